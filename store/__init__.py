@@ -1,0 +1,1 @@
+"""SQLite: migrations, named queries and records. The only place with SQL."""

@@ -1,0 +1,36 @@
+"""Who asked for what, and who was refused."""
+
+from dataclasses import dataclass
+
+from store.database import Reader, Writer
+
+UNHEARD_KEPT = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    at: float
+    who: str
+    place: str
+    asked: str
+    outcome: str
+    heard: bool = True
+    times: int = 1
+
+
+async def record(tx: Writer, entry: Entry) -> None:
+    """Senders who are not heard are counted, not listed, so that they cannot fill the disk."""
+    count_again = (
+        "(who, place, outcome) WHERE NOT heard DO UPDATE SET times = times + 1, at = excluded.at"
+    )
+    await tx.insert("audit", entry, on_conflict=count_again)
+    if not entry.heard:
+        await tx.change(
+            "DELETE FROM audit WHERE id IN (SELECT id FROM audit INDEXED BY audit_unheard"
+            " WHERE NOT heard ORDER BY at DESC LIMIT -1 OFFSET ?)",
+            UNHEARD_KEPT,
+        )
+
+
+async def latest(db: Reader, limit: int) -> list[Entry]:
+    return await db.all(Entry, "FROM audit ORDER BY at DESC, id DESC LIMIT ?", limit)

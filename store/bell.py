@@ -1,0 +1,32 @@
+"""A named pipe with which one process wakes another.
+
+A ring carries no news, only a hint of where to look. It may be lost, so every listener also looks
+on a timer. The keeper imports this module: keep it to the standard library.
+"""
+
+import os
+
+SERVICE_BELL = "wake"
+
+
+def listen(path: str) -> int:
+    """Return a descriptor that becomes readable when the bell rings."""
+    if not os.path.exists(path):
+        os.mkfifo(path, 0o600)
+    # Holding the writing end too keeps the pipe from reading as closed between rings.
+    return os.open(path, os.O_RDWR | os.O_NONBLOCK)
+
+
+def ring(path: str, hint: str = "*") -> None:
+    try:
+        bell = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
+        try:
+            os.write(bell, f"{hint}\n".encode())
+        finally:
+            os.close(bell)
+    except OSError:
+        pass  # Nobody listens, or the listener has rings enough waiting.
+
+
+def hints(bell: int) -> set[str]:
+    return set(os.read(bell, 1 << 16).decode(errors="replace").split())

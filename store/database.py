@@ -1,0 +1,124 @@
+"""Connections and transactions. Queries take a `Reader`, or a `Writer` if they change anything."""
+
+import asyncio
+import json
+import sqlite3
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import fields
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import aiosqlite
+
+from store import bell, schema
+from store.errors import explained
+
+FILE_NAME = "runvigil.db"
+LOCK_PATIENCE = 10.0
+
+Record = TypeVar("Record")
+
+sqlite3.register_converter("JSON", json.loads)
+sqlite3.register_converter("BOOLEAN", lambda stored: stored != b"0")
+
+
+class Reader:
+    def __init__(self, connection: aiosqlite.Connection) -> None:
+        self._connection = connection
+
+    async def rows(self, sql: str, *values: object) -> list[Any]:
+        with explained():
+            return list(await self._connection.execute_fetchall(sql, list(map(_storable, values))))
+
+    async def value(self, sql: str, *values: object) -> Any:
+        rows = await self.rows(sql, *values)
+        return rows[0][0] if rows else None
+
+    async def all(self, record: type[Record], source: str, *values: object) -> list[Record]:
+        """Select by the record's own fields, so that a later release's columns do no harm."""
+        columns = ", ".join(_field_names(record))
+        return [record(*row) for row in await self.rows(f"SELECT {columns} {source}", *values)]
+
+    async def one(self, record: type[Record], source: str, *values: object) -> Record | None:
+        return next(iter(await self.all(record, f"{source} LIMIT 1", *values)), None)
+
+
+class Writer(Reader):
+    async def change(self, sql: str, *values: object) -> int:
+        """Run a statement and return how many rows it changed."""
+        with explained():
+            return (await self._connection.execute(sql, list(map(_storable, values)))).rowcount
+
+    async def insert(self, table: str, record: object, *, on_conflict: str = "") -> bool:
+        names = _field_names(type(record))
+        slots = ", ".join("?" * len(names))
+        sql = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({slots})"
+        if on_conflict:
+            sql += f" ON CONFLICT {on_conflict}"
+        return bool(await self.change(sql, *(getattr(record, name) for name in names)))
+
+
+class Store:
+    """One SQLite file, shared by the service and any number of terminal commands."""
+
+    def __init__(self, folder: Path, read: Reader, writer: Writer) -> None:
+        self.folder = folder
+        self.read = read
+        self.on_commit: Callable[[], None] = partial(bell.ring, str(folder / bell.SERVICE_BELL))
+        self._writer = writer
+        self._turn = asyncio.Lock()
+
+    @asynccontextmanager
+    async def write(self) -> AsyncIterator[Writer]:
+        """One transaction, on the disk when the block ends. Do not nest it."""
+        async with self._turn:
+            try:
+                await self._writer.rows("BEGIN IMMEDIATE")
+                yield self._writer
+                await self._writer.rows("COMMIT")
+            except BaseException:
+                await self._writer._connection.rollback()
+                raise
+        self.on_commit()
+
+
+@asynccontextmanager
+async def open_store(folder: Path) -> AsyncIterator[Store]:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    async with AsyncExitStack() as stack:
+        with explained():
+            # Reads have their own connection: they see only what is committed, and never wait.
+            writing = await stack.enter_async_context(_connect(folder))
+            await schema.migrate(writing, folder)
+            await writing.executescript(
+                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON"
+            )
+            reading = await stack.enter_async_context(_connect(folder))
+        yield Store(folder, Reader(reading), Writer(writing))
+
+
+async def damage(db: Reader) -> list[str]:
+    return [fault for (fault,) in await db.rows("PRAGMA quick_check") if fault != "ok"]
+
+
+def _connect(folder: Path) -> aiosqlite.Connection:
+    return aiosqlite.connect(
+        folder / FILE_NAME,
+        timeout=LOCK_PATIENCE,
+        isolation_level=None,
+        detect_types=sqlite3.PARSE_DECLTYPES,
+    )
+
+
+def _field_names(record: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(record))
+
+
+def _storable(value: object) -> object:
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value)
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()  # SQLite refuses a lone surrogate.
+    return value

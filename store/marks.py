@@ -1,0 +1,28 @@
+"""Small facts that the service keeps over a restart, each with a kind and a name."""
+
+import json
+from typing import Any
+
+from store.database import Reader, Writer
+
+
+async def get(db: Reader, kind: str, name: str) -> Any:
+    return await db.value("SELECT value FROM marks WHERE kind = ? AND name = ?", kind, name)
+
+
+async def of_kind(db: Reader, kind: str) -> dict[str, Any]:
+    return dict(await db.rows("SELECT name, value FROM marks WHERE kind = ? ORDER BY name", kind))
+
+
+async def put(tx: Writer, kind: str, name: str, value: object) -> None:
+    await tx.change("INSERT OR REPLACE INTO marks VALUES (?, ?, ?)", kind, name, json.dumps(value))
+
+
+async def drop(tx: Writer, kind: str, name: str) -> None:
+    await tx.change("DELETE FROM marks WHERE kind = ? AND name = ?", kind, name)
+
+
+async def replace_kind(tx: Writer, kind: str, values: dict[str, Any]) -> None:
+    await tx.change("DELETE FROM marks WHERE kind = ?", kind)
+    for name, value in values.items():
+        await put(tx, kind, name, value)

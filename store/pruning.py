@@ -1,0 +1,34 @@
+"""Forgets what is old, a little at a time, and never an open run or an undelivered notice."""
+
+from store.database import Reader, Writer
+
+# Telegram keeps an update for a day, and may give its id out again after a silent week.
+UPDATE_MEMORY = 3 * 24 * 3600
+
+
+async def expired_runs(db: Reader, before: float, limit: int) -> list[int]:
+    rows = await db.rows(
+        "SELECT number FROM runs WHERE completed_at < ? AND NOT remains AND NOT EXISTS"
+        " (SELECT 1 FROM outbox WHERE run = number AND sent_revision < revision)"
+        " ORDER BY completed_at LIMIT ?",
+        *(before, limit),
+    )
+    return [number for (number,) in rows]
+
+
+async def forget_runs(tx: Writer, numbers: list[int]) -> None:
+    await tx.change("DELETE FROM runs WHERE number IN (SELECT value FROM json_each(?))", numbers)
+
+
+async def forget_the_rest(tx: Writer, before: float, now: float, limit: int) -> int:
+    await tx.change("DELETE FROM handled_updates WHERE at < ?", now - UPDATE_MEMORY)
+    forgotten = 0
+    for table, is_old in (
+        ("outbox", "run IS NULL AND created_at < ? AND sent_revision = revision"),
+        ("offers", "made_at < ?"),
+        ("audit", "at < ?"),
+        ("streaks", "last_failed_at < ?"),
+    ):
+        some = f"SELECT rowid FROM {table} WHERE {is_old} LIMIT ?"
+        forgotten += await tx.change(f"DELETE FROM {table} WHERE rowid IN ({some})", before, limit)
+    return forgotten

@@ -1,0 +1,228 @@
+"""Runs and their events. Every change of state is guarded, so one of two racers writes nothing."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from store.database import Reader, Writer
+
+State = Literal["triggered", "started", "completed", "failed", "cancelled"]
+Origin = Literal["chat", "terminal", "schedule", "exec", "cron", "drill", "import"]
+Sharing = Literal["none", "tail", "file"]
+
+_OPEN = "state IN ('triggered', 'started')"
+_LIVE = f"({_OPEN} OR remains)"
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    number: int
+    run_id: str
+    action: str
+    origin: Origin
+    command: str
+    triggered_at: float
+    timeout_seconds: float | None
+    heartbeat_interval_seconds: float
+    stale_after: float
+    stop_grace: float
+    state: State = "triggered"
+    choices: list[str] = field(default_factory=list)
+    share_output: Sharing = "none"
+
+    request: str | None = None
+    """What asked for it, such as one Telegram update. The same request never starts two runs."""
+    chat: int | None = None
+    topic: int | None = None
+    exclusive_key: str | None = None
+    streak_key: str | None = None
+
+    role: str | None = None
+    target_issue: str | None = None
+    repo: str | None = None
+    executor: str | None = None
+    write_scope: str | None = None
+    prompt_template: str | None = None
+    branch: str | None = None
+    recovery: str | None = None
+
+    boot: str | None = None
+    triggered_tick: float = 0.0
+    started_at: float | None = None
+    heartbeat_at: float | None = None
+    output_at: float | None = None
+    deadline_at: float | None = None
+    pid: int | None = None
+    concerns: list[str] = field(default_factory=list)
+    """What the operator has been warned of and still holds, each as `kind:episode`."""
+
+    completed_at: float | None = None
+    cause: str | None = None
+    exit_code: int | None = None
+    failure_reason: str | None = None
+    artifact: str | None = None
+    artifact_matched: bool = False
+    """The artifact is a match of the owner's `proof.output`, and so may be shown as a link."""
+    remains: bool = False
+    """It ended without its keeper's word, and what it left alive is still to be stopped."""
+    imported: dict[str, Any] | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in ("triggered", "started")
+
+
+@dataclass(frozen=True, slots=True)
+class Signs:
+    """The latest signs of life of a worker that has started."""
+
+    pid: int | None
+    started_at: float
+    heartbeat_at: float
+    output_at: float | None
+    deadline_at: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    state: State
+    cause: str
+    at: float
+    reason: str | None = None
+    exit_code: int | None = None
+    artifact: str | None = None
+    artifact_matched: bool = False
+    remains: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    run: int
+    at: float
+    kind: str
+    detail: str | None = None
+
+
+async def add(tx: Writer, run: Run) -> None:
+    await tx.insert("runs", run)
+    await note(tx, Event(run.number, run.triggered_at, "triggered", run.origin))
+
+
+async def take_signs(tx: Writer, number: int, signs: Signs) -> bool:
+    """Record a start or a heartbeat, unless another reader has recorded an end."""
+    if await tx.change(
+        "UPDATE runs SET state = 'started' WHERE number = ? AND state = 'triggered'", number
+    ):
+        await note(tx, Event(number, signs.started_at, "started", f"pid {signs.pid}"))
+    return bool(
+        await tx.change(
+            "UPDATE runs SET pid = ?, started_at = ?, heartbeat_at = ?, output_at = ?,"
+            f" deadline_at = ? WHERE number = ? AND {_OPEN}",
+            *(signs.pid, signs.started_at, signs.heartbeat_at, signs.output_at),
+            *(signs.deadline_at, number),
+        )
+    )
+
+
+async def swap_concerns(tx: Writer, run: Run, concerns: list[str]) -> bool:
+    return bool(
+        await tx.change(
+            f"UPDATE runs SET concerns = ? WHERE number = ? AND concerns = ? AND {_OPEN}",
+            *(concerns, run.number, run.concerns),
+        )
+    )
+
+
+async def end(tx: Writer, number: int, ending: Ending) -> bool:
+    """Whoever gets True has ended the run, and alone may tell of it."""
+    won = await tx.change(
+        "UPDATE runs SET state = ?, cause = ?, completed_at = ?, failure_reason = ?, exit_code = ?,"
+        " artifact = coalesce(?, artifact), artifact_matched = ?, remains = ?, concerns = '[]'"
+        f" WHERE number = ? AND {_OPEN}",
+        *(ending.state, ending.cause, ending.at, ending.reason, ending.exit_code),
+        *(ending.artifact, ending.artifact_matched, ending.remains, number),
+    )
+    if won:
+        await note(tx, Event(number, ending.at, ending.state, ending.reason))
+    return bool(won)
+
+
+async def clear_remains(tx: Writer, number: int) -> None:
+    await tx.change("UPDATE runs SET remains = 0 WHERE number = ?", number)
+
+
+async def note(tx: Writer, event: Event) -> None:
+    await tx.insert("events", event)
+
+
+async def events(db: Reader, number: int) -> list[Event]:
+    return await db.all(Event, "FROM events WHERE run = ? ORDER BY id", number)
+
+
+async def last_number(db: Reader) -> int:
+    """The highest number ever given, pruned runs included."""
+    return int(await db.value("SELECT seq FROM sqlite_sequence WHERE name = 'runs'") or 0)
+
+
+async def by_number(db: Reader, number: int) -> Run | None:
+    return await db.one(Run, "FROM runs WHERE number = ?", number)
+
+
+async def by_id(db: Reader, run_id: str) -> Run | None:
+    return await db.one(Run, "FROM runs WHERE run_id = ?", run_id)
+
+
+async def by_request(db: Reader, request: str) -> Run | None:
+    return await db.one(Run, "FROM runs WHERE request = ?", request)
+
+
+async def latest_of(db: Reader, action: str) -> Run | None:
+    return await db.one(Run, "FROM runs WHERE action = ? ORDER BY number DESC", action)
+
+
+async def holding(db: Reader, exclusive_key: str) -> Run | None:
+    return await db.one(Run, f"FROM runs WHERE exclusive_key = ? AND {_LIVE}", exclusive_key)
+
+
+async def live(db: Reader) -> list[Run]:
+    return await db.all(Run, f"FROM runs INDEXED BY runs_live WHERE {_LIVE} ORDER BY number")
+
+
+async def count_running(db: Reader) -> int:
+    return int(
+        await db.value(
+            f"SELECT count(*) FROM runs INDEXED BY runs_live WHERE {_LIVE}"
+            " AND origin NOT IN ('drill', 'import')"
+        )
+    )
+
+
+async def latest_ended(db: Reader, limit: int) -> list[Run]:
+    return await db.all(
+        Run,
+        "FROM runs INDEXED BY runs_by_end WHERE completed_at IS NOT NULL AND origin != 'drill'"
+        " ORDER BY completed_at DESC LIMIT ?",
+        limit,
+    )
+
+
+async def failed_since(db: Reader, since: float, limit: int) -> list[Run]:
+    return await db.all(
+        Run,
+        "FROM runs WHERE state = 'failed' AND completed_at >= ? AND origin != 'drill'"
+        " ORDER BY completed_at DESC LIMIT ?",
+        *(since, limit),
+    )
+
+
+async def count_ended(db: Reader, state: State, since: float, at_most: int) -> int:
+    return int(
+        await db.value(
+            "SELECT count(*) FROM (SELECT 1 FROM runs"
+            " WHERE state = ? AND completed_at >= ? AND origin != 'drill' LIMIT ?)",
+            *(state, since, at_most),
+        )
+    )
+
+
+async def after(db: Reader, number: int, limit: int) -> list[Run]:
+    return await db.all(Run, "FROM runs WHERE number > ? ORDER BY number LIMIT ?", number, limit)

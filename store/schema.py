@@ -1,0 +1,40 @@
+"""Brings a database up to this release. Migrations are numbered and only ever add."""
+
+import asyncio
+import fcntl
+import os
+from pathlib import Path
+
+import aiosqlite
+
+from store.errors import StoreError
+
+MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+
+
+async def migrate(connection: aiosqlite.Connection, folder: Path) -> None:
+    if await _version(connection) == len(MIGRATIONS):
+        return
+    # SQLite does not wait for a lock while it switches to WAL, so first users queue up here.
+    turn = os.open(folder, os.O_RDONLY)
+    try:
+        await asyncio.to_thread(fcntl.flock, turn, fcntl.LOCK_EX)
+        version = await _version(connection)
+        await connection.execute_fetchall("PRAGMA journal_mode = WAL")
+        for number, migration in enumerate(MIGRATIONS[version:], start=version + 1):
+            script = migration.read_text(encoding="utf-8")
+            await connection.executescript(
+                f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT"
+            )
+    finally:
+        os.close(turn)
+
+
+async def _version(connection: aiosqlite.Connection) -> int:
+    [[version]] = await connection.execute_fetchall("PRAGMA user_version")
+    if version > len(MIGRATIONS):
+        raise StoreError(
+            f"The database was written by a newer runvigil (format {version}; this one reads up to "
+            f"{len(MIGRATIONS)}). Upgrade runvigil, or choose another state_dir."
+        )
+    return int(version)
