@@ -1,0 +1,25 @@
+"""The keeper's entry point, started by path under `python -I -S`.
+
+It waits on stdin to be handed a run, so that it can be started before there is one. It closes
+stdout once the worker has started, or could not be.
+"""
+
+import json
+import os
+import sys
+
+
+def main() -> None:
+    sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
+    from actions.keeper import supervision, tree
+
+    # A lock or a pipe that the launcher inherited must not be held for the length of the run.
+    os.closerange(3, 1024)
+    os.chdir("/")
+    tree.adopt_orphans()
+    if handed := sys.stdin.buffer.read():
+        supervision.keep(**json.loads(handed))
+
+
+if __name__ == "__main__":
+    main()

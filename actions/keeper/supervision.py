@@ -1,0 +1,210 @@
+"""A keeper's life: claim the run, start the worker, watch it, stop what must be, leave a result."""
+
+import json
+import os
+import select
+import signal
+import sys
+import time
+
+from actions.keeper import files, launch, tree
+from actions.keeper.silence import Silence
+from actions.keeper.transcript import Transcript
+from store import bell
+
+_CHUNK = 1 << 16
+_NEVER = float("inf")
+
+
+def keep(folder: str, env: dict[str, str], service_bell: str) -> None:
+    keeper = Keeper(folder, service_bell)
+    try:
+        keeper.start(env)
+    except launch.LaunchError as error:
+        keeper.conclude("launch", str(error))
+        return
+    keeper.see_through()
+
+
+class Keeper:
+    def __init__(self, folder: str, service_bell: str) -> None:
+        self._folder = folder
+        self._service_bell = service_bell
+        with open(f"{folder}/{files.SPEC}", "rb") as spec:
+            self._orders = json.load(spec)["keeper"]
+        self._stop_cause: str | None = None
+        self._signals = self._catch_signals()
+        self._claim = files.Claim(folder, {"keeper": os.getpid(), "tick": time.monotonic()})
+        self._bell = bell.listen(f"{folder}/{files.BELL}")
+        self._transcript = Transcript(
+            f"{folder}/{files.TRANSCRIPT}", self._orders["transcript_limit"]
+        )
+        self._allowed: float | None = self._orders["timeout"]
+        self._status: int | None = None
+        self._output_at: float | None = None
+        self._news: object = None
+
+    def start(self, env: dict[str, str]) -> None:
+        self._read_requests()
+        if self._stop_cause:
+            self.conclude(self._stop_cause)
+            sys.exit()
+        self._output, writing_end = os.pipe()
+        os.set_blocking(self._output, False)
+        orders = self._orders
+        stdin = os.open(
+            f"{self._folder}/{orders['stdin']}" if orders["stdin"] else os.devnull, os.O_RDONLY
+        )
+        streams = {0: stdin, 1: writing_end, 2: writing_end}
+        self._worker = launch.spawn(orders["argv"], orders["cwd"], env, streams)
+        self._started_tick, self._started_at = time.monotonic(), time.time()
+        self._clock_offset = self._started_at - self._started_tick
+        os.close(writing_end)
+        self._birth = tree.birth(self._worker)
+        self._tree = tree.Tree(self._worker)
+        self._silence = Silence(orders["quiet_after"], self._tree, self._started_tick)
+        self._sources = [self._output, self._signals, self._bell]
+        self._beat()
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # The launcher waits for this to close.
+
+    def see_through(self) -> None:
+        cause = self._watch()
+        driver_killed = self._orders["driven"] and (self._status or 0) < 0
+        if cause != "exit" or driver_killed or self._orders["leftovers"] == "stop":
+            tree.stop(lambda: list(self._tree.members()), self._orders["stop_grace"], self._pause)
+            self._reap()
+        # A leftover may write for ever, so take only what a pipe can have held at the exit.
+        for _ in range(16):
+            if not self._take_output():
+                break
+        self._beat(announce=False)
+        self.conclude(cause)
+        self._stop_cause = None
+        while self._output in self._sources and not self._stop_cause:
+            self._wait(None)
+
+    def conclude(self, cause: str, detail: str | None = None) -> None:
+        self._claim.conclude(
+            {"cause": cause, "status": self._status, "detail": detail, "at": time.time()}
+        )
+        self._wake_service()
+        self._claim.make_durable()
+
+    def _watch(self) -> str:
+        while self._status is None:
+            if self._stop_cause:
+                return self._stop_cause
+            if time.monotonic() >= self._deadline:
+                # After a stall, an exit or an extension may be waiting to be seen.
+                self._read_requests()
+                self._reap()
+                if self._status is None and time.monotonic() >= self._deadline:
+                    return "deadline"
+            self._pause(self._deadline - time.monotonic())
+        return "exit"
+
+    def _pause(self, seconds: float) -> None:
+        """Wait at most this long for something to happen, and keep the pulse going."""
+        now = time.monotonic()
+        until = min(now + seconds, self._next_beat, self._silence.look_at)
+        # The kernel may oversleep by a thousandth, so the last stretch is slept on its own.
+        self._wait(max(0, until - now) * (0.99 if until - now > 1 else 1))
+        now = time.monotonic()
+        if now >= self._silence.look_at:
+            self._silence.look()
+        if now >= self._next_beat:
+            self._read_requests()
+        if now >= self._next_beat or self._news != self._latest_news():
+            self._beat()
+
+    def _wait(self, seconds: float | None) -> None:
+        ready, _, _ = select.select(self._sources, [], [], seconds)
+        if self._output in ready:
+            self._take_output()
+        if self._signals in ready:
+            os.read(self._signals, _CHUNK)
+            self._reap()
+        if self._bell in ready:
+            bell.hints(self._bell)
+            self._read_requests()
+
+    def _take_output(self) -> bool:
+        if self._output not in self._sources:
+            return False
+        try:
+            output = os.read(self._output, _CHUNK)
+        except BlockingIOError:
+            return False
+        if not output:
+            self._sources.remove(self._output)
+            return False
+        self._transcript.write(output)
+        self._output_at = time.time()
+        self._silence.end(time.monotonic())
+        return True
+
+    def _reap(self) -> None:
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self._worker:
+                    self._status = os.waitstatus_to_exitcode(ended[1])
+        except ChildProcessError:
+            pass
+
+    def _read_requests(self) -> None:
+        try:
+            names = os.listdir(self._folder)
+        except OSError:
+            return  # The folder is gone. The deadline holds all the same.
+        if files.CANCEL in names:
+            self._stop_cause = "cancelled"
+        extensions = sum(name.startswith(files.EXTEND) for name in names)
+        timeout = self._orders["timeout"]
+        self._allowed = timeout and timeout + extensions * self._orders["extend_step"]
+
+    @property
+    def _deadline(self) -> float:
+        return self._started_tick + (self._allowed or _NEVER)
+
+    def _latest_news(self) -> object:
+        """What the service should hear of at once, and not only at its next look."""
+        return self._allowed, self._silence.state, self._transcript.fault
+
+    def _beat(self, announce: bool = True) -> None:
+        tick, at = time.monotonic(), time.time()
+        if abs(at - tick - self._clock_offset) > 1:  # The machine slept, or its clock was set.
+            self._clock_offset = at - tick
+        self._next_beat: float = tick + self._orders["heartbeat"]
+        worker = {
+            "pid": self._worker,
+            "birth": self._birth,
+            "started_at": self._started_at,
+            "started_tick": self._started_tick,
+            "heartbeat_at": at,
+            "output_at": self._output_at,
+            "allowed": self._allowed,
+            "deadline_at": self._allowed and self._deadline + self._clock_offset,
+            "silences": self._silence.count,
+            "quiet": self._silence.state,
+            "output_fault": self._transcript.fault,
+        }
+        self._claim.beat({"keeper": os.getpid(), "tick": tick, "worker": worker})
+        if announce and self._news != self._latest_news():
+            self._news = self._latest_news()
+            self._wake_service()
+
+    def _wake_service(self) -> None:
+        bell.ring(self._service_bell, os.path.basename(self._folder))
+
+    def _catch_signals(self) -> int:
+        def stop(*_: object) -> None:
+            self._stop_cause = self._stop_cause or "terminated"
+
+        caught, wakeup = os.pipe()
+        os.set_blocking(wakeup, False)
+        signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, stop)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        return caught

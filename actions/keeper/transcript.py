@@ -1,0 +1,52 @@
+"""A transcript that never passes its limit: the head and the tail stay, and the gap is marked."""
+
+import os
+
+GAP = b"\n[runvigil: %d bytes left out here]\n"
+
+
+def head_size(limit: int) -> int:
+    return limit // 16
+
+
+class Transcript:
+    def __init__(self, path: str, limit: int) -> None:
+        self._path = path
+        self._limit = limit
+        self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+        self._size = 0
+        self._written = 0
+        self.fault: str | None = None
+        """Why output was lost. The worker is never held up for it."""
+
+    def write(self, output: bytes) -> None:
+        rest = memoryview(output)
+        try:
+            while rest:
+                if self._size >= self._limit:
+                    self._cut()
+                count = os.write(self._file, rest[: self._limit - self._size])
+                self._size += count
+                self._written += count
+                rest = rest[count:]
+        except OSError as error:
+            self.fault = error.strerror
+
+    def _cut(self) -> None:
+        """Replace the file whole, so that neither a reader nor a crash meets half a cut."""
+        head, tail = head_size(self._limit), self._limit // 8
+        draft = f"{self._path}.draft"
+        shorter = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o600)
+        try:
+            self._copy(0, head, shorter)
+            os.write(shorter, GAP % (self._written - head - tail))
+            self._copy(self._size - tail, self._size, shorter)
+            os.rename(draft, self._path)
+            self._file, shorter = shorter, self._file
+        finally:
+            os.close(shorter)
+        self._size = os.fstat(self._file).st_size
+
+    def _copy(self, start: int, end: int, target: int) -> None:
+        while start < end and (piece := os.pread(self._file, min(end - start, 1 << 16), start)):
+            start += os.write(target, piece)
