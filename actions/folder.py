@@ -1,0 +1,135 @@
+"""A run's folder, and typed forms of what the launcher, the keeper and a driver leave in it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from actions.action import Action
+from actions.keeper import files
+from actions.masking import Fingerprint
+
+RUNS = "runs"
+STDIN = "stdin"
+PROGRESS = "progress.json"
+VERDICT = "verdict.json"
+
+
+class Form(BaseModel):
+    """Unknown fields are ignored: the writer may be of another release."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+Filled = TypeVar("Filled", bound=Form)
+
+
+class Orders(Form):
+    """All that the keeper reads of the spec."""
+
+    argv: list[str]
+    cwd: str
+    stdin: str | None
+    driven: bool
+    timeout: float | None
+    extend_step: float
+    heartbeat: float
+    stop_grace: float
+    quiet_after: float | None
+    leftovers: str
+    transcript_limit: int
+
+
+class Masks(Form):
+    secrets: list[Fingerprint]
+
+
+class Spec(Masks):
+    """The run as it was at the trigger. It holds no environment, and so no secret."""
+
+    version: int = 1
+    run_id: str
+    keeper: Orders
+    action: Action
+
+
+class Worker(Form):
+    pid: int | None
+    birth: str | None = None
+    started_at: float
+    started_tick: float
+    heartbeat_at: float
+    output_at: float | None = None
+    allowed: float | None
+    """The timeout with its extensions."""
+    deadline_at: float | None
+    silences: int = 0
+    quiet: Literal["busy", "idle"] | None = None
+    output_fault: str | None = None
+
+
+class Pulse(Form):
+    keeper: int | None
+    tick: float
+    worker: Worker | None = None
+
+
+class Result(Form):
+    cause: Literal["exit", "launch", "deadline", "cancelled", "terminated"]
+    status: int | None
+    """The exit status, or minus the number of the signal that ended the worker."""
+    detail: str | None = None
+    at: float
+
+
+class Progress(Form):
+    """What a driver says while it works."""
+
+    pid: int
+
+
+class DriverVerdict(Form):
+    """A driver exits 0 only if all is well, so a lost verdict can never pass a failed run."""
+
+    cause: str = "exit"
+    reason: str | None = None
+    status: int | None
+    artifact: str | None = None
+    artifact_matched: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def of(cls, state_dir: Path, number: int) -> "RunFolder":
+        return cls(state_dir / RUNS / str(number))
+
+    @property
+    def transcript(self) -> Path:
+        return self.path / files.TRANSCRIPT
+
+    def create(self) -> None:
+        self.path.mkdir(mode=0o700, parents=True)
+        self.transcript.touch(mode=0o600)
+
+    def write(self, name: str, form: Form) -> None:
+        draft = self.path / f"{name}.draft"
+        # Not pydantic's JSON: an argument need not be valid Unicode.
+        draft.write_text(json.dumps(form.model_dump(), default=str))
+        draft.replace(self.path / name)
+
+    def read(self, name: str, form: type[Filled]) -> Filled | None:
+        """Return None for a file that is missing or torn."""
+        try:
+            return form.model_validate(json.loads((self.path / name).read_bytes()))
+        except (FileNotFoundError, ValueError):
+            return None
+
+
+def transcript_path(number: int) -> str:
+    """Relative to the state folder, as messages and records give it."""
+    return f"{RUNS}/{number}/{files.TRANSCRIPT}"

@@ -1,0 +1,181 @@
+"""Starts, observes and stops keepers. Nothing else knows that they run on this machine."""
+
+import asyncio
+import errno
+import fcntl
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from actions.folder import PROGRESS, VERDICT, DriverVerdict, Progress, Pulse, Result, RunFolder
+from actions.judge import Evidence
+from actions.keeper import files, tree
+from store import bell
+from store.runs import Run
+
+ENTRY_POINT = str(Path(files.__file__).with_name("start.py"))
+
+_OUR_OWN_SHORTAGE = {errno.EMFILE, errno.ENFILE, errno.ENOMEM}
+
+
+class Keepers:
+    """Every keeper waits to be handed its run. A service has the next one waiting already."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self._state_dir = state_dir
+        self._waiting: subprocess.Popen[bytes] | None = None
+        self._at_work: list[subprocess.Popen[bytes]] = []
+
+    def start_ahead(self) -> None:
+        if self._waiting is None or self._waiting.poll() is not None:
+            self._waiting = _spawn()
+
+    async def start(self, run: Run, environment: dict[str, str]) -> None:
+        """Return when the worker has started, or the keeper has given up or died."""
+        self.start_ahead()
+        keeper, self._waiting = self._waiting, None
+        assert keeper is not None
+        self._at_work.append(keeper)
+        folder = RunFolder.of(self._state_dir, run.number)
+        handover = {
+            "folder": str(folder.path),
+            "env": environment | _marker(folder, run),
+            "service_bell": str(self._state_dir / bell.SERVICE_BELL),
+        }
+        await _hand_over(keeper, json.dumps(handover).encode())
+
+    def reap(self) -> None:
+        self._at_work = [keeper for keeper in self._at_work if keeper.poll() is None]
+
+    def close(self) -> None:
+        """Send home the keeper that waits. Those at work go on."""
+        if self._waiting:
+            self._waiting.communicate()
+            self._waiting = None
+
+
+def observe(folder: RunFolder) -> Evidence:
+    try:
+        cancel_asked = files.CANCEL in os.listdir(folder.path)
+        # The lock is tried before the result is read. The other way round, a keeper that finished
+        # in between would seem to have died without one.
+        claimed, locked = _try_lock(folder)
+        result = folder.read(files.RESULT, Result)
+        return Evidence(
+            claimed=claimed,
+            locked=locked,
+            cancel_asked=cancel_asked,
+            pulse=folder.read(files.PULSE, Pulse) if claimed or result else None,
+            result=result,
+            progress=folder.read(PROGRESS, Progress),
+            verdict=folder.read(VERDICT, DriverVerdict) if result else None,
+        )
+    except FileNotFoundError:
+        return Evidence(fault="is missing")
+    except OSError as error:
+        if error.errno in _OUR_OWN_SHORTAGE:
+            raise
+        return Evidence(fault=f"cannot be read: {error.strerror}")
+
+
+def ask(folder: RunFolder, request: str) -> None:
+    """Leave a request for the keeper. It is an empty file, so that a full disk has room for it."""
+    with suppress(FileNotFoundError, NotADirectoryError):  # The judge deals with a lost folder.
+        (folder.path / request).touch()
+    bell.ring(str(folder.path / files.BELL))
+
+
+def stop_remains(folder: RunFolder, run: Run) -> None:
+    """Stop what a run left alive when its keeper did not. Blocks for up to its grace."""
+    with suppress(OSError):
+        (folder.path / files.CANCEL).touch()  # For a keeper that turns up late.
+    known: list[psutil.Process] = []
+
+    def members() -> list[int]:
+        known[:] = filter(is_alive, known)
+        known[:] = known or _processes_of(folder, run)
+        return [process.pid for process in known]
+
+    tree.stop(members, run.stop_grace, time.sleep)
+
+
+def _spawn() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-I", "-S", ENTRY_POINT],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
+        start_new_session=True,
+    )
+
+
+async def _hand_over(keeper: subprocess.Popen[bytes], handover: bytes) -> None:
+    assert keeper.stdin is not None
+    assert keeper.stdout is not None
+    with suppress(BrokenPipeError), keeper.stdin:
+        keeper.stdin.write(handover)
+    loop, closed = asyncio.get_running_loop(), asyncio.Event()
+    with keeper.stdout:
+        loop.add_reader(keeper.stdout, closed.set)
+        try:
+            await closed.wait()
+        finally:
+            loop.remove_reader(keeper.stdout)
+
+
+def _try_lock(folder: RunFolder) -> tuple[bool, bool]:
+    """Return whether a keeper has claimed the run, and whether it still holds it."""
+    try:
+        with (folder.path / files.PULSE).open("rb", buffering=0) as pulse:
+            fcntl.flock(pulse, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False, False
+    except BlockingIOError:
+        return True, True
+    return True, False
+
+
+def _marker(folder: RunFolder, run: Run) -> dict[str, str]:
+    """Inherited by all that a worker starts, however far it strays."""
+    return {"RUNVIGIL_RUN_ID": run.run_id, "RUNVIGIL_RUNS_DIR": str(folder.path.parent.resolve())}
+
+
+def _processes_of(folder: RunFolder, run: Run) -> list[psutil.Process]:
+    """A pid alone proves nothing, since it may have been given to another process."""
+    evidence, marker = observe(folder), _marker(folder, run).items()
+    pulse = evidence.pulse
+    found: dict[psutil.Process, None] = {}
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            is_keeper = pulse and evidence.locked and process.pid == pulse.keeper
+            if (
+                is_keeper
+                or _in_workers_group(process, pulse)
+                or marker <= process.environ().items()
+            ):
+                found |= dict.fromkeys([process, *process.children(recursive=True)])
+    return [process for process in found if process.pid != os.getpid() and is_alive(process)]
+
+
+def _in_workers_group(process: psutil.Process, pulse: Pulse | None) -> bool:
+    if not pulse or not pulse.worker or not pulse.worker.pid:
+        return False
+    return (
+        os.getpgid(process.pid) == pulse.worker.pid
+        and os.getsid(process.pid) == pulse.keeper
+        and tree.birth(pulse.worker.pid) in (pulse.worker.birth, None)
+    )
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

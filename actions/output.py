@@ -1,0 +1,89 @@
+"""Reads transcripts: as readable, masked text for a phone, or byte for byte for a terminal."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from actions.folder import Masks, RunFolder, Spec
+from actions.keeper import files, transcript
+from actions.masking import mask
+
+TAIL_LINES = 5
+
+_WINDOW = 1 << 16
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_GAP = re.compile(re.escape(transcript.GAP).replace(b"%d", rb"(\d+)"))
+
+
+def readable(text: str) -> str:
+    """What a terminal would be left showing: no colour codes, and a progress bar's last state."""
+    lines = _ESCAPES.sub("", text).split("\n")
+    return _UNPRINTABLE.sub("", "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))
+
+
+def tail(folder: RunFolder) -> list[str]:
+    text, is_whole = _masked(folder, _WINDOW)
+    first, *rest = text.split("\n")
+    if not is_whole:  # The first line may begin in the middle of a secret.
+        first = f"…{first[-80:]}" if len(first) > _WINDOW // 8 else ""
+    return [line.rstrip() for line in (first, *rest) if line.strip()][-TAIL_LINES:]
+
+
+def whole(folder: RunFolder, limit: int) -> bytes:
+    text, is_whole = _masked(folder, limit)
+    return (text if is_whole else text.partition("\n")[2]).encode()[-limit:]
+
+
+def _masked(folder: RunFolder, size: int) -> tuple[str, bool]:
+    """The last `size` bytes. Without the run's fingerprints nothing can safely be shown."""
+    try:
+        masks = folder.read(files.SPEC, Masks)
+        with folder.transcript.open("rb") as file:
+            start = file.seek(max(0, os.fstat(file.fileno()).st_size - size))
+            text = readable(file.read(size).decode(errors="replace"))
+    except OSError:
+        return "", True
+    return (mask(text, masks.secrets) if masks else ""), start == 0
+
+
+class Follower:
+    """Follows a transcript through its cuts, showing no byte twice."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        path = folder.transcript if folder.transcript.is_file() else Path(os.devnull)
+        self._file = path.open("rb", buffering=0)
+
+    def news(self) -> Iterator[bytes]:
+        while True:
+            was_cut = self._was_replaced()
+            yield from iter(lambda: self._file.read(_WINDOW), b"")
+            if not was_cut:
+                return
+            yield self._move_to_the_cut_file()
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _was_replaced(self) -> bool:
+        return os.fstat(self._file.fileno()).st_nlink == 0 and self._folder.transcript.exists()
+
+    def _move_to_the_cut_file(self) -> bytes:
+        """Carry on at the same place in the output, or mark what has been cut in the meantime."""
+        tail_start, left_out, head = self._gap()
+        shown = self._file.tell() - tail_start + head + left_out
+        self._file.close()
+        self._file = self._folder.transcript.open("rb", buffering=0)
+        tail_start, left_out, head = self._gap()
+        missed = head + left_out - shown
+        self._file.seek(tail_start + max(0, -missed))
+        return transcript.GAP % missed if missed > 0 else b""
+
+    def _gap(self) -> tuple[int, int, int]:
+        """Where the tail starts in the open file, the bytes left out before it, the head's size."""
+        spec = self._folder.read(files.SPEC, Spec)
+        head = transcript.head_size(spec.keeper.transcript_limit) if spec else 0
+        gap = _GAP.match(os.pread(self._file.fileno(), 100, head))
+        return (head + gap.end(), int(gap[1]), head) if gap else (head, 0, head)

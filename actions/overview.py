@@ -1,0 +1,92 @@
+"""What status and check find. Chat and terminal both ask here, so they cannot disagree."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from actions import clock, health, schedules, watchdog
+from actions.catalogue import SELF_TEST
+from actions.clock import DAY
+from actions.health import Fault
+from actions.schedules import Upcoming
+from actions.timetable import Rule
+from actions.watchdog import Finding
+from store import runs
+from store.database import Store
+from store.runs import Run
+
+RECENT = 20
+COUNTED = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    at: float
+    open: list[Finding]
+    recent: list[Run]
+    failed: list[Run]
+    """The latest failures of the last day, which a flood of successes must not push from view."""
+    scheduled: list[Run]
+    """The latest run of each schedule, for the same reason."""
+    newly_failed: list[Run]
+    failed_count: int
+    completed_count: int
+    upcoming: list[Upcoming]
+    faults: dict[str, Fault]
+
+    @property
+    def is_calm(self) -> bool:
+        in_doubt = any(finding.suspicion or finding.run.concerns for finding in self.open)
+        return not (in_doubt or self.failed_count or self.faults)
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    findings: list[Finding]
+
+    @property
+    def newly_failed(self) -> list[Run]:
+        return [finding.run for finding in self.findings if finding.newly_failed]
+
+    @property
+    def overdue(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.suspicion]
+
+    @property
+    def found_failure(self) -> bool:
+        return bool(self.newly_failed or self.overdue)
+
+
+async def overview(store: Store, rules: Mapping[str, Rule], recent: int = RECENT) -> Overview:
+    db, now = store.read, clock.now().at
+    findings = await watchdog.settle(store, await runs.live(db), convict=False)
+    return Overview(
+        at=now,
+        open=[f for f in findings if f.run.is_open and f.run.origin != "drill"],
+        recent=await runs.latest_ended(db, recent),
+        failed=await runs.failed_since(db, now - DAY, RECENT),
+        scheduled=[run for name in rules if (run := await runs.latest_of(db, name))],
+        newly_failed=Check(findings).newly_failed,
+        failed_count=await runs.count_ended(db, "failed", now - DAY, COUNTED),
+        completed_count=await runs.count_ended(db, "completed", now - DAY, COUNTED),
+        upcoming=await schedules.upcoming(db, rules, now),
+        faults={part: f for part, f in (await health.faults(db)).items() if f.is_lasting},
+    )
+
+
+async def check(store: Store, *, mark_failed: bool, only: Run | None = None) -> Check:
+    examined = [only] if only else [run for run in await runs.live(store.read) if run.is_open]
+    return Check(await watchdog.settle(store, examined, convict=mark_failed))
+
+
+async def stop_all_remains(store: Store) -> None:
+    """For a terminal verb that has failed a run: there may be no service to do it."""
+    await asyncio.gather(
+        *(watchdog.stop_remains(store, run) for run in await runs.live(store.read))
+    )
+
+
+def self_test_passed(run: Run) -> bool:
+    """The whole chain has shown itself: a start, a heartbeat, output and a result."""
+    signs = run.heartbeat_at is not None and run.output_at is not None
+    return run.action == SELF_TEST and run.state == "completed" and signs

@@ -1,0 +1,40 @@
+"""Reads the small text files that an owner writes, however their editor saved them."""
+
+import io
+from pathlib import Path
+
+from dotenv.parser import parse_stream
+
+SIZE_LIMIT = 1_000_000
+
+
+class UnreadableFile(Exception):
+    """Says what is wrong and how to mend it, naming the file but not its folder."""
+
+
+def read_text(path: Path, limit: int = SIZE_LIMIT) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+        if len(content) > limit:
+            raise UnreadableFile(
+                f"{path.name} is over the limit of {limit // 10**6} MB: shorten it"
+            )
+        return content.decode("utf-8-sig")
+    except OSError as error:
+        raise UnreadableFile(f"cannot read {path.name}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UnreadableFile(f"{path.name} is not UTF-8 text: save it as UTF-8") from None
+
+
+def read_variables(path: Path) -> dict[str, str]:
+    """Read NAME=value lines. Values are taken as written: `${NAME}` is not expanded."""
+    variables = {}
+    for line in parse_stream(io.StringIO(read_text(path), newline=None)):
+        if line.error or (line.key and line.value is None):
+            text = line.original.string
+            number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+            raise UnreadableFile(f"{path.name}, line {number}: write it as NAME=value")
+        if line.key and line.value is not None:
+            variables[line.key] = line.value
+    return variables

@@ -1,0 +1,103 @@
+"""Brings the store up to date with the evidence: observe, judge, and commit what follows."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+
+from actions import clock, keepers, notices
+from actions.folder import RunFolder
+from actions.judge import Verdict, judge
+from store import runs
+from store.database import Store, Writer
+from store.runs import Ending, Run, Signs
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """A run as it stands now."""
+
+    run: Run
+    suspicion: Ending | None = None
+    """How the judge would fail it, if it was only asked to look."""
+    newly_failed: bool = False
+
+    @property
+    def effective_state(self) -> str:
+        return self.suspicion.state if self.suspicion else self.run.state
+
+
+async def settle(store: Store, known: Sequence[Run], *, convict: bool) -> list[Finding]:
+    """Take in starts, heartbeats and results. With `convict`, also fail runs on suspicion."""
+    verdicts = await asyncio.to_thread(_hear, store, [run for run in known if run.is_open])
+    findings = {run.number: Finding(run) for run in known}
+    news = {}
+    for run in known:
+        if (verdict := verdicts.get(run.number)) is None:
+            continue
+        if convict:
+            verdict = replace(verdict, ending=verdict.ending or verdict.suspicion, suspicion=None)
+        findings[run.number] = Finding(run, verdict.suspicion)
+        if verdict.ending or _has_new_signs(run, verdict) or verdict.concerns != run.concerns:
+            news[run.number] = verdict
+    if news:
+        async with store.write() as tx:
+            for number, verdict in news.items():
+                findings[number] = await record(tx, findings[number].run, verdict)
+    return list(findings.values())
+
+
+async def settle_one(store: Store, run: Run, *, convict: bool) -> Finding:
+    [finding] = await settle(store, [run], convict=convict)
+    return finding
+
+
+async def record(tx: Writer, seen: Run, verdict: Verdict) -> Finding:
+    """Write a verdict with its consequences. Whoever comes second finds nothing left to write."""
+    now = clock.now().at
+    run = await runs.by_number(tx, seen.number) or seen
+    # Another reader may have taken in a later pulse since we looked; the next look mends that.
+    is_current = run == seen
+    signs = verdict.signs if is_current or verdict.ending else None
+    if signs and await runs.take_signs(tx, run.number, signs):
+        await notices.tell_signs(tx, run, signs)
+    if is_current and await runs.swap_concerns(tx, run, verdict.concerns):
+        await notices.tell_concerns(tx, run, verdict.concerns, now)
+    ended = verdict.ending is not None and await runs.end(tx, run.number, verdict.ending)
+    run = await runs.by_number(tx, run.number) or run
+    if ended:
+        await notices.tell_ending(tx, run, now)
+    return Finding(run, verdict.suspicion if run.is_open else None, ended and run.state == "failed")
+
+
+async def stop_remains(store: Store, run: Run) -> None:
+    """The flag is cleared only afterwards, so that after a crash someone else finishes the job."""
+    if run.remains:
+        await asyncio.to_thread(keepers.stop_remains, RunFolder.of(store.folder, run.number), run)
+        async with store.write() as tx:
+            await runs.clear_remains(tx, run.number)
+
+
+def _hear(store: Store, open_runs: list[Run]) -> dict[int, Verdict]:
+    verdicts = {}
+    for run in open_runs:
+        try:
+            verdict = _hear_one(store, run)
+            # A pulse can be read while it is being written, so a suspicion needs a second look.
+            verdicts[run.number] = _hear_one(store, run) if verdict.suspicion else verdict
+        except Exception:
+            log.exception("Could not judge %s; the other runs are judged as usual", run.run_id)
+    return verdicts
+
+
+def _hear_one(store: Store, run: Run) -> Verdict:
+    now = clock.now()  # Taken first, so that a slow disk cannot make the evidence look old.
+    return judge(run, keepers.observe(RunFolder.of(store.folder, run.number)), now)
+
+
+def _has_new_signs(run: Run, verdict: Verdict) -> bool:
+    return verdict.signs is not None and any(
+        getattr(verdict.signs, sign.name) != getattr(run, sign.name) for sign in fields(Signs)
+    )
