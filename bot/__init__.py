@@ -1,0 +1,1 @@
+"""What people touch: settings, the chat, the terminal, and the service that wires them."""

@@ -1,0 +1,194 @@
+"""The shape of the settings. `settings_file` finds and reads them."""
+
+import re
+from datetime import tzinfo
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Self
+from zoneinfo import ZoneInfo
+
+import platformdirs
+import tzlocal
+from pydantic import (
+    ByteSize,
+    Field,
+    PositiveInt,
+    PrivateAttr,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+
+from actions import schedules
+from actions.action import Action
+from actions.catalogue import BUILT_IN, EXEC, Catalogue
+from actions.clock import DAY
+from actions.refusal import Refusal
+from actions.runner import Limits
+from actions.timetable import Rule
+from actions.values import Cron, Duration, LocalPath, Table
+
+TOKEN_VARIABLE = "RUNVIGIL_TELEGRAM__TOKEN"
+STAND_INS = frozenset({1087968824, 136817688, 777000})
+"""The senders that Telegram shows for anonymous admins and channels. They are nobody's own."""
+
+_ACTION_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,39}")
+_URL = re.compile(r"https?://[^\s/]+\S*")
+
+
+class Telegram(Table):
+    token: SecretStr | None = None
+    operators: Annotated[list[PositiveInt], NoDecode] = Field(default_factory=list)
+    chat: int | None = None
+    topic: PositiveInt | None = None
+    api_url: str = "https://api.telegram.org"
+
+    @field_validator("token")
+    @classmethod
+    def _is_a_token(cls, token: SecretStr) -> SecretStr:
+        if not re.fullmatch(r"\d{1,18}:[\w-]+", text := token.get_secret_value().strip(), re.ASCII):
+            raise ValueError("not a bot token: copy all of it from BotFather, as in 1234:AbC-dEf")
+        return SecretStr(text)
+
+    @field_validator("operators", mode="before")
+    @classmethod
+    def _from_a_variable(cls, value: object) -> object:
+        return re.findall(r"[^\s,\[\]]+", str(value)) if isinstance(value, str | int) else value
+
+    @field_validator("operators")
+    @classmethod
+    def _are_people(cls, operators: list[int]) -> list[int]:
+        if shared := STAND_INS.intersection(operators):
+            raise ValueError(f"{min(shared)} is shared by anonymous senders: use your own user id")
+        return operators
+
+    @field_validator("api_url")
+    @classmethod
+    def _is_a_url(cls, url: str) -> str:
+        return _checked_url(url).rstrip("/")
+
+
+class StatusPush(Table):
+    cron: Cron | None = None
+    every: Duration | None = None
+
+    @model_validator(mode="after")
+    def _has_one_rule(self) -> Self:
+        if (self.cron is None) == (self.every is None):
+            raise ValueError("set either cron or every, or remove the table")
+        return self
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="RUNVIGIL_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        env_file_encoding="utf-8-sig",
+        dotenv_filtering="match_prefix",
+        extra="forbid",
+    )
+
+    state_dir: LocalPath = Field(default_factory=lambda: platformdirs.user_state_path("runvigil"))
+    timezone: ZoneInfo | None = None
+    max_running: PositiveInt = Limits().max_running
+    transcript_limit: Annotated[ByteSize, Field(ge=1000)] = ByteSize(Limits().transcript)
+    keep: Duration = 90 * DAY
+    heartbeat_url: SecretStr | None = None
+    telegram: Telegram = Field(default_factory=Telegram)
+    status_push: StatusPush | None = None
+    defaults: Action = Field(default_factory=Action)
+    actions: dict[str, Action] = Field(default_factory=dict)
+
+    _file: Path | None = PrivateAttr(default=None)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """The file's content comes in as arguments, and gives way to variables."""
+        return env_settings, dotenv_settings, init_settings
+
+    @field_validator("heartbeat_url")
+    @classmethod
+    def _is_a_url(cls, url: SecretStr | None) -> SecretStr | None:
+        return url and SecretStr(_checked_url(url.get_secret_value()))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        defaults, actions = given.get("defaults"), given.get("actions")
+        if not isinstance(actions, dict):
+            return given
+        return given | {"actions": {name: _over(defaults, own) for name, own in actions.items()}}
+
+    @model_validator(mode="after")
+    def _actions_can_be_asked_for(self) -> Self:
+        taken = {*BUILT_IN, EXEC}
+        for name, action in self.actions.items():
+            key, spoken = f"actions.{name[:60]}", name.lower().replace("_", "-")
+            if not _ACTION_NAME.fullmatch(name):
+                raise ValueError(f"{key}: use up to 40 letters, digits, - or _, a letter first")
+            if spoken in taken:
+                raise ValueError(f"{key}: the name is built in or taken: choose another")
+            if action.command is None:
+                raise ValueError(f'{key}.command is missing: add one, such as ["./job.sh"]')
+            if strangers := set(action.operators or ()) - set(self.telegram.operators):
+                raise ValueError(f"{key}.operators: add {min(strangers)} to telegram.operators too")
+            taken.add(spoken)
+        return self
+
+    @property
+    def file(self) -> Path | None:
+        return self._file
+
+    @property
+    def secrets(self) -> list[str]:
+        """runvigil's own, which no worker gets and no log shows."""
+        return [s.get_secret_value() for s in (self.telegram.token, self.heartbeat_url) if s]
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.max_running, self.transcript_limit)
+
+    @cached_property
+    def zone(self) -> tzinfo:
+        try:
+            return self.timezone or tzlocal.get_localzone()
+        except (LookupError, ValueError):
+            remedy = 'Set it in the settings, as in timezone = "Europe/Berlin".'
+            raise Refusal("The machine's time zone has no known name", remedy) from None
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.actions, self.defaults, self.secrets, self.file)
+
+    @cached_property
+    def schedules(self) -> dict[str, Rule]:
+        return schedules.rules_of(self.catalogue, self.zone)
+
+    def check_can_serve(self) -> None:
+        if not self.telegram.token:
+            remedy = f"Set {TOKEN_VARIABLE} in a .env beside the settings, or run runvigil init."
+            raise Refusal("The bot token is missing", remedy)
+        if not self.telegram.operators:
+            remedy = "List your numeric Telegram user id there, or run runvigil init."
+            raise Refusal("telegram.operators is empty", remedy)
+
+
+def _checked_url(url: str) -> str:
+    if not _URL.fullmatch(url):
+        raise ValueError("not a web address: write one that starts with https://")
+    return url
+
+
+def _over(base: object, own: object) -> object:
+    if isinstance(base, dict) and isinstance(own, dict):
+        return base | {key: _over(base.get(key), value) for key, value in own.items()}
+    return own

@@ -1,0 +1,163 @@
+"""A message as lines that know their worth, so that shortening drops the least useful first."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from actions.masking import mask
+from actions.output import readable
+
+LIMIT = 499
+"""In UTF-16 units, as Telegram counts."""
+ROOM = LIMIT - 40
+"""What a list may fill. The rest is kept for a line that delivery may have to add."""
+ESSENTIAL = 100
+
+_TELEGRAM_WOULD_LINK = re.compile(r"[/@#$]|\w\.\w")
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    text: str
+    style: Literal["code", "url"] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    spans: tuple[Span, ...]
+    worth: int = ESSENTIAL
+
+    @property
+    def text(self) -> str:
+        return "".join(span.text for span in self.spans)
+
+
+Part = str | Span | Line | None
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    label: str
+    words: tuple[str, ...]
+    """The command that a press stands for."""
+    once: bool = False
+    """Kept in the store behind a one-time key, as anything that starts work must be."""
+    approves: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    name: str
+    content: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    lines: Sequence[Line]
+    buttons: Sequence[Button] = field(default_factory=tuple)
+    silent: bool = False
+    document: Document | None = None
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text for line in self.lines)
+
+    def styles(self) -> Iterator[tuple[str, int, int]]:
+        """Each styled stretch of `text`, with its offset and length in UTF-16 units."""
+        offset = 0
+        for line in self.lines:
+            for span in line.spans:
+                if span.style and span.text:
+                    yield span.style, offset, units(span.text)
+                offset += units(span.text)
+            offset += 1
+
+    def with_lines(self, *lines: Line | None) -> "Message":
+        return replace(self, lines=[*self.lines, *filter(None, lines)])
+
+    def fitted(self) -> "Message":
+        lines = list(self.lines)
+        while (excess := units("\n".join(line.text for line in lines)) - LIMIT) > 0:
+            least = min(reversed(range(len(lines))), key=lambda place: lines[place].worth)
+            if lines[least].worth < ESSENTIAL:
+                del lines[least]
+            else:
+                lines = _shorten_the_longest_span(lines, excess)
+        return replace(self, lines=lines)
+
+
+def message(*lines: Line | None, buttons: Iterable[Button | None] = ()) -> Message:
+    return Message(list(filter(None, lines)), list(filter(None, buttons)))
+
+
+def line(*parts: Part, worth: int = ESSENTIAL) -> Line:
+    """A `str` is our own wording. Anything else must come through `code` or `inert`."""
+    spans: list[Span] = []
+    for part in filter(None, parts):
+        spans += part.spans if isinstance(part, Line) else [_span(part)]
+    return Line(tuple(spans), worth)
+
+
+def dotted(*parts: Part, worth: int = ESSENTIAL) -> Line | None:
+    present = [part for part in parts if part]
+    return line(*joined(" · ", present), worth=worth) if present else None
+
+
+def joined(separator: str, parts: Sequence[Part]) -> list[Part]:
+    return [piece for part in parts for piece in (separator, part)][1:]
+
+
+def code(text: str, width: int = 120) -> Span:
+    """Text of a worker's or a stranger's: masked, and never markup, a link or a command."""
+    return Span(clip(mask(readable(text)).replace("\n", " "), width), "code")
+
+
+def inert(text: str, width: int = 120) -> Span:
+    """A name or a label, which reads as plain text unless Telegram would make it tappable."""
+    span = code(text, width)
+    return span if _TELEGRAM_WOULD_LINK.search(span.text) else Span(span.text)
+
+
+def clip(text: str, width: int) -> str:
+    if units(text) <= width:
+        return text
+    return text.encode("utf-16-le")[: 2 * (width - 1)].decode("utf-16-le", "ignore") + "…"
+
+
+def units(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2
+
+
+def how_many_fit(fixed: Iterable[Line | None], entries: Sequence[Line]) -> int:
+    """How many entries go with the fixed lines and an "and N more". Always at least one."""
+    room = ROOM - len("\nand 9999 more") - sum(units(f.text) + 1 for f in fixed if f)
+    for count, entry in enumerate(entries):
+        if (room := room - units(entry.text) - 1) < 0:
+            return max(1, count)
+    return len(entries)
+
+
+def and_more(left: int) -> Line | None:
+    return line(f"and {left} more") if left > 0 else None
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def _span(part: str | Span) -> Span:
+    return Span(part) if isinstance(part, str) else part
+
+
+def _shorten_the_longest_span(lines: list[Line], excess: int) -> list[Line]:
+    """The last resort. An id or a state is never the longest span, so both stay whole."""
+    longest = max((span for line in lines for span in line.spans), key=lambda s: units(s.text))
+    width = max(units(longest.text) - excess, units(longest.text) // 2)
+    if width < 2:
+        return lines[:-1]
+    shorter = Span(clip(longest.text, width), longest.style and "code")
+    return [
+        replace(line, spans=tuple(shorter if span is longest else span for span in line.spans))
+        for line in lines
+    ]

@@ -1,0 +1,166 @@
+"""What the bot says unasked: warnings, streaks, digests, and news of the service itself."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from actions.clock import worded
+from actions.judge import EXTEND_STEP
+from actions.timetable import MISSED_COUNTED
+from bot.texts import runs
+from bot.texts.message import (
+    ROOM,
+    Button,
+    Line,
+    Message,
+    and_more,
+    code,
+    counted,
+    how_many_fit,
+    inert,
+    joined,
+    line,
+    message,
+    units,
+)
+from bot.texts.times import Viewpoint
+from store.runs import Run
+
+POSSIBLE_REPEAT = line("↻ possible repeat: you may have it")
+
+
+def streak(facts: Mapping[str, Any], view: Viewpoint) -> Line | None:
+    if facts.get("failures", 1) < 2:
+        return None
+    latest = line(" · latest ", inert(facts["latest"], 64)) if "latest" in facts else None
+    return line(
+        f"{facts['failures']} failures in a row since {view.minute(facts['since'])}", latest
+    )
+
+
+def recovered(run: Run, failures: int, since: float, view: Viewpoint) -> Message:
+    after = f" recovered after {counted(failures, 'failure')} since {view.minute(since)}"
+    return message(line("✅ ", runs.name(run), after), buttons=runs.buttons(run))
+
+
+def digest(failed: Sequence[Run]) -> tuple[Message, int]:
+    """Name as many of the runs as one message holds, and return how many that is."""
+    count = 1
+    while count < len(failed) and units(_digest(failed[: count + 1]).text) <= ROOM:
+        count += 1
+    return _digest(failed[:count]), count
+
+
+def _digest(failed: Sequence[Run]) -> Message:
+    def reason(run: Run) -> str:
+        brief = runs.brief_reason(run)
+        return ("drill, " if run.origin == "drill" else "") + (brief.text if brief else "failed")
+
+    groups = groupby(sorted(failed, key=reason), key=reason)
+    return message(
+        line(f"❌ {counted(len(failed), 'run')} failed"),
+        *(line(inert(why), ": ", *joined(", ", [*map(runs.name, same)])) for why, same in groups),
+        buttons=[Button("Status", ("status",))],
+    )
+
+
+def quiet(run: Run, uses_cpu: bool, view: Viewpoint) -> Message:
+    silence = view.now - (run.output_at or run.started_at or view.now)
+    cpu = "its processes still use CPU" if uses_cpu else "its processes use no CPU"
+    return _warning(run, view, f" is quiet: no output for {worded(silence)}, and {cpu}")
+
+
+def spoke(run: Run) -> Message:
+    return message(line("✅ all clear: ", runs.name(run), " has output again"))
+
+
+def near_deadline(run: Run, view: Viewpoint) -> Message:
+    left = worded((run.deadline_at or view.now) - view.now)
+    return _warning(run, view, f" will be stopped at its deadline in {left}")
+
+
+def output_lost(run: Run, why: str) -> Message:
+    return message(
+        line("⚠️ ", runs.name(run), " could not write its transcript: ", inert(why)),
+        line("The run and its deadline are unaffected. Free some disk space."),
+        buttons=runs.buttons(run),
+    )
+
+
+def _warning(run: Run, view: Viewpoint, what: str) -> Message:
+    extend = Button(f"Extend {worded(EXTEND_STEP)}", ("extend", str(run.number)), once=True)
+    return message(
+        line("⚠️ ", runs.name(run), what),
+        runs.card(run, view).lines[1],
+        buttons=[*runs.buttons(run), extend if run.deadline_at else None],
+    )
+
+
+def missed(schedules: Mapping[str, Mapping[str, Any]], view: Viewpoint) -> Message:
+    head = line("⏰ Scheduled runs were missed while runvigil was down or the machine slept")
+    entries = [
+        line(
+            f"{name}: {counted(facts['times'], 'time')}",
+            " or more" if facts["times"] >= MISSED_COUNTED - 1 else None,
+            f", from {view.minute(facts['first'])}",
+        )
+        for name, facts in schedules.items()
+    ]
+    shown = how_many_fit([head], entries)
+    run_now = [Button(f"Run {name}", ("run", name), once=True) for name in schedules]
+    status = Button("More", ("status",)) if entries[shown:] else None
+    return message(
+        head, *entries[:shown], and_more(len(entries) - shown), buttons=[*run_now[:shown], status]
+    )
+
+
+def overlapped(run: Run, due: float, view: Viewpoint) -> Message:
+    skipped = f"⏰ {run.action} was skipped at {view.minute(due)}: "
+    return message(line(skipped, runs.name(run), " was still running"), buttons=runs.buttons(run))
+
+
+def not_started(action: str, cause: str) -> Message:
+    return message(line(f"❌ {action} was due and did not start: ", inert(cause)))
+
+
+def outage(since: float, until: float, why: str, view: Viewpoint) -> Message:
+    span = f"for {worded(until - since)}, from {view.minute(since)}"
+    return message(line(f"📡 Delivery is back. It was out {span}"), line(inert(why, 200), worth=50))
+
+
+def deaf(why: str) -> Message:
+    return message(line("⚠️ Commands are not reaching runvigil: ", inert(why, 250)))
+
+
+def store_trouble(advice: str) -> Message:
+    return message(
+        line("⚠️ ", inert(advice, 200)),
+        line("Runs go on and deadlines hold. Results and alerts will follow once it is mended."),
+    )
+
+
+def settings_broken(problem: str) -> Message:
+    return message(
+        line("⚠️ The settings were not reloaded, and the old ones stay in force:"),
+        line(code(problem, 350)),
+    )
+
+
+def settings_changed(changes: Mapping[str, Sequence[str]]) -> Message:
+    head = line("⚙️ Settings reloaded")
+    entries = [line(f"{what}: ", inert(", ".join(names), 80)) for what, names in changes.items()]
+    shown = how_many_fit([head], entries)
+    return message(head, *entries[:shown], and_more(len(entries) - shown))
+
+
+def bare(run: Run | None, kind: str) -> Message:
+    """What is left to say when the full message cannot be worded, or Telegram will not take it."""
+    if run is None:
+        return message(line(f"⚠️ A message ({kind}) could not be sent. See the service's log."))
+    text = f"{runs.ICONS[run.state]} {run.run_id} {run.state}. For more: /status {run.number}"
+    return message(line(text))
+
+
+def silently(said: Message) -> Message:
+    return replace(said, silent=True)

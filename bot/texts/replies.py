@@ -1,0 +1,136 @@
+"""Answers that are not about a run's state: help, questions and refusals."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from actions.clock import worded
+from actions.folder import transcript_path
+from bot.settings import Settings
+from bot.texts import runs
+from bot.texts.message import (
+    Button,
+    Document,
+    Line,
+    Message,
+    and_more,
+    code,
+    how_many_fit,
+    inert,
+    line,
+    message,
+)
+from store.runs import Run
+
+MENU = {
+    "status": "what runs, and what failed",
+    "run": "start an action",
+    "log": "a run's last output",
+    "cancel": "stop a run",
+    "check": "examine open runs",
+    "self_test": "prove that a run works",
+    "failure_test": "prove that alerts work",
+    "pause": "hold a schedule",
+    "unpause": "resume a schedule",
+    "help": "these commands",
+}
+
+_PAGE = 12
+
+
+def menu(settings: Settings) -> dict[str, str]:
+    """Only what these settings give a use for."""
+    hidden = () if settings.schedules else ("pause", "unpause")
+    return {command: what for command, what in MENU.items() if command not in hidden}
+
+
+def usage(settings: Settings) -> Message:
+    return message(
+        line("I start your registered actions and report on them with evidence."),
+        *(line(f"/{command} – {what}") for command, what in menu(settings).items()),
+    )
+
+
+def refusal(cause: str, remedy: str, value: str | None) -> Message:
+    named = line(": ", code(value, 70)) if value else None
+    advice = remedy if remedy.endswith("/help.") else inert(remedy, 250)
+    return message(line("🚫 ", inert(cause), named), line(advice))
+
+
+def note(text: str) -> Message:
+    return message(line(inert(text, 300)))
+
+
+def too_old(words: Sequence[str], age: float) -> Message:
+    asked = " ".join(words)
+    return message(
+        line("⏰ ", code(asked), f" was sent {worded(age)} ago, while I could not hear it."),
+        line("It is too old to act on unasked, so nothing was started or changed."),
+        buttons=[Button(f"{asked} now".capitalize(), tuple(words), once=True)],
+    )
+
+
+def schedule(action: str, is_paused: bool) -> Message:
+    held = f"{action} will not start on its schedule until you /unpause it."
+    return message(line(held if is_paused else f"{action} runs on its schedule again."))
+
+
+def which_action(descriptions: Mapping[str, str | None], verb: str, skip: int) -> Message:
+    entries = {
+        name: line(name, about and line(" – ", inert(about, 70)))
+        for name, about in descriptions.items()
+    }
+    return _which(line(f"Which action shall I {verb}?"), entries, (verb,), skip)
+
+
+def which_choice(words: Sequence[str], choice: str, values: Sequence[str], skip: int) -> Message:
+    question = line(inert(" ".join(words[1:]), 80), ": which ", inert(choice, 40), "?")
+    return _which(question, {value: line(inert(value, 60)) for value in values}, words, skip)
+
+
+def which_run(open_runs: Sequence[Run], verb: str, skip: int) -> Message:
+    entries = {run.run_id: line(runs.name(run), f" {run.state}") for run in open_runs}
+    return _which(line(f"Which run shall I {verb}?"), entries, (verb,), skip)
+
+
+def _which(question: Line, entries: Mapping[str, Line], words: Sequence[str], skip: int) -> Message:
+    names = list(entries)[skip:]
+    shown = names[: how_many_fit([question], [entries[name] for name in names[:_PAGE]])]
+    left = len(names) - len(shown)
+    more = Button("More", ("more", str(skip + len(shown)), *words), once=True) if left else None
+    return message(
+        question,
+        *(entries[name] for name in shown),
+        and_more(left),
+        buttons=[*(Button(name, (*words, name), once=True) for name in shown), more],
+    )
+
+
+def confirm(words: Sequence[str], about: str | None, digest: str, good_for: float) -> Message:
+    return message(
+        line("Run ", inert(" ".join(words[1:])), "?"),
+        line(inert(about, 200), worth=50) if about else None,
+        line(f"Confirm within {worded(good_for)}."),
+        buttons=[
+            Button("Yes, run it", tuple(words), once=True, approves=digest),
+            Button("No", ("decline",), once=True),
+        ],
+    )
+
+
+def log(run: Run, tail: Sequence[str]) -> Message:
+    head = line(runs.ICONS[run.state], " ", runs.name(run), f" {run.state}")
+    if run.share_output == "none":
+        return message(
+            head,
+            line("Its output stays on the machine: ", code('share_output = "none"')),
+            line("Read it there with ", code(f"runvigil log {run.run_id}")),
+        )
+    where = line("transcript ", code(transcript_path(run.number)), worth=40)
+    shown = message(head, *runs.quoted(tail), where if tail else line("It has no output."))
+    whole = Button("Whole transcript", ("transcript", str(run.number)))
+    return replace(shown, buttons=[whole] if tail and run.share_output == "file" else [])
+
+
+def transcript(run: Run, content: bytes) -> Message:
+    caption = message(line("Transcript of ", runs.name(run), f" ({run.state})"))
+    return replace(caption, document=Document(f"{run.run_id}.txt", content))

@@ -1,0 +1,216 @@
+"""One run: its card, its result, its alert and its full record."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from actions.catalogue import EXEC, SELF_TEST
+from actions.clock import worded
+from actions.folder import transcript_path
+from actions.overview import self_test_passed
+from actions.watchdog import Finding
+from bot.texts.message import Button, Line, Message, Part, Span, code, dotted, inert, line, message
+from bot.texts.times import Viewpoint
+from store.runs import Run
+
+ICONS = {"triggered": "⏳", "started": "▶️", "completed": "✅", "failed": "❌", "cancelled": "⏹"}
+
+_LINK = re.compile(r"(https?://[^\s…]+)(?!\S)")
+
+
+def name(run: Run) -> Span:
+    return inert(run.run_id, 64)
+
+
+def headline(run: Run) -> Line:
+    drill = "🧪 drill: " if run.origin == "drill" else None
+    reason = line(": ", inert(run.failure_reason, 200)) if run.failure_reason else None
+    return line(drill or f"{ICONS[run.state]} ", name(run), f" {run.state}", reason)
+
+
+def card(run: Run, view: Viewpoint, tail: Sequence[str] = ()) -> Message:
+    """It stays on the screen, so it gives times of day: "3 s ago" would soon be untrue."""
+    if not run.is_open:
+        return result(run, view, tail)
+    return message(
+        dotted(headline(run), _choices(run), _time_used(run, run.heartbeat_at)),
+        dotted(_heartbeat(run, view), _deadline(run, view), _branch(run)),
+        buttons=buttons(run),
+    )
+
+
+def result(run: Run, view: Viewpoint, tail: Sequence[str] = ()) -> Message:
+    if run.action == SELF_TEST:
+        return self_test(run, view)
+    return message(
+        dotted(headline(run), _choices(run), _exit(run), _took(run)),
+        dotted(_heartbeat(run, view), _branch(run), worth=60),
+        _artifact(run),
+        *quoted(tail),
+        buttons=buttons(run),
+    )
+
+
+def self_test(run: Run, view: Viewpoint) -> Message:
+    passed = self_test_passed(run)
+    return message(
+        line("✅ self-test passed" if passed else "❌ self-test failed"),
+        dotted(name(run), run.state, _exit(run), run.failure_reason and inert(run.failure_reason)),
+        dotted(_heartbeat(run, view), _branch(run) or "no git branch"),
+        _transcript(run),
+    )
+
+
+def alert(run: Run, view: Viewpoint, tail: Sequence[str] = ()) -> Message:
+    return message(
+        dotted(headline(run), _choices(run)),
+        dotted(_heartbeat(run, view), _last_output(run), worth=70),
+        _labels(run),
+        *quoted(tail),
+        _recovery(run),
+        buttons=buttons(run),
+    )
+
+
+def record(finding: Finding, view: Viewpoint) -> Message:
+    run = finding.run
+    age = f" ({view.ago(run.heartbeat_at)})" if run.is_open and run.heartbeat_at else ""
+    span = _time_used(run, view.now) if run.is_open else _took(run)
+    return message(
+        dotted(headline(run), _choices(run), _exit(run), span),
+        line("⚠️ overdue: ", inert(status_reason(finding, view))) if finding.suspicion else None,
+        dotted(_heartbeat(run, view) + age, _deadline(run, view), worth=90),
+        dotted(_last_output(run), _branch(run), worth=40),
+        _labels(run),
+        _transcript(run),
+        _artifact(run),
+        _recovery(run) if finding.effective_state == "failed" else None,
+        buttons=buttons(run),
+    )
+
+
+def entry(finding: Finding, view: Viewpoint) -> Line:
+    """One line of a list. It never says "started" of a run that the judge has given up on."""
+    run = finding.run
+    if finding.suspicion:
+        return line("⚠️ ", name(run), " overdue: ", inert(finding.suspicion.reason or "", 60))
+    start = line(f"{ICONS[run.state]} ", name(run), f" {run.state}")
+    if run.is_open:
+        beat = f"heartbeat {view.ago(run.heartbeat_at)}" if run.heartbeat_at else "no heartbeat yet"
+        quiet = "quiet" if any(c.startswith("quiet") for c in run.concerns) else None
+        return dotted(start, _time_used(run, view.now), beat, quiet) or start
+    ended = line(start, f" {view.minute(run.completed_at or run.triggered_at)}")
+    return dotted(ended, brief_reason(run)) or ended
+
+
+def brief_reason(run: Run) -> Span | None:
+    if run.failure_reason is None:
+        return None
+    is_long = len(run.failure_reason) > 20 and run.cause not in ("launch", "imported")
+    return inert((is_long and run.cause) or run.failure_reason, 40)
+
+
+def status_reason(finding: Finding, view: Viewpoint) -> str:
+    run = finding.run
+    if finding.suspicion:
+        return finding.suspicion.reason or ""
+    if run.is_open:
+        return f"heartbeat {view.ago(run.heartbeat_at)}" if run.heartbeat_at else "not yet started"
+    return run.failure_reason or (run.state == "completed" and _exit(run)) or run.state
+
+
+def quoted(tail: Sequence[str]) -> list[Line]:
+    """Output says most at its end, so its earlier lines are the first to go."""
+    return [line(code(text), worth=50 + place) for place, text in enumerate(tail)]
+
+
+def buttons(run: Run) -> list[Button]:
+    if run.origin == "drill":
+        return []
+    log = Button("Log", ("log", str(run.number)))
+    if run.is_open:
+        return [log, Button("Stop", ("cancel", str(run.number)))]
+    if run.state == "completed" or run.action == EXEC or run.imported:
+        return [log]
+    return [log, Button("Retry", ("run", run.action, *run.choices), once=True)]
+
+
+def status_button(run: Run) -> Button:
+    return Button(run.run_id, ("status", str(run.number)))
+
+
+def _heartbeat(run: Run, view: Viewpoint) -> str:
+    return f"heartbeat {view.second(run.heartbeat_at)}" if run.heartbeat_at else "no heartbeat"
+
+
+def _deadline(run: Run, view: Viewpoint) -> str | None:
+    return f"deadline {view.second(run.deadline_at)}" if run.deadline_at else None
+
+
+def _last_output(run: Run) -> str | None:
+    if run.heartbeat_at is None or run.imported:
+        return None
+    if run.output_at is None:
+        return "no output"
+    silence = round(run.heartbeat_at - run.output_at)
+    return f"last output {worded(silence)} before" if silence > 0 else None
+
+
+def _time_used(run: Run, until: float | None) -> str | None:
+    if run.started_at is None or until is None:
+        return None
+    used = worded(round(until - run.started_at))
+    if run.deadline_at is None:
+        return used
+    allowed = worded(run.deadline_at - run.started_at)
+    same_unit = used.split()[1:] == allowed.split()[1:] and len(used.split()) == 2
+    return f"{used.split()[0] if same_unit else used} of {allowed}"
+
+
+def _took(run: Run) -> str | None:
+    if run.started_at is None or run.completed_at is None:
+        return None
+    return f"took {worded(run.completed_at - run.started_at)}"
+
+
+def _exit(run: Run) -> str | None:
+    said = f"exit {run.exit_code}"
+    is_news = run.exit_code is not None and run.exit_code >= 0 and said != run.failure_reason
+    return said if is_news and run.state != "cancelled" else None
+
+
+def _choices(run: Run) -> Span | None:
+    return inert(" ".join(run.choices), 40) if run.choices else None
+
+
+def _branch(run: Run) -> Line | None:
+    return line("branch ", inert(run.branch, 60)) if run.branch else None
+
+
+def _labels(run: Run) -> Line | None:
+    program = run.executor if run.action == EXEC else None
+    labels = (program, run.role, run.target_issue or run.repo)
+    return dotted(*(inert(_pathless(label), 40) for label in labels if label), worth=30)
+
+
+def _transcript(run: Run) -> Line:
+    return line("transcript ", code(transcript_path(run.number)), worth=80)
+
+
+def _recovery(run: Run) -> Line | None:
+    return line("next: ", inert(run.recovery, 160), worth=75) if run.recovery else None
+
+
+def _artifact(run: Run) -> Line | None:
+    if run.artifact is None:
+        return None
+    if not run.artifact_matched:
+        shown = ", ".join(map(_pathless, run.artifact.split(", ")))
+        return line("artifact ", code(shown, 160), worth=85)
+    pieces = _LINK.split(code(run.artifact, 200).text)
+    parts: list[Part] = [Span(text, "url" if n % 2 else "code") for n, text in enumerate(pieces)]
+    return line("artifact ", *parts, worth=85)
+
+
+def _pathless(text: str) -> str:
+    return os.path.basename(text) if os.path.isabs(text) else text

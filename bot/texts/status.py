@@ -1,0 +1,135 @@
+"""Many runs at a glance: status, check and failure-test."""
+
+from collections.abc import Mapping, Sequence
+
+from actions.drill import Drill
+from actions.health import Fault
+from actions.overview import COUNTED, Overview
+from actions.schedules import Upcoming
+from actions.watchdog import Finding
+from bot.texts import runs
+from bot.texts.message import (
+    Button,
+    Line,
+    Message,
+    and_more,
+    counted,
+    dotted,
+    how_many_fit,
+    inert,
+    line,
+    message,
+    units,
+)
+from bot.texts.times import Viewpoint
+from store.runs import Run
+
+UNSERVED = line("⚠️ runvigil serve is not running: alerts and schedules wait until it is")
+
+_PAGE = 8
+
+
+def overview(seen: Overview, view: Viewpoint, skip: int = 0) -> Message:
+    ended = {run.number: run for run in (*seen.failed, *seen.scheduled, *seen.recent)}
+    findings = sorted(seen.open, key=lambda finding: finding.suspicion is None)
+    findings += [Finding(run) for run in ended.values() if not run.is_open]
+    findings = findings[skip:]
+    above = [summary(seen), *faults(seen.faults, view)[:1]]
+    below = [next_due(seen.upcoming, view), paused(seen.upcoming)]
+    entries = [runs.entry(finding, view) for finding in findings[:_PAGE]]
+    shown = how_many_fit([*above, *below], entries)
+    left = len(findings) - shown
+    more = Button("More", ("more", str(skip + shown), "status")) if left > 0 else None
+    wanted = [f.run for f in findings[:shown] if f.run.is_open or f.run.state == "failed"]
+    return message(
+        *above,
+        *entries[:shown],
+        and_more(left),
+        *below,
+        buttons=[*map(runs.status_button, wanted), more],
+    )
+
+
+def summary(seen: Overview) -> Line:
+    overdue = sum(finding.suspicion is not None for finding in seen.open)
+    running = sum(not f.suspicion and f.run.state == "started" for f in seen.open)
+    starting = len(seen.open) - overdue - running
+    counts = [
+        f"{running} running",
+        f"{starting} starting" if starting else None,
+        f"{overdue} overdue" if overdue else None,
+        f"{_capped(seen.failed_count)} failed",
+        f"{_capped(seen.completed_count)} completed in 24 h",
+    ]
+    return line(" · ".join(filter(None, counts)))
+
+
+def faults(known: Mapping[str, Fault], view: Viewpoint) -> list[Line]:
+    return [
+        line(f"⚠️ {part} is broken since {view.minute(fault.since)}: ", inert(fault.why, 110))
+        for part, fault in known.items()
+    ]
+
+
+def next_due(upcoming: Sequence[Upcoming], view: Viewpoint) -> Line | None:
+    soon = [f"{time.action} {view.minute(time.at)}" for time in upcoming if not time.paused]
+    return line("next: ", _some(soon), worth=95) if soon else None
+
+
+def paused(upcoming: Sequence[Upcoming]) -> Line | None:
+    names = [time.action for time in upcoming if time.paused]
+    return line("⏸ paused: ", _some(names)) if names else None
+
+
+def never_ran(action: str) -> Message:
+    return message(
+        line(f"{action} has no runs on record"), buttons=[Button("Run", ("run", action), once=True)]
+    )
+
+
+def check_summary(checked: int, failed: int, overdue: int) -> Line:
+    alerts = counted(failed, "alert")
+    text = f"{counted(checked, 'record')} checked · {failed} newly failed · {alerts}"
+    icon = "❌" if failed else "⚠️" if overdue else "✅"
+    return line(f"{icon} {text}", f" · {overdue} overdue" if overdue else None)
+
+
+def check(checked: int, troubled: Sequence[Finding], view: Viewpoint) -> Message:
+    overdue = sum(finding.suspicion is not None for finding in troubled)
+    head = check_summary(checked, len(troubled) - overdue, overdue)
+    entries = [runs.entry(finding, view) for finding in troubled]
+    shown = how_many_fit([head], entries)
+    left = len(entries) - shown
+    return message(
+        head,
+        *entries[:shown],
+        and_more(left),
+        buttons=[
+            Button("Mark failed", ("check", "--mark-failed"), once=True) if overdue else None,
+            Button("More", ("status",)) if left > 0 else None,
+        ],
+    )
+
+
+def drill(held: Drill, view: Viewpoint) -> Message:
+    longest = max(units(runs.alert(run, view).fitted().text) for run in held.runs)
+    return message(
+        line("✅ failure-test passed" if held.passed else "❌ failure-test failed"),
+        *map(_planted, held.runs),
+        dotted(counted(sum(held.alerts), "alert"), f"the longest is {longest} characters"),
+        line(f"checked again: {counted(held.repeat_alerts, 'repeat alert')}"),
+    )
+
+
+def _planted(run: Run) -> Line:
+    return line(runs.name(run), f" {run.state}: ", inert(run.failure_reason or "not noticed"))
+
+
+def _capped(count: int) -> str:
+    return f"{count}+" if count >= COUNTED else str(count)
+
+
+def _some(names: Sequence[str]) -> str:
+    """As many as fit on about two lines of a phone."""
+    shown = max(n for n in range(1, len(names) + 1) if n == 1 or len(", ".join(names[:n])) <= 80)
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if names[shown:] else "")
