@@ -1,0 +1,1 @@
+"""Telegram: who may speak, commands, buttons and delivery."""

@@ -1,0 +1,249 @@
+"""The chat table. A command has its effect and returns the facts of its reply.
+
+After a crash the same update comes again, so every effect here is safe to repeat under its key.
+"""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from actions import drill, notices, overview, schedules, watchdog
+from actions.catalogue import BUILT_IN, SELF_TEST
+from actions.clock import MINUTE, worded
+from actions.job import Request
+from actions.judge import EXTEND_STEP
+from actions.masking import mask
+from actions.refusal import Refusal
+from actions.runner import find_run
+from bot.app import App
+from bot.chat.api import Place
+from bot.chat.parsing import keyword
+from store import runs
+from store.runs import Run
+
+TOO_OLD = 5 * MINUTE
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    words: list[str]
+    key: str
+    user: int
+    place: Place
+    age: float = 0
+    skip: int = 0
+    approves: str | None = None
+
+    @property
+    def who(self) -> str:
+        return f"telegram {self.user}"
+
+    @property
+    def subject(self) -> str | None:
+        """The one word that most commands may have after them."""
+        return self.words[1] if self.words[1:] else None
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    kind: str
+    facts: dict[str, Any] = field(default_factory=dict)
+    run: Run | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    handle: Callable[[App, Ask], Awaitable[Reply]]
+    most_words: int | None = 0
+    has_effect: bool = False
+    can_be_typed: bool = True
+
+
+async def obey(app: App, ask: Ask) -> Reply:
+    name, *rest = ask.words
+    command = COMMANDS[name]
+    if command.most_words is not None and len(rest) > command.most_words:
+        takes = "one word at most" if command.most_words else "no words"
+        raise Refusal(
+            "Unexpected word", f"{name} takes {takes} after it.", rest[command.most_words]
+        )
+    if earlier := await runs.by_request(app.store.read, ask.key):
+        return Reply(notices.CARD, run=earlier)
+    if ask.age > TOO_OLD and (command.has_effect or (name == "check" and rest)):
+        return Reply("too_old", {"words": [*map(mask, ask.words)], "age": ask.age})
+    return await command.handle(app, ask)
+
+
+async def _run(app: App, ask: Ask) -> Reply:
+    catalogue = app.settings.catalogue
+    if ask.subject is None:
+        allowed = [name for name, action in catalogue.actions.items() if action.allows(ask.user)]
+        return _which_action(ask, allowed or [SELF_TEST])
+    if keyword(ask.subject) in BUILT_IN:
+        return await obey(app, replace(ask, words=[keyword(ask.subject), *ask.words[2:]]))
+    name = _permitted(app, ask, catalogue.find(ask.subject))
+    action, chosen = catalogue.actions[name], catalogue.choose(name, ask.words[2:])
+    words = ["run", name, *chosen]
+    if ask.approves not in (None, action.digest):
+        raise Refusal(f"{name} has changed since I asked", "That confirmation is void. Ask again.")
+    if open_choices := list(action.choices.items())[len(chosen) :]:
+        choice, values = open_choices[0]
+        facts = {"words": words, "choice": choice, "values": values, "skip": ask.skip}
+        return Reply("which_choice", facts)
+    if action.confirm and ask.approves is None:
+        facts = {"words": words, "about": action.description, "digest": action.digest}
+        return Reply("confirm", facts)
+    return await _start(app, ask, name, chosen)
+
+
+async def _self_test(app: App, ask: Ask) -> Reply:
+    return await _start(app, ask, SELF_TEST, [])
+
+
+async def _start(app: App, ask: Ask, name: str, chosen: list[str]) -> Reply:
+    job = app.settings.catalogue.job(name, chosen)
+    request = Request("chat", ask.key, ask.place.chat, ask.place.topic)
+    triggered = await app.runner.trigger(job, request)
+    if not triggered.is_new:
+        return _card(triggered.run, f"{name} is already running, so nothing new was started.")
+    app.in_background(app.runner.launch(triggered.run, job))
+    return Reply(notices.CARD, run=triggered.run)
+
+
+async def _failure_test(app: App, ask: Ask) -> Reply:
+    held = await drill.hold(app.store, ask.key)
+    facts = {"runs": [run.number for run in held.runs], "alerts": held.alerts}
+    return Reply("drill", facts | {"repeat_alerts": held.repeat_alerts})
+
+
+async def _status(app: App, ask: Ask) -> Reply:
+    if ask.subject is None:
+        return Reply("status", {"skip": ask.skip})
+    found = await _run_or_action(app, ask.subject)
+    return (
+        Reply("record", run=found) if isinstance(found, Run) else Reply("idle", {"action": found})
+    )
+
+
+async def _check(app: App, ask: Ask) -> Reply:
+    if ask.subject and keyword(ask.subject) != "--mark-failed":
+        raise Refusal("Unexpected word", "check takes only --mark-failed after it.", ask.subject)
+    found = await overview.check(app.store, mark_failed=ask.subject is not None)
+    troubled = [*found.newly_failed, *(finding.run for finding in found.overdue)]
+    return Reply("check", {"checked": len(found.findings), "runs": [r.number for r in troubled]})
+
+
+async def _log(app: App, ask: Ask) -> Reply:
+    """Without an id, the newest open run, or else the one that ended last."""
+    if ask.subject:
+        return Reply(ask.words[0], run=await _named_run(app, ask.subject))
+    candidates = (await _open_runs(app))[-1:] or await runs.latest_ended(app.store.read, 1)
+    if not candidates:
+        raise Refusal("There are no runs yet", "Start one first: see /help.")
+    return Reply("log", run=candidates[0])
+
+
+async def _cancel(app: App, ask: Ask) -> Reply:
+    if ask.subject is None:
+        if not await _open_runs(app):
+            return _note("Nothing is running.")
+        return Reply("which_run", {"skip": ask.skip})
+    run = await _controlled_run(app, ask)
+    if not run.is_open:
+        return _card(run, "It had already ended.")
+    await app.runner.cancel(run, ask.who)
+    return Reply(notices.CARD, {"while_open": "Stopping it."}, run)
+
+
+async def _extend(app: App, ask: Ask) -> Reply:
+    run = await _controlled_run(app, ask)
+    if not run.is_open:
+        return _card(run, "It had already ended.")
+    await app.runner.extend(run, ask.who, ask.key)
+    return Reply(notices.CARD, {"while_open": f"Extending it by {worded(EXTEND_STEP)}."}, run)
+
+
+async def _pause(app: App, ask: Ask) -> Reply:
+    catalogue, pausing = app.settings.catalogue, ask.words[0] == "pause"
+    if ask.subject is None:
+        times = await schedules.upcoming(app.store.read, app.settings.schedules, 0)
+        names = [time.action for time in times if time.paused != pausing]
+        return _which_action(ask, names) if names else _note(f"No schedule to {ask.words[0]}.")
+    name = _permitted(app, ask, catalogue.find(ask.subject))
+    await schedules.set_paused(app.store, catalogue, name, pausing)
+    return Reply("schedule", {"action": name})
+
+
+async def _help(app: App, ask: Ask) -> Reply:
+    return Reply("help")
+
+
+async def _decline(app: App, ask: Ask) -> Reply:
+    return _note("Nothing was started.")
+
+
+async def _run_or_action(app: App, word: str) -> Run | str:
+    """A run by its id, or an action's latest run, or the name of an action that has none."""
+    try:
+        return await find_run(app.store.read, word)
+    except Refusal as no_such_run:
+        try:
+            name = keyword(word) if keyword(word) in BUILT_IN else app.settings.catalogue.find(word)
+        except Refusal:
+            raise no_such_run from None
+    return await runs.latest_of(app.store.read, name) or name
+
+
+async def _named_run(app: App, word: str) -> Run:
+    if not isinstance(found := await _run_or_action(app, word), Run):
+        raise Refusal(f"{found} has no runs on record", "Start it first.")
+    return found
+
+
+async def _controlled_run(app: App, ask: Ask) -> Run:
+    run = await _named_run(app, ask.words[1])
+    _permitted(app, ask, run.action)
+    return (await watchdog.settle_one(app.store, run, convict=False)).run
+
+
+async def _open_runs(app: App) -> list[Run]:
+    return [run for run in await runs.live(app.store.read) if run.is_open]
+
+
+def _permitted(app: App, ask: Ask, name: str) -> str:
+    action = app.settings.actions.get(name)
+    if action and not action.allows(ask.user):
+        remedy = f"Its operators are listed in the settings, under actions.{name}."
+        raise Refusal(f"You are not an operator of {name}", remedy)
+    return name
+
+
+def _which_action(ask: Ask, names: list[str]) -> Reply:
+    return Reply("which_action", {"verb": ask.words[0], "names": names, "skip": ask.skip})
+
+
+def _card(run: Run, remark: str) -> Reply:
+    return Reply(notices.CARD, {"remark": remark}, run)
+
+
+def _note(text: str) -> Reply:
+    return Reply("note", {"text": text})
+
+
+COMMANDS = {
+    "self-test": Command(_self_test, has_effect=True),
+    "failure-test": Command(_failure_test, has_effect=True),
+    "status": Command(_status, 1),
+    "check": Command(_check, 1),
+    "run": Command(_run, None, has_effect=True),
+    "cancel": Command(_cancel, 1, has_effect=True),
+    "log": Command(_log, 1),
+    "pause": Command(_pause, 1, has_effect=True),
+    "unpause": Command(_pause, 1, has_effect=True),
+    "help": Command(_help),
+    "start": Command(_help),
+    "transcript": Command(_log, 1, can_be_typed=False),
+    "extend": Command(_extend, 1, can_be_typed=False),
+    "decline": Command(_decline, can_be_typed=False),
+}
+TYPED = {name for name, command in COMMANDS.items() if command.can_be_typed}

@@ -1,0 +1,208 @@
+"""Words a notice at the moment of sending, from its facts and from what the store holds then."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from actions import notices, output, overview, schedules, watchdog
+from actions.catalogue import SELF_TEST
+from actions.drill import Drill
+from bot.app import App
+from bot.chat.api import Place
+from bot.chat.buttons import CONFIRM_WITHIN
+from bot.texts import news, replies, status
+from bot.texts import runs as run_texts
+from bot.texts.message import Message, line
+from bot.texts.times import Viewpoint
+from store import outbox, runs
+from store.outbox import Notice
+from store.runs import Run
+
+DOCUMENT_LIMIT = 48_000_000
+WAIT_FOR_EVIDENCE = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class NotYet:
+    """Something better can be said in a moment. A revision of the notice ends the wait."""
+
+    seconds: float
+
+
+Composed = Message | NotYet | None
+"""None: events have overtaken the notice, and it need not be sent."""
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    app: App
+    notice: Notice
+    view: Viewpoint
+    goes_to_the_alert_chat: bool
+    about: Run | None
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return self.notice.facts
+
+    @property
+    def run(self) -> Run:
+        assert self.about is not None
+        return self.about
+
+    async def runs(self) -> list[Run]:
+        found = [await runs.by_number(self.app.store.read, n) for n in self.facts["runs"]]
+        return [run for run in found if run]
+
+    async def upcoming(self) -> list[schedules.Upcoming]:
+        rules = self.app.settings.schedules
+        return await schedules.upcoming(self.app.store.read, rules, self.view.now)
+
+
+async def compose(app: App, notice: Notice, run: Run | None, is_alert_place: bool) -> Composed:
+    draft = Draft(app, notice, app.viewpoint(), is_alert_place, run)
+    if worded := _FROM_FACTS.get(notice.kind):
+        return worded(draft)
+    return await _FROM_THE_STORE[notice.kind](draft)
+
+
+async def _card(d: Draft) -> Composed:
+    run, is_new = d.run, d.notice.message_id is None
+    wait = d.notice.created_at + WAIT_FOR_EVIDENCE - d.view.now
+    if is_new and 0 < wait <= WAIT_FOR_EVIDENCE and _is_about_to_change(d):
+        return NotYet(wait)
+    if is_new and "remark" not in d.facts and await _end_is_told_here(d):
+        return None
+    tail = d.app.shared_tail(run) if run.state == "completed" else []
+    remark = d.facts.get("remark") or (d.facts.get("while_open") if run.is_open else None)
+    card = run_texts.card(run, d.view, tail).with_lines(line(remark) if remark else None)
+    # One set of buttons is enough, and the message that tells the end has it.
+    return replace(card, buttons=[]) if await _end_is_told_here(d) else card
+
+
+def _is_about_to_change(d: Draft) -> bool:
+    is_brief = d.run.action == SELF_TEST or ("while_open" in d.facts and d.notice.revision == 1)
+    return d.run.state == "triggered" or (d.run.is_open and is_brief)
+
+
+async def _end_is_told_here(d: Draft) -> bool:
+    if d.run.state == "failed":
+        return d.goes_to_the_alert_chat and d.run.action != SELF_TEST
+    results = await outbox.about(d.app.store.read, d.notice.subject, notices.RESULT)
+    return any(_place(result) == _place(d.notice) for result in results)
+
+
+def _place(notice: Notice) -> Place:
+    return Place(notice.chat or 0, notice.topic)
+
+
+async def _status(d: Draft) -> Message:
+    seen = await overview.overview(d.app.store, d.app.settings.schedules)
+    said = status.overview(seen, d.app.viewpoint(), d.facts.get("skip", 0))
+    return news.silently(said) if d.notice.chat is None and seen.is_calm else said
+
+
+async def _record(d: Draft) -> Message:
+    finding = await watchdog.settle_one(d.app.store, d.run, convict=False)
+    return _with_schedules(run_texts.record(finding, d.view), d.run.action, await d.upcoming(), d)
+
+
+async def _idle(d: Draft) -> Message:
+    action = d.facts["action"]
+    return _with_schedules(status.never_ran(action), action, await d.upcoming(), d)
+
+
+async def _schedule(d: Draft) -> Message:
+    action, times = d.facts["action"], await d.upcoming()
+    is_paused = any(time.paused for time in times if time.action == action)
+    return _with_schedules(replies.schedule(action, is_paused), action, times, d)
+
+
+def _with_schedules(
+    said: Message, action: str, times: list[schedules.Upcoming], d: Draft
+) -> Message:
+    own = [time for time in times if time.action == action]
+    return said.with_lines(status.next_due(own, d.view), status.paused(times))
+
+
+async def _check(d: Draft) -> Message:
+    troubled = await watchdog.settle(d.app.store, await d.runs(), convict=False)
+    return status.check(d.facts["checked"], troubled, d.view)
+
+
+async def _drill(d: Draft) -> Message:
+    return status.drill(Drill(await d.runs(), d.facts["alerts"], d.facts["repeat_alerts"]), d.view)
+
+
+async def _transcript(d: Draft) -> Message:
+    if d.run.share_output == "file":
+        content = await asyncio.to_thread(output.whole, d.app.folder(d.run), DOCUMENT_LIMIT)
+        if content:
+            return replies.transcript(d.run, content)
+    return replies.log(d.run, d.app.shared_tail(d.run))
+
+
+async def _which_run(d: Draft) -> Message:
+    open_runs = [run for run in await runs.live(d.app.store.read) if run.is_open]
+    return replies.which_run(open_runs, "cancel", d.facts["skip"])
+
+
+def _which_action(d: Draft) -> Message:
+    known = d.app.settings.actions
+    about = {name: known[name].description if name in known else None for name in d.facts["names"]}
+    return replies.which_action(about, d.facts["verb"], d.facts["skip"])
+
+
+def _failure(d: Draft) -> Message:
+    alert = run_texts.alert(d.run, d.view, d.app.shared_tail(d.run))
+    return alert.with_lines(news.streak(d.facts, d.view))
+
+
+def _while_it_holds(warning: Callable[[Draft], Message]) -> Callable[[Draft], Composed]:
+    return lambda d: warning(d) if f"{d.notice.kind}:{d.notice.episode}" in d.run.concerns else None
+
+
+async def _spoke(d: Draft) -> Composed:
+    """An all-clear follows only a warning that was sent."""
+    warnings = await outbox.about(d.app.store.read, d.notice.subject, "quiet")
+    was_warned = any(w.episode == d.notice.episode and w.message_id for w in warnings)
+    return news.spoke(d.run) if was_warned else None
+
+
+_FROM_THE_STORE: dict[str, Callable[[Draft], Awaitable[Composed]]] = {
+    notices.CARD: _card,
+    notices.SPOKE: _spoke,
+    "status": _status,
+    "record": _record,
+    "idle": _idle,
+    "schedule": _schedule,
+    "check": _check,
+    "drill": _drill,
+    "transcript": _transcript,
+    "which_run": _which_run,
+}
+
+_FROM_FACTS: dict[str, Callable[[Draft], Composed]] = {
+    notices.FAILURE: _failure,
+    notices.RESULT: lambda d: run_texts.result(d.run, d.view, d.app.shared_tail(d.run)),
+    notices.RECOVERED: lambda d: news.recovered(d.run, view=d.view, **d.facts),
+    "quiet": _while_it_holds(lambda d: news.quiet(d.run, "busy" in d.notice.episode, d.view)),
+    "deadline": _while_it_holds(lambda d: news.near_deadline(d.run, d.view)),
+    "output_lost": lambda d: news.output_lost(d.run, d.notice.episode),
+    schedules.MISSED: lambda d: news.missed(d.facts, d.view),
+    schedules.OVERLAPPED: lambda d: news.overlapped(d.run, d.facts["at"], d.view),
+    schedules.REFUSED: lambda d: news.not_started(**d.facts),
+    "outage": lambda d: news.outage(view=d.view, **d.facts),
+    "deaf": lambda d: news.deaf(**d.facts),
+    "settings_broken": lambda d: news.settings_broken(**d.facts),
+    "settings_changed": lambda d: news.settings_changed(d.facts),
+    "help": lambda d: replies.usage(d.app.settings),
+    "note": lambda d: replies.note(**d.facts),
+    "refusal": lambda d: replies.refusal(**d.facts),
+    "too_old": lambda d: replies.too_old(**d.facts),
+    "log": lambda d: replies.log(d.run, d.app.shared_tail(d.run)),
+    "confirm": lambda d: replies.confirm(good_for=CONFIRM_WITHIN, **d.facts),
+    "which_action": _which_action,
+    "which_choice": lambda d: replies.which_choice(**d.facts),
+}

@@ -1,0 +1,225 @@
+"""Drains the outbox. A notice is marked only after Telegram has accepted it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+
+from actions import clock, health, notices
+from actions.clock import HOUR
+from bot.app import App
+from bot.chat import api, buttons
+from bot.chat.api import Api, ApiError, Place
+from bot.chat.audience import Audience
+from bot.chat.compose import Composed, NotYet, compose
+from bot.chat.pacing import BURST, Pacer, backoff
+from bot.chat.setbacks import Setbacks
+from bot.texts import news
+from bot.texts.message import Message
+from store import offers, outbox, runs
+from store.database import Writer
+from store.errors import StoreError
+from store.outbox import Notice
+
+IDLE = 30.0
+GIVE_UP_AFTER = HOUR
+"""For a message that Telegram keeps refusing, unless it is an alert."""
+
+_DIGEST_CANDIDATES = 100
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Parcel:
+    """One message, and the notices that it tells."""
+
+    notices: Sequence[Notice]
+    place: Place
+    message: Message
+
+    @property
+    def first(self) -> Notice:
+        return self.notices[0]
+
+
+class Delivery:
+    def __init__(self, app: App, telegram: Api, audience: Audience) -> None:
+        self._app = app
+        self._store = app.store
+        self._api = telegram
+        self._audience = audience
+        self._pacer = Pacer()
+        self.setbacks = Setbacks()
+        self.sending = asyncio.Lock()
+        self.works = True
+
+    async def step(self) -> float:
+        """Send at most one message. Return how long there is nothing more to do."""
+        pending = await outbox.pending(self._store.read)
+        self.setbacks.keep_only(pending)
+        self.works = not pending or "delivery" not in await health.faults(self._store.read)
+        now = time.monotonic()
+        soonest = now + IDLE
+        for notice in pending:
+            if (place := self._place_for(notice, now)) is None:
+                await self._drop(notice)
+                return 0
+            if (ready_at := self._ready_at(notice, place)) <= now:
+                async with self.sending:
+                    await self._deliver(notice, place, pending)
+                return 0
+            soonest = min(soonest, ready_at)
+        return soonest - now
+
+    async def tell_directly(self, message: Message) -> None:
+        """For the one thing that the outbox cannot hold: that the store cannot be written."""
+        await self._api.send(self._audience.alert_place, message.fitted())
+
+    def _place_for(self, notice: Notice, now: float) -> Place | None:
+        audience = self._audience
+        if chat := (notice.sent_chat if notice.message_id else notice.chat):
+            place = Place(audience.current(chat), notice.topic)
+            if audience.may_receive(place.chat):
+                return place
+            if not notice.alert:
+                return None
+        places = [audience.alert_place, *audience.fallbacks]
+        return min(places, key=lambda place: max(now, self.setbacks.reopens_at(place)))
+
+    def _ready_at(self, notice: Notice, place: Place) -> float:
+        return max(
+            self.setbacks.line_rests_until,
+            self.setbacks.ready_at(notice),
+            self.setbacks.reopens_at(place),
+            self._pacer.ready_at(place.chat, leave_one=notice.message_id is not None),
+        )
+
+    async def _deliver(self, notice: Notice, place: Place, pending: Sequence[Notice]) -> None:
+        backlog = [other for other in pending if self._joins_a_digest(other)]
+        if len(backlog) > BURST and notice in backlog:
+            await self._send(await self._digest(backlog[:_DIGEST_CANDIDATES], place))
+            return
+        match await self._word(notice, place):
+            case None:
+                await self._drop(notice)
+            case NotYet(seconds):
+                self.setbacks.rest(notice, time.monotonic() + seconds)
+            case message:
+                await self._send(Parcel([notice], place, message))
+
+    def _joins_a_digest(self, notice: Notice) -> bool:
+        is_new_alert = notice.kind == notices.FAILURE and notice.message_id is None
+        return is_new_alert and notice.chat is None and not self.setbacks.is_refused(notice)
+
+    async def _digest(self, backlog: Sequence[Notice], place: Place) -> Parcel:
+        failed = [await runs.by_number(self._store.read, notice.run or 0) for notice in backlog]
+        message, named = news.digest([run for run in failed if run])
+        return Parcel(backlog[:named], place, message)
+
+    async def _word(self, notice: Notice, place: Place) -> Composed:
+        run = await runs.by_number(self._store.read, notice.run) if notice.run else None
+        try:
+            if not self.setbacks.is_refused(notice):
+                return await compose(self._app, notice, run, place == self._audience.alert_place)
+        except StoreError:
+            raise
+        except Exception:
+            log.exception("A notice of kind %s could not be worded", notice.kind)
+        return news.bare(run, notice.kind)
+
+    async def _send(self, parcel: Parcel) -> None:
+        first, message, chat = parcel.first, parcel.message, parcel.place.chat
+        edited = first.message_id if first.sent_chat == chat else None
+        if not edited and any(notice.in_doubt for notice in parcel.notices):
+            message = message.with_lines(news.POSSIBLE_REPEAT)
+        batch = f"{first.id}.{first.revision}"
+        keys, made = buttons.lay_out(message.buttons, batch, clock.now().at)
+        if made or not edited:
+            # Written first: if we die while sending, whoever sends again must know.
+            async with self._store.write() as tx:
+                for notice in parcel.notices:
+                    await outbox.set_doubt(tx, notice, not edited)
+                for offer in made:
+                    await offers.make(tx, offer)
+        try:
+            if edited:
+                await self._api.edit(chat, edited, message.fitted(), keys)
+            sent = edited or await self._api.send(
+                parcel.place, message.fitted(), keys, first.reply_to
+            )
+        except ApiError as error:
+            await self._failed(parcel, error)
+        else:
+            await self._arrived(parcel, sent)
+
+    async def _arrived(self, parcel: Parcel, message_id: int) -> None:
+        self._pacer.spend(parcel.place.chat, time.monotonic())
+        self.setbacks.succeeded()
+        is_editable = len(parcel.notices) == 1
+        # Hold on until it is written down, or the next step would send it again.
+        for attempt in count(1):
+            try:
+                async with self._store.write() as tx:
+                    for notice in parcel.notices:
+                        own = message_id if is_editable else None
+                        await outbox.mark_sent(tx, notice, parcel.place.chat, own)
+                    await self._note_success(tx, parcel.place)
+                return
+            except StoreError:
+                await asyncio.sleep(backoff(attempt))
+
+    async def _note_success(self, tx: Writer, place: Place) -> None:
+        if place == self._audience.alert_place:
+            await health.note_success(tx, "alert chat")
+        if (fault := await health.note_success(tx, "delivery")) and fault.is_lasting:
+            now = clock.now().at
+            facts = {"since": fault.since, "until": now, "why": fault.why}
+            await outbox.post(tx, Notice("delivery", "outage", now, str(fault.since), facts))
+
+    async def _failed(self, parcel: Parcel, error: ApiError) -> None:
+        first, place, now = parcel.first, parcel.place, time.monotonic()
+        log.warning("Could not send a %s message: %s", first.kind, error)
+        match error:
+            case api.Wait():
+                self._pacer.hold(place.chat, now + error.seconds)
+            case api.Moved() if place.chat == self._audience.alert_place.chat:
+                await self._audience.follow(place.chat, error.chat)
+            case api.ChatClosed():
+                self.setbacks.close(place, now)
+            case _:
+                self.setbacks.failed(parcel.notices, now, error)
+        if isinstance(error, api.Unsure):
+            self._pacer.spend(place.chat, now)
+        async with self._store.write() as tx:
+            for notice in parcel.notices:
+                await outbox.set_doubt(tx, notice, notice.in_doubt or isinstance(error, api.Unsure))
+            await self._note_failure(tx, parcel, error)
+            if isinstance(error, api.Rejected | api.ChatClosed):
+                await self._give_way(tx, first)
+
+    async def _note_failure(self, tx: Writer, parcel: Parcel, error: ApiError) -> None:
+        at, why, now = clock.now().at, str(error), time.monotonic()
+        if isinstance(error, api.ChatClosed):
+            places = [self._audience.alert_place, *self._audience.fallbacks]
+            if parcel.place == places[0]:
+                await health.note_failure(tx, "alert chat", why, at, health.BROKEN_AFTER)
+            if all(self.setbacks.reopens_at(place) > now for place in places):
+                await health.note_failure(tx, "delivery", why, at)
+        elif isinstance(error, api.Wait | api.Moved):
+            return
+        # A notice counts only its first tries, or one bad notice would be a run of outages.
+        elif self.setbacks.tries(parcel.first) <= health.BROKEN_AFTER:
+            await health.note_failure(tx, "delivery", why, at)
+
+    async def _give_way(self, tx: Writer, notice: Notice) -> None:
+        if notice.message_id:
+            await outbox.forget_message(tx, notice)
+        elif not notice.alert and clock.now().at - notice.created_at > GIVE_UP_AFTER:
+            await outbox.mark_sent(tx, notice, None, None)
+
+    async def _drop(self, notice: Notice) -> None:
+        async with self._store.write() as tx:
+            await outbox.mark_sent(tx, notice, notice.sent_chat, notice.message_id)

@@ -1,0 +1,169 @@
+"""Takes in one update: is its sender heard, what do they ask, and the commit that follows."""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import Any
+
+import telegram
+
+from actions import clock, notices
+from actions.masking import mask
+from actions.refusal import Refusal
+from bot.app import App
+from bot.chat import buttons, commands, parsing
+from bot.chat.api import Api, Place
+from bot.chat.audience import Audience
+from bot.chat.commands import Ask, Reply
+from store import audit, offers, outbox, updates
+from store.errors import StoreError
+from store.offers import Offer
+from store.outbox import Notice
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """All that one update leaves behind, committed together with the fact that it was handled."""
+
+    entry: audit.Entry | None = None
+    reply: Notice | None = None
+    unspent: tuple[str, Offer] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    """A text or a button press, whoever it is from."""
+
+    user: int
+    place: Place
+    message_id: int
+    text: str
+    press: str | None = None
+    sent_at: float | None = None
+    flaw: str | None = None
+
+
+class Intake:
+    def __init__(self, app: App, api: Api, audience: Audience) -> None:
+        self._app = app
+        self._api = api
+        self._audience = audience
+
+    async def take(self, raw: dict[str, Any], username: str) -> None:
+        """Once this returns, the update may be confirmed to Telegram."""
+        store, bot, update_id = self._app.store, self._api.bot_id, int(raw["update_id"])
+        if await updates.is_handled(store.read, bot, update_id):
+            return
+        try:
+            outcome = await self._consider(telegram.Update.de_json(raw), username)
+        except StoreError:
+            raise
+        except Exception:
+            log.exception("Update %s cannot be read and is passed over", update_id)
+            outcome = Outcome()
+        async with store.write() as tx:
+            await updates.mark_handled(tx, bot, update_id, clock.now().at)
+            if outcome.entry:
+                await audit.record(tx, outcome.entry)
+            if outcome.reply:
+                await outbox.post(tx, outcome.reply)
+            if outcome.unspent:
+                await offers.restore(tx, *outcome.unspent)
+
+    async def _consider(self, update: telegram.Update, username: str) -> Outcome:
+        if message := update.message:
+            if message.migrate_to_chat_id:
+                await self._audience.follow(message.chat.id, message.migrate_to_chat_id)
+            if message.migrate_from_chat_id:
+                await self._audience.follow(message.migrate_from_chat_id, message.chat.id)
+        if (said := _said_in(update)) is None:
+            return Outcome()
+        if why := self._audience.why_unheard(said.user, said.place.chat) or said.flaw:
+            return Outcome(replace(_entry(said, "", f"not heard: {why}"), heard=False))
+        if said.press:
+            self._app.in_background(self._api.acknowledge(said.press))
+        key = f"{self._api.bot_id}-{int(update.update_id)}-{int(said.message_id)}"
+        return await self._answer(said, key, username)
+
+    async def _answer(self, said: Said, key: str, username: str) -> Outcome:
+        now = clock.now().at
+        ask, offer = Ask([], key, said.user, said.place, now - (said.sent_at or now)), None
+        try:
+            if said.press:
+                press = await buttons.resolve(self._app.store, said.text, key, now)
+                offer = press.offer
+                approves = offer.approves if offer else None
+                ask = replace(ask, words=press.words, skip=press.skip, approves=approves)
+            elif words := parsing.words_of(
+                said.text, commands.TYPED, username, said.place.chat > 0
+            ):
+                ask = replace(ask, words=words)
+            else:
+                return Outcome()
+            reply = await commands.obey(self._app, ask)
+        except Refusal as refusal:
+            return _refused(said, ask, refusal, offer)
+        except StoreError:
+            raise
+        except Exception as error:
+            log.exception("A command failed")
+            why = error.strerror if isinstance(error, OSError) else type(error).__name__
+            failure = Refusal(f"That went wrong on my side ({why})", "See the service's log.")
+            return _refused(said, ask, failure, offer)
+        outcome = f"{reply.kind} {reply.run.run_id}" if reply.run else reply.kind
+        return Outcome(_entry(said, " ".join(ask.words), outcome), _notice(said, key, reply))
+
+
+def _said_in(update: telegram.Update) -> Said | None:
+    if (press := update.callback_query) and press.message:
+        place, number = _place(press.message), press.message.message_id
+        return Said(press.from_user.id, place, number, press.data or "", press.id)
+    message = update.message or update.edited_message
+    if message is None or message.from_user is None or message.text is None:
+        return None
+    flaws = {
+        "sent for a chat": message.sender_chat,
+        "edited": update.edited_message,
+        "forwarded": message.forward_origin,
+        "sent through a bot": message.via_bot or message.from_user.is_bot,
+    }
+    return Said(
+        message.from_user.id,
+        _place(message),
+        message.message_id,
+        message.text,
+        sent_at=message.date.timestamp(),
+        flaw=next((flaw for flaw, present in flaws.items() if present), None),
+    )
+
+
+def _place(message: telegram.MaybeInaccessibleMessage) -> Place:
+    in_topic = isinstance(message, telegram.Message) and message.is_topic_message
+    return Place(message.chat.id, getattr(message, "message_thread_id", None) if in_topic else None)
+
+
+def _refused(said: Said, ask: Ask, refusal: Refusal, offer: Offer | None) -> Outcome:
+    value = refusal.value and mask(refusal.value)
+    reply = Reply("refusal", {"cause": refusal.cause, "remedy": refusal.remedy, "value": value})
+    entry = _entry(said, " ".join(ask.words), f"refused: {refusal.cause}")
+    return Outcome(entry, _notice(said, ask.key, reply), (ask.key, offer) if offer else None)
+
+
+def _entry(said: Said, asked: str, outcome: str) -> audit.Entry:
+    who, place = f"telegram {said.user}", f"chat {said.place.chat}"
+    return audit.Entry(clock.now().at, who, place, mask(asked), outcome)
+
+
+def _notice(said: Said, key: str, reply: Reply) -> Notice:
+    return Notice(
+        notices.subject_of(reply.run.number) if reply.run else "reply",
+        reply.kind,
+        clock.now().at,
+        episode=key,
+        facts=reply.facts,
+        run=reply.run.number if reply.run else None,
+        chat=said.place.chat,
+        topic=said.place.topic,
+        reply_to=said.message_id if said.place.chat < 0 else None,
+    )

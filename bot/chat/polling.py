@@ -1,0 +1,98 @@
+"""Long polling: fetch, commit the effect, and only then advance."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from actions import clock, health
+from bot.app import App
+from bot.chat.api import Api, ApiError, Contested, Wait
+from bot.chat.pacing import backoff
+from bot.texts import replies
+from store import outbox
+from store.outbox import Notice
+
+LONG_POLL = 25
+CONTEST_IS_NEWS_AFTER = 10.0
+"""A short 409 is normal after a restart, while Telegram still holds the old poll."""
+
+log = logging.getLogger(__name__)
+
+Take = Callable[[dict[str, Any], str], Awaitable[None]]
+
+
+class Polling:
+    def __init__(self, app: App, api: Api, take: Take, line_is_back: Callable[[], None]) -> None:
+        self._app = app
+        self._api = api
+        self._take = take
+        self._line_is_back = line_is_back
+        self._bot: object = None
+        self._username = ""
+        self._menu: dict[str, str] = {}
+        self._offset: int | None = None
+        self._failures = 0
+        self._contested_until = 0.0
+        self._noted_at = -float("inf")
+        self.works = False
+
+    async def step(self) -> float:
+        """One poll. Return how long to wait before the next."""
+        try:
+            await self._introduce()
+            # After an error, a poll that does not wait tells quickly that the line is back.
+            wait = LONG_POLL if self.works or self._is_contested else 0
+            updates = await self._api.updates(self._offset, wait)
+        except ApiError as error:
+            return await self._failed(error)
+        if self._bot is not self._api.bot:
+            return 0  # The token changed while we waited.
+        # Ids may start lower after a silent week, so an offset is sent only to confirm a batch.
+        self._offset = None
+        for update in updates:
+            await self._take(update, self._username)
+            self._offset = update["update_id"] + 1
+        await self._succeeded()
+        return 0
+
+    @property
+    def _is_contested(self) -> bool:
+        return time.monotonic() < self._contested_until
+
+    async def _introduce(self) -> None:
+        if (bot := self._api.bot) is not self._bot:
+            self._username = await self._api.username()
+            self._bot, self._offset, self._menu = bot, None, {}
+            log.info("Listening as @%s", self._username)
+        if (menu := replies.menu(self._app.settings)) != self._menu:
+            with suppress(ApiError):  # Commands work without a menu; the next poll tries again.
+                await self._api.set_menu(menu)
+                self._menu = menu
+
+    async def _succeeded(self) -> None:
+        if self._is_contested:
+            return  # Two pollers take turns at failing, so one good poll proves nothing yet.
+        if not self.works:
+            self._line_is_back()
+        if not self.works or time.monotonic() - self._noted_at > LONG_POLL - 1:
+            async with self._app.store.write() as tx:
+                await health.note_success(tx, "polling")
+                await health.note_poll(tx, clock.now().at)
+            self._noted_at = time.monotonic()
+        self.works, self._failures = True, 0
+
+    async def _failed(self, error: ApiError) -> float:
+        self.works, now = False, clock.now().at
+        self._failures += 1
+        if self._failures <= health.BROKEN_AFTER:
+            log.warning("Polling failed: %s", error)
+        async with self._app.store.write() as tx:
+            fault = await health.note_failure(tx, "polling", str(error), now)
+            if isinstance(error, Contested):
+                self._contested_until = time.monotonic() + LONG_POLL - 1
+                if fault.is_lasting and now - fault.since > CONTEST_IS_NEWS_AFTER:
+                    facts = {"why": fault.why}
+                    await outbox.post(tx, Notice("polling", "deaf", now, str(fault.since), facts))
+        return error.seconds if isinstance(error, Wait) else backoff(self._failures)

@@ -1,0 +1,60 @@
+"""Tells an outside watcher that all is well, so that the operator's silence means something."""
+
+import logging
+import os
+import re
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import httpx
+
+from bot.app import App
+
+PING_EVERY = 60.0
+LOOK_AGAIN = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class Systemd:
+    """The notification socket of a `Type=notify` unit. Without one, nothing is sent."""
+
+    def __init__(self) -> None:
+        # Taken out of the environment, so that no worker speaks for the service.
+        self._address = os.environ.pop("NOTIFY_SOCKET", "")
+        os.environ.pop("WATCHDOG_PID", None)
+        self.watchdog_seconds = int(os.environ.pop("WATCHDOG_USEC", 0)) / 1e6 or None
+
+    def notify(self, state: str) -> None:
+        if self._address:
+            with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line:
+                line.setblocking(False)
+                line.sendto(state.encode(), re.sub("^@", "\0", self._address))
+
+
+class Deadman:
+    def __init__(self, app: App, systemd: Systemd, all_works: Callable[[], bool]) -> None:
+        self._app = app
+        self._systemd = systemd
+        self._all_works = all_works
+        self._next_ping = 0.0
+
+    async def step(self) -> float:
+        if not self._all_works():
+            return LOOK_AGAIN
+        self._systemd.notify("WATCHDOG=1")
+        url = self._app.settings.heartbeat_url
+        if url and time.monotonic() >= self._next_ping:
+            self._next_ping = time.monotonic() + PING_EVERY
+            await _ping(url.get_secret_value())
+        return min(PING_EVERY, (self._systemd.watchdog_seconds or 3 * PING_EVERY) / 3)
+
+
+async def _ping(url: str) -> None:
+    try:
+        async with httpx.AsyncClient(timeout=10, follow_redirects=True) as client:
+            (await client.get(url)).raise_for_status()
+    except httpx.HTTPError as error:
+        log.warning("The ping to heartbeat_url failed: %s", type(error).__name__)

@@ -1,0 +1,98 @@
+"""Reloads the settings when their files change. A broken file leaves the old ones in force."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from actions import clock
+from actions.refusal import Refusal
+from bot import settings_file
+from bot.app import App
+from bot.settings import Settings
+from bot.settings_file import SettingsError
+from store import outbox
+from store.outbox import Notice
+
+LOOK_EVERY = 2.0
+SAVE_TAKES = 0.2
+"""An editor may empty a file before it writes it. What looks broken gets this long to mend."""
+
+log = logging.getLogger(__name__)
+
+
+class Reload:
+    def __init__(self, app: App, adopt: Callable[[Settings], None]) -> None:
+        self._app = app
+        self._adopt = adopt
+        self._file = app.settings.file
+        self._seen = self._signature()
+        self._problem: str | None = None
+        self._turn = asyncio.Lock()
+
+    def insist(self) -> None:
+        self._seen = None
+
+    async def step(self) -> float:
+        async with self._turn:
+            if (signature := self._signature()) != self._seen:
+                await self._reload(signature)
+        return LOOK_EVERY
+
+    async def _reload(self, signature: object) -> None:
+        old = self._app.settings
+        try:
+            new = settings_file.load(self._file)
+            new.check_can_serve()
+            if new.state_dir != old.state_dir:
+                raise Refusal("state_dir has changed", "Restart the service to move to it.")
+        except (SettingsError, Refusal) as error:
+            await asyncio.sleep(SAVE_TAKES)
+            if self._signature() == signature:
+                await self._complain(
+                    error.problem if isinstance(error, SettingsError) else str(error)
+                )
+                self._seen = signature
+            return
+        self._adopt(new)
+        log.info("Settings reloaded")
+        was_broken, self._seen, self._problem = self._problem, signature, None
+        if (changed := changes(old, new)) or was_broken:
+            await self._post("settings_changed", changed)
+
+    async def _complain(self, problem: str) -> None:
+        if problem != self._problem:
+            log.error("The settings were not reloaded: %s", problem)
+            await self._post("settings_broken", {"problem": problem})
+            self._problem = problem
+
+    async def _post(self, kind: str, facts: dict[str, Any]) -> None:
+        now = clock.now().at
+        async with self._app.store.write() as tx:
+            await outbox.post(tx, Notice("settings", kind, now, str(now), facts))
+
+    def _signature(self) -> object:
+        file = settings_file.locate(self._file)
+        return _version(file), _version(file.with_name(".env"))
+
+
+def changes(old: Settings, new: Settings) -> dict[str, list[str]]:
+    before, after = old.actions, new.actions
+    were, are = set(old.telegram.operators), set(new.telegram.operators)
+    found = {
+        "operators added": sorted(map(str, are - were)),
+        "operators removed": sorted(map(str, were - are)),
+        "actions added": [name for name in after if name not in before],
+        "actions changed": [n for n in after if n in before and before[n] != after[n]],
+        "actions removed": [name for name in before if name not in after],
+    }
+    return {what: names for what, names in found.items() if names}
+
+
+def _version(file: Path) -> object:
+    try:
+        facts = file.stat()
+    except OSError:
+        return None
+    return facts.st_ino, facts.st_size, facts.st_ctime_ns
