@@ -1,0 +1,72 @@
+"""The `runvigil` command: its verbs, and one plain line for whatever goes wrong."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from actions.refusal import Refusal
+from bot.cli import looking, running, serving
+from bot.settings_file import SettingsError
+from store.errors import StoreError
+
+WRONG_CALL = 2
+
+cli = typer.Typer(
+    help="Runs your allowlisted jobs and tells the truth about them, in Telegram and here.",
+    epilog="Try: runvigil demo  ·  runvigil exec -- make backup  ·  runvigil status",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for group in (serving, looking, running):
+    cli.add_typer(group.verbs)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"runvigil {version('runvigil')}")
+        raise typer.Exit
+
+
+@cli.callback(invoke_without_command=True)
+def _options(
+    context: typer.Context,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings file.")] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    context.obj = config
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+        raise typer.Exit(WRONG_CALL)
+
+
+def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        sys.exit(cli(prog_name="runvigil", standalone_mode=False))
+    except typer.TyperException as error:
+        usage = getattr(error, "ctx", None)
+        _fail(
+            f"{error.format_message()}\nSee: {usage.command_path if usage else 'runvigil'} --help"
+        )
+    except typer.Abort:
+        _fail("stopped before anything was done")
+    except (Refusal, SettingsError, StoreError) as error:
+        _fail(str(error))
+    except OSError as error:
+        place = f": {error.filename}" if error.filename else ""
+        _fail(f"{error.strerror or error}{place}. Check the path, its owner and the free space.")
+
+
+def _fail(why: str) -> NoReturn:
+    print(f"runvigil: {why}", file=sys.stderr)
+    sys.exit(WRONG_CALL)

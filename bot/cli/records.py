@@ -1,0 +1,76 @@
+"""The JSON that scripts rely on. Fields may be added here, and never changed or removed."""
+
+import json
+from collections.abc import Sequence
+
+from actions.folder import transcript_path
+from actions.watchdog import Finding
+from bot.app import App
+from bot.texts import runs
+from bot.texts.times import rfc3339
+from store.runs import Run
+
+
+def show(form: dict[str, object]) -> None:
+    print(json.dumps(form, indent=2))
+
+
+def record(app: App, finding: Finding) -> dict[str, object]:
+    run = finding.run
+    return {
+        "run_id": run.run_id,
+        "action": run.action,
+        "state": run.state,
+        "effective_state": finding.effective_state,
+        "status_reason": runs.status_reason(finding, app.viewpoint()),
+        "role": run.role,
+        "target_issue": run.target_issue,
+        "repo": run.repo,
+        "executor": run.executor,
+        "command": run.command,
+        "write_scope": run.write_scope,
+        "prompt_template": run.prompt_template,
+        "branch": run.branch,
+        "triggered_at": rfc3339(run.triggered_at),
+        "started_at": rfc3339(run.started_at),
+        "heartbeat_at": rfc3339(run.heartbeat_at),
+        "deadline_at": rfc3339(run.deadline_at),
+        "completed_at": rfc3339(run.completed_at),
+        "timeout_seconds": plain_number(run.timeout_seconds),
+        "heartbeat_interval_seconds": plain_number(run.heartbeat_interval_seconds),
+        "pid": run.pid,
+        "exit_code": run.exit_code,
+        "artifact": run.artifact,
+        "transcript": transcript_path(run.number),
+        "failure_reason": run.failure_reason,
+        "recovery": run.recovery,
+        "alert": alert(app, run),
+    }
+
+
+def report(
+    app: App, action: str, exit_code: int, findings: Sequence[Finding], newly_failed: Sequence[Run]
+) -> dict[str, object]:
+    return {
+        "action": action,
+        "exit_code": exit_code,
+        "records_checked": len(findings),
+        "newly_failed": len(newly_failed),
+        "alerts": [alert(app, run) for run in newly_failed],
+        "records": [record(app, finding) for finding in findings],
+    }
+
+
+def alert(app: App, run: Run) -> str | None:
+    """A run that had failed before it was imported raised none here."""
+    if run.state != "failed" or run.cause == "imported":
+        return None
+    return runs.alert(run, app.viewpoint(), app.shared_tail(run)).fitted().text
+
+
+def command_status(passed: bool) -> dict[str, object]:
+    return {"command_status": "passed" if passed else "failed"}
+
+
+def plain_number(seconds: float | None) -> float | None:
+    return int(seconds) if seconds is not None and seconds == int(seconds) else seconds

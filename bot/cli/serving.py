@@ -1,0 +1,41 @@
+"""Verbs that run the bot. They import Telegram's library late, since other verbs must be quick."""
+
+import asyncio
+import logging
+import signal
+
+import typer
+
+from bot import settings_file
+from bot.settings import Settings
+
+verbs = typer.Typer()
+
+
+@verbs.command()
+def demo() -> None:
+    """Try the real bot in a terminal chat, with no token and a throwaway state folder."""
+    from bot.demo.tour import play
+
+    asyncio.run(play())
+
+
+@verbs.command()
+def serve(context: typer.Context) -> None:
+    """Run the bot, the watchdog and the schedules. Stopping it leaves runs alone."""
+    asyncio.run(_serve(settings_file.load(context.obj)))
+
+
+async def _serve(settings: Settings) -> None:
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, stop.set)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+    from bot.service import logs
+    from bot.service.wiring import open_service
+
+    logs.to_stderr(logging.INFO)
+    async with open_service(settings) as service:
+        loop.add_signal_handler(signal.SIGHUP, service.reload)
+        await service.run(stop)

@@ -1,0 +1,59 @@
+"""What the verbs share: how they get their `App`, and who is asking."""
+
+import asyncio
+import getpass
+import inspect
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Annotated, Any
+
+import typer
+
+from actions import clock
+from actions.masking import mask
+from actions.values import parse_duration
+from bot import settings_file
+from bot.app import App, open_app
+from store import audit
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+
+
+def with_app(verb: Callable[..., Awaitable[int]]) -> Callable[..., int]:
+    """Make a Typer command of a coroutine that takes the `App` first and returns an exit status."""
+
+    def command(context: typer.Context, **options: Any) -> int:
+        async def run() -> int:
+            async with open_app(settings_file.load(context.obj)) as app:
+                return await verb(app, **options)
+
+        return asyncio.run(run())
+
+    _, *options = inspect.signature(verb).parameters.values()
+    context, _ = inspect.signature(command).parameters.values()
+    vars(command)["__signature__"] = inspect.Signature([context, *options])
+    command.__annotations__ = {each.name: each.annotation for each in (context, *options)}
+    command.__doc__ = verb.__doc__
+    return command
+
+
+def duration_option(help: str) -> Any:
+    def parse(text: str) -> float:
+        try:
+            return parse_duration(text)
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from None
+
+    return typer.Option(parser=parse, metavar="DURATION", help=help)
+
+
+def who() -> str:
+    with suppress(KeyError, OSError):
+        return f"user {getpass.getuser()}"
+    return f"user {os.getuid()}"
+
+
+async def note_in_audit(app: App, asked: str, outcome: str) -> None:
+    async with app.store.write() as tx:
+        await audit.record(tx, audit.Entry(clock.now().at, who(), "terminal", mask(asked), outcome))
