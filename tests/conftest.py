@@ -1,0 +1,55 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from bot import settings_file
+from bot.app import open_app
+from store.database import open_store
+from tests.rig.bot_api import BotApi
+from tests.rig.machine import Machine
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _nothing_of_the_developers_own(monkeypatch, tmp_path):
+    for name in list(os.environ):
+        if name.startswith(("RUNVIGIL_", "XDG_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+
+@pytest.fixture
+def api():
+    with BotApi() as server:
+        yield server
+    assert server.violations == []
+
+
+@pytest.fixture
+def machine(tmp_path, api):
+    machine = Machine(tmp_path.resolve(), api)
+    yield machine
+    machine.close()
+
+
+@pytest.fixture
+async def store(tmp_path):
+    async with open_store(tmp_path / "state") as store:
+        yield store
+
+
+@pytest.fixture
+async def app(machine):
+    """The machine's store and runner in this process. `app.adopt` takes in later settings."""
+    async with open_app(settings_file.load(machine.file)) as app:
+        yield app
+        app.runner.keepers.reap()

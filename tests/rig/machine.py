@@ -1,0 +1,176 @@
+"""An owner's machine in a temporary folder, driven through the installed `runvigil` command."""
+
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+from textwrap import dedent
+
+import psutil
+
+from actions.keepers import is_alive
+from tests.rig.bot_api import OPERATOR
+
+RUNVIGIL = str(Path(sys.executable).with_name("runvigil"))
+PATIENCE = 30
+
+
+def wait_for(condition, timeout=PATIENCE):
+    """Return the first true value of `condition()`."""
+    give_up = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < give_up, f"never came true: {condition.__code__}"
+        time.sleep(0.02)
+    return value
+
+
+def is_running(pid):
+    try:
+        return is_alive(psutil.Process(pid))
+    except psutil.NoSuchProcess:
+        return False
+
+
+def until(file):
+    """A shell command that waits for a file, so that a test decides when a worker goes on."""
+    return f"while [ ! -e {file} ]; do sleep 0.02; done"
+
+
+class Machine:
+    def __init__(self, home, api):
+        self.home = home
+        self.api = api
+        self.file = home / "runvigil.toml"
+        self.state = home / "state"
+        self.env = {
+            "PATH": f"{Path(RUNVIGIL).parent}:{os.environ['PATH']}",
+            "HOME": str(home),
+            "LANG": "C.UTF-8",
+            "TZ": "UTC",
+            "RUNVIGIL_CONFIG": str(self.file),
+        }
+        self._started = []
+        (home / ".env").write_text(f"RUNVIGIL_TELEGRAM__TOKEN={api.token}\n")
+        self.configure()
+
+    def configure(self, tables="", *, top="", operators=(OPERATOR,), telegram=""):
+        """Write the settings: `top` holds top-level keys, `telegram` more keys of that table."""
+        draft = self.file.with_suffix(".draft")
+        draft.write_text(
+            f'state_dir = "state"\n{dedent(top)}\n'
+            f'[telegram]\noperators = {list(operators)}\napi_url = "{self.api.url}"\n{telegram}\n'
+            f"{dedent(tables)}"
+        )
+        draft.replace(self.file)
+
+    def action(self, name, script, keys=""):
+        """Add an action that runs a shell script."""
+        command = json.dumps(["sh", "-c", script], ensure_ascii=False)
+        with self.file.open("a") as settings:
+            settings.write(f"\n[actions.{name}]\ncommand = {command}\n{dedent(keys)}\n")
+
+    def run(self, *args, **options):
+        options = {
+            "env": self.env,
+            "cwd": self.home,
+            "input": "",
+            "timeout": 2 * PATIENCE,
+        } | options
+        return subprocess.run(
+            [RUNVIGIL, *map(str, args)], capture_output=True, text=True, **options
+        )
+
+    def json(self, verb, *args):
+        done = self.run(*verb.split(), "--json", *args)
+        assert done.stdout, done.stderr
+        return json.loads(done.stdout)
+
+    def spawn(self, *args, **options):
+        options = {"env": self.env, "cwd": self.home, "stdin": subprocess.DEVNULL} | options
+        self._started.append(subprocess.Popen([RUNVIGIL, *map(str, args)], text=True, **options))
+        return self._started[-1]
+
+    def serve(self, *, wait=True):
+        with (self.home / "serve.log").open("a") as log:
+            service = self.spawn("serve", stdout=log, stderr=log)
+        if wait:
+            self.api.wait_polling(PATIENCE)
+        return service
+
+    @property
+    def log(self):
+        return (self.home / "serve.log").read_text()
+
+    def ask(self, text, *expected, **sender):
+        """Say something in chat, and return the next new message that holds all of `expected`."""
+        seen = len(self.api.messages)
+        self.api.say(text, **sender)
+        return self.api.wait_message(*expected, after=seen)
+
+    def tap(self, message, label, *expected, **sender):
+        seen = len(self.api.messages)
+        self.api.press(message, label, **sender)
+        return self.api.wait_message(*expected, after=seen)
+
+    def record(self, run_id):
+        return self.json("status", "--id", run_id)["records"][0]
+
+    def ended(self, run_id):
+        return wait_for(lambda: (record := self.record(run_id))["completed_at"] and record)
+
+    def transcript(self, record):
+        return (self.state / record["transcript"]).read_bytes()
+
+    def touch(self, name):
+        (self.home / name).touch()
+
+    def rows(self, sql, *values):
+        with closing(sqlite3.connect(self.state / "runvigil.db", timeout=PATIENCE)) as db, db:
+            return db.execute(sql, values).fetchall()
+
+    def run_ids(self):
+        return [run_id for (run_id,) in self.rows("SELECT run_id FROM runs ORDER BY number")]
+
+    def drain(self):
+        """Wait until the service has heard and said all there is, to check what it left unsaid."""
+        self.api.wait_confirmed()
+        wait_for(lambda: not self.rows("SELECT 1 FROM outbox WHERE sent_revision < revision"))
+
+    def workers(self):
+        """Every living process that a run on this machine has started."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                runs = process.environ().get("RUNVIGIL_RUNS_DIR", "")
+                if runs.startswith(f"{self.home}/") and is_alive(process):
+                    found.append(process)
+        return found
+
+    def keepers(self):
+        """Every living keeper that has a run on this machine, known by the files that it holds."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if "".join(process.cmdline()).endswith("keeper/start.py") and any(
+                    file.path.startswith(f"{self.home}/") for file in process.open_files()
+                ):
+                    found.append(process)
+        return found
+
+    def close(self):
+        for process in self._started:
+            process.kill()
+            process.communicate()
+        wait_for(self._nothing_is_left)
+
+    def _nothing_is_left(self):
+        left = [*self.keepers(), *self.workers()]
+        for process in left:
+            with suppress(psutil.Error):
+                process.send_signal(signal.SIGKILL)
+        return not left
