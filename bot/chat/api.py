@@ -92,6 +92,27 @@ class Api:
         with self.sorted_errors():
             return (await self.bot.get_me()).username or ""
 
+    async def username_if_accepted(self) -> str | None:
+        """Tells a token that Telegram turns down from a Telegram that is out of reach."""
+        with self.sorted_errors(), suppress(errors.InvalidToken):
+            return (await self.bot.get_me()).username or ""
+        return None
+
+    async def has_webhook(self) -> bool:
+        with self.sorted_errors():
+            return bool((await self.bot.get_webhook_info()).url)
+
+    async def knock(self, at: Place) -> None:
+        """Fail as a message would, without leaving one. `getChat` passes for a blocked bot."""
+        with self.sorted_errors():
+            await self.bot.send_chat_action(at.chat, "typing", message_thread_id=at.topic)
+
+    async def peek(self, wait: int) -> int:
+        """Count the waiting updates. It confirms none, but it does end another program's poll."""
+        with self.sorted_errors():
+            asked = {"timeout": wait}
+            return len(await self.bot.do_api_request("getUpdates", asked, read_timeout=wait + 10))
+
     async def set_menu(self, commands: Mapping[str, str]) -> None:
         with self.sorted_errors():
             await self.bot.set_my_commands(list(commands.items()))
