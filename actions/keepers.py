@@ -7,12 +7,12 @@ import json
 import os
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+from actions import clock
 from actions.folder import PROGRESS, VERDICT, DriverVerdict, Progress, Pulse, Result, RunFolder
 from actions.judge import Evidence
 from actions.keeper import files, tree
@@ -56,6 +56,7 @@ class Keepers:
     def close(self) -> None:
         """Send home the keeper that waits. Those at work go on."""
         if self._waiting:
+            self._waiting.kill()
             self._waiting.communicate()
             self._waiting = None
 
@@ -91,8 +92,10 @@ def ask(folder: RunFolder, request: str) -> None:
     bell.ring(str(folder.path / files.BELL))
 
 
-def stop_remains(folder: RunFolder, run: Run) -> None:
-    """Stop what a run left alive when its keeper did not. Blocks for up to its grace."""
+async def stop_remains(folder: RunFolder, run: Run) -> None:
+    """Stop what a run left alive when its keeper did not. This takes up to its grace."""
+    if run.boot != clock.now().boot:
+        return  # Nothing outlives a reboot, and its pids now belong to others.
     with suppress(OSError):
         (folder.path / files.CANCEL).touch()  # For a keeper that turns up late.
     known: list[psutil.Process] = []
@@ -102,7 +105,10 @@ def stop_remains(folder: RunFolder, run: Run) -> None:
         known[:] = known or _processes_of(folder, run)
         return [process.pid for process in known]
 
-    tree.stop(members, run.stop_grace, time.sleep)
+    # No thread is held through the grace, or a few stubborn runs would leave none for judging.
+    steps = tree.stopping(members, run.stop_grace)
+    while pause := await asyncio.to_thread(next, steps, 0.0):
+        await asyncio.sleep(pause)
 
 
 def _spawn() -> subprocess.Popen[bytes]:

@@ -1,5 +1,6 @@
 """Turns a job into a run: write the intent down, commit it, and only then start anything."""
 
+import asyncio
 import sys
 from dataclasses import dataclass
 
@@ -7,11 +8,11 @@ from actions import clock, keepers, watchdog
 from actions.branch import branch_of
 from actions.folder import STDIN, Orders, RunFolder, Spec
 from actions.job import Job, Request
-from actions.judge import EXTEND_STEP, Verdict
+from actions.judge import EXTEND_STEP, START_WITHIN, Verdict
 from actions.keeper import files
 from actions.masking import mask
 from actions.refusal import Refusal
-from store import runs
+from store import bell, runs
 from store.database import Reader, Store, Writer
 from store.runs import Ending, Event, Run
 
@@ -67,7 +68,10 @@ class Runner:
         obstacle = job.obstacle
         try:
             if not obstacle:
-                await self.keepers.start(run, job.environment)
+                async with asyncio.timeout(START_WITHIN):
+                    await self.keepers.start(run, job.environment)
+        except TimeoutError:
+            return  # The judge fails it as never started.
         except OSError as error:
             obstacle = f"its keeper could not be started: {error.strerror}"
         if not keepers.observe(self._folder(run)).claimed:
@@ -75,6 +79,8 @@ class Runner:
             ending = Ending("failed", "launch", clock.now().at, reason, remains=not obstacle)
             async with self.store.write() as tx:
                 await watchdog.record(tx, run, Verdict(ending=ending))
+        # A keeper that died early has not rung, and an idle service looks only now and then.
+        bell.ring(str(self.store.folder / bell.SERVICE_BELL), str(run.number))
 
     async def cancel(self, run: Run, who: str) -> None:
         await self._ask(run, files.CANCEL, f"cancel asked by {who}")

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 
 from actions import clock, keepers, notices
@@ -10,6 +11,7 @@ from actions.folder import RunFolder
 from actions.judge import Verdict, judge
 from store import runs
 from store.database import Store, Writer
+from store.errors import StoreError
 from store.runs import Ending, Run, Signs
 
 log = logging.getLogger(__name__)
@@ -33,19 +35,22 @@ async def settle(store: Store, known: Sequence[Run], *, convict: bool) -> list[F
     """Take in starts, heartbeats and results. With `convict`, also fail runs on suspicion."""
     verdicts = await asyncio.to_thread(_hear, store, [run for run in known if run.is_open])
     findings = {run.number: Finding(run) for run in known}
-    news = {}
+    news = []
     for run in known:
         if (verdict := verdicts.get(run.number)) is None:
             continue
-        if convict:
-            verdict = replace(verdict, ending=verdict.ending or verdict.suspicion, suspicion=None)
         findings[run.number] = Finding(run, verdict.suspicion)
-        if verdict.ending or _has_new_signs(run, verdict) or verdict.concerns != run.concerns:
-            news[run.number] = verdict
+        if (convict and verdict.suspicion) or _is_news(run, verdict):
+            news.append((run, verdict))
     if news:
         async with store.write() as tx:
-            for number, verdict in news.items():
-                findings[number] = await record(tx, findings[number].run, verdict)
+            for run, verdict in news:
+                with _sparing_the_others(run):
+                    async with tx.savepoint():
+                        if convict and verdict.suspicion:
+                            findings[run.number] = await _convict(tx, store, run)
+                        else:
+                            findings[run.number] = await record(tx, run, verdict)
     return list(findings.values())
 
 
@@ -59,12 +64,11 @@ async def record(tx: Writer, seen: Run, verdict: Verdict) -> Finding:
     now = clock.now().at
     run = await runs.by_number(tx, seen.number) or seen
     # Another reader may have taken in a later pulse since we looked; the next look mends that.
-    is_current = run == seen
-    signs = verdict.signs if is_current or verdict.ending else None
-    if signs and await runs.take_signs(tx, run.number, signs):
-        await notices.tell_signs(tx, run, signs)
-    if is_current and await runs.swap_concerns(tx, run, verdict.concerns):
-        await notices.tell_concerns(tx, run, verdict.concerns, now)
+    if run == seen or verdict.ending:
+        if verdict.signs and await runs.take_signs(tx, run.number, verdict.signs):
+            await notices.tell_signs(tx, run, verdict.signs)
+        if await runs.swap_concerns(tx, run, verdict.concerns):
+            await notices.tell_concerns(tx, run, verdict.concerns, now)
     ended = verdict.ending is not None and await runs.end(tx, run.number, verdict.ending)
     run = await runs.by_number(tx, run.number) or run
     if ended:
@@ -75,20 +79,26 @@ async def record(tx: Writer, seen: Run, verdict: Verdict) -> Finding:
 async def stop_remains(store: Store, run: Run) -> None:
     """The flag is cleared only afterwards, so that after a crash someone else finishes the job."""
     if run.remains:
-        await asyncio.to_thread(keepers.stop_remains, RunFolder.of(store.folder, run.number), run)
+        await keepers.stop_remains(RunFolder.of(store.folder, run.number), run)
         async with store.write() as tx:
             await runs.clear_remains(tx, run.number)
+
+
+async def _convict(tx: Writer, store: Store, suspect: Run) -> Finding:
+    """Look again under the write lock: a result may have come while we waited for it."""
+    run = await runs.by_number(tx, suspect.number) or suspect
+    verdict = await asyncio.to_thread(_hear_one, store, run)
+    final = replace(verdict, ending=verdict.ending or verdict.suspicion, suspicion=None)
+    return await record(tx, run, final)
 
 
 def _hear(store: Store, open_runs: list[Run]) -> dict[int, Verdict]:
     verdicts = {}
     for run in open_runs:
-        try:
+        with _sparing_the_others(run):
             verdict = _hear_one(store, run)
             # A pulse can be read while it is being written, so a suspicion needs a second look.
             verdicts[run.number] = _hear_one(store, run) if verdict.suspicion else verdict
-        except Exception:
-            log.exception("Could not judge %s; the other runs are judged as usual", run.run_id)
     return verdicts
 
 
@@ -97,7 +107,18 @@ def _hear_one(store: Store, run: Run) -> Verdict:
     return judge(run, keepers.observe(RunFolder.of(store.folder, run.number)), now)
 
 
-def _has_new_signs(run: Run, verdict: Verdict) -> bool:
-    return verdict.signs is not None and any(
+def _is_news(run: Run, verdict: Verdict) -> bool:
+    has_new_signs = verdict.signs is not None and any(
         getattr(verdict.signs, sign.name) != getattr(run, sign.name) for sign in fields(Signs)
     )
+    return has_new_signs or verdict.ending is not None or verdict.concerns != run.concerns
+
+
+@contextmanager
+def _sparing_the_others(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except StoreError:
+        raise
+    except Exception:
+        log.exception("Could not judge %s; the other runs are judged as usual", run.run_id)

@@ -5,12 +5,15 @@ on a timer. The keeper imports this module: keep it to the standard library.
 """
 
 import os
+import stat
 
 SERVICE_BELL = "wake"
 
 
 def listen(path: str) -> int:
     """Return a descriptor that becomes readable when the bell rings."""
+    if os.path.exists(path) and not stat.S_ISFIFO(os.stat(path).st_mode):
+        os.unlink(path)  # Restoring a backup can turn a pipe into a plain file.
     if not os.path.exists(path):
         os.mkfifo(path, 0o600)
     # Holding the writing end too keeps the pipe from reading as closed between rings.

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import aiosqlite
 
 from store import bell, schema
-from store.errors import explained
+from store.errors import StoreError, explained
 
 FILE_NAME = "runvigil.db"
 LOCK_PATIENCE = 10.0
@@ -59,6 +59,19 @@ class Writer(Reader):
             sql += f" ON CONFLICT {on_conflict}"
         return bool(await self.change(sql, *(getattr(record, name) for name in names)))
 
+    @asynccontextmanager
+    async def savepoint(self) -> AsyncIterator[None]:
+        """If the block raises, its changes are undone and the transaction can go on."""
+        await self.rows("SAVEPOINT part")
+        try:
+            yield
+        except StoreError:
+            raise  # SQLite may have given up the whole transaction.
+        except Exception:
+            await self.rows("ROLLBACK TO part")
+            raise
+        await self.rows("RELEASE part")
+
 
 class Store:
     """One SQLite file, shared by the service and any number of terminal commands."""
@@ -79,7 +92,8 @@ class Store:
                 yield self._writer
                 await self._writer.rows("COMMIT")
             except BaseException:
-                await self._writer._connection.rollback()
+                with explained():
+                    await self._writer._connection.rollback()
                 raise
         self.on_commit()
 

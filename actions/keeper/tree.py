@@ -9,7 +9,7 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
 
 _HAS_PROC = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
 _PR_SET_CHILD_SUBREAPER = 36
@@ -53,14 +53,22 @@ class Tree:
 
 
 def stop(members: Callable[[], list[int]], grace: float, pause: Callable[[float], None]) -> None:
-    """TERM goes out once, so that a clean-up it sets off may finish. KILL goes until it works."""
+    for seconds in stopping(members, grace):
+        pause(seconds)
+
+
+def stopping(members: Callable[[], list[int]], grace: float) -> Iterator[float]:
+    """Yield how long to pause, until none is left.
+
+    TERM goes out once, so that a clean-up it sets off may finish. KILL goes until it works.
+    """
     # A stopped process does not act on TERM until it is continued.
     _send(members(), signal.SIGTERM, signal.SIGCONT)
     kill_at = time.monotonic() + grace
     while (left := members()) and time.monotonic() < kill_at + _KILL_PATIENCE:
         if time.monotonic() >= kill_at:
             _send(left, signal.SIGKILL)
-        pause(_LOOK_AGAIN)
+        yield _LOOK_AGAIN
 
 
 def birth(pid: int) -> str | None:

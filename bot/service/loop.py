@@ -21,8 +21,8 @@ class Loop:
         self._name = name
         self._step = step
         self._woken = asyncio.Event()
-        self._failures = 0
-        self.error: Exception | None = None
+        self.failures = 0
+        self.error: BaseException | None = None
         self.on_error: Callable[[], None] = lambda: None
 
     def wake(self) -> None:
@@ -37,16 +37,19 @@ class Loop:
         try:
             async with asyncio.timeout(HUNG_AFTER):
                 rest = await self._step()
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            # A step that awaited something cancelled would otherwise end its loop without a word.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError from error
             if repr(error) != repr(self.error):
                 trace = None if isinstance(error, StoreError) else error
                 log.error("The %s loop failed and goes on: %r", self._name, error, exc_info=trace)
             self.error = error
-            self._failures += 1
+            self.failures += 1
             self.on_error()
-            await asyncio.sleep(backoff(self._failures))
+            await asyncio.sleep(backoff(self.failures))
             return
-        self.error, self._failures = None, 0
+        self.error, self.failures = None, 0
         with suppress(TimeoutError):
             async with asyncio.timeout(rest):
                 await self._woken.wait()

@@ -20,6 +20,7 @@ class Watch:
     def __init__(self, app: App) -> None:
         self._app = app
         self._next_tick = 0.0
+        self._is_first_look = True
         self._stopping: dict[int, asyncio.Task[None]] = {}
         self.hints: set[str] = set()
         self.ticked_at = time.monotonic()
@@ -32,6 +33,11 @@ class Watch:
             live = await runs.live(store.read)
         else:
             live = [run for hint in hints if (run := await runs.by_number(store.read, int(hint)))]
+        if self._is_first_look:
+            self._is_first_look = False
+            for run in live:
+                if run.state == "triggered":
+                    self._app.in_background(self._launch_if_forgotten(run))
         for finding in await watchdog.settle(store, live, convict=True):
             self._stop_remains(finding.run)
         if is_tick:
@@ -42,18 +48,15 @@ class Watch:
         self._app.runner.keepers.start_ahead()
         return self._next_tick - time.monotonic()
 
-    async def launch_the_forgotten(self) -> None:
-        """Start the runs that were committed just before a crash, and that no keeper took."""
+    async def _launch_if_forgotten(self, run: Run) -> None:
+        """Start a run that was committed just before a crash, and that no keeper took."""
         now = clock.now()
-        for run in await runs.live(self._app.store.read):
-            is_fresh = run.boot == now.boot and now.tick - run.triggered_tick < START_WITHIN
-            # The environment of an `exec` died with its terminal, and ours is no stand-in for it.
-            if run.state != "triggered" or not is_fresh or run.action == EXEC:
-                continue
-            if not keepers.observe(self._app.folder(run)).claimed:
-                with suppress(KeyError, Refusal):  # Its action is gone: the judge will fail it.
-                    job = self._app.settings.catalogue.job(run.action, run.choices)
-                    await self._app.runner.launch(run, job)
+        is_fresh = run.boot == now.boot and now.tick - run.triggered_tick < START_WITHIN
+        # The environment of an `exec` died with its terminal, and ours is no stand-in for it.
+        if is_fresh and run.action != EXEC and not keepers.observe(self._app.folder(run)).claimed:
+            with suppress(KeyError, Refusal):  # Its action is gone: the judge will fail it.
+                job = self._app.settings.catalogue.job(run.action, run.choices)
+                await self._app.runner.launch(run, job)
 
     def _stop_remains(self, run: Run) -> None:
         if run.remains and run.number not in self._stopping:

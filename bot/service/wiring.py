@@ -25,7 +25,7 @@ from bot.service.reload import Reload
 from bot.service.watch import IDLE_TICK, Watch
 from bot.settings import Settings
 from bot.texts import news
-from store import bell
+from store import bell, marks
 from store.errors import StoreBusy, StoreError
 
 FINISH_WITHIN = 3.0
@@ -63,7 +63,6 @@ class Service:
         """If a loop ends all the same, so does the service, with that loop's error."""
         await self._audience.load()
         with self._listening():
-            await self._watch.launch_the_forgotten()
             async with asyncio.TaskGroup() as group:
                 loops = [group.create_task(loop.run()) for loop in self._loops.values()]
                 self._systemd.notify("READY=1")
@@ -134,15 +133,18 @@ class Service:
 
     async def _tell_of_the_store(self) -> float:
         """Once for each time that the store fails, and past the outbox, which is in the store."""
-        errors = [loop.error for loop in self._loops.values() if isinstance(loop.error, StoreError)]
-        lasting = [error for error in errors if not isinstance(error, StoreBusy)]
-        if lasting and not self._has_told_of_the_store:
-            try:
-                await self._delivery.tell_directly(news.store_trouble(str(lasting[0])))
-            except ApiError:
-                return IDLE_TICK
-        self._has_told_of_the_store = bool(lasting)
-        return HOUR
+        troubles = [loop.error for loop in self._loops.values() if _is_stuck_on_the_store(loop)]
+        if troubles and not self._has_told_of_the_store:
+            with suppress(ApiError):
+                await self._delivery.tell_directly(news.store_trouble(str(troubles[0])))
+                self._has_told_of_the_store = True
+        elif not troubles and self._has_told_of_the_store:
+            # A loop with nothing to write proves nothing. Only a commit shows that it is over.
+            with suppress(StoreError):
+                async with self._app.store.write() as tx:
+                    await marks.put(tx, "service", "store mended", clock.now().at)
+                self._has_told_of_the_store = False
+        return IDLE_TICK if troubles or self._has_told_of_the_store else HOUR
 
     def _all_works(self) -> bool:
         return (
@@ -151,6 +153,12 @@ class Service:
             and time.monotonic() - self._watch.ticked_at < 3 * IDLE_TICK
             and not any(loop.error for loop in self._loops.values())
         )
+
+
+def _is_stuck_on_the_store(loop: Loop) -> bool:
+    if isinstance(loop.error, StoreBusy):
+        return loop.failures >= health.BROKEN_AFTER
+    return isinstance(loop.error, StoreError)
 
 
 @asynccontextmanager
