@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+KILLS ?= 1000
+SEED ?= 1
 
-.PHONY: demo test lint
+.PHONY: demo test crash-test lint
 
 demo: .venv/installed
 	@$(BIN)/runvigil demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n 4
+
+crash-test: .venv/installed
+	$(BIN)/python -m tests.crash --kills $(KILLS) --seed $(SEED)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -1,0 +1,51 @@
+"""What the crash test keeps running. To add a kind of work, add a row to WORKLOADS.
+
+Every request carries a ticket, and every worker writes what it really did with that ticket to the
+file `truth`. A ticket reaches the worker as five choices of one digit each.
+"""
+
+from dataclasses import dataclass
+
+DIGITS = "abcde"
+TICKET = "".join(f"{{{digit}}}" for digit in DIGITS)
+CHOICES = "\n".join(f"choices.{digit} = {list('0123456789')}" for digit in DIGITS)
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    body: str
+    """Shell. `end N` writes down that the worker exits with status N, and then does."""
+    verdict: tuple[str, str]
+    """The state and the cause that it earns if nothing happens to its keeper."""
+    keys: str = ""
+    weight: int = 1
+
+    def script(self, ticket=TICKET):
+        note = f'note() {{ echo "{ticket} $RUNVIGIL_RUN_ID $*" >> truth; }}'
+        return f"{note}; end() {{ note exit $1; sleep 0.02; exit $1; }}; note start; {self.body}"
+
+
+COMPLETED, EXITED = ("completed", "exit"), ("failed", "exit")
+CANCELLED = ("cancelled", "cancelled")
+
+WORKLOADS = [
+    Workload("instant", "end 0", COMPLETED, weight=3),
+    Workload("steady", "for n in 1 2 3 4; do echo $n; sleep 0.5; done; end 0", COMPLETED, weight=4),
+    Workload("failing", "sleep 0.5; end 3", EXITED, weight=3),
+    Workload("crashing", "note exit -9; kill -9 $$", EXITED),
+    Workload("overdue", "sleep 600 & setsid sleep 600 & wait", ("failed", "deadline"), "timeout=2"),
+    Workload("stubborn", "trap '' TERM; sleep 600", ("failed", "deadline"), "timeout=2"),
+    Workload("unwanted", "setsid sleep 600 & sleep 600", CANCELLED, weight=2),
+    Workload("untidy", "setsid sleep 600 & end 0", COMPLETED, "leftovers = 'stop'"),
+    Workload("proven", "echo saved; sleep 0.5; end 0", COMPLETED, "proof.output = 'saved'"),
+    Workload("unproven", "sleep 0.5; end 0", ("failed", "no proof"), "proof.output = 'saved'"),
+]
+
+
+def configure(machine, operators):
+    machine.configure(
+        "[defaults]\noverlap = true\nheartbeat = 0.5\nstop_grace = 0.5", operators=operators
+    )
+    for workload in WORKLOADS:
+        machine.action(workload.name, workload.script(), f"{CHOICES}\n{workload.keys}")
