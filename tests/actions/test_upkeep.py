@@ -1,0 +1,31 @@
+import time
+
+from actions import upkeep
+from actions.clock import DAY
+from tests.rig.running import finish, start
+
+KEEP = 90 * DAY
+
+
+async def test_pruning_spares_open_runs_undelivered_alerts_and_what_is_young(machine, app):
+    for name, script in {"done": "true", "broken": "false", "busy": "sleep 600"}.items():
+        machine.action(name, script)
+    done, _, _ = await finish(app, "done"), await finish(app, "broken"), await start(app, "busy")
+    await upkeep.prune(app.store, KEEP, time.time() + KEEP - 60)
+    assert len(machine.run_ids()) == 3
+    await upkeep.prune(app.store, KEEP, time.time() + KEEP + 60)
+    assert machine.run_ids() == ["broken-2", "busy-3"]
+    assert not app.folder(done).path.exists()
+    assert machine.rows("SELECT 1 FROM events WHERE run = 1") == []
+
+
+async def test_pruning_goes_in_small_steps_and_no_number_comes_back(machine, app, monkeypatch):
+    monkeypatch.setattr(upkeep, "STEP", 2)
+    machine.action("job", "true")
+    for _ in range(3):
+        await finish(app, "job")
+    later = time.time() + 2 * KEEP
+    assert await upkeep.prune(app.store, KEEP, later)
+    assert machine.run_ids() == ["job-3"]
+    assert not await upkeep.prune(app.store, KEEP, later)
+    assert (await finish(app, "job")).run_id == "job-4"

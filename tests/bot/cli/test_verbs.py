@@ -1,0 +1,222 @@
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.rig.machine import is_running, until, wait_for
+
+RECORD = {
+    *("run_id", "action", "state", "effective_state", "status_reason", "role", "target_issue"),
+    *("repo", "executor", "command", "write_scope", "prompt_template", "branch", "triggered_at"),
+    *("started_at", "heartbeat_at", "deadline_at", "completed_at", "timeout_seconds", "pid"),
+    *("heartbeat_interval_seconds", "exit_code", "artifact", "transcript", "failure_reason"),
+    *("recovery", "alert"),
+}
+REPORT = {"action", "exit_code", "records_checked", "newly_failed", "alerts", "records"}
+
+
+def test_self_test_needs_no_settings_and_runs_in_the_current_folder(machine):
+    del machine.env["RUNVIGIL_CONFIG"]
+    subprocess.run(["git", "init", "-q", "-b", "trunk", machine.home], check=True)
+    record = machine.json("self-test")
+    assert record.keys() >= RECORD
+    assert (record["command_status"], record["state"]) == ("passed", "completed")
+    assert (record["run_id"], record["branch"]) == ("self-test-1", "trunk")
+    assert re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.]+Z", record["heartbeat_at"])
+    state = machine.home / ".local/state/runvigil"
+    assert "the worker ran" in (state / record["transcript"]).read_text()
+    assert state.stat().st_mode & 0o777 == 0o700
+
+
+def test_self_test_can_fail(machine):
+    machine.configure("[defaults]\ncwd = 'gone'")
+    done = machine.run("self-test")
+    assert done.returncode == 1
+    assert "self-test failed" in done.stdout
+
+
+def test_failure_test_reports_its_two_runs_and_stays_out_of_status(machine):
+    report = machine.json("failure-test")
+    assert report.keys() >= REPORT
+    assert (report["command_status"], report["exit_code"]) == ("passed", 0)
+    assert (report["records_checked"], report["newly_failed"], report["repeat_alerts"]) == (2, 2, 0)
+    never_started, overdue = report["alerts"]
+    assert "drill" in never_started
+    assert "never started" in never_started
+    assert "deadline" in overdue
+    assert machine.json("status")["records"] == []
+
+
+def test_exec_shows_output_keeps_its_labels_and_passes_the_status_on(machine):
+    labels = "--role PM --issue site#4 --repo site --executor tool --write-scope docs"
+    more = "--artifact report.md --recovery retry --timeout 90 --heartbeat-interval 2s"
+    script = "echo out; echo err >&2; exit 3"
+    done = machine.run("exec", "--id", "audit", *f"{labels} {more}".split(), "sh", "-c", script)
+    assert (done.returncode, done.stdout) == (3, "out\nerr\n")
+    assert "audit failed: exit 3" in done.stderr
+    assert machine.record("1").items() >= {
+        ("run_id", "audit"),
+        ("role", "PM"),
+        ("target_issue", "site#4"),
+        ("repo", "site"),
+        ("executor", "tool"),
+        ("write_scope", "docs"),
+        ("artifact", "report.md"),
+        ("recovery", "retry"),
+        ("timeout_seconds", 90),
+        ("heartbeat_interval_seconds", 2),
+        ("command", f"sh -c '{script}'"),
+    }
+    assert machine.run("log", "audit").stdout == "out\nerr\n"
+
+
+@pytest.mark.parametrize(
+    ("args", "status"),
+    [
+        (["--timeout", "0.2", "--", "sleep", "600"], 124),
+        (["--", "sh", "-c", "kill -9 $$"], 137),
+        (["--", "no-such-program"], 1),
+    ],
+)
+def test_the_exit_status_of_a_waiting_verb(machine, args, status):
+    assert machine.run("exec", *args).returncode == status
+
+
+def test_an_argument_that_is_not_unicode_reaches_the_worker_unchanged(machine):
+    record = machine.json("exec", "--", "touch", os.fsdecode(b"caf\xe9"))
+    assert record["state"] == "completed"
+    assert b"caf\xe9" in os.listdir(os.fsencode(machine.home))
+
+
+def test_a_run_from_start_to_cancel_with_no_service(machine):
+    machine.action("backup", "echo {target} {other}; sleep 600", "choices.target = ['db', 'www']")
+    started = machine.json("run", "backup", "WWW")
+    assert (started["run_id"], started["state"]) == ("backup-1", "started")
+    follower = machine.spawn("log", "backup-1", "--follow", stdout=subprocess.PIPE)
+    assert follower.stdout.readline() == "www {other}\n"
+
+    again = machine.run("run", "backup", "db", "--json")
+    assert json.loads(again.stdout)["run_id"] == "backup-1"
+    assert "already running" in again.stderr
+    check = machine.json("check")
+    assert (check["exit_code"], check["records_checked"], check["newly_failed"]) == (0, 1, 0)
+
+    assert machine.json("cancel", "1")["state"] == "cancelled"
+    assert not is_running(started["pid"])
+    assert follower.wait() == 0
+    assert machine.rows("SELECT 1 FROM outbox") == []
+    audit = machine.run("audit").stdout
+    assert "run backup www → started backup-1" in audit
+    assert "cancel backup-1 → cancelled" in audit
+
+
+def test_check_only_looks_unless_it_is_told_to_mark(machine):
+    worker = machine.json("exec", "--detach", "--", "sleep", "600")["pid"]
+    [keeper] = machine.keepers()
+    keeper.kill()
+    wait_for(lambda: not is_running(keeper.pid))
+
+    looked = machine.run("check", "--json")
+    [record] = json.loads(looked.stdout)["records"]
+    assert (looked.returncode, record["state"], record["effective_state"]) == (
+        1,
+        "started",
+        "failed",
+    )
+    assert "0 running · 1 overdue" in machine.run("status").stdout
+    assert is_running(worker)
+
+    marked = machine.json("check", "--mark-failed")
+    assert (marked["exit_code"], marked["newly_failed"], len(marked["alerts"])) == (1, 1, 1)
+    assert not is_running(worker)
+    assert machine.run("check", "--mark-failed").returncode == 0
+
+
+def test_status_lists_open_runs_first_and_can_be_narrowed(machine):
+    machine.run("exec", "--id", "old", "true")
+    machine.run("exec", "--id", "open", "--detach", "sleep", "600")
+    machine.run("exec", "--id", "new", "true")
+
+    def listed(*options):
+        return [record["run_id"] for record in machine.json("status", *options)["records"]]
+
+    assert listed() == ["open", "new", "old"]
+    assert listed("--limit", 1) == ["open", "new"]
+    assert listed("--open-only") == ["open"]
+
+
+def test_ctrl_c_cancels_the_run_that_is_waited_for(machine):
+    waiter = machine.spawn("exec", "--", "sh", "-c", "touch begun; sleep 600")
+    wait_for((machine.home / "begun").exists)
+    waiter.send_signal(signal.SIGINT)
+    assert waiter.wait() == 130
+    assert machine.record("exec-1")["state"] == "cancelled"
+    assert machine.workers() == []
+
+
+def test_confirm_asks_at_a_terminal_and_needs_yes_elsewhere(machine):
+    machine.action("deploy", "true", "confirm = true")
+    refused = machine.run("run", "deploy")
+    assert (refused.returncode, "--yes" in refused.stderr) == (2, True)
+    keyboard, terminal = pty.openpty()
+    for answer, status in ((b"n\n", 2), (b"y\n", 0)):
+        os.write(keyboard, answer)
+        assert machine.spawn("run", "deploy", "--wait", stdin=terminal).wait() == status
+    os.close(keyboard), os.close(terminal)
+    assert machine.run("run", "deploy", "--yes").returncode == 0
+    assert machine.run_ids() == ["deploy-1", "deploy-2"]
+
+
+def test_a_run_past_the_limit_is_refused_until_there_is_room(machine):
+    machine.configure(top="max_running = 1")
+    machine.run("exec", "--detach", "sh", "-c", until("go"))
+    refused = machine.run("exec", "true")
+    assert (refused.returncode, "max_running" in refused.stderr) == (2, True)
+    machine.touch("go")
+    wait_for((machine.state / "runs/1/result.json").exists)
+    assert machine.run("exec", "true").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("args", "named"),
+    [
+        (["run", "bakup"], "Did you mean backup?"),
+        (["run", "backup"], "db, www"),
+        (["run", "backup", "db; reboot"], "'db; reboot'"),
+        (["run", "backup", "db", "now"], "Unexpected word: 'now'"),
+        (["status", "--id", "nope"], "No such run: 'nope'"),
+        (["log", "../../etc/passwd"], "No such run"),
+        (["exec", "--id", "../up", "true"], "Not a usable run id: '../up'"),
+        (["exec", "--id", "12", "true"], "not digits alone"),
+        (["exec", "--timeout", "soon", "true"], "'soon' is not a duration"),
+        (["status", "please"], "please"),
+        (["--config", "missing.toml", "status"], "missing.toml"),
+    ],
+)
+def test_a_wrong_call_gets_exit_2_and_starts_nothing(machine, args, named):
+    machine.action("backup", "true", "choices.target = ['db', 'www']")
+    done = machine.run(*args)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert named in done.stderr
+    assert len(done.stderr.splitlines()) <= 2
+    assert not (machine.state / "runs").exists()
+
+
+def test_an_id_is_given_once_and_a_number_steps_round_a_taken_one(machine):
+    machine.run("exec", "--id", "exec-2", "true")
+    assert "taken" in machine.run("exec", "--id", "exec-2", "true").stderr
+    assert machine.json("exec", "true")["run_id"] == "exec-3"
+
+
+def test_version(machine):
+    assert re.fullmatch(r"runvigil \d+\.\d+\.\d+\n", machine.run("--version").stdout)
+
+
+def test_terminal_verbs_do_not_pay_for_the_bots_libraries():
+    probe = "import sys, bot.cli.main; print({'telegram', 'httpx', 'rich'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "set()\n"

@@ -1,0 +1,48 @@
+import signal
+
+from tests.rig.bot_api import OPERATOR
+from tests.rig.machine import wait_for
+
+COLLEAGUE = 222
+
+
+def test_a_change_is_adopted_and_announced_and_a_removed_operator_is_out_at_once(machine):
+    machine.configure(operators=[OPERATOR, COLLEAGUE])
+    machine.serve()
+    machine.ask("/help", "/status", user=COLLEAGUE)
+    machine.configure("[actions.deploy]\ncommand = ['true']")
+    machine.api.say("/run deploy", user=COLLEAGUE)
+    machine.api.wait_message("operators removed: 222", "actions added: deploy", chat=OPERATOR)
+    machine.drain()
+    assert machine.run_ids() == []
+    machine.ask("/run deploy", "deploy-1 completed")
+
+
+def test_a_broken_file_keeps_the_old_settings_and_says_so_once(machine):
+    machine.action("deploy", "true")
+    service = machine.serve()
+    machine.action("backup", "true", "timout = 5")
+    complaint = machine.api.wait_message("not reloaded", "did you mean timeout?")
+    assert str(machine.home) not in complaint.text
+    service.send_signal(signal.SIGHUP)
+    machine.ask("/run deploy", "deploy-1 completed")
+    machine.configure("[actions.backup]\ncommand = ['true']")
+    machine.api.wait_message("actions added: backup", "actions removed: deploy")
+    assert len(machine.api.matching("not reloaded")) == 1
+
+
+def test_sighup_reloads(machine):
+    service = machine.serve()
+    service.send_signal(signal.SIGHUP)
+    wait_for(lambda: "Settings reloaded" in machine.log)
+    assert service.poll() is None
+
+
+def test_a_confirmation_is_void_once_its_action_has_changed(machine):
+    machine.action("deploy", "touch staging", "confirm = true")
+    machine.serve()
+    question = machine.ask("/run deploy", "Run deploy?")
+    machine.configure()
+    machine.action("deploy", "touch production", "confirm = true")
+    machine.tap(question, "Yes", "void")
+    assert machine.run_ids() == []

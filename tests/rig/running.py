@@ -1,0 +1,27 @@
+"""Real runs from inside the test's own process, which saves starting `runvigil` for each."""
+
+import asyncio
+
+from actions.job import Request
+from bot import settings_file
+from bot.cli import waiting
+from store import outbox
+from tests.rig.machine import PATIENCE
+
+
+async def start(app, name, *choices, origin="terminal"):
+    app.adopt(settings_file.load(app.settings.file))
+    job = app.settings.catalogue.job(name, choices)
+    return (await app.runner.start(job, Request(origin))).run
+
+
+async def ended(app, run):
+    return (await asyncio.wait_for(waiting.until_it_ends(app, run), PATIENCE)).run
+
+
+async def finish(app, name, *choices, origin="terminal"):
+    return await ended(app, await start(app, name, *choices, origin=origin))
+
+
+async def pending_kinds(app):
+    return [notice.kind for notice in await outbox.pending(app.store.read)]
