@@ -1,0 +1,116 @@
+"""Verbs that set runvigil up and keep it well. They import late, since others must be quick."""
+
+import asyncio
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from actions.clock import MINUTE
+from bot import settings_file
+from bot.cli import records
+from bot.cli.verb import Json, duration_option
+from bot.texts import setup as texts
+from store.runs import Sharing
+
+PANEL = "Set-up and upkeep"
+PAIR_WITHIN = 10 * MINUTE
+
+verbs = typer.Typer()
+
+
+@verbs.command(rich_help_panel=PANEL)
+def init(
+    context: typer.Context,
+    operator: Annotated[
+        list[int] | None,
+        typer.Option(metavar="ID", help="A Telegram user id, in place of pairing. Repeatable."),
+    ] = None,
+    share_output: Annotated[
+        Sharing | None, typer.Option(help="What Telegram may see of a job's output.")
+    ] = None,
+    token_stdin: Annotated[
+        bool, typer.Option("--token-stdin", help="Read the token from standard input.")
+    ] = False,
+    api_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="A Bot API server of your own.")
+    ] = None,
+    timeout: Annotated[
+        float | None, duration_option("How long to wait for the pairing code (10m).")
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace the settings (keeping a copy) and the token.")
+    ] = False,
+) -> None:
+    """Connect your Telegram bot, pair it with you, and write the first settings.
+
+    It asks for what the flags leave open. The token may also be in `RUNVIGIL_TELEGRAM__TOKEN`.
+
+    Example, with no terminal: `runvigil init --token-stdin --operator 111111111 < token.txt`
+    """
+    from bot.setup.interview import Flags, Interview
+
+    file = settings_file.locate(context.obj)
+    flags = Flags(operator or [], share_output, api_url, token_stdin, timeout or PAIR_WITHIN, force)
+    Interview(file, flags).hold()
+    print(texts.next_steps(context.obj and file))
+
+
+@verbs.command(rich_help_panel=PANEL)
+def service(
+    context: typer.Context,
+    install: Annotated[bool, typer.Option("--install", help="Install it and start it.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace an installed one that differs.")
+    ] = False,
+    manager: Annotated[
+        Literal["systemd", "launchd"] | None, typer.Option(help="Default: this machine's.")
+    ] = None,
+) -> None:
+    """Print or install a systemd user unit or a launchd agent that keeps the bot running.
+
+    It carries this shell's PATH, and runs go on when it restarts.
+
+    Example: `runvigil service --install`
+    """
+    from bot.setup import installation, managers
+
+    chosen, file = managers.choose(manager), settings_file.locate(context.obj)
+    if install:
+        for news in installation.install(chosen, file, force):
+            print(news, flush=True)
+    else:
+        print(managers.definition_for(chosen, file), end="", flush=True)
+        print(texts.how_to_install(chosen.file), file=sys.stderr)
+
+
+@verbs.command(rich_help_panel=PANEL)
+def doctor(context: typer.Context, as_json: Json = False) -> int:
+    """Check the settings, the actions, Telegram and the service, with a remedy for each fault.
+
+    It starts no job, sends no message and leaves a running service alone. Exit 1 on an error.
+
+    Example: `runvigil doctor --json`
+    """
+    return asyncio.run(_doctor(context.obj, as_json))
+
+
+async def _doctor(config: Path | None, as_json: bool) -> int:
+    from bot.setup.doctor import examine
+    from bot.texts.doctor import shown, summary
+
+    found = []
+    async for check, diagnosis in examine(config):
+        found.append((check, diagnosis))
+        if not as_json:
+            print(shown(check, diagnosis), flush=True)
+    levels = [diagnosis.level for _, diagnosis in found]
+    exit_code = int("error" in levels)
+    if as_json:
+        findings = [{"check": check} | asdict(diagnosis) for check, diagnosis in found]
+        records.show({"action": "doctor", "exit_code": exit_code, "findings": findings})
+    else:
+        print(summary(levels))
+    return exit_code

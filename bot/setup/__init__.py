@@ -1,0 +1,1 @@
+"""From a token to a service that stays up: `init`, `service` and `doctor`."""

@@ -1,0 +1,51 @@
+"""What the service has written down about itself, and whether anything keeps it running."""
+
+from collections.abc import AsyncIterator
+
+from actions import health
+from actions.clock import MINUTE
+from bot.setup.checks.patient import Patient
+from bot.texts import doctor as texts
+from bot.texts.doctor import Diagnosis
+from store import outbox
+
+DEAF_AFTER = 2 * MINUTE
+"""Several long polls."""
+
+
+async def polling(patient: Patient) -> AsyncIterator[Diagnosis]:
+    app, log_command = patient.app, patient.manager.log_command
+    polled_at = await health.last_good_poll(app.store.read) if app else None
+    last_poll = app.viewpoint().ago(polled_at) if app and polled_at else None
+    if not patient.is_served:
+        yield texts.not_running(last_poll, log_command if patient.unit_environment else None)
+    elif not app:
+        return
+    elif fault := (await health.faults(app.store.read)).get("polling"):
+        yield texts.polling_fails(fault, app.viewpoint(), last_poll)
+    elif polled_at is None:
+        yield texts.NO_POLL_YET
+    elif app.viewpoint().now - polled_at > DEAF_AFTER:
+        yield texts.deaf(last_poll)
+    else:
+        yield texts.running(last_poll)
+
+
+async def delivery(patient: Patient) -> AsyncIterator[Diagnosis]:
+    if not (app := patient.app):
+        return
+    faults = await health.faults(app.store.read)
+    faults.pop("polling", None)
+    waiting = len(await outbox.pending(app.store.read))
+    for part, fault in faults.items():
+        yield texts.sending_fails(part, fault, app.viewpoint(), waiting)
+    if not faults:
+        yield texts.outbox_holds(waiting, patient.is_served)
+
+
+async def unit(patient: Patient) -> AsyncIterator[Diagnosis]:
+    manager = patient.manager
+    if patient.unit_environment:
+        yield texts.unit_installed(manager.name, manager.file, manager.outlives_logout())
+    elif patient.is_served:
+        yield texts.no_unit(manager.name)

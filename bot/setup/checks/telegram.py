@@ -1,0 +1,56 @@
+"""The token, who else takes the bot's updates, and whether alerts have somewhere to go."""
+
+from collections.abc import AsyncIterator
+
+from bot.chat.api import ChatClosed, Contested, Moved, Place, Rejected, open_api
+from bot.chat.audience import Audience
+from bot.setup.checks.patient import Patient
+from bot.texts import doctor as texts
+from bot.texts.doctor import Diagnosis
+
+LISTEN_FOR_A_RIVAL = 3
+"""Seconds. A rival shows itself by taking the poll back, as bot libraries soon do."""
+
+
+async def token(patient: Patient) -> AsyncIterator[Diagnosis]:
+    if not patient.settings.telegram.token:
+        return
+    api = await patient.resources.enter_async_context(open_api(patient.settings.telegram))
+    if (username := await api.username_if_accepted()) is None:
+        yield texts.TOKEN_REFUSED
+    else:
+        patient.api = api
+        yield texts.token_accepted(username)
+
+
+async def updates(patient: Patient) -> AsyncIterator[Diagnosis]:
+    if not (api := patient.api):
+        return
+    if await api.has_webhook():
+        yield texts.WEBHOOK
+    elif patient.is_served:
+        yield texts.NO_WEBHOOK  # The service meets any rival itself, and the next checks tell.
+    else:
+        try:
+            yield texts.no_rival(LISTEN_FOR_A_RIVAL, waiting=await api.peek(LISTEN_FOR_A_RIVAL))
+        except Contested:
+            yield texts.RIVAL
+
+
+async def alert_chat(patient: Patient) -> AsyncIterator[Diagnosis]:
+    telegram = patient.settings.telegram
+    if not patient.api or not telegram.operators:
+        return
+    place = Place(telegram.chat or telegram.operators[0], telegram.topic)
+    if patient.app:  # The service may have followed the group to a new id.
+        audience = Audience(patient.app)
+        await audience.load()
+        place = audience.alert_place
+    try:
+        await patient.api.knock(place)
+    except Moved as move:
+        yield texts.chat_moved(place.chat, move.chat)
+    except (ChatClosed, Rejected) as error:
+        yield texts.chat_closed(place.chat, str(error))
+    else:
+        yield texts.chat_open(place.chat)

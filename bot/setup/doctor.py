@@ -1,0 +1,52 @@
+"""`runvigil doctor`: holds every check, whatever the ones before it found."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from actions.refusal import Refusal
+from bot import settings_file
+from bot.chat.api import ApiError
+from bot.settings_file import SettingsError
+from bot.setup.checks import files, programs, service, telegram
+from bot.setup.checks.patient import Patient
+from bot.texts import doctor as texts
+from bot.texts.doctor import Diagnosis
+from store.errors import StoreError
+
+Check = Callable[[Patient], AsyncIterator[Diagnosis]]
+
+CHECKS: dict[str, Check] = {
+    "settings": files.settings,
+    "file_modes": files.modes,
+    "actions": programs.of_actions,
+    "database": files.database,
+    "disk": files.disk,
+    "token": telegram.token,
+    "updates": telegram.updates,
+    "alert_chat": telegram.alert_chat,
+    "service": service.polling,
+    "delivery": service.delivery,
+    "unit": service.unit,
+}
+"""In the order shown. The names appear in the JSON, so they stay as they are."""
+
+
+async def examine(config: Path | None) -> AsyncIterator[tuple[str, Diagnosis]]:
+    try:
+        settings = settings_file.load(config)
+    except SettingsError as error:
+        yield "settings", texts.settings_broken(str(error))
+        return
+    async with AsyncExitStack() as resources:
+        patient = Patient(settings, resources)
+        for name, check in CHECKS.items():
+            try:
+                async for diagnosis in check(patient):
+                    yield name, diagnosis
+            except Refusal as refusal:
+                yield name, Diagnosis("error", refusal.cause, refusal.remedy)
+            except ApiError as error:
+                yield name, texts.telegram_failed(str(error))
+            except (StoreError, OSError) as error:
+                yield name, texts.could_not_look(str(error))

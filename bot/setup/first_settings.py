@@ -1,0 +1,101 @@
+"""The settings file and the `.env` that `init` writes, and what it keeps of those it finds."""
+
+import os
+import shutil
+import tempfile
+import tomllib
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import dotenv
+import tomlkit
+
+from actions import owner_files
+from actions.refusal import Refusal
+from bot.settings import TOKEN_VARIABLE, Settings, Telegram
+from bot.texts import setup as texts
+from store.runs import Sharing
+
+USUAL_API_URL: str = Telegram.model_fields["api_url"].default
+
+
+class SettingsFolder:
+    """Reads leniently, since broken settings are a good reason to run `init`."""
+
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.dotenv = file.with_name(".env")
+        if file.is_dir():
+            raise Refusal(f"{file} is a folder", "Name a file, such as runvigil.toml.")
+        try:
+            self.variables = owner_files.read_variables(self.dotenv) if self.dotenv.exists() else {}
+        except owner_files.UnreadableFile as error:
+            raise Refusal(f"In {file.parent}: {error}", "Then run init again.") from None
+        self._named_state_dir = _state_dir_named_in(file)
+
+    @property
+    def saved_token(self) -> str | None:
+        return self.variables.get(TOKEN_VARIABLE) or None
+
+    def variable(self, name: str) -> str | None:
+        return os.environ.get(name) or self.variables.get(name)
+
+    @property
+    def state_dir(self) -> Path:
+        """The same before and after `write`, so that no history is left behind."""
+        if named := self.variable("RUNVIGIL_STATE_DIR") or self._named_state_dir:
+            return self.file.parent / os.path.expanduser(named)
+        return Settings.model_construct().state_dir
+
+    def make(self) -> None:
+        self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not os.access(self.file.parent, os.W_OK):
+            remedy = "Mend its owner or mode, or choose another place with --config."
+            raise Refusal(f"{self.file.parent} cannot be written", remedy)
+
+    def write(
+        self, token: str, operators: Sequence[int], sharing: Sharing, api_url: str
+    ) -> Path | None:
+        """Return where the old settings were kept, if there were any."""
+        self.dotenv.touch(0o600)
+        self.dotenv.chmod(0o600)
+        if token != self.saved_token:
+            dotenv.set_key(self.dotenv.resolve(), TOKEN_VARIABLE, token, "never")
+        kept = self._keep_a_copy() if self.file.exists() else None
+        text = texts.SETTINGS.format(
+            state_dir=_key("state_dir", self._named_state_dir),
+            operators=list(operators),
+            api_url=_key("api_url", None if api_url == USUAL_API_URL else api_url),
+            sharing=sharing,
+        )
+        write_privately(self.file, text)
+        return kept
+
+    def _keep_a_copy(self) -> Path:
+        names = (self.file.with_name(f"{self.file.name}.old{n or ''}") for n in count())
+        return Path(shutil.copy2(self.file, next(name for name in names if not name.exists())))
+
+
+def write_privately(file: Path, text: str) -> None:
+    """With mode 0600, through a link, and at one stroke, since a running service may read it."""
+    file = file.resolve()
+    with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
+        draft = Path(scratch, file.name)
+        draft.touch(0o600)
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(file)
+
+
+def _state_dir_named_in(file: Path) -> str | None:
+    with suppress(owner_files.UnreadableFile):
+        for line in owner_files.read_text(file).splitlines():
+            with suppress(tomllib.TOMLDecodeError):
+                if isinstance(named := tomllib.loads(line).get("state_dir"), str):
+                    return named
+    return None
+
+
+def _key(name: str, value: str | None) -> str:
+    return tomlkit.dumps({name: value}) if value else ""

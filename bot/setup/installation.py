@@ -1,0 +1,43 @@
+"""`runvigil service --install`: only for settings with which the service can really start."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from actions import health
+from actions.refusal import Refusal
+from bot import settings_file
+from bot.setup import managers
+from bot.setup.first_settings import write_privately
+from bot.setup.managers import Manager
+from bot.texts import setup as texts
+
+_NOT_SETTINGS = {"RUNVIGIL_CONFIG", "RUNVIGIL_RUN_ID", "RUNVIGIL_RUNS_DIR"}
+
+
+def install(manager: Manager, file: Path, force: bool) -> Iterator[str]:
+    """Yield what there is to tell, as it happens."""
+    if unseen := _forget_the_shells_settings():
+        yield texts.unseen_by_the_service(unseen)
+    settings = settings_file.load(file)
+    settings.check_can_serve()
+    definition = managers.definition_for(manager, file)
+    if not manager.file.exists() and health.is_served(settings.state_dir):
+        cause = "runvigil serve is already running on this state folder"
+        raise Refusal(cause, "Stop it, then install again. Its runs will go on.")
+    if manager.file.exists() and manager.file.read_bytes() != definition.encode() and not force:
+        cause = f"{manager.file} exists with other content, and nothing was changed"
+        raise Refusal(cause, "runvigil service prints the new one; --force puts it in place.")
+    manager.file.parent.mkdir(parents=True, exist_ok=True)
+    write_privately(manager.file, definition)
+    yield texts.unit_written(manager.file)
+    manager.start()
+    yield texts.handed_over(manager.name, manager.outlives_logout(), manager.log_command)
+
+
+def _forget_the_shells_settings() -> list[str]:
+    """So that the settings load here as they will for the service."""
+    names = sorted({name for name in os.environ if name.startswith("RUNVIGIL_")} - _NOT_SETTINGS)
+    for name in names:
+        del os.environ[name]
+    return names

@@ -1,0 +1,179 @@
+"""`runvigil init`: asks what its flags leave open, and writes only when it has every answer."""
+
+import asyncio
+import os
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import typer
+from pydantic import ValidationError
+
+from actions import health
+from actions.refusal import Refusal
+from bot import settings_file
+from bot.chat.api import Api, ApiError, Contested, Place, open_api
+from bot.settings import TOKEN_VARIABLE, Telegram
+from bot.setup import pairing
+from bot.setup.first_settings import USUAL_API_URL, SettingsFolder
+from bot.texts import setup as texts
+from store.runs import Sharing
+
+TOKEN_TRIES = 3
+_LONGEST_TOKEN = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Flags:
+    operators: list[int]
+    sharing: Sharing | None
+    api_url: str | None
+    token_on_stdin: bool
+    patience: float
+    force: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Bot:
+    """One whose token Telegram has accepted."""
+
+    username: str
+    token: str = field(repr=False)
+    telegram: Telegram
+
+
+class BadToken(Refusal):
+    """At a terminal, the owner may try another."""
+
+
+class Interview:
+    def __init__(self, file: Path, flags: Flags) -> None:
+        self._flags = flags
+        self._folder = folder = SettingsFolder(file)
+        self._can_ask = sys.stdin.isatty()
+        api_url = flags.api_url or folder.variable("RUNVIGIL_TELEGRAM__API_URL") or USUAL_API_URL
+        try:
+            self._given = Telegram(operators=flags.operators, api_url=api_url)
+        except ValidationError as error:
+            flag = "--api-url" if error.errors()[0]["loc"][0] == "api_url" else "--operator"
+            why = error.errors()[0]["msg"].removeprefix("Value error, ")
+            raise Refusal(f"{flag}: {why}", "Then run init again.") from None
+
+    def hold(self) -> None:
+        """Questions are asked outside the event loop, where Ctrl-C ends them at once."""
+        folder = self._folder
+        if folder.file.exists():
+            self._get_leave(f"{folder.file} exists", texts.REPLACE_SETTINGS)
+        if not self._given.operators:
+            self._leave_the_service_its_messages()
+        folder.make()
+        bot = self._bot()
+        if folder.saved_token not in (None, bot.token):
+            self._get_leave(f"{folder.dotenv} holds another token", texts.REPLACE_TOKEN)
+        operators = self._given.operators or [asyncio.run(self._pair(bot)).id]
+        kept = folder.write(bot.token, operators, self._sharing(), self._given.api_url)
+        _say(texts.written(folder.file, folder.dotenv, kept))
+        if settings_file.load(folder.file).telegram.operators != operators:
+            _say(texts.OPERATORS_OVERRIDDEN)
+        if trouble := asyncio.run(_greet(bot.telegram, operators[0])):
+            _say(texts.not_greeted(str(trouble), bot.username))
+
+    def _get_leave(self, obstacle: str, question: str) -> None:
+        if self._flags.force or (self._can_ask and typer.confirm(f"{obstacle}. {question}")):
+            return
+        raise Refusal(f"{obstacle}, and nothing was changed", "To replace it, add --force.")
+
+    def _leave_the_service_its_messages(self) -> None:
+        if health.is_served(self._folder.state_dir):
+            cause = "runvigil serve is running, and pairing would take its messages"
+            raise Refusal(cause, "Stop it first, or give your user id with --operator ID.")
+
+    def _bot(self) -> Bot:
+        if self._flags.token_on_stdin and not self._can_ask:
+            return self._try(sys.stdin.readline(_LONGEST_TOKEN))
+        for source, token in (
+            (TOKEN_VARIABLE, os.environ.get(TOKEN_VARIABLE)),
+            (str(self._folder.dotenv), self._folder.saved_token),
+        ):
+            if token and not self._flags.token_on_stdin:
+                _say(texts.token_from(source))
+                try:
+                    return self._try(token)
+                except BadToken as refusal:
+                    if not self._can_ask:
+                        raise
+                    _say(str(refusal))
+        if not self._can_ask:
+            remedy = f"Set {TOKEN_VARIABLE}, or pipe it in with --token-stdin."
+            raise Refusal("There is no terminal at which to ask for the token", remedy)
+        _say(texts.WHERE_TOKENS_COME_FROM)
+        for _ in range(TOKEN_TRIES - 1):
+            try:
+                return self._try(typer.prompt(texts.ASK_TOKEN, hide_input=True))
+            except BadToken as refusal:
+                _say(str(refusal))
+        return self._try(typer.prompt(texts.ASK_TOKEN, hide_input=True))
+
+    def _try(self, token: str) -> Bot:
+        token = token.removeprefix("\ufeff").strip()
+        try:
+            telegram = Telegram.model_validate(dict(self._given) | {"token": token})
+        except ValidationError:
+            remedy = "Copy all of it from BotFather, as in 1234:AbC-dEf."
+            raise BadToken("That is not a bot token", remedy) from None
+        username = asyncio.run(_username(telegram))
+        _say(texts.token_works(username))
+        return Bot(username, token, telegram)
+
+    async def _pair(self, bot: Bot) -> pairing.Person:
+        self._leave_the_service_its_messages()  # One may have started while we asked.
+        code = pairing.new_code()
+        async with _line_to(bot.telegram) as api:
+            if await api.has_webhook():
+                cause = "A webhook takes this bot's messages, so another program uses it"
+                raise Refusal(cause, "Make a new bot with BotFather, or delete the webhook.")
+            _say(texts.invitation(bot.username, code, self._flags.patience))
+            person = await pairing.pair(api, code, self._flags.patience)
+        _say(texts.paired(person.name, person.id))
+        return person
+
+    def _sharing(self) -> Sharing:
+        if self._flags.sharing or not self._can_ask:
+            return self._flags.sharing or "none"
+        _say(texts.ABOUT_SHARING)
+        return "tail" if typer.confirm(texts.ASK_SHARING) else "none"
+
+
+async def _username(telegram: Telegram) -> str:
+    async with _line_to(telegram) as api:
+        if (username := await api.username_if_accepted()) is None:
+            remedy = "Send /token to BotFather to see the current one."
+            raise BadToken("Telegram does not accept that token", remedy)
+    return username
+
+
+async def _greet(telegram: Telegram, operator: int) -> ApiError | None:
+    async with open_api(telegram) as api:
+        try:
+            await api.send(Place(operator), texts.GREETING)
+        except ApiError as error:
+            return error
+    return None
+
+
+@asynccontextmanager
+async def _line_to(telegram: Telegram) -> AsyncIterator[Api]:
+    try:
+        async with open_api(telegram) as api:
+            yield api
+    except Contested as error:
+        raise Refusal(f"Pairing has stopped, since {error}", "Nothing was written.") from None
+    except ApiError as error:
+        remedy = "Check the network, any proxy and --api-url, then run init again."
+        raise Refusal(f"{error}, and nothing was written", remedy) from None
+
+
+def _say(text: str) -> None:
+    print(text, flush=True)

@@ -1,0 +1,181 @@
+"""The service managers that keep `runvigil serve` up: systemd's user instance, and launchd."""
+
+import json
+import os
+import plistlib
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+from xml.parsers.expat import ExpatError
+
+from actions import owner_files
+from actions.refusal import Refusal
+
+_CARRIED = ("LANG", "TZ", "XDG_STATE_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR")
+_PROXIES = ("https_proxy", "http_proxy", "all_proxy", "no_proxy")
+_PATIENCE = 120
+
+_UNIT = """\
+[Unit]
+Description=runvigil: starts allowlisted jobs and reports on them in Telegram
+# Never give up: while Telegram is out of reach, the watchdog restarts it again and again.
+StartLimitIntervalSec=0
+
+[Service]
+Type=notify
+ExecStart={command}
+ExecReload=/bin/sh -c 'kill -HUP ${{MAINPID}}'
+SyslogIdentifier=runvigil
+{environment}
+
+# Runs outlive the bot: stop only the bot itself, and not because a job ran out of memory.
+KillMode=process
+OOMPolicy=continue
+
+Restart=always
+RestartSec=5
+WatchdogSec=15min
+# The usual SIGABRT would leave the token in a core dump.
+WatchdogSignal=SIGTERM
+
+[Install]
+WantedBy=default.target
+"""
+
+
+class Manager(Protocol):
+    name: str
+    file: Path
+    log_command: str
+
+    def definition(self, command: list[str], environment: Mapping[str, str]) -> str: ...
+
+    def installed_environment(self) -> dict[str, str]:
+        """Empty if nothing is installed, or nothing that can be read."""
+
+    def start(self) -> None:
+        """Take in the installed definition, and start or restart the service by it."""
+
+    def outlives_logout(self) -> bool | None:
+        """None if there is no telling."""
+
+
+class Systemd:
+    name = "systemd"
+    log_command = "journalctl --user -u runvigil"
+
+    def __init__(self) -> None:
+        config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+        self.file = config / "systemd/user/runvigil.service"
+
+    def definition(self, command: list[str], environment: Mapping[str, str]) -> str:
+        return _UNIT.format(
+            command=" ".join(map(_unit_word, command)),
+            environment="\n".join(
+                f"Environment={_unit_word(f'{name}={value}')}"
+                for name, value in environment.items()
+            ),
+        )
+
+    def installed_environment(self) -> dict[str, str]:
+        found: dict[str, str] = {}
+        with suppress(owner_files.UnreadableFile, ValueError):
+            for line in owner_files.read_text(self.file).splitlines():
+                key, _, value = line.partition("=")
+                if key.strip() == "Environment":
+                    words = shlex.split(value.replace("%%", "%"))
+                    found |= dict(word.split("=", 1) for word in words)
+        return found
+
+    def start(self) -> None:
+        _call("systemctl", "--user", "daemon-reload")
+        _call("systemctl", "--user", "enable", self.file.name)
+        _call("systemctl", "--user", "restart", self.file.name)
+
+    def outlives_logout(self) -> bool | None:
+        with suppress(Refusal):
+            answer = _call("loginctl", "show-user", str(os.getuid()), "--property=Linger")
+            return {"Linger=yes": True, "Linger=no": False}.get(answer)
+        return None
+
+
+class Launchd:
+    name = "launchd"
+    log_command = "tail ~/Library/Logs/runvigil.log"
+
+    def __init__(self) -> None:
+        self.file = Path.home() / "Library/LaunchAgents/runvigil.plist"
+
+    def definition(self, command: list[str], environment: Mapping[str, str]) -> str:
+        agent = {
+            "Label": self.file.stem,
+            "ProgramArguments": command,
+            "EnvironmentVariables": dict(environment),
+            "RunAtLoad": True,
+            "KeepAlive": True,
+            "AbandonProcessGroup": True,
+            "StandardErrorPath": str(Path.home() / "Library/Logs/runvigil.log"),
+        }
+        return plistlib.dumps(agent).decode()
+
+    def installed_environment(self) -> dict[str, str]:
+        with suppress(OSError, ValueError, ExpatError):
+            return dict(plistlib.loads(self.file.read_bytes()).get("EnvironmentVariables", {}))
+        return {}
+
+    def start(self) -> None:
+        with suppress(Refusal):  # It was not loaded.
+            _call("launchctl", "bootout", f"gui/{os.getuid()}", str(self.file))
+        _call("launchctl", "bootstrap", f"gui/{os.getuid()}", str(self.file))
+
+    def outlives_logout(self) -> bool:
+        return False
+
+
+def choose(name: str | None = None) -> Manager:
+    is_launchd = name == "launchd" if name else sys.platform == "darwin"
+    return Launchd() if is_launchd else Systemd()
+
+
+def definition_for(manager: Manager, settings_file: Path) -> str:
+    """A service gets none of the shell's environment, so what it needs of that is written down."""
+    script = shutil.which("runvigil", path=sysconfig.get_path("scripts"))
+    program = [script] if script else [sys.executable, "-P", "-m", "bot"]
+    environment = {
+        "RUNVIGIL_CONFIG": str(settings_file),
+        "PATH": os.environ.get("PATH", os.defpath),
+    }
+    for name, value in os.environ.items():
+        if name in _CARRIED or name.lower() in _PROXIES:
+            environment[name] = value
+    return manager.definition([*program, "serve"], environment)
+
+
+def _unit_word(text: str) -> str:
+    """A JSON string is also a quoted word to systemd, which reads % as a specifier besides."""
+    return json.dumps(text, ensure_ascii=False).replace("%", "%%")
+
+
+def _call(*argv: str) -> str:
+    try:
+        done = subprocess.run(
+            argv,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            timeout=_PATIENCE,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        why = error.strerror if isinstance(error, OSError) else "it did not answer"
+    else:
+        if done.returncode == 0:
+            return done.stdout.strip()
+        why = done.stderr.strip().partition("\n")[0].rstrip(".") or f"exit {done.returncode}"
+    remedy = "Try again from a real login (not su or sudo), or start runvigil serve another way."
+    raise Refusal(f"{shlex.join(argv)} failed: {why}", remedy)

@@ -1,0 +1,81 @@
+"""Learns who the operator is: whoever sends the bot a code that only this terminal has shown."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from actions.clock import worded
+from actions.refusal import Refusal
+from bot.chat.api import Api, ApiError, Contested, Wait
+from bot.chat.pacing import backoff
+from bot.chat.polling import LONG_POLL
+from bot.settings import STAND_INS
+
+FULL_BATCH = 100
+LOOK_AGAIN = 0.5
+
+_EASY_TO_READ = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
+_NOT_THE_SENDERS_OWN = {"forward_origin", "via_bot", "sender_chat"}
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    id: int
+    name: str
+
+
+def new_code() -> str:
+    return "".join(secrets.choice(_EASY_TO_READ) for _ in range(10))
+
+
+async def pair(api: Api, code: str, patience: float) -> Person:
+    try:
+        async with asyncio.timeout(patience):
+            return await _listen(api, code)
+    except TimeoutError:
+        cause = f"The code did not arrive within {worded(patience)}, and nothing was written"
+        raise Refusal(cause, "Run init again for a new one, or give --operator ID.") from None
+
+
+def bearer(update: dict[str, Any], code: str) -> Person | None:
+    """The sender, if this is the code as a person typed it or as the link sent it, in private."""
+    match update.get("message", {}):
+        case {
+            "text": str(text),
+            "chat": {"type": "private"},
+            "from": {"id": int(user), "is_bot": False, "first_name": str(name)},
+        } as message if user not in STAND_INS and _NOT_THE_SENDERS_OWN.isdisjoint(message):
+            if text.upper().split() in ([code], ["/START", code]):
+                return Person(user, name)
+    return None
+
+
+async def _listen(api: Api, code: str) -> Person:
+    """What lacks the code may be meant for a service elsewhere, so it is left unconfirmed."""
+    offset = None
+    while True:
+        updates = await _poll(api, offset)
+        for update in updates:
+            if person := bearer(update, code):
+                with suppress(ApiError):  # At worst the service will answer a stale /start.
+                    await api.updates(update["update_id"] + 1, wait=0)
+                return person
+        # Only a full batch, behind which the code would stay hidden, has to go.
+        offset = updates[-1]["update_id"] + 1 if len(updates) >= FULL_BATCH else None
+        await asyncio.sleep(LOOK_AGAIN)
+
+
+async def _poll(api: Api, offset: int | None) -> list[dict[str, Any]]:
+    failures = count(1)
+    while True:
+        try:
+            return await api.updates(offset, LONG_POLL)
+        except Contested:
+            raise
+        except ApiError as error:
+            await asyncio.sleep(
+                error.seconds if isinstance(error, Wait) else backoff(next(failures))
+            )
