@@ -1,0 +1,90 @@
+"""The docs must name every command and setting, and their examples must work."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import get_args
+
+import pytest
+import typer.main
+from pydantic import BaseModel
+
+from bot.chat.commands import TYPED
+from bot.cli.main import cli
+from bot.settings import Settings
+from tests.bot.cli.test_verbs import RECORD
+from tests.rig.running import finish
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def code_in(*pages):
+    text = "\n".join(page.read_text() for page in pages)
+    return "\n".join(re.findall(r"```.*?```|`[^`]+`", text, re.DOTALL))
+
+
+def missing(names, code):
+    return [name for name in names if not re.search(rf"(?<![\w-]){name}(?![\w-])", code)]
+
+
+def settings_keys(shape):
+    if isinstance(shape, type) and issubclass(shape, BaseModel):
+        for name, field in shape.model_fields.items():
+            yield name
+            yield from settings_keys(field.annotation)
+    for inner in get_args(shape):
+        yield from settings_keys(inner)
+
+
+def verbs_and_flags(command):
+    yield from (flag for option in command.params for flag in option.opts if flag[:2] == "--")
+    for name, verb in getattr(command, "commands", {}).items():
+        yield name
+        yield from verbs_and_flags(verb)
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def test_every_setting_is_documented():
+    assert missing(set(settings_keys(Settings)), code_in(ROOT / "docs/settings.md")) == []
+
+
+def test_every_verb_and_flag_is_documented():
+    assert missing(set(verbs_and_flags(typer.main.get_command(cli))), code_in(*PAGES)) == []
+
+
+def test_every_chat_command_is_documented():
+    commands = [f"/{name.replace('-', '_')}" for name in TYPED]
+    assert missing(commands, code_in(ROOT / "docs/chat.md")) == []
+
+
+def test_every_field_of_a_record_is_documented(machine):
+    fields = machine.json("self-test").keys()
+    assert fields >= RECORD
+    assert missing(fields, code_in(ROOT / "docs/terminal.md")) == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_settings_examples_load(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists()
+    for example in examples(page, "toml"):
+        assert Settings(**tomllib.loads(example))
+
+
+async def test_the_recipes_work(machine, app):
+    machine.configure("\n".join(examples(ROOT / "docs/unattended.md", "toml")))
+    scripts = {"site/deploy.sh": "echo deployed https://$1.example.com", "bin/sync.sh": "echo ok"}
+    for path, script in scripts.items():
+        (file := machine.home / path).parent.mkdir()
+        file.write_text(f"#!/bin/sh\n{script}\n")
+        file.chmod(0o755)
+
+    assert (await finish(app, "backup")).artifact.endswith(".tgz")
+    assert (await finish(app, "deploy", "staging")).artifact.endswith("https://staging.example.com")
+    [cron_line] = examples(ROOT / "docs/unattended.md", "crontab")
+    command = cron_line.partition("~/.local/bin/")[2]
+    assert machine.run("exec", "sh", "-c", command).stdout == "ok\n"
