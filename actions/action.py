@@ -6,17 +6,19 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from actions.clock import MINUTE
-from actions.values import Argument, Cron, Duration, LocalPath, Pattern, Table
+from actions.values import Argument, Cron, Duration, LocalPath, Pattern, Positive, Table, Text
 from store.runs import Sharing
 
 Command = Annotated[list[Argument], Field(min_length=1)]
-Choice = Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=1)]
+Choice = Annotated[list[Annotated[Text, Field(min_length=1)]], Field(min_length=1)]
 
 
 class Proof(Table):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     files: list[Argument] = Field(default_factory=list)
     output: Pattern | None = None
     command: Command | None = None
@@ -34,7 +36,7 @@ class Action(Table):
     command: Command | None = None
     choices: dict[str, Choice] = Field(default_factory=dict)
     cwd: LocalPath = Field(default=Path(), validate_default=True)
-    env: dict[str, str] = Field(default_factory=dict)
+    env: dict[Text, Text] = Field(default_factory=dict)
     env_file: LocalPath | None = None
 
     role: str | None = None
@@ -53,9 +55,23 @@ class Action(Table):
 
     share_output: Sharing = "none"
     confirm: bool = False
-    operators: list[int] | None = None
+    operators: list[Positive] | None = None
     overlap: bool = False
     schedule: Cron | None = None
+
+    @field_validator("command")
+    @classmethod
+    def _names_a_program(cls, command: list[str] | None) -> list[str] | None:
+        if command and not command[0].strip():
+            raise ValueError('the program is blank: name it first, as in ["./job.sh"]')
+        return command
+
+    @field_validator("env")
+    @classmethod
+    def _names_variables(cls, env: dict[str, str]) -> dict[str, str]:
+        if any(not name or "=" in name for name in env):
+            raise ValueError('a name is empty or holds "=": write { NAME = "value" }')
+        return env
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:

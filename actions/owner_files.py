@@ -20,11 +20,14 @@ def read_text(path: Path, limit: int = SIZE_LIMIT) -> str:
             raise UnreadableFile(
                 f"{path.name} is over the limit of {limit // 10**6} MB: shorten it"
             )
-        return content.decode("utf-8-sig")
+        text = content.decode("utf-8-sig")
     except OSError as error:
         raise UnreadableFile(f"cannot read {path.name}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise UnreadableFile(f"{path.name} is not UTF-8 text: save it as UTF-8") from None
+        text = None
+    if text is None or "\0" in text:  # UTF-16 with no byte-order mark would pass for UTF-8.
+        raise UnreadableFile(f"{path.name} is not UTF-8 text: save it as UTF-8")
+    return text
 
 
 def read_variables(path: Path) -> dict[str, str]:

@@ -11,14 +11,17 @@ from typing import Annotated
 
 import pytimeparse2
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from actions.clock import DAY
+from actions.masking import mask
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 """A run id: safe as a file name, in a button and as a word in chat."""
 
 _SHORTEST, _LONGEST = 0.01, 36500 * DAY
+_MISREAD = re.compile(r"^[^:]*:[^:]*$|\d ?M(?![A-Za-z])|\.\d*\.|\.\D")
+"""The library guesses at these: 1:30 and 1M have two meanings, and it takes 1.2.3m for 0."""
 _base: ContextVar[Path] = ContextVar("base")
 
 
@@ -37,16 +40,45 @@ def paths_from(folder: Path) -> Iterator[None]:
 
 
 def parse_duration(value: object) -> float:
-    seconds = None if isinstance(value, bool) else pytimeparse2.parse(str(value))
+    text = " ".join(str(value).split())
+    seconds = None if len(text) > 60 or _MISREAD.search(text) else pytimeparse2.parse(text)
     if not isinstance(seconds, int | float) or not _SHORTEST <= seconds <= _LONGEST:
         raise ValueError(
-            f'{str(value)[:40]!r} is not a duration above zero: write "90s", "15m" or "1h30m"'
+            f'{_shown(text)} is not a clear duration above zero: write "90s", "15m" or "1h30m"'
         )
     return float(seconds)
 
 
 def expand_home(text: str) -> str:
     return os.path.expanduser(text) if text.partition("/")[0] == "~" else text
+
+
+def _shown(text: str) -> str:
+    return repr(mask(text)[:40])
+
+
+def _not_a_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("write a whole number")
+    return value
+
+
+def _as_written(value: object) -> object:
+    if isinstance(value, float):
+        raise ValueError('write it in quotes, as in "1.10", so that it keeps its digits')
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError("it holds a NUL character: remove it")
+    return value
+
+
+def _is_a_place(value: object) -> object:
+    if value == "":
+        raise ValueError("it is empty: write a path, or remove the key")
+    if isinstance(value, str) and os.path.expanduser(value.partition("\0")[0]).startswith(
+        ("$", "~")
+    ):
+        raise ValueError("only ~ and a known ~user are expanded: write ~/… or the whole path")
+    return _as_written(value)
 
 
 def _anchor(path: Path) -> Path:
@@ -59,21 +91,26 @@ def _check_cron(expression: str) -> str:
     except (CronSimError, StopIteration) as error:
         why = str(error).lower() or "it never comes"
         raise ValueError(
-            f'{expression[:40]!r} is not a cron schedule ({why}): write one such as "0 2 * * *"'
+            f'{_shown(expression)} is not a cron schedule ({why}): write one such as "0 2 * * *"'
         ) from None
     return expression
 
 
 def _check_pattern(pattern: str) -> str:
+    if not pattern:
+        raise ValueError("it is empty, and so proves nothing: write a pattern, or remove the key")
     try:
         re.compile(pattern)
-    except re.error as error:
+    except (re.error, OverflowError) as error:
         raise ValueError(f"not a regular expression ({error}): escape what is literal") from None
     return pattern
 
 
 Duration = Annotated[float, BeforeValidator(parse_duration)]
-LocalPath = Annotated[Path, AfterValidator(_anchor)]
-Argument = Annotated[str, AfterValidator(expand_home)]
+Whole = Annotated[int, Field(gt=-(2**63), lt=2**63), BeforeValidator(_not_a_switch)]
+Positive = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_not_a_switch)]
+Text = Annotated[str, BeforeValidator(_as_written)]
+LocalPath = Annotated[Path, BeforeValidator(_is_a_place), AfterValidator(_anchor)]
+Argument = Annotated[Text, AfterValidator(expand_home)]
 Cron = Annotated[str, AfterValidator(_check_cron)]
 Pattern = Annotated[str, AfterValidator(_check_pattern)]

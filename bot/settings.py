@@ -1,10 +1,12 @@
 """The shape of the settings. `settings_file` finds and reads them."""
 
 import re
+from contextlib import suppress
 from datetime import tzinfo
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 import platformdirs
@@ -12,36 +14,40 @@ import tzlocal
 from pydantic import (
     ByteSize,
     Field,
-    PositiveInt,
     PrivateAttr,
     SecretStr,
     field_validator,
     model_validator,
 )
-from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    NoDecode,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+)
 
 from actions import schedules
 from actions.action import Action
 from actions.catalogue import BUILT_IN, EXEC, Catalogue
-from actions.clock import DAY
+from actions.clock import DAY, HOUR
 from actions.refusal import Refusal
 from actions.runner import Limits
 from actions.timetable import Rule
-from actions.values import Cron, Duration, LocalPath, Table
+from actions.values import Cron, Duration, LocalPath, Positive, Table, Whole
 
 TOKEN_VARIABLE = "RUNVIGIL_TELEGRAM__TOKEN"
 STAND_INS = frozenset({1087968824, 136817688, 777000})
 """The senders that Telegram shows for anonymous admins and channels. They are nobody's own."""
 
 _ACTION_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,39}")
-_URL = re.compile(r"https?://[^\s/]+\S*")
 
 
 class Telegram(Table):
     token: SecretStr | None = None
-    operators: Annotated[list[PositiveInt], NoDecode] = Field(default_factory=list)
-    chat: int | None = None
-    topic: PositiveInt | None = None
+    operators: Annotated[list[Positive], NoDecode] = Field(default_factory=list)
+    chat: Whole | None = None
+    topic: Positive | None = None
     api_url: str = "https://api.telegram.org"
 
     @field_validator("token")
@@ -92,7 +98,7 @@ class Settings(BaseSettings):
 
     state_dir: LocalPath = Field(default_factory=lambda: platformdirs.user_state_path("runvigil"))
     timezone: ZoneInfo | None = None
-    max_running: PositiveInt = Limits().max_running
+    max_running: Positive = Limits().max_running
     transcript_limit: Annotated[ByteSize, Field(ge=1000)] = ByteSize(Limits().transcript)
     keep: Duration = 90 * DAY
     heartbeat_url: SecretStr | None = None
@@ -113,7 +119,19 @@ class Settings(BaseSettings):
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         """The file's content comes in as arguments, and gives way to variables."""
-        return env_settings, dotenv_settings, init_settings
+        variables = (
+            _respelt(source(), init_settings()) for source in (env_settings, dotenv_settings)
+        )
+        return *(InitSettingsSource(settings_cls, each) for each in variables), init_settings
+
+    @field_validator("keep", mode="before")
+    @classmethod
+    def _is_not_meant_as_days(cls, keep: object) -> object:
+        if re.fullmatch(r"[0-9]{1,4}", str(keep)) and 0 < int(str(keep)) < HOUR:
+            raise ValueError(
+                f'{keep} would prune history after {keep} seconds: write "{keep}d" or "{keep}s"'
+            )
+        return keep
 
     @field_validator("heartbeat_url")
     @classmethod
@@ -183,9 +201,28 @@ class Settings(BaseSettings):
 
 
 def _checked_url(url: str) -> str:
-    if not _URL.fullmatch(url):
-        raise ValueError("not a web address: write one that starts with https://")
-    return url
+    with suppress(ValueError):
+        if (
+            re.fullmatch(r"https?://\S+", url)
+            and (parts := urlsplit(url)).hostname
+            and parts.port != 0
+        ):
+            return url
+    raise ValueError("not a web address: write one that starts with https://")
+
+
+def _respelt(variables: Any, file: object, path: tuple[str, ...] = ()) -> Any:
+    """The library lowers variables' names. Give back the file's spelling, or `env`'s capitals."""
+    if not isinstance(variables, dict):
+        return variables
+    written = file if isinstance(file, dict) else {}
+    spelling = {key.lower(): key for key in written}
+    is_env = path == ("defaults", "env") or path[2:] == ("env",)
+    respelt = {}
+    for key, value in variables.items():
+        name = spelling.get(key, key.upper() if is_env and key.islower() else key)
+        respelt[name] = _respelt(value, written.get(name), (*path, name))
+    return respelt
 
 
 def _over(base: object, own: object) -> object:
