@@ -1,0 +1,65 @@
+"""Writes every run out, replacing only what is an earlier state of the same run."""
+
+import json
+import os
+from pathlib import Path
+
+from actions import watchdog
+from actions.folder import RunFolder
+from actions.legacy import record, whole_file
+from actions.legacy.outcome import Outcome, Result
+from actions.owner_files import UnreadableFile
+from actions.refusal import Refusal
+from store import runs
+from store.database import Store
+from store.runs import Run
+
+_PAGE = 200
+
+
+async def export_runs(store: Store, target: Path) -> list[Outcome]:
+    if os.path.lexists(target) and not target.is_dir():
+        raise Refusal("Not a folder", "Name a folder, or one to be made.", str(target))
+    target.mkdir(mode=0o700, parents=True, exist_ok=True)
+    await watchdog.settle(store, await runs.live(store.read), convict=False)
+    outcomes, last = [], 0
+    while page := await runs.after(store.read, last, _PAGE):
+        outcomes += [_export_one(store, run, target.resolve()) for run in page]
+        last = page[-1].number
+    return outcomes
+
+
+def _export_one(store: Store, run: Run, target: Path) -> Outcome:
+    file, log = target / f"{run.run_id}.json", target / f"{run.run_id}.log"
+    ours = record.of(run, f"{target.name}/{log.name}")
+    there = _run_in(file)
+    if there and record.are_one_run(there, run):
+        # An imported run's files may be the older runner's own, and hold more than we took in.
+        in_the_way = file if run.imported and there.imported not in (ours, run.imported) else None
+    else:
+        in_the_way = next(filter(os.path.lexists, (file, log)), None)
+    if in_the_way:
+        why = f"{in_the_way.name} is there already and differs: move it, or export elsewhere"
+        return Outcome(file.name, "skipped", run.run_id, why)
+
+    result: Result = "unchanged"
+    # The record goes first: after a crash, it is what shows that the log beside it is ours.
+    if there is None or there.imported != ours:
+        whole_file.write(file, f"{json.dumps(ours, indent=2, sort_keys=True)}\n".encode())
+        result = "updated"
+    source, note = RunFolder.of(store.folder, run.number).transcript, None
+    if not source.is_file():
+        note = f"{file.name}: its transcript is gone, so no log was written"
+    elif not (run.imported and os.path.lexists(log)):
+        output = source.read_bytes()
+        if not (log.is_file() and log.read_bytes() == output):
+            whole_file.write(log, output)
+            result = "updated"
+    return Outcome(file.name, result if there else "added", run.run_id, note)
+
+
+def _run_in(file: Path) -> Run | None:
+    try:
+        return record.read(file) if file.is_file() else None
+    except UnreadableFile:
+        return None

@@ -1,0 +1,139 @@
+"""Takes records in, each in a transaction of its own, so that repeating it finishes the job."""
+
+import os
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from actions import clock
+from actions.folder import Masks, RunFolder
+from actions.keeper import files, transcript
+from actions.legacy import record, whole_file
+from actions.legacy.outcome import Outcome, Result
+from actions.owner_files import UnreadableFile
+from actions.refusal import Refusal
+from actions.runner import new_folder
+from store import imports, runs
+from store.database import Store, Writer
+from store.runs import Run, Sharing
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """The settings that an imported run comes under."""
+
+    transcript_limit: int
+    keep: float
+    share_output: Sharing
+
+
+async def import_runs(store: Store, path: Path, terms: Terms) -> list[Outcome]:
+    outcomes, found = [], []
+    for file in _record_files(path):
+        try:
+            found.append((file, record.read(file)))
+        except UnreadableFile as error:
+            outcomes.append(Outcome(file.name, "skipped", note=str(error)))
+    for file, run in sorted(found, key=lambda pair: pair[1].triggered_at):
+        try:
+            outcomes.append(await _import_one(store, file, run, terms))
+        except UnreadableFile as error:
+            outcomes.append(Outcome(file.name, "skipped", run.run_id, str(error)))
+    return outcomes
+
+
+def _record_files(path: Path) -> list[Path]:
+    if path.is_file():
+        return [path]
+    remedy = "Name the older runner's .codex-runs folder, or one record in it."
+    if not path.is_dir():
+        raise Refusal("No such folder or file", remedy, str(path))
+    found = [
+        file
+        for file in sorted(path.iterdir())
+        if file.suffix.lower() == ".json" and not file.name.startswith(".") and file.is_file()
+    ]
+    if not found:
+        raise Refusal("No .json record in that folder", remedy, str(path))
+    return found
+
+
+async def _import_one(store: Store, file: Path, run: Run, terms: Terms) -> Outcome:
+    if settled := _nothing_to_take(file, run, await runs.by_id(store.read, run.run_id)):
+        return settled
+    output, note = _output(file, run, terms.transcript_limit)
+    result: Result
+    async with store.write() as tx:
+        known = await runs.by_id(tx, run.run_id)  # Another import may have come in between.
+        if settled := _nothing_to_take(file, run, known):
+            return settled
+        if known:
+            result = "updated"
+            if output:
+                whole_file.write(RunFolder.of(store.folder, known.number).transcript, output)
+            await imports.catch_up(tx, replace(run, number=known.number))
+        else:
+            result = "added"
+            await _add(tx, store, replace(run, share_output=terms.share_output), output)
+    is_expired = run.completed_at is not None and run.completed_at < clock.now().at - terms.keep
+    return Outcome(file.name, result, run.run_id, note, run.is_open, is_expired)
+
+
+def _nothing_to_take(file: Path, run: Run, known: Run | None) -> Outcome | None:
+    """Only a new run is taken in, or later news of an imported one that is still open."""
+    if known is None:
+        return None
+    if not record.are_one_run(known, run):
+        why = f"{file.name}: another run has the id {known.run_id}: change run_id in the file"
+        return Outcome(file.name, "skipped", run.run_id, why)
+    if known.imported and known.is_open and _progress(run) > _progress(known):
+        return None
+    note = None
+    if not known.is_open and not run.is_open and run.state != known.state:
+        note = f"{file.name} says {run.state}, but the run had ended here as {known.state}"
+    return Outcome(file.name, "unchanged", run.run_id, note)
+
+
+def _progress(run: Run) -> tuple[bool, bool, float]:
+    return not run.is_open, run.state == "started", run.heartbeat_at or 0
+
+
+async def _add(tx: Writer, store: Store, run: Run, output: bytes) -> None:
+    number, folder = await new_folder(tx, store, run.action)
+    try:
+        folder.write(files.SPEC, Masks(secrets=[]))
+        whole_file.write(folder.transcript, output)
+        await runs.add(tx, replace(run, number=number))
+    except BaseException:
+        shutil.rmtree(folder.path, ignore_errors=True)
+        raise
+
+
+def _output(file: Path, run: Run, limit: int) -> tuple[bytes, str | None]:
+    """The run's log, cut as a keeper would have cut it, and a note if any of it is lacking."""
+    log = _log_beside(file, run)
+    if log is None:
+        return b"", f"{file.name}: no log for it in that folder, so its transcript is empty"
+    try:
+        with log.open("rb") as source:
+            size = os.fstat(source.fileno()).st_size
+            if size <= limit:
+                return source.read(limit), None
+            head = source.read(transcript.head_size(limit))
+            room = limit - len(head) - len(transcript.GAP % size)
+            source.seek(size - room)
+            cut = head + transcript.GAP % (size - len(head) - room) + source.read(room)
+    except OSError as error:
+        raise UnreadableFile(f"cannot read {log.name}: {error.strerror}") from None
+    return cut, f"{log.name} is over transcript_limit, so only its head and tail were kept"
+
+
+def _log_beside(file: Path, run: Run) -> Path | None:
+    """A record may come from anywhere, so neither its path nor a link leads out of its folder."""
+    folder = file.parent.resolve()
+    named = os.path.basename(str((run.imported or {}).get("transcript")))
+    for name in (f"{run.run_id}.log", named):
+        log = folder / name
+        if name.endswith(".log") and os.path.isfile(log) and log.resolve().parent == folder:
+            return log
+    return None

@@ -1,0 +1,166 @@
+"""The older runner's record (`version: 1`), and how it maps to a run and back."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from actions.catalogue import EXEC
+from actions.clock import DAY
+from actions.judge import START_WITHIN
+from actions.masking import mask
+from actions.owner_files import UnreadableFile, read_text
+from actions.values import NAME
+from store.runs import Run
+
+CANCELLED = "cancelled in runvigil"
+"""The format has no such state, so a cancelled run is written as failed, for this reason."""
+
+_USUAL_HEARTBEAT = 10
+_STALE_SLACK = 5
+_TIMES = ("triggered_at", "started_at", "heartbeat_at", "deadline_at", "completed_at")
+_LABELS = ("role", "target_issue", "repo", "executor", "write_scope", "prompt_template")
+_AS_THEY_ARE = (*_LABELS, "run_id", "pid", "exit_code")
+_AS_FREE_TEXT = ("command", "artifact", "recovery", "failure_reason")
+
+
+def _instant(text: object) -> float:
+    try:
+        time = datetime.fromisoformat(text) if isinstance(text, str) else None
+    except ValueError:
+        time = None
+    if time is None or time.tzinfo is None or not 1970 < time.year < 9999:
+        raise ValueError("write a time with its zone, as in 2026-01-31T09:30:00Z")
+    return time.timestamp()
+
+
+def _usable_id(run_id: str) -> str:
+    if not NAME.fullmatch(run_id) or run_id.isdigit():  # Digits alone mean a run's number.
+        raise ValueError("use up to 64 letters, digits, dots, dashes or _, not digits alone")
+    return run_id
+
+
+Instant = Annotated[float, BeforeValidator(_instant)]
+Seconds = Annotated[float, Field(strict=True, ge=0, le=36500 * DAY)]
+Whole = Annotated[int, Field(strict=True, gt=-(2**63), lt=2**63)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
+
+    run_id: Annotated[str, AfterValidator(_usable_id)]
+    version: Literal[1] = 1
+    state: Literal["triggered", "started", "completed", "failed"]
+    command: str
+    transcript: str | None = None
+
+    triggered_at: Instant
+    started_at: Instant | None = None
+    heartbeat_at: Instant | None = None
+    deadline_at: Instant | None = None
+    completed_at: Instant | None = None
+    timeout_seconds: Seconds | None = None
+    heartbeat_interval_seconds: Seconds | None = None
+    trigger_grace_seconds: Seconds | None = None
+
+    pid: Whole | None = None
+    exit_code: Whole | None = None
+    failure_reason: str | None = None
+    artifact: str | None = None
+    recovery: str | None = None
+    role: str | None = None
+    target_issue: str | None = None
+    repo: str | None = None
+    executor: str | None = None
+    write_scope: str | None = None
+    prompt_template: str | None = None
+
+
+def read(file: Path) -> Run:
+    """The run that a file describes. It has no number until it is stored."""
+    try:
+        original = json.loads(read_text(file), object_pairs_hook=_each_key_once)
+        json.dumps(original, allow_nan=False)
+    except (ValueError, RecursionError) as error:
+        raise UnreadableFile(f"{file.name} is torn or not JSON ({error}): mend it") from None
+    if not isinstance(original, dict) or "run_id" not in original:
+        raise UnreadableFile(f"{file.name} is not the record of one run: it has no run_id")
+    try:
+        return _as_run(Record.model_validate(original), original)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        why = fault["msg"].removeprefix("Value error, ").replace("Input", "it")
+        why = "it is missing: add it" if fault["type"] == "missing" else why
+        raise UnreadableFile(f"{file.name}: {fault['loc'][0]}: {why}") from None
+
+
+def of(run: Run, transcript: str) -> dict[str, Any]:
+    """An imported run gives back its own record, changed only if it was ended here."""
+    ending = {
+        "state": "failed" if run.state == "cancelled" else run.state,
+        "failure_reason": CANCELLED if run.state == "cancelled" else run.failure_reason,
+        "completed_at": _written(run.completed_at),
+    }
+    if run.imported:
+        return run.imported if run.is_open or run.cause == "imported" else run.imported | ending
+    return {
+        **{name: getattr(run, name) for name in (*_AS_THEY_ARE, *_AS_FREE_TEXT)},
+        **{name: _written(getattr(run, name)) for name in _TIMES},
+        **ending,
+        "timeout_seconds": _plain(run.timeout_seconds),
+        "heartbeat_interval_seconds": _plain(run.heartbeat_interval_seconds),
+        "trigger_grace_seconds": START_WITHIN,
+        "transcript": transcript,
+        "version": 1,
+    }
+
+
+def are_one_run(one: Run, other: Run) -> bool:
+    """The older runner gives an id out again once its file is gone, so the id alone won't do."""
+    return _identity(one) == _identity(other)
+
+
+def _identity(run: Run) -> tuple[str, str | None, bytes]:
+    return run.run_id, _written(run.triggered_at), mask(run.command).encode(errors="replace")
+
+
+def _as_run(record: Record, original: dict[str, Any]) -> Run:
+    fields = {name: getattr(record, name) for name in (*_AS_THEY_ARE, *_TIMES, "state")}
+    fields |= {name: (text := getattr(record, name)) and mask(text) for name in _AS_FREE_TEXT}
+    if record.state in ("triggered", "started"):
+        fields["completed_at"] = None
+    else:
+        last_sign = record.heartbeat_at or record.started_at or record.triggered_at
+        fields |= {"cause": "imported", "completed_at": record.completed_at or last_sign}
+    if (record.state, record.failure_reason) == ("failed", CANCELLED):
+        fields |= {"state": "cancelled", "failure_reason": None}
+    interval = record.heartbeat_interval_seconds or _USUAL_HEARTBEAT
+    return Run(
+        number=0,
+        action=EXEC,
+        origin="import",
+        timeout_seconds=record.timeout_seconds,
+        heartbeat_interval_seconds=interval,
+        stale_after=2 * interval + _STALE_SLACK,
+        stop_grace=0,
+        imported=original,
+        **fields,
+    )
+
+
+def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if found.setdefault(key, value) != value:
+            raise ValueError(f"{key[:40]!r} has two values")
+    return found
+
+
+def _written(at: float | None) -> str | None:
+    return None if at is None else f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def _plain(seconds: float | None) -> float | None:
+    return int(seconds) if seconds is not None and seconds == int(seconds) else seconds
