@@ -35,6 +35,7 @@ _WANTED = {
     "byte_size_unit": 'write a size such as "32 MB"',
 }
 _MAY_BE_SECRET = {"token", "heartbeat_url", "command", "env"}
+_PASTED = set("\xa0“”‘’")
 _PREFIX = "RUNVIGIL_"
 _HOMES = {
     (): "above the first [table]",
@@ -80,11 +81,12 @@ def load(given: Path | None) -> Settings:
 def _content(file: Path) -> dict[str, Any]:
     if not os.path.lexists(file):
         raise SettingsError(file, "no such file: check the path, or run runvigil init")
+    text = owner_files.read_text(file)
     try:
-        # With a line end, a fault on the last line is given its number too.
-        content = tomllib.loads(owner_files.read_text(file) + "\n")
+        content = tomllib.loads(text + "\n")  # So that a fault on the last line has a number too.
     except (ValueError, RecursionError) as error:
-        raise SettingsError(file, f"not valid TOML: {error}: mend that line") from None
+        pasted = ", and retype any no-break space or curly quote" if set(text) & _PASTED else ""
+        raise SettingsError(file, f"not valid TOML: {error}: mend that line{pasted}") from None
     for key in content:  # Checked here, since the library takes some names as its own options.
         if key not in Settings.model_fields:
             raise SettingsError(file, f"{_dotted([key])}: {_unknown([], key)}")

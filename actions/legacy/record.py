@@ -12,7 +12,7 @@ from actions.clock import DAY
 from actions.judge import START_WITHIN
 from actions.masking import mask
 from actions.owner_files import UnreadableFile, read_text
-from actions.values import NAME
+from actions.values import NAME, Whole
 from store.runs import Run
 
 CANCELLED = "cancelled in runvigil"
@@ -44,7 +44,6 @@ def _usable_id(run_id: str) -> str:
 
 Instant = Annotated[float, BeforeValidator(_instant)]
 Seconds = Annotated[float, Field(strict=True, ge=0, le=36500 * DAY)]
-Whole = Annotated[int, Field(strict=True, gt=-(2**63), lt=2**63)]
 
 
 class Record(BaseModel):
@@ -153,8 +152,9 @@ def _as_run(record: Record, original: dict[str, Any]) -> Run:
 def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        if found.setdefault(key, value) != value:
-            raise ValueError(f"{key[:40]!r} has two values")
+        if key in found:
+            raise ValueError(f"{key[:40]!r} is given twice")
+        found[key] = value
     return found
 
 

@@ -203,6 +203,7 @@ def test_an_unknown_key_is_named_with_the_nearest(problem, toml, said):
         (f'{JOB}proof.output = "saved ("', "actions.job.proof.output", "escape what is literal"),
         (f'{JOB}proof.output = "a{{{10**20}}}"', "actions.job.proof.output", "escape"),
         (f'{JOB}proof.output = ""', "actions.job.proof.output", "write a pattern"),
+        ('keep =\xa0"1d"', "not valid TOML", "retype any no-break space"),
         ("keep = 1\nkeep = 2", "not valid TOML", "line 2"),
         (f"telegram.token = {TOKEN}", "not valid TOML", "line 1"),
         pytest.param(f"keep = {'9' * 5000}", "not valid TOML", "mend", id="a huge number"),
@@ -263,8 +264,18 @@ def test_any_value_for_any_key_loads_or_is_explained(load, key, value, form):
 @pytest.mark.parametrize(
     ("written", "seconds"),
     {
-        15: 15, 0.5: 0.5, "15": 15, "90s": 90, "500ms": 0.5, "5 min": 300, "5 MIN": 300,
-        "1.5h": 5400, "1h30m": 5400, "1 h, 30 min": 5400, "1:30:00": 5400, "1mo": 30 * 86400,
+        15: 15,
+        0.5: 0.5,
+        "15": 15,
+        "90s": 90,
+        "500ms": 0.5,
+        "5 min": 300,
+        "5 MIN": 300,
+        "1.5h": 5400,
+        "1h30m": 5400,
+        "1 h, 30 min": 5400,
+        "1:30:00": 5400,
+        "1mo": 30 * 86400,
     }.items(),
 )
 def test_a_duration_is_read_as_it_was_meant(written, seconds):
