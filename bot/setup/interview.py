@@ -72,16 +72,22 @@ class Interview:
         bot = self._bot()
         if folder.saved_token not in (None, bot.token):
             self._get_leave(f"{folder.dotenv} holds another token", texts.REPLACE_TOKEN)
-        operators = self._given.operators or [asyncio.run(self._pair(bot)).id]
+        try:
+            operators = self._given.operators or [asyncio.run(self._pair(bot)).id]
+        except KeyboardInterrupt:
+            raise typer.Abort from None
         kept = folder.write(bot.token, operators, self._sharing(), self._given.api_url)
         _say(texts.written(folder.file, folder.dotenv, kept))
-        if settings_file.load(folder.file).telegram.operators != operators:
-            _say(texts.OPERATORS_OVERRIDDEN)
+        in_force = settings_file.load(folder.file).telegram
+        if in_force.token != bot.telegram.token:
+            _say(texts.overridden(TOKEN_VARIABLE))
+        if in_force.operators != operators:
+            _say(texts.overridden("RUNVIGIL_TELEGRAM__OPERATORS"))
         if trouble := asyncio.run(_greet(bot.telegram, operators[0])):
             _say(texts.not_greeted(str(trouble), bot.username))
 
     def _get_leave(self, obstacle: str, question: str) -> None:
-        if self._flags.force or (self._can_ask and typer.confirm(f"{obstacle}. {question}")):
+        if self._flags.force or (self._can_ask and typer.confirm(f"{obstacle}.\n{question}")):
             return
         raise Refusal(f"{obstacle}, and nothing was changed", "To replace it, add --force.")
 

@@ -28,7 +28,8 @@ class Diagnosis:
 def shown(check: str, diagnosis: Diagnosis) -> str:
     label = f"{diagnosis.level:<8} {check.replace('_', ' '):<11} "
     remedy = f"\n{'':{len(label)}}→ {diagnosis.remedy}" if diagnosis.remedy else ""
-    return f"{label}{diagnosis.text}{remedy}"
+    text = f" {diagnosis.text}".replace(f" {Path.home()}/", " ~/").lstrip()
+    return f"{label}{text}{remedy}"
 
 
 def summary(levels: Sequence[Level]) -> str:

@@ -44,10 +44,6 @@ ABOUT_SHARING = """
 An alert can show a job's last 5 lines of output. Secrets that runvigil recognises
 are masked, but the lines pass through Telegram's servers and stay in the chat."""
 ASK_SHARING = "May alerts carry output?"
-OPERATORS_OVERRIDDEN = (
-    "Warning: RUNVIGIL_TELEGRAM__OPERATORS, in .env or in this shell, overrides the operators "
-    "in that file. Remove it."
-)
 GREETING = message(
     line("👋 You are this bot's operator, and its alerts will come here."),
     line("Once the service runs, try /self_test."),
@@ -84,6 +80,10 @@ def written(file: Path, dotenv: Path, kept: Path | None) -> str:
     return f"\nSettings: {file}\nToken:    {dotenv} (only you can read it){old}"
 
 
+def overridden(variable: str) -> str:
+    return f"\nWarning: {variable} is set, and overrides what was just written. Remove it."
+
+
 def not_greeted(why: str, bot: str) -> str:
     return (
         f"\nWarning: a greeting did not reach the operator ({why}).\n"
@@ -94,9 +94,10 @@ def not_greeted(why: str, bot: str) -> str:
 def next_steps(config: Path | None) -> str:
     runvigil = shlex.join(["runvigil", "--config", str(config)]) if config else "runvigil"
     return f"""
-Next, add your actions to the settings. Then:
-  {runvigil} service --install   # keeps the bot running (or, for now: serve)
-  {runvigil} doctor              # checks that all is well"""
+Next:
+  {runvigil} service --install   # start the bot and keep it running
+  {runvigil} doctor              # check that all is well
+Then send the bot /self_test, and add your own actions to the settings."""
 
 
 def how_to_install(file: Path) -> str:

@@ -39,7 +39,8 @@ class Patient:
 
     @property
     def is_served(self) -> bool:
-        return health.is_served(self.settings.state_dir)
+        folder = self.settings.state_dir
+        return os.path.isdir(folder) and health.is_served(folder)
 
     @cached_property
     def unit_environment(self) -> dict[str, str]:
