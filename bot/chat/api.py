@@ -1,5 +1,6 @@
 """The Bot API, through python-telegram-bot, with its errors sorted by what to do next."""
 
+import logging
 import warnings
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -19,12 +20,16 @@ from bot.texts.message import Message, clip
 
 READ_TIMEOUT = 15.0
 """Long enough that a slow answer is not taken for a lost one, which would cause a repeat."""
+POLL_GRACE = 10.0
+"""A poll that is still unanswered this long after its wait has hung."""
 
 _SURELY_UNSENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 _CHAT_FAULTS = ("chat not found", "thread not found", "topic_", "not enough rights", "peer_id")
 
 warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'", PTBUserWarning)
 warnings.filterwarnings("ignore", ".*retry_after", PTBDeprecationWarning)
+# It would log a proxy's whole page and a traceback at every try. We log the cause ourselves.
+logging.getLogger("telegram.request").setLevel(logging.CRITICAL)
 
 
 class ApiError(Exception):
@@ -110,8 +115,7 @@ class Api:
     async def peek(self, wait: int) -> int:
         """Count the waiting updates. It confirms none, but it does end another program's poll."""
         with self.sorted_errors():
-            asked = {"timeout": wait}
-            return len(await self.bot.do_api_request("getUpdates", asked, read_timeout=wait + 10))
+            return len(await self._poll({"timeout": wait}))
 
     async def set_menu(self, commands: Mapping[str, str]) -> None:
         with self.sorted_errors():
@@ -125,8 +129,11 @@ class Api:
             "allowed_updates": ["message", "callback_query"],
         }
         with self.sorted_errors():
-            found = await self.bot.do_api_request("getUpdates", asked, read_timeout=wait + 10)
-        return list(found)
+            return await self._poll(asked)
+
+    async def _poll(self, asked: dict[str, Any]) -> list[dict[str, Any]]:
+        patience = asked["timeout"] + POLL_GRACE
+        return list(await self.bot.do_api_request("getUpdates", asked, read_timeout=patience))
 
     async def acknowledge(self, press: str) -> None:
         """Stop the button's spinner. It is a courtesy, and a press may be too old for it."""

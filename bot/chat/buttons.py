@@ -30,12 +30,13 @@ class Press:
     offer: Offer | None = None
 
 
-def lay_out(buttons: Sequence[Button], batch: str, now: float) -> tuple[Keys, list[Offer]]:
+def lay_out(buttons: Sequence[Button], message: str, now: float) -> tuple[Keys, list[Offer]]:
     """The offers must be stored before the keys are sent."""
     keys, made = [], []
     for button in buttons:
         data = " ".join(button.words)
         if button.once:
+            batch = message if button.answers else f"{message} {data}"
             made.append(Offer(secrets.token_hex(12), batch, [*button.words], button.approves, now))
             data = _KEY + made[-1].key
         keys.append((button.label, data))

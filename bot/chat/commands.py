@@ -9,9 +9,8 @@ from typing import Any
 
 from actions import drill, notices, overview, schedules, watchdog
 from actions.catalogue import BUILT_IN, SELF_TEST
-from actions.clock import MINUTE, worded
+from actions.clock import MINUTE
 from actions.job import Request
-from actions.judge import EXTEND_STEP
 from actions.masking import mask
 from actions.refusal import Refusal
 from actions.runner import find_run
@@ -105,7 +104,7 @@ async def _start(app: App, ask: Ask, name: str, chosen: list[str]) -> Reply:
     request = Request("chat", ask.key, ask.place.chat, ask.place.topic)
     triggered = await app.runner.trigger(job, request)
     if not triggered.is_new:
-        return _card(triggered.run, f"{name} is already running, so nothing new was started.")
+        return _card(triggered.run, "overlap")
     app.in_background(app.runner.launch(triggered.run, job))
     return Reply(notices.CARD, run=triggered.run)
 
@@ -146,21 +145,21 @@ async def _log(app: App, ask: Ask) -> Reply:
 async def _cancel(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
         if not await _open_runs(app):
-            return _note("Nothing is running.")
+            return _note("no runs")
         return Reply("which_run", {"skip": ask.skip})
     run = await _controlled_run(app, ask)
     if not run.is_open:
-        return _card(run, "It had already ended.")
+        return _card(run, "ended")
     await app.runner.cancel(run, ask.who)
-    return Reply(notices.CARD, {"while_open": "Stopping it."}, run)
+    return Reply(notices.CARD, {"while_open": "stopping"}, run)
 
 
 async def _extend(app: App, ask: Ask) -> Reply:
     run = await _controlled_run(app, ask)
     if not run.is_open:
-        return _card(run, "It had already ended.")
+        return _card(run, "ended")
     await app.runner.extend(run, ask.who, ask.key)
-    return Reply(notices.CARD, {"while_open": f"Extending it by {worded(EXTEND_STEP)}."}, run)
+    return Reply(notices.CARD, {"while_open": "extending"}, run)
 
 
 async def _pause(app: App, ask: Ask) -> Reply:
@@ -168,7 +167,7 @@ async def _pause(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
         times = await schedules.upcoming(app.store.read, app.settings.schedules, 0)
         names = [time.action for time in times if time.paused != pausing]
-        return _which_action(ask, names) if names else _note(f"No schedule to {ask.words[0]}.")
+        return _which_action(ask, names) if names else _note(f"no {ask.words[0]}")
     name = _permitted(app, ask, catalogue.find(ask.subject))
     await schedules.set_paused(app.store, catalogue, name, pausing)
     return Reply("schedule", {"action": name})
@@ -179,7 +178,7 @@ async def _help(app: App, ask: Ask) -> Reply:
 
 
 async def _decline(app: App, ask: Ask) -> Reply:
-    return _note("Nothing was started.")
+    return _note("declined")
 
 
 async def _run_or_action(app: App, word: str) -> Run | str:
@@ -226,8 +225,8 @@ def _card(run: Run, remark: str) -> Reply:
     return Reply(notices.CARD, {"remark": remark}, run)
 
 
-def _note(text: str) -> Reply:
-    return Reply("note", {"text": text})
+def _note(about: str) -> Reply:
+    return Reply("note", {"about": about})
 
 
 COMMANDS = {

@@ -13,7 +13,7 @@ from bot.chat.api import Place
 from bot.chat.buttons import CONFIRM_WITHIN
 from bot.texts import news, replies, status
 from bot.texts import runs as run_texts
-from bot.texts.message import Message, line
+from bot.texts.message import Message
 from bot.texts.times import Viewpoint
 from store import outbox, runs
 from store.outbox import Notice
@@ -72,13 +72,14 @@ async def _card(d: Draft) -> Composed:
     wait = d.notice.created_at + WAIT_FOR_EVIDENCE - d.view.now
     if is_new and 0 < wait <= WAIT_FOR_EVIDENCE and _is_about_to_change(d):
         return NotYet(wait)
-    if is_new and "remark" not in d.facts and await _end_is_told_here(d):
+    is_told = await _end_is_told_here(d)
+    if is_new and is_told and "remark" not in d.facts:
         return None
     tail = d.app.shared_tail(run) if run.state == "completed" else []
     remark = d.facts.get("remark") or (d.facts.get("while_open") if run.is_open else None)
-    card = run_texts.card(run, d.view, tail).with_lines(line(remark) if remark else None)
+    card = run_texts.card(run, d.view, tail).with_lines(replies.remark(remark) if remark else None)
     # One set of buttons is enough, and the message that tells the end has it.
-    return replace(card, buttons=[]) if await _end_is_told_here(d) else card
+    return replace(card, buttons=[]) if is_told else card
 
 
 def _is_about_to_change(d: Draft) -> bool:
@@ -87,8 +88,8 @@ def _is_about_to_change(d: Draft) -> bool:
 
 
 async def _end_is_told_here(d: Draft) -> bool:
-    if d.run.state == "failed":
-        return d.goes_to_the_alert_chat and d.run.action != SELF_TEST
+    if d.run.state == "failed" and d.goes_to_the_alert_chat:
+        return d.run.action != SELF_TEST
     results = await outbox.about(d.app.store.read, d.notice.subject, notices.RESULT)
     return any(_place(result) == _place(d.notice) for result in results)
 
@@ -127,7 +128,9 @@ def _with_schedules(
 
 
 async def _check(d: Draft) -> Message:
-    troubled = await watchdog.settle(d.app.store, await d.runs(), convict=False)
+    findings = await watchdog.settle(d.app.store, await d.runs(), convict=False)
+    # A run that was overdue may have come good while this answer waited.
+    troubled = [finding for finding in findings if finding.effective_state == "failed"]
     return status.check(d.facts["checked"], troubled, d.view)
 
 
@@ -152,6 +155,12 @@ def _which_action(d: Draft) -> Message:
     known = d.app.settings.actions
     about = {name: known[name].description if name in known else None for name in d.facts["names"]}
     return replies.which_action(about, d.facts["verb"], d.facts["skip"])
+
+
+def _result(d: Draft) -> Composed:
+    if d.run.state == "failed" and d.goes_to_the_alert_chat:
+        return None  # Its alert says it all.
+    return run_texts.result(d.run, d.view, d.app.shared_tail(d.run))
 
 
 def _failure(d: Draft) -> Message:
@@ -185,7 +194,7 @@ _FROM_THE_STORE: dict[str, Callable[[Draft], Awaitable[Composed]]] = {
 
 _FROM_FACTS: dict[str, Callable[[Draft], Composed]] = {
     notices.FAILURE: _failure,
-    notices.RESULT: lambda d: run_texts.result(d.run, d.view, d.app.shared_tail(d.run)),
+    notices.RESULT: _result,
     notices.RECOVERED: lambda d: news.recovered(d.run, view=d.view, **d.facts),
     "quiet": _while_it_holds(lambda d: news.quiet(d.run, "busy" in d.notice.episode, d.view)),
     "deadline": _while_it_holds(lambda d: news.near_deadline(d.run, d.view)),

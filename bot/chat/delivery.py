@@ -58,8 +58,7 @@ class Delivery:
 
     async def step(self) -> float:
         """Send at most one message. Return how long there is nothing more to do."""
-        pending = await outbox.pending(self._store.read)
-        self.setbacks.keep_only(pending)
+        pending = self.setbacks.in_turn(await outbox.pending(self._store.read))
         self.works = not pending or "delivery" not in await health.faults(self._store.read)
         now = time.monotonic()
         soonest = now + IDLE
@@ -90,12 +89,8 @@ class Delivery:
         return min(places, key=lambda place: max(now, self.setbacks.reopens_at(place)))
 
     def _ready_at(self, notice: Notice, place: Place) -> float:
-        return max(
-            self.setbacks.line_rests_until,
-            self.setbacks.ready_at(notice),
-            self.setbacks.reopens_at(place),
-            self._pacer.ready_at(place.chat, leave_one=notice.message_id is not None),
-        )
+        turn = self._pacer.ready_at(place.chat, leave_one=notice.message_id is not None)
+        return max(turn, self.setbacks.ready_at(notice, place))
 
     async def _deliver(self, notice: Notice, place: Place, pending: Sequence[Notice]) -> None:
         backlog = [other for other in pending if self._joins_a_digest(other)]
@@ -135,8 +130,8 @@ class Delivery:
         edited = first.message_id if first.sent_chat == chat else None
         if not edited and any(notice.in_doubt for notice in parcel.notices):
             message = message.with_lines(news.POSSIBLE_REPEAT)
-        batch = f"{first.id}.{first.revision}"
-        keys, made = buttons.lay_out(message.buttons, batch, clock.now().at)
+        version = f"{first.id}.{first.revision}"
+        keys, made = buttons.lay_out(message.buttons, version, clock.now().at)
         if made or not edited:
             # Written first: if we die while sending, whoever sends again must know.
             async with self._store.write() as tx:
@@ -189,10 +184,13 @@ class Delivery:
                 await self._audience.follow(place.chat, error.chat)
             case api.ChatClosed():
                 self.setbacks.close(place, now)
+            case api.Unreachable():
+                self.setbacks.line_failed(now)
             case _:
-                self.setbacks.failed(parcel.notices, now, error)
-        if isinstance(error, api.Unsure):
-            self._pacer.spend(place.chat, now)
+                # An upload too big for the line times out each time, and holds up alerts meanwhile.
+                rejected = isinstance(error, api.Rejected) or parcel.message.document is not None
+                self.setbacks.failed(parcel.notices, now, rejected=rejected)
+                self._pacer.spend(place.chat, now)
         async with self._store.write() as tx:
             for notice in parcel.notices:
                 await outbox.set_doubt(tx, notice, notice.in_doubt or isinstance(error, api.Unsure))
@@ -208,10 +206,8 @@ class Delivery:
                 await health.note_failure(tx, "alert chat", why, at, health.BROKEN_AFTER)
             if all(self.setbacks.reopens_at(place) > now for place in places):
                 await health.note_failure(tx, "delivery", why, at)
-        elif isinstance(error, api.Wait | api.Moved):
-            return
         # A notice counts only its first tries, or one bad notice would be a run of outages.
-        elif self.setbacks.tries(parcel.first) <= health.BROKEN_AFTER:
+        elif self.setbacks.failures(parcel.first) <= health.BROKEN_AFTER:
             await health.note_failure(tx, "delivery", why, at)
 
     async def _give_way(self, tx: Writer, notice: Notice) -> None:

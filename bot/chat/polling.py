@@ -34,7 +34,7 @@ class Polling:
         self._menu: dict[str, str] = {}
         self._offset: int | None = None
         self._failures = 0
-        self._contested_until = 0.0
+        self._contested_since = self._contested_until = 0.0
         self._noted_at = -float("inf")
         self.works = False
 
@@ -72,10 +72,10 @@ class Polling:
                 self._menu = menu
 
     async def _succeeded(self) -> None:
-        if self._is_contested:
-            return  # Two pollers take turns at failing, so one good poll proves nothing yet.
         if not self.works:
             self._line_is_back()
+        if self._is_contested:
+            return  # Two pollers take turns at failing, so one good poll proves nothing yet.
         if not self.works or time.monotonic() - self._noted_at > LONG_POLL - 1:
             async with self._app.store.write() as tx:
                 await health.note_success(tx, "polling")
@@ -90,9 +90,15 @@ class Polling:
             log.warning("Polling failed: %s", error)
         async with self._app.store.write() as tx:
             fault = await health.note_failure(tx, "polling", str(error), now)
-            if isinstance(error, Contested):
-                self._contested_until = time.monotonic() + LONG_POLL - 1
-                if fault.is_lasting and now - fault.since > CONTEST_IS_NEWS_AFTER:
-                    facts = {"why": fault.why}
-                    await outbox.post(tx, Notice("polling", "deaf", now, str(fault.since), facts))
+            if isinstance(error, Contested) and self._contest() > CONTEST_IS_NEWS_AFTER:
+                facts = {"why": fault.why}
+                await outbox.post(tx, Notice("polling", "deaf", now, str(fault.since), facts))
         return error.seconds if isinstance(error, Wait) else backoff(self._failures)
+
+    def _contest(self) -> float:
+        """Note a 409, and return how long they have gone on. An outage before does not count."""
+        now = time.monotonic()
+        if not self._is_contested:
+            self._contested_since = now
+        self._contested_until = now + LONG_POLL - 1
+        return now - self._contested_since

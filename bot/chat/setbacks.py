@@ -1,76 +1,76 @@
 """What delivery remembers of failed sends, and when each thing may be tried again. No I/O."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from actions.health import BROKEN_AFTER
-from bot.chat.api import ApiError, Place, Rejected, Unreachable
+from bot.chat.api import Place
 from bot.chat.pacing import LONGEST_BACKOFF, backoff
 from store.outbox import Notice
 
-_Version = tuple[int | None, int]
-
 
 @dataclass(slots=True)
-class Setbacks:
-    line_rests_until: float = 0
-    in_a_row: int = 0
-    _last_failed: _Version | None = None
-    _tries: Counter[_Version] = field(default_factory=Counter)
-    _rejections: Counter[_Version] = field(default_factory=Counter)
-    _rests_until: dict[_Version, float] = field(default_factory=dict)
-    _closed_until: dict[Place, float] = field(default_factory=dict)
+class _History:
+    failures: int = 0
+    rejections: int = 0
+    rests_until: float = 0
 
-    def tries(self, notice: Notice) -> int:
-        return self._tries[_version(notice)]
+
+class Setbacks:
+    def __init__(self) -> None:
+        self._line = _History()
+        self._notices: defaultdict[tuple[int | None, int], _History] = defaultdict(_History)
+        self._closed_until: dict[Place, float] = {}
+
+    def failures(self, notice: Notice) -> int:
+        return self._of(notice).failures
 
     def is_refused(self, notice: Notice) -> bool:
         """Its wording may be the cause. But so may a proxy, so the full one keeps being tried."""
-        rejections = self._rejections[_version(notice)]
+        rejections = self._of(notice).rejections
         return rejections >= BROKEN_AFTER and rejections % 2 == 1
 
-    def ready_at(self, notice: Notice) -> float:
-        return self._rests_until.get(_version(notice), 0)
+    def in_turn(self, pending: Sequence[Notice]) -> list[Notice]:
+        """What keeps failing goes last, unless it is an alert. What has been sent is forgotten."""
+        for gone in self._notices.keys() - {(notice.id, notice.revision) for notice in pending}:
+            del self._notices[gone]
+        return sorted(pending, key=lambda n: not n.alert and self.failures(n) >= BROKEN_AFTER)
+
+    def ready_at(self, notice: Notice, place: Place) -> float:
+        return max(self._line.rests_until, self._of(notice).rests_until, self.reopens_at(place))
 
     def reopens_at(self, place: Place) -> float:
         return self._closed_until.get(place, 0)
 
     def rest(self, notice: Notice, until: float) -> None:
-        self._rests_until[_version(notice)] = until
+        self._of(notice).rests_until = until
 
     def close(self, place: Place, now: float) -> None:
         self._closed_until[place] = now + LONGEST_BACKOFF
 
-    def failed(self, notices: Sequence[Notice], now: float, error: ApiError) -> None:
-        """Everything waits, which keeps the order, until one notice alone seems to be at fault."""
-        self.in_a_row += 1
-        for notice in notices:
-            self._tries[_version(notice)] += 1
-            self._rejections[_version(notice)] += isinstance(error, Rejected)
-            self.rest(notice, now + backoff(self.tries(notice)))
-        first = notices[0]
-        is_to_blame = self.tries(first) >= BROKEN_AFTER and self._last_failed in (
-            None,
-            _version(first),
-        )
-        if isinstance(error, Unreachable) or not is_to_blame:
-            self.line_rests_until = now + backoff(self.in_a_row)
-        self._last_failed = _version(first)
+    def line_failed(self, now: float) -> None:
+        self._line.failures += 1
+        self._line.rests_until = now + backoff(self._line.failures)
+
+    def failed(self, notices: Sequence[Notice], now: float, *, rejected: bool) -> None:
+        """The others wait through its first tries, which keeps the order, and then pass it."""
+        for history in map(self._of, notices):
+            history.failures += 1
+            history.rejections += rejected
+            history.rests_until = now + backoff(history.failures)
+        if (first := self._of(notices[0])).failures < BROKEN_AFTER:
+            self._line.rests_until = first.rests_until
 
     def succeeded(self) -> None:
-        self.in_a_row, self._last_failed = 0, None
+        self._line = _History()
 
     def line_is_back(self) -> None:
-        self.line_rests_until = 0
-        self._rests_until.clear()
+        """A proxy's error page can look like any fault, so everything is worth a try at once."""
+        self._line = _History()
+        self._closed_until.clear()
+        for history in self._notices.values():
+            history.rests_until = 0
 
-    def keep_only(self, pending: Sequence[Notice]) -> None:
-        for gone in (self._tries.keys() | self._rests_until.keys()) - set(map(_version, pending)):
-            self._tries.pop(gone, None)
-            self._rejections.pop(gone, None)
-            self._rests_until.pop(gone, None)
-
-
-def _version(notice: Notice) -> _Version:
-    return notice.id, notice.revision
+    def _of(self, notice: Notice) -> _History:
+        return self._notices[notice.id, notice.revision]

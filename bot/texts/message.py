@@ -43,6 +43,8 @@ class Button:
     """The command that a press stands for."""
     once: bool = False
     """Kept in the store behind a one-time key, as anything that starts work must be."""
+    answers: bool = False
+    """It answers the message's question, so pressing it spends the other answers too."""
     approves: str | None = None
 
 

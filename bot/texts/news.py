@@ -17,6 +17,7 @@ from bot.texts.message import (
     and_more,
     code,
     counted,
+    dotted,
     how_many_fit,
     inert,
     joined,
@@ -156,10 +157,15 @@ def settings_changed(changes: Mapping[str, Sequence[str]]) -> Message:
 
 def bare(run: Run | None, kind: str) -> Message:
     """What is left to say when the full message cannot be worded, or Telegram will not take it."""
+    trouble = line(f"⚠️ A message ({kind}) could not be sent. See the service's log.")
     if run is None:
-        return message(line(f"⚠️ A message ({kind}) could not be sent. See the service's log."))
-    text = f"{runs.ICONS[run.state]} {run.run_id} {run.state}. For more: /status {run.number}"
-    return message(line(text))
+        return message(trouble)
+    state = line(f"{runs.ICONS[run.state]} ", runs.name(run), f" {run.state}")
+    return message(
+        dotted(state, run.cause if run.state == "failed" else None),
+        trouble,
+        line(f"For more: /status {run.number}"),
+    )
 
 
 def silently(said: Message) -> Message:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from actions.clock import worded
 from actions.folder import transcript_path
+from actions.judge import EXTEND_STEP
 from bot.settings import Settings
 from bot.texts import runs
 from bot.texts.message import (
@@ -34,6 +35,17 @@ MENU = {
     "help": "these commands",
 }
 
+_REMARKS = {
+    "overlap": "It was already running, so nothing new was started.",
+    "ended": "It had already ended.",
+    "stopping": "Stopping it.",
+    "extending": f"Extending it by {worded(EXTEND_STEP)}.",
+    "no runs": "Nothing is running.",
+    "no pause": "No schedule to pause.",
+    "no unpause": "No schedule to unpause.",
+    "declined": "Nothing was started.",
+}
+
 _PAGE = 12
 
 
@@ -56,16 +68,20 @@ def refusal(cause: str, remedy: str, value: str | None) -> Message:
     return message(line("🚫 ", inert(cause), named), line(advice))
 
 
-def note(text: str) -> Message:
-    return message(line(inert(text, 300)))
+def note(about: str) -> Message:
+    return message(remark(about))
+
+
+def remark(about: str) -> Line:
+    return line(_REMARKS[about])
 
 
 def too_old(words: Sequence[str], age: float) -> Message:
-    asked = " ".join(words)
+    asked = code(" ".join(words))
     return message(
-        line("⏰ ", code(asked), f" was sent {worded(age)} ago, while I could not hear it."),
+        line("⏰ ", asked, f" was sent {worded(age)} ago, while I could not hear it."),
         line("It is too old to act on unasked, so nothing was started or changed."),
-        buttons=[Button(f"{asked} now".capitalize(), tuple(words), once=True)],
+        buttons=[Button(f"Now: {asked.text}", tuple(words), once=True)],
     )
 
 
@@ -97,11 +113,12 @@ def _which(question: Line, entries: Mapping[str, Line], words: Sequence[str], sk
     shown = names[: how_many_fit([question], [entries[name] for name in names[:_PAGE]])]
     left = len(names) - len(shown)
     more = Button("More", ("more", str(skip + len(shown)), *words), once=True) if left else None
+    answers = [Button(name, (*words, name), once=True, answers=True) for name in shown]
     return message(
         question,
         *(entries[name] for name in shown),
         and_more(left),
-        buttons=[*(Button(name, (*words, name), once=True) for name in shown), more],
+        buttons=[*answers, more],
     )
 
 
@@ -111,14 +128,14 @@ def confirm(words: Sequence[str], about: str | None, digest: str, good_for: floa
         line(inert(about, 200), worth=50) if about else None,
         line(f"Confirm within {worded(good_for)}."),
         buttons=[
-            Button("Yes, run it", tuple(words), once=True, approves=digest),
-            Button("No", ("decline",), once=True),
+            Button("Yes, run it", tuple(words), once=True, answers=True, approves=digest),
+            Button("No", ("decline",), once=True, answers=True),
         ],
     )
 
 
 def log(run: Run, tail: Sequence[str]) -> Message:
-    head = line(runs.ICONS[run.state], " ", runs.name(run), f" {run.state}")
+    head = runs.headline(run)
     if run.share_output == "none":
         return message(
             head,
@@ -132,5 +149,4 @@ def log(run: Run, tail: Sequence[str]) -> Message:
 
 
 def transcript(run: Run, content: bytes) -> Message:
-    caption = message(line("Transcript of ", runs.name(run), f" ({run.state})"))
-    return replace(caption, document=Document(f"{run.run_id}.txt", content))
+    return Message([runs.headline(run)], document=Document(f"{run.run_id}.txt", content))
