@@ -3,9 +3,9 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from actions.action import Action
 from actions.keeper import files
@@ -20,10 +20,12 @@ VERDICT = "verdict.json"
 class Form(BaseModel):
     """Unknown fields are ignored: the writer may be of another release."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
 
 
 Filled = TypeVar("Filled", bound=Form)
+CInt = Annotated[int, Field(ge=-(2**31), lt=2**31)]
+"""A pid or a status. A file with a larger one is torn, and the store could not hold it."""
 
 
 class Orders(Form):
@@ -56,7 +58,7 @@ class Spec(Masks):
 
 
 class Worker(Form):
-    pid: int | None
+    pid: CInt | None
     birth: str | None = None
     started_at: float
     started_tick: float
@@ -78,7 +80,7 @@ class Pulse(Form):
 
 class Result(Form):
     cause: Literal["exit", "launch", "deadline", "cancelled", "terminated"]
-    status: int | None
+    status: CInt | None
     """The exit status, or minus the number of the signal that ended the worker."""
     detail: str | None = None
     at: float
@@ -87,7 +89,7 @@ class Result(Form):
 class Progress(Form):
     """What a driver says while it works."""
 
-    pid: int
+    pid: CInt
 
 
 class DriverVerdict(Form):
@@ -95,7 +97,7 @@ class DriverVerdict(Form):
 
     cause: str = "exit"
     reason: str | None = None
-    status: int | None
+    status: CInt | None
     artifact: str | None = None
     artifact_matched: bool = False
 

@@ -99,7 +99,9 @@ def _doubt(run: Run, evidence: Evidence, now: Moment) -> tuple[str, str] | None:
         return "lost", "its keeper is gone and left no result"
     if worker and (keeper_gone or now.tick > deadline + run.stop_grace + OVERDUE_SLACK):
         return "deadline", f"{_passed(worker.allowed)} with no result"
-    if not worker and run.state == "triggered" and now.tick - run.triggered_tick > START_WITHIN:
+    # A torn pulse under a live keeper says nothing either way, and its next beat mends it.
+    has_not_started = run.state == "triggered" and not worker and (pulse or not evidence.locked)
+    if has_not_started and now.tick - run.triggered_tick > START_WITHIN:
         return _never_started(START_WITHIN)
     if pulse and worker and now.tick - pulse.tick > run.stale_after:
         return _stale(now.tick - pulse.tick)

@@ -67,7 +67,9 @@ async def record(tx: Writer, seen: Run, verdict: Verdict) -> Finding:
     if run == seen or verdict.ending:
         if verdict.signs and await runs.take_signs(tx, run.number, verdict.signs):
             await notices.tell_signs(tx, run, verdict.signs)
-        if await runs.swap_concerns(tx, run, verdict.concerns):
+        if verdict.concerns != seen.concerns and await runs.swap_concerns(
+            tx, run, verdict.concerns
+        ):
             await notices.tell_concerns(tx, run, verdict.concerns, now)
     ended = verdict.ending is not None and await runs.end(tx, run.number, verdict.ending)
     run = await runs.by_number(tx, run.number) or run
@@ -84,9 +86,8 @@ async def stop_remains(store: Store, run: Run) -> None:
             await runs.clear_remains(tx, run.number)
 
 
-async def _convict(tx: Writer, store: Store, suspect: Run) -> Finding:
+async def _convict(tx: Writer, store: Store, run: Run) -> Finding:
     """Look again under the write lock: a result may have come while we waited for it."""
-    run = await runs.by_number(tx, suspect.number) or suspect
     verdict = await asyncio.to_thread(_hear_one, store, run)
     final = replace(verdict, ending=verdict.ending or verdict.suspicion, suspicion=None)
     return await record(tx, run, final)
