@@ -135,6 +135,7 @@ class Tally:
     def _errors(self):
         yield from self._storm.errors
         yield from self._machine.api.violations
-        yield from (line for line in self._machine.log.splitlines() if "ERROR" in line)
-        yield from re.findall("Traceback.*", self._machine.log)
+        logged = re.findall("(?:ERROR|Traceback).*", self._machine.log)
+        # Telegram's library logs each error page that the storm serves it.
+        yield from (line for line in logged if "<html>" not in line)
         yield from (self._machine.home / "terminal.log").read_text().splitlines()
