@@ -47,12 +47,12 @@ async def tell_concerns(tx: Writer, before: Run, concerns: list[str], at: float)
 
 async def tell_ending(tx: Writer, run: Run, at: float) -> None:
     await outbox.revise(tx, subject_of(run.number), CARD)
+    if run.chat is not None and at - run.triggered_at > A_MOMENT:
+        await outbox.post(tx, replace(about(run, RESULT, at), chat=run.chat, topic=run.topic))
     streak = await streaks.get(tx, run.streak_key) if run.streak_key else None
     if run.state == "failed":
         await _tell_failure(tx, run, streak, at)
         return
-    if run.chat is not None and at - run.triggered_at > A_MOMENT:
-        await outbox.post(tx, replace(about(run, RESULT, at), chat=run.chat, topic=run.topic))
     if streak and run.state == "completed":
         await streaks.drop(tx, streak.key)
         await outbox.post(tx, replace(about(run, RECOVERED, at), facts=_facts(streak)))
