@@ -17,7 +17,7 @@ Part = Literal["delivery", "alert chat", "polling"]
 BROKEN_AFTER = 3
 """Failures in a row before a fault is worth the operator's attention."""
 
-_LOCK = "serve.lock"
+SERVICE_LOCK = "serve.lock"
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ async def last_good_poll(db: Reader) -> float | None:
 @contextmanager
 def sole_service(state_dir: Path) -> Iterator[None]:
     """Hold the state folder for one service. The lock ends with the process, however it ends."""
-    with (state_dir / _LOCK).open("a") as lock:
+    with (state_dir / SERVICE_LOCK).open("a") as lock:
         try:
             fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except OSError:
@@ -73,9 +73,9 @@ def sole_service(state_dir: Path) -> Iterator[None]:
 def is_served(state_dir: Path) -> bool:
     """Test the lock without taking it. Not for the service, whose lock closing the file ends."""
     try:
-        with (state_dir / _LOCK).open("r+") as lock:
+        with (state_dir / SERVICE_LOCK).open("r+") as lock:
             os.lockf(lock.fileno(), os.F_TEST, 0)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return False
     except OSError:
         return True

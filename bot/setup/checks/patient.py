@@ -39,8 +39,7 @@ class Patient:
 
     @property
     def is_served(self) -> bool:
-        folder = self.settings.state_dir
-        return os.path.isdir(folder) and health.is_served(folder)
+        return health.is_served(self.settings.state_dir)
 
     @cached_property
     def unit_environment(self) -> dict[str, str]:
@@ -60,7 +59,7 @@ class Patient:
 
 
 def _environment_of_service(state_dir: Path) -> dict[str, str] | None:
-    lock = state_dir.resolve() / "serve.lock"
+    lock = state_dir.resolve() / health.SERVICE_LOCK
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             if "serve" in process.cmdline() and str(lock) in [f.path for f in process.open_files()]:
