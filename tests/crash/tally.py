@@ -135,7 +135,7 @@ class Tally:
     def _errors(self):
         yield from self._storm.errors
         yield from self._machine.api.violations
-        logged = re.findall("(?:ERROR|Traceback).*", self._machine.log)
-        # Telegram's library logs each error page that the storm serves it.
-        yield from (line for line in logged if "<html>" not in line)
+        # Telegram's library logs, with a traceback, each error page that the storm serves it.
+        log = re.sub(r"ERROR .*<html>.*\n(Traceback)?", "", self._machine.log)
+        yield from re.findall("(?:ERROR|Traceback).*", log)
         yield from (self._machine.home / "terminal.log").read_text().splitlines()

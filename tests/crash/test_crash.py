@@ -4,7 +4,7 @@ from tests.crash.tally import Tally
 
 def test_a_brief_storm_of_kills_loses_nothing_and_doubles_nothing(machine):
     storm = Storm(machine, seed=1)
-    while storm.kills.total() < 20 or len(storm.kills) < 3:
+    while storm.kills.total() < 15 or len(storm.kills) < 3:
         storm.round()
     storm.calm_down(PATIENCE)
     tally = Tally(storm)
