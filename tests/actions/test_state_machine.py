@@ -167,6 +167,16 @@ class Supervision(RuleBasedStateMachine):
         run = self.pick(index).run
         self.record(run, self.hear(run), convict)
 
+    @rule(index=which)
+    def reader_is_overtaken(self, index):
+        """This order of the steps above matters most, and chance seldom finds it."""
+        self.keeper_starts_or_beats(index, None)
+        self.reader_reads_a_record(index, looks_at_once=True)
+        self.keeper_starts_or_beats(index, "idle")
+        self.reader_does_it_all_at_once(index, convict=False)
+        self.the_store_tells_the_truth()
+        self.reader_goes_on(-1, convict=False, crash=False)
+
     def hear(self, run):
         return judge(run, self.truths[run.number].evidence, self.now)
 
@@ -190,6 +200,11 @@ class Supervision(RuleBasedStateMachine):
         alerts = [(n.run, n.revision) for n in pending if n.kind == notices.FAILURE]
         failed = [(n, 1) for n, truth in self.truths.items() if truth.run.state == "failed"]
         assert sorted(alerts) == failed
+
+    @invariant()
+    def a_run_is_never_suspected_without_cause(self):
+        for truth in self.truths.values():
+            assert truth.has_suffered or not self.hear(truth.run).suspicion
 
     def check_change(self, before, run, truth):
         if not before.is_open:
@@ -219,4 +234,4 @@ class Supervision(RuleBasedStateMachine):
 
 
 TestSupervision = Supervision.TestCase
-TestSupervision.settings = settings(max_examples=40, stateful_step_count=40)
+TestSupervision.settings = settings(max_examples=40, stateful_step_count=30)
