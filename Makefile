@@ -3,13 +3,17 @@ BIN := .venv/bin
 KILLS ?= 1000
 SEED ?= 1
 
-.PHONY: demo test crash-test lint
+.PHONY: demo test test-agents crash-test lint
 
 demo: .venv/installed
 	@$(BIN)/runvigil demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 4
+	$(BIN)/pytest -q -n 4 --ignore tests/agents
+
+test-agents: .venv/installed-dev
+	tests/agents/install.sh
+	tests/agents/isolated.sh $(BIN)/python -m pytest -q tests/agents
 
 crash-test: .venv/installed
 	$(BIN)/python -m tests.crash --kills $(KILLS) --seed $(SEED)
