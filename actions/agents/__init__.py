@@ -1,0 +1,1 @@
+"""One small adapter for each coding agent: its arguments, and what its events mean."""

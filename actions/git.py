@@ -1,0 +1,45 @@
+"""Runs git on a repository that an agent may have written to, so with its hooks off."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false")
+_OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+
+
+class GitError(Exception):
+    """Its text names only the command. `said` holds git's own words, which may name paths."""
+
+    def __init__(self, command: str, said: str) -> None:
+        super().__init__(f"git {command} failed")
+        self.said = said
+
+
+def git(cwd: Path, *args: str, env: Mapping[str, str] | None = None, timeout: float = 600) -> str:
+    """Return its output without the last newline. Bytes that are not UTF-8 survive as escapes."""
+    inherited = {k: v for k, v in os.environ.items() if k not in _OF_ANOTHER_REPOSITORY}
+    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    try:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", *settings, *args],
+            cwd=cwd,
+            env={**inherited, "GIT_TERMINAL_PROMPT": "0", **(env or {})},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=timeout,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise GitError(args[0], str(error)) from None
+    if done.returncode:
+        raise GitError(args[0], (done.stderr or done.stdout).decode(errors="replace").strip())
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def top_of(folder: Path) -> Path | None:
+    """The root of the worktree that holds the folder, if one does."""
+    try:
+        return Path(git(folder, "rev-parse", "--show-toplevel"))
+    except GitError:
+        return None
