@@ -1,19 +1,36 @@
 """An action as its owner declares it."""
 
-import hashlib
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, StrictBool, field_validator, model_validator
 
-from actions.clock import MINUTE
+from actions.clock import HOUR, MINUTE
 from actions.values import Argument, Cron, Duration, LocalPath, Pattern, Positive, Table, Text
 from store.runs import Sharing
 
 Command = Annotated[list[Argument], Field(min_length=1)]
 Choice = Annotated[list[Annotated[Text, Field(min_length=1)]], Field(min_length=1)]
+Access = Literal["read-only", "exec", "write"]
+AgentName = Literal["codex", "claude", "openclaw"]
+Kind = Literal["command", "agent", "steps"]
+
+_KINDS: dict[Kind, set[str]] = {
+    "command": {"command"},
+    "agent": {"agent", "prompt", "access", "model", "extra_args"},
+    "steps": {"steps", "worktree", "answer_within"},
+}
+"""Each kind of action is named after its key, and has some keys that not all kinds have."""
+
+
+def kind_of(keys: Mapping[str, object]) -> Kind | None:
+    return next((kind for kind in _KINDS if keys.get(kind) is not None), None)
+
+
+def keys_not_for(kind: Kind) -> set[str]:
+    return {key for keys in _KINDS.values() for key in keys} - _KINDS[kind]
 
 
 class Proof(Table):
@@ -22,11 +39,14 @@ class Proof(Table):
     files: list[Argument] = Field(default_factory=list)
     output: Pattern | None = None
     command: Command | None = None
+    findings: StrictBool | Argument = False
+    only_paths: list[Text] | None = None
     timeout: Duration = 10 * MINUTE
 
     @property
     def is_asked(self) -> bool:
-        return bool(self.files or self.output or self.command)
+        asks = (self.files, self.output, self.command, self.findings, self.only_paths is not None)
+        return any(asks)
 
 
 class Action(Table):
@@ -38,6 +58,16 @@ class Action(Table):
     cwd: LocalPath = Field(default=Path(), validate_default=True)
     env: dict[Text, Text] = Field(default_factory=dict)
     env_file: LocalPath | None = None
+
+    agent: AgentName | None = None
+    prompt: LocalPath | None = None
+    access: Access = "read-only"
+    model: Text | None = None
+    extra_args: list[Argument] = Field(default_factory=list)
+
+    steps: Annotated[list[str], Field(min_length=1)] | None = None
+    worktree: bool = False
+    answer_within: Duration = HOUR
 
     role: str | None = None
     target_issue: str | None = None
@@ -73,6 +103,12 @@ class Action(Table):
             raise ValueError('a name is empty or holds "=": write { NAME = "value" }')
         return env
 
+    @model_validator(mode="before")
+    @classmethod
+    def _only_steps_have_deadlines(cls, given: Any) -> Any:
+        is_a_pipeline = isinstance(given, dict) and given.get("steps")
+        return {"timeout": None} | given if is_a_pipeline else given
+
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
         if self.confirm and self.schedule:
@@ -81,19 +117,35 @@ class Action(Table):
             raise ValueError("stale_after must be longer than heartbeat: raise it")
         return self
 
+    def check_is_whole(self, key: str) -> None:
+        """What an action needs, and `[defaults]` does not. Raises ValueError."""
+        if kind_of(vars(self)) is None:
+            raise ValueError(f'{key}.command is missing: add one, such as ["./job.sh"]')
+        if foreign := sorted(self.model_fields_set & keys_not_for(self.kind)):
+            raise ValueError(f"{key}.{foreign[0]} does not go with {self.kind}: remove one of them")
+        if self.kind == "agent" and self.prompt is None:
+            raise ValueError(f"{key}.prompt is missing: name a file that holds the task")
+        if (self.agent or self.worktree) and "cwd" not in self.model_fields_set:
+            raise ValueError(f"{key}.cwd is missing: name the project's folder")
+        if self.proof.findings and (self.proof.findings is True) != (self.kind == "agent"):
+            wanted = "true" if self.kind == "agent" else "the path of the report"
+            raise ValueError(f"{key}.proof.findings: write {wanted}")
+
     @property
-    def digest(self) -> str:
-        """Changes whenever anything about the action does."""
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
+    def kind(self) -> Kind:
+        return kind_of(vars(self)) or "command"
 
     def allows(self, operator: int) -> bool:
         return self.operators is None or operator in self.operators
 
     def with_choices(self, chosen: Mapping[str, str]) -> Self:
         """Put the chosen values in place of their {names}. Any other braces stay as they are."""
+        findings, paths = self.proof.findings, self.proof.only_paths
         proof = self.proof.model_copy(
             update={
                 "files": [fill(pattern, chosen) for pattern in self.proof.files],
+                "only_paths": paths and [fill(pattern, chosen) for pattern in paths],
+                "findings": fill(findings, chosen) if isinstance(findings, str) else findings,
                 "output": self.proof.output and fill(self.proof.output, chosen, re.escape),
                 "command": self.proof.command and [fill(a, chosen) for a in self.proof.command],
             }
@@ -103,6 +155,8 @@ class Action(Table):
                 "command": self.command and [fill(argument, chosen) for argument in self.command],
                 "cwd": Path(fill(str(self.cwd), chosen)),
                 "env": {name: fill(value, chosen) for name, value in self.env.items()},
+                "model": self.model and fill(self.model, chosen),
+                "extra_args": [fill(argument, chosen) for argument in self.extra_args],
                 "proof": proof,
             }
         )

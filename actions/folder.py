@@ -3,17 +3,18 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from actions.action import Action
+from actions.job import Job, Limits
 from actions.keeper import files
 from actions.masking import Fingerprint
 
 RUNS = "runs"
 STDIN = "stdin"
 PROGRESS = "progress.json"
+ANSWER = "answer.md"
 VERDICT = "verdict.json"
 
 
@@ -35,6 +36,8 @@ class Orders(Form):
     cwd: str
     stdin: str | None
     driven: bool
+    conducts: bool
+    """The worker runs other runs, and is given the time to cancel them before all is stopped."""
     timeout: float | None
     extend_step: float
     heartbeat: float
@@ -54,7 +57,8 @@ class Spec(Masks):
     version: int = 1
     run_id: str
     keeper: Orders
-    action: Action
+    job: Job
+    limits: Limits
 
 
 class Worker(Form):
@@ -87,16 +91,35 @@ class Result(Form):
 
 
 class Progress(Form):
-    """What a driver says while it works."""
+    """What a driver says while it works. All but the pid become the run's `details`."""
 
-    pid: CInt
+    pid: CInt | None = None
+    resumable: bool | None = None
+
+    model: str | None = None
+    session_id: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    last_step: str | None = None
+    last_step_at: float | None = None
+
+    phase: str | None = None
+    question: dict[str, Any] | None = None
+    worktree: str | None = None
+    branch: str | None = None
+    base: str | None = None
+    """The commit at which its branch began."""
 
 
 class DriverVerdict(Form):
     """A driver exits 0 only if all is well, so a lost verdict can never pass a failed run."""
 
+    passed: bool = False
     cause: str = "exit"
     reason: str | None = None
+    quote: str | None = None
+    quote_withheld: bool = False
     status: CInt | None
     artifact: str | None = None
     artifact_matched: bool = False

@@ -1,13 +1,29 @@
 """A job: an action made ready to run, with its choices filled in and its environment known."""
 
+import json
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import MutableMapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from actions.action import Action
 from actions.masking import Fingerprint
-from store.runs import Origin
+from store.runs import Origin, Run
+
+_FOR_THE_STEPS = "RUNVIGIL_STEP_ENVIRONMENTS"
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    max_running: int = 200
+    transcript: int = 32_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Resumption:
+    run: int
+    session: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +32,7 @@ class Job:
     action: Action
     environment: dict[str, str]
     """It may hold secrets, so it goes to the keeper through a pipe and is never stored."""
-    secrets: Sequence[Fingerprint] = ()
+    secrets: list[Fingerprint] = field(default_factory=list)
     choices: list[str] = field(default_factory=list)
     obstacle: str | None = None
     """Why it cannot start. It still becomes a run, so that the failure is recorded and told."""
@@ -26,17 +42,53 @@ class Job:
     executor: str | None = None
     artifact: str | None = None
 
+    prompt: str | None = None
+    answer_schema: dict[str, Any] | None = None
+    steps: list["Job"] = field(default_factory=list)
+    digest: str | None = None
+    """On a step, that of its action when the pipeline was asked for."""
+    is_confirmed: bool = False
+    """Its steps were confirmed in advance."""
+    resumes: Resumption | None = None
+
     @property
     def is_driven(self) -> bool:
-        return self.action.proof.is_asked
+        return self.action.kind != "command" or self.action.proof.is_asked
+
+    @property
+    def stop_grace(self) -> float:
+        """A pipeline needs as long as its slowest step, and then its own."""
+        return self.action.stop_grace + max((step.stop_grace for step in self.steps), default=0)
 
     @property
     def command_line(self) -> str:
-        return shlex.join(self.action.command or [])
+        action = self.action
+        if action.kind == "command":
+            return shlex.join(action.command or [])
+        return action.agent or " → ".join(step.name for step in self.steps)
 
     @property
     def program(self) -> str | None:
-        return Path(self.action.command[0]).name if self.action.command else None
+        return Path(self.action.command[0]).name if self.action.command else self.action.agent
+
+    @property
+    def launch_environment(self) -> dict[str, str]:
+        """Its own, and for its driver to pass on, what each step has on top of that."""
+        own = self.environment.items()
+        extras = {step.name: dict(step.environment.items() - own) for step in self.steps}
+        return self.environment | ({_FOR_THE_STEPS: json.dumps(extras)} if extras else {})
+
+    def frozen(self) -> "Job":
+        """As it is written to the spec file: without anything that may be a secret."""
+        action = self.action.model_copy(update={"env": {}})
+        steps = [step.frozen() for step in self.steps]
+        return replace(self, action=action, environment={}, stdin=None, steps=steps)
+
+    def thawed(self, launch_environment: MutableMapping[str, str]) -> "Job":
+        extras = json.loads(launch_environment.pop(_FOR_THE_STEPS, "{}"))
+        own = dict(launch_environment)
+        steps = [replace(step, environment=own | extras.get(step.name, {})) for step in self.steps]
+        return replace(self, environment=own, steps=steps)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,3 +100,9 @@ class Request:
     """The same key never starts a second run."""
     chat: int | None = None
     topic: int | None = None
+    parent: int | None = None
+
+
+def resume_key(earlier: Run) -> str:
+    """A run is resumed once, whoever asks. What comes of that can be resumed in its turn."""
+    return f"resume {earlier.number}"

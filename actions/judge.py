@@ -78,9 +78,13 @@ def _as_written(result: Result, verdict: DriverVerdict | None, worker: Worker | 
             return replace(ended, reason=result.detail)
     if verdict:
         ended = replace(ended, artifact=verdict.artifact, artifact_matched=verdict.artifact_matched)
+        if verdict.cause == "cancelled":
+            return replace(ended, state="cancelled", cause=verdict.cause)
         if verdict.reason:
-            return replace(ended, cause=verdict.cause, reason=verdict.reason)
-    if status == 0:
+            reason = ": ".join(filter(None, [verdict.reason, verdict.quote]))
+            ended = replace(ended, quote=verdict.quote, quote_withheld=verdict.quote_withheld)
+            return replace(ended, cause=verdict.cause, reason=reason)
+    if status == 0 or (verdict and verdict.passed):
         return replace(ended, state="completed")
     return replace(ended, reason=status_reason(status))
 
@@ -132,8 +136,9 @@ def _passed(allowed: float | None) -> str:
 
 
 def _signs(worker: Worker, progress: Progress | None) -> Signs:
-    pid = progress.pid if progress else worker.pid
-    return Signs(pid, worker.started_at, worker.heartbeat_at, worker.output_at, worker.deadline_at)
+    details = progress.model_dump(exclude_none=True) if progress else {}
+    times = worker.started_at, worker.heartbeat_at, worker.output_at, worker.deadline_at
+    return Signs(details.pop("pid", worker.pid), *times, details)
 
 
 def _concerns(run: Run, worker: Worker, now: Moment) -> list[str]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from actions.clock import HOUR, MINUTE
-from store import outbox, streaks
+from store import outbox, runs, streaks
 from store.database import Writer
 from store.outbox import Notice
 from store.runs import Run, Signs
@@ -15,6 +15,7 @@ RESULT = "result"
 FAILURE = "failure"
 RECOVERED = "recovered"
 SPOKE = "spoke"
+QUESTION = "question"
 
 A_MOMENT = 3.0
 """A run this short is still on its requester's screen, so editing its card is enough."""
@@ -51,11 +52,18 @@ async def tell_ending(tx: Writer, run: Run, at: float) -> None:
         await outbox.post(tx, replace(about(run, RESULT, at), chat=run.chat, topic=run.topic))
     streak = await streaks.get(tx, run.streak_key) if run.streak_key else None
     if run.state == "failed":
-        await _tell_failure(tx, run, streak, at)
+        if not await _is_told_by_its_parent(tx, run):
+            await _tell_failure(tx, run, streak, at)
         return
     if streak and run.state == "completed":
         await streaks.drop(tx, streak.key)
         await outbox.post(tx, replace(about(run, RECOVERED, at), facts=_facts(streak)))
+
+
+async def _is_told_by_its_parent(tx: Writer, run: Run) -> bool:
+    """A parent that is open, or has failed, names its failed step in its own closing message."""
+    parent = await runs.by_number(tx, run.parent) if run.parent else None
+    return parent is not None and (parent.is_open or parent.state == "failed")
 
 
 async def _tell_failure(tx: Writer, run: Run, streak: Streak | None, at: float) -> None:
@@ -91,7 +99,8 @@ def _facts(streak: Streak) -> dict[str, object]:
     return {"failures": streak.failures, "since": streak.since}
 
 
-def _stage(signs: Run | Signs) -> tuple[float, float | None]:
-    """A card is edited often at first, then once a minute, and when the deadline moves."""
+def _stage(signs: Run | Signs) -> object:
+    """A card is edited often at first, then each minute, and when its deadline or phase moves."""
     age = (signs.heartbeat_at or 0) - (signs.started_at or 0)
-    return (age // MINUTE if age >= MINUTE else -((age < 5) + (age < 20))), signs.deadline_at
+    period = age // MINUTE if age >= MINUTE else -((age < 5) + (age < 20))
+    return period, signs.deadline_at, signs.details.get("phase"), "question" in signs.details

@@ -41,3 +41,9 @@ def read_variables(path: Path) -> dict[str, str]:
         if line.key and line.value is not None:
             variables[line.key] = line.value
     return variables
+
+
+def read_prompt(path: Path) -> str:
+    if not (prompt := read_text(path).replace("\r\n", "\n")).strip():
+        raise UnreadableFile(f"{path.name} is empty: write the task in it")
+    return prompt

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from actions import clock, keepers, watchdog
 from actions.branch import branch_of
 from actions.folder import STDIN, Orders, RunFolder, Spec
-from actions.job import Job, Request
+from actions.job import Job, Limits, Request
 from actions.judge import EXTEND_STEP, START_WITHIN, Verdict
 from actions.keeper import files
 from actions.masking import mask
@@ -15,12 +15,6 @@ from actions.refusal import Refusal
 from store import bell, runs
 from store.database import Reader, Store, Writer
 from store.runs import Ending, Event, Run
-
-
-@dataclass(frozen=True, slots=True)
-class Limits:
-    max_running: int = 200
-    transcript: int = 32_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +63,7 @@ class Runner:
         try:
             if not obstacle:
                 async with asyncio.timeout(START_WITHIN):
-                    await self.keepers.start(run, job.environment)
+                    await self.keepers.start(run, job.launch_environment)
         except TimeoutError:
             return  # The judge fails it as never started.
         except OSError as error:
@@ -117,16 +111,22 @@ class Runner:
             cwd=str(action.cwd),
             stdin=None if job.stdin is None else STDIN,
             driven=job.is_driven,
+            conducts=bool(job.steps),
             timeout=action.timeout,
             extend_step=EXTEND_STEP,
             heartbeat=action.heartbeat,
-            stop_grace=action.stop_grace,
+            stop_grace=job.stop_grace,
             quiet_after=action.quiet_after,
-            leftovers=action.leftovers,
+            leftovers="stop" if action.agent else action.leftovers,
             transcript_limit=self.limits.transcript,
         )
-        without_env = action.model_copy(update={"env": {}})
-        return Spec(run_id=run.run_id, keeper=orders, action=without_env, secrets=list(job.secrets))
+        return Spec(
+            run_id=run.run_id,
+            keeper=orders,
+            job=job.frozen(),
+            limits=self.limits,
+            secrets=job.secrets,
+        )
 
 
 async def new_folder(tx: Writer, store: Store, name: str) -> tuple[int, RunFolder]:
@@ -160,6 +160,7 @@ def _record(job: Job, request: Request, number: int) -> Run:
         request=request.key,
         chat=request.chat,
         topic=request.topic,
+        parent=request.parent,
         exclusive_key=None if action.overlap else job.name,
         streak_key=job.streak_key,
         choices=job.choices,
@@ -169,6 +170,7 @@ def _record(job: Job, request: Request, number: int) -> Run:
         target_issue=action.target_issue,
         repo=action.repo,
         write_scope=action.write_scope,
+        prompt_template=str(action.prompt) if action.prompt else None,
         branch=branch_of(action.cwd),
         recovery=action.recovery and mask(action.recovery, job.secrets),
         artifact=job.artifact and mask(job.artifact, job.secrets),
@@ -176,7 +178,7 @@ def _record(job: Job, request: Request, number: int) -> Run:
         timeout_seconds=action.timeout,
         heartbeat_interval_seconds=action.heartbeat,
         stale_after=action.stale_after,
-        stop_grace=action.stop_grace,
+        stop_grace=job.stop_grace,
         boot=now.boot,
         triggered_tick=now.tick,
         triggered_at=now.at,

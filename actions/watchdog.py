@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields, replace
 from actions import clock, keepers, notices
 from actions.folder import RunFolder
 from actions.judge import Verdict, judge
+from actions.keeper import files
 from store import runs
 from store.database import Store, Writer
 from store.errors import StoreError
@@ -81,6 +82,8 @@ async def record(tx: Writer, seen: Run, verdict: Verdict) -> Finding:
 async def stop_remains(store: Store, run: Run) -> None:
     """The flag is cleared only afterwards, so that after a crash someone else finishes the job."""
     if run.remains:
+        for child in await runs.open_children(store.read, run.number):
+            keepers.ask(RunFolder.of(store.folder, child.number), files.CANCEL)
         await keepers.stop_remains(RunFolder.of(store.folder, run.number), run)
         async with store.write() as tx:
             await runs.clear_remains(tx, run.number)

@@ -28,11 +28,12 @@ from pydantic_settings import (
 )
 
 from actions import schedules
-from actions.action import Action
+from actions.action import Action, keys_not_for, kind_of
 from actions.catalogue import BUILT_IN, EXEC, Catalogue
 from actions.clock import DAY, HOUR
+from actions.job import Limits
 from actions.refusal import Refusal
-from actions.runner import Limits
+from actions.steps import steps_of
 from actions.timetable import Rule
 from actions.values import Cron, Duration, LocalPath, Positive, Table, Whole
 
@@ -144,7 +145,8 @@ class Settings(BaseSettings):
         defaults, actions = given.get("defaults"), given.get("actions")
         if not isinstance(actions, dict):
             return given
-        return given | {"actions": {name: _over(defaults, own) for name, own in actions.items()}}
+        whole = {name: _over(_suited(defaults, own), own) for name, own in actions.items()}
+        return given | {"actions": whole}
 
     @model_validator(mode="after")
     def _actions_can_be_asked_for(self) -> Self:
@@ -155,8 +157,8 @@ class Settings(BaseSettings):
                 raise ValueError(f"{key}: use up to 40 letters, digits, - or _, a letter first")
             if spoken in taken:
                 raise ValueError(f"{key}: the name is built in or taken: choose another")
-            if action.command is None:
-                raise ValueError(f'{key}.command is missing: add one, such as ["./job.sh"]')
+            action.check_is_whole(key)
+            steps_of(name, self.actions)
             if strangers := set(action.operators or ()) - set(self.telegram.operators):
                 raise ValueError(f"{key}.operators: add {min(strangers)} to telegram.operators too")
             taken.add(spoken)
@@ -223,6 +225,17 @@ def _respelt(variables: Any, file: object, path: tuple[str, ...] = ()) -> Any:
         name = spelling.get(key, key.upper() if is_env and key.islower() else key)
         respelt[name] = _respelt(value, written.get(name), (*path, name))
     return respelt
+
+
+def _suited(defaults: object, own: object) -> object:
+    """Leave out the defaults that are meant for another kind of action."""
+    if not isinstance(defaults, dict) or not isinstance(own, dict):
+        return defaults
+    kind = kind_of(own) or kind_of(defaults) or "command"
+    foreign = keys_not_for(kind)
+    if kind == "steps":
+        foreign |= {"timeout", "quiet_after", "proof"}  # Its steps have these.
+    return {key: value for key, value in defaults.items() if key not in foreign}
 
 
 def _over(base: object, own: object) -> object:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from store.database import Reader, Writer
 
 State = Literal["triggered", "started", "completed", "failed", "cancelled"]
-Origin = Literal["chat", "terminal", "schedule", "exec", "cron", "drill", "import"]
+Origin = Literal["chat", "terminal", "schedule", "exec", "cron", "step", "drill", "import"]
 Sharing = Literal["none", "tail", "file"]
 
 _OPEN = "state IN ('triggered', 'started')"
@@ -66,6 +66,25 @@ class Run:
     """It ended without its keeper's word, and what it left alive is still to be stopped."""
     imported: dict[str, Any] | None = None
 
+    parent: int | None = None
+    """The run whose step this is, and which tells of its failure."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """The latest that its driver has reported."""
+    quote: str | None = None
+    """The end of the reason, where that is the worker's own words."""
+    quote_withheld: bool = False
+
+    @property
+    def own_reason(self) -> str | None:
+        reason = self.failure_reason
+        return reason.removesuffix(f": {self.quote}") if reason and self.quote else reason
+
+    @property
+    def can_be_resumed(self) -> bool:
+        is_registered = self.origin in ("chat", "terminal", "schedule")
+        has_stopped = self.state in ("failed", "cancelled")
+        return is_registered and has_stopped and bool(self.details.get("resumable"))
+
     @property
     def is_open(self) -> bool:
         return self.state in ("triggered", "started")
@@ -80,6 +99,7 @@ class Signs:
     heartbeat_at: float
     output_at: float | None
     deadline_at: float | None
+    details: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +112,8 @@ class Ending:
     artifact: str | None = None
     artifact_matched: bool = False
     remains: bool = False
+    quote: str | None = None
+    quote_withheld: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,9 +138,10 @@ async def take_signs(tx: Writer, number: int, signs: Signs) -> bool:
     return bool(
         await tx.change(
             "UPDATE runs SET pid = ?, started_at = ?, heartbeat_at = ?, output_at = ?,"
-            f" deadline_at = ? WHERE number = ? AND {_OPEN}",
+            " deadline_at = ?, details = ?, branch = coalesce(?, branch)"
+            f" WHERE number = ? AND {_OPEN}",
             *(signs.pid, signs.started_at, signs.heartbeat_at, signs.output_at),
-            *(signs.deadline_at, number),
+            *(signs.deadline_at, signs.details, signs.details.get("branch"), number),
         )
     )
 
@@ -136,10 +159,11 @@ async def end(tx: Writer, number: int, ending: Ending) -> bool:
     """Whoever gets True has ended the run, and alone may tell of it."""
     won = await tx.change(
         "UPDATE runs SET state = ?, cause = ?, completed_at = ?, failure_reason = ?, exit_code = ?,"
-        " artifact = coalesce(?, artifact), artifact_matched = ?, remains = ?, concerns = '[]'"
-        f" WHERE number = ? AND {_OPEN}",
+        " artifact = coalesce(?, artifact), artifact_matched = ?, remains = ?, concerns = '[]',"
+        f" quote = ?, quote_withheld = ? WHERE number = ? AND {_OPEN}",
         *(ending.state, ending.cause, ending.at, ending.reason, ending.exit_code),
-        *(ending.artifact, ending.artifact_matched, ending.remains, number),
+        *(ending.artifact, ending.artifact_matched, ending.remains),
+        *(ending.quote, ending.quote_withheld, number),
     )
     if won:
         await note(tx, Event(number, ending.at, ending.state, ending.reason))
@@ -185,6 +209,10 @@ async def holding(db: Reader, exclusive_key: str) -> Run | None:
 
 async def live(db: Reader) -> list[Run]:
     return await db.all(Run, f"FROM runs INDEXED BY runs_live WHERE {_LIVE} ORDER BY number")
+
+
+async def open_children(db: Reader, parent: int) -> list[Run]:
+    return await db.all(Run, f"FROM runs WHERE parent = ? AND {_OPEN}", parent)
 
 
 async def count_running(db: Reader) -> int:

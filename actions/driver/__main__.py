@@ -1,53 +1,72 @@
+import asyncio
+import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 
-from actions.driver import child
-from actions.driver.proof import NoProof, Prover
-from actions.folder import PROGRESS, VERDICT, DriverVerdict, Form, Progress, RunFolder, Spec
+from actions.driver import agent, child, command, pipeline
+from actions.driver.assignment import Assignment, Failure, Proved, leave, say
+from actions.folder import VERDICT, DriverVerdict, RunFolder, Spec
+from actions.git import GitError
 from actions.keeper import files
 from actions.keeper.launch import LaunchError
 from actions.masking import mask
+from actions.output import readable
+from store.errors import StoreError
 
-
-def drive(folder: RunFolder, spec: Spec) -> DriverVerdict:
-    action = spec.action
-    prover = Prover(action)
-    try:
-        worker = child.Child(action.command or [], action.cwd, prover.listener)
-    except LaunchError as error:
-        return DriverVerdict(cause="launch", reason=str(error), status=None)
-    _leave(folder, PROGRESS, Progress(pid=worker.pid))
-    status = worker.wait()
-    if status != 0:
-        return DriverVerdict(status=status)
-    try:
-        if child.told_to_stop.is_set():
-            raise NoProof("it was stopped before its proof was checked")
-        proved = prover.prove()
-    except NoProof as missing:
-        reason = mask(f"no proof: {missing}", spec.secrets)
-        return DriverVerdict(cause="no proof", reason=reason, status=status)
-    artifact = mask(proved.artifact, spec.secrets)
-    return DriverVerdict(status=status, artifact=artifact, artifact_matched=proved.matched)
-
-
-def _leave(folder: RunFolder, name: str, form: Form) -> None:
-    with suppress(OSError):  # On a full disk, our exit status still tells the truth.
-        folder.write(name, form)
+_LONGEST_QUOTE = 1000
 
 
 def main() -> int:
     child.outlast_signals()
     folder = RunFolder(Path(sys.argv[1]))
-    spec = folder.read(files.SPEC, Spec)
-    verdict = (
-        drive(folder, spec)
-        if spec
-        else DriverVerdict(cause="launch", reason="its spec file cannot be read", status=None)
+    if spec := folder.read(files.SPEC, Spec):
+        verdict = _verdict(Assignment(folder, spec, spec.job.thawed(os.environ)))
+    else:
+        verdict = DriverVerdict(cause="launch", reason="its spec file cannot be read", status=None)
+    leave(folder, VERDICT, verdict)
+    return 0 if verdict.passed else 1
+
+
+def _verdict(assignment: Assignment) -> DriverVerdict:
+    def masked(text: str | None) -> str | None:
+        return text and mask(readable(text), assignment.spec.secrets)
+
+    try:
+        proved = _drive(assignment)
+    except Failure as failure:
+        quote = " ".join((masked(failure.quote) or "").split())[:_LONGEST_QUOTE] or None
+        return DriverVerdict(
+            cause=failure.cause,
+            reason=masked(failure.reason),
+            status=failure.status,
+            quote=quote,
+            quote_withheld=failure.quote_withheld,
+        )
+    return DriverVerdict(
+        passed=True,
+        status=proved.status,
+        artifact=masked(proved.artifact),
+        artifact_matched=proved.matched,
     )
-    _leave(folder, VERDICT, verdict)
-    return 0 if verdict.status == 0 and not verdict.reason else 1
+
+
+def _drive(assignment: Assignment) -> Proved:
+    try:
+        match assignment.job.action.kind:
+            case "command":
+                return command.drive(assignment)
+            case "agent":
+                return agent.drive(assignment)
+            case "steps":
+                return asyncio.run(pipeline.drive(assignment))
+    except LaunchError as error:
+        raise Failure("launch", str(error), status=None) from None
+    except GitError as error:
+        say(error.said)
+        raise Failure("git", f"{error}: see the transcript", status=None) from None
+    except (OSError, StoreError) as error:
+        why = error.strerror if isinstance(error, OSError) else error
+        raise Failure("driver", f"its driver could not go on: {why}", status=None) from None
 
 
 if __name__ == "__main__":

@@ -1,13 +1,11 @@
-"""A process that the driver starts and waits for. Its output still reaches the transcript."""
+"""A process that the driver starts and waits for. Unless we listen, it writes to the transcript."""
 
 import os
 import select
 import signal
-import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import psutil
@@ -16,12 +14,14 @@ from actions.keeper import launch, tree
 from actions.keepers import is_alive
 
 Listener = Callable[[bytes], None]
-"""Hears all of a child's output as it comes, uncapped, and then an empty piece."""
+"""Hears all of a stream as it comes, uncapped, and then an empty piece."""
+
+STDOUT, STDERR, BOTH = (1,), (2,), (1, 2)
 
 told_to_stop = threading.Event()
 
 _LARGEST_PIPE = 1 << 20
-_LOOK_FOR_EXIT = 0.05
+_FIRST_LOOK, _SLOWEST_LOOK = 0.001, 0.05
 
 
 def outlast_signals() -> None:
@@ -30,52 +30,59 @@ def outlast_signals() -> None:
 
 
 class Child:
-    def __init__(self, argv: list[str], cwd: Path, listener: Listener | None = None) -> None:
-        self._listener = listener
-        self._status: int | None = None
-        self._output, writing_end = os.pipe()
+    def __init__(
+        self,
+        argv: list[str],
+        cwd: Path,
+        listeners: Mapping[tuple[int, ...], Listener] | None = None,
+        stdin: Path | None = None,
+    ) -> None:
+        self.status: int | None = None
+        self._listeners: dict[int, Listener] = {}
+        streams = {0: os.open(stdin, os.O_RDONLY)} if stdin else {}
+        for numbers, listener in (listeners or {}).items():
+            reading_end, writing_end = os.pipe()
+            self._listeners[reading_end] = listener
+            streams |= dict.fromkeys(numbers, writing_end)
         try:
-            streams = {1: writing_end, 2: writing_end} if listener else {}
             self.pid = launch.spawn(argv, str(cwd), dict(os.environ), streams)
         finally:
-            os.close(writing_end)
+            for ours in set(streams.values()):
+                os.close(ours)
 
-    def wait(self, timeout: float | None = None) -> int | None:
-        """Return the exit status, or None if the time ran out first."""
-        give_up = time.monotonic() + timeout if timeout else None
-        if self._listener:
-            self._relay(self._listener, give_up)
-        with suppress(psutil.TimeoutExpired):
-            if self._status is None:
-                left = give_up and max(0, give_up - time.monotonic())
-                self._status = int(psutil.Process(self.pid).wait(left) or 0)
-        return self._status
+    def wait(self, timeout: float = float("inf"), until: Callable[[], object] = bool) -> int | None:
+        """Return the exit status, or None if the time ran out or `until` came true first."""
+        give_up, pause = time.monotonic() + timeout, _FIRST_LOOK
+        while self.status is None and time.monotonic() < give_up and not until():
+            pause = _FIRST_LOOK if self._listen(pause) else min(2 * pause, _SLOWEST_LOOK)
+            if (ended := os.waitpid(self.pid, os.WNOHANG))[0]:
+                self.status = os.waitstatus_to_exitcode(ended[1])
+                self._let_go()
+        return self.status
 
     def stop(self, grace: float) -> None:
         process = psutil.Process(self.pid)
         family = [process, *process.children(recursive=True)]
-        tree.stop(lambda: [member.pid for member in family if is_alive(member)], grace, time.sleep)
+        tree.stop(lambda: [member.pid for member in family if is_alive(member)], grace, self.pause)
 
-    def _relay(self, listener: Listener, give_up: float | None) -> None:
-        while self._status is None:
-            if give_up and time.monotonic() > give_up:
-                return
-            if not self._pass_on(listener, _LOOK_FOR_EXIT):
-                return
-            ended, status = os.waitpid(self.pid, os.WNOHANG)
-            self._status = os.waitstatus_to_exitcode(status) if ended else None
-        # It has ended. Two reads take all that its pipe can have held, and find the pipe's end.
-        if self._pass_on(listener, 0) and self._pass_on(listener, 0):
+    def pause(self, seconds: float) -> None:
+        self._listen(seconds)
+
+    def _listen(self, patience: float) -> bool:
+        ready, _, _ = select.select(list(self._listeners), [], [], patience)
+        for pipe in ready:
+            self._listeners[pipe](output := os.read(pipe, _LARGEST_PIPE))
+            if not output:
+                del self._listeners[pipe]
+                os.close(pipe)
+        return bool(ready)
+
+    def _let_go(self) -> None:
+        """It has ended. Two reads take all that a pipe can have held, and find the pipe's end."""
+        self._listen(0)
+        self._listen(0)
+        for pipe, listener in self._listeners.items():
             listener(b"")
             # What it left running may write on after we are gone, and must not be hurt for it.
-            launch.spawn(["cat"], "/", {"PATH": os.defpath}, {0: self._output})
-
-    def _pass_on(self, listener: Listener, patience: float) -> bool:
-        """Return False at the end of the output."""
-        if not select.select([self._output], [], [], patience)[0]:
-            return True
-        output = os.read(self._output, _LARGEST_PIPE)
-        sys.stdout.buffer.write(output)
-        sys.stdout.buffer.flush()
-        listener(output)
-        return bool(output)
+            launch.spawn(["cat"], "/", {"PATH": os.defpath}, {0: pipe})
+        self._listeners.clear()

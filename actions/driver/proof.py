@@ -2,30 +2,30 @@
 
 import glob
 import os
-import re
 import stat
 from dataclasses import dataclass
 from pathlib import Path
 
+from wcmatch.glob import DOTGLOB, GLOBSTAR, globmatch
+
 from actions.action import Action
+from actions.agents import answers
 from actions.clock import worded
-from actions.driver.child import Child, Listener
+from actions.driver.assignment import Assignment, Failure, Proved
+from actions.driver.changes import Baseline
+from actions.driver.child import Child, told_to_stop
+from actions.driver.search import Search
+from actions.folder import ANSWER
 from actions.judge import status_reason
 from actions.keeper.launch import LaunchError
-from actions.output import readable
+from actions.owner_files import UnreadableFile, read_text
 
-_LONGEST_LINE = 1 << 16
 _FILES_NAMED = 3
+_BASELINE = "baseline"
 
 
-class NoProof(Exception):
-    """Names what is missing."""
-
-
-@dataclass(frozen=True, slots=True)
-class Proved:
-    artifact: str
-    matched: bool = False
+def _no_proof(missing: str) -> Failure:
+    return Failure("no proof", f"no proof: {missing}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,21 +38,64 @@ class _Version:
 class Prover:
     """Made before the worker starts, so that it can tell new files from old with no clock."""
 
-    def __init__(self, action: Action) -> None:
+    def __init__(self, assignment: Assignment, action: Action) -> None:
         self._action = action
-        self._before = {pattern: self._files(pattern) for pattern in action.proof.files}
-        self._search = _Search(action.proof.output) if action.proof.output else None
-        self.listener: Listener | None = self._search.feed if self._search else None
+        self._folder = assignment.folder.path
+        proof = action.proof
+        self._report = glob.escape(proof.findings) if isinstance(proof.findings, str) else None
+        patterns = filter(None, [self._report, *proof.files])
+        self._before = {pattern: self._files(pattern) for pattern in patterns}
+        self._search = Search(proof.output) if proof.output else None
+        self._may_write = not action.agent or action.access == "write"
+        self._baseline = None
+        if proof.only_paths is not None or not self._may_write:
+            self._baseline = Baseline(action.cwd, self._folder / _BASELINE, assignment.state_dir)
+            resumes = assignment.job.resumes
+            self._baseline.take(
+                assignment.folder_of(resumes.run).path / _BASELINE if resumes else None
+            )
 
-    def prove(self) -> Proved:
+    def hear(self, output: bytes) -> None:
+        if self._search:
+            self._search.feed(output)
+
+    def prove(self, answer: str = "") -> Proved:
+        if told_to_stop.is_set():
+            raise _no_proof("it was stopped before its proof was checked")
+        self._check_changes()
         written = [path for pattern in self._before for path in self._written(pattern)]
+        self._check_findings(answer)
+        self.hear(b"")
         if self._search and self._search.match is None:
-            raise NoProof(f"the output has no match for {self._action.proof.output}")
+            raise _no_proof(f"the output has no match for {self._action.proof.output}")
         verified = self._verify()
         if self._search and self._search.match:
             return Proved(self._search.match, matched=True)
-        more = f" and {len(written) - _FILES_NAMED} more" if len(written) > _FILES_NAMED else ""
-        return Proved(", ".join(written[:_FILES_NAMED]) + more or verified)
+        return Proved(_some(written) or verified)
+
+    def _check_changes(self) -> None:
+        changed = self._baseline.changed() if self._baseline else []
+        if changed and not self._may_write:
+            reason = f"it changed files with {self._action.access} access"
+            raise Failure("forbidden change", reason, _some(changed))
+        folders = [os.path.normpath(pattern) for pattern in self._action.proof.only_paths or ()]
+        allowed = [*folders, *(f"{folder}/**" for folder in folders)]
+        if stray := [p for p in changed if not globmatch(p, allowed, flags=GLOBSTAR | DOTGLOB)]:
+            raise Failure("forbidden change", "it changed files outside only_paths", _some(stray))
+
+    def _check_findings(self, answer: str) -> None:
+        if not (findings := self._action.proof.findings):
+            return
+        try:
+            if isinstance(findings, str):
+                answer = read_text(self._action.cwd / findings)
+                (self._folder / ANSWER).write_text(answer, "utf-8")
+            report = answers.read(answers.Findings, answer)
+        except (UnreadableFile, answers.Misshapen) as fault:
+            raise _no_proof(f"no valid findings report: {fault}") from None
+        if blockers := [finding.text for finding in report.findings if finding.level == "error"]:
+            reason = "found a blocker" if len(blockers) == 1 else f"found {len(blockers)} blockers"
+            raise Failure("blocker", reason, blockers[0], self._action.share_output == "none")
 
     def _files(self, pattern: str) -> dict[str, _Version]:
         found = {}
@@ -69,46 +112,31 @@ class Prover:
     def _written(self, pattern: str) -> list[str]:
         shown = Path(pattern).name if os.path.isabs(pattern) else pattern
         if not (present := self._files(pattern)):
-            raise NoProof(f"no file matches {shown}")
+            raise _no_proof(f"no file matches {shown}")
         new = [path for path in present if present[path] != self._before[pattern].get(path)]
         if not new:
-            raise NoProof(f"{shown} was not written during this run")
+            raise _no_proof(f"{shown} was not written during this run")
         if not (filled := [path for path in new if present[path].size]):
-            raise NoProof(f"{shown} is empty")
+            raise _no_proof(f"{shown} is empty")
         return filled
 
-    def _verify(self) -> str:
+    def _verify(self) -> str | None:
         proof = self._action.proof
         if not proof.command:
-            return ""
+            return None
         name = Path(proof.command[0]).name
         try:
             check = Child(proof.command, self._action.cwd)
         except LaunchError as error:
-            raise NoProof(f"proof {error}") from None
-        if (status := check.wait(proof.timeout)) is None:
+            raise _no_proof(f"proof {error}") from None
+        if (status := check.wait(proof.timeout, until=told_to_stop.is_set)) is None:
             check.stop(self._action.stop_grace)
-            raise NoProof(f"proof command {name} passed its {worded(proof.timeout)} deadline")
+            raise _no_proof(f"proof command {name} passed its {worded(proof.timeout)} deadline")
         if status != 0:
-            raise NoProof(f"proof command {name} failed: {status_reason(status)}")
+            raise _no_proof(f"proof command {name} failed: {status_reason(status)}")
         return f"verified by {name}"
 
 
-class _Search:
-    """Finds the first match in output of any length, in flat memory."""
-
-    def __init__(self, pattern: str) -> None:
-        self._pattern = re.compile(pattern, re.MULTILINE)
-        self._unfinished = b""
-        self.match: str | None = None
-
-    def feed(self, output: bytes) -> None:
-        if self.match is not None:
-            return
-        # Only whole lines are searched, or a match could be cut short where a read happens to end.
-        lines, _, self._unfinished = (self._unfinished + output).rpartition(b"\n")
-        if not output or len(self._unfinished) > 2 * _LONGEST_LINE:
-            lines += b"\n" + self._unfinished
-            self._unfinished = self._unfinished[-_LONGEST_LINE:]
-        text = readable(lines.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n"))
-        self.match = next((found[0] for found in self._pattern.finditer(text) if found[0]), None)
+def _some(paths: list[str]) -> str:
+    more = f" and {len(paths) - _FILES_NAMED} more" if len(paths) > _FILES_NAMED else ""
+    return ", ".join(paths[:_FILES_NAMED]) + more

@@ -69,6 +69,8 @@ class Keeper:
 
     def see_through(self) -> None:
         cause = self._watch()
+        if cause != "exit" and self._orders["conducts"]:
+            tree.stop(self._living_worker, self._orders["stop_grace"], self._pause)
         driver_killed = self._orders["driven"] and (self._status or 0) < 0
         if cause != "exit" or driver_killed or self._orders["leftovers"] == "stop":
             tree.stop(lambda: list(self._tree.members()), self._orders["stop_grace"], self._pause)
@@ -102,6 +104,9 @@ class Keeper:
                     return "deadline"
             self._pause(self._deadline - time.monotonic())
         return "exit"
+
+    def _living_worker(self) -> list[int]:
+        return [self._worker] if self._status is None else []
 
     def _pause(self, seconds: float) -> None:
         """Wait at most this long for something to happen, and keep the pulse going."""

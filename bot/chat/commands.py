@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from actions import drill, notices, overview, schedules, watchdog
+from actions import drill, notices, overview, questions, schedules, watchdog
 from actions.catalogue import BUILT_IN, SELF_TEST
 from actions.clock import MINUTE
-from actions.job import Request
+from actions.job import Job, Request, resume_key
 from actions.masking import mask
 from actions.refusal import Refusal
 from actions.runner import find_run
@@ -83,25 +83,49 @@ async def _run(app: App, ask: Ask) -> Reply:
     name = _permitted(app, ask, catalogue.find(ask.subject))
     action, chosen = catalogue.actions[name], catalogue.choose(name, ask.words[2:])
     words = ["run", name, *chosen]
-    if ask.approves not in (None, action.digest):
-        raise Refusal(f"{name} has changed since I asked", "That confirmation is void. Ask again.")
+    _check_the_confirmation(app, ask, name)
     if open_choices := list(action.choices.items())[len(chosen) :]:
         choice, values = open_choices[0]
         facts = {"words": words, "choice": choice, "values": values, "skip": ask.skip}
         return Reply("which_choice", facts)
     if action.confirm and ask.approves is None:
-        facts = {"words": words, "about": action.description, "digest": action.digest}
-        return Reply("confirm", facts)
-    return await _start(app, ask, name, chosen)
+        return _confirm(app, name, words)
+    return await _start(app, ask, catalogue.job(name, chosen), ask.key)
+
+
+async def _resume(app: App, ask: Ask) -> Reply:
+    earlier = await _controlled_run(app, ask)
+    if resumed := await runs.by_request(app.store.read, resume_key(earlier)):
+        return _card(resumed, "resumed")
+    job = app.settings.catalogue.resumed(earlier)
+    _check_the_confirmation(app, ask, job.name)
+    if job.action.confirm and ask.approves is None:
+        return _confirm(app, job.name, ["resume", earlier.run_id])
+    return await _start(app, ask, job, resume_key(earlier))
+
+
+async def _answer(app: App, ask: Ask) -> Reply:
+    run, (question, word) = await _controlled_run(app, ask), ask.words[2:]
+    questions.answer(app.folder(run), run, word, app.settings.catalogue, question)
+    return _note("answered")
+
+
+def _confirm(app: App, name: str, words: list[str]) -> Reply:
+    about, digest = app.settings.actions[name].description, app.settings.catalogue.digest(name)
+    return Reply("confirm", {"words": words, "about": about, "digest": digest})
+
+
+def _check_the_confirmation(app: App, ask: Ask, name: str) -> None:
+    if ask.approves and ask.approves != app.settings.catalogue.digest(name):
+        raise Refusal(f"{name} has changed since I asked", "That confirmation is void. Ask again.")
 
 
 async def _self_test(app: App, ask: Ask) -> Reply:
-    return await _start(app, ask, SELF_TEST, [])
+    return await _start(app, ask, app.settings.catalogue.job(SELF_TEST), ask.key)
 
 
-async def _start(app: App, ask: Ask, name: str, chosen: list[str]) -> Reply:
-    job = app.settings.catalogue.job(name, chosen)
-    request = Request("chat", ask.key, ask.place.chat, ask.place.topic)
+async def _start(app: App, ask: Ask, job: Job, key: str) -> Reply:
+    request = Request("chat", key, ask.place.chat, ask.place.topic)
     triggered = await app.runner.trigger(job, request)
     if not triggered.is_new:
         return _card(triggered.run, "overlap")
@@ -243,6 +267,8 @@ COMMANDS = {
     "start": Command(_help),
     "transcript": Command(_log, 1, can_be_typed=False),
     "extend": Command(_extend, 1, can_be_typed=False),
+    "resume": Command(_resume, 1, can_be_typed=False),
+    "answer": Command(_answer, 3, can_be_typed=False),
     "decline": Command(_decline, can_be_typed=False),
 }
 TYPED = {name for name, command in COMMANDS.items() if command.can_be_typed}

@@ -11,11 +11,11 @@ from actions.drill import Drill
 from bot.app import App
 from bot.chat.api import Place
 from bot.chat.buttons import CONFIRM_WITHIN
-from bot.texts import news, replies, status
+from bot.texts import news, pipelines, replies, status
 from bot.texts import runs as run_texts
 from bot.texts.message import Message
 from bot.texts.times import Viewpoint
-from store import outbox, runs
+from store import outbox, runs, steps
 from store.outbox import Notice
 from store.runs import Run
 
@@ -55,6 +55,17 @@ class Draft:
         found = [await runs.by_number(self.app.store.read, n) for n in self.facts["runs"]]
         return [run for run in found if run]
 
+    async def steps(self) -> pipelines.Steps:
+        return await steps.with_children(self.app.store.read, self.run.number)
+
+    async def tail(self) -> list[str]:
+        """A pipeline's own transcript only names its steps. The last of them has the output."""
+        children = [child for _, child in await self.steps() if child]
+        return self.app.shared_tail(children[-1] if children else self.run)
+
+    async def with_steps(self, said: Message) -> Message:
+        return pipelines.with_steps(said, self.run, await self.steps())
+
     async def upcoming(self) -> list[schedules.Upcoming]:
         rules = self.app.settings.schedules
         return await schedules.upcoming(self.app.store.read, rules, self.view.now)
@@ -75,11 +86,13 @@ async def _card(d: Draft) -> Composed:
     is_told = await _end_is_told_here(d)
     if is_new and is_told and "remark" not in d.facts:
         return None
-    tail = d.app.shared_tail(run) if run.state == "completed" else []
+    tail = await d.tail() if run.state == "completed" else []
     remark = d.facts.get("remark") or (d.facts.get("while_open") if run.is_open else None)
     card = run_texts.card(run, d.view, tail).with_lines(replies.remark(remark) if remark else None)
     # One set of buttons is enough, and the message that tells the end has it.
-    return replace(card, buttons=[]) if is_told else card
+    if is_told:
+        return replace(card, buttons=[])
+    return card if run.is_open else await d.with_steps(card)
 
 
 def _is_about_to_change(d: Draft) -> bool:
@@ -106,7 +119,8 @@ async def _status(d: Draft) -> Message:
 
 async def _record(d: Draft) -> Message:
     finding = await watchdog.settle_one(d.app.store, d.run, convict=False)
-    return _with_schedules(run_texts.record(finding, d.view), d.run.action, await d.upcoming(), d)
+    record = await d.with_steps(run_texts.record(finding, d.view))
+    return _with_schedules(record, d.run.action, await d.upcoming(), d)
 
 
 async def _idle(d: Draft) -> Message:
@@ -143,7 +157,7 @@ async def _transcript(d: Draft) -> Message:
         content = await asyncio.to_thread(output.whole, d.app.folder(d.run), DOCUMENT_LIMIT)
         if content:
             return replies.transcript(d.run, content)
-    return replies.log(d.run, d.app.shared_tail(d.run))
+    return await _log(d)
 
 
 async def _which_run(d: Draft) -> Message:
@@ -157,15 +171,25 @@ def _which_action(d: Draft) -> Message:
     return replies.which_action(about, d.facts["verb"], d.facts["skip"])
 
 
-def _result(d: Draft) -> Composed:
+async def _result(d: Draft) -> Composed:
     if d.run.state == "failed" and d.goes_to_the_alert_chat:
         return None  # Its alert says it all.
-    return run_texts.result(d.run, d.view, d.app.shared_tail(d.run))
+    return await d.with_steps(run_texts.result(d.run, d.view, await d.tail()))
 
 
-def _failure(d: Draft) -> Message:
-    alert = run_texts.alert(d.run, d.view, d.app.shared_tail(d.run))
-    return alert.with_lines(news.streak(d.facts, d.view))
+async def _failure(d: Draft) -> Message:
+    alert = run_texts.alert(d.run, d.view, await d.tail())
+    return await d.with_steps(alert.with_lines(news.streak(d.facts, d.view)))
+
+
+async def _question(d: Draft) -> Composed:
+    if not d.run.is_open or d.run.details.get("question", {}).get("id") != d.notice.episode:
+        return None
+    return pipelines.confirm_step(d.run, await d.steps(), d.view)
+
+
+async def _log(d: Draft) -> Message:
+    return replies.log(d.run, await d.tail())
 
 
 def _while_it_holds(warning: Callable[[Draft], Message]) -> Callable[[Draft], Composed]:
@@ -181,7 +205,11 @@ async def _spoke(d: Draft) -> Composed:
 
 _FROM_THE_STORE: dict[str, Callable[[Draft], Awaitable[Composed]]] = {
     notices.CARD: _card,
+    notices.FAILURE: _failure,
+    notices.RESULT: _result,
+    notices.QUESTION: _question,
     notices.SPOKE: _spoke,
+    "log": _log,
     "status": _status,
     "record": _record,
     "idle": _idle,
@@ -193,8 +221,6 @@ _FROM_THE_STORE: dict[str, Callable[[Draft], Awaitable[Composed]]] = {
 }
 
 _FROM_FACTS: dict[str, Callable[[Draft], Composed]] = {
-    notices.FAILURE: _failure,
-    notices.RESULT: _result,
     notices.RECOVERED: lambda d: news.recovered(d.run, view=d.view, **d.facts),
     "quiet": _while_it_holds(lambda d: news.quiet(d.run, "busy" in d.notice.episode, d.view)),
     "deadline": _while_it_holds(lambda d: news.near_deadline(d.run, d.view)),
@@ -210,7 +236,6 @@ _FROM_FACTS: dict[str, Callable[[Draft], Composed]] = {
     "note": lambda d: replies.note(**d.facts),
     "refusal": lambda d: replies.refusal(**d.facts),
     "too_old": lambda d: replies.too_old(**d.facts),
-    "log": lambda d: replies.log(d.run, d.app.shared_tail(d.run)),
     "confirm": lambda d: replies.confirm(good_for=CONFIRM_WITHIN, **d.facts),
     "which_action": _which_action,
     "which_choice": lambda d: replies.which_choice(**d.facts),

@@ -17,10 +17,10 @@ from actions.watchdog import Finding
 from bot.app import App
 from bot.cli import records, waiting
 from bot.cli.verb import Json, with_app
-from bot.texts import runs, status
+from bot.texts import pipelines, runs, status
 from bot.texts.message import message
 from bot.texts.times import rfc3339
-from store import audit
+from store import audit, steps
 
 verbs = typer.Typer()
 
@@ -79,7 +79,8 @@ async def show_status(
         records.show(report | {"faults": [fault.text for fault in faults]})
         return 0
     if asked:
-        shown = runs.record(findings[0], view)
+        plan = await steps.with_children(app.store.read, asked.number)
+        shown = pipelines.with_steps(runs.record(findings[0], view), findings[0].run, plan)
     else:
         entries = (runs.entry(finding, view) for finding in findings)
         shown = message(status.summary(seen), *entries, status.next_due(seen.upcoming, view))
@@ -113,7 +114,7 @@ async def check(
     overdue = (runs.entry(finding, app.viewpoint()) for finding in found.overdue)
     print(message(status.check_summary(*counts), *overdue).text)
     for run in found.newly_failed:
-        print(f"\n{records.alert(app, run)}")
+        print(f"\n{records.alert(app, run) or runs.headline(run).text}")
     return exit_code
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from actions.refusal import Refusal
-from bot.cli import looking, moving, running, serving, setup
+from bot.cli import answering, looking, moving, running, serving, setup
 from bot.settings_file import SettingsError
 from store.errors import StoreError
 
@@ -22,7 +22,7 @@ cli = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (serving, looking, running, setup, moving):
+for group in (serving, looking, running, answering, setup, moving):
     cli.add_typer(group.verbs)
 
 

@@ -10,6 +10,11 @@ from bot.texts import runs
 from bot.texts.times import rfc3339
 from store.runs import Run
 
+_FROM_ITS_DRIVER = (
+    *("model", "session_id", "input_tokens", "output_tokens", "cost_usd"),
+    *("last_step", "phase", "worktree"),
+)
+
 
 def show(form: dict[str, object]) -> None:
     print(json.dumps(form, indent=2))
@@ -45,6 +50,9 @@ def record(app: App, finding: Finding) -> dict[str, object]:
         "failure_reason": run.failure_reason,
         "recovery": run.recovery,
         "alert": alert(app, run),
+        "parent": run.parent,
+        **{name: run.details.get(name) for name in _FROM_ITS_DRIVER},
+        "last_step_at": rfc3339(run.details.get("last_step_at")),
     }
 
 
@@ -56,14 +64,14 @@ def report(
         "exit_code": exit_code,
         "records_checked": len(findings),
         "newly_failed": len(newly_failed),
-        "alerts": [alert(app, run) for run in newly_failed],
+        "alerts": [text for run in newly_failed if (text := alert(app, run))],
         "records": [record(app, finding) for finding in findings],
     }
 
 
 def alert(app: App, run: Run) -> str | None:
-    """A run that had failed before it was imported raised none here."""
-    if run.state != "failed" or run.cause == "imported":
+    """A step's alert is its parent's. A run that failed before its import raised none here."""
+    if run.state != "failed" or run.cause == "imported" or run.parent:
         return None
     return runs.alert(run, app.viewpoint(), app.shared_tail(run)).fitted().text
 

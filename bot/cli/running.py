@@ -3,13 +3,16 @@
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
 import typer
 
+from actions.action import Access
 from actions.job import Job, Request
 from actions.refusal import Refusal
 from actions.runner import find_run
+from actions.waiting import look
 from actions.watchdog import Finding
 from bot.app import App
 from bot.cli import looking, records, waiting
@@ -17,6 +20,9 @@ from bot.cli.verb import Json, duration_option, note_in_audit, who, with_app
 from bot.texts import runs
 
 verbs = typer.Typer()
+
+Wait = Annotated[bool, typer.Option("--wait", help="Return when it has ended.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Confirm without being asked.")]
 
 _BUILT_IN_VERBS: dict[str, Callable[..., Awaitable[int]]] = {
     "self-test": looking.self_test,
@@ -34,8 +40,8 @@ async def run(
     app: App,
     action: Annotated[str, typer.Argument(metavar="ACTION")],
     choices: Annotated[list[str] | None, typer.Argument(metavar="[CHOICE]...")] = None,
-    wait: Annotated[bool, typer.Option("--wait", help="Return when it has ended.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Confirm without being asked.")] = False,
+    wait: Wait = False,
+    yes: Yes = False,
     as_json: Json = False,
 ) -> int:
     """Start a registered action, and return once its worker has started.
@@ -47,18 +53,22 @@ async def run(
             raise Refusal("Unexpected word", f"{action} takes no choices.", choices[0])
         return await _BUILT_IN_VERBS[action](app, as_json=as_json)
     catalogue = app.settings.catalogue
-    job = catalogue.job(catalogue.find(action), choices or [])
-    asked = " ".join([job.name, *job.choices])
+    job = confirmed(catalogue.job(catalogue.find(action), choices or []), yes)
+    asked = " ".join(["run", job.name, *job.choices])
+    return await supervise(app, job, Request("terminal"), asked, wait, as_json)
+
+
+def confirmed(job: Job, yes: bool) -> Job:
     if job.action.confirm and not yes:
         if not sys.stdin.isatty():
             raise Refusal(f"{job.name} needs confirmation", "Add --yes, or ask from a terminal.")
-        typer.confirm(f"Run {asked}?", abort=True, err=True)
-    return await supervise(app, job, Request("terminal"), f"run {asked}", wait, as_json)
+        typer.confirm(f"Run {' '.join([job.name, *job.choices])}?", abort=True, err=True)
+    return replace(job, is_confirmed=yes)
 
 
 async def exec_(
     app: App,
-    argv: Annotated[list[str], typer.Argument(metavar="-- ARGV...")],
+    argv: Annotated[list[str] | None, typer.Argument(metavar="-- ARGV...")] = None,
     run_id: Annotated[str | None, _label("A unique name for the run.", "--id")] = None,
     timeout: Annotated[float | None, duration_option("Its deadline, such as 2h.")] = None,
     heartbeat_interval: Annotated[float | None, duration_option("Between heartbeats.")] = None,
@@ -69,6 +79,10 @@ async def exec_(
     write_scope: Annotated[str | None, _label("A label: what it may change.")] = None,
     artifact: Annotated[str | None, _label("A label: what it is to produce.")] = None,
     recovery: Annotated[str | None, _label("What its alert advises.")] = None,
+    prompt_template: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Its stdin, or alone, a task for Codex.")
+    ] = None,
+    access: Annotated[Access | None, typer.Option(help="What Codex may do.")] = None,
     detach: Annotated[bool, typer.Option("--detach", help="Return once it has started.")] = False,
     as_json: Json = False,
 ) -> int:
@@ -76,7 +90,14 @@ async def exec_(
 
     Example: `runvigil exec --timeout 2h -- restic backup ~/site`
     """
+    if not argv and not prompt_template:
+        raise Refusal("exec needs a command", "Add it after --, as in: runvigil exec -- make")
+    if argv and access:
+        raise Refusal("--access is for Codex, and limits no command", "Remove one of the two.")
     keys = {
+        "agent": None if argv else "codex",
+        "prompt": prompt_template and prompt_template.absolute(),
+        "access": access,
         "timeout": timeout,
         "heartbeat": heartbeat_interval,
         "role": role,
@@ -86,7 +107,7 @@ async def exec_(
         "recovery": recovery,
     }
     given = {key: value for key, value in keys.items() if value is not None}
-    job = app.settings.catalogue.exec_job(argv, run_id, given)
+    job = app.settings.catalogue.exec_job(argv or [], run_id, given)
     job = replace(job, executor=executor, artifact=artifact)
     # Nobody is there and nobody named it, so it is a line that will come again.
     is_a_cron_line = not (detach or run_id or sys.stderr.isatty())
@@ -125,14 +146,15 @@ async def supervise(
         outcome = "started" if started.is_new else "already running:"
         await note_in_audit(app, asked, f"{outcome} {started.run.run_id}")
         if not started.is_new:
-            print(f"{job.name} is already running, so nothing new was started.", file=sys.stderr)
+            what = "already running" if started.run.is_open else "already resumed"
+            print(f"{job.name} is {what}, so nothing new was started.", file=sys.stderr)
         if wait or pressed.is_set():
             # A run that was under way before is someone else's: Ctrl-C only stops the waiting.
             if not started.is_new:
                 waiting.let_ctrl_c_through()
             finding = await waiting.until_it_ends(app, started.run, show=show, cancel=pressed)
         else:
-            finding = Finding(await waiting.look(app, started.run))
+            finding = Finding(await look(app.runner, started.run))
     if as_json or show is None:
         _show(app, finding, as_json)
     elif finding.run.state != "completed" or sys.stderr.isatty():  # Cron mails whatever is printed.

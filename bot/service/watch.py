@@ -53,7 +53,9 @@ class Watch:
         now = clock.now()
         is_fresh = run.boot == now.boot and now.tick - run.triggered_tick < START_WITHIN
         # The environment of an `exec` died with its terminal, and ours is no stand-in for it.
-        if is_fresh and run.action != EXEC and not keepers.observe(self._app.folder(run)).claimed:
+        # A step is its driver's to launch.
+        is_ours = run.action != EXEC and run.parent is None
+        if is_fresh and is_ours and not keepers.observe(self._app.folder(run)).claimed:
             with suppress(KeyError, Refusal):  # Its action is gone: the judge will fail it.
                 job = self._app.settings.catalogue.job(run.action, run.choices)
                 await self._app.runner.launch(run, job)

@@ -8,7 +8,7 @@ from typing import Any
 from actions.clock import worded
 from actions.judge import EXTEND_STEP
 from actions.timetable import MISSED_COUNTED
-from bot.texts import runs
+from bot.texts import reasons, runs
 from bot.texts.message import (
     ROOM,
     Button,
@@ -55,7 +55,7 @@ def digest(failed: Sequence[Run]) -> tuple[Message, int]:
 
 def _digest(failed: Sequence[Run]) -> Message:
     def reason(run: Run) -> str:
-        brief = runs.brief_reason(run)
+        brief = reasons.brief(run)
         return ("drill, " if run.origin == "drill" else "") + (brief.text if brief else "failed")
 
     groups = groupby(sorted(failed, key=reason), key=reason)

@@ -43,6 +43,8 @@ _REMARKS = {
     "no runs": "Nothing is running.",
     "no pause": "No schedule to pause.",
     "no unpause": "No schedule to unpause.",
+    "answered": "Your answer is in.",
+    "resumed": "It has been resumed already.",
     "declined": "Nothing was started.",
 }
 
@@ -124,7 +126,7 @@ def _which(question: Line, entries: Mapping[str, Line], words: Sequence[str], sk
 
 def confirm(words: Sequence[str], about: str | None, digest: str, good_for: float) -> Message:
     return message(
-        line("Run ", inert(" ".join(words[1:])), "?"),
+        line(f"{words[0].capitalize()} ", inert(" ".join(words[1:])), "?"),
         line(inert(about, 200), worth=50) if about else None,
         line(f"Confirm within {worded(good_for)}."),
         buttons=[

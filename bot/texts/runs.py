@@ -9,6 +9,7 @@ from actions.clock import worded
 from actions.folder import transcript_path
 from actions.overview import self_test_passed
 from actions.watchdog import Finding
+from bot.texts import driven, reasons
 from bot.texts.message import Button, Line, Message, Part, Span, code, dotted, inert, line, message
 from bot.texts.times import Viewpoint
 from store.runs import Run
@@ -24,7 +25,7 @@ def name(run: Run) -> Span:
 
 def headline(run: Run) -> Line:
     drill = "🧪 drill: " if run.origin == "drill" else None
-    reason = line(": ", inert(run.failure_reason, 200)) if run.failure_reason else None
+    reason = line(": ", reasons.full(run)) if run.failure_reason else None
     return line(drill or f"{ICONS[run.state]} ", name(run), f" {run.state}", reason)
 
 
@@ -35,6 +36,7 @@ def card(run: Run, view: Viewpoint, tail: Sequence[str] = ()) -> Message:
     return message(
         dotted(headline(run), _choices(run), _time_used(run, run.heartbeat_at)),
         dotted(_heartbeat(run, view), _deadline(run, view), _branch(run)),
+        driven.phase(run),
         buttons=buttons(run),
     )
 
@@ -45,7 +47,8 @@ def result(run: Run, view: Viewpoint, tail: Sequence[str] = ()) -> Message:
     return message(
         dotted(headline(run), _choices(run), _exit(run), _took(run)),
         dotted(_heartbeat(run, view), _branch(run), worth=60),
-        _artifact(run),
+        artifact(run),
+        driven.usage(run),
         *quoted(tail),
         buttons=buttons(run),
     )
@@ -55,7 +58,7 @@ def self_test(run: Run, view: Viewpoint) -> Message:
     passed = self_test_passed(run)
     return message(
         line("✅ self-test passed" if passed else "❌ self-test failed"),
-        dotted(name(run), run.state, _exit(run), run.failure_reason and inert(run.failure_reason)),
+        dotted(name(run), run.state, _exit(run), reasons.full(run)),
         dotted(_heartbeat(run, view), _branch(run) or "no git branch"),
         _transcript(run),
     )
@@ -79,11 +82,13 @@ def record(finding: Finding, view: Viewpoint) -> Message:
     return message(
         dotted(headline(run), _choices(run), _exit(run), span),
         line("⚠️ overdue: ", inert(status_reason(finding, view))) if finding.suspicion else None,
+        driven.doing(run, view),
         dotted(_heartbeat(run, view) + age, _deadline(run, view), worth=90),
         dotted(_last_output(run), _branch(run), worth=40),
         _labels(run),
         _transcript(run),
-        _artifact(run),
+        artifact(run),
+        driven.usage(run),
         _recovery(run) if finding.effective_state == "failed" else None,
         buttons=buttons(run),
     )
@@ -98,16 +103,11 @@ def entry(finding: Finding, view: Viewpoint) -> Line:
     if run.is_open:
         beat = f"heartbeat {view.ago(run.heartbeat_at)}" if run.heartbeat_at else "no heartbeat yet"
         quiet = "quiet" if any(c.startswith("quiet") for c in run.concerns) else None
-        return dotted(start, _time_used(run, view.now), beat, quiet) or start
+        return (
+            dotted(start, _time_used(run, view.now), beat, quiet, driven.doing(run, view)) or start
+        )
     ended = line(start, f" {view.minute(run.completed_at or run.triggered_at)}")
-    return dotted(ended, brief_reason(run)) or ended
-
-
-def brief_reason(run: Run) -> Span | None:
-    if run.failure_reason is None:
-        return None
-    is_long = len(run.failure_reason) > 20 and run.cause not in ("launch", "imported")
-    return inert((is_long and run.cause) or run.failure_reason, 40)
+    return dotted(ended, reasons.brief(run)) or ended
 
 
 def status_reason(finding: Finding, view: Viewpoint) -> str:
@@ -129,10 +129,11 @@ def buttons(run: Run) -> list[Button]:
         return []
     log = Button("Log", ("log", str(run.number)))
     if run.is_open:
-        return [log, Button("Stop", ("cancel", str(run.number)))]
-    if run.state == "completed" or run.action == EXEC or run.imported:
+        return [*driven.answer_buttons(run), log, Button("Stop", ("cancel", str(run.number)))]
+    if run.state == "completed" or run.action == EXEC or run.imported or run.parent:
         return [log]
-    return [log, Button("Retry", ("run", run.action, *run.choices), once=True)]
+    resume = [Button("Resume", ("resume", str(run.number)), once=True)] * run.can_be_resumed
+    return [log, *resume, Button("Retry", ("run", run.action, *run.choices), once=True)]
 
 
 def status_button(run: Run) -> Button:
@@ -201,15 +202,19 @@ def _recovery(run: Run) -> Line | None:
     return line("next: ", inert(run.recovery, 160), worth=75) if run.recovery else None
 
 
-def _artifact(run: Run) -> Line | None:
+def artifact(run: Run) -> Line | None:
+    return line("artifact ", proved(run), worth=85) if run.artifact else None
+
+
+def proved(run: Run) -> Line | None:
     if run.artifact is None:
         return None
     if not run.artifact_matched:
         shown = ", ".join(map(_pathless, run.artifact.split(", ")))
-        return line("artifact ", code(shown, 160), worth=85)
+        return line(code(shown, 160))
     pieces = _LINK.split(code(run.artifact, 200).text)
     parts: list[Part] = [Span(text, "url" if n % 2 else "code") for n, text in enumerate(pieces)]
-    return line("artifact ", *parts, worth=85)
+    return line(*parts)
 
 
 def _pathless(text: str) -> str:

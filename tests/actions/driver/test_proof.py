@@ -4,7 +4,7 @@ import signal
 import psutil
 import pytest
 
-from actions.driver.proof import _Search
+from actions.driver.search import Search
 from tests.rig.machine import is_running, until, wait_for
 from tests.rig.running import ended, finish, start
 
@@ -56,7 +56,7 @@ async def test_output_that_the_transcript_cut_out_still_counts_as_proof(machine,
 
 
 def test_a_match_is_not_cut_short_where_a_read_ends():
-    search = _Search(r"pull/\d+")
+    search = Search(r"pull/\d+")
     for piece in (b"see pull/1", b"23", b"4 now", b""):
         search.feed(piece)
     assert search.match == "pull/1234"

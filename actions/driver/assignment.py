@@ -1,0 +1,64 @@
+"""What a driver was asked to do, and its two ways to speak: the transcript and its progress."""
+
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from actions.folder import PROGRESS, Form, Progress, RunFolder, Spec
+from actions.job import Job
+
+
+@dataclass
+class Failure(Exception):
+    cause: str
+    reason: str | None
+    """Our own words. None where the exit status says it all."""
+    quote: str | None = None
+    """The worker's words, which follow ours and are only ever shown as code."""
+    quote_withheld: bool = False
+    """The quote is output, and the action does not share its output."""
+    status: int | None = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Proved:
+    artifact: str | None = None
+    matched: bool = False
+    status: int | None = 0
+
+
+class Assignment:
+    def __init__(self, folder: RunFolder, spec: Spec, job: Job) -> None:
+        self.folder = folder
+        self.spec = spec
+        self.job = job
+        self.progress = Progress()
+
+    @property
+    def state_dir(self) -> Path:
+        return self.folder.path.parents[1]
+
+    def folder_of(self, number: int) -> RunFolder:
+        return RunFolder.of(self.state_dir, number)
+
+    def report(self, **news: object) -> None:
+        if (progress := self.progress.model_copy(update=news)) != self.progress:
+            self.progress = progress
+            leave(self.folder, PROGRESS, progress)
+
+
+def leave(folder: RunFolder, name: str, form: Form) -> None:
+    with suppress(OSError):  # On a full disk, our exit status still tells the truth.
+        folder.write(name, form)
+
+
+def pass_on(output: bytes) -> None:
+    sys.stdout.buffer.write(output)
+    sys.stdout.buffer.flush()
+
+
+def say(text: str) -> bytes:
+    """Write a line to the transcript, and return it as it was written."""
+    pass_on(line := f"{text.rstrip()}\n".encode(errors="replace") if text.strip() else b"")
+    return line

@@ -1,0 +1,103 @@
+"""A branch of runvigil's own in a worktree of its own. The owner's checkout is never touched."""
+
+import os
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from actions.driver.assignment import Failure
+from actions.git import GitError, git, top_of
+from actions.job import Job
+
+BRANCHES = "runvigil/"
+
+_STAND_IN = {"NAME": "runvigil", "EMAIL": "runvigil@localhost"}
+
+
+def repository_of(cwd: Path) -> Path:
+    if (top := top_of(cwd)) is None:
+        raise Failure("git", "its folder (cwd) is not in a git repository", status=None)
+    try:
+        git(top, "rev-parse", "--verify", "HEAD")
+    except GitError:
+        raise Failure("git", "its repository has no commit to start from", status=None) from None
+    return top
+
+
+@dataclass(frozen=True, slots=True)
+class Worktree:
+    repository: Path
+    path: Path
+    branch: str
+
+    @classmethod
+    def create(cls, repository: Path, path: Path, name: str, start: str = "HEAD") -> "Worktree":
+        branch, count = BRANCHES + name, 1
+        while git(repository, "branch", "--list", branch):  # From another state folder.
+            count += 1
+            branch = f"{BRANCHES}{name}.{count}"
+        git(repository, "worktree", "add", "--quiet", "--no-track", "-b", branch, str(path), start)
+        return cls(repository, path, branch)
+
+    def head(self) -> str:
+        return git(self.repository, "rev-parse", "--verify", f"refs/heads/{self.branch}")
+
+    def place_of(self, folder: Path) -> Path | None:
+        """The counterpart of a folder of the owner's checkout."""
+        folder = folder.resolve()
+        is_inside = folder.is_relative_to(self.repository)
+        return self.path / folder.relative_to(self.repository) if is_inside else None
+
+    def move_in(self, job: Job, otherwise: Path) -> Job:
+        """A job from outside the repository still finds its program where the owner left it."""
+        action, command = job.action, job.action.command
+        cwd = self.place_of(action.cwd)
+        if cwd is None and command and os.sep in command[0]:
+            command = [str(action.cwd / command[0]), *command[1:]]
+        moved = action.model_copy(update={"cwd": cwd or otherwise, "command": command})
+        return replace(job, action=moved, environment=job.environment | {"PWD": str(moved.cwd)})
+
+    def commit(self, message: str) -> str:
+        """Commit whatever has changed, and return the branch's head."""
+        if git(self.path, "branch", "--show-current") != self.branch:
+            raise Failure("git", f"its worktree is no longer on {self.branch}", status=None)
+        git(self.path, "add", "--all")
+        if git(self.path, "diff", "--cached", "--name-only"):
+            git(self.path, "commit", "--quiet", "--message", message, env=self.identity())
+        return self.head()
+
+    def rewind(self, commit: str, patch: Path) -> bool:
+        """Go back to a commit, after saving all that came later. Return whether there was any."""
+        if not (self.path / ".git").exists():
+            shutil.rmtree(self.path, ignore_errors=True)
+            git(self.repository, "worktree", "add", "--force", str(self.path), self.branch)
+        # No run is at work here, so a lock can only be one that a kill or a reboot left behind.
+        (self.path / git(self.path, "rev-parse", "--git-path", "index.lock")).unlink(
+            missing_ok=True
+        )
+        git(self.path, "add", "--all")
+        rest = git(self.path, "diff-index", "--cached", "--binary", "--patch", commit)
+        if rest:
+            with patch.open("wb") as file:
+                file.write(os.fsencode(f"{rest}\n"))
+                file.flush()
+                os.fsync(file.fileno())
+        git(self.path, "checkout", "--quiet", "--force", "-B", self.branch, commit)
+        return bool(rest)
+
+    def release(self, *, keep_files: bool = False) -> None:
+        """The branch stays, and is free to be checked out elsewhere."""
+        with suppress(GitError):
+            if keep_files:
+                git(self.path, "checkout", "--quiet", "--detach")
+            else:
+                git(self.repository, "worktree", "remove", "--force", str(self.path))
+
+    def identity(self) -> dict[str, str]:
+        """The owner's, if git knows it."""
+        with suppress(GitError):
+            git(self.path, "var", "GIT_COMMITTER_IDENT")
+            return {}
+        roles = ("AUTHOR", "COMMITTER")
+        return {f"GIT_{role}_{key}": value for role in roles for key, value in _STAND_IN.items()}

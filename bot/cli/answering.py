@@ -1,0 +1,49 @@
+"""Verbs for agents and pipelines: go on with a run that stopped, and answer one that asks."""
+
+from typing import Annotated
+
+import typer
+
+from actions import questions, waiting
+from actions.job import Request, resume_key
+from actions.runner import find_run
+from bot.app import App
+from bot.cli.running import Wait, Yes, confirmed, supervise
+from bot.cli.verb import Json, note_in_audit, with_app
+
+PANEL = "Agents and pipelines"
+
+verbs = typer.Typer()
+
+RunId = Annotated[str, typer.Argument(metavar="ID")]
+
+
+async def resume(
+    app: App, run_id: RunId, wait: Wait = False, yes: Yes = False, as_json: Json = False
+) -> int:
+    """Continue an agent's session, or a pipeline from its first unfinished step.
+
+    Example: `runvigil resume handoff-7 --wait`
+    """
+    earlier = await waiting.look(app.runner, await find_run(app.store.read, run_id))
+    job = confirmed(app.settings.catalogue.resumed(earlier), yes)
+    request = Request("terminal", resume_key(earlier))
+    return await supervise(app, job, request, f"resume {earlier.run_id}", wait, as_json)
+
+
+async def answer(
+    app: App, run_id: RunId, word: Annotated[str, typer.Argument(metavar="ANSWER")]
+) -> int:
+    """Answer the question that a run is waiting on.
+
+    Example: `runvigil answer handoff-7 yes`
+    """
+    run = await waiting.look(app.runner, await find_run(app.store.read, run_id))
+    questions.answer(app.folder(run), run, word, app.settings.catalogue)
+    await note_in_audit(app, f"answer {run.run_id} {word}", "answered")
+    print(f"{run.run_id} has its answer: {word}")
+    return 0
+
+
+verbs.command("resume", rich_help_panel=PANEL)(with_app(resume))
+verbs.command("answer", rich_help_panel=PANEL)(with_app(answer))

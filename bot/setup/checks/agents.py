@@ -1,0 +1,68 @@
+"""Whether each configured agent is there and still takes our flags. No model is called."""
+
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+
+from actions import owner_files
+from actions.action import Action
+from actions.agents.stream import ADAPTERS
+from bot.setup.checks.patient import Patient
+from bot.texts import doctor as texts
+from bot.texts import doctor_agents
+from bot.texts.doctor import Diagnosis
+
+_HELP_WITHIN = 60
+
+
+async def of_actions(patient: Patient) -> AsyncIterator[Diagnosis]:
+    actions = {name: a for name, a in patient.settings.actions.items() if a.agent}
+    for name, action in actions.items():
+        for diagnosis in _faults(name, action, patient):
+            yield diagnosis
+    for agent in sorted({action.agent for action in actions.values() if action.agent}):
+        yield await examine_program(agent, patient)
+
+
+async def examine_program(agent: str, patient: Patient) -> Diagnosis:
+    adapter, path = ADAPTERS[agent], patient.search_path
+    if (program := shutil.which(agent, path=path.value)) is None:
+        return texts.not_on_path(f"the agent {agent}", agent, path.owner)
+    # One of them exits 0 whatever flags come before --help, so the text is what counts.
+    try:
+        shown = await asyncio.to_thread(_help, [program, *adapter.help_arguments], path.value)
+    except (OSError, subprocess.SubprocessError):
+        return doctor_agents.gives_no_help(agent, adapter.help_arguments)
+    known = set(re.findall(r"[\w-]+", shown))
+    dropped = [word for word in adapter.relies_on if word not in known]
+    return doctor_agents.dropped(agent, dropped) if dropped else doctor_agents.takes_flags(agent)
+
+
+def _help(argv: list[str], path: str) -> str:
+    return subprocess.check_output(
+        argv,
+        env=os.environ | {"PATH": path},
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+        timeout=_HELP_WITHIN,
+    )
+
+
+def _faults(name: str, action: Action, patient: Patient) -> Iterator[Diagnosis]:
+    try:
+        if action.prompt:
+            owner_files.read_prompt(action.prompt)
+    except owner_files.UnreadableFile as error:
+        yield doctor_agents.prompt_unreadable(name, str(error))
+    ours = {"the settings": patient.file, "the state folder": patient.settings.state_dir}
+    if held := [what for what, path in ours.items() if _holds(action.cwd, path)]:
+        yield doctor_agents.works_beside(name, held)
+
+
+def _holds(folder: Path, path: Path) -> bool:
+    return path.resolve().is_relative_to(folder.resolve())

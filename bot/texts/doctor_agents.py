@@ -1,0 +1,28 @@
+"""What `doctor` can find about coding agents."""
+
+from collections.abc import Sequence
+
+from bot.texts.doctor import Diagnosis
+
+
+def takes_flags(agent: str) -> Diagnosis:
+    return Diagnosis("ok", f"{agent} is there, and its help lists every flag that we pass")
+
+
+def dropped(agent: str, words: Sequence[str]) -> Diagnosis:
+    remedy = f"Upgrade runvigil, or install the version of {agent} that docs/agents.md names."
+    return Diagnosis("error", f"{agent} no longer lists {', '.join(words)}", remedy)
+
+
+def gives_no_help(agent: str, arguments: Sequence[str]) -> Diagnosis:
+    command = " ".join([agent, *arguments])
+    return Diagnosis("error", f"`{command}` failed", "Run it yourself to see why.")
+
+
+def prompt_unreadable(action: str, why: str) -> Diagnosis:
+    return Diagnosis("error", f"{action}: {why}", f"Mend that file, or actions.{action}.prompt.")
+
+
+def works_beside(action: str, held: Sequence[str]) -> Diagnosis:
+    text = f"{action}: its cwd holds {' and '.join(held)}, which its agent could read or change"
+    return Diagnosis("warning", text, "Give it a cwd that holds only the project.")

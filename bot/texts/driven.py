@@ -1,0 +1,43 @@
+"""What a driver adds to a run's messages: an agent's step and cost, a question, and buttons."""
+
+from bot.texts.message import Button, Line, dotted, inert, line
+from bot.texts.times import Viewpoint
+from store.runs import Run
+
+_ANSWERS = {"yes": "Yes, run it", "no": "No, stop here"}
+
+
+def doing(run: Run, view: Viewpoint) -> Line | None:
+    """For a message that is read at once, since it gives an age."""
+    step, at = run.details.get("last_step"), run.details.get("last_step_at")
+    if not (run.is_open and step and at):
+        return phase(run)
+    return line(f"{step}, {view.ago(at)}", worth=92)
+
+
+def phase(run: Run) -> Line | None:
+    if not run.is_open or "phase" not in run.details:
+        return None
+    waits = ": waiting for your answer" if "question" in run.details else None
+    return line(inert(run.details["phase"], 70), waits, worth=92)
+
+
+def usage(run: Run) -> Line | None:
+    facts = run.details
+    tokens = facts.get("input_tokens", 0) + facts.get("output_tokens", 0)
+    return dotted(
+        inert(facts["model"], 40) if "model" in facts else None,
+        f"{tokens:,} tokens" if tokens else None,
+        f"{facts['cost_usd']:.2f} USD" if facts.get("cost_usd", 0) >= 0.005 else None,
+        worth=35,
+    )
+
+
+def answer_buttons(run: Run) -> list[Button]:
+    if (question := run.details.get("question")) is None:
+        return []
+    words = ("answer", str(run.number), question["id"])
+    return [
+        Button(_ANSWERS.get(option, option), (*words, option), once=True, answers=True)
+        for option in question["options"]
+    ]

@@ -1,0 +1,53 @@
+"""A pipeline's steps, and the question that it asks before one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bot.texts import driven, runs
+from bot.texts.message import Button, Line, Message, and_more, dotted, how_many_fit, line, message
+from bot.texts.times import Viewpoint
+from store.runs import Run
+from store.steps import Step
+
+Steps = Sequence[tuple[Step, Run | None]]
+
+_WORTH = 88
+
+
+def with_steps(said: Message, run: Run, steps: Steps) -> Message:
+    """List the steps under the headline. Where room is short, files give way to links."""
+    if not steps:
+        return said
+    own_artifact = runs.artifact(run)
+    repeats = any(child and child.artifact == run.artifact for _, child in steps)
+    head, *rest = (each for each in said.lines if not (repeats and each == own_artifact))
+    fixed = [head, *(each for each in rest if each.worth >= _WORTH)]
+    entries = [_entry(step, child, with_files=True) for step, child in steps]
+    if how_many_fit(fixed, entries) < len(entries):
+        entries = [_entry(step, child, with_files=False) for step, child in steps]
+    # The last step that ran is the one that matters: it has the failure, or the link.
+    last = max((place for place, (_, child) in enumerate(steps) if child), default=0)
+    count = how_many_fit(fixed, entries[last::-1] + entries[last + 1 :])
+    first = max(0, last + 1 - count)
+    left = len(entries) - count
+    more = [Button("More", ("status",))] if left else []
+    lines = [head, *entries[first : first + count], and_more(left), *rest]
+    return replace(said, lines=list(filter(None, lines)), buttons=[*said.buttons, *more])
+
+
+def confirm_step(run: Run, steps: Steps, view: Viewpoint) -> Message:
+    question = run.details["question"]
+    asked = message(
+        line("❓ ", runs.name(run), f" is ready for its step {question['action']}. Run it?"),
+        line(f"Without an answer it fails at {view.minute(question['until'])}."),
+        buttons=driven.answer_buttons(run),
+    )
+    return with_steps(asked, run, [(step, child) for step, child in steps if child])
+
+
+def _entry(step: Step, child: Run | None, with_files: bool) -> Line:
+    if child is None:
+        return line(f"▫️ {step.name} not started", worth=_WORTH)
+    state = line(f"{runs.ICONS[child.state]} ", runs.name(child), f" {child.state}")
+    proved = runs.proved(child) if with_files or child.artifact_matched else None
+    return dotted(state, proved, worth=_WORTH) or state

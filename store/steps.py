@@ -1,0 +1,30 @@
+"""The steps of a run that runs other runs."""
+
+from dataclasses import dataclass
+
+from store import runs
+from store.database import Reader, Writer
+from store.runs import Run
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    run: int
+    position: int
+    name: str
+    child: int | None = None
+    commit_id: str | None = None
+    """The head of the run's own branch once this step was proved and committed."""
+
+
+async def put(tx: Writer, step: Step) -> None:
+    await tx.change("DELETE FROM steps WHERE run = ? AND position = ?", step.run, step.position)
+    await tx.insert("steps", step)
+
+
+async def of(db: Reader, run: int) -> list[Step]:
+    return await db.all(Step, "FROM steps WHERE run = ? ORDER BY position", run)
+
+
+async def with_children(db: Reader, run: int) -> list[tuple[Step, Run | None]]:
+    return [(step, await runs.by_number(db, step.child or 0)) for step in await of(db, run)]
