@@ -48,8 +48,9 @@ async def store(tmp_path):
 
 
 @pytest.fixture
-async def app(machine):
+async def app(machine, monkeypatch):
     """The machine's store and runner in this process. `app.adopt` takes in later settings."""
+    monkeypatch.setenv("PATH", machine.env["PATH"])
     async with open_app(settings_file.load(machine.file)) as app:
         yield app
         app.runner.keepers.reap()

@@ -79,7 +79,7 @@ async def test_the_recipes_work(machine, app):
     machine.configure("\n".join(examples(ROOT / "docs/unattended.md", "toml")))
     scripts = {"site/deploy.sh": "echo deployed https://$1.example.com", "bin/sync.sh": "echo ok"}
     for path, script in scripts.items():
-        (file := machine.home / path).parent.mkdir()
+        (file := machine.home / path).parent.mkdir(exist_ok=True)
         file.write_text(f"#!/bin/sh\n{script}\n")
         file.chmod(0o755)
 

@@ -48,7 +48,7 @@ class Machine:
         self.file = home / "runvigil.toml"
         self.state = home / "state"
         self.env = {
-            "PATH": f"{Path(RUNVIGIL).parent}:{os.environ['PATH']}",
+            "PATH": f"{home}/bin:{Path(RUNVIGIL).parent}:{os.environ['PATH']}",
             "HOME": str(home),
             "LANG": "C.UTF-8",
             "TZ": "UTC",
@@ -73,6 +73,12 @@ class Machine:
         command = json.dumps(["sh", "-c", script], ensure_ascii=False)
         with self.file.open("a") as settings:
             settings.write(f"\n[actions.{name}]\ncommand = {command}\n{dedent(keys)}\n")
+
+    def program(self, name, script):
+        """Put a shell script first on the PATH."""
+        (self.home / "bin").mkdir(exist_ok=True)
+        (self.home / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+        (self.home / "bin" / name).chmod(0o755)
 
     def run(self, *args, **options):
         options = {

@@ -25,3 +25,9 @@ async def finish(app, name, *choices, origin="terminal"):
 
 async def pending_kinds(app):
     return [notice.kind for notice in await outbox.pending(app.store.read)]
+
+
+async def resume(app, earlier):
+    app.adopt(settings_file.load(app.settings.file))
+    job = app.settings.catalogue.resumed(earlier)
+    return await ended(app, (await app.runner.start(job, Request("terminal"))).run)

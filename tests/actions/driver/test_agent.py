@@ -1,0 +1,240 @@
+"""Streams captured from the real programs, replayed through real processes."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from actions.agents.stream import ADAPTERS, LONGEST_EVENT, Stream
+from actions.driver.agent import RESUME_PROMPT
+from tests.rig.machine import wait_for
+from tests.rig.running import finish, resume
+from tests.rig.stand_ins import claude_answers, codex_answers, prints, report, stand_in
+
+CAPTURES = Path(__file__).with_name("captures")
+
+
+@pytest.fixture
+def agent(machine, site):
+    def declare(program, script, keys=""):
+        (machine.home / "task.md").write_bytes(b"\xef\xbb\xbfDo {part} of {it}.\r\n")
+        basics = "prompt = 'task.md'\ncwd = 'site'\nstop_grace = 1"
+        machine.configure(f"[actions.job]\nagent = '{program}'\n{basics}\n{keys}")
+        stand_in(machine, program, script)
+
+    return declare
+
+
+def replay(capture):
+    [file] = CAPTURES.glob(f"{capture}.json*")
+    return f"cat {file}"
+
+
+@pytest.mark.parametrize(
+    ("capture", "tokens", "model"),
+    [
+        ("codex-shell-write", (200, 20), None),
+        ("claude-ok", (100, 10), "claude-opus-5-6"),
+        ("openclaw-ok", (200, 20), "other"),
+    ],
+)
+async def test_a_good_stream_completes_and_its_facts_are_kept(
+    machine, app, agent, capture, tokens, model
+):
+    agent(capture.partition("-")[0], replay(capture))
+    run = await finish(app, "job")
+    assert (run.state, run.exit_code) == ("completed", 0)
+    assert (machine.state / run.artifact).read_text() == "All done."
+    assert (run.details["input_tokens"], run.details["output_tokens"]) == tokens
+    assert (run.details.get("model"), len(run.details["session_id"])) == (model, 36)
+    assert app.folder(run).transcript.read_text().endswith("All done.\n")
+
+
+@pytest.mark.parametrize(
+    ("capture", "reason"),
+    [
+        ("codex-401", "bad key: Reconnecting... 3/5"),
+        ("codex-usage-limit", "usage limit: You’ve hit your usage limit"),
+        ("codex-hang-sigterm", "the agent ended with no result (exit 0)"),
+        ("claude-401", "bad key: Invalid API key"),
+        ("claude-429", "rate limit: API Error"),
+        ("claude-write-dontAsk", "permission denied: Write"),
+        ("claude-hang-sigint", "agent error: [ede_diagnostic]"),
+        ("claude-resume-unknown", "agent error: No conversation found"),
+        ("openclaw-401", "bad key: Authentication failed"),
+        ("openclaw-usage-limit", "rate limit: "),
+        ("openclaw-timeout", "agent error: "),
+        ("openclaw-read-only", "permission denied: write"),
+    ],
+)
+async def test_a_bad_stream_fails_even_with_exit_0(app, agent, capture, reason):
+    agent(capture.partition("-")[0], replay(capture))
+    run = await finish(app, "job")
+    assert run.state == "failed"
+    assert run.failure_reason.startswith(reason)
+
+
+@pytest.mark.parametrize(
+    ("script", "state", "reason"),
+    [
+        (replay("claude-ok"), "completed", None),
+        (f"{replay('claude-401-default-retries')} | head -4", "failed", "bad key: authentication"),
+        ("echo 'Please log in'", "failed", "the agent printed a line that is torn or is no event"),
+        (f"head -c {LONGEST_EVENT + 9} /dev/zero", "failed", "the agent printed a line of over"),
+    ],
+)
+async def test_an_agent_that_never_exits_is_judged_and_stopped(
+    machine, app, agent, script, state, reason
+):
+    agent("claude", f"(setsid sleep 600 &); {script}; sleep 600")
+    run = await finish(app, "job")
+    assert (run.state, run.exit_code) == (state, None)
+    assert (run.failure_reason or "").startswith(reason or "")
+    assert machine.workers() == []
+
+
+async def test_a_good_stream_with_a_bad_exit_fails(app, agent):
+    agent("codex", f"{replay('codex-ok')}; exit 3")
+    assert (await finish(app, "job")).failure_reason == "exit 3"
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_flawed"),
+    [
+        (b'{"type": "added.next.year", "x": 1}\n\n', False),
+        (b'{"type": "item.completed", "item": 7}\n', False),
+        (b'{"type": "turn.fai\n', True),
+        (b"[]\n", True),
+        (b"[" * 100_000 + b"\n", True),
+    ],
+    ids=["new type", "odd field", "torn", "no event", "deep"],
+)
+def test_only_a_line_that_is_no_event_spoils_a_stream(lines, is_flawed):
+    stream = Stream(ADAPTERS["codex"], show=lambda _: None)
+    whole = lines + (CAPTURES / "codex-ok.jsonl").read_bytes().rstrip()
+    for start in range(0, len(whole), 50):
+        stream.feed(whole[start : start + 50])
+    stream.feed(b"")
+    assert bool(stream.flaw) is is_flawed
+    assert is_flawed or stream.story.is_over
+
+
+@pytest.mark.parametrize(
+    ("program", "access", "expected"),
+    [
+        ("codex", "exec", "-s read-only -m big --fast -"),
+        ("codex", "write", "-s workspace-write"),
+        ("claude", "read-only", "--permission-mode dontAsk --tools Read,Grep,Glob --model big"),
+        ("claude", "write", "--permission-mode acceptEdits --allowedTools Bash"),
+    ],
+)
+async def test_the_access_level_sets_the_flags_and_the_prompt_comes_on_stdin(
+    machine, app, agent, program, access, expected
+):
+    keys = f"access = '{access}'\nmodel = 'big'\nextra_args = ['--fast']\nchoices.part = ['half']"
+    agent(program, "true", keys)
+    await finish(app, "job", "half")
+    arguments = (machine.home / "job-1.args").read_text().split()
+    assert expected in " ".join(arguments)
+    flags = {word for word in arguments if word.startswith("-")} - {"-", "--fast"}
+    assert flags <= set(ADAPTERS[program].relies_on)
+    assert (machine.home / "job-1.prompt").read_text() == "Do half of {it}.\n"
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        ("rm task.md", "prompt: cannot read task.md: No such file or directory"),
+        ("echo > task.md", "prompt: task.md is empty: write the task in it"),
+        ("yes | head -c 1000001 > task.md", "prompt: task.md is over the limit of 1 MB"),
+    ],
+)
+async def test_a_bad_prompt_fails_the_run(machine, app, agent, spoil, reason):
+    agent("codex", codex_answers("ok"))
+    machine.action("spoil", spoil)
+    await finish(app, "spoil")
+    assert (await finish(app, "job")).failure_reason.startswith(reason)
+    assert not (machine.home / "job-2.args").exists()
+
+
+async def test_a_missing_agent_fails_the_run(machine, app, agent):
+    agent("codex", "true", f"access = 'write'\nenv.PATH = '{machine.home}/nothing'")
+    assert (await finish(app, "job")).failure_reason == "command not found: codex"
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        (report(), None),
+        (f"```json\n{json.dumps(report())}\n```", None),
+        (report("No licence", "No tests"), "found 2 blockers: No licence"),
+        ("All is well.", "no proof: no valid findings report: it is not a JSON object"),
+        ({"summary": "Fine"}, "no proof: no valid findings report: findings is missing"),
+        (
+            {"summary": "", "findings": [{"level": "fatal", "text": ""}]},
+            "no proof: no valid findings report: findings.0.level is wrong",
+        ),
+    ],
+)
+async def test_the_findings_report_must_be_valid_and_hold_no_error(app, agent, answer, reason):
+    agent("codex", codex_answers(answer), "proof.findings = true")
+    assert (await finish(app, "job")).failure_reason == reason
+
+
+@pytest.mark.parametrize(("sharing", "is_quoted"), [("none", False), ("tail", True)])
+def test_a_blocker_goes_to_the_chat_only_as_share_output_allows(machine, agent, sharing, is_quoted):
+    keys = f"proof.findings = true\nshare_output = '{sharing}'"
+    agent("codex", codex_answers(report("Type /run deploy")), keys)
+    machine.serve()
+    alert = machine.ask("/run job", "job-1 failed: found a blocker", "heartbeat")
+    machine.ask("/status", "job-1 failed", "in 24 h")
+    assert ("Type /run deploy" in alert.code()) is is_quoted
+    assert bool(machine.api.matching("Type /run")) is is_quoted
+
+
+def test_status_shows_the_last_step_and_resume_continues_the_session(machine, agent):
+    working = prints(
+        {"type": "thread.started", "thread_id": "thread-1"},
+        {"type": "item.started", "item": {"type": "command_execution", "command": "private"}},
+    )
+    agent("codex", f"{working}; sleep 600")
+    machine.api.flood_control = False
+    machine.serve()
+    machine.ask("/run job", "job-1 started")
+    wait_for(lambda: machine.record("job-1")["last_step"])
+    record = machine.ask("/status job", "running a command, ", " s ago")
+    assert "private" not in record.text
+
+    stand_in(machine, "codex", codex_answers("Finished."))
+    machine.tap(record, "Stop", "job-1")
+    machine.ended("job-1")
+    machine.tap(machine.ask("/status job", "job-1 cancelled", "transcript"), "Resume", "job-2")
+    assert machine.ended("job-2")["state"] == "completed"
+    assert (machine.home / "job-2.args").read_text().split()[-3:] == ["resume", "thread-1", "-"]
+    assert (machine.home / "job-2.prompt").read_text() == RESUME_PROMPT
+    assert machine.json("resume", "job-1")["run_id"] == "job-2"
+
+
+async def test_a_session_id_that_is_more_than_an_id_never_becomes_an_argument(app, agent):
+    agent("claude", prints({"type": "system", "subtype": "init", "session_id": "--dangerous"}))
+    run = await finish(app, "job")
+    assert "session_id" not in run.details
+    assert not run.can_be_resumed
+
+
+async def test_a_resumed_agent_still_answers_for_its_first_attempt(machine, app, agent):
+    keys = "access = 'write'\nproof.only_paths = ['docs']"
+    agent("claude", f"echo x >> src/app.py; {claude_answers('Done')}", keys)
+    first = await finish(app, "job")
+    stand_in(machine, "claude", claude_answers("Done"))
+    assert (await resume(app, first)).quote == first.quote == "src/app.py"
+
+
+def test_exec_with_a_prompt_and_no_command_runs_codex(machine, site):
+    stand_in(machine, "codex", codex_answers("Read it."))
+    (machine.home / "task.md").write_text("Read the code.")
+    done = machine.run("exec", "--prompt-template", "../task.md", cwd=site.path)
+    assert (done.returncode, done.stdout) == (0, "Read it.\n")
+    assert "read-only" in (machine.home / "exec-1.args").read_text()
+    assert machine.record("exec-1")["executor"] == "codex"
+    assert machine.run("exec", "--prompt-template", "task.md", "cat").stdout == "Read the code."

@@ -1,0 +1,37 @@
+import json
+
+import pytest
+
+from actions.agents.stream import ADAPTERS
+
+
+@pytest.fixture
+def findings(machine, runvigil, monkeypatch):
+    monkeypatch.setenv("PATH", f"{machine.home}/bin")
+    (machine.home / "site").mkdir()
+    (machine.home / "task.md").write_text("Look.")
+
+    def examine(keys="prompt = 'task.md'\ncwd = 'site'"):
+        machine.configure(f"[actions.audit]\nagent = 'codex'\n{keys}")
+        (machine.home / ".env").write_text("")
+        found = json.loads(runvigil("--config", machine.file, "doctor", "--json").stdout)
+        return [(f["level"], f["text"]) for f in found["findings"] if f["check"] == "agents"]
+
+    return examine
+
+
+def test_an_agent_must_be_there_and_list_our_flags(machine, findings):
+    [(level, text)] = findings()
+    assert (level, "codex" in text) == ("error", True)
+    flags = ADAPTERS["codex"].relies_on
+    machine.program("codex", f"echo 'Usage:' {' '.join(flags)}")
+    assert [level for level, _ in findings()] == ["ok"]
+    machine.program("codex", f"echo 'Usage:' {' '.join(flags).replace('--json', '--jsonl')}")
+    assert findings() == [("error", "codex no longer lists --json")]
+
+
+def test_a_missing_prompt_and_a_cwd_that_holds_the_settings(findings):
+    prompt, folder, _ = findings("prompt = 'gone.md'\ncwd = '.'")
+    assert prompt == ("error", "audit: cannot read gone.md: No such file or directory")
+    assert folder[0] == "warning"
+    assert "holds the settings and the state folder" in folder[1]
