@@ -45,7 +45,7 @@ class Runner:
             if not job.action.overlap and (under_way := await runs.holding(tx, job.name)):
                 return Triggered(under_way, is_new=False)
             if await runs.count_running(tx) >= self.limits.max_running:
-                cause = f"{self.limits.max_running} runs are under way, which is the limit"
+                cause = f"The limit of {self.limits.max_running} running at once is reached"
                 raise Refusal(cause, "Wait for one, cancel one, or raise max_running.")
             if job.run_id and await runs.by_id(tx, job.run_id):
                 raise Refusal("That run id is taken", "Choose another.", job.run_id)

@@ -85,6 +85,12 @@ async def step(
     return min((time for _, time in ahead.values()), default=float("inf"))
 
 
+def not_started(name: str, refusal: Refusal, at: float) -> Notice:
+    """Nobody is there to see the refusal, so it is told, at most once an hour."""
+    facts = {"action": name, "cause": refusal.cause}
+    return Notice(f"schedule:{name}", REFUSED, at, f"{at // HOUR:.0f}", facts)
+
+
 async def _push(db: Reader, expected: float, now: float) -> list[Notice]:
     """A push is worded when it is sent, so one that still waits will do for this one too."""
     waiting = any(notice.subject == "push" for notice in await outbox.pending(db))
@@ -97,8 +103,7 @@ async def _start(runner: Runner, catalogue: Catalogue, name: str, at: float) -> 
     try:
         run = (await runner.start(catalogue.job(name, choices), request)).run
     except Refusal as refusal:
-        facts = {"action": name, "cause": refusal.cause}
-        return [Notice(f"schedule:{name}", REFUSED, at, f"{at // HOUR:.0f}", facts)]
+        return [not_started(name, refusal, at)]
     if run.request == request.key:
         return []
     # One note for each run that is in the way, however many times it outlasts.

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any
 
-from actions import clock, output
+from actions import clock, health, output
 from actions.folder import RunFolder
 from actions.runner import Runner
 from bot.settings import Settings
@@ -26,6 +26,11 @@ class App:
 
     def adopt(self, settings: Settings) -> None:
         self.settings, self.runner.limits = settings, settings.limits
+
+    @property
+    def is_unserved(self) -> bool:
+        """For the terminal: a bot is set up, and no service is there to send its alerts."""
+        return bool(self.settings.telegram.token) and not health.is_served(self.store.folder)
 
     def viewpoint(self) -> Viewpoint:
         return Viewpoint(clock.now().at, self.settings.zone)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from actions import drill, health, overview, watchdog
+from actions import drill, overview, watchdog
 from actions.catalogue import SELF_TEST
 from actions.job import Request
 from actions.output import Follower, readable
@@ -84,8 +84,7 @@ async def show_status(
     else:
         entries = (runs.entry(finding, view) for finding in findings)
         shown = message(status.summary(seen), *entries, status.next_due(seen.upcoming, view))
-    is_unserved = app.settings.telegram.token and not health.is_served(app.store.folder)
-    warnings = [status.UNSERVED] if is_unserved else faults
+    warnings = [status.UNSERVED] if app.is_unserved else faults
     print(shown.with_lines(status.paused(seen.upcoming), *warnings).text)
     return 0
 

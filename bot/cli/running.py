@@ -8,6 +8,7 @@ from typing import Annotated, Any, BinaryIO
 
 import typer
 
+from actions import clock, schedules
 from actions.action import Access
 from actions.job import Job, Request
 from actions.refusal import Refusal
@@ -17,7 +18,8 @@ from actions.watchdog import Finding
 from bot.app import App
 from bot.cli import looking, records, waiting
 from bot.cli.verb import Json, duration_option, note_in_audit, who, with_app
-from bot.texts import runs
+from bot.texts import runs, status
+from store import outbox
 
 verbs = typer.Typer()
 
@@ -113,7 +115,14 @@ async def exec_(
     is_a_cron_line = not (detach or run_id or sys.stderr.isatty())
     request = Request("cron" if is_a_cron_line else "exec")
     show = None if detach else (sys.stderr if as_json else sys.stdout).buffer
-    return await supervise(app, job, request, f"exec {job.program}", not detach, as_json, show)
+    asked = f"exec {job.program}"
+    try:
+        return await supervise(app, job, request, asked, not detach, as_json, show)
+    except Refusal as refusal:
+        if is_a_cron_line:
+            async with app.store.write() as tx:
+                await outbox.post(tx, schedules.not_started(asked, refusal, clock.now().at))
+        raise
 
 
 async def cancel(
@@ -159,6 +168,8 @@ async def supervise(
         _show(app, finding, as_json)
     elif finding.run.state != "completed" or sys.stderr.isatty():  # Cron mails whatever is printed.
         print(runs.result(finding.run, app.viewpoint()).lines[0].text, file=sys.stderr)
+    if finding.run.state == "failed" and app.is_unserved:
+        print(status.UNSERVED.text, file=sys.stderr)
     has_started = finding.run.started_at is not None
     return 0 if has_started and not wait else waiting.exit_status(finding.run, pressed.is_set())
 

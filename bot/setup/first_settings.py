@@ -65,13 +65,17 @@ class SettingsFolder:
             dotenv.set_key(self.dotenv.resolve(), TOKEN_VARIABLE, token, "never")
         kept = self._keep_a_copy() if self.file.exists() else None
         text = texts.SETTINGS.format(
-            state_dir=_key("state_dir", self._named_state_dir),
+            state_dir=_key("state_dir", self._named_state_dir or self._usual_state_dir()),
             operators=list(operators),
             api_url=_key("api_url", None if api_url == USUAL_API_URL else api_url),
             sharing=sharing,
         )
         write_privately(self.file, text)
         return kept
+
+    def _usual_state_dir(self) -> str:
+        """Written down, since cron does not have the shell's XDG_STATE_HOME to find it by."""
+        return str(self.state_dir).replace(f"{Path.home()}/", "~/", 1)
 
     def _keep_a_copy(self) -> Path:
         names = (self.file.with_name(f"{self.file.name}.old{n or ''}") for n in count())

@@ -122,7 +122,7 @@ def overlapped(run: Run, due: float, view: Viewpoint) -> Message:
 
 
 def not_started(action: str, cause: str) -> Message:
-    return message(line(f"❌ {action} was due and did not start: ", inert(cause)))
+    return message(line("❌ ", inert(action, 60), " was due and did not start: ", inert(cause)))
 
 
 def outage(since: float, until: float, why: str, view: Viewpoint) -> Message:
@@ -144,7 +144,8 @@ def store_trouble(advice: str) -> Message:
 def settings_broken(problem: str) -> Message:
     return message(
         line("⚠️ The settings were not reloaded, and the old ones stay in force:"),
-        line(code(problem, 350)),
+        line(code(problem, 300)),
+        line("Terminal commands and cron lines will not run until it is mended."),
     )
 
 

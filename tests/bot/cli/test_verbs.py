@@ -59,6 +59,7 @@ def test_exec_shows_output_keeps_its_labels_and_passes_the_status_on(machine):
     done = machine.run("exec", "--id", "audit", *f"{labels} {more}".split(), "sh", "-c", script)
     assert (done.returncode, done.stdout) == (3, "out\nerr\n")
     assert "audit failed: exit 3" in done.stderr
+    assert "serve is not running" in done.stderr
     assert machine.record("1").items() >= {
         ("run_id", "audit"),
         ("role", "PM"),
@@ -177,6 +178,7 @@ def test_a_run_past_the_limit_is_refused_until_there_is_room(machine):
     machine.run("exec", "--detach", "sh", "-c", until("go"))
     refused = machine.run("exec", "true")
     assert (refused.returncode, "max_running" in refused.stderr) == (2, True)
+    assert machine.rows("SELECT kind FROM outbox") == [("not_started",)]
     machine.touch("go")
     wait_for((machine.state / "runs/1/result.json").exists)
     assert machine.run("exec", "true").returncode == 0

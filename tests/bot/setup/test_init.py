@@ -9,6 +9,7 @@ import pytest
 
 from bot import settings_file
 from bot.settings import TOKEN_VARIABLE
+from bot.setup.first_settings import SettingsFolder
 from tests.rig.bot_api import OPERATOR, STRANGER, TOKEN
 from tests.rig.bot_api_rules import Refuse
 from tests.rig.machine import PATIENCE, wait_for
@@ -194,3 +195,12 @@ def test_pairing_leaves_a_running_service_alone_even_under_broken_settings(init,
         assert done.returncode == 2
         assert "serve is running" in done.stderr
     assert "Polling failed" not in machine.log
+
+
+def test_the_state_folder_is_written_down_for_cron_to_find(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "elsewhere"))
+    folder = SettingsFolder(tmp_path / "new/runvigil.toml")
+    folder.make()
+    folder.write("1:token", [1], "none", "http://127.0.0.1:1")
+    monkeypatch.delenv("XDG_STATE_HOME")
+    assert settings_file.load(folder.file).state_dir == tmp_path / "elsewhere/runvigil"
