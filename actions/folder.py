@@ -64,6 +64,7 @@ class Spec(Masks):
 class Worker(Form):
     pid: CInt | None
     birth: str | None = None
+    is_a_driver: bool = False
     started_at: float
     started_tick: float
     heartbeat_at: float

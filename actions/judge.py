@@ -135,7 +135,9 @@ def _passed(allowed: float | None) -> str:
     return f"passed its {worded(allowed)} deadline" if allowed else "passed its deadline"
 
 
-def _signs(worker: Worker, progress: Progress | None) -> Signs:
+def _signs(worker: Worker, progress: Progress | None) -> Signs | None:
+    if worker.is_a_driver and progress is None:
+        return None  # The driver has started, and what it drives may yet fail to.
     details = progress.model_dump(exclude_none=True) if progress else {}
     times = worker.started_at, worker.heartbeat_at, worker.output_at, worker.deadline_at
     return Signs(details.pop("pid", worker.pid), *times, details)

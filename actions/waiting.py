@@ -24,6 +24,13 @@ async def following(runner: Runner, run: Run) -> AsyncIterator[Run]:
     yield run
 
 
+async def until_it_starts(runner: Runner, run: Run) -> Run:
+    async for latest in following(runner, run):
+        if latest.state != "triggered":
+            break
+    return latest
+
+
 async def look(runner: Runner, run: Run) -> Run:
     store = runner.store
     try:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from actions.folder import PROGRESS, Form, Progress, RunFolder, Spec
 from actions.job import Job
+from store import bell
 
 
 @dataclass
@@ -44,8 +45,10 @@ class Assignment:
 
     def report(self, **news: object) -> None:
         if (progress := self.progress.model_copy(update=news)) != self.progress:
-            self.progress = progress
+            is_the_start, self.progress = self.progress == Progress(), progress
             leave(self.folder, PROGRESS, progress)
+            if is_the_start:
+                bell.ring(str(self.state_dir / bell.SERVICE_BELL), self.folder.path.name)
 
 
 def leave(folder: RunFolder, name: str, form: Form) -> None:

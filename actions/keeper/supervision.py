@@ -183,6 +183,7 @@ class Keeper:
         worker = {
             "pid": self._worker,
             "birth": self._birth,
+            "is_a_driver": self._orders["driven"],
             "started_at": self._started_at,
             "started_tick": self._started_tick,
             "heartbeat_at": at,

@@ -13,7 +13,7 @@ from actions.action import Access
 from actions.job import Job, Request
 from actions.refusal import Refusal
 from actions.runner import find_run
-from actions.waiting import look
+from actions.waiting import until_it_starts
 from actions.watchdog import Finding
 from bot.app import App
 from bot.cli import looking, records, waiting
@@ -163,7 +163,8 @@ async def supervise(
                 waiting.let_ctrl_c_through()
             finding = await waiting.until_it_ends(app, started.run, show=show, cancel=pressed)
         else:
-            finding = Finding(await look(app.runner, started.run))
+            waiting.let_ctrl_c_through()
+            finding = Finding(await until_it_starts(app.runner, started.run))
     if as_json or show is None:
         _show(app, finding, as_json)
     elif finding.run.state != "completed" or sys.stderr.isatty():  # Cron mails whatever is printed.

@@ -86,7 +86,8 @@ def test_a_command_that_cannot_start_fails_at_once(machine, content, mode, reaso
         script.write_bytes(content.encode())
         script.chmod(mode)
     machine.configure(f'[actions.job]\ncommand = ["{script}"]\n{proof}')
-    record = machine.json("run", "job", "--wait")
+    record = machine.json("run", "job")
+    assert record["started_at"] is None
     assert record["failure_reason"].startswith(reason)
     assert str(machine.home) not in record["alert"]
 
