@@ -1,7 +1,7 @@
 """Keeps secrets out of all that leaves the machine.
 
 Whoever reads a transcript later does not have the worker's environment, and no secret may be
-stored. So a run keeps a fingerprint of each secret: enough to know it again, not to learn it.
+stored. So a run keeps a fingerprint of each secret: enough to know it again.
 """
 
 import hashlib
@@ -14,7 +14,7 @@ MASK = "•••"
 SHORTEST_SECRET = 6
 
 _SECRET_NAME = re.compile(
-    r"TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|COOKIE|APIKEY|_PWD$"
+    r"TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|COOKIE|(PASS|KEY|_PWD)$"
     r"|(^|_)(KEY|PASS|AUTH|PAT|DSN)($|_)",
     re.IGNORECASE,
 )
@@ -27,7 +27,7 @@ _SHAPES = re.compile(
     | \b (?: AKIA | ASIA ) [A-Z0-9]{16} | \b AIza [\w-]{30,}
     | (?<![\w-]) eyJ [\w-]{8,} \. [\w-]{8,} \. [\w-]*                 # JSON web token
     | (?: (?<=[Bb]earer\ ) | (?<=Authorization:\ Basic\ ) ) [\w.~+/=-]{12,}
-    | (?<=://) [^\s/:@]{0,200} : [^\s/@]{1,200} (?=@)                 # a login in a URL
+    | (?<=://) [^\s/:@]{0,200} : (?!\d{1,5}/) [^\s@]{1,200} (?=@)     # a login in a URL
     | -----BEGIN\ [A-Z\ ]{0,20}PRIVATE\ KEY .*? (?: -----END\ [A-Z\ ]+----- | \Z )
     """,
     re.VERBOSE | re.DOTALL | re.ASCII,

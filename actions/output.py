@@ -1,9 +1,12 @@
 """Reads transcripts: as readable, masked text for a phone, or byte for byte for a terminal."""
 
+import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from actions.folder import Masks, RunFolder, Spec
 from actions.keeper import files, transcript
@@ -24,28 +27,44 @@ def readable(text: str) -> str:
 
 
 def tail(folder: RunFolder) -> list[str]:
-    text, is_whole = _masked(folder, _WINDOW)
-    first, *rest = text.split("\n")
+    with _from_the_end(folder, _WINDOW) as (file, masked):
+        is_whole = file.tell() == 0
+        first, *rest = masked(file.read(_WINDOW)).split("\n")
     if not is_whole:  # The first line may begin in the middle of a secret.
         first = f"…{first[-80:]}" if len(first) > _WINDOW // 8 else ""
     return [line.rstrip() for line in (first, *rest) if line.strip()][-TAIL_LINES:]
 
 
 def whole(folder: RunFolder, limit: int) -> bytes:
-    text, is_whole = _masked(folder, limit)
-    return (text if is_whole else text.partition("\n")[2]).encode()[-limit:]
+    """In pieces, since one long match of a pattern would hold up every other thread."""
+    content = bytearray()
+    with _from_the_end(folder, limit) as (file, masked):
+        if file.tell():
+            file.readline()
+        while piece := b"".join(file.readlines(_WINDOW)):
+            while piece.rfind(b"-----BEGIN") > piece.rfind(b"-----END") and (
+                more := file.readline()
+            ):
+                piece += more  # A private key is known only as a whole.
+                if len(piece) > 2 * _WINDOW:
+                    break
+            content += masked(piece).encode()
+    return bytes(content[-limit:])
 
 
-def _masked(folder: RunFolder, size: int) -> tuple[str, bool]:
+@contextmanager
+def _from_the_end(
+    folder: RunFolder, size: int
+) -> Iterator[tuple[BinaryIO, Callable[[bytes], str]]]:
     """The last `size` bytes. Without the run's fingerprints nothing can safely be shown."""
-    try:
-        masks = folder.read(files.SPEC, Masks)
-        with folder.transcript.open("rb") as file:
-            start = file.seek(max(0, os.fstat(file.fileno()).st_size - size))
-            text = readable(file.read(size).decode(errors="replace"))
-    except OSError:
-        return "", True
-    return (mask(text, masks.secrets) if masks else ""), start == 0
+    file: BinaryIO = io.BytesIO()
+    secrets = []
+    with suppress(OSError):
+        if masks := folder.read(files.SPEC, Masks):
+            secrets, file = masks.secrets, folder.transcript.open("rb")
+    with file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+        yield file, lambda output: mask(readable(output.decode(errors="replace")), secrets)
 
 
 class Follower:

@@ -4,15 +4,17 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
-from typing import Any
+from dataclasses import replace
+from typing import Any, get_args
 
 from actions import clock, health, output
+from actions.catalogue import EXEC
 from actions.folder import RunFolder
 from actions.runner import Runner
 from bot.settings import Settings
 from bot.texts.times import Viewpoint
 from store.database import Store, open_store
-from store.runs import Run
+from store.runs import Run, Sharing
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +41,17 @@ class App:
         return RunFolder.of(self.store.folder, run.number)
 
     def shared_tail(self, run: Run) -> list[str]:
-        return [] if run.share_output == "none" else output.tail(self.folder(run))
+        is_shared = self.as_shared_now(run).share_output != "none"
+        return output.tail(self.folder(run)) if is_shared else []
+
+    def as_shared_now(self, run: Run) -> Run:
+        """An owner who has seen a leak lowers `share_output`, and means earlier runs too."""
+        now = self.settings.actions.get(run.action, self.settings.defaults).share_output
+        if run.action not in self.settings.actions and run.action != EXEC:
+            return run
+        sharing = min(run.share_output, now, key=get_args(Sharing).index)
+        is_closed = sharing == "none" != run.share_output
+        return replace(run, share_output=sharing, quote_withheld=run.quote_withheld or is_closed)
 
     def in_background(self, errand: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Only for work whose intent is already stored, so that the judge notices if it is lost."""

@@ -19,6 +19,7 @@ from store import outbox, runs, steps
 from store.outbox import Notice
 from store.runs import Run
 
+UPLOAD = "transcript"
 DOCUMENT_LIMIT = 48_000_000
 WAIT_FOR_EVIDENCE = 1.0
 
@@ -72,7 +73,7 @@ class Draft:
 
 
 async def compose(app: App, notice: Notice, run: Run | None, is_alert_place: bool) -> Composed:
-    draft = Draft(app, notice, app.viewpoint(), is_alert_place, run)
+    draft = Draft(app, notice, app.viewpoint(), is_alert_place, run and app.as_shared_now(run))
     if worded := _FROM_FACTS.get(notice.kind):
         return worded(draft)
     return await _FROM_THE_STORE[notice.kind](draft)
@@ -178,7 +179,12 @@ async def _result(d: Draft) -> Composed:
 
 
 async def _failure(d: Draft) -> Message:
+    """In a streak the headline stays, and the evidence under it is that of the latest run."""
+    headline = run_texts.alert(d.run, d.view).lines[0]
+    if latest := await runs.by_id(d.app.store.read, d.facts.get("latest", "")):
+        d = replace(d, about=d.app.as_shared_now(latest))
     alert = run_texts.alert(d.run, d.view, await d.tail())
+    alert = replace(alert, lines=[headline, *alert.lines[1:]])
     return await d.with_steps(alert.with_lines(news.streak(d.facts, d.view)))
 
 
@@ -216,7 +222,7 @@ _FROM_THE_STORE: dict[str, Callable[[Draft], Awaitable[Composed]]] = {
     "schedule": _schedule,
     "check": _check,
     "drill": _drill,
-    "transcript": _transcript,
+    UPLOAD: _transcript,
     "which_run": _which_run,
 }
 

@@ -13,7 +13,7 @@ from bot.app import App
 from bot.chat import api, buttons
 from bot.chat.api import Api, ApiError, Place
 from bot.chat.audience import Audience
-from bot.chat.compose import Composed, NotYet, compose
+from bot.chat.compose import UPLOAD, Composed, NotYet, compose
 from bot.chat.pacing import BURST, Pacer, backoff
 from bot.chat.setbacks import Setbacks
 from bot.texts import news
@@ -55,6 +55,7 @@ class Delivery:
         self.setbacks = Setbacks()
         self.sending = asyncio.Lock()
         self.works = True
+        self._is_uploading = False
 
     async def step(self) -> float:
         """Send at most one message. Return how long there is nothing more to do."""
@@ -63,6 +64,8 @@ class Delivery:
         now = time.monotonic()
         soonest = now + IDLE
         for notice in pending:
+            if notice.kind == UPLOAD and self._is_uploading:
+                continue
             if (place := self._place_for(notice, now)) is None:
                 await self._drop(notice)
                 return 0
@@ -96,7 +99,23 @@ class Delivery:
         backlog = [other for other in pending if self._joins_a_digest(other)]
         if len(backlog) > BURST and notice in backlog:
             await self._send(await self._digest(backlog[:_DIGEST_CANDIDATES], place))
-            return
+        elif notice.kind == UPLOAD:
+            self._is_uploading = True
+            self._app.in_background(self._upload(notice, place))
+        else:
+            await self._deliver_alone(notice, place)
+
+    async def _upload(self, notice: Notice, place: Place) -> None:
+        """A document can take minutes, so it goes beside the other messages."""
+        try:
+            await self._deliver_alone(notice, place)
+        except StoreError:
+            self.setbacks.failed([notice], time.monotonic(), rejected=False)
+        finally:
+            self._is_uploading = False
+            self._store.on_commit()
+
+    async def _deliver_alone(self, notice: Notice, place: Place) -> None:
         match await self._word(notice, place):
             case None:
                 await self._drop(notice)
@@ -106,7 +125,7 @@ class Delivery:
                 await self._send(Parcel([notice], place, message))
 
     def _joins_a_digest(self, notice: Notice) -> bool:
-        is_new_alert = notice.kind == notices.FAILURE and notice.message_id is None
+        is_new_alert = notice.kind == notices.FAILURE and notice.sent_revision == 0
         return is_new_alert and notice.chat is None and not self.setbacks.is_refused(notice)
 
     async def _digest(self, backlog: Sequence[Notice], place: Place) -> Parcel:
@@ -130,6 +149,8 @@ class Delivery:
         edited = first.message_id if first.sent_chat == chat else None
         if not edited and any(notice.in_doubt for notice in parcel.notices):
             message = message.with_lines(news.POSSIBLE_REPEAT)
+        if first.sent_revision:  # It would be an edit, had it a message of its own.
+            message = news.silently(message)
         version = f"{first.id}.{first.revision}"
         keys, made = buttons.lay_out(message.buttons, version, clock.now().at)
         if made or not edited:

@@ -24,20 +24,28 @@ def test_common_token_shapes_are_masked(secret):
 
 
 def test_credentials_are_masked_and_their_surroundings_stay():
-    assert mask("postgres://app:hunter2@db/site") == f"postgres://{MASK}@db/site"
+    assert mask("postgres://app:hun/ter2@db/site") == f"postgres://{MASK}@db/site"
     assert mask(f"Authorization: Bearer {FILLER}") == f"Authorization: Bearer {MASK}"
 
 
 @pytest.mark.parametrize(
     "text",
-    ["task-management-overview-page", "https://example.com:8080/pull/41", "commit " + "a1" * 20],
+    ["task-management-overview-page", "https://example.com:8080/@site/41", "commit " + "a1" * 20],
 )
 def test_ordinary_text_is_left_alone(text):
     assert mask(text) == text
 
 
 def test_secret_looking_names():
-    secret = ["GH_TOKEN", "PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "api_key", "DB_PASS", "MYSQL_PWD"]
+    secret = [
+        "GH_TOKEN",
+        "PGPASSWORD",
+        "AWS_SECRET_ACCESS_KEY",
+        "api_key",
+        "DB_PASS",
+        "SSHPASS",
+        "MYSQL_PWD",
+    ]
     plain = ["PWD", "OLDPWD", "SSH_AUTH_SOCK", "TOKEN_FILE", "KEYBOARD", "GIT_AUTHOR_NAME"]
     assert secret_values({name: name for name in secret + plain}) == secret
 
@@ -100,3 +108,19 @@ async def test_a_missing_env_file_fails_the_run_and_starts_nothing(machine, app)
     run = await finish(app, "job")
     assert run.failure_reason == "env_file: cannot read job.env: No such file or directory"
     assert not (machine.home / "ran").exists()
+
+
+async def test_lowering_share_output_closes_the_output_of_earlier_runs(machine, app):
+    machine.action("job", "echo leaked", "share_output = 'tail'")
+    run = await finish(app, "job")
+    assert app.shared_tail(run) == ["leaked"]
+    machine.configure("[actions.job]\ncommand = ['true']")
+    await finish(app, "job")
+    assert app.shared_tail(run) == []
+
+
+async def test_a_key_is_masked_wherever_it_falls_in_a_whole_transcript(machine, app):
+    key = "echo '-----BEGIN PRIVATE KEY-----'; yes of-the-key | head -99; echo '-----END KEY-----'"
+    machine.action("job", f"for n in $(seq 200); do echo before; {key}; done")
+    content = output.whole(app.folder(await finish(app, "job")), 10**6)
+    assert content.decode() == f"before\n{MASK}\n" * 200

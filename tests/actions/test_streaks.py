@@ -10,7 +10,7 @@ def alerts(machine):
 async def test_a_streak_is_one_edited_alert_a_new_one_for_a_new_reason_and_one_recovery(
     machine, app
 ):
-    machine.action("job", "exit $(cat status)")
+    machine.action("job", "echo from $RUNVIGIL_RUN_ID; exit $(cat status)", "share_output = 'tail'")
     machine.api.flood_control = False
     machine.serve()
 
@@ -22,7 +22,7 @@ async def test_a_streak_is_one_edited_alert_a_new_one_for_a_new_reason_and_one_r
     first = machine.api.wait_message("job-1 failed: exit 3")
     await exits(3)
     await exits(3)
-    assert machine.api.wait_message("3 failures in a row", "latest job-3") is first
+    assert machine.api.wait_message("3 failures in a row", "latest job-3", "from job-3") is first
     await exits(4)
     machine.api.wait_message("job-4 failed: exit 4", "4 failures in a row")
     await exits(0)
@@ -66,3 +66,17 @@ def test_a_cron_line_wrapped_in_exec_is_known_by_its_command(machine):
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert alerts(machine) == [(1, 2), (3, 1)]
     wait_for(lambda: machine.rows("SELECT run FROM outbox WHERE kind = 'recovered'") == [(4,)])
+
+
+async def test_streaks_that_began_in_a_digest_do_not_ring_again(machine, app):
+    names = [f"job{n}" for n in range(4)]
+    for name in names:
+        machine.action(name, "exit 3")
+        await finish(app, name, origin="schedule")
+    machine.serve()
+    digest = machine.api.wait_message("4 runs failed")
+    for name in names:
+        await finish(app, name, origin="schedule")
+    machine.drain()
+    assert [message for message in machine.api.messages if not message.silent] == [digest]
+    assert len(machine.api.matching("2 failures in a row")) == 4
