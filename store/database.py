@@ -4,7 +4,7 @@ import asyncio
 import json
 import sqlite3
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -82,6 +82,17 @@ class Store:
         self.on_commit: Callable[[], None] = partial(bell.ring, str(folder / bell.SERVICE_BELL))
         self._writer = writer
         self._turn = asyncio.Lock()
+        self._file = self._file_in_place()
+
+    @property
+    def was_replaced(self) -> bool:
+        """We would go on with a file that no other process can see."""
+        return self._file != self._file_in_place()
+
+    def _file_in_place(self) -> int | None:
+        with suppress(FileNotFoundError):
+            return (self.folder / FILE_NAME).stat().st_ino
+        return None
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[Writer]:

@@ -121,7 +121,8 @@ def _check_the_confirmation(app: App, ask: Ask, name: str) -> None:
 
 
 async def _self_test(app: App, ask: Ask) -> Reply:
-    return await _start(app, ask, app.settings.catalogue.job(SELF_TEST), ask.key)
+    job = app.settings.catalogue.job(_permitted(app, ask, SELF_TEST))
+    return await _start(app, ask, job, ask.key)
 
 
 async def _start(app: App, ask: Ask, job: Job, key: str) -> Reply:
@@ -234,9 +235,8 @@ async def _open_runs(app: App) -> list[Run]:
 
 
 def _permitted(app: App, ask: Ask, name: str) -> str:
-    action = app.settings.actions.get(name)
-    if action and not action.allows(ask.user):
-        remedy = f"Its operators are listed in the settings, under actions.{name}."
+    if not app.settings.actions.get(name, app.settings.defaults).allows(ask.user):
+        remedy = "Its operators are listed in the settings."
         raise Refusal(f"You are not an operator of {name}", remedy)
     return name
 
@@ -264,7 +264,7 @@ COMMANDS = {
     "pause": Command(_pause, 1, has_effect=True),
     "unpause": Command(_pause, 1, has_effect=True),
     "help": Command(_help),
-    "start": Command(_help),
+    "start": Command(_help, 1),  # A link to the bot, such as init's, may carry a word.
     "transcript": Command(_log, 1, can_be_typed=False),
     "extend": Command(_extend, 1, can_be_typed=False),
     "resume": Command(_resume, 1, can_be_typed=False),

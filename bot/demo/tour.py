@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import sys
 import tempfile
 from collections.abc import AsyncIterator
@@ -31,6 +32,8 @@ INVITATION = (
 
 
 async def play() -> None:
+    for number in (signal.SIGHUP, signal.SIGTERM):  # Clean up as after Ctrl-C.
+        signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     screen = Screen()
     telegram = LocalTelegram(screen.show)
     screen.narrate(

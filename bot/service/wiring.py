@@ -46,7 +46,7 @@ class Service:
         steps = {
             "polling": self._polling.step,
             "delivery": self._delivery.step,
-            "judging": self._watch.step,
+            "judging": self._judge,
             "schedules": self._keep_schedules,
             "reload": self._reload.step,
             "upkeep": self._prune,
@@ -61,6 +61,7 @@ class Service:
 
     async def run(self, stop: asyncio.Event) -> None:
         """If a loop ends all the same, so does the service, with that loop's error."""
+        self._stop = stop
         await self._audience.load()
         with self._listening():
             async with asyncio.TaskGroup() as group:
@@ -72,6 +73,8 @@ class Service:
                 for task in (*loops, *self._app.errands):
                     task.cancel()
         self._app.runner.keepers.close()
+        if self._app.store.was_replaced:
+            raise StoreError("The database was removed or replaced. Start the service again.")
 
     def reload(self) -> None:
         self._reload.insist()
@@ -99,6 +102,11 @@ class Service:
         finally:
             asyncio.get_running_loop().remove_reader(ear)
             os.close(ear)
+
+    async def _judge(self) -> float:
+        if self._app.store.was_replaced:
+            self._stop.set()
+        return await self._watch.step()
 
     async def _take(self, update: dict[str, Any], username: str) -> None:
         await self._reload.step()  # An operator who was removed a moment ago is not heard.

@@ -1,7 +1,7 @@
 import signal
 
 from tests.rig.bot_api import OPERATOR
-from tests.rig.machine import wait_for
+from tests.rig.machine import PATIENCE, wait_for
 
 COLLEAGUE = 222
 
@@ -46,3 +46,17 @@ def test_a_confirmation_is_void_once_its_action_has_changed(machine):
     machine.action("deploy", "touch production", "confirm = true")
     machine.tap(question, "Yes", "void")
     assert machine.run_ids() == []
+
+
+def test_the_service_exits_when_its_database_is_taken_from_under_it(machine):
+    service = machine.serve()
+    machine.state.rename(machine.home / "moved")
+    assert service.wait(PATIENCE) == 2
+    assert "removed or replaced" in machine.log
+
+
+def test_default_operators_also_guard_the_runs_of_exec(machine):
+    machine.configure(f"[defaults]\noperators = [{OPERATOR}]", operators=[OPERATOR, COLLEAGUE])
+    machine.run("exec", "--detach", "sleep", "600")
+    machine.serve()
+    machine.ask("/cancel 1", "not an operator of exec", user=COLLEAGUE)
