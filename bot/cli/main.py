@@ -3,7 +3,7 @@
 import io
 import sys
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -52,7 +52,11 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        sys.exit(cli(prog_name="runvigil", standalone_mode=False))
+        sys.exit(
+            _with_bare_flags(typer.main.get_command(cli))(
+                prog_name="runvigil", standalone_mode=False
+            )
+        )
     except typer.TyperException as error:
         usage = getattr(error, "ctx", None)
         _fail(
@@ -65,6 +69,16 @@ def main() -> NoReturn:
     except OSError as error:
         place = f": {error.filename}" if error.filename else ""
         _fail(f"{error.strerror or error}{place}. Check the path, its owner and the free space.")
+
+
+def _with_bare_flags(command: Any) -> Any:
+    """Typer's help would show `--json <bool>`, and then refuse `--json true`."""
+    for parameter in command.params:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for verb in getattr(command, "commands", {}).values():
+        _with_bare_flags(verb)
+    return command
 
 
 def _fail(why: str) -> NoReturn:

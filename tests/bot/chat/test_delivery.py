@@ -38,6 +38,7 @@ class Courier:
     async def step(self):
         calls = len(self.api.calls)
         rest = await self.delivery.step()
+        await asyncio.gather(*self.app.errands)
         self.tried_at += [self.now] * (len(self.api.calls) - calls)
         return rest
 

@@ -195,7 +195,7 @@ def test_a_run_past_the_limit_is_refused_until_there_is_room(machine):
         (["log", "../../etc/passwd"], "No such run"),
         (["exec", "--id", "../up", "true"], "Not a usable run id: '../up'"),
         (["exec", "--id", "12", "true"], "not digits alone"),
-        (["exec", "--timeout", "soon", "true"], "'soon' is not a duration"),
+        (["exec", "--timeout", "soon", "true"], "'soon' is not a clear duration"),
         (["status", "please"], "please"),
         (["--config", "missing.toml", "status"], "missing.toml"),
     ],

@@ -97,7 +97,12 @@ def test_flags_answer_for_a_script(init, api, file, token):
     assert settings.telegram.operators == [OPERATOR, 222]
     assert settings.status_push.cron == "0 9 * * *"
     assert settings.defaults.share_output == "none"
-    assert set(tomllib.loads(file.read_text())) == {"telegram", "status_push", "defaults"}
+    assert set(tomllib.loads(file.read_text())) == {
+        "state_dir",
+        "telegram",
+        "status_push",
+        "defaults",
+    }
     assert TOKEN not in file.read_text()
     assert stat.S_IMODE(file.with_name(".env").stat().st_mode) == 0o600
     assert "getUpdates" not in [call.method for call in api.calls]
