@@ -5,6 +5,11 @@ from store.database import Reader, Writer
 # Telegram keeps an update for a day, and may give its id out again after a silent week.
 UPDATE_MEMORY = 3 * 24 * 3600
 
+_OLD_ENTRY = (
+    "updated_at < ? AND state IN ('failed', 'completed', 'cancelled') AND NOT EXISTS"
+    " (SELECT 1 FROM outbox WHERE subject = 'work:' || number AND sent_revision < revision)"
+)
+
 
 async def expired_runs(db: Reader, before: float, limit: int) -> list[int]:
     rows = await db.rows(
@@ -25,6 +30,7 @@ async def forget_the_rest(tx: Writer, before: float, now: float, limit: int) -> 
     forgotten = 0
     for table, is_old in (
         ("outbox", "run IS NULL AND created_at < ? AND sent_revision = revision"),
+        ("work", _OLD_ENTRY),
         ("offers", "made_at < ?"),
         ("audit", "at < ?"),
         ("streaks", "last_failed_at < ?"),

@@ -6,7 +6,9 @@ from typing import Any, Literal
 from store.database import Reader, Writer
 
 State = Literal["triggered", "started", "completed", "failed", "cancelled"]
-Origin = Literal["chat", "terminal", "schedule", "exec", "cron", "step", "drill", "import"]
+Origin = Literal[
+    "chat", "terminal", "schedule", "exec", "cron", "step", "drill", "import", "ledger"
+]
 Sharing = Literal["none", "tail", "file"]
 
 _OPEN = "state IN ('triggered', 'started')"

@@ -1,0 +1,239 @@
+"""The work ledger: entries, their events and evidence, and what is still to be sent for them."""
+
+import json
+import sqlite3
+from dataclasses import asdict, dataclass, field, fields
+from functools import partial
+from typing import Any, Literal
+
+from store.database import Reader, Writer
+
+State = Literal["planned", "active", "stalled", "failed", "completed", "cancelled"]
+Mode = Literal["every", "eta", "hybrid"]
+Progress = Literal["deliverable", "file", "online", "version", "blocker"]
+Sight = dict[str, Any]
+"""What a watch last saw. All kinds may have `gone` or `unknown`; the rest is the kind's own."""
+
+OPEN = ("planned", "active", "stalled")
+SEEN = "seen"
+SEEN_KEPT = 50
+
+_OPEN = f"state IN {OPEN}"
+
+
+@dataclass(frozen=True, slots=True)
+class Stall:
+    cause: Literal["checkpoint", "gone", "reported"]
+    watch: str | None = None
+    """The one whose process or session cannot be found."""
+
+
+@dataclass(frozen=True, slots=True)
+class Promise:
+    goal: str
+    deliverable: str
+    due_at: float
+    reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Supervision:
+    mode: Mode
+    progress: list[Progress]
+    escalate_after: int
+    every: float
+    since: float
+    checked_at: float
+    nudge_action: str | None = None
+
+    code: str | None = None
+    stagnant: int = 0
+    nudged: str | None = None
+    """The code that the agent was last told."""
+    escalations: int = 0
+    heard: list[str] = field(default_factory=list)
+    """The ids of the session's latest messages, so that none is heard twice."""
+
+    # What has come in since the last check.
+    seen: list[Progress] = field(default_factory=list)
+    evidence: list[str] = field(default_factory=list)
+    only_talked: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    number: int
+    id: str
+    state: State
+    cycle: str
+    role: str
+    target: str
+    session_ref: str
+    liveness_method: str
+    recovery_plan: str
+    started_at: float
+    updated_at: float
+    checkpoint_at: float
+    interval: float
+    public: bool = False
+
+    boot: str | None = None
+    tick_zero: float = 0.0
+    """The wall clock less the tick. Within one boot, it grows by the time that is slept."""
+    watches: dict[str, Sight] = field(default_factory=dict)
+    excused: list[str] = field(default_factory=list)
+    """Watches that were gone when the entry was revived, and so do not stall it again."""
+    stalls: int = 0
+    stall: Stall | None = None
+    promise: Promise | None = None
+    supervision: Supervision | None = None
+    imported: dict[str, Any] | None = None
+    """For an imported entry, the fields that we have no use for."""
+    revision: int = 0
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in OPEN
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    entry: int
+    at: float
+    kind: str
+    note: str
+    evidence: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    text: str
+    standing: Literal["checked", "unverified", "blocker"]
+    source: Literal["given", "seen", "said"] = "given"
+    """Handed in, seen by a watch, or said in the agent's session."""
+    mark: str = ""
+    """What it was found to be, by which a repeat is known."""
+    counts_as: list[Progress] = field(default_factory=list)
+    entry: int = 0
+    at: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Errand:
+    entry: int
+    at: float
+    kind: Literal["nudge", "stall"]
+    facts: dict[str, Any]
+    id: int | None = None
+    begun_at: float | None = None
+    """A send has begun, so the message may have arrived."""
+
+
+def _revived(record: Any, stored: bytes) -> Any:
+    known = {each.name for each in fields(record)}
+    return record(**{name: value for name, value in json.loads(stored).items() if name in known})
+
+
+def _stored(part: Any) -> str:
+    return json.dumps(asdict(part))
+
+
+for _part in (Stall, Promise, Supervision):
+    sqlite3.register_adapter(_part, _stored)
+    sqlite3.register_converter(_part.__name__, partial(_revived, _part))
+
+
+async def add(tx: Writer, entry: Entry) -> None:
+    await tx.insert("work", entry)
+
+
+async def swap(tx: Writer, before: Entry, after: Entry) -> bool:
+    """Whoever gets True has changed the entry as they read it, and alone may tell of it."""
+    names = [f.name for f in fields(Entry) if getattr(before, f.name) != getattr(after, f.name)]
+    changes = "".join(f"{name} = ?, " for name in names)
+    return bool(
+        await tx.change(
+            f"UPDATE work SET {changes}revision = revision + 1"
+            f" WHERE number = ? AND revision = ? AND {_OPEN}",
+            *(getattr(after, name) for name in names),
+            *(before.number, before.revision),
+        )
+    )
+
+
+async def note(tx: Writer, event: Event) -> None:
+    """Of the sightings in a row only the last stays, or a busy file would fill the disk."""
+    if event.kind == SEEN:
+        await tx.change(
+            "DELETE FROM work_events WHERE kind = ?"
+            " AND id = (SELECT max(id) FROM work_events WHERE entry = ?)",
+            *(SEEN, event.entry),
+        )
+    await tx.insert("work_events", event)
+
+
+async def keep(tx: Writer, piece: Evidence) -> None:
+    again = "at = excluded.at, standing = excluded.standing, mark = excluded.mark"
+    await tx.insert("work_evidence", piece, on_conflict=f"DO UPDATE SET {again}")
+    if piece.source == SEEN:
+        await tx.change(
+            "DELETE FROM work_evidence WHERE id IN (SELECT id FROM work_evidence"
+            " WHERE entry = ? AND source = ? ORDER BY at DESC LIMIT -1 OFFSET ?)",
+            *(piece.entry, SEEN, SEEN_KEPT),
+        )
+
+
+async def events(db: Reader, number: int) -> list[Event]:
+    return await db.all(Event, "FROM work_events WHERE entry = ? ORDER BY id", number)
+
+
+async def evidence(db: Reader, number: int) -> list[Evidence]:
+    return await db.all(Evidence, "FROM work_evidence WHERE entry = ? ORDER BY at, id", number)
+
+
+async def last_number(db: Reader) -> int:
+    return int(await db.value("SELECT seq FROM sqlite_sequence WHERE name = 'work'") or 0)
+
+
+async def by_number(db: Reader, number: int) -> Entry | None:
+    return await db.one(Entry, "FROM work WHERE number = ?", number)
+
+
+async def by_id(db: Reader, entry_id: str) -> Entry | None:
+    return await db.one(Entry, "FROM work WHERE id = ?", entry_id)
+
+
+async def still_open(db: Reader) -> list[Entry]:
+    return await db.all(Entry, f"FROM work INDEXED BY work_open WHERE {_OPEN} ORDER BY number")
+
+
+async def everything(db: Reader) -> list[Entry]:
+    return await db.all(Entry, "FROM work ORDER BY number")
+
+
+async def latest_ended(db: Reader, limit: int) -> list[Entry]:
+    return await db.all(
+        Entry, f"FROM work WHERE NOT {_OPEN} ORDER BY updated_at DESC LIMIT ?", limit
+    )
+
+
+async def is_in_use(db: Reader) -> bool:
+    return bool(await db.value("SELECT 1 FROM work LIMIT 1"))
+
+
+async def add_errand(tx: Writer, errand: Errand) -> None:
+    await tx.insert("work_errands", errand)
+
+
+async def errands(db: Reader) -> list[Errand]:
+    return await db.all(Errand, "FROM work_errands ORDER BY id")
+
+
+async def begin_errand(tx: Writer, errand: Errand, at: float) -> bool:
+    """The service and a terminal may both come for an errand. Only one gets True."""
+    sql = "UPDATE work_errands SET begun_at = ? WHERE id = ? AND begun_at IS NULL"
+    return bool(await tx.change(sql, at, errand.id))
+
+
+async def end_errand(tx: Writer, errand: Errand) -> bool:
+    return bool(await tx.change("DELETE FROM work_errands WHERE id = ?", errand.id))
