@@ -1,0 +1,169 @@
+"""The gateway's session tools over HTTP, with errors sorted by what to do next."""
+
+import asyncio
+import json
+from dataclasses import dataclass
+from functools import cache
+from ssl import SSLContext
+from typing import Any
+
+from actions.masking import fingerprints, mask
+
+PATIENCE = 10.0
+
+
+class GatewayError(Exception):
+    def __init__(self, cause: str, remedy: str) -> None:
+        self.cause, self.remedy = cause, remedy
+        super().__init__(f"{cause}. {remedy}")
+
+
+class Down(GatewayError):
+    """Nothing was sent. It may be tried again."""
+
+
+class Unsure(GatewayError):
+    """It may have arrived. Look at the history, and never send it again unseen."""
+
+
+class Denied(GatewayError):
+    """Nothing was done, and nothing will be until the owner mends a setting."""
+
+
+class NoSession(GatewayError):
+    """The gateway works, and knows of no such session."""
+
+
+class TurnFailed(GatewayError):
+    """The message arrived, and the agent's model then failed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    id: str
+    text: str
+    at: float
+    is_own: bool
+    """The agent's own word. What is sent to it has the role of assistant too."""
+    run_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    messages: list[Said]
+    queued: str = ""
+    """What waits for the agent's turn to end, as JSON."""
+
+    def has_received(self, line: str) -> bool:
+        is_in = any(line in said.text for said in self.messages if not said.is_own)
+        return is_in or line in self.queued
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    run_id: str | None
+    """A late reply carries it too."""
+    reply: str | None
+    """None if it was not waited for, or did not come in time."""
+
+
+@dataclass(frozen=True, slots=True)
+class Gateway:
+    url: str
+    caller: str
+    token: str | None = None
+    patience: float = PATIENCE
+
+    def __repr__(self) -> str:
+        return f"Gateway({self.url})"
+
+    async def history(self, session: str, limit: int) -> History:
+        details = await self.invoke("sessions_history", {"sessionKey": session, "limit": limit})
+        try:
+            queued = (details.get("pendingInputs") or {}).get("items", [])
+            messages = [*map(_said, details["messages"][-limit:])]
+        except (KeyError, TypeError, AttributeError):
+            raise _not_understood() from None
+        return History(messages, json.dumps(queued, ensure_ascii=False))
+
+    async def send(
+        self, session: str, text: str, *, caller: str | None = None, wait: int = 0
+    ) -> Receipt:
+        """By default as the session itself: one model turn, where two agents would take seven."""
+        args = {"sessionKey": session, "message": text, "timeoutSeconds": wait}
+        details = await self.invoke("sessions_send", args, caller=caller or session, wait=wait)
+        return Receipt(details.get("runId"), details.get("reply"))
+
+    async def invoke(
+        self, tool: str, args: dict[str, Any], *, caller: str | None = None, wait: float = 0
+    ) -> dict[str, Any]:
+        """Return the `details` of a tool's result. Many failures come as HTTP 200."""
+        body = {"tool": tool, "sessionKey": caller or self.caller, "args": args}
+        status, content = await self._post(body, self.patience + wait)
+        if status == 401:
+            remedy = "Set RUNVIGIL_OPENCLAW__TOKEN to its gateway.auth.token."
+            raise Denied("The gateway refuses the token", remedy)
+        if status == 404:
+            remedy = "Add it to gateway.tools.allow in openclaw.json, and check openclaw.url."
+            raise Denied(f"The gateway does not offer {tool}", remedy)
+        if status != 200:
+            kind = Unsure if status >= 500 else Down if status == 429 else Denied
+            raise kind(f"The gateway answered HTTP {status}", "See its log.")
+        try:
+            details = dict(json.loads(content)["result"]["details"])
+        except (ValueError, KeyError, TypeError):
+            raise _not_understood() from None
+        if details.get("status") in ("error", "forbidden"):
+            raise self._failure(details)
+        return details
+
+    async def _post(self, body: dict[str, Any], patience: float) -> tuple[int, bytes]:
+        import httpx  # Late, so that verbs which never call the gateway stay quick.
+
+        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        try:
+            # No proxy from the environment: the token is the key to the owner's agents.
+            async with (
+                asyncio.timeout(patience),
+                httpx.AsyncClient(
+                    timeout=httpx.Timeout(None, connect=patience / 2),
+                    trust_env=False,
+                    verify=_tls(),
+                ) as client,
+            ):
+                reply = await client.post(f"{self.url}/tools/invoke", json=body, headers=headers)
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL):
+            raise Down("The gateway cannot be reached", "Start it, or mend openclaw.url.") from None
+        except (TimeoutError, httpx.HTTPError):
+            raise Unsure("The gateway did not answer", "See its log.") from None
+        return reply.status_code, reply.content
+
+    def _failure(self, details: dict[str, Any]) -> GatewayError:
+        why = mask(str(details.get("error")), fingerprints([self.token or ""]))[:300].rstrip(".")
+        if details.get("sentBeforeError"):
+            return TurnFailed(why, "Check the agent's model and its key.")
+        if why.startswith("No session found"):
+            return NoSession(why, "Check the session key. An agent that never spoke has none.")
+        return Denied(why, "Check openclaw.caller, and tools.agentToAgent in openclaw.json.")
+
+
+def _said(message: dict[str, Any]) -> Said:
+    content, extra = message.get("content") or "", message.get("__openclaw") or {}
+    has_blocks = isinstance(content, list)
+    if isinstance(content, list):
+        content = "\n".join(block["text"] for block in content if block.get("type") == "text")
+    at = (extra.get("recordTimestampMs") or message.get("timestamp") or 0) / 1000
+    is_own = has_blocks and message.get("role") == "assistant" and "provenance" not in message
+    return Said(str(extra.get("id") or at), str(content), at, is_own, extra.get("runId"))
+
+
+def _not_understood() -> Unsure:
+    return Unsure("The answer is not an OpenClaw gateway's", "Check openclaw.url.")
+
+
+@cache
+def _tls() -> SSLContext:
+    """Made once: it takes longer than a whole call."""
+    import httpx
+
+    return httpx.create_ssl_context()
