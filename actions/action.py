@@ -88,6 +88,7 @@ class Action(Table):
     operators: list[Positive] | None = None
     overlap: bool = False
     schedule: Cron | None = None
+    probe: bool = False
 
     @field_validator("command")
     @classmethod

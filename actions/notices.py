@@ -68,7 +68,7 @@ async def _is_told_by_its_parent(tx: Writer, run: Run) -> bool:
 
 async def _tell_failure(tx: Writer, run: Run, streak: Streak | None, at: float) -> None:
     alert = replace(about(run, FAILURE, at), alert=True)
-    if run.streak_key is None or run.origin not in ("schedule", "cron"):
+    if run.streak_key is None or run.origin not in ("schedule", "cron", "ledger"):
         await outbox.post(tx, alert)
         return
     reason, failed_at = run.failure_reason or "", run.completed_at or at

@@ -2,17 +2,20 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from actions import clock, health, schedules, watchdog
 from actions.catalogue import SELF_TEST
 from actions.clock import DAY
 from actions.health import Fault
+from actions.ledger import rounds
+from actions.ledger.judge import Standing
 from actions.schedules import Upcoming
 from actions.timetable import Rule
 from actions.watchdog import Finding
 from store import runs
 from store.database import Store
+from store.ledger import Entry
 from store.runs import Run
 
 RECENT = 20
@@ -33,16 +36,20 @@ class Overview:
     completed_count: int
     upcoming: list[Upcoming]
     faults: dict[str, Fault]
+    work: list[Standing] = field(default_factory=list)
 
     @property
     def is_calm(self) -> bool:
         in_doubt = any(finding.suspicion or finding.run.concerns for finding in self.open)
-        return not (in_doubt or self.failed_count or self.faults)
+        is_stalled = any(standing.stall for standing in self.work)
+        return not (in_doubt or is_stalled or self.failed_count or self.faults)
 
 
 @dataclass(frozen=True, slots=True)
 class Check:
     findings: list[Finding]
+    work: list[Standing] = field(default_factory=list)
+    newly_stalled: list[Entry] = field(default_factory=list)
 
     @property
     def newly_failed(self) -> list[Run]:
@@ -53,8 +60,12 @@ class Check:
         return [finding for finding in self.findings if finding.suspicion]
 
     @property
+    def overdue_work(self) -> list[Standing]:
+        return [standing for standing in self.work if standing.is_overdue]
+
+    @property
     def found_failure(self) -> bool:
-        return bool(self.newly_failed or self.overdue)
+        return bool(self.newly_failed or self.overdue or self.newly_stalled or self.overdue_work)
 
 
 async def overview(store: Store, rules: Mapping[str, Rule], recent: int = RECENT) -> Overview:
@@ -71,12 +82,17 @@ async def overview(store: Store, rules: Mapping[str, Rule], recent: int = RECENT
         completed_count=await runs.count_ended(db, "completed", now - DAY, COUNTED),
         upcoming=await schedules.upcoming(db, rules, now),
         faults={part: f for part, f in (await health.faults(db)).items() if f.is_lasting},
+        work=await rounds.standings(db),
     )
 
 
 async def check(store: Store, *, mark_failed: bool, only: Run | None = None) -> Check:
     examined = [only] if only else [run for run in await runs.live(store.read) if run.is_open]
-    return Check(await watchdog.settle(store, examined, convict=mark_failed))
+    findings = await watchdog.settle(store, examined, convict=mark_failed)
+    if only:
+        return Check(findings)
+    newly_stalled = await rounds.stall_the_overdue(store) if mark_failed else []
+    return Check(findings, await rounds.standings(store.read), newly_stalled)
 
 
 async def stop_all_remains(store: Store) -> None:

@@ -1,0 +1,84 @@
+"""What a caller may ask of the ledger, and how its words are read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from typing import TypeVar, get_args
+
+from actions.clock import MINUTE
+from actions.refusal import Refusal
+from actions.values import NAME, parse_duration
+from store.ledger import State
+
+ROLES = ("PM", "Development", "Testing", "Main", "Cron", "TaskFlow")
+STATES: tuple[State, ...] = get_args(State)
+USUAL_INTERVAL = 30 * MINUTE
+"""For a checkpoint that was given as a time already past."""
+
+Word = TypeVar("Word", bound=str)
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    at: float
+    interval: float
+
+
+@dataclass(frozen=True, slots=True)
+class Opening:
+    cycle: str
+    role: str
+    target: str
+    session_ref: str
+    checkpoint: Checkpoint
+    liveness_method: str
+    recovery_plan: str
+    id: str | None = None
+    state: str = "active"
+    evidence: Sequence[str] = ()
+    note: str | None = None
+    watches: Sequence[str] = ()
+    public: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    note: str
+    state: str | None = None
+    checkpoint: Checkpoint | None = None
+    session_ref: str | None = None
+    evidence: Sequence[str] = ()
+    watches: Sequence[str] = ()
+    event: str | None = None
+
+
+def checkpoint(text: str, zone: tzinfo, now: float) -> Checkpoint:
+    """A duration from now, or a timestamp. "14:30" could be either, so it is neither."""
+    text = text.strip()
+    try:
+        if "-" not in text and ":" not in text:
+            span = parse_duration(text)
+            return Checkpoint(now + span, span)
+        time = datetime.fromisoformat(text.upper())
+        if 1970 < time.year < 9000:
+            at = (time if time.tzinfo else time.replace(tzinfo=zone)).timestamp()
+            return Checkpoint(at, at - now if at > now else USUAL_INTERVAL)
+    except ValueError:
+        pass
+    remedy = "Write a duration such as 30m, or a time such as 2030-01-31T09:30."
+    raise Refusal("Unreadable checkpoint", remedy, text)
+
+
+def one_of(word: str, known: Sequence[Word], what: str) -> Word:
+    for each in known:
+        if each.casefold() == word.strip().casefold():
+            return each
+    raise Refusal(f"Unknown {what}", f"Choose from: {', '.join(known)}.", word)
+
+
+def name(word: str, what: str) -> str:
+    """Digits alone mean an entry's number."""
+    if not NAME.fullmatch(word) or word.isdigit():
+        remedy = "Use up to 64 letters, digits, dots, dashes or underscores, not digits alone."
+        raise Refusal(f"Not a usable {what}", remedy, word)
+    return word

@@ -1,0 +1,96 @@
+"""One change to an entry with all its consequences: decided with no I/O, then committed as one."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Any
+
+from actions import clock
+from actions.clock import Moment
+from actions.ledger.judge import awake
+from actions.refusal import Refusal
+from store import ledger, outbox
+from store.database import Reader, Store, Writer
+from store.ledger import Entry, Errand, Event, Evidence
+from store.outbox import Notice
+
+STALLED = "work_stalled"
+ESCALATED = "work_escalated"
+ENDED = "work_ended"
+
+
+class Change:
+    def __init__(self, entry: Entry, now: Moment, known: Sequence[Evidence] = ()) -> None:
+        self.before = entry
+        self.entry = awake(entry, now)
+        self.now = now.at
+        self.known = known
+        self.evidence: list[Evidence] = []
+        self.events: list[Event] = []
+        self.notices: list[Notice] = []
+        self.errands: list[Errand] = []
+
+    @property
+    def is_news(self) -> bool:
+        return self.entry != self.before or bool(self.events or self.evidence)
+
+    def set(self, **fields: Any) -> None:
+        self.entry = replace(self.entry, **fields)
+
+    def supervise(self, **fields: Any) -> None:
+        if self.entry.supervision:
+            self.set(supervision=replace(self.entry.supervision, **fields))
+
+    def note(self, kind: str, note: str, evidence: Sequence[str] = ()) -> None:
+        self.events.append(Event(self.entry.number, self.now, kind, note, [*evidence]))
+        self.set(updated_at=self.now)
+
+    def tell(self, kind: str, episode: object, *, alert: bool, **facts: Any) -> None:
+        subject, facts = f"work:{self.entry.number}", {"entry": self.entry.number, **facts}
+        self.notices.append(Notice(subject, kind, self.now, str(episode), facts, alert=alert))
+
+
+async def begin(db: Reader, entry: Entry) -> Change:
+    return Change(entry, clock.now(), await ledger.evidence(db, entry.number))
+
+
+async def commit(tx: Writer, change: Change) -> bool:
+    """Whoever comes second with the same reading of an entry writes nothing."""
+    if not change.is_news or not await ledger.swap(tx, change.before, change.entry):
+        return False
+    change.set(revision=change.before.revision + 1)
+    for piece in change.evidence:
+        await ledger.keep(tx, piece)
+    for event in change.events:
+        await ledger.note(tx, event)
+    for notice in change.notices:
+        await outbox.post(tx, notice)
+    for errand in change.errands:
+        await ledger.add_errand(tx, errand)
+    return True
+
+
+@asynccontextmanager
+async def changing(store: Store, entry_id: str) -> AsyncIterator[Change]:
+    """The entry is read under the write lock, so changes made at once all take effect."""
+    async with store.write() as tx:
+        change = await begin(tx, await find_open(tx, entry_id))
+        yield change
+        await commit(tx, change)
+
+
+async def find(db: Reader, word: str) -> Entry:
+    """Look an entry up by its id, or by its number alone."""
+    entry = await ledger.by_id(db, word)
+    if entry is None and word.isascii() and word.isdigit() and len(word) < 18:
+        entry = await ledger.by_number(db, int(word))
+    if entry is None:
+        raise Refusal("No such ledger entry", "The ledger's status lists the ids.", word)
+    return entry
+
+
+async def find_open(db: Reader, word: str) -> Entry:
+    entry = await find(db, word)
+    if not entry.is_open:
+        raise Refusal(f"{entry.id} is {entry.state}, which is final", "Start a new entry.")
+    return entry

@@ -1,0 +1,74 @@
+"""Checks the evidence that is handed in. A claim that can be checked and is false is refused."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from actions import watchdog
+from actions.ledger import content, watches, worktree
+from actions.ledger.desk import Desk
+from actions.refusal import Refusal
+from actions.runner import find_run
+from store.ledger import Evidence
+
+MOST_AT_ONCE = 50
+
+_SHA = re.compile(r"[0-9a-fA-F]{4,64}")
+
+
+async def examine(desk: Desk, claims: Sequence[str], watched: Iterable[str]) -> list[Evidence]:
+    if len(claims) > MOST_AT_ONCE:
+        raise Refusal(f"That is over {MOST_AT_ONCE} pieces of evidence", "Give fewer at a time.")
+    repositories = [*map(Path, watches.targets(watched, "git")), Path.cwd()]
+    return [await _examine(desk, claim, repositories) for claim in claims]
+
+
+def blocker(text: str) -> Evidence:
+    """The same blocker is known again in other case, spacing or punctuation."""
+    mark = content.digest(re.sub(r"\W", "", text.casefold()).encode())
+    return Evidence(f"blocker:{text}", "blocker", mark=mark, counts_as=["blocker"])
+
+
+async def _examine(desk: Desk, claim: str, repositories: Sequence[Path]) -> Evidence:
+    text = desk.text(claim, "--evidence")
+    match claim.strip().split(":", 1):
+        case ["file", path]:
+            return _file(text, path.strip())
+        case ["commit", sha]:
+            return _commit(text, sha.strip(), repositories)
+        case ["run", run_id]:
+            return await _run(desk, text, run_id.strip())
+        case ["blocker", what]:
+            return blocker(desk.text(what, "The blocker"))
+    return Evidence(text, "unverified")
+
+
+def _file(text: str, given: str) -> Evidence:
+    path = os.path.abspath(os.path.expanduser(given))
+    found = content.of_file(path)
+    if found.substance == content.EMPTY.substance:
+        cause = "That file is empty" if os.path.isfile(path) else "No such file"
+        raise Refusal(cause, "Name a file that holds the work.", given)
+    mark = f"{content.digest(os.fsencode(os.path.realpath(path)))}{found.substance} {found.exact}"
+    return Evidence(text, "checked", mark=mark, counts_as=["deliverable", "file"])
+
+
+def _commit(text: str, sha: str, repositories: Sequence[Path]) -> Evidence:
+    if not _SHA.fullmatch(sha):
+        raise Refusal("Not a commit's hash", "Give what git rev-parse HEAD prints.", sha)
+    for folder in repositories:
+        if full := worktree.commit_named(folder, sha):
+            counts_as = worktree.worth(folder, worktree.commit_named(folder, f"{full}^"), full)
+            return Evidence(text, "checked", mark=full, counts_as=counts_as)
+    raise Refusal("No such commit", "Run this in its repository, or watch that with git:DIR.", sha)
+
+
+async def _run(desk: Desk, text: str, run_id: str) -> Evidence:
+    run = await find_run(desk.store.read, run_id)
+    run = (await watchdog.settle_one(desk.store, run, convict=False)).run
+    if run.is_open:
+        return Evidence(text, "unverified")
+    if run.state != "completed":
+        raise Refusal(f"{run.run_id} {run.state}", "Only a completed run is evidence of work.")
+    return Evidence(text, "checked", mark=f"run{run.number}", counts_as=["deliverable"])

@@ -1,0 +1,60 @@
+"""Whether an entry is what it claims to be: a pure function of the entry and the time."""
+
+from dataclasses import dataclass, replace
+
+from actions.clock import Moment
+from store.ledger import Entry, Stall, State
+
+_JITTER = 2.0
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    entry: Entry
+    stall: Stall | None
+    """Why it is stalled, whether or not that has been recorded yet."""
+
+    @property
+    def effective_state(self) -> State:
+        return "stalled" if self.stall else self.entry.state
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.effective_state != self.entry.state
+
+
+def standing(entry: Entry, now: Moment) -> Standing:
+    entry = awake(entry, now)
+    return Standing(entry, entry.stall or suspicion(entry, now.at))
+
+
+def suspicion(entry: Entry, now: float) -> Stall | None:
+    """A watch that cannot be read proves nothing either way, so only the checkpoint is left."""
+    if entry.state not in ("planned", "active"):
+        return None
+    lost = [w for w in gone(entry) if w not in entry.excused and "unknown" not in entry.watches[w]]
+    if lost and entry.state == "active":  # Planned work need not have a session yet.
+        return Stall("gone", lost[0])
+    return Stall("checkpoint") if now >= entry.checkpoint_at else None
+
+
+def gone(entry: Entry) -> list[str]:
+    return [watch for watch, sight in entry.watches.items() if sight.get("gone")]
+
+
+def awake(entry: Entry, now: Moment) -> Entry:
+    """Move all that is due by the time the machine has slept, or its clock was stepped."""
+    tick_zero = now.at - now.tick
+    slept = tick_zero - entry.tick_zero
+    if not entry.is_open or (entry.boot == now.boot and abs(slept) < _JITTER):
+        return entry
+    if entry.boot != now.boot:
+        return replace(entry, boot=now.boot, tick_zero=tick_zero)
+    promise, supervision = entry.promise, entry.supervision
+    return replace(
+        entry,
+        tick_zero=tick_zero,
+        checkpoint_at=entry.checkpoint_at + (0 if entry.stall else slept),
+        promise=promise and replace(promise, due_at=promise.due_at + slept),
+        supervision=supervision and replace(supervision, checked_at=supervision.checked_at + slept),
+    )

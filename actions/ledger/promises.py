@@ -1,0 +1,66 @@
+"""Promises and excuses. They hold off pressure for a while, and never move the checkpoint."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from actions.clock import worded
+from actions.ledger import evidence, states
+from actions.ledger.change import Change
+from actions.ledger.desk import Terms
+from actions.ledger.talk import Pledge, understand
+from actions.openclaw.gateway import Said
+from actions.refusal import Refusal
+from store.ledger import Promise
+
+_MOST_BLOCKERS = 5
+_IDS_KEPT = 64
+
+
+def make(change: Change, pledge: Pledge, terms: Terms, at: float) -> None:
+    eta = pledge.eta or terms.default_eta
+    if eta > terms.max_eta:
+        cause = f"An ETA is {worded(terms.max_eta)} at most"
+        raise Refusal(cause, "Promise a smaller step, or raise work.max_eta.")
+    if eta > terms.default_eta and not pledge.reason:
+        raise Refusal(f"An ETA over {worded(terms.default_eta)} needs a reason", "Add --reason.")
+    change.set(promise=Promise(pledge.goal, pledge.deliverable, at + eta, pledge.reason))
+    change.supervise(nudged=None, only_talked=False)
+    change.note("promise", f"{pledge.goal}: {pledge.deliverable} within {worded(eta)}")
+
+
+def hear(change: Change, messages: Sequence[Said], terms: Terms) -> None:
+    for said in messages:
+        supervision = change.entry.supervision
+        if supervision and said.id not in supervision.heard:
+            change.supervise(heard=[*supervision.heard, said.id][-_IDS_KEPT:])
+            _hear(change, said, terms, supervision.since)
+
+
+def _hear(change: Change, said: Said, terms: Terms, since: float) -> None:
+    talk, at = understand(said.text), min(said.at or change.now, change.now)
+    known = {piece.mark for piece in (*change.known, *change.evidence)}
+    blockers = [
+        replace(blocker, source="said")
+        for blocker in map(evidence.blocker, talk.blockers[:_MOST_BLOCKERS])
+        if blocker.mark not in known
+    ]
+    has_excuse = bool(blockers) and talk.names_next_check
+    if talk.is_still_at_it and not has_excuse:
+        change.supervise(only_talked=True)
+    elif blockers:
+        states.take_evidence(change, blockers)
+        change.note("blocker", "named in the session", [blocker.text for blocker in blockers])
+
+    # While a promise stands unkept, another is only talk. It takes a new blocker to replace it.
+    pledge = talk.pledge if blockers or not change.entry.promise else None
+    if has_excuse and not pledge:
+        eta = min(talk.next_check_in or terms.default_eta, terms.max_eta)
+        pledge = Pledge("the next check", "evidence or blockers", eta, "a blocker")
+    if pledge and at + (pledge.eta or terms.default_eta) > since:
+        try:
+            make(change, pledge, terms, at)
+        except Refusal as refusal:
+            change.note("promise refused", refusal.cause)
+            change.supervise(only_talked=True)
+    elif talk.pledge:
+        change.supervise(only_talked=True)

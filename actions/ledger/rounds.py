@@ -1,0 +1,149 @@
+"""Brings the ledger up to date: read the watches, judge, and commit what follows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from actions import clock
+from actions.clock import MINUTE
+from actions.ledger import change as changes
+from actions.ledger import judge, promises, states, supervision, watches
+from actions.ledger.change import Change
+from actions.ledger.desk import Desk
+from actions.ledger.judge import Standing
+from actions.ledger.lookout import GIVEN_UP_AFTER, Key, Look, Lookout
+from actions.ledger.supervision import Conclusion
+from actions.refusal import Refusal
+from store import ledger
+from store.database import Reader, Store
+from store.ledger import Entry, Sight
+
+PATIENCE = 3.0
+"""How long a round waits for its slowest watch. A stall is due within ten seconds."""
+
+_PROBE_GAPS = (5.0, 10 * MINUTE)
+
+
+async def patrol(desk: Desk, lookout: Lookout) -> list[Entry]:
+    """The service's round over all open entries. Returns them as they now are."""
+    now = clock.now()
+    entries = await ledger.still_open(desk.store.read)
+    wanted = _sights([judge.awake(entry, now) for entry in entries], probes_at=now.at)
+    looks = await lookout.look(desk, wanted, PATIENCE)
+
+    def decide(change: Change) -> None:
+        _take_in(desk, change, looks)
+        # By the time at which the watches were read: what is due later gets a look of its own.
+        if why := judge.suspicion(change.entry, now.at):
+            states.stall(change, why)
+        late_by = now.at - supervision.next_check_at(change.entry)
+        is_reading = lookout.awaits((change.entry.number, w) for w in change.entry.watches)
+        if late_by >= (GIVEN_UP_AFTER if is_reading else 0):
+            supervision.check(change)
+
+    return [change.entry for change in await _apply(desk.store, entries, decide)]
+
+
+async def refresh(desk: Desk, entries: Sequence[Entry]) -> None:
+    """Take in the watches, probes aside, so that a verb is true with the service down."""
+    with closing(Lookout()) as lookout:
+        looks = await lookout.look(desk, _sights(entries, probes_at=None), PATIENCE)
+    await _apply(desk.store, entries, lambda change: _take_in(desk, change, looks))
+
+
+async def look(desk: Desk, entry_id: str) -> Conclusion:
+    """Make one check now."""
+    entry = _supervised(await changes.find_open(desk.store.read, entry_id))
+    wanted = {(entry.number, watch): sight for watch, sight in entry.watches.items()}
+    with closing(Lookout()) as lookout:
+        looks = await lookout.look(desk, wanted, GIVEN_UP_AFTER)
+    async with changes.changing(desk.store, entry_id) as change:
+        _supervised(change.entry)
+        _take_in(desk, change, looks)
+        states.stall_if_due(change)
+        return supervision.check(change)
+
+
+async def standings(db: Reader) -> list[Standing]:
+    """The open entries, the stalled first. It reads no watch, so it is always quick."""
+    now = clock.now()
+    found = [judge.standing(entry, now) for entry in await ledger.still_open(db)]
+    return sorted(found, key=lambda standing: standing.stall is None)
+
+
+async def stall_the_overdue(store: Store) -> list[Entry]:
+    done = await _apply(store, await ledger.still_open(store.read), states.stall_if_due)
+    return [change.entry for change in done if change.entry.stalls > change.before.stalls]
+
+
+async def _apply(
+    store: Store, entries: Sequence[Entry], decide: Callable[[Change], None]
+) -> list[Change]:
+    """Decide once with no lock, and again under the lock for the few entries with news."""
+    now = clock.now()
+    decided = [Change(entry, now) for entry in entries]
+    for change in decided:
+        decide(change)
+    if any(change.is_news for change in decided):
+        async with store.write() as tx:
+            latest = {entry.number: entry for entry in await ledger.still_open(tx)}
+            for place, draft in enumerate(decided):
+                if draft.is_news and (entry := latest.get(draft.entry.number)):
+                    change = decided[place] = await changes.begin(tx, entry)
+                    decide(change)
+                    await changes.commit(tx, change)
+                elif draft.is_news:
+                    decided[place] = Change(draft.before, now)  # It has ended meanwhile.
+    return decided
+
+
+def _take_in(desk: Desk, change: Change, looks: Mapping[Key, Look]) -> None:
+    was_stalled, found = change.entry.state == "stalled", []
+    for watch, sight in change.entry.watches.items():
+        look = looks.get((change.entry.number, watch))
+        if look is None or _known(look.before) != _known(sight):
+            continue  # Someone else has taken in a reading since, and this one would count twice.
+        reading = look.reading
+        change.set(watches=change.entry.watches | {watch: reading.sight})
+        found += [replace(piece, text=desk.masked(piece.text)) for piece in reading.evidence]
+        heard = change.entry.supervision.heard if change.entry.supervision else None
+        if heard is not None:
+            unheard = (said for said in reading.talk if said.id not in heard)
+            talk = [replace(said, text=desk.masked(said.text)) for said in unheard]
+            promises.hear(change, talk, desk.terms)
+    change.set(excused=[w for w in change.entry.excused if w in judge.gone(change.entry)])
+    states.take_evidence(change, found)
+    if kept := [piece.text for piece in change.evidence if piece.source == ledger.SEEN]:
+        change.note("revive" if was_stalled else ledger.SEEN, "a watch saw a change", kept)
+
+
+def _known(sight: Sight) -> Sight:
+    return {name: value for name, value in sight.items() if name != "unknown"}
+
+
+def _sights(entries: Sequence[Entry], probes_at: float | None) -> dict[Key, Sight]:
+    return {
+        (entry.number, watch): sight
+        for entry in entries
+        for watch, sight in entry.watches.items()
+        if watches.split(watch)[0] != "action"
+        or (probes_at is not None and _is_time_to_probe(entry, sight, probes_at))
+    }
+
+
+def _is_time_to_probe(entry: Entry, sight: Sight, now: float) -> bool:
+    """A probe is a whole run, so it goes twice an interval, and before anything is decided."""
+    shortest, longest = _PROBE_GAPS
+    last: float = sight.get("at", 0)
+    in_turn = last + min(max(entry.interval / 2, shortest), longest)
+    return any(
+        last < due <= now
+        for due in (in_turn, entry.checkpoint_at, supervision.next_check_at(entry))
+    )
+
+
+def _supervised(entry: Entry) -> Entry:
+    if entry.supervision is None:
+        remedy = f"Start that first: runvigil work supervise {entry.id}"
+        raise Refusal(f"{entry.id} is not supervised", remedy)
+    return entry

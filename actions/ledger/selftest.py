@@ -1,0 +1,61 @@
+"""work self-test: takes one entry through its life, on real files and a throwaway store."""
+
+import asyncio
+import tempfile
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from actions import clock
+from actions.ledger import book, rounds
+from actions.ledger.asks import Checkpoint, Opening, Update
+from actions.ledger.change import STALLED, find
+from actions.ledger.desk import Desk
+from actions.ledger.lookout import Lookout
+from actions.refusal import Refusal
+from actions.runner import Runner
+from store import outbox
+from store.database import open_store
+
+_ID = "self-test"
+_INTERVAL = 60.0
+
+
+async def hold(desk: Desk) -> dict[str, bool]:
+    """Each thing that the ledger promises, and whether it held."""
+    with tempfile.TemporaryDirectory(prefix="runvigil-") as folder:
+        async with open_store(Path(folder) / "state") as store:
+            own = replace(desk, runner=Runner(store, desk.runner.limits))
+            with closing(Lookout()) as lookout:
+                return await _walk(own, lookout, Path(folder) / "report.md")
+
+
+async def _walk(desk: Desk, lookout: Lookout, report: Path) -> dict[str, bool]:
+    db, held = desk.store.read, {}
+    due = Checkpoint(clock.now().at + 0.2, _INTERVAL)
+    opening = Opening(_ID, "Testing", _ID, _ID, due, "a file", "none", _ID, "planned")
+    await book.start(desk, replace(opening, watches=[f"file:{report}"]))
+
+    try:
+        await book.update(desk, _ID, Update("done", state="completed"))
+    except Refusal:
+        held["completed needs evidence"] = (await find(db, _ID)).is_open
+    else:
+        return {"completed needs evidence": False}
+
+    talked = await book.update(desk, _ID, Update("a claim", evidence=["almost done"]))
+    held["words do not move the checkpoint"] = talked.checkpoint_at == due.at
+
+    await asyncio.sleep(max(0, due.at - clock.now().at) + 0.01)
+    [stalled] = await rounds.patrol(desk, lookout)
+    held["past the checkpoint it stalls"] = stalled.state == "stalled"
+    await rounds.patrol(desk, lookout)
+    held["one alert is raised"] = [notice.kind for notice in await outbox.pending(db)] == [STALLED]
+
+    report.write_text("The work.\n")
+    [revived] = await rounds.patrol(desk, lookout)
+    held["a watched file revives it"] = revived.state == "active"
+
+    ended = await book.update(desk, _ID, Update("done", "completed", evidence=[f"file:{report}"]))
+    held["with evidence it completes"] = ended.state == "completed"
+    return held

@@ -1,0 +1,117 @@
+"""What moves an entry from one state to another, and what does not."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from actions.ledger import judge
+from actions.ledger.change import ENDED, STALLED, Change
+from actions.refusal import Refusal
+from store.ledger import Errand, Evidence, Promise, Stall, State
+
+_EVIDENCE_PER_CHECK = 10
+
+
+def take_evidence(change: Change, pieces: Sequence[Evidence]) -> None:
+    """Keep all of it. Only what is checked and new moves the checkpoint."""
+    for piece in pieces:
+        if piece.source != "seen":  # A watch reports only what has changed.
+            piece = _less_what_is_known(piece, [*change.known, *change.evidence])
+        if _is_promised(piece, change.entry.promise):
+            piece = replace(piece, counts_as=sorted({*piece.counts_as, "deliverable"}))
+        if "deliverable" in piece.counts_as:
+            change.set(promise=None)
+        supervision = change.entry.supervision
+        if supervision and piece.counts_as:
+            change.supervise(
+                seen=sorted({*supervision.seen, *piece.counts_as}),
+                evidence=[*dict.fromkeys([*supervision.evidence, piece.text])][
+                    -_EVIDENCE_PER_CHECK:
+                ],
+            )
+        if piece.counts_as == ["version"] and not (
+            supervision and "version" in supervision.progress
+        ):
+            if piece.source == "seen":
+                continue
+        elif piece.standing == "checked" and piece.counts_as:
+            move_on(change)
+        change.evidence.append(replace(piece, entry=change.entry.number, at=change.now))
+
+
+def move_on(change: Change) -> None:
+    """From now, not from the old checkpoint: a burst of work buys no hours of silence."""
+    entry = change.entry
+    change.set(checkpoint_at=max(entry.checkpoint_at, change.now + entry.interval))
+    if entry.state == "stalled":
+        change.set(stall=None, excused=judge.gone(entry))
+    change.set(state="active")
+
+
+def stall(change: Change, why: Stall) -> None:
+    change.set(state="stalled", stall=why, stalls=change.entry.stalls + 1)
+    entry = change.entry
+    notes = {
+        "checkpoint": "no checked evidence by the checkpoint",
+        "gone": f"{why.watch} cannot be found",
+        "reported": "reported as stalled",
+    }
+    change.note("stall", notes[why.cause])
+    facts = asdict(why) | {"checkpoint_at": entry.checkpoint_at}
+    change.tell(STALLED, entry.stalls, alert=True, **facts)
+    if entry.public:
+        change.errands.append(Errand(entry.number, change.now, "stall", facts))
+
+
+def stall_if_due(change: Change) -> None:
+    if why := judge.suspicion(change.entry, change.now):
+        stall(change, why)
+
+
+def declare(change: Change, state: State) -> None:
+    """Take the caller's word for a state, as far as a word can go."""
+    entry = change.entry
+    if state == "planned" and entry.state != "planned":
+        raise Refusal(f"{entry.id} has begun, so it cannot be planned", "Leave --state out.")
+    if state == "active" and entry.state == "stalled":
+        remedy = (
+            f"Give new --evidence that can be checked, or run: runvigil work restart {entry.id}"
+        )
+        raise Refusal(f"{entry.id} is stalled, and words do not revive it", remedy)
+    if state == "active" and entry.checkpoint_at <= change.now:
+        raise Refusal("Active needs a checkpoint that is still to come", "Give a later one.")
+    if state == "completed" and all(
+        piece.standing == "blocker" for piece in (*change.known, *change.evidence)
+    ):
+        remedy = "Add --evidence, such as file:PATH, commit:SHA or run:ID."
+        raise Refusal("Completed needs evidence", remedy)
+    if state == "stalled" and entry.state != "stalled":
+        stall(change, Stall("reported"))
+    change.set(state=state)
+    if not change.entry.is_open:
+        _end(change)
+
+
+def _end(change: Change) -> None:
+    entry, has_failed = change.entry, change.entry.state == "failed"
+    if entry.supervision or has_failed:
+        change.tell(ENDED, "end", alert=has_failed, since=entry.started_at)
+    change.set(stall=None, promise=None, supervision=None, watches={w: {} for w in entry.watches})
+
+
+def _less_what_is_known(piece: Evidence, known: Sequence[Evidence]) -> Evidence:
+    """A mark is the substance, and for a file then a space and its exact content."""
+    marks = [other.mark for other in known if other.source != "seen"]
+    if piece.mark in marks:
+        return replace(piece, counts_as=[])
+    if piece.standing == "checked" and piece.mark.split()[0] in (m.split(" ")[0] for m in marks):
+        return replace(piece, counts_as=["version"])
+    return piece
+
+
+def _is_promised(piece: Evidence, promise: Promise | None) -> bool:
+    """The promise's text is only compared with a name. It never becomes a path."""
+    if not promise or "file" not in piece.counts_as or not piece.text.startswith("file:"):
+        return False
+    name = os.path.basename(piece.text.removeprefix("file:"))
+    return name == os.path.basename(promise.deliverable.removeprefix("file:"))

@@ -1,0 +1,106 @@
+"""One check of a supervised entry: its code, and who is to hear of it. No I/O."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from actions.ledger.change import ENDED, ESCALATED, Change
+from store.ledger import Entry, Errand, Supervision
+
+ESCALATION = "E4"
+
+Finding = Literal[
+    "promised",
+    "progress",
+    "version",
+    "cosmetic",
+    "uncounted",
+    "blocked",
+    "talk",
+    "late",
+    "unseen",
+    "nothing",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Conclusion:
+    at: float
+    code: str
+    finding: Finding
+    evidence: list[str]
+
+
+def next_check_at(entry: Entry) -> float:
+    """With no promise to wait for, `eta` checks as `every` does: silence must not be a way out."""
+    supervision, promise = entry.supervision, entry.promise
+    if supervision is None:
+        return float("inf")
+    in_turn = supervision.checked_at + supervision.every
+    if supervision.mode == "every" or not promise or promise.due_at <= supervision.checked_at:
+        return in_turn
+    return promise.due_at if supervision.mode == "eta" else min(in_turn, promise.due_at)
+
+
+def check(change: Change) -> Conclusion:
+    before, promise = change.entry.supervision, change.entry.promise
+    assert before is not None
+    code, finding, stagnant = _conclude(change.entry, before, change.now)
+    if promise and promise.due_at <= change.now and (not stagnant or finding == "blocked"):
+        change.set(promise=None)  # It was answered, with evidence or with blockers.
+    if code != before.code or before.evidence:
+        change.note("check", f"{code}: {finding}", before.evidence)
+    change.supervise(
+        code=code, stagnant=stagnant, checked_at=change.now, seen=[], evidence=[], only_talked=False
+    )
+    if not stagnant:
+        change.supervise(nudged=None)
+    elif code not in ("A", before.nudged):
+        change.supervise(nudged=code)
+        facts = {"code": code, "finding": finding}
+        change.errands.append(Errand(change.entry.number, change.now, "nudge", facts))
+    if code == ESCALATION:
+        _escalate(change, before, stagnant, finding)
+    return Conclusion(change.now, code, finding, before.evidence)
+
+
+def stop(change: Change, supervision: Supervision) -> None:
+    change.note("supervise", "stopped")
+    change.tell(ENDED, supervision.since, alert=False, since=supervision.since)
+    change.set(supervision=None)
+
+
+def _conclude(entry: Entry, supervision: Supervision, now: float) -> tuple[str, Finding, int]:
+    """The code, what lies behind it, and the stagnant checks in a row with this one."""
+    counted = set(supervision.seen) & set(supervision.progress)
+    if counted == {"version"}:
+        return "W", "version", 0
+    if counted:
+        return "P", "progress", 0
+    if entry.promise and now < entry.promise.due_at:
+        return "A", "promised", supervision.stagnant
+    stagnant, finding = supervision.stagnant + 1, _why_stagnant(entry, supervision)
+    if stagnant > supervision.escalate_after:
+        return ESCALATION, finding, stagnant
+    return "W" if finding == "cosmetic" else f"R{stagnant}", finding, stagnant
+
+
+def _why_stagnant(entry: Entry, supervision: Supervision) -> Finding:
+    reasons: dict[Finding, object] = {
+        "blocked": "blocker" in supervision.seen,
+        "cosmetic": supervision.seen == ["version"],
+        "uncounted": supervision.seen,
+        "talk": supervision.only_talked,
+        "late": entry.promise,
+        "unseen": any("unknown" in sight for sight in entry.watches.values()),
+    }
+    return next((finding for finding, holds in reasons.items() if holds), "nothing")
+
+
+def _escalate(change: Change, before: Supervision, stagnant: int, finding: Finding) -> None:
+    """Once, and once more if the agent answers with blockers: only the operator can clear them."""
+    is_first = before.stagnant <= before.escalate_after
+    if is_first or finding == "blocked":
+        count = before.escalations + is_first
+        change.supervise(escalations=count)
+        episode = f"{before.since} {count} {finding == 'blocked'}"
+        change.tell(ESCALATED, episode, alert=True, since=before.since, checks=stagnant)

@@ -1,0 +1,96 @@
+"""Reads what an agent says, in English or Chinese. Its words never become a path or a command."""
+
+import re
+from dataclasses import dataclass
+
+from actions.clock import HOUR, MINUTE
+
+_STILL_AT_IT = re.compile(
+    r"""\b(?: still \s+ (?:\w+ing|on\ it|at\ it)
+          | (?:almost|nearly) \s+ (?:done|there|finished|ready)
+          | working \s+ on | in \s+ progress | making \s+ (?:\w+\s+)? progress | wrapping \s+ up
+          | (?:keep|continue|continuing) \s+ (?:to\s+)? (?:push|work|go)\w* )\b
+      | (?:还在|仍在|正在|继续|持续) .{0,2}? (?:推进|处理|做|弄|努力|跟进|进行)
+      | (?:推进|处理|进行)中 | 快(?:好|完成|做完)了 | 马上(?:就)?(?:好|完成)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_PROMISE = re.compile(r"^\W*(?:promise|承诺)[*_]*\s*[:：][*_]*(.+)$", re.IGNORECASE | re.MULTILINE)
+_NEXT_CHECK = r"(?:\bnext\s+(?:check|update)|下一?次(?:检查|汇报|更新))"
+_NEXT_CHECK_AT = re.compile(_NEXT_CHECK + r"[^\d\n]{0,12}(\d[^\n]*)", re.IGNORECASE)
+_BLOCKERS = re.compile(
+    r"(?:(?:\bblockers?|阻塞[点项]?|卡点)[*_]*\s*[:：][*_]*|(?<!not )\bblocked\s+(?:on|by)\b|卡在)"
+    r"(.*(?:\n[ \t]*(?:[-*•]|\d+[.)、]).+)*)",
+    re.IGNORECASE,
+)
+_VAGUE = re.compile(
+    r"(?:none|no\ blockers?|nothing|n/?a|unknown|tbd|some(?:thing|\ issues?|\ problems?)|various"
+    r"|(?:a\ few|several)\ (?:things|issues))\b.{0,16}|(?:暂?无|没有|未知|一些问题).{0,4}",
+    re.IGNORECASE,
+)
+_A_NUDGE = re.compile(r"^.*\] \d\d:\d\d \| .*$", re.MULTILINE)
+_SPAN = re.compile(r"(\d{1,5}(?:\.\d+)?)(?![\d:：])\s*(h|小时|s|秒)?", re.IGNORECASE)
+_UNITS = {"h": HOUR, "小时": HOUR, "s": 1, "秒": 1}
+_SHORTEST_BLOCKER = 8
+"""In UTF-8 bytes, so that three Chinese characters are enough."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pledge:
+    goal: str
+    deliverable: str
+    eta: float | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Talk:
+    pledge: Pledge | None
+    blockers: list[str]
+    is_still_at_it: bool
+    names_next_check: bool
+    next_check_in: float | None
+
+
+def understand(text: str) -> Talk:
+    text = _A_NUDGE.sub("", text)  # An agent may quote what we sent it.
+    pledges = [pledge for line in _PROMISE.findall(text) if (pledge := _pledge(line))]
+    next_check = _NEXT_CHECK_AT.search(text)
+    return Talk(
+        pledge=pledges[-1] if pledges else None,
+        blockers=[one for listed in _BLOCKERS.findall(text) for one in _blockers(listed)],
+        is_still_at_it=bool(_STILL_AT_IT.search(text)),
+        names_next_check=bool(next_check),
+        next_check_in=_span(next_check[1]) if next_check else None,
+    )
+
+
+def _pledge(line: str) -> Pledge | None:
+    goal, deliverable, eta, reason = (
+        *map(str.strip, re.split("[|｜]", line, maxsplit=3)),
+        "",
+        "",
+        "",
+    )[:4]
+    if not goal or not deliverable:
+        return None
+    return Pledge(goal, deliverable.strip("`"), _span(re.sub(r"^\D+", "", eta)), reason or None)
+
+
+def _blockers(listed: str) -> list[str]:
+    items = (
+        re.sub(r"^\s*(?:[-*•]|\d+[.)、])", "", re.split(_NEXT_CHECK, line, flags=re.IGNORECASE)[0])
+        for line in listed.splitlines()
+    )
+    return [
+        item
+        for item in (item.strip(" \t.,;|。，；") for item in items)
+        if len(item.encode()) >= _SHORTEST_BLOCKER
+        and not _VAGUE.fullmatch(item)
+        and not _STILL_AT_IT.match(item)
+    ]
+
+
+def _span(text: str) -> float | None:
+    """Minutes, unless it says otherwise. A time of day is no span."""
+    found = _SPAN.match(text)
+    return float(found[1]) * _UNITS.get((found[2] or "").lower(), MINUTE) if found else None

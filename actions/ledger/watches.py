@@ -1,0 +1,105 @@
+"""What can be watched, and the readings that this machine's files and processes give."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import psutil
+
+from actions import clock
+from actions.keeper import tree
+from actions.keepers import is_alive
+from actions.ledger import content
+from actions.ledger.content import Content
+from actions.openclaw.gateway import Said
+from actions.refusal import Refusal
+from store.ledger import Evidence, Progress, Sight
+
+MOST_FILES = 1000
+FILES_NAMED = 3
+OF_A_WORKER = ("pid", "run", "openclaw")
+"""The kinds that can be gone. Being there is no evidence of work."""
+
+_FORMS = "git:DIR, file:GLOB, pid:N, run:ID, openclaw:SESSION_KEY or action:NAME"
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    sight: Sight
+    evidence: Sequence[Evidence] = ()
+    """What has changed since the sight before. A first reading has none."""
+    talk: Sequence[Said] = ()
+
+
+class Unreadable(Exception):
+    """Says why, without a path. The watch is then unknown: neither alive nor gone."""
+
+
+def parse(given: str) -> str:
+    """A watch as it is stored, which means the same from any folder."""
+    kind, target = split(given.strip())
+    if kind in ("git", "file") and target:
+        path = os.path.expanduser(target)
+        if kind == "git":
+            return f"git:{os.path.abspath(path)}"
+        if os.path.isdir(path):
+            path = os.path.join(glob.escape(path), "**")
+        return f"file:{os.path.normpath(os.path.join(glob.escape(os.getcwd()), path))}"
+    if kind == "pid" and re.fullmatch(r"[1-9][0-9]{0,8}", target):
+        return f"pid:{target}"
+    if kind in ("run", "openclaw", "action") and re.fullmatch(r"\S{1,200}", target):
+        return f"{kind}:{target}"
+    raise Refusal("Not a watch", f"Write {_FORMS}.", given)
+
+
+def split(watch: str) -> tuple[str, str]:
+    kind, _, target = watch.partition(":")
+    return kind, target
+
+
+def targets(watches: Iterable[str], kind: str) -> list[str]:
+    return [target for its_kind, target in map(split, watches) if its_kind == kind]
+
+
+def seen(text: str, counts_as: list[Progress]) -> Evidence:
+    return Evidence(text, "checked", "seen", counts_as=counts_as)
+
+
+def read_process(pid: str, before: Sight) -> Reading:
+    """A pid alone proves nothing, since it may have been given to another process."""
+    try:
+        birth = is_alive(psutil.Process(int(pid))) and tree.birth(int(pid))
+    except psutil.NoSuchProcess:
+        birth = None
+    identity = f"{clock.now().boot} {birth}"
+    if not birth or before.get("gone") or before.get("identity", identity) != identity:
+        return Reading({"gone": True})
+    return Reading({"identity": identity})
+
+
+def read_files(pattern: str, before: Sight) -> Reading:
+    paths = [*islice(glob.iglob(pattern, recursive=True), MOST_FILES + 1)]
+    if len(paths) > MOST_FILES:
+        raise Unreadable(f"it matches over {MOST_FILES} files")
+    known = before.get("files", {})
+    files = {path: content.of_file(path, known.get(path)) for path in sorted(paths)}
+    changes = []
+    for path, now in files.items() if "files" in before else ():
+        was = Content(*known.get(path, content.EMPTY))
+        if now.exact != was.exact and now.substance != content.EMPTY.substance:
+            changes.append(file_changed(path, was, now, new_is_delivered=True))
+    return Reading({"files": {path: [*now] for path, now in files.items()}}, most_telling(changes))
+
+
+def file_changed(path: str, was: Content, now: Content, *, new_is_delivered: bool) -> Evidence:
+    if now.substance == was.substance:
+        return seen(f"file:{path}", ["version"])
+    is_delivered = new_is_delivered and was.substance == content.EMPTY.substance
+    return seen(f"file:{path}", ["deliverable", "file"] if is_delivered else ["file"])
+
+
+def most_telling(changes: Iterable[Evidence]) -> list[Evidence]:
+    return sorted(changes, key=lambda change: change.counts_as)[:FILES_NAMED]
