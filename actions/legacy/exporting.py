@@ -7,6 +7,7 @@ from pathlib import Path
 from actions import watchdog
 from actions.folder import RunFolder
 from actions.legacy import record, whole_file
+from actions.legacy.ledger_moving import export_ledger
 from actions.legacy.outcome import Outcome, Result
 from actions.owner_files import UnreadableFile
 from actions.refusal import Refusal
@@ -26,7 +27,7 @@ async def export_runs(store: Store, target: Path) -> list[Outcome]:
     while page := await runs.after(store.read, last, _PAGE):
         outcomes += [_export_one(store, run, target.resolve()) for run in page]
         last = page[-1].number
-    return outcomes
+    return outcomes + await export_ledger(store.read, target)
 
 
 def _export_one(store: Store, run: Run, target: Path) -> Outcome:

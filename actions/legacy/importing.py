@@ -8,7 +8,8 @@ from pathlib import Path
 from actions import clock
 from actions.folder import Masks, RunFolder
 from actions.keeper import files, transcript
-from actions.legacy import record, whole_file
+from actions.legacy import ledger_format, record, whole_file
+from actions.legacy.ledger_moving import import_ledger
 from actions.legacy.outcome import Outcome, Result
 from actions.owner_files import UnreadableFile
 from actions.refusal import Refusal
@@ -30,6 +31,9 @@ class Terms:
 async def import_runs(store: Store, path: Path, terms: Terms) -> list[Outcome]:
     outcomes, found = [], []
     for file in _record_files(path):
+        if ledger_format.is_ledger(file):
+            outcomes += await import_ledger(store, file, terms.keep)
+            continue
         try:
             found.append((file, record.read(file)))
         except UnreadableFile as error:

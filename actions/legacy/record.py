@@ -36,7 +36,7 @@ def _instant(text: object) -> float:
     return time.timestamp()
 
 
-def _usable_id(run_id: str) -> str:
+def usable_id(run_id: str) -> str:
     if not NAME.fullmatch(run_id) or run_id.isdigit():  # Digits alone mean a run's number.
         raise ValueError("use up to 64 letters, digits, dots, dashes or _, not digits alone")
     return run_id
@@ -49,7 +49,7 @@ Seconds = Annotated[float, Field(strict=True, ge=0, le=36500 * DAY)]
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
 
-    run_id: Annotated[str, AfterValidator(_usable_id)]
+    run_id: Annotated[str, AfterValidator(usable_id)]
     version: Literal[1] = 1
     state: Literal["triggered", "started", "completed", "failed"]
     command: str
@@ -80,7 +80,7 @@ class Record(BaseModel):
 def read(file: Path) -> Run:
     """The run that a file describes. It has no number until it is stored."""
     try:
-        original = json.loads(read_text(file), object_pairs_hook=_each_key_once)
+        original = json.loads(read_text(file), object_pairs_hook=each_key_once)
         json.dumps(original, allow_nan=False)
     except (ValueError, RecursionError) as error:
         raise UnreadableFile(f"{file.name} is torn or not JSON ({error}): mend it") from None
@@ -89,10 +89,14 @@ def read(file: Path) -> Run:
     try:
         return _as_run(Record.model_validate(original), original)
     except ValidationError as error:
-        fault = error.errors()[0]
-        why = fault["msg"].removeprefix("Value error, ").replace("Input", "it")
-        why = "it is missing: add it" if fault["type"] == "missing" else why
-        raise UnreadableFile(f"{file.name}: {fault['loc'][0]}: {why}") from None
+        raise UnreadableFile(f"{file.name}: {first_fault(error)}") from None
+
+
+def first_fault(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    why = fault["msg"].removeprefix("Value error, ").replace("Input", "it")
+    why = "it is missing: add it" if fault["type"] == "missing" else why
+    return ": ".join(map(str, [*fault["loc"][:1], why]))
 
 
 def of(run: Run, transcript: str) -> dict[str, Any]:
@@ -100,13 +104,13 @@ def of(run: Run, transcript: str) -> dict[str, Any]:
     ending = {
         "state": "failed" if run.state == "cancelled" else run.state,
         "failure_reason": CANCELLED if run.state == "cancelled" else run.failure_reason,
-        "completed_at": _written(run.completed_at),
+        "completed_at": written(run.completed_at),
     }
     if run.imported:
         return run.imported if run.is_open or run.cause == "imported" else run.imported | ending
     return {
         **{name: getattr(run, name) for name in (*_AS_THEY_ARE, *_AS_FREE_TEXT)},
-        **{name: _written(getattr(run, name)) for name in _TIMES},
+        **{name: written(getattr(run, name)) for name in _TIMES},
         **ending,
         "timeout_seconds": _plain(run.timeout_seconds),
         "heartbeat_interval_seconds": _plain(run.heartbeat_interval_seconds),
@@ -122,7 +126,7 @@ def are_one_run(one: Run, other: Run) -> bool:
 
 
 def _identity(run: Run) -> tuple[str, str | None, bytes]:
-    return run.run_id, _written(run.triggered_at), mask(run.command).encode(errors="replace")
+    return run.run_id, written(run.triggered_at), mask(run.command).encode(errors="replace")
 
 
 def _as_run(record: Record, original: dict[str, Any]) -> Run:
@@ -149,7 +153,7 @@ def _as_run(record: Record, original: dict[str, Any]) -> Run:
     )
 
 
-def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
         if key in found:
@@ -158,7 +162,7 @@ def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _written(at: float | None) -> str | None:
+def written(at: float | None) -> str | None:
     return None if at is None else f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
