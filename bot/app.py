@@ -10,10 +10,13 @@ from typing import Any, get_args
 from actions import clock, health, output
 from actions.catalogue import EXEC
 from actions.folder import RunFolder
+from actions.ledger.desk import Desk
 from actions.runner import Runner
 from bot.settings import Settings
+from bot.texts import nudges
 from bot.texts.times import Viewpoint
 from store.database import Store, open_store
+from store.ledger import Entry, Errand
 from store.runs import Run, Sharing
 
 log = logging.getLogger(__name__)
@@ -36,6 +39,15 @@ class App:
 
     def viewpoint(self) -> Viewpoint:
         return Viewpoint(clock.now().at, self.settings.zone)
+
+    @property
+    def desk(self) -> Desk:
+        settings = self.settings
+        gateway = settings.openclaw.gateway if settings.openclaw else None
+        return Desk(self.runner, settings.catalogue, settings.work, gateway)
+
+    def word_errand(self, errand: Errand, entry: Entry) -> str:
+        return nudges.errand(self.settings.work, self.settings.zone, errand, entry)
 
     def folder(self, run: Run) -> RunFolder:
         return RunFolder.of(self.store.folder, run.number)

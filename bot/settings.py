@@ -32,6 +32,8 @@ from actions.action import Action, keys_not_for, kind_of
 from actions.catalogue import BUILT_IN, EXEC, Catalogue
 from actions.clock import DAY, HOUR
 from actions.job import Limits
+from actions.ledger.desk import Terms, serves_the_ledger
+from actions.openclaw.gateway import Gateway
 from actions.refusal import Refusal
 from actions.steps import steps_of
 from actions.timetable import Rule
@@ -76,6 +78,28 @@ class Telegram(Table):
         return _checked_url(url).rstrip("/")
 
 
+class OpenClaw(Table):
+    url: str = "http://127.0.0.1:18789"
+    caller: str = "agent:main:main"
+    token: SecretStr | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_url(cls, url: str) -> str:
+        return _checked_url(url).rstrip("/")
+
+    @field_validator("token")
+    @classmethod
+    def _fits_a_header(cls, token: SecretStr) -> SecretStr:
+        if not re.fullmatch(r"[!-~]+", text := token.get_secret_value().strip()):
+            raise ValueError("not a token: copy gateway.auth.token from openclaw.json")
+        return SecretStr(text)
+
+    @property
+    def gateway(self) -> Gateway:
+        return Gateway(self.url, self.caller, self.token.get_secret_value() if self.token else None)
+
+
 class StatusPush(Table):
     cron: Cron | None = None
     every: Duration | None = None
@@ -105,6 +129,8 @@ class Settings(BaseSettings):
     heartbeat_url: SecretStr | None = None
     telegram: Telegram = Field(default_factory=Telegram)
     status_push: StatusPush | None = None
+    work: Terms = Field(default_factory=Terms)
+    openclaw: OpenClaw | None = None
     defaults: Action = Field(default_factory=Action)
     actions: dict[str, Action] = Field(default_factory=dict)
 
@@ -162,6 +188,13 @@ class Settings(BaseSettings):
             if strangers := set(action.operators or ()) - set(self.telegram.operators):
                 raise ValueError(f"{key}.operators: add {min(strangers)} to telegram.operators too")
             taken.add(spoken)
+        for key, named in (("on_stall", self.work.on_stall), ("on_nudge", self.work.on_nudge)):
+            if named is not None and not (
+                named in self.actions and serves_the_ledger(self.actions[named])
+            ):
+                raise ValueError(
+                    f"work.{key}: name one of your [actions] with a command and no confirm"
+                )
         return self
 
     @property
@@ -171,7 +204,8 @@ class Settings(BaseSettings):
     @property
     def secrets(self) -> list[str]:
         """runvigil's own, which no worker gets and no log shows."""
-        return [s.get_secret_value() for s in (self.telegram.token, self.heartbeat_url) if s]
+        own = (self.telegram.token, self.heartbeat_url, self.openclaw and self.openclaw.token)
+        return [secret.get_secret_value() for secret in own if secret]
 
     @property
     def limits(self) -> Limits:

@@ -31,6 +31,7 @@ _WANTED = {
     "dict_type": "write a table of keys and values",
     "model_type": "write a table of keys and values",
     "zoneinfo_str": 'write a time zone such as "Europe/Berlin"',
+    "string_pattern_mismatch": "write up to 32 characters with no brackets or bars",
     "byte_size": 'write a size such as "32 MB"',
     "byte_size_unit": 'write a size such as "32 MB"',
 }

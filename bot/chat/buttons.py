@@ -19,7 +19,7 @@ from store.offers import Offer
 CONFIRM_WITHIN = 5 * MINUTE
 
 _KEY = "key "
-_STARTS_NOTHING = {"status", "log", "transcript", "cancel"}
+_STARTS_NOTHING = {"status", "log", "transcript", "cancel", "work"}
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from actions import drill, notices, overview, questions, schedules, watchdog
 from actions.catalogue import BUILT_IN, SELF_TEST
 from actions.clock import MINUTE
 from actions.job import Job, Request, resume_key
+from actions.ledger.change import find as find_entry
 from actions.masking import mask
 from actions.refusal import Refusal
 from actions.runner import find_run
@@ -154,7 +155,14 @@ async def _check(app: App, ask: Ask) -> Reply:
         raise Refusal("Unexpected word", "check takes only --mark-failed after it.", ask.subject)
     found = await overview.check(app.store, mark_failed=ask.subject is not None)
     troubled = [*found.newly_failed, *(finding.run for finding in found.overdue)]
-    return Reply("check", {"checked": len(found.findings), "runs": [r.number for r in troubled]})
+    facts = {"checked": len(found.findings), "runs": [run.number for run in troubled]}
+    return Reply("check", facts | {"stalled": len(found.newly_stalled)})
+
+
+async def _work(app: App, ask: Ask) -> Reply:
+    if ask.subject is None:
+        return Reply("work", {"skip": ask.skip})
+    return Reply("work", {"entry": (await find_entry(app.store.read, ask.subject)).number})
 
 
 async def _log(app: App, ask: Ask) -> Reply:
@@ -258,6 +266,7 @@ COMMANDS = {
     "failure-test": Command(_failure_test, has_effect=True),
     "status": Command(_status, 1),
     "check": Command(_check, 1),
+    "work": Command(_work, 1),
     "run": Command(_run, None, has_effect=True),
     "cancel": Command(_cancel, 1, has_effect=True),
     "log": Command(_log, 1),

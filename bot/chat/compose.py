@@ -8,14 +8,17 @@ from typing import Any
 from actions import notices, output, overview, schedules, watchdog
 from actions.catalogue import SELF_TEST
 from actions.drill import Drill
+from actions.ledger import rounds
 from bot.app import App
+from bot.chat import ledger as ledger_chat
 from bot.chat.api import Place
 from bot.chat.buttons import CONFIRM_WITHIN
+from bot.texts import ledger as ledger_texts
 from bot.texts import news, pipelines, replies, status
 from bot.texts import runs as run_texts
 from bot.texts.message import Message
 from bot.texts.times import Viewpoint
-from store import outbox, runs, steps
+from store import ledger, outbox, runs, steps
 from store.outbox import Notice
 from store.runs import Run
 
@@ -146,7 +149,12 @@ async def _check(d: Draft) -> Message:
     findings = await watchdog.settle(d.app.store, await d.runs(), convict=False)
     # A run that was overdue may have come good while this answer waited.
     troubled = [finding for finding in findings if finding.effective_state == "failed"]
-    return status.check(d.facts["checked"], troubled, d.view)
+    work = ledger_texts.checked(await rounds.standings(d.app.store.read), d.facts.get("stalled", 0))
+    return status.check(d.facts["checked"], troubled, d.view, work)
+
+
+async def _help(d: Draft) -> Message:
+    return replies.usage(d.app.settings, await ledger.is_in_use(d.app.store.read))
 
 
 async def _drill(d: Draft) -> Message:
@@ -224,6 +232,8 @@ _FROM_THE_STORE: dict[str, Callable[[Draft], Awaitable[Composed]]] = {
     "drill": _drill,
     UPLOAD: _transcript,
     "which_run": _which_run,
+    "help": _help,
+    **dict.fromkeys(ledger_chat.KINDS, lambda d: ledger_chat.compose(d.app, d.notice)),
 }
 
 _FROM_FACTS: dict[str, Callable[[Draft], Composed]] = {
@@ -238,7 +248,6 @@ _FROM_FACTS: dict[str, Callable[[Draft], Composed]] = {
     "deaf": lambda d: news.deaf(**d.facts),
     "settings_broken": lambda d: news.settings_broken(**d.facts),
     "settings_changed": lambda d: news.settings_changed(d.facts),
-    "help": lambda d: replies.usage(d.app.settings),
     "note": lambda d: replies.note(**d.facts),
     "refusal": lambda d: replies.refusal(**d.facts),
     "too_old": lambda d: replies.too_old(**d.facts),

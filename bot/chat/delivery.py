@@ -10,7 +10,7 @@ from itertools import count
 from actions import clock, health, notices
 from actions.clock import HOUR
 from bot.app import App
-from bot.chat import api, buttons
+from bot.chat import api, buttons, ledger
 from bot.chat.api import Api, ApiError, Place
 from bot.chat.audience import Audience
 from bot.chat.compose import UPLOAD, Composed, NotYet, compose
@@ -96,7 +96,9 @@ class Delivery:
         return max(turn, self.setbacks.ready_at(notice, place))
 
     async def _deliver(self, notice: Notice, place: Place, pending: Sequence[Notice]) -> None:
-        backlog = [other for other in pending if self._joins_a_digest(other)]
+        backlog = [
+            other for other in pending if other.kind == notice.kind and self._joins_a_digest(other)
+        ]
         if len(backlog) > BURST and notice in backlog:
             await self._send(await self._digest(backlog[:_DIGEST_CANDIDATES], place))
         elif notice.kind == UPLOAD:
@@ -125,10 +127,16 @@ class Delivery:
                 await self._send(Parcel([notice], place, message))
 
     def _joins_a_digest(self, notice: Notice) -> bool:
-        is_new_alert = notice.kind == notices.FAILURE and notice.sent_revision == 0
+        has_digest = notice.kind == notices.FAILURE or (
+            notice.alert and notice.kind in ledger.DIGESTED
+        )
+        is_new_alert = has_digest and notice.sent_revision == 0
         return is_new_alert and notice.chat is None and not self.setbacks.is_refused(notice)
 
     async def _digest(self, backlog: Sequence[Notice], place: Place) -> Parcel:
+        if backlog[0].kind in ledger.DIGESTED:
+            message, named = await ledger.digest(self._app, backlog)
+            return Parcel(backlog[:named], place, message)
         failed = [await runs.by_number(self._store.read, notice.run or 0) for notice in backlog]
         message, named = news.digest([run for run in failed if run])
         return Parcel(backlog[:named], place, message)

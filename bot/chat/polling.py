@@ -11,7 +11,7 @@ from bot.app import App
 from bot.chat.api import Api, ApiError, Contested, Wait
 from bot.chat.pacing import backoff
 from bot.texts import replies
-from store import outbox
+from store import ledger, outbox
 from store.outbox import Notice
 
 LONG_POLL = 25
@@ -66,7 +66,8 @@ class Polling:
             self._username = await self._api.username()
             self._bot, self._offset, self._menu = bot, None, {}
             log.info("Listening as @%s", self._username)
-        if (menu := replies.menu(self._app.settings)) != self._menu:
+        menu = replies.menu(self._app.settings, await ledger.is_in_use(self._app.store.read))
+        if menu != self._menu:
             with suppress(ApiError):  # Commands work without a menu; the next poll tries again.
                 await self._api.set_menu(menu)
                 self._menu = menu

@@ -7,20 +7,22 @@ from typing import Annotated
 
 import typer
 
-from actions import drill, overview, watchdog
+from actions import drill, health, overview, watchdog
 from actions.catalogue import SELF_TEST
 from actions.job import Request
+from actions.ledger import rounds
 from actions.output import Follower, readable
 from actions.refusal import Refusal
 from actions.runner import find_run
 from actions.watchdog import Finding
 from bot.app import App
-from bot.cli import records, waiting
+from bot.cli import records, waiting, work_records
 from bot.cli.verb import Json, with_app
+from bot.texts import ledger as ledger_texts
 from bot.texts import pipelines, runs, status
 from bot.texts.message import message
 from bot.texts.times import rfc3339
-from store import audit, steps
+from store import audit, ledger, steps
 
 verbs = typer.Typer()
 
@@ -68,6 +70,8 @@ async def show_status(
     Example: `runvigil status --id backup-41`
     """
     asked = await find_run(app.store.read, run_id) if run_id is not None else None
+    if not asked:
+        await _read_watches(app)
     seen = await overview.overview(app.store, app.settings.schedules, 0 if open_only else limit)
     findings = [*seen.open, *map(Finding, seen.recent)]
     if asked:
@@ -76,14 +80,20 @@ async def show_status(
     faults = status.faults(seen.faults, view)
     if as_json:
         report = records.report(app, "status", 0, findings, seen.newly_failed)
-        records.show(report | {"faults": [fault.text for fault in faults]})
+        work = await work_records.sessions(app, [] if asked else seen.work)
+        records.show(report | {"faults": [fault.text for fault in faults], "sessions": work})
         return 0
     if asked:
         plan = await steps.with_children(app.store.read, asked.number)
         shown = pipelines.with_steps(runs.record(findings[0], view), findings[0].run, plan)
     else:
         entries = (runs.entry(finding, view) for finding in findings)
-        shown = message(status.summary(seen), *entries, status.next_due(seen.upcoming, view))
+        shown = message(
+            status.summary(seen),
+            ledger_texts.summary(seen.work),
+            *entries,
+            status.next_due(seen.upcoming, view),
+        )
     warnings = [status.UNSERVED] if app.is_unserved else faults
     print(shown.with_lines(status.paused(seen.upcoming), *warnings).text)
     return 0
@@ -102,18 +112,25 @@ async def check(
     Example: `runvigil check --mark-failed`
     """
     only = await find_run(app.store.read, run_id) if run_id is not None else None
+    if not only:
+        await _read_watches(app)
     found = await overview.check(app.store, mark_failed=mark_failed, only=only)
     if mark_failed:
         await overview.stop_all_remains(app.store)
     exit_code = int(found.found_failure)
+    stalls = [work_records.alert(app, entry) for entry in found.newly_stalled]
     if as_json:
-        records.show(records.report(app, "check", exit_code, found.findings, found.newly_failed))
+        report = records.report(app, "check", exit_code, found.findings, found.newly_failed, stalls)
+        records.show(report | {"sessions": await work_records.sessions(app, found.work)})
         return exit_code
     counts = len(found.findings), len(found.newly_failed), len(found.overdue)
     overdue = (runs.entry(finding, app.viewpoint()) for finding in found.overdue)
-    print(message(status.check_summary(*counts), *overdue).text)
+    work = ledger_texts.checked(found.work, len(stalls))
+    print(message(status.check_summary(*counts), *overdue, work).text)
     for run in found.newly_failed:
         print(f"\n{records.alert(app, run) or runs.headline(run).text}")
+    for alert in stalls:
+        print(f"\n{alert}")
     return exit_code
 
 
@@ -151,6 +168,11 @@ async def show_audit(app: App, limit: Limit = 100, as_json: Json = False) -> int
     if not entries:
         print("Nothing has been asked yet.")
     return 0
+
+
+async def _read_watches(app: App) -> None:
+    if not health.is_served(app.store.folder):
+        await rounds.refresh(app.desk, await ledger.still_open(app.store.read))
 
 
 verbs.command("self-test")(with_app(self_test))

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from actions.refusal import Refusal
-from bot.cli import answering, looking, moving, running, serving, setup
+from bot.cli import answering, looking, moving, running, serving, setup, work, work_supervision
 from bot.settings_file import SettingsError
 from store.errors import StoreError
 
@@ -24,6 +24,8 @@ cli = typer.Typer(
 )
 for group in (serving, looking, running, answering, setup, moving):
     cli.add_typer(group.verbs)
+work.verbs.add_typer(work_supervision.verbs)
+cli.add_typer(work.verbs, name="work", rich_help_panel="Work that runs elsewhere")
 
 
 def _show_version(asked: bool) -> None:

@@ -57,14 +57,20 @@ def record(app: App, finding: Finding) -> dict[str, object]:
 
 
 def report(
-    app: App, action: str, exit_code: int, findings: Sequence[Finding], newly_failed: Sequence[Run]
+    app: App,
+    action: str,
+    exit_code: int,
+    findings: Sequence[Finding],
+    newly_failed: Sequence[Run],
+    stall_alerts: Sequence[str] = (),
 ) -> dict[str, object]:
     return {
         "action": action,
         "exit_code": exit_code,
         "records_checked": len(findings),
         "newly_failed": len(newly_failed),
-        "alerts": [text for run in newly_failed if (text := alert(app, run))],
+        "newly_stalled": len(stall_alerts),
+        "alerts": [*(text for run in newly_failed if (text := alert(app, run))), *stall_alerts],
         "records": [record(app, finding) for finding in findings],
     }
 

@@ -20,6 +20,7 @@ from bot.chat.intake import Intake
 from bot.chat.polling import Polling
 from bot.service import logs
 from bot.service.deadman import Deadman, Systemd
+from bot.service.ledger import Patrol
 from bot.service.loop import Loop
 from bot.service.reload import Reload
 from bot.service.watch import IDLE_TICK, Watch
@@ -43,11 +44,14 @@ class Service:
         self._watch = Watch(app)
         self._reload = Reload(app, self._adopt)
         self._has_told_of_the_store = False
+        patrol = Patrol(app, lambda: self._loops["errands"].wake())
         steps = {
             "polling": self._polling.step,
             "delivery": self._delivery.step,
             "judging": self._judge,
             "schedules": self._keep_schedules,
+            "ledger": patrol.step,
+            "errands": patrol.run_errands,
             "reload": self._reload.step,
             "upkeep": self._prune,
             "store alarm": self._tell_of_the_store,

@@ -28,6 +28,7 @@ MENU = {
     "log": "a run's last output",
     "cancel": "stop a run",
     "check": "examine open runs",
+    "work": "the work ledger",
     "self_test": "prove that a run works",
     "failure_test": "prove that alerts work",
     "pause": "hold a schedule",
@@ -51,16 +52,17 @@ _REMARKS = {
 _PAGE = 12
 
 
-def menu(settings: Settings) -> dict[str, str]:
-    """Only what these settings give a use for."""
-    hidden = () if settings.schedules else ("pause", "unpause")
+def menu(settings: Settings, has_ledger: bool = False) -> dict[str, str]:
+    """Only what this owner has a use for."""
+    hidden = [] if settings.schedules else ["pause", "unpause"]
+    hidden += [] if has_ledger else ["work"]
     return {command: what for command, what in MENU.items() if command not in hidden}
 
 
-def usage(settings: Settings) -> Message:
+def usage(settings: Settings, has_ledger: bool = False) -> Message:
     return message(
         line("I start your registered actions and report on them with evidence."),
-        *(line(f"/{command} – {what}") for command, what in menu(settings).items()),
+        *(line(f"/{command} – {what}") for command, what in menu(settings, has_ledger).items()),
     )
 
 

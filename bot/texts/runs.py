@@ -130,7 +130,8 @@ def buttons(run: Run) -> list[Button]:
     log = Button("Log", ("log", str(run.number)))
     if run.is_open:
         return [*driven.answer_buttons(run), log, Button("Stop", ("cancel", str(run.number)))]
-    if run.state == "completed" or run.action == EXEC or run.imported or run.parent:
+    is_part_of_more = run.parent or run.origin == "ledger"
+    if run.state == "completed" or run.action == EXEC or run.imported or is_part_of_more:
         return [log]
     resume = [Button("Resume", ("resume", str(run.number)), once=True)] * run.can_be_resumed
     return [log, *resume, Button("Retry", ("run", run.action, *run.choices), once=True)]

@@ -7,7 +7,7 @@ from actions.health import Fault
 from actions.overview import COUNTED, Overview
 from actions.schedules import Upcoming
 from actions.watchdog import Finding
-from bot.texts import runs
+from bot.texts import ledger, runs
 from bot.texts.message import (
     Button,
     Line,
@@ -34,7 +34,7 @@ def overview(seen: Overview, view: Viewpoint, skip: int = 0) -> Message:
     findings = sorted(seen.open, key=lambda finding: finding.suspicion is None)
     findings += [Finding(run) for run in ended.values() if not run.is_open]
     findings = findings[skip:]
-    above = [summary(seen), *faults(seen.faults, view)[:1]]
+    above = [summary(seen), ledger.summary(seen.work), *faults(seen.faults, view)[:1]]
     below = [next_due(seen.upcoming, view), paused(seen.upcoming)]
     entries = [runs.entry(finding, view) for finding in findings[:_PAGE]]
     shown = how_many_fit([*above, *below], entries)
@@ -46,7 +46,7 @@ def overview(seen: Overview, view: Viewpoint, skip: int = 0) -> Message:
         *entries[:shown],
         and_more(left),
         *below,
-        buttons=[*map(runs.status_button, wanted), more],
+        buttons=[*map(runs.status_button, wanted), more, ledger.LIST if seen.work else None],
     )
 
 
@@ -94,14 +94,17 @@ def check_summary(checked: int, failed: int, overdue: int) -> Line:
     return line(f"{icon} {text}", f" · {overdue} overdue" if overdue else None)
 
 
-def check(checked: int, troubled: Sequence[Finding], view: Viewpoint) -> Message:
+def check(
+    checked: int, troubled: Sequence[Finding], view: Viewpoint, work: Line | None = None
+) -> Message:
     overdue = sum(finding.suspicion is not None for finding in troubled)
     head = check_summary(checked, len(troubled) - overdue, overdue)
     entries = [runs.entry(finding, view) for finding in troubled]
-    shown = how_many_fit([head], entries)
+    shown = how_many_fit([head, work], entries)
     left = len(entries) - shown
     return message(
         head,
+        work,
         *entries[:shown],
         and_more(left),
         buttons=[

@@ -79,7 +79,7 @@ def _loose_modes(settings: Settings, file: Path) -> Iterator[Diagnosis]:
 
 def _holds_the_token(file: Path) -> bool:
     content = tomllib.loads(owner_files.read_text(file)) if file.is_file() else {}
-    return "token" in content.get("telegram", {})
+    return any("token" in content.get(table, {}) for table in ("telegram", "openclaw"))
 
 
 def _is_open_to_others(path: Path) -> bool:

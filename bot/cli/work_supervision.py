@@ -1,0 +1,94 @@
+"""The `work` verbs that supervise: supervise, look and promise."""
+
+from typing import Annotated, get_args
+
+import typer
+
+from actions.clock import MINUTE
+from actions.ledger import asks, book, errands, rounds
+from actions.ledger.change import find
+from actions.ledger.talk import Pledge
+from bot.app import App
+from bot.cli import records
+from bot.cli.verb import Json, duration_option, with_app
+from bot.cli.work import Id, required, show, text_option
+from bot.texts import nudges
+from store import ledger
+from store.ledger import Mode, Progress
+
+EVERY = 10 * MINUTE
+
+verbs = typer.Typer()
+
+
+async def supervise(
+    app: App,
+    entry_id: Annotated[str | None, typer.Argument(metavar="ID", help="The ledger entry.")] = None,
+    more_progress: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="KIND")] = None,
+    mode: Annotated[str | None, text_option("When to check.", "every|eta|hybrid")] = None,
+    progress: Annotated[
+        list[str] | None, text_option(f"What counts: {', '.join(get_args(Progress))}.", "KIND…")
+    ] = None,
+    escalate_after: Annotated[
+        int | None, typer.Option(min=1, max=1000, metavar="N", help="Stagnant checks to bear.")
+    ] = None,
+    every: Annotated[float | None, duration_option("Between checks: 10m by default.")] = None,
+    nudge: Annotated[str | None, text_option("The action that gets nudges.", "ACTION")] = None,
+    stop: Annotated[bool, typer.Option("--stop", help="End the supervision.")] = False,
+    as_json: Json = False,
+) -> int:
+    """Have the service check an entry for progress, nudge its agent, and tell you if that fails.
+
+    Example: `runvigil work supervise docs --mode hybrid --progress file --escalate-after 3`
+    """
+    if stop:
+        [target] = required({"the target (ID)": entry_id})
+        return await show(app, await book.stop_supervising(app.desk, target), as_json)
+    words = " ".join([*progress, *(more_progress or ())] if progress else ()).replace(",", " ")
+    target, when, _, threshold = required(
+        {
+            "the target (ID)": entry_id,
+            "the mode (--mode)": mode,
+            "what counts as progress (--progress)": words,
+            "the threshold (--escalate-after)": escalate_after,
+        }
+    )
+    kinds = [asks.one_of(word, get_args(Progress), "kind of progress") for word in words.split()]
+    when = asks.one_of(when, get_args(Mode), "mode")
+    entry = await book.supervise(app.desk, target, when, kinds, threshold, every or EVERY, nudge)
+    return await show(app, entry, as_json)
+
+
+async def look(app: App, entry_id: Id, as_json: Json = False) -> int:
+    """Make one check now. It counts, and nudges, like one of the service's."""
+    found = await rounds.look(app.desk, entry_id)
+    entry, settings = await find(app.store.read, entry_id), app.settings
+    own = [
+        errand for errand in await ledger.errands(app.store.read) if errand.entry == entry.number
+    ]
+    await errands.run(app.desk, app.word_errand, own)
+    line = nudges.nudge(entry.id, found.at, found.code, found.finding, settings.work, settings.zone)
+    if as_json:
+        records.show({"code": found.code, "line": line, "evidence": found.evidence})
+    else:
+        print(line, *found.evidence, sep="\n")
+    return 0
+
+
+async def promise(
+    app: App,
+    entry_id: Id,
+    goal: Annotated[str | None, text_option("The next step.")] = None,
+    deliverable: Annotated[str | None, text_option("What will show that it is done.")] = None,
+    eta: Annotated[float | None, duration_option("10m by default, and 20m at most.")] = None,
+    reason: Annotated[str | None, text_option("Why it takes longer than the default.")] = None,
+    as_json: Json = False,
+) -> int:
+    """Promise a deliverable. There are no nudges until it is due."""
+    goal, deliverable = required({"--goal": goal, "--deliverable": deliverable})
+    entry = await book.promise(app.desk, entry_id, Pledge(goal, deliverable, eta, reason))
+    return await show(app, entry, as_json)
+
+
+for _verb in (supervise, look, promise):
+    verbs.command(_verb.__name__, rich_help_panel="Supervision")(with_app(_verb))

@@ -1,0 +1,34 @@
+"""The service's care of the ledger. Its loops are its own, so it can delay no run's alert."""
+
+from collections.abc import Callable
+
+from actions import clock
+from actions.ledger import errands, rounds, supervision
+from actions.ledger.lookout import Lookout
+from bot.app import App
+from store import ledger
+
+ROUND_EVERY = 3.0
+SHORTEST_REST = 0.25
+
+
+class Patrol:
+    def __init__(self, app: App, wake_errands: Callable[[], None]) -> None:
+        self._app = app
+        self._wake_errands = wake_errands
+        self._lookout = Lookout()
+
+    async def step(self) -> float:
+        began = clock.now().at
+        entries = await rounds.patrol(self._app.desk, self._lookout)
+        if await ledger.errands(self._app.store.read):
+            self._wake_errands()
+        due = [began + ROUND_EVERY, *map(supervision.next_check_at, entries)]
+        due += [entry.checkpoint_at for entry in entries if entry.state in ("planned", "active")]
+        return min(max(min(due) - clock.now().at, SHORTEST_REST), ROUND_EVERY)
+
+    async def run_errands(self) -> float:
+        waiting = await ledger.errands(self._app.store.read)
+        await errands.run(self._app.desk, self._app.word_errand, waiting)
+        # Those left wait for a busy action, and each should follow the last promptly.
+        return SHORTEST_REST if waiting else clock.HOUR

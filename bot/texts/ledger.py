@@ -1,0 +1,255 @@
+"""The ledger as the operator sees it: lists, one entry, a stall, and how supervision came out."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from actions.clock import worded
+from actions.ledger.judge import Standing
+from actions.ledger.outcome import Outcome
+from actions.ledger.watches import split
+from bot.texts.message import (
+    ROOM,
+    Button,
+    Line,
+    Message,
+    Span,
+    and_more,
+    code,
+    counted,
+    dotted,
+    how_many_fit,
+    inert,
+    joined,
+    line,
+    message,
+    units,
+)
+from bot.texts.times import Viewpoint
+from store.ledger import Entry, Evidence, Stall, Supervision
+
+ICONS = {
+    "planned": "🗓",
+    "active": "▶️",
+    "stalled": "⚠️",
+    "failed": "❌",
+    "completed": "✅",
+    "cancelled": "⏹",
+}
+
+LIST = Button("Work", ("work",))
+
+_MISSING = {
+    "git": "commit or diff",
+    "file": "changed file",
+    "run": "completed run",
+    "action": "change online",
+}
+_WORKERS = {"pid": "process", "run": "run", "openclaw": "session"}
+_RESULTS = {"success": "✅", "failure": "❌", "partial success": "🟡", "no change": "⚪️"}
+_PAGE = 8
+
+
+def name(entry: Entry) -> Span:
+    return inert(entry.id, 64)
+
+
+def status_reason(standing: Standing, view: Viewpoint) -> str:
+    entry = standing.entry
+    if standing.stall:
+        return _why_stalled(entry, standing.stall, entry.checkpoint_at, view)
+    if not entry.is_open:
+        return entry.state
+    return "; ".join([f"checkpoint {view.minute(entry.checkpoint_at)}", *_unknowns(entry)[:1]])
+
+
+def entry_line(standing: Standing, view: Viewpoint) -> Line:
+    entry, state = standing.entry, standing.effective_state
+    start = line(f"{ICONS[state]} ", name(entry), f" {state}")
+    reason = status_reason(standing, view) if entry.is_open else view.minute(entry.updated_at)
+    last_check = entry.supervision.code if entry.supervision else None
+    return dotted(start, inert(reason, 70), last_check) or start
+
+
+def supervised(supervision: Supervision) -> str:
+    count = f"{supervision.stagnant} of {supervision.escalate_after} stagnant"
+    return f"{supervision.mode}, {supervision.code or 'no check yet'}, {count}"
+
+
+def summary(still_open: Sequence[Standing]) -> Line | None:
+    """One line for the status of runs, and none for an owner who keeps no ledger."""
+    if not still_open:
+        return None
+    stalled = [standing.entry.id for standing in still_open if standing.stall]
+    counts = [
+        f"{count} {state}"
+        for state in ("active", "planned", "stalled")
+        if (count := sum(standing.effective_state == state for standing in still_open))
+    ]
+    named = line(": ", inert(", ".join(stalled), 70)) if stalled else None
+    return line("⚠️ " if stalled else None, "work: ", " · ".join(counts), named)
+
+
+def checked(still_open: Sequence[Standing], newly_stalled: int) -> Line | None:
+    counts = summary(still_open)
+    return counts and dotted(counts, f"{newly_stalled} newly stalled")
+
+
+def listing(standings: Sequence[Standing], view: Viewpoint, skip: int = 0) -> Message:
+    head = summary([s for s in standings if s.entry.is_open]) or line(
+        "The ledger has no open work."
+    )
+    rest = standings[skip:]
+    entries = [entry_line(standing, view) for standing in rest[:_PAGE]]
+    shown = how_many_fit([head], entries)
+    left = len(rest) - shown
+    more = Button("More", ("more", str(skip + shown), "work")) if left > 0 else None
+    buttons = [_button(s.entry, s.entry.id) for s in rest[:shown] if s.entry.is_open]
+    return message(head, *entries[:shown], and_more(left), buttons=[*buttons, more])
+
+
+def record(standing: Standing, found: Outcome, view: Viewpoint, quotes: bool) -> Message:
+    entry, state = standing.entry, standing.effective_state
+    reason = line(": ", inert(status_reason(standing, view), 160)) if entry.is_open else None
+    supervision, promise = entry.supervision, entry.promise
+    return message(
+        line(f"{ICONS[state]} ", name(entry), f" {state}", reason),
+        _task(entry),
+        dotted(inert(entry.session_ref, 50), f"updated {view.ago(entry.updated_at)}", worth=40),
+        line(f"supervised: {supervised(supervision)}", worth=85) if supervision else None,
+        line(f"promise due {view.minute(promise.due_at)}", worth=80) if promise else None,
+        *_evidence(found),
+        *(line(_blocker(piece, quotes), worth=70) for piece in found.blockers[:2]),
+        _recovery(entry) if standing.stall else None,
+    )
+
+
+def stalled(entry: Entry, stall: Stall, checkpoint_at: float, view: Viewpoint) -> Message:
+    why = _why_stalled(entry, stall, checkpoint_at, view)
+    return message(
+        line("⚠️ ", name(entry), " stalled: ", inert(why, 170)),
+        _task(entry),
+        line("expected: ", inert(entry.liveness_method, 80), worth=60),
+        *(line(inert(unknown, 100), worth=70) for unknown in _unknowns(entry)[:1]),
+        _recovery(entry),
+        None if entry.state == "stalled" else line(f"It is now {entry.state}."),
+        buttons=[_button(entry, "Details")],
+    )
+
+
+def digest(entries: Sequence[Entry], what: str) -> tuple[Message, int]:
+    """Name as many of the entries as one message holds, and return how many that is."""
+
+    def naming(count: int) -> Message:
+        return message(
+            line(f"⚠️ {count} in the ledger {what}"),
+            line(*joined(", ", [name(entry) for entry in entries[:count]])),
+            buttons=[LIST],
+        )
+
+    count = 1
+    while count < len(entries) and units(naming(count + 1).text) <= ROOM:
+        count += 1
+    return naming(count), count
+
+
+def escalated(entry: Entry, found: Outcome, checks: int, quotes: bool) -> Message:
+    risk = line(f"no progress in {counted(checks, 'check')} in a row (E4)")
+    return _report(entry, found, "🚨", [risk], quotes, _recovery(entry))
+
+
+def ended(entry: Entry, found: Outcome, quotes: bool) -> Message:
+    risks = []
+    if not any(piece.standing == "checked" for piece in found.evidence):
+        risks.append(line("no evidence could be checked"))
+    if entry.is_open:
+        step = line("next: none. It is no longer supervised, and its checkpoint holds")
+    elif entry.state == "failed" or found.blockers:
+        step = _recovery(entry)
+    else:
+        step = line("next: review the evidence" if found.evidence else "next: none")
+    said = _report(entry, found, _RESULTS[found.result], risks, quotes, step)
+    return replace(said, buttons=[])
+
+
+def pathless(text: str) -> str:
+    kind, target = split(text)
+    is_a_path = kind in ("file", "git") and os.path.isabs(target)
+    return f"{kind}:{os.path.basename(target)}" if is_a_path else text
+
+
+def _report(
+    entry: Entry, found: Outcome, icon: str, risks: list[Line], quotes: bool, step: Line
+) -> Message:
+    risks = [
+        *risks,
+        *(_blocker(piece, quotes) for piece in found.blockers),
+        *(line(inert(unknown, 70)) for unknown in _unknowns(entry)),
+    ]
+    return message(
+        line(
+            f"{icon} task: ",
+            name(entry),
+            " · ",
+            inert(entry.cycle, 40),
+            " · ",
+            inert(entry.target, 40),
+        ),
+        line(f"result: {found.result}"),
+        *_evidence(found),
+        *(line("risk: ", risk, worth=90 - 15 * place) for place, risk in enumerate(risks[:2])),
+        step,
+        buttons=[_button(entry, "Details")],
+    )
+
+
+def _why_stalled(entry: Entry, stall: Stall, checkpoint_at: float, view: Viewpoint) -> str:
+    if stall.watch:
+        kind, target = split(stall.watch)
+        what = "has ended without completing" if kind == "run" else "cannot be found"
+        return f"its {_WORKERS[kind]} {target} {what}"
+    if stall.cause == "reported":
+        return "reported as stalled, with no checked evidence since"
+    kinds = {split(watch)[0] for watch in entry.watches}
+    missing = " or ".join(text for kind, text in _MISSING.items() if kind in kinds)
+    waited = f"{view.minute(checkpoint_at)} (every {worded(entry.interval)})"
+    return f"no {missing or 'checked evidence'} by its checkpoint, {waited}"
+
+
+def _unknowns(entry: Entry) -> list[str]:
+    return [
+        f"{pathless(watch)} is unknown: {sight['unknown']}"
+        for watch, sight in entry.watches.items()
+        if "unknown" in sight
+    ]
+
+
+def _task(entry: Entry) -> Line | None:
+    return dotted(inert(entry.cycle, 50), inert(entry.role, 20), inert(entry.target, 50), worth=65)
+
+
+def _evidence(found: Outcome) -> list[Line]:
+    return [
+        line(
+            "evidence: ",
+            code(pathless(piece.text), 60),
+            " (unverified)" if piece.standing == "unverified" else None,
+            worth=80 - 15 * place,
+        )
+        for place, piece in enumerate(found.evidence[:3])
+    ]
+
+
+def _blocker(piece: Evidence, quotes: bool) -> Line:
+    """What an agent says in its session is output, and stays here unless output is shared."""
+    if piece.source == "said" and not quotes:
+        return line("a blocker, shown by ", code("runvigil work status"))
+    return line(code(piece.text, 80))
+
+
+def _recovery(entry: Entry) -> Line:
+    return line("next: ", inert(entry.recovery_plan, 160))
+
+
+def _button(entry: Entry, label: str) -> Button:
+    return Button(label, ("work", str(entry.number)))

@@ -1,0 +1,84 @@
+"""What goes to an agent, or out in public. It holds our own words, an id and a time: no more."""
+
+from datetime import datetime, tzinfo
+
+from actions.ledger.desk import Language, Terms
+from actions.ledger.supervision import ESCALATION, Finding
+from bot.texts.times import rfc3339
+from store.ledger import Entry, Errand
+
+_FINDINGS: dict[Finding, dict[Language, tuple[str, str]]] = {
+    "promised": {
+        "en": ("a promise is not yet due", "carry on"),
+        "zh": ("承诺尚未到期", "继续"),
+    },
+    "progress": {
+        "en": ("new evidence", "carry on"),
+        "zh": ("有新证据", "继续"),
+    },
+    "version": {
+        "en": ("only a version number or whitespace changed, which counts here", "carry on"),
+        "zh": ("仅版本号或空白有变化，本任务计为进展", "继续"),
+    },
+    "cosmetic": {
+        "en": ("only a version number or whitespace changed", "make a change of substance"),
+        "zh": ("仅版本号或空白有变化", "请做出实质改动"),
+    },
+    "uncounted": {
+        "en": ("what changed does not count as progress here", "deliver what was asked for"),
+        "zh": ("现有变化不计为进展", "请交付约定的成果"),
+    },
+    "blocked": {
+        "en": ("blockers are noted, and there is no progress", "clear them or work round them"),
+        "zh": ("已记录阻塞，但没有进展", "请排除或绕过阻塞"),
+    },
+    "talk": {
+        "en": ("words without evidence", "deliver, or give a concrete blocker and a next check"),
+        "zh": ("只有说法，没有证据", "请交付，或给出具体阻塞和下次检查时间"),
+    },
+    "late": {
+        "en": (
+            "the promise is due and not delivered",
+            "bring the result with evidence, or blockers",
+        ),
+        "zh": ("承诺已到期但未交付", "请给出带证据的结果，或列出阻塞"),
+    },
+    "unseen": {
+        "en": (
+            "no new evidence, and a watch cannot be read",
+            "hand in evidence, or name a blocker",
+        ),
+        "zh": ("没有新证据，且有监测项无法读取", "请提交证据，或说明阻塞"),
+    },
+    "nothing": {
+        "en": ("no new evidence", "deliver the next step, or name a blocker"),
+        "zh": ("没有新证据", "请交付下一步成果，或说明阻塞"),
+    },
+}
+_DEMAND: dict[Language, str] = {
+    "en": "the next reply must bring evidence, or a list under BLOCKERS:",
+    "zh": "下一条回复必须给出证据，或在“阻塞：”后列出清单",
+}
+_CAUSES = {
+    "checkpoint": "Its checkpoint passed with no checked evidence of progress.",
+    "gone": "Its session or process can no longer be found.",
+    "reported": "It was reported as stalled.",
+}
+
+
+def nudge(entry_id: str, at: float, code: str, finding: Finding, terms: Terms, zone: tzinfo) -> str:
+    found, step = _FINDINGS[finding][terms.language]
+    step = _DEMAND[terms.language] if code == ESCALATION else step
+    time = datetime.fromtimestamp(at, zone)
+    return f"[{terms.tag}] {time:%H:%M} | {code} | {entry_id}: {found} | {step}"
+
+
+def errand(terms: Terms, zone: tzinfo, errand: Errand, entry: Entry) -> str:
+    facts = errand.facts
+    if errand.kind == "nudge":
+        return nudge(entry.id, errand.at, facts["code"], facts["finding"], terms, zone)
+    return (
+        f"Work `{entry.id}` ({entry.role}) stalled at {rfc3339(int(errand.at))}.\n"
+        f"{_CAUSES[facts['cause']]}\n"
+        "It does not count as active until it shows new evidence, is restarted or is taken over."
+    )
