@@ -1,0 +1,62 @@
+"""Times the service's round over 200 supervised entries, each watching a folder of five files.
+
+Run it from the checkout: .venv/bin/python benchmarks/ledger_round.py
+"""
+
+import asyncio
+import statistics
+import tempfile
+import time
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+from actions import clock
+from actions.ledger import book, rounds
+from actions.ledger.asks import Checkpoint, Opening
+from actions.ledger.desk import Desk
+from actions.ledger.lookout import Lookout
+from bot import settings_file
+from bot.app import open_app
+
+ENTRIES = 200
+FILES = 5
+REPEATS = 11
+TEXT = "Line 1 of a report that an agent is writing.\n" * 100
+
+
+async def measure(desk: Desk, home: Path, *, every: float, writes: bool) -> str:
+    folders = [home / f"agent-{number}" for number in range(ENTRIES)]
+    for folder in folders:
+        await book.supervise(desk, folder.name, "every", ["file"], 1000, every)
+    times = []
+    with closing(Lookout()) as lookout:
+        for repeat in range(REPEATS):
+            for folder in folders if writes else ():
+                (folder / "0.md").write_text(f"{TEXT}Finding {repeat}.\n")
+            await asyncio.sleep(0.02)
+            began = time.perf_counter()
+            entries = await rounds.patrol(desk, lookout)
+            times.append(time.perf_counter() - began)
+    codes = Counter(entry.supervision.code for entry in entries if entry.supervision)
+    return f"median {statistics.median(times):.2f} s, slowest {max(times):.2f} s, {dict(codes)}"
+
+
+async def main(home: Path) -> None:
+    (settings := home / "runvigil.toml").write_text('state_dir = "state"\n')
+    async with open_app(settings_file.load(settings)) as app:
+        for number in range(ENTRIES):
+            (folder := home / f"agent-{number}").mkdir()
+            for file in range(FILES):
+                (folder / f"{file}.md").write_text(TEXT)
+            due = Checkpoint(clock.now().at + 3600, 3600)
+            labels = ("Benchmark", "Testing", "a report", "none", due, "files", "none")
+            await book.start(app.desk, Opening(*labels, folder.name, watches=[f"file:{folder}"]))
+        print("no check due:", await measure(app.desk, home, every=3600, writes=False))
+        print("all checked, no change:", await measure(app.desk, home, every=0.01, writes=False))
+        print("all checked, all changed:", await measure(app.desk, home, every=0.01, writes=True))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(main(Path(scratch)))
