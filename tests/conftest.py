@@ -7,6 +7,8 @@ from bot import settings_file
 from bot.app import open_app
 from store.database import open_store
 from tests.rig.bot_api import BotApi
+from tests.rig.gateway import Gateway
+from tests.rig.ledger import Repository, Work
 from tests.rig.machine import Machine
 
 settings.register_profile(
@@ -54,3 +56,22 @@ async def app(machine, monkeypatch):
     async with open_app(settings_file.load(machine.file)) as app:
         yield app
         app.runner.keepers.reap()
+
+
+@pytest.fixture
+def work(app, machine, monkeypatch):
+    monkeypatch.chdir(machine.home)
+    return Work(app, monkeypatch)
+
+
+@pytest.fixture
+def repository(machine):
+    return Repository(machine.home / "site")
+
+
+@pytest.fixture
+def gateway(machine):
+    gateway = Gateway()
+    machine.configure(gateway.settings)
+    yield gateway
+    gateway.close()

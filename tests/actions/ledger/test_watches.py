@@ -1,0 +1,165 @@
+import os
+import subprocess
+import threading
+from contextlib import closing
+
+import pytest
+
+from actions.ledger import content, rounds, watches, worktree
+from actions.ledger.lookout import Lookout
+from store import ledger
+from tests.rig.gateway import SESSION
+from tests.rig.machine import until
+from tests.rig.running import ended, start
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_cosmetic"),
+    [
+        ('version = "1.2"', 'version = "1.3"', True),
+        ("Release v1.9.0", "Release v2.0.0-rc1", True),
+        ("1.0.9\n", "1.0.10\n", True),
+        ("版本：3", "版本：4", True),
+        ("a = 1\n", "\ufeffa  =  1\r\n\r\n", True),
+        ("timeout = 0.5", "timeout = 0.7", False),
+        ("host 10.0.0.1", "host 10.0.0.2", False),
+        ("retries = 3", "retries = 4", False),
+        ("v1.0 draft", "v1.1 final", False),
+    ],
+)
+def test_only_versions_and_whitespace_are_cosmetic(before, after, is_cosmetic):
+    one, other = content.of_bytes(before.encode()), content.of_bytes(after.encode())
+    assert one.exact != other.exact
+    assert (one.substance == other.substance) == is_cosmetic
+
+
+def changes_of(read, target):
+    sight = read(target, {}).sight
+
+    def changes():
+        nonlocal sight
+        reading = read(target, sight)
+        sight = reading.sight
+        return [" ".join(piece.counts_as) for piece in reading.evidence]
+
+    return changes
+
+
+def test_a_worktree_tells_commits_from_edits_and_both_from_cosmetics(repository):
+    changes = changes_of(worktree.read, str(repository.path))
+    repository.write("app.py", 'version = "1.0.1"\nprint( "hello" )\n')
+    assert (changes(), changes()) == (["version"], [])
+    repository.git("commit", "-qam", "bump")
+    assert changes() == ["version"]
+    repository.git("commit", "-qm", "nothing", "--allow-empty")
+    assert changes() == ["version"]
+    repository.write("-new é*.py", "x = 1\n")
+    assert changes() == ["file"]
+    repository.git("add", "-A")
+    assert changes() == []
+    repository.git("commit", "-qm", "work")
+    assert changes() == ["deliverable file"]
+    repository.git("reset", "-q", "--hard", "HEAD^")
+    assert changes() == []
+    (repository.path / "app.py").unlink()
+    assert changes() == ["file"]
+
+
+def test_a_file_counts_for_its_content_and_not_for_being_touched(tmp_path):
+    (folder := tmp_path / "out [1]").mkdir()
+    os.mkfifo(folder / "pipe")
+    changes = changes_of(watches.read_files, watches.split(watches.parse(f"file:{folder}"))[1])
+    (report := folder / "report.md").touch()
+    assert changes() == []
+    report.write_text("One.")
+    assert changes() == ["deliverable file"]
+    os.utime(report, (1, 1))
+    assert changes() == []
+    report.write_text("One. Two.")
+    assert changes() == ["file"]
+    report.unlink()
+    assert changes() == []
+
+
+async def test_a_busy_file_keeps_its_entry_alive_and_the_history_short(work, machine):
+    await work.start("file:notes.md")
+    for count in range(5):
+        work.wait(500)
+        (machine.home / "notes.md").write_text("word " * (count + 1))
+        assert (await work.patrol()).state == "active"
+    assert len(await work.notes()) == 2
+
+
+async def test_a_live_process_is_no_evidence_and_a_dead_one_stalls_once(work, machine):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+        due = (await work.start(f"pid:{process.pid}")).checkpoint_at
+        entry = await work.patrol()
+        assert (entry.state, entry.checkpoint_at) == ("active", due)
+    assert (await work.patrol()).state == "stalled"
+    (machine.home / "result").write_text("It went on elsewhere.")
+    await work.update("file:result")
+    assert (await work.patrol()).state == "active"
+    [alert] = await work.told()
+    assert f"its process {process.pid} cannot be found" in alert
+
+
+def test_a_pid_that_was_given_to_another_process_is_gone():
+    assert watches.read_process(str(os.getpid()), {"identity": "another"}).sight == {"gone": True}
+
+
+@pytest.mark.parametrize(("status", "state", "evidence"), [(0, "active", 1), (3, "stalled", 0)])
+async def test_a_watched_run_is_evidence_or_a_loss(work, machine, app, status, state, evidence):
+    machine.action("build", f"{until('go')}; exit {status}")
+    run = await start(app, "build")
+    await work.start(f"run:{run.run_id}")
+    assert (await work.patrol()).state == "active"
+    machine.touch("go")
+    await ended(app, run)
+    assert (await work.patrol()).state == state
+    assert len(await ledger.evidence(app.store.read, 1)) == evidence
+
+
+async def test_a_probe_sees_a_change_online_and_a_failed_one_sees_nothing(work, machine):
+    machine.action("page", "cat page", "probe = true")
+    (page := machine.home / "page").write_text("old")
+    await work.supervised("action:page", progress=["online"])
+    await work.patrol()
+    assert machine.run_ids() == ["page-1"]
+    page.write_text("new")
+    assert await work.codes(2) == ["P", "R1"]
+    page.unlink()
+    assert (await work.look()).finding == "unseen"
+
+
+async def test_an_unknown_session_stalls_and_a_gateway_that_is_down_does_not(work, gateway):
+    await work.start(f"openclaw:{SESSION}")
+    await work.start("openclaw:agent:worker:nope", id="lost")
+    await work.start("openclaw:agent:worker:later", id="later", state="planned")
+    await work.patrol()
+    gateway.close()
+    assert (await work.patrol()).state == "active"
+    [alert] = await work.told()
+    assert "lost stalled: its session agent:worker:nope cannot be found" in alert
+    work.wait(601)
+    assert (await work.patrol()).state == "stalled"
+    assert "is unknown: The gateway cannot be reached" in (await work.told())[1]
+
+
+async def test_a_hung_watch_is_left_behind_and_collected_later(work, machine, monkeypatch):
+    await work.start("file:slow")
+    await work.start(id="other", due=60)
+    mended, read, calls = threading.Event(), watches.read_files, []
+    monkeypatch.setattr(rounds, "PATIENCE", 0.01)
+    monkeypatch.setattr(
+        watches, "read_files", lambda *args: calls.append(1) or (mended.wait() and read(*args))
+    )
+    (machine.home / "slow").write_text("work")
+    work.wait(61)
+    with closing(Lookout()) as lookout:
+        for _ in range(3):
+            entries = await rounds.patrol(work.desk, lookout)
+        mended.set()
+        assert [entry.state for entry in entries] == ["active", "stalled"]
+        while not await ledger.evidence(work.app.store.read, 1):
+            await rounds.patrol(work.desk, lookout)
+    assert len(calls) == 1

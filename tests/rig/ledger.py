@@ -1,0 +1,116 @@
+"""The ledger from inside the test's own process, and a real repository to watch."""
+
+import subprocess
+from contextlib import closing
+from dataclasses import replace
+
+from actions import clock
+from actions.ledger import book, errands, rounds
+from actions.ledger.asks import Checkpoint, Opening, Update
+from actions.ledger.change import find
+from actions.ledger.lookout import Lookout
+from bot import settings_file
+from bot.chat.compose import compose
+from store import ledger, outbox
+
+START = [
+    *("work", "start", "--cycle", "Docs", "--role", "Development", "--target", "site #41"),
+    *("--session-ref", "terminal", "--liveness-method", "commits"),
+    *("--recovery-plan", "Take it over"),
+]
+
+
+class Repository:
+    def __init__(self, path):
+        self.path = path
+        self.watch = f"git:{path}"
+        path.mkdir()
+        self.git("init", "-q")
+        self.commit("app.py", 'version = "1.0.0"\nprint("hello")\n')
+
+    def git(self, *args):
+        author = ("-c", "user.name=Agent", "-c", "user.email=agent@example.invalid")
+        return subprocess.check_output(["git", *author, *args], cwd=self.path, text=True).strip()
+
+    def write(self, name, text):
+        (self.path / name).write_text(text)
+
+    def commit(self, name, text):
+        self.write(name, text)
+        self.git("add", "-A")
+        self.git("commit", "-qm", name)
+        return self.git("rev-parse", "HEAD")
+
+
+class Work:
+    """One entry, `job`, and clocks that the test can move."""
+
+    def __init__(self, app, monkeypatch):
+        self.app = app
+        self._ahead = self._slept = 0
+        real = clock.now
+
+        def now():
+            moment = real()
+            ahead = self._ahead
+            return replace(moment, at=moment.at + ahead + self._slept, tick=moment.tick + ahead)
+
+        monkeypatch.setattr(clock, "now", now)
+
+    @property
+    def desk(self):
+        self.app.adopt(settings_file.load(self.app.settings.file))
+        return self.app.desk
+
+    def wait(self, seconds):
+        self._ahead += seconds
+
+    def sleep(self, seconds):
+        self._slept += seconds
+
+    def due_in(self, seconds):
+        return Checkpoint(clock.now().at + seconds, abs(seconds))
+
+    async def start(self, *watches, due=600, **asked):
+        opening = Opening(
+            "Docs", "PM", "site #41", "terminal", self.due_in(due), "commits", "Take it over", "job"
+        )
+        return await book.start(self.desk, replace(opening, watches=watches, **asked))
+
+    async def supervised(self, *watches, progress=("deliverable", "file"), after=3, mode="hybrid"):
+        await self.start(*watches, due=36000)
+        return await book.supervise(self.desk, "job", mode, progress, after, 600)
+
+    async def update(self, *evidence, **asked):
+        return await book.update(self.desk, "job", Update("a note", evidence=evidence, **asked))
+
+    async def entry(self):
+        return await find(self.app.store.read, "job")
+
+    async def notes(self):
+        events = await ledger.events(self.app.store.read, (await self.entry()).number)
+        return [f"{event.kind}: {event.note}" for event in events]
+
+    async def patrol(self):
+        with closing(Lookout()) as lookout:
+            await rounds.patrol(self.desk, lookout)
+        await self.run_errands()
+        return await self.entry()
+
+    async def look(self):
+        found = await rounds.look(self.desk, "job")
+        await self.run_errands()
+        return found
+
+    async def codes(self, count):
+        return [(await self.look()).code for _ in range(count)]
+
+    async def run_errands(self, desk=None):
+        waiting = await ledger.errands(self.app.store.read)
+        await errands.run(desk or self.desk, self.app.word_errand, waiting)
+
+    async def told(self):
+        """What the operator is to hear of the ledger."""
+        notices = sorted(await outbox.pending(self.app.store.read), key=lambda notice: notice.id)
+        own = [notice for notice in notices if notice.run is None]
+        return [(await compose(self.app, notice, None, True)).fitted().text for notice in own]
