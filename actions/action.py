@@ -15,14 +15,26 @@ Command = Annotated[list[Argument], Field(min_length=1)]
 Choice = Annotated[list[Annotated[Text, Field(min_length=1)]], Field(min_length=1)]
 Access = Literal["read-only", "exec", "write"]
 AgentName = Literal["codex", "claude", "openclaw"]
-Kind = Literal["command", "agent", "steps"]
+Role = Literal["planner", "worker", "reviewer", "debugger"]
+Kind = Literal["command", "cycle", "agent", "steps"]
 
+ROLES: Mapping[Role, Access] = {
+    "planner": "read-only",
+    "worker": "write",
+    "reviewer": "read-only",
+    "debugger": "exec",
+}
+
+_OF_AN_AGENT = ("agent", "model", "extra_args", "prompts")
 _KINDS: dict[Kind, set[str]] = {
     "command": {"command"},
-    "agent": {"agent", "prompt", "access", "model", "extra_args"},
+    "cycle": {"cycle", "parallel", "role_timeout", "answer_within", *_OF_AN_AGENT},
+    "agent": {"prompt", "access", "cycle_role", *_OF_AN_AGENT},
     "steps": {"steps", "worktree", "answer_within"},
 }
 """Each kind of action is named after its key, and has some keys that not all kinds have."""
+CONDUCTING = ("steps", "cycle")
+"""The kinds that run other runs, and leave the deadlines to them."""
 
 
 def kind_of(keys: Mapping[str, object]) -> Kind | None:
@@ -69,6 +81,12 @@ class Action(Table):
     worktree: bool = False
     answer_within: Duration = HOUR
 
+    cycle: LocalPath | None = None
+    parallel: Positive = 2
+    role_timeout: Duration = 30 * MINUTE
+    cycle_role: Role | None = None
+    prompts: dict[Role, LocalPath] = Field(default_factory=dict)
+
     role: str | None = None
     target_issue: str | None = None
     repo: str | None = None
@@ -106,9 +124,13 @@ class Action(Table):
 
     @model_validator(mode="before")
     @classmethod
-    def _only_steps_have_deadlines(cls, given: Any) -> Any:
-        is_a_pipeline = isinstance(given, dict) and given.get("steps")
-        return {"timeout": None} | given if is_a_pipeline else given
+    def _defaults_of_its_kind(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        if kind_of(given) in CONDUCTING:
+            return {"timeout": None} | given
+        access = next((ROLES[role] for role in ROLES if role == given.get("cycle_role")), None)
+        return {"access": access} | given if access else given
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
@@ -124,9 +146,9 @@ class Action(Table):
             raise ValueError(f'{key}.command is missing: add one, such as ["./job.sh"]')
         if foreign := sorted(self.model_fields_set & keys_not_for(self.kind)):
             raise ValueError(f"{key}.{foreign[0]} does not go with {self.kind}: remove one of them")
-        if self.kind == "agent" and self.prompt is None:
+        if self.kind == "agent" and not (self.prompt or self.cycle_role):
             raise ValueError(f"{key}.prompt is missing: name a file that holds the task")
-        if (self.agent or self.worktree) and "cwd" not in self.model_fields_set:
+        if (self.agent or self.worktree or self.cycle) and "cwd" not in self.model_fields_set:
             raise ValueError(f"{key}.cwd is missing: name the project's folder")
         if self.proof.findings and (self.proof.findings is True) != (self.kind == "agent"):
             wanted = "true" if self.kind == "agent" else "the path of the report"

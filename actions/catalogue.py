@@ -6,22 +6,23 @@ import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from actions import masking
-from actions.action import Action, Proof, fill
-from actions.job import Job, Resumption
-from actions.owner_files import UnreadableFile, read_prompt, read_variables
+from actions.action import Action, Proof
+from actions.cycles.casting import Casting
+from actions.job import EXEC, Job, Resumption
+from actions.owner_files import UnreadableFile
+from actions.preparation import prepare, prompt_of
 from actions.refusal import Refusal
-from actions.steps import steps_of
+from actions.steps import roles_of, steps_of
 from actions.values import NAME
 from store.runs import Run
 
 SELF_TEST = "self-test"
-EXEC = "exec"
 BUILT_IN = (SELF_TEST, "failure-test", "status", "check")
 
+_OF_THE_TERMINALS_CYCLE = ("cycle", "cwd", "agent", "proof")
 _GREETING = [sys.executable, "-I", "-S", "-c", "print('runvigil self-test: the worker ran')"]
 
 
@@ -31,6 +32,7 @@ class Catalogue:
     defaults: Action
     own_secrets: Sequence[str] = ()
     settings_file: Path | None = None
+    casting: Casting = field(default_factory=Casting)
 
     def find(self, word: str) -> str:
         """Return the owner's spelling of an action's name."""
@@ -56,40 +58,42 @@ class Catalogue:
 
     def job(self, name: str, words: Sequence[str] = ()) -> Job:
         if name == SELF_TEST:
-            return self._prepare(name, self._plain(command=_GREETING))
+            return self._prepare(name, self._plain(command=_GREETING), {})
         action, chosen = self.actions[name], self.choose(name, words)
         if missing := list(action.choices.items())[len(chosen) :]:
             choice, values = missing[0]
             raise Refusal(f"{name} needs a {choice}", f"Add one of: {', '.join(values)}.")
-        picked = dict(zip(action.choices, chosen, strict=True))
-        job = self._prepare(name, action, picked)
-        steps = [
-            replace(self._prepare(step, own, picked, job.environment), digest=self.digest(step))
-            for step, own in steps_of(name, self.actions)
-        ]
-        # A pipeline that could never finish is not begun.
-        obstacles = (f"{step.name}: {step.obstacle}" for step in steps if step.obstacle)
-        obstacle = job.obstacle or next(obstacles, None)
-        return replace(job, streak_key=" ".join([name, *chosen]), steps=steps, obstacle=obstacle)
+        job = self._prepare(name, action, dict(zip(action.choices, chosen, strict=True)))
+        return replace(job, streak_key=" ".join([name, *chosen]))
 
-    def resumed(self, earlier: Run) -> Job:
-        if not earlier.can_be_resumed:
-            remedy = "Only an agent's session or a pipeline can be, once it has stopped short."
+    def resumed(self, earlier: Run, frozen: Action | None) -> Job:
+        """By today's settings. A cycle from the terminal is in none, and goes by its spec."""
+        if not earlier.can_be_resumed or (earlier.action == EXEC and frozen is None):
+            remedy = "Only an agent, a pipeline or a cycle can be, once it has stopped short."
             raise Refusal(f"{earlier.run_id} cannot be resumed", remedy)
-        job = self.job(self.find(earlier.action), earlier.choices)
+        if frozen and earlier.action == EXEC:
+            job = self.cycle_job({key: getattr(frozen, key) for key in _OF_THE_TERMINALS_CYCLE})
+        else:
+            job = self.job(self.find(earlier.action), earlier.choices)
         if job.program != earlier.executor:
             raise Refusal(f"{job.name} is no longer run as it was", "Run it from the start.")
         return replace(job, resumes=Resumption(earlier.number, earlier.details.get("session_id")))
+
+    def members(self, name: str, action: Action) -> list[tuple[str, Action]]:
+        """The actions that this one runs in its turn."""
+        if action.cycle:
+            return roles_of("cycle" if name == EXEC else name, action)
+        return steps_of(name, self.actions) if action.steps else []
 
     def digest(self, name: str) -> str | None:
         """Changes whenever anything about the action does, its steps and prompts included."""
         if name not in self.actions:
             return None
         digest = hashlib.sha256()
-        for _, action in [(name, self.actions[name]), *steps_of(name, self.actions)]:
+        for _, action in [(name, self.actions[name]), *self.members(name, self.actions[name])]:
             digest.update(action.model_dump_json().encode())
             with suppress(UnreadableFile):
-                digest.update(read_prompt(action.prompt).encode() if action.prompt else b"")
+                digest.update(prompt_of(action).encode())
         return digest.hexdigest()
 
     def exec_job(self, argv: list[str], run_id: str | None, keys: Mapping[str, object]) -> Job:
@@ -101,37 +105,48 @@ class Catalogue:
         if action.stale_after <= action.heartbeat:
             action = action.model_copy(update={"stale_after": 3 * action.heartbeat})
         same_line = hashlib.sha256(ascii((argv, action.prompt, action.cwd)).encode()).hexdigest()
-        return replace(self._prepare(EXEC, action), run_id=run_id, streak_key=f"{EXEC} {same_line}")
+        return replace(
+            self._prepare(EXEC, action, {}), run_id=run_id, streak_key=f"{EXEC} {same_line}"
+        )
+
+    def cycle_job(self, keys: Mapping[str, object]) -> Job:
+        """A cycle for any task file. Only the terminal may ask for this."""
+        own = {key: getattr(self.defaults, key) for key in ("agent", "model", "extra_args")}
+        action = self._plain(command=None, timeout=None, quiet_after=None, **(own | dict(keys)))
+        if not (action.agent or self.casting.models):
+            raise Refusal(
+                "A cycle needs an agent", "Add --agent codex, or [models] to the settings."
+            )
+        return self._prepare(EXEC, action, {})
 
     def _plain(self, **keys: object) -> Action:
         """The defaults, less those that make sense only for an action of the owner's."""
         bare = {"proof": Proof(), "choices": {}, "confirm": False, "schedule": None}
-        bare |= {"agent": None, "prompt": None, "steps": None, "model": None, "extra_args": []}
+        bare |= {
+            "agent": None,
+            "prompt": None,
+            "steps": None,
+            "cycle": None,
+            "cycle_role": None,
+            "model": None,
+            "extra_args": [],
+        }
         return self.defaults.model_copy(update={**bare, "overlap": True, **keys})
 
-    def _prepare(
-        self,
-        name: str,
-        action: Action,
-        picked: Mapping[str, str] | None = None,
-        inherited: dict[str, str] | None = None,
-    ) -> Job:
-        chosen = {choice: picked[choice] for choice in action.choices} if picked else {}
-        action = action.with_choices(chosen)
-        environment = (inherited or self._launchers_environment()) | {"PWD": str(action.cwd)}
-        prompt = obstacle = None
-        try:
-            environment |= read_variables(action.env_file) if action.env_file else {}
-        except UnreadableFile as error:
-            obstacle = f"env_file: {error}"
-        try:
-            prompt = fill(read_prompt(action.prompt), chosen) if action.prompt else None
-        except UnreadableFile as error:
-            obstacle = f"prompt: {error}"
-        environment |= action.env
-        secrets = masking.fingerprints([*masking.secret_values(environment), *self.own_secrets])
-        job = Job(name, action, environment, secrets, [*chosen.values()], obstacle, prompt=prompt)
-        return replace(job, stdin=prompt.encode()) if prompt and action.command else job
+    def _prepare(self, name: str, action: Action, picked: Mapping[str, str]) -> Job:
+        job = prepare(name, action, picked, self._launchers_environment(), self.own_secrets)
+        steps = [
+            replace(
+                prepare(member, own, picked, job.environment, self.own_secrets),
+                digest=self.digest(member),
+                serves_a_cycle=bool(action.cycle),
+            )
+            for member, own in self.members(name, action)
+        ]
+        # What could never finish is not begun.
+        obstacles = (f"{step.name}: {step.obstacle}" for step in steps if step.obstacle)
+        job = replace(job, steps=steps, obstacle=job.obstacle or next(obstacles, None))
+        return replace(job, casting=self.casting) if action.cycle else job
 
     def _launchers_environment(self) -> dict[str, str]:
         environment = {"PYTHONUNBUFFERED": "1"} | {

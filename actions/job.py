@@ -5,11 +5,14 @@ import shlex
 from collections.abc import MutableMapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from actions.action import Action
+from actions.cycles.casting import Casting
 from actions.masking import Fingerprint
 from store.runs import Origin, Run
+
+EXEC = "exec"
+"""The name of a job that is asked for at the terminal, and is no registered action."""
 
 _FOR_THE_STEPS = "RUNVIGIL_STEP_ENVIRONMENTS"
 
@@ -43,13 +46,19 @@ class Job:
     artifact: str | None = None
 
     prompt: str | None = None
-    answer_schema: dict[str, Any] | None = None
     steps: list["Job"] = field(default_factory=list)
     digest: str | None = None
     """On a step, that of its action when the pipeline was asked for."""
     is_confirmed: bool = False
     """Its steps were confirmed in advance."""
     resumes: Resumption | None = None
+    casting: Casting = field(default_factory=Casting)
+    serves_a_cycle: bool = False
+    """So a review that finds a gap has done its job, and is no failure."""
+
+    @property
+    def id_stem(self) -> str:
+        return "cycle" if self.name == EXEC and self.action.cycle else self.name
 
     @property
     def is_driven(self) -> bool:
@@ -65,11 +74,13 @@ class Job:
         action = self.action
         if action.kind == "command":
             return shlex.join(action.command or [])
-        return action.agent or " → ".join(step.name for step in self.steps)
+        return self.program or " → ".join(step.name for step in self.steps)
 
     @property
     def program(self) -> str | None:
-        return Path(self.action.command[0]).name if self.action.command else self.action.agent
+        if self.action.command:
+            return Path(self.action.command[0]).name
+        return self.action.agent if self.action.kind == "agent" else None
 
     @property
     def launch_environment(self) -> dict[str, str]:

@@ -35,6 +35,14 @@ def tail(folder: RunFolder) -> list[str]:
     return [line.rstrip() for line in (first, *rest) if line.strip()][-TAIL_LINES:]
 
 
+def end_of(log: Path) -> str:
+    """The last whole lines of any log. They are still to be masked."""
+    with log.open("rb") as file:
+        if file.seek(max(0, file.seek(0, os.SEEK_END) - _WINDOW)):
+            file.readline()
+        return file.read(_WINDOW).decode("utf-8-sig", errors="replace")
+
+
 def whole(folder: RunFolder, limit: int) -> bytes:
     """In pieces, since one long match of a pattern would hold up every other thread."""
     content = bytearray()

@@ -49,7 +49,7 @@ class Runner:
                 raise Refusal(cause, "Wait for one, cancel one, or raise max_running.")
             if job.run_id and await runs.by_id(tx, job.run_id):
                 raise Refusal("That run id is taken", "Choose another.", job.run_id)
-            number, folder = await new_folder(tx, self.store, job.name)
+            number, folder = await new_folder(tx, self.store, job.id_stem)
             run = _record(job, request, number)
             folder.write(files.SPEC, self._spec(job, run, folder))
             if job.stdin is not None:
@@ -154,7 +154,7 @@ def _record(job: Job, request: Request, number: int) -> Run:
     action, now = job.action, clock.now()
     return Run(
         number=number,
-        run_id=job.run_id or f"{job.name}-{number}",
+        run_id=job.run_id or f"{job.id_stem}-{number}",
         action=job.name,
         origin=request.origin,
         request=request.key,
@@ -170,7 +170,7 @@ def _record(job: Job, request: Request, number: int) -> Run:
         target_issue=action.target_issue,
         repo=action.repo,
         write_scope=action.write_scope,
-        prompt_template=str(action.prompt) if action.prompt else None,
+        prompt_template=str(task) if (task := action.cycle or action.prompt) else None,
         branch=branch_of(action.cwd),
         recovery=action.recovery and mask(action.recovery, job.secrets),
         artifact=job.artifact and mask(job.artifact, job.secrets),

@@ -1,8 +1,8 @@
-"""Which actions a pipeline runs. A pipeline that is named as a step lends its own steps."""
+"""Which actions a pipeline or a cycle runs."""
 
 from collections.abc import Iterator, Mapping
 
-from actions.action import Action
+from actions.action import ROLES, Action, Proof
 
 MOST_STEPS = 50
 
@@ -18,6 +18,19 @@ def steps_of(name: str, actions: Mapping[str, Action]) -> list[tuple[str, Action
     return found
 
 
+def roles_of(name: str, cycle: Action) -> list[tuple[str, Action]]:
+    """A cycle's roles as agent actions. Its driver casts them, and tells them where to work."""
+    shared = {"cycle": None, "prompt": cycle.cycle, "agent": cycle.agent or "codex"}
+    single = {"timeout": cycle.role_timeout, "proof": Proof(), "overlap": True}
+    return [
+        (
+            f"{name}-{role}",
+            cycle.model_copy(update=shared | single | {"cycle_role": role, "access": access}),
+        )
+        for role, access in ROLES.items()
+    ]
+
+
 def _flattened(path: list[str], actions: Mapping[str, Action]) -> Iterator[tuple[str, Action]]:
     key, owner = f"actions.{path[-1]}.steps", actions[path[-1]]
     for name in owner.steps or ():
@@ -26,6 +39,8 @@ def _flattened(path: list[str], actions: Mapping[str, Action]) -> Iterator[tuple
         if name in path:
             raise ValueError(f"{key}: {' → '.join([*path, name])} is a loop: remove a step")
         step = actions[name]
+        if step.kind == "cycle":
+            raise ValueError(f"{key}: {name} is a cycle, with a branch of its own: run it alone")
         if step.kind != "steps":
             has_own_folder = "cwd" in step.model_fields_set
             yield name, step if has_own_folder else step.model_copy(update={"cwd": owner.cwd})

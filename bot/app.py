@@ -8,8 +8,9 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from actions import clock, health, output
-from actions.catalogue import EXEC
-from actions.folder import RunFolder
+from actions.folder import RunFolder, Spec
+from actions.job import EXEC, Job
+from actions.keeper import files
 from actions.ledger.desk import Desk
 from actions.runner import Runner
 from bot.settings import Settings
@@ -51,6 +52,10 @@ class App:
 
     def folder(self, run: Run) -> RunFolder:
         return RunFolder.of(self.store.folder, run.number)
+
+    def resumed(self, earlier: Run) -> Job:
+        spec = self.folder(earlier).read(files.SPEC, Spec)
+        return self.settings.catalogue.resumed(earlier, spec.job.action if spec else None)
 
     def shared_tail(self, run: Run) -> list[str]:
         is_shared = self.as_shared_now(run).share_output != "none"

@@ -28,13 +28,15 @@ from pydantic_settings import (
 )
 
 from actions import schedules
-from actions.action import Action, keys_not_for, kind_of
-from actions.catalogue import BUILT_IN, EXEC, Catalogue
+from actions.action import CONDUCTING, Action, keys_not_for, kind_of
+from actions.catalogue import BUILT_IN, Catalogue
 from actions.clock import DAY, HOUR
-from actions.job import Limits
+from actions.cycles.casting import Casting
+from actions.job import EXEC, Limits
 from actions.ledger.desk import Terms, serves_the_ledger
 from actions.openclaw.gateway import Gateway
 from actions.refusal import Refusal
+from actions.routing.rules import Routing, Tier, TierName
 from actions.steps import steps_of
 from actions.timetable import Rule
 from actions.values import Cron, Duration, LocalPath, Positive, Table, Whole
@@ -133,6 +135,8 @@ class Settings(BaseSettings):
     openclaw: OpenClaw | None = None
     defaults: Action = Field(default_factory=Action)
     actions: dict[str, Action] = Field(default_factory=dict)
+    routing: Routing = Field(default_factory=Routing)
+    models: dict[TierName, Tier] = Field(default_factory=dict)
 
     _file: Path | None = PrivateAttr(default=None)
 
@@ -185,6 +189,8 @@ class Settings(BaseSettings):
                 raise ValueError(f"{key}: the name is built in or taken: choose another")
             action.check_is_whole(key)
             steps_of(name, self.actions)
+            if action.cycle and not (action.agent or self.models):
+                raise ValueError(f'{key}.agent is missing: set it, as in "codex", or add [models]')
             if strangers := set(action.operators or ()) - set(self.telegram.operators):
                 raise ValueError(f"{key}.operators: add {min(strangers)} to telegram.operators too")
             taken.add(spoken)
@@ -221,7 +227,9 @@ class Settings(BaseSettings):
 
     @cached_property
     def catalogue(self) -> Catalogue:
-        return Catalogue(self.actions, self.defaults, self.secrets, self.file)
+        return Catalogue(
+            self.actions, self.defaults, self.secrets, self.file, Casting(self.routing, self.models)
+        )
 
     @cached_property
     def schedules(self) -> dict[str, Rule]:
@@ -267,8 +275,8 @@ def _suited(defaults: object, own: object) -> object:
         return defaults
     kind = kind_of(own) or kind_of(defaults) or "command"
     foreign = keys_not_for(kind)
-    if kind == "steps":
-        foreign |= {"timeout", "quiet_after", "proof"}  # Its steps have these.
+    if kind in CONDUCTING:
+        foreign |= {"timeout", "quiet_after", "proof"}  # These are for single runs.
     return {key: value for key, value in defaults.items() if key not in foreign}
 
 

@@ -18,6 +18,7 @@ from actions.values import paths_from
 from bot.settings import TOKEN_VARIABLE, Settings
 
 _WANTED = {
+    "missing": "it is missing: add it",
     "list_type": 'write a list, as in ["a", "b"]',
     "too_short": "it is empty: give at least one value",
     "string_too_short": "it is empty: write some text",

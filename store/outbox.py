@@ -39,13 +39,17 @@ async def post(tx: Writer, notice: Notice) -> bool:
 
 
 async def revise(
-    tx: Writer, subject: str, kind: str, facts: dict[str, Any] | None = None
+    tx: Writer,
+    subject: str,
+    kind: str,
+    facts: dict[str, Any] | None = None,
+    episode: str | None = None,
 ) -> list[Notice]:
     """Have the notices of this subject and kind told again, as edits where they were sent."""
     await tx.change(
         "UPDATE outbox SET revision = revision + 1, facts = coalesce(?, facts)"
-        " WHERE subject = ? AND kind = ?",
-        *(facts, subject, kind),
+        " WHERE subject = ? AND kind = ? AND episode = coalesce(?, episode)",
+        *(facts, subject, kind, episode),
     )
     return await about(tx, subject, kind)
 

@@ -83,9 +83,11 @@ class Run:
 
     @property
     def can_be_resumed(self) -> bool:
-        is_registered = self.origin in ("chat", "terminal", "schedule")
+        can_be_made_again = (
+            self.origin in ("chat", "terminal", "schedule") or "worktree" in self.details
+        )
         has_stopped = self.state in ("failed", "cancelled")
-        return is_registered and has_stopped and bool(self.details.get("resumable"))
+        return can_be_made_again and has_stopped and bool(self.details.get("resumable"))
 
     @property
     def is_open(self) -> bool:

@@ -10,6 +10,7 @@ from actions.action import Action
 from actions.agents import answers
 from actions.agents.adapter import Adapter, Call, Story, trouble_in
 from actions.agents.stream import ADAPTERS, Stream
+from actions.cycles import roles
 from actions.driver.assignment import Assignment, Failure, Proved, pass_on, say
 from actions.driver.child import STDERR, STDOUT, Child
 from actions.driver.proof import Prover
@@ -66,7 +67,8 @@ def drive(assignment: Assignment) -> Proved:
 def _prepare(assignment: Assignment) -> tuple[Call, Path]:
     job, folder = assignment.job, assignment.folder.path
     action, session = job.action, job.resumes.session if job.resumes else None
-    schema = answers.Findings.model_json_schema() if action.proof.findings else job.answer_schema
+    shape = answers.Findings if action.proof.findings else roles.SHAPES.get(action.cycle_role)
+    schema = shape.model_json_schema() if shape else None
     prompt = RESUME_PROMPT if session else job.prompt or ""
     if schema:
         (folder / "schema.json").write_text(json.dumps(schema))

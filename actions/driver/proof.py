@@ -11,6 +11,7 @@ from wcmatch.glob import DOTGLOB, GLOBSTAR, globmatch
 from actions.action import Action
 from actions.agents import answers
 from actions.clock import worded
+from actions.cycles import roles
 from actions.driver.assignment import Assignment, Failure, Proved
 from actions.driver.changes import Baseline
 from actions.driver.child import Child, told_to_stop
@@ -40,13 +41,14 @@ class Prover:
 
     def __init__(self, assignment: Assignment, action: Action) -> None:
         self._action = action
+        self._serves_a_cycle = assignment.job.serves_a_cycle
         self._folder = assignment.folder.path
         proof = action.proof
         self._report = glob.escape(proof.findings) if isinstance(proof.findings, str) else None
         patterns = filter(None, [self._report, *proof.files])
         self._before = {pattern: self._files(pattern) for pattern in patterns}
         self._search = Search(proof.output) if proof.output else None
-        self._may_write = not action.agent or action.access == "write"
+        self._may_write = action.kind != "agent" or action.access == "write"
         self._baseline = None
         if proof.only_paths is not None or not self._may_write:
             self._baseline = Baseline(action.cwd, self._folder / _BASELINE, assignment.state_dir)
@@ -65,6 +67,7 @@ class Prover:
         self._check_changes()
         written = [path for pattern in self._before for path in self._written(pattern)]
         self._check_findings(answer)
+        self._check_the_role(answer)
         self.hear(b"")
         if self._search and self._search.match is None:
             raise _no_proof(f"the output has no match for {self._action.proof.output}")
@@ -96,6 +99,20 @@ class Prover:
         if blockers := [finding.text for finding in report.findings if finding.level == "error"]:
             reason = "found a blocker" if len(blockers) == 1 else f"found {len(blockers)} blockers"
             raise Failure("blocker", reason, blockers[0], self._action.share_output == "none")
+
+    def _check_the_role(self, answer: str) -> None:
+        role = self._action.cycle_role
+        try:
+            if role == "planner":
+                roles.read_plan(answer)
+            gaps = roles.read_review(answer).gaps if role == "reviewer" else []
+        except answers.Misshapen as fault:
+            raise _no_proof(
+                f"no valid {'plan' if role == 'planner' else 'review'}: {fault}"
+            ) from None
+        if gaps and not self._serves_a_cycle:
+            is_withheld = self._action.share_output == "none"
+            raise Failure("gap", f"found a gap ({gaps[0].kind})", gaps[0].cause, is_withheld)
 
     def _files(self, pattern: str) -> dict[str, _Version]:
         found = {}

@@ -60,12 +60,30 @@ class Worktree:
 
     def commit(self, message: str) -> str:
         """Commit whatever has changed, and return the branch's head."""
-        if git(self.path, "branch", "--show-current") != self.branch:
-            raise Failure("git", f"its worktree is no longer on {self.branch}", status=None)
+        self._check_it_is_ours()
         git(self.path, "add", "--all")
         if git(self.path, "diff", "--cached", "--name-only"):
             git(self.path, "commit", "--quiet", "--message", message, env=self.identity())
         return self.head()
+
+    def merge(self, other: "Worktree") -> str:
+        """Take in another branch of our own, and return the new head."""
+        self._check_it_is_ours()
+        try:
+            git(self.path, "merge", "--ff", "--no-edit", other.head(), env=self.identity())
+        except GitError:
+            if not git(self.path, "ls-files", "--unmerged"):
+                raise
+            git(self.path, "merge", "--abort")
+            reason = f"it conflicts with another part, and stays on {other.branch}"
+            raise Failure("conflict", reason, status=None) from None
+        return self.head()
+
+    def discard(self) -> None:
+        """Only for a branch that has been merged."""
+        self.release()
+        with suppress(GitError):
+            git(self.repository, "branch", "--delete", "--force", self.branch)
 
     def rewind(self, commit: str, patch: Path) -> bool:
         """Go back to a commit, after saving all that came later. Return whether there was any."""
@@ -93,6 +111,10 @@ class Worktree:
                 git(self.path, "checkout", "--quiet", "--detach")
             else:
                 git(self.repository, "worktree", "remove", "--force", str(self.path))
+
+    def _check_it_is_ours(self) -> None:
+        if git(self.path, "branch", "--show-current") != self.branch:
+            raise Failure("git", f"its worktree is no longer on {self.branch}", status=None)
 
     def identity(self) -> dict[str, str]:
         """The owner's, if git knows it."""

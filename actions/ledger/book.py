@@ -18,51 +18,59 @@ from actions.ledger.worktree import uncommitted
 from actions.refusal import Refusal
 from store import ledger
 from store.database import Writer
-from store.ledger import Entry, Mode, Progress, Sight, Supervision
+from store.ledger import Entry, Evidence, Mode, Progress, Sight, Supervision
 
 MOST_WATCHES = 20
 MAIN_SESSION = "main-session"
 
 _LABELS = ("cycle", "target", "session_ref", "liveness_method", "recovery_plan")
-_EVENTS = {"completed": "complete", "failed": "fail", "cancelled": "cancel"}
+EVENTS = {"completed": "complete", "failed": "fail", "cancelled": "cancel"}
 
 
 async def start(desk: Desk, asked: Opening) -> Entry:
-    labels = {n: desk.text(getattr(asked, n), f"--{n.replace('_', '-')}") for n in _LABELS}
-    role = asks.one_of(asked.role, asks.ROLES, "role")
-    state = asks.one_of(asked.state, asks.STATES, "state")
-    note = desk.text(asked.note or "session recorded", "--note")
     sights = _within_limit(await lookout.first_sights(desk, asked.watches))
     pieces = await evidence.examine(desk, asked.evidence, sights)
     async with desk.store.write() as tx:
-        number, entry_id = await _new_id(tx, asked.id)
-        now = clock.now()
-        entry = Entry(
-            number,
-            entry_id,
-            "planned",
-            role=role,
-            started_at=now.at,
-            updated_at=now.at,
-            checkpoint_at=asked.checkpoint.at,
-            interval=asked.checkpoint.interval,
-            public=asked.public,
-            watches=sights,
-            **labels,  # type: ignore[arg-type]
-        )
-        await ledger.add(tx, entry)
-        change = Change(entry, now)
-        change.note("start", note, [piece.text for piece in pieces])
-        states.take_evidence(change, pieces)
-        change.set(state="planned", checkpoint_at=entry.checkpoint_at)
-        states.declare(change, state)
-        await changes.commit(tx, change)
+        return await open_entry(tx, desk, asked, sights, pieces)
+
+
+async def open_entry(
+    tx: Writer,
+    desk: Desk,
+    asked: Opening,
+    sights: dict[str, Sight] | None = None,
+    pieces: Sequence[Evidence] = (),
+) -> Entry:
+    labels = {n: desk.text(getattr(asked, n), f"--{n.replace('_', '-')}") for n in _LABELS}
+    number, entry_id = await _new_id(tx, asked.id)
+    now = clock.now()
+    entry = Entry(
+        number,
+        entry_id,
+        "planned",
+        role=asks.one_of(asked.role, asks.ROLES, "role"),
+        started_at=now.at,
+        updated_at=now.at,
+        checkpoint_at=asked.checkpoint.at,
+        interval=asked.checkpoint.interval,
+        public=asked.public,
+        watches=sights or {},
+        **labels,  # type: ignore[arg-type]
+    )
+    await ledger.add(tx, entry)
+    change = Change(entry, now)
+    note = desk.text(asked.note or "session recorded", "--note")
+    change.note("start", note, [piece.text for piece in pieces])
+    states.take_evidence(change, pieces)
+    change.set(state="planned", checkpoint_at=entry.checkpoint_at)
+    states.declare(change, asks.one_of(asked.state, asks.STATES, "state"))
+    await changes.commit(tx, change)
     return change.entry
 
 
 async def update(desk: Desk, entry_id: str, asked: Update) -> Entry:
     state = asks.one_of(asked.state, asks.STATES, "state") if asked.state is not None else None
-    kind = _EVENTS.get(state or "", "update")
+    kind = EVENTS.get(state or "", "update")
     kind = kind if asked.event is None else asks.name(asked.event, "event")
     note = desk.text(asked.note, "--note")
     entry = await _refreshed(desk, entry_id)

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from actions.catalogue import EXEC
 from actions.clock import DAY
+from actions.job import EXEC
 from actions.judge import START_WITHIN
 from actions.masking import mask
 from actions.owner_files import UnreadableFile, read_text

@@ -98,7 +98,7 @@ async def _resume(app: App, ask: Ask) -> Reply:
     earlier = await _controlled_run(app, ask)
     if resumed := await runs.by_request(app.store.read, resume_key(earlier)):
         return _card(resumed, "resumed")
-    job = app.settings.catalogue.resumed(earlier)
+    job = app.resumed(earlier)
     _check_the_confirmation(app, ask, job.name)
     if job.action.confirm and ask.approves is None:
         return _confirm(app, job.name, ["resume", earlier.run_id])
@@ -234,7 +234,8 @@ async def _named_run(app: App, word: str) -> Run:
 
 async def _controlled_run(app: App, ask: Ask) -> Run:
     run = await _named_run(app, ask.words[1])
-    _permitted(app, ask, run.action)
+    owner = await runs.by_number(app.store.read, run.parent or 0) or run
+    _permitted(app, ask, owner.action)
     return (await watchdog.settle_one(app.store, run, convict=False)).run
 
 

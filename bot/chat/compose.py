@@ -2,77 +2,30 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 from actions import notices, output, overview, schedules, watchdog
 from actions.catalogue import SELF_TEST
 from actions.drill import Drill
 from actions.ledger import rounds
 from bot.app import App
+from bot.chat import cycles
 from bot.chat import ledger as ledger_chat
 from bot.chat.api import Place
 from bot.chat.buttons import CONFIRM_WITHIN
+from bot.chat.draft import Composed, Draft, NotYet
 from bot.texts import ledger as ledger_texts
 from bot.texts import news, pipelines, replies, status
 from bot.texts import runs as run_texts
+from bot.texts.cycles import gap_question
 from bot.texts.message import Message
-from bot.texts.times import Viewpoint
-from store import ledger, outbox, runs, steps
+from store import ledger, outbox, runs
 from store.outbox import Notice
 from store.runs import Run
 
 UPLOAD = "transcript"
 DOCUMENT_LIMIT = 48_000_000
 WAIT_FOR_EVIDENCE = 1.0
-
-
-@dataclass(frozen=True, slots=True)
-class NotYet:
-    """Something better can be said in a moment. A revision of the notice ends the wait."""
-
-    seconds: float
-
-
-Composed = Message | NotYet | None
-"""None: events have overtaken the notice, and it need not be sent."""
-
-
-@dataclass(frozen=True, slots=True)
-class Draft:
-    app: App
-    notice: Notice
-    view: Viewpoint
-    goes_to_the_alert_chat: bool
-    about: Run | None
-
-    @property
-    def facts(self) -> dict[str, Any]:
-        return self.notice.facts
-
-    @property
-    def run(self) -> Run:
-        assert self.about is not None
-        return self.about
-
-    async def runs(self) -> list[Run]:
-        found = [await runs.by_number(self.app.store.read, n) for n in self.facts["runs"]]
-        return [run for run in found if run]
-
-    async def steps(self) -> pipelines.Steps:
-        return await steps.with_children(self.app.store.read, self.run.number)
-
-    async def tail(self) -> list[str]:
-        """A pipeline's own transcript only names its steps. The last of them has the output."""
-        children = [child for _, child in await self.steps() if child]
-        return self.app.shared_tail(children[-1] if children else self.run)
-
-    async def with_steps(self, said: Message) -> Message:
-        return pipelines.with_steps(said, self.run, await self.steps())
-
-    async def upcoming(self) -> list[schedules.Upcoming]:
-        rules = self.app.settings.schedules
-        return await schedules.upcoming(self.app.store.read, rules, self.view.now)
 
 
 async def compose(app: App, notice: Notice, run: Run | None, is_alert_place: bool) -> Composed:
@@ -199,11 +152,13 @@ async def _failure(d: Draft) -> Message:
 async def _question(d: Draft) -> Composed:
     if not d.run.is_open or d.run.details.get("question", {}).get("id") != d.notice.episode:
         return None
+    if d.run.details["question"]["kind"] == "gap":
+        return gap_question(d.run, d.view)
     return pipelines.confirm_step(d.run, await d.steps(), d.view)
 
 
 async def _log(d: Draft) -> Message:
-    return replies.log(d.run, await d.tail())
+    return replies.log(d.run, await d.latest_output())
 
 
 def _while_it_holds(warning: Callable[[Draft], Message]) -> Callable[[Draft], Composed]:
@@ -218,6 +173,7 @@ async def _spoke(d: Draft) -> Composed:
 
 
 _FROM_THE_STORE: dict[str, Callable[[Draft], Awaitable[Composed]]] = {
+    **cycles.FROM_THE_STORE,
     notices.CARD: _card,
     notices.FAILURE: _failure,
     notices.RESULT: _result,
@@ -237,6 +193,7 @@ _FROM_THE_STORE: dict[str, Callable[[Draft], Awaitable[Composed]]] = {
 }
 
 _FROM_FACTS: dict[str, Callable[[Draft], Composed]] = {
+    **cycles.FROM_FACTS,
     notices.RECOVERED: lambda d: news.recovered(d.run, view=d.view, **d.facts),
     "quiet": _while_it_holds(lambda d: news.quiet(d.run, "busy" in d.notice.episode, d.view)),
     "deadline": _while_it_holds(lambda d: news.near_deadline(d.run, d.view)),

@@ -13,7 +13,8 @@ from bot.app import App
 from bot.chat import api, buttons, ledger
 from bot.chat.api import Api, ApiError, Place
 from bot.chat.audience import Audience
-from bot.chat.compose import UPLOAD, Composed, NotYet, compose
+from bot.chat.compose import UPLOAD, compose
+from bot.chat.draft import Composed, NotYet
 from bot.chat.pacing import BURST, Pacer, backoff
 from bot.chat.setbacks import Setbacks
 from bot.texts import news

@@ -21,12 +21,12 @@ RunId = Annotated[str, typer.Argument(metavar="ID")]
 async def resume(
     app: App, run_id: RunId, wait: Wait = False, yes: Yes = False, as_json: Json = False
 ) -> int:
-    """Continue an agent's session, or a pipeline from its first unfinished step.
+    """Continue an agent's session, or a pipeline or a cycle from where it stopped.
 
     Example: `runvigil resume handoff-7 --wait`
     """
     earlier = await waiting.look(app.runner, await find_run(app.store.read, run_id))
-    job = confirmed(app.settings.catalogue.resumed(earlier), yes)
+    job = confirmed(app.resumed(earlier), yes)
     request = Request("terminal", resume_key(earlier))
     return await supervise(app, job, request, f"resume {earlier.run_id}", wait, as_json)
 

@@ -8,7 +8,18 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from actions.refusal import Refusal
-from bot.cli import answering, looking, moving, running, serving, setup, work, work_supervision
+from bot.cli import (
+    answering,
+    bridge,
+    cycles,
+    looking,
+    moving,
+    running,
+    serving,
+    setup,
+    work,
+    work_supervision,
+)
 from bot.settings_file import SettingsError
 from store.errors import StoreError
 
@@ -22,8 +33,9 @@ cli = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (serving, looking, running, answering, setup, moving):
+for group in (serving, looking, running, cycles, answering, setup, moving):
     cli.add_typer(group.verbs)
+cli.add_typer(bridge.verbs, name="bridge", rich_help_panel=answering.PANEL)
 work.verbs.add_typer(work_supervision.verbs)
 cli.add_typer(work.verbs, name="work", rich_help_panel="Work that runs elsewhere")
 

@@ -24,6 +24,7 @@ from store import outbox
 verbs = typer.Typer()
 
 Wait = Annotated[bool, typer.Option("--wait", help="Return when it has ended.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Return once it has started.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Confirm without being asked.")]
 
 _BUILT_IN_VERBS: dict[str, Callable[..., Awaitable[int]]] = {
@@ -85,7 +86,7 @@ async def exec_(
         Path | None, typer.Option(metavar="FILE", help="Its stdin, or alone, a task for Codex.")
     ] = None,
     access: Annotated[Access | None, typer.Option(help="What Codex may do.")] = None,
-    detach: Annotated[bool, typer.Option("--detach", help="Return once it has started.")] = False,
+    detach: Detach = False,
     as_json: Json = False,
 ) -> int:
     """Supervise any command, showing its output and passing its exit status on.

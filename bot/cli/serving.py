@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+from typing import Annotated
 
 import typer
 
@@ -13,11 +14,15 @@ verbs = typer.Typer()
 
 
 @verbs.command()
-def demo() -> None:
+def demo(
+    cycle: Annotated[
+        bool, typer.Option("--cycle", help="Show a cycle, with scripted agents.")
+    ] = False,
+) -> None:
     """Try the real bot in a terminal chat, with no token and a throwaway state folder."""
     from bot.demo.tour import play
 
-    asyncio.run(play())
+    asyncio.run(play(cycle))
 
 
 @verbs.command()

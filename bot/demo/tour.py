@@ -12,6 +12,7 @@ from pathlib import Path
 from bot import settings_file
 from bot.app import App, open_app
 from bot.cli import waiting
+from bot.demo import cycle
 from bot.demo.screen import Screen
 from bot.demo.transport import LocalTelegram
 from bot.service.wiring import open_service
@@ -31,7 +32,7 @@ INVITATION = (
 )
 
 
-async def play() -> None:
+async def play(shows_a_cycle: bool) -> None:
     for number in (signal.SIGHUP, signal.SIGTERM):  # Clean up as after Ctrl-C.
         signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     screen = Screen()
@@ -40,8 +41,8 @@ async def play() -> None:
         "This is the real bot with real processes. Only Telegram is played by this terminal."
     )
     with tempfile.TemporaryDirectory(prefix="runvigil-demo-") as folder:
-        async with _running(_settings(Path(folder)), telegram) as app:
-            for command, what_it_shows in TOUR.items():
+        async with _running(_settings(Path(folder), shows_a_cycle), telegram) as app:
+            for command, what_it_shows in (cycle.TOUR if shows_a_cycle else TOUR).items():
                 screen.narrate(what_it_shows)
                 screen.echo(command)
                 telegram.say(command)
@@ -52,12 +53,13 @@ async def play() -> None:
     screen.narrate("The demo's files are gone again. To connect your own bot: runvigil init")
 
 
-def _settings(folder: Path) -> Settings:
+def _settings(folder: Path, with_a_cycle: bool) -> Settings:
     """Nothing of the person's own set-up may reach the demo, least of all their state folder."""
     for variable in [name for name in os.environ if name.upper().startswith("RUNVIGIL_")]:
         del os.environ[variable]
     file = folder / "runvigil.toml"
-    file.write_bytes(Path(__file__).with_name(file.name).read_bytes())
+    packaged = Path(__file__).with_name(file.name).read_text()
+    file.write_text(packaged + (cycle.set_up(folder) if with_a_cycle else ""))
     file.with_name(".env").write_text(f"{TOKEN_VARIABLE}=2:no-token-is-needed\n")
     settings = settings_file.load(file)
     settings.defaults = settings.defaults.model_copy(update={"cwd": Path.cwd()})

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from actions import clock, keepers, watchdog
-from actions.catalogue import EXEC
+from actions.job import EXEC
 from actions.judge import START_WITHIN
 from actions.refusal import Refusal
 from bot.app import App

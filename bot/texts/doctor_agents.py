@@ -1,7 +1,8 @@
 """What `doctor` can find about coding agents."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from actions.routing.rules import Tier, TierName
 from bot.texts.doctor import Diagnosis
 
 
@@ -20,9 +21,27 @@ def gives_no_help(agent: str, arguments: Sequence[str]) -> Diagnosis:
 
 
 def prompt_unreadable(action: str, why: str) -> Diagnosis:
-    return Diagnosis("error", f"{action}: {why}", f"Mend that file, or actions.{action}.prompt.")
+    return Diagnosis(
+        "error", f"{action}: {why}", f"Mend that file, or its path in actions.{action}."
+    )
 
 
 def works_beside(action: str, held: Sequence[str]) -> Diagnosis:
     text = f"{action}: its cwd holds {' and '.join(held)}, which its agent could read or change"
     return Diagnosis("warning", text, "Give it a cwd that holds only the project.")
+
+
+def no_repository(action: str, why: str) -> Diagnosis:
+    return Diagnosis("error", f"{action}: {why}", "It needs git, and a cwd with a first commit.")
+
+
+def casting(action: str, players: Mapping[TierName, Tier], borrowed: Sequence[str]) -> Diagnosis:
+    cast = ", ".join(
+        f"{tier}: {p.agent} {p.model or '(its own model)'}" for tier, p in players.items()
+    )
+    if not borrowed:
+        return Diagnosis("ok", f"{action}: {cast}")
+    remedy = f"Add [models.{borrowed[0]}], or set agent on the action."
+    return Diagnosis(
+        "warning", f"{action}: another tier stands in for {', '.join(borrowed)} ({cast})", remedy
+    )

@@ -4,7 +4,13 @@ from bot.texts.message import Button, Line, dotted, inert, line
 from bot.texts.times import Viewpoint
 from store.runs import Run
 
-_ANSWERS = {"yes": "Yes, run it", "no": "No, stop here"}
+_ANSWERS = {
+    "yes": "Yes, run it",
+    "no": "No, stop here",
+    "again": "Another round",
+    "accept": "Accept",
+    "stop": "Stop here",
+}
 
 
 def doing(run: Run, view: Viewpoint) -> Line | None:

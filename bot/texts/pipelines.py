@@ -48,6 +48,10 @@ def confirm_step(run: Run, steps: Steps, view: Viewpoint) -> Message:
 def _entry(step: Step, child: Run | None, with_files: bool) -> Line:
     if child is None:
         return line(f"▫️ {step.name} not started", worth=_WORTH)
-    state = line(f"{runs.ICONS[child.state]} ", runs.name(child), f" {child.state}")
-    proved = runs.proved(child) if with_files or child.artifact_matched else None
+    is_a_role = step.name != child.action
+    part = f"{step.name}: " if is_a_role and step.name not in child.action else None
+    state = line(f"{runs.ICONS[child.state]} ", part, runs.name(child), f" {child.state}")
+    proved = (
+        runs.proved(child) if (with_files and not is_a_role) or child.artifact_matched else None
+    )
     return dotted(state, proved, worth=_WORTH) or state

@@ -3,8 +3,8 @@
 from bot.texts.message import Line, Span, code, inert, line
 from store.runs import Run
 
-_WITHHELD = " (share_output withholds its words)"
-_SAYS_TOO_LITTLE = ("launch", "imported", "step")
+WITHHELD = " (share_output withholds its words)"
+_SAYS_TOO_LITTLE = ("launch", "imported", "step", "parts")
 
 
 def full(run: Run) -> Line | None:
@@ -12,7 +12,7 @@ def full(run: Run) -> Line | None:
         return None
     if run.quote is None:
         return line(inert(run.own_reason, 200))
-    quote = _WITHHELD if run.quote_withheld else line(": ", code(run.quote, 140))
+    quote = WITHHELD if run.quote_withheld else line(": ", code(run.quote, 140))
     return line(inert(run.own_reason, 140), quote)
 
 

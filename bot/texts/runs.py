@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Sequence
 
-from actions.catalogue import EXEC, SELF_TEST
+from actions.catalogue import SELF_TEST
 from actions.clock import worded
 from actions.folder import transcript_path
+from actions.job import EXEC
 from actions.overview import self_test_passed
 from actions.watchdog import Finding
 from bot.texts import driven, reasons
@@ -131,9 +132,9 @@ def buttons(run: Run) -> list[Button]:
     if run.is_open:
         return [*driven.answer_buttons(run), log, Button("Stop", ("cancel", str(run.number)))]
     is_part_of_more = run.parent or run.origin == "ledger"
-    if run.state == "completed" or run.action == EXEC or run.imported or is_part_of_more:
-        return [log]
     resume = [Button("Resume", ("resume", str(run.number)), once=True)] * run.can_be_resumed
+    if run.state == "completed" or run.action == EXEC or run.imported or is_part_of_more:
+        return [log, *resume]
     return [log, *resume, Button("Retry", ("run", run.action, *run.choices), once=True)]
 
 

@@ -168,6 +168,13 @@ class Machine:
                     found.append(process)
         return found
 
+    def pull_the_plug(self):
+        """End every keeper and worker as a power cut would: none sees another go."""
+        for number in (signal.SIGSTOP, signal.SIGKILL):
+            for process in (*self.keepers(), *self.workers()):
+                with suppress(psutil.Error):
+                    process.send_signal(number)
+
     def close(self):
         for process in self._started:
             process.kill()

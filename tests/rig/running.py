@@ -29,5 +29,5 @@ async def pending_kinds(app):
 
 async def resume(app, earlier):
     app.adopt(settings_file.load(app.settings.file))
-    job = app.settings.catalogue.resumed(earlier)
+    job = app.resumed(earlier)
     return await ended(app, (await app.runner.start(job, Request("terminal"))).run)

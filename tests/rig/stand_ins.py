@@ -34,3 +34,28 @@ def report(*blockers):
     findings = [{"level": "warning", "text": "The README is thin"}]
     findings += [{"level": "error", "text": text} for text in blockers]
     return {"summary": "Audited", "findings": findings}
+
+
+APPROVE = {"verdict": "APPROVE", "summary": "Good", "gaps": []}
+
+
+def gap_in(part):
+    gap = {"part": part, "kind": "correctness", "cause": "It is not handled", "fix": "Handle it"}
+    return {"verdict": "GAP_DETECTED", "summary": "Not yet", "gaps": [gap]}
+
+
+def plan_of(*parts):
+    """A part is its instructions, or those and the parts that it depends on."""
+    pairs = [(part, []) if isinstance(part, str) else part for part in parts]
+    return {
+        "parts": [
+            {
+                "number": number,
+                "title": f"Title of {number}",
+                "instructions": f"do: {instructions}",
+                "acceptance": ["It is done"],
+                "depends_on": depends_on,
+            }
+            for number, (instructions, depends_on) in enumerate(pairs, start=1)
+        ]
+    }

@@ -11,6 +11,8 @@ from pathlib import Path
 from actions import owner_files
 from actions.action import Action
 from actions.agents.stream import ADAPTERS
+from actions.preparation import prompt_of
+from actions.routing.rules import Tier
 from bot.setup.checks.patient import Patient
 from bot.texts import doctor as texts
 from bot.texts import doctor_agents
@@ -20,11 +22,13 @@ _HELP_WITHIN = 60
 
 
 async def of_actions(patient: Patient) -> AsyncIterator[Diagnosis]:
-    actions = {name: a for name, a in patient.settings.actions.items() if a.agent}
+    settings = patient.settings
+    actions = {name: a for name, a in settings.actions.items() if a.agent or a.cycle}
     for name, action in actions.items():
-        for diagnosis in _faults(name, action, patient):
+        for diagnosis in dict.fromkeys(_faults(name, action, patient)):
             yield diagnosis
-    for agent in sorted({action.agent for action in actions.values() if action.agent}):
+    players: list[Action | Tier] = [*actions.values(), *settings.models.values()]
+    for agent in sorted({player.agent for player in players if player.agent}):
         yield await examine_program(agent, patient)
 
 
@@ -54,11 +58,11 @@ def _help(argv: list[str], path: str) -> str:
 
 
 def _faults(name: str, action: Action, patient: Patient) -> Iterator[Diagnosis]:
-    try:
-        if action.prompt:
-            owner_files.read_prompt(action.prompt)
-    except owner_files.UnreadableFile as error:
-        yield doctor_agents.prompt_unreadable(name, str(error))
+    for _, each in [(name, action), *patient.settings.catalogue.members(name, action)]:
+        try:
+            prompt_of(each)
+        except owner_files.UnreadableFile as error:
+            yield doctor_agents.prompt_unreadable(name, str(error))
     ours = {"the settings": patient.file, "the state folder": patient.settings.state_dir}
     if held := [what for what, path in ours.items() if _holds(action.cwd, path)]:
         yield doctor_agents.works_beside(name, held)

@@ -92,11 +92,7 @@ async def test_after_a_reboot_nothing_restarts_and_resume_goes_on(machine, app):
     pipeline(machine, first="echo ran >> count", second=f"touch begun; {until('go')}")
     run = await start(app, "line")
     wait_for((machine.home / "begun").exists)
-    everything = [*machine.keepers(), *machine.workers()]
-    for number in (signal.SIGSTOP, signal.SIGKILL):
-        for process in everything:
-            if process.is_running():
-                process.send_signal(number)
+    machine.pull_the_plug()
     machine.rows("UPDATE runs SET boot = 'an earlier one'")
     assert machine.json("check", "--mark-failed")["newly_failed"] == 2
     assert await pending_kinds(app) == ["failure"]

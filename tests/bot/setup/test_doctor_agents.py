@@ -35,3 +35,24 @@ def test_a_missing_prompt_and_a_cwd_that_holds_the_settings(findings):
     assert prompt == ("error", "audit: cannot read gone.md: No such file or directory")
     assert folder[0] == "warning"
     assert "holds the settings and the state folder" in folder[1]
+
+
+def test_a_cycle_needs_git_its_prompts_and_its_tiers(machine, runvigil, monkeypatch):
+    monkeypatch.setenv("PATH", machine.env["PATH"])
+    (machine.home / "site").mkdir()
+    (machine.home / "task.md").write_text("Add a search.")
+    machine.program("claude", f"echo {' '.join(ADAPTERS['claude'].relies_on)}")
+    machine.configure("""
+        [actions.job]
+        cycle = "task.md"
+        cwd = "site"
+        prompts.planner = "gone.md"
+        [models.strong]
+        agent = "claude"
+    """)
+    found = json.loads(runvigil("--config", machine.file, "doctor", "--json").stdout)["findings"]
+    prompt, program, git, tiers = (f for f in found if f["check"] in ("agents", "cycles"))
+    assert (prompt["level"], "gone.md" in prompt["text"]) == ("error", True)
+    assert (program["level"], "claude" in program["text"]) == ("ok", True)
+    assert (git["level"], "not in a git repository" in git["text"]) == ("error", True)
+    assert (tiers["level"], "stands in for fast, language" in tiers["text"]) == ("warning", True)

@@ -1,0 +1,121 @@
+"""A cycle's progress and the notices that tell it, whether our driver runs it or an outsider.
+
+Telling is only a row in the outbox, so no cycle ever waits for the network.
+"""
+
+import math
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from store import outbox
+from store.database import Writer
+from store.outbox import Notice
+
+Phase = Literal["IDLE", "PLANNING", "WORKING", "REVIEWING", "COMPLETE"]
+
+PHASE = "cycle_phase"
+BATCH = "cycle_batch"
+PART_FAILED = "cycle_part_failed"
+GAP = "cycle_gap"
+DIAGNOSIS = "cycle_diagnosis"
+
+BATCH_OVER = 30.0
+"""Delivery holds a batch of successes this long, and later ones join it meanwhile."""
+
+
+class Worker(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    name: str
+    about: str | None = None
+    """Its title or summary: a model's or an outsider's words, if they may be shared."""
+    model: str | None = None
+    state: Literal["running", "done", "failed"] = "running"
+    started_at: float
+    seconds: float | None = None
+
+
+class Board(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    title: str
+    subject: str
+    """Of its notices. No two boards share one."""
+    run: int | None = None
+    chat: int | None = None
+    topic: int | None = None
+    phase: Phase = "IDLE"
+    began_at: float
+    phase_since: float
+    expected: int = 0
+    """How many workers there will be, if that is known before they start."""
+    side_by_side: int | None = None
+    workers: dict[str, Worker] = Field(default_factory=dict)
+    batch: list[str] = Field(default_factory=list)
+    batch_episode: str = ""
+    batch_since: float = 0
+    told: int = 0
+
+    def named(self, state: str) -> list[str]:
+        return [name for name, worker in self.workers.items() if worker.state == state]
+
+    async def enter(self, tx: Writer, phase: Phase, now: float) -> None:
+        await self.flush(tx)
+        facts = {"phase": phase, "after": self.phase, "took": now - self.phase_since}
+        self.phase, self.phase_since = phase, now
+        await self.tell(tx, PHASE, facts | {"in_all": now - self.began_at}, now)
+
+    def start(self, name: str, model: str | None, now: float, about: str | None = None) -> None:
+        self.workers[name] = Worker(name=name, about=about, model=model, started_at=now)
+
+    async def succeed(self, tx: Writer, name: str, now: float) -> None:
+        self._end(name, "done", now)
+        if self.batch and 0 <= now - self.batch_since < BATCH_OVER:
+            self.batch.append(name)
+            await self._revise_the_batch(tx, is_closed=False)
+        else:
+            self.batch, self.batch_since = [name], now
+            self.batch_episode = await self.tell(tx, BATCH, self._batch_facts(False), now)
+
+    async def fail(self, tx: Writer, name: str, now: float, **why: Any) -> None:
+        """`why` holds `reason` and `tail`, or `child`: the number of a run that has both."""
+        self._end(name, "failed", now)
+        facts = {"worker": self.workers[name].model_dump(), "running": self.named("running")}
+        await self.tell(tx, PART_FAILED, facts | why, now, alert=True)
+
+    async def flush(self, tx: Writer) -> None:
+        if self.batch:
+            await self._revise_the_batch(tx, is_closed=True)
+            self.batch = []
+
+    async def tell(
+        self, tx: Writer, kind: str, facts: dict[str, Any], now: float, alert: bool = False
+    ) -> str:
+        self.told += 1
+        facts = {"title": self.title, **facts}
+        place: dict[str, Any] = {"run": self.run, "chat": self.chat, "topic": self.topic}
+        episode = str(self.told)
+        await outbox.post(tx, Notice(self.subject, kind, now, episode, facts, alert=alert, **place))
+        return episode
+
+    def _end(self, name: str, state: Literal["done", "failed"], now: float) -> None:
+        worker = self.workers[name]
+        worker.state, worker.seconds = state, now - worker.started_at
+
+    async def _revise_the_batch(self, tx: Writer, is_closed: bool) -> None:
+        facts = {"title": self.title, **self._batch_facts(is_closed)}
+        await outbox.revise(tx, self.subject, BATCH, facts, self.batch_episode)
+
+    def _batch_facts(self, is_closed: bool) -> dict[str, Any]:
+        done = [self.workers[name].seconds or 0 for name in self.named("done")]
+        total = max(self.expected, len(self.workers))
+        left = total - len(done) - len(self.named("failed"))
+        rounds = math.ceil(left / (self.side_by_side or max(1, left)))
+        return {
+            "done": len(done),
+            "total": total,
+            "workers": [self.workers[name].model_dump() for name in self.batch],
+            "time_left": rounds * sum(done) / len(done) if done else 0,
+            "is_closed": is_closed,
+        }

@@ -1,0 +1,118 @@
+"""One round of a cycle's work: each part in a worktree of its own, merged when it is proved."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from actions import clock
+from actions.cycles import briefs
+from actions.cycles.roles import Gap, Part
+from actions.driver.assignment import Failure, say
+from actions.driver.conductor import failure_of, stop_if_told
+from actions.driver.troupe import Troupe
+from actions.driver.worktree import Worktree
+from actions.git import GitError
+
+
+def label(part: Part) -> str:
+    return f"part {part.number}"
+
+
+class Round:
+    def __init__(self, troupe: Troupe, tree: Worktree, gaps: Sequence[Gap] = ()) -> None:
+        self._troupe = troupe
+        self._conductor = troupe.conductor
+        self._tree = tree
+        self._gaps = gaps
+        self._turn = asyncio.Semaphore(troupe.job.action.parallel)
+        self._failures: dict[int, Failure] = {}
+        self._skipped: list[int] = []
+
+    async def work(self, parts: Sequence[Part]) -> None:
+        """Raises Failure, but only after every part that could be done has been."""
+        board = self._troupe.board
+        board.workers, board.expected = {}, len(parts)
+        tasks: dict[int, asyncio.Task[bool]] = {}
+        for part in () if self._gaps else parts:
+            await self._troupe.note(part.number, label(part), None)
+        for part in parts:
+            tasks[part.number] = asyncio.create_task(self._when_ready(part, tasks))
+        outcomes = await asyncio.gather(*tasks.values(), return_exceptions=True)
+        async with self._conductor.store.write() as tx:
+            await board.flush(tx)
+        stop_if_told()
+        for outcome in outcomes:
+            if isinstance(outcome, BaseException):
+                raise outcome
+        if self._failures:
+            raise self._failure(len(parts))
+
+    async def _when_ready(self, part: Part, tasks: Mapping[int, asyncio.Task[bool]]) -> bool:
+        if not all([await tasks[number] for number in part.depends_on if number in tasks]):
+            self._skipped.append(part.number)
+            self._troupe.board.expected -= 1
+            return False
+        async with self._turn:
+            stop_if_told()
+            return await self._in_its_own_worktree(part)
+
+    async def _in_its_own_worktree(self, part: Part) -> bool:
+        run, tree = self._conductor.run, self._tree
+        place = self._conductor.assignment.folder.path / f"part-{part.number}"
+        own = Worktree.create(tree.repository, place, f"{run.run_id}-{place.name}", tree.branch)
+        is_merged = False
+        try:
+            is_merged = await self._do(part, own)
+            return is_merged
+        finally:
+            if is_merged:
+                own.discard()
+            else:
+                with suppress(GitError, Failure):  # If it cannot be committed, its files stay.
+                    own.commit(f"{label(part)}, not proved")
+                    own.release()
+
+    async def _do(self, part: Part, own: Worktree) -> bool:
+        troupe, name = self._troupe, label(part)
+        cwd = own.place_of(troupe.job.action.cwd) or own.path
+        brief = briefs.for_worker(part, [gap for gap in self._gaps if gap.part == part.number])
+        child = await troupe.start("worker", cwd, brief, routed_by=briefs.of_part(part))
+        troupe.board.start(name, None, clock.now().at, troupe.shared(part.title))
+        # A part that is being mended has been merged once, and a resumed run goes to the review.
+        await troupe.note(part.number, name, child, self._tree.head() if self._gaps else None)
+        child = await self._conductor.wait(child)
+        stop_if_told()
+        troupe.board.workers[name].model = child.details.get("model") or child.executor
+        if child.state != "completed":
+            await self._fail(part, failure_of(child), child=child.number)
+            if child.state == "failed":
+                folder = self._conductor.assignment.folder_of(child.number)
+                await troupe.diagnose(name, child.failure_reason, folder, cwd)
+            return False
+        try:
+            own.commit(f"{name}\n\nDone by run {child.run_id} of {self._conductor.run.run_id}.")
+            head = self._tree.merge(own)
+        except Failure as failure:
+            await self._fail(part, failure, reason=failure.reason, tail=[])
+            return False
+        await troupe.note(part.number, name, child, head)
+        async with self._conductor.store.write() as tx:
+            await troupe.board.succeed(tx, name, clock.now().at)
+        return True
+
+    async def _fail(self, part: Part, failure: Failure, **why: Any) -> None:
+        say(f"{label(part)} failed: {failure.reason}")
+        self._failures[part.number] = failure
+        async with self._conductor.store.write() as tx:
+            await self._troupe.board.fail(tx, label(part), clock.now().at, **why)
+
+    def _failure(self, parts: int) -> Failure:
+        """Each has had its alert, so this only sums them up."""
+        failed = ", ".join(map(str, sorted(self._failures)))
+        skipped = ", ".join(map(str, sorted(self._skipped)))
+        done = parts - len(self._failures) - len(self._skipped)
+        reason = f"part {failed} did not succeed" + (
+            f", so {skipped} never began" if skipped else ""
+        )
+        return Failure("parts", f"{reason} ({done} of {parts} done)", status=None)

@@ -1,0 +1,96 @@
+"""Runs a cycle's roles as agent runs of their own, and keeps the cycle's board."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from actions import clock, notices, output
+from actions.action import Role
+from actions.cycles import board, briefs
+from actions.cycles.board import Board, Phase
+from actions.driver.assignment import say
+from actions.driver.child import told_to_stop
+from actions.driver.conductor import Conductor
+from actions.folder import ANSWER, RUNS, RunFolder
+from actions.masking import mask
+from actions.routing.route import route
+from actions.routing.rules import TierName
+from store import steps
+from store.runs import Run
+from store.steps import Step
+
+_SHOWN_TO_THE_DEBUGGER = 20_000
+
+
+class Troupe:
+    def __init__(self, conductor: Conductor) -> None:
+        self.conductor = conductor
+        self.job = conductor.assignment.job
+        run, now = conductor.run, clock.now().at
+        self.board = Board(
+            title=run.run_id,
+            subject=notices.subject_of(run.number),
+            run=run.number,
+            chat=run.chat,
+            topic=run.topic,
+            began_at=now,
+            phase_since=now,
+            side_by_side=self.job.action.parallel,
+        )
+
+    async def start(self, role: Role, cwd: Path, brief: str, routed_by: str = "") -> Run:
+        [job] = (job for job in self.job.steps if job.action.cycle_role == role)
+        player = self.job.casting.player(self._tier(role, routed_by), self.job.action)
+        action = job.action.model_copy(update={"cwd": cwd, **dict(player)})
+        environment = job.environment | {"PWD": str(cwd)}
+        cast = replace(job, action=action, environment=environment, prompt=f"{job.prompt}{brief}")
+        return await self.conductor.start(cast)
+
+    async def play(self, role: Role, cwd: Path, brief: str, position: int) -> Run:
+        child = await self.start(role, cwd, brief)
+        await self.note(position, role, child)
+        return await self.conductor.wait(child)
+
+    async def diagnose(self, what: str, why: str | None, failed: RunFolder, cwd: Path) -> None:
+        if told_to_stop.is_set():
+            return
+        last_output = output.whole(failed, _SHOWN_TO_THE_DEBUGGER).decode(errors="replace")
+        debugger = await self.start(
+            "debugger", cwd, briefs.for_debugger(f"{what}: {why}", last_output)
+        )
+        debugger = await self.conductor.wait(debugger)
+        if diagnosis := self.conductor.answer_of(debugger):
+            say(f"diagnosis of {what}: {diagnosis}")
+            file = f"{RUNS}/{debugger.number}/{ANSWER}"
+            await self.tell(board.DIAGNOSIS, of=what, text=self.shared(diagnosis), file=file)
+
+    async def note(
+        self, position: int, name: str, child: Run | None, commit: str | None = None
+    ) -> None:
+        step = Step(
+            self.conductor.run.number, position, name, child.number if child else None, commit
+        )
+        async with self.conductor.store.write() as tx:
+            await steps.put(tx, step)
+
+    async def enter(self, phase: Phase) -> None:
+        say(phase.lower())
+        await self.conductor.report(phase=phase.lower())
+        async with self.conductor.store.write() as tx:
+            await self.board.enter(tx, phase, clock.now().at)
+
+    async def tell(self, kind: str, **facts: Any) -> None:
+        async with self.conductor.store.write() as tx:
+            await self.board.tell(tx, kind, facts, clock.now().at)
+
+    def shared(self, models_text: str) -> str | None:
+        if self.job.action.share_output == "none":
+            return None
+        return mask(output.readable(models_text), self.job.secrets)[:500]
+
+    def _tier(self, role: Role, text: str) -> TierName:
+        casting = self.job.casting
+        if role == "worker":
+            return route(text[:100_000], casting.routing, casting.models).tier
+        tier: TierName = getattr(casting.routing.roles, role)
+        return tier

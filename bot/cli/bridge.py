@@ -1,0 +1,114 @@
+"""`runvigil bridge`: a cycle's tracking and notices, for an orchestrator that is not ours."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from actions import clock, output
+from actions.cycles import bridge
+from actions.ledger import asks, judge
+from bot.app import App
+from bot.cli import records
+from bot.cli.verb import Json, with_app
+from bot.texts.times import rfc3339
+from store import ledger
+
+verbs = typer.Typer(help="Report an outside orchestrator's cycle, and have its progress told.")
+
+Agent = Annotated[str, typer.Argument(metavar="ID")]
+Error = Annotated[str, typer.Argument(metavar="ERROR")]
+
+
+async def reset(
+    app: App,
+    cycle: Annotated[str, typer.Argument(metavar="CYCLE")],
+    mode: Annotated[str | None, typer.Argument(metavar="MODE")] = None,
+) -> int:
+    """Begin a new cycle. Agents of the last one that still run are cancelled in the ledger."""
+    await bridge.reset(app.desk, cycle, mode)
+    return 0
+
+
+async def phase(app: App, name: Annotated[str, typer.Argument(metavar="PHASE")]) -> int:
+    """Enter IDLE, PLANNING, WORKING, REVIEWING or COMPLETE."""
+    await bridge.enter(app.desk, name)
+    return 0
+
+
+async def agent_start(
+    app: App,
+    agent: Agent,
+    model: Annotated[str | None, typer.Argument(metavar="MODEL")] = None,
+    checkpoint: Annotated[str, typer.Option(metavar="WHEN", help="It stalls then.")] = "30m",
+) -> int:
+    """Record that an agent has started, and print the id of its ledger entry."""
+    due = asks.checkpoint(checkpoint, app.settings.zone, clock.now().at)
+    print(await bridge.start(app.desk, agent, model, due))
+    return 0
+
+
+async def complete(
+    app: App, agent: Agent, summary: Annotated[str | None, typer.Argument(metavar="SUMMARY")] = None
+) -> int:
+    """Record that an agent has succeeded. It is told with the next batch."""
+    await bridge.complete(app.desk, agent, summary)
+    return 0
+
+
+async def fail(
+    app: App,
+    agent: Agent,
+    error: Error,
+    log: Annotated[str, typer.Argument(metavar="LOG", help="Its output, or a file of it.")] = "",
+) -> int:
+    """Record that an agent has failed, and raise its alert."""
+    await bridge.fail(
+        app.desk, agent, error, output.end_of(Path(log)) if os.path.isfile(log) else log
+    )
+    return 0
+
+
+async def batch(app: App) -> int:
+    """Tell the successes that are waiting now, and not after 30 seconds."""
+    await bridge.flush(app.desk)
+    return 0
+
+
+async def bridge_error(app: App, error: Error) -> int:
+    """Count an error of the orchestrator's own. The third raises an alert."""
+    count = await bridge.note_error(app.desk, error)
+    print(f"error {count}" + (": escalated" if count == bridge.ESCALATE_AT else ""))
+    return 0
+
+
+async def status(app: App, as_json: Json = False) -> int:
+    """Show the cycle's phase and its agents."""
+    state = await bridge.current(app.store.read)
+    board, agents = state.board, []
+    for name, worker in board.workers.items():
+        entry = await ledger.by_id(app.store.read, state.entries[name])
+        is_stalled = entry and judge.standing(entry, clock.now()).effective_state == "stalled"
+        facts = {"id": name, "state": "stalled" if is_stalled else worker.state}
+        agents.append(
+            facts | {"model": worker.model, "seconds": worker.seconds, "entry": state.entries[name]}
+        )
+    counts = {
+        "done": len(board.named("done")),
+        "failed": len(board.named("failed")),
+        "total": len(agents),
+    }
+    if as_json:
+        about = {"cycle": board.title, "mode": state.mode, "phase": board.phase}
+        since = {"phase_since": rfc3339(board.phase_since), "errors": state.errors}
+        records.show({**about, **since, **counts, "agents": agents})
+        return 0
+    print(f"{board.title}: {board.phase} · {counts['done']}/{counts['total']} done")
+    for agent in agents:
+        print(f"{agent['id']} {agent['state']} · {agent['entry']}")
+    return 0
+
+
+for verb in (reset, status, phase, agent_start, complete, fail, batch, bridge_error):
+    verbs.command(verb.__name__.replace("_", "-"))(with_app(verb))

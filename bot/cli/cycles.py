@@ -1,0 +1,46 @@
+"""`runvigil cycle`: a cycle for a task file, with no action to register."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from actions.action import AgentName, Proof
+from actions.job import Request
+from actions.refusal import Refusal
+from bot.app import App
+from bot.cli.answering import PANEL
+from bot.cli.running import Detach, supervise
+from bot.cli.verb import Json, with_app
+
+verbs = typer.Typer()
+
+
+async def cycle(
+    app: App,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The task.")],
+    agent: Annotated[AgentName | None, typer.Option(help="For tiers that are not set.")] = None,
+    proof: Annotated[
+        str | None, typer.Option(metavar="COMMAND", help="It must exit 0 on the result.")
+    ] = None,
+    detach: Detach = False,
+    as_json: Json = False,
+) -> int:
+    """Plan, work and review a task on a new branch of the repository in the current folder.
+
+    Example: `runvigil cycle task.md --agent claude --proof "make test"`
+    """
+    try:
+        check = Proof(command=None if proof is None else shlex.split(proof))
+    except ValueError:
+        raise Refusal("Not a command", 'Write one such as "make test".', proof) from None
+    keys = {"cycle": file.absolute(), "cwd": Path.cwd(), "proof": check}
+    job = app.settings.catalogue.cycle_job(keys | ({"agent": agent} if agent else {}))
+    show = None if detach else (sys.stderr if as_json else sys.stdout).buffer
+    asked = f"cycle {file.name}"
+    return await supervise(app, job, Request("exec"), asked, not detach, as_json, show)
+
+
+verbs.command("cycle", rich_help_panel=PANEL)(with_app(cycle))

@@ -1,0 +1,30 @@
+"""Whether each cycle has its task, its prompts, a repository and someone to play each tier."""
+
+from collections.abc import AsyncIterator
+from typing import get_args
+
+from actions.driver.assignment import Failure
+from actions.driver.worktree import repository_of
+from actions.routing.rules import TierName
+from bot.setup.checks.patient import Patient
+from bot.texts import doctor_agents
+from bot.texts.doctor import Diagnosis
+
+
+async def of_actions(patient: Patient) -> AsyncIterator[Diagnosis]:
+    settings = patient.settings
+    for name, action in settings.actions.items():
+        if action.cycle or action.worktree:
+            firsts = {choice: values[0] for choice, values in action.choices.items()}
+            try:
+                repository_of(action.with_choices(firsts).cwd)
+            except Failure as failure:
+                yield doctor_agents.no_repository(name, failure.reason or "")
+        if action.cycle:
+            players = {
+                tier: settings.catalogue.casting.player(tier, action) for tier in get_args(TierName)
+            }
+            borrowed = [
+                tier for tier in players if tier not in settings.models and not action.agent
+            ]
+            yield doctor_agents.casting(name, players, borrowed)
