@@ -35,6 +35,9 @@ def main():
     print(f"\nseed {options.seed}, {time.monotonic() - began:.0f} s")
     print("kills:", listed(storm.kills))
     print("runs:", listed(Counter(f"{run.state} ({run.cause})" for run in tally.runs)))
+    print(
+        f"{sum(bool(run.parent) for run in tally.runs)} steps, {len(tally.stalls)} ledger entries"
+    )
     print(f"{len(storm.tickets)} commands, {storm.faults} Bot API faults,", end=" ")
     print(f"{len(api.messages)} messages, {len(repeats)} marked as possible repeats\n")
     for name, cases in faults.items():

@@ -31,6 +31,10 @@ FAULTS = [
     Refuse(429, "Too Many Requests: retry after 1", retry_after=1),
 ]
 LOOKING_VERBS = [("check", "--mark-failed"), ("check",), ("status",)]
+OPEN_AN_ENTRY = (
+    "work start --cycle storm --role Cron --target nothing --session-ref nobody --checkpoint 8s"
+    " --liveness-method none --recovery-plan none --id"
+)
 PATIENCE = 120
 
 
@@ -46,6 +50,8 @@ class Storm:
     def __init__(self, machine, seed):
         self.machine = machine
         self.tickets = {}
+        self.entries = {}
+        """A ticket for each ledger entry that was asked for, by its id. Each is left to stall."""
         self.kills = Counter()
         self.faults = 0
         self.runs_hit = set()
@@ -84,6 +90,7 @@ class Storm:
             return not (
                 self._api.unconfirmed
                 or rows("SELECT 1 FROM runs WHERE completed_at IS NULL OR remains")
+                or rows("SELECT 1 FROM work WHERE state = 'active'")
                 or rows("SELECT 1 FROM outbox WHERE sent_revision < revision")
                 or any(terminal.poll() is None for terminal in self._terminals)
             )
@@ -130,6 +137,9 @@ class Storm:
         ticket, words = Ticket(_pick(dice)), dice.choice(LOOKING_VERBS)
         if starts_a_run:
             words = ["run", ticket.workload.name, *self._issue(ticket), "--wait"]
+        elif dice.random() < 0.4:
+            self.entries[entry := f"entry-{next(self._numbers)}"] = ticket
+            words = [*OPEN_AN_ENTRY.split(), entry]
         with (self.machine.home / "terminal.log").open("a") as log:
             terminal = self.machine.spawn(*words, stdout=subprocess.DEVNULL, stderr=log)
         self._terminals.append(terminal)

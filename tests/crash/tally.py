@@ -7,7 +7,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from actions.keepers import is_alive
+from bot.texts.status import UNSERVED
 from tests.crash.storm import ALERT_CHAT
+from tests.crash.workloads import CANCELLED, COMPLETED, FIRST_STEP
 from tests.rig.machine import wait_for
 
 NAME = re.compile(r"\b([a-z]+-\d+)\b(?: (triggered|started|completed|failed|cancelled))?")
@@ -20,6 +22,7 @@ class Record(NamedTuple):
     state: str
     cause: str | None
     exit_code: int | None
+    parent: int | None
 
 
 class Tally:
@@ -32,10 +35,13 @@ class Tally:
         self._by_ticket = defaultdict(list)
         for run in self.runs:
             self._by_ticket["".join(json.loads(run.choices))].append(run)
+        self._steps = {run.run_id for run in self.runs if run.parent}
+        self.stalls = dict(self._machine.rows("SELECT id, stalls FROM work"))
         self._named = {
             (message.chat, name)
             for message in self._machine.api.messages
             for name, _ in NAME.findall(message.versions[0])
+            if name not in self._steps
         }
 
     def faults(self):
@@ -52,6 +58,9 @@ class Tally:
         }
 
     def _commands_lost(self):
+        for entry, ticket in self._storm.entries.items():
+            if entry not in self.stalls and not ticket.terminal_was_killed:
+                yield f"{entry} was not recorded"
         for number, ticket in self._storm.tickets.items():
             runs = self._by_ticket[number]
             names = [run.run_id for run in runs] if ticket.workload else [f"probe-{number}"]
@@ -68,6 +77,7 @@ class Tally:
                 yield f"{number} ran as {starts}"
 
     def _wrong_verdicts(self):
+        yield from (f"{entry} stalled {n} times" for entry, n in self.stalls.items() if n != 1)
         for number, ticket in self._storm.tickets.items():
             deeds = self._truth[number]
             if deeds and not self._by_ticket[number]:
@@ -89,14 +99,28 @@ class Tally:
             return run.number in self._storm.runs_hit
         if verdict in (("failed", "launch"), ("failed", "never started")):
             return not deeds
+        if ticket.workload.is_a_pipeline and not run.parent:
+            return self._follows_from_its_steps(run)
+        was_stopped = verdict in (CANCELLED, ("failed", "terminated")) or run.exit_code == -15
+        if run.parent in self._storm.runs_hit and was_stopped:
+            return True
+        if run.run_id.startswith(FIRST_STEP):
+            return verdict == COMPLETED
         if run.cause in ("exit", "no proof") and deeds[-1:] != [["exit", str(run.exit_code)]]:
             return False
         return verdict == ticket.workload.verdict
 
+    def _follows_from_its_steps(self, pipeline):
+        states = [run.state for run in self.runs if run.parent == pipeline.number]
+        if (pipeline.state, pipeline.cause) == COMPLETED:
+            return states == ["completed", "completed"]
+        return pipeline.cause == "step" and states in (["failed"], ["completed", "failed"])
+
     def _failures_untold(self):
-        for run in self.runs:
-            if run.state == "failed" and (ALERT_CHAT, run.run_id) not in self._named:
-                yield run.run_id
+        """A step's failure is told by its pipeline's alert."""
+        ids = {run.number: run.run_id for run in self.runs}
+        failed = {ids[run.parent or run.number] for run in self.runs if run.state == "failed"}
+        return [name for name in (*failed, *self.stalls) if (ALERT_CHAT, name) not in self._named]
 
     def _unmarked_repeats(self):
         """A chat may hear of each state of a run once, and the alert chat of each run once."""
@@ -105,7 +129,7 @@ class Tally:
             text = message.versions[0]
             for name, state in set(NAME.findall(text)):
                 news = message.chat, name, message.chat == ALERT_CHAT or state
-                told[news] += 1
+                told[news] += name not in self._steps
                 if told[news] > 1 and "possible repeat" not in text:
                     yield f"to {message.chat}: {text!r}"
 
@@ -138,4 +162,5 @@ class Tally:
         # Telegram's library logs, with a traceback, each error page that the storm serves it.
         log = re.sub(r"ERROR .*<html>.*\n(Traceback)?", "", self._machine.log)
         yield from re.findall("(?:ERROR|Traceback).*", log)
-        yield from (self._machine.home / "terminal.log").read_text().splitlines()
+        complaints = (self._machine.home / "terminal.log").read_text().splitlines()
+        yield from (line for line in complaints if line != UNSERVED.text)

@@ -20,6 +20,8 @@ class Workload:
     """The state and the cause that it earns if nothing happens to its keeper."""
     keys: str = ""
     weight: int = 1
+    is_a_pipeline: bool = False
+    """Its body is then the second of two steps, and the verdict is that step's."""
 
     def script(self, ticket=TICKET):
         note = f'note() {{ echo "{ticket} $RUNVIGIL_RUN_ID $*" >> truth; }}'
@@ -40,12 +42,22 @@ WORKLOADS = [
     Workload("untidy", "setsid sleep 600 & end 0", COMPLETED, "leftovers = 'stop'"),
     Workload("proven", "echo saved; sleep 0.5; end 0", COMPLETED, "proof.output = 'saved'"),
     Workload("unproven", "sleep 0.5; end 0", ("failed", "no proof"), "proof.output = 'saved'"),
+    Workload("chain", "sleep 0.5; end 0", COMPLETED, weight=2, is_a_pipeline=True),
+    Workload("brokenchain", "sleep 0.5; end 3", EXITED, weight=2, is_a_pipeline=True),
 ]
+FIRST_STEP = "prelude"
 
 
 def configure(machine, operators):
     machine.configure(
         "[defaults]\noverlap = true\nheartbeat = 0.5\nstop_grace = 0.5", operators=operators
     )
+    machine.action(FIRST_STEP, "sleep 0.3", CHOICES)
     for workload in WORKLOADS:
-        machine.action(workload.name, workload.script(), f"{CHOICES}\n{workload.keys}")
+        name = f"{workload.name}step" if workload.is_a_pipeline else workload.name
+        machine.action(name, workload.script(), f"{CHOICES}\n{workload.keys}")
+        if workload.is_a_pipeline:
+            with machine.file.open("a") as settings:
+                settings.write(
+                    f"[actions.{workload.name}]\nsteps = {[FIRST_STEP, name]}\n{CHOICES}\n"
+                )
