@@ -21,8 +21,9 @@ TELLING: Mapping[Category, Terms] = {
         command injection, prompt injection, exploit*, attack*, threat*, pentest*, penetration,
         owasp, harden*, privilege*, encrypt*, cryptograph*, traversal, brute force, malicious,
         credential, secret, bcrypt, argon2, csp, hsts, httponly, samesite, mtls, breach*,
-        compromised, access control, unauthori*, spoof*, hijack*, 보안, 취약, 인젝션, 공격, 위협,
-        암호화, 해킹, 침투, 침해, 탈취, 유출, 권한 상승, 접근 제어, 시크릿, 비밀 키, 무차별, 악성"""),
+        compromised, access control, unauthori*, spoof*, hijack*, 보안, 취약, 인젝션, 공격,
+        위협, 암호화, 해킹, 침투, 침해, 탈취, 유출, 권한 상승, 접근 제어, 시크릿, 비밀 키, 무차별,
+        악성"""),
     "debugging": _terms("""
         debug*, bug, crash*, traceback, stack trace, segfault*, flaky, root cause, broken, broke,
         fails, failing, hangs, freez*, deadlock*, memory leak, regression, diagnos*, intermittent*,
