@@ -69,12 +69,14 @@ class Catalogue:
     def resumed(self, earlier: Run, frozen: Action | None) -> Job:
         """By today's settings. A cycle from the terminal is in none, and goes by its spec."""
         if not earlier.can_be_resumed or (earlier.action == EXEC and frozen is None):
-            remedy = "Only an agent, a pipeline or a cycle can be, once it has stopped short."
+            remedy = "Only a cycle, or a registered agent or pipeline, that stopped midway can be."
             raise Refusal(f"{earlier.run_id} cannot be resumed", remedy)
         if frozen and earlier.action == EXEC:
             job = self.cycle_job({key: getattr(frozen, key) for key in _OF_THE_TERMINALS_CYCLE})
         else:
             job = self.job(self.find(earlier.action), earlier.choices)
+        if job.obstacle:  # A run is resumed only once, and this must not be that once.
+            raise Refusal(f"{earlier.run_id} cannot be resumed yet", f"Mend this: {job.obstacle}.")
         if job.program != earlier.executor:
             raise Refusal(f"{job.name} is no longer run as it was", "Run it from the start.")
         return replace(job, resumes=Resumption(earlier.number, earlier.details.get("session_id")))

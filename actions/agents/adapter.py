@@ -11,9 +11,9 @@ from actions.action import Access
 Event = dict[str, Any]
 
 _TROUBLES = {
-    "bad key": r"\b401\b|unauthorized|authentication|(invalid|incorrect) (x-)?api.key",
+    "bad key": r"(status|http|error):? 401\b|unauthori|authenticat|in(valid|correct) \S*api.key",
     "usage limit": r"usage.limit|credit balance|billing|quota|hit your \w* ?limit",
-    "rate limit": r"\b429\b|rate.limit",
+    "rate limit": r"(status|http|error|rejected):? \(?429\b|too many requests|rate.limit",
 }
 _WILL_NOT_PASS = ("bad key", "usage limit")
 _HOPELESS_AFTER = 3

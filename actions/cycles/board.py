@@ -17,6 +17,7 @@ Phase = Literal["IDLE", "PLANNING", "WORKING", "REVIEWING", "COMPLETE"]
 PHASE = "cycle_phase"
 BATCH = "cycle_batch"
 PART_FAILED = "cycle_part_failed"
+PROOF_FAILED = "cycle_proof_failed"
 GAP = "cycle_gap"
 DIAGNOSIS = "cycle_diagnosis"
 
@@ -50,9 +51,11 @@ class Board(BaseModel):
     phase_since: float
     expected: int = 0
     """How many workers there will be, if that is known before they start."""
+    done_before: int = 0
+    skipped: int = 0
     side_by_side: int | None = None
     workers: dict[str, Worker] = Field(default_factory=dict)
-    batch: list[str] = Field(default_factory=list)
+    batch: list[Worker] = Field(default_factory=list)
     batch_episode: str = ""
     batch_since: float = 0
     told: int = 0
@@ -72,10 +75,10 @@ class Board(BaseModel):
     async def succeed(self, tx: Writer, name: str, now: float) -> None:
         self._end(name, "done", now)
         if self.batch and 0 <= now - self.batch_since < BATCH_OVER:
-            self.batch.append(name)
+            self.batch.append(self.workers[name])
             await self._revise_the_batch(tx, is_closed=False)
         else:
-            self.batch, self.batch_since = [name], now
+            self.batch, self.batch_since = [self.workers[name]], now
             self.batch_episode = await self.tell(tx, BATCH, self._batch_facts(False), now)
 
     async def fail(self, tx: Writer, name: str, now: float, **why: Any) -> None:
@@ -110,12 +113,12 @@ class Board(BaseModel):
     def _batch_facts(self, is_closed: bool) -> dict[str, Any]:
         done = [self.workers[name].seconds or 0 for name in self.named("done")]
         total = max(self.expected, len(self.workers))
-        left = total - len(done) - len(self.named("failed"))
+        left = total - self.done_before - self.skipped - len(done) - len(self.named("failed"))
         rounds = math.ceil(left / (self.side_by_side or max(1, left)))
         return {
-            "done": len(done),
+            "done": self.done_before + len(done),
             "total": total,
-            "workers": [self.workers[name].model_dump() for name in self.batch],
+            "workers": [worker.model_dump() for worker in self.batch],
             "time_left": rounds * sum(done) / len(done) if done else 0,
             "is_closed": is_closed,
         }

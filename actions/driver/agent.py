@@ -1,8 +1,10 @@
 """Drives a coding agent. The verdict comes from its event stream, since exit 0 means little."""
 
 import json
+import math
 import re
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from actions.driver.assignment import Assignment, Failure, Proved, pass_on, say
 from actions.driver.child import STDERR, STDOUT, Child
 from actions.driver.proof import Prover
 from actions.folder import ANSWER, RUNS
+from actions.git import GitError
 from actions.judge import status_reason
 from actions.keeper import tree
 from actions.output import readable
@@ -45,6 +48,7 @@ def drive(assignment: Assignment) -> Proved:
 
     tree.adopt_orphans()
     call, prompt = _prepare(assignment)
+    stream.story.session_id = call.session
     argv = [adapter.program, *adapter.arguments(call)]
     agent = Child(argv, action.cwd, {STDOUT: hear_events, STDERR: hear_complaints}, prompt)
     assignment.report(pid=agent.pid, model=action.model)
@@ -57,7 +61,12 @@ def drive(assignment: Assignment) -> Proved:
     answer = stream.story.answer
     if answer and not stream.story.error:
         (assignment.folder.path / ANSWER).write_text(answer, "utf-8", errors="replace")
-    _judge(stream, status, readable(complaints.decode(errors="replace")), action)
+    try:
+        _judge(stream, status, readable(complaints.decode(errors="replace")), action)
+    except Failure:
+        with suppress(GitError):
+            prover.note_changes()  # For a resumed run, which answers for these too.
+        raise
     proved = replace(prover.prove(answer), status=status)
     if proved.matched or action.proof.files or not answer:
         return proved
@@ -87,7 +96,7 @@ def _report(assignment: Assignment, adapter: Adapter, story: Story, is_news: boo
         resumable=bool(session and adapter.can_resume),
         input_tokens=story.input_tokens,
         output_tokens=story.output_tokens,
-        cost_usd=story.cost_usd,
+        cost_usd=story.cost_usd if math.isfinite(story.cost_usd or 0) else None,
         last_step=story.step,
         last_step_at=int(time.time()) if is_news else assignment.progress.last_step_at,
     )

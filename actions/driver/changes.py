@@ -7,12 +7,15 @@ import json
 import os
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from actions.driver.assignment import Failure
+from actions.driver.worktree import gitlinks
 from actions.git import GitError, git, top_of
+
+_BEFORE, _CHANGED, _EARLIER = "before.json", "changed.json", "earlier"
 
 MOST_FILES = 200_000
 """Outside a git repository, where every file has to be looked at."""
@@ -24,31 +27,51 @@ class Baseline:
     store: Path
     state_dir: Path
 
-    def take(self, earlier: Path | None) -> None:
-        if earlier and earlier.is_dir():
-            shutil.copytree(earlier, self.store)
-            return
+    def take(self, earlier: Path | None = None) -> None:
         (self.store / "objects").mkdir(parents=True)
-        (self.store / "before.json").write_text(json.dumps(self._look()))
+        if earlier and earlier.is_dir():
+            shutil.copytree(earlier, self.store / _EARLIER)
+        before = self._look()
+        (self.store / _BEFORE).write_text(json.dumps(before))
+        for submodule in self._submodules(before):
+            submodule.take()
 
     def changed(self) -> list[str]:
-        """Relative to `cwd`."""
-        before, after = json.loads((self.store / "before.json").read_text()), self._look()
+        """Relative to `cwd`. It is written down, to tell it later from what the owner changes."""
+        paths = self._since_it_was_taken()
+        if (earlier := replace(self, store=self.store / _EARLIER)).store.is_dir():
+            blamed = earlier.store / _CHANGED
+            at_its_end = set(json.loads(blamed.read_text())) if blamed.exists() else None
+            still = set(earlier.changed())
+            paths |= still if at_its_end is None else still & at_its_end
+        (self.store / _CHANGED).write_text(json.dumps(sorted(paths)))
+        return sorted(paths)
+
+    def _since_it_was_taken(self) -> set[str]:
+        before, after = json.loads((self.store / _BEFORE).read_text()), self._look()
         if "files" in before and "files" in after:
             old, new = before["files"], after["files"]
-            return sorted(path for path in old | new if old.get(path) != new.get(path))
+            return {path for path in old | new if old.get(path) != new.get(path)}
         if before.get("top") != after.get("top"):
-            return [".git"]
-        top, paths = Path(before["top"]), set()
+            return {".git"}
+        top, names = Path(before["top"]), set()
         for view in ("tree", "index", "head"):
-            paths |= self._names(top, "diff-tree", "-r", before[view], after[view])
+            names |= self._names(top, "diff-tree", "-r", before[view], after[view])
         if after["commit"] != before["commit"] and after["commit"]:
             since = [f"^{before['commit']}"] if before["commit"] else []
-            paths |= self._names(top, "log", "--format=", after["commit"], *since)
-        return sorted(os.path.relpath(top / path, self.cwd.resolve()) for path in paths)
+            names |= self._names(top, "log", "--format=", after["commit"], *since)
+        paths = {top / name for name in names}
+        paths |= {sub.cwd / name for sub in self._submodules(before) for name in sub.changed()}
+        return {os.path.relpath(path, self.cwd.resolve()) for path in paths}
+
+    def _submodules(self, seen: dict[str, Any]) -> list["Baseline"]:
+        return [
+            Baseline(Path(seen["top"], path), self.store / f"submodule-{n}", self.state_dir)
+            for n, path in enumerate(seen.get("submodules", ()))
+        ]
 
     def _look(self) -> dict[str, Any]:
-        if (top := top_of(self.cwd)) is None:
+        if (top := top_of(self.cwd)) is None or _is_ignored(top, self.cwd):
             return {"files": self._files()}
         # Staged in an index and an object store of our own, so that the repository stays as it is.
         index = self.store / "index"
@@ -60,18 +83,22 @@ class Baseline:
         with suppress(GitError):  # A new repository has none.
             commit = git(top, "rev-parse", "--verify", "HEAD")
         staged = git(top, "write-tree", env=env)
+        _unhide(top, env)
         git(top, "add", "--all", "--", ".", *self._our_own(top), env=env)
-        tree = git(top, "write-tree", env=env)
-        head = commit or git(top, "mktree", env=env)
-        return {"top": str(top), "commit": commit, "head": head, "index": staged, "tree": tree}
+        return {
+            "top": str(top),
+            "commit": commit,
+            "head": commit or git(top, "mktree", env=env),
+            "index": staged,
+            "tree": git(top, "write-tree", env=env),
+            "submodules": [path for path in gitlinks(top) if (top / path / ".git").exists()],
+        }
 
     def _our_own(self, top: Path) -> list[str]:
         state = self.state_dir.resolve()
-        if not state.is_relative_to(top) or state == top:
+        # git refuses to be told to leave out what it ignores anyway.
+        if not state.is_relative_to(top) or state == top or _is_ignored(top, state):
             return []
-        with suppress(GitError):
-            git(top, "check-ignore", str(state))
-            return []  # git refuses to be told to leave out what it ignores anyway.
         return [f":(exclude,literal){state.relative_to(top)}"]
 
     def _names(self, top: Path, *args: str) -> set[str]:
@@ -99,3 +126,18 @@ class Baseline:
                 why = f"its cwd is no git repository and has over {MOST_FILES} files to watch"
                 raise Failure("no proof", why, status=None)
         return found
+
+
+def _is_ignored(top: Path, folder: Path) -> bool:
+    with suppress(GitError):
+        return folder.resolve() != top and bool(git(top, "check-ignore", str(folder.resolve())))
+    return False
+
+
+def _unhide(top: Path, env: dict[str, str]) -> None:
+    """Have git look at the files that it was told to assume unchanged, or to skip."""
+    listed = (entry for entry in git(top, "ls-files", "-v", "-z", env=env).split("\0") if entry)
+    for entry in listed:
+        if (entry[0].islower() or entry[0] == "S") and os.path.lexists(top / entry[2:]):
+            for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
+                git(top, "update-index", flag, "--", entry[2:], env=env)

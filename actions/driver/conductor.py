@@ -102,21 +102,22 @@ class Conductor:
     async def own_worktree(self) -> Worktree:
         """A new one on a new branch, or that of the run which this one resumes."""
         assignment, earlier = self.assignment, await self.earlier()
+        known = earlier.details if earlier else {}
+        if "worktree" in known:
+            await self.report(
+                resumable=True, **{k: known[k] for k in ("worktree", "branch", "base")}
+            )
         repository = repository_of(assignment.job.action.cwd)
-        if earlier and "worktree" in earlier.details:
-            known = earlier.details
-            tree = Worktree(repository, assignment.state_dir / known["worktree"], known["branch"])
-            base = known["base"]
-        else:
-            tree = Worktree.create(repository, assignment.folder.path / "worktree", self.run.run_id)
-            base = tree.head()
+        if "worktree" in known:
+            return Worktree(repository, assignment.state_dir / known["worktree"], known["branch"])
+        tree = Worktree.create(repository, assignment.folder.path / "worktree", self.run.run_id)
         place = str(tree.path.relative_to(assignment.state_dir))
-        await self.report(worktree=place, branch=tree.branch, base=base)
+        await self.report(resumable=True, worktree=place, branch=tree.branch, base=tree.head())
         return tree
 
-    def rewind(self, tree: Worktree, commit: str | None) -> None:
+    def rewind(self, tree: Worktree, commit: str) -> None:
         patch = self.assignment.folder.path / PATCH
-        if tree.rewind(commit or self.assignment.progress.base or "", patch):
+        if tree.rewind(commit, patch):
             say(f"what was not proved is saved in {patch.relative_to(self.assignment.state_dir)}")
 
 

@@ -10,11 +10,11 @@ from actions.cycles import board, briefs, roles
 from actions.cycles.roles import Plan, Review
 from actions.driver.assignment import Assignment, Failure, Proved, say
 from actions.driver.conductor import Conductor, conducting, failure_of
-from actions.driver.parts import Round, label
+from actions.driver.parts import Round, label, put_aside
 from actions.driver.proof import Prover
 from actions.driver.troupe import Troupe
-from actions.driver.worktree import Worktree
-from actions.git import git
+from actions.driver.worktree import BRANCHES, Worktree
+from actions.git import GitError, git
 from store import runs, steps
 
 _PLAN = "plan.json"
@@ -33,16 +33,15 @@ class Cycle:
         self._job = conductor.assignment.job
         self._troupe = Troupe(conductor)
         self._tree = tree
-        self._cwd = tree.place_of(self._job.action.cwd) or tree.path
 
     async def run(self) -> Proved:
         plan, done = await self._take_over()
-        await self._conductor.report(resumable=True)
+        self._cwd = self._tree.folder_for(self._job.action.cwd)
         prover = Prover(self._assignment, self._job.action.model_copy(update={"cwd": self._cwd}))
         plan = plan or await self._plan()
         if to_do := [part for part in plan.parts if part.number not in done]:
             await self._troupe.enter("WORKING")
-            await Round(self._troupe, self._tree).work(to_do)
+            await Round(self._troupe, self._tree).work(to_do, done_before=len(done))
         is_approved = await self._review_and_mend(plan)
         await self._prove(prover)
         say(f"proved on {self._tree.branch}")
@@ -57,6 +56,11 @@ class Cycle:
             return None, set()
         self._conductor.rewind(self._tree, self._tree.head())
         earlier, read = self._job.resumes.run, self._conductor.store.read
+        for place in self._assignment.folder_of(earlier).path.glob("part-*"):  # After a kill.
+            with suppress(GitError):
+                branch = git(place, "branch", "--show-current")
+                if branch.startswith(BRANCHES):
+                    put_aside(Worktree(self._tree.repository, place, branch))
         with suppress(FileNotFoundError, Misshapen):
             plan = roles.read_plan((self._assignment.folder_of(earlier).path / _PLAN).read_text())
             self._keep(plan)
@@ -131,6 +135,7 @@ class Cycle:
             prover.prove()
         except Failure as failure:
             await self._conductor.report(phase="diagnosing its failed proof")
+            await self._troupe.tell(board.PROOF_FAILED, reason=failure.reason)
             await self._troupe.diagnose(
                 "the proof", failure.reason, self._assignment.folder, self._cwd
             )

@@ -13,10 +13,18 @@ from actions.driver.conductor import failure_of, stop_if_told
 from actions.driver.troupe import Troupe
 from actions.driver.worktree import Worktree
 from actions.git import GitError
+from store.runs import Run
 
 
 def label(part: Part) -> str:
     return f"part {part.number}"
+
+
+def put_aside(own: Worktree) -> None:
+    """Leave a part's unproved work on its branch. If it cannot be committed, its files stay."""
+    with suppress(GitError, Failure):
+        own.commit(f"{own.path.name}, not proved")
+        own.release()
 
 
 class Round:
@@ -29,10 +37,11 @@ class Round:
         self._failures: dict[int, Failure] = {}
         self._skipped: list[int] = []
 
-    async def work(self, parts: Sequence[Part]) -> None:
+    async def work(self, parts: Sequence[Part], done_before: int = 0) -> None:
         """Raises Failure, but only after every part that could be done has been."""
         board = self._troupe.board
-        board.workers, board.expected = {}, len(parts)
+        board.workers, board.expected = {}, done_before + len(parts)
+        board.done_before, board.skipped = done_before, 0
         tasks: dict[int, asyncio.Task[bool]] = {}
         for part in () if self._gaps else parts:
             await self._troupe.note(part.number, label(part), None)
@@ -46,36 +55,37 @@ class Round:
             if isinstance(outcome, BaseException):
                 raise outcome
         if self._failures:
-            raise self._failure(len(parts))
+            raise self._failure(board.expected)
 
     async def _when_ready(self, part: Part, tasks: Mapping[int, asyncio.Task[bool]]) -> bool:
         if not all([await tasks[number] for number in part.depends_on if number in tasks]):
             self._skipped.append(part.number)
-            self._troupe.board.expected -= 1
+            self._troupe.board.skipped += 1
             return False
-        async with self._turn:
-            stop_if_told()
-            return await self._in_its_own_worktree(part)
-
-    async def _in_its_own_worktree(self, part: Part) -> bool:
-        run, tree = self._conductor.run, self._tree
-        place = self._conductor.assignment.folder.path / f"part-{part.number}"
-        own = Worktree.create(tree.repository, place, f"{run.run_id}-{place.name}", tree.branch)
-        is_merged = False
+        is_merged, own = False, None
         try:
-            is_merged = await self._do(part, own)
+            async with self._turn:
+                stop_if_told()
+                own = self._worktree_for(part)
+                child = await self._work_on(part, own)
+                is_merged = child.state == "completed" and await self._merge(part, own, child)
+            if child.state == "failed":  # Out of turn, so that no other part waits for it.
+                folder = self._conductor.assignment.folder_of(child.number)
+                cwd = own.folder_for(self._troupe.job.action.cwd)
+                await self._troupe.diagnose(label(part), child.failure_reason, folder, cwd)
             return is_merged
         finally:
-            if is_merged:
-                own.discard()
-            else:
-                with suppress(GitError, Failure):  # If it cannot be committed, its files stay.
-                    own.commit(f"{label(part)}, not proved")
-                    own.release()
+            if own:
+                (Worktree.discard if is_merged else put_aside)(own)
 
-    async def _do(self, part: Part, own: Worktree) -> bool:
+    def _worktree_for(self, part: Part) -> Worktree:
+        place = self._conductor.assignment.folder.path / f"part-{part.number}"
+        name = f"{self._conductor.run.run_id}-{place.name}"
+        return Worktree.create(self._tree.repository, place, name, self._tree.branch)
+
+    async def _work_on(self, part: Part, own: Worktree) -> Run:
         troupe, name = self._troupe, label(part)
-        cwd = own.place_of(troupe.job.action.cwd) or own.path
+        cwd = own.folder_for(troupe.job.action.cwd)
         brief = briefs.for_worker(part, [gap for gap in self._gaps if gap.part == part.number])
         child = await troupe.start("worker", cwd, brief, routed_by=briefs.of_part(part))
         troupe.board.start(name, None, clock.now().at, troupe.shared(part.title))
@@ -86,10 +96,10 @@ class Round:
         troupe.board.workers[name].model = child.details.get("model") or child.executor
         if child.state != "completed":
             await self._fail(part, failure_of(child), child=child.number)
-            if child.state == "failed":
-                folder = self._conductor.assignment.folder_of(child.number)
-                await troupe.diagnose(name, child.failure_reason, folder, cwd)
-            return False
+        return child
+
+    async def _merge(self, part: Part, own: Worktree, child: Run) -> bool:
+        troupe, name = self._troupe, label(part)
         try:
             own.commit(f"{name}\n\nDone by run {child.run_id} of {self._conductor.run.run_id}.")
             head = self._tree.merge(own)

@@ -1,5 +1,6 @@
 """Drives a pipeline: each step is a run of its own, and starts once the one before is proved."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +9,9 @@ from actions.driver.assignment import Assignment, Failure, Proved
 from actions.driver.conductor import Conductor, conducting, failure_of
 from actions.driver.proof import Prover
 from actions.driver.worktree import Worktree
+from actions.git import GitError, git
 from actions.job import Job, Resumption
+from actions.masking import mask
 from store import runs, steps
 from store.runs import Run
 from store.steps import Step
@@ -68,15 +71,25 @@ class Pipeline:
         return plan
 
     async def _enter_the_worktree(self, plan: list[Step]) -> None:
-        self._tree = await self._conductor.own_worktree()
-        self._cwd = self._tree.place_of(self._cwd) or self._tree.path
-        if not self._job.resumes:
-            return
-        last = plan[len(self._done) - 1] if self._done else None
-        if last and last.commit_id is None:  # Proved, and stopped just before its commit.
-            last = await self._commit(last, self._done[-1])
-        self._conductor.rewind(self._tree, last.commit_id if last else None)
-        self._unfinished = None
+        tree = self._tree = await self._conductor.own_worktree()
+        if self._job.resumes:
+            self._conductor.rewind(tree, await self._last_proved_commit(tree, plan))
+            self._unfinished = None
+        self._cwd = tree.folder_for(self._cwd)
+        for job in self._job.steps:
+            tree.move_in(job, self._cwd)  # One that cannot be is refused before any has run.
+
+    async def _last_proved_commit(self, tree: Worktree, plan: list[Step]) -> str:
+        while self._done:
+            last = plan[len(self._done) - 1]
+            with suppress(Failure, GitError):  # It was stopped at its commit, or just before.
+                last = last if last.commit_id else await self._commit(last, self._done[-1])
+            if last.commit_id:
+                return last.commit_id
+            self._done.pop()
+        # With nothing proved, the branch starts anew, from whatever the owner has mended since.
+        await self._conductor.report(base=(base := git(tree.repository, "rev-parse", "HEAD")))
+        return base
 
     async def _take(self, step: Step, job: Job) -> None:
         await self._conductor.report(
@@ -109,7 +122,9 @@ class Pipeline:
             job = self._tree.move_in(job, self._cwd)
         # With no worktree to rewind, the step answers for what its last attempt changed too.
         unfinished, self._unfinished = self._unfinished, None
-        artifacts = {child.action: self._conductor.answer_of(child) for child in self._done}
+        secrets = [secret for step in self._job.steps for secret in step.secrets]
+        # Masked, since a step may well publish them.
+        artifacts = {c.action: mask(self._conductor.answer_of(c), secrets) for c in self._done}
         return replace(
             job,
             resumes=Resumption(unfinished.number) if unfinished else None,

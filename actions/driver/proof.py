@@ -1,9 +1,10 @@
 """Checks the proof that an action names. Exit 0 without it is a failure."""
 
 import glob
+import json
 import os
 import stat
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
 
 from wcmatch.glob import DOTGLOB, GLOBSTAR, globmatch
@@ -22,18 +23,12 @@ from actions.keeper.launch import LaunchError
 from actions.owner_files import UnreadableFile, read_text
 
 _FILES_NAMED = 3
+_FILES_BEFORE = "files-before.json"
 _BASELINE = "baseline"
 
 
 def _no_proof(missing: str) -> Failure:
     return Failure("no proof", f"no proof: {missing}")
-
-
-@dataclass(frozen=True, slots=True)
-class _Version:
-    size: int
-    modified: int
-    inode: int
 
 
 class Prover:
@@ -45,17 +40,25 @@ class Prover:
         self._folder = assignment.folder.path
         proof = action.proof
         self._report = glob.escape(proof.findings) if isinstance(proof.findings, str) else None
-        patterns = filter(None, [self._report, *proof.files])
-        self._before = {pattern: self._files(pattern) for pattern in patterns}
+        resumes = assignment.job.resumes
+        earlier = assignment.folder_of(resumes.run).path if resumes else None
+        self._before = {p: self._files(p) for p in filter(None, [self._report, *proof.files])}
+        # A command starts over. Anything else carries on, and what it wrote before is its own.
+        if earlier and action.kind != "command":
+            with suppress(OSError, ValueError):
+                known = json.loads((earlier / _FILES_BEFORE).read_text())
+                self._before = {p: known.get(p, files) for p, files in self._before.items()}
+        if self._before:
+            (self._folder / _FILES_BEFORE).write_text(json.dumps(self._before))
         self._search = Search(proof.output) if proof.output else None
         self._may_write = action.kind != "agent" or action.access == "write"
         self._baseline = None
         if proof.only_paths is not None or not self._may_write:
             self._baseline = Baseline(action.cwd, self._folder / _BASELINE, assignment.state_dir)
-            resumes = assignment.job.resumes
-            self._baseline.take(
-                assignment.folder_of(resumes.run).path / _BASELINE if resumes else None
-            )
+            self._baseline.take(earlier / _BASELINE if earlier else None)
+
+    def note_changes(self) -> list[str]:
+        return self._baseline.changed() if self._baseline else []
 
     def hear(self, output: bytes) -> None:
         if self._search:
@@ -77,7 +80,7 @@ class Prover:
         return Proved(_some(written) or verified)
 
     def _check_changes(self) -> None:
-        changed = self._baseline.changed() if self._baseline else []
+        changed = self.note_changes()
         if changed and not self._may_write:
             reason = f"it changed files with {self._action.access} access"
             raise Failure("forbidden change", reason, _some(changed))
@@ -114,7 +117,7 @@ class Prover:
             is_withheld = self._action.share_output == "none"
             raise Failure("gap", f"found a gap ({gaps[0].kind})", gaps[0].cause, is_withheld)
 
-    def _files(self, pattern: str) -> dict[str, _Version]:
+    def _files(self, pattern: str) -> dict[str, list[int]]:
         found = {}
         cwd = self._action.cwd
         for path in sorted(glob.glob(pattern, root_dir=cwd, recursive=True, include_hidden=True)):
@@ -123,7 +126,7 @@ class Prover:
             except OSError:
                 continue
             if stat.S_ISREG(facts.st_mode):
-                found[path] = _Version(facts.st_size, facts.st_mtime_ns, facts.st_ino)
+                found[path] = [facts.st_size, facts.st_mtime_ns, facts.st_ino]
         return found
 
     def _written(self, pattern: str) -> list[str]:
@@ -133,7 +136,7 @@ class Prover:
         new = [path for path in present if present[path] != self._before[pattern].get(path)]
         if not new:
             raise _no_proof(f"{shown} was not written during this run")
-        if not (filled := [path for path in new if present[path].size]):
+        if not (filled := [path for path in new if (self._action.cwd / path).stat().st_size]):
             raise _no_proof(f"{shown} is empty")
         return filled
 

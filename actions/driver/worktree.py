@@ -25,6 +25,12 @@ def repository_of(cwd: Path) -> Path:
     return top
 
 
+def gitlinks(top: Path) -> list[str]:
+    """The repositories within a repository, submodules or not."""
+    staged = git(top, "ls-files", "--stage", "-z").split("\0")
+    return [entry.partition("\t")[2] for entry in staged if entry.startswith("160000")]
+
+
 @dataclass(frozen=True, slots=True)
 class Worktree:
     repository: Path
@@ -49,10 +55,20 @@ class Worktree:
         is_inside = folder.is_relative_to(self.repository)
         return self.path / folder.relative_to(self.repository) if is_inside else None
 
+    def folder_for(self, cwd: Path) -> Path:
+        if not (folder := self.place_of(cwd) or self.path).is_dir():
+            raise Failure(
+                "git", "its folder (cwd) is not committed, so its branch lacks it", status=None
+            )
+        return folder
+
     def move_in(self, job: Job, otherwise: Path) -> Job:
         """A job from outside the repository still finds its program where the owner left it."""
         action, command = job.action, job.action.command
         cwd = self.place_of(action.cwd)
+        if cwd is None and top_of(action.cwd):
+            reason = f"the cwd of {job.name} is in another repository than its pipeline's worktree"
+            raise Failure("git", reason, status=None)
         if cwd is None and command and os.sep in command[0]:
             command = [str(action.cwd / command[0]), *command[1:]]
         moved = action.model_copy(update={"cwd": cwd or otherwise, "command": command})
@@ -62,6 +78,7 @@ class Worktree:
         """Commit whatever has changed, and return the branch's head."""
         self._check_it_is_ours()
         git(self.path, "add", "--all")
+        self._check_for_nested_repositories()
         if git(self.path, "diff", "--cached", "--name-only"):
             git(self.path, "commit", "--quiet", "--message", message, env=self.identity())
         return self.head()
@@ -87,6 +104,9 @@ class Worktree:
 
     def rewind(self, commit: str, patch: Path) -> bool:
         """Go back to a commit, after saving all that came later. Return whether there was any."""
+        if self._is_checked_out_elsewhere():
+            reason = f"{self.branch} is checked out elsewhere: switch away from it, then resume"
+            raise Failure("git", reason, status=None)
         if not (self.path / ".git").exists():
             shutil.rmtree(self.path, ignore_errors=True)
             git(self.repository, "worktree", "add", "--force", str(self.path), self.branch)
@@ -111,6 +131,23 @@ class Worktree:
                 git(self.path, "checkout", "--quiet", "--detach")
             else:
                 git(self.repository, "worktree", "remove", "--force", str(self.path))
+
+    def _is_checked_out_elsewhere(self) -> bool:
+        listed = git(self.repository, "worktree", "list", "--porcelain").split("\n\n")
+        holders = [
+            each for each in listed if f"branch refs/heads/{self.branch}" in each.split("\n")
+        ]
+        return any(not each.startswith(f"worktree {self.path.resolve()}\n") for each in holders)
+
+    def _check_for_nested_repositories(self) -> None:
+        """Of one that is no submodule, git would commit a pointer and none of the files."""
+        declared = self.path / ".gitmodules"
+        known = declared.read_text(errors="replace") if declared.is_file() else ""
+        if nested := [path for path in gitlinks(self.path) if f"= {path}\n" not in f"{known}\n"]:
+            added = git(self.path, "diff", "--cached", "--name-only", "-z", "--", *nested)
+            if first := added.partition("\0")[0]:
+                reason = "it made a git repository inside its worktree, which cannot be committed"
+                raise Failure("git", reason, first, status=None)
 
     def _check_it_is_ours(self) -> None:
         if git(self.path, "branch", "--show-current") != self.branch:

@@ -29,6 +29,7 @@ FROM_FACTS: dict[str, Callable[[Draft], Composed]] = {
     board.PHASE: lambda d: cycles.phase(d.facts),
     board.BATCH: _batch,
     bridge.ESCALATED: lambda d: cycles.escalated(d.facts),
+    board.PROOF_FAILED: lambda d: cycles.proof_failed(d.facts),
     board.GAP: lambda d: cycles.gap(d.facts),
     board.DIAGNOSIS: lambda d: cycles.diagnosis(d.facts),
 }

@@ -75,6 +75,11 @@ def gap_question(run: Run, view: Viewpoint) -> Message:
     return _listing(head, [*map(_gap, question["gaps"])], until, driven.answer_buttons(run))
 
 
+def proof_failed(facts: Facts) -> Message:
+    head = line("❌ ", _title(facts), ": ", inert(facts["reason"], 200))
+    return message(head, line("The debugger is looking into it."))
+
+
 def diagnosis(facts: Facts) -> Message:
     return message(
         line("🩺 ", _title(facts), f": diagnosis of {facts['of']}"),

@@ -78,3 +78,12 @@ def test_no_progress_message_is_too_long_or_loses_its_title(text, count):
     for message in (cycles.batch(facts), cycles.gap(facts), cycles.diagnosis(facts), failure):
         assert units(message.fitted().text) < 500
         assert "t" * 64 in message.fitted().text
+
+
+async def test_a_worker_that_starts_again_stays_in_its_batch(app, board):
+    async with app.store.write() as tx:
+        await board.succeed(tx, "part 1", board.began_at + 5)
+        board.start("part 1", None, time.time())
+        await board.flush(tx)
+    [batch] = await worded(app)
+    assert "part 1 · a-model · 5 s" in batch.text

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from actions.agents.adapter import trouble_in
 from actions.agents.stream import ADAPTERS, LONGEST_EVENT, Stream
 from actions.driver.agent import RESUME_PROMPT
 from tests.rig.machine import wait_for
@@ -238,3 +239,8 @@ def test_exec_with_a_prompt_and_no_command_runs_codex(machine, site):
     assert "read-only" in (machine.home / "exec-1.args").read_text()
     assert machine.record("exec-1")["executor"] == "codex"
     assert machine.run("exec", "--prompt-template", "task.md", "cat").stdout == "Read the code."
+
+
+def test_a_number_in_an_error_is_not_taken_for_its_status():
+    assert trouble_in("API Error: 500 at line 401") is None
+    assert trouble_in("API Error: 401 no") == "bad key"

@@ -6,6 +6,7 @@ import pytest
 from actions.driver import changes
 from actions.driver.assignment import Failure
 from actions.driver.changes import Baseline
+from tests.rig.repository import Repository
 from tests.rig.running import finish
 from tests.rig.stand_ins import codex_answers, report, stand_in
 
@@ -93,3 +94,21 @@ async def test_a_commands_findings_report_must_be_new(machine, app):
     machine.action("audit", "cat blocked > report.json", "proof.findings = 'report.json'")
     assert "was not written during this run" in (await finish(app, "idle")).failure_reason
     assert (await finish(app, "audit")).failure_reason == "found a blocker: No licence"
+
+
+@pytest.mark.parametrize("flag", ["--skip-worktree", "--assume-unchanged"])
+def test_a_file_that_git_was_told_not_to_look_at_is_seen(site, tmp_path, flag):
+    site.git("update-index", flag, "README.md")
+    assert changed_by("echo x >> README.md", site.path, tmp_path) == ["README.md"]
+
+
+def test_a_change_inside_a_submodule_is_seen(site, tmp_path):
+    Repository(tmp_path / "library")
+    site.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", "../library")
+    assert changed_by("echo x >> library/README.md", site.path, tmp_path) == ["library/README.md"]
+
+
+def test_a_folder_that_a_repository_above_it_ignores_is_watched_whole(site, tmp_path):
+    site.write(".gitignore", "*\n")
+    site.write("project/notes", "mine")
+    assert changed_by("rm notes", site.path / "project", tmp_path) == ["notes"]

@@ -124,6 +124,8 @@ def test_a_failed_part_stops_only_its_dependents_and_resume_does_the_rest(machin
     machine.touch("mended")
     machine.api.press(closing, "Resume")
     machine.api.wait_message("job-6 completed", timeout=60)
+    assert machine.api.matching("job-1: 1/3 done")
+    assert machine.api.matching("job-6: 3/3 done")
     assert site.changed_on("runvigil/job-1") == ["a", "b", "c"]
     assert site.git("show", "runvigil/job-1:b") == "x"
     assert roles_run(machine).count("planner") == 1
@@ -157,7 +159,7 @@ async def test_cancel_stops_the_workers_and_keeps_their_work(machine, app, site,
 
 async def test_resume_after_a_kill_keeps_the_plan_and_the_merged_parts(machine, app, site, cycle):
     home = machine.home
-    cycle(plan_of("echo x >> a", (f"touch {home}/begun; {until(home / 'go')}; touch b", [1])))
+    cycle(plan_of("echo x >> a", (f"touch b {home}/begun; {until(home / 'go')}", [1])))
     run = await start(app, "job")
     wait_for((home / "begun").exists)
     machine.pull_the_plug()
@@ -167,6 +169,8 @@ async def test_resume_after_a_kill_keeps_the_plan_and_the_merged_parts(machine, 
     assert (await resume(app, killed)).state == "completed"
     assert roles_run(machine) == ["planner", "worker", "worker", "worker", "reviewer"]
     assert site.git("show", "runvigil/job-1:a") == "x"
+    assert site.changed_on("runvigil/job-1-part-2") == ["a", "b"]
+    assert len(site.git("worktree", "list").splitlines()) == 1
 
 
 @pytest.mark.parametrize(
@@ -182,7 +186,8 @@ async def test_resume_after_a_kill_keeps_the_plan_and_the_merged_parts(machine, 
 async def test_what_is_no_approval(machine, app, cycle, plan, review, proof, reason):
     cycle(plan, [review], f"agent = 'codex'\nproof.command = ['{proof}']")
     assert (await finish(app, "job")).failure_reason.endswith(reason)
-    assert ("debugger" in roles_run(machine)) is (proof == "false")
+    told = [kind for kind in await pending_kinds(app) if kind[6:] in ("proof_failed", "diagnosis")]
+    assert told == (["cycle_proof_failed", "cycle_diagnosis"] if proof == "false" else [])
 
 
 @pytest.mark.parametrize(

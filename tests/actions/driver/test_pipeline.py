@@ -3,10 +3,13 @@ import signal
 
 import pytest
 
+from actions.masking import MASK
+from actions.refusal import Refusal
 from bot import settings_file
 from bot.settings_file import SettingsError
 from tests.rig.handoff import COMMENT, PULL_REQUEST, install_handoff
 from tests.rig.machine import until, wait_for
+from tests.rig.repository import Repository
 from tests.rig.running import ended, finish, pending_kinds, resume, start
 from tests.rig.stand_ins import claude_answers, codex_answers, report, stand_in
 
@@ -231,3 +234,78 @@ def test_defaults_reach_only_the_kinds_that_they_suit(machine):
         ("command", 5),
         ("command", 5),
     ]
+
+
+WORKTREE = "cwd = 'site'\nworktree = true"
+
+
+async def test_resume_leaves_a_branch_alone_that_the_owner_has_checked_out(machine, app, site):
+    pipeline(machine, WORKTREE, first="touch a", second=f"test -e {machine.home}/mended")
+    failed = await finish(app, "line")
+    site.git("worktree", "remove", str(app.folder(failed).path / "worktree"))
+    site.git("switch", "-q", failed.branch)
+    site.git("commit", "-q", "--allow-empty", "-m", "The owner's own")
+    refused = await resume(app, failed)
+    assert "is checked out elsewhere" in refused.failure_reason
+    assert site.git("log", "-1", "--format=%s") == "The owner's own"
+    site.git("switch", "-q", "main")
+    machine.touch("mended")
+    assert (await resume(app, refused)).state == "completed"
+
+
+async def test_a_step_of_another_repository_is_refused_before_any_runs(machine, app, site):
+    Repository(machine.home / "infra")
+    pipeline(machine, WORKTREE, first="true", second=("rm -rf src", "cwd = 'infra'"))
+    assert "second is in another repository" in (await finish(app, "line")).failure_reason
+    assert machine.run_ids() == ["line-1"]
+
+
+async def test_work_in_a_nested_repository_is_kept_and_fails_the_run(machine, app, site):
+    identity = "-c user.name=a -c user.email=a@example.com"
+    nest = f"git init -q app; cd app; touch main.py; git add .; git {identity} commit -qm x"
+    pipeline(machine, WORKTREE, first=nest)
+    run = await finish(app, "line")
+    assert (run.state, run.quote) == ("failed", "app")
+    assert (app.folder(run).path / "worktree/app/main.py").exists()
+
+
+@pytest.mark.parametrize("keys", ["cwd = 'site'", WORKTREE])
+async def test_resume_sees_the_owners_fix_and_does_not_blame_the_step(machine, app, site, keys):
+    audit = (
+        "echo $RUNVIGIL_RUN_ID > log; exit 0",
+        "proof = { only_paths = ['log'], command = ['ls', 'LICENSE'] }",
+    )
+    pipeline(machine, keys, audit=audit)
+    failed = await finish(app, "line")
+    site.write("LICENSE", "Free")
+    site.commit("Add the licence")
+    assert (await resume(app, failed)).state == "completed"
+
+
+async def test_a_file_from_before_the_resume_is_still_the_pipelines_proof(machine, app):
+    pipeline(machine, "proof.files = ['out']", first="echo x > out", second="test -e mended")
+    failed = await finish(app, "line")
+    machine.touch("mended")
+    assert (await resume(app, failed)).artifact == "out"
+
+
+async def test_a_resume_that_could_not_start_is_not_used_up(machine, app):
+    machine.touch("step.env")
+    pipeline(machine, first=("false", "env_file = 'step.env'"))
+    failed = await finish(app, "line")
+    (machine.home / "step.env").unlink()
+    with pytest.raises(Refusal, match="cannot be resumed yet"):
+        await resume(app, failed)
+
+
+async def test_the_handoff_publishes_neither_unpushed_code_nor_a_secret(machine, app, monkeypatch):
+    site = install_handoff(machine)
+    site.write("src/private.py", "pass")
+    site.commit("Not yet pushed")
+    monkeypatch.setenv("MY_API_KEY", "not-for-the-world")
+    stand_in(machine, "codex", codex_answers(report()))
+    stand_in(machine, "claude", f"echo x >> README.md; {claude_answers('not-for-the-world')}")
+    run = await finish(app, "handoff")
+    assert run.failure_reason == "open-pr-4 failed: exit 1"
+    assert site.git("ls-remote", "origin", "runvigil/*") == ""
+    assert (app.folder(run).path / "artifacts/dev-docs").read_text() == MASK
