@@ -9,12 +9,12 @@ from actions.routing.rules import Category
 from actions.routing.words import Words
 
 _OWN, _TELLING, _HINTING = 5, 3, 1
-_LENGTHS = (10, 20, 40, 80, 160)
+_LENGTHS = (10, 16, 22, 28, 40, 80, 160)
 _BREAK = re.compile(r"[,;.?!]\s|\n|\sand\s|(?:하고|하며|그리고|및)\s", re.IGNORECASE)
 _SIGNS = (
     ("more than an edit", vocabulary.SUBSTANTIAL, 2, 1),
-    ("wide reach", vocabulary.BROAD, 1, 3),
-    ("hard subject", vocabulary.HARD, 1, 4),
+    ("wide reach", vocabulary.BROAD, 2, 3),
+    ("hard subject", vocabulary.HARD, 2, 3),
     ("slight work", vocabulary.SMALL, -2, 1),
 )
 """Each with the points for a term, and how many terms count."""
