@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false")
@@ -17,13 +17,23 @@ class GitError(Exception):
         self.said = said
 
 
-def git(cwd: Path, *args: str, env: Mapping[str, str] | None = None, timeout: float = 600) -> str:
+def git(
+    cwd: Path,
+    *args: str,
+    env: Mapping[str, str] | None = None,
+    settings: Sequence[str] = (),
+    timeout: float = 600,
+) -> str:
     """Return its output without the last newline. Bytes that are not UTF-8 survive as escapes."""
-    inherited = {k: v for k, v in os.environ.items() if k not in _OF_ANOTHER_REPOSITORY}
-    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _OF_ANOTHER_REPOSITORY and not name.upper().startswith("RUNVIGIL_")
+    }
+    options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
     try:
         done = subprocess.run(
-            ["git", "--no-optional-locks", *settings, *args],
+            ["git", "--no-optional-locks", *options, *args],
             cwd=cwd,
             env={**inherited, "GIT_TERMINAL_PROMPT": "0", **(env or {})},
             stdin=subprocess.DEVNULL,
@@ -35,6 +45,15 @@ def git(cwd: Path, *args: str, env: Mapping[str, str] | None = None, timeout: fl
     if done.returncode:
         raise GitError(args[0], (done.stderr or done.stdout).decode(errors="replace").strip())
     return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def without_filters(cwd: Path, timeout: float) -> list[str]:
+    """The settings under which git compares files without running a configured filter on them."""
+    keys = git(cwd, "config", "--list", "--name-only", "-z", timeout=timeout).split("\0")
+    filters = sorted({key.rpartition(".")[0] for key in keys if key.startswith("filter.")})
+    if any("=" in name for name in filters):
+        raise GitError("config", "a filter with = in its name cannot be turned off")
+    return [f"{name}.{off}" for name in filters for off in ("clean=", "process=", "required=false")]
 
 
 def top_of(folder: Path) -> Path | None:

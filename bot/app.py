@@ -63,6 +63,8 @@ class App:
 
     def as_shared_now(self, run: Run) -> Run:
         """An owner who has seen a leak lowers `share_output`, and means earlier runs too."""
+        if run.origin == "ledger" and run.request:  # An errand's output may echo the nudge.
+            return replace(run, share_output="none")
         now = self.settings.actions.get(run.action, self.settings.defaults).share_output
         if run.action not in self.settings.actions and run.action != EXEC:
             return run

@@ -50,6 +50,10 @@ class Supervision:
     stagnant: int = 0
     nudged: str | None = None
     """The code that the agent was last told."""
+    reached: bool | None = None
+    """Whether any nudge since the last progress got through. None until one has an outcome."""
+    promises: int = 0
+    """How many were made since the last progress."""
     escalations: int = 0
     heard: list[str] = field(default_factory=list)
     """The ids of the session's latest messages, so that none is heard twice."""
@@ -58,6 +62,10 @@ class Supervision:
     seen: list[Progress] = field(default_factory=list)
     evidence: list[str] = field(default_factory=list)
     only_talked: bool = False
+
+    @property
+    def is_escalated(self) -> bool:
+        return self.stagnant > self.escalate_after
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +91,8 @@ class Entry:
     watches: dict[str, Sight] = field(default_factory=dict)
     excused: list[str] = field(default_factory=list)
     """Watches that were gone when the entry was revived, and so do not stall it again."""
+    has_proof: bool = False
+    """It has had checked evidence."""
     stalls: int = 0
     stall: Stall | None = None
     promise: Promise | None = None
@@ -108,7 +118,8 @@ class Event:
 @dataclass(frozen=True, slots=True)
 class Evidence:
     text: str
-    standing: Literal["checked", "unverified", "blocker"]
+    standing: Literal["checked", "old", "unverified", "blocker"]
+    """What is old passed its check, but was there before the entry and proves no progress."""
     source: Literal["given", "seen", "said"] = "given"
     """Handed in, seen by a watch, or said in the agent's session."""
     mark: str = ""
@@ -116,6 +127,7 @@ class Evidence:
     counts_as: list[Progress] = field(default_factory=list)
     entry: int = 0
     at: float = 0.0
+    """When it came about. If that is not known, when it was taken in."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ Sharing = Literal["none", "tail", "file"]
 
 _OPEN = "state IN ('triggered', 'started')"
 _LIVE = f"({_OPEN} OR remains)"
+_LISTED = "origin NOT IN ('drill', 'ledger')"
 
 
 @dataclass(frozen=True, slots=True)
@@ -231,7 +232,7 @@ async def count_running(db: Reader) -> int:
 async def latest_ended(db: Reader, limit: int) -> list[Run]:
     return await db.all(
         Run,
-        "FROM runs INDEXED BY runs_by_end WHERE completed_at IS NOT NULL AND origin != 'drill'"
+        f"FROM runs INDEXED BY runs_by_end WHERE completed_at IS NOT NULL AND {_LISTED}"
         " ORDER BY completed_at DESC LIMIT ?",
         limit,
     )
@@ -240,7 +241,7 @@ async def latest_ended(db: Reader, limit: int) -> list[Run]:
 async def failed_since(db: Reader, since: float, limit: int) -> list[Run]:
     return await db.all(
         Run,
-        "FROM runs WHERE state = 'failed' AND completed_at >= ? AND origin != 'drill'"
+        f"FROM runs WHERE state = 'failed' AND completed_at >= ? AND {_LISTED}"
         " ORDER BY completed_at DESC LIMIT ?",
         *(since, limit),
     )
@@ -250,7 +251,7 @@ async def count_ended(db: Reader, state: State, since: float, at_most: int) -> i
     return int(
         await db.value(
             "SELECT count(*) FROM (SELECT 1 FROM runs"
-            " WHERE state = ? AND completed_at >= ? AND origin != 'drill' LIMIT ?)",
+            f" WHERE state = ? AND completed_at >= ? AND {_LISTED} LIMIT ?)",
             *(state, since, at_most),
         )
     )

@@ -61,7 +61,7 @@ async def open_entry(
     change = Change(entry, now)
     note = desk.text(asked.note or "session recorded", "--note")
     change.note("start", note, [piece.text for piece in pieces])
-    states.take_evidence(change, pieces)
+    states.take_evidence(change, pieces, slack=states.HEAD_START)
     change.set(state="planned", checkpoint_at=entry.checkpoint_at)
     states.declare(change, asks.one_of(asked.state, asks.STATES, "state"))
     await changes.commit(tx, change)
@@ -83,6 +83,8 @@ async def update(desk: Desk, entry_id: str, asked: Update) -> Entry:
         if asked.checkpoint:
             if change.entry.state == "active":
                 states.stall_if_due(change)  # Or a late word would hide a stall from the service.
+            if state not in EVENTS:
+                states.refuse_if_stalled(change.entry)
             change.set(checkpoint_at=asked.checkpoint.at, interval=asked.checkpoint.interval)
         if state or (asked.checkpoint and change.entry.state == "active"):
             states.declare(change, state or "active")
@@ -103,7 +105,8 @@ async def restart(desk: Desk, entry_id: str, asked: Update) -> Entry:
         change.set(watches={watch: kept[watch] for watch in kept if watch not in ended})
         _repoint(desk, change, asked.session_ref, sights)
         _begin_anew(desk, change, "restart", asked)
-        change.supervise(stagnant=0, nudged=None, code=None, checked_at=change.now)
+        change.supervise(stagnant=0, code=None, checked_at=change.now)
+        change.supervise(nudged=None, reached=None, promises=0)
     return change.entry
 
 

@@ -18,7 +18,7 @@ READ_AFTER_A_TIMEOUT = 3
 
 Wording = Callable[[Errand, Entry], str]
 
-_SENT, _LOST, _IN_DOUBT = "sent", "lost", "in doubt"
+_SENT, _HANDED, _LOST, _IN_DOUBT = "sent", "handed to", "lost", "in doubt"
 
 
 async def run(desk: Desk, word: Wording, errands: Sequence[Errand]) -> None:
@@ -58,7 +58,7 @@ async def _to_action(desk: Desk, errand: Errand, name: str, text: str) -> bool:
     except Refusal:
         return False  # Too many runs are under way.
     if run.request == request.key:
-        await _finish(desk, errand, _SENT, f"to {run.run_id}")
+        await _finish(desk, errand, _HANDED, run.run_id)
     return run.request == request.key
 
 
@@ -99,12 +99,15 @@ async def _finish(desk: Desk, errand: Errand, outcome: str | None, why: str = ""
         if not await ledger.end_errand(tx, errand) or outcome is None:
             return
         kind = "nudge" if errand.kind == "nudge" else "report"
-        note = f"{errand.facts.get('code', 'stall')} {outcome}: {why}"
+        joint = " " if outcome == _HANDED else ": "
+        note = f"{errand.facts.get('code', 'stall')} {outcome}{joint}{why}"
         last = [event.note for event in await ledger.events(tx, errand.entry)][-1:]
         if last != [note]:
             await ledger.note(tx, Event(errand.entry, clock.now().at, kind, note))
         entry = await ledger.by_number(tx, errand.entry)
-        if entry and outcome == _LOST and errand.kind == "nudge":
+        if entry and entry.supervision and errand.kind == "nudge":
             change = await changes.begin(tx, entry)
-            change.supervise(nudged=None)  # It is known not to have come: the next check may tell.
+            change.supervise(reached=outcome != _LOST or bool(entry.supervision.reached))
+            if outcome == _LOST:
+                change.supervise(nudged=None)  # It has not come, so the next check may tell.
             await changes.commit(tx, change)

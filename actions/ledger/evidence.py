@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from actions import watchdog
@@ -51,7 +52,10 @@ def _file(text: str, given: str) -> Evidence:
         cause = "That file is empty" if os.path.isfile(path) else "No such file"
         raise Refusal(cause, "Name a file that holds the work.", given)
     mark = f"{content.digest(os.fsencode(os.path.realpath(path)))}{found.substance} {found.exact}"
-    return Evidence(text, "checked", mark=mark, counts_as=["deliverable", "file"])
+    at = max(
+        os.path.getmtime(path), 1
+    )  # Archives and builds set it to 0, which would be "unknown".
+    return Evidence(text, "checked", mark=mark, counts_as=["deliverable", "file"], at=at)
 
 
 def _commit(text: str, sha: str, repositories: Sequence[Path]) -> Evidence:
@@ -60,7 +64,8 @@ def _commit(text: str, sha: str, repositories: Sequence[Path]) -> Evidence:
     for folder in repositories:
         if full := worktree.commit_named(folder, sha):
             counts_as = worktree.worth(folder, worktree.commit_named(folder, f"{full}^"), full)
-            return Evidence(text, "checked", mark=full, counts_as=counts_as)
+            at = worktree.committed_at(folder, full)
+            return Evidence(text, "checked", mark=full, counts_as=counts_as, at=at)
     raise Refusal("No such commit", "Run this in its repository, or watch that with git:DIR.", sha)
 
 
@@ -71,4 +76,4 @@ async def _run(desk: Desk, text: str, run_id: str) -> Evidence:
         return Evidence(text, "unverified")
     if run.state != "completed":
         raise Refusal(f"{run.run_id} {run.state}", "Only a completed run is evidence of work.")
-    return Evidence(text, "checked", mark=f"run{run.number}", counts_as=["deliverable"])
+    return replace(watches.completed(run), text=text, source="given")

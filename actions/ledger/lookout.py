@@ -160,9 +160,10 @@ async def _read_run(desk: Desk, run_id: str, before: Sight) -> Reading:
     if before.get("completed"):
         return Reading(before)
     run = await runs.by_id(desk.store.read, run_id)
-    state = run and (await watchdog.settle_one(desk.store, run, convict=False)).effective_state
-    if state == "completed":
-        return Reading({"completed": True}, [watches.seen(f"run:{run_id}", ["deliverable"])])
+    found = run and await watchdog.settle_one(desk.store, run, convict=False)
+    state = found and found.effective_state
+    if found and state == "completed":
+        return Reading({"completed": True}, [watches.completed(found.run)])
     return Reading({"gone": state not in ("triggered", "started")})
 
 

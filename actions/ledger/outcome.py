@@ -27,7 +27,7 @@ def outcome(entry: Entry, pieces: Sequence[Evidence], since: float) -> Outcome:
         if piece.standing == "blocker" and piece.at >= max(checked, default=0)
     ]
     evidence = [piece for piece in newest_first if piece.standing != "blocker"]
-    evidence.sort(key=lambda piece: piece.standing != "checked")
+    evidence.sort(key=lambda piece: (piece.standing != "checked", piece.standing != "old"))
     result: Result
     if entry.state == "failed":
         result = "failure"

@@ -10,7 +10,10 @@ from actions.ledger.desk import Terms
 from actions.ledger.talk import Pledge, understand
 from actions.openclaw.gateway import Said
 from actions.refusal import Refusal
-from store.ledger import Promise
+from store.ledger import Promise, Supervision
+
+MOST_IN_A_ROW = 3
+"""Promises with no progress between them."""
 
 _MOST_BLOCKERS = 5
 _IDS_KEPT = 64
@@ -23,8 +26,11 @@ def make(change: Change, pledge: Pledge, terms: Terms, at: float) -> None:
         raise Refusal(cause, "Promise a smaller step, or raise work.max_eta.")
     if eta > terms.default_eta and not pledge.reason:
         raise Refusal(f"An ETA over {worded(terms.default_eta)} needs a reason", "Add --reason.")
+    made = change.entry.supervision.promises if change.entry.supervision else 0
+    if made >= MOST_IN_A_ROW:
+        raise Refusal(f"{made} promises in a row have brought no progress", "Hand in evidence.")
     change.set(promise=Promise(pledge.goal, pledge.deliverable, at + eta, pledge.reason))
-    change.supervise(nudged=None, only_talked=False)
+    change.supervise(nudged=None, only_talked=False, promises=made + 1)
     change.note("promise", f"{pledge.goal}: {pledge.deliverable} within {worded(eta)}")
 
 
@@ -33,10 +39,10 @@ def hear(change: Change, messages: Sequence[Said], terms: Terms) -> None:
         supervision = change.entry.supervision
         if supervision and said.id not in supervision.heard:
             change.supervise(heard=[*supervision.heard, said.id][-_IDS_KEPT:])
-            _hear(change, said, terms, supervision.since)
+            _hear(change, said, terms, supervision)
 
 
-def _hear(change: Change, said: Said, terms: Terms, since: float) -> None:
+def _hear(change: Change, said: Said, terms: Terms, supervision: Supervision) -> None:
     talk, at = understand(said.text), min(said.at or change.now, change.now)
     known = {piece.mark for piece in (*change.known, *change.evidence)}
     blockers = [
@@ -45,7 +51,8 @@ def _hear(change: Change, said: Said, terms: Terms, since: float) -> None:
         if blocker.mark not in known
     ]
     has_excuse = bool(blockers) and talk.names_next_check
-    if talk.is_still_at_it and not has_excuse:
+    was_asked = bool(blockers) and supervision.is_escalated
+    if talk.is_still_at_it and not (has_excuse or was_asked):
         change.supervise(only_talked=True)
     elif blockers:
         states.take_evidence(change, blockers)
@@ -56,7 +63,7 @@ def _hear(change: Change, said: Said, terms: Terms, since: float) -> None:
     if has_excuse and not pledge:
         eta = min(talk.next_check_in or terms.default_eta, terms.max_eta)
         pledge = Pledge("the next check", "evidence or blockers", eta, "a blocker")
-    if pledge and at + (pledge.eta or terms.default_eta) > since:
+    if pledge and at + (pledge.eta or terms.default_eta) > supervision.since:
         try:
             make(change, pledge, terms, at)
         except Refusal as refusal:

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from actions import clock
-from actions.clock import MINUTE
+from actions.clock import HOUR, MINUTE
 from actions.ledger import change as changes
 from actions.ledger import judge, promises, states, supervision, watches
 from actions.ledger.change import Change
@@ -20,8 +20,11 @@ from store.ledger import Entry, Sight
 
 PATIENCE = 3.0
 """How long a round waits for its slowest watch. A stall is due within ten seconds."""
+LAST_READING = 6.0
+"""How long past the checkpoint a reading may take. With one more round, that is still in time."""
 
 _PROBE_GAPS = (5.0, 10 * MINUTE)
+_LONGEST_GAP_WHILE_STALLED = HOUR
 
 
 async def patrol(desk: Desk, lookout: Lookout) -> list[Entry]:
@@ -33,11 +36,14 @@ async def patrol(desk: Desk, lookout: Lookout) -> list[Entry]:
 
     def decide(change: Change) -> None:
         _take_in(desk, change, looks)
+        entry = change.entry
+        is_reading = lookout.awaits((entry.number, watch) for watch in entry.watches)
         # By the time at which the watches were read: what is due later gets a look of its own.
-        if why := judge.suspicion(change.entry, now.at):
-            states.stall(change, why)
+        if why := judge.suspicion(entry, now.at):
+            may_yet_show = why.cause == "checkpoint" and (is_reading or _is_owed_a_probe(entry))
+            if not may_yet_show or change.now >= entry.checkpoint_at + LAST_READING:
+                states.stall(change, why)
         late_by = now.at - supervision.next_check_at(change.entry)
-        is_reading = lookout.awaits((change.entry.number, w) for w in change.entry.watches)
         if late_by >= (GIVEN_UP_AFTER if is_reading else 0):
             supervision.check(change)
 
@@ -114,7 +120,8 @@ def _take_in(desk: Desk, change: Change, looks: Mapping[Key, Look]) -> None:
     change.set(excused=[w for w in change.entry.excused if w in judge.gone(change.entry)])
     states.take_evidence(change, found)
     if kept := [piece.text for piece in change.evidence if piece.source == ledger.SEEN]:
-        change.note("revive" if was_stalled else ledger.SEEN, "a watch saw a change", kept)
+        is_revived = was_stalled and change.entry.state != "stalled"
+        change.note("revive" if is_revived else ledger.SEEN, "a watch saw a change", kept)
 
 
 def _known(sight: Sight) -> Sight:
@@ -135,11 +142,19 @@ def _is_time_to_probe(entry: Entry, sight: Sight, now: float) -> bool:
     """A probe is a whole run, so it goes twice an interval, and before anything is decided."""
     shortest, longest = _PROBE_GAPS
     last: float = sight.get("at", 0)
-    in_turn = last + min(max(entry.interval / 2, shortest), longest)
+    gap = min(max(entry.interval / 2, shortest), longest)
+    if entry.state == "stalled":  # The longer the silence, the rarer.
+        return now >= last + max(gap, min(last - entry.checkpoint_at, _LONGEST_GAP_WHILE_STALLED))
     return any(
         last < due <= now
-        for due in (in_turn, entry.checkpoint_at, supervision.next_check_at(entry))
+        for due in (last + gap, entry.checkpoint_at, supervision.next_check_at(entry))
     )
+
+
+def _is_owed_a_probe(entry: Entry) -> bool:
+    """One that began before the checkpoint may have missed a change that came in time."""
+    probes = watches.targets(entry.watches, "action")
+    return any(entry.watches[f"action:{p}"].get("at", 0) < entry.checkpoint_at for p in probes)
 
 
 def _supervised(entry: Entry) -> Entry:

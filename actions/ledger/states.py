@@ -4,25 +4,36 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
+from actions.clock import HOUR
 from actions.ledger import judge
 from actions.ledger.change import ENDED, STALLED, Change
 from actions.refusal import Refusal
-from store.ledger import Errand, Evidence, Promise, Stall, State
+from store.ledger import Entry, Errand, Evidence, Promise, Stall, State
+
+COARSE_CLOCKS = 2.0
+HEAD_START = HOUR
+"""People do the first of the work, and only then open an entry with it."""
 
 _EVIDENCE_PER_CHECK = 10
 
 
-def take_evidence(change: Change, pieces: Sequence[Evidence]) -> None:
-    """Keep all of it. Only what is checked and new moves the checkpoint."""
+def take_evidence(change: Change, pieces: Sequence[Evidence], slack: float = COARSE_CLOCKS) -> None:
+    """Only what is checked, new and at most `slack` older than the entry moves the checkpoint."""
     for piece in pieces:
-        if piece.source != "seen":  # A watch reports only what has changed.
-            piece = _less_what_is_known(piece, [*change.known, *change.evidence])
+        piece = replace(
+            piece, entry=change.entry.number, at=min(piece.at or change.now, change.now)
+        )
+        if piece.standing == "checked" and piece.at < change.entry.started_at - slack:
+            piece = replace(piece, standing="old", counts_as=[])
+        piece = _less_what_is_known(piece, [*change.known, *change.evidence])
         if _is_promised(piece, change.entry.promise):
             piece = replace(piece, counts_as=sorted({*piece.counts_as, "deliverable"}))
         if "deliverable" in piece.counts_as:
             change.set(promise=None)
         supervision = change.entry.supervision
         if supervision and piece.counts_as:
+            if set(piece.counts_as) & set(supervision.progress):
+                change.supervise(promises=0)
             change.supervise(
                 seen=sorted({*supervision.seen, *piece.counts_as}),
                 evidence=[*dict.fromkeys([*supervision.evidence, piece.text])][
@@ -35,14 +46,18 @@ def take_evidence(change: Change, pieces: Sequence[Evidence]) -> None:
             if piece.source == "seen":
                 continue
         elif piece.standing == "checked" and piece.counts_as:
-            move_on(change)
-        change.evidence.append(replace(piece, entry=change.entry.number, at=change.now))
+            _move_on(change, piece.at)
+        if piece.standing == "checked":
+            change.set(has_proof=True)
+        change.evidence.append(piece)
 
 
-def move_on(change: Change) -> None:
-    """From now, not from the old checkpoint: a burst of work buys no hours of silence."""
-    entry = change.entry
-    change.set(checkpoint_at=max(entry.checkpoint_at, change.now + entry.interval))
+def _move_on(change: Change, at: float) -> None:
+    """From when the work was done: neither a burst nor being noticed late buys any silence."""
+    entry, due = change.entry, at + change.entry.interval
+    change.set(checkpoint_at=max(entry.checkpoint_at, due))
+    if due <= change.now:
+        return
     if entry.state == "stalled":
         change.set(stall=None, excused=judge.gone(entry))
     change.set(state="active")
@@ -73,11 +88,8 @@ def declare(change: Change, state: State) -> None:
     entry = change.entry
     if state == "planned" and entry.state != "planned":
         raise Refusal(f"{entry.id} has begun, so it cannot be planned", "Leave --state out.")
-    if state == "active" and entry.state == "stalled":
-        remedy = (
-            f"Give new --evidence that can be checked, or run: runvigil work restart {entry.id}"
-        )
-        raise Refusal(f"{entry.id} is stalled, and words do not revive it", remedy)
+    if state == "active":
+        refuse_if_stalled(entry)
     if state == "active" and entry.checkpoint_at <= change.now:
         raise Refusal("Active needs a checkpoint that is still to come", "Give a later one.")
     if state == "completed" and all(
@@ -92,6 +104,14 @@ def declare(change: Change, state: State) -> None:
         _end(change)
 
 
+def refuse_if_stalled(entry: Entry) -> None:
+    if entry.state == "stalled":
+        remedy = (
+            f"Give new --evidence that can be checked, or run: runvigil work restart {entry.id}"
+        )
+        raise Refusal(f"{entry.id} is stalled, and words do not revive it", remedy)
+
+
 def _end(change: Change) -> None:
     entry, has_failed = change.entry, change.entry.state == "failed"
     if entry.supervision or has_failed:
@@ -100,12 +120,15 @@ def _end(change: Change) -> None:
 
 
 def _less_what_is_known(piece: Evidence, known: Sequence[Evidence]) -> Evidence:
-    """A mark is the substance, and for a file then a space and its exact content."""
-    marks = [other.mark for other in known if other.source != "seen"]
-    if piece.mark in marks:
-        return replace(piece, counts_as=[])
-    if piece.standing == "checked" and piece.mark.split()[0] in (m.split(" ")[0] for m in marks):
-        return replace(piece, counts_as=["version"])
+    """A file's mark is its substance and then its exact content. A watch's lists its commits."""
+    words = piece.mark.split()
+    alike = [other for other in known if words and words[0] in other.mark.split()]
+    for other in alike:
+        if set(words) <= set(other.mark.split()):
+            at = piece.at if piece.standing == "blocker" else other.at
+            return replace(piece, standing=other.standing, counts_as=[], at=at)
+    if alike and piece.counts_as and piece.text.startswith("file:"):
+        return replace(piece, standing=alike[-1].standing, counts_as=["version"])
     return piece
 
 

@@ -53,13 +53,19 @@ def check(change: Change) -> Conclusion:
         code=code, stagnant=stagnant, checked_at=change.now, seen=[], evidence=[], only_talked=False
     )
     if not stagnant:
-        change.supervise(nudged=None)
+        change.supervise(nudged=None, reached=None)
     elif code not in ("A", before.nudged):
         change.supervise(nudged=code)
         facts = {"code": code, "finding": finding}
         change.errands.append(Errand(change.entry.number, change.now, "nudge", facts))
-    if code == ESCALATION:
-        _escalate(change, before, stagnant, finding)
+    if code == ESCALATION and not before.is_escalated:
+        _escalate(change, before, stagnant)
+    elif (
+        before.is_escalated
+        and "blocker" in before.seen
+        and (stagnant or before.seen == ["blocker"])
+    ):
+        _pass_on_blockers(change, before, max(stagnant, before.stagnant))
     return Conclusion(change.now, code, finding, before.evidence)
 
 
@@ -96,11 +102,13 @@ def _why_stagnant(entry: Entry, supervision: Supervision) -> Finding:
     return next((finding for finding, holds in reasons.items() if holds), "nothing")
 
 
-def _escalate(change: Change, before: Supervision, stagnant: int, finding: Finding) -> None:
-    """Once, and once more if the agent answers with blockers: only the operator can clear them."""
-    is_first = before.stagnant <= before.escalate_after
-    if is_first or finding == "blocked":
-        count = before.escalations + is_first
-        change.supervise(escalations=count)
-        episode = f"{before.since} {count} {finding == 'blocked'}"
-        change.tell(ESCALATED, episode, alert=True, since=before.since, checks=stagnant)
+def _escalate(change: Change, before: Supervision, checks: int) -> None:
+    change.supervise(escalations=before.escalations + 1)
+    facts = {"since": before.since, "checks": checks, "unheard": before.reached is False}
+    change.tell(ESCALATED, f"{before.since} {before.escalations + 1}", alert=True, **facts)
+
+
+def _pass_on_blockers(change: Change, before: Supervision, checks: int) -> None:
+    """Once for each escalation, whatever the code: only the operator can clear them."""
+    episode = f"{before.since} {before.escalations} blocked"
+    change.tell(ESCALATED, episode, alert=True, since=before.since, checks=checks)

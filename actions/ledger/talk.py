@@ -17,15 +17,33 @@ _STILL_AT_IT = re.compile(
 _PROMISE = re.compile(r"^\W*(?:promise|承诺)[*_]*\s*[:：][*_]*(.+)$", re.IGNORECASE | re.MULTILINE)
 _NEXT_CHECK = r"(?:\bnext\s+(?:check|update)|下一?次(?:检查|汇报|更新))"
 _NEXT_CHECK_AT = re.compile(_NEXT_CHECK + r"[^\d\n]{0,12}(\d[^\n]*)", re.IGNORECASE)
+_DENIED = re.compile(
+    r"""(?:\b(?:no|not|never|without|zero)|n['’]t) [\ *_]+
+        (?:(?:longer|more|any|new|other|open|known|real|major|remaining|current(?:ly)?)\ +){0,2}
+        block(?:ers?|ed)\b
+      | (?:没有?|无|不再?) (?:任何|新的?|其他)? (?:阻塞[点项]?|卡点|卡在)""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _BLOCKERS = re.compile(
-    r"(?:(?:\bblockers?|阻塞[点项]?|卡点)[*_]*\s*[:：][*_]*|(?<!not )\bblocked\s+(?:on|by)\b|卡在)"
+    r"(?:(?:\bblockers?|阻塞[点项]?|卡点)[*_]*\s*[:：][*_]*|\bblocked\s+(?:on|by)\b|卡在)"
     r"(.*(?:\n[ \t]*(?:[-*•]|\d+[.)、]).+)*)",
     re.IGNORECASE,
 )
 _VAGUE = re.compile(
-    r"(?:none|no\ blockers?|nothing|n/?a|unknown|tbd|some(?:thing|\ issues?|\ problems?)|various"
-    r"|(?:a\ few|several)\ (?:things|issues))\b.{0,16}|(?:暂?无|没有|未知|一些问题).{0,4}",
-    re.IGNORECASE,
+    r"""(?: (?:currently\ |still\ )? (?:none|no|nothing|n/?a|unknown|tbd|all\ (?:good|clear|fine))
+            (?:\ (?: at\ (?:the\ moment|present|this\ (?:time|point)|all) | (?:right\ |for\ )?now
+                   | so\ far | yet | currently | today | left | known | remaining | new | major
+                   | really | to\ report | any\ ?more ))*
+          | (?:some(?:thing|\ issues?|\ problems?)|various|(?:a\ few|several)\ (?:things|issues))
+            \b.{0,16}
+          | (?:目前|当前|暂时?)? (?:无|没有|未知|一切正常) (?:问题|了)? | 一些问题.{0,4}
+        ) \s* (?:$|[,.;:!(，。；！（–—]|-\ )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_STILL_IN_THE_WAY = re.compile(
+    r"""still\ (?!(?:work|push|go|try|look|investigat|debugg|fix|writ|finish|mak|think|do)ing)
+        \w+ing\ \S+\ \S""",
+    re.IGNORECASE | re.VERBOSE,
 )
 _A_NUDGE = re.compile(r"^.*\] \d\d:\d\d \| .*$", re.MULTILINE)
 _SPAN = re.compile(r"(\d{1,5}(?:\.\d+)?)(?![\d:：])\s*(h|小时|s|秒)?", re.IGNORECASE)
@@ -55,10 +73,14 @@ def understand(text: str) -> Talk:
     text = _A_NUDGE.sub("", text)  # An agent may quote what we sent it.
     pledges = [pledge for line in _PROMISE.findall(text) if (pledge := _pledge(line))]
     next_check = _NEXT_CHECK_AT.search(text)
+    affirmed = _DENIED.sub("none", text)
+    blockers = [one for listed in _BLOCKERS.findall(affirmed) for one in _blockers(listed)]
+    for blocker in blockers:  # "Still failing on…" is no excuse when it is the blocker itself.
+        affirmed = affirmed.replace(blocker, "", 1)
     return Talk(
         pledge=pledges[-1] if pledges else None,
-        blockers=[one for listed in _BLOCKERS.findall(text) for one in _blockers(listed)],
-        is_still_at_it=bool(_STILL_AT_IT.search(text)),
+        blockers=blockers,
+        is_still_at_it=bool(_STILL_AT_IT.search(affirmed)),
         names_next_check=bool(next_check),
         next_check_in=_span(next_check[1]) if next_check else None,
     )
@@ -85,8 +107,8 @@ def _blockers(listed: str) -> list[str]:
         item
         for item in (item.strip(" \t.,;|。，；") for item in items)
         if len(item.encode()) >= _SHORTEST_BLOCKER
-        and not _VAGUE.fullmatch(item)
-        and not _STILL_AT_IT.match(item)
+        and not _VAGUE.match(item)
+        and (_STILL_IN_THE_WAY.match(item) or not _STILL_AT_IT.match(item))
     ]
 
 

@@ -17,6 +17,7 @@ from actions.ledger.content import Content
 from actions.openclaw.gateway import Said
 from actions.refusal import Refusal
 from store.ledger import Evidence, Progress, Sight
+from store.runs import Run
 
 MOST_FILES = 1000
 FILES_NAMED = 3
@@ -64,8 +65,12 @@ def targets(watches: Iterable[str], kind: str) -> list[str]:
     return [target for its_kind, target in map(split, watches) if its_kind == kind]
 
 
-def seen(text: str, counts_as: list[Progress]) -> Evidence:
-    return Evidence(text, "checked", "seen", counts_as=counts_as)
+def seen(text: str, counts_as: list[Progress], at: float = 0.0, mark: str = "") -> Evidence:
+    return Evidence(text, "checked", "seen", mark, counts_as, at=at)
+
+
+def completed(run: Run) -> Evidence:
+    return seen(f"run:{run.run_id}", ["deliverable"], run.completed_at or 0.0, f"run{run.number}")
 
 
 def read_process(pid: str, before: Sight) -> Reading:
@@ -96,9 +101,20 @@ def read_files(pattern: str, before: Sight) -> Reading:
 
 def file_changed(path: str, was: Content, now: Content, *, new_is_delivered: bool) -> Evidence:
     if now.substance == was.substance:
-        return seen(f"file:{path}", ["version"])
+        return seen(f"file:{path}", ["version"], changed_at(path))
     is_delivered = new_is_delivered and was.substance == content.EMPTY.substance
-    return seen(f"file:{path}", ["deliverable", "file"] if is_delivered else ["file"])
+    return seen(
+        f"file:{path}", ["deliverable", "file"] if is_delivered else ["file"], changed_at(path)
+    )
+
+
+def changed_at(path: str) -> float:
+    """A copy or a move may keep an old mtime. A file that was deleted has no time."""
+    try:
+        facts = os.stat(path)
+    except OSError:
+        return 0.0
+    return max(facts.st_mtime, facts.st_ctime)
 
 
 def most_telling(changes: Iterable[Evidence]) -> list[Evidence]:

@@ -32,7 +32,7 @@ async def compose(app: App, notice: Notice) -> Message:
     found = outcome(entry, await ledger.evidence(db, entry.number), facts.get("since", 0))
     quotes = app.settings.defaults.share_output != "none"
     if notice.kind == ESCALATED:
-        return texts.escalated(entry, found, facts["checks"], quotes)
+        return texts.escalated(entry, found, facts["checks"], quotes, facts.get("unheard", False))
     if notice.kind == ENDED:
         return texts.ended(entry, found, quotes)
     return texts.record(judge.standing(entry, now), found, view, quotes)

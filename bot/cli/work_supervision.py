@@ -1,9 +1,11 @@
 """The `work` verbs that supervise: supervise, look and promise."""
 
+import sys
 from typing import Annotated, get_args
 
 import typer
 
+from actions import health
 from actions.clock import MINUTE
 from actions.ledger import asks, book, errands, rounds
 from actions.ledger.change import find
@@ -12,6 +14,7 @@ from bot.app import App
 from bot.cli import records
 from bot.cli.verb import Json, duration_option, with_app
 from bot.cli.work import Id, required, show, text_option
+from bot.texts import ledger as ledger_texts
 from bot.texts import nudges
 from store import ledger
 from store.ledger import Mode, Progress
@@ -56,6 +59,8 @@ async def supervise(
     kinds = [asks.one_of(word, get_args(Progress), "kind of progress") for word in words.split()]
     when = asks.one_of(when, get_args(Mode), "mode")
     entry = await book.supervise(app.desk, target, when, kinds, threshold, every or EVERY, nudge)
+    if not health.is_served(app.store.folder):
+        print(ledger_texts.UNSERVED.text, file=sys.stderr)
     return await show(app, entry, as_json)
 
 

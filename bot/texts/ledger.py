@@ -1,6 +1,7 @@
 """The ledger as the operator sees it: lists, one entry, a stall, and how supervision came out."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -38,6 +39,7 @@ ICONS = {
 }
 
 LIST = Button("Work", ("work",))
+UNSERVED = line("⚠️ runvigil serve is not running: checks, nudges and alerts wait until it is")
 
 _MISSING = {
     "git": "commit or diff",
@@ -47,6 +49,10 @@ _MISSING = {
 }
 _WORKERS = {"pid": "process", "run": "run", "openclaw": "session"}
 _RESULTS = {"success": "✅", "failure": "❌", "partial success": "🟡", "no change": "⚪️"}
+_CAVEATS = {"unverified": " (unverified)", "old": " (older than the entry)"}
+_LINK_OR_FOLDERS = re.compile(
+    r"(https?://\S+)|(?:(?<=file:)//|(?<![\w/.])~?)/(?=[\w.])(?:[^\s/]+/)+(?=[^\s/])", re.ASCII
+)
 _PAGE = 8
 
 
@@ -54,10 +60,16 @@ def name(entry: Entry) -> Span:
     return inert(entry.id, 64)
 
 
+def is_unverified(entry: Entry) -> bool:
+    return entry.state == "completed" and not entry.has_proof
+
+
 def status_reason(standing: Standing, view: Viewpoint) -> str:
     entry = standing.entry
     if standing.stall:
         return _why_stalled(entry, standing.stall, entry.checkpoint_at, view)
+    if is_unverified(entry):
+        return "unverified: completed with no checked evidence of progress"
     if not entry.is_open:
         return entry.state
     return "; ".join([f"checkpoint {view.minute(entry.checkpoint_at)}", *_unknowns(entry)[:1]])
@@ -65,7 +77,12 @@ def status_reason(standing: Standing, view: Viewpoint) -> str:
 
 def entry_line(standing: Standing, view: Viewpoint) -> Line:
     entry, state = standing.entry, standing.effective_state
-    start = line(f"{ICONS[state]} ", name(entry), f" {state}")
+    start = line(
+        f"{ICONS[state]} ",
+        name(entry),
+        f" {state}",
+        " (unverified)" if is_unverified(entry) else None,
+    )
     reason = status_reason(standing, view) if entry.is_open else view.minute(entry.updated_at)
     last_check = entry.supervision.code if entry.supervision else None
     return dotted(start, inert(reason, 70), last_check) or start
@@ -110,7 +127,8 @@ def listing(standings: Sequence[Standing], view: Viewpoint, skip: int = 0) -> Me
 
 def record(standing: Standing, found: Outcome, view: Viewpoint, quotes: bool) -> Message:
     entry, state = standing.entry, standing.effective_state
-    reason = line(": ", inert(status_reason(standing, view), 160)) if entry.is_open else None
+    has_reason = entry.is_open or is_unverified(entry)
+    reason = line(": ", inert(status_reason(standing, view), 160)) if has_reason else None
     supervision, promise = entry.supervision, entry.promise
     return message(
         line(f"{ICONS[state]} ", name(entry), f" {state}", reason),
@@ -153,15 +171,18 @@ def digest(entries: Sequence[Entry], what: str) -> tuple[Message, int]:
     return naming(count), count
 
 
-def escalated(entry: Entry, found: Outcome, checks: int, quotes: bool) -> Message:
-    risk = line(f"no progress in {counted(checks, 'check')} in a row (E4)")
-    return _report(entry, found, "🚨", [risk], quotes, _recovery(entry))
+def escalated(entry: Entry, found: Outcome, checks: int, quotes: bool, unheard: bool) -> Message:
+    risks = [line(f"no progress in {counted(checks, 'check')} in a row (E4)")]
+    if unheard:
+        risks.append(line("every nudge was lost, so the agent was never told"))
+    return _report(entry, found, "🚨", risks, quotes, _recovery(entry))
 
 
 def ended(entry: Entry, found: Outcome, quotes: bool) -> Message:
-    risks = []
-    if not any(piece.standing == "checked" for piece in found.evidence):
-        risks.append(line("no evidence could be checked"))
+    risks, standings = [], {piece.standing for piece in found.evidence}
+    if "checked" not in standings:
+        is_old = "old" in standings
+        risks.append(line("nothing shows new work" if is_old else "no evidence could be checked"))
     if entry.is_open:
         step = line("next: none. It is no longer supervised, and its checkpoint holds")
     elif entry.state == "failed" or found.blockers:
@@ -174,8 +195,9 @@ def ended(entry: Entry, found: Outcome, quotes: bool) -> Message:
 
 def pathless(text: str) -> str:
     kind, target = split(text)
-    is_a_path = kind in ("file", "git") and os.path.isabs(target)
-    return f"{kind}:{os.path.basename(target)}" if is_a_path else text
+    if kind in ("file", "git") and os.path.isabs(target):  # This one may have spaces in it.
+        return f"{kind}:{os.path.basename(os.path.normpath(target))}"
+    return _LINK_OR_FOLDERS.sub(r"\1", text)
 
 
 def _report(
@@ -212,8 +234,10 @@ def _why_stalled(entry: Entry, stall: Stall, checkpoint_at: float, view: Viewpoi
         return "reported as stalled, with no checked evidence since"
     kinds = {split(watch)[0] for watch in entry.watches}
     missing = " or ".join(text for kind, text in _MISSING.items() if kind in kinds)
-    waited = f"{view.minute(checkpoint_at)} (every {worded(entry.interval)})"
-    return f"no {missing or 'checked evidence'} by its checkpoint, {waited}"
+    # An import can move the checkpoint of an entry that stays stalled.
+    when = f", {view.minute(checkpoint_at)}" if checkpoint_at <= view.now else ""
+    every = worded(entry.interval)
+    return f"no {missing or 'checked evidence'} by its checkpoint{when} (every {every})"
 
 
 def _unknowns(entry: Entry) -> list[str]:
@@ -233,7 +257,7 @@ def _evidence(found: Outcome) -> list[Line]:
         line(
             "evidence: ",
             code(pathless(piece.text), 60),
-            " (unverified)" if piece.standing == "unverified" else None,
+            _CAVEATS.get(piece.standing),
             worth=80 - 15 * place,
         )
         for place, piece in enumerate(found.evidence[:3])
@@ -244,7 +268,7 @@ def _blocker(piece: Evidence, quotes: bool) -> Line:
     """What an agent says in its session is output, and stays here unless output is shared."""
     if piece.source == "said" and not quotes:
         return line("a blocker, shown by ", code("runvigil work status"))
-    return line(code(piece.text, 80))
+    return line(code(pathless(piece.text), 80))
 
 
 def _recovery(entry: Entry) -> Line:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from actions.ledger.judge import Standing
 from actions.output import readable
-from bot.texts.ledger import ICONS, status_reason, supervised
+from bot.texts.ledger import ICONS, is_unverified, status_reason, supervised
 from bot.texts.times import Viewpoint
 from store.ledger import Event, Evidence
 
@@ -46,7 +46,7 @@ def _facts(
     standing: Standing, pieces: Sequence[Evidence], view: Viewpoint
 ) -> Iterator[tuple[str, str]]:
     entry = standing.entry
-    if entry.is_open:
+    if entry.is_open or is_unverified(entry):
         yield "status", status_reason(standing, view)
     yield "cycle", entry.cycle
     yield "role", entry.role

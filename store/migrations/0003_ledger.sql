@@ -20,6 +20,7 @@ CREATE TABLE work (
     tick_zero REAL NOT NULL,
     watches JSON TEXT NOT NULL,
     excused JSON TEXT NOT NULL,
+    has_proof BOOLEAN NOT NULL,
     stalls INTEGER NOT NULL,
     stall STALL TEXT,
     promise PROMISE TEXT,

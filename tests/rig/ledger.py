@@ -1,5 +1,6 @@
 """The ledger from inside the test's own process, and a real repository to watch."""
 
+import os
 import subprocess
 from contextlib import closing
 from dataclasses import replace
@@ -20,6 +21,12 @@ START = [
 ]
 
 
+def write(path, text, ago=0):
+    """Dated by the clock that the test moves."""
+    path.write_text(text)
+    os.utime(path, (clock.now().at - ago,) * 2)
+
+
 class Repository:
     def __init__(self, path):
         self.path = path
@@ -30,10 +37,12 @@ class Repository:
 
     def git(self, *args):
         author = ("-c", "user.name=Agent", "-c", "user.email=agent@example.invalid")
-        return subprocess.check_output(["git", *author, *args], cwd=self.path, text=True).strip()
+        env = os.environ | {"GIT_COMMITTER_DATE": f"{int(clock.now().at)} +0000"}
+        command = ["git", *author, *args]
+        return subprocess.check_output(command, cwd=self.path, env=env, text=True).strip()
 
     def write(self, name, text):
-        (self.path / name).write_text(text)
+        write(self.path / name, text)
 
     def commit(self, name, text):
         self.write(name, text)

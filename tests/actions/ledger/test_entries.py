@@ -11,6 +11,7 @@ from actions.ledger.asks import Update
 from actions.refusal import Refusal
 from bot import settings_file
 from store import ledger, outbox, runs
+from tests.rig.ledger import write
 from tests.rig.running import ended, finish
 
 
@@ -41,13 +42,13 @@ async def test_only_checked_evidence_that_is_new_moves_the_checkpoint(work, mach
     work.wait(100)
     said = await work.update("almost done", "https://example.invalid/pr/1", "blocker:no access")
     assert said.checkpoint_at == first
-    (machine.home / "report.md").write_text("Findings, v1.0")
+    write(machine.home / "report.md", "Findings, v1.0")
     moved = (await work.update("file:report.md")).checkpoint_at
     assert moved == pytest.approx(clock.now().at + 600, abs=30)
     assert moved >= first + 100
     work.wait(100)
     assert (await work.update("file:./report.md")).checkpoint_at == moved
-    (machine.home / "report.md").write_text("Findings,   v1.1\n")
+    write(machine.home / "report.md", "Findings,   v1.1\n")
     assert (await work.update("file:report.md")).checkpoint_at == moved
     standings = [piece.standing for piece in await ledger.evidence(work.app.store.read, 1)]
     assert standings == ["unverified", "unverified", "blocker", "checked", "checked"]
@@ -57,17 +58,19 @@ async def test_checked_evidence_revives_and_a_second_stall_has_its_own_alert(
     work, repository, machine, app
 ):
     machine.action("build", "true")
-    run = await finish(app, "build")
     await work.start()
-    commit = repository.commit("a.py", "a = 1")
     work.wait(601)
     await work.patrol()
-    assert (await work.update("on it", checkpoint=work.due_in(600))).state == "stalled"
-    with pytest.raises(Refusal, match="words do not revive it"):
-        await work.update(state="active", checkpoint=work.due_in(600))
-    assert (await work.update(f"run:{run.run_id}")).state == "active"
+    for asked in ({"state": "active"}, {"checkpoint": work.due_in(600)}):
+        with pytest.raises(Refusal, match="words do not revive it"):
+            await work.update("on it", **asked)
+    run = await finish(app, "build")
+    async with app.store.write() as tx:  # Its keeper does not share the test's clock.
+        await tx.change("UPDATE runs SET completed_at = ?", clock.now().at)
+    assert (await work.update(f"run:{run.run_id}", checkpoint=work.due_in(600))).state == "active"
     work.wait(601)
     assert (await work.patrol()).state == "stalled"
+    commit = repository.commit("a.py", "a = 1")
     assert (await work.update(f"commit:{commit[:8]}", watches=[repository.watch])).state == "active"
     assert len(await work.told()) == 2
 
@@ -75,15 +78,18 @@ async def test_checked_evidence_revives_and_a_second_stall_has_its_own_alert(
 async def test_a_new_checkpoint_cannot_hide_a_stall_that_no_service_saw(work):
     await work.start()
     work.wait(601)
-    assert (await work.update(checkpoint=work.due_in(600))).state == "stalled"
+    with pytest.raises(Refusal, match="is stalled"):
+        await work.update(checkpoint=work.due_in(600))
+    assert (await work.patrol()).state == "stalled"
 
 
 async def test_planned_work_starts_with_evidence_or_stalls_without(work, machine):
     await work.start("file:out/*", state="planned")
     await work.start(id="other", state="planned")
     (machine.home / "out").mkdir()
-    (machine.home / "out/a").write_text("a")
-    work.wait(601)
+    work.wait(300)
+    write(machine.home / "out/a", "a")
+    work.wait(301)
     assert (await work.patrol()).state == "active"
     assert [text.split()[1] for text in await work.told()] == ["other"]
 

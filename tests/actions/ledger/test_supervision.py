@@ -9,6 +9,7 @@ from actions.ledger.talk import Pledge, understand
 from actions.refusal import Refusal
 from store import ledger, runs
 from tests.rig.gateway import ARRIVE_AND_HANG, HANG, SESSION
+from tests.rig.ledger import write
 from tests.rig.running import ended
 
 WATCH = f"openclaw:{SESSION}"
@@ -72,14 +73,14 @@ async def test_a_promise_is_short_and_is_kept_only_by_its_deliverable(work, mach
         await promise(work, eta=1200)
     with pytest.raises(Refusal, match="20 min at most"):
         await promise(work, eta=1201, reason="it is hard")
-    (machine.home / "draft.md").write_text("An outline.")
+    write(machine.home / "draft.md", "An outline.")
     await work.look()
     entry = await promise(work)
     assert entry.promise.due_at == pytest.approx(clock.now().at + 600, abs=30)
     assert entry.checkpoint_at == pytest.approx(due, abs=30)
     work.wait(601)
     assert (await work.look()).finding == "late"
-    (machine.home / "draft.md").write_text("The draft.")
+    write(machine.home / "draft.md", "The draft.")
     assert ((await work.look()).code, (await work.entry()).promise) == ("P", None)
 
 
@@ -149,6 +150,24 @@ async def test_blockers_after_an_escalation_reach_the_operator_as_output_may(
         ("I am not blocked by anything at all", False, [], None),
         ("Blockers:\n1. CI is red on main\n2. tbd\nBye", False, ["CI is red on main"], None),
         ("Blocker: still working on it", True, [], None),
+        ("No blockers: everything is going fine. Almost done. Next check: 10m", True, [], 600),
+        ("I am no longer blocked on the API key", False, [], None),
+        ("I'm not blocked on CI, but blocked on the API key", False, ["the API key"], None),
+        ("Blockers: none at the moment, all tests pass", False, [], None),
+        ("Blockers: no blockers right now", False, [], None),
+        ("没有阻塞：一切正常", False, [], None),
+        ("阻塞：目前没有，测试全部通过", False, [], None),
+        *(
+            (f"{head}{blocker}", False, [blocker], None)
+            for head, blocker in [
+                ("BLOCKER: ", "still failing on test_login with HTTP 401"),
+                ("BLOCKER: ", "still waiting for the API key from ops"),
+                ("BLOCKER: ", "unknown host db.prod"),
+                ("BLOCKER: ", "none of the runners is online"),
+                ("阻塞：", "无法登录"),
+                ("阻塞：", "没有权限"),
+            ]
+        ),
         ("> [runvigil] 10:00 | E4 | job: x | list under BLOCKERS: and so on", False, [], None),
     ],
 )
@@ -202,6 +221,50 @@ async def test_a_nudge_can_go_to_an_action_in_chinese(work, machine, app):
     poked = (machine.home / "poked").read_text()
     assert re.fullmatch(r"\[监督\] \d\d:\d\d \| R1 \| job: 没有新证据 \| .+\n", poked)
     assert await work.told() == []
+    assert (await work.notes())[-1] == "nudge: R1 handed to poke-1"
+
+
+async def test_a_nudges_run_stays_out_of_the_lists_and_its_output_out_of_the_chat(
+    work, machine, app
+):
+    machine.configure('[work]\non_nudge = "poke"')
+    machine.action("poke", "cat; exit 1", 'share_output = "tail"')
+    await work.supervised()
+    await work.look()
+    await ended(app, await runs.by_number(db := app.store.read, 1))
+    run = await runs.by_number(db, 1)
+    assert (run.state, run.share_output, app.shared_tail(run)) == ("failed", "tail", [])
+    assert await runs.latest_ended(db, 9) == await runs.failed_since(db, 0, 9) == []
+    assert await runs.count_ended(db, "failed", 0, 9) == 0
+
+
+@pytest.mark.parametrize("lost", [1, 2])
+async def test_an_escalation_says_if_no_nudge_got_through(work, gateway, lost):
+    await work.supervised(WATCH, after=2)
+    gateway.faults["sessions_send"] = "send-denied"
+    await work.codes(lost)
+    gateway.faults.clear()
+    await work.codes(3 - lost)
+    [escalation] = await work.told()
+    assert ("risk: every nudge was lost" in escalation) == (lost == 2)
+
+
+async def test_fresh_excuses_run_out_and_their_blockers_are_reported(work, gateway, machine):
+    await work.supervised(WATCH, after=1)
+    codes = await work.codes(2)
+    for attempt in range(5):
+        gateway.agent_says(f"Still pushing. BLOCKER: waiting, attempt {attempt}. NEXT CHECK: 20m")
+        gateway.sessions[SESSION][-1]["__openclaw"]["recordTimestampMs"] = clock.now().at * 1000
+        codes += await work.codes(1)
+        assert len(await work.told()) == 2
+        work.wait(1201)
+    assert codes == ["R1", "E4", "A", "A", "A", "E4", "E4"]
+    with pytest.raises(Refusal, match="3 promises in a row"):
+        await promise(work)
+    write(machine.home / "draft.md", "The draft.")
+    await work.update("file:draft.md")
+    await promise(work)
+    assert await work.codes(2) == ["P", "A"]
 
 
 async def test_stopping_is_told_once_and_ends_the_checks(work):

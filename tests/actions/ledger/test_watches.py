@@ -1,3 +1,4 @@
+import asyncio
 import os
 import subprocess
 import threading
@@ -5,10 +6,13 @@ from contextlib import closing
 
 import pytest
 
-from actions.ledger import content, rounds, watches, worktree
+from actions import clock
+from actions.git import git
+from actions.ledger import content, lookout, rounds, watches, worktree
 from actions.ledger.lookout import Lookout
 from store import ledger
 from tests.rig.gateway import SESSION
+from tests.rig.ledger import write
 from tests.rig.machine import until
 from tests.rig.running import ended, start
 
@@ -85,7 +89,7 @@ async def test_a_busy_file_keeps_its_entry_alive_and_the_history_short(work, mac
     await work.start("file:notes.md")
     for count in range(5):
         work.wait(500)
-        (machine.home / "notes.md").write_text("word " * (count + 1))
+        write(machine.home / "notes.md", "word " * (count + 1))
         assert (await work.patrol()).state == "active"
     assert len(await work.notes()) == 2
 
@@ -163,3 +167,60 @@ async def test_a_hung_watch_is_left_behind_and_collected_later(work, machine, mo
         while not await ledger.evidence(work.app.store.read, 1):
             await rounds.patrol(work.desk, lookout)
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize(("takes", "stalls"), [(4, 0), (7, 1)])
+async def test_a_stall_waits_a_little_for_a_slow_probe(work, monkeypatch, takes, stalls):
+    answer = asyncio.Event()
+
+    async def probe(desk, name, before):
+        if before:
+            await answer.wait()
+        return watches.Reading({"at": clock.now().at}, [watches.seen("run:page-2", ["online"])])
+
+    monkeypatch.setattr(lookout, "_probe", probe)
+    monkeypatch.setattr(rounds, "PATIENCE", 0.01)
+    entry = await work.start("action:page")
+    with closing(Lookout()) as slow:
+        for late in (0, takes):
+            work.wait(entry.checkpoint_at + late - clock.now().at)
+            await rounds.patrol(work.desk, slow)
+        answer.set()
+        while not await ledger.evidence(work.app.store.read, 1):
+            [entry] = await rounds.patrol(work.desk, slow)
+    assert (entry.state, entry.stalls) == ("active", stalls)
+
+
+async def test_a_stalled_entry_is_probed_ever_more_rarely(work, monkeypatch):
+    minutes, minute = [], 0
+
+    async def probe(desk, name, before):
+        minutes.append(minute)
+        return watches.Reading({"at": clock.now().at})
+
+    monkeypatch.setattr(lookout, "_probe", probe)
+    await work.start("action:page")
+    while minute < 240:
+        minute += 10
+        work.wait(600)
+        await work.patrol()
+    assert len(minutes) <= 9
+    assert minutes[-1] - minutes[-2] == 60
+
+
+@pytest.mark.parametrize("kind", ["clean", "process"])
+def test_a_watched_repository_cannot_make_us_run_its_filter(repository, kind):
+    repository.commit(".gitattributes", "*.py filter=Mine.1")
+    repository.git("config", f"filter.Mine.1.{kind}", "touch ../ran")
+    repository.git("config", "filter.Mine.1.required", "true")
+    changes = changes_of(worktree.read, str(repository.path))
+    repository.write("app.py", 'version = "1.0.0"\nprint("howdy")\n')
+    assert changes() == ["file"]
+    assert not (repository.path.parent / "ran").exists()
+
+
+def test_git_is_not_given_our_secrets(repository, monkeypatch):
+    monkeypatch.setenv("RUNVIGIL_OPENCLAW__TOKEN", "made-up")
+    shown = git(repository.path, "show-env", settings=["alias.show-env=!env"])
+    assert "PATH=" in shown
+    assert "RUNVIGIL_" not in shown

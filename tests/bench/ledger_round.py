@@ -1,6 +1,6 @@
 """Times the service's round over 200 supervised entries, each watching a folder of five files.
 
-Run it from the checkout: .venv/bin/python benchmarks/ledger_round.py
+Run it from the checkout: .venv/bin/python -m tests.bench.ledger_round
 """
 
 import asyncio
