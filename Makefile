@@ -3,7 +3,7 @@ BIN := .venv/bin
 KILLS ?= 1000
 SEED ?= 1
 
-.PHONY: demo test test-agents crash-test lint
+.PHONY: picture demo test test-agents crash-test lint
 
 demo: .venv/installed
 	@$(BIN)/runvigil demo
@@ -17,6 +17,9 @@ test-agents: .venv/installed-dev
 
 crash-test: .venv/installed
 	$(BIN)/python -m tests.crash --kills $(KILLS) --seed $(SEED)
+
+picture: .venv/installed
+	$(BIN)/python docs/picture.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -20,9 +20,10 @@ def demo(
     ] = False,
 ) -> None:
     """Try the real bot in a terminal chat, with no token and a throwaway state folder."""
+    from bot.demo.screen import Screen
     from bot.demo.tour import play
 
-    asyncio.run(play(cycle))
+    asyncio.run(play(Screen(), cycle))
 
 
 @verbs.command()

@@ -17,6 +17,10 @@ class Screen:
         self._is_prompting = False
         self.buttons: list[tuple[int, str]] = []
 
+    @property
+    def has_a_person(self) -> bool:
+        return sys.stdin.isatty() and sys.stdout.isatty()
+
     def narrate(self, text: str) -> None:
         self._console.print(Text(f"\n{text}", style="dim"))
 

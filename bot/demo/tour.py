@@ -3,7 +3,6 @@
 import asyncio
 import os
 import signal
-import sys
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -32,10 +31,9 @@ INVITATION = (
 )
 
 
-async def play(shows_a_cycle: bool) -> None:
+async def play(screen: Screen, shows_a_cycle: bool = False) -> None:
     for number in (signal.SIGHUP, signal.SIGTERM):  # Clean up as after Ctrl-C.
         signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
-    screen = Screen()
     telegram = LocalTelegram(screen.show)
     screen.narrate(
         "This is the real bot with real processes. Only Telegram is played by this terminal."
@@ -47,7 +45,7 @@ async def play(shows_a_cycle: bool) -> None:
                 screen.echo(command)
                 telegram.say(command)
                 await _all_is_said(app, telegram)
-            if sys.stdin.isatty() and sys.stdout.isatty():
+            if screen.has_a_person:
                 screen.narrate(INVITATION)
                 await _converse(screen, telegram)
     screen.narrate("The demo's files are gone again. To connect your own bot: runvigil init")
