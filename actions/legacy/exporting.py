@@ -4,9 +4,9 @@ import json
 import os
 from pathlib import Path
 
-from actions import watchdog
+from actions import watchdog, whole_file
 from actions.folder import RunFolder
-from actions.legacy import record, whole_file
+from actions.legacy import record
 from actions.legacy.ledger_moving import export_ledger
 from actions.legacy.outcome import Outcome, Result
 from actions.owner_files import UnreadableFile

@@ -5,10 +5,10 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from actions import clock
+from actions import clock, whole_file
 from actions.folder import Masks, RunFolder
 from actions.keeper import files, transcript
-from actions.legacy import ledger_format, record, whole_file
+from actions.legacy import ledger_format, record
 from actions.legacy.ledger_moving import import_ledger
 from actions.legacy.outcome import Outcome, Result
 from actions.owner_files import UnreadableFile

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from actions import clock
-from actions.legacy import ledger_format, whole_file
+from actions import clock, whole_file
+from actions.legacy import ledger_format
 from actions.legacy.ledger_format import FILE_NAME, Session
 from actions.legacy.outcome import Outcome, Result
 from actions.owner_files import UnreadableFile
