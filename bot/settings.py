@@ -84,6 +84,7 @@ class OpenClaw(Table):
     url: str = "http://127.0.0.1:18789"
     caller: str = "agent:main:main"
     token: SecretStr | None = None
+    file: LocalPath | None = None
 
     @field_validator("url")
     @classmethod

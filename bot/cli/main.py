@@ -14,6 +14,7 @@ from bot.cli import (
     cycles,
     looking,
     moving,
+    openclaw,
     routing,
     running,
     serving,
@@ -39,6 +40,7 @@ for group in (serving, looking, running, cycles, answering, routing, setup, movi
 cli.add_typer(bridge.verbs, name="bridge", rich_help_panel=answering.PANEL)
 work.verbs.add_typer(work_supervision.verbs)
 cli.add_typer(work.verbs, name="work", rich_help_panel="Work that runs elsewhere")
+cli.add_typer(openclaw.group, name="openclaw", rich_help_panel="OpenClaw")
 
 
 def _show_version(asked: bool) -> None:
