@@ -57,8 +57,11 @@ class SettingsError(Exception):
 def locate(given: Path | None) -> Path:
     """Never the current folder: a cloned repository must not be able to register actions."""
     named = given or os.environ.get("RUNVIGIL_CONFIG")
-    file = named or platformdirs.user_config_path("runvigil") / "runvigil.toml"
-    return Path(os.path.abspath(os.path.expanduser(file)))
+    return Path(os.path.abspath(os.path.expanduser(named or usual_place())))
+
+
+def usual_place() -> Path:
+    return platformdirs.user_config_path("runvigil") / "runvigil.toml"
 
 
 def load(given: Path | None) -> Settings:

@@ -13,6 +13,9 @@ from actions.refusal import Refusal
 ENABLED = "tools.agentToAgent.enabled"
 ALLOW = "tools.agentToAgent.allow"
 VISIBILITY = "tools.sessions.visibility"
+HTTP_ALLOW = "gateway.tools.allow"
+HTTP_DENY = "gateway.tools.deny"
+SEND = "sessions_send"
 
 _INCLUDE = "$include"
 _INCLUDE_DEPTH = 10
@@ -77,8 +80,17 @@ class OpenClawConfig:
             return f'{VISIBILITY} is not "all"'
         return None
 
+    def at(self, path: str, kind: type) -> Any:
+        """None if it is not set."""
+        return _Part(self.file, self.tree).get(path, kind)
+
     def texts_at(self, path: str) -> tuple[str, ...]:
         return _Part(self.file, self.tree).texts(path) or ()
+
+    def require(self, word: str) -> str:
+        if (agent := self.resolve(word)) is None:
+            raise Refusal("No single agent has this name", f"Use {', '.join(self.ids)}.", word)
+        return agent
 
 
 def locate(given: Path | None) -> Path:
@@ -89,7 +101,7 @@ def locate(given: Path | None) -> Path:
 
 def read(file: Path) -> OpenClawConfig:
     if not os.path.lexists(file):
-        raise Refusal(f"There is no {file}", "Name OpenClaw's settings in openclaw.file.")
+        raise Refusal(f"There is no {file}", "Set openclaw.file to OpenClaw's settings file.")
     sources: list[Path] = []
     tree = _load(file, (), sources)
     if not isinstance(tree, dict):

@@ -1,5 +1,125 @@
-"""The `openclaw` verbs, which set up agents to reach each other and to use runvigil."""
+"""The `openclaw` verbs, which set up agents to reach each other and to use runvigil.
+
+Each imports what only it needs late, so that other verbs stay quick.
+"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from actions.openclaw import config as openclaw_json
+from actions.openclaw.config import OpenClawConfig
+from actions.refusal import Refusal
+from bot import settings_file
+from bot.cli import records
+from bot.cli.verb import Json
+from bot.settings import Settings
+
 group = typer.Typer(help="Set up OpenClaw's agents to reach each other and to use runvigil.")
+
+File = Annotated[
+    Path | None, typer.Option("--file", metavar="FILE", help="OpenClaw's openclaw.json.")
+]
+
+
+@group.command()
+def check(
+    context: typer.Context,
+    file: File = None,
+    agents: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Those that should be linked. All by default.")
+    ] = None,
+    as_json: Json = False,
+) -> int:
+    """Find what in openclaw.json would lose messages between agents. Exit 1 on an error.
+
+    Example: `runvigil openclaw check --agents main,dev`
+    """
+    from bot.setup.checks.openclaw import examine
+    from bot.texts.doctor import summary
+    from bot.texts.openclaw_setup import shown
+
+    settings, config = _read(context, file)
+    found = examine(config, config.ids if agents is None else _ids(config, [agents]), settings)
+    levels = [diagnosis.level for diagnosis in found]
+    if as_json:
+        records.show({"findings": [*map(asdict, found)]})
+    else:
+        print(*map(shown, found), summary(levels), sep="\n")
+    return int("error" in levels)
+
+
+@group.command()
+def link(
+    context: typer.Context,
+    agents: Annotated[list[str], typer.Argument(metavar="AGENT…", help="Ids or nicknames.")],
+    file: File = None,
+    write: Annotated[bool, typer.Option("--write", help="Make the change.")] = False,
+) -> int:
+    """Show the smallest change that lets these agents reach each other, or make it.
+
+    Example: `runvigil openclaw link main dev --write`
+    """
+    from actions.openclaw import linking, patching, secrets
+    from bot.setup.checks.openclaw import examine
+    from bot.texts import openclaw_setup as texts
+
+    settings, config = _read(context, file)
+    ids = _ids(config, agents)
+    if changes := linking.changes_to_link(config, ids):
+        plan = texts.plan(config.file, changes, linking.bystanders(config, ids))
+        print(secrets.masked(plan, config), flush=True)
+        if not write:
+            print(texts.NOT_WRITTEN)
+            return 0
+        print(texts.written(patching.apply(config, changes)))
+        config = openclaw_json.read(config.file)
+    else:
+        print(texts.nothing_to_change(ids))
+    left = [diagnosis for diagnosis in examine(config, ids, settings) if diagnosis.level != "ok"]
+    for diagnosis in left:
+        print(texts.shown(diagnosis))
+    return int(any(diagnosis.level == "error" for diagnosis in left))
+
+
+@group.command()
+def sync(
+    context: typer.Context,
+    file: File = None,
+    only_check: Annotated[
+        bool, typer.Option("--check", help="Write nothing. Exit 1 if a file is out of date.")
+    ] = False,
+) -> int:
+    """Tell each agent, in its workspace, who the others are and how to use runvigil.
+
+    Example: `runvigil openclaw sync --check`
+    """
+    from actions.openclaw import workspaces
+    from bot.setup import briefing
+    from bot.texts import openclaw_setup as texts
+
+    settings, config = _read(context, file)
+    edits = workspaces.edits_for(briefing.pages(config, settings.file))
+    for edit in edits:
+        if not only_check:
+            edit.make()
+        print(texts.edited(edit.file, only_check))
+    left_out = [agent for agent in config.agents if not briefing.has_workspace(agent)]
+    print(*map(texts.no_workspace, left_out), texts.synced(len(edits), only_check), sep="\n")
+    return int(bool(left_out or (only_check and edits)))
+
+
+def _read(context: typer.Context, file: Path | None) -> tuple[Settings, OpenClawConfig]:
+    settings = settings_file.load(context.obj)
+    named = file or (settings.openclaw.file if settings.openclaw else None)
+    return settings, openclaw_json.read(openclaw_json.locate(named))
+
+
+def _ids(config: OpenClawConfig, lists: list[str]) -> list[str]:
+    words = [word for each in lists for word in each.split(",") if word.strip()]
+    ids = list(dict.fromkeys(map(config.require, words)))
+    if len(ids) < 2:
+        raise Refusal("A link takes two agents or more", f"There are: {', '.join(config.ids)}.")
+    return ids

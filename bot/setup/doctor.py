@@ -8,7 +8,7 @@ from actions.refusal import Refusal
 from bot import settings_file
 from bot.chat.api import ApiError
 from bot.settings_file import SettingsError
-from bot.setup.checks import agents, cycles, files, programs, service, telegram
+from bot.setup.checks import agents, cycles, files, openclaw, programs, service, telegram
 from bot.setup.checks.patient import Patient
 from bot.texts import doctor as texts
 from bot.texts.doctor import Diagnosis
@@ -22,6 +22,7 @@ CHECKS: dict[str, Check] = {
     "actions": programs.of_actions,
     "agents": agents.of_actions,
     "cycles": cycles.of_actions,
+    "openclaw": openclaw.if_configured,
     "database": files.database,
     "disk": files.disk,
     "token": telegram.token,

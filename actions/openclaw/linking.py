@@ -1,0 +1,51 @@
+"""The smallest change to openclaw.json that lets some agents reach each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from actions.openclaw.config import ALLOW, ENABLED, HTTP_ALLOW, SEND, VISIBILITY, OpenClawConfig
+
+Value = bool | str | tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    key: str
+    old: Value
+    new: Value
+
+
+def changes_to_link(config: OpenClawConfig, agents: Sequence[str]) -> list[Change]:
+    over_http = config.texts_at(HTTP_ALLOW)
+    wanted = (
+        Change(ENABLED, config.is_enabled, True),
+        Change(ALLOW, config.allow, _allow_for(config, agents)),
+        Change(VISIBILITY, config.visibility, "all"),
+        Change(HTTP_ALLOW, over_http, over_http if SEND in over_http else (*over_http, SEND)),
+    )
+    return [change for change in wanted if change.old != change.new]
+
+
+def bystanders(config: OpenClawConfig, agents: Sequence[str]) -> list[str]:
+    """The agents not named that gain a link too, since OpenClaw has one list and no pairs."""
+    after = replace(config, is_enabled=True, allow=_allow_for(config, agents), visibility="all")
+    return [
+        other
+        for other in config.ids
+        if other not in agents
+        and any(config.why_blocked(other, a) and not after.why_blocked(other, a) for a in agents)
+    ]
+
+
+def _allow_for(config: OpenClawConfig, agents: Sequence[str]) -> tuple[str, ...]:
+    if not config.allow:
+        # An empty list allows all. To fill it takes nothing away only while nobody gets through.
+        is_shut = not config.is_enabled or config.visibility != "all"
+        return tuple(agents) if is_shut and set(agents) != set(config.ids) else ()
+
+    def by_id(entry: str) -> str:
+        meant = config.resolve(entry)
+        return meant if meant and meant in agents and "*" not in entry else entry
+
+    missing = (agent for agent in agents if not config.allows(agent))
+    return tuple(dict.fromkeys([*map(by_id, config.allow), *missing]))
