@@ -24,7 +24,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _nothing_of_the_developers_own(monkeypatch, tmp_path):
     for name in list(os.environ):
-        if name.startswith(("RUNVIGIL_", "XDG_")) or name.lower().endswith("_proxy"):
+        if name.startswith(("RUNVIGIL_", "OPENCLAW_", "XDG_")) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path))
 

@@ -31,7 +31,7 @@ def places_of_bot_token(token: str, config: OpenClawConfig) -> list[str]:
     for place, account in ({_TELEGRAM: channel} | accounts).items():
         if not isinstance(account, dict) or account.get("enabled") is False:
             continue
-        if file := account.get("tokenFile"):
+        if isinstance(file := account.get("tokenFile"), str):
             with suppress(owner_files.UnreadableFile):
                 found[f"{place}.tokenFile"] = owner_files.read_text(Path(os.path.expanduser(file)))
         elif written := account.get("botToken"):
