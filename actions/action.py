@@ -16,7 +16,7 @@ Choice = Annotated[list[Annotated[Text, Field(min_length=1)]], Field(min_length=
 Access = Literal["read-only", "exec", "write"]
 AgentName = Literal["codex", "claude", "openclaw"]
 Role = Literal["planner", "worker", "reviewer", "debugger"]
-Kind = Literal["command", "cycle", "agent", "steps"]
+Kind = Literal["command", "cycle", "agent", "steps", "relay"]
 
 ROLES: Mapping[Role, Access] = {
     "planner": "read-only",
@@ -28,6 +28,7 @@ ROLES: Mapping[Role, Access] = {
 _OF_AN_AGENT = ("agent", "model", "extra_args", "prompts")
 _KINDS: dict[Kind, set[str]] = {
     "command": {"command"},
+    "relay": {"relay"},
     "cycle": {"cycle", "parallel", "role_timeout", "answer_within", *_OF_AN_AGENT},
     "agent": {"prompt", "access", "cycle_role", *_OF_AN_AGENT},
     "steps": {"steps", "worktree", "answer_within"},
@@ -61,6 +62,11 @@ class Proof(Table):
         return any(asks)
 
 
+class Relay(Table):
+    to: Annotated[Text, Field(min_length=1)]
+    message: LocalPath
+
+
 class Action(Table):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -86,6 +92,8 @@ class Action(Table):
     role_timeout: Duration = 30 * MINUTE
     cycle_role: Role | None = None
     prompts: dict[Role, LocalPath] = Field(default_factory=dict)
+
+    relay: Relay | None = None
 
     role: str | None = None
     target_issue: str | None = None
@@ -158,6 +166,10 @@ class Action(Table):
     def kind(self) -> Kind:
         return kind_of(vars(self)) or "command"
 
+    @property
+    def task_file(self) -> Path | None:
+        return self.relay.message if self.relay else self.cycle or self.prompt
+
     def allows(self, operator: int) -> bool:
         return self.operators is None or operator in self.operators
 
@@ -173,6 +185,7 @@ class Action(Table):
                 "command": self.proof.command and [fill(a, chosen) for a in self.proof.command],
             }
         )
+        relay = self.relay and self.relay.model_copy(update={"to": fill(self.relay.to, chosen)})
         return self.model_copy(
             update={
                 "command": self.command and [fill(argument, chosen) for argument in self.command],
@@ -181,6 +194,7 @@ class Action(Table):
                 "model": self.model and fill(self.model, chosen),
                 "extra_args": [fill(argument, chosen) for argument in self.extra_args],
                 "proof": proof,
+                "relay": relay,
             }
         )
 

@@ -3,15 +3,17 @@
 import difflib
 import hashlib
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from actions.action import Action, Proof
+from actions.action import Action, Proof, Relay
 from actions.cycles.casting import Casting
 from actions.job import EXEC, Job, Resumption
+from actions.openclaw.route import TOKEN_VARIABLE, Route, Switchboard
 from actions.owner_files import UnreadableFile
 from actions.preparation import prepare, prompt_of
 from actions.refusal import Refusal
@@ -23,6 +25,7 @@ SELF_TEST = "self-test"
 BUILT_IN = (SELF_TEST, "failure-test", "status", "check")
 
 _OF_THE_TERMINALS_CYCLE = ("cycle", "cwd", "agent", "proof")
+_FOLDERS = re.compile(r"(?<!\S)/[^,:]*/")
 _GREETING = [sys.executable, "-I", "-S", "-c", "print('runvigil self-test: the worker ran')"]
 
 
@@ -33,6 +36,14 @@ class Catalogue:
     own_secrets: Sequence[str] = ()
     settings_file: Path | None = None
     casting: Casting = field(default_factory=Casting)
+    openclaw: Switchboard | None = None
+
+    @property
+    def switchboard(self) -> Switchboard:
+        if self.openclaw is None:
+            remedy = "Set RUNVIGIL_OPENCLAW__TOKEN in the .env beside the settings."
+            raise Refusal("OpenClaw is not set up", remedy)
+        return self.openclaw
 
     def find(self, word: str) -> str:
         """Return the owner's spelling of an action's name."""
@@ -121,6 +132,15 @@ class Catalogue:
             )
         return self._prepare(EXEC, action, {})
 
+    def relay_job(self, route: Route, text: str, timeout: float | None = None) -> Job:
+        """Any text, for an agent. Only the terminal may ask for this."""
+        relay = Relay(to=route.target, message=Path(os.devnull))
+        deadline = timeout or self.defaults.timeout
+        action = self._plain(command=None, cwd=Path("/"), timeout=deadline, quiet_after=None)
+        job = self._prepare(EXEC, action, {})
+        job = replace(job, action=job.action.model_copy(update={"relay": relay}), prompt=text)
+        return self._on_its_way(job, route)
+
     def _plain(self, **keys: object) -> Action:
         """The defaults, less those that make sense only for an action of the owner's."""
         bare = {"proof": Proof(), "choices": {}, "confirm": False, "schedule": None}
@@ -129,6 +149,7 @@ class Catalogue:
             "prompt": None,
             "steps": None,
             "cycle": None,
+            "relay": None,
             "cycle_role": None,
             "model": None,
             "extra_args": [],
@@ -139,7 +160,7 @@ class Catalogue:
         job = prepare(name, action, picked, self._launchers_environment(), self.own_secrets)
         steps = [
             replace(
-                prepare(member, own, picked, job.environment, self.own_secrets),
+                self._routed(prepare(member, own, picked, job.environment, self.own_secrets)),
                 digest=self.digest(member),
                 serves_a_cycle=bool(action.cycle),
             )
@@ -148,7 +169,21 @@ class Catalogue:
         # What could never finish is not begun.
         obstacles = (f"{step.name}: {step.obstacle}" for step in steps if step.obstacle)
         job = replace(job, steps=steps, obstacle=job.obstacle or next(obstacles, None))
-        return replace(job, casting=self.casting) if action.cycle else job
+        return replace(job, casting=self.casting) if action.cycle else self._routed(job)
+
+    def _routed(self, job: Job) -> Job:
+        if job.action.relay is None:
+            return job
+        try:
+            return self._on_its_way(job, self.switchboard.of_the_owner(job.action.relay.to))
+        except Refusal as refusal:
+            # It goes to the chat, where a file has a name and no folder.
+            return replace(job, obstacle=job.obstacle or _FOLDERS.sub("", str(refusal)))
+
+    def _on_its_way(self, job: Job, route: Route) -> Job:
+        """The token goes in the environment, which is never stored."""
+        token = {TOKEN_VARIABLE: self.switchboard.gateway.token or ""}
+        return replace(job, route=route, environment=job.environment | token)
 
     def _launchers_environment(self) -> dict[str, str]:
         environment = {"PYTHONUNBUFFERED": "1"} | {

@@ -1,5 +1,6 @@
 """A job: an action made ready to run, with its choices filled in and its environment known."""
 
+import hashlib
 import json
 import shlex
 from collections.abc import MutableMapping
@@ -9,6 +10,8 @@ from pathlib import Path
 from actions.action import Action
 from actions.cycles.casting import Casting
 from actions.masking import Fingerprint
+from actions.openclaw.gateway import PATIENCE
+from actions.openclaw.route import Route
 from store.runs import Origin, Run
 
 EXEC = "exec"
@@ -55,10 +58,21 @@ class Job:
     casting: Casting = field(default_factory=Casting)
     serves_a_cycle: bool = False
     """So a review that finds a gap has done its job, and is no failure."""
+    route: Route | None = None
 
     @property
     def id_stem(self) -> str:
-        return "cycle" if self.name == EXEC and self.action.cycle else self.name
+        is_named_by_kind = self.name == EXEC and self.action.kind in ("cycle", "relay")
+        return self.action.kind if is_named_by_kind else self.name
+
+    @property
+    def exclusive_key(self) -> str | None:
+        """While a run holds it, a second request joins that run."""
+        if self.name == EXEC and self.route:
+            message = ascii((self.route.tag, (self.prompt or "").strip())).encode()
+            pair = relay_key(self.route.sender, self.route.target)
+            return pair + hashlib.sha256(message).hexdigest()
+        return None if self.action.overlap else self.name
 
     @property
     def is_driven(self) -> bool:
@@ -66,14 +80,18 @@ class Job:
 
     @property
     def stop_grace(self) -> float:
-        """A pipeline needs as long as its slowest step, and then its own."""
-        return self.action.stop_grace + max((step.stop_grace for step in self.steps), default=0)
+        """On top of its own, a pipeline needs its slowest step's, and a relay one last send."""
+        last_send = PATIENCE if self.route and self.route.reply_to else 0
+        slowest = max((step.stop_grace for step in self.steps), default=0)
+        return self.action.stop_grace + slowest + last_send
 
     @property
     def command_line(self) -> str:
         action = self.action
         if action.kind == "command":
             return shlex.join(action.command or [])
+        if self.route:
+            return f"relay {self.route.sender} → {self.route.target}"
         return self.program or " → ".join(step.name for step in self.steps)
 
     @property
@@ -112,6 +130,11 @@ class Request:
     chat: int | None = None
     topic: int | None = None
     parent: int | None = None
+
+
+def relay_key(sender: str, target: str) -> str:
+    """How the exclusive key of each relay between these two begins."""
+    return f"relay {sender} {target} "
 
 
 def resume_key(earlier: Run) -> str:

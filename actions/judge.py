@@ -71,7 +71,9 @@ def _as_written(result: Result, verdict: DriverVerdict | None, worker: Worker | 
         case "cancelled":
             return replace(ended, state="cancelled")
         case "deadline":
-            return replace(ended, reason=_passed(worker.allowed if worker else None))
+            how_far = verdict.reason if verdict and verdict.cause == "deadline" else None
+            passed = _passed(worker.allowed if worker else None)
+            return replace(ended, reason=f"{how_far}: {passed}" if how_far else passed)
         case "terminated":
             return replace(ended, reason="stopped from outside: its keeper was sent a signal")
         case "launch":

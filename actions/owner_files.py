@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from typing import BinaryIO
 
 from dotenv.parser import parse_stream
 
@@ -15,18 +16,20 @@ class UnreadableFile(Exception):
 def read_text(path: Path, limit: int = SIZE_LIMIT) -> str:
     try:
         with path.open("rb") as file:
-            content = file.read(limit + 1)
-        if len(content) > limit:
-            raise UnreadableFile(
-                f"{path.name} is over the limit of {limit // 10**6} MB: shorten it"
-            )
-        text = content.decode("utf-8-sig")
+            return text_in(file, path.name, limit)
     except OSError as error:
         raise UnreadableFile(f"cannot read {path.name}: {error.strerror}") from None
+
+
+def text_in(file: BinaryIO, name: str, limit: int = SIZE_LIMIT) -> str:
+    if len(content := file.read(limit + 1)) > limit:
+        raise UnreadableFile(f"{name} is over the limit of {limit // 10**6} MB: shorten it")
+    try:
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         text = None
     if text is None or "\0" in text:  # UTF-16 with no byte-order mark would pass for UTF-8.
-        raise UnreadableFile(f"{path.name} is not UTF-8 text: save it as UTF-8")
+        raise UnreadableFile(f"{name} is not UTF-8 text: save it as UTF-8")
     return text
 
 
@@ -44,6 +47,10 @@ def read_variables(path: Path) -> dict[str, str]:
 
 
 def read_prompt(path: Path) -> str:
-    if not (prompt := read_text(path).replace("\r\n", "\n")).strip():
-        raise UnreadableFile(f"{path.name} is empty: write the task in it")
-    return prompt
+    return as_prompt(read_text(path), path.name)
+
+
+def as_prompt(text: str, name: str) -> str:
+    if not text.strip():
+        raise UnreadableFile(f"{name} is empty: write the task in it")
+    return text.replace("\r\n", "\n")

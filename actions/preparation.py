@@ -9,6 +9,8 @@ from actions.cycles.roles import packaged_prompt
 from actions.job import Job
 from actions.owner_files import UnreadableFile, read_prompt, read_variables
 
+_FILE_OF = {"cycle": "task", "relay": "message"}
+
 
 def prepare(
     name: str,
@@ -28,7 +30,7 @@ def prepare(
     try:
         prompt = fill(prompt_of(action), chosen) or None
     except UnreadableFile as error:
-        obstacle = f"{'task' if action.cycle else 'prompt'}: {error}"
+        obstacle = f"{_FILE_OF.get(action.kind, 'prompt')}: {error}"
     environment |= action.env
     secrets = masking.fingerprints([*masking.secret_values(environment), *own_secrets])
     job = Job(name, action, environment, secrets, [*chosen.values()], obstacle, prompt=prompt)
@@ -37,7 +39,7 @@ def prepare(
 
 def prompt_of(action: Action) -> str:
     """Raises UnreadableFile."""
-    file = action.cycle or action.prompt
+    file = action.task_file
     task = read_prompt(file) if file else ""
     if (role := action.cycle_role) is None:
         return task

@@ -42,7 +42,7 @@ class Runner:
         async with self.store.write() as tx:
             if request.key and (earlier := await runs.by_request(tx, request.key)):
                 return Triggered(earlier, is_new=False)
-            if not job.action.overlap and (under_way := await runs.holding(tx, job.name)):
+            if (key := job.exclusive_key) and (under_way := await runs.holding(tx, key)):
                 return Triggered(under_way, is_new=False)
             if await runs.count_running(tx) >= self.limits.max_running:
                 cause = f"The limit of {self.limits.max_running} running at once is reached"
@@ -93,7 +93,7 @@ class Runner:
         read = self.store.read
         if await runs.count_running(read) >= self.limits.max_running:
             in_the_way = await runs.live(read)
-        elif not job.action.overlap and (holder := await runs.holding(read, job.name)):
+        elif (key := job.exclusive_key) and (holder := await runs.holding(read, key)):
             in_the_way = [holder]
         else:
             return
@@ -161,7 +161,7 @@ def _record(job: Job, request: Request, number: int) -> Run:
         chat=request.chat,
         topic=request.topic,
         parent=request.parent,
-        exclusive_key=None if action.overlap else job.name,
+        exclusive_key=job.exclusive_key,
         streak_key=job.streak_key,
         choices=job.choices,
         command=mask(job.command_line, job.secrets),
@@ -170,7 +170,7 @@ def _record(job: Job, request: Request, number: int) -> Run:
         target_issue=action.target_issue,
         repo=action.repo,
         write_scope=action.write_scope,
-        prompt_template=str(task) if (task := action.cycle or action.prompt) else None,
+        prompt_template=str(action.task_file) if action.task_file else None,
         branch=branch_of(action.cwd),
         recovery=action.recovery and mask(action.recovery, job.secrets),
         artifact=job.artifact and mask(job.artifact, job.secrets),

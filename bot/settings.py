@@ -35,6 +35,7 @@ from actions.cycles.casting import Casting
 from actions.job import EXEC, Limits
 from actions.ledger.desk import Terms, serves_the_ledger
 from actions.openclaw.gateway import Gateway
+from actions.openclaw.route import Switchboard
 from actions.refusal import Refusal
 from actions.routing.rules import Routing, Tier, TierName
 from actions.steps import steps_of
@@ -192,6 +193,8 @@ class Settings(BaseSettings):
             steps_of(name, self.actions)
             if action.cycle and not (action.agent or self.models):
                 raise ValueError(f'{key}.agent is missing: set it, as in "codex", or add [models]')
+            if action.relay and not self.openclaw:
+                raise ValueError(f"{key}.relay needs the gateway: set RUNVIGIL_OPENCLAW__TOKEN")
             if strangers := set(action.operators or ()) - set(self.telegram.operators):
                 raise ValueError(f"{key}.operators: add {min(strangers)} to telegram.operators too")
             taken.add(spoken)
@@ -228,9 +231,9 @@ class Settings(BaseSettings):
 
     @cached_property
     def catalogue(self) -> Catalogue:
-        return Catalogue(
-            self.actions, self.defaults, self.secrets, self.file, Casting(self.routing, self.models)
-        )
+        casting = Casting(self.routing, self.models)
+        openclaw = self.openclaw and Switchboard(self.openclaw.gateway, self.openclaw.file)
+        return Catalogue(self.actions, self.defaults, self.secrets, self.file, casting, openclaw)
 
     @cached_property
     def schedules(self) -> dict[str, Rule]:

@@ -3,7 +3,7 @@ import os
 import sys
 from pathlib import Path
 
-from actions.driver import agent, child, command, cycle, pipeline
+from actions.driver import agent, child, command, cycle, pipeline, relay
 from actions.driver.assignment import Assignment, Failure, Proved, leave, say
 from actions.folder import VERDICT, DriverVerdict, RunFolder, Spec
 from actions.git import GitError
@@ -61,6 +61,8 @@ def _drive(assignment: Assignment) -> Proved:
                 return asyncio.run(pipeline.drive(assignment))
             case "cycle":
                 return asyncio.run(cycle.drive(assignment))
+            case "relay":
+                return asyncio.run(relay.drive(assignment))
     except LaunchError as error:
         raise Failure("launch", str(error), status=None) from None
     except GitError as error:

@@ -10,6 +10,8 @@ from typing import Any
 from actions.masking import fingerprints, mask
 
 PATIENCE = 10.0
+SLOW_START = 45.0
+"""A gateway that has just started is deaf for many seconds during its first turn."""
 
 
 class GatewayError(Exception):
@@ -46,6 +48,11 @@ class Said:
     is_own: bool
     """The agent's own word. What is sent to it has the role of assistant too."""
     run_id: str | None = None
+    """The turn that it starts or is part of."""
+    is_an_answer: bool = False
+    """The words with which the agent ended its turn, and not those before a tool call."""
+    is_an_error: bool = False
+    """The gateway's words on a turn that failed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,9 +61,9 @@ class History:
     queued: str = ""
     """What waits for the agent's turn to end, as JSON."""
 
-    def has_received(self, line: str) -> bool:
-        is_in = any(line in said.text for said in self.messages if not said.is_own)
-        return is_in or line in self.queued
+    def has_received(self, *pieces: str) -> bool:
+        texts = [self.queued, *(said.text for said in self.messages if not said.is_own)]
+        return any(all(piece in text for piece in pieces) for text in texts)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +92,15 @@ class Gateway:
         except (KeyError, TypeError, AttributeError):
             raise _not_understood() from None
         return History(messages, json.dumps(queued, ensure_ascii=False))
+
+    async def rests(self, session: str) -> bool:
+        """Whether it is known to have no turn under way."""
+        details = await self.invoke("sessions_list", {"search": session}, caller=session)
+        try:
+            states = [row.get("status") for row in details["sessions"] if row["key"] == session]
+        except (KeyError, TypeError, AttributeError):
+            raise _not_understood() from None
+        return any(state not in (None, "running", "queued") for state in states)
 
     async def send(
         self, session: str, text: str, *, caller: str | None = None, wait: int = 0
@@ -154,7 +170,11 @@ def _said(message: dict[str, Any]) -> Said:
         content = "\n".join(block["text"] for block in content if block.get("type") == "text")
     at = (extra.get("recordTimestampMs") or message.get("timestamp") or 0) / 1000
     is_own = has_blocks and message.get("role") == "assistant" and "provenance" not in message
-    return Said(str(extra.get("id") or at), str(content), at, is_own, extra.get("runId"))
+    turn = extra.get("runId") or extra.get("idempotencyKey", "").removesuffix(":user") or None
+    stop, text = message.get("stopReason"), str(content)
+    is_an_answer = is_own and stop in ("stop", "length") and bool(text.strip())
+    is_an_error = stop in ("error", "aborted") or (not has_blocks and "runId" in extra)
+    return Said(str(extra.get("id") or at), text, at, is_own, turn, is_an_answer, is_an_error)
 
 
 def _not_understood() -> Unsure:

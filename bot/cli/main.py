@@ -15,6 +15,7 @@ from bot.cli import (
     looking,
     moving,
     openclaw,
+    relay,
     routing,
     running,
     serving,
@@ -35,7 +36,7 @@ cli = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (serving, looking, running, cycles, answering, routing, setup, moving):
+for group in (serving, looking, running, cycles, answering, routing, setup, moving, relay):
     cli.add_typer(group.verbs)
 cli.add_typer(bridge.verbs, name="bridge", rich_help_panel=answering.PANEL)
 work.verbs.add_typer(work_supervision.verbs)

@@ -1,0 +1,40 @@
+"""Starts a relay that no action names: for the terminal, and for `verify`."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext, suppress
+
+from actions import waiting
+from actions.folder import ANSWER, RunFolder
+from actions.job import Job, Request, relay_key
+from actions.openclaw.route import Route, awaiting
+from actions.refusal import Refusal
+from actions.runner import Runner, Triggered
+from store import runs
+
+
+@asynccontextmanager
+async def started(runner: Runner, job: Job, *, is_awaited: bool) -> AsyncIterator[Triggered]:
+    """An awaited result is not pushed. That is settled before the launch: it may come at once."""
+    assert job.route is not None
+    await _refuse_a_circle(runner, job.route)
+    triggered = await runner.trigger(job, Request("exec"))
+    folder = RunFolder.of(runner.store.folder, triggered.run.number)
+    with awaiting(folder.path) if is_awaited else nullcontext():
+        if triggered.is_new:
+            await runner.launch(triggered.run, job)
+        yield triggered
+
+
+def answer_of(folder: RunFolder) -> str | None:
+    with suppress(FileNotFoundError):
+        return (folder.path / ANSWER).read_text("utf-8")
+    return None
+
+
+async def _refuse_a_circle(runner: Runner, route: Route) -> None:
+    """An agent that answered a relay with a relay would be answered in the same way, for ever."""
+    back = relay_key(route.target, route.sender)
+    for run in await runs.live(runner.store.read):
+        if (run.exclusive_key or "").startswith(back) and (await waiting.look(runner, run)).is_open:
+            cause = f"{route.target} is waiting for {route.sender}'s answer in {run.run_id}"
+            raise Refusal(cause, "Answer in your own turn. Ask anything new once that has ended.")

@@ -1,0 +1,68 @@
+"""`runvigil relay`: one message for an agent, and one result for whoever asked."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from actions import owner_files
+from actions.openclaw import relays
+from actions.refusal import Refusal
+from actions.waiting import until_it_starts
+from actions.watchdog import Finding
+from bot.app import App
+from bot.cli import records, waiting
+from bot.cli.answering import PANEL
+from bot.cli.verb import Json, duration_option, note_in_audit, with_app
+from bot.texts import relay as texts
+
+verbs = typer.Typer()
+
+
+async def relay(
+    app: App,
+    to: Annotated[str, typer.Option("--to", metavar="AGENT", help="An id or a nickname.")],
+    message_file: Annotated[Path, typer.Option(metavar="FILE", help="The text, or - for stdin.")],
+    sender: Annotated[
+        str | None, typer.Option("--from", metavar="AGENT", help="Who asks, and gets the result.")
+    ] = None,
+    timeout: Annotated[float | None, duration_option("For the answer, such as 5m.")] = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Print the result here instead.")] = False,
+    as_json: Json = False,
+) -> int:
+    """Send a message to an OpenClaw agent, once, and have its answer carried back.
+
+    Example: `runvigil relay --from main --to worker --message-file question.md`
+    """
+    catalogue = app.settings.catalogue
+    route = catalogue.switchboard.of_the_terminal(to, sender, Path.cwd())
+    job = catalogue.relay_job(route, _message(message_file), timeout)
+    async with relays.started(app.runner, job, is_awaited=wait) as started:
+        run, is_new = started.run, started.is_new
+        outcome = f"{'started' if is_new else 'joined'} {run.run_id}"
+        await note_in_audit(app, job.command_line, outcome)
+        run = await until_it_starts(app.runner, run)
+        if run.is_open:
+            acknowledgement = texts.acknowledgement(run, route, is_new, wait)
+            print(acknowledgement, file=sys.stderr if wait or as_json else sys.stdout, flush=True)
+        if wait:
+            run = (await waiting.until_it_ends(app, run)).run
+    reply = None if run.is_open else relays.answer_of(app.folder(run))
+    if as_json:
+        records.show(records.record(app, Finding(run)) | {"joined": not is_new, "reply": reply})
+    elif not run.is_open:
+        print(texts.result(run, reply))
+    return waiting.exit_status(run, interrupted=False)
+
+
+def _message(file: Path) -> str:
+    try:
+        if str(file) != "-":
+            return owner_files.read_prompt(file)
+        return owner_files.as_prompt(owner_files.text_in(sys.stdin.buffer, "stdin"), "stdin")
+    except owner_files.UnreadableFile as error:
+        raise Refusal(f"No message: {error}", "Check --message-file.") from None
+
+
+verbs.command("relay", rich_help_panel=PANEL)(with_app(relay))
