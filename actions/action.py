@@ -64,7 +64,8 @@ class Proof(Table):
 
 class Relay(Table):
     to: Annotated[Text, Field(min_length=1)]
-    message: LocalPath
+    message: LocalPath | None = None
+    """None only at the terminal, which gives the text itself."""
 
 
 class Action(Table):
@@ -156,6 +157,8 @@ class Action(Table):
             raise ValueError(f"{key}.{foreign[0]} does not go with {self.kind}: remove one of them")
         if self.kind == "agent" and not (self.prompt or self.cycle_role):
             raise ValueError(f"{key}.prompt is missing: name a file that holds the task")
+        if self.relay and not self.relay.message:
+            raise ValueError(f"{key}.relay.message is missing: name a file that holds the text")
         if (self.agent or self.worktree or self.cycle) and "cwd" not in self.model_fields_set:
             raise ValueError(f"{key}.cwd is missing: name the project's folder")
         if self.proof.findings and (self.proof.findings is True) != (self.kind == "agent"):

@@ -134,12 +134,10 @@ class Catalogue:
 
     def relay_job(self, route: Route, text: str, timeout: float | None = None) -> Job:
         """Any text, for an agent. Only the terminal may ask for this."""
-        relay = Relay(to=route.target, message=Path(os.devnull))
-        deadline = timeout or self.defaults.timeout
-        action = self._plain(command=None, cwd=Path("/"), timeout=deadline, quiet_after=None)
-        job = self._prepare(EXEC, action, {})
-        job = replace(job, action=job.action.model_copy(update={"relay": relay}), prompt=text)
-        return self._on_its_way(job, route)
+        keys = {"relay": Relay(to=route.target), "timeout": timeout or self.defaults.timeout}
+        action = self._plain(command=None, cwd=Path("/"), quiet_after=None, **keys)
+        job = prepare(EXEC, action, {}, self._launchers_environment(), self.own_secrets)
+        return self._on_its_way(replace(job, prompt=text), route)
 
     def _plain(self, **keys: object) -> Action:
         """The defaults, less those that make sense only for an action of the owner's."""

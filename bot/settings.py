@@ -232,7 +232,7 @@ class Settings(BaseSettings):
     @cached_property
     def catalogue(self) -> Catalogue:
         casting = Casting(self.routing, self.models)
-        openclaw = self.openclaw and Switchboard(self.openclaw.gateway, self.openclaw.file)
+        openclaw = Switchboard(self.openclaw.gateway, self.openclaw.file) if self.openclaw else None
         return Catalogue(self.actions, self.defaults, self.secrets, self.file, casting, openclaw)
 
     @cached_property

@@ -2,8 +2,6 @@
 
 import json
 import os
-import shutil
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from actions import whole_file
+from actions.openclaw import program
 from actions.openclaw.config import OpenClawConfig
 from actions.openclaw.linking import Change
 from actions.openclaw.secrets import masked
 from actions.refusal import Refusal
-
-PATIENCE = 120
 
 _BY_HAND = "Nothing was changed. Mend that, or make the change by hand."
 
@@ -30,8 +27,6 @@ class Applied:
 
 def apply(config: OpenClawConfig, changes: Sequence[Change]) -> Applied:
     """Unless OpenClaw takes the change and then finds it valid, every file is put back."""
-    if shutil.which("openclaw") is None:
-        raise Refusal("The program openclaw is not on the PATH", _BY_HAND)
     # A write may go through to an included file, so all are kept until it is known which.
     backups = {source.resolve(): _back_up(source) for source in config.sources}
     try:
@@ -74,18 +69,7 @@ def _as_patch(changes: Sequence[Change]) -> dict[str, Any]:
 
 def _config(config: OpenClawConfig, *args: str, stdin: str = "") -> str:
     command = f"`openclaw config {args[0]}`"
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("RUNVIGIL_")}
-    try:
-        done = subprocess.run(
-            ["openclaw", "config", *args],
-            input=stdin,
-            env=inherited | {"OPENCLAW_CONFIG_PATH": str(config.file), "NO_COLOR": "1"},
-            capture_output=True,
-            errors="replace",
-            timeout=PATIENCE,
-        )
-    except subprocess.TimeoutExpired:
-        raise Refusal(f"{command} did not end in {PATIENCE} s", _BY_HAND) from None
+    done = program.run(config, "config", *args, remedy=_BY_HAND, stdin=stdin)
     if done.returncode:
         why = " ".join(masked(f"{done.stdout} {done.stderr}", config).split())[-600:]
         raise Refusal(f"{command} failed: {why.rstrip('.') or done.returncode}", _BY_HAND)

@@ -65,8 +65,7 @@ class Switchboard:
     def _route(
         self, agents: OpenClawConfig, to: str, name: str, sender: str | None, is_certain: bool
     ) -> Route:
-        if (target := agents.resolve(to)) is None:
-            raise Refusal("No such agent", f"Choose from: {', '.join(agents.ids)}.", to)
+        target = agents.require(to)
         sessions = {agent.id: agent.session_key for agent in agents.agents}
         caller = sessions[sender] if sender else self.gateway.caller
         acting = sender or caller.removeprefix("agent:").partition(":")[0]

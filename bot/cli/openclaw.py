@@ -3,18 +3,21 @@
 Each imports what only it needs late, so that other verbs stay quick.
 """
 
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from actions.clock import MINUTE
 from actions.openclaw import config as openclaw_json
 from actions.openclaw.config import OpenClawConfig
 from actions.refusal import Refusal
 from bot import settings_file
+from bot.app import App
 from bot.cli import records
-from bot.cli.verb import Json
+from bot.cli.verb import Json, duration_option, with_app
 from bot.settings import Settings
 
 group = typer.Typer(help="Set up OpenClaw's agents to reach each other and to use runvigil.")
@@ -109,6 +112,48 @@ def sync(
     left_out = [agent for agent in config.agents if not briefing.has_workspace(agent)]
     print(*map(texts.no_workspace, left_out), texts.synced(len(edits), only_check), sep="\n")
     return int(bool(left_out or (only_check and edits)))
+
+
+async def verify(
+    app: App,
+    agents: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Those to try. All by default.")
+    ] = None,
+    probe: Annotated[bool, typer.Option("--probe", help="Also probe their models.")] = False,
+    timeout: Annotated[float | None, duration_option("For each answer. Default: 2m.")] = None,
+    as_json: Json = False,
+) -> int:
+    """Relay a message over each link, and one with a slow answer. This spends model calls.
+
+    Example: `runvigil openclaw verify --agents main,dev`
+    """
+    from bot.setup.verify import linked_routes, probes, relays_on
+    from bot.texts.doctor import summary
+    from bot.texts.openclaw_setup import shown
+    from bot.texts.relay import cost
+
+    config = app.settings.catalogue.switchboard.read()
+    ids = config.ids if agents is None else _ids(config, [agents])
+    if agents and (apart := [a for a in ids if config.why_blocked(ids[0], a)]):
+        remedy = f"Link them first: runvigil openclaw link {' '.join(ids)}"
+        raise Refusal(f"{ids[0]} and {apart[0]} are not linked", remedy)
+    routes, probed = linked_routes(app, config, ids), ids if probe else []
+    progress = sys.stderr if as_json else sys.stdout
+    print(cost(len(routes), len(probed)), file=progress, flush=True)
+    found = []
+    for trial in (probes(config, probed), relays_on(app, routes, timeout or 2 * MINUTE)):
+        async for diagnosis in trial:
+            print(shown(diagnosis), file=progress, flush=True)
+            found.append(diagnosis)
+    levels = [diagnosis.level for diagnosis in found]
+    if as_json:
+        records.show({"findings": [*map(asdict, found)]})
+    else:
+        print(summary(levels))
+    return int("error" in levels)
+
+
+group.command("verify")(with_app(verify))
 
 
 def _read(context: typer.Context, file: Path | None) -> tuple[Settings, OpenClawConfig]:

@@ -13,7 +13,6 @@ from actions.waiting import until_it_starts
 from actions.watchdog import Finding
 from bot.app import App
 from bot.cli import records, waiting
-from bot.cli.answering import PANEL
 from bot.cli.verb import Json, duration_option, note_in_audit, with_app
 from bot.texts import relay as texts
 
@@ -65,4 +64,4 @@ def _message(file: Path) -> str:
         raise Refusal(f"No message: {error}", "Check --message-file.") from None
 
 
-verbs.command("relay", rich_help_panel=PANEL)(with_app(relay))
+verbs.command("relay", rich_help_panel="OpenClaw")(with_app(relay))

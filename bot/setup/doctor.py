@@ -23,6 +23,7 @@ CHECKS: dict[str, Check] = {
     "agents": agents.of_actions,
     "cycles": cycles.of_actions,
     "openclaw": openclaw.if_configured,
+    "relays": openclaw.of_relays,
     "database": files.database,
     "disk": files.disk,
     "token": telegram.token,

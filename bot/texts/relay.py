@@ -34,6 +34,10 @@ def result(run: Run, reply: str | None) -> str:
     return reply if reply and run.state == "completed" else "\n".join(filter(None, [reply, ending]))
 
 
+def cannot_relay(action: str, obstacle: str) -> Diagnosis:
+    return Diagnosis("error", f"{action}: {obstacle}", f"Mend that, or actions.{action}.relay.")
+
+
 def cost(pairs: int, probes: int) -> str:
     """A slow answer takes a call to run its command, one to answer, and one for its result."""
     parts = [f"{pairs} for the linked pairs", "3 for a slow answer"] if pairs else []

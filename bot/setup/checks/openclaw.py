@@ -12,6 +12,7 @@ from bot.settings import Settings
 from bot.setup.checks.patient import Patient
 from bot.texts import openclaw_setup as texts
 from bot.texts.doctor import Diagnosis, Level
+from bot.texts.relay import cannot_relay
 
 
 async def if_configured(patient: Patient) -> AsyncIterator[Diagnosis]:
@@ -25,6 +26,13 @@ async def if_configured(patient: Patient) -> AsyncIterator[Diagnosis]:
     # An agent may be kept apart on purpose, and doctor cannot be told which.
     for diagnosis in examine(config, config.ids, patient.settings, if_blocked="warning"):
         yield diagnosis
+
+
+async def of_relays(patient: Patient) -> AsyncIterator[Diagnosis]:
+    for name, action in patient.settings.actions.items():
+        firsts = [values[0] for values in action.choices.values()]
+        if action.relay and (obstacle := patient.settings.catalogue.job(name, firsts).obstacle):
+            yield cannot_relay(name, obstacle)
 
 
 def examine(

@@ -6,6 +6,8 @@ from actions import keepers
 from actions.openclaw import relays
 from actions.refusal import Refusal
 from bot import settings_file
+from bot.setup.checks.openclaw import of_relays
+from bot.setup.checks.patient import Patient
 from tests.rig import linked_agents
 from tests.rig.gateway import ARRIVE_AND_DROP, SESSION, TOKEN, model_failures, words
 from tests.rig.machine import wait_for
@@ -165,7 +167,7 @@ async def test_only_a_named_agent_is_a_certain_sender(app, sender, folder, tag, 
 @pytest.mark.parametrize(
     ("terms", "refusal"),
     [
-        ({"to": "ghost"}, "Choose from: main, worker, loner"),
+        ({"to": "ghost"}, "Use main, worker, loner"),
         ({"to": "hermit"}, "allow lacks loner.*openclaw link main loner"),
         ({"to": "loner", "sender": None}, "main may not reach loner"),
         ({"sender": None, "folder": "loner"}, "loner may not reach worker"),
@@ -226,3 +228,10 @@ def test_chat_sends_only_the_registered_text_and_is_told_as_sharing_allows(machi
     assert [text.partition("\n")[0] for text in gateway.sends] == [
         "[runvigil] How far are you?"
     ] * 2
+
+
+async def test_doctor_names_a_relay_that_could_not_be_sent(app, machine):
+    (machine.home / "nudge.md").unlink()
+    app.adopt(settings_file.load(machine.file))
+    [found] = [each async for each in of_relays(Patient(app.settings, None))]
+    assert found.text.startswith("nudge: message: cannot read nudge.md")

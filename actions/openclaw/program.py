@@ -1,0 +1,30 @@
+"""Runs OpenClaw's own command line, on the settings that we have read and with none of ours."""
+
+import os
+import subprocess
+
+from actions.openclaw.config import OpenClawConfig
+from actions.refusal import Refusal
+
+PATIENCE = 120
+
+
+def run(
+    config: OpenClawConfig, *args: str, remedy: str, stdin: str = ""
+) -> subprocess.CompletedProcess[str]:
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("RUNVIGIL_")}
+    try:
+        return subprocess.run(
+            ["openclaw", *args],
+            input=stdin,
+            env=inherited | {"OPENCLAW_CONFIG_PATH": str(config.file), "NO_COLOR": "1"},
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=PATIENCE,
+        )
+    except FileNotFoundError:
+        raise Refusal("The program openclaw is not on the PATH", remedy) from None
+    except subprocess.TimeoutExpired:
+        cause = f"`openclaw {' '.join(args[:2])}` did not end in {PATIENCE} s"
+        raise Refusal(cause, remedy) from None
