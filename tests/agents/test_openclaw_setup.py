@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from tests.agents.fake_model import Say, Shell
+from tests.rig.machine import wait_for
+
 AGENTS = ("main", "dev", "qa")
 BROKEN = {
     "agents": {"entries": {"dev": {"identity": {"name": "Forge"}}}},
@@ -34,7 +37,7 @@ def levels(owner):
     return [finding["level"] for finding in owner.json("openclaw check")["findings"]]
 
 
-def test_a_broken_set_up_is_mended(openclaw, owner):
+def test_a_broken_set_up_is_mended_and_verified(openclaw, owner, model):
     openclaw.configure(AGENTS, BROKEN)
     before = COMMENT + openclaw.config_file.read_text()
     openclaw.config_file.write_text(before)
@@ -50,6 +53,19 @@ def test_a_broken_set_up_is_mended(openclaw, owner):
     skills = json.loads(openclaw.run("skills", "list", "--agent", "qa", "--json").stdout)["skills"]
     [skill] = [skill for skill in skills if skill["name"] == "runvigil"]
     assert skill["eligible"]
+
+    model.otherwise(Say("received"))
+    model.on("a slow answer", Shell("sleep 5"), Say("done"))
+    probed = owner.run("openclaw", "verify", "--probe", "--agents", "dev,qa", "--json", timeout=300)
+    found = [finding["level"] for finding in json.loads(probed.stdout)["findings"]]
+    assert (found, len(model.requests)) == (["ok", "ok", "error"], 2)  # The gateway is down.
+
+    openclaw.start_gateway()
+    verified = succeeds(owner, "verify")
+    assert verified.startswith("This will spend about 9 model calls")
+    assert (verified.count("\nok "), "All is well" in verified) == (7, True), verified
+    wait_for(lambda: model.calls("its only result"), 120)
+    assert len(model.requests) == 2 + 9
 
 
 def test_the_older_layout_is_linked_and_keeps_its_workspaces(openclaw, owner):

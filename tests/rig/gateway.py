@@ -58,7 +58,7 @@ class Gateway:
     def is_sent(self, text, session=SESSION):
         """Return the id of the turn that it starts."""
         turn = str(uuid.uuid4())
-        self._add(session, 1, text)["__openclaw"]["idempotencyKey"] = f"{turn}:user"
+        self._add(session, 1, text, idempotencyKey=f"{turn}:user")
         self.goes_on(*self.turns.get(session, ()), session=session)
         return turn
 
@@ -78,12 +78,12 @@ class Gateway:
     def sends(self):
         return [call["args"]["message"] for call in self.calls if call["tool"] == "sessions_send"]
 
-    def _add(self, session, like, content):
+    def _add(self, session, like, content, **extra):
         history = captured("history-while-running")["reply"]["result"]["details"]
         message = history["messages"][like] | {"content": content}
         message["__openclaw"] |= {"id": str(uuid.uuid4()), "recordTimestampMs": time.time() * 1000}
+        message["__openclaw"] |= extra
         self.sessions[session].append(message)
-        return message
 
     def _answer(self, call, authorization):
         if authorization != f"Bearer {TOKEN}":

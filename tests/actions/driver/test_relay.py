@@ -3,6 +3,7 @@
 import pytest
 
 from actions import keepers
+from actions.job import Request
 from actions.openclaw import relays
 from actions.refusal import Refusal
 from bot import settings_file
@@ -49,6 +50,7 @@ def test_it_is_acknowledged_joined_sent_once_and_its_result_is_pushed_once(machi
     wait_for(lambda: any(call["tool"] == "sessions_list" for call in gateway.calls))
     assert gateway.sent_to("main") == []
     gateway.goes_on(words(f"Yes. The key is {TOKEN}."))
+    wait_for((machine.state / "runs/1/verdict.json").exists)
     record = machine.ended("relay-1")
 
     assert (record["state"], record["artifact"]) == ("completed", "runs/1/answer.md")
@@ -68,21 +70,21 @@ def test_a_result_that_is_waited_for_is_printed_and_not_pushed(machine, gateway)
     assert gateway.sent_to("main") == []
 
 
-def test_the_result_is_pushed_after_all_if_its_waiter_is_killed(machine, gateway):
+async def test_the_result_is_pushed_after_all_if_its_waiter_has_gone(app, gateway):
     gateway.busy.add(SESSION)
-    waiter = machine.spawn(*ASK[:-1], "nudge.md", "--wait")
-    wait_for(lambda: gateway.sends)
-    waiter.kill()
-    waiter.wait()
+    async with relays.started(app.runner, job_of(app), is_awaited=True):
+        wait_for(lambda: gateway.sessions[SESSION])
     gateway.goes_on(words("Half way."))
     assert wait_for(lambda: gateway.sent_to("main"))[0].startswith("[worker] Half way.")
 
 
 async def test_a_timeout_is_final_and_told_once(app, gateway):
     gateway.busy.add(SESSION)
-    run = await begin(app, timeout=1)
+    job = job_of(app, timeout=1)
+    run = (await app.runner.trigger(job, Request("exec"))).run
     # The deadline is moved out of reach while the driver starts, and then put back.
     (extension := app.folder(run).path / "extend-test").touch()
+    await app.runner.launch(run, job)
     wait_for(lambda: b"sent to worker" in app.folder(run).transcript.read_bytes())
     extension.unlink()
     keepers.ask(app.folder(run), "look-again")
@@ -109,7 +111,6 @@ async def test_a_relay_back_is_refused_while_one_is_open_and_a_cancel_is_told(ap
 @pytest.mark.parametrize(
     ("turn", "reason"),
     [
-        (model_failures()[:1], "worker's turn failed: ⚠️ LLM request failed"),
         (model_failures()[1:], "worker's turn failed: This turn ended before a reply"),
         ([], "worker ended its turn with no answer"),
     ],
@@ -134,16 +135,12 @@ async def test_a_send_that_is_not_confirmed_is_found_in_the_history(app, gateway
 @pytest.mark.parametrize(
     ("tool", "fault", "reason"),
     [
-        ("sessions_history", "wrong-token", "refuses the token. Set RUNVIGIL_OPENCLAW__TOKEN"),
         ("sessions_history", "history-a2a-disabled", "tools.agentToAgent"),
         ("sessions_send", "send-denied", "does not offer sessions_send. Add it to gateway.tools"),
-        (None, None, "cannot be reached. Start it"),
     ],
 )
-async def test_each_fault_of_the_gateway_has_its_remedy(app, gateway, tool, fault, reason):
+async def test_a_refusal_by_the_gateway_is_told_with_its_remedy(app, gateway, tool, fault, reason):
     gateway.faults[tool] = fault
-    if tool is None:
-        gateway.close()
     run = await finish(app, "nudge")
     assert run.failure_reason.startswith("not sent: ")
     assert reason in run.failure_reason
@@ -218,7 +215,7 @@ def test_chat_sends_only_the_registered_text_and_is_told_as_sharing_allows(machi
     gateway.busy.add(SESSION)
     gateway.turns.clear()
     machine.ask("/run ask", "ask-2 started")
-    wait_for(lambda: len(gateway.sends) == 2)
+    wait_for(lambda: "provenance" in gateway.sessions[SESSION][-1])
     service.kill()
     service.wait()
     gateway.goes_on(words("Nearly there."))

@@ -1,11 +1,15 @@
 import re
 import shlex
 import stat
+import subprocess
 
 import pytest
 
 from actions.openclaw.workspaces import BEGIN, END
 from tests.bot.setup.openclaw.conftest import allowing
+from tests.rig.gateway import SESSION, words
+from tests.rig.machine import wait_for
+from tests.test_docs import examples
 
 OWN = "# My rules\n\nBe brief. 简短。"
 SKILL = "skills/runvigil/SKILL.md"
@@ -122,3 +126,18 @@ def test_the_commands_that_agents_are_taught_work(claw, machine, runvigil, monke
     [entry] = machine.json("work status")["sessions"]
     assert entry["state"] == "completed"
     assert set(entry["evidence_standing"].values()) == {"checked", "blocker"}
+
+
+def test_the_relay_that_agents_are_taught_works_in_a_shell(claw, machine, gateway):
+    claw.configure(agents={"entries": {"worker": {}}})
+    claw.run("sync")
+    gateway.sessions["agent:dev:main"] = []
+    gateway.turns[SESSION] = [words("Yes.")]
+    [taught] = [b for b in examples(claw.workspace("dev") / SKILL, "sh") if " relay " in b]
+    script = taught.replace("AGENT", "worker").replace("YOU", "dev")
+    script = script.replace("\nMESSAGE\n", "\nIs $HOME `done`?\n")
+
+    subprocess.run(["sh", "-c", script], env=machine.env, cwd=claw.workspace("dev"), check=True)
+
+    assert wait_for(lambda: gateway.sent_to("dev"))[0].startswith("[worker] Yes.")
+    assert gateway.sent_to("worker")[0].startswith("[dev] Is $HOME `done`?")
