@@ -35,7 +35,16 @@ def linked_routes(app: App, config: OpenClawConfig, agents: Sequence[str]) -> li
 async def probes(config: OpenClawConfig, agents: Sequence[str]) -> AsyncIterator[Diagnosis]:
     """It exits 0 with the provider down, so only its results count."""
     for agent in agents:
-        words = ("models", "status", "--probe", "--agent", agent, "--json")
+        words = (
+            "models",
+            "status",
+            "--probe",
+            "--probe-timeout",
+            "30000",
+            "--agent",
+            agent,
+            "--json",
+        )
         remedy = "Mend that, or leave out --probe."
         said = (await asyncio.to_thread(program.run, config, *words, remedy=remedy)).stdout
         if "Gateway is running" in said:
@@ -43,7 +52,8 @@ async def probes(config: OpenClawConfig, agents: Sequence[str]) -> AsyncIterator
             return
         try:
             results = json.loads(said)["auth"]["probes"]["results"]
-            statuses = [(each.get("model") or each["provider"], each["status"]) for each in results]
+            # A key for a provider that the agent does not use is listed too, with no model.
+            statuses = [(each["model"], each["status"]) for each in results if "model" in each]
         except (ValueError, KeyError, TypeError, AttributeError):
             yield texts.probe_not_understood(agent)
         else:

@@ -56,16 +56,12 @@ def test_a_broken_set_up_is_mended_and_verified(openclaw, owner, model):
 
     model.otherwise(Say("received"))
     model.on("a slow answer", Shell("sleep 5"), Say("done"))
-    probed = owner.run("openclaw", "verify", "--probe", "--agents", "dev,qa", "--json", timeout=300)
-    found = [finding["level"] for finding in json.loads(probed.stdout)["findings"]]
-    assert (found, len(model.requests)) == (["ok", "ok", "error"], 2)  # The gateway is down.
-
     openclaw.start_gateway()
     verified = succeeds(owner, "verify")
     assert verified.startswith("This will spend about 9 model calls")
     assert (verified.count("\nok "), "All is well" in verified) == (7, True), verified
     wait_for(lambda: model.calls("its only result"), 120)
-    assert len(model.requests) == 2 + 9
+    assert len(model.requests) == 9
 
 
 def test_the_older_layout_is_linked_and_keeps_its_workspaces(openclaw, owner):
@@ -79,3 +75,12 @@ def test_the_older_layout_is_linked_and_keeps_its_workspaces(openclaw, owner):
     assert len(theirs) == 2
     for agent in theirs:
         assert f"{agent['id']}: there is no workspace at {agent['workspace']}." in ours
+
+
+def test_with_the_gateway_stopped_each_model_is_probed_with_one_call(openclaw, owner, model):
+    openclaw.configure(["main", "dev"])
+    model.otherwise(Say("OK"))
+    done = owner.run("openclaw", "verify", "--probe", "--json", timeout=300)
+    levels = [finding["level"] for finding in json.loads(done.stdout)["findings"]]
+    assert levels == ["ok", "ok", "error"], done.stderr
+    assert len(model.requests) == 2
