@@ -3,7 +3,7 @@ BIN := .venv/bin
 KILLS ?= 1000
 SEED ?= 1
 
-.PHONY: picture demo test test-agents crash-test lint
+.PHONY: picture demo test test-agents crash-test bench lint
 
 demo: .venv/installed
 	@$(BIN)/runvigil demo
@@ -20,6 +20,9 @@ crash-test: .venv/installed
 
 picture: .venv/installed
 	$(BIN)/python docs/picture.py
+
+bench: .venv/installed
+	@$(BIN)/python -m tests.bench $(ROWS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -1,0 +1,89 @@
+"""runvigil as a contender: the installed command, asked through the loopback Bot API."""
+
+import time
+from itertools import cycle
+
+from actions.clock import DAY
+from tests.bench.contender import Contender, version_of
+from tests.bench.job import SCRIPTS
+from tests.rig.bot_api import OPERATOR, BotApi
+from tests.rig.machine import RUNVIGIL, Machine
+
+ASKERS = range(1000, 1300)
+"""The bot sends one chat about a message a second, so requests come from many chats in turn."""
+TIMEOUTS = {"overruns": 0.4}
+
+
+class Runvigil(Contender):
+    name = "runvigil"
+    status_command = (RUNVIGIL, "status")
+
+    def __init__(self, home, stack, history=0):
+        self.api = stack.enter_context(BotApi())
+        super().__init__(home, stack)
+        self.machine = Machine(home, self.api)
+        self.env = self.machine.env
+        self._askers = cycle(ASKERS)
+        actions = (
+            f'[actions.{job}]\ncommand = ["{self.jobs.path(job)}"]\n'
+            f"overlap = true\ntimeout = {TIMEOUTS.get(job, 900)}\n"
+            for job in SCRIPTS
+        )
+        self.machine.configure("".join(actions), operators=(OPERATOR, *ASKERS))
+        if history:
+            self._remember(history)
+
+    @staticmethod
+    def version():
+        return version_of(RUNVIGIL, "--version")
+
+    def boot(self):
+        self.daemon = self.spawn(RUNVIGIL, "serve")
+        self.api.wait_polling()
+
+    def start(self, job):
+        self._seen = len(self.api.messages)
+        self.api.say(f"/run {job}", user=next(self._askers))
+
+    def alerted_at(self):
+        return self.api.wait_message("failed", chat=OPERATOR, after=self._seen).at
+
+    def time_to_answer(self, command):
+        asker, seen, asked_at = next(self._askers), len(self.api.messages), time.monotonic()
+        self.api.say(command, user=asker)
+        return self.api.wait_message(chat=asker, after=seen).at - asked_at
+
+    def stop(self):
+        self.machine.run("cancel", self.machine.run_ids()[-1])
+
+    def last_exit_code(self):
+        return self.machine.record(self.machine.run_ids()[-1])["exit_code"]
+
+    def count(self, state):
+        [[count]] = self.machine.rows("SELECT count(*) FROM runs WHERE state = ?", state)
+        return count
+
+    def _remember(self, count):
+        """Run one job and copy its record, over the last 30 days. One copy in ten has failed."""
+        self.machine.run("run", "nothing", "--wait")
+        rows = self.machine.rows
+        columns = {name: name for _, name, *_ in rows("PRAGMA table_info(runs)")}
+        columns |= {
+            "number": "n",
+            "run_id": "'nothing-' || n",
+            "state": "iif(n % 10, 'completed', 'failed')",
+            "failure_reason": "iif(n % 10, NULL, 'exit 3')",
+            # The latest hundred are a second apart, so that both histories show the same status.
+            "completed_at": f"completed_at - iif({count} - n < 100, 1, {30 * DAY / count})"
+            f" * ({count} - n)",
+        }
+        rows(
+            f"WITH RECURSIVE copy(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM copy WHERE n < ?)"
+            f" INSERT INTO runs ({', '.join(columns)})"
+            f" SELECT {', '.join(columns.values())} FROM copy, runs WHERE number = 1",
+            count,
+        )
+        rows(
+            "INSERT INTO events (run, at, kind, detail) SELECT number, at, kind, detail"
+            " FROM runs, events WHERE run = 1 AND number > 1"
+        )

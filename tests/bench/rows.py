@@ -1,0 +1,247 @@
+"""The measurements. Each is given the installed contenders, and yields lines of the table."""
+
+import os
+import random
+import re
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from bot.chat.pacing import PRIVATE_GAP
+from bot.chat.polling import LONG_POLL
+from tests.bench.ours import Runvigil
+from tests.bench.peers import Bare, Pueue
+from tests.bench.table import Line, is_within, ms, p90, ratio, spread, spreads
+from tests.rig.bot_api import OPERATOR
+from tests.rig.machine import RUNVIGIL, is_running, wait_for
+
+US = Runvigil.name
+REST = 0.12
+"""Between samples, so that what one leaves to be done does not fall on the next."""
+CALM = 2.0
+"""For a daemon to finish starting, or to notice what has happened."""
+CROWD = 200
+MB = 1_000_000
+
+
+def start(kinds):
+    with running(kinds) as field:
+        took = in_turns(30, {each.name: each.time_to_start for each in field})
+    measure = "Command → the worker's first instruction"
+    yield Line(measure, spreads(took), "no slower than supervisor", is_within(took, "supervisor"))
+    yield Line("The same", {}, "aim: no slower than pueue", is_within(took, "pueue"))
+
+
+def alert(kinds):
+    def time_to_alert(contender):
+        contender.time_to_start("fails")
+        time.sleep(random.uniform(0.1, 0.4))  # Out of step with a daemon that looks on a timer.
+        opened_at = time.monotonic()
+        contender.jobs.open_the_gate()
+        return contender.alerted_at() - opened_at
+
+    with running(kinds) as field:
+        trials = {each.name: partial(time_to_alert, each) for each in field}
+        took = in_turns(12, trials, rest=max(REST, PRIVATE_GAP / len(field)))
+    is_met = is_within(took, "pueue", 0.1)
+    yield Line("Worker's exit → alert", spreads(took), "a tenth of pueue's", is_met)
+
+
+def deadline(kinds):
+    def lateness():
+        ours.start("overruns")
+        ours.jobs.hear()
+        termed_at = time.time()
+        [[due_at]] = ours.machine.rows("SELECT deadline_at FROM runs ORDER BY number DESC LIMIT 1")
+        return termed_at - due_at
+
+    with running([Runvigil]) as [ours]:
+        late = in_turns(12, {US: lateness})
+    yield Line("Deadline → TERM", spreads(late), "under 20 ms", p90(late[US]) < 0.02)
+
+
+def history(kinds):
+    def against_a_short_one(trial, rounds, short, long):
+        took = in_turns(rounds, {each: partial(trial, each) for each in (short, long)}, REST / 2)
+        times = ratio(took[long], took[short])
+        return times, f"{times:.2f}×: {spread(took[long])}"
+
+    trials = {
+        "`/status`": (lambda ours: ours.time_to_answer("/status"), 30),
+        "`runvigil check`": (lambda ours: time_to_run(ours, RUNVIGIL, "check"), 10),
+        "A start": (lambda each: each.time_to_start(), 30),
+    }
+    with Runvigil.running(history=100) as short, Runvigil.running(history=100_000) as long:
+        time.sleep(CALM)
+        for name, trial in trials.items():
+            times, cell = against_a_short_one(*trial, short, long)
+            measure = f"{name} with 100,000 finished runs, against 100"
+            yield Line(measure, {US: cell}, "1.2×", times <= 1.2)
+    if Pueue in kinds:
+        with Pueue.running(history=100) as short, Pueue.running(history=10_000) as long:
+            _, cell = against_a_short_one(Pueue.time_to_start, 10, short, long)
+        yield Line("A start with 10,000 finished jobs, against 100", {Pueue.name: cell})
+
+
+def status(kinds):
+    with running(kind for kind in kinds if kind.status_command) as field:
+        for each in field:
+            each.time_to_start()
+        ours = field[0]
+        imports = sys.executable, "-c", f"import {', '.join(_dependencies_of_status(ours))}"
+        trials = {"imports": partial(time_to_run, ours, *imports)}
+        trials |= {each.name: partial(time_to_run, each, *each.status_command) for each in field}
+        took = in_turns(15, trials, rest=0)
+    times = ratio(took[US], took["imports"])
+    yield Line("Status as a process", spreads(took))
+    cell = f"{times:.2f}× of {spread(took['imports'])}"
+    yield Line("The same, against importing its dependencies", {US: cell}, "1.3×", times <= 1.3)
+
+
+def _dependencies_of_status(ours):
+    """Only those that it does load: Telegram's library would flatter the ratio."""
+    log = ours.call(sys.executable, "-X", "importtime", *ours.status_command).stderr
+    loaded = set(re.findall(r"\| +([a-z]\w*)$", log, re.MULTILINE))
+    packages = Path(sys.modules["psutil"].__file__).parents[1]
+    return sorted(loaded & {path.stem for path in packages.iterdir()} - {"bot", "actions", "store"})
+
+
+def output(kinds):
+    def time_to_flood(contender):
+        contender.time_to_start("floods")
+        began_at = time.monotonic()
+        took = contender.jobs.heard_at() - began_at
+        contender.discard_output()
+        return took
+
+    with running(kinds) as field:
+        took = in_turns(5, {each.name: partial(time_to_flood, each) for each in field})
+    times = {name: ratio(each, took[Bare.name]) for name, each in took.items()}
+    cells = {name: f"{times[name]:.2f}×: {spread(each)}" for name, each in took.items()}
+    yield Line("500 MB of output, against a redirect", cells, "1.3×", times[US] <= 1.3)
+
+
+def memory(kinds):
+    runs, batch = int(os.environ.get("RUNS") or 10_000), 50
+    sizes = []
+    with running([Runvigil]) as [ours]:
+        for done in range(batch, runs + 1, batch):
+            for _ in range(batch):
+                ours.start("nothing")
+            wait_for(lambda done=done: ours.count("completed") == done)
+            ours.machine.drain()
+            ours.api.messages.clear()
+            sizes.append(pss(ours.daemon))
+    cells = {US: f"{max(sizes):.1f} MB"}
+    if Pueue in kinds:
+        with Pueue.running(history=runs) as pueue:
+            pueue.time_to_start()
+            time.sleep(CALM)
+            cells[Pueue.name] = f"{pss(pueue.daemon):.1f} MB"
+    yield Line(f"Daemon's memory over {runs:,} runs", cells, "60 MB", max(sizes) <= 60)
+    tenth = max(1, len(sizes) // 10)
+    growth = median(sizes[-tenth:]) - median(sizes[tenth : 2 * tenth])
+    measure = "Its growth from the second tenth of them to the last"
+    yield Line(measure, {US: f"{growth:+.1f} MB"}, "flat: under 1 MB", growth < 1)
+
+
+def idle(kinds):
+    """The window is two long polls, so that it holds all that the service does now and then."""
+    window = 2 * LONG_POLL
+    with running(kind for kind in kinds if kind is not Bare) as field:
+        before = [cpu_time(each.daemon) for each in field]
+        time.sleep(window)
+        used = {e.name: [cpu_time(e.daemon) - b] for e, b in zip(field, before, strict=True)}
+        sizes = {each.name: f"{pss(each.daemon):.1f} MB" for each in field}
+    cells = {name: f"{ms(seconds * 20 / window)} ms" for name, [seconds] in used.items()}
+    yield Line("Idle: CPU in 20 s", cells, "no more than pueue", is_within(used, "pueue"))
+    yield Line("Idle: daemon's memory", sizes)
+
+
+def crowd(kinds):
+    with running([Runvigil]) as [ours]:
+        started = 0
+        for size in (1, 10, CROWD):
+            for _ in range(size - started):
+                ours.start("sleeps")
+            wait_for(lambda size=size: ours.count("started") == size, timeout=120)
+            started, each = size, median(map(pss, ours.machine.keepers()))
+            cells = {US: f"{each:.1f} MB"}
+            yield Line(f"A keeper's memory, with {size} running", cells, "5 MB", each <= 5)
+        ours.machine.drain()
+        # Longer than a heartbeat, so that every run's is taken in meanwhile.
+        took = in_turns(40, {US: partial(ours.time_to_answer, "/status")}, rest=0.27)
+        alerts = len(ours.api.matching(chat=OPERATOR)) + CROWD - ours.count("started")
+    yield Line(f"{CROWD} runs at once: `/status`", spreads(took), "100 ms", p90(took[US]) <= 0.1)
+    yield Line(f"{CROWD} runs at once: false alerts", {US: str(alerts)}, "none", not alerts)
+
+
+def faults(kinds):
+    def knows_the_result(contender):
+        contender.time_to_start("fails")
+        time.sleep(REST)
+        contender.crash()
+        contender.jobs.open_the_gate()
+        contender.boot()
+        time.sleep(REST)
+        return contender.last_exit_code() == 3
+
+    def stops_the_grandchild(contender):
+        contender.start("strays")
+        grandchild = int(contender.jobs.hear())
+        time.sleep(REST)
+        contender.stop()
+        time.sleep(CALM / 2)
+        return not is_running(grandchild)
+
+    for measure, trial in {
+        "Exit status known after `kill -9` of the daemon": knows_the_result,
+        "A cancel stops a `setsid` grandchild": stops_the_grandchild,
+    }.items():
+        with running(kind for kind in kinds if kind is not Bare) as field:
+            cells = {each.name: "yes" if trial(each) else "no" for each in field}
+        yield Line(measure, cells, "yes", cells[US] == "yes")
+
+
+ROWS = {
+    row.__name__: row
+    for row in (start, alert, deadline, history, status, output, memory, idle, crowd, faults)
+}
+
+
+@contextmanager
+def running(kinds):
+    with ExitStack() as stack:
+        field = [stack.enter_context(kind.running()) for kind in kinds]
+        time.sleep(CALM)
+        yield field
+
+
+def in_turns(rounds, trials, rest=REST):
+    """Each trial's samples. A first round warms up and is not counted."""
+    samples = {name: [] for name in trials}
+    for _ in range(1 + rounds):
+        for name, trial in trials.items():
+            samples[name].append(trial())
+            time.sleep(rest)
+    return {name: each[1:] for name, each in samples.items()}
+
+
+def time_to_run(contender, *command):
+    began_at = time.monotonic()
+    done = contender.call(*command)
+    assert done.returncode in (0, 3), done.stderr  # supervisorctl: 3 if a program is not running.
+    return time.monotonic() - began_at
+
+
+def pss(process):
+    return process.memory_full_info().pss / MB
+
+
+def cpu_time(process):
+    """From the scheduler, which counts nanoseconds where psutil counts hundredths of a second."""
+    threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
