@@ -1,3 +1,19 @@
-from bot.cli.main import main
+"""The entry point of `runvigil`."""
 
-main()
+import atexit
+import gc
+
+
+def main() -> None:
+    # What importing builds lives to the end, so to search it for garbage is a waste of time.
+    gc.disable()
+    from bot.cli import main as cli
+
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

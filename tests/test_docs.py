@@ -39,9 +39,9 @@ def settings_keys(shape):
 
 def verbs_and_flags(command):
     yield from (flag for option in command.params for flag in option.opts if flag[:2] == "--")
-    for name, verb in getattr(command, "commands", {}).items():
+    for name in command.list_commands(None) if hasattr(command, "commands") else ():
         yield name
-        yield from verbs_and_flags(verb)
+        yield from verbs_and_flags(command.commands[name])
 
 
 def examples(page, language):

@@ -3,32 +3,19 @@
 import io
 import sys
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 from actions.refusal import Refusal
-from bot.cli import (
-    answering,
-    bridge,
-    cycles,
-    looking,
-    moving,
-    openclaw,
-    relay,
-    routing,
-    running,
-    serving,
-    setup,
-    work,
-    work_supervision,
-)
+from bot.cli.groups import Verbs
 from bot.settings_file import SettingsError
 from store.errors import StoreError
 
 WRONG_CALL = 2
 
 cli = typer.Typer(
+    cls=Verbs,
     help="Runs your allowlisted jobs and tells the truth about them, in Telegram and here.",
     epilog="Try: runvigil demo  ·  runvigil exec -- make backup  ·  runvigil status",
     add_completion=False,
@@ -36,12 +23,6 @@ cli = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (serving, looking, running, cycles, answering, routing, setup, moving, relay):
-    cli.add_typer(group.verbs)
-cli.add_typer(bridge.verbs, name="bridge", rich_help_panel=answering.PANEL)
-work.verbs.add_typer(work_supervision.verbs)
-cli.add_typer(work.verbs, name="work", rich_help_panel="Work that runs elsewhere")
-cli.add_typer(openclaw.group, name="openclaw", rich_help_panel="OpenClaw")
 
 
 def _show_version(asked: bool) -> None:
@@ -57,7 +38,8 @@ def _options(
     context: typer.Context,
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="The settings file.")] = None,
     version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+        bool,
+        typer.Option("--version", metavar="", callback=_show_version, help="Show the version."),
     ] = False,
 ) -> None:
     context.obj = config
@@ -70,11 +52,7 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        sys.exit(
-            _with_bare_flags(typer.main.get_command(cli))(
-                prog_name="runvigil", standalone_mode=False
-            )
-        )
+        sys.exit(cli(prog_name="runvigil", standalone_mode=False))
     except typer.TyperException as error:
         usage = getattr(error, "ctx", None)
         _fail(
@@ -87,16 +65,6 @@ def main() -> NoReturn:
     except OSError as error:
         place = f": {error.filename}" if error.filename else ""
         _fail(f"{error.strerror or error}{place}. Check the path, its owner and the free space.")
-
-
-def _with_bare_flags(command: Any) -> Any:
-    """Typer's help would show `--json <bool>`, and then refuse `--json true`."""
-    for parameter in command.params:
-        if getattr(parameter, "is_flag", False):
-            parameter.metavar = ""
-    for verb in getattr(command, "commands", {}).values():
-        _with_bare_flags(verb)
-    return command
 
 
 def _fail(why: str) -> NoReturn:

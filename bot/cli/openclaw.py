@@ -20,14 +20,14 @@ from bot.cli import records
 from bot.cli.verb import Json, duration_option, with_app
 from bot.settings import Settings
 
-group = typer.Typer(help="Set up OpenClaw's agents to reach each other and to use runvigil.")
+verbs = typer.Typer(help="Set up OpenClaw's agents to reach each other and to use runvigil.")
 
 File = Annotated[
     Path | None, typer.Option("--file", metavar="FILE", help="OpenClaw's openclaw.json.")
 ]
 
 
-@group.command()
+@verbs.command()
 def check(
     context: typer.Context,
     file: File = None,
@@ -54,7 +54,7 @@ def check(
     return int("error" in levels)
 
 
-@group.command()
+@verbs.command()
 def link(
     context: typer.Context,
     agents: Annotated[list[str], typer.Argument(metavar="AGENT…", help="Ids or nicknames.")],
@@ -87,7 +87,7 @@ def link(
     return int(any(diagnosis.level == "error" for diagnosis in left))
 
 
-@group.command()
+@verbs.command()
 def sync(
     context: typer.Context,
     file: File = None,
@@ -153,7 +153,7 @@ async def verify(
     return int("error" in levels)
 
 
-group.command("verify")(with_app(verify))
+verbs.command("verify")(with_app(verify))
 
 
 def _read(context: typer.Context, file: Path | None) -> tuple[Settings, OpenClawConfig]:

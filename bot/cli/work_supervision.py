@@ -1,4 +1,4 @@
-"""The `work` verbs that supervise: supervise, look and promise."""
+"""Adds to `work` the verbs that supervise: supervise, look and promise."""
 
 import sys
 from typing import Annotated, get_args
@@ -13,15 +13,13 @@ from actions.ledger.talk import Pledge
 from bot.app import App
 from bot.cli import records
 from bot.cli.verb import Json, duration_option, with_app
-from bot.cli.work import Id, required, show, text_option
+from bot.cli.work import Id, required, show, text_option, verbs
 from bot.texts import ledger as ledger_texts
 from bot.texts import nudges
 from store import ledger
 from store.ledger import Mode, Progress
 
 EVERY = 10 * MINUTE
-
-verbs = typer.Typer()
 
 
 async def supervise(

@@ -4,6 +4,7 @@ import argparse
 import os
 import platform
 import re
+import signal
 import sqlite3
 import sys
 import time
@@ -27,6 +28,7 @@ def main():
         parser.error("it reads memory and CPU time from /proc: run it on Linux")
     # The Bot API's threads share this interpreter, and must not keep the stopwatch waiting.
     sys.setswitchinterval(0.0001)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Leave no daemon behind.
 
     load, began_at = os.getloadavg()[0], time.monotonic()
     kinds = [kind for kind in (Runvigil, *PEERS) if kind.is_installed()]

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from bot.cli.groups import GROUPS
 from tests.rig.machine import is_running, until, wait_for
 
 RECORD = {
@@ -220,5 +221,13 @@ def test_version(machine):
 
 
 def test_terminal_verbs_do_not_pay_for_the_bots_libraries():
-    probe = "import sys, bot.cli.main; print({'telegram', 'httpx', 'rich'} & sys.modules.keys())"
+    probe = (
+        "import sys, bot.cli.groups; bot.cli.groups.Verbs().list_commands(None);"
+        "print({'telegram', 'httpx', 'rich'} & sys.modules.keys())"
+    )
     assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "set()\n"
+
+
+def test_status_does_not_pay_for_later_groups_of_verbs(machine):
+    imports = machine.run("status", env=machine.env | {"PYTHONVERBOSE": "1"}).stderr
+    assert [name for name in GROUPS if f"'bot.cli.{name}'" in imports] == ["serving", "looking"]

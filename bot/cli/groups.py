@@ -1,0 +1,54 @@
+"""Finds a verb, and imports no more of the groups of verbs than it has to."""
+
+from importlib import import_module
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+GROUPS: dict[str, dict[str, Any]] = {
+    "serving": {},
+    "looking": {},
+    "running": {},
+    "cycles": {},
+    "answering": {},
+    "routing": {},
+    "setup": {},
+    "moving": {},
+    "relay": {},
+    "bridge": {"name": "bridge", "rich_help_panel": "Agents and pipelines"},
+    "work_supervision": {"name": "work", "rich_help_panel": "Work that runs elsewhere"},
+    "openclaw": {"name": "openclaw", "rich_help_panel": "OpenClaw"},
+}
+"""Modules beside this one, in the order of the help, and how each one's `verbs` are added."""
+
+
+class Verbs(TyperGroup):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._unloaded = list(GROUPS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        while self._unloaded and cmd_name not in self.commands:
+            self._load_next()
+        return super().get_command(ctx, cmd_name)
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        while self._unloaded:
+            self._load_next()
+        return super().list_commands(ctx)
+
+    def _load_next(self) -> None:
+        group, holder = self._unloaded.pop(0), typer.Typer(rich_markup_mode=self.rich_markup_mode)
+        holder.add_typer(import_module(f"bot.cli.{group}").verbs, **GROUPS[group])
+        self.commands.update(_with_bare_flags(typer.main.get_group(holder)).commands)
+
+
+def _with_bare_flags(command: Any) -> Any:
+    """Typer's help would show `--json <bool>`, and then refuse `--json true`."""
+    for parameter in command.params:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for verb in getattr(command, "commands", {}).values():
+        _with_bare_flags(verb)
+    return command
