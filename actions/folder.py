@@ -132,7 +132,7 @@ class RunFolder:
 
     @classmethod
     def of(cls, state_dir: Path, number: int) -> "RunFolder":
-        return cls(state_dir / RUNS / str(number))
+        return cls(state_dir.joinpath(RUNS, str(number)))
 
     @property
     def transcript(self) -> Path:
@@ -151,7 +151,9 @@ class RunFolder:
     def read(self, name: str, form: type[Filled]) -> Filled | None:
         """Return None for a file that is missing or torn."""
         try:
-            return form.model_validate(json.loads((self.path / name).read_bytes()))
+            # Every open run is read each second, and pathlib would take longer than the reading.
+            with open(f"{self.path}/{name}", "rb", buffering=0) as file:
+                return form.model_validate(json.loads(file.read()))
         except (FileNotFoundError, ValueError):
             return None
 

@@ -139,7 +139,7 @@ async def _hand_over(keeper: subprocess.Popen[bytes], handover: bytes) -> None:
 def _try_lock(folder: RunFolder) -> tuple[bool, bool]:
     """Return whether a keeper has claimed the run, and whether it still holds it."""
     try:
-        with (folder.path / files.PULSE).open("rb", buffering=0) as pulse:
+        with open(f"{folder.path}/{files.PULSE}", "rb", buffering=0) as pulse:
             fcntl.flock(pulse, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except FileNotFoundError:
         return False, False

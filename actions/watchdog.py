@@ -34,7 +34,8 @@ class Finding:
 
 async def settle(store: Store, known: Sequence[Run], *, convict: bool) -> list[Finding]:
     """Take in starts, heartbeats and results. With `convict`, also fail runs on suspicion."""
-    verdicts = await asyncio.to_thread(_hear, store, [run for run in known if run.is_open])
+    open_runs = [run for run in known if run.is_open]
+    verdicts = await asyncio.to_thread(_hear, store, open_runs) if open_runs else {}
     findings = {run.number: Finding(run) for run in known}
     news = []
     for run in known:

@@ -4,6 +4,8 @@ import errno
 import os
 import signal
 
+_CATCHABLE = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
+
 
 class LaunchError(Exception):
     pass
@@ -25,7 +27,7 @@ def spawn(argv: list[str], cwd: str, env: dict[str, str], streams: dict[int, int
             file_actions=[(os.POSIX_SPAWN_DUP2, ours, its) for its, ours in streams.items()],
             setpgroup=0,
             setsigmask=(),
-            setsigdef=signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP},
+            setsigdef=_CATCHABLE,
         )
     except OSError as error:
         raise LaunchError(_explain(error, argv[0])) from None

@@ -19,6 +19,7 @@ def main() -> None:
     tree.adopt_orphans()
     if handed := sys.stdin.buffer.read():
         supervision.keep(**json.loads(handed))
+    os._exit(0)  # Nothing is buffered, and tidying up would compete with the run's alert.
 
 
 if __name__ == "__main__":

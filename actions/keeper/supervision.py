@@ -1,5 +1,6 @@
 """A keeper's life: claim the run, start the worker, watch it, stop what must be, leave a result."""
 
+import fcntl
 import json
 import os
 import select
@@ -13,6 +14,7 @@ from actions.keeper.transcript import Transcript
 from store import bell
 
 _CHUNK = 1 << 16
+_WIDEST_PIPE = 1 << 20
 _NEVER = float("inf")
 
 
@@ -43,6 +45,7 @@ class Keeper:
         self._status: int | None = None
         self._output_at: float | None = None
         self._news: object = None
+        self._is_widened = False
 
     def start(self, env: dict[str, str]) -> None:
         self._read_requests()
@@ -76,7 +79,7 @@ class Keeper:
             tree.stop(lambda: list(self._tree.members()), self._orders["stop_grace"], self._pause)
             self._reap()
         # A leftover may write for ever, so take only what a pipe can have held at the exit.
-        for _ in range(16):
+        for _ in range(_WIDEST_PIPE // _CHUNK):
             if not self._take_output():
                 break
         self._beat(announce=False)
@@ -143,10 +146,21 @@ class Keeper:
         if not output:
             self._sources.remove(self._output)
             return False
+        if len(output) == _CHUNK and not self._is_widened:
+            self._widen_the_pipe()
         self._transcript.write(output)
         self._output_at = time.time()
         self._silence.end(time.monotonic())
         return True
+
+    def _widen_the_pipe(self) -> None:
+        """Only for a worker that has filled it, since a user's pipes share one allowance."""
+        self._is_widened = True
+        if sys.platform == "linux":
+            try:
+                fcntl.fcntl(self._output, fcntl.F_SETPIPE_SZ, _WIDEST_PIPE)
+            except OSError:
+                return  # The allowance is used up. A narrow pipe is only slower.
 
     def _reap(self) -> None:
         try:

@@ -142,7 +142,7 @@ async def _result(d: Draft) -> Composed:
 async def _failure(d: Draft) -> Message:
     """In a streak the headline stays, and the evidence under it is that of the latest run."""
     headline = run_texts.alert(d.run, d.view).lines[0]
-    if latest := await runs.by_id(d.app.store.read, d.facts.get("latest", "")):
+    if "latest" in d.facts and (latest := await runs.by_id(d.app.store.read, d.facts["latest"])):
         d = replace(d, about=d.app.as_shared_now(latest))
     alert = run_texts.alert(d.run, d.view, await d.tail())
     alert = replace(alert, lines=[headline, *alert.lines[1:]])

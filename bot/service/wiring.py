@@ -44,14 +44,14 @@ class Service:
         self._watch = Watch(app)
         self._reload = Reload(app, self._adopt)
         self._has_told_of_the_store = False
-        patrol = Patrol(app, lambda: self._loops["errands"].wake())
+        self._patrol = Patrol(app, lambda: self._loops["errands"].wake())
         steps = {
             "polling": self._polling.step,
             "delivery": self._delivery.step,
             "judging": self._judge,
             "schedules": self._keep_schedules,
-            "ledger": patrol.step,
-            "errands": patrol.run_errands,
+            "ledger": self._patrol.step,
+            "errands": self._patrol.run_errands,
             "reload": self._reload.step,
             "upkeep": self._prune,
             "store alarm": self._tell_of_the_store,
@@ -95,9 +95,13 @@ class Service:
     @contextmanager
     def _listening(self) -> Iterator[None]:
         def rung() -> None:
-            self._watch.hints |= bell.hints(ear)
+            hints = bell.hints(ear)
+            self._watch.hints |= hints
             self._loops["judging"].wake()
-            self._loops["delivery"].wake()
+            if not all(hint.isdecimal() for hint in hints):  # Not a keeper: someone has committed.
+                self._loops["delivery"].wake()
+                if self._patrol.is_idle:
+                    self._loops["ledger"].wake()
 
         ear = bell.listen(str(self._app.store.folder / bell.SERVICE_BELL))
         asyncio.get_running_loop().add_reader(ear, rung)

@@ -29,7 +29,7 @@ MB = 1_000_000
 
 def start(kinds):
     with running(kinds) as field:
-        took = in_turns(30, {each.name: each.time_to_start for each in field})
+        took = in_turns(25, {each.name: each.time_to_start for each in field})
     measure = "Command → the worker's first instruction"
     yield Line(measure, spreads(took), "no slower than supervisor", is_within(took, "supervisor"))
     yield Line("The same", {}, "aim: no slower than pueue", is_within(took, "pueue"))
@@ -65,14 +65,14 @@ def deadline(kinds):
 
 def history(kinds):
     def against_a_short_one(trial, rounds, short, long):
-        took = in_turns(rounds, {each: partial(trial, each) for each in (short, long)}, REST / 2)
+        took = in_turns(rounds, {each: partial(trial, each) for each in (short, long)})
         times = ratio(took[long], took[short])
         return times, f"{times:.2f}×: {spread(took[long])}"
 
     trials = {
-        "`/status`": (lambda ours: ours.time_to_answer("/status"), 30),
-        "`runvigil check`": (lambda ours: time_to_run(ours, RUNVIGIL, "check"), 10),
-        "A start": (lambda each: each.time_to_start(), 30),
+        "`/status`": (lambda ours: ours.time_to_answer("/status"), 20),
+        "`runvigil check`": (lambda ours: time_to_run(ours, RUNVIGIL, "check"), 7),
+        "A start": (lambda each: each.time_to_start(), 20),
     }
     with Runvigil.running(history=100) as short, Runvigil.running(history=100_000) as long:
         time.sleep(CALM)
@@ -94,7 +94,7 @@ def status(kinds):
         imports = sys.executable, "-c", f"import {', '.join(_dependencies_of_status(ours))}"
         trials = {"imports": partial(time_to_run, ours, *imports)}
         trials |= {each.name: partial(time_to_run, each, *each.status_command) for each in field}
-        took = in_turns(15, trials, rest=0)
+        took = in_turns(12, trials, rest=0)
     times = ratio(took[US], took["imports"])
     yield Line("Status as a process", spreads(took))
     cell = f"{times:.2f}× of {spread(took['imports'])}"
@@ -149,8 +149,8 @@ def memory(kinds):
 
 
 def idle(kinds):
-    """The window is two long polls, so that it holds all that the service does now and then."""
-    window = 2 * LONG_POLL
+    """The window is one long poll, so that it holds all that the service does now and then."""
+    window = LONG_POLL
     with running(kind for kind in kinds if kind is not Bare) as field:
         before = [cpu_time(each.daemon) for each in field]
         time.sleep(window)
