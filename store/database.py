@@ -17,6 +17,7 @@ from store.errors import StoreError, explained
 
 FILE_NAME = "runvigil.db"
 LOCK_PATIENCE = 10.0
+CACHE_KIB = 512
 
 Record = TypeVar("Record")
 
@@ -121,6 +122,8 @@ async def open_store(folder: Path) -> AsyncIterator[Store]:
                 "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON"
             )
             reading = await stack.enter_async_context(_connect(folder))
+            for connection in (writing, reading):  # The system caches the file as well.
+                await connection.execute_fetchall(f"PRAGMA cache_size = -{CACHE_KIB}")
         yield Store(folder, Reader(reading), Writer(writing))
 
 

@@ -27,6 +27,8 @@ class Reload:
         self._app = app
         self._adopt = adopt
         self._file = app.settings.file
+        located = settings_file.locate(self._file)
+        self._watched = located, located.with_name(".env")
         self._seen = self._signature()
         self._problem: str | None = None
         self._turn = asyncio.Lock()
@@ -73,8 +75,7 @@ class Reload:
             await outbox.post(tx, Notice("settings", kind, now, str(now), facts))
 
     def _signature(self) -> object:
-        file = settings_file.locate(self._file)
-        return _version(file), _version(file.with_name(".env"))
+        return [_version(file) for file in self._watched]
 
 
 def changes(old: Settings, new: Settings) -> dict[str, list[str]]:

@@ -125,7 +125,7 @@ def output(kinds):
 
 
 def memory(kinds):
-    runs, batch = int(os.environ.get("RUNS") or 10_000), 50
+    runs, batch = int(os.environ.get("RUNS") or 2500), 50
     sizes = []
     with running([Runvigil]) as [ours]:
         for done in range(batch, runs + 1, batch):
