@@ -15,7 +15,7 @@ SCRIPTS = {
     "floods": f"echo >{{report}}; head -c {OUTPUT_BYTES} /dev/zero; echo >{{report}}",
     "overruns": "trap 'echo >{report}; exit' TERM; sleep 600 & wait",
     "sleeps": "echo >{report}; exec sleep 600",
-    "strays": "(setsid sh -c 'echo $$ >{report}; exec sleep 600' &); exec sleep 600",
+    "strays": "(setsid sh -c 'echo $0 $$ >{report}; exec sleep 600' $$ &); exec sleep 600",
 }
 
 

@@ -180,7 +180,13 @@ def crowd(kinds):
 
 
 def faults(kinds):
+    """Each first shows that the easy case works, so that a "no" is not the benchmark's fault."""
+
     def knows_the_result(contender):
+        contender.time_to_start("fails")
+        contender.jobs.open_the_gate()
+        contender.alerted_at()
+        assert contender.last_exit_code() == 3, contender.name
         contender.time_to_start("fails")
         time.sleep(REST)
         contender.crash()
@@ -191,9 +197,10 @@ def faults(kinds):
 
     def stops_the_grandchild(contender):
         contender.start("strays")
-        grandchild = int(contender.jobs.hear())
+        worker, grandchild = map(int, contender.jobs.hear().split())
         time.sleep(REST)
         contender.stop()
+        wait_for(lambda: not is_running(worker))
         time.sleep(CALM / 2)
         return not is_running(grandchild)
 
