@@ -9,8 +9,6 @@ from tests.bench.job import SCRIPTS
 from tests.rig.bot_api import OPERATOR, BotApi
 from tests.rig.machine import RUNVIGIL, Machine
 
-ASKERS = range(1000, 1300)
-"""The bot sends one chat about a message a second, so requests come from many chats in turn."""
 TIMEOUTS = {"overruns": 0.4}
 
 
@@ -18,18 +16,20 @@ class Runvigil(Contender):
     name = "runvigil"
     status_command = (RUNVIGIL, "status")
 
-    def __init__(self, home, stack, history=0):
+    def __init__(self, home, stack, history=0, chats=12):
+        """The bot sends a chat about one message a second, so several `chats` ask in turn."""
         self.api = stack.enter_context(BotApi())
         super().__init__(home, stack)
         self.machine = Machine(home, self.api)
         self.env = self.machine.env
-        self._askers = cycle(ASKERS)
+        askers = range(1000, 1000 + chats)
+        self._askers = cycle(askers)
         actions = (
             f'[actions.{job}]\ncommand = ["{self.jobs.path(job)}"]\n'
             f"overlap = true\ntimeout = {TIMEOUTS.get(job, 900)}\n"
             for job in SCRIPTS
         )
-        self.machine.configure("".join(actions), operators=(OPERATOR, *ASKERS))
+        self.machine.configure("".join(actions), operators=(OPERATOR, *askers))
         if history:
             self._remember(history)
 

@@ -127,7 +127,7 @@ def output(kinds):
 def memory(kinds):
     runs, batch = int(os.environ.get("RUNS") or 2500), 50
     sizes = []
-    with running([Runvigil]) as [ours]:
+    with running([Runvigil], chats=300) as [ours]:
         for done in range(batch, runs + 1, batch):
             for _ in range(batch):
                 ours.start("nothing")
@@ -162,7 +162,7 @@ def idle(kinds):
 
 
 def crowd(kinds):
-    with running([Runvigil]) as [ours]:
+    with running([Runvigil], chats=300) as [ours]:
         started = 0
         for size in (1, 10, CROWD):
             for _ in range(size - started):
@@ -220,9 +220,9 @@ ROWS = {
 
 
 @contextmanager
-def running(kinds):
+def running(kinds, **options):
     with ExitStack() as stack:
-        field = [stack.enter_context(kind.running()) for kind in kinds]
+        field = [stack.enter_context(kind.running(**options)) for kind in kinds]
         time.sleep(CALM)
         yield field
 
