@@ -22,6 +22,9 @@ GROUPS: dict[str, dict[str, Any]] = {
 }
 """Modules beside this one, in the order of the help, and how each one's `verbs` are added."""
 
+SHOW_ALL = "show all verbs"
+_FURTHER = ("Agents and pipelines", "Work that runs elsewhere", "OpenClaw")
+
 
 class Verbs(TyperGroup):
     def __init__(self, **options: Any) -> None:
@@ -37,6 +40,14 @@ class Verbs(TyperGroup):
         while self._unloaded:
             self._load_next()
         return super().list_commands(ctx)
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        """Whoever only wants to run things need not meet agents, the ledger or OpenClaw."""
+        for name in self.list_commands(ctx):
+            verb: Any = self.commands[name]
+            is_further = verb.rich_help_panel in _FURTHER
+            verb.hidden = is_further and not ctx.meta.get(SHOW_ALL)
+        super().format_help(ctx, formatter)
 
     def _load_next(self) -> None:
         group, holder = self._unloaded.pop(0), typer.Typer(rich_markup_mode=self.rich_markup_mode)

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from actions.refusal import Refusal
-from bot.cli.groups import Verbs
+from bot.cli.groups import SHOW_ALL, Verbs
 from bot.settings_file import SettingsError
 from store.errors import StoreError
 
@@ -41,11 +41,15 @@ def _options(
         bool,
         typer.Option("--version", metavar="", callback=_show_version, help="Show the version."),
     ] = False,
+    help_all: Annotated[
+        bool, typer.Option("--help-all", metavar="", help="Show the further verbs too.")
+    ] = False,
 ) -> None:
     context.obj = config
-    if context.invoked_subcommand is None:
+    if help_all or context.invoked_subcommand is None:
+        context.meta[SHOW_ALL] = help_all
         print(context.get_help())
-        raise typer.Exit(WRONG_CALL)
+        raise typer.Exit(0 if help_all else WRONG_CALL)
 
 
 def main() -> NoReturn:

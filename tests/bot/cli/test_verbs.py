@@ -231,3 +231,13 @@ def test_terminal_verbs_do_not_pay_for_the_bots_libraries():
 def test_status_does_not_pay_for_later_groups_of_verbs(machine):
     imports = machine.run("status", env=machine.env | {"PYTHONVERBOSE": "1"}).stderr
     assert [name for name in GROUPS if f"'bot.cli.{name}'" in imports] == ["serving", "looking"]
+
+
+def test_the_help_keeps_the_further_verbs_until_they_are_asked_for(machine):
+    basic, whole = (machine.run(flag).stdout for flag in ("--help", "--help-all"))
+    for verb in ("self-test", "failure-test", "status", "check", "doctor"):
+        assert f" {verb} " in basic
+    for verb in ("cycle", "resume", "route", "bridge", "relay", "openclaw"):
+        assert f"│ {verb} " in whole
+        assert f"│ {verb} " not in basic
+    assert "│ work " in whole
