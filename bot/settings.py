@@ -28,7 +28,7 @@ from pydantic_settings import (
 )
 
 from actions import schedules
-from actions.action import CONDUCTING, Action, keys_not_for, kind_of
+from actions.action import Action
 from actions.catalogue import BUILT_IN, Catalogue
 from actions.clock import DAY, HOUR
 from actions.cycles.casting import Casting
@@ -41,6 +41,7 @@ from actions.routing.rules import Routing, Tier, TierName
 from actions.steps import steps_of
 from actions.timetable import Rule
 from actions.values import Cron, Duration, LocalPath, Positive, Table, Whole
+from bot.settings_layers import respelt, with_defaults
 
 TOKEN_VARIABLE = "RUNVIGIL_TELEGRAM__TOKEN"
 STAND_INS = frozenset({1087968824, 136817688, 777000})
@@ -153,7 +154,7 @@ class Settings(BaseSettings):
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         """The file's content comes in as arguments, and gives way to variables."""
         variables = (
-            _respelt(source(), init_settings()) for source in (env_settings, dotenv_settings)
+            respelt(source(), init_settings()) for source in (env_settings, dotenv_settings)
         )
         return *(InitSettingsSource(settings_cls, each) for each in variables), init_settings
 
@@ -177,7 +178,7 @@ class Settings(BaseSettings):
         defaults, actions = given.get("defaults"), given.get("actions")
         if not isinstance(actions, dict):
             return given
-        whole = {name: _over(_suited(defaults, own), own) for name, own in actions.items()}
+        whole = {name: with_defaults(defaults, own) for name, own in actions.items()}
         return given | {"actions": whole}
 
     @model_validator(mode="after")
@@ -257,34 +258,3 @@ def _checked_url(url: str) -> str:
         ):
             return url
     raise ValueError("not a web address: write one that starts with https://")
-
-
-def _respelt(variables: Any, file: object, path: tuple[str, ...] = ()) -> Any:
-    """The library lowers variables' names. Give back the file's spelling, or `env`'s capitals."""
-    if not isinstance(variables, dict):
-        return variables
-    written = file if isinstance(file, dict) else {}
-    spelling = {key.lower(): key for key in written}
-    is_env = path == ("defaults", "env") or path[2:] == ("env",)
-    respelt = {}
-    for key, value in variables.items():
-        name = spelling.get(key, key.upper() if is_env and key.islower() else key)
-        respelt[name] = _respelt(value, written.get(name), (*path, name))
-    return respelt
-
-
-def _suited(defaults: object, own: object) -> object:
-    """Leave out the defaults that are meant for another kind of action."""
-    if not isinstance(defaults, dict) or not isinstance(own, dict):
-        return defaults
-    kind = kind_of(own) or kind_of(defaults) or "command"
-    foreign = keys_not_for(kind)
-    if kind in CONDUCTING:
-        foreign |= {"timeout", "quiet_after", "proof"}  # These are for single runs.
-    return {key: value for key, value in defaults.items() if key not in foreign}
-
-
-def _over(base: object, own: object) -> object:
-    if isinstance(base, dict) and isinstance(own, dict):
-        return base | {key: _over(base.get(key), value) for key, value in own.items()}
-    return own
