@@ -5,6 +5,8 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from actions import variables
+
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false")
 _OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
 
@@ -28,7 +30,7 @@ def git(
     inherited = {
         name: value
         for name, value in os.environ.items()
-        if name not in _OF_ANOTHER_REPOSITORY and not name.upper().startswith("RUNVIGIL_")
+        if name not in _OF_ANOTHER_REPOSITORY and not variables.is_ours(name)
     }
     options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
     try:

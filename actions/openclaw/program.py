@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+from actions import variables
 from actions.openclaw.config import OpenClawConfig
 from actions.refusal import Refusal
 
@@ -12,7 +13,7 @@ PATIENCE = 120
 def run(
     config: OpenClawConfig, *args: str, remedy: str, stdin: str = ""
 ) -> subprocess.CompletedProcess[str]:
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("RUNVIGIL_")}
+    inherited = {key: value for key, value in os.environ.items() if not variables.is_ours(key)}
     try:
         return subprocess.run(
             ["openclaw", *args],

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from actions import variables
 from bot import settings_file
 from bot.app import App, open_app
 from bot.cli import waiting
@@ -53,7 +54,7 @@ async def play(screen: Screen, shows_a_cycle: bool = False) -> None:
 
 def _settings(folder: Path, with_a_cycle: bool) -> Settings:
     """Nothing of the person's own set-up may reach the demo, least of all their state folder."""
-    for variable in [name for name in os.environ if name.upper().startswith("RUNVIGIL_")]:
+    for variable in [name for name in os.environ if variables.is_ours(name)]:
         del os.environ[variable]
     file = folder / "runvigil.toml"
     packaged = Path(__file__).with_name(file.name).read_text()

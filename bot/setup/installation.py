@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from actions import health
+from actions import health, variables
 from actions.refusal import Refusal
 from bot import settings_file
 from bot.setup import managers
@@ -37,7 +37,7 @@ def install(manager: Manager, file: Path, force: bool) -> Iterator[str]:
 
 def _forget_the_shells_settings() -> list[str]:
     """So that the settings load here as they will for the service."""
-    names = sorted({name for name in os.environ if name.startswith("RUNVIGIL_")} - _NOT_SETTINGS)
+    names = sorted({name for name in os.environ if variables.is_ours(name)} - _NOT_SETTINGS)
     for name in names:
         del os.environ[name]
     return names

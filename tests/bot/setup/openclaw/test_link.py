@@ -84,6 +84,7 @@ def test_a_write_is_backed_up_patched_and_validated(
     claw, stand_ins, program, machine, monkeypatch, patch, restart
 ):
     monkeypatch.setenv("RUNVIGIL_OPENCLAW__TOKEN", "ours")
+    monkeypatch.setenv("runvigil_openclaw__token", "ours")
     before = program(patch)
     done = claw.run("link", "main", "dev", "--write")
     assert (done.returncode, restart in done.stdout) == (0, True)
@@ -92,7 +93,7 @@ def test_a_write_is_backed_up_patched_and_validated(
         "tools": allowing("main", "dev"),
         "gateway": {"tools": {"allow": ["sessions_send"]}},
     }
-    assert "RUNVIGIL_" not in (machine.home / "env").read_text()
+    assert "RUNVIGIL_" not in (machine.home / "env").read_text().upper()
     [backup] = claw.files().keys() - before.keys()
     assert (backup.read_bytes(), str(backup) in done.stdout) == (before[claw.file], True)
     assert stat.S_IMODE(backup.stat().st_mode) == 0o600
