@@ -1,9 +1,9 @@
 """Drives a cycle: plan, work and review, until there is a proved branch or a question."""
 
-import os
 from contextlib import suppress
 from typing import Any
 
+from actions import whole_file
 from actions.agents.answers import Misshapen
 from actions.clock import worded
 from actions.cycles import board, briefs, roles
@@ -82,10 +82,8 @@ class Cycle:
         return plan
 
     def _keep(self, plan: Plan) -> None:
-        with (self._assignment.folder.path / _PLAN).open("wb") as file:
-            file.write(plan.model_dump_json(ensure_ascii=True).encode())
-            file.flush()
-            os.fsync(file.fileno())
+        content = plan.model_dump_json(ensure_ascii=True).encode()
+        whole_file.write(self._assignment.folder.path / _PLAN, content)
 
     async def _review_and_mend(self, plan: Plan) -> bool:
         """Return True once approved, or False if the operator accepts the gaps."""

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from actions import whole_file
 from actions.driver.assignment import Failure
 from actions.git import GitError, git, top_of
 from actions.job import Job
@@ -117,10 +118,7 @@ class Worktree:
         git(self.path, "add", "--all")
         rest = git(self.path, "diff-index", "--cached", "--binary", "--patch", commit)
         if rest:
-            with patch.open("wb") as file:
-                file.write(os.fsencode(f"{rest}\n"))
-                file.flush()
-                os.fsync(file.fileno())
+            whole_file.write(patch, os.fsencode(f"{rest}\n"))
         git(self.path, "checkout", "--quiet", "--force", "-B", self.branch, commit)
         return bool(rest)
 

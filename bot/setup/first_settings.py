@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,7 +11,7 @@ from pathlib import Path
 import dotenv
 import tomlkit
 
-from actions import owner_files
+from actions import owner_files, whole_file
 from actions.refusal import Refusal
 from bot.settings import TOKEN_VARIABLE, Settings, Telegram
 from bot.texts import setup as texts
@@ -70,7 +69,7 @@ class SettingsFolder:
             api_url=_key("api_url", None if api_url == USUAL_API_URL else api_url),
             sharing=sharing,
         )
-        write_privately(self.file, text)
+        whole_file.write(self.file.resolve(), text.encode())
         return kept
 
     def _usual_state_dir(self) -> str:
@@ -80,16 +79,6 @@ class SettingsFolder:
     def _keep_a_copy(self) -> Path:
         names = (self.file.with_name(f"{self.file.name}.old{n or ''}") for n in count())
         return Path(shutil.copy2(self.file, next(name for name in names if not name.exists())))
-
-
-def write_privately(file: Path, text: str) -> None:
-    """With mode 0600, through a link, and at one stroke, since a running service may read it."""
-    file = file.resolve()
-    with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
-        draft = Path(scratch, file.name)
-        draft.touch(0o600)
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(file)
 
 
 def _state_dir_named_in(file: Path) -> str | None:

@@ -4,11 +4,10 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from actions import health, variables
+from actions import health, variables, whole_file
 from actions.refusal import Refusal
 from bot import settings_file
 from bot.setup import managers
-from bot.setup.first_settings import write_privately
 from bot.setup.managers import Manager
 from bot.texts import setup as texts
 
@@ -29,7 +28,7 @@ def install(manager: Manager, file: Path, force: bool) -> Iterator[str]:
         cause = f"{manager.file} exists with other content, and nothing was changed"
         raise Refusal(cause, "runvigil service prints the new one; --force puts it in place.")
     manager.file.parent.mkdir(parents=True, exist_ok=True)
-    write_privately(manager.file, definition)
+    whole_file.write(manager.file.resolve(), definition.encode())
     yield texts.unit_written(manager.file)
     manager.start()
     yield texts.handed_over(manager.name, manager.outlives_logout(), manager.log_command)
