@@ -173,6 +173,11 @@ class Action(Table):
     def task_file(self) -> Path | None:
         return self.relay.message if self.relay else self.cycle or self.prompt
 
+    @property
+    def first_choices(self) -> dict[str, str]:
+        """What is chosen where nobody is there to choose."""
+        return {name: values[0] for name, values in self.choices.items()}
+
     def allows(self, operator: int) -> bool:
         return self.operators is None or operator in self.operators
 

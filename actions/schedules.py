@@ -98,7 +98,7 @@ async def _push(db: Reader, expected: float, now: float) -> list[Notice]:
 
 
 async def _start(runner: Runner, catalogue: Catalogue, name: str, at: float) -> list[Notice]:
-    choices = [values[0] for values in catalogue.actions[name].choices.values()]
+    choices = list(catalogue.actions[name].first_choices.values())
     request = Request("schedule", key=f"schedule {name} {at:.0f}")
     try:
         run = (await runner.start(catalogue.job(name, choices), request)).run

@@ -62,7 +62,7 @@ class Desk:
         action = self.catalogue.actions[name]
         if not serves_the_ledger(action):
             raise Refusal(f"{name} cannot serve the ledger", "Name a command without confirm.")
-        return self.catalogue.job(name, [values[0] for values in action.choices.values()])
+        return self.catalogue.job(name, list(action.first_choices.values()))
 
     def text(self, given: str, what: str) -> str:
         """Whatever is handed in is shown later, so it is stored without secrets."""

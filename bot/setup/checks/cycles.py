@@ -15,9 +15,8 @@ async def of_actions(patient: Patient) -> AsyncIterator[Diagnosis]:
     settings = patient.settings
     for name, action in settings.actions.items():
         if action.cycle or action.worktree:
-            firsts = {choice: values[0] for choice, values in action.choices.items()}
             try:
-                repository_of(action.with_choices(firsts).cwd)
+                repository_of(action.with_choices(action.first_choices).cwd)
             except Failure as failure:
                 yield doctor_agents.no_repository(name, failure.reason or "")
         if action.cycle:

@@ -30,7 +30,7 @@ async def if_configured(patient: Patient) -> AsyncIterator[Diagnosis]:
 
 async def of_relays(patient: Patient) -> AsyncIterator[Diagnosis]:
     for name, action in patient.settings.actions.items():
-        firsts = [values[0] for values in action.choices.values()]
+        firsts = list(action.first_choices.values())
         if action.relay and (obstacle := patient.settings.catalogue.job(name, firsts).obstacle):
             yield cannot_relay(name, obstacle)
 

@@ -36,7 +36,7 @@ def program_fault(who: str, program: str, cwd: Path, path: SearchPath) -> Diagno
 
 def _variants(action: Action) -> Iterator[Action]:
     """Each value of each choice once. Their combinations could be too many."""
-    firsts = {name: values[0] for name, values in action.choices.items()}
+    firsts = action.first_choices
     yield action.with_choices(firsts)
     for name, values in action.choices.items():
         for value in values[1:]:
