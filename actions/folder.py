@@ -135,6 +135,10 @@ class RunFolder:
         return cls(state_dir.joinpath(RUNS, str(number)))
 
     @property
+    def number(self) -> int:
+        return int(self.path.name)
+
+    @property
     def transcript(self) -> Path:
         return self.path / files.TRANSCRIPT
 
@@ -157,7 +161,21 @@ class RunFolder:
         except (FileNotFoundError, ValueError):
             return None
 
+    def answer(self) -> str | None:
+        """What an agent answered or a command reported, if it did."""
+        try:
+            return (self.path / ANSWER).read_text("utf-8")
+        except FileNotFoundError:
+            return None
+
+    def leave_answer(self, text: str) -> None:
+        (self.path / ANSWER).write_text(text, "utf-8", errors="replace")
+
 
 def transcript_path(number: int) -> str:
     """Relative to the state folder, as messages and records give it."""
     return f"{RUNS}/{number}/{files.TRANSCRIPT}"
+
+
+def answer_path(number: int) -> str:
+    return f"{RUNS}/{number}/{ANSWER}"

@@ -16,7 +16,7 @@ from actions.cycles import roles
 from actions.driver.assignment import Assignment, Failure, Proved, pass_on, say
 from actions.driver.child import STDERR, STDOUT, Child
 from actions.driver.proof import Prover
-from actions.folder import ANSWER, RUNS
+from actions.folder import answer_path
 from actions.git import GitError
 from actions.judge import status_reason
 from actions.keeper import tree
@@ -60,7 +60,7 @@ def drive(assignment: Assignment) -> Proved:
 
     answer = stream.story.answer
     if answer and not stream.story.error:
-        (assignment.folder.path / ANSWER).write_text(answer, "utf-8", errors="replace")
+        assignment.folder.leave_answer(answer)
     try:
         _judge(stream, status, readable(complaints.decode(errors="replace")), action)
     except Failure:
@@ -70,7 +70,7 @@ def drive(assignment: Assignment) -> Proved:
     proved = replace(prover.prove(answer), status=status)
     if proved.matched or action.proof.files or not answer:
         return proved
-    return replace(proved, artifact=f"{RUNS}/{assignment.folder.path.name}/{ANSWER}")
+    return replace(proved, artifact=answer_path(assignment.folder.number))
 
 
 def _prepare(assignment: Assignment) -> tuple[Call, Path]:

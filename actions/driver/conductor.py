@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,6 @@ from actions import clock, keepers, notices, questions, waiting, watchdog
 from actions.driver.assignment import Assignment, Failure, say
 from actions.driver.child import told_to_stop
 from actions.driver.worktree import Worktree, repository_of
-from actions.folder import ANSWER
 from actions.job import Job, Request
 from actions.keeper import files
 from actions.refusal import Refusal
@@ -59,9 +58,8 @@ class Conductor:
 
     def answer_of(self, child: Run) -> str:
         """What an agent answered or a command reported, or else the run's artifact."""
-        with suppress(FileNotFoundError):
-            return (self.assignment.folder_of(child.number).path / ANSWER).read_text("utf-8")
-        return child.artifact or ""
+        answer = self.assignment.folder_of(child.number).answer()
+        return (child.artifact or "") if answer is None else answer
 
     async def ask(self, kind: str, options: Sequence[str], **facts: Any) -> str | None:
         """Put a question to the operator. Return None if the time for an answer runs out."""

@@ -17,7 +17,6 @@ from actions.driver.assignment import Assignment, Failure, Proved
 from actions.driver.changes import Baseline
 from actions.driver.child import Child, told_to_stop
 from actions.driver.search import Search
-from actions.folder import ANSWER
 from actions.judge import status_reason
 from actions.keeper.launch import LaunchError
 from actions.owner_files import UnreadableFile, read_text
@@ -37,7 +36,7 @@ class Prover:
     def __init__(self, assignment: Assignment, action: Action) -> None:
         self._action = action
         self._serves_a_cycle = assignment.job.serves_a_cycle
-        self._folder = assignment.folder.path
+        self._folder = assignment.folder
         proof = action.proof
         self._report = glob.escape(proof.findings) if isinstance(proof.findings, str) else None
         resumes = assignment.job.resumes
@@ -49,12 +48,14 @@ class Prover:
                 known = json.loads((earlier / _FILES_BEFORE).read_text())
                 self._before = {p: known.get(p, files) for p, files in self._before.items()}
         if self._before:
-            (self._folder / _FILES_BEFORE).write_text(json.dumps(self._before))
+            (self._folder.path / _FILES_BEFORE).write_text(json.dumps(self._before))
         self._search = Search(proof.output) if proof.output else None
         self._may_write = action.kind != "agent" or action.access == "write"
         self._baseline = None
         if proof.only_paths is not None or not self._may_write:
-            self._baseline = Baseline(action.cwd, self._folder / _BASELINE, assignment.state_dir)
+            self._baseline = Baseline(
+                action.cwd, self._folder.path / _BASELINE, assignment.state_dir
+            )
             self._baseline.take(earlier / _BASELINE if earlier else None)
 
     def note_changes(self) -> list[str]:
@@ -95,7 +96,7 @@ class Prover:
         try:
             if isinstance(findings, str):
                 answer = read_text(self._action.cwd / findings)
-                (self._folder / ANSWER).write_text(answer, "utf-8")
+                self._folder.leave_answer(answer)
             report = answers.read(answers.Findings, answer)
         except (UnreadableFile, answers.Misshapen) as fault:
             raise _no_proof(f"no valid findings report: {fault}") from None

@@ -12,7 +12,7 @@ from dataclasses import replace
 from actions.driver.assignment import Assignment, Failure, Proved, say
 from actions.driver.child import told_to_stop
 from actions.driver.proof import Prover
-from actions.folder import ANSWER, RUNS
+from actions.folder import answer_path
 from actions.keeper import files
 from actions.masking import mask
 from actions.openclaw.gateway import SLOW_START, Gateway, GatewayError, NoSession, Said, Unsure
@@ -35,7 +35,7 @@ async def drive(assignment: Assignment) -> Proved:
     try:
         reply = await _Exchange(assignment, route, replace(gateway, patience=SLOW_START)).reply()
         answer = f"[{route.target}] {reply}"
-        (assignment.folder.path / ANSWER).write_text(answer, "utf-8", errors="replace")
+        assignment.folder.leave_answer(answer)
         prover.hear(say(answer))
         proved = prover.prove(reply)
     except Failure as failure:
@@ -44,7 +44,7 @@ async def drive(assignment: Assignment) -> Proved:
             await _push(assignment, gateway, route, f"[runvigil] To {route.target}: {why}")
         raise
     await _push(assignment, gateway, route, answer)
-    kept = f"{RUNS}/{assignment.folder.path.name}/{ANSWER}"
+    kept = answer_path(assignment.folder.number)
     return proved if proved.artifact else replace(proved, artifact=kept)
 
 

@@ -11,7 +11,7 @@ from actions.cycles.board import Board, Phase
 from actions.driver.assignment import say
 from actions.driver.child import told_to_stop
 from actions.driver.conductor import Conductor
-from actions.folder import ANSWER, RUNS, RunFolder
+from actions.folder import RunFolder, answer_path
 from actions.masking import mask
 from actions.routing.route import route
 from actions.routing.rules import TierName
@@ -61,7 +61,7 @@ class Troupe:
         debugger = await self.conductor.wait(debugger)
         if diagnosis := self.conductor.answer_of(debugger):
             say(f"diagnosis of {what}: {diagnosis}")
-            file = f"{RUNS}/{debugger.number}/{ANSWER}"
+            file = answer_path(debugger.number)
             await self.tell(board.DIAGNOSIS, of=what, text=self.shared(diagnosis), file=file)
 
     async def note(

@@ -1,10 +1,10 @@
 """Starts a relay that no action names: for the terminal, and for `verify`."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager, nullcontext
 
 from actions import waiting
-from actions.folder import ANSWER, RunFolder
+from actions.folder import RunFolder
 from actions.job import Job, Request, relay_key
 from actions.openclaw.route import Route, awaiting
 from actions.refusal import Refusal
@@ -23,12 +23,6 @@ async def started(runner: Runner, job: Job, *, is_awaited: bool) -> AsyncIterato
         if triggered.is_new:
             await runner.launch(triggered.run, job)
         yield triggered
-
-
-def answer_of(folder: RunFolder) -> str | None:
-    with suppress(FileNotFoundError):
-        return (folder.path / ANSWER).read_text("utf-8")
-    return None
 
 
 async def _refuse_a_circle(runner: Runner, route: Route) -> None:

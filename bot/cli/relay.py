@@ -47,7 +47,7 @@ async def relay(
             print(acknowledgement, file=sys.stderr if wait or as_json else sys.stdout, flush=True)
         if wait:
             run = (await waiting.until_it_ends(app, run)).run
-    reply = None if run.is_open else relays.answer_of(app.folder(run))
+    reply = None if run.is_open else app.folder(run).answer()
     if as_json:
         records.show(records.record(app, Finding(run)) | {"joined": not is_new, "reply": reply})
     elif not run.is_open:

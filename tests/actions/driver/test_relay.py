@@ -128,7 +128,7 @@ async def test_a_send_that_is_not_confirmed_is_found_in_the_history(app, gateway
     gateway.turns[SESSION] = [words("Yes.")]
     gateway.faults["sessions_send"] = ARRIVE_AND_DROP
     run = await ended(app, await begin(app, sender="cron", text=long))
-    assert relays.answer_of(app.folder(run)) == "[worker] Yes."
+    assert app.folder(run).answer() == "[worker] Yes."
     assert len(gateway.sends) == 1
 
 
