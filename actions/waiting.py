@@ -13,13 +13,13 @@ from store.runs import Run
 _FIRST_LOOK, _SLOWEST_LOOK = 0.005, 0.1
 
 
-async def following(runner: Runner, run: Run) -> AsyncIterator[Run]:
+async def following(runner: Runner, run: Run, slowest: float = _SLOWEST_LOOK) -> AsyncIterator[Run]:
     """Yield the run after each look, the last time when it has ended."""
     pause = _FIRST_LOOK
     while (run := await look(runner, run)).is_open:
         yield run
         await asyncio.sleep(pause)
-        pause = min(2 * pause, _SLOWEST_LOOK)
+        pause = min(2 * pause, slowest)
     await watchdog.stop_remains(runner.store, run)
     yield run
 
@@ -29,6 +29,13 @@ async def until_it_starts(runner: Runner, run: Run) -> Run:
         if latest.state != "triggered":
             break
     return latest
+
+
+async def until_it_ends(runner: Runner, run: Run, slowest: float = _SLOWEST_LOOK) -> Run:
+    """The pause between looks grows to `slowest` seconds."""
+    async for latest in following(runner, run, slowest):
+        run = latest
+    return run
 
 
 async def look(runner: Runner, run: Run) -> Run:

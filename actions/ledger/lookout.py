@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from actions import clock, output, watchdog
+from actions import clock, output, waiting, watchdog
 from actions.folder import RunFolder
 from actions.job import Job, Request
 from actions.ledger import content, watches, worktree
@@ -19,13 +19,13 @@ from actions.refusal import Refusal
 from store import runs
 from store.errors import StoreError
 from store.ledger import Sight
-from store.runs import Run
 
 MESSAGES_READ = 8
 GIVEN_UP_AFTER = 30.0
 """A watch that takes this long is unknown until it answers."""
 
 _FIRST_SIGHT_WITHIN = 10.0
+_SLOWEST_LOOK_AT_A_PROBE = 1.0
 _PROBE_OUTPUT = 1_000_000
 _GITS_AT_ONCE = threading.Semaphore(4)
 
@@ -186,9 +186,8 @@ def _probe_job(desk: Desk, name: str) -> Job:
 
 async def _probe(desk: Desk, name: str, before: Sight) -> Reading:
     began = {"at": clock.now().at}
-    run = await _ended(
-        desk, (await desk.runner.start(_probe_job(desk, name), Request("ledger"))).run
-    )
+    started = await desk.runner.start(_probe_job(desk, name), Request("ledger"))
+    run = await waiting.until_it_ends(desk.runner, started.run, _SLOWEST_LOOK_AT_A_PROBE)
     if run.state != "completed":
         return _unknown(before | began, f"its run {run.state}")
     printed = output.whole(RunFolder.of(desk.store.folder, run.number), _PROBE_OUTPUT)
@@ -196,12 +195,3 @@ async def _probe(desk: Desk, name: str, before: Sight) -> Reading:
     has_changed = before.get("output", now) != now
     changes = [watches.seen(f"run:{run.run_id}", ["online"])] if has_changed else []
     return Reading(began | {"output": now}, changes)
-
-
-async def _ended(desk: Desk, run: Run) -> Run:
-    pause = 0.02
-    while run.is_open:
-        await asyncio.sleep(pause := min(2 * pause, 1.0))
-        latest = await runs.by_number(desk.store.read, run.number) or run
-        run = (await watchdog.settle_one(desk.store, latest, convict=True)).run
-    return run

@@ -8,10 +8,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from actions import variables
+from actions import variables, waiting
 from bot import settings_file
 from bot.app import App, open_app
-from bot.cli import waiting
 from bot.demo import cycle
 from bot.demo.screen import Screen
 from bot.demo.transport import LocalTelegram
@@ -78,7 +77,7 @@ async def _running(settings: Settings, telegram: LocalTelegram) -> AsyncIterator
             # Runs outlive the bot, but these must not outlive their folder.
             for run in await runs.live(app.store.read):
                 await app.runner.cancel(run, "the demo's end")
-                await waiting.until_it_ends(app, run)
+                await waiting.until_it_ends(app.runner, run)
 
 
 async def _all_is_said(app: App, telegram: LocalTelegram) -> None:

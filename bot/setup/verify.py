@@ -13,7 +13,7 @@ from actions.openclaw.config import OpenClawConfig
 from actions.openclaw.gateway import SLOW_START, GatewayError, NoSession
 from actions.openclaw.route import Route, stamp
 from actions.refusal import Refusal
-from actions.waiting import following
+from actions.waiting import until_it_ends
 from bot.app import App
 from bot.texts import relay as texts
 from bot.texts.doctor import Diagnosis
@@ -97,10 +97,7 @@ async def _slow(app: App, route: Route, timeout: float) -> Diagnosis:
 async def _relay(app: App, route: Route, text: str, timeout: float) -> Run:
     job = app.settings.catalogue.relay_job(route, text, timeout)
     async with relays.started(app.runner, job, is_awaited=False) as started:
-        run = started.run
-        async for latest in following(app.runner, run):
-            run = latest
-    return run
+        return await until_it_ends(app.runner, started.run)
 
 
 async def _has_received(app: App, session: str, *pieces: str) -> bool:
