@@ -18,7 +18,7 @@ from actions.owner_files import UnreadableFile
 from actions.preparation import prepare, prompt_of
 from actions.refusal import Refusal
 from actions.steps import roles_of, steps_of
-from actions.values import NAME
+from actions.values import usable_id
 from store.runs import Run
 
 SELF_TEST = "self-test"
@@ -111,9 +111,8 @@ class Catalogue:
 
     def exec_job(self, argv: list[str], run_id: str | None, keys: Mapping[str, object]) -> Job:
         """Any command, in the current folder. Only the terminal may ask for this."""
-        if run_id is not None and (not NAME.fullmatch(run_id) or run_id.isdigit()):
-            remedy = "Use up to 64 letters, digits, dots, dashes or underscores, not digits alone."
-            raise Refusal("Not a usable run id", remedy, run_id)
+        if run_id is not None:
+            usable_id(run_id, "run id")
         action = self._plain(command=argv or None, cwd=Path.cwd(), **keys)
         if action.stale_after <= action.heartbeat:
             action = action.model_copy(update={"stale_after": 3 * action.heartbeat})

@@ -12,6 +12,7 @@ from actions.judge import EXTEND_STEP, START_WITHIN, Verdict
 from actions.keeper import files
 from actions.masking import mask
 from actions.refusal import Refusal
+from actions.values import as_number
 from store import bell, runs
 from store.database import Reader, Store, Writer
 from store.runs import Ending, Event, Run
@@ -143,8 +144,8 @@ async def new_folder(tx: Writer, store: Store, name: str) -> tuple[int, RunFolde
 async def find_run(db: Reader, word: str) -> Run:
     """Look a run up by its id, or by its number alone."""
     run = await runs.by_id(db, word)
-    if run is None and word.isascii() and word.isdigit() and len(word) < 18:
-        run = await runs.by_number(db, int(word))
+    if run is None and (number := as_number(word)) is not None:
+        run = await runs.by_number(db, number)
     if run is None:
         raise Refusal("No such run", "Look at status for the ids of open and recent runs.", word)
     return run

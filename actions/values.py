@@ -15,6 +15,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from actions.clock import DAY
 from actions.masking import mask
+from actions.refusal import Refusal
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 """A run id: safe as a file name, in a button and as a word in chat."""
@@ -47,6 +48,19 @@ def parse_duration(value: object) -> float:
             f'{_shown(text)} is not a clear duration above zero: write "90s", "15m" or "1h30m"'
         )
     return float(seconds)
+
+
+def usable_id(word: str, what: str) -> str:
+    """Digits alone would be taken for a number."""
+    if not NAME.fullmatch(word) or word.isdigit():
+        remedy = "Use up to 64 letters, digits, dots, dashes or underscores, not digits alone."
+        raise Refusal(f"Not a usable {what}", remedy, word)
+    return word
+
+
+def as_number(word: str) -> int | None:
+    """The number of a run or an entry, if the word is one that the store could hold."""
+    return int(word) if word.isascii() and word.isdigit() and len(word) < 18 else None
 
 
 def expand_home(text: str) -> str:

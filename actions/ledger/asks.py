@@ -7,7 +7,7 @@ from typing import TypeVar, get_args
 
 from actions.clock import MINUTE
 from actions.refusal import Refusal
-from actions.values import NAME, parse_duration
+from actions.values import parse_duration
 from store.ledger import State
 
 ROLES = ("PM", "Development", "Testing", "Main", "Cron", "TaskFlow")
@@ -74,11 +74,3 @@ def one_of(word: str, known: Sequence[Word], what: str) -> Word:
         if each.casefold() == word.strip().casefold():
             return each
     raise Refusal(f"Unknown {what}", f"Choose from: {', '.join(known)}.", word)
-
-
-def name(word: str, what: str) -> str:
-    """Digits alone mean an entry's number."""
-    if not NAME.fullmatch(word) or word.isdigit():
-        remedy = "Use up to 64 letters, digits, dots, dashes or underscores, not digits alone."
-        raise Refusal(f"Not a usable {what}", remedy, word)
-    return word

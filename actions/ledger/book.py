@@ -16,6 +16,7 @@ from actions.ledger.talk import Pledge
 from actions.ledger.watches import OF_A_WORKER, split, targets
 from actions.ledger.worktree import uncommitted
 from actions.refusal import Refusal
+from actions.values import usable_id
 from store import ledger
 from store.database import Writer
 from store.ledger import Entry, Evidence, Mode, Progress, Sight, Supervision
@@ -71,7 +72,7 @@ async def open_entry(
 async def update(desk: Desk, entry_id: str, asked: Update) -> Entry:
     state = asks.one_of(asked.state, asks.STATES, "state") if asked.state is not None else None
     kind = EVENTS.get(state or "", "update")
-    kind = kind if asked.event is None else asks.name(asked.event, "event")
+    kind = kind if asked.event is None else usable_id(asked.event, "event")
     note = desk.text(asked.note, "--note")
     entry = await _refreshed(desk, entry_id)
     sights = await lookout.first_sights(desk, asked.watches)
@@ -174,7 +175,7 @@ async def _refreshed(desk: Desk, entry_id: str) -> Entry:
 async def _new_id(tx: Writer, wish: str | None) -> tuple[int, str]:
     number = await ledger.last_number(tx) + 1
     if wish is not None:
-        if await ledger.by_id(tx, asks.name(wish, "id")):
+        if await ledger.by_id(tx, usable_id(wish, "id")):
             raise Refusal("That id is taken", "Choose another, or update that entry.", wish)
         return number, wish
     while await ledger.by_id(tx, f"work-{number}"):

@@ -9,6 +9,7 @@ from actions import clock
 from actions.clock import Moment
 from actions.ledger.judge import awake
 from actions.refusal import Refusal
+from actions.values import as_number
 from store import ledger, outbox
 from store.database import Reader, Store, Writer
 from store.ledger import Entry, Errand, Event, Evidence
@@ -82,8 +83,8 @@ async def changing(store: Store, entry_id: str) -> AsyncIterator[Change]:
 async def find(db: Reader, word: str) -> Entry:
     """Look an entry up by its id, or by its number alone."""
     entry = await ledger.by_id(db, word)
-    if entry is None and word.isascii() and word.isdigit() and len(word) < 18:
-        entry = await ledger.by_number(db, int(word))
+    if entry is None and (number := as_number(word)) is not None:
+        entry = await ledger.by_number(db, number)
     if entry is None:
         raise Refusal("No such ledger entry", "The ledger's status lists the ids.", word)
     return entry
