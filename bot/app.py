@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any, get_args
 
-from actions import clock, health, output
+from actions import clock, output, service_lock
 from actions.folder import RunFolder, Spec
 from actions.job import EXEC, Job
 from actions.keeper import files
@@ -28,7 +28,7 @@ class App:
         self.settings = settings
         self.store = store
         self.runner = Runner(store, settings.limits)
-        self.errands: set[asyncio.Task[None]] = set()
+        self.background: set[asyncio.Task[None]] = set()
 
     def adopt(self, settings: Settings) -> None:
         self.settings, self.runner.limits = settings, settings.limits
@@ -36,7 +36,7 @@ class App:
     @property
     def is_unserved(self) -> bool:
         """For the terminal: a bot is set up, and no service is there to send its alerts."""
-        return bool(self.settings.telegram.token) and not health.is_served(self.store.folder)
+        return bool(self.settings.telegram.token) and not service_lock.is_served(self.store.folder)
 
     def viewpoint(self) -> Viewpoint:
         return Viewpoint(clock.now().at, self.settings.zone)
@@ -72,15 +72,15 @@ class App:
         is_closed = sharing == "none" != run.share_output
         return replace(run, share_output=sharing, quote_withheld=run.quote_withheld or is_closed)
 
-    def in_background(self, errand: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Only for work whose intent is already stored, so that the judge notices if it is lost."""
-        task = asyncio.create_task(errand)
-        self.errands.add(task)
-        task.add_done_callback(self._errand_done)
+        task = asyncio.create_task(work)
+        self.background.add(task)
+        task.add_done_callback(self._task_done)
         return task
 
-    def _errand_done(self, task: asyncio.Task[None]) -> None:
-        self.errands.discard(task)
+    def _task_done(self, task: asyncio.Task[None]) -> None:
+        self.background.discard(task)
         if not task.cancelled() and task.exception():
             log.error("A background step failed", exc_info=task.exception())
 

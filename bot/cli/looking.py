@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from actions import drill, health, overview, watchdog
+from actions import drill, overview, service_lock, watchdog
 from actions.catalogue import SELF_TEST
 from actions.job import Request
 from actions.ledger import rounds
@@ -171,7 +171,7 @@ async def show_audit(app: App, limit: Limit = 100, as_json: Json = False) -> int
 
 
 async def _read_watches(app: App) -> None:
-    if not health.is_served(app.store.folder):
+    if not service_lock.is_served(app.store.folder):
         await rounds.refresh(app.desk, await ledger.still_open(app.store.read))
 
 

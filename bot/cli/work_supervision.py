@@ -5,7 +5,7 @@ from typing import Annotated, get_args
 
 import typer
 
-from actions import health
+from actions import service_lock
 from actions.clock import MINUTE
 from actions.ledger import asks, book, errands, rounds
 from actions.ledger.change import find
@@ -57,7 +57,7 @@ async def supervise(
     kinds = [asks.one_of(word, get_args(Progress), "kind of progress") for word in words.split()]
     when = asks.one_of(when, get_args(Mode), "mode")
     entry = await book.supervise(app.desk, target, when, kinds, threshold, every or EVERY, nudge)
-    if not health.is_served(app.store.folder):
+    if not service_lock.is_served(app.store.folder):
         print(ledger_texts.UNSERVED.text, file=sys.stderr)
     return await show(app, entry, as_json)
 

@@ -9,11 +9,11 @@ from typing import Any
 
 from telegram.request import BaseRequest
 
-from actions import clock, health, schedules, upkeep
+from actions import clock, schedules, service_lock, upkeep
 from actions.clock import HOUR
 from actions.timetable import LATE_LIMIT, Rule
 from bot.app import App, open_app
-from bot.chat.api import Api, ApiError, open_api
+from bot.chat.api import Api, open_api
 from bot.chat.audience import Audience
 from bot.chat.delivery import Delivery
 from bot.chat.intake import Intake
@@ -23,11 +23,11 @@ from bot.service.deadman import Deadman, Systemd
 from bot.service.ledger import Patrol
 from bot.service.loop import Loop
 from bot.service.reload import Reload
+from bot.service.store_alarm import StoreAlarm
 from bot.service.watch import IDLE_TICK, Watch
 from bot.settings import Settings
-from bot.texts import news
-from store import bell, marks
-from store.errors import StoreBusy, StoreError
+from store import bell
+from store.errors import StoreError
 
 FINISH_WITHIN = 3.0
 
@@ -43,7 +43,6 @@ class Service:
         self._delivery = Delivery(app, api, self._audience)
         self._watch = Watch(app)
         self._reload = Reload(app, self._adopt)
-        self._has_told_of_the_store = False
         self._patrol = Patrol(app, lambda: self._loops["errands"].wake())
         steps = {
             "polling": self._polling.step,
@@ -54,10 +53,10 @@ class Service:
             "errands": self._patrol.run_errands,
             "reload": self._reload.step,
             "upkeep": self._prune,
-            "store alarm": self._tell_of_the_store,
+            "store alarm": StoreAlarm(app, self._delivery, lambda: self._loops.values()).step,
             "dead-man": Deadman(app, self._systemd, self._all_works).step,
         }
-        self._loops = {name: Loop(name, step) for name, step in steps.items()}
+        self._loops: dict[str, Loop] = {name: Loop(name, step) for name, step in steps.items()}
         for loop in self._loops.values():
             loop.on_error = self._loops["store alarm"].wake
         app.store.on_commit = self._loops["delivery"].wake
@@ -74,7 +73,7 @@ class Service:
                 await stop.wait()
                 self._systemd.notify("STOPPING=1")
                 await self._finish_what_is_begun()
-                for task in (*loops, *self._app.errands):
+                for task in (*loops, *self._app.background):
                     task.cancel()
         self._app.runner.keepers.close()
         if self._app.store.was_replaced:
@@ -89,8 +88,8 @@ class Service:
         with suppress(TimeoutError):
             async with asyncio.timeout(FINISH_WITHIN):
                 await self._delivery.sending.acquire()
-                if self._app.errands:
-                    await asyncio.wait(self._app.errands)
+                if self._app.background:
+                    await asyncio.wait(self._app.background)
 
     @contextmanager
     def _listening(self) -> Iterator[None]:
@@ -147,21 +146,6 @@ class Service:
         has_more = await upkeep.prune(self._app.store, keep, clock.now().at)
         return 0.1 if has_more else min(HOUR, keep)
 
-    async def _tell_of_the_store(self) -> float:
-        """Once for each time that the store fails, and past the outbox, which is in the store."""
-        troubles = [loop.error for loop in self._loops.values() if _is_stuck_on_the_store(loop)]
-        if troubles and not self._has_told_of_the_store:
-            with suppress(ApiError):
-                await self._delivery.tell_directly(news.store_trouble(str(troubles[0])))
-                self._has_told_of_the_store = True
-        elif not troubles and self._has_told_of_the_store:
-            # A loop with nothing to write proves nothing. Only a commit shows that it is over.
-            with suppress(StoreError):
-                async with self._app.store.write() as tx:
-                    await marks.put(tx, "service", "store mended", clock.now().at)
-                self._has_told_of_the_store = False
-        return IDLE_TICK if troubles or self._has_told_of_the_store else HOUR
-
     def _all_works(self) -> bool:
         return (
             self._polling.works
@@ -171,12 +155,6 @@ class Service:
         )
 
 
-def _is_stuck_on_the_store(loop: Loop) -> bool:
-    if isinstance(loop.error, StoreBusy):
-        return loop.failures >= health.BROKEN_AFTER
-    return isinstance(loop.error, StoreError)
-
-
 @asynccontextmanager
 async def open_service(
     settings: Settings, transport: BaseRequest | None = None
@@ -184,5 +162,5 @@ async def open_service(
     settings.check_can_serve()
     async with AsyncExitStack() as stack:
         app = await stack.enter_async_context(open_app(settings))
-        stack.enter_context(health.sole_service(settings.state_dir))
+        stack.enter_context(service_lock.sole_service(settings.state_dir))
         yield Service(app, await stack.enter_async_context(open_api(settings.telegram, transport)))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from actions import health, variables, whole_file
+from actions import service_lock, variables, whole_file
 from actions.refusal import Refusal
 from bot import settings_file
 from bot.setup import managers
@@ -21,7 +21,7 @@ def install(manager: Manager, file: Path, force: bool) -> Iterator[str]:
     settings = settings_file.load(file)
     settings.check_can_serve()
     definition = managers.definition_for(manager, file)
-    if not manager.file.exists() and health.is_served(settings.state_dir):
+    if not manager.file.exists() and service_lock.is_served(settings.state_dir):
         cause = "runvigil serve is already running on this state folder"
         raise Refusal(cause, "Stop it, then install again. Its runs will go on.")
     if manager.file.exists() and manager.file.read_bytes() != definition.encode() and not force:

@@ -11,7 +11,7 @@ from pathlib import Path
 import typer
 from pydantic import ValidationError
 
-from actions import health
+from actions import service_lock
 from actions.refusal import Refusal
 from bot import settings_file
 from bot.chat.api import Api, ApiError, Contested, Place, open_api
@@ -92,7 +92,7 @@ class Interview:
         raise Refusal(f"{obstacle}, and nothing was changed", "To replace it, add --force.")
 
     def _leave_the_service_its_messages(self) -> None:
-        if health.is_served(self._folder.state_dir):
+        if service_lock.is_served(self._folder.state_dir):
             cause = "runvigil serve is running, and pairing would take its messages"
             raise Refusal(cause, "Stop it first, or give your user id with --operator ID.")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from actions import health
+from actions import service_lock
 from bot import settings_file
 from bot.app import App
 from bot.chat.api import Api
@@ -39,7 +39,7 @@ class Patient:
 
     @property
     def is_served(self) -> bool:
-        return health.is_served(self.settings.state_dir)
+        return service_lock.is_served(self.settings.state_dir)
 
     @cached_property
     def unit_environment(self) -> dict[str, str]:
@@ -59,7 +59,7 @@ class Patient:
 
 
 def _environment_of_service(state_dir: Path) -> dict[str, str] | None:
-    lock = state_dir.resolve() / health.SERVICE_LOCK
+    lock = state_dir.resolve() / service_lock.SERVICE_LOCK
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             if "serve" in process.cmdline() and str(lock) in [f.path for f in process.open_files()]:

@@ -38,7 +38,7 @@ class Courier:
     async def step(self):
         calls = len(self.api.calls)
         rest = await self.delivery.step()
-        await asyncio.gather(*self.app.errands)
+        await asyncio.gather(*self.app.background)
         self.tried_at += [self.now] * (len(self.api.calls) - calls)
         return rest
 
@@ -347,7 +347,7 @@ async def test_check_only_looks_until_its_button_is_pressed(app, api, courier):
 
     async def answer():
         await courier.intake.take(api.unconfirmed[-1], api.username)
-        await asyncio.gather(*app.errands)
+        await asyncio.gather(*app.background)
         return await courier.deliver()
 
     now = clock.now()

@@ -59,7 +59,7 @@ def test_no_chat_text_changes_an_actions_argv_environment_or_stdin(machine):
             else {"message": message | {"text": text}}
         )
         await intake.take({"update_id": next(ids)} | update, "vigil_bot")
-        await asyncio.gather(*app.errands)
+        await asyncio.gather(*app.background)
 
     @settings(max_examples=250)
     @given(near_commands | near_commands | st.text(), st.sampled_from([False, False, True]))
