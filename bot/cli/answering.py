@@ -8,10 +8,9 @@ from actions import questions, waiting
 from actions.job import Request, resume_key
 from actions.runner import find_run
 from bot.app import App
-from bot.cli.running import Wait, Yes, confirmed, supervise
+from bot.cli import panels
+from bot.cli.starting import Wait, Yes, confirmed, supervise
 from bot.cli.verb import Json, note_in_audit, with_app
-
-PANEL = "Agents and pipelines"
 
 verbs = typer.Typer()
 
@@ -45,5 +44,5 @@ async def answer(
     return 0
 
 
-verbs.command("resume", rich_help_panel=PANEL)(with_app(resume))
-verbs.command("answer", rich_help_panel=PANEL)(with_app(answer))
+verbs.command("resume", rich_help_panel=panels.AGENTS)(with_app(resume))
+verbs.command("answer", rich_help_panel=panels.AGENTS)(with_app(answer))

@@ -11,8 +11,8 @@ from actions.action import AgentName, Proof
 from actions.job import Request
 from actions.refusal import Refusal
 from bot.app import App
-from bot.cli.answering import PANEL
-from bot.cli.running import Detach, supervise
+from bot.cli import panels
+from bot.cli.starting import Detach, supervise
 from bot.cli.verb import Json, with_app
 
 verbs = typer.Typer()
@@ -43,4 +43,4 @@ async def cycle(
     return await supervise(app, job, Request("exec"), asked, not detach, as_json, show)
 
 
-verbs.command("cycle", rich_help_panel=PANEL)(with_app(cycle))
+verbs.command("cycle", rich_help_panel=panels.AGENTS)(with_app(cycle))

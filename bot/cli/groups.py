@@ -6,6 +6,8 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
+from bot.cli import panels
+
 GROUPS: dict[str, dict[str, Any]] = {
     "serving": {},
     "looking": {},
@@ -16,14 +18,13 @@ GROUPS: dict[str, dict[str, Any]] = {
     "setup": {},
     "moving": {},
     "relay": {},
-    "bridge": {"name": "bridge", "rich_help_panel": "Agents and pipelines"},
-    "work_supervision": {"name": "work", "rich_help_panel": "Work that runs elsewhere"},
-    "openclaw": {"name": "openclaw", "rich_help_panel": "OpenClaw"},
+    "bridge": {"name": "bridge", "rich_help_panel": panels.AGENTS},
+    "work_supervision": {"name": "work", "rich_help_panel": panels.WORK},
+    "openclaw": {"name": "openclaw", "rich_help_panel": panels.OPENCLAW},
 }
 """Modules beside this one, in the order of the help, and how each one's `verbs` are added."""
 
 SHOW_ALL = "show all verbs"
-_FURTHER = ("Agents and pipelines", "Work that runs elsewhere", "OpenClaw")
 
 
 class Verbs(TyperGroup):
@@ -45,7 +46,7 @@ class Verbs(TyperGroup):
         """Whoever only wants to run things need not meet agents, the ledger or OpenClaw."""
         for name in self.list_commands(ctx):
             verb: Any = self.commands[name]
-            is_further = verb.rich_help_panel in _FURTHER
+            is_further = verb.rich_help_panel in panels.FURTHER
             verb.hidden = is_further and not ctx.meta.get(SHOW_ALL)
         super().format_help(ctx, formatter)
 

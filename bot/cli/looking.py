@@ -16,7 +16,7 @@ from actions.refusal import Refusal
 from actions.runner import find_run
 from actions.watchdog import Finding
 from bot.app import App
-from bot.cli import records, waiting, work_records
+from bot.cli import panels, records, waiting, work_records
 from bot.cli.verb import Json, with_app
 from bot.texts import ledger as ledger_texts
 from bot.texts import pipelines, runs, status
@@ -180,4 +180,4 @@ verbs.command("failure-test")(with_app(failure_test))
 verbs.command("status")(with_app(show_status))
 verbs.command("check")(with_app(check))
 verbs.command("log")(with_app(log))
-verbs.command("audit", rich_help_panel="Set-up and upkeep")(with_app(show_audit))
+verbs.command("audit", rich_help_panel=panels.UPKEEP)(with_app(show_audit))

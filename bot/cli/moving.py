@@ -10,7 +10,7 @@ from actions.legacy.exporting import export_runs
 from actions.legacy.importing import Terms, import_runs
 from actions.legacy.outcome import Outcome, Result
 from bot.app import App
-from bot.cli import records
+from bot.cli import panels, records
 from bot.cli.verb import Json, note_in_audit, with_app
 from bot.texts import moving
 
@@ -65,5 +65,5 @@ def _entry(outcome: Outcome) -> dict[str, object]:
     }
 
 
-verbs.command("import", rich_help_panel="Set-up and upkeep")(with_app(import_path))
-verbs.command("export", rich_help_panel="Set-up and upkeep")(with_app(export_all))
+verbs.command("import", rich_help_panel=panels.UPKEEP)(with_app(import_path))
+verbs.command("export", rich_help_panel=panels.UPKEEP)(with_app(export_all))

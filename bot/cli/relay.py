@@ -12,7 +12,7 @@ from actions.refusal import Refusal
 from actions.waiting import until_it_starts
 from actions.watchdog import Finding
 from bot.app import App
-from bot.cli import records, waiting
+from bot.cli import panels, records, waiting
 from bot.cli.verb import Json, duration_option, note_in_audit, with_app
 from bot.texts import relay as texts
 
@@ -64,4 +64,4 @@ def _message(file: Path) -> str:
         raise Refusal(f"No message: {error}", "Check --message-file.") from None
 
 
-verbs.command("relay", rich_help_panel="OpenClaw")(with_app(relay))
+verbs.command("relay", rich_help_panel=panels.OPENCLAW)(with_app(relay))

@@ -11,14 +11,13 @@ from actions.refusal import Refusal
 from actions.routing.route import route
 from actions.routing.rules import Budget, Category
 from bot import settings_file
-from bot.cli import records
-from bot.cli.answering import PANEL
+from bot.cli import panels, records
 from bot.cli.verb import Json
 
 verbs = typer.Typer()
 
 
-@verbs.command("route", rich_help_panel=PANEL)
+@verbs.command("route", rich_help_panel=panels.AGENTS)
 def show_route(
     context: typer.Context,
     text: Annotated[str | None, typer.Argument(metavar="TEXT", help="The task, quoted.")] = None,

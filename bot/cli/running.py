@@ -4,28 +4,22 @@ import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any
 
 import typer
 
 from actions import clock, schedules
 from actions.action import Access
-from actions.job import Job, Request
+from actions.job import Request
 from actions.refusal import Refusal
 from actions.runner import find_run
-from actions.waiting import until_it_starts
-from actions.watchdog import Finding
 from bot.app import App
-from bot.cli import looking, records, waiting
+from bot.cli import looking, waiting
+from bot.cli.starting import Detach, Wait, Yes, confirmed, show_run, supervise
 from bot.cli.verb import Json, duration_option, note_in_audit, who, with_app
-from bot.texts import runs, status
 from store import outbox
 
 verbs = typer.Typer()
-
-Wait = Annotated[bool, typer.Option("--wait", help="Return when it has ended.")]
-Detach = Annotated[bool, typer.Option("--detach", help="Return once it has started.")]
-Yes = Annotated[bool, typer.Option("--yes", help="Confirm without being asked.")]
 
 _BUILT_IN_VERBS: dict[str, Callable[..., Awaitable[int]]] = {
     "self-test": looking.self_test,
@@ -59,14 +53,6 @@ async def run(
     job = confirmed(catalogue.job(catalogue.find(action), choices or []), yes)
     asked = " ".join(["run", job.name, *job.choices])
     return await supervise(app, job, Request("terminal"), asked, wait, as_json)
-
-
-def confirmed(job: Job, yes: bool) -> Job:
-    if job.action.confirm and not yes:
-        if not sys.stdin.isatty():
-            raise Refusal(f"{job.name} needs confirmation", "Add --yes, or ask from a terminal.")
-        typer.confirm(f"Run {' '.join([job.name, *job.choices])}?", abort=True, err=True)
-    return replace(job, is_confirmed=yes)
 
 
 async def exec_(
@@ -138,49 +124,8 @@ async def cancel(
         await app.runner.cancel(target, who())
     finding = await waiting.until_it_ends(app, target)
     await note_in_audit(app, f"cancel {target.run_id}", finding.run.state)
-    _show(app, finding, as_json)
+    show_run(app, finding, as_json)
     return 0
-
-
-async def supervise(
-    app: App,
-    job: Job,
-    request: Request,
-    asked: str,
-    wait: bool,
-    as_json: bool,
-    show: BinaryIO | None = None,
-) -> int:
-    with waiting.ctrl_c() as pressed:
-        started = await app.runner.start(job, request)
-        outcome = "started" if started.is_new else "already running:"
-        await note_in_audit(app, asked, f"{outcome} {started.run.run_id}")
-        if not started.is_new:
-            what = "already running" if started.run.is_open else "already resumed"
-            print(f"{job.name} is {what}, so nothing new was started.", file=sys.stderr)
-        if wait or pressed.is_set():
-            # A run that was under way before is someone else's: Ctrl-C only stops the waiting.
-            if not started.is_new:
-                waiting.let_ctrl_c_through()
-            finding = await waiting.until_it_ends(app, started.run, show=show, cancel=pressed)
-        else:
-            waiting.let_ctrl_c_through()
-            finding = Finding(await until_it_starts(app.runner, started.run))
-    if as_json or show is None:
-        _show(app, finding, as_json)
-    elif finding.run.state != "completed" or sys.stderr.isatty():  # Cron mails whatever is printed.
-        print(runs.result(finding.run, app.viewpoint()).lines[0].text, file=sys.stderr)
-    if finding.run.state == "failed" and app.is_unserved:
-        print(status.UNSERVED.text, file=sys.stderr)
-    has_started = finding.run.started_at is not None
-    return 0 if has_started and not wait else waiting.exit_status(finding.run, pressed.is_set())
-
-
-def _show(app: App, finding: Finding, as_json: bool) -> None:
-    if as_json:
-        records.show(records.record(app, finding))
-    else:
-        print(runs.record(finding, app.viewpoint()).text)
 
 
 verbs.command("run")(with_app(run))

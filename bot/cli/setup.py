@@ -10,18 +10,17 @@ import typer
 
 from actions.clock import MINUTE
 from bot import settings_file
-from bot.cli import records
+from bot.cli import panels, records
 from bot.cli.verb import Json, duration_option
 from bot.texts import setup as texts
 from store.runs import Sharing
 
-PANEL = "Set-up and upkeep"
 PAIR_WITHIN = 10 * MINUTE
 
 verbs = typer.Typer()
 
 
-@verbs.command(rich_help_panel=PANEL)
+@verbs.command(rich_help_panel=panels.UPKEEP)
 def init(
     context: typer.Context,
     operator: Annotated[
@@ -58,7 +57,7 @@ def init(
     print(texts.next_steps(context.obj and file))
 
 
-@verbs.command(rich_help_panel=PANEL)
+@verbs.command(rich_help_panel=panels.UPKEEP)
 def service(
     context: typer.Context,
     install: Annotated[bool, typer.Option("--install", help="Install it and start it.")] = False,
@@ -86,7 +85,7 @@ def service(
         print(texts.how_to_install(chosen.file), file=sys.stderr)
 
 
-@verbs.command(rich_help_panel=PANEL)
+@verbs.command(rich_help_panel=panels.UPKEEP)
 def doctor(context: typer.Context, as_json: Json = False) -> int:
     """Check the settings, the actions, Telegram and the service, with a remedy for each fault.
 

@@ -11,7 +11,7 @@ from actions.ledger import asks, book, errands, rounds
 from actions.ledger.change import find
 from actions.ledger.talk import Pledge
 from bot.app import App
-from bot.cli import records
+from bot.cli import panels, records
 from bot.cli.verb import Json, duration_option, with_app
 from bot.cli.work import Id, required, show, text_option, verbs
 from bot.texts import ledger as ledger_texts
@@ -94,4 +94,4 @@ async def promise(
 
 
 for _verb in (supervise, look, promise):
-    verbs.command(_verb.__name__, rich_help_panel="Supervision")(with_app(_verb))
+    verbs.command(_verb.__name__, rich_help_panel=panels.SUPERVISION)(with_app(_verb))

@@ -1,0 +1,69 @@
+"""What the verbs that start a run share: confirming it, waiting for it and showing it."""
+
+import sys
+from dataclasses import replace
+from typing import Annotated, BinaryIO
+
+import typer
+
+from actions.job import Job, Request
+from actions.refusal import Refusal
+from actions.waiting import until_it_starts
+from actions.watchdog import Finding
+from bot.app import App
+from bot.cli import records, waiting
+from bot.cli.verb import note_in_audit
+from bot.texts import runs, status
+
+Wait = Annotated[bool, typer.Option("--wait", help="Return when it has ended.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Return once it has started.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Confirm without being asked.")]
+
+
+def confirmed(job: Job, yes: bool) -> Job:
+    if job.action.confirm and not yes:
+        if not sys.stdin.isatty():
+            raise Refusal(f"{job.name} needs confirmation", "Add --yes, or ask from a terminal.")
+        typer.confirm(f"Run {' '.join([job.name, *job.choices])}?", abort=True, err=True)
+    return replace(job, is_confirmed=yes)
+
+
+async def supervise(
+    app: App,
+    job: Job,
+    request: Request,
+    asked: str,
+    wait: bool,
+    as_json: bool,
+    show: BinaryIO | None = None,
+) -> int:
+    with waiting.ctrl_c() as pressed:
+        started = await app.runner.start(job, request)
+        outcome = "started" if started.is_new else "already running:"
+        await note_in_audit(app, asked, f"{outcome} {started.run.run_id}")
+        if not started.is_new:
+            what = "already running" if started.run.is_open else "already resumed"
+            print(f"{job.name} is {what}, so nothing new was started.", file=sys.stderr)
+        if wait or pressed.is_set():
+            # A run that was under way before is someone else's: Ctrl-C only stops the waiting.
+            if not started.is_new:
+                waiting.let_ctrl_c_through()
+            finding = await waiting.until_it_ends(app, started.run, show=show, cancel=pressed)
+        else:
+            waiting.let_ctrl_c_through()
+            finding = Finding(await until_it_starts(app.runner, started.run))
+    if as_json or show is None:
+        show_run(app, finding, as_json)
+    elif finding.run.state != "completed" or sys.stderr.isatty():  # Cron mails whatever is printed.
+        print(runs.result(finding.run, app.viewpoint()).lines[0].text, file=sys.stderr)
+    if finding.run.state == "failed" and app.is_unserved:
+        print(status.UNSERVED.text, file=sys.stderr)
+    has_started = finding.run.started_at is not None
+    return 0 if has_started and not wait else waiting.exit_status(finding.run, pressed.is_set())
+
+
+def show_run(app: App, finding: Finding, as_json: bool) -> None:
+    if as_json:
+        records.show(records.record(app, finding))
+    else:
+        print(runs.record(finding, app.viewpoint()).text)
