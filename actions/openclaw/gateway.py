@@ -70,8 +70,6 @@ class History:
 class Receipt:
     run_id: str | None
     """A late reply carries it too."""
-    reply: str | None
-    """None if it was not waited for, or did not come in time."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,20 +100,18 @@ class Gateway:
             raise _not_understood() from None
         return any(state not in (None, "running", "queued") for state in states)
 
-    async def send(
-        self, session: str, text: str, *, caller: str | None = None, wait: int = 0
-    ) -> Receipt:
-        """By default as the session itself: one model turn, where two agents would take seven."""
-        args = {"sessionKey": session, "message": text, "timeoutSeconds": wait}
-        details = await self.invoke("sessions_send", args, caller=caller or session, wait=wait)
-        return Receipt(details.get("runId"), details.get("reply"))
+    async def send(self, session: str, text: str) -> Receipt:
+        """As the session itself: one model turn, where two agents would take seven."""
+        args = {"sessionKey": session, "message": text, "timeoutSeconds": 0}
+        details = await self.invoke("sessions_send", args, caller=session)
+        return Receipt(details.get("runId"))
 
     async def invoke(
-        self, tool: str, args: dict[str, Any], *, caller: str | None = None, wait: float = 0
+        self, tool: str, args: dict[str, Any], *, caller: str | None = None
     ) -> dict[str, Any]:
         """Return the `details` of a tool's result. Many failures come as HTTP 200."""
         body = {"tool": tool, "sessionKey": caller or self.caller, "args": args}
-        status, content = await self._post(body, self.patience + wait)
+        status, content = await self._post(body)
         if status == 401:
             remedy = "Set RUNVIGIL_OPENCLAW__TOKEN to its gateway.auth.token."
             raise Denied("The gateway refuses the token", remedy)
@@ -133,16 +129,16 @@ class Gateway:
             raise self._failure(details)
         return details
 
-    async def _post(self, body: dict[str, Any], patience: float) -> tuple[int, bytes]:
+    async def _post(self, body: dict[str, Any]) -> tuple[int, bytes]:
         import httpx  # Late, so that verbs which never call the gateway stay quick.
 
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         try:
             # No proxy from the environment: the token is the key to the owner's agents.
             async with (
-                asyncio.timeout(patience),
+                asyncio.timeout(self.patience),
                 httpx.AsyncClient(
-                    timeout=httpx.Timeout(None, connect=patience / 2),
+                    timeout=httpx.Timeout(None, connect=self.patience / 2),
                     trust_env=False,
                     verify=_tls(),
                 ) as client,

@@ -19,15 +19,10 @@ async def test_what_was_sent_to_an_agent_is_not_its_own_word(gateway):
     assert not history.has_received("All done.")
 
 
-async def test_a_send_is_made_as_the_session_itself_unless_a_caller_waits(gateway):
-    assert (await client(gateway).send(SESSION, "hi")).reply is None
-    gateway.faults["sessions_send"] = "send-ok"
-    receipt = await client(gateway).send(SESSION, "hi", caller="agent:main:main", wait=30)
-    assert receipt.reply == "All done."
-    assert [(call["sessionKey"], call["args"]["timeoutSeconds"]) for call in gateway.calls] == [
-        (SESSION, 0),
-        ("agent:main:main", 30),
-    ]
+async def test_a_send_is_made_as_the_session_itself_and_waits_for_no_reply(gateway):
+    await client(gateway).send(SESSION, "hi")
+    [call] = gateway.calls
+    assert (call["sessionKey"], call["args"]["timeoutSeconds"]) == (SESSION, 0)
 
 
 @pytest.mark.parametrize(
