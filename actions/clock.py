@@ -41,6 +41,11 @@ def worded(seconds: float) -> str:
     return f"{whole // DAY} d"
 
 
+def plain_number(seconds: float | None) -> float | None:
+    """For JSON: 900, and not 900.0."""
+    return int(seconds) if seconds is not None and seconds == int(seconds) else seconds
+
+
 @cache
 def _boot() -> str:
     if sys.platform == "darwin":

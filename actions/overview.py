@@ -87,7 +87,7 @@ async def overview(store: Store, rules: Mapping[str, Rule], recent: int = RECENT
 
 
 async def check(store: Store, *, mark_failed: bool, only: Run | None = None) -> Check:
-    examined = [only] if only else [run for run in await runs.live(store.read) if run.is_open]
+    examined = [only] if only else await runs.still_open(store.read)
     findings = await watchdog.settle(store, examined, convict=mark_failed)
     if only:
         return Check(findings)

@@ -216,6 +216,10 @@ async def live(db: Reader) -> list[Run]:
     return await db.all(Run, f"FROM runs INDEXED BY runs_live WHERE {_LIVE} ORDER BY number")
 
 
+async def still_open(db: Reader) -> list[Run]:
+    return [run for run in await live(db) if run.is_open]
+
+
 async def open_children(db: Reader, parent: int) -> list[Run]:
     return await db.all(Run, f"FROM runs WHERE parent = ? AND {_OPEN}", parent)
 

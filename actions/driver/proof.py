@@ -19,6 +19,7 @@ from actions.driver.child import Child, told_to_stop
 from actions.driver.search import Search
 from actions.judge import status_reason
 from actions.keeper.launch import LaunchError
+from actions.listing import first_few
 from actions.owner_files import UnreadableFile, read_text
 
 _FILES_NAMED = 3
@@ -159,5 +160,4 @@ class Prover:
 
 
 def _some(paths: list[str]) -> str:
-    more = f" and {len(paths) - _FILES_NAMED} more" if len(paths) > _FILES_NAMED else ""
-    return ", ".join(paths[:_FILES_NAMED]) + more
+    return first_few(paths, _FILES_NAMED)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from actions.clock import DAY
+from actions.clock import DAY, plain_number
 from actions.job import EXEC
 from actions.judge import START_WITHIN
 from actions.masking import mask
@@ -112,8 +112,8 @@ def of(run: Run, transcript: str) -> dict[str, Any]:
         **{name: getattr(run, name) for name in (*_AS_THEY_ARE, *_AS_FREE_TEXT)},
         **{name: written(getattr(run, name)) for name in _TIMES},
         **ending,
-        "timeout_seconds": _plain(run.timeout_seconds),
-        "heartbeat_interval_seconds": _plain(run.heartbeat_interval_seconds),
+        "timeout_seconds": plain_number(run.timeout_seconds),
+        "heartbeat_interval_seconds": plain_number(run.heartbeat_interval_seconds),
         "trigger_grace_seconds": START_WITHIN,
         "transcript": transcript,
         "version": 1,
@@ -164,7 +164,3 @@ def each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def written(at: float | None) -> str | None:
     return None if at is None else f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}"
-
-
-def _plain(seconds: float | None) -> float | None:
-    return int(seconds) if seconds is not None and seconds == int(seconds) else seconds

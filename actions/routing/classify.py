@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 
+from actions.listing import first_few
 from actions.routing import vocabulary
 from actions.routing.rules import Category
 from actions.routing.words import Words
@@ -58,4 +59,4 @@ def _scores(text: str, words: Words) -> Iterator[tuple[int, str]]:
 
 
 def _listed(terms: Sequence[str]) -> str:
-    return ", ".join(terms[:6]) + (f" and {len(terms) - 6} more" if len(terms) > 6 else "")
+    return first_few(terms, 6)

@@ -169,7 +169,9 @@ async def _log(app: App, ask: Ask) -> Reply:
     """Without an id, the newest open run, or else the one that ended last."""
     if ask.subject:
         return Reply(ask.words[0], run=await _named_run(app, ask.subject))
-    candidates = (await _open_runs(app))[-1:] or await runs.latest_ended(app.store.read, 1)
+    candidates = (await runs.still_open(app.store.read))[-1:] or await runs.latest_ended(
+        app.store.read, 1
+    )
     if not candidates:
         raise Refusal("There are no runs yet", "Start one first: see /help.")
     return Reply("log", run=candidates[0])
@@ -177,7 +179,7 @@ async def _log(app: App, ask: Ask) -> Reply:
 
 async def _cancel(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
-        if not await _open_runs(app):
+        if not await runs.still_open(app.store.read):
             return _note("no runs")
         return Reply("which_run", {"skip": ask.skip})
     run = await _controlled_run(app, ask)
@@ -237,10 +239,6 @@ async def _controlled_run(app: App, ask: Ask) -> Run:
     owner = await runs.by_number(app.store.read, run.parent or 0) or run
     _permitted(app, ask, owner.action)
     return (await watchdog.settle_one(app.store, run, convict=False)).run
-
-
-async def _open_runs(app: App) -> list[Run]:
-    return [run for run in await runs.live(app.store.read) if run.is_open]
 
 
 def _permitted(app: App, ask: Ask, name: str) -> str:

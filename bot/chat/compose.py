@@ -123,7 +123,7 @@ async def _transcript(d: Draft) -> Message:
 
 
 async def _which_run(d: Draft) -> Message:
-    open_runs = [run for run in await runs.live(d.app.store.read) if run.is_open]
+    open_runs = await runs.still_open(d.app.store.read)
     return replies.which_run(open_runs, "cancel", d.facts["skip"])
 
 

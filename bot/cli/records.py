@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from actions.clock import plain_number
 from actions.folder import transcript_path
 from actions.watchdog import Finding
 from bot.app import App
@@ -84,7 +85,3 @@ def alert(app: App, run: Run) -> str | None:
 
 def command_status(passed: bool) -> dict[str, object]:
     return {"command_status": "passed" if passed else "failed"}
-
-
-def plain_number(seconds: float | None) -> float | None:
-    return int(seconds) if seconds is not None and seconds == int(seconds) else seconds

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from actions.clock import plain_number
 from actions.ledger.judge import Standing
 from actions.legacy import ledger_format
 from bot.app import App
-from bot.cli import records
 from bot.texts import ledger as texts
 from bot.texts.times import rfc3339
 from store import ledger
@@ -24,7 +24,7 @@ async def session(app: App, standing: Standing) -> dict[str, object]:
         "effective_state": standing.effective_state,
         "status_reason": texts.status_reason(standing, app.viewpoint()),
         "evidence_standing": {piece.text: piece.standing for piece in pieces},
-        "interval_seconds": records.plain_number(round(entry.interval, 3)),
+        "interval_seconds": plain_number(round(entry.interval, 3)),
         "public": entry.public,
         "watches": list(entry.watches),
         "promise": promise
@@ -39,7 +39,7 @@ async def session(app: App, standing: Standing) -> dict[str, object]:
             "mode": supervision.mode,
             "progress": supervision.progress,
             "escalate_after": supervision.escalate_after,
-            "every_seconds": records.plain_number(supervision.every),
+            "every_seconds": plain_number(supervision.every),
             "code": supervision.code,
             "stagnant": supervision.stagnant,
         },

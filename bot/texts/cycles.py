@@ -71,7 +71,7 @@ def gap_question(run: Run, view: Viewpoint) -> Message:
     question = run.details["question"]
     found = f": the review still finds {counted(len(question['gaps']), 'gap')}"
     head = line("❓ ", runs.name(run), f"{found} · loop {question['loop']}")
-    until = line(f"Without an answer it fails at {view.minute(question['until'])}.")
+    until = driven.answer_by(run, view)
     return _listing(head, [*map(_gap, question["gaps"])], until, driven.answer_buttons(run))
 
 

@@ -39,6 +39,11 @@ def usage(run: Run) -> Line | None:
     )
 
 
+def answer_by(run: Run, view: Viewpoint) -> Line:
+    question = run.details["question"]
+    return line(f"Without an answer it fails at {view.minute(question['until'])}.")
+
+
 def answer_buttons(run: Run) -> list[Button]:
     if (question := run.details.get("question")) is None:
         return []

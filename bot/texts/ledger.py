@@ -10,7 +10,6 @@ from actions.ledger.judge import Standing
 from actions.ledger.outcome import Outcome
 from actions.ledger.watches import split
 from bot.texts.message import (
-    ROOM,
     Button,
     Line,
     Message,
@@ -19,12 +18,12 @@ from bot.texts.message import (
     code,
     counted,
     dotted,
+    fullest,
     how_many_fit,
     inert,
     joined,
     line,
     message,
-    units,
 )
 from bot.texts.times import Viewpoint
 from store.ledger import Entry, Evidence, Stall, Supervision
@@ -165,10 +164,7 @@ def digest(entries: Sequence[Entry], what: str) -> tuple[Message, int]:
             buttons=[LIST],
         )
 
-    count = 1
-    while count < len(entries) and units(naming(count + 1).text) <= ROOM:
-        count += 1
-    return naming(count), count
+    return fullest(naming, len(entries))
 
 
 def escalated(entry: Entry, found: Outcome, checks: int, quotes: bool, unheard: bool) -> Message:

@@ -1,7 +1,7 @@
 """A message as lines that know their worth, so that shortening drops the least useful first."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -138,6 +138,14 @@ def how_many_fit(fixed: Iterable[Line | None], entries: Sequence[Line]) -> int:
         if (room := room - units(entry.text) - 1) < 0:
             return max(1, count)
     return len(entries)
+
+
+def fullest(naming: Callable[[int], Message], most: int) -> tuple[Message, int]:
+    """The message that names as many as it can hold, and how many that is. Always at least one."""
+    count = 1
+    while count < most and units(naming(count + 1).text) <= ROOM:
+        count += 1
+    return naming(count), count
 
 
 def and_more(left: int) -> Line | None:

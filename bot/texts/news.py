@@ -10,7 +10,6 @@ from actions.judge import EXTEND_STEP
 from actions.timetable import MISSED_COUNTED
 from bot.texts import reasons, runs
 from bot.texts.message import (
-    ROOM,
     Button,
     Line,
     Message,
@@ -18,12 +17,12 @@ from bot.texts.message import (
     code,
     counted,
     dotted,
+    fullest,
     how_many_fit,
     inert,
     joined,
     line,
     message,
-    units,
 )
 from bot.texts.times import Viewpoint
 from store.runs import Run
@@ -47,10 +46,7 @@ def recovered(run: Run, failures: int, since: float, view: Viewpoint) -> Message
 
 def digest(failed: Sequence[Run]) -> tuple[Message, int]:
     """Name as many of the runs as one message holds, and return how many that is."""
-    count = 1
-    while count < len(failed) and units(_digest(failed[: count + 1]).text) <= ROOM:
-        count += 1
-    return _digest(failed[:count]), count
+    return fullest(lambda count: _digest(failed[:count]), len(failed))
 
 
 def _digest(failed: Sequence[Run]) -> Message:

@@ -39,7 +39,7 @@ def confirm_step(run: Run, steps: Steps, view: Viewpoint) -> Message:
     question = run.details["question"]
     asked = message(
         line("❓ ", runs.name(run), f" is ready for its step {question['action']}. Run it?"),
-        line(f"Without an answer it fails at {view.minute(question['until'])}."),
+        driven.answer_by(run, view),
         buttons=driven.answer_buttons(run),
     )
     return with_steps(asked, run, [(step, child) for step, child in steps if child])

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from actions.drill import Drill
 from actions.health import Fault
+from actions.listing import first_few
 from actions.overview import COUNTED, Overview
 from actions.schedules import Upcoming
 from actions.watchdog import Finding
@@ -135,4 +136,4 @@ def _capped(count: int) -> str:
 def _some(names: Sequence[str]) -> str:
     """As many as fit on about two lines of a phone."""
     shown = max(n for n in range(1, len(names) + 1) if n == 1 or len(", ".join(names[:n])) <= 80)
-    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if names[shown:] else "")
+    return first_few(names, shown)
