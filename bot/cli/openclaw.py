@@ -4,6 +4,7 @@ Each imports what only it needs late, so that other verbs stay quick.
 """
 
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -19,6 +20,7 @@ from bot.app import App
 from bot.cli import records
 from bot.cli.verb import Json, duration_option, with_app
 from bot.settings import Settings
+from bot.texts.diagnosis import Diagnosis, summary
 
 verbs = typer.Typer(help="Set up OpenClaw's agents to reach each other and to use runvigil.")
 
@@ -41,17 +43,14 @@ def check(
     Example: `runvigil openclaw check --agents main,dev`
     """
     from bot.setup.checks.openclaw import examine
-    from bot.texts.doctor import summary
     from bot.texts.openclaw_setup import shown
 
     settings, config = _read(context, file)
     found = examine(config, config.ids if agents is None else _ids(config, [agents]), settings)
-    levels = [diagnosis.level for diagnosis in found]
-    if as_json:
-        records.show({"findings": [*map(asdict, found)]})
-    else:
-        print(*map(shown, found), summary(levels), sep="\n")
-    return int("error" in levels)
+    if not as_json:
+        for diagnosis in found:
+            print(shown(diagnosis))
+    return _conclude(found, as_json)
 
 
 @verbs.command()
@@ -128,7 +127,6 @@ async def verify(
     Example: `runvigil openclaw verify --agents main,dev`
     """
     from bot.setup.verify import linked_routes, probes, relays_on
-    from bot.texts.doctor import summary
     from bot.texts.openclaw_setup import shown
     from bot.texts.relay import cost
 
@@ -145,15 +143,19 @@ async def verify(
         async for diagnosis in trial:
             print(shown(diagnosis), file=progress, flush=True)
             found.append(diagnosis)
+    return _conclude(found, as_json)
+
+
+verbs.command("verify")(with_app(verify))
+
+
+def _conclude(found: Sequence[Diagnosis], as_json: bool) -> int:
     levels = [diagnosis.level for diagnosis in found]
     if as_json:
         records.show({"findings": [*map(asdict, found)]})
     else:
         print(summary(levels))
     return int("error" in levels)
-
-
-verbs.command("verify")(with_app(verify))
 
 
 def _read(context: typer.Context, file: Path | None) -> tuple[Settings, OpenClawConfig]:

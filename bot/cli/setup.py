@@ -98,7 +98,7 @@ def doctor(context: typer.Context, as_json: Json = False) -> int:
 
 async def _doctor(config: Path | None, as_json: bool) -> int:
     from bot.setup.doctor import examine
-    from bot.texts.doctor import shown, summary
+    from bot.texts.diagnosis import shown, summary
 
     found = []
     async for check, diagnosis in examine(config):

@@ -11,7 +11,7 @@ from bot.settings_file import SettingsError
 from bot.setup.checks import agents, cycles, files, openclaw, programs, service, telegram
 from bot.setup.checks.patient import Patient
 from bot.texts import doctor as texts
-from bot.texts.doctor import Diagnosis
+from bot.texts.diagnosis import Diagnosis
 from store.errors import StoreError
 
 Check = Callable[[Patient], AsyncIterator[Diagnosis]]

@@ -16,7 +16,7 @@ from actions.refusal import Refusal
 from actions.waiting import until_it_ends
 from bot.app import App
 from bot.texts import relay as texts
-from bot.texts.doctor import Diagnosis
+from bot.texts.diagnosis import Diagnosis
 from store.runs import Run
 
 _MESSAGES_READ = 30

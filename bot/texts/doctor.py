@@ -1,40 +1,19 @@
 """What `doctor` can find, each fault with its remedy. Only the terminal shows these."""
 
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from actions.health import Fault
 from bot.texts import setup
+from bot.texts.diagnosis import Diagnosis, Level
 from bot.texts.message import counted
 from bot.texts.times import Viewpoint
 
-Level = Literal["ok", "warning", "error"]
 PathOwner = Literal["running service", "installed service", "shell", "action"]
 
 _INSTALL = "runvigil service --install"
 _CHECK_THE_LINE = "Check the network, any proxy and telegram.api_url."
-
-
-@dataclass(frozen=True, slots=True)
-class Diagnosis:
-    level: Level
-    text: str
-    remedy: str | None = None
-
-
-def shown(check: str, diagnosis: Diagnosis) -> str:
-    label = f"{diagnosis.level:<8} {check.replace('_', ' '):<11} "
-    remedy = f"\n{'':{len(label)}}→ {diagnosis.remedy}" if diagnosis.remedy else ""
-    text = f" {diagnosis.text}".replace(f" {Path.home()}/", " ~/").lstrip()
-    return f"{label}{text}{remedy}"
-
-
-def summary(levels: Sequence[Level]) -> str:
-    found = [counted(n, level) for level in ("error", "warning") if (n := levels.count(level))]
-    return f"\n{' and '.join(found)}." if found else "\nAll is well."
 
 
 def could_not_look(why: str) -> Diagnosis:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from actions.routing.rules import Tier, TierName
-from bot.texts.doctor import Diagnosis
+from bot.texts.diagnosis import Diagnosis
 
 
 def takes_flags(agent: str) -> Diagnosis:

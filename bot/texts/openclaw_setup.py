@@ -7,7 +7,7 @@ from pathlib import Path
 from actions.openclaw.config import ALLOW, ENABLED, HTTP_ALLOW, HTTP_DENY, SEND, VISIBILITY, Agent
 from actions.openclaw.linking import Change
 from actions.openclaw.patching import Applied
-from bot.texts.doctor import Diagnosis, Level
+from bot.texts.diagnosis import Diagnosis, Level
 from bot.texts.message import counted
 
 # check

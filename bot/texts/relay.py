@@ -2,7 +2,7 @@
 
 from actions.clock import worded
 from actions.openclaw.route import Route
-from bot.texts.doctor import Diagnosis
+from bot.texts.diagnosis import Diagnosis
 from bot.texts.message import counted
 from store.runs import Run
 

@@ -16,7 +16,7 @@ from actions.routing.rules import Tier
 from bot.setup.checks.patient import Patient
 from bot.texts import doctor as texts
 from bot.texts import doctor_agents
-from bot.texts.doctor import Diagnosis
+from bot.texts.diagnosis import Diagnosis
 
 _HELP_WITHIN = 60
 

@@ -8,7 +8,7 @@ from actions.driver.worktree import repository_of
 from actions.routing.rules import TierName
 from bot.setup.checks.patient import Patient
 from bot.texts import doctor_agents
-from bot.texts.doctor import Diagnosis
+from bot.texts.diagnosis import Diagnosis
 
 
 async def of_actions(patient: Patient) -> AsyncIterator[Diagnosis]:

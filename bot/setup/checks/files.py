@@ -12,7 +12,7 @@ from bot.app import open_app
 from bot.settings import Settings
 from bot.setup.checks.patient import Patient
 from bot.texts import doctor as texts
-from bot.texts.doctor import Diagnosis
+from bot.texts.diagnosis import Diagnosis
 from store import database as db
 from store.errors import StoreError
 

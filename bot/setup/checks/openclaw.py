@@ -11,7 +11,7 @@ from actions.openclaw.config import ALLOW, HTTP_ALLOW, HTTP_DENY, SEND, Agent, O
 from bot.settings import Settings
 from bot.setup.checks.patient import Patient
 from bot.texts import openclaw_setup as texts
-from bot.texts.doctor import Diagnosis, Level
+from bot.texts.diagnosis import Diagnosis, Level
 from bot.texts.relay import cannot_relay
 
 

@@ -9,7 +9,7 @@ from actions import owner_files
 from actions.action import Action
 from bot.setup.checks.patient import Patient, SearchPath
 from bot.texts import doctor as texts
-from bot.texts.doctor import Diagnosis
+from bot.texts.diagnosis import Diagnosis
 
 
 async def of_actions(patient: Patient) -> AsyncIterator[Diagnosis]:

@@ -6,7 +6,7 @@ from actions import health
 from actions.clock import MINUTE
 from bot.setup.checks.patient import Patient
 from bot.texts import doctor as texts
-from bot.texts.doctor import Diagnosis
+from bot.texts.diagnosis import Diagnosis
 from store import outbox
 
 DEAF_AFTER = 2 * MINUTE

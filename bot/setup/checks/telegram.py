@@ -6,7 +6,7 @@ from bot.chat.api import ChatClosed, Contested, Moved, Place, Rejected, open_api
 from bot.chat.audience import Audience
 from bot.setup.checks.patient import Patient
 from bot.texts import doctor as texts
-from bot.texts.doctor import Diagnosis
+from bot.texts.diagnosis import Diagnosis
 
 LISTEN_FOR_A_RIVAL = 3
 """Seconds. A rival shows itself by taking the poll back, as bot libraries soon do."""
