@@ -169,9 +169,8 @@ async def _log(app: App, ask: Ask) -> Reply:
     """Without an id, the newest open run, or else the one that ended last."""
     if ask.subject:
         return Reply(ask.words[0], run=await _named_run(app, ask.subject))
-    candidates = (await runs.still_open(app.store.read))[-1:] or await runs.latest_ended(
-        app.store.read, 1
-    )
+    db = app.store.read
+    candidates = (await runs.still_open(db))[-1:] or await runs.latest_ended(db, 1)
     if not candidates:
         raise Refusal("There are no runs yet", "Start one first: see /help.")
     return Reply("log", run=candidates[0])

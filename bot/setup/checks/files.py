@@ -12,7 +12,7 @@ from bot.app import open_app
 from bot.settings import Settings
 from bot.setup.checks.patient import Patient
 from bot.texts import doctor as texts
-from bot.texts.diagnosis import Diagnosis
+from bot.texts.diagnosis import Diagnosis, Level
 from store import database as db
 from store.errors import StoreError
 
@@ -56,7 +56,7 @@ async def database(patient: Patient) -> AsyncIterator[Diagnosis]:
 
 async def disk(patient: Patient) -> AsyncIterator[Diagnosis]:
     free = shutil.disk_usage(_nearest_existing(patient.settings.state_dir)).free
-    level: texts.Level = (
+    level: Level = (
         "error" if free < TOO_LITTLE_SPACE else "warning" if free < LITTLE_SPACE else "ok"
     )
     yield texts.free_space(level, free)
