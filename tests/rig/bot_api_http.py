@@ -4,6 +4,7 @@ import json
 import socket
 import sys
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler
@@ -77,11 +78,19 @@ class Listener(ThreadingTCPServer):
 
     def __init__(self, answer, port):
         super().__init__(("127.0.0.1", port), Handler, bind_and_activate=False)
-        self.server_bind()
+        self._bind_once_free()
         self.answer = answer
         self.port = self.server_address[1]
         self._clients = []
         self._accepting = threading.Thread(target=self.serve_forever, args=[TICK], daemon=True)
+
+    def _bind_once_free(self):
+        """A process that another thread is starting holds the last listener until its exec."""
+        for _ in range(500):
+            with suppress(OSError):
+                return self.server_bind()
+            time.sleep(TICK)
+        return self.server_bind()
 
     def start(self):
         if not self._accepting.is_alive():

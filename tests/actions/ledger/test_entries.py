@@ -58,13 +58,13 @@ async def test_checked_evidence_revives_and_a_second_stall_has_its_own_alert(
     work, repository, machine, app
 ):
     machine.action("build", "true")
+    run = await finish(app, "build")  # Before the clock moves, or its heartbeat would be stale.
     await work.start()
     work.wait(601)
     await work.patrol()
     for asked in ({"state": "active"}, {"checkpoint": work.due_in(600)}):
         with pytest.raises(Refusal, match="words do not revive it"):
             await work.update("on it", **asked)
-    run = await finish(app, "build")
     async with app.store.write() as tx:  # Its keeper does not share the test's clock.
         await tx.change("UPDATE runs SET completed_at = ?", clock.now().at)
     assert (await work.update(f"run:{run.run_id}", checkpoint=work.due_in(600))).state == "active"
