@@ -1,14 +1,21 @@
 """Writes a file so that a crash leaves the old one or the new one, and never half."""
 
 import os
+import stat
 import tempfile
 from pathlib import Path
 
 
-def write(path: Path, content: bytes, mode: int = 0o600) -> None:
+def write(path: Path, content: bytes, mode: int = 0o600, *, like: Path | None = None) -> None:
+    """`like` is a file whose owner and mode it takes, if that is there."""
     descriptor, draft = tempfile.mkstemp(prefix=".runvigil-", suffix=".draft", dir=path.parent)
     try:
         with open(descriptor, "wb") as file:
+            if like and like.exists():
+                old = like.stat()
+                mode = stat.S_IMODE(old.st_mode)
+                if (old.st_uid, old.st_gid) != ((new := os.fstat(descriptor)).st_uid, new.st_gid):
+                    os.fchown(descriptor, old.st_uid, old.st_gid)
             os.fchmod(descriptor, mode)
             file.write(content)
             file.flush()

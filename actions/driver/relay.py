@@ -6,6 +6,7 @@ no second agent to hand the answer to, so no two agents answer each other.
 
 import asyncio
 import os
+import time
 from contextlib import suppress
 from dataclasses import replace
 
@@ -16,12 +17,13 @@ from actions.folder import answer_path
 from actions.keeper import files
 from actions.masking import mask
 from actions.openclaw.gateway import SLOW_START, Gateway, GatewayError, NoSession, Said, Unsure
-from actions.openclaw.route import TOKEN_VARIABLE, Route, is_awaited, stamp
+from actions.openclaw.route import SENT, TOKEN_VARIABLE, Route, is_awaited, stamp
 
 _TO_THE_TARGET = "answer in this turn, and that is carried back. Send it no other way"
 _TO_THE_REQUESTER = "this is its only result. Do not answer it, and do not send it again"
 
 _MESSAGES_READ = 30
+_SURELY_KEPT = 1500
 _FIRST_LOOK, _SLOWEST_LOOK = 0.1, 2.0
 
 
@@ -34,7 +36,7 @@ async def drive(assignment: Assignment) -> Proved:
     assignment.report(pid=os.getpid(), phase=f"for {route.target}")
     try:
         reply = await _Exchange(assignment, route, replace(gateway, patience=SLOW_START)).reply()
-        answer = f"[{route.target}] {reply}"
+        answer = mask(f"[{route.target}] {reply}", assignment.spec.secrets)
         assignment.folder.leave_answer(answer)
         prover.hear(say(answer))
         proved = prover.prove(reply)
@@ -65,8 +67,11 @@ class _Exchange:
         self._folder = assignment.folder.path
         self._route = route
         self._gateway = gateway
-        note = f"{stamp(assignment.spec.run_id)} {_TO_THE_TARGET}."
-        self._text = f"{route.tag} {(assignment.job.prompt or '').strip()}\n\n{note}"
+        self._report = assignment.report
+        self._stamp, message = stamp(assignment.spec.run_id), (assignment.job.prompt or "").strip()
+        # We know our message in the history by its stamp, and the history cuts long texts.
+        head = route.tag if len(message) < _SURELY_KEPT else f"{route.tag} {self._stamp}"
+        self._text = f"{head} {message}\n\n{self._stamp} {_TO_THE_TARGET}."
         self._was_tried = False
         self._turn: str | None = None
         """The gateway's id for the turn that our message starts."""
@@ -91,6 +96,7 @@ class _Exchange:
         except GatewayError as error:
             raise Failure("gateway", "not sent", str(error), status=None) from None
         say(f"sent to {self._route.target}" if self._turn else "sent, and not confirmed")
+        self._report(last_step=SENT, last_step_at=int(time.time()))
         pause = _FIRST_LOOK
         while True:
             await asyncio.sleep(pause)
@@ -110,8 +116,7 @@ class _Exchange:
 
     async def _read_the_turn(self, earlier: set[str]) -> list[Said]:
         news = [said for said in await self._read() if said.id not in earlier]
-        start = self._text[:200]  # The history cuts long texts.
-        ours = (said.run_id for said in news if not said.is_own and said.text.startswith(start))
+        ours = (said.run_id for said in news if not said.is_own and self._stamp in said.text)
         self._turn = self._turn or next(ours, None)
         return [said for said in news if self._turn and said.run_id == self._turn]
 

@@ -35,7 +35,7 @@ def apply(config: OpenClawConfig, changes: Sequence[Change]) -> Applied:
     except BaseException:
         for file, backup in backups.items():
             if _differ(file, backup):
-                whole_file.write(file, backup.read_bytes())
+                whole_file.write(file, backup.read_bytes(), like=file)
         raise
     finally:
         for file, backup in backups.items():

@@ -1,15 +1,19 @@
 """Starts a relay that no action names: for the terminal, and for `verify`."""
 
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 
 from actions import waiting
 from actions.folder import RunFolder
 from actions.job import Job, Request, relay_key
-from actions.openclaw.route import Route, awaiting
+from actions.openclaw.route import SENT, Route, awaiting, promise_a_push
 from actions.refusal import Refusal
 from actions.runner import Runner, Triggered
 from store import runs
+from store.runs import Run
+
+_REFUSAL_COMES_WITHIN = 10.0
 
 
 @asynccontextmanager
@@ -19,10 +23,26 @@ async def started(runner: Runner, job: Job, *, is_awaited: bool) -> AsyncIterato
     await _refuse_a_circle(runner, job.route)
     triggered = await runner.trigger(job, Request("exec"))
     folder = RunFolder.of(runner.store.folder, triggered.run.number)
+    if not is_awaited:
+        promise_a_push(folder.path)
     with awaiting(folder.path) if is_awaited else nullcontext():
         if triggered.is_new:
             await runner.launch(triggered.run, job)
         yield triggered
+
+
+async def until_it_is_sent(runner: Runner, run: Run) -> Run:
+    """A gateway that refuses the message refuses its result too, so the asker must hear it here."""
+    give_up = time.monotonic() + _REFUSAL_COMES_WITHIN
+    async for latest in waiting.following(runner, run):
+        is_slow = latest.state == "started" and time.monotonic() > give_up
+        if is_slow or was_sent(latest):
+            break
+    return latest
+
+
+def was_sent(run: Run) -> bool:
+    return run.details.get("last_step") == SENT
 
 
 async def _refuse_a_circle(runner: Runner, route: Route) -> None:

@@ -16,6 +16,9 @@ TOKEN_VARIABLE = "GATEWAY_TOKEN_FOR_THE_RELAY"
 OWN_NAME = "runvigil"
 UNCERTAIN = "[source-uncertain]"
 
+SENT = "sent, and waiting for the answer"
+
+_PUSH_PROMISED = "push-promised"
 _AWAITED = "awaited"
 
 
@@ -92,7 +95,14 @@ def awaiting(run_folder: Path) -> Iterator[None]:
         yield
 
 
+def promise_a_push(run_folder: Path) -> None:
+    """Whoever was promised one gets it, even if someone else waits for the same relay."""
+    (run_folder / _PUSH_PROMISED).touch()
+
+
 def is_awaited(run_folder: Path) -> bool:
+    if (run_folder / _PUSH_PROMISED).exists():
+        return False
     with (run_folder / _AWAITED).open("a") as file, suppress(BlockingIOError):
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return False

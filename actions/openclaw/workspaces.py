@@ -1,7 +1,6 @@
 """Keeps one marked block in a file of an agent's workspace. Every other byte is the owner's."""
 
 import re
-import stat
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,14 +30,17 @@ class Edit:
     def make(self) -> None:
         file = self.file.resolve()  # A link to a shared file stays a link.
         file.parent.mkdir(parents=True, exist_ok=True)
-        mode = stat.S_IMODE(file.stat().st_mode) if file.exists() else 0o644
-        whole_file.write(file, self.content, mode)
+        whole_file.write(file, self.content, 0o644, like=file)
 
 
 def edits_for(pages: Iterable[Page]) -> list[Edit]:
     """All are worked out before any is made, so that a refusal leaves every file as it was."""
     edits: dict[Path, Edit] = {}
+    blocks: dict[Path, str] = {}
     for page in pages:
+        if blocks.setdefault(page.file.resolve(), page.block) != page.block:
+            cause = f"{page.file} is shared by agents that must be told different things"
+            raise Refusal(cause, "Give each a file of its own. Nothing was written.")
         old = _content(page.file)
         new = _with_block(old or page.head.encode(), page)
         if new.splitlines() != old.splitlines():

@@ -9,7 +9,6 @@ import typer
 from actions import owner_files
 from actions.openclaw import relays
 from actions.refusal import Refusal
-from actions.waiting import until_it_starts
 from actions.watchdog import Finding
 from bot.app import App
 from bot.cli import panels, records, waiting
@@ -41,18 +40,19 @@ async def relay(
         run, is_new = started.run, started.is_new
         outcome = f"{'started' if is_new else 'joined'} {run.run_id}"
         await note_in_audit(app, job.command_line, outcome)
-        run = await until_it_starts(app.runner, run)
-        if run.is_open:
+        run = await relays.until_it_is_sent(app.runner, run)
+        if is_under_way := run.is_open or relays.was_sent(run):
             acknowledgement = texts.acknowledgement(run, route, is_new, wait)
             print(acknowledgement, file=sys.stderr if wait or as_json else sys.stdout, flush=True)
         if wait:
             run = (await waiting.until_it_ends(app, run)).run
-    reply = None if run.is_open else app.folder(run).answer()
+    has_a_result = wait or not is_under_way  # Otherwise it is pushed, however soon it has come.
+    reply = app.folder(run).answer() if has_a_result else None
     if as_json:
         records.show(records.record(app, Finding(run)) | {"joined": not is_new, "reply": reply})
-    elif not run.is_open:
+    elif has_a_result:
         print(texts.result(run, reply))
-    return waiting.exit_status(run, interrupted=False)
+    return waiting.exit_status(run, interrupted=False) if has_a_result else 0
 
 
 def _message(file: Path) -> str:

@@ -232,3 +232,40 @@ async def test_doctor_names_a_relay_that_could_not_be_sent(app, machine):
     app.adopt(settings_file.load(machine.file))
     [found] = [each async for each in of_relays(Patient(app.settings, None))]
     assert found.text.startswith("nudge: message: cannot read nudge.md")
+
+
+def test_a_refused_send_is_told_to_the_asker_and_not_acknowledged(machine, gateway):
+    gateway.faults["sessions_send"] = "send-denied"
+    done = machine.run(*ASK, input="Is it done?")
+    assert done.returncode == 1
+    assert "gateway.tools.allow" in done.stdout
+    assert "will come" not in done.stdout
+
+
+async def test_a_waiter_that_joins_takes_away_no_push_and_sees_no_secret(app, gateway):
+    gateway.busy.add(SESSION)
+    run = await begin(app)
+    async with relays.started(app.runner, job_of(app), is_awaited=True):
+        wait_for(lambda: gateway.sessions[SESSION])
+        gateway.goes_on(words(f"It is {TOKEN}."))
+        await ended(app, run)
+    assert len(gateway.sent_to("main")) == 1
+    assert app.folder(run).answer() == "[worker] It is •••."
+
+
+async def test_an_unconfirmed_send_is_not_taken_for_another_that_begins_alike(app, gateway):
+    gateway.faults["sessions_send"] = ARRIVE_AND_DROP
+    gateway.busy.add(SESSION)
+    preamble, arrives = "Read this first. " * 200, gateway.is_sent
+
+    def after_another(text, session=SESSION):
+        if session == SESSION:
+            arrives(f"[main] {preamble} Is B safe?")
+            gateway.goes_on(words("B is safe."))
+        turn = arrives(text, session)
+        gateway.goes_on(words("A is not."), session=session)
+        return turn
+
+    gateway.is_sent = after_another
+    run = await ended(app, await begin(app, text=f"{preamble} Is A safe?"))
+    assert app.folder(run).answer() == "[worker] A is not."

@@ -1,3 +1,4 @@
+import os
 import re
 import shlex
 import stat
@@ -141,3 +142,17 @@ def test_the_relay_that_agents_are_taught_works_in_a_shell(claw, machine, gatewa
 
     assert wait_for(lambda: gateway.sent_to("dev"))[0].startswith("[worker] Yes.")
     assert gateway.sent_to("worker")[0].startswith("[dev] Is $HOME `done`?")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can write a file of someone else's")
+def test_a_file_keeps_its_owner(claw):
+    (file := claw.workspace("dev") / "AGENTS.md").write_text(OWN)
+    os.chown(file, 1000, 1000)
+    claw.run("sync")
+    assert (file.stat().st_uid, BEGIN in file.read_text()) == (1000, True)
+
+
+def test_two_agents_cannot_share_their_links(claw):
+    (claw.workspace("qa") / "AGENT_LINKS.md").symlink_to(claw.workspace("dev") / "AGENT_LINKS.md")
+    done = claw.run("sync")
+    assert (done.returncode, "is shared by agents" in done.stderr) == (2, True)
