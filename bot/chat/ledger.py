@@ -15,7 +15,7 @@ from store.outbox import Notice
 
 ANSWER = "work"
 KINDS = (ANSWER, STALLED, ESCALATED, ENDED)
-DIGESTED = {STALLED: "stalled", ESCALATED: "made no progress (E4)", ENDED: "failed"}
+DIGESTED = (STALLED, ESCALATED, ENDED)
 
 _ENDED_LISTED = 5
 
@@ -41,4 +41,4 @@ async def compose(app: App, notice: Notice) -> Message:
 async def digest(app: App, backlog: Sequence[Notice]) -> tuple[Message, int]:
     """An entry is not pruned while a notice about it waits."""
     entries = [await ledger.by_number(app.store.read, each.facts["entry"]) for each in backlog]
-    return texts.digest([entry for entry in entries if entry], DIGESTED[backlog[0].kind])
+    return texts.digest([entry for entry in entries if entry], backlog[0].kind)

@@ -11,6 +11,7 @@ from bot.app import App
 from bot.cli import panels
 from bot.cli.starting import Wait, Yes, confirmed, supervise
 from bot.cli.verb import Json, note_in_audit, with_app
+from bot.texts import driven
 
 verbs = typer.Typer()
 
@@ -40,7 +41,7 @@ async def answer(
     run = await waiting.look(app.runner, await find_run(app.store.read, run_id))
     questions.answer(app.folder(run), run, word, app.settings.catalogue)
     await note_in_audit(app, f"answer {run.run_id} {word}", "answered")
-    print(f"{run.run_id} has its answer: {word}")
+    print(driven.answered(run, word))
     return 0
 
 

@@ -12,6 +12,7 @@ from actions.ledger import asks, judge
 from bot.app import App
 from bot.cli import records
 from bot.cli.verb import Json, with_app
+from bot.texts import bridge as texts
 from bot.texts.times import rfc3339
 from store import ledger
 
@@ -78,8 +79,7 @@ async def batch(app: App) -> int:
 
 async def bridge_error(app: App, error: Error) -> int:
     """Count an error of the orchestrator's own. The third raises an alert."""
-    count = await bridge.note_error(app.desk, error)
-    print(f"error {count}" + (": escalated" if count == bridge.ESCALATE_AT else ""))
+    print(texts.error_counted(await bridge.note_error(app.desk, error)))
     return 0
 
 
@@ -103,10 +103,8 @@ async def status(app: App, as_json: Json = False) -> int:
         about = {"cycle": board.title, "mode": state.mode, "phase": board.phase}
         since = {"phase_since": rfc3339(board.phase_since), "errors": state.errors}
         records.show({**about, **since, **counts, "agents": agents})
-        return 0
-    print(f"{board.title}: {board.phase} · {counts['done']}/{counts['total']} done")
-    for agent in agents:
-        print(f"{agent['id']} {agent['state']} · {agent['entry']}")
+    else:
+        print(texts.status(board, agents))
     return 0
 
 

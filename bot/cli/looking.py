@@ -11,7 +11,7 @@ from actions import drill, overview, service_lock, watchdog
 from actions.catalogue import SELF_TEST
 from actions.job import Request
 from actions.ledger import rounds
-from actions.output import Follower, readable
+from actions.output import Follower
 from actions.refusal import Refusal
 from actions.runner import find_run
 from actions.watchdog import Finding
@@ -159,14 +159,8 @@ async def show_audit(app: App, limit: Limit = 100, as_json: Json = False) -> int
     entries = list(reversed(await audit.latest(app.store.read, limit)))
     if as_json:
         records.show({"entries": [asdict(entry) | {"at": rfc3339(entry.at)} for entry in entries]})
-        return 0
-    view = app.viewpoint()
-    for entry in entries:
-        times = f" ({entry.times} times)" if entry.times > 1 else ""
-        what = f"{entry.asked} → {entry.outcome}" if entry.asked else entry.outcome
-        print(readable(f"{view.second(entry.at)}  {entry.who} in {entry.place}: {what}{times}"))
-    if not entries:
-        print("Nothing has been asked yet.")
+    else:
+        print(status.audit(entries, app.viewpoint()))
     return 0
 
 

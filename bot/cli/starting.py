@@ -42,8 +42,7 @@ async def supervise(
         outcome = "started" if started.is_new else "already running:"
         await note_in_audit(app, asked, f"{outcome} {started.run.run_id}")
         if not started.is_new:
-            what = "already running" if started.run.is_open else "already resumed"
-            print(f"{job.name} is {what}, so nothing new was started.", file=sys.stderr)
+            print(runs.nothing_new(job.name, started.run), file=sys.stderr)
         if wait or pressed.is_set():
             # A run that was under way before is someone else's: Ctrl-C only stops the waiting.
             if not started.is_new:

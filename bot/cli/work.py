@@ -166,8 +166,7 @@ async def status(
         print(ledger_pages.in_full(standings[0], pieces, events, view))
     else:
         standings.sort(key=lambda standing: (not standing.stall, not standing.entry.is_open))
-        lines = [texts.entry_line(standing, view).text for standing in standings]
-        print("\n".join(lines) or "No entries.")
+        print(ledger_pages.listing(standings, view))
     return 0
 
 

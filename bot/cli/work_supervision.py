@@ -14,8 +14,7 @@ from bot.app import App
 from bot.cli import panels, records
 from bot.cli.verb import Json, duration_option, with_app
 from bot.cli.work import Id, required, show, text_option, verbs
-from bot.texts import ledger as ledger_texts
-from bot.texts import nudges
+from bot.texts import nudges, status
 from store import ledger
 from store.ledger import Mode, Progress
 
@@ -58,7 +57,7 @@ async def supervise(
     when = asks.one_of(when, get_args(Mode), "mode")
     entry = await book.supervise(app.desk, target, when, kinds, threshold, every or EVERY, nudge)
     if not service_lock.is_served(app.store.folder):
-        print(ledger_texts.UNSERVED.text, file=sys.stderr)
+        print(status.WORK_UNSERVED.text, file=sys.stderr)
     return await show(app, entry, as_json)
 
 

@@ -5,12 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from actions.ledger.judge import Standing
 from actions.output import readable
-from bot.texts.ledger import ICONS, is_unverified, status_reason, supervised
+from bot.texts.ledger import ICONS, entry_line, is_unverified, status_reason, supervised
 from bot.texts.times import Viewpoint
 from store.ledger import Event, Evidence
 
+_EMPTY = "No entries."
 _ORDER = ("stalled", "active", "planned", "failed", "completed", "cancelled")
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&@]")
+
+
+def listing(standings: Sequence[Standing], view: Viewpoint) -> str:
+    return "\n".join(entry_line(standing, view).text for standing in standings) or _EMPTY
 
 
 def in_full(
@@ -26,7 +31,7 @@ def in_full(
 def report(
     standings: Sequence[Standing], evidence: Mapping[int, Sequence[Evidence]], view: Viewpoint
 ) -> str:
-    lines = ["# Work ledger"] if standings else ["# Work ledger", "", "No entries."]
+    lines = ["# Work ledger"] if standings else ["# Work ledger", "", _EMPTY]
     for state in _ORDER:
         if group := [standing for standing in standings if standing.effective_state == state]:
             lines += ["", f"## {state.capitalize()} ({len(group)})"]

@@ -24,6 +24,11 @@ def name(run: Run) -> Span:
     return inert(run.run_id, 64)
 
 
+def nothing_new(asked: str, existing: Run) -> str:
+    what = "already running" if existing.is_open else "already resumed"
+    return f"{asked} is {what}, so nothing new was started."
+
+
 def headline(run: Run) -> Line:
     drill = "🧪 drill: " if run.origin == "drill" else None
     reason = line(": ", reasons.full(run)) if run.failure_reason else None

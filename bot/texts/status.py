@@ -1,10 +1,11 @@
-"""Many runs at a glance: status, check and failure-test."""
+"""Many runs at a glance: status, check, failure-test and audit."""
 
 from collections.abc import Mapping, Sequence
 
 from actions.drill import Drill
 from actions.health import Fault
 from actions.listing import first_few
+from actions.output import readable
 from actions.overview import COUNTED, Overview
 from actions.schedules import Upcoming
 from actions.watchdog import Finding
@@ -23,9 +24,12 @@ from bot.texts.message import (
     units,
 )
 from bot.texts.times import Viewpoint
+from store.audit import Entry
 from store.runs import Run
 
-UNSERVED = line("⚠️ runvigil serve is not running: alerts and schedules wait until it is")
+_UNSERVED = "⚠️ runvigil serve is not running: {} wait until it is"
+UNSERVED = line(_UNSERVED.format("alerts and schedules"))
+WORK_UNSERVED = line(_UNSERVED.format("checks, nudges and alerts"))
 
 _PAGE = 8
 
@@ -123,6 +127,16 @@ def drill(held: Drill, view: Viewpoint) -> Message:
         dotted(counted(sum(held.alerts), "alert"), f"the longest is {longest} characters"),
         line(f"checked again: {counted(held.repeat_alerts, 'repeat alert')}"),
     )
+
+
+def audit(entries: Sequence[Entry], view: Viewpoint) -> str:
+    return "\n".join(_audited(entry, view) for entry in entries) or "Nothing has been asked yet."
+
+
+def _audited(entry: Entry, view: Viewpoint) -> str:
+    times = f" ({entry.times} times)" if entry.times > 1 else ""
+    what = f"{entry.asked} → {entry.outcome}" if entry.asked else entry.outcome
+    return readable(f"{view.second(entry.at)}  {entry.who} in {entry.place}: {what}{times}")
 
 
 def _planted(run: Run) -> Line:
