@@ -1,6 +1,5 @@
 """The older ledger's file (`version: 1`), and how one of its sessions maps to an entry and back."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,9 +10,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 from actions.ledger.asks import ROLES, USUAL_INTERVAL
 from actions.ledger.evidence import blocker
 from actions.legacy import record
-from actions.legacy.record import Instant
+from actions.legacy.record import Id, Instant
 from actions.masking import mask
-from actions.owner_files import UnreadableFile, read_text
+from actions.owner_files import UnreadableFile
 from store.ledger import Entry, Event, Evidence, Stall, State
 
 FILE_NAME = "ledger.json"
@@ -46,7 +45,7 @@ class SessionEvent(BaseModel):
 class Session(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, extra="allow")
 
-    id: Annotated[str, AfterValidator(record.usable_id)]
+    id: Id
     state: State
     cycle: Text
     role: Literal[ROLES]  # type: ignore[valid-type]
@@ -95,11 +94,7 @@ def is_ledger(file: Path) -> bool:
 
 def read(file: Path) -> list[Any]:
     """The sessions as they are written. Each is checked alone, so one bad one spoils no other."""
-    try:
-        whole = json.loads(read_text(file, SIZE_LIMIT), object_pairs_hook=record.each_key_once)
-        json.dumps(whole, allow_nan=False)
-    except (ValueError, RecursionError) as error:
-        raise UnreadableFile(f"{file.name} is torn or not JSON ({error}): mend it") from None
+    whole = record.strict_json(file, SIZE_LIMIT)
     sessions = whole.get("sessions") if isinstance(whole, dict) else None
     if not isinstance(sessions, list) or whole.get("version", 1) != 1:
         raise UnreadableFile(f"{file.name} is not a ledger of version 1 with a list of sessions")

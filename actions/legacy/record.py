@@ -11,8 +11,9 @@ from actions.clock import DAY, plain_number
 from actions.job import EXEC
 from actions.judge import START_WITHIN
 from actions.masking import mask
-from actions.owner_files import UnreadableFile, read_text
-from actions.values import NAME, Whole
+from actions.owner_files import SIZE_LIMIT, UnreadableFile, read_text
+from actions.refusal import Refusal
+from actions.values import Whole, usable_id
 from store.runs import Run
 
 CANCELLED = "cancelled in runvigil"
@@ -36,12 +37,15 @@ def _instant(text: object) -> float:
     return time.timestamp()
 
 
-def usable_id(run_id: str) -> str:
-    if not NAME.fullmatch(run_id) or run_id.isdigit():  # Digits alone mean a run's number.
-        raise ValueError("use up to 64 letters, digits, dots, dashes or _, not digits alone")
-    return run_id
+def _id(word: str) -> str:
+    try:
+        return usable_id(word, "id")
+    except Refusal:  # It skips one record, and does not refuse the whole import.
+        remedy = "use up to 64 letters, digits, dots, dashes or _, not digits alone"
+        raise ValueError(remedy) from None
 
 
+Id = Annotated[str, AfterValidator(_id)]
 Instant = Annotated[float, BeforeValidator(_instant)]
 Seconds = Annotated[float, Field(strict=True, ge=0, le=36500 * DAY)]
 
@@ -49,7 +53,7 @@ Seconds = Annotated[float, Field(strict=True, ge=0, le=36500 * DAY)]
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
 
-    run_id: Annotated[str, AfterValidator(usable_id)]
+    run_id: Id
     version: Literal[1] = 1
     state: Literal["triggered", "started", "completed", "failed"]
     command: str
@@ -79,17 +83,23 @@ class Record(BaseModel):
 
 def read(file: Path) -> Run:
     """The run that a file describes. It has no number until it is stored."""
-    try:
-        original = json.loads(read_text(file), object_pairs_hook=each_key_once)
-        json.dumps(original, allow_nan=False)
-    except (ValueError, RecursionError) as error:
-        raise UnreadableFile(f"{file.name} is torn or not JSON ({error}): mend it") from None
+    original = strict_json(file)
     if not isinstance(original, dict) or "run_id" not in original:
         raise UnreadableFile(f"{file.name} is not the record of one run: it has no run_id")
     try:
         return _as_run(Record.model_validate(original), original)
     except ValidationError as error:
         raise UnreadableFile(f"{file.name}: {first_fault(error)}") from None
+
+
+def strict_json(file: Path, limit: int = SIZE_LIMIT) -> Any:
+    """With no key given twice and no NaN, so that it can be written back as it came."""
+    try:
+        whole = json.loads(read_text(file, limit), object_pairs_hook=_each_key_once)
+        json.dumps(whole, allow_nan=False)
+    except (ValueError, RecursionError) as error:
+        raise UnreadableFile(f"{file.name} is torn or not JSON ({error}): mend it") from None
+    return whole
 
 
 def first_fault(error: ValidationError) -> str:
@@ -153,7 +163,7 @@ def _as_run(record: Record, original: dict[str, Any]) -> Run:
     )
 
 
-def each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
         if key in found:
