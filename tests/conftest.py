@@ -8,8 +8,9 @@ from bot.app import open_app
 from store.database import open_store
 from tests.rig.bot_api import BotApi
 from tests.rig.gateway import Gateway
-from tests.rig.ledger import Repository, Work
+from tests.rig.ledger import Work
 from tests.rig.machine import Machine
+from tests.rig.repository import Repository
 
 settings.register_profile(
     "seeded",
@@ -66,7 +67,7 @@ def work(app, machine, monkeypatch):
 
 @pytest.fixture
 def repository(machine):
-    return Repository(machine.home / "site")
+    return Repository(machine.home / "site", {"app.py": 'version = "1.0.0"\nprint("hello")\n'})
 
 
 @pytest.fixture

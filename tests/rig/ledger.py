@@ -1,7 +1,5 @@
-"""The ledger from inside the test's own process, and a real repository to watch."""
+"""The ledger from inside the test's own process."""
 
-import os
-import subprocess
 from contextlib import closing
 from dataclasses import replace
 
@@ -19,36 +17,6 @@ START = [
     *("--session-ref", "terminal", "--liveness-method", "commits"),
     *("--recovery-plan", "Take it over"),
 ]
-
-
-def write(path, text, ago=0):
-    """Dated by the clock that the test moves."""
-    path.write_text(text)
-    os.utime(path, (clock.now().at - ago,) * 2)
-
-
-class Repository:
-    def __init__(self, path):
-        self.path = path
-        self.watch = f"git:{path}"
-        path.mkdir()
-        self.git("init", "-q")
-        self.commit("app.py", 'version = "1.0.0"\nprint("hello")\n')
-
-    def git(self, *args):
-        author = ("-c", "user.name=Agent", "-c", "user.email=agent@example.invalid")
-        env = os.environ | {"GIT_COMMITTER_DATE": f"{int(clock.now().at)} +0000"}
-        command = ["git", *author, *args]
-        return subprocess.check_output(command, cwd=self.path, env=env, text=True).strip()
-
-    def write(self, name, text):
-        write(self.path / name, text)
-
-    def commit(self, name, text):
-        self.write(name, text)
-        self.git("add", "-A")
-        self.git("commit", "-qm", name)
-        return self.git("rev-parse", "HEAD")
 
 
 class Work:

@@ -11,7 +11,7 @@ from actions.ledger.asks import Update
 from actions.refusal import Refusal
 from bot import settings_file
 from store import ledger, outbox, runs
-from tests.rig.ledger import write
+from tests.rig.repository import write
 from tests.rig.running import ended, finish
 
 
@@ -70,7 +70,7 @@ async def test_checked_evidence_revives_and_a_second_stall_has_its_own_alert(
     assert (await work.update(f"run:{run.run_id}", checkpoint=work.due_in(600))).state == "active"
     work.wait(601)
     assert (await work.patrol()).state == "stalled"
-    commit = repository.commit("a.py", "a = 1")
+    commit = repository.commit_file("a.py", "a = 1")
     assert (await work.update(f"commit:{commit[:8]}", watches=[repository.watch])).state == "active"
     assert len(await work.told()) == 2
 

@@ -4,7 +4,7 @@ from actions import clock
 from actions.ledger import judge
 from bot.texts import ledger as texts
 from store import ledger
-from tests.rig.ledger import write
+from tests.rig.repository import write
 from tests.rig.running import finish
 
 
@@ -47,7 +47,7 @@ async def test_work_completed_on_a_word_is_listed_as_unverified(work):
 
 async def test_a_commit_counts_once_however_it_comes_to_light(work, repository):
     await work.supervised(repository.watch, after=9)
-    first, second = repository.commit("a.py", "a = 1"), repository.commit("b.py", "b = 1")
+    first, second = repository.commit_file("a.py", "a = 1"), repository.commit_file("b.py", "b = 1")
     assert await work.codes(1) == ["P"]
     await work.update(f"commit:{first}", f"commit:{second[:8]}")
     codes = await work.codes(1)
@@ -57,7 +57,7 @@ async def test_a_commit_counts_once_however_it_comes_to_light(work, repository):
     assert codes == ["R1", "R2", "R3"]
 
 
-@pytest.mark.parametrize("how", ["commit", "write"])
+@pytest.mark.parametrize("how", ["commit_file", "write"])
 async def test_work_that_is_noticed_late_buys_no_new_interval(work, repository, how):
     await work.start(repository.watch)
     work.wait(300)

@@ -9,7 +9,7 @@ from actions.ledger.talk import Pledge, understand
 from actions.refusal import Refusal
 from store import ledger, runs
 from tests.rig.gateway import ARRIVE_AND_HANG, HANG, SESSION
-from tests.rig.ledger import write
+from tests.rig.repository import write
 from tests.rig.running import ended
 
 WATCH = f"openclaw:{SESSION}"
@@ -23,9 +23,9 @@ async def test_the_codes_follow_a_real_repository(work, repository):
     await work.supervised(repository.watch)
     await promise(work)
     assert await work.codes(2) == ["A", "A"]
-    commit = repository.commit("a.py", "a = 1")
+    commit = repository.commit_file("a.py", "a = 1")
     assert (await work.look()).evidence == [f"commit:{commit[:12]}"]
-    repository.commit("app.py", 'version = "1.0.1"\nprint("hello")\n')
+    repository.commit_file("app.py", 'version = "1.0.1"\nprint("hello")\n')
     assert await work.codes(5) == ["W", "R2", "R3", "E4", "E4"]
     repository.write("a.py", "a = 2")
     assert await work.codes(2) == ["P", "R1"]
@@ -42,7 +42,7 @@ async def test_the_codes_follow_a_real_repository(work, repository):
 
 async def test_only_the_kinds_that_were_named_count(work, repository):
     await work.supervised(repository.watch, progress=["version", "blocker"], after=2)
-    repository.commit("a.py", "a = 1")
+    repository.commit_file("a.py", "a = 1")
     assert (await work.look()).finding == "uncounted"
     repository.write("app.py", 'version = "2.0.0"\nprint("hello")\n')
     assert await work.codes(2) == ["W", "R1"]

@@ -12,8 +12,8 @@ from actions.ledger import content, lookout, rounds, watches, worktree
 from actions.ledger.lookout import Lookout
 from store import ledger
 from tests.rig.gateway import SESSION
-from tests.rig.ledger import write
 from tests.rig.machine import until
+from tests.rig.repository import write
 from tests.rig.running import ended, start
 
 
@@ -210,7 +210,7 @@ async def test_a_stalled_entry_is_probed_ever_more_rarely(work, monkeypatch):
 
 @pytest.mark.parametrize("kind", ["clean", "process"])
 def test_a_watched_repository_cannot_make_us_run_its_filter(repository, kind):
-    repository.commit(".gitattributes", "*.py filter=Mine.1")
+    repository.commit_file(".gitattributes", "*.py filter=Mine.1")
     repository.git("config", f"filter.Mine.1.{kind}", "touch ../ran")
     repository.git("config", "filter.Mine.1.required", "true")
     changes = changes_of(worktree.read, str(repository.path))

@@ -25,9 +25,9 @@ async def test_supervision_walks_every_code_through_a_restart_of_the_service(
     machine.run("work", "promise", "job", "--goal", "the page", "--deliverable", "a commit")
     service = machine.serve()
     assert machine.json("work look", "job")["code"] == "A"
-    repository.commit("page.md", "The page.")
+    repository.commit_file("page.md", "The page.")
     assert await look() == "P"
-    repository.commit("app.py", 'version = "1.1.0"\nprint("hello")\n')
+    repository.commit_file("app.py", 'version = "1.1.0"\nprint("hello")\n')
     assert [await look(), await look()] == ["W", "R1"]
     all_is_sent()
     check_now("R2")
@@ -42,7 +42,7 @@ async def test_supervision_walks_every_code_through_a_restart_of_the_service(
     nudges = machine.home / "nudges"
     wait_for(lambda: "E4" in nudges.read_text())
     assert await look() == "E4"
-    repository.commit("page.md", "The whole page.")
+    repository.commit_file("page.md", "The whole page.")
     assert await look() == "P"
     await work.update(state="completed")
     machine.api.wait_message("task: job", "result: success", "evidence: commit:")
