@@ -114,7 +114,7 @@ async def update(
 
     Example: `runvigil work update docs --evidence commit:1a2b3c4 --note "first draft"`
     """
-    due = None if checkpoint is None else _checkpoint(app, checkpoint)
+    due = _new_checkpoint(app, checkpoint)
     asked = Update(note, state, due, session_ref, evidence or (), watch or (), event)
     return await show(app, await book.update(app.desk, entry_id, asked), as_json)
 
@@ -129,7 +129,7 @@ async def restart(
     as_json: Json = False,
 ) -> int:
     """Record a new attempt, with a new checkpoint. Refused while a watched worktree is dirty."""
-    due = None if checkpoint is None else _checkpoint(app, checkpoint)
+    due = _new_checkpoint(app, checkpoint)
     asked = Update(note or "restarted", None, due, session_ref, watches=watch or ())
     return await show(app, await book.restart(app.desk, entry_id, asked), as_json)
 
@@ -143,7 +143,7 @@ async def take_over(
     as_json: Json = False,
 ) -> int:
     """Record that the main session now has the work."""
-    due = None if checkpoint is None else _checkpoint(app, checkpoint)
+    due = _new_checkpoint(app, checkpoint)
     asked = Update(note or "taken over by the main session", None, due, session_ref)
     return await show(app, await book.take_over(app.desk, entry_id, asked), as_json)
 
@@ -218,6 +218,10 @@ async def _standings(app: App, entry_id: str | None) -> list[Standing]:
 
 def _checkpoint(app: App, text: str) -> Checkpoint:
     return asks.checkpoint(text, app.settings.zone, clock.now().at)
+
+
+def _new_checkpoint(app: App, text: str | None) -> Checkpoint | None:
+    return None if text is None else _checkpoint(app, text)
 
 
 for _verb in (start, update, status, report, restart, take_over, self_test):
