@@ -9,14 +9,13 @@ from bot.texts.message import (
     Button,
     Line,
     Message,
-    and_more,
     code,
     counted,
     dotted,
-    how_many_fit,
     inert,
     line,
     message,
+    page,
 )
 from bot.texts.news import silently
 from bot.texts.times import Viewpoint
@@ -25,7 +24,6 @@ from store.runs import Run
 Facts = Mapping[str, Any]
 
 _PHASES = {"IDLE": "⏸", "PLANNING": "🧭", "WORKING": "🔨", "REVIEWING": "🔎", "COMPLETE": "🏁"}
-_STATUS = Button("More", ("status",))
 
 
 def phase(facts: Facts) -> Message:
@@ -98,11 +96,8 @@ def escalated(facts: Facts) -> Message:
 def _listing(
     head: Line | None, entries: list[Line], foot: Line | None = None, buttons: Sequence[Button] = ()
 ) -> Message:
-    shown = how_many_fit([head, foot], entries)
-    more = _STATUS if entries[shown:] else None
-    return message(
-        head, *entries[:shown], and_more(len(entries) - shown), foot, buttons=[*buttons, more]
-    )
+    listed = page([head], entries, [foot])
+    return message(*listed.lines, buttons=[*buttons, runs.MORE if listed.left else None])
 
 
 def _gap(facts: Facts) -> Line:

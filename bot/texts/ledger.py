@@ -15,16 +15,15 @@ from bot.texts.message import (
     Line,
     Message,
     Span,
-    and_more,
     code,
     counted,
     dotted,
     fullest,
-    how_many_fit,
     inert,
     joined,
     line,
     message,
+    page,
 )
 from bot.texts.times import Viewpoint
 from store.ledger import Entry, Evidence, Stall, Supervision
@@ -118,11 +117,10 @@ def listing(standings: Sequence[Standing], view: Viewpoint, skip: int = 0) -> Me
     )
     rest = standings[skip:]
     entries = [entry_line(standing, view) for standing in rest[:_PAGE]]
-    shown = how_many_fit([head], entries)
-    left = len(rest) - shown
-    more = Button("More", ("more", str(skip + shown), "work")) if left > 0 else None
-    buttons = [_button(s.entry, s.entry.id) for s in rest[:shown] if s.entry.is_open]
-    return message(head, *entries[:shown], and_more(left), buttons=[*buttons, more])
+    listed = page([head], entries, out_of=len(rest))
+    more = Button("More", ("more", str(skip + listed.shown), "work")) if listed.left else None
+    buttons = [_button(s.entry, s.entry.id) for s in rest[: listed.shown] if s.entry.is_open]
+    return message(*listed.lines, buttons=[*buttons, more])
 
 
 def record(standing: Standing, found: Outcome, view: Viewpoint, quotes: bool) -> Message:

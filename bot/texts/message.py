@@ -89,6 +89,15 @@ class Message:
         return replace(self, lines=lines)
 
 
+@dataclass(frozen=True, slots=True)
+class Page:
+    """As much of a list as one message holds."""
+
+    lines: Sequence[Line | None]
+    shown: int
+    left: int
+
+
 def message(*lines: Line | None, buttons: Iterable[Button | None] = ()) -> Message:
     return Message(list(filter(None, lines)), list(filter(None, buttons)))
 
@@ -138,6 +147,18 @@ def how_many_fit(fixed: Iterable[Line | None], entries: Sequence[Line]) -> int:
         if (room := room - units(entry.text) - 1) < 0:
             return max(1, count)
     return len(entries)
+
+
+def page(
+    above: Sequence[Line | None],
+    entries: Sequence[Line],
+    below: Sequence[Line | None] = (),
+    out_of: int | None = None,
+) -> Page:
+    """`out_of` is the length of the whole list, where `entries` is only its beginning."""
+    shown = how_many_fit([*above, *below], entries)
+    left = (len(entries) if out_of is None else out_of) - shown
+    return Page([*above, *entries[:shown], and_more(left), *below], shown, left)
 
 
 def fullest(naming: Callable[[int], Message], most: int) -> tuple[Message, int]:

@@ -13,16 +13,15 @@ from bot.texts.message import (
     Button,
     Line,
     Message,
-    and_more,
     code,
     counted,
     dotted,
     fullest,
-    how_many_fit,
     inert,
     joined,
     line,
     message,
+    page,
 )
 from bot.texts.times import Viewpoint
 from store.runs import Run
@@ -104,12 +103,10 @@ def missed(schedules: Mapping[str, Mapping[str, Any]], view: Viewpoint) -> Messa
         )
         for name, facts in schedules.items()
     ]
-    shown = how_many_fit([head], entries)
+    listed = page([head], entries)
     run_now = [Button(f"Run {name}", ("run", name), once=True) for name in schedules]
-    status = Button("More", ("status",)) if entries[shown:] else None
-    return message(
-        head, *entries[:shown], and_more(len(entries) - shown), buttons=[*run_now[:shown], status]
-    )
+    more = runs.MORE if listed.left else None
+    return message(*listed.lines, buttons=[*run_now[: listed.shown], more])
 
 
 def overlapped(run: Run, due: float, view: Viewpoint) -> Message:
@@ -148,8 +145,7 @@ def settings_broken(problem: str) -> Message:
 def settings_changed(changes: Mapping[str, Sequence[str]]) -> Message:
     head = line("⚙️ Settings reloaded")
     entries = [line(f"{what}: ", inert(", ".join(names), 80)) for what, names in changes.items()]
-    shown = how_many_fit([head], entries)
-    return message(head, *entries[:shown], and_more(len(entries) - shown))
+    return message(*page([head], entries).lines)
 
 
 def bare(run: Run | None, kind: str) -> Message:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.texts import driven, runs
-from bot.texts.message import Button, Line, Message, and_more, dotted, how_many_fit, line, message
+from bot.texts.message import Line, Message, and_more, dotted, how_many_fit, line, message
 from bot.texts.times import Viewpoint
 from store.runs import Run
 from store.steps import Step
@@ -30,7 +30,7 @@ def with_steps(said: Message, run: Run, steps: Steps) -> Message:
     count = how_many_fit(fixed, entries[last::-1] + entries[last + 1 :])
     first = max(0, last + 1 - count)
     left = len(entries) - count
-    more = [Button("More", ("status",))] if left else []
+    more = [runs.MORE] if left else []
     lines = [head, *entries[first : first + count], and_more(left), *rest]
     return replace(said, lines=list(filter(None, lines)), buttons=[*said.buttons, *more])
 

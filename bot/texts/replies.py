@@ -13,12 +13,11 @@ from bot.texts.message import (
     Document,
     Line,
     Message,
-    and_more,
     code,
-    how_many_fit,
     inert,
     line,
     message,
+    page,
 )
 from store.runs import Run
 
@@ -114,16 +113,11 @@ def which_run(open_runs: Sequence[Run], verb: str, skip: int) -> Message:
 
 def _which(question: Line, entries: Mapping[str, Line], words: Sequence[str], skip: int) -> Message:
     names = list(entries)[skip:]
-    shown = names[: how_many_fit([question], [entries[name] for name in names[:_PAGE]])]
-    left = len(names) - len(shown)
-    more = Button("More", ("more", str(skip + len(shown)), *words), once=True) if left else None
+    listed = page([question], [entries[name] for name in names[:_PAGE]], out_of=len(names))
+    shown = names[: listed.shown]
+    more = Button("More", ("more", str(skip + listed.shown), *words), once=True)
     answers = [Button(name, (*words, name), once=True, answers=True) for name in shown]
-    return message(
-        question,
-        *(entries[name] for name in shown),
-        and_more(left),
-        buttons=[*answers, more],
-    )
+    return message(*listed.lines, buttons=[*answers, more if listed.left else None])
 
 
 def confirm(words: Sequence[str], about: str | None, digest: str, good_for: float) -> Message:

@@ -16,6 +16,8 @@ from bot.texts.times import Viewpoint
 from store.runs import Run
 
 ICONS = {"triggered": "⏳", "started": "▶️", "completed": "✅", "failed": "❌", "cancelled": "⏹"}
+MORE = Button("More", ("status",))
+"""Under a list that was cut short and has no further pages."""
 
 _LINK = re.compile(r"(https?://[^\s…]+)(?!\S)")
 

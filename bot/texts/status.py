@@ -14,13 +14,12 @@ from bot.texts.message import (
     Button,
     Line,
     Message,
-    and_more,
     counted,
     dotted,
-    how_many_fit,
     inert,
     line,
     message,
+    page,
     units,
 )
 from bot.texts.times import Viewpoint
@@ -42,17 +41,11 @@ def overview(seen: Overview, view: Viewpoint, skip: int = 0) -> Message:
     above = [summary(seen), ledger.summary(seen.work), *faults(seen.faults, view)[:1]]
     below = [next_due(seen.upcoming, view), paused(seen.upcoming)]
     entries = [runs.entry(finding, view) for finding in findings[:_PAGE]]
-    shown = how_many_fit([*above, *below], entries)
-    left = len(findings) - shown
-    more = Button("More", ("more", str(skip + shown), "status")) if left > 0 else None
-    wanted = [f.run for f in findings[:shown] if f.run.is_open or f.run.state == "failed"]
-    return message(
-        *above,
-        *entries[:shown],
-        and_more(left),
-        *below,
-        buttons=[*map(runs.status_button, wanted), more, ledger.LIST if seen.work else None],
-    )
+    listed = page(above, entries, below, out_of=len(findings))
+    more = Button("More", ("more", str(skip + listed.shown), "status")) if listed.left else None
+    wanted = [f.run for f in findings[: listed.shown] if f.run.is_open or f.run.state == "failed"]
+    buttons = [*map(runs.status_button, wanted), more, ledger.LIST if seen.work else None]
+    return message(*listed.lines, buttons=buttons)
 
 
 def summary(seen: Overview) -> Line:
@@ -104,19 +97,9 @@ def check(
 ) -> Message:
     overdue = sum(finding.suspicion is not None for finding in troubled)
     head = check_summary(checked, len(troubled) - overdue, overdue)
-    entries = [runs.entry(finding, view) for finding in troubled]
-    shown = how_many_fit([head, work], entries)
-    left = len(entries) - shown
-    return message(
-        head,
-        work,
-        *entries[:shown],
-        and_more(left),
-        buttons=[
-            Button("Mark failed", ("check", "--mark-failed"), once=True) if overdue else None,
-            Button("More", ("status",)) if left > 0 else None,
-        ],
-    )
+    listed = page([head, work], [runs.entry(finding, view) for finding in troubled])
+    mark = Button("Mark failed", ("check", "--mark-failed"), once=True) if overdue else None
+    return message(*listed.lines, buttons=[mark, runs.MORE if listed.left else None])
 
 
 def drill(held: Drill, view: Viewpoint) -> Message:
