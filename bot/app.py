@@ -43,9 +43,7 @@ class App:
 
     @property
     def desk(self) -> Desk:
-        settings = self.settings
-        gateway = settings.openclaw.gateway if settings.openclaw else None
-        return Desk(self.runner, settings.catalogue, settings.work, gateway)
+        return Desk(self.runner, self.settings.catalogue, self.settings.work)
 
     def word_errand(self, errand: Errand, entry: Entry) -> str:
         return nudges.errand(self.settings.work, self.settings.zone, errand, entry)

@@ -50,11 +50,14 @@ class Desk:
     runner: Runner
     catalogue: Catalogue
     terms: Terms
-    gateway: Gateway | None
 
     @property
     def store(self) -> Store:
         return self.runner.store
+
+    @property
+    def gateway(self) -> Gateway | None:
+        return self.catalogue.openclaw.gateway if self.catalogue.openclaw else None
 
     def job(self, name: str) -> Job:
         """As for a schedule, the first value of each choice is taken."""

@@ -82,9 +82,9 @@ class Work:
     async def codes(self, count):
         return [(await self.look()).code for _ in range(count)]
 
-    async def run_errands(self, desk=None):
+    async def run_errands(self):
         waiting = await ledger.errands(self.app.store.read)
-        await errands.run(desk or self.desk, self.app.word_errand, waiting)
+        await errands.run(self.desk, self.app.word_errand, waiting)
 
     async def told(self):
         """What the operator is to hear of the ledger."""

@@ -5,6 +5,7 @@ import pytest
 
 from actions import clock
 from actions.ledger import book, rounds
+from actions.ledger.desk import Desk
 from actions.ledger.talk import Pledge, understand
 from actions.refusal import Refusal
 from store import ledger, runs
@@ -185,13 +186,16 @@ def test_an_excuse_is_told_from_a_concrete_blocker(text, is_still_at_it, blocker
         ({"sessions_send": HANG, "sessions_history": "wrong-token"}, "in doubt", False),
     ],
 )
-async def test_a_send_that_times_out_is_looked_for(work, gateway, faults, outcome, is_told_again):
+async def test_a_send_that_times_out_is_looked_for(
+    work, gateway, monkeypatch, faults, outcome, is_told_again
+):
     await work.supervised(WATCH, after=1)
     await work.look()
     await rounds.look(work.desk, "job")
     gateway.faults = faults
-    desk = work.desk
-    await work.run_errands(replace(desk, gateway=replace(desk.gateway, patience=1.5)))
+    with monkeypatch.context() as impatient:
+        impatient.setattr(Desk, "gateway", replace(work.desk.gateway, patience=1.5))
+        await work.run_errands()
     assert (await work.notes())[-1].startswith(f"nudge: E4 {outcome}:")
     assert (gateway.calls[-1]["args"]["limit"], len(gateway.sends)) == (3, 2)
     gateway.faults = {}
