@@ -37,6 +37,10 @@ class Verbs(TyperGroup):
             self._load_next()
         return super().get_command(ctx, cmd_name)
 
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, verb, rest = super().resolve_command(ctx, args)
+        return name, verb and _with_bare_flags(verb, ctx), rest
+
     def list_commands(self, ctx: Any) -> list[str]:
         while self._unloaded:
             self._load_next()
@@ -48,19 +52,20 @@ class Verbs(TyperGroup):
             verb: Any = self.commands[name]
             is_further = verb.rich_help_panel in panels.FURTHER
             verb.hidden = is_further and not ctx.meta.get(SHOW_ALL)
+        _with_bare_flags(self, ctx)
         super().format_help(ctx, formatter)
 
     def _load_next(self) -> None:
         group, holder = self._unloaded.pop(0), typer.Typer(rich_markup_mode=self.rich_markup_mode)
         holder.add_typer(import_module(f"bot.cli.{group}").verbs, **GROUPS[group])
-        self.commands.update(_with_bare_flags(typer.main.get_group(holder)).commands)
+        self.commands.update(typer.main.get_group(holder).commands)
 
 
-def _with_bare_flags(command: Any) -> Any:
+def _with_bare_flags(command: Any, ctx: Any) -> Any:
     """Typer's help would show `--json <bool>`, and then refuse `--json true`."""
-    for parameter in command.params:
+    for parameter in command.get_params(ctx):
         if getattr(parameter, "is_flag", False):
             parameter.metavar = ""
     for verb in getattr(command, "commands", {}).values():
-        _with_bare_flags(verb)
+        _with_bare_flags(verb, ctx)
     return command

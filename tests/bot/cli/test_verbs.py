@@ -233,6 +233,13 @@ def test_status_does_not_pay_for_later_groups_of_verbs(machine):
     assert [name for name in GROUPS if f"'bot.cli.{name}'" in imports] == ["serving", "looking"]
 
 
+def test_the_help_offers_no_value_for_a_flag(machine):
+    for verb in ((), ("status",), ("work", "start")):
+        shown = machine.run(*verb, "-h").stdout
+        assert "--help" in shown
+        assert "<bool>" not in shown
+
+
 def test_the_help_keeps_the_further_verbs_until_they_are_asked_for(machine):
     basic, whole = (machine.run(flag).stdout for flag in ("--help", "--help-all"))
     for verb in ("self-test", "failure-test", "status", "check", "doctor"):
