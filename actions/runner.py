@@ -12,9 +12,8 @@ from actions.judge import EXTEND_STEP, START_WITHIN, Verdict
 from actions.keeper import files
 from actions.masking import mask
 from actions.refusal import Refusal
-from actions.values import as_number
 from store import bell, runs
-from store.database import Reader, Store, Writer
+from store.database import Store, Writer
 from store.runs import Ending, Event, Run
 
 
@@ -139,16 +138,6 @@ async def new_folder(tx: Writer, store: Store, name: str) -> tuple[int, RunFolde
         if not folder.path.exists() and not await runs.by_id(tx, f"{name}-{number}"):
             folder.create()
             return number, folder
-
-
-async def find_run(db: Reader, word: str) -> Run:
-    """Look a run up by its id, or by its number alone."""
-    run = await runs.by_id(db, word)
-    if run is None and (number := as_number(word)) is not None:
-        run = await runs.by_number(db, number)
-    if run is None:
-        raise Refusal("No such run", "Look at status for the ids of open and recent runs.", word)
-    return run
 
 
 def _record(job: Job, request: Request, number: int) -> Run:

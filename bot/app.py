@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any, get_args
 
-from actions import clock, output, service_lock
+from actions import clock, lookup, output, service_lock
 from actions.folder import RunFolder, Spec
 from actions.job import EXEC, Job
 from actions.keeper import files
@@ -47,6 +47,9 @@ class App:
 
     def word_errand(self, errand: Errand, entry: Entry) -> str:
         return nudges.errand(self.settings.work, self.settings.zone, errand, entry)
+
+    async def named_run(self, word: str) -> Run:
+        return await lookup.named_run(self.store.read, self.settings.catalogue, word)
 
     def folder(self, run: Run) -> RunFolder:
         return RunFolder.of(self.store.folder, run.number)

@@ -9,8 +9,8 @@ from pathlib import Path
 from actions import watchdog
 from actions.ledger import content, watches, worktree
 from actions.ledger.desk import Desk
+from actions.lookup import find_run
 from actions.refusal import Refusal
-from actions.runner import find_run
 from store.ledger import Evidence
 
 MOST_AT_ONCE = 50

@@ -12,9 +12,9 @@ from actions.catalogue import BUILT_IN, SELF_TEST
 from actions.clock import MINUTE
 from actions.job import Job, Request, resume_key
 from actions.ledger.change import find as find_entry
+from actions.lookup import run_or_action
 from actions.masking import mask
 from actions.refusal import Refusal
-from actions.runner import find_run
 from bot.app import App
 from bot.chat.api import Place
 from bot.chat.parsing import keyword
@@ -144,7 +144,7 @@ async def _failure_test(app: App, ask: Ask) -> Reply:
 async def _status(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
         return Reply("status", {"skip": ask.skip})
-    found = await _run_or_action(app, ask.subject)
+    found = await run_or_action(app.store.read, app.settings.catalogue, _as_declared(ask.subject))
     return (
         Reply("record", run=found) if isinstance(found, Run) else Reply("idle", {"action": found})
     )
@@ -168,7 +168,7 @@ async def _work(app: App, ask: Ask) -> Reply:
 async def _log(app: App, ask: Ask) -> Reply:
     """Without an id, the newest open run, or else the one that ended last."""
     if ask.subject:
-        return Reply(ask.words[0], run=await _named_run(app, ask.subject))
+        return Reply(ask.words[0], run=await app.named_run(_as_declared(ask.subject)))
     db = app.store.read
     candidates = (await runs.still_open(db))[-1:] or await runs.latest_ended(db, 1)
     if not candidates:
@@ -215,26 +215,13 @@ async def _decline(app: App, ask: Ask) -> Reply:
     return _note("declined")
 
 
-async def _run_or_action(app: App, word: str) -> Run | str:
-    """A run by its id, or an action's latest run, or the name of an action that has none."""
-    try:
-        return await find_run(app.store.read, word)
-    except Refusal as no_such_run:
-        try:
-            name = keyword(word) if keyword(word) in BUILT_IN else app.settings.catalogue.find(word)
-        except Refusal:
-            raise no_such_run from None
-    return await runs.latest_of(app.store.read, name) or name
-
-
-async def _named_run(app: App, word: str) -> Run:
-    if not isinstance(found := await _run_or_action(app, word), Run):
-        raise Refusal(f"{found} has no runs on record", "Start it first.")
-    return found
+def _as_declared(word: str) -> str:
+    """A phone's `Self_test` is the built-in `self-test`."""
+    return keyword(word) if keyword(word) in BUILT_IN else word
 
 
 async def _controlled_run(app: App, ask: Ask) -> Run:
-    run = await _named_run(app, ask.words[1])
+    run = await app.named_run(_as_declared(ask.words[1]))
     owner = await runs.by_number(app.store.read, run.parent or 0) or run
     _permitted(app, ask, owner.action)
     return (await watchdog.settle_one(app.store, run, convict=False)).run

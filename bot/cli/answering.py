@@ -6,7 +6,6 @@ import typer
 
 from actions import questions, waiting
 from actions.job import Request, resume_key
-from actions.runner import find_run
 from bot.app import App
 from bot.cli import panels
 from bot.cli.starting import Wait, Yes, confirmed, supervise
@@ -25,7 +24,7 @@ async def resume(
 
     Example: `runvigil resume handoff-7 --wait`
     """
-    earlier = await waiting.look(app.runner, await find_run(app.store.read, run_id))
+    earlier = await waiting.look(app.runner, await app.named_run(run_id))
     job = confirmed(app.resumed(earlier), yes)
     request = Request("terminal", resume_key(earlier))
     return await supervise(app, job, request, f"resume {earlier.run_id}", wait, as_json)
@@ -38,7 +37,7 @@ async def answer(
 
     Example: `runvigil answer handoff-7 yes`
     """
-    run = await waiting.look(app.runner, await find_run(app.store.read, run_id))
+    run = await waiting.look(app.runner, await app.named_run(run_id))
     questions.answer(app.folder(run), run, word, app.settings.catalogue)
     await note_in_audit(app, f"answer {run.run_id} {word}", "answered")
     print(driven.answered(run, word))

@@ -11,9 +11,9 @@ from actions import drill, overview, service_lock, watchdog
 from actions.catalogue import SELF_TEST
 from actions.job import Request
 from actions.ledger import rounds
+from actions.lookup import find_run
 from actions.output import Follower
 from actions.refusal import Refusal
-from actions.runner import find_run
 from actions.watchdog import Finding
 from bot.app import App
 from bot.cli import panels, records, waiting, work_records
@@ -143,7 +143,7 @@ async def log(
 
     Example: `runvigil log backup-41 --follow`
     """
-    run = await find_run(app.store.read, run_id)
+    run = await app.named_run(run_id)
     if not app.folder(run).transcript.is_file():
         raise Refusal(f"The transcript of {run.run_id} is gone", "Its record is still in status.")
     if follow:

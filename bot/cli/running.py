@@ -12,7 +12,6 @@ from actions import clock, schedules
 from actions.action import Access
 from actions.job import Request
 from actions.refusal import Refusal
-from actions.runner import find_run
 from bot.app import App
 from bot.cli import looking, waiting
 from bot.cli.starting import Detach, Wait, Yes, confirmed, show_run, supervise
@@ -36,7 +35,7 @@ def _label(help: str, *names: str) -> Any:
 async def run(
     app: App,
     action: Annotated[str, typer.Argument(metavar="ACTION")],
-    choices: Annotated[list[str] | None, typer.Argument(metavar="[CHOICE]...")] = None,
+    choices: Annotated[list[str] | None, typer.Argument(metavar="CHOICE")] = None,
     wait: Wait = False,
     yes: Yes = False,
     as_json: Json = False,
@@ -57,7 +56,7 @@ async def run(
 
 async def exec_(
     app: App,
-    argv: Annotated[list[str] | None, typer.Argument(metavar="-- ARGV...")] = None,
+    argv: Annotated[list[str] | None, typer.Argument(metavar="ARGV")] = None,
     run_id: Annotated[str | None, _label("A unique name for the run.", "--id")] = None,
     timeout: Annotated[float | None, duration_option("Its deadline, such as 2h.")] = None,
     heartbeat_interval: Annotated[float | None, duration_option("Between heartbeats.")] = None,
@@ -119,7 +118,7 @@ async def cancel(
 
     Example: `runvigil cancel backup-41`
     """
-    target = await find_run(app.store.read, run_id)
+    target = await app.named_run(run_id)
     if target.is_open:
         await app.runner.cancel(target, who())
     finding = await waiting.until_it_ends(app, target)

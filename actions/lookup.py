@@ -1,0 +1,36 @@
+"""Which run a word means, in chat and at the terminal alike."""
+
+from actions.catalogue import BUILT_IN, Catalogue
+from actions.refusal import Refusal
+from actions.values import as_number
+from store import runs
+from store.database import Reader
+from store.runs import Run
+
+
+async def find_run(db: Reader, word: str) -> Run:
+    """A run by its id, or by its number alone."""
+    run = await runs.by_id(db, word)
+    if run is None and (number := as_number(word)) is not None:
+        run = await runs.by_number(db, number)
+    if run is None:
+        raise Refusal("No such run", "Look at status for the ids of open and recent runs.", word)
+    return run
+
+
+async def run_or_action(db: Reader, catalogue: Catalogue, word: str) -> Run | str:
+    """A run by its id, or an action's latest run, or the name of an action that has none."""
+    try:
+        return await find_run(db, word)
+    except Refusal as no_such_run:
+        try:
+            name = word if word in BUILT_IN else catalogue.find(word)
+        except Refusal:
+            raise no_such_run from None
+    return await runs.latest_of(db, name) or name
+
+
+async def named_run(db: Reader, catalogue: Catalogue, word: str) -> Run:
+    if not isinstance(found := await run_or_action(db, catalogue, word), Run):
+        raise Refusal(f"{found} has no runs on record", "Start it first.")
+    return found
