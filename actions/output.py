@@ -82,6 +82,8 @@ class Follower:
         self._folder = folder
         path = folder.transcript if folder.transcript.is_file() else Path(os.devnull)
         self._file = path.open("rb", buffering=0)
+        self.left_out = self._gap()[1] if os.fstat(self._file.fileno()).st_size else 0
+        """How many bytes were cut before they could be shown."""
 
     def news(self) -> Iterator[bytes]:
         while True:
@@ -105,6 +107,7 @@ class Follower:
         self._file = self._folder.transcript.open("rb", buffering=0)
         tail_start, left_out, head = self._gap()
         missed = head + left_out - shown
+        self.left_out += max(0, missed)
         self._file.seek(tail_start + max(0, -missed))
         return transcript.GAP % missed if missed > 0 else b""
 

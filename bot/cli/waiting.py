@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import BinaryIO
@@ -12,6 +13,7 @@ from actions.waiting import following
 from actions.watchdog import Finding
 from bot.app import App
 from bot.cli.verb import who
+from bot.texts import runs
 from store.errors import StoreError
 from store.runs import Run
 
@@ -47,6 +49,8 @@ async def until_it_ends(
                 has_asked = True
                 with suppress(StoreError):  # The keeper has been asked by then.
                     await app.runner.cancel(run, who())
+    if show and output.left_out:  # Whoever has sent it to a file would never see the mark.
+        print(runs.left_out(output.left_out), file=sys.stderr)
     return Finding(run)
 
 

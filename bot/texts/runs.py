@@ -31,6 +31,16 @@ def nothing_new(asked: str, existing: Run) -> str:
     return f"{asked} is {what}, so nothing new was started."
 
 
+def left_out(count: int) -> str:
+    remedy = "Have the command write to a file of its own, or raise transcript_limit."
+    return f"runvigil: {count:,} bytes of its output were left out. {remedy}"
+
+
+def program(run: Run) -> Span | None:
+    """The id of an `exec` does not say what it runs."""
+    return inert(_pathless(run.executor), 40) if run.action == EXEC and run.executor else None
+
+
 def headline(run: Run) -> Line:
     drill = "🧪 drill: " if run.origin == "drill" else None
     reason = line(": ", reasons.full(run)) if run.failure_reason else None

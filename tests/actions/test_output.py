@@ -22,7 +22,7 @@ async def test_a_follower_that_keeps_up_sees_every_byte_once_through_the_cuts(ma
         for start in range(0, len(LINES), 50):
             transcript.write(b"".join(LINES[start : start + 50]))
             seen += b"".join(follower.news())
-    assert seen == b"".join(LINES)
+    assert (seen, follower.left_out) == (b"".join(LINES), 0)
 
 
 async def test_a_follower_that_falls_behind_is_told_how_much_it_missed(machine, app):
@@ -33,4 +33,5 @@ async def test_a_follower_that_falls_behind_is_told_how_much_it_missed(machine, 
         seen = b"".join(follower.news())
     tail = seen.rpartition(b"here]\n")[2]
     assert whole.endswith(tail)
-    assert seen == whole[:LIMIT] + GAP % (len(whole) - LIMIT - len(tail)) + tail
+    assert follower.left_out == len(whole) - LIMIT - len(tail)
+    assert seen == whole[:LIMIT] + GAP % follower.left_out + tail

@@ -233,6 +233,24 @@ def test_status_does_not_pay_for_later_groups_of_verbs(machine):
     assert [name for name in GROUPS if f"'bot.cli.{name}'" in imports] == ["serving", "looking"]
 
 
+def test_exec_warns_of_output_that_it_could_not_show(machine):
+    machine.configure(top="transcript_limit = '10 kB'")
+    done = machine.run("exec", "--", "head", "-c", "5000000", "/dev/zero")
+    left_out = 5_000_000 - done.stdout.count("\0")
+    assert done.returncode == 0
+    assert done.stderr.startswith(f"runvigil: {left_out:,} bytes of its output were left out.")
+
+
+def test_an_actions_name_means_its_latest_run_as_in_chat(machine):
+    machine.action("job", "echo $RUNVIGIL_RUN_ID; sleep 600")
+    assert "job has no runs on record" in machine.run("log", "job").stderr
+    for run_id in ("job-1", "job-2"):
+        record = machine.json("run", "job")
+        wait_for(lambda record=record: machine.transcript(record))
+        assert machine.json("cancel", "job")["run_id"] == run_id
+    assert machine.run("log", "job").stdout == "job-2\n"
+
+
 def test_the_help_offers_no_value_for_a_flag(machine):
     for verb in ((), ("status",), ("work", "start")):
         shown = machine.run(*verb, "-h").stdout
