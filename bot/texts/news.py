@@ -40,7 +40,8 @@ def streak(facts: Mapping[str, Any], view: Viewpoint) -> Line | None:
 
 def recovered(run: Run, failures: int, since: float, view: Viewpoint) -> Message:
     after = f" recovered after {counted(failures, 'failure')} since {view.minute(since)}"
-    return message(line("✅ ", runs.name(run), after), buttons=runs.buttons(run))
+    headline = line("✅ ", runs.name(run), after)
+    return message(dotted(headline, runs.program(run)), buttons=runs.buttons(run))
 
 
 def digest(failed: Sequence[Run]) -> tuple[Message, int]:

@@ -101,8 +101,8 @@ def record(finding: Finding, view: Viewpoint) -> Message:
         dotted(headline(run), _choices(run), _exit(run), span),
         line("⚠️ overdue: ", inert(status_reason(finding, view))) if finding.suspicion else None,
         driven.doing(run, view),
-        dotted(_heartbeat(run, view) + age, _deadline(run, view), worth=90),
-        dotted(_last_output(run), _branch(run), worth=40),
+        dotted(_heartbeat(run, view) + age, _last_output(run), _deadline(run, view), worth=90),
+        dotted(_branch(run), worth=40),
         _labels(run),
         _transcript(run),
         artifact(run),
@@ -121,11 +121,10 @@ def entry(finding: Finding, view: Viewpoint) -> Line:
     if run.is_open:
         beat = f"heartbeat {view.ago(run.heartbeat_at)}" if run.heartbeat_at else "no heartbeat yet"
         quiet = "quiet" if any(c.startswith("quiet") for c in run.concerns) else None
-        return (
-            dotted(start, _time_used(run, view.now), beat, quiet, driven.doing(run, view)) or start
-        )
+        used, doing = _time_used(run, view.now), driven.doing(run, view)
+        return dotted(start, program(run), used, beat, quiet, doing) or start
     ended = line(start, f" {view.minute(run.completed_at or run.triggered_at)}")
-    return dotted(ended, reasons.brief(run)) or ended
+    return dotted(ended, program(run), reasons.brief(run)) or ended
 
 
 def status_reason(finding: Finding, view: Viewpoint) -> str:
@@ -208,9 +207,8 @@ def _branch(run: Run) -> Line | None:
 
 
 def _labels(run: Run) -> Line | None:
-    program = run.executor if run.action == EXEC else None
-    labels = (program, run.role, run.target_issue or run.repo)
-    return dotted(*(inert(_pathless(label), 40) for label in labels if label), worth=30)
+    labels = filter(None, (run.role, run.target_issue or run.repo))
+    return dotted(program(run), *(inert(_pathless(label), 40) for label in labels), worth=30)
 
 
 def _transcript(run: Run) -> Line:

@@ -1,5 +1,7 @@
+import re
+
 from actions.clock import DAY
-from tests.rig.machine import until, wait_for
+from tests.rig.machine import until
 from tests.rig.running import ended, finish, start
 
 
@@ -65,7 +67,10 @@ def test_a_cron_line_wrapped_in_exec_is_known_by_its_command(machine):
     done = machine.run(*line)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert alerts(machine) == [(1, 2), (3, 1)]
-    wait_for(lambda: machine.rows("SELECT run FROM outbox WHERE kind = 'recovered'") == [(4,)])
+    assert re.search(r"exec-3 failed .* · false · exit 1", machine.run("status").stdout)
+    machine.api.flood_control = False
+    machine.serve()
+    assert machine.api.wait_message("exec-4 recovered after 2 failures").text.endswith(" · test")
 
 
 async def test_streaks_that_began_in_a_digest_do_not_ring_again(machine, app):
