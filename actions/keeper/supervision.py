@@ -113,7 +113,7 @@ class Keeper:
 
     def _pause(self, seconds: float) -> None:
         """Wait at most this long for something to happen, and keep the pulse going."""
-        now = time.monotonic()
+        now, was_mute = time.monotonic(), self._output_at is None
         until = min(now + seconds, self._next_beat, self._silence.look_at)
         # The kernel may oversleep by a thousandth, so the last stretch is slept on its own.
         self._wait(max(0, until - now) * (0.99 if until - now > 1 else 1))
@@ -122,7 +122,8 @@ class Keeper:
             self._silence.look()
         if now >= self._next_beat:
             self._read_requests()
-        if now >= self._next_beat or self._news != self._latest_news():
+        has_first_spoken = was_mute and self._output_at is not None  # "No output" is now untrue.
+        if now >= self._next_beat or has_first_spoken or self._news != self._latest_news():
             self._beat()
 
     def _wait(self, seconds: float | None) -> None:

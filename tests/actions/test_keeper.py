@@ -123,6 +123,13 @@ def test_the_heartbeat_moves_while_a_worker_is_silent(machine):
     wait_for(lambda: machine.record("job-1")["heartbeat_at"] > first["heartbeat_at"])
 
 
+def test_no_output_is_not_claimed_until_the_next_heartbeat(machine):
+    machine.action("job", f"{until('go')}; echo hello; sleep 600", "heartbeat = '4m'")
+    assert "no output" in machine.run("run", "job").stdout
+    machine.touch("go")
+    wait_for(lambda: "no output" not in machine.run("status", "--id", "job-1").stdout)
+
+
 def test_a_python_workers_output_is_not_held_back(machine):
     talker = "import time; print('first line'); time.sleep(600)"
     record = machine.json("exec", "--detach", "--", sys.executable, "-c", talker)
