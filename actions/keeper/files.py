@@ -50,12 +50,13 @@ class Claim:
     def conclude(self, result: dict[str, object]) -> None:
         try:
             _overwrite(self._result, result)
-            os.fsync(self._result)
             os.rename(f"{self._folder}/{RESULT}.draft", f"{self._folder}/{RESULT}")
         finally:
             os.close(self._pulse)
 
     def make_durable(self) -> None:
+        """A power cut before this can leave a blank result, which reads as none."""
+        os.fsync(self._result)
         folder = os.open(self._folder, os.O_RDONLY)
         os.fsync(folder)
         os.close(folder)
