@@ -10,8 +10,9 @@ bell            wakes the keeper to look for those two
 """
 
 import fcntl
-import json
 import os
+
+from actions.keeper.lean import to_json
 
 SPEC = "spec.json"
 PULSE = "pulse.json"
@@ -69,4 +70,4 @@ def _reserve(path: str) -> int:
 
 
 def _overwrite(file: int, facts: dict[str, object]) -> None:
-    os.pwrite(file, json.dumps(facts).encode().ljust(_ROOM), 0)
+    os.pwrite(file, to_json(facts).ljust(_ROOM), 0)

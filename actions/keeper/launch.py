@@ -2,7 +2,8 @@
 
 import errno
 import os
-import signal
+
+from actions.keeper.lean import signal
 
 _CATCHABLE = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 

@@ -4,21 +4,20 @@ It waits on stdin to be handed a run, so that it can be started before there is 
 stdout once the worker has started, or could not be.
 """
 
-import json
 import os
 import sys
 
 
 def main() -> None:
     sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
-    from actions.keeper import supervision, tree
+    from actions.keeper import lean, supervision, tree
 
     # A lock or a pipe that the launcher inherited must not be held for the length of the run.
     os.closerange(3, 1024)
     os.chdir("/")
     tree.adopt_orphans()
     if handed := sys.stdin.buffer.read():
-        supervision.keep(**json.loads(handed))
+        supervision.keep(**lean.from_json(handed))
     os._exit(0)  # Nothing is buffered, and tidying up would compete with the run's alert.
 
 

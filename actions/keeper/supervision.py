@@ -1,14 +1,13 @@
 """A keeper's life: claim the run, start the worker, watch it, stop what must be, leave a result."""
 
 import fcntl
-import json
 import os
 import select
-import signal
 import sys
 import time
 
 from actions.keeper import files, launch, tree
+from actions.keeper.lean import from_json, signal
 from actions.keeper.silence import Silence
 from actions.keeper.transcript import Transcript
 from store import bell
@@ -33,7 +32,7 @@ class Keeper:
         self._folder = folder
         self._service_bell = service_bell
         with open(f"{folder}/{files.SPEC}", "rb") as spec:
-            self._orders = json.load(spec)["keeper"]
+            self._orders = from_json(spec.read())["keeper"]
         self._stop_cause: str | None = None
         self._signals = self._catch_signals()
         self._claim = files.Claim(folder, {"keeper": os.getpid(), "tick": time.monotonic()})

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-import signal
 import sys
 import time
+
+from actions.keeper.lean import signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,12 +5,13 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from actions.keeper import tree
+from actions.keeper import lean, tree
 from actions.keepers import ENTRY_POINT
 from tests.rig.machine import is_running, until, wait_for
 
@@ -183,10 +184,27 @@ def test_the_spec_holds_no_environment(machine):
     assert machine.api.token.encode() not in stored
 
 
-def test_the_keeper_imports_only_the_standard_library():
-    root = Path(ENTRY_POINT).parents[2]
-    probe = f"import sys; sys.path.append({str(root)!r}); import actions.keeper.supervision"
-    assert subprocess.run([sys.executable, "-I", "-S", "-c", probe]).returncode == 0
+def test_the_keeper_imports_only_the_standard_library_and_none_of_its_heavy_parts():
+    command = [sys.executable, "-I", "-S", "-X", "importtime", ENTRY_POINT]
+    log = subprocess.run(command, input="", capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "actions.keeper.supervision" in imported
+    assert imported.isdisjoint({"re", "enum", "typing"})
+
+
+ANY_TEXT = st.text(st.characters(exclude_categories=()))
+ANY_JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | ANY_TEXT,
+    lambda inner: st.lists(inner) | st.dictionaries(ANY_TEXT, inner),
+    max_leaves=8,
+)
+
+
+@given(ANY_JSON)
+def test_the_keepers_json_is_that_of_the_json_module(facts):
+    text = json.dumps(facts).encode()
+    assert lean.to_json(facts) == text
+    assert lean.from_json(text) == json.loads(text)
 
 
 def test_without_proc_the_tree_is_read_from_ps(monkeypatch):
