@@ -3,6 +3,7 @@
 After a crash the same update comes again, so every effect here is safe to repeat under its key.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -22,6 +23,8 @@ from store import runs
 from store.runs import Run
 
 TOO_OLD = 5 * MINUTE
+HEAD_START = 0.02
+"""A launch has the machine to itself for this long. A slower one does not hold up the chat."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,7 +134,8 @@ async def _start(app: App, ask: Ask, job: Job, key: str) -> Reply:
     triggered = await app.runner.trigger(job, request)
     if not triggered.is_new:
         return _card(triggered.run, "overlap")
-    app.in_background(app.runner.launch(triggered.run, job))
+    launch = app.in_background(app.runner.launch(triggered.run, job))
+    await asyncio.wait([launch], timeout=HEAD_START)
     return Reply(notices.CARD, run=triggered.run)
 
 
