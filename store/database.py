@@ -47,10 +47,35 @@ class Reader:
 
 
 class Writer(Reader):
+    """What can wait, the lock and the sync, is left to aiosqlite's thread.
+
+    The statements in between run in place. The trip to the thread would take longer than they do,
+    and the lock would be held throughout.
+    """
+
+    def __init__(self, connection: aiosqlite.Connection, in_place: sqlite3.Connection) -> None:
+        super().__init__(connection)
+        self._in_place = in_place
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[None]:
+        try:
+            await super().rows("BEGIN IMMEDIATE")
+            yield
+            await super().rows("COMMIT")
+        except BaseException:
+            with explained():
+                await self._connection.rollback()
+            raise
+
+    async def rows(self, sql: str, *values: object) -> list[Any]:
+        with explained():
+            return self._in_place.execute(sql, list(map(_storable, values))).fetchall()
+
     async def change(self, sql: str, *values: object) -> int:
         """Run a statement and return how many rows it changed."""
         with explained():
-            return (await self._connection.execute(sql, list(map(_storable, values)))).rowcount
+            return self._in_place.execute(sql, list(map(_storable, values))).rowcount
 
     async def insert(self, table: str, record: object, *, on_conflict: str = "") -> bool:
         names = _field_names(type(record))
@@ -98,15 +123,8 @@ class Store:
     @asynccontextmanager
     async def write(self) -> AsyncIterator[Writer]:
         """One transaction, on the disk when the block ends. Do not nest it."""
-        async with self._turn:
-            try:
-                await self._writer.rows("BEGIN IMMEDIATE")
-                yield self._writer
-                await self._writer.rows("COMMIT")
-            except BaseException:
-                with explained():
-                    await self._writer._connection.rollback()
-                raise
+        async with self._turn, self._writer.transaction():
+            yield self._writer
         self.on_commit()
 
 
@@ -115,29 +133,35 @@ async def open_store(folder: Path) -> AsyncIterator[Store]:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     async with AsyncExitStack() as stack:
         with explained():
-            # Reads have their own connection: they see only what is committed, and never wait.
-            writing = await stack.enter_async_context(_connect(folder))
+            in_place = _connect(folder)
+            writing = await stack.enter_async_context(_on_a_thread(in_place))
             await schema.migrate(writing, folder)
             await writing.executescript(
                 "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON"
             )
-            reading = await stack.enter_async_context(_connect(folder))
+            # Reads have their own connection: they see only what is committed, and never wait.
+            reading = await stack.enter_async_context(_on_a_thread(_connect(folder)))
             for connection in (writing, reading):  # The system caches the file as well.
                 await connection.execute_fetchall(f"PRAGMA cache_size = -{CACHE_KIB}")
-        yield Store(folder, Reader(reading), Writer(writing))
+        yield Store(folder, Reader(reading), Writer(writing, in_place))
 
 
 async def damage(db: Reader) -> list[str]:
     return [fault for (fault,) in await db.rows("PRAGMA quick_check") if fault != "ok"]
 
 
-def _connect(folder: Path) -> aiosqlite.Connection:
-    return aiosqlite.connect(
+def _connect(folder: Path) -> sqlite3.Connection:
+    return sqlite3.connect(
         folder / FILE_NAME,
         timeout=LOCK_PATIENCE,
         isolation_level=None,
         detect_types=sqlite3.PARSE_DECLTYPES,
+        check_same_thread=False,
     )
+
+
+def _on_a_thread(connection: sqlite3.Connection) -> aiosqlite.Connection:
+    return aiosqlite.Connection(lambda: connection, iter_chunk_size=64)
 
 
 def _field_names(record: Any) -> tuple[str, ...]:
