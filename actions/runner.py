@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 
 from actions import clock, keepers, watchdog
@@ -38,24 +39,11 @@ class Runner:
         return triggered
 
     async def trigger(self, job: Job, request: Request) -> Triggered:
+        with suppress(Refusal):
+            if (triggered := await self._enter(job, request)).is_new:
+                return triggered
         await self._make_way(job)
-        async with self.store.write() as tx:
-            if request.key and (earlier := await runs.by_request(tx, request.key)):
-                return Triggered(earlier, is_new=False)
-            if (key := job.exclusive_key) and (under_way := await runs.holding(tx, key)):
-                return Triggered(under_way, is_new=False)
-            if await runs.count_running(tx) >= self.limits.max_running:
-                cause = f"The limit of {self.limits.max_running} running at once is reached"
-                raise Refusal(cause, "Wait for one, cancel one, or raise max_running.")
-            if job.run_id and await runs.by_id(tx, job.run_id):
-                raise Refusal("That run id is taken", "Choose another.", job.run_id)
-            number, folder = await new_folder(tx, self.store, job.id_stem)
-            run = _record(job, request, number)
-            folder.write(files.SPEC, self._spec(job, run, folder))
-            if job.stdin is not None:
-                (folder.path / STDIN).write_bytes(job.stdin)
-            await runs.add(tx, run)
-        return Triggered(run, is_new=True)
+        return await self._enter(job, request)
 
     async def launch(self, run: Run, job: Job) -> None:
         """Safe to repeat: only one keeper can claim a run."""
@@ -87,6 +75,25 @@ class Runner:
         keepers.ask(self._folder(run), request)
         async with self.store.write() as tx:
             await runs.note(tx, Event(run.number, clock.now().at, "request", event))
+
+    async def _enter(self, job: Job, request: Request) -> Triggered:
+        async with self.store.write() as tx:
+            if request.key and (earlier := await runs.by_request(tx, request.key)):
+                return Triggered(earlier, is_new=False)
+            if (key := job.exclusive_key) and (under_way := await runs.holding(tx, key)):
+                return Triggered(under_way, is_new=False)
+            if await runs.count_running(tx) >= self.limits.max_running:
+                cause = f"The limit of {self.limits.max_running} running at once is reached"
+                raise Refusal(cause, "Wait for one, cancel one, or raise max_running.")
+            if job.run_id and await runs.by_id(tx, job.run_id):
+                raise Refusal("That run id is taken", "Choose another.", job.run_id)
+            number, folder = await new_folder(tx, self.store, job.id_stem)
+            run = _record(job, request, number)
+            folder.write(files.SPEC, self._spec(job, run, folder))
+            if job.stdin is not None:
+                (folder.path / STDIN).write_bytes(job.stdin)
+            await runs.add(tx, run)
+        return Triggered(run, is_new=True)
 
     async def _make_way(self, job: Job) -> None:
         """With the service down, runs that have long ended may still hold their places."""
