@@ -150,7 +150,10 @@ def _try_lock(folder: RunFolder) -> tuple[bool, bool]:
 
 def _marker(folder: RunFolder, run: Run) -> dict[str, str]:
     """Inherited by all that a worker starts, however far it strays."""
-    return {"RUNVIGIL_RUN_ID": run.run_id, "RUNVIGIL_RUNS_DIR": str(folder.path.parent.resolve())}
+    return {
+        "RUNVIGIL_RUN_ID": run.run_id,
+        "RUNVIGIL_RUNS_DIR": os.path.realpath(folder.path.parent),
+    }
 
 
 def _processes_of(folder: RunFolder, run: Run) -> list[psutil.Process]:

@@ -67,7 +67,7 @@ async def record(tx: Writer, seen: Run, verdict: Verdict) -> Finding:
     run = await runs.by_number(tx, seen.number) or seen
     # Another reader may have taken in a later pulse since we looked; the next look mends that.
     if run == seen or verdict.ending:
-        if verdict.signs and await runs.take_signs(tx, run.number, verdict.signs):
+        if verdict.signs and await runs.take_signs(tx, run, verdict.signs):
             await notices.tell_signs(tx, run, verdict.signs)
         if verdict.concerns != seen.concerns and await runs.swap_concerns(
             tx, run, verdict.concerns

@@ -44,14 +44,13 @@ async def revise(
     kind: str,
     facts: dict[str, Any] | None = None,
     episode: str | None = None,
-) -> list[Notice]:
-    """Have the notices of this subject and kind told again, as edits where they were sent."""
-    await tx.change(
+) -> int:
+    """Have the notices of this subject and kind told again, as edits, and return their number."""
+    return await tx.change(
         "UPDATE outbox SET revision = revision + 1, facts = coalesce(?, facts)"
         " WHERE subject = ? AND kind = ? AND episode = coalesce(?, episode)",
         *(facts, subject, kind, episode),
     )
-    return await about(tx, subject, kind)
 
 
 async def about(db: Reader, subject: str, kind: str) -> list[Notice]:

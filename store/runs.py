@@ -134,9 +134,10 @@ async def add(tx: Writer, run: Run) -> None:
     await note(tx, Event(run.number, run.triggered_at, "triggered", run.origin))
 
 
-async def take_signs(tx: Writer, number: int, signs: Signs) -> bool:
+async def take_signs(tx: Writer, run: Run, signs: Signs) -> bool:
     """Record a start or a heartbeat, unless another reader has recorded an end."""
-    if await tx.change(
+    number = run.number
+    if run.state == "triggered" and await tx.change(
         "UPDATE runs SET state = 'started' WHERE number = ? AND state = 'triggered'", number
     ):
         await note(tx, Event(number, signs.started_at, "started", f"pid {signs.pid}"))

@@ -29,7 +29,9 @@ WAIT_FOR_EVIDENCE = 1.0
 
 
 async def compose(app: App, notice: Notice, run: Run | None, is_alert_place: bool) -> Composed:
-    draft = Draft(app, notice, app.viewpoint(), is_alert_place, run and app.as_shared_now(run))
+    draft = Draft(app, notice, app.viewpoint(), is_alert_place)
+    if run:
+        draft = await draft.on(run)
     if worded := _FROM_FACTS.get(notice.kind):
         return worded(draft)
     return await _FROM_THE_STORE[notice.kind](draft)
@@ -43,13 +45,13 @@ async def _card(d: Draft) -> Composed:
     is_told = await _end_is_told_here(d)
     if is_new and is_told and "remark" not in d.facts:
         return None
-    tail = await d.tail() if run.state == "completed" else []
+    tail = d.tail() if run.state == "completed" else []
     remark = d.facts.get("remark") or (d.facts.get("while_open") if run.is_open else None)
     card = run_texts.card(run, d.view, tail).with_lines(replies.remark(remark) if remark else None)
     # One set of buttons is enough, and the message that tells the end has it.
     if is_told:
         return replace(card, buttons=[])
-    return card if run.is_open else await d.with_steps(card)
+    return card if run.is_open else d.with_steps(card)
 
 
 def _is_about_to_change(d: Draft) -> bool:
@@ -76,7 +78,7 @@ async def _status(d: Draft) -> Message:
 
 async def _record(d: Draft) -> Message:
     finding = await watchdog.settle_one(d.app.store, d.run, convict=False)
-    record = await d.with_steps(run_texts.record(finding, d.view))
+    record = d.with_steps(run_texts.record(finding, d.view))
     return _with_schedules(record, d.run.action, await d.upcoming(), d)
 
 
@@ -119,7 +121,7 @@ async def _transcript(d: Draft) -> Message:
         content = await asyncio.to_thread(output.whole, d.app.folder(d.run), DOCUMENT_LIMIT)
         if content:
             return replies.transcript(d.run, content)
-    return await _log(d)
+    return _log(d)
 
 
 async def _which_run(d: Draft) -> Message:
@@ -133,32 +135,32 @@ def _which_action(d: Draft) -> Message:
     return replies.which_action(about, d.facts["verb"], d.facts["skip"])
 
 
-async def _result(d: Draft) -> Composed:
+def _result(d: Draft) -> Composed:
     if d.run.state == "failed" and d.goes_to_the_alert_chat:
         return None  # Its alert says it all.
-    return await d.with_steps(run_texts.result(d.run, d.view, await d.tail()))
+    return d.with_steps(run_texts.result(d.run, d.view, d.tail()))
 
 
 async def _failure(d: Draft) -> Message:
     """In a streak the headline stays, and the evidence under it is that of the latest run."""
     headline = run_texts.alert(d.run, d.view).lines[0]
     if "latest" in d.facts and (latest := await runs.by_id(d.app.store.read, d.facts["latest"])):
-        d = replace(d, about=d.app.as_shared_now(latest))
-    alert = run_texts.alert(d.run, d.view, await d.tail())
+        d = await d.on(latest)
+    alert = run_texts.alert(d.run, d.view, d.tail())
     alert = replace(alert, lines=[headline, *alert.lines[1:]])
-    return await d.with_steps(alert.with_lines(news.streak(d.facts, d.view)))
+    return d.with_steps(alert.with_lines(news.streak(d.facts, d.view)))
 
 
-async def _question(d: Draft) -> Composed:
+def _question(d: Draft) -> Composed:
     if not d.run.is_open or d.run.details.get("question", {}).get("id") != d.notice.episode:
         return None
     if d.run.details["question"]["kind"] == "gap":
         return gap_question(d.run, d.view)
-    return pipelines.confirm_step(d.run, await d.steps(), d.view)
+    return pipelines.confirm_step(d.run, d.plan, d.view)
 
 
-async def _log(d: Draft) -> Message:
-    return replies.log(d.run, await d.latest_output())
+def _log(d: Draft) -> Message:
+    return replies.log(d.run, d.latest_output())
 
 
 def _while_it_holds(warning: Callable[[Draft], Message]) -> Callable[[Draft], Composed]:
@@ -176,10 +178,7 @@ _FROM_THE_STORE: dict[str, Callable[[Draft], Awaitable[Composed]]] = {
     **cycles.FROM_THE_STORE,
     notices.CARD: _card,
     notices.FAILURE: _failure,
-    notices.RESULT: _result,
-    notices.QUESTION: _question,
     notices.SPOKE: _spoke,
-    "log": _log,
     "status": _status,
     "record": _record,
     "idle": _idle,
@@ -194,6 +193,9 @@ _FROM_THE_STORE: dict[str, Callable[[Draft], Awaitable[Composed]]] = {
 
 _FROM_FACTS: dict[str, Callable[[Draft], Composed]] = {
     **cycles.FROM_FACTS,
+    notices.RESULT: _result,
+    notices.QUESTION: _question,
+    "log": _log,
     notices.RECOVERED: lambda d: news.recovered(d.run, view=d.view, **d.facts),
     "quiet": _while_it_holds(lambda d: news.quiet(d.run, "busy" in d.notice.episode, d.view)),
     "deadline": _while_it_holds(lambda d: news.near_deadline(d.run, d.view)),

@@ -1,6 +1,6 @@
 """A notice that is about to be worded, with the means to look up what it is about."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from actions import schedules
@@ -30,7 +30,12 @@ class Draft:
     notice: Notice
     view: Viewpoint
     goes_to_the_alert_chat: bool
-    about: Run | None
+    about: Run | None = None
+    plan: pipelines.Steps = ()
+
+    async def on(self, run: Run) -> "Draft":
+        plan = await steps.with_children(self.app.store.read, run.number)
+        return replace(self, about=self.app.as_shared_now(run), plan=plan)
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -45,23 +50,20 @@ class Draft:
         found = [await runs.by_number(self.app.store.read, n) for n in self.facts["runs"]]
         return [run for run in found if run]
 
-    async def steps(self) -> pipelines.Steps:
-        return await steps.with_children(self.app.store.read, self.run.number)
-
-    async def latest_output(self) -> list[str]:
+    def latest_output(self) -> list[str]:
         """A pipeline's own transcript only names its steps, until its proof is checked."""
-        children = [child for _, child in await self.steps() if child]
+        children = [child for _, child in self.plan if child]
         if not children or self.run.cause == "no proof":
             return self.app.shared_tail(self.run)
         return self.app.shared_tail(max(children, key=lambda child: child.number))
 
-    async def tail(self) -> list[str]:
+    def tail(self) -> list[str]:
         """For the message that tells the end, in which a list of steps says enough of a success."""
-        is_summed_up = self.run.cause not in ("step", "no proof") and await self.steps()
-        return [] if is_summed_up else await self.latest_output()
+        is_summed_up = self.run.cause not in ("step", "no proof") and self.plan
+        return [] if is_summed_up else self.latest_output()
 
-    async def with_steps(self, said: Message) -> Message:
-        return pipelines.with_steps(said, self.run, await self.steps())
+    def with_steps(self, said: Message) -> Message:
+        return pipelines.with_steps(said, self.run, self.plan)
 
     async def upcoming(self) -> list[schedules.Upcoming]:
         rules = self.app.settings.schedules

@@ -32,8 +32,8 @@ async def test_a_record_comes_back_as_it_went_in(store):
 async def test_a_start_is_noted_once_however_many_heartbeats_follow(store):
     await add(store, a_run())
     async with store.write() as tx:
-        await runs.take_signs(tx, 1, SIGNS)
-        await runs.take_signs(tx, 1, replace(SIGNS, heartbeat_at=1012))
+        await runs.take_signs(tx, a_run(), SIGNS)
+        await runs.take_signs(tx, a_run(), replace(SIGNS, heartbeat_at=1012))
     assert await history(store) == ["triggered", "started"]
     assert (await runs.by_number(store.read, 1)).heartbeat_at == 1012
 
@@ -45,7 +45,7 @@ async def test_nothing_changes_a_run_that_has_ended(store, state):
         assert await runs.end(tx, 1, Ending(state, "exit", 1005))
         ended = await runs.by_number(tx, 1)
         assert not await runs.end(tx, 1, Ending("failed", "lost", 1006))
-        assert not await runs.take_signs(tx, 1, SIGNS)
+        assert not await runs.take_signs(tx, a_run(), SIGNS)
         assert not await runs.swap_concerns(tx, ended, ["quiet:1 idle"])
         with pytest.raises(IntegrityError, match="a final state never changes"):
             await tx.change("UPDATE runs SET state = 'started'")
