@@ -1,6 +1,7 @@
 """Verbs that run the bot. They import Telegram's library late, since other verbs must be quick."""
 
 import asyncio
+import gc
 import logging
 import signal
 from typing import Annotated
@@ -29,7 +30,9 @@ def demo(
 @verbs.command()
 def serve(context: typer.Context) -> None:
     """Run the bot, the watchdog and the schedules. Stopping it leaves runs alone."""
-    asyncio.run(_serve(settings_file.load(context.obj)))
+    import uvloop
+
+    uvloop.run(_serve(settings_file.load(context.obj)))
 
 
 async def _serve(settings: Settings) -> None:
@@ -44,4 +47,5 @@ async def _serve(settings: Settings) -> None:
     logs.to_stderr(logging.INFO)
     async with open_service(settings) as service:
         loop.add_signal_handler(signal.SIGHUP, service.reload)
+        gc.freeze()  # As at the entry point, now for Telegram's library.
         await service.run(stop)
