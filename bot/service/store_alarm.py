@@ -9,10 +9,11 @@ from bot.app import App
 from bot.chat.api import ApiError
 from bot.chat.delivery import Delivery
 from bot.service.loop import Loop
-from bot.service.watch import IDLE_TICK
 from bot.texts import news
 from store import marks
 from store.errors import StoreBusy, StoreError
+
+LOOK_AGAIN = 5.0
 
 
 class StoreAlarm:
@@ -34,7 +35,7 @@ class StoreAlarm:
                 async with self._app.store.write() as tx:
                     await marks.put(tx, "service", "store mended", clock.now().at)
                 self._has_told = False
-        return IDLE_TICK if troubles or self._has_told else HOUR
+        return LOOK_AGAIN if troubles or self._has_told else HOUR
 
 
 def _is_stuck_on_the_store(loop: Loop) -> bool:

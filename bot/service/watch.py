@@ -13,7 +13,8 @@ from store import runs
 from store.runs import Run
 
 TICK = 1.0
-IDLE_TICK = 5.0
+IDLE_TICK = 15.0
+"""With no open run. Whoever opens one rings the bell, and so does its keeper."""
 
 
 class Watch:
