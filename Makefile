@@ -21,8 +21,8 @@ crash-test: .venv/installed
 picture: .venv/installed
 	$(BIN)/python docs/picture.py
 
-bench: .venv/installed
-	@$(BIN)/python -m tests.bench $(ROWS)
+bench: .venv/bench/installed
+	@.venv/bench/bin/python -m tests.bench $(ROWS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -38,6 +38,12 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install -q --disable-pip-version-check -c constraints.txt -e .
+	@touch $@
+
+# Without the tools, as a user has it. Beside their click, httpx imports 4 MB of its own command line.
+.venv/bench/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/python -m venv .venv/bench
+	.venv/bench/bin/pip install -q --disable-pip-version-check -c constraints.txt -e .
 	@touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip

@@ -29,7 +29,7 @@ MB = 1_000_000
 
 def start(kinds):
     with running(kinds) as field:
-        took = in_turns(25, {each.name: each.time_to_start for each in field})
+        took = in_turns(60, {each.name: each.time_to_start for each in field})
     measure = "Command → the worker's first instruction"
     yield Line(measure, spreads(took), "no slower than supervisor", is_within(took, "supervisor"))
     yield Line("The same", {}, "aim: no slower than pueue", is_within(took, "pueue"))
@@ -125,7 +125,7 @@ def output(kinds):
 
 
 def memory(kinds):
-    runs, batch = int(os.environ.get("RUNS") or 2500), 50
+    runs, batch = int(os.environ.get("RUNS") or 10_000), 50
     sizes = []
     with running([Runvigil], chats=300) as [ours]:
         for done in range(batch, runs + 1, batch):
@@ -143,9 +143,12 @@ def memory(kinds):
             cells[Pueue.name] = f"{pss(pueue.daemon):.1f} MB"
     yield Line(f"Daemon's memory over {runs:,} runs", cells, "60 MB", max(sizes) <= 60)
     tenth = max(1, len(sizes) // 10)
-    growth = median(sizes[-tenth:]) - median(sizes[tenth : 2 * tenth])
-    measure = "Its growth from the second tenth of them to the last"
-    yield Line(measure, {US: f"{growth:+.1f} MB"}, "flat: under 1 MB", growth < 1)
+    first, fifth, last = (median(sizes[n * tenth : (n + 1) * tenth]) for n in (0, 4, 9))
+    yield Line(
+        "Its growth from the first tenth of them to the fifth", {US: f"{fifth - first:+.1f} MB"}
+    )
+    cells = {US: f"{last - fifth:+.1f} MB"}
+    yield Line("From the fifth to the last", cells, "flat: under 0.5 MB", last - fifth < 0.5)
 
 
 def idle(kinds):
