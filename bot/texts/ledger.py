@@ -180,8 +180,10 @@ def ended(entry: Entry, found: Outcome, quotes: bool) -> Message:
         risks.append(line("nothing shows new work" if is_old else "no evidence could be checked"))
     if entry.is_open:
         step = line("next: none. It is no longer supervised, and its checkpoint holds")
-    elif entry.state == "failed" or found.blockers:
+    elif entry.state == "failed":
         step = _recovery(entry)
+    elif found.blockers:
+        step = line("next: see whether its blockers still matter")
     else:
         step = line("next: review the evidence" if found.evidence else "next: none")
     said = _report(entry, found, _RESULTS[found.result], risks, quotes, step)
@@ -248,14 +250,13 @@ def _task(entry: Entry) -> Line | None:
 
 
 def _evidence(found: Outcome) -> list[Line]:
+    """A file that a watch has seen may have been handed in as well."""
+    pieces: dict[str, Evidence] = {}
+    for piece in found.evidence:
+        pieces.setdefault(pathless(piece.text), piece)
     return [
-        line(
-            "evidence: ",
-            code(pathless(piece.text), 60),
-            _CAVEATS.get(piece.standing),
-            worth=80 - 15 * place,
-        )
-        for place, piece in enumerate(found.evidence[:3])
+        line("evidence: ", code(text, 60), _CAVEATS.get(piece.standing), worth=80 - 15 * place)
+        for place, (text, piece) in enumerate(list(pieces.items())[:3])
     ]
 
 

@@ -76,3 +76,17 @@ async def test_no_folder_of_this_machine_reaches_the_chat(work):
     await work.update(*evidence, state="failed")
     [end] = await work.told()
     assert all(text in end for text in ("见out.md, and/or 'b.md'", link, "cannot write x"))
+
+
+async def test_the_end_names_a_file_once_and_asks_no_recovery_of_finished_work(work, machine):
+    draft = machine.home / "draft.md"
+    await work.supervised(f"file:{draft}")
+    write(draft, "The draft.")
+    assert await work.codes(1) == ["P"]
+    write(draft, "The draft, with an ending.")
+    await work.update("file:draft.md")
+    work.wait(5)
+    await work.update("blocker:no access to the site", state="completed")
+    end = (await work.told())[-1]
+    assert end.count("evidence: file:draft.md") == 1
+    assert end.endswith("next: see whether its blockers still matter")
