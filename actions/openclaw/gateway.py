@@ -114,7 +114,8 @@ class Gateway:
         status, content = await self._post(body)
         if status == 401:
             remedy = "Set RUNVIGIL_OPENCLAW__TOKEN to its gateway.auth.token."
-            raise Denied("The gateway refuses the token", remedy)
+            cause = "refuses the token" if self.token else "asks for a token, and none is set"
+            raise Denied(f"The gateway {cause}", remedy)
         if status == 404:
             remedy = "Add it to gateway.tools.allow in openclaw.json, and check openclaw.url."
             raise Denied(f"The gateway does not offer {tool}", remedy)

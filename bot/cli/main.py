@@ -59,9 +59,8 @@ def main() -> NoReturn:
         sys.exit(cli(prog_name="runvigil", standalone_mode=False))
     except typer.TyperException as error:
         usage = getattr(error, "ctx", None)
-        _fail(
-            f"{error.format_message()}\nSee: {usage.command_path if usage else 'runvigil'} --help"
-        )
+        why = error.format_message().replace("Value error, ", "")  # A prefix of pydantic's.
+        _fail(f"{why}\nSee: {usage.command_path if usage else 'runvigil'} --help")
     except typer.Abort:
         _fail("stopped before anything was done")
     except (Refusal, SettingsError, StoreError) as error:

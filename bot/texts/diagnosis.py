@@ -9,6 +9,8 @@ from bot.texts.message import counted
 
 Level = Literal["ok", "warning", "error"]
 
+RELATIVE_PATHS = "A relative path starts at the folder of the settings."
+
 
 @dataclass(frozen=True, slots=True)
 class Diagnosis:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from actions.health import Fault
 from bot.texts import setup
-from bot.texts.diagnosis import Diagnosis, Level
+from bot.texts.diagnosis import RELATIVE_PATHS, Diagnosis, Level
 from bot.texts.message import counted
 from bot.texts.times import Viewpoint
 
@@ -95,7 +95,8 @@ def no_folder(action: str, cwd: Path) -> Diagnosis:
 
 
 def env_file_unreadable(action: str, why: str) -> Diagnosis:
-    return Diagnosis("error", f"{action}: {why}", f"Mend it, or change actions.{action}.env_file.")
+    remedy = f"Mend it, or change actions.{action}.env_file. {RELATIVE_PATHS}"
+    return Diagnosis("error", f"{action}: {why}", remedy)
 
 
 def no_such_program(who: str, file: Path) -> Diagnosis:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from actions.routing.rules import Tier, TierName
-from bot.texts.diagnosis import Diagnosis
+from bot.texts.diagnosis import RELATIVE_PATHS, Diagnosis
 
 
 def takes_flags(agent: str) -> Diagnosis:
@@ -21,9 +21,8 @@ def gives_no_help(agent: str, arguments: Sequence[str]) -> Diagnosis:
 
 
 def prompt_unreadable(action: str, why: str) -> Diagnosis:
-    return Diagnosis(
-        "error", f"{action}: {why}", f"Mend that file, or its path in actions.{action}."
-    )
+    remedy = f"Mend that file, or its path in actions.{action}. {RELATIVE_PATHS}"
+    return Diagnosis("error", f"{action}: {why}", remedy)
 
 
 def works_beside(action: str, held: Sequence[str]) -> Diagnosis:

@@ -2,7 +2,7 @@
 
 from actions.clock import worded
 from actions.openclaw.route import Route
-from bot.texts.diagnosis import Diagnosis
+from bot.texts.diagnosis import RELATIVE_PATHS, Diagnosis
 from bot.texts.message import counted
 from store.runs import Run
 
@@ -35,7 +35,8 @@ def result(run: Run, reply: str | None) -> str:
 
 
 def cannot_relay(action: str, obstacle: str) -> Diagnosis:
-    return Diagnosis("error", f"{action}: {obstacle}", f"Mend that, or actions.{action}.relay.")
+    remedy = f"Mend that, or actions.{action}.relay. {RELATIVE_PATHS}"
+    return Diagnosis("error", f"{action}: {obstacle}", remedy)
 
 
 def cost(pairs: int, probes: int) -> str:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from actions.openclaw.gateway import Denied, Down, Gateway, NoSession, TurnFailed, Unsure
@@ -39,6 +41,11 @@ async def test_each_failure_says_what_to_do_next(gateway, fault, error, names):
     gateway.faults["sessions_send"] = fault
     with pytest.raises(error, match=names):
         await client(gateway).send(SESSION, "hi")
+
+
+async def test_a_token_that_is_not_set_is_not_called_refused(gateway):
+    with pytest.raises(Denied, match="none is set"):
+        await replace(client(gateway), token=None).send(SESSION, "hi")
 
 
 async def test_a_hung_gateway_may_have_got_it_and_a_stopped_one_has_not(gateway):

@@ -36,6 +36,7 @@ def test_route_follows_the_settings_and_opens_no_database(machine):
         (("",), "The task is empty"),
         (("--file", "task.md"), "cannot read task.md"),
         (("x", "--category", "poetry"), "korean-nlp"),
+        (("x", "--budget", "lavish"), "'--budget': 'lavish' is not one of"),
         (("x", "--complexity", "-1"), "below zero"),
     ],
 )
