@@ -51,7 +51,7 @@ class Service:
             "schedules": self._keep_schedules,
             "ledger": self._patrol.step,
             "errands": self._patrol.run_errands,
-            "reload": self._reload.step,
+            "reload": self._look_at_the_files,
             "upkeep": self._prune,
             "store alarm": StoreAlarm(app, self._delivery, lambda: self._loops.values()).step,
             "dead-man": Deadman(app, self._systemd, self._all_works).step,
@@ -111,9 +111,16 @@ class Service:
             os.close(ear)
 
     async def _judge(self) -> float:
+        self._stop_without_a_store()
+        return await self._watch.step()
+
+    async def _look_at_the_files(self) -> float:
+        self._stop_without_a_store()
+        return await self._reload.step()
+
+    def _stop_without_a_store(self) -> None:
         if self._app.store.was_replaced:
             self._stop.set()
-        return await self._watch.step()
 
     async def _take(self, update: dict[str, Any], username: str) -> None:
         await self._reload.step()  # An operator who was removed a moment ago is not heard.
