@@ -8,7 +8,17 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, StrictBool, field_validator, model_validator
 
 from actions.clock import HOUR, MINUTE
-from actions.values import Argument, Cron, Duration, LocalPath, Pattern, Positive, Table, Text
+from actions.values import (
+    Argument,
+    Cron,
+    Duration,
+    LocalPath,
+    Pattern,
+    Positive,
+    Table,
+    Text,
+    optional_table,
+)
 from store.runs import Sharing
 
 Command = Annotated[list[Argument], Field(min_length=1)]
@@ -108,7 +118,7 @@ class Action(Table):
     stop_grace: Duration = 5
     quiet_after: Duration | None = None
     leftovers: Literal["keep", "stop"] = "keep"
-    proof: Proof = Field(default_factory=Proof)
+    proof: Proof = optional_table()
 
     share_output: Sharing = "none"
     confirm: bool = False

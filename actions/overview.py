@@ -8,13 +8,13 @@ from actions import clock, health, schedules, watchdog
 from actions.catalogue import SELF_TEST
 from actions.clock import DAY
 from actions.health import Fault
-from actions.ledger import rounds
+from actions.ledger import judge
 from actions.ledger.judge import Standing
 from actions.schedules import Upcoming
 from actions.timetable import Rule
 from actions.watchdog import Finding
-from store import runs
-from store.database import Store
+from store import ledger, runs
+from store.database import Reader, Store
 from store.ledger import Entry
 from store.runs import Run
 
@@ -82,7 +82,7 @@ async def overview(store: Store, rules: Mapping[str, Rule], recent: int = RECENT
         completed_count=await runs.count_ended(db, "completed", now - DAY, COUNTED),
         upcoming=await schedules.upcoming(db, rules, now),
         faults={part: f for part, f in (await health.faults(db)).items() if f.is_lasting},
-        work=await rounds.standings(db),
+        work=await standings(db),
     )
 
 
@@ -91,8 +91,19 @@ async def check(store: Store, *, mark_failed: bool, only: Run | None = None) -> 
     findings = await watchdog.settle(store, examined, convict=mark_failed)
     if only:
         return Check(findings)
-    newly_stalled = await rounds.stall_the_overdue(store) if mark_failed else []
-    return Check(findings, await rounds.standings(store.read), newly_stalled)
+    newly_stalled = []
+    if mark_failed:
+        from actions.ledger import rounds  # Late: a verb that only looks must be quick.
+
+        newly_stalled = await rounds.stall_the_overdue(store)
+    return Check(findings, await standings(store.read), newly_stalled)
+
+
+async def standings(db: Reader) -> list[Standing]:
+    """The ledger's open entries, the stalled first. It reads no watch, so it is always quick."""
+    now = clock.now()
+    found = [judge.standing(entry, now) for entry in await ledger.still_open(db)]
+    return sorted(found, key=lambda standing: standing.stall is None)
 
 
 async def stop_all_remains(store: Store) -> None:

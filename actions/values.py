@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import pytimeparse2
 from cronsim import CronSim, CronSimError
@@ -28,6 +28,11 @@ _base: ContextVar[Path] = ContextVar("base")
 
 class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+def optional_table() -> Any:
+    """Left out, it is read as empty. Its class as the factory would build a second validator."""
+    return Field(default_factory=dict, validate_default=True)
 
 
 @contextmanager

@@ -14,7 +14,6 @@ from actions.keeper import files
 from actions.ledger.desk import Desk
 from actions.runner import Runner
 from bot.settings import Settings
-from bot.texts import nudges
 from bot.texts.times import Viewpoint
 from store.database import Store, open_store
 from store.ledger import Entry, Errand
@@ -46,6 +45,8 @@ class App:
         return Desk(self.runner, self.settings.catalogue, self.settings.work)
 
     def word_errand(self, errand: Errand, entry: Entry) -> str:
+        from bot.texts import nudges  # Late, like all of supervision.
+
         return nudges.errand(self.settings.work, self.settings.zone, errand, entry)
 
     async def named_run(self, word: str) -> Run:

@@ -40,7 +40,7 @@ from actions.refusal import Refusal
 from actions.routing.rules import Routing, Tier, TierName
 from actions.steps import steps_of
 from actions.timetable import Rule
-from actions.values import Cron, Duration, LocalPath, Positive, Table, Whole
+from actions.values import Cron, Duration, LocalPath, Positive, Table, Whole, optional_table
 from bot.settings_layers import respelt, with_defaults
 
 TOKEN_VARIABLE = "RUNVIGIL_TELEGRAM__TOKEN"
@@ -132,13 +132,13 @@ class Settings(BaseSettings):
     transcript_limit: Annotated[ByteSize, Field(ge=1000)] = ByteSize(Limits().transcript)
     keep: Duration = 90 * DAY
     heartbeat_url: SecretStr | None = None
-    telegram: Telegram = Field(default_factory=Telegram)
+    telegram: Telegram = optional_table()
     status_push: StatusPush | None = None
-    work: Terms = Field(default_factory=Terms)
+    work: Terms = optional_table()
     openclaw: OpenClaw | None = None
-    defaults: Action = Field(default_factory=Action)
+    defaults: Action = optional_table()
     actions: dict[str, Action] = Field(default_factory=dict)
-    routing: Routing = Field(default_factory=Routing)
+    routing: Routing = optional_table()
     models: dict[TierName, Tier] = Field(default_factory=dict)
 
     _file: Path | None = PrivateAttr(default=None)

@@ -155,6 +155,12 @@ for _part in (Stall, Promise, Supervision):
     sqlite3.register_converter(_part.__name__, partial(_revived, _part))
 
 
+def split(watch: str) -> tuple[str, str]:
+    """Its kind and its target."""
+    kind, _, target = watch.partition(":")
+    return kind, target
+
+
 async def add(tx: Writer, entry: Entry) -> None:
     await tx.insert("work", entry)
 

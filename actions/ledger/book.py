@@ -13,13 +13,13 @@ from actions.ledger.asks import Opening, Update
 from actions.ledger.change import Change, changing
 from actions.ledger.desk import Desk
 from actions.ledger.talk import Pledge
-from actions.ledger.watches import OF_A_WORKER, split, targets
+from actions.ledger.watches import OF_A_WORKER, targets
 from actions.ledger.worktree import uncommitted
 from actions.refusal import Refusal
 from actions.values import usable_id
 from store import ledger
 from store.database import Writer
-from store.ledger import Entry, Evidence, Mode, Progress, Sight, Supervision
+from store.ledger import Entry, Evidence, Mode, Progress, Sight, Supervision, split
 
 MOST_WATCHES = 20
 MAIN_SESSION = "main-session"

@@ -18,7 +18,7 @@ from actions.openclaw.gateway import GatewayError, NoSession
 from actions.refusal import Refusal
 from store import runs
 from store.errors import StoreError
-from store.ledger import Sight
+from store.ledger import Sight, split
 
 MESSAGES_READ = 8
 GIVEN_UP_AFTER = 30.0
@@ -82,7 +82,7 @@ class Lookout:
 
 async def read(desk: Desk, watch: str, before: Sight) -> Reading:
     try:
-        return await _read(desk, *watches.split(watch), before)
+        return await _read(desk, *split(watch), before)
     except (Unreadable, Refusal, GatewayError) as error:
         return _unknown(before, getattr(error, "cause", str(error)))
     except OSError as error:
@@ -98,7 +98,7 @@ async def first_sights(desk: Desk, given: Iterable[str]) -> dict[str, Sight]:
     """Refuse a watch that can never work. Runs and sessions need no sight to compare with."""
     sights: dict[str, Sight] = {}
     for watch in map(watches.parse, given):
-        kind, target = watches.split(watch)
+        kind, target = split(watch)
         if kind == "openclaw" and desk.gateway is None:
             remedy = "Set RUNVIGIL_OPENCLAW__TOKEN in the .env beside the settings."
             raise Refusal("OpenClaw is not set up", remedy)

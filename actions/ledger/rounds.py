@@ -10,13 +10,12 @@ from actions.ledger import change as changes
 from actions.ledger import judge, promises, states, supervision, watches
 from actions.ledger.change import Change
 from actions.ledger.desk import Desk
-from actions.ledger.judge import Standing
 from actions.ledger.lookout import GIVEN_UP_AFTER, Key, Look, Lookout
 from actions.ledger.supervision import Conclusion
 from actions.refusal import Refusal
 from store import ledger
-from store.database import Reader, Store
-from store.ledger import Entry, Sight
+from store.database import Store
+from store.ledger import Entry, Sight, split
 
 PATIENCE = 3.0
 """How long a round waits for its slowest watch. A stall is due within ten seconds."""
@@ -68,13 +67,6 @@ async def look(desk: Desk, entry_id: str) -> Conclusion:
         _take_in(desk, change, looks)
         states.stall_if_due(change)
         return supervision.check(change)
-
-
-async def standings(db: Reader) -> list[Standing]:
-    """The open entries, the stalled first. It reads no watch, so it is always quick."""
-    now = clock.now()
-    found = [judge.standing(entry, now) for entry in await ledger.still_open(db)]
-    return sorted(found, key=lambda standing: standing.stall is None)
 
 
 async def stall_the_overdue(store: Store) -> list[Entry]:
@@ -133,7 +125,7 @@ def _sights(entries: Sequence[Entry], probes_at: float | None) -> dict[Key, Sigh
         (entry.number, watch): sight
         for entry in entries
         for watch, sight in entry.watches.items()
-        if watches.split(watch)[0] != "action"
+        if split(watch)[0] != "action"
         or (probes_at is not None and _is_time_to_probe(entry, sight, probes_at))
     }
 

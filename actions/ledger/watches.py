@@ -16,7 +16,7 @@ from actions.ledger import content
 from actions.ledger.content import Content
 from actions.openclaw.gateway import Said
 from actions.refusal import Refusal
-from store.ledger import Evidence, Progress, Sight
+from store.ledger import Evidence, Progress, Sight, split
 from store.runs import Run
 
 MOST_FILES = 1000
@@ -54,11 +54,6 @@ def parse(given: str) -> str:
     if kind in ("run", "openclaw", "action") and re.fullmatch(r"\S{1,200}", target):
         return f"{kind}:{target}"
     raise Refusal("Not a watch", f"Write {_FORMS}.", given)
-
-
-def split(watch: str) -> tuple[str, str]:
-    kind, _, target = watch.partition(":")
-    return kind, target
 
 
 def targets(watches: Iterable[str], kind: str) -> list[str]:

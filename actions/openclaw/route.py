@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from actions.openclaw import config
-from actions.openclaw.config import OpenClawConfig
 from actions.openclaw.gateway import Gateway
 from actions.refusal import Refusal
 from actions.values import NAME
+
+if TYPE_CHECKING:
+    from actions.openclaw.config import OpenClawConfig
 
 TOKEN_VARIABLE = "GATEWAY_TOKEN_FOR_THE_RELAY"
 OWN_NAME = "runvigil"
@@ -45,8 +47,10 @@ class Switchboard:
     gateway: Gateway
     file: Path | None
 
-    def read(self) -> OpenClawConfig:
+    def read(self) -> "OpenClawConfig":
         """Never optional: we send as the target itself, which OpenClaw's allowlist lets pass."""
+        from actions.openclaw import config  # Late: every verb imports this module.
+
         return config.read(config.locate(self.file))
 
     def of_the_owner(self, to: str) -> Route:
@@ -66,7 +70,7 @@ class Switchboard:
         return self._route(agents, to, known or sender, known, is_certain=known is not None)
 
     def _route(
-        self, agents: OpenClawConfig, to: str, name: str, sender: str | None, is_certain: bool
+        self, agents: "OpenClawConfig", to: str, name: str, sender: str | None, is_certain: bool
     ) -> Route:
         target = agents.require(to)
         sessions = {agent.id: agent.session_key for agent in agents.agents}

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from actions.action import AgentName
-from actions.values import Argument, Positive, Table, Text
+from actions.values import Argument, Positive, Table, Text, optional_table
 
 TierName = Literal["fast", "strong", "language"]
 Budget = Literal["economy", "balanced", "quality"]
@@ -67,7 +67,7 @@ class Routing(Table):
     high_from: Positive = 10
     korean_ratio: float = 0.7
     keywords: dict[Category, list[Keyword]] = Field(default_factory=dict)
-    roles: Roles = Field(default_factory=Roles)
+    roles: Roles = optional_table()
 
     @field_validator("table")
     @classmethod

@@ -7,7 +7,6 @@ from dataclasses import replace
 from actions import notices, output, overview, schedules, watchdog
 from actions.catalogue import SELF_TEST
 from actions.drill import Drill
-from actions.ledger import rounds
 from bot.app import App
 from bot.chat import cycles
 from bot.chat import ledger as ledger_chat
@@ -104,7 +103,9 @@ async def _check(d: Draft) -> Message:
     findings = await watchdog.settle(d.app.store, await d.runs(), convict=False)
     # A run that was overdue may have come good while this answer waited.
     troubled = [finding for finding in findings if finding.effective_state == "failed"]
-    work = ledger_texts.checked(await rounds.standings(d.app.store.read), d.facts.get("stalled", 0))
+    work = ledger_texts.checked(
+        await overview.standings(d.app.store.read), d.facts.get("stalled", 0)
+    )
     return status.check(d.facts["checked"], troubled, d.view, work)
 
 

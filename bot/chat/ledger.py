@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from actions import clock
-from actions.ledger import judge, rounds
+from actions import clock, overview
+from actions.ledger import judge
 from actions.ledger.change import ENDED, ESCALATED, STALLED
 from actions.ledger.outcome import outcome
 from bot.app import App
@@ -25,7 +25,7 @@ async def compose(app: App, notice: Notice) -> Message:
     entry = await ledger.by_number(db, facts.get("entry", 0))
     if entry is None:
         ended = [judge.standing(e, now) for e in await ledger.latest_ended(db, _ENDED_LISTED)]
-        return texts.listing([*await rounds.standings(db), *ended], view, facts.get("skip", 0))
+        return texts.listing([*await overview.standings(db), *ended], view, facts.get("skip", 0))
     if notice.kind == STALLED:
         stall = Stall(facts["cause"], facts["watch"])
         return texts.stalled(entry, stall, facts["checkpoint_at"], view)

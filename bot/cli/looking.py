@@ -10,7 +10,6 @@ import typer
 from actions import drill, overview, service_lock, watchdog
 from actions.catalogue import SELF_TEST
 from actions.job import Request
-from actions.ledger import rounds
 from actions.lookup import find_run
 from actions.output import Follower
 from actions.refusal import Refusal
@@ -165,8 +164,11 @@ async def show_audit(app: App, limit: Limit = 100, as_json: Json = False) -> int
 
 
 async def _read_watches(app: App) -> None:
-    if not service_lock.is_served(app.store.folder):
-        await rounds.refresh(app.desk, await ledger.still_open(app.store.read))
+    entries = await ledger.still_open(app.store.read)
+    if entries and not service_lock.is_served(app.store.folder):
+        from actions.ledger import rounds  # Late: whoever keeps no ledger need not wait for it.
+
+        await rounds.refresh(app.desk, entries)
 
 
 verbs.command("self-test")(with_app(self_test))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from actions.clock import plain_number
 from actions.ledger.judge import Standing
-from actions.legacy import ledger_format
 from bot.app import App
 from bot.texts import ledger as texts
 from bot.texts.times import rfc3339
@@ -17,6 +16,8 @@ async def sessions(app: App, standings: Sequence[Standing]) -> list[dict[str, ob
 
 
 async def session(app: App, standing: Standing) -> dict[str, object]:
+    from actions.legacy import ledger_format  # Late: whoever keeps no ledger need not wait for it.
+
     db, entry = app.store.read, standing.entry
     pieces = await ledger.evidence(db, entry.number)
     promise, supervision = entry.promise, entry.supervision

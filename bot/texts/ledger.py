@@ -9,7 +9,6 @@ from actions.clock import worded
 from actions.ledger.change import ENDED, ESCALATED, STALLED
 from actions.ledger.judge import Standing
 from actions.ledger.outcome import Outcome
-from actions.ledger.watches import split
 from bot.texts.message import (
     Button,
     Line,
@@ -26,7 +25,7 @@ from bot.texts.message import (
     page,
 )
 from bot.texts.times import Viewpoint
-from store.ledger import Entry, Evidence, Stall, Supervision
+from store.ledger import Entry, Evidence, Stall, Supervision, split
 
 ICONS = {
     "planned": "🗓",

@@ -94,7 +94,7 @@ def status(kinds):
         imports = sys.executable, "-c", f"import {', '.join(_dependencies_of_status(ours))}"
         trials = {"imports": partial(time_to_run, ours, *imports)}
         trials |= {each.name: partial(time_to_run, each, *each.status_command) for each in field}
-        took = in_turns(12, trials, rest=0)
+        took = in_turns(30, trials, rest=0)
     times = ratio(took[US], took["imports"])
     yield Line("Status as a process", spreads(took))
     cell = f"{times:.2f}× of {spread(took['imports'])}"
