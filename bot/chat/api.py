@@ -40,6 +40,10 @@ class Unreachable(ApiError):
     """Nothing was sent. Try again."""
 
 
+class TokenRefused(Unreachable):
+    """Trying again helps only once the owner has changed it."""
+
+
 class Unsure(ApiError):
     """It may have arrived. Try again, and say so."""
 
@@ -99,8 +103,8 @@ class Api:
 
     async def username_if_accepted(self) -> str | None:
         """Tells a token that Telegram turns down from a Telegram that is out of reach."""
-        with self.sorted_errors(), suppress(errors.InvalidToken):
-            return (await self.bot.get_me()).username or ""
+        with suppress(TokenRefused):
+            return await self.username()
         return None
 
     async def has_webhook(self) -> bool:
@@ -195,8 +199,12 @@ def _sort(error: errors.TelegramError, why: str) -> ApiError:
             return Wait(pause.total_seconds() if isinstance(pause, timedelta) else pause)
         case errors.ChatMigrated():
             return Moved(error.new_chat_id)
-        case errors.InvalidToken() | errors.EndPointNotFound():
-            return Unreachable("Telegram does not accept the token: get a new one from BotFather")
+        case errors.TelegramError(__cause__=errors.InvalidToken() as refusal):  # From a raw poll.
+            return _sort(refusal, why)
+        case errors.InvalidToken() if error.__cause__:  # The answer was not JSON.
+            return Unreachable("what answers is not Telegram: check api_url and the proxy")
+        case errors.InvalidToken():
+            return TokenRefused("Telegram does not accept the token: get a new one from BotFather")
         case errors.Conflict() if "webhook" in why.lower():
             return Contested("a webhook is set for this bot: delete it, or use another bot")
         case errors.Conflict():

@@ -206,6 +206,7 @@ async def test_a_429_is_waited_out(app, api, courier):
     ("fault", "why"),
     [
         (Refuse(401, "Unauthorized"), "does not accept the token"),
+        (ErrorPage(404), "check api_url and the proxy"),
         (Refuse(502, "Bad Gateway"), "Bad Gateway"),
         (Refuse(403, "Forbidden: bot was blocked by the user"), "blocked"),
         (Refuse(429, "Too Many Requests", retry_after=9), "asks to wait"),
