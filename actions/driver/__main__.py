@@ -64,13 +64,13 @@ def _drive(assignment: Assignment) -> Proved:
             case "relay":
                 return asyncio.run(relay.drive(assignment))
     except LaunchError as error:
-        raise Failure("launch", str(error), status=None) from None
+        raise Failure("launch", str(error)) from None
     except GitError as error:
         say(error.said)
-        raise Failure("git", f"{error}: see the transcript", status=None) from None
+        raise Failure("git", f"{error}: see the transcript") from None
     except (OSError, StoreError) as error:
         why = error.strerror if isinstance(error, OSError) else error
-        raise Failure("driver", f"its driver could not go on: {why}", status=None) from None
+        raise Failure("driver", f"its driver could not go on: {why}") from None
 
 
 if __name__ == "__main__":

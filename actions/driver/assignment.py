@@ -19,7 +19,7 @@ class Failure(Exception):
     """The worker's words, which follow ours and are only ever shown as code."""
     quote_withheld: bool = False
     """The quote is output, and the action does not share its output."""
-    status: int | None = 0
+    status: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -124,7 +124,7 @@ class Baseline:
                     found[os.path.relpath(path, self.cwd)] = [facts.st_size, facts.st_ctime_ns]
             if len(found) > MOST_FILES:
                 why = f"its cwd is no git repository and has over {MOST_FILES} files to watch"
-                raise Failure("no proof", why, status=None)
+                raise Failure("no proof", why)
         return found
 
 

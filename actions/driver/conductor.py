@@ -15,9 +15,10 @@ from actions.job import Job, Request
 from actions.keeper import files
 from actions.refusal import Refusal
 from actions.runner import Runner
-from store import outbox, runs
+from store import outbox, runs, steps
 from store.database import open_store
 from store.runs import Run
+from store.steps import Step
 
 PATCH = "unproved.patch"
 
@@ -61,14 +62,18 @@ class Conductor:
         answer = self.assignment.folder_of(child.number).answer()
         return (child.artifact or "") if answer is None else answer
 
-    async def ask(self, kind: str, options: Sequence[str], **facts: Any) -> str | None:
-        """Put a question to the operator. Return None if the time for an answer runs out."""
+    async def ask(
+        self, kind: str, options: Sequence[str], if_unanswered: Failure, **facts: Any
+    ) -> str:
+        """Put a question to the operator. The last of the options cancels the run."""
         patience = self.assignment.job.action.answer_within
         question = {"id": f"{time.monotonic_ns():x}", "kind": kind, "options": [*options], **facts}
         question["until"] = clock.now().at + patience
         say(f"waiting for an answer: runvigil answer {self.run.run_id} {'|'.join(options)}")
         await self.report(question=question)
-        await self.tell(notices.QUESTION, question["id"])
+        notice = notices.about(self.run, notices.QUESTION, clock.now().at, question["id"])
+        async with self.store.write() as tx:
+            await outbox.post(tx, replace(notice, chat=self.run.chat, topic=self.run.topic))
         give_up = time.monotonic() + patience
         while (answer := questions.answer_to(self.assignment.folder, question["id"])) is None:
             stop_if_told()
@@ -76,7 +81,11 @@ class Conductor:
                 questions.leave_answer(self.assignment.folder, question["id"], questions.TOO_LATE)
             await asyncio.sleep(_LOOK_AGAIN)
         await self.report(question=None)
-        return answer if answer in options else None
+        if answer not in options:
+            raise if_unanswered
+        if answer == options[-1]:
+            raise Failure("cancelled", None)
+        return answer
 
     async def report(self, **news: object) -> None:
         """Progress that the store takes in at once, so that it also outlasts a power cut."""
@@ -84,14 +93,10 @@ class Conductor:
         latest = await runs.by_number(self.store.read, self.run.number) or self.run
         self.run = (await watchdog.settle_one(self.store, latest, convict=False)).run
 
-    async def tell(
-        self, kind: str, episode: str, facts: dict[str, Any] | None = None, alert: bool = False
-    ) -> None:
-        """To the chat where the run was asked for, or else to the alert chat."""
-        notice = notices.about(self.run, kind, clock.now().at, episode)
-        where = replace(notice, chat=self.run.chat, topic=self.run.topic)
+    async def note(self, step: Step) -> Step:
         async with self.store.write() as tx:
-            await outbox.post(tx, replace(where, facts=facts or {}, alert=alert))
+            await steps.put(tx, step)
+        return step
 
     async def earlier(self) -> Run | None:
         resumes = self.assignment.job.resumes
@@ -137,12 +142,12 @@ async def conducting(assignment: Assignment) -> AsyncIterator[Conductor]:
 
 def stop_if_told() -> None:
     if told_to_stop.is_set():
-        raise Failure("stopped", "it was told to stop", status=None)
+        raise Failure("stopped", "it was told to stop")
 
 
 def failure_of(child: Run) -> Failure:
     """The child's own reason, with its words as quotable as they were."""
     if child.state == "cancelled":
-        return Failure("step", f"{child.run_id} was cancelled", status=None)
+        return Failure("step", f"{child.run_id} was cancelled")
     reason = f"{child.run_id} failed: {child.own_reason}"
     return Failure("step", reason, child.quote, child.quote_withheld, child.exit_code)

@@ -1,6 +1,7 @@
 """Drives a cycle: plan, work and review, until there is a proved branch or a question."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from actions import whole_file
@@ -15,7 +16,7 @@ from actions.driver.proof import Prover
 from actions.driver.troupe import Troupe
 from actions.driver.worktree import BRANCHES, Worktree
 from actions.git import GitError, git
-from store import runs, steps
+from store import steps
 
 _PLAN = "plan.json"
 _ROUNDS_UNASKED = 1
@@ -66,8 +67,7 @@ class Cycle:
             self._keep(plan)
             merged = [step for step in await steps.of(read, earlier) if step.commit_id]
             for step in merged:
-                child = await runs.by_number(read, step.child or 0)
-                await self._troupe.note(step.position, step.name, child, step.commit_id)
+                await self._conductor.note(replace(step, run=self._conductor.run.number))
             return plan, {step.position for step in merged}
         return None, set()
 
@@ -107,7 +107,7 @@ class Cycle:
     async def _review(self, plan: Plan) -> Review:
         base = self._assignment.progress.base or ""
         if not (change := git(self._tree.path, "diff-tree", "--patch", "-M", base, "HEAD")):
-            raise Failure("no proof", "no proof: its workers changed nothing", status=None)
+            raise Failure("no proof", "no proof: its workers changed nothing")
         await self._troupe.enter("REVIEWING")
         brief = briefs.for_reviewer(plan, change)
         reviewer = await self._troupe.play("reviewer", self._cwd, brief, len(plan.parts) + 1)
@@ -115,18 +115,14 @@ class Cycle:
             raise failure_of(reviewer)
         review = roles.read_review(self._conductor.answer_of(reviewer))
         if any(not 1 <= gap.part <= len(plan.parts) for gap in review.gaps):
-            raise Failure("no proof", "no valid review: it names an unknown part", status=None)
+            raise Failure("no proof", "no valid review: it names an unknown part")
         return review
 
     async def _ask(self, gaps: list[dict[str, Any]], loops: int) -> str:
+        within = worded(self._job.action.answer_within)
+        silence = Failure("unanswered", f"gaps remain, and no answer came in {within}")
         options = ("again", "accept", "stop")
-        answer = await self._conductor.ask("gap", options, gaps=gaps, loop=loops)
-        if answer is None:
-            within = worded(self._job.action.answer_within)
-            raise Failure("unanswered", f"gaps remain, and no answer came in {within}", status=None)
-        if answer == "stop":
-            raise Failure("cancelled", None, status=None)
-        return answer
+        return await self._conductor.ask("gap", options, silence, gaps=gaps, loop=loops)
 
     async def _prove(self, prover: Prover) -> None:
         try:

@@ -125,4 +125,4 @@ class Round:
         reason = f"part {failed} did not succeed" + (
             f", so {skipped} never began" if skipped else ""
         )
-        return Failure("parts", f"{reason} ({done} of {parts} done)", status=None)
+        return Failure("parts", f"{reason} ({done} of {parts} done)")

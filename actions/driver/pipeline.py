@@ -12,7 +12,7 @@ from actions.driver.worktree import Worktree
 from actions.git import GitError, git
 from actions.job import Job, Resumption
 from actions.masking import mask
-from store import runs, steps
+from store import steps
 from store.runs import Run
 from store.steps import Step
 
@@ -55,9 +55,9 @@ class Pipeline:
         """All the steps, of which a resumed run takes over those that were completed."""
         store, number = self._conductor.store, self._conductor.run.number
         plan = [Step(number, place, job.name) for place, job in enumerate(self._job.steps)]
-        before = await steps.of(store.read, self._job.resumes.run) if self._job.resumes else []
-        for step, earlier in zip(plan, before, strict=False):
-            child = await runs.by_number(store.read, earlier.child or 0)
+        resumes = self._job.resumes
+        before = await steps.with_children(store.read, resumes.run) if resumes else []
+        for step, (earlier, child) in zip(plan, before, strict=False):
             if earlier.name != step.name or child is None:
                 break
             plan[step.position] = replace(earlier, run=number)
@@ -98,7 +98,7 @@ class Pipeline:
         if job.action.confirm and not self._job.is_confirmed:
             await self._confirm(job)
         child = await self._conductor.start(self._prepared(job))
-        step = await self._write(replace(step, child=child.number))
+        step = await self._conductor.note(replace(step, child=child.number))
         child = await self._conductor.wait(child)
         if child.state != "completed":
             raise failure_of(child)
@@ -106,16 +106,11 @@ class Pipeline:
         self._done.append(child)
 
     async def _confirm(self, job: Job) -> None:
-        answer = await self._conductor.ask(
-            "step", ("yes", "no"), action=job.name, digest=job.digest
+        within = worded(self._job.action.answer_within)
+        silence = Failure("unconfirmed", f"{job.name} was not confirmed within {within}")
+        await self._conductor.ask(
+            "step", ("yes", "no"), silence, action=job.name, digest=job.digest
         )
-        if answer is None:
-            within = worded(self._job.action.answer_within)
-            raise Failure(
-                "unconfirmed", f"{job.name} was not confirmed within {within}", status=None
-            )
-        if answer == "no":
-            raise Failure("cancelled", None, status=None)
 
     def _prepared(self, job: Job) -> Job:
         if self._tree:
@@ -143,12 +138,7 @@ class Pipeline:
         if not self._tree:
             return step
         message = f"{step.name}\n\nProved by run {child.run_id} of {self._conductor.run.run_id}."
-        return await self._write(replace(step, commit_id=self._tree.commit(message)))
-
-    async def _write(self, step: Step) -> Step:
-        async with self._conductor.store.write() as tx:
-            await steps.put(tx, step)
-        return step
+        return await self._conductor.note(replace(step, commit_id=self._tree.commit(message)))
 
 
 def _quoted(artifacts: dict[str, str]) -> str:

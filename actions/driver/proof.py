@@ -5,6 +5,7 @@ import json
 import os
 import stat
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from wcmatch.glob import DOTGLOB, GLOBSTAR, globmatch
@@ -27,8 +28,15 @@ _FILES_BEFORE = "files-before.json"
 _BASELINE = "baseline"
 
 
+@dataclass
+class Unproved(Failure):
+    """The worker itself exited 0."""
+
+    status: int | None = 0
+
+
 def _no_proof(missing: str) -> Failure:
-    return Failure("no proof", f"no proof: {missing}")
+    return Unproved("no proof", f"no proof: {missing}")
 
 
 class Prover:
@@ -85,11 +93,11 @@ class Prover:
         changed = self.note_changes()
         if changed and not self._may_write:
             reason = f"it changed files with {self._action.access} access"
-            raise Failure("forbidden change", reason, _some(changed))
+            raise Unproved("forbidden change", reason, _some(changed))
         folders = [os.path.normpath(pattern) for pattern in self._action.proof.only_paths or ()]
         allowed = [*folders, *(f"{folder}/**" for folder in folders)]
         if stray := [p for p in changed if not globmatch(p, allowed, flags=GLOBSTAR | DOTGLOB)]:
-            raise Failure("forbidden change", "it changed files outside only_paths", _some(stray))
+            raise Unproved("forbidden change", "it changed files outside only_paths", _some(stray))
 
     def _check_findings(self, answer: str) -> None:
         if not (findings := self._action.proof.findings):
@@ -103,7 +111,7 @@ class Prover:
             raise _no_proof(f"no valid findings report: {fault}") from None
         if blockers := [finding.text for finding in report.findings if finding.level == "error"]:
             reason = "found a blocker" if len(blockers) == 1 else f"found {len(blockers)} blockers"
-            raise Failure("blocker", reason, blockers[0], self._action.share_output == "none")
+            raise Unproved("blocker", reason, blockers[0], self._action.share_output == "none")
 
     def _check_the_role(self, answer: str) -> None:
         role = self._action.cycle_role
@@ -117,7 +125,7 @@ class Prover:
             ) from None
         if gaps and not self._serves_a_cycle:
             is_withheld = self._action.share_output == "none"
-            raise Failure("gap", f"found a gap ({gaps[0].kind})", gaps[0].cause, is_withheld)
+            raise Unproved("gap", f"found a gap ({gaps[0].kind})", gaps[0].cause, is_withheld)
 
     def _files(self, pattern: str) -> dict[str, list[int]]:
         found = {}

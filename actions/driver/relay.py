@@ -59,7 +59,7 @@ async def _push(assignment: Assignment, gateway: Gateway, route: Route, result: 
     except GatewayError as error:
         lost = "may not have reached" if isinstance(error, Unsure) else "did not reach"
         reason = f"{route.target} answered, but that {lost} {route.sender}"
-        raise Failure("gateway", reason, str(error), status=None) from None
+        raise Failure("gateway", reason, str(error)) from None
 
 
 class _Exchange:
@@ -94,7 +94,7 @@ class _Exchange:
             with suppress(Unsure):  # The history will tell. It is never sent again.
                 self._turn = (await self._gateway.send(self._route.session, self._text)).run_id
         except GatewayError as error:
-            raise Failure("gateway", "not sent", str(error), status=None) from None
+            raise Failure("gateway", "not sent", str(error)) from None
         say(f"sent to {self._route.target}" if self._turn else "sent, and not confirmed")
         self._report(last_step=SENT, last_step_at=int(time.time()))
         pause = _FIRST_LOOK
@@ -128,12 +128,12 @@ class _Exchange:
     def _unanswered(self, last: Said) -> Failure:
         target = self._route.target
         if last.is_an_error:
-            return Failure("agent error", f"{target}'s turn failed", last.text, status=None)
-        return Failure("no result", f"{target} ended its turn with no answer", status=None)
+            return Failure("agent error", f"{target}'s turn failed", last.text)
+        return Failure("no result", f"{target} ended its turn with no answer")
 
     def _stopped(self) -> Failure:
         how_far = "sent with no confirmation, and" if self._was_tried else "not sent, and"
         how_far = "started, but" if self._turn else how_far
         if (self._folder / files.CANCEL).exists():
-            return Failure("cancelled", f"{how_far} cancelled", status=None)
-        return Failure("deadline", f"{how_far} timed out", status=None)
+            return Failure("cancelled", f"{how_far} cancelled")
+        return Failure("deadline", f"{how_far} timed out")

@@ -15,7 +15,6 @@ from actions.folder import RunFolder, answer_path
 from actions.masking import mask
 from actions.routing.route import route
 from actions.routing.rules import TierName
-from store import steps
 from store.runs import Run
 from store.steps import Step
 
@@ -67,11 +66,8 @@ class Troupe:
     async def note(
         self, position: int, name: str, child: Run | None, commit: str | None = None
     ) -> None:
-        step = Step(
-            self.conductor.run.number, position, name, child.number if child else None, commit
-        )
-        async with self.conductor.store.write() as tx:
-            await steps.put(tx, step)
+        number = child.number if child else None
+        await self.conductor.note(Step(self.conductor.run.number, position, name, number, commit))
 
     async def enter(self, phase: Phase) -> None:
         say(phase.lower())

@@ -18,11 +18,11 @@ _STAND_IN = {"NAME": "runvigil", "EMAIL": "runvigil@localhost"}
 
 def repository_of(cwd: Path) -> Path:
     if (top := top_of(cwd)) is None:
-        raise Failure("git", "its folder (cwd) is not in a git repository", status=None)
+        raise Failure("git", "its folder (cwd) is not in a git repository")
     try:
         git(top, "rev-parse", "--verify", "HEAD")
     except GitError:
-        raise Failure("git", "its repository has no commit to start from", status=None) from None
+        raise Failure("git", "its repository has no commit to start from") from None
     return top
 
 
@@ -58,9 +58,7 @@ class Worktree:
 
     def folder_for(self, cwd: Path) -> Path:
         if not (folder := self.place_of(cwd) or self.path).is_dir():
-            raise Failure(
-                "git", "its folder (cwd) is not committed, so its branch lacks it", status=None
-            )
+            raise Failure("git", "its folder (cwd) is not committed, so its branch lacks it")
         return folder
 
     def move_in(self, job: Job, otherwise: Path) -> Job:
@@ -69,7 +67,7 @@ class Worktree:
         cwd = self.place_of(action.cwd)
         if cwd is None and top_of(action.cwd):
             reason = f"the cwd of {job.name} is in another repository than its pipeline's worktree"
-            raise Failure("git", reason, status=None)
+            raise Failure("git", reason)
         if cwd is None and command and os.sep in command[0]:
             command = [str(action.cwd / command[0]), *command[1:]]
         moved = action.model_copy(update={"cwd": cwd or otherwise, "command": command})
@@ -94,7 +92,7 @@ class Worktree:
                 raise
             git(self.path, "merge", "--abort")
             reason = f"it conflicts with another part, and stays on {other.branch}"
-            raise Failure("conflict", reason, status=None) from None
+            raise Failure("conflict", reason) from None
         return self.head()
 
     def discard(self) -> None:
@@ -107,7 +105,7 @@ class Worktree:
         """Go back to a commit, after saving all that came later. Return whether there was any."""
         if self._is_checked_out_elsewhere():
             reason = f"{self.branch} is checked out elsewhere: switch away from it, then resume"
-            raise Failure("git", reason, status=None)
+            raise Failure("git", reason)
         if not (self.path / ".git").exists():
             shutil.rmtree(self.path, ignore_errors=True)
             git(self.repository, "worktree", "add", "--force", str(self.path), self.branch)
@@ -145,11 +143,11 @@ class Worktree:
             added = git(self.path, "diff", "--cached", "--name-only", "-z", "--", *nested)
             if first := added.partition("\0")[0]:
                 reason = "it made a git repository inside its worktree, which cannot be committed"
-                raise Failure("git", reason, first, status=None)
+                raise Failure("git", reason, first)
 
     def _check_it_is_ours(self) -> None:
         if git(self.path, "branch", "--show-current") != self.branch:
-            raise Failure("git", f"its worktree is no longer on {self.branch}", status=None)
+            raise Failure("git", f"its worktree is no longer on {self.branch}")
 
     def identity(self) -> dict[str, str]:
         """The owner's, if git knows it."""
