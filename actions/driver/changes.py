@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from actions import whole_file
 from actions.driver.assignment import Failure
 from actions.driver.worktree import gitlinks
 from actions.git import GitError, git, top_of
@@ -29,22 +30,23 @@ class Baseline:
 
     def take(self, earlier: Path | None = None) -> None:
         (self.store / "objects").mkdir(parents=True)
-        if earlier and earlier.is_dir():
-            shutil.copytree(earlier, self.store / _EARLIER)
+        if taken := earlier and _latest_taken(earlier):
+            Path(shutil.copytree(taken, self.store / "copying")).rename(self.store / _EARLIER)
         before = self._look()
-        (self.store / _BEFORE).write_text(json.dumps(before))
         for submodule in self._submodules(before):
             submodule.take()
+        whole_file.write(self.store / _BEFORE, json.dumps(before).encode())
 
     def changed(self) -> list[str]:
         """Relative to `cwd`. It is written down, to tell it later from what the owner changes."""
         paths = self._since_it_was_taken()
-        if (earlier := replace(self, store=self.store / _EARLIER)).store.is_dir():
+        if taken := _latest_taken(self.store / _EARLIER):
+            earlier = replace(self, store=taken)
             blamed = earlier.store / _CHANGED
             at_its_end = set(json.loads(blamed.read_text())) if blamed.exists() else None
             still = set(earlier.changed())
             paths |= still if at_its_end is None else still & at_its_end
-        (self.store / _CHANGED).write_text(json.dumps(sorted(paths)))
+        whole_file.write(self.store / _CHANGED, json.dumps(sorted(paths)).encode())
         return sorted(paths)
 
     def _since_it_was_taken(self) -> set[str]:
@@ -126,6 +128,13 @@ class Baseline:
                 why = f"its cwd is no git repository and has over {MOST_FILES} files to watch"
                 raise Failure("no proof", why)
         return found
+
+
+def _latest_taken(store: Path) -> Path | None:
+    """An attempt that stopped while it took its baseline ran nothing, and is passed over."""
+    if not store.is_dir():
+        return None
+    return store if (store / _BEFORE).is_file() else _latest_taken(store / _EARLIER)
 
 
 def _is_ignored(top: Path, folder: Path) -> bool:

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 
 import pytest
@@ -279,6 +280,15 @@ async def test_resume_sees_the_owners_fix_and_does_not_blame_the_step(machine, a
     failed = await finish(app, "line")
     site.write("LICENSE", "Free")
     site.commit("Add the licence")
+    assert (await resume(app, failed)).state == "completed"
+
+
+async def test_a_pipeline_that_failed_at_its_baseline_can_be_resumed(machine, app, site):
+    pipeline(machine, "cwd = 'site'\nproof.only_paths = ['log']", first="echo x > log")
+    site.git("init", "-q", "empty")  # git cannot add a repository that has no commit.
+    failed = await finish(app, "line")
+    assert failed.failure_reason.startswith("git add failed")
+    shutil.rmtree(site.path / "empty")
     assert (await resume(app, failed)).state == "completed"
 
 
