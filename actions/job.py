@@ -12,7 +12,7 @@ from actions.cycles.casting import Casting
 from actions.masking import Fingerprint
 from actions.openclaw.gateway import PATIENCE
 from actions.openclaw.route import Route
-from store.runs import Origin, Run
+from store.runs import RESUMES, Origin, Run
 
 EXEC = "exec"
 """The name of a job that is asked for at the terminal, and is no registered action."""
@@ -139,4 +139,4 @@ def relay_key(sender: str, target: str) -> str:
 
 def resume_key(earlier: Run) -> str:
     """A run is resumed once, whoever asks. What comes of that can be resumed in its turn."""
-    return f"resume {earlier.number}"
+    return f"{RESUMES}{earlier.number}"

@@ -2,8 +2,10 @@
 
 import asyncio
 import shutil
+from contextlib import suppress
 
 from actions.folder import RunFolder
+from actions.git import GitError, git
 from store import pruning
 from store.database import Store
 
@@ -15,9 +17,16 @@ async def prune(store: Store, keep: float, now: float) -> bool:
     numbers = await pruning.expired_runs(store.read, now - keep, STEP)
     # Folders go first: a record without one is pruned next time, a folder without one never is.
     for number in numbers:
-        folder = RunFolder.of(store.folder, number)
-        await asyncio.to_thread(shutil.rmtree, folder.path, ignore_errors=True)
+        await asyncio.to_thread(_remove, RunFolder.of(store.folder, number))
     async with store.write() as tx:
         await pruning.forget_runs(tx, numbers)
         forgotten = await pruning.forget_the_rest(tx, now - keep, now, STEP)
     return len(numbers) == STEP or forgotten >= STEP
+
+
+def _remove(folder: RunFolder) -> None:
+    """A worktree goes through git, or its branch would stay checked out in a place that is gone."""
+    for link in folder.path.glob("*/.git"):
+        with suppress(GitError):
+            git(link.parent, "worktree", "remove", "--force", ".")
+    shutil.rmtree(folder.path, ignore_errors=True)

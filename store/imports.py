@@ -1,7 +1,7 @@
 """Later news of an imported run, which has no keeper to bring it."""
 
 from store.database import Writer
-from store.runs import Run
+from store.runs import OPEN, Run
 
 _NEWS = (
     *("state", "cause", "pid", "exit_code", "failure_reason", "artifact", "imported"),
@@ -12,7 +12,7 @@ _NEWS = (
 async def catch_up(tx: Writer, run: Run) -> None:
     await tx.change(
         f"UPDATE runs SET {', '.join(f'{column} = ?' for column in _NEWS)}"
-        " WHERE number = ? AND origin = 'import' AND state IN ('triggered', 'started')",
+        f" WHERE number = ? AND origin = 'import' AND {OPEN}",
         *(getattr(run, column) for column in _NEWS),
         run.number,
     )

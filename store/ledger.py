@@ -15,6 +15,8 @@ Sight = dict[str, Any]
 """What a watch last saw. All kinds may have `gone` or `unknown`; the rest is the kind's own."""
 
 OPEN = ("planned", "active", "stalled")
+SUBJECT = "work:"
+"""With an entry's number, the subject of its notices."""
 SEEN = "seen"
 SEEN_KEPT = 50
 

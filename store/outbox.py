@@ -5,7 +5,7 @@ from typing import Any
 
 from store.database import Reader, Writer
 
-_PENDING = "sent_revision < revision"
+PENDING = "sent_revision < revision"
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ async def pending(db: Reader) -> list[Notice]:
     """New messages before edits, and among those, alerts first."""
     return await db.all(
         Notice,
-        f"FROM outbox INDEXED BY outbox_pending WHERE {_PENDING}"
+        f"FROM outbox INDEXED BY outbox_pending WHERE {PENDING}"
         " ORDER BY message_id IS NOT NULL, alert DESC, id",
     )
 

@@ -1,20 +1,25 @@
 """Forgets what is old, a little at a time, and never an open run or an undelivered notice."""
 
 from store.database import Reader, Writer
+from store.ledger import SUBJECT
+from store.outbox import PENDING
+from store.runs import RESUMES
 
 # Telegram keeps an update for a day, and may give its id out again after a silent week.
 UPDATE_MEMORY = 3 * 24 * 3600
 
 _OLD_ENTRY = (
     "updated_at < ? AND state IN ('failed', 'completed', 'cancelled') AND NOT EXISTS"
-    " (SELECT 1 FROM outbox WHERE subject = 'work:' || number AND sent_revision < revision)"
+    f" (SELECT 1 FROM outbox WHERE subject = '{SUBJECT}' || number AND {PENDING})"
 )
 
 
 async def expired_runs(db: Reader, before: float, limit: int) -> list[int]:
+    """A run stays as long as the one that resumes it, which may work in its folder."""
     rows = await db.rows(
-        "SELECT number FROM runs WHERE completed_at < ? AND NOT remains AND NOT EXISTS"
-        " (SELECT 1 FROM outbox WHERE run = number AND sent_revision < revision)"
+        "SELECT number FROM runs AS old WHERE completed_at < ? AND NOT remains"
+        f" AND NOT EXISTS (SELECT 1 FROM outbox WHERE run = old.number AND {PENDING})"
+        f" AND NOT EXISTS (SELECT 1 FROM runs WHERE request = '{RESUMES}' || old.number)"
         " ORDER BY completed_at LIMIT ?",
         *(before, limit),
     )

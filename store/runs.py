@@ -11,8 +11,11 @@ Origin = Literal[
 ]
 Sharing = Literal["none", "tail", "file"]
 
-_OPEN = "state IN ('triggered', 'started')"
-_LIVE = f"({_OPEN} OR remains)"
+RESUMES = "resume "
+"""With a run's number, the request of the run that resumes it."""
+
+OPEN = "state IN ('triggered', 'started')"
+_LIVE = f"({OPEN} OR remains)"
 _LISTED = "origin NOT IN ('drill', 'ledger')"
 
 
@@ -145,7 +148,7 @@ async def take_signs(tx: Writer, run: Run, signs: Signs) -> bool:
         await tx.change(
             "UPDATE runs SET pid = ?, started_at = ?, heartbeat_at = ?, output_at = ?,"
             " deadline_at = ?, details = ?, branch = coalesce(?, branch)"
-            f" WHERE number = ? AND {_OPEN}",
+            f" WHERE number = ? AND {OPEN}",
             *(signs.pid, signs.started_at, signs.heartbeat_at, signs.output_at),
             *(signs.deadline_at, signs.details, signs.details.get("branch"), number),
         )
@@ -155,7 +158,7 @@ async def take_signs(tx: Writer, run: Run, signs: Signs) -> bool:
 async def swap_concerns(tx: Writer, run: Run, concerns: list[str]) -> bool:
     return bool(
         await tx.change(
-            f"UPDATE runs SET concerns = ? WHERE number = ? AND concerns = ? AND {_OPEN}",
+            f"UPDATE runs SET concerns = ? WHERE number = ? AND concerns = ? AND {OPEN}",
             *(concerns, run.number, run.concerns),
         )
     )
@@ -166,7 +169,7 @@ async def end(tx: Writer, number: int, ending: Ending) -> bool:
     won = await tx.change(
         "UPDATE runs SET state = ?, cause = ?, completed_at = ?, failure_reason = ?, exit_code = ?,"
         " artifact = coalesce(?, artifact), artifact_matched = ?, remains = ?, concerns = '[]',"
-        f" quote = ?, quote_withheld = ? WHERE number = ? AND {_OPEN}",
+        f" quote = ?, quote_withheld = ? WHERE number = ? AND {OPEN}",
         *(ending.state, ending.cause, ending.at, ending.reason, ending.exit_code),
         *(ending.artifact, ending.artifact_matched, ending.remains),
         *(ending.quote, ending.quote_withheld, number),
@@ -222,7 +225,7 @@ async def still_open(db: Reader) -> list[Run]:
 
 
 async def open_children(db: Reader, parent: int) -> list[Run]:
-    return await db.all(Run, f"FROM runs WHERE parent = ? AND {_OPEN}", parent)
+    return await db.all(Run, f"FROM runs WHERE parent = ? AND {OPEN}", parent)
 
 
 async def count_running(db: Reader) -> int:

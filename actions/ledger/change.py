@@ -47,7 +47,8 @@ class Change:
         self.set(updated_at=self.now)
 
     def tell(self, kind: str, episode: object, *, alert: bool, **facts: Any) -> None:
-        subject, facts = f"work:{self.entry.number}", {"entry": self.entry.number, **facts}
+        number = self.entry.number
+        subject, facts = f"{ledger.SUBJECT}{number}", {"entry": number, **facts}
         self.notices.append(Notice(subject, kind, self.now, str(episode), facts, alert=alert))
 
 

@@ -2,7 +2,7 @@ import time
 
 from actions import upkeep
 from actions.clock import DAY
-from tests.rig.running import finish, start
+from tests.rig.running import finish, resume, start
 
 KEEP = 90 * DAY
 
@@ -29,3 +29,21 @@ async def test_pruning_goes_in_small_steps_and_no_number_comes_back(machine, app
     assert machine.run_ids() == ["job-3"]
     assert not await upkeep.prune(app.store, KEEP, later)
     assert (await finish(app, "job")).run_id == "job-4"
+
+
+async def test_a_worktree_outlasts_its_run_while_it_is_resumed_and_then_frees_its_branch(
+    machine, app, site
+):
+    machine.configure("[actions.line]\nsteps = ['step']\ncwd = 'site'\nworktree = true")
+    machine.action("step", "false")
+    failed = await finish(app, "line")
+    resumed = await resume(app, failed)
+    machine.rows("UPDATE outbox SET sent_revision = revision")
+    await upkeep.prune(app.store, KEEP, resumed.triggered_at + KEEP)
+    assert machine.run_ids() == ["line-1", "line-3", "step-4"]
+    assert (app.folder(failed).path / "worktree").is_dir()
+
+    for _ in range(2):
+        await upkeep.prune(app.store, KEEP, time.time() + 2 * KEEP)
+    assert machine.run_ids() == []
+    site.git("switch", "-q", failed.branch)
