@@ -1,4 +1,7 @@
-"""The allowlist. What comes from outside is only ever a key to look up here."""
+"""The allowlist, in which a word from the chat is only ever a key to look up.
+
+`exec_job`, `cycle_job` and `relay_job` take what the owner types at the terminal instead.
+"""
 
 import difflib
 import hashlib
@@ -17,7 +20,7 @@ from actions.openclaw.route import TOKEN_VARIABLE, Route, Switchboard
 from actions.owner_files import UnreadableFile
 from actions.preparation import prepare, prompt_of
 from actions.refusal import Refusal
-from actions.steps import roles_of, steps_of
+from actions.steps import cycle_of, roles_of, steps_of
 from actions.values import usable_id
 from store.runs import Run
 
@@ -97,6 +100,13 @@ class Catalogue:
         if action.cycle:
             return roles_of("cycle" if name == EXEC else name, action)
         return steps_of(name, self.actions) if action.steps else []
+
+    def governing(self, run: Run) -> Action | None:
+        """Today's settings for a run: its action's, its cycle's, or the defaults for the terminal."""
+        name = run.action
+        if run.parent and name not in self.actions:
+            name = cycle_of(name) or name
+        return self.actions.get(name, self.defaults if name in (EXEC, "cycle") else None)
 
     def digest(self, name: str) -> str | None:
         """Changes whenever anything about the action does, its steps and prompts included."""

@@ -31,6 +31,12 @@ def roles_of(name: str, cycle: Action) -> list[tuple[str, Action]]:
     ]
 
 
+def cycle_of(role_name: str) -> str | None:
+    """The reverse of `roles_of`."""
+    cycle, _, role = role_name.rpartition("-")
+    return cycle if role in ROLES else None
+
+
 def _flattened(path: list[str], actions: Mapping[str, Action]) -> Iterator[tuple[str, Action]]:
     key, owner = f"actions.{path[-1]}.steps", actions[path[-1]]
     for name in owner.steps or ():

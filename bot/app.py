@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 from actions import clock, lookup, output, service_lock
 from actions.folder import RunFolder, Spec
-from actions.job import EXEC, Job
+from actions.job import Job
 from actions.keeper import files
 from actions.ledger.desk import Desk
 from actions.runner import Runner
@@ -67,10 +67,9 @@ class App:
         """An owner who has seen a leak lowers `share_output`, and means earlier runs too."""
         if run.origin == "ledger" and run.request:  # An errand's output may echo the nudge.
             return replace(run, share_output="none")
-        now = self.settings.actions.get(run.action, self.settings.defaults).share_output
-        if run.action not in self.settings.actions and run.action != EXEC:
+        if (action := self.settings.catalogue.governing(run)) is None:
             return run
-        sharing = min(run.share_output, now, key=get_args(Sharing).index)
+        sharing = min(run.share_output, action.share_output, key=get_args(Sharing).index)
         is_closed = sharing == "none" != run.share_output
         return replace(run, share_output=sharing, quote_withheld=run.quote_withheld or is_closed)
 

@@ -18,8 +18,7 @@ async def _part_failed(d: Draft) -> Composed:
     child = await runs.by_number(d.app.store.read, d.facts.get("child", 0))
     if child is None:
         return cycles.part_failed(d.facts, None, d.facts.get("tail", []))
-    is_shared = d.run.share_output != "none"
-    return cycles.part_failed(d.facts, child, d.app.shared_tail(child) if is_shared else [])
+    return cycles.part_failed(d.facts, d.app.as_shared_now(child), d.app.shared_tail(child))
 
 
 FROM_THE_STORE: dict[str, Callable[[Draft], Awaitable[Composed]]] = {

@@ -6,6 +6,8 @@ import pytest
 
 from actions.agents.answers import Misshapen
 from actions.cycles import roles
+from bot import settings_file
+from store import runs
 from tests.rig.bot_api import GROUP
 from tests.rig.machine import until, wait_for
 from tests.rig.running import ended, finish, pending_kinds, resume, start
@@ -96,6 +98,17 @@ def test_a_second_gap_asks_the_operator(machine, cycle):
     machine.api.press(machine.api.wait_message("still finds", "loop 3", timeout=60), "Accept")
     machine.api.wait_message("job-1 completed", "accepted with open gaps", timeout=60)
     assert roles_run(machine).count("worker") == 3
+
+
+async def test_a_lowered_share_output_holds_for_a_cycles_earlier_roles(machine, app, cycle):
+    plan = plan_of("echo it broke >&2; false")
+    cycle(plan, keys="agent = 'codex'\nshare_output = 'tail'")
+    await finish(app, "job")
+    worker = await runs.by_id(app.store.read, "job-worker-3")
+    assert "it broke" in app.shared_tail(worker)
+    cycle(plan)
+    app.adopt(settings_file.load(machine.file))
+    assert app.shared_tail(worker) == []
 
 
 async def test_a_second_gap_that_nobody_answers_is_no_approval(app, cycle):
