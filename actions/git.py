@@ -27,11 +27,9 @@ def git(
     timeout: float = 600,
 ) -> str:
     """Return its output without the last newline. Bytes that are not UTF-8 survive as escapes."""
-    inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in _OF_ANOTHER_REPOSITORY and not variables.is_ours(name)
-    }
+    inherited = variables.without_ours()
+    for name in _OF_ANOTHER_REPOSITORY:
+        inherited.pop(name, None)
     options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
     try:
         done = subprocess.run(

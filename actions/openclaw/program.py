@@ -1,6 +1,5 @@
 """Runs OpenClaw's own command line, on the settings that we have read and with none of ours."""
 
-import os
 import subprocess
 
 from actions import variables
@@ -13,7 +12,7 @@ PATIENCE = 120
 def run(
     config: OpenClawConfig, *args: str, remedy: str, stdin: str = ""
 ) -> subprocess.CompletedProcess[str]:
-    inherited = {key: value for key, value in os.environ.items() if not variables.is_ours(key)}
+    inherited = variables.without_ours()
     try:
         return subprocess.run(
             ["openclaw", *args],

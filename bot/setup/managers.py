@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Protocol
 from xml.parsers.expat import ExpatError
 
-from actions import owner_files
+from actions import owner_files, variables
 from actions.refusal import Refusal
 
 _CARRIED = ("LANG", "TZ", "XDG_STATE_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR")
@@ -166,6 +166,7 @@ def _call(*argv: str) -> str:
     try:
         done = subprocess.run(
             argv,
+            env=variables.without_ours(),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",

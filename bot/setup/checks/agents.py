@@ -1,19 +1,18 @@
 """Whether each configured agent is there and still takes our flags. No model is called."""
 
 import asyncio
-import os
 import re
 import shutil
 import subprocess
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
-from actions import owner_files
+from actions import owner_files, variables
 from actions.action import Action
 from actions.agents.stream import ADAPTERS
 from actions.preparation import prompt_of
-from actions.routing.rules import Tier
-from bot.setup.checks.patient import Patient
+from bot.setup.checks.patient import Patient, SearchPath
+from bot.setup.checks.programs import path_of
 from bot.texts import doctor as texts
 from bot.texts import doctor_agents
 from bot.texts.diagnosis import Diagnosis
@@ -27,13 +26,20 @@ async def of_actions(patient: Patient) -> AsyncIterator[Diagnosis]:
     for name, action in actions.items():
         for diagnosis in dict.fromkeys(_faults(name, action, patient)):
             yield diagnosis
-    players: list[Action | Tier] = [*actions.values(), *settings.models.values()]
-    for agent in sorted({player.agent for player in players if player.agent}):
-        yield await examine_program(agent, patient)
+    for agent, path in sorted(set(_programs(patient)), key=str):
+        yield await _examine(agent, path)
 
 
-async def examine_program(agent: str, patient: Patient) -> Diagnosis:
-    adapter, path = ADAPTERS[agent], patient.search_path
+def _programs(patient: Patient) -> Iterator[tuple[str, SearchPath]]:
+    """Each agent, and where it is looked for. A tier's agent is started by cycles."""
+    usual, actions = patient.search_path, patient.settings.actions.values()
+    yield from ((action.agent, path_of(action, usual)) for action in actions if action.agent)
+    for path in [path_of(action, usual) for action in actions if action.cycle] or [usual]:
+        yield from ((tier.agent, path) for tier in patient.settings.models.values() if tier.agent)
+
+
+async def _examine(agent: str, path: SearchPath) -> Diagnosis:
+    adapter = ADAPTERS[agent]
     if (program := shutil.which(agent, path=path.value)) is None:
         return texts.not_on_path(f"the agent {agent}", agent, path.owner)
     # One of them exits 0 whatever flags come before --help, so the text is what counts.
@@ -49,7 +55,7 @@ async def examine_program(agent: str, patient: Patient) -> Diagnosis:
 def _help(argv: list[str], path: str) -> str:
     return subprocess.check_output(
         argv,
-        env=os.environ | {"PATH": path},
+        env=variables.without_ours() | {"PATH": path},
         stdin=subprocess.DEVNULL,
         stderr=subprocess.STDOUT,
         errors="replace",

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from actions import owner_files
@@ -34,6 +35,17 @@ def program_fault(who: str, program: str, cwd: Path, path: SearchPath) -> Diagno
     return texts.not_on_path(who, program, path.owner)
 
 
+def path_of(action: Action, usual: SearchPath) -> SearchPath:
+    own = action.env.get("PATH")
+    with suppress(owner_files.UnreadableFile):
+        own = own or _variables(action).get("PATH")
+    return SearchPath(own, "action") if own else usual
+
+
+def _variables(action: Action) -> dict[str, str]:
+    return owner_files.read_variables(action.env_file) if action.env_file else {}
+
+
 def _variants(action: Action) -> Iterator[Action]:
     """Each value of each choice once. Their combinations could be too many."""
     firsts = action.first_choices
@@ -44,13 +56,11 @@ def _variants(action: Action) -> Iterator[Action]:
 
 
 def _faults(name: str, action: Action, path: SearchPath) -> Iterator[Diagnosis]:
-    variables = {}
     try:
-        variables = owner_files.read_variables(action.env_file) if action.env_file else {}
+        _variables(action)
     except owner_files.UnreadableFile as error:
         yield texts.env_file_unreadable(name, str(error))
-    if own_path := (variables | action.env).get("PATH"):
-        path = SearchPath(own_path, "action")
+    path = path_of(action, path)
     if not (os.path.isdir(action.cwd) and os.access(action.cwd, os.X_OK)):
         yield texts.no_folder(name, action.cwd)
         return

@@ -30,6 +30,17 @@ def test_an_agent_must_be_there_and_list_our_flags(machine, findings):
     assert findings() == [("error", "codex no longer lists --json")]
 
 
+def test_an_agent_is_found_on_its_actions_path_and_gets_no_variable_of_ours(
+    machine, findings, monkeypatch
+):
+    monkeypatch.setenv("RUNVIGIL_OPENCLAW__TOKEN", "a-token")
+    flags = " ".join(ADAPTERS["codex"].relies_on)
+    machine.program("codex", f'test -z "$RUNVIGIL_OPENCLAW__TOKEN" && echo Usage: {flags}')
+    own = (machine.home / "bin").rename(machine.home / "own")
+    [(level, _)] = findings(f"prompt = 'task.md'\ncwd = 'site'\nenv.PATH = '{own}'")
+    assert level == "ok"
+
+
 def test_a_missing_prompt_and_a_cwd_that_holds_the_settings(findings):
     prompt, folder, _ = findings("prompt = 'gone.md'\ncwd = '.'")
     assert prompt == ("error", "audit: cannot read gone.md: No such file or directory")
