@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from actions import watchdog
+from actions.git import GitError
 from actions.ledger import content, watches, worktree
 from actions.ledger.desk import Desk
 from actions.lookup import find_run
@@ -63,8 +64,12 @@ def _commit(text: str, sha: str, repositories: Sequence[Path]) -> Evidence:
         raise Refusal("Not a commit's hash", "Give what git rev-parse HEAD prints.", sha)
     for folder in repositories:
         if full := worktree.commit_named(folder, sha):
-            counts_as = worktree.worth(folder, worktree.commit_named(folder, f"{full}^"), full)
-            at = worktree.committed_at(folder, full)
+            try:
+                counts_as = worktree.worth(folder, worktree.commit_named(folder, f"{full}^"), full)
+                at = worktree.committed_at(folder, full)
+            except GitError:
+                remedy = "Fetch what the clone lacks, or give other evidence."
+                raise Refusal("git cannot read that commit", remedy, sha) from None
             return Evidence(text, "checked", mark=full, counts_as=counts_as, at=at)
     raise Refusal("No such commit", "Run this in its repository, or watch that with git:DIR.", sha)
 

@@ -2,6 +2,7 @@ import pytest
 
 from actions import clock
 from actions.ledger import judge
+from actions.refusal import Refusal
 from bot.texts import ledger as texts
 from store import ledger
 from tests.rig.repository import write
@@ -90,3 +91,12 @@ async def test_the_end_names_a_file_once_and_asks_no_recovery_of_finished_work(w
     end = (await work.told())[-1]
     assert end.count("evidence: file:draft.md") == 1
     assert end.endswith("next: see whether its blockers still matter")
+
+
+async def test_a_commit_that_git_cannot_read_is_refused(work, repository):
+    await work.supervised(repository.watch)
+    repository.commit_file("app.py", "print('more')")
+    head, tree = repository.git("rev-parse", "HEAD", "HEAD^{tree}").split()
+    (repository.path / ".git/objects" / tree[:2] / tree[2:]).unlink()
+    with pytest.raises(Refusal, match="git cannot read that commit"):
+        await work.update(f"commit:{head}")
