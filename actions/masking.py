@@ -33,6 +33,9 @@ _SHAPES = re.compile(
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
 
 @dataclass(frozen=True, slots=True)
 class Fingerprint:
@@ -77,6 +80,17 @@ def mask(text: str, known: Iterable[Fingerprint] = ()) -> str:
             pieces += [text[shown_to:start], MASK]
         shown_to = max(shown_to, end)
     return "".join([*pieces, text[shown_to:]])
+
+
+def readable(text: str) -> str:
+    """What a terminal would be left showing: no colour codes, and a progress bar's last state."""
+    lines = _ESCAPES.sub("", text).split("\n")
+    return _UNPRINTABLE.sub("", "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))
+
+
+def showable(text: str, known: Iterable[Fingerprint] = ()) -> str:
+    """In this order, since a colour code in the middle of a secret would hide it from the mask."""
+    return mask(readable(text), known)
 
 
 def _digest(salt: str, text: str) -> str:

@@ -10,20 +10,12 @@ from typing import BinaryIO
 
 from actions.folder import Masks, RunFolder, Spec
 from actions.keeper import files, transcript
-from actions.masking import mask
+from actions.masking import showable
 
 TAIL_LINES = 5
 
 _WINDOW = 1 << 16
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _GAP = re.compile(re.escape(transcript.GAP).replace(b"%d", rb"(\d+)"))
-
-
-def readable(text: str) -> str:
-    """What a terminal would be left showing: no colour codes, and a progress bar's last state."""
-    lines = _ESCAPES.sub("", text).split("\n")
-    return _UNPRINTABLE.sub("", "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))
 
 
 def tail(folder: RunFolder) -> list[str]:
@@ -72,7 +64,7 @@ def _from_the_end(
             secrets, file = masks.secrets, folder.transcript.open("rb")
     with file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - size))
-        yield file, lambda output: mask(readable(output.decode(errors="replace")), secrets)
+        yield file, lambda output: showable(output.decode(errors="replace"), secrets)
 
 
 class Follower:

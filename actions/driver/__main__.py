@@ -9,8 +9,7 @@ from actions.folder import VERDICT, DriverVerdict, RunFolder, Spec
 from actions.git import GitError
 from actions.keeper import files
 from actions.keeper.launch import LaunchError
-from actions.masking import mask
-from actions.output import readable
+from actions.masking import showable
 from store.errors import StoreError
 
 _LONGEST_QUOTE = 1000
@@ -29,7 +28,7 @@ def main() -> int:
 
 def _verdict(assignment: Assignment) -> DriverVerdict:
     def masked(text: str | None) -> str | None:
-        return text and mask(readable(text), assignment.spec.secrets)
+        return text and showable(text, assignment.spec.secrets)
 
     try:
         proved = _drive(assignment)

@@ -20,7 +20,7 @@ from actions.folder import answer_path
 from actions.git import GitError
 from actions.judge import status_reason
 from actions.keeper import tree
-from actions.output import readable
+from actions.masking import readable
 
 RESUME_PROMPT = (
     "Your last turn was interrupted or did not meet its checks. Look at the present state of the "

@@ -2,7 +2,7 @@
 
 import re
 
-from actions.output import readable
+from actions.masking import readable
 
 _LONGEST_LINE = 1 << 16
 

@@ -12,7 +12,7 @@ from actions.driver.assignment import say
 from actions.driver.child import told_to_stop
 from actions.driver.conductor import Conductor
 from actions.folder import RunFolder, answer_path
-from actions.masking import mask
+from actions.masking import showable
 from actions.routing.route import route
 from actions.routing.rules import TierName
 from store.runs import Run
@@ -82,7 +82,7 @@ class Troupe:
     def shared(self, models_text: str) -> str | None:
         if self.job.action.share_output == "none":
             return None
-        return mask(output.readable(models_text), self.job.secrets)[:500]
+        return showable(models_text, self.job.secrets)[:500]
 
     def _tier(self, role: Role, text: str) -> TierName:
         casting = self.job.casting

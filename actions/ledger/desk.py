@@ -14,7 +14,6 @@ from actions.catalogue import Catalogue
 from actions.clock import MINUTE
 from actions.job import Job
 from actions.openclaw.gateway import Gateway
-from actions.output import readable
 from actions.refusal import Refusal
 from actions.runner import Runner
 from actions.values import Duration, Table
@@ -76,7 +75,7 @@ class Desk:
         return text
 
     def masked(self, text: str) -> str:
-        return masking.mask(readable(text), self._secrets)
+        return masking.showable(text, self._secrets)
 
     @cached_property
     def _secrets(self) -> Sequence[masking.Fingerprint]:

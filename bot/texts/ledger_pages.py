@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from actions.ledger.judge import Standing
-from actions.output import readable
+from actions.masking import readable
 from bot.texts.ledger import ICONS, entry_line, is_unverified, status_reason, supervised
 from bot.texts.times import Viewpoint
 from store.ledger import Event, Evidence

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from actions.masking import mask
-from actions.output import readable
+from actions.masking import showable
 
 LIMIT = 499
 """In UTF-16 units, as Telegram counts."""
@@ -121,7 +120,7 @@ def joined(separator: str, parts: Sequence[Part]) -> list[Part]:
 
 def code(text: str, width: int = 120) -> Span:
     """Text of a worker's or a stranger's: masked, and never markup, a link or a command."""
-    return Span(clip(mask(readable(text)).replace("\n", " "), width), "code")
+    return Span(clip(showable(text).replace("\n", " "), width), "code")
 
 
 def inert(text: str, width: int = 120) -> Span:

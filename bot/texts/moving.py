@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from actions.clock import worded
 from actions.legacy.outcome import Outcome
-from actions.output import readable
+from actions.masking import readable
 
 
 def summary(outcomes: Sequence[Outcome]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from actions.drill import Drill
 from actions.health import Fault
 from actions.listing import first_few
-from actions.output import readable
+from actions.masking import readable
 from actions.overview import COUNTED, Overview
 from actions.schedules import Upcoming
 from actions.watchdog import Finding
