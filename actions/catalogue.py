@@ -16,7 +16,7 @@ from pathlib import Path
 from actions.action import Action, Proof, Relay
 from actions.cycles.casting import Casting
 from actions.job import EXEC, Job, Resumption
-from actions.openclaw.route import TOKEN_VARIABLE, Route, Switchboard
+from actions.openclaw.route import TOKEN_VARIABLE, Route, Switchboard, not_set_up
 from actions.owner_files import UnreadableFile
 from actions.preparation import prepare, prompt_of
 from actions.refusal import Refusal
@@ -44,8 +44,7 @@ class Catalogue:
     @property
     def switchboard(self) -> Switchboard:
         if self.openclaw is None:
-            remedy = "Set RUNVIGIL_OPENCLAW__TOKEN in the .env beside the settings."
-            raise Refusal("OpenClaw is not set up", remedy)
+            raise not_set_up()
         return self.openclaw
 
     def find(self, word: str) -> str:
@@ -80,6 +79,10 @@ class Catalogue:
         job = self._prepare(name, action, dict(zip(action.choices, chosen, strict=True)))
         return replace(job, streak_key=" ".join([name, *chosen]))
 
+    def unattended_job(self, name: str) -> Job:
+        """With nobody there to choose, the first value of each choice is taken."""
+        return self.job(name, list(self.actions[name].first_choices.values()))
+
     def resumed(self, earlier: Run, frozen: Action | None) -> Job:
         """By today's settings. A cycle from the terminal is in none, and goes by its spec."""
         if not earlier.can_be_resumed or (earlier.action == EXEC and frozen is None):
@@ -102,7 +105,7 @@ class Catalogue:
         return steps_of(name, self.actions) if action.steps else []
 
     def governing(self, run: Run) -> Action | None:
-        """Today's settings for a run: its action's, its cycle's, or the defaults for the terminal."""
+        """Today's settings for a run: its action's, its cycle's, or the terminal's defaults."""
         name = run.action
         if run.parent and name not in self.actions:
             name = cycle_of(name) or name

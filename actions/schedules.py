@@ -98,10 +98,9 @@ async def _push(db: Reader, expected: float, now: float) -> list[Notice]:
 
 
 async def _start(runner: Runner, catalogue: Catalogue, name: str, at: float) -> list[Notice]:
-    choices = list(catalogue.actions[name].first_choices.values())
     request = Request("schedule", key=f"schedule {name} {at:.0f}")
     try:
-        run = (await runner.start(catalogue.job(name, choices), request)).run
+        run = (await runner.start(catalogue.unattended_job(name), request)).run
     except Refusal as refusal:
         return [not_started(name, refusal, at)]
     if run.request == request.key:

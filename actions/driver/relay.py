@@ -16,8 +16,9 @@ from actions.driver.proof import Prover
 from actions.folder import answer_path
 from actions.keeper import files
 from actions.masking import mask
+from actions.openclaw.awaiting import is_awaited
 from actions.openclaw.gateway import SLOW_START, Gateway, GatewayError, NoSession, Said, Unsure
-from actions.openclaw.route import SENT, TOKEN_VARIABLE, Route, is_awaited, stamp
+from actions.openclaw.route import SENT, TOKEN_VARIABLE, Route, stamp
 
 _TO_THE_TARGET = "answer in this turn, and that is carried back. Send it no other way"
 _TO_THE_REQUESTER = "this is its only result. Do not answer it, and do not send it again"

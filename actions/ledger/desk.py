@@ -59,12 +59,10 @@ class Desk:
         return self.catalogue.openclaw.gateway if self.catalogue.openclaw else None
 
     def job(self, name: str) -> Job:
-        """As for a schedule, the first value of each choice is taken."""
         name = self.catalogue.find(name)
-        action = self.catalogue.actions[name]
-        if not serves_the_ledger(action):
+        if not serves_the_ledger(self.catalogue.actions[name]):
             raise Refusal(f"{name} cannot serve the ledger", "Name a command without confirm.")
-        return self.catalogue.job(name, list(action.first_choices.values()))
+        return self.catalogue.unattended_job(name)
 
     def text(self, given: str, what: str) -> str:
         """Whatever is handed in is shown later, so it is stored without secrets."""

@@ -15,6 +15,7 @@ from actions.ledger import content, watches, worktree
 from actions.ledger.desk import Desk
 from actions.ledger.watches import Reading, Unreadable
 from actions.openclaw.gateway import GatewayError, NoSession
+from actions.openclaw.route import not_set_up
 from actions.refusal import Refusal
 from store import runs
 from store.errors import StoreError
@@ -100,8 +101,7 @@ async def first_sights(desk: Desk, given: Iterable[str]) -> dict[str, Sight]:
     for watch in map(watches.parse, given):
         kind, target = split(watch)
         if kind == "openclaw" and desk.gateway is None:
-            remedy = "Set RUNVIGIL_OPENCLAW__TOKEN in the .env beside the settings."
-            raise Refusal("OpenClaw is not set up", remedy)
+            raise not_set_up()
         if kind == "run" and not await runs.by_id(desk.store.read, target):
             raise Refusal("No such run", "Give its whole id, as status shows it.", target)
         try:

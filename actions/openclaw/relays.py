@@ -7,7 +7,8 @@ from contextlib import asynccontextmanager, nullcontext
 from actions import waiting
 from actions.folder import RunFolder
 from actions.job import Job, Request, relay_key
-from actions.openclaw.route import SENT, Route, awaiting, promise_a_push
+from actions.openclaw.awaiting import awaiting, promise_a_push
+from actions.openclaw.route import SENT, Route
 from actions.refusal import Refusal
 from actions.runner import Runner, Triggered
 from store import runs

@@ -1,8 +1,5 @@
 """Who a relay is from and for. It is settled at the trigger, and frozen into the run's spec."""
 
-import fcntl
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,9 +16,6 @@ OWN_NAME = "runvigil"
 UNCERTAIN = "[source-uncertain]"
 
 SENT = "sent, and waiting for the answer"
-
-_PUSH_PROMISED = "push-promised"
-_AWAITED = "awaited"
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,23 +85,6 @@ def stamp(run_id: str) -> str:
     return f"runvigil {run_id}:"
 
 
-@contextmanager
-def awaiting(run_folder: Path) -> Iterator[None]:
-    """While this holds the result is ours to show. If we are killed, it is pushed after all."""
-    with (run_folder / _AWAITED).open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_SH)
-        yield
-
-
-def promise_a_push(run_folder: Path) -> None:
-    """Whoever was promised one gets it, even if someone else waits for the same relay."""
-    (run_folder / _PUSH_PROMISED).touch()
-
-
-def is_awaited(run_folder: Path) -> bool:
-    if (run_folder / _PUSH_PROMISED).exists():
-        return False
-    with (run_folder / _AWAITED).open("a") as file, suppress(BlockingIOError):
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        return False
-    return True
+def not_set_up() -> Refusal:
+    remedy = "Set RUNVIGIL_OPENCLAW__TOKEN in the .env beside the settings."
+    return Refusal("OpenClaw is not set up", remedy)

@@ -30,8 +30,7 @@ async def if_configured(patient: Patient) -> AsyncIterator[Diagnosis]:
 
 async def of_relays(patient: Patient) -> AsyncIterator[Diagnosis]:
     for name, action in patient.settings.actions.items():
-        firsts = list(action.first_choices.values())
-        if action.relay and (obstacle := patient.settings.catalogue.job(name, firsts).obstacle):
+        if action.relay and (obstacle := patient.settings.catalogue.unattended_job(name).obstacle):
             yield cannot_relay(name, obstacle)
 
 
