@@ -1,7 +1,7 @@
 """The older ledger's file (`version: 1`), and how one of its sessions maps to an entry and back."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from actions.ledger.asks import ROLES, USUAL_INTERVAL
 from actions.ledger.evidence import blocker
+from actions.ledger.plain import LABELS, TIMES
 from actions.legacy import record
 from actions.legacy.record import Id, Instant
 from actions.masking import mask
@@ -17,18 +18,6 @@ from store.ledger import Entry, Event, Evidence, Stall, State
 
 FILE_NAME = "ledger.json"
 SIZE_LIMIT = 50_000_000
-
-_LABELS = (
-    "id",
-    "state",
-    "cycle",
-    "role",
-    "target",
-    "session_ref",
-    "liveness_method",
-    "recovery_plan",
-)
-_TIMES = ("started_at", "updated_at", "checkpoint_at")
 
 Text = Annotated[str, AfterValidator(mask)]
 
@@ -66,7 +55,7 @@ class Session(BaseModel):
             interval=span if span > 0 else USUAL_INTERVAL,
             stall=Stall("reported") if self.state == "stalled" else None,
             imported=self.model_extra or {},
-            **{name: getattr(self, name) for name in (*_LABELS, *_TIMES)},
+            **{name: getattr(self, name) for name in (*LABELS, *TIMES)},
         )
 
     def its_events(self, number: int) -> list[Event]:
@@ -106,24 +95,6 @@ def session(written: object, where: str) -> Session:
         return Session.model_validate(written)
     except ValidationError as error:
         raise UnreadableFile(f"{where}: {record.first_fault(error)}") from None
-
-
-def of(
-    entry: Entry,
-    pieces: Sequence[Evidence],
-    events: Sequence[Event],
-    written: Callable[[float], str | None] = record.written,
-) -> dict[str, Any]:
-    return {
-        **(entry.imported or {}),
-        **{name: getattr(entry, name) for name in _LABELS},
-        **{name: written(getattr(entry, name)) for name in _TIMES},
-        "evidence": [*dict.fromkeys(piece.text for piece in pieces)],
-        "events": [
-            {"time": written(e.at), "kind": e.kind, "note": e.note, "evidence": e.evidence}
-            for e in events
-        ],
-    }
 
 
 def are_one_entry(theirs: Session, ours: Entry) -> bool:

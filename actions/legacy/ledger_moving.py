@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from actions import clock, whole_file
-from actions.legacy import ledger_format
+from actions.ledger import plain
+from actions.legacy import ledger_format, record
 from actions.legacy.ledger_format import FILE_NAME, Session
 from actions.legacy.outcome import Outcome, Result
 from actions.owner_files import UnreadableFile
@@ -96,7 +97,7 @@ def _caught_up(known: Entry, later: Entry) -> Entry:
 
 async def _export_one(db: Reader, entry: Entry, there: list[Any], place: int | None) -> Outcome:
     pieces, events = await ledger.evidence(db, entry.number), await ledger.events(db, entry.number)
-    ours = ledger_format.of(entry, pieces, events)
+    ours = plain.of(entry, pieces, events, record.written)
     if place is None:
         there.append(ours)
         return Outcome(FILE_NAME, "added", entry.id)

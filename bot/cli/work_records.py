@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from actions.clock import plain_number
+from actions.ledger import plain
 from actions.ledger.judge import Standing
 from bot.app import App
 from bot.texts import ledger as texts
@@ -16,12 +17,10 @@ async def sessions(app: App, standings: Sequence[Standing]) -> list[dict[str, ob
 
 
 async def session(app: App, standing: Standing) -> dict[str, object]:
-    from actions.legacy import ledger_format  # Late: whoever keeps no ledger need not wait for it.
-
     db, entry = app.store.read, standing.entry
     pieces = await ledger.evidence(db, entry.number)
     promise, supervision = entry.promise, entry.supervision
-    return ledger_format.of(entry, pieces, await ledger.events(db, entry.number), rfc3339) | {
+    return plain.of(entry, pieces, await ledger.events(db, entry.number), rfc3339) | {
         "effective_state": standing.effective_state,
         "status_reason": texts.status_reason(standing, app.viewpoint()),
         "evidence_standing": {piece.text: piece.standing for piece in pieces},
