@@ -41,7 +41,7 @@ def route(
     budget: Budget | None = None,
 ) -> Route:
     """What is given by keyword is taken in place of what the text or the settings would say."""
-    _check(text, category, complexity, budget)
+    _check(text, complexity)
     words = Words(text)
     ratio = words.korean_ratio
 
@@ -76,13 +76,10 @@ def route(
     return Route(category, complexity, _LEVELS[rank], ratio, tier, model, tuple(reasons))
 
 
-def _check(text: str, category: str | None, complexity: int | None, budget: str | None) -> None:
+def _check(text: str, complexity: int | None) -> None:
     if len(text.encode(errors="replace")) > SIZE_LIMIT:
         raise Refusal(f"The task is over the limit of {SIZE_LIMIT // 10**6} MB", "Shorten it.")
     if not text.strip():
         raise Refusal("The task is empty", "Say what is to be done.")
     if complexity is not None and complexity < 0:
         raise Refusal("The complexity is below zero", "Give 0 or more.", str(complexity))
-    for name, given, known in (("category", category, Category), ("budget", budget, Budget)):
-        if given is not None and given not in get_args(known):
-            raise Refusal(f"Unknown {name}", f"Use one of {', '.join(get_args(known))}.", given)

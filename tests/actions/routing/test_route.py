@@ -140,8 +140,6 @@ def test_a_task_at_the_size_limit_is_routed(piece):
         ({"text": " \n"}, "empty"),
         ({"text": "가" * 333_334}, "limit of 1 MB"),
         ({"complexity": -1}, "below zero"),
-        ({"category": "poetry"}, "Unknown category: 'poetry'. Use one of coding"),
-        ({"budget": ""}, "Unknown budget"),
     ],
 )
 def test_bad_input_is_refused(given, cause):
