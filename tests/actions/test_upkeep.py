@@ -32,7 +32,7 @@ async def test_pruning_goes_in_small_steps_and_no_number_comes_back(machine, app
 
 
 async def test_a_worktree_outlasts_its_run_while_it_is_resumed_and_then_frees_its_branch(
-    machine, app, site
+    machine, app, repository
 ):
     machine.configure("[actions.line]\nsteps = ['step']\ncwd = 'site'\nworktree = true")
     machine.action("step", "false")
@@ -46,4 +46,4 @@ async def test_a_worktree_outlasts_its_run_while_it_is_resumed_and_then_frees_it
     for _ in range(2):
         await upkeep.prune(app.store, KEEP, time.time() + 2 * KEEP)
     assert machine.run_ids() == []
-    site.git("switch", "-q", failed.branch)
+    repository.git("switch", "-q", failed.branch)
