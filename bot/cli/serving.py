@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import os
 import signal
 from typing import Annotated
 
@@ -32,6 +33,10 @@ def serve(context: typer.Context) -> None:
     """Run the bot, the watchdog and the schedules. Stopping it leaves runs alone."""
     import uvloop
 
+    # With stdin or stdout closed, libuv would be given its number and abort.
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(spare)
     uvloop.run(_serve(settings_file.load(context.obj)))
 
 

@@ -1,5 +1,13 @@
+import asyncio
+import os
 import signal
 
+import pytest
+
+from bot import settings_file
+from bot.service import watch
+from bot.service.wiring import open_service
+from store.errors import StoreError
 from tests.rig.bot_api import OPERATOR
 from tests.rig.machine import PATIENCE, wait_for
 
@@ -53,6 +61,23 @@ def test_the_service_exits_when_its_database_is_taken_from_under_it(machine):
     machine.state.rename(machine.home / "moved")
     assert service.wait(PATIENCE) == 2
     assert "removed or replaced" in machine.log
+
+
+async def test_an_idle_service_notices_that_without_waiting_for_its_tick(machine, monkeypatch):
+    monkeypatch.setattr(watch, "IDLE_TICK", 600)
+    async with open_service(settings_file.load(machine.file)) as service:
+        serving = asyncio.create_task(service.run(asyncio.Event()))
+        await asyncio.to_thread(machine.ask, "/status")
+        machine.state.rename(machine.home / "moved")
+        with pytest.raises(StoreError, match="removed or replaced"):
+            await asyncio.wait_for(serving, PATIENCE)
+
+
+def test_the_service_ends_cleanly_when_it_was_started_with_no_stdin(machine):
+    service = machine.spawn("serve", preexec_fn=lambda: os.close(0))
+    machine.api.wait_polling(PATIENCE)
+    service.terminate()
+    assert service.wait(PATIENCE) == 0
 
 
 def test_default_operators_also_guard_the_runs_of_exec(machine):
