@@ -19,7 +19,7 @@ async def find_run(db: Reader, word: str) -> Run:
 
 
 async def run_or_action(db: Reader, catalogue: Catalogue, word: str) -> Run | str:
-    """A run by its id, or an action's latest run, or the name of an action that has none."""
+    """A run by its id, else an action's newest open or latest run, else the action's name."""
     try:
         return await find_run(db, word)
     except Refusal as no_such_run:
@@ -27,10 +27,12 @@ async def run_or_action(db: Reader, catalogue: Catalogue, word: str) -> Run | st
             name = word if word in BUILT_IN else catalogue.find(word)
         except Refusal:
             raise no_such_run from None
-    return await runs.latest_of(db, name) or name
+    # With `overlap`, the latest may have ended while an earlier one is still there to cancel.
+    under_way = [run for run in await runs.still_open(db) if run.action == name]
+    return under_way[-1] if under_way else await runs.latest_of(db, name) or name
 
 
 async def named_run(db: Reader, catalogue: Catalogue, word: str) -> Run:
     if not isinstance(found := await run_or_action(db, catalogue, word), Run):
-        raise Refusal(f"{found} has no runs on record", "Start it first.")
+        raise Refusal(f"{found} has no runs on record", "Look at status for those there are.")
     return found

@@ -252,6 +252,14 @@ def test_an_actions_name_means_its_latest_run_as_in_chat(machine):
     assert machine.run("log", "job").stdout == "job-2\n"
 
 
+def test_an_actions_name_means_an_open_run_before_a_later_one_that_has_ended(machine):
+    machine.action("job", "test $RUNVIGIL_RUN_ID = job-2 || sleep 600", "overlap = true")
+    machine.run("run", "job")
+    machine.run("run", "job", "--wait")
+    cancelled = machine.json("cancel", "job")
+    assert (cancelled["run_id"], cancelled["state"]) == ("job-1", "cancelled")
+
+
 def test_the_help_offers_no_value_for_a_flag(machine):
     for verb in ((), ("status",), ("work", "start")):
         shown = machine.run(*verb, "-h").stdout
