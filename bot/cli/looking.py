@@ -150,6 +150,7 @@ async def log(
     else:
         with closing(Follower(app.folder(run))) as output:
             waiting.pass_on(output, sys.stdout.buffer)
+        waiting.warn_of_gaps(output)
     return 0
 
 

@@ -49,8 +49,8 @@ async def until_it_ends(
                 has_asked = True
                 with suppress(StoreError):  # The keeper has been asked by then.
                     await app.runner.cancel(run, who())
-    if show and output.left_out:  # Whoever has sent it to a file would never see the mark.
-        print(runs.left_out(output.left_out), file=sys.stderr)
+    if show:
+        warn_of_gaps(output)
     return Finding(run)
 
 
@@ -62,6 +62,12 @@ def pass_on(output: Follower, to: BinaryIO) -> None:
             to.flush()
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), to.fileno())
+
+
+def warn_of_gaps(output: Follower) -> None:
+    """Whoever has sent the output to a file would never see the mark in it."""
+    if output.left_out:
+        print(runs.left_out(output.left_out), file=sys.stderr)
 
 
 def exit_status(run: Run, interrupted: bool) -> int:

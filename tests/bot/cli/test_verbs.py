@@ -240,6 +240,7 @@ def test_exec_warns_of_output_that_it_could_not_show(machine):
     left_out = 5_000_000 - done.stdout.count("\0")
     assert done.returncode == 0
     assert done.stderr.startswith(f"runvigil: {left_out:,} bytes of its output were left out.")
+    assert "were left out" in machine.run("log", "exec-1").stderr
 
 
 def test_an_actions_name_means_its_latest_run_as_in_chat(machine):
