@@ -2,7 +2,7 @@
 
 import asyncio
 
-from actions.job import Request
+from actions.job import Request, resume_key
 from bot import settings_file
 from bot.cli import waiting
 from store import outbox
@@ -29,5 +29,5 @@ async def pending_kinds(app):
 
 async def resume(app, earlier):
     app.adopt(settings_file.load(app.settings.file))
-    job = app.resumed(earlier)
-    return await ended(app, (await app.runner.start(job, Request("terminal"))).run)
+    job, request = app.resumed(earlier), Request("terminal", resume_key(earlier))
+    return await ended(app, (await app.runner.start(job, request)).run)
