@@ -1,11 +1,13 @@
 """Which run a word means, in chat and at the terminal alike."""
 
-from actions.catalogue import BUILT_IN, Catalogue
+from actions.catalogue import SELF_TEST, Catalogue
 from actions.refusal import Refusal
 from actions.values import as_number
 from store import runs
 from store.database import Reader
 from store.runs import Run
+
+_BUILT_IN_WITH_RUNS = (SELF_TEST, "failure-test")
 
 
 async def find_run(db: Reader, word: str) -> Run:
@@ -24,7 +26,7 @@ async def run_or_action(db: Reader, catalogue: Catalogue, word: str) -> Run | st
         return await find_run(db, word)
     except Refusal as no_such_run:
         try:
-            name = word if word in BUILT_IN else catalogue.find(word)
+            name = word if word in _BUILT_IN_WITH_RUNS else catalogue.find(word)
         except Refusal:
             raise no_such_run from None
     # With `overlap`, the latest may have ended while an earlier one is still there to cancel.
@@ -34,5 +36,5 @@ async def run_or_action(db: Reader, catalogue: Catalogue, word: str) -> Run | st
 
 async def named_run(db: Reader, catalogue: Catalogue, word: str) -> Run:
     if not isinstance(found := await run_or_action(db, catalogue, word), Run):
-        raise Refusal(f"{found} has no runs on record", "Look at status for those there are.")
+        raise Refusal(f"{found} has no runs on record", "Start it first.")
     return found

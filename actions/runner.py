@@ -39,6 +39,7 @@ class Runner:
         return triggered
 
     async def trigger(self, job: Job, request: Request) -> Triggered:
+        """Most jobs find nothing in their way, so only one that does is tried a second time."""
         with suppress(Refusal):
             if (triggered := await self._enter(job, request)).is_new:
                 return triggered

@@ -50,7 +50,7 @@ class Writer(Reader):
     """What can wait, the lock and the sync, is left to aiosqlite's thread.
 
     The statements in between run in place. The trip to the thread would take longer than they do,
-    and the lock would be held throughout.
+    and the lock would be held throughout. They hold up the event loop, so each must be short.
     """
 
     def __init__(self, connection: aiosqlite.Connection, in_place: sqlite3.Connection) -> None:
@@ -70,12 +70,12 @@ class Writer(Reader):
 
     async def rows(self, sql: str, *values: object) -> list[Any]:
         with explained():
-            return self._in_place.execute(sql, list(map(_storable, values))).fetchall()
+            return self._execute(sql, values).fetchall()
 
     async def change(self, sql: str, *values: object) -> int:
         """Run a statement and return how many rows it changed."""
         with explained():
-            return self._in_place.execute(sql, list(map(_storable, values))).rowcount
+            return self._execute(sql, values).rowcount
 
     async def insert(self, table: str, record: object, *, on_conflict: str = "") -> bool:
         names = _field_names(type(record))
@@ -97,6 +97,10 @@ class Writer(Reader):
             await self.rows("ROLLBACK TO part")
             raise
         await self.rows("RELEASE part")
+
+    def _execute(self, sql: str, values: tuple[object, ...]) -> sqlite3.Cursor:
+        assert self._in_place.in_transaction
+        return self._in_place.execute(sql, list(map(_storable, values)))
 
 
 class Store:

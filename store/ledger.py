@@ -157,7 +157,7 @@ for _part in (Stall, Promise, Supervision):
     sqlite3.register_converter(_part.__name__, partial(_revived, _part))
 
 
-def split(watch: str) -> tuple[str, str]:
+def split_watch(watch: str) -> tuple[str, str]:
     """Its kind and its target."""
     kind, _, target = watch.partition(":")
     return kind, target

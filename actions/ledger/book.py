@@ -19,7 +19,7 @@ from actions.refusal import Refusal
 from actions.values import usable_id
 from store import ledger
 from store.database import Writer
-from store.ledger import Entry, Evidence, Mode, Progress, Sight, Supervision, split
+from store.ledger import Entry, Evidence, Mode, Progress, Sight, Supervision, split_watch
 
 MOST_WATCHES = 20
 MAIN_SESSION = "main-session"
@@ -102,7 +102,7 @@ async def restart(desk: Desk, entry_id: str, asked: Update) -> Entry:
         # A session may come back under its key. A process or a run never does.
         lost = judge.gone(change.entry)
         kept = {w: {} if w in lost else sight for w, sight in change.entry.watches.items()}
-        ended = [watch for watch in lost if split(watch)[0] != "openclaw"]
+        ended = [watch for watch in lost if split_watch(watch)[0] != "openclaw"]
         change.set(watches={watch: kept[watch] for watch in kept if watch not in ended})
         _repoint(desk, change, asked.session_ref, sights)
         _begin_anew(desk, change, "restart", asked)
@@ -115,7 +115,9 @@ async def take_over(desk: Desk, entry_id: str, asked: Update) -> Entry:
     """The old worker is no longer watched or nudged. The work's files and probes still are."""
     async with changing(desk.store, entry_id) as change:
         watched = change.entry.watches.items()
-        change.set(watches={w: sight for w, sight in watched if split(w)[0] not in OF_A_WORKER})
+        change.set(
+            watches={w: sight for w, sight in watched if split_watch(w)[0] not in OF_A_WORKER}
+        )
         _repoint(desk, change, asked.session_ref or MAIN_SESSION, {})
         _begin_anew(desk, change, "take-over", asked)
         if change.entry.supervision:

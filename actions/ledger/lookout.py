@@ -19,7 +19,7 @@ from actions.openclaw.route import not_set_up
 from actions.refusal import Refusal
 from store import runs
 from store.errors import StoreError
-from store.ledger import Sight, split
+from store.ledger import Sight, split_watch
 
 MESSAGES_READ = 8
 GIVEN_UP_AFTER = 30.0
@@ -83,7 +83,7 @@ class Lookout:
 
 async def read(desk: Desk, watch: str, before: Sight) -> Reading:
     try:
-        return await _read(desk, *split(watch), before)
+        return await _read(desk, *split_watch(watch), before)
     except (Unreadable, Refusal, GatewayError) as error:
         return _unknown(before, getattr(error, "cause", str(error)))
     except OSError as error:
@@ -99,7 +99,7 @@ async def first_sights(desk: Desk, given: Iterable[str]) -> dict[str, Sight]:
     """Refuse a watch that can never work. Runs and sessions need no sight to compare with."""
     sights: dict[str, Sight] = {}
     for watch in map(watches.parse, given):
-        kind, target = split(watch)
+        kind, target = split_watch(watch)
         if kind == "openclaw" and desk.gateway is None:
             raise not_set_up()
         if kind == "run" and not await runs.by_id(desk.store.read, target):

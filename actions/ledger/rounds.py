@@ -15,7 +15,7 @@ from actions.ledger.supervision import Conclusion
 from actions.refusal import Refusal
 from store import ledger
 from store.database import Store
-from store.ledger import Entry, Sight, split
+from store.ledger import Entry, Sight, split_watch
 
 PATIENCE = 3.0
 """How long a round waits for its slowest watch. A stall is due within ten seconds."""
@@ -125,7 +125,7 @@ def _sights(entries: Sequence[Entry], probes_at: float | None) -> dict[Key, Sigh
         (entry.number, watch): sight
         for entry in entries
         for watch, sight in entry.watches.items()
-        if split(watch)[0] != "action"
+        if split_watch(watch)[0] != "action"
         or (probes_at is not None and _is_time_to_probe(entry, sight, probes_at))
     }
 

@@ -16,7 +16,7 @@ from actions.ledger import content
 from actions.ledger.content import Content
 from actions.openclaw.gateway import Said
 from actions.refusal import Refusal
-from store.ledger import Evidence, Progress, Sight, split
+from store.ledger import Evidence, Progress, Sight, split_watch
 from store.runs import Run
 
 MOST_FILES = 1000
@@ -41,7 +41,7 @@ class Unreadable(Exception):
 
 def parse(given: str) -> str:
     """A watch as it is stored, which means the same from any folder."""
-    kind, target = split(given.strip())
+    kind, target = split_watch(given.strip())
     if kind in ("git", "file") and target:
         path = os.path.expanduser(target)
         if kind == "git":
@@ -57,7 +57,7 @@ def parse(given: str) -> str:
 
 
 def targets(watches: Iterable[str], kind: str) -> list[str]:
-    return [target for its_kind, target in map(split, watches) if its_kind == kind]
+    return [target for its_kind, target in map(split_watch, watches) if its_kind == kind]
 
 
 def seen(text: str, counts_as: list[Progress], at: float = 0.0, mark: str = "") -> Evidence:

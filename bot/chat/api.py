@@ -204,7 +204,9 @@ def _sort(error: errors.TelegramError, why: str) -> ApiError:
         case errors.InvalidToken() if error.__cause__:  # The answer was not JSON.
             return Unreachable("what answers is not Telegram: check api_url and the proxy")
         case errors.InvalidToken():
-            return TokenRefused("Telegram does not accept the token: get a new one from BotFather")
+            return TokenRefused(
+                "Telegram does not accept the token: check it with BotFather, and api_url"
+            )
         case errors.Conflict() if "webhook" in why.lower():
             return Contested("a webhook is set for this bot: delete it, or use another bot")
         case errors.Conflict():

@@ -30,6 +30,7 @@ from store import bell
 from store.errors import StoreError
 
 FINISH_WITHIN = 3.0
+JUDGE_IS_STUCK_AFTER = 10.0
 
 
 class Service:
@@ -157,7 +158,7 @@ class Service:
         return (
             self._polling.works
             and self._delivery.works
-            and time.monotonic() - self._watch.ticked_at < 3 * IDLE_TICK
+            and time.monotonic() - self._watch.ticked_at < IDLE_TICK + JUDGE_IS_STUCK_AFTER
             and not any(loop.error for loop in self._loops.values())
         )
 

@@ -25,7 +25,7 @@ from bot.texts.message import (
     page,
 )
 from bot.texts.times import Viewpoint
-from store.ledger import Entry, Evidence, Stall, Supervision, split
+from store.ledger import Entry, Evidence, Stall, Supervision, split_watch
 
 ICONS = {
     "planned": "🗓",
@@ -190,7 +190,7 @@ def ended(entry: Entry, found: Outcome, quotes: bool) -> Message:
 
 
 def pathless(text: str) -> str:
-    kind, target = split(text)
+    kind, target = split_watch(text)
     if kind in ("file", "git") and os.path.isabs(target):  # This one may have spaces in it.
         return f"{kind}:{os.path.basename(os.path.normpath(target))}"
     return _LINK_OR_FOLDERS.sub(r"\1", text)
@@ -223,12 +223,12 @@ def _report(
 
 def _why_stalled(entry: Entry, stall: Stall, checkpoint_at: float, view: Viewpoint) -> str:
     if stall.watch:
-        kind, target = split(stall.watch)
+        kind, target = split_watch(stall.watch)
         what = "has ended without completing" if kind == "run" else "cannot be found"
         return f"its {_WORKERS[kind]} {target} {what}"
     if stall.cause == "reported":
         return "reported as stalled, with no checked evidence since"
-    kinds = {split(watch)[0] for watch in entry.watches}
+    kinds = {split_watch(watch)[0] for watch in entry.watches}
     missing = " or ".join(text for kind, text in _MISSING.items() if kind in kinds)
     # An import can move the checkpoint of an entry that stays stalled.
     when = f", {view.minute(checkpoint_at)}" if checkpoint_at <= view.now else ""
@@ -249,7 +249,7 @@ def _task(entry: Entry) -> Line | None:
 
 
 def _evidence(found: Outcome) -> list[Line]:
-    """A file that a watch has seen may have been handed in as well."""
+    """What would read alike is named once: a watched file may have been handed in as well."""
     pieces: dict[str, Evidence] = {}
     for piece in found.evidence:
         pieces.setdefault(pathless(piece.text), piece)

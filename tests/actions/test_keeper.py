@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actions.keeper import lean, tree
+from actions.keeper import files, lean, tree
 from actions.keepers import ENTRY_POINT
 from tests.rig.machine import is_running, until, wait_for
 
@@ -174,6 +174,15 @@ def test_a_second_keeper_cannot_claim_a_run(machine):
     )
     assert second.returncode != 0
     assert (machine.home / "count").read_text() == "ran\n"
+
+
+def test_a_result_and_its_folder_are_both_synced(tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append(os.fstat(file).st_ino))
+    claim = files.Claim(str(tmp_path), {})
+    claim.conclude({"cause": "exit"})
+    claim.make_durable()
+    assert synced == [(tmp_path / files.RESULT).stat().st_ino, tmp_path.stat().st_ino]
 
 
 def test_the_spec_holds_no_environment(machine):

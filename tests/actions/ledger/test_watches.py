@@ -11,7 +11,7 @@ from actions.git import git
 from actions.ledger import content, lookout, rounds, watches, worktree
 from actions.ledger.lookout import Lookout
 from store import ledger
-from store.ledger import split
+from store.ledger import split_watch
 from tests.rig.gateway import SESSION
 from tests.rig.machine import until
 from tests.rig.repository import write
@@ -73,7 +73,7 @@ def test_a_worktree_tells_commits_from_edits_and_both_from_cosmetics(repository)
 def test_a_file_counts_for_its_content_and_not_for_being_touched(tmp_path):
     (folder := tmp_path / "out [1]").mkdir()
     os.mkfifo(folder / "pipe")
-    changes = changes_of(watches.read_files, split(watches.parse(f"file:{folder}"))[1])
+    changes = changes_of(watches.read_files, split_watch(watches.parse(f"file:{folder}"))[1])
     (report := folder / "report.md").touch()
     assert changes() == []
     report.write_text("One.")
