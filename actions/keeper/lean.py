@@ -1,6 +1,7 @@
-"""`json` and `signal` without their Python halves, which import `re` and `enum`.
+"""`json`, `signal` and `ctypes` without their Python halves.
 
-Those would be a quarter of each keeper's memory, and half of the time that it takes to start.
+With the `re` and `enum` that they import, those would be over a quarter of each keeper's memory.
+The C halves are CPython's own affair, so run the keeper's tests on each new version of Python.
 """
 
 import _json
@@ -32,3 +33,14 @@ def to_json(facts: object) -> bytes:
     quote = _json.encode_basestring_ascii
     encode = _json.make_encoder(None, str, quote, None, ": ", ", ", False, False, True)
     return "".join(encode(facts, 0)).encode()
+
+
+def call_c(name: str, *arguments: int) -> None:
+    """Call a function of the C library."""
+    import _ctypes
+
+    class Function(_ctypes.CFuncPtr):
+        _flags_ = _ctypes.FUNCFLAG_CDECL
+
+    this_program = _ctypes.dlopen(None)  # type: ignore[arg-type]
+    Function(_ctypes.dlsym(this_program, name))(*arguments)

@@ -6,7 +6,7 @@ import os
 import sys
 import time
 
-from actions.keeper.lean import signal
+from actions.keeper.lean import call_c, signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,9 +21,7 @@ _LOOK_AGAIN = 0.05
 def adopt_orphans() -> None:
     """On Linux, become the parent of each descendant whose own parent ends."""
     if sys.platform == "linux":
-        import ctypes
-
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        call_c("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 class Tree:

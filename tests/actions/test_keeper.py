@@ -198,7 +198,7 @@ def test_the_keeper_imports_only_the_standard_library_and_none_of_its_heavy_part
     log = subprocess.run(command, input="", capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "actions.keeper.supervision" in imported
-    assert imported.isdisjoint({"re", "enum", "typing"})
+    assert imported.isdisjoint({"re", "enum", "typing", "ctypes"})
 
 
 ANY_TEXT = st.text(st.characters(exclude_categories=()))
