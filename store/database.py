@@ -17,7 +17,7 @@ from store.errors import StoreError, explained
 
 FILE_NAME = "runvigil.db"
 LOCK_PATIENCE = 10.0
-CACHE_KIB = 512
+CACHE_KIB = 256
 
 Record = TypeVar("Record")
 
