@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from typing import BinaryIO
 
 from actions.output import Follower
@@ -40,16 +40,16 @@ async def until_it_ends(
     app: App, run: Run, *, show: BinaryIO | None = None, cancel: asyncio.Event | None = None
 ) -> Finding:
     has_asked = False
-    with closing(Follower(app.folder(run))) as output:
+    with closing(Follower(app.folder(run))) if show else nullcontext() as output:
         async for latest in following(app.runner, run):
             run = latest
-            if show:
+            if show and output:
                 pass_on(output, show)
             if cancel and cancel.is_set() and run.is_open and not has_asked:
                 has_asked = True
                 with suppress(StoreError):  # The keeper has been asked by then.
                     await app.runner.cancel(run, who())
-    if show:
+    if output:
         warn_of_gaps(output)
     return Finding(run)
 
