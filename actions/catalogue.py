@@ -27,6 +27,8 @@ from store.runs import Run
 SELF_TEST = "self-test"
 BUILT_IN = (SELF_TEST, "failure-test", "status", "check")
 
+_TERMINALS_CYCLE = "cycle"
+"""What its roles are named after, since it is no action."""
 _OF_THE_TERMINALS_CYCLE = ("cycle", "cwd", "agent", "proof")
 _FOLDERS = re.compile(r"(?<!\S)/[^,:]*/")
 _GREETING = [sys.executable, "-I", "-S", "-c", "print('runvigil self-test: the worker ran')"]
@@ -101,7 +103,7 @@ class Catalogue:
     def members(self, name: str, action: Action) -> list[tuple[str, Action]]:
         """The actions that this one runs in its turn."""
         if action.cycle:
-            return roles_of("cycle" if name == EXEC else name, action)
+            return roles_of(_TERMINALS_CYCLE if name == EXEC else name, action)
         return steps_of(name, self.actions) if action.steps else []
 
     def governing(self, run: Run) -> Action | None:
@@ -109,7 +111,7 @@ class Catalogue:
         name = run.action
         if run.parent and name not in self.actions:
             name = cycle_of(name) or name
-        return self.actions.get(name, self.defaults if name in (EXEC, "cycle") else None)
+        return self.actions.get(name, self.defaults if name in (EXEC, _TERMINALS_CYCLE) else None)
 
     def digest(self, name: str) -> str | None:
         """Changes whenever anything about the action does, its steps and prompts included."""

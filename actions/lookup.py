@@ -1,5 +1,6 @@
 """Which run a word means, in chat and at the terminal alike."""
 
+from actions import drill
 from actions.catalogue import SELF_TEST, Catalogue
 from actions.refusal import Refusal
 from actions.values import as_number
@@ -7,7 +8,7 @@ from store import runs
 from store.database import Reader
 from store.runs import Run
 
-_BUILT_IN_WITH_RUNS = (SELF_TEST, "failure-test")
+_BUILT_IN_WITH_RUNS = (SELF_TEST, drill.NAME)
 
 
 async def find_run(db: Reader, word: str) -> Run:
