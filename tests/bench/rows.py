@@ -143,7 +143,7 @@ def memory(kinds):
             cells[Pueue.name] = f"{pss(pueue.daemon):.1f} MB"
     yield Line(f"Daemon's memory over {runs:,} runs", cells, "60 MB", max(sizes) <= 60)
     tenth = max(1, len(sizes) // 10)
-    first, fifth, last = (median(sizes[n * tenth : (n + 1) * tenth]) for n in (0, 4, 9))
+    first, fifth, last = (median(sizes[n * len(sizes) // 10 :][:tenth]) for n in (0, 4, 9))
     yield Line(
         "Its growth from the first tenth of them to the fifth", {US: f"{fifth - first:+.1f} MB"}
     )
