@@ -104,6 +104,8 @@ class Progress(Form):
     cost_usd: float | None = None
     last_step: str | None = None
     last_step_at: float | None = None
+    refused: list[str] | None = None
+    """The tools that an agent was refused."""
 
     phase: str | None = None
     question: dict[str, Any] | None = None
