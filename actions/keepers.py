@@ -1,4 +1,4 @@
-"""Starts, observes and stops keepers. Nothing else knows that they run on this machine."""
+"""Starts and observes keepers. Nothing else knows that they run on this machine."""
 
 import asyncio
 import errno
@@ -10,12 +10,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
-from actions import clock
 from actions.folder import PROGRESS, VERDICT, DriverVerdict, Progress, Pulse, Result, RunFolder
 from actions.judge import Evidence
-from actions.keeper import files, tree
+from actions.keeper import files
 from store import bell
 from store.runs import Run
 
@@ -45,7 +42,7 @@ class Keepers:
         folder = RunFolder.of(self._state_dir, run.number)
         handover = {
             "folder": str(folder.path),
-            "env": environment | _marker(folder, run),
+            "env": environment | marker(folder, run),
             "service_bell": str(self._state_dir / bell.SERVICE_BELL),
         }
         await _hand_over(keeper, json.dumps(handover).encode())
@@ -92,25 +89,6 @@ def ask(folder: RunFolder, request: str) -> None:
     bell.ring(str(folder.path / files.BELL))
 
 
-async def stop_remains(folder: RunFolder, run: Run) -> None:
-    """Stop what a run left alive when its keeper did not. This takes up to its grace."""
-    if run.boot != clock.now().boot:
-        return  # Nothing outlives a reboot, and its pids now belong to others.
-    with suppress(OSError):
-        (folder.path / files.CANCEL).touch()  # For a keeper that turns up late.
-    known: list[psutil.Process] = []
-
-    def members() -> list[int]:
-        known[:] = filter(is_alive, known)
-        known[:] = known or _processes_of(folder, run)
-        return [process.pid for process in known]
-
-    # No thread is held through the grace, or a few stubborn runs would leave none for judging.
-    steps = tree.stopping(members, run.stop_grace)
-    while pause := await asyncio.to_thread(next, steps, 0.0):
-        await asyncio.sleep(pause)
-
-
 def _spawn() -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         [sys.executable, "-I", "-S", ENTRY_POINT],
@@ -148,43 +126,9 @@ def _try_lock(folder: RunFolder) -> tuple[bool, bool]:
     return True, False
 
 
-def _marker(folder: RunFolder, run: Run) -> dict[str, str]:
+def marker(folder: RunFolder, run: Run) -> dict[str, str]:
     """Inherited by all that a worker starts, however far it strays."""
     return {
         "RUNVIGIL_RUN_ID": run.run_id,
         "RUNVIGIL_RUNS_DIR": os.path.realpath(folder.path.parent),
     }
-
-
-def _processes_of(folder: RunFolder, run: Run) -> list[psutil.Process]:
-    """A pid alone proves nothing, since it may have been given to another process."""
-    evidence, marker = observe(folder), _marker(folder, run).items()
-    pulse = evidence.pulse
-    found: dict[psutil.Process, None] = {}
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            is_keeper = pulse and evidence.locked and process.pid == pulse.keeper
-            if (
-                is_keeper
-                or _in_workers_group(process, pulse)
-                or marker <= process.environ().items()
-            ):
-                found |= dict.fromkeys([process, *process.children(recursive=True)])
-    return [process for process in found if process.pid != os.getpid() and is_alive(process)]
-
-
-def _in_workers_group(process: psutil.Process, pulse: Pulse | None) -> bool:
-    if not pulse or not pulse.worker or not pulse.worker.pid:
-        return False
-    return (
-        os.getpgid(process.pid) == pulse.worker.pid
-        and os.getsid(process.pid) == pulse.keeper
-        and tree.birth(pulse.worker.pid) in (pulse.worker.birth, None)
-    )
-
-
-def is_alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 
-from actions import clock, keepers, notices
+from actions import clock, keepers, notices, orphans
 from actions.folder import RunFolder
 from actions.judge import Verdict, judge
 from actions.keeper import files
@@ -85,7 +85,7 @@ async def stop_remains(store: Store, run: Run) -> None:
     if run.remains:
         for child in await runs.open_children(store.read, run.number):
             keepers.ask(RunFolder.of(store.folder, child.number), files.CANCEL)
-        await keepers.stop_remains(RunFolder.of(store.folder, run.number), run)
+        await orphans.stop(RunFolder.of(store.folder, run.number), run)
         async with store.write() as tx:
             await runs.clear_remains(tx, run.number)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from actions.keeper import launch, tree
-from actions.keepers import is_alive
+from actions.orphans import is_alive
 
 Listener = Callable[[bytes], None]
 """Hears all of a stream as it comes, uncapped, and then an empty piece."""

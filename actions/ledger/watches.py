@@ -11,10 +11,10 @@ import psutil
 
 from actions import clock
 from actions.keeper import tree
-from actions.keepers import is_alive
 from actions.ledger import content
 from actions.ledger.content import Content
 from actions.openclaw.gateway import Said
+from actions.orphans import is_alive
 from actions.refusal import Refusal
 from store.ledger import Evidence, Progress, Sight, split_watch
 from store.runs import Run
