@@ -4,8 +4,7 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable
-from concurrent.futures import Future
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from actions import clock, output, waiting, watchdog
@@ -16,6 +15,7 @@ from actions.ledger.desk import Desk
 from actions.ledger.watches import Reading, Unreadable
 from actions.openclaw.gateway import GatewayError, NoSession
 from actions.openclaw.route import not_set_up
+from actions.owner_paths import on_its_own_thread
 from actions.refusal import Refusal
 from store import runs
 from store.errors import StoreError
@@ -122,9 +122,9 @@ async def _read(desk: Desk, kind: str, target: str, before: Sight) -> Reading:
         case "pid":
             return watches.read_process(target, before)
         case "file":
-            return await _on_its_own_thread(lambda: watches.read_files(target, before))
+            return await on_its_own_thread(watches.read_files, target, before)
         case "git":
-            return await _on_its_own_thread(lambda: _read_worktree(target, before))
+            return await on_its_own_thread(_read_worktree, target, before)
         case "run":
             return await _read_run(desk, target, before)
         case "openclaw":
@@ -139,21 +139,6 @@ def _unknown(before: Sight, why: str) -> Reading:
 def _read_worktree(folder: str, before: Sight) -> Reading:
     with _GITS_AT_ONCE:
         return worktree.read(folder, before)
-
-
-async def _on_its_own_thread(read: Callable[[], Reading]) -> Reading:
-    """Not in the shared pool: a hung disk would take the threads that judge runs, and the exit."""
-    result: Future[Reading] = Future()
-    result.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            result.set_result(read())
-        except Exception as error:
-            result.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    return await asyncio.wrap_future(result)
 
 
 async def _read_run(desk: Desk, run_id: str, before: Sight) -> Reading:
