@@ -3,11 +3,11 @@
 import asyncio
 import json
 from dataclasses import dataclass
-from functools import cache
-from ssl import SSLContext
 from typing import Any
 
+from actions import certificates
 from actions.masking import fingerprints, mask
+from actions.refusal import Refusal
 
 PATIENCE = 10.0
 SLOW_START = 45.0
@@ -141,10 +141,12 @@ class Gateway:
                 httpx.AsyncClient(
                     timeout=httpx.Timeout(None, connect=self.patience / 2),
                     trust_env=False,
-                    verify=_tls(),
+                    verify=certificates.trusted(),
                 ) as client,
             ):
                 reply = await client.post(f"{self.url}/tools/invoke", json=body, headers=headers)
+        except Refusal as refusal:
+            raise Denied(refusal.cause, refusal.remedy) from None
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL):
             raise Down("The gateway cannot be reached", "Start it, or mend openclaw.url.") from None
         except (TimeoutError, httpx.HTTPError):
@@ -176,11 +178,3 @@ def _said(message: dict[str, Any]) -> Said:
 
 def _not_understood() -> Unsure:
     return Unsure("The answer is not an OpenClaw gateway's", "Check openclaw.url.")
-
-
-@cache
-def _tls() -> SSLContext:
-    """Made once: it takes longer than a whole call."""
-    import httpx
-
-    return httpx.create_ssl_context()

@@ -15,6 +15,7 @@ from telegram.request import BaseRequest, HTTPXRequest
 from telegram.warnings import PTBDeprecationWarning, PTBUserWarning
 
 from actions.masking import mask
+from bot import proxies
 from bot.settings import Telegram
 from bot.texts.message import Message, clip
 
@@ -23,7 +24,7 @@ READ_TIMEOUT = 15.0
 POLL_GRACE = 10.0
 """A poll that is still unanswered this long after its wait has hung."""
 
-_SURELY_UNSENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+_SURELY_UNSENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _CHAT_FAULTS = ("chat not found", "thread not found", "topic_", "not enough rights", "peer_id")
 
 warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'", PTBUserWarning)
@@ -188,7 +189,11 @@ class Api:
 @asynccontextmanager
 async def open_api(settings: Telegram, transport: BaseRequest | None = None) -> AsyncIterator[Api]:
     """Makes no call, so it works with Telegram out of reach."""
-    transport = transport or HTTPXRequest(read_timeout=READ_TIMEOUT, media_write_timeout=60)
+    transport = transport or HTTPXRequest(
+        read_timeout=READ_TIMEOUT,
+        media_write_timeout=60,
+        httpx_kwargs={"transport": proxies.Transport()},
+    )
     async with transport:
         yield Api(settings, transport)
 
@@ -216,6 +221,10 @@ def _sort(error: errors.TelegramError, why: str) -> ApiError:
         case errors.BadRequest():
             is_about_the_chat = any(fault in why.lower() for fault in _CHAT_FAULTS)
             return ChatClosed(why) if is_about_the_chat else Rejected(why)
+        case errors.TelegramError(__cause__=httpx.ProxyError() as cause):
+            return Unreachable(f"Telegram cannot be reached {cause}")
+        case _ if "CERTIFICATE_VERIFY_FAILED" in why:
+            return Unreachable("the server's certificate is not trusted: check SSL_CERT_FILE")
         case _ if isinstance(error.__cause__, _SURELY_UNSENT):
             return Unreachable("Telegram cannot be reached")
     return Unsure(why)

@@ -97,9 +97,11 @@ def doctor(context: typer.Context, as_json: Json = False) -> int:
 
 
 async def _doctor(config: Path | None, as_json: bool) -> int:
+    from bot import proxies
     from bot.setup.doctor import examine
     from bot.texts.diagnosis import shown, summary
 
+    proxies.check()
     found = []
     async for check, diagnosis in examine(config):
         found.append((check, diagnosis))

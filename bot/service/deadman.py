@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import httpx
 
+from bot import proxies
 from bot.app import App
 
 PING_EVERY = 60.0
@@ -53,8 +54,11 @@ class Deadman:
 
 
 async def _ping(url: str) -> None:
+    transport = proxies.Transport()
     try:
-        async with httpx.AsyncClient(timeout=10, follow_redirects=True) as client:
-            (await client.get(url)).raise_for_status()
+        async with httpx.AsyncClient(transport=transport, timeout=10) as client:
+            (await client.get(url, follow_redirects=True)).raise_for_status()
     except httpx.HTTPError as error:
-        log.warning("The ping to heartbeat_url failed: %s", type(error).__name__)
+        # Other errors may quote the URL, which is a secret.
+        why = error if isinstance(error, httpx.ProxyError) else type(error).__name__
+        log.warning("The ping to heartbeat_url failed: %s", why)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from actions import service_lock, variables, whole_file
 from actions.refusal import Refusal
-from bot import settings_file
+from bot import proxies, settings_file
 from bot.setup import managers
 from bot.setup.managers import Manager
 from bot.texts import setup as texts
@@ -20,6 +20,7 @@ def install(manager: Manager, file: Path, force: bool) -> Iterator[str]:
         yield texts.unseen_by_the_service(unseen)
     settings = settings_file.load(file)
     settings.check_can_serve()
+    proxies.check()
     definition = managers.definition_for(manager, file)
     if not manager.file.exists() and service_lock.is_served(settings.state_dir):
         cause = "runvigil serve is already running on this state folder"

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from actions import service_lock
 from actions.refusal import Refusal
-from bot import settings_file
+from bot import proxies, settings_file
 from bot.chat.api import Api, ApiError, Contested, Place, open_api
 from bot.settings import TOKEN_VARIABLE, Telegram
 from bot.setup import pairing
@@ -63,6 +63,7 @@ class Interview:
 
     def hold(self) -> None:
         """Questions are asked outside the event loop, where Ctrl-C ends them at once."""
+        proxies.check()
         folder = self._folder
         if folder.file.exists():
             self._get_leave(f"{folder.file} exists", texts.REPLACE_SETTINGS)

@@ -158,6 +158,11 @@ def telegram_failed(why: str) -> Diagnosis:
     return Diagnosis("error", f"Could not check: {why}", _CHECK_THE_LINE)
 
 
+def no_certificate_file(file: str) -> Diagnosis:
+    text = f"SSL_CERT_FILE is passed over, since there is no {file}"
+    return Diagnosis("warning", text, "Name a PEM file, or unset it.")
+
+
 def token_accepted(bot: str) -> Diagnosis:
     return Diagnosis("ok", f"Telegram knows it as @{bot}")
 

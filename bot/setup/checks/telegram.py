@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 
+from actions import certificates
 from bot.chat.api import ChatClosed, Contested, Moved, Place, Rejected, open_api
 from bot.chat.audience import Audience
 from bot.setup.checks.patient import Patient
@@ -15,6 +16,8 @@ LISTEN_FOR_A_RIVAL = 3
 async def token(patient: Patient) -> AsyncIterator[Diagnosis]:
     if not patient.settings.telegram.token:
         return
+    if file := certificates.missing_file():
+        yield texts.no_certificate_file(file)
     api = await patient.resources.enter_async_context(open_api(patient.settings.telegram))
     if (username := await api.username_if_accepted()) is None:
         yield texts.TOKEN_REFUSED

@@ -280,3 +280,10 @@ def test_a_check_that_cannot_look_stops_no_other(doctor, monkeypatch):
     report = doctor()
     assert report["new"].startswith("error: Could not look")
     assert report["token"].startswith("ok")
+
+
+def test_a_missing_certificate_file_is_named_and_stops_nothing(doctor, machine, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(machine.home / "gone.pem"))
+    warning, accepted = doctor()["token"].splitlines()
+    assert warning.startswith("warning: SSL_CERT_FILE")
+    assert accepted.startswith("ok")
