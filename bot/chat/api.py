@@ -25,7 +25,16 @@ POLL_GRACE = 10.0
 """A poll that is still unanswered this long after its wait has hung."""
 
 _SURELY_UNSENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
-_CHAT_FAULTS = ("chat not found", "thread not found", "topic_", "not enough rights", "peer_id")
+_CHAT_FAULTS = (
+    "chat not found",
+    "thread not found",
+    "topic_",
+    "not enough rights",
+    "administrator rights",
+    "no write access",
+    "chat_write_forbidden",
+    "peer_id",
+)
 
 warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'", PTBUserWarning)
 warnings.filterwarnings("ignore", ".*retry_after", PTBDeprecationWarning)

@@ -21,9 +21,10 @@ class Audience:
         return Place(self.current(telegram.chat or telegram.operators[0]), telegram.topic)
 
     @property
-    def fallbacks(self) -> list[Place]:
+    def places(self) -> list[Place]:
+        """Where an alert may go, the best first."""
         private = map(Place, self._app.settings.telegram.operators)
-        return [place for place in private if place != self.alert_place]
+        return list(dict.fromkeys([self.alert_place, *private]))
 
     def current(self, chat: int) -> int:
         return self._moves.get(str(chat), chat)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 
@@ -79,18 +80,26 @@ class Delivery:
 
     async def tell_directly(self, message: Message) -> None:
         """For the one thing that the outbox cannot hold: that the store cannot be written."""
-        await self._api.send(self._audience.alert_place, message.fitted())
+        *better, last = self._audience.places
+        for place in better:
+            with suppress(api.ChatClosed, api.Rejected, api.Moved):
+                await self._api.send(place, message.fitted())
+                return
+        await self._api.send(last, message.fitted())
 
     def _place_for(self, notice: Notice, now: float) -> Place | None:
         audience = self._audience
+        places = audience.places
         if chat := (notice.sent_chat if notice.message_id else notice.chat):
             place = Place(audience.current(chat), notice.topic)
             if audience.may_receive(place.chat):
-                return place
-            if not notice.alert:
+                places = [place, *places] if _may_go_elsewhere(notice) else [place]
+            elif not notice.alert:
                 return None
-        places = [audience.alert_place, *audience.fallbacks]
         return min(places, key=lambda place: max(now, self.setbacks.reopens_at(place)))
+
+    def _has_another_place(self, notice: Notice) -> bool:
+        return _may_go_elsewhere(notice) and len(self._audience.places) > 1
 
     def _ready_at(self, notice: Notice, place: Place) -> float:
         turn = self._pacer.ready_at(place.chat, leave_one=notice.message_id is not None)
@@ -98,7 +107,9 @@ class Delivery:
 
     async def _deliver(self, notice: Notice, place: Place, pending: Sequence[Notice]) -> None:
         backlog = [
-            other for other in pending if other.kind == notice.kind and self._joins_a_digest(other)
+            other
+            for other in pending
+            if other.kind == notice.kind and self._joins_a_digest(other, place)
         ]
         if len(backlog) > BURST and notice in backlog:
             await self._send(await self._digest(backlog[:_DIGEST_CANDIDATES], place))
@@ -113,7 +124,7 @@ class Delivery:
         try:
             await self._deliver_alone(notice, place)
         except StoreError:
-            self.setbacks.failed([notice], time.monotonic(), rejected=False)
+            self.setbacks.failed([notice], time.monotonic())
         finally:
             self._is_uploading = False
             self._store.on_commit()
@@ -127,12 +138,12 @@ class Delivery:
             case message:
                 await self._send(Parcel([notice], place, message))
 
-    def _joins_a_digest(self, notice: Notice) -> bool:
+    def _joins_a_digest(self, notice: Notice, place: Place) -> bool:
         has_digest = notice.kind == notices.FAILURE or (
             notice.alert and notice.kind in ledger.DIGESTED
         )
         is_new_alert = has_digest and notice.sent_revision == 0
-        return is_new_alert and notice.chat is None and not self.setbacks.is_refused(notice)
+        return is_new_alert and notice.chat is None and not self.setbacks.is_refused(notice, place)
 
     async def _digest(self, backlog: Sequence[Notice], place: Place) -> Parcel:
         if backlog[0].kind in ledger.DIGESTED:
@@ -145,7 +156,7 @@ class Delivery:
     async def _word(self, notice: Notice, place: Place) -> Composed:
         run = await runs.by_number(self._store.read, notice.run) if notice.run else None
         try:
-            if not self.setbacks.is_refused(notice):
+            if not self.setbacks.is_refused(notice, place):
                 return await compose(self._app, notice, run, place == self._audience.alert_place)
         except StoreError:
             raise
@@ -182,7 +193,7 @@ class Delivery:
 
     async def _arrived(self, parcel: Parcel, message_id: int) -> None:
         self._pacer.spend(parcel.place.chat, time.monotonic())
-        self.setbacks.succeeded()
+        self.setbacks.succeeded(parcel.place)
         is_editable = len(parcel.notices) == 1
         # Hold on until it is written down, or the next step would send it again.
         for attempt in count(1):
@@ -216,10 +227,16 @@ class Delivery:
                 self.setbacks.close(place, now)
             case api.Unreachable():
                 self.setbacks.line_failed(now)
+            case api.Rejected() if self._has_another_place(first):
+                self.setbacks.rejected(parcel.notices, place)
+                if not self.setbacks.blame(place, now):
+                    self.setbacks.failed(parcel.notices, now)
+                self._pacer.spend(place.chat, now)
             case _:
                 # An upload too big for the line times out each time, and holds up alerts meanwhile.
-                rejected = isinstance(error, api.Rejected) or parcel.message.document is not None
-                self.setbacks.failed(parcel.notices, now, rejected=rejected)
+                if isinstance(error, api.Rejected) or parcel.message.document is not None:
+                    self.setbacks.rejected(parcel.notices, place)
+                self.setbacks.failed(parcel.notices, now)
                 self._pacer.spend(place.chat, now)
         async with self._store.write() as tx:
             for notice in parcel.notices:
@@ -230,11 +247,13 @@ class Delivery:
 
     async def _note_failure(self, tx: Writer, parcel: Parcel, error: ApiError) -> None:
         at, why, now = clock.now().at, str(error), time.monotonic()
-        if isinstance(error, api.ChatClosed):
-            places = [self._audience.alert_place, *self._audience.fallbacks]
-            if parcel.place == places[0]:
+        may_be_the_chat = isinstance(error, api.Rejected) and self._has_another_place(parcel.first)
+        if isinstance(error, api.ChatClosed) or may_be_the_chat:
+            places = self._audience.places
+            closed = [place for place in places if self.setbacks.reopens_at(place) > now]
+            if parcel.place == places[0] and parcel.place in closed:
                 await health.note_failure(tx, "alert chat", why, at, health.BROKEN_AFTER)
-            if all(self.setbacks.reopens_at(place) > now for place in places):
+            if closed == places:
                 await health.note_failure(tx, "delivery", why, at)
         # A notice counts only its first tries, or one bad notice would be a run of outages.
         elif self.setbacks.failures(parcel.first) <= health.BROKEN_AFTER:
@@ -249,3 +268,8 @@ class Delivery:
     async def _drop(self, notice: Notice) -> None:
         async with self._store.write() as tx:
             await outbox.mark_sent(tx, notice, notice.sent_chat, notice.message_id)
+
+
+def _may_go_elsewhere(notice: Notice) -> bool:
+    """An edit or a reply has only its own chat."""
+    return not notice.message_id and (notice.alert or notice.chat is None)

@@ -1,8 +1,8 @@
 """What delivery remembers of failed sends, and when each thing may be tried again. No I/O."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from actions.health import BROKEN_AFTER
 from bot.chat.api import Place
@@ -13,7 +13,7 @@ from store.outbox import Notice
 @dataclass(slots=True)
 class _History:
     failures: int = 0
-    rejections: int = 0
+    rejections: Counter[Place] = field(default_factory=Counter)
     rests_until: float = 0
 
 
@@ -22,13 +22,14 @@ class Setbacks:
         self._line = _History()
         self._notices: defaultdict[tuple[int | None, int], _History] = defaultdict(_History)
         self._closed_until: dict[Place, float] = {}
+        self._rejections_in_a_row: Counter[Place] = Counter()
 
     def failures(self, notice: Notice) -> int:
         return self._of(notice).failures
 
-    def is_refused(self, notice: Notice) -> bool:
+    def is_refused(self, notice: Notice, place: Place) -> bool:
         """Its wording may be the cause. But so may a proxy, so the full one keeps being tried."""
-        rejections = self._of(notice).rejections
+        rejections = self._of(notice).rejections[place]
         return rejections >= BROKEN_AFTER and rejections % 2 == 1
 
     def in_turn(self, pending: Sequence[Notice]) -> list[Notice]:
@@ -53,16 +54,27 @@ class Setbacks:
         self._line.failures += 1
         self._line.rests_until = now + backoff(self._line.failures)
 
-    def failed(self, notices: Sequence[Notice], now: float, *, rejected: bool) -> None:
+    def rejected(self, notices: Sequence[Notice], place: Place) -> None:
+        for history in map(self._of, notices):
+            history.rejections[place] += 1
+
+    def blame(self, place: Place, now: float) -> bool:
+        """Count a rejection against the chat. Return whether that has closed it."""
+        self._rejections_in_a_row[place] += 1
+        if is_closed := self._rejections_in_a_row[place] >= BROKEN_AFTER:
+            self.close(place, now)
+        return is_closed
+
+    def failed(self, notices: Sequence[Notice], now: float) -> None:
         """The others wait through its first tries, which keeps the order, and then pass it."""
         for history in map(self._of, notices):
             history.failures += 1
-            history.rejections += rejected
             history.rests_until = now + backoff(history.failures)
         if (first := self._of(notices[0])).failures < BROKEN_AFTER:
             self._line.rests_until = first.rests_until
 
-    def succeeded(self) -> None:
+    def succeeded(self, place: Place) -> None:
+        del self._rejections_in_a_row[place]
         self._line = _History()
 
     def line_is_back(self) -> None:

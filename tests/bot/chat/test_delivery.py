@@ -17,6 +17,7 @@ from bot.chat.audience import Audience
 from bot.chat.intake import Intake
 from bot.chat.pacing import BURST, LONGEST_BACKOFF
 from bot.texts import runs as run_texts
+from bot.texts.message import line, message
 from store import outbox, runs
 from store.outbox import Notice
 from tests.bot.chat.cast import COLLEAGUE, a_run, fail_runs
@@ -238,6 +239,9 @@ async def test_an_outage_is_on_record_with_its_cause_and_ends_with_one_note(
         Refuse(400, "Bad Request: chat not found"),
         Refuse(400, "Bad Request: message thread not found"),
         Refuse(400, "Bad Request: TOPIC_CLOSED"),
+        Refuse(400, "Bad Request: need administrator rights in the channel chat"),
+        Refuse(400, "Bad Request: have no write access to the chat"),
+        Refuse(400, "Bad Request: CHAT_WRITE_FORBIDDEN"),
     ],
     ids=str,
 )
@@ -362,3 +366,85 @@ async def test_check_only_looks_until_its_button_is_pressed(app, api, courier):
     alert, marked = await answer()
     assert alert.startswith("❌ job-1 failed")
     assert "1 record checked · 1 newly failed · 1 alert" in marked
+
+
+UNHEARD_OF = Refuse(400, "Bad Request: SOMETHING_NEW")
+
+
+async def test_after_three_refusals_of_any_kind_alerts_go_whole_to_an_operator(
+    machine, app, api, courier
+):
+    alert_in(machine, app, f"chat = {GROUP}")
+    api.closed_chats[GROUP] = UNHEARD_OF
+    await fail_runs(app.store)
+    await courier.deliver()
+    assert [call.params["chat_id"] for call in api.calls] == [GROUP] * 3 + [OPERATOR]
+    [(part, fault)] = (await health.faults(app.store.read)).items()
+    assert (part, fault.is_lasting) == ("alert chat", True)
+    assert "something_new" in fault.why.lower()
+
+    courier.now = later = courier.now + 60
+    await fail_runs(app.store)
+    await courier.deliver()
+    assert courier.now == later
+
+    api.closed_chats.clear()
+    courier.now += LONGEST_BACKOFF
+    await fail_runs(app.store)
+    await courier.deliver()
+    api.fail("sendMessage", UNHEARD_OF, times=2)
+    await fail_runs(app.store)
+    await courier.deliver()
+    assert [message.chat for message in api.messages] == [OPERATOR, OPERATOR, GROUP, GROUP]
+    assert all("failed: exit 3" in message.text for message in api.messages)
+    assert await health.faults(app.store.read) == {}
+
+
+@pytest.mark.parametrize("failures", [1, 2, 10])
+async def test_an_operator_who_refuses_too_is_passed_over(machine, app, api, courier, failures):
+    alert_in(machine, app, f"chat = {GROUP}")
+    api.closed_chats |= {GROUP: UNHEARD_OF, OPERATOR: UNHEARD_OF}
+    failed = await fail_runs(app.store, failures)
+    texts = await courier.deliver(within=20)
+    assert named_in(texts) == sorted(failed)
+    assert all("exit 3" in text for text in texts)
+    assert {message.chat for message in api.messages} == {COLLEAGUE}
+
+
+async def test_when_every_chat_refuses_the_alert_is_kept_and_delivery_is_broken(
+    machine, app, api, courier
+):
+    alert_in(machine, app, f"chat = {GROUP}")
+    api.fail("sendMessage", UNHEARD_OF, times=None)
+    await fail_runs(app.store)
+    assert await courier.deliver(within=60) == []
+    assert (await health.faults(app.store.read))["delivery"].is_lasting
+    assert len(api.calls) < 30
+    api.mend()
+    assert "job-1 failed" in (await courier.deliver())[0]
+
+
+@pytest.mark.parametrize("refusal", [UNHEARD_OF, Refuse(403, "Forbidden")], ids=str)
+async def test_an_alert_for_the_chat_that_asked_goes_elsewhere_if_that_refuses(
+    machine, app, api, courier, refusal
+):
+    alert_in(machine, app, f"chat = {GROUP}")
+    api.closed_chats[GROUP] = refusal
+    await fail_runs(app.store)
+    async with app.store.write() as tx:
+        await tx.change("UPDATE outbox SET chat = ?", GROUP)
+    await courier.deliver()
+    assert [message.chat for message in api.matching("job-1 failed: exit 3")] == [OPERATOR]
+
+
+@pytest.mark.parametrize("refusal", [UNHEARD_OF, Refuse(403, "Forbidden")], ids=str)
+async def test_a_message_past_the_outbox_goes_to_the_first_chat_that_takes_it(
+    machine, app, api, courier, refusal
+):
+    alert_in(machine, app, f"chat = {GROUP}")
+    for chat in (GROUP, OPERATOR, COLLEAGUE):
+        await courier.delivery.tell_directly(message(line("The disk is full")))
+        api.closed_chats[chat] = refusal
+    with pytest.raises(telegram_api.ApiError):
+        await courier.delivery.tell_directly(message(line("The disk is full")))
+    assert [sent.chat for sent in api.messages] == [GROUP, OPERATOR, COLLEAGUE]
