@@ -117,6 +117,15 @@ class Api:
             return await self.username()
         return None
 
+    async def is_in_privacy_mode(self, group: int) -> bool:
+        """The mode does not hold for an administrator, which every bot in a channel is."""
+        with self.sorted_errors():
+            if (await self.bot.get_me()).can_read_all_group_messages is not False:
+                return False
+        with suppress(ApiError), self.sorted_errors():
+            return (await self.bot.get_chat_member(group, self.bot_id)).status != "administrator"
+        return True
+
     async def has_webhook(self) -> bool:
         with self.sorted_errors():
             return bool((await self.bot.get_webhook_info()).url)

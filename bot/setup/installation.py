@@ -1,12 +1,14 @@
 """`runvigil service --install`: only for settings with which the service can really start."""
 
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from actions import service_lock, variables, whole_file
 from actions.refusal import Refusal
 from bot import proxies, settings_file
+from bot.settings import Settings
 from bot.setup import managers
 from bot.setup.managers import Manager
 from bot.texts import setup as texts
@@ -31,8 +33,21 @@ def install(manager: Manager, file: Path, force: bool) -> Iterator[str]:
     manager.file.parent.mkdir(parents=True, exist_ok=True)
     whole_file.write(manager.file.resolve(), definition.encode())
     yield texts.unit_written(manager.file)
+    if denied := _in_denied_folders(manager, file, settings):
+        yield texts.denied_to_the_service(denied)
     manager.start()
     yield texts.handed_over(manager.name, manager.outlives_logout(), manager.log_command)
+
+
+def _in_denied_folders(manager: Manager, file: Path, settings: Settings) -> list[str]:
+    needed = {"runvigil itself": Path(sys.prefix), "the settings": file}
+    needed["the state folder"] = settings.state_dir
+    needed |= {f"actions.{name}.cwd": action.cwd for name, action in settings.actions.items()}
+    return [
+        what
+        for what, path in needed.items()
+        if any(map(path.is_relative_to, manager.denied_folders()))
+    ]
 
 
 def _forget_the_shells_settings() -> list[str]:

@@ -8,7 +8,8 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Mapping
+import time
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
@@ -20,6 +21,9 @@ from actions.refusal import Refusal
 _CARRIED = ("LANG", "TZ", "XDG_STATE_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _PROXIES = ("https_proxy", "http_proxy", "all_proxy", "no_proxy")
 _PATIENCE = 120
+UNLOAD_TIMEOUT = 30.0
+"""launchd gives a job up to 20 s to end."""
+_STILL_UNLOADING = (5, 37)
 
 _UNIT = """\
 [Unit]
@@ -49,6 +53,15 @@ WantedBy=default.target
 """
 
 
+class CallFailed(Refusal):
+    def __init__(self, argv: Iterable[str], why: str, status: int | None = None) -> None:
+        super().__init__(
+            f"{shlex.join(argv)} failed: {why}",
+            "Try again from a real login (not su or sudo), or start runvigil serve another way.",
+        )
+        self.status = status
+
+
 class Manager(Protocol):
     name: str
     file: Path
@@ -64,6 +77,9 @@ class Manager(Protocol):
 
     def outlives_logout(self) -> bool | None:
         """None if there is no telling."""
+
+    def denied_folders(self) -> list[Path]:
+        """Those that the owner's terminal may use, and the service may not."""
 
 
 class Systemd:
@@ -104,6 +120,9 @@ class Systemd:
             return {"Linger=yes": True, "Linger=no": False}.get(answer)
         return None
 
+    def denied_folders(self) -> list[Path]:
+        return []
+
 
 class Launchd:
     name = "launchd"
@@ -120,6 +139,7 @@ class Launchd:
             "RunAtLoad": True,
             "KeepAlive": True,
             "AbandonProcessGroup": True,
+            "ProcessType": "Interactive",  # Any other throttles the bot and every job under it.
             "StandardErrorPath": str(Path.home() / "Library/Logs/runvigil.log"),
         }
         return plistlib.dumps(agent).decode()
@@ -132,10 +152,22 @@ class Launchd:
     def start(self) -> None:
         with suppress(Refusal):  # It was not loaded.
             _call("launchctl", "bootout", f"gui/{os.getuid()}", str(self.file))
-        _call("launchctl", "bootstrap", f"gui/{os.getuid()}", str(self.file))
+        # bootout can return before the job is gone, and until then bootstrap fails.
+        give_up = time.monotonic() + UNLOAD_TIMEOUT
+        while True:
+            try:
+                _call("launchctl", "bootstrap", f"gui/{os.getuid()}", str(self.file))
+                return
+            except CallFailed as failure:
+                if failure.status not in _STILL_UNLOADING or time.monotonic() > give_up:
+                    raise
+            time.sleep(0.25)
 
     def outlives_logout(self) -> bool:
         return False
+
+    def denied_folders(self) -> list[Path]:
+        return [Path.home() / name for name in ("Documents", "Desktop", "Downloads")]
 
 
 def choose(name: str | None = None) -> Manager:
@@ -174,9 +206,8 @@ def _call(*argv: str) -> str:
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         why = error.strerror if isinstance(error, OSError) else "it did not answer"
-    else:
-        if done.returncode == 0:
-            return done.stdout.strip()
+        raise CallFailed(argv, str(why)) from None
+    if done.returncode:
         why = done.stderr.strip().partition("\n")[0].rstrip(".") or f"exit {done.returncode}"
-    remedy = "Try again from a real login (not su or sudo), or start runvigil serve another way."
-    raise Refusal(f"{shlex.join(argv)} failed: {why}", remedy)
+        raise CallFailed(argv, why, done.returncode)
+    return done.stdout.strip()

@@ -177,6 +177,15 @@ def chat_open(chat: int) -> Diagnosis:
     return Diagnosis("ok", f"The bot may write to chat {chat}")
 
 
+def privacy_mode(bot: str) -> Diagnosis:
+    text = "In the group, privacy mode keeps bare words from the bot, and often a plain /status"
+    remedy = (
+        f"Write /status@{bot} there. Or send /setprivacy to BotFather, choose Disable, "
+        "then remove the bot from the group and add it again."
+    )
+    return Diagnosis("warning", text, remedy)
+
+
 def chat_moved(old: int, new: int) -> Diagnosis:
     text = f"Group {old} has become a supergroup, to which alerts will follow it"
     return Diagnosis("warning", text, f"Set telegram.chat = {new}.")
@@ -185,7 +194,7 @@ def chat_moved(old: int, new: int) -> Diagnosis:
 def chat_closed(chat: int, why: str) -> Diagnosis:
     remedy = "Open the bot in Telegram and press Start, or unblock it."
     if chat < 0:
-        remedy = "Add the bot to the group, and check telegram.chat and telegram.topic."
+        remedy = "Add the bot there, let it post, and check telegram.chat and telegram.topic."
     return Diagnosis("error", f"The bot cannot write to chat {chat}: {why}", remedy)
 
 

@@ -111,6 +111,13 @@ def unseen_by_the_service(variables: Sequence[str]) -> str:
     )
 
 
+def denied_to_the_service(needed: Sequence[str]) -> str:
+    return (
+        "Warning: macOS keeps a launchd agent out of ~/Documents, ~/Desktop and ~/Downloads.\n"
+        f"Move these elsewhere, then install again: {', '.join(needed)}."
+    )
+
+
 def unit_written(file: Path) -> str:
     return f"Wrote {file}"
 

@@ -34,6 +34,16 @@ GIFT_TYPES = (
     "premium_subscription",
     "gifts_from_channels",
 )
+ADMIN_RIGHTS = (
+    "is_anonymous",
+    "can_be_edited",
+    "can_change_info",
+    "can_delete_messages",
+    "can_invite_users",
+    *(f"can_manage_{what}" for what in ("chat", "video_chats")),
+    *(f"can_{what}_members" for what in ("restrict", "promote")),
+    *(f"can_{what}_stories" for what in ("post", "edit", "delete")),
+)
 
 
 @dataclass(frozen=True)
@@ -99,6 +109,8 @@ class BotApi:
         self.token = token
         self.username = username
         self.webhook = ""
+        self.privacy_mode = False
+        self.admin_in = set()
         self.flood_control = True
         self.closed_chats = {}
         self.next_update_id = 1000
@@ -328,13 +340,15 @@ class BotApi:
         params = request.params
         match request.method:
             case "getMe":
-                return self._bot_json()
+                return self._bot_json() | {"can_read_all_group_messages": not self.privacy_mode}
             case "getUpdates":
                 return self._get_updates(request, **params)
             case "getWebhookInfo":
                 return self._webhook_json()
             case "getChat":
                 return self._get_chat(params["chat_id"])
+            case "getChatMember":
+                return self._bot_as_member(params["chat_id"])
             case "sendMessage" | "sendDocument":
                 return self._sent_json(self._send(params))
             case "editMessageText" | "editMessageReplyMarkup":
@@ -478,6 +492,12 @@ class BotApi:
     def _bot_json(self):
         bot_id = int(self.token.partition(":")[0])
         return {"id": bot_id, "is_bot": True, "first_name": "Vigil", "username": self.username}
+
+    def _bot_as_member(self, chat):
+        if chat not in self.admin_in:
+            return {"status": "member", "user": self._bot_json()}
+        rights = dict.fromkeys(ADMIN_RIGHTS, False)
+        return {"status": "administrator", "user": self._bot_json()} | rights
 
     def _webhook_json(self):
         return {

@@ -24,6 +24,7 @@ PARAMETERS = {
     "getUpdates": {"offset": int, "limit": int, "timeout": int, "allowed_updates": list},
     "getWebhookInfo": {},
     "getChat": CHAT,
+    "getChatMember": CHAT | {"user_id": int},
     "sendChatAction": TOPIC | {"action": str},
     "sendMessage": SEND | TEXT,
     "editMessageText": EDIT | TEXT,

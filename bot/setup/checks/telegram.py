@@ -57,3 +57,5 @@ async def alert_chat(patient: Patient) -> AsyncIterator[Diagnosis]:
         yield texts.chat_closed(place.chat, str(error))
     else:
         yield texts.chat_open(place.chat)
+        if place.chat < 0 and await patient.api.is_in_privacy_mode(place.chat):
+            yield texts.privacy_mode(await patient.api.username())

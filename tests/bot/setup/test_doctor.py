@@ -244,7 +244,30 @@ def test_a_group_is_checked_where_it_has_moved_to(doctor, machine, api):
 
     in_store(machine, lambda tx: marks.put(tx, "moved chat", "-5", GROUP))
     assert doctor()["alert_chat"].startswith(f"ok: The bot may write to chat {GROUP}")
-    assert api.calls[-1].params["message_thread_id"] == 7
+    knocks = [call for call in api.calls if call.method == "sendChatAction"]
+    assert knocks[-1].params["message_thread_id"] == 7
+
+
+def test_privacy_mode_is_named_only_where_it_holds(doctor, machine, api):
+    api.privacy_mode = True
+    assert "privacy" not in doctor()["alert_chat"]
+    machine.configure(telegram=f"chat = {GROUP}")
+    _, warning = doctor()["alert_chat"].splitlines()
+    assert warning.startswith("warning: In the group, privacy mode")
+    assert f"/status@{api.username}" in warning
+    api.admin_in.add(GROUP)
+    assert "privacy" not in doctor()["alert_chat"]
+
+
+def test_a_chat_that_refuses_only_messages_is_found_by_the_service(doctor, machine, api):
+    machine.configure(telegram=f"chat = {GROUP}")
+    machine.action("job", "exit 3")
+    api.fail("sendMessage", Refuse(400, "Bad Request: SOMETHING_NEW"), times=3)
+    machine.serve()
+    machine.run("run", "job")
+    api.wait_message("job-1 failed: exit 3", chat=OPERATOR)
+    assert "alert chat is broken" in machine.ask("/status", "1 failed").text
+    assert doctor()["delivery"].startswith("error: Alert chat is broken")
 
 
 def test_a_running_service_is_read_and_never_disturbed(doctor, machine, api, monkeypatch):

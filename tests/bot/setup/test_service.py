@@ -75,13 +75,15 @@ def test_the_service_gets_what_it_needs_of_the_shell_and_no_more(
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{AWKWARD}")
     monkeypatch.setenv("XDG_STATE_HOME", str(machine.home / "elsewhere"))
     monkeypatch.setenv("HTTPS_PROXY", "http://127.0.0.1:1")
+    monkeypatch.setenv("all_proxy", "socks5h://me:p%40s$s@127.0.0.1:1")
+    monkeypatch.setenv("NO_PROXY", "fd00::/8, [::1]")
     monkeypatch.setenv("CLOUD_KEY", "private")
     assert service("--install", manager=name).returncode == 0
 
     installed = managers.choose(name).installed_environment()
     assert installed.pop("RUNVIGIL_CONFIG") == str(machine.file)
     assert installed.items() <= os.environ.items()
-    assert {"PATH", "XDG_STATE_HOME", "HTTPS_PROXY"} <= set(installed)
+    assert {"PATH", "XDG_STATE_HOME", "HTTPS_PROXY", "all_proxy", "NO_PROXY"} <= set(installed)
     assert "CLOUD_KEY" not in installed
 
 
@@ -140,9 +142,42 @@ def test_the_launchd_agent_leaves_runs_alone(service, stand_ins, tmp_path):
     assert "only while you are logged in" in service("--install", manager="launchd").stdout
     file = tmp_path / "Library/LaunchAgents/runvigil.plist"
     agent = plistlib.loads(file.read_bytes())
+    assert agent["ProcessType"] == "Interactive"
     assert agent["ProgramArguments"] == [RUNVIGIL, "serve"]
     assert [agent[key] for key in ("AbandonProcessGroup", "KeepAlive", "RunAtLoad")] == [True] * 3
     assert stand_ins.calls[-1] == f"launchctl bootstrap gui/{os.getuid()} {file}"
+
+
+def refuses_bootstrap(stand_ins, status, times):
+    stand_ins.write(
+        "launchctl",
+        f'[ "$1" = bootout ] || [ $(grep -c bootstrap {stand_ins.folder}/calls) -gt {times} ] ||'
+        f" {{ echo 'Bootstrap failed: {status}: Some error' >&2; exit {status}; }}",
+    )
+
+
+def test_launchd_is_given_time_to_unload_the_old_agent(service, stand_ins):
+    refuses_bootstrap(stand_ins, 5, times=2)
+    assert "taken over" in service("--install", manager="launchd").stdout
+    assert [call.split()[1] for call in stand_ins.calls] == ["bootout", *["bootstrap"] * 3]
+
+
+@pytest.mark.parametrize(("status", "timeout"), [(5, 0), (125, 30)])
+def test_a_lasting_or_another_failure_of_launchd_is_passed_on(
+    service, stand_ins, monkeypatch, status, timeout
+):
+    monkeypatch.setattr(managers, "UNLOAD_TIMEOUT", timeout)
+    refuses_bootstrap(stand_ins, status, times=1)
+    done = service("--install", manager="launchd")
+    assert done.returncode == 2
+    assert f"Bootstrap failed: {status}" in done.stderr
+
+
+def test_what_launchd_would_be_denied_is_named(service, machine):
+    machine.action("notes", "true", 'cwd = "~/Documents/notes"')
+    machine.action("site", "true", 'cwd = "~/Documents-old"')
+    assert "install again: actions.notes.cwd.\n" in service("--install", manager="launchd").stdout
+    assert "Documents" not in service("--install").stdout
 
 
 def test_a_service_started_by_hand_is_not_doubled(service, machine, unit):
