@@ -17,6 +17,8 @@ from actions.values import (
     Positive,
     Table,
     Text,
+    expand_home,
+    is_stored,
     optional_table,
 )
 from store.runs import Sharing
@@ -130,7 +132,7 @@ class Action(Table):
     @field_validator("command")
     @classmethod
     def _names_a_program(cls, command: list[str] | None) -> list[str] | None:
-        if command and not command[0].strip():
+        if command and not command[0].strip() and not is_stored():
             raise ValueError('the program is blank: name it first, as in ["./job.sh"]')
         return command
 
@@ -153,6 +155,8 @@ class Action(Table):
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
+        if is_stored():
+            return self
         if self.confirm and self.schedule:
             raise ValueError("confirm and schedule exclude each other: remove one")
         if self.stale_after <= self.heartbeat:
@@ -194,11 +198,13 @@ class Action(Table):
     def with_choices(self, chosen: Mapping[str, str]) -> Self:
         """Put the chosen values in place of their {names}. Any other braces stay as they are."""
         findings, paths = self.proof.findings, self.proof.only_paths
+        if isinstance(findings, str):
+            findings = expand_home(fill(findings, chosen))
         proof = self.proof.model_copy(
             update={
-                "files": [fill(pattern, chosen) for pattern in self.proof.files],
+                "files": [expand_home(fill(pattern, chosen)) for pattern in self.proof.files],
                 "only_paths": paths and [fill(pattern, chosen) for pattern in paths],
-                "findings": fill(findings, chosen) if isinstance(findings, str) else findings,
+                "findings": findings,
                 "output": self.proof.output and fill(self.proof.output, chosen, re.escape),
                 "command": self.proof.command and [fill(a, chosen) for a in self.proof.command],
             }

@@ -6,12 +6,14 @@ import shlex
 from collections.abc import MutableMapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Annotated
 
 from actions.action import Action
 from actions.cycles.casting import Casting
 from actions.masking import Fingerprint
 from actions.openclaw.gateway import PATIENCE
 from actions.openclaw.route import Route
+from actions.values import AS_STORED
 from store.runs import RESUMES, Origin, Run
 
 EXEC = "exec"
@@ -35,7 +37,7 @@ class Resumption:
 @dataclass(frozen=True, slots=True)
 class Job:
     name: str
-    action: Action
+    action: Annotated[Action, AS_STORED]
     environment: dict[str, str]
     """It may hold secrets, so it goes to the keeper through a pipe and is never stored."""
     secrets: list[Fingerprint] = field(default_factory=list)
@@ -55,7 +57,7 @@ class Job:
     is_confirmed: bool = False
     """Its steps were confirmed in advance."""
     resumes: Resumption | None = None
-    casting: Casting = field(default_factory=Casting)
+    casting: Annotated[Casting, AS_STORED] = field(default_factory=Casting)
     serves_a_cycle: bool = False
     """So a review that finds a gap has done its job, and is no failure."""
     route: Route | None = None

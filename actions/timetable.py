@@ -1,9 +1,10 @@
 """When recurring things are due. Pure: the time is an argument."""
 
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 
-from cronsim import CronSim
+from actions.clock import worded
+from actions.cron import Expression
 
 LATE_LIMIT = 60.0
 """A time that passed longer ago than this was missed."""
@@ -17,15 +18,19 @@ class Rule:
     every: float | None = None
 
     def __str__(self) -> str:
+        """Stored with the next time, which is forgotten when this changes."""
         return f"{self.cron} in {self.zone}" if self.cron else f"every {self.every}"
 
     def after(self, at: float) -> float:
         if self.cron is None:
             return at + (self.every or 0)
-        local = datetime.fromtimestamp(at, self.zone)
-        times = (time.timestamp() for time in CronSim(self.cron, local))
-        # In the hour that autumn repeats, the next time by the clock face may be in the past.
-        return next((time for time in times if time > at), float("inf"))
+        return next(Expression.parse(self.cron).times(self.zone, at), float("inf"))
+
+    @property
+    def in_words(self) -> str:
+        if self.cron is None:
+            return f"every {worded(self.every or 0)}"
+        return Expression.parse(self.cron).in_words
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,18 +2,30 @@
 
 import os
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from datetime import UTC, datetime
+from datetime import UTC
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Annotated, Any
 
 import pytimeparse2
-from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from actions.clock import DAY
+from actions.cron import Expression
 from actions.masking import mask
 from actions.refusal import Refusal
 
@@ -24,6 +36,7 @@ _SHORTEST, _LONGEST = 0.01, 36500 * DAY
 _MISREAD = re.compile(r"^[^:]*:[^:]*$|\d ?M(?![A-Za-z])|\.\d*\.|\.\D")
 """The library guesses at these: 1:30 and 1M have two meanings, and it takes 1.2.3m for 0."""
 _base: ContextVar[Path] = ContextVar("base")
+_is_stored = ContextVar("is_stored", default=False)
 
 
 class Table(BaseModel):
@@ -43,6 +56,30 @@ def paths_from(folder: Path) -> Iterator[None]:
         yield
     finally:
         _base.reset(token)
+
+
+def is_stored() -> bool:
+    """Whether a table is being read back from a spec. No check may change or refuse it then."""
+    return _is_stored.get()
+
+
+def unless_stored(check: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda value: value if is_stored() else check(value)
+
+
+def _read_back(stored: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Only the types are checked, and a key of another release is left out."""
+    token = _is_stored.set(True)
+    try:
+        return validate(stored)
+    except ValidationError as error:
+        for fault in reversed(error.errors()):  # What is under a key goes before the key.
+            if fault["type"] == "extra_forbidden" or "[key]" in fault["loc"]:
+                *tables, key = (part for part in fault["loc"] if part != "[key]")
+                reduce(getitem, tables, stored).pop(key, None)
+        return validate(stored)
+    finally:
+        _is_stored.reset(token)
 
 
 def parse_duration(value: object) -> float:
@@ -105,10 +142,15 @@ def _anchor(path: Path) -> Path:
 
 
 def _check_cron(expression: str) -> str:
+    if expression.strip().lower() == "@reboot":
+        raise ValueError(
+            "@reboot is not supported yet: remove it here, and put"
+            ' "@reboot runvigil run NAME" in your crontab, with the full path of runvigil'
+        )
     try:
-        next(CronSim(expression, datetime.now(UTC)))
-    except (CronSimError, StopIteration) as error:
-        why = str(error).lower() or "it never comes"
+        next(Expression.parse(expression).times(UTC, time.time()))
+    except (ValueError, StopIteration) as error:
+        why = str(error) or "it never comes"
         raise ValueError(
             f'{_shown(expression)} is not a cron schedule ({why}): write one such as "0 2 * * *"'
         ) from None
@@ -125,11 +167,15 @@ def _check_pattern(pattern: str) -> str:
     return pattern
 
 
-Duration = Annotated[float, BeforeValidator(parse_duration)]
+Duration = Annotated[float, BeforeValidator(unless_stored(parse_duration))]
 Whole = Annotated[int, Field(gt=-(2**63), lt=2**63), BeforeValidator(_not_a_switch)]
 Positive = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_not_a_switch)]
-Text = Annotated[str, BeforeValidator(_as_written)]
-LocalPath = Annotated[Path, BeforeValidator(_is_a_place), AfterValidator(_anchor)]
-Argument = Annotated[Text, AfterValidator(expand_home)]
-Cron = Annotated[str, AfterValidator(_check_cron)]
-Pattern = Annotated[str, AfterValidator(_check_pattern)]
+Text = Annotated[str, BeforeValidator(unless_stored(_as_written))]
+LocalPath = Annotated[
+    Path, BeforeValidator(unless_stored(_is_a_place)), AfterValidator(unless_stored(_anchor))
+]
+Argument = Annotated[Text, AfterValidator(unless_stored(expand_home))]
+Cron = Annotated[str, AfterValidator(unless_stored(_check_cron))]
+Pattern = Annotated[str, AfterValidator(unless_stored(_check_pattern))]
+AS_STORED = WrapValidator(_read_back)
+"""Marks settings in a spec. They were checked when they were loaded, and mean the same now."""

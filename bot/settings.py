@@ -10,7 +10,6 @@ from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 import platformdirs
-import tzlocal
 from pydantic import (
     ByteSize,
     Field,
@@ -34,6 +33,7 @@ from actions.clock import DAY, HOUR
 from actions.cycles.casting import Casting
 from actions.job import EXEC, Limits
 from actions.ledger.desk import Terms, serves_the_ledger
+from actions.local_zone import local_zone
 from actions.openclaw.gateway import Gateway
 from actions.openclaw.route import Switchboard
 from actions.refusal import Refusal
@@ -75,6 +75,12 @@ class Telegram(Table):
         if shared := STAND_INS.intersection(operators):
             raise ValueError(f"{min(shared)} is shared by anonymous senders: use your own user id")
         return operators
+
+    @field_validator("topic")
+    @classmethod
+    def _general_has_no_id(cls, topic: int | None) -> int | None:
+        """Links to the General topic end in 1, but Telegram refuses that as a topic's id."""
+        return None if topic == 1 else topic
 
     @field_validator("api_url")
     @classmethod
@@ -224,11 +230,7 @@ class Settings(BaseSettings):
 
     @cached_property
     def zone(self) -> tzinfo:
-        try:
-            return self.timezone or tzlocal.get_localzone()
-        except (LookupError, ValueError):
-            remedy = 'Set it in the settings, as in timezone = "Europe/Berlin".'
-            raise Refusal("The machine's time zone has no known name", remedy) from None
+        return self.timezone or local_zone()
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -239,6 +241,13 @@ class Settings(BaseSettings):
     @cached_property
     def schedules(self) -> dict[str, Rule]:
         return schedules.rules_of(self.catalogue, self.zone)
+
+    @property
+    def timetable(self) -> dict[str, Rule]:
+        """The actions' schedules and the status push."""
+        if not (push := self.status_push):
+            return self.schedules
+        return self.schedules | {schedules.PUSH: Rule(self.zone, push.cron, push.every)}
 
     def check_can_serve(self) -> None:
         if not self.telegram.token:

@@ -308,6 +308,28 @@ def test_files_saved_on_windows_load_as_clean_ones_do(load, folder):
     assert (environment["A"], environment["B"]) == ("x\ny", "${A}#1")
 
 
+@pytest.mark.parametrize(
+    ("written", "read"),
+    {
+        r"a\\b\n 'c' # note": r"a\\b\n 'c'",
+        r"'a\\b'": r"a\b",
+        r"'a\b\n\'c # d'": r"a\b\n'c # d",
+        r'"a\\b\n\t\"c\d"': 'a\\b\n\t"c\\d',
+        '"$HOME ${HOME} ~ $(id)"': "$HOME ${HOME} ~ $(id)",
+    }.items(),
+)
+def test_quotes_and_backslashes_in_an_env_file_are_read_as_the_manual_says(
+    load, folder, written, read
+):
+    (folder / "backup.env").write_text(f"V={written}\n")
+    assert load(WHOLE).catalogue.job("Backup", ["db"]).environment["V"] == read
+
+
+def test_topic_1_is_the_general_topic_which_takes_no_id(load):
+    assert load("telegram.topic = 1").telegram.topic is None
+    assert load(dotenv="RUNVIGIL_TELEGRAM__TOPIC=1").telegram.topic is None
+
+
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
 def test_utf_16_is_refused_by_name(load, problem, folder, encoding):
     assert problem(JOB.encode(encoding)) == "runvigil.toml is not UTF-8 text: save it as UTF-8"
