@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from actions import clock
+from actions import clock, owner_paths
 from actions.refusal import Refusal
+from actions.schedules import PUSH
 from bot import settings_file
 from bot.app import App
 from bot.settings import Settings
@@ -18,6 +20,10 @@ from store.outbox import Notice
 LOOK_EVERY = 2.0
 SAVE_TAKES = 0.2
 """An editor may empty a file before it writes it. What looks broken gets this long to mend."""
+LONGEST_PAUSE = 10 * clock.MINUTE
+"""Between looks at files that do not answer. Each look leaves a thread waiting for them."""
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -32,26 +38,50 @@ class Reload:
         self._seen = self._signature()
         self._problem: str | None = None
         self._turn = asyncio.Lock()
+        self._pause = self._paused_until = 0.0
 
     def insist(self) -> None:
-        self._seen = None
+        self._seen, self._paused_until = None, 0
 
     async def step(self) -> float:
-        async with self._turn:
-            if (signature := self._signature()) != self._seen:
-                await self._reload(signature)
+        """Each update waits for this, so files that do not answer are left alone for a while."""
+        if not (self._pause and self._turn.locked()):
+            async with self._turn:
+                if time.monotonic() >= self._paused_until:
+                    await self._look()
         return LOOK_EVERY
+
+    async def _look(self) -> None:
+        try:
+            if (signature := await self._read(self._signature)) != self._seen:
+                await self._reload(signature)
+            self._pause = 0
+        except owner_paths.NoAnswer:
+            self._pause = min(2 * (self._pause or LOOK_EVERY), LONGEST_PAUSE)
+            self._seen, self._paused_until = None, time.monotonic() + self._pause
+            await self._complain("the settings file or its .env does not answer: check the mount")
+
+    async def _read(self, reading: Callable[[], T]) -> T:
+        def read() -> T:
+            try:
+                return reading()
+            finally:
+                self._paused_until = 0  # A late answer means that the mount is back.
+
+        return await owner_paths.within_patience(read)
 
     async def _reload(self, signature: object) -> None:
         old = self._app.settings
         try:
-            new = settings_file.load(self._file)
+            new = await self._read(lambda: settings_file.load(self._file))
             new.check_can_serve()
             if new.state_dir != old.state_dir:
                 raise Refusal("state_dir has changed", "Restart the service to move to it.")
+        except owner_paths.NoAnswer:
+            raise
         except (SettingsError, Refusal) as error:
             await asyncio.sleep(SAVE_TAKES)
-            if self._signature() == signature:
+            if await self._read(self._signature) == signature:
                 await self._complain(
                     error.problem if isinstance(error, SettingsError) else str(error)
                 )
@@ -88,6 +118,10 @@ def changes(old: Settings, new: Settings) -> dict[str, list[str]]:
         "actions changed": [n for n in after if n in before and before[n] != after[n]],
         "actions removed": [name for name in before if name not in after],
     }
+    earlier = old.timetable
+    for name, rule in new.timetable.items():
+        if str(earlier.get(name)) != str(rule) or before.get(name) != after.get(name):
+            found["status push" if name == PUSH else f"schedule of {name}"] = [rule.in_words]
     return {what: names for what, names in found.items() if names}
 
 

@@ -39,6 +39,36 @@ def test_a_broken_file_keeps_the_old_settings_and_says_so_once(machine):
     assert len(machine.api.matching("not reloaded")) == 1
 
 
+def test_new_and_changed_schedules_are_announced_in_words(machine):
+    kept = "[actions.kept]\ncommand = ['true']\nschedule = '@yearly'\n"
+    machine.env["TZ"] = "CST-8"
+    machine.configure(kept)
+    machine.serve()
+    machine.configure(
+        f"{kept}[actions.job]\ncommand = ['true']\nschedule = '0 4 * * sat-sun'\n"
+        "[status_push]\ncron = '@monthly'"
+    )
+    notice = machine.api.wait_message(
+        "schedule of job: at 04:00 on Saturday and Sunday",
+        "status push: at 00:00 on the first day of every month",
+    )
+    assert "kept" not in notice.text
+
+
+def test_settings_that_do_not_answer_are_told_once_and_hold_up_no_command(machine):
+    machine.action("deploy", "true")
+    service = machine.serve()
+    os.mkfifo(stuck := machine.home / "stuck")
+    stuck.replace(machine.file)
+    machine.api.wait_message("not reloaded", "does not answer")
+    machine.ask("/run deploy", "deploy-1 completed")
+    machine.configure("[actions.backup]\ncommand = ['true']")
+    machine.api.wait_message("actions added: backup")
+    assert len(machine.api.matching("not reloaded")) == 1
+    service.terminate()
+    assert service.wait(PATIENCE) == 0
+
+
 def test_sighup_reloads(machine):
     service = machine.serve()
     service.send_signal(signal.SIGHUP)
