@@ -8,7 +8,17 @@ from actions.refusal import Refusal
 from bot import settings_file
 from bot.chat.api import ApiError
 from bot.settings_file import SettingsError
-from bot.setup.checks import agents, cycles, files, openclaw, programs, service, telegram
+from bot.setup.checks import (
+    agents,
+    cycles,
+    files,
+    openclaw,
+    programs,
+    schedules,
+    service,
+    slips,
+    telegram,
+)
 from bot.setup.checks.patient import Patient
 from bot.texts import doctor as texts
 from bot.texts.diagnosis import Diagnosis
@@ -20,6 +30,8 @@ CHECKS: dict[str, Check] = {
     "settings": files.settings,
     "file_modes": files.modes,
     "actions": programs.of_actions,
+    "slips": slips.of_actions,
+    "schedules": schedules.in_words,
     "agents": agents.of_actions,
     "cycles": cycles.of_actions,
     "openclaw": openclaw.if_configured,

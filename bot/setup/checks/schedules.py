@@ -1,0 +1,37 @@
+"""When each schedule is due, in words, so that a slip in one is seen before it runs."""
+
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from datetime import datetime
+
+from actions import clock
+from actions.cron import Expression
+from actions.local_zone import UnnamedZone
+from actions.schedules import PUSH
+from actions.timetable import Rule
+from bot.setup.checks.patient import Patient
+from bot.texts import doctor_schedules as texts
+from bot.texts.diagnosis import Diagnosis
+from bot.texts.times import Viewpoint
+
+
+async def in_words(patient: Patient) -> AsyncIterator[Diagnosis]:
+    rules, view = patient.settings.timetable, Viewpoint(clock.now().at, patient.settings.zone)
+    is_a_rule = any(map(str.isdigit, str(view.zone)))  # Such as CST-8, which needs no name.
+    if rules and isinstance(view.zone, UnnamedZone) and not is_a_rule:
+        yield texts.unnamed_zone(view, f"{datetime.now(view.zone):%z}")
+    for name, rule in rules.items():
+        who = "status_push" if name == PUSH else name
+        if rule.cron and Expression.parse(rule.cron).seconds:
+            yield texts.six_fields(who, rule, _less_one_star(rule))
+        else:
+            yield texts.schedule(who, rule, view)
+
+
+def _less_one_star(rule: Rule) -> Rule | None:
+    *five, last = (rule.cron or "").split()
+    try:
+        Expression.parse(meant := " ".join(five))
+    except ValueError:
+        return None
+    return replace(rule, cron=meant) if last == "*" else None

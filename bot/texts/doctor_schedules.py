@@ -1,0 +1,25 @@
+"""What `doctor` can find about schedules."""
+
+from actions.timetable import Rule
+from bot.texts.diagnosis import Diagnosis
+from bot.texts.times import Viewpoint
+
+
+def schedule(name: str, rule: Rule, view: Viewpoint) -> Diagnosis:
+    # An interval is counted from the service's last push, and not from now.
+    coming = f"; next: {view.minute(rule.after(view.now))}" if rule.cron else ""
+    return Diagnosis("ok", f"{name}: {rule.in_words}{coming}")
+
+
+def six_fields(name: str, rule: Rule, meant: Rule | None) -> Diagnosis:
+    text = f"{name}: {rule.in_words}, since the first of six fields is the second"
+    remedy = "Unless you meant that, write five fields: minute, hour, day, month and weekday."
+    if meant:
+        remedy += f' "{meant.cron}" is {meant.in_words}.'
+    return Diagnosis("warning", text, remedy)
+
+
+def unnamed_zone(view: Viewpoint, offset: str) -> Diagnosis:
+    text = f"{view.zone} names no known zone, so times follow the machine's clock, now UTC{offset}"
+    remedy = 'If that is not your time, set it in the settings, as in timezone = "Europe/Berlin".'
+    return Diagnosis("warning", text, remedy)
