@@ -27,7 +27,7 @@ class Proxy:
     transport: httpx.AsyncHTTPTransport
 
     async def send(self, request: httpx.Request) -> httpx.Response:
-        request.extensions["trace"] = _SocksHandshake(request.extensions["timeout"]["connect"])
+        request.extensions["trace"] = _Handshake(request.extensions["timeout"]["connect"])
         try:
             return await self.transport.handle_async_request(request)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
@@ -97,11 +97,12 @@ def _proxy(scheme: str, value: str) -> Proxy:
     )
 
 
-class _SocksHandshake:
-    """httpcore gives it no time limit, and lets the errors of its SOCKS parser through."""
+class _Handshake:
+    """Makes a failed one a ProxyError, since nothing was sent, and gives SOCKS a time limit."""
 
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
+        self._awaits_tunnel = False
 
     async def __call__(self, event: str, facts: dict[str, Any]) -> None:
         match event.split("."):
@@ -113,10 +114,18 @@ class _SocksHandshake:
             case [_, "setup_socks5_connection", "failed"]:
                 self._limit.cancel()
                 await self._stream.aclose()
-                if isinstance(error := facts["exception"], Exception):
-                    raise httpx.ProxyError(f"SOCKS: {str(error) or 'no answer'}") from error
+                _blame_the_proxy("SOCKS", facts["exception"])
+            case [_, "receive_response_headers", "started"]:
+                self._awaits_tunnel = facts["request"].method == b"CONNECT"
+            case [_, "receive_response_headers", "failed"] if self._awaits_tunnel:
+                _blame_the_proxy("HTTP", facts["exception"])
 
     async def _hang_up_later(self) -> None:
         """Cancelling the request instead would leave its connection in the pool for ever."""
         await asyncio.sleep(self._timeout)
         await self._stream.aclose()
+
+
+def _blame_the_proxy(protocol: str, error: BaseException) -> None:
+    if isinstance(error, Exception):  # A cancellation stays one.
+        raise httpx.ProxyError(f"{protocol}: {str(error) or 'no answer'}") from error

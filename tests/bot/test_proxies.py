@@ -8,9 +8,9 @@ import pytest
 from actions.openclaw.gateway import Denied, Gateway
 from actions.refusal import Refusal
 from bot import proxies
-from bot.chat.api import Unreachable, open_api
+from bot.chat.api import Unreachable, Unsure, open_api
 from bot.settings import Telegram
-from tests.rig.bot_api import OPERATOR, TOKEN
+from tests.rig.bot_api import OPERATOR, TOKEN, Drop
 from tests.rig.gateway import SESSION
 from tests.rig.gateway import TOKEN as GATEWAY_TOKEN
 from tests.rig.machine import wait_for
@@ -135,18 +135,26 @@ async def test_a_wrong_password_names_the_variable(front, proxy, monkeypatch, sc
     assert PASSWORD not in str(failed.value)
 
 
-@pytest.mark.parametrize("greeting", [b"", b"HTTP/1.1 400 Bad Request\r\n\r\n"])
-async def test_a_proxy_that_speaks_no_socks_is_given_up_and_tried_again(
-    api, proxy, monkeypatch, greeting
+@pytest.mark.parametrize("greeting", [b"", b"SSH-2.0-OpenSSH\r\n\r\n"])
+@pytest.mark.parametrize("scheme", ["socks5", "http"])
+async def test_what_is_no_proxy_is_given_up_by_name_and_tried_again(
+    front, proxy, monkeypatch, scheme, greeting
 ):
     proxy.wrong_greeting = greeting
-    monkeypatch.setenv("ALL_PROXY", f"socks5://{proxy.address}")
-    url = f"{api.url}/bot{TOKEN}/getMe"
+    monkeypatch.setenv("ALL_PROXY", f"{scheme}://{proxy.address}")
+    url = f"{front.url}/bot{TOKEN}/getMe"
     async with httpx.AsyncClient(transport=proxies.Transport()) as client:
         with pytest.raises(httpx.ProxyError, match="ALL_PROXY"):
             await client.get(url, timeout=0.2)
         proxy.wrong_greeting = None
         assert (await client.get(url)).is_success
+
+
+async def test_an_answer_lost_behind_the_proxy_may_have_arrived(api, front, proxy, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", proxy.address)
+    api.fail("getMe", Drop(arrives=True))
+    with pytest.raises(Unsure):
+        await username_at(front.url)
 
 
 async def test_a_missing_certificate_file_is_passed_over_and_trusts_no_stranger(

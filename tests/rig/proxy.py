@@ -36,13 +36,17 @@ class Proxy(Server):
         self.login = None
         self.ports = []
         self.wrong_greeting = None
-        """Said in place of SOCKS. If it is empty, the client hears nothing."""
+        """Said in place of its first answer. If it is empty, the client hears nothing."""
 
 
 class ProxyHandler(BaseRequestHandler):
     def handle(self):
         with suppress(OSError):
-            if self.request.recv(1, socket.MSG_PEEK) == b"\x05":
+            if (greeting := self.server.wrong_greeting) is not None:
+                self.request.sendall(greeting)
+                while True:
+                    self.read(1)
+            elif self.request.recv(1, socket.MSG_PEEK) == b"\x05":
                 self.socks()
             else:
                 self.http()
@@ -51,9 +55,6 @@ class ProxyHandler(BaseRequestHandler):
         login, say = self.server.login, self.request.sendall
         self.read(1)
         methods = self.read_counted()
-        if self.server.wrong_greeting is not None:
-            say(self.server.wrong_greeting)
-            return self.read(1)
         method = 2 if login else 0
         say(bytes([5, method if method in methods else 255]))
         if login:
