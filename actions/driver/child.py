@@ -8,10 +8,8 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import psutil
-
-from actions.keeper import launch, tree
-from actions.orphans import is_alive
+from actions.keeper import launch, processes, tree
+from actions.orphans import carries
 
 Listener = Callable[[bytes], None]
 """Hears all of a stream as it comes, uncapped, and then an empty piece."""
@@ -36,7 +34,10 @@ class Child:
         cwd: Path,
         listeners: Mapping[tuple[int, ...], Listener] | None = None,
         stdin: Path | None = None,
+        marker: dict[str, str] | None = None,
     ) -> None:
+        """By a `marker` in their environment, `stop` also finds the daemons that it started."""
+        self._marker = marker or {}
         self.status: int | None = None
         self._listeners: dict[int, Listener] = {}
         streams = {0: os.open(stdin, os.O_RDONLY)} if stdin else {}
@@ -45,7 +46,7 @@ class Child:
             self._listeners[reading_end] = listener
             streams |= dict.fromkeys(numbers, writing_end)
         try:
-            self.pid = launch.spawn(argv, str(cwd), dict(os.environ), streams)
+            self.pid = launch.spawn(argv, str(cwd), os.environ | self._marker, streams)
         finally:
             for ours in set(streams.values()):
                 os.close(ours)
@@ -61,12 +62,16 @@ class Child:
         return self.status
 
     def stop(self, grace: float) -> None:
-        process = psutil.Process(self.pid)
-        family = [process, *process.children(recursive=True)]
-        tree.stop(lambda: [member.pid for member in family if is_alive(member)], grace, self.pause)
+        family = tree.Family(self._has_started)
+        tree.stop(lambda: [one.pid for one in family.among(processes.living())], grace, self.pause)
 
     def pause(self, seconds: float) -> None:
         self._listen(seconds)
+
+    def _has_started(self, process: processes.Process) -> bool:
+        if tree.is_with(self.pid, process):
+            return True
+        return bool(self._marker) and carries(process.pid, self._marker)
 
     def _listen(self, patience: float) -> bool:
         ready, _, _ = select.select(list(self._listeners), [], [], patience)

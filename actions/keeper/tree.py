@@ -6,16 +6,20 @@ import os
 import sys
 import time
 
+from actions.keeper import processes
 from actions.keeper.lean import call_c, signal
+from actions.keeper.processes import Process
+from actions.keeper.processes import birth as birth
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
 
-_HAS_PROC = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
+_HAS_PROC = processes.HAS_PROC
 _PR_SET_CHILD_SUBREAPER = 36
 _KILL_PATIENCE = 2.0
 _LOOK_AGAIN = 0.05
+_MOST_FREEZES = 5
 
 
 def adopt_orphans() -> None:
@@ -24,107 +28,138 @@ def adopt_orphans() -> None:
         call_c("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-class Tree:
-    """The living descendants of this process, parents first, each with the CPU time it has used."""
+class Family:
+    """The processes that `belongs` picks out or that were members before, and their descendants."""
 
-    def __init__(self, worker: int) -> None:
-        self._worker = worker
-        self._seen: dict[int, float] = {}
+    def __init__(self, belongs: Callable[[Process], bool]) -> None:
+        self._belongs = belongs
+        self._births: dict[int, str] = {}
 
-    def members(self) -> dict[int, float]:
-        self._seen = _from_proc(os.getpid()) if _HAS_PROC else self._from_ps()
-        return self._seen
-
-    def _from_ps(self) -> dict[int, float]:
-        """With no adoption, an orphan is known by its group or by having been seen before."""
-        found: dict[int, float] = {}
-        table = [line.split() for line in _ps("-A -o pid=,ppid=,pgid=,stat=,time=").splitlines()]
-        for _ in table:
-            size = len(found)
-            for pid, parent, group, state, cpu in table:
-                known = int(pid) in self._seen or int(group) == self._worker
-                if (known or int(parent) in found) and not state.startswith("Z"):
-                    parts = reversed(cpu.replace("-", ":").split(":"))
-                    found[int(pid)] = sum(float(part) * 60**n for n, part in enumerate(parts))
-            if len(found) == size:
-                break
+    def among(self, living: dict[int, Process]) -> list[Process]:
+        found: list[Process] = []
+        others: dict[int, list[Process]] = {}
+        for process in living.values():
+            if self._births.get(process.pid) == process.birth or self._belongs(process):
+                found.append(process)
+            else:
+                others.setdefault(process.parent, []).append(process)
+        for process in found:
+            found += others.pop(process.pid, ())
+        self._births = {process.pid: process.birth for process in found}
         return found
 
 
+class Tree:
+    """The living descendants of this process, each with the CPU time it has used."""
+
+    def __init__(self, worker: int) -> None:
+        self._worker = worker
+        self._without_adoption = Family(lambda process: is_with(worker, process))
+
+    def members(self) -> dict[int, float]:
+        if _HAS_PROC:
+            return {process.pid: process.cpu for process in processes.descendants()}
+        try:
+            found = self._without_adoption.among(processes.living())
+        except BlockingIOError:  # It has forked up to the limit. Killing its group makes room.
+            return {self._worker: 0}
+        return {process.pid: process.cpu for process in found}
+
+
+def is_with(child: int, process: Process) -> bool:
+    """Whether it is that child of ours or in its group. Once free, the id may be a stranger's."""
+    return child in (process.pid, process.group) and process.session == os.getsid(0)
+
+
 def stop(members: Callable[[], list[int]], grace: float, pause: Callable[[float], None]) -> None:
-    for seconds in stopping(members, grace):
+    """For our own descendants, whose groups can hold no stranger."""
+    for seconds in stopping(members, _groups_of, grace):
         pause(seconds)
 
 
-def stopping(members: Callable[[], list[int]], grace: float) -> Iterator[float]:
-    """Yield how long to pause, until none is left.
+def stopping(
+    members: Callable[[], list[int]], groups_of: Callable[[list[int]], set[int]], grace: float
+) -> Iterator[float]:
+    """Yield how long to pause, until none is left or KILL has ceased to work.
 
-    TERM goes out once, so that a clean-up it sets off may finish. KILL goes until it works.
+    TERM goes out once, so that a clean-up it sets off may finish.
     """
+    targets = _Targets(members, groups_of)
+    if not (left := targets.look()):
+        return
     # A stopped process does not act on TERM until it is continued.
-    _send(members(), signal.SIGTERM, signal.SIGCONT)
+    send(left, signal.SIGTERM, signal.SIGCONT)
     kill_at = time.monotonic() + grace
-    while (left := members()) and time.monotonic() < kill_at + _KILL_PATIENCE:
-        if time.monotonic() >= kill_at:
-            _send(left, signal.SIGKILL)
+    while (left := targets.look()) and time.monotonic() < kill_at:
         yield _LOOK_AGAIN
+    fewest, give_up = float("inf"), 0.0
+    while left:
+        targets.kill(left)
+        if len(left) < fewest:
+            fewest, give_up = len(left), time.monotonic() + _KILL_PATIENCE
+        elif time.monotonic() > give_up:
+            return
+        yield _LOOK_AGAIN
+        left = targets.look()
 
 
-def birth(pid: int) -> str | None:
-    """What tells this process from a later one with the same pid."""
-    if not _HAS_PROC:
-        return _ps(f"-o lstart= -p {pid}").strip() or None
-    try:
-        return _stat(pid)[19].decode()
-    except OSError:
-        return None
+class _Targets:
+    """The members and their groups. A fork can outrun a look, but not a signal to its group."""
 
+    def __init__(
+        self, members: Callable[[], list[int]], groups_of: Callable[[list[int]], set[int]]
+    ) -> None:
+        self._members, self._groups_of = members, groups_of
+        self._groups: list[int] = []
+        """Negative, as `kill` takes them. One that has emptied is forgotten: its id is free."""
 
-def _send(pids: list[int], *signals: int) -> None:
-    for number in signals:
-        for pid in pids:
-            try:
-                os.kill(pid, number)
-            except (ProcessLookupError, PermissionError):
-                continue
-
-
-def _from_proc(root: int) -> dict[int, float]:
-    found = {}
-    queue = _children(root)
-    for pid in queue:
+    def look(self) -> list[int]:
+        if (left := self._look()) or not self._groups:
+            return left
+        held = send(self._groups, signal.SIGSTOP)
         try:
-            stat = _stat(pid)
-            queue += _children(pid)
-        except OSError:
-            stat = None
-        if stat and stat[0] != b"Z":
-            found[pid] = sum(map(int, stat[11:15])) / os.sysconf("SC_CLK_TCK")
-        else:
-            # It ended as we looked, and its children have just become ours.
-            queue += [orphan for orphan in _children(root) if orphan not in queue]
-    return found
+            return self._look()
+        finally:
+            send(held, signal.SIGCONT)
 
-
-def _children(pid: int) -> list[int]:
-    children: list[int] = []
-    for thread in os.listdir(f"/proc/{pid}/task"):
+    def kill(self, left: list[int]) -> None:
+        """Freeze all first, or a child born just before its parent died could not be traced."""
+        frozen: set[int] = set()
         try:
-            with open(f"/proc/{pid}/task/{thread}/children", "rb") as listing:
-                children += map(int, listing.read().split())
+            for _ in range(_MOST_FREEZES):
+                if not (fresh := [one for one in (*self._groups, *left) if one not in frozen]):
+                    break
+                send(fresh, signal.SIGSTOP)
+                frozen.update(fresh)
+                left = self._look()
+        finally:
+            send([*self._groups, *left], signal.SIGKILL)
+
+    def _look(self) -> list[int]:
+        left = self._members()
+        groups = {-group for group in self._groups_of(left) if group > 1 and group != os.getpgrp()}
+        self._groups = send(groups.union(self._groups), 0)
+        return left
+
+
+def _groups_of(pids: list[int]) -> set[int]:
+    groups = set()
+    for pid in pids:
+        try:
+            groups.add(os.getpgid(pid))
         except OSError:
-            continue  # The thread has ended.
-    return children
+            continue
+    return groups
 
 
-def _stat(pid: int) -> list[bytes]:
-    """The fields that follow the program's name, which may hold anything."""
-    with open(f"/proc/{pid}/stat", "rb") as stat:
-        return stat.read().rpartition(b")")[2].split()
-
-
-def _ps(options: str) -> str:
-    import subprocess
-
-    command = ["/bin/ps", *options.split()]
-    return subprocess.run(command, capture_output=True, text=True, env={"TZ": "UTC"}).stdout
+def send(targets: Iterable[int], *signals: int) -> list[int]:
+    """Return those that could be signalled."""
+    reached = []
+    for target in targets:
+        try:
+            for number in signals:
+                os.kill(target, number)
+        except (ProcessLookupError, PermissionError):
+            continue
+        reached.append(target)
+    return reached
