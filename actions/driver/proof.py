@@ -3,7 +3,8 @@
 import glob
 import json
 import os
-import stat
+import secrets
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from actions.action import Action
 from actions.agents import answers
 from actions.clock import worded
 from actions.cycles import roles
+from actions.driver import proof_files
 from actions.driver.assignment import Assignment, Failure, Proved
 from actions.driver.changes import Baseline
 from actions.driver.child import Child, told_to_stop
@@ -50,17 +52,19 @@ class Prover:
         self._report = glob.escape(proof.findings) if isinstance(proof.findings, str) else None
         resumes = assignment.job.resumes
         earlier = assignment.folder_of(resumes.run).path if resumes else None
-        self._before = {p: self._files(p) for p in filter(None, [self._report, *proof.files])}
+        patterns = filter(None, [self._report, *proof.files])
+        self._before = {pattern: proof_files.picture(pattern, action.cwd) for pattern in patterns}
         # A command starts over. Anything else carries on, and what it wrote before is its own.
         if earlier and action.kind != "command":
             with suppress(OSError, ValueError):
                 known = json.loads((earlier / _FILES_BEFORE).read_text())
                 self._before = {p: known.get(p, files) for p, files in self._before.items()}
-        if self._before:
+        if self._before and action.kind != "command":
             (self._folder.path / _FILES_BEFORE).write_text(json.dumps(self._before))
         self._search = Search(proof.output) if proof.output else None
         self._may_write = action.kind != "agent" or action.access == "write"
-        self._baseline = None
+        self._baseline: Baseline | None = None
+        self._changed: list[str] = []
         if proof.only_paths is not None or not self._may_write:
             self._baseline = Baseline(
                 action.cwd, self._folder.path / _BASELINE, assignment.state_dir
@@ -68,7 +72,9 @@ class Prover:
             self._baseline.take(earlier / _BASELINE if earlier else None)
 
     def note_changes(self) -> list[str]:
-        return self._baseline.changed() if self._baseline else []
+        if self._baseline:
+            self._changed = self._baseline.changed()
+        return self._changed
 
     def hear(self, output: bytes) -> None:
         if self._search:
@@ -85,9 +91,17 @@ class Prover:
         if self._search and self._search.match is None:
             raise _no_proof(f"the output has no match for {self._action.proof.output}")
         verified = self._verify()
+        self._forget_the_start()
         if self._search and self._search.match:
             return Proved(self._search.match, matched=True)
         return Proved(_some(written) or verified)
+
+    def _forget_the_start(self) -> None:
+        """It grows with the owner's files, and only a run that is resumed needs it again."""
+        self._baseline = None
+        shutil.rmtree(self._folder.path / _BASELINE, ignore_errors=True)
+        with suppress(OSError):
+            (self._folder.path / _FILES_BEFORE).unlink()
 
     def _check_changes(self) -> None:
         changed = self.note_changes()
@@ -127,26 +141,13 @@ class Prover:
             is_withheld = self._action.share_output == "none"
             raise Unproved("gap", f"found a gap ({gaps[0].kind})", gaps[0].cause, is_withheld)
 
-    def _files(self, pattern: str) -> dict[str, list[int]]:
-        found = {}
-        cwd = self._action.cwd
-        for path in sorted(glob.glob(pattern, root_dir=cwd, recursive=True, include_hidden=True)):
-            try:
-                facts = (cwd / path).stat()
-            except OSError:
-                continue
-            if stat.S_ISREG(facts.st_mode):
-                found[path] = [facts.st_size, facts.st_mtime_ns, facts.st_ino]
-        return found
-
     def _written(self, pattern: str) -> list[str]:
         shown = Path(pattern).name if os.path.isabs(pattern) else pattern
-        if not (present := self._files(pattern)):
+        if not (present := proof_files.picture(pattern, self._action.cwd)):
             raise _no_proof(f"no file matches {shown}")
-        new = [path for path in present if present[path] != self._before[pattern].get(path)]
-        if not new:
+        if not (new := proof_files.written(self._before[pattern], present)):
             raise _no_proof(f"{shown} was not written during this run")
-        if not (filled := [path for path in new if (self._action.cwd / path).stat().st_size]):
+        if not (filled := [path for path, size in new.items() if size]):
             raise _no_proof(f"{shown} is empty")
         return filled
 
@@ -156,7 +157,8 @@ class Prover:
             return None
         name = Path(proof.command[0]).name
         try:
-            check = Child(proof.command, self._action.cwd)
+            marker = {"RUNVIGIL_PROOF": secrets.token_hex(8)}
+            check = Child(proof.command, self._action.cwd, marker=marker)
         except LaunchError as error:
             raise _no_proof(f"proof {error}") from None
         if (status := check.wait(proof.timeout, until=told_to_stop.is_set)) is None:

@@ -1,9 +1,18 @@
+import glob
 import os
 import signal
+import subprocess
+import sys
+from itertools import pairwise
+from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from actions.driver import proof_files
 from actions.driver.search import Search
 from tests.rig.machine import is_running, until, wait_for
 from tests.rig.running import ended, finish, start
@@ -18,6 +27,7 @@ from tests.rig.running import ended, finish, start
         ("date > a.tar; mkdir b.zip", "files = ['*.tar', '*.zip']", "no file matches *.zip"),
         ("true", "files = ['~/out/*.tar']", "no file matches *.tar"),
         ("echo nothing saved", r"output = 'id \d+'", r"the output has no match for id \d+"),
+        (r"printf 'id\n3 errors\n'", r"output = 'id\s+\d'", r"the output has no match for id\s+\d"),
         ("true", "command = ['sh', '-c', 'exit 4']", "proof command sh failed: exit 4"),
         ("true", "command = ['./verify.sh']", "proof command not found: verify.sh"),
     ],
@@ -60,6 +70,85 @@ def test_a_match_is_not_cut_short_where_a_read_ends():
     for piece in (b"see pull/1", b"23", b"4 now", b""):
         search.feed(piece)
     assert search.match == "pull/1234"
+
+
+def found(pattern, output, cuts=()):
+    search = Search(pattern)
+    for begin, end in pairwise(
+        sorted({0, *(cut for cut in cuts if cut < len(output)), len(output)})
+    ):
+        search.feed(output[begin:end])
+    search.feed(b"")
+    return search.match
+
+
+PIECES = [b"up", b"1", b"23", b" ", b"\n", b"\r", b"\x1b[1m", "é".encode(), b"\xc3", b"x" * 9]
+
+
+@settings(max_examples=500)
+@given(
+    st.sampled_from([r"up\s+\d+", r"^up", r"\d$", r"\A\d+\Z", r"(?s)up.*", r"é\d", r"[^x]{3}"]),
+    st.lists(st.sampled_from(PIECES), min_size=5, max_size=40).map(b"".join),
+    st.sets(st.integers(0, 150)),
+    st.sampled_from([8, 1000]),
+)
+def test_how_output_is_cut_into_reads_never_changes_the_match(pattern, output, cuts, step):
+    with patch.multiple("actions.driver.search", _STEP=step, _CONTEXT=2):
+        at_once = found(pattern, output)
+        assert found(pattern, output, cuts) == at_once
+        assert found(pattern, output, range(len(output))) == at_once
+
+
+@pytest.mark.parametrize("place", [n * 2**16 + off for n in (1, 2, 3) for off in (-5, -2, 0, 1024)])
+def test_a_very_long_line_has_no_edges_within_it(place):
+    line = b"." * place + b"id 12345" + b"." * 200_000
+    assert found(r"id \d+", line) == "id 12345"
+    assert found(r"^id|\d$|^\.+$", line) is None
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["**", "**/*.tgz", "a/**", "*/**/b/*", "**/b/**/*.tgz", "./a/../*.tgz", "a/", "{}/**/?.tgz"],
+)
+def test_files_are_matched_as_glob_matches_them(tmp_path, pattern):
+    cwd = tmp_path / "cwd"
+    for name in ("x.tgz", ".h/y.tgz", "a/b/c/z.tgz", "a/b/n.txt", "a/[b]/w.tgz", "../far/v.tgz"):
+        (cwd / name).parent.mkdir(parents=True, exist_ok=True)
+        (cwd / name).touch()
+    (cwd / "a/link").symlink_to(tmp_path / "far")
+    (cwd / "broken.tgz").symlink_to("broken.tgz")
+    pattern = pattern.format(cwd)
+    matches = glob.glob(pattern, root_dir=cwd, recursive=True, include_hidden=True)
+    assert set(proof_files.picture(pattern, cwd)) == {m for m in matches if (cwd / m).is_file()}
+
+
+async def test_links_in_a_circle_hold_nothing_up(machine, app):
+    for folder, others in {"a": "bc", "b": "ac", "c": "ab"}.items():
+        (machine.home / folder).mkdir()
+        for name, target in {"up": "..", "self": ".", **{o: f"../{o}" for o in others}}.items():
+            (machine.home / folder / name).symlink_to(target)
+    (machine.home / "c/old.tgz").write_text("yesterday's")
+    machine.action("job", "ln -s c 0; date > b/new.tgz", "proof.files = ['**/*.tgz']")
+    assert (await finish(app, "job")).artifact == "b/new.tgz"
+
+
+@pytest.mark.parametrize("kind", ["command", "steps"])
+async def test_nothing_that_grows_with_the_files_stays_after_a_completed_run(machine, app, kind):
+    (machine.home / "out").mkdir()
+    for n in range(2000):
+        (machine.home / f"out/{n}.txt").touch()
+    keys = "cwd = 'out'\nproof = { files = ['*.txt'], only_paths = ['new.txt'] }"
+    machine.configure(f"[actions.steps]\nsteps = ['command']\n{keys}")
+    machine.action("command", "date > new.txt", keys)
+    assert (await finish(app, kind)).state == "completed"
+    kept = [path for path in (machine.state / "runs").rglob("*") if path.is_file()]
+    assert sum(path.stat().st_size for path in kept) < 20_000
+
+
+def test_the_picture_and_the_search_need_only_the_standard_library():
+    script = "import actions.driver.proof_files, actions.driver.search"
+    root = Path(proof_files.__file__).parents[2]
+    subprocess.run([sys.executable, "-E", "-S", "-c", script], cwd=root, check=True)
 
 
 async def test_a_failed_worker_keeps_its_own_reason_and_is_not_proved(machine, app):
