@@ -5,7 +5,6 @@
 
 import difflib
 import hashlib
-import os
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from actions import variables
 from actions.action import Action, Proof, Relay
 from actions.cycles.casting import Casting
 from actions.job import EXEC, Job, Resumption
@@ -198,11 +198,7 @@ class Catalogue:
         return replace(job, route=route, environment=job.environment | token)
 
     def _launchers_environment(self) -> dict[str, str]:
-        environment = {"PYTHONUNBUFFERED": "1"} | {
-            variable: value
-            for variable, value in os.environ.items()
-            if not any(secret in value for secret in self.own_secrets)
-        }
+        environment = {"PYTHONUNBUFFERED": "1"} | variables.without_secrets(self.own_secrets)
         if self.settings_file:
             environment["RUNVIGIL_CONFIG"] = str(self.settings_file)
         return environment

@@ -7,31 +7,24 @@ stored. So a run keeps a fingerprint of each secret: enough to know it again.
 import hashlib
 import re
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+
+from actions import secret_shapes
+from actions.quoting import QUOTINGS, Span
 
 MASK = "•••"
 SHORTEST_SECRET = 6
 
+_LONGEST_WORD = 12
+_QUOTED_AT_MOST = 2
+"""Times over, as when a shell traces a command with JSON in it."""
 _SECRET_NAME = re.compile(
     r"TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|COOKIE|(PASS|KEY|_PWD)$"
     r"|(^|_)(KEY|PASS|AUTH|PAT|DSN)($|_)",
     re.IGNORECASE,
 )
 _NAMES_A_PLACE = re.compile(r"_(FILE|PATH|DIR|SOCK)$", re.IGNORECASE)
-_SHAPES = re.compile(
-    r"""
-      (?<!\d) \d{5,16} (?: : | %3A ) [\w-]{30,}                       # Telegram
-    | \b (?: gh[pousr]_ | github_pat_ | glpat- | npm_ | hf_ | pypi- ) [\w-]{20,}
-    | \b (?: sk- | [sr]k_live_ | [sr]k_test_ | xox[a-z]- ) [\w-]{16,}
-    | \b (?: AKIA | ASIA ) [A-Z0-9]{16} | \b AIza [\w-]{30,}
-    | (?<![\w-]) eyJ [\w-]{8,} \. [\w-]{8,} \. [\w-]*                 # JSON web token
-    | (?: (?<=[Bb]earer\ ) | (?<=Authorization:\ Basic\ ) ) [\w.~+/=-]{12,}
-    | (?<=://) [^\s/:@]{0,200} : (?!\d{1,5}/) [^\s@]{1,200} (?=@)     # a login in a URL
-    | -----BEGIN\ [A-Z\ ]{0,20}PRIVATE\ KEY .*? (?: -----END\ [A-Z\ ]+----- | \Z )
-    """,
-    re.VERBOSE | re.DOTALL | re.ASCII,
-)
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -44,7 +37,7 @@ class Fingerprint:
     salt: str
     digest: str
 
-    def places(self, text: str) -> Iterable[tuple[int, int]]:
+    def places(self, text: str) -> Iterable[Span]:
         start = -1
         while (start := text.find(self.head, start + 1)) >= 0:
             if _digest(self.salt, text[start : start + self.length]) == self.digest:
@@ -63,6 +56,7 @@ def fingerprints(values: Iterable[str]) -> list[Fingerprint]:
     """One for each line, since a tail may show only some lines of a key."""
     salt = secrets.token_hex(8)
     lines = {line.strip() for value in values for line in value.splitlines()}
+    lines |= {readable(line) for line in lines}
     return [
         Fingerprint(line[:2], len(line), salt, _digest(salt, line))
         for line in lines
@@ -70,10 +64,20 @@ def fingerprints(values: Iterable[str]) -> list[Fingerprint]:
     ]
 
 
+def could_be_a_word(secret: str) -> bool:
+    """Such as `local`, which is also found where nobody put the secret."""
+    is_like_a_word = secret.isalpha() and secret.islower() and len(secret) <= _LONGEST_WORD
+    return is_like_a_word or len(secret) < SHORTEST_SECRET
+
+
+def standing_alone(word: str) -> re.Pattern[str]:
+    """Matches it where it is no part of a longer word, a host's name or a path."""
+    return re.compile(rf"(?<![\w/.-]){re.escape(word)}(?![\w/-]|\.\w)")
+
+
 def mask(text: str, known: Iterable[Fingerprint] = ()) -> str:
     """Mask before cutting a text: half a secret is no longer recognised."""
-    places = [found.span() for found in _SHAPES.finditer(text)]
-    places += [place for fingerprint in known for place in fingerprint.places(text)]
+    places = [*secret_shapes.places(text), *_places(text, list(known), _QUOTED_AT_MOST)]
     pieces, shown_to = [], 0
     for start, end in sorted(places):
         if start >= shown_to:
@@ -91,6 +95,15 @@ def readable(text: str) -> str:
 def showable(text: str, known: Iterable[Fingerprint] = ()) -> str:
     """In this order, since a colour code in the middle of a secret would hide it from the mask."""
     return mask(readable(text), known)
+
+
+def _places(text: str, known: Sequence[Fingerprint], quoted: int) -> list[Span]:
+    """The text is unquoted, since one secret can be quoted in more ways than could be kept."""
+    places = [place for fingerprint in known for place in fingerprint.places(text)]
+    for quoting in QUOTINGS if known and quoted else ():
+        if (plain := quoting.undo(text)) != text:
+            places += quoting.locate(text, _places(plain, known, quoted - 1))
+    return places
 
 
 def _digest(salt: str, text: str) -> str:

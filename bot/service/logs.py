@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable
 
-from actions.masking import MASK, mask
+from actions.masking import MASK, could_be_a_word, fingerprints, mask, standing_alone
 
 
 class MaskingFormatter(logging.Formatter):
@@ -16,9 +16,11 @@ class MaskingFormatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         text = super().format(record)
-        for secret in self._secrets:
-            text = text.replace(secret, MASK)
-        return mask(text)
+        words = set(filter(could_be_a_word, self._secrets))
+        text = mask(text, fingerprints(self._secrets - words))
+        for word in words:
+            text = standing_alone(word).sub(MASK, text)
+        return text
 
 
 FORMATTER = MaskingFormatter()

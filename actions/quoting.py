@@ -1,0 +1,67 @@
+"""Undoes the ways in which programs quote a value, and tells where a piece of it stood."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+Span = tuple[int, int]
+
+_CONTROLS = dict(zip("abeEfnrtv", "\a\b\x1b\x1b\f\n\r\t\v", strict=True))
+
+
+@dataclass(frozen=True, slots=True)
+class Quoting:
+    escape: re.Pattern[str]
+    meaning: Callable[[re.Match[str]], str]
+
+    def undo(self, text: str) -> str:
+        return self.escape.sub(self.meaning, text)
+
+    def locate(self, text: str, spans: list[Span]) -> list[Span]:
+        """Where these spans of `undo(text)` are in `text`."""
+        if not spans:
+            return []
+        starts: list[int] = []
+        ends: list[int] = []
+        done = 0
+        for found in self.escape.finditer(text):
+            length = len(self.meaning(found))
+            starts += [*range(done, found.start()), *[found.start()] * length]
+            ends += [*range(done + 1, found.start() + 1), *[found.end()] * length]
+            done = found.end()
+        starts += range(done, len(text))
+        ends += range(done + 1, len(text) + 1)
+        return [(starts[start], ends[end - 1]) for start, end in spans]
+
+
+def _after_a_backslash(found: re.Match[str]) -> str:
+    codes = found[0].split("\\")[1:]
+    match found.lastgroup:
+        case "utf16":
+            return bytes.fromhex("".join(code[1:] for code in codes)).decode("utf-16-be", "replace")
+        case "octal":
+            return bytes(int(code, 8) for code in codes).decode(errors="replace")
+        case "hex":
+            return bytes.fromhex("".join(code[1:] for code in codes)).decode(errors="replace")
+    return _CONTROLS.get(found[0][1], found[0][1])
+
+
+QUOTINGS = (
+    # A quote within a shell's single quotes: '\'' or '"'"'
+    Quoting(re.compile(r"""'\\''?|'"('+)"'?"""), lambda found: found[1] or "'"),
+    # printf %q, $'…', double quotes, JSON, and the strings of most languages
+    Quoting(
+        re.compile(
+            r"""\\(?: (?P<utf16> u[0-9a-fA-F]{4} (?:\\u[dD][c-fC-F][0-9a-fA-F]{2})? )
+                    | (?P<octal> [0-3][0-7]{2} (?:\\2[0-7]{2}){0,3} )
+                    | (?P<hex> x[0-9a-fA-F]{2} (?:\\x[89abAB][0-9a-fA-F]){0,3} )
+                    | . )""",
+            re.VERBOSE,
+        ),
+        _after_a_backslash,
+    ),
+    # A URL, and the spaces of a form
+    Quoting(re.compile(r"%[0-9a-fA-F]{2}(?:%[89abAB][0-9a-fA-F]){0,3}"), lambda at: unquote(at[0])),
+    Quoting(re.compile(r"\+"), lambda _: " "),
+)
