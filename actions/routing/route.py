@@ -27,7 +27,8 @@ class Route:
     level: Level
     korean_ratio: float
     tier: TierName
-    model: str
+    model: str | None
+    """None for the agent's own default."""
     reasons: tuple[str, ...]
 
 

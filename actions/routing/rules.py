@@ -90,5 +90,12 @@ class Routing(Table):
         return self
 
 
-def model_of(tier: TierName, models: Mapping[TierName, Tier]) -> str:
-    return (models[tier].model if tier in models else None) or DEFAULT_MODELS[tier]
+def model_of(tier: TierName, models: Mapping[TierName, Tier]) -> str | None:
+    """None leaves it to the agent: only OpenClaw could know the default names."""
+    match models.get(tier):
+        case Tier(model=str(model)):
+            return model
+        case Tier(agent="claude" | "codex"):
+            return None
+        case _:
+            return DEFAULT_MODELS[tier]

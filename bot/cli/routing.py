@@ -47,7 +47,8 @@ def show_route(
     if as_json:
         records.show(asdict(chosen))
     else:
-        print(f"{chosen.model} ({chosen.tier})", *chosen.reasons, sep="\n  ")
+        model = chosen.model or f"{settings.models[chosen.tier].agent}'s own default"
+        print(f"{model} ({chosen.tier})", *chosen.reasons, sep="\n  ")
     return 0
 
 

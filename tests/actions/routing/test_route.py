@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from actions.cycles.casting import Casting
 from actions.refusal import Refusal
 from actions.routing.route import route
 from actions.routing.rules import Routing, Tier
@@ -115,10 +116,14 @@ def test_own_keywords_outweigh_built_in_ones_and_are_no_patterns():
     assert routed("Refactor the C part, axb", own).category == "coding"
 
 
-def test_a_tier_without_a_model_has_the_default_one():
-    models = {"fast": Tier(agent="claude", model="haiku"), "strong": Tier(agent="codex")}
+@pytest.mark.parametrize(
+    ("agent", "model"), [("claude", None), ("codex", None), ("openclaw", F[1])]
+)
+def test_only_openclaw_is_given_a_model_that_the_owner_did_not_name(agent, model):
+    models = {"fast": Tier(agent=agent), "strong": Tier(agent=agent, model="big")}
     chosen = [route("x", Routing(), models, complexity=n).model for n in (0, 5)]
-    assert chosen == ["haiku", "gpt-5.4-codex"]
+    assert chosen == [model, "big"]
+    assert Casting(models=models).player("fast", cycle=None).model == model
 
 
 @given(st.lists(st.text() | st.sampled_from(["typo", "entire", "분산", "build", "and", "a,"])))

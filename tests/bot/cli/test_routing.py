@@ -28,6 +28,12 @@ def test_route_follows_the_settings_and_opens_no_database(machine):
     assert not machine.state.exists()
 
 
+def test_route_names_no_model_for_an_agent_that_chooses_its_own(machine):
+    machine.configure("[models.fast]\nagent = 'claude'")
+    assert machine.run("route", "Fix a typo").stdout.startswith("claude's own default (fast)")
+    assert machine.json("route", "Fix a typo")["model"] is None
+
+
 @pytest.mark.parametrize(
     ("args", "cause"),
     [
