@@ -1,21 +1,15 @@
 """What an adapter is given, and what it makes of an agent's events."""
 
-import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from actions.action import Access
+from actions.agents import errors
 
 Event = dict[str, Any]
 
-_TROUBLES = {
-    "bad key": r"(status|http|error):? 401\b|unauthori|authenticat|in(valid|correct) \S*api.key",
-    "usage limit": r"usage.limit|credit balance|billing|quota|hit your \w* ?limit",
-    "rate limit": r"(status|http|error|rejected):? \(?429\b|too many requests|rate.limit",
-}
-_WILL_NOT_PASS = ("bad key", "usage limit")
 _HOPELESS_AFTER = 3
 """One refusal can be a login that is being refreshed."""
 
@@ -30,6 +24,8 @@ class Call:
     """The session to continue."""
     schema: Path | None
     """A file with the JSON schema that the answer should follow."""
+    scratch: Path
+    """An empty folder that is removed when the agent has ended."""
 
 
 @dataclass(slots=True)
@@ -44,18 +40,34 @@ class Story:
     output_tokens: int | None = None
     cost_usd: float | None = None
     answer: str = ""
+    tool_calls: set[str] = field(default_factory=set)
+    """The ids of those that did more than read, and were not refused."""
+    refused: dict[str, None] = field(default_factory=dict)
+    """Tools, in the order of their first refusal."""
+    failed_write: str | None = None
+    """A tool with which it tried to write, in vain."""
     is_over: bool = False
+    """Its latest turn has a result."""
+    has_tasks: bool = False
+    """Commands or sub-agents are at work in the background."""
+    awaits_tasks: bool = False
+    """Its latest result came while they were, so another turn should follow."""
+    lost_a_task: bool = False
+    """One was stopped after that result."""
     error: str | None = None
-    denied: str | None = None
     refusals: int = 0
     gave_up: bool = False
+
+    @property
+    def is_final(self) -> bool:
+        return self.gave_up or (self.is_over and not self.awaits_tasks)
 
     def take_step(self, step: str) -> None:
         self.step, self.refusals = step, 0
 
     def retry(self, why: str) -> None:
         self.step = "retrying its model"
-        self.refusals += trouble_in(why) in _WILL_NOT_PASS
+        self.refusals += errors.will_not_pass(why)
         if self.refusals >= _HOPELESS_AFTER and not self.is_over:
             self.error, self.is_over, self.gave_up = why, True, True
 
@@ -70,12 +82,10 @@ class Adapter:
     relies_on: tuple[str, ...]
     """The words that its help must list: all the flags and modes that we may pass."""
     can_resume: bool = True
-    streams: bool = True
-    """One event a line. Otherwise all of its output is one event."""
-
-
-def trouble_in(error: str) -> str | None:
-    return next((name for name, signs in _TROUBLES.items() if re.search(signs, error, re.I)), None)
+    event_key: str = "type"
+    """Every event has it, which tells one from a wrapper's JSON."""
+    indents: bool = False
+    """An event spans several lines."""
 
 
 def option(flag: str, value: object) -> list[str]:

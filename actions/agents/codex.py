@@ -1,5 +1,6 @@
 """Codex. Only `turn.completed` and `turn.failed` count: errors also occur in runs that succeed."""
 
+import json
 from collections.abc import Iterator
 
 from actions.agents.adapter import Adapter, Call, Event, Story, option
@@ -14,16 +15,32 @@ _STEPS = {
 
 
 def _arguments(call: Call) -> list[str]:
-    # Its read-only sandbox does run commands, so that is "exec" as well.
-    sandbox = "workspace-write" if call.access == "write" else "read-only"
     return [
-        *("exec", "--json", "--skip-git-repo-check", "-s", sandbox),
+        *("exec", "--json", "--skip-git-repo-check"),
+        *_config('approval_policy="never"'),  # Nobody is there to be asked.
+        *_sandbox(call),
         *option("-m", call.model),
         *option("--output-schema", call.schema),
         *call.extra_args,
         *option("resume", call.session),
         "-",
     ]
+
+
+def _sandbox(call: Call) -> list[str]:
+    if call.access != "exec":
+        return ["-s", "workspace-write" if call.access == "write" else "read-only"]
+    # Test suites need a temporary folder. Not the system's, which may hold cwd.
+    scratch = json.dumps(str(call.scratch), ensure_ascii=False)
+    return _config(
+        'default_permissions="runvigil"',
+        f'permissions.runvigil={{extends=":read-only",filesystem={{{scratch}="write"}}}}',
+        f"shell_environment_policy.set.TMPDIR={scratch}",
+    )
+
+
+def _config(*settings: str) -> list[str]:
+    return [word for setting in settings for word in ("--config", setting)]
 
 
 def _read(event: Event, story: Story) -> Iterator[str]:
@@ -52,9 +69,14 @@ def _read(event: Event, story: Story) -> Iterator[str]:
 
 
 def _item(item: Event, story: Story, is_done: bool) -> Iterator[str]:
+    match item:
+        case {"type": "file_change", "status": "failed"}:
+            story.failed_write = "apply_patch"
+        case {"type": "command_execution" | "file_change" | "mcp_tool_call"}:
+            story.tool_calls.add(str(item.get("id")))
     match item, is_done:
         case {"type": "agent_message", "text": str(text)}, True:
-            story.answer = text
+            story.answer = text if text.strip() else story.answer
             yield text
         case {"type": "command_execution", "command": str(command)}, False:
             yield f"$ {command}"
@@ -73,6 +95,6 @@ ADAPTER = Adapter(
     help_arguments=("exec", "--help"),
     relies_on=(
         *("--json", "--skip-git-repo-check", "-s", "read-only", "workspace-write"),
-        *("-m", "--output-schema", "resume"),
+        *("-m", "--config", "--output-schema", "resume"),
     ),
 )

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from actions.agents.adapter import Adapter, Call, Event, Story, option
 
+_WRITES = ("write", "edit", "apply_patch")
+
 
 def _arguments(call: Call) -> list[str]:
     return [
@@ -27,9 +29,14 @@ def _read(event: Event, story: Story) -> Iterator[str]:
             story.error = message
         case _:
             story.error = f"its status is {event.get('status')}"
-    match event.get("toolSummary"):
+    match summary := event.get("toolSummary"):
+        case {"tools": list(tools)}:
+            story.tool_calls = set(map(str, tools)) - {"read"}
+    match summary:
         case {"unresolvedError": {"toolName": str(tool)}}:
-            story.denied = tool
+            # Any tool's last failure, such as a missing file: it does not mean a refusal.
+            story.failed_write = tool if tool in _WRITES else None
+            yield f"warning: a call of {tool} failed"
     match event.get("usage"):
         case {"input": int(read), "output": int(written), **rest}:
             story.input_tokens, story.output_tokens = read, written
@@ -45,5 +52,6 @@ ADAPTER = Adapter(
     help_arguments=("agent", "exec", "--help"),
     relies_on=("--message-file", "--json", "--cwd", "--timeout", "--model"),
     can_resume=False,
-    streams=False,
+    event_key="ok",
+    indents=True,
 )

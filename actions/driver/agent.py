@@ -3,17 +3,20 @@
 import json
 import math
 import re
+import shutil
 import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from actions.action import Action
-from actions.agents import answers
-from actions.agents.adapter import Adapter, Call, Story, trouble_in
+from actions.agents import answers, errors
+from actions.agents.adapter import Adapter, Call, Story
 from actions.agents.stream import ADAPTERS, Stream
 from actions.cycles import roles
 from actions.driver.assignment import Assignment, Failure, Proved, pass_on, say
+from actions.driver.changes import Baseline
 from actions.driver.child import STDERR, STDOUT, Child
 from actions.driver.proof import Prover
 from actions.folder import answer_path
@@ -29,13 +32,15 @@ RESUME_PROMPT = (
 
 _SESSION_ID = re.compile(r"\w[\w-]{0,79}", re.ASCII)
 """It will be an argument one day, so it must be no more than an id."""
+_BASELINE = "write-baseline"
+_MOST_REFUSED, _LONGEST_TOOL = 20, 100
 
 
 def drive(assignment: Assignment) -> Proved:
     action = assignment.job.action
     assert action.agent is not None
     adapter, prover = ADAPTERS[action.agent], Prover(assignment, action)
-    stream = Stream(adapter, lambda text: prover.hear(say(text)) if text.strip() else None)
+    baseline = _baseline(assignment)
     complaints = bytearray()
 
     def hear_events(output: bytes) -> None:
@@ -46,34 +51,73 @@ def drive(assignment: Assignment) -> Proved:
         pass_on(output)
         complaints[:] = (complaints + output)[-(1 << 16) :]
 
+    stream = Stream(
+        adapter,
+        show=lambda text: prover.hear(say(text)) if text.strip() else None,
+        note=lambda text: hear_complaints(f"{text}\n".encode()),
+    )
+    story = stream.story
     tree.adopt_orphans()
-    call, prompt = _prepare(assignment)
-    stream.story.session_id = call.session
-    argv = [adapter.program, *adapter.arguments(call)]
-    agent = Child(argv, action.cwd, {STDOUT: hear_events, STDERR: hear_complaints}, prompt)
-    assignment.report(pid=agent.pid, model=action.model)
-    agent.wait(until=lambda: stream.story.is_over or stream.flaw)
-    status = agent.wait(0 if stream.story.gave_up or stream.flaw else action.stop_grace)
-    # Before the proof, or a leftover could change a file after the check.
-    family = tree.Tree(agent.pid)
-    tree.stop(lambda: list(family.members()), action.stop_grace, agent.pause)
+    with TemporaryDirectory(prefix="runvigil-", ignore_cleanup_errors=True) as scratch:
+        call, prompt = _prepare(assignment, Path(scratch).resolve())
+        story.session_id = call.session
+        argv = [adapter.program, *adapter.arguments(call)]
+        agent = Child(argv, action.cwd, {STDOUT: hear_events, STDERR: hear_complaints}, prompt)
+        assignment.report(pid=agent.pid, model=action.model)
+        _wait(agent, stream, action.stop_grace)
+        # Before the proof, or a leftover could change a file after the check.
+        family = tree.Tree(agent.pid)
+        tree.stop(lambda: list(family.members()), action.stop_grace, agent.pause)
 
-    answer = stream.story.answer
-    if answer and not stream.story.error:
-        assignment.folder.leave_answer(answer)
+    if story.answer and not story.error:
+        assignment.folder.leave_answer(story.answer)
     try:
-        _judge(stream, status, readable(complaints.decode(errors="replace")), action)
+        _judge(stream, agent.status, readable(complaints.decode(errors="replace")), action)
+        _check_its_work(story, baseline, agent.status, action)
     except Failure:
-        with suppress(GitError):
-            prover.note_changes()  # For a resumed run, which answers for these too.
+        with suppress(Failure, GitError):  # For a resumed run, which answers for these too.
+            prover.note_changes()
+            if baseline:
+                baseline.changed()
         raise
-    proved = replace(prover.prove(answer), status=status)
-    if proved.matched or action.proof.files or not answer:
+    proved = replace(prover.prove(story.answer), status=agent.status)
+    if baseline:
+        shutil.rmtree(baseline.store, ignore_errors=True)
+    if proved.matched or action.proof.files or not story.answer:
         return proved
     return replace(proved, artifact=answer_path(assignment.folder.number))
 
 
-def _prepare(assignment: Assignment) -> tuple[Call, Path]:
+def _wait(agent: Child, stream: Stream, grace: float) -> None:
+    """Until it exits, is beyond hope, or has let the grace pass after what seemed its last word."""
+    story = stream.story
+    while agent.wait(until=lambda: story.is_final or stream.flaw) is None:
+        if story.gave_up or stream.flaw:
+            return
+        agent.wait(grace, until=lambda: not story.is_final)
+        if story.is_final:
+            return
+
+
+def _baseline(assignment: Assignment) -> Baseline | None:
+    """It tells a refused scratch file from refused work. A run can do without it."""
+    action, resumes = assignment.job.action, assignment.job.resumes
+    if action.access != "write":
+        return None
+    baseline = Baseline(action.cwd, assignment.folder.path / _BASELINE, assignment.state_dir)
+    with suppress(Failure, GitError, OSError):
+        baseline.take(assignment.folder_of(resumes.run).path / _BASELINE if resumes else None)
+        return baseline
+    return None
+
+
+def _has_changed(baseline: Baseline | None) -> bool:
+    with suppress(Failure, GitError):
+        return bool(baseline and baseline.changed())
+    return False
+
+
+def _prepare(assignment: Assignment, scratch: Path) -> tuple[Call, Path]:
     job, folder = assignment.job, assignment.folder.path
     action, session = job.action, job.resumes.session if job.resumes else None
     shape = answers.Findings if action.proof.findings else roles.SHAPES.get(action.cycle_role)
@@ -84,7 +128,9 @@ def _prepare(assignment: Assignment) -> tuple[Call, Path]:
         prompt += f"\n\n{answers.instruction(schema)}"
     (folder / "prompt.md").write_text(prompt, "utf-8", errors="replace")
     schema_file = folder / "schema.json" if schema else None
-    call = Call(action.access, action.cwd, action.model, action.extra_args, session, schema_file)
+    call = Call(
+        action.access, action.cwd, action.model, action.extra_args, session, schema_file, scratch
+    )
     return call, folder / "prompt.md"
 
 
@@ -97,6 +143,7 @@ def _report(assignment: Assignment, adapter: Adapter, story: Story, is_news: boo
         input_tokens=story.input_tokens,
         output_tokens=story.output_tokens,
         cost_usd=story.cost_usd if math.isfinite(story.cost_usd or 0) else None,
+        refused=[tool[:_LONGEST_TOOL] for tool in story.refused][:_MOST_REFUSED] or None,
         last_step=story.step,
         last_step_at=int(time.time()) if is_news else assignment.progress.last_step_at,
     )
@@ -106,17 +153,34 @@ def _judge(stream: Stream, status: int | None, complaints: str, action: Action) 
     """`status` is None for an agent that had to be stopped. Then its last word alone counts."""
     story = stream.story
     if story.error:
-        cause = trouble_in(story.error) or "agent error"
-        raise Failure(cause, cause, story.error, status=status)
+        cause = errors.kind_of(story.error) or "agent error"
+        raise Failure(cause, cause, errors.gist(story.error), status=status)
     if stream.flaw:
         raise Failure("bad stream", f"the agent printed {stream.flaw}", status=status)
     if not story.is_over:
         lines = [line.strip() for line in complaints.splitlines() if line.strip()]
-        errors = [line for line in lines if line.lower().startswith("error")]
-        reason = f"the agent ended with no result ({status_reason(status)})"
-        last_words = next(iter(errors or lines[-1:]), None)
-        raise Failure("no result", reason, last_words, action.share_output == "none", status)
-    if story.denied:
-        raise Failure("permission denied", "permission denied", story.denied, status=status)
+        flagged = [line for line in lines if line.lower().startswith("error")]
+        last_words = next(iter(flagged or lines[-1:]), None)
+        kind = errors.kind_of(last_words or "")
+        reason = kind or f"the agent ended with no result ({status_reason(status)})"
+        is_withheld = action.share_output == "none"
+        raise Failure(kind or "no result", reason, last_words, is_withheld, status)
     if status:
         raise Failure("exit", None, status=status)
+    if story.awaits_tasks and (story.has_tasks or story.lost_a_task):
+        raise Failure("no result", "the agent ended before its background task", status=status)
+
+
+def _check_its_work(
+    story: Story, baseline: Baseline | None, status: int | None, action: Action
+) -> None:
+    # `proof.files` is the better witness of a change, since it also sees what git ignores.
+    is_in_doubt = story.failed_write and action.access == "write" and not action.proof.files
+    if is_in_doubt and not _has_changed(baseline):
+        if story.failed_write in story.refused:
+            cause = reason = "permission denied"
+        else:
+            cause, reason = "agent error", "a write failed, and nothing changed"
+        raise Failure(cause, reason, story.failed_write, status=status)
+    if not (story.answer.strip() or story.tool_calls or _has_changed(baseline)):
+        raise Failure("no result", "the agent gave no answer and did nothing", status=status)

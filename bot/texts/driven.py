@@ -1,5 +1,6 @@
 """What a driver adds to a run's messages: an agent's step and cost, a question, and buttons."""
 
+from actions.listing import first_few
 from bot.texts.message import Button, Line, dotted, inert, line
 from bot.texts.times import Viewpoint
 from store.runs import Run
@@ -37,6 +38,11 @@ def usage(run: Run) -> Line | None:
         f"{facts['cost_usd']:.2f} USD" if facts.get("cost_usd", 0) >= 0.005 else None,
         worth=35,
     )
+
+
+def refused(run: Run) -> Line | None:
+    tools = run.details.get("refused")
+    return line("was refused ", inert(first_few(tools, 3), 90), worth=88) if tools else None
 
 
 def answer_by(run: Run, view: Viewpoint) -> Line:

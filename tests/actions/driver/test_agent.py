@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from actions.agents.adapter import trouble_in
+from actions.agents import errors
 from actions.agents.stream import ADAPTERS, LONGEST_EVENT, Stream
 from actions.driver.agent import RESUME_PROMPT
 from tests.rig.machine import wait_for
@@ -59,13 +59,14 @@ async def test_a_good_stream_completes_and_its_facts_are_kept(
         ("codex-hang-sigterm", "the agent ended with no result (exit 0)"),
         ("claude-401", "bad key: Invalid API key"),
         ("claude-429", "rate limit: API Error"),
-        ("claude-write-dontAsk", "permission denied: Write"),
+        ("claude-empty", "the agent gave no answer"),
+        ("codex-empty", "the agent gave no answer"),
+        ("claude-background-stopped", "the agent ended before its background task"),
         ("claude-hang-sigint", "agent error: [ede_diagnostic]"),
         ("claude-resume-unknown", "agent error: No conversation found"),
         ("openclaw-401", "bad key: Authentication failed"),
         ("openclaw-usage-limit", "rate limit: "),
         ("openclaw-timeout", "agent error: "),
-        ("openclaw-read-only", "permission denied: write"),
     ],
 )
 async def test_a_bad_stream_fails_even_with_exit_0(app, agent, capture, reason):
@@ -80,7 +81,7 @@ async def test_a_bad_stream_fails_even_with_exit_0(app, agent, capture, reason):
     [
         (replay("claude-ok"), "completed", None),
         (f"{replay('claude-401-default-retries')} | head -4", "failed", "bad key: authentication"),
-        ("echo 'Please log in'", "failed", "the agent printed a line that is torn or is no event"),
+        ("""echo '{"type": "resu'""", "failed", "the agent printed a torn event"),
         (f"head -c {LONGEST_EVENT + 9} /dev/zero", "failed", "the agent printed a line of over"),
     ],
 )
@@ -105,28 +106,34 @@ async def test_a_good_stream_with_a_bad_exit_fails(app, agent):
         (b'{"type": "added.next.year", "x": 1}\n\n', False),
         (b'{"type": "item.completed", "item": 7}\n', False),
         (b'{"type": "turn.fai\n', True),
-        (b"[]\n", True),
-        (b"[" * 100_000 + b"\n", True),
+        (b'led", "error": {"message": "no"}}\n', True),
+        (b'iled", "message": "no"}\n', True),
+        (b'{"type": "turn.started"}{"type": "turn.fai\n', True),
+        (b'{"a":' * 100_000 + b"\n", True),
+        (b"[mise] using {node} 22 \xff\n", False),
+        (b'{"level": "info"}\n', False),
+        (b"\x1b]0;a title\x07", False),
     ],
-    ids=["new type", "odd field", "torn", "no event", "deep"],
+    ids=lambda value: repr(value)[:30],
 )
-def test_only_a_line_that_is_no_event_spoils_a_stream(lines, is_flawed):
-    stream = Stream(ADAPTERS["codex"], show=lambda _: None)
+def test_only_a_piece_of_an_event_spoils_a_stream(lines, is_flawed):
+    stream = Stream(ADAPTERS["codex"], show=lambda _: None, note=lambda _: None)
     whole = lines + (CAPTURES / "codex-ok.jsonl").read_bytes().rstrip()
     for start in range(0, len(whole), 50):
         stream.feed(whole[start : start + 50])
     stream.feed(b"")
     assert bool(stream.flaw) is is_flawed
-    assert is_flawed or stream.story.is_over
+    assert is_flawed or (stream.story.is_over and stream.story.session_id)
 
 
 @pytest.mark.parametrize(
     ("program", "access", "expected"),
     [
-        ("codex", "exec", "-s read-only -m big --fast -"),
+        ("codex", "read-only", 'approval_policy="never" -s read-only -m big --fast -'),
+        ("codex", "exec", 'permissions.runvigil={extends=":read-only",filesystem={"/'),
         ("codex", "write", "-s workspace-write"),
-        ("claude", "read-only", "--permission-mode dontAsk --tools Read,Grep,Glob --model big"),
-        ("claude", "write", "--permission-mode acceptEdits --allowedTools Bash"),
+        ("claude", "read-only", "--allowedTools Read,Grep,Glob --tools Read,Grep,Glob --model big"),
+        ("claude", "write", "--permission-mode acceptEdits --allowedTools Bash,Read,Grep,Glob"),
     ],
 )
 async def test_the_access_level_sets_the_flags_and_the_prompt_comes_on_stdin(
@@ -241,6 +248,164 @@ def test_exec_with_a_prompt_and_no_command_runs_codex(machine, site):
     assert machine.run("exec", "--prompt-template", "task.md", "cat").stdout == "Read the code."
 
 
-def test_a_number_in_an_error_is_not_taken_for_its_status():
-    assert trouble_in("API Error: 500 at line 401") is None
-    assert trouble_in("API Error: 401 no") == "bad key"
+@pytest.mark.parametrize(
+    ("error", "kind"),
+    [
+        ("API Error: 500 at line 401", None),
+        ("API Error: 401 no", "bad key"),
+        ("Invalid API key · Please run /login", "bad key"),
+        ("Not logged in · Please run /login", "login needs renewing"),
+        ("Your refresh token was already used. Please sign in again.", "login needs renewing"),
+        ("API Error: 401 authentication_error: OAuth token has expired", "login needs renewing"),
+        ("Limiting requests: this is not your usage limit. Rate limited", "rate limit"),
+        ("Rate limit reached. See https://example.com/account/billing", "rate limit"),
+        ("You've hit your rate limit", "rate limit"),
+        ("You've hit your weekly limit · resets 3pm", "usage limit"),
+        ("status 429: You exceeded your current quota", "usage limit"),
+    ],
+)
+def test_an_error_is_named_by_its_wording(error, kind):
+    assert errors.kind_of(error) == kind
+
+
+def test_the_alert_says_when_a_usage_limit_ends(machine, agent):
+    agent("codex", replay("codex-usage-limit"))
+    machine.run("run", "job", "--wait")
+    assert "hit your usage limit … try again at 11:22 AM" in machine.record("job-1")["alert"]
+
+
+async def test_a_login_is_named_when_the_agent_says_so_in_plain_text(app, agent):
+    agent("codex", "echo 'Not logged in'; exit 1")
+    assert (await finish(app, "job")).failure_reason == "login needs renewing: Not logged in"
+
+
+@pytest.mark.parametrize(
+    ("capture", "answer", "tokens", "cost"),
+    [
+        ("claude-background", "It finished.", (300, 30), 0.0018),
+        ("claude-background-sub-agent", "It finished.", (300, 30), 0.003),
+        ("claude-resume-stopped-task", "Resumed.", (200, 20), 0.0024),
+    ],
+)
+async def test_an_agent_is_waited_for_and_judged_by_its_last_result(
+    machine, app, agent, capture, answer, tokens, cost
+):
+    past_the_grace = """awk '{ print; fflush() } /"result_index":0/ { system("sleep 2") }'"""
+    if capture == "claude-background-sub-agent":  # Its two results come together.
+        past_the_grace = "cat"
+    agent("claude", f"{replay(capture)} | {past_the_grace}")
+    run = await finish(app, "job")
+    assert (run.state, run.exit_code, app.folder(run).answer()) == ("completed", 0, answer)
+    assert (run.details["input_tokens"], run.details["output_tokens"]) == tokens
+    assert run.details["cost_usd"] == pytest.approx(cost)
+
+
+INIT = {"type": "system", "subtype": "init", "session_id": "session-1"}
+SUB_AGENT = {"parent_tool_use_id": "call-1"}
+
+
+def result(text, **more):
+    return {"type": "result", "is_error": False, "result": text} | more
+
+
+def says(text):
+    return {"type": "assistant", "message": {"content": [{"type": "text", "text": text}]}}
+
+
+def calls(tool):
+    call = {"type": "tool_use", "id": "call-1", "name": tool, "input": {}}
+    return {"type": "assistant", "message": {"content": [call]}}
+
+
+def refusal_of(tool):
+    return {"permission_denials": [{"tool_name": tool, "tool_use_id": "call-1"}]}
+
+
+async def test_a_turn_that_begins_within_the_grace_is_waited_for(app, agent):
+    agent("claude", f"{prints(INIT, result('First'), INIT)}; sleep 2; {prints(result('Last'))}")
+    assert app.folder(await finish(app, "job")).answer() == "Last"
+
+
+@pytest.mark.parametrize(
+    ("events", "reason", "answer"),
+    [
+        ([result("")], "the agent gave no answer", None),
+        ([calls("Read"), result(" ")], "the agent gave no answer", None),
+        ([calls("WebSearch"), result("", **refusal_of("WebSearch"))], "the agent gave no", None),
+        ([calls("Bash"), result("")], None, None),
+        ([says("Earlier"), result("")], None, "Earlier"),
+        ([result("", num_turns=0)], "the agent ended with no result", None),
+        ([result("Good"), INIT], "the agent ended with no result", "Good"),
+        ([result("Good"), INIT, result("Bad", is_error=True)], "agent error: Bad", None),
+        ([result("Bad", is_error=True), INIT, result("Good")], None, "Good"),
+        ([says("Theirs") | SUB_AGENT, result("")], "the agent gave no answer", None),
+        ([result("Theirs") | SUB_AGENT], "the agent ended with no result", None),
+        ([result("Mine"), result("Theirs", is_error=True) | SUB_AGENT], None, "Mine"),
+    ],
+)
+async def test_only_the_main_agents_last_word_counts(app, agent, events, reason, answer):
+    agent("claude", prints(INIT, *events))
+    run = await finish(app, "job")
+    assert run.failure_reason.startswith(reason) if reason else run.state == "completed"
+    assert app.folder(run).answer() == answer
+
+
+async def test_openclaw_fails_with_no_answer(app, agent):
+    agent("openclaw", prints({"ok": True, "status": "ok", "final": ""}))
+    assert (await finish(app, "job")).failure_reason.startswith("the agent gave no answer")
+
+
+@pytest.mark.parametrize("capture", ["codex-ok", "claude-ok", "openclaw-ok"])
+async def test_a_wrappers_lines_are_notes_and_no_proof(app, agent, capture):
+    script = f"echo using node 22; {replay(capture)}; printf 'node done'"
+    agent(capture.partition("-")[0], script, "proof.output = '(node|All) done'")
+    run = await finish(app, "job")
+    assert (run.state, run.artifact) == ("completed", "All done")
+    transcript = app.folder(run).transcript.read_text().splitlines()
+    assert (transcript[0], transcript[-1]) == ("using node 22", "node done")
+
+
+async def test_openclaws_torn_object_fails(app, agent):
+    agent("openclaw", f"{replay('openclaw-ok')} | head -9")
+    assert (await finish(app, "job")).failure_reason == "the agent printed a torn event"
+
+
+@pytest.mark.parametrize(
+    ("capture", "keys", "work", "reason"),
+    [
+        ("claude-refused", "access = 'write'", "true", "permission denied: Write"),
+        ("claude-refused", "access = 'write'", "echo x > note", None),
+        ("claude-refused", "access = 'write'\nproof.files = ['note']", "echo x > note", None),
+        ("claude-sub-agent", "access = 'write'", "true", "permission denied: Write"),
+        ("claude-write-dontAsk", "", "true", None),
+        ("openclaw-read-only", "", "true", None),
+        ("openclaw-read-only", "access = 'write'", "echo x > note", None),
+        (
+            "openclaw-read-only",
+            "access = 'write'",
+            "true",
+            "a write failed, and nothing changed: write",
+        ),
+    ],
+)
+async def test_a_refused_write_fails_only_an_agent_that_could_write_and_changed_nothing(
+    app, agent, capture, keys, work, reason
+):
+    agent(capture.partition("-")[0], f"{work}; {replay(capture)}", keys)
+    assert (await finish(app, "job")).failure_reason == reason
+
+
+async def test_openclaws_failed_read_is_no_refusal(app, agent):
+    summary = {"tools": ["read"], "unresolvedError": {"toolName": "read"}}
+    event = {"ok": True, "status": "ok", "final": "Done", "toolSummary": summary}
+    agent("openclaw", prints(event), "access = 'write'")
+    run = await finish(app, "job")
+    assert (run.state, run.details.get("refused")) == ("completed", None)
+
+
+def test_a_refused_tool_is_named_in_the_result_the_record_and_the_json(machine, agent):
+    agent("claude", prints(INIT, result("Done", **refusal_of("WebSearch"))), "access = 'write'")
+    machine.serve()
+    machine.ask("/run job", "job-1 completed", "was refused WebSearch")
+    machine.ask("/status job", "transcript", "was refused WebSearch")
+    assert machine.record("job-1")["refused"] == ["WebSearch"]
