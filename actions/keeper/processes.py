@@ -34,7 +34,7 @@ def living() -> dict[int, Process]:
     seen: dict[int, Process | None] = {}
     for _ in range(_MOST_LISTINGS):
         listed = [int(name) for name in os.listdir("/proc") if name.isdigit()]
-        fresh = {pid: _read(pid) for pid in reversed(listed) if pid not in seen}
+        fresh = {pid: _parsed(pid, _stat(pid)) for pid in reversed(listed) if pid not in seen}
         seen |= fresh
         # One that ended as we looked may have left a child that was not yet listed.
         if all(fresh.values()):
@@ -48,29 +48,28 @@ def descendants() -> list[Process]:
     seen: set[int] = set()
     # Those that end as we look hand their children to us. So we list ours again: once for many
     # that end, and for as long as it takes to be sure that none lives.
-    while queue := [pid for pid in _children(os.getpid()) if pid not in seen]:
+    while queue := [pid for pid in _children(os.getpid(), has_threads=True) if pid not in seen]:
         is_the_last_look = bool(found)
         for pid in queue:
-            if pid not in seen and (process := _read(pid)):
+            if pid not in seen and (process := _parsed(pid, stat := _stat(pid))):
                 found.append(process)
-                queue += _children(pid)
+                queue += _children(pid, has_threads=int(stat[17]) > 1)
             seen.add(pid)
         if is_the_last_look:
             break
     return found
 
 
-def _children(pid: int) -> list[int]:
+def _children(pid: int, has_threads: bool) -> list[int]:
     try:
-        threads = os.listdir(f"/proc/{pid}/task")
+        threads = os.listdir(f"/proc/{pid}/task") if has_threads else [str(pid)]
     except OSError:
         return []
     listings = (_contents(f"/proc/{pid}/task/{thread}/children") for thread in threads)
     return [int(child) for listing in listings for child in listing.split()]
 
 
-def _read(pid: int) -> Process | None:
-    stat = _stat(pid)
+def _parsed(pid: int, stat: list[bytes]) -> Process | None:
     # A process whose first thread has ended shows as a zombie while its others work on.
     if not stat or (stat[0] in b"ZX" and int(stat[17]) <= 1):
         return None

@@ -87,10 +87,13 @@ def stopping(
     targets = _Targets(members, groups_of)
     if not (left := targets.look()):
         return
+    kill_at = time.monotonic() + grace
     # A stopped process does not act on TERM until it is continued.
     send(left, signal.SIGTERM, signal.SIGCONT)
-    kill_at = time.monotonic() + grace
-    while (left := targets.look()) and time.monotonic() < kill_at:
+    while time.monotonic() < kill_at:
+        # Among thousands a look takes long, and KILL is not to wait for one.
+        if time.monotonic() + targets.look_took < kill_at and not (left := targets.look()):
+            return
         yield _LOOK_AGAIN
     fewest, give_up = float("inf"), 0.0
     while left:
@@ -110,6 +113,7 @@ class _Targets:
         self, members: Callable[[], list[int]], groups_of: Callable[[list[int]], set[int]]
     ) -> None:
         self._members, self._groups_of = members, groups_of
+        self.look_took = 0.0
         self._groups: list[int] = []
         """Negative, as `kill` takes them. One that has emptied is forgotten: its id is free."""
 
@@ -136,9 +140,10 @@ class _Targets:
             send([*self._groups, *left], signal.SIGKILL)
 
     def _look(self) -> list[int]:
-        left = self._members()
+        began, left = time.monotonic(), self._members()
         groups = {-group for group in self._groups_of(left) if group > 1 and group != os.getpgrp()}
         self._groups = send(groups.union(self._groups), 0)
+        self.look_took = time.monotonic() - began
         return left
 
 

@@ -103,9 +103,9 @@ def test_kill_is_sent_however_long_a_look_takes(monkeypatch):
 
 
 def test_children_that_have_ended_cost_one_look_each(monkeypatch):
-    listed = []
-    monkeypatch.setattr(processes, "_children", lambda pid: listed.append(pid) or range(10_000))
-    monkeypatch.setattr(processes, "_read", lambda pid: None)
+    listed, ended = [], range(10_000)
+    monkeypatch.setattr(processes, "_children", lambda pid, **_: listed.append(pid) or ended)
+    monkeypatch.setattr(processes, "_stat", lambda pid: [])
     assert processes.descendants() == []
     assert len(listed) == 2
 
