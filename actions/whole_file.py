@@ -3,10 +3,19 @@
 import os
 import stat
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 
 def write(path: Path, content: bytes, mode: int = 0o600, *, like: Path | None = None) -> None:
+    with writing(path, mode, like=like) as file:
+        file.write(content)
+
+
+@contextmanager
+def writing(path: Path, mode: int = 0o600, *, like: Path | None = None) -> Iterator[BinaryIO]:
     """`like` is a file whose owner and mode it takes, if that is there."""
     descriptor, draft = tempfile.mkstemp(prefix=".runvigil-", suffix=".draft", dir=path.parent)
     try:
@@ -17,7 +26,7 @@ def write(path: Path, content: bytes, mode: int = 0o600, *, like: Path | None = 
                 if (old.st_uid, old.st_gid) != ((new := os.fstat(descriptor)).st_uid, new.st_gid):
                     os.fchown(descriptor, old.st_uid, old.st_gid)
             os.fchmod(descriptor, mode)
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, path)

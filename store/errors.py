@@ -13,6 +13,17 @@ class StoreBusy(StoreError):
     """Another process holds the write lock. Trying again may work."""
 
 
+class WrongUser(StoreError):
+    """The store is well, and someone else's."""
+
+
+class StoreReplaced(StoreError):
+    """Another file, or none, stands where the open database was. Reopening it helps."""
+
+    def __init__(self) -> None:
+        super().__init__("The database was removed or replaced. Start the service again.")
+
+
 @contextmanager
 def explained() -> Iterator[None]:
     try:

@@ -1,0 +1,92 @@
+"""The database's files, which an owner may move or replace while they are open.
+
+SQLite finds its log and its shared memory by name. Left beside another database, they would be
+played into it. So whoever has a database open holds a lock on a file that is named after its
+inodes, and the next to open one can tell whose side files these are.
+"""
+
+import fcntl
+import os
+import pwd
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from store.errors import WrongUser
+
+DATABASE = "runvigil.db"
+
+_LOG, _SHARED_MEMORY, _OPEN = f"{DATABASE}-wal", f"{DATABASE}-shm", f"{DATABASE}-open"
+
+
+def inode(file: Path) -> int | None:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return file.stat().st_ino
+    return None
+
+
+def check_the_owner(folder: Path) -> None:
+    """Root could open anyone's store, and would leave files in it that its owner cannot read."""
+    place = folder / DATABASE if os.path.exists(folder / DATABASE) else folder
+    if not os.path.exists(place) or (owner := place.stat().st_uid) == os.geteuid():
+        return
+    if os.geteuid() == 0 or not os.access(place, os.W_OK):
+        name = f"'#{owner}'"
+        with suppress(KeyError):
+            name = pwd.getpwuid(owner).pw_name
+        raise WrongUser(
+            f"The state folder belongs to the user {name}. "
+            f"Run runvigil as that user (sudo -u {name} …), or choose another state_dir."
+        )
+
+
+@contextmanager
+def held_open(folder: Path) -> Iterator[None]:
+    with ExitStack() as stack:
+        with suppress(OSError):  # A full disk must not keep anyone from reading.
+            lock = folder / f"{_OPEN}.{inode(folder / DATABASE)}.{inode(folder / _LOG)}"
+            stack.callback(_remove_unless_held, lock)
+            fcntl.flock(stack.enter_context(lock.open("a")), fcntl.LOCK_SH)
+        yield
+
+
+def clear_side_files(folder: Path) -> None:
+    """Remove those of a database that is still open, and is no longer the one in this place."""
+    database, log = (str(inode(folder / name)) for name in (DATABASE, _LOG))
+    for lock in folder.glob(f"{_OPEN}.*.*"):
+        *_, its_database, its_log = lock.name.split(".")
+        if (its_database, its_log) == (database, log):
+            continue
+        with suppress(OSError), exclusively(folder):
+            if _is_held(lock):
+                if its_database == database:
+                    continue
+                (folder / _SHARED_MEMORY).unlink(missing_ok=True)
+                if its_log == log:
+                    (folder / _LOG).unlink(missing_ok=True)
+            lock.unlink()
+
+
+@contextmanager
+def exclusively(folder: Path) -> Iterator[None]:
+    turn = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(turn)
+
+
+def _remove_unless_held(lock: Path) -> None:
+    with suppress(OSError):
+        if not _is_held(lock):
+            lock.unlink()
+
+
+def _is_held(lock: Path) -> bool:
+    with lock.open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False

@@ -1,0 +1,33 @@
+"""A folder that is followed when it is renamed. The keeper imports this: standard library only."""
+
+import fcntl
+import os
+import sys
+
+
+class PinnedFolder:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+
+    @property
+    def path(self) -> str:
+        """Where it is now, or where it was if it has been removed."""
+        if not self._is_at(self._path) and self._is_at(moved := self._ask_the_kernel()):
+            self._path = moved
+        return self._path
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+    def _is_at(self, path: str) -> bool:
+        try:
+            return os.path.samestat(os.stat(path), os.fstat(self._descriptor))
+        except OSError:
+            return False
+
+    def _ask_the_kernel(self) -> str:
+        if sys.platform == "darwin":
+            answer = fcntl.fcntl(self._descriptor, fcntl.F_GETPATH, bytes(1024))
+            return os.fsdecode(answer.partition(b"\0")[0])
+        return os.readlink(f"/proc/self/fd/{self._descriptor}")
