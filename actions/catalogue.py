@@ -5,7 +5,6 @@
 
 import difflib
 import hashlib
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -16,9 +15,10 @@ from actions import variables
 from actions.action import Action, Proof, Relay
 from actions.cycles.casting import Casting
 from actions.job import EXEC, Job, Resumption
+from actions.masking import without_folders
 from actions.openclaw.route import TOKEN_VARIABLE, Route, Switchboard, not_set_up
 from actions.owner_files import UnreadableFile
-from actions.preparation import prepare, prompt_of
+from actions.preparation import outline, prompt_of, with_inputs
 from actions.refusal import Refusal
 from actions.steps import cycle_of, roles_of, steps_of
 from actions.values import usable_id
@@ -30,7 +30,6 @@ BUILT_IN = (SELF_TEST, "failure-test", "status", "check")
 _TERMINALS_CYCLE = "cycle"
 """What its roles are named after, since it is no action."""
 _OF_THE_TERMINALS_CYCLE = ("cycle", "cwd", "agent", "proof")
-_FOLDERS = re.compile(r"(?<!\S)/[^,:]*/")
 _GREETING = [sys.executable, "-I", "-S", "-c", "print('runvigil self-test: the worker ran')"]
 
 
@@ -94,11 +93,12 @@ class Catalogue:
             job = self.cycle_job({key: getattr(frozen, key) for key in _OF_THE_TERMINALS_CYCLE})
         else:
             job = self.job(self.find(earlier.action), earlier.choices)
+        job = job.read()
         if job.obstacle:  # A run is resumed only once, and this must not be that once.
             raise Refusal(f"{earlier.run_id} cannot be resumed yet", f"Mend this: {job.obstacle}.")
         if job.program != earlier.executor:
             raise Refusal(f"{job.name} is no longer run as it was", "Run it from the start.")
-        return replace(job, resumes=Resumption(earlier.number, earlier.details.get("session_id")))
+        return replace(job, resumes=Resumption.of(earlier))
 
     def members(self, name: str, action: Action) -> list[tuple[str, Action]]:
         """The actions that this one runs in its turn."""
@@ -150,7 +150,7 @@ class Catalogue:
         """Any text, for an agent. Only the terminal may ask for this."""
         keys = {"relay": Relay(to=route.target), "timeout": timeout or self.defaults.timeout}
         action = self._plain(command=None, cwd=Path("/"), quiet_after=None, **keys)
-        job = prepare(EXEC, action, {}, self._launchers_environment(), self.own_secrets)
+        job = with_inputs(Job(EXEC, action, {}), self._launchers_environment(), self.own_secrets)
         return self._on_its_way(replace(job, prompt=text), route)
 
     def _plain(self, **keys: object) -> Action:
@@ -169,19 +169,27 @@ class Catalogue:
         return self.defaults.model_copy(update={**bare, "overlap": True, **keys})
 
     def _prepare(self, name: str, action: Action, picked: Mapping[str, str]) -> Job:
-        job = prepare(name, action, picked, self._launchers_environment(), self.own_secrets)
+        job = outline(name, action, picked, self._launchers_environment(), self.own_secrets)
+        steps = [
+            replace(outline(member, own, picked, {}, ()), serves_a_cycle=bool(action.cycle))
+            for member, own in self.members(name, action)
+        ]
+        job = replace(job, steps=steps, reader=self._read)
+        return replace(job, casting=self.casting) if action.cycle else job
+
+    def _read(self, job: Job) -> Job:
+        job = with_inputs(job, job.environment, self.own_secrets)
         steps = [
             replace(
-                self._routed(prepare(member, own, picked, job.environment, self.own_secrets)),
-                digest=self.digest(member),
-                serves_a_cycle=bool(action.cycle),
+                self._routed(with_inputs(step, job.environment, self.own_secrets)),
+                digest=self.digest(step.name),
             )
-            for member, own in self.members(name, action)
+            for step in job.steps
         ]
         # What could never finish is not begun.
         obstacles = (f"{step.name}: {step.obstacle}" for step in steps if step.obstacle)
-        job = replace(job, steps=steps, obstacle=job.obstacle or next(obstacles, None))
-        return replace(job, casting=self.casting) if action.cycle else self._routed(job)
+        obstacle = job.obstacle or next(obstacles, None)
+        return self._routed(replace(job, steps=steps, obstacle=obstacle))
 
     def _routed(self, job: Job) -> Job:
         if job.action.relay is None:
@@ -189,8 +197,7 @@ class Catalogue:
         try:
             return self._on_its_way(job, self.switchboard.of_the_owner(job.action.relay.to))
         except Refusal as refusal:
-            # It goes to the chat, where a file has a name and no folder.
-            return replace(job, obstacle=job.obstacle or _FOLDERS.sub("", str(refusal)))
+            return replace(job, obstacle=job.obstacle or without_folders(str(refusal)))
 
     def _on_its_way(self, job: Job, route: Route) -> Job:
         """The token goes in the environment, which is never stored."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from actions import clock, notices, watchdog
 from actions.folder import Pulse, RunFolder, Worker
+from actions.freezing import new_folder
 from actions.judge import START_WITHIN
 from actions.keeper import files
-from actions.runner import new_folder
 from store import outbox, runs
 from store.database import Store, Writer
 from store.runs import Run

@@ -1,13 +1,14 @@
 """A run's folder, and typed forms of what the launcher, the keeper and a driver leave in it."""
 
 import json
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from actions.job import Job, Limits
+from actions.clock import Moment
+from actions.job import Job, Limits, Request
 from actions.keeper import files
 from actions.masking import Fingerprint
 
@@ -15,13 +16,18 @@ RUNS = "runs"
 STDIN = "stdin"
 PROGRESS = "progress.json"
 ANSWER = "answer.md"
-VERDICT = "verdict.json"
+TOLD = "told"
+"""Its failure has been told, which must outlast the database."""
 
 
 class Form(BaseModel):
     """Unknown fields are ignored: the writer may be of another release."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
+
+    def encoded(self) -> bytes:
+        """Not pydantic's JSON: an argument need not be valid Unicode."""
+        return json.dumps(self.model_dump(), default=str).encode()
 
 
 Filled = TypeVar("Filled", bound=Form)
@@ -59,6 +65,11 @@ class Spec(Masks):
     keeper: Orders
     job: Job
     limits: Limits
+    runs_dir: str | None = None
+    """Where its folder was at the trigger, as its processes are marked."""
+    request: Request | None = None
+    triggered: Moment | None = None
+    """With the request, what its record can be made from again. 0.1.0 wrote neither."""
 
 
 class Worker(Form):
@@ -128,9 +139,13 @@ class DriverVerdict(Form):
     artifact_matched: bool = False
 
 
-@dataclass(frozen=True, slots=True)
 class RunFolder:
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    @property
+    def path(self) -> Path:
+        return self._path
 
     @classmethod
     def of(cls, state_dir: Path, number: int) -> "RunFolder":
@@ -145,13 +160,13 @@ class RunFolder:
         return self.path / files.TRANSCRIPT
 
     def create(self) -> None:
-        self.path.mkdir(mode=0o700, parents=True)
+        self.path.parent.mkdir(mode=0o700, exist_ok=True)
+        self.path.mkdir(mode=0o700)
         self.transcript.touch(mode=0o600)
 
     def write(self, name: str, form: Form) -> None:
         draft = self.path / f"{name}.draft"
-        # Not pydantic's JSON: an argument need not be valid Unicode.
-        draft.write_text(json.dumps(form.model_dump(), default=str))
+        draft.write_bytes(form.encoded())
         draft.replace(self.path / name)
 
     def read(self, name: str, form: type[Filled]) -> Filled | None:
@@ -162,6 +177,10 @@ class RunFolder:
                 return form.model_validate(json.loads(file.read()))
         except (FileNotFoundError, ValueError):
             return None
+
+    def mark_told(self) -> None:
+        with suppress(OSError):
+            (self.path / TOLD).touch()
 
     def answer(self) -> str | None:
         """What an agent answered or a command reported, if it did."""

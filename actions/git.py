@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from actions import variables
@@ -17,6 +18,10 @@ class GitError(Exception):
     def __init__(self, command: str, said: str) -> None:
         super().__init__(f"git {command} failed")
         self.said = said
+
+    @property
+    def lacks_room(self) -> bool:
+        return any(sign in self.said.lower() for sign in ("no space left", "quota", "diskspace"))
 
 
 def git(
@@ -35,7 +40,7 @@ def git(
         done = subprocess.run(
             ["git", "--no-optional-locks", *options, *args],
             cwd=cwd,
-            env={**inherited, "GIT_TERMINAL_PROMPT": "0", **(env or {})},
+            env={**inherited, "GIT_TERMINAL_PROMPT": "0", "LANGUAGE": "en", **(env or {})},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=timeout,
@@ -62,3 +67,11 @@ def top_of(folder: Path) -> Path | None:
         return Path(git(folder, "rev-parse", "--show-toplevel"))
     except GitError:
         return None
+
+
+def follow_a_move(worktree: Path) -> None:
+    """Tell its repository where a worktree is now, unless this is a copy and the original stays."""
+    with suppress(GitError, OSError):
+        registered = (worktree / git(worktree, "rev-parse", "--git-path", "gitdir")).read_bytes()
+        if not os.path.exists(registered.strip()):
+            git(worktree, "worktree", "repair")

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shlex
-from collections.abc import MutableMapping
+from collections.abc import Callable, MutableMapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
@@ -33,6 +33,10 @@ class Resumption:
     run: int
     session: str | None = None
 
+    @classmethod
+    def of(cls, earlier: Run) -> "Resumption":
+        return cls(earlier.number, earlier.details.get("session_id"))
+
 
 @dataclass(frozen=True, slots=True)
 class Job:
@@ -61,6 +65,12 @@ class Job:
     serves_a_cycle: bool = False
     """So a review that finds a gap has done its job, and is no failure."""
     route: Route | None = None
+    branch: str | None = None
+    reader: Callable[["Job"], "Job"] | None = None
+    """Set while its inputs are unread: its env_file, prompt and branch. Reading them may hang."""
+
+    def read(self) -> "Job":
+        return self.reader(replace(self, reader=None)) if self.reader else self
 
     @property
     def id_stem(self) -> str:
@@ -113,7 +123,7 @@ class Job:
         """As it is written to the spec file: without anything that may be a secret."""
         action = self.action.model_copy(update={"env": {}})
         steps = [step.frozen() for step in self.steps]
-        return replace(self, action=action, environment={}, stdin=None, steps=steps)
+        return replace(self, action=action, environment={}, stdin=None, steps=steps, reader=None)
 
     def thawed(self, launch_environment: MutableMapping[str, str]) -> "Job":
         extras = json.loads(launch_environment.pop(_FOR_THE_STEPS, "{}"))
@@ -132,6 +142,8 @@ class Request:
     chat: int | None = None
     topic: int | None = None
     parent: int | None = None
+    queues: bool = False
+    """It waits for its turn, where another would join the run under way or be refused."""
 
 
 def relay_key(sender: str, target: str) -> str:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from actions.clock import MINUTE, Moment, worded
 from actions.folder import DriverVerdict, Progress, Pulse, Result, Worker
+from actions.job import EXEC
+from actions.keeper.files import TROUBLE_TIMEOUT
 from store.runs import Ending, Run, Signs
 
 START_WITHIN = 60
@@ -20,6 +22,7 @@ class Evidence:
     claimed: bool = False
     locked: bool = False
     cancel_asked: bool = False
+    was_told: bool = False
     pulse: Pulse | None = None
     result: Result | None = None
     progress: Progress | None = None
@@ -34,9 +37,16 @@ class Verdict:
     """An end that the evidence states. Any reader records it."""
     suspicion: Ending | None = None
     """An end inferred from what is missing. Only those who were asked to judge record it."""
+    was_told: bool = False
+    """Its alert went out from a database that has since been lost."""
 
 
 def judge(run: Run, evidence: Evidence, now: Moment) -> Verdict:
+    verdict = _judge(run, evidence, now)
+    return replace(verdict, was_told=True) if evidence.was_told else verdict
+
+
+def _judge(run: Run, evidence: Evidence, now: Moment) -> Verdict:
     pulse = evidence.pulse
     worker = pulse.worker if pulse else None
     signs = _signs(worker, evidence.progress) if worker else None
@@ -65,7 +75,8 @@ def status_reason(status: int | None) -> str:
 
 
 def _as_written(result: Result, verdict: DriverVerdict | None, worker: Worker | None) -> Ending:
-    status = verdict.status if verdict else result.status
+    is_mute = verdict is None and worker is not None and worker.is_a_driver
+    status = verdict.status if verdict else None if is_mute else result.status
     ended = Ending("failed", result.cause, result.at, exit_code=status)
     match result.cause:
         case "cancelled":
@@ -78,6 +89,8 @@ def _as_written(result: Result, verdict: DriverVerdict | None, worker: Worker | 
             return replace(ended, reason="stopped from outside: its keeper was sent a signal")
         case "launch":
             return replace(ended, reason=result.detail)
+    if is_mute:
+        return _without_a_verdict(ended, result.status)
     if verdict:
         ended = replace(ended, artifact=verdict.artifact, artifact_matched=verdict.artifact_matched)
         if verdict.cause == "cancelled":
@@ -91,7 +104,19 @@ def _as_written(result: Result, verdict: DriverVerdict | None, worker: Worker | 
     return replace(ended, reason=status_reason(status))
 
 
+def _without_a_verdict(ended: Ending, drivers_status: int | None) -> Ending:
+    """A driver exits 0 only if all is well. Any other status of its own is not the worker's."""
+    if drivers_status == 0:
+        return replace(ended, state="completed")
+    how = f"was {status_reason(drivers_status)}" if (drivers_status or 0) < 0 else "stopped short"
+    return replace(ended, cause="driver", reason=f"its driver {how}, and left no verdict")
+
+
 def _doubt(run: Run, evidence: Evidence, now: Moment) -> tuple[str, str] | None:
+    # The service can launch a registered action at any time. The others need whoever asked.
+    has_a_launcher = run.boot == now.boot if run.parent else run.action != EXEC
+    if run.waiting_for and has_a_launcher and not (evidence.fault or evidence.claimed):
+        return None
     if run.boot != now.boot:
         return "restarted", "machine restarted during the run"
     if evidence.fault:
@@ -107,8 +132,10 @@ def _doubt(run: Run, evidence: Evidence, now: Moment) -> tuple[str, str] | None:
         return "deadline", f"{_passed(worker.allowed)} with no result"
     # A torn pulse under a live keeper says nothing either way, and its next beat mends it.
     has_not_started = run.state == "triggered" and not worker and (pulse or not evidence.locked)
-    if has_not_started and now.tick - run.triggered_tick > START_WITHIN:
-        return _never_started(START_WITHIN)
+    # A driver goes on trying to launch its child for as long as it waits out any trouble.
+    allowed = START_WITHIN + (TROUBLE_TIMEOUT if run.parent and not evidence.claimed else 0)
+    if has_not_started and now.tick - run.triggered_tick > allowed:
+        return _never_started(allowed)
     if pulse and worker and now.tick - pulse.tick > run.stale_after:
         return _stale(now.tick - pulse.tick)
     return None

@@ -10,10 +10,12 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from actions.folder import PROGRESS, VERDICT, DriverVerdict, Progress, Pulse, Result, RunFolder
+from actions.folder import PROGRESS, TOLD, DriverVerdict, Progress, Pulse, Result, RunFolder
 from actions.judge import Evidence
 from actions.keeper import files
+from actions.masking import without_folders
 from store import bell
+from store.database import Store
 from store.runs import Run
 
 ENTRY_POINT = str(Path(files.__file__).with_name("start.py"))
@@ -24,28 +26,28 @@ _OUR_OWN_SHORTAGE = {errno.EMFILE, errno.ENFILE, errno.ENOMEM}
 class Keepers:
     """Every keeper waits to be handed its run. A service has the next one waiting already."""
 
-    def __init__(self, state_dir: Path) -> None:
-        self._state_dir = state_dir
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._waiting: subprocess.Popen[bytes] | None = None
         self._at_work: list[subprocess.Popen[bytes]] = []
 
     def start_ahead(self) -> None:
         if self._waiting is None or self._waiting.poll() is not None:
+            self.close()
             self._waiting = _spawn()
 
-    async def start(self, run: Run, environment: dict[str, str]) -> None:
-        """Return when the worker has started, or the keeper has given up or died."""
+    async def start(self, run: Run, environment: dict[str, str]) -> str:
+        """Return when the worker has started, or with the last words of a keeper that gave up."""
         self.start_ahead()
         keeper, self._waiting = self._waiting, None
         assert keeper is not None
         self._at_work.append(keeper)
-        folder = RunFolder.of(self._state_dir, run.number)
+        folder = RunFolder.of(self._store.folder, run.number)
         handover = {
             "folder": str(folder.path),
             "env": environment | marker(folder, run),
-            "service_bell": str(self._state_dir / bell.SERVICE_BELL),
         }
-        await _hand_over(keeper, json.dumps(handover).encode())
+        return await _hand_over(keeper, json.dumps(handover).encode())
 
     def reap(self) -> None:
         self._at_work = [keeper for keeper in self._at_work if keeper.poll() is None]
@@ -60,7 +62,7 @@ class Keepers:
 
 def observe(folder: RunFolder) -> Evidence:
     try:
-        cancel_asked = files.CANCEL in os.listdir(folder.path)
+        names = os.listdir(folder.path)
         # The lock is tried before the result is read. The other way round, a keeper that finished
         # in between would seem to have died without one.
         claimed, locked = _try_lock(folder)
@@ -68,11 +70,12 @@ def observe(folder: RunFolder) -> Evidence:
         return Evidence(
             claimed=claimed,
             locked=locked,
-            cancel_asked=cancel_asked,
+            cancel_asked=files.CANCEL in names,
+            was_told=TOLD in names,
             pulse=folder.read(files.PULSE, Pulse) if claimed or result else None,
             result=result,
             progress=folder.read(PROGRESS, Progress),
-            verdict=folder.read(VERDICT, DriverVerdict) if result else None,
+            verdict=folder.read(files.VERDICT, DriverVerdict) if result else None,
         )
     except FileNotFoundError:
         return Evidence(fault="is missing")
@@ -94,24 +97,28 @@ def _spawn() -> subprocess.Popen[bytes]:
         [sys.executable, "-I", "-S", ENTRY_POINT],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
         env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
         start_new_session=True,
     )
 
 
-async def _hand_over(keeper: subprocess.Popen[bytes], handover: bytes) -> None:
-    assert keeper.stdin is not None
-    assert keeper.stdout is not None
-    with suppress(BrokenPipeError), keeper.stdin:
-        keeper.stdin.write(handover)
+async def _hand_over(keeper: subprocess.Popen[bytes], handover: bytes) -> str:
+    stdin, stdout, stderr = keeper.stdin, keeper.stdout, keeper.stderr
+    assert stdin is not None
+    assert stdout is not None
+    assert stderr is not None
+    with suppress(BrokenPipeError), stdin:
+        stdin.write(handover)
     loop, closed = asyncio.get_running_loop(), asyncio.Event()
-    with keeper.stdout:
-        loop.add_reader(keeper.stdout, closed.set)
+    with stdout, stderr:
+        loop.add_reader(stdout, closed.set)
         try:
             await closed.wait()
         finally:
-            loop.remove_reader(keeper.stdout)
+            loop.remove_reader(stdout)
+        said = stderr.read().decode(errors="replace").strip().rpartition("\n")[2]
+    return without_folders(said)[:200]
 
 
 def _try_lock(folder: RunFolder) -> tuple[bool, bool]:

@@ -92,6 +92,11 @@ def readable(text: str) -> str:
     return _UNPRINTABLE.sub("", "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))
 
 
+def without_folders(text: str) -> str:
+    """In the chat, a file has a name and no folder."""
+    return re.sub(r"(?<![^\s'\"])/[^,:'\"]*/", "", text)
+
+
 def showable(text: str, known: Iterable[Fingerprint] = ()) -> str:
     """In this order, since a colour code in the middle of a secret would hide it from the mask."""
     return mask(readable(text), known)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from actions import clock, health, schedules, watchdog
+from actions import alarms, clock, health, schedules, watchdog
 from actions.catalogue import SELF_TEST
 from actions.clock import DAY
 from actions.health import Fault
@@ -81,9 +81,15 @@ async def overview(store: Store, rules: Mapping[str, Rule], recent: int = RECENT
         failed_count=await runs.count_ended(db, "failed", now - DAY, COUNTED),
         completed_count=await runs.count_ended(db, "completed", now - DAY, COUNTED),
         upcoming=await schedules.upcoming(db, rules, now),
-        faults={part: f for part, f in (await health.faults(db)).items() if f.is_lasting},
+        faults=await _faults(store),
         work=await standings(db),
     )
+
+
+async def _faults(store: Store) -> dict[str, Fault]:
+    raised = alarms.raised(store.folder).values()
+    ours = {f"runvigil ({alarm.parts[0]})": Fault(alarm.why, alarm.since) for alarm in raised}
+    return ours | {part: f for part, f in (await health.faults(store.read)).items() if f.is_lasting}
 
 
 async def check(store: Store, *, mark_failed: bool, only: Run | None = None) -> Check:

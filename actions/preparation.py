@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from actions import masking
 from actions.action import Action, fill
+from actions.branch import branch_of
 from actions.cycles.roles import packaged_prompt
 from actions.job import Job
 from actions.owner_files import UnreadableFile, read_prompt, read_variables
@@ -12,15 +13,22 @@ from actions.owner_files import UnreadableFile, read_prompt, read_variables
 _FILE_OF = {"cycle": "task", "relay": "message"}
 
 
-def prepare(
+def outline(
     name: str,
     declared: Action,
     picked: Mapping[str, str],
     inherited: Mapping[str, str],
     own_secrets: Sequence[str],
 ) -> Job:
+    """As much of a job as follows from the settings alone."""
     chosen = {choice: picked[choice] for choice in declared.choices}
     action = declared.with_choices(chosen)
+    secrets = _secrets_in({**inherited, **action.env}, own_secrets)
+    return Job(name, action, dict(inherited), secrets, [*chosen.values()])
+
+
+def with_inputs(job: Job, inherited: Mapping[str, str], own_secrets: Sequence[str]) -> Job:
+    action = job.action
     environment = {**inherited, "PWD": str(action.cwd)}
     prompt = obstacle = None
     try:
@@ -28,13 +36,23 @@ def prepare(
     except UnreadableFile as error:
         obstacle = f"env_file: {error}"
     try:
-        prompt = fill(prompt_of(action), chosen) or None
+        prompt = fill(prompt_of(action), dict(zip(action.choices, job.choices, strict=True)))
     except UnreadableFile as error:
         obstacle = f"{_FILE_OF.get(action.kind, 'prompt')}: {error}"
     environment |= action.env
-    secrets = masking.fingerprints([*masking.secret_values(environment), *own_secrets])
-    job = Job(name, action, environment, secrets, [*chosen.values()], obstacle, prompt=prompt)
-    return replace(job, stdin=prompt.encode()) if prompt and action.command else job
+    return replace(
+        job,
+        environment=environment,
+        secrets=_secrets_in(environment, own_secrets),
+        obstacle=obstacle,
+        prompt=prompt or None,
+        stdin=prompt.encode() if prompt and action.command else job.stdin,
+        branch=branch_of(action.cwd),
+    )
+
+
+def _secrets_in(environment: Mapping[str, str], own: Sequence[str]) -> list[masking.Fingerprint]:
+    return masking.fingerprints([*masking.secret_values(environment), *own])
 
 
 def prompt_of(action: Action) -> str:

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Any
 
-from actions import notices, timetable
+from actions import alarms, notices, timetable
+from actions.alarms import Unrecorded
 from actions.catalogue import Catalogue
 from actions.clock import HOUR
 from actions.job import Request
+from actions.partly_failed import PartlyFailed
 from actions.refusal import Refusal
 from actions.runner import Runner
 from actions.timetable import Rule
@@ -59,7 +61,7 @@ async def step(
     stored = await marks.of_kind(store.read, _NEXT)
     paused = await marks.of_kind(store.read, _PAUSED)
     ahead: dict[str, list[Any]] = {}
-    news, missed = [], {}
+    news, missed, errors = [], {}, []
     for name, rule in rules.items():
         known_rule, expected = stored.get(name, (None, 0))
         following = rule.after(now)
@@ -69,20 +71,31 @@ async def step(
             news += await _push(store.read, expected, now)
         elif known_rule == str(rule) and name not in paused:
             due = timetable.due(rule, expected, now)
-            if due.missed:
-                missed[name] = {"times": len(due.missed), "first": due.missed[0]}
-            if due.now:
+            try:
                 news += await _start(runner, catalogue, name, due.now)
+            except Exception as error:
+                errors.append(error)
+                following = expected  # It stays due, and so the step fails until it is put right.
+            else:
+                if due.missed:
+                    missed[name] = {"times": len(due.missed), "first": due.missed[0]}
         ahead[name] = [str(rule), following]
-    if missed:
+    if missed and alarms.raised(store.folder):
+        for name, facts in missed.items():
+            due_times = Unrecorded(name, facts["first"], int(facts["times"]))
+            alarms.note_unrecorded(store.folder, due_times)
+    elif missed:
         news.append(Notice("schedules", MISSED, now, str(now), missed))
     # A crash before this commit repeats the step, and the request's key keeps that to one run.
-    if ahead != stored:
+    if ahead != stored or news:
         async with store.write() as tx:
             await marks.replace_kind(tx, _NEXT, ahead)
             for notice in news:
                 await outbox.post(tx, notice)
-    return min((time for _, time in ahead.values()), default=float("inf"))
+    soonest = min((time for _, time in ahead.values() if time > now), default=float("inf"))
+    if errors:
+        raise PartlyFailed(errors[0], soonest - now)
+    return soonest
 
 
 def not_started(name: str, refusal: Refusal, at: float) -> Notice:
@@ -97,10 +110,14 @@ async def _push(db: Reader, expected: float, now: float) -> list[Notice]:
     return [] if waiting else [Notice("push", PUSH, now, str(expected))]
 
 
-async def _start(runner: Runner, catalogue: Catalogue, name: str, at: float) -> list[Notice]:
+async def _start(runner: Runner, catalogue: Catalogue, name: str, at: float | None) -> list[Notice]:
+    job = catalogue.unattended_job(name)
+    if at is None:  # All its times were missed. If we were at fault, that must be over first.
+        await runner.rehearse(job)
+        return []
     request = Request("schedule", key=f"schedule {name} {at:.0f}")
     try:
-        run = (await runner.start(catalogue.unattended_job(name), request)).run
+        run = (await runner.start_soon(job, request)).run
     except Refusal as refusal:
         return [not_started(name, refusal, at)]
     if run.request == request.key:

@@ -1,11 +1,12 @@
 """Prunes history in steps so small that nothing else has to wait for them."""
 
-import asyncio
 import shutil
 from contextlib import suppress
 
+from actions import recovery
 from actions.folder import RunFolder
-from actions.git import GitError, git
+from actions.git import GitError, follow_a_move, git
+from actions.owner_paths import on_its_own_thread
 from store import pruning
 from store.database import Store
 
@@ -15,18 +16,21 @@ STEP = 50
 async def prune(store: Store, keep: float, now: float) -> bool:
     """Take one step, and return whether there may be more to do."""
     numbers = await pruning.expired_runs(store.read, now - keep, STEP)
-    # Folders go first: a record without one is pruned next time, a folder without one never is.
+    # Folders go first: a record without one is pruned next time, and is no sign of a loss.
     for number in numbers:
-        await asyncio.to_thread(_remove, RunFolder.of(store.folder, number))
+        await on_its_own_thread(_remove, RunFolder.of(store.folder, number))
     async with store.write() as tx:
         await pruning.forget_runs(tx, numbers)
         forgotten = await pruning.forget_the_rest(tx, now - keep, now, STEP)
-    return len(numbers) == STEP or forgotten >= STEP
+    if not (has_more := len(numbers) == STEP or forgotten >= STEP):
+        await recovery.sweep(store, now - keep)
+    return has_more
 
 
 def _remove(folder: RunFolder) -> None:
     """A worktree goes through git, or its branch would stay checked out in a place that is gone."""
     for link in folder.path.glob("*/.git"):
+        follow_a_move(link.parent)
         with suppress(GitError):
             git(link.parent, "worktree", "remove", "--force", ".")
     shutil.rmtree(folder.path, ignore_errors=True)

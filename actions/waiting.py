@@ -2,9 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import asdict, replace
 
-from actions import keepers, watchdog
+from actions import clock, keepers, recovery, watchdog
 from actions.folder import RunFolder
+from actions.judge import Verdict, judge
 from actions.runner import Runner
 from store import runs
 from store.errors import StoreError
@@ -20,7 +23,8 @@ async def following(runner: Runner, run: Run, slowest: float = _SLOWEST_LOOK) ->
         yield run
         await asyncio.sleep(pause)
         pause = min(2 * pause, slowest)
-    await watchdog.stop_remains(runner.store, run)
+    with suppress(StoreError):  # They have been stopped by then.
+        await watchdog.stop_remains(runner.store, run)
     yield run
 
 
@@ -39,11 +43,25 @@ async def until_it_ends(runner: Runner, run: Run, slowest: float = _SLOWEST_LOOK
 
 
 async def look(runner: Runner, run: Run) -> Run:
+    """A store in trouble changes no verdict: the run's folder has it, and it is recorded later."""
     store = runner.store
     try:
-        latest = await runs.by_number(store.read, run.number) or run
-        return (await watchdog.settle_one(store, latest, convict=True)).run
-    except StoreError:
-        if not keepers.observe(RunFolder.of(store.folder, run.number)).locked:
+        await recovery.reconnect(store)
+        await runner.advance()
+        run = await runs.by_number(store.read, run.number) or run
+        return (await watchdog.settle_one(store, run, convict=True)).run
+    except (StoreError, OSError):
+        evidence = keepers.observe(RunFolder.of(store.folder, run.number))
+        verdict = judge(run, evidence, clock.now())
+        if verdict.suspicion and not evidence.locked:
             raise
-        return run  # Its keeper goes on, and the store may be well again by the end.
+        return _as_if_recorded(run, verdict)
+
+
+def _as_if_recorded(run: Run, verdict: Verdict) -> Run:
+    if signs := verdict.signs:
+        run = replace(run, state="started", **asdict(signs))
+    if (ending := verdict.ending) is None:
+        return run
+    facts = asdict(replace(ending, artifact=ending.artifact or run.artifact))
+    return replace(run, completed_at=facts.pop("at"), failure_reason=facts.pop("reason"), **facts)

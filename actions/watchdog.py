@@ -26,6 +26,8 @@ class Finding:
     suspicion: Ending | None = None
     """How the judge would fail it, if it was only asked to look."""
     newly_failed: bool = False
+    error: Exception | None = None
+    """What kept it from being judged."""
 
     @property
     def effective_state(self) -> str:
@@ -35,8 +37,8 @@ class Finding:
 async def settle(store: Store, known: Sequence[Run], *, convict: bool) -> list[Finding]:
     """Take in starts, heartbeats and results. With `convict`, also fail runs on suspicion."""
     open_runs = [run for run in known if run.is_open]
-    verdicts = await asyncio.to_thread(_hear, store, open_runs) if open_runs else {}
     findings = {run.number: Finding(run) for run in known}
+    verdicts = await asyncio.to_thread(_hear, store, open_runs, findings) if open_runs else {}
     news = []
     for run in known:
         if (verdict := verdicts.get(run.number)) is None:
@@ -47,7 +49,7 @@ async def settle(store: Store, known: Sequence[Run], *, convict: bool) -> list[F
     if news:
         async with store.write() as tx:
             for run, verdict in news:
-                with _sparing_the_others(run):
+                with _sparing_the_others(run, findings):
                     async with tx.savepoint():
                         if convict and verdict.suspicion:
                             findings[run.number] = await _convict(tx, store, run)
@@ -75,8 +77,11 @@ async def record(tx: Writer, seen: Run, verdict: Verdict) -> Finding:
             await notices.tell_concerns(tx, run, verdict.concerns, now)
     ended = verdict.ending is not None and await runs.end(tx, run.number, verdict.ending)
     run = await runs.by_number(tx, run.number) or run
-    if ended:
+    if ended and not verdict.was_told:
         await notices.tell_ending(tx, run, now)
+    for child in await runs.open_children(tx, run.number) if ended else ():
+        if child.waiting_for:  # Only its parent's driver could have launched it.
+            await record(tx, child, Verdict(ending=Ending("cancelled", "cancelled", now)))
     return Finding(run, verdict.suspicion if run.is_open else None, ended and run.state == "failed")
 
 
@@ -97,10 +102,10 @@ async def _convict(tx: Writer, store: Store, run: Run) -> Finding:
     return await record(tx, run, final)
 
 
-def _hear(store: Store, open_runs: list[Run]) -> dict[int, Verdict]:
+def _hear(store: Store, open_runs: list[Run], findings: dict[int, Finding]) -> dict[int, Verdict]:
     verdicts = {}
     for run in open_runs:
-        with _sparing_the_others(run):
+        with _sparing_the_others(run, findings):
             verdict = _hear_one(store, run)
             # A pulse can be read while it is being written, so a suspicion needs a second look.
             verdicts[run.number] = _hear_one(store, run) if verdict.suspicion else verdict
@@ -120,10 +125,11 @@ def _is_news(run: Run, verdict: Verdict) -> bool:
 
 
 @contextmanager
-def _sparing_the_others(run: Run) -> Iterator[None]:
+def _sparing_the_others(run: Run, findings: dict[int, Finding]) -> Iterator[None]:
     try:
         yield
     except StoreError:
         raise
-    except Exception:
-        log.exception("Could not judge %s; the other runs are judged as usual", run.run_id)
+    except Exception as error:
+        log.warning("Could not judge %s, but the other runs: %r", run.run_id, error)
+        findings[run.number] = Finding(run, error=error)

@@ -1,15 +1,14 @@
 """The settings, the store and the runner together: what every command works with."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any, get_args
 
-from actions import clock, lookup, output, service_lock
+from actions import clock, lookup, output, recovery, service_lock
 from actions.folder import RunFolder, Spec
-from actions.job import Job
+from actions.job import Job, Resumption
 from actions.keeper import files
 from actions.ledger.desk import Desk
 from actions.runner import Runner
@@ -19,15 +18,12 @@ from store.database import Store, open_store
 from store.ledger import Entry, Errand
 from store.runs import Run, Sharing
 
-log = logging.getLogger(__name__)
-
 
 class App:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.settings = settings
         self.store = store
         self.runner = Runner(store, settings.limits)
-        self.background: set[asyncio.Task[None]] = set()
 
     def adopt(self, settings: Settings) -> None:
         self.settings, self.runner.limits = settings, settings.limits
@@ -59,6 +55,11 @@ class App:
         spec = self.folder(earlier).read(files.SPEC, Spec)
         return self.settings.catalogue.resumed(earlier, spec.job.action if spec else None)
 
+    def job_of(self, run: Run, earlier: Run | None) -> Job:
+        """By today's settings, for a run whose launcher has gone and taken its environment."""
+        job = self.settings.catalogue.job(run.action, run.choices)
+        return replace(job, resumes=Resumption.of(earlier)) if earlier else job
+
     def shared_tail(self, run: Run) -> list[str]:
         is_shared = self.as_shared_now(run).share_output != "none"
         return output.tail(self.folder(run)) if is_shared else []
@@ -74,19 +75,13 @@ class App:
         return replace(run, share_output=sharing, quote_withheld=run.quote_withheld or is_closed)
 
     def in_background(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        """Only for work whose intent is already stored, so that the judge notices if it is lost."""
-        task = asyncio.create_task(work)
-        self.background.add(task)
-        task.add_done_callback(self._task_done)
-        return task
-
-    def _task_done(self, task: asyncio.Task[None]) -> None:
-        self.background.discard(task)
-        if not task.cancelled() and task.exception():
-            log.error("A background step failed", exc_info=task.exception())
+        return self.runner.background.start(work)
 
 
 @asynccontextmanager
 async def open_app(settings: Settings) -> AsyncIterator[App]:
     async with open_store(settings.state_dir) as store:
-        yield App(settings, store)
+        await recovery.take_up_the_latest(store)
+        app = App(settings, store)
+        yield app
+        await app.runner.finish()

@@ -6,16 +6,15 @@ import sqlite3
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import fields
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import aiosqlite
 
-from store import bell, schema
-from store.errors import StoreError, explained
+from store import bell, files, schema
+from store.errors import StoreError, StoreReplaced, explained
+from store.pinned import PinnedFolder
 
-FILE_NAME = "runvigil.db"
 LOCK_PATIENCE = 10.0
 CACHE_KIB = 256
 
@@ -56,6 +55,7 @@ class Writer(Reader):
     def __init__(self, connection: aiosqlite.Connection, in_place: sqlite3.Connection) -> None:
         super().__init__(connection)
         self._in_place = in_place
+        self._undo: list[Callable[[], None]] = []
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[None]:
@@ -63,10 +63,27 @@ class Writer(Reader):
             await super().rows("BEGIN IMMEDIATE")
             yield
             await super().rows("COMMIT")
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, Exception):  # A commit that was cancelled may yet take effect.
+                self._undo_the_rest()
             with explained():
                 await self._connection.rollback()
             raise
+        finally:
+            self._undo.clear()
+
+    def if_undone(self, undo: Callable[[], None]) -> None:
+        """For what the transaction has done outside the database."""
+        self._undo.append(undo)
+
+    @asynccontextmanager
+    async def rehearsal(self) -> AsyncIterator[None]:
+        """The block's changes are undone. The commit still writes, and so shows that it can."""
+        await self.rows("SAVEPOINT rehearsal")
+        yield
+        await self.rows("ROLLBACK TO rehearsal")
+        self._undo_the_rest()
+        await self.rows(f"PRAGMA user_version = {await self.value('PRAGMA user_version')}")
 
     async def rows(self, sql: str, *values: object) -> list[Any]:
         with explained():
@@ -98,6 +115,10 @@ class Writer(Reader):
             raise
         await self.rows("RELEASE part")
 
+    def _undo_the_rest(self) -> None:
+        while self._undo:
+            self._undo.pop()()
+
     def _execute(self, sql: str, values: tuple[object, ...]) -> sqlite3.Cursor:
         assert self._in_place.in_transaction
         return self._in_place.execute(sql, list(map(_storable, values)))
@@ -106,48 +127,85 @@ class Writer(Reader):
 class Store:
     """One SQLite file, shared by the service and any number of terminal commands."""
 
-    def __init__(self, folder: Path, read: Reader, writer: Writer) -> None:
-        self.folder = folder
-        self.read = read
-        self.on_commit: Callable[[], None] = partial(bell.ring, str(folder / bell.SERVICE_BELL))
-        self._writer = writer
+    read: Reader
+
+    def __init__(self, folder: PinnedFolder) -> None:
+        self.on_commit: Callable[[], None] = self.wake_the_service
+        self._folder = folder
         self._turn = asyncio.Lock()
-        self._file = self._file_in_place()
+        self._connections = AsyncExitStack()
+        self._inode: int | None = None
+
+    @property
+    def folder(self) -> Path:
+        """The state folder, wherever it has been moved to."""
+        return Path(self._folder.path)
 
     @property
     def was_replaced(self) -> bool:
         """We would go on with a file that no other process can see."""
-        return self._file != self._file_in_place()
+        return self._inode is None or self._inode != files.inode(self.folder / files.DATABASE)
 
-    def _file_in_place(self) -> int | None:
-        with suppress(FileNotFoundError):
-            return (self.folder / FILE_NAME).stat().st_ino
-        return None
+    def wake_the_service(self, hint: str = "*") -> None:
+        bell.ring(str(self.folder / bell.SERVICE_BELL), hint)
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[Writer]:
         """One transaction, on the disk when the block ends. Do not nest it."""
-        async with self._turn, self._writer.transaction():
-            yield self._writer
+        async with self._turn:
+            if self.was_replaced:
+                raise StoreReplaced
+            async with self._writer.transaction():
+                yield self._writer
         self.on_commit()
+
+    async def connect(self) -> None:
+        """To the database that is in place now. A failure leaves the old connections open."""
+        async with self._turn, AsyncExitStack() as stack:
+            if not self.was_replaced:
+                return
+            folder = self.folder
+            files.clear_side_files(folder)
+            with explained():
+                in_place = _connect(folder)
+                writing = await stack.enter_async_context(_on_a_thread(in_place))
+                await schema.migrate(writing, folder)
+                await writing.executescript(
+                    "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON"
+                )
+                # Reads have their own connection: they see only what is committed, and never wait.
+                reading = await stack.enter_async_context(_on_a_thread(_connect(folder)))
+                for connection in (writing, reading):  # The system caches the file as well.
+                    await connection.execute_fetchall(f"PRAGMA cache_size = -{CACHE_KIB}")
+            stack.enter_context(files.held_open(folder))
+            self.read, self._writer = Reader(reading), Writer(writing, in_place)
+            self._inode = files.inode(folder / files.DATABASE)
+            self._connections.push_async_exit(stack.pop_all())
+
+    async def close(self) -> None:
+        if self._inode and self.was_replaced:
+            files.clear_side_files(self.folder)
+            with suppress(StoreError):  # The file that was moved away is then whole.
+                await self.read.rows("PRAGMA wal_checkpoint")
+        await self._connections.aclose()
+        self._folder.close()
 
 
 @asynccontextmanager
 async def open_store(folder: Path) -> AsyncIterator[Store]:
+    files.check_the_owner(folder)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    async with AsyncExitStack() as stack:
-        with explained():
-            in_place = _connect(folder)
-            writing = await stack.enter_async_context(_on_a_thread(in_place))
-            await schema.migrate(writing, folder)
-            await writing.executescript(
-                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON"
-            )
-            # Reads have their own connection: they see only what is committed, and never wait.
-            reading = await stack.enter_async_context(_on_a_thread(_connect(folder)))
-            for connection in (writing, reading):  # The system caches the file as well.
-                await connection.execute_fetchall(f"PRAGMA cache_size = -{CACHE_KIB}")
-        yield Store(folder, Reader(reading), Writer(writing, in_place))
+    store = Store(PinnedFolder(str(folder)))
+    try:
+        await store.connect()
+        yield store
+    finally:
+        await store.close()
+
+
+async def copy_to(db: Reader, file: Path) -> None:
+    """The database as it is at one moment, in one file. Nobody has to wait for it."""
+    await db.rows("VACUUM INTO ?", str(file))
 
 
 async def damage(db: Reader) -> list[str]:
@@ -156,7 +214,7 @@ async def damage(db: Reader) -> list[str]:
 
 def _connect(folder: Path) -> sqlite3.Connection:
     return sqlite3.connect(
-        folder / FILE_NAME,
+        folder / files.DATABASE,
         timeout=LOCK_PATIENCE,
         isolation_level=None,
         detect_types=sqlite3.PARSE_DECLTYPES,

@@ -16,6 +16,7 @@ RESUMES = "resume "
 
 OPEN = "state IN ('triggered', 'started')"
 _LIVE = f"({OPEN} OR remains)"
+_WAITING = "waiting_for IS NOT NULL"
 _LISTED = "origin NOT IN ('drill', 'ledger')"
 
 
@@ -41,6 +42,11 @@ class Run:
     topic: int | None = None
     exclusive_key: str | None = None
     streak_key: str | None = None
+    needs_place: bool = True
+    waiting_for: str | None = None
+    """Until it is admitted, what it waits for: a run's id, or a free place."""
+    awaited_key: str | None = None
+    """The exclusive key that it takes then."""
 
     role: str | None = None
     target_issue: str | None = None
@@ -53,6 +59,7 @@ class Run:
 
     boot: str | None = None
     triggered_tick: float = 0.0
+    """For a run that has waited, that of its admission."""
     started_at: float | None = None
     heartbeat_at: float | None = None
     output_at: float | None = None
@@ -137,11 +144,37 @@ async def add(tx: Writer, run: Run) -> None:
     await note(tx, Event(run.number, run.triggered_at, "triggered", run.origin))
 
 
+async def admit(tx: Writer, number: int, boot: str, tick: float) -> bool:
+    """Whoever gets True has admitted the waiting run, and is to launch it."""
+    return bool(
+        await tx.change(
+            "UPDATE runs SET waiting_for = NULL, exclusive_key = awaited_key, awaited_key = NULL,"
+            f" boot = ?, triggered_tick = ? WHERE number = ? AND {_WAITING}",
+            *(boot, tick, number),
+        )
+    )
+
+
+async def wait_on(tx: Writer, number: int, waiting_for: str) -> None:
+    sql = f"UPDATE runs SET waiting_for = ? WHERE number = ? AND {_WAITING}"
+    await tx.change(sql, waiting_for, number)
+
+
+async def relabel(tx: Writer, run: Run) -> None:
+    """With what was known only once its inputs had been read."""
+    await tx.change(
+        "UPDATE runs SET command = ?, recovery = ?, branch = ?, stop_grace = ? WHERE number = ?",
+        *(run.command, run.recovery, run.branch, run.stop_grace, run.number),
+    )
+
+
 async def take_signs(tx: Writer, run: Run, signs: Signs) -> bool:
     """Record a start or a heartbeat, unless another reader has recorded an end."""
     number = run.number
     if run.state == "triggered" and await tx.change(
-        "UPDATE runs SET state = 'started' WHERE number = ? AND state = 'triggered'", number
+        "UPDATE runs SET state = 'started', waiting_for = NULL"
+        " WHERE number = ? AND state = 'triggered'",
+        number,
     ):
         await note(tx, Event(number, signs.started_at, "started", f"pid {signs.pid}"))
     return bool(
@@ -169,7 +202,7 @@ async def end(tx: Writer, number: int, ending: Ending) -> bool:
     won = await tx.change(
         "UPDATE runs SET state = ?, cause = ?, completed_at = ?, failure_reason = ?, exit_code = ?,"
         " artifact = coalesce(?, artifact), artifact_matched = ?, remains = ?, concerns = '[]',"
-        f" quote = ?, quote_withheld = ? WHERE number = ? AND {OPEN}",
+        f" quote = ?, quote_withheld = ?, waiting_for = NULL WHERE number = ? AND {OPEN}",
         *(ending.state, ending.cause, ending.at, ending.reason, ending.exit_code),
         *(ending.artifact, ending.artifact_matched, ending.remains),
         *(ending.quote, ending.quote_withheld, number),
@@ -208,6 +241,11 @@ async def by_request(db: Reader, request: str) -> Run | None:
     return await db.one(Run, "FROM runs WHERE request = ?", request)
 
 
+async def resumed_by(db: Reader, run: Run) -> Run | None:
+    before, _, number = (run.request or "").partition(RESUMES)
+    return await by_number(db, int(number)) if number and not before else None
+
+
 async def latest_of(db: Reader, action: str) -> Run | None:
     return await db.one(Run, "FROM runs WHERE action = ? ORDER BY number DESC", action)
 
@@ -228,13 +266,27 @@ async def open_children(db: Reader, parent: int) -> list[Run]:
     return await db.all(Run, f"FROM runs WHERE parent = ? AND {OPEN}", parent)
 
 
-async def count_running(db: Reader) -> int:
-    return int(
-        await db.value(
-            f"SELECT count(*) FROM runs INDEXED BY runs_live WHERE {_LIVE}"
-            " AND origin NOT IN ('drill', 'import')"
-        )
+async def first_awaiting(db: Reader, exclusive_key: str) -> Run | None:
+    return await db.one(
+        Run,
+        f"FROM runs INDEXED BY runs_live WHERE {_LIVE} AND {_WAITING} AND awaited_key = ?"
+        " ORDER BY number",
+        exclusive_key,
     )
+
+
+async def places_taken(db: Reader) -> tuple[int, int]:
+    """How many, and how many of those by runs that have ended and left orphans."""
+    [(taken, freeing)] = await db.rows(
+        f"SELECT count(*), total(remains) FROM runs INDEXED BY runs_live WHERE {_LIVE}"
+        f" AND needs_place AND NOT {_WAITING} AND origin NOT IN ('drill', 'import')"
+    )
+    return taken, int(freeing)
+
+
+async def unknown_among(db: Reader, numbers: list[int]) -> list[int]:
+    sql = "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT number FROM runs)"
+    return [number for (number,) in await db.rows(sql, numbers)]
 
 
 async def latest_ended(db: Reader, limit: int) -> list[Run]:

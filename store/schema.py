@@ -1,12 +1,12 @@
 """Brings a database up to this release. Migrations are numbered and only ever add."""
 
 import asyncio
-import fcntl
-import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import aiosqlite
 
+from store import files
 from store.errors import StoreError
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
@@ -16,9 +16,8 @@ async def migrate(connection: aiosqlite.Connection, folder: Path) -> None:
     if await _version(connection) == len(MIGRATIONS):
         return
     # SQLite does not wait for a lock while it switches to WAL, so first users queue up here.
-    turn = os.open(folder, os.O_RDONLY)
-    try:
-        await asyncio.to_thread(fcntl.flock, turn, fcntl.LOCK_EX)
+    with ExitStack() as turn:
+        await asyncio.to_thread(turn.enter_context, files.exclusively(folder))
         version = await _version(connection)
         await connection.execute_fetchall("PRAGMA journal_mode = WAL")
         for number, migration in enumerate(MIGRATIONS[version:], start=version + 1):
@@ -26,8 +25,6 @@ async def migrate(connection: aiosqlite.Connection, folder: Path) -> None:
             await connection.executescript(
                 f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT"
             )
-    finally:
-        os.close(turn)
 
 
 async def _version(connection: aiosqlite.Connection) -> int:

@@ -4,6 +4,8 @@ Telling is only a row in the outbox, so no cycle ever waits for the network.
 """
 
 import math
+from collections.abc import Callable
+from copy import copy
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -23,6 +25,8 @@ DIAGNOSIS = "cycle_diagnosis"
 
 BATCH_OVER = 30.0
 """Delivery holds a batch of successes this long, and later ones join it meanwhile."""
+
+_WHAT_WAS_TOLD = ("phase", "phase_since", "batch", "batch_episode", "batch_since", "told")
 
 
 class Worker(BaseModel):
@@ -62,6 +66,11 @@ class Board(BaseModel):
 
     def named(self, state: str) -> list[str]:
         return [name for name, worker in self.workers.items() if worker.state == state]
+
+    def undoing(self) -> Callable[[], None]:
+        """Return what puts it back to how far it has been told now."""
+        told = {name: copy(getattr(self, name)) for name in _WHAT_WAS_TOLD}
+        return lambda: vars(self).update(told)
 
     async def enter(self, tx: Writer, phase: Phase, now: float) -> None:
         await self.flush(tx)

@@ -16,6 +16,8 @@ class Casting:
     def player(self, tier: TierName, cycle: Action) -> Tier:
         """A tier that is not set falls to the cycle's own agent, or else to one that is."""
         if tier not in self.models and cycle.agent:
-            return Tier(agent=cycle.agent, model=cycle.model, extra_args=cycle.extra_args)
+            return Tier.model_construct(
+                agent=cycle.agent, model=cycle.model, extra_args=cycle.extra_args
+            )
         tier = next(name for name in (tier, *_STAND_INS) if name in self.models)
         return self.models[tier].model_copy(update={"model": model_of(tier, self.models)})

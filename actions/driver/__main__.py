@@ -1,11 +1,13 @@
 import asyncio
 import os
 import sys
-from pathlib import Path
+import traceback
+from contextlib import suppress
 
 from actions.driver import agent, child, command, cycle, pipeline, relay
-from actions.driver.assignment import Assignment, Failure, Proved, leave, say
-from actions.folder import VERDICT, DriverVerdict, RunFolder, Spec
+from actions.driver.assignment import Assignment, Failure, OwnFolder, Proved, say
+from actions.driver.trouble import outlast
+from actions.folder import DriverVerdict, Spec
 from actions.git import GitError
 from actions.keeper import files
 from actions.keeper.launch import LaunchError
@@ -13,16 +15,22 @@ from actions.masking import showable
 from store.errors import StoreError
 
 _LONGEST_QUOTE = 1000
+_VERDICT_ROOM = 1 << 14
 
 
 def main() -> int:
     child.outlast_signals()
-    folder = RunFolder(Path(sys.argv[1]))
-    if spec := folder.read(files.SPEC, Spec):
-        verdict = _verdict(Assignment(folder, spec, spec.job.thawed(os.environ)))
+    folder = OwnFolder(sys.argv[1])
+    spec = folder.read(files.SPEC, Spec)
+    room = outlast(lambda: files.reserve(f"{folder.path}/{files.VERDICT}", _VERDICT_ROOM))
+    if spec:
+        assignment = Assignment(folder, spec, spec.job.thawed(os.environ))
+        verdict = _verdict(assignment)
+        assignment.report()
     else:
         verdict = DriverVerdict(cause="launch", reason="its spec file cannot be read", status=None)
-    leave(folder, VERDICT, verdict)
+    with suppress(OSError):  # Our exit status still says whether all is well.
+        os.ftruncate(room, os.pwrite(room, verdict.encoded(), 0))
     return 0 if verdict.passed else 1
 
 
@@ -70,6 +78,11 @@ def _drive(assignment: Assignment) -> Proved:
     except (OSError, StoreError) as error:
         why = error.strerror if isinstance(error, OSError) else error
         raise Failure("driver", f"its driver could not go on: {why}") from None
+    except Failure:
+        raise
+    except Exception as error:
+        say(traceback.format_exc())
+        raise Failure("driver", f"its driver could not go on: {type(error).__name__}") from None
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import shutil
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -19,6 +18,7 @@ from actions.driver.assignment import Assignment, Failure, Proved, pass_on, say
 from actions.driver.changes import Baseline
 from actions.driver.child import STDERR, STDOUT, Child
 from actions.driver.proof import Prover
+from actions.driver.trouble import outlast
 from actions.folder import answer_path
 from actions.git import GitError
 from actions.judge import status_reason
@@ -59,7 +59,7 @@ def drive(assignment: Assignment) -> Proved:
     story = stream.story
     tree.adopt_orphans()
     with TemporaryDirectory(prefix="runvigil-", ignore_cleanup_errors=True) as scratch:
-        call, prompt = _prepare(assignment, Path(scratch).resolve())
+        call, prompt = outlast(_prepare, assignment, Path(scratch).resolve())
         story.session_id = call.session
         argv = [adapter.program, *adapter.arguments(call)]
         agent = Child(argv, action.cwd, {STDOUT: hear_events, STDERR: hear_complaints}, prompt)
@@ -82,7 +82,7 @@ def drive(assignment: Assignment) -> Proved:
         raise
     proved = replace(prover.prove(story.answer), status=agent.status)
     if baseline:
-        shutil.rmtree(baseline.store, ignore_errors=True)
+        baseline.forget()
     if proved.matched or action.proof.files or not story.answer:
         return proved
     return replace(proved, artifact=answer_path(assignment.folder.number))
@@ -104,9 +104,9 @@ def _baseline(assignment: Assignment) -> Baseline | None:
     action, resumes = assignment.job.action, assignment.job.resumes
     if action.access != "write":
         return None
-    baseline = Baseline(action.cwd, assignment.folder.path / _BASELINE, assignment.state_dir)
+    baseline = Baseline(action.cwd, assignment.folder, _BASELINE)
     with suppress(Failure, GitError, OSError):
-        baseline.take(assignment.folder_of(resumes.run).path / _BASELINE if resumes else None)
+        baseline.take(assignment.folder_of(resumes.run) if resumes else None)
         return baseline
     return None
 

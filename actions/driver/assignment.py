@@ -5,9 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from actions.folder import PROGRESS, Form, Progress, RunFolder, Spec
+from actions.driver.trouble import outlast
+from actions.folder import PROGRESS, Progress, RunFolder, Spec
 from actions.job import Job
 from store import bell
+from store.pinned import PinnedFolder
 
 
 @dataclass
@@ -29,12 +31,26 @@ class Proved:
     status: int | None = 0
 
 
+class OwnFolder(RunFolder):
+    """The driver's folder, wherever it is moved to."""
+
+    def __init__(self, path: str) -> None:
+        self._pinned = PinnedFolder(path)
+
+    @property
+    def path(self) -> Path:
+        return Path(self._pinned.path)
+
+    def leave_answer(self, text: str) -> None:
+        outlast(super().leave_answer, text)
+
+
 class Assignment:
     def __init__(self, folder: RunFolder, spec: Spec, job: Job) -> None:
         self.folder = folder
         self.spec = spec
         self.job = job
-        self.progress = Progress()
+        self.progress = self._written = Progress()
 
     @property
     def state_dir(self) -> Path:
@@ -44,16 +60,17 @@ class Assignment:
         return RunFolder.of(self.state_dir, number)
 
     def report(self, **news: object) -> None:
-        if (progress := self.progress.model_copy(update=news)) != self.progress:
-            is_the_start, self.progress = self.progress == Progress(), progress
-            leave(self.folder, PROGRESS, progress)
-            if is_the_start:
+        """Never holds up the worker: what a full disk will not take goes with the next report."""
+        self.progress = self.progress.model_copy(update=news)
+        with suppress(OSError):
+            self.write_progress()
+
+    def write_progress(self) -> None:
+        if self.progress != self._written:
+            self.folder.write(PROGRESS, self.progress)
+            if self._written == Progress():
                 bell.ring(str(self.state_dir / bell.SERVICE_BELL), self.folder.path.name)
-
-
-def leave(folder: RunFolder, name: str, form: Form) -> None:
-    with suppress(OSError):  # On a full disk, our exit status still tells the truth.
-        folder.write(name, form)
+            self._written = self.progress
 
 
 def pass_on(output: bytes) -> None:

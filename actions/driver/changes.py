@@ -13,7 +13,9 @@ from typing import Any
 
 from actions import whole_file
 from actions.driver.assignment import Failure
+from actions.driver.trouble import outlast
 from actions.driver.worktree import gitlinks
+from actions.folder import RunFolder
 from actions.git import GitError, git, top_of
 
 _BEFORE, _CHANGED, _EARLIER = "before.json", "changed.json", "earlier"
@@ -25,26 +27,45 @@ MOST_FILES = 200_000
 @dataclass(frozen=True, slots=True)
 class Baseline:
     cwd: Path
-    store: Path
-    state_dir: Path
+    folder: RunFolder
+    place: str
+    """Where in the run's folder it is kept."""
 
-    def take(self, earlier: Path | None = None) -> None:
+    @property
+    def store(self) -> Path:
+        return self.folder.path / self.place
+
+    @property
+    def state_dir(self) -> Path:
+        return self.folder.path.parents[1]
+
+    def take(self, earlier: RunFolder | None = None) -> None:
+        outlast(self._take, earlier.path / self.place if earlier else None)
+
+    def changed(self) -> list[str]:
+        """Relative to `cwd`. It is written down, to tell it later from what the owner changes."""
+        return outlast(self._changed)
+
+    def forget(self) -> None:
+        shutil.rmtree(self.store, ignore_errors=True)
+
+    def _take(self, earlier: Path | None) -> None:
+        self.forget()
         (self.store / "objects").mkdir(parents=True)
         if taken := earlier and _latest_taken(earlier):
             Path(shutil.copytree(taken, self.store / "copying")).rename(self.store / _EARLIER)
         before = self._look()
         for submodule in self._submodules(before):
-            submodule.take()
+            submodule._take(None)
         whole_file.write(self.store / _BEFORE, json.dumps(before).encode())
 
-    def changed(self) -> list[str]:
-        """Relative to `cwd`. It is written down, to tell it later from what the owner changes."""
+    def _changed(self) -> list[str]:
         paths = self._since_it_was_taken()
         if taken := _latest_taken(self.store / _EARLIER):
-            earlier = replace(self, store=taken)
+            earlier = replace(self, place=str(taken.relative_to(self.folder.path)))
             blamed = earlier.store / _CHANGED
             at_its_end = set(json.loads(blamed.read_text())) if blamed.exists() else None
-            still = set(earlier.changed())
+            still = set(earlier._changed())
             paths |= still if at_its_end is None else still & at_its_end
         whole_file.write(self.store / _CHANGED, json.dumps(sorted(paths)).encode())
         return sorted(paths)
@@ -63,12 +84,12 @@ class Baseline:
             since = [f"^{before['commit']}"] if before["commit"] else []
             names |= self._names(top, "log", "--format=", after["commit"], *since)
         paths = {top / name for name in names}
-        paths |= {sub.cwd / name for sub in self._submodules(before) for name in sub.changed()}
+        paths |= {sub.cwd / name for sub in self._submodules(before) for name in sub._changed()}
         return {os.path.relpath(path, self.cwd.resolve()) for path in paths}
 
     def _submodules(self, seen: dict[str, Any]) -> list["Baseline"]:
         return [
-            Baseline(Path(seen["top"], path), self.store / f"submodule-{n}", self.state_dir)
+            Baseline(Path(seen["top"], path), self.folder, f"{self.place}/submodule-{n}")
             for n, path in enumerate(seen.get("submodules", ()))
         ]
 

@@ -2,27 +2,31 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+import uuid
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
-from actions import clock, keepers, notices, questions, waiting, watchdog
+from actions import clock, keepers, notices, questions, recovery, waiting, watchdog
+from actions.branch import branch_of
 from actions.driver.assignment import Assignment, Failure, say
 from actions.driver.child import told_to_stop
+from actions.driver.trouble import outlast_async
 from actions.driver.worktree import Worktree, repository_of
 from actions.job import Job, Request
 from actions.keeper import files
-from actions.refusal import Refusal
 from actions.runner import Runner
 from store import outbox, runs, steps
-from store.database import open_store
+from store.database import Writer, open_store
 from store.runs import Run
 from store.steps import Step
 
 PATCH = "unproved.patch"
 
 _LOOK_AGAIN = 0.1
+
+T = TypeVar("T")
 
 
 class Conductor:
@@ -33,29 +37,40 @@ class Conductor:
         self.run = run
 
     async def start(self, job: Job) -> Run:
-        """If the action is under way for someone else, wait for our turn."""
-        request = Request("step", parent=self.run.number)
-        while True:
-            stop_if_told()
-            try:
-                triggered = await self.runner.start(job, request)
-            except Refusal as refusal:
-                raise Failure("step", f"{job.name} could not start: {refusal.cause}") from None
-            if triggered.is_new:
-                say(f"{triggered.run.run_id} started")
-                return triggered.run
-            say(f"waiting for {triggered.run.run_id}")
-            async for _ in waiting.following(self.runner, triggered.run):
-                stop_if_told()
+        stop_if_told()
+        job = replace(job, branch=branch_of(job.action.cwd))  # As the steps before have left it.
+        request = Request("step", f"step {uuid.uuid4()}", parent=self.run.number, queues=True)
+        child = (await self.patiently(lambda: self.runner.start_soon(job, request))).run
+        say(f"waiting for {child.waiting_for}" if child.waiting_for else f"{child.run_id} started")
+        return child
 
     async def wait(self, child: Run) -> Run:
-        async for latest in waiting.following(self.runner, child):
-            child = latest
-            if told_to_stop.is_set():
-                keepers.ask(self.assignment.folder_of(child.number), files.CANCEL)
+        async def follow() -> Run:
+            async for _ in waiting.following(self.runner, child):
+                if told_to_stop.is_set():
+                    keepers.ask(self.assignment.folder_of(child.number), files.CANCEL)
+            # Its end is recorded before its parent's can be, or it would be told by itself.
+            latest = await self._latest(child)
+            return (await watchdog.settle_one(self.store, latest, convict=True)).run
+
+        ended = await self.patiently(follow)
         self.runner.keepers.reap()
-        say(f"{child.run_id} {child.state}")
-        return child
+        say(f"{ended.run_id} {ended.state}")
+        return ended
+
+    async def patiently(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        async def on_the_store_in_place() -> T:
+            await recovery.reconnect(self.store)
+            return await attempt()
+
+        return await outlast_async(on_the_store_in_place)
+
+    async def commit(self, change: Callable[[Writer], Awaitable[object]]) -> None:
+        async def attempt() -> None:
+            async with self.store.write() as tx:
+                await change(tx)
+
+        await self.patiently(attempt)
 
     def answer_of(self, child: Run) -> str:
         """What an agent answered or a command reported, or else the run's artifact."""
@@ -72,8 +87,8 @@ class Conductor:
         say(f"waiting for an answer: runvigil answer {self.run.run_id} {'|'.join(options)}")
         await self.report(question=question)
         notice = notices.about(self.run, notices.QUESTION, clock.now().at, question["id"])
-        async with self.store.write() as tx:
-            await outbox.post(tx, replace(notice, chat=self.run.chat, topic=self.run.topic))
+        notice = replace(notice, chat=self.run.chat, topic=self.run.topic)
+        await self.commit(lambda tx: outbox.post(tx, notice))
         give_up = time.monotonic() + patience
         while (answer := questions.answer_to(self.assignment.folder, question["id"])) is None:
             stop_if_told()
@@ -89,13 +104,17 @@ class Conductor:
 
     async def report(self, **news: object) -> None:
         """Progress that the store takes in at once, so that it also outlasts a power cut."""
+
+        async def take_in() -> Run:
+            self.assignment.write_progress()
+            latest = await self._latest(self.run)
+            return (await watchdog.settle_one(self.store, latest, convict=False)).run
+
         self.assignment.report(**news)
-        latest = await runs.by_number(self.store.read, self.run.number) or self.run
-        self.run = (await watchdog.settle_one(self.store, latest, convict=False)).run
+        self.run = await self.patiently(take_in)
 
     async def note(self, step: Step) -> Step:
-        async with self.store.write() as tx:
-            await steps.put(tx, step)
+        await self.commit(lambda tx: steps.put(tx, step))
         return step
 
     async def earlier(self) -> Run | None:
@@ -112,11 +131,13 @@ class Conductor:
             )
         repository = repository_of(assignment.job.action.cwd)
         if "worktree" in known:
-            return Worktree(repository, assignment.state_dir / known["worktree"], known["branch"])
-        tree = Worktree.create(repository, assignment.folder.path / "worktree", self.run.run_id)
-        place = str(tree.path.relative_to(assignment.state_dir))
-        await self.report(resumable=True, worktree=place, branch=tree.branch, base=tree.head())
+            return Worktree(repository, assignment.folder, known["worktree"], known["branch"])
+        tree = Worktree.create(repository, assignment.folder, "worktree", self.run.run_id)
+        await self.report(resumable=True, worktree=tree.place, branch=tree.branch, base=tree.head())
         return tree
+
+    async def _latest(self, run: Run) -> Run:
+        return await runs.by_number(self.store.read, run.number) or run
 
     def rewind(self, tree: Worktree, commit: str) -> None:
         patch = self.assignment.folder.path / PATCH
@@ -127,8 +148,12 @@ class Conductor:
 @asynccontextmanager
 async def conducting(assignment: Assignment) -> AsyncIterator[Conductor]:
     """However the driver ends, no child of its goes on unwatched."""
-    async with open_store(assignment.state_dir) as store:
-        run = await runs.by_number(store.read, int(assignment.folder.path.name))
+    async with AsyncExitStack() as stack:
+        store = await outlast_async(
+            lambda: stack.enter_async_context(open_store(assignment.state_dir))
+        )
+        await outlast_async(lambda: recovery.take_up_the_latest(store))
+        run = await runs.by_number(store.read, assignment.folder.number)
         assert run is not None
         conductor = Conductor(assignment, Runner(store, assignment.spec.limits), run)
         try:

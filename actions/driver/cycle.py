@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from actions import whole_file
@@ -13,6 +14,7 @@ from actions.driver.assignment import Assignment, Failure, Proved, say
 from actions.driver.conductor import Conductor, conducting, failure_of
 from actions.driver.parts import Round, label, put_aside
 from actions.driver.proof import Prover
+from actions.driver.trouble import outlast
 from actions.driver.troupe import Troupe
 from actions.driver.worktree import BRANCHES, Worktree
 from actions.git import GitError, git
@@ -35,9 +37,12 @@ class Cycle:
         self._troupe = Troupe(conductor)
         self._tree = tree
 
+    @property
+    def _cwd(self) -> Path:
+        return self._tree.folder_for(self._job.action.cwd)
+
     async def run(self) -> Proved:
         plan, done = await self._take_over()
-        self._cwd = self._tree.folder_for(self._job.action.cwd)
         prover = Prover(self._assignment, self._job.action.model_copy(update={"cwd": self._cwd}))
         plan = plan or await self._plan()
         if to_do := [part for part in plan.parts if part.number not in done]:
@@ -61,7 +66,8 @@ class Cycle:
             with suppress(GitError):
                 branch = git(place, "branch", "--show-current")
                 if branch.startswith(BRANCHES):
-                    put_aside(Worktree(self._tree.repository, place, branch))
+                    left = str(place.relative_to(self._assignment.state_dir))
+                    put_aside(replace(self._tree, place=left, branch=branch))
         with suppress(FileNotFoundError, Misshapen):
             plan = roles.read_plan((self._assignment.folder_of(earlier).path / _PLAN).read_text())
             self._keep(plan)
@@ -83,7 +89,7 @@ class Cycle:
 
     def _keep(self, plan: Plan) -> None:
         content = plan.model_dump_json(ensure_ascii=True).encode()
-        whole_file.write(self._assignment.folder.path / _PLAN, content)
+        outlast(lambda: whole_file.write(self._assignment.folder.path / _PLAN, content))
 
     async def _review_and_mend(self, plan: Plan) -> bool:
         """Return True once approved, or False if the operator accepts the gaps."""

@@ -48,8 +48,7 @@ class Round:
         for part in parts:
             tasks[part.number] = asyncio.create_task(self._when_ready(part, tasks))
         outcomes = await asyncio.gather(*tasks.values(), return_exceptions=True)
-        async with self._conductor.store.write() as tx:
-            await board.flush(tx)
+        await self._troupe.update(board.flush)
         stop_if_told()
         for outcome in outcomes:
             if isinstance(outcome, BaseException):
@@ -79,9 +78,9 @@ class Round:
                 (Worktree.discard if is_merged else put_aside)(own)
 
     def _worktree_for(self, part: Part) -> Worktree:
-        place = self._conductor.assignment.folder.path / f"part-{part.number}"
-        name = f"{self._conductor.run.run_id}-{place.name}"
-        return Worktree.create(self._tree.repository, place, name, self._tree.branch)
+        tree, folder = self._tree, f"part-{part.number}"
+        name = f"{self._conductor.run.run_id}-{folder}"
+        return Worktree.create(tree.repository, tree.owner, folder, name, tree.branch)
 
     async def _work_on(self, part: Part, own: Worktree) -> Run:
         troupe, name = self._troupe, label(part)
@@ -107,15 +106,14 @@ class Round:
             await self._fail(part, failure, reason=failure.reason, tail=[])
             return False
         await troupe.note(part.number, name, child, head)
-        async with self._conductor.store.write() as tx:
-            await troupe.board.succeed(tx, name, clock.now().at)
+        await troupe.update(lambda tx: troupe.board.succeed(tx, name, clock.now().at))
         return True
 
     async def _fail(self, part: Part, failure: Failure, **why: Any) -> None:
         say(f"{label(part)} failed: {failure.reason}")
         self._failures[part.number] = failure
-        async with self._conductor.store.write() as tx:
-            await self._troupe.board.fail(tx, label(part), clock.now().at, **why)
+        board = self._troupe.board
+        await self._troupe.update(lambda tx: board.fail(tx, label(part), clock.now().at, **why))
 
     def _failure(self, parts: int) -> Failure:
         """Each has had its alert, so this only sums them up."""

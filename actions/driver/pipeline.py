@@ -8,11 +8,13 @@ from actions.clock import worded
 from actions.driver.assignment import Assignment, Failure, Proved
 from actions.driver.conductor import Conductor, conducting, failure_of
 from actions.driver.proof import Prover
+from actions.driver.trouble import outlast
 from actions.driver.worktree import Worktree
 from actions.git import GitError, git
 from actions.job import Job, Resumption
 from actions.masking import mask
 from store import steps
+from store.database import Writer
 from store.runs import Run
 from store.steps import Step
 
@@ -30,9 +32,13 @@ class Pipeline:
         self._assignment = conductor.assignment
         self._job = conductor.assignment.job
         self._tree: Worktree | None = None
-        self._cwd = self._job.action.cwd
         self._done: list[Run] = []
         self._unfinished: Run | None = None
+
+    @property
+    def _cwd(self) -> Path:
+        cwd = self._job.action.cwd
+        return self._tree.folder_for(cwd) if self._tree else cwd
 
     async def run(self) -> Proved:
         plan = await self._plan()
@@ -65,9 +71,12 @@ class Pipeline:
                 self._unfinished = child
                 break
             self._done.append(child)
-        async with store.write() as tx:
+
+        async def put(tx: Writer) -> None:
             for step in plan:
                 await steps.put(tx, step)
+
+        await self._conductor.commit(put)
         return plan
 
     async def _enter_the_worktree(self, plan: list[Step]) -> None:
@@ -75,7 +84,6 @@ class Pipeline:
         if self._job.resumes:
             self._conductor.rewind(tree, await self._last_proved_commit(tree, plan))
             self._unfinished = None
-        self._cwd = tree.folder_for(self._cwd)
         for job in self._job.steps:
             tree.move_in(job, self._cwd)  # One that cannot be is refused before any has run.
 
@@ -97,7 +105,8 @@ class Pipeline:
         )
         if job.action.confirm and not self._job.is_confirmed:
             await self._confirm(job)
-        child = await self._conductor.start(self._prepared(job))
+        child = await self._conductor.start(outlast(self._prepared, job))
+        self._unfinished = None
         step = await self._conductor.note(replace(step, child=child.number))
         child = await self._conductor.wait(child)
         if child.state != "completed":
@@ -116,7 +125,7 @@ class Pipeline:
         if self._tree:
             job = self._tree.move_in(job, self._cwd)
         # With no worktree to rewind, the step answers for what its last attempt changed too.
-        unfinished, self._unfinished = self._unfinished, None
+        unfinished = self._unfinished
         secrets = [secret for step in self._job.steps for secret in step.secrets]
         # Masked, since a step may well publish them.
         artifacts = {c.action: mask(self._conductor.answer_of(c), secrets) for c in self._done}

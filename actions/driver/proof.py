@@ -4,7 +4,6 @@ import glob
 import json
 import os
 import secrets
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +19,7 @@ from actions.driver.assignment import Assignment, Failure, Proved
 from actions.driver.changes import Baseline
 from actions.driver.child import Child, told_to_stop
 from actions.driver.search import Search
+from actions.driver.trouble import outlast
 from actions.judge import status_reason
 from actions.keeper.launch import LaunchError
 from actions.listing import first_few
@@ -51,25 +51,23 @@ class Prover:
         proof = action.proof
         self._report = glob.escape(proof.findings) if isinstance(proof.findings, str) else None
         resumes = assignment.job.resumes
-        earlier = assignment.folder_of(resumes.run).path if resumes else None
+        earlier = assignment.folder_of(resumes.run) if resumes else None
         patterns = filter(None, [self._report, *proof.files])
         self._before = {pattern: proof_files.picture(pattern, action.cwd) for pattern in patterns}
         # A command starts over. Anything else carries on, and what it wrote before is its own.
         if earlier and action.kind != "command":
             with suppress(OSError, ValueError):
-                known = json.loads((earlier / _FILES_BEFORE).read_text())
+                known = json.loads((earlier.path / _FILES_BEFORE).read_text())
                 self._before = {p: known.get(p, files) for p, files in self._before.items()}
         if self._before and action.kind != "command":
-            (self._folder.path / _FILES_BEFORE).write_text(json.dumps(self._before))
+            outlast((self._folder.path / _FILES_BEFORE).write_text, json.dumps(self._before))
         self._search = Search(proof.output) if proof.output else None
         self._may_write = action.kind != "agent" or action.access == "write"
         self._baseline: Baseline | None = None
         self._changed: list[str] = []
         if proof.only_paths is not None or not self._may_write:
-            self._baseline = Baseline(
-                action.cwd, self._folder.path / _BASELINE, assignment.state_dir
-            )
-            self._baseline.take(earlier / _BASELINE if earlier else None)
+            self._baseline = Baseline(action.cwd, self._folder, _BASELINE)
+            self._baseline.take(earlier)
 
     def note_changes(self) -> list[str]:
         if self._baseline:
@@ -98,8 +96,9 @@ class Prover:
 
     def _forget_the_start(self) -> None:
         """It grows with the owner's files, and only a run that is resumed needs it again."""
-        self._baseline = None
-        shutil.rmtree(self._folder.path / _BASELINE, ignore_errors=True)
+        if self._baseline:
+            self._baseline.forget()
+            self._baseline = None
         with suppress(OSError):
             (self._folder.path / _FILES_BEFORE).unlink()
 

@@ -1,5 +1,6 @@
 """Runs a cycle's roles as agent runs of their own, and keeps the cycle's board."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from actions.folder import RunFolder, answer_path
 from actions.masking import showable
 from actions.routing.route import route
 from actions.routing.rules import TierName
+from store.database import Writer
 from store.runs import Run
 from store.steps import Step
 
@@ -72,12 +74,19 @@ class Troupe:
     async def enter(self, phase: Phase) -> None:
         say(phase.lower())
         await self.conductor.report(phase=phase.lower())
-        async with self.conductor.store.write() as tx:
-            await self.board.enter(tx, phase, clock.now().at)
+        await self.update(lambda tx: self.board.enter(tx, phase, clock.now().at))
 
     async def tell(self, kind: str, **facts: Any) -> None:
-        async with self.conductor.store.write() as tx:
-            await self.board.tell(tx, kind, facts, clock.now().at)
+        await self.update(lambda tx: self.board.tell(tx, kind, facts, clock.now().at))
+
+    async def update(self, change: Callable[[Writer], Awaitable[object]]) -> None:
+        """What the board remembers of its notices goes back with a transaction that fails."""
+
+        async def attempt(tx: Writer) -> None:
+            tx.if_undone(self.board.undoing())
+            await change(tx)
+
+        await self.conductor.commit(attempt)
 
     def shared(self, models_text: str) -> str | None:
         if self.job.action.share_output == "none":

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from actions import whole_file
 from actions.driver.assignment import Failure
-from actions.git import GitError, git, top_of
+from actions.driver.trouble import outlast
+from actions.folder import RUNS, RunFolder
+from actions.git import GitError, follow_a_move, git, top_of
 from actions.job import Job
 
 BRANCHES = "runvigil/"
@@ -35,17 +37,28 @@ def gitlinks(top: Path) -> list[str]:
 @dataclass(frozen=True, slots=True)
 class Worktree:
     repository: Path
-    path: Path
+    owner: RunFolder
+    """That of the run which works in it, and by which a moved state folder is followed."""
+    place: str
+    """Relative to the state folder."""
     branch: str
 
     @classmethod
-    def create(cls, repository: Path, path: Path, name: str, start: str = "HEAD") -> "Worktree":
+    def create(
+        cls, repository: Path, owner: RunFolder, folder: str, name: str, start: str = "HEAD"
+    ) -> "Worktree":
         branch, count = BRANCHES + name, 1
         while git(repository, "branch", "--list", branch):  # From another state folder.
             count += 1
             branch = f"{BRANCHES}{name}.{count}"
-        git(repository, "worktree", "add", "--quiet", "--no-track", "-b", branch, str(path), start)
-        return cls(repository, path, branch)
+        tree = cls(repository, owner, f"{RUNS}/{owner.number}/{folder}", branch)
+        add = "worktree", "add", "--quiet", "--no-track", "-B", branch, str(tree.path), start
+        outlast(git, repository, *add)
+        return tree
+
+    @property
+    def path(self) -> Path:
+        return self.owner.path.parents[1] / self.place
 
     def head(self) -> str:
         return git(self.repository, "rev-parse", "--verify", f"refs/heads/{self.branch}")
@@ -75,6 +88,9 @@ class Worktree:
 
     def commit(self, message: str) -> str:
         """Commit whatever has changed, and return the branch's head."""
+        return outlast(self._commit, message)
+
+    def _commit(self, message: str) -> str:
         self._check_it_is_ours()
         git(self.path, "add", "--all")
         self._check_for_nested_repositories()
@@ -103,6 +119,7 @@ class Worktree:
 
     def rewind(self, commit: str, patch: Path) -> bool:
         """Go back to a commit, after saving all that came later. Return whether there was any."""
+        follow_a_move(self.path)
         if self._is_checked_out_elsewhere():
             reason = f"{self.branch} is checked out elsewhere: switch away from it, then resume"
             raise Failure("git", reason)
@@ -122,6 +139,7 @@ class Worktree:
 
     def release(self, *, keep_files: bool = False) -> None:
         """The branch stays, and is free to be checked out elsewhere."""
+        follow_a_move(self.path)
         with suppress(GitError):
             if keep_files:
                 git(self.path, "checkout", "--quiet", "--detach")

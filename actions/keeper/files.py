@@ -4,6 +4,7 @@ spec.json       the frozen run, written before the keeper is handed it
 pulse.json      the claim on the run and its heartbeat; locked until the result is written
 result.json     how the worker ended
 transcript.log  the worker's stdout and stderr
+verdict.json    a driver's own account; it makes the file, blank, once it has loaded
 cancel          asks the keeper to stop the run
 extend-*        each moves the deadline by one step
 bell            wakes the keeper to look for those two
@@ -13,6 +14,7 @@ import fcntl
 import os
 
 from actions.keeper.lean import to_json
+from store.pinned import PinnedFolder
 
 SPEC = "spec.json"
 PULSE = "pulse.json"
@@ -21,6 +23,10 @@ TRANSCRIPT = "transcript.log"
 CANCEL = "cancel"
 EXTEND = "extend-"
 BELL = "bell"
+VERDICT = "verdict.json"
+
+TROUBLE_TIMEOUT = 600.0
+"""How long a run waits out trouble of runvigil's own, such as a full disk."""
 
 # The pulse and the result get their room at the start, so that a full disk stops neither.
 _ROOM = 1024
@@ -29,18 +35,23 @@ _ROOM = 1024
 class Claim:
     """The right to run a run, which only one keeper ever gets. Raises FileExistsError."""
 
-    def __init__(self, folder: str, pulse: dict[str, object]) -> None:
+    def __init__(self, folder: PinnedFolder, pulse: dict[str, object]) -> None:
         self._folder = folder
-        draft = f"{folder}/{PULSE}.{os.getpid()}"
-        self._pulse = _reserve(draft)
-        fcntl.flock(self._pulse, fcntl.LOCK_EX)
-        _overwrite(self._pulse, pulse)
+        self._result_draft = f"{RESULT}.{os.getpid()}"
+        draft = f"{folder.path}/{PULSE}.{os.getpid()}"
         try:
+            # All that can fail comes before the claim, so that another keeper may still try.
+            self._result = reserve(f"{folder.path}/{self._result_draft}", _ROOM)
+            self._pulse = reserve(draft, _ROOM)
+            fcntl.flock(self._pulse, fcntl.LOCK_EX)
+            _overwrite(self._pulse, pulse)
             # The pulse appears already locked, so no reader can take a new keeper for a dead one.
-            os.link(draft, f"{folder}/{PULSE}")
+            os.link(draft, f"{folder.path}/{PULSE}")
+        except OSError:
+            _remove(f"{folder.path}/{self._result_draft}")
+            raise
         finally:
-            os.unlink(draft)
-        self._result = _reserve(f"{folder}/{RESULT}.draft")
+            _remove(draft)
 
     def beat(self, pulse: dict[str, object]) -> None:
         try:
@@ -51,22 +62,34 @@ class Claim:
     def conclude(self, result: dict[str, object]) -> None:
         try:
             _overwrite(self._result, result)
-            os.rename(f"{self._folder}/{RESULT}.draft", f"{self._folder}/{RESULT}")
+            folder = self._folder.path
+            os.rename(f"{folder}/{self._result_draft}", f"{folder}/{RESULT}")
         finally:
             os.close(self._pulse)
 
     def make_durable(self) -> None:
         """A power cut before this can leave a blank result, which reads as none."""
         os.fsync(self._result)
-        folder = os.open(self._folder, os.O_RDONLY)
+        folder = os.open(self._folder.path, os.O_RDONLY)
         os.fsync(folder)
         os.close(folder)
 
 
-def _reserve(path: str) -> int:
+def reserve(path: str, size: int) -> int:
+    """Open a file whose blocks are its own, so that it can be written on a full disk."""
     file = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
-    os.write(file, b" " * _ROOM)
+    try:
+        while size:
+            size -= os.write(file, b" " * size)
+    except OSError:
+        os.close(file)
+        raise
     return file
+
+
+def _remove(path: str) -> None:
+    if os.path.lexists(path):
+        os.unlink(path)
 
 
 def _overwrite(file: int, facts: dict[str, object]) -> None:

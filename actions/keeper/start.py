@@ -1,7 +1,8 @@
 """The keeper's entry point, started by path under `python -I -S`.
 
 It waits on stdin to be handed a run, so that it can be started before there is one. It closes
-stdout once the worker has started, or could not be.
+stdout once the worker has started, or could not be. If it cannot claim the run, it says why on
+stderr.
 """
 
 import os
@@ -17,7 +18,8 @@ def main() -> None:
     os.chdir("/")
     tree.adopt_orphans()
     if handed := sys.stdin.buffer.read():
-        supervision.keep(**lean.from_json(handed))
+        handover = lean.from_json(handed)
+        supervision.keep(handover["folder"], handover["env"])
     os._exit(0)  # Nothing is buffered, and tidying up would compete with the run's alert.
 
 

@@ -11,16 +11,20 @@ from actions.keeper.lean import from_json, signal
 from actions.keeper.silence import Silence
 from actions.keeper.transcript import Transcript
 from store import bell
+from store.pinned import PinnedFolder
 
 _CHUNK = 1 << 16
 _WIDEST_PIPE = 1 << 20
 _NEVER = float("inf")
 
 
-def keep(folder: str, env: dict[str, str], service_bell: str) -> None:
-    keeper = Keeper(folder, service_bell)
+def keep(folder: str, env: dict[str, str]) -> None:
     try:
-        keeper.start(env)
+        keeper = Keeper(PinnedFolder(folder), env)
+    except OSError as error:
+        sys.exit(error.strerror)  # On stderr, where the launcher looks for the cause.
+    try:
+        keeper.start()
     except launch.LaunchError as error:
         keeper.conclude("launch", str(error))
         return
@@ -28,49 +32,40 @@ def keep(folder: str, env: dict[str, str], service_bell: str) -> None:
 
 
 class Keeper:
-    def __init__(self, folder: str, service_bell: str) -> None:
+    def __init__(self, folder: PinnedFolder, env: dict[str, str]) -> None:
         self._folder = folder
-        self._service_bell = service_bell
-        with open(f"{folder}/{files.SPEC}", "rb") as spec:
+        self._env = env
+        with open(f"{folder.path}/{files.SPEC}", "rb") as spec:
             self._orders = from_json(spec.read())["keeper"]
         self._stop_cause: str | None = None
         self._signals = self._catch_signals()
+        self._bell = bell.listen(f"{folder.path}/{files.BELL}")
+        self._transcript = Transcript(folder, self._orders["transcript_limit"])
         self._claim = files.Claim(folder, {"keeper": os.getpid(), "tick": time.monotonic()})
-        self._bell = bell.listen(f"{folder}/{files.BELL}")
-        self._transcript = Transcript(
-            f"{folder}/{files.TRANSCRIPT}", self._orders["transcript_limit"]
-        )
         self._allowed: float | None = self._orders["timeout"]
         self._status: int | None = None
         self._output_at: float | None = None
         self._news: object = None
         self._is_widened = False
 
-    def start(self, env: dict[str, str]) -> None:
+    def start(self) -> None:
         self._read_requests()
         if self._stop_cause:
             self.conclude(self._stop_cause)
             sys.exit()
-        self._output, writing_end = os.pipe()
-        os.set_blocking(self._output, False)
-        orders = self._orders
-        stdin = os.open(
-            f"{self._folder}/{orders['stdin']}" if orders["stdin"] else os.devnull, os.O_RDONLY
-        )
-        streams = {0: stdin, 1: writing_end, 2: writing_end}
-        self._worker = launch.spawn(orders["argv"], orders["cwd"], env, streams)
+        self._spawn()
         self._started_tick, self._started_at = time.monotonic(), time.time()
         self._clock_offset = self._started_at - self._started_tick
-        os.close(writing_end)
-        self._birth = tree.birth(self._worker)
-        self._tree = tree.Tree(self._worker)
-        self._silence = Silence(orders["quiet_after"], self._tree, self._started_tick)
-        self._sources = [self._output, self._signals, self._bell]
+        self._silence = Silence(self._orders["quiet_after"], self._tree, self._started_tick)
         self._beat()
-        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # The launcher waits for this to close.
+        for stream in (sys.stderr, sys.stdout):  # The launcher waits for these to close.
+            os.dup2(nowhere := os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            os.close(nowhere)
 
     def see_through(self) -> None:
         cause = self._watch()
+        while cause == "exit" and self._driver_did_not_load():
+            cause = self._start_the_driver_again()
         if cause != "exit" and self._orders["conducts"]:
             tree.stop(self._living_worker, self._orders["stop_grace"], self._pause)
         driver_killed = self._orders["driven"] and (self._status or 0) < 0
@@ -93,6 +88,49 @@ class Keeper:
         )
         self._wake_service()
         self._claim.make_durable()
+
+    def _spawn(self) -> None:
+        orders, folder = self._orders, self._folder.path
+        argv = [*orders["argv"][:-1], folder] if orders["driven"] else orders["argv"]
+        stdin = f"{folder}/{orders['stdin']}" if orders["stdin"] else os.devnull
+        output, writing_end = os.pipe()
+        streams = {0: os.open(stdin, os.O_RDONLY), 1: writing_end, 2: writing_end}
+        try:
+            self._worker = launch.spawn(argv, orders["cwd"], self._env, streams)
+        except launch.LaunchError:
+            os.close(output)
+            raise
+        finally:
+            os.close(writing_end)
+            os.close(streams[0])
+        os.set_blocking(output, False)
+        self._output, self._sources = output, [output, self._signals, self._bell]
+        self._status = None
+        self._birth = tree.birth(self._worker)
+        self._tree = tree.Tree(self._worker)
+
+    def _driver_did_not_load(self) -> bool:
+        """As when the package is being replaced. It has started nothing, so it can try again."""
+        if not self._orders["driven"] or (self._status or 0) <= 0:
+            return False
+        names, waited = self._names(), time.monotonic() - self._started_tick
+        return files.SPEC in names and files.VERDICT not in names and waited < files.TROUBLE_TIMEOUT
+
+    def _start_the_driver_again(self) -> str:
+        waited = time.monotonic() - self._started_tick
+        until = min(time.monotonic() + min(max(waited / 2, 0.5), 10), self._deadline)
+        while not self._stop_cause and (left := until - time.monotonic()) > 0:
+            self._pause(left)
+        if self._stop_cause or until == self._deadline:
+            return self._stop_cause or "deadline"
+        earlier = self._output
+        try:
+            self._spawn()
+        except launch.LaunchError:
+            return "exit"
+        os.close(earlier)
+        self._beat()
+        return self._watch()
 
     def _watch(self) -> str:
         while self._status is None:
@@ -170,10 +208,14 @@ class Keeper:
         except ChildProcessError:
             pass
 
-    def _read_requests(self) -> None:
+    def _names(self) -> list[str]:
         try:
-            names = os.listdir(self._folder)
+            return os.listdir(self._folder.path)
         except OSError:
+            return []
+
+    def _read_requests(self) -> None:
+        if not (names := self._names()):
             return  # The folder is gone. The deadline holds all the same.
         if files.CANCEL in names:
             self._stop_cause = "cancelled"
@@ -214,7 +256,8 @@ class Keeper:
             self._wake_service()
 
     def _wake_service(self) -> None:
-        bell.ring(self._service_bell, os.path.basename(self._folder))
+        runs, number = os.path.split(self._folder.path)
+        bell.ring(f"{os.path.dirname(runs)}/{bell.SERVICE_BELL}", number)
 
     def _catch_signals(self) -> int:
         def stop(*_: object) -> None:

@@ -2,6 +2,9 @@
 
 import os
 
+from actions.keeper.files import TRANSCRIPT
+from store.pinned import PinnedFolder
+
 GAP = b"\n[runvigil: %d bytes left out here]\n"
 
 
@@ -10,14 +13,18 @@ def head_size(limit: int) -> int:
 
 
 class Transcript:
-    def __init__(self, path: str, limit: int) -> None:
-        self._path = path
+    def __init__(self, folder: PinnedFolder, limit: int) -> None:
+        self._folder = folder
         self._limit = limit
-        self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+        self._file = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
         self._size = 0
         self._written = 0
         self.fault: str | None = None
         """Why output was lost. The worker is never held up for it."""
+
+    @property
+    def _path(self) -> str:
+        return f"{self._folder.path}/{TRANSCRIPT}"
 
     def write(self, output: bytes) -> None:
         rest = memoryview(output)

@@ -15,7 +15,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
 
-_HAS_PROC = processes.HAS_PROC
 _PR_SET_CHILD_SUBREAPER = 36
 _KILL_PATIENCE = 2.0
 _LOOK_AGAIN = 0.05
@@ -57,7 +56,7 @@ class Tree:
         self._without_adoption = Family(lambda process: is_with(worker, process))
 
     def members(self) -> dict[int, float]:
-        if _HAS_PROC:
+        if processes.HAS_PROC:
             return {process.pid: process.cpu for process in processes.descendants()}
         try:
             found = self._without_adoption.among(processes.living())

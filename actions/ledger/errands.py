@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from actions import clock
+from actions import clock, watchdog
 from actions.job import Request
 from actions.ledger import change as changes
 from actions.ledger import watches
 from actions.ledger.desk import Desk
 from actions.openclaw.gateway import Gateway, GatewayError, TurnFailed, Unsure
 from actions.refusal import Refusal
-from store import ledger
+from store import ledger, runs
 from store.ledger import Entry, Errand, Event
 
 READ_AFTER_A_TIMEOUT = 3
@@ -22,7 +22,7 @@ _SENT, _HANDED, _LOST, _IN_DOUBT = "sent", "handed to", "lost", "in doubt"
 
 
 async def run(desk: Desk, word: Wording, errands: Sequence[Errand]) -> None:
-    """An errand whose action is busy stays, for a later call."""
+    """An errand stays until its run is admitted, since events may overtake it meanwhile."""
     sends, busy = [], set()
     for errand in errands:
         if (entry := await ledger.by_number(desk.store.read, errand.entry)) is None:
@@ -39,27 +39,35 @@ async def run(desk: Desk, word: Wording, errands: Sequence[Errand]) -> None:
         else:
             action = supervision.nudge_action or desk.terms.on_nudge
         if action is None:
-            await _finish(desk, errand, None)
+            await _withdraw(desk, errand)
         elif action not in busy and not await _to_action(desk, errand, action, text):
             busy.add(action)
+    await desk.runner.advance()
     await asyncio.gather(*(_to_session(desk, *send) for send in sends))
 
 
 async def _to_action(desk: Desk, errand: Errand, name: str, text: str) -> bool:
     """Return whether it is dealt with. Its key keeps it to one run, whoever repeats this."""
-    request = Request("ledger", key=f"errand {errand.id}")
     try:
         job = replace(desk.job(name), stdin=f"{text}\n".encode())
     except Refusal as refusal:
-        await _finish(desk, errand, _LOST, refusal.cause)
+        await _withdraw(desk, errand, _LOST, refusal.cause)
         return True
-    try:
-        run = (await desk.runner.start(job, request)).run
-    except Refusal:
-        return False  # Too many runs are under way.
-    if run.request == request.key:
+    run = (await desk.runner.start_soon(job, Request("ledger", key=_key(errand), queues=True))).run
+    if not run.waiting_for:
         await _finish(desk, errand, _HANDED, run.run_id)
-    return run.request == request.key
+    return not run.waiting_for
+
+
+async def _withdraw(desk: Desk, errand: Errand, outcome: str | None = None, why: str = "") -> None:
+    if (run := await runs.by_request(desk.store.read, _key(errand))) and run.waiting_for:
+        await desk.runner.cancel(run, "the ledger")
+        await watchdog.settle_one(desk.store, run, convict=False)
+    await _finish(desk, errand, outcome, why)
+
+
+def _key(errand: Errand) -> str:
+    return f"errand {errand.id}"
 
 
 async def _to_session(

@@ -1,19 +1,18 @@
 """Takes records in, each in a transaction of its own, so that repeating it finishes the job."""
 
 import os
-import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from actions import clock, whole_file
 from actions.folder import Masks, RunFolder
+from actions.freezing import new_folder
 from actions.keeper import files, transcript
 from actions.legacy import ledger_format, record
 from actions.legacy.ledger_moving import import_ledger
 from actions.legacy.outcome import Outcome, Result
 from actions.owner_files import UnreadableFile
 from actions.refusal import Refusal
-from actions.runner import new_folder
 from store import imports, runs
 from store.database import Store, Writer
 from store.runs import Run, Sharing
@@ -104,13 +103,9 @@ def _progress(run: Run) -> tuple[bool, bool, float]:
 
 async def _add(tx: Writer, store: Store, run: Run, output: bytes) -> None:
     number, folder = await new_folder(tx, store, run.action)
-    try:
-        folder.write(files.SPEC, Masks(secrets=[]))
-        whole_file.write(folder.transcript, output)
-        await runs.add(tx, replace(run, number=number))
-    except BaseException:
-        shutil.rmtree(folder.path, ignore_errors=True)
-        raise
+    folder.write(files.SPEC, Masks(secrets=[]))
+    whole_file.write(folder.transcript, output)
+    await runs.add(tx, replace(run, number=number))
 
 
 def _output(file: Path, run: Run, limit: int) -> tuple[bytes, str | None]:

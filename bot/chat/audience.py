@@ -1,8 +1,17 @@
 """Who is heard, and where messages may go."""
 
+from collections.abc import Callable
+
 from bot.app import App
 from bot.chat.api import Place
+from bot.settings import Telegram
 from store import marks
+
+
+def alert_places(telegram: Telegram, current: Callable[[int], int] = int) -> list[Place]:
+    """Where an alert may go, the best first. `current` follows a group that has moved."""
+    best = Place(current(telegram.chat or telegram.operators[0]), telegram.topic)
+    return list(dict.fromkeys([best, *map(Place, telegram.operators)]))
 
 
 class Audience:
@@ -17,14 +26,11 @@ class Audience:
 
     @property
     def alert_place(self) -> Place:
-        telegram = self._app.settings.telegram
-        return Place(self.current(telegram.chat or telegram.operators[0]), telegram.topic)
+        return self.places[0]
 
     @property
     def places(self) -> list[Place]:
-        """Where an alert may go, the best first."""
-        private = map(Place, self._app.settings.telegram.operators)
-        return list(dict.fromkeys([self.alert_place, *private]))
+        return alert_places(self._app.settings.telegram, self.current)
 
     def current(self, chat: int) -> int:
         return self._moves.get(str(chat), chat)

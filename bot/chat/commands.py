@@ -3,7 +3,6 @@
 After a crash the same update comes again, so every effect here is safe to repeat under its key.
 """
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,6 +14,7 @@ from actions.job import Job, Request, resume_key
 from actions.ledger.change import find as find_entry
 from actions.lookup import run_or_action
 from actions.masking import mask
+from actions.owner_paths import within_patience
 from actions.refusal import Refusal
 from bot.app import App
 from bot.chat.api import Place
@@ -23,8 +23,6 @@ from store import runs
 from store.runs import Run
 
 TOO_OLD = 5 * MINUTE
-HEAD_START = 0.02
-"""A launch has the machine to itself for this long. A slower one does not hold up the chat."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,13 +85,13 @@ async def _run(app: App, ask: Ask) -> Reply:
     name = _permitted(app, ask, catalogue.find(ask.subject))
     action, chosen = catalogue.actions[name], catalogue.choose(name, ask.words[2:])
     words = ["run", name, *chosen]
-    _check_the_confirmation(app, ask, name)
+    await _check_the_confirmation(app, ask, name)
     if open_choices := list(action.choices.items())[len(chosen) :]:
         choice, values = open_choices[0]
         facts = {"words": words, "choice": choice, "values": values, "skip": ask.skip}
         return Reply("which_choice", facts)
     if action.confirm and ask.approves is None:
-        return _confirm(app, name, words)
+        return await _confirm(app, name, words)
     return await _start(app, ask, catalogue.job(name, chosen), ask.key)
 
 
@@ -101,27 +99,32 @@ async def _resume(app: App, ask: Ask) -> Reply:
     earlier = await _controlled_run(app, ask)
     if resumed := await runs.by_request(app.store.read, resume_key(earlier)):
         return _card(resumed, "resumed")
-    job = app.resumed(earlier)
-    _check_the_confirmation(app, ask, job.name)
+    job = await within_patience(app.resumed, earlier)
+    await _check_the_confirmation(app, ask, job.name)
     if job.action.confirm and ask.approves is None:
-        return _confirm(app, job.name, ["resume", earlier.run_id])
+        return await _confirm(app, job.name, ["resume", earlier.run_id])
     return await _start(app, ask, job, resume_key(earlier))
 
 
 async def _answer(app: App, ask: Ask) -> Reply:
     run, (question, word) = await _controlled_run(app, ask), ask.words[2:]
-    questions.answer(app.folder(run), run, word, app.settings.catalogue, question)
+    catalogue = app.settings.catalogue
+    await within_patience(questions.answer, app.folder(run), run, word, catalogue, question)
     return _note("answered")
 
 
-def _confirm(app: App, name: str, words: list[str]) -> Reply:
-    about, digest = app.settings.actions[name].description, app.settings.catalogue.digest(name)
+async def _confirm(app: App, name: str, words: list[str]) -> Reply:
+    about, digest = app.settings.actions[name].description, await _digest(app, name)
     return Reply("confirm", {"words": words, "about": about, "digest": digest})
 
 
-def _check_the_confirmation(app: App, ask: Ask, name: str) -> None:
-    if ask.approves and ask.approves != app.settings.catalogue.digest(name):
+async def _check_the_confirmation(app: App, ask: Ask, name: str) -> None:
+    if ask.approves and ask.approves != await _digest(app, name):
         raise Refusal(f"{name} has changed since I asked", "That confirmation is void. Ask again.")
+
+
+async def _digest(app: App, name: str) -> str | None:
+    return await within_patience(app.settings.catalogue.digest, name)
 
 
 async def _self_test(app: App, ask: Ask) -> Reply:
@@ -131,11 +134,9 @@ async def _self_test(app: App, ask: Ask) -> Reply:
 
 async def _start(app: App, ask: Ask, job: Job, key: str) -> Reply:
     request = Request("chat", key, ask.place.chat, ask.place.topic)
-    triggered = await app.runner.trigger(job, request)
+    triggered = await app.runner.start_soon(job, request)
     if not triggered.is_new:
         return _card(triggered.run, "overlap")
-    launch = app.in_background(app.runner.launch(triggered.run, job))
-    await asyncio.wait([launch], timeout=HEAD_START)
     return Reply(notices.CARD, run=triggered.run)
 
 

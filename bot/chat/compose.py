@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from actions import notices, output, overview, schedules, watchdog
+from actions import alarms, notices, output, overview, recovery, schedules, watchdog
 from actions.catalogue import SELF_TEST
 from actions.drill import Drill
 from bot.app import App
@@ -13,6 +13,7 @@ from bot.chat import ledger as ledger_chat
 from bot.chat.api import Place
 from bot.chat.buttons import CONFIRM_WITHIN
 from bot.chat.draft import Composed, Draft, NotYet
+from bot.texts import alarms as alarm_texts
 from bot.texts import ledger as ledger_texts
 from bot.texts import news, pipelines, replies, status
 from bot.texts import runs as run_texts
@@ -55,7 +56,8 @@ async def _card(d: Draft) -> Composed:
 
 def _is_about_to_change(d: Draft) -> bool:
     is_brief = d.run.action == SELF_TEST or ("while_open" in d.facts and d.notice.revision == 1)
-    return d.run.state == "triggered" or (d.run.is_open and is_brief)
+    is_starting = d.run.state == "triggered" and not d.run.waiting_for
+    return is_starting or (d.run.is_open and is_brief)
 
 
 async def _end_is_told_here(d: Draft) -> bool:
@@ -205,6 +207,9 @@ _FROM_FACTS: dict[str, Callable[[Draft], Composed]] = {
     schedules.OVERLAPPED: lambda d: news.overlapped(d.run, d.facts["at"], d.view),
     schedules.REFUSED: lambda d: news.not_started(**d.facts),
     "outage": lambda d: news.outage(view=d.view, **d.facts),
+    alarms.ALL_CLEAR: lambda d: alarm_texts.all_clear(view=d.view, **d.facts),
+    alarms.UNRECORDED: lambda d: alarm_texts.not_run(view=d.view, **d.facts),
+    recovery.LOSS: lambda d: alarm_texts.store_lost(**d.facts),
     "deaf": lambda d: news.deaf(**d.facts),
     "settings_broken": lambda d: news.settings_broken(**d.facts),
     "settings_changed": lambda d: news.settings_changed(d.facts),

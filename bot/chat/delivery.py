@@ -10,6 +10,7 @@ from itertools import count
 
 from actions import clock, health, notices
 from actions.clock import HOUR
+from actions.folder import RunFolder
 from bot.app import App
 from bot.chat import api, buttons, ledger
 from bot.chat.api import Api, ApiError, Place
@@ -22,7 +23,7 @@ from bot.texts import news
 from bot.texts.message import Message
 from store import offers, outbox, runs
 from store.database import Writer
-from store.errors import StoreError
+from store.errors import StoreError, StoreReplaced
 from store.outbox import Notice
 
 IDLE = 30.0
@@ -79,13 +80,7 @@ class Delivery:
         return soonest - now
 
     async def tell_directly(self, message: Message) -> None:
-        """For the one thing that the outbox cannot hold: that the store cannot be written."""
-        *better, last = self._audience.places
-        for place in better:
-            with suppress(api.ChatClosed, api.Rejected, api.Moved):
-                await self._api.send(place, message.fitted())
-                return
-        await self._api.send(last, message.fitted())
+        await tell_directly(self._api, self._audience.places, message)
 
     def _place_for(self, notice: Notice, now: float) -> Place | None:
         audience = self._audience
@@ -203,9 +198,14 @@ class Delivery:
                         own = message_id if is_editable else None
                         await outbox.mark_sent(tx, notice, parcel.place.chat, own)
                     await self._note_success(tx, parcel.place)
-                return
+                break
+            except StoreReplaced:
+                break
             except StoreError:
                 await asyncio.sleep(backoff(attempt))
+        for notice in parcel.notices:
+            if notice.kind == notices.FAILURE and notice.run:
+                RunFolder.of(self._store.folder, notice.run).mark_told()
 
     async def _note_success(self, tx: Writer, place: Place) -> None:
         if place == self._audience.alert_place:
@@ -268,6 +268,16 @@ class Delivery:
     async def _drop(self, notice: Notice) -> None:
         async with self._store.write() as tx:
             await outbox.mark_sent(tx, notice, notice.sent_chat, notice.message_id)
+
+
+async def tell_directly(telegram: Api, places: Sequence[Place], message: Message) -> None:
+    """For what the outbox cannot hold: that the store, or delivery itself, has failed."""
+    *better, last = places
+    for place in better:
+        with suppress(api.ChatClosed, api.Rejected, api.Moved):
+            await telegram.send(place, message.fitted())
+            return
+    await telegram.send(last, message.fitted())
 
 
 def _may_go_elsewhere(notice: Notice) -> bool:

@@ -1,6 +1,7 @@
 """Takes in one update: is its sender heard, what do they ask, and the commit that follows."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -70,6 +71,15 @@ class Intake:
                 await outbox.post(tx, outcome.reply)
             if outcome.unspent:
                 await offers.restore(tx, *outcome.unspent)
+
+    def heard_at(self, raw: dict[str, Any]) -> Place | None:
+        """Where an operator has given a command in this update. It needs no store."""
+        with suppress(Exception):  # One that cannot be read is passed over in its turn.
+            said = _said_in(telegram.Update.de_json(raw))
+            if said and not (self._audience.why_unheard(said.user, said.place.chat) or said.flaw):
+                is_for_us = said.press or said.place.chat > 0 or said.text.startswith("/")
+                return said.place if is_for_us else None
+        return None
 
     async def _consider(self, update: telegram.Update, username: str) -> Outcome:
         if message := update.message:

@@ -12,6 +12,7 @@ from bot.chat.api import Api, ApiError, Contested, Wait
 from bot.chat.pacing import backoff
 from bot.texts import replies
 from store import ledger, outbox
+from store.errors import StoreError
 from store.outbox import Notice
 
 LONG_POLL = 25
@@ -21,13 +22,19 @@ CONTEST_IS_NEWS_AFTER = 10.0
 log = logging.getLogger(__name__)
 
 Take = Callable[[dict[str, Any], str], Awaitable[None]]
+Excuse = Callable[[list[dict[str, Any]], StoreError], Awaitable[None]]
+"""Is given each update once, if the store keeps it from being taken."""
 
 
 class Polling:
-    def __init__(self, app: App, api: Api, take: Take, line_is_back: Callable[[], None]) -> None:
+    def __init__(
+        self, app: App, api: Api, take: Take, excuse: Excuse, line_is_back: Callable[[], None]
+    ) -> None:
         self._app = app
         self._api = api
         self._take = take
+        self._excuse = excuse
+        self._held_up: set[int] = set()
         self._line_is_back = line_is_back
         self._bot: object = None
         self._username = ""
@@ -51,8 +58,14 @@ class Polling:
             return 0  # The token changed while we waited.
         # Ids may start lower after a silent week, so an offset is sent only to confirm a batch.
         self._offset = None
-        for update in updates:
-            await self._take(update, self._username)
+        for place, update in enumerate(updates):
+            try:
+                await self._take(update, self._username)
+            except StoreError as error:
+                fresh = [each for each in updates[place:] if each["update_id"] not in self._held_up]
+                self._held_up = {each["update_id"] for each in updates}
+                await self._excuse(fresh, error)
+                raise
             self._offset = update["update_id"] + 1
         await self._succeeded()
         return 0

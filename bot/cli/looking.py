@@ -93,7 +93,7 @@ async def show_status(
             *entries,
             status.next_due(seen.upcoming, view),
         )
-    warnings = [status.UNSERVED] if app.is_unserved else faults
+    warnings = [status.UNSERVED, *faults] if app.is_unserved else faults
     print(shown.with_lines(status.paused(seen.upcoming), *warnings).text)
     return 0
 

@@ -65,6 +65,10 @@ def main() -> NoReturn:
         _fail("stopped before anything was done")
     except (Refusal, SettingsError, StoreError) as error:
         _fail(str(error))
+    except (BlockingIOError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "start new thread" not in str(error):
+            raise
+        _fail("The limit on processes is reached (ulimit -u). End some, or raise it.")
     except OSError as error:
         place = f": {error.filename}" if error.filename else ""
         _fail(f"{error.strerror or error}{place}. Check the path, its owner and the free space.")

@@ -52,6 +52,7 @@ def record(app: App, finding: Finding) -> dict[str, object]:
         "recovery": run.recovery,
         "alert": alert(app, run),
         "parent": run.parent,
+        "waiting_for": run.waiting_for,
         **{name: run.details.get(name) for name in _FROM_ITS_DRIVER},
         "refused": run.details.get("refused", []),
         "last_step_at": rfc3339(run.details.get("last_step_at")),

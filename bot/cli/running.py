@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from actions import clock, schedules
+from actions import alarms, clock, schedules
 from actions.action import Access
 from actions.job import Request
 from actions.refusal import Refusal
@@ -16,6 +17,7 @@ from bot.app import App
 from bot.cli import looking, waiting
 from bot.cli.starting import Detach, Wait, Yes, confirmed, show_run, supervise
 from bot.cli.verb import Json, duration_option, note_in_audit, who, with_app
+from bot.settings import Settings
 from store import outbox
 
 verbs = typer.Typer()
@@ -97,8 +99,7 @@ async def exec_(
     given = {key: value for key, value in keys.items() if value is not None}
     job = app.settings.catalogue.exec_job(argv or [], run_id, given)
     job = replace(job, executor=executor, artifact=artifact)
-    # Nobody is there and nobody named it, so it is a line that will come again.
-    is_a_cron_line = not (detach or run_id or sys.stderr.isatty())
+    is_a_cron_line = _is_a_cron_line(detach, run_id)
     request = Request("cron" if is_a_cron_line else "exec")
     show = None if detach else (sys.stderr if as_json else sys.stdout).buffer
     asked = f"exec {job.program}"
@@ -109,6 +110,20 @@ async def exec_(
             async with app.store.write() as tx:
                 await outbox.post(tx, schedules.not_started(asked, refusal, clock.now().at))
         raise
+
+
+def _is_a_cron_line(detach: bool, run_id: str | None) -> bool:
+    """Nobody is there and nobody named it, so it is a line that will come again."""
+    return not (detach or run_id or sys.stderr.isatty())
+
+
+def _while_exec_opens(
+    settings: Settings, argv: list[str] | None, detach: bool, run_id: str | None, **_: object
+) -> AbstractContextManager[None]:
+    if not _is_a_cron_line(detach, run_id):
+        return nullcontext()
+    program = Path(argv[0]).name if argv else "codex"
+    return alarms.noting_a_failure(settings.state_dir, f"exec {program}")
 
 
 async def cancel(
@@ -128,5 +143,7 @@ async def cancel(
 
 
 verbs.command("run")(with_app(run))
-verbs.command("exec", context_settings={"allow_interspersed_args": False})(with_app(exec_))
+verbs.command("exec", context_settings={"allow_interspersed_args": False})(
+    with_app(exec_, _while_exec_opens)
+)
 verbs.command("cancel")(with_app(cancel))

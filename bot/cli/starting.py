@@ -1,11 +1,13 @@
 """What the verbs that start a run share: confirming it, waiting for it and showing it."""
 
 import sys
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Annotated, BinaryIO
 
 import typer
 
+from actions import alarms
 from actions.job import Job, Request
 from actions.refusal import Refusal
 from actions.waiting import until_it_starts
@@ -14,6 +16,7 @@ from bot.app import App
 from bot.cli import records, waiting
 from bot.cli.verb import note_in_audit
 from bot.texts import runs, status
+from store.errors import StoreError
 
 Wait = Annotated[bool, typer.Option("--wait", help="Return when it has ended.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Return once it has started.")]
@@ -38,9 +41,12 @@ async def supervise(
     show: BinaryIO | None = None,
 ) -> int:
     with waiting.ctrl_c() as pressed:
-        started = await app.runner.start(job, request)
+        is_due = request.origin == "cron"
+        with alarms.noting_a_failure(app.store.folder, asked) if is_due else nullcontext():
+            started = await app.runner.start(job, request)
         outcome = "started" if started.is_new else "already running:"
-        await note_in_audit(app, asked, f"{outcome} {started.run.run_id}")
+        with suppress(StoreError):  # The run goes on, and its status is what we were asked for.
+            await note_in_audit(app, asked, f"{outcome} {started.run.run_id}")
         if not started.is_new:
             print(runs.nothing_new(job.name, started.run), file=sys.stderr)
         if wait or pressed.is_set():

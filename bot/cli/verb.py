@@ -5,7 +5,7 @@ import getpass
 import inspect
 import os
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, AsyncExitStack, nullcontext, suppress
 from typing import Annotated, Any
 
 import typer
@@ -20,12 +20,18 @@ from store import audit
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 
 
-def with_app(verb: Callable[..., Awaitable[int]]) -> Callable[..., int]:
+def with_app(
+    verb: Callable[..., Awaitable[int]],
+    while_opening: Callable[..., AbstractContextManager[None]] = lambda *_, **__: nullcontext(),
+) -> Callable[..., int]:
     """Make a Typer command of a coroutine that takes the `App` first and returns an exit status."""
 
     def command(context: typer.Context, **options: Any) -> int:
         async def run() -> int:
-            async with open_app(settings_file.load(context.obj)) as app:
+            settings = settings_file.load(context.obj)
+            async with AsyncExitStack() as stack:
+                with while_opening(settings, **options):
+                    app = await stack.enter_async_context(open_app(settings))
                 return await verb(app, **options)
 
         return asyncio.run(run())

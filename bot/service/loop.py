@@ -5,6 +5,9 @@ import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from actions import clock
+from actions.health import BROKEN_AFTER
+from actions.partly_failed import PartlyFailed
 from bot.chat.pacing import backoff
 from store.errors import StoreError
 
@@ -18,12 +21,20 @@ log = logging.getLogger(__name__)
 
 class Loop:
     def __init__(self, name: str, step: Step) -> None:
-        self._name = name
+        self.name = name
         self._step = step
         self._woken = asyncio.Event()
         self.failures = 0
         self.error: BaseException | None = None
+        self.failing_since = 0.0
+        self.works = False
+        """Its latest step went well. One that has taken none has shown nothing."""
         self.on_error: Callable[[], None] = lambda: None
+
+    @property
+    def lasting_error(self) -> BaseException | None:
+        has_hung = isinstance(self.error, TimeoutError)
+        return self.error if self.failures >= BROKEN_AFTER or has_hung else None
 
     def wake(self) -> None:
         self._woken.set()
@@ -37,19 +48,29 @@ class Loop:
         try:
             async with asyncio.timeout(HUNG_AFTER):
                 rest = await self._step()
+        except PartlyFailed as partly:
+            self._failed(partly.error)
+            rest = min(partly.rest, backoff(self.failures))
         except (Exception, asyncio.CancelledError) as error:
             # A step that awaited something cancelled would otherwise end its loop without a word.
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError from error
-            if repr(error) != repr(self.error):
-                trace = None if isinstance(error, StoreError) else error
-                log.error("The %s loop failed and goes on: %r", self._name, error, exc_info=trace)
-            self.error = error
-            self.failures += 1
-            self.on_error()
+            self._failed(error)
             await asyncio.sleep(backoff(self.failures))
             return
-        self.error, self.failures = None, 0
+        else:
+            self.error, self.failures, self.works = None, 0, True
         with suppress(TimeoutError):
             async with asyncio.timeout(rest):
                 await self._woken.wait()
+
+    def _failed(self, error: BaseException) -> None:
+        if repr(error) != repr(self.error):
+            is_plain = isinstance(error, StoreError) or getattr(error, "strerror", None)
+            trace = None if is_plain else error
+            log.error("The %s loop failed and goes on: %r", self.name, error, exc_info=trace)
+        if not self.failures:
+            self.failing_since = clock.now().at
+        self.error, self.works = error, False
+        self.failures += 1
+        self.on_error()

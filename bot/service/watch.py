@@ -5,9 +5,11 @@ import time
 from contextlib import suppress
 
 from actions import clock, keepers, watchdog
-from actions.job import EXEC
+from actions.job import EXEC, Job
 from actions.judge import START_WITHIN
+from actions.partly_failed import PartlyFailed
 from actions.refusal import Refusal
+from actions.watchdog import Finding
 from bot.app import App
 from store import runs
 from store.runs import Run
@@ -22,47 +24,68 @@ class Watch:
         self._app = app
         self._next_tick = 0.0
         self._is_first_look = True
-        self._stopping: dict[int, asyncio.Task[None]] = {}
+        self._errors: dict[int, BaseException] = {}
+        """For each run that cannot be judged, or whose orphans cannot be stopped."""
         self.hints: set[str] = set()
         self.ticked_at = time.monotonic()
 
     async def step(self) -> float:
-        store, now = self._app.store, time.monotonic()
+        store, runner, now = self._app.store, self._app.runner, time.monotonic()
         hints, self.hints = self.hints, set()
         is_tick = now >= self._next_tick or not all(hint.isdecimal() for hint in hints)
         if is_tick:
             live = await runs.live(store.read)
+            self._errors = {
+                r.number: self._errors[r.number] for r in live if r.number in self._errors
+            }
         else:
             live = [run for hint in hints if (run := await runs.by_number(store.read, int(hint)))]
-        if self._is_first_look:
-            self._is_first_look = False
-            for run in live:
-                if run.state == "triggered":
-                    self._app.in_background(self._launch_if_forgotten(run))
+        for run in live:
+            is_forgotten = self._is_first_look and run.state == "triggered"
+            if is_forgotten or (run.waiting_for and not runner.will_launch(run)):
+                await self._take_over(run)
+        self._is_first_look = False
         for finding in await watchdog.settle(store, live, convict=True):
-            self._stop_remains(finding.run)
+            self._follow_up(finding)
+        await runner.advance()
         if is_tick:
             self._next_tick, self.ticked_at = now + IDLE_TICK, now
-            self._app.runner.keepers.reap()
+            runner.keepers.reap()
         if live:
             self._next_tick = min(self._next_tick, now + TICK)
-        self._app.runner.keepers.start_ahead()
-        return self._next_tick - time.monotonic()
+        with suppress(OSError):  # The next launch tries again, and tells of it.
+            runner.keepers.start_ahead()
+        rest = self._next_tick - time.monotonic()
+        for error in self._errors.values():
+            raise PartlyFailed(error, rest)
+        return rest
 
-    async def _launch_if_forgotten(self, run: Run) -> None:
-        """Start a run that was committed just before a crash, and that no keeper took."""
-        now = clock.now()
+    async def _take_over(self, run: Run) -> None:
+        """Launch a run that waits, or that was committed just before a crash."""
+        app, now = self._app, clock.now()
         is_fresh = run.boot == now.boot and now.tick - run.triggered_tick < START_WITHIN
         # The environment of an `exec` died with its terminal, and ours is no stand-in for it.
         # A step is its driver's to launch.
         is_ours = run.action != EXEC and run.parent is None
-        if is_fresh and is_ours and not keepers.observe(self._app.folder(run)).claimed:
-            with suppress(KeyError, Refusal):  # Its action is gone: the judge will fail it.
-                job = self._app.settings.catalogue.job(run.action, run.choices)
-                await self._app.runner.launch(run, job)
+        if is_ours and (is_fresh or run.waiting_for):
+            earlier = await runs.resumed_by(app.store.read, run)
+            try:
+                job = app.job_of(run, earlier)
+            except (KeyError, Refusal):
+                obstacle = "its action is no longer in the settings"
+                job = Job(run.action, app.settings.defaults, {}, obstacle=obstacle)
+            if not keepers.observe(app.folder(run)).claimed:
+                await app.runner.launch_soon(run, job)
 
-    def _stop_remains(self, run: Run) -> None:
-        if run.remains and run.number not in self._stopping:
-            task = self._app.in_background(watchdog.stop_remains(self._app.store, run))
-            self._stopping[run.number] = task
-            task.add_done_callback(lambda _: self._stopping.pop(run.number))
+    def _follow_up(self, finding: Finding) -> None:
+        def note(stopping: asyncio.Task[None]) -> None:
+            if not stopping.cancelled() and (error := stopping.exception()):
+                self._errors[run.number] = error
+
+        run = finding.run
+        if finding.error:
+            self._errors[run.number] = finding.error
+        elif run.remains:
+            self._app.runner.stop_orphans(run).add_done_callback(note)
+        else:
+            self._errors.pop(run.number, None)

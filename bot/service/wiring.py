@@ -5,29 +5,32 @@ import os
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from telegram.request import BaseRequest
 
-from actions import clock, schedules, service_lock, upkeep
+from actions import alarms, clock, recovery, schedules, service_lock, upkeep
+from actions.alarms import Alarm
 from actions.clock import HOUR
-from actions.timetable import LATE_LIMIT, Rule
+from actions.timetable import LATE_LIMIT
 from bot.app import App, open_app
-from bot.chat.api import Api, open_api
-from bot.chat.audience import Audience
-from bot.chat.delivery import Delivery
+from bot.chat.api import Api, ApiError, open_api
+from bot.chat.audience import Audience, alert_places
+from bot.chat.delivery import Delivery, tell_directly
 from bot.chat.intake import Intake
 from bot.chat.polling import Polling
 from bot.service import logs
+from bot.service.alarm import Alarms, sound
 from bot.service.deadman import Deadman, Systemd
 from bot.service.ledger import Patrol
 from bot.service.loop import Loop
 from bot.service.reload import Reload
-from bot.service.store_alarm import StoreAlarm
 from bot.service.watch import IDLE_TICK, Watch
 from bot.settings import Settings
+from bot.texts import alarms as texts
 from store import bell
-from store.errors import StoreError
+from store.errors import StoreError, StoreReplaced, WrongUser
 
 FINISH_WITHIN = 3.0
 JUDGE_IS_STUCK_AFTER = 10.0
@@ -40,11 +43,12 @@ class Service:
         self._systemd = Systemd()
         self._audience = Audience(app)
         self._intake = Intake(app, api, self._audience)
-        self._polling = Polling(app, api, self._take, self._line_is_back)
+        self._polling = Polling(app, api, self._take, self._excuse, self._line_is_back)
         self._delivery = Delivery(app, api, self._audience)
         self._watch = Watch(app)
         self._reload = Reload(app, self._adopt)
         self._patrol = Patrol(app, lambda: self._loops["errands"].wake())
+        self._alarms = Alarms(app, self._delivery.tell_directly, lambda: self._loops.values())
         steps = {
             "polling": self._polling.step,
             "delivery": self._delivery.step,
@@ -54,12 +58,13 @@ class Service:
             "errands": self._patrol.run_errands,
             "reload": self._look_at_the_files,
             "upkeep": self._prune,
-            "store alarm": StoreAlarm(app, self._delivery, lambda: self._loops.values()).step,
+            "cron lines": self._alarms.tell_unrecorded,
+            "alarm": self._alarms.step,
             "dead-man": Deadman(app, self._systemd, self._all_works).step,
         }
         self._loops: dict[str, Loop] = {name: Loop(name, step) for name, step in steps.items()}
         for loop in self._loops.values():
-            loop.on_error = self._loops["store alarm"].wake
+            loop.on_error = self._on_error
         app.store.on_commit = self._loops["delivery"].wake
         logs.FORMATTER.hide(app.settings.secrets)
 
@@ -67,6 +72,7 @@ class Service:
         """If a loop ends all the same, so does the service, with that loop's error."""
         self._stop = stop
         await self._audience.load()
+        await recovery.tell_a_noted_loss(self._app.store)
         with self._listening():
             async with asyncio.TaskGroup() as group:
                 loops = [group.create_task(loop.run()) for loop in self._loops.values()]
@@ -74,11 +80,16 @@ class Service:
                 await stop.wait()
                 self._systemd.notify("STOPPING=1")
                 await self._finish_what_is_begun()
-                for task in (*loops, *self._app.background):
+                for task in (*loops, *self._app.runner.background.tasks):
                     task.cancel()
         self._app.runner.keepers.close()
+        if self._folder_is_gone:
+            with suppress(ApiError):
+                await self._delivery.tell_directly(texts.STATE_FOLDER_GONE)
+            raise StoreReplaced
         if self._app.store.was_replaced:
-            raise StoreError("The database was removed or replaced. Start the service again.")
+            recovery.note_a_loss(self._app.store)
+            raise StoreReplaced
 
     def reload(self) -> None:
         self._reload.insist()
@@ -89,13 +100,15 @@ class Service:
         with suppress(TimeoutError):
             async with asyncio.timeout(FINISH_WITHIN):
                 await self._delivery.sending.acquire()
-                if self._app.background:
-                    await asyncio.wait(self._app.background)
+                if tasks := self._app.runner.background.tasks:
+                    await asyncio.wait(tasks)
 
     @contextmanager
     def _listening(self) -> Iterator[None]:
         def rung() -> None:
             hints = bell.hints(ear)
+            if alarms.UNRECORDED in hints:
+                self._loops["cron lines"].wake()
             self._watch.hints |= hints
             self._loops["judging"].wake()
             if not all(hint.isdecimal() for hint in hints):  # Not a keeper: someone has committed.
@@ -120,8 +133,27 @@ class Service:
         return await self._reload.step()
 
     def _stop_without_a_store(self) -> None:
-        if self._app.store.was_replaced:
+        if self._app.store.was_replaced or self._folder_is_gone:
             self._stop.set()
+
+    @property
+    def _folder_is_gone(self) -> bool:
+        """The verbs and the cron lines would go on in a new one, which nobody serves."""
+        folder = self._app.store.folder
+        return folder != self._app.settings.state_dir or not folder.is_dir()
+
+    def _on_error(self) -> None:
+        self._stop_without_a_store()
+        if not self._stop.is_set():
+            self._loops["alarm"].wake()
+
+    async def _excuse(self, updates: list[dict[str, Any]], error: StoreError) -> None:
+        """Whoever asks after the alert would otherwise get no answer at all."""
+        if any(alarm.told == "yes" for alarm in self._alarms.raised.values()):
+            for place in {self._intake.heard_at(update) for update in updates}:
+                with suppress(ApiError):
+                    if place:
+                        await self._api.send(place, texts.excuse(str(error)).fitted())
 
     async def _take(self, update: dict[str, Any], username: str) -> None:
         await self._reload.step()  # An operator who was removed a moment ago is not heard.
@@ -142,9 +174,7 @@ class Service:
 
     async def _keep_schedules(self) -> float:
         settings = self._app.settings
-        rules = dict(settings.schedules)
-        if push := settings.status_push:
-            rules[schedules.PUSH] = Rule(settings.zone, push.cron, push.every)
+        rules = settings.timetable
         next_at = await schedules.step(self._app.runner, settings.catalogue, rules, clock.now().at)
         # Timers stand still while the machine sleeps, so the wall clock is looked at anew.
         return min(next_at - clock.now().at, LATE_LIMIT / 3)
@@ -169,6 +199,23 @@ async def open_service(
 ) -> AsyncIterator[Service]:
     settings.check_can_serve()
     async with AsyncExitStack() as stack:
-        app = await stack.enter_async_context(open_app(settings))
-        stack.enter_context(service_lock.sole_service(settings.state_dir))
-        yield Service(app, await stack.enter_async_context(open_api(settings.telegram, transport)))
+        api = await stack.enter_async_context(open_api(settings.telegram, transport))
+        try:
+            app = await stack.enter_async_context(open_app(settings))
+            stack.enter_context(service_lock.sole_service(settings.state_dir))
+            yield Service(app, api)
+        except StoreReplaced:
+            raise
+        except (StoreError, OSError) as error:
+            await _tell_that_it_cannot_start(settings, api, error)
+            raise
+
+
+async def _tell_that_it_cannot_start(settings: Settings, api: Api, error: Exception) -> None:
+    """Once, however often it is restarted. The service that does start gives the all-clear."""
+    if isinstance(error, WrongUser):
+        return
+    new = Alarm(alarms.STORAGE, [alarms.STARTING], alarms.cause_of(error), clock.now().at)
+    alarm = alarms.raised(settings.state_dir).get(alarms.STORAGE, new)
+    tell = partial(tell_directly, api, alert_places(settings.telegram))
+    await sound(settings.state_dir, alarm, tell)

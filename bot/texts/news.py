@@ -128,13 +128,6 @@ def deaf(why: str) -> Message:
     return message(line("⚠️ Commands are not reaching runvigil: ", inert(why, 250)))
 
 
-def store_trouble(advice: str) -> Message:
-    return message(
-        line("⚠️ ", inert(advice, 200)),
-        line("Runs go on and deadlines hold. Results and alerts will follow once it is mended."),
-    )
-
-
 def settings_broken(problem: str) -> Message:
     return message(
         line("⚠️ The settings were not reloaded, and the old ones stay in force:"),

@@ -121,7 +121,7 @@ def entry(finding: Finding, view: Viewpoint) -> Line:
         return line("⚠️ ", name(run), " overdue: ", inert(finding.suspicion.reason or "", 60))
     start = line(f"{ICONS[run.state]} ", name(run), f" {run.state}")
     if run.is_open:
-        beat = f"heartbeat {view.ago(run.heartbeat_at)}" if run.heartbeat_at else "no heartbeat yet"
+        beat = _liveness(run, view) or "no heartbeat yet"
         quiet = "quiet" if any(c.startswith("quiet") for c in run.concerns) else None
         used, doing = _time_used(run, view.now), driven.doing(run, view)
         return dotted(start, program(run), used, beat, quiet, doing) or start
@@ -134,7 +134,7 @@ def status_reason(finding: Finding, view: Viewpoint) -> str:
     if finding.suspicion:
         return finding.suspicion.reason or ""
     if run.is_open:
-        return f"heartbeat {view.ago(run.heartbeat_at)}" if run.heartbeat_at else "not yet started"
+        return _liveness(run, view) or "not yet started"
     return run.failure_reason or (run.state == "completed" and _exit(run)) or run.state
 
 
@@ -161,7 +161,15 @@ def status_button(run: Run) -> Button:
 
 
 def _heartbeat(run: Run, view: Viewpoint) -> str:
+    if run.waiting_for:
+        return f"waiting for {run.waiting_for}"
     return f"heartbeat {view.second(run.heartbeat_at)}" if run.heartbeat_at else "no heartbeat"
+
+
+def _liveness(run: Run, view: Viewpoint) -> str | None:
+    if run.heartbeat_at:
+        return f"heartbeat {view.ago(run.heartbeat_at)}"
+    return run.waiting_for and f"waiting for {run.waiting_for}"
 
 
 def _deadline(run: Run, view: Viewpoint) -> str | None:

@@ -51,10 +51,12 @@ def overview(seen: Overview, view: Viewpoint, skip: int = 0) -> Message:
 def summary(seen: Overview) -> Line:
     overdue = sum(finding.suspicion is not None for finding in seen.open)
     running = sum(not f.suspicion and f.run.state == "started" for f in seen.open)
-    starting = len(seen.open) - overdue - running
+    waiting = sum(not f.suspicion and bool(f.run.waiting_for) for f in seen.open)
+    starting = len(seen.open) - overdue - running - waiting
     counts = [
         f"{running} running",
         f"{starting} starting" if starting else None,
+        f"{waiting} waiting" if waiting else None,
         f"{overdue} overdue" if overdue else None,
         f"{_capped(seen.failed_count)} failed",
         f"{_capped(seen.completed_count)} completed in 24 h",

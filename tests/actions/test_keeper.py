@@ -11,8 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actions.keeper import files, lean, tree
+from actions.keeper import files, lean, processes, tree
 from actions.keepers import ENTRY_POINT
+from store.pinned import PinnedFolder
 from tests.rig.machine import is_running, until, wait_for
 
 
@@ -179,7 +180,7 @@ def test_a_second_keeper_cannot_claim_a_run(machine):
 def test_a_result_and_its_folder_are_both_synced(tmp_path, monkeypatch):
     synced = []
     monkeypatch.setattr(os, "fsync", lambda file: synced.append(os.fstat(file).st_ino))
-    claim = files.Claim(str(tmp_path), {})
+    claim = files.Claim(PinnedFolder(str(tmp_path)), {})
     claim.conclude({"cause": "exit"})
     claim.make_durable()
     assert synced == [(tmp_path / files.RESULT).stat().st_ino, tmp_path.stat().st_ino]
@@ -217,7 +218,7 @@ def test_the_keepers_json_is_that_of_the_json_module(facts):
 
 
 def test_without_proc_the_tree_is_read_from_ps(monkeypatch):
-    monkeypatch.setattr(tree, "_HAS_PROC", False)
+    monkeypatch.setattr(processes, "HAS_PROC", False)
     script = "setsid sleep 600 & echo $!; wait"
     with subprocess.Popen(["sh", "-c", script], stdout=subprocess.PIPE, process_group=0) as worker:
         stray = psutil.Process(int(worker.stdout.readline()))

@@ -2,6 +2,7 @@ from contextlib import closing
 
 from actions.keeper.transcript import GAP, Transcript
 from actions.output import Follower
+from store.pinned import PinnedFolder
 from tests.rig.running import finish
 
 LIMIT = 1600
@@ -12,7 +13,7 @@ async def transcript_and_follower(machine, app):
     machine.configure(top=f"transcript_limit = {LIMIT}")
     machine.action("job", "true")
     folder = app.folder(await finish(app, "job"))
-    return Transcript(str(folder.transcript), LIMIT), closing(Follower(folder))
+    return Transcript(PinnedFolder(str(folder.path)), LIMIT), closing(Follower(folder))
 
 
 async def test_a_follower_that_keeps_up_sees_every_byte_once_through_the_cuts(machine, app):

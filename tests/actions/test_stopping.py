@@ -37,7 +37,7 @@ TREES = {
 BY_PS = """
 import os, sys, time
 from actions.keeper import launch, processes, tree
-tree._HAS_PROC = processes.HAS_PROC = False
+processes.HAS_PROC = False
 worker = launch.spawn(["sh", "-c", sys.argv[1]], os.getcwd(), dict(os.environ), {})
 sys.stdin.read()
 family = tree.Tree(worker)
@@ -123,7 +123,6 @@ def test_ps_does_not_take_a_stranger_for_the_process_that_had_its_pid(monkeypatc
         monkeypatch.setattr(processes, "_ps", lambda _: table)
         return set(family.members())
 
-    monkeypatch.setattr(tree, "_HAS_PROC", False)
     monkeypatch.setattr(processes, "HAS_PROC", False)
     sessions = {0: 5, 10: 5}
     monkeypatch.setattr(os, "getsid", lambda pid: sessions.get(pid, pid))

@@ -304,7 +304,7 @@ def test_files_saved_on_windows_load_as_clean_ones_do(load, folder):
     assert found.model_dump() == load(WHOLE, dotenv).model_dump()
     assert found.secrets == [TOKEN]
     (folder / "backup.env").write_bytes(windows('export A = "x\ny" # note\nB=${A}#1\n'))
-    environment = found.catalogue.job("Backup", ["db"]).environment
+    environment = found.catalogue.job("Backup", ["db"]).read().environment
     assert (environment["A"], environment["B"]) == ("x\ny", "${A}#1")
 
 
@@ -322,7 +322,7 @@ def test_quotes_and_backslashes_in_an_env_file_are_read_as_the_manual_says(
     load, folder, written, read
 ):
     (folder / "backup.env").write_text(f"V={written}\n")
-    assert load(WHOLE).catalogue.job("Backup", ["db"]).environment["V"] == read
+    assert load(WHOLE).catalogue.job("Backup", ["db"]).read().environment["V"] == read
 
 
 def test_topic_1_is_the_general_topic_which_takes_no_id(load):
@@ -335,7 +335,7 @@ def test_utf_16_is_refused_by_name(load, problem, folder, encoding):
     assert problem(JOB.encode(encoding)) == "runvigil.toml is not UTF-8 text: save it as UTF-8"
     assert problem(dotenv="A=1".encode(encoding)) == ".env is not UTF-8 text: save it as UTF-8"
     (folder / "backup.env").write_text("A=1", encoding)
-    job = load(WHOLE).catalogue.job("Backup", ["db"])
+    job = load(WHOLE).catalogue.job("Backup", ["db"]).read()
     assert job.obstacle == "env_file: backup.env is not UTF-8 text: save it as UTF-8"
 
 

@@ -1,55 +1,113 @@
-"""A disk that is really full: a small tmpfs, mounted where only this test can see it."""
-
-import subprocess
-import sys
-from contextlib import closing
-from pathlib import Path
+"""A disk that is really full."""
 
 import pytest
 
-from tests.rig.bot_api import BotApi
-from tests.rig.machine import Machine, wait_for
+from tests.rig.machine import until, wait_for
+from tests.rig.small_disk import filled, on_a_small_disk
 
-FILL = "cat /dev/zero > state/filler"
-ALARM = "the disk is full"
-
-
-def test_on_a_full_disk_the_deadline_holds_and_the_operator_hears_of_it_once(tmp_path):
-    (tmp_path / "state").mkdir()
-    mount = 'mount -t tmpfs -o size=4m tmpfs "$0" && exec "$@"'
-    on_a_small_disk = ["unshare", "-Urm", "sh", "-c", mount, tmp_path / "state"]
-    if subprocess.run(["env", *on_a_small_disk, "true"], capture_output=True).returncode:
-        pytest.skip("private mounts are not permitted here")
-    scenario = [sys.executable, "-m", __name__, tmp_path.resolve()]
-    subprocess.run([*on_a_small_disk, *scenario], cwd=Path(__file__).parents[2], check=True)
+ALARM, ALL_CLEAR = "runvigil cannot do its job", "runvigil works again"
+EVERY_SECOND = 'schedule = "* * * * * *"\noverlap = true'
 
 
-def fill_the_disk_twice(machine, api):
-    machine.action("job", f"{FILL}; seq 10000; sleep 600", "timeout = 3\nheartbeat = 0.2")
+def cases(*names):
+    return pytest.mark.parametrize("case", names)
+
+
+@cases("twice")
+@on_a_small_disk
+def test_the_deadline_holds_and_the_operator_hears_of_each_time_once(machine, case):
+    api, fill = machine.api, "cat /dev/zero > state/filler"
+    machine.action("job", f"{fill}; seq 10000; sleep 600", "timeout = 3\nheartbeat = 0.2")
     service = machine.serve()
     api.say("/run job")
-    api.wait_message(ALARM)
+    api.wait_message(ALARM, "the disk is full")
     wait_for((machine.state / "runs/1/result.json").exists)
     assert machine.workers() == []
 
     (machine.state / "filler").unlink()
     api.wait_message("job-1 failed: passed its 3 s deadline")
     api.wait_message("job-1 could not write its transcript")
-    wait_for(lambda: machine.rows("SELECT 1 FROM marks WHERE name = 'store mended'"))
+    api.wait_message(ALL_CLEAR)
     machine.drain()
     assert len(api.matching(ALARM)) == 1
 
-    seen = len(api.messages)
-    subprocess.run(FILL, shell=True, cwd=machine.home, capture_output=True)
-    api.say("/status job-1")
-    api.wait_message(ALARM, after=seen)
-    service.kill()
-    service.wait()
-    (machine.state / "filler").unlink()
+    with filled(machine.state):
+        machine.ask("/status job-1", ALARM)
+        machine.ask("/status", "cannot take commands", "the disk is full")
+        service.kill()
+        service.wait()
     assert machine.record("job-1")["state"] == "failed"
     assert machine.rows("PRAGMA integrity_check") == [("ok",)]
+    machine.serve()
+    wait_for(lambda: len(api.matching(ALL_CLEAR)) == 2)
 
 
-if __name__ == "__main__":
-    with BotApi() as api, closing(Machine(Path(sys.argv[1]), api)) as machine:
-        fill_the_disk_twice(machine, api)
+@cases("blocks", "inodes")
+@on_a_small_disk
+def test_a_due_schedule_gives_one_alert_and_one_all_clear(machine, case):
+    api = machine.api
+    machine.serve()
+    machine.ask("/status")
+    with filled(machine.state, lacking=case):
+        machine.action("job", "true", EVERY_SECOND)
+        alert = api.wait_message(ALARM)
+        assert "No space left" in alert.text or "disk is full" in alert.text
+        assert "broken since" in machine.run("status").stdout
+        assert "The service fails at" in machine.run("doctor").stdout
+        assert list(machine.state.glob("runs/*")) == []
+    api.wait_message(ALL_CLEAR)
+    wait_for(machine.run_ids)
+    assert (len(api.matching(ALARM)), len(api.matching(ALL_CLEAR))) == (1, 1)
+    assert "broken since" not in machine.run("status").stdout
+
+
+@cases("blocks", "inodes")
+@on_a_small_disk
+def test_cron_lines_that_cannot_be_recorded_are_counted_in_the_all_clear(machine, case):
+    api = machine.api
+    machine.serve()
+    machine.ask("/status")
+    with filled(machine.state, lacking=case):
+        assert [machine.run("exec", "true").returncode for _ in range(2)] == [2, 2]
+        api.wait_message(ALARM)
+        assert list(machine.state.glob("runs/*")) == []
+    api.wait_message(ALL_CLEAR, "exec true: 2 times")
+    machine.drain()
+    assert len(api.messages) == 3
+
+
+@cases("0", "3")
+@on_a_small_disk
+def test_a_worker_with_a_proof_keeps_its_own_status(machine, case):
+    machine.action("job", f"{until('go')}; echo saved; exit {case}", "proof.output = 'saved'")
+    machine.run("run", "job")
+    with filled(machine.state):
+        machine.touch("go")
+        wait_for((machine.state / "runs/1/result.json").exists)
+    record = machine.record("job-1")
+    assert (record["exit_code"], record["state"] == "completed") == (int(case), case == "0")
+
+
+@cases("blocks", "inodes")
+@on_a_small_disk
+def test_a_pipeline_waits_for_room_and_goes_on(machine, case):
+    machine.configure('[actions.both]\nsteps = ["first", "second"]')
+    machine.action("first", f"touch begun; {until('go')}")
+    machine.action("second", "echo saved", "proof.output = 'saved'")
+    machine.run("run", "both")
+    wait_for(lambda: (machine.home / "begun").exists() and machine.record(2)["started_at"])
+    with filled(machine.state, lacking=case):
+        machine.touch("go")
+        wait_for(lambda: b"will go on" in (machine.state / "runs/1/transcript.log").read_bytes())
+    assert machine.ended("both-1")["state"] == "completed"
+    assert machine.run_ids() == ["both-1", "first-2", "second-3"]
+
+
+@cases("blocks")
+@on_a_small_disk
+def test_a_service_that_cannot_start_says_so_once(machine, case):
+    with filled(machine.state):
+        assert [machine.run("serve").returncode for _ in range(2)] == [2, 2]
+    machine.serve()
+    machine.api.wait_message(ALL_CLEAR)
+    assert len(machine.api.matching("runvigil cannot start")) == 1

@@ -45,6 +45,7 @@ class Machine:
     def __init__(self, home, api):
         self.home = home
         self.api = api
+        self.command = [RUNVIGIL]
         self.file = home / "runvigil.toml"
         self.state = home / "state"
         self.env = {
@@ -88,7 +89,7 @@ class Machine:
             "timeout": 2 * PATIENCE,
         } | options
         return subprocess.run(
-            [RUNVIGIL, *map(str, args)], capture_output=True, text=True, **options
+            [*self.command, *map(str, args)], capture_output=True, text=True, **options
         )
 
     def json(self, verb, *args):
@@ -98,7 +99,8 @@ class Machine:
 
     def spawn(self, *args, **options):
         options = {"env": self.env, "cwd": self.home, "stdin": subprocess.DEVNULL} | options
-        self._started.append(subprocess.Popen([RUNVIGIL, *map(str, args)], text=True, **options))
+        command = [*self.command, *map(str, args)]
+        self._started.append(subprocess.Popen(command, text=True, **options))
         return self._started[-1]
 
     def serve(self, *, wait=True):

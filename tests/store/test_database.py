@@ -9,13 +9,14 @@ from threading import Barrier
 import pytest
 
 from store import bell, database, runs, schema
-from store.database import FILE_NAME, open_store
+from store.database import open_store
 from store.errors import StoreBusy, StoreError
+from store.files import DATABASE
 from tests.rig.records import a_run
 
 
 def connect(folder):
-    return closing(sqlite3.connect(folder / FILE_NAME, isolation_level=None))
+    return closing(sqlite3.connect(folder / DATABASE, isolation_level=None))
 
 
 async def add_one(folder):
@@ -61,10 +62,10 @@ async def test_a_newer_database_is_refused_untouched(tmp_path, journal):
 
 
 async def test_a_file_that_is_no_database_is_refused_untouched(tmp_path):
-    (tmp_path / FILE_NAME).write_text("not a database\n" * 100)
+    (tmp_path / DATABASE).write_text("not a database\n" * 100)
     with pytest.raises(StoreError, match="damaged"):
         await add_one(tmp_path)
-    assert (tmp_path / FILE_NAME).read_text() == "not a database\n" * 100
+    assert (tmp_path / DATABASE).read_text() == "not a database\n" * 100
 
 
 async def test_a_migration_is_applied_whole_or_not_at_all(tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ from bot.texts import doctor as texts
 from bot.texts.diagnosis import Diagnosis, Level
 from store import database as db
 from store.errors import StoreError
+from store.files import DATABASE, check_the_owner
 
 TOO_LITTLE_SPACE = 100 * 10**6
 LITTLE_SPACE = 10**9
@@ -36,11 +37,12 @@ async def modes(patient: Patient) -> AsyncIterator[Diagnosis]:
 
 async def database(patient: Patient) -> AsyncIterator[Diagnosis]:
     state_dir = patient.settings.state_dir
+    check_the_owner(state_dir)
     nearest = _nearest_existing(state_dir)
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         yield texts.state_dir_unusable(nearest)
         return
-    file = state_dir / db.FILE_NAME
+    file = state_dir / DATABASE
     if not file.exists():
         yield texts.no_database_yet(file)
         return

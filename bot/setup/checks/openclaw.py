@@ -30,7 +30,9 @@ async def if_configured(patient: Patient) -> AsyncIterator[Diagnosis]:
 
 async def of_relays(patient: Patient) -> AsyncIterator[Diagnosis]:
     for name, action in patient.settings.actions.items():
-        if action.relay and (obstacle := patient.settings.catalogue.unattended_job(name).obstacle):
+        if action.relay and (
+            obstacle := patient.settings.catalogue.unattended_job(name).read().obstacle
+        ):
             yield cannot_relay(name, obstacle)
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import AsyncIterator
 
-from actions import health
+from actions import alarms, clock, health
 from actions.clock import MINUTE
 from bot.setup.checks.patient import Patient
+from bot.texts import alarms as alarm_texts
 from bot.texts import doctor as texts
 from bot.texts.diagnosis import Diagnosis
+from bot.texts.times import Viewpoint
 from store import outbox
 
 DEAF_AFTER = 2 * MINUTE
@@ -15,6 +17,8 @@ DEAF_AFTER = 2 * MINUTE
 
 async def polling(patient: Patient) -> AsyncIterator[Diagnosis]:
     app, log_command = patient.app, patient.manager.log_command
+    for alarm in alarms.raised(patient.settings.state_dir).values():
+        yield alarm_texts.diagnosis(alarm, Viewpoint(clock.now().at, patient.settings.zone))
     polled_at = await health.last_good_poll(app.store.read) if app else None
     last_poll = app.viewpoint().ago(polled_at) if app and polled_at else None
     if not patient.is_served:

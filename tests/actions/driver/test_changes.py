@@ -6,6 +6,7 @@ import pytest
 from actions.driver import changes
 from actions.driver.assignment import Failure
 from actions.driver.changes import Baseline
+from actions.folder import RunFolder
 from tests.rig.repository import Repository
 from tests.rig.running import finish
 from tests.rig.stand_ins import codex_answers, report, stand_in
@@ -14,7 +15,7 @@ GIT = "git -c user.name=agent -c user.email=agent@example.com"
 
 
 def changed_by(script, cwd, tmp_path, state=None):
-    baseline = Baseline(cwd, tmp_path / "baseline", state or tmp_path / "state")
+    baseline = Baseline(cwd, RunFolder.of(state or tmp_path / "state", 1), "baseline")
     baseline.take(None)
     subprocess.run(["sh", "-ec", script], cwd=cwd, check=True, capture_output=True)
     return baseline.changed()

@@ -235,12 +235,13 @@ async def test_an_empty_task_and_a_folder_without_git(machine, app, site, cycle)
 async def test_each_worker_is_routed_and_the_other_roles_are_fast(machine, app, cycle):
     (machine.home / "mine.md").write_text("My own reviewer.\n")
     keys = "prompts.reviewer = 'mine.md'\n[models]\nfast.agent = 'codex'\nstrong.agent = 'codex'"
+    keys += "\nfast.model = 'small'\nstrong.model = 'big'"
     cycle(
         plan_of("touch a # fix a typo", ("touch b # close the XSS vulnerability", [1])), keys=keys
     )
     await finish(app, "job")
     models = machine.rows("SELECT json_extract(details, '$.model') FROM runs WHERE parent")
-    fast, strong = ("glm-5-turbo",), ("gpt-5.4-codex",)
+    fast, strong = ("small",), ("big",)
     assert models == [fast, fast, strong, fast]
     assert (machine.home / "job-reviewer-5.prompt").read_text().startswith("My own reviewer.")
 

@@ -182,5 +182,5 @@ async def test_the_pid_is_the_workers_and_a_killed_driver_takes_it_along(machine
     worker = int(wait_for(app.folder(run).transcript.read_text))
     wait_for(lambda: machine.record("job-1")["pid"] == worker)
     os.kill(psutil.Process(worker).ppid(), signal.SIGKILL)
-    assert (await ended(app, run)).failure_reason == "killed by SIGKILL"
+    assert (await ended(app, run)).failure_reason.startswith("its driver was killed by SIGKILL")
     assert not is_running(worker)

@@ -39,7 +39,7 @@ class Courier:
     async def step(self):
         calls = len(self.api.calls)
         rest = await self.delivery.step()
-        await asyncio.gather(*self.app.background)
+        await asyncio.gather(*self.app.runner.background.tasks)
         self.tried_at += [self.now] * (len(self.api.calls) - calls)
         return rest
 
@@ -352,7 +352,7 @@ async def test_check_only_looks_until_its_button_is_pressed(app, api, courier):
 
     async def answer():
         await courier.intake.take(api.unconfirmed[-1], api.username)
-        await asyncio.gather(*app.background)
+        await asyncio.gather(*app.runner.background.tasks)
         return await courier.deliver()
 
     now = clock.now()

@@ -59,7 +59,7 @@ def test_no_chat_text_changes_an_actions_argv_environment_or_stdin(machine):
             else {"message": message | {"text": text}}
         )
         await intake.take({"update_id": next(ids)} | update, "vigil_bot")
-        await asyncio.gather(*app.background)
+        await asyncio.gather(*app.runner.background.tasks)
 
     @settings(max_examples=250)
     @given(near_commands | near_commands | st.text(), st.sampled_from([False, False, True]))
@@ -77,7 +77,7 @@ def test_no_chat_text_changes_an_actions_argv_environment_or_stdin(machine):
             app.runner.launch = launch
             telegram = SimpleNamespace(bot_id=1, acknowledge=lambda press: asyncio.sleep(0))
             intake = Intake(app, telegram, Audience(app))
-            usual = app.settings.catalogue.job("self-test").environment
+            usual = app.settings.catalogue.job("self-test").read().environment
             declared = [
                 (
                     ["./backup.sh", f"--to={target}", "{other}"],

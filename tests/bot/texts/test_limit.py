@@ -7,13 +7,14 @@ from datetime import UTC
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from actions.alarms import Alarm
 from actions.drill import Drill
 from actions.health import Fault
 from actions.overview import Overview
 from actions.schedules import Upcoming
 from actions.values import NAME
 from actions.watchdog import Finding
-from bot.texts import news, replies, status
+from bot.texts import alarms, news, replies, status
 from bot.texts import runs as texts
 from bot.texts.times import Viewpoint
 from store.runs import Ending, Run
@@ -177,7 +178,8 @@ def test_a_message_about_no_run(text, other, names):
         news.not_started(names[0], text),
         news.outage(1, NOW, text, VIEW),
         news.deaf(text),
-        news.store_trouble(text),
+        alarms.alert(Alarm("storage", [text], text, 0)),
+        alarms.excuse(text),
         news.settings_broken(text),
         news.settings_changed({"added": numbered, "removed": [text]}),
     ]:

@@ -1,0 +1,79 @@
+"""What runvigil says when it cannot do its job, and when it can again."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from actions.alarms import STARTING, Alarm
+from actions.clock import worded
+from bot.texts.diagnosis import Diagnosis
+from bot.texts.message import Button, Line, Message, counted, inert, line, message, page
+from bot.texts.times import Viewpoint
+
+Unrecorded = Mapping[str, Mapping[str, Any]]
+
+_STATUS = Button("Status", ("status",))
+
+
+def alert(alarm: Alarm) -> Message:
+    if STARTING in alarm.parts:
+        return message(
+            line("🚨 runvigil cannot start: ", inert(alarm.why, 200)),
+            line("Runs under way go on. There are no schedules or alerts until it is fixed."),
+        )
+    return message(
+        line("🚨 runvigil cannot do its job: ", inert(alarm.why, 200)),
+        line("Failing: ", inert(", ".join(alarm.parts))),
+        line("Runs under way go on, and deadlines hold. An all-clear will follow."),
+    )
+
+
+def excuse(why: str) -> Message:
+    return message(
+        line("🚨 I cannot take commands now: ", inert(why, 200)),
+        line("Yours waits until that is fixed."),
+    )
+
+
+def all_clear(
+    since: float, until: float, why: str, unrecorded: Unrecorded, view: Viewpoint
+) -> Message:
+    head = [
+        line(f"✅ all clear: runvigil works again, after {worded(until - since)}"),
+        line(f"From {view.minute(since)}: ", inert(why.partition(". ")[0], 120)),
+        line("Due meanwhile, and not run:") if unrecorded else None,
+    ]
+    entries = [_due(name, facts, view) for name, facts in unrecorded.items()]
+    return message(*page(head, entries).lines, buttons=[_STATUS])
+
+
+def not_run(unrecorded: Unrecorded, view: Viewpoint) -> Message:
+    why = next((facts["why"] for facts in unrecorded.values() if facts["why"]), None)
+    head = line("❌ Due and not run, since it could not be recorded")
+    entries = [_due(name, facts, view) for name, facts in unrecorded.items()]
+    return message(*page([head], entries, [line(inert(why, 160)) if why else None]).lines)
+
+
+def store_lost(runs: int, open: int, failed: int) -> Message:
+    taken_up = f"{counted(runs, 'run')} taken up again from the run folders"
+    return message(
+        line("⚠️ The database was lost, or replaced by an older copy"),
+        line(f"{taken_up}: {open} still going, {failed} failed") if runs else None,
+        line("Pauses, ledger entries and messages still unsent may be missing."),
+        buttons=[_STATUS],
+    )
+
+
+STATE_FOLDER_GONE = message(
+    line("🚨 runvigil has stopped: its state folder was moved or removed"),
+    line("Runs under way go on. Point state_dir at the folder, and start the service again."),
+)
+
+
+def diagnosis(alarm: Alarm, view: Viewpoint) -> Diagnosis:
+    text = f"The service fails at {', '.join(alarm.parts)} since {view.minute(alarm.since)}"
+    return Diagnosis("error", text, alarm.why)
+
+
+def _due(name: str, facts: Mapping[str, Any], view: Viewpoint) -> Line:
+    times = counted(facts["times"], "time")
+    return line(inert(name, 60), f": {times}, from {view.minute(facts['first'])}")

@@ -1,0 +1,38 @@
+"""A copy of runvigil that a test may take away or replace, as an upgrade does."""
+
+import shutil
+import site
+import sysconfig
+import venv
+from contextlib import contextmanager
+from pathlib import Path
+
+CHECKOUT = Path(__file__).parents[2]
+PACKAGES = ("actions", "bot", "store")
+
+
+class Installation:
+    """An environment of its own, which borrows the tests' libraries. The machine then uses it."""
+
+    def __init__(self, machine, source=CHECKOUT):
+        root = machine.home / "installed"
+        venv.create(root, symlinks=True)
+        self._packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(root)}))
+        (self._packages / "libraries.pth").write_text("\n".join(site.getsitepackages()))
+        self.install(source)
+        machine.command = [str(root / "bin/python"), "-P", "-m", "bot"]
+
+    def install(self, source):
+        for name in PACKAGES:
+            shutil.rmtree(self._packages / name, ignore_errors=True)
+            shutil.copytree(source / name, self._packages / name)
+
+    @contextmanager
+    def taken_away(self):
+        for name in PACKAGES:
+            (self._packages / name).rename(self._packages / f"~{name}")
+        try:
+            yield
+        finally:
+            for name in PACKAGES:
+                (self._packages / f"~{name}").rename(self._packages / name)
