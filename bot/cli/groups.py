@@ -17,6 +17,7 @@ GROUPS: dict[str, dict[str, Any]] = {
     "routing": {},
     "setup": {},
     "moving": {},
+    "state": {"name": "state", "rich_help_panel": panels.UPKEEP},
     "relay": {},
     "bridge": {"name": "bridge", "rich_help_panel": panels.AGENTS},
     "work_supervision": {"name": "work", "rich_help_panel": panels.WORK},
