@@ -4,15 +4,17 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from actions import alarms, clock, health, schedules, watchdog
-from actions.catalogue import SELF_TEST
-from actions.clock import DAY
-from actions.health import Fault
+from actions.base import clock
+from actions.base.clock import DAY
+from actions.catalogue.catalogue import SELF_TEST
+from actions.jobs import schedules
+from actions.jobs.schedules import Upcoming
+from actions.jobs.timetable import Rule
 from actions.ledger import judge
 from actions.ledger.judge import Standing
-from actions.schedules import Upcoming
-from actions.timetable import Rule
-from actions.watchdog import Finding
+from actions.runs import alarms, reconciler, service_health
+from actions.runs.reconciler import Finding
+from actions.runs.service_health import Fault
 from store import ledger, runs
 from store.database import Reader, Store
 from store.ledger import Entry
@@ -70,7 +72,7 @@ class Check:
 
 async def overview(store: Store, rules: Mapping[str, Rule], recent: int = RECENT) -> Overview:
     db, now = store.read, clock.now().at
-    findings = await watchdog.settle(store, await runs.live(db), convict=False)
+    findings = await reconciler.settle(store, await runs.live(db), convict=False)
     return Overview(
         at=now,
         open=[f for f in findings if f.run.is_open and f.run.origin != "drill"],
@@ -89,12 +91,14 @@ async def overview(store: Store, rules: Mapping[str, Rule], recent: int = RECENT
 async def _faults(store: Store) -> dict[str, Fault]:
     raised = alarms.raised(store.folder).values()
     ours = {f"runvigil ({alarm.parts[0]})": Fault(alarm.why, alarm.since) for alarm in raised}
-    return ours | {part: f for part, f in (await health.faults(store.read)).items() if f.is_lasting}
+    return ours | {
+        part: f for part, f in (await service_health.faults(store.read)).items() if f.is_lasting
+    }
 
 
 async def check(store: Store, *, mark_failed: bool, only: Run | None = None) -> Check:
     examined = [only] if only else await runs.still_open(store.read)
-    findings = await watchdog.settle(store, examined, convict=mark_failed)
+    findings = await reconciler.settle(store, examined, convict=mark_failed)
     if only:
         return Check(findings)
     newly_stalled = []
@@ -115,7 +119,7 @@ async def standings(db: Reader) -> list[Standing]:
 async def stop_all_remains(store: Store) -> None:
     """For a terminal verb that has failed a run: there may be no service to do it."""
     await asyncio.gather(
-        *(watchdog.stop_remains(store, run) for run in await runs.live(store.read))
+        *(reconciler.stop_remains(store, run) for run in await runs.live(store.read))
     )
 
 

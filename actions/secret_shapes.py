@@ -6,7 +6,7 @@ Output can be anything, so no search here may go over the same stretch of it aga
 import re
 from collections.abc import Iterator
 
-from actions.quoting import Span
+from actions.base.quoting import Span
 
 _TOKENS = re.compile(
     r"""

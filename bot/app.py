@@ -6,13 +6,14 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any, get_args
 
-from actions import clock, lookup, output, recovery, service_lock
-from actions.folder import RunFolder, Spec
-from actions.job import Job, Resumption
+from actions.base import clock
+from actions.catalogue.launch import Job, Resumption
 from actions.keeper import files
-from actions.ledger.desk import Desk
-from actions.runner import Runner
-from bot.settings import Settings
+from actions.ledger.context import Desk
+from actions.runs import lookup, output, recovery, service_lock
+from actions.runs.folder import RunFolder, Spec
+from actions.runs.runner import Runner
+from bot.settings.model import Settings
 from bot.texts.times import Viewpoint
 from store.database import Store, open_store
 from store.ledger import Entry, Errand

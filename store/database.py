@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import aiosqlite
 
-from store import bell, files, schema
+from store import files, schema, wakeup
 from store.errors import StoreError, StoreReplaced, explained
 from store.pinned import PinnedFolder
 
@@ -147,7 +147,7 @@ class Store:
         return self._inode is None or self._inode != files.inode(self.folder / files.DATABASE)
 
     def wake_the_service(self, hint: str = "*") -> None:
-        bell.ring(str(self.folder / bell.SERVICE_BELL), hint)
+        wakeup.ring(str(self.folder / wakeup.SERVICE_BELL), hint)
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[Writer]:

@@ -3,8 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from bot import settings_file
 from bot.app import open_app
+from bot.settings import loading
 from store.database import open_store
 from tests.rig.bot_api import BotApi
 from tests.rig.gateway import Gateway
@@ -54,7 +54,7 @@ async def store(tmp_path):
 async def app(machine, monkeypatch):
     """The machine's store and runner in this process. `app.adopt` takes in later settings."""
     monkeypatch.setenv("PATH", machine.env["PATH"])
-    async with open_app(settings_file.load(machine.file)) as app:
+    async with open_app(loading.load(machine.file)) as app:
         yield app
         app.runner.keepers.reap()
 

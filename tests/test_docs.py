@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from bot.chat.commands import TYPED
 from bot.cli.main import cli
-from bot.settings import Settings
+from bot.settings.model import Settings
 from tests.bot.cli.test_verbs import RECORD
 from tests.rig.running import finish
 

@@ -4,14 +4,19 @@ import sys
 import traceback
 from contextlib import suppress
 
-from actions.driver import agent, child, command, cycle, pipeline, relay
-from actions.driver.assignment import Assignment, Failure, OwnFolder, Proved, say
+from actions.base.git import GitError
+from actions.base.masking import showable
+from actions.driver import child
+from actions.driver.context import Assignment, Failure, OwnFolder, Proved, say
 from actions.driver.trouble import outlast
-from actions.folder import DriverVerdict, Spec
-from actions.git import GitError
 from actions.keeper import files
-from actions.keeper.launch import LaunchError
-from actions.masking import showable
+from actions.keeper.spawning import LaunchError
+from actions.kinds.agent import driver as agent
+from actions.kinds.command import driver as command
+from actions.kinds.cycle import driver as cycle
+from actions.kinds.pipeline import driver as pipeline
+from actions.kinds.relay import driver as relay
+from actions.runs.folder import DriverVerdict, Spec
 from store.errors import StoreError
 
 _LONGEST_QUOTE = 1000

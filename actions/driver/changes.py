@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from actions import whole_file
-from actions.driver.assignment import Failure
+from actions.base import atomic
+from actions.base.git import GitError, git, top_of
+from actions.driver.context import Failure
 from actions.driver.trouble import outlast
 from actions.driver.worktree import gitlinks
-from actions.folder import RunFolder
-from actions.git import GitError, git, top_of
+from actions.runs.folder import RunFolder
 
 _BEFORE, _CHANGED, _EARLIER = "before.json", "changed.json", "earlier"
 
@@ -57,7 +57,7 @@ class Baseline:
         before = self._look()
         for submodule in self._submodules(before):
             submodule._take(None)
-        whole_file.write(self.store / _BEFORE, json.dumps(before).encode())
+        atomic.write(self.store / _BEFORE, json.dumps(before).encode())
 
     def _changed(self) -> list[str]:
         paths = self._since_it_was_taken()
@@ -67,7 +67,7 @@ class Baseline:
             at_its_end = set(json.loads(blamed.read_text())) if blamed.exists() else None
             still = set(earlier._changed())
             paths |= still if at_its_end is None else still & at_its_end
-        whole_file.write(self.store / _CHANGED, json.dumps(sorted(paths)).encode())
+        atomic.write(self.store / _CHANGED, json.dumps(sorted(paths)).encode())
         return sorted(paths)
 
     def _since_it_was_taken(self) -> set[str]:

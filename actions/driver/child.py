@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from actions.keeper import launch, processes, tree
-from actions.orphans import carries
+from actions.keeper import processes, spawning, tree
+from actions.runs.orphans import carries
 
 Listener = Callable[[bytes], None]
 """Hears all of a stream as it comes, uncapped, and then an empty piece."""
@@ -46,7 +46,7 @@ class Child:
             self._listeners[reading_end] = listener
             streams |= dict.fromkeys(numbers, writing_end)
         try:
-            self.pid = launch.spawn(argv, str(cwd), os.environ | self._marker, streams)
+            self.pid = spawning.spawn(argv, str(cwd), os.environ | self._marker, streams)
         finally:
             for ours in set(streams.values()):
                 os.close(ours)
@@ -89,5 +89,5 @@ class Child:
         for pipe, listener in self._listeners.items():
             listener(b"")
             # What it left running may write on after we are gone, and must not be hurt for it.
-            launch.spawn(["cat"], "/", {"PATH": os.defpath}, {0: pipe})
+            spawning.spawn(["cat"], "/", {"PATH": os.defpath}, {0: pipe})
         self._listeners.clear()

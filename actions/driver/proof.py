@@ -10,20 +10,19 @@ from pathlib import Path
 
 from wcmatch.glob import DOTGLOB, GLOBSTAR, globmatch
 
-from actions.action import Action
-from actions.agents import answers
-from actions.clock import worded
-from actions.cycles import roles
-from actions.driver import proof_files
-from actions.driver.assignment import Assignment, Failure, Proved
+from actions.base.clock import worded
+from actions.base.listing import first_few
+from actions.base.owner_files import UnreadableFile, read_text
+from actions.catalogue.action import Action
+from actions.driver import answers, proof_files
 from actions.driver.changes import Baseline
 from actions.driver.child import Child, told_to_stop
+from actions.driver.context import Assignment, Failure, Proved
 from actions.driver.search import Search
 from actions.driver.trouble import outlast
-from actions.judge import status_reason
-from actions.keeper.launch import LaunchError
-from actions.listing import first_few
-from actions.owner_files import UnreadableFile, read_text
+from actions.keeper.spawning import LaunchError
+from actions.kinds.agent import roles
+from actions.runs.judge import status_reason
 
 _FILES_NAMED = 3
 _FILES_BEFORE = "files-before.json"

@@ -3,7 +3,7 @@
 import codecs
 import re
 
-from actions.masking import readable
+from actions.base.masking import readable
 
 _STEP = 1 << 16
 """A line of over twice this length is searched in windows of that size, this far apart."""

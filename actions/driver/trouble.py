@@ -7,8 +7,8 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from typing import ParamSpec, TypeVar
 
+from actions.base.git import GitError
 from actions.driver.child import told_to_stop
-from actions.git import GitError
 from actions.keeper.files import TROUBLE_TIMEOUT
 from store.errors import StoreError
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from actions import whole_file
-from actions.driver.assignment import Failure
+from actions.base import atomic
+from actions.base.git import GitError, follow_a_move, git, top_of
+from actions.catalogue.launch import Job
+from actions.driver.context import Failure
 from actions.driver.trouble import outlast
-from actions.folder import RUNS, RunFolder
-from actions.git import GitError, follow_a_move, git, top_of
-from actions.job import Job
+from actions.runs.folder import RUNS, RunFolder
 
 BRANCHES = "runvigil/"
 
@@ -133,7 +133,7 @@ class Worktree:
         git(self.path, "add", "--all")
         rest = git(self.path, "diff-index", "--cached", "--binary", "--patch", commit)
         if rest:
-            whole_file.write(patch, os.fsencode(f"{rest}\n"))
+            atomic.write(patch, os.fsencode(f"{rest}\n"))
         git(self.path, "checkout", "--quiet", "--force", "-B", self.branch, commit)
         return bool(rest)
 

@@ -6,11 +6,11 @@ import select
 import sys
 import time
 
-from actions.keeper import files, launch, tree
+from actions.keeper import files, spawning, tree
 from actions.keeper.lean import from_json, signal
 from actions.keeper.silence import Silence
 from actions.keeper.transcript import Transcript
-from store import bell
+from store import wakeup
 from store.pinned import PinnedFolder
 
 _CHUNK = 1 << 16
@@ -25,7 +25,7 @@ def keep(folder: str, env: dict[str, str]) -> None:
         sys.exit(error.strerror)  # On stderr, where the launcher looks for the cause.
     try:
         keeper.start()
-    except launch.LaunchError as error:
+    except spawning.LaunchError as error:
         keeper.conclude("launch", str(error))
         return
     keeper.see_through()
@@ -39,7 +39,7 @@ class Keeper:
             self._orders = from_json(spec.read())["keeper"]
         self._stop_cause: str | None = None
         self._signals = self._catch_signals()
-        self._bell = bell.listen(f"{folder.path}/{files.BELL}")
+        self._bell = wakeup.listen(f"{folder.path}/{files.BELL}")
         self._transcript = Transcript(folder, self._orders["transcript_limit"])
         self._claim = files.Claim(folder, {"keeper": os.getpid(), "tick": time.monotonic()})
         self._allowed: float | None = self._orders["timeout"]
@@ -96,8 +96,8 @@ class Keeper:
         output, writing_end = os.pipe()
         streams = {0: os.open(stdin, os.O_RDONLY), 1: writing_end, 2: writing_end}
         try:
-            self._worker = launch.spawn(argv, orders["cwd"], self._env, streams)
-        except launch.LaunchError:
+            self._worker = spawning.spawn(argv, orders["cwd"], self._env, streams)
+        except spawning.LaunchError:
             os.close(output)
             raise
         finally:
@@ -126,7 +126,7 @@ class Keeper:
         earlier = self._output
         try:
             self._spawn()
-        except launch.LaunchError:
+        except spawning.LaunchError:
             return "exit"
         os.close(earlier)
         self._beat()
@@ -171,7 +171,7 @@ class Keeper:
             os.read(self._signals, _CHUNK)
             self._reap()
         if self._bell in ready:
-            bell.hints(self._bell)
+            wakeup.hints(self._bell)
             self._read_requests()
 
     def _take_output(self) -> bool:
@@ -257,7 +257,7 @@ class Keeper:
 
     def _wake_service(self) -> None:
         runs, number = os.path.split(self._folder.path)
-        bell.ring(f"{os.path.dirname(runs)}/{bell.SERVICE_BELL}", number)
+        wakeup.ring(f"{os.path.dirname(runs)}/{wakeup.SERVICE_BELL}", number)
 
     def _catch_signals(self) -> int:
         def stop(*_: object) -> None:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import TypeVar, get_args
 
-from actions.clock import MINUTE
-from actions.refusal import Refusal
-from actions.values import parse_duration
+from actions.base.clock import MINUTE
+from actions.base.refusal import Refusal
+from actions.base.values import parse_duration
 from store.ledger import State
 
 ROLES = ("PM", "Development", "Testing", "Main", "Cron", "TaskFlow")

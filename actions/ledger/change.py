@@ -5,11 +5,11 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
 
-from actions import clock
-from actions.clock import Moment
+from actions.base import clock
+from actions.base.clock import Moment
+from actions.base.refusal import Refusal
+from actions.base.values import as_number
 from actions.ledger.judge import awake
-from actions.refusal import Refusal
-from actions.values import as_number
 from store import ledger, outbox
 from store.database import Reader, Store, Writer
 from store.ledger import Entry, Errand, Event, Evidence

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from actions import watchdog
-from actions.git import GitError
-from actions.ledger import content, watches, worktree
-from actions.ledger.desk import Desk
-from actions.lookup import find_run
-from actions.refusal import Refusal
+from actions.base.git import GitError
+from actions.base.refusal import Refusal
+from actions.ledger import content, git_watch, watches
+from actions.ledger.context import Desk
+from actions.runs import reconciler
+from actions.runs.lookup import find_run
 from store.ledger import Evidence
 
 MOST_AT_ONCE = 50
@@ -63,10 +63,12 @@ def _commit(text: str, sha: str, repositories: Sequence[Path]) -> Evidence:
     if not _SHA.fullmatch(sha):
         raise Refusal("Not a commit's hash", "Give what git rev-parse HEAD prints.", sha)
     for folder in repositories:
-        if full := worktree.commit_named(folder, sha):
+        if full := git_watch.commit_named(folder, sha):
             try:
-                counts_as = worktree.worth(folder, worktree.commit_named(folder, f"{full}^"), full)
-                at = worktree.committed_at(folder, full)
+                counts_as = git_watch.worth(
+                    folder, git_watch.commit_named(folder, f"{full}^"), full
+                )
+                at = git_watch.committed_at(folder, full)
             except GitError:
                 remedy = "Fetch what the clone lacks, or give other evidence."
                 raise Refusal("git cannot read that commit", remedy, sha) from None
@@ -76,7 +78,7 @@ def _commit(text: str, sha: str, repositories: Sequence[Path]) -> Evidence:
 
 async def _run(desk: Desk, text: str, run_id: str) -> Evidence:
     run = await find_run(desk.store.read, run_id)
-    run = (await watchdog.settle_one(desk.store, run, convict=False)).run
+    run = (await reconciler.settle_one(desk.store, run, convict=False)).run
     if run.is_open:
         return Evidence(text, "unverified")
     if run.state != "completed":

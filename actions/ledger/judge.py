@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from actions.clock import Moment
+from actions.base.clock import Moment
 from store.ledger import Entry, Stall, State
 
 _JITTER = 2.0

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from actions.clock import worded
+from actions.base.clock import worded
+from actions.base.refusal import Refusal
 from actions.ledger import evidence, states
 from actions.ledger.change import Change
-from actions.ledger.desk import Terms
+from actions.ledger.context import Terms
 from actions.ledger.talk import Pledge, understand
 from actions.openclaw.gateway import Said
-from actions.refusal import Refusal
 from store.ledger import Promise, Supervision
 
 MOST_IN_A_ROW = 3

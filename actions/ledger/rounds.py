@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from actions import clock
-from actions.clock import HOUR, MINUTE
+from actions.base import clock
+from actions.base.clock import HOUR, MINUTE
+from actions.base.refusal import Refusal
 from actions.ledger import change as changes
 from actions.ledger import judge, promises, states, supervision, watches
 from actions.ledger.change import Change
-from actions.ledger.desk import Desk
-from actions.ledger.lookout import GIVEN_UP_AFTER, Key, Look, Lookout
+from actions.ledger.context import Desk
 from actions.ledger.supervision import Conclusion
-from actions.refusal import Refusal
+from actions.ledger.watch_poller import GIVEN_UP_AFTER, Key, Look, Lookout
 from store import ledger
 from store.database import Store
 from store.ledger import Entry, Sight, split_watch

@@ -6,14 +6,14 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from actions import clock
-from actions.ledger import book, rounds
+from actions.base import clock
+from actions.base.refusal import Refusal
+from actions.ledger import commands, rounds
 from actions.ledger.asks import Checkpoint, Opening, Update
 from actions.ledger.change import STALLED, find
-from actions.ledger.desk import Desk
-from actions.ledger.lookout import Lookout
-from actions.refusal import Refusal
-from actions.runner import Runner
+from actions.ledger.context import Desk
+from actions.ledger.watch_poller import Lookout
+from actions.runs.runner import Runner
 from store import outbox
 from store.database import open_store
 
@@ -34,16 +34,16 @@ async def _walk(desk: Desk, lookout: Lookout, report: Path) -> dict[str, bool]:
     db, held = desk.store.read, {}
     due = Checkpoint(clock.now().at + 0.2, _INTERVAL)
     opening = Opening(_ID, "Testing", _ID, _ID, due, "a file", "none", _ID, "planned")
-    await book.start(desk, replace(opening, watches=[f"file:{report}"]))
+    await commands.start(desk, replace(opening, watches=[f"file:{report}"]))
 
     try:
-        await book.update(desk, _ID, Update("done", state="completed"))
+        await commands.update(desk, _ID, Update("done", state="completed"))
     except Refusal:
         held["completed needs evidence"] = (await find(db, _ID)).is_open
     else:
         return {"completed needs evidence": False}
 
-    talked = await book.update(desk, _ID, Update("a claim", evidence=["almost done"]))
+    talked = await commands.update(desk, _ID, Update("a claim", evidence=["almost done"]))
     held["words do not move the checkpoint"] = talked.checkpoint_at == due.at
 
     await asyncio.sleep(max(0, due.at - clock.now().at) + 0.01)
@@ -56,6 +56,8 @@ async def _walk(desk: Desk, lookout: Lookout, report: Path) -> dict[str, bool]:
     [revived] = await rounds.patrol(desk, lookout)
     held["a watched file revives it"] = revived.state == "active"
 
-    ended = await book.update(desk, _ID, Update("done", "completed", evidence=[f"file:{report}"]))
+    ended = await commands.update(
+        desk, _ID, Update("done", "completed", evidence=[f"file:{report}"])
+    )
     held["with evidence it completes"] = ended.state == "completed"
     return held

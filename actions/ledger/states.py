@@ -4,10 +4,10 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from actions.clock import HOUR
+from actions.base.clock import HOUR
+from actions.base.refusal import Refusal
 from actions.ledger import judge
 from actions.ledger.change import ENDED, STALLED, Change
-from actions.refusal import Refusal
 from store.ledger import Entry, Errand, Evidence, Promise, Stall, State
 
 COARSE_CLOCKS = 2.0

@@ -9,13 +9,13 @@ from itertools import islice
 
 import psutil
 
-from actions import clock
+from actions.base import clock
+from actions.base.refusal import Refusal
 from actions.keeper import tree
 from actions.ledger import content
 from actions.ledger.content import Content
 from actions.openclaw.gateway import Said
-from actions.orphans import is_alive
-from actions.refusal import Refusal
+from actions.runs.orphans import is_alive
 from store.ledger import Evidence, Progress, Sight, split_watch
 from store.runs import Run
 

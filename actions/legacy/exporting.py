@@ -4,13 +4,14 @@ import json
 import os
 from pathlib import Path
 
-from actions import watchdog, whole_file
-from actions.folder import RunFolder
+from actions.base import atomic
+from actions.base.owner_files import UnreadableFile
+from actions.base.refusal import Refusal
 from actions.legacy import record
-from actions.legacy.ledger_moving import export_ledger
+from actions.legacy.ledger_file import export_ledger
 from actions.legacy.outcome import Outcome, Result
-from actions.owner_files import UnreadableFile
-from actions.refusal import Refusal
+from actions.runs import reconciler
+from actions.runs.folder import RunFolder
 from store import runs
 from store.database import Store
 from store.runs import Run
@@ -22,7 +23,7 @@ async def export_runs(store: Store, target: Path) -> list[Outcome]:
     if os.path.lexists(target) and not target.is_dir():
         raise Refusal("Not a folder", "Name a folder, or one to be made.", str(target))
     target.mkdir(mode=0o700, parents=True, exist_ok=True)
-    await watchdog.settle(store, await runs.live(store.read), convict=False)
+    await reconciler.settle(store, await runs.live(store.read), convict=False)
     outcomes, last = [], 0
     while page := await runs.after(store.read, last, _PAGE):
         outcomes += [_export_one(store, run, target.resolve()) for run in page]
@@ -46,7 +47,7 @@ def _export_one(store: Store, run: Run, target: Path) -> Outcome:
     result: Result = "unchanged"
     # The record goes first: after a crash, it is what shows that the log beside it is ours.
     if there is None or there.imported != ours:
-        whole_file.write(file, f"{json.dumps(ours, indent=2, sort_keys=True)}\n".encode())
+        atomic.write(file, f"{json.dumps(ours, indent=2, sort_keys=True)}\n".encode())
         result = "updated"
     source, note = RunFolder.of(store.folder, run.number).transcript, None
     if not source.is_file():
@@ -54,7 +55,7 @@ def _export_one(store: Store, run: Run, target: Path) -> Outcome:
     elif not (run.imported and os.path.lexists(log)):
         output = source.read_bytes()
         if not (log.is_file() and log.read_bytes() == output):
-            whole_file.write(log, output)
+            atomic.write(log, output)
             result = "updated"
     return Outcome(file.name, result if there else "added", run.run_id, note)
 

@@ -4,15 +4,15 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from actions import clock, whole_file
-from actions.folder import Masks, RunFolder
-from actions.freezing import new_folder
+from actions.base import atomic, clock
+from actions.base.owner_files import UnreadableFile
+from actions.base.refusal import Refusal
 from actions.keeper import files, transcript
 from actions.legacy import ledger_format, record
-from actions.legacy.ledger_moving import import_ledger
+from actions.legacy.ledger_file import import_ledger
 from actions.legacy.outcome import Outcome, Result
-from actions.owner_files import UnreadableFile
-from actions.refusal import Refusal
+from actions.runs.folder import Masks, RunFolder
+from actions.runs.freezing import new_folder
 from store import imports, runs
 from store.database import Store, Writer
 from store.runs import Run, Sharing
@@ -73,7 +73,7 @@ async def _import_one(store: Store, file: Path, run: Run, terms: Terms) -> Outco
         if known:
             result = "updated"
             if output:
-                whole_file.write(RunFolder.of(store.folder, known.number).transcript, output)
+                atomic.write(RunFolder.of(store.folder, known.number).transcript, output)
             await imports.catch_up(tx, replace(run, number=known.number))
         else:
             result = "added"
@@ -104,7 +104,7 @@ def _progress(run: Run) -> tuple[bool, bool, float]:
 async def _add(tx: Writer, store: Store, run: Run, output: bytes) -> None:
     number, folder = await new_folder(tx, store, run.action)
     folder.write(files.SPEC, Masks(secrets=[]))
-    whole_file.write(folder.transcript, output)
+    atomic.write(folder.transcript, output)
     await runs.add(tx, replace(run, number=number))
 
 

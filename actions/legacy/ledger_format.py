@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
+from actions.base.masking import mask
+from actions.base.owner_files import UnreadableFile
 from actions.ledger.asks import ROLES, USUAL_INTERVAL
 from actions.ledger.evidence import blocker
 from actions.ledger.plain import LABELS, TIMES
 from actions.legacy import record
 from actions.legacy.record import Id, Instant
-from actions.masking import mask
-from actions.owner_files import UnreadableFile
 from store.ledger import Entry, Event, Evidence, Stall, State
 
 FILE_NAME = "ledger.json"

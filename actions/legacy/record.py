@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from actions.clock import DAY, plain_number
-from actions.job import EXEC
-from actions.judge import START_WITHIN
-from actions.masking import mask
-from actions.owner_files import SIZE_LIMIT, UnreadableFile, read_text
-from actions.refusal import Refusal
-from actions.values import Whole, usable_id
+from actions.base.clock import DAY, plain_number
+from actions.base.masking import mask
+from actions.base.owner_files import SIZE_LIMIT, UnreadableFile, read_text
+from actions.base.refusal import Refusal
+from actions.base.values import Whole, usable_id
+from actions.catalogue.launch import EXEC
+from actions.runs.judge import START_WITHIN
 from store.runs import Run
 
 CANCELLED = "cancelled in runvigil"

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from actions.refusal import Refusal
+from actions.base.refusal import Refusal
 
 ENABLED = "tools.agentToAgent.enabled"
 ALLOW = "tools.agentToAgent.allow"

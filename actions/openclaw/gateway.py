@@ -5,9 +5,9 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from actions import certificates
-from actions.masking import fingerprints, mask
-from actions.refusal import Refusal
+from actions.base import certificates
+from actions.base.masking import fingerprints, mask
+from actions.base.refusal import Refusal
 
 PATIENCE = 10.0
 SLOW_START = 45.0

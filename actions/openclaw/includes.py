@@ -7,8 +7,8 @@ from typing import Any
 
 import json5
 
-from actions import owner_files
-from actions.refusal import Refusal
+from actions.base import owner_files
+from actions.base.refusal import Refusal
 
 _INCLUDE = "$include"
 _INCLUDE_DEPTH = 10

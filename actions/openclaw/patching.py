@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from actions import whole_file
+from actions.base import atomic
+from actions.base.refusal import Refusal
 from actions.openclaw import program
 from actions.openclaw.config import OpenClawConfig
 from actions.openclaw.linking import Change
 from actions.openclaw.secrets import masked
-from actions.refusal import Refusal
 
 _BY_HAND = "Nothing was changed. Mend that, or make the change by hand."
 
@@ -35,7 +35,7 @@ def apply(config: OpenClawConfig, changes: Sequence[Change]) -> Applied:
     except BaseException:
         for file, backup in backups.items():
             if _differ(file, backup):
-                whole_file.write(file, backup.read_bytes(), like=file)
+                atomic.write(file, backup.read_bytes(), like=file)
         raise
     finally:
         for file, backup in backups.items():
@@ -48,7 +48,7 @@ def _back_up(file: Path) -> Path:
     """Under a new name each time: only the first backup has the owner's comments."""
     descriptor, name = tempfile.mkstemp(prefix=f"{file.name}.before-link-", dir=file.parent)
     os.close(descriptor)
-    whole_file.write(Path(name), file.read_bytes())
+    atomic.write(Path(name), file.read_bytes())
     return Path(name)
 
 

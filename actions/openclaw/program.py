@@ -2,9 +2,9 @@
 
 import subprocess
 
-from actions import variables
+from actions.base import variables
+from actions.base.refusal import Refusal
 from actions.openclaw.config import OpenClawConfig
-from actions.refusal import Refusal
 
 PATIENCE = 120
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from actions import owner_files
-from actions.masking import fingerprints, mask
+from actions.base import owner_files
+from actions.base.masking import fingerprints, mask
 from actions.openclaw.config import OpenClawConfig
 
 _TELEGRAM = "channels.telegram"

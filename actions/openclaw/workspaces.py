@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from actions import owner_files, whole_file
-from actions.refusal import Refusal
+from actions.base import atomic, owner_files
+from actions.base.refusal import Refusal
 
 BEGIN = "<!-- runvigil:begin (`runvigil openclaw sync` rewrites this block) -->"
 END = "<!-- runvigil:end -->"
@@ -30,7 +30,7 @@ class Edit:
     def make(self) -> None:
         file = self.file.resolve()  # A link to a shared file stays a link.
         file.parent.mkdir(parents=True, exist_ok=True)
-        whole_file.write(file, self.content, 0o644, like=file)
+        atomic.write(file, self.content, 0o644, like=file)
 
 
 def edits_for(pages: Iterable[Page]) -> list[Edit]:

@@ -1,1 +1,1 @@
-"""Telegram: who may speak, commands, buttons and delivery."""
+"""Updates in: polling, intake, buttons and commands."""

@@ -7,18 +7,20 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from actions import drill, notices, overview, questions, schedules, watchdog
-from actions.catalogue import BUILT_IN, SELF_TEST
-from actions.clock import MINUTE
-from actions.job import Job, Request, resume_key
+from actions import overview
+from actions.base.clock import MINUTE
+from actions.base.masking import mask
+from actions.base.owner_paths import within_patience
+from actions.base.refusal import Refusal
+from actions.catalogue.catalogue import BUILT_IN, SELF_TEST
+from actions.catalogue.launch import Job, Request, resume_key
+from actions.jobs import schedules
 from actions.ledger.change import find as find_entry
-from actions.lookup import run_or_action
-from actions.masking import mask
-from actions.owner_paths import within_patience
-from actions.refusal import Refusal
+from actions.runs import drill, notices, questions, reconciler
+from actions.runs.lookup import run_or_action
 from bot.app import App
-from bot.chat.api import Place
 from bot.chat.parsing import keyword
+from bot.notify.api import Place
 from store import runs
 from store.runs import Run
 
@@ -229,7 +231,7 @@ async def _controlled_run(app: App, ask: Ask) -> Run:
     run = await app.named_run(_as_declared(ask.words[1]))
     owner = await runs.by_number(app.store.read, run.parent or 0) or run
     _permitted(app, ask, owner.action)
-    return (await watchdog.settle_one(app.store, run, convict=False)).run
+    return (await reconciler.settle_one(app.store, run, convict=False)).run
 
 
 def _permitted(app: App, ask: Ask, name: str) -> str:

@@ -7,17 +7,19 @@ from typing import Any
 
 import telegram
 
-from actions import clock, notices
-from actions.masking import mask
-from actions.refusal import Refusal
+from actions.base import clock
+from actions.base.masking import mask
+from actions.base.refusal import Refusal
+from actions.runs import notices
 from bot.app import App
-from bot.chat import buttons, commands, parsing
-from bot.chat.api import Api, Place
-from bot.chat.audience import Audience
+from bot.chat import commands, parsing
 from bot.chat.commands import Ask, Reply
-from store import audit, offers, outbox, updates
+from bot.notify import buttons
+from bot.notify.api import Api, Place
+from bot.notify.audience import Audience
+from store import audit, button_tokens, outbox, updates
+from store.button_tokens import Offer
 from store.errors import StoreError
-from store.offers import Offer
 from store.outbox import Notice
 
 log = logging.getLogger(__name__)
@@ -70,7 +72,7 @@ class Intake:
             if outcome.reply:
                 await outbox.post(tx, outcome.reply)
             if outcome.unspent:
-                await offers.restore(tx, *outcome.unspent)
+                await button_tokens.restore(tx, *outcome.unspent)
 
     def heard_at(self, raw: dict[str, Any]) -> Place | None:
         """Where an operator has given a command in this update. It needs no store."""

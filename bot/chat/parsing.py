@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container
 
-from actions.refusal import Refusal
+from actions.base.refusal import Refusal
 
 LONGEST = 256
 

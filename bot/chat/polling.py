@@ -6,10 +6,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
-from actions import clock, health
+from actions.base import clock
+from actions.runs import service_health
 from bot.app import App
-from bot.chat.api import Api, ApiError, Contested, Wait
-from bot.chat.pacing import backoff
+from bot.notify.api import Api, ApiError, Contested, Wait
+from bot.notify.pacing import backoff
 from bot.texts import replies
 from store import ledger, outbox
 from store.errors import StoreError
@@ -92,18 +93,18 @@ class Polling:
             return  # Two pollers take turns at failing, so one good poll proves nothing yet.
         if not self.works or time.monotonic() - self._noted_at > LONG_POLL - 1:
             async with self._app.store.write() as tx:
-                await health.note_success(tx, "polling")
-                await health.note_poll(tx, clock.now().at)
+                await service_health.note_success(tx, "polling")
+                await service_health.note_poll(tx, clock.now().at)
             self._noted_at = time.monotonic()
         self.works, self._failures = True, 0
 
     async def _failed(self, error: ApiError) -> float:
         self.works, now = False, clock.now().at
         self._failures += 1
-        if self._failures <= health.BROKEN_AFTER:
+        if self._failures <= service_health.BROKEN_AFTER:
             log.warning("Polling failed: %s", error)
         async with self._app.store.write() as tx:
-            fault = await health.note_failure(tx, "polling", str(error), now)
+            fault = await service_health.note_failure(tx, "polling", str(error), now)
             if isinstance(error, Contested) and self._contest() > CONTEST_IS_NEWS_AFTER:
                 facts = {"why": fault.why}
                 await outbox.post(tx, Notice("polling", "deaf", now, str(fault.since), facts))

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from actions import questions, waiting
-from actions.job import Request, resume_key
+from actions.catalogue.launch import Request, resume_key
+from actions.runs import questions, waiting
 from bot.app import App
 from bot.cli import panels
 from bot.cli.starting import Wait, Yes, confirmed, supervise

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from actions import clock, output
-from actions.cycles import bridge
-from actions.ledger import asks, judge
+from actions.base import clock
+from actions.ledger import asks, bridge, judge
+from actions.runs import output
 from bot.app import App
 from bot.cli import records
 from bot.cli.verb import Json, with_app

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from actions.action import AgentName, Proof
-from actions.job import Request
-from actions.refusal import Refusal
+from actions.base.refusal import Refusal
+from actions.catalogue.action import AgentName, Proof
+from actions.catalogue.launch import Request
 from bot.app import App
 from bot.cli import panels
 from bot.cli.starting import Detach, supervise

@@ -10,13 +10,13 @@ from bot.cli import panels
 
 GROUPS: dict[str, dict[str, Any]] = {
     "serving": {},
-    "looking": {},
+    "status": {},
     "running": {},
     "cycles": {},
     "answering": {},
     "routing": {},
     "setup": {},
-    "moving": {},
+    "import_export": {},
     "state": {"name": "state", "rich_help_panel": panels.UPKEEP},
     "relay": {},
     "bridge": {"name": "bridge", "rich_help_panel": panels.AGENTS},

@@ -7,9 +7,9 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from actions.refusal import Refusal
+from actions.base.refusal import Refusal
 from bot.cli.groups import SHOW_ALL, Verbs
-from bot.settings_file import SettingsError
+from bot.settings.loading import SettingsError
 from store.errors import StoreError
 
 WRONG_CALL = 2

@@ -11,15 +11,15 @@ from typing import Annotated
 
 import typer
 
-from actions.clock import MINUTE
+from actions.base.clock import MINUTE
+from actions.base.refusal import Refusal
 from actions.openclaw import config as openclaw_json
 from actions.openclaw.config import OpenClawConfig
-from actions.refusal import Refusal
-from bot import settings_file
 from bot.app import App
 from bot.cli import records
 from bot.cli.verb import Json, duration_option, with_app
-from bot.settings import Settings
+from bot.settings import loading
+from bot.settings.model import Settings
 from bot.texts.diagnosis import Diagnosis, summary
 
 verbs = typer.Typer(help="Set up OpenClaw's agents to reach each other and to use runvigil.")
@@ -159,7 +159,7 @@ def _conclude(found: Sequence[Diagnosis], as_json: bool) -> int:
 
 
 def _read(context: typer.Context, file: Path | None) -> tuple[Settings, OpenClawConfig]:
-    settings = settings_file.load(context.obj)
+    settings = loading.load(context.obj)
     named = file or (settings.openclaw.file if settings.openclaw else None)
     return settings, openclaw_json.read(openclaw_json.locate(named))
 

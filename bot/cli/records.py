@@ -3,9 +3,9 @@
 import json
 from collections.abc import Sequence
 
-from actions.clock import plain_number
-from actions.folder import transcript_path
-from actions.watchdog import Finding
+from actions.base.clock import plain_number
+from actions.runs.folder import transcript_path
+from actions.runs.reconciler import Finding
 from bot.app import App
 from bot.texts import runs
 from bot.texts.times import rfc3339

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from actions import owner_files
-from actions.openclaw import relays
-from actions.refusal import Refusal
-from actions.watchdog import Finding
+from actions.base import owner_files
+from actions.base.refusal import Refusal
+from actions.kinds.relay import starting
+from actions.runs.reconciler import Finding
 from bot.app import App
 from bot.cli import panels, records, waiting
 from bot.cli.verb import Json, duration_option, note_in_audit, with_app
@@ -36,12 +36,12 @@ async def relay(
     catalogue = app.settings.catalogue
     route = catalogue.switchboard.of_the_terminal(to, sender, Path.cwd())
     job = catalogue.relay_job(route, _message(message_file), timeout)
-    async with relays.started(app.runner, job, is_awaited=wait) as started:
+    async with starting.started(app.runner, job, is_awaited=wait) as started:
         run, is_new = started.run, started.is_new
         outcome = f"{'started' if is_new else 'joined'} {run.run_id}"
         await note_in_audit(app, job.command_line, outcome)
-        run = await relays.until_it_is_sent(app.runner, run)
-        if is_under_way := run.is_open or relays.was_sent(run):
+        run = await starting.until_it_is_sent(app.runner, run)
+        if is_under_way := run.is_open or starting.was_sent(run):
             acknowledgement = texts.acknowledgement(run, route, is_new, wait)
             print(acknowledgement, file=sys.stderr if wait or as_json else sys.stdout, flush=True)
         if wait:

@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from actions import owner_files
-from actions.refusal import Refusal
-from actions.routing.route import route
-from actions.routing.rules import Budget, Category
-from bot import settings_file
+from actions.base import owner_files
+from actions.base.refusal import Refusal
+from actions.kinds.cycle.routing.route import route
+from actions.kinds.cycle.routing.rules import Budget, Category
 from bot.cli import panels, records
 from bot.cli.verb import Json
+from bot.settings import loading
 
 verbs = typer.Typer()
 
@@ -35,7 +35,7 @@ def show_route(
 
     Example: `runvigil route "Fix the crash on login" --budget quality`
     """
-    settings = settings_file.load(context.obj)
+    settings = loading.load(context.obj)
     chosen = route(
         _task(text, file),
         settings.routing,

@@ -9,24 +9,26 @@ from typing import Annotated, Any
 
 import typer
 
-from actions import alarms, clock, schedules
-from actions.action import Access
-from actions.job import Request
-from actions.refusal import Refusal
+from actions.base import clock
+from actions.base.refusal import Refusal
+from actions.catalogue.action import Access
+from actions.catalogue.launch import Request
+from actions.jobs import schedules
+from actions.runs import alarms
 from bot.app import App
-from bot.cli import looking, waiting
+from bot.cli import status, waiting
 from bot.cli.starting import Detach, Wait, Yes, confirmed, show_run, supervise
 from bot.cli.verb import Json, duration_option, note_in_audit, who, with_app
-from bot.settings import Settings
+from bot.settings.model import Settings
 from store import outbox
 
 verbs = typer.Typer()
 
 _BUILT_IN_VERBS: dict[str, Callable[..., Awaitable[int]]] = {
-    "self-test": looking.self_test,
-    "failure-test": looking.failure_test,
-    "status": looking.show_status,
-    "check": looking.check,
+    "self-test": status.self_test,
+    "failure-test": status.failure_test,
+    "status": status.show_status,
+    "check": status.check,
 }
 
 

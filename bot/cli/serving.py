@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from bot import settings_file
-from bot.settings import Settings
+from bot.settings import loading
+from bot.settings.model import Settings
 
 verbs = typer.Typer()
 
@@ -37,7 +37,7 @@ def serve(context: typer.Context) -> None:
     while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
         pass
     os.close(spare)
-    uvloop.run(_serve(settings_file.load(context.obj)))
+    uvloop.run(_serve(loading.load(context.obj)))
 
 
 async def _serve(settings: Settings) -> None:

@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from actions.clock import MINUTE
-from bot import settings_file
+from actions.base.clock import MINUTE
 from bot.cli import panels, records
 from bot.cli.verb import Json, duration_option
+from bot.settings import loading
 from bot.texts import setup as texts
 from store.runs import Sharing
 
@@ -51,7 +51,7 @@ def init(
     """
     from bot.setup.interview import Flags, Interview
 
-    file = settings_file.locate(context.obj)
+    file = loading.locate(context.obj)
     flags = Flags(operator or [], share_output, api_url, token_stdin, timeout or PAIR_WITHIN, force)
     Interview(file, flags).hold()
     print(texts.next_steps(context.obj and file))
@@ -76,7 +76,7 @@ def service(
     """
     from bot.setup import installation, managers
 
-    chosen, file = managers.choose(manager), settings_file.locate(context.obj)
+    chosen, file = managers.choose(manager), loading.locate(context.obj)
     if install:
         for news in installation.install(chosen, file, force):
             print(news, flush=True)
@@ -97,7 +97,7 @@ def doctor(context: typer.Context, as_json: Json = False) -> int:
 
 
 async def _doctor(config: Path | None, as_json: bool) -> int:
-    from bot import proxies
+    from bot.notify import proxies
     from bot.setup.doctor import examine
     from bot.texts.diagnosis import shown, summary
 

@@ -7,11 +7,11 @@ from typing import Annotated, BinaryIO
 
 import typer
 
-from actions import alarms
-from actions.job import Job, Request
-from actions.refusal import Refusal
-from actions.waiting import until_it_starts
-from actions.watchdog import Finding
+from actions.base.refusal import Refusal
+from actions.catalogue.launch import Job, Request
+from actions.runs import alarms
+from actions.runs.reconciler import Finding
+from actions.runs.waiting import until_it_starts
 from bot.app import App
 from bot.cli import records, waiting
 from bot.cli.verb import note_in_audit

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from actions import saving
+from actions.runs import saving
 from bot.app import App
 from bot.cli.verb import with_app
 

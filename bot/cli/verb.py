@@ -10,11 +10,11 @@ from typing import Annotated, Any
 
 import typer
 
-from actions import clock
-from actions.masking import mask
-from actions.values import parse_duration
-from bot import settings_file
+from actions.base import clock
+from actions.base.masking import mask
+from actions.base.values import parse_duration
 from bot.app import App, open_app
+from bot.settings import loading
 from store import audit
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
@@ -28,7 +28,7 @@ def with_app(
 
     def command(context: typer.Context, **options: Any) -> int:
         async def run() -> int:
-            settings = settings_file.load(context.obj)
+            settings = loading.load(context.obj)
             async with AsyncExitStack() as stack:
                 with while_opening(settings, **options):
                     app = await stack.enter_async_context(open_app(settings))

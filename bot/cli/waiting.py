@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from typing import BinaryIO
 
-from actions.output import Follower
-from actions.waiting import following
-from actions.watchdog import Finding
+from actions.runs.output import Follower
+from actions.runs.reconciler import Finding
+from actions.runs.waiting import following
 from bot.app import App
 from bot.cli.verb import who
 from bot.texts import runs

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
-from actions import clock
-from actions.ledger import asks, book, judge, rounds, selftest
+from actions.base import clock
+from actions.base.refusal import Refusal
+from actions.ledger import asks, commands, judge, rounds, selftest
 from actions.ledger.asks import Checkpoint, Opening, Update
 from actions.ledger.change import find
 from actions.ledger.judge import Standing
-from actions.refusal import Refusal
 from bot.app import App
 from bot.cli import records, work_records
 from bot.cli.verb import Json, with_app
@@ -91,7 +91,7 @@ async def start(
         watches=watch or (),
         public=public,
     )
-    entry = await book.start(app.desk, opening)
+    entry = await commands.start(app.desk, opening)
     if as_json:
         return await show(app, entry, as_json)
     print(entry.id)
@@ -116,7 +116,7 @@ async def update(
     """
     due = _new_checkpoint(app, checkpoint)
     asked = Update(note, state, due, session_ref, evidence or (), watch or (), event)
-    return await show(app, await book.update(app.desk, entry_id, asked), as_json)
+    return await show(app, await commands.update(app.desk, entry_id, asked), as_json)
 
 
 async def restart(
@@ -131,7 +131,7 @@ async def restart(
     """Record a new attempt, with a new checkpoint. Refused while a watched worktree is dirty."""
     due = _new_checkpoint(app, checkpoint)
     asked = Update(note or "restarted", None, due, session_ref, watches=watch or ())
-    return await show(app, await book.restart(app.desk, entry_id, asked), as_json)
+    return await show(app, await commands.restart(app.desk, entry_id, asked), as_json)
 
 
 async def take_over(
@@ -145,7 +145,7 @@ async def take_over(
     """Record that the main session now has the work."""
     due = _new_checkpoint(app, checkpoint)
     asked = Update(note or "taken over by the main session", None, due, session_ref)
-    return await show(app, await book.take_over(app.desk, entry_id, asked), as_json)
+    return await show(app, await commands.take_over(app.desk, entry_id, asked), as_json)
 
 
 async def status(

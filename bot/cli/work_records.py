@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from actions.clock import plain_number
+from actions.base.clock import plain_number
 from actions.ledger import plain
 from actions.ledger.judge import Standing
 from bot.app import App

@@ -5,11 +5,11 @@ from typing import Annotated, get_args
 
 import typer
 
-from actions import service_lock
-from actions.clock import MINUTE
-from actions.ledger import asks, book, errands, rounds
+from actions.base.clock import MINUTE
+from actions.ledger import asks, commands, dispatch, rounds
 from actions.ledger.change import find
 from actions.ledger.talk import Pledge
+from actions.runs import service_lock
 from bot.app import App
 from bot.cli import panels, records
 from bot.cli.verb import Json, duration_option, with_app
@@ -43,7 +43,7 @@ async def supervise(
     """
     if stop:
         [target] = required({"the target (ID)": entry_id})
-        return await show(app, await book.stop_supervising(app.desk, target), as_json)
+        return await show(app, await commands.stop_supervising(app.desk, target), as_json)
     words = " ".join([*progress, *(more_progress or ())] if progress else ()).replace(",", " ")
     target, when, _, threshold = required(
         {
@@ -55,7 +55,9 @@ async def supervise(
     )
     kinds = [asks.one_of(word, get_args(Progress), "kind of progress") for word in words.split()]
     when = asks.one_of(when, get_args(Mode), "mode")
-    entry = await book.supervise(app.desk, target, when, kinds, threshold, every or EVERY, nudge)
+    entry = await commands.supervise(
+        app.desk, target, when, kinds, threshold, every or EVERY, nudge
+    )
     if not service_lock.is_served(app.store.folder):
         print(status.WORK_UNSERVED.text, file=sys.stderr)
     return await show(app, entry, as_json)
@@ -68,7 +70,7 @@ async def look(app: App, entry_id: Id, as_json: Json = False) -> int:
     own = [
         errand for errand in await ledger.errands(app.store.read) if errand.entry == entry.number
     ]
-    await errands.run(app.desk, app.word_errand, own)
+    await dispatch.run(app.desk, app.word_errand, own)
     line = nudges.nudge(entry.id, found.at, found.code, found.finding, settings.work, settings.zone)
     if as_json:
         records.show({"code": found.code, "line": line, "evidence": found.evidence})
@@ -88,7 +90,7 @@ async def promise(
 ) -> int:
     """Promise a deliverable. There are no nudges until it is due."""
     goal, deliverable = required({"--goal": goal, "--deliverable": deliverable})
-    entry = await book.promise(app.desk, entry_id, Pledge(goal, deliverable, eta, reason))
+    entry = await commands.promise(app.desk, entry_id, Pledge(goal, deliverable, eta, reason))
     return await show(app, entry, as_json)
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import tomlkit
 
-from actions.git import GitError, git
-from actions.refusal import Refusal
+from actions.base.git import GitError, git
+from actions.base.refusal import Refusal
 
 TOUR = {
     "/run add-search": "A cycle on a real repository. Its agents are scripted: no model is called."

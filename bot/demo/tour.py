@@ -8,14 +8,15 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from actions import variables, waiting
-from bot import settings_file
+from actions.base import variables
+from actions.runs import waiting
 from bot.app import App, open_app
 from bot.demo import cycle
 from bot.demo.screen import Screen
 from bot.demo.transport import LocalTelegram
 from bot.service.wiring import open_service
-from bot.settings import TOKEN_VARIABLE, Settings
+from bot.settings import loading
+from bot.settings.model import TOKEN_VARIABLE, Settings
 from store import outbox, runs
 
 TOUR = {
@@ -59,7 +60,7 @@ def _settings(folder: Path, with_a_cycle: bool) -> Settings:
     packaged = Path(__file__).with_name(file.name).read_text()
     file.write_text(packaged + (cycle.set_up(folder) if with_a_cycle else ""))
     file.with_name(".env").write_text(f"{TOKEN_VARIABLE}=2:no-token-is-needed\n")
-    settings = settings_file.load(file)
+    settings = loading.load(file)
     settings.defaults = settings.defaults.model_copy(update={"cwd": Path.cwd()})
     return settings
 

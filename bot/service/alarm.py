@@ -10,13 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from actions import alarms, clock
-from actions.alarms import Alarm, Unrecorded
-from actions.catalogue import SELF_TEST
-from actions.clock import HOUR
-from actions.timetable import LATE_LIMIT
+from actions.base import clock
+from actions.base.clock import HOUR
+from actions.catalogue.catalogue import SELF_TEST
+from actions.jobs.timetable import LATE_LIMIT
+from actions.runs import alarms
+from actions.runs.alarms import Alarm, Unrecorded
 from bot.app import App
-from bot.chat.api import ApiError, Unsure
+from bot.notify.api import ApiError, Unsure
 from bot.service.loop import Loop
 from bot.texts import alarms as texts
 from bot.texts import news

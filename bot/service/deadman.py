@@ -10,8 +10,8 @@ from contextlib import suppress
 
 import httpx
 
-from bot import proxies
 from bot.app import App
+from bot.notify import proxies
 
 PING_EVERY = 60.0
 LOOK_AGAIN = 1.0

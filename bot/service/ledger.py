@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from actions import clock
-from actions.ledger import errands, rounds, supervision
-from actions.ledger.lookout import Lookout
+from actions.base import clock
+from actions.ledger import dispatch, rounds, supervision
+from actions.ledger.watch_poller import Lookout
 from bot.app import App
 from store import ledger
 
@@ -35,6 +35,6 @@ class Patrol:
 
     async def run_errands(self) -> float:
         waiting = await ledger.errands(self._app.store.read)
-        await errands.run(self._app.desk, self._app.word_errand, waiting)
+        await dispatch.run(self._app.desk, self._app.word_errand, waiting)
         # Those left wait for a busy action, and each should follow the last promptly.
         return SHORTEST_REST if waiting else clock.HOUR

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable
 
-from actions.masking import MASK, could_be_a_word, fingerprints, mask, standing_alone
+from actions.base.masking import MASK, could_be_a_word, fingerprints, mask, standing_alone
 
 
 class MaskingFormatter(logging.Formatter):

@@ -5,10 +5,10 @@ import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from actions import clock
-from actions.health import BROKEN_AFTER
-from actions.partly_failed import PartlyFailed
-from bot.chat.pacing import backoff
+from actions.base import clock
+from actions.base.partly_failed import PartlyFailed
+from actions.runs.service_health import BROKEN_AFTER
+from bot.notify.pacing import backoff
 from store.errors import StoreError
 
 Step = Callable[[], Awaitable[float]]

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from actions import clock, owner_paths
-from actions.refusal import Refusal
-from actions.schedules import PUSH
-from bot import settings_file
+from actions.base import clock, owner_paths
+from actions.base.refusal import Refusal
+from actions.jobs.schedules import PUSH
 from bot.app import App
-from bot.settings import Settings
-from bot.settings_file import SettingsError
+from bot.settings import loading
+from bot.settings.loading import SettingsError
+from bot.settings.model import Settings
 from store import outbox
 from store.outbox import Notice
 
@@ -33,7 +33,7 @@ class Reload:
         self._app = app
         self._adopt = adopt
         self._file = app.settings.file
-        located = settings_file.locate(self._file)
+        located = loading.locate(self._file)
         self._watched = located, located.with_name(".env")
         self._seen = self._signature()
         self._problem: str | None = None
@@ -73,7 +73,7 @@ class Reload:
     async def _reload(self, signature: object) -> None:
         old = self._app.settings
         try:
-            new = await self._read(lambda: settings_file.load(self._file))
+            new = await self._read(lambda: loading.load(self._file))
             new.check_can_serve()
             if new.state_dir != old.state_dir:
                 raise Refusal("state_dir has changed", "Restart the service to move to it.")

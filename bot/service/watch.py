@@ -4,12 +4,13 @@ import asyncio
 import time
 from contextlib import suppress
 
-from actions import clock, keepers, watchdog
-from actions.job import EXEC, Job
-from actions.judge import START_WITHIN
-from actions.partly_failed import PartlyFailed
-from actions.refusal import Refusal
-from actions.watchdog import Finding
+from actions.base import clock
+from actions.base.partly_failed import PartlyFailed
+from actions.base.refusal import Refusal
+from actions.catalogue.launch import EXEC, Job
+from actions.runs import launcher, reconciler
+from actions.runs.judge import START_WITHIN
+from actions.runs.reconciler import Finding
 from bot.app import App
 from store import runs
 from store.runs import Run
@@ -45,7 +46,7 @@ class Watch:
             if is_forgotten or (run.waiting_for and not runner.will_launch(run)):
                 await self._take_over(run)
         self._is_first_look = False
-        for finding in await watchdog.settle(store, live, convict=True):
+        for finding in await reconciler.settle(store, live, convict=True):
             self._follow_up(finding)
         await runner.advance()
         if is_tick:
@@ -74,7 +75,7 @@ class Watch:
             except (KeyError, Refusal):
                 obstacle = "its action is no longer in the settings"
                 job = Job(run.action, app.settings.defaults, {}, obstacle=obstacle)
-            if not keepers.observe(app.folder(run)).claimed:
+            if not launcher.observe(app.folder(run)).claimed:
                 await app.runner.launch_soon(run, job)
 
     def _follow_up(self, finding: Finding) -> None:

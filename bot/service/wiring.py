@@ -10,16 +10,18 @@ from typing import Any
 
 from telegram.request import BaseRequest
 
-from actions import alarms, clock, recovery, schedules, service_lock, upkeep
-from actions.alarms import Alarm
-from actions.clock import HOUR
-from actions.timetable import LATE_LIMIT
+from actions.base import clock
+from actions.base.clock import HOUR
+from actions.jobs import schedules
+from actions.jobs.timetable import LATE_LIMIT
+from actions.runs import alarms, recovery, retention, service_lock
+from actions.runs.alarms import Alarm
 from bot.app import App, open_app
-from bot.chat.api import Api, ApiError, open_api
-from bot.chat.audience import Audience, alert_places
-from bot.chat.delivery import Delivery, tell_directly
 from bot.chat.intake import Intake
 from bot.chat.polling import Polling
+from bot.notify.api import Api, ApiError, open_api
+from bot.notify.audience import Audience, alert_places
+from bot.notify.delivery import Delivery, tell_directly
 from bot.service import logs
 from bot.service.alarm import Alarms, sound
 from bot.service.deadman import Deadman, Systemd
@@ -27,9 +29,9 @@ from bot.service.ledger import Patrol
 from bot.service.loop import Loop
 from bot.service.reload import Reload
 from bot.service.watch import IDLE_TICK, Watch
-from bot.settings import Settings
+from bot.settings.model import Settings
 from bot.texts import alarms as texts
-from store import bell
+from store import wakeup
 from store.errors import StoreError, StoreReplaced, WrongUser
 
 FINISH_WITHIN = 3.0
@@ -106,7 +108,7 @@ class Service:
     @contextmanager
     def _listening(self) -> Iterator[None]:
         def rung() -> None:
-            hints = bell.hints(ear)
+            hints = wakeup.hints(ear)
             if alarms.UNRECORDED in hints:
                 self._loops["cron lines"].wake()
             self._watch.hints |= hints
@@ -116,7 +118,7 @@ class Service:
                 if self._patrol.is_idle:
                     self._loops["ledger"].wake()
 
-        ear = bell.listen(str(self._app.store.folder / bell.SERVICE_BELL))
+        ear = wakeup.listen(str(self._app.store.folder / wakeup.SERVICE_BELL))
         asyncio.get_running_loop().add_reader(ear, rung)
         try:
             yield
@@ -181,7 +183,7 @@ class Service:
 
     async def _prune(self) -> float:
         keep = self._app.settings.keep
-        has_more = await upkeep.prune(self._app.store, keep, clock.now().at)
+        has_more = await retention.prune(self._app.store, keep, clock.now().at)
         return 0.1 if has_more else min(HOUR, keep)
 
     def _all_works(self) -> bool:

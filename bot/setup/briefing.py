@@ -6,7 +6,7 @@ from pathlib import Path
 
 from actions.openclaw.config import Agent, OpenClawConfig
 from actions.openclaw.workspaces import Page
-from bot import settings_file
+from bot.settings import loading
 from bot.texts import briefing
 
 
@@ -32,6 +32,6 @@ def pages(config: OpenClawConfig, settings: Path | None) -> Iterator[Page]:
 
 def _command(settings: Path | None) -> str:
     """The agents must write to the ledger that the service reads."""
-    if settings in (None, settings_file.usual_place()):
+    if settings in (None, loading.usual_place()):
         return "runvigil"
     return shlex.join(["runvigil", "--config", str(settings)])

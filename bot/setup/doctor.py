@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from actions.refusal import Refusal
-from bot import settings_file
-from bot.chat.api import ApiError
-from bot.settings_file import SettingsError
+from actions.base.refusal import Refusal
+from bot.notify.api import ApiError
+from bot.settings import loading
+from bot.settings.loading import SettingsError
 from bot.setup.checks import (
     agents,
     cycles,
@@ -19,7 +19,7 @@ from bot.setup.checks import (
     slips,
     telegram,
 )
-from bot.setup.checks.patient import Patient
+from bot.setup.checks.context import Patient
 from bot.texts import doctor as texts
 from bot.texts.diagnosis import Diagnosis
 from store.errors import StoreError
@@ -50,7 +50,7 @@ CHECKS: dict[str, Check] = {
 
 async def examine(config: Path | None) -> AsyncIterator[tuple[str, Diagnosis]]:
     try:
-        settings = settings_file.load(config)
+        settings = loading.load(config)
     except SettingsError as error:
         yield "settings", texts.settings_broken(str(error))
         return

@@ -11,9 +11,9 @@ from pathlib import Path
 import dotenv
 import tomlkit
 
-from actions import owner_files, whole_file
-from actions.refusal import Refusal
-from bot.settings import TOKEN_VARIABLE, Settings, Telegram
+from actions.base import atomic, owner_files
+from actions.base.refusal import Refusal
+from bot.settings.model import TOKEN_VARIABLE, Settings, Telegram
 from bot.texts import setup as texts
 from store.runs import Sharing
 
@@ -69,7 +69,7 @@ class SettingsFolder:
             api_url=_key("api_url", None if api_url == USUAL_API_URL else api_url),
             sharing=sharing,
         )
-        whole_file.write(self.file.resolve(), text.encode())
+        atomic.write(self.file.resolve(), text.encode())
         return kept
 
     def _usual_state_dir(self) -> str:

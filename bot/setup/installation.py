@@ -5,10 +5,12 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from actions import service_lock, variables, whole_file
-from actions.refusal import Refusal
-from bot import proxies, settings_file
-from bot.settings import Settings
+from actions.base import atomic, variables
+from actions.base.refusal import Refusal
+from actions.runs import service_lock
+from bot.notify import proxies
+from bot.settings import loading
+from bot.settings.model import Settings
 from bot.setup import managers
 from bot.setup.managers import Manager
 from bot.texts import setup as texts
@@ -20,7 +22,7 @@ def install(manager: Manager, file: Path, force: bool) -> Iterator[str]:
     """Yield what there is to tell, as it happens."""
     if unseen := _forget_the_shells_settings():
         yield texts.unseen_by_the_service(unseen)
-    settings = settings_file.load(file)
+    settings = loading.load(file)
     settings.check_can_serve()
     proxies.check()
     definition = managers.definition_for(manager, file)
@@ -31,7 +33,7 @@ def install(manager: Manager, file: Path, force: bool) -> Iterator[str]:
         cause = f"{manager.file} exists with other content, and nothing was changed"
         raise Refusal(cause, "runvigil service prints the new one; --force puts it in place.")
     manager.file.parent.mkdir(parents=True, exist_ok=True)
-    whole_file.write(manager.file.resolve(), definition.encode())
+    atomic.write(manager.file.resolve(), definition.encode())
     yield texts.unit_written(manager.file)
     if denied := _in_denied_folders(manager, file, settings):
         yield texts.denied_to_the_service(denied)

@@ -11,11 +11,12 @@ from pathlib import Path
 import typer
 from pydantic import ValidationError
 
-from actions import service_lock
-from actions.refusal import Refusal
-from bot import proxies, settings_file
-from bot.chat.api import Api, ApiError, Contested, Place, open_api
-from bot.settings import TOKEN_VARIABLE, Telegram
+from actions.base.refusal import Refusal
+from actions.runs import service_lock
+from bot.notify import proxies
+from bot.notify.api import Api, ApiError, Contested, Place, open_api
+from bot.settings import loading
+from bot.settings.model import TOKEN_VARIABLE, Telegram
 from bot.setup import pairing
 from bot.setup.first_settings import USUAL_API_URL, SettingsFolder
 from bot.texts import setup as texts
@@ -79,7 +80,7 @@ class Interview:
             raise typer.Abort from None
         kept = folder.write(bot.token, operators, self._sharing(), self._given.api_url)
         _say(texts.written(folder.file, folder.dotenv, kept))
-        in_force = settings_file.load(folder.file).telegram
+        in_force = loading.load(folder.file).telegram
         if in_force.token != bot.telegram.token:
             _say(texts.overridden(TOKEN_VARIABLE))
         if in_force.operators != operators:

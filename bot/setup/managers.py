@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Protocol
 from xml.parsers.expat import ExpatError
 
-from actions import owner_files, variables
-from actions.refusal import Refusal
+from actions.base import owner_files, variables
+from actions.base.refusal import Refusal
 
 _CARRIED = ("LANG", "TZ", "XDG_STATE_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _PROXIES = ("https_proxy", "http_proxy", "all_proxy", "no_proxy")

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from actions.clock import worded
-from actions.refusal import Refusal
-from bot.chat.api import Api, ApiError, Contested, Wait
-from bot.chat.pacing import backoff
+from actions.base.clock import worded
+from actions.base.refusal import Refusal
 from bot.chat.polling import LONG_POLL
-from bot.settings import STAND_INS
+from bot.notify.api import Api, ApiError, Contested, Wait
+from bot.notify.pacing import backoff
+from bot.settings.model import STAND_INS
 
 FULL_BATCH = 100
 LOOK_AGAIN = 0.5

@@ -8,12 +8,13 @@ from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
 
-from actions.openclaw import program, relays
+from actions.base.refusal import Refusal
+from actions.kinds.relay import starting
+from actions.kinds.relay.route import Route, stamp
+from actions.openclaw import program
 from actions.openclaw.config import OpenClawConfig
 from actions.openclaw.gateway import SLOW_START, GatewayError, NoSession
-from actions.openclaw.route import Route, stamp
-from actions.refusal import Refusal
-from actions.waiting import until_it_ends
+from actions.runs.waiting import until_it_ends
 from bot.app import App
 from bot.texts import relay as texts
 from bot.texts.diagnosis import Diagnosis
@@ -96,7 +97,7 @@ async def _slow(app: App, route: Route, timeout: float) -> Diagnosis:
 
 async def _relay(app: App, route: Route, text: str, timeout: float) -> Run:
     job = app.settings.catalogue.relay_job(route, text, timeout)
-    async with relays.started(app.runner, job, is_awaited=False) as started:
+    async with starting.started(app.runner, job, is_awaited=False) as started:
         return await until_it_ends(app.runner, started.run)
 
 

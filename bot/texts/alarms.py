@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from actions.alarms import STARTING, Alarm
-from actions.clock import worded
+from actions.base.clock import worded
+from actions.runs.alarms import STARTING, Alarm
 from bot.texts.diagnosis import Diagnosis
 from bot.texts.message import Button, Line, Message, counted, inert, line, message, page
 from bot.texts.times import Viewpoint

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from actions.cycles.board import Board
-from actions.cycles.bridge import ESCALATE_AT
+from actions.kinds.cycle.board import Board
+from actions.ledger.bridge import ESCALATE_AT
 
 
 def error_counted(count: int) -> str:

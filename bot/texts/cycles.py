@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from actions.clock import worded
+from actions.base.clock import worded
 from bot.texts import driven, reasons, runs
 from bot.texts.message import (
     Button,

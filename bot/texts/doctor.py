@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 from typing import Literal
 
-from actions.health import Fault
+from actions.runs.service_health import Fault
 from bot.texts import setup
 from bot.texts.diagnosis import RELATIVE_PATHS, Diagnosis, Level
 from bot.texts.message import counted

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from actions.routing.rules import Tier, TierName
+from actions.kinds.cycle.routing.rules import Tier, TierName
 from bot.texts.diagnosis import RELATIVE_PATHS, Diagnosis
 
 

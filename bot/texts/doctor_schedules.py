@@ -1,6 +1,6 @@
 """What `doctor` can find about schedules."""
 
-from actions.timetable import Rule
+from actions.jobs.timetable import Rule
 from bot.texts.diagnosis import Diagnosis
 from bot.texts.times import Viewpoint
 

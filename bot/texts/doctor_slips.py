@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from actions.masking import mask
+from actions.base.masking import mask
 from bot.texts.diagnosis import Diagnosis
 
 _USE_A_SHELL = 'run it in a shell: ["sh", "-c", "the whole line"]'

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from actions.clock import worded
+from actions.base.clock import worded
 from actions.ledger.change import ENDED, ESCALATED, STALLED
 from actions.ledger.judge import Standing
 from actions.ledger.outcome import Outcome

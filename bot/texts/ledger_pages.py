@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from actions.base.masking import readable
 from actions.ledger.judge import Standing
-from actions.masking import readable
 from bot.texts.ledger import ICONS, entry_line, is_unverified, status_reason, supervised
 from bot.texts.times import Viewpoint
 from store.ledger import Event, Evidence

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from actions.masking import showable
+from actions.base.masking import showable
 
 LIMIT = 499
 """In UTF-16 units, as Telegram counts."""

@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from actions.clock import worded
-from actions.judge import EXTEND_STEP
-from actions.timetable import MISSED_COUNTED
+from actions.base.clock import worded
+from actions.jobs.timetable import MISSED_COUNTED
+from actions.runs.judge import EXTEND_STEP
 from bot.texts import reasons, runs
 from bot.texts.message import (
     Button,

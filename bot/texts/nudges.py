@@ -2,7 +2,7 @@
 
 from datetime import datetime, tzinfo
 
-from actions.ledger.desk import Language, Terms
+from actions.ledger.context import Language, Terms
 from actions.ledger.supervision import ESCALATION, Finding
 from bot.texts.times import rfc3339
 from store.ledger import Entry, Errand

@@ -1,7 +1,7 @@
 """What `relay` and `openclaw verify` say at the terminal, and what `verify` says to the agents."""
 
-from actions.clock import worded
-from actions.openclaw.route import Route
+from actions.base.clock import worded
+from actions.kinds.relay.route import Route
 from bot.texts.diagnosis import RELATIVE_PATHS, Diagnosis
 from bot.texts.message import counted
 from store.runs import Run

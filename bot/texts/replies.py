@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from actions.clock import worded
-from actions.folder import transcript_path
-from actions.judge import EXTEND_STEP
-from bot.settings import Settings
+from actions.base.clock import worded
+from actions.runs.folder import transcript_path
+from actions.runs.judge import EXTEND_STEP
+from bot.settings.model import Settings
 from bot.texts import runs
 from bot.texts.message import (
     Button,

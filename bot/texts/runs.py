@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Sequence
 
-from actions.catalogue import SELF_TEST
-from actions.clock import worded
-from actions.folder import transcript_path
-from actions.job import EXEC
+from actions.base.clock import worded
+from actions.catalogue.catalogue import SELF_TEST
+from actions.catalogue.launch import EXEC
 from actions.overview import self_test_passed
-from actions.watchdog import Finding
+from actions.runs.folder import transcript_path
+from actions.runs.reconciler import Finding
 from bot.texts import driven, reasons
 from bot.texts.message import Button, Line, Message, Part, Span, code, dotted, inert, line, message
 from bot.texts.times import Viewpoint

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from actions.clock import worded
+from actions.base.clock import worded
 from bot.texts.message import code, line, message
 
 SETTINGS = """\

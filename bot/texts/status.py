@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-from actions.drill import Drill
-from actions.health import Fault
-from actions.listing import first_few
-from actions.masking import readable
+from actions.base.listing import first_few
+from actions.base.masking import readable
+from actions.jobs.schedules import Upcoming
 from actions.overview import COUNTED, Overview
-from actions.schedules import Upcoming
-from actions.watchdog import Finding
+from actions.runs.drill import Drill
+from actions.runs.reconciler import Finding
+from actions.runs.service_health import Fault
 from bot.texts import ledger, runs
 from bot.texts.message import (
     Button,

@@ -11,13 +11,13 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from actions import clock
-from actions.ledger import book, rounds
+from actions.base import clock
+from actions.ledger import commands, rounds
 from actions.ledger.asks import Checkpoint, Opening
-from actions.ledger.desk import Desk
-from actions.ledger.lookout import Lookout
-from bot import settings_file
+from actions.ledger.context import Desk
+from actions.ledger.watch_poller import Lookout
 from bot.app import open_app
+from bot.settings import loading
 
 ENTRIES = 200
 FILES = 5
@@ -28,7 +28,7 @@ TEXT = "Line 1 of a report that an agent is writing.\n" * 100
 async def measure(desk: Desk, home: Path, *, every: float, writes: bool) -> str:
     folders = [home / f"agent-{number}" for number in range(ENTRIES)]
     for folder in folders:
-        await book.supervise(desk, folder.name, "every", ["file"], 1000, every)
+        await commands.supervise(desk, folder.name, "every", ["file"], 1000, every)
     times = []
     with closing(Lookout()) as lookout:
         for repeat in range(REPEATS):
@@ -44,14 +44,16 @@ async def measure(desk: Desk, home: Path, *, every: float, writes: bool) -> str:
 
 async def main(home: Path) -> None:
     (settings := home / "runvigil.toml").write_text('state_dir = "state"\n')
-    async with open_app(settings_file.load(settings)) as app:
+    async with open_app(loading.load(settings)) as app:
         for number in range(ENTRIES):
             (folder := home / f"agent-{number}").mkdir()
             for file in range(FILES):
                 (folder / f"{file}.md").write_text(TEXT)
             due = Checkpoint(clock.now().at + 3600, 3600)
             labels = ("Benchmark", "Testing", "a report", "none", due, "files", "none")
-            await book.start(app.desk, Opening(*labels, folder.name, watches=[f"file:{folder}"]))
+            await commands.start(
+                app.desk, Opening(*labels, folder.name, watches=[f"file:{folder}"])
+            )
         print("no check due:", await measure(app.desk, home, every=3600, writes=False))
         print("all checked, no change:", await measure(app.desk, home, every=0.01, writes=False))
         print("all checked, all changed:", await measure(app.desk, home, every=0.01, writes=True))

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from bot.chat.pacing import PRIVATE_GAP
 from bot.chat.polling import LONG_POLL
+from bot.notify.pacing import PRIVATE_GAP
 from tests.bench.ours import Runvigil
 from tests.bench.peers import Bare, Pueue
 from tests.bench.table import Line, is_within, ms, p90, ratio, spread, spreads

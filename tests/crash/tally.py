@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from typing import NamedTuple
 
-from actions.orphans import is_alive
+from actions.runs.orphans import is_alive
 from bot.texts.status import UNSERVED
 from tests.crash.storm import ALERT_CHAT
 from tests.crash.workloads import CANCELLED, COMPLETED, FIRST_STEP

@@ -6,10 +6,10 @@ import signal
 import sqlite3
 from contextlib import closing
 
-from actions import keepers
-from actions.job import Request
-from bot import settings_file
+from actions.catalogue.launch import Request
+from actions.runs import launcher
 from bot.service.wiring import open_service
+from bot.settings import loading
 from tests.rig.machine import is_running, until, wait_for
 
 
@@ -56,7 +56,7 @@ def test_an_update_that_was_never_confirmed_starts_one_run(machine, api):
 async def test_a_starting_service_launches_what_was_committed_and_forgotten(machine, api, app):
     for name in ("forgotten", "taken", "old"):
         machine.action(name, f"echo {name} >> ran; {until('go')}")
-    catalogue = settings_file.load(machine.file).catalogue
+    catalogue = loading.load(machine.file).catalogue
     await app.runner.trigger(catalogue.job("forgotten"), Request("chat"))
     taken = (await app.runner.start(catalogue.job("taken"), Request("chat"))).run
     await app.runner.trigger(catalogue.job("old"), Request("chat"))
@@ -65,7 +65,7 @@ async def test_a_starting_service_launches_what_was_committed_and_forgotten(mach
     api.wait_message("old-3 failed: never started")
     wait_for(lambda: len(lines(machine.home / "ran")) == 2)
 
-    pulse = keepers.observe(app.folder(taken)).pulse
+    pulse = launcher.observe(app.folder(taken)).pulse
     os.kill(pulse.keeper, signal.SIGKILL)
     api.wait_message("taken-2 failed: its keeper is gone")
     wait_for(lambda: not is_running(pulse.worker.pid))

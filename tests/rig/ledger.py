@@ -3,13 +3,13 @@
 from contextlib import closing
 from dataclasses import replace
 
-from actions import clock
-from actions.ledger import book, errands, rounds
+from actions.base import clock
+from actions.ledger import commands, dispatch, rounds
 from actions.ledger.asks import Checkpoint, Opening, Update
 from actions.ledger.change import find
-from actions.ledger.lookout import Lookout
-from bot import settings_file
-from bot.chat.compose import compose
+from actions.ledger.watch_poller import Lookout
+from bot.notify.compose import compose
+from bot.settings import loading
 from store import ledger, outbox
 
 START = [
@@ -36,7 +36,7 @@ class Work:
 
     @property
     def desk(self):
-        self.app.adopt(settings_file.load(self.app.settings.file))
+        self.app.adopt(loading.load(self.app.settings.file))
         return self.app.desk
 
     def wait(self, seconds):
@@ -52,14 +52,14 @@ class Work:
         opening = Opening(
             "Docs", "PM", "site #41", "terminal", self.due_in(due), "commits", "Take it over", "job"
         )
-        return await book.start(self.desk, replace(opening, watches=watches, **asked))
+        return await commands.start(self.desk, replace(opening, watches=watches, **asked))
 
     async def supervised(self, *watches, progress=("deliverable", "file"), after=3, mode="hybrid"):
         await self.start(*watches, due=36000)
-        return await book.supervise(self.desk, "job", mode, progress, after, 600)
+        return await commands.supervise(self.desk, "job", mode, progress, after, 600)
 
     async def update(self, *evidence, **asked):
-        return await book.update(self.desk, "job", Update("a note", evidence=evidence, **asked))
+        return await commands.update(self.desk, "job", Update("a note", evidence=evidence, **asked))
 
     async def entry(self):
         return await find(self.app.store.read, "job")
@@ -84,7 +84,7 @@ class Work:
 
     async def run_errands(self):
         waiting = await ledger.errands(self.app.store.read)
-        await errands.run(self.desk, self.app.word_errand, waiting)
+        await dispatch.run(self.desk, self.app.word_errand, waiting)
 
     async def told(self):
         """What the operator is to hear of the ledger."""

@@ -13,7 +13,7 @@ from textwrap import dedent
 
 import psutil
 
-from actions.orphans import is_alive
+from actions.runs.orphans import is_alive
 from tests.rig.bot_api import OPERATOR
 
 RUNVIGIL = str(Path(sys.executable).with_name("runvigil"))

@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from actions import clock
+from actions.base import clock
 
 
 def write(path, text, ago=0):

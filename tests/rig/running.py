@@ -2,15 +2,15 @@
 
 import asyncio
 
-from actions.job import Request, resume_key
-from bot import settings_file
+from actions.catalogue.launch import Request, resume_key
 from bot.cli import waiting
+from bot.settings import loading
 from store import outbox
 from tests.rig.machine import PATIENCE
 
 
 async def start(app, name, *choices, origin="terminal"):
-    app.adopt(settings_file.load(app.settings.file))
+    app.adopt(loading.load(app.settings.file))
     job = app.settings.catalogue.job(name, choices)
     return (await app.runner.start(job, Request(origin))).run
 
@@ -28,6 +28,6 @@ async def pending_kinds(app):
 
 
 async def resume(app, earlier):
-    app.adopt(settings_file.load(app.settings.file))
+    app.adopt(loading.load(app.settings.file))
     job, request = app.resumed(earlier), Request("terminal", resume_key(earlier))
     return await ended(app, (await app.runner.start(job, request)).run)

@@ -8,7 +8,7 @@ from threading import Barrier
 
 import pytest
 
-from store import bell, database, runs, schema
+from store import database, runs, schema, wakeup
 from store.database import open_store
 from store.errors import StoreBusy, StoreError
 from store.files import DATABASE
@@ -126,10 +126,10 @@ async def test_a_locked_database_can_be_read_and_says_that_it_is_busy(tmp_path, 
 
 
 async def test_a_commit_rings_the_bell_even_one_restored_as_a_plain_file(store):
-    path = store.folder / bell.SERVICE_BELL
+    path = store.folder / wakeup.SERVICE_BELL
     path.touch()
-    ear = bell.listen(str(path))
+    ear = wakeup.listen(str(path))
     await add_one(store.folder)
     assert path.is_fifo()
-    assert bell.hints(ear) == {"*"}
+    assert wakeup.hints(ear) == {"*"}
     os.close(ear)

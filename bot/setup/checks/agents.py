@@ -7,11 +7,11 @@ import subprocess
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
-from actions import owner_files, variables
-from actions.action import Action
-from actions.agents.stream import ADAPTERS
-from actions.preparation import prompt_of
-from bot.setup.checks.patient import Patient, SearchPath
+from actions.base import owner_files, variables
+from actions.catalogue.action import Action
+from actions.catalogue.preparation import prompt_of
+from actions.kinds.agent.stream import ADAPTERS
+from bot.setup.checks.context import Patient, SearchPath
 from bot.setup.checks.programs import path_of
 from bot.texts import doctor as texts
 from bot.texts import doctor_agents

@@ -3,10 +3,10 @@
 from collections.abc import AsyncIterator
 from typing import get_args
 
-from actions.driver.assignment import Failure
+from actions.driver.context import Failure
 from actions.driver.worktree import repository_of
-from actions.routing.rules import TierName
-from bot.setup.checks.patient import Patient
+from actions.kinds.cycle.routing.rules import TierName
+from bot.setup.checks.context import Patient
 from bot.texts import doctor_agents
 from bot.texts.diagnosis import Diagnosis
 

@@ -7,10 +7,10 @@ import tomllib
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
-from actions import owner_files
+from actions.base import owner_files
 from bot.app import open_app
-from bot.settings import Settings
-from bot.setup.checks.patient import Patient
+from bot.settings.model import Settings
+from bot.setup.checks.context import Patient
 from bot.texts import doctor as texts
 from bot.texts.diagnosis import Diagnosis, Level
 from store import database as db

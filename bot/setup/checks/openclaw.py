@@ -8,8 +8,8 @@ from itertools import permutations
 from actions.openclaw import config as openclaw_json
 from actions.openclaw import secrets
 from actions.openclaw.config import ALLOW, HTTP_ALLOW, HTTP_DENY, SEND, Agent, OpenClawConfig
-from bot.settings import Settings
-from bot.setup.checks.patient import Patient
+from bot.settings.model import Settings
+from bot.setup.checks.context import Patient
 from bot.texts import openclaw_setup as texts
 from bot.texts.diagnosis import Diagnosis, Level
 from bot.texts.relay import cannot_relay

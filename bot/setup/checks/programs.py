@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from actions import owner_files
-from actions.action import Action
-from bot.setup.checks.patient import Patient, SearchPath
+from actions.base import owner_files
+from actions.catalogue.action import Action
+from bot.setup.checks.context import Patient, SearchPath
 from bot.texts import doctor as texts
 from bot.texts.diagnosis import Diagnosis
 

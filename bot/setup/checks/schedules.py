@@ -4,12 +4,12 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from datetime import datetime
 
-from actions import clock
-from actions.cron import Expression
-from actions.local_zone import UnnamedZone
-from actions.schedules import PUSH
-from actions.timetable import Rule
-from bot.setup.checks.patient import Patient
+from actions.base import clock
+from actions.base.cron import Expression
+from actions.base.local_zone import UnnamedZone
+from actions.jobs.schedules import PUSH
+from actions.jobs.timetable import Rule
+from bot.setup.checks.context import Patient
 from bot.texts import doctor_schedules as texts
 from bot.texts.diagnosis import Diagnosis
 from bot.texts.times import Viewpoint

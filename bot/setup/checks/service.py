@@ -2,9 +2,10 @@
 
 from collections.abc import AsyncIterator
 
-from actions import alarms, clock, health
-from actions.clock import MINUTE
-from bot.setup.checks.patient import Patient
+from actions.base import clock
+from actions.base.clock import MINUTE
+from actions.runs import alarms, service_health
+from bot.setup.checks.context import Patient
 from bot.texts import alarms as alarm_texts
 from bot.texts import doctor as texts
 from bot.texts.diagnosis import Diagnosis
@@ -19,13 +20,13 @@ async def polling(patient: Patient) -> AsyncIterator[Diagnosis]:
     app, log_command = patient.app, patient.manager.log_command
     for alarm in alarms.raised(patient.settings.state_dir).values():
         yield alarm_texts.diagnosis(alarm, Viewpoint(clock.now().at, patient.settings.zone))
-    polled_at = await health.last_good_poll(app.store.read) if app else None
+    polled_at = await service_health.last_good_poll(app.store.read) if app else None
     last_poll = app.viewpoint().ago(polled_at) if app and polled_at else None
     if not patient.is_served:
         yield texts.not_running(last_poll, log_command if patient.unit_environment else None)
     elif not app:
         return
-    elif fault := (await health.faults(app.store.read)).get("polling"):
+    elif fault := (await service_health.faults(app.store.read)).get("polling"):
         yield texts.polling_fails(fault, app.viewpoint(), last_poll)
     elif polled_at is None:
         yield texts.NO_POLL_YET
@@ -38,7 +39,7 @@ async def polling(patient: Patient) -> AsyncIterator[Diagnosis]:
 async def delivery(patient: Patient) -> AsyncIterator[Diagnosis]:
     if not (app := patient.app):
         return
-    faults = await health.faults(app.store.read)
+    faults = await service_health.faults(app.store.read)
     faults.pop("polling", None)
     waiting = len(await outbox.pending(app.store.read))
     for part, fault in faults.items():

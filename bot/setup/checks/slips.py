@@ -7,10 +7,10 @@ from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequen
 from contextlib import suppress
 from itertools import pairwise
 
-from actions import owner_files
-from actions.action import Action
-from actions.steps import steps_of
-from bot.setup.checks.patient import Patient
+from actions.base import owner_files
+from actions.catalogue.action import Action
+from actions.catalogue.steps import steps_of
+from bot.setup.checks.context import Patient
 from bot.texts import doctor_slips as texts
 from bot.texts.diagnosis import Diagnosis
 

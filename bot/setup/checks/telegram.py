@@ -2,10 +2,10 @@
 
 from collections.abc import AsyncIterator
 
-from actions import certificates
-from bot.chat.api import ChatClosed, Contested, Moved, Place, Rejected, open_api
-from bot.chat.audience import Audience
-from bot.setup.checks.patient import Patient
+from actions.base import certificates
+from bot.notify.api import ChatClosed, Contested, Moved, Place, Rejected, open_api
+from bot.notify.audience import Audience
+from bot.setup.checks.context import Patient
 from bot.texts import doctor as texts
 from bot.texts.diagnosis import Diagnosis
 

@@ -4,9 +4,9 @@ import subprocess
 import pytest
 
 from actions.driver import changes
-from actions.driver.assignment import Failure
 from actions.driver.changes import Baseline
-from actions.folder import RunFolder
+from actions.driver.context import Failure
+from actions.runs.folder import RunFolder
 from tests.rig.repository import Repository
 from tests.rig.running import finish
 from tests.rig.stand_ins import codex_answers, report, stand_in

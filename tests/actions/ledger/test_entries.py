@@ -4,12 +4,13 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from actions import clock, upkeep
-from actions.clock import DAY, HOUR
-from actions.ledger import asks, book, change, rounds, states
+from actions.base import clock
+from actions.base.clock import DAY, HOUR
+from actions.base.refusal import Refusal
+from actions.ledger import asks, change, commands, rounds, states
 from actions.ledger.asks import Update
-from actions.refusal import Refusal
-from bot import settings_file
+from actions.runs import retention
+from bot.settings import loading
 from store import ledger, outbox, runs
 from tests.rig.repository import write
 from tests.rig.running import ended, finish
@@ -96,7 +97,7 @@ async def test_planned_work_starts_with_evidence_or_stalls_without(work, machine
 
 async def test_a_sleeping_machine_stalls_nothing(work):
     await work.supervised()
-    await book.update(work.desk, "job", Update("sooner", checkpoint=work.due_in(900)))
+    await commands.update(work.desk, "job", Update("sooner", checkpoint=work.due_in(900)))
     work.sleep(8 * HOUR)
     entry = await work.patrol()
     assert (entry.state, entry.supervision.code) == ("active", None)
@@ -180,13 +181,13 @@ async def test_a_restart_waits_for_a_clean_worktree_and_a_take_over_does_not(wor
     assert (await work.patrol()).state == "stalled"
     repository.write("draft.py", " ")
     with pytest.raises(Refusal, match=r"dirty.*draft\.py"):
-        await book.restart(work.desk, "job", Update("again"))
+        await commands.restart(work.desk, "job", Update("again"))
     repository.git("clean", "-fq")
-    await book.restart(work.desk, "job", Update("again"))
+    await commands.restart(work.desk, "job", Update("again"))
     assert (await work.patrol()).state == "active"
 
     repository.write("draft.py", " ")
-    taken = await book.take_over(work.desk, "job", Update("mine"))
+    taken = await commands.take_over(work.desk, "job", Update("mine"))
     assert (taken.session_ref, taken.state, taken.supervision) == ("main-session", "active", None)
     assert {"restart: again", "take-over: mine"} <= set(await work.notes())
 
@@ -213,7 +214,7 @@ async def test_each_public_stall_is_reported_once_and_in_our_own_words(work, mac
 
 async def test_pruning_spares_open_work_and_an_undelivered_alert(work, app):
     async def ids_after_pruning():
-        await upkeep.prune(app.store, DAY, clock.now().at + 2 * DAY)
+        await retention.prune(app.store, DAY, clock.now().at + 2 * DAY)
         return [entry.id for entry in await ledger.everything(app.store.read)]
 
     for name, state in (("open", "active"), ("over", "cancelled"), ("untold", "failed")):
@@ -239,5 +240,5 @@ async def test_pruning_spares_open_work_and_an_undelivered_alert(work, app):
 )
 def test_settings_that_cannot_work_are_refused(machine, table, named):
     machine.configure(table)
-    with pytest.raises(settings_file.SettingsError, match=named):
-        settings_file.load(machine.file)
+    with pytest.raises(loading.SettingsError, match=named):
+        loading.load(machine.file)

@@ -1,8 +1,8 @@
 import pytest
 
-from actions import clock
+from actions.base import clock
+from actions.base.refusal import Refusal
 from actions.ledger import judge
-from actions.refusal import Refusal
 from bot.texts import ledger as texts
 from store import ledger
 from tests.rig.repository import write

@@ -3,11 +3,11 @@ from dataclasses import replace
 
 import pytest
 
-from actions import clock
-from actions.ledger import book, rounds
-from actions.ledger.desk import Desk
+from actions.base import clock
+from actions.base.refusal import Refusal
+from actions.ledger import commands, rounds
+from actions.ledger.context import Desk
 from actions.ledger.talk import Pledge, understand
-from actions.refusal import Refusal
 from store import ledger, runs
 from tests.rig.gateway import ARRIVE_AND_HANG, HANG, SESSION
 from tests.rig.repository import write
@@ -17,7 +17,7 @@ WATCH = f"openclaw:{SESSION}"
 
 
 async def promise(work, **pledge):
-    return await book.promise(work.desk, "job", Pledge("the draft", "draft.md", **pledge))
+    return await commands.promise(work.desk, "job", Pledge("the draft", "draft.md", **pledge))
 
 
 async def test_the_codes_follow_a_real_repository(work, repository):
@@ -273,8 +273,8 @@ async def test_fresh_excuses_run_out_and_their_blockers_are_reported(work, gatew
 
 async def test_stopping_is_told_once_and_ends_the_checks(work):
     await work.supervised()
-    await book.stop_supervising(work.desk, "job")
-    for refused in (work.look(), book.stop_supervising(work.desk, "job")):
+    await commands.stop_supervising(work.desk, "job")
+    for refused in (work.look(), commands.stop_supervising(work.desk, "job")):
         with pytest.raises(Refusal, match="not supervised"):
             await refused
     [end] = await work.told()
@@ -283,7 +283,7 @@ async def test_stopping_is_told_once_and_ends_the_checks(work):
 
 async def test_the_end_is_told_in_a_fixed_shape_however_much_there_is_to_say(work, machine):
     await work.start(cycle="長" * 900, target="/run deploy " * 90, recovery_plan="😀" * 900)
-    await book.supervise(work.desk, "job", "every", ["file"], 3, 600)
+    await commands.supervise(work.desk, "job", "every", ["file"], 3, 600)
     for name in "abcde":
         (machine.home / name).write_text(name)
         await work.update(f"file:{machine.home / name}")

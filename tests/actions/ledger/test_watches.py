@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from actions import clock
-from actions.git import git
-from actions.ledger import content, lookout, rounds, watches, worktree
-from actions.ledger.lookout import Lookout
+from actions.base import clock
+from actions.base.git import git
+from actions.ledger import content, git_watch, rounds, watch_poller, watches
+from actions.ledger.watch_poller import Lookout
 from store import ledger
 from store.ledger import split_watch
 from tests.rig.gateway import SESSION
@@ -51,7 +51,7 @@ def changes_of(read, target):
 
 
 def test_a_worktree_tells_commits_from_edits_and_both_from_cosmetics(repository):
-    changes = changes_of(worktree.read, str(repository.path))
+    changes = changes_of(git_watch.read, str(repository.path))
     repository.write("app.py", 'version = "1.0.1"\nprint( "hello" )\n')
     assert (changes(), changes()) == (["version"], [])
     repository.git("commit", "-qam", "bump")
@@ -179,7 +179,7 @@ async def test_a_stall_waits_a_little_for_a_slow_probe(work, monkeypatch, takes,
             await answer.wait()
         return watches.Reading({"at": clock.now().at}, [watches.seen("run:page-2", ["online"])])
 
-    monkeypatch.setattr(lookout, "_probe", probe)
+    monkeypatch.setattr(watch_poller, "_probe", probe)
     monkeypatch.setattr(rounds, "PATIENCE", 0.01)
     entry = await work.start("action:page")
     with closing(Lookout()) as slow:
@@ -199,7 +199,7 @@ async def test_a_stalled_entry_is_probed_ever_more_rarely(work, monkeypatch):
         minutes.append(minute)
         return watches.Reading({"at": clock.now().at})
 
-    monkeypatch.setattr(lookout, "_probe", probe)
+    monkeypatch.setattr(watch_poller, "_probe", probe)
     await work.start("action:page")
     while minute < 240:
         minute += 10
@@ -214,7 +214,7 @@ def test_a_watched_repository_cannot_make_us_run_its_filter(repository, kind):
     repository.commit_file(".gitattributes", "*.py filter=Mine.1")
     repository.git("config", f"filter.Mine.1.{kind}", "touch ../ran")
     repository.git("config", "filter.Mine.1.required", "true")
-    changes = changes_of(worktree.read, str(repository.path))
+    changes = changes_of(git_watch.read, str(repository.path))
     repository.write("app.py", 'version = "1.0.0"\nprint("howdy")\n')
     assert changes() == ["file"]
     assert not (repository.path.parent / "ran").exists()

@@ -1,7 +1,8 @@
 """The people and the stock runs of the chat tests."""
 
-from actions import clock, watchdog
-from actions.judge import Verdict
+from actions.base import clock
+from actions.runs import reconciler
+from actions.runs.judge import Verdict
 from store import runs
 from store.runs import Ending, Run
 from tests.rig.bot_api import OPERATOR
@@ -36,5 +37,5 @@ async def fail_runs(store, count=1, action="job"):
         failed = [a_run(number, action) for number in range(first, first + count)]
         for run in failed:
             await runs.add(tx, run)
-            await watchdog.record(tx, run, Verdict(ending=ending))
+            await reconciler.record(tx, run, Verdict(ending=ending))
     return [run.run_id for run in failed]

@@ -9,10 +9,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from actions.keeper import files
-from bot import settings_file
 from bot.app import open_app
-from bot.chat.audience import Audience
 from bot.chat.intake import Intake
+from bot.notify.audience import Audience
+from bot.settings import loading
 from tests.rig.bot_api import OPERATOR, message_json, user_json
 
 ACTION = """
@@ -70,7 +70,7 @@ def test_no_chat_text_changes_an_actions_argv_environment_or_stdin(machine):
         loop.run(take(text, is_press))
         assert all(launch in declared and not is_press for launch in launched[seen:])
 
-    opening = open_app(settings_file.load(machine.file))
+    opening = open_app(loading.load(machine.file))
     with asyncio.Runner() as loop:
         app = loop.run(opening.__aenter__())
         try:

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from bot.chat import api as telegram_api
 from bot.chat import polling
+from bot.notify import api as telegram_api
 from tests.rig.bot_api import Drop, ErrorPage, Hang, Refuse
 from tests.rig.machine import wait_for
 

@@ -2,10 +2,10 @@ import subprocess
 
 import pytest
 
-from actions import clock
-from actions.cycles import bridge
+from actions.base import clock
+from actions.base.refusal import Refusal
+from actions.ledger import bridge
 from actions.ledger.asks import Checkpoint
-from actions.refusal import Refusal
 from tests.rig.running import pending_kinds
 
 

@@ -5,11 +5,12 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from actions import clock, freezing, upkeep, watchdog
-from actions.clock import MINUTE
-from bot import settings_file
+from actions.base import clock
+from actions.base.clock import MINUTE
+from actions.runs import freezing, reconciler, retention
 from bot.service import alarm, loop
 from bot.service.wiring import open_service
+from bot.settings import loading
 from tests.rig.machine import wait_for
 
 ALARM, ALL_CLEAR = "runvigil cannot do its job", "runvigil works again"
@@ -25,7 +26,7 @@ def _no_waiting(monkeypatch):
 @asynccontextmanager
 async def serving(machine):
     stop = asyncio.Event()
-    async with open_service(settings_file.load(machine.file)) as service:
+    async with open_service(loading.load(machine.file)) as service:
         running = asyncio.create_task(service.run(stop))
         try:
             yield
@@ -37,9 +38,9 @@ async def serving(machine):
 @pytest.mark.parametrize(
     ("module", "function", "part"),
     [
-        (upkeep, "prune", "upkeep"),
+        (retention, "prune", "upkeep"),
         (freezing, "freeze", "schedules"),
-        (watchdog, "judge", "judging"),
+        (reconciler, "judge", "judging"),
     ],
 )
 async def test_any_exception_gives_one_alert_over_restarts_and_one_all_clear(

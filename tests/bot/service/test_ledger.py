@@ -1,6 +1,6 @@
 import subprocess
 
-from actions.ledger import book, rounds
+from actions.ledger import commands, rounds
 from tests.rig.gateway import HANG, SESSION
 from tests.rig.machine import wait_for
 
@@ -21,7 +21,7 @@ async def test_supervision_walks_every_code_through_a_restart_of_the_service(
 
     machine.action("poke", "cat >> nudges", "overlap = true")
     await work.start(repository.watch)
-    await book.supervise(work.desk, "job", "hybrid", ["file", "version"], 3, 600, "poke")
+    await commands.supervise(work.desk, "job", "hybrid", ["file", "version"], 3, 600, "poke")
     machine.run("work", "promise", "job", "--goal", "the page", "--deliverable", "a commit")
     service = machine.serve()
     assert machine.json("work look", "job")["code"] == "A"

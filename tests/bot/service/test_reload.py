@@ -4,9 +4,9 @@ import signal
 
 import pytest
 
-from bot import settings_file
 from bot.service import watch
 from bot.service.wiring import open_service
+from bot.settings import loading
 from store.errors import StoreError
 from tests.rig.bot_api import OPERATOR
 from tests.rig.machine import PATIENCE, wait_for
@@ -95,7 +95,7 @@ def test_the_service_exits_when_its_database_is_taken_from_under_it(machine):
 
 async def test_an_idle_service_notices_that_without_waiting_for_its_tick(machine, monkeypatch):
     monkeypatch.setattr(watch, "IDLE_TICK", 600)
-    async with open_service(settings_file.load(machine.file)) as service:
+    async with open_service(loading.load(machine.file)) as service:
         serving = asyncio.create_task(service.run(asyncio.Event()))
         await asyncio.to_thread(machine.ask, "/status")
         machine.state.rename(machine.home / "moved")

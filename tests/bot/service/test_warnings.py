@@ -4,9 +4,10 @@ from datetime import datetime
 
 import pytest
 
-from actions import clock, keepers
-from actions.clock import MINUTE
-from actions.judge import judge
+from actions.base import clock
+from actions.base.clock import MINUTE
+from actions.runs import launcher
+from actions.runs.judge import judge
 from tests.rig.machine import until, wait_for
 from tests.rig.running import finish, pending_kinds, start
 
@@ -37,7 +38,7 @@ def test_a_silent_worker_gets_one_warning_that_can_extend_it_and_one_all_clear(m
 async def test_the_warning_says_when_the_tree_still_uses_cpu(machine, app):
     machine.action("job", "sh -c 'while :; do :; done' & wait", "quiet_after = 1")
     folder = app.folder(await start(app, "job"))
-    assert wait_for(lambda: keepers.observe(folder).pulse.worker.quiet) == "busy"
+    assert wait_for(lambda: launcher.observe(folder).pulse.worker.quiet) == "busy"
 
 
 async def test_a_worker_that_keeps_talking_is_never_called_quiet(machine, app):
@@ -52,9 +53,9 @@ async def test_an_extension_moves_the_deadline_that_the_keeper_enforces(machine,
     await app.runner.extend(run, "a test", "once")
     await app.runner.extend(run, "a test", "once")
     pulse = app.folder(run).path / "pulse.json"
-    wait_for(lambda: keepers.observe(app.folder(run)).pulse.tick > run.triggered_tick + 3)
+    wait_for(lambda: launcher.observe(app.folder(run)).pulse.tick > run.triggered_tick + 3)
     assert json.loads(pulse.read_text())["worker"]["allowed"] == 2 + 15 * MINUTE
-    assert keepers.observe(app.folder(run)).result is None
+    assert launcher.observe(app.folder(run)).result is None
 
 
 @pytest.mark.parametrize(
@@ -63,7 +64,7 @@ async def test_an_extension_moves_the_deadline_that_the_keeper_enforces(machine,
 async def test_a_long_deadline_is_announced_at_80_percent(machine, app, minutes, after, concerns):
     machine.action("job", "sleep 600", f"timeout = '{minutes}m'\nstale_after = '1h'")
     run = await start(app, "job")
-    evidence = keepers.observe(app.folder(run))
+    evidence = launcher.observe(app.folder(run))
     then = replace(clock.now(), tick=evidence.pulse.worker.started_tick + after * MINUTE)
     assert judge(run, evidence, then).concerns == concerns
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from actions import health
+from actions.runs import service_health
 from bot.setup import doctor as examination
 from bot.setup.checks import service, telegram
 from store import marks
@@ -193,7 +193,7 @@ def test_a_unit_for_these_settings_should_be_running_and_linger(
 
 @pytest.mark.parametrize("offset", [0, 4096])
 def test_a_damaged_database_stops_no_other_check(doctor, machine, offset):
-    in_store(machine, lambda tx: health.note_poll(tx, time.time()))
+    in_store(machine, lambda tx: service_health.note_poll(tx, time.time()))
     assert doctor()["database"].startswith("ok")
     with (machine.state / "runvigil.db").open("r+b") as database:
         database.seek(offset)
@@ -284,9 +284,7 @@ def test_a_running_service_is_read_and_never_disturbed(doctor, machine, api, mon
     api.say("/status")
     api.wait_confirmed()
     api.fail("getUpdates", CONFLICT, times=None)
-    lasting = (
-        f"SELECT 1 FROM marks WHERE json_extract(value, '$.failures') >= {health.BROKEN_AFTER}"
-    )
+    lasting = f"SELECT 1 FROM marks WHERE json_extract(value, '$.failures') >= {service_health.BROKEN_AFTER}"
     wait_for(lambda: len(machine.rows(lasting)) == 2)
     report = doctor()
     assert report["service"].startswith("error: Polling has failed")

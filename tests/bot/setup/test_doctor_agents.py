@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from actions.agents.stream import ADAPTERS
+from actions.kinds.agent.stream import ADAPTERS
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import tomllib
 
 import pytest
 
-from bot import settings_file
-from bot.settings import TOKEN_VARIABLE
+from bot.settings import loading
+from bot.settings.model import TOKEN_VARIABLE
 from bot.setup.first_settings import SettingsFolder
 from tests.rig.bot_api import OPERATOR, STRANGER, TOKEN
 from tests.rig.bot_api_rules import Refuse
@@ -76,8 +76,8 @@ def test_a_new_owner_gets_from_a_token_to_a_bot_that_answers(machine, api):
     assert TOKEN not in terminal.screen
     assert "mistyped" not in terminal.screen
     assert [message.chat for message in api.messages] == [OPERATOR]
-    file = settings_file.locate(None)
-    assert settings_file.load(file).defaults.share_output == "tail"
+    file = loading.locate(None)
+    assert loading.load(file).defaults.share_output == "tail"
 
     # The example in the file works, if one does as its comment says.
     before, example = file.read_text().split("# [actions.")
@@ -91,7 +91,7 @@ def test_a_new_owner_gets_from_a_token_to_a_bot_that_answers(machine, api):
 def test_flags_answer_for_a_script(init, api, file, token):
     assert init(*AS_OPERATOR, "--operator", 222, token=token).returncode == 0
 
-    settings = settings_file.load(file)
+    settings = loading.load(file)
     settings.check_can_serve()
     assert settings.telegram.token.get_secret_value() == TOKEN
     assert settings.telegram.operators == [OPERATOR, 222]
@@ -114,7 +114,7 @@ def test_the_token_may_come_from_the_environment(init, file, monkeypatch):
     monkeypatch.delenv(TOKEN_VARIABLE)
 
     assert f"runvigil --config {file} doctor" in done.stdout
-    settings = settings_file.load(file)
+    settings = loading.load(file)
     assert (settings.secrets, settings.defaults.share_output) == ([TOKEN], "file")
 
 
@@ -169,7 +169,7 @@ def test_old_settings_go_only_by_force_and_nothing_is_lost(init, machine):
 
     for _ in range(2):
         assert init("--operator", 222, "--force", file=machine.file, token=None).returncode == 0
-    settings = settings_file.load(machine.file)
+    settings = loading.load(machine.file)
     assert (settings.telegram.operators, settings.state_dir) == ([222], machine.state)
     assert (machine.home / "runvigil.toml.old").read_text() == old
 
@@ -208,4 +208,4 @@ def test_the_state_folder_is_written_down_for_cron_to_find(tmp_path, monkeypatch
     folder.make()
     folder.write("1:token", [1], "none", "http://127.0.0.1:1")
     monkeypatch.delenv("XDG_STATE_HOME")
-    assert settings_file.load(folder.file).state_dir == tmp_path / "elsewhere/runvigil"
+    assert loading.load(folder.file).state_dir == tmp_path / "elsewhere/runvigil"

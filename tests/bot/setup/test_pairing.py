@@ -1,8 +1,8 @@
 import pytest
 
-from actions.refusal import Refusal
-from bot.chat.api import Contested, open_api
-from bot.settings import Telegram
+from actions.base.refusal import Refusal
+from bot.notify.api import Contested, open_api
+from bot.settings.model import Telegram
 from bot.setup import pairing
 from tests.rig.bot_api import GROUP, OPERATOR, STRANGER, Drop, ErrorPage, chat_json, user_json
 from tests.rig.bot_api_rules import Refuse

@@ -11,7 +11,7 @@ import tempfile
 
 import pytest
 
-from bot.settings import TOKEN_VARIABLE
+from bot.settings.model import TOKEN_VARIABLE
 from bot.setup import managers
 from tests.rig.machine import PATIENCE, RUNVIGIL, until, wait_for
 

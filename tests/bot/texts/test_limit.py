@@ -7,13 +7,13 @@ from datetime import UTC
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from actions.alarms import Alarm
-from actions.drill import Drill
-from actions.health import Fault
+from actions.base.values import NAME
+from actions.jobs.schedules import Upcoming
 from actions.overview import Overview
-from actions.schedules import Upcoming
-from actions.values import NAME
-from actions.watchdog import Finding
+from actions.runs.alarms import Alarm
+from actions.runs.drill import Drill
+from actions.runs.reconciler import Finding
+from actions.runs.service_health import Fault
 from bot.texts import alarms, news, replies, status
 from bot.texts import runs as texts
 from bot.texts.times import Viewpoint

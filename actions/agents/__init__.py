@@ -1,1 +1,0 @@
-"""One small adapter for each coding agent: its arguments, and what its events mean."""

@@ -1,0 +1,77 @@
+"""Runs git on a repository that an agent may have written to, so with its hooks off."""
+
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from actions.base import variables
+
+_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false")
+_OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+
+
+class GitError(Exception):
+    """Its text names only the command. `said` holds git's own words, which may name paths."""
+
+    def __init__(self, command: str, said: str) -> None:
+        super().__init__(f"git {command} failed")
+        self.said = said
+
+    @property
+    def lacks_room(self) -> bool:
+        return any(sign in self.said.lower() for sign in ("no space left", "quota", "diskspace"))
+
+
+def git(
+    cwd: Path,
+    *args: str,
+    env: Mapping[str, str] | None = None,
+    settings: Sequence[str] = (),
+    timeout: float = 600,
+) -> str:
+    """Return its output without the last newline. Bytes that are not UTF-8 survive as escapes."""
+    inherited = variables.without_ours()
+    for name in _OF_ANOTHER_REPOSITORY:
+        inherited.pop(name, None)
+    options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
+    try:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", *options, *args],
+            cwd=cwd,
+            env={**inherited, "GIT_TERMINAL_PROMPT": "0", "LANGUAGE": "en", **(env or {})},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=timeout,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise GitError(args[0], str(error)) from None
+    if done.returncode:
+        raise GitError(args[0], (done.stderr or done.stdout).decode(errors="replace").strip())
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def without_filters(cwd: Path, timeout: float) -> list[str]:
+    """The settings under which git compares files without running a configured filter on them."""
+    keys = git(cwd, "config", "--list", "--name-only", "-z", timeout=timeout).split("\0")
+    filters = sorted({key.rpartition(".")[0] for key in keys if key.startswith("filter.")})
+    if any("=" in name for name in filters):
+        raise GitError("config", "a filter with = in its name cannot be turned off")
+    return [f"{name}.{off}" for name in filters for off in ("clean=", "process=", "required=false")]
+
+
+def top_of(folder: Path) -> Path | None:
+    """The root of the worktree that holds the folder, if one does."""
+    try:
+        return Path(git(folder, "rev-parse", "--show-toplevel"))
+    except GitError:
+        return None
+
+
+def follow_a_move(worktree: Path) -> None:
+    """Tell its repository where a worktree is now, unless this is a copy and the original stays."""
+    with suppress(GitError, OSError):
+        registered = (worktree / git(worktree, "rev-parse", "--git-path", "gitdir")).read_bytes()
+        if not os.path.exists(registered.strip()):
+            git(worktree, "worktree", "repair")

@@ -1,0 +1,41 @@
+"""Touches paths that the owner named away from the event loop: a mount may never answer."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+from actions.base.refusal import Refusal
+
+TIMEOUT = 5.0
+
+T = TypeVar("T")
+
+
+class NoAnswer(Refusal):
+    def __init__(self) -> None:
+        super().__init__("A file or folder does not answer", "Check its mount, then try again.")
+
+
+def on_its_own_thread(function: Callable[..., T], *args: object) -> asyncio.Future[T]:
+    """Not in the shared pool: a hung disk would take the threads that judge runs, and the exit."""
+    result: Future[T] = Future()
+    result.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            result.set_result(function(*args))
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return asyncio.wrap_future(result)
+
+
+async def within_patience(function: Callable[..., T], *args: object) -> T:
+    reading = on_its_own_thread(function, *args)
+    await asyncio.wait([reading], timeout=TIMEOUT)
+    if reading.cancel():
+        raise NoAnswer
+    return reading.result()

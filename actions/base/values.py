@@ -1,0 +1,181 @@
+"""The kinds of value that settings are made of."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import UTC
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+from typing import Annotated, Any
+
+import pytimeparse2
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
+
+from actions.base.clock import DAY
+from actions.base.cron import Expression
+from actions.base.masking import mask
+from actions.base.refusal import Refusal
+
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+"""A run id: safe as a file name, in a button and as a word in chat."""
+
+_SHORTEST, _LONGEST = 0.01, 36500 * DAY
+_MISREAD = re.compile(r"^[^:]*:[^:]*$|\d ?M(?![A-Za-z])|\.\d*\.|\.\D")
+"""The library guesses at these: 1:30 and 1M have two meanings, and it takes 1.2.3m for 0."""
+_base: ContextVar[Path] = ContextVar("base")
+_is_stored = ContextVar("is_stored", default=False)
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+def optional_table() -> Any:
+    """Left out, it is read as empty. Its class as the factory would build a second validator."""
+    return Field(default_factory=dict, validate_default=True)
+
+
+@contextmanager
+def paths_from(folder: Path) -> Iterator[None]:
+    """While this holds, a relative `LocalPath` starts at `folder`."""
+    token = _base.set(folder)
+    try:
+        yield
+    finally:
+        _base.reset(token)
+
+
+def is_stored() -> bool:
+    """Whether a table is being read back from a spec. No check may change or refuse it then."""
+    return _is_stored.get()
+
+
+def unless_stored(check: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda value: value if is_stored() else check(value)
+
+
+def _read_back(stored: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Only the types are checked, and a key of another release is left out."""
+    token = _is_stored.set(True)
+    try:
+        return validate(stored)
+    except ValidationError as error:
+        for fault in reversed(error.errors()):  # What is under a key goes before the key.
+            if fault["type"] == "extra_forbidden" or "[key]" in fault["loc"]:
+                *tables, key = (part for part in fault["loc"] if part != "[key]")
+                reduce(getitem, tables, stored).pop(key, None)
+        return validate(stored)
+    finally:
+        _is_stored.reset(token)
+
+
+def parse_duration(value: object) -> float:
+    text = " ".join(str(value).split())
+    seconds = None if len(text) > 60 or _MISREAD.search(text) else pytimeparse2.parse(text)
+    if not isinstance(seconds, int | float) or not _SHORTEST <= seconds <= _LONGEST:
+        raise ValueError(
+            f'{_shown(text)} is not a clear duration above zero: write "90s", "15m" or "1h30m"'
+        )
+    return float(seconds)
+
+
+def usable_id(word: str, what: str) -> str:
+    """Digits alone would be taken for a number."""
+    if not NAME.fullmatch(word) or word.isdigit():
+        remedy = "Use up to 64 letters, digits, dots, dashes or underscores, not digits alone."
+        raise Refusal(f"Not a usable {what}", remedy, word)
+    return word
+
+
+def as_number(word: str) -> int | None:
+    """The number of a run or an entry, if the word is one that the store could hold."""
+    return int(word) if word.isascii() and word.isdigit() and len(word) < 18 else None
+
+
+def expand_home(text: str) -> str:
+    return os.path.expanduser(text) if text.partition("/")[0] == "~" else text
+
+
+def _shown(text: str) -> str:
+    return repr(mask(text)[:40])
+
+
+def _not_a_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("write a whole number")
+    return value
+
+
+def _as_written(value: object) -> object:
+    if isinstance(value, float):
+        raise ValueError('write it in quotes, as in "1.10", so that it keeps its digits')
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError("it holds a NUL character: remove it")
+    return value
+
+
+def _is_a_place(value: object) -> object:
+    if value == "":
+        raise ValueError("it is empty: write a path, or remove the key")
+    if isinstance(value, str) and os.path.expanduser(value.partition("\0")[0]).startswith(
+        ("$", "~")
+    ):
+        raise ValueError("only ~ and a known ~user are expanded: write ~/… or the whole path")
+    return _as_written(value)
+
+
+def _anchor(path: Path) -> Path:
+    return Path(os.path.abspath(_base.get(Path()) / os.path.expanduser(path)))
+
+
+def _check_cron(expression: str) -> str:
+    if expression.strip().lower() == "@reboot":
+        raise ValueError(
+            "@reboot is not supported yet: remove it here, and put"
+            ' "@reboot runvigil run NAME" in your crontab, with the full path of runvigil'
+        )
+    try:
+        next(Expression.parse(expression).times(UTC, time.time()))
+    except (ValueError, StopIteration) as error:
+        why = str(error) or "it never comes"
+        raise ValueError(
+            f'{_shown(expression)} is not a cron schedule ({why}): write one such as "0 2 * * *"'
+        ) from None
+    return expression
+
+
+def _check_pattern(pattern: str) -> str:
+    if not pattern:
+        raise ValueError("it is empty, and so proves nothing: write a pattern, or remove the key")
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError) as error:
+        raise ValueError(f"not a regular expression ({error}): escape what is literal") from None
+    return pattern
+
+
+Duration = Annotated[float, BeforeValidator(unless_stored(parse_duration))]
+Whole = Annotated[int, Field(gt=-(2**63), lt=2**63), BeforeValidator(_not_a_switch)]
+Positive = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_not_a_switch)]
+Text = Annotated[str, BeforeValidator(unless_stored(_as_written))]
+LocalPath = Annotated[
+    Path, BeforeValidator(unless_stored(_is_a_place)), AfterValidator(unless_stored(_anchor))
+]
+Argument = Annotated[Text, AfterValidator(unless_stored(expand_home))]
+Cron = Annotated[str, AfterValidator(unless_stored(_check_cron))]
+Pattern = Annotated[str, AfterValidator(unless_stored(_check_pattern))]
+AS_STORED = WrapValidator(_read_back)
+"""Marks settings in a spec. They were checked when they were loaded, and mean the same now."""

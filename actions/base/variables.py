@@ -1,0 +1,37 @@
+"""Keeps our own environment variables, which may hold tokens, from the programs that we call."""
+
+import os
+from collections.abc import Sequence
+
+from actions.base import masking
+
+_OF_THE_LOGIN = {"PATH", "HOME", "USER", "LOGNAME", "SHELL", "HOSTNAME", "LANG", "TERM", "TZ"}
+_NEVER_BY_CHANCE = 16
+"""A secret of this length is in a value only because someone put it there."""
+
+
+def is_ours(name: str) -> bool:
+    """In any case, since the settings are read in any case."""
+    return name.upper().startswith("RUNVIGIL_")
+
+
+def without_ours() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not is_ours(name)}
+
+
+def without_secrets(secrets: Sequence[str]) -> dict[str, str]:
+    """Less each variable that gives away one of these, under whatever name."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not any(_gives_away(name, value, secret) for secret in secrets)
+    }
+
+
+def _gives_away(name: str, value: str, secret: str) -> bool:
+    is_a_path = value.startswith("/") and value != secret
+    if len(secret) < _NEVER_BY_CHANCE and (name in _OF_THE_LOGIN or is_a_path):
+        return False
+    if masking.could_be_a_word(secret):
+        return bool(masking.standing_alone(secret).search(value))
+    return secret in value

@@ -1,0 +1,140 @@
+"""Claude Code. Its API errors have the subtype "success", and a result need not be its last."""
+
+import json
+from collections.abc import Iterator
+
+from actions.kinds.agent.adapter import Adapter, Call, Event, Story, option
+
+_READS = ("Read", "Grep", "Glob")
+_EDITS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+_DELEGATES = ("Agent", "Task")
+# Unless they are allowed by name, the reading tools are refused outside cwd.
+_ACCESS = {
+    "read-only": "--permission-mode dontAsk --allowedTools {reads} --tools {reads}",
+    "exec": "--permission-mode dontAsk --tools {reads},Bash --allowedTools Bash,{reads}",
+    "write": "--permission-mode acceptEdits --allowedTools Bash,{reads}",
+}
+_STEPS = {
+    "Bash": "running a command",
+    **dict.fromkeys(_EDITS, "editing files"),
+    **dict.fromkeys(_READS, "reading files"),
+}
+_INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+def _arguments(call: Call) -> list[str]:
+    return [
+        *("-p", "--output-format", "stream-json", "--verbose"),
+        *_ACCESS[call.access].format(reads=",".join(_READS)).split(),
+        *option("--model", call.model),
+        *option("--json-schema", call.schema and call.schema.read_text()),
+        *option("--resume", call.session),
+        *call.extra_args,
+    ]
+
+
+def _read(event: Event, story: Story) -> Iterator[str]:
+    is_its_own = not (event.get("parent_tool_use_id") or event.get("agent_id"))
+    match event:
+        case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
+            shown = [text for block in blocks for text in _block(block, story)]
+            yield from shown if is_its_own else (f"sub-agent: {text}" for text in shown)
+            if is_its_own and event["type"] == "assistant":
+                _speech(event["message"], story)
+        case {"type": "system", "subtype": "permission_denied"}:
+            _refusal(event, story)
+        case _ if not is_its_own:
+            pass
+        case {"type": "system", "subtype": "init", "session_id": str(session)}:
+            story.session_id, story.model = session, str(event.get("model") or "") or None
+            story.is_over = False
+            story.take_step("thinking")
+        case {"type": "system", "subtype": "api_retry"}:
+            story.retry(why := f"{event.get('error')} (HTTP {event.get('error_status')})")
+            yield f"retrying: {why}"
+        case {"type": "system", "subtype": "background_tasks_changed", "tasks": list(tasks)}:
+            story.has_tasks = bool(tasks)
+        case {"type": "system", "subtype": "task_notification", "status": "stopped"}:
+            story.lost_a_task = True
+        case {"type": "result", "num_turns": 0, "is_error": False} if not event.get("result"):
+            pass  # A resumed session first closes the tasks that were stopped with it.
+        case {"type": "result"}:
+            _result(event, story)
+
+
+def _block(block: object, story: Story) -> Iterator[str]:
+    match block:
+        case {"type": "text", "text": str(text)}:
+            story.take_step("writing")
+            yield text
+        case {"type": "tool_use", "name": str(tool), "input": dict(given), **rest}:
+            story.take_step(_STEPS.get(tool, "using a tool"))
+            if tool not in (*_READS, *_DELEGATES):
+                story.tool_calls.add(str(rest.get("id")))
+            yield f"{tool}: {given.get('command') or given.get('file_path') or json.dumps(given)}"
+        case {"type": "tool_result", "content": str(output)}:
+            story.take_step("thinking")
+            yield output
+
+
+def _speech(message: Event, story: Story) -> None:
+    if message.get("model") == "<synthetic>":  # The program's words, such as an API error.
+        return
+    story.is_over = False
+    for block in message["content"]:
+        match block:
+            case {"type": "text", "text": str(text)} if text.strip():
+                story.answer = text
+
+
+def _refusal(denial: object, story: Story) -> None:
+    match denial:
+        case {"tool_name": str(tool), **rest}:
+            story.refused[tool] = None
+            story.tool_calls.discard(str(rest.get("tool_use_id")))
+            if tool in (*_EDITS, "Bash"):
+                story.failed_write = tool
+
+
+def _result(event: Event, story: Story) -> None:
+    story.is_over, story.awaits_tasks, story.lost_a_task = True, story.has_tasks, False
+    if story.has_tasks:
+        story.take_step("waiting for a background task")
+    text, story.error = str(event.get("result") or ""), None
+    if event.get("is_error") is not False:
+        story.error = text or "; ".join(map(str, event.get("errors") or ["no reason given"]))
+    elif (structured := event.get("structured_output")) is not None:
+        story.answer = json.dumps(structured, ensure_ascii=False)
+    elif text.strip():
+        story.answer = text
+    for denial in event.get("permission_denials") or ():
+        _refusal(denial, story)
+    # The tokens are this turn's alone, but the cost is already the session's total.
+    match event.get("usage"):
+        case {"output_tokens": int(written), **rest}:
+            read = sum(n for n in map(rest.get, _INPUT_TOKENS) if isinstance(n, int))
+            story.input_tokens = (story.input_tokens or 0) + read
+            story.output_tokens = (story.output_tokens or 0) + written
+    match event.get("total_cost_usd"):
+        case int(cost) | float(cost):
+            story.cost_usd = cost
+
+
+ADAPTER = Adapter(
+    "claude",
+    _arguments,
+    _read,
+    help_arguments=("--help",),
+    relies_on=(
+        *(
+            "-p",
+            "--output-format",
+            "stream-json",
+            "--verbose",
+            "--model",
+            "--json-schema",
+            "--resume",
+        ),
+        *("--permission-mode", "dontAsk", "acceptEdits", "--tools", "--allowedTools"),
+    ),
+)

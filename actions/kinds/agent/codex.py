@@ -1,0 +1,100 @@
+"""Codex. Only `turn.completed` and `turn.failed` count: errors also occur in runs that succeed."""
+
+import json
+from collections.abc import Iterator
+
+from actions.kinds.agent.adapter import Adapter, Call, Event, Story, option
+
+_STEPS = {
+    "command_execution": "running a command",
+    "file_change": "editing files",
+    "reasoning": "thinking",
+    "agent_message": "writing",
+    "web_search": "searching the web",
+}
+
+
+def _arguments(call: Call) -> list[str]:
+    return [
+        *("exec", "--json", "--skip-git-repo-check"),
+        *_config('approval_policy="never"'),  # Nobody is there to be asked.
+        *_sandbox(call),
+        *option("-m", call.model),
+        *option("--output-schema", call.schema),
+        *call.extra_args,
+        *option("resume", call.session),
+        "-",
+    ]
+
+
+def _sandbox(call: Call) -> list[str]:
+    if call.access != "exec":
+        return ["-s", "workspace-write" if call.access == "write" else "read-only"]
+    # Test suites need a temporary folder. Not the system's, which may hold cwd.
+    scratch = json.dumps(str(call.scratch), ensure_ascii=False)
+    return _config(
+        'default_permissions="runvigil"',
+        f'permissions.runvigil={{extends=":read-only",filesystem={{{scratch}="write"}}}}',
+        f"shell_environment_policy.set.TMPDIR={scratch}",
+    )
+
+
+def _config(*settings: str) -> list[str]:
+    return [word for setting in settings for word in ("--config", setting)]
+
+
+def _read(event: Event, story: Story) -> Iterator[str]:
+    match event:
+        case {"type": "thread.started", "thread_id": str(thread)}:
+            story.session_id = thread
+        case {"type": "turn.started"}:
+            story.take_step("thinking")
+        case {"type": "item.started" | "item.completed", "item": {"type": str(kind)} as item}:
+            if kind != "error":
+                story.take_step(_STEPS.get(kind, "using a tool"))
+            yield from _item(item, story, is_done=event["type"] == "item.completed")
+        case {"type": "error", "message": str(message)}:
+            story.retry(message)
+            yield message
+        case {"type": "turn.completed"}:
+            story.is_over = True
+            match event.get("usage"):
+                case {"input_tokens": int(read), "output_tokens": int(written)}:
+                    story.input_tokens, story.output_tokens = read, written
+        case {"type": "turn.failed"}:
+            story.is_over, story.error = True, "the turn failed"
+            match event.get("error"):
+                case {"message": str(message)} if message:
+                    story.error = message
+
+
+def _item(item: Event, story: Story, is_done: bool) -> Iterator[str]:
+    match item:
+        case {"type": "file_change", "status": "failed"}:
+            story.failed_write = "apply_patch"
+        case {"type": "command_execution" | "file_change" | "mcp_tool_call"}:
+            story.tool_calls.add(str(item.get("id")))
+    match item, is_done:
+        case {"type": "agent_message", "text": str(text)}, True:
+            story.answer = text if text.strip() else story.answer
+            yield text
+        case {"type": "command_execution", "command": str(command)}, False:
+            yield f"$ {command}"
+        case {"type": "command_execution", "aggregated_output": str(output)}, True:
+            yield output
+        case {"type": "error", "message": str(message)}, True:
+            yield f"warning: {message}"
+        case _, True:
+            yield f"({item['type']})"
+
+
+ADAPTER = Adapter(
+    "codex",
+    _arguments,
+    _read,
+    help_arguments=("exec", "--help"),
+    relies_on=(
+        *("--json", "--skip-git-repo-check", "-s", "read-only", "workspace-write"),
+        *("-m", "--config", "--output-schema", "resume"),
+    ),
+)

@@ -1,0 +1,80 @@
+"""The four roles: what each may do, its packaged prompt, and the shape of its answer."""
+
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Literal
+
+from actions.catalogue.action import Role
+from actions.driver import answers
+from actions.driver.answers import Answer, Misshapen
+
+MOST_PARTS = 12
+
+
+class Part(Answer):
+    number: int
+    title: str
+    instructions: str
+    acceptance: list[str]
+    depends_on: list[int]
+
+
+class Plan(Answer):
+    parts: list[Part]
+
+
+class Gap(Answer):
+    part: int
+    kind: Literal[
+        "correctness",
+        "security",
+        "performance",
+        "maintainability",
+        "missed requirement",
+        "scope creep",
+    ]
+    cause: str
+    fix: str
+
+
+class Review(Answer):
+    verdict: Literal["APPROVE", "GAP_DETECTED"]
+    summary: str
+    gaps: list[Gap]
+
+
+SHAPES: Mapping[Role | None, type[Answer]] = {"planner": Plan, "reviewer": Review}
+
+
+def packaged_prompt(role: Role) -> Path:
+    return Path(__file__).with_name("prompts") / f"{role}.md"
+
+
+def read_plan(text: str) -> Plan:
+    """Its parts come back in order, numbered from 1, so that a number is safe in any name."""
+    parts = sorted(answers.read(Plan, text).parts, key=lambda part: part.number)
+    numbers = [part.number for part in parts]
+    if not parts:
+        raise Misshapen("it is empty")
+    if len(parts) > MOST_PARTS:
+        raise Misshapen(f"it has {len(parts)} parts, and the limit is {MOST_PARTS}")
+    if numbers != list(range(1, len(parts) + 1)):
+        raise Misshapen("its parts are not numbered 1, 2, 3 and so on")
+    for part in parts:
+        if not set(part.depends_on) <= set(numbers):
+            raise Misshapen(f"part {part.number} depends on a part that it does not have")
+        if not (part.instructions.strip() and any(map(str.strip, part.acceptance))):
+            raise Misshapen(f"part {part.number} lacks instructions or acceptance criteria")
+    try:
+        TopologicalSorter({part.number: part.depends_on for part in parts}).prepare()
+    except CycleError:
+        raise Misshapen("its parts depend on each other in a circle") from None
+    return Plan(parts=parts)
+
+
+def read_review(text: str) -> Review:
+    review = answers.read(Review, text)
+    if (review.verdict == "APPROVE") == bool(review.gaps):
+        raise Misshapen("its verdict contradicts its list of gaps")
+    return review

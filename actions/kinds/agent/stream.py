@@ -1,0 +1,83 @@
+"""Cuts an agent's output into events, in bounded memory, and has its adapter read them."""
+
+import json
+import re
+from collections.abc import Callable
+
+from actions.kinds.agent import claude, codex, openclaw
+from actions.kinds.agent.adapter import Adapter, Event, Story
+
+ADAPTERS = {each.program: each for each in (codex.ADAPTER, claude.ADAPTER, openclaw.ADAPTER)}
+LONGEST_EVENT = 16_000_000
+
+_LONGEST_SHOWN = 2000
+_OBJECT_START = re.compile(r'\{\s*"|^\{$')
+_KEY = '":'
+
+
+class Stream:
+    """An event of a type that we do not know is passed over, since agents keep adding them.
+
+    Other text, such as a wrapper's, goes to `note`. A piece of an event is a flaw, since that
+    event may have been the one that told of a failure.
+    """
+
+    def __init__(
+        self, adapter: Adapter, show: Callable[[str], None], note: Callable[[str], None]
+    ) -> None:
+        self._adapter = adapter
+        self._show = show
+        self._note = note
+        self._unread = bytearray()
+        self._indented = bytearray()
+        self.story = Story()
+        self.flaw: str | None = None
+
+    def feed(self, output: bytes) -> None:
+        """An empty piece is the end."""
+        if self.flaw:
+            return
+        self._unread += output or b"\n"
+        if len(self._unread) + len(self._indented) > LONGEST_EVENT:
+            self.flaw = f"a line of over {LONGEST_EVENT // 10**6} MB"
+        elif b"\n" in output or not output:
+            *lines, self._unread = self._unread.split(b"\n")
+            for line in lines:
+                self._gather(line.rstrip())
+        if not output:
+            self._take(self._indented)
+
+    def _gather(self, line: bytearray) -> None:
+        if not (self._indented or (self._adapter.indents and line.endswith(b"{"))):
+            self._take(line)
+            return
+        self._indented += line + b"\n"
+        if line.startswith(b"}"):
+            self._take(self._indented)
+            self._indented = bytearray()
+
+    def _take(self, piece: bytearray) -> None:
+        if not (text := piece.decode(errors="replace").strip()) or self.story.gave_up:
+            return
+        try:
+            self._read(text)
+        except (ValueError, TypeError, RecursionError):
+            self.flaw = "a torn event"
+            self._note(text[:_LONGEST_SHOWN])
+
+    def _read(self, text: str) -> None:
+        """A wrapper that ends no line shares one with an event."""
+        event: Event = {}
+        before, after = text, ""
+        if start := _OBJECT_START.search(text):
+            event, end = json.JSONDecoder().raw_decode(text, start.start())
+            before, after = text[: start.start()], text[end:]
+        if _KEY in after or (_KEY in before and text.endswith("}")):
+            raise ValueError("the start or the end of another event")
+        if self._adapter.event_key not in event:
+            self._note(text[:_LONGEST_SHOWN])
+            return
+        if around := (before + after).strip():
+            self._note(around[:_LONGEST_SHOWN])
+        for shown in self._adapter.read(event, self.story):
+            self._show(shown)

@@ -1,0 +1,1 @@
+"""A command: one program with its arguments."""

@@ -1,0 +1,102 @@
+"""Runs a cycle's roles as agent runs of their own, and keeps the cycle's board."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from actions.base import clock
+from actions.base.masking import showable
+from actions.catalogue.action import Role
+from actions.driver.child import told_to_stop
+from actions.driver.child_runs import Conductor
+from actions.driver.context import say
+from actions.kinds.cycle import board, briefs
+from actions.kinds.cycle.board import Board, Phase
+from actions.kinds.cycle.routing.route import route
+from actions.kinds.cycle.routing.rules import TierName
+from actions.runs import notices, output
+from actions.runs.folder import RunFolder, answer_path
+from store.database import Writer
+from store.runs import Run
+from store.steps import Step
+
+_SHOWN_TO_THE_DEBUGGER = 20_000
+
+
+class Troupe:
+    def __init__(self, conductor: Conductor) -> None:
+        self.conductor = conductor
+        self.job = conductor.assignment.job
+        run, now = conductor.run, clock.now().at
+        self.board = Board(
+            title=run.run_id,
+            subject=notices.subject_of(run.number),
+            run=run.number,
+            chat=run.chat,
+            topic=run.topic,
+            began_at=now,
+            phase_since=now,
+            side_by_side=self.job.action.parallel,
+        )
+
+    async def start(self, role: Role, cwd: Path, brief: str, routed_by: str = "") -> Run:
+        [job] = (job for job in self.job.steps if job.action.cycle_role == role)
+        player = self.job.casting.player(self._tier(role, routed_by), self.job.action)
+        action = job.action.model_copy(update={"cwd": cwd, **dict(player)})
+        environment = job.environment | {"PWD": str(cwd)}
+        cast = replace(job, action=action, environment=environment, prompt=f"{job.prompt}{brief}")
+        return await self.conductor.start(cast)
+
+    async def play(self, role: Role, cwd: Path, brief: str, position: int) -> Run:
+        child = await self.start(role, cwd, brief)
+        await self.note(position, role, child)
+        return await self.conductor.wait(child)
+
+    async def diagnose(self, what: str, why: str | None, failed: RunFolder, cwd: Path) -> None:
+        if told_to_stop.is_set():
+            return
+        last_output = output.whole(failed, _SHOWN_TO_THE_DEBUGGER).decode(errors="replace")
+        debugger = await self.start(
+            "debugger", cwd, briefs.for_debugger(f"{what}: {why}", last_output)
+        )
+        debugger = await self.conductor.wait(debugger)
+        if diagnosis := self.conductor.answer_of(debugger):
+            say(f"diagnosis of {what}: {diagnosis}")
+            file = answer_path(debugger.number)
+            await self.tell(board.DIAGNOSIS, of=what, text=self.shared(diagnosis), file=file)
+
+    async def note(
+        self, position: int, name: str, child: Run | None, commit: str | None = None
+    ) -> None:
+        number = child.number if child else None
+        await self.conductor.note(Step(self.conductor.run.number, position, name, number, commit))
+
+    async def enter(self, phase: Phase) -> None:
+        say(phase.lower())
+        await self.conductor.report(phase=phase.lower())
+        await self.update(lambda tx: self.board.enter(tx, phase, clock.now().at))
+
+    async def tell(self, kind: str, **facts: Any) -> None:
+        await self.update(lambda tx: self.board.tell(tx, kind, facts, clock.now().at))
+
+    async def update(self, change: Callable[[Writer], Awaitable[object]]) -> None:
+        """What the board remembers of its notices goes back with a transaction that fails."""
+
+        async def attempt(tx: Writer) -> None:
+            tx.if_undone(self.board.undoing())
+            await change(tx)
+
+        await self.conductor.commit(attempt)
+
+    def shared(self, models_text: str) -> str | None:
+        if self.job.action.share_output == "none":
+            return None
+        return showable(models_text, self.job.secrets)[:500]
+
+    def _tier(self, role: Role, text: str) -> TierName:
+        casting = self.job.casting
+        if role == "worker":
+            return route(text[:100_000], casting.routing, casting.models).tier
+        tier: TierName = getattr(casting.routing.roles, role)
+        return tier

@@ -1,0 +1,1 @@
+"""A pipeline: other actions, each started once the one before is proved."""

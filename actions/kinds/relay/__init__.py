@@ -1,0 +1,1 @@
+"""A relay: one message to an OpenClaw agent, and its answer back."""

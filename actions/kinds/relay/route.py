@@ -1,0 +1,90 @@
+"""Who a relay is from and for. It is settled at the trigger, and frozen into the run's spec."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from actions.base.refusal import Refusal
+from actions.base.values import NAME
+from actions.openclaw.gateway import Gateway
+
+if TYPE_CHECKING:
+    from actions.openclaw.config import OpenClawConfig
+
+TOKEN_VARIABLE = "GATEWAY_TOKEN_FOR_THE_RELAY"
+OWN_NAME = "runvigil"
+UNCERTAIN = "[source-uncertain]"
+
+SENT = "sent, and waiting for the answer"
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    url: str
+    sender: str
+    target: str
+    session: str
+    """The target's."""
+    caller: str
+    """The session whose rights it uses: the sender's, or else `openclaw.caller`."""
+    is_certain: bool = True
+    reply_to: str | None = None
+    """The session that gets the result."""
+
+    @property
+    def tag(self) -> str:
+        return f"[{self.sender}]{'' if self.is_certain else UNCERTAIN}"
+
+
+@dataclass(frozen=True, slots=True)
+class Switchboard:
+    gateway: Gateway
+    file: Path | None
+
+    def read(self) -> "OpenClawConfig":
+        """Never optional: we send as the target itself, which OpenClaw's allowlist lets pass."""
+        from actions.openclaw import config  # Late: every verb imports this module.
+
+        return config.read(config.locate(self.file))
+
+    def of_the_owner(self, to: str) -> Route:
+        return self._route(self.read(), to, OWN_NAME, None, is_certain=True)
+
+    def of_the_terminal(self, to: str, sender: str | None, folder: Path) -> Route:
+        """With no sender named, the workspace that holds `folder` suggests one."""
+        agents = self.read()
+        if sender is None:
+            found = [a.id for a in agents.agents if folder.is_relative_to(a.workspace.resolve())]
+            guess = found[0] if len(found) == 1 else None
+            return self._route(agents, to, guess or "unknown", guess, is_certain=False)
+        if (known := agents.resolve(sender)) is None and not NAME.fullmatch(sender):
+            raise Refusal("Not a sender's name", "Give your agent's id to --from.", sender)
+        if known and known == agents.resolve(to):
+            raise Refusal(f"{known} cannot relay to itself", "Name another agent in --to.")
+        return self._route(agents, to, known or sender, known, is_certain=known is not None)
+
+    def _route(
+        self, agents: "OpenClawConfig", to: str, name: str, sender: str | None, is_certain: bool
+    ) -> Route:
+        target = agents.require(to)
+        sessions = {agent.id: agent.session_key for agent in agents.agents}
+        caller = sessions[sender] if sender else self.gateway.caller
+        acting = sender or caller.removeprefix("agent:").partition(":")[0]
+        if acting not in sessions:
+            remedy = f'Set it to an agent\'s session, such as "{agents.agents[0].session_key}".'
+            raise Refusal("openclaw.caller is no agent's session", remedy)
+        if why := agents.why_blocked(acting, target):
+            remedy = f"The owner can allow it: runvigil openclaw link {acting} {target}"
+            raise Refusal(f"{acting} may not reach {target}: {why}", remedy)
+        reply_to = caller if sender and is_certain else None
+        return Route(self.gateway.url, name, target, sessions[target], caller, is_certain, reply_to)
+
+
+def stamp(run_id: str) -> str:
+    """Begins the last line of a relay's message, and of its result."""
+    return f"runvigil {run_id}:"
+
+
+def not_set_up() -> Refusal:
+    remedy = "Set RUNVIGIL_OPENCLAW__TOKEN in the .env beside the settings."
+    return Refusal("OpenClaw is not set up", remedy)

@@ -1,0 +1,81 @@
+"""The `[work]` settings, and all else that the ledger works with."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from actions.base import masking
+from actions.base.clock import MINUTE
+from actions.base.refusal import Refusal
+from actions.base.values import Duration, Table
+from actions.catalogue.action import Action
+from actions.catalogue.catalogue import Catalogue
+from actions.catalogue.launch import Job
+from actions.openclaw.gateway import Gateway
+from actions.runs.runner import Runner
+from store.database import Store
+
+LONGEST_TEXT = 4000
+
+Language = Literal["en", "zh"]
+
+
+class Terms(Table):
+    on_stall: str | None = None
+    on_nudge: str | None = None
+    tag: str = Field(default="runvigil", pattern=r"^[^\[\]|\r\n]{1,32}$")
+    language: Language = "en"
+    default_eta: Duration = 10 * MINUTE
+    max_eta: Duration = 20 * MINUTE
+
+    @model_validator(mode="after")
+    def _agrees_with_itself(self) -> Self:
+        if self.default_eta > self.max_eta:
+            raise ValueError("default_eta is longer than max_eta: lower it, or raise max_eta")
+        return self
+
+
+def serves_the_ledger(action: Action) -> bool:
+    """Nobody is there to confirm, and only a command reads its stdin."""
+    return action.kind == "command" and not action.confirm
+
+
+@dataclass(frozen=True)
+class Desk:
+    runner: Runner
+    catalogue: Catalogue
+    terms: Terms
+
+    @property
+    def store(self) -> Store:
+        return self.runner.store
+
+    @property
+    def gateway(self) -> Gateway | None:
+        return self.catalogue.openclaw.gateway if self.catalogue.openclaw else None
+
+    def job(self, name: str) -> Job:
+        name = self.catalogue.find(name)
+        if not serves_the_ledger(self.catalogue.actions[name]):
+            raise Refusal(f"{name} cannot serve the ledger", "Name a command without confirm.")
+        return self.catalogue.unattended_job(name)
+
+    def text(self, given: str, what: str) -> str:
+        """Whatever is handed in is shown later, so it is stored without secrets."""
+        if len(given) > LONGEST_TEXT:
+            raise Refusal(f"{what} is over {LONGEST_TEXT} characters", "Shorten it.")
+        if not (text := self.masked(given).strip()):
+            raise Refusal(f"{what} is empty", "Write some text.")
+        return text
+
+    def masked(self, text: str) -> str:
+        return masking.showable(text, self._secrets)
+
+    @cached_property
+    def _secrets(self) -> Sequence[masking.Fingerprint]:
+        values = [*masking.secret_values(os.environ), *self.catalogue.own_secrets]
+        return masking.fingerprints(values)

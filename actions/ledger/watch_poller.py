@@ -1,0 +1,183 @@
+"""Reads many watches side by side, and waits for none of them for long."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from actions.base import clock
+from actions.base.owner_paths import on_its_own_thread
+from actions.base.refusal import Refusal
+from actions.catalogue.launch import Job, Request
+from actions.kinds.relay.route import not_set_up
+from actions.ledger import content, git_watch, watches
+from actions.ledger.context import Desk
+from actions.ledger.watches import Reading, Unreadable
+from actions.openclaw.gateway import GatewayError, NoSession
+from actions.runs import output, reconciler, waiting
+from actions.runs.folder import RunFolder
+from store import runs
+from store.errors import StoreError
+from store.ledger import Sight, split_watch
+
+MESSAGES_READ = 8
+GIVEN_UP_AFTER = 30.0
+"""A watch that takes this long is unknown until it answers."""
+
+_FIRST_SIGHT_WITHIN = 10.0
+_SLOWEST_LOOK_AT_A_PROBE = 1.0
+_PROBE_OUTPUT = 1_000_000
+_GITS_AT_ONCE = threading.Semaphore(4)
+
+log = logging.getLogger(__name__)
+
+Key = tuple[int, str]
+"""An entry's number, and one of its watches."""
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    before: Sight
+    reading: Reading
+
+
+@dataclass(frozen=True, slots=True)
+class _UnderWay:
+    before: Sight
+    task: asyncio.Task[Reading]
+    since: float
+
+
+class Lookout:
+    """A slow reading goes on, and a later call collects it: no watch is read twice at once."""
+
+    def __init__(self) -> None:
+        self._under_way: dict[Key, _UnderWay] = {}
+
+    async def look(self, desk: Desk, wanted: dict[Key, Sight], patience: float) -> dict[Key, Look]:
+        """Return the readings that have come in. The rest are still under way."""
+        started = []
+        for key, before in wanted.items():
+            if key not in self._under_way:
+                started.append(asyncio.create_task(read(desk, key[1], before)))
+                self._under_way[key] = _UnderWay(before, started[-1], time.monotonic())
+        if started:
+            await asyncio.wait(started, timeout=patience)
+        looks = {}
+        for key, one in list(self._under_way.items()):
+            if one.task.done():
+                del self._under_way[key]
+                looks[key] = Look(one.before, one.task.result())
+            elif time.monotonic() - one.since >= GIVEN_UP_AFTER:
+                looks[key] = Look(one.before, _unknown(one.before, "it does not answer"))
+        return looks
+
+    def awaits(self, keys: Iterable[Key]) -> bool:
+        return any(key in self._under_way for key in keys)
+
+    def close(self) -> None:
+        for one in self._under_way.values():
+            one.task.cancel()
+
+
+async def read(desk: Desk, watch: str, before: Sight) -> Reading:
+    try:
+        return await _read(desk, *split_watch(watch), before)
+    except (Unreadable, Refusal, GatewayError) as error:
+        return _unknown(before, getattr(error, "cause", str(error)))
+    except OSError as error:
+        return _unknown(before, error.strerror or "it cannot be read")
+    except StoreError:
+        raise
+    except Exception:
+        log.exception("A watch could not be read; the others are read as usual")
+        return _unknown(before, "it cannot be read")
+
+
+async def first_sights(desk: Desk, given: Iterable[str]) -> dict[str, Sight]:
+    """Refuse a watch that can never work. Runs and sessions need no sight to compare with."""
+    sights: dict[str, Sight] = {}
+    for watch in map(watches.parse, given):
+        kind, target = split_watch(watch)
+        if kind == "openclaw" and desk.gateway is None:
+            raise not_set_up()
+        if kind == "run" and not await runs.by_id(desk.store.read, target):
+            raise Refusal("No such run", "Give its whole id, as status shows it.", target)
+        try:
+            async with asyncio.timeout(_FIRST_SIGHT_WITHIN):
+                is_needed = kind not in ("run", "openclaw")
+                sights[watch] = (await _read(desk, kind, target, {})).sight if is_needed else {}
+        except TimeoutError:
+            sights[watch] = {}
+        except Unreadable as error:
+            raise Refusal(
+                f"That cannot be watched, since {error}", "Name another.", watch
+            ) from None
+    return sights
+
+
+async def _read(desk: Desk, kind: str, target: str, before: Sight) -> Reading:
+    match kind:
+        case "pid":
+            return watches.read_process(target, before)
+        case "file":
+            return await on_its_own_thread(watches.read_files, target, before)
+        case "git":
+            return await on_its_own_thread(_read_worktree, target, before)
+        case "run":
+            return await _read_run(desk, target, before)
+        case "openclaw":
+            return await _read_session(desk, target)
+    return await _probe(desk, target, before)
+
+
+def _unknown(before: Sight, why: str) -> Reading:
+    return Reading(before | {"unknown": why})
+
+
+def _read_worktree(folder: str, before: Sight) -> Reading:
+    with _GITS_AT_ONCE:
+        return git_watch.read(folder, before)
+
+
+async def _read_run(desk: Desk, run_id: str, before: Sight) -> Reading:
+    if before.get("completed"):
+        return Reading(before)
+    run = await runs.by_id(desk.store.read, run_id)
+    found = run and await reconciler.settle_one(desk.store, run, convict=False)
+    state = found and found.effective_state
+    if found and state == "completed":
+        return Reading({"completed": True}, [watches.completed(found.run)])
+    return Reading({"gone": state not in ("triggered", "started")})
+
+
+async def _read_session(desk: Desk, session: str) -> Reading:
+    if desk.gateway is None:
+        raise Unreadable("OpenClaw is not set up")
+    try:
+        history = await desk.gateway.history(session, MESSAGES_READ)
+    except NoSession:
+        return Reading({"gone": True})
+    return Reading({"gone": False}, talk=[said for said in history.messages if said.is_own])
+
+
+def _probe_job(desk: Desk, name: str) -> Job:
+    job = desk.job(name)
+    if not job.action.probe:
+        raise Refusal(f"{job.name} is not a probe", "Set probe = true on it, if it only looks.")
+    return job
+
+
+async def _probe(desk: Desk, name: str, before: Sight) -> Reading:
+    began = {"at": clock.now().at}
+    started = await desk.runner.start(_probe_job(desk, name), Request("ledger"))
+    run = await waiting.until_it_ends(desk.runner, started.run, _SLOWEST_LOOK_AT_A_PROBE)
+    if run.state != "completed":
+        return _unknown(before | began, f"its run {run.state}")
+    printed = output.whole(RunFolder.of(desk.store.folder, run.number), _PROBE_OUTPUT)
+    now = content.digest(b"".join(printed.split()))
+    has_changed = before.get("output", now) != now
+    changes = [watches.seen(f"run:{run.run_id}", ["online"])] if has_changed else []
+    return Reading(began | {"output": now}, changes)

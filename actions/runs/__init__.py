@@ -1,0 +1,1 @@
+"""The run: admission, launch, its folder, the judge, reconciling, notices and retention."""

@@ -1,0 +1,99 @@
+"""The incidents in which runvigil cannot do its job, and the due runs that they have cost.
+
+Both are kept as notes, since the store may be the very thing that fails.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+from actions.base import clock, notes
+from actions.base.notes import Note
+from actions.base.refusal import Refusal
+from store import wakeup
+from store.errors import StoreError, WrongUser
+
+STORAGE = "storage"
+STARTING = "starting"
+"""The part that fails when the service cannot open its store."""
+ALL_CLEAR = "all_clear"
+UNRECORDED = "unrecorded"
+
+_ALARM, _UNRECORDED = "alarm-", "unrecorded-"
+
+
+@dataclass(frozen=True, slots=True)
+class Alarm:
+    kind: str
+    """There is one alarm for each kind of error, however many parts it stops."""
+    parts: list[str]
+    why: str
+    since: float
+    told: Literal["no", "maybe", "yes"] = "no"
+
+
+@dataclass(frozen=True, slots=True)
+class Unrecorded:
+    """A schedule or a cron line that was due, and of which there is no run."""
+
+    name: str
+    first: float
+    times: int = 1
+    why: str | None = None
+
+
+def kind_of(error: BaseException) -> str:
+    is_storage = isinstance(error, StoreError | OSError) and not isinstance(error, TimeoutError)
+    return STORAGE if is_storage else type(error).__name__
+
+
+def cause_of(error: BaseException) -> str:
+    """In words for the chat, so without the path that an OSError holds."""
+    match error:
+        case StoreError():
+            return str(error)
+        case TimeoutError():
+            return "It hangs. See the service's log."
+        case OSError(strerror=str(why)):
+            return f"{why}. Check the state folder, its disk and the system's limits."
+    return f"{type(error).__name__}. See the service's log."
+
+
+def raised(state_dir: Path) -> dict[str, Alarm]:
+    alarms = (Alarm(**note.facts) for note in notes.named(state_dir, _ALARM))
+    return {alarm.kind: alarm for alarm in alarms}
+
+
+def keep(state_dir: Path, alarm: Alarm) -> None:
+    notes.leave(state_dir, _ALARM + alarm.kind, asdict(alarm))
+
+
+def clear(state_dir: Path, alarm: Alarm) -> None:
+    for note in notes.named(state_dir, _ALARM):
+        if note.facts["kind"] == alarm.kind:
+            note.remove()
+
+
+def note_unrecorded(state_dir: Path, due: Unrecorded) -> None:
+    key = hashlib.sha256(ascii((due.name, due.first)).encode()).hexdigest()[:16]
+    notes.leave(state_dir, _UNRECORDED + key, asdict(due))
+
+
+@contextmanager
+def noting_a_failure(state_dir: Path, name: str) -> Iterator[None]:
+    """Around the recording of a cron line's run, whose own errors nobody is there to read."""
+    try:
+        yield
+    except (Refusal, WrongUser):
+        raise
+    except Exception as error:
+        note_unrecorded(state_dir, Unrecorded(name, clock.now().at, why=cause_of(error)))
+        wakeup.ring(str(state_dir / wakeup.SERVICE_BELL), UNRECORDED)
+        raise
+
+
+def unrecorded(state_dir: Path) -> list[tuple[Note, Unrecorded]]:
+    return [(note, Unrecorded(**note.facts)) for note in notes.named(state_dir, _UNRECORDED)]

@@ -1,0 +1,202 @@
+"""A run's folder, and typed forms of what the launcher, the keeper and a driver leave in it."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from actions.base.clock import Moment
+from actions.base.masking import Fingerprint
+from actions.catalogue.launch import Job, Limits, Request
+from actions.keeper import files
+
+RUNS = "runs"
+STDIN = "stdin"
+PROGRESS = "progress.json"
+ANSWER = "answer.md"
+TOLD = "told"
+"""Its failure has been told, which must outlast the database."""
+
+
+class Form(BaseModel):
+    """Unknown fields are ignored: the writer may be of another release."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
+
+    def encoded(self) -> bytes:
+        """Not pydantic's JSON: an argument need not be valid Unicode."""
+        return json.dumps(self.model_dump(), default=str).encode()
+
+
+Filled = TypeVar("Filled", bound=Form)
+CInt = Annotated[int, Field(ge=-(2**31), lt=2**31)]
+"""A pid or a status. A file with a larger one is torn, and the store could not hold it."""
+
+
+class Orders(Form):
+    """All that the keeper reads of the spec."""
+
+    argv: list[str]
+    cwd: str
+    stdin: str | None
+    driven: bool
+    conducts: bool
+    """The worker runs other runs, and is given the time to cancel them before all is stopped."""
+    timeout: float | None
+    extend_step: float
+    heartbeat: float
+    stop_grace: float
+    quiet_after: float | None
+    leftovers: str
+    transcript_limit: int
+
+
+class Masks(Form):
+    secrets: list[Fingerprint]
+
+
+class Spec(Masks):
+    """The run as it was at the trigger. It holds no environment, and so no secret."""
+
+    version: int = 1
+    run_id: str
+    keeper: Orders
+    job: Job
+    limits: Limits
+    runs_dir: str | None = None
+    """Where its folder was at the trigger, as its processes are marked."""
+    request: Request | None = None
+    triggered: Moment | None = None
+    """With the request, what its record can be made from again. 0.1.0 wrote neither."""
+
+
+class Worker(Form):
+    pid: CInt | None
+    birth: str | None = None
+    is_a_driver: bool = False
+    started_at: float
+    started_tick: float
+    heartbeat_at: float
+    output_at: float | None = None
+    allowed: float | None
+    """The timeout with its extensions."""
+    deadline_at: float | None
+    silences: int = 0
+    quiet: Literal["busy", "idle"] | None = None
+    output_fault: str | None = None
+
+
+class Pulse(Form):
+    keeper: int | None
+    tick: float
+    worker: Worker | None = None
+
+
+class Result(Form):
+    cause: Literal["exit", "launch", "deadline", "cancelled", "terminated"]
+    status: CInt | None
+    """The exit status, or minus the number of the signal that ended the worker."""
+    detail: str | None = None
+    at: float
+
+
+class Progress(Form):
+    """What a driver says while it works. All but the pid become the run's `details`."""
+
+    pid: CInt | None = None
+    resumable: bool | None = None
+
+    model: str | None = None
+    session_id: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    last_step: str | None = None
+    last_step_at: float | None = None
+    refused: list[str] | None = None
+    """The tools that an agent was refused."""
+
+    phase: str | None = None
+    question: dict[str, Any] | None = None
+    worktree: str | None = None
+    branch: str | None = None
+    base: str | None = None
+    """The commit at which its branch began."""
+
+
+class DriverVerdict(Form):
+    """A driver exits 0 only if all is well, so a lost verdict can never pass a failed run."""
+
+    passed: bool = False
+    cause: str = "exit"
+    reason: str | None = None
+    quote: str | None = None
+    quote_withheld: bool = False
+    status: CInt | None
+    artifact: str | None = None
+    artifact_matched: bool = False
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    @property
+    def path(self) -> Path:
+        return self._path
+
+    @classmethod
+    def of(cls, state_dir: Path, number: int) -> "RunFolder":
+        return cls(state_dir.joinpath(RUNS, str(number)))
+
+    @property
+    def number(self) -> int:
+        return int(self.path.name)
+
+    @property
+    def transcript(self) -> Path:
+        return self.path / files.TRANSCRIPT
+
+    def create(self) -> None:
+        self.path.parent.mkdir(mode=0o700, exist_ok=True)
+        self.path.mkdir(mode=0o700)
+        self.transcript.touch(mode=0o600)
+
+    def write(self, name: str, form: Form) -> None:
+        draft = self.path / f"{name}.draft"
+        draft.write_bytes(form.encoded())
+        draft.replace(self.path / name)
+
+    def read(self, name: str, form: type[Filled]) -> Filled | None:
+        """Return None for a file that is missing or torn."""
+        try:
+            # Every open run is read each second, and pathlib would take longer than the reading.
+            with open(f"{self.path}/{name}", "rb", buffering=0) as file:
+                return form.model_validate(json.loads(file.read()))
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def mark_told(self) -> None:
+        with suppress(OSError):
+            (self.path / TOLD).touch()
+
+    def answer(self) -> str | None:
+        """What an agent answered or a command reported, if it did."""
+        try:
+            return (self.path / ANSWER).read_text("utf-8")
+        except FileNotFoundError:
+            return None
+
+    def leave_answer(self, text: str) -> None:
+        (self.path / ANSWER).write_text(text, "utf-8", errors="replace")
+
+
+def transcript_path(number: int) -> str:
+    """Relative to the state folder, as messages and records give it."""
+    return f"{RUNS}/{number}/{files.TRANSCRIPT}"
+
+
+def answer_path(number: int) -> str:
+    return f"{RUNS}/{number}/{ANSWER}"

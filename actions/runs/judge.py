@@ -1,0 +1,186 @@
+"""The judge: a pure function of a record, the evidence in its folder and the time."""
+
+import signal
+from dataclasses import dataclass, field, replace
+
+from actions.base.clock import MINUTE, Moment, worded
+from actions.catalogue.launch import EXEC
+from actions.keeper.files import TROUBLE_TIMEOUT
+from actions.runs.folder import DriverVerdict, Progress, Pulse, Result, Worker
+from store.runs import Ending, Run, Signs
+
+START_WITHIN = 60
+OVERDUE_SLACK = 5
+WARN_OF_DEADLINES_FROM = 10 * MINUTE
+EXTEND_STEP = 15 * MINUTE
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    fault: str | None = None
+    """What is wrong with the folder itself."""
+    claimed: bool = False
+    locked: bool = False
+    cancel_asked: bool = False
+    was_told: bool = False
+    pulse: Pulse | None = None
+    result: Result | None = None
+    progress: Progress | None = None
+    verdict: DriverVerdict | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    signs: Signs | None = None
+    concerns: list[str] = field(default_factory=list)
+    ending: Ending | None = None
+    """An end that the evidence states. Any reader records it."""
+    suspicion: Ending | None = None
+    """An end inferred from what is missing. Only those who were asked to judge record it."""
+    was_told: bool = False
+    """Its alert went out from a database that has since been lost."""
+
+
+def judge(run: Run, evidence: Evidence, now: Moment) -> Verdict:
+    verdict = _judge(run, evidence, now)
+    return replace(verdict, was_told=True) if evidence.was_told else verdict
+
+
+def _judge(run: Run, evidence: Evidence, now: Moment) -> Verdict:
+    pulse = evidence.pulse
+    worker = pulse.worker if pulse else None
+    signs = _signs(worker, evidence.progress) if worker else None
+    concerns = _concerns(run, worker, now) if worker else run.concerns
+    if evidence.result:
+        return Verdict(signs, concerns, _as_written(evidence.result, evidence.verdict, worker))
+    # The request was read before the claim, and a keeper looks for it after its own claim.
+    if evidence.cancel_asked and not evidence.claimed:
+        return Verdict(signs, concerns, Ending("cancelled", "cancelled", now.at))
+    doubt = _doubt_by_timestamps(run, now) if run.imported else _doubt(run, evidence, now)
+    if doubt is None:
+        return Verdict(signs, concerns)
+    cause, reason = doubt
+    may_live_on = run.boot == now.boot and not run.imported
+    suspicion = Ending("failed", cause, now.at, reason, remains=may_live_on)
+    return Verdict(signs, run.concerns, suspicion=suspicion)
+
+
+def status_reason(status: int | None) -> str:
+    if status is None or status >= 0:
+        return f"exit {status}"
+    try:
+        return f"killed by {signal.Signals(-status).name}"
+    except ValueError:
+        return f"killed by signal {-status}"
+
+
+def _as_written(result: Result, verdict: DriverVerdict | None, worker: Worker | None) -> Ending:
+    is_mute = verdict is None and worker is not None and worker.is_a_driver
+    status = verdict.status if verdict else None if is_mute else result.status
+    ended = Ending("failed", result.cause, result.at, exit_code=status)
+    match result.cause:
+        case "cancelled":
+            return replace(ended, state="cancelled")
+        case "deadline":
+            how_far = verdict.reason if verdict and verdict.cause == "deadline" else None
+            passed = _passed(worker.allowed if worker else None)
+            return replace(ended, reason=f"{how_far}: {passed}" if how_far else passed)
+        case "terminated":
+            return replace(ended, reason="stopped from outside: its keeper was sent a signal")
+        case "launch":
+            return replace(ended, reason=result.detail)
+    if is_mute:
+        return _without_a_verdict(ended, result.status)
+    if verdict:
+        ended = replace(ended, artifact=verdict.artifact, artifact_matched=verdict.artifact_matched)
+        if verdict.cause == "cancelled":
+            return replace(ended, state="cancelled", cause=verdict.cause)
+        if verdict.reason:
+            reason = ": ".join(filter(None, [verdict.reason, verdict.quote]))
+            ended = replace(ended, quote=verdict.quote, quote_withheld=verdict.quote_withheld)
+            return replace(ended, cause=verdict.cause, reason=reason)
+    if status == 0 or (verdict and verdict.passed):
+        return replace(ended, state="completed")
+    return replace(ended, reason=status_reason(status))
+
+
+def _without_a_verdict(ended: Ending, drivers_status: int | None) -> Ending:
+    """A driver exits 0 only if all is well. Any other status of its own is not the worker's."""
+    if drivers_status == 0:
+        return replace(ended, state="completed")
+    how = f"was {status_reason(drivers_status)}" if (drivers_status or 0) < 0 else "stopped short"
+    return replace(ended, cause="driver", reason=f"its driver {how}, and left no verdict")
+
+
+def _doubt(run: Run, evidence: Evidence, now: Moment) -> tuple[str, str] | None:
+    # The service can launch a registered action at any time. The others need whoever asked.
+    has_a_launcher = run.boot == now.boot if run.parent else run.action != EXEC
+    if run.waiting_for and has_a_launcher and not (evidence.fault or evidence.claimed):
+        return None
+    if run.boot != now.boot:
+        return "restarted", "machine restarted during the run"
+    if evidence.fault:
+        return "lost", f"its run folder {evidence.fault}"
+    pulse = evidence.pulse
+    worker = pulse.worker if pulse else None
+    deadline = worker.started_tick + worker.allowed if worker and worker.allowed else float("inf")
+    keeper_gone = not evidence.locked and (evidence.claimed or run.state == "started")
+    # Whichever came first is the cause: a keeper that died in time did not miss its deadline.
+    if keeper_gone and not (pulse and pulse.tick > deadline):
+        return "lost", "its keeper is gone and left no result"
+    if worker and (keeper_gone or now.tick > deadline + run.stop_grace + OVERDUE_SLACK):
+        return "deadline", f"{_passed(worker.allowed)} with no result"
+    # A torn pulse under a live keeper says nothing either way, and its next beat mends it.
+    has_not_started = run.state == "triggered" and not worker and (pulse or not evidence.locked)
+    # A driver goes on trying to launch its child for as long as it waits out any trouble.
+    allowed = START_WITHIN + (TROUBLE_TIMEOUT if run.parent and not evidence.claimed else 0)
+    if has_not_started and now.tick - run.triggered_tick > allowed:
+        return _never_started(allowed)
+    if pulse and worker and now.tick - pulse.tick > run.stale_after:
+        return _stale(now.tick - pulse.tick)
+    return None
+
+
+def _doubt_by_timestamps(run: Run, now: Moment) -> tuple[str, str] | None:
+    """An imported record has no keeper. Its own times are all the evidence there is."""
+    if run.state == "triggered":
+        grace = (run.imported or {}).get("trigger_grace_seconds") or START_WITHIN
+        return _never_started(grace) if now.at - run.triggered_at > grace else None
+    if run.deadline_at and now.at > run.deadline_at:
+        return "deadline", f"{_passed(run.timeout_seconds)} with no result"
+    age = now.at - (run.heartbeat_at or run.started_at or run.triggered_at)
+    return _stale(age) if age > run.stale_after else None
+
+
+def _never_started(grace: float) -> tuple[str, str]:
+    return "never started", f"never started within {grace:g} s"
+
+
+def _stale(age: float) -> tuple[str, str]:
+    return "stale heartbeat", f"its heartbeat went stale: none for {worded(age)}"
+
+
+def _passed(allowed: float | None) -> str:
+    return f"passed its {worded(allowed)} deadline" if allowed else "passed its deadline"
+
+
+def _signs(worker: Worker, progress: Progress | None) -> Signs | None:
+    if worker.is_a_driver and progress is None:
+        return None  # The driver has started, and what it drives may yet fail to.
+    details = progress.model_dump(exclude_none=True) if progress else {}
+    times = worker.started_at, worker.heartbeat_at, worker.output_at, worker.deadline_at
+    return Signs(details.pop("pid", worker.pid), *times, details)
+
+
+def _concerns(run: Run, worker: Worker, now: Moment) -> list[str]:
+    concerns = []
+    if worker.quiet:
+        concerns.append(f"quiet:{worker.silences} {worker.quiet}")
+    if worker.output_fault:
+        concerns.append(f"output_lost:{worker.output_fault}")
+    timeout, allowed = run.timeout_seconds, worker.allowed
+    if timeout and allowed and timeout >= WARN_OF_DEADLINES_FROM:
+        last_stretch = (timeout if allowed == timeout else EXTEND_STEP) / 5
+        if now.tick - worker.started_tick >= allowed - last_stretch:
+            concerns.append(f"deadline:{allowed:.0f}")
+    return concerns

@@ -1,0 +1,141 @@
+"""Starts and observes keepers. Nothing else knows that they run on this machine."""
+
+import asyncio
+import errno
+import fcntl
+import json
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from actions.base.masking import without_folders
+from actions.keeper import files
+from actions.runs.folder import PROGRESS, TOLD, DriverVerdict, Progress, Pulse, Result, RunFolder
+from actions.runs.judge import Evidence
+from store import wakeup
+from store.database import Store
+from store.runs import Run
+
+ENTRY_POINT = str(Path(files.__file__).with_name("start.py"))
+
+_OUR_OWN_SHORTAGE = {errno.EMFILE, errno.ENFILE, errno.ENOMEM}
+
+
+class Keepers:
+    """Every keeper waits to be handed its run. A service has the next one waiting already."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._waiting: subprocess.Popen[bytes] | None = None
+        self._at_work: list[subprocess.Popen[bytes]] = []
+
+    def start_ahead(self) -> None:
+        if self._waiting is None or self._waiting.poll() is not None:
+            self.close()
+            self._waiting = _spawn()
+
+    async def start(self, run: Run, environment: dict[str, str]) -> str:
+        """Return when the worker has started, or with the last words of a keeper that gave up."""
+        self.start_ahead()
+        keeper, self._waiting = self._waiting, None
+        assert keeper is not None
+        self._at_work.append(keeper)
+        folder = RunFolder.of(self._store.folder, run.number)
+        handover = {
+            "folder": str(folder.path),
+            "env": environment | marker(folder, run),
+        }
+        return await _hand_over(keeper, json.dumps(handover).encode())
+
+    def reap(self) -> None:
+        self._at_work = [keeper for keeper in self._at_work if keeper.poll() is None]
+
+    def close(self) -> None:
+        """Send home the keeper that waits. Those at work go on."""
+        if self._waiting:
+            self._waiting.kill()
+            self._waiting.communicate()
+            self._waiting = None
+
+
+def observe(folder: RunFolder) -> Evidence:
+    try:
+        names = os.listdir(folder.path)
+        # The lock is tried before the result is read. The other way round, a keeper that finished
+        # in between would seem to have died without one.
+        claimed, locked = _try_lock(folder)
+        result = folder.read(files.RESULT, Result)
+        return Evidence(
+            claimed=claimed,
+            locked=locked,
+            cancel_asked=files.CANCEL in names,
+            was_told=TOLD in names,
+            pulse=folder.read(files.PULSE, Pulse) if claimed or result else None,
+            result=result,
+            progress=folder.read(PROGRESS, Progress),
+            verdict=folder.read(files.VERDICT, DriverVerdict) if result else None,
+        )
+    except FileNotFoundError:
+        return Evidence(fault="is missing")
+    except OSError as error:
+        if error.errno in _OUR_OWN_SHORTAGE:
+            raise
+        return Evidence(fault=f"cannot be read: {error.strerror}")
+
+
+def ask(folder: RunFolder, request: str) -> None:
+    """Leave a request for the keeper. It is an empty file, so that a full disk has room for it."""
+    with suppress(FileNotFoundError, NotADirectoryError):  # The judge deals with a lost folder.
+        (folder.path / request).touch()
+    wakeup.ring(str(folder.path / files.BELL))
+
+
+def _spawn() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-I", "-S", ENTRY_POINT],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env={name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ},
+        start_new_session=True,
+    )
+
+
+async def _hand_over(keeper: subprocess.Popen[bytes], handover: bytes) -> str:
+    stdin, stdout, stderr = keeper.stdin, keeper.stdout, keeper.stderr
+    assert stdin is not None
+    assert stdout is not None
+    assert stderr is not None
+    with suppress(BrokenPipeError), stdin:
+        stdin.write(handover)
+    loop, closed = asyncio.get_running_loop(), asyncio.Event()
+    with stdout, stderr:
+        loop.add_reader(stdout, closed.set)
+        try:
+            await closed.wait()
+        finally:
+            loop.remove_reader(stdout)
+        said = stderr.read().decode(errors="replace").strip().rpartition("\n")[2]
+    return without_folders(said)[:200]
+
+
+def _try_lock(folder: RunFolder) -> tuple[bool, bool]:
+    """Return whether a keeper has claimed the run, and whether it still holds it."""
+    try:
+        with open(f"{folder.path}/{files.PULSE}", "rb", buffering=0) as pulse:
+            fcntl.flock(pulse, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False, False
+    except BlockingIOError:
+        return True, True
+    return True, False
+
+
+def marker(folder: RunFolder, run: Run) -> dict[str, str]:
+    """Inherited by all that a worker starts, however far it strays."""
+    return {
+        "RUNVIGIL_RUN_ID": run.run_id,
+        "RUNVIGIL_RUNS_DIR": os.path.realpath(folder.path.parent),
+    }

@@ -1,0 +1,111 @@
+"""Reads transcripts: as readable, masked text for a phone, or byte for byte for a terminal."""
+
+import io
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from actions.base.masking import showable
+from actions.keeper import files, transcript
+from actions.runs.folder import Masks, RunFolder, Spec
+
+TAIL_LINES = 5
+
+_WINDOW = 1 << 16
+_GAP = re.compile(re.escape(transcript.GAP).replace(b"%d", rb"(\d+)"))
+
+
+def tail(folder: RunFolder) -> list[str]:
+    with _from_the_end(folder, _WINDOW) as (file, masked):
+        is_whole = file.tell() == 0
+        first, *rest = masked(file.read(_WINDOW)).split("\n")
+    if not is_whole:  # The first line may begin in the middle of a secret.
+        first = f"…{first[-80:]}" if len(first) > _WINDOW // 8 else ""
+    return [line.rstrip() for line in (first, *rest) if line.strip()][-TAIL_LINES:]
+
+
+def end_of(log: Path) -> str:
+    """The last whole lines of any log. They are still to be masked."""
+    with log.open("rb") as file:
+        if file.seek(max(0, file.seek(0, os.SEEK_END) - _WINDOW)):
+            file.readline()
+        return file.read(_WINDOW).decode("utf-8-sig", errors="replace")
+
+
+def whole(folder: RunFolder, limit: int) -> bytes:
+    """In pieces, since one long match of a pattern would hold up every other thread."""
+    content = bytearray()
+    with _from_the_end(folder, limit) as (file, masked):
+        if file.tell():
+            file.readline()
+        while piece := b"".join(file.readlines(_WINDOW)):
+            while piece.rfind(b"-----BEGIN") > piece.rfind(b"-----END") and (
+                more := file.readline()
+            ):
+                piece += more  # A private key is known only as a whole.
+                if len(piece) > 2 * _WINDOW:
+                    break
+            content += masked(piece).encode()
+    return bytes(content[-limit:])
+
+
+@contextmanager
+def _from_the_end(
+    folder: RunFolder, size: int
+) -> Iterator[tuple[BinaryIO, Callable[[bytes], str]]]:
+    """The last `size` bytes. Without the run's fingerprints nothing can safely be shown."""
+    file: BinaryIO = io.BytesIO()
+    secrets = []
+    with suppress(OSError):
+        if masks := folder.read(files.SPEC, Masks):
+            secrets, file = masks.secrets, folder.transcript.open("rb")
+    with file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+        yield file, lambda output: showable(output.decode(errors="replace"), secrets)
+
+
+class Follower:
+    """Follows a transcript through its cuts, showing no byte twice."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        path = folder.transcript if folder.transcript.is_file() else Path(os.devnull)
+        self._file = path.open("rb", buffering=0)
+        self.left_out = self._gap()[1] if os.fstat(self._file.fileno()).st_size else 0
+        """How many bytes were cut before they could be shown."""
+
+    def news(self) -> Iterator[bytes]:
+        while True:
+            was_cut = self._was_replaced()
+            yield from iter(lambda: self._file.read(_WINDOW), b"")
+            if not was_cut:
+                return
+            yield self._move_to_the_cut_file()
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _was_replaced(self) -> bool:
+        return os.fstat(self._file.fileno()).st_nlink == 0 and self._folder.transcript.exists()
+
+    def _move_to_the_cut_file(self) -> bytes:
+        """Carry on at the same place in the output, or mark what has been cut in the meantime."""
+        tail_start, left_out, head = self._gap()
+        shown = self._file.tell() - tail_start + head + left_out
+        self._file.close()
+        self._file = self._folder.transcript.open("rb", buffering=0)
+        tail_start, left_out, head = self._gap()
+        missed = head + left_out - shown
+        self.left_out += max(0, missed)
+        self._file.seek(tail_start + max(0, -missed))
+        return transcript.GAP % missed if missed > 0 else b""
+
+    def _gap(self) -> tuple[int, int, int]:
+        """Where the tail starts in the open file, the bytes left out before it, the head's size."""
+        spec = self._folder.read(files.SPEC, Spec)
+        head = transcript.head_size(spec.keeper.transcript_limit) if spec else 0
+        gap = _GAP.match(os.pread(self._file.fileno(), 100, head))
+        return (head + gap.end(), int(gap[1]), head) if gap else (head, 0, head)

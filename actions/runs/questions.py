@@ -1,0 +1,40 @@
+"""A driver's question to the operator. The answer goes through the run's folder, like a cancel."""
+
+import os
+from contextlib import suppress
+
+from actions.base.refusal import Refusal
+from actions.catalogue.catalogue import Catalogue
+from actions.runs.folder import RunFolder
+from store.runs import Run
+
+TOO_LATE = "too-late"
+
+
+def answer(
+    folder: RunFolder, run: Run, word: str, catalogue: Catalogue, question_id: str | None = None
+) -> None:
+    """`word` only picks among the driver's own options."""
+    question = run.details.get("question") if run.is_open else None
+    if question is None or question_id not in (None, question["id"]):
+        raise Refusal(f"{run.run_id} is not waiting for that answer", "Look at its status.")
+    if word not in question["options"]:
+        raise Refusal("Unknown answer", f"Choose from: {', '.join(question['options'])}.", word)
+    step = question.get("action")
+    if step and word == "yes" and catalogue.digest(step) != question["digest"]:
+        raise Refusal(f"{step} has changed since the run began", "Stop it, and then resume it.")
+    leave_answer(folder, question["id"], word)
+    if answer_to(folder, question["id"]) != word:
+        raise Refusal("That question has been settled otherwise", "Look at the run's status.")
+
+
+def leave_answer(folder: RunFolder, question_id: str, word: str) -> None:
+    """A link is made whole or not at all, and only once, so the first answer stands."""
+    with suppress(FileExistsError):
+        os.symlink(word, folder.path / f"answer-{question_id}")
+
+
+def answer_to(folder: RunFolder, question_id: str) -> str | None:
+    with suppress(FileNotFoundError):
+        return os.readlink(folder.path / f"answer-{question_id}")
+    return None

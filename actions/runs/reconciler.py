@@ -1,0 +1,136 @@
+"""Brings the store up to date with the evidence: observe, judge, and commit what follows."""
+
+import asyncio
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
+
+from actions.base import clock
+from actions.keeper import files
+from actions.runs import launcher, notices, orphans
+from actions.runs.folder import RunFolder
+from actions.runs.judge import Verdict, judge
+from store import runs
+from store.database import Store, Writer
+from store.errors import StoreError
+from store.runs import Ending, Run, Signs
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """A run as it stands now."""
+
+    run: Run
+    suspicion: Ending | None = None
+    """How the judge would fail it, if it was only asked to look."""
+    newly_failed: bool = False
+    error: Exception | None = None
+    """What kept it from being judged."""
+
+    @property
+    def effective_state(self) -> str:
+        return self.suspicion.state if self.suspicion else self.run.state
+
+
+async def settle(store: Store, known: Sequence[Run], *, convict: bool) -> list[Finding]:
+    """Take in starts, heartbeats and results. With `convict`, also fail runs on suspicion."""
+    open_runs = [run for run in known if run.is_open]
+    findings = {run.number: Finding(run) for run in known}
+    verdicts = await asyncio.to_thread(_hear, store, open_runs, findings) if open_runs else {}
+    news = []
+    for run in known:
+        if (verdict := verdicts.get(run.number)) is None:
+            continue
+        findings[run.number] = Finding(run, verdict.suspicion)
+        if (convict and verdict.suspicion) or _is_news(run, verdict):
+            news.append((run, verdict))
+    if news:
+        async with store.write() as tx:
+            for run, verdict in news:
+                with _sparing_the_others(run, findings):
+                    async with tx.savepoint():
+                        if convict and verdict.suspicion:
+                            findings[run.number] = await _convict(tx, store, run)
+                        else:
+                            findings[run.number] = await record(tx, run, verdict)
+    return list(findings.values())
+
+
+async def settle_one(store: Store, run: Run, *, convict: bool) -> Finding:
+    [finding] = await settle(store, [run], convict=convict)
+    return finding
+
+
+async def record(tx: Writer, seen: Run, verdict: Verdict) -> Finding:
+    """Write a verdict with its consequences. Whoever comes second finds nothing left to write."""
+    now = clock.now().at
+    run = await runs.by_number(tx, seen.number) or seen
+    # Another reader may have taken in a later pulse since we looked; the next look mends that.
+    if run == seen or verdict.ending:
+        if verdict.signs and await runs.take_signs(tx, run, verdict.signs):
+            await notices.tell_signs(tx, run, verdict.signs)
+        if verdict.concerns != seen.concerns and await runs.swap_concerns(
+            tx, run, verdict.concerns
+        ):
+            await notices.tell_concerns(tx, run, verdict.concerns, now)
+    ended = verdict.ending is not None and await runs.end(tx, run.number, verdict.ending)
+    run = await runs.by_number(tx, run.number) or run
+    if ended and not verdict.was_told:
+        await notices.tell_ending(tx, run, now)
+    for child in await runs.open_children(tx, run.number) if ended else ():
+        if child.waiting_for:  # Only its parent's driver could have launched it.
+            await record(tx, child, Verdict(ending=Ending("cancelled", "cancelled", now)))
+    return Finding(run, verdict.suspicion if run.is_open else None, ended and run.state == "failed")
+
+
+async def stop_remains(store: Store, run: Run) -> None:
+    """The flag is cleared only afterwards, so that after a crash someone else finishes the job."""
+    if run.remains:
+        for child in await runs.open_children(store.read, run.number):
+            launcher.ask(RunFolder.of(store.folder, child.number), files.CANCEL)
+        await orphans.stop(RunFolder.of(store.folder, run.number), run)
+        async with store.write() as tx:
+            await runs.clear_remains(tx, run.number)
+
+
+async def _convict(tx: Writer, store: Store, run: Run) -> Finding:
+    """Look again under the write lock: a result may have come while we waited for it."""
+    verdict = await asyncio.to_thread(_hear_one, store, run)
+    final = replace(verdict, ending=verdict.ending or verdict.suspicion, suspicion=None)
+    return await record(tx, run, final)
+
+
+def _hear(store: Store, open_runs: list[Run], findings: dict[int, Finding]) -> dict[int, Verdict]:
+    verdicts = {}
+    for run in open_runs:
+        with _sparing_the_others(run, findings):
+            verdict = _hear_one(store, run)
+            # A pulse can be read while it is being written, so a suspicion needs a second look.
+            verdicts[run.number] = _hear_one(store, run) if verdict.suspicion else verdict
+    return verdicts
+
+
+def _hear_one(store: Store, run: Run) -> Verdict:
+    now = clock.now()  # Taken first, so that a slow disk cannot make the evidence look old.
+    return judge(run, launcher.observe(RunFolder.of(store.folder, run.number)), now)
+
+
+def _is_news(run: Run, verdict: Verdict) -> bool:
+    has_new_signs = verdict.signs is not None and any(
+        getattr(verdict.signs, sign.name) != getattr(run, sign.name) for sign in fields(Signs)
+    )
+    return has_new_signs or verdict.ending is not None or verdict.concerns != run.concerns
+
+
+@contextmanager
+def _sparing_the_others(run: Run, findings: dict[int, Finding]) -> Iterator[None]:
+    try:
+        yield
+    except StoreError:
+        raise
+    except Exception as error:
+        log.warning("Could not judge %s, but the other runs: %r", run.run_id, error)
+        findings[run.number] = Finding(run, error=error)

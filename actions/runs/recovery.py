@@ -1,0 +1,181 @@
+"""Run folders that have no record, after a crash or the loss of the database.
+
+One that holds a run is taken up again. A folder is made inside its record's transaction, so under
+the write lock no folder without a record is merely early.
+"""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+from actions.base import clock, notes
+from actions.base.clock import DAY, MINUTE, Moment
+from actions.base.values import as_number
+from actions.catalogue.launch import Request
+from actions.keeper import files
+from actions.runs import launcher, reconciler
+from actions.runs.folder import RUNS, RunFolder, Spec
+from actions.runs.freezing import record_of
+from actions.runs.judge import Evidence, Verdict, judge
+from store import outbox, runs
+from store.database import Store, Writer
+from store.outbox import Notice
+from store.runs import Run
+
+LOSS = "store_lost"
+
+_BATCH = 200
+_ONE_LOSS = 10 * MINUTE
+"""Several processes may each find a part of it."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Found:
+    run: Run
+    verdict: Verdict
+
+
+async def take_up_the_latest(store: Store) -> None:
+    """Cheap enough for every verb: a store that is behind its folders shows it at its end."""
+    last = await runs.last_number(store.read)
+    has_its_own, is_behind = (RunFolder.of(store.folder, n).path.is_dir() for n in (last, last + 1))
+    if is_behind or not has_its_own:
+        await _take_up(store, [n for n in await asyncio.to_thread(_numbers, store) if n > last])
+
+
+async def reconnect(store: Store) -> None:
+    """For a process that goes on, though the database was replaced under it."""
+    if store.was_replaced:
+        await store.connect()
+        await take_up_the_latest(store)
+
+
+async def sweep(store: Store, pruned_before: float) -> None:
+    """Take up or remove every folder that has no record."""
+    strays = []
+    for batch in _batches(await asyncio.to_thread(_numbers, store)):
+        strays += await runs.unknown_among(store.read, batch)
+    old = await asyncio.to_thread(_untouched_since, store.folder, strays, pruned_before)
+    await _take_up(store, sorted(set(strays) - old))
+    for number in strays:
+        folder = RunFolder.of(store.folder, number)
+        async with store.write() as tx:
+            if await runs.unknown_among(tx, [number]) and (number in old or _is_empty(folder)):
+                await asyncio.to_thread(shutil.rmtree, folder.path, ignore_errors=True)
+
+
+def note_a_loss(store: Store) -> None:
+    """For the service that saw its database go, since there may be no folder to show it."""
+    notes.leave(store.folder, LOSS, {})
+
+
+async def tell_a_noted_loss(store: Store) -> None:
+    for note in notes.named(store.folder, LOSS):
+        async with store.write() as tx:
+            await _tell(tx, [])
+        note.remove()
+
+
+async def _take_up(store: Store, numbers: list[int]) -> None:
+    for batch in _batches(numbers):
+        if found := await asyncio.to_thread(_runs_in, store.folder, batch):
+            async with store.write() as tx:
+                unknown = await runs.unknown_among(tx, [each.run.number for each in found])
+                taken = [await _add(tx, each) for each in found if each.run.number in unknown]
+                if taken:
+                    await _tell(tx, taken)
+
+
+async def _add(tx: Writer, found: _Found) -> Run:
+    run, verdict = found.run, found.verdict
+    key = run.exclusive_key
+    if key and (verdict.ending or await runs.holding(tx, key)):
+        run = replace(run, exclusive_key=None)
+    # An errand's key holds a number that the new database will give out again.
+    if run.request and (run.origin == "ledger" or await runs.by_request(tx, run.request)):
+        run = replace(run, request=None)
+    if await runs.by_id(tx, run.run_id):
+        run = replace(run, run_id=f"{run.run_id}.{run.number}")
+    await runs.add(tx, run)
+    return (await reconciler.record(tx, run, verdict)).run
+
+
+async def _tell(tx: Writer, taken: list[Run]) -> None:
+    now = clock.now().at
+    counts = {
+        "runs": len(taken),
+        "open": sum(run.is_open for run in taken),
+        "failed": sum(run.state == "failed" for run in taken),
+    }
+    for told in await outbox.about(tx, "store", LOSS):
+        if abs(now - told.created_at) < _ONE_LOSS:
+            facts = {name: count + told.facts[name] for name, count in counts.items()}
+            if facts != told.facts:
+                await outbox.revise(tx, "store", LOSS, facts, told.episode)
+            return
+    await outbox.post(tx, Notice("store", LOSS, now, str(now), counts, alert=True))
+
+
+def _runs_in(state_dir: Path, numbers: list[int]) -> list[_Found]:
+    found = (_run_in(RunFolder.of(state_dir, number)) for number in numbers)
+    return [each for each in found if each]
+
+
+def _run_in(folder: RunFolder) -> _Found | None:
+    """Only a keeper's claim shows that there was a run. A spec alone is an intent."""
+    now, evidence = clock.now(), launcher.observe(folder)
+    if not evidence.claimed or (spec := folder.read(files.SPEC, Spec)) is None:
+        return None
+    if spec.triggered is None:
+        at = (folder.path / files.SPEC).stat().st_mtime
+        then = Moment(at, now.tick, now.boot if at > now.at - now.tick or evidence.locked else "")
+        spec = spec.model_copy(update={"request": Request("terminal"), "triggered": then})
+    run = record_of(spec, folder.number)
+    return _Found(run, _judged(run, evidence, now))
+
+
+def _judged(run: Run, evidence: Evidence, now: Moment) -> Verdict:
+    """Of the runs that have ended, only a recent failure that was never told is still news."""
+    verdict = judge(run, evidence, now)
+    ending = verdict.ending
+    if verdict.suspicion and not evidence.locked:
+        last_seen = verdict.signs.heartbeat_at if verdict.signs else run.triggered_at
+        ending = replace(verdict.suspicion, at=last_seen)
+    if ending is None:
+        return verdict
+    is_news = ending.state == "failed" and now.at - ending.at < DAY and not evidence.was_told
+    return Verdict(verdict.signs, ending=ending, was_told=not is_news)
+
+
+def _numbers(store: Store) -> list[int]:
+    with suppress(FileNotFoundError, NotADirectoryError):
+        names = os.listdir(store.folder / RUNS)
+        return sorted(n for name in names if (n := as_number(name)) and str(n) == name)
+    return []
+
+
+def _untouched_since(state_dir: Path, numbers: list[int], time: float) -> set[int]:
+    old = set()
+    for number in numbers:
+        folder = RunFolder.of(state_dir, number)
+        with suppress(OSError):
+            if folder.path.stat().st_mtime < time and not launcher.observe(folder).locked:
+                old.add(number)
+    return old
+
+
+def _is_empty(folder: RunFolder) -> bool:
+    """Output that belongs to no run we can read is kept for as long as any history."""
+    with suppress(OSError):
+        return not folder.transcript.stat().st_size and not launcher.observe(folder).locked
+    return not launcher.observe(folder).locked
+
+
+def _batches(numbers: list[int]) -> Iterator[list[int]]:
+    rest = iter(numbers)
+    return iter(lambda: list(islice(rest, _BATCH)), [])

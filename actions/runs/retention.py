@@ -1,0 +1,36 @@
+"""Prunes history in steps so small that nothing else has to wait for them."""
+
+import shutil
+from contextlib import suppress
+
+from actions.base.git import GitError, follow_a_move, git
+from actions.base.owner_paths import on_its_own_thread
+from actions.runs import recovery
+from actions.runs.folder import RunFolder
+from store import pruning
+from store.database import Store
+
+STEP = 50
+
+
+async def prune(store: Store, keep: float, now: float) -> bool:
+    """Take one step, and return whether there may be more to do."""
+    numbers = await pruning.expired_runs(store.read, now - keep, STEP)
+    # Folders go first: a record without one is pruned next time, and is no sign of a loss.
+    for number in numbers:
+        await on_its_own_thread(_remove, RunFolder.of(store.folder, number))
+    async with store.write() as tx:
+        await pruning.forget_runs(tx, numbers)
+        forgotten = await pruning.forget_the_rest(tx, now - keep, now, STEP)
+    if not (has_more := len(numbers) == STEP or forgotten >= STEP):
+        await recovery.sweep(store, now - keep)
+    return has_more
+
+
+def _remove(folder: RunFolder) -> None:
+    """A worktree goes through git, or its branch would stay checked out in a place that is gone."""
+    for link in folder.path.glob("*/.git"):
+        follow_a_move(link.parent)
+        with suppress(GitError):
+            git(link.parent, "worktree", "remove", "--force", ".")
+    shutil.rmtree(folder.path, ignore_errors=True)

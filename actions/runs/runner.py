@@ -1,0 +1,248 @@
+"""Turns a job into a run: write the intent down, commit it, and only then start anything."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from actions.base import clock
+from actions.base.background import Background
+from actions.base.refusal import Refusal
+from actions.catalogue.inputs import Inputs
+from actions.catalogue.launch import Job, Limits, Request
+from actions.keeper import files
+from actions.runs import freezing, launcher, reconciler
+from actions.runs.admission import Applicant, Join, Places, Start, Wait, admit
+from actions.runs.folder import RunFolder
+from actions.runs.judge import START_WITHIN, Verdict
+from store import runs
+from store.database import Reader, Store, Writer
+from store.errors import StoreError
+from store.runs import Ending, Event, Run
+
+HEAD_START = 0.02
+"""A launch has the machine to itself for this long. A slower one holds nobody up."""
+
+_MAKE_WAY_EVERY = 0.25
+_LAUNCH_AGAIN_AFTER = 0.5
+_ROOM_FOR_A_RUN = 8, 1 << 13
+"""Files, and the bytes of each, that a run's keeper and driver need at their start."""
+
+
+@dataclass(frozen=True, slots=True)
+class Triggered:
+    run: Run
+    is_new: bool
+    """False if this request has a run already, or another run of the action is under way."""
+
+
+class Runner:
+    def __init__(self, store: Store, limits: Limits) -> None:
+        self.store = store
+        self.limits = limits
+        self.keepers = launcher.Keepers(store)
+        self.background = Background()
+        self._inputs = Inputs()
+        self._waiting: dict[int, Job] = {}
+        """The runs that we are to launch when their turn comes. No environment is stored."""
+        self._stopping: dict[int, asyncio.Task[None]] = {}
+        self._made_way_at = 0.0
+
+    async def start(self, job: Job, request: Request) -> Triggered:
+        """Trigger and launch, for a caller that has nothing else to do meanwhile."""
+        job = await self._inputs.read(job)
+        triggered = await self.trigger(job, request)
+        if _is_ours_to_launch(triggered, request):
+            await self.launch(triggered.run, job)
+        return triggered
+
+    async def start_soon(self, job: Job, request: Request) -> Triggered:
+        """Return once the run is recorded. No disk, keeper or other run is waited for."""
+        job = await self._inputs.read_if_quick(job)
+        triggered = await self.trigger(job, request)
+        if _is_ours_to_launch(triggered, request):
+            await self.launch_soon(triggered.run, job)
+        return triggered
+
+    async def trigger(self, job: Job, request: Request) -> Triggered:
+        """Most jobs find nothing in their way, so only one that does has the others judged."""
+        async with self.store.write() as tx:
+            if triggered := await self._enter(tx, job, request, only_if_clear=True):
+                return triggered
+        await self._make_way(job.exclusive_key)
+        async with self.store.write() as tx:
+            triggered = await self._enter(tx, job, request, only_if_clear=False)
+        assert triggered is not None
+        return triggered
+
+    async def launch(self, run: Run, job: Job) -> None:
+        """Safe to repeat: only one keeper can claim a run."""
+        if run.waiting_for:
+            self._waiting[run.number] = job
+            return
+        job = await self._inputs.read(job)
+        if job.obstacle:
+            await self._fail(run, job.obstacle, may_be_claimed=False)
+            return
+        # A driver's child waits out trouble. Whoever else has asked hears of it at once.
+        give_up = time.monotonic() + (files.TROUBLE_TIMEOUT if run.parent else 0)
+        while why := await self._hand_to_a_keeper(run, job):
+            if time.monotonic() >= give_up or launcher.observe(self._folder(run)).cancel_asked:
+                await self._fail(run, why, may_be_claimed=True)
+                break
+            await asyncio.sleep(_LAUNCH_AGAIN_AFTER)
+        # A keeper that died early has not rung, and an idle service looks only now and then.
+        self.store.wake_the_service(str(run.number))
+
+    async def launch_soon(self, run: Run, job: Job) -> None:
+        await asyncio.wait([self.background.start(self.launch(run, job))], timeout=HEAD_START)
+
+    async def finish(self) -> None:
+        """A terminal verb does not leave a launch, or the stopping of orphans, half done."""
+        await asyncio.gather(*self.background.tasks, return_exceptions=True)
+
+    def will_launch(self, run: Run) -> bool:
+        return run.number in self._waiting
+
+    async def advance(self) -> None:
+        """Launch those of our waiting runs whose turn has come, the oldest first."""
+        makes_way = time.monotonic() > self._made_way_at + _MAKE_WAY_EVERY
+        judged_keys = set()
+        for number in sorted(self._waiting):
+            run = await runs.by_number(self.store.read, number)
+            if run is None or not run.waiting_for:
+                self._waiting.pop(number, None)
+                continue
+            if makes_way and run.awaited_key not in judged_keys:
+                judged_keys.add(run.awaited_key)
+                await self._make_way(run.awaited_key)
+            if await self._decide_again(self.store.read, run) == Wait(run.waiting_for):
+                continue
+            async with self.store.write() as tx:
+                admitted = await self._admit(tx, run)
+            if admitted and (job := self._waiting.pop(number, None)):
+                await self.launch_soon(admitted, job)
+
+    async def rehearse(self, job: Job) -> None:
+        """Raise whatever would keep a run of this job from being recorded. Nothing stays."""
+        async with self.store.write() as tx, tx.rehearsal():
+            run = await self._add(tx, job, Request("drill"))
+            count, size = _ROOM_FOR_A_RUN
+            for number in range(count):
+                (self._folder(run).path / f"room-{number}").write_bytes(bytes(size))
+
+    def stop_orphans(self, run: Run) -> asyncio.Task[None]:
+        """In the background, and once at a time."""
+        if run.number not in self._stopping:
+            task = self.background.start(reconciler.stop_remains(self.store, run))
+            self._stopping[run.number] = task
+            task.add_done_callback(lambda _: self._stopping.pop(run.number))
+        return self._stopping[run.number]
+
+    async def cancel(self, run: Run, who: str) -> None:
+        await self._ask(run, files.CANCEL, f"cancel asked by {who}")
+
+    async def extend(self, run: Run, who: str, request: str) -> None:
+        """Move the deadline by one step. The same request moves it only once."""
+        await self._ask(run, files.EXTEND + request, f"extension asked by {who}")
+
+    async def _ask(self, run: Run, request: str, event: str) -> None:
+        launcher.ask(self._folder(run), request)
+        async with self.store.write() as tx:
+            await runs.note(tx, Event(run.number, clock.now().at, "request", event))
+
+    async def _enter(
+        self, tx: Writer, job: Job, request: Request, *, only_if_clear: bool
+    ) -> Triggered | None:
+        if request.key and (earlier := await runs.by_request(tx, request.key)):
+            return Triggered(earlier, is_new=False)
+        applicant = Applicant(needs_place=not job.steps, queues=request.queues)
+        decision = admit(applicant, await self._places(tx, job.exclusive_key))
+        match decision:
+            case Join() | Wait() | Refusal() if only_if_clear:
+                return None
+            case Join(under_way):
+                return Triggered(under_way, is_new=False)
+            case Refusal():
+                raise decision
+        if job.run_id and await runs.by_id(tx, job.run_id):
+            raise Refusal("That run id is taken", "Choose another.", job.run_id)
+        waiting_for = decision.waiting_for if isinstance(decision, Wait) else None
+        return Triggered(await self._add(tx, job, request, waiting_for), is_new=True)
+
+    async def _add(
+        self, tx: Writer, job: Job, request: Request, waiting_for: str | None = None
+    ) -> Run:
+        number, folder = await freezing.new_folder(tx, self.store, job.id_stem)
+        run = freezing.record_of(freezing.freeze(job, request, self.limits, folder), number)
+        if waiting_for or request.origin == "drill":
+            key = run.exclusive_key
+            run = replace(run, waiting_for=waiting_for, awaited_key=key, exclusive_key=None)
+        await runs.add(tx, run)
+        return run
+
+    async def _admit(self, tx: Writer, run: Run) -> Run | None:
+        if isinstance(decision := await self._decide_again(tx, run), Wait):
+            await runs.wait_on(tx, run.number, decision.waiting_for)
+            return None
+        now = clock.now()
+        is_admitted = await runs.admit(tx, run.number, now.boot, now.tick)
+        return await runs.by_number(tx, run.number) if is_admitted else None
+
+    async def _decide_again(self, db: Reader, run: Run) -> Start | Join | Wait | Refusal:
+        places = await self._places(db, run.awaited_key)
+        return admit(Applicant(run.needs_place, queues=True), places)
+
+    async def _places(self, db: Reader, key: str | None) -> Places:
+        taken, freeing = await runs.places_taken(db)
+        holder = await runs.holding(db, key) if key else None
+        next_in_line = await runs.first_awaiting(db, key) if key and holder else None
+        return Places(self.limits.max_running, taken, freeing, holder, next_in_line)
+
+    async def _make_way(self, key: str | None) -> None:
+        """With the service down, runs that have long ended may still hold their places."""
+        self._made_way_at = time.monotonic()
+        places = await self._places(self.store.read, key)
+        in_the_way = [places.holder] if places.holder else []
+        if places.taken >= places.limit:
+            in_the_way = await runs.live(self.store.read)
+        for finding in await reconciler.settle(self.store, in_the_way, convict=True):
+            if finding.run.remains:
+                self.stop_orphans(finding.run)
+
+    async def _hand_to_a_keeper(self, run: Run, job: Job) -> str | None:
+        """Return why no keeper has claimed it, if none has."""
+        try:
+            await self._complete_the_spec(run, job)
+            async with asyncio.timeout(START_WITHIN):
+                last_words = await self.keepers.start(run, job.launch_environment)
+        except TimeoutError:
+            return None  # The judge fails it as never started.
+        except OSError as error:
+            return f"its keeper could not be started: {error.strerror}"
+        if launcher.observe(self._folder(run)).claimed:
+            return None
+        return ": ".join(filter(None, ["its keeper ended before it could start", last_words]))
+
+    async def _complete_the_spec(self, run: Run, job: Job) -> None:
+        """If the run was recorded before its inputs had been read."""
+        if spec := freezing.complete(job, self._folder(run)):
+            with suppress(StoreError):  # These are only labels.
+                async with self.store.write() as tx:
+                    await runs.relabel(tx, freezing.record_of(spec, run.number))
+
+    async def _fail(self, run: Run, reason: str, *, may_be_claimed: bool) -> None:
+        evidence = launcher.observe(self._folder(run))
+        if not evidence.claimed and not evidence.cancel_asked:
+            ending = Ending("failed", "launch", clock.now().at, reason, remains=may_be_claimed)
+            async with self.store.write() as tx:
+                await reconciler.record(tx, run, Verdict(ending=ending))
+
+    def _folder(self, run: Run) -> RunFolder:
+        return RunFolder.of(self.store.folder, run.number)
+
+
+def _is_ours_to_launch(triggered: Triggered, request: Request) -> bool:
+    """Also when we come again under the same key, since the first try may not have got that far."""
+    run = triggered.run
+    return triggered.is_new or (request.queues and run.state == "triggered")

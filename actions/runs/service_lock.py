@@ -1,0 +1,35 @@
+"""The lock that gives a state folder to one service, and shows others that it is there."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from actions.base.refusal import Refusal
+
+SERVICE_LOCK = "serve.lock"
+
+
+@contextmanager
+def sole_service(state_dir: Path) -> Iterator[None]:
+    """Hold the state folder for one service. The lock ends with the process, however it ends."""
+    with (state_dir / SERVICE_LOCK).open("a") as lock:
+        try:
+            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            cause = "runvigil serve is already running on this state folder"
+            raise Refusal(cause, "Stop that one first, or choose another state_dir.") from None
+        yield
+
+
+def is_served(state_dir: Path) -> bool:
+    """Test the lock without taking it. Not for the service, whose lock closing the file ends."""
+    try:
+        with (state_dir / SERVICE_LOCK).open("r+") as lock:
+            os.lockf(lock.fileno(), os.F_TEST, 0)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError:
+        return True
+    return False

@@ -1,0 +1,68 @@
+"""Waits for a run. The run does not depend on it: the keeper does the work."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import asdict, replace
+
+from actions.base import clock
+from actions.runs import launcher, reconciler, recovery
+from actions.runs.folder import RunFolder
+from actions.runs.judge import Verdict, judge
+from actions.runs.runner import Runner
+from store import runs
+from store.errors import StoreError
+from store.runs import Run
+
+_FIRST_LOOK, _SLOWEST_LOOK = 0.005, 0.1
+
+
+async def following(runner: Runner, run: Run, slowest: float = _SLOWEST_LOOK) -> AsyncIterator[Run]:
+    """Yield the run after each look, the last time when it has ended."""
+    pause = _FIRST_LOOK
+    while (run := await look(runner, run)).is_open:
+        yield run
+        await asyncio.sleep(pause)
+        pause = min(2 * pause, slowest)
+    with suppress(StoreError):  # They have been stopped by then.
+        await reconciler.stop_remains(runner.store, run)
+    yield run
+
+
+async def until_it_starts(runner: Runner, run: Run) -> Run:
+    async for latest in following(runner, run):
+        if latest.state != "triggered":
+            break
+    return latest
+
+
+async def until_it_ends(runner: Runner, run: Run, slowest: float = _SLOWEST_LOOK) -> Run:
+    """The pause between looks grows to `slowest` seconds."""
+    async for latest in following(runner, run, slowest):
+        run = latest
+    return run
+
+
+async def look(runner: Runner, run: Run) -> Run:
+    """A store in trouble changes no verdict: the run's folder has it, and it is recorded later."""
+    store = runner.store
+    try:
+        await recovery.reconnect(store)
+        await runner.advance()
+        run = await runs.by_number(store.read, run.number) or run
+        return (await reconciler.settle_one(store, run, convict=True)).run
+    except (StoreError, OSError):
+        evidence = launcher.observe(RunFolder.of(store.folder, run.number))
+        verdict = judge(run, evidence, clock.now())
+        if verdict.suspicion and not evidence.locked:
+            raise
+        return _as_if_recorded(run, verdict)
+
+
+def _as_if_recorded(run: Run, verdict: Verdict) -> Run:
+    if signs := verdict.signs:
+        run = replace(run, state="started", **asdict(signs))
+    if (ending := verdict.ending) is None:
+        return run
+    facts = asdict(replace(ending, artifact=ending.artifact or run.artifact))
+    return replace(run, completed_at=facts.pop("at"), failure_reason=facts.pop("reason"), **facts)

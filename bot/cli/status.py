@@ -1,0 +1,181 @@
+"""Verbs that examine: status, check, the two tests, log and audit."""
+
+import sys
+from contextlib import closing
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from actions import overview
+from actions.base.refusal import Refusal
+from actions.catalogue.catalogue import SELF_TEST
+from actions.catalogue.launch import Request
+from actions.runs import drill, reconciler, service_lock
+from actions.runs.lookup import find_run
+from actions.runs.output import Follower
+from actions.runs.reconciler import Finding
+from bot.app import App
+from bot.cli import panels, records, waiting, work_records
+from bot.cli.verb import Json, with_app
+from bot.texts import ledger as ledger_texts
+from bot.texts import pipelines, runs, status
+from bot.texts.message import message
+from bot.texts.times import rfc3339
+from store import audit, ledger, steps
+
+verbs = typer.Typer()
+
+Id = Annotated[str | None, typer.Option("--id", metavar="ID", help="Only this run.")]
+Limit = Annotated[int, typer.Option(min=0, max=10**6, metavar="N", help="How many to list.")]
+
+
+async def self_test(app: App, as_json: Json = False) -> int:
+    """Run a real supervised command and show the evidence."""
+    with waiting.ctrl_c() as pressed:
+        started = await app.runner.start(app.settings.catalogue.job(SELF_TEST), Request("terminal"))
+        finding = await waiting.until_it_ends(app, started.run, cancel=pressed)
+    passed = overview.self_test_passed(finding.run)
+    if as_json:
+        records.show(records.record(app, finding) | records.command_status(passed))
+    else:
+        print(runs.self_test(finding.run, app.viewpoint()).text)
+    return int(not passed)
+
+
+async def failure_test(app: App, as_json: Json = False) -> int:
+    """Plant two failures, and prove that each is caught and raises one alert."""
+    held = await drill.hold(app.store)
+    await overview.stop_all_remains(app.store)
+    exit_code = int(not held.passed)
+    if as_json:
+        failed = [run for run in held.runs if run.state == "failed"]
+        report = records.report(app, drill.NAME, exit_code, [*map(Finding, held.runs)], failed)
+        repeats = {"repeat_alerts": held.repeat_alerts}
+        records.show(report | records.command_status(held.passed) | repeats)
+    else:
+        print(status.drill(held, app.viewpoint()).text)
+    return exit_code
+
+
+async def show_status(
+    app: App,
+    run_id: Id = None,
+    open_only: Annotated[bool, typer.Option("--open-only", help="Leave out ended runs.")] = False,
+    limit: Limit = overview.RECENT,
+    as_json: Json = False,
+) -> int:
+    """Show open runs and the latest results, or one run in full.
+
+    Example: `runvigil status --id backup-41`
+    """
+    asked = await find_run(app.store.read, run_id) if run_id is not None else None
+    if not asked:
+        await _read_watches(app)
+    seen = await overview.overview(app.store, app.settings.schedules, 0 if open_only else limit)
+    findings = [*seen.open, *map(Finding, seen.recent)]
+    if asked:
+        findings = await reconciler.settle(app.store, [asked], convict=False)
+    view = app.viewpoint()
+    faults = status.faults(seen.faults, view)
+    if as_json:
+        report = records.report(app, "status", 0, findings, seen.newly_failed)
+        work = await work_records.sessions(app, [] if asked else seen.work)
+        records.show(report | {"faults": [fault.text for fault in faults], "sessions": work})
+        return 0
+    if asked:
+        plan = await steps.with_children(app.store.read, asked.number)
+        shown = pipelines.with_steps(runs.record(findings[0], view), findings[0].run, plan)
+    else:
+        entries = (runs.entry(finding, view) for finding in findings)
+        shown = message(
+            status.summary(seen),
+            ledger_texts.summary(seen.work),
+            *entries,
+            status.next_due(seen.upcoming, view),
+        )
+    warnings = [status.UNSERVED, *faults] if app.is_unserved else faults
+    print(shown.with_lines(status.paused(seen.upcoming), *warnings).text)
+    return 0
+
+
+async def check(
+    app: App,
+    run_id: Id = None,
+    mark_failed: Annotated[
+        bool, typer.Option("--mark-failed", help="Fail overdue runs, and raise their alerts.")
+    ] = False,
+    as_json: Json = False,
+) -> int:
+    """Examine open runs. Exit 1 if one is overdue or newly failed.
+
+    Example: `runvigil check --mark-failed`
+    """
+    only = await find_run(app.store.read, run_id) if run_id is not None else None
+    if not only:
+        await _read_watches(app)
+    found = await overview.check(app.store, mark_failed=mark_failed, only=only)
+    if mark_failed:
+        await overview.stop_all_remains(app.store)
+    exit_code = int(found.found_failure)
+    stalls = [work_records.alert(app, entry) for entry in found.newly_stalled]
+    if as_json:
+        report = records.report(app, "check", exit_code, found.findings, found.newly_failed, stalls)
+        records.show(report | {"sessions": await work_records.sessions(app, found.work)})
+        return exit_code
+    counts = len(found.findings), len(found.newly_failed), len(found.overdue)
+    overdue = (runs.entry(finding, app.viewpoint()) for finding in found.overdue)
+    work = ledger_texts.checked(found.work, len(stalls))
+    print(message(status.check_summary(*counts), *overdue, work).text)
+    for run in found.newly_failed:
+        print(f"\n{records.alert(app, run) or runs.headline(run).text}")
+    for alert in stalls:
+        print(f"\n{alert}")
+    return exit_code
+
+
+async def log(
+    app: App,
+    run_id: Annotated[str, typer.Argument(metavar="ID")],
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Until the run ends.")] = False,
+) -> int:
+    """Print a run's transcript, unmasked.
+
+    Example: `runvigil log backup-41 --follow`
+    """
+    run = await app.named_run(run_id)
+    if not app.folder(run).transcript.is_file():
+        raise Refusal(f"The transcript of {run.run_id} is gone", "Its record is still in status.")
+    if follow:
+        await waiting.until_it_ends(app, run, show=sys.stdout.buffer)
+    else:
+        with closing(Follower(app.folder(run))) as output:
+            waiting.pass_on(output, sys.stdout.buffer)
+        waiting.warn_of_gaps(output)
+    return 0
+
+
+async def show_audit(app: App, limit: Limit = 100, as_json: Json = False) -> int:
+    """List who asked for what, and who was refused."""
+    entries = list(reversed(await audit.latest(app.store.read, limit)))
+    if as_json:
+        records.show({"entries": [asdict(entry) | {"at": rfc3339(entry.at)} for entry in entries]})
+    else:
+        print(status.audit(entries, app.viewpoint()))
+    return 0
+
+
+async def _read_watches(app: App) -> None:
+    entries = await ledger.still_open(app.store.read)
+    if entries and not service_lock.is_served(app.store.folder):
+        from actions.ledger import rounds  # Late: whoever keeps no ledger need not wait for it.
+
+        await rounds.refresh(app.desk, entries)
+
+
+verbs.command("self-test")(with_app(self_test))
+verbs.command("failure-test")(with_app(failure_test))
+verbs.command("status")(with_app(show_status))
+verbs.command("check")(with_app(check))
+verbs.command("log")(with_app(log))
+verbs.command("audit", rich_help_panel=panels.UPKEEP)(with_app(show_audit))

@@ -1,0 +1,1 @@
+"""Notices out: wording them, and delivering the outbox."""

@@ -1,0 +1,288 @@
+"""Drains the outbox. A notice is marked only after Telegram has accepted it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+
+from actions.base import clock
+from actions.base.clock import HOUR
+from actions.runs import notices, service_health
+from actions.runs.folder import RunFolder
+from bot.app import App
+from bot.notify import api, buttons, ledger
+from bot.notify.api import Api, ApiError, Place
+from bot.notify.audience import Audience
+from bot.notify.compose import UPLOAD, compose
+from bot.notify.draft import Composed, NotYet
+from bot.notify.pacing import BURST, Pacer, backoff
+from bot.notify.retries import Setbacks
+from bot.texts import news
+from bot.texts.message import Message
+from store import button_tokens, outbox, runs
+from store.database import Writer
+from store.errors import StoreError, StoreReplaced
+from store.outbox import Notice
+
+IDLE = 30.0
+GIVE_UP_AFTER = HOUR
+"""For a message that Telegram keeps refusing, unless it is an alert."""
+
+_DIGEST_CANDIDATES = 100
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Parcel:
+    """One message, and the notices that it tells."""
+
+    notices: Sequence[Notice]
+    place: Place
+    message: Message
+
+    @property
+    def first(self) -> Notice:
+        return self.notices[0]
+
+
+class Delivery:
+    def __init__(self, app: App, telegram: Api, audience: Audience) -> None:
+        self._app = app
+        self._store = app.store
+        self._api = telegram
+        self._audience = audience
+        self._pacer = Pacer()
+        self.setbacks = Setbacks()
+        self.sending = asyncio.Lock()
+        self.works = True
+        self._is_uploading = False
+
+    async def step(self) -> float:
+        """Send at most one message. Return how long there is nothing more to do."""
+        pending = self.setbacks.in_turn(await outbox.pending(self._store.read))
+        self.works = not pending or "delivery" not in await service_health.faults(self._store.read)
+        now = time.monotonic()
+        soonest = now + IDLE
+        for notice in pending:
+            if notice.kind == UPLOAD and self._is_uploading:
+                continue
+            if (place := self._place_for(notice, now)) is None:
+                await self._drop(notice)
+                return 0
+            if (ready_at := self._ready_at(notice, place)) <= now:
+                async with self.sending:
+                    await self._deliver(notice, place, pending)
+                return 0
+            soonest = min(soonest, ready_at)
+        return soonest - now
+
+    async def tell_directly(self, message: Message) -> None:
+        await tell_directly(self._api, self._audience.places, message)
+
+    def _place_for(self, notice: Notice, now: float) -> Place | None:
+        audience = self._audience
+        places = audience.places
+        if chat := (notice.sent_chat if notice.message_id else notice.chat):
+            place = Place(audience.current(chat), notice.topic)
+            if audience.may_receive(place.chat):
+                places = [place, *places] if _may_go_elsewhere(notice) else [place]
+            elif not notice.alert:
+                return None
+        return min(places, key=lambda place: max(now, self.setbacks.reopens_at(place)))
+
+    def _has_another_place(self, notice: Notice) -> bool:
+        return _may_go_elsewhere(notice) and len(self._audience.places) > 1
+
+    def _ready_at(self, notice: Notice, place: Place) -> float:
+        turn = self._pacer.ready_at(place.chat, leave_one=notice.message_id is not None)
+        return max(turn, self.setbacks.ready_at(notice, place))
+
+    async def _deliver(self, notice: Notice, place: Place, pending: Sequence[Notice]) -> None:
+        backlog = [
+            other
+            for other in pending
+            if other.kind == notice.kind and self._joins_a_digest(other, place)
+        ]
+        if len(backlog) > BURST and notice in backlog:
+            await self._send(await self._digest(backlog[:_DIGEST_CANDIDATES], place))
+        elif notice.kind == UPLOAD:
+            self._is_uploading = True
+            self._app.in_background(self._upload(notice, place))
+        else:
+            await self._deliver_alone(notice, place)
+
+    async def _upload(self, notice: Notice, place: Place) -> None:
+        """A document can take minutes, so it goes beside the other messages."""
+        try:
+            await self._deliver_alone(notice, place)
+        except StoreError:
+            self.setbacks.failed([notice], time.monotonic())
+        finally:
+            self._is_uploading = False
+            self._store.on_commit()
+
+    async def _deliver_alone(self, notice: Notice, place: Place) -> None:
+        match await self._word(notice, place):
+            case None:
+                await self._drop(notice)
+            case NotYet(seconds):
+                self.setbacks.rest(notice, time.monotonic() + seconds)
+            case message:
+                await self._send(Parcel([notice], place, message))
+
+    def _joins_a_digest(self, notice: Notice, place: Place) -> bool:
+        has_digest = notice.kind == notices.FAILURE or (
+            notice.alert and notice.kind in ledger.DIGESTED
+        )
+        is_new_alert = has_digest and notice.sent_revision == 0
+        return is_new_alert and notice.chat is None and not self.setbacks.is_refused(notice, place)
+
+    async def _digest(self, backlog: Sequence[Notice], place: Place) -> Parcel:
+        if backlog[0].kind in ledger.DIGESTED:
+            message, named = await ledger.digest(self._app, backlog)
+            return Parcel(backlog[:named], place, message)
+        failed = [await runs.by_number(self._store.read, notice.run or 0) for notice in backlog]
+        message, named = news.digest([run for run in failed if run])
+        return Parcel(backlog[:named], place, message)
+
+    async def _word(self, notice: Notice, place: Place) -> Composed:
+        run = await runs.by_number(self._store.read, notice.run) if notice.run else None
+        try:
+            if not self.setbacks.is_refused(notice, place):
+                return await compose(self._app, notice, run, place == self._audience.alert_place)
+        except StoreError:
+            raise
+        except Exception:
+            log.exception("A notice of kind %s could not be worded", notice.kind)
+        return news.bare(run, notice.kind)
+
+    async def _send(self, parcel: Parcel) -> None:
+        first, message, chat = parcel.first, parcel.message, parcel.place.chat
+        edited = first.message_id if first.sent_chat == chat else None
+        if not edited and any(notice.in_doubt for notice in parcel.notices):
+            message = message.with_lines(news.POSSIBLE_REPEAT)
+        if first.sent_revision:  # It would be an edit, had it a message of its own.
+            message = news.silently(message)
+        version = f"{first.id}.{first.revision}"
+        keys, made = buttons.lay_out(message.buttons, version, clock.now().at)
+        if made or not edited:
+            # Written first: if we die while sending, whoever sends again must know.
+            async with self._store.write() as tx:
+                for notice in parcel.notices:
+                    await outbox.set_doubt(tx, notice, not edited)
+                for offer in made:
+                    await button_tokens.make(tx, offer)
+        try:
+            if edited:
+                await self._api.edit(chat, edited, message.fitted(), keys)
+            sent = edited or await self._api.send(
+                parcel.place, message.fitted(), keys, first.reply_to
+            )
+        except ApiError as error:
+            await self._failed(parcel, error)
+        else:
+            await self._arrived(parcel, sent)
+
+    async def _arrived(self, parcel: Parcel, message_id: int) -> None:
+        self._pacer.spend(parcel.place.chat, time.monotonic())
+        self.setbacks.succeeded(parcel.place)
+        is_editable = len(parcel.notices) == 1
+        # Hold on until it is written down, or the next step would send it again.
+        for attempt in count(1):
+            try:
+                async with self._store.write() as tx:
+                    for notice in parcel.notices:
+                        own = message_id if is_editable else None
+                        await outbox.mark_sent(tx, notice, parcel.place.chat, own)
+                    await self._note_success(tx, parcel.place)
+                break
+            except StoreReplaced:
+                break
+            except StoreError:
+                await asyncio.sleep(backoff(attempt))
+        for notice in parcel.notices:
+            if notice.kind == notices.FAILURE and notice.run:
+                RunFolder.of(self._store.folder, notice.run).mark_told()
+
+    async def _note_success(self, tx: Writer, place: Place) -> None:
+        if place == self._audience.alert_place:
+            await service_health.note_success(tx, "alert chat")
+        if (fault := await service_health.note_success(tx, "delivery")) and fault.is_lasting:
+            now = clock.now().at
+            facts = {"since": fault.since, "until": now, "why": fault.why}
+            await outbox.post(tx, Notice("delivery", "outage", now, str(fault.since), facts))
+
+    async def _failed(self, parcel: Parcel, error: ApiError) -> None:
+        first, place, now = parcel.first, parcel.place, time.monotonic()
+        log.warning("Could not send a %s message: %s", first.kind, error)
+        match error:
+            case api.Wait():
+                self._pacer.hold(place.chat, now + error.seconds)
+            case api.Moved() if place.chat == self._audience.alert_place.chat:
+                await self._audience.follow(place.chat, error.chat)
+            case api.ChatClosed():
+                self.setbacks.close(place, now)
+            case api.Unreachable():
+                self.setbacks.line_failed(now)
+            case api.Rejected() if self._has_another_place(first):
+                self.setbacks.rejected(parcel.notices, place)
+                if not self.setbacks.blame(place, now):
+                    self.setbacks.failed(parcel.notices, now)
+                self._pacer.spend(place.chat, now)
+            case _:
+                # An upload too big for the line times out each time, and holds up alerts meanwhile.
+                if isinstance(error, api.Rejected) or parcel.message.document is not None:
+                    self.setbacks.rejected(parcel.notices, place)
+                self.setbacks.failed(parcel.notices, now)
+                self._pacer.spend(place.chat, now)
+        async with self._store.write() as tx:
+            for notice in parcel.notices:
+                await outbox.set_doubt(tx, notice, notice.in_doubt or isinstance(error, api.Unsure))
+            await self._note_failure(tx, parcel, error)
+            if isinstance(error, api.Rejected | api.ChatClosed):
+                await self._give_way(tx, first)
+
+    async def _note_failure(self, tx: Writer, parcel: Parcel, error: ApiError) -> None:
+        at, why, now = clock.now().at, str(error), time.monotonic()
+        may_be_the_chat = isinstance(error, api.Rejected) and self._has_another_place(parcel.first)
+        if isinstance(error, api.ChatClosed) or may_be_the_chat:
+            places = self._audience.places
+            closed = [place for place in places if self.setbacks.reopens_at(place) > now]
+            if parcel.place == places[0] and parcel.place in closed:
+                await service_health.note_failure(
+                    tx, "alert chat", why, at, service_health.BROKEN_AFTER
+                )
+            if closed == places:
+                await service_health.note_failure(tx, "delivery", why, at)
+        # A notice counts only its first tries, or one bad notice would be a run of outages.
+        elif self.setbacks.failures(parcel.first) <= service_health.BROKEN_AFTER:
+            await service_health.note_failure(tx, "delivery", why, at)
+
+    async def _give_way(self, tx: Writer, notice: Notice) -> None:
+        if notice.message_id:
+            await outbox.forget_message(tx, notice)
+        elif not notice.alert and clock.now().at - notice.created_at > GIVE_UP_AFTER:
+            await outbox.mark_sent(tx, notice, None, None)
+
+    async def _drop(self, notice: Notice) -> None:
+        async with self._store.write() as tx:
+            await outbox.mark_sent(tx, notice, notice.sent_chat, notice.message_id)
+
+
+async def tell_directly(telegram: Api, places: Sequence[Place], message: Message) -> None:
+    """For what the outbox cannot hold: that the store, or delivery itself, has failed."""
+    *better, last = places
+    for place in better:
+        with suppress(api.ChatClosed, api.Rejected, api.Moved):
+            await telegram.send(place, message.fitted())
+            return
+    await telegram.send(last, message.fitted())
+
+
+def _may_go_elsewhere(notice: Notice) -> bool:
+    """An edit or a reply has only its own chat."""
+    return not notice.message_id and (notice.alert or notice.chat is None)

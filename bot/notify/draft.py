@@ -1,0 +1,70 @@
+"""A notice that is about to be worded, with the means to look up what it is about."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from actions.jobs import schedules
+from bot.app import App
+from bot.texts import pipelines
+from bot.texts.message import Message
+from bot.texts.times import Viewpoint
+from store import runs, steps
+from store.outbox import Notice
+from store.runs import Run
+
+
+@dataclass(frozen=True, slots=True)
+class NotYet:
+    """Something better can be said in a moment. A revision of the notice ends the wait."""
+
+    seconds: float
+
+
+Composed = Message | NotYet | None
+"""None: events have overtaken the notice, and it need not be sent."""
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    app: App
+    notice: Notice
+    view: Viewpoint
+    goes_to_the_alert_chat: bool
+    about: Run | None = None
+    plan: pipelines.Steps = ()
+
+    async def on(self, run: Run) -> "Draft":
+        plan = await steps.with_children(self.app.store.read, run.number)
+        return replace(self, about=self.app.as_shared_now(run), plan=plan)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return self.notice.facts
+
+    @property
+    def run(self) -> Run:
+        assert self.about is not None
+        return self.about
+
+    async def runs(self) -> list[Run]:
+        found = [await runs.by_number(self.app.store.read, n) for n in self.facts["runs"]]
+        return [run for run in found if run]
+
+    def latest_output(self) -> list[str]:
+        """A pipeline's own transcript only names its steps, until its proof is checked."""
+        children = [child for _, child in self.plan if child]
+        if not children or self.run.cause == "no proof":
+            return self.app.shared_tail(self.run)
+        return self.app.shared_tail(max(children, key=lambda child: child.number))
+
+    def tail(self) -> list[str]:
+        """For the message that tells the end, in which a list of steps says enough of a success."""
+        is_summed_up = self.run.cause not in ("step", "no proof") and self.plan
+        return [] if is_summed_up else self.latest_output()
+
+    def with_steps(self, said: Message) -> Message:
+        return pipelines.with_steps(said, self.run, self.plan)
+
+    async def upcoming(self) -> list[schedules.Upcoming]:
+        rules = self.app.settings.schedules
+        return await schedules.upcoming(self.app.store.read, rules, self.view.now)

@@ -1,0 +1,88 @@
+"""What delivery remembers of failed sends, and when each thing may be tried again. No I/O."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from actions.runs.service_health import BROKEN_AFTER
+from bot.notify.api import Place
+from bot.notify.pacing import LONGEST_BACKOFF, backoff
+from store.outbox import Notice
+
+
+@dataclass(slots=True)
+class _History:
+    failures: int = 0
+    rejections: Counter[Place] = field(default_factory=Counter)
+    rests_until: float = 0
+
+
+class Setbacks:
+    def __init__(self) -> None:
+        self._line = _History()
+        self._notices: defaultdict[tuple[int | None, int], _History] = defaultdict(_History)
+        self._closed_until: dict[Place, float] = {}
+        self._rejections_in_a_row: Counter[Place] = Counter()
+
+    def failures(self, notice: Notice) -> int:
+        return self._of(notice).failures
+
+    def is_refused(self, notice: Notice, place: Place) -> bool:
+        """Its wording may be the cause. But so may a proxy, so the full one keeps being tried."""
+        rejections = self._of(notice).rejections[place]
+        return rejections >= BROKEN_AFTER and rejections % 2 == 1
+
+    def in_turn(self, pending: Sequence[Notice]) -> list[Notice]:
+        """What keeps failing goes last, unless it is an alert. What has been sent is forgotten."""
+        for gone in self._notices.keys() - {(notice.id, notice.revision) for notice in pending}:
+            del self._notices[gone]
+        return sorted(pending, key=lambda n: not n.alert and self.failures(n) >= BROKEN_AFTER)
+
+    def ready_at(self, notice: Notice, place: Place) -> float:
+        return max(self._line.rests_until, self._of(notice).rests_until, self.reopens_at(place))
+
+    def reopens_at(self, place: Place) -> float:
+        return self._closed_until.get(place, 0)
+
+    def rest(self, notice: Notice, until: float) -> None:
+        self._of(notice).rests_until = until
+
+    def close(self, place: Place, now: float) -> None:
+        self._closed_until[place] = now + LONGEST_BACKOFF
+
+    def line_failed(self, now: float) -> None:
+        self._line.failures += 1
+        self._line.rests_until = now + backoff(self._line.failures)
+
+    def rejected(self, notices: Sequence[Notice], place: Place) -> None:
+        for history in map(self._of, notices):
+            history.rejections[place] += 1
+
+    def blame(self, place: Place, now: float) -> bool:
+        """Count a rejection against the chat. Return whether that has closed it."""
+        self._rejections_in_a_row[place] += 1
+        if is_closed := self._rejections_in_a_row[place] >= BROKEN_AFTER:
+            self.close(place, now)
+        return is_closed
+
+    def failed(self, notices: Sequence[Notice], now: float) -> None:
+        """The others wait through its first tries, which keeps the order, and then pass it."""
+        for history in map(self._of, notices):
+            history.failures += 1
+            history.rests_until = now + backoff(history.failures)
+        if (first := self._of(notices[0])).failures < BROKEN_AFTER:
+            self._line.rests_until = first.rests_until
+
+    def succeeded(self, place: Place) -> None:
+        del self._rejections_in_a_row[place]
+        self._line = _History()
+
+    def line_is_back(self) -> None:
+        """A proxy's error page can look like any fault, so everything is worth a try at once."""
+        self._line = _History()
+        self._closed_until.clear()
+        for history in self._notices.values():
+            history.rests_until = 0
+
+    def _of(self, notice: Notice) -> _History:
+        return self._notices[notice.id, notice.revision]

@@ -1,0 +1,1 @@
+"""The settings: their model, how their sources are layered, and loading them."""

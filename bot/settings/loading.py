@@ -1,0 +1,155 @@
+"""Finds and reads the settings, and says what is wrong with them in the owner's terms."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+import platformdirs
+import pydantic_settings
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from actions.base import owner_files
+from actions.base.masking import mask
+from actions.base.values import paths_from
+from bot.settings.model import TOKEN_VARIABLE, Settings
+
+_WANTED = {
+    "missing": "it is missing: add it",
+    "list_type": 'write a list, as in ["a", "b"]',
+    "too_short": "it is empty: give at least one value",
+    "string_too_short": "it is empty: write some text",
+    "string_type": "write text in quotes",
+    "path_type": "write a path in quotes",
+    "int_parsing": "write a whole number",
+    "int_from_float": "write a whole number",
+    "int_type": "write a whole number",
+    "bool_parsing": "write true or false",
+    "bool_type": "write true or false",
+    "dict_type": "write a table of keys and values",
+    "model_type": "write a table of keys and values",
+    "zoneinfo_str": 'write a time zone such as "Europe/Berlin"',
+    "string_pattern_mismatch": "write up to 32 characters with no brackets or bars",
+    "byte_size": 'write a size such as "32 MB"',
+    "byte_size_unit": 'write a size such as "32 MB"',
+}
+_MAY_BE_SECRET = {"token", "heartbeat_url", "command", "env"}
+_PASTED = set("\xa0“”‘’")
+_PREFIX = "RUNVIGIL_"
+_HOMES = {
+    (): "above the first [table]",
+    ("telegram",): "under [telegram]",
+    ("defaults",): "under [defaults] or [actions.NAME]",
+}
+
+
+class SettingsError(Exception):
+    """`problem` names no folder and no secret, so that it can go to the chat."""
+
+    def __init__(self, file: Path, problem: str) -> None:
+        self.problem = mask(problem)
+        super().__init__(f"{file}: {self.problem}")
+
+
+def locate(given: Path | None) -> Path:
+    """Never the current folder: a cloned repository must not be able to register actions."""
+    named = given or os.environ.get("RUNVIGIL_CONFIG")
+    return Path(os.path.abspath(os.path.expanduser(named or usual_place())))
+
+
+def usual_place() -> Path:
+    return platformdirs.user_config_path("runvigil") / "runvigil.toml"
+
+
+def load(given: Path | None) -> Settings:
+    file = locate(given)
+    has_file = bool(given or os.environ.get("RUNVIGIL_CONFIG")) or os.path.lexists(file)
+    dotenv = file.with_name(".env") if file.name else file
+    try:
+        content = _content(file) if has_file else {}
+        variables = [*os.environ, *_variables_in(dotenv, file)]
+        with paths_from(file.parent if has_file else Path.cwd()):
+            settings = Settings(_env_file=dotenv, **content)
+    except owner_files.UnreadableFile as error:
+        raise SettingsError(file, str(error)) from None
+    except pydantic_settings.SettingsError as error:
+        raise SettingsError(file, f"{error}: write that RUNVIGIL_ variable as JSON") from None
+    except ValidationError as error:
+        raise SettingsError(file, _explain(error.errors()[0], variables)) from None
+    settings._file = file if has_file else None
+    return settings
+
+
+def _content(file: Path) -> dict[str, Any]:
+    if not os.path.lexists(file):
+        raise SettingsError(file, "no such file: check the path, or run runvigil init")
+    text = owner_files.read_text(file)
+    try:
+        content = tomllib.loads(text + "\n")  # So that a fault on the last line has a number too.
+    except (ValueError, RecursionError) as error:
+        pasted = ", and retype any no-break space or curly quote" if set(text) & _PASTED else ""
+        raise SettingsError(file, f"not valid TOML: {error}: mend that line{pasted}") from None
+    for key in content:  # Checked here, since the library takes some names as its own options.
+        if key not in Settings.model_fields:
+            raise SettingsError(file, f"{_dotted([key])}: {_unknown([], key)}")
+    return content
+
+
+def _variables_in(dotenv: Path, file: Path) -> list[str]:
+    """The library reads them again, but would pass over a line that it cannot read."""
+    names = list(owner_files.read_variables(dotenv)) if os.path.isfile(dotenv) else []
+    known = [_PREFIX + key.upper() for key in Settings.model_fields]
+    for name in map(str.upper, names):
+        if name.startswith(_PREFIX) and name.partition("__")[0] not in known:
+            nearest = difflib.get_close_matches(name, [*known, TOKEN_VARIABLE], n=1, cutoff=0.8)
+            advice = f"did you mean {nearest[0]}?" if nearest else "remove it"
+            raise SettingsError(file, f".env: {name[:60]}: unknown variable: {advice}")
+    return names
+
+
+def _explain(error: ErrorDetails, variables: Iterable[str]) -> str:
+    path = [part for part in error["loc"] if isinstance(part, str) and part != "[key]"]
+    variable = _PREFIX + "__".join(path).upper()
+    source = f" (from {variable})" if variable in map(str.upper, variables) else ""
+    key, value = _dotted(path), error["input"]
+    if error["type"] == "extra_forbidden":
+        return f"{key}{source}: {_unknown(path[:-1], path[-1])}"
+    if error["type"] == "value_error":
+        return ": ".join(filter(None, [key + source, str(error["ctx"]["error"])]))
+    is_misplaced = error["type"] in ("dict_type", "model_type")  # It could be anything.
+    if (
+        isinstance(value, str | int | float)
+        and _MAY_BE_SECRET.isdisjoint(path)
+        and not is_misplaced
+    ):
+        key += f" = {mask(repr(value)):.60}"
+    return f"{key}{source}: {_WANTED.get(error['type'], error['msg'].replace('Input', 'it'))}"
+
+
+def _unknown(table: Sequence[str], key: str) -> str:
+    known = _keys_at(table)
+    homes = [home for path, home in _HOMES.items() if key in _keys_at(path)]
+    if nearest := difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.8 if homes else 0.6):
+        return f"unknown key: did you mean {nearest[0]}?"
+    if homes:
+        return f"unknown key here: it belongs {homes[0]}"
+    return f"unknown key: use one of {', '.join(known)}"
+
+
+def _dotted(path: Sequence[str]) -> str:
+    return ".".join(
+        part if part.isprintable() else repr(part) for part in (mask(p)[:60] for p in path)
+    )
+
+
+def _keys_at(path: Sequence[str | int]) -> list[str]:
+    shape: Any = Settings
+    for part in path:
+        is_named = get_origin(shape) is dict
+        shape = get_args(shape)[1] if is_named else shape.model_fields[part].annotation
+        if type(None) in get_args(shape):
+            shape = get_args(shape)[0]
+    return list(shape.model_fields)

@@ -1,0 +1,269 @@
+"""The shape of the settings. `settings_file` finds and reads them."""
+
+import re
+from contextlib import suppress
+from datetime import tzinfo
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+import platformdirs
+from pydantic import (
+    ByteSize,
+    Field,
+    PrivateAttr,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    NoDecode,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+)
+
+from actions.base.clock import DAY, HOUR
+from actions.base.local_zone import local_zone
+from actions.base.refusal import Refusal
+from actions.base.values import Cron, Duration, LocalPath, Positive, Table, Whole, optional_table
+from actions.catalogue.action import Action
+from actions.catalogue.catalogue import BUILT_IN, Catalogue
+from actions.catalogue.launch import EXEC, Limits
+from actions.catalogue.steps import steps_of
+from actions.jobs import schedules
+from actions.jobs.timetable import Rule
+from actions.kinds.cycle.routing.rules import Routing, Tier, TierName
+from actions.kinds.cycle.tiers import Casting
+from actions.kinds.relay.route import Switchboard
+from actions.ledger.context import Terms, serves_the_ledger
+from actions.openclaw.gateway import Gateway
+from bot.settings.layers import respelt, with_defaults
+
+TOKEN_VARIABLE = "RUNVIGIL_TELEGRAM__TOKEN"
+STAND_INS = frozenset({1087968824, 136817688, 777000})
+"""The senders that Telegram shows for anonymous admins and channels. They are nobody's own."""
+
+_ACTION_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,39}")
+
+
+class Telegram(Table):
+    token: SecretStr | None = None
+    operators: Annotated[list[Positive], NoDecode] = Field(default_factory=list)
+    chat: Whole | None = None
+    topic: Positive | None = None
+    api_url: str = "https://api.telegram.org"
+
+    @field_validator("token")
+    @classmethod
+    def _is_a_token(cls, token: SecretStr) -> SecretStr:
+        if not re.fullmatch(r"\d{1,18}:[\w-]+", text := token.get_secret_value().strip(), re.ASCII):
+            raise ValueError("not a bot token: copy all of it from BotFather, as in 1234:AbC-dEf")
+        return SecretStr(text)
+
+    @field_validator("operators", mode="before")
+    @classmethod
+    def _from_a_variable(cls, value: object) -> object:
+        return re.findall(r"[^\s,\[\]]+", str(value)) if isinstance(value, str | int) else value
+
+    @field_validator("operators")
+    @classmethod
+    def _are_people(cls, operators: list[int]) -> list[int]:
+        if shared := STAND_INS.intersection(operators):
+            raise ValueError(f"{min(shared)} is shared by anonymous senders: use your own user id")
+        return operators
+
+    @field_validator("topic")
+    @classmethod
+    def _general_has_no_id(cls, topic: int | None) -> int | None:
+        """Links to the General topic end in 1, but Telegram refuses that as a topic's id."""
+        return None if topic == 1 else topic
+
+    @field_validator("api_url")
+    @classmethod
+    def _is_a_url(cls, url: str) -> str:
+        return _checked_url(url).rstrip("/")
+
+
+class OpenClaw(Table):
+    url: str = "http://127.0.0.1:18789"
+    caller: str = "agent:main:main"
+    token: SecretStr | None = None
+    file: LocalPath | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_url(cls, url: str) -> str:
+        return _checked_url(url).rstrip("/")
+
+    @field_validator("token")
+    @classmethod
+    def _fits_a_header(cls, token: SecretStr) -> SecretStr:
+        if not re.fullmatch(r"[!-~]+", text := token.get_secret_value().strip()):
+            raise ValueError("not a token: copy gateway.auth.token from openclaw.json")
+        return SecretStr(text)
+
+    @property
+    def gateway(self) -> Gateway:
+        return Gateway(self.url, self.caller, self.token.get_secret_value() if self.token else None)
+
+
+class StatusPush(Table):
+    cron: Cron | None = None
+    every: Duration | None = None
+
+    @model_validator(mode="after")
+    def _has_one_rule(self) -> Self:
+        if (self.cron is None) == (self.every is None):
+            raise ValueError("set either cron or every, or remove the table")
+        return self
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="RUNVIGIL_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        env_file_encoding="utf-8-sig",
+        dotenv_filtering="match_prefix",
+        extra="forbid",
+    )
+
+    state_dir: LocalPath = Field(default_factory=lambda: platformdirs.user_state_path("runvigil"))
+    timezone: ZoneInfo | None = None
+    max_running: Positive = Limits().max_running
+    transcript_limit: Annotated[ByteSize, Field(ge=1000)] = ByteSize(Limits().transcript)
+    keep: Duration = 90 * DAY
+    heartbeat_url: SecretStr | None = None
+    telegram: Telegram = optional_table()
+    status_push: StatusPush | None = None
+    work: Terms = optional_table()
+    openclaw: OpenClaw | None = None
+    defaults: Action = optional_table()
+    actions: dict[str, Action] = Field(default_factory=dict)
+    routing: Routing = optional_table()
+    models: dict[TierName, Tier] = Field(default_factory=dict)
+
+    _file: Path | None = PrivateAttr(default=None)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """The file's content comes in as arguments, and gives way to variables."""
+        variables = (
+            respelt(source(), init_settings()) for source in (env_settings, dotenv_settings)
+        )
+        return *(InitSettingsSource(settings_cls, each) for each in variables), init_settings
+
+    @field_validator("keep", mode="before")
+    @classmethod
+    def _is_not_meant_as_days(cls, keep: object) -> object:
+        if re.fullmatch(r"[0-9]{1,4}", str(keep)) and 0 < int(str(keep)) < HOUR:
+            raise ValueError(
+                f'{keep} would prune history after {keep} seconds: write "{keep}d" or "{keep}s"'
+            )
+        return keep
+
+    @field_validator("heartbeat_url")
+    @classmethod
+    def _is_a_url(cls, url: SecretStr | None) -> SecretStr | None:
+        return url and SecretStr(_checked_url(url.get_secret_value()))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        defaults, actions = given.get("defaults"), given.get("actions")
+        if not isinstance(actions, dict):
+            return given
+        whole = {name: with_defaults(defaults, own) for name, own in actions.items()}
+        return given | {"actions": whole}
+
+    @model_validator(mode="after")
+    def _actions_can_be_asked_for(self) -> Self:
+        taken = {*BUILT_IN, EXEC}
+        for name, action in self.actions.items():
+            key, spoken = f"actions.{name[:60]}", name.lower().replace("_", "-")
+            if not _ACTION_NAME.fullmatch(name):
+                raise ValueError(f"{key}: use up to 40 letters, digits, - or _, a letter first")
+            if spoken in taken:
+                raise ValueError(f"{key}: the name is built in or taken: choose another")
+            action.check_is_whole(key)
+            steps_of(name, self.actions)
+            if action.cycle and not (action.agent or self.models):
+                raise ValueError(f'{key}.agent is missing: set it, as in "codex", or add [models]')
+            if action.relay and not self.openclaw:
+                raise ValueError(f"{key}.relay needs the gateway: set RUNVIGIL_OPENCLAW__TOKEN")
+            if strangers := set(action.operators or ()) - set(self.telegram.operators):
+                raise ValueError(f"{key}.operators: add {min(strangers)} to telegram.operators too")
+            taken.add(spoken)
+        for key, named in (("on_stall", self.work.on_stall), ("on_nudge", self.work.on_nudge)):
+            if named is not None and not (
+                named in self.actions and serves_the_ledger(self.actions[named])
+            ):
+                raise ValueError(
+                    f"work.{key}: name one of your [actions] with a command and no confirm"
+                )
+        return self
+
+    @property
+    def file(self) -> Path | None:
+        return self._file
+
+    @property
+    def secrets(self) -> list[str]:
+        """runvigil's own, which no worker gets and no log shows."""
+        own = (self.telegram.token, self.heartbeat_url, self.openclaw and self.openclaw.token)
+        return [secret.get_secret_value() for secret in own if secret]
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.max_running, self.transcript_limit)
+
+    @cached_property
+    def zone(self) -> tzinfo:
+        return self.timezone or local_zone()
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        casting = Casting(self.routing, self.models)
+        openclaw = Switchboard(self.openclaw.gateway, self.openclaw.file) if self.openclaw else None
+        return Catalogue(self.actions, self.defaults, self.secrets, self.file, casting, openclaw)
+
+    @cached_property
+    def schedules(self) -> dict[str, Rule]:
+        return schedules.rules_of(self.catalogue, self.zone)
+
+    @property
+    def timetable(self) -> dict[str, Rule]:
+        """The actions' schedules and the status push."""
+        if not (push := self.status_push):
+            return self.schedules
+        return self.schedules | {schedules.PUSH: Rule(self.zone, push.cron, push.every)}
+
+    def check_can_serve(self) -> None:
+        if not self.telegram.token:
+            remedy = f"Set {TOKEN_VARIABLE} in a .env beside the settings, or run runvigil init."
+            raise Refusal("The bot token is missing", remedy)
+        if not self.telegram.operators:
+            remedy = "List your numeric Telegram user id there, or run runvigil init."
+            raise Refusal("telegram.operators is empty", remedy)
+
+
+def _checked_url(url: str) -> str:
+    with suppress(ValueError):
+        if (
+            re.fullmatch(r"https?://\S+", url)
+            and (parts := urlsplit(url)).hostname
+            and parts.port != 0
+        ):
+            return url
+    raise ValueError("not a web address: write one that starts with https://")

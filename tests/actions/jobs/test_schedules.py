@@ -1,0 +1,114 @@
+"""The time is an argument, so days pass here in a moment. The runs are real."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from actions.base.clock import DAY, HOUR, MINUTE
+from actions.jobs import schedules, timetable
+from actions.jobs.timetable import Rule
+from bot.settings import loading
+from store import outbox, runs
+from tests.rig.machine import until
+from tests.rig.running import ended, pending_kinds
+
+BERLIN = ZoneInfo("Europe/Berlin")
+TWO_AM = datetime(2031, 1, 10, 2, tzinfo=BERLIN).timestamp()
+
+
+@pytest.fixture
+async def at(machine, app):
+    """Take one step at a given time, for a job that is due at 02:00 in Berlin."""
+    machine.configure(top="timezone = 'Europe/Berlin'\nmax_running = 1")
+    keys = "schedule = '0 2 * * *'\nchoices.target = ['db', 'uploads']"
+    machine.action("job", f"[ ! -e slow ] || {until('go')}", keys)
+    app.adopt(loading.load(machine.file))
+
+    async def step(now, **more_rules):
+        rules = app.settings.schedules | more_rules
+        return await schedules.step(app.runner, app.settings.catalogue, rules, now)
+
+    await step(TWO_AM - HOUR)
+    return step
+
+
+async def all_ended(app):
+    return [await ended(app, run) for run in await runs.after(app.store.read, 0, 100)]
+
+
+@pytest.mark.parametrize("first_day", ["2031-03-28", "2031-10-24"])
+def test_a_daily_0230_comes_once_in_each_daylight_saving_night(first_day):
+    rule, start = Rule(BERLIN, "30 2 * * *"), datetime.fromisoformat(f"{first_day}T12:00Z")
+    expected, days = rule.after(start.timestamp()), []
+    for now in range(int(start.timestamp()), int(start.timestamp()) + 3 * DAY, 5 * MINUTE):
+        if expected <= now:
+            due = timetable.due(rule, expected, now)
+            assert due.missed == []
+            days.append(datetime.fromtimestamp(due.now, BERLIN).day - start.day)
+        expected = rule.after(now) if expected <= now else min(expected, rule.after(now))
+    assert days == [1, 2, 3]
+
+
+async def test_a_schedule_runs_in_the_owners_zone_with_the_first_choice_and_in_silence(app, at):
+    assert await at(TWO_AM - 1) == TWO_AM
+    assert await all_ended(app) == []
+    assert await at(TWO_AM + 1) == TWO_AM + DAY
+    [run] = await all_ended(app)
+    assert (run.state, run.choices, run.origin) == ("completed", ["db"], "schedule")
+    assert await pending_kinds(app) == []
+
+
+async def test_three_missed_times_make_one_note_and_no_run(app, at):
+    await at(TWO_AM + 2 * DAY + HOUR)
+    await at(TWO_AM + 2 * DAY + 2 * HOUR)
+    [note] = await outbox.pending(app.store.read)
+    assert (note.kind, note.facts) == ("missed", {"job": {"times": 3, "first": TWO_AM}})
+    assert await all_ended(app) == []
+
+
+async def test_a_clock_that_is_set_back_does_not_repeat_a_run(app, at):
+    for now in (TWO_AM, TWO_AM - HOUR, TWO_AM):
+        await at(now)
+        await all_ended(app)
+    assert len(await all_ended(app)) == 1
+
+
+async def test_a_clock_that_was_far_ahead_does_not_silence_the_schedule(app, at):
+    await at(TWO_AM + 400 * DAY + HOUR)
+    assert await at(TWO_AM - HOUR) == TWO_AM
+
+
+async def test_times_that_overlap_a_run_are_skipped_with_one_note(machine, app, at):
+    machine.touch("slow")
+    for day in range(3):
+        await at(TWO_AM + day * DAY)
+    assert await pending_kinds(app) == ["overlapped"]
+    assert machine.run_ids() == ["job-1"]
+
+
+async def test_a_time_that_the_limit_refuses_is_told(machine, app, at):
+    machine.run("exec", "--detach", "--", "sleep", "600")
+    await at(TWO_AM)
+    assert await pending_kinds(app) == ["not_started"]
+
+
+async def test_a_paused_schedule_neither_runs_nor_misses(app, at):
+    await schedules.set_paused(app.store, app.settings.catalogue, "job", True)
+    await at(TWO_AM)
+    await at(TWO_AM + DAY + HOUR)
+    await schedules.set_paused(app.store, app.settings.catalogue, "job", False)
+    await at(TWO_AM + 2 * DAY)
+    assert len(await all_ended(app)) == 1
+    assert await pending_kinds(app) == []
+
+
+async def test_pushes_keep_their_time_and_do_not_pile_up(app, at):
+    await schedules.set_paused(app.store, app.settings.catalogue, "job", True)
+    push = {schedules.PUSH: Rule(BERLIN, every=HOUR)}
+    start = TWO_AM + HOUR
+    assert await at(start, **push) == await at(start + MINUTE, **push) == start + HOUR
+    assert await pending_kinds(app) == []
+    for hours in (10, 11, 12):
+        await at(start + hours * HOUR, **push)
+    assert await pending_kinds(app) == ["status"]
