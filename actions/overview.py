@@ -42,13 +42,13 @@ class Overview:
 
     @property
     def is_calm(self) -> bool:
-        in_doubt = any(finding.suspicion or finding.run.concerns for finding in self.open)
+        in_doubt = any(finding.suspicion or finding.run.warnings for finding in self.open)
         is_stalled = any(standing.stall for standing in self.work)
         return not (in_doubt or is_stalled or self.failed_count or self.faults)
 
 
 @dataclass(frozen=True, slots=True)
-class Check:
+class CheckReport:
     findings: list[Finding]
     work: list[Standing] = field(default_factory=list)
     newly_stalled: list[Entry] = field(default_factory=list)
@@ -72,14 +72,14 @@ class Check:
 
 async def overview(store: Store, rules: Mapping[str, Rule], recent: int = RECENT) -> Overview:
     db, now = store.read, clock.now().at
-    findings = await reconciler.settle(store, await runs.live(db), convict=False)
+    findings = await reconciler.reconcile(store, await runs.live(db), mark_failed=False)
     return Overview(
         at=now,
         open=[f for f in findings if f.run.is_open and f.run.origin != "drill"],
         recent=await runs.latest_ended(db, recent),
         failed=await runs.failed_since(db, now - DAY, RECENT),
         scheduled=[run for name in rules if (run := await runs.latest_of(db, name))],
-        newly_failed=Check(findings).newly_failed,
+        newly_failed=CheckReport(findings).newly_failed,
         failed_count=await runs.count_ended(db, "failed", now - DAY, COUNTED),
         completed_count=await runs.count_ended(db, "completed", now - DAY, COUNTED),
         upcoming=await schedules.upcoming(db, rules, now),
@@ -96,17 +96,17 @@ async def _faults(store: Store) -> dict[str, Fault]:
     }
 
 
-async def check(store: Store, *, mark_failed: bool, only: Run | None = None) -> Check:
+async def check(store: Store, *, mark_failed: bool, only: Run | None = None) -> CheckReport:
     examined = [only] if only else await runs.still_open(store.read)
-    findings = await reconciler.settle(store, examined, convict=mark_failed)
+    findings = await reconciler.reconcile(store, examined, mark_failed=mark_failed)
     if only:
-        return Check(findings)
+        return CheckReport(findings)
     newly_stalled = []
     if mark_failed:
         from actions.ledger import rounds  # Late: a verb that only looks must be quick.
 
         newly_stalled = await rounds.stall_the_overdue(store)
-    return Check(findings, await standings(store.read), newly_stalled)
+    return CheckReport(findings, await standings(store.read), newly_stalled)
 
 
 async def standings(db: Reader) -> list[Standing]:
@@ -116,10 +116,10 @@ async def standings(db: Reader) -> list[Standing]:
     return sorted(found, key=lambda standing: standing.stall is None)
 
 
-async def stop_all_remains(store: Store) -> None:
+async def stop_all_orphans(store: Store) -> None:
     """For a terminal verb that has failed a run: there may be no service to do it."""
     await asyncio.gather(
-        *(reconciler.stop_remains(store, run) for run in await runs.live(store.read))
+        *(reconciler.stop_orphans(store, run) for run in await runs.live(store.read))
     )
 
 

@@ -6,7 +6,7 @@ Output can be anything, so no search here may go over the same stretch of it aga
 import re
 from collections.abc import Iterator
 
-from actions.base.quoting import Span
+from actions.base.quoting import Stretch
 
 _TOKENS = re.compile(
     r"""
@@ -56,14 +56,14 @@ _NO_LOGIN = re.compile(
 )
 
 
-def places(text: str) -> Iterator[Span]:
+def places(text: str) -> Iterator[Stretch]:
     yield from (found.span() for found in _TOKENS.finditer(text))
     yield from (found.span(found.lastindex or 0) for found in _LABELLED.finditer(text))
     for word in _WORD_WITH_A_URL.finditer(text):
         yield from _logins(text, word.start(), word.end())
 
 
-def _logins(text: str, at: int, end: int) -> Iterator[Span]:
+def _logins(text: str, at: int, end: int) -> Iterator[Stretch]:
     """A password may hold anything, so it is taken to reach to the last `@` of its URL."""
     last_sign = text.rfind("@", at, end)
     while (authority := _AUTHORITY.search(text, at, end)) and authority.start(1) < last_sign:

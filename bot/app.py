@@ -7,16 +7,16 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from actions.base import clock
-from actions.catalogue.launch import Job, Resumption
+from actions.catalogue.launch import Launch, Resumption
 from actions.keeper import files
-from actions.ledger.context import Desk
+from actions.ledger.context import LedgerContext
 from actions.runs import lookup, output, recovery, service_lock
 from actions.runs.folder import RunFolder, Spec
 from actions.runs.runner import Runner
 from bot.settings.model import Settings
-from bot.texts.times import Viewpoint
+from bot.texts.times import LocalTime
 from store.database import Store, open_store
-from store.ledger import Entry, Errand
+from store.ledger import Dispatch, Entry
 from store.runs import Run, Sharing
 
 
@@ -34,17 +34,17 @@ class App:
         """For the terminal: a bot is set up, and no service is there to send its alerts."""
         return bool(self.settings.telegram.token) and not service_lock.is_served(self.store.folder)
 
-    def viewpoint(self) -> Viewpoint:
-        return Viewpoint(clock.now().at, self.settings.zone)
+    def local_time(self) -> LocalTime:
+        return LocalTime(clock.now().at, self.settings.zone)
 
     @property
-    def desk(self) -> Desk:
-        return Desk(self.runner, self.settings.catalogue, self.settings.work)
+    def ledger(self) -> LedgerContext:
+        return LedgerContext(self.runner, self.settings.catalogue, self.settings.work)
 
-    def word_errand(self, errand: Errand, entry: Entry) -> str:
+    def word_dispatch(self, dispatch: Dispatch, entry: Entry) -> str:
         from bot.texts import nudges  # Late, like all of supervision.
 
-        return nudges.errand(self.settings.work, self.settings.zone, errand, entry)
+        return nudges.dispatch(self.settings.work, self.settings.zone, dispatch, entry)
 
     async def named_run(self, word: str) -> Run:
         return await lookup.named_run(self.store.read, self.settings.catalogue, word)
@@ -52,14 +52,14 @@ class App:
     def folder(self, run: Run) -> RunFolder:
         return RunFolder.of(self.store.folder, run.number)
 
-    def resumed(self, earlier: Run) -> Job:
+    def resumed(self, earlier: Run) -> Launch:
         spec = self.folder(earlier).read(files.SPEC, Spec)
         return self.settings.catalogue.resumed(earlier, spec.job.action if spec else None)
 
-    def job_of(self, run: Run, earlier: Run | None) -> Job:
+    def launch_of(self, run: Run, earlier: Run | None) -> Launch:
         """By today's settings, for a run whose launcher has gone and taken its environment."""
-        job = self.settings.catalogue.job(run.action, run.choices)
-        return replace(job, resumes=Resumption.of(earlier)) if earlier else job
+        launch = self.settings.catalogue.launch(run.action, run.choices)
+        return replace(launch, resumes=Resumption.of(earlier)) if earlier else launch
 
     def shared_tail(self, run: Run) -> list[str]:
         is_shared = self.as_shared_now(run).share_output != "none"
@@ -67,7 +67,7 @@ class App:
 
     def as_shared_now(self, run: Run) -> Run:
         """An owner who has seen a leak lowers `share_output`, and means earlier runs too."""
-        if run.origin == "ledger" and run.request:  # An errand's output may echo the nudge.
+        if run.origin == "ledger" and run.request:  # A dispatch's output may echo the nudge.
             return replace(run, share_output="none")
         if (action := self.settings.catalogue.governing(run)) is None:
             return run

@@ -8,7 +8,7 @@ UNHEARD_KEPT = 500
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class AuditEntry:
     at: float
     who: str
     place: str
@@ -18,7 +18,7 @@ class Entry:
     times: int = 1
 
 
-async def record(tx: Writer, entry: Entry) -> None:
+async def record(tx: Writer, entry: AuditEntry) -> None:
     """Senders who are not heard are counted, not listed, so that they cannot fill the disk."""
     count_again = (
         "(who, place, outcome) WHERE NOT heard DO UPDATE SET times = times + 1, at = excluded.at"
@@ -32,5 +32,5 @@ async def record(tx: Writer, entry: Entry) -> None:
         )
 
 
-async def latest(db: Reader, limit: int) -> list[Entry]:
-    return await db.all(Entry, "FROM audit ORDER BY at DESC, id DESC LIMIT ?", limit)
+async def latest(db: Reader, limit: int) -> list[AuditEntry]:
+    return await db.all(AuditEntry, "FROM audit ORDER BY at DESC, id DESC LIMIT ?", limit)

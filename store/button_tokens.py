@@ -6,7 +6,7 @@ from store.database import Writer
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class ButtonToken:
     key: str
     batch: str
     words: list[str]
@@ -15,28 +15,28 @@ class Offer:
     made_at: float
 
 
-async def make(tx: Writer, offer: Offer) -> None:
+async def make(tx: Writer, token: ButtonToken) -> None:
     """A message that is sent again offers nothing new once its first copy has been used."""
-    await tx.insert("offers", offer)
+    await tx.insert("offers", token)
     await tx.change(
         "UPDATE offers SET spent_by = (SELECT max(spent_by) FROM offers WHERE batch = ?)"
         " WHERE key = ?",
-        *(offer.batch, offer.key),
+        *(token.batch, token.key),
     )
 
 
-async def spend(tx: Writer, key: str, request: str) -> Offer | None:
-    """Spend the offer and the rest of its batch. The same request may do so again after a crash."""
-    offer = await tx.one(
-        Offer, "FROM offers WHERE key = ? AND coalesce(spent_by = ?, 1)", key, request
+async def spend(tx: Writer, key: str, request: str) -> ButtonToken | None:
+    """Spend the token and the rest of its batch. The same request may do so again after a crash."""
+    token = await tx.one(
+        ButtonToken, "FROM offers WHERE key = ? AND coalesce(spent_by = ?, 1)", key, request
     )
-    if offer:
-        await tx.change("UPDATE offers SET spent_by = ? WHERE batch = ?", request, offer.batch)
-    return offer
+    if token:
+        await tx.change("UPDATE offers SET spent_by = ? WHERE batch = ?", request, token.batch)
+    return token
 
 
-async def restore(tx: Writer, request: str, offer: Offer) -> None:
+async def restore(tx: Writer, request: str, token: ButtonToken) -> None:
     """Give back what a refused request has spent."""
     await tx.change(
-        "UPDATE offers SET spent_by = NULL WHERE batch = ? AND spent_by = ?", offer.batch, request
+        "UPDATE offers SET spent_by = NULL WHERE batch = ? AND spent_by = ?", token.batch, request
     )

@@ -15,8 +15,10 @@ from store import files, schema, wakeup
 from store.errors import StoreError, StoreReplaced, explained
 from store.pinned import PinnedFolder
 
-LOCK_PATIENCE = 10.0
+LOCK_TIMEOUT = 10.0
 CACHE_KIB = 256
+COLUMN = "column"
+"""In a field's metadata, where its column has another name. What is stored keeps its spelling."""
 
 Record = TypeVar("Record")
 
@@ -38,7 +40,7 @@ class Reader:
 
     async def all(self, record: type[Record], source: str, *values: object) -> list[Record]:
         """Select by the record's own fields, so that a later release's columns do no harm."""
-        columns = ", ".join(_field_names(record))
+        columns = ", ".join(_columns(record))
         return [record(*row) for row in await self.rows(f"SELECT {columns} {source}", *values)]
 
     async def one(self, record: type[Record], source: str, *values: object) -> Record | None:
@@ -95,12 +97,12 @@ class Writer(Reader):
             return self._execute(sql, values).rowcount
 
     async def insert(self, table: str, record: object, *, on_conflict: str = "") -> bool:
-        names = _field_names(type(record))
-        slots = ", ".join("?" * len(names))
-        sql = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({slots})"
+        columns = _columns(type(record))
+        slots = ", ".join("?" * len(columns))
+        sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({slots})"
         if on_conflict:
             sql += f" ON CONFLICT {on_conflict}"
-        return bool(await self.change(sql, *(getattr(record, name) for name in names)))
+        return bool(await self.change(sql, *(getattr(record, name) for name in columns.values())))
 
     @asynccontextmanager
     async def savepoint(self) -> AsyncIterator[None]:
@@ -147,7 +149,7 @@ class Store:
         return self._inode is None or self._inode != files.inode(self.folder / files.DATABASE)
 
     def wake_the_service(self, hint: str = "*") -> None:
-        wakeup.ring(str(self.folder / wakeup.SERVICE_BELL), hint)
+        wakeup.wake(str(self.folder / wakeup.SERVICE_WAKEUP), hint)
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[Writer]:
@@ -215,7 +217,7 @@ async def damage(db: Reader) -> list[str]:
 def _connect(folder: Path) -> sqlite3.Connection:
     return sqlite3.connect(
         folder / files.DATABASE,
-        timeout=LOCK_PATIENCE,
+        timeout=LOCK_TIMEOUT,
         isolation_level=None,
         detect_types=sqlite3.PARSE_DECLTYPES,
         check_same_thread=False,
@@ -226,8 +228,9 @@ def _on_a_thread(connection: sqlite3.Connection) -> aiosqlite.Connection:
     return aiosqlite.Connection(lambda: connection, iter_chunk_size=64)
 
 
-def _field_names(record: Any) -> tuple[str, ...]:
-    return tuple(field.name for field in fields(record))
+def _columns(record: Any) -> dict[str, str]:
+    """Each with the name of its field."""
+    return {field.metadata.get(COLUMN, field.name): field.name for field in fields(record)}
 
 
 def _storable(value: object) -> object:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 class StoreError(Exception):
-    """The store cannot be used until its owner mends something."""
+    """The store cannot be used until its owner fixes something."""
 
 
 class StoreBusy(StoreError):

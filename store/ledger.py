@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from store.database import Reader, Writer
 
-State = Literal["planned", "active", "stalled", "failed", "completed", "cancelled"]
+EntryState = Literal["planned", "active", "stalled", "failed", "completed", "cancelled"]
 Mode = Literal["every", "eta", "hybrid"]
-Progress = Literal["deliverable", "file", "online", "version", "blocker"]
+ProgressKind = Literal["deliverable", "file", "online", "version", "blocker"]
 Sight = dict[str, Any]
 """What a watch last saw. All kinds may have `gone` or `unknown`; the rest is the kind's own."""
 
@@ -41,7 +41,7 @@ class Promise:
 @dataclass(frozen=True, slots=True)
 class Supervision:
     mode: Mode
-    progress: list[Progress]
+    progress: list[ProgressKind]
     escalate_after: int
     every: float
     since: float
@@ -61,7 +61,7 @@ class Supervision:
     """The ids of the session's latest messages, so that none is heard twice."""
 
     # What has come in since the last check.
-    seen: list[Progress] = field(default_factory=list)
+    seen: list[ProgressKind] = field(default_factory=list)
     evidence: list[str] = field(default_factory=list)
     only_talked: bool = False
 
@@ -74,7 +74,7 @@ class Supervision:
 class Entry:
     number: int
     id: str
-    state: State
+    state: EntryState
     cycle: str
     role: str
     target: str
@@ -109,7 +109,7 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True)
-class Event:
+class EntryEvent:
     entry: int
     at: float
     kind: str
@@ -126,14 +126,14 @@ class Evidence:
     """Handed in, seen by a watch, or said in the agent's session."""
     mark: str = ""
     """What it was found to be, by which a repeat is known."""
-    counts_as: list[Progress] = field(default_factory=list)
+    counts_as: list[ProgressKind] = field(default_factory=list)
     entry: int = 0
     at: float = 0.0
     """When it came about. If that is not known, when it was taken in."""
 
 
 @dataclass(frozen=True, slots=True)
-class Errand:
+class Dispatch:
     entry: int
     at: float
     kind: Literal["nudge", "stall"]
@@ -181,7 +181,7 @@ async def swap(tx: Writer, before: Entry, after: Entry) -> bool:
     )
 
 
-async def note(tx: Writer, event: Event) -> None:
+async def note(tx: Writer, event: EntryEvent) -> None:
     """Of the sightings in a row only the last stays, or a busy file would fill the disk."""
     if event.kind == SEEN:
         await tx.change(
@@ -203,8 +203,8 @@ async def keep(tx: Writer, piece: Evidence) -> None:
         )
 
 
-async def events(db: Reader, number: int) -> list[Event]:
-    return await db.all(Event, "FROM work_events WHERE entry = ? ORDER BY id", number)
+async def events(db: Reader, number: int) -> list[EntryEvent]:
+    return await db.all(EntryEvent, "FROM work_events WHERE entry = ? ORDER BY id", number)
 
 
 async def evidence(db: Reader, number: int) -> list[Evidence]:
@@ -241,19 +241,19 @@ async def is_in_use(db: Reader) -> bool:
     return bool(await db.value("SELECT 1 FROM work LIMIT 1"))
 
 
-async def add_errand(tx: Writer, errand: Errand) -> None:
-    await tx.insert("work_errands", errand)
+async def add_dispatch(tx: Writer, dispatch: Dispatch) -> None:
+    await tx.insert("work_errands", dispatch)
 
 
-async def errands(db: Reader) -> list[Errand]:
-    return await db.all(Errand, "FROM work_errands ORDER BY id")
+async def dispatches(db: Reader) -> list[Dispatch]:
+    return await db.all(Dispatch, "FROM work_errands ORDER BY id")
 
 
-async def begin_errand(tx: Writer, errand: Errand, at: float) -> bool:
-    """The service and a terminal may both come for an errand. Only one gets True."""
+async def begin_dispatch(tx: Writer, dispatch: Dispatch, at: float) -> bool:
+    """The service and a terminal may both come for a dispatch. Only one gets True."""
     sql = "UPDATE work_errands SET begun_at = ? WHERE id = ? AND begun_at IS NULL"
-    return bool(await tx.change(sql, at, errand.id))
+    return bool(await tx.change(sql, at, dispatch.id))
 
 
-async def end_errand(tx: Writer, errand: Errand) -> bool:
-    return bool(await tx.change("DELETE FROM work_errands WHERE id = ?", errand.id))
+async def end_dispatch(tx: Writer, dispatch: Dispatch) -> bool:
+    return bool(await tx.change("DELETE FROM work_errands WHERE id = ?", dispatch.id))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from store.database import Reader, Writer
+from store.database import COLUMN, Reader, Writer
 
 State = Literal["triggered", "started", "completed", "failed", "cancelled"]
 Origin = Literal[
@@ -65,7 +65,7 @@ class Run:
     output_at: float | None = None
     deadline_at: float | None = None
     pid: int | None = None
-    concerns: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list, metadata={COLUMN: "concerns"})
     """What the operator has been warned of and still holds, each as `kind:episode`."""
 
     completed_at: float | None = None
@@ -75,7 +75,7 @@ class Run:
     artifact: str | None = None
     artifact_matched: bool = False
     """The artifact is a match of the owner's `proof.output`, and so may be shown as a link."""
-    remains: bool = False
+    has_orphans: bool = field(default=False, metadata={COLUMN: "remains"})
     """It ended without its keeper's word, and what it left alive is still to be stopped."""
     imported: dict[str, Any] | None = None
 
@@ -106,7 +106,7 @@ class Run:
 
 
 @dataclass(frozen=True, slots=True)
-class Signs:
+class Heartbeat:
     """The latest signs of life of a worker that has started."""
 
     pid: int | None
@@ -126,7 +126,7 @@ class Ending:
     exit_code: int | None = None
     artifact: str | None = None
     artifact_matched: bool = False
-    remains: bool = False
+    has_orphans: bool = False
     quote: str | None = None
     quote_withheld: bool = False
 
@@ -168,7 +168,7 @@ async def relabel(tx: Writer, run: Run) -> None:
     )
 
 
-async def take_signs(tx: Writer, run: Run, signs: Signs) -> bool:
+async def take_heartbeat(tx: Writer, run: Run, heartbeat: Heartbeat) -> bool:
     """Record a start or a heartbeat, unless another reader has recorded an end."""
     number = run.number
     if run.state == "triggered" and await tx.change(
@@ -176,23 +176,23 @@ async def take_signs(tx: Writer, run: Run, signs: Signs) -> bool:
         " WHERE number = ? AND state = 'triggered'",
         number,
     ):
-        await note(tx, Event(number, signs.started_at, "started", f"pid {signs.pid}"))
+        await note(tx, Event(number, heartbeat.started_at, "started", f"pid {heartbeat.pid}"))
     return bool(
         await tx.change(
             "UPDATE runs SET pid = ?, started_at = ?, heartbeat_at = ?, output_at = ?,"
             " deadline_at = ?, details = ?, branch = coalesce(?, branch)"
             f" WHERE number = ? AND {OPEN}",
-            *(signs.pid, signs.started_at, signs.heartbeat_at, signs.output_at),
-            *(signs.deadline_at, signs.details, signs.details.get("branch"), number),
+            *(heartbeat.pid, heartbeat.started_at, heartbeat.heartbeat_at, heartbeat.output_at),
+            *(heartbeat.deadline_at, heartbeat.details, heartbeat.details.get("branch"), number),
         )
     )
 
 
-async def swap_concerns(tx: Writer, run: Run, concerns: list[str]) -> bool:
+async def swap_warnings(tx: Writer, run: Run, warnings: list[str]) -> bool:
     return bool(
         await tx.change(
             f"UPDATE runs SET concerns = ? WHERE number = ? AND concerns = ? AND {OPEN}",
-            *(concerns, run.number, run.concerns),
+            *(warnings, run.number, run.warnings),
         )
     )
 
@@ -204,7 +204,7 @@ async def end(tx: Writer, number: int, ending: Ending) -> bool:
         " artifact = coalesce(?, artifact), artifact_matched = ?, remains = ?, concerns = '[]',"
         f" quote = ?, quote_withheld = ?, waiting_for = NULL WHERE number = ? AND {OPEN}",
         *(ending.state, ending.cause, ending.at, ending.reason, ending.exit_code),
-        *(ending.artifact, ending.artifact_matched, ending.remains),
+        *(ending.artifact, ending.artifact_matched, ending.has_orphans),
         *(ending.quote, ending.quote_withheld, number),
     )
     if won:
@@ -212,7 +212,7 @@ async def end(tx: Writer, number: int, ending: Ending) -> bool:
     return bool(won)
 
 
-async def clear_remains(tx: Writer, number: int) -> None:
+async def clear_orphans(tx: Writer, number: int) -> None:
     await tx.change("UPDATE runs SET remains = 0 WHERE number = ?", number)
 
 

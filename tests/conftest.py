@@ -56,7 +56,7 @@ async def app(machine, monkeypatch):
     monkeypatch.setenv("PATH", machine.env["PATH"])
     async with open_app(loading.load(machine.file)) as app:
         yield app
-        app.runner.keepers.reap()
+        app.runner.launcher.reap()
 
 
 @pytest.fixture

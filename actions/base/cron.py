@@ -87,7 +87,7 @@ def _unwrapped(field: str, values: range, names: dict[str, int]) -> str:
         first = names.get(str(first), first)
         if first not in values or last not in values:
             return term
-        ring = [*range(first, values.stop), *range(values.start, first)]
-        return ",".join(map(str, ring[: ring.index(last) + 1 : int(match[3] or 1)]))
+        wake = [*range(first, values.stop), *range(values.start, first)]
+        return ",".join(map(str, wake[: wake.index(last) + 1 : int(match[3] or 1)]))
 
     return ",".join(map(written_out, field.split(",")))

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from actions import secret_shapes
-from actions.base.quoting import QUOTINGS, Span
+from actions.base.quoting import QUOTINGS, Stretch
 
 MASK = "•••"
 SHORTEST_SECRET = 6
@@ -37,7 +37,7 @@ class Fingerprint:
     salt: str
     digest: str
 
-    def places(self, text: str) -> Iterable[Span]:
+    def places(self, text: str) -> Iterable[Stretch]:
         start = -1
         while (start := text.find(self.head, start + 1)) >= 0:
             if _digest(self.salt, text[start : start + self.length]) == self.digest:
@@ -102,7 +102,7 @@ def showable(text: str, known: Iterable[Fingerprint] = ()) -> str:
     return mask(readable(text), known)
 
 
-def _places(text: str, known: Sequence[Fingerprint], quoted: int) -> list[Span]:
+def _places(text: str, known: Sequence[Fingerprint], quoted: int) -> list[Stretch]:
     """The text is unquoted, since one secret can be quoted in more ways than could be kept."""
     places = [place for fingerprint in known for place in fingerprint.places(text)]
     for quoting in QUOTINGS if known and quoted else ():

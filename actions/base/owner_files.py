@@ -10,7 +10,7 @@ SIZE_LIMIT = 1_000_000
 
 
 class UnreadableFile(Exception):
-    """Says what is wrong and how to mend it, naming the file but not its folder."""
+    """Says what is wrong and how to fix it, naming the file but not its folder."""
 
 
 def read_text(path: Path, limit: int = SIZE_LIMIT) -> str:

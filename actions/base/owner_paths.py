@@ -33,7 +33,7 @@ def on_its_own_thread(function: Callable[..., T], *args: object) -> asyncio.Futu
     return asyncio.wrap_future(result)
 
 
-async def within_patience(function: Callable[..., T], *args: object) -> T:
+async def with_timeout(function: Callable[..., T], *args: object) -> T:
     reading = on_its_own_thread(function, *args)
     await asyncio.wait([reading], timeout=TIMEOUT)
     if reading.cancel():

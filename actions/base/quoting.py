@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-Span = tuple[int, int]
+Stretch = tuple[int, int]
 
 _CONTROLS = dict(zip("abeEfnrtv", "\a\b\x1b\x1b\f\n\r\t\v", strict=True))
 
@@ -18,7 +18,7 @@ class Quoting:
     def undo(self, text: str) -> str:
         return self.escape.sub(self.meaning, text)
 
-    def locate(self, text: str, spans: list[Span]) -> list[Span]:
+    def locate(self, text: str, spans: list[Stretch]) -> list[Stretch]:
         """Where these spans of `undo(text)` are in `text`."""
         if not spans:
             return []

@@ -23,7 +23,7 @@ from actions.base.values import (
 )
 from store.runs import Sharing
 
-Command = Annotated[list[Argument], Field(min_length=1)]
+Argv = Annotated[list[Argument], Field(min_length=1)]
 Choice = Annotated[list[Annotated[Text, Field(min_length=1)]], Field(min_length=1)]
 Access = Literal["read-only", "exec", "write"]
 AgentName = Literal["codex", "claude", "openclaw"]
@@ -63,7 +63,7 @@ class Proof(Table):
 
     files: list[Argument] = Field(default_factory=list)
     output: Pattern | None = None
-    command: Command | None = None
+    command: Argv | None = None
     findings: StrictBool | Argument = False
     only_paths: list[Text] | None = None
     timeout: Duration = 10 * MINUTE
@@ -84,7 +84,7 @@ class Action(Table):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     description: str | None = None
-    command: Command | None = None
+    command: Argv | None = None
     choices: dict[str, Choice] = Field(default_factory=dict)
     cwd: LocalPath = Field(default=Path(), validate_default=True)
     env: dict[Text, Text] = Field(default_factory=dict)

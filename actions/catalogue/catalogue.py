@@ -17,11 +17,11 @@ from actions.base.owner_files import UnreadableFile
 from actions.base.refusal import Refusal
 from actions.base.values import usable_id
 from actions.catalogue.action import Action, Proof, Relay
-from actions.catalogue.launch import EXEC, Job, Resumption
+from actions.catalogue.launch import EXEC, Launch, Resumption
 from actions.catalogue.preparation import outline, prompt_of, with_inputs
 from actions.catalogue.steps import cycle_of, roles_of, steps_of
-from actions.kinds.cycle.tiers import Casting
-from actions.kinds.relay.route import TOKEN_VARIABLE, Route, Switchboard, not_set_up
+from actions.kinds.cycle.tiers import ModelTiers
+from actions.kinds.relay.route import TOKEN_VARIABLE, RelayRouter, Route, not_set_up
 from store.runs import Run
 
 SELF_TEST = "self-test"
@@ -39,11 +39,11 @@ class Catalogue:
     defaults: Action
     own_secrets: Sequence[str] = ()
     settings_file: Path | None = None
-    casting: Casting = field(default_factory=Casting)
-    openclaw: Switchboard | None = None
+    tiers: ModelTiers = field(default_factory=ModelTiers)
+    openclaw: RelayRouter | None = None
 
     @property
-    def switchboard(self) -> Switchboard:
+    def router(self) -> RelayRouter:
         if self.openclaw is None:
             raise not_set_up()
         return self.openclaw
@@ -70,35 +70,39 @@ class Catalogue:
             chosen.append(value)
         return chosen
 
-    def job(self, name: str, words: Sequence[str] = ()) -> Job:
+    def launch(self, name: str, words: Sequence[str] = ()) -> Launch:
         if name == SELF_TEST:
             return self._prepare(name, self._plain(command=_GREETING), {})
         action, chosen = self.actions[name], self.choose(name, words)
         if missing := list(action.choices.items())[len(chosen) :]:
             choice, values = missing[0]
             raise Refusal(f"{name} needs a {choice}", f"Add one of: {', '.join(values)}.")
-        job = self._prepare(name, action, dict(zip(action.choices, chosen, strict=True)))
-        return replace(job, streak_key=" ".join([name, *chosen]))
+        launch = self._prepare(name, action, dict(zip(action.choices, chosen, strict=True)))
+        return replace(launch, streak_key=" ".join([name, *chosen]))
 
-    def unattended_job(self, name: str) -> Job:
+    def unattended_launch(self, name: str) -> Launch:
         """With nobody there to choose, the first value of each choice is taken."""
-        return self.job(name, list(self.actions[name].first_choices.values()))
+        return self.launch(name, list(self.actions[name].first_choices.values()))
 
-    def resumed(self, earlier: Run, frozen: Action | None) -> Job:
+    def resumed(self, earlier: Run, frozen: Action | None) -> Launch:
         """By today's settings. A cycle from the terminal is in none, and goes by its spec."""
         if not earlier.can_be_resumed or (earlier.action == EXEC and frozen is None):
             remedy = "Only a cycle, or a registered agent or pipeline, that stopped midway can be."
             raise Refusal(f"{earlier.run_id} cannot be resumed", remedy)
         if frozen and earlier.action == EXEC:
-            job = self.cycle_job({key: getattr(frozen, key) for key in _OF_THE_TERMINALS_CYCLE})
+            launch = self.cycle_launch(
+                {key: getattr(frozen, key) for key in _OF_THE_TERMINALS_CYCLE}
+            )
         else:
-            job = self.job(self.find(earlier.action), earlier.choices)
-        job = job.read()
-        if job.obstacle:  # A run is resumed only once, and this must not be that once.
-            raise Refusal(f"{earlier.run_id} cannot be resumed yet", f"Mend this: {job.obstacle}.")
-        if job.program != earlier.executor:
-            raise Refusal(f"{job.name} is no longer run as it was", "Run it from the start.")
-        return replace(job, resumes=Resumption.of(earlier))
+            launch = self.launch(self.find(earlier.action), earlier.choices)
+        launch = launch.read()
+        if launch.launch_error:  # A run is resumed only once, and this must not be that once.
+            raise Refusal(
+                f"{earlier.run_id} cannot be resumed yet", f"Fix this: {launch.launch_error}."
+            )
+        if launch.program != earlier.executor:
+            raise Refusal(f"{launch.name} is no longer run as it was", "Run it from the start.")
+        return replace(launch, resumes=Resumption.of(earlier))
 
     def members(self, name: str, action: Action) -> list[tuple[str, Action]]:
         """The actions that this one runs in its turn."""
@@ -124,7 +128,9 @@ class Catalogue:
                 digest.update(prompt_of(action).encode())
         return digest.hexdigest()
 
-    def exec_job(self, argv: list[str], run_id: str | None, keys: Mapping[str, object]) -> Job:
+    def exec_launch(
+        self, argv: list[str], run_id: str | None, keys: Mapping[str, object]
+    ) -> Launch:
         """Any command, in the current folder. Only the terminal may ask for this."""
         if run_id is not None:
             usable_id(run_id, "run id")
@@ -136,22 +142,24 @@ class Catalogue:
             self._prepare(EXEC, action, {}), run_id=run_id, streak_key=f"{EXEC} {same_line}"
         )
 
-    def cycle_job(self, keys: Mapping[str, object]) -> Job:
+    def cycle_launch(self, keys: Mapping[str, object]) -> Launch:
         """A cycle for any task file. Only the terminal may ask for this."""
         own = {key: getattr(self.defaults, key) for key in ("agent", "model", "extra_args")}
         action = self._plain(command=None, timeout=None, quiet_after=None, **(own | dict(keys)))
-        if not (action.agent or self.casting.models):
+        if not (action.agent or self.tiers.models):
             raise Refusal(
                 "A cycle needs an agent", "Add --agent codex, or [models] to the settings."
             )
         return self._prepare(EXEC, action, {})
 
-    def relay_job(self, route: Route, text: str, timeout: float | None = None) -> Job:
+    def relay_launch(self, route: Route, text: str, timeout: float | None = None) -> Launch:
         """Any text, for an agent. Only the terminal may ask for this."""
         keys = {"relay": Relay(to=route.target), "timeout": timeout or self.defaults.timeout}
         action = self._plain(command=None, cwd=Path("/"), quiet_after=None, **keys)
-        job = with_inputs(Job(EXEC, action, {}), self._launchers_environment(), self.own_secrets)
-        return self._on_its_way(replace(job, prompt=text), route)
+        launch = with_inputs(
+            Launch(EXEC, action, {}), self._launchers_environment(), self.own_secrets
+        )
+        return self._on_its_way(replace(launch, prompt=text), route)
 
     def _plain(self, **keys: object) -> Action:
         """The defaults, less those that make sense only for an action of the owner's."""
@@ -168,41 +176,43 @@ class Catalogue:
         }
         return self.defaults.model_copy(update={**bare, "overlap": True, **keys})
 
-    def _prepare(self, name: str, action: Action, picked: Mapping[str, str]) -> Job:
-        job = outline(name, action, picked, self._launchers_environment(), self.own_secrets)
+    def _prepare(self, name: str, action: Action, picked: Mapping[str, str]) -> Launch:
+        launch = outline(name, action, picked, self._launchers_environment(), self.own_secrets)
         steps = [
             replace(outline(member, own, picked, {}, ()), serves_a_cycle=bool(action.cycle))
             for member, own in self.members(name, action)
         ]
-        job = replace(job, steps=steps, reader=self._read)
-        return replace(job, casting=self.casting) if action.cycle else job
+        launch = replace(launch, steps=steps, reader=self._read)
+        return replace(launch, tiers=self.tiers) if action.cycle else launch
 
-    def _read(self, job: Job) -> Job:
-        job = with_inputs(job, job.environment, self.own_secrets)
+    def _read(self, launch: Launch) -> Launch:
+        launch = with_inputs(launch, launch.environment, self.own_secrets)
         steps = [
             replace(
-                self._routed(with_inputs(step, job.environment, self.own_secrets)),
+                self._routed(with_inputs(step, launch.environment, self.own_secrets)),
                 digest=self.digest(step.name),
             )
-            for step in job.steps
+            for step in launch.steps
         ]
         # What could never finish is not begun.
-        obstacles = (f"{step.name}: {step.obstacle}" for step in steps if step.obstacle)
-        obstacle = job.obstacle or next(obstacles, None)
-        return self._routed(replace(job, steps=steps, obstacle=obstacle))
+        launch_errors = (f"{step.name}: {step.launch_error}" for step in steps if step.launch_error)
+        launch_error = launch.launch_error or next(launch_errors, None)
+        return self._routed(replace(launch, steps=steps, launch_error=launch_error))
 
-    def _routed(self, job: Job) -> Job:
-        if job.action.relay is None:
-            return job
+    def _routed(self, launch: Launch) -> Launch:
+        if launch.action.relay is None:
+            return launch
         try:
-            return self._on_its_way(job, self.switchboard.of_the_owner(job.action.relay.to))
+            return self._on_its_way(launch, self.router.of_the_owner(launch.action.relay.to))
         except Refusal as refusal:
-            return replace(job, obstacle=job.obstacle or without_folders(str(refusal)))
+            return replace(
+                launch, launch_error=launch.launch_error or without_folders(str(refusal))
+            )
 
-    def _on_its_way(self, job: Job, route: Route) -> Job:
+    def _on_its_way(self, launch: Launch, route: Route) -> Launch:
         """The token goes in the environment, which is never stored."""
-        token = {TOKEN_VARIABLE: self.switchboard.gateway.token or ""}
-        return replace(job, route=route, environment=job.environment | token)
+        token = {TOKEN_VARIABLE: self.router.gateway.token or ""}
+        return replace(launch, route=route, environment=launch.environment | token)
 
     def _launchers_environment(self) -> dict[str, str]:
         environment = {"PYTHONUNBUFFERED": "1"} | variables.without_secrets(self.own_secrets)

@@ -1,4 +1,4 @@
-"""A job: an action made ready to run, with its choices filled in and its environment known."""
+"""A launch: an action made ready to run, with its choices filled in and its environment known."""
 
 import hashlib
 import json
@@ -11,13 +11,13 @@ from typing import Annotated
 from actions.base.masking import Fingerprint
 from actions.base.values import AS_STORED
 from actions.catalogue.action import Action
-from actions.kinds.cycle.tiers import Casting
+from actions.kinds.cycle.tiers import ModelTiers
 from actions.kinds.relay.route import Route
-from actions.openclaw.gateway import PATIENCE
+from actions.openclaw.gateway import TIMEOUT
 from store.runs import RESUMES, Origin, Run
 
 EXEC = "exec"
-"""The name of a job that is asked for at the terminal, and is no registered action."""
+"""The name of a launch that is asked for at the terminal, and is no registered action."""
 
 _FOR_THE_STEPS = "RUNVIGIL_STEP_ENVIRONMENTS"
 
@@ -39,14 +39,14 @@ class Resumption:
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class Launch:
     name: str
     action: Annotated[Action, AS_STORED]
     environment: dict[str, str]
     """It may hold secrets, so it goes to the keeper through a pipe and is never stored."""
     secrets: list[Fingerprint] = field(default_factory=list)
     choices: list[str] = field(default_factory=list)
-    obstacle: str | None = None
+    launch_error: str | None = None
     """Why it cannot start. It still becomes a run, so that the failure is recorded and told."""
     stdin: bytes | None = None
     run_id: str | None = None
@@ -55,21 +55,21 @@ class Job:
     artifact: str | None = None
 
     prompt: str | None = None
-    steps: list["Job"] = field(default_factory=list)
+    steps: list["Launch"] = field(default_factory=list)
     digest: str | None = None
     """On a step, that of its action when the pipeline was asked for."""
     is_confirmed: bool = False
     """Its steps were confirmed in advance."""
     resumes: Resumption | None = None
-    casting: Annotated[Casting, AS_STORED] = field(default_factory=Casting)
+    tiers: Annotated[ModelTiers, AS_STORED] = field(default_factory=ModelTiers)
     serves_a_cycle: bool = False
     """So a review that finds a gap has done its job, and is no failure."""
     route: Route | None = None
     branch: str | None = None
-    reader: Callable[["Job"], "Job"] | None = None
+    reader: Callable[["Launch"], "Launch"] | None = None
     """Set while its inputs are unread: its env_file, prompt and branch. Reading them may hang."""
 
-    def read(self) -> "Job":
+    def read(self) -> "Launch":
         return self.reader(replace(self, reader=None)) if self.reader else self
 
     @property
@@ -93,7 +93,7 @@ class Job:
     @property
     def stop_grace(self) -> float:
         """On top of its own, a pipeline needs its slowest step's, and a relay one last send."""
-        last_send = PATIENCE if self.route and self.route.reply_to else 0
+        last_send = TIMEOUT if self.route and self.route.reply_to else 0
         slowest = max((step.stop_grace for step in self.steps), default=0)
         return self.action.stop_grace + slowest + last_send
 
@@ -119,13 +119,13 @@ class Job:
         extras = {step.name: dict(step.environment.items() - own) for step in self.steps}
         return self.environment | ({_FOR_THE_STEPS: json.dumps(extras)} if extras else {})
 
-    def frozen(self) -> "Job":
+    def frozen(self) -> "Launch":
         """As it is written to the spec file: without anything that may be a secret."""
         action = self.action.model_copy(update={"env": {}})
         steps = [step.frozen() for step in self.steps]
         return replace(self, action=action, environment={}, stdin=None, steps=steps, reader=None)
 
-    def thawed(self, launch_environment: MutableMapping[str, str]) -> "Job":
+    def thawed(self, launch_environment: MutableMapping[str, str]) -> "Launch":
         extras = json.loads(launch_environment.pop(_FOR_THE_STEPS, "{}"))
         own = dict(launch_environment)
         steps = [replace(step, environment=own | extras.get(step.name, {})) for step in self.steps]
@@ -134,7 +134,7 @@ class Job:
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """Where a job was asked for, and where its result is awaited."""
+    """Where a launch was asked for, and where its result is awaited."""
 
     origin: Origin
     key: str | None = None

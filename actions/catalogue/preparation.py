@@ -1,4 +1,4 @@
-"""Reads what a job needs from the machine at its trigger: its environment and its prompt."""
+"""Reads what a launch needs from the machine at its trigger: its environment and its prompt."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from actions.base import masking
 from actions.base.branch import branch_of
 from actions.base.owner_files import UnreadableFile, read_prompt, read_variables
 from actions.catalogue.action import Action, fill
-from actions.catalogue.launch import Job
+from actions.catalogue.launch import Launch
 from actions.kinds.agent.roles import packaged_prompt
 
 _FILE_OF = {"cycle": "task", "relay": "message"}
@@ -19,34 +19,34 @@ def outline(
     picked: Mapping[str, str],
     inherited: Mapping[str, str],
     own_secrets: Sequence[str],
-) -> Job:
-    """As much of a job as follows from the settings alone."""
+) -> Launch:
+    """As much of a launch as follows from the settings alone."""
     chosen = {choice: picked[choice] for choice in declared.choices}
     action = declared.with_choices(chosen)
     secrets = _secrets_in({**inherited, **action.env}, own_secrets)
-    return Job(name, action, dict(inherited), secrets, [*chosen.values()])
+    return Launch(name, action, dict(inherited), secrets, [*chosen.values()])
 
 
-def with_inputs(job: Job, inherited: Mapping[str, str], own_secrets: Sequence[str]) -> Job:
-    action = job.action
+def with_inputs(launch: Launch, inherited: Mapping[str, str], own_secrets: Sequence[str]) -> Launch:
+    action = launch.action
     environment = {**inherited, "PWD": str(action.cwd)}
-    prompt = obstacle = None
+    prompt = launch_error = None
     try:
         environment |= read_variables(action.env_file) if action.env_file else {}
     except UnreadableFile as error:
-        obstacle = f"env_file: {error}"
+        launch_error = f"env_file: {error}"
     try:
-        prompt = fill(prompt_of(action), dict(zip(action.choices, job.choices, strict=True)))
+        prompt = fill(prompt_of(action), dict(zip(action.choices, launch.choices, strict=True)))
     except UnreadableFile as error:
-        obstacle = f"{_FILE_OF.get(action.kind, 'prompt')}: {error}"
+        launch_error = f"{_FILE_OF.get(action.kind, 'prompt')}: {error}"
     environment |= action.env
     return replace(
-        job,
+        launch,
         environment=environment,
         secrets=_secrets_in(environment, own_secrets),
-        obstacle=obstacle,
+        launch_error=launch_error,
         prompt=prompt or None,
-        stdin=prompt.encode() if prompt and action.command else job.stdin,
+        stdin=prompt.encode() if prompt and action.command else launch.stdin,
         branch=branch_of(action.cwd),
     )
 

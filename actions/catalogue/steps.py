@@ -41,7 +41,7 @@ def _flattened(path: list[str], actions: Mapping[str, Action]) -> Iterator[tuple
     key, owner = f"actions.{path[-1]}.steps", actions[path[-1]]
     for name in owner.steps or ():
         if name not in actions:
-            raise ValueError(f"{key}: {name[:60]!r} is no action: add it, or mend the name")
+            raise ValueError(f"{key}: {name[:60]!r} is no action: add it, or fix the name")
         if name in path:
             raise ValueError(f"{key}: {' → '.join([*path, name])} is a loop: remove a step")
         step = actions[name]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from actions.base.git import GitError
 from actions.base.masking import showable
 from actions.driver import child
-from actions.driver.context import Assignment, Failure, OwnFolder, Proved, say
+from actions.driver.context import DriverContext, Failure, OwnFolder, Proved, say
 from actions.driver.trouble import outlast
 from actions.keeper import files
 from actions.keeper.spawning import LaunchError
@@ -29,9 +29,9 @@ def main() -> int:
     spec = folder.read(files.SPEC, Spec)
     room = outlast(lambda: files.reserve(f"{folder.path}/{files.VERDICT}", _VERDICT_ROOM))
     if spec:
-        assignment = Assignment(folder, spec, spec.job.thawed(os.environ))
-        verdict = _verdict(assignment)
-        assignment.report()
+        context = DriverContext(folder, spec, spec.job.thawed(os.environ))
+        verdict = _verdict(context)
+        context.report()
     else:
         verdict = DriverVerdict(cause="launch", reason="its spec file cannot be read", status=None)
     with suppress(OSError):  # Our exit status still says whether all is well.
@@ -39,12 +39,12 @@ def main() -> int:
     return 0 if verdict.passed else 1
 
 
-def _verdict(assignment: Assignment) -> DriverVerdict:
+def _verdict(context: DriverContext) -> DriverVerdict:
     def masked(text: str | None) -> str | None:
-        return text and showable(text, assignment.spec.secrets)
+        return text and showable(text, context.spec.secrets)
 
     try:
-        proved = _drive(assignment)
+        proved = _drive(context)
     except Failure as failure:
         quote = " ".join((masked(failure.quote) or "").split())[:_LONGEST_QUOTE] or None
         return DriverVerdict(
@@ -62,19 +62,19 @@ def _verdict(assignment: Assignment) -> DriverVerdict:
     )
 
 
-def _drive(assignment: Assignment) -> Proved:
+def _drive(context: DriverContext) -> Proved:
     try:
-        match assignment.job.action.kind:
+        match context.launch.action.kind:
             case "command":
-                return command.drive(assignment)
+                return command.drive(context)
             case "agent":
-                return agent.drive(assignment)
+                return agent.drive(context)
             case "steps":
-                return asyncio.run(pipeline.drive(assignment))
+                return asyncio.run(pipeline.drive(context))
             case "cycle":
-                return asyncio.run(cycle.drive(assignment))
+                return asyncio.run(cycle.drive(context))
             case "relay":
-                return asyncio.run(relay.drive(assignment))
+                return asyncio.run(relay.drive(context))
     except LaunchError as error:
         raise Failure("launch", str(error)) from None
     except GitError as error:

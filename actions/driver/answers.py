@@ -15,14 +15,14 @@ class Answer(BaseModel):
     )
 
 
-class Finding(Answer):
+class Remark(Answer):
     level: Literal["error", "warning", "info"]
     text: str
 
 
 class Findings(Answer):
     summary: str
-    findings: list[Finding]
+    findings: list[Remark]
 
 
 class Misshapen(Exception):

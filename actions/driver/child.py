@@ -73,8 +73,8 @@ class Child:
             return True
         return bool(self._marker) and carries(process.pid, self._marker)
 
-    def _listen(self, patience: float) -> bool:
-        ready, _, _ = select.select(list(self._listeners), [], [], patience)
+    def _listen(self, timeout: float) -> bool:
+        ready, _, _ = select.select(list(self._listeners), [], [], timeout)
         for pipe in ready:
             self._listeners[pipe](output := os.read(pipe, _LARGEST_PIPE))
             if not output:

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 from actions.base import clock
 from actions.base.branch import branch_of
-from actions.catalogue.launch import Job, Request
+from actions.catalogue.launch import Launch, Request
 from actions.driver.child import told_to_stop
-from actions.driver.context import Assignment, Failure, say
+from actions.driver.context import DriverContext, Failure, say
 from actions.driver.trouble import outlast_async
 from actions.driver.worktree import Worktree, repository_of
 from actions.keeper import files
@@ -30,18 +30,20 @@ _LOOK_AGAIN = 0.1
 T = TypeVar("T")
 
 
-class Conductor:
-    def __init__(self, assignment: Assignment, runner: Runner, run: Run) -> None:
-        self.assignment = assignment
+class ChildRuns:
+    def __init__(self, context: DriverContext, runner: Runner, run: Run) -> None:
+        self.context = context
         self.runner = runner
         self.store = runner.store
         self.run = run
 
-    async def start(self, job: Job) -> Run:
+    async def start(self, launch: Launch) -> Run:
         stop_if_told()
-        job = replace(job, branch=branch_of(job.action.cwd))  # As the steps before have left it.
+        launch = replace(
+            launch, branch=branch_of(launch.action.cwd)
+        )  # As the steps before have left it.
         request = Request("step", f"step {uuid.uuid4()}", parent=self.run.number, queues=True)
-        child = (await self.patiently(lambda: self.runner.start_soon(job, request))).run
+        child = (await self.patiently(lambda: self.runner.start_soon(launch, request))).run
         say(f"waiting for {child.waiting_for}" if child.waiting_for else f"{child.run_id} started")
         return child
 
@@ -49,13 +51,13 @@ class Conductor:
         async def follow() -> Run:
             async for _ in waiting.following(self.runner, child):
                 if told_to_stop.is_set():
-                    launcher.ask(self.assignment.folder_of(child.number), files.CANCEL)
+                    launcher.ask(self.context.folder_of(child.number), files.CANCEL)
             # Its end is recorded before its parent's can be, or it would be told by itself.
             latest = await self._latest(child)
-            return (await reconciler.settle_one(self.store, latest, convict=True)).run
+            return (await reconciler.reconcile_one(self.store, latest, mark_failed=True)).run
 
         ended = await self.patiently(follow)
-        self.runner.keepers.reap()
+        self.runner.launcher.reap()
         say(f"{ended.run_id} {ended.state}")
         return ended
 
@@ -75,26 +77,26 @@ class Conductor:
 
     def answer_of(self, child: Run) -> str:
         """What an agent answered or a command reported, or else the run's artifact."""
-        answer = self.assignment.folder_of(child.number).answer()
+        answer = self.context.folder_of(child.number).answer()
         return (child.artifact or "") if answer is None else answer
 
     async def ask(
         self, kind: str, options: Sequence[str], if_unanswered: Failure, **facts: Any
     ) -> str:
         """Put a question to the operator. The last of the options cancels the run."""
-        patience = self.assignment.job.action.answer_within
+        timeout = self.context.launch.action.answer_within
         question = {"id": f"{time.monotonic_ns():x}", "kind": kind, "options": [*options], **facts}
-        question["until"] = clock.now().at + patience
+        question["until"] = clock.now().at + timeout
         say(f"waiting for an answer: runvigil answer {self.run.run_id} {'|'.join(options)}")
         await self.report(question=question)
         notice = notices.about(self.run, notices.QUESTION, clock.now().at, question["id"])
         notice = replace(notice, chat=self.run.chat, topic=self.run.topic)
         await self.commit(lambda tx: outbox.post(tx, notice))
-        give_up = time.monotonic() + patience
-        while (answer := questions.answer_to(self.assignment.folder, question["id"])) is None:
+        give_up = time.monotonic() + timeout
+        while (answer := questions.answer_to(self.context.folder, question["id"])) is None:
             stop_if_told()
             if time.monotonic() > give_up:
-                questions.leave_answer(self.assignment.folder, question["id"], questions.TOO_LATE)
+                questions.leave_answer(self.context.folder, question["id"], questions.TOO_LATE)
             await asyncio.sleep(_LOOK_AGAIN)
         await self.report(question=None)
         if answer not in options:
@@ -107,11 +109,11 @@ class Conductor:
         """Progress that the store takes in at once, so that it also outlasts a power cut."""
 
         async def take_in() -> Run:
-            self.assignment.write_progress()
+            self.context.write_progress()
             latest = await self._latest(self.run)
-            return (await reconciler.settle_one(self.store, latest, convict=False)).run
+            return (await reconciler.reconcile_one(self.store, latest, mark_failed=False)).run
 
-        self.assignment.report(**news)
+        self.context.report(**news)
         self.run = await self.patiently(take_in)
 
     async def note(self, step: Step) -> Step:
@@ -119,21 +121,21 @@ class Conductor:
         return step
 
     async def earlier(self) -> Run | None:
-        resumes = self.assignment.job.resumes
+        resumes = self.context.launch.resumes
         return await runs.by_number(self.store.read, resumes.run) if resumes else None
 
     async def own_worktree(self) -> Worktree:
         """A new one on a new branch, or that of the run which this one resumes."""
-        assignment, earlier = self.assignment, await self.earlier()
+        context, earlier = self.context, await self.earlier()
         known = earlier.details if earlier else {}
         if "worktree" in known:
             await self.report(
                 resumable=True, **{k: known[k] for k in ("worktree", "branch", "base")}
             )
-        repository = repository_of(assignment.job.action.cwd)
+        repository = repository_of(context.launch.action.cwd)
         if "worktree" in known:
-            return Worktree(repository, assignment.folder, known["worktree"], known["branch"])
-        tree = Worktree.create(repository, assignment.folder, "worktree", self.run.run_id)
+            return Worktree(repository, context.folder, known["worktree"], known["branch"])
+        tree = Worktree.create(repository, context.folder, "worktree", self.run.run_id)
         await self.report(resumable=True, worktree=tree.place, branch=tree.branch, base=tree.head())
         return tree
 
@@ -141,28 +143,28 @@ class Conductor:
         return await runs.by_number(self.store.read, run.number) or run
 
     def rewind(self, tree: Worktree, commit: str) -> None:
-        patch = self.assignment.folder.path / PATCH
+        patch = self.context.folder.path / PATCH
         if tree.rewind(commit, patch):
-            say(f"what was not proved is saved in {patch.relative_to(self.assignment.state_dir)}")
+            say(f"what was not proved is saved in {patch.relative_to(self.context.state_dir)}")
 
 
 @asynccontextmanager
-async def conducting(assignment: Assignment) -> AsyncIterator[Conductor]:
+async def child_runs(context: DriverContext) -> AsyncIterator[ChildRuns]:
     """However the driver ends, no child of its goes on unwatched."""
     async with AsyncExitStack() as stack:
         store = await outlast_async(
-            lambda: stack.enter_async_context(open_store(assignment.state_dir))
+            lambda: stack.enter_async_context(open_store(context.state_dir))
         )
         await outlast_async(lambda: recovery.take_up_the_latest(store))
-        run = await runs.by_number(store.read, assignment.folder.number)
+        run = await runs.by_number(store.read, context.folder.number)
         assert run is not None
-        conductor = Conductor(assignment, Runner(store, assignment.spec.limits), run)
+        children = ChildRuns(context, Runner(store, context.spec.limits), run)
         try:
-            yield conductor
+            yield children
         finally:
             told_to_stop.set()
             await asyncio.gather(
-                *map(conductor.wait, await runs.open_children(store.read, run.number))
+                *map(children.wait, await runs.open_children(store.read, run.number))
             )
 
 

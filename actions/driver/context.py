@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from actions.catalogue.launch import Job
+from actions.catalogue.launch import Launch
 from actions.driver.trouble import outlast
 from actions.runs.folder import PROGRESS, Progress, RunFolder, Spec
 from store import wakeup
@@ -45,11 +45,11 @@ class OwnFolder(RunFolder):
         outlast(super().leave_answer, text)
 
 
-class Assignment:
-    def __init__(self, folder: RunFolder, spec: Spec, job: Job) -> None:
+class DriverContext:
+    def __init__(self, folder: RunFolder, spec: Spec, launch: Launch) -> None:
         self.folder = folder
         self.spec = spec
-        self.job = job
+        self.launch = launch
         self.progress = self._written = Progress()
 
     @property
@@ -69,7 +69,7 @@ class Assignment:
         if self.progress != self._written:
             self.folder.write(PROGRESS, self.progress)
             if self._written == Progress():
-                wakeup.ring(str(self.state_dir / wakeup.SERVICE_BELL), self.folder.path.name)
+                wakeup.wake(str(self.state_dir / wakeup.SERVICE_WAKEUP), self.folder.path.name)
             self._written = self.progress
 
 

@@ -17,7 +17,7 @@ from actions.catalogue.action import Action
 from actions.driver import answers, proof_files
 from actions.driver.changes import Baseline
 from actions.driver.child import Child, told_to_stop
-from actions.driver.context import Assignment, Failure, Proved
+from actions.driver.context import DriverContext, Failure, Proved
 from actions.driver.search import Search
 from actions.driver.trouble import outlast
 from actions.keeper.spawning import LaunchError
@@ -43,14 +43,14 @@ def _no_proof(missing: str) -> Failure:
 class Prover:
     """Made before the worker starts, so that it can tell new files from old with no clock."""
 
-    def __init__(self, assignment: Assignment, action: Action) -> None:
+    def __init__(self, context: DriverContext, action: Action) -> None:
         self._action = action
-        self._serves_a_cycle = assignment.job.serves_a_cycle
-        self._folder = assignment.folder
+        self._serves_a_cycle = context.launch.serves_a_cycle
+        self._folder = context.folder
         proof = action.proof
         self._report = glob.escape(proof.findings) if isinstance(proof.findings, str) else None
-        resumes = assignment.job.resumes
-        earlier = assignment.folder_of(resumes.run) if resumes else None
+        resumes = context.launch.resumes
+        earlier = context.folder_of(resumes.run) if resumes else None
         patterns = filter(None, [self._report, *proof.files])
         self._before = {pattern: proof_files.picture(pattern, action.cwd) for pattern in patterns}
         # A command starts over. Anything else carries on, and what it wrote before is its own.

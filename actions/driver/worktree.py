@@ -8,7 +8,7 @@ from pathlib import Path
 
 from actions.base import atomic
 from actions.base.git import GitError, follow_a_move, git, top_of
-from actions.catalogue.launch import Job
+from actions.catalogue.launch import Launch
 from actions.driver.context import Failure
 from actions.driver.trouble import outlast
 from actions.runs.folder import RUNS, RunFolder
@@ -74,17 +74,21 @@ class Worktree:
             raise Failure("git", "its folder (cwd) is not committed, so its branch lacks it")
         return folder
 
-    def move_in(self, job: Job, otherwise: Path) -> Job:
-        """A job from outside the repository still finds its program where the owner left it."""
-        action, command = job.action, job.action.command
+    def move_in(self, launch: Launch, otherwise: Path) -> Launch:
+        """A launch from outside the repository still finds its program where the owner left it."""
+        action, command = launch.action, launch.action.command
         cwd = self.place_of(action.cwd)
         if cwd is None and top_of(action.cwd):
-            reason = f"the cwd of {job.name} is in another repository than its pipeline's worktree"
+            reason = (
+                f"the cwd of {launch.name} is in another repository than its pipeline's worktree"
+            )
             raise Failure("git", reason)
         if cwd is None and command and os.sep in command[0]:
             command = [str(action.cwd / command[0]), *command[1:]]
         moved = action.model_copy(update={"cwd": cwd or otherwise, "command": command})
-        return replace(job, action=moved, environment=job.environment | {"PWD": str(moved.cwd)})
+        return replace(
+            launch, action=moved, environment=launch.environment | {"PWD": str(moved.cwd)}
+        )
 
     def commit(self, message: str) -> str:
         """Commit whatever has changed, and return the branch's head."""

@@ -112,13 +112,13 @@ async def _push(db: Reader, expected: float, now: float) -> list[Notice]:
 
 
 async def _start(runner: Runner, catalogue: Catalogue, name: str, at: float | None) -> list[Notice]:
-    job = catalogue.unattended_job(name)
+    launch = catalogue.unattended_launch(name)
     if at is None:  # All its times were missed. If we were at fault, that must be over first.
-        await runner.rehearse(job)
+        await runner.rehearse(launch)
         return []
     request = Request("schedule", key=f"schedule {name} {at:.0f}")
     try:
-        run = (await runner.start_soon(job, request)).run
+        run = (await runner.start_soon(launch, request)).run
     except Refusal as refusal:
         return [not_started(name, refusal, at)]
     if run.request == request.key:

@@ -17,45 +17,45 @@ from actions.keeper.lean import to_json
 from store.pinned import PinnedFolder
 
 SPEC = "spec.json"
-PULSE = "pulse.json"
+HEARTBEAT = "pulse.json"
 RESULT = "result.json"
 TRANSCRIPT = "transcript.log"
 CANCEL = "cancel"
 EXTEND = "extend-"
-BELL = "bell"
+WAKEUP = "bell"
 VERDICT = "verdict.json"
 
 TROUBLE_TIMEOUT = 600.0
 """How long a run waits out trouble of runvigil's own, such as a full disk."""
 
-# The pulse and the result get their room at the start, so that a full disk stops neither.
+# The heartbeat and the result are preallocated at the start, so that a full disk stops neither.
 _ROOM = 1024
 
 
 class Claim:
     """The right to run a run, which only one keeper ever gets. Raises FileExistsError."""
 
-    def __init__(self, folder: PinnedFolder, pulse: dict[str, object]) -> None:
+    def __init__(self, folder: PinnedFolder, heartbeat: dict[str, object]) -> None:
         self._folder = folder
         self._result_draft = f"{RESULT}.{os.getpid()}"
-        draft = f"{folder.path}/{PULSE}.{os.getpid()}"
+        draft = f"{folder.path}/{HEARTBEAT}.{os.getpid()}"
         try:
             # All that can fail comes before the claim, so that another keeper may still try.
             self._result = reserve(f"{folder.path}/{self._result_draft}", _ROOM)
-            self._pulse = reserve(draft, _ROOM)
-            fcntl.flock(self._pulse, fcntl.LOCK_EX)
-            _overwrite(self._pulse, pulse)
-            # The pulse appears already locked, so no reader can take a new keeper for a dead one.
-            os.link(draft, f"{folder.path}/{PULSE}")
+            self._heartbeat = reserve(draft, _ROOM)
+            fcntl.flock(self._heartbeat, fcntl.LOCK_EX)
+            _overwrite(self._heartbeat, heartbeat)
+            # It appears already locked, so no reader can take a new keeper for a dead one.
+            os.link(draft, f"{folder.path}/{HEARTBEAT}")
         except OSError:
             _remove(f"{folder.path}/{self._result_draft}")
             raise
         finally:
             _remove(draft)
 
-    def beat(self, pulse: dict[str, object]) -> None:
+    def beat(self, heartbeat: dict[str, object]) -> None:
         try:
-            _overwrite(self._pulse, pulse)
+            _overwrite(self._heartbeat, heartbeat)
         except OSError:
             return  # A copy-on-write disk can be too full even for this. The deadline must hold.
 
@@ -65,7 +65,7 @@ class Claim:
             folder = self._folder.path
             os.rename(f"{folder}/{self._result_draft}", f"{folder}/{RESULT}")
         finally:
-            os.close(self._pulse)
+            os.close(self._heartbeat)
 
     def make_durable(self) -> None:
         """A power cut before this can leave a blank result, which reads as none."""

@@ -36,13 +36,13 @@ class Keeper:
         self._folder = folder
         self._env = env
         with open(f"{folder.path}/{files.SPEC}", "rb") as spec:
-            self._orders = from_json(spec.read())["keeper"]
+            self._spec = from_json(spec.read())["keeper"]
         self._stop_cause: str | None = None
         self._signals = self._catch_signals()
-        self._bell = wakeup.listen(f"{folder.path}/{files.BELL}")
-        self._transcript = Transcript(folder, self._orders["transcript_limit"])
+        self._wakeup = wakeup.listen(f"{folder.path}/{files.WAKEUP}")
+        self._transcript = Transcript(folder, self._spec["transcript_limit"])
         self._claim = files.Claim(folder, {"keeper": os.getpid(), "tick": time.monotonic()})
-        self._allowed: float | None = self._orders["timeout"]
+        self._allowed: float | None = self._spec["timeout"]
         self._status: int | None = None
         self._output_at: float | None = None
         self._news: object = None
@@ -56,7 +56,7 @@ class Keeper:
         self._spawn()
         self._started_tick, self._started_at = time.monotonic(), time.time()
         self._clock_offset = self._started_at - self._started_tick
-        self._silence = Silence(self._orders["quiet_after"], self._tree, self._started_tick)
+        self._silence = Silence(self._spec["quiet_after"], self._tree, self._started_tick)
         self._beat()
         for stream in (sys.stderr, sys.stdout):  # The launcher waits for these to close.
             os.dup2(nowhere := os.open(os.devnull, os.O_WRONLY), stream.fileno())
@@ -66,11 +66,11 @@ class Keeper:
         cause = self._watch()
         while cause == "exit" and self._driver_did_not_load():
             cause = self._start_the_driver_again()
-        if cause != "exit" and self._orders["conducts"]:
-            tree.stop(self._living_worker, self._orders["stop_grace"], self._pause)
-        driver_killed = self._orders["driven"] and (self._status or 0) < 0
-        if cause != "exit" or driver_killed or self._orders["leftovers"] == "stop":
-            tree.stop(lambda: list(self._tree.members()), self._orders["stop_grace"], self._pause)
+        if cause != "exit" and self._spec["conducts"]:
+            tree.stop(self._living_worker, self._spec["stop_grace"], self._pause)
+        driver_killed = self._spec["driven"] and (self._status or 0) < 0
+        if cause != "exit" or driver_killed or self._spec["leftovers"] == "stop":
+            tree.stop(lambda: list(self._tree.members()), self._spec["stop_grace"], self._pause)
             self._reap()
         # A leftover may write for ever, so take only what a pipe can have held at the exit.
         for _ in range(_WIDEST_PIPE // _CHUNK):
@@ -90,13 +90,13 @@ class Keeper:
         self._claim.make_durable()
 
     def _spawn(self) -> None:
-        orders, folder = self._orders, self._folder.path
-        argv = [*orders["argv"][:-1], folder] if orders["driven"] else orders["argv"]
-        stdin = f"{folder}/{orders['stdin']}" if orders["stdin"] else os.devnull
+        keeper_spec, folder = self._spec, self._folder.path
+        argv = [*keeper_spec["argv"][:-1], folder] if keeper_spec["driven"] else keeper_spec["argv"]
+        stdin = f"{folder}/{keeper_spec['stdin']}" if keeper_spec["stdin"] else os.devnull
         output, writing_end = os.pipe()
         streams = {0: os.open(stdin, os.O_RDONLY), 1: writing_end, 2: writing_end}
         try:
-            self._worker = spawning.spawn(argv, orders["cwd"], self._env, streams)
+            self._worker = spawning.spawn(argv, keeper_spec["cwd"], self._env, streams)
         except spawning.LaunchError:
             os.close(output)
             raise
@@ -104,14 +104,14 @@ class Keeper:
             os.close(writing_end)
             os.close(streams[0])
         os.set_blocking(output, False)
-        self._output, self._sources = output, [output, self._signals, self._bell]
+        self._output, self._sources = output, [output, self._signals, self._wakeup]
         self._status = None
         self._birth = tree.birth(self._worker)
         self._tree = tree.Tree(self._worker)
 
     def _driver_did_not_load(self) -> bool:
         """As when the package is being replaced. It has started nothing, so it can try again."""
-        if not self._orders["driven"] or (self._status or 0) <= 0:
+        if not self._spec["driven"] or (self._status or 0) <= 0:
             return False
         names, waited = self._names(), time.monotonic() - self._started_tick
         return files.SPEC in names and files.VERDICT not in names and waited < files.TROUBLE_TIMEOUT
@@ -149,7 +149,7 @@ class Keeper:
         return [self._worker] if self._status is None else []
 
     def _pause(self, seconds: float) -> None:
-        """Wait at most this long for something to happen, and keep the pulse going."""
+        """Wait at most this long for something to happen, and keep the heartbeat going."""
         now, was_mute = time.monotonic(), self._output_at is None
         until = min(now + seconds, self._next_beat, self._silence.look_at)
         # The kernel may oversleep by a thousandth, so the last stretch is slept on its own.
@@ -170,8 +170,8 @@ class Keeper:
         if self._signals in ready:
             os.read(self._signals, _CHUNK)
             self._reap()
-        if self._bell in ready:
-            wakeup.hints(self._bell)
+        if self._wakeup in ready:
+            wakeup.hints(self._wakeup)
             self._read_requests()
 
     def _take_output(self) -> bool:
@@ -220,8 +220,8 @@ class Keeper:
         if files.CANCEL in names:
             self._stop_cause = "cancelled"
         extensions = sum(name.startswith(files.EXTEND) for name in names)
-        timeout = self._orders["timeout"]
-        self._allowed = timeout and timeout + extensions * self._orders["extend_step"]
+        timeout = self._spec["timeout"]
+        self._allowed = timeout and timeout + extensions * self._spec["extend_step"]
 
     @property
     def _deadline(self) -> float:
@@ -235,11 +235,11 @@ class Keeper:
         tick, at = time.monotonic(), time.time()
         if abs(at - tick - self._clock_offset) > 1:  # The machine slept, or its clock was set.
             self._clock_offset = at - tick
-        self._next_beat: float = tick + self._orders["heartbeat"]
+        self._next_beat: float = tick + self._spec["heartbeat"]
         worker = {
             "pid": self._worker,
             "birth": self._birth,
-            "is_a_driver": self._orders["driven"],
+            "is_a_driver": self._spec["driven"],
             "started_at": self._started_at,
             "started_tick": self._started_tick,
             "heartbeat_at": at,
@@ -257,7 +257,7 @@ class Keeper:
 
     def _wake_service(self) -> None:
         runs, number = os.path.split(self._folder.path)
-        wakeup.ring(f"{os.path.dirname(runs)}/{wakeup.SERVICE_BELL}", number)
+        wakeup.wake(f"{os.path.dirname(runs)}/{wakeup.SERVICE_WAKEUP}", number)
 
     def _catch_signals(self) -> int:
         def stop(*_: object) -> None:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
 
 _PR_SET_CHILD_SUBREAPER = 36
-_KILL_PATIENCE = 2.0
+_KILL_TIMEOUT = 2.0
 _LOOK_AGAIN = 0.05
 _MOST_FREEZES = 5
 
@@ -98,7 +98,7 @@ def stopping(
     while left:
         targets.kill(left)
         if len(left) < fewest:
-            fewest, give_up = len(left), time.monotonic() + _KILL_PATIENCE
+            fewest, give_up = len(left), time.monotonic() + _KILL_TIMEOUT
         elif time.monotonic() > give_up:
             return
         yield _LOOK_AGAIN

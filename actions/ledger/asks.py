@@ -8,10 +8,10 @@ from typing import TypeVar, get_args
 from actions.base.clock import MINUTE
 from actions.base.refusal import Refusal
 from actions.base.values import parse_duration
-from store.ledger import State
+from store.ledger import EntryState
 
 ROLES = ("PM", "Development", "Testing", "Main", "Cron", "TaskFlow")
-STATES: tuple[State, ...] = get_args(State)
+STATES: tuple[EntryState, ...] = get_args(EntryState)
 USUAL_INTERVAL = 30 * MINUTE
 """For a checkpoint that was given as a time already past."""
 

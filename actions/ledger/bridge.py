@@ -12,11 +12,11 @@ from actions.kinds.cycle.board import Board, Phase
 from actions.ledger import asks, commands, evidence, states
 from actions.ledger import change as changes
 from actions.ledger.asks import Checkpoint, Opening
-from actions.ledger.context import Desk
+from actions.ledger.context import LedgerContext
 from actions.runs.output import TAIL_LINES
 from store import ledger, marks
 from store.database import Reader, Writer
-from store.ledger import Evidence, State
+from store.ledger import EntryState, Evidence
 
 ESCALATED = "bridge_escalated"
 ESCALATE_AT = 3
@@ -41,26 +41,28 @@ async def current(db: Reader) -> Bridge:
     return Bridge.model_validate(stored) if stored else _fresh("cycle", None)
 
 
-async def reset(desk: Desk, cycle: str, mode: str | None) -> None:
-    fresh = _fresh(_name(desk, cycle, "CYCLE"), mode and _name(desk, mode, "MODE"))
-    async with _changing(desk) as (tx, bridge):
+async def reset(context: LedgerContext, cycle: str, mode: str | None) -> None:
+    fresh = _fresh(_name(context, cycle, "CYCLE"), mode and _name(context, mode, "MODE"))
+    async with _changing(context) as (tx, bridge):
         await bridge.board.flush(tx)
         for agent in bridge.board.named("running"):
             await _close(tx, bridge.entries[agent], "cancelled", "the bridge was reset", [])
         vars(bridge).update(vars(fresh))
 
 
-async def enter(desk: Desk, word: str) -> None:
+async def enter(context: LedgerContext, word: str) -> None:
     phase: Phase = asks.one_of(word, get_args(Phase), "phase")
-    async with _changing(desk) as (tx, bridge):
+    async with _changing(context) as (tx, bridge):
         if phase != bridge.board.phase:
             await bridge.board.enter(tx, phase, clock.now().at)
 
 
-async def start(desk: Desk, agent: str, model: str | None, checkpoint: Checkpoint) -> str:
+async def start(
+    context: LedgerContext, agent: str, model: str | None, checkpoint: Checkpoint
+) -> str:
     """Return the id of its ledger entry, which stalls if the agent never reports."""
-    agent, model = _name(desk, agent, "ID"), model and _name(desk, model, "MODEL")
-    async with _changing(desk) as (tx, bridge):
+    agent, model = _name(context, agent, "ID"), model and _name(context, model, "MODEL")
+    async with _changing(context) as (tx, bridge):
         board = bridge.board
         if agent not in board.workers and len(board.workers) >= MOST_AGENTS:
             raise Refusal(f"A cycle has at most {MOST_AGENTS} agents", "Reset the bridge.")
@@ -74,55 +76,57 @@ async def start(desk: Desk, agent: str, model: str | None, checkpoint: Checkpoin
                 liveness_method="a report to the bridge",
                 recovery_plan="Look at the agent, then report it as complete or failed",
             )
-            bridge.entries[agent] = (await commands.open_entry(tx, desk, opening)).id
+            bridge.entries[agent] = (await commands.open_entry(tx, context, opening)).id
             board.start(agent, model, clock.now().at)
     return bridge.entries[agent]
 
 
-async def complete(desk: Desk, agent: str, summary: str | None) -> None:
-    said = desk.masked(summary or "").strip()[:500]
-    word = await evidence.examine(desk, [f"reported to the bridge: {said or 'complete'}"], [])
-    async with _changing(desk) as (tx, bridge):
-        if agent := _running(desk, bridge, agent, "done"):
-            bridge.board.workers[agent].about = said if said and _shares(desk) else None
+async def complete(context: LedgerContext, agent: str, summary: str | None) -> None:
+    said = context.masked(summary or "").strip()[:500]
+    word = await evidence.examine(context, [f"reported to the bridge: {said or 'complete'}"], [])
+    async with _changing(context) as (tx, bridge):
+        if agent := _running(context, bridge, agent, "done"):
+            bridge.board.workers[agent].about = said if said and _shares(context) else None
             await bridge.board.succeed(tx, agent, clock.now().at)
             await _close(tx, bridge.entries[agent], "completed", said or "complete", word)
 
 
-async def fail(desk: Desk, agent: str, error: str, log: str) -> None:
-    reason = desk.masked(error).strip()[:500]
-    lines = [line[:200] for line in desk.masked(log).splitlines() if line.strip()]
-    tail = lines[-TAIL_LINES:] if _shares(desk) else []
-    async with _changing(desk) as (tx, bridge):
-        if agent := _running(desk, bridge, agent, "failed"):
+async def fail(context: LedgerContext, agent: str, error: str, log: str) -> None:
+    reason = context.masked(error).strip()[:500]
+    lines = [line[:200] for line in context.masked(log).splitlines() if line.strip()]
+    tail = lines[-TAIL_LINES:] if _shares(context) else []
+    async with _changing(context) as (tx, bridge):
+        if agent := _running(context, bridge, agent, "failed"):
             await bridge.board.fail(tx, agent, clock.now().at, reason=reason, tail=tail)
             await _close(tx, bridge.entries[agent], "failed", reason, [])
 
 
-async def flush(desk: Desk) -> None:
-    async with _changing(desk) as (tx, bridge):
+async def flush(context: LedgerContext) -> None:
+    async with _changing(context) as (tx, bridge):
         await bridge.board.flush(tx)
 
 
-async def note_error(desk: Desk, error: str) -> int:
+async def note_error(context: LedgerContext, error: str) -> int:
     """An orchestrator's own trouble may pass, so only the third is told. Return the count."""
-    async with _changing(desk) as (tx, bridge):
+    async with _changing(context) as (tx, bridge):
         bridge.errors += 1
         if bridge.errors == ESCALATE_AT:
-            facts = {"errors": bridge.errors, "error": desk.masked(error)[:500]}
+            facts = {"errors": bridge.errors, "error": context.masked(error)[:500]}
             await bridge.board.tell(tx, ESCALATED, facts, clock.now().at, alert=True)
     return bridge.errors
 
 
 @asynccontextmanager
-async def _changing(desk: Desk) -> AsyncIterator[tuple[Writer, Bridge]]:
+async def _changing(context: LedgerContext) -> AsyncIterator[tuple[Writer, Bridge]]:
     """It is read under the write lock, so calls at the same moment all take effect."""
-    async with desk.store.write() as tx:
+    async with context.store.write() as tx:
         yield tx, (bridge := await current(tx))
         await marks.put(tx, *_MARK, bridge.model_dump())
 
 
-async def _close(tx: Writer, entry_id: str, state: State, note: str, word: list[Evidence]) -> None:
+async def _close(
+    tx: Writer, entry_id: str, state: EntryState, note: str, word: list[Evidence]
+) -> None:
     if (entry := await ledger.by_id(tx, entry_id)) and entry.is_open:
         change = await changes.begin(tx, entry)
         change.note(commands.EVENTS[state], note, [piece.text for piece in word])
@@ -132,9 +136,9 @@ async def _close(tx: Writer, entry_id: str, state: State, note: str, word: list[
         await changes.commit(tx, change)
 
 
-def _running(desk: Desk, bridge: Bridge, word: str, outcome: str) -> str:
+def _running(context: LedgerContext, bridge: Bridge, word: str, outcome: str) -> str:
     """Return the agent's name, or nothing if this is the same report over again."""
-    worker = bridge.board.workers.get(_name(desk, word, "ID"))
+    worker = bridge.board.workers.get(_name(context, word, "ID"))
     if worker is None:
         raise Refusal("Unknown agent", "Report it first with bridge agent-start.", word)
     if worker.state not in ("running", outcome):
@@ -149,11 +153,11 @@ def _fresh(title: str, mode: str | None) -> Bridge:
     )
 
 
-def _name(desk: Desk, word: str, what: str) -> str:
-    if len(name := desk.text(word, what)) > _LONGEST_NAME:
+def _name(context: LedgerContext, word: str, what: str) -> str:
+    if len(name := context.text(word, what)) > _LONGEST_NAME:
         raise Refusal(f"{what} is over {_LONGEST_NAME} characters", "Shorten it.")
     return name
 
 
-def _shares(desk: Desk) -> bool:
-    return desk.catalogue.defaults.share_output != "none"
+def _shares(context: LedgerContext) -> bool:
+    return context.catalogue.defaults.share_output != "none"

@@ -12,7 +12,7 @@ from actions.base.values import as_number
 from actions.ledger.judge import awake
 from store import ledger, outbox
 from store.database import Reader, Store, Writer
-from store.ledger import Entry, Errand, Event, Evidence
+from store.ledger import Dispatch, Entry, EntryEvent, Evidence
 from store.outbox import Notice
 
 STALLED = "work_stalled"
@@ -27,9 +27,9 @@ class Change:
         self.now = now.at
         self.known = known
         self.evidence: list[Evidence] = []
-        self.events: list[Event] = []
+        self.events: list[EntryEvent] = []
         self.notices: list[Notice] = []
-        self.errands: list[Errand] = []
+        self.dispatches: list[Dispatch] = []
 
     @property
     def is_news(self) -> bool:
@@ -43,7 +43,7 @@ class Change:
             self.set(supervision=replace(self.entry.supervision, **fields))
 
     def note(self, kind: str, note: str, evidence: Sequence[str] = ()) -> None:
-        self.events.append(Event(self.entry.number, self.now, kind, note, [*evidence]))
+        self.events.append(EntryEvent(self.entry.number, self.now, kind, note, [*evidence]))
         self.set(updated_at=self.now)
 
     def tell(self, kind: str, episode: object, *, alert: bool, **facts: Any) -> None:
@@ -67,8 +67,8 @@ async def commit(tx: Writer, change: Change) -> bool:
         await ledger.note(tx, event)
     for notice in change.notices:
         await outbox.post(tx, notice)
-    for errand in change.errands:
-        await ledger.add_errand(tx, errand)
+    for dispatch in change.dispatches:
+        await ledger.add_dispatch(tx, dispatch)
     return True
 
 

@@ -13,13 +13,13 @@ from actions.ledger import change as changes
 from actions.ledger import supervision as checks
 from actions.ledger.asks import Opening, Update
 from actions.ledger.change import Change, changing
-from actions.ledger.context import Desk
+from actions.ledger.context import LedgerContext
 from actions.ledger.git_watch import uncommitted
 from actions.ledger.talk import Pledge
 from actions.ledger.watches import OF_A_WORKER, targets
 from store import ledger
 from store.database import Writer
-from store.ledger import Entry, Evidence, Mode, Progress, Sight, Supervision, split_watch
+from store.ledger import Entry, Evidence, Mode, ProgressKind, Sight, Supervision, split_watch
 
 MOST_WATCHES = 20
 MAIN_SESSION = "main-session"
@@ -28,21 +28,21 @@ _LABELS = ("cycle", "target", "session_ref", "liveness_method", "recovery_plan")
 EVENTS = {"completed": "complete", "failed": "fail", "cancelled": "cancel"}
 
 
-async def start(desk: Desk, asked: Opening) -> Entry:
-    sights = _within_limit(await watch_poller.first_sights(desk, asked.watches))
-    pieces = await evidence.examine(desk, asked.evidence, sights)
-    async with desk.store.write() as tx:
-        return await open_entry(tx, desk, asked, sights, pieces)
+async def start(context: LedgerContext, asked: Opening) -> Entry:
+    sights = _within_limit(await watch_poller.first_sights(context, asked.watches))
+    pieces = await evidence.examine(context, asked.evidence, sights)
+    async with context.store.write() as tx:
+        return await open_entry(tx, context, asked, sights, pieces)
 
 
 async def open_entry(
     tx: Writer,
-    desk: Desk,
+    context: LedgerContext,
     asked: Opening,
     sights: dict[str, Sight] | None = None,
     pieces: Sequence[Evidence] = (),
 ) -> Entry:
-    labels = {n: desk.text(getattr(asked, n), f"--{n.replace('_', '-')}") for n in _LABELS}
+    labels = {n: context.text(getattr(asked, n), f"--{n.replace('_', '-')}") for n in _LABELS}
     number, entry_id = await _new_id(tx, asked.id)
     now = clock.now()
     entry = Entry(
@@ -60,7 +60,7 @@ async def open_entry(
     )
     await ledger.add(tx, entry)
     change = Change(entry, now)
-    note = desk.text(asked.note or "session recorded", "--note")
+    note = context.text(asked.note or "session recorded", "--note")
     change.note("start", note, [piece.text for piece in pieces])
     states.take_evidence(change, pieces, slack=states.HEAD_START)
     change.set(state="planned", checkpoint_at=entry.checkpoint_at)
@@ -69,17 +69,17 @@ async def open_entry(
     return change.entry
 
 
-async def update(desk: Desk, entry_id: str, asked: Update) -> Entry:
+async def update(context: LedgerContext, entry_id: str, asked: Update) -> Entry:
     state = asks.one_of(asked.state, asks.STATES, "state") if asked.state is not None else None
     kind = EVENTS.get(state or "", "update")
     kind = kind if asked.event is None else usable_id(asked.event, "event")
-    note = desk.text(asked.note, "--note")
-    entry = await _refreshed(desk, entry_id)
-    sights = await watch_poller.first_sights(desk, asked.watches)
-    pieces = await evidence.examine(desk, asked.evidence, [*entry.watches, *sights])
-    async with changing(desk.store, entry_id) as change:
+    note = context.text(asked.note, "--note")
+    entry = await _refreshed(context, entry_id)
+    sights = await watch_poller.first_sights(context, asked.watches)
+    pieces = await evidence.examine(context, asked.evidence, [*entry.watches, *sights])
+    async with changing(context.store, entry_id) as change:
         change.note(kind, note, [piece.text for piece in pieces])
-        _repoint(desk, change, asked.session_ref, sights)
+        _repoint(context, change, asked.session_ref, sights)
         states.take_evidence(change, pieces)
         if asked.checkpoint:
             if change.entry.state == "active":
@@ -92,65 +92,65 @@ async def update(desk: Desk, entry_id: str, asked: Update) -> Entry:
     return change.entry
 
 
-async def restart(desk: Desk, entry_id: str, asked: Update) -> Entry:
+async def restart(context: LedgerContext, entry_id: str, asked: Update) -> Entry:
     """Record a new attempt. It starts nothing: that is for whoever follows the recovery plan."""
-    entry = await changes.find_open(desk.store.read, entry_id)
+    entry = await changes.find_open(context.store.read, entry_id)
     for folder in targets(entry.watches, "git"):
         _refuse_if_dirty(entry, folder)
-    sights = await watch_poller.first_sights(desk, asked.watches)
-    async with changing(desk.store, entry_id) as change:
+    sights = await watch_poller.first_sights(context, asked.watches)
+    async with changing(context.store, entry_id) as change:
         # A session may come back under its key. A process or a run never does.
         lost = judge.gone(change.entry)
         kept = {w: {} if w in lost else sight for w, sight in change.entry.watches.items()}
         ended = [watch for watch in lost if split_watch(watch)[0] != "openclaw"]
         change.set(watches={watch: kept[watch] for watch in kept if watch not in ended})
-        _repoint(desk, change, asked.session_ref, sights)
-        _begin_anew(desk, change, "restart", asked)
+        _repoint(context, change, asked.session_ref, sights)
+        _begin_anew(context, change, "restart", asked)
         change.supervise(stagnant=0, code=None, checked_at=change.now)
         change.supervise(nudged=None, reached=None, promises=0)
     return change.entry
 
 
-async def take_over(desk: Desk, entry_id: str, asked: Update) -> Entry:
+async def take_over(context: LedgerContext, entry_id: str, asked: Update) -> Entry:
     """The old worker is no longer watched or nudged. The work's files and probes still are."""
-    async with changing(desk.store, entry_id) as change:
+    async with changing(context.store, entry_id) as change:
         watched = change.entry.watches.items()
         change.set(
             watches={w: sight for w, sight in watched if split_watch(w)[0] not in OF_A_WORKER}
         )
-        _repoint(desk, change, asked.session_ref or MAIN_SESSION, {})
-        _begin_anew(desk, change, "take-over", asked)
+        _repoint(context, change, asked.session_ref or MAIN_SESSION, {})
+        _begin_anew(context, change, "take-over", asked)
         if change.entry.supervision:
             checks.stop(change, change.entry.supervision)
     return change.entry
 
 
-async def promise(desk: Desk, entry_id: str, pledge: Pledge) -> Entry:
+async def promise(context: LedgerContext, entry_id: str, pledge: Pledge) -> Entry:
     pledge = replace(
         pledge,
-        goal=desk.text(pledge.goal, "--goal"),
-        deliverable=desk.text(pledge.deliverable, "--deliverable"),
-        reason=pledge.reason and desk.text(pledge.reason, "--reason"),
+        goal=context.text(pledge.goal, "--goal"),
+        deliverable=context.text(pledge.deliverable, "--deliverable"),
+        reason=pledge.reason and context.text(pledge.reason, "--reason"),
     )
-    await _refreshed(desk, entry_id)  # What was done before it must not seem to keep it.
-    async with changing(desk.store, entry_id) as change:
-        promises.make(change, pledge, desk.terms, change.now)
+    await _refreshed(context, entry_id)  # What was done before it must not seem to keep it.
+    async with changing(context.store, entry_id) as change:
+        promises.make(change, pledge, context.settings, change.now)
     return change.entry
 
 
 async def supervise(
-    desk: Desk,
+    context: LedgerContext,
     entry_id: str,
     mode: Mode,
-    progress: Sequence[Progress],
+    progress: Sequence[ProgressKind],
     escalate_after: int,
     every: float,
     nudge_action: str | None = None,
 ) -> Entry:
     """Asked again, it begins anew on the new terms."""
-    action = desk.job(nudge_action).name if nudge_action is not None else None
-    await _refreshed(desk, entry_id)
-    async with changing(desk.store, entry_id) as change:
+    action = context.launch(nudge_action).name if nudge_action is not None else None
+    await _refreshed(context, entry_id)
+    async with changing(context.store, entry_id) as change:
         kinds, now = sorted(set(progress)), change.now
         change.set(supervision=Supervision(mode, kinds, escalate_after, every, now, now, action))
         change.note(
@@ -159,18 +159,18 @@ async def supervise(
     return change.entry
 
 
-async def stop_supervising(desk: Desk, entry_id: str) -> Entry:
-    await _refreshed(desk, entry_id)
-    async with changing(desk.store, entry_id) as change:
+async def stop_supervising(context: LedgerContext, entry_id: str) -> Entry:
+    await _refreshed(context, entry_id)
+    async with changing(context.store, entry_id) as change:
         if change.entry.supervision is None:
             raise Refusal(f"{change.entry.id} is not supervised", "There is nothing to stop.")
         checks.stop(change, change.entry.supervision)
     return change.entry
 
 
-async def _refreshed(desk: Desk, entry_id: str) -> Entry:
-    entry = await changes.find_open(desk.store.read, entry_id)
-    await rounds.refresh(desk, [entry])
+async def _refreshed(context: LedgerContext, entry_id: str) -> Entry:
+    entry = await changes.find_open(context.store.read, entry_id)
+    await rounds.refresh(context, [entry])
     return entry
 
 
@@ -185,11 +185,13 @@ async def _new_id(tx: Writer, wish: str | None) -> tuple[int, str]:
     return number, f"work-{number}"
 
 
-def _repoint(desk: Desk, change: Change, session_ref: str | None, sights: dict[str, Sight]) -> None:
+def _repoint(
+    context: LedgerContext, change: Change, session_ref: str | None, sights: dict[str, Sight]
+) -> None:
     """If the old session was watched, the watch follows the work to the new one."""
     watched = sights | change.entry.watches
     if session_ref is not None:
-        old, new = change.entry.session_ref, desk.text(session_ref, "--session-ref")
+        old, new = change.entry.session_ref, context.text(session_ref, "--session-ref")
         if (
             new != old
             and watched.pop(f"openclaw:{old}", None) is not None
@@ -200,10 +202,10 @@ def _repoint(desk: Desk, change: Change, session_ref: str | None, sights: dict[s
     change.set(watches=_within_limit(watched))
 
 
-def _begin_anew(desk: Desk, change: Change, kind: str, asked: Update) -> None:
+def _begin_anew(context: LedgerContext, change: Change, kind: str, asked: Update) -> None:
     interval = change.entry.interval
     due = asked.checkpoint or asks.Checkpoint(change.now + interval, interval)
-    change.note(kind, desk.text(asked.note, "--note"))
+    change.note(kind, context.text(asked.note, "--note"))
     change.set(state="planned", stall=None, excused=[], promise=None)
     change.set(checkpoint_at=due.at, interval=due.interval)
     states.declare(change, "active")

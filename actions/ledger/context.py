@@ -14,7 +14,7 @@ from actions.base.refusal import Refusal
 from actions.base.values import Duration, Table
 from actions.catalogue.action import Action
 from actions.catalogue.catalogue import Catalogue
-from actions.catalogue.launch import Job
+from actions.catalogue.launch import Launch
 from actions.openclaw.gateway import Gateway
 from actions.runs.runner import Runner
 from store.database import Store
@@ -24,7 +24,7 @@ LONGEST_TEXT = 4000
 Language = Literal["en", "zh"]
 
 
-class Terms(Table):
+class LedgerSettings(Table):
     on_stall: str | None = None
     on_nudge: str | None = None
     tag: str = Field(default="runvigil", pattern=r"^[^\[\]|\r\n]{1,32}$")
@@ -45,10 +45,10 @@ def serves_the_ledger(action: Action) -> bool:
 
 
 @dataclass(frozen=True)
-class Desk:
+class LedgerContext:
     runner: Runner
     catalogue: Catalogue
-    terms: Terms
+    settings: LedgerSettings
 
     @property
     def store(self) -> Store:
@@ -58,11 +58,11 @@ class Desk:
     def gateway(self) -> Gateway | None:
         return self.catalogue.openclaw.gateway if self.catalogue.openclaw else None
 
-    def job(self, name: str) -> Job:
+    def launch(self, name: str) -> Launch:
         name = self.catalogue.find(name)
         if not serves_the_ledger(self.catalogue.actions[name]):
             raise Refusal(f"{name} cannot serve the ledger", "Name a command without confirm.")
-        return self.catalogue.unattended_job(name)
+        return self.catalogue.unattended_launch(name)
 
     def text(self, given: str, what: str) -> str:
         """Whatever is handed in is shown later, so it is stored without secrets."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from actions.base.git import GitError
 from actions.base.refusal import Refusal
 from actions.ledger import content, git_watch, watches
-from actions.ledger.context import Desk
+from actions.ledger.context import LedgerContext
 from actions.runs import reconciler
 from actions.runs.lookup import find_run
 from store.ledger import Evidence
@@ -19,11 +19,13 @@ MOST_AT_ONCE = 50
 _SHA = re.compile(r"[0-9a-fA-F]{4,64}")
 
 
-async def examine(desk: Desk, claims: Sequence[str], watched: Iterable[str]) -> list[Evidence]:
+async def examine(
+    context: LedgerContext, claims: Sequence[str], watched: Iterable[str]
+) -> list[Evidence]:
     if len(claims) > MOST_AT_ONCE:
         raise Refusal(f"That is over {MOST_AT_ONCE} pieces of evidence", "Give fewer at a time.")
     repositories = [*map(Path, watches.targets(watched, "git")), Path.cwd()]
-    return [await _examine(desk, claim, repositories) for claim in claims]
+    return [await _examine(context, claim, repositories) for claim in claims]
 
 
 def blocker(text: str) -> Evidence:
@@ -32,17 +34,17 @@ def blocker(text: str) -> Evidence:
     return Evidence(f"blocker:{text}", "blocker", mark=mark, counts_as=["blocker"])
 
 
-async def _examine(desk: Desk, claim: str, repositories: Sequence[Path]) -> Evidence:
-    text = desk.text(claim, "--evidence")
+async def _examine(context: LedgerContext, claim: str, repositories: Sequence[Path]) -> Evidence:
+    text = context.text(claim, "--evidence")
     match claim.strip().split(":", 1):
         case ["file", path]:
             return _file(text, path.strip())
         case ["commit", sha]:
             return _commit(text, sha.strip(), repositories)
         case ["run", run_id]:
-            return await _run(desk, text, run_id.strip())
+            return await _run(context, text, run_id.strip())
         case ["blocker", what]:
-            return blocker(desk.text(what, "The blocker"))
+            return blocker(context.text(what, "The blocker"))
     return Evidence(text, "unverified")
 
 
@@ -76,9 +78,9 @@ def _commit(text: str, sha: str, repositories: Sequence[Path]) -> Evidence:
     raise Refusal("No such commit", "Run this in its repository, or watch that with git:DIR.", sha)
 
 
-async def _run(desk: Desk, text: str, run_id: str) -> Evidence:
-    run = await find_run(desk.store.read, run_id)
-    run = (await reconciler.settle_one(desk.store, run, convict=False)).run
+async def _run(context: LedgerContext, text: str, run_id: str) -> Evidence:
+    run = await find_run(context.store.read, run_id)
+    run = (await reconciler.reconcile_one(context.store, run, mark_failed=False)).run
     if run.is_open:
         return Evidence(text, "unverified")
     if run.state != "completed":

@@ -8,9 +8,9 @@ from actions.base.git import GitError, git, without_filters
 from actions.ledger import content, watches
 from actions.ledger.content import Content
 from actions.ledger.watches import Reading, Unreadable
-from store.ledger import Evidence, Progress, Sight
+from store.ledger import Evidence, ProgressKind, Sight
 
-PATIENCE = 20.0
+TIMEOUT = 20.0
 
 _MOST_COMPARED = 20
 """More files than this in one change is taken for substance unseen."""
@@ -42,7 +42,7 @@ def uncommitted(folder: Path) -> list[str]:
     options = ("--porcelain=v2", "-z", "--no-renames", "--untracked-files=all")
     # A submodule has filters of its own, so git is not to look inside one.
     asked = ("status", *options, "--ignore-submodules=dirty", "--", ".")
-    status = _git(folder, *asked, settings=without_filters(folder, PATIENCE))
+    status = _git(folder, *asked, settings=without_filters(folder, TIMEOUT))
     fields_before_the_path = {"1": 8, "u": 10, "?": 1}
     return [
         record.split(" ", fields_before_the_path[record[0]])[-1]
@@ -63,7 +63,7 @@ def committed_at(folder: Path, commit: str) -> float:
     return int(_git(folder, "rev-list", "-1", "--timestamp", commit, "--").split()[0]) + 1
 
 
-def worth(folder: Path, old: str | None, new: str) -> list[Progress]:
+def worth(folder: Path, old: str | None, new: str) -> list[ProgressKind]:
     """What the step from one commit to another counts as. An empty commit is no work."""
     if old is None:
         return ["deliverable", "file"]
@@ -128,4 +128,4 @@ def _committed(folder: Path, commit: str | None, path: str) -> Content:
 
 
 def _git(folder: Path, *args: str, settings: Sequence[str] = ()) -> str:
-    return git(folder, *args, env=_NO_FETCHING, settings=settings, timeout=PATIENCE)
+    return git(folder, *args, env=_NO_FETCHING, settings=settings, timeout=TIMEOUT)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from actions.base.clock import Moment
-from store.ledger import Entry, Stall, State
+from store.ledger import Entry, EntryState, Stall
 
 _JITTER = 2.0
 
@@ -15,7 +15,7 @@ class Standing:
     """Why it is stalled, whether or not that has been recorded yet."""
 
     @property
-    def effective_state(self) -> State:
+    def effective_state(self) -> EntryState:
         return "stalled" if self.stall else self.entry.state
 
     @property

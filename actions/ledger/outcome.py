@@ -6,12 +6,12 @@ from typing import Literal
 
 from store.ledger import Entry, Evidence
 
-Result = Literal["success", "failure", "partial success", "no change"]
+OutcomeKind = Literal["success", "failure", "partial success", "no change"]
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    result: Result
+    result: OutcomeKind
     evidence: list[Evidence]
     """The checked first, and among equals the newest."""
     blockers: list[Evidence]
@@ -28,7 +28,7 @@ def outcome(entry: Entry, pieces: Sequence[Evidence], since: float) -> Outcome:
     ]
     evidence = [piece for piece in newest_first if piece.standing != "blocker"]
     evidence.sort(key=lambda piece: (piece.standing != "checked", piece.standing != "old"))
-    result: Result
+    result: OutcomeKind
     if entry.state == "failed":
         result = "failure"
     elif entry.state == "completed":

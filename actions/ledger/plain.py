@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from store.ledger import Entry, Event, Evidence
+from store.ledger import Entry, EntryEvent, Evidence
 
 LABELS = (
     "id",
@@ -21,7 +21,7 @@ TIMES = ("started_at", "updated_at", "checkpoint_at")
 def of(
     entry: Entry,
     pieces: Sequence[Evidence],
-    events: Sequence[Event],
+    events: Sequence[EntryEvent],
     written: Callable[[float], str | None],
 ) -> dict[str, Any]:
     return {

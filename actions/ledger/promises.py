@@ -7,9 +7,9 @@ from actions.base.clock import worded
 from actions.base.refusal import Refusal
 from actions.ledger import evidence, states
 from actions.ledger.change import Change
-from actions.ledger.context import Terms
+from actions.ledger.context import LedgerSettings
 from actions.ledger.talk import Pledge, understand
-from actions.openclaw.gateway import Said
+from actions.openclaw.gateway import SessionMessage
 from store.ledger import Promise, Supervision
 
 MOST_IN_A_ROW = 3
@@ -19,13 +19,13 @@ _MOST_BLOCKERS = 5
 _IDS_KEPT = 64
 
 
-def make(change: Change, pledge: Pledge, terms: Terms, at: float) -> None:
-    eta = pledge.eta or terms.default_eta
-    if eta > terms.max_eta:
-        cause = f"An ETA is {worded(terms.max_eta)} at most"
+def make(change: Change, pledge: Pledge, settings: LedgerSettings, at: float) -> None:
+    eta = pledge.eta or settings.default_eta
+    if eta > settings.max_eta:
+        cause = f"An ETA is {worded(settings.max_eta)} at most"
         raise Refusal(cause, "Promise a smaller step, or raise work.max_eta.")
-    if eta > terms.default_eta and not pledge.reason:
-        raise Refusal(f"An ETA over {worded(terms.default_eta)} needs a reason", "Add --reason.")
+    if eta > settings.default_eta and not pledge.reason:
+        raise Refusal(f"An ETA over {worded(settings.default_eta)} needs a reason", "Add --reason.")
     made = change.entry.supervision.promises if change.entry.supervision else 0
     if made >= MOST_IN_A_ROW:
         raise Refusal(f"{made} promises in a row have brought no progress", "Hand in evidence.")
@@ -34,15 +34,17 @@ def make(change: Change, pledge: Pledge, terms: Terms, at: float) -> None:
     change.note("promise", f"{pledge.goal}: {pledge.deliverable} within {worded(eta)}")
 
 
-def hear(change: Change, messages: Sequence[Said], terms: Terms) -> None:
+def hear(change: Change, messages: Sequence[SessionMessage], settings: LedgerSettings) -> None:
     for said in messages:
         supervision = change.entry.supervision
         if supervision and said.id not in supervision.heard:
             change.supervise(heard=[*supervision.heard, said.id][-_IDS_KEPT:])
-            _hear(change, said, terms, supervision)
+            _hear(change, said, settings, supervision)
 
 
-def _hear(change: Change, said: Said, terms: Terms, supervision: Supervision) -> None:
+def _hear(
+    change: Change, said: SessionMessage, settings: LedgerSettings, supervision: Supervision
+) -> None:
     talk, at = understand(said.text), min(said.at or change.now, change.now)
     known = {piece.mark for piece in (*change.known, *change.evidence)}
     blockers = [
@@ -61,11 +63,11 @@ def _hear(change: Change, said: Said, terms: Terms, supervision: Supervision) ->
     # While a promise stands unkept, another is only talk. It takes a new blocker to replace it.
     pledge = talk.pledge if blockers or not change.entry.promise else None
     if has_excuse and not pledge:
-        eta = min(talk.next_check_in or terms.default_eta, terms.max_eta)
+        eta = min(talk.next_check_in or settings.default_eta, settings.max_eta)
         pledge = Pledge("the next check", "evidence or blockers", eta, "a blocker")
-    if pledge and at + (pledge.eta or terms.default_eta) > supervision.since:
+    if pledge and at + (pledge.eta or settings.default_eta) > supervision.since:
         try:
-            make(change, pledge, terms, at)
+            make(change, pledge, settings, at)
         except Refusal as refusal:
             change.note("promise refused", refusal.cause)
             change.supervise(only_talked=True)

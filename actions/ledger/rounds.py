@@ -10,14 +10,14 @@ from actions.base.refusal import Refusal
 from actions.ledger import change as changes
 from actions.ledger import judge, promises, states, supervision, watches
 from actions.ledger.change import Change
-from actions.ledger.context import Desk
+from actions.ledger.context import LedgerContext
 from actions.ledger.supervision import Conclusion
-from actions.ledger.watch_poller import GIVEN_UP_AFTER, Key, Look, Lookout
+from actions.ledger.watch_poller import GIVEN_UP_AFTER, Key, Look, WatchPoller
 from store import ledger
 from store.database import Store
 from store.ledger import Entry, Sight, split_watch
 
-PATIENCE = 3.0
+TIMEOUT = 3.0
 """How long a round waits for its slowest watch. A stall is due within ten seconds."""
 LAST_READING = 6.0
 """How long past the checkpoint a reading may take. With one more round, that is still in time."""
@@ -26,17 +26,17 @@ _PROBE_GAPS = (5.0, 10 * MINUTE)
 _LONGEST_GAP_WHILE_STALLED = HOUR
 
 
-async def patrol(desk: Desk, lookout: Lookout) -> list[Entry]:
+async def patrol(context: LedgerContext, poller: WatchPoller) -> list[Entry]:
     """The service's round over all open entries. Returns them as they now are."""
     now = clock.now()
-    entries = await ledger.still_open(desk.store.read)
+    entries = await ledger.still_open(context.store.read)
     wanted = _sights([judge.awake(entry, now) for entry in entries], probes_at=now.at)
-    looks = await lookout.look(desk, wanted, PATIENCE)
+    looks = await poller.look(context, wanted, TIMEOUT)
 
     def decide(change: Change) -> None:
-        _take_in(desk, change, looks)
+        _take_in(context, change, looks)
         entry = change.entry
-        is_reading = lookout.awaits((entry.number, watch) for watch in entry.watches)
+        is_reading = poller.awaits((entry.number, watch) for watch in entry.watches)
         # By the time at which the watches were read: what is due later gets a look of its own.
         if why := judge.suspicion(entry, now.at):
             may_yet_show = why.cause == "checkpoint" and (is_reading or _is_owed_a_probe(entry))
@@ -46,25 +46,25 @@ async def patrol(desk: Desk, lookout: Lookout) -> list[Entry]:
         if late_by >= (GIVEN_UP_AFTER if is_reading else 0):
             supervision.check(change)
 
-    return [change.entry for change in await _apply(desk.store, entries, decide)]
+    return [change.entry for change in await _apply(context.store, entries, decide)]
 
 
-async def refresh(desk: Desk, entries: Sequence[Entry]) -> None:
+async def refresh(context: LedgerContext, entries: Sequence[Entry]) -> None:
     """Take in the watches, probes aside, so that a verb is true with the service down."""
-    with closing(Lookout()) as lookout:
-        looks = await lookout.look(desk, _sights(entries, probes_at=None), PATIENCE)
-    await _apply(desk.store, entries, lambda change: _take_in(desk, change, looks))
+    with closing(WatchPoller()) as poller:
+        looks = await poller.look(context, _sights(entries, probes_at=None), TIMEOUT)
+    await _apply(context.store, entries, lambda change: _take_in(context, change, looks))
 
 
-async def look(desk: Desk, entry_id: str) -> Conclusion:
+async def look(context: LedgerContext, entry_id: str) -> Conclusion:
     """Make one check now."""
-    entry = _supervised(await changes.find_open(desk.store.read, entry_id))
+    entry = _supervised(await changes.find_open(context.store.read, entry_id))
     wanted = {(entry.number, watch): sight for watch, sight in entry.watches.items()}
-    with closing(Lookout()) as lookout:
-        looks = await lookout.look(desk, wanted, GIVEN_UP_AFTER)
-    async with changes.changing(desk.store, entry_id) as change:
+    with closing(WatchPoller()) as poller:
+        looks = await poller.look(context, wanted, GIVEN_UP_AFTER)
+    async with changes.changing(context.store, entry_id) as change:
         _supervised(change.entry)
-        _take_in(desk, change, looks)
+        _take_in(context, change, looks)
         states.stall_if_due(change)
         return supervision.check(change)
 
@@ -95,7 +95,7 @@ async def _apply(
     return decided
 
 
-def _take_in(desk: Desk, change: Change, looks: Mapping[Key, Look]) -> None:
+def _take_in(context: LedgerContext, change: Change, looks: Mapping[Key, Look]) -> None:
     was_stalled, found = change.entry.state == "stalled", []
     for watch, sight in change.entry.watches.items():
         look = looks.get((change.entry.number, watch))
@@ -103,12 +103,12 @@ def _take_in(desk: Desk, change: Change, looks: Mapping[Key, Look]) -> None:
             continue  # Someone else has taken in a reading since, and this one would count twice.
         reading = look.reading
         change.set(watches=change.entry.watches | {watch: reading.sight})
-        found += [replace(piece, text=desk.masked(piece.text)) for piece in reading.evidence]
+        found += [replace(piece, text=context.masked(piece.text)) for piece in reading.evidence]
         heard = change.entry.supervision.heard if change.entry.supervision else None
         if heard is not None:
             unheard = (said for said in reading.talk if said.id not in heard)
-            talk = [replace(said, text=desk.masked(said.text)) for said in unheard]
-            promises.hear(change, talk, desk.terms)
+            talk = [replace(said, text=context.masked(said.text)) for said in unheard]
+            promises.hear(change, talk, context.settings)
     change.set(excused=[w for w in change.entry.excused if w in judge.gone(change.entry)])
     states.take_evidence(change, found)
     if kept := [piece.text for piece in change.evidence if piece.source == ledger.SEEN]:

@@ -11,8 +11,8 @@ from actions.base.refusal import Refusal
 from actions.ledger import commands, rounds
 from actions.ledger.asks import Checkpoint, Opening, Update
 from actions.ledger.change import STALLED, find
-from actions.ledger.context import Desk
-from actions.ledger.watch_poller import Lookout
+from actions.ledger.context import LedgerContext
+from actions.ledger.watch_poller import WatchPoller
 from actions.runs.runner import Runner
 from store import outbox
 from store.database import open_store
@@ -21,43 +21,43 @@ _ID = "self-test"
 _INTERVAL = 60.0
 
 
-async def hold(desk: Desk) -> dict[str, bool]:
+async def hold(context: LedgerContext) -> dict[str, bool]:
     """Each thing that the ledger promises, and whether it held."""
     with tempfile.TemporaryDirectory(prefix="runvigil-") as folder:
         async with open_store(Path(folder) / "state") as store:
-            own = replace(desk, runner=Runner(store, desk.runner.limits))
-            with closing(Lookout()) as lookout:
-                return await _walk(own, lookout, Path(folder) / "report.md")
+            own = replace(context, runner=Runner(store, context.runner.limits))
+            with closing(WatchPoller()) as poller:
+                return await _walk(own, poller, Path(folder) / "report.md")
 
 
-async def _walk(desk: Desk, lookout: Lookout, report: Path) -> dict[str, bool]:
-    db, held = desk.store.read, {}
+async def _walk(context: LedgerContext, poller: WatchPoller, report: Path) -> dict[str, bool]:
+    db, held = context.store.read, {}
     due = Checkpoint(clock.now().at + 0.2, _INTERVAL)
     opening = Opening(_ID, "Testing", _ID, _ID, due, "a file", "none", _ID, "planned")
-    await commands.start(desk, replace(opening, watches=[f"file:{report}"]))
+    await commands.start(context, replace(opening, watches=[f"file:{report}"]))
 
     try:
-        await commands.update(desk, _ID, Update("done", state="completed"))
+        await commands.update(context, _ID, Update("done", state="completed"))
     except Refusal:
         held["completed needs evidence"] = (await find(db, _ID)).is_open
     else:
         return {"completed needs evidence": False}
 
-    talked = await commands.update(desk, _ID, Update("a claim", evidence=["almost done"]))
+    talked = await commands.update(context, _ID, Update("a claim", evidence=["almost done"]))
     held["words do not move the checkpoint"] = talked.checkpoint_at == due.at
 
     await asyncio.sleep(max(0, due.at - clock.now().at) + 0.01)
-    [stalled] = await rounds.patrol(desk, lookout)
+    [stalled] = await rounds.patrol(context, poller)
     held["past the checkpoint it stalls"] = stalled.state == "stalled"
-    await rounds.patrol(desk, lookout)
+    await rounds.patrol(context, poller)
     held["one alert is raised"] = [notice.kind for notice in await outbox.pending(db)] == [STALLED]
 
     report.write_text("The work.\n")
-    [revived] = await rounds.patrol(desk, lookout)
+    [revived] = await rounds.patrol(context, poller)
     held["a watched file revives it"] = revived.state == "active"
 
     ended = await commands.update(
-        desk, _ID, Update("done", "completed", evidence=[f"file:{report}"])
+        context, _ID, Update("done", "completed", evidence=[f"file:{report}"])
     )
     held["with evidence it completes"] = ended.state == "completed"
     return held

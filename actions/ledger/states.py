@@ -8,7 +8,7 @@ from actions.base.clock import HOUR
 from actions.base.refusal import Refusal
 from actions.ledger import judge
 from actions.ledger.change import ENDED, STALLED, Change
-from store.ledger import Entry, Errand, Evidence, Promise, Stall, State
+from store.ledger import Dispatch, Entry, EntryState, Evidence, Promise, Stall
 
 COARSE_CLOCKS = 2.0
 HEAD_START = HOUR
@@ -75,7 +75,7 @@ def stall(change: Change, why: Stall) -> None:
     facts = asdict(why) | {"checkpoint_at": entry.checkpoint_at}
     change.tell(STALLED, entry.stalls, alert=True, **facts)
     if entry.public:
-        change.errands.append(Errand(entry.number, change.now, "stall", facts))
+        change.dispatches.append(Dispatch(entry.number, change.now, "stall", facts))
 
 
 def stall_if_due(change: Change) -> None:
@@ -83,7 +83,7 @@ def stall_if_due(change: Change) -> None:
         stall(change, why)
 
 
-def declare(change: Change, state: State) -> None:
+def declare(change: Change, state: EntryState) -> None:
     """Take the caller's word for a state, as far as a word can go."""
     entry = change.entry
     if state == "planned" and entry.state != "planned":

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from actions.ledger.change import ENDED, ESCALATED, Change
-from store.ledger import Entry, Errand, Supervision
+from store.ledger import Dispatch, Entry, Supervision
 
 ESCALATION = "E4"
 
-Finding = Literal[
+Observation = Literal[
     "promised",
     "progress",
     "version",
@@ -26,7 +26,7 @@ Finding = Literal[
 class Conclusion:
     at: float
     code: str
-    finding: Finding
+    finding: Observation
     evidence: list[str]
 
 
@@ -57,7 +57,7 @@ def check(change: Change) -> Conclusion:
     elif code not in ("A", before.nudged):
         change.supervise(nudged=code)
         facts = {"code": code, "finding": finding}
-        change.errands.append(Errand(change.entry.number, change.now, "nudge", facts))
+        change.dispatches.append(Dispatch(change.entry.number, change.now, "nudge", facts))
     if code == ESCALATION and not before.is_escalated:
         _escalate(change, before, stagnant)
     elif (
@@ -75,7 +75,7 @@ def stop(change: Change, supervision: Supervision) -> None:
     change.set(supervision=None)
 
 
-def _conclude(entry: Entry, supervision: Supervision, now: float) -> tuple[str, Finding, int]:
+def _conclude(entry: Entry, supervision: Supervision, now: float) -> tuple[str, Observation, int]:
     """The code, what lies behind it, and the stagnant checks in a row with this one."""
     counted = set(supervision.seen) & set(supervision.progress)
     if counted == {"version"}:
@@ -90,8 +90,8 @@ def _conclude(entry: Entry, supervision: Supervision, now: float) -> tuple[str, 
     return "W" if finding == "cosmetic" else f"R{stagnant}", finding, stagnant
 
 
-def _why_stagnant(entry: Entry, supervision: Supervision) -> Finding:
-    reasons: dict[Finding, object] = {
+def _why_stagnant(entry: Entry, supervision: Supervision) -> Observation:
+    reasons: dict[Observation, object] = {
         "blocked": "blocker" in supervision.seen,
         "cosmetic": supervision.seen == ["version"],
         "uncounted": supervision.seen,

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from actions.base import clock
 from actions.base.owner_paths import on_its_own_thread
 from actions.base.refusal import Refusal
-from actions.catalogue.launch import Job, Request
+from actions.catalogue.launch import Launch, Request
 from actions.kinds.relay.route import not_set_up
 from actions.ledger import content, git_watch, watches
-from actions.ledger.context import Desk
+from actions.ledger.context import LedgerContext
 from actions.ledger.watches import Reading, Unreadable
 from actions.openclaw.gateway import GatewayError, NoSession
 from actions.runs import output, reconciler, waiting
@@ -50,21 +50,23 @@ class _UnderWay:
     since: float
 
 
-class Lookout:
+class WatchPoller:
     """A slow reading goes on, and a later call collects it: no watch is read twice at once."""
 
     def __init__(self) -> None:
         self._under_way: dict[Key, _UnderWay] = {}
 
-    async def look(self, desk: Desk, wanted: dict[Key, Sight], patience: float) -> dict[Key, Look]:
+    async def look(
+        self, context: LedgerContext, wanted: dict[Key, Sight], timeout: float
+    ) -> dict[Key, Look]:
         """Return the readings that have come in. The rest are still under way."""
         started = []
         for key, before in wanted.items():
             if key not in self._under_way:
-                started.append(asyncio.create_task(read(desk, key[1], before)))
+                started.append(asyncio.create_task(read(context, key[1], before)))
                 self._under_way[key] = _UnderWay(before, started[-1], time.monotonic())
         if started:
-            await asyncio.wait(started, timeout=patience)
+            await asyncio.wait(started, timeout=timeout)
         looks = {}
         for key, one in list(self._under_way.items()):
             if one.task.done():
@@ -82,9 +84,9 @@ class Lookout:
             one.task.cancel()
 
 
-async def read(desk: Desk, watch: str, before: Sight) -> Reading:
+async def read(context: LedgerContext, watch: str, before: Sight) -> Reading:
     try:
-        return await _read(desk, *split_watch(watch), before)
+        return await _read(context, *split_watch(watch), before)
     except (Unreadable, Refusal, GatewayError) as error:
         return _unknown(before, getattr(error, "cause", str(error)))
     except OSError as error:
@@ -96,19 +98,19 @@ async def read(desk: Desk, watch: str, before: Sight) -> Reading:
         return _unknown(before, "it cannot be read")
 
 
-async def first_sights(desk: Desk, given: Iterable[str]) -> dict[str, Sight]:
+async def first_sights(context: LedgerContext, given: Iterable[str]) -> dict[str, Sight]:
     """Refuse a watch that can never work. Runs and sessions need no sight to compare with."""
     sights: dict[str, Sight] = {}
     for watch in map(watches.parse, given):
         kind, target = split_watch(watch)
-        if kind == "openclaw" and desk.gateway is None:
+        if kind == "openclaw" and context.gateway is None:
             raise not_set_up()
-        if kind == "run" and not await runs.by_id(desk.store.read, target):
+        if kind == "run" and not await runs.by_id(context.store.read, target):
             raise Refusal("No such run", "Give its whole id, as status shows it.", target)
         try:
             async with asyncio.timeout(_FIRST_SIGHT_WITHIN):
                 is_needed = kind not in ("run", "openclaw")
-                sights[watch] = (await _read(desk, kind, target, {})).sight if is_needed else {}
+                sights[watch] = (await _read(context, kind, target, {})).sight if is_needed else {}
         except TimeoutError:
             sights[watch] = {}
         except Unreadable as error:
@@ -118,7 +120,7 @@ async def first_sights(desk: Desk, given: Iterable[str]) -> dict[str, Sight]:
     return sights
 
 
-async def _read(desk: Desk, kind: str, target: str, before: Sight) -> Reading:
+async def _read(context: LedgerContext, kind: str, target: str, before: Sight) -> Reading:
     match kind:
         case "pid":
             return watches.read_process(target, before)
@@ -127,10 +129,10 @@ async def _read(desk: Desk, kind: str, target: str, before: Sight) -> Reading:
         case "git":
             return await on_its_own_thread(_read_worktree, target, before)
         case "run":
-            return await _read_run(desk, target, before)
+            return await _read_run(context, target, before)
         case "openclaw":
-            return await _read_session(desk, target)
-    return await _probe(desk, target, before)
+            return await _read_session(context, target)
+    return await _probe(context, target, before)
 
 
 def _unknown(before: Sight, why: str) -> Reading:
@@ -142,41 +144,41 @@ def _read_worktree(folder: str, before: Sight) -> Reading:
         return git_watch.read(folder, before)
 
 
-async def _read_run(desk: Desk, run_id: str, before: Sight) -> Reading:
+async def _read_run(context: LedgerContext, run_id: str, before: Sight) -> Reading:
     if before.get("completed"):
         return Reading(before)
-    run = await runs.by_id(desk.store.read, run_id)
-    found = run and await reconciler.settle_one(desk.store, run, convict=False)
+    run = await runs.by_id(context.store.read, run_id)
+    found = run and await reconciler.reconcile_one(context.store, run, mark_failed=False)
     state = found and found.effective_state
     if found and state == "completed":
         return Reading({"completed": True}, [watches.completed(found.run)])
     return Reading({"gone": state not in ("triggered", "started")})
 
 
-async def _read_session(desk: Desk, session: str) -> Reading:
-    if desk.gateway is None:
+async def _read_session(context: LedgerContext, session: str) -> Reading:
+    if context.gateway is None:
         raise Unreadable("OpenClaw is not set up")
     try:
-        history = await desk.gateway.history(session, MESSAGES_READ)
+        history = await context.gateway.history(session, MESSAGES_READ)
     except NoSession:
         return Reading({"gone": True})
     return Reading({"gone": False}, talk=[said for said in history.messages if said.is_own])
 
 
-def _probe_job(desk: Desk, name: str) -> Job:
-    job = desk.job(name)
-    if not job.action.probe:
-        raise Refusal(f"{job.name} is not a probe", "Set probe = true on it, if it only looks.")
-    return job
+def _probe_launch(context: LedgerContext, name: str) -> Launch:
+    launch = context.launch(name)
+    if not launch.action.probe:
+        raise Refusal(f"{launch.name} is not a probe", "Set probe = true on it, if it only looks.")
+    return launch
 
 
-async def _probe(desk: Desk, name: str, before: Sight) -> Reading:
+async def _probe(context: LedgerContext, name: str, before: Sight) -> Reading:
     began = {"at": clock.now().at}
-    started = await desk.runner.start(_probe_job(desk, name), Request("ledger"))
-    run = await waiting.until_it_ends(desk.runner, started.run, _SLOWEST_LOOK_AT_A_PROBE)
+    started = await context.runner.start(_probe_launch(context, name), Request("ledger"))
+    run = await waiting.until_it_ends(context.runner, started.run, _SLOWEST_LOOK_AT_A_PROBE)
     if run.state != "completed":
         return _unknown(before | began, f"its run {run.state}")
-    printed = output.whole(RunFolder.of(desk.store.folder, run.number), _PROBE_OUTPUT)
+    printed = output.whole(RunFolder.of(context.store.folder, run.number), _PROBE_OUTPUT)
     now = content.digest(b"".join(printed.split()))
     has_changed = before.get("output", now) != now
     changes = [watches.seen(f"run:{run.run_id}", ["online"])] if has_changed else []

@@ -14,9 +14,9 @@ from actions.base.refusal import Refusal
 from actions.keeper import tree
 from actions.ledger import content
 from actions.ledger.content import Content
-from actions.openclaw.gateway import Said
+from actions.openclaw.gateway import SessionMessage
 from actions.runs.orphans import is_alive
-from store.ledger import Evidence, Progress, Sight, split_watch
+from store.ledger import Evidence, ProgressKind, Sight, split_watch
 from store.runs import Run
 
 MOST_FILES = 1000
@@ -32,7 +32,7 @@ class Reading:
     sight: Sight
     evidence: Sequence[Evidence] = ()
     """What has changed since the sight before. A first reading has none."""
-    talk: Sequence[Said] = ()
+    talk: Sequence[SessionMessage] = ()
 
 
 class Unreadable(Exception):
@@ -60,7 +60,7 @@ def targets(watches: Iterable[str], kind: str) -> list[str]:
     return [target for its_kind, target in map(split_watch, watches) if its_kind == kind]
 
 
-def seen(text: str, counts_as: list[Progress], at: float = 0.0, mark: str = "") -> Evidence:
+def seen(text: str, counts_as: list[ProgressKind], at: float = 0.0, mark: str = "") -> Evidence:
     return Evidence(text, "checked", "seen", mark, counts_as, at=at)
 
 

@@ -9,7 +9,7 @@ from actions.base.owner_files import UnreadableFile
 from actions.base.refusal import Refusal
 from actions.legacy import record
 from actions.legacy.ledger_file import export_ledger
-from actions.legacy.outcome import Outcome, Result
+from actions.legacy.outcome import FileOutcome, FileResult
 from actions.runs import reconciler
 from actions.runs.folder import RunFolder
 from store import runs
@@ -19,11 +19,11 @@ from store.runs import Run
 _PAGE = 200
 
 
-async def export_runs(store: Store, target: Path) -> list[Outcome]:
+async def export_runs(store: Store, target: Path) -> list[FileOutcome]:
     if os.path.lexists(target) and not target.is_dir():
         raise Refusal("Not a folder", "Name a folder, or one to be made.", str(target))
     target.mkdir(mode=0o700, parents=True, exist_ok=True)
-    await reconciler.settle(store, await runs.live(store.read), convict=False)
+    await reconciler.reconcile(store, await runs.live(store.read), mark_failed=False)
     outcomes, last = [], 0
     while page := await runs.after(store.read, last, _PAGE):
         outcomes += [_export_one(store, run, target.resolve()) for run in page]
@@ -31,7 +31,7 @@ async def export_runs(store: Store, target: Path) -> list[Outcome]:
     return outcomes + await export_ledger(store.read, target)
 
 
-def _export_one(store: Store, run: Run, target: Path) -> Outcome:
+def _export_one(store: Store, run: Run, target: Path) -> FileOutcome:
     file, log = target / f"{run.run_id}.json", target / f"{run.run_id}.log"
     ours = record.of(run, f"{target.name}/{log.name}")
     there = _run_in(file)
@@ -42,9 +42,9 @@ def _export_one(store: Store, run: Run, target: Path) -> Outcome:
         in_the_way = next(filter(os.path.lexists, (file, log)), None)
     if in_the_way:
         why = f"{in_the_way.name} is there already and differs: move it, or export elsewhere"
-        return Outcome(file.name, "skipped", run.run_id, why)
+        return FileOutcome(file.name, "skipped", run.run_id, why)
 
-    result: Result = "unchanged"
+    result: FileResult = "unchanged"
     # The record goes first: after a crash, it is what shows that the log beside it is ours.
     if there is None or there.imported != ours:
         atomic.write(file, f"{json.dumps(ours, indent=2, sort_keys=True)}\n".encode())
@@ -57,7 +57,7 @@ def _export_one(store: Store, run: Run, target: Path) -> Outcome:
         if not (log.is_file() and log.read_bytes() == output):
             atomic.write(log, output)
             result = "updated"
-    return Outcome(file.name, result if there else "added", run.run_id, note)
+    return FileOutcome(file.name, result if there else "added", run.run_id, note)
 
 
 def _run_in(file: Path) -> Run | None:

@@ -10,7 +10,7 @@ from actions.base.refusal import Refusal
 from actions.keeper import files, transcript
 from actions.legacy import ledger_format, record
 from actions.legacy.ledger_file import import_ledger
-from actions.legacy.outcome import Outcome, Result
+from actions.legacy.outcome import FileOutcome, FileResult
 from actions.runs.folder import Masks, RunFolder
 from actions.runs.freezing import new_folder
 from store import imports, runs
@@ -19,7 +19,7 @@ from store.runs import Run, Sharing
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class ImportSettings:
     """The settings that an imported run comes under."""
 
     transcript_limit: int
@@ -27,21 +27,21 @@ class Terms:
     share_output: Sharing
 
 
-async def import_runs(store: Store, path: Path, terms: Terms) -> list[Outcome]:
+async def import_runs(store: Store, path: Path, settings: ImportSettings) -> list[FileOutcome]:
     outcomes, found = [], []
     for file in _record_files(path):
         if ledger_format.is_ledger(file):
-            outcomes += await import_ledger(store, file, terms.keep)
+            outcomes += await import_ledger(store, file, settings.keep)
             continue
         try:
             found.append((file, record.read(file)))
         except UnreadableFile as error:
-            outcomes.append(Outcome(file.name, "skipped", note=str(error)))
+            outcomes.append(FileOutcome(file.name, "skipped", note=str(error)))
     for file, run in sorted(found, key=lambda pair: pair[1].triggered_at):
         try:
-            outcomes.append(await _import_one(store, file, run, terms))
+            outcomes.append(await _import_one(store, file, run, settings))
         except UnreadableFile as error:
-            outcomes.append(Outcome(file.name, "skipped", run.run_id, str(error)))
+            outcomes.append(FileOutcome(file.name, "skipped", run.run_id, str(error)))
     return outcomes
 
 
@@ -61,11 +61,11 @@ def _record_files(path: Path) -> list[Path]:
     return found
 
 
-async def _import_one(store: Store, file: Path, run: Run, terms: Terms) -> Outcome:
+async def _import_one(store: Store, file: Path, run: Run, settings: ImportSettings) -> FileOutcome:
     if settled := _nothing_to_take(file, run, await runs.by_id(store.read, run.run_id)):
         return settled
-    output, note = _output(file, run, terms.transcript_limit)
-    result: Result
+    output, note = _output(file, run, settings.transcript_limit)
+    result: FileResult
     async with store.write() as tx:
         known = await runs.by_id(tx, run.run_id)  # Another import may have come in between.
         if settled := _nothing_to_take(file, run, known):
@@ -77,24 +77,24 @@ async def _import_one(store: Store, file: Path, run: Run, terms: Terms) -> Outco
             await imports.catch_up(tx, replace(run, number=known.number))
         else:
             result = "added"
-            await _add(tx, store, replace(run, share_output=terms.share_output), output)
-    is_expired = run.completed_at is not None and run.completed_at < clock.now().at - terms.keep
-    return Outcome(file.name, result, run.run_id, note, run.is_open, is_expired)
+            await _add(tx, store, replace(run, share_output=settings.share_output), output)
+    is_expired = run.completed_at is not None and run.completed_at < clock.now().at - settings.keep
+    return FileOutcome(file.name, result, run.run_id, note, run.is_open, is_expired)
 
 
-def _nothing_to_take(file: Path, run: Run, known: Run | None) -> Outcome | None:
+def _nothing_to_take(file: Path, run: Run, known: Run | None) -> FileOutcome | None:
     """Only a new run is taken in, or later news of an imported one that is still open."""
     if known is None:
         return None
     if not record.are_one_run(known, run):
         why = f"{file.name}: another run has the id {known.run_id}: change run_id in the file"
-        return Outcome(file.name, "skipped", run.run_id, why)
+        return FileOutcome(file.name, "skipped", run.run_id, why)
     if known.imported and known.is_open and _progress(run) > _progress(known):
         return None
     note = None
     if not known.is_open and not run.is_open and run.state != known.state:
         note = f"{file.name} says {run.state}, but the run had ended here as {known.state}"
-    return Outcome(file.name, "unchanged", run.run_id, note)
+    return FileOutcome(file.name, "unchanged", run.run_id, note)
 
 
 def _progress(run: Run) -> tuple[bool, bool, float]:

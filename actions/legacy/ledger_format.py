@@ -13,13 +13,13 @@ from actions.ledger.asks import ROLES, USUAL_INTERVAL
 from actions.ledger.evidence import blocker
 from actions.ledger.plain import LABELS, TIMES
 from actions.legacy import record
-from actions.legacy.record import Id, Instant
-from store.ledger import Entry, Event, Evidence, Stall, State
+from actions.legacy.record import Instant, LegacyId
+from store.ledger import Entry, EntryEvent, EntryState, Evidence, Stall
 
 FILE_NAME = "ledger.json"
 SIZE_LIMIT = 50_000_000
 
-Text = Annotated[str, AfterValidator(mask)]
+LegacyText = Annotated[str, AfterValidator(mask)]
 
 
 class SessionEvent(BaseModel):
@@ -27,25 +27,25 @@ class SessionEvent(BaseModel):
 
     time: Instant
     kind: str
-    note: Text | None = None
-    evidence: Sequence[Text] = ()
+    note: LegacyText | None = None
+    evidence: Sequence[LegacyText] = ()
 
 
 class Session(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, extra="allow")
 
-    id: Id
-    state: State
-    cycle: Text
+    id: LegacyId
+    state: EntryState
+    cycle: LegacyText
     role: Literal[ROLES]  # type: ignore[valid-type]
-    target: Text
-    session_ref: Text
-    liveness_method: Text
-    recovery_plan: Text
+    target: LegacyText
+    session_ref: LegacyText
+    liveness_method: LegacyText
+    recovery_plan: LegacyText
     started_at: Instant
     updated_at: Instant
     checkpoint_at: Instant
-    evidence: Sequence[Text] = ()
+    evidence: Sequence[LegacyText] = ()
     events: Sequence[SessionEvent] = ()
 
     def as_entry(self, number: int) -> Entry:
@@ -58,8 +58,10 @@ class Session(BaseModel):
             **{name: getattr(self, name) for name in (*LABELS, *TIMES)},
         )
 
-    def its_events(self, number: int) -> list[Event]:
-        return [Event(number, e.time, e.kind, e.note or "", [*e.evidence]) for e in self.events]
+    def its_events(self, number: int) -> list[EntryEvent]:
+        return [
+            EntryEvent(number, e.time, e.kind, e.note or "", [*e.evidence]) for e in self.events
+        ]
 
     def its_evidence(self, number: int) -> list[Evidence]:
         """A file may come from anywhere, so nothing that it names is looked at."""

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Result = Literal["added", "updated", "unchanged", "skipped"]
+FileResult = Literal["added", "updated", "unchanged", "skipped"]
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class FileOutcome:
     file: str
-    result: Result
+    result: FileResult
     run_id: str | None = None
     note: str | None = None
     """Why it was skipped, or what its owner would not expect. It names the file."""

@@ -45,15 +45,15 @@ def _id(word: str) -> str:
         raise ValueError(remedy) from None
 
 
-Id = Annotated[str, AfterValidator(_id)]
+LegacyId = Annotated[str, AfterValidator(_id)]
 Instant = Annotated[float, BeforeValidator(_instant)]
 Seconds = Annotated[float, Field(strict=True, ge=0, le=36500 * DAY)]
 
 
-class Record(BaseModel):
+class LegacyRecord(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
 
-    run_id: Id
+    run_id: LegacyId
     version: Literal[1] = 1
     state: Literal["triggered", "started", "completed", "failed"]
     command: str
@@ -87,7 +87,7 @@ def read(file: Path) -> Run:
     if not isinstance(original, dict) or "run_id" not in original:
         raise UnreadableFile(f"{file.name} is not the record of one run: it has no run_id")
     try:
-        return _as_run(Record.model_validate(original), original)
+        return _as_run(LegacyRecord.model_validate(original), original)
     except ValidationError as error:
         raise UnreadableFile(f"{file.name}: {first_fault(error)}") from None
 
@@ -98,7 +98,7 @@ def strict_json(file: Path, limit: int = SIZE_LIMIT) -> Any:
         whole = json.loads(read_text(file, limit), object_pairs_hook=_each_key_once)
         json.dumps(whole, allow_nan=False)
     except (ValueError, RecursionError) as error:
-        raise UnreadableFile(f"{file.name} is torn or not JSON ({error}): mend it") from None
+        raise UnreadableFile(f"{file.name} is torn or not JSON ({error}): fix it") from None
     return whole
 
 
@@ -139,7 +139,7 @@ def _identity(run: Run) -> tuple[str, str | None, bytes]:
     return run.run_id, written(run.triggered_at), mask(run.command).encode(errors="replace")
 
 
-def _as_run(record: Record, original: dict[str, Any]) -> Run:
+def _as_run(record: LegacyRecord, original: dict[str, Any]) -> Run:
     fields = {name: getattr(record, name) for name in (*_AS_THEY_ARE, *_TIMES, "state")}
     fields |= {name: (text := getattr(record, name)) and mask(text) for name in _AS_FREE_TEXT}
     if record.state in ("triggered", "started"):

@@ -79,10 +79,10 @@ class OpenClawConfig:
 
     def at(self, path: str, kind: type) -> Any:
         """None if it is not set."""
-        return _Part(self.file, self.tree).get(path, kind)
+        return _Section(self.file, self.tree).get(path, kind)
 
     def texts_at(self, path: str) -> tuple[str, ...]:
-        return _Part(self.file, self.tree).texts(path) or ()
+        return _Section(self.file, self.tree).texts(path) or ()
 
     def require(self, word: str) -> str:
         if (agent := self.resolve(word)) is None:
@@ -104,7 +104,7 @@ def read(file: Path) -> OpenClawConfig:
     tree, sources = includes.load(file)
     if not isinstance(tree, dict):
         raise Refusal(f"{file} holds no settings", "Write an object in it, as in { agents: {} }.")
-    root = _Part(file, tree)
+    root = _Section(file, tree)
     return OpenClawConfig(
         file,
         _agents(root),
@@ -117,7 +117,7 @@ def read(file: Path) -> OpenClawConfig:
 
 
 @dataclass(frozen=True, slots=True)
-class _Part:
+class _Section:
     """A part of the settings. A refusal names the key, and never the value: it may be a secret."""
 
     file: Path
@@ -144,10 +144,10 @@ class _Part:
     def _require(self, value: object, kind: type, place: str) -> None:
         if not isinstance(value, kind):
             cause = f"{self.file}: {place.lstrip('.')} must be {_KINDS[kind]}"
-            raise Refusal(cause, "Mend it, then run: openclaw config validate")
+            raise Refusal(cause, "Fix it, then run: openclaw config validate")
 
 
-def _agents(root: _Part) -> tuple[Agent, ...]:
+def _agents(root: _Section) -> tuple[Agent, ...]:
     entries = _entries(root)
     marked = [id for id, entry in entries.items() if entry.get("default", bool)]
     is_explicit = root.get("agents.ownership", str) == "explicit"
@@ -173,12 +173,14 @@ def _agents(root: _Part) -> tuple[Agent, ...]:
     return tuple(map(agent, entries))
 
 
-def _entries(root: _Part) -> dict[str, _Part]:
+def _entries(root: _Section) -> dict[str, _Section]:
     if current := root.get("agents.entries", dict):
-        named = [(id, _Part(root.file, own, f"agents.entries.{id}")) for id, own in current.items()]
+        named = [
+            (id, _Section(root.file, own, f"agents.entries.{id}")) for id, own in current.items()
+        ]
     else:
         older = enumerate(root.get("agents.list", list) or [{"id": "main"}])
-        parts = (_Part(root.file, own, f"agents.list[{number}]") for number, own in older)
+        parts = (_Section(root.file, own, f"agents.list[{number}]") for number, own in older)
         named = [(part.get("id", str) or "", part) for part in parts]
     for id, _ in named:
         if not _AGENT_ID.fullmatch(id):

@@ -9,7 +9,7 @@ from actions.base import certificates
 from actions.base.masking import fingerprints, mask
 from actions.base.refusal import Refusal
 
-PATIENCE = 10.0
+TIMEOUT = 10.0
 SLOW_START = 45.0
 """A gateway that has just started is deaf for many seconds during its first turn."""
 
@@ -24,12 +24,12 @@ class Down(GatewayError):
     """Nothing was sent. It may be tried again."""
 
 
-class Unsure(GatewayError):
+class Unconfirmed(GatewayError):
     """It may have arrived. Look at the history, and never send it again unseen."""
 
 
 class Denied(GatewayError):
-    """Nothing was done, and nothing will be until the owner mends a setting."""
+    """Nothing was done, and nothing will be until the owner fixes a setting."""
 
 
 class NoSession(GatewayError):
@@ -41,7 +41,7 @@ class TurnFailed(GatewayError):
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class SessionMessage:
     id: str
     text: str
     at: float
@@ -57,7 +57,7 @@ class Said:
 
 @dataclass(frozen=True, slots=True)
 class History:
-    messages: list[Said]
+    messages: list[SessionMessage]
     queued: str = ""
     """What waits for the agent's turn to end, as JSON."""
 
@@ -77,7 +77,7 @@ class Gateway:
     url: str
     caller: str
     token: str | None = None
-    patience: float = PATIENCE
+    timeout: float = TIMEOUT
 
     def __repr__(self) -> str:
         return f"Gateway({self.url})"
@@ -120,7 +120,7 @@ class Gateway:
             remedy = "Add it to gateway.tools.allow in openclaw.json, and check openclaw.url."
             raise Denied(f"The gateway does not offer {tool}", remedy)
         if status != 200:
-            kind = Unsure if status >= 500 else Down if status == 429 else Denied
+            kind = Unconfirmed if status >= 500 else Down if status == 429 else Denied
             raise kind(f"The gateway answered HTTP {status}", "See its log.")
         try:
             details = dict(json.loads(content)["result"]["details"])
@@ -137,9 +137,9 @@ class Gateway:
         try:
             # No proxy from the environment: the token is the key to the owner's agents.
             async with (
-                asyncio.timeout(self.patience),
+                asyncio.timeout(self.timeout),
                 httpx.AsyncClient(
-                    timeout=httpx.Timeout(None, connect=self.patience / 2),
+                    timeout=httpx.Timeout(None, connect=self.timeout / 2),
                     trust_env=False,
                     verify=certificates.trusted(),
                 ) as client,
@@ -148,9 +148,9 @@ class Gateway:
         except Refusal as refusal:
             raise Denied(refusal.cause, refusal.remedy) from None
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL):
-            raise Down("The gateway cannot be reached", "Start it, or mend openclaw.url.") from None
+            raise Down("The gateway cannot be reached", "Start it, or fix openclaw.url.") from None
         except (TimeoutError, httpx.HTTPError):
-            raise Unsure("The gateway did not answer", "See its log.") from None
+            raise Unconfirmed("The gateway did not answer", "See its log.") from None
         return reply.status_code, reply.content
 
     def _failure(self, details: dict[str, Any]) -> GatewayError:
@@ -162,7 +162,7 @@ class Gateway:
         return Denied(why, "Check openclaw.caller, and tools.agentToAgent in openclaw.json.")
 
 
-def _said(message: dict[str, Any]) -> Said:
+def _said(message: dict[str, Any]) -> SessionMessage:
     content, extra = message.get("content") or "", message.get("__openclaw") or {}
     has_blocks = isinstance(content, list)
     if isinstance(content, list):
@@ -173,8 +173,10 @@ def _said(message: dict[str, Any]) -> Said:
     stop, text = message.get("stopReason"), str(content)
     is_an_answer = is_own and stop in ("stop", "length") and bool(text.strip())
     is_an_error = stop in ("error", "aborted") or (not has_blocks and "runId" in extra)
-    return Said(str(extra.get("id") or at), text, at, is_own, turn, is_an_answer, is_an_error)
+    return SessionMessage(
+        str(extra.get("id") or at), text, at, is_own, turn, is_an_answer, is_an_error
+    )
 
 
-def _not_understood() -> Unsure:
-    return Unsure("The answer is not an OpenClaw gateway's", "Check openclaw.url.")
+def _not_understood() -> Unconfirmed:
+    return Unconfirmed("The answer is not an OpenClaw gateway's", "Check openclaw.url.")

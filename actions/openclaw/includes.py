@@ -30,8 +30,8 @@ def _load(file: Path, includers: tuple[Path, ...], sources: list[Path]) -> Any:
     except owner_files.UnreadableFile as error:
         if includers:
             cause = f"{includers[-1]} has an include that cannot be read ({error})"
-            raise Refusal(cause, f"Mend {file}, or that {_INCLUDE}.") from None
-        raise Refusal(f"In {file.parent}, {error}", "Mend that file, or openclaw.file.") from None
+            raise Refusal(cause, f"Fix {file}, or that {_INCLUDE}.") from None
+        raise Refusal(f"In {file.parent}, {error}", "Fix that file, or openclaw.file.") from None
     sources.append(file)
     try:
         return _expanded(json5.loads(text), (*includers, file), sources)

@@ -9,19 +9,19 @@ Value = bool | str | tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class ConfigChange:
     key: str
     old: Value
     new: Value
 
 
-def changes_to_link(config: OpenClawConfig, agents: Sequence[str]) -> list[Change]:
+def changes_to_link(config: OpenClawConfig, agents: Sequence[str]) -> list[ConfigChange]:
     over_http = config.texts_at(HTTP_ALLOW)
     wanted = (
-        Change(ENABLED, config.is_enabled, True),
-        Change(ALLOW, config.allow, _allow_for(config, agents)),
-        Change(VISIBILITY, config.visibility, "all"),
-        Change(HTTP_ALLOW, over_http, over_http if SEND in over_http else (*over_http, SEND)),
+        ConfigChange(ENABLED, config.is_enabled, True),
+        ConfigChange(ALLOW, config.allow, _allow_for(config, agents)),
+        ConfigChange(VISIBILITY, config.visibility, "all"),
+        ConfigChange(HTTP_ALLOW, over_http, over_http if SEND in over_http else (*over_http, SEND)),
     )
     return [change for change in wanted if change.old != change.new]
 

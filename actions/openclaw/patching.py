@@ -12,10 +12,10 @@ from actions.base import atomic
 from actions.base.refusal import Refusal
 from actions.openclaw import program
 from actions.openclaw.config import OpenClawConfig
-from actions.openclaw.linking import Change
+from actions.openclaw.linking import ConfigChange
 from actions.openclaw.secrets import masked
 
-_BY_HAND = "Nothing was changed. Mend that, or make the change by hand."
+_BY_HAND = "Nothing was changed. Fix that, or make the change by hand."
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +25,7 @@ class Applied:
     """None if OpenClaw did not say."""
 
 
-def apply(config: OpenClawConfig, changes: Sequence[Change]) -> Applied:
+def apply(config: OpenClawConfig, changes: Sequence[ConfigChange]) -> Applied:
     """Unless OpenClaw takes the change and then finds it valid, every file is put back."""
     # A write may go through to an included file, so all are kept until it is known which.
     backups = {source.resolve(): _back_up(source) for source in config.sources}
@@ -56,7 +56,7 @@ def _differ(file: Path, backup: Path) -> bool:
     return not file.exists() or file.read_bytes() != backup.read_bytes()
 
 
-def _as_patch(changes: Sequence[Change]) -> dict[str, Any]:
+def _as_patch(changes: Sequence[ConfigChange]) -> dict[str, Any]:
     patch: dict[str, Any] = {}
     for change in changes:
         *parents, last = change.key.split(".")

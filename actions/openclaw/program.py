@@ -6,7 +6,7 @@ from actions.base import variables
 from actions.base.refusal import Refusal
 from actions.openclaw.config import OpenClawConfig
 
-PATIENCE = 120
+TIMEOUT = 120
 
 
 def run(
@@ -21,10 +21,10 @@ def run(
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=PATIENCE,
+            timeout=TIMEOUT,
         )
     except FileNotFoundError:
         raise Refusal("The program openclaw is not on the PATH", remedy) from None
     except subprocess.TimeoutExpired:
-        cause = f"`openclaw {' '.join(args[:2])}` did not end in {PATIENCE} s"
+        cause = f"`openclaw {' '.join(args[:2])}` did not end in {TIMEOUT} s"
         raise Refusal(cause, remedy) from None

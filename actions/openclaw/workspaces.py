@@ -15,7 +15,7 @@ _MARK = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*(<!-- runvigil:(begin|end)\b[^\n]*
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class WorkspaceFile:
     file: Path
     block: str
     head: str = ""
@@ -33,7 +33,7 @@ class Edit:
         atomic.write(file, self.content, 0o644, like=file)
 
 
-def edits_for(pages: Iterable[Page]) -> list[Edit]:
+def edits_for(pages: Iterable[WorkspaceFile]) -> list[Edit]:
     """All are worked out before any is made, so that a refusal leaves every file as it was."""
     edits: dict[Path, Edit] = {}
     blocks: dict[Path, str] = {}
@@ -58,7 +58,7 @@ def _content(file: Path) -> bytes:
     return file.read_bytes()
 
 
-def _with_block(content: bytes, page: Page) -> bytes:
+def _with_block(content: bytes, page: WorkspaceFile) -> bytes:
     newline = b"\r\n" if b"\r\n" in content else b"\n"
     block = f"{BEGIN}\n{page.block.strip()}\n{END}".encode().replace(b"\n", newline)
     marks = list(_MARK.finditer(content))

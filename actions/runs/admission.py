@@ -12,7 +12,7 @@ A_FREE_PLACE = "a free place"
 class Applicant:
     needs_place: bool
     queues: bool
-    """It must have a run of its own, however long that takes: a step, or a ledger's errand."""
+    """It must have a run of its own, however long that takes: a step, or a ledger's dispatch."""
 
 
 @dataclass(frozen=True, slots=True)

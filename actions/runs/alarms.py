@@ -91,7 +91,7 @@ def noting_a_failure(state_dir: Path, name: str) -> Iterator[None]:
         raise
     except Exception as error:
         note_unrecorded(state_dir, Unrecorded(name, clock.now().at, why=cause_of(error)))
-        wakeup.ring(str(state_dir / wakeup.SERVICE_BELL), UNRECORDED)
+        wakeup.wake(str(state_dir / wakeup.SERVICE_WAKEUP), UNRECORDED)
         raise
 
 

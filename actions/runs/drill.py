@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from actions.base import clock
 from actions.keeper import files
 from actions.runs import notices, reconciler
-from actions.runs.folder import Pulse, RunFolder, Worker
+from actions.runs.folder import KeeperHeartbeat, RunFolder, WorkerStatus
 from actions.runs.freezing import new_folder
 from actions.runs.judge import START_WITHIN
 from store import outbox, runs
@@ -41,10 +41,10 @@ async def hold(store: Store, request: str | None = None) -> Drill:
     request = request or uuid.uuid4().hex
     async with store.write() as tx:
         planted = [await _plant(tx, store, cause, f"{request} {cause}") for cause in _PLANTED]
-    await reconciler.settle(store, planted, convict=True)
+    await reconciler.reconcile(store, planted, mark_failed=True)
     first = [await _count_alerts(store, run) for run in planted]
     # Our records still say "open", as those of a second judge in a race would.
-    findings = await reconciler.settle(store, planted, convict=True)
+    findings = await reconciler.reconcile(store, planted, mark_failed=True)
     second = [await _count_alerts(store, run) for run in planted]
     return Drill([finding.run for finding in findings], first, sum(second) - sum(first))
 
@@ -61,7 +61,7 @@ async def _plant(tx: Writer, store: Store, cause: str, request: str) -> Run:
     now = clock.now()
     then = replace(now, at=now.at - _AGE, tick=now.tick - _AGE)
     if cause == "deadline":
-        _leave_a_late_pulse(folder, then, now)
+        _leave_a_late_heartbeat(folder, then, now)
     run = Run(
         number,
         run_id=f"{NAME}-{number}",
@@ -82,8 +82,8 @@ async def _plant(tx: Writer, store: Store, cause: str, request: str) -> Run:
     return run
 
 
-def _leave_a_late_pulse(folder: RunFolder, started: clock.Moment, now: clock.Moment) -> None:
-    worker = Worker(
+def _leave_a_late_heartbeat(folder: RunFolder, started: clock.Moment, now: clock.Moment) -> None:
+    worker = WorkerStatus(
         pid=None,
         started_at=started.at,
         started_tick=started.tick,
@@ -91,4 +91,4 @@ def _leave_a_late_pulse(folder: RunFolder, started: clock.Moment, now: clock.Mom
         allowed=_TIMEOUT,
         deadline_at=started.at + _TIMEOUT,
     )
-    folder.write(files.PULSE, Pulse(keeper=None, tick=now.tick, worker=worker))
+    folder.write(files.HEARTBEAT, KeeperHeartbeat(keeper=None, tick=now.tick, worker=worker))

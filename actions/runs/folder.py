@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from actions.base.clock import Moment
 from actions.base.masking import Fingerprint
-from actions.catalogue.launch import Job, Limits, Request
+from actions.catalogue.launch import Launch, Limits, Request
 from actions.keeper import files
 
 RUNS = "runs"
@@ -35,7 +35,7 @@ CInt = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 """A pid or a status. A file with a larger one is torn, and the store could not hold it."""
 
 
-class Orders(Form):
+class KeeperSpec(Form):
     """All that the keeper reads of the spec."""
 
     argv: list[str]
@@ -62,8 +62,8 @@ class Spec(Masks):
 
     version: int = 1
     run_id: str
-    keeper: Orders
-    job: Job
+    keeper: KeeperSpec
+    job: Launch
     limits: Limits
     runs_dir: str | None = None
     """Where its folder was at the trigger, as its processes are marked."""
@@ -72,7 +72,7 @@ class Spec(Masks):
     """With the request, what its record can be made from again. 0.1.0 wrote neither."""
 
 
-class Worker(Form):
+class WorkerStatus(Form):
     pid: CInt | None
     birth: str | None = None
     is_a_driver: bool = False
@@ -88,10 +88,10 @@ class Worker(Form):
     output_fault: str | None = None
 
 
-class Pulse(Form):
+class KeeperHeartbeat(Form):
     keeper: int | None
     tick: float
-    worker: Worker | None = None
+    worker: WorkerStatus | None = None
 
 
 class Result(Form):

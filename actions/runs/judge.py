@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from actions.base.clock import MINUTE, Moment, worded
 from actions.catalogue.launch import EXEC
 from actions.keeper.files import TROUBLE_TIMEOUT
-from actions.runs.folder import DriverVerdict, Progress, Pulse, Result, Worker
-from store.runs import Ending, Run, Signs
+from actions.runs.folder import DriverVerdict, KeeperHeartbeat, Progress, Result, WorkerStatus
+from store.runs import Ending, Heartbeat, Run
 
 START_WITHIN = 60
 OVERDUE_SLACK = 5
@@ -16,14 +16,14 @@ EXTEND_STEP = 15 * MINUTE
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class FolderEvidence:
     fault: str | None = None
     """What is wrong with the folder itself."""
     claimed: bool = False
     locked: bool = False
     cancel_asked: bool = False
     was_told: bool = False
-    pulse: Pulse | None = None
+    heartbeat: KeeperHeartbeat | None = None
     result: Result | None = None
     progress: Progress | None = None
     verdict: DriverVerdict | None = None
@@ -31,8 +31,8 @@ class Evidence:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    signs: Signs | None = None
-    concerns: list[str] = field(default_factory=list)
+    heartbeat: Heartbeat | None = None
+    warnings: list[str] = field(default_factory=list)
     ending: Ending | None = None
     """An end that the evidence states. Any reader records it."""
     suspicion: Ending | None = None
@@ -41,28 +41,28 @@ class Verdict:
     """Its alert went out from a database that has since been lost."""
 
 
-def judge(run: Run, evidence: Evidence, now: Moment) -> Verdict:
+def judge(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:
     verdict = _judge(run, evidence, now)
     return replace(verdict, was_told=True) if evidence.was_told else verdict
 
 
-def _judge(run: Run, evidence: Evidence, now: Moment) -> Verdict:
-    pulse = evidence.pulse
-    worker = pulse.worker if pulse else None
-    signs = _signs(worker, evidence.progress) if worker else None
-    concerns = _concerns(run, worker, now) if worker else run.concerns
+def _judge(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:
+    heartbeat = evidence.heartbeat
+    worker = heartbeat.worker if heartbeat else None
+    latest = _heartbeat_of(worker, evidence.progress) if worker else None
+    warnings = _warnings(run, worker, now) if worker else run.warnings
     if evidence.result:
-        return Verdict(signs, concerns, _as_written(evidence.result, evidence.verdict, worker))
+        return Verdict(latest, warnings, _as_written(evidence.result, evidence.verdict, worker))
     # The request was read before the claim, and a keeper looks for it after its own claim.
     if evidence.cancel_asked and not evidence.claimed:
-        return Verdict(signs, concerns, Ending("cancelled", "cancelled", now.at))
+        return Verdict(latest, warnings, Ending("cancelled", "cancelled", now.at))
     doubt = _doubt_by_timestamps(run, now) if run.imported else _doubt(run, evidence, now)
     if doubt is None:
-        return Verdict(signs, concerns)
+        return Verdict(latest, warnings)
     cause, reason = doubt
     may_live_on = run.boot == now.boot and not run.imported
-    suspicion = Ending("failed", cause, now.at, reason, remains=may_live_on)
-    return Verdict(signs, run.concerns, suspicion=suspicion)
+    suspicion = Ending("failed", cause, now.at, reason, has_orphans=may_live_on)
+    return Verdict(latest, run.warnings, suspicion=suspicion)
 
 
 def status_reason(status: int | None) -> str:
@@ -74,7 +74,9 @@ def status_reason(status: int | None) -> str:
         return f"killed by signal {-status}"
 
 
-def _as_written(result: Result, verdict: DriverVerdict | None, worker: Worker | None) -> Ending:
+def _as_written(
+    result: Result, verdict: DriverVerdict | None, worker: WorkerStatus | None
+) -> Ending:
     is_mute = verdict is None and worker is not None and worker.is_a_driver
     status = verdict.status if verdict else None if is_mute else result.status
     ended = Ending("failed", result.cause, result.at, exit_code=status)
@@ -112,7 +114,7 @@ def _without_a_verdict(ended: Ending, drivers_status: int | None) -> Ending:
     return replace(ended, cause="driver", reason=f"its driver {how}, and left no verdict")
 
 
-def _doubt(run: Run, evidence: Evidence, now: Moment) -> tuple[str, str] | None:
+def _doubt(run: Run, evidence: FolderEvidence, now: Moment) -> tuple[str, str] | None:
     # The service can launch a registered action at any time. The others need whoever asked.
     has_a_launcher = run.boot == now.boot if run.parent else run.action != EXEC
     if run.waiting_for and has_a_launcher and not (evidence.fault or evidence.claimed):
@@ -121,23 +123,23 @@ def _doubt(run: Run, evidence: Evidence, now: Moment) -> tuple[str, str] | None:
         return "restarted", "machine restarted during the run"
     if evidence.fault:
         return "lost", f"its run folder {evidence.fault}"
-    pulse = evidence.pulse
-    worker = pulse.worker if pulse else None
+    heartbeat = evidence.heartbeat
+    worker = heartbeat.worker if heartbeat else None
     deadline = worker.started_tick + worker.allowed if worker and worker.allowed else float("inf")
     keeper_gone = not evidence.locked and (evidence.claimed or run.state == "started")
     # Whichever came first is the cause: a keeper that died in time did not miss its deadline.
-    if keeper_gone and not (pulse and pulse.tick > deadline):
+    if keeper_gone and not (heartbeat and heartbeat.tick > deadline):
         return "lost", "its keeper is gone and left no result"
     if worker and (keeper_gone or now.tick > deadline + run.stop_grace + OVERDUE_SLACK):
         return "deadline", f"{_passed(worker.allowed)} with no result"
-    # A torn pulse under a live keeper says nothing either way, and its next beat mends it.
-    has_not_started = run.state == "triggered" and not worker and (pulse or not evidence.locked)
+    # A torn heartbeat under a live keeper says nothing either way, and its next beat fixes it.
+    has_not_started = run.state == "triggered" and not worker and (heartbeat or not evidence.locked)
     # A driver goes on trying to launch its child for as long as it waits out any trouble.
     allowed = START_WITHIN + (TROUBLE_TIMEOUT if run.parent and not evidence.claimed else 0)
     if has_not_started and now.tick - run.triggered_tick > allowed:
         return _never_started(allowed)
-    if pulse and worker and now.tick - pulse.tick > run.stale_after:
-        return _stale(now.tick - pulse.tick)
+    if heartbeat and worker and now.tick - heartbeat.tick > run.stale_after:
+        return _stale(now.tick - heartbeat.tick)
     return None
 
 
@@ -164,23 +166,23 @@ def _passed(allowed: float | None) -> str:
     return f"passed its {worded(allowed)} deadline" if allowed else "passed its deadline"
 
 
-def _signs(worker: Worker, progress: Progress | None) -> Signs | None:
+def _heartbeat_of(worker: WorkerStatus, progress: Progress | None) -> Heartbeat | None:
     if worker.is_a_driver and progress is None:
         return None  # The driver has started, and what it drives may yet fail to.
     details = progress.model_dump(exclude_none=True) if progress else {}
     times = worker.started_at, worker.heartbeat_at, worker.output_at, worker.deadline_at
-    return Signs(details.pop("pid", worker.pid), *times, details)
+    return Heartbeat(details.pop("pid", worker.pid), *times, details)
 
 
-def _concerns(run: Run, worker: Worker, now: Moment) -> list[str]:
-    concerns = []
+def _warnings(run: Run, worker: WorkerStatus, now: Moment) -> list[str]:
+    warnings = []
     if worker.quiet:
-        concerns.append(f"quiet:{worker.silences} {worker.quiet}")
+        warnings.append(f"quiet:{worker.silences} {worker.quiet}")
     if worker.output_fault:
-        concerns.append(f"output_lost:{worker.output_fault}")
+        warnings.append(f"output_lost:{worker.output_fault}")
     timeout, allowed = run.timeout_seconds, worker.allowed
     if timeout and allowed and timeout >= WARN_OF_DEADLINES_FROM:
         last_stretch = (timeout if allowed == timeout else EXTEND_STEP) / 5
         if now.tick - worker.started_tick >= allowed - last_stretch:
-            concerns.append(f"deadline:{allowed:.0f}")
-    return concerns
+            warnings.append(f"deadline:{allowed:.0f}")
+    return warnings

@@ -12,8 +12,16 @@ from pathlib import Path
 
 from actions.base.masking import without_folders
 from actions.keeper import files
-from actions.runs.folder import PROGRESS, TOLD, DriverVerdict, Progress, Pulse, Result, RunFolder
-from actions.runs.judge import Evidence
+from actions.runs.folder import (
+    PROGRESS,
+    TOLD,
+    DriverVerdict,
+    KeeperHeartbeat,
+    Progress,
+    Result,
+    RunFolder,
+)
+from actions.runs.judge import FolderEvidence
 from store import wakeup
 from store.database import Store
 from store.runs import Run
@@ -23,7 +31,7 @@ ENTRY_POINT = str(Path(files.__file__).with_name("start.py"))
 _OUR_OWN_SHORTAGE = {errno.EMFILE, errno.ENFILE, errno.ENOMEM}
 
 
-class Keepers:
+class Launcher:
     """Every keeper waits to be handed its run. A service has the next one waiting already."""
 
     def __init__(self, store: Store) -> None:
@@ -60,36 +68,36 @@ class Keepers:
             self._waiting = None
 
 
-def observe(folder: RunFolder) -> Evidence:
+def observe(folder: RunFolder) -> FolderEvidence:
     try:
         names = os.listdir(folder.path)
         # The lock is tried before the result is read. The other way round, a keeper that finished
         # in between would seem to have died without one.
         claimed, locked = _try_lock(folder)
         result = folder.read(files.RESULT, Result)
-        return Evidence(
+        return FolderEvidence(
             claimed=claimed,
             locked=locked,
             cancel_asked=files.CANCEL in names,
             was_told=TOLD in names,
-            pulse=folder.read(files.PULSE, Pulse) if claimed or result else None,
+            heartbeat=folder.read(files.HEARTBEAT, KeeperHeartbeat) if claimed or result else None,
             result=result,
             progress=folder.read(PROGRESS, Progress),
             verdict=folder.read(files.VERDICT, DriverVerdict) if result else None,
         )
     except FileNotFoundError:
-        return Evidence(fault="is missing")
+        return FolderEvidence(fault="is missing")
     except OSError as error:
         if error.errno in _OUR_OWN_SHORTAGE:
             raise
-        return Evidence(fault=f"cannot be read: {error.strerror}")
+        return FolderEvidence(fault=f"cannot be read: {error.strerror}")
 
 
 def ask(folder: RunFolder, request: str) -> None:
     """Leave a request for the keeper. It is an empty file, so that a full disk has room for it."""
     with suppress(FileNotFoundError, NotADirectoryError):  # The judge deals with a lost folder.
         (folder.path / request).touch()
-    wakeup.ring(str(folder.path / files.BELL))
+    wakeup.wake(str(folder.path / files.WAKEUP))
 
 
 def _spawn() -> subprocess.Popen[bytes]:
@@ -124,8 +132,8 @@ async def _hand_over(keeper: subprocess.Popen[bytes], handover: bytes) -> str:
 def _try_lock(folder: RunFolder) -> tuple[bool, bool]:
     """Return whether a keeper has claimed the run, and whether it still holds it."""
     try:
-        with open(f"{folder.path}/{files.PULSE}", "rb", buffering=0) as pulse:
-            fcntl.flock(pulse, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        with open(f"{folder.path}/{files.HEARTBEAT}", "rb", buffering=0) as heartbeat:
+            fcntl.flock(heartbeat, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except FileNotFoundError:
         return False, False
     except BlockingIOError:

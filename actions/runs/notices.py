@@ -6,7 +6,7 @@ from actions.base.clock import HOUR, MINUTE
 from store import outbox, runs, streaks
 from store.database import Writer
 from store.outbox import Notice
-from store.runs import Run, Signs
+from store.runs import Heartbeat, Run
 from store.streaks import Streak
 
 CARD = "card"
@@ -31,17 +31,17 @@ def about(run: Run, kind: str, at: float, episode: str = "") -> Notice:
     return Notice(subject_of(run.number), kind, at, episode, run=run.number)
 
 
-async def tell_signs(tx: Writer, before: Run, signs: Signs) -> None:
-    if before.started_at is None or _stage(before) != _stage(signs):
+async def tell_heartbeat(tx: Writer, before: Run, heartbeat: Heartbeat) -> None:
+    if before.started_at is None or _stage(before) != _stage(heartbeat):
         await outbox.revise(tx, subject_of(before.number), CARD)
 
 
-async def tell_concerns(tx: Writer, before: Run, concerns: list[str], at: float) -> None:
-    for concern in concerns:
-        kind, _, episode = concern.partition(":")
+async def tell_warnings(tx: Writer, before: Run, warnings: list[str], at: float) -> None:
+    for warning in warnings:
+        kind, _, episode = warning.partition(":")
         await outbox.post(tx, about(before, kind, at, episode))
-    for concern in set(before.concerns) - set(concerns):
-        kind, _, episode = concern.partition(":")
+    for warning in set(before.warnings) - set(warnings):
+        kind, _, episode = warning.partition(":")
         if kind == "quiet":
             await outbox.post(tx, about(before, SPOKE, at, episode))
 
@@ -99,8 +99,13 @@ def _facts(streak: Streak) -> dict[str, object]:
     return {"failures": streak.failures, "since": streak.since}
 
 
-def _stage(signs: Run | Signs) -> object:
+def _stage(heartbeat: Run | Heartbeat) -> object:
     """A card is edited often at first, then each minute, and when its deadline or phase moves."""
-    age = (signs.heartbeat_at or 0) - (signs.started_at or 0)
+    age = (heartbeat.heartbeat_at or 0) - (heartbeat.started_at or 0)
     period = age // MINUTE if age >= MINUTE else -((age < 5) + (age < 20))
-    return period, signs.deadline_at, signs.details.get("phase"), "question" in signs.details
+    return (
+        period,
+        heartbeat.deadline_at,
+        heartbeat.details.get("phase"),
+        "question" in heartbeat.details,
+    )

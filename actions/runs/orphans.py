@@ -1,6 +1,6 @@
 """Finds and stops what a run left alive when its keeper did not.
 
-A pid alone proves nothing, since it may have been given to another process. Nor does a pulse: a
+A pid alone proves nothing, since it may have been given to another process. Nor does a heartbeat: a
 copy of the state folder names the same processes as the original, whose they remain.
 """
 
@@ -18,13 +18,13 @@ from actions.base import clock
 from actions.keeper import files, processes, tree
 from actions.keeper.processes import Process
 from actions.runs import launcher
-from actions.runs.folder import Form, Pulse, RunFolder
+from actions.runs.folder import Form, KeeperHeartbeat, RunFolder
 from store.runs import Run
 
 _RUN_ID, _RUNS_DIR = "RUNVIGIL_RUN_ID", "RUNVIGIL_RUNS_DIR"
 
 
-class _Launch(Form):
+class _Origin(Form):
     runs_dir: str | None = None
     """As the run's marker gives it. Without it, only a process of the run can tell."""
 
@@ -52,29 +52,31 @@ class _Orphans:
 
     def __init__(self, folder: RunFolder, run: Run) -> None:
         evidence = launcher.observe(folder)
-        self._folder, self._pulse = folder, evidence.pulse
+        self._folder, self._heartbeat = folder, evidence.heartbeat
         self._marker = self._own_marker = launcher.marker(folder, run)
         self._living = processes.living()
-        self._session = self._pulse.keeper if self._pulse else None
+        self._session = self._heartbeat.keeper if self._heartbeat else None
         in_session = [one for one in self._living.values() if one.session == self._session]
         if not evidence.locked and not any(map(self._proves_the_session, in_session)):
             self._session, in_session = None, []
         runs_dir = self._runs_dir_at_launch(in_session)
         self._is_in_place = runs_dir is not None and _is_same(Path(runs_dir), folder.path.parent)
-        self._pulse_there: Pulse | None = None
+        self._heartbeat_there: KeeperHeartbeat | None = None
         """What is now at the path where the run was begun, if this folder is elsewhere."""
         if runs_dir:
             self._marker = self._marker | {_RUNS_DIR: runs_dir}
         if runs_dir and not self._is_in_place:
-            self._pulse_there = launcher.observe(RunFolder(Path(runs_dir, folder.path.name))).pulse
+            self._heartbeat_there = launcher.observe(
+                RunFolder(Path(runs_dir, folder.path.name))
+            ).heartbeat
         # Runs that were begun at the same path, one after the other, can have the same marker.
-        self._born_from, other = _began(self._pulse), _began(self._pulse_there)
+        self._born_from, other = _began(self._heartbeat), _began(self._heartbeat_there)
         self._born_before = other if other > self._born_from else float("inf")
         self._family = tree.Family(self._belongs)
         self._groups = {one.group for one in in_session}
 
     def are_another_folders(self) -> bool:
-        if self._pulse is None:
+        if self._heartbeat is None:
             return self._marker != self._own_marker
         if self._session in self._living:
             # A keeper's open files follow its folder wherever it goes, unless it is deleted.
@@ -85,10 +87,10 @@ class _Orphans:
                 return bool(homes) and not _is_same(homes[0], self._folder.path)
         if self._is_in_place or (self._session is None and self._marker == self._own_marker):
             return False
-        if self._pulse_there and self._pulse_there.keeper == self._pulse.keeper:
+        if self._heartbeat_there and self._heartbeat_there.keeper == self._heartbeat.keeper:
             return True
         # The original may have moved too. A write sets both times, and `cp -a` keeps only one.
-        written = (self._folder.path / files.PULSE).stat()
+        written = (self._folder.path / files.HEARTBEAT).stat()
         return written.st_ctime_ns != written.st_mtime_ns
 
     def members(self) -> list[int]:
@@ -115,7 +117,7 @@ class _Orphans:
         )
 
     def _proves_the_session(self, process: Process) -> bool:
-        worker = self._pulse.worker if self._pulse else None
+        worker = self._heartbeat.worker if self._heartbeat else None
         if worker is None:
             return False
         if heir := self._living.get(worker.pid or -1):
@@ -124,7 +126,7 @@ class _Orphans:
 
     def _runs_dir_at_launch(self, in_session: list[Process]) -> str | None:
         with suppress(OSError):
-            if (launch := self._folder.read(files.SPEC, _Launch)) and launch.runs_dir:
+            if (launch := self._folder.read(files.SPEC, _Origin)) and launch.runs_dir:
                 return launch.runs_dir
         for process in in_session:
             environment = _environment(process.pid)
@@ -158,9 +160,9 @@ def _is_same(one: Path, other: Path) -> bool:
         return os.path.realpath(one) == os.path.realpath(other)
 
 
-def _began(pulse: Pulse | None) -> float:
+def _began(heartbeat: KeeperHeartbeat | None) -> float:
     with suppress(ValueError):
-        return _in_order(pulse.worker.birth or "") if pulse and pulse.worker else 0
+        return _in_order(heartbeat.worker.birth or "") if heartbeat and heartbeat.worker else 0
     return 0
 
 

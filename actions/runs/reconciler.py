@@ -14,7 +14,7 @@ from actions.runs.judge import Verdict, judge
 from store import runs
 from store.database import Store, Writer
 from store.errors import StoreError
-from store.runs import Ending, Run, Signs
+from store.runs import Ending, Heartbeat, Run
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Finding:
         return self.suspicion.state if self.suspicion else self.run.state
 
 
-async def settle(store: Store, known: Sequence[Run], *, convict: bool) -> list[Finding]:
+async def reconcile(store: Store, known: Sequence[Run], *, mark_failed: bool) -> list[Finding]:
     """Take in starts, heartbeats and results. With `convict`, also fail runs on suspicion."""
     open_runs = [run for run in known if run.is_open]
     findings = {run.number: Finding(run) for run in known}
@@ -45,22 +45,22 @@ async def settle(store: Store, known: Sequence[Run], *, convict: bool) -> list[F
         if (verdict := verdicts.get(run.number)) is None:
             continue
         findings[run.number] = Finding(run, verdict.suspicion)
-        if (convict and verdict.suspicion) or _is_news(run, verdict):
+        if (mark_failed and verdict.suspicion) or _is_news(run, verdict):
             news.append((run, verdict))
     if news:
         async with store.write() as tx:
             for run, verdict in news:
                 with _sparing_the_others(run, findings):
                     async with tx.savepoint():
-                        if convict and verdict.suspicion:
-                            findings[run.number] = await _convict(tx, store, run)
+                        if mark_failed and verdict.suspicion:
+                            findings[run.number] = await _mark_failed(tx, store, run)
                         else:
                             findings[run.number] = await record(tx, run, verdict)
     return list(findings.values())
 
 
-async def settle_one(store: Store, run: Run, *, convict: bool) -> Finding:
-    [finding] = await settle(store, [run], convict=convict)
+async def reconcile_one(store: Store, run: Run, *, mark_failed: bool) -> Finding:
+    [finding] = await reconcile(store, [run], mark_failed=mark_failed)
     return finding
 
 
@@ -68,14 +68,14 @@ async def record(tx: Writer, seen: Run, verdict: Verdict) -> Finding:
     """Write a verdict with its consequences. Whoever comes second finds nothing left to write."""
     now = clock.now().at
     run = await runs.by_number(tx, seen.number) or seen
-    # Another reader may have taken in a later pulse since we looked; the next look mends that.
+    # Another reader may have taken in a later heartbeat since we looked; the next look fixes that.
     if run == seen or verdict.ending:
-        if verdict.signs and await runs.take_signs(tx, run, verdict.signs):
-            await notices.tell_signs(tx, run, verdict.signs)
-        if verdict.concerns != seen.concerns and await runs.swap_concerns(
-            tx, run, verdict.concerns
+        if verdict.heartbeat and await runs.take_heartbeat(tx, run, verdict.heartbeat):
+            await notices.tell_heartbeat(tx, run, verdict.heartbeat)
+        if verdict.warnings != seen.warnings and await runs.swap_warnings(
+            tx, run, verdict.warnings
         ):
-            await notices.tell_concerns(tx, run, verdict.concerns, now)
+            await notices.tell_warnings(tx, run, verdict.warnings, now)
     ended = verdict.ending is not None and await runs.end(tx, run.number, verdict.ending)
     run = await runs.by_number(tx, run.number) or run
     if ended and not verdict.was_told:
@@ -86,17 +86,17 @@ async def record(tx: Writer, seen: Run, verdict: Verdict) -> Finding:
     return Finding(run, verdict.suspicion if run.is_open else None, ended and run.state == "failed")
 
 
-async def stop_remains(store: Store, run: Run) -> None:
+async def stop_orphans(store: Store, run: Run) -> None:
     """The flag is cleared only afterwards, so that after a crash someone else finishes the job."""
-    if run.remains:
+    if run.has_orphans:
         for child in await runs.open_children(store.read, run.number):
             launcher.ask(RunFolder.of(store.folder, child.number), files.CANCEL)
         await orphans.stop(RunFolder.of(store.folder, run.number), run)
         async with store.write() as tx:
-            await runs.clear_remains(tx, run.number)
+            await runs.clear_orphans(tx, run.number)
 
 
-async def _convict(tx: Writer, store: Store, run: Run) -> Finding:
+async def _mark_failed(tx: Writer, store: Store, run: Run) -> Finding:
     """Look again under the write lock: a result may have come while we waited for it."""
     verdict = await asyncio.to_thread(_hear_one, store, run)
     final = replace(verdict, ending=verdict.ending or verdict.suspicion, suspicion=None)
@@ -108,7 +108,7 @@ def _hear(store: Store, open_runs: list[Run], findings: dict[int, Finding]) -> d
     for run in open_runs:
         with _sparing_the_others(run, findings):
             verdict = _hear_one(store, run)
-            # A pulse can be read while it is being written, so a suspicion needs a second look.
+            # A heartbeat can be read while it is being written, so a suspicion needs a second look.
             verdicts[run.number] = _hear_one(store, run) if verdict.suspicion else verdict
     return verdicts
 
@@ -119,10 +119,11 @@ def _hear_one(store: Store, run: Run) -> Verdict:
 
 
 def _is_news(run: Run, verdict: Verdict) -> bool:
-    has_new_signs = verdict.signs is not None and any(
-        getattr(verdict.signs, sign.name) != getattr(run, sign.name) for sign in fields(Signs)
+    has_new_heartbeat = verdict.heartbeat is not None and any(
+        getattr(verdict.heartbeat, sign.name) != getattr(run, sign.name)
+        for sign in fields(Heartbeat)
     )
-    return has_new_signs or verdict.ending is not None or verdict.concerns != run.concerns
+    return has_new_heartbeat or verdict.ending is not None or verdict.warnings != run.warnings
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from actions.keeper import files
 from actions.runs import launcher, reconciler
 from actions.runs.folder import RUNS, RunFolder, Spec
 from actions.runs.freezing import record_of
-from actions.runs.judge import Evidence, Verdict, judge
+from actions.runs.judge import FolderEvidence, Verdict, judge
 from store import outbox, runs
 from store.database import Store, Writer
 from store.outbox import Notice
@@ -96,7 +96,7 @@ async def _add(tx: Writer, found: _Found) -> Run:
     key = run.exclusive_key
     if key and (verdict.ending or await runs.holding(tx, key)):
         run = replace(run, exclusive_key=None)
-    # An errand's key holds a number that the new database will give out again.
+    # A dispatch's key holds a number that the new database will give out again.
     if run.request and (run.origin == "ledger" or await runs.by_request(tx, run.request)):
         run = replace(run, request=None)
     if await runs.by_id(tx, run.run_id):
@@ -139,17 +139,17 @@ def _run_in(folder: RunFolder) -> _Found | None:
     return _Found(run, _judged(run, evidence, now))
 
 
-def _judged(run: Run, evidence: Evidence, now: Moment) -> Verdict:
+def _judged(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:
     """Of the runs that have ended, only a recent failure that was never told is still news."""
     verdict = judge(run, evidence, now)
     ending = verdict.ending
     if verdict.suspicion and not evidence.locked:
-        last_seen = verdict.signs.heartbeat_at if verdict.signs else run.triggered_at
+        last_seen = verdict.heartbeat.heartbeat_at if verdict.heartbeat else run.triggered_at
         ending = replace(verdict.suspicion, at=last_seen)
     if ending is None:
         return verdict
     is_news = ending.state == "failed" and now.at - ending.at < DAY and not evidence.was_told
-    return Verdict(verdict.signs, ending=ending, was_told=not is_news)
+    return Verdict(verdict.heartbeat, ending=ending, was_told=not is_news)
 
 
 def _numbers(store: Store) -> list[int]:

@@ -1,4 +1,4 @@
-"""Turns a job into a run: write the intent down, commit it, and only then start anything."""
+"""Turns a launch into a run: write the intent down, commit it, and only then start anything."""
 
 import asyncio
 import time
@@ -9,7 +9,7 @@ from actions.base import clock
 from actions.base.background import Background
 from actions.base.refusal import Refusal
 from actions.catalogue.inputs import Inputs
-from actions.catalogue.launch import Job, Limits, Request
+from actions.catalogue.launch import Launch, Limits, Request
 from actions.keeper import files
 from actions.runs import freezing, launcher, reconciler
 from actions.runs.admission import Applicant, Join, Places, Start, Wait, admit
@@ -40,62 +40,62 @@ class Runner:
     def __init__(self, store: Store, limits: Limits) -> None:
         self.store = store
         self.limits = limits
-        self.keepers = launcher.Keepers(store)
+        self.launcher = launcher.Launcher(store)
         self.background = Background()
         self._inputs = Inputs()
-        self._waiting: dict[int, Job] = {}
+        self._waiting: dict[int, Launch] = {}
         """The runs that we are to launch when their turn comes. No environment is stored."""
         self._stopping: dict[int, asyncio.Task[None]] = {}
         self._made_way_at = 0.0
 
-    async def start(self, job: Job, request: Request) -> Triggered:
+    async def start(self, launch: Launch, request: Request) -> Triggered:
         """Trigger and launch, for a caller that has nothing else to do meanwhile."""
-        job = await self._inputs.read(job)
-        triggered = await self.trigger(job, request)
+        launch = await self._inputs.read(launch)
+        triggered = await self.trigger(launch, request)
         if _is_ours_to_launch(triggered, request):
-            await self.launch(triggered.run, job)
+            await self.launch(triggered.run, launch)
         return triggered
 
-    async def start_soon(self, job: Job, request: Request) -> Triggered:
+    async def start_soon(self, launch: Launch, request: Request) -> Triggered:
         """Return once the run is recorded. No disk, keeper or other run is waited for."""
-        job = await self._inputs.read_if_quick(job)
-        triggered = await self.trigger(job, request)
+        launch = await self._inputs.read_if_quick(launch)
+        triggered = await self.trigger(launch, request)
         if _is_ours_to_launch(triggered, request):
-            await self.launch_soon(triggered.run, job)
+            await self.launch_soon(triggered.run, launch)
         return triggered
 
-    async def trigger(self, job: Job, request: Request) -> Triggered:
-        """Most jobs find nothing in their way, so only one that does has the others judged."""
+    async def trigger(self, launch: Launch, request: Request) -> Triggered:
+        """Most launches find nothing in their way, so only one that does has the others judged."""
         async with self.store.write() as tx:
-            if triggered := await self._enter(tx, job, request, only_if_clear=True):
+            if triggered := await self._enter(tx, launch, request, only_if_clear=True):
                 return triggered
-        await self._make_way(job.exclusive_key)
+        await self._make_way(launch.exclusive_key)
         async with self.store.write() as tx:
-            triggered = await self._enter(tx, job, request, only_if_clear=False)
+            triggered = await self._enter(tx, launch, request, only_if_clear=False)
         assert triggered is not None
         return triggered
 
-    async def launch(self, run: Run, job: Job) -> None:
+    async def launch(self, run: Run, launch: Launch) -> None:
         """Safe to repeat: only one keeper can claim a run."""
         if run.waiting_for:
-            self._waiting[run.number] = job
+            self._waiting[run.number] = launch
             return
-        job = await self._inputs.read(job)
-        if job.obstacle:
-            await self._fail(run, job.obstacle, may_be_claimed=False)
+        launch = await self._inputs.read(launch)
+        if launch.launch_error:
+            await self._fail(run, launch.launch_error, may_be_claimed=False)
             return
         # A driver's child waits out trouble. Whoever else has asked hears of it at once.
         give_up = time.monotonic() + (files.TROUBLE_TIMEOUT if run.parent else 0)
-        while why := await self._hand_to_a_keeper(run, job):
+        while why := await self._hand_to_a_keeper(run, launch):
             if time.monotonic() >= give_up or launcher.observe(self._folder(run)).cancel_asked:
                 await self._fail(run, why, may_be_claimed=True)
                 break
             await asyncio.sleep(_LAUNCH_AGAIN_AFTER)
-        # A keeper that died early has not rung, and an idle service looks only now and then.
+        # A keeper that died early has woken nobody, and an idle service looks only now and then.
         self.store.wake_the_service(str(run.number))
 
-    async def launch_soon(self, run: Run, job: Job) -> None:
-        await asyncio.wait([self.background.start(self.launch(run, job))], timeout=HEAD_START)
+    async def launch_soon(self, run: Run, launch: Launch) -> None:
+        await asyncio.wait([self.background.start(self.launch(run, launch))], timeout=HEAD_START)
 
     async def finish(self) -> None:
         """A terminal verb does not leave a launch, or the stopping of orphans, half done."""
@@ -120,13 +120,13 @@ class Runner:
                 continue
             async with self.store.write() as tx:
                 admitted = await self._admit(tx, run)
-            if admitted and (job := self._waiting.pop(number, None)):
-                await self.launch_soon(admitted, job)
+            if admitted and (launch := self._waiting.pop(number, None)):
+                await self.launch_soon(admitted, launch)
 
-    async def rehearse(self, job: Job) -> None:
-        """Raise whatever would keep a run of this job from being recorded. Nothing stays."""
+    async def rehearse(self, launch: Launch) -> None:
+        """Raise whatever would keep a run of this launch from being recorded. Nothing stays."""
         async with self.store.write() as tx, tx.rehearsal():
-            run = await self._add(tx, job, Request("drill"))
+            run = await self._add(tx, launch, Request("drill"))
             count, size = _ROOM_FOR_A_RUN
             for number in range(count):
                 (self._folder(run).path / f"room-{number}").write_bytes(bytes(size))
@@ -134,7 +134,7 @@ class Runner:
     def stop_orphans(self, run: Run) -> asyncio.Task[None]:
         """In the background, and once at a time."""
         if run.number not in self._stopping:
-            task = self.background.start(reconciler.stop_remains(self.store, run))
+            task = self.background.start(reconciler.stop_orphans(self.store, run))
             self._stopping[run.number] = task
             task.add_done_callback(lambda _: self._stopping.pop(run.number))
         return self._stopping[run.number]
@@ -152,12 +152,12 @@ class Runner:
             await runs.note(tx, Event(run.number, clock.now().at, "request", event))
 
     async def _enter(
-        self, tx: Writer, job: Job, request: Request, *, only_if_clear: bool
+        self, tx: Writer, launch: Launch, request: Request, *, only_if_clear: bool
     ) -> Triggered | None:
         if request.key and (earlier := await runs.by_request(tx, request.key)):
             return Triggered(earlier, is_new=False)
-        applicant = Applicant(needs_place=not job.steps, queues=request.queues)
-        decision = admit(applicant, await self._places(tx, job.exclusive_key))
+        applicant = Applicant(needs_place=not launch.steps, queues=request.queues)
+        decision = admit(applicant, await self._places(tx, launch.exclusive_key))
         match decision:
             case Join() | Wait() | Refusal() if only_if_clear:
                 return None
@@ -165,16 +165,16 @@ class Runner:
                 return Triggered(under_way, is_new=False)
             case Refusal():
                 raise decision
-        if job.run_id and await runs.by_id(tx, job.run_id):
-            raise Refusal("That run id is taken", "Choose another.", job.run_id)
+        if launch.run_id and await runs.by_id(tx, launch.run_id):
+            raise Refusal("That run id is taken", "Choose another.", launch.run_id)
         waiting_for = decision.waiting_for if isinstance(decision, Wait) else None
-        return Triggered(await self._add(tx, job, request, waiting_for), is_new=True)
+        return Triggered(await self._add(tx, launch, request, waiting_for), is_new=True)
 
     async def _add(
-        self, tx: Writer, job: Job, request: Request, waiting_for: str | None = None
+        self, tx: Writer, launch: Launch, request: Request, waiting_for: str | None = None
     ) -> Run:
-        number, folder = await freezing.new_folder(tx, self.store, job.id_stem)
-        run = freezing.record_of(freezing.freeze(job, request, self.limits, folder), number)
+        number, folder = await freezing.new_folder(tx, self.store, launch.id_stem)
+        run = freezing.record_of(freezing.freeze(launch, request, self.limits, folder), number)
         if waiting_for or request.origin == "drill":
             key = run.exclusive_key
             run = replace(run, waiting_for=waiting_for, awaited_key=key, exclusive_key=None)
@@ -206,16 +206,16 @@ class Runner:
         in_the_way = [places.holder] if places.holder else []
         if places.taken >= places.limit:
             in_the_way = await runs.live(self.store.read)
-        for finding in await reconciler.settle(self.store, in_the_way, convict=True):
-            if finding.run.remains:
+        for finding in await reconciler.reconcile(self.store, in_the_way, mark_failed=True):
+            if finding.run.has_orphans:
                 self.stop_orphans(finding.run)
 
-    async def _hand_to_a_keeper(self, run: Run, job: Job) -> str | None:
+    async def _hand_to_a_keeper(self, run: Run, launch: Launch) -> str | None:
         """Return why no keeper has claimed it, if none has."""
         try:
-            await self._complete_the_spec(run, job)
+            await self._complete_the_spec(run, launch)
             async with asyncio.timeout(START_WITHIN):
-                last_words = await self.keepers.start(run, job.launch_environment)
+                last_words = await self.launcher.start(run, launch.launch_environment)
         except TimeoutError:
             return None  # The judge fails it as never started.
         except OSError as error:
@@ -224,9 +224,9 @@ class Runner:
             return None
         return ": ".join(filter(None, ["its keeper ended before it could start", last_words]))
 
-    async def _complete_the_spec(self, run: Run, job: Job) -> None:
+    async def _complete_the_spec(self, run: Run, launch: Launch) -> None:
         """If the run was recorded before its inputs had been read."""
-        if spec := freezing.complete(job, self._folder(run)):
+        if spec := freezing.complete(launch, self._folder(run)):
             with suppress(StoreError):  # These are only labels.
                 async with self.store.write() as tx:
                     await runs.relabel(tx, freezing.record_of(spec, run.number))
@@ -234,7 +234,7 @@ class Runner:
     async def _fail(self, run: Run, reason: str, *, may_be_claimed: bool) -> None:
         evidence = launcher.observe(self._folder(run))
         if not evidence.claimed and not evidence.cancel_asked:
-            ending = Ending("failed", "launch", clock.now().at, reason, remains=may_be_claimed)
+            ending = Ending("failed", "launch", clock.now().at, reason, has_orphans=may_be_claimed)
             async with self.store.write() as tx:
                 await reconciler.record(tx, run, Verdict(ending=ending))
 

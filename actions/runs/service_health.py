@@ -6,7 +6,7 @@ from typing import Literal
 from store import marks
 from store.database import Reader, Writer
 
-Part = Literal["delivery", "alert chat", "polling"]
+ServicePart = Literal["delivery", "alert chat", "polling"]
 
 BROKEN_AFTER = 3
 """Failures in a row before a fault is worth the operator's attention."""
@@ -27,14 +27,16 @@ async def faults(db: Reader) -> dict[str, Fault]:
     return {part: Fault(**facts) for part, facts in (await marks.of_kind(db, "fault")).items()}
 
 
-async def note_failure(tx: Writer, part: Part, why: str, now: float, weight: int = 1) -> Fault:
+async def note_failure(
+    tx: Writer, part: ServicePart, why: str, now: float, weight: int = 1
+) -> Fault:
     known = (await faults(tx)).get(part, Fault(why, now, 0))
     fault = Fault(why, known.since, known.failures + weight)
     await marks.put(tx, "fault", part, asdict(fault))
     return fault
 
 
-async def note_success(tx: Writer, part: Part) -> Fault | None:
+async def note_success(tx: Writer, part: ServicePart) -> Fault | None:
     """Return the fault that this ends, if there was one."""
     if fault := (await faults(tx)).get(part):
         await marks.drop(tx, "fault", part)

@@ -25,7 +25,7 @@ async def following(runner: Runner, run: Run, slowest: float = _SLOWEST_LOOK) ->
         await asyncio.sleep(pause)
         pause = min(2 * pause, slowest)
     with suppress(StoreError):  # They have been stopped by then.
-        await reconciler.stop_remains(runner.store, run)
+        await reconciler.stop_orphans(runner.store, run)
     yield run
 
 
@@ -50,7 +50,7 @@ async def look(runner: Runner, run: Run) -> Run:
         await recovery.reconnect(store)
         await runner.advance()
         run = await runs.by_number(store.read, run.number) or run
-        return (await reconciler.settle_one(store, run, convict=True)).run
+        return (await reconciler.reconcile_one(store, run, mark_failed=True)).run
     except (StoreError, OSError):
         evidence = launcher.observe(RunFolder.of(store.folder, run.number))
         verdict = judge(run, evidence, clock.now())
@@ -60,8 +60,8 @@ async def look(runner: Runner, run: Run) -> Run:
 
 
 def _as_if_recorded(run: Run, verdict: Verdict) -> Run:
-    if signs := verdict.signs:
-        run = replace(run, state="started", **asdict(signs))
+    if heartbeat := verdict.heartbeat:
+        run = replace(run, state="started", **asdict(heartbeat))
     if (ending := verdict.ending) is None:
         return run
     facts = asdict(replace(ending, artifact=ending.artifact or run.artifact))

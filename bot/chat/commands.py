@@ -10,10 +10,10 @@ from typing import Any
 from actions import overview
 from actions.base.clock import MINUTE
 from actions.base.masking import mask
-from actions.base.owner_paths import within_patience
+from actions.base.owner_paths import with_timeout
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import BUILT_IN, SELF_TEST
-from actions.catalogue.launch import Job, Request, resume_key
+from actions.catalogue.launch import Launch, Request, resume_key
 from actions.jobs import schedules
 from actions.ledger.change import find as find_entry
 from actions.runs import drill, notices, questions, reconciler
@@ -94,24 +94,24 @@ async def _run(app: App, ask: Ask) -> Reply:
         return Reply("which_choice", facts)
     if action.confirm and ask.approves is None:
         return await _confirm(app, name, words)
-    return await _start(app, ask, catalogue.job(name, chosen), ask.key)
+    return await _start(app, ask, catalogue.launch(name, chosen), ask.key)
 
 
 async def _resume(app: App, ask: Ask) -> Reply:
     earlier = await _controlled_run(app, ask)
     if resumed := await runs.by_request(app.store.read, resume_key(earlier)):
         return _card(resumed, "resumed")
-    job = await within_patience(app.resumed, earlier)
-    await _check_the_confirmation(app, ask, job.name)
-    if job.action.confirm and ask.approves is None:
-        return await _confirm(app, job.name, ["resume", earlier.run_id])
-    return await _start(app, ask, job, resume_key(earlier))
+    launch = await with_timeout(app.resumed, earlier)
+    await _check_the_confirmation(app, ask, launch.name)
+    if launch.action.confirm and ask.approves is None:
+        return await _confirm(app, launch.name, ["resume", earlier.run_id])
+    return await _start(app, ask, launch, resume_key(earlier))
 
 
 async def _answer(app: App, ask: Ask) -> Reply:
     run, (question, word) = await _controlled_run(app, ask), ask.words[2:]
     catalogue = app.settings.catalogue
-    await within_patience(questions.answer, app.folder(run), run, word, catalogue, question)
+    await with_timeout(questions.answer, app.folder(run), run, word, catalogue, question)
     return _note("answered")
 
 
@@ -126,17 +126,17 @@ async def _check_the_confirmation(app: App, ask: Ask, name: str) -> None:
 
 
 async def _digest(app: App, name: str) -> str | None:
-    return await within_patience(app.settings.catalogue.digest, name)
+    return await with_timeout(app.settings.catalogue.digest, name)
 
 
 async def _self_test(app: App, ask: Ask) -> Reply:
-    job = app.settings.catalogue.job(_permitted(app, ask, SELF_TEST))
-    return await _start(app, ask, job, ask.key)
+    launch = app.settings.catalogue.launch(_permitted(app, ask, SELF_TEST))
+    return await _start(app, ask, launch, ask.key)
 
 
-async def _start(app: App, ask: Ask, job: Job, key: str) -> Reply:
+async def _start(app: App, ask: Ask, launch: Launch, key: str) -> Reply:
     request = Request("chat", key, ask.place.chat, ask.place.topic)
-    triggered = await app.runner.start_soon(job, request)
+    triggered = await app.runner.start_soon(launch, request)
     if not triggered.is_new:
         return _card(triggered.run, "overlap")
     return Reply(notices.CARD, run=triggered.run)
@@ -231,7 +231,7 @@ async def _controlled_run(app: App, ask: Ask) -> Run:
     run = await app.named_run(_as_declared(ask.words[1]))
     owner = await runs.by_number(app.store.read, run.parent or 0) or run
     _permitted(app, ask, owner.action)
-    return (await reconciler.settle_one(app.store, run, convict=False)).run
+    return (await reconciler.reconcile_one(app.store, run, mark_failed=False)).run
 
 
 def _permitted(app: App, ask: Ask, name: str) -> str:

@@ -18,7 +18,7 @@ from bot.notify import buttons
 from bot.notify.api import Api, Place
 from bot.notify.audience import Audience
 from store import audit, button_tokens, outbox, updates
-from store.button_tokens import Offer
+from store.button_tokens import ButtonToken
 from store.errors import StoreError
 from store.outbox import Notice
 
@@ -26,16 +26,16 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class Effect:
     """All that one update leaves behind, committed together with the fact that it was handled."""
 
-    entry: audit.Entry | None = None
+    entry: audit.AuditEntry | None = None
     reply: Notice | None = None
-    unspent: tuple[str, Offer] | None = None
+    unspent: tuple[str, ButtonToken] | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class Incoming:
     """A text or a button press, whoever it is from."""
 
     user: int
@@ -64,7 +64,7 @@ class Intake:
             raise
         except Exception:
             log.exception("Update %s cannot be read and is passed over", update_id)
-            outcome = Outcome()
+            outcome = Effect()
         async with store.write() as tx:
             await updates.mark_handled(tx, bot, update_id, clock.now().at)
             if outcome.entry:
@@ -83,54 +83,54 @@ class Intake:
                 return said.place if is_for_us else None
         return None
 
-    async def _consider(self, update: telegram.Update, username: str) -> Outcome:
+    async def _consider(self, update: telegram.Update, username: str) -> Effect:
         if message := update.message:
             if message.migrate_to_chat_id:
                 await self._audience.follow(message.chat.id, message.migrate_to_chat_id)
             if message.migrate_from_chat_id:
                 await self._audience.follow(message.migrate_from_chat_id, message.chat.id)
         if (said := _said_in(update)) is None:
-            return Outcome()
+            return Effect()
         if why := self._audience.why_unheard(said.user, said.place.chat) or said.flaw:
-            return Outcome(replace(_entry(said, "", f"not heard: {why}"), heard=False))
+            return Effect(replace(_entry(said, "", f"not heard: {why}"), heard=False))
         if said.press:
             self._app.in_background(self._api.acknowledge(said.press))
         key = f"{self._api.bot_id}-{int(update.update_id)}-{int(said.message_id)}"
         return await self._answer(said, key, username)
 
-    async def _answer(self, said: Said, key: str, username: str) -> Outcome:
+    async def _answer(self, said: Incoming, key: str, username: str) -> Effect:
         now = clock.now().at
-        ask, offer = Ask([], key, said.user, said.place, now - (said.sent_at or now)), None
+        ask, token = Ask([], key, said.user, said.place, now - (said.sent_at or now)), None
         try:
             if said.press:
                 press = await buttons.resolve(self._app.store, said.text, key, now)
-                offer = press.offer
-                approves = offer.approves if offer else None
+                token = press.token
+                approves = token.approves if token else None
                 ask = replace(ask, words=press.words, skip=press.skip, approves=approves)
             elif words := parsing.words_of(
                 said.text, commands.TYPED, username, said.place.chat > 0
             ):
                 ask = replace(ask, words=words)
             else:
-                return Outcome()
+                return Effect()
             reply = await commands.obey(self._app, ask)
         except Refusal as refusal:
-            return _refused(said, ask, refusal, offer)
+            return _refused(said, ask, refusal, token)
         except StoreError:
             raise
         except Exception as error:
             log.exception("A command failed")
             why = error.strerror if isinstance(error, OSError) else type(error).__name__
             failure = Refusal(f"That went wrong on my side ({why})", "See the service's log.")
-            return _refused(said, ask, failure, offer)
+            return _refused(said, ask, failure, token)
         outcome = f"{reply.kind} {reply.run.run_id}" if reply.run else reply.kind
-        return Outcome(_entry(said, " ".join(ask.words), outcome), _notice(said, key, reply))
+        return Effect(_entry(said, " ".join(ask.words), outcome), _notice(said, key, reply))
 
 
-def _said_in(update: telegram.Update) -> Said | None:
+def _said_in(update: telegram.Update) -> Incoming | None:
     if (press := update.callback_query) and press.message:
         place, number = _place(press.message), press.message.message_id
-        return Said(press.from_user.id, place, number, press.data or "", press.id)
+        return Incoming(press.from_user.id, place, number, press.data or "", press.id)
     message = update.message or update.edited_message
     if message is None or message.from_user is None or message.text is None:
         return None
@@ -140,7 +140,7 @@ def _said_in(update: telegram.Update) -> Said | None:
         "forwarded": message.forward_origin,
         "sent through a bot": message.via_bot or message.from_user.is_bot,
     }
-    return Said(
+    return Incoming(
         message.from_user.id,
         _place(message),
         message.message_id,
@@ -155,19 +155,19 @@ def _place(message: telegram.MaybeInaccessibleMessage) -> Place:
     return Place(message.chat.id, getattr(message, "message_thread_id", None) if in_topic else None)
 
 
-def _refused(said: Said, ask: Ask, refusal: Refusal, offer: Offer | None) -> Outcome:
+def _refused(said: Incoming, ask: Ask, refusal: Refusal, token: ButtonToken | None) -> Effect:
     value = refusal.value and mask(refusal.value)
     reply = Reply("refusal", {"cause": refusal.cause, "remedy": refusal.remedy, "value": value})
     entry = _entry(said, " ".join(ask.words), f"refused: {refusal.cause}")
-    return Outcome(entry, _notice(said, ask.key, reply), (ask.key, offer) if offer else None)
+    return Effect(entry, _notice(said, ask.key, reply), (ask.key, token) if token else None)
 
 
-def _entry(said: Said, asked: str, outcome: str) -> audit.Entry:
+def _entry(said: Incoming, asked: str, outcome: str) -> audit.AuditEntry:
     who, place = f"telegram {said.user}", f"chat {said.place.chat}"
-    return audit.Entry(clock.now().at, who, place, mask(asked), outcome)
+    return audit.AuditEntry(clock.now().at, who, place, mask(asked), outcome)
 
 
-def _notice(said: Said, key: str, reply: Reply) -> Notice:
+def _notice(said: Incoming, key: str, reply: Reply) -> Notice:
     return Notice(
         notices.subject_of(reply.run.number) if reply.run else "reply",
         reply.kind,

@@ -9,7 +9,7 @@ from typing import Any
 from actions.base import clock
 from actions.runs import service_health
 from bot.app import App
-from bot.notify.api import Api, ApiError, Contested, Wait
+from bot.notify.api import Api, ApiError, Contested, RetryAfter
 from bot.notify.pacing import backoff
 from bot.texts import replies
 from store import ledger, outbox
@@ -108,7 +108,7 @@ class Polling:
             if isinstance(error, Contested) and self._contest() > CONTEST_IS_NEWS_AFTER:
                 facts = {"why": fault.why}
                 await outbox.post(tx, Notice("polling", "deaf", now, str(fault.since), facts))
-        return error.seconds if isinstance(error, Wait) else backoff(self._failures)
+        return error.seconds if isinstance(error, RetryAfter) else backoff(self._failures)
 
     def _contest(self) -> float:
         """Note a 409, and return how long they have gone on. An outage before does not count."""

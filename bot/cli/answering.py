@@ -8,7 +8,7 @@ from actions.catalogue.launch import Request, resume_key
 from actions.runs import questions, waiting
 from bot.app import App
 from bot.cli import panels
-from bot.cli.starting import Wait, Yes, confirmed, supervise
+from bot.cli.starting import WaitFlag, Yes, confirmed, supervise
 from bot.cli.verb import Json, note_in_audit, with_app
 from bot.texts import driven
 
@@ -18,16 +18,16 @@ RunId = Annotated[str, typer.Argument(metavar="ID")]
 
 
 async def resume(
-    app: App, run_id: RunId, wait: Wait = False, yes: Yes = False, as_json: Json = False
+    app: App, run_id: RunId, wait: WaitFlag = False, yes: Yes = False, as_json: Json = False
 ) -> int:
     """Continue an agent's session, or a pipeline or a cycle from where it stopped.
 
     Example: `runvigil resume handoff-7 --wait`
     """
     earlier = await waiting.look(app.runner, await app.named_run(run_id))
-    job = confirmed(app.resumed(earlier), yes)
+    launch = confirmed(app.resumed(earlier), yes)
     request = Request("terminal", resume_key(earlier))
-    return await supervise(app, job, request, f"resume {earlier.run_id}", wait, as_json)
+    return await supervise(app, launch, request, f"resume {earlier.run_id}", wait, as_json)
 
 
 async def answer(

@@ -18,7 +18,7 @@ from store import ledger
 
 verbs = typer.Typer(help="Report an outside orchestrator's cycle, and have its progress told.")
 
-Agent = Annotated[str, typer.Argument(metavar="ID")]
+AgentId = Annotated[str, typer.Argument(metavar="ID")]
 Error = Annotated[str, typer.Argument(metavar="ERROR")]
 
 
@@ -28,58 +28,60 @@ async def reset(
     mode: Annotated[str | None, typer.Argument(metavar="MODE")] = None,
 ) -> int:
     """Begin a new cycle. Agents of the last one that still run are cancelled in the ledger."""
-    await bridge.reset(app.desk, cycle, mode)
+    await bridge.reset(app.ledger, cycle, mode)
     return 0
 
 
 async def phase(app: App, name: Annotated[str, typer.Argument(metavar="PHASE")]) -> int:
     """Enter IDLE, PLANNING, WORKING, REVIEWING or COMPLETE."""
-    await bridge.enter(app.desk, name)
+    await bridge.enter(app.ledger, name)
     return 0
 
 
 async def agent_start(
     app: App,
-    agent: Agent,
+    agent: AgentId,
     model: Annotated[str | None, typer.Argument(metavar="MODEL")] = None,
     checkpoint: Annotated[str, typer.Option(metavar="WHEN", help="It stalls then.")] = "30m",
 ) -> int:
     """Record that an agent has started, and print the id of its ledger entry."""
     due = asks.checkpoint(checkpoint, app.settings.zone, clock.now().at)
-    print(await bridge.start(app.desk, agent, model, due))
+    print(await bridge.start(app.ledger, agent, model, due))
     return 0
 
 
 async def complete(
-    app: App, agent: Agent, summary: Annotated[str | None, typer.Argument(metavar="SUMMARY")] = None
+    app: App,
+    agent: AgentId,
+    summary: Annotated[str | None, typer.Argument(metavar="SUMMARY")] = None,
 ) -> int:
     """Record that an agent has succeeded. It is told with the next batch."""
-    await bridge.complete(app.desk, agent, summary)
+    await bridge.complete(app.ledger, agent, summary)
     return 0
 
 
 async def fail(
     app: App,
-    agent: Agent,
+    agent: AgentId,
     error: Error,
     log: Annotated[str, typer.Argument(metavar="LOG", help="Its output, or a file of it.")] = "",
 ) -> int:
     """Record that an agent has failed, and raise its alert."""
     await bridge.fail(
-        app.desk, agent, error, output.end_of(Path(log)) if os.path.isfile(log) else log
+        app.ledger, agent, error, output.end_of(Path(log)) if os.path.isfile(log) else log
     )
     return 0
 
 
 async def batch(app: App) -> int:
     """Tell the successes that are waiting now, and not after 30 seconds."""
-    await bridge.flush(app.desk)
+    await bridge.flush(app.ledger)
     return 0
 
 
 async def bridge_error(app: App, error: Error) -> int:
     """Count an error of the orchestrator's own. The third raises an alert."""
-    print(texts.error_counted(await bridge.note_error(app.desk, error)))
+    print(texts.error_counted(await bridge.note_error(app.ledger, error)))
     return 0
 
 

@@ -37,10 +37,10 @@ async def cycle(
     except ValueError:
         raise Refusal("Not a command", 'Write one such as "make test".', proof) from None
     keys = {"cycle": file.absolute(), "cwd": Path.cwd(), "proof": check}
-    job = app.settings.catalogue.cycle_job(keys | ({"agent": agent} if agent else {}))
+    launch = app.settings.catalogue.cycle_launch(keys | ({"agent": agent} if agent else {}))
     show = None if detach else (sys.stderr if as_json else sys.stdout).buffer
     asked = f"cycle {file.name}"
-    return await supervise(app, job, Request("exec"), asked, not detach, as_json, show)
+    return await supervise(app, launch, Request("exec"), asked, not detach, as_json, show)
 
 
 verbs.command("cycle", rich_help_panel=panels.AGENTS)(with_app(cycle))

@@ -17,7 +17,7 @@ GROUPS: dict[str, dict[str, Any]] = {
     "routing": {},
     "setup": {},
     "import_export": {},
-    "state": {"name": "state", "rich_help_panel": panels.UPKEEP},
+    "state": {"name": "state", "rich_help_panel": panels.MAINTENANCE},
     "relay": {},
     "bridge": {"name": "bridge", "rich_help_panel": panels.AGENTS},
     "work_supervision": {"name": "work", "rich_help_panel": panels.WORK},

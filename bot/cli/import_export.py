@@ -7,8 +7,8 @@ from typing import Annotated, get_args
 import typer
 
 from actions.legacy.exporting import export_runs
-from actions.legacy.importing import Terms, import_runs
-from actions.legacy.outcome import Outcome, Result
+from actions.legacy.importing import ImportSettings, import_runs
+from actions.legacy.outcome import FileOutcome, FileResult
 from bot.app import App
 from bot.cli import panels, records
 from bot.cli.verb import Json, note_in_audit, with_app
@@ -27,7 +27,7 @@ async def import_path(
     Example: `runvigil import ~/site/.codex-runs`
     """
     settings = app.settings
-    terms = Terms(settings.transcript_limit, settings.keep, settings.defaults.share_output)
+    terms = ImportSettings(settings.transcript_limit, settings.keep, settings.defaults.share_output)
     return await _report(app, "import", await import_runs(app.store, path, terms), as_json)
 
 
@@ -43,11 +43,13 @@ async def export_all(
     return await _report(app, "export", await export_runs(app.store, folder), as_json)
 
 
-async def _report(app: App, verb: str, outcomes: Sequence[Outcome], as_json: bool) -> int:
+async def _report(app: App, verb: str, outcomes: Sequence[FileOutcome], as_json: bool) -> int:
     exit_code = int(any(outcome.result == "skipped" for outcome in outcomes))
     await note_in_audit(app, verb, import_export.summary(outcomes))
     if as_json:
-        counts = {kind: sum(each.result == kind for each in outcomes) for kind in get_args(Result)}
+        counts = {
+            kind: sum(each.result == kind for each in outcomes) for kind in get_args(FileResult)
+        }
         files = [*map(_entry, outcomes)]
         records.show({"action": verb, "exit_code": exit_code, **counts, "files": files})
     else:
@@ -59,7 +61,7 @@ async def _report(app: App, verb: str, outcomes: Sequence[Outcome], as_json: boo
     return exit_code
 
 
-def _entry(outcome: Outcome) -> dict[str, object]:
+def _entry(outcome: FileOutcome) -> dict[str, object]:
     return {
         "file": outcome.file,
         "run_id": outcome.run_id,
@@ -69,5 +71,5 @@ def _entry(outcome: Outcome) -> dict[str, object]:
     }
 
 
-verbs.command("import", rich_help_panel=panels.UPKEEP)(with_app(import_path))
-verbs.command("export", rich_help_panel=panels.UPKEEP)(with_app(export_all))
+verbs.command("import", rich_help_panel=panels.MAINTENANCE)(with_app(import_path))
+verbs.command("export", rich_help_panel=panels.MAINTENANCE)(with_app(export_all))

@@ -130,7 +130,7 @@ async def verify(
     from bot.texts.openclaw_setup import shown
     from bot.texts.relay import cost
 
-    config = app.settings.catalogue.switchboard.read()
+    config = app.settings.catalogue.router.read()
     ids = config.ids if agents is None else _ids(config, [agents])
     if agents and (apart := [a for a in ids if config.why_blocked(ids[0], a)]):
         remedy = f"Link them first: runvigil openclaw link {' '.join(ids)}"

@@ -1,6 +1,6 @@
 """The headings under which the help lists the verbs."""
 
-UPKEEP = "Set-up and upkeep"
+MAINTENANCE = "Set-up and maintenance"
 AGENTS = "Agents and pipelines"
 WORK = "Work that runs elsewhere"
 OPENCLAW = "OpenClaw"

@@ -28,7 +28,7 @@ def record(app: App, finding: Finding) -> dict[str, object]:
         "action": run.action,
         "state": run.state,
         "effective_state": finding.effective_state,
-        "status_reason": runs.status_reason(finding, app.viewpoint()),
+        "status_reason": runs.status_reason(finding, app.local_time()),
         "role": run.role,
         "target_issue": run.target_issue,
         "repo": run.repo,
@@ -82,7 +82,7 @@ def alert(app: App, run: Run) -> str | None:
     """A step's alert is its parent's. A run that failed before its import raised none here."""
     if run.state != "failed" or run.cause == "imported" or run.parent:
         return None
-    return runs.alert(run, app.viewpoint(), app.shared_tail(run)).fitted().text
+    return runs.alert(run, app.local_time(), app.shared_tail(run)).fitted().text
 
 
 def command_status(passed: bool) -> dict[str, object]:

@@ -34,12 +34,12 @@ async def relay(
     Example: `runvigil relay --from main --to worker --message-file question.md`
     """
     catalogue = app.settings.catalogue
-    route = catalogue.switchboard.of_the_terminal(to, sender, Path.cwd())
-    job = catalogue.relay_job(route, _message(message_file), timeout)
-    async with starting.started(app.runner, job, is_awaited=wait) as started:
+    route = catalogue.router.of_the_terminal(to, sender, Path.cwd())
+    launch = catalogue.relay_launch(route, _message(message_file), timeout)
+    async with starting.started(app.runner, launch, is_awaited=wait) as started:
         run, is_new = started.run, started.is_new
         outcome = f"{'started' if is_new else 'joined'} {run.run_id}"
-        await note_in_audit(app, job.command_line, outcome)
+        await note_in_audit(app, launch.command_line, outcome)
         run = await starting.until_it_is_sent(app.runner, run)
         if is_under_way := run.is_open or starting.was_sent(run):
             acknowledgement = texts.acknowledgement(run, route, is_new, wait)

@@ -17,7 +17,7 @@ from actions.jobs import schedules
 from actions.runs import alarms
 from bot.app import App
 from bot.cli import status, waiting
-from bot.cli.starting import Detach, Wait, Yes, confirmed, show_run, supervise
+from bot.cli.starting import Detach, WaitFlag, Yes, confirmed, show_run, supervise
 from bot.cli.verb import Json, duration_option, note_in_audit, who, with_app
 from bot.settings.model import Settings
 from store import outbox
@@ -40,7 +40,7 @@ async def run(
     app: App,
     action: Annotated[str, typer.Argument(metavar="ACTION")],
     choices: Annotated[list[str] | None, typer.Argument(metavar="CHOICE")] = None,
-    wait: Wait = False,
+    wait: WaitFlag = False,
     yes: Yes = False,
     as_json: Json = False,
 ) -> int:
@@ -53,9 +53,9 @@ async def run(
             raise Refusal("Unexpected word", f"{action} takes no choices.", choices[0])
         return await _BUILT_IN_VERBS[action](app, as_json=as_json)
     catalogue = app.settings.catalogue
-    job = confirmed(catalogue.job(catalogue.find(action), choices or []), yes)
-    asked = " ".join(["run", job.name, *job.choices])
-    return await supervise(app, job, Request("terminal"), asked, wait, as_json)
+    launch = confirmed(catalogue.launch(catalogue.find(action), choices or []), yes)
+    asked = " ".join(["run", launch.name, *launch.choices])
+    return await supervise(app, launch, Request("terminal"), asked, wait, as_json)
 
 
 async def exec_(
@@ -99,14 +99,14 @@ async def exec_(
         "recovery": recovery,
     }
     given = {key: value for key, value in keys.items() if value is not None}
-    job = app.settings.catalogue.exec_job(argv or [], run_id, given)
-    job = replace(job, executor=executor, artifact=artifact)
+    launch = app.settings.catalogue.exec_launch(argv or [], run_id, given)
+    launch = replace(launch, executor=executor, artifact=artifact)
     is_a_cron_line = _is_a_cron_line(detach, run_id)
     request = Request("cron" if is_a_cron_line else "exec")
     show = None if detach else (sys.stderr if as_json else sys.stdout).buffer
-    asked = f"exec {job.program}"
+    asked = f"exec {launch.program}"
     try:
-        return await supervise(app, job, request, asked, not detach, as_json, show)
+        return await supervise(app, launch, request, asked, not detach, as_json, show)
     except Refusal as refusal:
         if is_a_cron_line:
             async with app.store.write() as tx:

@@ -20,7 +20,7 @@ PAIR_WITHIN = 10 * MINUTE
 verbs = typer.Typer()
 
 
-@verbs.command(rich_help_panel=panels.UPKEEP)
+@verbs.command(rich_help_panel=panels.MAINTENANCE)
 def init(
     context: typer.Context,
     operator: Annotated[
@@ -57,7 +57,7 @@ def init(
     print(texts.next_steps(context.obj and file))
 
 
-@verbs.command(rich_help_panel=panels.UPKEEP)
+@verbs.command(rich_help_panel=panels.MAINTENANCE)
 def service(
     context: typer.Context,
     install: Annotated[bool, typer.Option("--install", help="Install it and start it.")] = False,
@@ -85,7 +85,7 @@ def service(
         print(texts.how_to_install(chosen.file), file=sys.stderr)
 
 
-@verbs.command(rich_help_panel=panels.UPKEEP)
+@verbs.command(rich_help_panel=panels.MAINTENANCE)
 def doctor(context: typer.Context, as_json: Json = False) -> int:
     """Check the settings, the actions, Telegram and the service, with a remedy for each fault.
 

@@ -8,7 +8,7 @@ from typing import Annotated, BinaryIO
 import typer
 
 from actions.base.refusal import Refusal
-from actions.catalogue.launch import Job, Request
+from actions.catalogue.launch import Launch, Request
 from actions.runs import alarms
 from actions.runs.reconciler import Finding
 from actions.runs.waiting import until_it_starts
@@ -18,22 +18,22 @@ from bot.cli.verb import note_in_audit
 from bot.texts import runs, status
 from store.errors import StoreError
 
-Wait = Annotated[bool, typer.Option("--wait", help="Return when it has ended.")]
+WaitFlag = Annotated[bool, typer.Option("--wait", help="Return when it has ended.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Return once it has started.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Confirm without being asked.")]
 
 
-def confirmed(job: Job, yes: bool) -> Job:
-    if job.action.confirm and not yes:
+def confirmed(launch: Launch, yes: bool) -> Launch:
+    if launch.action.confirm and not yes:
         if not sys.stdin.isatty():
-            raise Refusal(f"{job.name} needs confirmation", "Add --yes, or ask from a terminal.")
-        typer.confirm(f"Run {' '.join([job.name, *job.choices])}?", abort=True, err=True)
-    return replace(job, is_confirmed=yes)
+            raise Refusal(f"{launch.name} needs confirmation", "Add --yes, or ask from a terminal.")
+        typer.confirm(f"Run {' '.join([launch.name, *launch.choices])}?", abort=True, err=True)
+    return replace(launch, is_confirmed=yes)
 
 
 async def supervise(
     app: App,
-    job: Job,
+    launch: Launch,
     request: Request,
     asked: str,
     wait: bool,
@@ -43,12 +43,12 @@ async def supervise(
     with waiting.ctrl_c() as pressed:
         is_due = request.origin == "cron"
         with alarms.noting_a_failure(app.store.folder, asked) if is_due else nullcontext():
-            started = await app.runner.start(job, request)
+            started = await app.runner.start(launch, request)
         outcome = "started" if started.is_new else "already running:"
         with suppress(StoreError):  # The run goes on, and its status is what we were asked for.
             await note_in_audit(app, asked, f"{outcome} {started.run.run_id}")
         if not started.is_new:
-            print(runs.nothing_new(job.name, started.run), file=sys.stderr)
+            print(runs.nothing_new(launch.name, started.run), file=sys.stderr)
         if wait or pressed.is_set():
             # A run that was under way before is someone else's: Ctrl-C only stops the waiting.
             if not started.is_new:
@@ -60,7 +60,7 @@ async def supervise(
     if as_json or show is None:
         show_run(app, finding, as_json)
     elif finding.run.state != "completed" or sys.stderr.isatty():  # Cron mails whatever is printed.
-        print(runs.result(finding.run, app.viewpoint()).lines[0].text, file=sys.stderr)
+        print(runs.result(finding.run, app.local_time()).lines[0].text, file=sys.stderr)
     if finding.run.state == "failed" and app.is_unserved:
         print(status.UNSERVED.text, file=sys.stderr)
     has_started = finding.run.started_at is not None
@@ -71,4 +71,4 @@ def show_run(app: App, finding: Finding, as_json: bool) -> None:
     if as_json:
         records.show(records.record(app, finding))
     else:
-        print(runs.record(finding, app.viewpoint()).text)
+        print(runs.record(finding, app.local_time()).text)

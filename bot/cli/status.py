@@ -33,20 +33,22 @@ Limit = Annotated[int, typer.Option(min=0, max=10**6, metavar="N", help="How man
 async def self_test(app: App, as_json: Json = False) -> int:
     """Run a real supervised command and show the evidence."""
     with waiting.ctrl_c() as pressed:
-        started = await app.runner.start(app.settings.catalogue.job(SELF_TEST), Request("terminal"))
+        started = await app.runner.start(
+            app.settings.catalogue.launch(SELF_TEST), Request("terminal")
+        )
         finding = await waiting.until_it_ends(app, started.run, cancel=pressed)
     passed = overview.self_test_passed(finding.run)
     if as_json:
         records.show(records.record(app, finding) | records.command_status(passed))
     else:
-        print(runs.self_test(finding.run, app.viewpoint()).text)
+        print(runs.self_test(finding.run, app.local_time()).text)
     return int(not passed)
 
 
 async def failure_test(app: App, as_json: Json = False) -> int:
     """Plant two failures, and prove that each is caught and raises one alert."""
     held = await drill.hold(app.store)
-    await overview.stop_all_remains(app.store)
+    await overview.stop_all_orphans(app.store)
     exit_code = int(not held.passed)
     if as_json:
         failed = [run for run in held.runs if run.state == "failed"]
@@ -54,7 +56,7 @@ async def failure_test(app: App, as_json: Json = False) -> int:
         repeats = {"repeat_alerts": held.repeat_alerts}
         records.show(report | records.command_status(held.passed) | repeats)
     else:
-        print(status.drill(held, app.viewpoint()).text)
+        print(status.drill(held, app.local_time()).text)
     return exit_code
 
 
@@ -75,8 +77,8 @@ async def show_status(
     seen = await overview.overview(app.store, app.settings.schedules, 0 if open_only else limit)
     findings = [*seen.open, *map(Finding, seen.recent)]
     if asked:
-        findings = await reconciler.settle(app.store, [asked], convict=False)
-    view = app.viewpoint()
+        findings = await reconciler.reconcile(app.store, [asked], mark_failed=False)
+    view = app.local_time()
     faults = status.faults(seen.faults, view)
     if as_json:
         report = records.report(app, "status", 0, findings, seen.newly_failed)
@@ -116,7 +118,7 @@ async def check(
         await _read_watches(app)
     found = await overview.check(app.store, mark_failed=mark_failed, only=only)
     if mark_failed:
-        await overview.stop_all_remains(app.store)
+        await overview.stop_all_orphans(app.store)
     exit_code = int(found.found_failure)
     stalls = [work_records.alert(app, entry) for entry in found.newly_stalled]
     if as_json:
@@ -124,7 +126,7 @@ async def check(
         records.show(report | {"sessions": await work_records.sessions(app, found.work)})
         return exit_code
     counts = len(found.findings), len(found.newly_failed), len(found.overdue)
-    overdue = (runs.entry(finding, app.viewpoint()) for finding in found.overdue)
+    overdue = (runs.entry(finding, app.local_time()) for finding in found.overdue)
     work = ledger_texts.checked(found.work, len(stalls))
     print(message(status.check_summary(*counts), *overdue, work).text)
     for run in found.newly_failed:
@@ -161,7 +163,7 @@ async def show_audit(app: App, limit: Limit = 100, as_json: Json = False) -> int
     if as_json:
         records.show({"entries": [asdict(entry) | {"at": rfc3339(entry.at)} for entry in entries]})
     else:
-        print(status.audit(entries, app.viewpoint()))
+        print(status.audit(entries, app.local_time()))
     return 0
 
 
@@ -170,7 +172,7 @@ async def _read_watches(app: App) -> None:
     if entries and not service_lock.is_served(app.store.folder):
         from actions.ledger import rounds  # Late: whoever keeps no ledger need not wait for it.
 
-        await rounds.refresh(app.desk, entries)
+        await rounds.refresh(app.ledger, entries)
 
 
 verbs.command("self-test")(with_app(self_test))
@@ -178,4 +180,4 @@ verbs.command("failure-test")(with_app(failure_test))
 verbs.command("status")(with_app(show_status))
 verbs.command("check")(with_app(check))
 verbs.command("log")(with_app(log))
-verbs.command("audit", rich_help_panel=panels.UPKEEP)(with_app(show_audit))
+verbs.command("audit", rich_help_panel=panels.MAINTENANCE)(with_app(show_audit))

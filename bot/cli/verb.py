@@ -62,4 +62,6 @@ def who() -> str:
 
 async def note_in_audit(app: App, asked: str, outcome: str) -> None:
     async with app.store.write() as tx:
-        await audit.record(tx, audit.Entry(clock.now().at, who(), "terminal", mask(asked), outcome))
+        await audit.record(
+            tx, audit.AuditEntry(clock.now().at, who(), "terminal", mask(asked), outcome)
+        )

@@ -26,11 +26,13 @@ def text_option(help: str, metavar: str = "TEXT") -> Any:
     return typer.Option(metavar=metavar, help=help, show_default=False)
 
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="The ledger entry.")]
-Note = Annotated[str | None, text_option("What has happened.")]
+EntryId = Annotated[str, typer.Argument(metavar="ID", help="The ledger entry.")]
+NoteOption = Annotated[str | None, text_option("What has happened.")]
 SessionRef = Annotated[str | None, text_option("Where the work goes on.", "REF")]
-Due = Annotated[str | None, text_option("When evidence is due: 30m, or 2030-01-31T09:30.", "WHEN")]
-Evidence = Annotated[
+CheckpointOption = Annotated[
+    str | None, text_option("When evidence is due: 30m, or 2030-01-31T09:30.", "WHEN")
+]
+EvidenceOption = Annotated[
     list[str] | None,
     text_option("file:PATH, commit:SHA, run:ID, blocker:TEXT, a link or text. Repeatable."),
 ]
@@ -40,7 +42,7 @@ Watches = Annotated[
         "git:DIR, file:GLOB, pid:N, run:ID, openclaw:KEY or action:NAME. Repeatable.", "WHAT"
     ),
 ]
-State = Annotated[str | None, text_option(f"{', '.join(asks.STATES)}.", "NAME")]
+StateOption = Annotated[str | None, text_option(f"{', '.join(asks.STATES)}.", "NAME")]
 
 
 async def start(
@@ -49,15 +51,15 @@ async def start(
     role: Annotated[str | None, text_option(f"{', '.join(asks.ROLES)}.", "NAME")] = None,
     target: Annotated[str | None, text_option("What is worked on, such as an issue.")] = None,
     session_ref: SessionRef = None,
-    checkpoint: Due = None,
+    checkpoint: CheckpointOption = None,
     liveness_method: Annotated[str | None, text_option("How progress will show.")] = None,
     recovery_plan: Annotated[str | None, text_option("What to do if it stalls.")] = None,
     entry_id: Annotated[
         str | None, typer.Option("--id", metavar="ID", help="A unique name.")
     ] = None,
-    state: State = None,
-    evidence: Evidence = None,
-    note: Note = None,
+    state: StateOption = None,
+    evidence: EvidenceOption = None,
+    note: NoteOption = None,
     watch: Watches = None,
     public: Annotated[bool, typer.Option("--public", help="Run on_stall if it stalls.")] = False,
     as_json: Json = False,
@@ -91,7 +93,7 @@ async def start(
         watches=watch or (),
         public=public,
     )
-    entry = await commands.start(app.desk, opening)
+    entry = await commands.start(app.ledger, opening)
     if as_json:
         return await show(app, entry, as_json)
     print(entry.id)
@@ -100,12 +102,12 @@ async def start(
 
 async def update(
     app: App,
-    entry_id: Id,
+    entry_id: EntryId,
     note: Annotated[str, text_option("What has happened.")],
-    state: State = None,
-    checkpoint: Due = None,
+    state: StateOption = None,
+    checkpoint: CheckpointOption = None,
     session_ref: SessionRef = None,
-    evidence: Evidence = None,
+    evidence: EvidenceOption = None,
     watch: Watches = None,
     event: Annotated[str | None, text_option("The kind of event to record.", "KIND")] = None,
     as_json: Json = False,
@@ -116,36 +118,36 @@ async def update(
     """
     due = _new_checkpoint(app, checkpoint)
     asked = Update(note, state, due, session_ref, evidence or (), watch or (), event)
-    return await show(app, await commands.update(app.desk, entry_id, asked), as_json)
+    return await show(app, await commands.update(app.ledger, entry_id, asked), as_json)
 
 
 async def restart(
     app: App,
-    entry_id: Id,
-    checkpoint: Due = None,
+    entry_id: EntryId,
+    checkpoint: CheckpointOption = None,
     session_ref: SessionRef = None,
     watch: Watches = None,
-    note: Note = None,
+    note: NoteOption = None,
     as_json: Json = False,
 ) -> int:
     """Record a new attempt, with a new checkpoint. Refused while a watched worktree is dirty."""
     due = _new_checkpoint(app, checkpoint)
     asked = Update(note or "restarted", None, due, session_ref, watches=watch or ())
-    return await show(app, await commands.restart(app.desk, entry_id, asked), as_json)
+    return await show(app, await commands.restart(app.ledger, entry_id, asked), as_json)
 
 
 async def take_over(
     app: App,
-    entry_id: Id,
-    checkpoint: Due = None,
+    entry_id: EntryId,
+    checkpoint: CheckpointOption = None,
     session_ref: SessionRef = None,
-    note: Note = None,
+    note: NoteOption = None,
     as_json: Json = False,
 ) -> int:
     """Record that the main session now has the work."""
     due = _new_checkpoint(app, checkpoint)
     asked = Update(note or "taken over by the main session", None, due, session_ref)
-    return await show(app, await commands.take_over(app.desk, entry_id, asked), as_json)
+    return await show(app, await commands.take_over(app.ledger, entry_id, asked), as_json)
 
 
 async def status(
@@ -157,7 +159,7 @@ async def status(
     """List the entries, or show one with its evidence and events."""
     db = app.store.read
     standings = [s for s in await _standings(app, entry_id) if s.entry.is_open or not open_only]
-    view = app.viewpoint()
+    view = app.local_time()
     if as_json:
         records.show({"sessions": await work_records.sessions(app, standings)})
     elif entry_id is not None and standings:
@@ -175,13 +177,13 @@ async def report(app: App) -> int:
     standings = await _standings(app, None)
     numbers = [standing.entry.number for standing in standings]
     evidence = {number: await ledger.evidence(app.store.read, number) for number in numbers}
-    print(ledger_pages.report(standings, evidence, app.viewpoint()))
+    print(ledger_pages.report(standings, evidence, app.local_time()))
     return 0
 
 
 async def self_test(app: App, as_json: Json = False) -> int:
     """Take an entry through a stall and a revival, in a throwaway ledger."""
-    held = await selftest.hold(app.desk)
+    held = await selftest.hold(app.ledger)
     if as_json:
         records.show(records.command_status(all(held.values())) | {"checks": held})
     else:
@@ -203,7 +205,7 @@ async def show(app: App, entry: Entry, as_json: bool) -> int:
     if as_json:
         records.show({"sessions": await work_records.sessions(app, [standing])})
     else:
-        print(texts.entry_line(standing, app.viewpoint()).text)
+        print(texts.entry_line(standing, app.local_time()).text)
     return 0
 
 
@@ -212,7 +214,7 @@ async def _standings(app: App, entry_id: str | None) -> list[Standing]:
         db = app.store.read
         return await ledger.everything(db) if entry_id is None else [await find(db, entry_id)]
 
-    await rounds.refresh(app.desk, [entry for entry in await entries() if entry.is_open])
+    await rounds.refresh(app.ledger, [entry for entry in await entries() if entry.is_open])
     return [judge.standing(entry, clock.now()) for entry in await entries()]
 
 

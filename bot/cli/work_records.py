@@ -22,7 +22,7 @@ async def session(app: App, standing: Standing) -> dict[str, object]:
     promise, supervision = entry.promise, entry.supervision
     return plain.of(entry, pieces, await ledger.events(db, entry.number), rfc3339) | {
         "effective_state": standing.effective_state,
-        "status_reason": texts.status_reason(standing, app.viewpoint()),
+        "status_reason": texts.status_reason(standing, app.local_time()),
         "evidence_standing": {piece.text: piece.standing for piece in pieces},
         "interval_seconds": plain_number(round(entry.interval, 3)),
         "public": entry.public,
@@ -48,4 +48,4 @@ async def session(app: App, standing: Standing) -> dict[str, object]:
 
 def alert(app: App, entry: Entry) -> str:
     assert entry.stall is not None
-    return texts.stalled(entry, entry.stall, entry.checkpoint_at, app.viewpoint()).fitted().text
+    return texts.stalled(entry, entry.stall, entry.checkpoint_at, app.local_time()).fitted().text

@@ -6,17 +6,17 @@ from typing import Annotated, get_args
 import typer
 
 from actions.base.clock import MINUTE
-from actions.ledger import asks, commands, dispatch, rounds
+from actions.ledger import asks, commands, dispatcher, rounds
 from actions.ledger.change import find
 from actions.ledger.talk import Pledge
 from actions.runs import service_lock
 from bot.app import App
 from bot.cli import panels, records
 from bot.cli.verb import Json, duration_option, with_app
-from bot.cli.work import Id, required, show, text_option, verbs
+from bot.cli.work import EntryId, required, show, text_option, verbs
 from bot.texts import nudges, status
 from store import ledger
-from store.ledger import Mode, Progress
+from store.ledger import Mode, ProgressKind
 
 EVERY = 10 * MINUTE
 
@@ -27,7 +27,7 @@ async def supervise(
     more_progress: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="KIND")] = None,
     mode: Annotated[str | None, text_option("When to check.", "every|eta|hybrid")] = None,
     progress: Annotated[
-        list[str] | None, text_option(f"What counts: {', '.join(get_args(Progress))}.", "KIND…")
+        list[str] | None, text_option(f"What counts: {', '.join(get_args(ProgressKind))}.", "KIND…")
     ] = None,
     escalate_after: Annotated[
         int | None, typer.Option(min=1, max=1000, metavar="N", help="Stagnant checks to bear.")
@@ -43,7 +43,7 @@ async def supervise(
     """
     if stop:
         [target] = required({"the target (ID)": entry_id})
-        return await show(app, await commands.stop_supervising(app.desk, target), as_json)
+        return await show(app, await commands.stop_supervising(app.ledger, target), as_json)
     words = " ".join([*progress, *(more_progress or ())] if progress else ()).replace(",", " ")
     target, when, _, threshold = required(
         {
@@ -53,24 +53,28 @@ async def supervise(
             "the threshold (--escalate-after)": escalate_after,
         }
     )
-    kinds = [asks.one_of(word, get_args(Progress), "kind of progress") for word in words.split()]
+    kinds = [
+        asks.one_of(word, get_args(ProgressKind), "kind of progress") for word in words.split()
+    ]
     when = asks.one_of(when, get_args(Mode), "mode")
     entry = await commands.supervise(
-        app.desk, target, when, kinds, threshold, every or EVERY, nudge
+        app.ledger, target, when, kinds, threshold, every or EVERY, nudge
     )
     if not service_lock.is_served(app.store.folder):
         print(status.WORK_UNSERVED.text, file=sys.stderr)
     return await show(app, entry, as_json)
 
 
-async def look(app: App, entry_id: Id, as_json: Json = False) -> int:
+async def look(app: App, entry_id: EntryId, as_json: Json = False) -> int:
     """Make one check now. It counts, and nudges, like one of the service's."""
-    found = await rounds.look(app.desk, entry_id)
+    found = await rounds.look(app.ledger, entry_id)
     entry, settings = await find(app.store.read, entry_id), app.settings
     own = [
-        errand for errand in await ledger.errands(app.store.read) if errand.entry == entry.number
+        dispatch
+        for dispatch in await ledger.dispatches(app.store.read)
+        if dispatch.entry == entry.number
     ]
-    await dispatch.run(app.desk, app.word_errand, own)
+    await dispatcher.run(app.ledger, app.word_dispatch, own)
     line = nudges.nudge(entry.id, found.at, found.code, found.finding, settings.work, settings.zone)
     if as_json:
         records.show({"code": found.code, "line": line, "evidence": found.evidence})
@@ -81,7 +85,7 @@ async def look(app: App, entry_id: Id, as_json: Json = False) -> int:
 
 async def promise(
     app: App,
-    entry_id: Id,
+    entry_id: EntryId,
     goal: Annotated[str | None, text_option("The next step.")] = None,
     deliverable: Annotated[str | None, text_option("What will show that it is done.")] = None,
     eta: Annotated[float | None, duration_option("10m by default, and 20m at most.")] = None,
@@ -90,7 +94,7 @@ async def promise(
 ) -> int:
     """Promise a deliverable. There are no nudges until it is due."""
     goal, deliverable = required({"--goal": goal, "--deliverable": deliverable})
-    entry = await commands.promise(app.desk, entry_id, Pledge(goal, deliverable, eta, reason))
+    entry = await commands.promise(app.ledger, entry_id, Pledge(goal, deliverable, eta, reason))
     return await show(app, entry, as_json)
 
 

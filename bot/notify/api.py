@@ -63,14 +63,14 @@ class Rejected(ApiError):
 
 
 class ChatClosed(ApiError):
-    """The chat is the owner's to mend. Try another."""
+    """The chat is the owner's to fix. Try another."""
 
 
 class Contested(ApiError):
     """A webhook or another program takes this bot's updates."""
 
 
-class Wait(ApiError):
+class RetryAfter(ApiError):
     def __init__(self, seconds: float) -> None:
         super().__init__(f"Telegram asks to wait {seconds:g} s")
         self.seconds = seconds
@@ -155,8 +155,8 @@ class Api:
             return await self._poll(asked)
 
     async def _poll(self, asked: dict[str, Any]) -> list[dict[str, Any]]:
-        patience = asked["timeout"] + POLL_GRACE
-        return list(await self.bot.do_api_request("getUpdates", asked, read_timeout=patience))
+        timeout = asked["timeout"] + POLL_GRACE
+        return list(await self.bot.do_api_request("getUpdates", asked, read_timeout=timeout))
 
     async def acknowledge(self, press: str) -> None:
         """Stop the button's spinner. It is a courtesy, and a press may be too old for it."""
@@ -219,7 +219,7 @@ async def open_api(settings: Telegram, transport: BaseRequest | None = None) -> 
 def _sort(error: errors.TelegramError, why: str) -> ApiError:
     match error:
         case errors.RetryAfter(retry_after=pause):
-            return Wait(pause.total_seconds() if isinstance(pause, timedelta) else pause)
+            return RetryAfter(pause.total_seconds() if isinstance(pause, timedelta) else pause)
         case errors.ChatMigrated():
             return Moved(error.new_chat_id)
         case errors.TelegramError(__cause__=errors.InvalidToken() as refusal):  # From a raw poll.

@@ -31,7 +31,7 @@ WAIT_FOR_EVIDENCE = 1.0
 
 
 async def compose(app: App, notice: Notice, run: Run | None, is_alert_place: bool) -> Composed:
-    draft = Draft(app, notice, app.viewpoint(), is_alert_place)
+    draft = Draft(app, notice, app.local_time(), is_alert_place)
     if run:
         draft = await draft.on(run)
     if worded := _FROM_FACTS.get(notice.kind):
@@ -75,12 +75,12 @@ def _place(notice: Notice) -> Place:
 
 async def _status(d: Draft) -> Message:
     seen = await overview.overview(d.app.store, d.app.settings.schedules)
-    said = status.overview(seen, d.app.viewpoint(), d.facts.get("skip", 0))
+    said = status.overview(seen, d.app.local_time(), d.facts.get("skip", 0))
     return news.silently(said) if d.notice.chat is None and seen.is_calm else said
 
 
 async def _record(d: Draft) -> Message:
-    finding = await reconciler.settle_one(d.app.store, d.run, convict=False)
+    finding = await reconciler.reconcile_one(d.app.store, d.run, mark_failed=False)
     record = d.with_steps(run_texts.record(finding, d.view))
     return _with_schedules(record, d.run.action, await d.upcoming(), d)
 
@@ -104,7 +104,7 @@ def _with_schedules(
 
 
 async def _check(d: Draft) -> Message:
-    findings = await reconciler.settle(d.app.store, await d.runs(), convict=False)
+    findings = await reconciler.reconcile(d.app.store, await d.runs(), mark_failed=False)
     # A run that was overdue may have come good while this answer waited.
     troubled = [finding for finding in findings if finding.effective_state == "failed"]
     work = ledger_texts.checked(
@@ -169,7 +169,7 @@ def _log(d: Draft) -> Message:
 
 
 def _while_it_holds(warning: Callable[[Draft], Message]) -> Callable[[Draft], Composed]:
-    return lambda d: warning(d) if f"{d.notice.kind}:{d.notice.episode}" in d.run.concerns else None
+    return lambda d: warning(d) if f"{d.notice.kind}:{d.notice.episode}" in d.run.warnings else None
 
 
 async def _spoke(d: Draft) -> Composed:

@@ -19,7 +19,7 @@ from bot.notify.audience import Audience
 from bot.notify.compose import UPLOAD, compose
 from bot.notify.draft import Composed, NotYet
 from bot.notify.pacing import BURST, Pacer, backoff
-from bot.notify.retries import Setbacks
+from bot.notify.retries import RetryState
 from bot.texts import news
 from bot.texts.message import Message
 from store import button_tokens, outbox, runs
@@ -56,14 +56,14 @@ class Delivery:
         self._api = telegram
         self._audience = audience
         self._pacer = Pacer()
-        self.setbacks = Setbacks()
+        self.retries = RetryState()
         self.sending = asyncio.Lock()
         self.works = True
         self._is_uploading = False
 
     async def step(self) -> float:
         """Send at most one message. Return how long there is nothing more to do."""
-        pending = self.setbacks.in_turn(await outbox.pending(self._store.read))
+        pending = self.retries.in_turn(await outbox.pending(self._store.read))
         self.works = not pending or "delivery" not in await service_health.faults(self._store.read)
         now = time.monotonic()
         soonest = now + IDLE
@@ -92,14 +92,14 @@ class Delivery:
                 places = [place, *places] if _may_go_elsewhere(notice) else [place]
             elif not notice.alert:
                 return None
-        return min(places, key=lambda place: max(now, self.setbacks.reopens_at(place)))
+        return min(places, key=lambda place: max(now, self.retries.reopens_at(place)))
 
     def _has_another_place(self, notice: Notice) -> bool:
         return _may_go_elsewhere(notice) and len(self._audience.places) > 1
 
     def _ready_at(self, notice: Notice, place: Place) -> float:
         turn = self._pacer.ready_at(place.chat, leave_one=notice.message_id is not None)
-        return max(turn, self.setbacks.ready_at(notice, place))
+        return max(turn, self.retries.ready_at(notice, place))
 
     async def _deliver(self, notice: Notice, place: Place, pending: Sequence[Notice]) -> None:
         backlog = [
@@ -120,7 +120,7 @@ class Delivery:
         try:
             await self._deliver_alone(notice, place)
         except StoreError:
-            self.setbacks.failed([notice], time.monotonic())
+            self.retries.failed([notice], time.monotonic())
         finally:
             self._is_uploading = False
             self._store.on_commit()
@@ -130,7 +130,7 @@ class Delivery:
             case None:
                 await self._drop(notice)
             case NotYet(seconds):
-                self.setbacks.rest(notice, time.monotonic() + seconds)
+                self.retries.rest(notice, time.monotonic() + seconds)
             case message:
                 await self._send(Parcel([notice], place, message))
 
@@ -139,7 +139,7 @@ class Delivery:
             notice.alert and notice.kind in ledger.DIGESTED
         )
         is_new_alert = has_digest and notice.sent_revision == 0
-        return is_new_alert and notice.chat is None and not self.setbacks.is_refused(notice, place)
+        return is_new_alert and notice.chat is None and not self.retries.is_refused(notice, place)
 
     async def _digest(self, backlog: Sequence[Notice], place: Place) -> Parcel:
         if backlog[0].kind in ledger.DIGESTED:
@@ -152,7 +152,7 @@ class Delivery:
     async def _word(self, notice: Notice, place: Place) -> Composed:
         run = await runs.by_number(self._store.read, notice.run) if notice.run else None
         try:
-            if not self.setbacks.is_refused(notice, place):
+            if not self.retries.is_refused(notice, place):
                 return await compose(self._app, notice, run, place == self._audience.alert_place)
         except StoreError:
             raise
@@ -174,8 +174,8 @@ class Delivery:
             async with self._store.write() as tx:
                 for notice in parcel.notices:
                     await outbox.set_doubt(tx, notice, not edited)
-                for offer in made:
-                    await button_tokens.make(tx, offer)
+                for token in made:
+                    await button_tokens.make(tx, token)
         try:
             if edited:
                 await self._api.edit(chat, edited, message.fitted(), keys)
@@ -189,7 +189,7 @@ class Delivery:
 
     async def _arrived(self, parcel: Parcel, message_id: int) -> None:
         self._pacer.spend(parcel.place.chat, time.monotonic())
-        self.setbacks.succeeded(parcel.place)
+        self.retries.succeeded(parcel.place)
         is_editable = len(parcel.notices) == 1
         # Hold on until it is written down, or the next step would send it again.
         for attempt in count(1):
@@ -220,24 +220,24 @@ class Delivery:
         first, place, now = parcel.first, parcel.place, time.monotonic()
         log.warning("Could not send a %s message: %s", first.kind, error)
         match error:
-            case api.Wait():
+            case api.RetryAfter():
                 self._pacer.hold(place.chat, now + error.seconds)
             case api.Moved() if place.chat == self._audience.alert_place.chat:
                 await self._audience.follow(place.chat, error.chat)
             case api.ChatClosed():
-                self.setbacks.close(place, now)
+                self.retries.close(place, now)
             case api.Unreachable():
-                self.setbacks.line_failed(now)
+                self.retries.line_failed(now)
             case api.Rejected() if self._has_another_place(first):
-                self.setbacks.rejected(parcel.notices, place)
-                if not self.setbacks.blame(place, now):
-                    self.setbacks.failed(parcel.notices, now)
+                self.retries.rejected(parcel.notices, place)
+                if not self.retries.blame(place, now):
+                    self.retries.failed(parcel.notices, now)
                 self._pacer.spend(place.chat, now)
             case _:
                 # An upload too big for the line times out each time, and holds up alerts meanwhile.
                 if isinstance(error, api.Rejected) or parcel.message.document is not None:
-                    self.setbacks.rejected(parcel.notices, place)
-                self.setbacks.failed(parcel.notices, now)
+                    self.retries.rejected(parcel.notices, place)
+                self.retries.failed(parcel.notices, now)
                 self._pacer.spend(place.chat, now)
         async with self._store.write() as tx:
             for notice in parcel.notices:
@@ -251,7 +251,7 @@ class Delivery:
         may_be_the_chat = isinstance(error, api.Rejected) and self._has_another_place(parcel.first)
         if isinstance(error, api.ChatClosed) or may_be_the_chat:
             places = self._audience.places
-            closed = [place for place in places if self.setbacks.reopens_at(place) > now]
+            closed = [place for place in places if self.retries.reopens_at(place) > now]
             if parcel.place == places[0] and parcel.place in closed:
                 await service_health.note_failure(
                     tx, "alert chat", why, at, service_health.BROKEN_AFTER
@@ -259,7 +259,7 @@ class Delivery:
             if closed == places:
                 await service_health.note_failure(tx, "delivery", why, at)
         # A notice counts only its first tries, or one bad notice would be a run of outages.
-        elif self.setbacks.failures(parcel.first) <= service_health.BROKEN_AFTER:
+        elif self.retries.failures(parcel.first) <= service_health.BROKEN_AFTER:
             await service_health.note_failure(tx, "delivery", why, at)
 
     async def _give_way(self, tx: Writer, notice: Notice) -> None:

@@ -7,7 +7,7 @@ from actions.jobs import schedules
 from bot.app import App
 from bot.texts import pipelines
 from bot.texts.message import Message
-from bot.texts.times import Viewpoint
+from bot.texts.times import LocalTime
 from store import runs, steps
 from store.outbox import Notice
 from store.runs import Run
@@ -28,7 +28,7 @@ Composed = Message | NotYet | None
 class Draft:
     app: App
     notice: Notice
-    view: Viewpoint
+    view: LocalTime
     goes_to_the_alert_chat: bool
     about: Run | None = None
     plan: pipelines.Steps = ()

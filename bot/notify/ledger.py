@@ -22,7 +22,7 @@ _ENDED_LISTED = 5
 
 
 async def compose(app: App, notice: Notice) -> Message:
-    db, view, facts, now = app.store.read, app.viewpoint(), notice.facts, clock.now()
+    db, view, facts, now = app.store.read, app.local_time(), notice.facts, clock.now()
     entry = await ledger.by_number(db, facts.get("entry", 0))
     if entry is None:
         ended = [judge.standing(e, now) for e in await ledger.latest_ended(db, _ENDED_LISTED)]

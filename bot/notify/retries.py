@@ -11,16 +11,16 @@ from store.outbox import Notice
 
 
 @dataclass(slots=True)
-class _History:
+class _Attempts:
     failures: int = 0
     rejections: Counter[Place] = field(default_factory=Counter)
     rests_until: float = 0
 
 
-class Setbacks:
+class RetryState:
     def __init__(self) -> None:
-        self._line = _History()
-        self._notices: defaultdict[tuple[int | None, int], _History] = defaultdict(_History)
+        self._line = _Attempts()
+        self._notices: defaultdict[tuple[int | None, int], _Attempts] = defaultdict(_Attempts)
         self._closed_until: dict[Place, float] = {}
         self._rejections_in_a_row: Counter[Place] = Counter()
 
@@ -75,14 +75,14 @@ class Setbacks:
 
     def succeeded(self, place: Place) -> None:
         del self._rejections_in_a_row[place]
-        self._line = _History()
+        self._line = _Attempts()
 
     def line_is_back(self) -> None:
         """A proxy's error page can look like any fault, so everything is worth a try at once."""
-        self._line = _History()
+        self._line = _Attempts()
         self._closed_until.clear()
         for history in self._notices.values():
             history.rests_until = 0
 
-    def _of(self, notice: Notice) -> _History:
+    def _of(self, notice: Notice) -> _Attempts:
         return self._notices[notice.id, notice.revision]

@@ -100,7 +100,7 @@ class Alarms:
             del self.raised[alarm.kind]
 
     async def _rehearse(self) -> None:
-        await self._app.runner.rehearse(self._app.settings.catalogue.job(SELF_TEST))
+        await self._app.runner.rehearse(self._app.settings.catalogue.launch(SELF_TEST))
 
     async def _post(self, notice: Notice) -> None:
         async with self._app.store.write() as tx:

@@ -19,7 +19,7 @@ LOOK_AGAIN = 1.0
 log = logging.getLogger(__name__)
 
 
-class Systemd:
+class SystemdNotifier:
     """The notification socket of a `Type=notify` unit. Without one, nothing is sent."""
 
     def __init__(self) -> None:
@@ -36,7 +36,7 @@ class Systemd:
 
 
 class Deadman:
-    def __init__(self, app: App, systemd: Systemd, all_works: Callable[[], bool]) -> None:
+    def __init__(self, app: App, systemd: SystemdNotifier, all_works: Callable[[], bool]) -> None:
         self._app = app
         self._systemd = systemd
         self._all_works = all_works

@@ -11,7 +11,7 @@ from actions.runs.service_health import BROKEN_AFTER
 from bot.notify.pacing import backoff
 from store.errors import StoreError
 
-Step = Callable[[], Awaitable[float]]
+LoopStep = Callable[[], Awaitable[float]]
 """Does what is to be done, and returns how long it may rest unless woken."""
 
 HUNG_AFTER = 120.0
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class Loop:
-    def __init__(self, name: str, step: Step) -> None:
+    def __init__(self, name: str, step: LoopStep) -> None:
         self.name = name
         self._step = step
         self._woken = asyncio.Event()

@@ -19,7 +19,7 @@ from store.outbox import Notice
 
 LOOK_EVERY = 2.0
 SAVE_TAKES = 0.2
-"""An editor may empty a file before it writes it. What looks broken gets this long to mend."""
+"""An editor may empty a file before it writes it. What looks broken gets this long to fix."""
 LONGEST_PAUSE = 10 * clock.MINUTE
 """Between looks at files that do not answer. Each look leaves a thread waiting for them."""
 
@@ -68,7 +68,7 @@ class Reload:
             finally:
                 self._paused_until = 0  # A late answer means that the mount is back.
 
-        return await owner_paths.within_patience(read)
+        return await owner_paths.with_timeout(read)
 
     async def _reload(self, signature: object) -> None:
         old = self._app.settings

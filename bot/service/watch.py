@@ -1,4 +1,4 @@
-"""The service's judging: at once for a run whose keeper rings, and for all runs on a slow tick."""
+"""The service's judging: at once for a run whose keeper wakes it, and for all on a slow tick."""
 
 import asyncio
 import time
@@ -7,7 +7,7 @@ from contextlib import suppress
 from actions.base import clock
 from actions.base.partly_failed import PartlyFailed
 from actions.base.refusal import Refusal
-from actions.catalogue.launch import EXEC, Job
+from actions.catalogue.launch import EXEC, Launch
 from actions.runs import launcher, reconciler
 from actions.runs.judge import START_WITHIN
 from actions.runs.reconciler import Finding
@@ -17,7 +17,7 @@ from store.runs import Run
 
 TICK = 1.0
 IDLE_TICK = 15.0
-"""With no open run. Whoever opens one rings the bell, and so does its keeper."""
+"""With no open run. Whoever opens one wakes the service, and so does its keeper."""
 
 
 class Watch:
@@ -46,16 +46,16 @@ class Watch:
             if is_forgotten or (run.waiting_for and not runner.will_launch(run)):
                 await self._take_over(run)
         self._is_first_look = False
-        for finding in await reconciler.settle(store, live, convict=True):
+        for finding in await reconciler.reconcile(store, live, mark_failed=True):
             self._follow_up(finding)
         await runner.advance()
         if is_tick:
             self._next_tick, self.ticked_at = now + IDLE_TICK, now
-            runner.keepers.reap()
+            runner.launcher.reap()
         if live:
             self._next_tick = min(self._next_tick, now + TICK)
         with suppress(OSError):  # The next launch tries again, and tells of it.
-            runner.keepers.start_ahead()
+            runner.launcher.start_ahead()
         rest = self._next_tick - time.monotonic()
         for error in self._errors.values():
             raise PartlyFailed(error, rest)
@@ -71,12 +71,12 @@ class Watch:
         if is_ours and (is_fresh or run.waiting_for):
             earlier = await runs.resumed_by(app.store.read, run)
             try:
-                job = app.job_of(run, earlier)
+                launch = app.launch_of(run, earlier)
             except (KeyError, Refusal):
-                obstacle = "its action is no longer in the settings"
-                job = Job(run.action, app.settings.defaults, {}, obstacle=obstacle)
+                launch_error = "its action is no longer in the settings"
+                launch = Launch(run.action, app.settings.defaults, {}, launch_error=launch_error)
             if not launcher.observe(app.folder(run)).claimed:
-                await app.runner.launch_soon(run, job)
+                await app.runner.launch_soon(run, launch)
 
     def _follow_up(self, finding: Finding) -> None:
         def note(stopping: asyncio.Task[None]) -> None:
@@ -86,7 +86,7 @@ class Watch:
         run = finding.run
         if finding.error:
             self._errors[run.number] = finding.error
-        elif run.remains:
+        elif run.has_orphans:
             self._app.runner.stop_orphans(run).add_done_callback(note)
         else:
             self._errors.pop(run.number, None)

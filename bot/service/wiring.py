@@ -24,7 +24,7 @@ from bot.notify.audience import Audience, alert_places
 from bot.notify.delivery import Delivery, tell_directly
 from bot.service import logs
 from bot.service.alarm import Alarms, sound
-from bot.service.deadman import Deadman, Systemd
+from bot.service.deadman import Deadman, SystemdNotifier
 from bot.service.ledger import Patrol
 from bot.service.loop import Loop
 from bot.service.reload import Reload
@@ -42,14 +42,14 @@ class Service:
     def __init__(self, app: App, api: Api) -> None:
         self._app = app
         self._api = api
-        self._systemd = Systemd()
+        self._systemd = SystemdNotifier()
         self._audience = Audience(app)
         self._intake = Intake(app, api, self._audience)
         self._polling = Polling(app, api, self._take, self._excuse, self._line_is_back)
         self._delivery = Delivery(app, api, self._audience)
         self._watch = Watch(app)
         self._reload = Reload(app, self._adopt)
-        self._patrol = Patrol(app, lambda: self._loops["errands"].wake())
+        self._patrol = Patrol(app, lambda: self._loops["dispatch"].wake())
         self._alarms = Alarms(app, self._delivery.tell_directly, lambda: self._loops.values())
         steps = {
             "polling": self._polling.step,
@@ -57,9 +57,9 @@ class Service:
             "judging": self._judge,
             "schedules": self._keep_schedules,
             "ledger": self._patrol.step,
-            "errands": self._patrol.run_errands,
+            "dispatch": self._patrol.run_dispatches,
             "reload": self._look_at_the_files,
-            "upkeep": self._prune,
+            "retention": self._prune,
             "cron lines": self._alarms.tell_unrecorded,
             "alarm": self._alarms.step,
             "dead-man": Deadman(app, self._systemd, self._all_works).step,
@@ -84,7 +84,7 @@ class Service:
                 await self._finish_what_is_begun()
                 for task in (*loops, *self._app.runner.background.tasks):
                     task.cancel()
-        self._app.runner.keepers.close()
+        self._app.runner.launcher.close()
         if self._folder_is_gone:
             with suppress(ApiError):
                 await self._delivery.tell_directly(texts.STATE_FOLDER_GONE)
@@ -107,8 +107,8 @@ class Service:
 
     @contextmanager
     def _listening(self) -> Iterator[None]:
-        def rung() -> None:
-            hints = wakeup.hints(ear)
+        def woken() -> None:
+            hints = wakeup.hints(pipe)
             if alarms.UNRECORDED in hints:
                 self._loops["cron lines"].wake()
             self._watch.hints |= hints
@@ -118,13 +118,13 @@ class Service:
                 if self._patrol.is_idle:
                     self._loops["ledger"].wake()
 
-        ear = wakeup.listen(str(self._app.store.folder / wakeup.SERVICE_BELL))
-        asyncio.get_running_loop().add_reader(ear, rung)
+        pipe = wakeup.listen(str(self._app.store.folder / wakeup.SERVICE_WAKEUP))
+        asyncio.get_running_loop().add_reader(pipe, woken)
         try:
             yield
         finally:
-            asyncio.get_running_loop().remove_reader(ear)
-            os.close(ear)
+            asyncio.get_running_loop().remove_reader(pipe)
+            os.close(pipe)
 
     async def _judge(self) -> float:
         self._stop_without_a_store()
@@ -162,7 +162,7 @@ class Service:
         await self._intake.take(update, username)
 
     def _line_is_back(self) -> None:
-        self._delivery.setbacks.line_is_back()
+        self._delivery.retries.line_is_back()
         self._loops["delivery"].wake()
 
     def _adopt(self, settings: Settings) -> None:

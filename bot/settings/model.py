@@ -37,9 +37,9 @@ from actions.catalogue.steps import steps_of
 from actions.jobs import schedules
 from actions.jobs.timetable import Rule
 from actions.kinds.cycle.routing.rules import Routing, Tier, TierName
-from actions.kinds.cycle.tiers import Casting
-from actions.kinds.relay.route import Switchboard
-from actions.ledger.context import Terms, serves_the_ledger
+from actions.kinds.cycle.tiers import ModelTiers
+from actions.kinds.relay.route import RelayRouter
+from actions.ledger.context import LedgerSettings, serves_the_ledger
 from actions.openclaw.gateway import Gateway
 from bot.settings.layers import respelt, with_defaults
 
@@ -140,7 +140,7 @@ class Settings(BaseSettings):
     heartbeat_url: SecretStr | None = None
     telegram: Telegram = optional_table()
     status_push: StatusPush | None = None
-    work: Terms = optional_table()
+    work: LedgerSettings = optional_table()
     openclaw: OpenClaw | None = None
     defaults: Action = optional_table()
     actions: dict[str, Action] = Field(default_factory=dict)
@@ -234,9 +234,9 @@ class Settings(BaseSettings):
 
     @cached_property
     def catalogue(self) -> Catalogue:
-        casting = Casting(self.routing, self.models)
-        openclaw = Switchboard(self.openclaw.gateway, self.openclaw.file) if self.openclaw else None
-        return Catalogue(self.actions, self.defaults, self.secrets, self.file, casting, openclaw)
+        tiers = ModelTiers(self.routing, self.models)
+        openclaw = RelayRouter(self.openclaw.gateway, self.openclaw.file) if self.openclaw else None
+        return Catalogue(self.actions, self.defaults, self.secrets, self.file, tiers, openclaw)
 
     @cached_property
     def schedules(self) -> dict[str, Rule]:

@@ -19,12 +19,12 @@ from bot.setup.checks import (
     slips,
     telegram,
 )
-from bot.setup.checks.context import Patient
+from bot.setup.checks.context import CheckContext
 from bot.texts import doctor as texts
 from bot.texts.diagnosis import Diagnosis
 from store.errors import StoreError
 
-Check = Callable[[Patient], AsyncIterator[Diagnosis]]
+Check = Callable[[CheckContext], AsyncIterator[Diagnosis]]
 
 CHECKS: dict[str, Check] = {
     "settings": files.settings,
@@ -55,10 +55,10 @@ async def examine(config: Path | None) -> AsyncIterator[tuple[str, Diagnosis]]:
         yield "settings", texts.settings_broken(str(error))
         return
     async with AsyncExitStack() as resources:
-        patient = Patient(settings, resources)
+        context = CheckContext(settings, resources)
         for name, check in CHECKS.items():
             try:
-                async for diagnosis in check(patient):
+                async for diagnosis in check(context):
                     yield name, diagnosis
             except Refusal as refusal:
                 yield name, Diagnosis("error", refusal.cause, refusal.remedy)

@@ -51,7 +51,7 @@ class SettingsFolder:
     def make(self) -> None:
         self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not os.access(self.file.parent, os.W_OK):
-            remedy = "Mend its owner or mode, or choose another place with --config."
+            remedy = "Fix its owner or mode, or choose another place with --config."
             raise Refusal(f"{self.file.parent} cannot be written", remedy)
 
     def write(

@@ -32,7 +32,7 @@ class Flags:
     sharing: Sharing | None
     api_url: str | None
     token_on_stdin: bool
-    patience: float
+    timeout: float
     force: bool
 
 
@@ -88,10 +88,10 @@ class Interview:
         if trouble := asyncio.run(_greet(bot.telegram, operators[0])):
             _say(texts.not_greeted(str(trouble), bot.username))
 
-    def _get_leave(self, obstacle: str, question: str) -> None:
-        if self._flags.force or (self._can_ask and typer.confirm(f"{obstacle}.\n{question}")):
+    def _get_leave(self, launch_error: str, question: str) -> None:
+        if self._flags.force or (self._can_ask and typer.confirm(f"{launch_error}.\n{question}")):
             return
-        raise Refusal(f"{obstacle}, and nothing was changed", "To replace it, add --force.")
+        raise Refusal(f"{launch_error}, and nothing was changed", "To replace it, add --force.")
 
     def _leave_the_service_its_messages(self) -> None:
         if service_lock.is_served(self._folder.state_dir):
@@ -142,8 +142,8 @@ class Interview:
             if await api.has_webhook():
                 cause = "A webhook takes this bot's messages, so another program uses it"
                 raise Refusal(cause, "Make a new bot with BotFather, or delete the webhook.")
-            _say(texts.invitation(bot.username, code, self._flags.patience))
-            person = await pairing.pair(api, code, self._flags.patience)
+            _say(texts.invitation(bot.username, code, self._flags.timeout))
+            person = await pairing.pair(api, code, self._flags.timeout)
         _say(texts.paired(person.name, person.id))
         return person
 

@@ -20,7 +20,7 @@ from actions.base.refusal import Refusal
 
 _CARRIED = ("LANG", "TZ", "XDG_STATE_HOME", "SSL_CERT_FILE", "SSL_CERT_DIR")
 _PROXIES = ("https_proxy", "http_proxy", "all_proxy", "no_proxy")
-_PATIENCE = 120
+_TIMEOUT = 120
 UNLOAD_TIMEOUT = 30.0
 """launchd gives a job up to 20 s to end."""
 _STILL_UNLOADING = (5, 37)
@@ -202,7 +202,7 @@ def _call(*argv: str) -> str:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
-            timeout=_PATIENCE,
+            timeout=_TIMEOUT,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         why = error.strerror if isinstance(error, OSError) else "it did not answer"

@@ -10,7 +10,7 @@ from typing import Any
 from actions.base.clock import worded
 from actions.base.refusal import Refusal
 from bot.chat.polling import LONG_POLL
-from bot.notify.api import Api, ApiError, Contested, Wait
+from bot.notify.api import Api, ApiError, Contested, RetryAfter
 from bot.notify.pacing import backoff
 from bot.settings.model import STAND_INS
 
@@ -31,12 +31,12 @@ def new_code() -> str:
     return "".join(secrets.choice(_EASY_TO_READ) for _ in range(10))
 
 
-async def pair(api: Api, code: str, patience: float) -> Person:
+async def pair(api: Api, code: str, timeout: float) -> Person:
     try:
-        async with asyncio.timeout(patience):
+        async with asyncio.timeout(timeout):
             return await _listen(api, code)
     except TimeoutError:
-        cause = f"The code did not arrive within {worded(patience)}, and nothing was written"
+        cause = f"The code did not arrive within {worded(timeout)}, and nothing was written"
         raise Refusal(cause, "Run init again for a new one, or give --operator ID.") from None
 
 
@@ -77,5 +77,5 @@ async def _poll(api: Api, offset: int | None) -> list[dict[str, Any]]:
             raise
         except ApiError as error:
             await asyncio.sleep(
-                error.seconds if isinstance(error, Wait) else backoff(next(failures))
+                error.seconds if isinstance(error, RetryAfter) else backoff(next(failures))
             )

@@ -25,9 +25,9 @@ _MESSAGES_READ = 30
 
 def linked_routes(app: App, config: OpenClawConfig, agents: Sequence[str]) -> list[Route]:
     """Both ways, since each agent may have tool rules of its own."""
-    switchboard = app.settings.catalogue.switchboard
+    router = app.settings.catalogue.router
     return [
-        switchboard.of_the_terminal(target, sender, Path())
+        router.of_the_terminal(target, sender, Path())
         for sender, target in permutations(agents, 2)
         if not config.why_blocked(sender, target)
     ]
@@ -46,7 +46,7 @@ async def probes(config: OpenClawConfig, agents: Sequence[str]) -> AsyncIterator
             agent,
             "--json",
         )
-        remedy = "Mend that, or leave out --probe."
+        remedy = "Fix that, or leave out --probe."
         said = (await asyncio.to_thread(program.run, config, *words, remedy=remedy)).stdout
         if "Gateway is running" in said:
             yield texts.NOT_PROBED
@@ -96,14 +96,14 @@ async def _slow(app: App, route: Route, timeout: float) -> Diagnosis:
 
 
 async def _relay(app: App, route: Route, text: str, timeout: float) -> Run:
-    job = app.settings.catalogue.relay_job(route, text, timeout)
-    async with starting.started(app.runner, job, is_awaited=False) as started:
+    launch = app.settings.catalogue.relay_launch(route, text, timeout)
+    async with starting.started(app.runner, launch, is_awaited=False) as started:
         return await until_it_ends(app.runner, started.run)
 
 
 async def _has_received(app: App, session: str, *pieces: str) -> bool:
-    gateway = app.settings.catalogue.switchboard.gateway
-    gateway = replace(gateway, caller=session, patience=SLOW_START)
+    gateway = app.settings.catalogue.router.gateway
+    gateway = replace(gateway, caller=session, timeout=SLOW_START)
     with suppress(NoSession):
         return (await gateway.history(session, _MESSAGES_READ)).has_received(*pieces)
     return False

@@ -7,9 +7,9 @@ from actions.base.clock import worded
 from actions.runs.alarms import STARTING, Alarm
 from bot.texts.diagnosis import Diagnosis
 from bot.texts.message import Button, Line, Message, counted, inert, line, message, page
-from bot.texts.times import Viewpoint
+from bot.texts.times import LocalTime
 
-Unrecorded = Mapping[str, Mapping[str, Any]]
+DueTimes = Mapping[str, Mapping[str, Any]]
 
 _STATUS = Button("Status", ("status",))
 
@@ -35,7 +35,7 @@ def excuse(why: str) -> Message:
 
 
 def all_clear(
-    since: float, until: float, why: str, unrecorded: Unrecorded, view: Viewpoint
+    since: float, until: float, why: str, unrecorded: DueTimes, view: LocalTime
 ) -> Message:
     head = [
         line(f"✅ all clear: runvigil works again, after {worded(until - since)}"),
@@ -46,7 +46,7 @@ def all_clear(
     return message(*page(head, entries).lines, buttons=[_STATUS])
 
 
-def not_run(unrecorded: Unrecorded, view: Viewpoint) -> Message:
+def not_run(unrecorded: DueTimes, view: LocalTime) -> Message:
     why = next((facts["why"] for facts in unrecorded.values() if facts["why"]), None)
     head = line("❌ Due and not run, since it could not be recorded")
     entries = [_due(name, facts, view) for name, facts in unrecorded.items()]
@@ -69,11 +69,11 @@ STATE_FOLDER_GONE = message(
 )
 
 
-def diagnosis(alarm: Alarm, view: Viewpoint) -> Diagnosis:
+def diagnosis(alarm: Alarm, view: LocalTime) -> Diagnosis:
     text = f"The service fails at {', '.join(alarm.parts)} since {view.minute(alarm.since)}"
     return Diagnosis("error", text, alarm.why)
 
 
-def _due(name: str, facts: Mapping[str, Any], view: Viewpoint) -> Line:
+def _due(name: str, facts: Mapping[str, Any], view: LocalTime) -> Line:
     times = counted(facts["times"], "time")
     return line(inert(name, 60), f": {times}, from {view.minute(facts['first'])}")

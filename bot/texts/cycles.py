@@ -18,7 +18,7 @@ from bot.texts.message import (
     page,
 )
 from bot.texts.news import silently
-from bot.texts.times import Viewpoint
+from bot.texts.times import LocalTime
 from store.runs import Run
 
 Facts = Mapping[str, Any]
@@ -65,7 +65,7 @@ def gap(facts: Facts) -> Message:
     return _listing(head, [*map(_gap, facts["gaps"])])
 
 
-def gap_question(run: Run, view: Viewpoint) -> Message:
+def gap_question(run: Run, view: LocalTime) -> Message:
     question = run.details["question"]
     found = f": the review still finds {counted(len(question['gaps']), 'gap')}"
     head = line("❓ ", runs.name(run), f"{found} · loop {question['loop']}")

@@ -8,7 +8,7 @@ from actions.runs.service_health import Fault
 from bot.texts import setup
 from bot.texts.diagnosis import RELATIVE_PATHS, Diagnosis, Level
 from bot.texts.message import counted
-from bot.texts.times import Viewpoint
+from bot.texts.times import LocalTime
 
 PathOwner = Literal["running service", "installed service", "shell", "action"]
 
@@ -17,7 +17,7 @@ _CHECK_THE_LINE = "Check the network, any proxy and telegram.api_url."
 
 
 def could_not_look(why: str) -> Diagnosis:
-    return Diagnosis("error", f"Could not look: {why}", "Mend that, then run doctor again.")
+    return Diagnosis("error", f"Could not look: {why}", "Fix that, then run doctor again.")
 
 
 # Settings and files
@@ -26,7 +26,7 @@ MODES_ARE_TIGHT = Diagnosis("ok", "Nobody else can read the token or change the 
 
 
 def settings_broken(problem: str) -> Diagnosis:
-    return Diagnosis("error", problem, "Mend that, then run doctor again for the other checks.")
+    return Diagnosis("error", problem, "Fix that, then run doctor again for the other checks.")
 
 
 def settings_load(file: Path, actions: int, zone: str) -> Diagnosis:
@@ -53,7 +53,7 @@ def state_exposed(folder: Path) -> Diagnosis:
 
 def state_dir_unusable(path: Path) -> Diagnosis:
     text = f"{path} is not a folder that you can write in"
-    return Diagnosis("error", text, "Mend its owner or mode, or choose another state_dir.")
+    return Diagnosis("error", text, "Fix its owner or mode, or choose another state_dir.")
 
 
 def no_database_yet(file: Path) -> Diagnosis:
@@ -95,12 +95,12 @@ def no_folder(action: str, cwd: Path) -> Diagnosis:
 
 
 def env_file_unreadable(action: str, why: str) -> Diagnosis:
-    remedy = f"Mend it, or change actions.{action}.env_file. {RELATIVE_PATHS}"
+    remedy = f"Fix it, or change actions.{action}.env_file. {RELATIVE_PATHS}"
     return Diagnosis("error", f"{action}: {why}", remedy)
 
 
 def no_such_program(who: str, file: Path) -> Diagnosis:
-    remedy = "Mend the command. A relative path starts at the action's cwd."
+    remedy = "Fix the command. A relative path starts at the action's cwd."
     return Diagnosis("error", f"{who}: there is no program {file}", remedy)
 
 
@@ -127,7 +127,7 @@ def no_interpreter_line(who: str, file: Path) -> Diagnosis:
 
 def no_interpreter(who: str, file: Path, interpreter: str) -> Diagnosis:
     text = f"{who}: {file} needs {interpreter}, which is missing"
-    return Diagnosis("error", text, "Install it, or mend the #! line.")
+    return Diagnosis("error", text, "Install it, or fix the #! line.")
 
 
 def windows_line_endings(who: str, file: Path) -> Diagnosis:
@@ -220,15 +220,15 @@ def deaf(last_poll: str | None) -> Diagnosis:
     return Diagnosis("error", text, "Read its log, then restart it. Its runs will go on.")
 
 
-def polling_fails(fault: Fault, view: Viewpoint, last_poll: str | None) -> Diagnosis:
+def polling_fails(fault: Fault, view: LocalTime, last_poll: str | None) -> Diagnosis:
     text = f"Polling has failed since {view.minute(fault.since)} ({fault.why})"
-    remedy = "Mend that cause. The service keeps trying, and needs no restart."
+    remedy = "Fix that cause. The service keeps trying, and needs no restart."
     return Diagnosis(_level(fault), f"{text}; {_polled(last_poll)}", remedy)
 
 
-def sending_fails(part: str, fault: Fault, view: Viewpoint, waiting: int) -> Diagnosis:
+def sending_fails(part: str, fault: Fault, view: LocalTime, waiting: int) -> Diagnosis:
     text = f"{part.capitalize()} is broken since {view.minute(fault.since)} ({fault.why})"
-    remedy = "Mend that cause. Alerts are kept, and this clears when a message gets through."
+    remedy = "Fix that cause. Alerts are kept, and this clears when a message gets through."
     return Diagnosis(_level(fault), f"{text}; {counted(waiting, 'message')} waiting", remedy)
 
 

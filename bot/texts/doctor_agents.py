@@ -21,7 +21,7 @@ def gives_no_help(agent: str, arguments: Sequence[str]) -> Diagnosis:
 
 
 def prompt_unreadable(action: str, why: str) -> Diagnosis:
-    remedy = f"Mend that file, or its path in actions.{action}. {RELATIVE_PATHS}"
+    remedy = f"Fix that file, or its path in actions.{action}. {RELATIVE_PATHS}"
     return Diagnosis("error", f"{action}: {why}", remedy)
 
 
@@ -34,7 +34,7 @@ def no_repository(action: str, why: str) -> Diagnosis:
     return Diagnosis("error", f"{action}: {why}", "It needs git, and a cwd with a first commit.")
 
 
-def casting(action: str, players: Mapping[TierName, Tier], borrowed: Sequence[str]) -> Diagnosis:
+def tiers(action: str, players: Mapping[TierName, Tier], borrowed: Sequence[str]) -> Diagnosis:
     cast = ", ".join(
         f"{tier}: {p.agent} {p.model or '(its own model)'}" for tier, p in players.items()
     )

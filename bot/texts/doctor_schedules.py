@@ -2,10 +2,10 @@
 
 from actions.jobs.timetable import Rule
 from bot.texts.diagnosis import Diagnosis
-from bot.texts.times import Viewpoint
+from bot.texts.times import LocalTime
 
 
-def schedule(name: str, rule: Rule, view: Viewpoint) -> Diagnosis:
+def schedule(name: str, rule: Rule, view: LocalTime) -> Diagnosis:
     # An interval is counted from the service's last push, and not from now.
     coming = f"; next: {view.minute(rule.after(view.now))}" if rule.cron else ""
     return Diagnosis("ok", f"{name}: {rule.in_words}{coming}")
@@ -19,7 +19,7 @@ def six_fields(name: str, rule: Rule, meant: Rule | None) -> Diagnosis:
     return Diagnosis("warning", text, remedy)
 
 
-def unnamed_zone(view: Viewpoint, offset: str) -> Diagnosis:
+def unnamed_zone(view: LocalTime, offset: str) -> Diagnosis:
     text = f"{view.zone} names no known zone, so times follow the machine's clock, now UTC{offset}"
     remedy = 'If that is not your time, set it in the settings, as in timezone = "Europe/Berlin".'
     return Diagnosis("warning", text, remedy)

@@ -2,7 +2,7 @@
 
 from actions.base.listing import first_few
 from bot.texts.message import Button, Line, dotted, inert, line
-from bot.texts.times import Viewpoint
+from bot.texts.times import LocalTime
 from store.runs import Run
 
 _ANSWERS = {
@@ -14,7 +14,7 @@ _ANSWERS = {
 }
 
 
-def doing(run: Run, view: Viewpoint) -> Line | None:
+def doing(run: Run, view: LocalTime) -> Line | None:
     """For a message that is read at once, since it gives an age."""
     step, at = run.details.get("last_step"), run.details.get("last_step_at")
     if not (run.is_open and step and at):
@@ -45,7 +45,7 @@ def refused(run: Run) -> Line | None:
     return line("was refused ", inert(first_few(tools, 3), 90), worth=88) if tools else None
 
 
-def answer_by(run: Run, view: Viewpoint) -> Line:
+def answer_by(run: Run, view: LocalTime) -> Line:
     question = run.details["question"]
     return line(f"Without an answer it fails at {view.minute(question['until'])}.")
 

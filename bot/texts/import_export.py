@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 from actions.base.clock import worded
 from actions.base.masking import readable
-from actions.legacy.outcome import Outcome
+from actions.legacy.outcome import FileOutcome
 
 
-def summary(outcomes: Sequence[Outcome]) -> str:
+def summary(outcomes: Sequence[FileOutcome]) -> str:
     counts = Counter[str](outcome.result for outcome in outcomes)
     rest = (kind for kind in ("updated", "unchanged", "skipped") if counts[kind])
     return " · ".join(f"{counts[kind]} {kind}" for kind in ("added", *rest))
 
 
-def notes(outcomes: Sequence[Outcome], keep: float) -> Iterator[str]:
+def notes(outcomes: Sequence[FileOutcome], keep: float) -> Iterator[str]:
     for outcome in outcomes:
         if outcome.note:
             yield readable(

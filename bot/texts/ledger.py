@@ -24,7 +24,7 @@ from bot.texts.message import (
     message,
     page,
 )
-from bot.texts.times import Viewpoint
+from bot.texts.times import LocalTime
 from store.ledger import Entry, Evidence, Stall, Supervision, split_watch
 
 ICONS = {
@@ -62,7 +62,7 @@ def is_unverified(entry: Entry) -> bool:
     return entry.state == "completed" and not entry.has_proof
 
 
-def status_reason(standing: Standing, view: Viewpoint) -> str:
+def status_reason(standing: Standing, view: LocalTime) -> str:
     entry = standing.entry
     if standing.stall:
         return _why_stalled(entry, standing.stall, entry.checkpoint_at, view)
@@ -73,7 +73,7 @@ def status_reason(standing: Standing, view: Viewpoint) -> str:
     return "; ".join([f"checkpoint {view.minute(entry.checkpoint_at)}", *_unknowns(entry)[:1]])
 
 
-def entry_line(standing: Standing, view: Viewpoint) -> Line:
+def entry_line(standing: Standing, view: LocalTime) -> Line:
     entry, state = standing.entry, standing.effective_state
     start = line(
         f"{ICONS[state]} ",
@@ -110,7 +110,7 @@ def checked(still_open: Sequence[Standing], newly_stalled: int) -> Line | None:
     return counts and dotted(counts, f"{newly_stalled} newly stalled")
 
 
-def listing(standings: Sequence[Standing], view: Viewpoint, skip: int = 0) -> Message:
+def listing(standings: Sequence[Standing], view: LocalTime, skip: int = 0) -> Message:
     head = summary([s for s in standings if s.entry.is_open]) or line(
         "The ledger has no open work."
     )
@@ -122,7 +122,7 @@ def listing(standings: Sequence[Standing], view: Viewpoint, skip: int = 0) -> Me
     return message(*listed.lines, buttons=[*buttons, more])
 
 
-def record(standing: Standing, found: Outcome, view: Viewpoint, quotes: bool) -> Message:
+def record(standing: Standing, found: Outcome, view: LocalTime, quotes: bool) -> Message:
     entry, state = standing.entry, standing.effective_state
     has_reason = entry.is_open or is_unverified(entry)
     reason = line(": ", inert(status_reason(standing, view), 160)) if has_reason else None
@@ -139,7 +139,7 @@ def record(standing: Standing, found: Outcome, view: Viewpoint, quotes: bool) ->
     )
 
 
-def stalled(entry: Entry, stall: Stall, checkpoint_at: float, view: Viewpoint) -> Message:
+def stalled(entry: Entry, stall: Stall, checkpoint_at: float, view: LocalTime) -> Message:
     why = _why_stalled(entry, stall, checkpoint_at, view)
     return message(
         line("⚠️ ", name(entry), " stalled: ", inert(why, 170)),
@@ -221,7 +221,7 @@ def _report(
     )
 
 
-def _why_stalled(entry: Entry, stall: Stall, checkpoint_at: float, view: Viewpoint) -> str:
+def _why_stalled(entry: Entry, stall: Stall, checkpoint_at: float, view: LocalTime) -> str:
     if stall.watch:
         kind, target = split_watch(stall.watch)
         what = "has ended without completing" if kind == "run" else "cannot be found"

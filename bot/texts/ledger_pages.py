@@ -6,20 +6,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from actions.base.masking import readable
 from actions.ledger.judge import Standing
 from bot.texts.ledger import ICONS, entry_line, is_unverified, status_reason, supervised
-from bot.texts.times import Viewpoint
-from store.ledger import Event, Evidence
+from bot.texts.times import LocalTime
+from store.ledger import EntryEvent, Evidence
 
 _EMPTY = "No entries."
 _ORDER = ("stalled", "active", "planned", "failed", "completed", "cancelled")
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&@]")
 
 
-def listing(standings: Sequence[Standing], view: Viewpoint) -> str:
+def listing(standings: Sequence[Standing], view: LocalTime) -> str:
     return "\n".join(entry_line(standing, view).text for standing in standings) or _EMPTY
 
 
 def in_full(
-    standing: Standing, pieces: Sequence[Evidence], events: Sequence[Event], view: Viewpoint
+    standing: Standing, pieces: Sequence[Evidence], events: Sequence[EntryEvent], view: LocalTime
 ) -> str:
     entry, state = standing.entry, standing.effective_state
     lines = [f"{ICONS[state]} {entry.id} {state}"]
@@ -29,7 +29,7 @@ def in_full(
 
 
 def report(
-    standings: Sequence[Standing], evidence: Mapping[int, Sequence[Evidence]], view: Viewpoint
+    standings: Sequence[Standing], evidence: Mapping[int, Sequence[Evidence]], view: LocalTime
 ) -> str:
     lines = ["# Work ledger"] if standings else ["# Work ledger", "", _EMPTY]
     for state in _ORDER:
@@ -48,7 +48,7 @@ def self_test(held: Mapping[str, bool]) -> str:
 
 
 def _facts(
-    standing: Standing, pieces: Sequence[Evidence], view: Viewpoint
+    standing: Standing, pieces: Sequence[Evidence], view: LocalTime
 ) -> Iterator[tuple[str, str]]:
     entry = standing.entry
     if entry.is_open or is_unverified(entry):

@@ -32,7 +32,7 @@ class Line:
         return "".join(span.text for span in self.spans)
 
 
-Part = str | Span | Line | None
+Piece = str | Span | Line | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +101,7 @@ def message(*lines: Line | None, buttons: Iterable[Button | None] = ()) -> Messa
     return Message(list(filter(None, lines)), list(filter(None, buttons)))
 
 
-def line(*parts: Part, worth: int = ESSENTIAL) -> Line:
+def line(*parts: Piece, worth: int = ESSENTIAL) -> Line:
     """A `str` is our own wording. Anything else must come through `code` or `inert`."""
     spans: list[Span] = []
     for part in filter(None, parts):
@@ -109,12 +109,12 @@ def line(*parts: Part, worth: int = ESSENTIAL) -> Line:
     return Line(tuple(spans), worth)
 
 
-def dotted(*parts: Part, worth: int = ESSENTIAL) -> Line | None:
+def dotted(*parts: Piece, worth: int = ESSENTIAL) -> Line | None:
     present = [part for part in parts if part]
     return line(*joined(" · ", present), worth=worth) if present else None
 
 
-def joined(separator: str, parts: Sequence[Part]) -> list[Part]:
+def joined(separator: str, parts: Sequence[Piece]) -> list[Piece]:
     return [piece for part in parts for piece in (separator, part)][1:]
 
 

@@ -23,13 +23,13 @@ from bot.texts.message import (
     message,
     page,
 )
-from bot.texts.times import Viewpoint
+from bot.texts.times import LocalTime
 from store.runs import Run
 
 POSSIBLE_REPEAT = line("↻ possible repeat: you may have it")
 
 
-def streak(facts: Mapping[str, Any], view: Viewpoint) -> Line | None:
+def streak(facts: Mapping[str, Any], view: LocalTime) -> Line | None:
     if facts.get("failures", 1) < 2:
         return None
     latest = line(" · latest ", inert(facts["latest"], 64)) if "latest" in facts else None
@@ -38,7 +38,7 @@ def streak(facts: Mapping[str, Any], view: Viewpoint) -> Line | None:
     )
 
 
-def recovered(run: Run, failures: int, since: float, view: Viewpoint) -> Message:
+def recovered(run: Run, failures: int, since: float, view: LocalTime) -> Message:
     after = f" recovered after {counted(failures, 'failure')} since {view.minute(since)}"
     headline = line("✅ ", runs.name(run), after)
     return message(dotted(headline, runs.program(run)), buttons=runs.buttons(run))
@@ -62,7 +62,7 @@ def _digest(failed: Sequence[Run]) -> Message:
     )
 
 
-def quiet(run: Run, uses_cpu: bool, view: Viewpoint) -> Message:
+def quiet(run: Run, uses_cpu: bool, view: LocalTime) -> Message:
     silence = view.now - (run.output_at or run.started_at or view.now)
     cpu = "its processes still use CPU" if uses_cpu else "its processes use no CPU"
     return _warning(run, view, f" is quiet: no output for {worded(silence)}, and {cpu}")
@@ -72,7 +72,7 @@ def spoke(run: Run) -> Message:
     return message(line("✅ all clear: ", runs.name(run), " has output again"))
 
 
-def near_deadline(run: Run, view: Viewpoint) -> Message:
+def near_deadline(run: Run, view: LocalTime) -> Message:
     left = worded((run.deadline_at or view.now) - view.now)
     return _warning(run, view, f" will be stopped at its deadline in {left}")
 
@@ -85,7 +85,7 @@ def output_lost(run: Run, why: str) -> Message:
     )
 
 
-def _warning(run: Run, view: Viewpoint, what: str) -> Message:
+def _warning(run: Run, view: LocalTime, what: str) -> Message:
     extend = Button(f"Extend {worded(EXTEND_STEP)}", ("extend", str(run.number)), once=True)
     return message(
         line("⚠️ ", runs.name(run), what),
@@ -94,7 +94,7 @@ def _warning(run: Run, view: Viewpoint, what: str) -> Message:
     )
 
 
-def missed(schedules: Mapping[str, Mapping[str, Any]], view: Viewpoint) -> Message:
+def missed(schedules: Mapping[str, Mapping[str, Any]], view: LocalTime) -> Message:
     head = line("⏰ Scheduled runs were missed while runvigil was down or the machine slept")
     entries = [
         line(
@@ -110,7 +110,7 @@ def missed(schedules: Mapping[str, Mapping[str, Any]], view: Viewpoint) -> Messa
     return message(*listed.lines, buttons=[*run_now[: listed.shown], more])
 
 
-def overlapped(run: Run, due: float, view: Viewpoint) -> Message:
+def overlapped(run: Run, due: float, view: LocalTime) -> Message:
     skipped = f"⏰ {run.action} was skipped at {view.minute(due)}: "
     return message(line(skipped, runs.name(run), " was still running"), buttons=runs.buttons(run))
 
@@ -119,7 +119,7 @@ def not_started(action: str, cause: str) -> Message:
     return message(line("❌ ", inert(action, 60), " was due and did not start: ", inert(cause)))
 
 
-def outage(since: float, until: float, why: str, view: Viewpoint) -> Message:
+def outage(since: float, until: float, why: str, view: LocalTime) -> Message:
     span = f"for {worded(until - since)}, from {view.minute(since)}"
     return message(line(f"📡 Delivery is back. It was out {span}"), line(inert(why, 200), worth=50))
 
@@ -132,7 +132,7 @@ def settings_broken(problem: str) -> Message:
     return message(
         line("⚠️ The settings were not reloaded, and the old ones stay in force:"),
         line(code(problem, 300)),
-        line("Terminal commands and cron lines will not run until it is mended."),
+        line("Terminal commands and cron lines will not run until it is fixed."),
     )
 
 

@@ -2,12 +2,12 @@
 
 from datetime import datetime, tzinfo
 
-from actions.ledger.context import Language, Terms
-from actions.ledger.supervision import ESCALATION, Finding
+from actions.ledger.context import Language, LedgerSettings
+from actions.ledger.supervision import ESCALATION, Observation
 from bot.texts.times import rfc3339
-from store.ledger import Entry, Errand
+from store.ledger import Dispatch, Entry
 
-_FINDINGS: dict[Finding, dict[Language, tuple[str, str]]] = {
+_FINDINGS: dict[Observation, dict[Language, tuple[str, str]]] = {
     "promised": {
         "en": ("a promise is not yet due", "carry on"),
         "zh": ("承诺尚未到期", "继续"),
@@ -66,19 +66,26 @@ _CAUSES = {
 }
 
 
-def nudge(entry_id: str, at: float, code: str, finding: Finding, terms: Terms, zone: tzinfo) -> str:
-    found, step = _FINDINGS[finding][terms.language]
-    step = _DEMAND[terms.language] if code == ESCALATION else step
+def nudge(
+    entry_id: str,
+    at: float,
+    code: str,
+    finding: Observation,
+    settings: LedgerSettings,
+    zone: tzinfo,
+) -> str:
+    found, step = _FINDINGS[finding][settings.language]
+    step = _DEMAND[settings.language] if code == ESCALATION else step
     time = datetime.fromtimestamp(at, zone)
-    return f"[{terms.tag}] {time:%H:%M} | {code} | {entry_id}: {found} | {step}"
+    return f"[{settings.tag}] {time:%H:%M} | {code} | {entry_id}: {found} | {step}"
 
 
-def errand(terms: Terms, zone: tzinfo, errand: Errand, entry: Entry) -> str:
-    facts = errand.facts
-    if errand.kind == "nudge":
-        return nudge(entry.id, errand.at, facts["code"], facts["finding"], terms, zone)
+def dispatch(settings: LedgerSettings, zone: tzinfo, dispatch: Dispatch, entry: Entry) -> str:
+    facts = dispatch.facts
+    if dispatch.kind == "nudge":
+        return nudge(entry.id, dispatch.at, facts["code"], facts["finding"], settings, zone)
     return (
-        f"Work `{entry.id}` ({entry.role}) stalled at {rfc3339(int(errand.at))}.\n"
+        f"Work `{entry.id}` ({entry.role}) stalled at {rfc3339(int(dispatch.at))}.\n"
         f"{_CAUSES[facts['cause']]}\n"
         "It does not count as active until it shows new evidence, is restarted or is taken over."
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from actions.openclaw.config import ALLOW, ENABLED, HTTP_ALLOW, HTTP_DENY, SEND, VISIBILITY, Agent
-from actions.openclaw.linking import Change
+from actions.openclaw.linking import ConfigChange
 from actions.openclaw.patching import Applied
 from bot.texts.diagnosis import Diagnosis, Level
 from bot.texts.message import counted
@@ -89,7 +89,7 @@ def nothing_to_change(agents: Sequence[str]) -> str:
     return f"{linked(agents).text}. There is nothing to change."
 
 
-def plan(file: Path, changes: Sequence[Change], bystanders: Sequence[str]) -> str:
+def plan(file: Path, changes: Sequence[ConfigChange], bystanders: Sequence[str]) -> str:
     lines = [f"In {file}:"]
     for change in changes:
         old, new = (json.dumps(value, ensure_ascii=False) for value in (change.old, change.new))

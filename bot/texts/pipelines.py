@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bot.texts import driven, runs
 from bot.texts.message import Line, Message, and_more, dotted, how_many_fit, line, message
-from bot.texts.times import Viewpoint
+from bot.texts.times import LocalTime
 from store.runs import Run
 from store.steps import Step
 
@@ -35,7 +35,7 @@ def with_steps(said: Message, run: Run, steps: Steps) -> Message:
     return replace(said, lines=list(filter(None, lines)), buttons=[*said.buttons, *more])
 
 
-def confirm_step(run: Run, steps: Steps, view: Viewpoint) -> Message:
+def confirm_step(run: Run, steps: Steps, view: LocalTime) -> Message:
     question = run.details["question"]
     asked = message(
         line("❓ ", runs.name(run), f" is ready for its step {question['action']}. Run it?"),

@@ -34,9 +34,9 @@ def result(run: Run, reply: str | None) -> str:
     return reply if reply and run.state == "completed" else "\n".join(filter(None, [reply, ending]))
 
 
-def cannot_relay(action: str, obstacle: str) -> Diagnosis:
-    remedy = f"Mend that, or actions.{action}.relay. {RELATIVE_PATHS}"
-    return Diagnosis("error", f"{action}: {obstacle}", remedy)
+def cannot_relay(action: str, launch_error: str) -> Diagnosis:
+    remedy = f"Fix that, or actions.{action}.relay. {RELATIVE_PATHS}"
+    return Diagnosis("error", f"{action}: {launch_error}", remedy)
 
 
 def cost(pairs: int, probes: int) -> str:
@@ -53,7 +53,7 @@ def answered(route: Route, run: Run) -> Diagnosis:
 
 
 def unanswered(route: Route, run: Run) -> Diagnosis:
-    remedy = f"Mend that, then verify again. See: runvigil log {run.run_id}"
+    remedy = f"Fix that, then verify again. See: runvigil log {run.run_id}"
     return Diagnosis("error", f"{_pair(route)}: {run.failure_reason or run.state}", remedy)
 
 

@@ -11,8 +11,8 @@ from actions.overview import self_test_passed
 from actions.runs.folder import transcript_path
 from actions.runs.reconciler import Finding
 from bot.texts import driven, reasons
-from bot.texts.message import Button, Line, Message, Part, Span, code, dotted, inert, line, message
-from bot.texts.times import Viewpoint
+from bot.texts.message import Button, Line, Message, Piece, Span, code, dotted, inert, line, message
+from bot.texts.times import LocalTime
 from store.runs import Run
 
 ICONS = {"triggered": "⏳", "started": "▶️", "completed": "✅", "failed": "❌", "cancelled": "⏹"}
@@ -47,7 +47,7 @@ def headline(run: Run) -> Line:
     return line(drill or f"{ICONS[run.state]} ", name(run), f" {run.state}", reason)
 
 
-def card(run: Run, view: Viewpoint, tail: Sequence[str] = ()) -> Message:
+def card(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
     """It stays on the screen, so it gives times of day: "3 s ago" would soon be untrue."""
     if not run.is_open:
         return result(run, view, tail)
@@ -59,7 +59,7 @@ def card(run: Run, view: Viewpoint, tail: Sequence[str] = ()) -> Message:
     )
 
 
-def result(run: Run, view: Viewpoint, tail: Sequence[str] = ()) -> Message:
+def result(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
     if run.action == SELF_TEST:
         return self_test(run, view)
     return message(
@@ -73,7 +73,7 @@ def result(run: Run, view: Viewpoint, tail: Sequence[str] = ()) -> Message:
     )
 
 
-def self_test(run: Run, view: Viewpoint) -> Message:
+def self_test(run: Run, view: LocalTime) -> Message:
     passed = self_test_passed(run)
     return message(
         line("✅ self-test passed" if passed else "❌ self-test failed"),
@@ -83,7 +83,7 @@ def self_test(run: Run, view: Viewpoint) -> Message:
     )
 
 
-def alert(run: Run, view: Viewpoint, tail: Sequence[str] = ()) -> Message:
+def alert(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
     return message(
         dotted(headline(run), _choices(run)),
         dotted(_heartbeat(run, view), _last_output(run), worth=70),
@@ -94,7 +94,7 @@ def alert(run: Run, view: Viewpoint, tail: Sequence[str] = ()) -> Message:
     )
 
 
-def record(finding: Finding, view: Viewpoint) -> Message:
+def record(finding: Finding, view: LocalTime) -> Message:
     run = finding.run
     age = f" ({view.ago(run.heartbeat_at)})" if run.is_open and run.heartbeat_at else ""
     span = _time_used(run, view.now) if run.is_open else _took(run)
@@ -114,7 +114,7 @@ def record(finding: Finding, view: Viewpoint) -> Message:
     )
 
 
-def entry(finding: Finding, view: Viewpoint) -> Line:
+def entry(finding: Finding, view: LocalTime) -> Line:
     """One line of a list. It never says "started" of a run that the judge has given up on."""
     run = finding.run
     if finding.suspicion:
@@ -122,14 +122,14 @@ def entry(finding: Finding, view: Viewpoint) -> Line:
     start = line(f"{ICONS[run.state]} ", name(run), f" {run.state}")
     if run.is_open:
         beat = _liveness(run, view) or "no heartbeat yet"
-        quiet = "quiet" if any(c.startswith("quiet") for c in run.concerns) else None
+        quiet = "quiet" if any(c.startswith("quiet") for c in run.warnings) else None
         used, doing = _time_used(run, view.now), driven.doing(run, view)
         return dotted(start, program(run), used, beat, quiet, doing) or start
     ended = line(start, f" {view.minute(run.completed_at or run.triggered_at)}")
     return dotted(ended, program(run), reasons.brief(run)) or ended
 
 
-def status_reason(finding: Finding, view: Viewpoint) -> str:
+def status_reason(finding: Finding, view: LocalTime) -> str:
     run = finding.run
     if finding.suspicion:
         return finding.suspicion.reason or ""
@@ -160,19 +160,19 @@ def status_button(run: Run) -> Button:
     return Button(run.run_id, ("status", str(run.number)))
 
 
-def _heartbeat(run: Run, view: Viewpoint) -> str:
+def _heartbeat(run: Run, view: LocalTime) -> str:
     if run.waiting_for:
         return f"waiting for {run.waiting_for}"
     return f"heartbeat {view.second(run.heartbeat_at)}" if run.heartbeat_at else "no heartbeat"
 
 
-def _liveness(run: Run, view: Viewpoint) -> str | None:
+def _liveness(run: Run, view: LocalTime) -> str | None:
     if run.heartbeat_at:
         return f"heartbeat {view.ago(run.heartbeat_at)}"
     return run.waiting_for and f"waiting for {run.waiting_for}"
 
 
-def _deadline(run: Run, view: Viewpoint) -> str | None:
+def _deadline(run: Run, view: LocalTime) -> str | None:
     return f"deadline {view.second(run.deadline_at)}" if run.deadline_at else None
 
 
@@ -240,7 +240,7 @@ def proved(run: Run) -> Line | None:
         shown = ", ".join(map(_pathless, run.artifact.split(", ")))
         return line(code(shown, 160))
     pieces = _LINK.split(code(run.artifact, 200).text)
-    parts: list[Part] = [Span(text, "url" if n % 2 else "code") for n, text in enumerate(pieces)]
+    parts: list[Piece] = [Span(text, "url" if n % 2 else "code") for n, text in enumerate(pieces)]
     return line(*parts)
 
 

@@ -61,14 +61,14 @@ def token_works(bot: str) -> str:
     return f"The token works: your bot is @{bot}."
 
 
-def invitation(bot: str, pairing_code: str, patience: float) -> str:
+def invitation(bot: str, pairing_code: str, timeout: float) -> str:
     return f"""
 Now show the bot who you are. Open this link and press Start:
 
     https://t.me/{bot}?start={pairing_code}
 
 Or send @{bot} this code in a private chat: {pairing_code}
-Whoever sends it becomes the operator. Waiting up to {worded(patience)}…"""
+Whoever sends it becomes the operator. Waiting up to {worded(timeout)}…"""
 
 
 def paired(name: str, user: int) -> str:

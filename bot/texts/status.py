@@ -22,8 +22,8 @@ from bot.texts.message import (
     page,
     units,
 )
-from bot.texts.times import Viewpoint
-from store.audit import Entry
+from bot.texts.times import LocalTime
+from store.audit import AuditEntry
 from store.runs import Run
 
 _UNSERVED = "⚠️ runvigil serve is not running: {} wait until it is"
@@ -33,7 +33,7 @@ WORK_UNSERVED = line(_UNSERVED.format("checks, nudges and alerts"))
 _PAGE = 8
 
 
-def overview(seen: Overview, view: Viewpoint, skip: int = 0) -> Message:
+def overview(seen: Overview, view: LocalTime, skip: int = 0) -> Message:
     ended = {run.number: run for run in (*seen.failed, *seen.scheduled, *seen.recent)}
     findings = sorted(seen.open, key=lambda finding: finding.suspicion is None)
     findings += [Finding(run) for run in ended.values() if not run.is_open]
@@ -64,14 +64,14 @@ def summary(seen: Overview) -> Line:
     return line(" · ".join(filter(None, counts)))
 
 
-def faults(known: Mapping[str, Fault], view: Viewpoint) -> list[Line]:
+def faults(known: Mapping[str, Fault], view: LocalTime) -> list[Line]:
     return [
         line(f"⚠️ {part} is broken since {view.minute(fault.since)}: ", inert(fault.why, 110))
         for part, fault in known.items()
     ]
 
 
-def next_due(upcoming: Sequence[Upcoming], view: Viewpoint) -> Line | None:
+def next_due(upcoming: Sequence[Upcoming], view: LocalTime) -> Line | None:
     soon = [f"{time.action} {view.minute(time.at)}" for time in upcoming if not time.paused]
     return line("next: ", _some(soon), worth=95) if soon else None
 
@@ -95,7 +95,7 @@ def check_summary(checked: int, failed: int, overdue: int) -> Line:
 
 
 def check(
-    checked: int, troubled: Sequence[Finding], view: Viewpoint, work: Line | None = None
+    checked: int, troubled: Sequence[Finding], view: LocalTime, work: Line | None = None
 ) -> Message:
     overdue = sum(finding.suspicion is not None for finding in troubled)
     head = check_summary(checked, len(troubled) - overdue, overdue)
@@ -104,7 +104,7 @@ def check(
     return message(*listed.lines, buttons=[mark, runs.MORE if listed.left else None])
 
 
-def drill(held: Drill, view: Viewpoint) -> Message:
+def drill(held: Drill, view: LocalTime) -> Message:
     longest = max(units(runs.alert(run, view).fitted().text) for run in held.runs)
     return message(
         line("✅ failure-test passed" if held.passed else "❌ failure-test failed"),
@@ -114,11 +114,11 @@ def drill(held: Drill, view: Viewpoint) -> Message:
     )
 
 
-def audit(entries: Sequence[Entry], view: Viewpoint) -> str:
+def audit(entries: Sequence[AuditEntry], view: LocalTime) -> str:
     return "\n".join(_audited(entry, view) for entry in entries) or "Nothing has been asked yet."
 
 
-def _audited(entry: Entry, view: Viewpoint) -> str:
+def _audited(entry: AuditEntry, view: LocalTime) -> str:
     times = f" ({entry.times} times)" if entry.times > 1 else ""
     what = f"{entry.asked} → {entry.outcome}" if entry.asked else entry.outcome
     return readable(f"{view.second(entry.at)}  {entry.who} in {entry.place}: {what}{times}")

@@ -7,7 +7,7 @@ from actions.base.clock import worded
 
 
 @dataclass(frozen=True, slots=True)
-class Viewpoint:
+class LocalTime:
     now: float
     zone: tzinfo
 

@@ -7,7 +7,7 @@ from tests.rig.handoff import PULL_REQUEST, install_handoff
 from tests.rig.stand_ins import report
 
 AUDIT = "Audit this repository's documentation"
-MEND = "Mend the documentation"
+MEND = "Fix the documentation"
 SLOW = 300
 
 

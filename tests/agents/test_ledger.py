@@ -10,7 +10,7 @@ from tests.rig.ledger import START
 from tests.rig.machine import wait_for
 
 WORKER = "agent:worker:main"
-PATIENCE = 120
+TIMEOUT = 120
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ async def test_history_is_read_a_nudge_arrives_once_and_an_unknown_session_stall
     model.on("| R1 |", Wait(may_answer), Say("PROMISE: the page | page.md | 5m"))
     task = {"sessionKey": WORKER, "message": "Write the docs.", "timeoutSeconds": 0}
     real_gateway.invoke("sessions_send", task, caller=WORKER)
-    wait_for(answers, PATIENCE)
+    wait_for(answers, TIMEOUT)
 
     machine.run(*START, "--id", "docs", "--checkpoint", "1h", "--watch", f"openclaw:{WORKER}")
     terms = ("--mode", "hybrid", "--progress", "file", "--escalate-after", "3")
@@ -48,14 +48,14 @@ async def test_history_is_read_a_nudge_arrives_once_and_an_unknown_session_stall
     first = look()
     assert (first["code"], "words without evidence" in first["line"]) == ("R1", True)
 
-    wait_for(lambda: model.calls("| R1 |"), PATIENCE)
+    wait_for(lambda: model.calls("| R1 |"), TIMEOUT)
     client = Gateway(real_gateway.url, "agent:main:main", real_gateway.token)
     assert (await client.history(WORKER, 3)).has_received(first["line"])
     await client.send(WORKER, "A line that waits its turn.")
     assert (await client.history(WORKER, 3)).has_received("A line that waits its turn.")
     model.on("waits its turn", Say("Noted."))
     may_answer.set()
-    wait_for(lambda: len(answers()) == 3, PATIENCE)
+    wait_for(lambda: len(answers()) == 3, TIMEOUT)
     assert look()["code"] == "A"
     assert [message["content"] for message in history()].count(first["line"]) == 1
     assert len(model.requests) == 3

@@ -5,7 +5,7 @@ import threading
 from tests.agents.fake_model import Refuse, Say, Shell, Wait
 from tests.rig.machine import RUNVIGIL, wait_for
 
-PATIENCE = 120
+TIMEOUT = 120
 RESULT = "this is its only result"
 
 
@@ -17,9 +17,9 @@ def test_a_relay_costs_two_calls_and_one_that_times_out_is_sent_once(openclaw, m
     def received(agent):
         return [each["content"] for each in history(agent) if "provenance" in each]
 
-    def settle(answers):
+    def reconcile(answers):
         """Until main has taken in this many results, and no turn is under way."""
-        wait_for(lambda: sum("model" in each for each in history("main")) == answers, PATIENCE)
+        wait_for(lambda: sum("model" in each for each in history("main")) == answers, TIMEOUT)
         wait_for(lambda: not openclaw.invoke("sessions_list", {"activeOnly": True})["count"])
 
     def relay(text, *flags):
@@ -38,15 +38,15 @@ def test_a_relay_costs_two_calls_and_one_that_times_out_is_sent_once(openclaw, m
     model.on(RESULT, Say("Noted."))
 
     assert "relay-1 started" in relay("Is it built?").stdout
-    settle(1)
+    reconcile(1)
     assert received("main")[0].startswith("[worker] It is.")
     assert len(model.requests) == 2
 
     assert "relay-2 started" in relay("Take your time.", "--timeout", "20s").stdout
     assert "relay-2 has this message" in relay("Take your time.").stdout
-    wait_for(lambda: len(received("main")) == 2, PATIENCE)
+    wait_for(lambda: len(received("main")) == 2, TIMEOUT)
     may_answer.set()
-    settle(2)
+    reconcile(2)
     assert machine.ended("relay-2")["failure_reason"].startswith("started, but timed out")
     assert [text.partition("\n")[0] for text in received("worker") + received("main")[1:]] == [
         "[main] Is it built?",

@@ -4,7 +4,7 @@ import os
 import select
 import time
 
-from tests.rig.machine import PATIENCE
+from tests.rig.machine import TIMEOUT
 
 OUTPUT_BYTES = 500_000_000
 
@@ -39,7 +39,7 @@ class Jobs:
         return str(self.folder / name)
 
     def hear(self):
-        assert select.select([self._reports], [], [], PATIENCE)[0], "a job did not report"
+        assert select.select([self._reports], [], [], TIMEOUT)[0], "a job did not report"
         return self._reports.readline()
 
     def heard_at(self):

@@ -14,8 +14,8 @@ from pathlib import Path
 from actions.base import clock
 from actions.ledger import commands, rounds
 from actions.ledger.asks import Checkpoint, Opening
-from actions.ledger.context import Desk
-from actions.ledger.watch_poller import Lookout
+from actions.ledger.context import LedgerContext
+from actions.ledger.watch_poller import WatchPoller
 from bot.app import open_app
 from bot.settings import loading
 
@@ -25,18 +25,18 @@ REPEATS = 11
 TEXT = "Line 1 of a report that an agent is writing.\n" * 100
 
 
-async def measure(desk: Desk, home: Path, *, every: float, writes: bool) -> str:
+async def measure(context: LedgerContext, home: Path, *, every: float, writes: bool) -> str:
     folders = [home / f"agent-{number}" for number in range(ENTRIES)]
     for folder in folders:
-        await commands.supervise(desk, folder.name, "every", ["file"], 1000, every)
+        await commands.supervise(context, folder.name, "every", ["file"], 1000, every)
     times = []
-    with closing(Lookout()) as lookout:
+    with closing(WatchPoller()) as poller:
         for repeat in range(REPEATS):
             for folder in folders if writes else ():
                 (folder / "0.md").write_text(f"{TEXT}Finding {repeat}.\n")
             await asyncio.sleep(0.02)
             began = time.perf_counter()
-            entries = await rounds.patrol(desk, lookout)
+            entries = await rounds.patrol(context, poller)
             times.append(time.perf_counter() - began)
     codes = Counter(entry.supervision.code for entry in entries if entry.supervision)
     return f"median {statistics.median(times):.2f} s, slowest {max(times):.2f} s, {dict(codes)}"
@@ -52,11 +52,11 @@ async def main(home: Path) -> None:
             due = Checkpoint(clock.now().at + 3600, 3600)
             labels = ("Benchmark", "Testing", "a report", "none", due, "files", "none")
             await commands.start(
-                app.desk, Opening(*labels, folder.name, watches=[f"file:{folder}"])
+                app.ledger, Opening(*labels, folder.name, watches=[f"file:{folder}"])
             )
-        print("no check due:", await measure(app.desk, home, every=3600, writes=False))
-        print("all checked, no change:", await measure(app.desk, home, every=0.01, writes=False))
-        print("all checked, all changed:", await measure(app.desk, home, every=0.01, writes=True))
+        print("no check due:", await measure(app.ledger, home, every=3600, writes=False))
+        print("all checked, no change:", await measure(app.ledger, home, every=0.01, writes=False))
+        print("all checked, all changed:", await measure(app.ledger, home, every=0.01, writes=True))
 
 
 if __name__ == "__main__":

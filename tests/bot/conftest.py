@@ -7,7 +7,7 @@ from bot.notify import pacing
 from bot.service.wiring import open_service
 from bot.settings import loading
 from tests.bot.chat.cast import CREW
-from tests.rig.machine import PATIENCE
+from tests.rig.machine import TIMEOUT
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def serve_here(machine, monkeypatch):
 
     def start():
         thread.start()
-        machine.api.wait_polling(PATIENCE)
+        machine.api.wait_polling(TIMEOUT)
 
     yield start
     if thread.is_alive():

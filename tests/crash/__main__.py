@@ -9,7 +9,7 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from tests.crash.storm import PATIENCE, Storm
+from tests.crash.storm import TIMEOUT, Storm
 from tests.crash.tally import Tally
 from tests.rig.bot_api import BotApi
 from tests.rig.machine import Machine
@@ -19,7 +19,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--patience", type=float, default=PATIENCE, help="seconds to calm down in")
+    parser.add_argument("--patience", type=float, default=TIMEOUT, help="seconds to calm down in")
     options = parser.parse_args()
     home, began = Path(tempfile.mkdtemp(prefix="runvigil-crash-")).resolve(), time.monotonic()
     with BotApi() as api, closing(Machine(home, api)) as machine:

@@ -35,7 +35,7 @@ OPEN_AN_ENTRY = (
     "work start --cycle storm --role Cron --target nothing --session-ref nobody --checkpoint 8s"
     " --liveness-method none --recovery-plan none --id"
 )
-PATIENCE = 120
+TIMEOUT = 120
 
 
 @dataclass
@@ -79,10 +79,10 @@ class Storm:
             self.kills.update(part.result() or ())
         self._terminals = [terminal for terminal in self._terminals if terminal.poll() is None]
 
-    def calm_down(self, patience):
+    def calm_down(self, timeout):
         """Let all that was begun come to its end. What does not is left for the tally to find."""
         rows = self.machine.rows
-        self._api.wait_polling(PATIENCE)
+        self._api.wait_polling(TIMEOUT)
 
         def is_calm():
             self._cancel_the_unwanted()
@@ -96,9 +96,9 @@ class Storm:
             )
 
         with suppress(AssertionError):
-            wait_for(is_calm, patience)
+            wait_for(is_calm, timeout)
         self._bot.terminate()
-        if self._bot.wait(PATIENCE):
+        if self._bot.wait(TIMEOUT):
             self.errors.append(f"the bot met SIGTERM with status {self._bot.returncode}")
 
     def truth(self):
@@ -217,7 +217,7 @@ class Storm:
         seen = len(self._api.calls)
         _until(lambda: any(call.method == method for call in self._api.calls[seen:]), 2)
         time.sleep(dice.uniform(0, 0.3))
-        self._api.mend()
+        self._api.fix()
 
     def _keepers(self):
         """Those with a run on this machine, and those that one of our processes has just begun."""
@@ -264,7 +264,7 @@ def _once_in_the_store(process):
     """Before its first database thread, a process is only importing, and a kill proves little."""
     with suppress(psutil.Error):
         seen = psutil.Process(process.pid)
-        _until(lambda: process.poll() is not None or seen.num_threads() > 1, PATIENCE)
+        _until(lambda: process.poll() is not None or seen.num_threads() > 1, TIMEOUT)
 
 
 def _until(condition, seconds):

@@ -57,18 +57,18 @@ async def test_a_starting_service_launches_what_was_committed_and_forgotten(mach
     for name in ("forgotten", "taken", "old"):
         machine.action(name, f"echo {name} >> ran; {until('go')}")
     catalogue = loading.load(machine.file).catalogue
-    await app.runner.trigger(catalogue.job("forgotten"), Request("chat"))
-    taken = (await app.runner.start(catalogue.job("taken"), Request("chat"))).run
-    await app.runner.trigger(catalogue.job("old"), Request("chat"))
+    await app.runner.trigger(catalogue.launch("forgotten"), Request("chat"))
+    taken = (await app.runner.start(catalogue.launch("taken"), Request("chat"))).run
+    await app.runner.trigger(catalogue.launch("old"), Request("chat"))
     machine.rows("UPDATE runs SET triggered_tick = triggered_tick - 61 WHERE action = 'old'")
     machine.serve()
     api.wait_message("old-3 failed: never started")
     wait_for(lambda: len(lines(machine.home / "ran")) == 2)
 
-    pulse = launcher.observe(app.folder(taken)).pulse
-    os.kill(pulse.keeper, signal.SIGKILL)
+    heartbeat = launcher.observe(app.folder(taken)).heartbeat
+    os.kill(heartbeat.keeper, signal.SIGKILL)
     api.wait_message("taken-2 failed: its keeper is gone")
-    wait_for(lambda: not is_running(pulse.worker.pid))
+    wait_for(lambda: not is_running(heartbeat.worker.pid))
     machine.touch("go")
     assert machine.ended("forgotten-1")["state"] == "completed"
     assert sorted(lines(machine.home / "ran")) == ["forgotten", "taken"]
@@ -76,7 +76,7 @@ async def test_a_starting_service_launches_what_was_committed_and_forgotten(mach
 
 
 async def test_a_database_that_stays_locked_is_told_of_once(machine, api, app, monkeypatch):
-    monkeypatch.setattr("store.database.LOCK_PATIENCE", 0.01)
+    monkeypatch.setattr("store.database.LOCK_TIMEOUT", 0.01)
     stop = asyncio.Event()
     async with open_service(app.settings) as service:
         with closing(sqlite3.connect(machine.state / "runvigil.db")) as other:

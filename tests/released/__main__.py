@@ -30,7 +30,7 @@ cwd = "site"
 proof.findings = true
 
 [actions.publish]
-command = ["sh", "-c", "echo no room; test -e mended"]
+command = ["sh", "-c", "echo no room; test -e fixed"]
 share_output = "tail"
 
 [actions.release]

@@ -44,6 +44,6 @@ def test_its_waiting_alert_is_sent_its_schedule_is_paused_and_its_pipeline_resum
     machine.serve()
     machine.api.wait_message("untold failed: exit 3")
     record = machine.ask("/status release-2", "publish-4 failed", "paused: backup")
-    machine.touch("mended")
+    machine.touch("fixed")
     machine.tap(record, "Resume", "completed", "backup-3", "snapshot 7")
     assert not machine.api.matching("self-test")

@@ -62,7 +62,7 @@ class Drop:
 
 @dataclass(frozen=True)
 class Hang:
-    """Silence until `mend()`; then a call that arrived is answered and any other is dropped."""
+    """Silence until `fix()`; then a call that arrived is answered and any other is dropped."""
 
     arrives: bool
 
@@ -133,7 +133,7 @@ class BotApi:
         self._known_presses = set()
         self._allowances = {}
         self._faults = defaultdict(list)
-        self._mended = threading.Event()
+        self._fixed = threading.Event()
         self._listener = Listener(self._answer, port=0)
         self.url = f"http://127.0.0.1:{self._listener.port}"
 
@@ -143,7 +143,7 @@ class BotApi:
 
     def __exit__(self, *exception):
         self._listener.stop()
-        self.mend()
+        self.fix()
 
     # What people do in Telegram
 
@@ -281,11 +281,11 @@ class BotApi:
             if method == "getUpdates" and self._poll:
                 self._poll.is_recalled = True  # Or the fault would wait for the long poll to end.
 
-    def mend(self):
+    def fix(self):
         with self._changed:
             self._faults.clear()
-            self._mended.set()
-            self._mended = threading.Event()
+            self._fixed.set()
+            self._fixed = threading.Event()
 
     def go_down(self):
         self._listener.stop()
@@ -311,7 +311,7 @@ class BotApi:
         with self._changed:
             self.calls.append(Call(request.method, request.params, time.monotonic()))
             self._changed.notify_all()
-            fault, mended = self._take_fault(request.method), self._mended
+            fault, fixed = self._take_fault(request.method), self._fixed
             match fault:
                 case Refuse():
                     return json_response(fault.status, fault.body)
@@ -319,7 +319,7 @@ class BotApi:
                     return response(status, "text/html", f"<html><h1>Error {status}</h1></html>")
             answer = self._carry_out(request) if fault is None or fault.arrives else None
         if isinstance(fault, Hang):
-            mended.wait()
+            fixed.wait()
         return None if isinstance(fault, Drop) else answer
 
     def _carry_out(self, request):

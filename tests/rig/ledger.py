@@ -4,10 +4,10 @@ from contextlib import closing
 from dataclasses import replace
 
 from actions.base import clock
-from actions.ledger import commands, dispatch, rounds
+from actions.ledger import commands, dispatcher, rounds
 from actions.ledger.asks import Checkpoint, Opening, Update
 from actions.ledger.change import find
-from actions.ledger.watch_poller import Lookout
+from actions.ledger.watch_poller import WatchPoller
 from bot.notify.compose import compose
 from bot.settings import loading
 from store import ledger, outbox
@@ -35,9 +35,9 @@ class Work:
         monkeypatch.setattr(clock, "now", now)
 
     @property
-    def desk(self):
+    def context(self):
         self.app.adopt(loading.load(self.app.settings.file))
-        return self.app.desk
+        return self.app.ledger
 
     def wait(self, seconds):
         self._ahead += seconds
@@ -52,14 +52,16 @@ class Work:
         opening = Opening(
             "Docs", "PM", "site #41", "terminal", self.due_in(due), "commits", "Take it over", "job"
         )
-        return await commands.start(self.desk, replace(opening, watches=watches, **asked))
+        return await commands.start(self.context, replace(opening, watches=watches, **asked))
 
     async def supervised(self, *watches, progress=("deliverable", "file"), after=3, mode="hybrid"):
         await self.start(*watches, due=36000)
-        return await commands.supervise(self.desk, "job", mode, progress, after, 600)
+        return await commands.supervise(self.context, "job", mode, progress, after, 600)
 
     async def update(self, *evidence, **asked):
-        return await commands.update(self.desk, "job", Update("a note", evidence=evidence, **asked))
+        return await commands.update(
+            self.context, "job", Update("a note", evidence=evidence, **asked)
+        )
 
     async def entry(self):
         return await find(self.app.store.read, "job")
@@ -69,22 +71,22 @@ class Work:
         return [f"{event.kind}: {event.note}" for event in events]
 
     async def patrol(self):
-        with closing(Lookout()) as lookout:
-            await rounds.patrol(self.desk, lookout)
-        await self.run_errands()
+        with closing(WatchPoller()) as poller:
+            await rounds.patrol(self.context, poller)
+        await self.run_dispatches()
         return await self.entry()
 
     async def look(self):
-        found = await rounds.look(self.desk, "job")
-        await self.run_errands()
+        found = await rounds.look(self.context, "job")
+        await self.run_dispatches()
         return found
 
     async def codes(self, count):
         return [(await self.look()).code for _ in range(count)]
 
-    async def run_errands(self):
-        waiting = await ledger.errands(self.app.store.read)
-        await dispatch.run(self.desk, self.app.word_errand, waiting)
+    async def run_dispatches(self):
+        waiting = await ledger.dispatches(self.app.store.read)
+        await dispatcher.run(self.context, self.app.word_dispatch, waiting)
 
     async def told(self):
         """What the operator is to hear of the ledger."""

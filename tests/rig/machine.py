@@ -17,10 +17,10 @@ from actions.runs.orphans import is_alive
 from tests.rig.bot_api import OPERATOR
 
 RUNVIGIL = str(Path(sys.executable).with_name("runvigil"))
-PATIENCE = 30
+TIMEOUT = 30
 
 
-def wait_for(condition, timeout=PATIENCE):
+def wait_for(condition, timeout=TIMEOUT):
     """Return the first true value of `condition()`."""
     give_up = time.monotonic() + timeout
     while not (value := condition()):
@@ -86,7 +86,7 @@ class Machine:
             "env": self.env,
             "cwd": self.home,
             "input": "",
-            "timeout": 2 * PATIENCE,
+            "timeout": 2 * TIMEOUT,
         } | options
         return subprocess.run(
             [*self.command, *map(str, args)], capture_output=True, text=True, **options
@@ -107,7 +107,7 @@ class Machine:
         with (self.home / "serve.log").open("a") as log:
             service = self.spawn("serve", stdout=log, stderr=log)
         if wait:
-            self.api.wait_polling(PATIENCE)
+            self.api.wait_polling(TIMEOUT)
         return service
 
     @property
@@ -138,7 +138,7 @@ class Machine:
         (self.home / name).touch()
 
     def rows(self, sql, *values):
-        with closing(sqlite3.connect(self.state / "runvigil.db", timeout=PATIENCE)) as db, db:
+        with closing(sqlite3.connect(self.state / "runvigil.db", timeout=TIMEOUT)) as db, db:
             return db.execute(sql, values).fetchall()
 
     def run_ids(self):

@@ -6,17 +6,17 @@ from actions.catalogue.launch import Request, resume_key
 from bot.cli import waiting
 from bot.settings import loading
 from store import outbox
-from tests.rig.machine import PATIENCE
+from tests.rig.machine import TIMEOUT
 
 
 async def start(app, name, *choices, origin="terminal"):
     app.adopt(loading.load(app.settings.file))
-    job = app.settings.catalogue.job(name, choices)
+    job = app.settings.catalogue.launch(name, choices)
     return (await app.runner.start(job, Request(origin))).run
 
 
 async def ended(app, run):
-    return (await asyncio.wait_for(waiting.until_it_ends(app, run), PATIENCE)).run
+    return (await asyncio.wait_for(waiting.until_it_ends(app, run), TIMEOUT)).run
 
 
 async def finish(app, name, *choices, origin="terminal"):

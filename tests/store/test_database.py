@@ -115,7 +115,7 @@ async def test_an_open_transaction_is_unseen_and_cancelling_it_frees_the_lock(st
 
 
 async def test_a_locked_database_can_be_read_and_says_that_it_is_busy(tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "LOCK_PATIENCE", 0.01)
+    monkeypatch.setattr(database, "LOCK_TIMEOUT", 0.01)
     await add_one(tmp_path)
     with connect(tmp_path) as other:
         other.execute("BEGIN IMMEDIATE")
@@ -126,7 +126,7 @@ async def test_a_locked_database_can_be_read_and_says_that_it_is_busy(tmp_path, 
 
 
 async def test_a_commit_rings_the_bell_even_one_restored_as_a_plain_file(store):
-    path = store.folder / wakeup.SERVICE_BELL
+    path = store.folder / wakeup.SERVICE_WAKEUP
     path.touch()
     ear = wakeup.listen(str(path))
     await add_one(store.folder)

@@ -7,10 +7,10 @@ import pytest
 from store import outbox, runs
 from store.database import open_store
 from store.outbox import Notice
-from store.runs import Ending, Signs
+from store.runs import Ending, Heartbeat
 from tests.rig.records import a_run
 
-SIGNS = Signs(pid=7, started_at=1001, heartbeat_at=1002, output_at=None, deadline_at=1901)
+SIGNS = Heartbeat(pid=7, started_at=1001, heartbeat_at=1002, output_at=None, deadline_at=1901)
 
 
 async def add(store, *records):
@@ -24,7 +24,9 @@ async def history(store):
 
 
 async def test_a_record_comes_back_as_it_went_in(store):
-    run = a_run(choices=["1", "'; DROP TABLE runs; --"], imported={"n": 1}, remains=True, role="7")
+    run = a_run(
+        choices=["1", "'; DROP TABLE runs; --"], imported={"n": 1}, has_orphans=True, role="7"
+    )
     await add(store, run)
     assert await runs.by_id(store.read, "JOB-1") == run
 
@@ -74,7 +76,7 @@ async def test_the_database_itself_refuses_a_twin(store, same):
 async def test_an_exclusive_key_is_held_until_the_remains_are_stopped(store):
     await add(store, a_run(1, exclusive_key="job"))
     async with store.write() as tx:
-        await runs.end(tx, 1, Ending("failed", "lost", 1005, remains=True))
+        await runs.end(tx, 1, Ending("failed", "lost", 1005, has_orphans=True))
     with pytest.raises(IntegrityError):
         await add(store, a_run(2, exclusive_key="job"))
     async with store.write() as tx:

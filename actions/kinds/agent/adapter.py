@@ -8,7 +8,7 @@ from typing import Any
 from actions.catalogue.action import Access
 from actions.kinds.agent import errors
 
-Event = dict[str, Any]
+StreamEvent = dict[str, Any]
 
 _HOPELESS_AFTER = 3
 """One refusal can be a login that is being refreshed."""
@@ -29,7 +29,7 @@ class Call:
 
 
 @dataclass(slots=True)
-class Story:
+class StreamState:
     """What the stream has said so far."""
 
     session_id: str | None = None
@@ -76,7 +76,7 @@ class Story:
 class Adapter:
     program: str
     arguments: Callable[[Call], list[str]]
-    read: Callable[[Event, Story], Iterator[str]]
+    read: Callable[[StreamEvent, StreamState], Iterator[str]]
     """Takes an event into the story, and yields what the transcript should show of it."""
     help_arguments: tuple[str, ...]
     relies_on: tuple[str, ...]

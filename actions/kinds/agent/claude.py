@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from actions.kinds.agent.adapter import Adapter, Call, Event, Story, option
+from actions.kinds.agent.adapter import Adapter, Call, StreamEvent, StreamState, option
 
 _READS = ("Read", "Grep", "Glob")
 _EDITS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
@@ -33,91 +33,91 @@ def _arguments(call: Call) -> list[str]:
     ]
 
 
-def _read(event: Event, story: Story) -> Iterator[str]:
+def _read(event: StreamEvent, state: StreamState) -> Iterator[str]:
     is_its_own = not (event.get("parent_tool_use_id") or event.get("agent_id"))
     match event:
         case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
-            shown = [text for block in blocks for text in _block(block, story)]
+            shown = [text for block in blocks for text in _block(block, state)]
             yield from shown if is_its_own else (f"sub-agent: {text}" for text in shown)
             if is_its_own and event["type"] == "assistant":
-                _speech(event["message"], story)
+                _speech(event["message"], state)
         case {"type": "system", "subtype": "permission_denied"}:
-            _refusal(event, story)
+            _refusal(event, state)
         case _ if not is_its_own:
             pass
         case {"type": "system", "subtype": "init", "session_id": str(session)}:
-            story.session_id, story.model = session, str(event.get("model") or "") or None
-            story.is_over = False
-            story.take_step("thinking")
+            state.session_id, state.model = session, str(event.get("model") or "") or None
+            state.is_over = False
+            state.take_step("thinking")
         case {"type": "system", "subtype": "api_retry"}:
-            story.retry(why := f"{event.get('error')} (HTTP {event.get('error_status')})")
+            state.retry(why := f"{event.get('error')} (HTTP {event.get('error_status')})")
             yield f"retrying: {why}"
         case {"type": "system", "subtype": "background_tasks_changed", "tasks": list(tasks)}:
-            story.has_tasks = bool(tasks)
+            state.has_tasks = bool(tasks)
         case {"type": "system", "subtype": "task_notification", "status": "stopped"}:
-            story.lost_a_task = True
+            state.lost_a_task = True
         case {"type": "result", "num_turns": 0, "is_error": False} if not event.get("result"):
             pass  # A resumed session first closes the tasks that were stopped with it.
         case {"type": "result"}:
-            _result(event, story)
+            _result(event, state)
 
 
-def _block(block: object, story: Story) -> Iterator[str]:
+def _block(block: object, state: StreamState) -> Iterator[str]:
     match block:
         case {"type": "text", "text": str(text)}:
-            story.take_step("writing")
+            state.take_step("writing")
             yield text
         case {"type": "tool_use", "name": str(tool), "input": dict(given), **rest}:
-            story.take_step(_STEPS.get(tool, "using a tool"))
+            state.take_step(_STEPS.get(tool, "using a tool"))
             if tool not in (*_READS, *_DELEGATES):
-                story.tool_calls.add(str(rest.get("id")))
+                state.tool_calls.add(str(rest.get("id")))
             yield f"{tool}: {given.get('command') or given.get('file_path') or json.dumps(given)}"
         case {"type": "tool_result", "content": str(output)}:
-            story.take_step("thinking")
+            state.take_step("thinking")
             yield output
 
 
-def _speech(message: Event, story: Story) -> None:
+def _speech(message: StreamEvent, state: StreamState) -> None:
     if message.get("model") == "<synthetic>":  # The program's words, such as an API error.
         return
-    story.is_over = False
+    state.is_over = False
     for block in message["content"]:
         match block:
             case {"type": "text", "text": str(text)} if text.strip():
-                story.answer = text
+                state.answer = text
 
 
-def _refusal(denial: object, story: Story) -> None:
+def _refusal(denial: object, state: StreamState) -> None:
     match denial:
         case {"tool_name": str(tool), **rest}:
-            story.refused[tool] = None
-            story.tool_calls.discard(str(rest.get("tool_use_id")))
+            state.refused[tool] = None
+            state.tool_calls.discard(str(rest.get("tool_use_id")))
             if tool in (*_EDITS, "Bash"):
-                story.failed_write = tool
+                state.failed_write = tool
 
 
-def _result(event: Event, story: Story) -> None:
-    story.is_over, story.awaits_tasks, story.lost_a_task = True, story.has_tasks, False
-    if story.has_tasks:
-        story.take_step("waiting for a background task")
-    text, story.error = str(event.get("result") or ""), None
+def _result(event: StreamEvent, state: StreamState) -> None:
+    state.is_over, state.awaits_tasks, state.lost_a_task = True, state.has_tasks, False
+    if state.has_tasks:
+        state.take_step("waiting for a background task")
+    text, state.error = str(event.get("result") or ""), None
     if event.get("is_error") is not False:
-        story.error = text or "; ".join(map(str, event.get("errors") or ["no reason given"]))
+        state.error = text or "; ".join(map(str, event.get("errors") or ["no reason given"]))
     elif (structured := event.get("structured_output")) is not None:
-        story.answer = json.dumps(structured, ensure_ascii=False)
+        state.answer = json.dumps(structured, ensure_ascii=False)
     elif text.strip():
-        story.answer = text
+        state.answer = text
     for denial in event.get("permission_denials") or ():
-        _refusal(denial, story)
+        _refusal(denial, state)
     # The tokens are this turn's alone, but the cost is already the session's total.
     match event.get("usage"):
         case {"output_tokens": int(written), **rest}:
             read = sum(n for n in map(rest.get, _INPUT_TOKENS) if isinstance(n, int))
-            story.input_tokens = (story.input_tokens or 0) + read
-            story.output_tokens = (story.output_tokens or 0) + written
+            state.input_tokens = (state.input_tokens or 0) + read
+            state.output_tokens = (state.output_tokens or 0) + written
     match event.get("total_cost_usd"):
         case int(cost) | float(cost):
-            story.cost_usd = cost
+            state.cost_usd = cost
 
 
 ADAPTER = Adapter(

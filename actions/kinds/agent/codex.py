@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from actions.kinds.agent.adapter import Adapter, Call, Event, Story, option
+from actions.kinds.agent.adapter import Adapter, Call, StreamEvent, StreamState, option
 
 _STEPS = {
     "command_execution": "running a command",
@@ -43,40 +43,40 @@ def _config(*settings: str) -> list[str]:
     return [word for setting in settings for word in ("--config", setting)]
 
 
-def _read(event: Event, story: Story) -> Iterator[str]:
+def _read(event: StreamEvent, state: StreamState) -> Iterator[str]:
     match event:
         case {"type": "thread.started", "thread_id": str(thread)}:
-            story.session_id = thread
+            state.session_id = thread
         case {"type": "turn.started"}:
-            story.take_step("thinking")
+            state.take_step("thinking")
         case {"type": "item.started" | "item.completed", "item": {"type": str(kind)} as item}:
             if kind != "error":
-                story.take_step(_STEPS.get(kind, "using a tool"))
-            yield from _item(item, story, is_done=event["type"] == "item.completed")
+                state.take_step(_STEPS.get(kind, "using a tool"))
+            yield from _item(item, state, is_done=event["type"] == "item.completed")
         case {"type": "error", "message": str(message)}:
-            story.retry(message)
+            state.retry(message)
             yield message
         case {"type": "turn.completed"}:
-            story.is_over = True
+            state.is_over = True
             match event.get("usage"):
                 case {"input_tokens": int(read), "output_tokens": int(written)}:
-                    story.input_tokens, story.output_tokens = read, written
+                    state.input_tokens, state.output_tokens = read, written
         case {"type": "turn.failed"}:
-            story.is_over, story.error = True, "the turn failed"
+            state.is_over, state.error = True, "the turn failed"
             match event.get("error"):
                 case {"message": str(message)} if message:
-                    story.error = message
+                    state.error = message
 
 
-def _item(item: Event, story: Story, is_done: bool) -> Iterator[str]:
+def _item(item: StreamEvent, state: StreamState, is_done: bool) -> Iterator[str]:
     match item:
         case {"type": "file_change", "status": "failed"}:
-            story.failed_write = "apply_patch"
+            state.failed_write = "apply_patch"
         case {"type": "command_execution" | "file_change" | "mcp_tool_call"}:
-            story.tool_calls.add(str(item.get("id")))
+            state.tool_calls.add(str(item.get("id")))
     match item, is_done:
         case {"type": "agent_message", "text": str(text)}, True:
-            story.answer = text if text.strip() else story.answer
+            state.answer = text if text.strip() else state.answer
             yield text
         case {"type": "command_execution", "command": str(command)}, False:
             yield f"$ {command}"

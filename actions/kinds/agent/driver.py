@@ -15,12 +15,12 @@ from actions.catalogue.action import Action
 from actions.driver import answers
 from actions.driver.changes import Baseline
 from actions.driver.child import STDERR, STDOUT, Child
-from actions.driver.context import Assignment, Failure, Proved, pass_on, say
+from actions.driver.context import DriverContext, Failure, Proved, pass_on, say
 from actions.driver.proof import Prover
 from actions.driver.trouble import outlast
 from actions.keeper import tree
 from actions.kinds.agent import errors, roles
-from actions.kinds.agent.adapter import Adapter, Call, Story
+from actions.kinds.agent.adapter import Adapter, Call, StreamState
 from actions.kinds.agent.stream import ADAPTERS, Stream
 from actions.runs.folder import answer_path
 from actions.runs.judge import status_reason
@@ -36,16 +36,16 @@ _BASELINE = "write-baseline"
 _MOST_REFUSED, _LONGEST_TOOL = 20, 100
 
 
-def drive(assignment: Assignment) -> Proved:
-    action = assignment.job.action
+def drive(context: DriverContext) -> Proved:
+    action = context.launch.action
     assert action.agent is not None
-    adapter, prover = ADAPTERS[action.agent], Prover(assignment, action)
-    baseline = _baseline(assignment)
+    adapter, prover = ADAPTERS[action.agent], Prover(context, action)
+    baseline = _baseline(context)
     complaints = bytearray()
 
     def hear_events(output: bytes) -> None:
         stream.feed(output)
-        _report(assignment, adapter, stream.story, is_news=bool(output))
+        _report(context, adapter, stream.state, is_news=bool(output))
 
     def hear_complaints(output: bytes) -> None:
         pass_on(output)
@@ -56,57 +56,57 @@ def drive(assignment: Assignment) -> Proved:
         show=lambda text: prover.hear(say(text)) if text.strip() else None,
         note=lambda text: hear_complaints(f"{text}\n".encode()),
     )
-    story = stream.story
+    state = stream.state
     tree.adopt_orphans()
     with TemporaryDirectory(prefix="runvigil-", ignore_cleanup_errors=True) as scratch:
-        call, prompt = outlast(_prepare, assignment, Path(scratch).resolve())
-        story.session_id = call.session
+        call, prompt = outlast(_prepare, context, Path(scratch).resolve())
+        state.session_id = call.session
         argv = [adapter.program, *adapter.arguments(call)]
         agent = Child(argv, action.cwd, {STDOUT: hear_events, STDERR: hear_complaints}, prompt)
-        assignment.report(pid=agent.pid, model=action.model)
+        context.report(pid=agent.pid, model=action.model)
         _wait(agent, stream, action.stop_grace)
         # Before the proof, or a leftover could change a file after the check.
         family = tree.Tree(agent.pid)
         tree.stop(lambda: list(family.members()), action.stop_grace, agent.pause)
 
-    if story.answer and not story.error:
-        assignment.folder.leave_answer(story.answer)
+    if state.answer and not state.error:
+        context.folder.leave_answer(state.answer)
     try:
         _judge(stream, agent.status, readable(complaints.decode(errors="replace")), action)
-        _check_its_work(story, baseline, agent.status, action)
+        _check_its_work(state, baseline, agent.status, action)
     except Failure:
         with suppress(Failure, GitError):  # For a resumed run, which answers for these too.
             prover.note_changes()
             if baseline:
                 baseline.changed()
         raise
-    proved = replace(prover.prove(story.answer), status=agent.status)
+    proved = replace(prover.prove(state.answer), status=agent.status)
     if baseline:
         baseline.forget()
-    if proved.matched or action.proof.files or not story.answer:
+    if proved.matched or action.proof.files or not state.answer:
         return proved
-    return replace(proved, artifact=answer_path(assignment.folder.number))
+    return replace(proved, artifact=answer_path(context.folder.number))
 
 
 def _wait(agent: Child, stream: Stream, grace: float) -> None:
     """Until it exits, is beyond hope, or has let the grace pass after what seemed its last word."""
-    story = stream.story
-    while agent.wait(until=lambda: story.is_final or stream.flaw) is None:
-        if story.gave_up or stream.flaw:
+    state = stream.state
+    while agent.wait(until=lambda: state.is_final or stream.flaw) is None:
+        if state.gave_up or stream.flaw:
             return
-        agent.wait(grace, until=lambda: not story.is_final)
-        if story.is_final:
+        agent.wait(grace, until=lambda: not state.is_final)
+        if state.is_final:
             return
 
 
-def _baseline(assignment: Assignment) -> Baseline | None:
+def _baseline(context: DriverContext) -> Baseline | None:
     """It tells a refused scratch file from refused work. A run can do without it."""
-    action, resumes = assignment.job.action, assignment.job.resumes
+    action, resumes = context.launch.action, context.launch.resumes
     if action.access != "write":
         return None
-    baseline = Baseline(action.cwd, assignment.folder, _BASELINE)
+    baseline = Baseline(action.cwd, context.folder, _BASELINE)
     with suppress(Failure, GitError, OSError):
-        baseline.take(assignment.folder_of(resumes.run) if resumes else None)
+        baseline.take(context.folder_of(resumes.run) if resumes else None)
         return baseline
     return None
 
@@ -117,12 +117,12 @@ def _has_changed(baseline: Baseline | None) -> bool:
     return False
 
 
-def _prepare(assignment: Assignment, scratch: Path) -> tuple[Call, Path]:
-    job, folder = assignment.job, assignment.folder.path
-    action, session = job.action, job.resumes.session if job.resumes else None
+def _prepare(context: DriverContext, scratch: Path) -> tuple[Call, Path]:
+    launch, folder = context.launch, context.folder.path
+    action, session = launch.action, launch.resumes.session if launch.resumes else None
     shape = answers.Findings if action.proof.findings else roles.SHAPES.get(action.cycle_role)
     schema = shape.model_json_schema() if shape else None
-    prompt = RESUME_PROMPT if session else job.prompt or ""
+    prompt = RESUME_PROMPT if session else launch.prompt or ""
     if schema:
         (folder / "schema.json").write_text(json.dumps(schema))
         prompt += f"\n\n{answers.instruction(schema)}"
@@ -134,30 +134,30 @@ def _prepare(assignment: Assignment, scratch: Path) -> tuple[Call, Path]:
     return call, folder / "prompt.md"
 
 
-def _report(assignment: Assignment, adapter: Adapter, story: Story, is_news: bool) -> None:
-    session = story.session_id if _SESSION_ID.fullmatch(story.session_id or "") else None
-    assignment.report(
-        model=(story.model and story.model[:100]) or assignment.job.action.model,
+def _report(context: DriverContext, adapter: Adapter, state: StreamState, is_news: bool) -> None:
+    session = state.session_id if _SESSION_ID.fullmatch(state.session_id or "") else None
+    context.report(
+        model=(state.model and state.model[:100]) or context.launch.action.model,
         session_id=session,
         resumable=bool(session and adapter.can_resume),
-        input_tokens=story.input_tokens,
-        output_tokens=story.output_tokens,
-        cost_usd=story.cost_usd if math.isfinite(story.cost_usd or 0) else None,
-        refused=[tool[:_LONGEST_TOOL] for tool in story.refused][:_MOST_REFUSED] or None,
-        last_step=story.step,
-        last_step_at=int(time.time()) if is_news else assignment.progress.last_step_at,
+        input_tokens=state.input_tokens,
+        output_tokens=state.output_tokens,
+        cost_usd=state.cost_usd if math.isfinite(state.cost_usd or 0) else None,
+        refused=[tool[:_LONGEST_TOOL] for tool in state.refused][:_MOST_REFUSED] or None,
+        last_step=state.step,
+        last_step_at=int(time.time()) if is_news else context.progress.last_step_at,
     )
 
 
 def _judge(stream: Stream, status: int | None, complaints: str, action: Action) -> None:
     """`status` is None for an agent that had to be stopped. Then its last word alone counts."""
-    story = stream.story
-    if story.error:
-        cause = errors.kind_of(story.error) or "agent error"
-        raise Failure(cause, cause, errors.gist(story.error), status=status)
+    state = stream.state
+    if state.error:
+        cause = errors.kind_of(state.error) or "agent error"
+        raise Failure(cause, cause, errors.gist(state.error), status=status)
     if stream.flaw:
         raise Failure("bad stream", f"the agent printed {stream.flaw}", status=status)
-    if not story.is_over:
+    if not state.is_over:
         lines = [line.strip() for line in complaints.splitlines() if line.strip()]
         flagged = [line for line in lines if line.lower().startswith("error")]
         last_words = next(iter(flagged or lines[-1:]), None)
@@ -167,20 +167,20 @@ def _judge(stream: Stream, status: int | None, complaints: str, action: Action) 
         raise Failure(kind or "no result", reason, last_words, is_withheld, status)
     if status:
         raise Failure("exit", None, status=status)
-    if story.awaits_tasks and (story.has_tasks or story.lost_a_task):
+    if state.awaits_tasks and (state.has_tasks or state.lost_a_task):
         raise Failure("no result", "the agent ended before its background task", status=status)
 
 
 def _check_its_work(
-    story: Story, baseline: Baseline | None, status: int | None, action: Action
+    state: StreamState, baseline: Baseline | None, status: int | None, action: Action
 ) -> None:
     # `proof.files` is the better witness of a change, since it also sees what git ignores.
-    is_in_doubt = story.failed_write and action.access == "write" and not action.proof.files
+    is_in_doubt = state.failed_write and action.access == "write" and not action.proof.files
     if is_in_doubt and not _has_changed(baseline):
-        if story.failed_write in story.refused:
+        if state.failed_write in state.refused:
             cause = reason = "permission denied"
         else:
             cause, reason = "agent error", "a write failed, and nothing changed"
-        raise Failure(cause, reason, story.failed_write, status=status)
-    if not (story.answer.strip() or story.tool_calls or _has_changed(baseline)):
+        raise Failure(cause, reason, state.failed_write, status=status)
+    if not (state.answer.strip() or state.tool_calls or _has_changed(baseline)):
         raise Failure("no result", "the agent gave no answer and did nothing", status=status)

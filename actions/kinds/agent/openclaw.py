@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from actions.kinds.agent.adapter import Adapter, Call, Event, Story, option
+from actions.kinds.agent.adapter import Adapter, Call, StreamEvent, StreamState, option
 
 _WRITES = ("write", "edit", "apply_patch")
 
@@ -16,33 +16,33 @@ def _arguments(call: Call) -> list[str]:
     ]
 
 
-def _read(event: Event, story: Story) -> Iterator[str]:
-    story.is_over = True
-    story.answer = str(event.get("final") or "")
-    story.model, story.session_id = (
+def _read(event: StreamEvent, state: StreamState) -> Iterator[str]:
+    state.is_over = True
+    state.answer = str(event.get("final") or "")
+    state.model, state.session_id = (
         str(event.get(k) or "") or None for k in ("model", "sessionId")
     )
     match event:
         case {"ok": True, "status": "ok"}:
-            yield story.answer
+            yield state.answer
         case {"error": {"message": str(message)}} if message:
-            story.error = message
+            state.error = message
         case _:
-            story.error = f"its status is {event.get('status')}"
+            state.error = f"its status is {event.get('status')}"
     match summary := event.get("toolSummary"):
         case {"tools": list(tools)}:
-            story.tool_calls = set(map(str, tools)) - {"read"}
+            state.tool_calls = set(map(str, tools)) - {"read"}
     match summary:
         case {"unresolvedError": {"toolName": str(tool)}}:
             # Any tool's last failure, such as a missing file: it does not mean a refusal.
-            story.failed_write = tool if tool in _WRITES else None
+            state.failed_write = tool if tool in _WRITES else None
             yield f"warning: a call of {tool} failed"
     match event.get("usage"):
         case {"input": int(read), "output": int(written), **rest}:
-            story.input_tokens, story.output_tokens = read, written
+            state.input_tokens, state.output_tokens = read, written
             match rest.get("cost"):
                 case {"total": int(cost) | float(cost)}:
-                    story.cost_usd = cost
+                    state.cost_usd = cost
 
 
 ADAPTER = Adapter(

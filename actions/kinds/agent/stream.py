@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from actions.kinds.agent import claude, codex, openclaw
-from actions.kinds.agent.adapter import Adapter, Event, Story
+from actions.kinds.agent.adapter import Adapter, StreamEvent, StreamState
 
 ADAPTERS = {each.program: each for each in (codex.ADAPTER, claude.ADAPTER, openclaw.ADAPTER)}
 LONGEST_EVENT = 16_000_000
@@ -30,7 +30,7 @@ class Stream:
         self._note = note
         self._unread = bytearray()
         self._indented = bytearray()
-        self.story = Story()
+        self.state = StreamState()
         self.flaw: str | None = None
 
     def feed(self, output: bytes) -> None:
@@ -57,7 +57,7 @@ class Stream:
             self._indented = bytearray()
 
     def _take(self, piece: bytearray) -> None:
-        if not (text := piece.decode(errors="replace").strip()) or self.story.gave_up:
+        if not (text := piece.decode(errors="replace").strip()) or self.state.gave_up:
             return
         try:
             self._read(text)
@@ -67,7 +67,7 @@ class Stream:
 
     def _read(self, text: str) -> None:
         """A wrapper that ends no line shares one with an event."""
-        event: Event = {}
+        event: StreamEvent = {}
         before, after = text, ""
         if start := _OBJECT_START.search(text):
             event, end = json.JSONDecoder().raw_decode(text, start.start())
@@ -79,5 +79,5 @@ class Stream:
             return
         if around := (before + after).strip():
             self._note(around[:_LONGEST_SHOWN])
-        for shown in self._adapter.read(event, self.story):
+        for shown in self._adapter.read(event, self.state):
             self._show(shown)

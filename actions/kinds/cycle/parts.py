@@ -12,7 +12,7 @@ from actions.driver.context import Failure, say
 from actions.driver.worktree import Worktree
 from actions.kinds.agent.roles import Gap, Part
 from actions.kinds.cycle import briefs
-from actions.kinds.cycle.role_runner import Troupe
+from actions.kinds.cycle.role_runner import RoleRunner
 from store.runs import Run
 
 
@@ -28,27 +28,27 @@ def put_aside(own: Worktree) -> None:
 
 
 class Round:
-    def __init__(self, troupe: Troupe, tree: Worktree, gaps: Sequence[Gap] = ()) -> None:
-        self._troupe = troupe
-        self._conductor = troupe.conductor
+    def __init__(self, role_runner: RoleRunner, tree: Worktree, gaps: Sequence[Gap] = ()) -> None:
+        self._role_runner = role_runner
+        self._children = role_runner.children
         self._tree = tree
         self._gaps = gaps
-        self._turn = asyncio.Semaphore(troupe.job.action.parallel)
+        self._turn = asyncio.Semaphore(role_runner.launch.action.parallel)
         self._failures: dict[int, Failure] = {}
         self._skipped: list[int] = []
 
     async def work(self, parts: Sequence[Part], done_before: int = 0) -> None:
         """Raises Failure, but only after every part that could be done has been."""
-        board = self._troupe.board
+        board = self._role_runner.board
         board.workers, board.expected = {}, done_before + len(parts)
         board.done_before, board.skipped = done_before, 0
         tasks: dict[int, asyncio.Task[bool]] = {}
         for part in () if self._gaps else parts:
-            await self._troupe.note(part.number, label(part), None)
+            await self._role_runner.note(part.number, label(part), None)
         for part in parts:
             tasks[part.number] = asyncio.create_task(self._when_ready(part, tasks))
         outcomes = await asyncio.gather(*tasks.values(), return_exceptions=True)
-        await self._troupe.update(board.flush)
+        await self._role_runner.update(board.flush)
         stop_if_told()
         for outcome in outcomes:
             if isinstance(outcome, BaseException):
@@ -59,7 +59,7 @@ class Round:
     async def _when_ready(self, part: Part, tasks: Mapping[int, asyncio.Task[bool]]) -> bool:
         if not all([await tasks[number] for number in part.depends_on if number in tasks]):
             self._skipped.append(part.number)
-            self._troupe.board.skipped += 1
+            self._role_runner.board.skipped += 1
             return False
         is_merged, own = False, None
         try:
@@ -69,9 +69,9 @@ class Round:
                 child = await self._work_on(part, own)
                 is_merged = child.state == "completed" and await self._merge(part, own, child)
             if child.state == "failed":  # Out of turn, so that no other part waits for it.
-                folder = self._conductor.assignment.folder_of(child.number)
-                cwd = own.folder_for(self._troupe.job.action.cwd)
-                await self._troupe.diagnose(label(part), child.failure_reason, folder, cwd)
+                folder = self._children.context.folder_of(child.number)
+                cwd = own.folder_for(self._role_runner.launch.action.cwd)
+                await self._role_runner.diagnose(label(part), child.failure_reason, folder, cwd)
             return is_merged
         finally:
             if own:
@@ -79,41 +79,43 @@ class Round:
 
     def _worktree_for(self, part: Part) -> Worktree:
         tree, folder = self._tree, f"part-{part.number}"
-        name = f"{self._conductor.run.run_id}-{folder}"
+        name = f"{self._children.run.run_id}-{folder}"
         return Worktree.create(tree.repository, tree.owner, folder, name, tree.branch)
 
     async def _work_on(self, part: Part, own: Worktree) -> Run:
-        troupe, name = self._troupe, label(part)
-        cwd = own.folder_for(troupe.job.action.cwd)
+        role_runner, name = self._role_runner, label(part)
+        cwd = own.folder_for(role_runner.launch.action.cwd)
         brief = briefs.for_worker(part, [gap for gap in self._gaps if gap.part == part.number])
-        child = await troupe.start("worker", cwd, brief, routed_by=briefs.of_part(part))
-        troupe.board.start(name, None, clock.now().at, troupe.shared(part.title))
-        # A part that is being mended has been merged once, and a resumed run goes to the review.
-        await troupe.note(part.number, name, child, self._tree.head() if self._gaps else None)
-        child = await self._conductor.wait(child)
+        child = await role_runner.start("worker", cwd, brief, routed_by=briefs.of_part(part))
+        role_runner.board.start(name, None, clock.now().at, role_runner.shared(part.title))
+        # A part that is being fixed has been merged once, and a resumed run goes to the review.
+        await role_runner.note(part.number, name, child, self._tree.head() if self._gaps else None)
+        child = await self._children.wait(child)
         stop_if_told()
-        troupe.board.workers[name].model = child.details.get("model") or child.executor
+        role_runner.board.workers[name].model = child.details.get("model") or child.executor
         if child.state != "completed":
             await self._fail(part, failure_of(child), child=child.number)
         return child
 
     async def _merge(self, part: Part, own: Worktree, child: Run) -> bool:
-        troupe, name = self._troupe, label(part)
+        role_runner, name = self._role_runner, label(part)
         try:
-            own.commit(f"{name}\n\nDone by run {child.run_id} of {self._conductor.run.run_id}.")
+            own.commit(f"{name}\n\nDone by run {child.run_id} of {self._children.run.run_id}.")
             head = self._tree.merge(own)
         except Failure as failure:
             await self._fail(part, failure, reason=failure.reason, tail=[])
             return False
-        await troupe.note(part.number, name, child, head)
-        await troupe.update(lambda tx: troupe.board.succeed(tx, name, clock.now().at))
+        await role_runner.note(part.number, name, child, head)
+        await role_runner.update(lambda tx: role_runner.board.succeed(tx, name, clock.now().at))
         return True
 
     async def _fail(self, part: Part, failure: Failure, **why: Any) -> None:
         say(f"{label(part)} failed: {failure.reason}")
         self._failures[part.number] = failure
-        board = self._troupe.board
-        await self._troupe.update(lambda tx: board.fail(tx, label(part), clock.now().at, **why))
+        board = self._role_runner.board
+        await self._role_runner.update(
+            lambda tx: board.fail(tx, label(part), clock.now().at, **why)
+        )
 
     def _failure(self, parts: int) -> Failure:
         """Each has had its alert, so this only sums them up."""

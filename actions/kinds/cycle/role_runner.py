@@ -9,7 +9,7 @@ from actions.base import clock
 from actions.base.masking import showable
 from actions.catalogue.action import Role
 from actions.driver.child import told_to_stop
-from actions.driver.child_runs import Conductor
+from actions.driver.child_runs import ChildRuns
 from actions.driver.context import say
 from actions.kinds.cycle import board, briefs
 from actions.kinds.cycle.board import Board, Phase
@@ -24,11 +24,11 @@ from store.steps import Step
 _SHOWN_TO_THE_DEBUGGER = 20_000
 
 
-class Troupe:
-    def __init__(self, conductor: Conductor) -> None:
-        self.conductor = conductor
-        self.job = conductor.assignment.job
-        run, now = conductor.run, clock.now().at
+class RoleRunner:
+    def __init__(self, children: ChildRuns) -> None:
+        self.children = children
+        self.launch = children.context.launch
+        run, now = children.run, clock.now().at
         self.board = Board(
             title=run.run_id,
             subject=notices.subject_of(run.number),
@@ -37,21 +37,23 @@ class Troupe:
             topic=run.topic,
             began_at=now,
             phase_since=now,
-            side_by_side=self.job.action.parallel,
+            side_by_side=self.launch.action.parallel,
         )
 
     async def start(self, role: Role, cwd: Path, brief: str, routed_by: str = "") -> Run:
-        [job] = (job for job in self.job.steps if job.action.cycle_role == role)
-        player = self.job.casting.player(self._tier(role, routed_by), self.job.action)
-        action = job.action.model_copy(update={"cwd": cwd, **dict(player)})
-        environment = job.environment | {"PWD": str(cwd)}
-        cast = replace(job, action=action, environment=environment, prompt=f"{job.prompt}{brief}")
-        return await self.conductor.start(cast)
+        [launch] = (launch for launch in self.launch.steps if launch.action.cycle_role == role)
+        player = self.launch.tiers.player(self._tier(role, routed_by), self.launch.action)
+        action = launch.action.model_copy(update={"cwd": cwd, **dict(player)})
+        environment = launch.environment | {"PWD": str(cwd)}
+        cast = replace(
+            launch, action=action, environment=environment, prompt=f"{launch.prompt}{brief}"
+        )
+        return await self.children.start(cast)
 
     async def play(self, role: Role, cwd: Path, brief: str, position: int) -> Run:
         child = await self.start(role, cwd, brief)
         await self.note(position, role, child)
-        return await self.conductor.wait(child)
+        return await self.children.wait(child)
 
     async def diagnose(self, what: str, why: str | None, failed: RunFolder, cwd: Path) -> None:
         if told_to_stop.is_set():
@@ -60,8 +62,8 @@ class Troupe:
         debugger = await self.start(
             "debugger", cwd, briefs.for_debugger(f"{what}: {why}", last_output)
         )
-        debugger = await self.conductor.wait(debugger)
-        if diagnosis := self.conductor.answer_of(debugger):
+        debugger = await self.children.wait(debugger)
+        if diagnosis := self.children.answer_of(debugger):
             say(f"diagnosis of {what}: {diagnosis}")
             file = answer_path(debugger.number)
             await self.tell(board.DIAGNOSIS, of=what, text=self.shared(diagnosis), file=file)
@@ -70,11 +72,11 @@ class Troupe:
         self, position: int, name: str, child: Run | None, commit: str | None = None
     ) -> None:
         number = child.number if child else None
-        await self.conductor.note(Step(self.conductor.run.number, position, name, number, commit))
+        await self.children.note(Step(self.children.run.number, position, name, number, commit))
 
     async def enter(self, phase: Phase) -> None:
         say(phase.lower())
-        await self.conductor.report(phase=phase.lower())
+        await self.children.report(phase=phase.lower())
         await self.update(lambda tx: self.board.enter(tx, phase, clock.now().at))
 
     async def tell(self, kind: str, **facts: Any) -> None:
@@ -87,16 +89,16 @@ class Troupe:
             tx.if_undone(self.board.undoing())
             await change(tx)
 
-        await self.conductor.commit(attempt)
+        await self.children.commit(attempt)
 
     def shared(self, models_text: str) -> str | None:
-        if self.job.action.share_output == "none":
+        if self.launch.action.share_output == "none":
             return None
-        return showable(models_text, self.job.secrets)[:500]
+        return showable(models_text, self.launch.secrets)[:500]
 
     def _tier(self, role: Role, text: str) -> TierName:
-        casting = self.job.casting
+        tiers = self.launch.tiers
         if role == "worker":
-            return route(text[:100_000], casting.routing, casting.models).tier
-        tier: TierName = getattr(casting.routing.roles, role)
+            return route(text[:100_000], tiers.routing, tiers.models).tier
+        tier: TierName = getattr(tiers.routing.roles, role)
         return tier

@@ -9,7 +9,7 @@ _STAND_INS: tuple[TierName, ...] = ("strong", "fast", "language")
 
 
 @dataclass(frozen=True, slots=True)
-class Casting:
+class ModelTiers:
     routing: Routing = field(default_factory=Routing)
     models: dict[TierName, Tier] = field(default_factory=dict)
 

@@ -12,12 +12,19 @@ from dataclasses import replace
 
 from actions.base.masking import mask
 from actions.driver.child import told_to_stop
-from actions.driver.context import Assignment, Failure, Proved, say
+from actions.driver.context import DriverContext, Failure, Proved, say
 from actions.driver.proof import Prover
 from actions.keeper import files
 from actions.kinds.relay.awaiting import is_awaited
 from actions.kinds.relay.route import SENT, TOKEN_VARIABLE, Route, stamp
-from actions.openclaw.gateway import SLOW_START, Gateway, GatewayError, NoSession, Said, Unsure
+from actions.openclaw.gateway import (
+    SLOW_START,
+    Gateway,
+    GatewayError,
+    NoSession,
+    SessionMessage,
+    Unconfirmed,
+)
 from actions.runs.folder import answer_path
 
 _TO_THE_TARGET = "answer in this turn, and that is carried back. Send it no other way"
@@ -28,48 +35,48 @@ _SURELY_KEPT = 1500
 _FIRST_LOOK, _SLOWEST_LOOK = 0.1, 2.0
 
 
-async def drive(assignment: Assignment) -> Proved:
-    route = assignment.job.route
+async def drive(context: DriverContext) -> Proved:
+    route = context.launch.route
     assert route is not None
     # Taken out, so that a proof command does not inherit it.
     gateway = Gateway(route.url, route.caller, os.environ.pop(TOKEN_VARIABLE, None))
-    prover = Prover(assignment, assignment.job.action)
-    assignment.report(pid=os.getpid(), phase=f"for {route.target}")
+    prover = Prover(context, context.launch.action)
+    context.report(pid=os.getpid(), phase=f"for {route.target}")
     try:
-        reply = await _Exchange(assignment, route, replace(gateway, patience=SLOW_START)).reply()
-        answer = mask(f"[{route.target}] {reply}", assignment.spec.secrets)
-        assignment.folder.leave_answer(answer)
+        reply = await _Exchange(context, route, replace(gateway, timeout=SLOW_START)).reply()
+        answer = mask(f"[{route.target}] {reply}", context.spec.secrets)
+        context.folder.leave_answer(answer)
         prover.hear(say(answer))
         proved = prover.prove(reply)
     except Failure as failure:
         why = ": ".join(filter(None, [failure.reason, failure.quote]))
         with suppress(Failure):  # The first failure is the one to record.
-            await _push(assignment, gateway, route, f"[runvigil] To {route.target}: {why}")
+            await _push(context, gateway, route, f"[runvigil] To {route.target}: {why}")
         raise
-    await _push(assignment, gateway, route, answer)
-    kept = answer_path(assignment.folder.number)
+    await _push(context, gateway, route, answer)
+    kept = answer_path(context.folder.number)
     return proved if proved.artifact else replace(proved, artifact=kept)
 
 
-async def _push(assignment: Assignment, gateway: Gateway, route: Route, result: str) -> None:
-    if route.reply_to is None or is_awaited(assignment.folder.path):
+async def _push(context: DriverContext, gateway: Gateway, route: Route, result: str) -> None:
+    if route.reply_to is None or is_awaited(context.folder.path):
         return
-    note = f"{stamp(assignment.spec.run_id)} {_TO_THE_REQUESTER}."
+    note = f"{stamp(context.spec.run_id)} {_TO_THE_REQUESTER}."
     try:
-        await gateway.send(route.reply_to, f"{mask(result, assignment.spec.secrets)}\n\n{note}")
+        await gateway.send(route.reply_to, f"{mask(result, context.spec.secrets)}\n\n{note}")
     except GatewayError as error:
-        lost = "may not have reached" if isinstance(error, Unsure) else "did not reach"
+        lost = "may not have reached" if isinstance(error, Unconfirmed) else "did not reach"
         reason = f"{route.target} answered, but that {lost} {route.sender}"
         raise Failure("gateway", reason, str(error)) from None
 
 
 class _Exchange:
-    def __init__(self, assignment: Assignment, route: Route, gateway: Gateway) -> None:
-        self._folder = assignment.folder.path
+    def __init__(self, context: DriverContext, route: Route, gateway: Gateway) -> None:
+        self._folder = context.folder.path
         self._route = route
         self._gateway = gateway
-        self._report = assignment.report
-        self._stamp, message = stamp(assignment.spec.run_id), (assignment.job.prompt or "").strip()
+        self._report = context.report
+        self._stamp, message = stamp(context.spec.run_id), (context.launch.prompt or "").strip()
         # We know our message in the history by its stamp, and the history cuts long texts.
         head = route.tag if len(message) < _SURELY_KEPT else f"{route.tag} {self._stamp}"
         self._text = f"{head} {message}\n\n{self._stamp} {_TO_THE_TARGET}."
@@ -92,7 +99,7 @@ class _Exchange:
             # Read with the sender's rights, so that the running gateway has its say as well.
             earlier = {said.id for said in await self._read()}
             self._was_tried = True
-            with suppress(Unsure):  # The history will tell. It is never sent again.
+            with suppress(Unconfirmed):  # The history will tell. It is never sent again.
                 self._turn = (await self._gateway.send(self._route.session, self._text)).run_id
         except GatewayError as error:
             raise Failure("gateway", "not sent", str(error)) from None
@@ -115,18 +122,18 @@ class _Exchange:
                 raise self._unanswered(turn[-1])
         return turn[-1].text if turn and turn[-1].is_an_answer else None
 
-    async def _read_the_turn(self, earlier: set[str]) -> list[Said]:
+    async def _read_the_turn(self, earlier: set[str]) -> list[SessionMessage]:
         news = [said for said in await self._read() if said.id not in earlier]
         ours = (said.run_id for said in news if not said.is_own and self._stamp in said.text)
         self._turn = self._turn or next(ours, None)
         return [said for said in news if self._turn and said.run_id == self._turn]
 
-    async def _read(self) -> list[Said]:
+    async def _read(self) -> list[SessionMessage]:
         with suppress(NoSession):  # An agent that never spoke has none until the first send.
             return (await self._gateway.history(self._route.session, _MESSAGES_READ)).messages
         return []
 
-    def _unanswered(self, last: Said) -> Failure:
+    def _unanswered(self, last: SessionMessage) -> Failure:
         target = self._route.target
         if last.is_an_error:
             return Failure("agent error", f"{target}'s turn failed", last.text)

@@ -37,7 +37,7 @@ class Route:
 
 
 @dataclass(frozen=True, slots=True)
-class Switchboard:
+class RelayRouter:
     gateway: Gateway
     file: Path | None
 

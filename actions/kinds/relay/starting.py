@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 
 from actions.base.refusal import Refusal
-from actions.catalogue.launch import Job, Request, relay_key
+from actions.catalogue.launch import Launch, Request, relay_key
 from actions.kinds.relay.awaiting import awaiting, promise_a_push
 from actions.kinds.relay.route import SENT, Route
 from actions.runs import waiting
@@ -18,17 +18,17 @@ _REFUSAL_COMES_WITHIN = 10.0
 
 
 @asynccontextmanager
-async def started(runner: Runner, job: Job, *, is_awaited: bool) -> AsyncIterator[Triggered]:
+async def started(runner: Runner, launch: Launch, *, is_awaited: bool) -> AsyncIterator[Triggered]:
     """An awaited result is not pushed. That is settled before the launch: it may come at once."""
-    assert job.route is not None
-    await _refuse_a_circle(runner, job.route)
-    triggered = await runner.trigger(job, Request("exec"))
+    assert launch.route is not None
+    await _refuse_a_circle(runner, launch.route)
+    triggered = await runner.trigger(launch, Request("exec"))
     folder = RunFolder.of(runner.store.folder, triggered.run.number)
     if not is_awaited:
         promise_a_push(folder.path)
     with awaiting(folder.path) if is_awaited else nullcontext():
         if triggered.is_new:
-            await runner.launch(triggered.run, job)
+            await runner.launch(triggered.run, launch)
         yield triggered
 
 

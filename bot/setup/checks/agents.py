@@ -11,7 +11,7 @@ from actions.base import owner_files, variables
 from actions.catalogue.action import Action
 from actions.catalogue.preparation import prompt_of
 from actions.kinds.agent.stream import ADAPTERS
-from bot.setup.checks.context import Patient, SearchPath
+from bot.setup.checks.context import CheckContext, SearchPath
 from bot.setup.checks.programs import path_of
 from bot.texts import doctor as texts
 from bot.texts import doctor_agents
@@ -20,22 +20,22 @@ from bot.texts.diagnosis import Diagnosis
 _HELP_WITHIN = 60
 
 
-async def of_actions(patient: Patient) -> AsyncIterator[Diagnosis]:
-    settings = patient.settings
+async def of_actions(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    settings = context.settings
     actions = {name: a for name, a in settings.actions.items() if a.agent or a.cycle}
     for name, action in actions.items():
-        for diagnosis in dict.fromkeys(_faults(name, action, patient)):
+        for diagnosis in dict.fromkeys(_faults(name, action, context)):
             yield diagnosis
-    for agent, path in sorted(set(_programs(patient)), key=str):
+    for agent, path in sorted(set(_programs(context)), key=str):
         yield await _examine(agent, path)
 
 
-def _programs(patient: Patient) -> Iterator[tuple[str, SearchPath]]:
+def _programs(context: CheckContext) -> Iterator[tuple[str, SearchPath]]:
     """Each agent, and where it is looked for. A tier's agent is started by cycles."""
-    usual, actions = patient.search_path, patient.settings.actions.values()
+    usual, actions = context.search_path, context.settings.actions.values()
     yield from ((action.agent, path_of(action, usual)) for action in actions if action.agent)
     for path in [path_of(action, usual) for action in actions if action.cycle] or [usual]:
-        yield from ((tier.agent, path) for tier in patient.settings.models.values() if tier.agent)
+        yield from ((tier.agent, path) for tier in context.settings.models.values() if tier.agent)
 
 
 async def _examine(agent: str, path: SearchPath) -> Diagnosis:
@@ -63,13 +63,13 @@ def _help(argv: list[str], path: str) -> str:
     )
 
 
-def _faults(name: str, action: Action, patient: Patient) -> Iterator[Diagnosis]:
-    for _, each in [(name, action), *patient.settings.catalogue.members(name, action)]:
+def _faults(name: str, action: Action, context: CheckContext) -> Iterator[Diagnosis]:
+    for _, each in [(name, action), *context.settings.catalogue.members(name, action)]:
         try:
             prompt_of(each)
         except owner_files.UnreadableFile as error:
             yield doctor_agents.prompt_unreadable(name, str(error))
-    ours = {"the settings": patient.file, "the state folder": patient.settings.state_dir}
+    ours = {"the settings": context.file, "the state folder": context.settings.state_dir}
     if held := [what for what, path in ours.items() if _holds(action.cwd, path)]:
         yield doctor_agents.works_beside(name, held)
 

@@ -24,7 +24,7 @@ class SearchPath:
 
 
 @dataclass
-class Patient:
+class CheckContext:
     settings: Settings
     resources: AsyncExitStack
     manager: managers.Manager = field(default_factory=managers.choose)

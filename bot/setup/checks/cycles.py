@@ -6,13 +6,13 @@ from typing import get_args
 from actions.driver.context import Failure
 from actions.driver.worktree import repository_of
 from actions.kinds.cycle.routing.rules import TierName
-from bot.setup.checks.context import Patient
+from bot.setup.checks.context import CheckContext
 from bot.texts import doctor_agents
 from bot.texts.diagnosis import Diagnosis
 
 
-async def of_actions(patient: Patient) -> AsyncIterator[Diagnosis]:
-    settings = patient.settings
+async def of_actions(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    settings = context.settings
     for name, action in settings.actions.items():
         if action.cycle or action.worktree:
             try:
@@ -21,9 +21,9 @@ async def of_actions(patient: Patient) -> AsyncIterator[Diagnosis]:
                 yield doctor_agents.no_repository(name, failure.reason or "")
         if action.cycle:
             players = {
-                tier: settings.catalogue.casting.player(tier, action) for tier in get_args(TierName)
+                tier: settings.catalogue.tiers.player(tier, action) for tier in get_args(TierName)
             }
             borrowed = [
                 tier for tier in players if tier not in settings.models and not action.agent
             ]
-            yield doctor_agents.casting(name, players, borrowed)
+            yield doctor_agents.tiers(name, players, borrowed)

@@ -10,7 +10,7 @@ from pathlib import Path
 from actions.base import owner_files
 from bot.app import open_app
 from bot.settings.model import Settings
-from bot.setup.checks.context import Patient
+from bot.setup.checks.context import CheckContext
 from bot.texts import doctor as texts
 from bot.texts.diagnosis import Diagnosis, Level
 from store import database as db
@@ -21,22 +21,22 @@ TOO_LITTLE_SPACE = 100 * 10**6
 LITTLE_SPACE = 10**9
 
 
-async def settings(patient: Patient) -> AsyncIterator[Diagnosis]:
-    loaded = patient.settings
+async def settings(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    loaded = context.settings
     if loaded.file:
         yield texts.settings_load(loaded.file, len(loaded.actions), str(loaded.zone))
     else:
-        yield texts.no_settings(patient.file)
+        yield texts.no_settings(context.file)
     loaded.check_can_serve()
 
 
-async def modes(patient: Patient) -> AsyncIterator[Diagnosis]:
-    for diagnosis in list(_loose_modes(patient.settings, patient.file)) or [texts.MODES_ARE_TIGHT]:
+async def modes(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    for diagnosis in list(_loose_modes(context.settings, context.file)) or [texts.MODES_ARE_TIGHT]:
         yield diagnosis
 
 
-async def database(patient: Patient) -> AsyncIterator[Diagnosis]:
-    state_dir = patient.settings.state_dir
+async def database(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    state_dir = context.settings.state_dir
     check_the_owner(state_dir)
     nearest = _nearest_existing(state_dir)
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
@@ -47,17 +47,17 @@ async def database(patient: Patient) -> AsyncIterator[Diagnosis]:
         yield texts.no_database_yet(file)
         return
     try:
-        app = await patient.resources.enter_async_context(open_app(patient.settings))
+        app = await context.resources.enter_async_context(open_app(context.settings))
         damage = await db.damage(app.store.read)
     except StoreError as error:
         yield texts.database_unusable(file, str(error))
         return
-    patient.app = None if damage else app
+    context.app = None if damage else app
     yield texts.database_damaged(file, damage[0]) if damage else texts.database_sound(file)
 
 
-async def disk(patient: Patient) -> AsyncIterator[Diagnosis]:
-    free = shutil.disk_usage(_nearest_existing(patient.settings.state_dir)).free
+async def disk(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    free = shutil.disk_usage(_nearest_existing(context.settings.state_dir)).free
     level: Level = (
         "error" if free < TOO_LITTLE_SPACE else "warning" if free < LITTLE_SPACE else "ok"
     )

@@ -9,14 +9,14 @@ from actions.openclaw import config as openclaw_json
 from actions.openclaw import secrets
 from actions.openclaw.config import ALLOW, HTTP_ALLOW, HTTP_DENY, SEND, Agent, OpenClawConfig
 from bot.settings.model import Settings
-from bot.setup.checks.context import Patient
+from bot.setup.checks.context import CheckContext
 from bot.texts import openclaw_setup as texts
 from bot.texts.diagnosis import Diagnosis, Level
 from bot.texts.relay import cannot_relay
 
 
-async def if_configured(patient: Patient) -> AsyncIterator[Diagnosis]:
-    if (table := patient.settings.openclaw) is None:
+async def if_configured(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    if (table := context.settings.openclaw) is None:
         return
     file = openclaw_json.locate(table.file)
     if table.file is None and not os.path.lexists(file):
@@ -24,16 +24,16 @@ async def if_configured(patient: Patient) -> AsyncIterator[Diagnosis]:
         return
     config = openclaw_json.read(file)
     # An agent may be kept apart on purpose, and doctor cannot be told which.
-    for diagnosis in examine(config, config.ids, patient.settings, if_blocked="warning"):
+    for diagnosis in examine(config, config.ids, context.settings, if_blocked="warning"):
         yield diagnosis
 
 
-async def of_relays(patient: Patient) -> AsyncIterator[Diagnosis]:
-    for name, action in patient.settings.actions.items():
+async def of_relays(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    for name, action in context.settings.actions.items():
         if action.relay and (
-            obstacle := patient.settings.catalogue.unattended_job(name).read().obstacle
+            launch_error := context.settings.catalogue.unattended_launch(name).read().launch_error
         ):
-            yield cannot_relay(name, obstacle)
+            yield cannot_relay(name, launch_error)
 
 
 def examine(

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from actions.base import owner_files
 from actions.catalogue.action import Action
-from bot.setup.checks.context import Patient, SearchPath
+from bot.setup.checks.context import CheckContext, SearchPath
 from bot.texts import doctor as texts
 from bot.texts.diagnosis import Diagnosis
 
 
-async def of_actions(patient: Patient) -> AsyncIterator[Diagnosis]:
-    actions, path = patient.settings.actions, patient.search_path
+async def of_actions(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    actions, path = context.settings.actions, context.search_path
     faults = [
         fault
         for name, action in actions.items()

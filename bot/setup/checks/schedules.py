@@ -9,14 +9,14 @@ from actions.base.cron import Expression
 from actions.base.local_zone import UnnamedZone
 from actions.jobs.schedules import PUSH
 from actions.jobs.timetable import Rule
-from bot.setup.checks.context import Patient
+from bot.setup.checks.context import CheckContext
 from bot.texts import doctor_schedules as texts
 from bot.texts.diagnosis import Diagnosis
-from bot.texts.times import Viewpoint
+from bot.texts.times import LocalTime
 
 
-async def in_words(patient: Patient) -> AsyncIterator[Diagnosis]:
-    rules, view = patient.settings.timetable, Viewpoint(clock.now().at, patient.settings.zone)
+async def in_words(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    rules, view = context.settings.timetable, LocalTime(clock.now().at, context.settings.zone)
     is_a_rule = any(map(str.isdigit, str(view.zone)))  # Such as CST-8, which needs no name.
     if rules and isinstance(view.zone, UnnamedZone) and not is_a_rule:
         yield texts.unnamed_zone(view, f"{datetime.now(view.zone):%z}")

@@ -10,7 +10,7 @@ from itertools import pairwise
 from actions.base import owner_files
 from actions.catalogue.action import Action
 from actions.catalogue.steps import steps_of
-from bot.setup.checks.context import Patient
+from bot.setup.checks.context import CheckContext
 from bot.texts import doctor_slips as texts
 from bot.texts.diagnosis import Diagnosis
 
@@ -43,8 +43,8 @@ _PLACEHOLDER = re.compile(r"(?<![$%@^{])\{ ?([A-Za-z_][\w-]*) ?\}")
 _SET_BY_A_SHELL = frozenset({"HOME", "PATH", "USER", "PWD", "HOSTNAME"})
 
 
-async def of_actions(patient: Patient) -> AsyncIterator[Diagnosis]:
-    actions = patient.settings.actions
+async def of_actions(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    actions = context.settings.actions
     for name, action in actions.items():
         found = [*_shell_habits(name, action), *_misspelt_choices(name, actions)]
         for diagnosis in dict.fromkeys(found):

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from actions.base import certificates
 from bot.notify.api import ChatClosed, Contested, Moved, Place, Rejected, open_api
 from bot.notify.audience import Audience
-from bot.setup.checks.context import Patient
+from bot.setup.checks.context import CheckContext
 from bot.texts import doctor as texts
 from bot.texts.diagnosis import Diagnosis
 
@@ -13,25 +13,25 @@ LISTEN_FOR_A_RIVAL = 3
 """Seconds. A rival shows itself by taking the poll back, as bot libraries soon do."""
 
 
-async def token(patient: Patient) -> AsyncIterator[Diagnosis]:
-    if not patient.settings.telegram.token:
+async def token(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    if not context.settings.telegram.token:
         return
     if file := certificates.missing_file():
         yield texts.no_certificate_file(file)
-    api = await patient.resources.enter_async_context(open_api(patient.settings.telegram))
+    api = await context.resources.enter_async_context(open_api(context.settings.telegram))
     if (username := await api.username_if_accepted()) is None:
         yield texts.TOKEN_REFUSED
     else:
-        patient.api = api
+        context.api = api
         yield texts.token_accepted(username)
 
 
-async def updates(patient: Patient) -> AsyncIterator[Diagnosis]:
-    if not (api := patient.api):
+async def updates(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    if not (api := context.api):
         return
     if await api.has_webhook():
         yield texts.WEBHOOK
-    elif patient.is_served:
+    elif context.is_served:
         yield texts.NO_WEBHOOK  # The service meets any rival itself, and the next checks tell.
     else:
         try:
@@ -40,22 +40,22 @@ async def updates(patient: Patient) -> AsyncIterator[Diagnosis]:
             yield texts.RIVAL
 
 
-async def alert_chat(patient: Patient) -> AsyncIterator[Diagnosis]:
-    telegram = patient.settings.telegram
-    if not patient.api or not telegram.operators:
+async def alert_chat(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    telegram = context.settings.telegram
+    if not context.api or not telegram.operators:
         return
     place = Place(telegram.chat or telegram.operators[0], telegram.topic)
-    if patient.app:  # The service may have followed the group to a new id.
-        audience = Audience(patient.app)
+    if context.app:  # The service may have followed the group to a new id.
+        audience = Audience(context.app)
         await audience.load()
         place = audience.alert_place
     try:
-        await patient.api.knock(place)
+        await context.api.knock(place)
     except Moved as move:
         yield texts.chat_moved(place.chat, move.chat)
     except (ChatClosed, Rejected) as error:
         yield texts.chat_closed(place.chat, str(error))
     else:
         yield texts.chat_open(place.chat)
-        if place.chat < 0 and await patient.api.is_in_privacy_mode(place.chat):
-            yield texts.privacy_mode(await patient.api.username())
+        if place.chat < 0 and await context.api.is_in_privacy_mode(place.chat):
+            yield texts.privacy_mode(await context.api.username())

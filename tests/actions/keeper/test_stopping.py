@@ -15,7 +15,7 @@ import pytest
 from actions.keeper import processes, tree
 from actions.keeper.processes import Process
 from actions.runs import launcher, reconciler
-from tests.rig.machine import PATIENCE, wait_for
+from tests.rig.machine import TIMEOUT, wait_for
 from tests.rig.running import ended, start
 
 STUBBORN = "(trap '' TERM; touch ready; exec sleep 600) &"
@@ -36,9 +36,9 @@ TREES = {
 }
 BY_PS = """
 import os, sys, time
-from actions.keeper import launch, processes, tree
+from actions.keeper import processes, spawning, tree
 processes.HAS_PROC = False
-worker = launch.spawn(["sh", "-c", sys.argv[1]], os.getcwd(), dict(os.environ), {})
+worker = spawning.spawn(["sh", "-c", sys.argv[1]], os.getcwd(), dict(os.environ), {})
 sys.stdin.read()
 family = tree.Tree(worker)
 tree.stop(lambda: list(family.members()), 0.2, time.sleep)
@@ -73,10 +73,10 @@ async def test_a_cancel_leaves_nothing(machine, app, script):
 
 async def test_a_lost_keeper_leaves_nothing(machine, app, script):
     run = await grown(machine, app, script)
-    os.kill(launcher.observe(app.folder(run)).pulse.keeper, signal.SIGKILL)
+    os.kill(launcher.observe(app.folder(run)).heartbeat.keeper, signal.SIGKILL)
     wait_for(lambda: not launcher.observe(app.folder(run)).locked)
-    lost = (await reconciler.settle_one(app.store, run, convict=True)).run
-    await asyncio.wait_for(reconciler.stop_remains(app.store, lost), PATIENCE)
+    lost = (await reconciler.reconcile_one(app.store, run, mark_failed=True)).run
+    await asyncio.wait_for(reconciler.stop_orphans(app.store, lost), TIMEOUT)
     assert lost.cause == "lost"
 
 

@@ -97,7 +97,7 @@ async def test_planned_work_starts_with_evidence_or_stalls_without(work, machine
 
 async def test_a_sleeping_machine_stalls_nothing(work):
     await work.supervised()
-    await commands.update(work.desk, "job", Update("sooner", checkpoint=work.due_in(900)))
+    await commands.update(work.context, "job", Update("sooner", checkpoint=work.due_in(900)))
     work.sleep(8 * HOUR)
     entry = await work.patrol()
     assert (entry.state, entry.supervision.code) == ("active", None)
@@ -181,13 +181,13 @@ async def test_a_restart_waits_for_a_clean_worktree_and_a_take_over_does_not(wor
     assert (await work.patrol()).state == "stalled"
     repository.write("draft.py", " ")
     with pytest.raises(Refusal, match=r"dirty.*draft\.py"):
-        await commands.restart(work.desk, "job", Update("again"))
+        await commands.restart(work.context, "job", Update("again"))
     repository.git("clean", "-fq")
-    await commands.restart(work.desk, "job", Update("again"))
+    await commands.restart(work.context, "job", Update("again"))
     assert (await work.patrol()).state == "active"
 
     repository.write("draft.py", " ")
-    taken = await commands.take_over(work.desk, "job", Update("mine"))
+    taken = await commands.take_over(work.context, "job", Update("mine"))
     assert (taken.session_ref, taken.state, taken.supervision) == ("main-session", "active", None)
     assert {"restart: again", "take-over: mine"} <= set(await work.notes())
 
@@ -202,9 +202,9 @@ async def test_each_public_stall_is_reported_once_and_in_our_own_words(work, mac
     await rounds.stall_the_overdue(app.store)
     work.wait(-601)
     for number in (1, 2):  # The action does not overlap, so the second may have to wait its turn.
-        await work.run_errands()
+        await work.run_dispatches()
         await ended(app, await runs.by_number(app.store.read, number))
-    await work.run_errands()
+    await work.run_dispatches()
     comments = (machine.home / "comments").read_text()
     assert [line.split()[1] for line in comments.splitlines()[::3]] == ["`job`", "`second`"]
     assert "private" not in comments

@@ -10,7 +10,7 @@ from tests.rig.running import finish
 
 
 def listed(work, entry):
-    standing, view = judge.standing(entry, clock.now()), work.app.viewpoint()
+    standing, view = judge.standing(entry, clock.now()), work.app.local_time()
     return texts.entry_line(standing, view).text, texts.status_reason(standing, view)
 
 

@@ -6,7 +6,7 @@ import pytest
 from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.ledger import commands, rounds
-from actions.ledger.context import Desk
+from actions.ledger.context import LedgerContext
 from actions.ledger.talk import Pledge, understand
 from store import ledger, runs
 from tests.rig.gateway import ARRIVE_AND_HANG, HANG, SESSION
@@ -17,7 +17,7 @@ WATCH = f"openclaw:{SESSION}"
 
 
 async def promise(work, **pledge):
-    return await commands.promise(work.desk, "job", Pledge("the draft", "draft.md", **pledge))
+    return await commands.promise(work.context, "job", Pledge("the draft", "draft.md", **pledge))
 
 
 async def test_the_codes_follow_a_real_repository(work, repository):
@@ -136,7 +136,7 @@ async def test_blockers_after_an_escalation_reach_the_operator_as_output_may(
     assert len(told := await work.told()) == 2
     assert "risk: a blocker" in told[1]
     machine.configure(f'{gateway.settings}[defaults]\nshare_output = "tail"')
-    assert work.desk
+    assert work.context
     assert "the runner is offline" in (await work.told())[1]
 
 
@@ -191,11 +191,11 @@ async def test_a_send_that_times_out_is_looked_for(
 ):
     await work.supervised(WATCH, after=1)
     await work.look()
-    await rounds.look(work.desk, "job")
+    await rounds.look(work.context, "job")
     gateway.faults = faults
     with monkeypatch.context() as impatient:
-        impatient.setattr(Desk, "gateway", replace(work.desk.gateway, patience=1.5))
-        await work.run_errands()
+        impatient.setattr(LedgerContext, "gateway", replace(work.context.gateway, timeout=1.5))
+        await work.run_dispatches()
     assert (await work.notes())[-1].startswith(f"nudge: E4 {outcome}:")
     assert (gateway.calls[-1]["args"]["limit"], len(gateway.sends)) == (3, 2)
     gateway.faults = {}
@@ -205,13 +205,13 @@ async def test_a_send_that_times_out_is_looked_for(
 
 async def test_a_send_that_a_crash_cut_short_is_not_repeated(work, gateway, app):
     entry = await work.supervised(WATCH)
-    await rounds.look(work.desk, "job")
-    [errand] = await ledger.errands(app.store.read)
+    await rounds.look(work.context, "job")
+    [dispatch] = await ledger.dispatches(app.store.read)
     async with app.store.write() as tx:
-        await ledger.begin_errand(tx, errand, clock.now().at)
-    gateway.is_sent(app.word_errand(errand, entry))
+        await ledger.begin_dispatch(tx, dispatch, clock.now().at)
+    gateway.is_sent(app.word_dispatch(dispatch, entry))
     work.wait(60)
-    await work.run_errands()
+    await work.run_dispatches()
     assert gateway.sends == []
     assert (await work.notes())[-1].startswith("nudge: R1 sent")
 
@@ -273,8 +273,8 @@ async def test_fresh_excuses_run_out_and_their_blockers_are_reported(work, gatew
 
 async def test_stopping_is_told_once_and_ends_the_checks(work):
     await work.supervised()
-    await commands.stop_supervising(work.desk, "job")
-    for refused in (work.look(), commands.stop_supervising(work.desk, "job")):
+    await commands.stop_supervising(work.context, "job")
+    for refused in (work.look(), commands.stop_supervising(work.context, "job")):
         with pytest.raises(Refusal, match="not supervised"):
             await refused
     [end] = await work.told()
@@ -283,7 +283,7 @@ async def test_stopping_is_told_once_and_ends_the_checks(work):
 
 async def test_the_end_is_told_in_a_fixed_shape_however_much_there_is_to_say(work, machine):
     await work.start(cycle="長" * 900, target="/run deploy " * 90, recovery_plan="😀" * 900)
-    await commands.supervise(work.desk, "job", "every", ["file"], 3, 600)
+    await commands.supervise(work.context, "job", "every", ["file"], 3, 600)
     for name in "abcde":
         (machine.home / name).write_text(name)
         await work.update(f"file:{machine.home / name}")

@@ -9,7 +9,7 @@ import pytest
 from actions.base import clock
 from actions.base.git import git
 from actions.ledger import content, git_watch, rounds, watch_poller, watches
-from actions.ledger.watch_poller import Lookout
+from actions.ledger.watch_poller import WatchPoller
 from store import ledger
 from store.ledger import split_watch
 from tests.rig.gateway import SESSION
@@ -153,20 +153,20 @@ async def test_an_unknown_session_stalls_and_a_gateway_that_is_down_does_not(wor
 async def test_a_hung_watch_is_left_behind_and_collected_later(work, machine, monkeypatch):
     await work.start("file:slow")
     await work.start(id="other", due=60)
-    mended, read, calls = threading.Event(), watches.read_files, []
-    monkeypatch.setattr(rounds, "PATIENCE", 0.01)
+    fixed, read, calls = threading.Event(), watches.read_files, []
+    monkeypatch.setattr(rounds, "TIMEOUT", 0.01)
     monkeypatch.setattr(
-        watches, "read_files", lambda *args: calls.append(1) or (mended.wait() and read(*args))
+        watches, "read_files", lambda *args: calls.append(1) or (fixed.wait() and read(*args))
     )
     (machine.home / "slow").write_text("work")
     work.wait(61)
-    with closing(Lookout()) as lookout:
+    with closing(WatchPoller()) as poller:
         for _ in range(3):
-            entries = await rounds.patrol(work.desk, lookout)
-        mended.set()
+            entries = await rounds.patrol(work.context, poller)
+        fixed.set()
         assert [entry.state for entry in entries] == ["active", "stalled"]
         while not await ledger.evidence(work.app.store.read, 1):
-            await rounds.patrol(work.desk, lookout)
+            await rounds.patrol(work.context, poller)
     assert len(calls) == 1
 
 
@@ -174,28 +174,28 @@ async def test_a_hung_watch_is_left_behind_and_collected_later(work, machine, mo
 async def test_a_stall_waits_a_little_for_a_slow_probe(work, monkeypatch, takes, stalls):
     answer = asyncio.Event()
 
-    async def probe(desk, name, before):
+    async def probe(context, name, before):
         if before:
             await answer.wait()
         return watches.Reading({"at": clock.now().at}, [watches.seen("run:page-2", ["online"])])
 
     monkeypatch.setattr(watch_poller, "_probe", probe)
-    monkeypatch.setattr(rounds, "PATIENCE", 0.01)
+    monkeypatch.setattr(rounds, "TIMEOUT", 0.01)
     entry = await work.start("action:page")
-    with closing(Lookout()) as slow:
+    with closing(WatchPoller()) as slow:
         for late in (0, takes):
             work.wait(entry.checkpoint_at + late - clock.now().at)
-            await rounds.patrol(work.desk, slow)
+            await rounds.patrol(work.context, slow)
         answer.set()
         while not await ledger.evidence(work.app.store.read, 1):
-            [entry] = await rounds.patrol(work.desk, slow)
+            [entry] = await rounds.patrol(work.context, slow)
     assert (entry.state, entry.stalls) == ("active", stalls)
 
 
 async def test_a_stalled_entry_is_probed_ever_more_rarely(work, monkeypatch):
     minutes, minute = [], 0
 
-    async def probe(desk, name, before):
+    async def probe(context, name, before):
         minutes.append(minute)
         return watches.Reading({"at": clock.now().at})
 

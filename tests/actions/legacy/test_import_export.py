@@ -12,7 +12,7 @@ from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import Request
 from actions.legacy.exporting import export_runs
-from actions.legacy.importing import Terms, import_runs
+from actions.legacy.importing import ImportSettings, import_runs
 from actions.runs import output, reconciler
 from actions.runs.folder import RunFolder
 from bot.settings import loading
@@ -21,7 +21,7 @@ from store.database import open_store
 from tests.actions.legacy.samples import SAMPLES, contents, sample
 from tests.rig.machine import is_running
 
-TERMS = Terms(transcript_limit=10_000, keep=36500 * clock.DAY, share_output="tail")
+TERMS = ImportSettings(transcript_limit=10_000, keep=36500 * clock.DAY, share_output="tail")
 
 
 @pytest.fixture
@@ -211,7 +211,7 @@ async def test_an_open_record_is_judged_by_its_times_and_its_pid_is_left_alone(
     assert not (await overview.check(store, mark_failed=True)).found_failure
     stop_clock(monkeypatch, sample(name)[since], later=allowed + 1)
     [failed] = (await overview.check(store, mark_failed=True)).newly_failed
-    await overview.stop_all_remains(store)
+    await overview.stop_all_orphans(store)
     assert (failed.cause, await alerts(store), is_running(bystander.pid)) == (cause, 1, True)
     await bystander.communicate(b"")
 
@@ -279,13 +279,13 @@ async def test_a_run_of_our_own_is_exported_while_open_and_comes_back_cancelled(
 ):
     machine.action("backup", "exec sleep 600", 'role = "Cron"')
     app.adopt(loading.load(machine.file))
-    run = (await app.runner.start(app.settings.catalogue.job("backup"), Request("terminal"))).run
+    run = (await app.runner.start(app.settings.catalogue.launch("backup"), Request("terminal"))).run
     await export_runs(app.store, out)
     assert json.loads((out / "backup-1.json").read_text())["state"] == "started"
 
     await app.runner.cancel(run, "a test")
     async with asyncio.timeout(30):
-        while (await reconciler.settle_one(app.store, run, convict=False)).run.is_open:
+        while (await reconciler.reconcile_one(app.store, run, mark_failed=False)).run.is_open:
             await asyncio.sleep(0.02)
     assert results(await export_runs(app.store, out)) == {"backup-1.json": "updated"}
     written = json.loads((out / "backup-1.json").read_text())

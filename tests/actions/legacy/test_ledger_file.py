@@ -5,14 +5,14 @@ import pytest
 
 from actions.base.clock import DAY
 from actions.legacy.exporting import export_runs
-from actions.legacy.importing import Terms, import_runs
+from actions.legacy.importing import ImportSettings, import_runs
 from store import ledger
 
 SAMPLE = Path(__file__).with_name("ledger.json")
 
 
 async def take(app, path):
-    return await import_runs(app.store, path, Terms(1000, 90 * DAY, "none"))
+    return await import_runs(app.store, path, ImportSettings(1000, 90 * DAY, "none"))
 
 
 def results(outcomes):

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from actions.openclaw.gateway import Denied, Down, Gateway, NoSession, TurnFailed, Unsure
+from actions.openclaw.gateway import Denied, Down, Gateway, NoSession, TurnFailed, Unconfirmed
 from tests.rig.gateway import HANG, SESSION, TOKEN
 
 
@@ -50,8 +50,8 @@ async def test_a_token_that_is_not_set_is_not_called_refused(gateway):
 
 async def test_a_hung_gateway_may_have_got_it_and_a_stopped_one_has_not(gateway):
     gateway.faults["sessions_send"] = HANG
-    with pytest.raises(Unsure):
-        await client(gateway, patience=1).send(SESSION, "hi")
+    with pytest.raises(Unconfirmed):
+        await client(gateway, timeout=1).send(SESSION, "hi")
     gateway.close()
     with pytest.raises(Down):
         await client(gateway).send(SESSION, "hi")
@@ -60,7 +60,7 @@ async def test_a_hung_gateway_may_have_got_it_and_a_stopped_one_has_not(gateway)
 async def test_the_token_goes_to_no_proxy_and_no_worker(gateway, work, machine, monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", machine.api.url)
     monkeypatch.setenv("RUNVIGIL_OPENCLAW__TOKEN", TOKEN)
-    assert (await work.desk.gateway.history(SESSION, 1)).messages == []
-    assert TOKEN not in repr(work.desk.gateway)
-    assert TOKEN not in work.desk.catalogue.job("self-test").environment.values()
+    assert (await work.context.gateway.history(SESSION, 1)).messages == []
+    assert TOKEN not in repr(work.context.gateway)
+    assert TOKEN not in work.context.catalogue.launch("self-test").environment.values()
     assert TOKEN not in (await work.start(recovery_plan=f"log in with {TOKEN}")).recovery_plan

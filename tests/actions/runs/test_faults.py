@@ -36,7 +36,7 @@ def begin(machine, app):
         machine.action(name, script, keys)
         run = await start(app, name)
         wait_for(lambda: b"up" in app.folder(run).transcript.read_bytes())
-        return (await reconciler.settle_one(app.store, run, convict=False)).run
+        return (await reconciler.reconcile_one(app.store, run, mark_failed=False)).run
 
     return begin
 
@@ -59,7 +59,7 @@ def evidence(app, run):
 
 
 def kill_keeper(app, run):
-    os.kill(evidence(app, run).pulse.keeper, signal.SIGKILL)
+    os.kill(evidence(app, run).heartbeat.keeper, signal.SIGKILL)
     wait_for(lambda: not evidence(app, run).locked)
 
 
@@ -68,16 +68,16 @@ def let_finish(machine, app, run):
     wait_for(lambda: not evidence(app, run).locked)
 
 
-def rewrite_pulse(app, run, keeper=None, **worker):
-    file = app.folder(run).path / files.PULSE
-    pulse = json.loads(file.read_text())
-    pulse["worker"] |= worker
-    file.write_text(json.dumps(pulse | {"keeper": keeper}))
+def rewrite_heartbeat(app, run, keeper=None, **worker):
+    file = app.folder(run).path / files.HEARTBEAT
+    heartbeat = json.loads(file.read_text())
+    heartbeat["worker"] |= worker
+    file.write_text(json.dumps(heartbeat | {"keeper": keeper}))
 
 
 async def check(app, run):
-    judged = (await reconciler.settle_one(app.store, run, convict=True)).run
-    await reconciler.stop_remains(app.store, judged)
+    judged = (await reconciler.reconcile_one(app.store, run, mark_failed=True)).run
+    await reconciler.stop_orphans(app.store, judged)
     return judged
 
 
@@ -86,7 +86,7 @@ async def test_a_lost_keeper_fails_its_run_and_all_that_it_left_is_stopped(machi
     run = await begin(f"{strays}; echo up; sleep 600", "stop_grace = 0.1")
     without_marker = int(app.folder(run).transcript.read_text().split()[0])
     kill_keeper(app, run)
-    looked_at = await reconciler.settle_one(app.store, run, convict=False)
+    looked_at = await reconciler.reconcile_one(app.store, run, mark_failed=False)
     assert (looked_at.run.state, looked_at.effective_state) == ("started", "failed")
     assert (await check(app, run)).failure_reason == "its keeper is gone and left no result"
     assert machine.workers() == []
@@ -99,7 +99,7 @@ async def test_a_frozen_keeper_outlasts_a_stall_but_not_stale_after(
     machine, app, begin, move_clock
 ):
     run = await begin()
-    keeper = evidence(app, run).pulse.keeper
+    keeper = evidence(app, run).heartbeat.keeper
     os.kill(keeper, signal.SIGSTOP)
     move_clock(at=70, tick=70)
     assert (await check(app, run)).state == "started"
@@ -111,11 +111,13 @@ async def test_a_frozen_keeper_outlasts_a_stall_but_not_stale_after(
 
 async def test_a_worker_that_ends_in_time_during_a_stall_has_completed(machine, app, begin):
     run = await begin(keys="timeout = 3")
-    pulse = evidence(app, run).pulse
-    os.kill(pulse.keeper, signal.SIGSTOP)
+    heartbeat = evidence(app, run).heartbeat
+    os.kill(heartbeat.keeper, signal.SIGSTOP)
     machine.touch("go")
-    wait_for(lambda: not is_running(run.pid) and clock.now().tick > pulse.worker.started_tick + 3)
-    os.kill(pulse.keeper, signal.SIGCONT)
+    wait_for(
+        lambda: not is_running(run.pid) and clock.now().tick > heartbeat.worker.started_tick + 3
+    )
+    os.kill(heartbeat.keeper, signal.SIGCONT)
     wait_for(lambda: evidence(app, run).result)
     assert (await check(app, run)).state == "completed"
 
@@ -138,9 +140,9 @@ async def test_a_process_that_was_given_a_runs_pid_is_untouched(app, begin, move
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as heir:
         # A birth is counted from the boot, so after a reboot even that may be the same.
         birth = tree.birth(heir.pid) if reboot else "1"
-        rewrite_pulse(app, run, keeper=heir.pid, pid=heir.pid, birth=birth)
+        rewrite_heartbeat(app, run, keeper=heir.pid, pid=heir.pid, birth=birth)
         if reboot == "after the verdict":
-            run = (await reconciler.settle_one(app.store, run, convict=True)).run
+            run = (await reconciler.reconcile_one(app.store, run, mark_failed=True)).run
         move_clock(boot=reboot)
         judged = await check(app, run)
         assert heir.poll() is None
@@ -179,7 +181,7 @@ async def test_a_result_written_while_the_judge_waits_for_the_store_wins(
 
 async def test_a_missing_folder_fails_the_run_and_stops_its_worker(machine, app, begin):
     run = await begin()
-    keeper = evidence(app, run).pulse.keeper
+    keeper = evidence(app, run).heartbeat.keeper
     shutil.rmtree(app.folder(run).path)
     assert (await check(app, run)).failure_reason == "its run folder is missing"
     assert machine.workers() == []
@@ -187,11 +189,11 @@ async def test_a_missing_folder_fails_the_run_and_stops_its_worker(machine, app,
 
 
 @pytest.mark.parametrize("torn", [b"", b'{"cause": "exit", "status": 0', b"\0" * 1024, b"[]"])
-async def test_a_torn_pulse_is_forgiven_and_a_torn_result_is_never_a_success(
+async def test_a_torn_heartbeat_is_forgiven_and_a_torn_result_is_never_a_success(
     machine, app, begin, torn
 ):
     run = await begin()
-    (app.folder(run).path / files.PULSE).write_bytes(torn)
+    (app.folder(run).path / files.HEARTBEAT).write_bytes(torn)
     assert (await check(app, run)).state == "started"
     let_finish(machine, app, run)
     (app.folder(run).path / files.RESULT).write_bytes(torn)
@@ -206,7 +208,7 @@ async def test_a_torn_pulse_is_forgiven_and_a_torn_result_is_never_a_success(
 async def test_a_run_with_nonsense_in_its_folder_fails_like_any_other(app, begin, nonsense):
     run = await begin()
     kill_keeper(app, run)
-    rewrite_pulse(app, run, **nonsense)
+    rewrite_heartbeat(app, run, **nonsense)
     assert (await check(app, run)).cause == "lost"
 
 
@@ -224,12 +226,12 @@ async def test_one_bad_run_does_not_stop_the_judging_of_others(app, begin, monke
         kill_keeper(app, run)
     real = reconciler.judge if step.endswith("judge") else reconciler.notices.tell_ending
     monkeypatch.setattr(step, fail_for_the_first)
-    await reconciler.settle(app.store, both, convict=True)
+    await reconciler.reconcile(app.store, both, mark_failed=True)
     assert [run.state for run in await runs.live(app.store.read)] == ["started", "failed"]
     assert await pending_kinds(app) == ["failure"]
 
 
-async def test_stubborn_remains_leave_threads_for_judging(machine, app, begin):
+async def test_stubborn_orphans_leave_threads_for_judging(machine, app, begin):
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
     script = f"trap 'touch termed' TERM; exec 2>&-; echo up; {until('go')}"
     stubborn, other = await begin(script, "stop_grace = 40"), await begin(name="other")
@@ -262,11 +264,13 @@ async def test_a_keeper_that_hangs_before_its_claim_holds_nobody_up_and_starts_n
     machine.action("job", "touch ran")
     app.adopt(loading.load(machine.file))
     monkeypatch.setattr(runner, "START_WITHIN", 0.05)
-    app.runner.keepers.start_ahead()
-    keeper = app.runner.keepers._waiting
+    app.runner.launcher.start_ahead()
+    keeper = app.runner.launcher._waiting
     keeper.send_signal(signal.SIGSTOP)
     try:
-        run = (await app.runner.start(app.settings.catalogue.job("job"), Request("terminal"))).run
+        run = (
+            await app.runner.start(app.settings.catalogue.launch("job"), Request("terminal"))
+        ).run
         move_clock(tick=61)
         assert (await check(app, run)).cause == "never started"
     finally:
@@ -276,14 +280,14 @@ async def test_a_keeper_that_hangs_before_its_claim_holds_nobody_up_and_starts_n
 
 
 async def test_the_drill_passes_when_another_judge_does_the_marking(store, monkeypatch):
-    async def come_second(store, known, convict):
-        await settle(store, await runs.live(store.read), convict=True)
-        findings = await settle(store, known, convict=convict)
+    async def come_second(store, known, mark_failed):
+        await reconcile(store, await runs.live(store.read), mark_failed=True)
+        findings = await reconcile(store, known, mark_failed=mark_failed)
         assert not any(finding.newly_failed for finding in findings)
         return findings
 
-    settle = reconciler.settle
-    monkeypatch.setattr(reconciler, "settle", come_second)
+    reconcile = reconciler.reconcile
+    monkeypatch.setattr(reconciler, "reconcile", come_second)
     assert (await drill.hold(store)).passed
 
 

@@ -11,7 +11,7 @@ from actions.catalogue import inputs
 from actions.catalogue.launch import Request
 from actions.runs import launcher
 from bot.settings import loading
-from tests.rig.machine import PATIENCE, until, wait_for
+from tests.rig.machine import TIMEOUT, until, wait_for
 from tests.rig.running import ended, finish
 
 HANGS = {"env_file": ("hung", 'env_file = "hung"'), "cwd": ("site/.git/HEAD", 'cwd = "site"')}
@@ -34,7 +34,7 @@ def test_chat_terminal_and_sigterm_work_while_a_path_hangs(machine, api, what):
     assert machine.run("run", "other", "--wait").returncode == 3
     assert machine.record("stuck-1")["state"] == "triggered"
     service.terminate()
-    assert service.wait(PATIENCE) == 0
+    assert service.wait(TIMEOUT) == 0
 
 
 def test_a_disk_that_is_only_slow_gives_its_run_all_that_it_holds(machine, api):
@@ -81,11 +81,11 @@ def test_a_retry_waits_for_the_orphans_of_a_lost_run_and_the_chat_does_not(machi
 async def test_a_keeper_that_fails_before_its_claim_gives_the_cause(machine, app, monkeypatch):
     machine.action("job", "true")
     app.adopt(loading.load(machine.file))
-    job = app.settings.catalogue.job("job").read()
+    job = app.settings.catalogue.launch("job").read()
     run = (await app.runner.trigger(job, Request("terminal"))).run
     app.folder(run).transcript.unlink()
     app.folder(run).transcript.mkdir()
-    await asyncio.wait_for(app.runner.launch(run, job), PATIENCE)
+    await asyncio.wait_for(app.runner.launch(run, job), TIMEOUT)
     assert (await ended(app, run)).failure_reason.endswith("could start: Is a directory")
 
     monkeypatch.setattr(launcher, "ENTRY_POINT", str(machine.home / "gone.py"))

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from actions.base.clock import DAY, HOUR, Moment
-from actions.runs.folder import DriverVerdict, Pulse, Result, Worker
-from actions.runs.judge import Evidence, judge
+from actions.runs.folder import DriverVerdict, KeeperHeartbeat, Result, WorkerStatus
+from actions.runs.judge import FolderEvidence, judge
 from tests.rig.records import a_run
 
 TRIGGERED = a_run()
@@ -18,7 +18,7 @@ def at(tick, *, clock_moved=0, boot="this boot"):
 
 
 def beating(tick, allowed=900, **changes):
-    worker = Worker(
+    worker = WorkerStatus(
         pid=7,
         started_at=1000,
         started_tick=0,
@@ -26,8 +26,8 @@ def beating(tick, allowed=900, **changes):
         allowed=allowed,
         deadline_at=allowed and 1000 + allowed,
     )
-    pulse = Pulse(keeper=6, tick=tick, worker=worker)
-    return replace(Evidence(claimed=True, locked=True, pulse=pulse), **changes)
+    heartbeat = KeeperHeartbeat(keeper=6, tick=tick, worker=worker)
+    return replace(FolderEvidence(claimed=True, locked=True, heartbeat=heartbeat), **changes)
 
 
 def finished(cause="exit", status=0, **changes):
@@ -35,24 +35,24 @@ def finished(cause="exit", status=0, **changes):
 
 
 HEALTHY = {
-    "about to start": (TRIGGERED, Evidence(), at(60)),
+    "about to start": (TRIGGERED, FolderEvidence(), at(60)),
     "started while nobody looked": (TRIGGERED, beating(500), at(505)),
     "slept for 8 h": (STARTED, beating(20), at(25, clock_moved=8 * HOUR)),
-    "slept before it started": (TRIGGERED, Evidence(), at(1, clock_moved=8 * HOUR)),
+    "slept before it started": (TRIGGERED, FolderEvidence(), at(1, clock_moved=8 * HOUR)),
     "clock set back": (STARTED, beating(20), at(25, clock_moved=-DAY)),
     "disk stalled for a minute": (STARTED, beating(20), at(20 + 10 + 60)),
     "being stopped at its deadline": (STARTED, beating(900), at(910)),
     "extended": (STARTED, beating(1000, allowed=1800), at(1005)),
     "no deadline": (STARTED, beating(DAY, allowed=None), at(DAY + 5)),
-    "pulse torn under a live keeper": (STARTED, beating(20, pulse=None), at(25)),
-    "pulse torn before anybody looked": (TRIGGERED, beating(500, pulse=None), at(505)),
+    "pulse torn under a live keeper": (STARTED, beating(20, heartbeat=None), at(25)),
+    "pulse torn before anybody looked": (TRIGGERED, beating(500, heartbeat=None), at(505)),
     "asked to stop": (STARTED, beating(20, cancel_asked=True), at(25)),
 }
 DOOMED = {
-    "no keeper came": (TRIGGERED, Evidence(), at(61), "never started"),
+    "no keeper came": (TRIGGERED, FolderEvidence(), at(61), "never started"),
     "keeper hung before the start": (
         TRIGGERED,
-        Evidence(claimed=True, locked=True, pulse=Pulse(keeper=6, tick=0)),
+        FolderEvidence(claimed=True, locked=True, heartbeat=KeeperHeartbeat(keeper=6, tick=0)),
         at(61),
         "never started",
     ),
@@ -61,12 +61,12 @@ DOOMED = {
     "keeper died": (STARTED, beating(20, locked=False), at(21), "lost"),
     "keeper died, seen a day later": (STARTED, beating(20, locked=False), at(DAY), "lost"),
     "keeper died in the grace": (STARTED, beating(902, locked=False), at(903), "deadline"),
-    "keeper died, pulse torn": (TRIGGERED, Evidence(claimed=True), at(1), "lost"),
-    "pulse deleted": (STARTED, Evidence(), at(21), "lost"),
-    "folder missing": (STARTED, Evidence(fault="is missing"), at(21), "lost"),
+    "keeper died, heartbeat torn": (TRIGGERED, FolderEvidence(claimed=True), at(1), "lost"),
+    "pulse deleted": (STARTED, FolderEvidence(), at(21), "lost"),
+    "folder missing": (STARTED, FolderEvidence(fault="is missing"), at(21), "lost"),
     "heartbeat stale": (STARTED, beating(20), at(321), "stale heartbeat"),
     "rebooted": (STARTED, beating(20, locked=False), at(5, boot="next"), "restarted"),
-    "rebooted before the start": (TRIGGERED, Evidence(), at(5, boot="next"), "restarted"),
+    "rebooted before the start": (TRIGGERED, FolderEvidence(), at(5, boot="next"), "restarted"),
 }
 
 
@@ -82,7 +82,7 @@ def test_what_is_missing_raises_a_suspicion_that_names_the_cause(case):
     verdict = judge(*facts)
     assert verdict.ending is None
     assert (verdict.suspicion.state, verdict.suspicion.cause) == ("failed", cause)
-    assert verdict.suspicion.remains == (cause != "restarted")
+    assert verdict.suspicion.has_orphans == (cause != "restarted")
 
 
 @pytest.mark.parametrize("now", [at(31), at(DAY), at(5, boot="next")])
@@ -101,7 +101,7 @@ def test_a_written_result_wins_over_every_suspicion(run, now):
         (finished("terminated"), "failed", "stopped from outside: its keeper was sent a signal"),
         (finished("cancelled"), "cancelled", None),
         (finished(verdict=DriverVerdict(reason="no proof", status=0)), "failed", "no proof"),
-        (Evidence(cancel_asked=True), "cancelled", None),
+        (FolderEvidence(cancel_asked=True), "cancelled", None),
     ],
 )
 def test_only_a_plain_exit_0_is_completed(evidence, state, reason):

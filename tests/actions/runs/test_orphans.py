@@ -23,8 +23,8 @@ class Started:
         machine.run("run", "job")
         folder = machine.state / "runs/1"
         self.daemon = int(wait_for((folder / "transcript.log").read_text))
-        pulse = json.loads((folder / "pulse.json").read_text())
-        self.keeper, self.worker = pulse["keeper"], pulse["worker"]["pid"]
+        heartbeat = json.loads((folder / "pulse.json").read_text())
+        self.keeper, self.worker = heartbeat["keeper"], heartbeat["worker"]["pid"]
 
     def lose_its_keeper(self):
         os.kill(self.keeper, signal.SIGKILL)

@@ -14,7 +14,7 @@ from store import files
 from store.database import open_store
 from store.errors import WrongUser
 from tests.rig.installation import CHECKOUT
-from tests.rig.machine import PATIENCE, until, wait_for
+from tests.rig.machine import TIMEOUT, until, wait_for
 
 LOSS = "The database was lost"
 PIPELINE = '[actions.both]\nsteps = ["job", "second"]'
@@ -50,7 +50,7 @@ def test_a_run_is_taken_up_again_and_the_loss_is_told_once(machine, api, lose):
     machine.drain()
     lose(machine)
     assert machine.json("run", "job")["run_id"] == "job-2"
-    assert service.wait(PATIENCE) == 2
+    assert service.wait(TIMEOUT) == 2
     machine.serve()
     machine.touch("go")
     api.wait_message("job-2 failed: exit 3")
@@ -80,7 +80,7 @@ def test_a_failure_that_came_while_the_database_was_gone_is_told(machine, api):
 def test_a_loss_is_told_though_no_folder_shows_it(machine, api):
     service = machine.serve()
     move_away(machine)
-    service.wait(PATIENCE)
+    service.wait(TIMEOUT)
     machine.serve()
     api.wait_message(LOSS)
 
@@ -95,7 +95,7 @@ def test_a_pipeline_and_the_verb_that_waits_for_it_outlast_the_loss(machine, los
     wait_for((machine.home / "begun").exists)
     lose(machine)
     machine.touch("go")
-    assert waiting.wait(PATIENCE) == 0
+    assert waiting.wait(TIMEOUT) == 0
     assert machine.rows("SELECT run_id, state FROM runs") == [
         (run_id, "completed") for run_id in ("both-1", "job-2", "second-3")
     ]
@@ -136,7 +136,7 @@ def test_a_run_completes_in_a_state_folder_that_is_renamed(machine, repository, 
     wait_for((home / "begun").exists)
     machine.state.rename(home / "moved")
     machine.touch("go")
-    assert waiting.wait(PATIENCE) == 0
+    assert waiting.wait(TIMEOUT) == 0
     machine.env["RUNVIGIL_STATE_DIR"] = str(home / "moved")
     assert machine.record(1)["state"] == "completed"
     assert not machine.state.exists()
@@ -145,7 +145,7 @@ def test_a_run_completes_in_a_state_folder_that_is_renamed(machine, repository, 
 def test_a_service_whose_folder_is_moved_says_that_it_stops(machine, api):
     service = machine.serve()
     machine.state.rename(machine.home / "moved")
-    assert service.wait(PATIENCE) == 2
+    assert service.wait(TIMEOUT) == 2
     assert ["state folder was moved" in message.text for message in api.messages] == [True]
 
 

@@ -17,8 +17,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from actions.base.clock import HOUR, Moment
 from actions.runs import notices, reconciler
-from actions.runs.folder import Pulse, Result, Worker
-from actions.runs.judge import Evidence, Verdict, judge
+from actions.runs.folder import KeeperHeartbeat, Result, WorkerStatus
+from actions.runs.judge import FolderEvidence, Verdict, judge
 from store import outbox, runs
 from store.database import open_store
 from store.runs import Run
@@ -36,7 +36,7 @@ class Crash(Exception):
 class Truth:
     run: Run
     """As it was stored after the last step."""
-    evidence: Evidence
+    evidence: FolderEvidence
     has_suffered: bool = False
     """Something has happened that would excuse a suspicion."""
     claims_to_have_failed_it: int = 0
@@ -93,8 +93,8 @@ class Supervision(RuleBasedStateMachine):
         holders = [t.run for t in self.truths.values() if key and t.run.exclusive_key == key]
         with suppress(IntegrityError):
             self.commit(lambda tx: runs.add(tx, run))
-            self.truths[number] = Truth(run, Evidence())
-        assert (number in self.truths) != any(held.is_open or held.remains for held in holders)
+            self.truths[number] = Truth(run, FolderEvidence())
+        assert (number in self.truths) != any(held.is_open or held.has_orphans for held in holders)
 
     @rule(index=which, quiet=st.sampled_from([None, "idle"]))
     def keeper_starts_or_beats(self, index, quiet):
@@ -104,15 +104,15 @@ class Supervision(RuleBasedStateMachine):
             return
         self.now = now = replace(now, at=now.at + 1, tick=now.tick + 1)
         begun = {"started_at": now.at, "started_tick": now.tick, "deadline_at": now.at + 900}
-        worker = Worker(
-            **(was.pulse.worker.model_dump(include=set(begun)) if was.pulse else begun),
+        worker = WorkerStatus(
+            **(was.heartbeat.worker.model_dump(include=set(begun)) if was.heartbeat else begun),
             pid=7,
             allowed=900,
             heartbeat_at=now.at,
             quiet=quiet,
         )
-        pulse = Pulse(keeper=6, tick=now.tick, worker=worker)
-        truth.evidence = replace(was, claimed=True, locked=True, pulse=pulse)
+        heartbeat = KeeperHeartbeat(keeper=6, tick=now.tick, worker=worker)
+        truth.evidence = replace(was, claimed=True, locked=True, heartbeat=heartbeat)
 
     @rule(index=which, result=st.sampled_from([*RESULTS, None]))
     def keeper_concludes_or_dies(self, index, result):
@@ -126,7 +126,7 @@ class Supervision(RuleBasedStateMachine):
 
     @rule(index=which)
     def remains_are_stopped(self, index):
-        if (run := self.pick(index).run).remains:
+        if (run := self.pick(index).run).has_orphans:
             self.commit(lambda tx: runs.clear_remains(tx, run.number))
 
     # The machine
@@ -152,20 +152,20 @@ class Supervision(RuleBasedStateMachine):
         self.readers.append(Reader(run, self.hear(run) if looks_at_once else None))
 
     @precondition(lambda self: self.readers)
-    @rule(index=which, convict=st.booleans(), crash=st.sampled_from([False, False, True]))
-    def reader_goes_on(self, index, convict, crash):
+    @rule(index=which, mark_failed=st.booleans(), crash=st.sampled_from([False, False, True]))
+    def reader_goes_on(self, index, mark_failed, crash):
         reader = self.readers[index % len(self.readers)]
         if reader.verdict is None:
             reader.verdict = self.hear(reader.seen)
             return
         self.readers.remove(reader)
         with suppress(Crash):
-            self.record(reader.seen, reader.verdict, convict, crash)
+            self.record(reader.seen, reader.verdict, mark_failed, crash)
 
-    @rule(index=which, convict=st.booleans())
-    def reader_does_it_all_at_once(self, index, convict):
+    @rule(index=which, mark_failed=st.booleans())
+    def reader_does_it_all_at_once(self, index, mark_failed):
         run = self.pick(index).run
-        self.record(run, self.hear(run), convict)
+        self.record(run, self.hear(run), mark_failed)
 
     @rule(index=which)
     def reader_is_overtaken(self, index):
@@ -173,15 +173,15 @@ class Supervision(RuleBasedStateMachine):
         self.keeper_starts_or_beats(index, None)
         self.reader_reads_a_record(index, looks_at_once=True)
         self.keeper_starts_or_beats(index, "idle")
-        self.reader_does_it_all_at_once(index, convict=False)
+        self.reader_does_it_all_at_once(index, mark_failed=False)
         self.the_store_tells_the_truth()
-        self.reader_goes_on(-1, convict=False, crash=False)
+        self.reader_goes_on(-1, mark_failed=False, crash=False)
 
     def hear(self, run):
         return judge(run, self.truths[run.number].evidence, self.now)
 
-    def record(self, seen, verdict, convict, crash=False):
-        if convict:
+    def record(self, seen, verdict, mark_failed, crash=False):
+        if mark_failed:
             verdict = replace(verdict, ending=verdict.ending or verdict.suspicion, suspicion=None)
         finding = self.commit(lambda tx: reconciler.record(tx, seen, verdict), crash=crash)
         self.truths[seen.number].claims_to_have_failed_it += finding.newly_failed
@@ -208,7 +208,7 @@ class Supervision(RuleBasedStateMachine):
 
     def check_change(self, before, run, truth):
         if not before.is_open:
-            assert run == replace(before, remains=False)
+            assert run == replace(before, has_orphans=False)
         if run.is_open:
             assert run.heartbeat_at >= (before.heartbeat_at or 0)
         elif run.cause in ("exit", "cancelled"):
@@ -224,7 +224,7 @@ class Supervision(RuleBasedStateMachine):
     def a_fresh_look_agrees_with_the_keepers(self):
         for truth in self.truths.values():
             evidence, was_open = truth.evidence, truth.run.is_open
-            self.record(truth.run, self.hear(truth.run), convict=True)
+            self.record(truth.run, self.hear(truth.run), mark_failed=True)
             run = self.do(runs.by_number(self.store.read, truth.run.number))
             if evidence.claimed and not evidence.locked:
                 assert not run.is_open

@@ -60,10 +60,10 @@ async def test_runs_that_fail_side_by_side_are_no_streak(machine, app):
 
 
 def test_a_cron_line_wrapped_in_exec_is_known_by_its_command(machine):
-    line = ("exec", "--", "test", "-e", "mended")
+    line = ("exec", "--", "test", "-e", "fixed")
     assert [machine.run(*line).returncode for _ in range(2)] == [1, 1]
     machine.run("exec", "--", "false")
-    machine.touch("mended")
+    machine.touch("fixed")
     done = machine.run(*line)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert alerts(machine) == [(1, 2), (3, 1)]

@@ -6,7 +6,7 @@ import subprocess
 
 from tests.bot.chat.cast import CREW, labels
 from tests.rig.bot_api import OPERATOR
-from tests.rig.machine import PATIENCE, is_running, until, wait_for
+from tests.rig.machine import TIMEOUT, is_running, until, wait_for
 
 
 def test_self_test_and_failure_test_answer_with_their_evidence(machine, api, crew):
@@ -143,7 +143,7 @@ def test_sigterm_leaves_runs_alone_and_a_second_service_is_refused(machine, api)
     assert second.returncode == 2
     assert "already running on this state folder" in second.stderr
     service.send_signal(signal.SIGTERM)
-    assert service.wait(PATIENCE) == 0
+    assert service.wait(TIMEOUT) == 0
     [(pid,)] = machine.rows("SELECT pid FROM runs")
     assert is_running(pid)
     assert "Traceback" not in machine.log

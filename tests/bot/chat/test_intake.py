@@ -77,7 +77,7 @@ def test_no_chat_text_changes_an_actions_argv_environment_or_stdin(machine):
             app.runner.launch = launch
             telegram = SimpleNamespace(bot_id=1, acknowledge=lambda press: asyncio.sleep(0))
             intake = Intake(app, telegram, Audience(app))
-            usual = app.settings.catalogue.job("self-test").read().environment
+            usual = app.settings.catalogue.launch("self-test").read().environment
             declared = [
                 (
                     ["./backup.sh", f"--to={target}", "{other}"],

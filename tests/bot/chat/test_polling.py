@@ -100,7 +100,7 @@ def test_a_lasting_409_is_named_once(machine, api, serve_here, monkeypatch, caus
     seen = fault(machine, "polling")["failures"]
     wait_for(lambda: fault(machine, "polling")["failures"] > seen + 3)
     api.webhook = ""
-    api.mend()
+    api.fix()
     machine.ask("/status", "0 running")
     assert len(api.matching("Commands are not reaching")) == 1
 

@@ -50,27 +50,27 @@ def test_calls_at_the_same_moment_lose_nothing(machine):
 
 async def test_only_the_third_error_escalates(app):
     for told in ([], [], ["bridge_escalated"], ["bridge_escalated"]):
-        await bridge.note_error(app.desk, "it cannot spawn")
+        await bridge.note_error(app.ledger, "it cannot spawn")
         assert await pending_kinds(app) == told
 
 
 async def test_a_repeated_report_is_told_once_and_a_wrong_one_is_refused(app):
-    assert await bridge.start(app.desk, "a", None, in_an_hour()) == "work-1"
-    assert await bridge.start(app.desk, "a", None, in_an_hour()) == "work-1"
+    assert await bridge.start(app.ledger, "a", None, in_an_hour()) == "work-1"
+    assert await bridge.start(app.ledger, "a", None, in_an_hour()) == "work-1"
     for _ in range(2):
-        await bridge.fail(app.desk, "a", "crashed", "private output")
+        await bridge.fail(app.ledger, "a", "crashed", "private output")
     with pytest.raises(Refusal, match="already failed"):
-        await bridge.complete(app.desk, "a", None)
+        await bridge.complete(app.ledger, "a", None)
     with pytest.raises(Refusal, match="Unknown agent: 'b'"):
-        await bridge.complete(app.desk, "b", None)
+        await bridge.complete(app.ledger, "b", None)
     with pytest.raises(Refusal, match="Unknown phase: 'RESTING'"):
-        await bridge.enter(app.desk, "RESTING")
+        await bridge.enter(app.ledger, "RESTING")
     [(facts,)] = await app.store.read.rows("SELECT facts FROM outbox")
     assert (facts["reason"], facts["tail"]) == ("crashed", [])
 
 
 async def test_a_reset_cancels_the_entries_that_are_still_open(machine, app):
-    await bridge.start(app.desk, "a", None, in_an_hour())
-    await bridge.reset(app.desk, "next", None)
+    await bridge.start(app.ledger, "a", None, in_an_hour())
+    await bridge.reset(app.ledger, "next", None)
     assert (await bridge.current(app.store.read)).board.workers == {}
     assert machine.json("work status")["sessions"][0]["state"] == "cancelled"

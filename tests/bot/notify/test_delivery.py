@@ -225,7 +225,7 @@ async def test_an_outage_is_on_record_with_its_cause_and_ends_with_one_note(
     broken = (await service_health.faults(app.store.read))["delivery"]
     assert broken.is_lasting
     assert why in broken.why
-    api.mend()
+    api.fix()
     alert, note = await courier.deliver()
     assert "job-1 failed" in alert
     assert "Delivery is back" in note
@@ -246,7 +246,7 @@ async def test_an_outage_is_on_record_with_its_cause_and_ends_with_one_note(
     ],
     ids=str,
 )
-async def test_alerts_for_a_closed_chat_go_to_an_operator_until_it_is_mended(
+async def test_alerts_for_a_closed_chat_go_to_an_operator_until_it_is_fixed(
     machine, app, api, courier, refusal
 ):
     alert_in(machine, app, f"chat = {GROUP}\ntopic = 7")
@@ -421,7 +421,7 @@ async def test_when_every_chat_refuses_the_alert_is_kept_and_delivery_is_broken(
     assert await courier.deliver(within=60) == []
     assert (await service_health.faults(app.store.read))["delivery"].is_lasting
     assert len(api.calls) < 30
-    api.mend()
+    api.fix()
     assert "job-1 failed" in (await courier.deliver())[0]
 
 

@@ -13,5 +13,5 @@ def test_a_slow_upload_holds_up_no_alert(machine, serve_here):
     machine.ask("/run broken", "broken-2 failed")
     assert [call.method for call in machine.api.calls].count("sendDocument") == 1
     assert not machine.rows("SELECT 1 FROM marks WHERE kind = 'fault'")
-    machine.api.mend()
+    machine.api.fix()
     wait_for(lambda: any(message.document == b"hello\n" for message in machine.api.messages))

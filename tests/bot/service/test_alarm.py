@@ -38,7 +38,7 @@ async def serving(machine):
 @pytest.mark.parametrize(
     ("module", "function", "part"),
     [
-        (retention, "prune", "upkeep"),
+        (retention, "prune", "retention"),
         (freezing, "freeze", "schedules"),
         (reconciler, "judge", "judging"),
     ],

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from tests.rig.bot_api import Refuse
-from tests.rig.machine import PATIENCE, wait_for
+from tests.rig.machine import TIMEOUT, wait_for
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def systemd(machine):
         listener.bind("")
         address = listener.getsockname().replace(b"\0", b"@").decode()
         machine.env |= {"NOTIFY_SOCKET": address, "WATCHDOG_USEC": "300000"}
-        listener.settimeout(PATIENCE)
+        listener.settimeout(TIMEOUT)
         yield listener
 
 
@@ -40,7 +40,7 @@ def notes_so_far(systemd):
     with suppress(BlockingIOError):
         while True:
             notes.append(systemd.recv(100))
-    systemd.settimeout(PATIENCE)
+    systemd.settimeout(TIMEOUT)
     return notes
 
 
@@ -55,7 +55,7 @@ def test_the_ping_waits_until_polling_works(machine, watcher, systemd):
     wait_for(lambda: calls(machine.api, "getUpdates") >= 3)
     assert notes_so_far(systemd) == [b"READY=1"]
     assert watcher.pings == []
-    machine.api.mend()
+    machine.api.fix()
     assert systemd.recv(100) == b"WATCHDOG=1"
     assert wait_for(lambda: watcher.pings) == ["/ping/private"]
 
@@ -69,6 +69,6 @@ def test_the_watchdog_is_not_fed_while_delivery_fails(machine, systemd):
     notes_so_far(systemd)
     wait_for(lambda: calls(machine.api, "sendMessage") >= 3)
     assert notes_so_far(systemd) == []
-    machine.api.mend()
+    machine.api.fix()
     machine.api.wait_message("job-1 failed: exit 3")
     assert systemd.recv(100) == b"WATCHDOG=1"

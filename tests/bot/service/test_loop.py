@@ -4,7 +4,7 @@ import pytest
 
 from bot.service import loop as loops
 from bot.service.loop import Loop
-from tests.rig.machine import PATIENCE
+from tests.rig.machine import TIMEOUT
 
 
 async def raises():
@@ -32,13 +32,13 @@ async def test_a_step_that_goes_wrong_is_tried_again_and_logged_once(monkeypatch
         failures_seen.append(loop.failures)
         if len(failures_seen) <= 3:
             await mishap()
-        mended.set()
-        return PATIENCE
+        fixed.set()
+        return TIMEOUT
 
     monkeypatch.setattr(loops, "HUNG_AFTER", 0.01)
-    loop, failures_seen, mended = Loop("judging", step), [], asyncio.Event()
+    loop, failures_seen, fixed = Loop("judging", step), [], asyncio.Event()
     running = asyncio.create_task(loop.run())
-    await asyncio.wait_for(mended.wait(), PATIENCE)
+    await asyncio.wait_for(fixed.wait(), TIMEOUT)
     running.cancel()
     assert failures_seen == [0, 1, 2, 3]
     assert loop.error is None
@@ -48,10 +48,10 @@ async def test_a_step_that_goes_wrong_is_tried_again_and_logged_once(monkeypatch
 async def test_a_wake_during_a_step_is_not_lost():
     async def step():
         loop.wake()
-        return 10 * PATIENCE
+        return 10 * TIMEOUT
 
     loop = Loop("delivery", step)
-    await asyncio.wait_for(loop.turn(), PATIENCE)
+    await asyncio.wait_for(loop.turn(), TIMEOUT)
     assert loop.error is None
 
 
@@ -68,5 +68,5 @@ async def test_a_loop_ends_when_it_is_cancelled_in_mid_step(clean_up):
     running = asyncio.create_task(Loop("polling", step).run())
     await begun.wait()
     running.cancel()
-    await asyncio.wait([running], timeout=PATIENCE)
+    await asyncio.wait([running], timeout=TIMEOUT)
     assert running.cancelled()

@@ -9,7 +9,7 @@ from bot.service.wiring import open_service
 from bot.settings import loading
 from store.errors import StoreError
 from tests.rig.bot_api import OPERATOR
-from tests.rig.machine import PATIENCE, wait_for
+from tests.rig.machine import TIMEOUT, wait_for
 
 COLLEAGUE = 222
 
@@ -66,7 +66,7 @@ def test_settings_that_do_not_answer_are_told_once_and_hold_up_no_command(machin
     machine.api.wait_message("actions added: backup")
     assert len(machine.api.matching("not reloaded")) == 1
     service.terminate()
-    assert service.wait(PATIENCE) == 0
+    assert service.wait(TIMEOUT) == 0
 
 
 def test_sighup_reloads(machine):
@@ -89,7 +89,7 @@ def test_a_confirmation_is_void_once_its_action_has_changed(machine):
 def test_the_service_exits_when_its_database_is_taken_from_under_it(machine):
     service = machine.serve()
     machine.state.rename(machine.home / "moved")
-    assert service.wait(PATIENCE) == 2
+    assert service.wait(TIMEOUT) == 2
     assert "removed or replaced" in machine.log
 
 
@@ -100,14 +100,14 @@ async def test_an_idle_service_notices_that_without_waiting_for_its_tick(machine
         await asyncio.to_thread(machine.ask, "/status")
         machine.state.rename(machine.home / "moved")
         with pytest.raises(StoreError, match="removed or replaced"):
-            await asyncio.wait_for(serving, PATIENCE)
+            await asyncio.wait_for(serving, TIMEOUT)
 
 
 def test_the_service_ends_cleanly_when_it_was_started_with_no_stdin(machine):
     service = machine.spawn("serve", preexec_fn=lambda: os.close(0))
-    machine.api.wait_polling(PATIENCE)
+    machine.api.wait_polling(TIMEOUT)
     service.terminate()
-    assert service.wait(PATIENCE) == 0
+    assert service.wait(TIMEOUT) == 0
 
 
 def test_default_operators_also_guard_the_runs_of_exec(machine):

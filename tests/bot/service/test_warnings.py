@@ -38,7 +38,7 @@ def test_a_silent_worker_gets_one_warning_that_can_extend_it_and_one_all_clear(m
 async def test_the_warning_says_when_the_tree_still_uses_cpu(machine, app):
     machine.action("job", "sh -c 'while :; do :; done' & wait", "quiet_after = 1")
     folder = app.folder(await start(app, "job"))
-    assert wait_for(lambda: launcher.observe(folder).pulse.worker.quiet) == "busy"
+    assert wait_for(lambda: launcher.observe(folder).heartbeat.worker.quiet) == "busy"
 
 
 async def test_a_worker_that_keeps_talking_is_never_called_quiet(machine, app):
@@ -52,30 +52,30 @@ async def test_an_extension_moves_the_deadline_that_the_keeper_enforces(machine,
     run = await start(app, "job")
     await app.runner.extend(run, "a test", "once")
     await app.runner.extend(run, "a test", "once")
-    pulse = app.folder(run).path / "pulse.json"
-    wait_for(lambda: launcher.observe(app.folder(run)).pulse.tick > run.triggered_tick + 3)
-    assert json.loads(pulse.read_text())["worker"]["allowed"] == 2 + 15 * MINUTE
+    heartbeat = app.folder(run).path / "pulse.json"
+    wait_for(lambda: launcher.observe(app.folder(run)).heartbeat.tick > run.triggered_tick + 3)
+    assert json.loads(heartbeat.read_text())["worker"]["allowed"] == 2 + 15 * MINUTE
     assert launcher.observe(app.folder(run)).result is None
 
 
 @pytest.mark.parametrize(
-    ("minutes", "after", "concerns"), [(10, 7.9, []), (10, 8.1, ["deadline:600"]), (9, 8.9, [])]
+    ("minutes", "after", "warnings"), [(10, 7.9, []), (10, 8.1, ["deadline:600"]), (9, 8.9, [])]
 )
-async def test_a_long_deadline_is_announced_at_80_percent(machine, app, minutes, after, concerns):
+async def test_a_long_deadline_is_announced_at_80_percent(machine, app, minutes, after, warnings):
     machine.action("job", "sleep 600", f"timeout = '{minutes}m'\nstale_after = '1h'")
     run = await start(app, "job")
     evidence = launcher.observe(app.folder(run))
-    then = replace(clock.now(), tick=evidence.pulse.worker.started_tick + after * MINUTE)
-    assert judge(run, evidence, then).concerns == concerns
+    then = replace(clock.now(), tick=evidence.heartbeat.worker.started_tick + after * MINUTE)
+    assert judge(run, evidence, then).warnings == warnings
 
 
 def test_the_deadline_warning_comes_once_with_its_buttons(machine):
     machine.action("job", "sleep 600", "timeout = '10m'\nheartbeat = '1h'\nstale_after = '2h'")
     machine.run("run", "job")
-    pulse = machine.state / "runs/1/pulse.json"
-    aged = json.loads(pulse.read_text())
+    heartbeat = machine.state / "runs/1/pulse.json"
+    aged = json.loads(heartbeat.read_text())
     aged["worker"]["started_tick"] -= 8 * MINUTE
-    pulse.write_text(json.dumps(aged))
+    heartbeat.write_text(json.dumps(aged))
     machine.serve()
     warning = machine.api.wait_message("job-1 will be stopped at its deadline")
     assert [button["text"] for button in warning.buttons] == ["Log", "Stop", "Extend 15 min"]

@@ -152,15 +152,15 @@ def test_a_variable_reaches_keys_that_have_capitals(load, monkeypatch):
         (f"[defaults]\ntimout = 1\n{JOB}", "defaults.timout: unknown key: did you mean timeout?"),
         (
             f"{JOB}envfile = 1",
-            "actions.catalogue.launch.envfile: unknown key: did you mean env_file?",
+            "actions.job.envfile: unknown key: did you mean env_file?",
         ),
         (
             f"{JOB}proof.file = 1",
-            "actions.catalogue.launch.proof.file: unknown key: did you mean files?",
+            "actions.job.proof.file: unknown key: did you mean files?",
         ),
         (
             f"{JOB}keep = 1",
-            "actions.catalogue.launch.keep: unknown key here: it belongs above the first",
+            "actions.job.keep: unknown key here: it belongs above the first",
         ),
         (f'token = "{TOKEN}"', "token: unknown key here: it belongs under [telegram]"),
         (f'"{TOKEN}" = 1', "•••: unknown key"),
@@ -192,51 +192,51 @@ def test_an_unknown_key_is_named_with_the_nearest(problem, toml, said):
         ('telegram.api_url = "http://localhost:port"', "telegram.api_url", "https://"),
         ("[status_push]", "status_push", "either cron or every"),
         ('status_push.cron = "0 0 30 2 *"', "status_push.cron", '"0 2 * * *"'),
-        ("[actions.job]", "actions.catalogue.launch.command", '["./job.sh"]'),
+        ("[actions.job]", "actions.job.command", '["./job.sh"]'),
         (
             f'actions.job.command = "login {SECRET}"',
-            "actions.catalogue.launch.command",
+            "actions.job.command",
             "write a list",
         ),
         (
-            "actions.catalogue.launch.command = []",
-            "actions.catalogue.launch.command",
+            "actions.job.command = []",
+            "actions.job.command",
             "at least one",
         ),
-        ('actions.job.command = [""]', "actions.catalogue.launch.command", "name it first"),
-        ('actions.job.command = ["tag", 1.10]', "actions.catalogue.launch.command", "in quotes"),
-        ('actions.job.command = ["a\\u0000"]', "actions.catalogue.launch.command", "NUL"),
+        ('actions.job.command = [""]', "actions.job.command", "name it first"),
+        ('actions.job.command = ["tag", 1.10]', "actions.job.command", "in quotes"),
+        ('actions.job.command = ["a\\u0000"]', "actions.job.command", "NUL"),
         ('actions."my job".command = ["x"]', "actions.my job", "letters, digits"),
         ('actions.Self_Test.command = ["x"]', "actions.Self_Test", "choose another"),
-        (f'{JOB}env = "KEY={SECRET}"', "actions.catalogue.launch.env", "write a table"),
-        (f'{JOB}env = {{ "KEY={SECRET}" = "" }}', "actions.catalogue.launch.env", 'NAME = "value"'),
-        (f"{JOB}env.DEBUG = true", "actions.catalogue.launch.env.DEBUG", "in quotes"),
-        (f'{JOB}choices.target = "db"', "actions.catalogue.launch.choices.target", "write a list"),
+        (f'{JOB}env = "KEY={SECRET}"', "actions.job.env", "write a table"),
+        (f'{JOB}env = {{ "KEY={SECRET}" = "" }}', "actions.job.env", 'NAME = "value"'),
+        (f"{JOB}env.DEBUG = true", "actions.job.env.DEBUG", "in quotes"),
+        (f'{JOB}choices.target = "db"', "actions.job.choices.target", "write a list"),
         (
             f'{JOB}share_output = "all"',
-            "actions.catalogue.launch.share_output",
+            "actions.job.share_output",
             "'none', 'tail' or 'file'",
         ),
-        (f'{JOB}confirm = "maybe"', "actions.catalogue.launch.confirm", "true or false"),
-        (f'{JOB}confirm = true\nschedule = "0 2 * * *"', "actions.catalogue.launch", "remove one"),
-        (f'{JOB}heartbeat = "10m"', "actions.catalogue.launch", "stale_after must be longer"),
+        (f'{JOB}confirm = "maybe"', "actions.job.confirm", "true or false"),
+        (f'{JOB}confirm = true\nschedule = "0 2 * * *"', "actions.job", "remove one"),
+        (f'{JOB}heartbeat = "10m"', "actions.job", "stale_after must be longer"),
         (
             f"{JOB}operators = [5]",
-            "actions.catalogue.launch.operators",
+            "actions.job.operators",
             "add 5 to telegram.operators",
         ),
         (
             f'{JOB}proof.output = "saved ("',
-            "actions.catalogue.launch.proof.output",
+            "actions.job.proof.output",
             "escape what is literal",
         ),
-        (f'{JOB}proof.output = "a{{{10**20}}}"', "actions.catalogue.launch.proof.output", "escape"),
-        (f'{JOB}proof.output = ""', "actions.catalogue.launch.proof.output", "write a pattern"),
+        (f'{JOB}proof.output = "a{{{10**20}}}"', "actions.job.proof.output", "escape"),
+        (f'{JOB}proof.output = ""', "actions.job.proof.output", "write a pattern"),
         ('keep =\xa0"1d"', "not valid TOML", "retype any no-break space"),
         ("keep = 1\nkeep = 2", "not valid TOML", "line 2"),
         (f"telegram.token = {TOKEN}", "not valid TOML", "line 1"),
-        pytest.param(f"keep = {'9' * 5000}", "not valid TOML", "mend", id="a huge number"),
-        pytest.param(f"keep = {'[' * 5000}", "not valid TOML", "mend", id="deep nesting"),
+        pytest.param(f"keep = {'9' * 5000}", "not valid TOML", "fix", id="a huge number"),
+        pytest.param(f"keep = {'[' * 5000}", "not valid TOML", "fix", id="deep nesting"),
     ],
 )
 def test_a_wrong_value_is_named_with_its_remedy(problem, toml, key, remedy):
@@ -266,8 +266,8 @@ KEYS = [
         "": Settings,
         "telegram.": Telegram,
         "defaults.": Action,
-        "actions.catalogue.launch.": Action,
-        "actions.catalogue.launch.proof.": Proof,
+        "actions.job.": Action,
+        "actions.job.proof.": Proof,
     }.items()
     for key in shape.model_fields
 ]
@@ -333,7 +333,7 @@ def test_files_saved_on_windows_load_as_clean_ones_do(load, folder):
     assert found.model_dump() == load(WHOLE, dotenv).model_dump()
     assert found.secrets == [TOKEN]
     (folder / "backup.env").write_bytes(windows('export A = "x\ny" # note\nB=${A}#1\n'))
-    environment = found.catalogue.job("Backup", ["db"]).read().environment
+    environment = found.catalogue.launch("Backup", ["db"]).read().environment
     assert (environment["A"], environment["B"]) == ("x\ny", "${A}#1")
 
 
@@ -351,7 +351,7 @@ def test_quotes_and_backslashes_in_an_env_file_are_read_as_the_manual_says(
     load, folder, written, read
 ):
     (folder / "backup.env").write_text(f"V={written}\n")
-    assert load(WHOLE).catalogue.job("Backup", ["db"]).read().environment["V"] == read
+    assert load(WHOLE).catalogue.launch("Backup", ["db"]).read().environment["V"] == read
 
 
 def test_topic_1_is_the_general_topic_which_takes_no_id(load):
@@ -364,8 +364,8 @@ def test_utf_16_is_refused_by_name(load, problem, folder, encoding):
     assert problem(JOB.encode(encoding)) == "runvigil.toml is not UTF-8 text: save it as UTF-8"
     assert problem(dotenv="A=1".encode(encoding)) == ".env is not UTF-8 text: save it as UTF-8"
     (folder / "backup.env").write_text("A=1", encoding)
-    job = load(WHOLE).catalogue.job("Backup", ["db"]).read()
-    assert job.obstacle == "env_file: backup.env is not UTF-8 text: save it as UTF-8"
+    job = load(WHOLE).catalogue.launch("Backup", ["db"]).read()
+    assert job.launch_error == "env_file: backup.env is not UTF-8 text: save it as UTF-8"
 
 
 def test_a_file_may_be_as_large_as_the_limit_and_no_larger(load, problem):

@@ -284,7 +284,8 @@ def test_a_running_service_is_read_and_never_disturbed(doctor, machine, api, mon
     api.say("/status")
     api.wait_confirmed()
     api.fail("getUpdates", CONFLICT, times=None)
-    lasting = f"SELECT 1 FROM marks WHERE json_extract(value, '$.failures') >= {service_health.BROKEN_AFTER}"
+    failures = "json_extract(value, '$.failures')"
+    lasting = f"SELECT 1 FROM marks WHERE {failures} >= {service_health.BROKEN_AFTER}"
     wait_for(lambda: len(machine.rows(lasting)) == 2)
     report = doctor()
     assert report["service"].startswith("error: Polling has failed")

@@ -12,7 +12,7 @@ from bot.settings.model import TOKEN_VARIABLE
 from bot.setup.first_settings import SettingsFolder
 from tests.rig.bot_api import OPERATOR, STRANGER, TOKEN
 from tests.rig.bot_api_rules import Refuse
-from tests.rig.machine import PATIENCE, wait_for
+from tests.rig.machine import TIMEOUT, wait_for
 
 AS_OPERATOR = ("--operator", OPERATOR)
 
@@ -71,7 +71,7 @@ def test_a_new_owner_gets_from_a_token_to_a_bot_that_answers(machine, api):
         api.say(f"/start {code}")
         terminal.answer("user id 111.*carry output", "y")
         terminal.expect("runvigil doctor")
-        assert process.wait(PATIENCE) == 0
+        assert process.wait(TIMEOUT) == 0
 
     assert TOKEN not in terminal.screen
     assert "mistyped" not in terminal.screen

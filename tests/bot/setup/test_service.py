@@ -13,7 +13,7 @@ import pytest
 
 from bot.settings.model import TOKEN_VARIABLE
 from bot.setup import managers
-from tests.rig.machine import PATIENCE, RUNVIGIL, until, wait_for
+from tests.rig.machine import RUNVIGIL, TIMEOUT, until, wait_for
 
 AWKWARD = """/opt/my tools/100%h/$HOME/"é"/it's\\bin"""
 
@@ -198,14 +198,14 @@ def test_a_run_outlives_a_watchdog_restart_done_as_the_unit_says(service, machin
         socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd,
     ):
         systemd.bind(f"{runtime}/notify")
-        systemd.settimeout(PATIENCE)
+        systemd.settimeout(TIMEOUT)
         env = managers.Systemd().installed_environment() | {"NOTIFY_SOCKET": f"{runtime}/notify"}
         first = machine.spawn(*arguments, env=env, stderr=subprocess.DEVNULL)
         assert systemd.recv(100) == b"READY=1"
         machine.ask("/run slow", "slow-1")
         wait_for(machine.workers)
         first.send_signal(signal.Signals[keys["watchdogsignal"]])
-        assert first.wait(PATIENCE) == 0
+        assert first.wait(TIMEOUT) == 0
         machine.spawn(*arguments, env=env, stderr=subprocess.DEVNULL)
         machine.touch("go")
         machine.api.wait_message("slow-1", "completed")

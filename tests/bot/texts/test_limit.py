@@ -16,12 +16,12 @@ from actions.runs.reconciler import Finding
 from actions.runs.service_health import Fault
 from bot.texts import alarms, news, replies, status
 from bot.texts import runs as texts
-from bot.texts.times import Viewpoint
+from bot.texts.times import LocalTime
 from store.runs import Ending, Run
 from tests.rig.bot_api_rules import check_text, utf16, utf16_length
 
 NOW = 1_800_000_000
-VIEW = Viewpoint(NOW, UTC)
+VIEW = LocalTime(NOW, UTC)
 REASON = "it broke"
 BAIT = ["/bait", "@bait", "bait.invalid"]
 

@@ -11,7 +11,7 @@ from actions.kinds.cycle.routing.classify import category_of, complexity_of
 from actions.kinds.cycle.routing.rules import (
     Budget,
     Category,
-    Level,
+    Complexity,
     Routing,
     Tier,
     TierName,
@@ -19,7 +19,7 @@ from actions.kinds.cycle.routing.rules import (
 )
 from actions.kinds.cycle.routing.words import Words
 
-_LEVELS: tuple[Level, ...] = get_args(Level)
+_LEVELS: tuple[Complexity, ...] = get_args(Complexity)
 _COLUMNS: Mapping[Budget, tuple[int, int, int]] = {
     "economy": (0, 0, 1),
     "balanced": (0, 1, 2),
@@ -29,10 +29,10 @@ _COLUMNS: Mapping[Budget, tuple[int, int, int]] = {
 
 
 @dataclass(frozen=True)
-class Route:
+class RoutedTask:
     category: Category
     complexity: int
-    level: Level
+    level: Complexity
     korean_ratio: float
     tier: TierName
     model: str | None
@@ -48,7 +48,7 @@ def route(
     category: Category | None = None,
     complexity: int | None = None,
     budget: Budget | None = None,
-) -> Route:
+) -> RoutedTask:
     """What is given by keyword is taken in place of what the text or the settings would say."""
     _check(text, complexity)
     words = Words(text)
@@ -82,7 +82,7 @@ def route(
         f"tier {tier}, from the {category} row and the {_LEVELS[column]} column ({budget} budget)"
     )
     model = model_of(tier, models)
-    return Route(category, complexity, _LEVELS[rank], ratio, tier, model, tuple(reasons))
+    return RoutedTask(category, complexity, _LEVELS[rank], ratio, tier, model, tuple(reasons))
 
 
 def _check(text: str, complexity: int | None) -> None:

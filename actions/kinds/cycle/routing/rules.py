@@ -10,7 +10,7 @@ from actions.catalogue.action import AgentName
 
 TierName = Literal["fast", "strong", "language"]
 Budget = Literal["economy", "balanced", "quality"]
-Level = Literal["low", "medium", "high"]
+Complexity = Literal["low", "medium", "high"]
 Category = Literal["coding", "debugging", "architecture", "security", "korean-nlp", "content"]
 
 DEFAULT_MODELS: Mapping[TierName, str] = {

@@ -8,14 +8,14 @@ from collections.abc import Mapping
 
 from actions.kinds.cycle.routing.rules import Category
 
-Terms = tuple[str, ...]
+Vocabulary = tuple[str, ...]
 
 
-def _terms(listed: str) -> Terms:
+def _terms(listed: str) -> Vocabulary:
     return tuple(" ".join(term.split()) for term in listed.split(","))
 
 
-TELLING: Mapping[Category, Terms] = {
+TELLING: Mapping[Category, Vocabulary] = {
     "security": _terms("""
         security, secure, insecure, vulnerab*, cve, xss, csrf, ssrf, idor, rce, sql injection,
         command injection, prompt injection, exploit*, attack*, threat*, pentest*, penetration,
@@ -65,7 +65,7 @@ TELLING: Mapping[Category, Terms] = {
 }
 """Words that all but name a category. Of two categories that tie, the earlier wins."""
 
-HINTING: Mapping[Category, Terms] = {
+HINTING: Mapping[Category, Vocabulary] = {
     "security": _terms("""
         audit*, auth, authenticat*, authoriz*, authoris*, password, token, permission, oauth,
         jwt, tls, cors, sanitiz*, sanitis*, rotate, leaked, expos*, api key, certificate, rbac,

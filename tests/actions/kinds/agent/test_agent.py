@@ -123,7 +123,7 @@ def test_only_a_piece_of_an_event_spoils_a_stream(lines, is_flawed):
         stream.feed(whole[start : start + 50])
     stream.feed(b"")
     assert bool(stream.flaw) is is_flawed
-    assert is_flawed or (stream.story.is_over and stream.story.session_id)
+    assert is_flawed or (stream.state.is_over and stream.state.session_id)
 
 
 @pytest.mark.parametrize(

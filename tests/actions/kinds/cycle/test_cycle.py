@@ -118,7 +118,7 @@ async def test_a_second_gap_that_nobody_answers_is_no_approval(app, cycle):
 
 def test_a_failed_part_stops_only_its_dependents_and_resume_does_the_rest(machine, site, cycle):
     plan = plan_of(
-        f"echo half > a; echo it broke >&2; test -e {machine.home}/mended",
+        f"echo half > a; echo it broke >&2; test -e {machine.home}/fixed",
         f"{until(machine.home / 'go')}; echo x >> b",
         ("echo x > c", [1]),
     )
@@ -134,7 +134,7 @@ def test_a_failed_part_stops_only_its_dependents_and_resume_does_the_rest(machin
     assert site.changed_on("runvigil/job-1-part-1") == ["a"]
     assert "it broke" in (machine.home / "job-debugger-5.prompt").read_text()
 
-    machine.touch("mended")
+    machine.touch("fixed")
     machine.api.press(closing, "Resume")
     machine.api.wait_message("job-6 completed", timeout=60)
     assert machine.api.matching("job-1: 1/3 done")
@@ -257,9 +257,9 @@ async def test_a_role_can_be_run_alone(machine, app, site):
 def test_a_cycle_from_the_terminal_can_be_resumed(machine, site, cycle):
     cycle(plan_of("touch a"), [APPROVE] * 2)
     assert "--agent" in machine.run("cycle", "task.md").stderr
-    proof = f"test -e {machine.home}/mended"
+    proof = f"test -e {machine.home}/fixed"
     done = machine.run("cycle", "../task.md", "--agent", "codex", "--proof", proof, cwd=site.path)
     assert done.returncode == 1
     assert "diagnosis of the proof: The disk is haunted." in done.stdout
-    machine.touch("mended")
+    machine.touch("fixed")
     assert machine.json("resume", "cycle-1", "--wait")["artifact"] == "runvigil/cycle-1"

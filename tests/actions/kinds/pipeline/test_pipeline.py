@@ -60,7 +60,7 @@ def test_the_handoff_outlives_the_bot_and_is_reported_once_with_its_links(machin
 
 
 def test_a_failed_step_gives_one_alert_and_resume_starts_at_that_step(machine):
-    second = ("echo 'it broke'; test -e mended", "share_output = 'tail'")
+    second = ("echo 'it broke'; test -e fixed", "share_output = 'tail'")
     pipeline(machine, first="echo ran >> count", second=second, third="true")
     machine.api.flood_control = False
     machine.serve()
@@ -71,13 +71,13 @@ def test_a_failed_step_gives_one_alert_and_resume_starts_at_that_step(machine):
     machine.drain()
     assert machine.api.messages == [alert]
 
-    machine.touch("mended")
+    machine.touch("fixed")
     machine.tap(alert, "Resume", "line-4 completed", "first-2", "second-5", "third-6")
     assert (machine.home / "count").read_text() == "ran\n"
 
 
 async def test_resume_rewinds_the_worktree_after_saving_the_rest(machine, app, site):
-    second = f"echo half > b; echo more >> a; test -e {machine.home}/mended"
+    second = f"echo half > b; echo more >> a; test -e {machine.home}/fixed"
     pipeline(machine, "cwd = 'site'\nworktree = true", first="echo one > a", second=second)
     failed = await finish(app, "line")
     assert site.changed_on(failed.branch) == ["a"]
@@ -228,7 +228,7 @@ def test_defaults_reach_only_the_kinds_that_they_suit(machine):
         inner.steps = ["ask", "plain"]
         outer.steps = ["inner", "plain"]
     """)
-    job = loading.load(machine.file).catalogue.job("outer")
+    job = loading.load(machine.file).catalogue.launch("outer")
     assert job.action.timeout is None
     assert [(step.action.kind, step.action.timeout) for step in job.steps] == [
         ("agent", 5),
@@ -241,7 +241,7 @@ WORKTREE = "cwd = 'site'\nworktree = true"
 
 
 async def test_resume_leaves_a_branch_alone_that_the_owner_has_checked_out(machine, app, site):
-    pipeline(machine, WORKTREE, first="touch a", second=f"test -e {machine.home}/mended")
+    pipeline(machine, WORKTREE, first="touch a", second=f"test -e {machine.home}/fixed")
     failed = await finish(app, "line")
     site.git("worktree", "remove", str(app.folder(failed).path / "worktree"))
     site.git("switch", "-q", failed.branch)
@@ -250,7 +250,7 @@ async def test_resume_leaves_a_branch_alone_that_the_owner_has_checked_out(machi
     assert "is checked out elsewhere" in refused.failure_reason
     assert site.git("log", "-1", "--format=%s") == "The owner's own"
     site.git("switch", "-q", "main")
-    machine.touch("mended")
+    machine.touch("fixed")
     assert (await resume(app, refused)).state == "completed"
 
 
@@ -293,9 +293,9 @@ async def test_a_pipeline_that_failed_at_its_baseline_can_be_resumed(machine, ap
 
 
 async def test_a_file_from_before_the_resume_is_still_the_pipelines_proof(machine, app):
-    pipeline(machine, "proof.files = ['out']", first="echo x > out", second="test -e mended")
+    pipeline(machine, "proof.files = ['out']", first="echo x > out", second="test -e fixed")
     failed = await finish(app, "line")
-    machine.touch("mended")
+    machine.touch("fixed")
     assert (await resume(app, failed)).artifact == "out"
 
 

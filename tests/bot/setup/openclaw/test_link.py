@@ -18,13 +18,13 @@ IDS = ("main", "dev", "qa", "ops")
 
 @pytest.fixture
 def program(claw, stand_ins, machine):
-    """An `openclaw` that answers as the real one did, and whose patch mends the file."""
+    """An `openclaw` that answers as the real one did, and whose patch fixes the file."""
 
     def install(patch="cat config-patch.txt", validate="cat validate.txt"):
-        claw.file.rename(machine.home / "mended")
+        claw.file.rename(machine.home / "fixed")
         claw.configure(tools=allowing("main", "Forge"), gateway={"tools": None})
         claw.file.write_text(f"// A note\n{claw.file.read_text()}")
-        write = f'cat > ~/patch; env > ~/env; cp ~/mended "$OPENCLAW_CONFIG_PATH"; {patch}'
+        write = f'cat > ~/patch; env > ~/env; cp ~/fixed "$OPENCLAW_CONFIG_PATH"; {patch}'
         cases = f"patch) {write};; validate) {validate};;"
         stand_ins.write("openclaw", f"cd {CAPTURES}; case $2 in {cases} esac")
         return claw.files()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from actions.base.refusal import Refusal
 from actions.kinds.cycle.routing.route import route
 from actions.kinds.cycle.routing.rules import Routing, Tier
-from actions.kinds.cycle.tiers import Casting
+from actions.kinds.cycle.tiers import ModelTiers
 
 F, S, L = ("fast", "glm-5-turbo"), ("strong", "gpt-5.4-codex"), ("language", "glm-5")
 ROWS = {
@@ -123,7 +123,7 @@ def test_only_openclaw_is_given_a_model_that_the_owner_did_not_name(agent, model
     models = {"fast": Tier(agent=agent), "strong": Tier(agent=agent, model="big")}
     chosen = [route("x", Routing(), models, complexity=n).model for n in (0, 5)]
     assert chosen == [model, "big"]
-    assert Casting(models=models).player("fast", cycle=None).model == model
+    assert ModelTiers(models=models).player("fast", cycle=None).model == model
 
 
 @given(st.lists(st.text() | st.sampled_from(["typo", "entire", "분산", "build", "and", "a,"])))

@@ -1,0 +1,128 @@
+"""Sends nudges to agents, and stall reports to the owner's action. Nothing is sent twice."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from actions.base import clock
+from actions.base.refusal import Refusal
+from actions.catalogue.launch import Request
+from actions.ledger import change as changes
+from actions.ledger import watches
+from actions.ledger.context import LedgerContext
+from actions.openclaw.gateway import Gateway, GatewayError, TurnFailed, Unconfirmed
+from actions.runs import reconciler
+from store import ledger, runs
+from store.ledger import Dispatch, Entry, EntryEvent
+
+READ_AFTER_A_TIMEOUT = 3
+
+Wording = Callable[[Dispatch, Entry], str]
+
+_SENT, _HANDED, _LOST, _IN_DOUBT = "sent", "handed to", "lost", "in doubt"
+
+
+async def run(context: LedgerContext, word: Wording, dispatches: Sequence[Dispatch]) -> None:
+    """A dispatch stays until its run is admitted, since events may overtake it meanwhile."""
+    sends, busy = [], set()
+    for dispatch in dispatches:
+        if (entry := await ledger.by_number(context.store.read, dispatch.entry)) is None:
+            continue
+        text, supervision = word(dispatch, entry), entry.supervision
+        sessions = watches.targets(entry.watches, "openclaw")
+        if dispatch.kind == "stall":
+            action = context.settings.on_stall
+        elif supervision is None or supervision.nudged != dispatch.facts["code"]:
+            action = None  # Events have overtaken it.
+        elif sessions and context.gateway and not supervision.nudge_action:
+            sends.append((context.gateway, dispatch, sessions[0], text))
+            continue
+        else:
+            action = supervision.nudge_action or context.settings.on_nudge
+        if action is None:
+            await _withdraw(context, dispatch)
+        elif action not in busy and not await _to_action(context, dispatch, action, text):
+            busy.add(action)
+    await context.runner.advance()
+    await asyncio.gather(*(_to_session(context, *send) for send in sends))
+
+
+async def _to_action(context: LedgerContext, dispatch: Dispatch, name: str, text: str) -> bool:
+    """Return whether it is dealt with. Its key keeps it to one run, whoever repeats this."""
+    try:
+        launch = replace(context.launch(name), stdin=f"{text}\n".encode())
+    except Refusal as refusal:
+        await _withdraw(context, dispatch, _LOST, refusal.cause)
+        return True
+    run = (
+        await context.runner.start_soon(launch, Request("ledger", key=_key(dispatch), queues=True))
+    ).run
+    if not run.waiting_for:
+        await _finish(context, dispatch, _HANDED, run.run_id)
+    return not run.waiting_for
+
+
+async def _withdraw(
+    context: LedgerContext, dispatch: Dispatch, outcome: str | None = None, why: str = ""
+) -> None:
+    if (run := await runs.by_request(context.store.read, _key(dispatch))) and run.waiting_for:
+        await context.runner.cancel(run, "the ledger")
+        await reconciler.reconcile_one(context.store, run, mark_failed=False)
+    await _finish(context, dispatch, outcome, why)
+
+
+def _key(dispatch: Dispatch) -> str:
+    return f"errand {dispatch.id}"
+
+
+async def _to_session(
+    context: LedgerContext, gateway: Gateway, dispatch: Dispatch, session: str, text: str
+) -> None:
+    if dispatch.begun_at is not None:
+        if abs(clock.now().at - dispatch.begun_at) > 3 * gateway.timeout:  # Its sender has died.
+            await _finish(context, dispatch, *await _look_for(gateway, session, text))
+        return
+    async with context.store.write() as tx:
+        if not await ledger.begin_dispatch(tx, dispatch, clock.now().at):
+            return
+    outcome = _SENT, "through the gateway"
+    try:
+        await gateway.send(session, text)
+    except Unconfirmed:
+        outcome = await _look_for(gateway, session, text)
+    except TurnFailed as error:
+        outcome = _SENT, error.cause
+    except GatewayError as error:
+        outcome = _LOST, str(error)
+    await _finish(context, dispatch, *outcome)
+
+
+async def _look_for(gateway: Gateway, session: str, text: str) -> tuple[str, str]:
+    try:
+        history = await gateway.history(session, READ_AFTER_A_TIMEOUT)
+    except GatewayError as error:
+        return _IN_DOUBT, error.cause
+    if history.has_received(text):
+        return _SENT, "the gateway did not say so, but it is in the session"
+    return _LOST, "the gateway did not answer, and it is not in the session"
+
+
+async def _finish(
+    context: LedgerContext, dispatch: Dispatch, outcome: str | None, why: str = ""
+) -> None:
+    async with context.store.write() as tx:
+        if not await ledger.end_dispatch(tx, dispatch) or outcome is None:
+            return
+        kind = "nudge" if dispatch.kind == "nudge" else "report"
+        joint = " " if outcome == _HANDED else ": "
+        note = f"{dispatch.facts.get('code', 'stall')} {outcome}{joint}{why}"
+        last = [event.note for event in await ledger.events(tx, dispatch.entry)][-1:]
+        if last != [note]:
+            await ledger.note(tx, EntryEvent(dispatch.entry, clock.now().at, kind, note))
+        entry = await ledger.by_number(tx, dispatch.entry)
+        if entry and entry.supervision and dispatch.kind == "nudge":
+            change = await changes.begin(tx, entry)
+            change.supervise(reached=outcome != _LOST or bool(entry.supervision.reached))
+            if outcome == _LOST:
+                change.supervise(nudged=None)  # It has not come, so the next check may tell.
+            await changes.commit(tx, change)
