@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 from actions.base import variables
 
@@ -22,6 +23,14 @@ class GitError(Exception):
     @property
     def lacks_room(self) -> bool:
         return any(sign in self.said.lower() for sign in ("no space left", "quota", "diskspace"))
+
+
+class GitOptions(TypedDict, total=False):
+    """What a query passes on to `git`."""
+
+    env: Mapping[str, str]
+    settings: Sequence[str]
+    timeout: float
 
 
 def git(
@@ -52,19 +61,47 @@ def git(
     return os.fsdecode(done.stdout).removesuffix("\n")
 
 
-def without_filters(cwd: Path, timeout: float) -> list[str]:
+def listed(cwd: Path, command: str, *args: str, **options: Unpack[GitOptions]) -> list[str]:
+    """The records of a command that takes `-z`, so that a path may hold any character."""
+    return [record for record in git(cwd, command, "-z", *args, **options).split("\0") if record]
+
+
+def changed_paths(cwd: Path, *command: str, **options: Unpack[GitOptions]) -> list[str]:
+    """Those that a diff or a log names. A renamed file has both of its names."""
+    return listed(cwd, *command, "--name-only", "--no-renames", **options)
+
+
+def commit_named(cwd: Path, name: str, **options: Unpack[GitOptions]) -> str | None:
+    try:
+        return git(cwd, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", **options)
+    except GitError:
+        return None
+
+
+def git_path(cwd: Path, name: str) -> Path:
+    """Where git keeps one of its own files for this worktree."""
+    return cwd / git(cwd, "rev-parse", "--git-path", name)
+
+
+def gitlinks(top: Path) -> list[str]:
+    """The repositories within a repository, submodules or not."""
+    staged = listed(top, "ls-files", "--stage")
+    return [entry.partition("\t")[2] for entry in staged if entry.startswith("160000")]
+
+
+def without_filters(cwd: Path, **options: Unpack[GitOptions]) -> list[str]:
     """The settings under which git compares files without running a configured filter on them."""
-    keys = git(cwd, "config", "--list", "--name-only", "-z", timeout=timeout).split("\0")
+    keys = listed(cwd, "config", "--list", "--name-only", **options)
     filters = sorted({key.rpartition(".")[0] for key in keys if key.startswith("filter.")})
     if any("=" in name for name in filters):
         raise GitError("config", "a filter with = in its name cannot be turned off")
     return [f"{name}.{off}" for name in filters for off in ("clean=", "process=", "required=false")]
 
 
-def top_of(folder: Path) -> Path | None:
+def top_of(folder: Path, **options: Unpack[GitOptions]) -> Path | None:
     """The root of the worktree that holds the folder, if one does."""
     try:
-        return Path(git(folder, "rev-parse", "--show-toplevel"))
+        return Path(git(folder, "rev-parse", "--show-toplevel", **options))
     except GitError:
         return None
 
@@ -72,6 +109,6 @@ def top_of(folder: Path) -> Path | None:
 def follow_a_move(worktree: Path) -> None:
     """Tell its repository where a worktree is now, unless this is a copy and the original stays."""
     with suppress(GitError, OSError):
-        registered = (worktree / git(worktree, "rev-parse", "--git-path", "gitdir")).read_bytes()
+        registered = git_path(worktree, "gitdir").read_bytes()
         if not os.path.exists(registered.strip()):
             git(worktree, "worktree", "repair")

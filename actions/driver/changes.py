@@ -11,11 +11,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from actions.base import atomic
-from actions.base.git import GitError, git, top_of
+from actions.base import atomic, snapshot
+from actions.base.git import (
+    GitError,
+    changed_paths,
+    commit_named,
+    git,
+    git_path,
+    gitlinks,
+    listed,
+    top_of,
+)
 from actions.driver.context import Failure
 from actions.driver.trouble import outlast
-from actions.driver.worktree import gitlinks
 from actions.runs.folder import RunFolder
 
 _BEFORE, _CHANGED, _EARLIER = "before.json", "changed.json", "earlier"
@@ -74,15 +82,16 @@ class Baseline:
         before, after = json.loads((self.store / _BEFORE).read_text()), self._look()
         if "files" in before and "files" in after:
             old, new = before["files"], after["files"]
-            return {path for path in old | new if old.get(path) != new.get(path)}
+            return {*snapshot.changed(old, new), *(old.keys() - new.keys())}
         if before.get("top") != after.get("top"):
             return {".git"}
-        top, names = Path(before["top"]), set()
+        top, names = Path(before["top"]), []
+        env = self._environment(top)
         for view in ("tree", "index", "head"):
-            names |= self._names(top, "diff-tree", "-r", before[view], after[view])
+            names += changed_paths(top, "diff-tree", "-r", before[view], after[view], env=env)
         if after["commit"] != before["commit"] and after["commit"]:
             since = [f"^{before['commit']}"] if before["commit"] else []
-            names |= self._names(top, "log", "--format=", after["commit"], *since)
+            names += changed_paths(top, "log", "--format=", after["commit"], *since, env=env)
         paths = {top / name for name in names}
         paths |= {sub.cwd / name for sub in self._submodules(before) for name in sub._changed()}
         return {os.path.relpath(path, self.cwd.resolve()) for path in paths}
@@ -100,11 +109,9 @@ class Baseline:
         index = self.store / "index"
         index.unlink(missing_ok=True)
         with suppress(FileNotFoundError):
-            shutil.copy2(top / git(top, "rev-parse", "--git-path", "index"), index)
+            shutil.copy2(git_path(top, "index"), index)
         env = self._environment(top)
-        commit = None
-        with suppress(GitError):  # A new repository has none.
-            commit = git(top, "rev-parse", "--verify", "HEAD")
+        commit = commit_named(top, "HEAD")  # A new repository has none.
         staged = git(top, "write-tree", env=env)
         _unhide(top, env)
         git(top, "add", "--all", "--", ".", *self._our_own(top), env=env)
@@ -124,31 +131,21 @@ class Baseline:
             return []
         return [f":(exclude,literal){state.relative_to(top)}"]
 
-    def _names(self, top: Path, *args: str) -> set[str]:
-        listed = git(top, *args, "--name-only", "--no-renames", "-z", env=self._environment(top))
-        return set(filter(None, listed.split("\0")))
-
     def _environment(self, top: Path) -> dict[str, str]:
-        objects = top / git(top, "rev-parse", "--git-path", "objects")
+        objects = git_path(top, "objects")
         return {
             "GIT_INDEX_FILE": str(self.store / "index"),
             "GIT_OBJECT_DIRECTORY": str(self.store / "objects"),
             "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(objects), ensure_ascii=False),
         }
 
-    def _files(self) -> dict[str, list[int]]:
-        found: dict[str, list[int]] = {}
-        state = self.state_dir.resolve()
-        for folder, folders, names in os.walk(self.cwd):
-            folders[:] = [name for name in folders if Path(folder, name).resolve() != state]
-            for path in (os.path.join(folder, name) for name in names):
-                with suppress(OSError):
-                    facts = os.lstat(path)
-                    found[os.path.relpath(path, self.cwd)] = [facts.st_size, facts.st_ctime_ns]
-            if len(found) > MOST_FILES:
-                why = f"its cwd is no git repository and has over {MOST_FILES} files to watch"
-                raise Failure("no proof", why)
-        return found
+    def _files(self) -> snapshot.Snapshot:
+        try:  # As with git, what lies behind a link is not part of the folder.
+            paths = snapshot.find("**", self.cwd, most=MOST_FILES, links=False, skip=self.state_dir)
+        except snapshot.TooManyFiles:
+            why = f"its cwd is no git repository and has over {MOST_FILES} files to watch"
+            raise Failure("no proof", why) from None
+        return snapshot.take(paths, self.cwd, snapshot.last_change)
 
 
 def _latest_taken(store: Path) -> Path | None:
@@ -166,8 +163,7 @@ def _is_ignored(top: Path, folder: Path) -> bool:
 
 def _unhide(top: Path, env: dict[str, str]) -> None:
     """Have git look at the files that it was told to assume unchanged, or to skip."""
-    listed = (entry for entry in git(top, "ls-files", "-v", "-z", env=env).split("\0") if entry)
-    for entry in listed:
+    for entry in listed(top, "ls-files", "-v", env=env):
         if (entry[0].islower() or entry[0] == "S") and os.path.lexists(top / entry[2:]):
             for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
                 git(top, "update-index", flag, "--", entry[2:], env=env)

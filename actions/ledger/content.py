@@ -1,12 +1,15 @@
 """Tells a change of substance from one of only whitespace or version numbers."""
 
 import codecs
+import errno
 import hashlib
 import os
 import re
 import stat
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
+
+from actions.base import snapshot
 
 LARGEST_READ = 2_000_000
 """A larger file is known by its size and its time, so any write to it is one of substance."""
@@ -51,8 +54,16 @@ def of_file(path: str, known: Sequence[str] | None = None) -> Content:
             return Content(written, written, stamp)
         with open(path, "rb") as file:
             return of_bytes(file.read(LARGEST_READ))._replace(stamp=stamp)
-    except (FileNotFoundError, NotADirectoryError):
-        return EMPTY
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            return EMPTY
+        raise
+
+
+def changed(known: Mapping[str, Sequence[str]], files: Mapping[str, Content]) -> list[str]:
+    """By content and not by stamp, since touching a file is no progress."""
+    before = {path: Content(*was).exact for path, was in known.items()}
+    return snapshot.changed(before, {path: now.exact for path, now in files.items()})
 
 
 def digest(data: bytes) -> str:

@@ -2,27 +2,31 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from actions.base.git import GitError, git, without_filters
+from actions.base import git
 from actions.ledger import content, watches
 from actions.ledger.content import Content
 from actions.ledger.watches import Reading, Unreadable
 from store.ledger import Evidence, ProgressKind, Sight
 
-TIMEOUT = 20.0
-
 _MOST_COMPARED = 20
 """More files than this in one change is taken for substance unseen."""
 _COMMITS_KEPT = 50
-_NO_FETCHING = {"GIT_ALLOW_PROTOCOL": ""}
-"""A partial clone would fetch what it lacks, by a command that its config may name."""
+_LIMITS: git.GitOptions = {"timeout": 20.0, "env": {"GIT_ALLOW_PROTOCOL": ""}}
+"""No protocol: a partial clone would fetch what it lacks, by a command that its config may name."""
+_NO_WORKTREE = "git cannot read it as a worktree"
+
+_git = partial(git.git, **_LIMITS)
+commit_named = partial(git.commit_named, **_LIMITS)
 
 
 def read(place: str, before: Sight) -> Reading:
     folder = Path(place)
+    if not (root := Path(before["root"]) if "root" in before else git.top_of(folder, **_LIMITS)):
+        raise Unreadable(_NO_WORKTREE)
     try:
-        root = Path(before.get("root") or _git(folder, "rev-parse", "--show-toplevel"))
         head, known = commit_named(folder, "HEAD"), before.get("files", {})
         paths = uncommitted(folder)[: watches.MOST_FILES]
         files = {path: content.of_file(str(root / path), known.get(path)) for path in paths}
@@ -31,31 +35,24 @@ def read(place: str, before: Sight) -> Reading:
             if (old := before["head"]) and old != head:
                 earlier = [*(one for one in earlier if one != old), old][-_COMMITS_KEPT:]
             changes = _commits(folder, old, head, earlier) + _edits(root, head, known, files)
-    except GitError:
-        raise Unreadable("git cannot read it as a worktree") from None
+    except git.GitError:
+        raise Unreadable(_NO_WORKTREE) from None
     sight = {"root": str(root), "head": head, "files": {p: [*now] for p, now in files.items()}}
     return Reading(sight | {"earlier": earlier}, changes)
 
 
 def uncommitted(folder: Path) -> list[str]:
     """Paths from the worktree's root, of what has changed in or below this folder."""
-    options = ("--porcelain=v2", "-z", "--no-renames", "--untracked-files=all")
+    options = ("--porcelain=v2", "--no-renames", "--untracked-files=all")
     # A submodule has filters of its own, so git is not to look inside one.
     asked = ("status", *options, "--ignore-submodules=dirty", "--", ".")
-    status = _git(folder, *asked, settings=without_filters(folder, TIMEOUT))
+    unfiltered: git.GitOptions = {**_LIMITS, "settings": git.without_filters(folder, **_LIMITS)}
     fields_before_the_path = {"1": 8, "u": 10, "?": 1}
     return [
         record.split(" ", fields_before_the_path[record[0]])[-1]
-        for record in status.split("\0")
+        for record in git.listed(folder, *asked, **unfiltered)
         if record[:1] in fields_before_the_path
     ]
-
-
-def commit_named(folder: Path, name: str) -> str | None:
-    try:
-        return _git(folder, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
-    except GitError:
-        return None
 
 
 def committed_at(folder: Path, commit: str) -> float:
@@ -67,7 +64,7 @@ def worth(folder: Path, old: str | None, new: str) -> list[ProgressKind]:
     """What the step from one commit to another counts as. An empty commit is no work."""
     if old is None:
         return ["deliverable", "file"]
-    names = _git(folder, "diff-tree", "-r", "--name-only", "-z", old, new).split("\0")[:-1]
+    names = git.changed_paths(folder, "diff-tree", "-r", old, new, **_LIMITS)
     if len(names) > _MOST_COMPARED or any(
         _committed(folder, old, name).substance != _committed(folder, new, name).substance
         for name in names
@@ -93,9 +90,8 @@ def _commits(
 def _edits(
     root: Path, head: str | None, known: dict[str, list[str]], files: dict[str, Content]
 ) -> list[Evidence]:
-    changed = [path for path in files if path not in known or known[path][0] != files[path].exact]
     edits = []
-    for count, path in enumerate(changed):
+    for count, path in enumerate(content.changed(known, files)):
         if count == _MOST_COMPARED:
             at = watches.changed_at(str(root / path))
             edits.append(watches.seen(f"file:{root / path}", ["file"], at))
@@ -108,24 +104,12 @@ def _edits(
 
 
 def _committed(folder: Path, commit: str | None, path: str) -> Content:
+    asked = ("ls-tree", "--full-tree", "-l", "-z", commit or "HEAD", "--", f":(literal){path}")
     try:
-        blob, size = _git(
-            folder,
-            "ls-tree",
-            "--full-tree",
-            "-l",
-            "-z",
-            commit or "HEAD",
-            "--",
-            f":(literal){path}",
-        ).split(None, 4)[2:4]
-    except (GitError, ValueError):
+        blob, size = _git(folder, *asked).split(None, 4)[2:4]
+    except (git.GitError, ValueError):
         return content.EMPTY
     if not size.isdigit() or int(size) > content.LARGEST_READ:  # A submodule has no size.
         return Content(blob, blob)
     less_its_last_newline = os.fsencode(_git(folder, "cat-file", "blob", blob))
     return content.of_bytes(less_its_last_newline.ljust(int(size), b"\n"))
-
-
-def _git(folder: Path, *args: str, settings: Sequence[str] = ()) -> str:
-    return git(folder, *args, env=_NO_FETCHING, settings=settings, timeout=TIMEOUT)

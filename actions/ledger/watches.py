@@ -5,11 +5,10 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import psutil
 
-from actions.base import clock
+from actions.base import clock, snapshot
 from actions.base.refusal import Refusal
 from actions.keeper import tree
 from actions.ledger import content
@@ -81,16 +80,18 @@ def read_process(pid: str, before: Sight) -> Reading:
 
 
 def read_files(pattern: str, before: Sight) -> Reading:
-    paths = [*islice(glob.iglob(pattern, recursive=True), MOST_FILES + 1)]
-    if len(paths) > MOST_FILES:
-        raise Unreadable(f"it matches over {MOST_FILES} files")
-    known = before.get("files", {})
-    files = {path: content.of_file(path, known.get(path)) for path in sorted(paths)}
+    try:  # Hidden files are the churn of editors and of git, and no progress.
+        paths = snapshot.find(pattern, most=MOST_FILES, hidden=False)
+    except snapshot.TooManyFiles:
+        raise Unreadable(f"it matches over {MOST_FILES} files") from None
+    # 0.1.0 kept the two slashes that a pattern may start with.
+    known = {path.replace("//", "/"): was for path, was in before.get("files", {}).items()}
+    files = {path: content.of_file(path, known.get(path)) for path in paths}
     changes = []
-    for path, now in files.items() if "files" in before else ():
-        was = Content(*known.get(path, content.EMPTY))
-        if now.exact != was.exact and now.substance != content.EMPTY.substance:
-            changes.append(file_changed(path, was, now, new_is_delivered=True))
+    for path in content.changed(known, files) if "files" in before else ():
+        if files[path].substance != content.EMPTY.substance:
+            was = Content(*known.get(path, content.EMPTY))
+            changes.append(file_changed(path, was, files[path], new_is_delivered=True))
     return Reading({"files": {path: [*now] for path, now in files.items()}}, most_telling(changes))
 
 

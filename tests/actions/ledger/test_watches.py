@@ -86,6 +86,31 @@ def test_a_file_counts_for_its_content_and_not_for_being_touched(tmp_path):
     assert changes() == []
 
 
+def test_a_file_watch_survives_links_in_a_circle(tmp_path):
+    for name, target in {"a/up": "..", "a/b": "../b", "b/a": "../a", "b/self": "self"}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).symlink_to(target)
+    changes = changes_of(watches.read_files, f"{tmp_path}/**")
+    (tmp_path / "b/report.md").write_text("One.")
+    assert (changes(), changes()) == (["deliverable file"], [])
+
+
+def test_a_hidden_file_counts_only_if_the_watch_names_it(tmp_path):
+    folder, named = (changes_of(watches.read_files, f"{tmp_path}/{p}") for p in ("**", ".git/*"))
+    (tmp_path / ".git").mkdir()
+    write(tmp_path / ".git/index", "churn")
+    write(tmp_path / ".notes.swp", "churn")
+    assert (folder(), named()) == ([], ["deliverable file"])
+
+
+@pytest.mark.parametrize("start", ["", "/"])
+def test_a_sight_that_0_1_0_stored_shows_nothing_new(tmp_path, start):
+    (tmp_path / "notes").write_text("One.")
+    folder, notes = f"{start}{tmp_path}/", [*content.of_bytes(b"One.")]
+    sight = {"files": {folder: [*content.EMPTY], f"{folder}notes": notes}}
+    assert watches.read_files(f"{folder}**", sight).evidence == []
+
+
 async def test_a_busy_file_keeps_its_entry_alive_and_the_history_short(work, machine):
     await work.start("file:notes.md")
     for count in range(5):

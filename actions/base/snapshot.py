@@ -1,0 +1,103 @@
+"""Finds the files of a glob, takes a snapshot of them, and tells what differs between two.
+
+Every run with a proof loads this, so it imports little, and only from the standard library.
+"""
+
+import glob
+import os
+import stat
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+
+Snapshot = dict[str, list[int]]
+"""A stamp for each path. It is stored as JSON, and compared with one that a later release takes."""
+Folder = str | os.PathLike[str]
+
+
+class TooManyFiles(Exception):
+    pass
+
+
+def last_write(path: str) -> list[int] | None:
+    """The size first. For proof of work, which a chmod is not, and only a regular file can hold."""
+    facts = os.stat(path)
+    return [facts.st_size, facts.st_mtime_ns, facts.st_ino] if stat.S_ISREG(facts.st_mode) else None
+
+
+def last_change(path: str) -> list[int]:
+    """For forbidden changes: a chmod is one, and setting the mtime back does not hide one."""
+    facts = os.lstat(path)
+    return [facts.st_size, facts.st_ctime_ns]
+
+
+def take(
+    paths: Iterable[str], cwd: Folder, stamp: Callable[[str], list[int] | None] = last_write
+) -> Snapshot:
+    taken = {}
+    for path in paths:
+        with suppress(OSError):
+            if found := stamp(os.path.join(cwd, path)):
+                taken[path] = found
+    return taken
+
+
+def changed(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:
+    """The paths that are new, or no longer the same."""
+    return [path for path, now in after.items() if now != before.get(path)]
+
+
+def find(
+    pattern: str,
+    cwd: Folder = "",
+    *,
+    most: int | None = None,
+    hidden: bool = True,
+    links: bool = True,
+    skip: Folder | None = None,
+) -> list[str]:
+    """What `glob` matches, less the folders. Its own `**` would go round a circle of links.
+
+    Wildcards match `hidden` names, and `**` follows `links` and stays out of the folder `skip`.
+    """
+    skipped = skip and os.path.realpath(skip)
+
+    def matches(folders: Iterable[str], part: str) -> Iterator[str]:
+        for folder in folders:
+            for name in glob.iglob(part, root_dir=os.path.join(cwd, folder), include_hidden=hidden):
+                yield os.path.join(folder, name)
+
+    def with_all_below(tops: Iterable[str]) -> Iterator[str]:
+        """Each folder once. Links wait until last, so that a folder goes by its own name."""
+        queue, seen = deque(sorted(tops)), set()
+        while queue:
+            folder = queue.popleft()
+            if (real := os.path.realpath(os.path.join(cwd, folder))) in seen:
+                continue
+            seen.add(real)
+            yield folder
+            with suppress(OSError), os.scandir(real) as entries:
+                for entry in sorted(entries, key=lambda entry: entry.name):
+                    if entry.path == skipped or (entry.name.startswith(".") and not hidden):
+                        continue
+                    if entry.is_dir(follow_symlinks=False):
+                        queue.appendleft(os.path.join(folder, entry.name))
+                    elif links and entry.is_symlink() and _leads_on(entry.path):
+                        queue.append(os.path.join(folder, entry.name))
+
+    *parents, name = pattern.split("/")
+    paths: Iterable[str] = ["/" if pattern.startswith("/") else ""]
+    for part in [*filter(None, parents), *(["**", "*"] if name == "**" else [name])]:
+        paths = with_all_below(paths) if part == "**" else matches(paths, part)
+    found = []
+    for path in paths:
+        if not os.path.isdir(os.path.join(cwd, path)):
+            found.append(path)
+        if most is not None and len(found) > most:
+            raise TooManyFiles
+    return sorted(found)
+
+
+def _leads_on(link: str) -> bool:
+    """To a folder, and not back up to one that holds the link."""
+    return os.path.isdir(link) and not link.startswith(os.path.join(os.path.realpath(link), ""))
