@@ -11,9 +11,9 @@ bell            wakes the keeper to look for those two
 """
 
 import fcntl
+import json
 import os
 
-from actions.keeper.lean import to_json
 from store.pinned import PinnedFolder
 
 SPEC = "spec.json"
@@ -93,4 +93,4 @@ def _remove(path: str) -> None:
 
 
 def _overwrite(file: int, facts: dict[str, object]) -> None:
-    os.pwrite(file, to_json(facts).ljust(_ROOM), 0)
+    os.pwrite(file, json.dumps(facts).encode().ljust(_ROOM), 0)

@@ -1,7 +1,5 @@
 """Reads the machine's processes: from /proc, or from `ps` where there is none."""
 
-from __future__ import annotations
-
 import os
 
 HAS_PROC = os.path.exists(f"/proc/self/task/{os.getpid()}/children")

@@ -2,8 +2,7 @@
 
 import errno
 import os
-
-from actions.keeper.lean import signal
+import signal
 
 _CATCHABLE = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 

@@ -5,20 +5,21 @@ stdout once the worker has started, or could not be. If it cannot claim the run,
 stderr.
 """
 
+import json
 import os
 import sys
 
 
 def main() -> None:
     sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
-    from actions.keeper import lean, supervision, tree
+    from actions.keeper import supervision, tree
 
     # A lock or a pipe that the launcher inherited must not be held for the length of the run.
     os.closerange(3, 1024)
     os.chdir("/")
     tree.adopt_orphans()
     if handed := sys.stdin.buffer.read():
-        handover = lean.from_json(handed)
+        handover = json.loads(handed)
         supervision.keep(handover["folder"], handover["env"])
     os._exit(0)  # Nothing is buffered, and tidying up would compete with the run's alert.
 

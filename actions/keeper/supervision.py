@@ -1,13 +1,14 @@
 """A keeper's life: claim the run, start the worker, watch it, stop what must be, leave a result."""
 
 import fcntl
+import json
 import os
 import select
+import signal
 import sys
 import time
 
 from actions.keeper import files, spawning, tree
-from actions.keeper.lean import from_json, signal
 from actions.keeper.silence import Silence
 from actions.keeper.transcript import Transcript
 from store import wakeup
@@ -36,7 +37,7 @@ class Keeper:
         self._folder = folder
         self._env = env
         with open(f"{folder.path}/{files.SPEC}", "rb") as spec:
-            self._spec = from_json(spec.read())["keeper"]
+            self._spec = json.load(spec)["keeper"]
         self._stop_cause: str | None = None
         self._signals = self._catch_signals()
         self._wakeup = wakeup.listen(f"{folder.path}/{files.WAKEUP}")

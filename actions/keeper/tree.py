@@ -1,19 +1,14 @@
 """Finds and stops all that a worker has started, including children that left its group."""
 
-from __future__ import annotations
-
 import os
+import signal
 import sys
 import time
+from collections.abc import Callable, Iterable, Iterator
 
 from actions.keeper import processes
-from actions.keeper.lean import call_c, signal
 from actions.keeper.processes import Process
 from actions.keeper.processes import birth as birth
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
 
 _PR_SET_CHILD_SUBREAPER = 36
 _KILL_TIMEOUT = 2.0
@@ -24,7 +19,9 @@ _MOST_FREEZES = 5
 def adopt_orphans() -> None:
     """On Linux, become the parent of each descendant whose own parent ends."""
     if sys.platform == "linux":
-        call_c("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        import ctypes  # Only a keeper needs it, and drivers load this module too.
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 class Family:

@@ -8,10 +8,8 @@ import sys
 
 import psutil
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from actions.keeper import files, lean, processes, tree
+from actions.keeper import files, processes, tree
 from actions.runs.launcher import ENTRY_POINT
 from store.pinned import PinnedFolder
 from tests.rig.machine import is_running, until, wait_for
@@ -199,22 +197,7 @@ def test_the_keeper_imports_only_the_standard_library_and_none_of_its_heavy_part
     log = subprocess.run(command, input="", capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "actions.keeper.supervision" in imported
-    assert imported.isdisjoint({"re", "enum", "typing", "ctypes"})
-
-
-ANY_TEXT = st.text(st.characters(exclude_categories=()))
-ANY_JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | ANY_TEXT,
-    lambda inner: st.lists(inner) | st.dictionaries(ANY_TEXT, inner),
-    max_leaves=8,
-)
-
-
-@given(ANY_JSON)
-def test_the_keepers_json_is_that_of_the_json_module(facts):
-    text = json.dumps(facts).encode()
-    assert lean.to_json(facts) == text
-    assert lean.from_json(text) == json.loads(text)
+    assert imported.isdisjoint({"dataclasses", "pathlib", "subprocess", "typing"})
 
 
 def test_without_proc_the_tree_is_read_from_ps(monkeypatch):
