@@ -15,6 +15,7 @@ SCRIPTS = {
     "floods": f"echo >{{report}}; head -c {OUTPUT_BYTES} /dev/zero; echo >{{report}}",
     "overruns": "trap 'echo >{report}; exit' TERM; sleep 600 & wait",
     "sleeps": "echo >{report}; exec sleep 600",
+    "saves": "echo $$ >{report}; read _ <{gate}; echo saved | tee -a out/site.tar.zst",
     "strays": "(setsid sh -c 'echo $0 $$ >{report}; exec sleep 600' $$ &); exec sleep 600",
 }
 
@@ -25,6 +26,7 @@ class Jobs:
     def __init__(self, folder):
         self.folder = folder
         self.report = folder / "report"
+        (folder / "out").mkdir()
         self._reports = _pipe(self.report)
         self._gate = _pipe(folder / "gate")
         for name, script in SCRIPTS.items():

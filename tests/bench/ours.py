@@ -10,6 +10,7 @@ from tests.rig.bot_api import OPERATOR, BotApi
 from tests.rig.machine import RUNVIGIL, Machine
 
 TIMEOUTS = {"overruns": 0.4}
+PROOFS = {"files": "['out/*.tar.zst']", "output": "'saved'"}
 
 
 class Runvigil(Contender):
@@ -29,7 +30,12 @@ class Runvigil(Contender):
             f"overlap = true\ntimeout = {TIMEOUTS.get(job, 900)}\n"
             for job in SCRIPTS
         )
-        self.machine.configure("".join(actions), operators=(OPERATOR, *askers))
+        proved = (
+            f'[actions.saves-{proof}]\ncommand = ["{self.jobs.path("saves")}"]\n'
+            f"proof.{proof} = {value}\n"
+            for proof, value in PROOFS.items()
+        )
+        self.machine.configure("".join([*actions, *proved]), operators=(OPERATOR, *askers))
         if history:
             self._remember(history)
 

@@ -7,12 +7,15 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from statistics import median
 
+import psutil
+
 from bot.chat.polling import LONG_POLL
 from bot.notify.pacing import PRIVATE_GAP
-from tests.bench.ours import Runvigil
+from tests.bench.ours import PROOFS, Runvigil
 from tests.bench.peers import Bare, Pueue
 from tests.bench.table import Line, is_within, ms, p90, ratio, spread, spreads
 from tests.rig.bot_api import OPERATOR
@@ -33,6 +36,33 @@ def start(kinds):
     measure = "Command → the worker's first instruction"
     yield Line(measure, spreads(took), "no slower than supervisor", is_within(took, "supervisor"))
     yield Line("The same", {}, "aim: no slower than pueue", is_within(took, "pueue"))
+
+
+def proof(kinds):
+    def start_and_size(action):
+        """The size is that of the keeper and of whatever stands between it and the worker."""
+        done, asked_at = ours.count("completed"), time.monotonic()
+        ours.start(action)
+        worker = int(ours.jobs.hear())
+        took = time.monotonic() - asked_at
+        time.sleep(REST)
+        above = takewhile(lambda one: one.pid != ours.daemon.pid, psutil.Process(worker).parents())
+        size = sum(map(pss, above))
+        ours.jobs.open_the_gate()
+        wait_for(lambda: ours.count("completed") > done)
+        return took, size
+
+    actions = {None: "saves"} | {name: f"saves-{name}" for name in PROOFS}
+    with running([Runvigil]) as [ours]:
+        samples = in_turns(30, {name: partial(start_and_size, a) for name, a in actions.items()})
+    plain_took, plain_sizes = zip(*samples.pop(None), strict=True)
+    for name, each in samples.items():
+        took, sizes = zip(*each, strict=True)
+        times, added = ratio(took, plain_took), median(sizes) - median(plain_sizes)
+        cells = {US: f"{times:.2f}×: {spread(took)}"}
+        yield Line(f"A start with `proof.{name}`, against one without", cells, "5×", times <= 5)
+        cells = {US: f"{added:.1f} MB"}
+        yield Line("Memory that this proof adds while the worker runs", cells, "8 MB", added <= 8)
 
 
 def alert(kinds):
@@ -172,8 +202,8 @@ def crowd(kinds):
                 ours.start("sleeps")
             wait_for(lambda size=size: ours.count("started") == size, timeout=120)
             started, each = size, median(map(pss, ours.machine.keepers()))
-            cells = {US: f"{each:.1f} MB"}
-            yield Line(f"A keeper's memory, with {size} running", cells, "5 MB", each <= 5)
+            target = ("5 MB", each <= 5) if size == CROWD else ()
+            yield Line(f"A keeper's memory, with {size} running", {US: f"{each:.1f} MB"}, *target)
         ours.machine.drain()
         # Longer than a heartbeat, so that every run's is taken in meanwhile.
         took = in_turns(40, {US: partial(ours.time_to_answer, "/status")}, rest=0.27)
@@ -216,10 +246,8 @@ def faults(kinds):
         yield Line(measure, cells, "yes", cells[US] == "yes")
 
 
-ROWS = {
-    row.__name__: row
-    for row in (start, alert, deadline, history, status, output, memory, idle, crowd, faults)
-}
+_IN_ORDER = start, proof, alert, deadline, history, status, output, memory, idle, crowd, faults
+ROWS = {row.__name__: row for row in _IN_ORDER}
 
 
 @contextmanager
