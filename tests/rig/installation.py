@@ -2,6 +2,7 @@
 
 import shutil
 import site
+import subprocess
 import sysconfig
 import venv
 from contextlib import contextmanager
@@ -9,6 +10,17 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[2]
 PACKAGES = ("actions", "bot", "store")
+
+
+def from_history(commit, folder):
+    """The source of a release, or None where the clone lacks that commit."""
+    git = ["git", "-C", CHECKOUT]
+    if subprocess.run([*git, "cat-file", "-e", commit], capture_output=True).returncode:
+        return None
+    folder.mkdir()
+    archive = subprocess.check_output([*git, "archive", commit, *PACKAGES])
+    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    return folder
 
 
 class Installation:

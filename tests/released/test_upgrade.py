@@ -1,0 +1,79 @@
+"""The last release's keepers and drivers finish their runs under this one's package and service."""
+
+import pytest
+
+from tests.rig.installation import CHECKOUT, Installation, from_history
+from tests.rig.machine import until, wait_for
+
+RELEASE, COMMIT = "0.1.0", "ee62cd9"
+WAIT = f"touch $RUNVIGIL_RUN_ID.begun; {until('go')}"
+SAVE = "echo saved | tee $RUNVIGIL_RUN_ID.tar"
+
+
+@pytest.fixture
+def installation(machine):
+    source = from_history(COMMIT, machine.home / RELEASE)
+    if source is None:
+        pytest.skip(f"this clone lacks {RELEASE} ({COMMIT}): run git fetch --unshallow")
+    machine.api.flood_control = False
+    return Installation(machine, source)
+
+
+def configure(machine, plain, proved, step):
+    """Each is the script that runs after the upgrade."""
+    machine.configure('[actions.line]\nsteps = ["first", "publish", "last"]')
+    machine.action("plain", f"{WAIT}; {plain}")
+    machine.action("proved", f"{WAIT}; {proved}", "proof.files = ['proved-*.tar']")
+    machine.action("first", WAIT)
+    machine.action("publish", "touch published", "confirm = true")
+    machine.action("last", step, "proof.files = ['last-*.tar']\nproof.output = 'saved'")
+
+
+def upgrade_under_way(machine, installation):
+    old_service = machine.serve()
+    for action, run_id in {"plain": "plain-1", "proved": "proved-2", "line": "first-4"}.items():
+        machine.api.say(f"/run {action}")
+        wait_for((machine.home / f"{run_id}.begun").exists)
+    machine.drain()
+    [[old_schema]] = machine.rows("PRAGMA user_version")
+
+    installation.install(CHECKOUT)
+    old_service.terminate()
+    old_service.wait()
+    machine.serve()
+    machine.ask("/status", "plain-1", "proved-2", "line-3")
+    assert machine.rows("PRAGMA user_version") > [(old_schema,)]
+
+    machine.touch("go")
+    question = machine.api.wait_message("is ready for its step publish", "first-4 completed")
+    assert not (machine.home / "published").exists()
+    machine.tap(question, "Yes", "Your answer is in")
+    machine.ended("line-3")
+    machine.drain()
+    return {record["run_id"]: record["state"] for record in machine.json("status")["records"]}
+
+
+def test_runs_that_succeed_are_completed_with_their_proof(machine, installation):
+    configure(machine, plain="true", proved=SAVE, step=SAVE)
+    states = upgrade_under_way(machine, installation)
+    run_ids = ["plain-1", "proved-2", "line-3", "first-4", "publish-5", "last-6"]
+    assert states == dict.fromkeys(run_ids, "completed")
+    machine.api.wait_message("plain-1 completed")
+    machine.api.wait_message("proved-2 completed", "proved-2.tar")
+    machine.api.wait_message("line-3 completed", "last-6", "saved")
+    assert not machine.api.matching("❌")
+
+
+def test_runs_that_fail_are_told_once_each_with_their_cause(machine, installation):
+    configure(machine, plain="exit 3", proved="true", step="echo saved")
+    states = upgrade_under_way(machine, installation)
+    failed = {run_id for run_id, state in states.items() if state == "failed"}
+    assert failed == {"plain-1", "proved-2", "line-3", "last-6"}
+    for alert in (
+        ("plain-1 failed: exit 3",),
+        ("proved-2 failed: no proof: no file matches proved-*.tar",),
+        ("line-3 failed", "last-6", "no file matches last-*.tar"),
+    ):
+        # The message that told of the start is also edited to tell of the end.
+        sent = [one for one in machine.api.matching(*alert) if "❌" in one.versions[0]]
+        assert len(sent) == 1, alert
