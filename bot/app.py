@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any, get_args
 
 from actions.base import clock
 from actions.catalogue.launch import Launch, Resumption
 from actions.keeper import files
+from actions.kinds.loading import thaw
 from actions.ledger.context import LedgerContext
 from actions.runs import lookup, output, recovery, service_lock
 from actions.runs.folder import RunFolder, Spec
@@ -54,7 +55,10 @@ class App:
 
     def resumed(self, earlier: Run) -> Launch:
         spec = self.folder(earlier).read(files.SPEC, Spec)
-        return self.settings.catalogue.resumed(earlier, spec.job.action if spec else None)
+        frozen = None
+        with suppress(ValueError):
+            frozen = thaw(spec.job).action if spec else None
+        return self.settings.catalogue.resumed(earlier, frozen)
 
     def launch_of(self, run: Run, earlier: Run | None) -> Launch:
         """By today's settings, for a run whose launcher has gone and taken its environment."""

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import fields
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +20,8 @@ LOCK_TIMEOUT = 10.0
 CACHE_KIB = 256
 COLUMN = "column"
 """In a field's metadata, where its column has another name. What is stored keeps its spelling."""
+LOAD = "load"
+"""In a field's metadata: what makes its type of what is stored."""
 
 Record = TypeVar("Record")
 
@@ -41,7 +44,8 @@ class Reader:
     async def all(self, record: type[Record], source: str, *values: object) -> list[Record]:
         """Select by the record's own fields, so that a later release's columns do no harm."""
         columns = ", ".join(_columns(record))
-        return [record(*row) for row in await self.rows(f"SELECT {columns} {source}", *values)]
+        rows = await self.rows(f"SELECT {columns} {source}", *values)
+        return [record(*_loaded(record, row)) for row in rows]
 
     async def one(self, record: type[Record], source: str, *values: object) -> Record | None:
         return next(iter(await self.all(record, f"{source} LIMIT 1", *values)), None)
@@ -226,6 +230,20 @@ def _connect(folder: Path) -> sqlite3.Connection:
 
 def _on_a_thread(connection: sqlite3.Connection) -> aiosqlite.Connection:
     return aiosqlite.Connection(lambda: connection, iter_chunk_size=64)
+
+
+def _loaded(record: Any, row: tuple[Any, ...]) -> list[Any]:
+    values = list(row)
+    for place, load in _loaders(record):
+        values[place] = values[place] if values[place] is None else load(values[place])
+    return values
+
+
+@cache
+def _loaders(record: Any) -> list[tuple[int, Callable[[Any], Any]]]:
+    return [
+        (n, each.metadata[LOAD]) for n, each in enumerate(fields(record)) if LOAD in each.metadata
+    ]
 
 
 def _columns(record: Any) -> dict[str, str]:

@@ -1,9 +1,12 @@
 """Runs and their events. Every change of state is guarded, so one of two racers writes nothing."""
 
-from dataclasses import dataclass, field
+import json
+import sqlite3
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from store.database import COLUMN, Reader, Writer
+from store.database import COLUMN, LOAD, Reader, Writer
+from store.report import Cause, Report
 
 State = Literal["triggered", "started", "completed", "failed", "cancelled"]
 Origin = Literal[
@@ -69,7 +72,7 @@ class Run:
     """What the operator has been warned of and still holds, each as `kind:episode`."""
 
     completed_at: float | None = None
-    cause: str | None = None
+    cause: Cause | None = field(default=None, metadata={LOAD: Cause})
     exit_code: int | None = None
     failure_reason: str | None = None
     artifact: str | None = None
@@ -81,8 +84,8 @@ class Run:
 
     parent: int | None = None
     """The run whose step this is, and which tells of its failure."""
-    details: dict[str, Any] = field(default_factory=dict)
-    """The latest that its driver has reported."""
+    report: Report = field(default=Report(), metadata={COLUMN: "details", LOAD: Report.from_stored})
+    """The latest from its driver."""
     quote: str | None = None
     """The end of the reason, where that is the worker's own words."""
     quote_withheld: bool = False
@@ -95,10 +98,10 @@ class Run:
     @property
     def can_be_resumed(self) -> bool:
         can_be_made_again = (
-            self.origin in ("chat", "terminal", "schedule") or "worktree" in self.details
+            self.origin in ("chat", "terminal", "schedule") or self.report.worktree is not None
         )
         has_stopped = self.state in ("failed", "cancelled")
-        return can_be_made_again and has_stopped and bool(self.details.get("resumable"))
+        return can_be_made_again and has_stopped and bool(self.report.resumable)
 
     @property
     def is_open(self) -> bool:
@@ -114,13 +117,13 @@ class Heartbeat:
     heartbeat_at: float
     output_at: float | None
     deadline_at: float | None
-    details: dict[str, Any] = field(default_factory=dict)
+    report: Report = field(default=Report())
 
 
 @dataclass(frozen=True, slots=True)
 class Ending:
     state: State
-    cause: str
+    cause: Cause
     at: float
     reason: str | None = None
     exit_code: int | None = None
@@ -137,6 +140,23 @@ class Event:
     at: float
     kind: str
     detail: str | None = None
+
+
+sqlite3.register_adapter(Report, lambda report: json.dumps(report.stored()))
+
+
+def as_triggered(run: Run) -> dict[str, Any]:
+    """A new run as plain values, as it is once it has been admitted."""
+    values = {each.name: getattr(run, each.name) for each in fields(Run) if each.name != "report"}
+    admitted = {"waiting_for": None, "awaited_key": None}
+    values |= admitted | {"exclusive_key": run.exclusive_key or run.awaited_key}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def from_triggered(values: dict[str, Any]) -> Run:
+    known = {each.name: values[each.name] for each in fields(Run) if each.name in values}
+    known.setdefault("timeout_seconds", None)
+    return Run(**known)
 
 
 async def add(tx: Writer, run: Run) -> None:
@@ -183,7 +203,7 @@ async def take_heartbeat(tx: Writer, run: Run, heartbeat: Heartbeat) -> bool:
             " deadline_at = ?, details = ?, branch = coalesce(?, branch)"
             f" WHERE number = ? AND {OPEN}",
             *(heartbeat.pid, heartbeat.started_at, heartbeat.heartbeat_at, heartbeat.output_at),
-            *(heartbeat.deadline_at, heartbeat.details, heartbeat.details.get("branch"), number),
+            *(heartbeat.deadline_at, heartbeat.report, heartbeat.report.branch, number),
         )
     )
 

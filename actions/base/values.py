@@ -1,11 +1,13 @@
 """The kinds of value that settings are made of."""
 
+import json
 import os
 import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import fields, is_dataclass
 from datetime import UTC
 from functools import reduce
 from operator import getitem
@@ -80,6 +82,17 @@ def _read_back(stored: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         return validate(stored)
     finally:
         _is_stored.reset(token)
+
+
+def encoded(value: object) -> bytes:
+    """As JSON, but not pydantic's: an argument need not be valid Unicode."""
+
+    def plain(part: object) -> object:
+        if is_dataclass(part):
+            return {each.name: getattr(part, each.name) for each in fields(part)}
+        return vars(part) if isinstance(part, BaseModel) else str(part)
+
+    return json.dumps(value, default=plain).encode()
 
 
 def parse_duration(value: object) -> float:

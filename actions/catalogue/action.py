@@ -1,13 +1,17 @@
-"""An action as its owner declares it."""
+"""An action as its owner declares it: the keys that every kind has, and what a kind may change."""
 
+import hashlib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, cast
 
 from pydantic import ConfigDict, Field, StrictBool, field_validator, model_validator
 
-from actions.base.clock import HOUR, MINUTE
+from actions.base.clock import MINUTE
+from actions.base.owner_files import UnreadableFile, read_prompt, read_variables
 from actions.base.values import (
     Argument,
     Cron,
@@ -17,6 +21,7 @@ from actions.base.values import (
     Positive,
     Table,
     Text,
+    encoded,
     expand_home,
     is_stored,
     optional_table,
@@ -25,37 +30,12 @@ from store.runs import Sharing
 
 Argv = Annotated[list[Argument], Field(min_length=1)]
 Choice = Annotated[list[Annotated[Text, Field(min_length=1)]], Field(min_length=1)]
-Access = Literal["read-only", "exec", "write"]
-AgentName = Literal["codex", "claude", "openclaw"]
-Role = Literal["planner", "worker", "reviewer", "debugger"]
-Kind = Literal["command", "cycle", "agent", "steps", "relay"]
+T = TypeVar("T")
 
-ROLES: Mapping[Role, Access] = {
-    "planner": "read-only",
-    "worker": "write",
-    "reviewer": "read-only",
-    "debugger": "exec",
-}
+DIGEST = "2:"
+"""Begins a digest. One without it is 0.1.0's, and cannot be compared."""
 
-_OF_AN_AGENT = ("agent", "model", "extra_args", "prompts")
-_KINDS: dict[Kind, set[str]] = {
-    "command": {"command"},
-    "relay": {"relay"},
-    "cycle": {"cycle", "parallel", "role_timeout", "answer_within", *_OF_AN_AGENT},
-    "agent": {"prompt", "access", "cycle_role", *_OF_AN_AGENT},
-    "steps": {"steps", "worktree", "answer_within"},
-}
-"""Each kind of action is named after its key, and has some keys that not all kinds have."""
-CONDUCTING = ("steps", "cycle")
-"""The kinds that run other runs, and leave the deadlines to them."""
-
-
-def kind_of(keys: Mapping[str, object]) -> Kind | None:
-    return next((kind for kind in _KINDS if keys.get(kind) is not None), None)
-
-
-def keys_not_for(kind: Kind) -> set[str]:
-    return {key for keys in _KINDS.values() for key in keys} - _KINDS[kind]
+_ONLY_FOR_THE_REGISTERED = {"proof", "choices", "confirm", "schedule"}
 
 
 class Proof(Table):
@@ -74,39 +54,21 @@ class Proof(Table):
         return any(asks)
 
 
-class Relay(Table):
-    to: Annotated[Text, Field(min_length=1)]
-    message: LocalPath | None = None
-    """None only at the terminal, which gives the text itself."""
-
-
 class Action(Table):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
+    kind: ClassVar[str]
+    """The key that makes an action one of this kind."""
+    task_key: ClassVar[str] = "prompt"
+    """What errors call its task file."""
+    not_from_defaults: ClassVar[set[str]] = set()
+    answers_with_findings: ClassVar[bool] = False
+
     description: str | None = None
-    command: Argv | None = None
     choices: dict[str, Choice] = Field(default_factory=dict)
     cwd: LocalPath = Field(default=Path(), validate_default=True)
     env: dict[Text, Text] = Field(default_factory=dict)
     env_file: LocalPath | None = None
-
-    agent: AgentName | None = None
-    prompt: LocalPath | None = None
-    access: Access = "read-only"
-    model: Text | None = None
-    extra_args: list[Argument] = Field(default_factory=list)
-
-    steps: Annotated[list[str], Field(min_length=1)] | None = None
-    worktree: bool = False
-    answer_within: Duration = HOUR
-
-    cycle: LocalPath | None = None
-    parallel: Positive = 2
-    role_timeout: Duration = 30 * MINUTE
-    cycle_role: Role | None = None
-    prompts: dict[Role, LocalPath] = Field(default_factory=dict)
-
-    relay: Relay | None = None
 
     role: str | None = None
     target_issue: str | None = None
@@ -129,29 +91,12 @@ class Action(Table):
     schedule: Cron | None = None
     probe: bool = False
 
-    @field_validator("command")
-    @classmethod
-    def _names_a_program(cls, command: list[str] | None) -> list[str] | None:
-        if command and not command[0].strip() and not is_stored():
-            raise ValueError('the program is blank: name it first, as in ["./job.sh"]')
-        return command
-
     @field_validator("env")
     @classmethod
     def _names_variables(cls, env: dict[str, str]) -> dict[str, str]:
         if any(not name or "=" in name for name in env):
             raise ValueError('a name is empty or holds "=": write { NAME = "value" }')
         return env
-
-    @model_validator(mode="before")
-    @classmethod
-    def _defaults_of_its_kind(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        if kind_of(given) in CONDUCTING:
-            return {"timeout": None} | given
-        access = next((ROLES[role] for role in ROLES if role == given.get("cycle_role")), None)
-        return {"access": access} | given if access else given
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
@@ -163,29 +108,59 @@ class Action(Table):
             raise ValueError("stale_after must be longer than heartbeat: raise it")
         return self
 
-    def check_is_whole(self, key: str) -> None:
-        """What an action needs, and `[defaults]` does not. Raises ValueError."""
-        if kind_of(vars(self)) is None:
-            raise ValueError(f'{key}.command is missing: add one, such as ["./job.sh"]')
-        if foreign := sorted(self.model_fields_set & keys_not_for(self.kind)):
-            raise ValueError(f"{key}.{foreign[0]} does not go with {self.kind}: remove one of them")
-        if self.kind == "agent" and not (self.prompt or self.cycle_role):
-            raise ValueError(f"{key}.prompt is missing: name a file that holds the task")
-        if self.relay and not self.relay.message:
-            raise ValueError(f"{key}.relay.message is missing: name a file that holds the text")
-        if (self.agent or self.worktree or self.cycle) and "cwd" not in self.model_fields_set:
-            raise ValueError(f"{key}.cwd is missing: name the project's folder")
-        if self.proof.findings and (self.proof.findings is True) != (self.kind == "agent"):
-            wanted = "true" if self.kind == "agent" else "the path of the report"
-            raise ValueError(f"{key}.proof.findings: write {wanted}")
+    @classmethod
+    def of(cls, base: "Action", **keys: Any) -> Self:
+        """With what `base` sets of this kind's keys, and `keys` on top. All are checked already."""
+        return cls._taking(base.model_fields_set, base, keys)
+
+    @classmethod
+    def ad_hoc(cls, defaults: "Action", **keys: Any) -> Self:
+        """One that nobody has registered: a built-in, or what the owner types at the terminal."""
+        suited = defaults.model_fields_set - _ONLY_FOR_THE_REGISTERED - cls.not_from_defaults
+        return cls._taking(suited, defaults, {"proof": Proof(), "overlap": True} | keys)
+
+    @classmethod
+    def _taking(cls, names: set[str], base: "Action", keys: dict[str, Any]) -> Self:
+        given = {name: getattr(base, name) for name in names & cls.model_fields.keys()} | keys
+        values: dict[str, Any] = {"cwd": base.cwd, "proof": base.proof} | given
+        return cast(Self, cls.model_construct(set(given), **values))
+
+    def check(self, name: str, declared: "Declarations") -> None:
+        """What a registered action needs. Raises ValueError, with the key and the remedy."""
+        if self.proof.findings and (self.proof.findings is True) != self.answers_with_findings:
+            wanted = "true" if self.answers_with_findings else "the path of the report"
+            raise ValueError(f"actions.{name}.proof.findings: write {wanted}")
+
+    def check_it_has_a_folder(self, name: str) -> None:
+        if "cwd" not in self.model_fields_set:
+            raise ValueError(f"actions.{name}.cwd is missing: name the project's folder")
+
+    def members(self, name: str, actions: Mapping[str, "Action"]) -> list[tuple[str, "Action"]]:
+        """The actions that it runs in its turn. One that is not registered is `NAME-something`."""
+        return []
+
+    def again(self, declared: "Declarations") -> Self | None:
+        """For one from the terminal that can be resumed: itself, with today's defaults."""
+        return None
 
     @property
-    def kind(self) -> Kind:
-        return kind_of(vars(self)) or "command"
+    def argv(self) -> list[str]:
+        """A program that the owner has named, with its arguments."""
+        return []
+
+    def with_its_program_pinned(self) -> Self:
+        """So that it is still found from another folder."""
+        return self
 
     @property
     def task_file(self) -> Path | None:
-        return self.relay.message if self.relay else self.cycle or self.prompt
+        return None
+
+    def read_task(self) -> str:
+        return read_prompt(self.task_file) if self.task_file else ""
+
+    def read_env_file(self) -> dict[str, str]:
+        return read_variables(self.env_file) if self.env_file else {}
 
     @property
     def first_choices(self) -> dict[str, str]:
@@ -209,18 +184,35 @@ class Action(Table):
                 "command": self.proof.command and [fill(a, chosen) for a in self.proof.command],
             }
         )
-        relay = self.relay and self.relay.model_copy(update={"to": fill(self.relay.to, chosen)})
-        return self.model_copy(
-            update={
-                "command": self.command and [fill(argument, chosen) for argument in self.command],
-                "cwd": Path(fill(str(self.cwd), chosen)),
-                "env": {name: fill(value, chosen) for name, value in self.env.items()},
-                "model": self.model and fill(self.model, chosen),
-                "extra_args": [fill(argument, chosen) for argument in self.extra_args],
-                "proof": proof,
-                "relay": relay,
-            }
-        )
+        env = {name: fill(value, chosen) for name, value in self.env.items()}
+        cwd = Path(fill(str(self.cwd), chosen))
+        return self.model_copy(update={"cwd": cwd, "env": env, "proof": proof})
+
+
+@dataclass(frozen=True, slots=True)
+class Declarations:
+    """All that the settings declare of actions."""
+
+    actions: Mapping[str, Action]
+    defaults: Action
+    own_secrets: Sequence[str] = ()
+    tables: Sequence[object] = ()
+    """What a kind has in the settings outside its actions."""
+
+    def table(self, shape: type[T]) -> T | None:
+        return next((table for table in self.tables if isinstance(table, shape)), None)
+
+    def digest(self, name: str) -> str | None:
+        """Changes whenever anything about the action does, its steps and prompts included."""
+        if (own := self.actions.get(name)) is None:
+            return None
+        digest = hashlib.sha256()
+        for _, action in [(name, own), *own.members(name, self.actions)]:
+            # Only what is set, so that a release with a new key gives the same digest.
+            digest.update(encoded(action.model_dump(exclude_unset=True)))
+            with suppress(UnreadableFile):
+                digest.update(action.read_task().encode())
+        return DIGEST + digest.hexdigest()
 
 
 def fill(text: str, chosen: Mapping[str, str], quote: Callable[[str], str] = str) -> str:

@@ -1,25 +1,21 @@
 """A launch: an action made ready to run, with its choices filled in and its environment known."""
 
-import hashlib
-import json
-import shlex
-from collections.abc import Callable, MutableMapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, MutableMapping
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Any, ClassVar, Self
 
+from actions.base import masking
+from actions.base.branch import branch_of
 from actions.base.masking import Fingerprint
-from actions.base.values import AS_STORED
-from actions.catalogue.action import Action
-from actions.kinds.cycle.tiers import ModelTiers
-from actions.kinds.relay.route import Route
-from actions.openclaw.gateway import TIMEOUT
+from actions.base.owner_files import UnreadableFile
+from actions.catalogue.action import Action, Declarations, fill
 from store.runs import RESUMES, Origin, Run
 
 EXEC = "exec"
 """The name of a launch that is asked for at the terminal, and is no registered action."""
-
-_FOR_THE_STEPS = "RUNVIGIL_STEP_ENVIRONMENTS"
+UNSTORED = {"stored": False}
+"""The metadata of a field that never goes into the spec."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,101 +31,129 @@ class Resumption:
 
     @classmethod
     def of(cls, earlier: Run) -> "Resumption":
-        return cls(earlier.number, earlier.details.get("session_id"))
+        return cls(earlier.number, earlier.report.session_id)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, kw_only=True)
 class Launch:
+    """A kind narrows `action`, adds what its driver needs, and overrides what differs."""
+
+    runs_others: ClassVar[bool] = False
+
     name: str
-    action: Annotated[Action, AS_STORED]
-    environment: dict[str, str]
-    """It may hold secrets, so it goes to the keeper through a pipe and is never stored."""
-    secrets: list[Fingerprint] = field(default_factory=list)
+    action: Action
     choices: list[str] = field(default_factory=list)
+    environment: dict[str, str] = field(default_factory=dict, metadata=UNSTORED)
+    """It may hold secrets, so it goes to the keeper through a pipe."""
+    secrets: list[Fingerprint] = field(default_factory=list)
+    prompt: str | None = None
+    branch: str | None = None
+    resumes: Resumption | None = None
     launch_error: str | None = None
     """Why it cannot start. It still becomes a run, so that the failure is recorded and told."""
-    stdin: bytes | None = None
+    reader: Callable[[Any], Any] | None = field(default=None, metadata=UNSTORED)
+    """Set while its inputs are unread: its env_file, prompt and branch. Reading them may hang."""
+
     run_id: str | None = None
     streak_key: str | None = None
     executor: str | None = None
     artifact: str | None = None
 
-    prompt: str | None = None
-    steps: list["Launch"] = field(default_factory=list)
-    digest: str | None = None
-    """On a step, that of its action when the pipeline was asked for."""
-    is_confirmed: bool = False
-    """Its steps were confirmed in advance."""
-    resumes: Resumption | None = None
-    tiers: Annotated[ModelTiers, AS_STORED] = field(default_factory=ModelTiers)
-    serves_a_cycle: bool = False
-    """So a review that finds a gap has done its job, and is no failure."""
-    route: Route | None = None
-    branch: str | None = None
-    reader: Callable[["Launch"], "Launch"] | None = None
-    """Set while its inputs are unread: its env_file, prompt and branch. Reading them may hang."""
+    @property
+    def argv(self) -> list[str] | None:
+        """What the keeper starts. None: the kind's driver."""
+        return None
 
-    def read(self) -> "Launch":
-        return self.reader(replace(self, reader=None)) if self.reader else self
+    @property
+    def stdin(self) -> bytes | None:
+        return None
+
+    @property
+    def program(self) -> str | None:
+        return None
+
+    @property
+    def command_line(self) -> str:
+        return self.program or self.action.kind
+
+    @property
+    def task_file(self) -> Path | None:
+        return self.action.task_file
 
     @property
     def id_stem(self) -> str:
-        is_named_by_kind = self.name == EXEC and self.action.kind in ("cycle", "relay")
-        return self.action.kind if is_named_by_kind else self.name
+        return self.name
 
     @property
     def exclusive_key(self) -> str | None:
         """While a run holds it, a second request joins that run."""
-        if self.name == EXEC and self.route:
-            message = ascii((self.route.tag, (self.prompt or "").strip())).encode()
-            pair = relay_key(self.route.sender, self.route.target)
-            return pair + hashlib.sha256(message).hexdigest()
         return None if self.action.overlap else self.name
 
     @property
-    def is_driven(self) -> bool:
-        return self.action.kind != "command" or self.action.proof.is_asked
-
-    @property
     def stop_grace(self) -> float:
-        """On top of its own, a pipeline needs its slowest step's, and a relay one last send."""
-        last_send = TIMEOUT if self.route and self.route.reply_to else 0
-        slowest = max((step.stop_grace for step in self.steps), default=0)
-        return self.action.stop_grace + slowest + last_send
+        return self.action.stop_grace
 
     @property
-    def command_line(self) -> str:
-        action = self.action
-        if action.kind == "command":
-            return shlex.join(action.command or [])
-        if self.route:
-            return f"relay {self.route.sender} → {self.route.target}"
-        return self.program or " → ".join(step.name for step in self.steps)
-
-    @property
-    def program(self) -> str | None:
-        if self.action.command:
-            return Path(self.action.command[0]).name
-        return self.action.agent if self.action.kind == "agent" else None
+    def leftovers(self) -> str:
+        return self.action.leftovers
 
     @property
     def launch_environment(self) -> dict[str, str]:
-        """Its own, and for its driver to pass on, what each step has on top of that."""
-        own = self.environment.items()
-        extras = {step.name: dict(step.environment.items() - own) for step in self.steps}
-        return self.environment | ({_FOR_THE_STEPS: json.dumps(extras)} if extras else {})
+        return self.environment
 
-    def frozen(self) -> "Launch":
-        """As it is written to the spec file: without anything that may be a secret."""
+    def confirmed(self) -> Self:
+        """Whatever it would ask for on its way has been confirmed in advance."""
+        return self
+
+    def with_members(self, members: list["Launch"], declared: Declarations) -> Self:
+        return self
+
+    def with_inputs(self, inherited: Mapping[str, str], declared: Declarations) -> Self:
+        action, environment = self.action, {**inherited, "PWD": str(self.action.cwd)}
+        prompt, error = self.prompt, None
+        try:
+            environment |= action.read_env_file()
+        except UnreadableFile as unreadable:
+            error = f"env_file: {unreadable}"
+        try:
+            chosen = dict(zip(action.choices, self.choices, strict=True))
+            prompt = fill(self.read_task(), chosen) or prompt
+        except UnreadableFile as unreadable:
+            error = f"{action.task_key}: {unreadable}"
+        environment |= action.env
+        return replace(
+            self,
+            environment=environment,
+            secrets=secrets_in(environment, declared),
+            launch_error=error,
+            prompt=prompt,
+            branch=branch_of(action.cwd),
+        )
+
+    def read_task(self) -> str:
+        return self.action.read_task()
+
+    def read(self) -> Self:
+        if self.reader is None:
+            return self
+        whole: Self = self.reader(replace(self, reader=None))
+        return whole
+
+    def frozen(self) -> dict[str, Any]:
+        """As it is written to the spec: without anything that may be a secret."""
+        stored = (each.name for each in fields(self) if each.metadata != UNSTORED)
         action = self.action.model_copy(update={"env": {}})
-        steps = [step.frozen() for step in self.steps]
-        return replace(self, action=action, environment={}, stdin=None, steps=steps, reader=None)
+        return {name: getattr(self, name) for name in stored} | {"action": action}
 
-    def thawed(self, launch_environment: MutableMapping[str, str]) -> "Launch":
-        extras = json.loads(launch_environment.pop(_FOR_THE_STEPS, "{}"))
-        own = dict(launch_environment)
-        steps = [replace(step, environment=own | extras.get(step.name, {})) for step in self.steps]
-        return replace(self, environment=own, steps=steps)
+    def with_environment(self, launch_environment: MutableMapping[str, str]) -> Self:
+        """The reverse of `launch_environment`, for its driver."""
+        return replace(self, environment=dict(launch_environment))
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    action: type[Action]
+    launch: type[Launch]
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,9 +170,8 @@ class Request:
     """It waits for its turn, where another would join the run under way or be refused."""
 
 
-def relay_key(sender: str, target: str) -> str:
-    """How the exclusive key of each relay between these two begins."""
-    return f"relay {sender} {target} "
+def secrets_in(environment: Mapping[str, str], declared: Declarations) -> list[Fingerprint]:
+    return masking.fingerprints([*masking.secret_values(environment), *declared.own_secrets])
 
 
 def resume_key(earlier: Run) -> str:

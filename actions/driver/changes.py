@@ -25,6 +25,7 @@ from actions.base.git import (
 from actions.driver.context import Failure
 from actions.driver.trouble import outlast
 from actions.runs.folder import RunFolder
+from store.report import Cause
 
 _BEFORE, _CHANGED, _EARLIER = "before.json", "changed.json", "earlier"
 
@@ -144,7 +145,7 @@ class Baseline:
             paths = snapshot.find("**", self.cwd, most=MOST_FILES, links=False, skip=self.state_dir)
         except snapshot.TooManyFiles:
             why = f"its cwd is no git repository and has over {MOST_FILES} files to watch"
-            raise Failure("no proof", why) from None
+            raise Failure(Cause.NO_PROOF, why) from None
         return snapshot.take(paths, self.cwd, snapshot.last_change)
 
 

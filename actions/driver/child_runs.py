@@ -3,16 +3,16 @@
 import asyncio
 import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from actions.base import clock
 from actions.base.branch import branch_of
 from actions.catalogue.launch import Launch, Request
 from actions.driver.child import told_to_stop
-from actions.driver.context import DriverContext, Failure, say
+from actions.driver.context import NO_NEWS, DriverContext, Failure, say
 from actions.driver.trouble import outlast_async
 from actions.driver.worktree import Worktree, repository_of
 from actions.keeper import files
@@ -20,6 +20,7 @@ from actions.runs import launcher, notices, questions, reconciler, recovery, wai
 from actions.runs.runner import Runner
 from store import outbox, runs, steps
 from store.database import Writer, open_store
+from store.report import Cause, Question, Report
 from store.runs import Run
 from store.steps import Step
 
@@ -39,9 +40,8 @@ class ChildRuns:
 
     async def start(self, launch: Launch) -> Run:
         stop_if_told()
-        launch = replace(
-            launch, branch=branch_of(launch.action.cwd)
-        )  # As the steps before have left it.
+        # Its branch is as the steps before have left it.
+        launch = replace(launch, branch=branch_of(launch.action.cwd))
         request = Request("step", f"step {uuid.uuid4()}", parent=self.run.number, queues=True)
         child = (await self.patiently(lambda: self.runner.start_soon(launch, request))).run
         say(f"waiting for {child.waiting_for}" if child.waiting_for else f"{child.run_id} started")
@@ -80,32 +80,29 @@ class ChildRuns:
         answer = self.context.folder_of(child.number).answer()
         return (child.artifact or "") if answer is None else answer
 
-    async def ask(
-        self, kind: str, options: Sequence[str], if_unanswered: Failure, **facts: Any
-    ) -> str:
-        """Put a question to the operator. The last of the options cancels the run."""
-        timeout = self.context.launch.action.answer_within
-        question = {"id": f"{time.monotonic_ns():x}", "kind": kind, "options": [*options], **facts}
-        question["until"] = clock.now().at + timeout
+    async def ask(self, question: Question, within: float, if_unanswered: Failure) -> str:
+        now, folder, options = clock.now().at, self.context.folder, question.options
+        question = replace(question, id=f"{time.monotonic_ns():x}", until=now + within)
         say(f"waiting for an answer: runvigil answer {self.run.run_id} {'|'.join(options)}")
-        await self.report(question=question)
-        notice = notices.about(self.run, notices.QUESTION, clock.now().at, question["id"])
+        await self.report(Report(question=question))
+        notice = notices.about(self.run, notices.QUESTION, now, question.id)
         notice = replace(notice, chat=self.run.chat, topic=self.run.topic)
         await self.commit(lambda tx: outbox.post(tx, notice))
-        give_up = time.monotonic() + timeout
-        while (answer := questions.answer_to(self.context.folder, question["id"])) is None:
+        give_up = time.monotonic() + within
+        while (answer := questions.answer_to(folder, question.id)) is None:
             stop_if_told()
             if time.monotonic() > give_up:
-                questions.leave_answer(self.context.folder, question["id"], questions.TOO_LATE)
+                questions.leave_answer(folder, question.id, questions.TOO_LATE)
             await asyncio.sleep(_LOOK_AGAIN)
-        await self.report(question=None)
+        self.context.progress = replace(self.context.progress, question=None)
+        await self.report(NO_NEWS)
         if answer not in options:
             raise if_unanswered
         if answer == options[-1]:
-            raise Failure("cancelled", None)
+            raise Failure(Cause.CANCELLED, None)
         return answer
 
-    async def report(self, **news: object) -> None:
+    async def report(self, news: Report) -> None:
         """Progress that the store takes in at once, so that it also outlasts a power cut."""
 
         async def take_in() -> Run:
@@ -113,30 +110,39 @@ class ChildRuns:
             latest = await self._latest(self.run)
             return (await reconciler.reconcile_one(self.store, latest, mark_failed=False)).run
 
-        self.context.report(**news)
+        self.context.report(news)
         self.run = await self.patiently(take_in)
 
-    async def note(self, step: Step) -> Step:
-        await self.commit(lambda tx: steps.put(tx, step))
-        return step
+    async def note(self, *plan: Step) -> None:
+        async def put(tx: Writer) -> None:
+            for step in plan:
+                await steps.put(tx, step)
 
-    async def earlier(self) -> Run | None:
+        await self.commit(put)
+
+    async def take_over(self, still_holds: Callable[[Step, Run | None], bool]) -> list[Step]:
+        """The steps of the run that this one resumes, as its own, as far as they still hold."""
         resumes = self.context.launch.resumes
-        return await runs.by_number(self.store.read, resumes.run) if resumes else None
+        before = await steps.with_children(self.store.read, resumes.run) if resumes else []
+        taken = [replace(s, run=self.run.number) for s, child in before if still_holds(s, child)]
+        await self.note(*taken)
+        return taken
 
     async def own_worktree(self) -> Worktree:
         """A new one on a new branch, or that of the run which this one resumes."""
-        context, earlier = self.context, await self.earlier()
-        known = earlier.details if earlier else {}
-        if "worktree" in known:
+        context, resumes = self.context, self.context.launch.resumes
+        earlier = await runs.by_number(self.store.read, resumes.run) if resumes else None
+        known = earlier.report if earlier else NO_NEWS
+        if known.worktree and known.branch:
+            place, branch = known.worktree, known.branch
             await self.report(
-                resumable=True, **{k: known[k] for k in ("worktree", "branch", "base")}
+                Report(resumable=True, worktree=place, branch=branch, base=known.base)
             )
+            return Worktree(repository_of(context.launch.action.cwd), context.folder, place, branch)
         repository = repository_of(context.launch.action.cwd)
-        if "worktree" in known:
-            return Worktree(repository, context.folder, known["worktree"], known["branch"])
         tree = Worktree.create(repository, context.folder, "worktree", self.run.run_id)
-        await self.report(resumable=True, worktree=tree.place, branch=tree.branch, base=tree.head())
+        made = Report(resumable=True, worktree=tree.place, branch=tree.branch, base=tree.head())
+        await self.report(made)
         return tree
 
     async def _latest(self, run: Run) -> Run:
@@ -170,12 +176,12 @@ async def child_runs(context: DriverContext) -> AsyncIterator[ChildRuns]:
 
 def stop_if_told() -> None:
     if told_to_stop.is_set():
-        raise Failure("stopped", "it was told to stop")
+        raise Failure(Cause.STOPPED, "it was told to stop")
 
 
 def failure_of(child: Run) -> Failure:
     """The child's own reason, with its words as quotable as they were."""
     if child.state == "cancelled":
-        return Failure("step", f"{child.run_id} was cancelled")
+        return Failure(Cause.STEP, f"{child.run_id} was cancelled")
     reason = f"{child.run_id} failed: {child.own_reason}"
-    return Failure("step", reason, child.quote, child.quote_withheld, child.exit_code)
+    return Failure(Cause.STEP, reason, child.quote, child.quote_withheld, child.exit_code)

@@ -7,14 +7,17 @@ from pathlib import Path
 
 from actions.catalogue.launch import Launch
 from actions.driver.trouble import outlast
-from actions.runs.folder import PROGRESS, Progress, RunFolder, Spec
+from actions.runs.folder import PROGRESS, RunFolder, Spec
 from store import wakeup
 from store.pinned import PinnedFolder
+from store.report import Cause, Report
+
+NO_NEWS = Report()
 
 
 @dataclass
 class Failure(Exception):
-    cause: str
+    cause: Cause
     reason: str | None
     """Our own words. None where the exit status says it all."""
     quote: str | None = None
@@ -50,25 +53,30 @@ class DriverContext:
         self.folder = folder
         self.spec = spec
         self.launch = launch
-        self.progress = self._written = Progress()
+        self.progress = self._written = Report()
 
     @property
     def state_dir(self) -> Path:
         return self.folder.path.parents[1]
 
+    @property
+    def earlier_folder(self) -> RunFolder | None:
+        """That of the run which this one resumes."""
+        return self.folder_of(self.launch.resumes.run) if self.launch.resumes else None
+
     def folder_of(self, number: int) -> RunFolder:
         return RunFolder.of(self.state_dir, number)
 
-    def report(self, **news: object) -> None:
+    def report(self, news: Report = NO_NEWS) -> None:
         """Never holds up the worker: what a full disk will not take goes with the next report."""
-        self.progress = self.progress.model_copy(update=news)
+        self.progress = self.progress.updated(news)
         with suppress(OSError):
             self.write_progress()
 
     def write_progress(self) -> None:
         if self.progress != self._written:
-            self.folder.write(PROGRESS, self.progress)
-            if self._written == Progress():
+            self.folder.write(PROGRESS, self.progress.stored())
+            if self._written == Report():
                 wakeup.wake(str(self.state_dir / wakeup.SERVICE_WAKEUP), self.folder.path.name)
             self._written = self.progress
 

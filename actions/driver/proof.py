@@ -4,6 +4,7 @@ import glob
 import json
 import os
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,8 +22,8 @@ from actions.driver.context import DriverContext, Failure, Proved
 from actions.driver.search import Search
 from actions.driver.trouble import outlast
 from actions.keeper.spawning import LaunchError
-from actions.kinds.agent import roles
 from actions.runs.judge import status_reason
+from store.report import Cause
 
 _FILES_NAMED = 3
 _FILES_BEFORE = "files-before.json"
@@ -36,35 +37,42 @@ class Unproved(Failure):
     status: int | None = 0
 
 
-def _no_proof(missing: str) -> Failure:
-    return Unproved("no proof", f"no proof: {missing}")
+def no_proof(missing: str) -> Failure:
+    return Unproved(Cause.NO_PROOF, f"no proof: {missing}")
 
 
 class Prover:
     """Made before the worker starts, so that it can tell new files from old with no clock."""
 
-    def __init__(self, context: DriverContext, action: Action) -> None:
+    def __init__(
+        self,
+        context: DriverContext,
+        action: Action,
+        *,
+        carries_on: bool = True,
+        read_only_as: str | None = None,
+    ) -> None:
+        """What `carries_on` when it is resumed answers for what it wrote before, too.
+
+        `read_only_as` names an access with which nothing may change.
+        """
         self._action = action
-        self._serves_a_cycle = context.launch.serves_a_cycle
         self._folder = context.folder
-        proof = action.proof
+        proof, earlier = action.proof, context.earlier_folder
         self._report = glob.escape(proof.findings) if isinstance(proof.findings, str) else None
-        resumes = context.launch.resumes
-        earlier = context.folder_of(resumes.run) if resumes else None
         patterns = filter(None, [self._report, *proof.files])
         self._before = {pattern: proof_files.picture(pattern, action.cwd) for pattern in patterns}
-        # A command starts over. Anything else carries on, and what it wrote before is its own.
-        if earlier and action.kind != "command":
+        if earlier and carries_on:
             with suppress(OSError, ValueError):
                 known = json.loads((earlier.path / _FILES_BEFORE).read_text())
                 self._before = {p: known.get(p, files) for p, files in self._before.items()}
-        if self._before and action.kind != "command":
+        if self._before and carries_on:
             outlast((self._folder.path / _FILES_BEFORE).write_text, json.dumps(self._before))
         self._search = Search(proof.output) if proof.output else None
-        self._may_write = action.kind != "agent" or action.access == "write"
+        self._read_only_as = read_only_as
         self._baseline: Baseline | None = None
         self._changed: list[str] = []
-        if proof.only_paths is not None or not self._may_write:
+        if proof.only_paths is not None or read_only_as:
             self._baseline = Baseline(action.cwd, self._folder, _BASELINE)
             self._baseline.take(earlier)
 
@@ -77,16 +85,16 @@ class Prover:
         if self._search:
             self._search.feed(output)
 
-    def prove(self, answer: str = "") -> Proved:
+    def prove(self, answer: str = "", check_answer: Callable[[str], object] = str) -> Proved:
         if told_to_stop.is_set():
-            raise _no_proof("it was stopped before its proof was checked")
+            raise no_proof("it was stopped before its proof was checked")
         self._check_changes()
         written = [path for pattern in self._before for path in self._written(pattern)]
         self._check_findings(answer)
-        self._check_the_role(answer)
+        check_answer(answer)
         self.hear(b"")
         if self._search and self._search.match is None:
-            raise _no_proof(f"the output has no match for {self._action.proof.output}")
+            raise no_proof(f"the output has no match for {self._action.proof.output}")
         verified = self._verify()
         self._forget_the_start()
         if self._search and self._search.match:
@@ -103,13 +111,15 @@ class Prover:
 
     def _check_changes(self) -> None:
         changed = self.note_changes()
-        if changed and not self._may_write:
-            reason = f"it changed files with {self._action.access} access"
-            raise Unproved("forbidden change", reason, _some(changed))
+        if changed and self._read_only_as:
+            reason = f"it changed files with {self._read_only_as} access"
+            raise Unproved(Cause.FORBIDDEN_CHANGE, reason, _some(changed))
         folders = [os.path.normpath(pattern) for pattern in self._action.proof.only_paths or ()]
         allowed = [*folders, *(f"{folder}/**" for folder in folders)]
         if stray := [p for p in changed if not globmatch(p, allowed, flags=GLOBSTAR | DOTGLOB)]:
-            raise Unproved("forbidden change", "it changed files outside only_paths", _some(stray))
+            raise Unproved(
+                Cause.FORBIDDEN_CHANGE, "it changed files outside only_paths", _some(stray)
+            )
 
     def _check_findings(self, answer: str) -> None:
         if not (findings := self._action.proof.findings):
@@ -120,33 +130,19 @@ class Prover:
                 self._folder.leave_answer(answer)
             report = answers.read(answers.Findings, answer)
         except (UnreadableFile, answers.Misshapen) as fault:
-            raise _no_proof(f"no valid findings report: {fault}") from None
+            raise no_proof(f"no valid findings report: {fault}") from None
         if blockers := [finding.text for finding in report.findings if finding.level == "error"]:
             reason = "found a blocker" if len(blockers) == 1 else f"found {len(blockers)} blockers"
-            raise Unproved("blocker", reason, blockers[0], self._action.share_output == "none")
-
-    def _check_the_role(self, answer: str) -> None:
-        role = self._action.cycle_role
-        try:
-            if role == "planner":
-                roles.read_plan(answer)
-            gaps = roles.read_review(answer).gaps if role == "reviewer" else []
-        except answers.Misshapen as fault:
-            raise _no_proof(
-                f"no valid {'plan' if role == 'planner' else 'review'}: {fault}"
-            ) from None
-        if gaps and not self._serves_a_cycle:
-            is_withheld = self._action.share_output == "none"
-            raise Unproved("gap", f"found a gap ({gaps[0].kind})", gaps[0].cause, is_withheld)
+            raise Unproved(Cause.BLOCKER, reason, blockers[0], self._action.share_output == "none")
 
     def _written(self, pattern: str) -> list[str]:
         shown = Path(pattern).name if os.path.isabs(pattern) else pattern
         if not (present := proof_files.picture(pattern, self._action.cwd)):
-            raise _no_proof(f"no file matches {shown}")
+            raise no_proof(f"no file matches {shown}")
         if not (new := proof_files.written(self._before[pattern], present)):
-            raise _no_proof(f"{shown} was not written during this run")
+            raise no_proof(f"{shown} was not written during this run")
         if not (filled := [path for path, size in new.items() if size]):
-            raise _no_proof(f"{shown} is empty")
+            raise no_proof(f"{shown} is empty")
         return filled
 
     def _verify(self) -> str | None:
@@ -158,12 +154,12 @@ class Prover:
             marker = {"RUNVIGIL_PROOF": secrets.token_hex(8)}
             check = Child(proof.command, self._action.cwd, marker=marker)
         except LaunchError as error:
-            raise _no_proof(f"proof {error}") from None
+            raise no_proof(f"proof {error}") from None
         if (status := check.wait(proof.timeout, until=told_to_stop.is_set)) is None:
             check.stop(self._action.stop_grace)
-            raise _no_proof(f"proof command {name} passed its {worded(proof.timeout)} deadline")
+            raise no_proof(f"proof command {name} passed its {worded(proof.timeout)} deadline")
         if status != 0:
-            raise _no_proof(f"proof command {name} failed: {status_reason(status)}")
+            raise no_proof(f"proof command {name} failed: {status_reason(status)}")
         return f"verified by {name}"
 
 

@@ -2,16 +2,20 @@
 
 import os
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from actions.base import atomic
 from actions.base.git import GitError, follow_a_move, git, top_of
+from actions.catalogue.action import Action
+from actions.catalogue.checks import Diagnosis
 from actions.catalogue.launch import Launch
 from actions.driver.context import Failure
 from actions.driver.trouble import outlast
 from actions.runs.folder import RUNS, RunFolder
+from store.report import Cause
 
 BRANCHES = "runvigil/"
 
@@ -20,12 +24,20 @@ _STAND_IN = {"NAME": "runvigil", "EMAIL": "runvigil@localhost"}
 
 def repository_of(cwd: Path) -> Path:
     if (top := top_of(cwd)) is None:
-        raise Failure("git", "its folder (cwd) is not in a git repository")
+        raise Failure(Cause.GIT, "its folder (cwd) is not in a git repository")
     try:
         git(top, "rev-parse", "--verify", "HEAD")
     except GitError:
-        raise Failure("git", "its repository has no commit to start from") from None
+        raise Failure(Cause.GIT, "its repository has no commit to start from") from None
     return top
+
+
+def repository_faults(name: str, action: Action) -> Iterator[Diagnosis]:
+    try:
+        repository_of(action.with_choices(action.first_choices).cwd)
+    except Failure as failure:
+        remedy = "It needs git, and a cwd with a first commit."
+        yield Diagnosis("error", f"{name}: {failure.reason}", remedy)
 
 
 def gitlinks(top: Path) -> list[str]:
@@ -71,21 +83,20 @@ class Worktree:
 
     def folder_for(self, cwd: Path) -> Path:
         if not (folder := self.place_of(cwd) or self.path).is_dir():
-            raise Failure("git", "its folder (cwd) is not committed, so its branch lacks it")
+            raise Failure(Cause.GIT, "its folder (cwd) is not committed, so its branch lacks it")
         return folder
 
     def move_in(self, launch: Launch, otherwise: Path) -> Launch:
         """A launch from outside the repository still finds its program where the owner left it."""
-        action, command = launch.action, launch.action.command
+        action = launch.action
         cwd = self.place_of(action.cwd)
         if cwd is None and top_of(action.cwd):
             reason = (
                 f"the cwd of {launch.name} is in another repository than its pipeline's worktree"
             )
-            raise Failure("git", reason)
-        if cwd is None and command and os.sep in command[0]:
-            command = [str(action.cwd / command[0]), *command[1:]]
-        moved = action.model_copy(update={"cwd": cwd or otherwise, "command": command})
+            raise Failure(Cause.GIT, reason)
+        action = action if cwd else action.with_its_program_pinned()
+        moved = action.model_copy(update={"cwd": cwd or otherwise})
         return replace(
             launch, action=moved, environment=launch.environment | {"PWD": str(moved.cwd)}
         )
@@ -112,7 +123,7 @@ class Worktree:
                 raise
             git(self.path, "merge", "--abort")
             reason = f"it conflicts with another part, and stays on {other.branch}"
-            raise Failure("conflict", reason) from None
+            raise Failure(Cause.CONFLICT, reason) from None
         return self.head()
 
     def discard(self) -> None:
@@ -126,7 +137,7 @@ class Worktree:
         follow_a_move(self.path)
         if self._is_checked_out_elsewhere():
             reason = f"{self.branch} is checked out elsewhere: switch away from it, then resume"
-            raise Failure("git", reason)
+            raise Failure(Cause.GIT, reason)
         if not (self.path / ".git").exists():
             shutil.rmtree(self.path, ignore_errors=True)
             git(self.repository, "worktree", "add", "--force", str(self.path), self.branch)
@@ -165,11 +176,11 @@ class Worktree:
             added = git(self.path, "diff", "--cached", "--name-only", "-z", "--", *nested)
             if first := added.partition("\0")[0]:
                 reason = "it made a git repository inside its worktree, which cannot be committed"
-                raise Failure("git", reason, first)
+                raise Failure(Cause.GIT, reason, first)
 
     def _check_it_is_ours(self) -> None:
         if git(self.path, "branch", "--show-current") != self.branch:
-            raise Failure("git", f"its worktree is no longer on {self.branch}")
+            raise Failure(Cause.GIT, f"its worktree is no longer on {self.branch}")
 
     def identity(self) -> dict[str, str]:
         """The owner's, if git knows it."""

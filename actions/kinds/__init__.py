@@ -1,1 +1,25 @@
-"""The kinds of action."""
+"""The one table of the kinds of action. A driver imports this, and then only its own kind.
+
+A kind's folder has `action.py` with its `KIND`, `driver.py` with `drive`, and may have `checks.py`.
+"""
+
+from collections.abc import Mapping
+from importlib import import_module
+from types import ModuleType
+
+FOLDERS = {
+    "command": "command",
+    "relay": "relay",
+    "cycle": "cycle",
+    "agent": "agent",
+    "steps": "pipeline",
+}
+"""By the key that makes an action one of that kind. Of two such keys, the earlier counts."""
+
+
+def named_in(keys: Mapping[str, object]) -> str | None:
+    return next((key for key in FOLDERS if keys.get(key) is not None), None)
+
+
+def part(key: str, name: str) -> ModuleType:
+    return import_module(f"{__name__}.{FOLDERS[key]}.{name}")

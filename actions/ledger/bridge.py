@@ -160,4 +160,4 @@ def _name(context: LedgerContext, word: str, what: str) -> str:
 
 
 def _shares(context: LedgerContext) -> bool:
-    return context.catalogue.defaults.share_output != "none"
+    return context.catalogue.declared.defaults.share_output != "none"

@@ -14,7 +14,8 @@ from actions.base.refusal import Refusal
 from actions.base.values import Duration, Table
 from actions.catalogue.action import Action
 from actions.catalogue.catalogue import Catalogue
-from actions.catalogue.launch import Launch
+from actions.kinds.command.action import CommandAction, CommandLaunch
+from actions.kinds.relay.route import RelayRouter
 from actions.openclaw.gateway import Gateway
 from actions.runs.runner import Runner
 from store.database import Store
@@ -41,7 +42,7 @@ class LedgerSettings(Table):
 
 def serves_the_ledger(action: Action) -> bool:
     """Nobody is there to confirm, and only a command reads its stdin."""
-    return action.kind == "command" and not action.confirm
+    return isinstance(action, CommandAction) and not action.confirm
 
 
 @dataclass(frozen=True)
@@ -56,13 +57,15 @@ class LedgerContext:
 
     @property
     def gateway(self) -> Gateway | None:
-        return self.catalogue.openclaw.gateway if self.catalogue.openclaw else None
+        router = self.catalogue.declared.table(RelayRouter)
+        return router.gateway if router else None
 
-    def launch(self, name: str) -> Launch:
+    def launch(self, name: str) -> CommandLaunch:
         name = self.catalogue.find(name)
-        if not serves_the_ledger(self.catalogue.actions[name]):
+        launch = self.catalogue.unattended_launch(name)
+        if not isinstance(launch, CommandLaunch) or not serves_the_ledger(launch.action):
             raise Refusal(f"{name} cannot serve the ledger", "Name a command without confirm.")
-        return self.catalogue.unattended_launch(name)
+        return launch
 
     def text(self, given: str, what: str) -> str:
         """Whatever is handed in is shown later, so it is stored without secrets."""
@@ -77,5 +80,5 @@ class LedgerContext:
 
     @cached_property
     def _secrets(self) -> Sequence[masking.Fingerprint]:
-        values = [*masking.secret_values(os.environ), *self.catalogue.own_secrets]
+        values = [*masking.secret_values(os.environ), *self.catalogue.declared.own_secrets]
         return masking.fingerprints(values)

@@ -50,7 +50,7 @@ async def run(context: LedgerContext, word: Wording, dispatches: Sequence[Dispat
 async def _to_action(context: LedgerContext, dispatch: Dispatch, name: str, text: str) -> bool:
     """Return whether it is dealt with. Its key keeps it to one run, whoever repeats this."""
     try:
-        launch = replace(context.launch(name), stdin=f"{text}\n".encode())
+        launch = replace(context.launch(name), input_text=f"{text}\n")
     except Refusal as refusal:
         await _withdraw(context, dispatch, _LOST, refusal.cause)
         return True

@@ -14,6 +14,7 @@ from actions.base.refusal import Refusal
 from actions.base.values import Whole, usable_id
 from actions.catalogue.launch import EXEC
 from actions.runs.judge import START_WITHIN
+from store.report import Cause
 from store.runs import Run
 
 CANCELLED = "cancelled in runvigil"
@@ -117,7 +118,7 @@ def of(run: Run, transcript: str) -> dict[str, Any]:
         "completed_at": written(run.completed_at),
     }
     if run.imported:
-        return run.imported if run.is_open or run.cause == "imported" else run.imported | ending
+        return run.imported if run.is_open or run.cause == Cause.IMPORTED else run.imported | ending
     return {
         **{name: getattr(run, name) for name in (*_AS_THEY_ARE, *_AS_FREE_TEXT)},
         **{name: written(getattr(run, name)) for name in _TIMES},

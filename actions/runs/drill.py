@@ -11,11 +11,12 @@ from actions.runs.freezing import new_folder
 from actions.runs.judge import START_WITHIN
 from store import outbox, runs
 from store.database import Store, Writer
+from store.report import Cause
 from store.runs import Run
 
 NAME = "failure-test"
 
-_PLANTED = ("never started", "deadline")
+_PLANTED = (Cause.NEVER_STARTED, Cause.DEADLINE)
 _TIMEOUT = 60.0
 _AGE = START_WITHIN + _TIMEOUT
 
@@ -54,13 +55,13 @@ async def _count_alerts(store: Store, run: Run) -> int:
     return sum(alert.revision for alert in alerts)
 
 
-async def _plant(tx: Writer, store: Store, cause: str, request: str) -> Run:
+async def _plant(tx: Writer, store: Store, cause: Cause, request: str) -> Run:
     if earlier := await runs.by_request(tx, request):
         return earlier
     number, folder = await new_folder(tx, store, NAME)
     now = clock.now()
     then = replace(now, at=now.at - _AGE, tick=now.tick - _AGE)
-    if cause == "deadline":
+    if cause == Cause.DEADLINE:
         _leave_a_late_heartbeat(folder, then, now)
     run = Run(
         number,

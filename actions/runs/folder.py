@@ -5,12 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from actions.base.clock import Moment
 from actions.base.masking import Fingerprint
-from actions.catalogue.launch import Launch, Limits, Request
+from actions.base.values import encoded
+from actions.catalogue.launch import Limits
 from actions.keeper import files
+from store.report import Cause, Report
 
 RUNS = "runs"
 STDIN = "stdin"
@@ -24,10 +25,6 @@ class Form(BaseModel):
     """Unknown fields are ignored: the writer may be of another release."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
-
-    def encoded(self) -> bytes:
-        """Not pydantic's JSON: an argument need not be valid Unicode."""
-        return json.dumps(self.model_dump(), default=str).encode()
 
 
 Filled = TypeVar("Filled", bound=Form)
@@ -63,13 +60,13 @@ class Spec(Masks):
     version: int = 1
     run_id: str
     keeper: KeeperSpec
-    job: Launch
+    job: dict[str, Any]
+    """The launch, which only its kind can read."""
     limits: Limits
     runs_dir: str | None = None
     """Where its folder was at the trigger, as its processes are marked."""
-    request: Request | None = None
-    triggered: Moment | None = None
-    """With the request, what its record can be made from again. 0.1.0 wrote neither."""
+    record: dict[str, Any] | None = None
+    """Its row at the trigger, from which a lost one is made again. 0.1.0 wrote none."""
 
 
 class WorkerStatus(Form):
@@ -95,7 +92,7 @@ class KeeperHeartbeat(Form):
 
 
 class Result(Form):
-    cause: Literal["exit", "launch", "deadline", "cancelled", "terminated"]
+    cause: Cause
     status: CInt | None
     """The exit status, or minus the number of the signal that ended the worker."""
     detail: str | None = None
@@ -103,34 +100,22 @@ class Result(Form):
 
 
 class Progress(Form):
-    """What a driver says while it works. All but the pid become the run's `details`."""
-
     pid: CInt | None = None
-    resumable: bool | None = None
+    report: Report
 
-    model: str | None = None
-    session_id: str | None = None
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cost_usd: float | None = None
-    last_step: str | None = None
-    last_step_at: float | None = None
-    refused: list[str] | None = None
-    """The tools that an agent was refused."""
-
-    phase: str | None = None
-    question: dict[str, Any] | None = None
-    worktree: str | None = None
-    branch: str | None = None
-    base: str | None = None
-    """The commit at which its branch began."""
+    @model_validator(mode="before")
+    @classmethod
+    def _is_a_report(cls, stored: Any) -> Any:
+        if not isinstance(stored, dict):
+            return stored
+        return {"pid": stored.pop("pid", None), "report": stored}
 
 
 class DriverVerdict(Form):
     """A driver exits 0 only if all is well, so a lost verdict can never pass a failed run."""
 
     passed: bool = False
-    cause: str = "exit"
+    cause: Cause = Cause.EXIT
     reason: str | None = None
     quote: str | None = None
     quote_withheld: bool = False
@@ -164,9 +149,9 @@ class RunFolder:
         self.path.mkdir(mode=0o700)
         self.transcript.touch(mode=0o600)
 
-    def write(self, name: str, form: Form) -> None:
+    def write(self, name: str, form: object) -> None:
         draft = self.path / f"{name}.draft"
-        draft.write_bytes(form.encoded())
+        draft.write_bytes(encoded(form))
         draft.replace(self.path / name)
 
     def read(self, name: str, form: type[Filled]) -> Filled | None:

@@ -1,12 +1,12 @@
-"""A launch as a new run's folder, spec and record. The record follows from the spec alone."""
+"""A launch as a new run's folder, spec and record."""
 
 import errno
 import os
 import shutil
 import sys
+from dataclasses import replace
 
 from actions.base import clock
-from actions.base.clock import Moment
 from actions.base.masking import mask
 from actions.catalogue.launch import Launch, Limits, Request
 from actions.keeper import files
@@ -15,8 +15,6 @@ from actions.runs.judge import EXTEND_STEP
 from store import runs
 from store.database import Store, Writer
 from store.runs import Run
-
-_OUTLINE = "outline.json"
 
 
 async def new_folder(tx: Writer, store: Store, name: str) -> tuple[int, RunFolder]:
@@ -35,76 +33,57 @@ async def new_folder(tx: Writer, store: Store, name: str) -> tuple[int, RunFolde
     return number, folder
 
 
-def freeze(launch: Launch, request: Request, limits: Limits, folder: RunFolder) -> Spec:
-    """A launch whose inputs are still unread leaves only an outline, which no keeper would take."""
-    spec = _spec(launch, folder, limits, request, clock.now())
-    _write(spec, launch, folder, _OUTLINE if launch.reader else files.SPEC)
-    return spec
-
-
-def complete(launch: Launch, folder: RunFolder) -> Spec | None:
-    """Put the spec of the launch, now read, in place of an outline, if there is one."""
-    if (outline := folder.read(_OUTLINE, Spec)) is None:
-        return None
-    spec = _spec(launch, folder, outline.limits, outline.request, outline.triggered)
-    _write(spec, launch, folder, files.SPEC)
-    (folder.path / _OUTLINE).unlink(missing_ok=True)
-    return spec
-
-
-def _write(spec: Spec, launch: Launch, folder: RunFolder, name: str) -> None:
-    if launch.stdin is not None:
-        (folder.path / STDIN).write_bytes(launch.stdin)
-    folder.write(name, spec)
-
-
-def _spec(
-    launch: Launch,
-    folder: RunFolder,
-    limits: Limits,
-    request: Request | None,
-    triggered: Moment | None,
-) -> Spec:
+def freeze(launch: Launch, run: Run, limits: Limits, folder: RunFolder) -> None:
+    """One whose inputs are unread has no spec yet, and so no keeper would take it."""
+    if launch.reader:
+        return
     action = launch.action
     driver = [sys.executable, "-P", "-E", "-m", "actions.driver", str(folder.path)]
     keeper_spec = KeeperSpec(
-        argv=driver if launch.is_driven else action.command or [],
+        argv=launch.argv or driver,
         cwd=str(action.cwd),
         stdin=None if launch.stdin is None else STDIN,
-        driven=launch.is_driven,
-        conducts=bool(launch.steps),
+        driven=launch.argv is None,
+        conducts=launch.runs_others,
         timeout=action.timeout,
         extend_step=EXTEND_STEP,
         heartbeat=action.heartbeat,
         stop_grace=launch.stop_grace,
         quiet_after=action.quiet_after,
-        leftovers="stop" if action.agent else action.leftovers,
+        leftovers=launch.leftovers,
         transcript_limit=limits.transcript,
     )
-    return Spec(
-        run_id=launch.run_id or f"{launch.id_stem}-{folder.number}",
+    spec = Spec(
+        run_id=run.run_id,
         keeper=keeper_spec,
         job=launch.frozen(),
         limits=limits,
         secrets=launch.secrets,
         runs_dir=os.path.realpath(folder.path.parent),
-        request=request,
-        triggered=triggered,
+        record=runs.as_triggered(run),
+    )
+    if launch.stdin is not None:
+        (folder.path / STDIN).write_bytes(launch.stdin)
+    folder.write(files.SPEC, spec)
+
+
+def relabelled(run: Run, launch: Launch) -> Run:
+    """With what is known only once the inputs have been read."""
+    recovery = launch.action.recovery
+    return replace(
+        run,
+        command=mask(launch.command_line, launch.secrets),
+        recovery=recovery and mask(recovery, launch.secrets),
+        branch=launch.branch,
+        stop_grace=launch.stop_grace,
     )
 
 
-def record_of(spec: Spec, number: int) -> Run:
-    launch, action, request, triggered = (
-        spec.job,
-        spec.job.action,
-        spec.request,
-        spec.triggered,
-    )
-    assert request is not None
-    assert triggered is not None
-    return Run(
+def record_of(launch: Launch, request: Request, number: int) -> Run:
+    action, triggered = launch.action, clock.now()
+    run = Run(
         number=number,
-        run_id=spec.run_id,
+        run_id=launch.run_id or f"{launch.id_stem}-{number}",
         action=launch.name,
         origin=request.origin,
         request=request.key,
@@ -112,18 +91,16 @@ def record_of(spec: Spec, number: int) -> Run:
         topic=request.topic,
         parent=request.parent,
         exclusive_key=launch.exclusive_key,
-        needs_place=not launch.steps,
+        needs_place=not launch.runs_others,
         streak_key=launch.streak_key,
         choices=launch.choices,
-        command=mask(launch.command_line, launch.secrets),
+        command="",
         executor=launch.executor or launch.program,
         role=action.role,
         target_issue=action.target_issue,
         repo=action.repo,
         write_scope=action.write_scope,
-        prompt_template=str(action.task_file) if action.task_file else None,
-        branch=launch.branch,
-        recovery=action.recovery and mask(action.recovery, launch.secrets),
+        prompt_template=str(launch.task_file) if launch.task_file else None,
         artifact=launch.artifact and mask(launch.artifact, launch.secrets),
         share_output=action.share_output,
         timeout_seconds=action.timeout,
@@ -134,3 +111,4 @@ def record_of(spec: Spec, number: int) -> Run:
         triggered_tick=triggered.tick,
         triggered_at=triggered.at,
     )
+    return relabelled(run, launch)

@@ -7,6 +7,7 @@ from actions.base.clock import MINUTE, Moment, worded
 from actions.catalogue.launch import EXEC
 from actions.keeper.files import TROUBLE_TIMEOUT
 from actions.runs.folder import DriverVerdict, KeeperHeartbeat, Progress, Result, WorkerStatus
+from store.report import Cause
 from store.runs import Ending, Heartbeat, Run
 
 START_WITHIN = 60
@@ -55,7 +56,7 @@ def _judge(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:
         return Verdict(latest, warnings, _as_written(evidence.result, evidence.verdict, worker))
     # The request was read before the claim, and a keeper looks for it after its own claim.
     if evidence.cancel_asked and not evidence.claimed:
-        return Verdict(latest, warnings, Ending("cancelled", "cancelled", now.at))
+        return Verdict(latest, warnings, Ending("cancelled", Cause.CANCELLED, now.at))
     doubt = _doubt_by_timestamps(run, now) if run.imported else _doubt(run, evidence, now)
     if doubt is None:
         return Verdict(latest, warnings)
@@ -81,21 +82,21 @@ def _as_written(
     status = verdict.status if verdict else None if is_mute else result.status
     ended = Ending("failed", result.cause, result.at, exit_code=status)
     match result.cause:
-        case "cancelled":
+        case Cause.CANCELLED:
             return replace(ended, state="cancelled")
-        case "deadline":
-            how_far = verdict.reason if verdict and verdict.cause == "deadline" else None
+        case Cause.DEADLINE:
+            how_far = verdict.reason if verdict and verdict.cause == Cause.DEADLINE else None
             passed = _passed(worker.allowed if worker else None)
             return replace(ended, reason=f"{how_far}: {passed}" if how_far else passed)
-        case "terminated":
+        case Cause.TERMINATED:
             return replace(ended, reason="stopped from outside: its keeper was sent a signal")
-        case "launch":
+        case Cause.LAUNCH:
             return replace(ended, reason=result.detail)
     if is_mute:
         return _without_a_verdict(ended, result.status)
     if verdict:
         ended = replace(ended, artifact=verdict.artifact, artifact_matched=verdict.artifact_matched)
-        if verdict.cause == "cancelled":
+        if verdict.cause == Cause.CANCELLED:
             return replace(ended, state="cancelled", cause=verdict.cause)
         if verdict.reason:
             reason = ": ".join(filter(None, [verdict.reason, verdict.quote]))
@@ -111,27 +112,27 @@ def _without_a_verdict(ended: Ending, drivers_status: int | None) -> Ending:
     if drivers_status == 0:
         return replace(ended, state="completed")
     how = f"was {status_reason(drivers_status)}" if (drivers_status or 0) < 0 else "stopped short"
-    return replace(ended, cause="driver", reason=f"its driver {how}, and left no verdict")
+    return replace(ended, cause=Cause.DRIVER, reason=f"its driver {how}, and left no verdict")
 
 
-def _doubt(run: Run, evidence: FolderEvidence, now: Moment) -> tuple[str, str] | None:
+def _doubt(run: Run, evidence: FolderEvidence, now: Moment) -> tuple[Cause, str] | None:
     # The service can launch a registered action at any time. The others need whoever asked.
     has_a_launcher = run.boot == now.boot if run.parent else run.action != EXEC
     if run.waiting_for and has_a_launcher and not (evidence.fault or evidence.claimed):
         return None
     if run.boot != now.boot:
-        return "restarted", "machine restarted during the run"
+        return Cause.RESTARTED, "machine restarted during the run"
     if evidence.fault:
-        return "lost", f"its run folder {evidence.fault}"
+        return Cause.LOST, f"its run folder {evidence.fault}"
     heartbeat = evidence.heartbeat
     worker = heartbeat.worker if heartbeat else None
     deadline = worker.started_tick + worker.allowed if worker and worker.allowed else float("inf")
     keeper_gone = not evidence.locked and (evidence.claimed or run.state == "started")
     # Whichever came first is the cause: a keeper that died in time did not miss its deadline.
     if keeper_gone and not (heartbeat and heartbeat.tick > deadline):
-        return "lost", "its keeper is gone and left no result"
+        return Cause.LOST, "its keeper is gone and left no result"
     if worker and (keeper_gone or now.tick > deadline + run.stop_grace + OVERDUE_SLACK):
-        return "deadline", f"{_passed(worker.allowed)} with no result"
+        return Cause.DEADLINE, f"{_passed(worker.allowed)} with no result"
     # A torn heartbeat under a live keeper says nothing either way, and its next beat fixes it.
     has_not_started = run.state == "triggered" and not worker and (heartbeat or not evidence.locked)
     # A driver goes on trying to launch its child for as long as it waits out any trouble.
@@ -143,23 +144,23 @@ def _doubt(run: Run, evidence: FolderEvidence, now: Moment) -> tuple[str, str] |
     return None
 
 
-def _doubt_by_timestamps(run: Run, now: Moment) -> tuple[str, str] | None:
+def _doubt_by_timestamps(run: Run, now: Moment) -> tuple[Cause, str] | None:
     """An imported record has no keeper. Its own times are all the evidence there is."""
     if run.state == "triggered":
         grace = (run.imported or {}).get("trigger_grace_seconds") or START_WITHIN
         return _never_started(grace) if now.at - run.triggered_at > grace else None
     if run.deadline_at and now.at > run.deadline_at:
-        return "deadline", f"{_passed(run.timeout_seconds)} with no result"
+        return Cause.DEADLINE, f"{_passed(run.timeout_seconds)} with no result"
     age = now.at - (run.heartbeat_at or run.started_at or run.triggered_at)
     return _stale(age) if age > run.stale_after else None
 
 
-def _never_started(grace: float) -> tuple[str, str]:
-    return "never started", f"never started within {grace:g} s"
+def _never_started(grace: float) -> tuple[Cause, str]:
+    return Cause.NEVER_STARTED, f"never started within {grace:g} s"
 
 
-def _stale(age: float) -> tuple[str, str]:
-    return "stale heartbeat", f"its heartbeat went stale: none for {worded(age)}"
+def _stale(age: float) -> tuple[Cause, str]:
+    return Cause.STALE_HEARTBEAT, f"its heartbeat went stale: none for {worded(age)}"
 
 
 def _passed(allowed: float | None) -> str:
@@ -169,9 +170,10 @@ def _passed(allowed: float | None) -> str:
 def _heartbeat_of(worker: WorkerStatus, progress: Progress | None) -> Heartbeat | None:
     if worker.is_a_driver and progress is None:
         return None  # The driver has started, and what it drives may yet fail to.
-    details = progress.model_dump(exclude_none=True) if progress else {}
     times = worker.started_at, worker.heartbeat_at, worker.output_at, worker.deadline_at
-    return Heartbeat(details.pop("pid", worker.pid), *times, details)
+    if progress is None:
+        return Heartbeat(worker.pid, *times)
+    return Heartbeat(progress.pid or worker.pid, *times, progress.report)
 
 
 def _warnings(run: Run, worker: WorkerStatus, now: Moment) -> list[str]:

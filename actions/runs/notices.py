@@ -106,6 +106,6 @@ def _stage(heartbeat: Run | Heartbeat) -> object:
     return (
         period,
         heartbeat.deadline_at,
-        heartbeat.details.get("phase"),
-        "question" in heartbeat.details,
+        heartbeat.report.phase,
+        heartbeat.report.question is not None,
     )

@@ -24,7 +24,7 @@ from store.runs import Run
 _RUN_ID, _RUNS_DIR = "RUNVIGIL_RUN_ID", "RUNVIGIL_RUNS_DIR"
 
 
-class _Origin(Form):
+class _Birthplace(Form):
     runs_dir: str | None = None
     """As the run's marker gives it. Without it, only a process of the run can tell."""
 
@@ -126,7 +126,7 @@ class _Orphans:
 
     def _runs_dir_at_launch(self, in_session: list[Process]) -> str | None:
         with suppress(OSError):
-            if (launch := self._folder.read(files.SPEC, _Origin)) and launch.runs_dir:
+            if (launch := self._folder.read(files.SPEC, _Birthplace)) and launch.runs_dir:
                 return launch.runs_dir
         for process in in_session:
             environment = _environment(process.pid)

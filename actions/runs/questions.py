@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 
 from actions.base.refusal import Refusal
+from actions.catalogue.action import DIGEST
 from actions.catalogue.catalogue import Catalogue
 from actions.runs.folder import RunFolder
 from store.runs import Run
@@ -15,16 +16,16 @@ def answer(
     folder: RunFolder, run: Run, word: str, catalogue: Catalogue, question_id: str | None = None
 ) -> None:
     """`word` only picks among the driver's own options."""
-    question = run.details.get("question") if run.is_open else None
-    if question is None or question_id not in (None, question["id"]):
+    question = run.report.question if run.is_open else None
+    if question is None or question_id not in (None, question.id):
         raise Refusal(f"{run.run_id} is not waiting for that answer", "Look at its status.")
-    if word not in question["options"]:
-        raise Refusal("Unknown answer", f"Choose from: {', '.join(question['options'])}.", word)
-    step = question.get("action")
-    if step and word == "yes" and catalogue.digest(step) != question["digest"]:
+    if word not in question.options:
+        raise Refusal("Unknown answer", f"Choose from: {', '.join(question.options)}.", word)
+    step = question.action if (question.digest or "").startswith(DIGEST) else None
+    if step and word == "yes" and catalogue.declared.digest(step) != question.digest:
         raise Refusal(f"{step} has changed since the run began", "Stop it, and then resume it.")
-    leave_answer(folder, question["id"], word)
-    if answer_to(folder, question["id"]) != word:
+    leave_answer(folder, question.id, word)
+    if answer_to(folder, question.id) != word:
         raise Refusal("That question has been settled otherwise", "Look at the run's status.")
 
 

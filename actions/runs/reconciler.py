@@ -14,6 +14,7 @@ from actions.runs.judge import Verdict, judge
 from store import runs
 from store.database import Store, Writer
 from store.errors import StoreError
+from store.report import Cause
 from store.runs import Ending, Heartbeat, Run
 
 log = logging.getLogger(__name__)
@@ -82,7 +83,7 @@ async def record(tx: Writer, seen: Run, verdict: Verdict) -> Finding:
         await notices.tell_ending(tx, run, now)
     for child in await runs.open_children(tx, run.number) if ended else ():
         if child.waiting_for:  # Only its parent's driver could have launched it.
-            await record(tx, child, Verdict(ending=Ending("cancelled", "cancelled", now)))
+            await record(tx, child, Verdict(ending=Ending("cancelled", Cause.CANCELLED, now)))
     return Finding(run, verdict.suspicion if run.is_open else None, ended and run.state == "failed")
 
 

@@ -6,21 +6,22 @@ the write lock no folder without a record is merely early.
 
 import asyncio
 import os
+import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from actions.base import clock, notes
 from actions.base.clock import DAY, MINUTE, Moment
+from actions.base.masking import mask
 from actions.base.values import as_number
-from actions.catalogue.launch import Request
 from actions.keeper import files
 from actions.runs import launcher, reconciler
 from actions.runs.folder import RUNS, RunFolder, Spec
-from actions.runs.freezing import record_of
 from actions.runs.judge import FolderEvidence, Verdict, judge
 from store import outbox, runs
 from store.database import Store, Writer
@@ -131,12 +132,32 @@ def _run_in(folder: RunFolder) -> _Found | None:
     now, evidence = clock.now(), launcher.observe(folder)
     if not evidence.claimed or (spec := folder.read(files.SPEC, Spec)) is None:
         return None
-    if spec.triggered is None:
-        at = (folder.path / files.SPEC).stat().st_mtime
-        then = Moment(at, now.tick, now.boot if at > now.at - now.tick or evidence.locked else "")
-        spec = spec.model_copy(update={"request": Request("terminal"), "triggered": then})
-    run = record_of(spec, folder.number)
+    record = spec.record or _record_of_an_old(spec, folder, evidence, now)
+    run = runs.from_triggered(record | {"number": folder.number})
     return _Found(run, _judged(run, evidence, now))
+
+
+def _record_of_an_old(
+    spec: Spec, folder: RunFolder, evidence: FolderEvidence, now: Moment
+) -> dict[str, Any]:
+    """As much as a spec of 0.1.0 tells."""
+    launch, keeper, at = spec.job, spec.keeper, (folder.path / files.SPEC).stat().st_mtime
+    action = launch["action"]
+    return {
+        "run_id": spec.run_id,
+        "action": launch["name"],
+        "choices": launch["choices"],
+        "origin": "terminal",
+        "command": mask(shlex.join(action["command"] or []), spec.secrets),
+        "exclusive_key": None if action["overlap"] else launch["name"],
+        "share_output": action["share_output"],
+        "timeout_seconds": keeper.timeout,
+        "heartbeat_interval_seconds": keeper.heartbeat,
+        "stale_after": action["stale_after"],
+        "stop_grace": keeper.stop_grace,
+        "triggered_at": at,
+        "boot": now.boot if evidence.locked or at > now.at - now.tick else None,
+    }
 
 
 def _judged(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:

@@ -18,6 +18,7 @@ from actions.runs.judge import START_WITHIN, Verdict
 from store import runs
 from store.database import Reader, Store, Writer
 from store.errors import StoreError
+from store.report import Cause
 from store.runs import Ending, Event, Run
 
 HEAD_START = 0.02
@@ -126,7 +127,7 @@ class Runner:
     async def rehearse(self, launch: Launch) -> None:
         """Raise whatever would keep a run of this launch from being recorded. Nothing stays."""
         async with self.store.write() as tx, tx.rehearsal():
-            run = await self._add(tx, launch, Request("drill"))
+            run = await self._add(tx, replace(launch, reader=None), Request("drill"))
             count, size = _ROOM_FOR_A_RUN
             for number in range(count):
                 (self._folder(run).path / f"room-{number}").write_bytes(bytes(size))
@@ -156,7 +157,7 @@ class Runner:
     ) -> Triggered | None:
         if request.key and (earlier := await runs.by_request(tx, request.key)):
             return Triggered(earlier, is_new=False)
-        applicant = Applicant(needs_place=not launch.steps, queues=request.queues)
+        applicant = Applicant(needs_place=not launch.runs_others, queues=request.queues)
         decision = admit(applicant, await self._places(tx, launch.exclusive_key))
         match decision:
             case Join() | Wait() | Refusal() if only_if_clear:
@@ -174,7 +175,8 @@ class Runner:
         self, tx: Writer, launch: Launch, request: Request, waiting_for: str | None = None
     ) -> Run:
         number, folder = await freezing.new_folder(tx, self.store, launch.id_stem)
-        run = freezing.record_of(freezing.freeze(launch, request, self.limits, folder), number)
+        run = freezing.record_of(launch, request, number)
+        freezing.freeze(launch, run, self.limits, folder)
         if waiting_for or request.origin == "drill":
             key = run.exclusive_key
             run = replace(run, waiting_for=waiting_for, awaited_key=key, exclusive_key=None)
@@ -226,15 +228,19 @@ class Runner:
 
     async def _complete_the_spec(self, run: Run, launch: Launch) -> None:
         """If the run was recorded before its inputs had been read."""
-        if spec := freezing.complete(launch, self._folder(run)):
+        if not (self._folder(run).path / files.SPEC).exists():
+            run = freezing.relabelled(run, launch)
+            freezing.freeze(launch, run, self.limits, self._folder(run))
             with suppress(StoreError):  # These are only labels.
                 async with self.store.write() as tx:
-                    await runs.relabel(tx, freezing.record_of(spec, run.number))
+                    await runs.relabel(tx, run)
 
     async def _fail(self, run: Run, reason: str, *, may_be_claimed: bool) -> None:
         evidence = launcher.observe(self._folder(run))
         if not evidence.claimed and not evidence.cancel_asked:
-            ending = Ending("failed", "launch", clock.now().at, reason, has_orphans=may_be_claimed)
+            ending = Ending(
+                "failed", Cause.LAUNCH, clock.now().at, reason, has_orphans=may_be_claimed
+            )
             async with self.store.write() as tx:
                 await reconciler.record(tx, run, Verdict(ending=ending))
 

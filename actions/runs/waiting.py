@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 
 from actions.base import clock
 from actions.runs import launcher, reconciler, recovery
@@ -61,7 +61,9 @@ async def look(runner: Runner, run: Run) -> Run:
 
 def _as_if_recorded(run: Run, verdict: Verdict) -> Run:
     if heartbeat := verdict.heartbeat:
-        run = replace(run, state="started", **asdict(heartbeat))
+        run = replace(
+            run, state="started", **{f.name: getattr(heartbeat, f.name) for f in fields(heartbeat)}
+        )
     if (ending := verdict.ending) is None:
         return run
     facts = asdict(replace(ending, artifact=ending.artifact or run.artifact))

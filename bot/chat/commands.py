@@ -126,7 +126,7 @@ async def _check_the_confirmation(app: App, ask: Ask, name: str) -> None:
 
 
 async def _digest(app: App, name: str) -> str | None:
-    return await with_timeout(app.settings.catalogue.digest, name)
+    return await with_timeout(app.settings.catalogue.declared.digest, name)
 
 
 async def _self_test(app: App, ask: Ask) -> Reply:

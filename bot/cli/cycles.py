@@ -8,8 +8,10 @@ from typing import Annotated
 import typer
 
 from actions.base.refusal import Refusal
-from actions.catalogue.action import AgentName, Proof
+from actions.catalogue.action import Proof
 from actions.catalogue.launch import Request
+from actions.kinds.agent.action import AgentName
+from actions.kinds.cycle.action import CycleAction, CycleLaunch
 from bot.app import App
 from bot.cli import panels
 from bot.cli.starting import Detach, supervise
@@ -36,8 +38,10 @@ async def cycle(
         check = Proof(command=None if proof is None else shlex.split(proof))
     except ValueError:
         raise Refusal("Not a command", 'Write one such as "make test".', proof) from None
-    keys = {"cycle": file.absolute(), "cwd": Path.cwd(), "proof": check}
-    launch = app.settings.catalogue.cycle_launch(keys | ({"agent": agent} if agent else {}))
+    catalogue = app.settings.catalogue
+    task, cwd = file.absolute(), Path.cwd()
+    action = CycleAction.for_the_terminal(catalogue.declared, task, cwd, check, agent)
+    launch = catalogue.ad_hoc(CycleLaunch, action)
     show = None if detach else (sys.stderr if as_json else sys.stdout).buffer
     asked = f"cycle {file.name}"
     return await supervise(app, launch, Request("exec"), asked, not detach, as_json, show)

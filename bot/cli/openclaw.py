@@ -13,6 +13,8 @@ import typer
 
 from actions.base.clock import MINUTE
 from actions.base.refusal import Refusal
+from actions.catalogue.checks import Diagnosis
+from actions.kinds.relay.route import router_of
 from actions.openclaw import config as openclaw_json
 from actions.openclaw.config import OpenClawConfig
 from bot.app import App
@@ -20,7 +22,7 @@ from bot.cli import records
 from bot.cli.verb import Json, duration_option, with_app
 from bot.settings import loading
 from bot.settings.model import Settings
-from bot.texts.diagnosis import Diagnosis, summary
+from bot.texts.diagnosis import summary
 
 verbs = typer.Typer(help="Set up OpenClaw's agents to reach each other and to use runvigil.")
 
@@ -130,7 +132,7 @@ async def verify(
     from bot.texts.openclaw_setup import shown
     from bot.texts.relay import cost
 
-    config = app.settings.catalogue.router.read()
+    config = router_of(app.settings.catalogue.declared).read()
     ids = config.ids if agents is None else _ids(config, [agents])
     if agents and (apart := [a for a in ids if config.why_blocked(ids[0], a)]):
         remedy = f"Link them first: runvigil openclaw link {' '.join(ids)}"

@@ -9,12 +9,8 @@ from actions.runs.reconciler import Finding
 from bot.app import App
 from bot.texts import runs
 from bot.texts.times import rfc3339
+from store.report import Cause
 from store.runs import Run
-
-_FROM_ITS_DRIVER = (
-    *("model", "session_id", "input_tokens", "output_tokens", "cost_usd"),
-    *("last_step", "phase", "worktree"),
-)
 
 
 def show(form: dict[str, object]) -> None:
@@ -22,7 +18,7 @@ def show(form: dict[str, object]) -> None:
 
 
 def record(app: App, finding: Finding) -> dict[str, object]:
-    run = finding.run
+    run, report = finding.run, finding.run.report
     return {
         "run_id": run.run_id,
         "action": run.action,
@@ -53,9 +49,16 @@ def record(app: App, finding: Finding) -> dict[str, object]:
         "alert": alert(app, run),
         "parent": run.parent,
         "waiting_for": run.waiting_for,
-        **{name: run.details.get(name) for name in _FROM_ITS_DRIVER},
-        "refused": run.details.get("refused", []),
-        "last_step_at": rfc3339(run.details.get("last_step_at")),
+        "model": report.model,
+        "session_id": report.session_id,
+        "input_tokens": report.input_tokens,
+        "output_tokens": report.output_tokens,
+        "cost_usd": report.cost_usd,
+        "last_step": report.last_step,
+        "phase": report.phase,
+        "worktree": report.worktree,
+        "refused": report.refused or [],
+        "last_step_at": rfc3339(report.last_step_at),
     }
 
 
@@ -80,7 +83,7 @@ def report(
 
 def alert(app: App, run: Run) -> str | None:
     """A step's alert is its parent's. A run that failed before its import raised none here."""
-    if run.state != "failed" or run.cause == "imported" or run.parent:
+    if run.state != "failed" or run.cause == Cause.IMPORTED or run.parent:
         return None
     return runs.alert(run, app.local_time(), app.shared_tail(run)).fitted().text
 

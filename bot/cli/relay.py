@@ -9,6 +9,7 @@ import typer
 from actions.base import owner_files
 from actions.base.refusal import Refusal
 from actions.kinds.relay import starting
+from actions.kinds.relay.route import router_of
 from actions.runs.reconciler import Finding
 from bot.app import App
 from bot.cli import panels, records, waiting
@@ -34,8 +35,8 @@ async def relay(
     Example: `runvigil relay --from main --to worker --message-file question.md`
     """
     catalogue = app.settings.catalogue
-    route = catalogue.router.of_the_terminal(to, sender, Path.cwd())
-    launch = catalogue.relay_launch(route, _message(message_file), timeout)
+    route = router_of(catalogue.declared).of_the_terminal(to, sender, Path.cwd())
+    launch = starting.launch_of(catalogue, route, _message(message_file), timeout)
     async with starting.started(app.runner, launch, is_awaited=wait) as started:
         run, is_new = started.run, started.is_new
         outcome = f"{'started' if is_new else 'joined'} {run.run_id}"

@@ -1,5 +1,6 @@
 """Verbs that start and stop work: run, exec and cancel."""
 
+import hashlib
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -11,9 +12,12 @@ import typer
 
 from actions.base import clock
 from actions.base.refusal import Refusal
-from actions.catalogue.action import Access
-from actions.catalogue.launch import Request
+from actions.base.values import usable_id
+from actions.catalogue.catalogue import Catalogue
+from actions.catalogue.launch import EXEC, Launch, Request
 from actions.jobs import schedules
+from actions.kinds.agent.action import Access, AgentAction, AgentLaunch
+from actions.kinds.command.action import CommandAction, CommandLaunch
 from actions.runs import alarms
 from bot.app import App
 from bot.cli import status, waiting
@@ -87,8 +91,6 @@ async def exec_(
     if argv and access:
         raise Refusal("--access is for Codex, and limits no command", "Remove one of the two.")
     keys = {
-        "agent": None if argv else "codex",
-        "prompt": prompt_template and prompt_template.absolute(),
         "access": access,
         "timeout": timeout,
         "heartbeat": heartbeat_interval,
@@ -99,8 +101,10 @@ async def exec_(
         "recovery": recovery,
     }
     given = {key: value for key, value in keys.items() if value is not None}
-    launch = app.settings.catalogue.exec_launch(argv or [], run_id, given)
-    launch = replace(launch, executor=executor, artifact=artifact)
+    task = prompt_template.absolute() if prompt_template else None
+    launch = _typed_in(app.settings.catalogue, argv or [], task, given)
+    run_id = None if run_id is None else usable_id(run_id, "run id")
+    launch = replace(launch, run_id=run_id, executor=executor, artifact=artifact)
     is_a_cron_line = _is_a_cron_line(detach, run_id)
     request = Request("cron" if is_a_cron_line else "exec")
     show = None if detach else (sys.stderr if as_json else sys.stdout).buffer
@@ -112,6 +116,22 @@ async def exec_(
             async with app.store.write() as tx:
                 await outbox.post(tx, schedules.not_started(asked, refusal, clock.now().at))
         raise
+
+
+def _typed_in(
+    catalogue: Catalogue, argv: list[str], task: Path | None, keys: dict[str, Any]
+) -> Launch:
+    """Any command, or else a task for Codex, in the current folder."""
+    defaults, cwd = catalogue.declared.defaults, Path.cwd()
+    if defaults.stale_after <= (heartbeat := keys.get("heartbeat", defaults.heartbeat)):
+        keys = keys | {"stale_after": 3 * heartbeat}
+    same_line = f"{EXEC} {hashlib.sha256(ascii((argv, task, cwd)).encode()).hexdigest()}"
+    if argv:
+        command = CommandAction.ad_hoc(defaults, command=argv, cwd=cwd, **keys)
+        return catalogue.ad_hoc(CommandLaunch, command, input_file=task, streak_key=same_line)
+    keys = {"agent": "codex", "model": None, "extra_args": [], "cycle_role": None} | keys
+    agent = AgentAction.ad_hoc(defaults, prompt=task, cwd=cwd, **keys)
+    return catalogue.ad_hoc(AgentLaunch, agent, streak_key=same_line)
 
 
 def _is_a_cron_line(detach: bool, run_id: str | None) -> bool:

@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import nullcontext, suppress
-from dataclasses import replace
 from typing import Annotated, BinaryIO
 
 import typer
@@ -28,7 +27,7 @@ def confirmed(launch: Launch, yes: bool) -> Launch:
         if not sys.stdin.isatty():
             raise Refusal(f"{launch.name} needs confirmation", "Add --yes, or ask from a terminal.")
         typer.confirm(f"Run {' '.join([launch.name, *launch.choices])}?", abort=True, err=True)
-    return replace(launch, is_confirmed=yes)
+    return launch.confirmed() if yes else launch
 
 
 async def supervise(

@@ -15,6 +15,7 @@ from bot.app import App
 from bot.cli.verb import who
 from bot.texts import runs
 from store.errors import StoreError
+from store.report import Cause
 from store.runs import Run
 
 DEADLINE = 124
@@ -74,7 +75,7 @@ def exit_status(run: Run, interrupted: bool) -> int:
     """The worker's own, as a shell would give it, unless that would hide a failure."""
     if run.state == "completed" or run.is_open:
         return 0
-    if run.cause == "deadline":
+    if run.cause == Cause.DEADLINE:
         return DEADLINE
     if interrupted:
         return INTERRUPTED

@@ -157,11 +157,12 @@ async def _failure(d: Draft) -> Message:
 
 
 def _question(d: Draft) -> Composed:
-    if not d.run.is_open or d.run.details.get("question", {}).get("id") != d.notice.episode:
+    question = d.run.report.question
+    if not d.run.is_open or question is None or question.id != d.notice.episode:
         return None
-    if d.run.details["question"]["kind"] == "gap":
-        return gap_question(d.run, d.view)
-    return pipelines.confirm_step(d.run, d.plan, d.view)
+    if question.kind == "gap":
+        return gap_question(d.run, question, d.view)
+    return pipelines.confirm_step(d.run, question, d.plan, d.view)
 
 
 def _log(d: Draft) -> Message:

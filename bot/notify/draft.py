@@ -10,6 +10,7 @@ from bot.texts.message import Message
 from bot.texts.times import LocalTime
 from store import runs, steps
 from store.outbox import Notice
+from store.report import Cause
 from store.runs import Run
 
 
@@ -53,13 +54,13 @@ class Draft:
     def latest_output(self) -> list[str]:
         """A pipeline's own transcript only names its steps, until its proof is checked."""
         children = [child for _, child in self.plan if child]
-        if not children or self.run.cause == "no proof":
+        if not children or self.run.cause == Cause.NO_PROOF:
             return self.app.shared_tail(self.run)
         return self.app.shared_tail(max(children, key=lambda child: child.number))
 
     def tail(self) -> list[str]:
         """For the message that tells the end, in which a list of steps says enough of a success."""
-        is_summed_up = self.run.cause not in ("step", "no proof") and self.plan
+        is_summed_up = self.run.cause not in (Cause.STEP, Cause.NO_PROOF) and self.plan
         return [] if is_summed_up else self.latest_output()
 
     def with_steps(self, said: Message) -> Message:

@@ -74,7 +74,9 @@ class Watch:
                 launch = app.launch_of(run, earlier)
             except (KeyError, Refusal):
                 launch_error = "its action is no longer in the settings"
-                launch = Launch(run.action, app.settings.defaults, {}, launch_error=launch_error)
+                launch = Launch(
+                    name=run.action, action=app.settings.defaults, launch_error=launch_error
+                )
             if not launcher.observe(app.folder(run)).claimed:
                 await app.runner.launch_soon(run, launch)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from actions.catalogue.action import CONDUCTING, keys_not_for, kind_of
+from bot.settings.action_keys import suited
 
 
 def respelt(variables: Any, file: object, path: tuple[str, ...] = ()) -> Any:
@@ -20,18 +20,7 @@ def respelt(variables: Any, file: object, path: tuple[str, ...] = ()) -> Any:
 
 
 def with_defaults(defaults: object, own: object) -> object:
-    return _over(_suited(defaults, own), own)
-
-
-def _suited(defaults: object, own: object) -> object:
-    """Leave out the defaults that are meant for another kind of action."""
-    if not isinstance(defaults, dict) or not isinstance(own, dict):
-        return defaults
-    kind = kind_of(own) or kind_of(defaults) or "command"
-    foreign = keys_not_for(kind)
-    if kind in CONDUCTING:
-        foreign |= {"timeout", "quiet_after", "proof"}  # These are for single runs.
-    return {key: value for key, value in defaults.items() if key not in foreign}
+    return _over(suited(defaults, own), own)
 
 
 def _over(base: object, own: object) -> object:

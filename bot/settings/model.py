@@ -30,17 +30,18 @@ from actions.base.clock import DAY, HOUR
 from actions.base.local_zone import local_zone
 from actions.base.refusal import Refusal
 from actions.base.values import Cron, Duration, LocalPath, Positive, Table, Whole, optional_table
-from actions.catalogue.action import Action
+from actions.catalogue.action import Declarations
 from actions.catalogue.catalogue import BUILT_IN, Catalogue
 from actions.catalogue.launch import EXEC, Limits
-from actions.catalogue.steps import steps_of
 from actions.jobs import schedules
 from actions.jobs.timetable import Rule
+from actions.kinds.command.action import self_test
 from actions.kinds.cycle.routing.rules import Routing, Tier, TierName
 from actions.kinds.cycle.tiers import ModelTiers
 from actions.kinds.relay.route import RelayRouter
 from actions.ledger.context import LedgerSettings, serves_the_ledger
 from actions.openclaw.gateway import Gateway
+from bot.settings.action_keys import KINDS, ActionKeys, of_its_kind
 from bot.settings.layers import respelt, with_defaults
 
 TOKEN_VARIABLE = "RUNVIGIL_TELEGRAM__TOKEN"
@@ -142,8 +143,8 @@ class Settings(BaseSettings):
     status_push: StatusPush | None = None
     work: LedgerSettings = optional_table()
     openclaw: OpenClaw | None = None
-    defaults: Action = optional_table()
-    actions: dict[str, Action] = Field(default_factory=dict)
+    defaults: ActionKeys = optional_table()
+    actions: dict[str, ActionKeys] = Field(default_factory=dict)
     routing: Routing = optional_table()
     models: dict[TierName, Tier] = Field(default_factory=dict)
 
@@ -196,15 +197,12 @@ class Settings(BaseSettings):
                 raise ValueError(f"{key}: use up to 40 letters, digits, - or _, a letter first")
             if spoken in taken:
                 raise ValueError(f"{key}: the name is built in or taken: choose another")
-            action.check_is_whole(key)
-            steps_of(name, self.actions)
-            if action.cycle and not (action.agent or self.models):
-                raise ValueError(f'{key}.agent is missing: set it, as in "codex", or add [models]')
-            if action.relay and not self.openclaw:
-                raise ValueError(f"{key}.relay needs the gateway: set RUNVIGIL_OPENCLAW__TOKEN")
+            self.actions[name] = of_its_kind(name, action)
             if strangers := set(action.operators or ()) - set(self.telegram.operators):
                 raise ValueError(f"{key}.operators: add {min(strangers)} to telegram.operators too")
             taken.add(spoken)
+        for name, action in self.actions.items():
+            action.check(name, self._declared)
         for key, named in (("on_stall", self.work.on_stall), ("on_nudge", self.work.on_nudge)):
             if named is not None and not (
                 named in self.actions and serves_the_ledger(self.actions[named])
@@ -234,9 +232,13 @@ class Settings(BaseSettings):
 
     @cached_property
     def catalogue(self) -> Catalogue:
-        tiers = ModelTiers(self.routing, self.models)
-        openclaw = RelayRouter(self.openclaw.gateway, self.openclaw.file) if self.openclaw else None
-        return Catalogue(self.actions, self.defaults, self.secrets, self.file, tiers, openclaw)
+        return Catalogue(self._declared, KINDS, self_test(self.defaults), self.file)
+
+    @property
+    def _declared(self) -> Declarations:
+        router = self.openclaw and RelayRouter(self.openclaw.gateway, self.openclaw.file)
+        tables = [ModelTiers(self.routing, self.models), router]
+        return Declarations(self.actions, self.defaults, self.secrets, tables)
 
     @cached_property
     def schedules(self) -> dict[str, Rule]:

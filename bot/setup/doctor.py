@@ -2,15 +2,16 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 
 from actions.base.refusal import Refusal
+from actions.catalogue.checks import Diagnosis
+from actions.kinds.loading import checks
 from bot.notify.api import ApiError
 from bot.settings import loading
 from bot.settings.loading import SettingsError
 from bot.setup.checks import (
-    agents,
-    cycles,
     files,
     openclaw,
     programs,
@@ -21,10 +22,16 @@ from bot.setup.checks import (
 )
 from bot.setup.checks.context import CheckContext
 from bot.texts import doctor as texts
-from bot.texts.diagnosis import Diagnosis
 from store.errors import StoreError
 
 Check = Callable[[CheckContext], AsyncIterator[Diagnosis]]
+
+
+async def _of_the_kinds(name: str, context: CheckContext) -> AsyncIterator[Diagnosis]:
+    own = (check for listed_as, check in checks() if listed_as == name)
+    for diagnosis in dict.fromkeys(found for check in own for found in check(context.installation)):
+        yield diagnosis
+
 
 CHECKS: dict[str, Check] = {
     "settings": files.settings,
@@ -32,10 +39,8 @@ CHECKS: dict[str, Check] = {
     "actions": programs.of_actions,
     "slips": slips.of_actions,
     "schedules": schedules.in_words,
-    "agents": agents.of_actions,
-    "cycles": cycles.of_actions,
+    **{name: partial(_of_the_kinds, name) for name in sorted(dict(checks()))},
     "openclaw": openclaw.if_configured,
-    "relays": openclaw.of_relays,
     "database": files.database,
     "disk": files.disk,
     "token": telegram.token,

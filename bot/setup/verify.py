@@ -9,15 +9,16 @@ from itertools import permutations
 from pathlib import Path
 
 from actions.base.refusal import Refusal
+from actions.catalogue.checks import Diagnosis
 from actions.kinds.relay import starting
-from actions.kinds.relay.route import Route, stamp
+from actions.kinds.relay.route import Route, router_of, stamp
 from actions.openclaw import program
 from actions.openclaw.config import OpenClawConfig
 from actions.openclaw.gateway import SLOW_START, GatewayError, NoSession
 from actions.runs.waiting import until_it_ends
 from bot.app import App
 from bot.texts import relay as texts
-from bot.texts.diagnosis import Diagnosis
+from store.report import Cause
 from store.runs import Run
 
 _MESSAGES_READ = 30
@@ -25,7 +26,7 @@ _MESSAGES_READ = 30
 
 def linked_routes(app: App, config: OpenClawConfig, agents: Sequence[str]) -> list[Route]:
     """Both ways, since each agent may have tool rules of its own."""
-    router = app.settings.catalogue.router
+    router = router_of(app.settings.catalogue.declared)
     return [
         router.of_the_terminal(target, sender, Path())
         for sender, target in permutations(agents, 2)
@@ -73,7 +74,7 @@ async def relays_on(app: App, routes: Sequence[Route], timeout: float) -> AsyncI
             run = await _relay(app, replace(route, reply_to=None), texts.QUICK_QUESTION, timeout)
             if run.state != "completed":
                 yield texts.unanswered(route, run)
-                if run.cause == "gateway" and not working:
+                if run.cause == Cause.GATEWAY and not working:
                     return  # The others would only raise the same alert.
             elif not await _has_received(app, route.session, route.tag, stamp(run.run_id)):
                 yield texts.not_seen(route, "the tagged message", route.session)
@@ -96,13 +97,13 @@ async def _slow(app: App, route: Route, timeout: float) -> Diagnosis:
 
 
 async def _relay(app: App, route: Route, text: str, timeout: float) -> Run:
-    launch = app.settings.catalogue.relay_launch(route, text, timeout)
+    launch = starting.launch_of(app.settings.catalogue, route, text, timeout)
     async with starting.started(app.runner, launch, is_awaited=False) as started:
         return await until_it_ends(app.runner, started.run)
 
 
 async def _has_received(app: App, session: str, *pieces: str) -> bool:
-    gateway = app.settings.catalogue.router.gateway
+    gateway = router_of(app.settings.catalogue.declared).gateway
     gateway = replace(gateway, caller=session, timeout=SLOW_START)
     with suppress(NoSession):
         return (await gateway.history(session, _MESSAGES_READ)).has_received(*pieces)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from actions.base.clock import worded
+from actions.catalogue.checks import Diagnosis
 from actions.runs.alarms import STARTING, Alarm
-from bot.texts.diagnosis import Diagnosis
 from bot.texts.message import Button, Line, Message, counted, inert, line, message, page
 from bot.texts.times import LocalTime
 

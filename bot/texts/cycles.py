@@ -1,6 +1,7 @@
 """A cycle's progress. What a model wrote arrives here only if it may be shared, and is code."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from actions.base.clock import worded
@@ -19,6 +20,7 @@ from bot.texts.message import (
 )
 from bot.texts.news import silently
 from bot.texts.times import LocalTime
+from store.report import Question
 from store.runs import Run
 
 Facts = Mapping[str, Any]
@@ -65,12 +67,13 @@ def gap(facts: Facts) -> Message:
     return _listing(head, [*map(_gap, facts["gaps"])])
 
 
-def gap_question(run: Run, view: LocalTime) -> Message:
-    question = run.details["question"]
-    found = f": the review still finds {counted(len(question['gaps']), 'gap')}"
-    head = line("❓ ", runs.name(run), f"{found} · loop {question['loop']}")
-    until = driven.answer_by(run, view)
-    return _listing(head, [*map(_gap, question["gaps"])], until, driven.answer_buttons(run))
+def gap_question(run: Run, question: Question, view: LocalTime) -> Message:
+    found = f": the review still finds {counted(len(question.gaps), 'gap')}"
+    head = line("❓ ", runs.name(run), f"{found} · loop {question.loop}")
+    until = driven.answer_by(question, view)
+    return _listing(
+        head, [_gap(asdict(gap)) for gap in question.gaps], until, driven.answer_buttons(run)
+    )
 
 
 def proof_failed(facts: Facts) -> Message:

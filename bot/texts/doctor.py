@@ -2,17 +2,13 @@
 
 import shlex
 from pathlib import Path
-from typing import Literal
 
+from actions.catalogue.checks import INSTALL, RELATIVE_PATHS, Diagnosis, Level, PathOwner
 from actions.runs.service_health import Fault
 from bot.texts import setup
-from bot.texts.diagnosis import RELATIVE_PATHS, Diagnosis, Level
 from bot.texts.message import counted
 from bot.texts.times import LocalTime
 
-PathOwner = Literal["running service", "installed service", "shell", "action"]
-
-_INSTALL = "runvigil service --install"
 _CHECK_THE_LINE = "Check the network, any proxy and telegram.api_url."
 
 
@@ -102,18 +98,6 @@ def env_file_unreadable(action: str, why: str) -> Diagnosis:
 def no_such_program(who: str, file: Path) -> Diagnosis:
     remedy = "Fix the command. A relative path starts at the action's cwd."
     return Diagnosis("error", f"{who}: there is no program {file}", remedy)
-
-
-def not_on_path(
-    who: str, program: str, owner: PathOwner, needed_by: Path | None = None
-) -> Diagnosis:
-    named = f"{program}, which {needed_by.name} needs," if needed_by else program
-    remedy = "Install it, or give its full path"
-    if " " in program:
-        remedy = 'There is no shell: give each word by itself, as in ["df", "-h"]'
-    elif "service" in owner:
-        remedy += f", or pass on this shell's PATH with: {_INSTALL} --force"
-    return Diagnosis("error", f"{who}: {named} is not on the {owner}'s PATH", remedy)
 
 
 def not_executable(who: str, file: Path) -> Diagnosis:
@@ -211,8 +195,8 @@ def not_running(last_poll: str | None, log_command: str | None) -> Diagnosis:
     """An error only where a unit, whose log may tell why, should be keeping it up."""
     text = f"Not running, so no alerts go out; {_polled(last_poll)}"
     if log_command:
-        return Diagnosis("error", text, f"See why with: {log_command}  Then run: {_INSTALL}")
-    return Diagnosis("warning", text, f"Run: {_INSTALL}")
+        return Diagnosis("error", text, f"See why with: {log_command}  Then run: {INSTALL}")
+    return Diagnosis("warning", text, f"Run: {INSTALL}")
 
 
 def deaf(last_poll: str | None) -> Diagnosis:
@@ -249,7 +233,7 @@ def unit_installed(manager: str, file: Path, outlives_logout: bool | None) -> Di
 def no_unit(manager: str) -> Diagnosis:
     text = f"Nothing is installed in {manager} to bring the service back after a reboot"
     return Diagnosis(
-        "warning", text, f"Unless something else does that, stop it and run: {_INSTALL}"
+        "warning", text, f"Unless something else does that, stop it and run: {INSTALL}"
     )
 
 

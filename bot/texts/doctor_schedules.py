@@ -1,7 +1,7 @@
 """What `doctor` can find about schedules."""
 
+from actions.catalogue.checks import Diagnosis
 from actions.jobs.timetable import Rule
-from bot.texts.diagnosis import Diagnosis
 from bot.texts.times import LocalTime
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from actions.base.masking import mask
-from bot.texts.diagnosis import Diagnosis
+from actions.catalogue.checks import Diagnosis
 
 _USE_A_SHELL = 'run it in a shell: ["sh", "-c", "the whole line"]'
 

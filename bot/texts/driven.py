@@ -3,6 +3,7 @@
 from actions.base.listing import first_few
 from bot.texts.message import Button, Line, dotted, inert, line
 from bot.texts.times import LocalTime
+from store.report import Question
 from store.runs import Run
 
 _ANSWERS = {
@@ -16,47 +17,46 @@ _ANSWERS = {
 
 def doing(run: Run, view: LocalTime) -> Line | None:
     """For a message that is read at once, since it gives an age."""
-    step, at = run.details.get("last_step"), run.details.get("last_step_at")
+    step, at = run.report.last_step, run.report.last_step_at
     if not (run.is_open and step and at):
         return phase(run)
     return line(f"{step}, {view.ago(at)}", worth=92)
 
 
 def phase(run: Run) -> Line | None:
-    if not run.is_open or "phase" not in run.details:
+    if not run.is_open or not run.report.phase:
         return None
-    waits = ": waiting for your answer" if "question" in run.details else None
-    return line(inert(run.details["phase"], 70), waits, worth=92)
+    waits = ": waiting for your answer" if run.report.question else None
+    return line(inert(run.report.phase, 70), waits, worth=92)
 
 
 def usage(run: Run) -> Line | None:
-    facts = run.details
-    tokens = facts.get("input_tokens", 0) + facts.get("output_tokens", 0)
+    report = run.report
+    tokens = (report.input_tokens or 0) + (report.output_tokens or 0)
     return dotted(
-        inert(facts["model"], 40) if "model" in facts else None,
+        inert(report.model, 40) if report.model else None,
         f"{tokens:,} tokens" if tokens else None,
-        f"{facts['cost_usd']:.2f} USD" if facts.get("cost_usd", 0) >= 0.005 else None,
+        f"{report.cost_usd:.2f} USD" if (report.cost_usd or 0) >= 0.005 else None,
         worth=35,
     )
 
 
 def refused(run: Run) -> Line | None:
-    tools = run.details.get("refused")
+    tools = run.report.refused
     return line("was refused ", inert(first_few(tools, 3), 90), worth=88) if tools else None
 
 
-def answer_by(run: Run, view: LocalTime) -> Line:
-    question = run.details["question"]
-    return line(f"Without an answer it fails at {view.minute(question['until'])}.")
+def answer_by(question: Question, view: LocalTime) -> Line:
+    return line(f"Without an answer it fails at {view.minute(question.until)}.")
 
 
 def answer_buttons(run: Run) -> list[Button]:
-    if (question := run.details.get("question")) is None:
+    if (question := run.report.question) is None:
         return []
-    words = ("answer", str(run.number), question["id"])
+    words = ("answer", str(run.number), question.id)
     return [
         Button(_ANSWERS.get(option, option), (*words, option), once=True, answers=True)
-        for option in question["options"]
+        for option in question.options
     ]
 
 

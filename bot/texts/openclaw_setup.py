@@ -4,10 +4,10 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from actions.catalogue.checks import Diagnosis, Level
 from actions.openclaw.config import ALLOW, ENABLED, HTTP_ALLOW, HTTP_DENY, SEND, VISIBILITY, Agent
 from actions.openclaw.linking import ConfigChange
 from actions.openclaw.patching import Applied
-from bot.texts.diagnosis import Diagnosis, Level
 from bot.texts.message import counted
 
 # check

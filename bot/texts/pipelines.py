@@ -6,6 +6,7 @@ from dataclasses import replace
 from bot.texts import driven, runs
 from bot.texts.message import Line, Message, and_more, dotted, how_many_fit, line, message
 from bot.texts.times import LocalTime
+from store.report import Question
 from store.runs import Run
 from store.steps import Step
 
@@ -35,11 +36,10 @@ def with_steps(said: Message, run: Run, steps: Steps) -> Message:
     return replace(said, lines=list(filter(None, lines)), buttons=[*said.buttons, *more])
 
 
-def confirm_step(run: Run, steps: Steps, view: LocalTime) -> Message:
-    question = run.details["question"]
+def confirm_step(run: Run, question: Question, steps: Steps, view: LocalTime) -> Message:
     asked = message(
-        line("❓ ", runs.name(run), f" is ready for its step {question['action']}. Run it?"),
-        driven.answer_by(run, view),
+        line("❓ ", runs.name(run), f" is ready for its step {question.action}. Run it?"),
+        driven.answer_by(question, view),
         buttons=driven.answer_buttons(run),
     )
     return with_steps(asked, run, [(step, child) for step, child in steps if child])

@@ -1,10 +1,11 @@
 """Why a run failed. Where the reason quotes its worker, the quote is inert, or withheld."""
 
 from bot.texts.message import Line, Span, code, inert, line
+from store.report import Cause
 from store.runs import Run
 
 WITHHELD = " (share_output withholds its words)"
-_SAYS_TOO_LITTLE = ("launch", "imported", "step", "parts")
+_SAYS_TOO_LITTLE = (Cause.LAUNCH, Cause.IMPORTED, Cause.STEP, Cause.PARTS)
 
 
 def full(run: Run) -> Line | None:

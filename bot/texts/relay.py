@@ -1,8 +1,8 @@
 """What `relay` and `openclaw verify` say at the terminal, and what `verify` says to the agents."""
 
 from actions.base.clock import worded
+from actions.catalogue.checks import Diagnosis
 from actions.kinds.relay.route import Route
-from bot.texts.diagnosis import RELATIVE_PATHS, Diagnosis
 from bot.texts.message import counted
 from store.runs import Run
 
@@ -32,11 +32,6 @@ def acknowledgement(run: Run, route: Route, is_new: bool, is_awaited: bool) -> s
 def result(run: Run, reply: str | None) -> str:
     ending = ": ".join(filter(None, [f"{run.run_id} {run.state}", run.failure_reason]))
     return reply if reply and run.state == "completed" else "\n".join(filter(None, [reply, ending]))
-
-
-def cannot_relay(action: str, launch_error: str) -> Diagnosis:
-    remedy = f"Fix that, or actions.{action}.relay. {RELATIVE_PATHS}"
-    return Diagnosis("error", f"{action}: {launch_error}", remedy)
 
 
 def cost(pairs: int, probes: int) -> str:

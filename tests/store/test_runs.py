@@ -34,8 +34,8 @@ async def test_a_record_comes_back_as_it_went_in(store):
 async def test_a_start_is_noted_once_however_many_heartbeats_follow(store):
     await add(store, a_run())
     async with store.write() as tx:
-        await runs.take_signs(tx, a_run(), SIGNS)
-        await runs.take_signs(tx, a_run(), replace(SIGNS, heartbeat_at=1012))
+        await runs.take_heartbeat(tx, a_run(), SIGNS)
+        await runs.take_heartbeat(tx, a_run(), replace(SIGNS, heartbeat_at=1012))
     assert await history(store) == ["triggered", "started"]
     assert (await runs.by_number(store.read, 1)).heartbeat_at == 1012
 
@@ -47,7 +47,7 @@ async def test_nothing_changes_a_run_that_has_ended(store, state):
         assert await runs.end(tx, 1, Ending(state, "exit", 1005))
         ended = await runs.by_number(tx, 1)
         assert not await runs.end(tx, 1, Ending("failed", "lost", 1006))
-        assert not await runs.take_signs(tx, a_run(), SIGNS)
+        assert not await runs.take_heartbeat(tx, a_run(), SIGNS)
         assert not await runs.swap_concerns(tx, ended, ["quiet:1 idle"])
         with pytest.raises(IntegrityError, match="a final state never changes"):
             await tx.change("UPDATE runs SET state = 'started'")
@@ -73,14 +73,14 @@ async def test_the_database_itself_refuses_a_twin(store, same):
         await add(store, a_run(2, **{same: "taken"}))
 
 
-async def test_an_exclusive_key_is_held_until_the_remains_are_stopped(store):
+async def test_an_exclusive_key_is_held_until_the_orphans_are_stopped(store):
     await add(store, a_run(1, exclusive_key="job"))
     async with store.write() as tx:
         await runs.end(tx, 1, Ending("failed", "lost", 1005, has_orphans=True))
     with pytest.raises(IntegrityError):
         await add(store, a_run(2, exclusive_key="job"))
     async with store.write() as tx:
-        await runs.clear_remains(tx, 1)
+        await runs.clear_orphans(tx, 1)
     await add(store, a_run(2, exclusive_key="job"))
     assert (await runs.holding(store.read, "job")).number == 2
 

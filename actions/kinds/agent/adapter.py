@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from actions.catalogue.action import Access
 from actions.kinds.agent import errors
+from actions.kinds.agent.action import Access
 
 StreamEvent = dict[str, Any]
 

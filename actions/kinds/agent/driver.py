@@ -6,24 +6,26 @@ import re
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from actions.base.git import GitError
 from actions.base.masking import readable
-from actions.catalogue.action import Action
 from actions.driver import answers
 from actions.driver.changes import Baseline
 from actions.driver.child import STDERR, STDOUT, Child
 from actions.driver.context import DriverContext, Failure, Proved, pass_on, say
-from actions.driver.proof import Prover
+from actions.driver.proof import Prover, Unproved, no_proof
 from actions.driver.trouble import outlast
 from actions.keeper import tree
 from actions.kinds.agent import errors, roles
+from actions.kinds.agent.action import AgentAction, AgentLaunch
 from actions.kinds.agent.adapter import Adapter, Call, StreamState
 from actions.kinds.agent.stream import ADAPTERS, Stream
 from actions.runs.folder import answer_path
 from actions.runs.judge import status_reason
+from store.report import Cause, Report
 
 RESUME_PROMPT = (
     "Your last turn was interrupted or did not meet its checks. Look at the present state of the "
@@ -36,11 +38,11 @@ _BASELINE = "write-baseline"
 _MOST_REFUSED, _LONGEST_TOOL = 20, 100
 
 
-def drive(context: DriverContext) -> Proved:
-    action = context.launch.action
-    assert action.agent is not None
-    adapter, prover = ADAPTERS[action.agent], Prover(context, action)
-    baseline = _baseline(context)
+def drive(context: DriverContext, launch: AgentLaunch) -> Proved:
+    action = launch.action
+    read_only_as = None if action.access == "write" else action.access
+    adapter, prover = ADAPTERS[action.agent], Prover(context, action, read_only_as=read_only_as)
+    baseline = None if read_only_as else _baseline(context)
     complaints = bytearray()
 
     def hear_events(output: bytes) -> None:
@@ -59,11 +61,11 @@ def drive(context: DriverContext) -> Proved:
     state = stream.state
     tree.adopt_orphans()
     with TemporaryDirectory(prefix="runvigil-", ignore_cleanup_errors=True) as scratch:
-        call, prompt = outlast(_prepare, context, Path(scratch).resolve())
+        call, prompt = outlast(_prepare, context, launch, Path(scratch).resolve())
         state.session_id = call.session
         argv = [adapter.program, *adapter.arguments(call)]
         agent = Child(argv, action.cwd, {STDOUT: hear_events, STDERR: hear_complaints}, prompt)
-        context.report(pid=agent.pid, model=action.model)
+        context.report(Report(pid=agent.pid, model=action.model))
         _wait(agent, stream, action.stop_grace)
         # Before the proof, or a leftover could change a file after the check.
         family = tree.Tree(agent.pid)
@@ -80,7 +82,9 @@ def drive(context: DriverContext) -> Proved:
             if baseline:
                 baseline.changed()
         raise
-    proved = replace(prover.prove(state.answer), status=agent.status)
+    proved = replace(
+        prover.prove(state.answer, partial(_check_the_role, launch)), status=agent.status
+    )
     if baseline:
         baseline.forget()
     if proved.matched or action.proof.files or not state.answer:
@@ -101,12 +105,9 @@ def _wait(agent: Child, stream: Stream, grace: float) -> None:
 
 def _baseline(context: DriverContext) -> Baseline | None:
     """It tells a refused scratch file from refused work. A run can do without it."""
-    action, resumes = context.launch.action, context.launch.resumes
-    if action.access != "write":
-        return None
-    baseline = Baseline(action.cwd, context.folder, _BASELINE)
+    baseline = Baseline(context.launch.action.cwd, context.folder, _BASELINE)
     with suppress(Failure, GitError, OSError):
-        baseline.take(context.folder_of(resumes.run) if resumes else None)
+        baseline.take(context.earlier_folder)
         return baseline
     return None
 
@@ -117,8 +118,8 @@ def _has_changed(baseline: Baseline | None) -> bool:
     return False
 
 
-def _prepare(context: DriverContext, scratch: Path) -> tuple[Call, Path]:
-    launch, folder = context.launch, context.folder.path
+def _prepare(context: DriverContext, launch: AgentLaunch, scratch: Path) -> tuple[Call, Path]:
+    folder = context.folder.path
     action, session = launch.action, launch.resumes.session if launch.resumes else None
     shape = answers.Findings if action.proof.findings else roles.SHAPES.get(action.cycle_role)
     schema = shape.model_json_schema() if shape else None
@@ -136,8 +137,8 @@ def _prepare(context: DriverContext, scratch: Path) -> tuple[Call, Path]:
 
 def _report(context: DriverContext, adapter: Adapter, state: StreamState, is_news: bool) -> None:
     session = state.session_id if _SESSION_ID.fullmatch(state.session_id or "") else None
-    context.report(
-        model=(state.model and state.model[:100]) or context.launch.action.model,
+    report = Report(
+        model=state.model and state.model[:100],
         session_id=session,
         resumable=bool(session and adapter.can_resume),
         input_tokens=state.input_tokens,
@@ -145,18 +146,19 @@ def _report(context: DriverContext, adapter: Adapter, state: StreamState, is_new
         cost_usd=state.cost_usd if math.isfinite(state.cost_usd or 0) else None,
         refused=[tool[:_LONGEST_TOOL] for tool in state.refused][:_MOST_REFUSED] or None,
         last_step=state.step,
-        last_step_at=int(time.time()) if is_news else context.progress.last_step_at,
+        last_step_at=int(time.time()) if is_news else None,
     )
+    context.report(report)
 
 
-def _judge(stream: Stream, status: int | None, complaints: str, action: Action) -> None:
+def _judge(stream: Stream, status: int | None, complaints: str, action: AgentAction) -> None:
     """`status` is None for an agent that had to be stopped. Then its last word alone counts."""
     state = stream.state
     if state.error:
-        cause = errors.kind_of(state.error) or "agent error"
+        cause = errors.kind_of(state.error) or Cause.AGENT_ERROR
         raise Failure(cause, cause, errors.gist(state.error), status=status)
     if stream.flaw:
-        raise Failure("bad stream", f"the agent printed {stream.flaw}", status=status)
+        raise Failure(Cause.BAD_STREAM, f"the agent printed {stream.flaw}", status=status)
     if not state.is_over:
         lines = [line.strip() for line in complaints.splitlines() if line.strip()]
         flagged = [line for line in lines if line.lower().startswith("error")]
@@ -164,23 +166,36 @@ def _judge(stream: Stream, status: int | None, complaints: str, action: Action) 
         kind = errors.kind_of(last_words or "")
         reason = kind or f"the agent ended with no result ({status_reason(status)})"
         is_withheld = action.share_output == "none"
-        raise Failure(kind or "no result", reason, last_words, is_withheld, status)
+        raise Failure(kind or Cause.NO_RESULT, reason, last_words, is_withheld, status)
     if status:
-        raise Failure("exit", None, status=status)
+        raise Failure(Cause.EXIT, None, status=status)
     if state.awaits_tasks and (state.has_tasks or state.lost_a_task):
-        raise Failure("no result", "the agent ended before its background task", status=status)
+        raise Failure(Cause.NO_RESULT, "the agent ended before its background task", status=status)
 
 
 def _check_its_work(
-    state: StreamState, baseline: Baseline | None, status: int | None, action: Action
+    state: StreamState, baseline: Baseline | None, status: int | None, action: AgentAction
 ) -> None:
     # `proof.files` is the better witness of a change, since it also sees what git ignores.
     is_in_doubt = state.failed_write and action.access == "write" and not action.proof.files
     if is_in_doubt and not _has_changed(baseline):
         if state.failed_write in state.refused:
-            cause = reason = "permission denied"
+            cause, reason = Cause.PERMISSION_DENIED, "permission denied"
         else:
-            cause, reason = "agent error", "a write failed, and nothing changed"
+            cause, reason = Cause.AGENT_ERROR, "a write failed, and nothing changed"
         raise Failure(cause, reason, state.failed_write, status=status)
     if not (state.answer.strip() or state.tool_calls or _has_changed(baseline)):
-        raise Failure("no result", "the agent gave no answer and did nothing", status=status)
+        raise Failure(Cause.NO_RESULT, "the agent gave no answer and did nothing", status=status)
+
+
+def _check_the_role(launch: AgentLaunch, answer: str) -> None:
+    role = launch.action.cycle_role
+    try:
+        if role == "planner":
+            roles.read_plan(answer)
+        gaps = roles.read_review(answer).gaps if role == "reviewer" else []
+    except answers.Misshapen as fault:
+        raise no_proof(f"no valid {'plan' if role == 'planner' else 'review'}: {fault}") from None
+    if gaps and not launch.serves_a_cycle:
+        is_withheld = launch.action.share_output == "none"
+        raise Unproved(Cause.GAP, f"found a gap ({gaps[0].kind})", gaps[0].cause, is_withheld)

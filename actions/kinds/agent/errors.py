@@ -3,39 +3,43 @@
 import re
 import textwrap
 
+from store.report import Cause
+
 _ASIDES = re.compile(r"https?://\S+|\bnot (a|the|your) usage.limit", re.I)
 """A rate limit links to the billing page, or says which limit it is not."""
 _KINDS = (
-    ("bad key", r"in(valid|correct) \S*api.key"),
+    (Cause.BAD_KEY, r"in(valid|correct) \S*api.key"),
     (
-        "login needs renewing",
+        Cause.LOGIN,
         r"not (logged|signed) in|(log|sign).?in again|run /login|refresh.token"
         r"|(token|login|session) (has |is |was )?(been )?(expired|revoked)|token_expired",
     ),
-    ("bad key", r"(status|http|error):? 401\b|unauthori|authenticat"),
+    (Cause.BAD_KEY, r"(status|http|error):? 401\b|unauthori|authenticat"),
     (
-        "usage limit",
+        Cause.USAGE_LIMIT,
         r"usage.limit|credit balance|billing|quota|out of (extra usage|credits)"
         r"|hit your (?!rate)[\w -]{0,20}limit|(hour|weekly|session) limit reached",
     ),
-    ("rate limit", r"(status|http|error|rejected):? \(?429\b|too many requests|rate.?limit"),
+    (Cause.RATE_LIMIT, r"(status|http|error|rejected):? \(?429\b|too many requests|rate.?limit"),
 )
 _ITS_END = re.compile(r"\b(try again (at|in|after|on)|resets?( at| in| on)?) [^.]{0,20}\d.*", re.I)
 _FITS_AN_ALERT = 140
 
 
-def kind_of(error: str) -> str | None:
+def kind_of(error: str) -> Cause | None:
     said = _ASIDES.sub("", error)
     return next((kind for kind, signs in _KINDS if re.search(signs, said, re.I)), None)
 
 
 def will_not_pass(error: str) -> bool:
-    return kind_of(error) not in (None, "rate limit")
+    return kind_of(error) not in (None, Cause.RATE_LIMIT)
 
 
 def gist(error: str) -> str:
     """A limit's end comes last, after an advertisement, where an alert would cut it off."""
-    end = _ITS_END.search(error) if kind_of(error) in ("usage limit", "rate limit") else None
+    end = (
+        _ITS_END.search(error) if kind_of(error) in (Cause.USAGE_LIMIT, Cause.RATE_LIMIT) else None
+    )
     if not end or len(error) <= _FITS_AN_ALERT:
         return error
     first_sentence = error[: end.start()].partition(". ")[0]

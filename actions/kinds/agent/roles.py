@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
-from pathlib import Path
 from typing import Literal
 
-from actions.catalogue.action import Role
 from actions.driver import answers
 from actions.driver.answers import Answer, Misshapen
+from actions.kinds.agent.action import Role
 
 MOST_PARTS = 12
 
@@ -45,10 +44,6 @@ class Review(Answer):
 
 
 SHAPES: Mapping[Role | None, type[Answer]] = {"planner": Plan, "reviewer": Review}
-
-
-def packaged_prompt(role: Role) -> Path:
-    return Path(__file__).with_name("prompts") / f"{role}.md"
 
 
 def read_plan(text: str) -> Plan:

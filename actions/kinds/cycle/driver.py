@@ -1,5 +1,6 @@
 """Drives a cycle: plan, work and review, until there is a proved branch or a question."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -17,25 +18,29 @@ from actions.driver.worktree import BRANCHES, Worktree
 from actions.kinds.agent import roles
 from actions.kinds.agent.roles import Plan, Review
 from actions.kinds.cycle import board, briefs
+from actions.kinds.cycle.action import CycleLaunch
 from actions.kinds.cycle.parts import Round, label, put_aside
 from actions.kinds.cycle.role_runner import RoleRunner
-from store import steps
+from store.report import Cause, OpenGap, Question, Report
 
 _PLAN = "plan.json"
 _ROUNDS_UNASKED = 1
 
 
-async def drive(context: DriverContext) -> Proved:
-    async with child_runs(context) as children:
-        return await Cycle(children, await children.own_worktree()).run()
+def drive(context: DriverContext, launch: CycleLaunch) -> Proved:
+    async def with_children() -> Proved:
+        async with child_runs(context) as children:
+            return await Cycle(children, launch, await children.own_worktree()).run()
+
+    return asyncio.run(with_children())
 
 
 class Cycle:
-    def __init__(self, children: ChildRuns, tree: Worktree) -> None:
+    def __init__(self, children: ChildRuns, launch: CycleLaunch, tree: Worktree) -> None:
         self._children = children
         self._context = children.context
-        self._launch = children.context.launch
-        self._role_runner = RoleRunner(children)
+        self._launch = launch
+        self._role_runner = RoleRunner(children, launch)
         self._tree = tree
 
     @property
@@ -59,22 +64,18 @@ class Cycle:
 
     async def _take_over(self) -> tuple[Plan | None, set[int]]:
         """Of the run that this one resumes: its plan, and the parts that it has merged."""
-        if self._launch.resumes is None:
+        if (earlier := self._context.earlier_folder) is None:
             return None, set()
         self._children.rewind(self._tree, self._tree.head())
-        earlier, read = self._launch.resumes.run, self._children.store.read
-        for place in self._context.folder_of(earlier).path.glob("part-*"):  # After a kill.
+        for place in earlier.path.glob("part-*"):  # After a kill.
             with suppress(GitError):
                 branch = git(place, "branch", "--show-current")
                 if branch.startswith(BRANCHES):
                     left = str(place.relative_to(self._context.state_dir))
                     put_aside(replace(self._tree, place=left, branch=branch))
         with suppress(FileNotFoundError, Misshapen):
-            plan = roles.read_plan((self._context.folder_of(earlier).path / _PLAN).read_text())
-            self._keep(plan)
-            merged = [step for step in await steps.of(read, earlier) if step.commit_id]
-            for step in merged:
-                await self._children.note(replace(step, run=self._children.run.number))
+            self._keep(plan := roles.read_plan((earlier.path / _PLAN).read_text()))
+            merged = await self._children.take_over(lambda step, _: bool(step.commit_id))
             return plan, {step.position for step in merged}
         return None, set()
 
@@ -115,7 +116,7 @@ class Cycle:
     async def _review(self, plan: Plan) -> Review:
         base = self._context.progress.base or ""
         if not (change := git(self._tree.path, "diff-tree", "--patch", "-M", base, "HEAD")):
-            raise Failure("no proof", "no proof: its workers changed nothing")
+            raise Failure(Cause.NO_PROOF, "no proof: its workers changed nothing")
         await self._role_runner.enter("REVIEWING")
         brief = briefs.for_reviewer(plan, change)
         reviewer = await self._role_runner.play("reviewer", self._cwd, brief, len(plan.parts) + 1)
@@ -123,20 +124,21 @@ class Cycle:
             raise failure_of(reviewer)
         review = roles.read_review(self._children.answer_of(reviewer))
         if any(not 1 <= gap.part <= len(plan.parts) for gap in review.gaps):
-            raise Failure("no proof", "no valid review: it names an unknown part")
+            raise Failure(Cause.NO_PROOF, "no valid review: it names an unknown part")
         return review
 
     async def _ask(self, gaps: list[dict[str, Any]], loops: int) -> str:
-        within = worded(self._launch.action.answer_within)
-        silence = Failure("unanswered", f"gaps remain, and no answer came in {within}")
-        options = ("again", "accept", "stop")
-        return await self._children.ask("gap", options, silence, gaps=gaps, loop=loops)
+        within = self._launch.action.answer_within
+        silence = Failure(Cause.UNANSWERED, f"gaps remain, and no answer came in {worded(within)}")
+        open_gaps = [OpenGap(**gap) for gap in gaps]
+        question = Question("gap", ["again", "accept", "stop"], gaps=open_gaps, loop=loops)
+        return await self._children.ask(question, within, silence)
 
     async def _prove(self, prover: Prover) -> None:
         try:
             prover.prove()
         except Failure as failure:
-            await self._children.report(phase="diagnosing its failed proof")
+            await self._children.report(Report(phase="diagnosing its failed proof"))
             await self._role_runner.tell(board.PROOF_FAILED, reason=failure.reason)
             await self._role_runner.diagnose(
                 "the proof", failure.reason, self._context.folder, self._cwd

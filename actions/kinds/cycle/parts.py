@@ -13,6 +13,7 @@ from actions.driver.worktree import Worktree
 from actions.kinds.agent.roles import Gap, Part
 from actions.kinds.cycle import briefs
 from actions.kinds.cycle.role_runner import RoleRunner
+from store.report import Cause
 from store.runs import Run
 
 
@@ -92,7 +93,7 @@ class Round:
         await role_runner.note(part.number, name, child, self._tree.head() if self._gaps else None)
         child = await self._children.wait(child)
         stop_if_told()
-        role_runner.board.workers[name].model = child.details.get("model") or child.executor
+        role_runner.board.workers[name].model = child.report.model or child.executor
         if child.state != "completed":
             await self._fail(part, failure_of(child), child=child.number)
         return child
@@ -125,4 +126,4 @@ class Round:
         reason = f"part {failed} did not succeed" + (
             f", so {skipped} never began" if skipped else ""
         )
-        return Failure("parts", f"{reason} ({done} of {parts} done)")
+        return Failure(Cause.PARTS, f"{reason} ({done} of {parts} done)")

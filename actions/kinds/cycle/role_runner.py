@@ -7,17 +7,19 @@ from typing import Any
 
 from actions.base import clock
 from actions.base.masking import showable
-from actions.catalogue.action import Role
 from actions.driver.child import told_to_stop
 from actions.driver.child_runs import ChildRuns
 from actions.driver.context import say
+from actions.kinds.agent.action import Role
 from actions.kinds.cycle import board, briefs
+from actions.kinds.cycle.action import CycleLaunch
 from actions.kinds.cycle.board import Board, Phase
 from actions.kinds.cycle.routing.route import route
 from actions.kinds.cycle.routing.rules import TierName
 from actions.runs import notices, output
 from actions.runs.folder import RunFolder, answer_path
 from store.database import Writer
+from store.report import Report
 from store.runs import Run
 from store.steps import Step
 
@@ -25,9 +27,9 @@ _SHOWN_TO_THE_DEBUGGER = 20_000
 
 
 class RoleRunner:
-    def __init__(self, children: ChildRuns) -> None:
+    def __init__(self, children: ChildRuns, launch: CycleLaunch) -> None:
         self.children = children
-        self.launch = children.context.launch
+        self.launch = launch
         run, now = children.run, clock.now().at
         self.board = Board(
             title=run.run_id,
@@ -41,8 +43,10 @@ class RoleRunner:
         )
 
     async def start(self, role: Role, cwd: Path, brief: str, routed_by: str = "") -> Run:
-        [launch] = (launch for launch in self.launch.steps if launch.action.cycle_role == role)
-        player = self.launch.tiers.player(self._tier(role, routed_by), self.launch.action)
+        [launch] = (launch for launch in self.launch.roles if launch.action.cycle_role == role)
+        player = self.launch.tiers.player(
+            self._tier(role, routed_by), self.launch.action.own_player
+        )
         action = launch.action.model_copy(update={"cwd": cwd, **dict(player)})
         environment = launch.environment | {"PWD": str(cwd)}
         cast = replace(
@@ -76,7 +80,7 @@ class RoleRunner:
 
     async def enter(self, phase: Phase) -> None:
         say(phase.lower())
-        await self.children.report(phase=phase.lower())
+        await self.children.report(Report(phase=phase.lower()))
         await self.update(lambda tx: self.board.enter(tx, phase, clock.now().at))
 
     async def tell(self, kind: str, **facts: Any) -> None:

@@ -1,5 +1,6 @@
 """Drives a pipeline: each step is a run of its own, and starts once the one before is proved."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,24 +14,27 @@ from actions.driver.context import DriverContext, Failure, Proved
 from actions.driver.proof import Prover
 from actions.driver.trouble import outlast
 from actions.driver.worktree import Worktree
-from store import steps
-from store.database import Writer
+from actions.kinds.pipeline.action import PipelineLaunch
+from store.report import Cause, Question, Report
 from store.runs import Run
 from store.steps import Step
 
 _QUOTED_OF_AN_ARTIFACT = 20_000
 
 
-async def drive(context: DriverContext) -> Proved:
-    async with child_runs(context) as children:
-        return await Pipeline(children).run()
+def drive(context: DriverContext, launch: PipelineLaunch) -> Proved:
+    async def with_children() -> Proved:
+        async with child_runs(context) as children:
+            return await Pipeline(children, launch).run()
+
+    return asyncio.run(with_children())
 
 
 class Pipeline:
-    def __init__(self, children: ChildRuns) -> None:
+    def __init__(self, children: ChildRuns, launch: PipelineLaunch) -> None:
         self._children = children
         self._context = children.context
-        self._launch = children.context.launch
+        self._launch = launch
         self._tree: Worktree | None = None
         self._done: list[Run] = []
         self._unfinished: Run | None = None
@@ -44,7 +48,7 @@ class Pipeline:
         plan = await self._plan()
         if self._launch.action.worktree:
             await self._enter_the_worktree(plan)
-        await self._children.report(resumable=True)
+        await self._children.report(Report(resumable=True))
         prover = Prover(self._context, self._launch.action.model_copy(update={"cwd": self._cwd}))
         for step, launch in list(zip(plan, self._launch.steps, strict=True))[len(self._done) :]:
             await self._take(step, launch)
@@ -59,25 +63,22 @@ class Pipeline:
 
     async def _plan(self) -> list[Step]:
         """All the steps, of which a resumed run takes over those that were completed."""
-        store, number = self._children.store, self._children.run.number
-        plan = [Step(number, place, launch.name) for place, launch in enumerate(self._launch.steps)]
-        resumes = self._launch.resumes
-        before = await steps.with_children(store.read, resumes.run) if resumes else []
-        for step, (earlier, child) in zip(plan, before, strict=False):
-            if earlier.name != step.name or child is None:
-                break
-            plan[step.position] = replace(earlier, run=number)
-            if child.state != "completed":
+        names = [launch.name for launch in self._launch.steps]
+
+        def is_next(step: Step, child: Run | None) -> bool:
+            follows_on = step.position == len(self._done) and not self._unfinished
+            if not (child and follows_on and names[step.position :][:1] == [step.name]):
+                return False
+            if child.state == "completed":
+                self._done.append(child)
+            else:
                 self._unfinished = child
-                break
-            self._done.append(child)
+            return True
 
-        async def put(tx: Writer) -> None:
-            for step in plan:
-                await steps.put(tx, step)
-
-        await self._children.commit(put)
-        return plan
+        taken, number = await self._children.take_over(is_next), self._children.run.number
+        rest = [Step(number, place, name) for place, name in enumerate(names)][len(taken) :]
+        await self._children.note(*rest)
+        return [*taken, *rest]
 
     async def _enter_the_worktree(self, plan: list[Step]) -> None:
         tree = self._tree = await self._children.own_worktree()
@@ -96,18 +97,20 @@ class Pipeline:
                 return last.commit_id
             self._done.pop()
         # With nothing proved, the branch starts anew, from whatever the owner has fixed since.
-        await self._children.report(base=(base := git(tree.repository, "rev-parse", "HEAD")))
+        await self._children.report(
+            Report(base=(base := git(tree.repository, "rev-parse", "HEAD")))
+        )
         return base
 
     async def _take(self, step: Step, launch: Launch) -> None:
         await self._children.report(
-            phase=f"{launch.name}, step {step.position + 1} of {len(self._launch.steps)}"
+            Report(phase=f"{launch.name}, step {step.position + 1} of {len(self._launch.steps)}")
         )
         if launch.action.confirm and not self._launch.is_confirmed:
             await self._confirm(launch)
         child = await self._children.start(outlast(self._prepared, launch))
         self._unfinished = None
-        step = await self._children.note(replace(step, child=child.number))
+        await self._children.note(step := replace(step, child=child.number))
         child = await self._children.wait(child)
         if child.state != "completed":
             raise failure_of(child)
@@ -115,11 +118,12 @@ class Pipeline:
         self._done.append(child)
 
     async def _confirm(self, launch: Launch) -> None:
-        within = worded(self._launch.action.answer_within)
-        silence = Failure("unconfirmed", f"{launch.name} was not confirmed within {within}")
-        await self._children.ask(
-            "step", ("yes", "no"), silence, action=launch.name, digest=launch.digest
+        within, name = self._launch.action.answer_within, launch.name
+        silence = Failure(Cause.UNCONFIRMED, f"{name} was not confirmed within {worded(within)}")
+        question = Question(
+            "step", ["yes", "no"], action=name, digest=self._launch.digests.get(name)
         )
+        await self._children.ask(question, within, silence)
 
     def _prepared(self, launch: Launch) -> Launch:
         if self._tree:
@@ -147,7 +151,8 @@ class Pipeline:
         if not self._tree:
             return step
         message = f"{step.name}\n\nProved by run {child.run_id} of {self._children.run.run_id}."
-        return await self._children.note(replace(step, commit_id=self._tree.commit(message)))
+        await self._children.note(step := replace(step, commit_id=self._tree.commit(message)))
+        return step
 
 
 def _quoted(artifacts: dict[str, str]) -> str:

@@ -15,6 +15,7 @@ from actions.driver.child import told_to_stop
 from actions.driver.context import DriverContext, Failure, Proved, say
 from actions.driver.proof import Prover
 from actions.keeper import files
+from actions.kinds.relay.action import RelayLaunch
 from actions.kinds.relay.awaiting import is_awaited
 from actions.kinds.relay.route import SENT, TOKEN_VARIABLE, Route, stamp
 from actions.openclaw.gateway import (
@@ -26,6 +27,7 @@ from actions.openclaw.gateway import (
     Unconfirmed,
 )
 from actions.runs.folder import answer_path
+from store.report import Cause, Report
 
 _TO_THE_TARGET = "answer in this turn, and that is carried back. Send it no other way"
 _TO_THE_REQUESTER = "this is its only result. Do not answer it, and do not send it again"
@@ -35,13 +37,16 @@ _SURELY_KEPT = 1500
 _FIRST_LOOK, _SLOWEST_LOOK = 0.1, 2.0
 
 
-async def drive(context: DriverContext) -> Proved:
-    route = context.launch.route
-    assert route is not None
+def drive(context: DriverContext, launch: RelayLaunch) -> Proved:
+    assert launch.route is not None
+    return asyncio.run(_relay(context, launch.route))
+
+
+async def _relay(context: DriverContext, route: Route) -> Proved:
     # Taken out, so that a proof command does not inherit it.
     gateway = Gateway(route.url, route.caller, os.environ.pop(TOKEN_VARIABLE, None))
     prover = Prover(context, context.launch.action)
-    context.report(pid=os.getpid(), phase=f"for {route.target}")
+    context.report(Report(pid=os.getpid(), phase=f"for {route.target}"))
     try:
         reply = await _Exchange(context, route, replace(gateway, timeout=SLOW_START)).reply()
         answer = mask(f"[{route.target}] {reply}", context.spec.secrets)
@@ -67,7 +72,7 @@ async def _push(context: DriverContext, gateway: Gateway, route: Route, result: 
     except GatewayError as error:
         lost = "may not have reached" if isinstance(error, Unconfirmed) else "did not reach"
         reason = f"{route.target} answered, but that {lost} {route.sender}"
-        raise Failure("gateway", reason, str(error)) from None
+        raise Failure(Cause.GATEWAY, reason, str(error)) from None
 
 
 class _Exchange:
@@ -102,9 +107,9 @@ class _Exchange:
             with suppress(Unconfirmed):  # The history will tell. It is never sent again.
                 self._turn = (await self._gateway.send(self._route.session, self._text)).run_id
         except GatewayError as error:
-            raise Failure("gateway", "not sent", str(error)) from None
+            raise Failure(Cause.GATEWAY, "not sent", str(error)) from None
         say(f"sent to {self._route.target}" if self._turn else "sent, and not confirmed")
-        self._report(last_step=SENT, last_step_at=int(time.time()))
+        self._report(Report(last_step=SENT, last_step_at=int(time.time())))
         pause = _FIRST_LOOK
         while True:
             await asyncio.sleep(pause)
@@ -136,12 +141,12 @@ class _Exchange:
     def _unanswered(self, last: SessionMessage) -> Failure:
         target = self._route.target
         if last.is_an_error:
-            return Failure("agent error", f"{target}'s turn failed", last.text)
-        return Failure("no result", f"{target} ended its turn with no answer")
+            return Failure(Cause.AGENT_ERROR, f"{target}'s turn failed", last.text)
+        return Failure(Cause.NO_RESULT, f"{target} ended its turn with no answer")
 
     def _stopped(self) -> Failure:
         how_far = "sent with no confirmation, and" if self._was_tried else "not sent, and"
         how_far = "started, but" if self._turn else how_far
         if (self._folder / files.CANCEL).exists():
-            return Failure("cancelled", f"{how_far} cancelled")
-        return Failure("deadline", f"{how_far} timed out")
+            return Failure(Cause.CANCELLED, f"{how_far} cancelled")
+        return Failure(Cause.DEADLINE, f"{how_far} timed out")

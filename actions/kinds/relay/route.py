@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from actions.base.refusal import Refusal
 from actions.base.values import NAME
+from actions.catalogue.action import Declarations
 from actions.openclaw.gateway import Gateway
 
 if TYPE_CHECKING:
@@ -78,6 +79,12 @@ class RelayRouter:
             raise Refusal(f"{acting} may not reach {target}: {why}", remedy)
         reply_to = caller if sender and is_certain else None
         return Route(self.gateway.url, name, target, sessions[target], caller, is_certain, reply_to)
+
+
+def router_of(declared: Declarations) -> RelayRouter:
+    if (router := declared.table(RelayRouter)) is None:
+        raise not_set_up()
+    return router
 
 
 def stamp(run_id: str) -> str:

@@ -3,9 +3,12 @@
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
+from pathlib import Path
 
 from actions.base.refusal import Refusal
-from actions.catalogue.launch import Launch, Request, relay_key
+from actions.catalogue.catalogue import Catalogue
+from actions.catalogue.launch import Request
+from actions.kinds.relay.action import Relay, RelayAction, RelayLaunch, relay_key
 from actions.kinds.relay.awaiting import awaiting, promise_a_push
 from actions.kinds.relay.route import SENT, Route
 from actions.runs import waiting
@@ -17,8 +20,20 @@ from store.runs import Run
 _REFUSAL_COMES_WITHIN = 10.0
 
 
+def launch_of(
+    catalogue: Catalogue, route: Route, text: str, timeout: float | None = None
+) -> RelayLaunch:
+    """Any text, for an agent. Only the terminal may ask for this."""
+    defaults = catalogue.declared.defaults
+    keys = {"relay": Relay(to=route.target), "timeout": timeout or defaults.timeout}
+    action = RelayAction.ad_hoc(defaults, cwd=Path("/"), quiet_after=None, **keys)
+    return catalogue.ad_hoc(RelayLaunch, action, route=route, prompt=text).read()
+
+
 @asynccontextmanager
-async def started(runner: Runner, launch: Launch, *, is_awaited: bool) -> AsyncIterator[Triggered]:
+async def started(
+    runner: Runner, launch: RelayLaunch, *, is_awaited: bool
+) -> AsyncIterator[Triggered]:
     """An awaited result is not pushed. That is settled before the launch: it may come at once."""
     assert launch.route is not None
     await _refuse_a_circle(runner, launch.route)
@@ -43,7 +58,7 @@ async def until_it_is_sent(runner: Runner, run: Run) -> Run:
 
 
 def was_sent(run: Run) -> bool:
-    return run.details.get("last_step") == SENT
+    return run.report.last_step == SENT
 
 
 async def _refuse_a_circle(runner: Runner, route: Route) -> None:

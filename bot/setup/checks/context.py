@@ -8,19 +8,13 @@ from pathlib import Path
 
 import psutil
 
+from actions.catalogue.checks import Installation, SearchPath
 from actions.runs import service_lock
 from bot.app import App
 from bot.notify.api import Api
 from bot.settings import loading
 from bot.settings.model import Settings
 from bot.setup import managers
-from bot.texts.doctor import PathOwner
-
-
-@dataclass(frozen=True, slots=True)
-class SearchPath:
-    value: str
-    owner: PathOwner
 
 
 @dataclass
@@ -40,6 +34,11 @@ class CheckContext:
     @property
     def is_served(self) -> bool:
         return service_lock.is_served(self.settings.state_dir)
+
+    @property
+    def installation(self) -> Installation:
+        settings = self.settings
+        return Installation(settings.catalogue, self.search_path, self.file, settings.state_dir)
 
     @cached_property
     def unit_environment(self) -> dict[str, str]:

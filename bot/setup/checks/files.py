@@ -8,11 +8,11 @@ from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 from actions.base import owner_files
+from actions.catalogue.checks import Diagnosis, Level
 from bot.app import open_app
 from bot.settings.model import Settings
 from bot.setup.checks.context import CheckContext
 from bot.texts import doctor as texts
-from bot.texts.diagnosis import Diagnosis, Level
 from store import database as db
 from store.errors import StoreError
 from store.files import DATABASE, check_the_owner

@@ -5,14 +5,13 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
 from itertools import permutations
 
+from actions.catalogue.checks import Diagnosis, Level
 from actions.openclaw import config as openclaw_json
 from actions.openclaw import secrets
 from actions.openclaw.config import ALLOW, HTTP_ALLOW, HTTP_DENY, SEND, Agent, OpenClawConfig
 from bot.settings.model import Settings
 from bot.setup.checks.context import CheckContext
 from bot.texts import openclaw_setup as texts
-from bot.texts.diagnosis import Diagnosis, Level
-from bot.texts.relay import cannot_relay
 
 
 async def if_configured(context: CheckContext) -> AsyncIterator[Diagnosis]:
@@ -26,14 +25,6 @@ async def if_configured(context: CheckContext) -> AsyncIterator[Diagnosis]:
     # An agent may be kept apart on purpose, and doctor cannot be told which.
     for diagnosis in examine(config, config.ids, context.settings, if_blocked="warning"):
         yield diagnosis
-
-
-async def of_relays(context: CheckContext) -> AsyncIterator[Diagnosis]:
-    for name, action in context.settings.actions.items():
-        if action.relay and (
-            launch_error := context.settings.catalogue.unattended_launch(name).read().launch_error
-        ):
-            yield cannot_relay(name, launch_error)
 
 
 def examine(

@@ -3,14 +3,13 @@
 import os
 import shutil
 from collections.abc import AsyncIterator, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from actions.base import owner_files
 from actions.catalogue.action import Action
-from bot.setup.checks.context import CheckContext, SearchPath
+from actions.catalogue.checks import Diagnosis, SearchPath
+from bot.setup.checks.context import CheckContext
 from bot.texts import doctor as texts
-from bot.texts.diagnosis import Diagnosis
 
 
 async def of_actions(context: CheckContext) -> AsyncIterator[Diagnosis]:
@@ -32,18 +31,7 @@ def program_fault(who: str, program: str, cwd: Path, path: SearchPath) -> Diagno
         return texts.not_executable(who, file)
     if "/" in program:
         return texts.no_such_program(who, cwd / program)
-    return texts.not_on_path(who, program, path.owner)
-
-
-def path_of(action: Action, usual: SearchPath) -> SearchPath:
-    own = action.env.get("PATH")
-    with suppress(owner_files.UnreadableFile):
-        own = own or _variables(action).get("PATH")
-    return SearchPath(own, "action") if own else usual
-
-
-def _variables(action: Action) -> dict[str, str]:
-    return owner_files.read_variables(action.env_file) if action.env_file else {}
+    return path.lacks(who, program)
 
 
 def _variants(action: Action) -> Iterator[Action]:
@@ -57,14 +45,14 @@ def _variants(action: Action) -> Iterator[Action]:
 
 def _faults(name: str, action: Action, path: SearchPath) -> Iterator[Diagnosis]:
     try:
-        _variables(action)
+        action.read_env_file()
     except owner_files.UnreadableFile as error:
         yield texts.env_file_unreadable(name, str(error))
-    path = path_of(action, path)
+    path = path.of(action)
     if not (os.path.isdir(action.cwd) and os.access(action.cwd, os.X_OK)):
         yield texts.no_folder(name, action.cwd)
         return
-    for who, command in ((name, action.command), (f"{name} (proof)", action.proof.command)):
+    for who, command in ((name, action.argv), (f"{name} (proof)", action.proof.command)):
         if command and (fault := program_fault(who, command[0], action.cwd, path)):
             yield fault
 
@@ -92,5 +80,5 @@ def _script_fault(who: str, file: Path, cwd: Path, path: SearchPath) -> Diagnosi
         case [interpreter, *_] if not shutil.which(str(cwd / interpreter)):
             return texts.no_interpreter(who, file, interpreter)
         case [env, program] if Path(env).name == "env" and not _find(program, cwd, path):
-            return texts.not_on_path(who, program, path.owner, needed_by=file)
+            return path.lacks(who, program, needed_by=file)
     return None

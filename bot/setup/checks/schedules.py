@@ -7,11 +7,11 @@ from datetime import datetime
 from actions.base import clock
 from actions.base.cron import Expression
 from actions.base.local_zone import UnnamedZone
+from actions.catalogue.checks import Diagnosis
 from actions.jobs.schedules import PUSH
 from actions.jobs.timetable import Rule
 from bot.setup.checks.context import CheckContext
 from bot.texts import doctor_schedules as texts
-from bot.texts.diagnosis import Diagnosis
 from bot.texts.times import LocalTime
 
 

@@ -4,11 +4,11 @@ from collections.abc import AsyncIterator
 
 from actions.base import clock
 from actions.base.clock import MINUTE
+from actions.catalogue.checks import Diagnosis
 from actions.runs import alarms, service_health
 from bot.setup.checks.context import CheckContext
 from bot.texts import alarms as alarm_texts
 from bot.texts import doctor as texts
-from bot.texts.diagnosis import Diagnosis
 from bot.texts.times import LocalTime
 from store import outbox
 

@@ -8,11 +8,11 @@ from contextlib import suppress
 from itertools import pairwise
 
 from actions.base import owner_files
+from actions.base.values import Table
 from actions.catalogue.action import Action
-from actions.catalogue.steps import steps_of
+from actions.catalogue.checks import Diagnosis
 from bot.setup.checks.context import CheckContext
 from bot.texts import doctor_slips as texts
-from bot.texts.diagnosis import Diagnosis
 
 _SHELL = re.compile(r"(a|ba|da|k|mk|z|c|tc|fi)?sh|su|runuser|flock|script|sg")
 _BEFORE_A_SCRIPT = re.compile(r"-[a-z]*c[a-z]*|--command")
@@ -54,13 +54,13 @@ async def of_actions(context: CheckContext) -> AsyncIterator[Diagnosis]:
 def _shell_habits(name: str, action: Action) -> Iterator[Diagnosis]:
     from_file: dict[str, str] = {}
     with suppress(owner_files.UnreadableFile):  # The check of the programs reports that.
-        from_file = owner_files.read_variables(action.env_file) if action.env_file else {}
+        from_file = action.read_env_file()
     known = {*_SET_BY_A_SHELL, *os.environ, *from_file, *action.env}
     filled = action.with_choices(action.first_choices)
-    for who, command in ((name, filled.command), (f"{name} (proof)", filled.proof.command)):
+    for who, command in ((name, filled.argv), (f"{name} (proof)", filled.proof.command)):
         yield from _in_a_command(who, command or [], known)
     for choice, values in action.choices.items():
-        arguments = [*(action.command or ()), *(action.proof.command or ())]
+        arguments = [*action.argv, *(action.proof.command or ())]
         begins_one = any(word.startswith(f"{{{choice}}}") for word in arguments)
         if begins_one and any(value.partition("/")[0] == "~" for value in values):
             yield texts.home_in_a_choice(name, choice)
@@ -134,21 +134,30 @@ def _misspelt_choices(name: str, actions: Mapping[str, Action]) -> Iterator[Diag
     of_its_pipelines = {
         choice
         for other, pipeline in actions.items()
-        if pipeline.choices and name in dict(steps_of(other, actions))
+        if pipeline.choices and name in dict(pipeline.members(other, actions))
         for choice in pipeline.choices
     }
     for match in _PLACEHOLDER.finditer(text):
         if match[0][1:-1] in action.choices:
             continue
         alike = difflib.get_close_matches(match[1].lower(), action.choices, n=1, cutoff=0.75)
-        meant = alike or (unused if action.kind == "command" else [])
+        meant = alike or (unused if action.argv else [])
         if meant or match[1] in of_its_pipelines:
             yield texts.unknown_choice(name, match[0][1:-1], meant)
 
 
 def _texts_with_choices(action: Action) -> Iterator[str]:
-    proof, relay = action.proof, action.relay
-    lists = (action.command, action.extra_args, proof.command, proof.files, proof.only_paths)
-    singles = (action.cwd, action.model, proof.output, proof.findings, relay and relay.to)
-    yield from (word for words in (*lists, action.env.values()) for word in words or ())
-    yield from map(str, filter(None, singles))
+    """Found by choosing: they are those in which a choice of that name would be put."""
+    for text in _texts_in(action):
+        for name in {match[0][1:-1] for match in _PLACEHOLDER.finditer(text)} | {*action.choices}:
+            if f"{{{name}}}" in text and text not in _texts_in(action.with_choices({name: ""})):
+                yield text
+                break
+
+
+def _texts_in(value: object) -> list[str]:
+    if isinstance(value, Table | dict | list):
+        parts = vars(value) if isinstance(value, Table) else value
+        values = parts.values() if isinstance(parts, dict) else parts
+        return [text for part in values for text in _texts_in(part)]
+    return [str(value)]

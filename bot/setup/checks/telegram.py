@@ -3,11 +3,11 @@
 from collections.abc import AsyncIterator
 
 from actions.base import certificates
+from actions.catalogue.checks import Diagnosis
 from bot.notify.api import ChatClosed, Contested, Moved, Place, Rejected, open_api
 from bot.notify.audience import Audience
 from bot.setup.checks.context import CheckContext
 from bot.texts import doctor as texts
-from bot.texts.diagnosis import Diagnosis
 
 LISTEN_FOR_A_RIVAL = 3
 """Seconds. A rival shows itself by taking the poll back, as bot libraries soon do."""

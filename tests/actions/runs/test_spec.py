@@ -10,18 +10,33 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
-from actions.catalogue.action import Action, Proof, Relay
+from actions.base.values import encoded
+from actions.catalogue.action import Action, Proof
 from actions.keeper import files
-from actions.runs.folder import Spec
+from actions.kinds.loading import thaw
+from bot.settings import loading
+from tests.rig.installation import CHECKOUT
 from tests.rig.running import finish
 
 ECHO = "command = ['echo', '{t}']\nchoices = { t = ['~/x'] }\n"
 
 
+RELEASED = CHECKOUT / "tests/released/0.1.0/state/runs"
+EVERY_KIND = """
+    [openclaw]
+    token = "made-up"
+    [actions]
+    job.command = ["true"]
+    all.steps = ["job"]
+    ask.relay = { to = "pm", message = "m" }
+    loop = { cycle = "task", agent = "codex", cwd = "." }
+"""
+
+
 @pytest.fixture
-async def folder(machine, app):
-    machine.action("job", "true")
-    return app.folder(await finish(app, "job"))
+def catalogue(machine):
+    machine.configure(EVERY_KIND)
+    return loading.load(machine.file).catalogue
 
 
 async def test_a_choice_is_the_same_alone_with_a_proof_and_in_a_step(machine, app):
@@ -42,54 +57,63 @@ async def test_a_chosen_path_of_a_proof_still_starts_at_home(machine, app):
     assert (await finish(app, "job", "~/x")).state == "completed"
 
 
+def stored(launch):
+    return json.loads(encoded(launch.frozen()))
+
+
 @pytest.mark.parametrize(
     "keys",
     [
-        {"command": [" ", "~", os.fsdecode(b"\xff")], "extra_args": ["~/x"]},
-        {"cwd": Path("/link/../x"), "prompt": Path("task.md"), "env_file": Path("$x")},
+        {"command": [" ", "~", os.fsdecode(b"\xff")]},
+        {"cwd": Path("/link/../x"), "env_file": Path("$x")},
         {"schedule": "@of-a-later-release", "confirm": True},
         {"heartbeat": 600.0, "timeout": 1e10, "stop_grace": 0.001},
         {"proof": Proof().model_copy(update={"command": ["~/x"], "output": "("})},
     ],
 )
-def test_what_the_settings_would_change_or_refuse_is_read_back_as_it_was(folder, keys):
-    spec = folder.read(files.SPEC, Spec)
-    step = replace(spec.job, action=spec.job.action.model_copy(update=keys))
-    spec = spec.model_copy(update={"job": replace(step, steps=[step])})
-    folder.write(files.SPEC, spec)
-    assert folder.read(files.SPEC, Spec).model_dump() == spec.model_dump()
+def test_what_the_settings_would_change_or_refuse_is_read_back_as_it_was(catalogue, keys):
+    pipeline = catalogue.launch("all")
+    step = replace(pipeline.steps[0], action=pipeline.steps[0].action.model_copy(update=keys))
+    frozen = stored(replace(pipeline, steps=[step]))
+    assert stored(thaw(frozen)) == frozen
 
 
 @pytest.mark.parametrize(
-    "place",
+    ("name", "place"),
     [
-        "action",
-        "action proof",
-        "action relay",
-        "action prompts",
-        "steps 0 action proof",
-        "casting routing roles",
-        "casting routing table",
-        "casting models",
+        ("job", "action"),
+        ("job", "action proof"),
+        ("ask", "action relay"),
+        ("all", "steps 0 action proof"),
+        ("loop", "action prompts"),
+        ("loop", "tiers routing roles"),
+        ("loop", "tiers routing table"),
+        ("loop", "tiers models"),
     ],
 )
-def test_a_key_of_another_release_is_ignored_at_any_depth(folder, place):
-    spec = folder.read(files.SPEC, Spec)
-    step = replace(spec.job, action=spec.job.action.model_copy(update={"relay": Relay(to="pm")}))
-    folder.write(files.SPEC, spec := spec.model_copy(update={"job": replace(step, steps=[step])}))
-    stored = json.loads((folder.path / files.SPEC).read_text())
+def test_a_key_of_another_release_is_ignored_at_any_depth(catalogue, name, place):
+    frozen, newer = stored(catalogue.launch(name)), stored(catalogue.launch(name))
     path = [int(key) if key.isdigit() else key for key in place.split()]
-    reduce(getitem, path, stored["job"])["novel"] = {"a": 1}
-    (folder.path / files.SPEC).write_text(json.dumps(stored))
-
-    assert folder.read(files.SPEC, Spec).model_dump() == spec.model_dump()
+    reduce(getitem, path, newer)["novel"] = {"a": 1}
+    assert {**stored(thaw(newer)), "secrets": []} == {**frozen, "secrets": []}
     with pytest.raises(ValidationError, match="novel"):
         Action(novel=1)
 
 
 @pytest.mark.parametrize("action", [5, [], {"command": 5}, {"cwd": None, "novel": 1}])
-def test_a_spec_with_a_wrong_type_is_still_torn(folder, action):
-    stored = json.loads((folder.path / files.SPEC).read_text())
-    stored["job"]["action"] = action
-    (folder.path / files.SPEC).write_text(json.dumps(stored))
-    assert folder.read(files.SPEC, Spec) is None
+def test_a_spec_with_a_wrong_type_is_still_torn(catalogue, action):
+    with pytest.raises(ValueError, match=r"no kind|validation error"):
+        thaw(stored(catalogue.launch("job")) | {"action": action})
+
+
+def test_a_spec_holds_only_the_data_of_its_own_kind(catalogue):
+    frozen = stored(catalogue.launch("job"))
+    assert {"tiers", "route", "steps"}.isdisjoint(frozen)
+    assert {"agent", "relay", "cycle", "steps", "model"}.isdisjoint(frozen["action"])
+
+
+@pytest.mark.parametrize("file", sorted(RELEASED.glob("*/spec.json")), ids=lambda f: f.parent.name)
+def test_the_specs_of_the_first_release_are_read(file):
+    frozen = json.loads(file.read_text())["job"]
+    launch = thaw(frozen)
+    assert getattr(launch.action, launch.action.kind) == frozen["action"][launch.action.kind]

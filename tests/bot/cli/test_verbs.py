@@ -230,7 +230,7 @@ def test_terminal_verbs_do_not_pay_for_the_bots_libraries():
 
 def test_status_does_not_pay_for_later_groups_of_verbs(machine):
     imports = machine.run("status", env=machine.env | {"PYTHONVERBOSE": "1"}).stderr
-    assert [name for name in GROUPS if f"'bot.cli.{name}'" in imports] == ["serving", "looking"]
+    assert [name for name in GROUPS if f"'bot.cli.{name}'" in imports] == ["serving", "status"]
     assert not re.findall(r"'(?:uvloop|actions\.legacy|actions\.ledger\.watches)'", imports)
 
 

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from actions.base.owner_files import SIZE_LIMIT
 from actions.base.refusal import Refusal
 from actions.base.values import parse_duration
-from actions.catalogue.action import Action, Proof
+from actions.catalogue.action import Proof
 from bot.settings import loading
+from bot.settings.action_keys import ActionKeys
 from bot.settings.loading import SettingsError
 from bot.settings.model import TOKEN_VARIABLE, Settings, Telegram
 
@@ -265,8 +266,8 @@ KEYS = [
     for table, shape in {
         "": Settings,
         "telegram.": Telegram,
-        "defaults.": Action,
-        "actions.job.": Action,
+        "defaults.": ActionKeys,
+        "actions.job.": ActionKeys,
         "actions.job.proof.": Proof,
     }.items()
     for key in shape.model_fields

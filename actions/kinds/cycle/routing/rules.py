@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from actions.base.values import Argument, Positive, Table, Text, optional_table
-from actions.catalogue.action import AgentName
+from actions.kinds.agent.action import AgentName
 
 TierName = Literal["fast", "strong", "language"]
 Budget = Literal["economy", "balanced", "quality"]

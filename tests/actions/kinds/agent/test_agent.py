@@ -46,8 +46,8 @@ async def test_a_good_stream_completes_and_its_facts_are_kept(
     run = await finish(app, "job")
     assert (run.state, run.exit_code) == ("completed", 0)
     assert (machine.state / run.artifact).read_text() == "All done."
-    assert (run.details["input_tokens"], run.details["output_tokens"]) == tokens
-    assert (run.details.get("model"), len(run.details["session_id"])) == (model, 36)
+    assert (run.report.input_tokens, run.report.output_tokens) == tokens
+    assert (run.report.model, len(run.report.session_id)) == (model, 36)
     assert app.folder(run).transcript.read_text().endswith("All done.\n")
 
 
@@ -226,7 +226,7 @@ def test_status_shows_the_last_step_and_resume_continues_the_session(machine, ag
 async def test_a_session_id_that_is_more_than_an_id_never_becomes_an_argument(app, agent):
     agent("claude", prints({"type": "system", "subtype": "init", "session_id": "--dangerous"}))
     run = await finish(app, "job")
-    assert "session_id" not in run.details
+    assert run.report.session_id is None
     assert not run.can_be_resumed
 
 
@@ -296,8 +296,8 @@ async def test_an_agent_is_waited_for_and_judged_by_its_last_result(
     agent("claude", f"{replay(capture)} | {past_the_grace}")
     run = await finish(app, "job")
     assert (run.state, run.exit_code, app.folder(run).answer()) == ("completed", 0, answer)
-    assert (run.details["input_tokens"], run.details["output_tokens"]) == tokens
-    assert run.details["cost_usd"] == pytest.approx(cost)
+    assert (run.report.input_tokens, run.report.output_tokens) == tokens
+    assert run.report.cost_usd == pytest.approx(cost)
 
 
 INIT = {"type": "system", "subtype": "init", "session_id": "session-1"}
@@ -400,7 +400,7 @@ async def test_openclaws_failed_read_is_no_refusal(app, agent):
     event = {"ok": True, "status": "ok", "final": "Done", "toolSummary": summary}
     agent("openclaw", prints(event), "access = 'write'")
     run = await finish(app, "job")
-    assert (run.state, run.details.get("refused")) == ("completed", None)
+    assert (run.state, run.report.refused) == ("completed", None)
 
 
 def test_a_refused_tool_is_named_in_the_result_the_record_and_the_json(machine, agent):

@@ -5,10 +5,11 @@ import pytest
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import Request
 from actions.kinds.relay import starting
+from actions.kinds.relay.route import router_of
 from actions.runs import launcher
 from bot.settings import loading
 from bot.setup.checks.context import CheckContext
-from bot.setup.checks.openclaw import of_relays
+from bot.setup.doctor import CHECKS
 from tests.rig import linked_agents
 from tests.rig.gateway import ARRIVE_AND_DROP, SESSION, TOKEN, model_failures, words
 from tests.rig.machine import wait_for
@@ -27,8 +28,10 @@ def agents(machine, gateway):
 def job_of(app, sender="main", to="worker", text="Is it done?", timeout=None, folder=""):
     app.adopt(loading.load(app.settings.file))
     catalogue = app.settings.catalogue
-    route = catalogue.router.of_the_terminal(to, sender, app.settings.file.parent / folder)
-    return catalogue.relay_launch(route, text, timeout)
+    route = router_of(catalogue.declared).of_the_terminal(
+        to, sender, app.settings.file.parent / folder
+    )
+    return starting.launch_of(catalogue, route, text, timeout)
 
 
 async def begin(app, **terms):
@@ -230,7 +233,7 @@ def test_chat_sends_only_the_registered_text_and_is_told_as_sharing_allows(machi
 async def test_doctor_names_a_relay_that_could_not_be_sent(app, machine):
     (machine.home / "nudge.md").unlink()
     app.adopt(loading.load(machine.file))
-    [found] = [each async for each in of_relays(CheckContext(app.settings, None))]
+    [found] = [each async for each in CHECKS["relays"](CheckContext(app.settings, None))]
     assert found.text.startswith("nudge: message: cannot read nudge.md")
 
 

@@ -1,0 +1,67 @@
+"""What the kinds that run other runs have in common."""
+
+import json
+from collections.abc import Mapping, MutableMapping
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import SkipValidation
+
+from actions.base.clock import HOUR
+from actions.base.values import Duration
+from actions.catalogue.action import Action, Declarations
+from actions.catalogue.launch import Launch
+
+_FOR_THE_STEPS = "RUNVIGIL_STEP_ENVIRONMENTS"
+
+
+class ParentAction(Action):
+    """It leaves the deadlines to its children."""
+
+    not_from_defaults: ClassVar[set[str]] = {"timeout", "quiet_after", "proof"}
+
+    timeout: Duration | None = None
+    answer_within: Duration = HOUR
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParentLaunch(Launch):
+    runs_others: ClassVar[bool] = True
+
+    action: ParentAction
+    steps: Annotated[list[Launch], SkipValidation] = field(default_factory=list)
+
+    @property
+    def command_line(self) -> str:
+        return " → ".join(step.name for step in self.steps)
+
+    @property
+    def stop_grace(self) -> float:
+        """On top of its own, it needs its slowest step's."""
+        return self.action.stop_grace + max((step.stop_grace for step in self.steps), default=0)
+
+    @property
+    def launch_environment(self) -> dict[str, str]:
+        """Its own, and for its driver to pass on, what each step has on top of that."""
+        own = self.environment.items()
+        extras = {step.name: dict(step.environment.items() - own) for step in self.steps}
+        return self.environment | {_FOR_THE_STEPS: json.dumps(extras)}
+
+    def with_environment(self, launch_environment: MutableMapping[str, str]) -> Self:
+        extras = json.loads(launch_environment.pop(_FOR_THE_STEPS, "{}"))
+        own = dict(launch_environment)
+        steps = [replace(step, environment=own | extras.get(step.name, {})) for step in self.steps]
+        return replace(self, environment=own, steps=steps)
+
+    def with_members(self, members: list[Launch], declared: Declarations) -> Self:
+        return replace(self, steps=members)
+
+    def with_inputs(self, inherited: Mapping[str, str], declared: Declarations) -> Self:
+        """What could never finish is not begun."""
+        own = super().with_inputs(inherited, declared)
+        steps = [step.with_inputs(own.environment, declared) for step in self.steps]
+        errors = (f"{step.name}: {step.launch_error}" for step in steps if step.launch_error)
+        return replace(own, steps=steps, launch_error=own.launch_error or next(errors, None))
+
+    def frozen(self) -> dict[str, Any]:
+        return super().frozen() | {"steps": [step.frozen() for step in self.steps]}

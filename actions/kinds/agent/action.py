@@ -1,0 +1,92 @@
+"""An agent's keys, and its launch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field
+
+from actions.base.owner_files import read_prompt
+from actions.base.values import Argument, LocalPath, Text
+from actions.catalogue.action import Action, Declarations, fill
+from actions.catalogue.launch import Kind, Launch
+
+AgentName = Literal["codex", "claude", "openclaw"]
+Access = Literal["read-only", "exec", "write"]
+Role = Literal["planner", "worker", "reviewer", "debugger"]
+
+ROLES: Mapping[Role, Access] = {
+    "planner": "read-only",
+    "worker": "write",
+    "reviewer": "read-only",
+    "debugger": "exec",
+}
+
+
+class ModelKeys(Action):
+    """Those that a cycle has too, and hands to its roles."""
+
+    model: Text | None = None
+    extra_args: list[Argument] = Field(default_factory=list)
+    prompts: dict[Role, LocalPath] = Field(default_factory=dict)
+
+    def with_choices(self, chosen: Mapping[str, str]) -> Self:
+        filled = {
+            "model": self.model and fill(self.model, chosen),
+            "extra_args": [fill(argument, chosen) for argument in self.extra_args],
+        }
+        return super().with_choices(chosen).model_copy(update=filled)
+
+
+class AgentAction(ModelKeys):
+    kind: ClassVar[str] = "agent"
+    answers_with_findings: ClassVar[bool] = True
+
+    agent: AgentName
+    prompt: LocalPath | None = None
+    access: Access = "read-only"
+    cycle_role: Role | None = None
+
+    @classmethod
+    def of(cls, base: Action, **keys: Any) -> Self:
+        action = super().of(base, **keys)
+        if action.cycle_role and "access" not in action.model_fields_set:
+            return action.model_copy(update={"access": ROLES[action.cycle_role]})
+        return action
+
+    @property
+    def task_file(self) -> Path | None:
+        return self.prompt
+
+    def read_task(self) -> str:
+        task = super().read_task()
+        if (role := self.cycle_role) is None:
+            return task
+        packaged = Path(__file__).with_name("prompts") / f"{role}.md"
+        part = read_prompt(self.prompts.get(role) or packaged)
+        return f"{part}\n## The task\n\n{task}" if task else part
+
+    def check(self, name: str, declared: Declarations) -> None:
+        if not (self.prompt or self.cycle_role):
+            raise ValueError(f"actions.{name}.prompt is missing: name a file that holds the task")
+        self.check_it_has_a_folder(name)
+        super().check(name, declared)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentLaunch(Launch):
+    action: AgentAction
+    serves_a_cycle: bool = False
+    """So a review that finds a gap has done its job, and is no failure."""
+
+    @property
+    def program(self) -> str:
+        return self.action.agent
+
+    @property
+    def leftovers(self) -> str:
+        return "stop"
+
+
+KIND = Kind(AgentAction, AgentLaunch)

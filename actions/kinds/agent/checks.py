@@ -1,0 +1,67 @@
+"""Whether each configured agent is there and still takes our flags. No model is called."""
+
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+
+from actions.base import owner_files, variables
+from actions.catalogue.action import Action
+from actions.catalogue.checks import RELATIVE_PATHS, Diagnosis, Installation, SearchPath
+from actions.kinds.agent.action import AgentAction
+from actions.kinds.agent.stream import ADAPTERS
+
+_HELP_WITHIN = 60
+
+
+def _can_start(installation: Installation) -> Iterator[Diagnosis]:
+    agents = installation.actions(AgentAction)
+    for name, action in agents.items():
+        yield from task_faults(name, action, installation)
+    wanted = {(action.agent, installation.search_path.of(action)) for action in agents.values()}
+    for agent, path in sorted(wanted, key=str):
+        yield examine(agent, path)
+
+
+def examine(agent: str, path: SearchPath) -> Diagnosis:
+    adapter = ADAPTERS[agent]
+    if (program := shutil.which(agent, path=path.value)) is None:
+        return path.lacks(f"the agent {agent}", agent)
+    # One of them exits 0 whatever flags come before --help, so the text is what counts.
+    try:
+        known = set(re.findall(r"[\w-]+", _help([program, *adapter.help_arguments], path.value)))
+    except (OSError, subprocess.SubprocessError):
+        command = " ".join([agent, *adapter.help_arguments])
+        return Diagnosis("error", f"`{command}` failed", "Run it yourself to see why.")
+    if dropped := [word for word in adapter.relies_on if word not in known]:
+        remedy = f"Upgrade runvigil, or install the version of {agent} that docs/agents.md names."
+        return Diagnosis("error", f"{agent} no longer lists {', '.join(dropped)}", remedy)
+    return Diagnosis("ok", f"{agent} is there, and its help lists every flag that we pass")
+
+
+def task_faults(name: str, action: Action, installation: Installation) -> Iterator[Diagnosis]:
+    for _, each in [(name, action), *action.members(name, installation.declared.actions)]:
+        try:
+            each.read_task()
+        except owner_files.UnreadableFile as error:
+            remedy = f"Fix that file, or its path in actions.{name}. {RELATIVE_PATHS}"
+            yield Diagnosis("error", f"{name}: {error}", remedy)
+    ours = {"the settings": installation.settings_file, "the state folder": installation.state_dir}
+    folder = action.cwd.resolve()
+    if held := [what for what, path in ours.items() if path.resolve().is_relative_to(folder)]:
+        text = f"{name}: its cwd holds {' and '.join(held)}, which its agent could read or change"
+        yield Diagnosis("warning", text, "Give it a cwd that holds only the project.")
+
+
+def _help(argv: list[str], path: str) -> str:
+    return subprocess.check_output(
+        argv,
+        env=variables.without_ours() | {"PATH": path},
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+        timeout=_HELP_WITHIN,
+    )
+
+
+CHECKS = {"agents": _can_start}

@@ -1,0 +1,38 @@
+"""Loads a kind by its key, and a launch from its spec."""
+
+from collections.abc import Mapping
+from importlib.util import find_spec
+from typing import Annotated, Any
+
+from pydantic import TypeAdapter
+
+from actions import kinds
+from actions.base.values import AS_STORED
+from actions.catalogue.checks import KindCheck
+from actions.catalogue.launch import Kind, Launch
+
+
+def load(key: str) -> Kind:
+    kind: Kind = kinds.part(key, "action").KIND
+    return kind
+
+
+def checks() -> list[tuple[str, KindCheck]]:
+    """Each with the name that `doctor` lists it under."""
+    keys = (
+        key
+        for key, folder in kinds.FOLDERS.items()
+        if find_spec(f"{kinds.__name__}.{folder}.checks")
+    )
+    return [check for key in keys for check in kinds.part(key, "checks").CHECKS.items()]
+
+
+def thaw(frozen: Mapping[str, Any]) -> Launch:
+    """Raises ValueError for a torn one. What the kind has no use for is left out."""
+    action = frozen.get("action")
+    if (key := kinds.named_in(action) if isinstance(action, dict) else None) is None:
+        raise ValueError("no kind of action")
+    steps = [thaw(step) for step in frozen.get("steps", ())]
+    shape: Any = Annotated[load(key).launch, AS_STORED]
+    launch: Launch = TypeAdapter(shape).validate_python({**frozen, "steps": steps})
+    return launch

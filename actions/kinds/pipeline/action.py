@@ -1,0 +1,91 @@
+"""A pipeline's keys, which actions it runs, and its launch."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Annotated, ClassVar, Self
+
+from pydantic import Field
+
+from actions.catalogue.action import Action, Declarations
+from actions.catalogue.launch import Kind
+from actions.catalogue.parent import ParentAction, ParentLaunch
+
+MOST_STEPS = 50
+
+
+class PipelineAction(ParentAction):
+    kind: ClassVar[str] = "steps"
+
+    steps: Annotated[list[str], Field(min_length=1)]
+    worktree: bool = False
+
+    def check(self, name: str, declared: Declarations) -> None:
+        if self.worktree:
+            self.check_it_has_a_folder(name)
+        super().check(name, declared)
+        self.members(name, declared.actions)
+
+    def members(self, name: str, actions: Mapping[str, Action]) -> list[tuple[str, Action]]:
+        """Raises ValueError, with the key and the remedy, for a pipeline that cannot be run."""
+        found = []
+        for step_name, step in self._flattened([name], self, actions):
+            self._check_fits(name, step_name, step)
+            found.append((step_name, step))
+            if len(found) > MOST_STEPS:
+                raise ValueError(f"actions.{name}.steps: over the limit of {MOST_STEPS}: split it")
+        return found
+
+    def _flattened(
+        self, path: list[str], owner: "PipelineAction", actions: Mapping[str, Action]
+    ) -> Iterator[tuple[str, Action]]:
+        key = f"actions.{path[-1]}.steps"
+        for name in owner.steps:
+            if name not in actions:
+                raise ValueError(f"{key}: {name[:60]!r} is no action: add it, or fix the name")
+            if name in path:
+                raise ValueError(f"{key}: {' → '.join([*path, name])} is a loop: remove a step")
+            step = actions[name]
+            if isinstance(step, PipelineAction):
+                if self._would_lose_terms_of(step):
+                    remedy = "name its steps instead"
+                    raise ValueError(f"{key}: {name} has terms of its own to lose: {remedy}")
+                yield from self._flattened([*path, name], step, actions)
+            elif isinstance(step, ParentAction):
+                why = f"{name} is a {step.kind}, with a branch of its own"
+                raise ValueError(f"{key}: {why}: run it alone")
+            else:
+                has_own_folder = "cwd" in step.model_fields_set
+                yield name, step if has_own_folder else step.model_copy(update={"cwd": owner.cwd})
+
+    def _would_lose_terms_of(self, inner: "PipelineAction") -> bool:
+        terms = inner.confirm, inner.timeout, inner.proof.is_asked, inner.operators
+        return any([*terms, inner.env, inner.env_file, inner.worktree and not self.worktree])
+
+    def _check_fits(self, name: str, step_name: str, step: Action) -> None:
+        for choice, values in step.choices.items():
+            if choice not in self.choices or not set(self.choices[choice]) <= set(values):
+                remedy = f"declare it here too, with values that {step_name} allows"
+                raise ValueError(f"actions.{name}.choices: {step_name} needs a {choice}: {remedy}")
+        if step.operators is not None and (
+            self.operators is None or not set(self.operators) <= set(step.operators)
+        ):
+            remedy = f"list only operators of its step {step_name}"
+            raise ValueError(f"actions.{name}.operators: {remedy}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PipelineLaunch(ParentLaunch):
+    action: PipelineAction
+    is_confirmed: bool = False
+    digests: dict[str, str | None] = field(default_factory=dict)
+    """Of each step that asks for confirmation, as it was when the pipeline was asked for."""
+
+    def confirmed(self) -> Self:
+        return replace(self, is_confirmed=True)
+
+    def with_inputs(self, inherited: Mapping[str, str], declared: Declarations) -> Self:
+        digests = {s.name: declared.digest(s.name) for s in self.steps if s.action.confirm}
+        return replace(super().with_inputs(inherited, declared), digests=digests)
+
+
+KIND = Kind(PipelineAction, PipelineLaunch)

@@ -1,0 +1,17 @@
+"""Whether each pipeline with a worktree has a repository."""
+
+from collections.abc import Iterator
+
+from actions.catalogue.checks import Diagnosis, Installation
+from actions.driver.worktree import repository_faults
+from actions.kinds.pipeline.action import PipelineAction
+
+
+def _have_repositories(installation: Installation) -> Iterator[Diagnosis]:
+    for name, action in installation.actions(PipelineAction).items():
+        if action.worktree:
+            yield from repository_faults(name, action)
+
+
+CHECKS = {"cycles": _have_repositories}
+"""Under the name that 0.1.0 gave it in the JSON."""

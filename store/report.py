@@ -1,0 +1,112 @@
+"""What a driver reports while it works, and why a run ends. Drivers import this, so it is light."""
+
+from dataclasses import asdict, dataclass, field, fields
+from enum import StrEnum
+from typing import Any
+
+
+class Cause(StrEnum):
+    # The keeper's
+    EXIT = "exit"
+    LAUNCH = "launch"
+    DEADLINE = "deadline"
+    CANCELLED = "cancelled"
+    TERMINATED = "terminated"
+    # The judge's
+    NEVER_STARTED = "never started"
+    LOST = "lost"
+    STALE_HEARTBEAT = "stale heartbeat"
+    RESTARTED = "restarted"
+    IMPORTED = "imported"
+    # A proof's
+    NO_PROOF = "no proof"
+    FORBIDDEN_CHANGE = "forbidden change"
+    BLOCKER = "blocker"
+    GAP = "gap"
+    # A driver's
+    DRIVER = "driver"
+    STOPPED = "stopped"
+    GIT = "git"
+    CONFLICT = "conflict"
+    STEP = "step"
+    PARTS = "parts"
+    UNCONFIRMED = "unconfirmed"
+    UNANSWERED = "unanswered"
+    GATEWAY = "gateway"
+    # An agent's
+    NO_RESULT = "no result"
+    BAD_STREAM = "bad stream"
+    AGENT_ERROR = "agent error"
+    PERMISSION_DENIED = "permission denied"
+    BAD_KEY = "bad key"
+    LOGIN = "login needs renewing"
+    USAGE_LIMIT = "usage limit"
+    RATE_LIMIT = "rate limit"
+
+
+@dataclass(frozen=True, slots=True)
+class OpenGap:
+    part: int
+    kind: str
+    fix: str | None = None
+    """A model's words, if they may be shared."""
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    kind: str
+    options: list[str]
+    """The last of them cancels the run."""
+    id: str = ""
+    until: float = 0.0
+
+    action: str | None = None
+    digest: str | None = None
+    """With `action`: the step that is to be confirmed, as it was when the run was asked for."""
+    gaps: list[OpenGap] = field(default_factory=list)
+    loop: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    pid: int | None = None
+    resumable: bool | None = None
+    phase: str | None = None
+    question: Question | None = None
+
+    model: str | None = None
+    session_id: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    last_step: str | None = None
+    last_step_at: float | None = None
+    refused: list[str] | None = None
+    """The tools that an agent was refused."""
+
+    worktree: str | None = None
+    branch: str | None = None
+    base: str | None = None
+    """The commit at which its branch began."""
+
+    def updated(self, news: "Report") -> "Report":
+        return Report(**(_stated(self) | _stated(news)))
+
+    def stored(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> "Report":
+        if question := stored.get("question"):
+            gaps = [OpenGap(**_known(OpenGap, gap)) for gap in question.get("gaps", ())]
+            stored = stored | {"question": Question(**_known(Question, question | {"gaps": gaps}))}
+        return cls(**_known(cls, stored))
+
+
+def _stated(report: Report) -> dict[str, Any]:
+    values = {each.name: getattr(report, each.name) for each in fields(report)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _known(record: Any, stored: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in stored.items() if name in record.__dataclass_fields__}
