@@ -10,7 +10,7 @@ import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from actions import secret_shapes
+from actions.base import secret_shapes
 from actions.base.quoting import QUOTINGS, Stretch
 
 MASK = "•••"
