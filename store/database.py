@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import aiosqlite
 
 from store import files, schema, wakeup
-from store.errors import StoreError, StoreReplaced, explained
+from store.errors import StoreBusy, StoreError, StoreReplaced, explained, needing_room
 from store.pinned import PinnedFolder
 
 LOCK_TIMEOUT = 10.0
@@ -139,6 +139,7 @@ class Store:
         self.on_commit: Callable[[], None] = self.wake_the_service
         self._folder = folder
         self._turn = asyncio.Lock()
+        self._lock_timeouts = 0
         self._connections = AsyncExitStack()
         self._inode: int | None = None
 
@@ -158,11 +159,19 @@ class Store:
     @asynccontextmanager
     async def write(self) -> AsyncIterator[Writer]:
         """One transaction, on the disk when the block ends. Do not nest it."""
+        timeouts = self._lock_timeouts
         async with self._turn:
             if self.was_replaced:
                 raise StoreReplaced
-            async with self._writer.transaction():
-                yield self._writer
+            if self._lock_timeouts > timeouts:  # Or the tenth in line would wait ten times as long.
+                raise StoreBusy
+            try:
+                with needing_room():
+                    async with self._writer.transaction():
+                        yield self._writer
+            except StoreBusy:
+                self._lock_timeouts += 1
+                raise
         self.on_commit()
 
     async def connect(self) -> None:
@@ -201,6 +210,7 @@ class Store:
 async def open_store(folder: Path) -> AsyncIterator[Store]:
     files.check_the_owner(folder)
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    files.check_the_mount(folder)
     store = Store(PinnedFolder(str(folder)))
     try:
         await store.connect()

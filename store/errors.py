@@ -1,5 +1,6 @@
 """What goes wrong with the store, said with its remedy and without a path."""
 
+import errno
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,9 @@ class StoreError(Exception):
 
 class StoreBusy(StoreError):
     """Another process holds the write lock. Trying again may work."""
+
+    def __init__(self) -> None:
+        super().__init__("The database is locked by another program. Try again.")
 
 
 class WrongUser(StoreError):
@@ -25,13 +29,25 @@ class StoreReplaced(StoreError):
 
 
 @contextmanager
+def needing_room() -> Iterator[None]:
+    """For the state folder's other files. The database may have room left when they have none."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        advice = "The state folder cannot be written: the disk is full. Free space or inodes."
+        raise StoreError(advice) from error
+
+
+@contextmanager
 def explained() -> Iterator[None]:
     try:
         yield
     except sqlite3.DatabaseError as error:
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
             case sqlite3.SQLITE_BUSY:
-                raise StoreBusy("The database is locked by another program. Try again.") from error
+                raise StoreBusy from error
             case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
                 advice = "The database cannot be written: the disk is full or failing. Free space."
             case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:

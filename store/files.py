@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from store.errors import WrongUser
+from store.errors import StoreError, WrongUser
 
 DATABASE = "runvigil.db"
 
@@ -37,6 +37,14 @@ def check_the_owner(folder: Path) -> None:
         raise WrongUser(
             f"The state folder belongs to the user {name}. "
             f"Run runvigil as that user (sudo -u {name} …), or choose another state_dir."
+        )
+
+
+def check_the_mount(folder: Path) -> None:
+    """SQLite would only say that it cannot open the file."""
+    if os.statvfs(folder).f_flag & os.ST_RDONLY:
+        raise StoreError(
+            "The state folder's disk is read-only. Check it, and mount it for writing."
         )
 
 

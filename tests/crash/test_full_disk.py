@@ -1,5 +1,7 @@
 """A disk that is really full."""
 
+import subprocess
+
 import pytest
 
 from tests.rig.machine import until, wait_for
@@ -111,3 +113,29 @@ def test_a_service_that_cannot_start_says_so_once(machine, case):
     machine.serve()
     machine.api.wait_message(ALL_CLEAR)
     assert len(machine.api.matching("runvigil cannot start")) == 1
+
+
+@cases("blocks", "inodes")
+@on_a_small_disk
+def test_a_command_from_the_chat_waits_for_room(machine, case):
+    machine.action("job", "true")
+    machine.serve()
+    machine.ask("/status")
+    machine.drain()
+    machine.rows("PRAGMA wal_checkpoint(RESTART)")  # The log then has room, and a folder has none.
+    with filled(machine.state, lacking=case):
+        machine.ask("/run job", ALARM, "the disk is full")
+    machine.api.wait_message("job-1 completed")
+
+
+@cases("read-only")
+@on_a_small_disk
+def test_a_disk_that_is_read_only_is_named_as_the_cause(machine, case):
+    machine.run("status")
+    subprocess.run(["mount", "-o", "remount,bind,ro", machine.state], check=True)
+    assert case in machine.run("status").stderr
+    assert machine.run("serve").returncode == 2
+    machine.api.wait_message("runvigil cannot start", case)
+    subprocess.run(["mount", "-o", "remount,bind,rw", machine.state], check=True)
+    machine.serve()
+    machine.api.wait_message(ALL_CLEAR)

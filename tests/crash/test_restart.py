@@ -10,6 +10,8 @@ from actions.catalogue.launch import Request
 from actions.runs import launcher
 from bot.service.wiring import open_service
 from bot.settings import loading
+from store.database import open_store
+from store.errors import StoreBusy
 from tests.rig.machine import is_running, until, wait_for
 
 
@@ -88,3 +90,18 @@ async def test_a_database_that_stays_locked_is_told_of_once(machine, api, app, m
         stop.set()
         await serving
     assert len(api.matching("database is locked")) == 1
+
+
+async def test_writers_in_line_for_a_locked_database_share_one_timeout(tmp_path, monkeypatch):
+    async def write():
+        async with store.write():
+            pass
+
+    monkeypatch.setattr("store.database.LOCK_TIMEOUT", 0.05)
+    async with open_store(tmp_path) as store:
+        with closing(sqlite3.connect(tmp_path / "runvigil.db")) as other:
+            other.execute("BEGIN IMMEDIATE")
+            errors = await asyncio.gather(*(write() for _ in range(5)), return_exceptions=True)
+        assert [type(error) for error in errors] == [StoreBusy] * 5
+        assert sum(isinstance(error.__cause__, sqlite3.Error) for error in errors) == 1
+        await write()

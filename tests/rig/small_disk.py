@@ -3,9 +3,9 @@
 import errno
 import functools
 import itertools
-import os
 import subprocess
 import sys
+import threading
 from contextlib import closing, contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -15,7 +15,7 @@ from tests.rig.installation import CHECKOUT
 from tests.rig.machine import Machine
 
 
-def mounting(folder, megabytes=4, inodes=200):
+def mounting(folder, megabytes=16, inodes=1000):
     """The words to put before a command, or None where private mounts are not permitted."""
     folder.mkdir(exist_ok=True)
     options = f"size={megabytes}m,nr_inodes={inodes},mode=700"
@@ -44,20 +44,36 @@ def on_a_small_disk(scenario):
 
 @contextmanager
 def filled(folder, lacking="blocks"):
-    fillers = []
-    try:
+    """Room that is freed meanwhile is taken too, as by a program that goes on writing."""
+    names, over = (folder / f"filler-{number}" for number in itertools.count()), threading.Event()
+
+    def take_inodes():
+        next(names).touch()
+
+    def take_blocks():
+        with open(folder / "filler-0", "ab", buffering=0) as filler:
+            filler.write(bytes(1 << 20))
+
+    def fill():
         try:
-            for number in itertools.count():
-                with open(folder / f"filler-{number}", "wb", buffering=0) as filler:
-                    fillers.append(filler.name)
-                    while lacking == "blocks":
-                        filler.write(bytes(1 << 16))
+            while True:
+                take_blocks() if lacking == "blocks" else take_inodes()
         except OSError as error:
             assert error.errno == errno.ENOSPC  # noqa: PT017
+
+    def keep_full():
+        while not over.wait(0.02):
+            fill()
+
+    fill()
+    (filling := threading.Thread(target=keep_full)).start()
+    try:
         yield
     finally:
-        for filler in fillers:
-            os.unlink(filler)
+        over.set()
+        filling.join()
+        for filler in folder.glob("filler-*"):
+            filler.unlink()
 
 
 if __name__ == "__main__":
