@@ -1,6 +1,8 @@
-"""The long crash test: `make crash-test KILLS=1000 SEED=1`."""
+"""The long crash test: `make crash-test KILLS=1000 SEED=1`. It prints the tables of its page."""
 
 import argparse
+import itertools
+import os
 import shutil
 import sys
 import tempfile
@@ -10,9 +12,15 @@ from contextlib import closing
 from pathlib import Path
 
 from tests.crash.storm import TIMEOUT, Storm
-from tests.crash.tally import Tally
+from tests.crash.tally import CRON_LINE, REPEAT, Tally
+from tests.crash.troubles import ALERTS, ALL_CLEAR, NEED_A_SMALL_DISK, TROUBLES
+from tests.crash.workloads import SCHEDULED
 from tests.rig.bot_api import BotApi
+from tests.rig.installation import CHECKOUT
 from tests.rig.machine import Machine
+from tests.rig.small_disk import mounting
+
+MOST_ROUNDS_BETWEEN_INCIDENTS = 6
 
 
 def main():
@@ -20,35 +28,87 @@ def main():
     parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--patience", type=float, default=TIMEOUT, help="seconds to calm down in")
+    parser.add_argument("--source", type=Path, default=CHECKOUT, help="a copy, to sabotage")
+    parser.add_argument("--home", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    home, began = Path(tempfile.mkdtemp(prefix="runvigil-crash-")).resolve(), time.monotonic()
+    home, troubles = options.home, TROUBLES
+    if home is None:
+        home = Path(tempfile.mkdtemp(prefix="runvigil-crash-")).resolve()
+        if words := mounting(home / "state", 64 + options.kills // 4, 3000 + 40 * options.kills):
+            os.execvp(words[0], [*words, *sys.orig_argv, "--home", str(home)])
+        print("Private mounts are not permitted here, so no disk is filled.", file=sys.stderr)
+        troubles = [trouble for trouble in TROUBLES if trouble not in NEED_A_SMALL_DISK]
+
+    began = time.monotonic()
     with BotApi() as api, closing(Machine(home, api)) as machine:
-        storm = Storm(machine, options.seed)
-        while storm.kills.total() < options.kills:
-            storm.round()
-            print(f"\r{storm.kills.total()} of {options.kills} kills", end="", file=sys.stderr)
+        storm = Storm(machine, options.seed, options.source)
+        rage(storm, options.kills, troubles)
         storm.calm_down(options.patience)
         tally = Tally(storm)
         faults = tally.faults()
 
-    repeats = api.matching("possible repeat")
-    print(f"\nseed {options.seed}, {time.monotonic() - began:.0f} s")
-    print("kills:", listed(storm.kills))
-    print("runs:", listed(Counter(f"{run.state} ({run.cause})" for run in tally.runs)))
-    print(
-        f"{sum(bool(run.parent) for run in tally.runs)} steps, {len(tally.stalls)} ledger entries"
-    )
-    print(f"{len(storm.tickets)} commands, {storm.faults} Bot API faults,", end=" ")
-    print(f"{len(api.messages)} messages, {len(repeats)} marked as possible repeats\n")
+    print(f"\nKILLS={options.kills} SEED={options.seed} took {time.monotonic() - began:.0f} s.")
+    table("What happened", what_happened(storm, tally))
+    table("Count", {name.capitalize(): len(cases) for name, cases in faults.items()})
     for name, cases in faults.items():
-        print(f"{name:24}{len(cases):4}", *cases[:5], sep="\n    ")
+        for case in list(dict.fromkeys(cases))[:5]:
+            print(f"{name}: {case}")
     if any(faults.values()):
-        sys.exit(f"\nThe state folder, the logs and the workers' own account are in {home}")
-    shutil.rmtree(home)
+        keep_the_evidence(machine)
+        sys.exit(f"\nThe state folder, the chat, the logs and the workers' account are in {home}")
+    shutil.rmtree(home, ignore_errors=True)
+
+
+def rage(storm, kills, troubles):
+    rounds = min(MOST_ROUNDS_BETWEEN_INCIDENTS, 1 + kills // 100)
+    for trouble in itertools.cycle(troubles):
+        storm.suffer(trouble)
+        for _ in range(rounds):
+            storm.round()
+        print(f"\r{storm.kills.total()} of {kills} kills", end="", file=sys.stderr)
+        if storm.kills.total() >= kills:
+            return
+        storm.recover()
+
+
+def what_happened(storm, tally):
+    api, runs, not_run = storm.machine.api, tally.runs, tally.not_run()
+    cron_lines = sum(ticket.is_a_cron_line for ticket in storm.tickets.values())
+    lost, steps = sum(run.cause == "lost" for run in runs), sum(bool(run.parent) for run in runs)
+    alerts = sum(len(api.matching(words)) for words in ALERTS)
+    return {
+        "Kills": listed(storm.kills),
+        "Incidents": listed(Counter(incident.trouble.name for incident in storm.incidents)),
+        "Alarms": f"{alerts} alerts and {len(api.matching(ALL_CLEAR))} all-clears, with repeats",
+        "Bot API faults": f"{storm.faults:,}",
+        "Commands with a ticket": f"{len(storm.tickets):,}",
+        "Times of the schedule": f"{len(tally.scheduled):,} with a run, "
+        f"{len(not_run[SCHEDULED.name]):,} with none",
+        "Cron lines": f"{cron_lines:,}, of which {len(not_run[CRON_LINE])} could not be recorded",
+        "Runs": f"{listed(Counter(run.state for run in runs))}. {lost:,} lost their keeper, "
+        f"and {steps:,} were steps of pipelines",
+        "Ledger entries": f"{len(tally.stalls)}, each left to stall",
+        "Messages": f"{len(api.messages):,}, of which {len(api.matching(REPEAT))} were marked as "
+        "possible repeats",
+    }
+
+
+def keep_the_evidence(machine):
+    """The small disk goes with this process."""
+    pipes = shutil.ignore_patterns(*{p.name for p in machine.state.rglob("*") if p.is_fifo()})
+    shutil.copytree(machine.state, machine.home / "state-at-the-end", ignore=pipes)
+    chat = (f"{n} to {sent.chat}: {sent.versions}\n" for n, sent in enumerate(machine.api.messages))
+    (machine.home / "chat").write_text("".join(chat))
+
+
+def table(title, rows):
+    print(f"\n| {title} | |\n| --- | --- |")
+    for name, value in rows.items():
+        print(f"| {name} | {value} |")
 
 
 def listed(counts):
-    return f"{counts.total()}: " + ", ".join(f"{n} {name}" for name, n in counts.most_common())
+    return f"{counts.total():,}: " + ", ".join(f"{n:,} {name}" for name, n in counts.most_common())
 
 
 main()

@@ -1,21 +1,27 @@
 """Keeps a machine busy while killing its processes, and remembers what it asked and whom it hit."""
 
 import itertools
+import json
 import random
 import re
 import subprocess
+import threading
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
+from actions.runs import alarms
 from tests.crash import workloads
-from tests.crash.workloads import CANCELLED, WORKLOADS, Workload
+from tests.crash.troubles import ALERTS, AWAY, Incident
+from tests.crash.workloads import CANCELLED, CRON_LINES, SCHEDULED, WORKLOADS, Workload
 from tests.rig.bot_api import Drop, ErrorPage, Hang
 from tests.rig.bot_api_rules import Refuse
+from tests.rig.installation import CHECKOUT, Installation
 from tests.rig.machine import wait_for
 
 ALERT_CHAT, CANCELLER, *ASKERS = range(101, 121)
@@ -39,16 +45,30 @@ TIMEOUT = 120
 
 
 @dataclass
+class Terminal:
+    process: subprocess.Popen
+    stderr: Path
+    began: float
+    was_killed: bool = False
+
+
+@dataclass
 class Ticket:
     workload: Workload | None
-    """None for a chat command that asks only for an answer."""
+    """None for a command that asks for no run."""
     chat: int | None = None
-    terminal_was_killed: bool = False
+    terminal: Terminal | None = None
+    is_a_cron_line: bool = False
 
 
 class Storm:
-    def __init__(self, machine, seed):
+    def __init__(self, machine, seed, source=CHECKOUT):
         self.machine = machine
+        self.installation = Installation(machine, source)
+        self.incidents = []
+        self.terminals = []
+        self.bot_exits = []
+        """When each bot that ended unasked was begun and was found gone, and its status."""
         self.tickets = {}
         self.entries = {}
         """A ticket for each ledger entry that was asked for, by its id. Each is left to stall."""
@@ -63,26 +83,72 @@ class Storm:
         self._random = random.Random(seed)
         self._numbers = itertools.count(1)
         self._cancelled = set()
-        self._terminals = []
+        self._open = []
         self._truth = machine.home / "truth"
         self._truth.touch()
         workloads.configure(machine, [ALERT_CHAT, CANCELLER, *ASKERS])
-        self._bot = machine.serve(wait=False)
+        (machine.home / "stderr").mkdir()
+        self._serve()
+        self._wait_for_a_scheduled_run()
 
-    def round(self):
+    def round(self, *, spare_the_bot=False):
         """Each part has dice of its own, so that a seed fixes its choices whatever the timing."""
-        parts = [self._kill_bot, self._kill_keepers, self._chat, self._misbehave]
+        parts = [self._kill_keepers, self._chat, self._misbehave, self._cron]
         parts += [self._kill_terminal, self._kill_terminal, self._use_terminal]
+        parts += [] if spare_the_bot else [self._kill_bot]
         with ThreadPoolExecutor(len(parts)) as pool:
             begun = [pool.submit(part, random.Random(self._random.random())) for part in parts]
         for part in begun:
             self.kills.update(part.result() or ())
-        self._terminals = [terminal for terminal in self._terminals if terminal.poll() is None]
+        self._open = [process for process in self._open if process.poll() is None]
+
+    def suffer(self, trouble):
+        """Go on through one incident. It catches a pipeline in its first step."""
+        self._api.wait_polling(TIMEOUT)
+        self._begin_a_pipeline()
+        seen = len(self._api.messages)
+        self.incidents.append(
+            incident := Incident(trouble, time.time(), seen, len(self.machine.log))
+        )
+        has_begun, may_end = threading.Event(), threading.Event()
+
+        def last():
+            with trouble.cause(self):
+                has_begun.set()
+                may_end.wait(trouble.seconds or None)
+            incident.ended = time.time()
+
+        with ThreadPoolExecutor(1) as pool:
+            lasting = pool.submit(last)
+            try:
+                wait_for(lambda: has_begun.is_set() or lasting.done(), TIMEOUT)
+                self._cron(self._random)
+                self.round(spare_the_bot=trouble is AWAY)  # No bot can start then.
+                while trouble.seconds and not lasting.done():
+                    self.round(spare_the_bot=trouble is AWAY)
+                if trouble.until_the_alarm:
+                    self._serve_until(lambda: self._has_an_alert(seen))
+            finally:
+                may_end.set()
+        lasting.result()
+
+    def recover(self):
+        """Let an incident be told to its end, so that it is not taken for a part of the next."""
+        unsent = "SELECT 1 FROM outbox WHERE subject = 'alarm' AND sent_revision < revision"
+        state = self.machine.state
+        self._wait_for_a_scheduled_run()
+        self._serve_until(
+            lambda: (
+                not (alarms.raised(state) or alarms.unrecorded(state) or self.machine.rows(unsent))
+            )
+        )
 
     def calm_down(self, timeout):
         """Let all that was begun come to its end. What does not is left for the tally to find."""
         rows = self.machine.rows
-        self._api.wait_polling(TIMEOUT)
+        self.calmed_at = time.time()
+        self.recover()
+        self._api.say(f"/pause {SCHEDULED.name}", user=CANCELLER)
 
         def is_calm():
             self._cancel_the_unwanted()
@@ -92,7 +158,8 @@ class Storm:
                 or rows("SELECT 1 FROM runs WHERE completed_at IS NULL OR remains")
                 or rows("SELECT 1 FROM work WHERE state = 'active'")
                 or rows("SELECT 1 FROM outbox WHERE sent_revision < revision")
-                or any(terminal.poll() is None for terminal in self._terminals)
+                or any(process.poll() is None for process in self._open)
+                or alarms.unrecorded(self.machine.state)
             )
 
         with suppress(AssertionError):
@@ -109,6 +176,37 @@ class Storm:
             deeds[ticket].append(deed)
         return deeds
 
+    # The service
+
+    def _serve(self):
+        self._bot, self._bot_began = self.machine.serve(wait=False), time.time()
+
+    def _serve_again(self):
+        self.bot_exits.append((self._bot_began, time.time(), self._bot.returncode))
+        self._serve()
+
+    def _serve_until(self, condition):
+        """As its unit would. If the condition never holds, the tally finds what is missing."""
+
+        def holds():
+            if self._bot.poll() is not None:
+                self._serve_again()
+            time.sleep(0.1)
+            return condition()
+
+        _until(holds, 2 * TIMEOUT)
+
+    def _has_an_alert(self, after):
+        told = (message for message in self._api.messages[after:] if message.chat == ALERT_CHAT)
+        return any(words in message.text for message in told for words in ALERTS)
+
+    def _wait_for_a_scheduled_run(self):
+        def count():
+            return self._truth.read_text().count(f"\n{SCHEDULED.name}-")
+
+        before = count()
+        self._serve_until(lambda: count() > before + 1)
+
     # The work
 
     def _chat(self, dice):
@@ -117,18 +215,32 @@ class Storm:
             self._command(dice)
             time.sleep(dice.uniform(0, 0.4))
 
-    def _command(self, dice):
+    def _command(self, dice, workload=None):
         chat = dice.choice(ASKERS)
-        workload = _pick(dice) if dice.random() < 0.85 else None
+        workload = workload or (_pick(dice) if dice.random() < 0.85 else None)
         ticket = self._issue(Ticket(workload, chat))
         words = ["/run", workload.name, *ticket] if workload else ["/status", f"probe-{ticket}"]
         self._api.say(" ".join(words), user=chat)
+        return ticket
+
+    def _begin_a_pipeline(self):
+        pipeline = self._random.choice([each for each in WORKLOADS if each.is_a_pipeline])
+        choices = json.dumps([*self._command(self._random, pipeline)])
+        step = "SELECT 1 FROM runs WHERE parent AND choices = ?"
+        _until(lambda: self.machine.rows(step, choices), 10)
 
     def _cancel_the_unwanted(self):
-        for ticket, [(run_id, *_), *_] in self.truth().items():
-            if self.tickets[ticket].workload.verdict == CANCELLED and run_id not in self._cancelled:
+        for number, [(run_id, *_), *_] in self.truth().items():
+            is_unwanted = number.isdigit() and self.tickets[number].workload.verdict == CANCELLED
+            if is_unwanted and run_id not in self._cancelled:
                 self._cancelled.add(run_id)
                 self._api.say(f"/cancel {run_id}", user=CANCELLER)
+
+    def _cron(self, dice):
+        ticket = Ticket(dice.choice(CRON_LINES), is_a_cron_line=True)
+        number = self._issue(ticket)
+        script = ticket.workload.script(number)
+        ticket.terminal = self._type("exec", "--issue", number, "--", "sh", "-c", script)
 
     def _use_terminal(self, dice):
         self._open_terminal(dice, starts_a_run=dice.random() < 0.3)
@@ -140,10 +252,16 @@ class Storm:
         elif dice.random() < 0.4:
             self.entries[entry := f"entry-{next(self._numbers)}"] = ticket
             words = [*OPEN_AN_ENTRY.split(), entry]
-        with (self.machine.home / "terminal.log").open("a") as log:
-            terminal = self.machine.spawn(*words, stdout=subprocess.DEVNULL, stderr=log)
-        self._terminals.append(terminal)
-        return terminal, ticket
+        ticket.terminal = self._type(*words)
+        return ticket.terminal
+
+    def _type(self, *words):
+        file, began = self.machine.home / f"stderr/{next(self._numbers)}-{words[0]}", time.time()
+        with file.open("w") as stderr:
+            process = self.machine.spawn(*words, stdout=subprocess.DEVNULL, stderr=stderr)
+        self._open.append(process)
+        self.terminals.append(terminal := Terminal(process, file, began))
+        return terminal
 
     def _issue(self, ticket):
         number = f"{next(self._numbers):0{len(workloads.DIGITS)}}"
@@ -157,20 +275,18 @@ class Storm:
             _once_in_the_store(self._bot)
             time.sleep(dice.uniform(0, 0.1))
         else:
-            _until(lambda: not self._api.unconfirmed, 10)
+            _until(lambda: not self._api.unconfirmed or self._bot.poll() is not None, 5)
             dice.choice([_any_time, self._a_command, self._an_exit, self._a_send])(dice)
         was_killed = self._kill(self._bot)
-        if not was_killed:
-            self.errors.append(f"the bot ended by itself, with status {self._bot.returncode}")
-        self._bot = self.machine.serve(wait=False)
+        self._serve() if was_killed else self._serve_again()
         return ["bot"] * was_killed
 
     def _kill_terminal(self, dice):
-        terminal, ticket = self._open_terminal(dice, starts_a_run=dice.random() < 0.7)
-        _once_in_the_store(terminal)
+        terminal = self._open_terminal(dice, starts_a_run=dice.random() < 0.7)
+        _once_in_the_store(terminal.process)
         time.sleep(dice.expovariate(1 / 0.04))
-        ticket.terminal_was_killed = self._kill(terminal)
-        return ["terminal command"] * ticket.terminal_was_killed
+        terminal.was_killed = self._kill(terminal.process)
+        return ["terminal command"] * terminal.was_killed
 
     def _kill_keepers(self, dice):
         hits = 0
@@ -222,7 +338,7 @@ class Storm:
     def _keepers(self):
         """Those with a run on this machine, and those that one of our processes has just begun."""
         found = {}
-        launchers = {process.pid for process in (self._bot, *self._terminals)}
+        launchers = {process.pid for process in (self._bot, *self._open)}
         for process in psutil.process_iter():
             with suppress(psutil.Error):
                 if "".join(process.cmdline()).endswith("keeper/start.py") and (

@@ -46,6 +46,14 @@ WORKLOADS = [
     Workload("brokenchain", "sleep 0.5; end 3", EXITED, weight=2, is_a_pipeline=True),
 ]
 FIRST_STEP = "prelude"
+CRON_LINES = [
+    workload
+    for workload in WORKLOADS
+    if not (workload.keys or workload.is_a_pipeline or workload.verdict == CANCELLED)
+]
+PERIOD = 2
+SCHEDULED = Workload("tick", "end 0", COMPLETED, f'schedule = "*/{PERIOD} * * * * *"')
+"""Its ticket is its run's id."""
 
 
 def configure(machine, operators):
@@ -53,6 +61,7 @@ def configure(machine, operators):
         "[defaults]\noverlap = true\nheartbeat = 0.5\nstop_grace = 0.5", operators=operators
     )
     machine.action(FIRST_STEP, "sleep 0.3", CHOICES)
+    machine.action(SCHEDULED.name, SCHEDULED.script("$RUNVIGIL_RUN_ID"), SCHEDULED.keys)
     for workload in WORKLOADS:
         name = f"{workload.name}step" if workload.is_a_pipeline else workload.name
         machine.action(name, workload.script(), f"{CHOICES}\n{workload.keys}")
