@@ -42,6 +42,10 @@ def take(
     return taken
 
 
+def of_glob(pattern: str, cwd: Folder) -> Snapshot:
+    return take(find(pattern, cwd), cwd)
+
+
 def changed(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:
     """The paths that are new, or no longer the same."""
     return [path for path, now in after.items() if now != before.get(path)]

@@ -11,11 +11,12 @@ from pathlib import Path
 
 from wcmatch.glob import DOTGLOB, GLOBSTAR, globmatch
 
+from actions.base import snapshot
 from actions.base.clock import worded
 from actions.base.listing import first_few
 from actions.base.owner_files import UnreadableFile, read_text
 from actions.catalogue.action import Action
-from actions.driver import answers, proof_files
+from actions.driver import answers
 from actions.driver.changes import Baseline
 from actions.driver.child import Child, told_to_stop
 from actions.driver.context import DriverContext, Failure, Proved
@@ -61,7 +62,7 @@ class Prover:
         proof, earlier = action.proof, context.earlier_folder
         self._report = glob.escape(proof.findings) if isinstance(proof.findings, str) else None
         patterns = filter(None, [self._report, *proof.files])
-        self._before = {pattern: proof_files.picture(pattern, action.cwd) for pattern in patterns}
+        self._before = {pattern: snapshot.of_glob(pattern, action.cwd) for pattern in patterns}
         if earlier and carries_on:
             with suppress(OSError, ValueError):
                 known = json.loads((earlier.path / _FILES_BEFORE).read_text())
@@ -137,11 +138,11 @@ class Prover:
 
     def _written(self, pattern: str) -> list[str]:
         shown = Path(pattern).name if os.path.isabs(pattern) else pattern
-        if not (present := proof_files.picture(pattern, self._action.cwd)):
+        if not (present := snapshot.of_glob(pattern, self._action.cwd)):
             raise no_proof(f"no file matches {shown}")
-        if not (new := proof_files.written(self._before[pattern], present)):
+        if not (new := snapshot.changed(self._before[pattern], present)):
             raise no_proof(f"{shown} was not written during this run")
-        if not (filled := [path for path, size in new.items() if size]):
+        if not (filled := [path for path in new if present[path][0]]):
             raise no_proof(f"{shown} is empty")
         return filled
 

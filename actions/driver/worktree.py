@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from actions.base import atomic
-from actions.base.git import GitError, follow_a_move, git, top_of
+from actions.base.git import GitError, follow_a_move, git, git_path, gitlinks, top_of
 from actions.catalogue.action import Action
 from actions.catalogue.checks import Diagnosis
 from actions.catalogue.launch import Launch
@@ -38,12 +38,6 @@ def repository_faults(name: str, action: Action) -> Iterator[Diagnosis]:
     except Failure as failure:
         remedy = "It needs git, and a cwd with a first commit."
         yield Diagnosis("error", f"{name}: {failure.reason}", remedy)
-
-
-def gitlinks(top: Path) -> list[str]:
-    """The repositories within a repository, submodules or not."""
-    staged = git(top, "ls-files", "--stage", "-z").split("\0")
-    return [entry.partition("\t")[2] for entry in staged if entry.startswith("160000")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,9 +136,7 @@ class Worktree:
             shutil.rmtree(self.path, ignore_errors=True)
             git(self.repository, "worktree", "add", "--force", str(self.path), self.branch)
         # No run is at work here, so a lock can only be one that a kill or a reboot left behind.
-        (self.path / git(self.path, "rev-parse", "--git-path", "index.lock")).unlink(
-            missing_ok=True
-        )
+        git_path(self.path, "index.lock").unlink(missing_ok=True)
         git(self.path, "add", "--all")
         rest = git(self.path, "diff-index", "--cached", "--binary", "--patch", commit)
         if rest:

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from actions.driver import proof_files
+from actions.base import snapshot
 from actions.driver.search import Search
 from tests.rig.machine import is_running, until, wait_for
 from tests.rig.running import ended, finish, start
@@ -119,7 +119,7 @@ def test_files_are_matched_as_glob_matches_them(tmp_path, pattern):
     (cwd / "broken.tgz").symlink_to("broken.tgz")
     pattern = pattern.format(cwd)
     matches = glob.glob(pattern, root_dir=cwd, recursive=True, include_hidden=True)
-    assert set(proof_files.picture(pattern, cwd)) == {m for m in matches if (cwd / m).is_file()}
+    assert set(snapshot.of_glob(pattern, cwd)) == {m for m in matches if (cwd / m).is_file()}
 
 
 async def test_links_in_a_circle_hold_nothing_up(machine, app):
@@ -146,8 +146,8 @@ async def test_nothing_that_grows_with_the_files_stays_after_a_completed_run(mac
 
 
 def test_the_picture_and_the_search_need_only_the_standard_library():
-    script = "import actions.driver.proof_files, actions.driver.search"
-    root = Path(proof_files.__file__).parents[2]
+    script = "import actions.base.snapshot, actions.driver.search"
+    root = Path(snapshot.__file__).parents[2]
     subprocess.run([sys.executable, "-E", "-S", "-c", script], cwd=root, check=True)
 
 
