@@ -10,6 +10,7 @@ from store.database import Reader, Writer
 
 EntryState = Literal["planned", "active", "stalled", "failed", "completed", "cancelled"]
 Mode = Literal["every", "eta", "hybrid"]
+StallCause = Literal["checkpoint", "gone", "reported"]
 ProgressKind = Literal["deliverable", "file", "online", "version", "blocker"]
 Sight = dict[str, Any]
 """What a watch last saw. All kinds may have `gone` or `unknown`; the rest is the kind's own."""
@@ -25,7 +26,7 @@ _OPEN = f"state IN {OPEN}"
 
 @dataclass(frozen=True, slots=True)
 class Stall:
-    cause: Literal["checkpoint", "gone", "reported"]
+    cause: StallCause
     watch: str | None = None
     """The one whose process or session cannot be found."""
 
@@ -136,7 +137,7 @@ class Evidence:
 class Dispatch:
     entry: int
     at: float
-    kind: Literal["nudge", "stall"]
+    kind: str
     facts: dict[str, Any]
     id: int | None = None
     begun_at: float | None = None

@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from store.database import Reader, Writer
+from store.facts import Facts
 
 PENDING = "sent_revision < revision"
 
 
 @dataclass(frozen=True, slots=True)
-class Notice:
+class StoredNotice:
     subject: str
     kind: str
     created_at: float
@@ -34,43 +35,65 @@ class Notice:
     """The message that tells it, which a later revision edits."""
 
 
-async def post(tx: Writer, notice: Notice) -> bool:
+class Notice(Facts):
+    """Something to tell. Each type has a wording, which delivery finds by the type."""
+
+    def addressed(
+        self,
+        subject: str,
+        at: float,
+        episode: str = "",
+        *,
+        run: int | None = None,
+        chat: int | None = None,
+        topic: int | None = None,
+        reply_to: int | None = None,
+        alert: bool = False,
+    ) -> StoredNotice:
+        facts = self.as_json()
+        return StoredNotice(
+            subject, self.kind, at, episode, facts, run, chat, topic, reply_to, alert
+        )
+
+
+async def post(tx: Writer, notice: StoredNotice) -> bool:
     return await tx.insert("outbox", notice, on_conflict="DO NOTHING")
 
 
 async def revise(
-    tx: Writer,
-    subject: str,
-    kind: str,
-    facts: dict[str, Any] | None = None,
-    episode: str | None = None,
+    tx: Writer, subject: str, notice: Notice | type[Notice], episode: str | None = None
 ) -> int:
-    """Have the notices of this subject and kind told again, as edits, and return their number."""
+    """Have such notices told again, as edits, and return their number. A type keeps their facts."""
+    facts = notice.as_json() if isinstance(notice, Notice) else None
     return await tx.change(
         "UPDATE outbox SET revision = revision + 1, facts = coalesce(?, facts)"
         " WHERE subject = ? AND kind = ? AND episode = coalesce(?, episode)",
-        *(facts, subject, kind, episode),
+        *(facts, subject, notice.kind, episode),
     )
 
 
-async def about(db: Reader, subject: str, kind: str) -> list[Notice]:
-    return await db.all(Notice, "FROM outbox WHERE subject = ? AND kind = ?", subject, kind)
+async def about(db: Reader, subject: str, notice: type[Notice]) -> list[StoredNotice]:
+    return await db.all(
+        StoredNotice, "FROM outbox WHERE subject = ? AND kind = ?", subject, notice.kind
+    )
 
 
-async def pending(db: Reader) -> list[Notice]:
+async def pending(db: Reader) -> list[StoredNotice]:
     """New messages before edits, and among those, alerts first."""
     return await db.all(
-        Notice,
+        StoredNotice,
         f"FROM outbox INDEXED BY outbox_pending WHERE {PENDING}"
         " ORDER BY message_id IS NOT NULL, alert DESC, id",
     )
 
 
-async def set_doubt(tx: Writer, notice: Notice, in_doubt: bool) -> None:
+async def set_doubt(tx: Writer, notice: StoredNotice, in_doubt: bool) -> None:
     await tx.change("UPDATE outbox SET in_doubt = ? WHERE id = ?", in_doubt, notice.id)
 
 
-async def mark_sent(tx: Writer, notice: Notice, chat: int | None, message_id: int | None) -> None:
+async def mark_sent(
+    tx: Writer, notice: StoredNotice, chat: int | None, message_id: int | None
+) -> None:
     """Mark the revision that was read. One made in the meantime stays pending."""
     await tx.change(
         "UPDATE outbox SET sent_revision = ?, sent_chat = ?, message_id = ?, in_doubt = 0"
@@ -79,6 +102,6 @@ async def mark_sent(tx: Writer, notice: Notice, chat: int | None, message_id: in
     )
 
 
-async def forget_message(tx: Writer, notice: Notice) -> None:
+async def forget_message(tx: Writer, notice: StoredNotice) -> None:
     """Its message can no longer be edited, so the pending revision becomes a new one."""
     await tx.change("UPDATE outbox SET message_id = NULL, sent_chat = NULL WHERE id = ?", notice.id)

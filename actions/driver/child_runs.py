@@ -85,7 +85,7 @@ class ChildRuns:
         question = replace(question, id=f"{time.monotonic_ns():x}", until=now + within)
         say(f"waiting for an answer: runvigil answer {self.run.run_id} {'|'.join(options)}")
         await self.report(Report(question=question))
-        notice = notices.about(self.run, notices.QUESTION, now, question.id)
+        notice = notices.about(self.run, notices.QuestionAsked(), now, question.id)
         notice = replace(notice, chat=self.run.chat, topic=self.run.topic)
         await self.commit(lambda tx: outbox.post(tx, notice))
         give_up = time.monotonic() + within

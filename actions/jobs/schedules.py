@@ -1,7 +1,7 @@
 """Starts scheduled actions and posts status pushes, keeping their next times over restarts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any
 
@@ -17,13 +17,10 @@ from actions.runs.alarms import Unrecorded
 from actions.runs.runner import Runner
 from store import marks, outbox
 from store.database import Reader, Store
-from store.outbox import Notice
+from store.outbox import Notice, StoredNotice
 
 PUSH = "status"
-"""The push's name in the timetable, and the kind of its notice. No action can have this name."""
-MISSED = "missed"
-OVERLAPPED = "overlapped"
-REFUSED = "not_started"
+"""The push's name in the timetable. No action can have this name."""
 
 _NEXT = "next"
 _PAUSED = "paused"
@@ -34,6 +31,31 @@ class Upcoming:
     action: str
     at: float
     paused: bool
+
+
+@dataclass(frozen=True, slots=True)
+class MissedTimes:
+    times: int
+    first: float
+
+
+class Missed(Notice, kind="missed", unwrapped=True):
+    schedules: dict[str, MissedTimes]
+
+
+class Overlapped(Notice, kind="overlapped"):
+    at: float
+
+
+class NotStarted(Notice, kind="not_started"):
+    action: str
+    cause: str
+
+
+class StatusReport(Notice, kind="status"):
+    """The push, and the reply to whoever asks for the same."""
+
+    skip: int = 0
 
 
 def rules_of(catalogue: Catalogue, zone: tzinfo) -> dict[str, Rule]:
@@ -79,14 +101,13 @@ async def step(
                 following = expected  # It stays due, and so the step fails until it is put right.
             else:
                 if due.missed:
-                    missed[name] = {"times": len(due.missed), "first": due.missed[0]}
+                    missed[name] = MissedTimes(len(due.missed), due.missed[0])
         ahead[name] = [str(rule), following]
     if missed and alarms.raised(store.folder):
-        for name, facts in missed.items():
-            due_times = Unrecorded(name, facts["first"], int(facts["times"]))
-            alarms.note_unrecorded(store.folder, due_times)
+        for name, each in missed.items():
+            alarms.note_unrecorded(store.folder, Unrecorded(name, each.first, each.times))
     elif missed:
-        news.append(Notice("schedules", MISSED, now, str(now), missed))
+        news.append(Missed(missed).addressed("schedules", now, str(now)))
     # A crash before this commit repeats the step, and the request's key keeps that to one run.
     if ahead != stored or news:
         async with store.write() as tx:
@@ -99,19 +120,20 @@ async def step(
     return soonest
 
 
-def not_started(name: str, refusal: Refusal, at: float) -> Notice:
+def not_started(name: str, refusal: Refusal, at: float) -> StoredNotice:
     """Nobody is there to see the refusal, so it is told, at most once an hour."""
-    facts = {"action": name, "cause": refusal.cause}
-    return Notice(f"schedule:{name}", REFUSED, at, f"{at // HOUR:.0f}", facts)
+    return NotStarted(name, refusal.cause).addressed(f"schedule:{name}", at, f"{at // HOUR:.0f}")
 
 
-async def _push(db: Reader, expected: float, now: float) -> list[Notice]:
+async def _push(db: Reader, expected: float, now: float) -> list[StoredNotice]:
     """A push is worded when it is sent, so one that still waits will do for this one too."""
     waiting = any(notice.subject == "push" for notice in await outbox.pending(db))
-    return [] if waiting else [Notice("push", PUSH, now, str(expected))]
+    return [] if waiting else [StatusReport().addressed("push", now, str(expected))]
 
 
-async def _start(runner: Runner, catalogue: Catalogue, name: str, at: float | None) -> list[Notice]:
+async def _start(
+    runner: Runner, catalogue: Catalogue, name: str, at: float | None
+) -> list[StoredNotice]:
     launch = catalogue.unattended_launch(name)
     if at is None:  # All its times were missed. If we were at fault, that must be over first.
         await runner.rehearse(launch)
@@ -124,4 +146,4 @@ async def _start(runner: Runner, catalogue: Catalogue, name: str, at: float | No
     if run.request == request.key:
         return []
     # One note for each run that is in the way, however many times it outlasts.
-    return [replace(notices.about(run, OVERLAPPED, at), facts={"at": at})]
+    return [notices.about(run, Overlapped(at), at)]

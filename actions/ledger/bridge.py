@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from actions.base import clock
 from actions.base.refusal import Refusal
-from actions.kinds.cycle.board import Board, Phase
+from actions.kinds.cycle.board import Board, BoardNotice, Phase
 from actions.ledger import asks, commands, evidence, states
 from actions.ledger import change as changes
 from actions.ledger.asks import Checkpoint, Opening
@@ -18,12 +18,16 @@ from store import ledger, marks
 from store.database import Reader, Writer
 from store.ledger import EntryState, Evidence
 
-ESCALATED = "bridge_escalated"
 ESCALATE_AT = 3
 MOST_AGENTS = 200
 
 _MARK = ("bridge", "cycle")
 _LONGEST_NAME = 64
+
+
+class BridgeEscalated(BoardNotice, kind="bridge_escalated"):
+    errors: int
+    error: str
 
 
 class Bridge(BaseModel):
@@ -111,8 +115,8 @@ async def note_error(context: LedgerContext, error: str) -> int:
     async with _changing(context) as (tx, bridge):
         bridge.errors += 1
         if bridge.errors == ESCALATE_AT:
-            facts = {"errors": bridge.errors, "error": context.masked(error)[:500]}
-            await bridge.board.tell(tx, ESCALATED, facts, clock.now().at, alert=True)
+            told = BridgeEscalated(bridge.board.title, bridge.errors, context.masked(error)[:500])
+            await bridge.board.tell(tx, told, clock.now().at, alert=True)
     return bridge.errors
 
 

@@ -10,14 +10,12 @@ from actions.base.clock import Moment
 from actions.base.refusal import Refusal
 from actions.base.values import as_number
 from actions.ledger.judge import awake
+from actions.ledger.notices import EntryNotice
 from store import ledger, outbox
 from store.database import Reader, Store, Writer
+from store.facts import Facts
 from store.ledger import Dispatch, Entry, EntryEvent, Evidence
-from store.outbox import Notice
-
-STALLED = "work_stalled"
-ESCALATED = "work_escalated"
-ENDED = "work_ended"
+from store.outbox import StoredNotice
 
 
 class Change:
@@ -28,7 +26,7 @@ class Change:
         self.known = known
         self.evidence: list[Evidence] = []
         self.events: list[EntryEvent] = []
-        self.notices: list[Notice] = []
+        self.notices: list[StoredNotice] = []
         self.dispatches: list[Dispatch] = []
 
     @property
@@ -46,10 +44,12 @@ class Change:
         self.events.append(EntryEvent(self.entry.number, self.now, kind, note, [*evidence]))
         self.set(updated_at=self.now)
 
-    def tell(self, kind: str, episode: object, *, alert: bool, **facts: Any) -> None:
-        number = self.entry.number
-        subject, facts = f"{ledger.SUBJECT}{number}", {"entry": number, **facts}
-        self.notices.append(Notice(subject, kind, self.now, str(episode), facts, alert=alert))
+    def tell(self, notice: EntryNotice, episode: object, *, alert: bool) -> None:
+        subject = f"{ledger.SUBJECT}{notice.entry}"
+        self.notices.append(notice.addressed(subject, self.now, str(episode), alert=alert))
+
+    def dispatch(self, what: Facts) -> None:
+        self.dispatches.append(Dispatch(self.entry.number, self.now, what.kind, what.as_json()))
 
 
 async def begin(db: Reader, entry: Entry) -> Change:

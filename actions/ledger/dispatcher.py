@@ -10,6 +10,7 @@ from actions.catalogue.launch import Request
 from actions.ledger import change as changes
 from actions.ledger import watches
 from actions.ledger.context import LedgerContext
+from actions.ledger.supervision import nudge_in
 from actions.openclaw.gateway import Gateway, GatewayError, TurnFailed, Unconfirmed
 from actions.runs import reconciler
 from store import ledger, runs
@@ -30,9 +31,9 @@ async def run(context: LedgerContext, word: Wording, dispatches: Sequence[Dispat
             continue
         text, supervision = word(dispatch, entry), entry.supervision
         sessions = watches.targets(entry.watches, "openclaw")
-        if dispatch.kind == "stall":
+        if (nudge := nudge_in(dispatch)) is None:
             action = context.settings.on_stall
-        elif supervision is None or supervision.nudged != dispatch.facts["code"]:
+        elif supervision is None or supervision.nudged != nudge.code:
             action = None  # Events have overtaken it.
         elif sessions and context.gateway and not supervision.nudge_action:
             sends.append((context.gateway, dispatch, sessions[0], text))
@@ -113,14 +114,15 @@ async def _finish(
     async with context.store.write() as tx:
         if not await ledger.end_dispatch(tx, dispatch) or outcome is None:
             return
-        kind = "nudge" if dispatch.kind == "nudge" else "report"
+        nudge = nudge_in(dispatch)
+        kind, what = ("nudge", nudge.code) if nudge else ("report", "stall")
         joint = " " if outcome == _HANDED else ": "
-        note = f"{dispatch.facts.get('code', 'stall')} {outcome}{joint}{why}"
+        note = f"{what} {outcome}{joint}{why}"
         last = [event.note for event in await ledger.events(tx, dispatch.entry)][-1:]
         if last != [note]:
             await ledger.note(tx, EntryEvent(dispatch.entry, clock.now().at, kind, note))
         entry = await ledger.by_number(tx, dispatch.entry)
-        if entry and entry.supervision and dispatch.kind == "nudge":
+        if entry and entry.supervision and nudge:
             change = await changes.begin(tx, entry)
             change.supervise(reached=outcome != _LOST or bool(entry.supervision.reached))
             if outcome == _LOST:

@@ -10,8 +10,9 @@ from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.ledger import commands, rounds
 from actions.ledger.asks import Checkpoint, Opening, Update
-from actions.ledger.change import STALLED, find
+from actions.ledger.change import find
 from actions.ledger.context import LedgerContext
+from actions.ledger.notices import Stalled
 from actions.ledger.watch_poller import WatchPoller
 from actions.runs.runner import Runner
 from store import outbox
@@ -50,7 +51,8 @@ async def _walk(context: LedgerContext, poller: WatchPoller, report: Path) -> di
     [stalled] = await rounds.patrol(context, poller)
     held["past the checkpoint it stalls"] = stalled.state == "stalled"
     await rounds.patrol(context, poller)
-    held["one alert is raised"] = [notice.kind for notice in await outbox.pending(db)] == [STALLED]
+    told = [notice.kind for notice in await outbox.pending(db)]
+    held["one alert is raised"] = told == [Stalled.kind]
 
     report.write_text("The work.\n")
     [revived] = await rounds.patrol(context, poller)

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from actions.base.clock import HOUR
 from actions.base.refusal import Refusal
 from actions.ledger import judge
-from actions.ledger.change import ENDED, STALLED, Change
-from store.ledger import Dispatch, Entry, EntryState, Evidence, Promise, Stall
+from actions.ledger.change import Change
+from actions.ledger.notices import EntryEnded, Stalled, StallReport
+from store.ledger import Entry, EntryState, Evidence, Promise, Stall
 
 COARSE_CLOCKS = 2.0
 HEAD_START = HOUR
@@ -72,10 +73,10 @@ def stall(change: Change, why: Stall) -> None:
         "reported": "reported as stalled",
     }
     change.note("stall", notes[why.cause])
-    facts = asdict(why) | {"checkpoint_at": entry.checkpoint_at}
-    change.tell(STALLED, entry.stalls, alert=True, **facts)
+    stalled = Stalled(entry.number, why.cause, why.watch, entry.checkpoint_at)
+    change.tell(stalled, entry.stalls, alert=True)
     if entry.public:
-        change.dispatches.append(Dispatch(entry.number, change.now, "stall", facts))
+        change.dispatch(StallReport(why.cause))
 
 
 def stall_if_due(change: Change) -> None:
@@ -115,7 +116,7 @@ def refuse_if_stalled(entry: Entry) -> None:
 def _end(change: Change) -> None:
     entry, has_failed = change.entry, change.entry.state == "failed"
     if entry.supervision or has_failed:
-        change.tell(ENDED, "end", alert=has_failed, since=entry.started_at)
+        change.tell(EntryEnded(entry.number, entry.started_at), "end", alert=has_failed)
     change.set(stall=None, promise=None, supervision=None, watches={w: {} for w in entry.watches})
 
 

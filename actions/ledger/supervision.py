@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from actions.ledger.change import ENDED, ESCALATED, Change
+from actions.ledger.change import Change
+from actions.ledger.notices import EntryEnded, Escalated
+from store.facts import Facts
 from store.ledger import Dispatch, Entry, Supervision
 
 ESCALATION = "E4"
@@ -28,6 +30,15 @@ class Conclusion:
     code: str
     finding: Observation
     evidence: list[str]
+
+
+class Nudge(Facts, kind="nudge"):
+    code: str
+    finding: Observation
+
+
+def nudge_in(dispatch: Dispatch) -> Nudge | None:
+    return Nudge.read(dispatch) if dispatch.kind == Nudge.kind else None
 
 
 def next_check_at(entry: Entry) -> float:
@@ -56,8 +67,7 @@ def check(change: Change) -> Conclusion:
         change.supervise(nudged=None, reached=None)
     elif code not in ("A", before.nudged):
         change.supervise(nudged=code)
-        facts = {"code": code, "finding": finding}
-        change.dispatches.append(Dispatch(change.entry.number, change.now, "nudge", facts))
+        change.dispatch(Nudge(code, finding))
     if code == ESCALATION and not before.is_escalated:
         _escalate(change, before, stagnant)
     elif (
@@ -71,7 +81,7 @@ def check(change: Change) -> Conclusion:
 
 def stop(change: Change, supervision: Supervision) -> None:
     change.note("supervise", "stopped")
-    change.tell(ENDED, supervision.since, alert=False, since=supervision.since)
+    change.tell(EntryEnded(change.entry.number, supervision.since), supervision.since, alert=False)
     change.set(supervision=None)
 
 
@@ -104,11 +114,11 @@ def _why_stagnant(entry: Entry, supervision: Supervision) -> Observation:
 
 def _escalate(change: Change, before: Supervision, checks: int) -> None:
     change.supervise(escalations=before.escalations + 1)
-    facts = {"since": before.since, "checks": checks, "unheard": before.reached is False}
-    change.tell(ESCALATED, f"{before.since} {before.escalations + 1}", alert=True, **facts)
+    escalated = Escalated(change.entry.number, before.since, checks, before.reached is False)
+    change.tell(escalated, f"{before.since} {before.escalations + 1}", alert=True)
 
 
 def _pass_on_blockers(change: Change, before: Supervision, checks: int) -> None:
     """Once for each escalation, whatever the code: only the operator can clear them."""
     episode = f"{before.since} {before.escalations} blocked"
-    change.tell(ESCALATED, episode, alert=True, since=before.since, checks=checks)
+    change.tell(Escalated(change.entry.number, before.since, checks), episode, alert=True)

@@ -19,8 +19,8 @@ from store.errors import StoreError, WrongUser
 STORAGE = "storage"
 STARTING = "starting"
 """The part that fails when the service cannot open its store."""
-ALL_CLEAR = "all_clear"
 UNRECORDED = "unrecorded"
+"""The hint that wakes the service for a new note."""
 
 _ALARM, _UNRECORDED = "alarm-", "unrecorded-"
 
@@ -43,6 +43,15 @@ class Unrecorded:
     first: float
     times: int = 1
     why: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class DueTimes:
+    """All that went unrecorded under one name."""
+
+    times: int
+    first: float
+    why: str | None
 
 
 def kind_of(error: BaseException) -> str:

@@ -51,7 +51,7 @@ async def hold(store: Store, request: str | None = None) -> Drill:
 
 
 async def _count_alerts(store: Store, run: Run) -> int:
-    alerts = await outbox.about(store.read, notices.subject_of(run.number), notices.FAILURE)
+    alerts = await outbox.about(store.read, notices.subject_of(run.number), notices.RunFailed)
     return sum(alert.revision for alert in alerts)
 
 

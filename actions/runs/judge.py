@@ -7,6 +7,7 @@ from actions.base.clock import MINUTE, Moment, worded
 from actions.catalogue.launch import EXEC
 from actions.keeper.files import TROUBLE_TIMEOUT
 from actions.runs.folder import DriverVerdict, KeeperHeartbeat, Progress, Result, WorkerStatus
+from actions.runs.warnings import NearDeadline, OutputLost, Quiet, RunWarning, warnings_of
 from store.report import Cause
 from store.runs import Ending, Heartbeat, Run
 
@@ -33,7 +34,7 @@ class FolderEvidence:
 @dataclass(frozen=True, slots=True)
 class Verdict:
     heartbeat: Heartbeat | None = None
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[RunWarning] = field(default_factory=list)
     ending: Ending | None = None
     """An end that the evidence states. Any reader records it."""
     suspicion: Ending | None = None
@@ -51,7 +52,7 @@ def _judge(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:
     heartbeat = evidence.heartbeat
     worker = heartbeat.worker if heartbeat else None
     latest = _heartbeat_of(worker, evidence.progress) if worker else None
-    warnings = _warnings(run, worker, now) if worker else run.warnings
+    warnings = _warnings(run, worker, now) if worker else warnings_of(run)
     if evidence.result:
         return Verdict(latest, warnings, _as_written(evidence.result, evidence.verdict, worker))
     # The request was read before the claim, and a keeper looks for it after its own claim.
@@ -63,7 +64,7 @@ def _judge(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:
     cause, reason = doubt
     may_live_on = run.boot == now.boot and not run.imported
     suspicion = Ending("failed", cause, now.at, reason, has_orphans=may_live_on)
-    return Verdict(latest, run.warnings, suspicion=suspicion)
+    return Verdict(latest, warnings_of(run), suspicion=suspicion)
 
 
 def status_reason(status: int | None) -> str:
@@ -176,15 +177,15 @@ def _heartbeat_of(worker: WorkerStatus, progress: Progress | None) -> Heartbeat 
     return Heartbeat(progress.pid or worker.pid, *times, progress.report)
 
 
-def _warnings(run: Run, worker: WorkerStatus, now: Moment) -> list[str]:
-    warnings = []
+def _warnings(run: Run, worker: WorkerStatus, now: Moment) -> list[RunWarning]:
+    warnings: list[RunWarning] = []
     if worker.quiet:
-        warnings.append(f"quiet:{worker.silences} {worker.quiet}")
+        warnings.append(Quiet(worker.silences, worker.quiet))
     if worker.output_fault:
-        warnings.append(f"output_lost:{worker.output_fault}")
+        warnings.append(OutputLost(worker.output_fault))
     timeout, allowed = run.timeout_seconds, worker.allowed
     if timeout and allowed and timeout >= WARN_OF_DEADLINES_FROM:
         last_stretch = (timeout if allowed == timeout else EXTEND_STEP) / 5
         if now.tick - worker.started_tick >= allowed - last_stretch:
-            warnings.append(f"deadline:{allowed:.0f}")
+            warnings.append(NearDeadline(round(allowed)))
     return warnings

@@ -11,6 +11,7 @@ from actions.keeper import files
 from actions.runs import launcher, notices, orphans
 from actions.runs.folder import RunFolder
 from actions.runs.judge import Verdict, judge
+from actions.runs.warnings import warnings_of
 from store import runs
 from store.database import Store, Writer
 from store.errors import StoreError
@@ -37,7 +38,7 @@ class Finding:
 
 
 async def reconcile(store: Store, known: Sequence[Run], *, mark_failed: bool) -> list[Finding]:
-    """Take in starts, heartbeats and results. With `convict`, also fail runs on suspicion."""
+    """Take in starts, heartbeats and results. With `mark_failed`, also fail runs on suspicion."""
     open_runs = [run for run in known if run.is_open]
     findings = {run.number: Finding(run) for run in known}
     verdicts = await asyncio.to_thread(_hear, store, open_runs, findings) if open_runs else {}
@@ -73,8 +74,8 @@ async def record(tx: Writer, seen: Run, verdict: Verdict) -> Finding:
     if run == seen or verdict.ending:
         if verdict.heartbeat and await runs.take_heartbeat(tx, run, verdict.heartbeat):
             await notices.tell_heartbeat(tx, run, verdict.heartbeat)
-        if verdict.warnings != seen.warnings and await runs.swap_warnings(
-            tx, run, verdict.warnings
+        if verdict.warnings != warnings_of(seen) and await runs.swap_warnings(
+            tx, run, [*map(str, verdict.warnings)]
         ):
             await notices.tell_warnings(tx, run, verdict.warnings, now)
     ended = verdict.ending is not None and await runs.end(tx, run.number, verdict.ending)
@@ -124,7 +125,7 @@ def _is_news(run: Run, verdict: Verdict) -> bool:
         getattr(verdict.heartbeat, sign.name) != getattr(run, sign.name)
         for sign in fields(Heartbeat)
     )
-    return has_new_heartbeat or verdict.ending is not None or verdict.warnings != run.warnings
+    return has_new_heartbeat or verdict.ending is not None or verdict.warnings != warnings_of(run)
 
 
 @contextmanager

@@ -28,8 +28,6 @@ from store.database import Store, Writer
 from store.outbox import Notice
 from store.runs import Run
 
-LOSS = "store_lost"
-
 _BATCH = 200
 _ONE_LOSS = 10 * MINUTE
 """Several processes may each find a part of it."""
@@ -39,6 +37,12 @@ _ONE_LOSS = 10 * MINUTE
 class _Found:
     run: Run
     verdict: Verdict
+
+
+class StoreLost(Notice, kind="store_lost"):
+    runs: int
+    open: int
+    failed: int
 
 
 async def take_up_the_latest(store: Store) -> None:
@@ -72,11 +76,11 @@ async def sweep(store: Store, pruned_before: float) -> None:
 
 def note_a_loss(store: Store) -> None:
     """For the service that saw its database go, since there may be no folder to show it."""
-    notes.leave(store.folder, LOSS, {})
+    notes.leave(store.folder, StoreLost.kind, {})
 
 
 async def tell_a_noted_loss(store: Store) -> None:
-    for note in notes.named(store.folder, LOSS):
+    for note in notes.named(store.folder, StoreLost.kind):
         async with store.write() as tx:
             await _tell(tx, [])
         note.remove()
@@ -108,18 +112,16 @@ async def _add(tx: Writer, found: _Found) -> Run:
 
 async def _tell(tx: Writer, taken: list[Run]) -> None:
     now = clock.now().at
-    counts = {
-        "runs": len(taken),
-        "open": sum(run.is_open for run in taken),
-        "failed": sum(run.state == "failed" for run in taken),
-    }
-    for told in await outbox.about(tx, "store", LOSS):
+    still_open = sum(run.is_open for run in taken)
+    new = StoreLost(len(taken), still_open, sum(run.state == "failed" for run in taken))
+    for told in await outbox.about(tx, "store", StoreLost):
         if abs(now - told.created_at) < _ONE_LOSS:
-            facts = {name: count + told.facts[name] for name, count in counts.items()}
-            if facts != told.facts:
-                await outbox.revise(tx, "store", LOSS, facts, told.episode)
+            if taken:
+                old = StoreLost.read(told)
+                both = StoreLost(old.runs + new.runs, old.open + new.open, old.failed + new.failed)
+                await outbox.revise(tx, "store", both, told.episode)
             return
-    await outbox.post(tx, Notice("store", LOSS, now, str(now), counts, alert=True))
+    await outbox.post(tx, new.addressed("store", now, str(now), alert=True))
 
 
 def _runs_in(state_dir: Path, numbers: list[int]) -> list[_Found]:

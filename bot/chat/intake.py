@@ -12,15 +12,14 @@ from actions.base.masking import mask
 from actions.base.refusal import Refusal
 from actions.runs import notices
 from bot.app import App
-from bot.chat import commands, parsing
-from bot.chat.commands import Ask, Reply
-from bot.notify import buttons
+from bot.chat import buttons, commands, parsing
+from bot.chat.replies import Ask, Refused, Reply
 from bot.notify.api import Api, Place
 from bot.notify.audience import Audience
 from store import audit, button_tokens, outbox, updates
 from store.button_tokens import ButtonToken
 from store.errors import StoreError
-from store.outbox import Notice
+from store.outbox import StoredNotice
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +29,7 @@ class Effect:
     """All that one update leaves behind, committed together with the fact that it was handled."""
 
     entry: audit.AuditEntry | None = None
-    reply: Notice | None = None
+    reply: StoredNotice | None = None
     unspent: tuple[str, ButtonToken] | None = None
 
 
@@ -123,7 +122,7 @@ class Intake:
             why = error.strerror if isinstance(error, OSError) else type(error).__name__
             failure = Refusal(f"That went wrong on my side ({why})", "See the service's log.")
             return _refused(said, ask, failure, token)
-        outcome = f"{reply.kind} {reply.run.run_id}" if reply.run else reply.kind
+        outcome = reply.notice.kind + (f" {reply.run.run_id}" if reply.run else "")
         return Effect(_entry(said, " ".join(ask.words), outcome), _notice(said, key, reply))
 
 
@@ -157,7 +156,7 @@ def _place(message: telegram.MaybeInaccessibleMessage) -> Place:
 
 def _refused(said: Incoming, ask: Ask, refusal: Refusal, token: ButtonToken | None) -> Effect:
     value = refusal.value and mask(refusal.value)
-    reply = Reply("refusal", {"cause": refusal.cause, "remedy": refusal.remedy, "value": value})
+    reply = Reply(Refused(refusal.cause, refusal.remedy, value))
     entry = _entry(said, " ".join(ask.words), f"refused: {refusal.cause}")
     return Effect(entry, _notice(said, ask.key, reply), (ask.key, token) if token else None)
 
@@ -167,13 +166,11 @@ def _entry(said: Incoming, asked: str, outcome: str) -> audit.AuditEntry:
     return audit.AuditEntry(clock.now().at, who, place, mask(asked), outcome)
 
 
-def _notice(said: Incoming, key: str, reply: Reply) -> Notice:
-    return Notice(
+def _notice(said: Incoming, key: str, reply: Reply) -> StoredNotice:
+    return reply.notice.addressed(
         notices.subject_of(reply.run.number) if reply.run else "reply",
-        reply.kind,
         clock.now().at,
         episode=key,
-        facts=reply.facts,
         run=reply.run.number if reply.run else None,
         chat=said.place.chat,
         topic=said.place.topic,

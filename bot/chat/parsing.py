@@ -4,6 +4,7 @@ import re
 from collections.abc import Container
 
 from actions.base.refusal import Refusal
+from actions.catalogue.catalogue import BUILT_IN
 
 LONGEST = 256
 
@@ -30,3 +31,8 @@ def words_of(text: str, commands: Container[str], username: str, private: bool) 
 def keyword(word: str) -> str:
     """Phones add capitals and turn dashes into longer ones, and Telegram's menu has underscores."""
     return re.sub("^-+", "--", word.lower().translate(_DASHES))
+
+
+def as_declared(word: str) -> str:
+    """A phone's `Self_test` is the built-in `self-test`."""
+    return keyword(word) if keyword(word) in BUILT_IN else word

@@ -9,10 +9,12 @@ from typing import Any
 from actions.base import clock
 from actions.runs import service_health
 from bot.app import App
+from bot.chat import commands
 from bot.notify.api import Api, ApiError, Contested, RetryAfter
 from bot.notify.pacing import backoff
-from bot.texts import replies
-from store import ledger, outbox
+from bot.notify.wording import wording
+from bot.texts import news
+from store import outbox
 from store.errors import StoreError
 from store.outbox import Notice
 
@@ -25,6 +27,13 @@ log = logging.getLogger(__name__)
 Take = Callable[[dict[str, Any], str], Awaitable[None]]
 Excuse = Callable[[list[dict[str, Any]], StoreError], Awaitable[None]]
 """Is given each update once, if the store keeps it from being taken."""
+
+
+class Deaf(Notice, kind="deaf"):
+    why: str
+
+
+wording(Deaf)(lambda d, n: news.deaf(n.why))
 
 
 class Polling:
@@ -80,7 +89,7 @@ class Polling:
             self._username = await self._api.username()
             self._bot, self._offset, self._menu = bot, None, {}
             log.info("Listening as @%s", self._username)
-        menu = replies.menu(self._app.settings, await ledger.is_in_use(self._app.store.read))
+        menu = await commands.menu(self._app)
         if menu != self._menu:
             with suppress(ApiError):  # Commands work without a menu; the next poll tries again.
                 await self._api.set_menu(menu)
@@ -106,8 +115,7 @@ class Polling:
         async with self._app.store.write() as tx:
             fault = await service_health.note_failure(tx, "polling", str(error), now)
             if isinstance(error, Contested) and self._contest() > CONTEST_IS_NEWS_AFTER:
-                facts = {"why": fault.why}
-                await outbox.post(tx, Notice("polling", "deaf", now, str(fault.since), facts))
+                await outbox.post(tx, Deaf(fault.why).addressed("polling", now, str(fault.since)))
         return error.seconds if isinstance(error, RetryAfter) else backoff(self._failures)
 
     def _contest(self) -> float:

@@ -1,35 +1,30 @@
 """Words the notices of a cycle, whether our driver runs it or the bridge reports it."""
 
-from collections.abc import Awaitable, Callable
-
 from actions.kinds.cycle import board
 from actions.ledger import bridge
 from bot.notify.draft import Composed, Draft, NotYet
+from bot.notify.wording import wording
 from bot.texts import cycles
 from store import runs
 
 
-def _batch(d: Draft) -> Composed:
+@wording(board.Batch)
+def _batch(d: Draft, batch: board.Batch) -> Composed:
     wait = d.notice.created_at + board.BATCH_OVER - d.view.now
-    is_gathering = not d.facts["is_closed"] and 0 < wait <= board.BATCH_OVER
-    return NotYet(wait) if is_gathering else cycles.batch(d.facts)
+    is_gathering = not batch.is_closed and 0 < wait <= board.BATCH_OVER
+    return NotYet(wait) if is_gathering else cycles.batch(batch)
 
 
-async def _part_failed(d: Draft) -> Composed:
-    child = await runs.by_number(d.app.store.read, d.facts.get("child", 0))
+@wording(board.PartFailed)
+async def _part_failed(d: Draft, failed: board.PartFailed) -> Composed:
+    child = await runs.by_number(d.app.store.read, failed.child or 0)
     if child is None:
-        return cycles.part_failed(d.facts, None, d.facts.get("tail", []))
-    return cycles.part_failed(d.facts, d.app.as_shared_now(child), d.app.shared_tail(child))
+        return cycles.part_failed(failed, None, failed.tail or [])
+    return cycles.part_failed(failed, d.app.as_shared_now(child), d.app.shared_tail(child))
 
 
-FROM_THE_STORE: dict[str, Callable[[Draft], Awaitable[Composed]]] = {
-    board.PART_FAILED: _part_failed
-}
-FROM_FACTS: dict[str, Callable[[Draft], Composed]] = {
-    board.PHASE: lambda d: cycles.phase(d.facts),
-    board.BATCH: _batch,
-    bridge.ESCALATED: lambda d: cycles.escalated(d.facts),
-    board.PROOF_FAILED: lambda d: cycles.proof_failed(d.facts),
-    board.GAP: lambda d: cycles.gap(d.facts),
-    board.DIAGNOSIS: lambda d: cycles.diagnosis(d.facts),
-}
+wording(board.PhaseEntered)(lambda d, n: cycles.phase(n))
+wording(board.ProofFailed)(lambda d, n: cycles.proof_failed(n))
+wording(board.GapsFound)(lambda d, n: cycles.gap(n))
+wording(board.Diagnosed)(lambda d, n: cycles.diagnosis(n))
+wording(bridge.BridgeEscalated)(lambda d, n: cycles.escalated(n))

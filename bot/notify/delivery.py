@@ -13,19 +13,20 @@ from actions.base.clock import HOUR
 from actions.runs import notices, service_health
 from actions.runs.folder import RunFolder
 from bot.app import App
-from bot.notify import api, buttons, ledger
+from bot.notify import api, keyboard
 from bot.notify.api import Api, ApiError, Place
 from bot.notify.audience import Audience
-from bot.notify.compose import UPLOAD, compose
+from bot.notify.compose import compose
 from bot.notify.draft import Composed, NotYet
 from bot.notify.pacing import BURST, Pacer, backoff
 from bot.notify.retries import RetryState
+from bot.notify.wording import WORDINGS, Digest, wording
 from bot.texts import news
 from bot.texts.message import Message
 from store import button_tokens, outbox, runs
 from store.database import Writer
 from store.errors import StoreError, StoreReplaced
-from store.outbox import Notice
+from store.outbox import Notice, StoredNotice
 
 IDLE = 30.0
 GIVE_UP_AFTER = HOUR
@@ -36,16 +37,25 @@ _DIGEST_CANDIDATES = 100
 log = logging.getLogger(__name__)
 
 
+class Outage(Notice, kind="outage"):
+    since: float
+    until: float
+    why: str
+
+
+wording(Outage)(lambda d, n: news.outage(n.since, n.until, n.why, d.view))
+
+
 @dataclass(frozen=True, slots=True)
 class Parcel:
     """One message, and the notices that it tells."""
 
-    notices: Sequence[Notice]
+    notices: Sequence[StoredNotice]
     place: Place
     message: Message
 
     @property
-    def first(self) -> Notice:
+    def first(self) -> StoredNotice:
         return self.notices[0]
 
 
@@ -68,7 +78,7 @@ class Delivery:
         now = time.monotonic()
         soonest = now + IDLE
         for notice in pending:
-            if notice.kind == UPLOAD and self._is_uploading:
+            if _is_upload(notice) and self._is_uploading:
                 continue
             if (place := self._place_for(notice, now)) is None:
                 await self._drop(notice)
@@ -83,7 +93,7 @@ class Delivery:
     async def tell_directly(self, message: Message) -> None:
         await tell_directly(self._api, self._audience.places, message)
 
-    def _place_for(self, notice: Notice, now: float) -> Place | None:
+    def _place_for(self, notice: StoredNotice, now: float) -> Place | None:
         audience = self._audience
         places = audience.places
         if chat := (notice.sent_chat if notice.message_id else notice.chat):
@@ -94,28 +104,31 @@ class Delivery:
                 return None
         return min(places, key=lambda place: max(now, self.retries.reopens_at(place)))
 
-    def _has_another_place(self, notice: Notice) -> bool:
+    def _has_another_place(self, notice: StoredNotice) -> bool:
         return _may_go_elsewhere(notice) and len(self._audience.places) > 1
 
-    def _ready_at(self, notice: Notice, place: Place) -> float:
+    def _ready_at(self, notice: StoredNotice, place: Place) -> float:
         turn = self._pacer.ready_at(place.chat, leave_one=notice.message_id is not None)
         return max(turn, self.retries.ready_at(notice, place))
 
-    async def _deliver(self, notice: Notice, place: Place, pending: Sequence[Notice]) -> None:
+    async def _deliver(
+        self, notice: StoredNotice, place: Place, pending: Sequence[StoredNotice]
+    ) -> None:
         backlog = [
             other
             for other in pending
             if other.kind == notice.kind and self._joins_a_digest(other, place)
         ]
-        if len(backlog) > BURST and notice in backlog:
-            await self._send(await self._digest(backlog[:_DIGEST_CANDIDATES], place))
-        elif notice.kind == UPLOAD:
+        if len(backlog) > BURST and notice in backlog and (digest := _digest_of(notice)):
+            message, named = await digest(self._app, backlog[:_DIGEST_CANDIDATES])
+            await self._send(Parcel(backlog[:named], place, message))
+        elif _is_upload(notice):
             self._is_uploading = True
             self._app.in_background(self._upload(notice, place))
         else:
             await self._deliver_alone(notice, place)
 
-    async def _upload(self, notice: Notice, place: Place) -> None:
+    async def _upload(self, notice: StoredNotice, place: Place) -> None:
         """A document can take minutes, so it goes beside the other messages."""
         try:
             await self._deliver_alone(notice, place)
@@ -125,7 +138,7 @@ class Delivery:
             self._is_uploading = False
             self._store.on_commit()
 
-    async def _deliver_alone(self, notice: Notice, place: Place) -> None:
+    async def _deliver_alone(self, notice: StoredNotice, place: Place) -> None:
         match await self._word(notice, place):
             case None:
                 await self._drop(notice)
@@ -134,22 +147,11 @@ class Delivery:
             case message:
                 await self._send(Parcel([notice], place, message))
 
-    def _joins_a_digest(self, notice: Notice, place: Place) -> bool:
-        has_digest = notice.kind == notices.FAILURE or (
-            notice.alert and notice.kind in ledger.DIGESTED
-        )
-        is_new_alert = has_digest and notice.sent_revision == 0
+    def _joins_a_digest(self, notice: StoredNotice, place: Place) -> bool:
+        is_new_alert = notice.alert and notice.sent_revision == 0
         return is_new_alert and notice.chat is None and not self.retries.is_refused(notice, place)
 
-    async def _digest(self, backlog: Sequence[Notice], place: Place) -> Parcel:
-        if backlog[0].kind in ledger.DIGESTED:
-            message, named = await ledger.digest(self._app, backlog)
-            return Parcel(backlog[:named], place, message)
-        failed = [await runs.by_number(self._store.read, notice.run or 0) for notice in backlog]
-        message, named = news.digest([run for run in failed if run])
-        return Parcel(backlog[:named], place, message)
-
-    async def _word(self, notice: Notice, place: Place) -> Composed:
+    async def _word(self, notice: StoredNotice, place: Place) -> Composed:
         run = await runs.by_number(self._store.read, notice.run) if notice.run else None
         try:
             if not self.retries.is_refused(notice, place):
@@ -168,7 +170,7 @@ class Delivery:
         if first.sent_revision:  # It would be an edit, had it a message of its own.
             message = news.silently(message)
         version = f"{first.id}.{first.revision}"
-        keys, made = buttons.lay_out(message.buttons, version, clock.now().at)
+        keys, made = keyboard.lay_out(message.buttons, version, clock.now().at)
         if made or not edited:
             # Written first: if we die while sending, whoever sends again must know.
             async with self._store.write() as tx:
@@ -205,7 +207,7 @@ class Delivery:
             except StoreError:
                 await asyncio.sleep(backoff(attempt))
         for notice in parcel.notices:
-            if notice.kind == notices.FAILURE and notice.run:
+            if notice.kind == notices.RunFailed.kind and notice.run:
                 RunFolder.of(self._store.folder, notice.run).mark_told()
 
     async def _note_success(self, tx: Writer, place: Place) -> None:
@@ -213,8 +215,8 @@ class Delivery:
             await service_health.note_success(tx, "alert chat")
         if (fault := await service_health.note_success(tx, "delivery")) and fault.is_lasting:
             now = clock.now().at
-            facts = {"since": fault.since, "until": now, "why": fault.why}
-            await outbox.post(tx, Notice("delivery", "outage", now, str(fault.since), facts))
+            outage = Outage(fault.since, now, fault.why)
+            await outbox.post(tx, outage.addressed("delivery", now, str(fault.since)))
 
     async def _failed(self, parcel: Parcel, error: ApiError) -> None:
         first, place, now = parcel.first, parcel.place, time.monotonic()
@@ -262,13 +264,13 @@ class Delivery:
         elif self.retries.failures(parcel.first) <= service_health.BROKEN_AFTER:
             await service_health.note_failure(tx, "delivery", why, at)
 
-    async def _give_way(self, tx: Writer, notice: Notice) -> None:
+    async def _give_way(self, tx: Writer, notice: StoredNotice) -> None:
         if notice.message_id:
             await outbox.forget_message(tx, notice)
         elif not notice.alert and clock.now().at - notice.created_at > GIVE_UP_AFTER:
             await outbox.mark_sent(tx, notice, None, None)
 
-    async def _drop(self, notice: Notice) -> None:
+    async def _drop(self, notice: StoredNotice) -> None:
         async with self._store.write() as tx:
             await outbox.mark_sent(tx, notice, notice.sent_chat, notice.message_id)
 
@@ -283,6 +285,14 @@ async def tell_directly(telegram: Api, places: Sequence[Place], message: Message
     await telegram.send(last, message.fitted())
 
 
-def _may_go_elsewhere(notice: Notice) -> bool:
+def _digest_of(notice: StoredNotice) -> Digest | None:
+    return WORDINGS[notice.kind].digest if notice.kind in WORDINGS else None
+
+
+def _is_upload(notice: StoredNotice) -> bool:
+    return notice.kind in WORDINGS and WORDINGS[notice.kind].is_upload
+
+
+def _may_go_elsewhere(notice: StoredNotice) -> bool:
     """An edit or a reply has only its own chat."""
     return not notice.message_id and (notice.alert or notice.chat is None)

@@ -1,15 +1,15 @@
 """A notice that is about to be worded, with the means to look up what it is about."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from actions.jobs import schedules
 from bot.app import App
-from bot.texts import pipelines
+from bot.texts import pipelines, status
 from bot.texts.message import Message
 from bot.texts.times import LocalTime
 from store import runs, steps
-from store.outbox import Notice
+from store.outbox import StoredNotice
 from store.report import Cause
 from store.runs import Run
 
@@ -28,7 +28,7 @@ Composed = Message | NotYet | None
 @dataclass(frozen=True, slots=True)
 class Draft:
     app: App
-    notice: Notice
+    notice: StoredNotice
     view: LocalTime
     goes_to_the_alert_chat: bool
     about: Run | None = None
@@ -39,16 +39,12 @@ class Draft:
         return replace(self, about=self.app.as_shared_now(run), plan=plan)
 
     @property
-    def facts(self) -> dict[str, Any]:
-        return self.notice.facts
-
-    @property
     def run(self) -> Run:
         assert self.about is not None
         return self.about
 
-    async def runs(self) -> list[Run]:
-        found = [await runs.by_number(self.app.store.read, n) for n in self.facts["runs"]]
+    async def runs(self, numbers: Sequence[int]) -> list[Run]:
+        found = [await runs.by_number(self.app.store.read, n) for n in numbers]
         return [run for run in found if run]
 
     def latest_output(self) -> list[str]:
@@ -65,6 +61,11 @@ class Draft:
 
     def with_steps(self, said: Message) -> Message:
         return pipelines.with_steps(said, self.run, self.plan)
+
+    async def with_schedules(self, said: Message, action: str) -> Message:
+        times = await self.upcoming()
+        own = [time for time in times if time.action == action]
+        return said.with_lines(status.next_due(own, self.view), status.paused(times))
 
     async def upcoming(self) -> list[schedules.Upcoming]:
         rules = self.app.settings.schedules

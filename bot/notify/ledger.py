@@ -2,44 +2,54 @@
 
 from collections.abc import Sequence
 
-from actions import overview
-from actions.base import clock
-from actions.ledger import judge
-from actions.ledger.change import ENDED, ESCALATED, STALLED
-from actions.ledger.outcome import outcome
+from actions.ledger.notices import EntryEnded, EntryNotice, Escalated, Stalled
+from actions.ledger.outcome import Outcome, outcome
 from bot.app import App
+from bot.notify.draft import Draft
+from bot.notify.wording import Digest, wording
 from bot.texts import ledger as texts
 from bot.texts.message import Message
 from store import ledger
-from store.ledger import Stall
-from store.outbox import Notice
-
-ANSWER = "work"
-KINDS = (ANSWER, STALLED, ESCALATED, ENDED)
-DIGESTED = (STALLED, ESCALATED, ENDED)
-
-_ENDED_LISTED = 5
+from store.ledger import Entry, Stall
+from store.outbox import StoredNotice
 
 
-async def compose(app: App, notice: Notice) -> Message:
-    db, view, facts, now = app.store.read, app.local_time(), notice.facts, clock.now()
-    entry = await ledger.by_number(db, facts.get("entry", 0))
-    if entry is None:
-        ended = [judge.standing(e, now) for e in await ledger.latest_ended(db, _ENDED_LISTED)]
-        return texts.listing([*await overview.standings(db), *ended], view, facts.get("skip", 0))
-    if notice.kind == STALLED:
-        stall = Stall(facts["cause"], facts["watch"])
-        return texts.stalled(entry, stall, facts["checkpoint_at"], view)
-    found = outcome(entry, await ledger.evidence(db, entry.number), facts.get("since", 0))
-    quotes = app.settings.defaults.share_output != "none"
-    if notice.kind == ESCALATED:
-        return texts.escalated(entry, found, facts["checks"], quotes, facts.get("unheard", False))
-    if notice.kind == ENDED:
-        return texts.ended(entry, found, quotes)
-    return texts.record(judge.standing(entry, now), found, view, quotes)
+def _digest(what_happened: str) -> Digest:
+    async def digest(app: App, backlog: Sequence[StoredNotice]) -> tuple[Message, int]:
+        entries = [await _entry(app, EntryNotice.read(notice)) for notice in backlog]
+        return texts.digest(entries, what_happened)
+
+    return digest
 
 
-async def digest(app: App, backlog: Sequence[Notice]) -> tuple[Message, int]:
-    """An entry is not pruned while a notice about it waits."""
-    entries = [await ledger.by_number(app.store.read, each.facts["entry"]) for each in backlog]
-    return texts.digest([entry for entry in entries if entry], backlog[0].kind)
+@wording(Stalled, digest=_digest("stalled"))
+async def _stalled(d: Draft, stalled: Stalled) -> Message:
+    stall = Stall(stalled.cause, stalled.watch)
+    return texts.stalled(await _entry(d.app, stalled), stall, stalled.checkpoint_at, d.view)
+
+
+@wording(Escalated, digest=_digest("made no progress (E4)"))
+async def _escalated(d: Draft, escalated: Escalated) -> Message:
+    entry = await _entry(d.app, escalated)
+    found = await outcome_of(d, entry, escalated.since)
+    return texts.escalated(entry, found, escalated.checks, may_quote(d), escalated.unheard)
+
+
+@wording(EntryEnded, digest=_digest("failed"))
+async def _ended(d: Draft, ended: EntryEnded) -> Message:
+    entry = await _entry(d.app, ended)
+    return texts.ended(entry, await outcome_of(d, entry, ended.since), may_quote(d))
+
+
+async def outcome_of(d: Draft, entry: Entry, since: float = 0) -> Outcome:
+    return outcome(entry, await ledger.evidence(d.app.store.read, entry.number), since)
+
+
+def may_quote(d: Draft) -> bool:
+    return d.app.settings.defaults.share_output != "none"
+
+
+async def _entry(app: App, notice: EntryNotice) -> Entry:
+    entry = await ledger.by_number(app.store.read, notice.entry)
+    assert entry is not None, "An entry is not pruned while a notice about it waits"
+    return entry

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from actions.runs.service_health import BROKEN_AFTER
 from bot.notify.api import Place
 from bot.notify.pacing import LONGEST_BACKOFF, backoff
-from store.outbox import Notice
+from store.outbox import StoredNotice
 
 
 @dataclass(slots=True)
@@ -24,27 +24,27 @@ class RetryState:
         self._closed_until: dict[Place, float] = {}
         self._rejections_in_a_row: Counter[Place] = Counter()
 
-    def failures(self, notice: Notice) -> int:
+    def failures(self, notice: StoredNotice) -> int:
         return self._of(notice).failures
 
-    def is_refused(self, notice: Notice, place: Place) -> bool:
+    def is_refused(self, notice: StoredNotice, place: Place) -> bool:
         """Its wording may be the cause. But so may a proxy, so the full one keeps being tried."""
         rejections = self._of(notice).rejections[place]
         return rejections >= BROKEN_AFTER and rejections % 2 == 1
 
-    def in_turn(self, pending: Sequence[Notice]) -> list[Notice]:
+    def in_turn(self, pending: Sequence[StoredNotice]) -> list[StoredNotice]:
         """What keeps failing goes last, unless it is an alert. What has been sent is forgotten."""
         for gone in self._notices.keys() - {(notice.id, notice.revision) for notice in pending}:
             del self._notices[gone]
         return sorted(pending, key=lambda n: not n.alert and self.failures(n) >= BROKEN_AFTER)
 
-    def ready_at(self, notice: Notice, place: Place) -> float:
+    def ready_at(self, notice: StoredNotice, place: Place) -> float:
         return max(self._line.rests_until, self._of(notice).rests_until, self.reopens_at(place))
 
     def reopens_at(self, place: Place) -> float:
         return self._closed_until.get(place, 0)
 
-    def rest(self, notice: Notice, until: float) -> None:
+    def rest(self, notice: StoredNotice, until: float) -> None:
         self._of(notice).rests_until = until
 
     def close(self, place: Place, now: float) -> None:
@@ -54,7 +54,7 @@ class RetryState:
         self._line.failures += 1
         self._line.rests_until = now + backoff(self._line.failures)
 
-    def rejected(self, notices: Sequence[Notice], place: Place) -> None:
+    def rejected(self, notices: Sequence[StoredNotice], place: Place) -> None:
         for history in map(self._of, notices):
             history.rejections[place] += 1
 
@@ -65,7 +65,7 @@ class RetryState:
             self.close(place, now)
         return is_closed
 
-    def failed(self, notices: Sequence[Notice], now: float) -> None:
+    def failed(self, notices: Sequence[StoredNotice], now: float) -> None:
         """The others wait through its first tries, which keeps the order, and then pass it."""
         for history in map(self._of, notices):
             history.failures += 1
@@ -84,5 +84,5 @@ class RetryState:
         for history in self._notices.values():
             history.rests_until = 0
 
-    def _of(self, notice: Notice) -> _Attempts:
+    def _of(self, notice: StoredNotice) -> _Attempts:
         return self._notices[notice.id, notice.revision]

@@ -8,16 +8,16 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from actions.base import clock
 from actions.base.clock import HOUR
 from actions.catalogue.catalogue import SELF_TEST
 from actions.jobs.timetable import LATE_LIMIT
 from actions.runs import alarms
-from actions.runs.alarms import Alarm, Unrecorded
+from actions.runs.alarms import Alarm, DueTimes, Unrecorded
 from bot.app import App
 from bot.notify.api import ApiError, Unsure
+from bot.notify.wording import wording
 from bot.service.loop import Loop
 from bot.texts import alarms as texts
 from bot.texts import news
@@ -29,6 +29,21 @@ from store.outbox import Notice
 LOOK_AGAIN = 2.0
 
 Tell = Callable[[Message], Awaitable[None]]
+
+
+class NotRun(Notice, kind="unrecorded"):
+    unrecorded: dict[str, DueTimes]
+
+
+class AllClear(Notice, kind="all_clear"):
+    since: float
+    until: float
+    why: str
+    unrecorded: dict[str, DueTimes]
+
+
+wording(NotRun)(lambda d, n: texts.not_run(n.unrecorded, d.view))
+wording(AllClear)(lambda d, n: texts.all_clear(n.since, n.until, n.why, n.unrecorded, d.view))
 
 
 class Alarms:
@@ -57,10 +72,7 @@ class Alarms:
         if notes := alarms.unrecorded(self._app.store.folder):
             await self._rehearse()
             if not self.raised:
-                facts = {"unrecorded": _summed(due for _, due in notes)}
-                await self._post(
-                    Notice("alarm", alarms.UNRECORDED, 0, notes[0][0].file.name, facts)
-                )
+                await self._post(NotRun(_summed(due for _, due in notes)), notes[0][0].file.name)
                 for note, _ in notes:
                     note.remove()
         return LATE_LIMIT if notes else HOUR
@@ -90,10 +102,9 @@ class Alarms:
     async def _give_the_all_clear(self, alarm: Alarm) -> None:
         folder = self._app.store.folder
         notes = alarms.unrecorded(folder)
-        facts = {"since": alarm.since, "until": clock.now().at, "why": alarm.why}
-        facts["unrecorded"] = _summed(due for _, due in notes)
+        clear = AllClear(alarm.since, clock.now().at, alarm.why, _summed(due for _, due in notes))
         with suppress(StoreError):
-            await self._post(Notice("alarm", alarms.ALL_CLEAR, 0, str(alarm.since), facts))
+            await self._post(clear, str(alarm.since))
             for note, _ in notes:
                 note.remove()
             alarms.clear(folder, alarm)
@@ -102,9 +113,9 @@ class Alarms:
     async def _rehearse(self) -> None:
         await self._app.runner.rehearse(self._app.settings.catalogue.launch(SELF_TEST))
 
-    async def _post(self, notice: Notice) -> None:
+    async def _post(self, notice: Notice, episode: str) -> None:
         async with self._app.store.write() as tx:
-            await outbox.post(tx, replace(notice, created_at=clock.now().at, alert=True))
+            await outbox.post(tx, notice.addressed("alarm", clock.now().at, episode, alert=True))
 
 
 async def sound(state_dir: Path, alarm: Alarm, tell: Tell) -> Alarm:
@@ -124,9 +135,9 @@ async def sound(state_dir: Path, alarm: Alarm, tell: Tell) -> Alarm:
     return alarm
 
 
-def _summed(unrecorded: Iterable[Unrecorded]) -> dict[str, dict[str, Any]]:
-    sums: dict[str, dict[str, Any]] = {}
+def _summed(unrecorded: Iterable[Unrecorded]) -> dict[str, DueTimes]:
+    sums: dict[str, DueTimes] = {}
     for due in sorted(unrecorded, key=lambda due: due.first):
-        known = sums.setdefault(due.name, {"times": 0, "first": due.first, "why": due.why})
-        known["times"] += due.times
+        known = sums.get(due.name, DueTimes(0, due.first, due.why))
+        sums[due.name] = replace(known, times=known.times + due.times)
     return sums

@@ -5,15 +5,17 @@ import logging
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from actions.base import clock, owner_paths
 from actions.base.refusal import Refusal
 from actions.jobs.schedules import PUSH
 from bot.app import App
+from bot.notify.wording import wording
 from bot.settings import loading
 from bot.settings.loading import SettingsError
 from bot.settings.model import Settings
+from bot.texts import news
 from store import outbox
 from store.outbox import Notice
 
@@ -26,6 +28,18 @@ LONGEST_PAUSE = 10 * clock.MINUTE
 T = TypeVar("T")
 
 log = logging.getLogger(__name__)
+
+
+class SettingsChanged(Notice, kind="settings_changed", unwrapped=True):
+    changes: dict[str, list[str]]
+
+
+class SettingsBroken(Notice, kind="settings_broken"):
+    problem: str
+
+
+wording(SettingsChanged)(lambda d, n: news.settings_changed(n.changes))
+wording(SettingsBroken)(lambda d, n: news.settings_broken(n.problem))
 
 
 class Reload:
@@ -91,18 +105,18 @@ class Reload:
         log.info("Settings reloaded")
         was_broken, self._seen, self._problem = self._problem, signature, None
         if (changed := changes(old, new)) or was_broken:
-            await self._post("settings_changed", changed)
+            await self._post(SettingsChanged(changed))
 
     async def _complain(self, problem: str) -> None:
         if problem != self._problem:
             log.error("The settings were not reloaded: %s", problem)
-            await self._post("settings_broken", {"problem": problem})
+            await self._post(SettingsBroken(problem))
             self._problem = problem
 
-    async def _post(self, kind: str, facts: dict[str, Any]) -> None:
+    async def _post(self, notice: Notice) -> None:
         now = clock.now().at
         async with self._app.store.write() as tx:
-            await outbox.post(tx, Notice("settings", kind, now, str(now), facts))
+            await outbox.post(tx, notice.addressed("settings", now, str(now)))
 
     def _signature(self) -> object:
         return [_version(file) for file in self._watched]

@@ -1,15 +1,12 @@
 """What runvigil says when it cannot do its job, and when it can again."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from actions.base.clock import worded
 from actions.catalogue.checks import Diagnosis
-from actions.runs.alarms import STARTING, Alarm
+from actions.runs.alarms import STARTING, Alarm, DueTimes
 from bot.texts.message import Button, Line, Message, counted, inert, line, message, page
 from bot.texts.times import LocalTime
-
-DueTimes = Mapping[str, Mapping[str, Any]]
 
 _STATUS = Button("Status", ("status",))
 
@@ -35,21 +32,21 @@ def excuse(why: str) -> Message:
 
 
 def all_clear(
-    since: float, until: float, why: str, unrecorded: DueTimes, view: LocalTime
+    since: float, until: float, why: str, unrecorded: Mapping[str, DueTimes], view: LocalTime
 ) -> Message:
     head = [
         line(f"✅ all clear: runvigil works again, after {worded(until - since)}"),
         line(f"From {view.minute(since)}: ", inert(why.partition(". ")[0], 120)),
         line("Due meanwhile, and not run:") if unrecorded else None,
     ]
-    entries = [_due(name, facts, view) for name, facts in unrecorded.items()]
+    entries = [_due(name, due, view) for name, due in unrecorded.items()]
     return message(*page(head, entries).lines, buttons=[_STATUS])
 
 
-def not_run(unrecorded: DueTimes, view: LocalTime) -> Message:
-    why = next((facts["why"] for facts in unrecorded.values() if facts["why"]), None)
+def not_run(unrecorded: Mapping[str, DueTimes], view: LocalTime) -> Message:
+    why = next((due.why for due in unrecorded.values() if due.why), None)
     head = line("❌ Due and not run, since it could not be recorded")
-    entries = [_due(name, facts, view) for name, facts in unrecorded.items()]
+    entries = [_due(name, due, view) for name, due in unrecorded.items()]
     return message(*page([head], entries, [line(inert(why, 160)) if why else None]).lines)
 
 
@@ -74,6 +71,6 @@ def diagnosis(alarm: Alarm, view: LocalTime) -> Diagnosis:
     return Diagnosis("error", text, alarm.why)
 
 
-def _due(name: str, facts: Mapping[str, Any], view: LocalTime) -> Line:
-    times = counted(facts["times"], "time")
-    return line(inert(name, 60), f": {times}, from {view.minute(facts['first'])}")
+def _due(name: str, due: DueTimes, view: LocalTime) -> Line:
+    times = counted(due.times, "time")
+    return line(inert(name, 60), f": {times}, from {view.minute(due.first)}")

@@ -1,10 +1,10 @@
 """A cycle's progress. What a model wrote arrives here only if it may be shared, and is code."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Sequence
 
 from actions.base.clock import worded
+from actions.kinds.cycle import board
+from actions.ledger.bridge import BridgeEscalated
 from bot.texts import driven, reasons, runs
 from bot.texts.message import (
     Button,
@@ -20,79 +20,75 @@ from bot.texts.message import (
 )
 from bot.texts.news import silently
 from bot.texts.times import LocalTime
-from store.report import Question
+from store.report import OpenGap, Question
 from store.runs import Run
-
-Facts = Mapping[str, Any]
 
 _PHASES = {"IDLE": "⏸", "PLANNING": "🧭", "WORKING": "🔨", "REVIEWING": "🔎", "COMPLETE": "🏁"}
 
 
-def phase(facts: Facts) -> Message:
-    now, before = facts["phase"], facts["after"]
+def phase(facts: board.PhaseEntered) -> Message:
+    now, before = facts.phase, facts.after
     said = message(
         dotted(
             line(f"{_PHASES[now]} ", _title(facts), f": {now.lower()}"),
-            f"{before.lower()} took {worded(facts['took'])}" if before != "IDLE" else None,
-            f"{worded(facts['in_all'])} in all" if now == "COMPLETE" else None,
+            f"{before.lower()} took {worded(facts.took)}" if before != "IDLE" else None,
+            f"{worded(facts.in_all)} in all" if now == "COMPLETE" else None,
         )
     )
     return said if now == "COMPLETE" else silently(said)
 
 
-def batch(facts: Facts) -> Message:
-    done, total = facts["done"], facts["total"]
+def batch(facts: board.Batch) -> Message:
+    done, total = facts.done, facts.total
     head = dotted(
         line("📊 ", _title(facts), f": {done}/{total} done ({done / total:.0%})"),
-        f"about {worded(facts['time_left'])} left" if facts["time_left"] else None,
+        f"about {worded(facts.time_left)} left" if facts.time_left else None,
     )
-    return silently(_listing(head, [line("✅ ", _worker(each)) for each in facts["workers"]]))
+    return silently(_listing(head, [line("✅ ", _worker(each)) for each in facts.workers]))
 
 
-def part_failed(facts: Facts, child: Run | None, tail: Sequence[str]) -> Message:
-    why = reasons.full(child) if child else code(facts.get("reason") or "no reason given", 160)
-    running = ", ".join(facts["running"])
+def part_failed(facts: board.PartFailed, child: Run | None, tail: Sequence[str]) -> Message:
+    why = reasons.full(child) if child else code(facts.reason or "no reason given", 160)
+    running = ", ".join(facts.running)
     return message(
-        line("❌ ", _title(facts), ": ", _name(facts["worker"]), " failed: ", why or "cancelled"),
-        line(_worker(facts["worker"]), worth=45),
+        line("❌ ", _title(facts), ": ", _name(facts.worker), " failed: ", why or "cancelled"),
+        line(_worker(facts.worker), worth=45),
         *runs.quoted(tail),
         line("still running: ", inert(running, 80)) if running else line("nothing else is running"),
         buttons=[Button("Log", ("log", str(child.number))) if child else None],
     )
 
 
-def gap(facts: Facts) -> Message:
-    found = f": the review found {counted(len(facts['gaps']), 'gap')}"
-    head = line("🔁 ", _title(facts), f"{found} · loop {facts['loop']} · back to work")
-    return _listing(head, [*map(_gap, facts["gaps"])])
+def gap(facts: board.GapsFound) -> Message:
+    found = f": the review found {counted(len(facts.gaps), 'gap')}"
+    head = line("🔁 ", _title(facts), f"{found} · loop {facts.loop} · back to work")
+    return _listing(head, [*map(_gap, facts.gaps)])
 
 
 def gap_question(run: Run, question: Question, view: LocalTime) -> Message:
     found = f": the review still finds {counted(len(question.gaps), 'gap')}"
     head = line("❓ ", runs.name(run), f"{found} · loop {question.loop}")
     until = driven.answer_by(question, view)
-    return _listing(
-        head, [_gap(asdict(gap)) for gap in question.gaps], until, driven.answer_buttons(run)
-    )
+    return _listing(head, [*map(_gap, question.gaps)], until, driven.answer_buttons(run))
 
 
-def proof_failed(facts: Facts) -> Message:
-    head = line("❌ ", _title(facts), ": ", inert(facts["reason"], 200))
+def proof_failed(facts: board.ProofFailed) -> Message:
+    head = line("❌ ", _title(facts), ": ", inert(facts.reason or "failed", 200))
     return message(head, line("The debugger is looking into it."))
 
 
-def diagnosis(facts: Facts) -> Message:
+def diagnosis(facts: board.Diagnosed) -> Message:
     return message(
-        line("🩺 ", _title(facts), f": diagnosis of {facts['of']}"),
-        line(code(facts["text"], 300)) if facts["text"] else line(reasons.WITHHELD.strip()),
-        line("in full: ", code(facts["file"])),
+        line("🩺 ", _title(facts), f": diagnosis of {facts.of}"),
+        line(code(facts.text, 300)) if facts.text else line(reasons.WITHHELD.strip()),
+        line("in full: ", code(facts.file)),
     )
 
 
-def escalated(facts: Facts) -> Message:
+def escalated(facts: BridgeEscalated) -> Message:
     return message(
-        line("❌ ", _title(facts), f": its orchestrator has reported {facts['errors']} errors"),
-        line("the last: ", code(facts["error"], 250)),
+        line("❌ ", _title(facts), f": its orchestrator has reported {facts.errors} errors"),
+        line("the last: ", code(facts.error, 250)),
     )
 
 
@@ -103,20 +99,20 @@ def _listing(
     return message(*listed.lines, buttons=[*buttons, runs.MORE if listed.left else None])
 
 
-def _gap(facts: Facts) -> Line:
-    fix = line(": ", code(facts["fix"], 180)) if facts["fix"] else reasons.WITHHELD
-    return line(f"part {facts['part']} · {facts['kind']}", fix)
+def _gap(facts: OpenGap) -> Line:
+    fix = line(": ", code(facts.fix, 180)) if facts.fix else reasons.WITHHELD
+    return line(f"part {facts.part} · {facts.kind}", fix)
 
 
-def _worker(facts: Facts) -> Line | None:
-    about = line(" ", code(facts["about"], 50)) if facts["about"] else None
-    model = inert(facts["model"], 30) if facts["model"] else None
-    return dotted(line(_name(facts), about), model, f"{facts['seconds']:.0f} s")
+def _worker(facts: board.Worker) -> Line | None:
+    about = line(" ", code(facts.about, 50)) if facts.about else None
+    model = inert(facts.model, 30) if facts.model else None
+    return dotted(line(_name(facts), about), model, f"{facts.seconds or 0:.0f} s")
 
 
-def _name(worker: Facts) -> Line:
-    return line(inert(worker["name"], 40))
+def _name(worker: board.Worker) -> Line:
+    return line(inert(worker.name, 40))
 
 
-def _title(facts: Facts) -> Line:
-    return line(inert(facts["title"], 64))
+def _title(facts: board.BoardNotice) -> Line:
+    return line(inert(facts.title, 64))

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from actions.base.clock import worded
-from actions.ledger.change import ENDED, ESCALATED, STALLED
 from actions.ledger.judge import Standing
 from actions.ledger.outcome import Outcome
 from bot.texts.message import (
@@ -45,7 +44,7 @@ _MISSING = {
     "action": "change online",
 }
 _WORKERS = {"pid": "process", "run": "run", "openclaw": "session"}
-_DIGESTED = {STALLED: "stalled", ESCALATED: "made no progress (E4)", ENDED: "failed"}
+
 _RESULTS = {"success": "✅", "failure": "❌", "partial success": "🟡", "no change": "⚪️"}
 _CAVEATS = {"unverified": " (unverified)", "old": " (older than the entry)"}
 _LINK_OR_FOLDERS = re.compile(
@@ -152,12 +151,12 @@ def stalled(entry: Entry, stall: Stall, checkpoint_at: float, view: LocalTime) -
     )
 
 
-def digest(entries: Sequence[Entry], kind: str) -> tuple[Message, int]:
+def digest(entries: Sequence[Entry], what_happened: str) -> tuple[Message, int]:
     """Name as many of the entries as one message holds, and return how many that is."""
 
     def naming(count: int) -> Message:
         return message(
-            line(f"⚠️ {count} in the ledger {_DIGESTED[kind]}"),
+            line(f"⚠️ {count} in the ledger {what_happened}"),
             line(*joined(", ", [name(entry) for entry in entries[:count]])),
             buttons=[LIST],
         )

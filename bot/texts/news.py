@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import Any
 
 from actions.base.clock import worded
+from actions.jobs.schedules import MissedTimes
 from actions.jobs.timetable import MISSED_COUNTED
 from actions.runs.judge import EXTEND_STEP
+from actions.runs.notices import RunFailed
 from bot.texts import reasons, runs
 from bot.texts.message import (
     Button,
@@ -29,13 +30,11 @@ from store.runs import Run
 POSSIBLE_REPEAT = line("↻ possible repeat: you may have it")
 
 
-def streak(facts: Mapping[str, Any], view: LocalTime) -> Line | None:
-    if facts.get("failures", 1) < 2:
+def streak(failed: RunFailed, view: LocalTime) -> Line | None:
+    if failed.failures < 2:
         return None
-    latest = line(" · latest ", inert(facts["latest"], 64)) if "latest" in facts else None
-    return line(
-        f"{facts['failures']} failures in a row since {view.minute(facts['since'])}", latest
-    )
+    latest = line(" · latest ", inert(failed.latest, 64)) if failed.latest else None
+    return line(f"{failed.failures} failures in a row since {view.minute(failed.since)}", latest)
 
 
 def recovered(run: Run, failures: int, since: float, view: LocalTime) -> Message:
@@ -94,15 +93,15 @@ def _warning(run: Run, view: LocalTime, what: str) -> Message:
     )
 
 
-def missed(schedules: Mapping[str, Mapping[str, Any]], view: LocalTime) -> Message:
+def missed(schedules: Mapping[str, MissedTimes], view: LocalTime) -> Message:
     head = line("⏰ Scheduled runs were missed while runvigil was down or the machine slept")
     entries = [
         line(
-            f"{name}: {counted(facts['times'], 'time')}",
-            " or more" if facts["times"] >= MISSED_COUNTED - 1 else None,
-            f", from {view.minute(facts['first'])}",
+            f"{name}: {counted(due.times, 'time')}",
+            " or more" if due.times >= MISSED_COUNTED - 1 else None,
+            f", from {view.minute(due.first)}",
         )
-        for name, facts in schedules.items()
+        for name, due in schedules.items()
     ]
     listed = page([head], entries)
     run_now = [Button(f"Run {name}", ("run", name), once=True) for name in schedules]

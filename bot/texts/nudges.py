@@ -3,7 +3,8 @@
 from datetime import datetime, tzinfo
 
 from actions.ledger.context import Language, LedgerSettings
-from actions.ledger.supervision import ESCALATION, Observation
+from actions.ledger.notices import StallReport
+from actions.ledger.supervision import ESCALATION, Observation, nudge_in
 from bot.texts.times import rfc3339
 from store.ledger import Dispatch, Entry
 
@@ -81,11 +82,10 @@ def nudge(
 
 
 def dispatch(settings: LedgerSettings, zone: tzinfo, dispatch: Dispatch, entry: Entry) -> str:
-    facts = dispatch.facts
-    if dispatch.kind == "nudge":
-        return nudge(entry.id, dispatch.at, facts["code"], facts["finding"], settings, zone)
+    if due := nudge_in(dispatch):
+        return nudge(entry.id, dispatch.at, due.code, due.finding, settings, zone)
     return (
         f"Work `{entry.id}` ({entry.role}) stalled at {rfc3339(int(dispatch.at))}.\n"
-        f"{_CAUSES[facts['cause']]}\n"
+        f"{_CAUSES[StallReport.read(dispatch).cause]}\n"
         "It does not count as active until it shows new evidence, is restarted or is taken over."
     )

@@ -1,4 +1,4 @@
-"""Answers that are not about a run's state: help, questions and refusals."""
+"""Answers that are not about a run's state: questions and refusals."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -6,7 +6,6 @@ from dataclasses import replace
 from actions.base.clock import worded
 from actions.runs.folder import transcript_path
 from actions.runs.judge import EXTEND_STEP
-from bot.settings.model import Settings
 from bot.texts import runs
 from bot.texts.message import (
     Button,
@@ -20,20 +19,6 @@ from bot.texts.message import (
     page,
 )
 from store.runs import Run
-
-MENU = {
-    "status": "what runs, and what failed",
-    "run": "start an action",
-    "log": "a run's last output",
-    "cancel": "stop a run",
-    "check": "examine open runs",
-    "work": "the work ledger",
-    "self_test": "prove that a run works",
-    "failure_test": "prove that alerts work",
-    "pause": "hold a schedule",
-    "unpause": "resume a schedule",
-    "help": "these commands",
-}
 
 _REMARKS = {
     "overlap": "It was already running, so nothing new was started.",
@@ -49,20 +34,6 @@ _REMARKS = {
 }
 
 _PAGE = 12
-
-
-def menu(settings: Settings, has_ledger: bool = False) -> dict[str, str]:
-    """Only what this owner has a use for."""
-    hidden = [] if settings.schedules else ["pause", "unpause"]
-    hidden += [] if has_ledger else ["work"]
-    return {command: what for command, what in MENU.items() if command not in hidden}
-
-
-def usage(settings: Settings, has_ledger: bool = False) -> Message:
-    return message(
-        line("I start your registered actions and report on them with evidence."),
-        *(line(f"/{command} – {what}") for command, what in menu(settings, has_ledger).items()),
-    )
 
 
 def refusal(cause: str, remedy: str, value: str | None) -> Message:
@@ -86,11 +57,6 @@ def too_old(words: Sequence[str], age: float) -> Message:
         line("It is too old to act on unasked, so nothing was started or changed."),
         buttons=[Button(f"Now: {asked.text}", tuple(words), once=True)],
     )
-
-
-def schedule(action: str, is_paused: bool) -> Message:
-    held = f"{action} will not start on its schedule until you /unpause it."
-    return message(line(held if is_paused else f"{action} runs on its schedule again."))
 
 
 def which_action(descriptions: Mapping[str, str | None], verb: str, skip: int) -> Message:
@@ -120,7 +86,9 @@ def _which(question: Line, entries: Mapping[str, Line], words: Sequence[str], sk
     return message(*listed.lines, buttons=[*answers, more if listed.left else None])
 
 
-def confirm(words: Sequence[str], about: str | None, digest: str, good_for: float) -> Message:
+def confirm(
+    words: Sequence[str], about: str | None, digest: str | None, good_for: float
+) -> Message:
     return message(
         line(f"{words[0].capitalize()} ", inert(" ".join(words[1:])), "?"),
         line(inert(about, 200), worth=50) if about else None,

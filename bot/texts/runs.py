@@ -10,6 +10,7 @@ from actions.catalogue.launch import EXEC
 from actions.overview import self_test_passed
 from actions.runs.folder import transcript_path
 from actions.runs.reconciler import Finding
+from actions.runs.warnings import Quiet, warnings_of
 from bot.texts import driven, reasons
 from bot.texts.message import Button, Line, Message, Piece, Span, code, dotted, inert, line, message
 from bot.texts.times import LocalTime
@@ -122,7 +123,7 @@ def entry(finding: Finding, view: LocalTime) -> Line:
     start = line(f"{ICONS[run.state]} ", name(run), f" {run.state}")
     if run.is_open:
         beat = _liveness(run, view) or "no heartbeat yet"
-        quiet = "quiet" if any(c.startswith("quiet") for c in run.warnings) else None
+        quiet = "quiet" if any(isinstance(w, Quiet) for w in warnings_of(run)) else None
         used, doing = _time_used(run, view.now), driven.doing(run, view)
         return dotted(start, program(run), used, beat, quiet, doing) or start
     ended = line(start, f" {view.minute(run.completed_at or run.triggered_at)}")

@@ -4,9 +4,10 @@ from sqlite3 import IntegrityError
 
 import pytest
 
+from actions.runs.notices import Card
 from store import outbox, runs
 from store.database import open_store
-from store.outbox import Notice
+from store.outbox import StoredNotice
 from store.runs import Ending, Heartbeat
 from tests.rig.records import a_run
 
@@ -93,7 +94,7 @@ async def test_a_number_is_not_given_again_after_its_run_is_pruned(store):
 
 
 async def test_there_is_one_notice_for_a_subject_kind_and_episode(store):
-    notice = Notice("run:1", "quiet", 1000, episode="1")
+    notice = StoredNotice("run:1", "quiet", 1000, episode="1")
     async with store.write() as tx:
         posted = [await outbox.post(tx, n) for n in (notice, notice, replace(notice, episode="2"))]
     assert posted == [True, False, True]
@@ -101,8 +102,8 @@ async def test_there_is_one_notice_for_a_subject_kind_and_episode(store):
 
 async def test_a_revision_made_during_a_send_stays_pending(store):
     async with store.write() as tx:
-        await outbox.post(tx, Notice("run:1", "card", 1000))
+        await outbox.post(tx, StoredNotice("run:1", "card", 1000))
         [being_sent] = await outbox.pending(tx)
-        await outbox.revise(tx, "run:1", "card")
+        await outbox.revise(tx, "run:1", Card)
         await outbox.mark_sent(tx, being_sent, 111, 5)
     assert [(n.revision, n.message_id) for n in await outbox.pending(store.read)] == [(2, 5)]

@@ -6,22 +6,17 @@ Telling is only a row in the outbox, so no cycle ever waits for the network.
 import math
 from collections.abc import Callable
 from copy import copy
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from store import outbox
 from store.database import Writer
 from store.outbox import Notice
+from store.report import OpenGap
 
 Phase = Literal["IDLE", "PLANNING", "WORKING", "REVIEWING", "COMPLETE"]
-
-PHASE = "cycle_phase"
-BATCH = "cycle_batch"
-PART_FAILED = "cycle_part_failed"
-PROOF_FAILED = "cycle_proof_failed"
-GAP = "cycle_gap"
-DIAGNOSIS = "cycle_diagnosis"
 
 BATCH_OVER = 30.0
 """Delivery holds a batch of successes this long, and later ones join it meanwhile."""
@@ -29,9 +24,8 @@ BATCH_OVER = 30.0
 _WHAT_WAS_TOLD = ("phase", "phase_since", "batch", "batch_episode", "batch_since", "told")
 
 
-class Worker(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
+@dataclass(kw_only=True)
+class Worker:
     name: str
     about: str | None = None
     """Its title or summary: a model's or an outsider's words, if they may be shared."""
@@ -39,6 +33,49 @@ class Worker(BaseModel):
     state: Literal["running", "done", "failed"] = "running"
     started_at: float
     seconds: float | None = None
+
+
+class BoardNotice(Notice):
+    title: str
+
+
+class PhaseEntered(BoardNotice, kind="cycle_phase"):
+    phase: Phase
+    after: Phase
+    took: float
+    in_all: float
+
+
+class Batch(BoardNotice, kind="cycle_batch"):
+    done: int
+    total: int
+    workers: list[Worker]
+    time_left: float
+    is_closed: bool
+
+
+class PartFailed(BoardNotice, kind="cycle_part_failed"):
+    worker: Worker
+    running: list[str]
+    reason: str | None = None
+    tail: list[str] | None = None
+    child: int | None = None
+    """The number of a run that has the reason and the tail."""
+
+
+class ProofFailed(BoardNotice, kind="cycle_proof_failed"):
+    reason: str | None
+
+
+class GapsFound(BoardNotice, kind="cycle_gap"):
+    gaps: list[OpenGap]
+    loop: int
+
+
+class Diagnosed(BoardNotice, kind="cycle_diagnosis"):
+    of: str
+    text: str | None
+    file: str
 
 
 class Board(BaseModel):
@@ -74,9 +111,11 @@ class Board(BaseModel):
 
     async def enter(self, tx: Writer, phase: Phase, now: float) -> None:
         await self.flush(tx)
-        facts = {"phase": phase, "after": self.phase, "took": now - self.phase_since}
+        entered = PhaseEntered(
+            self.title, phase, self.phase, now - self.phase_since, now - self.began_at
+        )
         self.phase, self.phase_since = phase, now
-        await self.tell(tx, PHASE, facts | {"in_all": now - self.began_at}, now)
+        await self.tell(tx, entered, now)
 
     def start(self, name: str, model: str | None, now: float, about: str | None = None) -> None:
         self.workers[name] = Worker(name=name, about=about, model=model, started_at=now)
@@ -88,46 +127,54 @@ class Board(BaseModel):
             await self._revise_the_batch(tx, is_closed=False)
         else:
             self.batch, self.batch_since = [self.workers[name]], now
-            self.batch_episode = await self.tell(tx, BATCH, self._batch_facts(False), now)
+            self.batch_episode = await self.tell(tx, self._batch_notice(is_closed=False), now)
 
-    async def fail(self, tx: Writer, name: str, now: float, **why: Any) -> None:
-        """`why` holds `reason` and `tail`, or `child`: the number of a run that has both."""
+    async def fail(
+        self,
+        tx: Writer,
+        name: str,
+        now: float,
+        reason: str | None = None,
+        tail: list[str] | None = None,
+        child: int | None = None,
+    ) -> None:
         self._end(name, "failed", now)
-        facts = {"worker": self.workers[name].model_dump(), "running": self.named("running")}
-        await self.tell(tx, PART_FAILED, facts | why, now, alert=True)
+        running = self.named("running")
+        failed = PartFailed(self.title, self.workers[name], running, reason, tail, child)
+        await self.tell(tx, failed, now, alert=True)
 
     async def flush(self, tx: Writer) -> None:
         if self.batch:
             await self._revise_the_batch(tx, is_closed=True)
             self.batch = []
 
-    async def tell(
-        self, tx: Writer, kind: str, facts: dict[str, Any], now: float, alert: bool = False
-    ) -> str:
+    async def tell(self, tx: Writer, notice: BoardNotice, now: float, alert: bool = False) -> str:
         self.told += 1
-        facts = {"title": self.title, **facts}
-        place: dict[str, Any] = {"run": self.run, "chat": self.chat, "topic": self.topic}
-        episode = str(self.told)
-        await outbox.post(tx, Notice(self.subject, kind, now, episode, facts, alert=alert, **place))
-        return episode
+        stored = notice.addressed(
+            self.subject,
+            now,
+            str(self.told),
+            run=self.run,
+            chat=self.chat,
+            topic=self.topic,
+            alert=alert,
+        )
+        await outbox.post(tx, stored)
+        return stored.episode
 
     def _end(self, name: str, state: Literal["done", "failed"], now: float) -> None:
         worker = self.workers[name]
         worker.state, worker.seconds = state, now - worker.started_at
 
     async def _revise_the_batch(self, tx: Writer, is_closed: bool) -> None:
-        facts = {"title": self.title, **self._batch_facts(is_closed)}
-        await outbox.revise(tx, self.subject, BATCH, facts, self.batch_episode)
+        await outbox.revise(tx, self.subject, self._batch_notice(is_closed), self.batch_episode)
 
-    def _batch_facts(self, is_closed: bool) -> dict[str, Any]:
+    def _batch_notice(self, is_closed: bool) -> Batch:
         done = [self.workers[name].seconds or 0 for name in self.named("done")]
         total = max(self.expected, len(self.workers))
         left = total - self.done_before - self.skipped - len(done) - len(self.named("failed"))
         rounds = math.ceil(left / (self.side_by_side or max(1, left)))
-        return {
-            "done": self.done_before + len(done),
-            "total": total,
-            "workers": [worker.model_dump() for worker in self.batch],
-            "time_left": rounds * sum(done) / len(done) if done else 0,
-            "is_closed": is_closed,
-        }
+        time_left = rounds * sum(done) / len(done) if done else 0
+        return Batch(
+            self.title, self.done_before + len(done), total, self.batch, time_left, is_closed
+        )

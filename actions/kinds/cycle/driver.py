@@ -4,7 +4,6 @@ import asyncio
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from actions.base import atomic
 from actions.base.clock import worded
@@ -100,12 +99,10 @@ class Cycle:
             loops += 1
             for gap in gaps:
                 say(f"gap in part {gap.part} ({gap.kind}): {gap.cause} Fix: {gap.fix}")
-            told = [
-                {"part": g.part, "kind": g.kind, "fix": self._role_runner.shared(g.fix)}
-                for g in gaps
-            ]
+            told = [OpenGap(g.part, g.kind, self._role_runner.shared(g.fix)) for g in gaps]
             if loops <= _ROUNDS_UNASKED:
-                await self._role_runner.tell(board.GAP, gaps=told, loop=loops)
+                title = self._role_runner.board.title
+                await self._role_runner.tell(board.GapsFound(title, told, loops))
             elif await self._ask(told, loops) == "accept":
                 return False
             await self._role_runner.enter("WORKING")
@@ -127,11 +124,10 @@ class Cycle:
             raise Failure(Cause.NO_PROOF, "no valid review: it names an unknown part")
         return review
 
-    async def _ask(self, gaps: list[dict[str, Any]], loops: int) -> str:
+    async def _ask(self, gaps: list[OpenGap], loops: int) -> str:
         within = self._launch.action.answer_within
         silence = Failure(Cause.UNANSWERED, f"gaps remain, and no answer came in {worded(within)}")
-        open_gaps = [OpenGap(**gap) for gap in gaps]
-        question = Question("gap", ["again", "accept", "stop"], gaps=open_gaps, loop=loops)
+        question = Question("gap", ["again", "accept", "stop"], gaps=gaps, loop=loops)
         return await self._children.ask(question, within, silence)
 
     async def _prove(self, prover: Prover) -> None:
@@ -139,7 +135,8 @@ class Cycle:
             prover.prove()
         except Failure as failure:
             await self._children.report(Report(phase="diagnosing its failed proof"))
-            await self._role_runner.tell(board.PROOF_FAILED, reason=failure.reason)
+            title = self._role_runner.board.title
+            await self._role_runner.tell(board.ProofFailed(title, failure.reason))
             await self._role_runner.diagnose(
                 "the proof", failure.reason, self._context.folder, self._cwd
             )

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
 
 from actions.base import clock
 from actions.base.git import GitError
@@ -104,18 +103,18 @@ class Round:
             own.commit(f"{name}\n\nDone by run {child.run_id} of {self._children.run.run_id}.")
             head = self._tree.merge(own)
         except Failure as failure:
-            await self._fail(part, failure, reason=failure.reason, tail=[])
+            await self._fail(part, failure)
             return False
         await role_runner.note(part.number, name, child, head)
         await role_runner.update(lambda tx: role_runner.board.succeed(tx, name, clock.now().at))
         return True
 
-    async def _fail(self, part: Part, failure: Failure, **why: Any) -> None:
+    async def _fail(self, part: Part, failure: Failure, child: int | None = None) -> None:
         say(f"{label(part)} failed: {failure.reason}")
         self._failures[part.number] = failure
-        board = self._role_runner.board
+        board, reason = self._role_runner.board, None if child else failure.reason
         await self._role_runner.update(
-            lambda tx: board.fail(tx, label(part), clock.now().at, **why)
+            lambda tx: board.fail(tx, label(part), clock.now().at, reason, child=child)
         )
 
     def _failure(self, parts: int) -> Failure:

@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from actions.base import clock
 from actions.base.masking import showable
@@ -11,9 +10,9 @@ from actions.driver.child import told_to_stop
 from actions.driver.child_runs import ChildRuns
 from actions.driver.context import say
 from actions.kinds.agent.action import Role
-from actions.kinds.cycle import board, briefs
+from actions.kinds.cycle import briefs
 from actions.kinds.cycle.action import CycleLaunch
-from actions.kinds.cycle.board import Board, Phase
+from actions.kinds.cycle.board import Board, BoardNotice, Diagnosed, Phase
 from actions.kinds.cycle.routing.route import route
 from actions.kinds.cycle.routing.rules import TierName
 from actions.runs import notices, output
@@ -70,7 +69,7 @@ class RoleRunner:
         if diagnosis := self.children.answer_of(debugger):
             say(f"diagnosis of {what}: {diagnosis}")
             file = answer_path(debugger.number)
-            await self.tell(board.DIAGNOSIS, of=what, text=self.shared(diagnosis), file=file)
+            await self.tell(Diagnosed(self.board.title, what, self.shared(diagnosis), file))
 
     async def note(
         self, position: int, name: str, child: Run | None, commit: str | None = None
@@ -83,8 +82,8 @@ class RoleRunner:
         await self.children.report(Report(phase=phase.lower()))
         await self.update(lambda tx: self.board.enter(tx, phase, clock.now().at))
 
-    async def tell(self, kind: str, **facts: Any) -> None:
-        await self.update(lambda tx: self.board.tell(tx, kind, facts, clock.now().at))
+    async def tell(self, notice: BoardNotice) -> None:
+        await self.update(lambda tx: self.board.tell(tx, notice, clock.now().at))
 
     async def update(self, change: Callable[[Writer], Awaitable[object]]) -> None:
         """What the board remembers of its notices goes back with a transaction that fails."""

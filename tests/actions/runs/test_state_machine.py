@@ -197,7 +197,7 @@ class Supervision(RuleBasedStateMachine):
                 truth.run = run
             assert truth.claims_to_have_failed_it == (run.state == "failed")
         pending = self.do(outbox.pending(self.store.read))
-        alerts = [(n.run, n.revision) for n in pending if n.kind == notices.FAILURE]
+        alerts = [(n.run, n.revision) for n in pending if n.kind == notices.RunFailed.kind]
         failed = [(n, 1) for n, truth in self.truths.items() if truth.run.state == "failed"]
         assert sorted(alerts) == failed
 

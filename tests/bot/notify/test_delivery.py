@@ -9,10 +9,11 @@ from types import SimpleNamespace
 import pytest
 
 from actions.base import clock
-from actions.runs import notices, service_health
+from actions.runs import output, service_health
 from bot.chat.intake import Intake
+from bot.chat.replies import Refused
 from bot.notify import api as telegram_api
-from bot.notify import compose, delivery
+from bot.notify import delivery
 from bot.notify.api import open_api
 from bot.notify.audience import Audience
 from bot.notify.pacing import BURST, LONGEST_BACKOFF
@@ -20,7 +21,7 @@ from bot.settings import loading
 from bot.texts import runs as run_texts
 from bot.texts.message import line, message
 from store import outbox, runs
-from store.outbox import Notice
+from store.outbox import StoredNotice
 from tests.bot.chat.cast import COLLEAGUE, a_run, fail_runs
 from tests.rig.bot_api import GROUP, OPERATOR, Drop, ErrorPage, Hang, Refuse
 from tests.rig.bot_api_rules import Allowance
@@ -58,7 +59,7 @@ class Courier:
 
     async def reply(self, name, chat=OPERATOR):
         facts = {"cause": name, "remedy": "Try again", "value": None}
-        await self.post(Notice("reply", "refusal", clock.now().at, name, facts, chat=chat))
+        await self.post(StoredNotice("reply", "refusal", clock.now().at, name, facts, chat=chat))
 
 
 @pytest.fixture
@@ -252,7 +253,7 @@ async def test_alerts_for_a_closed_chat_go_to_an_operator_until_it_is_fixed(
     alert_in(machine, app, f"chat = {GROUP}\ntopic = 7")
     api.closed_chats |= {GROUP: refusal, OPERATOR: Refuse(403, "Forbidden: bot was blocked")}
     await fail_runs(app.store)
-    await courier.post(Notice("reply", "status", clock.now().at, chat=COLLEAGUE))
+    await courier.post(StoredNotice("reply", "status", clock.now().at, chat=COLLEAGUE))
     alert, status = await courier.deliver()
     assert "job-1 failed" in alert
     assert "alert chat is broken" in status
@@ -304,11 +305,11 @@ async def test_an_alert_that_cannot_be_worded_or_is_refused_goes_out_bare(
 
 
 async def test_an_upload_that_keeps_failing_is_given_up_with_a_word(app, api, courier, monkeypatch):
-    monkeypatch.setattr(compose.output, "whole", lambda folder, limit: b"a long transcript")
+    monkeypatch.setattr(output, "whole", lambda folder, limit: b"a long transcript")
     await fail_runs(app.store)
     async with app.store.write() as tx:
         await tx.change("UPDATE runs SET share_output = 'file'")
-    await courier.post(Notice("run:1", "transcript", clock.now().at, run=1, chat=OPERATOR))
+    await courier.post(StoredNotice("run:1", "transcript", clock.now().at, run=1, chat=OPERATOR))
     api.fail("sendDocument", Drop(arrives=False), times=None)
     assert "(transcript) could not be sent" in (await courier.deliver())[1]
 
@@ -322,7 +323,7 @@ async def test_an_edit_that_changes_nothing_is_done_and_a_deleted_message_is_sen
         if is_deleted:
             api.messages.clear()
         async with app.store.write() as tx:
-            await outbox.revise(tx, "reply", "refusal")
+            await outbox.revise(tx, "reply", Refused)
         assert len(await courier.deliver()) == is_deleted
         assert await outbox.pending(app.store.read) == []
 
@@ -333,7 +334,7 @@ async def test_check_does_not_call_a_run_failed_that_came_good_before_the_answer
     async with app.store.write() as tx:
         await runs.add(tx, replace(failed, number=2, run_id="job-2", state="completed"))
     facts = {"checked": 2, "runs": [1, 2]}
-    await courier.post(Notice("reply", "check", clock.now().at, facts=facts, chat=OPERATOR))
+    await courier.post(StoredNotice("reply", "check", clock.now().at, facts=facts, chat=OPERATOR))
     assert "2 records checked · 1 newly failed · 1 alert\n" in (await courier.deliver())[1]
 
 
@@ -343,7 +344,7 @@ async def test_a_failed_result_is_a_new_message_except_where_its_alert_goes(
     alert_in(machine, app, "")
     await fail_runs(app.store)
     for chat in (OPERATOR, COLLEAGUE):
-        await courier.post(Notice("run:1", notices.RESULT, 0, str(chat), run=1, chat=chat))
+        await courier.post(StoredNotice("run:1", "result", 0, str(chat), run=1, chat=chat))
     await courier.deliver()
     assert [message.chat for message in api.matching("job-1 failed")] == [OPERATOR, COLLEAGUE]
 

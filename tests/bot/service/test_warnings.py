@@ -66,7 +66,7 @@ async def test_a_long_deadline_is_announced_at_80_percent(machine, app, minutes,
     run = await start(app, "job")
     evidence = launcher.observe(app.folder(run))
     then = replace(clock.now(), tick=evidence.heartbeat.worker.started_tick + after * MINUTE)
-    assert judge(run, evidence, then).warnings == warnings
+    assert [*map(str, judge(run, evidence, then).warnings)] == warnings
 
 
 def test_the_deadline_warning_comes_once_with_its_buttons(machine):

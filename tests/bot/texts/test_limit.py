@@ -8,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from actions.base.values import NAME
-from actions.jobs.schedules import Upcoming
+from actions.jobs.schedules import MissedTimes, Upcoming
 from actions.overview import Overview
 from actions.runs.alarms import Alarm
 from actions.runs.drill import Drill
+from actions.runs.notices import RunFailed
 from actions.runs.reconciler import Finding
 from actions.runs.service_health import Fault
 from bot.texts import alarms, news, replies, status
@@ -105,7 +106,7 @@ def lists(text, finding):
 @given(records(), st.lists(odd, max_size=5), odd, st.lists(actions, max_size=4))
 def test_a_message_about_one_run(finding, tail, text, scheduled):
     run, upcoming = finding.run, schedules(scheduled)
-    streak = {"failures": 10**6, "since": 1, "latest": "L" * 64}
+    streak = RunFailed(10**6, since=1, latest="L" * 64)
     whole = [
         texts.card(run, VIEW, tail).with_lines(replies.remark("overlap")),
         texts.result(run, VIEW, tail),
@@ -174,7 +175,7 @@ def test_a_message_about_no_run(text, other, names):
         replies.confirm(words, text, "digest", 300),
         replies.which_action(dict.fromkeys(numbered, text), "run", 0),
         replies.which_choice(words, text, numbered, 0),
-        news.missed({name: {"times": 99, "first": 1} for name in numbered}, VIEW),
+        news.missed({name: MissedTimes(99, first=1) for name in numbered}, VIEW),
         news.not_started(names[0], text),
         news.outage(1, NOW, text, VIEW),
         news.deaf(text),

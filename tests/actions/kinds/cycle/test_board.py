@@ -4,12 +4,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actions.kinds.cycle.board import BATCH_OVER, Board
+from actions.kinds.cycle.board import (
+    BATCH_OVER,
+    Batch,
+    Board,
+    Diagnosed,
+    GapsFound,
+    PartFailed,
+    Worker,
+)
 from bot.notify.compose import compose
 from bot.notify.draft import NotYet
 from bot.texts import cycles
 from bot.texts.message import units
 from store import outbox
+from store.report import OpenGap
 
 
 @pytest.fixture
@@ -58,24 +67,13 @@ async def test_a_failure_passes_a_waiting_batch_and_a_new_phase_closes_it(app, b
 
 @given(st.text(min_size=1).map(lambda text: text * 40), st.integers(1, 40))
 def test_no_progress_message_is_too_long_or_loses_its_title(text, count):
-    worker = {"name": text, "about": text, "model": text, "seconds": 1}
-    facts = {
-        "title": "t" * 64,
-        "done": 1,
-        "total": count,
-        "time_left": 9,
-        "loop": 1,
-        "workers": [worker] * count,
-        "worker": worker,
-        "running": [text] * count,
-        "gaps": [{"part": 1, "kind": "security", "fix": text}] * count,
-        "reason": text,
-        "of": "part 1",
-        "text": text,
-        "file": "runs/1/answer.md",
-    }
-    failure = cycles.part_failed(facts, None, [text] * 5)
-    for message in (cycles.batch(facts), cycles.gap(facts), cycles.diagnosis(facts), failure):
+    title, worker = "t" * 64, Worker(name=text, about=text, model=text, started_at=0, seconds=1)
+    for message in (
+        cycles.batch(Batch(title, 1, count, [worker] * count, 9, is_closed=True)),
+        cycles.gap(GapsFound(title, [OpenGap(1, "security", text)] * count, loop=1)),
+        cycles.diagnosis(Diagnosed(title, "part 1", text, "runs/1/answer.md")),
+        cycles.part_failed(PartFailed(title, worker, [text] * count, text), None, [text] * 5),
+    ):
         assert units(message.fitted().text) < 500
         assert "t" * 64 in message.fitted().text
 

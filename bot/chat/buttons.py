@@ -1,25 +1,18 @@
-"""What goes into a button, and what a press may stand for.
+"""What a press may stand for.
 
 A client can forge a button's data. So data names only a command that starts nothing, or else is a
 random key to a token in the store.
 """
 
-import secrets
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from actions.base.clock import MINUTE
 from actions.base.refusal import Refusal
-from bot.notify.api import Keys
-from bot.texts.message import Button
+from bot.chat.commands import PLAIN_BUTTONS
+from bot.chat.confirmation import CONFIRM_WITHIN
+from bot.notify.keyboard import KEY
 from store import button_tokens
 from store.button_tokens import ButtonToken
 from store.database import Store
-
-CONFIRM_WITHIN = 5 * MINUTE
-
-_KEY = "key "
-_STARTS_NOTHING = {"status", "log", "transcript", "cancel", "work"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,29 +23,14 @@ class Press:
     token: ButtonToken | None = None
 
 
-def lay_out(buttons: Sequence[Button], message: str, now: float) -> tuple[Keys, list[ButtonToken]]:
-    """The tokens must be stored before the keys are sent."""
-    keys, made = [], []
-    for button in buttons:
-        data = " ".join(button.words)
-        if button.once:
-            batch = message if button.answers else f"{message} {data}"
-            made.append(
-                ButtonToken(secrets.token_hex(12), batch, [*button.words], button.approves, now)
-            )
-            data = _KEY + made[-1].key
-        keys.append((button.label, data))
-    return keys, made
-
-
 async def resolve(store: Store, data: str, request: str, now: float) -> Press:
-    if not data.startswith(_KEY):
+    if not data.startswith(KEY):
         press = _paged(data.split())
-        if not press.words or press.words[0] not in _STARTS_NOTHING:
+        if not press.words or press.words[0] not in PLAIN_BUTTONS:
             raise Refusal("That button is not one of mine", "Type the command: see /help.")
         return press
     async with store.write() as tx:
-        token = await button_tokens.spend(tx, data.removeprefix(_KEY), request)
+        token = await button_tokens.spend(tx, data.removeprefix(KEY), request)
     if token is None:
         raise Refusal("That button has been used or has expired", "Send the command again.")
     if token.approves and now - token.made_at > CONFIRM_WITHIN:

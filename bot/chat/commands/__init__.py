@@ -1,0 +1,17 @@
+"""A file for each chat command. Every file here is loaded, and so declares its command.
+
+After a crash the same update comes again, so every effect must be safe to repeat under its key.
+"""
+
+import pkgutil
+from importlib import import_module
+
+from bot.chat.registry import COMMANDS, menu, obey
+
+__all__ = ["PLAIN_BUTTONS", "TYPED", "menu", "obey"]
+
+for module in pkgutil.iter_modules(__path__):
+    import_module(f"{__name__}.{module.name}")
+
+TYPED = {name for name, (command, _) in COMMANDS.items() if command.can_be_typed}
+PLAIN_BUTTONS = {name for name, (command, _) in COMMANDS.items() if command.plain_button}

@@ -1,0 +1,35 @@
+"""/cancel: stops a run."""
+
+from actions.runs.notices import Card
+from bot.app import App
+from bot.chat.control import controlled_run
+from bot.chat.registry import Command, MenuLine
+from bot.chat.replies import Ask, Remark, Reply
+from bot.notify.draft import Draft
+from bot.notify.wording import wording
+from bot.texts import replies
+from bot.texts.message import Message
+from store import runs
+from store.outbox import Notice
+
+
+class WhichRun(Notice, kind="which_run"):
+    skip: int
+
+
+@Command("cancel", MenuLine(40, "stop a run"), most_words=1, has_effect=True, plain_button=True)
+async def _cancel(app: App, ask: Ask) -> Reply:
+    if ask.subject is None:
+        if not await runs.still_open(app.store.read):
+            return Reply(Remark("no runs"))
+        return Reply(WhichRun(ask.skip))
+    run = await controlled_run(app, ask)
+    if not run.is_open:
+        return Reply(Card("ended"), run)
+    await app.runner.cancel(run, ask.who)
+    return Reply(Card(while_open="stopping"), run)
+
+
+@wording(WhichRun)
+async def _word(d: Draft, which: WhichRun) -> Message:
+    return replies.which_run(await runs.still_open(d.app.store.read), "cancel", which.skip)

@@ -1,0 +1,60 @@
+"""/log, and the button under it that sends the whole transcript."""
+
+import asyncio
+
+from actions.base.refusal import Refusal
+from actions.runs import output
+from bot.app import App
+from bot.chat.parsing import as_declared
+from bot.chat.registry import Command, MenuLine
+from bot.chat.replies import Ask, Reply
+from bot.notify.draft import Draft
+from bot.notify.wording import wording
+from bot.texts import replies
+from bot.texts.message import Message
+from store import runs
+from store.outbox import Notice
+from store.runs import Run
+
+DOCUMENT_LIMIT = 48_000_000
+
+
+class LastOutput(Notice, kind="log"):
+    pass
+
+
+class WholeTranscript(Notice, kind="transcript"):
+    pass
+
+
+@Command("log", MenuLine(30, "a run's last output"), most_words=1, plain_button=True)
+async def _log(app: App, ask: Ask) -> Reply:
+    return Reply(LastOutput(), await _meant(app, ask))
+
+
+@Command("transcript", most_words=1, can_be_typed=False, plain_button=True)
+async def _transcript(app: App, ask: Ask) -> Reply:
+    return Reply(WholeTranscript() if ask.subject else LastOutput(), await _meant(app, ask))
+
+
+async def _meant(app: App, ask: Ask) -> Run:
+    """Without an id, the newest open run, or else the one that ended last."""
+    if ask.subject:
+        return await app.named_run(as_declared(ask.subject))
+    db = app.store.read
+    candidates = (await runs.still_open(db))[-1:] or await runs.latest_ended(db, 1)
+    if not candidates:
+        raise Refusal("There are no runs yet", "Start one first: see /help.")
+    return candidates[0]
+
+
+@wording(WholeTranscript, is_upload=True)
+async def _word(d: Draft, _: WholeTranscript) -> Message:
+    if d.run.share_output == "file":
+        content = await asyncio.to_thread(output.whole, d.app.folder(d.run), DOCUMENT_LIMIT)
+        if content:
+            return replies.transcript(d.run, content)
+    return replies.log(d.run, d.latest_output())
+
+
+wording(LastOutput)(lambda d, n: replies.log(d.run, d.latest_output()))

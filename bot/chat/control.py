@@ -1,0 +1,33 @@
+"""Starting and controlling a run from the chat, for those who are its action's operators."""
+
+from actions.base.refusal import Refusal
+from actions.catalogue.launch import Launch, Request
+from actions.runs import reconciler
+from actions.runs.notices import Card
+from bot.app import App
+from bot.chat.parsing import as_declared
+from bot.chat.replies import Ask, Reply
+from store import runs
+from store.runs import Run
+
+
+async def start(app: App, ask: Ask, launch: Launch, key: str) -> Reply:
+    request = Request("chat", key, ask.place.chat, ask.place.topic)
+    triggered = await app.runner.start_soon(launch, request)
+    if not triggered.is_new:
+        return Reply(Card("overlap"), triggered.run)
+    return Reply(Card(), triggered.run)
+
+
+async def controlled_run(app: App, ask: Ask) -> Run:
+    run = await app.named_run(as_declared(ask.words[1]))
+    owner = await runs.by_number(app.store.read, run.parent or 0) or run
+    permitted(app, ask, owner.action)
+    return (await reconciler.reconcile_one(app.store, run, mark_failed=False)).run
+
+
+def permitted(app: App, ask: Ask, name: str) -> str:
+    if not app.settings.actions.get(name, app.settings.defaults).allows(ask.user):
+        remedy = "Its operators are listed in the settings."
+        raise Refusal(f"You are not an operator of {name}", remedy)
+    return name

@@ -1,0 +1,83 @@
+"""What a command is asked, what it returns, and the replies that several commands give."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from actions.base.clock import MINUTE
+from actions.base.masking import mask
+from bot.notify.api import Place
+from bot.notify.draft import Draft
+from bot.notify.wording import wording
+from bot.texts import replies
+from bot.texts.message import Message
+from store.outbox import Notice
+from store.runs import Run
+
+TOO_OLD = 5 * MINUTE
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    words: list[str]
+    key: str
+    user: int
+    place: Place
+    age: float = 0
+    skip: int = 0
+    approves: str | None = None
+
+    @property
+    def who(self) -> str:
+        return f"telegram {self.user}"
+
+    @property
+    def subject(self) -> str | None:
+        """The one word that most commands may have after them."""
+        return self.words[1] if self.words[1:] else None
+
+    @property
+    def is_too_old(self) -> bool:
+        return self.age > TOO_OLD
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    notice: Notice
+    run: Run | None = None
+
+
+class Remark(Notice, kind="note"):
+    about: Literal["no runs", "no pause", "no unpause", "answered", "declined"]
+
+
+class Refused(Notice, kind="refusal"):
+    cause: str
+    remedy: str
+    value: str | None
+
+
+class TooOld(Notice, kind="too_old"):
+    words: list[str]
+    age: float
+
+
+class WhichAction(Notice, kind="which_action"):
+    verb: str
+    names: list[str]
+    skip: int
+
+
+def too_old(ask: Ask) -> Reply:
+    return Reply(TooOld([*map(mask, ask.words)], ask.age))
+
+
+@wording(WhichAction)
+def _which_action(d: Draft, which: WhichAction) -> Message:
+    known = d.app.settings.actions
+    about = {name: known[name].description if name in known else None for name in which.names}
+    return replies.which_action(about, which.verb, which.skip)
+
+
+wording(Remark)(lambda d, n: replies.note(n.about))
+wording(Refused)(lambda d, n: replies.refusal(n.cause, n.remedy, n.value))
+wording(TooOld)(lambda d, n: replies.too_old(n.words, n.age))

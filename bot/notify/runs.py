@@ -1,0 +1,112 @@
+"""Words the notices of a run, of its warnings, and of the store that holds the runs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from actions.catalogue.catalogue import SELF_TEST
+from actions.runs.notices import Card, QuestionAsked, Recovered, RunEnded, RunFailed, Spoke
+from actions.runs.recovery import StoreLost
+from actions.runs.warnings import NearDeadline, OutputLost, Quiet, warnings_of
+from bot.app import App
+from bot.notify.api import Place
+from bot.notify.draft import Composed, Draft, NotYet
+from bot.notify.wording import wording
+from bot.texts import alarms, news, pipelines, replies
+from bot.texts import runs as run_texts
+from bot.texts.cycles import gap_question
+from bot.texts.message import Message
+from store import outbox, runs
+from store.outbox import StoredNotice
+
+WAIT_FOR_EVIDENCE = 1.0
+
+
+@wording(Card)
+async def _card(d: Draft, asked: Card) -> Composed:
+    run, is_new = d.run, d.notice.message_id is None
+    wait = d.notice.created_at + WAIT_FOR_EVIDENCE - d.view.now
+    if is_new and 0 < wait <= WAIT_FOR_EVIDENCE and _is_about_to_change(d, asked):
+        return NotYet(wait)
+    is_told = await _end_is_told_here(d)
+    if is_new and is_told and not asked.remark:
+        return None
+    tail = d.tail() if run.state == "completed" else []
+    remark = asked.remark or (asked.while_open if run.is_open else None)
+    card = run_texts.card(run, d.view, tail).with_lines(replies.remark(remark) if remark else None)
+    # One set of buttons is enough, and the message that tells the end has it.
+    if is_told:
+        return replace(card, buttons=[])
+    return card if run.is_open else d.with_steps(card)
+
+
+def _is_about_to_change(d: Draft, asked: Card) -> bool:
+    is_brief = d.run.action == SELF_TEST or bool(asked.while_open and d.notice.revision == 1)
+    is_starting = d.run.state == "triggered" and not d.run.waiting_for
+    return is_starting or (d.run.is_open and is_brief)
+
+
+async def _end_is_told_here(d: Draft) -> bool:
+    if d.run.state == "failed" and d.goes_to_the_alert_chat:
+        return d.run.action != SELF_TEST
+    results = await outbox.about(d.app.store.read, d.notice.subject, RunEnded)
+    return any(_place(result) == _place(d.notice) for result in results)
+
+
+def _place(notice: StoredNotice) -> Place:
+    return Place(notice.chat or 0, notice.topic)
+
+
+@wording(RunEnded)
+def _result(d: Draft, _: RunEnded) -> Composed:
+    if d.run.state == "failed" and d.goes_to_the_alert_chat:
+        return None  # Its alert says it all.
+    return d.with_steps(run_texts.result(d.run, d.view, d.tail()))
+
+
+async def _failures(app: App, backlog: Sequence[StoredNotice]) -> tuple[Message, int]:
+    failed = [await runs.by_number(app.store.read, notice.run or 0) for notice in backlog]
+    return news.digest([run for run in failed if run])
+
+
+@wording(RunFailed, digest=_failures)
+async def _failure(d: Draft, failed: RunFailed) -> Message:
+    """In a streak the headline stays, and the evidence under it is that of the latest run."""
+    headline = run_texts.alert(d.run, d.view).lines[0]
+    if failed.latest and (latest := await runs.by_id(d.app.store.read, failed.latest)):
+        d = await d.on(latest)
+    alert = run_texts.alert(d.run, d.view, d.tail())
+    alert = replace(alert, lines=[headline, *alert.lines[1:]])
+    return d.with_steps(alert.with_lines(news.streak(failed, d.view)))
+
+
+@wording(QuestionAsked)
+def _question(d: Draft, _: QuestionAsked) -> Composed:
+    question = d.run.report.question
+    if not d.run.is_open or question is None or question.id != d.notice.episode:
+        return None
+    if question.kind == "gap":
+        return gap_question(d.run, question, d.view)
+    return pipelines.confirm_step(d.run, question, d.plan, d.view)
+
+
+@wording(Quiet)
+def _quiet(d: Draft, quiet: Quiet) -> Composed:
+    return news.quiet(d.run, quiet.uses_cpu, d.view) if quiet in warnings_of(d.run) else None
+
+
+@wording(NearDeadline)
+def _near_deadline(d: Draft, near: NearDeadline) -> Composed:
+    return news.near_deadline(d.run, d.view) if near in warnings_of(d.run) else None
+
+
+@wording(Spoke)
+async def _spoke(d: Draft, _: Spoke) -> Composed:
+    """An all-clear follows only a warning that was sent."""
+    warnings = await outbox.about(d.app.store.read, d.notice.subject, Quiet)
+    was_warned = any(w.episode == d.notice.episode and w.message_id for w in warnings)
+    return news.spoke(d.run) if was_warned else None
+
+
+wording(Recovered)(lambda d, n: news.recovered(d.run, n.failures, n.since, d.view))
+wording(OutputLost)(lambda d, n: news.output_lost(d.run, n.why))
+wording(StoreLost)(lambda d, n: alarms.store_lost(n.runs, n.open, n.failed))
