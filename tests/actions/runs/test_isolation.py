@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import signal
 import threading
 
@@ -11,7 +12,7 @@ from actions.catalogue import inputs
 from actions.catalogue.launch import Request
 from actions.runs import launcher
 from bot.settings import loading
-from tests.rig.machine import TIMEOUT, until, wait_for
+from tests.rig.machine import RUNVIGIL, TIMEOUT, until, wait_for
 from tests.rig.running import ended, finish
 
 HANGS = {"env_file": ("hung", 'env_file = "hung"'), "cwd": ("site/.git/HEAD", 'cwd = "site"')}
@@ -92,3 +93,24 @@ async def test_a_keeper_that_fails_before_its_claim_gives_the_cause(machine, app
     reason = (await finish(app, "job")).failure_reason
     assert "can't open file 'gone.py'" in reason
     assert str(machine.home) not in reason
+
+
+def with_at_most(processes):
+    """The limit does not bind root, so root's command gives up its real id and its exemption."""
+    as_anyone = ["setpriv", "--ruid=54321", "--bounding-set=-sys_resource,-sys_admin"]
+    return [*as_anyone * (os.getuid() == 0), "prlimit", f"--nproc={processes}"]
+
+
+@pytest.mark.skipif(not shutil.which("prlimit"), reason="needs util-linux")
+@pytest.mark.parametrize("verb", ["status", "cancel job-1"])
+def test_at_the_process_limit_a_verb_gives_one_line_and_does_not_hang(machine, verb):
+    machine.action("job", "sleep 600")
+    machine.run("run", "job")
+    outcomes = []
+    for processes in range(1, 5):  # Each of its threads is in turn the one too many.
+        machine.command = [*with_at_most(processes), RUNVIGIL]
+        done = machine.run(*verb.split())
+        outcomes.append((done.returncode, done.stderr))
+    refusal = 2, "runvigil: The limit on processes is reached (ulimit -u). End some, or raise it.\n"
+    assert outcomes[0] == refusal
+    assert set(outcomes) <= {refusal, (0, "")}
