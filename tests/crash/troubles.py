@@ -47,7 +47,7 @@ def _locked(storm):
         yield
 
 
-_NO_ROOM = "No space left|disk is full|owner, mode and space"
+_NO_ROOM = "No space left|disk is full|database cannot be opened"
 _LOCKED = "database is locked"
 _FULL = {"until_the_alarm": True, "stops_writes": _NO_ROOM, "stops_launches": _NO_ROOM}
 
