@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 
 from actions.base import clock
 from actions.base.clock import DAY
+from actions.catalogue.action import Action
 from actions.catalogue.catalogue import SELF_TEST
-from actions.jobs import schedules
+from actions.health import mutes
+from actions.jobs import listing, schedules
+from actions.jobs.listing import JobStatus
 from actions.jobs.schedules import Upcoming
 from actions.jobs.timetable import Rule
 from actions.ledger import judge
@@ -28,23 +31,30 @@ COUNTED = 10_000
 class Overview:
     at: float
     open: list[Finding]
-    recent: list[Run]
-    failed: list[Run]
-    """The latest failures of the last day, which a flood of successes must not push from view."""
-    scheduled: list[Run]
-    """The latest run of each schedule, for the same reason."""
+    jobs: list[JobStatus]
     newly_failed: list[Run]
     failed_count: int
-    completed_count: int
+    """Of the last day, whether they rang or not."""
     upcoming: list[Upcoming]
     faults: dict[str, Fault]
+    is_muted: bool = False
     work: list[Standing] = field(default_factory=list)
 
     @property
+    def wrong(self) -> list[JobStatus]:
+        return [status for status in self.jobs if status.is_wrong]
+
+    @property
     def is_calm(self) -> bool:
-        in_doubt = any(finding.suspicion or finding.run.warnings for finding in self.open)
-        is_stalled = any(standing.stall for standing in self.work)
-        return not (in_doubt or is_stalled or self.failed_count or self.faults)
+        """Nothing is wrong, or only what is muted."""
+        muted = {status.job.key for status in self.jobs if status.muted_until}
+        in_doubt = (f.run for f in self.open if f.suspicion or f.run.warnings)
+        troubles = [
+            *(status for status in self.wrong if not status.muted_until),
+            *(run for run in in_doubt if run.job_key not in muted),
+            *(standing for standing in self.work if standing.stall),
+        ]
+        return not self.faults and (self.is_muted or not troubles)
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,20 +80,21 @@ class CheckReport:
         return bool(self.newly_failed or self.overdue or self.newly_stalled or self.overdue_work)
 
 
-async def overview(store: Store, rules: Mapping[str, Rule], recent: int = RECENT) -> Overview:
+async def overview(
+    store: Store, actions: Mapping[str, Action], rules: Mapping[str, Rule]
+) -> Overview:
     db, now = store.read, clock.now().at
     findings = await reconciler.reconcile(store, await runs.live(db), mark_failed=False)
+    upcoming = await schedules.upcoming(db, rules, now)
     return Overview(
         at=now,
         open=[f for f in findings if f.run.is_open and f.run.origin != "drill"],
-        recent=await runs.latest_ended(db, recent),
-        failed=await runs.failed_since(db, now - DAY, RECENT),
-        scheduled=[run for name in rules if (run := await runs.latest_of(db, name))],
+        jobs=await listing.statuses(db, actions, upcoming, now),
         newly_failed=CheckReport(findings).newly_failed,
         failed_count=await runs.count_ended(db, "failed", now - DAY, COUNTED),
-        completed_count=await runs.count_ended(db, "completed", now - DAY, COUNTED),
-        upcoming=await schedules.upcoming(db, rules, now),
+        upcoming=upcoming,
         faults=await _faults(store),
+        is_muted=bool((await mutes.read(db)).until(None, now)),
         work=await standings(db),
     )
 

@@ -1,21 +1,29 @@
 """The settings, the store and the runner together: what every command works with."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+import re
+from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any, get_args
 
+from actions import overview
 from actions.base import clock
+from actions.base.refusal import Refusal
 from actions.catalogue.launch import Launch, Resumption
+from actions.health import catching_up
+from actions.jobs import listing, schedules
+from actions.jobs.listing import JobStatus
 from actions.keeper import files
 from actions.kinds.loading import thaw
 from actions.ledger.context import LedgerContext
-from actions.runs import lookup, output, recovery, service_lock
+from actions.overview import Overview
+from actions.runs import lookup, output, reconciler, recovery, service_lock
 from actions.runs.folder import RunFolder, Spec
 from actions.runs.runner import Runner
 from bot.settings.model import Settings
 from bot.texts.times import LocalTime
+from store import runs
 from store.database import Store, open_store
 from store.ledger import Dispatch, Entry
 from store.runs import Run, Sharing
@@ -46,6 +54,40 @@ class App:
         from bot.texts import nudges  # Late, like all of supervision.
 
         return nudges.dispatch(self.settings.work, self.settings.zone, dispatch, entry)
+
+    async def overview(self) -> Overview:
+        return await overview.overview(self.store, self.settings.actions, self.settings.schedules)
+
+    async def jobs(self) -> list[JobStatus]:
+        """True with the service down too, since results that wait are taken in first."""
+        db, now = self.store.read, clock.now().at
+        await reconciler.reconcile(self.store, await runs.live(db), mark_failed=False)
+        upcoming = await schedules.upcoming(db, self.settings.schedules, now)
+        return await listing.statuses(db, self.settings.actions, upcoming, now)
+
+    async def job_of(self, run: Run) -> JobStatus | None:
+        """A one-off has no key that its run knows."""
+        for status in await self.jobs():
+            if run.job_key == status.job.key or run.number == status.job.last_result_run:
+                return status
+        return None
+
+    async def run_or_name(self, words: Sequence[str]) -> Run | str:
+        """The run that an id, an action or a job means, or the name of one that has none."""
+        try:
+            if len(words) == 1:
+                return await lookup.run_or_action(self.store.read, self.settings.catalogue, *words)
+        except Refusal:
+            if re.search(r"(^|-)\d+$", words[0]):  # It was meant as a run's id.
+                raise
+        if words[1:] and words[0].lower() not in map(str.lower, self.settings.actions):
+            raise Refusal("Unexpected word", "A run or a line takes one word at most.", words[1])
+        status, *_ = listing.named(await self.jobs(), words)
+        return await lookup.of_a_job(self.store.read, status.job) or status.name
+
+    async def catch_up(self) -> None:
+        taken = self.settings.catalogue.taken_names
+        await catching_up.catch_up(self.store, clock.now().at, taken)
 
     async def named_run(self, word: str) -> Run:
         return await lookup.named_run(self.store.read, self.settings.catalogue, word)
@@ -88,5 +130,6 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
     async with open_store(settings.state_dir) as store:
         await recovery.take_up_the_latest(store)
         app = App(settings, store)
+        await app.catch_up()
         yield app
         await app.runner.finish()

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any, ClassVar, Protocol, Self, cast, dataclass_transform
 
 
-class Row(Protocol):
+class WithFacts(Protocol):
     @property
     def facts(self) -> dict[str, Any]: ...
 
@@ -29,7 +29,7 @@ class Facts:
         return given.popitem()[1] if self._is_unwrapped else given
 
     @classmethod
-    def read(cls, row: Row) -> Self:
+    def read(cls, row: WithFacts) -> Self:
         """Unknown facts, such as a later release's, are ignored."""
         facts = {fields(cls)[0].name: row.facts} if cls._is_unwrapped else row.facts
         record: Self = _adapter(cast(type, cls)).validate_python(facts)

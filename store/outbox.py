@@ -56,8 +56,18 @@ class Notice(Facts):
         )
 
 
-async def post(tx: Writer, notice: StoredNotice) -> bool:
-    return await tx.insert("outbox", notice, on_conflict="DO NOTHING")
+def subject_of(run: int) -> str:
+    return f"run:{run}"
+
+
+async def post(tx: Writer, notice: StoredNotice) -> int | None:
+    """Return its id, unless there is such a notice already."""
+    is_new = await tx.insert("outbox", notice, on_conflict="DO NOTHING")
+    return int(await tx.value("SELECT last_insert_rowid()")) if is_new else None
+
+
+async def by_id(db: Reader, notice_id: int | None) -> StoredNotice | None:
+    return await db.one(StoredNotice, "FROM outbox WHERE id = ?", notice_id)
 
 
 async def revise(
@@ -96,8 +106,8 @@ async def mark_sent(
 ) -> None:
     """Mark the revision that was read. One made in the meantime stays pending."""
     await tx.change(
-        "UPDATE outbox SET sent_revision = ?, sent_chat = ?, message_id = ?, in_doubt = 0"
-        " WHERE id = ?",
+        "UPDATE outbox SET sent_revision = max(sent_revision, ?), sent_chat = ?, message_id = ?,"
+        " in_doubt = 0 WHERE id = ?",
         *(notice.revision, chat, message_id, notice.id),
     )
 

@@ -8,6 +8,13 @@ from store.runs import RESUMES
 # Telegram keeps an update for a day, and may give its id out again after a silent week.
 UPDATE_MEMORY = 3 * 24 * 3600
 
+ONE_OFF_MEMORY = 2 * 24 * 3600
+
+# A cron line that is in trouble, or expected, stays until its owner forgets it.
+_FORGETTABLE_JOB = (
+    "(kind LIKE '%line' AND last_result_at < ? AND told = 'ok' AND NOT failures"
+    " AND late_at IS NULL) OR (kind = 'one-off' AND last_result_at < ?)"
+)
 _OLD_ENTRY = (
     "updated_at < ? AND state IN ('failed', 'completed', 'cancelled') AND NOT EXISTS"
     f" (SELECT 1 FROM outbox WHERE subject = '{SUBJECT}' || number AND {PENDING})"
@@ -32,13 +39,13 @@ async def forget_runs(tx: Writer, numbers: list[int]) -> None:
 
 async def forget_the_rest(tx: Writer, before: float, now: float, limit: int) -> int:
     await tx.change("DELETE FROM handled_updates WHERE at < ?", now - UPDATE_MEMORY)
+    await tx.change(f"DELETE FROM jobs WHERE {_FORGETTABLE_JOB}", before, now - ONE_OFF_MEMORY)
     forgotten = 0
     for table, is_old in (
         ("outbox", "run IS NULL AND created_at < ? AND sent_revision = revision"),
         ("work", _OLD_ENTRY),
         ("offers", "made_at < ?"),
         ("audit", "at < ?"),
-        ("streaks", "last_failed_at < ?"),
     ):
         some = f"SELECT rowid FROM {table} WHERE {is_old} LIMIT ?"
         forgotten += await tx.change(f"DELETE FROM {table} WHERE rowid IN ({some})", before, limit)

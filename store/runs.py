@@ -44,7 +44,9 @@ class Run:
     chat: int | None = None
     topic: int | None = None
     exclusive_key: str | None = None
-    streak_key: str | None = None
+    job_key: str | None = field(default=None, metadata={COLUMN: "streak_key"})
+    line: str | None = None
+    """What its cron line was called at the time."""
     needs_place: bool = True
     waiting_for: str | None = None
     """Until it is admitted, what it waits for: a run's id, or a free place."""
@@ -318,20 +320,12 @@ async def latest_ended(db: Reader, limit: int) -> list[Run]:
     )
 
 
-async def failed_since(db: Reader, since: float, limit: int) -> list[Run]:
-    return await db.all(
-        Run,
-        f"FROM runs WHERE state = 'failed' AND completed_at >= ? AND {_LISTED}"
-        " ORDER BY completed_at DESC LIMIT ?",
-        *(since, limit),
-    )
-
-
 async def count_ended(db: Reader, state: State, since: float, at_most: int) -> int:
     return int(
         await db.value(
             "SELECT count(*) FROM (SELECT 1 FROM runs"
-            f" WHERE state = ? AND completed_at >= ? AND {_LISTED} LIMIT ?)",
+            f" WHERE state = ? AND completed_at >= ? AND {_LISTED} AND origin != 'step'"
+            " LIMIT ?)",
             *(state, since, at_most),
         )
     )

@@ -154,7 +154,7 @@ def _anchor(path: Path) -> Path:
     return Path(os.path.abspath(_base.get(Path()) / os.path.expanduser(path)))
 
 
-def _check_cron(expression: str) -> str:
+def check_cron(expression: str) -> str:
     if expression.strip().lower() == "@reboot":
         raise ValueError(
             "@reboot is not supported yet: remove it here, and put"
@@ -188,7 +188,7 @@ LocalPath = Annotated[
     Path, BeforeValidator(unless_stored(_is_a_place)), AfterValidator(unless_stored(_anchor))
 ]
 Argument = Annotated[Text, AfterValidator(unless_stored(expand_home))]
-Cron = Annotated[str, AfterValidator(unless_stored(_check_cron))]
+Cron = Annotated[str, AfterValidator(unless_stored(check_cron))]
 Pattern = Annotated[str, AfterValidator(unless_stored(_check_pattern))]
 AS_STORED = WrapValidator(_read_back)
 """Marks settings in a spec. They were checked when they were loaded, and mean the same now."""

@@ -90,6 +90,8 @@ class Action(Table):
     overlap: bool = False
     schedule: Cron | None = None
     probe: bool = False
+    alert_after: Positive = 1
+    urgent: bool = False
 
     @field_validator("env")
     @classmethod

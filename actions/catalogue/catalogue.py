@@ -29,6 +29,11 @@ class Catalogue:
     def actions(self) -> Mapping[str, Action]:
         return self.declared.actions
 
+    @property
+    def taken_names(self) -> frozenset[str]:
+        """In lower case. No cron line can have one."""
+        return frozenset(map(str.lower, [*BUILT_IN, EXEC, *self.actions]))
+
     def find(self, word: str) -> str:
         """Return the owner's spelling of an action's name."""
         if name := _match(word, self.actions):
@@ -59,7 +64,7 @@ class Catalogue:
             choice, values = missing[0]
             raise Refusal(f"{name} needs a {choice}", f"Add one of: {', '.join(values)}.")
         launch = self._prepare(name, action, dict(zip(action.choices, chosen, strict=True)))
-        return replace(launch, streak_key=" ".join([name, *chosen]))
+        return replace(launch, job_key=" ".join([name, *chosen]))
 
     def unattended_launch(self, name: str) -> Launch:
         """With nobody there to choose, the first value of each choice is taken."""

@@ -34,6 +34,18 @@ class Resumption:
         return cls(earlier.number, earlier.report.session_id)
 
 
+@dataclass(frozen=True, slots=True)
+class CronLine:
+    """What `exec` knows of its line."""
+
+    taken: frozenset[str]
+    """The names that it cannot have, in lower case."""
+    name: str | None = None
+    due_at: float | None = None
+    """When it is expected next."""
+    grace: float = 0
+
+
 @dataclass(frozen=True, kw_only=True)
 class Launch:
     """A kind narrows `action`, adds what its driver needs, and overrides what differs."""
@@ -55,7 +67,8 @@ class Launch:
     """Set while its inputs are unread: its env_file, prompt and branch. Reading them may hang."""
 
     run_id: str | None = None
-    streak_key: str | None = None
+    job_key: str | None = None
+    line: CronLine | None = field(default=None, metadata=UNSTORED)
     executor: str | None = None
     artifact: str | None = None
 

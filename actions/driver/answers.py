@@ -15,14 +15,14 @@ class Answer(BaseModel):
     )
 
 
-class Remark(Answer):
+class ReportedFinding(Answer):
     level: Literal["error", "warning", "info"]
     text: str
 
 
 class Findings(Answer):
     summary: str
-    findings: list[Remark]
+    findings: list[ReportedFinding]
 
 
 class Misshapen(Exception):

@@ -18,12 +18,14 @@ from store.ledger import Dispatch, Entry, EntryEvent
 
 READ_AFTER_A_TIMEOUT = 3
 
-Wording = Callable[[Dispatch, Entry], str]
+DispatchWording = Callable[[Dispatch, Entry], str]
 
 _SENT, _HANDED, _LOST, _IN_DOUBT = "sent", "handed to", "lost", "in doubt"
 
 
-async def run(context: LedgerContext, word: Wording, dispatches: Sequence[Dispatch]) -> None:
+async def run(
+    context: LedgerContext, word: DispatchWording, dispatches: Sequence[Dispatch]
+) -> None:
     """A dispatch stays until its run is admitted, since events may overtake it meanwhile."""
     sends, busy = [], set()
     for dispatch in dispatches:

@@ -4,8 +4,9 @@ import uuid
 from dataclasses import dataclass, replace
 
 from actions.base import clock
+from actions.health.incidents import RunFailed
 from actions.keeper import files
-from actions.runs import notices, reconciler
+from actions.runs import reconciler
 from actions.runs.folder import KeeperHeartbeat, RunFolder, WorkerStatus
 from actions.runs.freezing import new_folder
 from actions.runs.judge import START_WITHIN
@@ -51,7 +52,7 @@ async def hold(store: Store, request: str | None = None) -> Drill:
 
 
 async def _count_alerts(store: Store, run: Run) -> int:
-    alerts = await outbox.about(store.read, notices.subject_of(run.number), notices.RunFailed)
+    alerts = await outbox.about(store.read, outbox.subject_of(run.number), RunFailed)
     return sum(alert.revision for alert in alerts)
 
 

@@ -92,7 +92,7 @@ def record_of(launch: Launch, request: Request, number: int) -> Run:
         parent=request.parent,
         exclusive_key=launch.exclusive_key,
         needs_place=not launch.runs_others,
-        streak_key=launch.streak_key,
+        job_key=launch.job_key,
         choices=launch.choices,
         command="",
         executor=launch.executor or launch.program,

@@ -4,8 +4,9 @@ from actions.base.refusal import Refusal
 from actions.base.values import as_number
 from actions.catalogue.catalogue import SELF_TEST, Catalogue
 from actions.runs import drill
-from store import runs
+from store import jobs, runs
 from store.database import Reader
+from store.jobs import Job
 from store.runs import Run
 
 _BUILT_IN_WITH_RUNS = (SELF_TEST, drill.NAME)
@@ -22,17 +23,26 @@ async def find_run(db: Reader, word: str) -> Run:
 
 
 async def run_or_action(db: Reader, catalogue: Catalogue, word: str) -> Run | str:
-    """A run by its id, else an action's newest open or latest run, else the action's name."""
+    """A run by its id, else the newest open or latest of an action or a line, else that name."""
     try:
         return await find_run(db, word)
     except Refusal as no_such_run:
         try:
             name = word if word in _BUILT_IN_WITH_RUNS else catalogue.find(word)
         except Refusal:
-            raise no_such_run from None
+            if (line := await jobs.line_named(db, word)) is None:
+                raise no_such_run from None
+            return await of_a_job(db, line) or line.name
     # With `overlap`, the latest may have ended while an earlier one is still there to cancel.
     under_way = [run for run in await runs.still_open(db) if run.action == name]
     return under_way[-1] if under_way else await runs.latest_of(db, name) or name
+
+
+async def of_a_job(db: Reader, job: Job) -> Run | None:
+    """Its newest open run, or else its latest."""
+    under_way = [run for run in await runs.still_open(db) if run.job_key == job.key]
+    latest = under_way[-1:] or await jobs.latest_runs(db, job.key, 1)
+    return latest[0] if latest else await runs.by_number(db, job.last_result_run or 0)
 
 
 async def named_run(db: Reader, catalogue: Catalogue, word: str) -> Run:

@@ -3,18 +3,17 @@
 from dataclasses import replace
 from typing import Literal
 
-from actions.base.clock import HOUR, MINUTE
+from actions.base.clock import MINUTE
+from actions.health import incidents
+from actions.health.incidents import RunFailed
 from actions.runs.warnings import Quiet, RunWarning, warnings_of
-from store import outbox, runs, streaks
+from store import outbox, runs
 from store.database import Writer
-from store.outbox import Notice, StoredNotice
+from store.outbox import Notice, StoredNotice, subject_of
 from store.runs import Heartbeat, Run
-from store.streaks import Streak
 
 A_MOMENT = 3.0
 """A run this short is still on its requester's screen, so editing its card is enough."""
-REMIND_AFTER = 23 * HOUR
-"""Short of a day, so that a daily job that fails a little sooner than yesterday still reminds."""
 
 
 class Card(Notice, kind="card"):
@@ -28,28 +27,12 @@ class RunEnded(Notice, kind="result"):
     """For the chat that asked for the run."""
 
 
-class RunFailed(Notice, kind="failure"):
-    failures: int = 1
-    since: float = 0
-    latest: str | None = None
-    """The id of the streak's latest run, if that is not the one that raised the alert."""
-
-
-class Recovered(Notice, kind="recovered"):
-    failures: int
-    since: float
-
-
 class Spoke(Notice, kind="spoke"):
     """Its episode is that of the silence that has ended."""
 
 
 class QuestionAsked(Notice, kind="question"):
     """Its episode is the question's id."""
-
-
-def subject_of(number: int) -> str:
-    return f"run:{number}"
 
 
 def about(run: Run, notice: Notice, at: float, episode: str = "") -> StoredNotice:
@@ -73,49 +56,15 @@ async def tell_ending(tx: Writer, run: Run, at: float) -> None:
     await outbox.revise(tx, subject_of(run.number), Card)
     if run.chat is not None and at - run.triggered_at > A_MOMENT:
         await outbox.post(tx, replace(about(run, RunEnded(), at), chat=run.chat, topic=run.topic))
-    streak = await streaks.get(tx, run.streak_key) if run.streak_key else None
-    if run.state == "failed":
-        if not await _is_told_by_its_parent(tx, run):
-            await _tell_failure(tx, run, streak, at)
-        return
-    if streak and run.state == "completed":
-        await streaks.drop(tx, streak.key)
-        await outbox.post(tx, about(run, Recovered(streak.failures, streak.since), at))
+    is_a_jobs = await incidents.count(tx, run, at)
+    if run.state == "failed" and not is_a_jobs and not await _is_told_by_its_parent(tx, run):
+        await outbox.post(tx, replace(about(run, RunFailed(), at), alert=True))
 
 
 async def _is_told_by_its_parent(tx: Writer, run: Run) -> bool:
     """A parent that is open, or has failed, names its failed step in its own closing message."""
     parent = await runs.by_number(tx, run.parent) if run.parent else None
     return parent is not None and (parent.is_open or parent.state == "failed")
-
-
-async def _tell_failure(tx: Writer, run: Run, streak: Streak | None, at: float) -> None:
-    if run.streak_key is None or run.origin not in ("schedule", "cron", "ledger"):
-        await outbox.post(tx, replace(about(run, RunFailed(), at), alert=True))
-        return
-    reason, failed_at = run.failure_reason or "", run.completed_at or at
-    fresh = Streak(run.streak_key, 1, failed_at, failed_at, reason, run.number, at)
-    if streak:
-        longer = replace(streak, failures=streak.failures + 1, last_failed_at=failed_at)
-        again = RunFailed(longer.failures, longer.since, run.run_id)
-        if _repeats(streak, run, at) and await outbox.revise(
-            tx, subject_of(streak.alerted_run), again
-        ):
-            await streaks.put(tx, longer)
-            return
-        fresh = replace(fresh, failures=longer.failures, since=streak.since)
-    await streaks.put(tx, fresh)
-    failed = RunFailed(fresh.failures, fresh.since)
-    await outbox.post(tx, replace(about(run, failed, at), alert=True))
-
-
-def _repeats(streak: Streak, run: Run, at: float) -> bool:
-    """Runs that fail side by side are separate failures, not one that comes back."""
-    return (
-        run.failure_reason == streak.reason
-        and run.triggered_at >= streak.last_failed_at
-        and at - streak.alerted_at < REMIND_AFTER
-    )
 
 
 def _stage(heartbeat: Run | Heartbeat) -> object:

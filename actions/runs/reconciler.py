@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 
 from actions.base import clock
+from actions.health import incidents
 from actions.keeper import files
 from actions.runs import launcher, notices, orphans
 from actions.runs.folder import RunFolder
@@ -80,7 +81,9 @@ async def record(tx: Writer, seen: Run, verdict: Verdict) -> Finding:
             await notices.tell_warnings(tx, run, verdict.warnings, now)
     ended = verdict.ending is not None and await runs.end(tx, run.number, verdict.ending)
     run = await runs.by_number(tx, run.number) or run
-    if ended and not verdict.was_told:
+    if ended and verdict.was_told:
+        await incidents.count(tx, run, now, is_news=False)
+    elif ended:
         await notices.tell_ending(tx, run, now)
     for child in await runs.open_children(tx, run.number) if ended else ():
         if child.waiting_for:  # Only its parent's driver could have launched it.

@@ -10,6 +10,7 @@ from actions.base.background import Background
 from actions.base.refusal import Refusal
 from actions.catalogue.inputs import Inputs
 from actions.catalogue.launch import Launch, Limits, Request
+from actions.health import registry
 from actions.keeper import files
 from actions.runs import freezing, launcher, reconciler
 from actions.runs.admission import Applicant, Join, Places, Start, Wait, admit
@@ -176,6 +177,7 @@ class Runner:
     ) -> Run:
         number, folder = await freezing.new_folder(tx, self.store, launch.id_stem)
         run = freezing.record_of(launch, request, number)
+        run = await registry.note_trigger(tx, run, launch)
         freezing.freeze(launch, run, self.limits, folder)
         if waiting_for or request.origin == "drill":
             key = run.exclusive_key

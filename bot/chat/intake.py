@@ -10,7 +10,6 @@ import telegram
 from actions.base import clock
 from actions.base.masking import mask
 from actions.base.refusal import Refusal
-from actions.runs import notices
 from bot.app import App
 from bot.chat import buttons, commands, parsing
 from bot.chat.replies import Ask, Refused, Reply
@@ -168,7 +167,7 @@ def _entry(said: Incoming, asked: str, outcome: str) -> audit.AuditEntry:
 
 def _notice(said: Incoming, key: str, reply: Reply) -> StoredNotice:
     return reply.notice.addressed(
-        notices.subject_of(reply.run.number) if reply.run else "reply",
+        outbox.subject_of(reply.run.number) if reply.run else "reply",
         clock.now().at,
         episode=key,
         run=reply.run.number if reply.run else None,

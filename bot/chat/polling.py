@@ -33,7 +33,7 @@ class Deaf(Notice, kind="deaf"):
     why: str
 
 
-wording(Deaf)(lambda d, n: news.deaf(n.why))
+wording(Deaf, despite_mutes=True)(lambda d, n: news.deaf(n.why))
 
 
 class Polling:

@@ -12,6 +12,7 @@ GROUPS: dict[str, dict[str, Any]] = {
     "serving": {},
     "status": {},
     "running": {},
+    "jobs": {},
     "cycles": {},
     "answering": {},
     "routing": {},

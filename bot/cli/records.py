@@ -4,6 +4,8 @@ import json
 from collections.abc import Sequence
 
 from actions.base.clock import plain_number
+from actions.catalogue.launch import EXEC
+from actions.jobs.listing import JobStatus
 from actions.runs.folder import transcript_path
 from actions.runs.reconciler import Finding
 from bot.app import App
@@ -47,6 +49,7 @@ def record(app: App, finding: Finding) -> dict[str, object]:
         "failure_reason": run.failure_reason,
         "recovery": run.recovery,
         "alert": alert(app, run),
+        "job": run.line or (None if run.action == EXEC else run.job_key),
         "parent": run.parent,
         "waiting_for": run.waiting_for,
         "model": report.model,
@@ -78,6 +81,20 @@ def report(
         "newly_stalled": len(stall_alerts),
         "alerts": [*(text for run in newly_failed if (text := alert(app, run))), *stall_alerts],
         "records": [record(app, finding) for finding in findings],
+    }
+
+
+def job(status: JobStatus) -> dict[str, object]:
+    return {
+        "name": status.name,
+        "action": status.job.action,
+        "health": status.health,
+        "since": rfc3339(status.since),
+        "last_run_id": status.job.last_run_id,
+        "last_success_at": rfc3339(status.job.last_success_at),
+        "next_at": rfc3339(status.next_at),
+        "paused": status.paused,
+        "muted_until": rfc3339(status.muted_until),
     }
 
 

@@ -12,10 +12,12 @@ import typer
 
 from actions.base import clock
 from actions.base.refusal import Refusal
-from actions.base.values import usable_id
+from actions.base.values import check_cron, usable_id
 from actions.catalogue.catalogue import Catalogue
-from actions.catalogue.launch import EXEC, Launch, Request
+from actions.catalogue.launch import EXEC, CronLine, Launch, Request
+from actions.health.registry import key_of_a_named_line
 from actions.jobs import schedules
+from actions.jobs.timetable import Rule
 from actions.kinds.agent.action import Access, AgentAction, AgentLaunch
 from actions.kinds.command.action import CommandAction, CommandLaunch
 from actions.runs import alarms
@@ -27,6 +29,8 @@ from bot.settings.model import Settings
 from store import outbox
 
 verbs = typer.Typer()
+
+GRACE = 5 * clock.MINUTE
 
 _BUILT_IN_VERBS: dict[str, Callable[..., Awaitable[int]]] = {
     "self-test": status.self_test,
@@ -66,6 +70,11 @@ async def exec_(
     app: App,
     argv: Annotated[list[str] | None, typer.Argument(metavar="ARGV")] = None,
     run_id: Annotated[str | None, _label("A unique name for the run.", "--id")] = None,
+    name: Annotated[str | None, _label("What this cron line is called, for good.")] = None,
+    expect: Annotated[
+        str | None, typer.Option(metavar="CRON", help="Its times. It is late if it misses one.")
+    ] = None,
+    grace: Annotated[float | None, duration_option("Before it is late. 5m by default.")] = None,
     timeout: Annotated[float | None, duration_option("Its deadline, such as 2h.")] = None,
     heartbeat_interval: Annotated[float | None, duration_option("Between heartbeats.")] = None,
     role: Annotated[str | None, _label("A label: whose work it is.")] = None,
@@ -104,11 +113,14 @@ async def exec_(
     task = prompt_template.absolute() if prompt_template else None
     launch = _typed_in(app.settings.catalogue, argv or [], task, given)
     run_id = None if run_id is None else usable_id(run_id, "run id")
+    line = _line(app.settings, name, expect, grace)
+    job_key = key_of_a_named_line(name) if name else launch.job_key
     launch = replace(launch, run_id=run_id, executor=executor, artifact=artifact)
-    is_a_cron_line = _is_a_cron_line(detach, run_id)
+    launch = replace(launch, job_key=job_key, line=line)
+    is_a_cron_line = _is_a_cron_line(detach, run_id, name, expect)
     request = Request("cron" if is_a_cron_line else "exec")
     show = None if detach else (sys.stderr if as_json else sys.stdout).buffer
-    asked = f"exec {launch.program}"
+    asked = f"exec {name or launch.program}"
     try:
         return await supervise(app, launch, request, asked, not detach, as_json, show)
     except Refusal as refusal:
@@ -128,24 +140,43 @@ def _typed_in(
     same_line = f"{EXEC} {hashlib.sha256(ascii((argv, task, cwd)).encode()).hexdigest()}"
     if argv:
         command = CommandAction.ad_hoc(defaults, command=argv, cwd=cwd, **keys)
-        return catalogue.ad_hoc(CommandLaunch, command, input_file=task, streak_key=same_line)
+        return catalogue.ad_hoc(CommandLaunch, command, input_file=task, job_key=same_line)
     keys = {"agent": "codex", "model": None, "extra_args": [], "cycle_role": None} | keys
     agent = AgentAction.ad_hoc(defaults, prompt=task, cwd=cwd, **keys)
-    return catalogue.ad_hoc(AgentLaunch, agent, streak_key=same_line)
+    return catalogue.ad_hoc(AgentLaunch, agent, job_key=same_line)
 
 
-def _is_a_cron_line(detach: bool, run_id: str | None) -> bool:
-    """Nobody is there and nobody named it, so it is a line that will come again."""
-    return not (detach or run_id or sys.stderr.isatty())
+def _line(
+    settings: Settings, name: str | None, expect: str | None, grace: float | None
+) -> CronLine:
+    taken = settings.catalogue.taken_names
+    if name is not None and usable_id(name, "name").lower() in taken:
+        raise Refusal("That name is an action's, or built in", "Choose another for --name.", name)
+    if expect is None:
+        if grace is not None:
+            raise Refusal(
+                "--grace is for a line with --expect", 'Add its times, as in "0 2 * * *".'
+            )
+        return CronLine(taken, name)
+    try:
+        due_at = Rule(settings.zone, check_cron(expect)).after(clock.now().at)
+    except ValueError as error:
+        raise Refusal("--expect cannot be read", f"{error}.") from None
+    return CronLine(taken, name, due_at, GRACE if grace is None else grace)
 
 
-def _while_exec_opens(
-    settings: Settings, argv: list[str] | None, detach: bool, run_id: str | None, **_: object
-) -> AbstractContextManager[None]:
-    if not _is_a_cron_line(detach, run_id):
+def _is_a_cron_line(
+    detach: bool, run_id: str | None, name: str | None, expect: str | None, **_: object
+) -> bool:
+    """Nobody is there, and it either says that it will come again or is no single run."""
+    return not sys.stderr.isatty() and bool(name or expect or not (detach or run_id))
+
+
+def _while_exec_opens(settings: Settings, **options: Any) -> AbstractContextManager[None]:
+    if not _is_a_cron_line(**options):
         return nullcontext()
-    program = Path(argv[0]).name if argv else "codex"
-    return alarms.noting_a_failure(settings.state_dir, f"exec {program}")
+    program = Path(options["argv"][0]).name if options["argv"] else "codex"
+    return alarms.noting_a_failure(settings.state_dir, f"exec {options['name'] or program}")
 
 
 async def cancel(

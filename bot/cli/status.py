@@ -18,11 +18,12 @@ from actions.runs.reconciler import Finding
 from bot.app import App
 from bot.cli import panels, records, waiting, work_records
 from bot.cli.verb import Json, with_app
+from bot.texts import jobs, pipelines, runs, status
 from bot.texts import ledger as ledger_texts
-from bot.texts import pipelines, runs, status
 from bot.texts.message import message
 from bot.texts.times import rfc3339
 from store import audit, ledger, steps
+from store.runs import Run, latest_ended
 
 verbs = typer.Typer()
 
@@ -62,40 +63,47 @@ async def failure_test(app: App, as_json: Json = False) -> int:
 
 async def show_status(
     app: App,
+    job: Annotated[list[str] | None, typer.Argument(metavar="JOB")] = None,
     run_id: Id = None,
     open_only: Annotated[bool, typer.Option("--open-only", help="Leave out ended runs.")] = False,
     limit: Limit = overview.RECENT,
     as_json: Json = False,
 ) -> int:
-    """Show open runs and the latest results, or one run in full.
+    """Show what is wrong, what runs and the latest results, or one job or run in full.
 
-    Example: `runvigil status --id backup-41`
+    Example: `runvigil status backup`
     """
-    asked = await find_run(app.store.read, run_id) if run_id is not None else None
-    if not asked:
+    if job and run_id is not None:
+        raise Refusal("Both a job and --id were given", "Give one of the two.")
+    named = await app.run_or_name(job) if job else None
+    named = await find_run(app.store.read, run_id) if run_id is not None else named
+    if not named:
         await _read_watches(app)
-    seen = await overview.overview(app.store, app.settings.schedules, 0 if open_only else limit)
-    findings = [*seen.open, *map(Finding, seen.recent)]
-    if asked:
-        findings = await reconciler.reconcile(app.store, [asked], mark_failed=False)
-    view = app.local_time()
+    seen, view = await app.overview(), app.local_time()
+    if isinstance(named, Run):
+        findings = await reconciler.reconcile(app.store, [named], mark_failed=False)
+        own = [found] if (found := await app.job_of(named)) else []
+    elif named:
+        findings, own = [], [each for each in seen.jobs if each.name == named]
+    else:
+        ended = await latest_ended(app.store.read, 0 if open_only else limit)
+        findings, own = [*seen.open, *map(Finding, ended)], seen.wrong
     faults = status.faults(seen.faults, view)
     if as_json:
         report = records.report(app, "status", 0, findings, seen.newly_failed)
-        work = await work_records.sessions(app, [] if asked else seen.work)
-        records.show(report | {"faults": [fault.text for fault in faults], "sessions": work})
+        report["faults"] = [fault.text for fault in faults]
+        report["sessions"] = await work_records.sessions(app, [] if named else seen.work)
+        report["jobs"] = [records.job(each) for each in own if each.job.kind != "one-off"]
+        records.show(report)
         return 0
-    if asked:
-        plan = await steps.with_children(app.store.read, asked.number)
+    if isinstance(named, Run):
+        plan = await steps.with_children(app.store.read, named.number)
         shown = pipelines.with_steps(runs.record(findings[0], view), findings[0].run, plan)
+        shown = jobs.with_its_job(shown, found, view)
+    elif named:
+        shown = status.never_ran(named).with_lines(*(jobs.entry(each, view) for each in own))
     else:
-        entries = (runs.entry(finding, view) for finding in findings)
-        shown = message(
-            status.summary(seen),
-            ledger_texts.summary(seen.work),
-            *entries,
-            status.next_due(seen.upcoming, view),
-        )
+        shown = status.at_the_terminal(seen, findings[len(seen.open) :], view)
     warnings = [status.UNSERVED, *faults] if app.is_unserved else faults
     print(shown.with_lines(status.paused(seen.upcoming), *warnings).text)
     return 0

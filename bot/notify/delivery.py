@@ -10,17 +10,18 @@ from itertools import count
 
 from actions.base import clock
 from actions.base.clock import HOUR
-from actions.runs import notices, service_health
+from actions.health.incidents import RunFailed
+from actions.runs import service_health
 from actions.runs.folder import RunFolder
 from bot.app import App
-from bot.notify import api, keyboard
+from bot.notify import api, digests, keyboard, quiet
 from bot.notify.api import Api, ApiError, Place
 from bot.notify.audience import Audience
 from bot.notify.compose import compose
 from bot.notify.draft import Composed, NotYet
 from bot.notify.pacing import BURST, Pacer, backoff
 from bot.notify.retries import RetryState
-from bot.notify.wording import WORDINGS, Digest, wording
+from bot.notify.wording import WORDINGS, wording
 from bot.texts import news
 from bot.texts.message import Message
 from store import button_tokens, outbox, runs
@@ -32,7 +33,10 @@ IDLE = 30.0
 GIVE_UP_AFTER = HOUR
 """For a message that Telegram keeps refusing, unless it is an alert."""
 
-_DIGEST_CANDIDATES = 100
+REPLY_WAITS_FOR = 3
+"""At most this many other messages."""
+
+_LOOK_AT_MUTES_EVERY = 2.0
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +47,7 @@ class Outage(Notice, kind="outage"):
     why: str
 
 
-wording(Outage)(lambda d, n: news.outage(n.since, n.until, n.why, d.view))
+wording(Outage, despite_mutes=True)(lambda d, n: news.outage(n.since, n.until, n.why, d.view))
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,13 +74,21 @@ class Delivery:
         self.sending = asyncio.Lock()
         self.works = True
         self._is_uploading = False
+        self._sent_before_a_reply = 0
 
     async def step(self) -> float:
         """Send at most one message. Return how long there is nothing more to do."""
         pending = self.retries.in_turn(await outbox.pending(self._store.read))
         self.works = not pending or "delivery" not in await service_health.faults(self._store.read)
+        waiting = len(pending)
+        pending, muted = await quiet.unmuted(self._app, pending) if pending else ([], [])
+        if muted:
+            await self._drop(*muted)
+            return 0
         now = time.monotonic()
-        soonest = now + IDLE
+        soonest = now + (IDLE if len(pending) == waiting else _LOOK_AT_MUTES_EVERY)
+        if self._sent_before_a_reply >= REPLY_WAITS_FOR:
+            pending.sort(key=lambda notice: not _is_a_reply(notice))
         for notice in pending:
             if _is_upload(notice) and self._is_uploading:
                 continue
@@ -86,6 +98,8 @@ class Delivery:
             if (ready_at := self._ready_at(notice, place)) <= now:
                 async with self.sending:
                     await self._deliver(notice, place, pending)
+                is_ahead = not _is_a_reply(notice) and any(map(_is_a_reply, pending))
+                self._sent_before_a_reply = (self._sent_before_a_reply + 1) * is_ahead
                 return 0
             soonest = min(soonest, ready_at)
         return soonest - now
@@ -119,14 +133,27 @@ class Delivery:
             for other in pending
             if other.kind == notice.kind and self._joins_a_digest(other, place)
         ]
-        if len(backlog) > BURST and notice in backlog and (digest := _digest_of(notice)):
-            message, named = await digest(self._app, backlog[:_DIGEST_CANDIDATES])
-            await self._send(Parcel(backlog[:named], place, message))
-        elif _is_upload(notice):
+        if len(backlog) > BURST and notice in backlog and await self._send_a_digest(backlog, place):
+            return
+        if _is_upload(notice):
             self._is_uploading = True
             self._app.in_background(self._upload(notice, place))
         else:
             await self._deliver_alone(notice, place)
+
+    async def _send_a_digest(self, backlog: Sequence[StoredNotice], place: Place) -> bool:
+        try:
+            message, settled = await digests.digest(self._app, backlog)
+        except StoreError:
+            raise
+        except Exception:
+            log.exception("A digest of kind %s could not be worded", backlog[0].kind)
+            return False
+        if message:
+            await self._send(Parcel(backlog[:settled], place, message))
+        elif settled:
+            await self._drop(*backlog[:settled])
+        return bool(settled)
 
     async def _upload(self, notice: StoredNotice, place: Place) -> None:
         """A document can take minutes, so it goes beside the other messages."""
@@ -148,8 +175,7 @@ class Delivery:
                 await self._send(Parcel([notice], place, message))
 
     def _joins_a_digest(self, notice: StoredNotice, place: Place) -> bool:
-        is_new_alert = notice.alert and notice.sent_revision == 0
-        return is_new_alert and notice.chat is None and not self.retries.is_refused(notice, place)
+        return digests.can_join(notice) and not self.retries.is_refused(notice, place)
 
     async def _word(self, notice: StoredNotice, place: Place) -> Composed:
         run = await runs.by_number(self._store.read, notice.run) if notice.run else None
@@ -167,7 +193,8 @@ class Delivery:
         edited = first.message_id if first.sent_chat == chat else None
         if not edited and any(notice.in_doubt for notice in parcel.notices):
             message = message.with_lines(news.POSSIBLE_REPEAT)
-        if first.sent_revision:  # It would be an edit, had it a message of its own.
+        is_hushed = not message.urgent and await quiet.is_hushed(self._app, parcel.notices)
+        if first.sent_revision or is_hushed:  # A revision would be an edit, had it a message.
             message = news.silently(message)
         version = f"{first.id}.{first.revision}"
         keys, made = keyboard.lay_out(message.buttons, version, clock.now().at)
@@ -207,7 +234,7 @@ class Delivery:
             except StoreError:
                 await asyncio.sleep(backoff(attempt))
         for notice in parcel.notices:
-            if notice.kind == notices.RunFailed.kind and notice.run:
+            if notice.kind == RunFailed.kind and notice.run:
                 RunFolder.of(self._store.folder, notice.run).mark_told()
 
     async def _note_success(self, tx: Writer, place: Place) -> None:
@@ -270,9 +297,10 @@ class Delivery:
         elif not notice.alert and clock.now().at - notice.created_at > GIVE_UP_AFTER:
             await outbox.mark_sent(tx, notice, None, None)
 
-    async def _drop(self, notice: StoredNotice) -> None:
+    async def _drop(self, *notices: StoredNotice) -> None:
         async with self._store.write() as tx:
-            await outbox.mark_sent(tx, notice, notice.sent_chat, notice.message_id)
+            for notice in notices:
+                await outbox.mark_sent(tx, notice, notice.sent_chat, notice.message_id)
 
 
 async def tell_directly(telegram: Api, places: Sequence[Place], message: Message) -> None:
@@ -285,10 +313,6 @@ async def tell_directly(telegram: Api, places: Sequence[Place], message: Message
     await telegram.send(last, message.fitted())
 
 
-def _digest_of(notice: StoredNotice) -> Digest | None:
-    return WORDINGS[notice.kind].digest if notice.kind in WORDINGS else None
-
-
 def _is_upload(notice: StoredNotice) -> bool:
     return notice.kind in WORDINGS and WORDINGS[notice.kind].is_upload
 
@@ -296,3 +320,7 @@ def _is_upload(notice: StoredNotice) -> bool:
 def _may_go_elsewhere(notice: StoredNotice) -> bool:
     """An edit or a reply has only its own chat."""
     return not notice.message_id and (notice.alert or notice.chat is None)
+
+
+def _is_a_reply(notice: StoredNotice) -> bool:
+    return notice.chat is not None and notice.message_id is None and not notice.alert

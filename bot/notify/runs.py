@@ -1,21 +1,19 @@
 """Words the notices of a run, of its warnings, and of the store that holds the runs."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from actions.catalogue.catalogue import SELF_TEST
-from actions.runs.notices import Card, QuestionAsked, Recovered, RunEnded, RunFailed, Spoke
+from actions.health.incidents import RunFailed
+from actions.runs.notices import Card, QuestionAsked, RunEnded, Spoke
 from actions.runs.recovery import StoreLost
 from actions.runs.warnings import NearDeadline, OutputLost, Quiet, warnings_of
-from bot.app import App
 from bot.notify.api import Place
 from bot.notify.draft import Composed, Draft, NotYet
 from bot.notify.wording import wording
 from bot.texts import alarms, news, pipelines, replies
 from bot.texts import runs as run_texts
 from bot.texts.cycles import gap_question
-from bot.texts.message import Message
-from store import outbox, runs
+from store import outbox
 from store.outbox import StoredNotice
 
 WAIT_FOR_EVIDENCE = 1.0
@@ -46,10 +44,16 @@ def _is_about_to_change(d: Draft, asked: Card) -> bool:
 
 
 async def _end_is_told_here(d: Draft) -> bool:
-    if d.run.state == "failed" and d.goes_to_the_alert_chat:
+    if await _has_its_alert_here(d):
         return d.run.action != SELF_TEST
     results = await outbox.about(d.app.store.read, d.notice.subject, RunEnded)
     return any(_place(result) == _place(d.notice) for result in results)
+
+
+async def _has_its_alert_here(d: Draft) -> bool:
+    """A failure may raise none: its job may be muted, or flapping."""
+    is_possible = d.run.state == "failed" and d.goes_to_the_alert_chat
+    return is_possible and bool(await outbox.about(d.app.store.read, d.notice.subject, RunFailed))
 
 
 def _place(notice: StoredNotice) -> Place:
@@ -57,29 +61,13 @@ def _place(notice: StoredNotice) -> Place:
 
 
 @wording(RunEnded)
-def _result(d: Draft, _: RunEnded) -> Composed:
-    if d.run.state == "failed" and d.goes_to_the_alert_chat:
+async def _result(d: Draft, _: RunEnded) -> Composed:
+    if await _has_its_alert_here(d):
         return None  # Its alert says it all.
     return d.with_steps(run_texts.result(d.run, d.view, d.tail()))
 
 
-async def _failures(app: App, backlog: Sequence[StoredNotice]) -> tuple[Message, int]:
-    failed = [await runs.by_number(app.store.read, notice.run or 0) for notice in backlog]
-    return news.digest([run for run in failed if run])
-
-
-@wording(RunFailed, digest=_failures)
-async def _failure(d: Draft, failed: RunFailed) -> Message:
-    """In a streak the headline stays, and the evidence under it is that of the latest run."""
-    headline = run_texts.alert(d.run, d.view).lines[0]
-    if failed.latest and (latest := await runs.by_id(d.app.store.read, failed.latest)):
-        d = await d.on(latest)
-    alert = run_texts.alert(d.run, d.view, d.tail())
-    alert = replace(alert, lines=[headline, *alert.lines[1:]])
-    return d.with_steps(alert.with_lines(news.streak(failed, d.view)))
-
-
-@wording(QuestionAsked)
+@wording(QuestionAsked, stands_alone=True, despite_mutes=True)
 def _question(d: Draft, _: QuestionAsked) -> Composed:
     question = d.run.report.question
     if not d.run.is_open or question is None or question.id != d.notice.episode:
@@ -103,10 +91,9 @@ def _near_deadline(d: Draft, near: NearDeadline) -> Composed:
 async def _spoke(d: Draft, _: Spoke) -> Composed:
     """An all-clear follows only a warning that was sent."""
     warnings = await outbox.about(d.app.store.read, d.notice.subject, Quiet)
-    was_warned = any(w.episode == d.notice.episode and w.message_id for w in warnings)
+    was_warned = any(w.episode == d.notice.episode and w.sent_chat for w in warnings)
     return news.spoke(d.run) if was_warned else None
 
 
-wording(Recovered)(lambda d, n: news.recovered(d.run, n.failures, n.since, d.view))
 wording(OutputLost)(lambda d, n: news.output_lost(d.run, n.why))
-wording(StoreLost)(lambda d, n: alarms.store_lost(n.runs, n.open, n.failed))
+wording(StoreLost, despite_mutes=True)(lambda d, n: alarms.store_lost(n.runs, n.open, n.failed))

@@ -11,17 +11,20 @@ from store.outbox import Notice, StoredNotice
 
 N = TypeVar("N", bound=Notice)
 
-Word = Callable[[Draft, N], Composed | Awaitable[Composed]]
+Worder = Callable[[Draft, N], Composed | Awaitable[Composed]]
 Digest = Callable[[App, Sequence[StoredNotice]], Awaitable[tuple[Message, int]]]
-"""One message for a backlog of alerts of one type, and how many of them it names."""
+"""One message for a backlog, and how many it names. With none, their headlines are listed."""
 
 
 @dataclass(frozen=True, slots=True)
 class Wording:
     notice: type[Notice]
-    word: Word[Any]
+    word: Worder[Any]
     digest: Digest | None
     is_upload: bool
+    stands_alone: bool
+    """It never joins a digest."""
+    despite_mutes: bool
 
 
 WORDINGS: dict[str, Wording] = {}
@@ -29,11 +32,18 @@ WORDINGS: dict[str, Wording] = {}
 
 
 def wording(
-    notice: type[N], *, digest: Digest | None = None, is_upload: bool = False
-) -> Callable[[Word[N]], Word[N]]:
-    def register(word: Word[N]) -> Word[N]:
+    notice: type[N],
+    *,
+    digest: Digest | None = None,
+    is_upload: bool = False,
+    stands_alone: bool = False,
+    despite_mutes: bool = False,
+) -> Callable[[Worder[N]], Worder[N]]:
+    def register(word: Worder[N]) -> Worder[N]:
         assert notice.kind not in WORDINGS, f"Two notices have the kind {notice.kind}"
-        WORDINGS[notice.kind] = Wording(notice, word, digest, is_upload)
+        WORDINGS[notice.kind] = Wording(
+            notice, word, digest, is_upload, stands_alone, despite_mutes
+        )
         return word
 
     return register

@@ -42,8 +42,10 @@ class AllClear(Notice, kind="all_clear"):
     unrecorded: dict[str, DueTimes]
 
 
-wording(NotRun)(lambda d, n: texts.not_run(n.unrecorded, d.view))
-wording(AllClear)(lambda d, n: texts.all_clear(n.since, n.until, n.why, n.unrecorded, d.view))
+wording(NotRun, despite_mutes=True)(lambda d, n: texts.not_run(n.unrecorded, d.view))
+wording(AllClear, despite_mutes=True)(
+    lambda d, n: texts.all_clear(n.since, n.until, n.why, n.unrecorded, d.view)
+)
 
 
 class Alarms:

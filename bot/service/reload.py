@@ -38,8 +38,8 @@ class SettingsBroken(Notice, kind="settings_broken"):
     problem: str
 
 
-wording(SettingsChanged)(lambda d, n: news.settings_changed(n.changes))
-wording(SettingsBroken)(lambda d, n: news.settings_broken(n.problem))
+wording(SettingsChanged, despite_mutes=True)(lambda d, n: news.settings_changed(n.changes))
+wording(SettingsBroken, despite_mutes=True)(lambda d, n: news.settings_broken(n.problem))
 
 
 class Reload:

@@ -12,6 +12,7 @@ from telegram.request import BaseRequest
 
 from actions.base import clock
 from actions.base.clock import HOUR
+from actions.health import incidents
 from actions.jobs import schedules
 from actions.jobs.timetable import LATE_LIMIT
 from actions.runs import alarms, recovery, retention, service_lock
@@ -56,6 +57,7 @@ class Service:
             "delivery": self._delivery.step,
             "judging": self._judge,
             "schedules": self._keep_schedules,
+            "health": self._keep_health,
             "ledger": self._patrol.step,
             "dispatch": self._patrol.run_dispatches,
             "reload": self._look_at_the_files,
@@ -115,6 +117,7 @@ class Service:
             self._loops["judging"].wake()
             if not all(hint.isdecimal() for hint in hints):  # Not a keeper: someone has committed.
                 self._loops["delivery"].wake()
+                self._loops["health"].wake()
                 if self._patrol.is_idle:
                     self._loops["ledger"].wake()
 
@@ -180,6 +183,11 @@ class Service:
         next_at = await schedules.step(self._app.runner, settings.catalogue, rules, clock.now().at)
         # Timers stand still while the machine sleeps, so the wall clock is looked at anew.
         return min(next_at - clock.now().at, LATE_LIMIT / 3)
+
+    async def _keep_health(self) -> float:
+        await self._app.catch_up()
+        next_at = await incidents.look(self._app.store, clock.now().at)
+        return HOUR if next_at == float("inf") else min(next_at - clock.now().at, LATE_LIMIT / 3)
 
     async def _prune(self) -> float:
         keep = self._app.settings.keep

@@ -13,6 +13,7 @@ import platformdirs
 from pydantic import (
     ByteSize,
     Field,
+    PlainValidator,
     PrivateAttr,
     SecretStr,
     field_validator,
@@ -27,6 +28,7 @@ from pydantic_settings import (
 )
 
 from actions.base.clock import DAY, HOUR
+from actions.base.hours import Hours
 from actions.base.local_zone import local_zone
 from actions.base.refusal import Refusal
 from actions.base.values import Cron, Duration, LocalPath, Positive, Table, Whole, optional_table
@@ -138,6 +140,9 @@ class Settings(BaseSettings):
     max_running: Positive = Limits().max_running
     transcript_limit: Annotated[ByteSize, Field(ge=1000)] = ByteSize(Limits().transcript)
     keep: Duration = 90 * DAY
+    quiet_hours: Annotated[Hours | None, NoDecode, PlainValidator(Hours.parse)] = Field(
+        default=None, validate_default=False
+    )
     heartbeat_url: SecretStr | None = None
     telegram: Telegram = optional_table()
     status_push: StatusPush | None = None

@@ -177,13 +177,13 @@ def ended(entry: Entry, found: Outcome, quotes: bool) -> Message:
         is_old = "old" in standings
         risks.append(line("nothing shows new work" if is_old else "no evidence could be checked"))
     if entry.is_open:
-        step = line("next: none. It is no longer supervised, and its checkpoint holds")
+        step = line("advice: none. It is no longer supervised, and its checkpoint holds")
     elif entry.state == "failed":
         step = _recovery(entry)
     elif found.blockers:
-        step = line("next: see whether its blockers still matter")
+        step = line("advice: see whether its blockers still matter")
     else:
-        step = line("next: review the evidence" if found.evidence else "next: none")
+        step = line("advice: review the evidence" if found.evidence else "advice: none")
     said = _report(entry, found, _RESULTS[found.result], risks, quotes, step)
     return replace(said, buttons=[])
 
@@ -266,7 +266,7 @@ def _blocker(piece: Evidence, quotes: bool) -> Line:
 
 
 def _recovery(entry: Entry) -> Line:
-    return line("next: ", inert(entry.recovery_plan, 160))
+    return line("advice: ", inert(entry.recovery_plan, 160))
 
 
 def _button(entry: Entry, label: str) -> Button:

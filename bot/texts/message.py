@@ -59,6 +59,8 @@ class Message:
     buttons: Sequence[Button] = field(default_factory=tuple)
     silent: bool = False
     document: Document | None = None
+    urgent: bool = False
+    """It rings in the quiet hours too."""
 
     @property
     def text(self) -> str:

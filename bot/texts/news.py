@@ -1,4 +1,4 @@
-"""What the bot says unasked: warnings, streaks, digests, and news of the service itself."""
+"""What the bot says unasked: warnings, digests, and news of the service itself."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,9 +8,9 @@ from actions.base.clock import worded
 from actions.jobs.schedules import MissedTimes
 from actions.jobs.timetable import MISSED_COUNTED
 from actions.runs.judge import EXTEND_STEP
-from actions.runs.notices import RunFailed
 from bot.texts import reasons, runs
 from bot.texts.message import (
+    ROOM,
     Button,
     Line,
     Message,
@@ -23,24 +23,12 @@ from bot.texts.message import (
     line,
     message,
     page,
+    units,
 )
 from bot.texts.times import LocalTime
 from store.runs import Run
 
 POSSIBLE_REPEAT = line("↻ possible repeat: you may have it")
-
-
-def streak(failed: RunFailed, view: LocalTime) -> Line | None:
-    if failed.failures < 2:
-        return None
-    latest = line(" · latest ", inert(failed.latest, 64)) if failed.latest else None
-    return line(f"{failed.failures} failures in a row since {view.minute(failed.since)}", latest)
-
-
-def recovered(run: Run, failures: int, since: float, view: LocalTime) -> Message:
-    after = f" recovered after {counted(failures, 'failure')} since {view.minute(since)}"
-    headline = line("✅ ", runs.name(run), after)
-    return message(dotted(headline, runs.program(run)), buttons=runs.buttons(run))
 
 
 def digest(failed: Sequence[Run]) -> tuple[Message, int]:
@@ -53,12 +41,23 @@ def _digest(failed: Sequence[Run]) -> Message:
         brief = reasons.brief(run)
         return ("drill, " if run.origin == "drill" else "") + (brief.text if brief else "failed")
 
+    def named(run: Run) -> Line:
+        return line(runs.name(run), run.line and line(" (", inert(run.line, 48), ")"))
+
     groups = groupby(sorted(failed, key=reason), key=reason)
     return message(
         line(f"❌ {counted(len(failed), 'run')} failed"),
-        *(line(inert(why), ": ", *joined(", ", [*map(runs.name, same)])) for why, same in groups),
+        *(line(inert(why), ": ", *joined(", ", [*map(named, same)])) for why, same in groups),
         buttons=[Button("Status", ("status",))],
     )
+
+
+def headlines(said: Sequence[Message]) -> Message:
+    return message(*(each.lines[0] for each in said), buttons=[Button("Status", ("status",))])
+
+
+def fit_in_one(said: Sequence[Message]) -> bool:
+    return units(headlines(said).text) <= ROOM
 
 
 def quiet(run: Run, uses_cpu: bool, view: LocalTime) -> Message:
@@ -87,7 +86,7 @@ def output_lost(run: Run, why: str) -> Message:
 def _warning(run: Run, view: LocalTime, what: str) -> Message:
     extend = Button(f"Extend {worded(EXTEND_STEP)}", ("extend", str(run.number)), once=True)
     return message(
-        line("⚠️ ", runs.name(run), what),
+        line("⚠️ ", runs.of_its_line(run), runs.name(run), what),
         runs.card(run, view).lines[1],
         buttons=[*runs.buttons(run), extend if run.deadline_at else None],
     )

@@ -9,12 +9,22 @@ _SAYS_TOO_LITTLE = (Cause.LAUNCH, Cause.IMPORTED, Cause.STEP, Cause.PARTS)
 
 
 def full(run: Run) -> Line | None:
-    if run.own_reason is None:
-        return None
+    return None if run.own_reason is None else _with_its_quote(run, run.own_reason)
+
+
+def after_failed(run: Run) -> Line | None:
+    """A pipeline's reason names its failed step, and once is enough to say "failed"."""
+    step, joint, why = (run.own_reason or "").partition(" failed: ")
+    if run.cause == Cause.STEP and joint:
+        return line(" at ", inert(step, 64), ": ", _with_its_quote(run, why))
+    return line(": ", full(run)) if run.failure_reason else None
+
+
+def _with_its_quote(run: Run, reason: str) -> Line:
     if run.quote is None:
-        return line(inert(run.own_reason, 200))
+        return line(inert(reason, 200))
     quote = WITHHELD if run.quote_withheld else line(": ", code(run.quote, 140))
-    return line(inert(run.own_reason, 140), quote)
+    return line(inert(reason, 140), quote)
 
 
 def brief(run: Run) -> Span | None:

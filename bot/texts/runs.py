@@ -39,13 +39,19 @@ def left_out(count: int) -> str:
 
 def program(run: Run) -> Span | None:
     """The id of an `exec` does not say what it runs."""
-    return inert(_pathless(run.executor), 40) if run.action == EXEC and run.executor else None
+    is_unnamed = run.action == EXEC and not run.line
+    return inert(_pathless(run.executor), 40) if is_unnamed and run.executor else None
+
+
+def of_its_line(run: Run) -> Line | None:
+    """Before the id of a cron line's run."""
+    return line(inert(run.line, 48), ": ") if run.line else None
 
 
 def headline(run: Run) -> Line:
     drill = "🧪 drill: " if run.origin == "drill" else None
-    reason = line(": ", reasons.full(run)) if run.failure_reason else None
-    return line(drill or f"{ICONS[run.state]} ", name(run), f" {run.state}", reason)
+    icon = drill or f"{ICONS[run.state]} "
+    return line(icon, of_its_line(run), name(run), f" {run.state}", reasons.after_failed(run))
 
 
 def card(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
@@ -53,7 +59,7 @@ def card(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
     if not run.is_open:
         return result(run, view, tail)
     return message(
-        dotted(headline(run), _choices(run), _time_used(run, run.heartbeat_at)),
+        dotted(headline(run), choices(run), _time_used(run, run.heartbeat_at)),
         dotted(_heartbeat(run, view), _deadline(run, view), _branch(run)),
         driven.phase(run),
         buttons=buttons(run),
@@ -64,7 +70,7 @@ def result(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
     if run.action == SELF_TEST:
         return self_test(run, view)
     return message(
-        dotted(headline(run), _choices(run), _exit(run), _took(run)),
+        dotted(headline(run), choices(run), _exit(run), _took(run)),
         dotted(_heartbeat(run, view), _branch(run), worth=60),
         artifact(run),
         driven.refused(run),
@@ -84,9 +90,13 @@ def self_test(run: Run, view: LocalTime) -> Message:
     )
 
 
+def headline_of_an_alert(run: Run) -> Line:
+    return dotted(headline(run), choices(run)) or headline(run)
+
+
 def alert(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
     return message(
-        dotted(headline(run), _choices(run)),
+        headline_of_an_alert(run),
         dotted(_heartbeat(run, view), _last_output(run), worth=70),
         _labels(run),
         *quoted(tail),
@@ -100,7 +110,7 @@ def record(finding: Finding, view: LocalTime) -> Message:
     age = f" ({view.ago(run.heartbeat_at)})" if run.is_open and run.heartbeat_at else ""
     span = _time_used(run, view.now) if run.is_open else _took(run)
     return message(
-        dotted(headline(run), _choices(run), _exit(run), span),
+        dotted(headline(run), choices(run), _exit(run), span),
         line("⚠️ overdue: ", inert(status_reason(finding, view))) if finding.suspicion else None,
         driven.doing(run, view),
         dotted(_heartbeat(run, view) + age, _last_output(run), _deadline(run, view), worth=90),
@@ -119,8 +129,9 @@ def entry(finding: Finding, view: LocalTime) -> Line:
     """One line of a list. It never says "started" of a run that the judge has given up on."""
     run = finding.run
     if finding.suspicion:
-        return line("⚠️ ", name(run), " overdue: ", inert(finding.suspicion.reason or "", 60))
-    start = line(f"{ICONS[run.state]} ", name(run), f" {run.state}")
+        why = inert(finding.suspicion.reason or "", 60)
+        return line("⚠️ ", of_its_line(run), name(run), " overdue: ", why)
+    start = line(f"{ICONS[run.state]} ", of_its_line(run), name(run), f" {run.state}")
     if run.is_open:
         beat = _liveness(run, view) or "no heartbeat yet"
         quiet = "quiet" if any(isinstance(w, Quiet) for w in warnings_of(run)) else None
@@ -205,11 +216,12 @@ def _took(run: Run) -> str | None:
 
 def _exit(run: Run) -> str | None:
     said = f"exit {run.exit_code}"
-    is_news = run.exit_code is not None and run.exit_code >= 0 and said != run.failure_reason
+    is_said = (run.failure_reason or "").endswith(said)
+    is_news = run.exit_code is not None and run.exit_code >= 0 and not is_said
     return said if is_news and run.state != "cancelled" else None
 
 
-def _choices(run: Run) -> Span | None:
+def choices(run: Run) -> Span | None:
     return inert(" ".join(run.choices), 40) if run.choices else None
 
 
@@ -227,7 +239,7 @@ def _transcript(run: Run) -> Line:
 
 
 def _recovery(run: Run) -> Line | None:
-    return line("next: ", inert(run.recovery, 160), worth=75) if run.recovery else None
+    return line("advice: ", inert(run.recovery, 160), worth=75) if run.recovery else None
 
 
 def artifact(run: Run) -> Line | None:

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 
 from actions.base.listing import first_few
 from actions.base.masking import readable
+from actions.health.rules import WRONG
 from actions.jobs.schedules import Upcoming
 from actions.overview import COUNTED, Overview
 from actions.runs.drill import Drill
 from actions.runs.reconciler import Finding
 from actions.runs.service_health import Fault
-from bot.texts import ledger, runs
+from bot.texts import jobs, ledger, runs
 from bot.texts.message import (
     Button,
     Line,
@@ -34,34 +35,74 @@ _PAGE = 8
 
 
 def overview(seen: Overview, view: LocalTime, skip: int = 0) -> Message:
-    ended = {run.number: run for run in (*seen.failed, *seen.scheduled, *seen.recent)}
-    findings = sorted(seen.open, key=lambda finding: finding.suspicion is None)
-    findings += [Finding(run) for run in ended.values() if not run.is_open]
-    findings = findings[skip:]
-    above = [summary(seen), ledger.summary(seen.work), *faults(seen.faults, view)[:1]]
-    below = [next_due(seen.upcoming, view), paused(seen.upcoming)]
-    entries = [runs.entry(finding, view) for finding in findings[:_PAGE]]
-    listed = page(above, entries, below, out_of=len(findings))
+    """What is wrong now, then what runs, then one line for the rest."""
+    rest = entries(seen, view)[skip:]
+    above = [verdict(seen), *faults(seen.faults, view)[:1], ledger.summary(seen.work)]
+    below = [the_rest(seen), next_due(seen.upcoming, view), paused(seen.upcoming)]
+    listed = page(above, [text for text, _ in rest[:_PAGE]], below, out_of=len(rest))
     more = Button("More", ("more", str(skip + listed.shown), "status")) if listed.left else None
-    wanted = [f.run for f in findings[: listed.shown] if f.run.is_open or f.run.state == "failed"]
-    buttons = [*map(runs.status_button, wanted), more, ledger.LIST if seen.work else None]
-    return message(*listed.lines, buttons=buttons)
+    buttons = [button for _, button in rest[: listed.shown]]
+    extra = [more, Button("Jobs", ("jobs",)) if seen.jobs else None]
+    return message(*listed.lines, buttons=[*buttons, *extra, ledger.LIST if seen.work else None])
 
 
-def summary(seen: Overview) -> Line:
-    overdue = sum(finding.suspicion is not None for finding in seen.open)
-    running = sum(not f.suspicion and f.run.state == "started" for f in seen.open)
-    waiting = sum(not f.suspicion and bool(f.run.waiting_for) for f in seen.open)
-    starting = len(seen.open) - overdue - running - waiting
-    counts = [
-        f"{running} running",
-        f"{starting} starting" if starting else None,
-        f"{waiting} waiting" if waiting else None,
-        f"{overdue} overdue" if overdue else None,
-        f"{_capped(seen.failed_count)} failed",
-        f"{_capped(seen.completed_count)} completed in 24 h",
+def at_the_terminal(seen: Overview, ended: Sequence[Finding], view: LocalTime) -> Message:
+    return message(
+        verdict(seen),
+        ledger.summary(seen.work),
+        *(jobs.entry(status, view) for status in seen.wrong),
+        *(runs.entry(finding, view) for finding in seen.open),
+        the_rest(seen),
+        next_due(seen.upcoming, view),
+        line("\nLatest results:") if ended else None,
+        *(runs.entry(finding, view) for finding in ended),
+    )
+
+
+def entries(seen: Overview, view: LocalTime) -> list[tuple[Line, Button]]:
+    """A step is shown by its pipeline, whose phase names it, unless it is the one in doubt."""
+    shown = [f for f in seen.open if f.run.parent is None or f.suspicion or f.run.warnings]
+    going = [
+        (runs.entry(finding, view), runs.status_button(finding.run))
+        for finding in sorted(shown, key=lambda finding: finding.suspicion is None)
     ]
-    return line(" · ".join(filter(None, counts)))
+    return [*((jobs.entry(s, view), jobs.status_button(s)) for s in seen.wrong), *going]
+
+
+def verdict(seen: Overview) -> Line:
+    """The first line, which is all that a locked phone shows."""
+    wrong = [status.health for status in seen.wrong]
+    overdue = sum(finding.suspicion is not None for finding in seen.open)
+    going = [f.run for f in seen.open if not f.suspicion and f.run.parent is None]
+    running = sum(run.state == "started" for run in going)
+    waiting = sum(bool(run.waiting_for) for run in going)
+    counts = {health: wrong.count(health) for health in WRONG} | {"overdue": overdue}
+    troubles = [f"{count} {what}" for what, count in counts.items() if count]
+    has_other_trouble = seen.faults or any(standing.stall for standing in seen.work)
+    is_warned = any(finding.run.warnings for finding in seen.open)
+    icon = (
+        "❌" if "failing" in wrong else "⚠️" if troubles or has_other_trouble or is_warned else "✅"
+    )
+    others = {"starting": len(going) - running - waiting, "waiting": waiting}
+    parts = [*troubles, f"{running} running", *(f"{n} {what}" for what, n in others.items() if n)]
+    return line(f"{icon} ", "Nothing is wrong · " if icon == "✅" else None, " · ".join(parts))
+
+
+def the_rest(seen: Overview) -> Line | None:
+    calm = [status for status in seen.jobs if not status.is_wrong]
+    passing = sum(status.health == "ok" and not status.job.failures for status in calm)
+    counts = {
+        "new": sum(status.health == "new" and not status.job.failures for status in calm),
+        "set aside": sum(bool(status.job.failures) for status in calm),
+        "muted": 0 if seen.is_muted else sum(bool(status.muted_until) for status in seen.jobs),
+    }
+    parts = [
+        f"{counted(passing, 'job')} ok" if passing else None,
+        *(f"{count} {what}" for what, count in counts.items() if count),
+        "🔕 everything is muted" if seen.is_muted else None,
+        f"{_capped(seen.failed_count)} failed in 24 h" if seen.failed_count else None,
+    ]
+    return dotted(*parts)
 
 
 def faults(known: Mapping[str, Fault], view: LocalTime) -> list[Line]:
@@ -73,7 +114,7 @@ def faults(known: Mapping[str, Fault], view: LocalTime) -> list[Line]:
 
 def next_due(upcoming: Sequence[Upcoming], view: LocalTime) -> Line | None:
     soon = [f"{time.action} {view.minute(time.at)}" for time in upcoming if not time.paused]
-    return line("next: ", _some(soon), worth=95) if soon else None
+    return line("next run: ", _some(soon), worth=95) if soon else None
 
 
 def paused(upcoming: Sequence[Upcoming]) -> Line | None:
@@ -81,10 +122,9 @@ def paused(upcoming: Sequence[Upcoming]) -> Line | None:
     return line("⏸ paused: ", _some(names)) if names else None
 
 
-def never_ran(action: str) -> Message:
-    return message(
-        line(f"{action} has no runs on record"), buttons=[Button("Run", ("run", action), once=True)]
-    )
+def never_ran(job: str, can_be_run: bool = True) -> Message:
+    run = Button("Run", ("run", *job.split()), once=True) if can_be_run else None
+    return message(line(jobs.name(job), " has no runs on record"), buttons=[run])
 
 
 def check_summary(checked: int, failed: int, overdue: int) -> Line:

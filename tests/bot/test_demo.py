@@ -9,7 +9,7 @@ def test_the_tour_runs_the_real_bot_and_leaves_nothing_behind(machine):
         "backup-2 completed",
         "deploy-3 failed: exit 3",
         "failure-test passed",
-        "0 running · 1 failed · 2 completed",
+        "1 failing · 0 running",
         "0 newly failed",
     ):
         assert evidence in done.stdout

@@ -8,6 +8,7 @@ from actions.runs.notices import Card
 from store import outbox, runs
 from store.database import open_store
 from store.outbox import StoredNotice
+from store.report import Cause
 from store.runs import Ending, Heartbeat
 from tests.rig.records import a_run
 
@@ -49,7 +50,7 @@ async def test_nothing_changes_a_run_that_has_ended(store, state):
         ended = await runs.by_number(tx, 1)
         assert not await runs.end(tx, 1, Ending("failed", "lost", 1006))
         assert not await runs.take_heartbeat(tx, a_run(), SIGNS)
-        assert not await runs.swap_concerns(tx, ended, ["quiet:1 idle"])
+        assert not await runs.swap_warnings(tx, ended, ["quiet:1 idle"])
         with pytest.raises(IntegrityError, match="a final state never changes"):
             await tx.change("UPDATE runs SET state = 'started'")
     assert await runs.by_number(store.read, 1) == ended
@@ -57,14 +58,14 @@ async def test_nothing_changes_a_run_that_has_ended(store, state):
 
 
 async def test_of_many_connections_that_end_a_run_one_wins(store):
-    async def end(cause):
+    async def end(reason):
         async with open_store(store.folder) as own, own.write() as tx:
-            return await runs.end(tx, 1, Ending("failed", cause, 1005))
+            return await runs.end(tx, 1, Ending("failed", Cause.EXIT, 1005, reason))
 
     await add(store, a_run())
     won = await asyncio.gather(*(end(str(racer)) for racer in range(8)))
     assert sum(won) == 1
-    assert (await runs.by_number(store.read, 1)).cause == str(won.index(True))
+    assert (await runs.by_number(store.read, 1)).failure_reason == str(won.index(True))
 
 
 @pytest.mark.parametrize("same", ["run_id", "request", "exclusive_key"])

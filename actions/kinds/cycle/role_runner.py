@@ -15,8 +15,9 @@ from actions.kinds.cycle.action import CycleLaunch
 from actions.kinds.cycle.board import Board, BoardNotice, Diagnosed, Phase
 from actions.kinds.cycle.routing.route import route
 from actions.kinds.cycle.routing.rules import TierName
-from actions.runs import notices, output
+from actions.runs import output
 from actions.runs.folder import RunFolder, answer_path
+from store import outbox
 from store.database import Writer
 from store.report import Report
 from store.runs import Run
@@ -32,7 +33,7 @@ class RoleRunner:
         run, now = children.run, clock.now().at
         self.board = Board(
             title=run.run_id,
-            subject=notices.subject_of(run.number),
+            subject=outbox.subject_of(run.number),
             run=run.number,
             chat=run.chat,
             topic=run.topic,

@@ -25,7 +25,7 @@ async def test_past_its_checkpoint_an_entry_stalls_once_and_says_what_is_missing
     assert (await work.patrol()).state == "stalled"
     [alert] = await work.told()
     assert "job stalled: no commit or diff by its checkpoint" in alert
-    assert "next: Take it over" in alert
+    assert "advice: Take it over" in alert
 
 
 async def test_of_two_judges_with_one_reading_the_second_writes_nothing(work):

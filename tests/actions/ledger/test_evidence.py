@@ -90,7 +90,7 @@ async def test_the_end_names_a_file_once_and_asks_no_recovery_of_finished_work(w
     await work.update("blocker:no access to the site", state="completed")
     end = (await work.told())[-1]
     assert end.count("evidence: file:draft.md") == 1
-    assert end.endswith("next: see whether its blockers still matter")
+    assert end.endswith("advice: see whether its blockers still matter")
 
 
 async def test_a_commit_that_git_cannot_read_is_refused(work, repository):

@@ -37,7 +37,7 @@ async def test_the_codes_follow_a_real_repository(work, repository):
         "evidence: file:a.py",
         f"evidence: commit:{commit[:12]}",
         "risk: no progress in 4 checks in a row (E4)",
-        "next: Take it over",
+        "advice: Take it over",
     ]
 
 

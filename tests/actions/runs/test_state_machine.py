@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from actions.base.clock import HOUR, Moment
-from actions.runs import notices, reconciler
+from actions.health.incidents import RunFailed
+from actions.runs import reconciler
 from actions.runs.folder import KeeperHeartbeat, Result, WorkerStatus
 from actions.runs.judge import FolderEvidence, Verdict, judge
 from store import outbox, runs
@@ -197,7 +198,7 @@ class Supervision(RuleBasedStateMachine):
                 truth.run = run
             assert truth.claims_to_have_failed_it == (run.state == "failed")
         pending = self.do(outbox.pending(self.store.read))
-        alerts = [(n.run, n.revision) for n in pending if n.kind == notices.RunFailed.kind]
+        alerts = [(n.run, n.revision) for n in pending if n.kind == RunFailed.kind]
         failed = [(n, 1) for n, truth in self.truths.items() if truth.run.state == "failed"]
         assert sorted(alerts) == failed
 

@@ -65,13 +65,17 @@ def test_more_reaches_every_choice_and_leaves_the_first_page_usable(machine, ser
 
 
 async def test_more_pages_through_the_status(machine, store, serve_here):
-    failed = await fail_runs(store, 12)
+    names = [f"job{number}" for number in range(12)]
+    for name in names:
+        machine.action(name, "exit 3")
+        await fail_runs(store, 1, name)
     serve_here()
     machine.api.wait_message("12 runs failed")
-    first = machine.ask("/status", "12 failed", "and 4 more")
-    second = machine.tap(first, "More", "12 failed")
-    assert sorted(re.findall(r"job-\d+", first.text + second.text)) == sorted(failed)
-    machine.tap(second, labels(second)[0], f"{labels(second)[0]} failed: exit 3", "transcript")
+    first = machine.ask("/status", "12 failing", "and 4 more")
+    shown = first.text
+    second = machine.tap(first, "More", "12 failing")
+    assert sorted(re.findall(r"job\d+", shown + second.text)) == sorted(names)
+    machine.tap(second, labels(second)[0], "failed: exit 3", "transcript")
 
 
 def test_forged_data_starts_nothing(machine, api, serve_here):

@@ -25,7 +25,7 @@ def test_self_test_and_failure_test_answer_with_their_evidence(machine, api, cre
         assert alert.splitlines()[0].removeprefix("🧪 drill: ") in report
     longest = max(len(alert.encode("utf-16-le")) // 2 for alert in alerts)
     assert f"the longest is {longest} characters\nchecked again: 0 repeat alerts" in report
-    crew("/status", "0 running · 0 failed · 1 completed")
+    crew("/status", "Nothing is wrong · 0 running")
 
 
 def test_commands_work_however_people_type_them(machine, crew):
@@ -34,7 +34,7 @@ def test_commands_work_however_people_type_them(machine, crew):
     for number, text in enumerate(["/self-test", "self-test", "Self_Test", "/run self–test"], 1):
         crew(text, "self-test passed", f"self-test-{number} ")
     for text in ["/status", "/Status", "status", "/status@Vigil_Bot", " /status\n", "/run status"]:
-        crew(text, "0 running · 0 failed · 4 completed")
+        crew(text, "Nothing is wrong · 0 running")
     for text in ["/check", "/check --mark-failed", "/check —mark-failed", "check –Mark-Failed"]:
         crew(text, "0 records checked · 0 newly failed · 0 alerts")
     crew("/run\u00a0backup", "Backup-5 completed")
@@ -49,6 +49,7 @@ def test_the_menu_and_help_list_the_same_commands_and_each_is_answered(machine, 
     assert crew("/start", "/status").text == usage
     answers = {
         "status": "0 running",
+        "jobs": "no jobs yet",
         "run": "Which action shall I run?",
         "log": "There are no runs yet",
         "cancel": "Nothing is running",
@@ -158,7 +159,7 @@ def test_a_failure_from_the_terminal_is_pushed_once_and_a_success_not_at_all(mac
     machine.serve()
     machine.run("exec", "--", "true")
     machine.run("run", "job", "--wait")
-    alert = api.wait_message("❌ job-2 failed: exit 3", "next: Unlock it", chat=OPERATOR)
+    alert = api.wait_message("❌ job-2 failed: exit 3", "advice: Unlock it", chat=OPERATOR)
     reply = machine.ask("/check --mark-failed", "0 newly failed")
     machine.drain()
     assert api.messages == [alert, reply]

@@ -130,7 +130,7 @@ def test_check_only_looks_unless_it_is_told_to_mark(machine):
         "started",
         "failed",
     )
-    assert "0 running · 1 overdue" in machine.run("status").stdout
+    assert "1 overdue · 0 running" in machine.run("status").stdout
     assert is_running(worker)
 
     marked = machine.json("check", "--mark-failed")

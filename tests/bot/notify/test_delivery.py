@@ -126,7 +126,7 @@ async def test_the_service_names_sixty_failures_in_two_digests_and_earns_no_429(
 
 @pytest.mark.parametrize("chat", [OPERATOR, GROUP])
 @pytest.mark.parametrize("action", ["job", "nightly-backup-of-uploads"])
-async def test_sixty_failures_are_named_within_twenty_seconds_and_before_any_reply(
+async def test_sixty_failures_are_named_within_25_seconds_and_a_reply_waits_for_few(
     machine, app, courier, chat, action
 ):
     alert_in(machine, app, f"chat = {chat}")
@@ -137,11 +137,12 @@ async def test_sixty_failures_are_named_within_twenty_seconds_and_before_any_rep
     await courier.reply("later", chat)
     failed += await fail_runs(app.store, 60 - BURST, action)
     await courier.deliver()
-    *alerts, reply = [message.text for message in courier.api.messages]
+    alerts = [message.text for message in courier.api.messages]
+    reply = alerts.pop(min(len(alerts) - 1, BURST + delivery.REPLY_WAITS_FOR))
     assert named_in(alerts) == sorted(failed)
     assert all("exit 3" in alert for alert in alerts)
     assert "later" in reply
-    assert courier.tried_at[-2] < 20
+    assert courier.tried_at[-1] < 25
 
 
 @pytest.mark.parametrize("chat", [OPERATOR, GROUP])

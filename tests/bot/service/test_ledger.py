@@ -58,7 +58,7 @@ async def test_the_ledger_shows_in_chat_only_once_it_is_used(machine, work):
     assert "work" not in machine.ask("/status", "0 running").text
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
         await work.start(f"pid:{process.pid}", target="/run deploy")
-    alert = machine.api.wait_message("job stalled", "cannot be found", "next: Take it over")
+    alert = machine.api.wait_message("job stalled", "cannot be found", "advice: Take it over")
     assert "/run deploy" in alert.code()
     machine.tap(alert, "Details", "job stalled", "updated")
     machine.tap(machine.ask("/status", "work: 1 stalled: job"), "Work", "job stalled")

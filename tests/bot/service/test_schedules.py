@@ -5,7 +5,7 @@ def test_a_schedule_is_silent_shows_in_the_push_and_can_be_paused(machine):
     machine.configure("[status_push]\nevery = 2")
     machine.action("tick", "true", "schedule = '* * * * * *'")
     machine.serve()
-    push = machine.api.wait_message("tick-", "completed in 24 h", "next: tick")
+    push = machine.api.wait_message("tick-", "completed in 24 h", "next run: tick")
     assert push.silent
 
     machine.ask("/pause tick", "tick will not start", "paused: tick")

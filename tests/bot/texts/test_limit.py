@@ -8,16 +8,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from actions.base.values import NAME
+from actions.health.incidents import JobInTrouble, Recovered, RunFailed
+from actions.jobs.listing import JobStatus
 from actions.jobs.schedules import MissedTimes, Upcoming
 from actions.overview import Overview
 from actions.runs.alarms import Alarm
 from actions.runs.drill import Drill
-from actions.runs.notices import RunFailed
 from actions.runs.reconciler import Finding
 from actions.runs.service_health import Fault
-from bot.texts import alarms, news, replies, status
+from bot.texts import alarms, jobs, news, replies, status
 from bot.texts import runs as texts
 from bot.texts.times import LocalTime
+from store.jobs import Job
 from store.runs import Ending, Run
 from tests.rig.bot_api_rules import check_text, utf16, utf16_length
 
@@ -110,7 +112,7 @@ def test_a_message_about_one_run(finding, tail, text, scheduled):
     whole = [
         texts.card(run, VIEW, tail).with_lines(replies.remark("overlap")),
         texts.result(run, VIEW, tail),
-        texts.alert(run, VIEW, tail).with_lines(news.streak(streak, VIEW)),
+        texts.alert(run, VIEW, tail).with_lines(jobs.count_of(streak, run, VIEW)),
         texts.record(finding, VIEW).with_lines(
             status.next_due(upcoming, VIEW), status.paused(upcoming)
         ),
@@ -123,7 +125,7 @@ def test_a_message_about_one_run(finding, tail, text, scheduled):
         assert run.state != "failed" or REASON in said
     assert lists(sent(news.bare(run, "failure")), Finding(run))
     in_passing = [
-        news.recovered(run, 10**6, 1, VIEW),
+        jobs.recovered(run, Recovered(10**6, 1, "flapping", text), VIEW),
         news.spoke(run),
         news.output_lost(run, text),
         news.overlapped(run, 1, VIEW),
@@ -141,10 +143,9 @@ def test_a_list_of_runs_shows_its_first_whole_and_counts_the_rest(kinds, copies,
         for number, finding in enumerate(kinds * copies)
     ]
     running = [finding for finding in findings if finding.run.is_open]
-    ended = [finding.run for finding in findings if not finding.run.is_open]
     faults = {"alert chat": Fault(why, 1, 3)}
-    seen = Overview(NOW, running, ended, [], [], [], 10**4, 10**4, schedules(scheduled), faults)
-    in_order = [*sorted(running, key=lambda f: not f.suspicion), *map(Finding, ended)]
+    seen = Overview(NOW, running, [], [], 10**4, schedules(scheduled), faults)
+    in_order = sorted(running, key=lambda f: not f.suspicion)
     for message, listed in [
         (status.overview(seen, VIEW), in_order),
         (status.check(len(findings), findings, VIEW), findings),
@@ -152,11 +153,11 @@ def test_a_list_of_runs_shows_its_first_whole_and_counts_the_rest(kinds, copies,
         said = sent(message)
         more = re.search(r"^and (\d+) more$", said, re.MULTILINE)
         shown = listed[: len(listed) - int(more[1])] if more else listed
-        assert shown
+        assert shown or not listed
         assert all(lists(said, finding) for finding in shown)
     sent(replies.which_run([finding.run for finding in running], "cancel", 0))
 
-    failed = [run for run in ended if run.state == "failed"]
+    failed = [finding.run for finding in findings if finding.run.state == "failed"]
     while failed:
         digest, count = news.digest(failed)
         for run in failed[:count]:
@@ -185,3 +186,24 @@ def test_a_message_about_no_run(text, other, names):
         news.settings_changed({"added": numbered, "removed": [text]}),
     ]:
         sent(message)
+
+
+@settings(max_examples=60)
+@given(odd, odd, st.sampled_from(["new", "ok", "failing", "flapping", "late"]), st.integers(1, 300))
+def test_messages_about_jobs(name, reason, health, count):
+    job = Job(
+        "key",
+        name.encode(errors="replace").decode(),
+        "a",
+        "action",
+        results="PF" * 5,
+        failures=9,
+        last_reason=reason,
+    )
+    known = [JobStatus(job, health, 1, NOW, True, NOW + 1)] * count
+    sent(
+        jobs.in_trouble(JobInTrouble("key", job.name, health, 10**6, 1, job.results, reason), VIEW)
+    )
+    assert f"{count} job" in sent(jobs.listing(known, VIEW, 0))
+    said = sent(status.overview(Overview(NOW, [], known, [], 10**4, [], {}), VIEW))
+    assert said.startswith("✅") == (health in ("new", "ok"))

@@ -1,0 +1,40 @@
+"""Mutes: runs go on and are counted, and their jobs' news waits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from store import marks
+from store.database import Reader, Writer
+from store.jobs import Job
+
+EVERYTHING = "*"
+
+_MUTE = "mute"
+
+
+@dataclass(frozen=True, slots=True)
+class Mutes:
+    ends: Mapping[str, float]
+    """By what is muted: everything, an action with all its choices, or a job's key."""
+
+    def until(self, job: Job | None, now: float) -> float | None:
+        """With no job: whether everything is muted."""
+        targets = [EVERYTHING, *targets_of(job)] if job else [EVERYTHING]
+        latest = max(self.ends.get(target, 0) for target in targets)
+        return latest if latest > now else None
+
+
+def targets_of(job: Job) -> list[str]:
+    return [job.key, job.action] if job.kind == "action" else [job.key]
+
+
+async def read(db: Reader) -> Mutes:
+    return Mutes(await marks.of_kind(db, _MUTE))
+
+
+async def put(tx: Writer, target: str, until: float) -> None:
+    await marks.put(tx, _MUTE, target, until)
+
+
+async def drop(tx: Writer, target: str) -> None:
+    await marks.drop(tx, _MUTE, target)

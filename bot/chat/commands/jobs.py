@@ -1,0 +1,24 @@
+"""/jobs: every job, with its health."""
+
+from bot.app import App
+from bot.chat.registry import Command, MenuLine
+from bot.chat.replies import Ask, Reply
+from bot.notify.draft import Draft
+from bot.notify.wording import wording
+from bot.texts import jobs
+from bot.texts.message import Message
+from store.outbox import Notice
+
+
+class JobList(Notice, kind="jobs"):
+    skip: int = 0
+
+
+@Command("jobs", MenuLine(15, "every job, and its health"), plain_button=True)
+async def _jobs(app: App, ask: Ask) -> Reply:
+    return Reply(JobList(ask.skip))
+
+
+@wording(JobList)
+async def _word(d: Draft, asked: JobList) -> Message:
+    return jobs.listing(await d.app.jobs(), d.view, asked.skip)

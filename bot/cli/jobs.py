@@ -1,0 +1,41 @@
+"""Verbs about jobs: jobs and forget."""
+
+from typing import Annotated
+
+import typer
+
+from actions.jobs import control, listing
+from bot.app import App
+from bot.cli import panels, records
+from bot.cli.verb import Json, note_in_audit, with_app
+from bot.texts import jobs
+from bot.texts.message import message
+
+verbs = typer.Typer()
+
+
+async def show_jobs(app: App, as_json: Json = False) -> int:
+    """List every job with its health, what is wrong first."""
+    known = await app.jobs()
+    if as_json:
+        records.show({"jobs": [records.job(s) for s in known if s.job.kind != "one-off"]})
+    else:
+        view = app.local_time()
+        print(message(jobs.tally(known), *(jobs.entry(status, view) for status in known)).text)
+    return 0
+
+
+async def forget(app: App, name: Annotated[str, typer.Argument(metavar="LINE")]) -> int:
+    """Forget a cron line that you have removed, so that it is neither late nor failing.
+
+    Example: `runvigil forget sync.sh`
+    """
+    status, *_ = listing.named(await app.jobs(), [name])
+    await control.forget(app.store, status)
+    await note_in_audit(app, f"forget {status.name}", "forgotten")
+    print(f"{status.name} is forgotten. If it comes again, it is a new job.")
+    return 0
+
+
+verbs.command("jobs")(with_app(show_jobs))
+verbs.command("forget", rich_help_panel=panels.MAINTENANCE)(with_app(forget))

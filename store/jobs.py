@@ -1,0 +1,137 @@
+"""Jobs: what is known of each from its runs, and what the operator was last told of it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from store.database import Reader, Writer
+from store.runs import Origin, Run
+
+Health = Literal["new", "ok", "failing", "flapping", "late"]
+JobKind = Literal["action", "line", "named line", "one-off"]
+"""A one-off, such as an `exec` by hand, is on record only while its failure counts."""
+
+PASSED, FAILED = "P", "F"
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    key: str
+    name: str
+    action: str
+    kind: JobKind
+    recurs: bool = False
+    alert_after: int = 1
+    due_at: float | None = None
+    late_at: float | None = None
+    """For a cron line that is expected: its next time, and the end of that time's grace."""
+
+    results: str = ""
+    """The latest, oldest first."""
+    is_flapping: bool = False
+    failures: int = 0
+    """In a row, up to now."""
+    since: float | None = None
+    is_dismissed: bool = False
+    completed: int = 0
+    failed: int = 0
+    cancelled: int = 0
+    """These three count all its runs, pruned ones too."""
+
+    last_run_id: str | None = None
+    last_result_run: int | None = None
+    last_result_at: float | None = None
+    last_origin: Origin | None = None
+    last_reason: str | None = None
+    """Of its latest failure, without the worker's words."""
+    last_success_at: float | None = None
+
+    told: Health = "ok"
+    notice: int | None = None
+    """The one that told it."""
+    notice_answers: bool = False
+    """Someone asked for that run, so later news does not take the notice's place."""
+    incident_failures: int = 0
+    incident_since: float | None = None
+
+    @property
+    def is_a_line(self) -> bool:
+        return self.kind in ("line", "named line")
+
+
+@dataclass(frozen=True, slots=True)
+class Streak:
+    """What 0.1.0 kept of a failing job."""
+
+    failures: int
+    since: float
+    alerted_run: int
+
+
+async def get(db: Reader, key: str) -> Job | None:
+    return await db.one(Job, "FROM jobs WHERE key = ?", key)
+
+
+async def line_named(db: Reader, name: str) -> Job | None:
+    return await db.one(Job, "FROM jobs WHERE name = ? AND kind LIKE '%line'", name)
+
+
+async def ending_with(db: Reader, run: int) -> Job | None:
+    return await db.one(Job, "FROM jobs WHERE last_result_run = ?", run)
+
+
+async def everything(db: Reader) -> list[Job]:
+    return await db.all(Job, "FROM jobs ORDER BY name")
+
+
+async def expected(db: Reader) -> list[Job]:
+    return await db.all(Job, "FROM jobs INDEXED BY jobs_by_lateness WHERE late_at IS NOT NULL")
+
+
+async def put(tx: Writer, job: Job) -> None:
+    await drop(tx, job.key)
+    await tx.insert("jobs", job)
+
+
+async def drop(tx: Writer, key: str) -> None:
+    await tx.change("DELETE FROM jobs WHERE key = ?", key)
+
+
+async def latest_runs(db: Reader, key: str, limit: int) -> list[Run]:
+    """The newest first, open ones too."""
+    source = "FROM runs WHERE streak_key = ? ORDER BY number DESC LIMIT ?"
+    return await db.all(Run, source, key, limit)
+
+
+async def uncounted(db: Reader) -> list[Run]:
+    return await db.all(Run, "FROM runs WHERE number IN uncounted ORDER BY completed_at")
+
+
+async def mark_counted(tx: Writer, number: int) -> None:
+    await tx.change("DELETE FROM uncounted WHERE run = ?", number)
+
+
+async def keys_of_earlier_runs(db: Reader, one_offs_since: float) -> list[str]:
+    """In the order of their first runs, which is that in which lines of one label are numbered."""
+    rows = await db.rows(
+        "SELECT streak_key FROM runs WHERE streak_key IS NOT NULL"
+        " AND (origin != 'exec' OR (state = 'failed' AND completed_at > ?))"
+        " GROUP BY streak_key ORDER BY min(number)",
+        one_offs_since,
+    )
+    return [key for (key,) in rows]
+
+
+async def totals(db: Reader, key: str) -> dict[str, tuple[int, float]]:
+    """For each state, how many of its counted runs there are, and when the last of them ended."""
+    rows = await db.rows(
+        "SELECT state, count(*), max(completed_at) FROM runs"
+        " WHERE streak_key = ? AND number NOT IN uncounted GROUP BY state",
+        key,
+    )
+    return {state: (count, last) for state, count, last in rows}
+
+
+async def take_streak(tx: Writer, key: str) -> Streak | None:
+    streak = await tx.one(Streak, "FROM streaks WHERE key = ?", key)
+    await tx.change("DELETE FROM streaks WHERE key = ?", key)
+    return streak
