@@ -16,7 +16,7 @@ from tests.bot.cli.test_verbs import RECORD
 from tests.rig.running import finish
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def code_in(*pages):
