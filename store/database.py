@@ -140,6 +140,10 @@ class Store:
         self._folder = folder
         self._turn = asyncio.Lock()
         self._lock_timeouts = 0
+        # In this order, since a first service makes its database before its pipe.
+        was_served = (self.folder / wakeup.SERVICE_WAKEUP).exists()
+        self.was_lost = was_served and not (self.folder / files.DATABASE).exists()
+        """There had been a database in this folder, and we found none."""
         self._connections = AsyncExitStack()
         self._inode: int | None = None
 

@@ -28,6 +28,11 @@ class StoreReplaced(StoreError):
         super().__init__("The database was removed or replaced. Start the service again.")
 
 
+class StateFolderGone(StoreError):
+    def __init__(self) -> None:
+        super().__init__("The state folder was moved or removed. Point state_dir at it.")
+
+
 @contextmanager
 def needing_room() -> Iterator[None]:
     """For the state folder's other files. The database may have room left when they have none."""

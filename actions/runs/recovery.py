@@ -47,6 +47,9 @@ class StoreLost(Notice, kind="store_lost"):
 
 async def take_up_the_latest(store: Store) -> None:
     """Cheap enough for every verb: a store that is behind its folders shows it at its end."""
+    if store.was_lost:
+        store.was_lost = False
+        note_a_loss(store)
     last = await runs.last_number(store.read)
     has_its_own, is_behind = (RunFolder.of(store.folder, n).path.is_dir() for n in (last, last + 1))
     if is_behind or not has_its_own:
@@ -75,7 +78,7 @@ async def sweep(store: Store, pruned_before: float) -> None:
 
 
 def note_a_loss(store: Store) -> None:
-    """For the service that saw its database go, since there may be no folder to show it."""
+    """For whoever finds the database gone, since there may be no folder to show it."""
     notes.leave(store.folder, StoreLost.kind, {})
 
 

@@ -18,7 +18,7 @@ from actions.runs.folder import RunFolder
 from actions.runs.judge import START_WITHIN, Verdict
 from store import runs
 from store.database import Reader, Store, Writer
-from store.errors import StoreError
+from store.errors import StoreError, needing_room
 from store.report import Cause
 from store.runs import Ending, Event, Run
 
@@ -149,7 +149,8 @@ class Runner:
         await self._ask(run, files.EXTEND + request, f"extension asked by {who}")
 
     async def _ask(self, run: Run, request: str, event: str) -> None:
-        launcher.ask(self._folder(run), request)
+        with needing_room():
+            launcher.ask(self._folder(run), request)
         async with self.store.write() as tx:
             await runs.note(tx, Event(run.number, clock.now().at, "request", event))
 

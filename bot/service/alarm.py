@@ -94,6 +94,8 @@ class Alarms:
         for loop in loops:
             if loop.name in alarm.parts and not loop.works:
                 return False
+            if loop.name == "schedules" and not (loop.works or loop.error):
+                return False  # It has yet to note the times that the all-clear is to name.
             if loop.error and alarms.kind_of(loop.error) == alarm.kind:
                 return False
         with suppress(StoreError, OSError):

@@ -33,7 +33,7 @@ from bot.service.watch import IDLE_TICK, Watch
 from bot.settings.model import Settings
 from bot.texts import alarms as texts
 from store import wakeup
-from store.errors import StoreError, StoreReplaced, WrongUser
+from store.errors import StateFolderGone, StoreError, StoreReplaced, WrongUser
 
 FINISH_WITHIN = 3.0
 JUDGE_IS_STUCK_AFTER = 10.0
@@ -90,7 +90,7 @@ class Service:
         if self._folder_is_gone:
             with suppress(ApiError):
                 await self._delivery.tell_directly(texts.STATE_FOLDER_GONE)
-            raise StoreReplaced
+            raise StateFolderGone
         if self._app.store.was_replaced:
             recovery.note_a_loss(self._app.store)
             raise StoreReplaced
@@ -214,7 +214,7 @@ async def open_service(
             app = await stack.enter_async_context(open_app(settings))
             stack.enter_context(service_lock.sole_service(settings.state_dir))
             yield Service(app, api)
-        except StoreReplaced:
+        except (StoreReplaced, StateFolderGone):
             raise
         except (StoreError, OSError) as error:
             await _tell_that_it_cannot_start(settings, api, error)

@@ -1,6 +1,7 @@
 """A disk that is really full."""
 
 import subprocess
+import time
 
 import pytest
 
@@ -139,3 +140,31 @@ def test_a_disk_that_is_read_only_is_named_as_the_cause(machine, case):
     subprocess.run(["mount", "-o", "remount,bind,rw", machine.state], check=True)
     machine.serve()
     machine.api.wait_message(ALL_CLEAR)
+
+
+@cases("inodes")
+@on_a_small_disk
+def test_a_cancel_from_the_chat_waits_for_room(machine, case):
+    machine.action("job", "sleep 600")
+    machine.serve()
+    machine.run("run", "job")
+    with filled(machine.state, lacking=case):
+        machine.ask("/cancel job-1", ALARM, "the disk is full")
+    assert machine.ended("job-1")["state"] == "cancelled"
+
+
+@cases("inodes")
+@on_a_small_disk
+def test_the_times_that_a_service_could_not_start_for_are_in_its_all_clear(machine, case):
+    machine.action("job", "true", EVERY_SECOND)
+    service = machine.serve()
+    wait_for(machine.run_ids)
+    service.terminate()
+    service.wait()
+    wait_for(lambda: not machine.keepers())
+    with filled(machine.state, lacking=case):
+        stopped = time.time()
+        wait_for(lambda: machine.run("serve").returncode == 2 and time.time() > stopped + 2)
+    machine.serve()
+    machine.api.wait_message(ALL_CLEAR, "job: ")
+    assert not machine.api.matching("missed while")

@@ -85,6 +85,18 @@ def test_a_loss_is_told_though_no_folder_shows_it(machine, api):
     api.wait_message(LOSS)
 
 
+def test_a_loss_while_the_service_is_down_is_told_though_no_folder_shows_it(machine, api):
+    service = machine.serve()
+    service.terminate()
+    service.wait(TIMEOUT)
+    move_all_away(machine)
+    machine.run("status")
+    machine.serve()
+    api.wait_message(LOSS)
+    machine.drain()
+    assert len(api.messages) == 1
+
+
 @LOSSES
 def test_a_pipeline_and_the_verb_that_waits_for_it_outlast_the_loss(machine, lose):
     machine.configure(PIPELINE)
@@ -147,6 +159,7 @@ def test_a_service_whose_folder_is_moved_says_that_it_stops(machine, api):
     machine.state.rename(machine.home / "moved")
     assert service.wait(TIMEOUT) == 2
     assert ["state folder was moved" in message.text for message in api.messages] == [True]
+    assert "state folder was moved" in machine.log
 
 
 def test_a_copy_saved_during_a_run_is_restored_whole(machine):
