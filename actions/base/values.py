@@ -105,6 +105,15 @@ def parse_duration(value: object) -> float:
     return float(seconds)
 
 
+def parse_duration_or_never(value: object) -> float | None:
+    if value is None or str(value).strip().lower() == "never":
+        return None
+    try:
+        return parse_duration(value)
+    except ValueError as error:
+        raise ValueError(f'{error}, or "never" for no limit') from None
+
+
 def usable_id(word: str, what: str) -> str:
     """Digits alone would be taken for a number."""
     if not NAME.fullmatch(word) or word.isdigit():
@@ -181,6 +190,7 @@ def _check_pattern(pattern: str) -> str:
 
 
 Duration = Annotated[float, BeforeValidator(unless_stored(parse_duration))]
+DurationOrNever = Annotated[float | None, BeforeValidator(unless_stored(parse_duration_or_never))]
 Whole = Annotated[int, Field(gt=-(2**63), lt=2**63), BeforeValidator(_not_a_switch)]
 Positive = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_not_a_switch)]
 Text = Annotated[str, BeforeValidator(unless_stored(_as_written))]

@@ -16,6 +16,7 @@ from actions.base.values import (
     Argument,
     Cron,
     Duration,
+    DurationOrNever,
     LocalPath,
     Pattern,
     Positive,
@@ -76,7 +77,7 @@ class Action(Table):
     write_scope: str | None = None
     recovery: str | None = None
 
-    timeout: Duration | None = 15 * MINUTE
+    timeout: DurationOrNever = 15 * MINUTE
     heartbeat: Duration = 10
     stale_after: Duration = 5 * MINUTE
     stop_grace: Duration = 5

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import SkipValidation
 
 from actions.base.clock import HOUR
-from actions.base.values import Duration
+from actions.base.values import Duration, DurationOrNever
 from actions.catalogue.action import Action, Declarations
 from actions.catalogue.launch import Launch
 
@@ -20,7 +20,7 @@ class ParentAction(Action):
 
     not_from_defaults: ClassVar[set[str]] = {"timeout", "quiet_after", "proof"}
 
-    timeout: Duration | None = None
+    timeout: DurationOrNever = None
     answer_within: Duration = HOUR
 
 

@@ -12,7 +12,7 @@ import typer
 
 from actions.base import clock
 from actions.base.refusal import Refusal
-from actions.base.values import check_cron, usable_id
+from actions.base.values import check_cron, parse_duration_or_never, usable_id
 from actions.catalogue.catalogue import Catalogue
 from actions.catalogue.launch import EXEC, CronLine, Launch, Request
 from actions.health.registry import key_of_a_named_line
@@ -75,7 +75,9 @@ async def exec_(
         str | None, typer.Option(metavar="CRON", help="Its times. It is late if it misses one.")
     ] = None,
     grace: Annotated[float | None, duration_option("Before it is late. 5m by default.")] = None,
-    timeout: Annotated[float | None, duration_option("Its deadline, such as 2h.")] = None,
+    timeout: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Its deadline, such as 2h, or never.")
+    ] = None,
     heartbeat_interval: Annotated[float | None, duration_option("Between heartbeats.")] = None,
     role: Annotated[str | None, _label("A label: whose work it is.")] = None,
     issue: Annotated[str | None, _label("A label: the issue it is for.")] = None,
@@ -101,7 +103,6 @@ async def exec_(
         raise Refusal("--access is for Codex, and limits no command", "Remove one of the two.")
     keys = {
         "access": access,
-        "timeout": timeout,
         "heartbeat": heartbeat_interval,
         "role": role,
         "target_issue": issue,
@@ -109,7 +110,12 @@ async def exec_(
         "write_scope": write_scope,
         "recovery": recovery,
     }
-    given = {key: value for key, value in keys.items() if value is not None}
+    given: dict[str, Any] = {key: value for key, value in keys.items() if value is not None}
+    if timeout is not None:
+        try:
+            given["timeout"] = parse_duration_or_never(timeout)
+        except ValueError as error:
+            raise typer.BadParameter(str(error), param_hint="'--timeout'") from None
     task = prompt_template.absolute() if prompt_template else None
     launch = _typed_in(app.settings.catalogue, argv or [], task, given)
     run_id = None if run_id is None else usable_id(run_id, "run id")
