@@ -255,16 +255,18 @@ class Tally:
         return [name for name in (*failed, *self.stalls) if (ALERT_CHAT, name) not in self._named]
 
     def _counted_in_a_streak(self):
-        """Failures of a schedule that follow each other are one alert, which counts them."""
+        """A schedule's failures in a row have one alert, and it or the recovery counts them."""
         ends = self._machine.rows(
             "SELECT run_id, kind FROM events JOIN runs ON run = number"
             " WHERE origin = 'schedule' AND kind IN ('completed', 'failed') ORDER BY id"
         )
-        for _, alike in groupby(ends, key=lambda end: end[1]):
-            streak = [run_id for run_id, _ in alike]
+        alike = [[run_id for run_id, _ in group] for _, group in groupby(ends, lambda end: end[1])]
+        for streak, after in pairwise([*alike, []]):
+            if (ALERT_CHAT, streak[0]) not in self._named:
+                continue
             for text in self._alert_chat():
-                count = re.search(r"(\d+) failures in a row", text)
-                if count and {name for name, _ in NAME.findall(text)} & {*streak}:
+                count = re.search(r"(\d+) failures (in a row|since)", text)
+                if count and {name for name, _ in NAME.findall(text)} & {*streak, *after[:1]}:
                     yield from streak[: int(count[1])]
 
     def _unmarked_repeats(self):
@@ -311,7 +313,7 @@ class Tally:
         yield from self._logged_errors()
         for terminal in self._storm.terminals:
             said = terminal.stderr.read_text().replace(UNSERVED.text, "").strip()
-            is_a_result = "exec" in terminal.stderr.name and re.fullmatch("❌ exec-.*", said)
+            is_a_result = "exec" in terminal.stderr.name and re.fullmatch(r"❌ \S+ exec-.*", said)
             if said and not (is_a_result or self._was_turned_away(terminal)):
                 yield f"{terminal.stderr.name}: {said[-300:]}"
 
