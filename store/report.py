@@ -1,47 +1,7 @@
-"""What a driver reports while it works, and why a run ends. Drivers import this, so it is light."""
+"""What a driver reports while it works."""
 
 from dataclasses import asdict, dataclass, field, fields
-from enum import StrEnum
 from typing import Any
-
-
-class Cause(StrEnum):
-    # The keeper's
-    EXIT = "exit"
-    LAUNCH = "launch"
-    DEADLINE = "deadline"
-    CANCELLED = "cancelled"
-    TERMINATED = "terminated"
-    # The judge's
-    NEVER_STARTED = "never started"
-    LOST = "lost"
-    STALE_HEARTBEAT = "stale heartbeat"
-    RESTARTED = "restarted"
-    IMPORTED = "imported"
-    # A proof's
-    NO_PROOF = "no proof"
-    FORBIDDEN_CHANGE = "forbidden change"
-    BLOCKER = "blocker"
-    GAP = "gap"
-    # A driver's
-    DRIVER = "driver"
-    STOPPED = "stopped"
-    GIT = "git"
-    CONFLICT = "conflict"
-    STEP = "step"
-    PARTS = "parts"
-    UNCONFIRMED = "unconfirmed"
-    UNANSWERED = "unanswered"
-    GATEWAY = "gateway"
-    # An agent's
-    NO_RESULT = "no result"
-    BAD_STREAM = "bad stream"
-    AGENT_ERROR = "agent error"
-    PERMISSION_DENIED = "permission denied"
-    BAD_KEY = "bad key"
-    LOGIN = "login needs renewing"
-    USAGE_LIMIT = "usage limit"
-    RATE_LIMIT = "rate limit"
 
 
 @dataclass(frozen=True, slots=True)

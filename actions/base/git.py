@@ -8,21 +8,10 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 from actions.base import variables
+from actions.base.git_error import GitError
 
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false")
 _OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
-
-
-class GitError(Exception):
-    """Its text names only the command. `said` holds git's own words, which may name paths."""
-
-    def __init__(self, command: str, said: str) -> None:
-        super().__init__(f"git {command} failed")
-        self.said = said
-
-    @property
-    def lacks_room(self) -> bool:
-        return any(sign in self.said.lower() for sign in ("no space left", "quota", "diskspace"))
 
 
 class GitOptions(TypedDict, total=False):

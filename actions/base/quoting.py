@@ -2,21 +2,18 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from urllib.parse import unquote
 
 Stretch = tuple[int, int]
 
 _CONTROLS = dict(zip("abeEfnrtv", "\a\b\x1b\x1b\f\n\r\t\v", strict=True))
 
 
-@dataclass(frozen=True, slots=True)
 class Quoting:
-    escape: re.Pattern[str]
-    meaning: Callable[[re.Match[str]], str]
+    def __init__(self, escape: str, meaning: Callable[[re.Match[str]], str]) -> None:
+        self.escape, self.meaning = escape, meaning
 
     def undo(self, text: str) -> str:
-        return self.escape.sub(self.meaning, text)
+        return re.sub(self.escape, self.meaning, text)
 
     def locate(self, text: str, spans: list[Stretch]) -> list[Stretch]:
         """Where these spans of `undo(text)` are in `text`."""
@@ -25,7 +22,7 @@ class Quoting:
         starts: list[int] = []
         ends: list[int] = []
         done = 0
-        for found in self.escape.finditer(text):
+        for found in re.finditer(self.escape, text):
             length = len(self.meaning(found))
             starts += [*range(done, found.start()), *[found.start()] * length]
             ends += [*range(done + 1, found.start() + 1), *[found.end()] * length]
@@ -47,21 +44,23 @@ def _after_a_backslash(found: re.Match[str]) -> str:
     return _CONTROLS.get(found[0][1], found[0][1])
 
 
+def _after_a_percent_sign(found: re.Match[str]) -> str:
+    return bytes.fromhex(found[0].replace("%", "")).decode(errors="replace")
+
+
 QUOTINGS = (
     # A quote within a shell's single quotes: '\'' or '"'"'
-    Quoting(re.compile(r"""'\\''?|'"('+)"'?"""), lambda found: found[1] or "'"),
+    Quoting(r"""'\\''?|'"('+)"'?""", lambda found: found[1] or "'"),
     # printf %q, $'…', double quotes, JSON, and the strings of most languages
     Quoting(
-        re.compile(
-            r"""\\(?: (?P<utf16> u[0-9a-fA-F]{4} (?:\\u[dD][c-fC-F][0-9a-fA-F]{2})? )
-                    | (?P<octal> [0-3][0-7]{2} (?:\\2[0-7]{2}){0,3} )
-                    | (?P<hex> x[0-9a-fA-F]{2} (?:\\x[89abAB][0-9a-fA-F]){0,3} )
-                    | . )""",
-            re.VERBOSE,
-        ),
+        r"""(?x)
+            \\(?: (?P<utf16> u[0-9a-fA-F]{4} (?:\\u[dD][c-fC-F][0-9a-fA-F]{2})? )
+                | (?P<octal> [0-3][0-7]{2} (?:\\2[0-7]{2}){0,3} )
+                | (?P<hex> x[0-9a-fA-F]{2} (?:\\x[89abAB][0-9a-fA-F]){0,3} )
+                | . )""",
         _after_a_backslash,
     ),
     # A URL, and the spaces of a form
-    Quoting(re.compile(r"%[0-9a-fA-F]{2}(?:%[89abAB][0-9a-fA-F]){0,3}"), lambda at: unquote(at[0])),
-    Quoting(re.compile(r"\+"), lambda _: " "),
+    Quoting(r"%[0-9a-fA-F]{2}(?:%[89abAB][0-9a-fA-F]){0,3}", _after_a_percent_sign),
+    Quoting(r"\+", lambda _: " "),
 )

@@ -1,6 +1,7 @@
 """Finds the secrets that are known by their looks: tokens, keys, headers and logins in URLs.
 
 Output can be anything, so no search here may go over the same stretch of it again and again.
+As in `masking`, patterns are compiled only when first used.
 """
 
 import re
@@ -8,22 +9,18 @@ from collections.abc import Iterator
 
 from actions.base.quoting import Stretch
 
-_TOKENS = re.compile(
-    r"""
+_TOKENS = r"""(?xsa)
       (?<!\d) \d{5,16} (?: : | %3A ) [\w-]{30,}                       # Telegram
     | \b (?: gh[pousr]_ | github_pat_ | glpat- | npm_ | hf_ | pypi- ) [\w-]{20,}
     | \b (?: sk- | [sr]k_live_ | [sr]k_test_ | xox[a-z]- ) [\w-]{16,}
     | \b (?: AKIA | ASIA ) [A-Z0-9]{16} | \b AIza [\w-]{30,}
     | (?<![\w-]) eyJ [\w-]{8,} \. [\w-]{8,} \. [\w-]*                 # JSON web token
     | -----BEGIN\ [A-Z\ ]{0,20}PRIVATE\ KEY .*? (?: -----END\ [A-Z\ ]+----- | \Z )
-    """,
-    re.VERBOSE | re.DOTALL | re.ASCII,
-)
+"""
 _IS = r"""[\\"']{0,3} [ \t]{0,3} (?: => | [:=] ) [ \t\\"'\[]{0,20}"""
 """Between a header's name and its value, on the wire, in JSON or as a language prints a map."""
 _VALUE = r"[\w.~+/=%:|$!*@#^-]"
-_LABELLED = re.compile(
-    rf"""
+_LABELLED = rf"""(?xia)
       authorization {_IS} (?:
           (?: basic | bearer | token | bot | api-?key | negotiate | ntlm ) \\? [ \t]+ ( {_VALUE}+ )
         | (?: digest | oauth | aws[\w-]{{0,20}} ) \\? \ ( .+ )
@@ -34,45 +31,41 @@ _LABELLED = re.compile(
     | [?&;] (?: password | passwd | pwd | (?: access_ | private_ )? token | api_key
               | (?: client_ )? secret ) = ( [^\s&"]+ )
     | %3A%2F%2F ( (?: [\w.~+!*'()-] | %(?!2F) )+ ) %40                # a login in a quoted URL
-    """,
-    re.VERBOSE | re.IGNORECASE | re.ASCII,
-)
+"""
 
-_WORD_WITH_A_URL = re.compile(r"""(?:(["'])[\w+.-]{1,30})?:\\?/\\?/(?:(?!\1,\1)\S)*""")
+_WORD_WITH_A_URL = r"""(?:(["'])[\w+.-]{1,30})?:\\?/\\?/(?:(?!\1,\1)\S)*"""
 """To the next space, or the end of its string in a list."""
-_AUTHORITY = re.compile(r":\\?/\\?/([^/?#]*)")
-_USER_AND_COLON = re.compile(r"""[^:"<>\[]*:""")
-_USER_ALONE = re.compile(r"""[^"<>,|\[\]]+(?=@)""")
-_NO_LOGIN = re.compile(
-    r"""
+_AUTHORITY = r":\\?/\\?/([^/?#]*)"
+_USER_AND_COLON = r"""[^:"<>\[]*:"""
+_USER_ALONE = r"""[^"<>,|\[\]]+(?=@)"""
+_NO_LOGIN = r"""(?x)
       # `app:123/x@db` is a login. It is a host with a port and a path only if it looks like one.
       (?: localhost | [\w-]+ \. [\w.-]+ ) : (?: 80 | 443 | \d{4,5} ) (?= \\?/ | [?\#] | [)"'>,] )
     | [\w-]+ : (?: 80 | 443 | \d{4,5} ) (?= \\?/ | \? )
         [^@]{0,200}? (?: /@\w | [?&]\w{1,40}= | @v?\d+\.\d+ (?:\.\d+)? (?:/|$) )
     | [\w.-]+ : [\w.-]+ @sha256:                                      # an image and its digest
     | (?<=ssh://) [\w.-]+ @ [^@]{0,300} $                             # SSH takes no token
-    """,
-    re.VERBOSE,
-)
+"""
 
 
 def places(text: str) -> Iterator[Stretch]:
-    yield from (found.span() for found in _TOKENS.finditer(text))
-    yield from (found.span(found.lastindex or 0) for found in _LABELLED.finditer(text))
-    for word in _WORD_WITH_A_URL.finditer(text):
+    yield from (found.span() for found in re.finditer(_TOKENS, text))
+    yield from (found.span(found.lastindex or 0) for found in re.finditer(_LABELLED, text))
+    for word in re.finditer(_WORD_WITH_A_URL, text):
         yield from _logins(text, word.start(), word.end())
 
 
 def _logins(text: str, at: int, end: int) -> Iterator[Stretch]:
     """A password may hold anything, so it is taken to reach to the last `@` of its URL."""
+    find_authority = re.compile(_AUTHORITY).search
     last_sign = text.rfind("@", at, end)
-    while (authority := _AUTHORITY.search(text, at, end)) and authority.start(1) < last_sign:
+    while (authority := find_authority(text, at, end)) and authority.start(1) < last_sign:
         start = at = authority.start(1)
-        if _NO_LOGIN.match(text, start, end):
+        if re.compile(_NO_LOGIN).match(text, start, end):
             continue
-        if _USER_AND_COLON.match(authority[1]):
-            next_url = _AUTHORITY.search(text, text.index("@", start), end)
+        if re.match(_USER_AND_COLON, authority[1]):
+            next_url = find_authority(text, text.index("@", start), end)
             at = text.rindex("@", start, next_url.start() if next_url else end)
             yield start, at
-        elif user := _USER_ALONE.match(authority[1]):
+        elif user := re.match(_USER_ALONE, authority[1]):
             yield start, start + user.end()

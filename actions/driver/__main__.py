@@ -1,24 +1,22 @@
+import json
 import os
 import sys
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
-from typing import Any
 
-from actions.base.git import GitError
-from actions.base.masking import showable
-from actions.base.values import encoded
+from actions.base.git_error import GitError
 from actions.driver import child
-from actions.driver.context import DriverContext, Failure, OwnFolder, Proved, say
+from actions.driver.outcome import Failure, Proved
+from actions.driver.own_run import OwnRun
+from actions.driver.transcript import say
 from actions.driver.trouble import outlast
 from actions.keeper import files
 from actions.keeper.spawning import LaunchError
-from actions.runs.folder import DriverVerdict, Spec
+from store.cause import Cause
 from store.errors import StoreError
-from store.report import Cause
-
-Drive = Callable[[DriverContext, Any], Proved]
+from store.pinned import PinnedFolder
 
 _LONGEST_QUOTE = 1000
 _VERDICT_ROOM = 1 << 14
@@ -26,58 +24,56 @@ _VERDICT_ROOM = 1 << 14
 
 def main() -> int:
     child.outlast_signals()
-    folder = OwnFolder(sys.argv[1])
+    folder = PinnedFolder(sys.argv[1])
     loaded = _load(folder)
     room = outlast(lambda: files.reserve(f"{folder.path}/{files.VERDICT}", _VERDICT_ROOM))
     if loaded:
-        context, drive = loaded
-        verdict = _verdict(context, drive)
-        context.report()
+        own_run, drive = loaded
+        verdict = _verdict(own_run, drive)
+        own_run.report(own_run.progress)
     else:
-        verdict = DriverVerdict(
-            cause=Cause.LAUNCH, reason="its spec file cannot be read", status=None
-        )
+        verdict = {"cause": Cause.LAUNCH, "reason": "its spec file cannot be read", "status": None}
     with suppress(OSError):  # Our exit status still says whether all is well.
-        os.ftruncate(room, os.pwrite(room, encoded(verdict), 0))
-    return 0 if verdict.passed else 1
+        os.ftruncate(room, os.pwrite(room, json.dumps(verdict).encode(), 0))
+    return 0 if verdict.get("passed") else 1
 
 
-def _load(folder: OwnFolder) -> tuple[DriverContext, Drive] | None:
+def _load(folder: PinnedFolder) -> tuple[OwnRun, Callable[[], Proved]] | None:
     """An entry point loads its kind by name."""
-    if spec := folder.read(files.SPEC, Spec):
-        with suppress(ValueError):
-            launch = import_module("actions.kinds.loading").thaw(spec.job)
-            drive = import_module("actions.kinds").part(launch.action.kind, "driver").drive
-            return DriverContext(folder, spec, launch.with_environment(os.environ)), drive
+    kinds = import_module("actions.kinds")
+    with suppress(ValueError):
+        own_run = OwnRun(folder)
+        if key := kinds.named_in(own_run.action):
+            driver = kinds.part(key, "driver")
+            loader = driver if hasattr(driver, "load") else import_module("actions.driver.context")
+            return own_run, partial(driver.drive, *loader.load(own_run))
     return None
 
 
-def _verdict(context: DriverContext, drive: Drive) -> DriverVerdict:
-    def masked(text: str | None) -> str | None:
-        return text and showable(text, context.spec.secrets)
-
+def _verdict(own_run: OwnRun, drive: Callable[[], Proved]) -> dict[str, object]:
+    """With the fields of `runs.folder.DriverVerdict`, which reads it."""
     try:
-        proved = _drive(context, drive)
+        proved = _drive(drive)
     except Failure as failure:
-        quote = " ".join((masked(failure.quote) or "").split())[:_LONGEST_QUOTE] or None
-        return DriverVerdict(
-            cause=failure.cause,
-            reason=masked(failure.reason),
-            status=failure.status,
-            quote=quote,
-            quote_withheld=failure.quote_withheld,
-        )
-    return DriverVerdict(
-        passed=True,
-        status=proved.status,
-        artifact=masked(proved.artifact),
-        artifact_matched=proved.matched,
-    )
+        quote = " ".join((own_run.masked(failure.quote) or "").split())[:_LONGEST_QUOTE] or None
+        return {
+            "cause": failure.cause,
+            "reason": own_run.masked(failure.reason),
+            "status": failure.status,
+            "quote": quote,
+            "quote_withheld": failure.quote_withheld,
+        }
+    return {
+        "passed": True,
+        "status": proved.status,
+        "artifact": own_run.masked(proved.artifact),
+        "artifact_matched": proved.matched,
+    }
 
 
-def _drive(context: DriverContext, drive: Drive) -> Proved:
+def _drive(drive: Callable[[], Proved]) -> Proved:
     try:
-        return drive(context, context.launch)
+        return drive()
     except LaunchError as error:
         raise Failure(Cause.LAUNCH, str(error)) from None
     except GitError as error:
@@ -89,7 +85,7 @@ def _drive(context: DriverContext, drive: Drive) -> Proved:
     except Failure:
         raise
     except Exception as error:
-        say(traceback.format_exc())
+        sys.excepthook(type(error), error, error.__traceback__)
         raise Failure(Cause.DRIVER, f"its driver could not go on: {type(error).__name__}") from None
 
 

@@ -6,10 +6,9 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Mapping
-from pathlib import Path
 
+from actions.base.snapshot import Folder
 from actions.keeper import processes, spawning, tree
-from actions.runs.orphans import carries
 
 Listener = Callable[[bytes], None]
 """Hears all of a stream as it comes, uncapped, and then an empty piece."""
@@ -31,9 +30,9 @@ class Child:
     def __init__(
         self,
         argv: list[str],
-        cwd: Path,
+        cwd: Folder,
         listeners: Mapping[tuple[int, ...], Listener] | None = None,
-        stdin: Path | None = None,
+        stdin: os.PathLike[str] | None = None,
         marker: dict[str, str] | None = None,
     ) -> None:
         """By a `marker` in their environment, `stop` also finds the daemons that it started."""
@@ -62,16 +61,19 @@ class Child:
         return self.status
 
     def stop(self, grace: float) -> None:
-        family = tree.Family(self._has_started)
-        tree.stop(lambda: [one.pid for one in family.among(processes.living())], grace, self.pause)
+        marked: set[int] = set()
+        family = tree.Family(lambda one: one.pid in marked or tree.is_with(self.pid, one))
+
+        def members() -> list[int]:
+            nonlocal marked
+            living = processes.living()
+            marked = processes.carrying(self._marker) if self._marker else set()
+            return [one.pid for one in family.among(living)]
+
+        tree.stop(members, grace, self.pause)
 
     def pause(self, seconds: float) -> None:
         self._listen(seconds)
-
-    def _has_started(self, process: processes.Process) -> bool:
-        if tree.is_with(self.pid, process):
-            return True
-        return bool(self._marker) and carries(process.pid, self._marker)
 
     def _listen(self, timeout: float) -> bool:
         ready, _, _ = select.select(list(self._listeners), [], [], timeout)

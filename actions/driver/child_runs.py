@@ -12,15 +12,18 @@ from actions.base import clock
 from actions.base.branch import branch_of
 from actions.catalogue.launch import Launch, Request
 from actions.driver.child import told_to_stop
-from actions.driver.context import NO_NEWS, DriverContext, Failure, say
-from actions.driver.trouble import outlast_async
+from actions.driver.context import NO_NEWS, DriverContext
+from actions.driver.outcome import Failure
+from actions.driver.transcript import say
+from actions.driver.trouble import growing_pauses, pause_after
 from actions.driver.worktree import Worktree, repository_of
 from actions.keeper import files
 from actions.runs import launcher, notices, questions, reconciler, recovery, waiting
 from actions.runs.runner import Runner
 from store import outbox, runs, steps
+from store.cause import Cause
 from store.database import Writer, open_store
-from store.report import Cause, Question, Report
+from store.report import Question, Report
 from store.runs import Run
 from store.steps import Step
 
@@ -185,3 +188,13 @@ def failure_of(child: Run) -> Failure:
         return Failure(Cause.STEP, f"{child.run_id} was cancelled")
     reason = f"{child.run_id} failed: {child.own_reason}"
     return Failure(Cause.STEP, reason, child.quote, child.quote_withheld, child.exit_code)
+
+
+async def outlast_async(attempt: Callable[[], Awaitable[T]]) -> T:
+    """As `trouble.outlast`, whose module is loaded without asyncio."""
+    pauses = growing_pauses()
+    while True:
+        try:
+            return await attempt()
+        except Exception as error:
+            await asyncio.sleep(pause_after(error, pauses))

@@ -3,43 +3,35 @@
 import glob
 import json
 import os
-import secrets
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
-
-from wcmatch.glob import DOTGLOB, GLOBSTAR, globmatch
+from importlib import import_module
 
 from actions.base import snapshot
-from actions.base.clock import worded
-from actions.base.listing import first_few
-from actions.base.owner_files import UnreadableFile, read_text
-from actions.catalogue.action import Action
-from actions.driver import answers
-from actions.driver.changes import Baseline
+from actions.base.durations import worded
+from actions.base.exit_status import status_reason
 from actions.driver.child import Child, told_to_stop
-from actions.driver.context import DriverContext, Failure, Proved
+from actions.driver.outcome import Proved, no_proof, some_files
+from actions.driver.own_run import OwnRun
 from actions.driver.search import Search
+from actions.driver.stored_action import StoredAction
 from actions.driver.trouble import outlast
 from actions.keeper.spawning import LaunchError
-from actions.runs.judge import status_reason
-from store.report import Cause
 
-_FILES_NAMED = 3
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from actions.catalogue.action import Action
+    from actions.driver.changes import Baseline
+
 _FILES_BEFORE = "files-before.json"
-_BASELINE = "baseline"
 
 
-@dataclass
-class Unproved(Failure):
-    """The worker itself exited 0."""
-
-    status: int | None = 0
-
-
-def no_proof(missing: str) -> Failure:
-    return Unproved(Cause.NO_PROOF, f"no proof: {missing}")
+def load_checks(*, changes: bool, findings: bool) -> None:
+    """These two need libraries. A driver loads them at its start if its `Prover` may use them."""
+    if changes:
+        import_module("actions.driver.proof_changes")
+    if findings:
+        import_module("actions.driver.proof_findings")
 
 
 class Prover:
@@ -47,8 +39,8 @@ class Prover:
 
     def __init__(
         self,
-        context: DriverContext,
-        action: Action,
+        own_run: OwnRun,
+        action: "Action | StoredAction",
         *,
         carries_on: bool = True,
         read_only_as: str | None = None,
@@ -58,24 +50,25 @@ class Prover:
         `read_only_as` names an access with which nothing may change.
         """
         self._action = action
-        self._folder = context.folder
-        proof, earlier = action.proof, context.earlier_folder
+        self._own_run = own_run
+        proof, earlier = action.proof, own_run.earlier_path
         self._report = glob.escape(proof.findings) if isinstance(proof.findings, str) else None
         patterns = filter(None, [self._report, *proof.files])
         self._before = {pattern: snapshot.of_glob(pattern, action.cwd) for pattern in patterns}
         if earlier and carries_on:
-            with suppress(OSError, ValueError):
-                known = json.loads((earlier.path / _FILES_BEFORE).read_text())
+            with suppress(OSError, ValueError), open(f"{earlier}/{_FILES_BEFORE}", "rb") as file:
+                known = json.load(file)
                 self._before = {p: known.get(p, files) for p, files in self._before.items()}
         if self._before and carries_on:
-            outlast((self._folder.path / _FILES_BEFORE).write_text, json.dumps(self._before))
+            outlast(self._keep_the_start)
         self._search = Search(proof.output) if proof.output else None
         self._read_only_as = read_only_as
         self._baseline: Baseline | None = None
         self._changed: list[str] = []
         if proof.only_paths is not None or read_only_as:
-            self._baseline = Baseline(action.cwd, self._folder, _BASELINE)
-            self._baseline.take(earlier)
+            from actions.driver import proof_changes
+
+            self._baseline = proof_changes.take_baseline(own_run, action.cwd)
 
     def note_changes(self) -> list[str]:
         if self._baseline:
@@ -100,7 +93,11 @@ class Prover:
         self._forget_the_start()
         if self._search and self._search.match:
             return Proved(self._search.match, matched=True)
-        return Proved(_some(written) or verified)
+        return Proved(some_files(written) or verified)
+
+    def _keep_the_start(self) -> None:
+        with open(f"{self._own_run.folder.path}/{_FILES_BEFORE}", "w", encoding="ascii") as file:
+            file.write(json.dumps(self._before))
 
     def _forget_the_start(self) -> None:
         """It grows with the owner's files, and only a run that is resumed needs it again."""
@@ -108,36 +105,23 @@ class Prover:
             self._baseline.forget()
             self._baseline = None
         with suppress(OSError):
-            (self._folder.path / _FILES_BEFORE).unlink()
+            os.unlink(f"{self._own_run.folder.path}/{_FILES_BEFORE}")
 
     def _check_changes(self) -> None:
-        changed = self.note_changes()
-        if changed and self._read_only_as:
-            reason = f"it changed files with {self._read_only_as} access"
-            raise Unproved(Cause.FORBIDDEN_CHANGE, reason, _some(changed))
-        folders = [os.path.normpath(pattern) for pattern in self._action.proof.only_paths or ()]
-        allowed = [*folders, *(f"{folder}/**" for folder in folders)]
-        if stray := [p for p in changed if not globmatch(p, allowed, flags=GLOBSTAR | DOTGLOB)]:
-            raise Unproved(
-                Cause.FORBIDDEN_CHANGE, "it changed files outside only_paths", _some(stray)
-            )
+        if changed := self.note_changes():
+            from actions.driver import proof_changes
+
+            proof_changes.check(changed, self._action.proof.only_paths or [], self._read_only_as)
 
     def _check_findings(self, answer: str) -> None:
-        if not (findings := self._action.proof.findings):
-            return
-        try:
-            if isinstance(findings, str):
-                answer = read_text(self._action.cwd / findings)
-                self._folder.leave_answer(answer)
-            report = answers.read(answers.Findings, answer)
-        except (UnreadableFile, answers.Misshapen) as fault:
-            raise no_proof(f"no valid findings report: {fault}") from None
-        if blockers := [finding.text for finding in report.findings if finding.level == "error"]:
-            reason = "found a blocker" if len(blockers) == 1 else f"found {len(blockers)} blockers"
-            raise Unproved(Cause.BLOCKER, reason, blockers[0], self._action.share_output == "none")
+        if findings := self._action.proof.findings:
+            from actions.driver import proof_findings
+
+            file = os.path.join(self._action.cwd, findings) if isinstance(findings, str) else None
+            proof_findings.check(self._own_run, answer, file, self._action.share_output == "none")
 
     def _written(self, pattern: str) -> list[str]:
-        shown = Path(pattern).name if os.path.isabs(pattern) else pattern
+        shown = os.path.basename(pattern) if os.path.isabs(pattern) else pattern
         if not (present := snapshot.of_glob(pattern, self._action.cwd)):
             raise no_proof(f"no file matches {shown}")
         if not (new := snapshot.changed(self._before[pattern], present)):
@@ -150,9 +134,9 @@ class Prover:
         proof = self._action.proof
         if not proof.command:
             return None
-        name = Path(proof.command[0]).name
+        name = os.path.basename(proof.command[0])
         try:
-            marker = {"RUNVIGIL_PROOF": secrets.token_hex(8)}
+            marker = {"RUNVIGIL_PROOF": os.urandom(8).hex()}
             check = Child(proof.command, self._action.cwd, marker=marker)
         except LaunchError as error:
             raise no_proof(f"proof {error}") from None
@@ -162,7 +146,3 @@ class Prover:
         if status != 0:
             raise no_proof(f"proof command {name} failed: {status_reason(status)}")
         return f"verified by {name}"
-
-
-def _some(paths: list[str]) -> str:
-    return first_few(paths, _FILES_NAMED)

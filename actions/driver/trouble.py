@@ -1,19 +1,23 @@
 """Waits out what passes: a locked or replaced store, a full disk, a package being replaced."""
 
-import asyncio
+from __future__ import annotations
+
 import errno
 import sys
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from typing import ParamSpec, TypeVar
+from collections.abc import Callable, Iterator
 
-from actions.base.git import GitError
+from actions.base.git_error import GitError
 from actions.driver.child import told_to_stop
 from actions.keeper.files import TROUBLE_TIMEOUT
 from store.errors import StoreError
 
-P = ParamSpec("P")
-T = TypeVar("T")
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import ParamSpec, TypeVar
+
+    P = ParamSpec("P")
+    T = TypeVar("T")
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
@@ -21,24 +25,15 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 
 def outlast(attempt: Callable[P, T], *args: P.args, **options: P.kwargs) -> T:
     """`attempt` must be safe to repeat."""
-    pauses = _pauses()
+    pauses = growing_pauses()
     while True:
         try:
             return attempt(*args, **options)
         except Exception as error:
-            time.sleep(_pause_after(error, pauses))
+            time.sleep(pause_after(error, pauses))
 
 
-async def outlast_async(attempt: Callable[[], Awaitable[T]]) -> T:
-    pauses = _pauses()
-    while True:
-        try:
-            return await attempt()
-        except Exception as error:
-            await asyncio.sleep(_pause_after(error, pauses))
-
-
-def _pause_after(error: Exception, pauses: Iterator[float]) -> float:
+def pause_after(error: Exception, pauses: Iterator[float]) -> float:
     if not _may_pass(error) or (pause := next(pauses, None)) is None:
         raise error
     if pause == _FIRST_PAUSE:
@@ -55,7 +50,7 @@ def _may_pass(error: Exception) -> bool:
     return isinstance(error, StoreError | ImportError)
 
 
-def _pauses() -> Iterator[float]:
+def growing_pauses() -> Iterator[float]:
     give_up, pause = time.monotonic() + TROUBLE_TIMEOUT, _FIRST_PAUSE
     while time.monotonic() < give_up and not told_to_stop.is_set():
         yield pause

@@ -5,6 +5,7 @@ pulse.json      the claim on the run and its heartbeat; locked until the result 
 result.json     how the worker ended
 transcript.log  the worker's stdout and stderr
 verdict.json    a driver's own account; it makes the file, blank, once it has loaded
+progress.json   what a driver reports while it works
 cancel          asks the keeper to stop the run
 extend-*        each moves the deadline by one step
 bell            wakes the keeper to look for those two
@@ -24,6 +25,7 @@ CANCEL = "cancel"
 EXTEND = "extend-"
 WAKEUP = "bell"
 VERDICT = "verdict.json"
+PROGRESS = "progress.json"
 
 TROUBLE_TIMEOUT = 600.0
 """How long a run waits out trouble of runvigil's own, such as a full disk."""

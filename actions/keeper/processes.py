@@ -40,6 +40,16 @@ def living() -> dict[int, Process]:
     return {pid: process for pid, process in seen.items() if process}
 
 
+def carrying(marker: dict[str, str]) -> set[int]:
+    """Those that started with these variables, which must hold no space."""
+    wanted = {f"{name}={value}".encode() for name, value in marker.items()}
+    if not HAS_PROC:
+        lines = (line.encode().split() for line in _ps("axeww -o pid=,command=").splitlines())
+        return {int(words[0]) for words in lines if wanted <= set(words)}
+    pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
+    return {pid for pid in pids if wanted <= set(_contents(f"/proc/{pid}/environ").split(b"\0"))}
+
+
 def descendants() -> list[Process]:
     """Ours, parents first. It needs /proc, and misses none only if we adopt orphans."""
     found: list[Process] = []
@@ -108,4 +118,4 @@ def _ps(options: str) -> str:
     import subprocess
 
     command = ["/bin/ps", *options.split()]
-    return subprocess.run(command, capture_output=True, text=True, env={"TZ": "UTC"}).stdout
+    return subprocess.run(command, capture_output=True, errors="replace", env={"TZ": "UTC"}).stdout

@@ -7,15 +7,15 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from actions.base.masking import Fingerprint
+from actions.base.fingerprint import Fingerprint
 from actions.base.values import encoded
 from actions.catalogue.launch import Limits
 from actions.keeper import files
-from store.report import Cause, Report
+from store.cause import Cause
+from store.report import Report
 
 RUNS = "runs"
 STDIN = "stdin"
-PROGRESS = "progress.json"
 ANSWER = "answer.md"
 TOLD = "told"
 """Its failure has been told, which must outlast the database."""

@@ -1,14 +1,15 @@
 """The judge: a pure function of a record, the evidence in its folder and the time."""
 
-import signal
 from dataclasses import dataclass, field, replace
 
-from actions.base.clock import MINUTE, Moment, worded
+from actions.base.clock import Moment
+from actions.base.durations import MINUTE, worded
+from actions.base.exit_status import status_reason
 from actions.catalogue.launch import EXEC
 from actions.keeper.files import TROUBLE_TIMEOUT
 from actions.runs.folder import DriverVerdict, KeeperHeartbeat, Progress, Result, WorkerStatus
 from actions.runs.warnings import NearDeadline, OutputLost, Quiet, RunWarning, warnings_of
-from store.report import Cause
+from store.cause import Cause
 from store.runs import Ending, Heartbeat, Run
 
 START_WITHIN = 60
@@ -65,15 +66,6 @@ def _judge(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:
     may_live_on = run.boot == now.boot and not run.imported
     suspicion = Ending("failed", cause, now.at, reason, has_orphans=may_live_on)
     return Verdict(latest, warnings_of(run), suspicion=suspicion)
-
-
-def status_reason(status: int | None) -> str:
-    if status is None or status >= 0:
-        return f"exit {status}"
-    try:
-        return f"killed by {signal.Signals(-status).name}"
-    except ValueError:
-        return f"killed by signal {-status}"
 
 
 def _as_written(

@@ -13,7 +13,6 @@ from pathlib import Path
 from actions.base.masking import without_folders
 from actions.keeper import files
 from actions.runs.folder import (
-    PROGRESS,
     TOLD,
     DriverVerdict,
     KeeperHeartbeat,
@@ -82,7 +81,7 @@ def observe(folder: RunFolder) -> FolderEvidence:
             was_told=TOLD in names,
             heartbeat=folder.read(files.HEARTBEAT, KeeperHeartbeat) if claimed or result else None,
             result=result,
-            progress=folder.read(PROGRESS, Progress),
+            progress=folder.read(files.PROGRESS, Progress),
             verdict=folder.read(files.VERDICT, DriverVerdict) if result else None,
         )
     except FileNotFoundError:

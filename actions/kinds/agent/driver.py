@@ -5,18 +5,20 @@ import math
 import re
 import time
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from actions.base.git import GitError
+from actions.base.exit_status import status_reason
+from actions.base.git_error import GitError
 from actions.base.masking import readable
 from actions.driver import answers
 from actions.driver.changes import Baseline
 from actions.driver.child import STDERR, STDOUT, Child
-from actions.driver.context import DriverContext, Failure, Proved, pass_on, say
-from actions.driver.proof import Prover, Unproved, no_proof
+from actions.driver.context import DriverContext
+from actions.driver.outcome import Failure, Proved, Unproved, no_proof
+from actions.driver.proof import Prover
+from actions.driver.transcript import pass_on, say
 from actions.driver.trouble import outlast
 from actions.keeper import tree
 from actions.kinds.agent import errors, roles
@@ -24,8 +26,8 @@ from actions.kinds.agent.action import AgentAction, AgentLaunch
 from actions.kinds.agent.adapter import Adapter, Call, StreamState
 from actions.kinds.agent.stream import ADAPTERS, Stream
 from actions.runs.folder import answer_path
-from actions.runs.judge import status_reason
-from store.report import Cause, Report
+from store.cause import Cause
+from store.report import Report
 
 RESUME_PROMPT = (
     "Your last turn was interrupted or did not meet its checks. Look at the present state of the "
@@ -41,7 +43,8 @@ _MOST_REFUSED, _LONGEST_TOOL = 20, 100
 def drive(context: DriverContext, launch: AgentLaunch) -> Proved:
     action = launch.action
     read_only_as = None if action.access == "write" else action.access
-    adapter, prover = ADAPTERS[action.agent], Prover(context, action, read_only_as=read_only_as)
+    adapter = ADAPTERS[action.agent]
+    prover = Prover(context.own_run, action, read_only_as=read_only_as)
     baseline = None if read_only_as else _baseline(context)
     complaints = bytearray()
 
@@ -82,14 +85,13 @@ def drive(context: DriverContext, launch: AgentLaunch) -> Proved:
             if baseline:
                 baseline.changed()
         raise
-    proved = replace(
-        prover.prove(state.answer, partial(_check_the_role, launch)), status=agent.status
-    )
+    proved = prover.prove(state.answer, partial(_check_the_role, launch))
+    proved.status = agent.status
     if baseline:
         baseline.forget()
-    if proved.matched or action.proof.files or not state.answer:
-        return proved
-    return replace(proved, artifact=answer_path(context.folder.number))
+    if state.answer and not (proved.matched or action.proof.files):
+        proved.artifact = answer_path(context.folder.number)
+    return proved
 
 
 def _wait(agent: Child, stream: Stream, grace: float) -> None:

@@ -1,22 +1,35 @@
-"""Drives a plain command that has a proof to show."""
+"""Drives a plain command that has a proof to show.
 
+Its worker waits for every import, and the driver holds them for as long as the worker runs. So it
+reads its spec as plain data, and a test lists what it may load.
+"""
+
+from actions.driver import proof
 from actions.driver.child import BOTH, Child
-from actions.driver.context import DriverContext, Failure, Proved, pass_on
-from actions.driver.proof import Prover
-from actions.kinds.command.action import CommandLaunch
-from store.report import Cause, Report
+from actions.driver.outcome import Failure, Proved
+from actions.driver.own_run import OwnRun, reading_the_spec
+from actions.driver.stored_action import StoredAction
+from actions.driver.transcript import pass_on
+from store.cause import Cause
 
 
-def drive(context: DriverContext, launch: CommandLaunch) -> Proved:
-    action = launch.action
-    prover = Prover(context, action, carries_on=False)
+def load(own_run: OwnRun) -> tuple[OwnRun, list[str], StoredAction]:
+    with reading_the_spec():
+        command, action = own_run.action["command"], StoredAction(own_run.action)
+    asked = action.proof
+    proof.load_checks(changes=asked.only_paths is not None, findings=bool(asked.findings))
+    return own_run, command, action
+
+
+def drive(own_run: OwnRun, command: list[str], action: StoredAction) -> Proved:
+    prover = proof.Prover(own_run, action, carries_on=False)
 
     def hear(output: bytes) -> None:
         pass_on(output)
         prover.hear(output)
 
-    worker = Child(action.command, action.cwd, {BOTH: hear} if action.proof.output else {})
-    context.report(Report(pid=worker.pid))
+    worker = Child(command, action.cwd, {BOTH: hear} if action.proof.output else {})
+    own_run.report({"pid": worker.pid})
     if status := worker.wait():
         raise Failure(Cause.EXIT, None, status=status)
     return prover.prove()

@@ -6,12 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from actions.base import atomic
-from actions.base.clock import worded
-from actions.base.git import GitError, git
+from actions.base.durations import worded
+from actions.base.git import git
+from actions.base.git_error import GitError
 from actions.driver.answers import Misshapen
 from actions.driver.child_runs import ChildRuns, child_runs, failure_of
-from actions.driver.context import DriverContext, Failure, Proved, say
+from actions.driver.context import DriverContext
+from actions.driver.outcome import Failure, Proved
 from actions.driver.proof import Prover
+from actions.driver.transcript import say
 from actions.driver.trouble import outlast
 from actions.driver.worktree import BRANCHES, Worktree
 from actions.kinds.agent import roles
@@ -20,7 +23,8 @@ from actions.kinds.cycle import board, briefs
 from actions.kinds.cycle.action import CycleLaunch
 from actions.kinds.cycle.parts import Round, label, put_aside
 from actions.kinds.cycle.role_runner import RoleRunner
-from store.report import Cause, OpenGap, Question, Report
+from store.cause import Cause
+from store.report import OpenGap, Question, Report
 
 _PLAN = "plan.json"
 _ROUNDS_UNASKED = 1
@@ -48,7 +52,8 @@ class Cycle:
 
     async def run(self) -> Proved:
         plan, done = await self._take_over()
-        prover = Prover(self._context, self._launch.action.model_copy(update={"cwd": self._cwd}))
+        action = self._launch.action.model_copy(update={"cwd": self._cwd})
+        prover = Prover(self._context.own_run, action)
         plan = plan or await self._plan()
         if to_do := [part for part in plan.parts if part.number not in done]:
             await self._role_runner.enter("WORKING")

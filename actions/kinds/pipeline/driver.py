@@ -5,17 +5,20 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from actions.base.clock import worded
-from actions.base.git import GitError, git
+from actions.base.durations import worded
+from actions.base.git import git
+from actions.base.git_error import GitError
 from actions.base.masking import mask
 from actions.catalogue.launch import Launch, Resumption
 from actions.driver.child_runs import ChildRuns, child_runs, failure_of
-from actions.driver.context import DriverContext, Failure, Proved
+from actions.driver.context import DriverContext
+from actions.driver.outcome import Failure, Proved
 from actions.driver.proof import Prover
 from actions.driver.trouble import outlast
 from actions.driver.worktree import Worktree
 from actions.kinds.pipeline.action import PipelineLaunch
-from store.report import Cause, Question, Report
+from store.cause import Cause
+from store.report import Question, Report
 from store.runs import Run
 from store.steps import Step
 
@@ -49,7 +52,8 @@ class Pipeline:
         if self._launch.action.worktree:
             await self._enter_the_worktree(plan)
         await self._children.report(Report(resumable=True))
-        prover = Prover(self._context, self._launch.action.model_copy(update={"cwd": self._cwd}))
+        action = self._launch.action.model_copy(update={"cwd": self._cwd})
+        prover = Prover(self._context.own_run, action)
         for step, launch in list(zip(plan, self._launch.steps, strict=True))[len(self._done) :]:
             await self._take(step, launch)
         for child in self._done:

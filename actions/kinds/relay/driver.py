@@ -12,8 +12,10 @@ from dataclasses import replace
 
 from actions.base.masking import mask
 from actions.driver.child import told_to_stop
-from actions.driver.context import DriverContext, Failure, Proved, say
+from actions.driver.context import DriverContext
+from actions.driver.outcome import Failure, Proved
 from actions.driver.proof import Prover
+from actions.driver.transcript import say
 from actions.keeper import files
 from actions.kinds.relay.action import RelayLaunch
 from actions.kinds.relay.awaiting import is_awaited
@@ -27,7 +29,8 @@ from actions.openclaw.gateway import (
     Unconfirmed,
 )
 from actions.runs.folder import answer_path
-from store.report import Cause, Report
+from store.cause import Cause
+from store.report import Report
 
 _TO_THE_TARGET = "answer in this turn, and that is carried back. Send it no other way"
 _TO_THE_REQUESTER = "this is its only result. Do not answer it, and do not send it again"
@@ -45,7 +48,7 @@ def drive(context: DriverContext, launch: RelayLaunch) -> Proved:
 async def _relay(context: DriverContext, route: Route) -> Proved:
     # Taken out, so that a proof command does not inherit it.
     gateway = Gateway(route.url, route.caller, os.environ.pop(TOKEN_VARIABLE, None))
-    prover = Prover(context, context.launch.action)
+    prover = Prover(context.own_run, context.launch.action)
     context.report(Report(pid=os.getpid(), phase=f"for {route.target}"))
     try:
         reply = await _Exchange(context, route, replace(gateway, timeout=SLOW_START)).reply()
@@ -60,7 +63,8 @@ async def _relay(context: DriverContext, route: Route) -> Proved:
         raise
     await _push(context, gateway, route, answer)
     kept = answer_path(context.folder.number)
-    return proved if proved.artifact else replace(proved, artifact=kept)
+    proved.artifact = proved.artifact or kept
+    return proved
 
 
 async def _push(context: DriverContext, gateway: Gateway, route: Route, result: str) -> None:

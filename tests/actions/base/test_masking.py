@@ -11,7 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from actions.base.masking import MASK, fingerprints, mask, secret_values, showable
+from actions.base.fingerprint import fingerprints
+from actions.base.masking import MASK, mask, secret_values, showable
 from actions.runs import output
 from tests.rig.running import finish
 
@@ -134,7 +135,8 @@ def test_a_known_secret_is_masked_as_a_url_or_json_quotes_it(quoted):
 def test_no_output_makes_masking_hang():
     """At this length a quadratic search takes minutes, and a linear one a moment."""
     script = r"""if True:
-        from actions.base.masking import fingerprints, showable
+        from actions.base.masking import showable
+        from actions.base.fingerprint import fingerprints
         for start in ("", "x://", "x://a:", "authorization: ", "%3A%2F%2F"):
             for piece in ("a", "a.", "1", "@", ":", "://", "://a:", "://a:b@", "://a@", "://a:80/",
                           "%3A%2F%2F", "authorization=", "cookie:", "eyJ", "-token", "\\", "\x1b]"):

@@ -1,10 +1,7 @@
 import glob
 import os
 import signal
-import subprocess
-import sys
 from itertools import pairwise
-from pathlib import Path
 from unittest.mock import patch
 
 import psutil
@@ -143,12 +140,6 @@ async def test_nothing_that_grows_with_the_files_stays_after_a_completed_run(mac
     assert (await finish(app, kind)).state == "completed"
     kept = [path for path in (machine.state / "runs").rglob("*") if path.is_file()]
     assert sum(path.stat().st_size for path in kept) < 20_000
-
-
-def test_the_picture_and_the_search_need_only_the_standard_library():
-    script = "import actions.base.snapshot, actions.driver.search"
-    root = Path(snapshot.__file__).parents[2]
-    subprocess.run([sys.executable, "-E", "-S", "-c", script], cwd=root, check=True)
 
 
 async def test_a_failed_worker_keeps_its_own_reason_and_is_not_proved(machine, app):

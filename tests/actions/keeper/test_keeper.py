@@ -200,6 +200,15 @@ def test_the_keeper_imports_only_the_standard_library_and_none_of_its_heavy_part
     assert imported.isdisjoint({"dataclasses", "pathlib", "subprocess", "typing"})
 
 
+@pytest.mark.parametrize("has_proc", [processes.HAS_PROC, False])
+def test_processes_are_found_by_a_marker_in_their_environment(monkeypatch, has_proc):
+    monkeypatch.setattr(processes, "HAS_PROC", has_proc)
+    marker = {"RUNVIGIL_PROOF": os.urandom(8).hex()}
+    with subprocess.Popen(["/bin/cat"], stdin=subprocess.PIPE, env=marker) as marked:
+        assert wait_for(lambda: processes.carrying(marker)) == {marked.pid}
+        assert not processes.carrying({"RUNVIGIL_PROOF": marker["RUNVIGIL_PROOF"][:-1]})
+
+
 def test_without_proc_the_tree_is_read_from_ps(monkeypatch):
     monkeypatch.setattr(processes, "HAS_PROC", False)
     script = "setsid sleep 600 & echo $!; wait"

@@ -1,0 +1,49 @@
+"""How a kind's `drive` ends: it returns `Proved` or raises `Failure`."""
+
+from actions.base.listing import first_few
+from store.cause import Cause
+
+_FILES_NAMED = 3
+
+
+class Proved:
+    def __init__(
+        self, artifact: str | None = None, matched: bool = False, status: int | None = 0
+    ) -> None:
+        self.artifact, self.matched, self.status = artifact, matched, status
+
+
+class Failure(Exception):
+    def __init__(
+        self,
+        cause: Cause,
+        reason: str | None,
+        quote: str | None = None,
+        quote_withheld: bool = False,
+        status: int | None = None,
+    ) -> None:
+        self.cause = cause
+        self.reason = reason
+        """Our own words. None where the exit status says it all."""
+        self.quote = quote
+        """The worker's words, which follow ours and are only ever shown as code."""
+        self.quote_withheld = quote_withheld
+        """The quote is output, and the action does not share its output."""
+        self.status = status
+
+
+class Unproved(Failure):
+    """The worker itself exited 0."""
+
+    def __init__(
+        self, cause: Cause, reason: str, quote: str | None = None, quote_withheld: bool = False
+    ) -> None:
+        super().__init__(cause, reason, quote, quote_withheld, status=0)
+
+
+def no_proof(missing: str) -> Failure:
+    return Unproved(Cause.NO_PROOF, f"no proof: {missing}")
+
+
+def some_files(paths: list[str]) -> str:
+    return first_few(paths, _FILES_NAMED)

@@ -1,0 +1,19 @@
+"""The driver's folder, wherever it is moved to."""
+
+from pathlib import Path
+
+from actions.driver.trouble import outlast
+from actions.runs.folder import RunFolder
+from store.pinned import PinnedFolder
+
+
+class OwnFolder(RunFolder):
+    def __init__(self, pinned: PinnedFolder) -> None:
+        self._pinned = pinned
+
+    @property
+    def path(self) -> Path:
+        return Path(self._pinned.path)
+
+    def leave_answer(self, text: str) -> None:
+        outlast(super().leave_answer, text)

@@ -1,0 +1,66 @@
+"""The driver's own run as plain data, which is all that a command with a proof loads of it."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from types import SimpleNamespace
+
+from actions.base.masking import showable
+from actions.keeper import files
+from store import wakeup
+from store.pinned import PinnedFolder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+@contextmanager
+def reading_the_spec() -> Iterator[None]:
+    """One that is missing or misshapen raises ValueError, as a torn one does."""
+    try:
+        yield
+    except (FileNotFoundError, LookupError, TypeError) as error:
+        raise ValueError("misshapen spec") from error
+
+
+class OwnRun:
+    def __init__(self, folder: PinnedFolder) -> None:
+        self.folder = folder
+        with reading_the_spec(), open(f"{folder.path}/{files.SPEC}", "rb") as file:
+            self.spec: dict[str, Any] = json.load(file)
+            self.action: dict[str, Any] = {**self.spec["job"]["action"]}
+            self._secrets = [SimpleNamespace(**secret) for secret in self.spec["secrets"]]
+            resumes = self.spec["job"].get("resumes")
+            self._earlier = resumes and resumes["run"]
+        self.progress: dict[str, Any] = {}
+        self._written: dict[str, Any] = {}
+
+    @property
+    def earlier_path(self) -> str | None:
+        """The folder of the run which this one resumes."""
+        return f"{os.path.dirname(self.folder.path)}/{self._earlier}" if self._earlier else None
+
+    def masked(self, text: str | None) -> str | None:
+        return text and showable(text, self._secrets)
+
+    def report(self, progress: dict[str, Any]) -> None:
+        """Never holds up the worker: what a full disk will not take goes with the next report."""
+        self.progress = progress
+        with suppress(OSError):
+            self.write_progress()
+
+    def write_progress(self) -> None:
+        if self.progress == self._written:
+            return
+        file = f"{self.folder.path}/{files.PROGRESS}"
+        with open(f"{file}.draft", "w", encoding="ascii") as draft:
+            draft.write(json.dumps(self.progress))
+        os.replace(draft.name, file)
+        if not self._written:
+            runs, number = os.path.split(self.folder.path)
+            wakeup.wake(f"{os.path.dirname(runs)}/{wakeup.SERVICE_WAKEUP}", number)
+        self._written = self.progress
