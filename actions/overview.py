@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from actions.base import clock
-from actions.base.clock import DAY
+from actions.base.durations import DAY
 from actions.catalogue.action import Action
 from actions.catalogue.catalogue import SELF_TEST
 from actions.health import mutes

@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 import aiosqlite
 
 from store import files, schema, wakeup
-from store.errors import StoreBusy, StoreError, StoreReplaced, explained, needing_room
+from store.errors import StoreBusy, StoreError, StoreReplaced
+from store.explaining import explained, needing_room
 from store.pinned import PinnedFolder
 
 LOCK_TIMEOUT = 10.0

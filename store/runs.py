@@ -5,8 +5,9 @@ import sqlite3
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
+from store.cause import Cause
 from store.database import COLUMN, LOAD, Reader, Writer
-from store.report import Cause, Report
+from store.report import Report
 
 State = Literal["triggered", "started", "completed", "failed", "cancelled"]
 Origin = Literal[

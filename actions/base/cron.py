@@ -8,7 +8,7 @@ from typing import Self
 
 from cronsim import CronSim, CronSimError
 
-from actions.base.clock import MINUTE
+from actions.base.durations import MINUTE
 
 _NICKNAMES = {
     "@yearly": "0 0 1 1 *",

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 
 import tzlocal
 
-from actions.base.clock import DAY
+from actions.base.durations import DAY
 
 
 def local_zone() -> tzinfo:

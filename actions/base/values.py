@@ -26,8 +26,8 @@ from pydantic import (
     WrapValidator,
 )
 
-from actions.base.clock import DAY
 from actions.base.cron import Expression
+from actions.base.durations import DAY
 from actions.base.masking import mask
 from actions.base.refusal import Refusal
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, cast
 
 from pydantic import ConfigDict, Field, StrictBool, field_validator, model_validator
 
-from actions.base.clock import MINUTE
+from actions.base.durations import MINUTE
 from actions.base.owner_files import UnreadableFile, read_prompt, read_variables
 from actions.base.values import (
     Argument,

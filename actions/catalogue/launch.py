@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 from actions.base import masking
 from actions.base.branch import branch_of
-from actions.base.masking import Fingerprint
+from actions.base.fingerprint import Fingerprint, fingerprints
 from actions.base.owner_files import UnreadableFile
 from actions.catalogue.action import Action, Declarations, fill
 from store.runs import RESUMES, Origin, Run
@@ -184,7 +184,7 @@ class Request:
 
 
 def secrets_in(environment: Mapping[str, str], declared: Declarations) -> list[Fingerprint]:
-    return masking.fingerprints([*masking.secret_values(environment), *declared.own_secrets])
+    return fingerprints([*masking.secret_values(environment), *declared.own_secrets])
 
 
 def resume_key(earlier: Run) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import SkipValidation
 
-from actions.base.clock import HOUR
+from actions.base.durations import HOUR
 from actions.base.values import Duration, DurationOrNever
 from actions.catalogue.action import Action, Declarations
 from actions.catalogue.launch import Launch

@@ -12,20 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from actions.base import atomic, snapshot
-from actions.base.git import (
-    GitError,
-    changed_paths,
-    commit_named,
-    git,
-    git_path,
-    gitlinks,
-    listed,
-    top_of,
-)
-from actions.driver.context import Failure
+from actions.base.git import changed_paths, commit_named, git, git_path, gitlinks, listed, top_of
+from actions.base.git_error import GitError
+from actions.driver.outcome import Failure
 from actions.driver.trouble import outlast
 from actions.runs.folder import RunFolder
-from store.report import Cause
+from store.cause import Cause
 
 _BEFORE, _CHANGED, _EARLIER = "before.json", "changed.json", "earlier"
 

@@ -8,14 +8,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from actions.base import atomic
-from actions.base.git import GitError, follow_a_move, git, git_path, gitlinks, top_of
+from actions.base.git import follow_a_move, git, git_path, gitlinks, top_of
+from actions.base.git_error import GitError
 from actions.catalogue.action import Action
 from actions.catalogue.checks import Diagnosis
 from actions.catalogue.launch import Launch
-from actions.driver.context import Failure
+from actions.driver.outcome import Failure
 from actions.driver.trouble import outlast
 from actions.runs.folder import RUNS, RunFolder
-from store.report import Cause
+from store.cause import Cause
 
 BRANCHES = "runvigil/"
 

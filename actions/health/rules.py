@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import pairwise
 
-from actions.base.clock import DAY
+from actions.base.durations import DAY
 from store.jobs import FAILED, PASSED, Health, Job
 from store.runs import Run
 

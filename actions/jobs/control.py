@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from actions.base.clock import HOUR
+from actions.base.durations import HOUR
 from actions.base.refusal import Refusal
 from actions.health import incidents, mutes
 from actions.jobs.listing import JobStatus

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any
 
-from actions.base.clock import HOUR
+from actions.base.durations import HOUR
 from actions.base.partly_failed import PartlyFailed
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import Catalogue

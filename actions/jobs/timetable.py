@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import tzinfo
 
-from actions.base.clock import worded
 from actions.base.cron import Expression
+from actions.base.durations import worded
 
 LATE_LIMIT = 60.0
 """A time that passed longer ago than this was missed."""

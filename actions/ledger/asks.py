@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import TypeVar, get_args
 
-from actions.base.clock import MINUTE
+from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
 from actions.base.values import parse_duration
 from store.ledger import EntryState

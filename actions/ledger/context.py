@@ -9,7 +9,8 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from actions.base import masking
-from actions.base.clock import MINUTE
+from actions.base.durations import MINUTE
+from actions.base.fingerprint import Fingerprint, fingerprints
 from actions.base.refusal import Refusal
 from actions.base.values import Duration, Table
 from actions.catalogue.action import Action
@@ -79,6 +80,6 @@ class LedgerContext:
         return masking.showable(text, self._secrets)
 
     @cached_property
-    def _secrets(self) -> Sequence[masking.Fingerprint]:
+    def _secrets(self) -> Sequence[Fingerprint]:
         values = [*masking.secret_values(os.environ), *self.catalogue.declared.own_secrets]
-        return masking.fingerprints(values)
+        return fingerprints(values)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from actions.base import git
+from actions.base.git_error import GitError
 from actions.ledger import content, watches
 from actions.ledger.content import Content
 from actions.ledger.watches import Reading, Unreadable
@@ -35,7 +36,7 @@ def read(place: str, before: Sight) -> Reading:
             if (old := before["head"]) and old != head:
                 earlier = [*(one for one in earlier if one != old), old][-_COMMITS_KEPT:]
             changes = _commits(folder, old, head, earlier) + _edits(root, head, known, files)
-    except git.GitError:
+    except GitError:
         raise Unreadable(_NO_WORKTREE) from None
     sight = {"root": str(root), "head": head, "files": {p: [*now] for p, now in files.items()}}
     return Reading(sight | {"earlier": earlier}, changes)
@@ -107,7 +108,7 @@ def _committed(folder: Path, commit: str | None, path: str) -> Content:
     asked = ("ls-tree", "--full-tree", "-l", "-z", commit or "HEAD", "--", f":(literal){path}")
     try:
         blob, size = _git(folder, *asked).split(None, 4)[2:4]
-    except (git.GitError, ValueError):
+    except (GitError, ValueError):
         return content.EMPTY
     if not size.isdigit() or int(size) > content.LARGEST_READ:  # A submodule has no size.
         return Content(blob, blob)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from actions.base.clock import worded
+from actions.base.durations import worded
 from actions.base.refusal import Refusal
 from actions.ledger import evidence, states
 from actions.ledger.change import Change

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from actions.base import clock
-from actions.base.clock import HOUR, MINUTE
+from actions.base.durations import HOUR, MINUTE
 from actions.base.refusal import Refusal
 from actions.ledger import change as changes
 from actions.ledger import judge, promises, states, supervision, watches

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from actions.base.clock import HOUR
+from actions.base.durations import HOUR
 from actions.base.refusal import Refusal
 from actions.ledger import judge
 from actions.ledger.change import Change

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from actions.base.clock import HOUR, MINUTE
+from actions.base.durations import HOUR, MINUTE
 
 _STILL_AT_IT = re.compile(
     r"""\b(?: still \s+ (?:\w+ing|on\ it|at\ it)

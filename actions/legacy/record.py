@@ -7,14 +7,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from actions.base.clock import DAY, plain_number
+from actions.base.clock import plain_number
+from actions.base.durations import DAY
 from actions.base.masking import mask
 from actions.base.owner_files import SIZE_LIMIT, UnreadableFile, read_text
 from actions.base.refusal import Refusal
 from actions.base.values import Whole, usable_id
 from actions.catalogue.launch import EXEC
 from actions.runs.judge import START_WITHIN
-from store.report import Cause
+from store.cause import Cause
 from store.runs import Run
 
 CANCELLED = "cancelled in runvigil"

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from actions.base import certificates
-from actions.base.masking import fingerprints, mask
+from actions.base.fingerprint import fingerprints
+from actions.base.masking import mask
 from actions.base.refusal import Refusal
 
 TIMEOUT = 10.0

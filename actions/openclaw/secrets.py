@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from actions.base import owner_files
-from actions.base.masking import fingerprints, mask
+from actions.base.fingerprint import fingerprints
+from actions.base.masking import mask
 from actions.openclaw.config import OpenClawConfig
 
 _TELEGRAM = "channels.telegram"

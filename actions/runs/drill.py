@@ -11,8 +11,8 @@ from actions.runs.folder import KeeperHeartbeat, RunFolder, WorkerStatus
 from actions.runs.freezing import new_folder
 from actions.runs.judge import START_WITHIN
 from store import outbox, runs
+from store.cause import Cause
 from store.database import Store, Writer
-from store.report import Cause
 from store.runs import Run
 
 NAME = "failure-test"

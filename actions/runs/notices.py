@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Literal
 
-from actions.base.clock import MINUTE
+from actions.base.durations import MINUTE
 from actions.health import incidents
 from actions.health.incidents import RunFailed
 from actions.runs.warnings import Quiet, RunWarning, warnings_of

@@ -14,9 +14,9 @@ from actions.runs.folder import RunFolder
 from actions.runs.judge import Verdict, judge
 from actions.runs.warnings import warnings_of
 from store import runs
+from store.cause import Cause
 from store.database import Store, Writer
 from store.errors import StoreError
-from store.report import Cause
 from store.runs import Ending, Heartbeat, Run
 
 log = logging.getLogger(__name__)

@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from actions.base import clock, notes
-from actions.base.clock import DAY, MINUTE, Moment
+from actions.base.clock import Moment
+from actions.base.durations import DAY, MINUTE
 from actions.base.masking import mask
 from actions.base.values import as_number
 from actions.keeper import files

@@ -3,7 +3,8 @@
 import shutil
 from contextlib import suppress
 
-from actions.base.git import GitError, follow_a_move, git
+from actions.base.git import follow_a_move, git
+from actions.base.git_error import GitError
 from actions.base.owner_paths import on_its_own_thread
 from actions.runs import recovery
 from actions.runs.folder import RunFolder

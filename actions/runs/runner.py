@@ -17,9 +17,10 @@ from actions.runs.admission import Applicant, Join, Places, Start, Wait, admit
 from actions.runs.folder import RunFolder
 from actions.runs.judge import START_WITHIN, Verdict
 from store import runs
+from store.cause import Cause
 from store.database import Reader, Store, Writer
-from store.errors import StoreError, needing_room
-from store.report import Cause
+from store.errors import StoreError
+from store.explaining import needing_room
 from store.runs import Ending, Event, Run
 
 HEAD_START = 0.02

@@ -1,6 +1,6 @@
 """Asks before an action with `confirm` starts. A yes holds only for the action as it was."""
 
-from actions.base.clock import MINUTE
+from actions.base.durations import MINUTE
 from actions.base.owner_paths import with_timeout
 from actions.base.refusal import Refusal
 from bot.app import App

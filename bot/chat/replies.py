@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from actions.base.clock import MINUTE
+from actions.base.durations import MINUTE
 from actions.base.masking import mask
 from bot.notify.api import Place
 from bot.notify.draft import Draft

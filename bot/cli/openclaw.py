@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from actions.base.clock import MINUTE
+from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
 from actions.catalogue.checks import Diagnosis
 from actions.kinds.relay.route import router_of

@@ -11,7 +11,7 @@ from actions.runs.reconciler import Finding
 from bot.app import App
 from bot.texts import runs
 from bot.texts.times import rfc3339
-from store.report import Cause
+from store.cause import Cause
 from store.runs import Run
 
 

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from actions.base import clock
+from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
 from actions.base.values import check_cron, parse_duration_or_never, usable_id
 from actions.catalogue.catalogue import Catalogue
@@ -30,7 +31,7 @@ from store import outbox
 
 verbs = typer.Typer()
 
-GRACE = 5 * clock.MINUTE
+GRACE = 5 * MINUTE
 
 _BUILT_IN_VERBS: dict[str, Callable[..., Awaitable[int]]] = {
     "self-test": status.self_test,

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from actions.base.clock import MINUTE
+from actions.base.durations import MINUTE
 from bot.cli import panels, records
 from bot.cli.verb import Json, duration_option
 from bot.settings import loading

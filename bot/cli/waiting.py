@@ -14,8 +14,8 @@ from actions.runs.waiting import following
 from bot.app import App
 from bot.cli.verb import who
 from bot.texts import runs
+from store.cause import Cause
 from store.errors import StoreError
-from store.report import Cause
 from store.runs import Run
 
 DEADLINE = 124

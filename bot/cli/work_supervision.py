@@ -5,7 +5,7 @@ from typing import Annotated, get_args
 
 import typer
 
-from actions.base.clock import MINUTE
+from actions.base.durations import MINUTE
 from actions.ledger import asks, commands, dispatcher, rounds
 from actions.ledger.change import find
 from actions.ledger.talk import Pledge

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import tomlkit
 
-from actions.base.git import GitError, git
+from actions.base.git import git
+from actions.base.git_error import GitError
 from actions.base.refusal import Refusal
 
 TOUR = {

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from actions.base import clock
-from actions.base.clock import HOUR
+from actions.base.durations import HOUR
 from actions.health.incidents import RunFailed
 from actions.runs import service_health
 from actions.runs.folder import RunFolder

@@ -9,8 +9,8 @@ from bot.texts import pipelines, status
 from bot.texts.message import Message
 from bot.texts.times import LocalTime
 from store import runs, steps
+from store.cause import Cause
 from store.outbox import StoredNotice
-from store.report import Cause
 from store.runs import Run
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from actions.base import clock
-from actions.base.clock import HOUR
+from actions.base.durations import HOUR
 from actions.catalogue.catalogue import SELF_TEST
 from actions.jobs.timetable import LATE_LIMIT
 from actions.runs import alarms

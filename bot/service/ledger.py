@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from actions.base import clock
+from actions.base.durations import HOUR
 from actions.ledger import dispatcher, rounds, supervision
 from actions.ledger.watch_poller import WatchPoller
 from bot.app import App
@@ -37,4 +38,4 @@ class Patrol:
         waiting = await ledger.dispatches(self._app.store.read)
         await dispatcher.run(self._app.ledger, self._app.word_dispatch, waiting)
         # Those left wait for a busy action, and each should follow the last promptly.
-        return SHORTEST_REST if waiting else clock.HOUR
+        return SHORTEST_REST if waiting else HOUR

@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Iterable
 
-from actions.base.masking import MASK, could_be_a_word, fingerprints, mask, standing_alone
+from actions.base.fingerprint import fingerprints
+from actions.base.masking import MASK, could_be_a_word, mask, standing_alone
 
 
 class MaskingFormatter(logging.Formatter):

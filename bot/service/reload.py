@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from actions.base import clock, owner_paths
+from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
 from actions.jobs.schedules import PUSH
 from bot.app import App
@@ -22,7 +23,7 @@ from store.outbox import Notice
 LOOK_EVERY = 2.0
 SAVE_TAKES = 0.2
 """An editor may empty a file before it writes it. What looks broken gets this long to fix."""
-LONGEST_PAUSE = 10 * clock.MINUTE
+LONGEST_PAUSE = 10 * MINUTE
 """Between looks at files that do not answer. Each look leaves a thread waiting for them."""
 
 T = TypeVar("T")

@@ -11,7 +11,7 @@ from typing import Any
 from telegram.request import BaseRequest
 
 from actions.base import clock
-from actions.base.clock import HOUR
+from actions.base.durations import HOUR
 from actions.health import incidents
 from actions.jobs import schedules
 from actions.jobs.timetable import LATE_LIMIT

@@ -27,7 +27,7 @@ from pydantic_settings import (
     SettingsConfigDict,
 )
 
-from actions.base.clock import DAY, HOUR
+from actions.base.durations import DAY, HOUR
 from actions.base.hours import Hours
 from actions.base.local_zone import local_zone
 from actions.base.refusal import Refusal

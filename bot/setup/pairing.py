@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from actions.base.clock import worded
+from actions.base.durations import worded
 from actions.base.refusal import Refusal
 from bot.chat.polling import LONG_POLL
 from bot.notify.api import Api, ApiError, Contested, RetryAfter

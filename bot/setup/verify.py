@@ -18,7 +18,7 @@ from actions.openclaw.gateway import SLOW_START, GatewayError, NoSession
 from actions.runs.waiting import until_it_ends
 from bot.app import App
 from bot.texts import relay as texts
-from store.report import Cause
+from store.cause import Cause
 from store.runs import Run
 
 _MESSAGES_READ = 30

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from actions.base.clock import worded
+from actions.base.durations import worded
 from actions.catalogue.checks import Diagnosis
 from actions.runs.alarms import STARTING, Alarm, DueTimes
 from bot.texts.message import Button, Line, Message, counted, inert, line, message, page

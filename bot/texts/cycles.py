@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from actions.base.clock import worded
+from actions.base.durations import worded
 from actions.kinds.cycle import board
 from actions.ledger.bridge import BridgeEscalated
 from bot.texts import driven, reasons, runs

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from actions.base.clock import worded
+from actions.base.durations import worded
 from actions.base.masking import readable
 from actions.legacy.outcome import FileOutcome
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from actions.base.clock import worded
+from actions.base.durations import worded
 from actions.health import rules
 from actions.health.incidents import JobInTrouble, Recovered, RunFailed
 from actions.jobs.listing import JobStatus

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from actions.base.clock import worded
+from actions.base.durations import worded
 from actions.ledger.judge import Standing
 from actions.ledger.outcome import Outcome
 from bot.texts.message import (

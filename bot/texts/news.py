@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from actions.base.clock import worded
+from actions.base.durations import worded
 from actions.jobs.schedules import MissedTimes
 from actions.jobs.timetable import MISSED_COUNTED
 from actions.runs.judge import EXTEND_STEP

@@ -1,7 +1,7 @@
 """Why a run failed. Where the reason quotes its worker, the quote is inert, or withheld."""
 
 from bot.texts.message import Line, Span, code, inert, line
-from store.report import Cause
+from store.cause import Cause
 from store.runs import Run
 
 WITHHELD = " (share_output withholds its words)"

@@ -1,6 +1,6 @@
 """What `relay` and `openclaw verify` say at the terminal, and what `verify` says to the agents."""
 
-from actions.base.clock import worded
+from actions.base.durations import worded
 from actions.catalogue.checks import Diagnosis
 from actions.kinds.relay.route import Route
 from bot.texts.message import counted

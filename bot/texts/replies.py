@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from actions.base.clock import worded
+from actions.base.durations import worded
 from actions.runs.folder import transcript_path
 from actions.runs.judge import EXTEND_STEP
 from bot.texts import runs

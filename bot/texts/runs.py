@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from actions.base.clock import worded
+from actions.base.durations import worded
 from actions.catalogue.catalogue import SELF_TEST
 from actions.catalogue.launch import EXEC
 from actions.overview import self_test_passed

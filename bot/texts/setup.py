@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from actions.base.clock import worded
+from actions.base.durations import worded
 from bot.texts.message import code, line, message
 
 SETTINGS = """\

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 
-from actions.base.clock import worded
+from actions.base.durations import worded
 
 
 @dataclass(frozen=True, slots=True)

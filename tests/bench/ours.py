@@ -3,7 +3,7 @@
 import time
 from itertools import cycle
 
-from actions.base.clock import DAY
+from actions.base.durations import DAY
 from tests.bench.contender import Contender, version_of
 from tests.bench.job import SCRIPTS
 from tests.rig.bot_api import OPERATOR, BotApi

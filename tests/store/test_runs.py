@@ -6,9 +6,9 @@ import pytest
 
 from actions.runs.notices import Card
 from store import outbox, runs
+from store.cause import Cause
 from store.database import open_store
 from store.outbox import StoredNotice
-from store.report import Cause
 from store.runs import Ending, Heartbeat
 from tests.rig.records import a_run
 

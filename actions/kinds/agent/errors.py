@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from store.report import Cause
+from store.cause import Cause
 
 _ASIDES = re.compile(r"https?://\S+|\bnot (a|the|your) usage.limit", re.I)
 """A rate limit links to the billing page, or says which limit it is not."""

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import AliasChoices, Field
 
-from actions.base.clock import MINUTE
+from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
 from actions.base.values import Duration, LocalPath, Positive
 from actions.catalogue.action import Action, Declarations, Proof

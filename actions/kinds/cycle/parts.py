@@ -5,14 +5,15 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from actions.base import clock
-from actions.base.git import GitError
+from actions.base.git_error import GitError
 from actions.driver.child_runs import failure_of, stop_if_told
-from actions.driver.context import Failure, say
+from actions.driver.outcome import Failure
+from actions.driver.transcript import say
 from actions.driver.worktree import Worktree
 from actions.kinds.agent.roles import Gap, Part
 from actions.kinds.cycle import briefs
 from actions.kinds.cycle.role_runner import RoleRunner
-from store.report import Cause
+from store.cause import Cause
 from store.runs import Run
 
 

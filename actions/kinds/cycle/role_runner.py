@@ -8,7 +8,7 @@ from actions.base import clock
 from actions.base.masking import showable
 from actions.driver.child import told_to_stop
 from actions.driver.child_runs import ChildRuns
-from actions.driver.context import say
+from actions.driver.transcript import say
 from actions.kinds.agent.action import Role
 from actions.kinds.cycle import briefs
 from actions.kinds.cycle.action import CycleLaunch

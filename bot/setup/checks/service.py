@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 
 from actions.base import clock
-from actions.base.clock import MINUTE
+from actions.base.durations import MINUTE
 from actions.catalogue.checks import Diagnosis
 from actions.runs import alarms, service_health
 from bot.setup.checks.context import CheckContext

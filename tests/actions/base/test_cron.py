@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from actions.base.clock import DAY
+from actions.base.durations import DAY
 from actions.catalogue.action import Action
 from actions.jobs.timetable import Rule
 from bot.settings.model import StatusPush

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 import tzlocal
 
-from actions.base.clock import DAY, MINUTE
+from actions.base.durations import DAY, MINUTE
 from actions.base.local_zone import local_zone
 from actions.jobs.timetable import Rule
 from tests.rig.machine import wait_for

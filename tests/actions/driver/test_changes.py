@@ -5,7 +5,7 @@ import pytest
 
 from actions.driver import changes
 from actions.driver.changes import Baseline
-from actions.driver.context import Failure
+from actions.driver.outcome import Failure
 from actions.runs.folder import RunFolder
 from tests.rig.repository import Repository
 from tests.rig.running import finish

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import pytest
 
 from actions.base import clock
-from actions.base.clock import DAY, HOUR
+from actions.base.durations import DAY, HOUR
 from actions.catalogue.launch import Request
 from actions.health import incidents, mutes, registry
 from actions.jobs import control

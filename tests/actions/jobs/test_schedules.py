@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from actions.base.clock import DAY, HOUR, MINUTE
+from actions.base.durations import DAY, HOUR, MINUTE
 from actions.jobs import schedules, timetable
 from actions.jobs.timetable import Rule
 from bot.settings import loading

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from actions.base import clock
-from actions.base.clock import DAY, HOUR
+from actions.base.durations import DAY, HOUR
 from actions.base.refusal import Refusal
 from actions.ledger import asks, change, commands, rounds, states
 from actions.ledger.asks import Update

@@ -9,6 +9,7 @@ import pytest
 
 from actions import overview
 from actions.base import clock
+from actions.base.durations import DAY
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import Request
 from actions.legacy.exporting import export_runs
@@ -21,7 +22,7 @@ from store.database import open_store
 from tests.actions.legacy.samples import SAMPLES, contents, sample
 from tests.rig.machine import is_running
 
-TERMS = ImportSettings(transcript_limit=10_000, keep=36500 * clock.DAY, share_output="tail")
+TERMS = ImportSettings(transcript_limit=10_000, keep=36500 * DAY, share_output="tail")
 
 
 @pytest.fixture
@@ -186,8 +187,8 @@ async def test_a_long_log_keeps_its_head_and_tail_and_export_spares_the_original
 
 
 async def test_a_record_older_than_keep_is_taken_in_and_said_to_be(store, monkeypatch):
-    stop_clock(monkeypatch, sample("audit-ok")["completed_at"], later=clock.DAY + 1)
-    outcomes = await import_runs(store, SAMPLES, replace(TERMS, keep=clock.DAY))
+    stop_clock(monkeypatch, sample("audit-ok")["completed_at"], later=DAY + 1)
+    outcomes = await import_runs(store, SAMPLES, replace(TERMS, keep=DAY))
     assert [(each.run_id, each.result) for each in outcomes if each.is_expired] == [
         ("audit-ok", "added")
     ]

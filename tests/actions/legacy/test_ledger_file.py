@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from actions.base.clock import DAY
+from actions.base.durations import DAY
 from actions.legacy.exporting import export_runs
 from actions.legacy.importing import ImportSettings, import_runs
 from store import ledger

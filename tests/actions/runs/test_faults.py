@@ -14,7 +14,7 @@ from dataclasses import replace
 import pytest
 
 from actions.base import clock
-from actions.base.clock import DAY, HOUR
+from actions.base.durations import DAY, HOUR
 from actions.catalogue.launch import Request
 from actions.keeper import files, tree
 from actions.runs import drill, launcher, reconciler, runner

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from actions.base.clock import DAY, HOUR, Moment
+from actions.base.clock import Moment
+from actions.base.durations import DAY, HOUR
 from actions.runs.folder import DriverVerdict, KeeperHeartbeat, Result, WorkerStatus
 from actions.runs.judge import FolderEvidence, judge
 from tests.rig.records import a_run

@@ -8,7 +8,7 @@ import tarfile
 import pytest
 
 from actions.base import clock
-from actions.base.clock import DAY
+from actions.base.durations import DAY
 from actions.runs import recovery
 from store import files
 from store.database import open_store

@@ -1,6 +1,6 @@
 import time
 
-from actions.base.clock import DAY
+from actions.base.durations import DAY
 from actions.runs import retention
 from tests.rig.running import finish, resume, start
 

@@ -15,7 +15,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from actions.base.clock import HOUR, Moment
+from actions.base.clock import Moment
+from actions.base.durations import HOUR
 from actions.health.incidents import RunFailed
 from actions.runs import reconciler
 from actions.runs.folder import KeeperHeartbeat, Result, WorkerStatus

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from actions.base import clock
-from actions.base.clock import MINUTE
+from actions.base.durations import MINUTE
 from actions.runs import freezing, reconciler, retention
 from bot.service import alarm, loop
 from bot.service.wiring import open_service

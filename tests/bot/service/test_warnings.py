@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 
 from actions.base import clock
-from actions.base.clock import MINUTE
+from actions.base.durations import MINUTE
 from actions.runs import launcher
 from actions.runs.judge import judge
 from tests.rig.machine import until, wait_for
