@@ -48,7 +48,10 @@ class Overview:
     def is_calm(self) -> bool:
         """Nothing is wrong, or only what is muted."""
         muted = {status.job.key for status in self.jobs if status.muted_until}
-        in_doubt = (f.run for f in self.open if f.suspicion or f.run.warnings)
+        going = {f.run.number: f.run for f in self.open}
+        in_doubt = (
+            going.get(f.run.parent or 0, f.run) for f in self.open if f.suspicion or f.run.warnings
+        )
         troubles = [
             *(status for status in self.wrong if not status.muted_until),
             *(run for run in in_doubt if run.job_key not in muted),

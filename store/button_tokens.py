@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from store.database import Writer
+from store.database import Reader, Writer
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +14,11 @@ class ButtonToken:
     """On a confirmation, the digest of the action as it was when the question was asked."""
     made_at: float
 
+    @property
+    def answers(self) -> bool:
+        """The answers to a question share their message's batch. Any other's has its words too."""
+        return " " not in self.batch
+
 
 async def make(tx: Writer, token: ButtonToken) -> None:
     """A message that is sent again offers nothing new once its first copy has been used."""
@@ -23,6 +28,21 @@ async def make(tx: Writer, token: ButtonToken) -> None:
         " WHERE key = ?",
         *(token.batch, token.key),
     )
+
+
+async def unspent(db: Reader, key: str) -> ButtonToken | None:
+    return await db.one(ButtonToken, "FROM offers WHERE key = ? AND spent_by IS NULL", key)
+
+
+async def unanswered(db: Reader, subject: str, kind: str, since: float) -> dict[str, float]:
+    """When each such question was asked, by its notice's episode, if it still stands as sent."""
+    rows = await db.rows(
+        "SELECT episode, max(made_at) FROM outbox JOIN offers ON batch = id || '.1'"
+        " WHERE subject = ? AND kind = ? AND revision = 1 AND created_at > ? AND spent_by IS NULL"
+        " GROUP BY episode",
+        *(subject, kind, since),
+    )
+    return dict(rows)
 
 
 async def spend(tx: Writer, key: str, request: str) -> ButtonToken | None:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from actions.base import variables
 from actions.base.refusal import Refusal
+from actions.catalogue import matches
 from actions.catalogue.action import Action, Declarations
 from actions.catalogue.launch import EXEC, Kind, Launch, Resumption, secrets_in
 from store.runs import Run
@@ -40,6 +41,7 @@ class Catalogue:
             return name
         if not self.actions:
             raise Refusal("Unknown action", "Add it to the settings as [actions.NAME].", word)
+        matches.offer("Unknown action", [word], ([name] for name in self.actions))
         names = difflib.get_close_matches(word, self.actions, n=1) or list(self.actions)[:8]
         raise Refusal("Unknown action", f"Did you mean {' or '.join(names)}?", word)
 
@@ -49,9 +51,11 @@ class Catalogue:
         if len(words) > len(choices):
             usage = " ".join([name, *map(str.upper, choices)])
             raise Refusal("Unexpected word", f"Ask for: {usage}", words[len(choices)])
-        chosen = []
+        chosen: list[str] = []
         for word, (choice, values) in zip(words, choices.items(), strict=False):
             if (value := _match(word, values)) is None:
+                alike = ([name, *chosen, v] for v in values if word.casefold() in v.casefold())
+                matches.offer(f"Unknown {choice}", [name, *chosen, word], alike if word else ())
                 raise Refusal(f"Unknown {choice}", f"Choose from: {', '.join(values)}.", word)
             chosen.append(value)
         return chosen

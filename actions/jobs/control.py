@@ -1,31 +1,11 @@
-"""What an operator can do about a job: mute it, dismiss its failure, or forget a cron line."""
+"""What an operator can do about a job: dismiss its failure, or forget a cron line."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from actions.base.durations import HOUR
 from actions.base.refusal import Refusal
-from actions.health import incidents, mutes
 from actions.jobs.listing import JobStatus
 from store import jobs
 from store.database import Store
-
-MUTE_FOR = HOUR
-
-
-async def mute(store: Store, target: str, until: float) -> None:
-    async with store.write() as tx:
-        await mutes.put(tx, target, until)
-    store.wake_the_service()  # It has the mute's end to keep.
-
-
-async def unmute(store: Store, targets: Sequence[str] | None, now: float) -> list[str]:
-    """None ends every mute. Return the targets that were muted."""
-    async with store.write() as tx:
-        muted = (await mutes.read(tx)).ends
-        ended = [target for target in muted if targets is None or target in targets]
-        await incidents.unmute(tx, ended, now)
-    return ended
 
 
 async def dismiss(store: Store, status: JobStatus, result_run: int | None = None) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from actions.base.listing import first_few
 from actions.base.refusal import Refusal
+from actions.catalogue import matches
 from actions.catalogue.action import Action
 from actions.health import mutes, rules
 from actions.health.rules import WRONG
@@ -67,8 +68,8 @@ def named(known: Sequence[JobStatus], words: Sequence[str]) -> list[JobStatus]:
         if found := [one for one in known if f"{spelling(one.name)} ".startswith(wanted)]:
             return found
     names = [one.name for one in known]
-    alike = [name for name in names if asked.casefold() in name.casefold()]
-    if alike := alike or difflib.get_close_matches(asked, names, n=3):
+    matches.offer("Unknown job", words, map(str.split, names))
+    if alike := difflib.get_close_matches(asked, names, n=3):
         raise Refusal("Unknown job", f"Did you mean {first_few(alike, 5)}?", asked)
     raise Refusal("Unknown job", "Look at jobs for their names.", asked)
 

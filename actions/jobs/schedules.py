@@ -10,20 +10,20 @@ from actions.base.partly_failed import PartlyFailed
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import Catalogue
 from actions.catalogue.launch import Request
-from actions.jobs import timetable
-from actions.jobs.timetable import Rule
+from actions.jobs import pauses, timetable
+from actions.jobs.pauses import FOR_GOOD, Pauses
+from actions.jobs.timetable import Due, Rule
 from actions.runs import alarms, notices
 from actions.runs.alarms import Unrecorded
 from actions.runs.runner import Runner
 from store import marks, outbox
-from store.database import Reader, Store
+from store.database import Reader
 from store.outbox import Notice, StoredNotice
 
 PUSH = "status"
 """The push's name in the timetable. No action can have this name."""
 
 _NEXT = "next"
-_PAUSED = "paused"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +31,7 @@ class Upcoming:
     action: str
     at: float
     paused: bool
+    paused_until: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,16 +65,11 @@ def rules_of(catalogue: Catalogue, zone: tzinfo) -> dict[str, Rule]:
 
 
 async def upcoming(db: Reader, rules: Mapping[str, Rule], now: float) -> list[Upcoming]:
-    paused = await marks.of_kind(db, _PAUSED)
-    times = (Upcoming(name, rule.after(now), name in paused) for name, rule in rules.items())
+    held, times = await pauses.read(db), []
+    for name, rule in rules.items():
+        end = held.until(name, now)
+        times.append(Upcoming(name, rule.after(now), bool(end), None if end == FOR_GOOD else end))
     return sorted(times, key=lambda time: time.at)
-
-
-async def set_paused(store: Store, catalogue: Catalogue, name: str, paused: bool) -> None:
-    if not catalogue.actions[name].schedule:
-        raise Refusal(f"{name} has no schedule", "Only a scheduled action can be paused.")
-    async with store.write() as tx:
-        await (marks.put(tx, _PAUSED, name, True) if paused else marks.drop(tx, _PAUSED, name))
 
 
 async def step(
@@ -82,7 +78,7 @@ async def step(
     """Do what is due, and return when to come back."""
     store = runner.store
     stored = await marks.of_kind(store.read, _NEXT)
-    paused = await marks.of_kind(store.read, _PAUSED)
+    held = await pauses.read(store.read)
     ahead: dict[str, list[Any]] = {}
     news, missed, errors = [], {}, []
     for name, rule in rules.items():
@@ -92,8 +88,7 @@ async def step(
             following = min(expected, following)  # The clock may have been set back.
         elif known_rule == str(rule) and name == PUSH:
             news += await _push(store.read, expected, now)
-        elif known_rule == str(rule) and name not in paused:
-            due = timetable.due(rule, expected, now)
+        elif known_rule == str(rule) and (due := _due(name, rule, expected, now, held)):
             try:
                 news += await _start(runner, catalogue, name, due.now)
             except Exception as error:
@@ -123,6 +118,16 @@ async def step(
 def not_started(name: str, refusal: Refusal, at: float) -> StoredNotice:
     """Nobody is there to see the refusal, so it is told, at most once an hour."""
     return NotStarted(name, refusal.cause).addressed(f"schedule:{name}", at, f"{at // HOUR:.0f}")
+
+
+def _due(name: str, rule: Rule, expected: float, now: float, held: Pauses) -> Due | None:
+    """A time that was paused is neither run nor missed, even if the service was down for it."""
+    while expected <= now and (end := held.until(name, expected)):
+        expected = rule.after(min(end, now))
+    due = timetable.due(rule, expected, now)
+    is_held = held.until(name, now) or (due.now and held.until(name, due.now))
+    due = Due(None if is_held else due.now, [at for at in due.missed if not held.until(name, at)])
+    return due if due.now or due.missed else None
 
 
 async def _push(db: Reader, expected: float, now: float) -> list[StoredNotice]:

@@ -2,6 +2,7 @@
 
 from actions.base.refusal import Refusal
 from actions.base.values import as_number
+from actions.catalogue import matches
 from actions.catalogue.catalogue import SELF_TEST, Catalogue
 from actions.runs import drill
 from store import jobs, runs
@@ -31,6 +32,10 @@ async def run_or_action(db: Reader, catalogue: Catalogue, word: str) -> Run | st
             name = word if word in _BUILT_IN_WITH_RUNS else catalogue.find(word)
         except Refusal:
             if (line := await jobs.line_named(db, word)) is None:
+                if as_number(word) is None:
+                    lines = [job.name for job in await jobs.everything(db) if job.is_a_line]
+                    names = ([name] for name in (*catalogue.actions, *lines))
+                    matches.offer(no_such_run.cause, [word], names)
                 raise no_such_run from None
             return await of_a_job(db, line) or line.name
     # With `overlap`, the latest may have ended while an earlier one is still there to cancel.

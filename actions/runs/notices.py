@@ -42,6 +42,8 @@ def about(run: Run, notice: Notice, at: float, episode: str = "") -> StoredNotic
 async def tell_heartbeat(tx: Writer, before: Run, heartbeat: Heartbeat) -> None:
     if before.started_at is None or _stage(before) != _stage(heartbeat):
         await outbox.revise(tx, subject_of(before.number), Card)
+    if (asked := before.report.question) and asked != heartbeat.report.question:
+        await outbox.revise(tx, subject_of(before.number), QuestionAsked, asked.id)
 
 
 async def tell_warnings(tx: Writer, before: Run, warnings: list[RunWarning], at: float) -> None:
@@ -54,6 +56,8 @@ async def tell_warnings(tx: Writer, before: Run, warnings: list[RunWarning], at:
 
 async def tell_ending(tx: Writer, run: Run, at: float) -> None:
     await outbox.revise(tx, subject_of(run.number), Card)
+    if asked := run.report.question:
+        await outbox.revise(tx, subject_of(run.number), QuestionAsked, asked.id)
     if run.chat is not None and at - run.triggered_at > A_MOMENT:
         await outbox.post(tx, replace(about(run, RunEnded(), at), chat=run.chat, topic=run.topic))
     is_a_jobs = await incidents.count(tx, run, at)

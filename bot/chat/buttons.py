@@ -4,12 +4,14 @@ A client can forge a button's data. So data names only a command that starts not
 random key to a token in the store.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from actions.base.refusal import Refusal
-from bot.chat.commands import PLAIN_BUTTONS
+from actions.base.values import as_number
+from bot.chat.commands import PLAIN_BUTTONS, only_looks
 from bot.chat.confirmation import CONFIRM_WITHIN
 from bot.notify.keyboard import KEY
+from bot.texts.paging import TURN
 from store import button_tokens
 from store.button_tokens import ButtonToken
 from store.database import Store
@@ -18,28 +20,40 @@ from store.database import Store
 @dataclass(frozen=True, slots=True)
 class Press:
     words: list[str]
-    skip: int = 0
-    """How many entries of a list have been seen, if the button said "More"."""
-    token: ButtonToken | None = None
+    skip: int | None = None
+    """If the button turns a page: how many entries come before it."""
+    spent: ButtonToken | None = None
 
 
-async def resolve(store: Store, data: str, request: str, now: float) -> Press:
+async def resolve(store: Store, data: str, request: str, now: float, *, may_spend: bool) -> Press:
     if not data.startswith(KEY):
         press = _paged(data.split())
         if not press.words or press.words[0] not in PLAIN_BUTTONS:
             raise Refusal("That button is not one of mine", "Type the command: see /help.")
         return press
-    async with store.write() as tx:
-        token = await button_tokens.spend(tx, data.removeprefix(KEY), request)
+    key = data.removeprefix(KEY)
+    token = await button_tokens.unspent(store.read, key)
+    is_spent = may_spend and not (token and (_is_reusable(token) or _has_expired(token, now)))
+    if is_spent:
+        async with store.write() as tx:
+            token = await button_tokens.spend(tx, key, request)
     if token is None:
         raise Refusal("That button has been used or has expired", "Send the command again.")
-    if token.approves and now - token.made_at > CONFIRM_WITHIN:
+    if _has_expired(token, now):
         raise Refusal("That confirmation has expired", "Nothing was started. Ask again.")
-    return _paged(token.words, token)
+    return replace(_paged(token.words), spent=token if is_spent else None)
 
 
-def _paged(words: list[str], token: ButtonToken | None = None) -> Press:
+def _has_expired(token: ButtonToken, now: float) -> bool:
+    return bool(token.approves) and now - token.made_at > CONFIRM_WITHIN
+
+
+def _is_reusable(token: ButtonToken) -> bool:
+    return token.words[0] == TURN or (only_looks(token.words) and not token.answers)
+
+
+def _paged(words: list[str]) -> Press:
     match words:
-        case ["more", skip, *command] if skip.isascii() and skip.isdigit():
-            return Press(command, int(skip), token)
-    return Press(words, 0, token)
+        case [first, skip, *command] if first == TURN and as_number(skip) is not None:
+            return Press(command, int(skip))
+    return Press(words)

@@ -1,12 +1,15 @@
 """Asks before an action with `confirm` starts. A yes holds only for the action as it was."""
 
-from actions.base.durations import MINUTE
+from actions.base import clock
+from actions.base.durations import DAY, MINUTE
 from actions.base.owner_paths import with_timeout
 from actions.base.refusal import Refusal
 from bot.app import App
-from bot.chat.replies import Ask, Reply
+from bot.chat.replies import REPLY, Ask, Reply
+from bot.notify.draft import Composed, Draft
 from bot.notify.wording import wording
 from bot.texts import replies
+from store import button_tokens, outbox
 from store.outbox import Notice
 
 CONFIRM_WITHIN = 5 * MINUTE
@@ -18,7 +21,23 @@ class Confirm(Notice, kind="confirm"):
     digest: str | None
 
 
-wording(Confirm)(lambda d, n: replies.confirm(n.words, n.about, n.digest, CONFIRM_WITHIN))
+@wording(Confirm)
+def _word(d: Draft, asked: Confirm) -> Composed:
+    if d.notice.revision == 1:
+        return replies.confirm(asked.words, asked.about, asked.digest, CONFIRM_WITHIN)
+    return replies.unconfirmed(asked.words) if d.notice.message_id else None
+
+
+async def withdraw_the_expired(app: App) -> float:
+    """Return how long to wait: one that is asked meanwhile cannot expire sooner."""
+    now = clock.now().at
+    asked = await button_tokens.unanswered(app.store.read, REPLY, Confirm.kind, now - DAY)
+    left = {episode: at + CONFIRM_WITHIN - now for episode, at in asked.items()}
+    if expired := [episode for episode, seconds in left.items() if seconds <= 0]:
+        async with app.store.write() as tx:
+            for episode in expired:
+                await outbox.revise(tx, REPLY, Confirm, episode)
+    return min((seconds for seconds in left.values() if seconds > 0), default=CONFIRM_WITHIN)
 
 
 async def request(app: App, name: str, words: list[str]) -> Reply:

@@ -2,6 +2,8 @@
 
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import Launch, Request
+from actions.jobs.quieting import Asker
+from actions.jobs.scope import Scope
 from actions.runs import reconciler
 from actions.runs.notices import Card
 from bot.app import App
@@ -24,6 +26,14 @@ async def controlled_run(app: App, ask: Ask) -> Run:
     owner = await runs.by_number(app.store.read, run.parent or 0) or run
     permitted(app, ask, owner.action)
     return (await reconciler.reconcile_one(app.store, run, mark_failed=False)).run
+
+
+def asker_within(app: App, ask: Ask, scope: Scope) -> Asker:
+    """Who asks for a mute or a pause, if they are an operator of all that it covers."""
+    for action in scope.actions:
+        permitted(app, ask, action)
+    name = f"{ask.first_name[:30]} ({ask.user})"
+    return Asker(name, ask.key, app.settings.telegram.others(ask.place.chat, ask.place.topic))
 
 
 def permitted(app: App, ask: Ask, name: str) -> str:

@@ -1,6 +1,7 @@
 """Takes in one update: is its sender heard, what do they ask, and the commit that follows."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,9 +13,11 @@ from actions.base.masking import mask
 from actions.base.refusal import Refusal
 from bot.app import App
 from bot.chat import buttons, commands, parsing
-from bot.chat.replies import Ask, Refused, Reply
+from bot.chat.registry import is_an_operator
+from bot.chat.replies import REPLY, Ask, Refused, Reply
 from bot.notify.api import Api, Place
 from bot.notify.audience import Audience
+from bot.notify.keyboard import ButtonsGone
 from store import audit, button_tokens, outbox, updates
 from store.button_tokens import ButtonToken
 from store.errors import StoreError
@@ -28,7 +31,7 @@ class Effect:
     """All that one update leaves behind, committed together with the fact that it was handled."""
 
     entry: audit.AuditEntry | None = None
-    reply: StoredNotice | None = None
+    notices: Sequence[StoredNotice] = ()
     unspent: tuple[str, ButtonToken] | None = None
 
 
@@ -43,6 +46,9 @@ class Incoming:
     press: str | None = None
     sent_at: float | None = None
     flaw: str | None = None
+    first_name: str = ""
+    is_offered: bool = False
+    """Telegram shows the pressed button on that message, so its data is not forged."""
 
 
 class Intake:
@@ -67,13 +73,13 @@ class Intake:
             await updates.mark_handled(tx, bot, update_id, clock.now().at)
             if outcome.entry:
                 await audit.record(tx, outcome.entry)
-            if outcome.reply:
-                await outbox.post(tx, outcome.reply)
+            for notice in outcome.notices:
+                await outbox.post(tx, notice)
             if outcome.unspent:
                 await button_tokens.restore(tx, *outcome.unspent)
 
     def heard_at(self, raw: dict[str, Any]) -> Place | None:
-        """Where an operator has given a command in this update. It needs no store."""
+        """Where someone who is heard has given a command in this update. It needs no store."""
         with suppress(Exception):  # One that cannot be read is passed over in its turn.
             said = _said_in(telegram.Update.de_json(raw))
             if said and not (self._audience.why_unheard(said.user, said.place.chat) or said.flaw):
@@ -98,13 +104,18 @@ class Intake:
 
     async def _answer(self, said: Incoming, key: str, username: str) -> Effect:
         now = clock.now().at
-        ask, token = Ask([], key, said.user, said.place, now - (said.sent_at or now)), None
+        age, token = now - (said.sent_at or now), None
+        ask = Ask([], key, said.user, said.place, age, first_name=said.first_name)
+        is_trusted = is_an_operator(self._app, ask)
         try:
             if said.press:
-                press = await buttons.resolve(self._app.store, said.text, key, now)
-                token = press.token
-                approves = token.approves if token else None
-                ask = replace(ask, words=press.words, skip=press.skip, approves=approves)
+                press = await buttons.resolve(
+                    self._app.store, said.text, key, now, may_spend=is_trusted
+                )
+                token = press.spent
+                ask = replace(ask, words=press.words, approves=token.approves if token else None)
+                if press.skip is not None:
+                    ask = replace(ask, skip=press.skip, turns_a_page=True)
             elif words := parsing.words_of(
                 said.text, commands.TYPED, username, said.place.chat > 0
             ):
@@ -122,13 +133,28 @@ class Intake:
             failure = Refusal(f"That went wrong on my side ({why})", "See the service's log.")
             return _refused(said, ask, failure, token)
         outcome = reply.notice.kind + (f" {reply.run.run_id}" if reply.run else "")
-        return Effect(_entry(said, " ".join(ask.words), outcome), _notice(said, key, reply))
+        notices = [_notice(said, key, reply)]
+        # With forged data, a viewer could otherwise write a page over an alert.
+        if ask.turns_a_page and (is_trusted or said.is_offered):
+            notices = [_in_place(said, notices[0])]
+        if token and token.answers and not reply.leaves_buttons:
+            notices.append(_in_place(said, _notice(said, key, Reply(ButtonsGone()))))
+        return Effect(_entry(said, " ".join(ask.words), outcome), notices)
 
 
 def _said_in(update: telegram.Update) -> Incoming | None:
     if (press := update.callback_query) and press.message:
         place, number = _place(press.message), press.message.message_id
-        return Incoming(press.from_user.id, place, number, press.data or "", press.id)
+        keyboard = getattr(press.message, "reply_markup", None)
+        offered = (
+            [key.callback_data for row in keyboard.inline_keyboard for key in row]
+            if keyboard
+            else []
+        )
+        said = Incoming(press.from_user.id, place, number, press.data or "", press.id)
+        return replace(
+            said, first_name=press.from_user.first_name, is_offered=press.data in offered
+        )
     message = update.message or update.edited_message
     if message is None or message.from_user is None or message.text is None:
         return None
@@ -143,6 +169,7 @@ def _said_in(update: telegram.Update) -> Incoming | None:
         _place(message),
         message.message_id,
         message.text,
+        first_name=message.from_user.first_name,
         sent_at=message.date.timestamp(),
         flaw=next((flaw for flaw, present in flaws.items() if present), None),
     )
@@ -157,7 +184,7 @@ def _refused(said: Incoming, ask: Ask, refusal: Refusal, token: ButtonToken | No
     value = refusal.value and mask(refusal.value)
     reply = Reply(Refused(refusal.cause, refusal.remedy, value))
     entry = _entry(said, " ".join(ask.words), f"refused: {refusal.cause}")
-    return Effect(entry, _notice(said, ask.key, reply), (ask.key, token) if token else None)
+    return Effect(entry, [_notice(said, ask.key, reply)], (ask.key, token) if token else None)
 
 
 def _entry(said: Incoming, asked: str, outcome: str) -> audit.AuditEntry:
@@ -165,9 +192,14 @@ def _entry(said: Incoming, asked: str, outcome: str) -> audit.AuditEntry:
     return audit.AuditEntry(clock.now().at, who, place, mask(asked), outcome)
 
 
+def _in_place(said: Incoming, notice: StoredNotice) -> StoredNotice:
+    """As an edit of the message whose button was pressed."""
+    return replace(notice, sent_chat=said.place.chat, message_id=said.message_id)
+
+
 def _notice(said: Incoming, key: str, reply: Reply) -> StoredNotice:
     return reply.notice.addressed(
-        outbox.subject_of(reply.run.number) if reply.run else "reply",
+        outbox.subject_of(reply.run.number) if reply.run else REPLY,
         clock.now().at,
         episode=key,
         run=reply.run.number if reply.run else None,

@@ -1,12 +1,16 @@
 """How a command declares itself, and what holds for every command."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
+from actions.base.masking import mask
 from actions.base.refusal import Refusal
+from actions.catalogue.matches import PartOfAName
 from actions.runs.notices import Card
 from bot.app import App
-from bot.chat.replies import Ask, Reply, too_old
+from bot.chat.replies import Ask, Reply, WhichMatch, too_old
+from bot.texts.paging import TURN
 from store import runs
 
 Handler = Callable[[App, Ask], Awaitable[Reply]]
@@ -31,6 +35,8 @@ class Command:
     can_be_typed: bool = True
     plain_button: bool = False
     """A button without a token may stand for it. Those can be forged, so it must start nothing."""
+    only_looks: bool | Literal["without words"] = False
+    """It changes nothing, and so is open to viewers."""
 
     def __call__(self, handler: Handler) -> Handler:
         assert self.name not in COMMANDS, f"Two commands are named {self.name}"
@@ -44,6 +50,8 @@ COMMANDS: dict[str, tuple[Command, Handler]] = {}
 async def obey(app: App, ask: Ask) -> Reply:
     name, *rest = ask.words
     command, handle = COMMANDS[name]
+    if not (is_an_operator(app, ask) or only_looks(ask.words)):
+        raise Refusal("You may only look", "An operator can do that. For what you can, see /help.")
     if command.most_words is not None and len(rest) > command.most_words:
         takes = "one word at most" if command.most_words else "no words"
         raise Refusal(
@@ -51,14 +59,33 @@ async def obey(app: App, ask: Ask) -> Reply:
         )
     if earlier := await runs.by_request(app.store.read, ask.key):
         return Reply(Card(), earlier)
-    return too_old(ask) if command.has_effect and ask.is_too_old else await handle(app, ask)
+    if command.has_effect and ask.is_too_old:
+        return too_old(ask)
+    try:
+        return await handle(app, ask)
+    except PartOfAName as part:
+        if not command.can_be_typed:
+            raise
+        return Reply(WhichMatch([*map(mask, ask.words)], len(part.given), part.matches, ask.skip))
 
 
-async def menu(app: App) -> dict[str, str]:
+def is_an_operator(app: App, ask: Ask) -> bool:
+    return ask.user in app.settings.telegram.operators
+
+
+def only_looks(words: Sequence[str]) -> bool:
+    """Of a command's words, or a button's."""
+    name, *rest = words[2:] if words[0] == TURN else words
+    declared = name in COMMANDS and COMMANDS[name][0].only_looks
+    return not rest if declared == "without words" else bool(declared)
+
+
+async def menu(app: App, for_a_viewer: bool = False) -> dict[str, str]:
     """Only what this owner has a use for, spelt as Telegram's menu needs it."""
     lines = {name: command.menu for name, (command, _) in COMMANDS.items() if command.menu}
     return {
         name.replace("-", "_"): entry.text
         for name, entry in sorted(lines.items(), key=lambda named: named[1].position)
-        if entry.shown_if is None or await entry.shown_if(app)
+        if (only_looks([name]) or not for_a_viewer)
+        and (entry.shown_if is None or await entry.shown_if(app))
     }

@@ -14,6 +14,8 @@ from store.outbox import Notice
 from store.runs import Run
 
 TOO_OLD = 5 * MINUTE
+REPLY = "reply"
+"""The subject of one that is about no run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,8 @@ class Ask:
     age: float = 0
     skip: int = 0
     approves: str | None = None
+    turns_a_page: bool = False
+    first_name: str = ""
 
     @property
     def who(self) -> str:
@@ -44,6 +48,8 @@ class Ask:
 class Reply:
     notice: Notice
     run: Run | None = None
+    leaves_buttons: bool = False
+    """Those of the question that it answers, whose message is edited anyway."""
 
 
 class Remark(Notice, kind="note"):
@@ -67,6 +73,13 @@ class WhichAction(Notice, kind="which_action"):
     skip: int
 
 
+class WhichMatch(Notice, kind="which_match"):
+    words: list[str]
+    given: int
+    matches: list[list[str]]
+    skip: int
+
+
 def too_old(ask: Ask) -> Reply:
     return Reply(TooOld([*map(mask, ask.words)], ask.age))
 
@@ -78,6 +91,7 @@ def _which_action(d: Draft, which: WhichAction) -> Message:
     return replies.which_action(about, which.verb, which.skip)
 
 
+wording(WhichMatch)(lambda d, n: replies.which_match(n.words, n.given, n.matches, n.skip))
 wording(Remark)(lambda d, n: replies.note(n.about))
 wording(Refused)(lambda d, n: replies.refusal(n.cause, n.remedy, n.value))
 wording(TooOld)(lambda d, n: replies.too_old(n.words, n.age))

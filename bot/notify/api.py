@@ -195,6 +195,11 @@ class Api:
             if "not modified" not in str(error):
                 raise
 
+    async def remove_buttons(self, chat: int, message_id: int) -> None:
+        """It is refused where they have gone already, or their message has."""
+        with suppress(Rejected), self.sorted_errors():
+            await self.bot.edit_message_reply_markup(chat, message_id)
+
     @contextmanager
     def sorted_errors(self) -> Iterator[None]:
         try:

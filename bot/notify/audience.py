@@ -15,7 +15,7 @@ def alert_places(telegram: Telegram, current: Callable[[int], int] = int) -> lis
 
 
 class Audience:
-    """Reads the settings at each call, so that a removed operator is out at once."""
+    """Reads the settings at each call, so that a removed operator or viewer is out at once."""
 
     def __init__(self, app: App) -> None:
         self._app = app
@@ -38,8 +38,11 @@ class Audience:
     def may_receive(self, chat: int) -> bool:
         return chat == self.alert_place.chat or chat in self._app.settings.telegram.operators
 
+    def is_a_viewer(self, user: int) -> bool:
+        return user in self._app.settings.telegram.viewers
+
     def why_unheard(self, user: int, chat: int) -> str | None:
-        if user not in self._app.settings.telegram.operators:
+        if user not in self._app.settings.telegram.operators and not self.is_a_viewer(user):
             return "not an operator"
         if self.current(chat) not in (user, self.alert_place.chat):
             return "not an allowed chat"

@@ -3,14 +3,15 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 from actions.base import clock
 from actions.base.durations import HOUR
 from actions.health.incidents import RunFailed
+from actions.jobs.quieting import Quieted
 from actions.runs import service_health
 from actions.runs.folder import RunFolder
 from bot.app import App
@@ -64,7 +65,15 @@ class Parcel:
 
 
 class Delivery:
-    def __init__(self, app: App, telegram: Api, audience: Audience) -> None:
+    def __init__(
+        self,
+        app: App,
+        telegram: Api,
+        audience: Audience,
+        only_looks: Callable[[Sequence[str]], bool] = lambda words: False,
+    ) -> None:
+        """`only_looks` says which buttons a viewer's own chat gets."""
+        self._only_looks = only_looks
         self._app = app
         self._store = app.store
         self._api = telegram
@@ -112,7 +121,8 @@ class Delivery:
         places = audience.places
         if chat := (notice.sent_chat if notice.message_id else notice.chat):
             place = Place(audience.current(chat), notice.topic)
-            if audience.may_receive(place.chat):
+            is_a_viewers_answer = audience.is_a_viewer(chat) and not notice.alert and notice.chat
+            if audience.may_receive(place.chat) or is_a_viewers_answer:
                 places = [place, *places] if _may_go_elsewhere(notice) else [place]
             elif not notice.alert:
                 return None
@@ -122,7 +132,8 @@ class Delivery:
         return _may_go_elsewhere(notice) and len(self._audience.places) > 1
 
     def _ready_at(self, notice: StoredNotice, place: Place) -> float:
-        turn = self._pacer.ready_at(place.chat, leave_one=notice.message_id is not None)
+        can_wait = notice.message_id is not None and not _is_a_reply(notice)
+        turn = self._pacer.ready_at(place.chat, leave_one=can_wait)
         return max(turn, self.retries.ready_at(notice, place))
 
     async def _deliver(
@@ -196,6 +207,9 @@ class Delivery:
         is_hushed = not message.urgent and await quiet.is_hushed(self._app, parcel.notices)
         if first.sent_revision or is_hushed:  # A revision would be an edit, had it a message.
             message = news.silently(message)
+        if self._audience.is_a_viewer(chat):
+            allowed = [button for button in message.buttons if self._only_looks(button.words)]
+            message = replace(message, buttons=allowed)
         version = f"{first.id}.{first.revision}"
         keys, made = keyboard.lay_out(message.buttons, version, clock.now().at)
         if made or not edited:
@@ -206,7 +220,9 @@ class Delivery:
                 for token in made:
                     await button_tokens.make(tx, token)
         try:
-            if edited:
+            if edited and first.kind == keyboard.ButtonsGone.kind:
+                await self._api.remove_buttons(chat, edited)
+            elif edited:
                 await self._api.edit(chat, edited, message.fitted(), keys)
             sent = edited or await self._api.send(
                 parcel.place, message.fitted(), keys, first.reply_to
@@ -323,4 +339,7 @@ def _may_go_elsewhere(notice: StoredNotice) -> bool:
 
 
 def _is_a_reply(notice: StoredNotice) -> bool:
-    return notice.chat is not None and notice.message_id is None and not notice.alert
+    """Someone waits for it: a new message, or a page that takes the place of another."""
+    is_first = notice.message_id is None or not notice.sent_revision
+    is_asked_for = notice.kind not in (keyboard.ButtonsGone.kind, Quieted.kind)
+    return notice.chat is not None and is_first and is_asked_for and not notice.alert

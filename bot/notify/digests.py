@@ -41,4 +41,5 @@ async def _of_headlines(app: App, backlog: Sequence[StoredNotice]) -> tuple[Mess
     if not said:
         return None, taken
     whole = said[0] if len(said) == 1 else news.headlines(said)
-    return replace(whole, silent=all(each.silent for each in said)), taken
+    silent, urgent = all(each.silent for each in said), any(each.urgent for each in said)
+    return replace(whole, silent=silent, urgent=urgent), taken

@@ -65,7 +65,7 @@ class Draft:
     async def with_schedules(self, said: Message, action: str) -> Message:
         times = await self.upcoming()
         own = [time for time in times if time.action == action]
-        return said.with_lines(status.next_due(own, self.view), status.paused(times))
+        return said.with_lines(status.next_due(own, self.view), status.paused(times, self.view))
 
     async def upcoming(self) -> list[schedules.Upcoming]:
         rules = self.app.settings.schedules

@@ -4,19 +4,28 @@ import secrets
 from collections.abc import Sequence
 
 from bot.notify.api import Keys
-from bot.texts.message import Button
+from bot.notify.wording import wording
+from bot.texts.message import Button, message
 from store.button_tokens import ButtonToken
+from store.outbox import Notice
 
 KEY = "key "
 
 
-def lay_out(buttons: Sequence[Button], message: str, now: float) -> tuple[Keys, list[ButtonToken]]:
+class ButtonsGone(Notice, kind="buttons_gone"):
+    """Takes the buttons off a question that has been answered, and leaves its text."""
+
+
+wording(ButtonsGone)(lambda d, n: message() if d.notice.message_id else None)
+
+
+def lay_out(buttons: Sequence[Button], version: str, now: float) -> tuple[Keys, list[ButtonToken]]:
     """The tokens must be stored before the keys are sent."""
     keys, made = [], []
     for button in buttons:
         data = " ".join(button.words)
         if button.once:
-            batch = message if button.answers else f"{message} {data}"
+            batch = version if button.answers else f"{version} {data}"
             made.append(
                 ButtonToken(secrets.token_hex(12), batch, [*button.words], button.approves, now)
             )

@@ -5,11 +5,18 @@ from datetime import datetime
 
 from actions.base import clock
 from actions.health import mutes
+from actions.jobs.listing import key_of
+from actions.jobs.quieting import Quieted
+from actions.jobs.schedules import Missed, NotStarted
 from bot.app import App
-from bot.notify.wording import WORDINGS
+from bot.notify.wording import WORDINGS, wording
+from bot.texts import news, quieting
 from store import jobs, runs
+from store.jobs import Job
 from store.outbox import StoredNotice
 from store.runs import Run
+
+wording(Quieted, despite_mutes=True)(lambda d, n: news.silently(quieting.by_someone(n, d.view)))
 
 
 async def unmuted(
@@ -21,11 +28,11 @@ async def unmuted(
         return list(pending), []
     to_send, to_drop = [], []
     for notice in pending:
-        wording = WORDINGS.get(notice.kind)
-        is_exempt = notice.chat or notice.message_id or not wording or wording.despite_mutes
+        known = WORDINGS.get(notice.kind)
+        is_exempt = notice.chat or notice.message_id or not known or known.despite_mutes
         run = None if is_exempt else await _top_run(app, notice)
-        job = await jobs.get(app.store.read, run.job_key) if run and run.job_key else None
-        if is_exempt or not muted.until(job, now):
+        about = [] if is_exempt else await _jobs_of(app, notice, run)
+        if is_exempt or not all(muted.until(job, now) for job in about or [None]):
             to_send.append(notice)
         elif run:
             to_drop.append(notice)  # If the job is still wrong when the mute ends, that is told.
@@ -39,9 +46,24 @@ async def is_hushed(app: App, notices: Sequence[StoredNotice]) -> bool:
     for notice in notices:
         run = await _top_run(app, notice)
         action = settings.catalogue.governing(run) if run else None
-        if (run and run.origin == "drill") or (action and action.urgent):
+        actions = [action, *(settings.actions[name] for name in _schedules_of(app, notice))]
+        if (run and run.origin == "drill") or any(each and each.urgent for each in actions):
             return False
     return True
+
+
+async def _jobs_of(app: App, notice: StoredNotice, run: Run | None) -> list[Job | None]:
+    if run and run.job_key:
+        return [await jobs.get(app.store.read, run.job_key)]
+    keys = {name: key_of(name, app.settings.actions[name]) for name in _schedules_of(app, notice)}
+    return [Job(key, key, name, "action") for name, key in keys.items()]
+
+
+def _schedules_of(app: App, notice: StoredNotice) -> list[str]:
+    """The actions of a notice that has no run, because none was started."""
+    names = [*Missed.read(notice).schedules] if notice.kind == Missed.kind else []
+    names += [NotStarted.read(notice).action] if notice.kind == NotStarted.kind else []
+    return [name for name in names if name in app.settings.actions]
 
 
 async def _top_run(app: App, notice: StoredNotice) -> Run | None:

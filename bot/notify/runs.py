@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from actions.catalogue.catalogue import SELF_TEST
 from actions.health.incidents import RunFailed
+from actions.runs import questions
 from actions.runs.notices import Card, QuestionAsked, RunEnded, Spoke
 from actions.runs.recovery import StoreLost
 from actions.runs.warnings import NearDeadline, OutputLost, Quiet, warnings_of
@@ -71,7 +72,8 @@ async def _result(d: Draft, _: RunEnded) -> Composed:
 def _question(d: Draft, _: QuestionAsked) -> Composed:
     question = d.run.report.question
     if not d.run.is_open or question is None or question.id != d.notice.episode:
-        return None
+        answer = questions.answer_to(d.app.folder(d.run), d.notice.episode)
+        return replies.settled(d.run, answer) if d.notice.message_id else None
     if question.kind == "gap":
         return gap_question(d.run, question, d.view)
     return pipelines.confirm_step(d.run, question, d.plan, d.view)

@@ -125,10 +125,9 @@ class Reload:
 
 def changes(old: Settings, new: Settings) -> dict[str, list[str]]:
     before, after = old.actions, new.actions
-    were, are = set(old.telegram.operators), set(new.telegram.operators)
     found = {
-        "operators added": sorted(map(str, are - were)),
-        "operators removed": sorted(map(str, were - are)),
+        **_people("operators", old.telegram.operators, new.telegram.operators),
+        **_people("viewers", old.telegram.viewers, new.telegram.viewers),
         "actions added": [name for name in after if name not in before],
         "actions changed": [n for n in after if n in before and before[n] != after[n]],
         "actions removed": [name for name in before if name not in after],
@@ -138,6 +137,13 @@ def changes(old: Settings, new: Settings) -> dict[str, list[str]]:
         if str(earlier.get(name)) != str(rule) or before.get(name) != after.get(name):
             found["status push" if name == PUSH else f"schedule of {name}"] = [rule.in_words]
     return {what: names for what, names in found.items() if names}
+
+
+def _people(role: str, were: list[int], are: list[int]) -> dict[str, list[str]]:
+    return {
+        f"{role} added": sorted(map(str, {*are} - {*were})),
+        f"{role} removed": sorted(map(str, {*were} - {*are})),
+    }
 
 
 def _version(file: Path) -> object:

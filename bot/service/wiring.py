@@ -18,6 +18,7 @@ from actions.jobs.timetable import LATE_LIMIT
 from actions.runs import alarms, recovery, retention, service_lock
 from actions.runs.alarms import Alarm
 from bot.app import App, open_app
+from bot.chat import commands, confirmation
 from bot.chat.intake import Intake
 from bot.chat.polling import Polling
 from bot.notify.api import Api, ApiError, open_api
@@ -47,7 +48,7 @@ class Service:
         self._audience = Audience(app)
         self._intake = Intake(app, api, self._audience)
         self._polling = Polling(app, api, self._take, self._excuse, self._line_is_back)
-        self._delivery = Delivery(app, api, self._audience)
+        self._delivery = Delivery(app, api, self._audience, commands.only_looks)
         self._watch = Watch(app)
         self._reload = Reload(app, self._adopt)
         self._patrol = Patrol(app, lambda: self._loops["dispatch"].wake())
@@ -58,6 +59,7 @@ class Service:
             "judging": self._judge,
             "schedules": self._keep_schedules,
             "health": self._keep_health,
+            "confirmations": lambda: confirmation.withdraw_the_expired(app),
             "ledger": self._patrol.step,
             "dispatch": self._patrol.run_dispatches,
             "reload": self._look_at_the_files,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from actions.base.durations import worded
 from actions.health import rules
@@ -20,8 +21,8 @@ from bot.texts.message import (
     joined,
     line,
     message,
-    page,
 )
+from bot.texts.paging import page_at
 from bot.texts.times import LocalTime
 from store.jobs import FAILED, Health, Job
 from store.runs import Run
@@ -76,11 +77,9 @@ def with_its_job(said: Message, status: JobStatus | None, view: LocalTime) -> Me
 def listing(known: Sequence[JobStatus], view: LocalTime, skip: int) -> Message:
     if not known:
         return message(line("There are no jobs yet. Add an action to the settings."))
-    rest = known[skip:]
-    entries = [entry(status, view) for status in rest[:_PAGE]]
-    listed = page([tally(known)], entries, out_of=len(rest))
-    more = Button("More", ("more", str(skip + listed.shown), "jobs")) if listed.left else None
-    return message(*listed.lines, buttons=[*map(status_button, rest[: listed.shown]), more])
+    worded_entry = partial(entry, view=view)
+    listed = page_at(skip, known, worded_entry, ["jobs"], most=_PAGE, above=[tally(known)])
+    return message(*listed.lines, buttons=[*map(status_button, listed.shown), *listed.turns])
 
 
 def tally(known: Sequence[JobStatus]) -> Line:

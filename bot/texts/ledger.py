@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from actions.base.durations import worded
 from actions.ledger.judge import Standing
@@ -21,8 +22,8 @@ from bot.texts.message import (
     joined,
     line,
     message,
-    page,
 )
+from bot.texts.paging import page_at
 from bot.texts.times import LocalTime
 from store.ledger import Entry, Evidence, Stall, Supervision, split_watch
 
@@ -113,12 +114,10 @@ def listing(standings: Sequence[Standing], view: LocalTime, skip: int = 0) -> Me
     head = summary([s for s in standings if s.entry.is_open]) or line(
         "The ledger has no open work."
     )
-    rest = standings[skip:]
-    entries = [entry_line(standing, view) for standing in rest[:_PAGE]]
-    listed = page([head], entries, out_of=len(rest))
-    more = Button("More", ("more", str(skip + listed.shown), "work")) if listed.left else None
-    buttons = [_button(s.entry, s.entry.id) for s in rest[: listed.shown] if s.entry.is_open]
-    return message(*listed.lines, buttons=[*buttons, more])
+    worded_entry = partial(entry_line, view=view)
+    listed = page_at(skip, standings, worded_entry, ["work"], most=_PAGE, above=[head])
+    buttons = [_button(s.entry, s.entry.id) for s in listed.shown if s.entry.is_open]
+    return message(*listed.lines, buttons=[*buttons, *listed.turns])
 
 
 def record(standing: Standing, found: Outcome, view: LocalTime, quotes: bool) -> Message:

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 from actions.base.durations import worded
+from actions.health.mutes import EVERYTHING
 from actions.runs.folder import transcript_path
 from actions.runs.judge import EXTEND_STEP
+from actions.runs.questions import TOO_LATE
 from bot.texts import runs
 from bot.texts.message import (
     Button,
@@ -16,8 +19,8 @@ from bot.texts.message import (
     inert,
     line,
     message,
-    page,
 )
+from bot.texts.paging import page_at
 from store.runs import Run
 
 _REMARKS = {
@@ -55,42 +58,81 @@ def too_old(words: Sequence[str], age: float) -> Message:
     return message(
         line("⏰ ", asked, f" was sent {worded(age)} ago, while I could not hear it."),
         line("It is too old to act on unasked, so nothing was started or changed."),
-        buttons=[Button(f"Now: {asked.text}", tuple(words), once=True)],
+        buttons=[Button(f"Now: {asked.text}", tuple(words), once=True, answers=True)],
     )
 
 
 def which_action(descriptions: Mapping[str, str | None], verb: str, skip: int) -> Message:
-    entries = {
-        name: line(name, about and line(" – ", inert(about, 70)))
+    options = [
+        _option(line("all of them"), "All", verb, name)
+        if name == EVERYTHING
+        else _option(line(name, about and line(" – ", inert(about, 70))), name, verb, name)
         for name, about in descriptions.items()
-    }
-    return _which(line(f"Which action shall I {verb}?"), entries, (verb,), skip)
+    ]
+    return _which(line(f"Which action shall I {verb}?"), options, [verb], skip)
 
 
 def which_choice(words: Sequence[str], choice: str, values: Sequence[str], skip: int) -> Message:
     question = line(inert(" ".join(words[1:]), 80), ": which ", inert(choice, 40), "?")
-    return _which(question, {value: line(inert(value, 60)) for value in values}, words, skip)
+    options = [_option(line(inert(value, 60)), value, *words, value) for value in values]
+    return _which(question, options, words, skip)
 
 
 def which_run(open_runs: Sequence[Run], verb: str, skip: int) -> Message:
-    entries = {run.run_id: line(runs.name(run), f" {run.state}") for run in open_runs}
-    return _which(line(f"Which run shall I {verb}?"), entries, (verb,), skip)
+    options = [
+        _option(line(runs.name(run), f" {run.state}"), run.run_id, verb, run.run_id)
+        for run in open_runs
+    ]
+    return _which(line(f"Which run shall I {verb}?"), options, [verb], skip)
 
 
-def _which(question: Line, entries: Mapping[str, Line], words: Sequence[str], skip: int) -> Message:
-    names = list(entries)[skip:]
-    listed = page([question], [entries[name] for name in names[:_PAGE]], out_of=len(names))
-    shown = names[: listed.shown]
-    more = Button("More", ("more", str(skip + listed.shown), *words), once=True)
-    answers = [Button(name, (*words, name), once=True, answers=True) for name in shown]
-    return message(*listed.lines, buttons=[*answers, more if listed.left else None])
+def which_match(
+    words: Sequence[str], given: int, matches: Sequence[Sequence[str]], skip: int
+) -> Message:
+    """Each match takes the place of that many words after the command."""
+    verb, rest = words[0], words[1 + given :]
+    options = [
+        _option(line(inert(" ".join(match), 60)), " ".join(match), verb, *match, *rest)
+        for match in matches
+    ]
+    return _which(line(code(" ".join(words), 70), ": which do you mean?"), options, words, skip)
+
+
+def _option(entry: Line, label: str, *words: str) -> tuple[Line, Button]:
+    return entry, Button(label, words, once=True, answers=True)
+
+
+def _which(
+    question: Line, options: Sequence[tuple[Line, Button]], words: Sequence[str], skip: int
+) -> Message:
+    listed = page_at(skip, options, itemgetter(0), words, most=_PAGE, above=[question], once=True)
+    return message(*listed.lines, buttons=[*(button for _, button in listed.shown), *listed.turns])
+
+
+def settled(run: Run, answer: str | None) -> Message:
+    """Takes the place of a run's question."""
+    if answer is None:
+        outcome = line(" no longer waits for an answer.")
+    elif answer == TOO_LATE:
+        outcome = line(" got no answer in time.")
+    else:
+        outcome = line(" has its answer: ", inert(answer, 40))
+    return message(line("❓ ", runs.name(run), outcome))
+
+
+def unconfirmed(words: Sequence[str]) -> Message:
+    return message(_to_confirm(words), line("It was not confirmed in time. Nothing was started."))
+
+
+def _to_confirm(words: Sequence[str]) -> Line:
+    return line(f"{words[0].capitalize()} ", inert(" ".join(words[1:])), "?")
 
 
 def confirm(
     words: Sequence[str], about: str | None, digest: str | None, good_for: float
 ) -> Message:
     return message(
-        line(f"{words[0].capitalize()} ", inert(" ".join(words[1:])), "?"),
+        _to_confirm(words),
         line(inert(about, 200), worth=50) if about else None,
         line(f"Confirm within {worded(good_for)}."),
         buttons=[

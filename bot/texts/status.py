@@ -1,6 +1,7 @@
 """Many runs at a glance: status, check, failure-test and audit."""
 
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 
 from actions.base.listing import first_few
 from actions.base.masking import readable
@@ -23,6 +24,7 @@ from bot.texts.message import (
     page,
     units,
 )
+from bot.texts.paging import page_at
 from bot.texts.times import LocalTime
 from store.audit import AuditEntry
 from store.runs import Run
@@ -36,14 +38,14 @@ _PAGE = 8
 
 def overview(seen: Overview, view: LocalTime, skip: int = 0) -> Message:
     """What is wrong now, then what runs, then one line for the rest."""
-    rest = entries(seen, view)[skip:]
     above = [verdict(seen), *faults(seen.faults, view)[:1], ledger.summary(seen.work)]
-    below = [the_rest(seen), next_due(seen.upcoming, view), paused(seen.upcoming)]
-    listed = page(above, [text for text, _ in rest[:_PAGE]], below, out_of=len(rest))
-    more = Button("More", ("more", str(skip + listed.shown), "status")) if listed.left else None
-    buttons = [button for _, button in rest[: listed.shown]]
-    extra = [more, Button("Jobs", ("jobs",)) if seen.jobs else None]
-    return message(*listed.lines, buttons=[*buttons, *extra, ledger.LIST if seen.work else None])
+    below = [the_rest(seen), next_due(seen.upcoming, view), paused(seen.upcoming, view)]
+    listed = page_at(
+        skip, entries(seen, view), itemgetter(0), ["status"], most=_PAGE, above=above, below=below
+    )
+    buttons = [*(button for _, button in listed.shown), *listed.turns]
+    lists = [Button("Jobs", ("jobs",)) if seen.jobs else None, ledger.LIST if seen.work else None]
+    return message(*listed.lines, buttons=[*buttons, *lists])
 
 
 def at_the_terminal(seen: Overview, ended: Sequence[Finding], view: LocalTime) -> Message:
@@ -117,8 +119,12 @@ def next_due(upcoming: Sequence[Upcoming], view: LocalTime) -> Line | None:
     return line("next run: ", _some(soon), worth=95) if soon else None
 
 
-def paused(upcoming: Sequence[Upcoming]) -> Line | None:
-    names = [time.action for time in upcoming if time.paused]
+def paused(upcoming: Sequence[Upcoming], view: LocalTime) -> Line | None:
+    names = [
+        time.action + (f" until {view.minute(time.paused_until)}" if time.paused_until else "")
+        for time in upcoming
+        if time.paused
+    ]
     return line("⏸ paused: ", _some(names)) if names else None
 
 

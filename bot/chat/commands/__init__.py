@@ -6,9 +6,9 @@ After a crash the same update comes again, so every effect must be safe to repea
 import pkgutil
 from importlib import import_module
 
-from bot.chat.registry import COMMANDS, menu, obey
+from bot.chat.registry import COMMANDS, menu, obey, only_looks
 
-__all__ = ["PLAIN_BUTTONS", "TYPED", "menu", "obey"]
+__all__ = ["PLAIN_BUTTONS", "TYPED", "menu", "obey", "only_looks"]
 
 for module in pkgutil.iter_modules(__path__):
     import_module(f"{__name__}.{module.name}")

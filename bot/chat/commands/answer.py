@@ -13,4 +13,4 @@ async def _answer(app: App, ask: Ask) -> Reply:
     run, (question, word) = await controlled_run(app, ask), ask.words[2:]
     catalogue = app.settings.catalogue
     await with_timeout(questions.answer, app.folder(run), run, word, catalogue, question)
-    return Reply(Remark("answered"))
+    return Reply(Remark("answered"), leaves_buttons=True)

@@ -1,5 +1,7 @@
 """/failure_test: holds the drill."""
 
+from dataclasses import replace
+
 from actions.runs import drill
 from bot.app import App
 from bot.chat.registry import Command, MenuLine
@@ -26,4 +28,5 @@ async def _failure_test(app: App, ask: Ask) -> Reply:
 @wording(DrillHeld)
 async def _word(d: Draft, held: DrillHeld) -> Message:
     planted = await d.runs(held.runs)
-    return status.drill(drill.Drill(planted, held.alerts, held.repeat_alerts), d.view)
+    said = status.drill(drill.Drill(planted, held.alerts, held.repeat_alerts), d.view)
+    return replace(said, urgent=True)

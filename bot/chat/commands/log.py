@@ -27,12 +27,14 @@ class WholeTranscript(Notice, kind="transcript"):
     pass
 
 
-@Command("log", MenuLine(30, "a run's last output"), most_words=1, plain_button=True)
+@Command(
+    "log", MenuLine(30, "a run's last output"), most_words=1, plain_button=True, only_looks=True
+)
 async def _log(app: App, ask: Ask) -> Reply:
     return Reply(LastOutput(), await _meant(app, ask))
 
 
-@Command("transcript", most_words=1, can_be_typed=False, plain_button=True)
+@Command("transcript", most_words=1, can_be_typed=False, plain_button=True, only_looks=True)
 async def _transcript(app: App, ask: Ask) -> Reply:
     return Reply(WholeTranscript() if ask.subject else LastOutput(), await _meant(app, ask))
 

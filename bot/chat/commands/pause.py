@@ -1,42 +1,53 @@
 """/pause and /unpause: hold an action's schedule, and let it go on."""
 
-from actions.jobs import schedules
+from actions.base import clock
+from actions.health.mutes import EVERYTHING
+from actions.jobs import quieting, schedules, scope
 from bot.app import App
-from bot.chat.control import permitted
+from bot.chat.control import asker_within
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Remark, Reply, WhichAction
 from bot.notify.draft import Draft
 from bot.notify.wording import wording
-from bot.texts.message import Message, line, message
+from bot.texts import quieting as texts
+from bot.texts.message import Message
 from store.outbox import Notice
 
 
 class PauseChanged(Notice, kind="schedule"):
-    action: str
+    action: str | None
 
 
 async def _has_schedules(app: App) -> bool:
     return bool(app.settings.schedules)
 
 
-@Command("pause", MenuLine(90, "hold a schedule", _has_schedules), 1, has_effect=True)
-@Command("unpause", MenuLine(91, "resume a schedule", _has_schedules), 1, has_effect=True)
+@Command("pause", MenuLine(90, "hold a schedule", _has_schedules), None, has_effect=True)
 async def _pause(app: App, ask: Ask) -> Reply:
-    catalogue, pausing = app.settings.catalogue, ask.words[0] == "pause"
     if ask.subject is None:
-        times = await schedules.upcoming(app.store.read, app.settings.schedules, 0)
-        names = [time.action for time in times if time.paused != pausing]
-        none = Remark("no pause" if pausing else "no unpause")
-        return Reply(WhichAction(ask.words[0], names, ask.skip) if names else none)
-    name = permitted(app, ask, catalogue.find(ask.subject))
-    await schedules.set_paused(app.store, catalogue, name, pausing)
-    return Reply(PauseChanged(name))
+        names = await _scheduled(app, paused=False)
+        return Reply(WhichAction("pause", names, ask.skip) if names else Remark("no pause"))
+    meant, seconds = scope.of_a_pause(app.settings.catalogue, ask.words[1:])
+    await quieting.pause(app.store, meant, seconds, asker_within(app, ask, meant), clock.now().at)
+    return Reply(PauseChanged(meant.name))
+
+
+@Command("unpause", MenuLine(91, "resume a schedule", _has_schedules), 1, has_effect=True)
+async def _unpause(app: App, ask: Ask) -> Reply:
+    if ask.subject is None:
+        names = await _scheduled(app, paused=True)
+        names = [EVERYTHING, *names] if names[1:] else names
+        return Reply(WhichAction("unpause", names, ask.skip) if names else Remark("no unpause"))
+    meant = scope.of_an_unpause(app.settings.catalogue, ask.words[1:])
+    await quieting.unpause(app.store, meant, asker_within(app, ask, meant), clock.now().at)
+    return Reply(PauseChanged(meant.name))
+
+
+async def _scheduled(app: App, paused: bool) -> list[str]:
+    times = await schedules.upcoming(app.store.read, app.settings.schedules, clock.now().at)
+    return sorted(time.action for time in times if time.paused == paused)
 
 
 @wording(PauseChanged)
 async def _word(d: Draft, changed: PauseChanged) -> Message:
-    action = changed.action
-    is_paused = any(time.paused for time in await d.upcoming() if time.action == action)
-    held = f"{action} will not start on its schedule until you /unpause it."
-    said = message(line(held if is_paused else f"{action} runs on its schedule again."))
-    return await d.with_schedules(said, action)
+    return texts.pause(changed.action, await d.upcoming(), d.view)

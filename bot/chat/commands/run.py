@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import BUILT_IN, SELF_TEST
 from bot.app import App
 from bot.chat import confirmation
@@ -39,6 +40,8 @@ async def _run(app: App, ask: Ask) -> Reply:
     if open_choices := list(action.choices.items())[len(chosen) :]:
         choice, values = open_choices[0]
         return Reply(WhichChoice(words, choice, [*values], ask.skip))
+    if ask.turns_a_page:
+        raise Refusal("That list is out of date", "Send the command again.")
     if action.confirm and ask.approves is None:
         return await confirmation.request(app, name, words)
     return await start(app, ask, catalogue.launch(name, chosen), ask.key)

@@ -23,7 +23,9 @@ class NeverRan(Notice, kind="idle"):
     action: str
 
 
-@Command("status", MenuLine(10, "what is wrong, and what runs"), None, plain_button=True)
+@Command(
+    "status", MenuLine(10, "what is wrong, and what runs"), None, plain_button=True, only_looks=True
+)
 async def _status(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
         return Reply(schedules.StatusReport(ask.skip))

@@ -24,7 +24,7 @@ class WorkStatus(Notice, kind="work"):
     skip: int = 0
 
 
-@Command("work", _MENU, most_words=1, plain_button=True)
+@Command("work", _MENU, most_words=1, plain_button=True, only_looks=True)
 async def _work(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
         return Reply(WorkStatus(skip=ask.skip))

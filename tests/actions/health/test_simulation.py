@@ -17,7 +17,6 @@ from actions.base import clock
 from actions.base.durations import DAY, HOUR
 from actions.catalogue.launch import Request
 from actions.health import incidents, mutes, registry
-from actions.jobs import control
 from actions.runs import freezing, reconciler
 from actions.runs.judge import Verdict
 from bot.notify import delivery
@@ -126,7 +125,8 @@ async def test_the_last_word_is_true_every_incident_is_told_and_none_rings_too_o
         if dice.random() < 0.15:
             target = mutes.EVERYTHING if dice.random() < 0.1 else dice.choice(NAMES)
             ends[target] = time.now + dice.choice([HOUR, DAY, 5 * DAY])
-            await control.mute(app.store, target, ends[target])
+            async with app.store.write() as tx:
+                await mutes.put(tx, target, ends[target])
             seen["mutes"] += 1
         if dice.random() < (0.2 if telegram.is_down else 0.05):
             telegram.is_down = not telegram.is_down

@@ -6,10 +6,10 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from actions.base.durations import DAY, HOUR, MINUTE
-from actions.jobs import schedules, timetable
+from actions.jobs import pauses, schedules, timetable
 from actions.jobs.timetable import Rule
 from bot.settings import loading
-from store import outbox, runs
+from store import marks, outbox, runs
 from tests.rig.machine import until
 from tests.rig.running import ended, pending_kinds
 
@@ -93,18 +93,47 @@ async def test_a_time_that_the_limit_refuses_is_told(machine, app, at):
     assert await pending_kinds(app) == ["not_started"]
 
 
+async def pause(app, now, until=pauses.FOR_GOOD):
+    async with app.store.write() as tx:
+        await pauses.put(tx, "job", now, until)
+
+
+async def test_a_pause_ends_by_itself_and_only_times_outside_it_are_missed(app, at):
+    await pause(app, TWO_AM + HOUR, until=TWO_AM + 3 * DAY + HOUR)
+    await at(TWO_AM + 4 * DAY + HOUR)  # The service was down all that time.
+    [note] = await outbox.pending(app.store.read)
+    assert note.facts == {"job": {"times": 2, "first": TWO_AM}}
+    await at(TWO_AM + 5 * DAY)
+    assert len(await all_ended(app)) == 1
+
+
+async def test_a_pause_that_was_ended_with_the_service_down_misses_nothing(app, at):
+    await pause(app, TWO_AM - HOUR)
+    await pause(app, TWO_AM + 30, until=TWO_AM + 30)
+    await at(TWO_AM + 40)
+    assert (await all_ended(app), await pending_kinds(app)) == ([], [])
+
+
+async def test_a_pause_as_the_release_stored_it_holds(app, at):
+    async with app.store.write() as tx:
+        await marks.put(tx, "paused", "job", True)
+    await at(TWO_AM)
+    await at(TWO_AM + 400 * DAY + HOUR)
+    assert (await all_ended(app), await pending_kinds(app)) == ([], [])
+
+
 async def test_a_paused_schedule_neither_runs_nor_misses(app, at):
-    await schedules.set_paused(app.store, app.settings.catalogue, "job", True)
+    await pause(app, TWO_AM - HOUR)
     await at(TWO_AM)
     await at(TWO_AM + DAY + HOUR)
-    await schedules.set_paused(app.store, app.settings.catalogue, "job", False)
+    await pause(app, TWO_AM + DAY + HOUR, until=TWO_AM + DAY + HOUR)
     await at(TWO_AM + 2 * DAY)
     assert len(await all_ended(app)) == 1
     assert await pending_kinds(app) == []
 
 
 async def test_pushes_keep_their_time_and_do_not_pile_up(app, at):
-    await schedules.set_paused(app.store, app.settings.catalogue, "job", True)
+    await pause(app, TWO_AM - HOUR)
     push = {schedules.PUSH: Rule(BERLIN, every=HOUR)}
     start = TWO_AM + HOUR
     assert await at(start, **push) == await at(start + MINUTE, **push) == start + HOUR

@@ -114,7 +114,7 @@ def test_a_message_about_one_run(finding, tail, text, scheduled):
         texts.result(run, VIEW, tail),
         texts.alert(run, VIEW, tail).with_lines(jobs.count_of(streak, run, VIEW)),
         texts.record(finding, VIEW).with_lines(
-            status.next_due(upcoming, VIEW), status.paused(upcoming)
+            status.next_due(upcoming, VIEW), status.paused(upcoming, VIEW)
         ),
         replies.log(run, tail),
         replies.transcript(run, b"content"),

@@ -1,0 +1,88 @@
+"""Mutes and pauses, and their undoing. Each is committed with the notices that tell others."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from actions.base.durations import HOUR
+from actions.health import incidents, mutes
+from actions.jobs import pauses
+from actions.jobs.pauses import FOR_GOOD
+from actions.jobs.scope import Scope
+from store import outbox
+from store.database import Store, Writer
+from store.outbox import Notice
+
+MUTE_FOR = HOUR
+
+_SUBJECT = "quieting"
+
+
+class Quieted(Notice, kind="quieted"):
+    verb: Literal["muted", "unmuted", "paused", "unpaused"]
+    name: str | None
+    by: str
+    until: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Asker:
+    name: str
+    key: str
+    """A request that comes again under its key changes nothing."""
+    others: Sequence[int | None]
+    """The chats that are to be shown it. None is the alert chat."""
+
+
+async def mute(store: Store, scope: Scope, seconds: float | None, by: Asker, now: float) -> None:
+    until = now + (seconds or MUTE_FOR)
+    async with store.write() as tx:
+        if await _record(tx, Quieted("muted", scope.name, by.name, until), by, now):
+            for target in scope.targets:
+                await mutes.put(tx, target, until)
+    store.wake_the_service()  # It has the mute's end to keep.
+
+
+async def unmute(store: Store, scope: Scope, by: Asker, now: float) -> None:
+    """It ends the narrower mutes too: an action's those of its choices, and everything's all."""
+    async with store.write() as tx:
+        ended = [
+            target
+            for target in (await mutes.read(tx)).ends
+            if scope.name is None or {target, target.partition(" ")[0]} & {*scope.targets}
+        ]
+        if await _record(tx, Quieted("unmuted", scope.name, by.name), by, now, bool(ended)):
+            await incidents.unmute(tx, ended, now)
+    store.wake_the_service()
+
+
+async def pause(store: Store, scope: Scope, seconds: float | None, by: Asker, now: float) -> None:
+    """A pause of all cuts none short that was set for one action."""
+    until = now + seconds if seconds else None
+    async with store.write() as tx:
+        if await _record(tx, Quieted("paused", scope.name, by.name, until), by, now):
+            held = await pauses.read(tx)
+            for action in scope.targets:
+                if scope.name or (held.until(action, now) or 0) < (until or FOR_GOOD):
+                    await pauses.put(tx, action, now, until or FOR_GOOD)
+    store.wake_the_service()
+
+
+async def unpause(store: Store, scope: Scope, by: Asker, now: float) -> None:
+    async with store.write() as tx:
+        held = await pauses.read(tx)
+        ended = [action for action in scope.targets if held.until(action, now)]
+        if await _record(tx, Quieted("unpaused", scope.name, by.name), by, now, bool(ended)):
+            for action in ended:
+                await pauses.put(tx, action, now, until=now)
+    store.wake_the_service()
+
+
+async def _record(tx: Writer, notice: Quieted, by: Asker, now: float, is_news: bool = True) -> bool:
+    """Return whether the request is new. A notice that counts as sent is the record of its key."""
+    record = replace(notice.addressed(_SUBJECT, now, by.key), sent_revision=1)
+    if await outbox.post(tx, record) is None:
+        return False
+    for chat in by.others if is_news else ():
+        await outbox.post(tx, notice.addressed(_SUBJECT, now, f"{by.key} {chat}", chat=chat))
+    return True

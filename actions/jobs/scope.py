@@ -1,0 +1,135 @@
+"""What the words after mute, unmute, pause and unpause mean: which jobs, and for how long."""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import product
+
+from actions.base.refusal import Refusal
+from actions.base.values import parse_duration
+from actions.catalogue import matches
+from actions.catalogue.catalogue import Catalogue
+from actions.catalogue.launch import EXEC
+from actions.health.mutes import EVERYTHING
+from store import jobs
+from store.database import Reader
+
+_WRITE_A_DURATION = "Write a duration with its unit, such as 30m, 2h or 1d."
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    name: str | None
+    """None stands for all."""
+    targets: list[str]
+    """What is muted or paused."""
+    actions: list[str]
+    """Those whose operators may do it."""
+
+
+async def of_a_mute(
+    db: Reader, catalogue: Catalogue, words: Sequence[str]
+) -> tuple[Scope, float | None]:
+    """A name goes before a duration, since a choice may look like one."""
+    words = " ".join(words).split()
+    if not words:
+        return _everything(catalogue), None
+    known = await jobs.everything(db)
+    lines = {job.name: job.key for job in known if job.is_a_line}
+    if action := _leading(catalogue.actions, words):
+        return _of_an_action(catalogue, action, words)
+    if line := _leading(lines, words):
+        return Scope(line, [lines[line]], [EXEC]), _duration(words[len(line.split()) :])
+    if _is_a_duration(words):
+        return _everything(catalogue), _duration(words)
+    given = _before_a_duration(words)
+    chosen = [job.name for job in known if job.action in catalogue.actions]
+    names = sorted({*catalogue.actions, *chosen, *lines}, key=str.casefold)
+    matches.offer("Unknown job", given, map(str.split, names))
+    if _begins_as_a_number(words[0]):
+        _duration(words)
+    remedy = f"Look at jobs for their names. {_WRITE_A_DURATION}"
+    raise Refusal("Unknown job", remedy, " ".join(given))
+
+
+def of_a_pause(catalogue: Catalogue, words: Sequence[str]) -> tuple[Scope, float | None]:
+    scheduled = [name for name, action in catalogue.actions.items() if action.schedule]
+    if not words or words[0] == EVERYTHING or _begins_as_a_number(words[0]):
+        seconds = _duration([word for word in words if word != EVERYTHING])
+        if not scheduled:
+            raise Refusal("No action has a schedule", "Only a scheduled action can be paused.")
+        return Scope(None, scheduled, scheduled), seconds
+    if not _leading(catalogue.actions, words):
+        matches.offer("Unknown action", words[:1], ([name] for name in scheduled))
+    if (name := catalogue.find(words[0])) not in scheduled:
+        raise Refusal(f"{name} has no schedule", "Only a scheduled action can be paused.")
+    return Scope(name, [name], [name]), _duration(words[1:])
+
+
+async def of_an_unmute(db: Reader, catalogue: Catalogue, words: Sequence[str]) -> Scope:
+    return _at_once(*await of_a_mute(db, catalogue, words))
+
+
+def of_an_unpause(catalogue: Catalogue, words: Sequence[str]) -> Scope:
+    return _at_once(*of_a_pause(catalogue, words))
+
+
+def _at_once(scope: Scope, seconds: float | None) -> Scope:
+    if seconds:
+        raise Refusal("That takes no duration", "Leave it out: it holds at once.")
+    return scope
+
+
+def _duration(words: Sequence[str]) -> float | None:
+    if not words:
+        return None
+    text = " ".join(words)
+    if any(map(str.isalpha, text)) and _begins_as_a_number(text):  # 30 alone could be any unit.
+        with suppress(ValueError):
+            return parse_duration(text)
+    raise Refusal("Not a clear duration", _WRITE_A_DURATION, text)
+
+
+def _everything(catalogue: Catalogue) -> Scope:
+    return Scope(None, [EVERYTHING], [*catalogue.actions, EXEC])
+
+
+def _of_an_action(
+    catalogue: Catalogue, action: str, words: list[str]
+) -> tuple[Scope, float | None]:
+    named, rest = [action], words[1:]
+    still_open = list(catalogue.actions[action].choices.items())
+    while still_open and (value := _leading(still_open[0][1], rest)):
+        named, rest, still_open = [*named, value], rest[len(value.split()) :], still_open[1:]
+    if still_open and rest and not _begins_as_a_number(rest[0]):
+        choice, values = still_open[0]
+        given = words[: len(words) - len(rest) + 1]
+        alike = ([*named, value] for value in values if rest[0].casefold() in value.casefold())
+        matches.offer(f"Unknown {choice}", given, alike)
+        remedy = f"{_WRITE_A_DURATION} Or choose from: {', '.join(values)}."
+        raise Refusal(f"Unknown {choice} or duration", remedy, rest[0])
+    endings = product(*(values for _, values in still_open)) if named[1:] else [()]
+    targets = [" ".join([*named, *ending]) for ending in endings]
+    return Scope(" ".join(named), targets, [action]), _duration(rest)
+
+
+def _leading(names: Iterable[str], words: Sequence[str]) -> str | None:
+    """The longest name that the words begin with. It may hold spaces, and phones add capitals."""
+    said = " ".join(words) + " "
+    found = [name for name in names if said.casefold().startswith(f"{name.casefold()} ")]
+    return max(found, key=lambda name: (len(name), said.startswith(name)), default=None)
+
+
+def _is_a_duration(words: Sequence[str]) -> bool:
+    with suppress(Refusal):
+        return _duration(words) is not None
+    return False
+
+
+def _before_a_duration(words: list[str]) -> list[str]:
+    return next((words[:n] for n in range(1, len(words)) if _is_a_duration(words[n:])), words)
+
+
+def _begins_as_a_number(text: str) -> bool:
+    return bool(re.match(r"[-+.]?\d", text))

@@ -1,0 +1,89 @@
+"""Verbs for maintenance scripts: mute, unmute, pause and unpause."""
+
+import uuid
+from typing import Annotated
+
+import typer
+
+from actions.base import clock
+from actions.health import mutes
+from actions.jobs import quieting, schedules, scope
+from actions.jobs.quieting import Asker
+from actions.jobs.scope import Scope
+from bot.app import App
+from bot.cli import panels
+from bot.cli.verb import note_in_audit, who, with_app
+from bot.texts import quieting as texts
+
+verbs = typer.Typer()
+
+Words = list[str] | None
+
+
+async def mute(
+    app: App, words: Annotated[Words, typer.Argument(metavar="[JOB] [DURATION]")] = None
+) -> int:
+    """Hold back the alerts of a job, or of all, for an hour or as long as you say.
+
+    Example: `runvigil mute backup db 2h`
+    """
+    meant, seconds = await scope.of_a_mute(app.store.read, app.settings.catalogue, words or [])
+    await quieting.mute(app.store, meant, seconds, _asker(app), clock.now().at)
+    return await _report_a_mute(app, "mute", words, meant)
+
+
+async def unmute(app: App, words: Annotated[Words, typer.Argument(metavar="[JOB]")] = None) -> int:
+    """End the mute of a job, or every mute. What is still wrong is then told.
+
+    Example: `runvigil unmute backup`
+    """
+    meant = await scope.of_an_unmute(app.store.read, app.settings.catalogue, words or [])
+    await quieting.unmute(app.store, meant, _asker(app), clock.now().at)
+    return await _report_a_mute(app, "unmute", words, meant)
+
+
+async def pause(
+    app: App, words: Annotated[Words, typer.Argument(metavar="[ACTION] [DURATION]")] = None
+) -> int:
+    """Hold the schedule of an action, or of all, until unpause or as long as you say.
+
+    Example: `runvigil pause backup 2h`
+    """
+    meant, seconds = scope.of_a_pause(app.settings.catalogue, words or [])
+    await quieting.pause(app.store, meant, seconds, _asker(app), clock.now().at)
+    return await _report_a_pause(app, "pause", words, meant)
+
+
+async def unpause(
+    app: App, words: Annotated[Words, typer.Argument(metavar="[ACTION]")] = None
+) -> int:
+    """Let the schedule of an action, or of all, go on.
+
+    Example: `runvigil unpause backup`
+    """
+    meant = scope.of_an_unpause(app.settings.catalogue, words or [])
+    await quieting.unpause(app.store, meant, _asker(app), clock.now().at)
+    return await _report_a_pause(app, "unpause", words, meant)
+
+
+def _asker(app: App) -> Asker:
+    return Asker(f"{who()} at the terminal", uuid.uuid4().hex, app.settings.telegram.others())
+
+
+async def _report_a_mute(app: App, verb: str, words: Words, meant: Scope) -> int:
+    await note_in_audit(app, " ".join([verb, *(words or [])]), f"{verb}d")
+    muted = await mutes.read(app.store.read)
+    print(texts.mute(meant.name, meant.targets, muted, app.local_time()).text)
+    return 0
+
+
+async def _report_a_pause(app: App, verb: str, words: Words, meant: Scope) -> int:
+    await note_in_audit(app, " ".join([verb, *(words or [])]), f"{verb}d")
+    view = app.local_time()
+    upcoming = await schedules.upcoming(app.store.read, app.settings.schedules, view.now)
+    print(texts.pause(meant.name, upcoming, view).text.replace("/unpause", "unpause"))
+    return 0
+
+
+for verb in (mute, unmute, pause, unpause):
+    verbs.command(verb.__name__, rich_help_panel=panels.MAINTENANCE)(with_app(verb))

@@ -1,0 +1,70 @@
+"""Mutes and pauses: how one stands, and who has changed it."""
+
+from collections.abc import Sequence
+
+from actions.base.durations import worded
+from actions.health.mutes import EVERYTHING, Mutes
+from actions.jobs.quieting import Quieted
+from actions.jobs.schedules import Upcoming
+from bot.texts import jobs, status
+from bot.texts.message import Button, Message, inert, line, message
+from bot.texts.times import LocalTime
+
+_ICONS = {"muted": "🔕", "unmuted": "🔔", "paused": "⏸", "unpaused": "▶️"}
+
+
+def by_someone(change: Quieted, view: LocalTime) -> Message:
+    everything = "everything" if change.verb.endswith("muted") else "every schedule"
+    what = jobs.name(change.name) if change.name else everything
+    until = f" until {view.minute(change.until)}" if change.until else None
+    return message(
+        line(f"{_ICONS[change.verb]} ", inert(change.by, 70), f" {change.verb} ", what, until)
+    )
+
+
+def mute(name: str | None, targets: Sequence[str], muted: Mutes, view: LocalTime) -> Message:
+    """As it stands now, which a wider mute may decide."""
+    ends = {target: end for target, end in muted.ends.items() if end > view.now}
+    what = jobs.name(name) if name else "Everything"
+    own = min(ends.get(target, 0) for target in targets)
+    wider = max([EVERYTHING, targets[0].partition(" ")[0]], key=lambda each: ends.get(each, 0))
+    if ends.get(wider, 0) > own:
+        whole = "everything" if wider == EVERYTHING else wider
+        until = f" stays muted until {view.minute(ends[wider])}"
+        return message(
+            line("🔕 ", what, until, ", since ", inert(whole), " is."),
+            buttons=[_unmute(f"Unmute {whole}", None if wider == EVERYTHING else wider)],
+        )
+    if not own:
+        return message(
+            line("🔔 ", what, " is not muted.") if name else line("🔔 Nothing is muted.")
+        )
+    return message(
+        line("🔕 ", what, f" is muted for {_left(own, view)}, until {view.minute(own)}."),
+        line("Runs go on and are recorded. What is still wrong then will be told."),
+        buttons=[_unmute("Unmute", name)],
+    )
+
+
+def pause(action: str | None, upcoming: Sequence[Upcoming], view: LocalTime) -> Message:
+    own = [time for time in upcoming if action in (None, time.action)]
+    held = [time for time in own if time.paused]
+    end = min((time.paused_until for time in held if time.paused_until), default=None)
+    until = f"until {view.minute(end)}" if end else "until you /unpause it"
+    if not held:
+        said = f"{action or 'Every action'} runs on its schedule again."
+    elif action:
+        said = f"{action} will not start on its schedule {until}."
+    else:
+        said = f"No action will start on its schedule {until}."
+    return message(line(said), status.next_due(own, view), status.paused(upcoming, view))
+
+
+def _unmute(label: str, name: str | None) -> Button:
+    return Button(label, ("unmute", *(name or "").split()), once=True, answers=True)
+
+
+def _left(end: float, view: LocalTime) -> str:
+    """A moment has passed since it was set, which must not make 2 h into 1 h 59 min."""
+    left = end - view.now
+    return worded(left if left < 90 else round(left / 60) * 60)
