@@ -16,7 +16,7 @@ from actions.jobs.timetable import Due, Rule
 from actions.runs import alarms, notices
 from actions.runs.alarms import Unrecorded
 from actions.runs.runner import Runner
-from store import marks, outbox
+from store import marks, outbox, runs
 from store.database import Reader
 from store.outbox import Notice, StoredNotice
 
@@ -95,8 +95,8 @@ async def step(
                 errors.append(error)
                 following = expected  # It stays due, and so the step fails until it is put right.
             else:
-                if due.missed:
-                    missed[name] = MissedTimes(len(due.missed), due.missed[0])
+                if times := await _without_a_run(store.read, name, due.missed):
+                    missed[name] = MissedTimes(len(times), times[0])
         ahead[name] = [str(rule), following]
     if missed and alarms.raised(store.folder):
         for name, each in missed.items():
@@ -130,6 +130,15 @@ def _due(name: str, rule: Rule, expected: float, now: float, held: Pauses) -> Du
     return due if due.now or due.missed else None
 
 
+async def _without_a_run(db: Reader, name: str, times: list[float]) -> list[float]:
+    """A step that died before its own commit has left its time due, though the run was recorded."""
+    return [at for at in times if not await runs.by_request(db, _key(name, at))]
+
+
+def _key(name: str, at: float) -> str:
+    return f"schedule {name} {at:.0f}"
+
+
 async def _push(db: Reader, expected: float, now: float) -> list[StoredNotice]:
     """A push is worded when it is sent, so one that still waits will do for this one too."""
     waiting = any(notice.subject == "push" for notice in await outbox.pending(db))
@@ -143,7 +152,7 @@ async def _start(
     if at is None:  # All its times were missed. If we were at fault, that must be over first.
         await runner.rehearse(launch)
         return []
-    request = Request("schedule", key=f"schedule {name} {at:.0f}")
+    request = Request("schedule", key=_key(name, at))
     try:
         run = (await runner.start_soon(launch, request)).run
     except Refusal as refusal:

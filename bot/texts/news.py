@@ -93,7 +93,9 @@ def _warning(run: Run, view: LocalTime, what: str) -> Message:
 
 
 def missed(schedules: Mapping[str, MissedTimes], view: LocalTime) -> Message:
-    head = line("⏰ Scheduled runs were missed while runvigil was down or the machine slept")
+    head = line(
+        "⏰ Scheduled runs were missed while runvigil was down or held up, or the machine slept"
+    )
     entries = [
         line(
             f"{name}: {counted(due.times, 'time')}",

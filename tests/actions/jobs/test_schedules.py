@@ -67,6 +67,18 @@ async def test_three_missed_times_make_one_note_and_no_run(app, at):
     assert await all_ended(app) == []
 
 
+@pytest.mark.parametrize("days_down", [0, 2])
+async def test_a_time_that_ran_is_not_missed_when_its_step_was_cut_short(app, at, days_down):
+    before = await marks.of_kind(app.store.read, "next")
+    await at(TWO_AM)
+    async with app.store.write() as tx:
+        await marks.replace_kind(tx, "next", before)
+    await at(TWO_AM + days_down * DAY + HOUR)
+    assert len(await all_ended(app)) == 1
+    notes = [note.facts for note in await outbox.pending(app.store.read)]
+    assert notes == ([{"job": {"times": 2, "first": TWO_AM + DAY}}] if days_down else [])
+
+
 async def test_a_clock_that_is_set_back_does_not_repeat_a_run(app, at):
     for now in (TWO_AM, TWO_AM - HOUR, TWO_AM):
         await at(now)
