@@ -30,6 +30,7 @@ share_output = "{sharing}"  # output in Telegram: "none", "tail" (last 5 lines) 
 # [actions.disk]
 # description = "Show free disk space"
 # command = ["df", "-h", "."]  # no shell; paths start at this file's folder
+# share_output = "tail"  # its last lines come with the result
 # schedule = "0 2 * * *"  # optional: also run it every night at 02:00
 """
 

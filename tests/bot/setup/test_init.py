@@ -81,10 +81,11 @@ def test_a_new_owner_gets_from_a_token_to_a_bot_that_answers(machine, api):
 
     # The example in the file works, if one does as its comment says.
     before, example = file.read_text().split("# [actions.")
+    before = before.replace('share_output = "tail"', 'share_output = "none"')
     file.write_text(f"{before}[actions.{re.sub('(?m)^# ', '', example)}")
     machine.serve()
     api.say("/run disk", user=STRANGER)
-    assert machine.ask("/run disk", "disk-1", "completed").chat == OPERATOR
+    assert machine.ask("/run disk", "disk-1", "completed", "Filesystem").chat == OPERATOR
 
 
 @pytest.mark.parametrize("token", [TOKEN, f"\ufeff{TOKEN}\r\n", f"  {TOKEN} \n\n"])
