@@ -15,7 +15,7 @@ from actions.health.mutes import EVERYTHING
 from store import jobs
 from store.database import Reader
 
-_WRITE_A_DURATION = "Write a duration with its unit, such as 30m, 2h or 1d."
+_WRITE_A_DURATION = "Write a duration last, with its unit, such as 30m, 2h or 1d."
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,9 @@ def of_a_pause(catalogue: Catalogue, words: Sequence[str]) -> tuple[Scope, float
         matches.offer("Unknown action", words[:1], ([name] for name in scheduled))
     if (name := catalogue.find(words[0])) not in scheduled:
         raise Refusal(f"{name} has no schedule", "Only a scheduled action can be paused.")
-    return Scope(name, [name], [name]), _duration(words[1:])
+    job = " ".join([name, *catalogue.actions[name].first_choices.values()])  # As jobs lists it.
+    rest = words[len((_leading([job], words) or name).split()) :]
+    return Scope(name, [name], [name]), _duration(rest)
 
 
 async def of_an_unmute(db: Reader, catalogue: Catalogue, words: Sequence[str]) -> Scope:

@@ -48,6 +48,14 @@ async def test_what_the_words_of_a_mute_mean(machine, app):
             await meaning(text)
 
 
+def test_a_schedule_is_paused_by_its_actions_name_or_its_jobs(machine):
+    machine.action("backup", "true", f"choices = {{ part = ['db', 'web'] }}\n{RARELY}")
+    catalogue = loading.load(machine.file).catalogue
+    for text in ["backup 2h", "Backup db 2 h"]:
+        meant, seconds = scope.of_a_pause(catalogue, text.split())
+        assert (meant.targets, seconds) == (["backup"], 2 * HOUR)
+
+
 async def test_a_request_that_comes_again_changes_nothing(app):
     everything, _ = await scope.of_a_mute(app.store.read, app.settings.catalogue, [])
     first, second = (quieting.Asker("someone", key, [None]) for key in "ab")
