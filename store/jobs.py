@@ -4,13 +4,18 @@ from dataclasses import dataclass
 from typing import Literal
 
 from store.database import Reader, Writer
-from store.runs import Origin, Run
+from store.runs import RESUMES, Origin, Run, State
 
 Health = Literal["new", "ok", "failing", "flapping", "late"]
 JobKind = Literal["action", "line", "named line", "one-off"]
 """A one-off, such as an `exec` by hand, is on record only while its failure counts."""
 
 PASSED, FAILED = "P", "F"
+
+_SEARCHED = 1000
+"""Of a job's latest runs, for its successes, so that a long failure makes no query slow."""
+_LATEST = "FROM runs INDEXED BY runs_by_job WHERE streak_key = ?"
+_SECONDS = "max(0, completed_at - coalesce(started_at, completed_at)) AS seconds"
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,8 +59,27 @@ class Job:
     incident_since: float | None = None
 
     @property
+    def count(self) -> int:
+        return self.completed + self.failed + self.cancelled
+
+    @property
     def is_a_line(self) -> bool:
         return self.kind in ("line", "named line")
+
+
+@dataclass(frozen=True, slots=True)
+class PastRun:
+    state: State
+    at: float
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Success:
+    number: int
+    seconds: float
+    proof_bytes: int | None
+    usual_bytes: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,8 +122,26 @@ async def drop(tx: Writer, key: str) -> None:
 
 async def latest_runs(db: Reader, key: str, limit: int) -> list[Run]:
     """The newest first, open ones too."""
-    source = "FROM runs WHERE streak_key = ? ORDER BY number DESC LIMIT ?"
-    return await db.all(Run, source, key, limit)
+    return await db.all(Run, f"{_LATEST} ORDER BY number DESC LIMIT ?", key, limit)
+
+
+async def past_runs(db: Reader, job: Job, limit: int) -> list[PastRun]:
+    """The newest first. Its count leaves out the runs from before a line was forgotten."""
+    source = (
+        f"FROM (SELECT state, coalesce(started_at, triggered_at) AS at, {_SECONDS} {_LATEST}"
+        " AND completed_at IS NOT NULL ORDER BY number DESC LIMIT ?)"
+    )
+    return await db.all(PastRun, source, job.key, min(limit, job.count))
+
+
+async def successes(db: Reader, job: Job, limit: int) -> list[Success]:
+    """The newest first. A run that resumed another did only a part of the work."""
+    source = (
+        f"FROM (SELECT number, state, request, proof_bytes, usual_bytes, {_SECONDS} {_LATEST}"
+        f" ORDER BY number DESC LIMIT {_SEARCHED})"
+        f" WHERE state = 'completed' AND coalesce(request, '') NOT LIKE '{RESUMES}%' LIMIT ?"
+    )
+    return await db.all(Success, source, job.key, min(limit, job.completed))
 
 
 async def uncounted(db: Reader) -> list[Run]:

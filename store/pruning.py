@@ -1,14 +1,18 @@
 """Forgets what is old, a little at a time, and never an open run or an undelivered notice."""
 
+from collections.abc import Mapping
+
 from store.database import Reader, Writer
 from store.ledger import SUBJECT
 from store.outbox import PENDING
-from store.runs import RESUMES
+from store.runs import OPEN, RESUMES
 
 # Telegram keeps an update for a day, and may give its id out again after a silent week.
 UPDATE_MEMORY = 3 * 24 * 3600
 
 ONE_OFF_MEMORY = 2 * 24 * 3600
+
+_THESE = "(SELECT value FROM json_each(?))"
 
 # A cron line that is in trouble, or expected, stays until its owner forgets it.
 _FORGETTABLE_JOB = (
@@ -33,8 +37,32 @@ async def expired_runs(db: Reader, before: float, limit: int) -> list[int]:
     return [number for (number,) in rows]
 
 
+async def expired_folders(db: Reader, before: Mapping[str, float], limit: int) -> list[int]:
+    """By each action's own time. Steps go with their parent, which may need them to be resumed."""
+    rows = await db.rows(
+        "SELECT old.number FROM json_each(?) AS due"
+        " CROSS JOIN runs AS old INDEXED BY runs_with_folders"
+        " WHERE old.action = due.key AND old.completed_at < due.value"
+        " AND NOT old.is_pruned AND old.parent IS NULL AND old.origin != 'import'"
+        " AND NOT EXISTS (SELECT 1 FROM runs AS own"
+        f"  WHERE (own.number = old.number OR own.parent = old.number) AND ({OPEN} OR remains"
+        f"  OR EXISTS (SELECT 1 FROM outbox WHERE run = own.number AND {PENDING})))"
+        " AND NOT EXISTS"
+        f"  (SELECT 1 FROM runs WHERE request = '{RESUMES}' || old.number AND NOT is_pruned)"
+        " LIMIT ?",
+        *(dict(before), limit),
+    )
+    parents = [number for (number,) in rows]
+    steps = await db.rows(f"SELECT number FROM runs WHERE parent IN {_THESE}", parents)
+    return [*(number for (number,) in steps), *parents]
+
+
+async def mark_pruned(tx: Writer, numbers: list[int]) -> None:
+    await tx.change(f"UPDATE runs SET is_pruned = 1 WHERE number IN {_THESE}", numbers)
+
+
 async def forget_runs(tx: Writer, numbers: list[int]) -> None:
-    await tx.change("DELETE FROM runs WHERE number IN (SELECT value FROM json_each(?))", numbers)
+    await tx.change(f"DELETE FROM runs WHERE number IN {_THESE}", numbers)
 
 
 async def forget_the_rest(tx: Writer, before: float, now: float, limit: int) -> int:

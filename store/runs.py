@@ -93,6 +93,14 @@ class Run:
     """The end of the reason, where that is the worker's own words."""
     quote_withheld: bool = False
 
+    usual_seconds: float | None = None
+    slow_after: float | None = None
+    usual_bytes: int | None = None
+    """These three are its job's at the trigger. The last two are set only if it may warn."""
+    proof_bytes: int | None = None
+    is_pruned: bool = False
+    """Its action's `keep` has removed its folder."""
+
     @property
     def own_reason(self) -> str | None:
         reason = self.failure_reason
@@ -103,7 +111,7 @@ class Run:
         can_be_made_again = (
             self.origin in ("chat", "terminal", "schedule") or self.report.worktree is not None
         )
-        has_stopped = self.state in ("failed", "cancelled")
+        has_stopped = self.state in ("failed", "cancelled") and not self.is_pruned
         return can_be_made_again and has_stopped and bool(self.report.resumable)
 
     @property
@@ -135,6 +143,7 @@ class Ending:
     has_orphans: bool = False
     quote: str | None = None
     quote_withheld: bool = False
+    proof_bytes: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -225,10 +234,11 @@ async def end(tx: Writer, number: int, ending: Ending) -> bool:
     won = await tx.change(
         "UPDATE runs SET state = ?, cause = ?, completed_at = ?, failure_reason = ?, exit_code = ?,"
         " artifact = coalesce(?, artifact), artifact_matched = ?, remains = ?, concerns = '[]',"
-        f" quote = ?, quote_withheld = ?, waiting_for = NULL WHERE number = ? AND {OPEN}",
+        " quote = ?, quote_withheld = ?, proof_bytes = ?, waiting_for = NULL"
+        f" WHERE number = ? AND {OPEN}",
         *(ending.state, ending.cause, ending.at, ending.reason, ending.exit_code),
         *(ending.artifact, ending.artifact_matched, ending.has_orphans),
-        *(ending.quote, ending.quote_withheld, number),
+        *(ending.quote, ending.quote_withheld, ending.proof_bytes, number),
     )
     if won:
         await note(tx, Event(number, ending.at, ending.state, ending.reason))

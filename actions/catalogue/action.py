@@ -8,9 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, cast
 
-from pydantic import ConfigDict, Field, StrictBool, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    field_validator,
+    model_validator,
+)
 
-from actions.base.durations import MINUTE
+from actions.base.durations import HOUR, MINUTE
 from actions.base.owner_files import UnreadableFile, read_prompt, read_variables
 from actions.base.values import (
     Argument,
@@ -37,6 +44,17 @@ DIGEST = "2:"
 """Begins a digest. One without it is 0.1.0's, and cannot be compared."""
 
 _ONLY_FOR_THE_REGISTERED = {"proof", "choices", "confirm", "schedule"}
+
+
+def _is_not_meant_as_days(keep: object) -> object:
+    if not is_stored() and re.fullmatch(r"[0-9]{1,4}", str(keep)) and 0 < int(str(keep)) < HOUR:
+        raise ValueError(
+            f'{keep} would prune history after {keep} seconds: write "{keep}d" or "{keep}s"'
+        )
+    return keep
+
+
+Keep = Annotated[Duration, BeforeValidator(_is_not_meant_as_days)]
 
 
 class Proof(Table):
@@ -93,6 +111,8 @@ class Action(Table):
     probe: bool = False
     alert_after: Positive = 1
     urgent: bool = False
+    warn_unusual: bool = True
+    keep: Keep | None = None
 
     @field_validator("env")
     @classmethod

@@ -1,6 +1,7 @@
 """How a kind's `drive` ends: it returns `Proved` or raises `Failure`."""
 
 from actions.base.listing import first_few
+from actions.base.snapshot import Snapshot
 from store.cause import Cause
 
 _FILES_NAMED = 3
@@ -8,9 +9,15 @@ _FILES_NAMED = 3
 
 class Proved:
     def __init__(
-        self, artifact: str | None = None, matched: bool = False, status: int | None = 0
+        self,
+        artifact: str | None = None,
+        matched: bool = False,
+        status: int | None = 0,
+        files: Snapshot | None = None,
     ) -> None:
         self.artifact, self.matched, self.status = artifact, matched, status
+        self.files = files or {}
+        """Those of `proof.files` that it wrote."""
 
 
 class Failure(Exception):

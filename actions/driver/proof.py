@@ -83,7 +83,9 @@ class Prover:
         if told_to_stop.is_set():
             raise no_proof("it was stopped before its proof was checked")
         self._check_changes()
-        written = [path for pattern in self._before for path in self._written(pattern)]
+        written = {pattern: self._written(pattern) for pattern in self._before}
+        asked = filter(None, self._action.proof.files)
+        files = {path: stamp for pattern in asked for path, stamp in written[pattern].items()}
         self._check_findings(answer)
         check_answer(answer)
         self.hear(b"")
@@ -92,8 +94,9 @@ class Prover:
         verified = self._verify()
         self._forget_the_start()
         if self._search and self._search.match:
-            return Proved(self._search.match, matched=True)
-        return Proved(some_files(written) or verified)
+            return Proved(self._search.match, matched=True, files=files)
+        named = [path for paths in written.values() for path in paths]
+        return Proved(some_files(named) or verified, files=files)
 
     def _keep_the_start(self) -> None:
         with open(f"{self._own_run.folder.path}/{_FILES_BEFORE}", "w", encoding="ascii") as file:
@@ -120,13 +123,13 @@ class Prover:
             file = os.path.join(self._action.cwd, findings) if isinstance(findings, str) else None
             proof_findings.check(self._own_run, answer, file, self._action.share_output == "none")
 
-    def _written(self, pattern: str) -> list[str]:
+    def _written(self, pattern: str) -> snapshot.Snapshot:
         shown = os.path.basename(pattern) if os.path.isabs(pattern) else pattern
         if not (present := snapshot.of_glob(pattern, self._action.cwd)):
             raise no_proof(f"no file matches {shown}")
         if not (new := snapshot.changed(self._before[pattern], present)):
             raise no_proof(f"{shown} was not written during this run")
-        if not (filled := [path for path in new if present[path][0]]):
+        if not (filled := {path: present[path] for path in new if present[path][0]}):
             raise no_proof(f"{shown} is empty")
         return filled
 

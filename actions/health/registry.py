@@ -8,6 +8,7 @@ from itertools import count
 
 from actions.catalogue.catalogue import SELF_TEST
 from actions.catalogue.launch import EXEC, Launch
+from actions.health import usual
 from actions.health.labels import label_of
 from store import jobs, runs
 from store.database import Writer
@@ -22,7 +23,7 @@ def key_of_a_named_line(name: str) -> str:
 
 
 async def note_trigger(tx: Writer, run: Run, launch: Launch) -> Run:
-    """The run has come, and brings its job's settings. Return it with the name of its line."""
+    """The run has come, and brings its job's settings. Return it with what the job knows."""
     line, action = launch.line, launch.action
     run = replace(run, line=line.name) if line and line.name else run
     job = await job_of(tx, run, line.taken if line else ())
@@ -36,6 +37,8 @@ async def note_trigger(tx: Writer, run: Run, launch: Launch) -> Run:
         late_at = line.due_at and line.due_at + line.grace
         job = replace(job, recurs=True, due_at=line.due_at, late_at=late_at)
     await jobs.put(tx, job)
+    successes = await jobs.successes(tx, job, usual.WINDOW)
+    run = usual.frozen_on(run, successes, warns=action.warn_unusual)
     return replace(run, line=job.name) if job.is_a_line else run
 
 

@@ -51,7 +51,8 @@ def _export_one(store: Store, run: Run, target: Path) -> FileOutcome:
         result = "updated"
     source, note = RunFolder.of(store.folder, run.number).transcript, None
     if not source.is_file():
-        note = f"{file.name}: its transcript is gone, so no log was written"
+        fate = "was pruned by its action's keep" if run.is_pruned else "is gone"
+        note = f"{file.name}: its transcript {fate}, so no log was written"
     elif not (run.imported and os.path.lexists(log)):
         output = source.read_bytes()
         if not (log.is_file() and log.read_bytes() == output):

@@ -57,7 +57,7 @@ class SessionMessage:
 
 
 @dataclass(frozen=True, slots=True)
-class History:
+class SessionHistory:
     messages: list[SessionMessage]
     queued: str = ""
     """What waits for the agent's turn to end, as JSON."""
@@ -83,14 +83,14 @@ class Gateway:
     def __repr__(self) -> str:
         return f"Gateway({self.url})"
 
-    async def history(self, session: str, limit: int) -> History:
+    async def history(self, session: str, limit: int) -> SessionHistory:
         details = await self.invoke("sessions_history", {"sessionKey": session, "limit": limit})
         try:
             queued = (details.get("pendingInputs") or {}).get("items", [])
             messages = [*map(_said, details["messages"][-limit:])]
         except (KeyError, TypeError, AttributeError):
             raise _not_understood() from None
-        return History(messages, json.dumps(queued, ensure_ascii=False))
+        return SessionHistory(messages, json.dumps(queued, ensure_ascii=False))
 
     async def rests(self, session: str) -> bool:
         """Whether it is known to have no turn under way."""

@@ -122,6 +122,7 @@ class DriverVerdict(Form):
     status: CInt | None
     artifact: str | None = None
     artifact_matched: bool = False
+    proof_bytes: Annotated[int, Field(ge=0, lt=2**63)] | None = None
 
 
 class RunFolder:

@@ -8,7 +8,7 @@ from actions.base.exit_status import status_reason
 from actions.catalogue.launch import EXEC
 from actions.keeper.files import TROUBLE_TIMEOUT
 from actions.runs.folder import DriverVerdict, KeeperHeartbeat, Progress, Result, WorkerStatus
-from actions.runs.warnings import NearDeadline, OutputLost, Quiet, RunWarning, warnings_of
+from actions.runs.warnings import NearDeadline, OutputLost, Quiet, RunWarning, Slow, warnings_of
 from store.cause import Cause
 from store.runs import Ending, Heartbeat, Run
 
@@ -96,7 +96,9 @@ def _as_written(
             ended = replace(ended, quote=verdict.quote, quote_withheld=verdict.quote_withheld)
             return replace(ended, cause=verdict.cause, reason=reason)
     if status == 0 or (verdict and verdict.passed):
-        return replace(ended, state="completed")
+        return replace(
+            ended, state="completed", proof_bytes=verdict.proof_bytes if verdict else None
+        )
     return replace(ended, reason=status_reason(status))
 
 
@@ -175,6 +177,8 @@ def _warnings(run: Run, worker: WorkerStatus, now: Moment) -> list[RunWarning]:
         warnings.append(Quiet(worker.silences, worker.quiet))
     if worker.output_fault:
         warnings.append(OutputLost(worker.output_fault))
+    if run.slow_after and now.tick - worker.started_tick > run.slow_after:
+        warnings.append(Slow(round(run.slow_after)))
     timeout, allowed = run.timeout_seconds, worker.allowed
     if timeout and allowed and timeout >= WARN_OF_DEADLINES_FROM:
         last_stretch = (timeout if allowed == timeout else EXTEND_STEP) / 5

@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Literal
 
 from actions.base.durations import MINUTE
-from actions.health import incidents
+from actions.health import incidents, usual
 from actions.health.incidents import RunFailed
 from actions.runs.warnings import Quiet, RunWarning, warnings_of
-from store import outbox, runs
+from store import jobs, outbox, runs
 from store.database import Writer
 from store.outbox import Notice, StoredNotice, subject_of
 from store.runs import Heartbeat, Run
@@ -29,6 +29,10 @@ class RunEnded(Notice, kind="result"):
 
 class Spoke(Notice, kind="spoke"):
     """Its episode is that of the silence that has ended."""
+
+
+class ProofShrank(Notice, kind="shrank"):
+    """A success whose proof files are far smaller than usual."""
 
 
 class QuestionAsked(Notice, kind="question"):
@@ -63,6 +67,15 @@ async def tell_ending(tx: Writer, run: Run, at: float) -> None:
     is_a_jobs = await incidents.count(tx, run, at)
     if run.state == "failed" and not is_a_jobs and not await _is_told_by_its_parent(tx, run):
         await outbox.post(tx, replace(about(run, RunFailed(), at), alert=True))
+    if usual.is_small(run) and not await _was_small_before(tx, run):
+        await outbox.post(tx, about(run, ProofShrank(), at))
+
+
+async def _was_small_before(tx: Writer, run: Run) -> bool:
+    job = await jobs.get(tx, run.job_key or "")
+    latest = await jobs.successes(tx, job, 2) if job else []
+    others = [success for success in latest if success.number != run.number]
+    return any(map(usual.is_small, others[:1]))
 
 
 async def _is_told_by_its_parent(tx: Writer, run: Run) -> bool:

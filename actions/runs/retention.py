@@ -1,11 +1,14 @@
 """Prunes history in steps so small that nothing else has to wait for them."""
 
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 
 from actions.base.git import follow_a_move, git
 from actions.base.git_error import GitError
 from actions.base.owner_paths import on_its_own_thread
+from actions.catalogue.catalogue import SELF_TEST, Catalogue
+from actions.catalogue.launch import EXEC
 from actions.runs import recovery
 from actions.runs.folder import RunFolder
 from store import pruning
@@ -26,6 +29,25 @@ async def prune(store: Store, keep: float, now: float) -> bool:
     if not (has_more := len(numbers) == STEP or forgotten >= STEP):
         await recovery.sweep(store, now - keep)
     return has_more
+
+
+def own_keeps(catalogue: Catalogue) -> dict[str, float]:
+    """For each action that has one, how long the folders of its runs are kept."""
+    unregistered = dict.fromkeys((EXEC, SELF_TEST), catalogue.declared.defaults)
+    actions = {**catalogue.actions, **unregistered}
+    return {name: action.keep for name, action in actions.items() if action.keep}
+
+
+async def prune_folders(store: Store, keeps: Mapping[str, float], now: float) -> bool:
+    """The same for folders alone. Their records, and so their jobs' histories, stay."""
+    before = {name: now - keep for name, keep in keeps.items()}
+    if not (numbers := await pruning.expired_folders(store.read, before, STEP)):
+        return False
+    for number in numbers:
+        await on_its_own_thread(_remove, RunFolder.of(store.folder, number))
+    async with store.write() as tx:
+        await pruning.mark_pruned(tx, numbers)
+    return True
 
 
 def _remove(folder: RunFolder) -> None:

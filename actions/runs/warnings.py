@@ -45,6 +45,10 @@ class NearDeadline(RunWarning, kind="deadline"):
     allowed: int
 
 
+class Slow(RunWarning, kind="slow"):
+    after: int
+
+
 class OutputLost(RunWarning, kind="output_lost"):
     why: str
 

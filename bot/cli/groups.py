@@ -13,6 +13,7 @@ GROUPS: dict[str, dict[str, Any]] = {
     "status": {},
     "running": {},
     "jobs": {},
+    "history": {},
     "quieting": {},
     "cycles": {},
     "answering": {},

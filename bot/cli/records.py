@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from actions.base.clock import plain_number
 from actions.catalogue.launch import EXEC
+from actions.jobs.history import History
 from actions.jobs.listing import JobStatus
 from actions.runs.folder import transcript_path
 from actions.runs.reconciler import Finding
@@ -46,6 +47,7 @@ def record(app: App, finding: Finding) -> dict[str, object]:
         "exit_code": run.exit_code,
         "artifact": run.artifact,
         "transcript": transcript_path(run.number),
+        "transcript_pruned": run.is_pruned,
         "failure_reason": run.failure_reason,
         "recovery": run.recovery,
         "alert": alert(app, run),
@@ -96,6 +98,26 @@ def job(status: JobStatus) -> dict[str, object]:
         "paused": status.paused,
         "muted_until": rfc3339(status.muted_until),
     }
+
+
+def history(app: App, past: History, latest: Sequence[Finding]) -> dict[str, object]:
+    return {
+        "name": past.job.name,
+        "count": past.job.count,
+        "completed": past.job.completed,
+        "failed": past.job.failed,
+        "cancelled": past.job.cancelled,
+        "success_rate": past.success_rate,
+        "median_seconds": _seconds(past.usual),
+        "p90_seconds": _seconds(past.p90),
+        "slowest_seconds": _seconds(past.slowest),
+        "trend": past.trend and past.trend.direction,
+        "records": [record(app, finding) for finding in latest],
+    }
+
+
+def _seconds(duration: float | None) -> float | None:
+    return plain_number(duration and round(duration, 3))
 
 
 def alert(app: App, run: Run) -> str | None:

@@ -155,7 +155,8 @@ async def log(
     """
     run = await app.named_run(run_id)
     if not app.folder(run).transcript.is_file():
-        raise Refusal(f"The transcript of {run.run_id} is gone", "Its record is still in status.")
+        fate = runs.PRUNED if run.is_pruned else "is gone"
+        raise Refusal(f"The transcript of {run.run_id} {fate}", "Its record is still in status.")
     if follow:
         await waiting.until_it_ends(app, run, show=sys.stdout.buffer)
     else:

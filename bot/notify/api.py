@@ -168,20 +168,22 @@ class Api:
     ) -> int:
         reply = reply_to and telegram.ReplyParameters(reply_to, allow_sending_without_reply=True)
         options: dict[str, Any] = {
-            "chat_id": to.chat,
             "message_thread_id": to.topic,
             "disable_notification": said.silent,
             "reply_parameters": reply or None,
         }
         with self.sorted_errors():
             if said.document is None:
-                sent = await self.bot.send_message(**options, **_body(said, keys))
+                sent = await self.bot.send_message(to.chat, **options, **_body(said, keys))
             else:
-                sent = await self.bot.send_document(
-                    document=said.document.content,
+                upload = self.bot.send_photo if said.document.is_photo else self.bot.send_document
+                sent = await upload(
+                    to.chat,
+                    said.document.content,
                     filename=said.document.name,
                     caption=said.text,
                     caption_entities=_entities(said),
+                    reply_markup=_keyboard(keys),
                     **options,
                 )
         return sent.message_id
@@ -253,17 +255,21 @@ def _sort(error: errors.TelegramError, why: str) -> ApiError:
     return Unsure(why)
 
 
-def _body(said: Message, keys: Keys) -> dict[str, Any]:
+def _keyboard(keys: Keys) -> telegram.InlineKeyboardMarkup | None:
     buttons = [
         telegram.InlineKeyboardButton(clip(label, 40), callback_data=data) for label, data in keys
     ]
     across = 3 if all(len(label) <= 13 for label, _ in keys) else 2
     rows = [buttons[start : start + across] for start in range(0, len(buttons), across)]
+    return telegram.InlineKeyboardMarkup(rows) if rows else None
+
+
+def _body(said: Message, keys: Keys) -> dict[str, Any]:
     return {
         "text": said.text,
         "entities": _entities(said),
         "link_preview_options": telegram.LinkPreviewOptions(is_disabled=True),
-        "reply_markup": telegram.InlineKeyboardMarkup(rows) if rows else None,
+        "reply_markup": _keyboard(keys),
     }
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from actions.catalogue.catalogue import SELF_TEST
 from actions.health.incidents import RunFailed
 from actions.runs import questions
-from actions.runs.notices import Card, QuestionAsked, RunEnded, Spoke
+from actions.runs.notices import Card, ProofShrank, QuestionAsked, RunEnded, Spoke
 from actions.runs.recovery import StoreLost
-from actions.runs.warnings import NearDeadline, OutputLost, Quiet, warnings_of
+from actions.runs.warnings import NearDeadline, OutputLost, Quiet, Slow, warnings_of
 from bot.notify.api import Place
 from bot.notify.draft import Composed, Draft, NotYet
 from bot.notify.wording import wording
@@ -29,7 +29,7 @@ async def _card(d: Draft, asked: Card) -> Composed:
     is_told = await _end_is_told_here(d)
     if is_new and is_told and not asked.remark:
         return None
-    tail = d.tail() if run.state == "completed" else []
+    tail = d.latest_output() if run.is_open else d.tail() if run.state == "completed" else []
     remark = asked.remark or (asked.while_open if run.is_open else None)
     card = run_texts.card(run, d.view, tail).with_lines(replies.remark(remark) if remark else None)
     # One set of buttons is enough, and the message that tells the end has it.
@@ -89,6 +89,13 @@ def _near_deadline(d: Draft, near: NearDeadline) -> Composed:
     return news.near_deadline(d.run, d.view) if near in warnings_of(d.run) else None
 
 
+@wording(Slow)
+def _slow(d: Draft, slow: Slow) -> Composed:
+    """A run that waits for an answer is not slow: its operator is."""
+    is_slow = slow in warnings_of(d.run) and d.run.report.question is None
+    return news.slow(d.run, d.view) if is_slow else None
+
+
 @wording(Spoke)
 async def _spoke(d: Draft, _: Spoke) -> Composed:
     """An all-clear follows only a warning that was sent."""
@@ -97,5 +104,6 @@ async def _spoke(d: Draft, _: Spoke) -> Composed:
     return news.spoke(d.run) if was_warned else None
 
 
+wording(ProofShrank)(lambda d, n: news.shrank(d.run))
 wording(OutputLost)(lambda d, n: news.output_lost(d.run, n.why))
 wording(StoreLost, despite_mutes=True)(lambda d, n: alarms.store_lost(n.runs, n.open, n.failed))

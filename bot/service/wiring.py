@@ -192,9 +192,11 @@ class Service:
         return HOUR if next_at == float("inf") else min(next_at - clock.now().at, LATE_LIMIT / 3)
 
     async def _prune(self) -> float:
-        keep = self._app.settings.keep
-        has_more = await retention.prune(self._app.store, keep, clock.now().at)
-        return 0.1 if has_more else min(HOUR, keep)
+        store, settings, now = self._app.store, self._app.settings, clock.now().at
+        keeps = retention.own_keeps(settings.catalogue)
+        has_more = await retention.prune(store, settings.keep, now)
+        has_more |= await retention.prune_folders(store, keeps, now)
+        return 0.1 if has_more else min(HOUR, settings.keep, *keeps.values())
 
     def _all_works(self) -> bool:
         return (

@@ -27,12 +27,12 @@ from pydantic_settings import (
     SettingsConfigDict,
 )
 
-from actions.base.durations import DAY, HOUR
+from actions.base.durations import DAY, worded
 from actions.base.hours import Hours
 from actions.base.local_zone import local_zone
 from actions.base.refusal import Refusal
 from actions.base.values import Cron, Duration, LocalPath, Positive, Table, Whole, optional_table
-from actions.catalogue.action import Declarations
+from actions.catalogue.action import Declarations, Keep
 from actions.catalogue.catalogue import BUILT_IN, Catalogue
 from actions.catalogue.launch import EXEC, Limits
 from actions.jobs import schedules
@@ -156,7 +156,7 @@ class Settings(BaseSettings):
     timezone: ZoneInfo | None = None
     max_running: Positive = Limits().max_running
     transcript_limit: Annotated[ByteSize, Field(ge=1000)] = ByteSize(Limits().transcript)
-    keep: Duration = 90 * DAY
+    keep: Keep = 90 * DAY
     quiet_hours: Annotated[Hours | None, NoDecode, PlainValidator(Hours.parse)] = Field(
         default=None, validate_default=False
     )
@@ -186,15 +186,6 @@ class Settings(BaseSettings):
             respelt(source(), init_settings()) for source in (env_settings, dotenv_settings)
         )
         return *(InitSettingsSource(settings_cls, each) for each in variables), init_settings
-
-    @field_validator("keep", mode="before")
-    @classmethod
-    def _is_not_meant_as_days(cls, keep: object) -> object:
-        if re.fullmatch(r"[0-9]{1,4}", str(keep)) and 0 < int(str(keep)) < HOUR:
-            raise ValueError(
-                f'{keep} would prune history after {keep} seconds: write "{keep}d" or "{keep}s"'
-            )
-        return keep
 
     @field_validator("heartbeat_url")
     @classmethod
@@ -231,6 +222,17 @@ class Settings(BaseSettings):
             ):
                 raise ValueError(
                     f"work.{key}: name one of your [actions] with a command and no confirm"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _no_folder_outlasts_its_record(self) -> Self:
+        tables = {"defaults": self.defaults} | {f"actions.{n}": a for n, a in self.actions.items()}
+        for key, action in tables.items():
+            if action.keep and action.keep > self.keep:
+                raise ValueError(
+                    f"{key}.keep is longer than the top-level keep, which prunes every run after"
+                    f" {worded(self.keep)}: shorten it, or raise that one"
                 )
         return self
 

@@ -71,7 +71,8 @@ def with_its_job(said: Message, status: JobStatus | None, view: LocalTime) -> Me
         return said
     is_the_run_itself = status.job.kind == "one-off"
     said = said if is_the_run_itself else said.with_lines(entry(status, view))
-    return replace(said, buttons=[*said.buttons, *buttons(status)])
+    history = [] if is_the_run_itself else [button_for("History", "history", status.name)]
+    return replace(said, buttons=[*said.buttons, *history, *buttons(status)])
 
 
 def listing(known: Sequence[JobStatus], view: LocalTime, skip: int) -> Message:
@@ -93,6 +94,12 @@ def status_button(status: JobStatus) -> Button:
     return Button(
         status.name, ("status", *status.name.split()), once=len(status.name.encode()) > 56
     )
+
+
+def button_for(label: str, command: str, job: str) -> Button:
+    """A name that a button's 64 bytes cannot carry as words is kept behind a key."""
+    fits = len(f"{command} {job}".encode()) <= 64 and job.split() == job.split(" ")
+    return Button(label, (command, job), once=not fits)
 
 
 def buttons(status: JobStatus) -> list[Button]:

@@ -51,6 +51,8 @@ class Button:
 class Document:
     name: str
     content: bytes
+    is_photo: bool = False
+    """Shown in the chat, and compressed for that. Any other file arrives byte for byte."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +61,7 @@ class Message:
     buttons: Sequence[Button] = field(default_factory=tuple)
     silent: bool = False
     document: Document | None = None
+    """With one, the lines are its caption."""
     urgent: bool = False
     """It rings in the quiet hours too."""
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from pydantic import ByteSize
+
 from actions.base.durations import worded
 from actions.jobs.schedules import MissedTimes
 from actions.jobs.timetable import MISSED_COUNTED
@@ -73,6 +75,25 @@ def spoke(run: Run) -> Message:
 def near_deadline(run: Run, view: LocalTime) -> Message:
     left = worded((run.deadline_at or view.now) - view.now)
     return _warning(run, view, f" will be stopped at its deadline in {left}")
+
+
+def slow(run: Run, view: LocalTime) -> Message:
+    used, usual = worded(view.now - (run.started_at or view.now)), worded(run.usual_seconds or 0)
+    return _warning(run, view, f" is slow: {used} so far, and it usually takes {usual}")
+
+
+def shrank(run: Run) -> Message:
+    size, usual = (
+        ByteSize(count or 0).human_readable(decimal=True, separator=" ")
+        for count in (run.proof_bytes, run.usual_bytes)
+    )
+    what = f" passed, but its proof files are small: {size}, usually {usual}"
+    return message(
+        dotted(line("⚠️ ", runs.of_its_line(run), runs.name(run), what), runs.choices(run)),
+        runs.artifact(run),
+        line("Check that they are whole. I will not warn again while they stay small."),
+        buttons=runs.buttons(run),
+    )
 
 
 def output_lost(run: Run, why: str) -> Message:

@@ -10,7 +10,7 @@ from actions.catalogue.launch import EXEC
 from actions.overview import self_test_passed
 from actions.runs.folder import transcript_path
 from actions.runs.reconciler import Finding
-from actions.runs.warnings import Quiet, warnings_of
+from actions.runs.warnings import Quiet, Slow, warnings_of
 from bot.texts import driven, reasons
 from bot.texts.message import Button, Line, Message, Piece, Span, code, dotted, inert, line, message
 from bot.texts.times import LocalTime
@@ -19,6 +19,7 @@ from store.runs import Run
 ICONS = {"triggered": "⏳", "started": "▶️", "completed": "✅", "failed": "❌", "cancelled": "⏹"}
 MORE = Button("More", ("status",))
 """Under a list that was cut short and has no further pages."""
+PRUNED = "was pruned by its action's keep"
 
 _LINK = re.compile(r"(https?://[^\s…]+)(?!\S)")
 
@@ -62,6 +63,7 @@ def card(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
         dotted(headline(run), choices(run), _time_used(run, run.heartbeat_at)),
         dotted(_heartbeat(run, view), _deadline(run, view), _branch(run)),
         driven.phase(run),
+        *quoted(tail[-1:]),
         buttons=buttons(run),
     )
 
@@ -134,9 +136,9 @@ def entry(finding: Finding, view: LocalTime) -> Line:
     start = line(f"{ICONS[run.state]} ", of_its_line(run), name(run), f" {run.state}")
     if run.is_open:
         beat = _liveness(run, view) or "no heartbeat yet"
-        quiet = "quiet" if any(isinstance(w, Quiet) for w in warnings_of(run)) else None
+        amiss = [w.kind for w in warnings_of(run) if isinstance(w, Quiet | Slow)]
         used, doing = _time_used(run, view.now), driven.doing(run, view)
-        return dotted(start, program(run), used, beat, quiet, doing) or start
+        return dotted(start, program(run), used, beat, *amiss, doing) or start
     ended = line(start, f" {view.minute(run.completed_at or run.triggered_at)}")
     return dotted(ended, program(run), reasons.brief(run)) or ended
 
@@ -201,11 +203,18 @@ def _time_used(run: Run, until: float | None) -> str | None:
     if run.started_at is None or until is None:
         return None
     used = worded(round(until - run.started_at))
+    if run.usual_seconds is not None:
+        return f"{used}, usually {_beside(used, worded(run.usual_seconds))}"
     if run.deadline_at is None:
         return used
     allowed = worded(run.deadline_at - run.started_at)
-    same_unit = used.split()[1:] == allowed.split()[1:] and len(used.split()) == 2
-    return f"{used.split()[0] if same_unit else used} of {allowed}"
+    return f"{_beside(allowed, used)} of {allowed}"
+
+
+def _beside(other: str, duration: str) -> str:
+    """Without its unit, if the other has the same."""
+    number, *unit = duration.split()
+    return number if unit == other.split()[1:] and len(unit) == 1 else duration
 
 
 def _took(run: Run) -> str | None:
@@ -234,7 +243,13 @@ def _labels(run: Run) -> Line | None:
     return dotted(program(run), *(inert(_pathless(label), 40) for label in labels), worth=30)
 
 
+def pruned(run: Run) -> Message:
+    return message(headline(run), line(f"Its transcript {PRUNED}. Its record and history stay."))
+
+
 def _transcript(run: Run) -> Line:
+    if run.is_pruned:
+        return line(f"Its transcript {PRUNED}", worth=80)
     return line("transcript ", code(transcript_path(run.number)), worth=80)
 
 

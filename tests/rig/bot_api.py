@@ -17,6 +17,7 @@ from tests.rig.bot_api_rules import (
     buttons_of,
     check_request,
     covered_text,
+    photo_size,
     utf16_length,
 )
 
@@ -75,7 +76,7 @@ class Call(NamedTuple):
 
 @dataclass
 class Sent:
-    """A message from the bot. A document's text is its caption."""
+    """A message from the bot. A document's or a photo's text is its caption."""
 
     id: int
     chat: int
@@ -86,6 +87,7 @@ class Sent:
     silent: bool
     reply_to: int | None
     document: bytes | None
+    photo: bytes | None = None
     at: float = field(default_factory=time.monotonic)
 
     @property
@@ -349,7 +351,7 @@ class BotApi:
                 return self._get_chat(params["chat_id"])
             case "getChatMember":
                 return self._bot_as_member(params["chat_id"])
-            case "sendMessage" | "sendDocument":
+            case "sendMessage" | "sendDocument" | "sendPhoto":
                 return self._sent_json(self._send(params))
             case "editMessageText" | "editMessageReplyMarkup":
                 return self._sent_json(self._edit(params))
@@ -426,6 +428,7 @@ class BotApi:
             buttons=buttons_of(params.get("reply_markup")),
             silent=params.get("disable_notification", False),
             document=params.get("document"),
+            photo=params.get("photo"),
         )
         self.messages.append(message)
         return message
@@ -434,7 +437,7 @@ class BotApi:
         self._check_open(params["chat_id"])
         self._pace(params["chat_id"])
         message = self._message_to_edit(params["chat_id"], params["message_id"])
-        if "text" in params and message.document:
+        if "text" in params and (message.document or message.photo):
             raise Refuse(400, "Bad Request: there is no text in the message to edit")
         text = params.get("text", message.text)
         entities = params.get("entities", []) if "text" in params else message.entities
@@ -510,8 +513,11 @@ class BotApi:
         message = message_json(sent.id, sent.chat, sent.topic, self._bot_json())
         if sent.buttons:
             message["reply_markup"] = {"inline_keyboard": [sent.buttons]}
+        file = {"file_id": f"file-{sent.id}", "file_unique_id": f"unique-{sent.id}"}
+        if sent.photo:
+            size = dict(zip(("width", "height"), photo_size(sent.photo), strict=True))
+            return message | {"photo": [file | size], "caption": sent.text}
         if sent.document:
-            file = {"file_id": f"file-{sent.id}", "file_unique_id": f"unique-{sent.id}"}
             return message | {"document": file, "caption": sent.text}
         return message | text_json(sent.text, sent.entities)
 

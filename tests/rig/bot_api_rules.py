@@ -1,5 +1,6 @@
 """How the test Bot API reads a request, and what it refuses."""
 
+import io
 import json
 import math
 import re
@@ -18,6 +19,7 @@ SEND = TOPIC | {
     "reply_parameters": dict,
     "reply_markup": dict,
 }
+UPLOAD = SEND | {"caption": str, "caption_entities": list, "parse_mode": str}
 # Business, inline and paid features are left out: using one should fail a test.
 PARAMETERS = {
     "getMe": {},
@@ -29,14 +31,8 @@ PARAMETERS = {
     "sendMessage": SEND | TEXT,
     "editMessageText": EDIT | TEXT,
     "editMessageReplyMarkup": EDIT,
-    "sendDocument": {
-        **SEND,
-        "document": bytes,
-        "caption": str,
-        "caption_entities": list,
-        "parse_mode": str,
-        "disable_content_type_detection": bool,
-    },
+    "sendDocument": UPLOAD | {"document": bytes, "disable_content_type_detection": bool},
+    "sendPhoto": UPLOAD | {"photo": bytes, "show_caption_above_media": bool, "has_spoiler": bool},
     "answerCallbackQuery": {
         "callback_query_id": str,
         "text": str,
@@ -46,7 +42,7 @@ PARAMETERS = {
     },
     "setMyCommands": {"commands": list, "scope": dict, "language_code": str},
 }
-REQUIRED = {"chat_id", "message_id", "action", "document", "callback_query_id"}
+REQUIRED = {"chat_id", "message_id", "action", "document", "photo", "callback_query_id"}
 ENTITY_TYPE = re.compile(
     "mention|hashtag|cashtag|bot_command|url|email|phone_number|bold|italic|underline|spoiler|code"
     "|strikethrough|(expandable_)?blockquote|pre|text_link|text_mention|custom_emoji|date_time"
@@ -149,6 +145,9 @@ def check_content(method, params):
         case "sendDocument":
             require(params["document"], "file must be non-empty")
             check_text(params.get("caption", ""), params.get("caption_entities", []))
+        case "sendPhoto":
+            check_photo(params["photo"])
+            check_text(params.get("caption", ""), params.get("caption_entities", []))
         case "sendChatAction":
             require(CHAT_ACTION.fullmatch(params["action"]), "wrong parameter action in request")
         case "answerCallbackQuery":
@@ -169,6 +168,23 @@ def check_text(text, entities):
             length > 0 and start in boundaries and start + length in boundaries,
             f"entity at UTF-16 offset {start} is empty, out of range or splits a character",
         )
+
+
+def photo_size(photo):
+    from PIL import Image  # Late: the benchmark has only what a user has.
+
+    try:
+        with Image.open(io.BytesIO(photo)) as image:
+            image.load()
+            return image.size
+    except OSError:
+        raise Violation(400, "Bad Request: IMAGE_PROCESS_FAILED") from None
+
+
+def check_photo(photo):
+    require(len(photo) <= 10 << 20, "file is too big for a photo")
+    short, long = sorted(photo_size(photo))
+    require(short + long <= 10_000 and long <= 20 * short, "PHOTO_INVALID_DIMENSIONS")
 
 
 def check_button(button):

@@ -59,12 +59,13 @@ class Cycle:
             await self._role_runner.enter("WORKING")
             await Round(self._role_runner, self._tree).work(to_do, done_before=len(done))
         is_approved = await self._review_and_fix(plan)
-        await self._prove(prover)
+        proved = await self._prove(prover)
         say(f"proved on {self._tree.branch}")
         self._tree.release(keep_files=bool(self._launch.action.proof.files))
         if self._children.run.chat is None:  # Otherwise its result says so.
             await self._role_runner.enter("COMPLETE")
-        return Proved(self._tree.branch + ("" if is_approved else " (accepted with open gaps)"))
+        branch = self._tree.branch + ("" if is_approved else " (accepted with open gaps)")
+        return Proved(branch, files=proved.files)
 
     async def _take_over(self) -> tuple[Plan | None, set[int]]:
         """Of the run that this one resumes: its plan, and the parts that it has merged."""
@@ -135,9 +136,9 @@ class Cycle:
         question = Question("gap", ["again", "accept", "stop"], gaps=gaps, loop=loops)
         return await self._children.ask(question, within, silence)
 
-    async def _prove(self, prover: Prover) -> None:
+    async def _prove(self, prover: Prover) -> Proved:
         try:
-            prover.prove()
+            return prover.prove()
         except Failure as failure:
             await self._children.report(Report(phase="diagnosing its failed proof"))
             title = self._role_runner.board.title

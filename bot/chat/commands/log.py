@@ -11,6 +11,7 @@ from bot.chat.replies import Ask, Reply
 from bot.notify.draft import Draft
 from bot.notify.wording import wording
 from bot.texts import replies
+from bot.texts import runs as run_texts
 from bot.texts.message import Message
 from store import runs
 from store.outbox import Notice
@@ -56,7 +57,11 @@ async def _word(d: Draft, _: WholeTranscript) -> Message:
         content = await asyncio.to_thread(output.whole, d.app.folder(d.run), DOCUMENT_LIMIT)
         if content:
             return replies.transcript(d.run, content)
-    return replies.log(d.run, d.latest_output())
+    return _last_output(d)
 
 
-wording(LastOutput)(lambda d, n: replies.log(d.run, d.latest_output()))
+def _last_output(d: Draft) -> Message:
+    return run_texts.pruned(d.run) if d.run.is_pruned else replies.log(d.run, d.latest_output())
+
+
+wording(LastOutput)(lambda d, n: _last_output(d))

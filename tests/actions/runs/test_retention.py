@@ -1,7 +1,10 @@
 import time
 
+import pytest
+
 from actions.base.durations import DAY
 from actions.runs import retention
+from tests.rig.machine import wait_for
 from tests.rig.running import finish, resume, start
 
 KEEP = 90 * DAY
@@ -47,3 +50,82 @@ async def test_a_worktree_outlasts_its_run_while_it_is_resumed_and_then_frees_it
         await retention.prune(app.store, KEEP, time.time() + 2 * KEEP)
     assert machine.run_ids() == []
     repository.git("switch", "-q", failed.branch)
+
+
+async def prune_folders(app, after):
+    keeps = retention.own_keeps(app.settings.catalogue)
+    while await retention.prune_folders(app.store, keeps, time.time() + after):
+        pass
+    return sorted(int(folder.name) for folder in (app.store.folder / "runs").iterdir())
+
+
+async def test_an_actions_keep_prunes_folders_and_leaves_records_that_say_so(machine, app):
+    machine.action("ping", "echo pong", "keep = '1d'\nshare_output = 'file'")
+    machine.action("other", "true")
+    machine.action("broken", "false", "keep = '1d'")
+    machine.action("busy", "sleep 600", "keep = '1d'")
+    for name in ("ping", "other", "broken"):
+        await finish(app, name)
+    await start(app, "busy")
+    assert await prune_folders(app, DAY - 60) == [1, 2, 3, 4]
+    assert await prune_folders(app, DAY + 60) == [2, 3, 4]
+    machine.rows("UPDATE outbox SET sent_revision = revision")
+    assert await prune_folders(app, DAY + 60) == [2, 4]
+
+    [record] = machine.json("history", "ping")["records"]
+    assert (record["state"], record["transcript_pruned"]) == ("completed", True)
+    for words in ("log 1", "log 1 --follow", "status --id 1", "export out"):
+        done = machine.run(*words.split())
+        assert "was pruned" in done.stdout + done.stderr
+    machine.serve()
+    machine.ask("/log 1", "was pruned")
+    machine.api.press_data("transcript 1")
+    machine.drain()
+    assert len(machine.api.matching("was pruned")) == 2
+
+
+async def test_the_defaults_keep_reaches_cron_lines_and_steps_go_with_their_parent(machine, app):
+    machine.configure("[defaults]\nkeep = '1d'\n[actions.line]\nsteps = ['step']\nkeep = '3d'")
+    machine.action("step", "true")
+    await finish(app, "line")
+    await finish(app, "step")
+    machine.run("exec", "--name", "sync", "--", "true")
+    assert await prune_folders(app, 2 * DAY) == [1, 2]
+    assert await prune_folders(app, 4 * DAY) == []
+    assert machine.run_ids() == ["line-1", "step-2", "step-3", "exec-4"]
+    assert (await finish(app, "step")).run_id == "step-5"
+
+
+async def test_a_folder_stays_while_a_resumed_run_works_in_it(machine, app, repository):
+    line = "[actions.line]\nsteps = ['step']\ncwd = 'site'\nworktree = true\nkeep = '1d'"
+    machine.configure(line)
+    machine.action("step", "false")
+    failed = await finish(app, "line")
+    await resume(app, failed)
+    machine.rows("UPDATE outbox SET sent_revision = revision WHERE run = 1")
+    assert await prune_folders(app, 2 * DAY) == [1, 2, 3, 4]
+    machine.rows("UPDATE outbox SET sent_revision = revision")
+    assert await prune_folders(app, 2 * DAY) == []
+    repository.git("switch", "-q", failed.branch)
+    assert "cannot be resumed" in machine.run("resume", "line-3").stderr
+
+
+@pytest.mark.parametrize(
+    ("tables", "error"),
+    [
+        ("[defaults]\nkeep = '91d'", "defaults.keep is longer than the top-level keep"),
+        ("[actions.a]\ncommand = ['true']\nkeep = '91d'", "after 90 d: shorten it, or raise"),
+        ("[actions.a]\ncommand = ['true']\nkeep = 7", 'write "7d" or "7s"'),
+    ],
+)
+def test_a_keep_that_cannot_be_meant_is_refused(machine, tables, error):
+    machine.configure(tables)
+    assert error in machine.run("jobs").stderr
+
+
+async def test_the_service_prunes_by_an_actions_keep(machine, app):
+    machine.action("ping", "true", "keep = '1s'")
+    run = await finish(app, "ping")
+    machine.serve()
+    wait_for(lambda: not app.folder(run).path.exists())
+    assert machine.json("history", "ping")["count"] == 1

@@ -50,6 +50,7 @@ def test_the_menu_and_help_list_the_same_commands_and_each_is_answered(machine, 
     answers = {
         "status": "0 running",
         "jobs": "no jobs yet",
+        "history": "history of which job?",
         "run": "Which action shall I run?",
         "log": "There are no runs yet",
         "cancel": "Nothing is running",

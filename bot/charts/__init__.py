@@ -1,0 +1,1 @@
+"""A history as a picture. Only `drawing`, which is a process of its own, imports matplotlib."""

@@ -1,0 +1,26 @@
+"""A job's past, recorded through the real transactions with no worker to wait for."""
+
+from actions.base import clock
+from actions.runs import reconciler
+from actions.runs.judge import Verdict
+from store import runs
+from store.cause import Cause
+from store.runs import Ending
+from tests.rig.records import a_run
+
+STATES = {"P": "completed", "F": "failed", "C": "cancelled"}
+
+
+async def remember(store, job, results, seconds=(), *, every=3600):
+    """`results` are oldest first, as in "PPFC". Each took its `seconds`, or else ten."""
+    action, *choices = job.split(" ", 1)
+    seconds, now = iter(seconds), clock.now().at
+    async with store.write() as tx:
+        for place, result in enumerate(results):
+            number, at = await runs.last_number(tx) + 1, now - every * (len(results) - place)
+            named = {"run_id": f"{action}-{number}", "action": action, "choices": choices}
+            run = a_run(number, job_key=job, triggered_at=at, started_at=at, **named)
+            reason = "exit 3" if result == "F" else None
+            ending = Ending(STATES[result], Cause.EXIT, at + next(seconds, 10), reason)
+            await runs.add(tx, run)
+            await reconciler.record(tx, run, Verdict(ending=ending, was_told=True))
