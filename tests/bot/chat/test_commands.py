@@ -49,7 +49,7 @@ def test_the_menu_and_help_list_the_same_commands_and_each_is_answered(machine, 
     assert crew("/start", "/status").text == usage
     answers = {
         "status": "0 running",
-        "jobs": "no jobs yet",
+        "jobs": "nightly has no result yet",
         "history": "history of which job?",
         "run": "Which action shall I run?",
         "log": "There are no runs yet",
