@@ -7,14 +7,14 @@ import typer
 from actions.catalogue.launch import Request, resume_key
 from actions.runs import questions, waiting
 from bot.app import App
-from bot.cli import panels
+from bot.cli import completion, panels
 from bot.cli.starting import WaitFlag, Yes, confirmed, supervise
 from bot.cli.verb import Json, note_in_audit, with_app
 from bot.texts import driven
 
 verbs = typer.Typer()
 
-RunId = Annotated[str, typer.Argument(metavar="ID")]
+RunId = Annotated[str, typer.Argument(metavar="ID", autocompletion=completion.ACTION)]
 
 
 async def resume(

@@ -20,6 +20,7 @@ GROUPS: dict[str, dict[str, Any]] = {
     "routing": {},
     "setup": {},
     "import_export": {},
+    "crontab": {},
     "state": {"name": "state", "rich_help_panel": panels.MAINTENANCE},
     "relay": {},
     "bridge": {"name": "bridge", "rich_help_panel": panels.AGENTS},

@@ -13,7 +13,7 @@ from actions.runs import reconciler
 from bot.app import App
 from bot.charts.chart import as_png
 from bot.charts.history import chart_of
-from bot.cli import records
+from bot.cli import completion, records
 from bot.cli.status import Limit
 from bot.cli.verb import Json, with_app
 from bot.texts import history as texts
@@ -23,7 +23,9 @@ verbs = typer.Typer()
 
 async def show_history(
     app: App,
-    job: Annotated[list[str] | None, typer.Argument(metavar="JOB")] = None,
+    job: Annotated[
+        list[str] | None, typer.Argument(metavar="JOB", autocompletion=completion.JOB)
+    ] = None,
     chart: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a chart there, as a PNG.")
     ] = None,

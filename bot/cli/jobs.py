@@ -6,7 +6,7 @@ import typer
 
 from actions.jobs import control, listing
 from bot.app import App
-from bot.cli import panels, records
+from bot.cli import completion, panels, records
 from bot.cli.verb import Json, note_in_audit, with_app
 from bot.texts import jobs
 from bot.texts.message import message
@@ -25,7 +25,9 @@ async def show_jobs(app: App, as_json: Json = False) -> int:
     return 0
 
 
-async def forget(app: App, name: Annotated[str, typer.Argument(metavar="LINE")]) -> int:
+async def forget(
+    app: App, name: Annotated[str, typer.Argument(metavar="LINE", autocompletion=completion.LINE)]
+) -> int:
     """Forget a cron line that you have removed, so that it is neither late nor failing.
 
     Example: `runvigil forget sync.sh`

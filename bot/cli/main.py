@@ -18,15 +18,14 @@ cli = typer.Typer(
     cls=Verbs,
     help="Runs your allowlisted jobs and tells the truth about them, in Telegram and here.",
     epilog="Try: runvigil demo  ·  runvigil exec -- make backup  ·  runvigil status",
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(context: typer.Context, asked: bool) -> None:
+    if asked and not context.resilient_parsing:
         from importlib.metadata import version
 
         print(f"runvigil {version('runvigil')}")

@@ -11,17 +11,20 @@ from actions.jobs import quieting, schedules, scope
 from actions.jobs.quieting import Asker
 from actions.jobs.scope import Scope
 from bot.app import App
-from bot.cli import panels
+from bot.cli import completion, panels
 from bot.cli.verb import note_in_audit, who, with_app
 from bot.texts import quieting as texts
 
 verbs = typer.Typer()
 
-Words = list[str] | None
+JobWords = list[str] | None
 
 
 async def mute(
-    app: App, words: Annotated[Words, typer.Argument(metavar="[JOB] [DURATION]")] = None
+    app: App,
+    words: Annotated[
+        JobWords, typer.Argument(metavar="[JOB] [DURATION]", autocompletion=completion.JOB)
+    ] = None,
 ) -> int:
     """Hold back the alerts of a job, or of all, for an hour or as long as you say.
 
@@ -32,7 +35,12 @@ async def mute(
     return await _report_a_mute(app, "mute", words, meant)
 
 
-async def unmute(app: App, words: Annotated[Words, typer.Argument(metavar="[JOB]")] = None) -> int:
+async def unmute(
+    app: App,
+    words: Annotated[
+        JobWords, typer.Argument(metavar="[JOB]", autocompletion=completion.JOB)
+    ] = None,
+) -> int:
     """End the mute of a job, or every mute. What is still wrong is then told.
 
     Example: `runvigil unmute backup`
@@ -43,7 +51,11 @@ async def unmute(app: App, words: Annotated[Words, typer.Argument(metavar="[JOB]
 
 
 async def pause(
-    app: App, words: Annotated[Words, typer.Argument(metavar="[ACTION] [DURATION]")] = None
+    app: App,
+    words: Annotated[
+        JobWords,
+        typer.Argument(metavar="[ACTION] [DURATION]", autocompletion=completion.SCHEDULED_ACTION),
+    ] = None,
 ) -> int:
     """Hold the schedule of an action, or of all, until unpause or as long as you say.
 
@@ -55,7 +67,10 @@ async def pause(
 
 
 async def unpause(
-    app: App, words: Annotated[Words, typer.Argument(metavar="[ACTION]")] = None
+    app: App,
+    words: Annotated[
+        JobWords, typer.Argument(metavar="[ACTION]", autocompletion=completion.SCHEDULED_ACTION)
+    ] = None,
 ) -> int:
     """Let the schedule of an action, or of all, go on.
 
@@ -70,14 +85,14 @@ def _asker(app: App) -> Asker:
     return Asker(f"{who()} at the terminal", uuid.uuid4().hex, app.settings.telegram.others())
 
 
-async def _report_a_mute(app: App, verb: str, words: Words, meant: Scope) -> int:
+async def _report_a_mute(app: App, verb: str, words: JobWords, meant: Scope) -> int:
     await note_in_audit(app, " ".join([verb, *(words or [])]), f"{verb}d")
     muted = await mutes.read(app.store.read)
     print(texts.mute(meant.name, meant.targets, muted, app.local_time()).text)
     return 0
 
 
-async def _report_a_pause(app: App, verb: str, words: Words, meant: Scope) -> int:
+async def _report_a_pause(app: App, verb: str, words: JobWords, meant: Scope) -> int:
     await note_in_audit(app, " ".join([verb, *(words or [])]), f"{verb}d")
     view = app.local_time()
     upcoming = await schedules.upcoming(app.store.read, app.settings.schedules, view.now)

@@ -23,7 +23,7 @@ from actions.kinds.agent.action import Access, AgentAction, AgentLaunch
 from actions.kinds.command.action import CommandAction, CommandLaunch
 from actions.runs import alarms
 from bot.app import App
-from bot.cli import status, waiting
+from bot.cli import completion, status, waiting
 from bot.cli.starting import Detach, WaitFlag, Yes, confirmed, show_run, supervise
 from bot.cli.verb import Json, duration_option, note_in_audit, who, with_app
 from bot.settings.model import Settings
@@ -47,8 +47,10 @@ def _label(help: str, *names: str) -> Any:
 
 async def run(
     app: App,
-    action: Annotated[str, typer.Argument(metavar="ACTION")],
-    choices: Annotated[list[str] | None, typer.Argument(metavar="CHOICE")] = None,
+    action: Annotated[str, typer.Argument(metavar="ACTION", autocompletion=completion.ACTION)],
+    choices: Annotated[
+        list[str] | None, typer.Argument(metavar="CHOICE", autocompletion=completion.CHOICE)
+    ] = None,
     wait: WaitFlag = False,
     yes: Yes = False,
     as_json: Json = False,
@@ -187,7 +189,9 @@ def _while_exec_opens(settings: Settings, **options: Any) -> AbstractContextMana
 
 
 async def cancel(
-    app: App, run_id: Annotated[str, typer.Argument(metavar="ID")], as_json: Json = False
+    app: App,
+    run_id: Annotated[str, typer.Argument(metavar="ID", autocompletion=completion.ACTION)],
+    as_json: Json = False,
 ) -> int:
     """Stop a run and all that it started, and return when it has ended.
 

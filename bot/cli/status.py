@@ -16,7 +16,7 @@ from actions.runs.lookup import find_run
 from actions.runs.output import Follower
 from actions.runs.reconciler import Finding
 from bot.app import App
-from bot.cli import panels, records, waiting, work_records
+from bot.cli import completion, panels, records, waiting, work_records
 from bot.cli.verb import Json, with_app
 from bot.texts import jobs, pipelines, runs, status
 from bot.texts import ledger as ledger_texts
@@ -63,7 +63,9 @@ async def failure_test(app: App, as_json: Json = False) -> int:
 
 async def show_status(
     app: App,
-    job: Annotated[list[str] | None, typer.Argument(metavar="JOB")] = None,
+    job: Annotated[
+        list[str] | None, typer.Argument(metavar="JOB", autocompletion=completion.JOB)
+    ] = None,
     run_id: Id = None,
     open_only: Annotated[bool, typer.Option("--open-only", help="Leave out ended runs.")] = False,
     limit: Limit = overview.RECENT,
@@ -146,7 +148,7 @@ async def check(
 
 async def log(
     app: App,
-    run_id: Annotated[str, typer.Argument(metavar="ID")],
+    run_id: Annotated[str, typer.Argument(metavar="ID", autocompletion=completion.ACTION)],
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Until the run ends.")] = False,
 ) -> int:
     """Print a run's transcript, unmasked.

@@ -15,6 +15,7 @@ from pydantic_core import ErrorDetails
 from actions.base import owner_files
 from actions.base.masking import mask
 from actions.base.values import paths_from
+from bot.settings import foreign_keys
 from bot.settings.model import TOKEN_VARIABLE, Settings
 
 _WANTED = {
@@ -131,6 +132,8 @@ def _explain(error: ErrorDetails, variables: Iterable[str]) -> str:
 
 def _unknown(table: Sequence[str], key: str) -> str:
     known = _keys_at(table)
+    if advice := foreign_keys.advice(key, known):
+        return f"unknown key: {advice}"
     homes = [home for path, home in _HOMES.items() if key in _keys_at(path)]
     if nearest := difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.8 if homes else 0.6):
         return f"unknown key: did you mean {nearest[0]}?"

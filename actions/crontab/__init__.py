@@ -1,0 +1,1 @@
+"""Reads a crontab, and makes actions of its lines."""

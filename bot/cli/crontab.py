@@ -1,0 +1,137 @@
+"""`runvigil import-crontab`."""
+
+import io
+import os
+import pwd
+import stat
+import subprocess
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from actions.base import clock, masking, owner_files
+from actions.base.local_zone import local_zone
+from actions.base.refusal import Refusal
+from actions.crontab import conversion, reading, tables
+from actions.crontab.conversion import Destination, LeftLine, MovedLine
+from actions.crontab.reading import Crontab
+from actions.jobs import pauses
+from bot.app import App
+from bot.cli import panels
+from bot.cli.verb import note_in_audit, with_app
+from bot.settings import appending, loading
+from bot.texts import crontab as texts
+
+verbs = typer.Typer()
+
+
+async def import_crontab(
+    app: App,
+    file: Annotated[
+        Path | None, typer.Argument(metavar="FILE", help="By default, what crontab -l prints.")
+    ] = None,
+    write: Annotated[
+        bool, typer.Option("--write", help="Add them to the settings, paused.")
+    ] = False,
+    system: Annotated[
+        bool | None, typer.Option("--system/--no-system", help="Whether each line names a user.")
+    ] = None,
+) -> int:
+    """Print a crontab's lines as actions. Exit 1 if something cannot be carried over.
+
+    Example: `runvigil import-crontab --write`
+    """
+    crontab, destination = _read(file, system), await _destination(app)
+    lines = list(conversion.convert(crontab, destination))
+    moved = [line for line in lines if isinstance(line, MovedLine)]
+    blocks = list(tables.blocks(lines, crontab.last_comments))
+    if not lines:
+        _tell([texts.NO_LINES])
+    elif write:
+        await _write(app, moved, blocks)
+    else:
+        sys.stdout.buffer.write("\n".join(f"{block}\n" for block in blocks).encode())
+        _tell(texts.known(line) for line in moved if not line.is_new)
+        _tell([texts.ONLY_PRINTED] if any(line.is_new for line in moved) else [])
+    problems = [texts.left(line) for line in lines if isinstance(line, LeftLine)]
+    problems += map(texts.differs, conversion.differences(moved, destination))
+    _tell(problems)
+    return int(bool(problems))
+
+
+def _tell(notes: Iterable[str]) -> None:
+    sys.stdout.flush()
+    for note in notes:
+        print(note, file=sys.stderr)
+
+
+def _read(file: Path | None, system: bool | None) -> Crontab:
+    try:
+        if file is None:
+            return reading.read(owner_files.text_in(_listed(), "the crontab"), bool(system))
+        if file == Path("-"):
+            return reading.read(owner_files.text_in(sys.stdin.buffer, "the crontab"), system)
+        place = file.absolute()
+        if system is None and (place == Path("/etc/crontab") or place.parent.name == "cron.d"):
+            system = True
+        return reading.read(owner_files.read_text(file), system)
+    except owner_files.UnreadableFile as error:
+        raise Refusal(f"Nothing was imported: {error}", "Then try again.") from None
+
+
+def _listed() -> io.BytesIO:
+    remedy = "Name a file, as in: runvigil import-crontab FILE"
+    try:
+        done = subprocess.run(["crontab", "-l"], stdin=subprocess.DEVNULL, capture_output=True)
+    except FileNotFoundError:
+        raise Refusal("There is no crontab program on the PATH", remedy) from None
+    if done.returncode:
+        raise Refusal("crontab -l failed", remedy, done.stderr.decode(errors="replace").strip())
+    return io.BytesIO(done.stdout)
+
+
+async def _destination(app: App) -> Destination:
+    catalogue = app.settings.catalogue
+    named_lines = [status.name for status in await app.jobs() if status.job.kind == "named line"]
+    user = next((each.pw_name for each in pwd.getpwall() if each.pw_uid == os.getuid()), None)
+    return Destination(
+        catalogue.declared,
+        taken={*catalogue.taken_names, *named_lines},
+        user=user or os.environ.get("LOGNAME", str(os.getuid())),
+        home=str(Path.home()),
+        zone=app.settings.zone,
+        machine_zone=local_zone(),
+        now=clock.now().at,
+    )
+
+
+async def _write(app: App, moved: Sequence[MovedLine], blocks: Sequence[str]) -> None:
+    file = loading.locate(app.settings.file)
+    if new := [line for line in moved if line.is_new]:
+        content = appending.with_blocks(file, blocks)
+        # Paused first, since a running service takes up the file at once.
+        await _pause(app, new, pauses.FOR_GOOD)
+        try:
+            appending.replace(file, content)
+        except OSError:
+            await _pause(app, new, clock.now().at)
+            raise
+        await note_in_audit(app, "import-crontab", f"{len(new)} added, paused")
+        has_a_secret = any(any(masking.secret_values(line.entry.variables)) for line in new)
+        if has_a_secret and file.stat().st_mode & (stat.S_IRGRP | stat.S_IROTH):
+            _tell([texts.readable_by_others(file)])
+    still_paused = {status.job.action for status in await app.jobs() if status.paused}
+    paused = [line.name for line in moved if line.is_new or line.name in still_paused]
+    print(*texts.written(file, moved, paused), sep="\n")
+
+
+async def _pause(app: App, lines: Sequence[MovedLine], until: float) -> None:
+    async with app.store.write() as tx:
+        for line in lines:
+            await pauses.put(tx, line.name, clock.now().at, until)
+
+
+verbs.command("import-crontab", rich_help_panel=panels.MAINTENANCE)(with_app(import_crontab))

@@ -1,0 +1,150 @@
+import getpass
+import json
+import stat
+import tomllib
+
+import pytest
+
+from tests.rig.machine import wait_for
+
+ME = getpass.getuser()
+
+
+def import_crontab(machine, text, *flags):
+    (machine.home / "tab").write_text(text)
+    machine.program("crontab", '[ "$*" = -l ] && cat ~/tab')
+    return machine.run("import-crontab", *flags)
+
+
+def paused(machine):
+    return {job["name"]: job["paused"] for job in machine.json("jobs")["jobs"]}
+
+
+def test_an_action_gets_what_cron_gave_its_line(machine):
+    machine.configure('[defaults]\ncwd = "/"\nconfirm = true\nleftovers = "stop"\ntimeout = 1')
+    elsewhere = machine.home / "other home"
+    elsewhere.mkdir()
+    (elsewhere / "where.sh").write_text('#!/bin/sh\necho "$PWD $A"')
+    (elsewhere / "where.sh").chmod(0o755)
+    tab = (
+        "A='$HOME'\nLOGNAME=nobody\n"
+        '@daily echo "$0 $A $PATH $PWD $LOGNAME" 5\\%\n'
+        "@daily cat; exit 3%it's%~/two\n"
+        f"A=again\nHOME={elsewhere}\n"
+        "@daily ~/where.sh\n"
+    )
+    assert import_crontab(machine, tab, "--write").returncode == 0
+    said = {}
+    for name, status in (("echo", 0), ("cat", 3), ("where", 0)):
+        assert machine.run("run", name, "--wait").returncode == status
+        said[name] = machine.run("log", name).stdout
+    assert said == {
+        "echo": f"/bin/sh $HOME /usr/bin:/bin {machine.home} {ME} 5%\n",
+        "cat": "it's\n~/two\n",
+        "where": f"{elsewhere} again\n",
+    }
+    assert machine.record("1")["deadline_at"] is None
+    keys = tomllib.loads(machine.file.read_text())["actions"]["echo"]
+    assert (keys["overlap"], keys["leftovers"]) == (True, "keep")
+
+
+def test_without_write_it_prints_the_comments_too_and_changes_nothing(machine):
+    before = machine.file.read_bytes()
+    done = import_crontab(machine, "# why\r\n0 2 * * * echo '\x1b\x7f' \"é\"\r\n# end \x07\r\n")
+    assert (done.returncode, machine.file.read_bytes()) == (0, before)
+    assert done.stdout.startswith("# why\n[actions.echo]\n")
+    assert done.stdout.endswith("# end \n")
+    assert tomllib.loads(done.stdout)["actions"]["echo"]["command"][2] == "echo '\x1b\x7f' \"é\""
+
+
+def test_write_appends_pauses_and_is_safe_to_repeat(machine):
+    machine.action("job", "true", "# mine")
+    machine.run("exec", "--name", "job2", "true")
+    machine.file.chmod(0o640)
+    before, tab = machine.file.read_text(), "@daily job\n@daily job\n# end\n"
+    done = import_crontab(machine, tab, "--write")
+    assert "line 2: @daily job" in done.stdout
+    assert "unpause job4" in done.stdout
+    after = machine.file.read_text()
+    assert after.startswith(before)
+    assert stat.S_IMODE(machine.file.stat().st_mode) == 0o640
+    assert paused(machine) == {"job": False, "job2": False, "job3": True, "job4": True}
+
+    machine.file.write_text(renamed := after.replace("job3", "mine"))
+    assert import_crontab(machine, tab, "--write").returncode == 0
+    assert machine.file.read_text() == renamed
+    assert paused(machine)["mine"] is False
+
+    import_crontab(machine, f"DB=other\n{tab}", "--write")
+    assert len(paused(machine)) == 6
+    assert machine.file.read_text().count("# end") == 1
+
+
+def test_a_running_service_takes_them_up_paused(machine, api):
+    machine.serve()
+    import_crontab(machine, "* * * * * true\n", "--write")
+    api.wait_message("actions added", "true")
+    wait_for(lambda: paused(machine) == {"true": True})
+
+
+def test_settings_that_cannot_be_added_to_stay_as_they_are(machine):
+    machine.configure(top='actions = { job = { command = ["true"] } }')
+    before = machine.file.read_bytes()
+    done = import_crontab(machine, "@daily other\n", "--write")
+    assert (done.returncode, machine.file.read_bytes()) == (2, before)
+    assert "is unchanged" in done.stderr
+    assert not list(machine.home.glob(".runvigil-*"))
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    {
+        "0 2 * * job": "five time fields",
+        "0 0 2 * * * job": "no command follows",
+        "0 2 * * mon#2 job": "five time fields",
+        "61 2 * * * job": "bad minute",
+        "0 2 * * sat-sun job": "runs backwards",
+        "A='open": "NAME=value",
+        "@daily ~/bin/runvigil exec --name x -- job": "supervises it already",
+        "@daily runvigil --config x run job": "give that action this schedule",
+        "CRON_TZ=Asia/Tokyo\n@daily job": "CRON_TZ=Asia/Tokyo",
+        "HOME=$HOME/x\n@daily job": "expands nothing in HOME",
+    }.items(),
+)
+def test_a_line_that_cannot_be_moved_is_named_and_the_others_are_moved(machine, line, said):
+    done = import_crontab(machine, f"@daily good\n{line}\n")
+    assert (done.returncode, [*tomllib.loads(done.stdout)["actions"]]) == (1, ["good"])
+    assert f"line {2 + line.count(chr(10))}: " in done.stderr
+    assert said in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("top", "variable", "said"),
+    [
+        ("", "MAILTO=me@example.org", "MAILTO"),
+        ("", "RANDOM_DELAY=10", "RANDOM_DELAY"),
+        ('timezone = "Asia/Tokyo"', "", "cron follows UTC"),
+        ('defaults.proof.output = "done"', "", "defaults.proof"),
+        ('defaults.env.X = "1"', "", "defaults.env.X"),
+        ("", 'MAILTO=""\nTZ=Asia/Tokyo\nCRON_TZ=Etc/UTC', None),
+        ('timezone = "Asia/Tokyo"', "CRON_TZ=Asia/Tokyo", None),
+    ],
+)
+def test_what_will_differ_is_named(machine, top, variable, said):
+    machine.configure(top=top)
+    done = import_crontab(machine, f"{variable}\n@daily job\n")
+    assert (done.returncode, "[actions.job]" in done.stdout) == (int(bool(said)), True)
+    assert (said or "Nothing was changed") in done.stderr
+
+
+def test_of_a_system_crontab_only_ones_own_lines_are_moved(machine):
+    done = machine.run("import-crontab", "-", input=f"@daily {ME} job\n@daily somebody other\n")
+    assert json.dumps(["/bin/sh", "-c", "job"]) in done.stdout
+    assert (done.returncode, "other" in done.stdout) == (1, False)
+    assert "it runs as somebody" in done.stderr
+
+
+def test_no_crontab_is_a_wrong_call(machine):
+    machine.program("crontab", "echo no crontab for me >&2; exit 1")
+    done = machine.run("import-crontab")
+    assert (done.returncode, "no crontab for me" in done.stderr) == (2, True)
