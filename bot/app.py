@@ -2,13 +2,13 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Coroutine, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any, get_args
 
 from actions import overview
-from actions.base import clock
+from actions.base import clock, owner_paths
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import Launch, Resumption
 from actions.health import catching_up
@@ -21,6 +21,7 @@ from actions.overview import Overview
 from actions.runs import lookup, output, reconciler, recovery, service_lock
 from actions.runs.folder import RunFolder, Spec
 from actions.runs.runner import Runner
+from bot.settings import loading
 from bot.settings.model import Settings
 from bot.texts.times import LocalTime
 from store import runs
@@ -33,7 +34,9 @@ class App:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.settings = settings
         self.store = store
-        self.runner = Runner(store, settings.limits)
+        self.runner = Runner(store, settings.limits, self._remake)
+        self.reload: Callable[[], Awaitable[object]] = self._reload
+        """Takes in the settings as they are now. The service has a way of its own."""
 
     def adopt(self, settings: Settings) -> None:
         self.settings, self.runner.limits = settings, settings.limits
@@ -102,10 +105,23 @@ class App:
             frozen = thaw(spec.job).action if spec else None
         return self.settings.catalogue.resumed(earlier, frozen)
 
-    def launch_of(self, run: Run, earlier: Run | None) -> Launch:
-        """By today's settings, for a run whose launcher has gone and taken its environment."""
-        launch = self.settings.catalogue.launch(run.action, run.choices)
+    async def _remake(self, run: Run) -> Launch:
+        """By today's settings, for a run that has waited, or whose launcher has gone."""
+        await self.reload()
+        try:
+            launch = self.settings.catalogue.launch(run.action, run.choices)
+        except (KeyError, Refusal):
+            gone = "its action is no longer in the settings"
+            return Launch(name=run.action, action=self.settings.defaults, launch_error=gone)
+        if (self.folder(run).path / files.SPEC).exists():
+            return replace(launch, is_frozen=True)
+        earlier = await runs.resumed_by(self.store.read, run)
         return replace(launch, resumes=Resumption.of(earlier)) if earlier else launch
+
+    async def _reload(self) -> None:
+        if file := self.settings.file:
+            with suppress(loading.SettingsError, owner_paths.NoAnswer):  # The last good ones stay.
+                self.adopt(await owner_paths.with_timeout(lambda: loading.load(file)))
 
     def shared_tail(self, run: Run) -> list[str]:
         is_shared = self.as_shared_now(run).share_output != "none"

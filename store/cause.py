@@ -12,6 +12,7 @@ class Cause(StrEnum):
     TERMINATED = "terminated"
     # The judge's
     NEVER_STARTED = "never started"
+    WAIT_LIMIT = "wait limit"
     LOST = "lost"
     STALE_HEARTBEAT = "stale heartbeat"
     RESTARTED = "restarted"

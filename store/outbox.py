@@ -82,6 +82,15 @@ async def revise(
     )
 
 
+async def pass_on(tx: Writer, notice: type[Notice], run: int, heir: int) -> None:
+    """Have such notices tell of another run from now on."""
+    await tx.change(
+        "UPDATE outbox SET subject = ?, run = ?, revision = revision + 1"
+        " WHERE subject = ? AND kind = ?",
+        *(subject_of(heir), heir, subject_of(run), notice.kind),
+    )
+
+
 async def about(db: Reader, subject: str, notice: type[Notice]) -> list[StoredNotice]:
     return await db.all(
         StoredNotice, "FROM outbox WHERE subject = ? AND kind = ?", subject, notice.kind

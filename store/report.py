@@ -33,6 +33,10 @@ class Report:
     resumable: bool | None = None
     phase: str | None = None
     question: Question | None = None
+    is_settled: bool | None = None
+    """Only its clean-up is left, so a cancel or its deadline no longer changes its result."""
+    clean_up_failures: list[str] | None = None
+    """Those that are not the reason of its own failure."""
 
     model: str | None = None
     session_id: str | None = None

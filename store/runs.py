@@ -19,8 +19,7 @@ RESUMES = "resume "
 """With a run's number, the request of the run that resumes it."""
 
 OPEN = "state IN ('triggered', 'started')"
-_LIVE = f"({OPEN} OR remains)"
-_WAITING = "waiting_for IS NOT NULL"
+LIVE = f"({OPEN} OR remains)"
 _LISTED = "origin NOT IN ('drill', 'ledger')"
 
 
@@ -50,9 +49,23 @@ class Run:
     """What its cron line was called at the time."""
     needs_place: bool = True
     waiting_for: str | None = None
-    """Until it is admitted, what it waits for: a run's id, or a free place."""
+    """Until it is admitted, what it waits for, in words."""
     awaited_key: str | None = None
     """The exclusive key that it takes then."""
+    locks: list[str] = field(default_factory=list)
+    behind: int | None = None
+    """The run whose end it waits for. Until then nobody needs to look at it."""
+    not_before: float | None = None
+    wait_limit: float | None = None
+    clean_up_time: float = 0
+    """How long its `always` steps may take, on top of its deadline and its grace."""
+
+    attempt: int = 1
+    retries: int = 0
+    retry_delay: float = 0
+    first_attempt: int | None = None
+    next_attempt: int | None = None
+    """A failure that has one is neither counted nor told."""
 
     role: str | None = None
     target_issue: str | None = None
@@ -111,8 +124,16 @@ class Run:
         can_be_made_again = (
             self.origin in ("chat", "terminal", "schedule") or self.report.worktree is not None
         )
-        has_stopped = self.state in ("failed", "cancelled") and not self.is_pruned
+        has_stopped = self.state in ("failed", "cancelled") and not (
+            self.is_pruned or self.next_attempt
+        )
         return can_be_made_again and has_stopped and bool(self.report.resumable)
+
+    @property
+    def gives_up_at(self) -> float | None:
+        if self.waiting_for is None or self.wait_limit is None:
+            return None
+        return (self.not_before or self.triggered_at) + self.wait_limit
 
     @property
     def is_open(self) -> bool:
@@ -160,7 +181,7 @@ sqlite3.register_adapter(Report, lambda report: json.dumps(report.stored()))
 def as_triggered(run: Run) -> dict[str, Any]:
     """A new run as plain values, as it is once it has been admitted."""
     values = {each.name: getattr(run, each.name) for each in fields(Run) if each.name != "report"}
-    admitted = {"waiting_for": None, "awaited_key": None}
+    admitted = {"waiting_for": None, "awaited_key": None, "behind": None}
     values |= admitted | {"exclusive_key": run.exclusive_key or run.awaited_key}
     return {name: value for name, value in values.items() if value is not None}
 
@@ -174,22 +195,6 @@ def from_triggered(values: dict[str, Any]) -> Run:
 async def add(tx: Writer, run: Run) -> None:
     await tx.insert("runs", run)
     await note(tx, Event(run.number, run.triggered_at, "triggered", run.origin))
-
-
-async def admit(tx: Writer, number: int, boot: str, tick: float) -> bool:
-    """Whoever gets True has admitted the waiting run, and is to launch it."""
-    return bool(
-        await tx.change(
-            "UPDATE runs SET waiting_for = NULL, exclusive_key = awaited_key, awaited_key = NULL,"
-            f" boot = ?, triggered_tick = ? WHERE number = ? AND {_WAITING}",
-            *(boot, tick, number),
-        )
-    )
-
-
-async def wait_on(tx: Writer, number: int, waiting_for: str) -> None:
-    sql = f"UPDATE runs SET waiting_for = ? WHERE number = ? AND {_WAITING}"
-    await tx.change(sql, waiting_for, number)
 
 
 async def relabel(tx: Writer, run: Run) -> None:
@@ -266,6 +271,12 @@ async def by_number(db: Reader, number: int) -> Run | None:
     return await db.one(Run, "FROM runs WHERE number = ?", number)
 
 
+async def latest_attempt(db: Reader, run: Run) -> Run:
+    while run.next_attempt and (following := await by_number(db, run.next_attempt)):
+        run = following
+    return run
+
+
 async def by_id(db: Reader, run_id: str) -> Run | None:
     return await db.one(Run, "FROM runs WHERE run_id = ?", run_id)
 
@@ -279,16 +290,17 @@ async def resumed_by(db: Reader, run: Run) -> Run | None:
     return await by_number(db, int(number)) if number and not before else None
 
 
-async def latest_of(db: Reader, action: str) -> Run | None:
-    return await db.one(Run, "FROM runs WHERE action = ? ORDER BY number DESC", action)
+async def latest_of(db: Reader, action: str, before: float = float("inf")) -> Run | None:
+    source = "FROM runs WHERE action = ? AND number < ? ORDER BY number DESC"
+    return await db.one(Run, source, action, before)
 
 
 async def holding(db: Reader, exclusive_key: str) -> Run | None:
-    return await db.one(Run, f"FROM runs WHERE exclusive_key = ? AND {_LIVE}", exclusive_key)
+    return await db.one(Run, f"FROM runs WHERE exclusive_key = ? AND {LIVE}", exclusive_key)
 
 
 async def live(db: Reader) -> list[Run]:
-    return await db.all(Run, f"FROM runs INDEXED BY runs_live WHERE {_LIVE} ORDER BY number")
+    return await db.all(Run, f"FROM runs INDEXED BY runs_live WHERE {LIVE} ORDER BY number")
 
 
 async def still_open(db: Reader) -> list[Run]:
@@ -297,24 +309,6 @@ async def still_open(db: Reader) -> list[Run]:
 
 async def open_children(db: Reader, parent: int) -> list[Run]:
     return await db.all(Run, f"FROM runs WHERE parent = ? AND {OPEN}", parent)
-
-
-async def first_awaiting(db: Reader, exclusive_key: str) -> Run | None:
-    return await db.one(
-        Run,
-        f"FROM runs INDEXED BY runs_live WHERE {_LIVE} AND {_WAITING} AND awaited_key = ?"
-        " ORDER BY number",
-        exclusive_key,
-    )
-
-
-async def places_taken(db: Reader) -> tuple[int, int]:
-    """How many, and how many of those by runs that have ended and left orphans."""
-    [(taken, freeing)] = await db.rows(
-        f"SELECT count(*), total(remains) FROM runs INDEXED BY runs_live WHERE {_LIVE}"
-        f" AND needs_place AND NOT {_WAITING} AND origin NOT IN ('drill', 'import')"
-    )
-    return taken, int(freeing)
 
 
 async def unknown_among(db: Reader, numbers: list[int]) -> list[int]:
@@ -336,7 +330,7 @@ async def count_ended(db: Reader, state: State, since: float, at_most: int) -> i
         await db.value(
             "SELECT count(*) FROM (SELECT 1 FROM runs"
             f" WHERE state = ? AND completed_at >= ? AND {_LISTED} AND origin != 'step'"
-            " LIMIT ?)",
+            " AND next_attempt IS NULL LIMIT ?)",
             *(state, since, at_most),
         )
     )

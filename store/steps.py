@@ -15,6 +15,7 @@ class Step:
     child: int | None = None
     commit_id: str | None = None
     """The head of the run's own branch once this step was proved and committed."""
+    is_a_clean_up: bool = False
 
 
 async def put(tx: Writer, step: Step) -> None:

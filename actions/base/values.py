@@ -149,6 +149,20 @@ def _as_written(value: object) -> object:
     return value
 
 
+def _is_a_lock(value: object) -> object:
+    if value is False or value is None:
+        return None
+    if not (isinstance(value, str) and 0 < len(value.strip()) <= 64 and value.isprintable()):
+        raise ValueError('write a name of up to 64 characters, as in "restic", or false for none')
+    return value
+
+
+def _is_a_count_of_retries(value: object) -> object:
+    if not (str(value).isascii() and str(value).isdigit() and len(str(value)) < 3):
+        raise ValueError("write how often to try again, as a whole number from 0 to 99")
+    return value
+
+
 def _is_a_place(value: object) -> object:
     if value == "":
         raise ValueError("it is empty: write a path, or remove the key")
@@ -198,6 +212,8 @@ LocalPath = Annotated[
     Path, BeforeValidator(unless_stored(_is_a_place)), AfterValidator(unless_stored(_anchor))
 ]
 Argument = Annotated[Text, AfterValidator(unless_stored(expand_home))]
+LockName = Annotated[str | None, BeforeValidator(unless_stored(_is_a_lock))]
+Retries = Annotated[int, BeforeValidator(unless_stored(_is_a_count_of_retries))]
 Cron = Annotated[str, AfterValidator(unless_stored(check_cron))]
 Pattern = Annotated[str, AfterValidator(unless_stored(_check_pattern))]
 AS_STORED = WrapValidator(_read_back)

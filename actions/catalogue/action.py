@@ -25,8 +25,10 @@ from actions.base.values import (
     Duration,
     DurationOrNever,
     LocalPath,
+    LockName,
     Pattern,
     Positive,
+    Retries,
     Table,
     Text,
     encoded,
@@ -43,7 +45,7 @@ T = TypeVar("T")
 DIGEST = "2:"
 """Begins a digest. One without it is 0.1.0's, and cannot be compared."""
 
-_ONLY_FOR_THE_REGISTERED = {"proof", "choices", "confirm", "schedule"}
+_ONLY_FOR_THE_REGISTERED = {"proof", "choices", "confirm", "schedule", "lock", "retries"}
 
 
 def _is_not_meant_as_days(keep: object) -> object:
@@ -107,6 +109,10 @@ class Action(Table):
     confirm: bool = False
     operators: list[Positive] | None = None
     overlap: bool = False
+    lock: LockName = None
+    wait_limit: DurationOrNever = HOUR
+    retries: Retries = 0
+    retry_delay: Duration = 30
     schedule: Cron | None = None
     probe: bool = False
     alert_after: Positive = 1
@@ -209,7 +215,8 @@ class Action(Table):
         )
         env = {name: fill(value, chosen) for name, value in self.env.items()}
         cwd = Path(fill(str(self.cwd), chosen))
-        return self.model_copy(update={"cwd": cwd, "env": env, "proof": proof})
+        lock = self.lock and fill(self.lock, chosen)
+        return self.model_copy(update={"cwd": cwd, "env": env, "proof": proof, "lock": lock})
 
 
 @dataclass(frozen=True, slots=True)

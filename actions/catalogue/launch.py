@@ -65,6 +65,8 @@ class Launch:
     """Why it cannot start. It still becomes a run, so that the failure is recorded and told."""
     reader: Callable[[Any], Any] | None = field(default=None, metadata=UNSTORED)
     """Set while its inputs are unread: its env_file, prompt and branch. Reading them may hang."""
+    is_frozen: bool = field(default=False, metadata=UNSTORED)
+    """Its run has its spec already, and needs only an environment."""
 
     run_id: str | None = None
     job_key: str | None = None
@@ -103,6 +105,14 @@ class Launch:
         return None if self.action.overlap else self.name
 
     @property
+    def locks(self) -> list[str]:
+        return [self.action.lock] if self.action.lock else []
+
+    @property
+    def clean_up_time(self) -> float:
+        return 0
+
+    @property
     def stop_grace(self) -> float:
         return self.action.stop_grace
 
@@ -113,6 +123,10 @@ class Launch:
     @property
     def launch_environment(self) -> dict[str, str]:
         return self.environment
+
+    @property
+    def all_secrets(self) -> list[Fingerprint]:
+        return self.secrets
 
     def confirmed(self) -> Self:
         """Whatever it would ask for on its way has been confirmed in advance."""
@@ -130,7 +144,7 @@ class Launch:
             error = f"env_file: {unreadable}"
         try:
             chosen = dict(zip(action.choices, self.choices, strict=True))
-            prompt = fill(self.read_task(), chosen) or prompt
+            prompt = prompt if self.is_frozen else fill(self.read_task(), chosen) or prompt
         except UnreadableFile as unreadable:
             error = f"{action.task_key}: {unreadable}"
         environment |= action.env
@@ -181,6 +195,8 @@ class Request:
     parent: int | None = None
     queues: bool = False
     """It waits for its turn, where another would join the run under way or be refused."""
+    is_patient: bool = False
+    """No `wait_limit` applies to it."""
 
 
 def secrets_in(environment: Mapping[str, str], declared: Declarations) -> list[Fingerprint]:

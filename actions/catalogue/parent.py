@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import SkipValidation
 
 from actions.base.durations import HOUR
+from actions.base.fingerprint import Fingerprint
 from actions.base.values import Duration, DurationOrNever
 from actions.catalogue.action import Action, Declarations
 from actions.catalogue.launch import Launch
@@ -18,7 +19,7 @@ _FOR_THE_STEPS = "RUNVIGIL_STEP_ENVIRONMENTS"
 class ParentAction(Action):
     """It leaves the deadlines to its children."""
 
-    not_from_defaults: ClassVar[set[str]] = {"timeout", "quiet_after", "proof"}
+    not_from_defaults: ClassVar[set[str]] = {"timeout", "quiet_after", "proof", "retries"}
 
     timeout: DurationOrNever = None
     answer_within: Duration = HOUR
@@ -36,6 +37,12 @@ class ParentLaunch(Launch):
         return " → ".join(step.name for step in self.steps)
 
     @property
+    def locks(self) -> list[str]:
+        """One with a lock takes its steps' too, all at once, so no two wait for each other."""
+        own = super().locks
+        return own and sorted({*own, *(lock for step in self.steps for lock in step.locks)})
+
+    @property
     def stop_grace(self) -> float:
         """On top of its own, it needs its slowest step's."""
         return self.action.stop_grace + max((step.stop_grace for step in self.steps), default=0)
@@ -46,6 +53,10 @@ class ParentLaunch(Launch):
         own = self.environment.items()
         extras = {step.name: dict(step.environment.items() - own) for step in self.steps}
         return self.environment | {_FOR_THE_STEPS: json.dumps(extras)}
+
+    @property
+    def all_secrets(self) -> list[Fingerprint]:
+        return [*self.secrets, *(secret for step in self.steps for secret in step.all_secrets)]
 
     def with_environment(self, launch_environment: MutableMapping[str, str]) -> Self:
         extras = json.loads(launch_environment.pop(_FOR_THE_STEPS, "{}"))
@@ -59,7 +70,8 @@ class ParentLaunch(Launch):
     def with_inputs(self, inherited: Mapping[str, str], declared: Declarations) -> Self:
         """What could never finish is not begun."""
         own = super().with_inputs(inherited, declared)
-        steps = [step.with_inputs(own.environment, declared) for step in self.steps]
+        unread = (replace(step, is_frozen=self.is_frozen) for step in self.steps)
+        steps = [step.with_inputs(own.environment, declared) for step in unread]
         errors = (f"{step.name}: {step.launch_error}" for step in steps if step.launch_error)
         return replace(own, steps=steps, launch_error=own.launch_error or next(errors, None))
 

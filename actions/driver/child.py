@@ -26,6 +26,14 @@ def outlast_signals() -> None:
     signal.signal(signal.SIGTERM, lambda *_: told_to_stop.set())
 
 
+def stop_listening() -> bool:
+    """For a clean-up, which nothing is to cut short. Return whether we had been told to stop."""
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    was_told = told_to_stop.is_set()
+    told_to_stop.clear()
+    return was_told
+
+
 class Child:
     def __init__(
         self,

@@ -41,28 +41,37 @@ class ChildRuns:
         self.store = runner.store
         self.run = run
 
-    async def start(self, launch: Launch) -> Run:
+    async def start(self, launch: Launch, *, is_patient: bool = False) -> Run:
         stop_if_told()
         # Its branch is as the steps before have left it.
         launch = replace(launch, branch=branch_of(launch.action.cwd))
-        request = Request("step", f"step {uuid.uuid4()}", parent=self.run.number, queues=True)
+        key, parent = f"step {uuid.uuid4()}", self.run.number
+        request = Request("step", key, parent=parent, queues=True, is_patient=is_patient)
         child = (await self.patiently(lambda: self.runner.start_soon(launch, request))).run
         say(f"waiting for {child.waiting_for}" if child.waiting_for else f"{child.run_id} started")
         return child
 
     async def wait(self, child: Run) -> Run:
         async def follow() -> Run:
-            async for _ in waiting.following(self.runner, child):
-                if told_to_stop.is_set():
-                    launcher.ask(self.context.folder_of(child.number), files.CANCEL)
+            async for attempt in waiting.following(self.runner, child):
+                if told_to_stop.is_set() and attempt.is_open:
+                    launcher.ask(self.context.folder_of(attempt.number), files.CANCEL)
             # Its end is recorded before its parent's can be, or it would be told by itself.
-            latest = await self._latest(child)
+            latest = await self._latest(attempt)
             return (await reconciler.reconcile_one(self.store, latest, mark_failed=True)).run
 
-        ended = await self.patiently(follow)
+        while (ended := await self.patiently(follow)).next_attempt:
+            pass  # Its retry was decided only once the store was back.
         self.runner.launcher.reap()
         say(f"{ended.run_id} {ended.state}")
         return ended
+
+    async def cancel_the_rest(self) -> None:
+        told_to_stop.set()
+        still_open = await self.patiently(
+            lambda: runs.open_children(self.store.read, self.run.number)
+        )
+        await asyncio.gather(*map(self.wait, still_open))
 
     async def patiently(self, attempt: Callable[[], Awaitable[T]]) -> T:
         async def on_the_store_in_place() -> T:
@@ -171,10 +180,7 @@ async def child_runs(context: DriverContext) -> AsyncIterator[ChildRuns]:
         try:
             yield children
         finally:
-            told_to_stop.set()
-            await asyncio.gather(
-                *map(children.wait, await runs.open_children(store.read, run.number))
-            )
+            await children.cancel_the_rest()
 
 
 def stop_if_told() -> None:

@@ -67,10 +67,13 @@ class Keeper:
         cause = self._watch()
         while cause == "exit" and self._driver_did_not_load():
             cause = self._start_the_driver_again()
+        clean_up_time = self._spec.get("clean_up_time", 0)
         if cause != "exit" and self._spec["conducts"]:
-            tree.stop(self._living_worker, self._spec["stop_grace"], self._pause)
+            tree.stop(self._living_worker, self._spec["stop_grace"] + clean_up_time, self._pause)
+        # A driver that cleans up has stopped the rest itself. What its clean-up started is to stay.
+        is_cut_short = cause != "exit" and not clean_up_time
         driver_killed = self._spec["driven"] and (self._status or 0) < 0
-        if cause != "exit" or driver_killed or self._spec["leftovers"] == "stop":
+        if is_cut_short or driver_killed or self._spec["leftovers"] == "stop":
             tree.stop(lambda: list(self._tree.members()), self._spec["stop_grace"], self._pause)
             self._reap()
         # A leftover may write for ever, so take only what a pipe can have held at the exit.

@@ -57,9 +57,8 @@ async def _to_action(context: LedgerContext, dispatch: Dispatch, name: str, text
     except Refusal as refusal:
         await _withdraw(context, dispatch, _LOST, refusal.cause)
         return True
-    run = (
-        await context.runner.start_soon(launch, Request("ledger", key=_key(dispatch), queues=True))
-    ).run
+    request = Request("ledger", key=_key(dispatch), queues=True, is_patient=True)
+    run = (await context.runner.start_soon(launch, request)).run
     if not run.waiting_for:
         await _finish(context, dispatch, _HANDED, run.run_id)
     return not run.waiting_for

@@ -45,6 +45,7 @@ class KeeperSpec(Form):
     extend_step: float
     heartbeat: float
     stop_grace: float
+    clean_up_time: float = 0
     quiet_after: float | None
     leftovers: str
     transcript_limit: int

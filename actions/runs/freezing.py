@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 from dataclasses import replace
+from typing import Any
 
 from actions.base import clock
 from actions.base.masking import mask
@@ -49,6 +50,7 @@ def freeze(launch: Launch, run: Run, limits: Limits, folder: RunFolder) -> None:
         extend_step=EXTEND_STEP,
         heartbeat=action.heartbeat,
         stop_grace=launch.stop_grace,
+        clean_up_time=launch.clean_up_time,
         quiet_after=action.quiet_after,
         leftovers=launch.leftovers,
         transcript_limit=limits.transcript,
@@ -65,6 +67,21 @@ def freeze(launch: Launch, run: Run, limits: Limits, folder: RunFolder) -> None:
     if launch.stdin is not None:
         (folder.path / STDIN).write_bytes(launch.stdin)
     folder.write(files.SPEC, spec)
+
+
+def with_todays_environment(folder: RunFolder, launch: Launch) -> dict[str, str]:
+    """For a spec that was frozen earlier. It learns to mask the secrets that have come since."""
+
+    def learn(frozen: dict[str, Any]) -> dict[str, Any]:
+        steps = {"steps": [*map(learn, frozen["steps"])]} if "steps" in frozen else {}
+        return frozen | {"secrets": [*frozen["secrets"], *secrets]} | steps
+
+    secrets, spec = launch.all_secrets, folder.read(files.SPEC, Spec)
+    if spec is None:
+        return launch.launch_environment
+    news = {"secrets": [*spec.secrets, *secrets], "job": learn(spec.job)}
+    folder.write(files.SPEC, spec.model_copy(update=news))
+    return launch.launch_environment | {"PWD": spec.keeper.cwd}
 
 
 def relabelled(run: Run, launch: Launch) -> Run:
@@ -92,6 +109,11 @@ def record_of(launch: Launch, request: Request, number: int) -> Run:
         parent=request.parent,
         exclusive_key=launch.exclusive_key,
         needs_place=not launch.runs_others,
+        locks=launch.locks,
+        wait_limit=None if request.is_patient else action.wait_limit,
+        clean_up_time=launch.clean_up_time,
+        retries=action.retries,
+        retry_delay=action.retry_delay,
         job_key=launch.job_key,
         choices=launch.choices,
         command="",

@@ -7,6 +7,7 @@ from actions.base.durations import MINUTE, worded
 from actions.base.exit_status import status_reason
 from actions.catalogue.launch import EXEC
 from actions.keeper.files import TROUBLE_TIMEOUT
+from actions.runs.admission import A_FREE_PLACE
 from actions.runs.folder import DriverVerdict, KeeperHeartbeat, Progress, Result, WorkerStatus
 from actions.runs.warnings import NearDeadline, OutputLost, Quiet, RunWarning, Slow, warnings_of
 from store.cause import Cause
@@ -55,7 +56,10 @@ def _judge(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:
     latest = _heartbeat_of(worker, evidence.progress) if worker else None
     warnings = _warnings(run, worker, now) if worker else warnings_of(run)
     if evidence.result:
-        return Verdict(latest, warnings, _as_written(evidence.result, evidence.verdict, worker))
+        result = evidence.result
+        if evidence.verdict and evidence.progress and evidence.progress.report.is_settled:
+            result = result.model_copy(update={"cause": Cause.EXIT})
+        return Verdict(latest, warnings, _as_written(result, evidence.verdict, worker))
     # The request was read before the claim, and a keeper looks for it after its own claim.
     if evidence.cancel_asked and not evidence.claimed:
         return Verdict(latest, warnings, Ending("cancelled", Cause.CANCELLED, now.at))
@@ -63,7 +67,7 @@ def _judge(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:
     if doubt is None:
         return Verdict(latest, warnings)
     cause, reason = doubt
-    may_live_on = run.boot == now.boot and not run.imported
+    may_live_on = run.boot == now.boot and not run.imported and cause != Cause.WAIT_LIMIT
     suspicion = Ending("failed", cause, now.at, reason, has_orphans=may_live_on)
     return Verdict(latest, warnings_of(run), suspicion=suspicion)
 
@@ -114,7 +118,7 @@ def _doubt(run: Run, evidence: FolderEvidence, now: Moment) -> tuple[Cause, str]
     # The service can launch a registered action at any time. The others need whoever asked.
     has_a_launcher = run.boot == now.boot if run.parent else run.action != EXEC
     if run.waiting_for and has_a_launcher and not (evidence.fault or evidence.claimed):
-        return None
+        return _waited_too_long(run) if run.gives_up_at and now.at >= run.gives_up_at else None
     if run.boot != now.boot:
         return Cause.RESTARTED, "machine restarted during the run"
     if evidence.fault:
@@ -126,7 +130,8 @@ def _doubt(run: Run, evidence: FolderEvidence, now: Moment) -> tuple[Cause, str]
     # Whichever came first is the cause: a keeper that died in time did not miss its deadline.
     if keeper_gone and not (heartbeat and heartbeat.tick > deadline):
         return Cause.LOST, "its keeper is gone and left no result"
-    if worker and (keeper_gone or now.tick > deadline + run.stop_grace + OVERDUE_SLACK):
+    overdue_at = deadline + run.stop_grace + run.clean_up_time + OVERDUE_SLACK
+    if worker and (keeper_gone or now.tick > overdue_at):
         return Cause.DEADLINE, f"{_passed(worker.allowed)} with no result"
     # A torn heartbeat under a live keeper says nothing either way, and its next beat fixes it.
     has_not_started = run.state == "triggered" and not worker and (heartbeat or not evidence.locked)
@@ -148,6 +153,13 @@ def _doubt_by_timestamps(run: Run, now: Moment) -> tuple[Cause, str] | None:
         return Cause.DEADLINE, f"{_passed(run.timeout_seconds)} with no result"
     age = now.at - (run.heartbeat_at or run.started_at or run.triggered_at)
     return _stale(age) if age > run.stale_after else None
+
+
+def _waited_too_long(run: Run) -> tuple[Cause, str]:
+    limit = f"its wait_limit of {worded(run.wait_limit or 0)}"
+    if run.behind or run.waiting_for == A_FREE_PLACE:
+        return Cause.WAIT_LIMIT, f"passed {limit}, waiting for {run.waiting_for}"
+    return Cause.WAIT_LIMIT, f"passed {limit}: no service was there to start it"
 
 
 def _never_started(grace: float) -> tuple[Cause, str]:

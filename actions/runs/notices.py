@@ -7,7 +7,7 @@ from actions.base.durations import MINUTE
 from actions.health import incidents, usual
 from actions.health.incidents import RunFailed
 from actions.runs.warnings import Quiet, RunWarning, warnings_of
-from store import jobs, outbox, runs
+from store import jobs, outbox, runs, steps
 from store.database import Writer
 from store.outbox import Notice, StoredNotice, subject_of
 from store.runs import Heartbeat, Run
@@ -43,9 +43,13 @@ def about(run: Run, notice: Notice, at: float, episode: str = "") -> StoredNotic
     return notice.addressed(subject_of(run.number), at, episode, run=run.number)
 
 
+async def tell_of_its_card(tx: Writer, run: Run) -> None:
+    await outbox.revise(tx, subject_of(run.number), Card)
+
+
 async def tell_heartbeat(tx: Writer, before: Run, heartbeat: Heartbeat) -> None:
     if before.started_at is None or _stage(before) != _stage(heartbeat):
-        await outbox.revise(tx, subject_of(before.number), Card)
+        await tell_of_its_card(tx, before)
     if (asked := before.report.question) and asked != heartbeat.report.question:
         await outbox.revise(tx, subject_of(before.number), QuestionAsked, asked.id)
 
@@ -59,16 +63,18 @@ async def tell_warnings(tx: Writer, before: Run, warnings: list[RunWarning], at:
 
 
 async def tell_ending(tx: Writer, run: Run, at: float) -> None:
-    await outbox.revise(tx, subject_of(run.number), Card)
+    await tell_of_its_card(tx, run)
     if asked := run.report.question:
         await outbox.revise(tx, subject_of(run.number), QuestionAsked, asked.id)
-    if run.chat is not None and at - run.triggered_at > A_MOMENT:
+    if run.chat is not None and (at - run.triggered_at > A_MOMENT or run.attempt > 1):
         await outbox.post(tx, replace(about(run, RunEnded(), at), chat=run.chat, topic=run.topic))
     is_a_jobs = await incidents.count(tx, run, at)
     if run.state == "failed" and not is_a_jobs and not await _is_told_by_its_parent(tx, run):
         await outbox.post(tx, replace(about(run, RunFailed(), at), alert=True))
     if usual.is_small(run) and not await _was_small_before(tx, run):
         await outbox.post(tx, about(run, ProofShrank(), at))
+    if run.clean_up_time and not await outbox.about(tx, subject_of(run.number), RunFailed):
+        await _tell_of_failed_clean_ups(tx, run, at)
 
 
 async def _was_small_before(tx: Writer, run: Run) -> bool:
@@ -76,6 +82,18 @@ async def _was_small_before(tx: Writer, run: Run) -> bool:
     latest = await jobs.successes(tx, job, 2) if job else []
     others = [success for success in latest if success.number != run.number]
     return any(map(usual.is_small, others[:1]))
+
+
+async def _tell_of_failed_clean_ups(tx: Writer, run: Run, at: float) -> None:
+    """Its own end rings no more, or not at all. That its clean-up has begun to fail is news."""
+    job = await jobs.get(tx, run.job_key or "")
+    if run.state == "failed" and job and job.told == "ok":
+        return  # Its alert is held back, and so is this.
+    for step, child in await steps.with_children(tx, run.number):
+        if step.is_a_clean_up and child and child.state == "failed":
+            before = await runs.latest_of(tx, child.action, child.first_attempt or child.number)
+            if run.state == "cancelled" or before is None or before.state != "failed":
+                await outbox.post(tx, replace(about(child, RunFailed(), at), alert=True))
 
 
 async def _is_told_by_its_parent(tx: Writer, run: Run) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields, replace
 from actions.base import clock
 from actions.health import incidents
 from actions.keeper import files
-from actions.runs import launcher, notices, orphans
+from actions.runs import launcher, notices, orphans, retries
 from actions.runs.folder import RunFolder
 from actions.runs.judge import Verdict, judge
 from actions.runs.warnings import warnings_of
@@ -58,7 +58,7 @@ async def reconcile(store: Store, known: Sequence[Run], *, mark_failed: bool) ->
                         if mark_failed and verdict.suspicion:
                             findings[run.number] = await _mark_failed(tx, store, run)
                         else:
-                            findings[run.number] = await record(tx, run, verdict)
+                            findings[run.number] = await record(tx, run, verdict, store)
     return list(findings.values())
 
 
@@ -67,8 +67,11 @@ async def reconcile_one(store: Store, run: Run, *, mark_failed: bool) -> Finding
     return finding
 
 
-async def record(tx: Writer, seen: Run, verdict: Verdict) -> Finding:
-    """Write a verdict with its consequences. Whoever comes second finds nothing left to write."""
+async def record(tx: Writer, seen: Run, verdict: Verdict, store: Store | None = None) -> Finding:
+    """Write a verdict with its consequences. Whoever comes second finds nothing left to write.
+
+    Given the store, which has room for another attempt, a known failure is retried.
+    """
     now = clock.now().at
     run = await runs.by_number(tx, seen.number) or seen
     # Another reader may have taken in a later heartbeat since we looked; the next look fixes that.
@@ -83,6 +86,8 @@ async def record(tx: Writer, seen: Run, verdict: Verdict) -> Finding:
     run = await runs.by_number(tx, run.number) or run
     if ended and verdict.was_told:
         await incidents.count(tx, run, now, is_news=False)
+    elif ended and store and (retried := await retries.retry(tx, store, run)):
+        return Finding(retried)
     elif ended:
         await notices.tell_ending(tx, run, now)
     for child in await runs.open_children(tx, run.number) if ended else ():
@@ -102,10 +107,12 @@ async def stop_orphans(store: Store, run: Run) -> None:
 
 
 async def _mark_failed(tx: Writer, store: Store, run: Run) -> Finding:
-    """Look again under the write lock: a result may have come while we waited for it."""
+    """Look again under the write lock: its turn or a result may have come while we waited."""
+    if run.waiting_for:
+        run = await runs.by_number(tx, run.number) or run
     verdict = await asyncio.to_thread(_hear_one, store, run)
     final = replace(verdict, ending=verdict.ending or verdict.suspicion, suspicion=None)
-    return await record(tx, run, final)
+    return await record(tx, run, final, store)
 
 
 def _hear(store: Store, open_runs: list[Run], findings: dict[int, Finding]) -> dict[int, Verdict]:

@@ -24,7 +24,7 @@ from actions.keeper import files
 from actions.runs import launcher, reconciler
 from actions.runs.folder import RUNS, RunFolder, Spec
 from actions.runs.judge import FolderEvidence, Verdict, judge
-from store import outbox, runs
+from store import outbox, queue, runs
 from store.database import Store, Writer
 from store.outbox import Notice
 from store.runs import Run
@@ -110,7 +110,7 @@ async def _add(tx: Writer, found: _Found) -> Run:
         run = replace(run, request=None)
     if await runs.by_id(tx, run.run_id):
         run = replace(run, run_id=f"{run.run_id}.{run.number}")
-    await runs.add(tx, run)
+    await queue.add(tx, run)
     return (await reconciler.record(tx, run, verdict)).run
 
 

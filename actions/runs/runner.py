@@ -13,12 +13,14 @@ from actions.catalogue.launch import Launch, Limits, Request
 from actions.health import registry
 from actions.keeper import files
 from actions.runs import freezing, launcher, reconciler
-from actions.runs.admission import Applicant, Join, Places, Start, Wait, admit
+from actions.runs.admission import Join, Wait, admit
 from actions.runs.folder import RunFolder
 from actions.runs.judge import START_WITHIN, Verdict
-from store import runs
+from actions.runs.places import in_the_way_of, places_for
+from actions.runs.queueing import Queueing, Remake
+from store import queue, runs
 from store.cause import Cause
-from store.database import Reader, Store, Writer
+from store.database import Store, Writer
 from store.errors import StoreError
 from store.explaining import needing_room
 from store.runs import Ending, Event, Run
@@ -26,6 +28,7 @@ from store.runs import Ending, Event, Run
 HEAD_START = 0.02
 """A launch has the machine to itself for this long. A slower one holds nobody up."""
 
+_LAST_IN_LINE = 2**62
 _MAKE_WAY_EVERY = 0.25
 _LAUNCH_AGAIN_AFTER = 0.5
 _ROOM_FOR_A_RUN = 8, 1 << 13
@@ -40,14 +43,13 @@ class Triggered:
 
 
 class Runner:
-    def __init__(self, store: Store, limits: Limits) -> None:
+    def __init__(self, store: Store, limits: Limits, remake: Remake | None = None) -> None:
         self.store = store
         self.limits = limits
         self.launcher = launcher.Launcher(store)
         self.background = Background()
         self._inputs = Inputs()
-        self._waiting: dict[int, Launch] = {}
-        """The runs that we are to launch when their turn comes. No environment is stored."""
+        self.queueing = Queueing(store, remake)
         self._stopping: dict[int, asyncio.Task[None]] = {}
         self._made_way_at = 0.0
 
@@ -72,7 +74,8 @@ class Runner:
         async with self.store.write() as tx:
             if triggered := await self._enter(tx, launch, request, only_if_clear=True):
                 return triggered
-        await self._make_way(launch.exclusive_key)
+        draft = freezing.record_of(launch, request, _LAST_IN_LINE)
+        await self._judge(await in_the_way_of(self.store.read, draft, self.limits.max_running))
         async with self.store.write() as tx:
             triggered = await self._enter(tx, launch, request, only_if_clear=False)
         assert triggered is not None
@@ -80,12 +83,14 @@ class Runner:
 
     async def launch(self, run: Run, launch: Launch) -> None:
         """Safe to repeat: only one keeper can claim a run."""
-        if run.waiting_for:
-            self._waiting[run.number] = launch
-            return
         launch = await self._inputs.read(launch)
         if launch.launch_error:
             await self._fail(run, launch.launch_error, may_be_claimed=False)
+            return
+        self.queueing.hold(run, launch)
+        if run.waiting_for:
+            with suppress(OSError):  # Then its spec is made when its turn comes.
+                await self._complete_the_spec(run, launch)
             return
         # A driver's child waits out trouble. Whoever else has asked hears of it at once.
         give_up = time.monotonic() + (files.TROUBLE_TIMEOUT if run.parent else 0)
@@ -104,27 +109,25 @@ class Runner:
         """A terminal verb does not leave a launch, or the stopping of orphans, half done."""
         await asyncio.gather(*self.background.tasks, return_exceptions=True)
 
-    def will_launch(self, run: Run) -> bool:
-        return run.number in self._waiting
+    @property
+    def is_making_way(self) -> bool:
+        return bool(self._stopping)
 
     async def advance(self) -> None:
-        """Launch those of our waiting runs whose turn has come, the oldest first."""
-        makes_way = time.monotonic() > self._made_way_at + _MAKE_WAY_EVERY
-        judged_keys = set()
-        for number in sorted(self._waiting):
-            run = await runs.by_number(self.store.read, number)
-            if run is None or not run.waiting_for:
-                self._waiting.pop(number, None)
-                continue
-            if makes_way and run.awaited_key not in judged_keys:
-                judged_keys.add(run.awaited_key)
-                await self._make_way(run.awaited_key)
-            if await self._decide_again(self.store.read, run) == Wait(run.waiting_for):
-                continue
-            async with self.store.write() as tx:
-                admitted = await self._admit(tx, run)
-            if admitted and (launch := self._waiting.pop(number, None)):
-                await self.launch_soon(admitted, launch)
+        """Launch those waiting runs whose turn has come, as far as they are ours to launch."""
+        if time.monotonic() > self._made_way_at + _MAKE_WAY_EVERY and self.queueing.is_unserved:
+            self._made_way_at = time.monotonic()
+            await self._judge(await queue.to_judge(self.store.read, clock.now().at))
+        for run in await self.queueing.admit_the_next(self.limits.max_running):
+            await self.relaunch_soon(run)
+
+    async def relaunch_soon(self, run: Run) -> None:
+        """Launch an admitted run whose requester may have gone."""
+
+        async def relaunch() -> None:
+            await self.launch(run, await self.queueing.launch_of(run))
+
+        await asyncio.wait([self.background.start(relaunch())], timeout=HEAD_START)
 
     async def rehearse(self, launch: Launch) -> None:
         """Raise whatever would keep a run of this launch from being recorded. Nothing stays."""
@@ -144,6 +147,12 @@ class Runner:
 
     async def cancel(self, run: Run, who: str) -> None:
         await self._ask(run, files.CANCEL, f"cancel asked by {who}")
+        latest = await runs.by_number(self.store.read, run.number) or run
+        if latest.next_attempt:  # It had failed, and its retry was decided, before we asked.
+            await self.cancel(await runs.latest_attempt(self.store.read, latest), who)
+        elif latest.waiting_for:  # It has no keeper to hear of it.
+            await self._judge([latest])
+            self.store.wake_the_service(str(run.number))
 
     async def extend(self, run: Run, who: str, request: str) -> None:
         """Move the deadline by one step. The same request moves it only once."""
@@ -160,8 +169,9 @@ class Runner:
     ) -> Triggered | None:
         if request.key and (earlier := await runs.by_request(tx, request.key)):
             return Triggered(earlier, is_new=False)
-        applicant = Applicant(needs_place=not launch.runs_others, queues=request.queues)
-        decision = admit(applicant, await self._places(tx, launch.exclusive_key))
+        draft, now = freezing.record_of(launch, request, _LAST_IN_LINE), clock.now().at
+        places = await places_for(tx, draft, self.limits.max_running, now)
+        decision = admit(draft, places, now, queues=request.queues)
         match decision:
             case Join() | Wait() | Refusal() if only_if_clear:
                 return None
@@ -171,47 +181,28 @@ class Runner:
                 raise decision
         if launch.run_id and await runs.by_id(tx, launch.run_id):
             raise Refusal("That run id is taken", "Choose another.", launch.run_id)
-        waiting_for = decision.waiting_for if isinstance(decision, Wait) else None
-        return Triggered(await self._add(tx, launch, request, waiting_for), is_new=True)
+        wait = decision if isinstance(decision, Wait) else None
+        return Triggered(await self._add(tx, launch, request, wait), is_new=True)
 
     async def _add(
-        self, tx: Writer, launch: Launch, request: Request, waiting_for: str | None = None
+        self, tx: Writer, launch: Launch, request: Request, wait: Wait | None = None
     ) -> Run:
         number, folder = await freezing.new_folder(tx, self.store, launch.id_stem)
         run = freezing.record_of(launch, request, number)
+        if parent := await runs.by_number(tx, run.parent) if run.parent else None:
+            # It may outlive its parent for a moment, and nobody else is to start in that moment.
+            run = replace(run, locks=sorted({*run.locks, *parent.locks}))
         run = await registry.note_trigger(tx, run, launch)
         freezing.freeze(launch, run, self.limits, folder)
-        if waiting_for or request.origin == "drill":
-            key = run.exclusive_key
-            run = replace(run, waiting_for=waiting_for, awaited_key=key, exclusive_key=None)
-        await runs.add(tx, run)
+        if wait:
+            run = replace(run, waiting_for=wait.waiting_for, behind=wait.behind)
+        if wait or request.origin == "drill":
+            run = replace(run, awaited_key=run.exclusive_key, exclusive_key=None)
+        await queue.add(tx, run)
         return run
 
-    async def _admit(self, tx: Writer, run: Run) -> Run | None:
-        if isinstance(decision := await self._decide_again(tx, run), Wait):
-            await runs.wait_on(tx, run.number, decision.waiting_for)
-            return None
-        now = clock.now()
-        is_admitted = await runs.admit(tx, run.number, now.boot, now.tick)
-        return await runs.by_number(tx, run.number) if is_admitted else None
-
-    async def _decide_again(self, db: Reader, run: Run) -> Start | Join | Wait | Refusal:
-        places = await self._places(db, run.awaited_key)
-        return admit(Applicant(run.needs_place, queues=True), places)
-
-    async def _places(self, db: Reader, key: str | None) -> Places:
-        taken, freeing = await runs.places_taken(db)
-        holder = await runs.holding(db, key) if key else None
-        next_in_line = await runs.first_awaiting(db, key) if key and holder else None
-        return Places(self.limits.max_running, taken, freeing, holder, next_in_line)
-
-    async def _make_way(self, key: str | None) -> None:
+    async def _judge(self, in_the_way: list[Run]) -> None:
         """With the service down, runs that have long ended may still hold their places."""
-        self._made_way_at = time.monotonic()
-        places = await self._places(self.store.read, key)
-        in_the_way = [places.holder] if places.holder else []
-        if places.taken >= places.limit:
-            in_the_way = await runs.live(self.store.read)
         for finding in await reconciler.reconcile(self.store, in_the_way, mark_failed=True):
             if finding.run.has_orphans:
                 self.stop_orphans(finding.run)
@@ -220,8 +211,11 @@ class Runner:
         """Return why no keeper has claimed it, if none has."""
         try:
             await self._complete_the_spec(run, launch)
+            environment = launch.launch_environment
+            if launch.is_frozen:
+                environment = freezing.with_todays_environment(self._folder(run), launch)
             async with asyncio.timeout(START_WITHIN):
-                last_words = await self.launcher.start(run, launch.launch_environment)
+                last_words = await self.launcher.start(run, environment)
         except TimeoutError:
             return None  # The judge fails it as never started.
         except OSError as error:
@@ -247,6 +241,7 @@ class Runner:
             )
             async with self.store.write() as tx:
                 await reconciler.record(tx, run, Verdict(ending=ending))
+            self.store.wake_the_service(str(run.number))  # For whatever waits behind it.
 
     def _folder(self, run: Run) -> RunFolder:
         return RunFolder.of(self.store.folder, run.number)

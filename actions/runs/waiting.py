@@ -17,10 +17,12 @@ from store.runs import Run
 _FIRST_LOOK, _SLOWEST_LOOK = 0.005, 0.1
 
 
-async def following(runner: Runner, run: Run, slowest: float = _SLOWEST_LOOK) -> AsyncIterator[Run]:
-    """Yield the run after each look, the last time when it has ended."""
+async def following(
+    runner: Runner, run: Run, slowest: float = _SLOWEST_LOOK, *, retries: bool = True
+) -> AsyncIterator[Run]:
+    """Yield the run, or its latest attempt, after each look, the last time when it has ended."""
     pause = _FIRST_LOOK
-    while (run := await look(runner, run)).is_open:
+    while (run := await look(runner, run, retries)).is_open:
         yield run
         await asyncio.sleep(pause)
         pause = min(2 * pause, slowest)
@@ -30,8 +32,9 @@ async def following(runner: Runner, run: Run, slowest: float = _SLOWEST_LOOK) ->
 
 
 async def until_it_starts(runner: Runner, run: Run) -> Run:
+    """Or until it has to wait its turn."""
     async for latest in following(runner, run):
-        if latest.state != "triggered":
+        if latest.state != "triggered" or (latest.waiting_for and not runner.is_making_way):
             break
     return latest
 
@@ -43,14 +46,16 @@ async def until_it_ends(runner: Runner, run: Run, slowest: float = _SLOWEST_LOOK
     return run
 
 
-async def look(runner: Runner, run: Run) -> Run:
+async def look(runner: Runner, run: Run, retries: bool = True) -> Run:
     """A store in trouble changes no verdict: the run's folder has it, and it is recorded later."""
     store = runner.store
     try:
         await recovery.reconnect(store)
-        await runner.advance()
+        if run.waiting_for:
+            await runner.advance()
         run = await runs.by_number(store.read, run.number) or run
-        return (await reconciler.reconcile_one(store, run, mark_failed=True)).run
+        run = (await reconciler.reconcile_one(store, run, mark_failed=True)).run
+        return await runs.latest_attempt(store.read, run) if retries else run
     except (StoreError, OSError):
         evidence = launcher.observe(RunFolder.of(store.folder, run.number))
         verdict = judge(run, evidence, clock.now())

@@ -25,7 +25,8 @@ async def controlled_run(app: App, ask: Ask) -> Run:
     run = await app.named_run(as_declared(ask.words[1]))
     owner = await runs.by_number(app.store.read, run.parent or 0) or run
     permitted(app, ask, owner.action)
-    return (await reconciler.reconcile_one(app.store, run, mark_failed=False)).run
+    finding = await reconciler.reconcile_one(app.store, run, mark_failed=False)
+    return await runs.latest_attempt(app.store.read, finding.run)
 
 
 def asker_within(app: App, ask: Ask, scope: Scope) -> Asker:

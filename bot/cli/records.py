@@ -54,6 +54,8 @@ def record(app: App, finding: Finding) -> dict[str, object]:
         "job": run.line or (None if run.action == EXEC else run.job_key),
         "parent": run.parent,
         "waiting_for": run.waiting_for,
+        "attempt": run.attempt,
+        "clean_up_failures": report.clean_up_failures or [],
         "model": report.model,
         "session_id": report.session_id,
         "input_tokens": report.input_tokens,
@@ -122,7 +124,7 @@ def _seconds(duration: float | None) -> float | None:
 
 def alert(app: App, run: Run) -> str | None:
     """A step's alert is its parent's. A run that failed before its import raised none here."""
-    if run.state != "failed" or run.cause == Cause.IMPORTED or run.parent:
+    if run.state != "failed" or run.cause == Cause.IMPORTED or run.parent or run.next_attempt:
         return None
     return runs.alert(run, app.local_time(), app.shared_tail(run)).fitted().text
 

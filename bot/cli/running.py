@@ -198,7 +198,7 @@ async def cancel(
     Example: `runvigil cancel backup-41`
     """
     target = await app.named_run(run_id)
-    if target.is_open:
+    if target.is_open or target.next_attempt:
         await app.runner.cancel(target, who())
     finding = await waiting.until_it_ends(app, target)
     await note_in_audit(app, f"cancel {target.run_id}", finding.run.state)

@@ -62,6 +62,8 @@ async def supervise(
         print(runs.result(finding.run, app.local_time()).lines[0].text, file=sys.stderr)
     if finding.run.state == "failed" and app.is_unserved:
         print(status.UNSERVED.text, file=sys.stderr)
+    if finding.run.waiting_for and app.runner.queueing.is_unserved:
+        print(runs.NOBODY_STARTS_IT, file=sys.stderr)
     has_started = finding.run.started_at is not None
     return 0 if has_started and not wait else waiting.exit_status(finding.run, pressed.is_set())
 

@@ -42,7 +42,7 @@ async def until_it_ends(
 ) -> Finding:
     has_asked = False
     with closing(Follower(app.folder(run))) if show else nullcontext() as output:
-        async for latest in following(app.runner, run):
+        async for latest in following(app.runner, run, retries=show is None):
             run = latest
             if show and output:
                 pass_on(output, show)

@@ -6,13 +6,12 @@ from contextlib import suppress
 
 from actions.base import clock
 from actions.base.partly_failed import PartlyFailed
-from actions.base.refusal import Refusal
-from actions.catalogue.launch import EXEC, Launch
 from actions.runs import launcher, reconciler
 from actions.runs.judge import START_WITHIN
+from actions.runs.queueing import can_be_remade
 from actions.runs.reconciler import Finding
 from bot.app import App
-from store import runs
+from store import queue, runs
 from store.runs import Run
 
 TICK = 1.0
@@ -23,6 +22,7 @@ IDLE_TICK = 15.0
 class Watch:
     def __init__(self, app: App) -> None:
         self._app = app
+        app.runner.queueing.is_the_services = True
         self._next_tick = 0.0
         self._is_first_look = True
         self._errors: dict[int, BaseException] = {}
@@ -35,16 +35,14 @@ class Watch:
         hints, self.hints = self.hints, set()
         is_tick = now >= self._next_tick or not all(hint.isdecimal() for hint in hints)
         if is_tick:
-            live = await runs.live(store.read)
+            live = await queue.to_judge(store.read, clock.now().at)
             self._errors = {
                 r.number: self._errors[r.number] for r in live if r.number in self._errors
             }
         else:
             live = [run for hint in hints if (run := await runs.by_number(store.read, int(hint)))]
-        for run in live:
-            is_forgotten = self._is_first_look and run.state == "triggered"
-            if is_forgotten or (run.waiting_for and not runner.will_launch(run)):
-                await self._take_over(run)
+        for run in live if self._is_first_look else ():
+            await self._take_over(run)
         self._is_first_look = False
         for finding in await reconciler.reconcile(store, live, mark_failed=True):
             self._follow_up(finding)
@@ -56,29 +54,20 @@ class Watch:
             self._next_tick = min(self._next_tick, now + TICK)
         with suppress(OSError):  # The next launch tries again, and tells of it.
             runner.launcher.start_ahead()
-        rest = self._next_tick - time.monotonic()
+        until_a_retry = runner.queueing.look_again_at - clock.now().at
+        rest = min(self._next_tick - time.monotonic(), until_a_retry)
         for error in self._errors.values():
             raise PartlyFailed(error, rest)
         return rest
 
     async def _take_over(self, run: Run) -> None:
-        """Launch a run that waits, or that was committed just before a crash."""
+        """Launch a run that was admitted just before a crash."""
         app, now = self._app, clock.now()
         is_fresh = run.boot == now.boot and now.tick - run.triggered_tick < START_WITHIN
-        # The environment of an `exec` died with its terminal, and ours is no stand-in for it.
-        # A step is its driver's to launch.
-        is_ours = run.action != EXEC and run.parent is None
-        if is_ours and (is_fresh or run.waiting_for):
-            earlier = await runs.resumed_by(app.store.read, run)
-            try:
-                launch = app.launch_of(run, earlier)
-            except (KeyError, Refusal):
-                launch_error = "its action is no longer in the settings"
-                launch = Launch(
-                    name=run.action, action=app.settings.defaults, launch_error=launch_error
-                )
-            if not launcher.observe(app.folder(run)).claimed:
-                await app.runner.launch_soon(run, launch)
+        is_admitted = run.state == "triggered" and not run.waiting_for
+        is_claimed = is_admitted and launcher.observe(app.folder(run)).claimed
+        if is_fresh and is_admitted and can_be_remade(run) and not is_claimed:
+            await app.runner.relaunch_soon(run)
 
     def _follow_up(self, finding: Finding) -> None:
         def note(stopping: asyncio.Task[None]) -> None:

@@ -71,6 +71,7 @@ class Service:
         self._loops: dict[str, Loop] = {name: Loop(name, step) for name, step in steps.items()}
         for loop in self._loops.values():
             loop.on_error = self._on_error
+        app.reload = self._reload.step
         app.store.on_commit = self._loops["delivery"].wake
         logs.FORMATTER.hide(app.settings.secrets)
 

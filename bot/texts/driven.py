@@ -46,6 +46,11 @@ def refused(run: Run) -> Line | None:
     return line("was refused ", inert(first_few(tools, 3), 90), worth=88) if tools else None
 
 
+def clean_up_failures(run: Run) -> list[Line]:
+    failures = run.report.clean_up_failures or []
+    return [line("❌ its clean-up ", inert(why, 100), worth=95) for why in failures[:2]]
+
+
 def answer_by(question: Question, view: LocalTime) -> Line:
     return line(f"Without an answer it fails at {view.minute(question.until)}.")
 

@@ -8,6 +8,7 @@ from actions.base.durations import worded
 from actions.catalogue.catalogue import SELF_TEST
 from actions.catalogue.launch import EXEC
 from actions.overview import self_test_passed
+from actions.runs.admission import ITS_RETRY
 from actions.runs.folder import transcript_path
 from actions.runs.reconciler import Finding
 from actions.runs.warnings import Quiet, Slow, warnings_of
@@ -20,6 +21,10 @@ ICONS = {"triggered": "⏳", "started": "▶️", "completed": "✅", "failed": 
 MORE = Button("More", ("status",))
 """Under a list that was cut short and has no further pages."""
 PRUNED = "was pruned by its action's keep"
+
+NOBODY_STARTS_IT = (
+    "No service is running to start it in its turn. Start one, or ask again with --wait."
+)
 
 _LINK = re.compile(r"(https?://[^\s…]+)(?!\S)")
 
@@ -52,7 +57,8 @@ def of_its_line(run: Run) -> Line | None:
 def headline(run: Run) -> Line:
     drill = "🧪 drill: " if run.origin == "drill" else None
     icon = drill or f"{ICONS[run.state]} "
-    return line(icon, of_its_line(run), name(run), f" {run.state}", reasons.after_failed(run))
+    state = f" {run.state}", _attempt(run), reasons.after_failed(run)
+    return line(icon, of_its_line(run), name(run), *state)
 
 
 def card(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
@@ -73,6 +79,7 @@ def result(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
         return self_test(run, view)
     return message(
         dotted(headline(run), choices(run), _exit(run), _took(run)),
+        *driven.clean_up_failures(run),
         dotted(_heartbeat(run, view), _branch(run), worth=60),
         artifact(run),
         driven.refused(run),
@@ -99,6 +106,7 @@ def headline_of_an_alert(run: Run) -> Line:
 def alert(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
     return message(
         headline_of_an_alert(run),
+        *driven.clean_up_failures(run),
         dotted(_heartbeat(run, view), _last_output(run), worth=70),
         _labels(run),
         *quoted(tail),
@@ -114,8 +122,9 @@ def record(finding: Finding, view: LocalTime) -> Message:
     return message(
         dotted(headline(run), choices(run), _exit(run), span),
         line("⚠️ overdue: ", inert(status_reason(finding, view))) if finding.suspicion else None,
+        *driven.clean_up_failures(run),
         driven.doing(run, view),
-        dotted(_heartbeat(run, view) + age, _last_output(run), _deadline(run, view), worth=90),
+        dotted(line(_heartbeat(run, view), age), _last_output(run), _deadline(run, view), worth=90),
         dotted(_branch(run), worth=40),
         _labels(run),
         _transcript(run),
@@ -148,7 +157,7 @@ def status_reason(finding: Finding, view: LocalTime) -> str:
     if finding.suspicion:
         return finding.suspicion.reason or ""
     if run.is_open:
-        return _liveness(run, view) or "not yet started"
+        return (_liveness(run, view) or line("not yet started")).text
     return run.failure_reason or (run.state == "completed" and _exit(run)) or run.state
 
 
@@ -174,16 +183,27 @@ def status_button(run: Run) -> Button:
     return Button(run.run_id, ("status", str(run.number)))
 
 
-def _heartbeat(run: Run, view: LocalTime) -> str:
+def _attempt(run: Run) -> str | None:
+    is_one_of_several = run.attempt > 1 or run.next_attempt
+    return f" (attempt {run.attempt} of {run.retries + 1})" if is_one_of_several else None
+
+
+def _waiting(run: Run, view: LocalTime) -> Line:
+    if run.waiting_for == ITS_RETRY and run.not_before:
+        return line(f"waiting for {ITS_RETRY}, until {view.second(run.not_before)}")
+    return line("waiting for ", inert(run.waiting_for or "", 120))
+
+
+def _heartbeat(run: Run, view: LocalTime) -> Line | str:
     if run.waiting_for:
-        return f"waiting for {run.waiting_for}"
+        return _waiting(run, view)
     return f"heartbeat {view.second(run.heartbeat_at)}" if run.heartbeat_at else "no heartbeat"
 
 
-def _liveness(run: Run, view: LocalTime) -> str | None:
+def _liveness(run: Run, view: LocalTime) -> Line | None:
     if run.heartbeat_at:
-        return f"heartbeat {view.ago(run.heartbeat_at)}"
-    return run.waiting_for and f"waiting for {run.waiting_for}"
+        return line(f"heartbeat {view.ago(run.heartbeat_at)}")
+    return _waiting(run, view) if run.waiting_for else None
 
 
 def _deadline(run: Run, view: LocalTime) -> str | None:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field
 
+from actions.base.durations import DAY, MINUTE
 from actions.catalogue.action import Action, Declarations
-from actions.catalogue.launch import Kind
+from actions.catalogue.launch import Kind, Launch
 from actions.catalogue.parent import ParentAction, ParentLaunch
 
 MOST_STEPS = 50
@@ -15,8 +16,10 @@ MOST_STEPS = 50
 
 class PipelineAction(ParentAction):
     kind: ClassVar[str] = "steps"
+    not_from_defaults: ClassVar[set[str]] = ParentAction.not_from_defaults | {"always"}
 
     steps: Annotated[list[str], Field(min_length=1)]
+    always: list[str] = Field(default_factory=list)
     worktree: bool = False
 
     def check(self, name: str, declared: Declarations) -> None:
@@ -27,19 +30,31 @@ class PipelineAction(ParentAction):
 
     def members(self, name: str, actions: Mapping[str, Action]) -> list[tuple[str, Action]]:
         """Raises ValueError, with the key and the remedy, for a pipeline that cannot be run."""
+        return [*self.listed("steps", name, actions), *self.listed("always", name, actions)]
+
+    def listed(
+        self, key: Literal["steps", "always"], name: str, actions: Mapping[str, Action]
+    ) -> list[tuple[str, Action]]:
         found = []
-        for step_name, step in self._flattened([name], self, actions):
+        for step_name, step in self._flattened([name], self, key, actions):
             self._check_fits(name, step_name, step)
+            if key == "always" and step.confirm:
+                remedy = "remove its confirm, or name it under offer"
+                raise ValueError(
+                    f"actions.{name}.always: {step_name} would wait to be confirmed: {remedy}"
+                )
+            if not step.lock and "wait_limit" not in step.model_fields_set:
+                step = step.model_copy(update={"wait_limit": None})
             found.append((step_name, step))
             if len(found) > MOST_STEPS:
-                raise ValueError(f"actions.{name}.steps: over the limit of {MOST_STEPS}: split it")
+                raise ValueError(f"actions.{name}.{key}: over the limit of {MOST_STEPS}: split it")
         return found
 
     def _flattened(
-        self, path: list[str], owner: "PipelineAction", actions: Mapping[str, Action]
+        self, path: list[str], owner: "PipelineAction", listed: str, actions: Mapping[str, Action]
     ) -> Iterator[tuple[str, Action]]:
-        key = f"actions.{path[-1]}.steps"
-        for name in owner.steps:
+        key = f"actions.{path[-1]}.{listed}"
+        for name in getattr(owner, listed):
             if name not in actions:
                 raise ValueError(f"{key}: {name[:60]!r} is no action: add it, or fix the name")
             if name in path:
@@ -49,7 +64,7 @@ class PipelineAction(ParentAction):
                 if self._would_lose_terms_of(step):
                     remedy = "name its steps instead"
                     raise ValueError(f"{key}: {name} has terms of its own to lose: {remedy}")
-                yield from self._flattened([*path, name], step, actions)
+                yield from self._flattened([*path, name], step, "steps", actions)
             elif isinstance(step, ParentAction):
                 why = f"{name} is a {step.kind}, with a branch of its own"
                 raise ValueError(f"{key}: {why}: run it alone")
@@ -59,7 +74,10 @@ class PipelineAction(ParentAction):
 
     def _would_lose_terms_of(self, inner: "PipelineAction") -> bool:
         terms = inner.confirm, inner.timeout, inner.proof.is_asked, inner.operators
-        return any([*terms, inner.env, inner.env_file, inner.worktree and not self.worktree])
+        turns = inner.always, inner.retries, inner.lock not in (None, self.lock)
+        return any(
+            [*terms, *turns, inner.env, inner.env_file, inner.worktree and not self.worktree]
+        )
 
     def _check_fits(self, name: str, step_name: str, step: Action) -> None:
         for choice, values in step.choices.items():
@@ -79,6 +97,21 @@ class PipelineLaunch(ParentLaunch):
     is_confirmed: bool = False
     digests: dict[str, str | None] = field(default_factory=dict)
     """Of each step that asks for confirmation, as it was when the pipeline was asked for."""
+    clean_ups: int = 0
+    """How many of its steps, at their end, are its `always`."""
+
+    @property
+    def first_clean_up(self) -> int:
+        return len(self.steps) - self.clean_ups
+
+    @property
+    def clean_up_time(self) -> float:
+        """Generous, since it is only there to end a driver that hangs."""
+        return sum(map(_at_its_longest, self.steps[self.first_clean_up :]))
+
+    def with_members(self, members: list[Launch], declared: Declarations) -> Self:
+        clean_ups = len(self.action.listed("always", self.name, declared.actions))
+        return replace(super().with_members(members, declared), clean_ups=clean_ups)
 
     def confirmed(self) -> Self:
         return replace(self, is_confirmed=True)
@@ -86,6 +119,14 @@ class PipelineLaunch(ParentLaunch):
     def with_inputs(self, inherited: Mapping[str, str], declared: Declarations) -> Self:
         digests = {s.name: declared.digest(s.name) for s in self.steps if s.action.confirm}
         return replace(super().with_inputs(inherited, declared), digests=digests)
+
+
+def _at_its_longest(step: Launch) -> float:
+    action = step.action
+    waits = (action.wait_limit or DAY) + min(action.retry_delay * 2**action.retries, DAY)
+    return float(
+        (action.retries + 1) * (waits + (action.timeout or DAY) + step.stop_grace + MINUTE)
+    )
 
 
 KIND = Kind(PipelineAction, PipelineLaunch)

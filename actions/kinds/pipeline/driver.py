@@ -17,6 +17,7 @@ from actions.driver.proof import Prover
 from actions.driver.trouble import outlast
 from actions.driver.worktree import Worktree
 from actions.kinds.pipeline.action import PipelineLaunch
+from actions.kinds.pipeline.clean_up import cleaning_up
 from store.cause import Cause
 from store.report import Question, Report
 from store.runs import Run
@@ -52,26 +53,31 @@ class Pipeline:
         if self._launch.action.worktree:
             await self._enter_the_worktree(plan)
         await self._children.report(Report(resumable=True))
-        action = self._launch.action.model_copy(update={"cwd": self._cwd})
-        prover = Prover(self._context.own_run, action)
-        for step, launch in list(zip(plan, self._launch.steps, strict=True))[len(self._done) :]:
-            await self._take(step, launch)
-        for child in self._done:
-            prover.hear(f"{child.artifact or ''}\n".encode())
-        proved = prover.prove()
+        clean_ups = list(zip(plan, self._launch.steps, strict=True))[self._launch.first_clean_up :]
+        async with cleaning_up(self._children, clean_ups, self._prepared):
+            proved = await self._take_the_steps(plan[: self._launch.first_clean_up])
         if self._tree:
             launches = (self._launch, *self._launch.steps)
             self._tree.release(keep_files=any(launch.action.proof.files for launch in launches))
         last = self._done[-1]
         return proved if proved.artifact else Proved(last.artifact, last.artifact_matched)
 
+    async def _take_the_steps(self, plan: list[Step]) -> Proved:
+        action = self._launch.action.model_copy(update={"cwd": self._cwd})
+        prover = Prover(self._context.own_run, action)
+        for step, launch in list(zip(plan, self._launch.steps, strict=False))[len(self._done) :]:
+            await self._take(step, launch)
+        for child in self._done:
+            prover.hear(f"{child.artifact or ''}\n".encode())
+        return prover.prove()
+
     async def _plan(self) -> list[Step]:
         """All the steps, of which a resumed run takes over those that were completed."""
-        names = [launch.name for launch in self._launch.steps]
+        names, last = [launch.name for launch in self._launch.steps], self._launch.first_clean_up
 
         def is_next(step: Step, child: Run | None) -> bool:
             follows_on = step.position == len(self._done) and not self._unfinished
-            if not (child and follows_on and names[step.position :][:1] == [step.name]):
+            if not (child and follows_on and names[step.position : last][:1] == [step.name]):
                 return False
             if child.state == "completed":
                 self._done.append(child)
@@ -80,7 +86,10 @@ class Pipeline:
             return True
 
         taken, number = await self._children.take_over(is_next), self._children.run.number
-        rest = [Step(number, place, name) for place, name in enumerate(names)][len(taken) :]
+        rest = [
+            Step(number, place, name, is_a_clean_up=place >= last)
+            for place, name in enumerate(names)
+        ][len(taken) :]
         await self._children.note(*rest)
         return [*taken, *rest]
 
@@ -108,7 +117,9 @@ class Pipeline:
 
     async def _take(self, step: Step, launch: Launch) -> None:
         await self._children.report(
-            Report(phase=f"{launch.name}, step {step.position + 1} of {len(self._launch.steps)}")
+            Report(
+                phase=f"{launch.name}, step {step.position + 1} of {self._launch.first_clean_up}"
+            )
         )
         if launch.action.confirm and not self._launch.is_confirmed:
             await self._confirm(launch)
@@ -116,6 +127,8 @@ class Pipeline:
         self._unfinished = None
         await self._children.note(step := replace(step, child=child.number))
         child = await self._children.wait(child)
+        if child.number != step.child:
+            await self._children.note(step := replace(step, child=child.number))
         if child.state != "completed":
             raise failure_of(child)
         await self._commit(step, child)

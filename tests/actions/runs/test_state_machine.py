@@ -92,6 +92,7 @@ class Supervision(RuleBasedStateMachine):
     def trigger(self, key):
         now, number = self.now, len(self.truths) + 1
         run = a_run(number, exclusive_key=key, boot=now.boot, triggered_tick=now.tick)
+        run = replace(run, job_key=run.run_id)  # The alerts of one job would be folded.
         holders = [t.run for t in self.truths.values() if key and t.run.exclusive_key == key]
         with suppress(IntegrityError):
             self.commit(lambda tx: runs.add(tx, run))
@@ -127,9 +128,9 @@ class Supervision(RuleBasedStateMachine):
             truth.has_suffered |= not written
 
     @rule(index=which)
-    def remains_are_stopped(self, index):
+    def orphans_are_stopped(self, index):
         if (run := self.pick(index).run).has_orphans:
-            self.commit(lambda tx: runs.clear_remains(tx, run.number))
+            self.commit(lambda tx: runs.clear_orphans(tx, run.number))
 
     # The machine
 

@@ -65,7 +65,7 @@ def test_a_failed_step_gives_one_alert_and_resume_starts_at_that_step(machine):
     machine.api.flood_control = False
     machine.serve()
     assert machine.run("run", "line", "--wait").returncode == 1
-    alert = machine.api.wait_message("line-1 failed: second-3 failed: exit 1", "it broke")
+    alert = machine.api.wait_message("line-1 failed at second-3: exit 1", "it broke")
     assert "first-2 completed" in alert.text
     assert "third not started" in alert.text
     machine.drain()

@@ -1,0 +1,82 @@
+"""Runs a pipeline's `always` steps, once, whatever became of the others."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from actions.catalogue.launch import Launch
+from actions.driver import child
+from actions.driver.child_runs import ChildRuns, failure_of
+from actions.driver.outcome import Failure
+from actions.driver.trouble import outlast
+from actions.runs import launcher, orphans
+from store import steps
+from store.cause import Cause
+from store.report import Report
+from store.runs import Run, State
+from store.steps import Step
+
+OUTCOME = "RUNVIGIL_OUTCOME"
+
+Plan = Sequence[tuple[Step, Launch]]
+Prepare = Callable[[Launch], Launch]
+
+
+@asynccontextmanager
+async def cleaning_up(children: ChildRuns, plan: Plan, prepared: Prepare) -> AsyncIterator[None]:
+    """A clean-up that fails is the pipeline's failure only if nothing failed before it."""
+    try:
+        yield
+    except Exception as error:
+        was_declined = isinstance(error, Failure) and error.cause == Cause.CANCELLED
+        await _clean_up(children, plan, prepared, "cancelled" if was_declined else "failed")
+        raise
+    if failure := await _clean_up(children, plan, prepared, "completed"):
+        raise failure
+
+
+async def _clean_up(
+    children: ChildRuns, plan: Plan, prepared: Prepare, outcome: State
+) -> Failure | None:
+    if not plan:
+        return None
+    was_stopped, evidence = child.stop_listening(), launcher.observe(children.context.folder)
+    if not evidence.locked:
+        return None  # Its keeper is lost, and we are about to be killed. The alert offers them.
+    if was_stopped or outcome != "completed":
+        await children.cancel_the_rest()
+        child.stop_listening()
+    if was_stopped:
+        outcome = "cancelled" if evidence.cancel_asked else "failed"
+        await _stop_what_the_steps_left(children)
+    await children.report(Report(is_settled=not was_stopped))
+    first, others = None, []
+    for step, launch in plan:
+        run = await _take(children, step, outlast(prepared, launch), outcome)
+        if run.state == "completed":
+            continue
+        if outcome == "completed" and first is None:
+            first = failure_of(run)
+        else:
+            others.append(failure_of(run).reason or "")
+            await children.report(Report(clean_up_failures=others[:]))
+    return first
+
+
+async def _take(children: ChildRuns, step: Step, launch: Launch, outcome: State) -> Run:
+    await children.report(Report(phase=f"{launch.name}, cleaning up"))
+    environment = launch.environment | {OUTCOME: outcome}
+    run = await children.start(replace(launch, environment=environment, resumes=None))
+    await children.note(replace(step, child=run.number))
+    run = await children.wait(run)
+    await children.note(replace(step, child=run.number))
+    return run
+
+
+async def _stop_what_the_steps_left(children: ChildRuns) -> None:
+    """In the keeper's place, who could not tell that from what the clean-up is about to start."""
+    own = children.run.number
+    taken = await children.patiently(lambda: steps.with_children(children.store.read, own))
+    ours = [run for _, run in taken if run and run.parent == own]
+    await asyncio.gather(*(orphans.stop(children.context.folder_of(r.number), r) for r in ours))

@@ -1,0 +1,34 @@
+"""Looks up, for admission, what holds the places that a run wants."""
+
+from dataclasses import replace
+
+from actions.base import clock
+from actions.runs.admission import Places
+from store import queue, runs
+from store.database import Reader
+from store.runs import Run
+
+
+async def places_for(db: Reader, run: Run, limit: int, now: float) -> Places:
+    key = run.exclusive_key or run.awaited_key
+    parent = await runs.by_number(db, run.parent) if run.parent else None
+    # A step does not queue behind those who may be waiting for its own pipeline to end.
+    ahead = await queue.last_awaiting(db, key, run.number, now) if key and not parent else None
+    locked_by = {}
+    for lock in sorted(set(run.locks) - set(parent.locks if parent else ())):
+        other = await queue.last_for_the_lock(db, lock, run.number)
+        if other := other or await queue.lock_holder(db, lock):
+            locked_by[lock] = other
+    holder = await runs.holding(db, key) if key else None
+    places = Places(limit, *await queue.places_taken(db), holder, ahead, locked_by)
+    if run.waiting_for or not (waiting := await queue.length(db)):
+        return places
+    return replace(places, twin=await queue.twin_of(db, run), waiting=waiting)
+
+
+async def in_the_way_of(db: Reader, run: Run, limit: int) -> list[Run]:
+    places = await places_for(db, run, limit, clock.now().at)
+    others = [places.holder, places.ahead, places.twin, *places.locked_by.values()]
+    if places.taken >= limit:
+        others += await queue.admitted(db)
+    return list({other.number: other for other in others if other}.values())

@@ -1,0 +1,93 @@
+"""Follows a known failure with another attempt, in the transaction that records the failure."""
+
+import shutil
+from contextlib import suppress
+from dataclasses import replace
+
+from actions.base import clock
+from actions.base.durations import DAY
+from actions.keeper import files
+from actions.runs import freezing, launcher
+from actions.runs.admission import ITS_RETRY
+from actions.runs.folder import STDIN, RunFolder, Spec
+from actions.runs.notices import Card
+from store import jobs, outbox, queue, runs, steps
+from store.cause import Cause
+from store.database import Store, Writer
+from store.runs import Run
+
+LONGEST_DELAY = DAY
+
+_MAY_HAVE_BEEN_DONE = {Cause.TERMINATED, Cause.DRIVER, Cause.STOPPED, Cause.GATEWAY}
+_NEEDS_A_PERSON = {Cause.UNCONFIRMED, Cause.UNANSWERED}
+
+
+async def retry(tx: Writer, store: Store, failed: Run) -> Run | None:
+    """Return it with its next attempt, if it has one. On a full disk, this one is the last."""
+    if failed.attempt > failed.retries or not await _is_known(tx, store, failed):
+        return None
+    if failed.parent and not (
+        (parent := await runs.by_number(tx, failed.parent)) and parent.is_open
+    ):
+        return None
+    with suppress(OSError):
+        if following := await _freeze_the_next(tx, store, failed):
+            await runs.add(tx, following)
+            await queue.follow_with(tx, failed, following)
+            await jobs.mark_counted(tx, failed.number)
+            if job := await jobs.get(tx, failed.job_key or ""):
+                await jobs.put(tx, replace(job, last_run_id=following.run_id))
+            await outbox.pass_on(tx, Card, failed.number, following.number)
+            return replace(failed, next_attempt=following.number)
+    return None
+
+
+async def _is_known(tx: Writer, store: Store, run: Run) -> bool:
+    """Its keeper saw it fail, and nobody has asked for it to stop. So too with its failed steps."""
+    evidence = launcher.observe(RunFolder.of(store.folder, run.number))
+    if run.state != "failed" or not evidence.result or evidence.cancel_asked:
+        return False
+    if run.cause in _MAY_HAVE_BEEN_DONE | _NEEDS_A_PERSON:
+        return False
+    for step, child in await steps.with_children(tx, run.number):
+        if child is None or child.state == "completed":
+            continue
+        if step.is_a_clean_up:  # Another attempt would hide that it failed.
+            return False
+        was_cut_short = run.cause == Cause.DEADLINE and child.state == "cancelled"
+        if not was_cut_short and not await _is_known(tx, store, child):
+            return False
+    return True
+
+
+async def _freeze_the_next(tx: Writer, store: Store, failed: Run) -> Run | None:
+    earlier = RunFolder.of(store.folder, failed.number)
+    if (spec := earlier.read(files.SPEC, Spec)) is None or spec.record is None:
+        return None
+    number, folder = await freezing.new_folder(tx, store, failed.action)
+    following = _after(runs.from_triggered(spec.record), number)
+    if spec.keeper.stdin:
+        shutil.copy(earlier.path / STDIN, folder.path)
+    own = {"run_id": following.run_id, "record": runs.as_triggered(following)}
+    folder.write(files.SPEC, spec.model_copy(update=own))
+    return following
+
+
+def _after(run: Run, number: int) -> Run:
+    now = clock.now()
+    doubled = min(run.retry_delay * 2 ** (run.attempt - 1), LONGEST_DELAY)
+    return replace(
+        run,
+        number=number,
+        run_id=f"{run.action}-{number}",
+        request=None,
+        attempt=run.attempt + 1,
+        first_attempt=run.first_attempt or run.number,
+        waiting_for=ITS_RETRY,
+        awaited_key=run.exclusive_key,
+        exclusive_key=None,
+        not_before=now.at + max(run.retry_delay, doubled),
+        boot=now.boot,
+        triggered_at=now.at,
+        triggered_tick=now.tick,
+    )

@@ -1,0 +1,140 @@
+import os
+import signal
+
+import pytest
+
+from bot.settings import loading
+from bot.settings.loading import SettingsError
+from tests.rig.machine import is_running, until, wait_for
+from tests.rig.running import ended, finish, pending_kinds, resume, start
+
+NOTES = "echo $RUNVIGIL_OUTCOME >> outcomes"
+HANGS = f"touch begun; {until('never')}"
+
+
+def pipeline(machine, work, clean_up=NOTES, keys="", clean_up_keys=""):
+    machine.configure(f"[actions.line]\nsteps = ['work']\nalways = ['tidy', 'last']\n{keys}")
+    machine.action("work", work, "share_output = 'tail'")
+    machine.action("tidy", clean_up, clean_up_keys)
+    machine.action("last", "echo last >> outcomes")
+
+
+def outcomes(machine):
+    return (machine.home / "outcomes").read_text().split()
+
+
+def pid_in(machine, name):
+    return int((machine.home / name).read_text())
+
+
+@pytest.mark.parametrize(
+    ("work", "keys", "outcome"),
+    [
+        ("true", "", "completed"),
+        ("exit 3", "", "failed"),
+        ("true", "proof.files = ['missing']", "failed"),
+        (HANGS, "timeout = '5s'", "failed"),
+    ],
+)
+async def test_clean_ups_run_once_and_know_the_outcome(machine, app, work, keys, outcome):
+    pipeline(machine, work, keys=keys)
+    assert (await finish(app, "line")).state == outcome
+    assert outcomes(machine) == [outcome, "last"]
+
+
+async def test_a_cancel_stops_what_the_steps_left_and_spares_what_a_clean_up_starts(machine, app):
+    daemon = "setsid sleep 999 > /dev/null 2>&1 & echo $! >"
+    machine.configure("[actions.line]\nsteps = ['a', 'b']\nalways = ['tidy']\nstop_grace = 0.1")
+    machine.action("a", f"{daemon} left", "stop_grace = 0.1")
+    machine.action("b", HANGS, "stop_grace = 0.1")
+    machine.action("tidy", f"sleep 0.5; {daemon} started; {NOTES}", "stop_grace = 0.1")
+    run = await start(app, "line")
+    wait_for((machine.home / "begun").exists)
+    await app.runner.cancel(run, "a test")
+    assert (await ended(app, run)).state == "cancelled"
+    assert outcomes(machine) == ["cancelled"]
+    assert not is_running(pid_in(machine, "left"))
+    assert is_running(pid_in(machine, "started"))
+
+
+async def test_a_cancel_during_the_clean_up_cuts_nothing_short(machine, app):
+    pipeline(machine, "true", f"touch begun; {until('go')}; {NOTES}")
+    run = await start(app, "line")
+    wait_for((machine.home / "begun").exists)
+    await app.runner.cancel(run, "a test")
+    machine.touch("go")
+    assert (await ended(app, run)).state == "completed"
+    assert outcomes(machine) == ["completed", "last"]
+
+
+async def test_a_clean_up_has_its_own_deadline_and_fails_a_pipeline_that_passed(machine, app):
+    pipeline(machine, "true", HANGS, "retries = 1", "timeout = '0.3s'")
+    failed = await finish(app, "line")
+    assert failed.failure_reason.startswith("tidy-3 failed: passed its")
+    assert (outcomes(machine), failed.attempt) == (["last"], 1)
+    assert await pending_kinds(app) == ["failure"]
+
+
+def test_a_failed_clean_up_is_told_beside_the_first_failure(machine):
+    pipeline(machine, "echo no room; exit 3", "exit 4")
+    machine.serve()
+    assert machine.run("run", "line", "--wait").returncode == 3
+    told = "line-1 failed at work-2: exit 3", "clean-up tidy-3 failed: exit 4", "no room"
+    alert = machine.api.wait_message(*told)
+    machine.drain()
+    assert machine.api.messages == [alert]
+
+
+async def test_a_clean_up_that_begins_to_fail_during_an_incident_rings_once(machine, app):
+    pipeline(machine, "exit 3", "test ! -e broken")
+    await finish(app, "line", origin="schedule")
+    machine.touch("broken")
+    for _ in range(2):
+        await finish(app, "line", origin="schedule")
+    alerts = machine.rows("SELECT run_id FROM outbox JOIN runs ON run = number WHERE alert")
+    assert alerts == [("line-1",), ("tidy-7",)]
+
+
+async def test_a_clean_up_that_fails_after_a_cancel_rings(machine, app):
+    pipeline(machine, HANGS, "exit 4")
+    run = await start(app, "line")
+    wait_for((machine.home / "begun").exists)
+    await app.runner.cancel(run, "a test")
+    assert (await ended(app, run)).state == "cancelled"
+    assert await pending_kinds(app) == ["failure"]
+
+
+async def test_resume_cleans_up_again(machine, app):
+    pipeline(machine, "test -e fixed")
+    failed = await finish(app, "line")
+    machine.touch("fixed")
+    assert (await resume(app, failed)).state == "completed"
+    assert outcomes(machine) == ["failed", "last", "completed", "last"]
+
+
+@pytest.mark.parametrize("lost", ["driver", "machine"])
+def test_the_alert_offers_the_clean_ups_that_did_not_run(machine, lost):
+    pipeline(machine, HANGS)
+    driver = machine.json("run", "line")["pid"]
+    wait_for((machine.home / "begun").exists)
+    if lost == "driver":
+        os.kill(driver, signal.SIGKILL)
+    else:
+        machine.pull_the_plug()
+        machine.rows("UPDATE runs SET boot = 'earlier'")
+    machine.serve()
+    alert = machine.api.wait_message("line-1 failed", "clean-up did not run: tidy, last")
+    assert not (machine.home / "outcomes").exists()
+    machine.tap(alert, "last", "completed")
+    assert outcomes(machine) == ["last"]
+
+
+@pytest.mark.parametrize(
+    ("always", "error"),
+    [("nothing", "is no action"), ("line", "is a loop"), ("asks", "remove its confirm")],
+)
+def test_a_clean_up_that_could_not_run_is_refused(machine, always, error):
+    machine.configure(f"[actions.line]\nsteps = ['asks']\nalways = ['{always}']")
+    machine.action("asks", "true", "confirm = true")
+    with pytest.raises(SettingsError, match=f"actions.line.always: .*{error}"):
+        loading.load(machine.file)
