@@ -14,7 +14,7 @@ PASSED, FAILED = "P", "F"
 
 _SEARCHED = 1000
 """Of a job's latest runs, for its successes, so that a long failure makes no query slow."""
-_LATEST = "FROM runs INDEXED BY runs_by_job WHERE streak_key = ?"
+_LATEST = "FROM runs INDEXED BY runs_by_job WHERE streak_key = ? AND next_attempt IS NULL"
 _SECONDS = "max(0, completed_at - coalesce(started_at, completed_at)) AS seconds"
 
 

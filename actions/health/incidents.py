@@ -99,7 +99,9 @@ async def unmute(tx: Writer, targets: list[str], now: float) -> None:
 async def _tell(
     tx: Writer, job: Job, now: float, run: Run | None = None, *, after_a_mute: bool = False
 ) -> Job:
-    word = _word_for(job, now)
+    # A failure that is found more than a day late has not lapsed: nobody has heard of it yet.
+    as_of = run.completed_at or now if run and not job.recurs else now
+    word = _word_for(job, as_of)
     is_muted = (await mutes.read(tx)).until(job, now)
     is_an_answer = run is not None and run.origin in _BY_HAND and word == "failing"
     if word == job.told and not ((is_an_answer or after_a_mute) and word in WRONG and not is_muted):
@@ -108,7 +110,7 @@ async def _tell(
         return job if word in WRONG or job.failures else _closed(job)
     if is_muted:
         return job
-    if rules.has_lapsed(job, now):
+    if rules.has_lapsed(job, as_of):
         return _closed(job)
     job, has_folded_an_alert = await _fold(tx, job)
     notice, about = await _notice(tx, job, word, after_a_mute, has_folded_an_alert)

@@ -23,6 +23,7 @@ async def test_a_failure_that_a_retry_cures_is_neither_counted_nor_told(machine,
     job = await jobs.get(app.store.read, "blip")
     assert (job.results, job.failed, job.last_run_id) == ("P", 0, "blip-3")
     assert await runs.count_ended(app.store.read, "failed", 0, 10) == 0
+    assert [run.run_id for run in await jobs.latest_runs(app.store.read, "blip", 9)] == ["blip-3"]
     delays = machine.rows("SELECT round(not_before - triggered_at, 2) FROM runs WHERE attempt > 1")
     assert delays == [(0.1,), (0.2,)]
     assert machine.rows("SELECT 1 FROM runs WHERE started_at < not_before") == []
