@@ -45,7 +45,9 @@ T = TypeVar("T")
 DIGEST = "2:"
 """Begins a digest. One without it is 0.1.0's, and cannot be compared."""
 
-_ONLY_FOR_THE_REGISTERED = {"proof", "choices", "confirm", "schedule", "lock", "retries"}
+MOST_OFFERS = 8
+
+_ONLY_FOR_THE_REGISTERED = {"proof", "choices", "confirm", "schedule", "lock", "retries", "offer"}
 
 
 def _is_not_meant_as_days(keep: object) -> object:
@@ -119,6 +121,7 @@ class Action(Table):
     urgent: bool = False
     warn_unusual: bool = True
     keep: Keep | None = None
+    offer: list[str] = Field(default_factory=list)
 
     @field_validator("env")
     @classmethod
@@ -159,6 +162,19 @@ class Action(Table):
         if self.proof.findings and (self.proof.findings is True) != self.answers_with_findings:
             wanted = "true" if self.answers_with_findings else "the path of the report"
             raise ValueError(f"actions.{name}.proof.findings: write {wanted}")
+        self.check_offer(f"actions.{name}", declared.actions)
+        if name in self.offer and self.offer != declared.defaults.offer:
+            raise ValueError(f"actions.{name}.offer: {name} is the action itself: remove it")
+
+    def check_offer(self, table: str, actions: Mapping[str, "Action"]) -> None:
+        if len(self.offer) > MOST_OFFERS:
+            raise ValueError(f"{table}.offer: over the limit of {MOST_OFFERS}: remove some")
+        for name in self.offer:
+            if name not in actions:
+                remedy = "write the name of one of your [actions], without choices"
+                raise ValueError(f"{table}.offer: {name[:60]!r} is no action: {remedy}")
+            if self.offer.count(name) > 1:
+                raise ValueError(f"{table}.offer: {name} is there twice: remove one")
 
     def check_it_has_a_folder(self, name: str) -> None:
         if "cwd" not in self.model_fields_set:

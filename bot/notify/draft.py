@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from actions.catalogue import offers
 from actions.jobs import schedules
 from bot.app import App
 from bot.texts import pipelines, status
+from bot.texts import runs as run_texts
 from bot.texts.message import Message
 from bot.texts.times import LocalTime
 from store import runs, steps
@@ -65,6 +67,11 @@ class Draft:
 
     def with_steps(self, said: Message) -> Message:
         return pipelines.with_steps(said, self.run, self.plan)
+
+    def with_offers(self, said: Message) -> Message:
+        children = [child for _, child in self.plan if child]
+        offered = offers.after(self.run, children, self.app.settings.actions)
+        return replace(said, buttons=[*said.buttons, *map(run_texts.offer_button, offered)])
 
     async def with_schedules(self, said: Message, action: str) -> Message:
         times = await self.upcoming()

@@ -47,7 +47,7 @@ async def _failure(d: Draft, failed: RunFailed) -> Message:
     latest = await runs.by_id(db, failed.latest) if failed.latest else None
     latest = latest if latest and latest.number != first.number else None
     d = await d.on(latest) if latest else d
-    alert = run_texts.alert(d.run, d.view, d.tail())
+    alert = d.with_offers(run_texts.alert(d.run, d.view, d.tail()))
     is_for_a_new_reason = latest and (latest.cause, latest.exit_code) != (
         first.cause,
         first.exit_code,
@@ -71,7 +71,7 @@ async def _recoveries(app: App, backlog: Sequence[StoredNotice]) -> tuple[Messag
 
 
 wording(Recovered, digest=_recoveries, despite_mutes=True)(
-    lambda d, over: texts.recovered(d.run, over, d.view)
+    lambda d, over: d.with_offers(texts.recovered(d.run, over, d.view))
 )
 
 

@@ -35,7 +35,7 @@ async def _card(d: Draft, asked: Card) -> Composed:
     # One set of buttons is enough, and the message that tells the end has it.
     if is_told:
         return replace(card, buttons=[])
-    return card if run.is_open else d.with_steps(card)
+    return card if run.is_open else d.with_offers(d.with_steps(card))
 
 
 def _is_about_to_change(d: Draft, asked: Card) -> bool:
@@ -65,7 +65,7 @@ def _place(notice: StoredNotice) -> Place:
 async def _result(d: Draft, _: RunEnded) -> Composed:
     if await _has_its_alert_here(d):
         return None  # Its alert says it all.
-    return d.with_steps(run_texts.result(d.run, d.view, d.tail()))
+    return d.with_offers(d.with_steps(run_texts.result(d.run, d.view, d.tail())))
 
 
 @wording(QuestionAsked, stands_alone=True, despite_mutes=True)

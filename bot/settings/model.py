@@ -214,6 +214,7 @@ class Settings(BaseSettings):
             if strangers := set(action.operators or ()) - set(self.telegram.operators):
                 raise ValueError(f"{key}.operators: add {min(strangers)} to telegram.operators too")
             taken.add(spoken)
+        self.defaults.check_offer("defaults", self.actions)
         for name, action in self.actions.items():
             action.check(name, self._declared)
         for key, named in (("on_stall", self.work.on_stall), ("on_nudge", self.work.on_nudge)):

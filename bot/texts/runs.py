@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from actions.base.durations import worded
 from actions.catalogue.catalogue import SELF_TEST
 from actions.catalogue.launch import EXEC
+from actions.catalogue.offers import Offer
 from actions.overview import self_test_passed
 from actions.runs.admission import ITS_RETRY
 from actions.runs.folder import transcript_path
@@ -177,6 +178,11 @@ def buttons(run: Run) -> list[Button]:
     if run.state == "completed" or run.action == EXEC or run.imported or is_part_of_more:
         return [log, *resume]
     return [log, *resume, Button("Retry", ("run", run.action, *run.choices), once=True)]
+
+
+def offer_button(offer: Offer) -> Button:
+    words = (offer.action, *offer.choices)
+    return Button(" ".join(words), ("run", *words), once=True)
 
 
 def status_button(run: Run) -> Button:

@@ -1,0 +1,42 @@
+"""The actions that a result offers as buttons, each to be asked for like any other."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from actions.catalogue.action import Action
+from store.runs import Run
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    action: str
+    choices: tuple[str, ...]
+    """Those that follow from the run. The rest are asked for."""
+
+
+def after(run: Run, steps: Iterable[Run], actions: Mapping[str, Action]) -> list[Offer]:
+    """By today's settings. A step that failed has no alert, so its parent's has its offers too."""
+    if run.is_open or run.next_attempt or run.imported or run.origin == "drill":
+        return []
+    offers = [
+        _carrying_on(each, name, actions)
+        for each in (run, *(step for step in steps if step.state == "failed"))
+        if each.action in actions
+        for name in actions[each.action].offer
+        if name != each.action
+    ]
+    return list(dict.fromkeys(offers))
+
+
+def _carrying_on(run: Run, name: str, actions: Mapping[str, Action]) -> Offer:
+    """After `deploy production` comes `rollback production`, if both call that choice the same."""
+    declared = actions[run.action].choices
+    made = (
+        dict(zip(declared, run.choices, strict=True)) if len(declared) == len(run.choices) else {}
+    )
+    carried = []
+    for choice, values in actions[name].choices.items():
+        if made.get(choice) not in values:
+            break
+        carried.append(made[choice])
+    return Offer(name, tuple(carried))
