@@ -10,3 +10,8 @@ def status_reason(status: int | None) -> str:
         return f"killed by {signal.Signals(-status).name}"
     except ValueError:
         return f"killed by signal {-status}"
+
+
+def failure_reason(status: int | None) -> str:
+    """Of a worker whose status does not mean success."""
+    return "exit 0, which ok_exit_codes does not list" if status == 0 else status_reason(status)

@@ -19,8 +19,10 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    ByteSize,
     ConfigDict,
     Field,
+    TypeAdapter,
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
@@ -37,6 +39,8 @@ NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _SHORTEST, _LONGEST = 0.01, 36500 * DAY
 _MISREAD = re.compile(r"^[^:]*:[^:]*$|\d ?M(?![A-Za-z])|\.\d*\.|\.\D")
 """The library guesses at these: 1:30 and 1M have two meanings, and it takes 1.2.3m for 0."""
+_SIZE = re.compile(r"\d{1,18}(\.\d+)? ?([kmgt]i?b?|b)?", re.IGNORECASE | re.ASCII)
+"""The library stops reading where it likes: it takes "1,5 MB" for one byte."""
 _base: ContextVar[Path] = ContextVar("base")
 _is_stored = ContextVar("is_stored", default=False)
 
@@ -112,6 +116,15 @@ def parse_duration_or_never(value: object) -> float | None:
         return parse_duration(value)
     except ValueError as error:
         raise ValueError(f'{error}, or "never" for no limit') from None
+
+
+def parse_size(value: object) -> int:
+    text = " ".join(str(value).split())
+    if _SIZE.fullmatch(text):
+        whole = f"{text}B" if text[-1] in "iI" else text
+        if 0 < (size := int(TypeAdapter(ByteSize).validate_python(whole))) < 2**63:
+            return size
+    raise ValueError(f'{_shown(text)} is not a size above zero: write "500 kB", "1 MB" or "2 GiB"')
 
 
 def usable_id(word: str, what: str) -> str:
@@ -205,6 +218,7 @@ def _check_pattern(pattern: str) -> str:
 
 Duration = Annotated[float, BeforeValidator(unless_stored(parse_duration))]
 DurationOrNever = Annotated[float | None, BeforeValidator(unless_stored(parse_duration_or_never))]
+Size = Annotated[int, BeforeValidator(unless_stored(parse_size))]
 Whole = Annotated[int, Field(gt=-(2**63), lt=2**63), BeforeValidator(_not_a_switch)]
 Positive = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_not_a_switch)]
 Text = Annotated[str, BeforeValidator(unless_stored(_as_written))]

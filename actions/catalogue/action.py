@@ -29,6 +29,7 @@ from actions.base.values import (
     Pattern,
     Positive,
     Retries,
+    Size,
     Table,
     Text,
     encoded,
@@ -36,6 +37,7 @@ from actions.base.values import (
     is_stored,
     optional_table,
 )
+from actions.catalogue.process_keys import StopSignal
 from store.runs import Sharing
 
 Argv = Annotated[list[Argument], Field(min_length=1)]
@@ -65,6 +67,7 @@ class Proof(Table):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     files: list[Argument] = Field(default_factory=list)
+    min_size: Size | None = None
     output: Pattern | None = None
     command: Argv | None = None
     findings: StrictBool | Argument = False
@@ -102,6 +105,7 @@ class Action(Table):
     timeout: DurationOrNever = 15 * MINUTE
     heartbeat: Duration = 10
     stale_after: Duration = 5 * MINUTE
+    stop_signal: StopSignal = "TERM"
     stop_grace: Duration = 5
     quiet_after: Duration | None = None
     leftovers: Literal["keep", "stop"] = "keep"
@@ -162,6 +166,10 @@ class Action(Table):
         if self.proof.findings and (self.proof.findings is True) != self.answers_with_findings:
             wanted = "true" if self.answers_with_findings else "the path of the report"
             raise ValueError(f"actions.{name}.proof.findings: write {wanted}")
+        has_own_size = self.proof.min_size not in (None, declared.defaults.proof.min_size)
+        if has_own_size and not self.proof.files:
+            remedy = 'name them, as in proof.files = ["dump.sql"]'
+            raise ValueError(f"actions.{name}.proof.min_size is for files: {remedy}")
         self.check_offer(f"actions.{name}", declared.actions)
         if name in self.offer and self.offer != declared.defaults.offer:
             raise ValueError(f"actions.{name}.offer: {name} is the action itself: remove it")

@@ -71,6 +71,8 @@ class Launch:
     run_id: str | None = None
     job_key: str | None = None
     line: CronLine | None = field(default=None, metadata=UNSTORED)
+    is_piped: bool = field(default=False, metadata=UNSTORED)
+    """Its worker gets the stdin and stdout of the process that launches it."""
     executor: str | None = None
     artifact: str | None = None
 
@@ -111,6 +113,15 @@ class Launch:
     @property
     def clean_up_time(self) -> float:
         return 0
+
+    @property
+    def ok_exit_codes(self) -> list[int]:
+        """Of what the keeper starts."""
+        return [0]
+
+    @property
+    def stop_signal(self) -> str:
+        return "TERM" if self.runs_others else self.action.stop_signal
 
     @property
     def stop_grace(self) -> float:

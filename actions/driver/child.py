@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 
 from actions.base.snapshot import Folder
 from actions.keeper import processes, spawning, tree
+from actions.keeper.stop_request import StopRequest
 
 Listener = Callable[[bytes], None]
 """Hears all of a stream as it comes, uncapped, and then an empty piece."""
@@ -68,7 +69,7 @@ class Child:
                 self._let_go()
         return self.status
 
-    def stop(self, grace: float) -> None:
+    def stop(self, stop_signal: str, grace: float) -> None:
         marked: set[int] = set()
         family = tree.Family(lambda one: one.pid in marked or tree.is_with(self.pid, one))
 
@@ -78,7 +79,7 @@ class Child:
             marked = processes.carrying(self._marker) if self._marker else set()
             return [one.pid for one in family.among(living)]
 
-        tree.stop(members, grace, self.pause)
+        tree.stop(members, grace, self.pause, StopRequest(stop_signal))
 
     def pause(self, seconds: float) -> None:
         self._listen(seconds)

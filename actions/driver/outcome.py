@@ -40,7 +40,7 @@ class Failure(Exception):
 
 
 class Unproved(Failure):
-    """The worker itself exited 0."""
+    """The worker itself ended well."""
 
     def __init__(
         self, cause: Cause, reason: str, quote: str | None = None, quote_withheld: bool = False

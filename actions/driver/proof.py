@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 
-from actions.base import snapshot
+from actions.base import sizes, snapshot
 from actions.base.durations import worded
 from actions.base.exit_status import status_reason
 from actions.driver.child import Child, told_to_stop
@@ -131,7 +131,13 @@ class Prover:
             raise no_proof(f"{shown} was not written during this run")
         if not (filled := {path: present[path] for path in new if present[path][0]}):
             raise no_proof(f"{shown} is empty")
-        return filled
+        least = self._action.proof.min_size or 1
+        if (largest := max(present[path][0] for path in filled)) < least:
+            has, needs = sizes.worded(largest), sizes.worded(least)
+            if has == needs:
+                has, needs = f"{largest:,} B", f"{least:,} B"
+            raise no_proof(f"{shown} is only {has}, under its min_size of {needs}")
+        return {path: present[path] for path in filled if present[path][0] >= least}
 
     def _verify(self) -> str | None:
         proof = self._action.proof
@@ -144,7 +150,7 @@ class Prover:
         except LaunchError as error:
             raise no_proof(f"proof {error}") from None
         if (status := check.wait(proof.timeout, until=told_to_stop.is_set)) is None:
-            check.stop(self._action.stop_grace)
+            check.stop(self._action.stop_signal, self._action.stop_grace)
             raise no_proof(f"proof command {name} passed its {worded(proof.timeout)} deadline")
         if status != 0:
             raise no_proof(f"proof command {name} failed: {status_reason(status)}")

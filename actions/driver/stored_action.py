@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 class StoredProof:
     def __init__(self, keys: Mapping[str, Any]) -> None:
         self.files: list[str] = keys["files"]
+        self.min_size: int | None = keys.get("min_size")
         self.output: str | None = keys["output"]
         self.command: list[str] | None = keys["command"]
         self.findings: bool | str = keys["findings"]
@@ -22,6 +23,8 @@ class StoredProof:
 class StoredAction:
     def __init__(self, keys: Mapping[str, Any]) -> None:
         self.cwd: str = keys["cwd"]
+        self.ok_exit_codes: list[int] = keys.get("ok_exit_codes", [0])
+        self.stop_signal: str = keys.get("stop_signal", "TERM")
         self.stop_grace: float = keys["stop_grace"]
         self.share_output: str = keys["share_output"]
         self.proof = StoredProof(keys["proof"])

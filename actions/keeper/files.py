@@ -7,8 +7,9 @@ transcript.log  the worker's stdout and stderr
 verdict.json    a driver's own account; it makes the file, blank, once it has loaded
 progress.json   what a driver reports while it works
 cancel          asks the keeper to stop the run
+spare-cancel    is renamed to that, which a disk with no inode left still allows
 extend-*        each moves the deadline by one step
-bell            wakes the keeper to look for those two
+bell            wakes the keeper to look for a cancel or an extension
 """
 
 import fcntl
@@ -22,6 +23,7 @@ HEARTBEAT = "pulse.json"
 RESULT = "result.json"
 TRANSCRIPT = "transcript.log"
 CANCEL = "cancel"
+SPARE_CANCEL = "spare-cancel"
 EXTEND = "extend-"
 WAKEUP = "bell"
 VERDICT = "verdict.json"
@@ -72,6 +74,7 @@ class Claim:
     def make_durable(self) -> None:
         """A power cut before this can leave a blank result, which reads as none."""
         os.fsync(self._result)
+        _remove(f"{self._folder.path}/{SPARE_CANCEL}")
         folder = os.open(self._folder.path, os.O_RDONLY)
         os.fsync(folder)
         os.close(folder)
@@ -90,8 +93,10 @@ def reserve(path: str, size: int) -> int:
 
 
 def _remove(path: str) -> None:
-    if os.path.lexists(path):
+    try:
         os.unlink(path)
+    except OSError:
+        return  # It was not there, or stays and does no harm.
 
 
 def _overwrite(file: int, facts: dict[str, object]) -> None:

@@ -50,6 +50,15 @@ def carrying(marker: dict[str, str]) -> set[int]:
     return {pid for pid in pids if wanted <= set(_contents(f"/proc/{pid}/environ").split(b"\0"))}
 
 
+def is_a_keeper(pid: int) -> bool:
+    """Of any release, wherever it is installed."""
+    if HAS_PROC:
+        words = _contents(f"/proc/{pid}/cmdline").replace(b"\0", b" ").decode(errors="replace")
+    else:
+        words = _ps(f"-ww -o command= -p {pid}")
+    return "/actions/keeper/start.py" in words.partition(" -I -S ")[2]
+
+
 def descendants() -> list[Process]:
     """Ours, parents first. It needs /proc, and misses none only if we adopt orphans."""
     found: list[Process] = []

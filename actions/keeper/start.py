@@ -2,7 +2,7 @@
 
 It waits on stdin to be handed a run, so that it can be started before there is one. It closes
 stdout once the worker has started, or could not be. If it cannot claim the run, it says why on
-stderr.
+stderr. Its arguments, if it has any, are descriptors for the worker's stdin and stdout.
 """
 
 import json
@@ -15,12 +15,18 @@ def main() -> None:
     from actions.keeper import supervision, tree
 
     # A lock or a pipe that the launcher inherited must not be held for the length of the run.
-    os.closerange(3, 1024)
+    piped = dict(enumerate(map(int, sys.argv[1:])))
+    first = 3
+    for kept in sorted(piped.values()):
+        os.set_inheritable(kept, False)
+        os.closerange(first, kept)
+        first = kept + 1
+    os.closerange(first, 1024)
     os.chdir("/")
     tree.adopt_orphans()
     if handed := sys.stdin.buffer.read():
         handover = json.loads(handed)
-        supervision.keep(handover["folder"], handover["env"])
+        supervision.keep(handover["folder"], handover["env"], piped)
     os._exit(0)  # Nothing is buffered, and tidying up would compete with the run's alert.
 
 

@@ -10,6 +10,7 @@ import time
 
 from actions.keeper import files, spawning, tree
 from actions.keeper.silence import Silence
+from actions.keeper.stop_request import StopRequest
 from actions.keeper.transcript import Transcript
 from store import wakeup
 from store.pinned import PinnedFolder
@@ -19,9 +20,10 @@ _WIDEST_PIPE = 1 << 20
 _NEVER = float("inf")
 
 
-def keep(folder: str, env: dict[str, str]) -> None:
+def keep(folder: str, env: dict[str, str], piped: dict[int, int]) -> None:
+    """`piped` has descriptors that are to be the worker's stdin and stdout."""
     try:
-        keeper = Keeper(PinnedFolder(folder), env)
+        keeper = Keeper(PinnedFolder(folder), env, piped)
     except OSError as error:
         sys.exit(error.strerror)  # On stderr, where the launcher looks for the cause.
     try:
@@ -33,7 +35,8 @@ def keep(folder: str, env: dict[str, str]) -> None:
 
 
 class Keeper:
-    def __init__(self, folder: PinnedFolder, env: dict[str, str]) -> None:
+    def __init__(self, folder: PinnedFolder, env: dict[str, str], piped: dict[int, int]) -> None:
+        self._piped = piped
         self._folder = folder
         self._env = env
         with open(f"{folder.path}/{files.SPEC}", "rb") as spec:
@@ -74,8 +77,7 @@ class Keeper:
         is_cut_short = cause != "exit" and not clean_up_time
         driver_killed = self._spec["driven"] and (self._status or 0) < 0
         if is_cut_short or driver_killed or self._spec["leftovers"] == "stop":
-            tree.stop(lambda: list(self._tree.members()), self._spec["stop_grace"], self._pause)
-            self._reap()
+            self._stop_the_tree()
         # A leftover may write for ever, so take only what a pipe can have held at the exit.
         for _ in range(_WIDEST_PIPE // _CHUNK):
             if not self._take_output():
@@ -87,11 +89,18 @@ class Keeper:
             self._wait(None)
 
     def conclude(self, cause: str, detail: str | None = None) -> None:
-        self._claim.conclude(
-            {"cause": cause, "status": self._status, "detail": detail, "at": time.time()}
-        )
+        ended = {"cause": cause, "status": self._status, "detail": detail, "at": time.time()}
+        is_ok = self._status in self._spec.get("ok_exit_codes", [0])
+        self._claim.conclude(ended | {"is_ok": is_ok})
         self._wake_service()
         self._claim.make_durable()
+
+    def _stop_the_tree(self) -> None:
+        driver = self._worker if self._spec["driven"] and self._status is None else None
+        request = StopRequest(self._spec.get("stop_signal", "TERM"), driver)
+        grace = self._spec["stop_grace"]
+        tree.stop(lambda: list(self._tree.members()), grace, self._pause, request)
+        self._reap()
 
     def _spawn(self) -> None:
         keeper_spec, folder = self._spec, self._folder.path
@@ -100,13 +109,16 @@ class Keeper:
         output, writing_end = os.pipe()
         streams = {0: os.open(stdin, os.O_RDONLY), 1: writing_end, 2: writing_end}
         try:
-            self._worker = spawning.spawn(argv, keeper_spec["cwd"], self._env, streams)
+            self._worker = spawning.spawn(
+                argv, keeper_spec["cwd"], self._env, streams | self._piped
+            )
         except spawning.LaunchError:
             os.close(output)
             raise
         finally:
-            os.close(writing_end)
-            os.close(streams[0])
+            # A pipe that we held too would hide the worker's end from the program at its far end.
+            for descriptor in (writing_end, streams[0], *self._piped.values()):
+                os.close(descriptor)
         os.set_blocking(output, False)
         self._output, self._sources = output, [output, self._signals, self._wakeup]
         self._status = None

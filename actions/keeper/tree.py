@@ -4,11 +4,12 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from actions.keeper import processes
 from actions.keeper.processes import Process
 from actions.keeper.processes import birth as birth
+from actions.keeper.stop_request import StopRequest, send
 
 _PR_SET_CHILD_SUBREAPER = 36
 _KILL_TIMEOUT = 2.0
@@ -67,29 +68,35 @@ def is_with(child: int, process: Process) -> bool:
     return child in (process.pid, process.group) and process.session == os.getsid(0)
 
 
-def stop(members: Callable[[], list[int]], grace: float, pause: Callable[[float], None]) -> None:
+def stop(
+    members: Callable[[], list[int]],
+    grace: float,
+    pause: Callable[[float], None],
+    request: StopRequest | None = None,
+) -> None:
     """For our own descendants, whose groups can hold no stranger."""
-    for seconds in stopping(members, _groups_of, grace):
+    for seconds in stopping(members, _groups_of, grace, request):
         pause(seconds)
 
 
 def stopping(
-    members: Callable[[], list[int]], groups_of: Callable[[list[int]], set[int]], grace: float
+    members: Callable[[], list[int]],
+    groups_of: Callable[[list[int]], set[int]],
+    grace: float,
+    request: StopRequest | None = None,
 ) -> Iterator[float]:
-    """Yield how long to pause, until none is left or KILL has ceased to work.
-
-    TERM goes out once, so that a clean-up it sets off may finish.
-    """
+    """Yield how long to pause, until none is left or KILL has ceased to work."""
+    request = request or StopRequest()
     targets = _Targets(members, groups_of)
     if not (left := targets.look()):
         return
     kill_at = time.monotonic() + grace
-    # A stopped process does not act on TERM until it is continued.
-    send(left, signal.SIGTERM, signal.SIGCONT)
+    request.send(left)
     while time.monotonic() < kill_at:
         # Among thousands a look takes long, and KILL is not to wait for one.
         if time.monotonic() + targets.look_took < kill_at and not (left := targets.look()):
             return
+        request.follow_up(left)
         yield _LOOK_AGAIN
     fewest, give_up = float("inf"), 0.0
     while left:
@@ -151,16 +158,3 @@ def _groups_of(pids: list[int]) -> set[int]:
         except OSError:
             continue
     return groups
-
-
-def send(targets: Iterable[int], *signals: int) -> list[int]:
-    """Return those that could be signalled."""
-    reached = []
-    for target in targets:
-        try:
-            for number in signals:
-                os.kill(target, number)
-        except (ProcessLookupError, PermissionError):
-            continue
-        reached.append(target)
-    return reached

@@ -49,6 +49,8 @@ class KeeperSpec(Form):
     quiet_after: float | None
     leftovers: str
     transcript_limit: int
+    stop_signal: str = "TERM"
+    ok_exit_codes: list[int] = Field(default_factory=lambda: [0])
 
 
 class Masks(Form):
@@ -96,8 +98,14 @@ class Result(Form):
     cause: Cause
     status: CInt | None
     """The exit status, or minus the number of the signal that ended the worker."""
+    is_ok: bool | None = None
+    """Whether that status means success. A keeper of 0.1.0 does not say."""
     detail: str | None = None
     at: float
+
+    @property
+    def exited_well(self) -> bool:
+        return self.status == 0 if self.is_ok is None else self.is_ok
 
 
 class Progress(Form):
@@ -150,6 +158,7 @@ class RunFolder:
         self.path.parent.mkdir(mode=0o700, exist_ok=True)
         self.path.mkdir(mode=0o700)
         self.transcript.touch(mode=0o600)
+        (self.path / files.SPARE_CANCEL).touch(mode=0o600)
 
     def write(self, name: str, form: object) -> None:
         draft = self.path / f"{name}.draft"

@@ -54,6 +54,8 @@ def freeze(launch: Launch, run: Run, limits: Limits, folder: RunFolder) -> None:
         quiet_after=action.quiet_after,
         leftovers=launch.leftovers,
         transcript_limit=limits.transcript,
+        stop_signal=launch.stop_signal,
+        ok_exit_codes=launch.ok_exit_codes,
     )
     spec = Spec(
         run_id=run.run_id,

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from actions.base.clock import Moment
 from actions.base.durations import MINUTE, worded
-from actions.base.exit_status import status_reason
+from actions.base.exit_status import failure_reason, status_reason
 from actions.catalogue.launch import EXEC
 from actions.keeper.files import TROUBLE_TIMEOUT
 from actions.runs.admission import A_FREE_PLACE
@@ -99,11 +99,11 @@ def _as_written(
             reason = ": ".join(filter(None, [verdict.reason, verdict.quote]))
             ended = replace(ended, quote=verdict.quote, quote_withheld=verdict.quote_withheld)
             return replace(ended, cause=verdict.cause, reason=reason)
-    if status == 0 or (verdict and verdict.passed):
+    if (verdict.passed or status == 0) if verdict else result.exited_well:
         return replace(
             ended, state="completed", proof_bytes=verdict.proof_bytes if verdict else None
         )
-    return replace(ended, reason=status_reason(status))
+    return replace(ended, reason=failure_reason(status))
 
 
 def _without_a_verdict(ended: Ending, drivers_status: int | None) -> Ending:

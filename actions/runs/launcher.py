@@ -7,7 +7,7 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from actions.base.masking import without_folders
@@ -43,11 +43,9 @@ class Launcher:
             self.close()
             self._waiting = _spawn()
 
-    async def start(self, run: Run, environment: dict[str, str]) -> str:
+    async def start(self, run: Run, environment: dict[str, str], is_piped: bool = False) -> str:
         """Return when the worker has started, or with the last words of a keeper that gave up."""
-        self.start_ahead()
-        keeper, self._waiting = self._waiting, None
-        assert keeper is not None
+        keeper = _spawn_with_our_streams() if is_piped else self._take_the_waiting()
         self._at_work.append(keeper)
         folder = RunFolder.of(self._store.folder, run.number)
         handover = {
@@ -55,6 +53,12 @@ class Launcher:
             "env": environment | marker(folder, run),
         }
         return await _hand_over(keeper, json.dumps(handover).encode())
+
+    def _take_the_waiting(self) -> subprocess.Popen[bytes]:
+        self.start_ahead()
+        keeper, self._waiting = self._waiting, None
+        assert keeper is not None
+        return keeper
 
     def reap(self) -> None:
         self._at_work = [keeper for keeper in self._at_work if keeper.poll() is None]
@@ -94,14 +98,29 @@ def observe(folder: RunFolder) -> FolderEvidence:
 
 def ask(folder: RunFolder, request: str) -> None:
     """Leave a request for the keeper. It is an empty file, so that a full disk has room for it."""
+    if request == files.CANCEL:
+        with suppress(OSError):  # It is used up, or the folder is of a release that kept none.
+            (folder.path / files.SPARE_CANCEL).rename(folder.path / request)
     with suppress(FileNotFoundError, NotADirectoryError):  # The judge deals with a lost folder.
         (folder.path / request).touch()
     wakeup.wake(str(folder.path / files.WAKEUP))
 
 
-def _spawn() -> subprocess.Popen[bytes]:
+def _spawn_with_our_streams() -> subprocess.Popen[bytes]:
+    """Copies of them, since the keeper's own stdin and stdout are how it is handed its run."""
+    with ExitStack() as stack:
+        nowhere = stack.enter_context(open(os.devnull, "r+b"))
+        copies = []
+        for stream in (sys.stdin, sys.stdout):
+            copies.append(fcntl.fcntl(stream or nowhere, fcntl.F_DUPFD_CLOEXEC, 3))
+            stack.callback(os.close, copies[-1])
+        return _spawn(*copies)
+
+
+def _spawn(*piped: int) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        [sys.executable, "-I", "-S", ENTRY_POINT],
+        [sys.executable, "-I", "-S", ENTRY_POINT, *map(str, piped)],
+        pass_fds=piped,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -7,16 +7,19 @@ copy of the state folder names the same processes as the original, whose they re
 import asyncio
 import calendar
 import os
+import stat
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
 from actions.base import clock
+from actions.catalogue.process_keys import StopSignal
 from actions.keeper import files, processes, tree
 from actions.keeper.processes import Process
+from actions.keeper.stop_request import StopRequest, send
 from actions.runs import launcher
 from actions.runs.folder import Form, KeeperHeartbeat, RunFolder
 from store.runs import Run
@@ -29,12 +32,20 @@ class _Birthplace(Form):
     """As the run's marker gives it. Without it, only a process of the run can tell."""
 
 
+class _Signal(Form):
+    stop_signal: StopSignal = "TERM"
+
+
+class _HowToStop(Form):
+    keeper: _Signal
+
+
 async def stop(folder: RunFolder, run: Run) -> None:
     """This takes up to the grace of the run."""
     if run.boot != clock.now().boot:
         return  # Nothing outlives a reboot, and its pids now belong to others.
     with suppress(OSError):
-        (folder.path / files.CANCEL).touch()  # For a keeper that turns up late.
+        launcher.ask(folder, files.CANCEL)  # For a keeper that turns up late.
     # No thread is held through the grace, or a few stubborn runs would leave none for judging.
     steps = _stopping(folder, run)
     while pause := await asyncio.to_thread(next, steps, 0.0):
@@ -44,7 +55,26 @@ async def stop(folder: RunFolder, run: Run) -> None:
 def _stopping(folder: RunFolder, run: Run) -> Iterator[float]:
     orphans = _Orphans(folder, run)
     if not orphans.are_another_folders():
-        yield from tree.stopping(orphans.members, orphans.groups, run.stop_grace)
+        with _holding_the_output_of(orphans.members()):
+            yield from tree.stopping(
+                orphans.members, orphans.groups, run.stop_grace, orphans.request()
+            )
+
+
+@contextmanager
+def _holding_the_output_of(pids: list[int]) -> Iterator[None]:
+    """Their reader is gone, so one that says that it cleans up would die of SIGPIPE first."""
+    held: dict[int, int] = {}
+    try:
+        for stderr in (f"/proc/{pid}/fd/2" for pid in pids):
+            with suppress(OSError):
+                facts = os.stat(stderr)
+                if stat.S_ISFIFO(facts.st_mode) and facts.st_ino not in held:
+                    held[facts.st_ino] = os.open(stderr, os.O_RDONLY | os.O_NONBLOCK)
+        yield
+    finally:
+        for pipe in held.values():
+            os.close(pipe)
 
 
 class _Orphans:
@@ -93,11 +123,19 @@ class _Orphans:
         written = (self._folder.path / files.HEARTBEAT).stat()
         return written.st_ctime_ns != written.st_mtime_ns
 
+    def request(self) -> StopRequest:
+        worker = self._heartbeat.worker if self._heartbeat else None
+        driver = worker.pid if worker and worker.is_a_driver else None
+        spec = None
+        with suppress(OSError):
+            spec = self._folder.read(files.SPEC, _HowToStop)
+        return StopRequest(spec.keeper.stop_signal if spec else "TERM", driver, self._session)
+
     def members(self) -> list[int]:
         self._living = processes.living()
         found = self._family.among(self._living)
         groups = {one.group for one in found if one.session == self._session}
-        self._groups = groups or {group for group in self._groups if tree.send([-group], 0)}
+        self._groups = groups or {group for group in self._groups if send([-group], 0)}
         if not self._groups:
             self._session = None  # Its id is free for a stranger.
         return [one.pid for one in found if one.pid != os.getpid()]

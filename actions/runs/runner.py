@@ -215,7 +215,7 @@ class Runner:
             if launch.is_frozen:
                 environment = freezing.with_todays_environment(self._folder(run), launch)
             async with asyncio.timeout(START_WITHIN):
-                last_words = await self.launcher.start(run, environment)
+                last_words = await self.launcher.start(run, environment, launch.is_piped)
         except TimeoutError:
             return None  # The judge fails it as never started.
         except OSError as error:

@@ -23,7 +23,7 @@ from actions.kinds.agent.action import Access, AgentAction, AgentLaunch
 from actions.kinds.command.action import CommandAction, CommandLaunch
 from actions.runs import alarms
 from bot.app import App
-from bot.cli import completion, status, waiting
+from bot.cli import completion, pipes, status, waiting
 from bot.cli.starting import Detach, WaitFlag, Yes, confirmed, show_run, supervise
 from bot.cli.verb import Json, duration_option, note_in_audit, who, with_app
 from bot.settings.model import Settings
@@ -93,6 +93,9 @@ async def exec_(
         Path | None, typer.Option(metavar="FILE", help="Its stdin, or alone, a task for Codex.")
     ] = None,
     access: Annotated[Access | None, typer.Option(help="What Codex may do.")] = None,
+    pipe: Annotated[
+        bool, typer.Option("--pipe", help="Give it this stdin and stdout, and keep only stderr.")
+    ] = False,
     detach: Detach = False,
     as_json: Json = False,
 ) -> int:
@@ -104,6 +107,9 @@ async def exec_(
         raise Refusal("exec needs a command", "Add it after --, as in: runvigil exec -- make")
     if argv and access:
         raise Refusal("--access is for Codex, and limits no command", "Remove one of the two.")
+    uses_a_stream = {"--detach": detach, "--json": as_json, "--prompt-template": prompt_template}
+    if pipe and (flag := next((flag for flag, given in uses_a_stream.items() if given), None)):
+        raise Refusal(f"--pipe and {flag} need the same stream", "Remove one of the two.")
     keys = {
         "access": access,
         "heartbeat": heartbeat_interval,
@@ -114,6 +120,8 @@ async def exec_(
         "recovery": recovery,
     }
     given: dict[str, Any] = {key: value for key, value in keys.items() if value is not None}
+    if pipe:
+        given["quiet_after"] = None  # Its stdout is not seen, so silence says nothing.
     if timeout is not None:
         try:
             given["timeout"] = parse_duration_or_never(timeout)
@@ -125,13 +133,14 @@ async def exec_(
     line = _line(app.settings, name, expect, grace)
     job_key = key_of_a_named_line(name) if name else launch.job_key
     launch = replace(launch, run_id=run_id, executor=executor, artifact=artifact)
-    launch = replace(launch, job_key=job_key, line=line)
+    launch = replace(launch, job_key=job_key, line=line, is_piped=pipe)
     is_a_cron_line = _is_a_cron_line(detach, run_id, name, expect)
     request = Request("cron" if is_a_cron_line else "exec")
-    show = None if detach else (sys.stderr if as_json else sys.stdout).buffer
     asked = f"exec {name or launch.program}"
     try:
-        return await supervise(app, launch, request, asked, not detach, as_json, show)
+        with pipes.warning_of_data(on_stdin=not (pipe or task)) as stdout:
+            show = None if detach else sys.stderr.buffer if as_json or pipe else stdout
+            return await supervise(app, launch, request, asked, not detach, as_json, show)
     except Refusal as refusal:
         if is_a_cron_line:
             async with app.store.write() as tx:

@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import nullcontext, suppress
-from typing import Annotated, BinaryIO
+from typing import Annotated
 
 import typer
 
@@ -37,7 +37,7 @@ async def supervise(
     asked: str,
     wait: bool,
     as_json: bool,
-    show: BinaryIO | None = None,
+    show: waiting.Output | None = None,
 ) -> int:
     with waiting.ctrl_c() as pressed:
         is_due = request.origin == "cron"

@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
-from typing import BinaryIO
+from typing import Protocol
 
 from actions.runs.output import Follower
 from actions.runs.reconciler import Finding
@@ -20,6 +20,12 @@ from store.runs import Run
 
 DEADLINE = 124
 INTERRUPTED = 128 + signal.SIGINT
+
+
+class Output(Protocol):
+    def write(self, output: bytes, /) -> int: ...
+    def flush(self) -> None: ...
+    def fileno(self) -> int: ...
 
 
 @contextmanager
@@ -38,7 +44,7 @@ def let_ctrl_c_through() -> None:
 
 
 async def until_it_ends(
-    app: App, run: Run, *, show: BinaryIO | None = None, cancel: asyncio.Event | None = None
+    app: App, run: Run, *, show: Output | None = None, cancel: asyncio.Event | None = None
 ) -> Finding:
     has_asked = False
     with closing(Follower(app.folder(run))) if show else nullcontext() as output:
@@ -55,7 +61,7 @@ async def until_it_ends(
     return Finding(run)
 
 
-def pass_on(output: Follower, to: BinaryIO) -> None:
+def pass_on(output: Follower, to: Output) -> None:
     """A reader that has left, such as `head`, is no error."""
     for piece in output.news():
         try:

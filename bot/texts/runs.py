@@ -22,6 +22,11 @@ ICONS = {"triggered": "⏳", "started": "▶️", "completed": "✅", "failed": 
 MORE = Button("More", ("status",))
 """Under a list that was cut short and has no further pages."""
 PRUNED = "was pruned by its action's keep"
+INPUT_IGNORED = "runvigil: the command does not get this input. Add --pipe to hand it over."
+BINARY_OUTPUT = (
+    "runvigil: its output is binary, and may be mixed with its stderr or cut short."
+    " Add --pipe to pass it on untouched."
+)
 
 NOBODY_STARTS_IT = (
     "No service is running to start it in its turn. Start one, or ask again with --wait."
@@ -40,7 +45,7 @@ def nothing_new(asked: str, existing: Run) -> str:
 
 
 def left_out(count: int) -> str:
-    remedy = "Have the command write to a file of its own, or raise transcript_limit."
+    remedy = "Use exec --pipe, have the command write to a file, or raise transcript_limit."
     return f"runvigil: {count:,} bytes of its output were left out. {remedy}"
 
 

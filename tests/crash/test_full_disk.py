@@ -144,12 +144,13 @@ def test_a_disk_that_is_read_only_is_named_as_the_cause(machine, case):
 
 @cases("inodes")
 @on_a_small_disk
-def test_a_cancel_from_the_chat_waits_for_room(machine, case):
+def test_a_cancel_needs_no_room(machine, case):
     machine.action("job", "sleep 600")
     machine.serve()
     machine.run("run", "job")
     with filled(machine.state, lacking=case):
-        machine.ask("/cancel job-1", ALARM, "the disk is full")
+        machine.api.say("/cancel job-1")
+        wait_for(lambda: not machine.workers())
     assert machine.ended("job-1")["state"] == "cancelled"
 
 

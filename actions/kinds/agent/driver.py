@@ -21,6 +21,7 @@ from actions.driver.proof import Prover
 from actions.driver.transcript import pass_on, say
 from actions.driver.trouble import outlast
 from actions.keeper import tree
+from actions.keeper.stop_request import StopRequest
 from actions.kinds.agent import errors, roles
 from actions.kinds.agent.action import AgentAction, AgentLaunch
 from actions.kinds.agent.adapter import Adapter, Call, StreamState
@@ -72,7 +73,8 @@ def drive(context: DriverContext, launch: AgentLaunch) -> Proved:
         _wait(agent, stream, action.stop_grace)
         # Before the proof, or a leftover could change a file after the check.
         family = tree.Tree(agent.pid)
-        tree.stop(lambda: list(family.members()), action.stop_grace, agent.pause)
+        request = StopRequest(action.stop_signal)
+        tree.stop(lambda: list(family.members()), action.stop_grace, agent.pause, request)
 
     if state.answer and not state.error:
         context.folder.leave_answer(state.answer)

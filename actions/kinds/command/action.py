@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, ClassVar, Self
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from actions.base.owner_files import read_prompt
 from actions.base.values import unless_stored
 from actions.catalogue.action import Action, Argv, fill
 from actions.catalogue.launch import UNSTORED, Kind, Launch
+from actions.catalogue.process_keys import ExitCodes
 
 _GREETING = [sys.executable, "-I", "-S", "-c", "print('runvigil self-test: the worker ran')"]
 
@@ -27,6 +28,7 @@ class CommandAction(Action):
     kind: ClassVar[str] = "command"
 
     command: Annotated[Argv, AfterValidator(unless_stored(_names_a_program))]
+    ok_exit_codes: ExitCodes = Field(default_factory=lambda: [0])
 
     @property
     def argv(self) -> list[str]:
@@ -53,6 +55,10 @@ class CommandLaunch(Launch):
         return None if self.action.proof.is_asked else self.action.command
 
     @property
+    def ok_exit_codes(self) -> list[int]:
+        return self.action.ok_exit_codes if self.argv else [0]
+
+    @property
     def stdin(self) -> bytes | None:
         text = self.input_text or self.prompt
         return text.encode() if text else None
@@ -74,7 +80,7 @@ class CommandLaunch(Launch):
 
 
 def self_test(defaults: Action) -> CommandAction:
-    return CommandAction.ad_hoc(defaults, command=_GREETING)
+    return CommandAction.ad_hoc(defaults, command=_GREETING, ok_exit_codes=[0])
 
 
 KIND = Kind(CommandAction, CommandLaunch)

@@ -4,9 +4,10 @@ Its worker waits for every import, and the driver holds them for as long as the 
 reads its spec as plain data, and a test lists what it may load.
 """
 
+from actions.base.exit_status import failure_reason
 from actions.driver import proof
 from actions.driver.child import BOTH, Child
-from actions.driver.outcome import Failure, Proved
+from actions.driver.outcome import Failure, Proved, Unproved
 from actions.driver.own_run import OwnRun, reading_the_spec
 from actions.driver.stored_action import StoredAction
 from actions.driver.transcript import pass_on
@@ -30,6 +31,12 @@ def drive(own_run: OwnRun, command: list[str], action: StoredAction) -> Proved:
 
     worker = Child(command, action.cwd, {BOTH: hear} if action.proof.output else {})
     own_run.report({"pid": worker.pid})
-    if status := worker.wait():
-        raise Failure(Cause.EXIT, None, status=status)
-    return prover.prove()
+    if (status := worker.wait()) not in action.ok_exit_codes:
+        raise Failure(Cause.EXIT, failure_reason(status), status=status)
+    try:
+        proved = prover.prove()
+    except Unproved as failure:
+        failure.status = status
+        raise
+    proved.status = status
+    return proved

@@ -13,10 +13,16 @@ from actions.catalogue.parent import ParentAction, ParentLaunch
 
 MOST_STEPS = 50
 
+_FOR_ITS_STEPS = {"stop_signal"}
+"""Keys that say how to treat a worker. A step that does not set one takes its pipeline's."""
+
 
 class PipelineAction(ParentAction):
     kind: ClassVar[str] = "steps"
-    not_from_defaults: ClassVar[set[str]] = ParentAction.not_from_defaults | {"always"}
+    not_from_defaults: ClassVar[set[str]] = ParentAction.not_from_defaults | {
+        "always",
+        *_FOR_ITS_STEPS,
+    }
 
     steps: Annotated[list[str], Field(min_length=1)]
     always: list[str] = Field(default_factory=list)
@@ -69,8 +75,11 @@ class PipelineAction(ParentAction):
                 why = f"{name} is a {step.kind}, with a branch of its own"
                 raise ValueError(f"{key}: {why}: run it alone")
             else:
-                has_own_folder = "cwd" in step.model_fields_set
-                yield name, step if has_own_folder else step.model_copy(update={"cwd": owner.cwd})
+                yield name, self._handing_down(owner._handing_down(step, "cwd"))
+
+    def _handing_down(self, step: Action, *also: str) -> Action:
+        keys = {*also, *(_FOR_ITS_STEPS & self.model_fields_set)} - step.model_fields_set
+        return step.model_copy(update={key: getattr(self, key) for key in keys})
 
     def _would_lose_terms_of(self, inner: "PipelineAction") -> bool:
         terms = inner.confirm, inner.timeout, inner.proof.is_asked, inner.operators
