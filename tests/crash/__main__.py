@@ -11,6 +11,7 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
+from tests.crash import turns
 from tests.crash.storm import TIMEOUT, Storm
 from tests.crash.tally import CRON_LINE, REPEAT, Tally
 from tests.crash.troubles import ALERTS, ALL_CLEAR, NEED_A_SMALL_DISK, TROUBLES
@@ -87,6 +88,8 @@ def what_happened(storm, tally):
         "Cron lines": f"{cron_lines:,}, of which {len(not_run[CRON_LINE])} could not be recorded",
         "Runs": f"{listed(Counter(run.state for run in runs))}. {lost:,} lost their keeper, "
         f"and {steps:,} were steps of pipelines",
+        "Turns": f"{sum(bool(run.next_attempt) for run in runs):,} failures were retried, "
+        f"and {len(turns.tidied(storm)):,} clean-ups ran",
         "Ledger entries": f"{len(tally.stalls)}, each left to stall",
         "Messages": f"{len(api.messages):,}, of which {len(api.matching(REPEAT))} were marked as "
         "possible repeats",

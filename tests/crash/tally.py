@@ -9,12 +9,15 @@ from typing import NamedTuple
 
 from actions.runs.orphans import is_alive
 from bot.texts.status import UNSERVED
+from tests.crash import turns
 from tests.crash.storm import ALERT_CHAT, Ticket
 from tests.crash.troubles import ALERTS, ALL_CLEAR, AWAY, NEED_A_SMALL_DISK
-from tests.crash.workloads import CANCELLED, COMPLETED, FIRST_STEP, PERIOD, SCHEDULED
+from tests.crash.workloads import CANCELLED, CLEAN_UP, COMPLETED, FIRST_STEP, PERIOD, SCHEDULED
 from tests.rig.machine import wait_for
 
-NAME = re.compile(r"\b([a-z]+-\d+)\b(?: (triggered|started|completed|failed|cancelled))?")
+NAME = re.compile(
+    r"(?<!, after )\b([a-z]+-\d+)\b(?: (triggered|started|completed|failed|cancelled))?"
+)
 CRON_LINE = "exec sh"
 REPEAT = "possible repeat"
 NO_TRANSCRIPT = "could not write its transcript"
@@ -33,6 +36,9 @@ class Record(NamedTuple):
     failure_reason: str | None
     triggered_at: float
     completed_at: float | None
+    started_at: float | None
+    waiting_for: str | None
+    next_attempt: int | None
 
     @property
     def is_scheduled(self):
@@ -78,6 +84,7 @@ class Tally:
             "due runs wrongly told as not run": [*self._wrongly_told()],
             "wrong alarms": [*self._wrong_alarms()],
             "unmarked repeats": [*self._unmarked_repeats()],
+            **turns.faults(self._storm, self.runs, self._truth),
             "stray processes": [*self._strays()],
             "database damage": [*self._damage()],
             "errors of its own": [*self._errors()],
@@ -192,7 +199,9 @@ class Tally:
 
     def _started_twice(self):
         for number, deeds in self._truth.items():
-            if len(starts := [run_id for run_id, deed, *_ in deeds if deed == "start"]) > 1:
+            starts = [run_id for run_id, deed, *_ in deeds if deed == "start"]
+            retried = {run.run_id for run in self._by_ticket[number] if run.next_attempt}
+            if len(set(starts)) < len(starts) or len(set(starts) - retried) > 1:
                 yield f"{number} ran as {starts}"
 
     def _wrong_verdicts(self):
@@ -205,7 +214,8 @@ class Tally:
             for run in self._by_ticket[number]:
                 if not self._is_earned(run, ticket, [d for id_, *d in deeds if id_ == run.run_id]):
                     yield f"{run} after {deeds}"
-                if ticket.terminal and not run.parent and not self._promised_nothing(ticket):
+                is_the_answer = not (run.parent or run.next_attempt)
+                if ticket.terminal and is_the_answer and not self._promised_nothing(ticket):
                     status = ticket.terminal.process.returncode
                     is_its_own = run.cause == "exit" and run.exit_code >= 0
                     if status != run.exit_code if is_its_own else status == 0:
@@ -217,7 +227,10 @@ class Tally:
         for run in unexplained[self._storm.idle_keepers_hit :]:
             yield f"{run} with no keeper killed"
         for run in self.runs:
-            if run.state != "failed" and (ALERT_CHAT, run.run_id) in self._named:
+            if (run.state != "failed" or run.next_attempt) and (
+                ALERT_CHAT,
+                run.run_id,
+            ) in self._named:
                 yield f"{run} has an alert"
             if self._machine.api.matching(f" {run.run_id} {NO_TRANSCRIPT}"):
                 troubles = self._troubles(run.triggered_at, run.completed_at or float("inf"))
@@ -235,14 +248,15 @@ class Tally:
         was_stopped = verdict in (CANCELLED, ("failed", "terminated")) or run.exit_code == -15
         if run.parent in self._storm.runs_hit and was_stopped:
             return True
-        if run.run_id.startswith(FIRST_STEP):
+        if run.run_id.startswith((FIRST_STEP, f"{CLEAN_UP}-")):
             return verdict == COMPLETED
         if run.cause in ("exit", "no proof") and deeds[-1:] != [["exit", str(run.exit_code)]]:
             return False
         return verdict == ticket.workload.verdict
 
     def _follows_from_its_steps(self, pipeline):
-        states = [run.state for run in self.runs if run.parent == pipeline.number]
+        steps = [run for run in self.runs if run.parent == pipeline.number]
+        states = [run.state for run in steps if not run.run_id.startswith(f"{CLEAN_UP}-")]
         if (pipeline.state, pipeline.cause) == COMPLETED:
             return states == ["completed", "completed"]
         return pipeline.cause == "step" and states in (["failed"], ["completed", "failed"])
@@ -250,7 +264,8 @@ class Tally:
     def _failures_untold(self):
         """A step's failure is told by its pipeline's alert."""
         ids = {run.number: run.run_id for run in self.runs}
-        failed = {ids[run.parent or run.number] for run in self.runs if run.state == "failed"}
+        last = [run for run in self.runs if run.state == "failed" and not run.next_attempt]
+        failed = {ids[run.parent or run.number] for run in last}
         failed -= {*self._counted_in_a_streak()}
         return [name for name in (*failed, *self.stalls) if (ALERT_CHAT, name) not in self._named]
 

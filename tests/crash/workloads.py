@@ -22,6 +22,7 @@ class Workload:
     weight: int = 1
     is_a_pipeline: bool = False
     """Its body is then the second of two steps, and the verdict is that step's."""
+    pipeline_keys: str = ""
 
     def script(self, ticket=TICKET):
         note = f'note() {{ echo "{ticket} $RUNVIGIL_RUN_ID $*" >> truth; }}'
@@ -30,6 +31,13 @@ class Workload:
 
 COMPLETED, EXITED = ("completed", "exit"), ("failed", "exit")
 CANCELLED = ("cancelled", "cancelled")
+
+RETRIES = 2
+RETRIED = f"retries = {RETRIES}\nretry_delay = 0.2"
+CLEAN_UP = "tidy"
+LOCK = "lock = 'storm'"
+HOLDS = "exec 9> held; flock -n 9 || note shares"
+"""The kernel's lock lasts as long as anything that the worker started."""
 
 WORKLOADS = [
     Workload("instant", "end 0", COMPLETED, weight=3),
@@ -44,6 +52,17 @@ WORKLOADS = [
     Workload("unproven", "sleep 0.5; end 0", ("failed", "no proof"), "proof.output = 'saved'"),
     Workload("chain", "sleep 0.5; end 0", COMPLETED, weight=2, is_a_pipeline=True),
     Workload("brokenchain", "sleep 0.5; end 3", EXITED, weight=2, is_a_pipeline=True),
+    Workload("locked", f"{HOLDS}; sleep 0.2; end 0", COMPLETED, LOCK, weight=2),
+    Workload("hopeless", f"{HOLDS}; end 3", EXITED, f"{LOCK}\n{RETRIED}"),
+    Workload("retried", "sleep 0.3; end 3", EXITED, RETRIED),
+    Workload(
+        "tidychain",
+        f"{HOLDS}; end 3",
+        EXITED,
+        weight=2,
+        is_a_pipeline=True,
+        pipeline_keys=f"{LOCK}\nalways = ['{CLEAN_UP}']",
+    ),
 ]
 FIRST_STEP = "prelude"
 CRON_LINES = [
@@ -61,6 +80,7 @@ def configure(machine, operators):
         "[defaults]\noverlap = true\nheartbeat = 0.5\nstop_grace = 0.5", operators=operators
     )
     machine.action(FIRST_STEP, "sleep 0.3", CHOICES)
+    machine.action(CLEAN_UP, f'echo "{TICKET} $RUNVIGIL_OUTCOME" >> tidied', CHOICES)
     machine.action(SCHEDULED.name, SCHEDULED.script("$RUNVIGIL_RUN_ID"), SCHEDULED.keys)
     for workload in WORKLOADS:
         name = f"{workload.name}step" if workload.is_a_pipeline else workload.name
@@ -69,4 +89,5 @@ def configure(machine, operators):
             with machine.file.open("a") as settings:
                 settings.write(
                     f"[actions.{workload.name}]\nsteps = {[FIRST_STEP, name]}\n{CHOICES}\n"
+                    f"{workload.pipeline_keys}\n"
                 )
