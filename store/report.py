@@ -9,7 +9,8 @@ class OpenGap:
     part: int
     kind: str
     fix: str | None = None
-    """A model's words, if they may be shared."""
+    """Like `cause`, a model's words, if they may be shared."""
+    cause: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

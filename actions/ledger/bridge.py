@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from actions.base import clock
 from actions.base.refusal import Refusal
-from actions.kinds.cycle.board import Board, BoardNotice, Phase
+from actions.kinds.cycle.board import Board, BoardNotice, Phase, Worker
 from actions.ledger import asks, commands, evidence, states
 from actions.ledger import change as changes
 from actions.ledger.asks import Checkpoint, Opening
@@ -30,6 +30,14 @@ class BridgeEscalated(BoardNotice, kind="bridge_escalated"):
     error: str
 
 
+class GapReported(BoardNotice, kind="bridge_gap"):
+    agent: str
+    cause: str
+    fix: str | None
+    loop: int
+    loops: int
+
+
 class Bridge(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
@@ -38,6 +46,8 @@ class Bridge(BaseModel):
     errors: int = 0
     entries: dict[str, str] = Field(default_factory=dict)
     """The id of each agent's ledger entry."""
+    gaps: dict[str, dict[str, list[str]]] = Field(default_factory=dict)
+    """For each agent, the causes that were found in each of its attempts, by the entry's id."""
 
 
 async def current(db: Reader) -> Bridge:
@@ -105,6 +115,20 @@ async def fail(context: LedgerContext, agent: str, error: str, log: str) -> None
             await _close(tx, bridge.entries[agent], "failed", reason, [])
 
 
+async def gap(context: LedgerContext, agent: str, cause: str, fix: str | None, loops: int) -> None:
+    """A loop is one attempt of an agent's in which gaps were found, however many."""
+    cause = context.text(cause, "CAUSE")[:500]
+    fix = context.masked(fix).strip()[:500] if fix and _shares(context) else None
+    async with _changing(context) as (tx, bridge):
+        agent = _worker(context, bridge, agent).name
+        attempts = bridge.gaps.setdefault(agent, {})
+        if cause not in (known := attempts.setdefault(bridge.entries[agent], [])):
+            known.append(cause)
+            await bridge.board.flush(tx)
+            told = GapReported(bridge.board.title, agent, cause, fix, len(attempts), loops)
+            await bridge.board.tell(tx, told, clock.now().at)
+
+
 async def flush(context: LedgerContext) -> None:
     async with _changing(context) as (tx, bridge):
         await bridge.board.flush(tx)
@@ -142,12 +166,16 @@ async def _close(
 
 def _running(context: LedgerContext, bridge: Bridge, word: str, outcome: str) -> str:
     """Return the agent's name, or nothing if this is the same report over again."""
-    worker = bridge.board.workers.get(_name(context, word, "ID"))
-    if worker is None:
-        raise Refusal("Unknown agent", "Report it first with bridge agent-start.", word)
+    worker = _worker(context, bridge, word)
     if worker.state not in ("running", outcome):
         raise Refusal(f"That agent is already {worker.state}", "Start it again first.", word)
     return worker.name if worker.state == "running" else ""
+
+
+def _worker(context: LedgerContext, bridge: Bridge, word: str) -> Worker:
+    if (worker := bridge.board.workers.get(_name(context, word, "ID"))) is None:
+        raise Refusal("Unknown agent", "Report it first with bridge agent-start.", word)
+    return worker
 
 
 def _fresh(title: str, mode: str | None) -> Bridge:

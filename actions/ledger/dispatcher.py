@@ -8,7 +8,7 @@ from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import Request
 from actions.ledger import change as changes
-from actions.ledger import watches
+from actions.ledger import issue, watches
 from actions.ledger.context import LedgerContext
 from actions.ledger.supervision import nudge_in
 from actions.openclaw.gateway import Gateway, GatewayError, TurnFailed, Unconfirmed
@@ -44,19 +44,26 @@ async def run(
             action = supervision.nudge_action or context.settings.on_nudge
         if action is None:
             await _withdraw(context, dispatch)
-        elif action not in busy and not await _to_action(context, dispatch, action, text):
-            busy.add(action)
+        elif action not in busy:
+            number = None if nudge else issue.number_in(entry.target)
+            variables = {issue.VARIABLE: number} if number else {}
+            if not await _to_action(context, dispatch, action, text, variables):
+                busy.add(action)
     await context.runner.advance()
     await asyncio.gather(*(_to_session(context, *send) for send in sends))
 
 
-async def _to_action(context: LedgerContext, dispatch: Dispatch, name: str, text: str) -> bool:
+async def _to_action(
+    context: LedgerContext, dispatch: Dispatch, name: str, text: str, variables: dict[str, str]
+) -> bool:
     """Return whether it is dealt with. Its key keeps it to one run, whoever repeats this."""
     try:
-        launch = replace(context.launch(name), input_text=f"{text}\n")
+        launch = context.launch(name)
     except Refusal as refusal:
         await _withdraw(context, dispatch, _LOST, refusal.cause)
         return True
+    action = launch.action.model_copy(update={"env": launch.action.env | variables})
+    launch = replace(launch, action=action, input_text=f"{text}\n")
     request = Request("ledger", key=_key(dispatch), queues=True, is_patient=True)
     run = (await context.runner.start_soon(launch, request)).run
     if not run.waiting_for:

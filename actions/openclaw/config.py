@@ -14,6 +14,7 @@ ALLOW = "tools.agentToAgent.allow"
 VISIBILITY = "tools.sessions.visibility"
 HTTP_ALLOW = "gateway.tools.allow"
 HTTP_DENY = "gateway.tools.deny"
+SPAWNS = "subagents.allowAgents"
 SEND = "sessions_send"
 
 _AGENT_ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}")
@@ -165,9 +166,9 @@ def _agents(root: _Section) -> tuple[Agent, ...]:
     def agent(id: str) -> Agent:
         names = (entries[id].get(key, str) or "" for key in ("identity.name", "name"))
         nicknames = tuple(" ".join(name.split()) for name in names if name.strip())
-        spawns = entries[id].texts("subagents.allowAgents")
+        spawns = entries[id].texts(SPAWNS)
         if spawns is None:
-            spawns = root.texts("agents.defaults.subagents.allowAgents") or ()
+            spawns = root.texts(f"agents.defaults.{SPAWNS}") or ()
         return Agent(id, next(iter(nicknames), id), workspace(id), nicknames, spawns)
 
     return tuple(map(agent, entries))

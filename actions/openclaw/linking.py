@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from actions.openclaw.config import ALLOW, ENABLED, HTTP_ALLOW, SEND, VISIBILITY, OpenClawConfig
+from actions.openclaw.config import (
+    ALLOW,
+    ENABLED,
+    HTTP_ALLOW,
+    SEND,
+    SPAWNS,
+    VISIBILITY,
+    OpenClawConfig,
+)
 
 Value = bool | str | tuple[str, ...]
 
@@ -26,6 +34,22 @@ def changes_to_link(config: OpenClawConfig, agents: Sequence[str]) -> list[Confi
     return [change for change in wanted if change.old != change.new]
 
 
+def changes_to_spawn(config: OpenClawConfig, agents: Sequence[str]) -> list[ConfigChange]:
+    """An agent's own list replaces the default one, so it starts with what that allowed."""
+    spelt = {key.lower(): key for key in config.at("agents.entries", dict) or ()}
+    changes = []
+    for agent in config.agents:
+        if agent.id not in agents or "*" in agent.spawns:
+            continue
+        # With no list at all, it may spawn itself.
+        kept = [_by_id(config, agents, entry) for entry in agent.spawns or [agent.id]]
+        new = tuple(dict.fromkeys([*kept, *(other for other in agents if other != agent.id)]))
+        if new != agent.spawns:
+            key = f"agents.entries.{spelt.get(agent.id, agent.id)}.{SPAWNS}"
+            changes.append(ConfigChange(key, agent.spawns, new))
+    return changes
+
+
 def bystanders(config: OpenClawConfig, agents: Sequence[str]) -> list[str]:
     """The agents not named that gain a link too, since OpenClaw has one list and no pairs."""
     after = replace(config, is_enabled=True, allow=_allow_for(config, agents), visibility="all")
@@ -42,10 +66,11 @@ def _allow_for(config: OpenClawConfig, agents: Sequence[str]) -> tuple[str, ...]
         # An empty list allows all. To fill it takes nothing away only while nobody gets through.
         is_shut = not config.is_enabled or config.visibility != "all"
         return tuple(agents) if is_shut and set(agents) != set(config.ids) else ()
-
-    def by_id(entry: str) -> str:
-        meant = config.resolve(entry)
-        return meant if meant and meant in agents and "*" not in entry else entry
-
+    kept = (_by_id(config, agents, entry) for entry in config.allow)
     missing = (agent for agent in agents if not config.allows(agent))
-    return tuple(dict.fromkeys([*map(by_id, config.allow), *missing]))
+    return tuple(dict.fromkeys([*kept, *missing]))
+
+
+def _by_id(config: OpenClawConfig, agents: Sequence[str], entry: str) -> str:
+    meant = config.resolve(entry)
+    return meant if meant and meant in agents and "*" not in entry else entry

@@ -73,6 +73,18 @@ async def fail(
     return 0
 
 
+async def gap(
+    app: App,
+    agent: AgentId,
+    cause: Annotated[str, typer.Argument(metavar="CAUSE")],
+    fix: Annotated[str | None, typer.Argument(metavar="FIX")] = None,
+    loops: Annotated[int, typer.Option(metavar="N", min=1, help="How many it may take.")] = 1,
+) -> int:
+    """Tell of a gap that a review has found in an agent's work."""
+    await bridge.gap(app.ledger, agent, cause, fix, loops)
+    return 0
+
+
 async def batch(app: App) -> int:
     """Tell the successes that are waiting now, and not after 30 seconds."""
     await bridge.flush(app.ledger)
@@ -110,5 +122,5 @@ async def status(app: App, as_json: Json = False) -> int:
     return 0
 
 
-for verb in (reset, status, phase, agent_start, complete, fail, batch, bridge_error):
+for verb in (reset, status, phase, agent_start, complete, fail, gap, batch, bridge_error):
     verbs.command(verb.__name__.replace("_", "-"))(with_app(verb))

@@ -61,6 +61,7 @@ def link(
     agents: Annotated[list[str], typer.Argument(metavar="AGENT…", help="Ids or nicknames.")],
     file: File = None,
     write: Annotated[bool, typer.Option("--write", help="Make the change.")] = False,
+    spawn: Annotated[bool, typer.Option("--spawn", help="Let them spawn each other too.")] = False,
 ) -> int:
     """Show the smallest change that lets these agents reach each other, or make it.
 
@@ -72,7 +73,9 @@ def link(
 
     settings, config = _read(context, file)
     ids = _ids(config, agents)
-    if changes := linking.changes_to_link(config, ids):
+    changes = linking.changes_to_link(config, ids)
+    changes += linking.changes_to_spawn(config, ids) if spawn else []
+    if changes:
         plan = texts.plan(config.file, changes, linking.bystanders(config, ids))
         print(secrets.masked(plan, config), flush=True)
         if not write:

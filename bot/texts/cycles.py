@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from actions.base.durations import worded
 from actions.kinds.cycle import board
-from actions.ledger.bridge import BridgeEscalated
+from actions.ledger.bridge import BridgeEscalated, GapReported
 from bot.texts import driven, reasons, runs
 from bot.texts.message import (
     Button,
@@ -61,8 +61,15 @@ def part_failed(facts: board.PartFailed, child: Run | None, tail: Sequence[str])
 
 def gap(facts: board.GapsFound) -> Message:
     found = f": the review found {counted(len(facts.gaps), 'gap')}"
-    head = line("🔁 ", _title(facts), f"{found} · loop {facts.loop} · back to work")
+    head = line("🔁 ", _title(facts), f"{found} · {_loop(facts)} · back to work")
     return _listing(head, [*map(_gap, facts.gaps)])
+
+
+def reported_gap(facts: GapReported) -> Message:
+    return message(
+        line("🔁 ", _title(facts), f": the review found a gap · {_loop(facts)}"),
+        line(inert(facts.agent, 40), _cause_and_fix(facts.cause, facts.fix)),
+    )
 
 
 def gap_question(run: Run, question: Question, view: LocalTime) -> Message:
@@ -99,9 +106,17 @@ def _listing(
     return message(*listed.lines, buttons=[*buttons, runs.MORE if listed.left else None])
 
 
+def _loop(facts: board.GapsFound | GapReported) -> str:
+    return f"loop {facts.loop}{' of' if facts.loop <= facts.loops else ', past its'} {facts.loops}"
+
+
 def _gap(facts: OpenGap) -> Line:
-    fix = line(": ", code(facts.fix, 180)) if facts.fix else reasons.WITHHELD
-    return line(f"part {facts.part} · {facts.kind}", fix)
+    return line(f"part {facts.part} · {facts.kind}", _cause_and_fix(facts.cause, facts.fix))
+
+
+def _cause_and_fix(cause: str | None, fix: str | None) -> Line:
+    said = dotted(cause and code(cause, 120), fix and line("fix: ", code(fix, 120)))
+    return line(": ", said) if said else line(reasons.WITHHELD)
 
 
 def _worker(facts: board.Worker) -> Line | None:

@@ -43,7 +43,9 @@ def test_a_broken_set_up_is_mended_and_verified(openclaw, owner, model):
     openclaw.config_file.write_text(before)
     assert levels(owner) == [*["error"] * 5, "warning"]
 
-    assert "No restart is due" in succeeds(owner, "link", "main", "Forge", "qa", "--write")
+    assert "No restart is due" in succeeds(
+        owner, "link", "main", "Forge", "qa", "--spawn", "--write"
+    )
     assert levels(owner) == ["ok"]
     assert json.loads(openclaw.run("config", "validate", "--json").stdout)["valid"]
     [backup] = openclaw.folder.glob("openclaw.json.before-link-*")
@@ -68,7 +70,8 @@ def test_the_older_layout_is_linked_and_keeps_its_workspaces(openclaw, owner):
     older = {"ownership": None, "entries": None}
     older["list"] = [{"id": "main", "default": True}, {"id": "dev"}]
     openclaw.configure((), {"agents": older, "tools": {"agentToAgent": {"allow": ["main"]}}})
-    succeeds(owner, "link", "main", "dev", "--write")
+    succeeds(owner, "link", "main", "dev", "--spawn", "--write")
+    assert "nothing to change" in succeeds(owner, "link", "main", "dev", "--spawn")
 
     theirs = json.loads(openclaw.run("agents", "list", "--json").stdout)
     ours = owner.run("openclaw", "sync", "--check").stdout

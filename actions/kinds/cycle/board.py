@@ -70,6 +70,8 @@ class ProofFailed(BoardNotice, kind="cycle_proof_failed"):
 class GapsFound(BoardNotice, kind="cycle_gap"):
     gaps: list[OpenGap]
     loop: int
+    loops: int = 1
+    """How many there may be before the operator is asked."""
 
 
 class Diagnosed(BoardNotice, kind="cycle_diagnosis"):

@@ -105,10 +105,11 @@ class Cycle:
             loops += 1
             for gap in gaps:
                 say(f"gap in part {gap.part} ({gap.kind}): {gap.cause} Fix: {gap.fix}")
-            told = [OpenGap(g.part, g.kind, self._role_runner.shared(g.fix)) for g in gaps]
+            shared = self._role_runner.shared
+            told = [OpenGap(g.part, g.kind, shared(g.fix), shared(g.cause)) for g in gaps]
             if loops <= _ROUNDS_UNASKED:
                 title = self._role_runner.board.title
-                await self._role_runner.tell(board.GapsFound(title, told, loops))
+                await self._role_runner.tell(board.GapsFound(title, told, loops, _ROUNDS_UNASKED))
             elif await self._ask(told, loops) == "accept":
                 return False
             await self._role_runner.enter("WORKING")

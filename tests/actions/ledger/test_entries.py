@@ -194,7 +194,7 @@ async def test_a_restart_waits_for_a_clean_worktree_and_a_take_over_does_not(wor
 
 async def test_each_public_stall_is_reported_once_and_in_our_own_words(work, machine, app):
     machine.configure('[work]\non_stall = "comment"')
-    machine.action("comment", "cat >> comments")
+    machine.action("comment", "cat >> comments; echo ${RUNVIGIL_WORK_ISSUE-none} >> issues")
     await work.start(public=True, recovery_plan="private plan", target="@everyone")
     await work.start(id="second", public=True)
     await work.start(id="quiet")
@@ -209,6 +209,7 @@ async def test_each_public_stall_is_reported_once_and_in_our_own_words(work, mac
     assert [line.split()[1] for line in comments.splitlines()[::3]] == ["`job`", "`second`"]
     assert "private" not in comments
     assert "@" not in comments
+    assert (machine.home / "issues").read_text().split() == ["none", "41"]
     assert len(machine.run_ids()) == 2
 
 

@@ -74,3 +74,18 @@ async def test_a_reset_cancels_the_entries_that_are_still_open(machine, app):
     await bridge.reset(app.ledger, "next", None)
     assert (await bridge.current(app.store.read)).board.workers == {}
     assert machine.json("work status")["sessions"][0]["state"] == "cancelled"
+
+
+def test_a_gap_is_told_once_with_its_cause_and_its_loop(machine):
+    machine.configure("[defaults]\nshare_output = 'tail'")
+    attempt = ("agent-start a", "complete a", *["gap a unsorted sort --loops 2"] * 2)
+    for call in attempt * 3:
+        assert machine.run("bridge", *call.split()).returncode == 0
+    assert "Unknown agent" in machine.run("bridge", "gap", "b", "unsorted").stderr
+    machine.api.flood_control = False
+    machine.serve()
+    machine.drain()
+    assert [each.text for each in machine.api.messages if "gap" in each.text] == [
+        f"🔁 cycle: the review found a gap · loop {loop}\na: unsorted · fix: sort"
+        for loop in ("1 of 2", "2 of 2", "3, past its 2")
+    ]

@@ -1,5 +1,6 @@
 """Every notice has a wording, and what 0.1.0 left in the outbox is still understood."""
 
+import json
 import pkgutil
 from importlib import import_module
 
@@ -124,6 +125,15 @@ RELEASED = [
 ]
 
 
+def _stated(facts):
+    """A record within a notice may gain a field that is null."""
+
+    def without_nulls(record):
+        return {name: value for name, value in record.items() if value is not None}
+
+    return json.loads(json.dumps(facts), object_hook=without_nulls)
+
+
 def descendants(base):
     return {each for child in base.__subclasses__() for each in (child, *descendants(child))}
 
@@ -155,7 +165,7 @@ async def test_what_the_release_left_is_worded_and_unknown_facts_are_ignored(app
 @pytest.mark.parametrize(("kind", "episode", "facts"), [row[:3] for row in RELEASED])
 def test_a_notice_is_stored_as_the_release_spelt_it(kind, episode, facts):
     written = WORDINGS[kind].notice.read(StoredNotice("s", kind, 1.0, episode, facts)).as_json()
-    assert written.items() <= facts.items()
+    assert _stated(written).items() <= _stated(facts).items()
     assert not any(facts[name] for name in facts.keys() - written.keys())
 
 

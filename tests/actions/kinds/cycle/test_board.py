@@ -70,7 +70,7 @@ def test_no_progress_message_is_too_long_or_loses_its_title(text, count):
     title, worker = "t" * 64, Worker(name=text, about=text, model=text, started_at=0, seconds=1)
     for message in (
         cycles.batch(Batch(title, 1, count, [worker] * count, 9, is_closed=True)),
-        cycles.gap(GapsFound(title, [OpenGap(1, "security", text)] * count, loop=1)),
+        cycles.gap(GapsFound(title, [OpenGap(1, "security", text, text)] * count, loop=1)),
         cycles.diagnosis(Diagnosed(title, "part 1", text, "runs/1/answer.md")),
         cycles.part_failed(PartFailed(title, worker, [text] * count, text), None, [text] * 5),
     ):

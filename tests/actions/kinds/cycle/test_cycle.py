@@ -90,7 +90,7 @@ def test_a_second_gap_asks_the_operator(machine, cycle):
     cycle(plan_of("echo x >> a"), [gap_in(1)] * 3, keys)
     machine.serve()
     machine.api.say("/run job")
-    gap = machine.api.wait_message("found 1 gap · loop 1", "part 1 · correctness", timeout=60)
+    gap = machine.api.wait_message("found 1 gap · loop 1 of 1", "part 1 · correctness", timeout=60)
     assert "Handle it" in gap.code()
     machine.api.press(
         machine.api.wait_message("still finds", "loop 2", timeout=60), "Another round"

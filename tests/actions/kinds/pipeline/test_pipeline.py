@@ -76,6 +76,21 @@ def test_a_failed_step_gives_one_alert_and_resume_starts_at_that_step(machine):
     assert (machine.home / "count").read_text() == "ran\n"
 
 
+def test_resume_can_be_typed_and_offers_what_has_stopped(machine):
+    pipeline(machine, first="true", second="test -e fixed")
+    machine.api.flood_control = False
+    machine.serve()
+    machine.ask("/resume", "No run can be resumed")
+    assert "/resume" in machine.ask("/help", "/status").text
+    machine.ask("/run line", "line-1 failed")
+    machine.tap(machine.ask("/resume", "shall I resume"), "line-1", "line-4 failed")
+    machine.touch("fixed")
+    machine.ask("/resume line", "line-6 completed")
+    machine.ask("/resume line-4", "resumed already")
+    machine.ask("/resume line-6", "cannot be resumed")
+    machine.ask("/resume", "No run can be resumed")
+
+
 async def test_resume_rewinds_the_worktree_after_saving_the_rest(machine, app, site):
     second = f"echo half > b; echo more >> a; test -e {machine.home}/fixed"
     pipeline(machine, "cwd = 'site'\nworktree = true", first="echo one > a", second=second)

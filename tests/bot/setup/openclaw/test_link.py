@@ -123,3 +123,18 @@ def test_a_write_needs_the_program(claw, stand_ins, monkeypatch):
     claw.configure(tools=allowing("main"))
     monkeypatch.setenv("PATH", str(stand_ins.folder))
     assert "openclaw is not on the PATH" in claw.refusal("link", "main", "dev", "--write")
+
+
+def test_spawn_adds_the_others_and_keeps_what_each_could_spawn(claw):
+    def spawning(*entries):
+        return {"subagents": {"allowAgents": [*entries]}}
+
+    assert "subagents" not in claw.run("link", "main", "dev").stdout
+    claw.configure(agents={"entries": {"main": spawning("Forge", "qa"), "qa": spawning("*")}})
+    assert claw.run("link", "main", "dev", "qa", "--spawn").stdout.splitlines()[1:4] == [
+        '  agents.entries.main.subagents.allowAgents: ["Forge", "qa"] → ["dev", "qa"]',
+        '  agents.entries.dev.subagents.allowAgents: [] → ["dev", "main", "qa"]',
+        "",
+    ]
+    claw.configure(agents={"defaults": spawning("qa")})
+    assert '["qa"] → ["qa", "dev"]' in claw.run("link", "main", "dev", "--spawn").stdout
