@@ -126,10 +126,13 @@ async def latest_runs(db: Reader, key: str, limit: int) -> list[Run]:
 
 
 async def past_runs(db: Reader, job: Job, limit: int) -> list[PastRun]:
-    """The newest first. Its count leaves out the runs from before a line was forgotten."""
+    """The newest first, and only last attempts.
+
+    Its count leaves out the runs from before a line was forgotten.
+    """
     source = (
         f"FROM (SELECT state, coalesce(started_at, triggered_at) AS at, {_SECONDS} {_LATEST}"
-        " AND completed_at IS NOT NULL ORDER BY number DESC LIMIT ?)"
+        " AND completed_at IS NOT NULL AND next_attempt IS NULL ORDER BY number DESC LIMIT ?)"
     )
     return await db.all(PastRun, source, job.key, min(limit, job.count))
 

@@ -61,6 +61,20 @@ async def mark_pruned(tx: Writer, numbers: list[int]) -> None:
     await tx.change(f"UPDATE runs SET is_pruned = 1 WHERE number IN {_THESE}", numbers)
 
 
+async def with_spent_copies(db: Reader, limit: int) -> list[int]:
+    """The runs whose shared files have all been sent, or never will be."""
+    rows = await db.rows(
+        "SELECT number FROM runs AS old INDEXED BY runs_with_copies WHERE shared_files"
+        f" AND NOT EXISTS (SELECT 1 FROM outbox WHERE run = old.number AND {PENDING}) LIMIT ?",
+        limit,
+    )
+    return [number for (number,) in rows]
+
+
+async def forget_copies(tx: Writer, numbers: list[int]) -> None:
+    await tx.change(f"UPDATE runs SET shared_files = 0 WHERE number IN {_THESE}", numbers)
+
+
 async def forget_runs(tx: Writer, numbers: list[int]) -> None:
     await tx.change(f"DELETE FROM runs WHERE number IN {_THESE}", numbers)
 

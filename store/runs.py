@@ -113,6 +113,8 @@ class Run:
     proof_bytes: int | None = None
     is_pruned: bool = False
     """Its action's `keep` has removed its folder."""
+    tells_success: bool = False
+    shared_files: int = 0
 
     @property
     def own_reason(self) -> str | None:
@@ -165,6 +167,7 @@ class Ending:
     quote: str | None = None
     quote_withheld: bool = False
     proof_bytes: int | None = None
+    shared_files: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -239,11 +242,11 @@ async def end(tx: Writer, number: int, ending: Ending) -> bool:
     won = await tx.change(
         "UPDATE runs SET state = ?, cause = ?, completed_at = ?, failure_reason = ?, exit_code = ?,"
         " artifact = coalesce(?, artifact), artifact_matched = ?, remains = ?, concerns = '[]',"
-        " quote = ?, quote_withheld = ?, proof_bytes = ?, waiting_for = NULL"
+        " quote = ?, quote_withheld = ?, proof_bytes = ?, shared_files = ?, waiting_for = NULL"
         f" WHERE number = ? AND {OPEN}",
         *(ending.state, ending.cause, ending.at, ending.reason, ending.exit_code),
         *(ending.artifact, ending.artifact_matched, ending.has_orphans),
-        *(ending.quote, ending.quote_withheld, ending.proof_bytes, number),
+        *(ending.quote, ending.quote_withheld, ending.proof_bytes, ending.shared_files, number),
     )
     if won:
         await note(tx, Event(number, ending.at, ending.state, ending.reason))

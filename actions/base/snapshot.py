@@ -19,7 +19,7 @@ class TooManyFiles(Exception):
     pass
 
 
-def last_write(path: str) -> list[int] | None:
+def last_write(path: str | int) -> list[int] | None:
     """The size first. For proof of work, which a chmod is not, and only a regular file can hold."""
     facts = os.stat(path)
     return [facts.st_size, facts.st_mtime_ns, facts.st_ino] if stat.S_ISREG(facts.st_mode) else None

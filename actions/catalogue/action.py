@@ -112,6 +112,8 @@ class Action(Table):
     proof: Proof = optional_table()
 
     share_output: Sharing = "none"
+    share_files: bool = False
+    tell_success: bool = False
     confirm: bool = False
     operators: list[Positive] | None = None
     overlap: bool = False
@@ -170,6 +172,9 @@ class Action(Table):
         if has_own_size and not self.proof.files:
             remedy = 'name them, as in proof.files = ["dump.sql"]'
             raise ValueError(f"actions.{name}.proof.min_size is for files: {remedy}")
+        if self.share_files and not self.proof.files:
+            remedy = 'name the files, as in proof.files = ["report.png"]'
+            raise ValueError(f"actions.{name}.share_files sends only proved files: {remedy}")
         self.check_offer(f"actions.{name}", declared.actions)
         if name in self.offer and self.offer != declared.defaults.offer:
             raise ValueError(f"actions.{name}.offer: {name} is the action itself: remove it")

@@ -69,6 +69,7 @@ def _verdict(own_run: OwnRun, drive: Callable[[], Proved]) -> dict[str, object]:
         "artifact": own_run.masked(proved.artifact),
         "artifact_matched": proved.matched,
         "proof_bytes": sum(size for size, *_ in proved.files.values()) or None,
+        "shared": proved.shared,
     }
 
 

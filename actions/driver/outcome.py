@@ -14,10 +14,12 @@ class Proved:
         matched: bool = False,
         status: int | None = 0,
         files: Snapshot | None = None,
+        shared: list[dict[str, object]] | None = None,
     ) -> None:
         self.artifact, self.matched, self.status = artifact, matched, status
         self.files = files or {}
         """Those of `proof.files` that it wrote."""
+        self.shared = shared or []
 
 
 class Failure(Exception):

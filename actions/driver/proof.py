@@ -14,6 +14,7 @@ from actions.driver.child import Child, told_to_stop
 from actions.driver.outcome import Proved, no_proof, some_files
 from actions.driver.own_run import OwnRun
 from actions.driver.search import Search
+from actions.driver.sharing import keep_copies
 from actions.driver.stored_action import StoredAction
 from actions.driver.trouble import outlast
 from actions.keeper.spawning import LaunchError
@@ -93,10 +94,12 @@ class Prover:
             raise no_proof(f"the output has no match for {self._action.proof.output}")
         verified = self._verify()
         self._forget_the_start()
+        action = self._action
+        shared = keep_copies(self._own_run, files, action.cwd) if action.share_files else []
         if self._search and self._search.match:
-            return Proved(self._search.match, matched=True, files=files)
+            return Proved(self._search.match, matched=True, files=files, shared=shared)
         named = [path for paths in written.values() for path in paths]
-        return Proved(some_files(named) or verified, files=files)
+        return Proved(some_files(named) or verified, files=files, shared=shared)
 
     def _keep_the_start(self) -> None:
         with open(f"{self._own_run.folder.path}/{_FILES_BEFORE}", "w", encoding="ascii") as file:

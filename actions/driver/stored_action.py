@@ -27,4 +27,5 @@ class StoredAction:
         self.stop_signal: str = keys.get("stop_signal", "TERM")
         self.stop_grace: float = keys["stop_grace"]
         self.share_output: str = keys["share_output"]
+        self.share_files: bool = keys.get("share_files", False)
         self.proof = StoredProof(keys["proof"])

@@ -39,6 +39,7 @@ async def note_trigger(tx: Writer, run: Run, launch: Launch) -> Run:
     await jobs.put(tx, job)
     successes = await jobs.successes(tx, job, usual.WINDOW)
     run = usual.frozen_on(run, successes, warns=action.warn_unusual)
+    run = replace(run, tells_success=action.tell_success and run.origin in ("schedule", "cron"))
     return replace(run, line=job.name) if job.is_a_line else run
 
 

@@ -28,6 +28,11 @@ EXTEND = "extend-"
 WAKEUP = "bell"
 VERDICT = "verdict.json"
 PROGRESS = "progress.json"
+SHARED = "shared"
+"""A folder with copies of the proved files that are to be sent, each named by its position."""
+
+MOST_SHARED = 20
+LARGEST_SHARED = 50_000_000
 
 TROUBLE_TIMEOUT = 600.0
 """How long a run waits out trouble of runvigil's own, such as a full disk."""

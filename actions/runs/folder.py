@@ -120,6 +120,13 @@ class Progress(Form):
         return {"pid": stored.pop("pid", None), "report": stored}
 
 
+class SharedFile(Form):
+    name: str
+    size: int
+    left_out: Literal["too large", "too many", "link", "changed", "fault"] | None = None
+    fault: str | None = None
+
+
 class DriverVerdict(Form):
     """A driver exits 0 only if all is well, so a lost verdict can never pass a failed run."""
 
@@ -132,6 +139,7 @@ class DriverVerdict(Form):
     artifact: str | None = None
     artifact_matched: bool = False
     proof_bytes: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    shared: list[SharedFile] = Field(default_factory=list)
 
 
 class RunFolder:
@@ -153,6 +161,10 @@ class RunFolder:
     @property
     def transcript(self) -> Path:
         return self.path / files.TRANSCRIPT
+
+    @property
+    def copies(self) -> Path:
+        return self.path / files.SHARED
 
     def create(self) -> None:
         self.path.parent.mkdir(mode=0o700, exist_ok=True)

@@ -100,10 +100,14 @@ def _as_written(
             ended = replace(ended, quote=verdict.quote, quote_withheld=verdict.quote_withheld)
             return replace(ended, cause=verdict.cause, reason=reason)
     if (verdict.passed or status == 0) if verdict else result.exited_well:
-        return replace(
-            ended, state="completed", proof_bytes=verdict.proof_bytes if verdict else None
-        )
+        return _completed(ended, verdict)
     return replace(ended, reason=failure_reason(status))
+
+
+def _completed(ended: Ending, verdict: DriverVerdict | None) -> Ending:
+    if verdict:
+        ended = replace(ended, proof_bytes=verdict.proof_bytes, shared_files=len(verdict.shared))
+    return replace(ended, state="completed")
 
 
 def _without_a_verdict(ended: Ending, drivers_status: int | None) -> Ending:

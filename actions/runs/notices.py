@@ -24,7 +24,7 @@ class Card(Notice, kind="card"):
 
 
 class RunEnded(Notice, kind="result"):
-    """For the chat that asked for the run."""
+    """For the chat that asked for the run, or for the alert chat by `tell_success`."""
 
 
 class Spoke(Notice, kind="spoke"):
@@ -33,6 +33,11 @@ class Spoke(Notice, kind="spoke"):
 
 class ProofShrank(Notice, kind="shrank"):
     """A success whose proof files are far smaller than usual."""
+
+
+class FileProved(Notice, kind="file"):
+    position: int
+    """Among those that the run's verdict shares."""
 
 
 class QuestionAsked(Notice, kind="question"):
@@ -71,10 +76,22 @@ async def tell_ending(tx: Writer, run: Run, at: float) -> None:
     is_a_jobs = await incidents.count(tx, run, at)
     if run.state == "failed" and not is_a_jobs and not await _is_told_by_its_parent(tx, run):
         await outbox.post(tx, replace(about(run, RunFailed(), at), alert=True))
+    if run.state == "completed" and run.tells_success:
+        await outbox.post(tx, about(run, RunEnded(), at))
+    if run.shared_files:
+        await _share_its_files(tx, run, at)
     if usual.is_small(run) and not await _was_small_before(tx, run):
         await outbox.post(tx, about(run, ProofShrank(), at))
     if run.clean_up_time and not await outbox.about(tx, subject_of(run.number), RunFailed):
         await _tell_of_failed_clean_ups(tx, run, at)
+
+
+async def _share_its_files(tx: Writer, run: Run, at: float) -> None:
+    """In the chat that asked for it, or for its pipeline. A ledger's watch shares nothing."""
+    asked = await runs.by_number(tx, run.parent or 0) or run
+    for position in range(run.shared_files if asked.origin != "ledger" else 0):
+        notice = about(run, FileProved(position), at, str(position))
+        await outbox.post(tx, replace(notice, chat=asked.chat, topic=asked.topic))
 
 
 async def _was_small_before(tx: Writer, run: Run) -> bool:

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 
 from actions.base.git import follow_a_move, git
 from actions.base.git_error import GitError
@@ -47,6 +48,18 @@ async def prune_folders(store: Store, keeps: Mapping[str, float], now: float) ->
         await on_its_own_thread(_remove, RunFolder.of(store.folder, number))
     async with store.write() as tx:
         await pruning.mark_pruned(tx, numbers)
+    return True
+
+
+async def prune_copies(store: Store) -> bool:
+    """The same for the copies of shared files, which are kept only until they are sent."""
+    if not (numbers := await pruning.with_spent_copies(store.read, STEP)):
+        return False
+    for number in numbers:
+        copies = RunFolder.of(store.folder, number).copies
+        await on_its_own_thread(partial(shutil.rmtree, copies, ignore_errors=True))
+    async with store.write() as tx:
+        await pruning.forget_copies(tx, numbers)
     return True
 
 

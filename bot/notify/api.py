@@ -1,5 +1,6 @@
 """The Bot API, through python-telegram-bot, with its errors sorted by what to do next."""
 
+import io
 import logging
 import warnings
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
@@ -17,12 +18,15 @@ from telegram.warnings import PTBDeprecationWarning, PTBUserWarning
 from actions.base.masking import mask
 from bot.notify import proxies
 from bot.settings.model import Telegram
-from bot.texts.message import Message, clip
+from bot.texts.message import Document, Message, clip
 
 READ_TIMEOUT = 15.0
 """Long enough that a slow answer is not taken for a lost one, which would cause a repeat."""
+UPLOAD_TIMEOUT = 60.0
+"""For each piece of a file, and for the answer after the last."""
 POLL_GRACE = 10.0
 """A poll that is still unanswered this long after its wait has hung."""
+LARGEST_PHOTO = 10_000_000
 
 _SURELY_UNSENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _CHAT_FAULTS = (
@@ -172,21 +176,22 @@ class Api:
             "disable_notification": said.silent,
             "reply_parameters": reply or None,
         }
-        with self.sorted_errors():
-            if said.document is None:
+        if (document := said.document) is None:
+            with self.sorted_errors():
                 sent = await self.bot.send_message(to.chat, **options, **_body(said, keys))
-            else:
-                upload = self.bot.send_photo if said.document.is_photo else self.bot.send_document
-                sent = await upload(
-                    to.chat,
-                    said.document.content,
-                    filename=said.document.name,
-                    caption=said.text,
-                    caption_entities=_entities(said),
-                    reply_markup=_keyboard(keys),
-                    **options,
-                )
-        return sent.message_id
+            return sent.message_id
+        options |= {
+            "caption": said.text,
+            "caption_entities": _entities(said),
+            "reply_markup": _keyboard(keys),
+            "read_timeout": UPLOAD_TIMEOUT,
+        }
+        if document.is_photo and len(document.content) <= LARGEST_PHOTO:
+            # One that is too long or too fine for a photo, or is no picture, goes as a file.
+            with suppress(Rejected), self.sorted_errors():
+                return (await self.bot.send_photo(to.chat, _file(document), **options)).message_id
+        with self.sorted_errors():
+            return (await self.bot.send_document(to.chat, _file(document), **options)).message_id
 
     async def edit(self, chat: int, message_id: int, said: Message, keys: Keys) -> None:
         try:
@@ -216,7 +221,7 @@ async def open_api(settings: Telegram, transport: BaseRequest | None = None) -> 
     """Makes no call, so it works with Telegram out of reach."""
     transport = transport or HTTPXRequest(
         read_timeout=READ_TIMEOUT,
-        media_write_timeout=60,
+        media_write_timeout=UPLOAD_TIMEOUT,
         httpx_kwargs={"transport": proxies.Transport()},
     )
     async with transport:
@@ -253,6 +258,11 @@ def _sort(error: errors.TelegramError, why: str) -> ApiError:
         case _ if isinstance(error.__cause__, _SURELY_UNSENT):
             return Unreachable("Telegram cannot be reached")
     return Unsure(why)
+
+
+def _file(document: Document) -> telegram.InputFile:
+    """As a stream, which is written in pieces: the timeout then spares a line that is only slow."""
+    return telegram.InputFile(io.BytesIO(document.content), document.name, read_file_handle=False)
 
 
 def _keyboard(keys: Keys) -> telegram.InlineKeyboardMarkup | None:

@@ -87,6 +87,8 @@ class Delivery:
 
     async def step(self) -> float:
         """Send at most one message. Return how long there is nothing more to do."""
+        # Read first: an upload that ends during this step would still be among the pending.
+        is_uploading = self._is_uploading
         pending = self.retries.in_turn(await outbox.pending(self._store.read))
         self.works = not pending or "delivery" not in await service_health.faults(self._store.read)
         waiting = len(pending)
@@ -99,7 +101,7 @@ class Delivery:
         if self._sent_before_a_reply >= REPLY_WAITS_FOR:
             pending.sort(key=lambda notice: not _is_a_reply(notice))
         for notice in pending:
-            if _is_upload(notice) and self._is_uploading:
+            if _is_upload(notice) and is_uploading:
                 continue
             if (place := self._place_for(notice, now)) is None:
                 await self._drop(notice)
@@ -133,7 +135,7 @@ class Delivery:
 
     def _ready_at(self, notice: StoredNotice, place: Place) -> float:
         can_wait = notice.message_id is not None and not _is_a_reply(notice)
-        turn = self._pacer.ready_at(place.chat, leave_one=can_wait)
+        turn = self._pacer.ready_at(place.chat, leave_one=can_wait or _is_upload(notice))
         return max(turn, self.retries.ready_at(notice, place))
 
     async def _deliver(
@@ -264,7 +266,14 @@ class Delivery:
     async def _failed(self, parcel: Parcel, error: ApiError) -> None:
         first, place, now = parcel.first, parcel.place, time.monotonic()
         log.warning("Could not send a %s message: %s", first.kind, error)
+        is_the_files_fault = parcel.message.document and isinstance(
+            error, api.Rejected | api.Unsure
+        )
         match error:
+            case _ if is_the_files_fault:  # It may be too big for the line, which others can use.
+                self.retries.rejected(parcel.notices, place)
+                self.retries.failed(parcel.notices, now, keeps_its_turn=False)
+                self._pacer.spend(place.chat, now)
             case api.RetryAfter():
                 self._pacer.hold(place.chat, now + error.seconds)
             case api.Moved() if place.chat == self._audience.alert_place.chat:
@@ -279,15 +288,15 @@ class Delivery:
                     self.retries.failed(parcel.notices, now)
                 self._pacer.spend(place.chat, now)
             case _:
-                # An upload too big for the line times out each time, and holds up alerts meanwhile.
-                if isinstance(error, api.Rejected) or parcel.message.document is not None:
+                if isinstance(error, api.Rejected):
                     self.retries.rejected(parcel.notices, place)
                 self.retries.failed(parcel.notices, now)
                 self._pacer.spend(place.chat, now)
         async with self._store.write() as tx:
             for notice in parcel.notices:
                 await outbox.set_doubt(tx, notice, notice.in_doubt or isinstance(error, api.Unsure))
-            await self._note_failure(tx, parcel, error)
+            if not is_the_files_fault:
+                await self._note_failure(tx, parcel, error)
             if isinstance(error, api.Rejected | api.ChatClosed):
                 await self._give_way(tx, first)
 

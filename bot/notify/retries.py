@@ -65,12 +65,14 @@ class RetryState:
             self.close(place, now)
         return is_closed
 
-    def failed(self, notices: Sequence[StoredNotice], now: float) -> None:
+    def failed(
+        self, notices: Sequence[StoredNotice], now: float, *, keeps_its_turn: bool = True
+    ) -> None:
         """The others wait through its first tries, which keeps the order, and then pass it."""
         for history in map(self._of, notices):
             history.failures += 1
             history.rests_until = now + backoff(history.failures)
-        if (first := self._of(notices[0])).failures < BROKEN_AFTER:
+        if keeps_its_turn and (first := self._of(notices[0])).failures < BROKEN_AFTER:
             self._line.rests_until = first.rests_until
 
     def succeeded(self, place: Place) -> None:

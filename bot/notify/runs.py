@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from actions.catalogue.catalogue import SELF_TEST
-from actions.health.incidents import RunFailed
+from actions.health.incidents import Recovered, RunFailed
 from actions.runs import questions
 from actions.runs.notices import Card, ProofShrank, QuestionAsked, RunEnded, Spoke
 from actions.runs.recovery import StoreLost
@@ -14,7 +14,8 @@ from bot.notify.wording import wording
 from bot.texts import alarms, news, pipelines, replies
 from bot.texts import runs as run_texts
 from bot.texts.cycles import gap_question
-from store import outbox
+from bot.texts.message import Message
+from store import jobs, outbox
 from store.outbox import StoredNotice
 
 WAIT_FOR_EVIDENCE = 1.0
@@ -65,7 +66,17 @@ def _place(notice: StoredNotice) -> Place:
 async def _result(d: Draft, _: RunEnded) -> Composed:
     if await _has_its_alert_here(d):
         return None  # Its alert says it all.
-    return d.with_offers(d.with_steps(run_texts.result(d.run, d.view, d.tail())))
+    said = d.with_offers(d.with_steps(run_texts.result(d.run, d.view, d.tail())))
+    return await _unasked(d, said) if d.notice.chat is None else said
+
+
+async def _unasked(d: Draft, success: Message) -> Composed:
+    """Alerts go first, so it could be the last word about a job that has failed since."""
+    db = d.app.store.read
+    if (job := await jobs.get(db, d.run.job_key or "")) and job.failures:
+        return None
+    has_rung = await outbox.about(db, d.notice.subject, Recovered)
+    return news.silently(success) if has_rung else success
 
 
 @wording(QuestionAsked, stands_alone=True, despite_mutes=True)

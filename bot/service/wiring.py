@@ -197,6 +197,7 @@ class Service:
         keeps = retention.own_keeps(settings.catalogue)
         has_more = await retention.prune(store, settings.keep, now)
         has_more |= await retention.prune_folders(store, keeps, now)
+        has_more |= await retention.prune_copies(store)
         return 0.1 if has_more else min(HOUR, settings.keep, *keeps.values())
 
     def _all_works(self) -> bool:

@@ -214,6 +214,9 @@ class Settings(BaseSettings):
             if strangers := set(action.operators or ()) - set(self.telegram.operators):
                 raise ValueError(f"{key}.operators: add {min(strangers)} to telegram.operators too")
             taken.add(spoken)
+        if self.defaults.share_files:
+            remedy = "set it for each action whose files may leave the machine"
+            raise ValueError(f"defaults.share_files: files are sent unmasked, so {remedy}")
         self.defaults.check_offer("defaults", self.actions)
         for name, action in self.actions.items():
             action.check(name, self._declared)

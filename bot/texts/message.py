@@ -52,7 +52,7 @@ class Document:
     name: str
     content: bytes
     is_photo: bool = False
-    """Shown in the chat, and compressed for that. Any other file arrives byte for byte."""
+    """Shown in the chat, compressed, if Telegram takes it. Any other arrives byte for byte."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,13 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from pydantic import ByteSize
-
 from actions.base.durations import worded
 from actions.jobs.schedules import MissedTimes
 from actions.jobs.timetable import MISSED_COUNTED
 from actions.runs.judge import EXTEND_STEP
-from bot.texts import reasons, runs
+from bot.texts import files, reasons, runs
 from bot.texts.message import (
     ROOM,
     Button,
@@ -83,10 +81,7 @@ def slow(run: Run, view: LocalTime) -> Message:
 
 
 def shrank(run: Run) -> Message:
-    size, usual = (
-        ByteSize(count or 0).human_readable(decimal=True, separator=" ")
-        for count in (run.proof_bytes, run.usual_bytes)
-    )
+    size, usual = files.size(run.proof_bytes or 0), files.size(run.usual_bytes or 0)
     what = f" passed, but its proof files are small: {size}, usually {usual}"
     return message(
         dotted(line("⚠️ ", runs.of_its_line(run), runs.name(run), what), runs.choices(run)),

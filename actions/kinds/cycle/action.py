@@ -64,7 +64,7 @@ class CycleAction(ParentAction, ModelKeys):
         stem = self.kind if name == EXEC else name
         shared = {"prompt": self.cycle, "agent": self.agent or "codex"}
         single = {"timeout": self.role_timeout, "proof": Proof(), "overlap": True}
-        single |= {"retries": 0, "wait_limit": None}
+        single |= {"retries": 0, "wait_limit": None, "share_files": False}
         return [
             (f"{stem}-{role}", AgentAction.of(self, cycle_role=role, **shared, **single))
             for role in ROLES

@@ -65,7 +65,7 @@ class Cycle:
         if self._children.run.chat is None:  # Otherwise its result says so.
             await self._role_runner.enter("COMPLETE")
         branch = self._tree.branch + ("" if is_approved else " (accepted with open gaps)")
-        return Proved(branch, files=proved.files)
+        return Proved(branch, files=proved.files, shared=proved.shared)
 
     async def _take_over(self) -> tuple[Plan | None, set[int]]:
         """Of the run that this one resumes: its plan, and the parts that it has merged."""

@@ -315,6 +315,23 @@ async def test_an_upload_that_keeps_failing_is_given_up_with_a_word(app, api, co
     assert "(transcript) could not be sent" in (await courier.deliver())[1]
 
 
+async def test_a_failed_upload_makes_no_alert_wait_and_is_no_outage(app, api, courier, monkeypatch):
+    monkeypatch.setattr(output, "whole", lambda folder, limit: b"a long transcript")
+    await fail_runs(app.store)
+    await courier.deliver()
+    async with app.store.write() as tx:
+        await tx.change("UPDATE runs SET share_output = 'file'")
+    await courier.post(StoredNotice("run:1", "transcript", clock.now().at, run=1, chat=OPERATOR))
+    api.fail("sendDocument", Drop(arrives=False), times=None)
+    courier.now += 60
+    await courier.step()
+    await fail_runs(app.store)
+    await courier.step()
+    assert "job-2 failed" in api.messages[-1].text
+    [given_up] = await courier.deliver()
+    assert "could not be sent" in given_up
+
+
 async def test_an_edit_that_changes_nothing_is_done_and_a_deleted_message_is_sent_anew(
     app, api, courier
 ):

@@ -1,0 +1,49 @@
+"""A proved file on its way to the chat, or why it stays behind. None rings: a result does that."""
+
+from pathlib import PurePath
+
+from pydantic import ByteSize
+
+from actions.keeper.files import LARGEST_SHARED, MOST_SHARED
+from actions.runs.folder import SharedFile
+from bot.texts import runs
+from bot.texts.message import Document, Line, Message, code, dotted, inert, line
+from store.runs import Run
+
+_PICTURES = {".png", ".jpg", ".jpeg", ".webp"}
+
+
+def size(count: int) -> str:
+    return ByteSize(count).human_readable(decimal=True, separator=" ")
+
+
+def sent(run: Run, file: SharedFile, content: bytes) -> Message:
+    is_photo = PurePath(file.name).suffix.lower() in _PICTURES
+    document = Document(file.name, content, is_photo)
+    return Message([_caption("📎 ", run, file)], silent=True, document=document)
+
+
+def left_out(run: Run, file: SharedFile | None) -> Message:
+    return Message([_caption("⚠️ ", run, file), line("Not sent: ", _why(file))], silent=True)
+
+
+def _caption(icon: str, run: Run, file: SharedFile | None) -> Line:
+    whose = line(icon, runs.name(run))
+    return dotted(whose, runs.choices(run), code(file.name, 200) if file else None) or whose
+
+
+def _why(file: SharedFile | None) -> Line:
+    if file is None or file.left_out is None:
+        return line("the copy of a proved file is gone from the run's folder.")
+    match file.left_out:
+        case "too large":
+            limit = f"Telegram takes {LARGEST_SHARED // 10**6} MB"
+            return line(f"it is too large, at {size(file.size)}. {limit}.")
+        case "too many":
+            return line(f"a run sends {MOST_SHARED} files at most. Pack them into one.")
+        case "link":
+            return line("its path has a symbolic link, and links are not followed.")
+        case "changed":
+            return line("it changed while it was being proved.")
+        case "fault":
+            return line("it could not be copied: ", inert(file.fault or ""))
