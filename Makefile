@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 KILLS ?= 1000
 SEED ?= 1
 
-.PHONY: picture demo demo-lowest test test-agents crash-test bench lint
+.PHONY: picture demo demo-lowest test test-agents test-vm crash-test bench lint
 
 demo: $(VENV)/installed
 	@$(BIN)/runvigil demo
@@ -13,11 +13,15 @@ demo-lowest: $(VENV)/lowest/installed
 	@$(VENV)/lowest/bin/runvigil demo
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -q -n 4 --ignore tests/agents
+	$(BIN)/pytest -q -rfEs -n 4 --ignore tests/agents --ignore tests/vm
 
 test-agents: $(VENV)/installed-dev
 	tests/agents/install.sh
 	tests/agents/isolated.sh $(BIN)/python -m pytest -q tests/agents
+
+test-vm: $(VENV)/installed-dev
+	tests/vm/build.sh
+	$(BIN)/pytest -v tests/vm
 
 crash-test: $(VENV)/installed
 	$(BIN)/python -m tests.crash --kills $(KILLS) --seed $(SEED)

@@ -49,6 +49,7 @@ class Job:
     last_reason: str | None = None
     """Of its latest failure, without the worker's words."""
     last_success_at: float | None = None
+    last_duration: float | None = None
 
     told: Health = "ok"
     notice: int | None = None
@@ -83,6 +84,16 @@ class Success:
 
 
 @dataclass(frozen=True, slots=True)
+class PrunedLine:
+    """The counts of all the cron lines of one name that pruning has forgotten."""
+
+    name: str
+    completed: int
+    failed: int
+    cancelled: int
+
+
+@dataclass(frozen=True, slots=True)
 class Streak:
     """What 0.1.0 kept of a failing job."""
 
@@ -109,6 +120,14 @@ async def everything(db: Reader) -> list[Job]:
 
 async def expected(db: Reader) -> list[Job]:
     return await db.all(Job, "FROM jobs INDEXED BY jobs_by_lateness WHERE late_at IS NOT NULL")
+
+
+async def pruned_lines(db: Reader) -> list[PrunedLine]:
+    return await db.all(PrunedLine, "FROM pruned_lines")
+
+
+async def drop_pruned_line(tx: Writer, name: str) -> None:
+    await tx.change("DELETE FROM pruned_lines WHERE name = ?", name)
 
 
 async def put(tx: Writer, job: Job) -> None:

@@ -106,6 +106,11 @@ async def pending(db: Reader) -> list[StoredNotice]:
     )
 
 
+async def count_pending(db: Reader) -> int:
+    sql = f"SELECT count(*) FROM outbox INDEXED BY outbox_pending WHERE {PENDING}"
+    return int(await db.value(sql))
+
+
 async def set_doubt(tx: Writer, notice: StoredNotice, in_doubt: bool) -> None:
     await tx.change("UPDATE outbox SET in_doubt = ? WHERE id = ?", in_doubt, notice.id)
 

@@ -81,7 +81,7 @@ async def forget_runs(tx: Writer, numbers: list[int]) -> None:
 
 async def forget_the_rest(tx: Writer, before: float, now: float, limit: int) -> int:
     await tx.change("DELETE FROM handled_updates WHERE at < ?", now - UPDATE_MEMORY)
-    await tx.change(f"DELETE FROM jobs WHERE {_FORGETTABLE_JOB}", before, now - ONE_OFF_MEMORY)
+    await _forget_jobs(tx, before, now - ONE_OFF_MEMORY)
     forgotten = 0
     for table, is_old in (
         ("outbox", "run IS NULL AND created_at < ? AND sent_revision = revision"),
@@ -92,3 +92,15 @@ async def forget_the_rest(tx: Writer, before: float, now: float, limit: int) -> 
         some = f"SELECT rowid FROM {table} WHERE {is_old} LIMIT ?"
         forgotten += await tx.change(f"DELETE FROM {table} WHERE rowid IN ({some})", before, limit)
     return forgotten
+
+
+async def _forget_jobs(tx: Writer, lines_before: float, one_offs_before: float) -> None:
+    await tx.change(
+        "INSERT INTO pruned_lines (name, completed, failed, cancelled)"
+        " SELECT name, completed, failed, cancelled FROM jobs"
+        f" WHERE ({_FORGETTABLE_JOB}) AND kind != 'one-off'"
+        " ON CONFLICT (name) DO UPDATE SET completed = completed + excluded.completed,"
+        " failed = failed + excluded.failed, cancelled = cancelled + excluded.cancelled",
+        *(lines_before, one_offs_before),
+    )
+    await tx.change(f"DELETE FROM jobs WHERE {_FORGETTABLE_JOB}", lines_before, one_offs_before)

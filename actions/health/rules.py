@@ -57,6 +57,7 @@ def after(job: Job, run: Run) -> Job:
         last_result_run=run.number,
         last_result_at=at,
         last_origin=run.origin,
+        last_duration=max(0, at - (run.started_at or at)),
     )
     if has_failed:
         later = replace(

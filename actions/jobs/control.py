@@ -24,3 +24,4 @@ async def forget(store: Store, status: JobStatus) -> None:
         raise Refusal(f"{status.name} is no cron line", "Remove an action from the settings.")
     async with store.write() as tx:
         await jobs.drop(tx, status.job.key)
+        await jobs.drop_pruned_line(tx, status.name)

@@ -21,6 +21,7 @@ GROUPS: dict[str, dict[str, Any]] = {
     "setup": {},
     "import_export": {},
     "crontab": {},
+    "metrics": {},
     "state": {"name": "state", "rich_help_panel": panels.MAINTENANCE},
     "relay": {},
     "bridge": {"name": "bridge", "rich_help_panel": panels.AGENTS},

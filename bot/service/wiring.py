@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,7 @@ from bot.app import App, open_app
 from bot.chat import commands, confirmation
 from bot.chat.intake import Intake
 from bot.chat.polling import Polling
+from bot.metrics.endpoint import Endpoint
 from bot.notify.api import Api, ApiError, open_api
 from bot.notify.audience import Audience, alert_places
 from bot.notify.delivery import Delivery, tell_directly
@@ -53,6 +54,7 @@ class Service:
         self._reload = Reload(app, self._adopt)
         self._patrol = Patrol(app, lambda: self._loops["dispatch"].wake())
         self._alarms = Alarms(app, self._delivery.tell_directly, lambda: self._loops.values())
+        self._metrics = Endpoint(app)
         steps = {
             "polling": self._polling.step,
             "delivery": self._delivery.step,
@@ -64,6 +66,7 @@ class Service:
             "dispatch": self._patrol.run_dispatches,
             "reload": self._look_at_the_files,
             "retention": self._prune,
+            "metrics": self._metrics.step,
             "cron lines": self._alarms.tell_unrecorded,
             "alarm": self._alarms.step,
             "dead-man": Deadman(app, self._systemd, self._all_works).step,
@@ -80,7 +83,7 @@ class Service:
         self._stop = stop
         await self._audience.load()
         await recovery.tell_a_noted_loss(self._app.store)
-        with self._listening():
+        with self._listening(), closing(self._metrics):
             async with asyncio.TaskGroup() as group:
                 loops = [group.create_task(loop.run()) for loop in self._loops.values()]
                 self._systemd.notify("READY=1")

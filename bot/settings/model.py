@@ -45,6 +45,7 @@ from actions.ledger.context import LedgerSettings, serves_the_ledger
 from actions.openclaw.gateway import Gateway
 from bot.settings.action_keys import KINDS, ActionKeys, of_its_kind
 from bot.settings.layers import respelt, with_defaults
+from bot.settings.metrics import Metrics
 
 TOKEN_VARIABLE = "RUNVIGIL_TELEGRAM__TOKEN"
 STAND_INS = frozenset({1087968824, 136817688, 777000})
@@ -163,6 +164,7 @@ class Settings(BaseSettings):
     heartbeat_url: SecretStr | None = None
     telegram: Telegram = optional_table()
     status_push: StatusPush | None = None
+    metrics: Metrics = optional_table()
     work: LedgerSettings = optional_table()
     openclaw: OpenClaw | None = None
     defaults: ActionKeys = optional_table()

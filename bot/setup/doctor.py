@@ -13,6 +13,7 @@ from bot.settings import loading
 from bot.settings.loading import SettingsError
 from bot.setup.checks import (
     files,
+    metrics,
     openclaw,
     programs,
     schedules,
@@ -48,6 +49,7 @@ CHECKS: dict[str, Check] = {
     "alert_chat": telegram.alert_chat,
     "service": service.polling,
     "delivery": service.delivery,
+    "metrics": metrics.port,
     "unit": service.unit,
 }
 """In the order shown. The names appear in the JSON, so they stay as they are."""

@@ -1,0 +1,57 @@
+"""The figures that Prometheus gets. They read no run that has ended, so history costs nothing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from actions import overview
+from actions.jobs.listing import JobStatus
+from actions.runs import service_health
+from store import jobs, outbox, runs
+from store.database import Reader
+from store.jobs import Job, PrunedLine
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    healthy: dict[str, bool]
+    last_success_at: dict[str, float]
+    last_duration: dict[str, float]
+    totals: dict[str, Counter[str]]
+    """These four go by a job's name."""
+    runs_going: int
+    runs_waiting: int
+    messages_waiting: int
+    last_good_poll: float | None
+    entries_open: int
+    entries_stalled: int
+
+
+async def gather(db: Reader, statuses: Sequence[JobStatus]) -> Figures:
+    """A new action may for a time have a cron line's name. They are then counted as one."""
+    listed = [status for status in statuses if status.job.kind != "one-off"]  # Named by a run's id.
+    known = sorted((status.job for status in listed), key=lambda job: job.last_result_at or 0)
+    wrong = {status.name for status in listed if status.is_wrong}
+    open_runs = [run for run in await runs.still_open(db) if run.origin != "drill"]
+    waiting = sum(run.waiting_for is not None for run in open_runs)
+    entries = await overview.standings(db)
+    return Figures(
+        healthy={job.name: job.name not in wrong for job in known},
+        last_success_at={job.name: job.last_success_at for job in known if job.last_success_at},
+        last_duration={j.name: j.last_duration for j in known if j.last_duration is not None},
+        totals=_totals(known, await jobs.pruned_lines(db)),
+        runs_going=len(open_runs) - waiting,
+        runs_waiting=waiting,
+        messages_waiting=await outbox.count_pending(db),
+        last_good_poll=await service_health.last_good_poll(db),
+        entries_open=len(entries),
+        entries_stalled=sum(entry.stall is not None for entry in entries),
+    )
+
+
+def _totals(known: Sequence[Job], pruned: Sequence[PrunedLine]) -> dict[str, Counter[str]]:
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    counted: list[Job | PrunedLine] = [*known, *pruned]
+    for one in counted:
+        totals[one.name].update(completed=one.completed, failed=one.failed, cancelled=one.cancelled)
+    return dict(totals)

@@ -1,0 +1,35 @@
+"""What is said of the port that serves the metrics."""
+
+import errno
+
+from actions.catalogue.checks import Diagnosis
+from bot.texts.message import Message, inert, line, message
+
+_REMEDIES: dict[int | None, str] = {
+    errno.EADDRINUSE: "Choose another port, or stop the program that has this one.",
+    errno.EACCES: "Choose a port above 1023.",
+}
+_NOT_OURS = 'Name an address of this machine, as in "127.0.0.1:9464".'
+
+
+def cause_and_remedy(address: str, error: OSError) -> tuple[str, str]:
+    why = "the port is in use" if error.errno == errno.EADDRINUSE else error.strerror or str(error)
+    why = why.partition(" (")[0]  # Python repeats the address there.
+    cause = f"metrics.listen: cannot listen on {address}: {why}"
+    return cause, _REMEDIES.get(error.errno, _NOT_OURS)
+
+
+def unserved(cause: str, remedy: str) -> Message:
+    return message(
+        line("⚠️ Metrics are not served. All else goes on."),
+        line(inert(cause, 250)),
+        line(inert(remedy)),
+    )
+
+
+def served_again(address: str) -> Message:
+    return message(line("✅ all clear: metrics are served on ", inert(address)))
+
+
+def diagnosis(address: str, is_served: bool) -> Diagnosis:
+    return Diagnosis("ok", f"metrics.listen: {address} is {'served' if is_served else 'free'}")
