@@ -32,6 +32,7 @@ class Cause(StrEnum):
     UNCONFIRMED = "unconfirmed"
     UNANSWERED = "unanswered"
     GATEWAY = "gateway"
+    BUDGET = "budget"
     # An agent's
     NO_RESULT = "no result"
     BAD_STREAM = "bad stream"

@@ -26,6 +26,25 @@ class Question:
     """With `action`: the step that is to be confirmed, as it was when the run was asked for."""
     gaps: list[OpenGap] = field(default_factory=list)
     loop: int = 0
+    text: str | None = None
+    offered: list[str] = field(default_factory=list)
+    """With `text`: an agent's words for its numbered options, if they may be shared."""
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    """A usage limit or a dead login, which the run has met, or one of its children."""
+
+    agent: str
+    cause: str
+    since: float
+    resets_at: float | None = None
+    retry_at: float | None = None
+    """None if the run does not wait for it."""
+
+    @property
+    def incident(self) -> str:
+        return f"{self.agent} {self.since}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +63,9 @@ class Report:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+    limit: Limit | None = None
+    askers: list[str] | None = None
+    """The ids of the runs below it that wait for an answer."""
     last_step: str | None = None
     last_step_at: float | None = None
     refused: list[str] | None = None
@@ -53,6 +75,10 @@ class Report:
     branch: str | None = None
     base: str | None = None
     """The commit at which its branch began."""
+
+    @property
+    def tokens(self) -> int:
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
 
     def updated(self, news: "Report") -> "Report":
         return Report(**(_stated(self) | _stated(news)))
@@ -65,6 +91,8 @@ class Report:
         if question := stored.get("question"):
             gaps = [OpenGap(**_known(OpenGap, gap)) for gap in question.get("gaps", ())]
             stored = stored | {"question": Question(**_known(Question, question | {"gaps": gaps}))}
+        if limit := stored.get("limit"):
+            stored = stored | {"limit": Limit(**_known(Limit, limit))}
         return cls(**_known(cls, stored))
 
 

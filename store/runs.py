@@ -138,6 +138,12 @@ class Run:
         return (self.not_before or self.triggered_at) + self.wait_limit
 
     @property
+    def askers(self) -> list[str]:
+        """The ids of those that wait for an answer: itself, and the runs below it."""
+        own = [self.run_id] if self.report.question else []
+        return [*own, *(self.report.askers or [])] if self.is_open else []
+
+    @property
     def is_open(self) -> bool:
         return self.state in ("triggered", "started")
 
@@ -278,6 +284,12 @@ async def latest_attempt(db: Reader, run: Run) -> Run:
     while run.next_attempt and (following := await by_number(db, run.next_attempt)):
         run = following
     return run
+
+
+async def root_of(db: Reader, run: Run) -> Run:
+    """The run that was asked for, of which this one is a part."""
+    parent = await by_number(db, run.parent) if run.parent else None
+    return await root_of(db, parent) if parent else run
 
 
 async def by_id(db: Reader, run_id: str) -> Run | None:

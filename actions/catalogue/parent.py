@@ -10,13 +10,14 @@ from pydantic import SkipValidation
 from actions.base.durations import HOUR
 from actions.base.fingerprint import Fingerprint
 from actions.base.values import Duration, DurationOrNever
-from actions.catalogue.action import Action, Declarations
+from actions.catalogue.action import Declarations
+from actions.catalogue.budget import BudgetedAction
 from actions.catalogue.launch import Launch
 
 _FOR_THE_STEPS = "RUNVIGIL_STEP_ENVIRONMENTS"
 
 
-class ParentAction(Action):
+class ParentAction(BudgetedAction):
     """It leaves the deadlines to its children."""
 
     not_from_defaults: ClassVar[set[str]] = {"timeout", "quiet_after", "proof", "retries"}

@@ -1,26 +1,26 @@
 """What a driver needs to run other runs: start them, wait for them, and ask the operator."""
 
 import asyncio
-import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from typing import TypeVar
 
-from actions.base import clock
 from actions.base.branch import branch_of
 from actions.catalogue.launch import Launch, Request
+from actions.driver import asking
 from actions.driver.child import told_to_stop
 from actions.driver.context import NO_NEWS, DriverContext
-from actions.driver.outcome import Failure
+from actions.driver.limits import ChildLimits
+from actions.driver.outcome import Failure, stop_if_told
 from actions.driver.transcript import say
 from actions.driver.trouble import growing_pauses, pause_after
 from actions.driver.worktree import Worktree, repository_of
 from actions.keeper import files
-from actions.runs import launcher, notices, questions, reconciler, recovery, waiting
+from actions.runs import launcher, reconciler, recovery, waiting
 from actions.runs.runner import Runner
-from store import outbox, runs, steps
+from store import runs, steps
 from store.cause import Cause
 from store.database import Writer, open_store
 from store.report import Question, Report
@@ -28,8 +28,6 @@ from store.runs import Run
 from store.steps import Step
 
 PATCH = "unproved.patch"
-
-_LOOK_AGAIN = 0.1
 
 T = TypeVar("T")
 
@@ -40,11 +38,12 @@ class ChildRuns:
         self.runner = runner
         self.store = runner.store
         self.run = run
+        self.limits = ChildLimits(context)
 
     async def start(self, launch: Launch, *, is_patient: bool = False) -> Run:
         stop_if_told()
         # Its branch is as the steps before have left it.
-        launch = replace(launch, branch=branch_of(launch.action.cwd))
+        launch = replace(self.limits.narrowed(launch), branch=branch_of(launch.action.cwd))
         key, parent = f"step {uuid.uuid4()}", self.run.number
         request = Request("step", key, parent=parent, queues=True, is_patient=is_patient)
         child = (await self.patiently(lambda: self.runner.start_soon(launch, request))).run
@@ -54,6 +53,7 @@ class ChildRuns:
     async def wait(self, child: Run) -> Run:
         async def follow() -> Run:
             async for attempt in waiting.following(self.runner, child):
+                await self._take_in(child, attempt)
                 if told_to_stop.is_set() and attempt.is_open:
                     launcher.ask(self.context.folder_of(attempt.number), files.CANCEL)
             # Its end is recorded before its parent's can be, or it would be told by itself.
@@ -62,6 +62,7 @@ class ChildRuns:
 
         while (ended := await self.patiently(follow)).next_attempt:
             pass  # Its retry was decided only once the store was back.
+        await self.patiently(lambda: self._take_in(child, ended))
         self.runner.launcher.reap()
         say(f"{ended.run_id} {ended.state}")
         return ended
@@ -93,26 +94,7 @@ class ChildRuns:
         return (child.artifact or "") if answer is None else answer
 
     async def ask(self, question: Question, within: float, if_unanswered: Failure) -> str:
-        now, folder, options = clock.now().at, self.context.folder, question.options
-        question = replace(question, id=f"{time.monotonic_ns():x}", until=now + within)
-        say(f"waiting for an answer: runvigil answer {self.run.run_id} {'|'.join(options)}")
-        await self.report(Report(question=question))
-        notice = notices.about(self.run, notices.QuestionAsked(), now, question.id)
-        notice = replace(notice, chat=self.run.chat, topic=self.run.topic)
-        await self.commit(lambda tx: outbox.post(tx, notice))
-        give_up = time.monotonic() + within
-        while (answer := questions.answer_to(folder, question.id)) is None:
-            stop_if_told()
-            if time.monotonic() > give_up:
-                questions.leave_answer(folder, question.id, questions.TOO_LATE)
-            await asyncio.sleep(_LOOK_AGAIN)
-        self.context.progress = replace(self.context.progress, question=None)
-        await self.report(NO_NEWS)
-        if answer not in options:
-            raise if_unanswered
-        if answer == options[-1]:
-            raise Failure(Cause.CANCELLED, None)
-        return answer
+        return await asking.ask(self.context, question, within, if_unanswered)
 
     async def report(self, news: Report) -> None:
         """Progress that the store takes in at once, so that it also outlasts a power cut."""
@@ -157,6 +139,13 @@ class ChildRuns:
         await self.report(made)
         return tree
 
+    async def _take_in(self, attempt: Run, latest: Run) -> None:
+        """With the attempts before the latest, whose ends may have passed unseen."""
+        while attempt.number != latest.number:
+            self.limits.take_in(attempt := await self._latest(attempt))
+            attempt = await runs.by_number(self.store.read, attempt.next_attempt or 0) or latest
+        self.limits.take_in(latest)
+
     async def _latest(self, run: Run) -> Run:
         return await runs.by_number(self.store.read, run.number) or run
 
@@ -181,11 +170,6 @@ async def child_runs(context: DriverContext) -> AsyncIterator[ChildRuns]:
             yield children
         finally:
             await children.cancel_the_rest()
-
-
-def stop_if_told() -> None:
-    if told_to_stop.is_set():
-        raise Failure(Cause.STOPPED, "it was told to stop")
 
 
 def failure_of(child: Run) -> Failure:

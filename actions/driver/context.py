@@ -1,14 +1,19 @@
 """What a driver was asked to do and what it reports, as typed records."""
 
 import os
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from actions.catalogue.launch import Launch
 from actions.driver import proof
 from actions.driver.own_folder import OwnFolder
 from actions.driver.own_run import OwnRun
+from actions.driver.trouble import outlast
+from actions.keeper import files
 from actions.runs.folder import RunFolder, Spec
+from store import wakeup
 from store.report import Report
 
 NO_NEWS = Report()
@@ -21,6 +26,7 @@ class DriverContext:
         self.spec = spec
         self.launch = launch
         self.progress = Report()
+        self._held_for: set[int] = set()
 
     @property
     def state_dir(self) -> Path:
@@ -37,6 +43,23 @@ class DriverContext:
     def report(self, news: Report = NO_NEWS) -> None:
         self.progress = self.progress.updated(news)
         self.own_run.report(self.progress.stored())
+
+    def amend(self, **facts: Any) -> None:
+        """As `report`, but None takes a fact back."""
+        self.progress = replace(self.progress, **facts)
+        self.report()
+
+    def hold(self, run: int, waits: bool) -> None:
+        """Our deadline stands still while any run waits: this one, or a child."""
+        was_held, hold = bool(self._held_for), self.folder.path / files.HOLD
+        (self._held_for.add if waits else self._held_for.discard)(run)
+        if was_held == bool(self._held_for):
+            return
+        if waits:
+            outlast(hold.touch)
+        else:
+            hold.unlink(missing_ok=True)
+        wakeup.wake(str(self.folder.path / files.WAKEUP))
 
     def write_progress(self) -> None:
         """Raises where `report` would let a full disk pass."""

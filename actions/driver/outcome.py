@@ -2,6 +2,7 @@
 
 from actions.base.listing import first_few
 from actions.base.snapshot import Snapshot
+from actions.driver.child import told_to_stop
 from store.cause import Cause
 
 _FILES_NAMED = 3
@@ -48,6 +49,11 @@ class Unproved(Failure):
         self, cause: Cause, reason: str, quote: str | None = None, quote_withheld: bool = False
     ) -> None:
         super().__init__(cause, reason, quote, quote_withheld, status=0)
+
+
+def stop_if_told() -> None:
+    if told_to_stop.is_set():
+        raise Failure(Cause.STOPPED, "it was told to stop")
 
 
 def no_proof(missing: str) -> Failure:

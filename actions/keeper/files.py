@@ -9,7 +9,8 @@ progress.json   what a driver reports while it works
 cancel          asks the keeper to stop the run
 spare-cancel    is renamed to that, which a disk with no inode left still allows
 extend-*        each moves the deadline by one step
-bell            wakes the keeper to look for a cancel or an extension
+hold            while it is there the run waits: its deadline moves along, and it is not quiet
+bell            wakes the keeper to look for a cancel, an extension or a hold
 """
 
 import fcntl
@@ -25,6 +26,7 @@ TRANSCRIPT = "transcript.log"
 CANCEL = "cancel"
 SPARE_CANCEL = "spare-cancel"
 EXTEND = "extend-"
+HOLD = "hold"
 WAKEUP = "bell"
 VERDICT = "verdict.json"
 PROGRESS = "progress.json"

@@ -47,6 +47,7 @@ class Keeper:
         self._transcript = Transcript(folder, self._spec["transcript_limit"])
         self._claim = files.Claim(folder, {"keeper": os.getpid(), "tick": time.monotonic()})
         self._allowed: float | None = self._spec["timeout"]
+        self._held_since: float | None = None
         self._status: int | None = None
         self._output_at: float | None = None
         self._news: object = None
@@ -171,6 +172,8 @@ class Keeper:
         # The kernel may oversleep by a thousandth, so the last stretch is slept on its own.
         self._wait(max(0, until - now) * (0.99 if until - now > 1 else 1))
         now = time.monotonic()
+        if self._held_since:
+            self._silence.end(now)
         if now >= self._silence.look_at:
             self._silence.look()
         if now >= self._next_beat:
@@ -238,6 +241,16 @@ class Keeper:
         extensions = sum(name.startswith(files.EXTEND) for name in names)
         timeout = self._spec["timeout"]
         self._allowed = timeout and timeout + extensions * self._spec["extend_step"]
+        self._hold(files.HOLD in names)
+
+    def _hold(self, is_held: bool) -> None:
+        now = time.monotonic()
+        if self._held_since:
+            self._started_tick += now - self._held_since
+            self._silence.end(now)
+        self._held_since = now if is_held else None
+        if is_held:
+            self._allowed = None
 
     @property
     def _deadline(self) -> float:
@@ -262,6 +275,7 @@ class Keeper:
             "output_at": self._output_at,
             "allowed": self._allowed,
             "deadline_at": self._allowed and self._deadline + self._clock_offset,
+            "is_held": bool(self._held_since),
             "silences": self._silence.count,
             "quiet": self._silence.state,
             "output_fault": self._transcript.fault,

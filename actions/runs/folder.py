@@ -83,6 +83,7 @@ class WorkerStatus(Form):
     allowed: float | None
     """The timeout with its extensions."""
     deadline_at: float | None
+    is_held: bool = False
     silences: int = 0
     quiet: Literal["busy", "idle"] | None = None
     output_fault: str | None = None

@@ -193,7 +193,7 @@ def _warnings(run: Run, worker: WorkerStatus, now: Moment) -> list[RunWarning]:
         warnings.append(Quiet(worker.silences, worker.quiet))
     if worker.output_fault:
         warnings.append(OutputLost(worker.output_fault))
-    if run.slow_after and now.tick - worker.started_tick > run.slow_after:
+    if run.slow_after and not worker.is_held and now.tick - worker.started_tick > run.slow_after:
         warnings.append(Slow(round(run.slow_after)))
     timeout, allowed = run.timeout_seconds, worker.allowed
     if timeout and allowed and timeout >= WARN_OF_DEADLINES_FROM:

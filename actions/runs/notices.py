@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Literal
 
+from actions.base import clock
 from actions.base.durations import MINUTE
 from actions.health import incidents, usual
 from actions.health.incidents import RunFailed
@@ -10,6 +11,7 @@ from actions.runs.warnings import Quiet, RunWarning, warnings_of
 from store import jobs, outbox, runs, steps
 from store.database import Writer
 from store.outbox import Notice, StoredNotice, subject_of
+from store.report import Report
 from store.runs import Heartbeat, Run
 
 A_MOMENT = 3.0
@@ -44,6 +46,10 @@ class QuestionAsked(Notice, kind="question"):
     """Its episode is the question's id."""
 
 
+class LimitMet(Notice, kind="limit"):
+    """The run waits for it to end. Its episode is the incident."""
+
+
 def about(run: Run, notice: Notice, at: float, episode: str = "") -> StoredNotice:
     return notice.addressed(subject_of(run.number), at, episode, run=run.number)
 
@@ -53,10 +59,24 @@ async def tell_of_its_card(tx: Writer, run: Run) -> None:
 
 
 async def tell_heartbeat(tx: Writer, before: Run, heartbeat: Heartbeat) -> None:
+    await _tell_what_it_waits_for(tx, before, heartbeat.report, clock.now().at)
     if before.started_at is None or _stage(before) != _stage(heartbeat):
         await tell_of_its_card(tx, before)
     if (asked := before.report.question) and asked != heartbeat.report.question:
         await outbox.revise(tx, subject_of(before.number), QuestionAsked, asked.id)
+
+
+async def _tell_what_it_waits_for(tx: Writer, before: Run, report: Report, at: float) -> None:
+    """Where the whole was asked for. A child's limit is its parent's too, and is told as that."""
+    waits: list[StoredNotice] = []
+    if report.question and report.question != before.report.question:
+        waits.append(about(before, QuestionAsked(), at, report.question.id))
+    limit = report.limit
+    if limit and limit.retry_at and limit != before.report.limit and not before.parent:
+        waits.append(about(before, LimitMet(), at, limit.incident))
+    for notice in waits:
+        root = await runs.root_of(tx, before)
+        await outbox.post(tx, replace(notice, chat=root.chat, topic=root.topic))
 
 
 async def tell_warnings(tx: Writer, before: Run, warnings: list[RunWarning], at: float) -> None:
@@ -128,4 +148,6 @@ def _stage(heartbeat: Run | Heartbeat) -> object:
         heartbeat.deadline_at,
         heartbeat.report.phase,
         heartbeat.report.question is not None,
+        heartbeat.report.askers,
+        heartbeat.report.limit,
     )

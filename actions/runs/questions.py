@@ -7,9 +7,21 @@ from actions.base.refusal import Refusal
 from actions.catalogue.action import DIGEST
 from actions.catalogue.catalogue import Catalogue
 from actions.runs.folder import RunFolder
+from store import runs
+from store.database import Reader
 from store.runs import Run
 
 TOO_LATE = "too-late"
+
+
+async def asker(db: Reader, run: Run) -> Run:
+    """A cycle's id will do for its worker's, if that leaves no doubt."""
+    if run.report.question or not run.askers:
+        return run
+    if len(run.askers) > 1:
+        remedy = f"Answer each by its own id: {', '.join(run.askers)}."
+        raise Refusal(f"{run.run_id} has {len(run.askers)} open questions", remedy)
+    return await runs.by_id(db, run.askers[0]) or run
 
 
 def answer(

@@ -19,7 +19,7 @@ from store.runs import Run
 LONGEST_DELAY = DAY
 
 _MAY_HAVE_BEEN_DONE = {Cause.TERMINATED, Cause.DRIVER, Cause.STOPPED, Cause.GATEWAY}
-_NEEDS_A_PERSON = {Cause.UNCONFIRMED, Cause.UNANSWERED}
+_NEEDS_A_PERSON = {Cause.UNCONFIRMED, Cause.UNANSWERED, Cause.BUDGET}
 
 
 async def retry(tx: Writer, store: Store, failed: Run) -> Run | None:

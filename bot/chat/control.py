@@ -23,7 +23,7 @@ async def start(app: App, ask: Ask, launch: Launch, key: str) -> Reply:
 
 async def controlled_run(app: App, ask: Ask) -> Run:
     run = await app.named_run(as_declared(ask.words[1]))
-    owner = await runs.by_number(app.store.read, run.parent or 0) or run
+    owner = await runs.root_of(app.store.read, run)
     permitted(app, ask, owner.action)
     finding = await reconciler.reconcile_one(app.store, run, mark_failed=False)
     return await runs.latest_attempt(app.store.read, finding.run)

@@ -33,11 +33,12 @@ async def resume(
 async def answer(
     app: App, run_id: RunId, word: Annotated[str, typer.Argument(metavar="ANSWER")]
 ) -> int:
-    """Answer the question that a run is waiting on.
+    """Answer the question that a run is waiting on. An agent's options go by number.
 
     Example: `runvigil answer handoff-7 yes`
     """
     run = await waiting.look(app.runner, await app.named_run(run_id))
+    run = await waiting.look(app.runner, await questions.asker(app.store.read, run))
     questions.answer(app.folder(run), run, word, app.settings.catalogue)
     await note_in_audit(app, f"answer {run.run_id} {word}", "answered")
     print(driven.answered(run, word))

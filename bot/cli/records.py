@@ -66,6 +66,8 @@ def record(app: App, finding: Finding) -> dict[str, object]:
         "worktree": report.worktree,
         "refused": report.refused or [],
         "last_step_at": rfc3339(report.last_step_at),
+        "asking": run.askers,
+        "resets_at": rfc3339(report.limit.resets_at if report.limit else None),
     }
 
 

@@ -5,17 +5,17 @@ from dataclasses import replace
 from actions.catalogue.catalogue import SELF_TEST
 from actions.health.incidents import Recovered, RunFailed
 from actions.runs import questions
-from actions.runs.notices import Card, ProofShrank, QuestionAsked, RunEnded, Spoke
+from actions.runs.notices import Card, LimitMet, ProofShrank, QuestionAsked, RunEnded, Spoke
 from actions.runs.recovery import StoreLost
 from actions.runs.warnings import NearDeadline, OutputLost, Quiet, Slow, warnings_of
 from bot.notify.api import Place
 from bot.notify.draft import Composed, Draft, NotYet
 from bot.notify.wording import wording
-from bot.texts import alarms, news, pipelines, replies
+from bot.texts import alarms, news, pipelines, replies, waits
 from bot.texts import runs as run_texts
 from bot.texts.cycles import gap_question
 from bot.texts.message import Message
-from store import jobs, outbox
+from store import jobs, outbox, runs
 from store.outbox import StoredNotice
 
 WAIT_FOR_EVIDENCE = 1.0
@@ -80,14 +80,25 @@ async def _unasked(d: Draft, success: Message) -> Composed:
 
 
 @wording(QuestionAsked, stands_alone=True, despite_mutes=True)
-def _question(d: Draft, _: QuestionAsked) -> Composed:
+async def _question(d: Draft, _: QuestionAsked) -> Composed:
     question = d.run.report.question
     if not d.run.is_open or question is None or question.id != d.notice.episode:
         answer = questions.answer_to(d.app.folder(d.run), d.notice.episode)
         return replies.settled(d.run, answer) if d.notice.message_id else None
     if question.kind == "gap":
         return gap_question(d.run, question, d.view)
+    if question.kind == "agent":
+        parent = await runs.by_number(d.app.store.read, d.run.parent or 0)
+        return waits.question(d.run, question, parent, d.view)
     return pipelines.confirm_step(d.run, question, d.plan, d.view)
+
+
+@wording(LimitMet, stands_alone=True)
+def _limit(d: Draft, _: LimitMet) -> Composed:
+    limit = d.run.report.limit
+    if not (d.run.is_open and limit and d.notice.episode == limit.incident):
+        return None
+    return waits.limit(d.run, limit, d.view)
 
 
 @wording(Quiet)

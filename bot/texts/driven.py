@@ -17,6 +17,8 @@ _ANSWERS = {
 
 def doing(run: Run, view: LocalTime) -> Line | None:
     """For a message that is read at once, since it gives an age."""
+    if waiting := waits(run, view):
+        return waiting
     step, at = run.report.last_step, run.report.last_step_at
     if not (run.is_open and step and at):
         return phase(run)
@@ -30,12 +32,31 @@ def phase(run: Run) -> Line | None:
     return line(inert(run.report.phase, 70), waits, worth=92)
 
 
+def waits(run: Run, view: LocalTime) -> Line | None:
+    """Unless its phase says so."""
+    limit, report = run.report.limit, run.report
+    if run.askers and not (report.question and report.phase):
+        who = None if report.question else line(" to ", inert(first_few(run.askers, 2), 90))
+        return line("waiting for your answer", who, worth=93)
+    if not (run.is_open and limit and limit.retry_at):
+        return None
+    agent, next_try = inert(limit.agent, 40), view.minute(limit.retry_at)
+    return line("waiting for ", agent, f" ({limit.cause}), next try at {next_try}", worth=93)
+
+
+def reset(run: Run, view: LocalTime) -> Line | None:
+    """Of the limit at which it has failed."""
+    limit = run.report.limit
+    if run.state != "failed" or not limit or limit.retry_at or not limit.resets_at:
+        return None
+    return line(inert(limit.agent, 40), f" resets at {view.minute(limit.resets_at)}", worth=96)
+
+
 def usage(run: Run) -> Line | None:
     report = run.report
-    tokens = (report.input_tokens or 0) + (report.output_tokens or 0)
     return dotted(
         inert(report.model, 40) if report.model else None,
-        f"{tokens:,} tokens" if tokens else None,
+        f"{report.tokens:,} tokens" if report.tokens else None,
         f"{report.cost_usd:.2f} USD" if (report.cost_usd or 0) >= 0.005 else None,
         worth=35,
     )

@@ -75,6 +75,7 @@ def card(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
         dotted(headline(run), choices(run), _time_used(run, run.heartbeat_at)),
         dotted(_heartbeat(run, view), _deadline(run, view), _branch(run)),
         driven.phase(run),
+        driven.waits(run, view),
         *quoted(tail[-1:]),
         buttons=buttons(run),
     )
@@ -86,6 +87,7 @@ def result(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
     return message(
         dotted(headline(run), choices(run), _exit(run), _took(run)),
         *driven.clean_up_failures(run),
+        driven.reset(run, view),
         dotted(_heartbeat(run, view), _branch(run), worth=60),
         artifact(run),
         driven.refused(run),
@@ -113,6 +115,7 @@ def alert(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
     return message(
         headline_of_an_alert(run),
         *driven.clean_up_failures(run),
+        driven.reset(run, view),
         dotted(_heartbeat(run, view), _last_output(run), worth=70),
         _labels(run),
         *quoted(tail),
@@ -129,7 +132,7 @@ def record(finding: Finding, view: LocalTime) -> Message:
         dotted(headline(run), choices(run), _exit(run), span),
         line("⚠️ overdue: ", inert(status_reason(finding, view))) if finding.suspicion else None,
         *driven.clean_up_failures(run),
-        driven.doing(run, view),
+        driven.doing(run, view) or driven.reset(run, view),
         dotted(line(_heartbeat(run, view), age), _last_output(run), _deadline(run, view), worth=90),
         dotted(_branch(run), worth=40),
         _labels(run),

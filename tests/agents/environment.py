@@ -7,6 +7,8 @@ from pathlib import Path
 PROGRAMS = Path(__file__).parents[2] / ".agents" / "bin"
 API_KEY = "not-a-real-key"
 MODEL_NAME = "scripted"
+SUBSCRIPTION = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "not-a-real-login"}
+"""On top of the environment. Only with such a login does Claude know usage limits that reset."""
 
 CODEX_SETTINGS = """\
 model = "{model}"

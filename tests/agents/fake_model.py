@@ -1,6 +1,9 @@
 """A model on loopback that answers Codex, Claude Code and OpenClaw from a test's scripts.
 
     model.on("Write the docs", Shell("echo hello > docs.md"), Say("Written."))
+    model.on("Port it", Shell("touch half"), UsageLimit(seconds=3), Say("Ported."))
+    model.on("Store it", ask("Where?", "SQLite", "Redis"))
+    model.on(chosen("Redis"), Say("It is in Redis."))
 
 The place in a script is read from the conversation that the agent sends, so retries and agents
 that run side by side do not disturb each other.
@@ -9,7 +12,7 @@ that run side by side do not disturb each other.
 import json
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -27,10 +30,25 @@ from tests.agents.turns import (
     Structured,
     Tool,
     Turn,
+    UsageLimit,
     Wait,
+    ask,
+    chosen,
 )
 
-__all__ = ["FakeModel", "Refuse", "Request", "Say", "Shell", "Structured", "Tool", "Wait"]
+__all__ = [
+    "FakeModel",
+    "Refuse",
+    "Request",
+    "Say",
+    "Shell",
+    "Structured",
+    "Tool",
+    "UsageLimit",
+    "Wait",
+    "ask",
+    "chosen",
+]
 
 UNSCRIPTED = Say("The fake model has no script for this.")
 POLL_SECONDS = 0.02
@@ -40,6 +58,7 @@ class Response(NamedTuple):
     status: int
     content_type: str
     text: str
+    headers: Mapping[str, str] = {}
 
 
 class FakeModel:
@@ -99,10 +118,10 @@ class FakeModel:
         test_over = self._test_over
         for turn in script:
             if already_played:
-                already_played -= not isinstance(turn, Wait)
+                already_played -= not isinstance(turn, Wait | UsageLimit)
             elif isinstance(turn, Wait):
                 hold(turn, test_over)
-            else:
+            elif not isinstance(turn, UsageLimit) or time.time() < turn.resets_at:
                 return turn(request) if callable(turn) else turn
         return UNSCRIPTED
 
@@ -126,6 +145,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(response.status)
         self.send_header("Content-Type", response.content_type)
         self.send_header("Content-Length", str(len(payload)))
+        for name, value in response.headers.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(payload)
 
@@ -172,6 +193,9 @@ def render(api: Api, reply: Reply, model: str) -> Response:
         case Refuse(reason):
             status, error = api.refusal(reason)
             return Response(status, "application/json", json.dumps(error))
+        case UsageLimit():
+            error, headers = api.usage_limit(reply.resets_at)
+            return Response(429, "application/json", json.dumps(error), headers)
         case Shell(command):
             return render(api, api.shell(command), model)
         case Structured(value):

@@ -29,6 +29,10 @@ class OpenAiApi:
         status, kind, message = self.REFUSALS[reason]
         return status, {"error": {"type": kind, "code": kind, "message": message}}
 
+    def usage_limit(self, resets_at: int) -> tuple[Json, dict[str, str]]:
+        _, refusal = self.refusal("usage limit")
+        return {"error": refusal["error"] | {"plan_type": "plus", "resets_at": resets_at}}, {}
+
     def structured(self, value: Json) -> Say:
         return Say(json.dumps(value))
 
@@ -99,6 +103,11 @@ class MessagesApi:
     def refusal(self, reason: Refusal) -> tuple[int, Json]:
         status, kind, message = self.REFUSALS[reason]
         return status, {"type": "error", "error": {"type": kind, "message": message}}
+
+    def usage_limit(self, resets_at: int) -> tuple[Json, dict[str, str]]:
+        facts = {"status": "rejected", "reset": str(resets_at), "representative-claim": "five_hour"}
+        headers = {f"anthropic-ratelimit-unified-{name}": fact for name, fact in facts.items()}
+        return self.refusal(429)[1], headers
 
     def structured(self, value: Json) -> Tool:
         return Tool("StructuredOutput", value)

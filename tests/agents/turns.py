@@ -1,8 +1,11 @@
 """What the fake model is asked, and what a test can have it do, whichever agent is asking."""
 
+import json
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 Json = dict[str, Any]
@@ -67,5 +70,29 @@ class Wait:
     until: threading.Event | float = float("inf")
 
 
-Reply = Say | Structured | Shell | Tool | Refuse
+@dataclass(frozen=True)
+class UsageLimit:
+    """Refuse as a subscription's limit does, for some seconds from the first call that meets it.
+
+    The script then goes on with its next turn. Claude needs the login of `SUBSCRIPTION` for it.
+    """
+
+    seconds: float = 3
+
+    @cached_property
+    def resets_at(self) -> int:
+        return round(time.time() + self.seconds)
+
+
+def ask(question: str, *options: str) -> Say:
+    """End the turn with a question. The next prompt holds `chosen(option)`."""
+    asked = json.dumps({"question": question, "options": options})
+    return Say(f"I cannot go on.\n\n```runvigil-question\n{asked}\n```")
+
+
+def chosen(option: str) -> str:
+    return f"The owner chose: {option}"
+
+
+Reply = Say | Structured | Shell | Tool | Refuse | UsageLimit
 Turn = Reply | Wait | Callable[[Request], Reply]

@@ -7,10 +7,12 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
+from actions.base.durations import HOUR
 from actions.base.owner_files import read_prompt
-from actions.base.values import Argument, LocalPath, Text
+from actions.base.values import Argument, Duration, LocalPath, Text
 from actions.catalogue.action import Action, Declarations, fill
-from actions.catalogue.launch import Kind, Launch
+from actions.catalogue.budget import BudgetedAction
+from actions.catalogue.launch import EXEC, Kind, Launch
 
 AgentName = Literal["codex", "claude", "openclaw"]
 Access = Literal["read-only", "exec", "write"]
@@ -24,12 +26,15 @@ ROLES: Mapping[Role, Access] = {
 }
 
 
-class ModelKeys(Action):
+class ModelKeys(BudgetedAction):
     """Those that a cycle has too, and hands to its roles."""
 
     model: Text | None = None
     extra_args: list[Argument] = Field(default_factory=list)
     prompts: dict[Role, LocalPath] = Field(default_factory=dict)
+    on_limit: Literal["fail", "wait"] = "fail"
+    questions: bool | None = None
+    answer_within: Duration = HOUR
 
     def with_choices(self, chosen: Mapping[str, str]) -> Self:
         filled = {
@@ -87,6 +92,12 @@ class AgentLaunch(Launch):
     @property
     def leftovers(self) -> str:
         return "stop"
+
+    def is_told_how_to_ask(self, has_sessions: bool) -> bool:
+        """With no session, an answer costs the whole task again. `exec` leaves a prompt alone."""
+        if self.action.questions is None:
+            return has_sessions and self.name != EXEC
+        return self.action.questions
 
 
 KIND = Kind(AgentAction, AgentLaunch)

@@ -7,6 +7,7 @@ from typing import Any
 
 from actions.kinds.agent import errors
 from actions.kinds.agent.action import Access
+from store.cause import Cause
 
 StreamEvent = dict[str, Any]
 
@@ -57,6 +58,23 @@ class StreamState:
     error: str | None = None
     refusals: int = 0
     gave_up: bool = False
+    was_served: bool = False
+    """Its model has replied in this turn."""
+    limit: Cause | None = None
+    resets_at: float | None = None
+    """With `limit`: where an event has told of one, and not only an error's words."""
+
+    def for_the_next_turn(self) -> "StreamState":
+        return StreamState(
+            session_id=self.session_id,
+            model=self.model,
+            input_tokens=self.input_tokens,
+            output_tokens=self.output_tokens,
+            cost_usd=self.cost_usd,
+            tool_calls=self.tool_calls,
+            refused=self.refused,
+            failed_write=self.failed_write,
+        )
 
     @property
     def is_final(self) -> bool:

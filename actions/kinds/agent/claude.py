@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from actions.kinds.agent.adapter import Adapter, Call, StreamEvent, StreamState, option
+from store.cause import Cause
 
 _READS = ("Read", "Grep", "Glob")
 _EDITS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
@@ -52,6 +53,8 @@ def _read(event: StreamEvent, state: StreamState) -> Iterator[str]:
         case {"type": "system", "subtype": "api_retry"}:
             state.retry(why := f"{event.get('error')} (HTTP {event.get('error_status')})")
             yield f"retrying: {why}"
+        case {"type": "rate_limit_event", "rate_limit_info": dict(info)}:
+            _allowance(info, state)
         case {"type": "system", "subtype": "background_tasks_changed", "tasks": list(tasks)}:
             state.has_tasks = bool(tasks)
         case {"type": "system", "subtype": "task_notification", "status": "stopped"}:
@@ -80,11 +83,20 @@ def _block(block: object, state: StreamState) -> Iterator[str]:
 def _speech(message: StreamEvent, state: StreamState) -> None:
     if message.get("model") == "<synthetic>":  # The program's words, such as an API error.
         return
-    state.is_over = False
+    state.is_over, state.was_served = False, True
     for block in message["content"]:
         match block:
             case {"type": "text", "text": str(text)} if text.strip():
                 state.answer = text
+
+
+def _allowance(info: StreamEvent, state: StreamState) -> None:
+    """A subscription's. Paid extra usage may carry it past a limit."""
+    state.limit = state.resets_at = None
+    if info.get("status") == "rejected" and not info.get("isUsingOverage"):
+        reset = info.get("resetsAt")
+        state.limit = Cause.USAGE_LIMIT
+        state.resets_at = reset if isinstance(reset, int | float) else None
 
 
 def _refusal(denial: object, state: StreamState) -> None:

@@ -52,13 +52,14 @@ def _read(event: StreamEvent, state: StreamState) -> Iterator[str]:
         case {"type": "item.started" | "item.completed", "item": {"type": str(kind)} as item}:
             if kind != "error":
                 state.take_step(_STEPS.get(kind, "using a tool"))
+                state.was_served = True
             yield from _item(item, state, is_done=event["type"] == "item.completed")
         case {"type": "error", "message": str(message)}:
             state.retry(message)
             yield message
         case {"type": "turn.completed"}:
             state.is_over = True
-            match event.get("usage"):
+            match event.get("usage"):  # Of the whole session.
                 case {"input_tokens": int(read), "output_tokens": int(written)}:
                     state.input_tokens, state.output_tokens = read, written
         case {"type": "turn.failed"}:

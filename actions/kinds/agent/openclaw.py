@@ -39,10 +39,11 @@ def _read(event: StreamEvent, state: StreamState) -> Iterator[str]:
             yield f"warning: a call of {tool} failed"
     match event.get("usage"):
         case {"input": int(read), "output": int(written), **rest}:
-            state.input_tokens, state.output_tokens = read, written
+            state.input_tokens = (state.input_tokens or 0) + read
+            state.output_tokens = (state.output_tokens or 0) + written
             match rest.get("cost"):
                 case {"total": int(cost) | float(cost)}:
-                    state.cost_usd = cost
+                    state.cost_usd = (state.cost_usd or 0) + cost
 
 
 ADAPTER = Adapter(

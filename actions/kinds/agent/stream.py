@@ -23,14 +23,18 @@ class Stream:
     """
 
     def __init__(
-        self, adapter: Adapter, show: Callable[[str], None], note: Callable[[str], None]
+        self,
+        adapter: Adapter,
+        show: Callable[[str], None],
+        note: Callable[[str], None],
+        state: StreamState | None = None,
     ) -> None:
         self._adapter = adapter
         self._show = show
         self._note = note
         self._unread = bytearray()
         self._indented = bytearray()
-        self.state = StreamState()
+        self.state = state or StreamState()
         self.flaw: str | None = None
 
     def feed(self, output: bytes) -> None:

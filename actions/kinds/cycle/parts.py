@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from actions.base import clock
 from actions.base.git_error import GitError
-from actions.driver.child_runs import failure_of, stop_if_told
-from actions.driver.outcome import Failure
+from actions.driver.child_runs import failure_of
+from actions.driver.outcome import Failure, stop_if_told
 from actions.driver.transcript import say
 from actions.driver.worktree import Worktree
 from actions.kinds.agent.roles import Gap, Part
@@ -87,11 +87,12 @@ class Round:
         role_runner, name = self._role_runner, label(part)
         cwd = own.folder_for(role_runner.launch.action.cwd)
         brief = briefs.for_worker(part, [gap for gap in self._gaps if gap.part == part.number])
+        brief += await role_runner.interrupted.restore(part.number, own)
         child = await role_runner.start("worker", cwd, brief, routed_by=briefs.of_part(part))
         role_runner.board.start(name, None, clock.now().at, role_runner.shared(part.title))
         # A part that is being fixed has been merged once, and a resumed run goes to the review.
         await role_runner.note(part.number, name, child, self._tree.head() if self._gaps else None)
-        child = await self._children.wait(child)
+        child = await role_runner.wait(child)
         stop_if_told()
         role_runner.board.workers[name].model = child.report.model or child.executor
         if child.state != "completed":

@@ -8,11 +8,13 @@ from actions.base import clock
 from actions.base.masking import showable
 from actions.driver.child import told_to_stop
 from actions.driver.child_runs import ChildRuns
+from actions.driver.limits import Halt, halt_of
 from actions.driver.transcript import say
 from actions.kinds.agent.action import Role
 from actions.kinds.cycle import briefs
 from actions.kinds.cycle.action import CycleLaunch
 from actions.kinds.cycle.board import Board, BoardNotice, Diagnosed, Phase
+from actions.kinds.cycle.interrupted import InterruptedParts
 from actions.kinds.cycle.routing.route import route
 from actions.kinds.cycle.routing.rules import TierName
 from actions.runs import output
@@ -30,6 +32,7 @@ class RoleRunner:
     def __init__(self, children: ChildRuns, launch: CycleLaunch) -> None:
         self.children = children
         self.launch = launch
+        self.interrupted = InterruptedParts(children)
         run, now = children.run, clock.now().at
         self.board = Board(
             title=run.run_id,
@@ -47,6 +50,7 @@ class RoleRunner:
         player = self.launch.tiers.player(
             self._tier(role, routed_by), self.launch.action.own_player
         )
+        await self.children.limits.clear_to_start(player.agent)
         action = launch.action.model_copy(update={"cwd": cwd, **dict(player)})
         environment = launch.environment | {"PWD": str(cwd)}
         cast = replace(
@@ -57,15 +61,25 @@ class RoleRunner:
     async def play(self, role: Role, cwd: Path, brief: str, position: int) -> Run:
         child = await self.start(role, cwd, brief)
         await self.note(position, role, child)
-        return await self.children.wait(child)
+        return await self.wait(child)
+
+    async def wait(self, child: Run) -> Run:
+        """Raises Halt if it has met a limit, which is no failure of its part."""
+        child = await self.children.wait(child)
+        if halt := halt_of(child):
+            raise halt
+        return child
 
     async def diagnose(self, what: str, why: str | None, failed: RunFolder, cwd: Path) -> None:
         if told_to_stop.is_set():
             return
         last_output = output.whole(failed, _SHOWN_TO_THE_DEBUGGER).decode(errors="replace")
-        debugger = await self.start(
-            "debugger", cwd, briefs.for_debugger(f"{what}: {why}", last_output)
-        )
+        try:
+            brief = briefs.for_debugger(f"{what}: {why}", last_output)
+            debugger = await self.start("debugger", cwd, brief)
+        except Halt as halt:
+            say(f"no diagnosis of {what}: {halt.reason}")
+            return
         debugger = await self.children.wait(debugger)
         if diagnosis := self.children.answer_of(debugger):
             say(f"diagnosis of {what}: {diagnosis}")

@@ -121,6 +121,7 @@ class Pipeline:
                 phase=f"{launch.name}, step {step.position + 1} of {self._launch.first_clean_up}"
             )
         )
+        self._children.limits.check_the_budget()
         if launch.action.confirm and not self._launch.is_confirmed:
             await self._confirm(launch)
         child = await self._children.start(outlast(self._prepared, launch))

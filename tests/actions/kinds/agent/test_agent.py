@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from actions.kinds.agent import errors
-from actions.kinds.agent.driver import RESUME_PROMPT
+from actions.kinds.agent.question import HOW_TO_ASK
+from actions.kinds.agent.session import RESUME_PROMPT
 from actions.kinds.agent.stream import ADAPTERS, LONGEST_EVENT, Stream
 from tests.rig.machine import wait_for
 from tests.rig.running import finish, resume
@@ -146,7 +147,7 @@ async def test_the_access_level_sets_the_flags_and_the_prompt_comes_on_stdin(
     assert expected in " ".join(arguments)
     flags = {word for word in arguments if word.startswith("-")} - {"-", "--fast"}
     assert flags <= set(ADAPTERS[program].relies_on)
-    assert (machine.home / "job-1.prompt").read_text() == "Do half of {it}.\n"
+    assert (machine.home / "job-1.prompt").read_text() == f"Do half of {{it}}.\n\n\n{HOW_TO_ASK}"
 
 
 @pytest.mark.parametrize(

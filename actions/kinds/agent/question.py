@@ -1,0 +1,65 @@
+"""How an agent asks: with a fence of our own at the end of its turn, which no prose resembles."""
+
+import re
+
+from actions.driver import answers
+from actions.driver.answers import Answer, Misshapen
+
+MOST_OPTIONS = 4
+
+_TAG = "runvigil-question"
+_FORM = (
+    f"end your turn with a code fence whose language is `{_TAG}`, and nothing after it. It holds "
+    'only JSON such as {"question": "…", "options": ["…", "…"]}, with at most four options'
+)
+HOW_TO_ASK = (
+    "## If you cannot go on\n\nYou work unattended, so decide what you reasonably can. Only if you "
+    f"cannot go on without the owner's decision, {_FORM}. They are read on a phone: keep the "
+    "question under 150 characters and each option under 50. You will be told which was chosen."
+)
+
+_OPENING = re.compile(rf"^[ \t]*```[ \t]*{_TAG}[ \t\r]*$", re.MULTILINE)
+
+
+class Asked(Answer):
+    question: str
+    options: list[str]
+
+    def __str__(self) -> str:
+        listed = (f"{number}. {option}" for number, option in enumerate(self.options, 1))
+        return "\n".join([self.question, *listed])
+
+
+class Misplaced(Misshapen):
+    """More words follow it, so it may have been only quoted."""
+
+
+def read(last_words: str) -> Asked | None:
+    """Raises Misshapen for what looks like a question, and cannot be put to anyone."""
+    _, *fenced = _OPENING.split(last_words)
+    if not fenced:
+        return None
+    content = fenced[-1].strip()
+    if re.search(r"^[ \t]*```\s*\S", content, re.MULTILINE):
+        raise Misplaced("more words follow it")
+    asked = answers.read(Asked, content.removesuffix("```"))
+    if not 1 <= len(asked.options) <= MOST_OPTIONS:
+        raise Misshapen(f"it has {len(asked.options)} options, and may have 1 to {MOST_OPTIONS}")
+    if not all(map(str.strip, [asked.question, *asked.options])):
+        raise Misshapen("it is empty, or an option is")
+    return asked
+
+
+def correction(fault: Misshapen) -> str:
+    return (
+        f"Your question could not be put to the owner: {fault}. If you meant to ask, {_FORM}. "
+        "Otherwise give your final answer again, without that fence."
+    )
+
+
+def reply(asked: Asked, number: int) -> str:
+    """Only the agent's own words go back to it."""
+    return (
+        f"You asked: {asked.question}\n\nThe owner chose: {asked.options[number - 1]}\n\n"
+        "Go on with the same task."
+    )

@@ -1,0 +1,175 @@
+"""An agent's turns until its last: it may meet a limit on the way, or ask a question."""
+
+import asyncio
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from actions.base.durations import worded
+from actions.base.local_zone import local_zone
+from actions.base.masking import showable
+from actions.driver import answers
+from actions.driver.asking import ask
+from actions.driver.context import DriverContext
+from actions.driver.limits import LIMITS, Halt
+from actions.driver.outcome import Failure, stop_if_told
+from actions.driver.transcript import say
+from actions.driver.trouble import outlast
+from actions.keeper import tree
+from actions.kinds.agent import question, resets, roles
+from actions.kinds.agent.action import AgentLaunch
+from actions.kinds.agent.adapter import Call, StreamState
+from actions.kinds.agent.stream import ADAPTERS
+from actions.kinds.agent.turn import Turn
+from store.cause import Cause
+from store.report import Limit, Question, Report
+
+RESUME_PROMPT = (
+    "Your last turn was interrupted or did not meet its checks. Look at the present state of the "
+    "files, then finish the same task. Do nothing beyond it."
+)
+AFTER_A_LIMIT = (
+    "Your last turn was cut off by a usage limit. The files are as you left them: go on with the "
+    "same task from there."
+)
+
+_LOOK_AGAIN = 0.2
+_LONGEST_WORDS = 500
+
+
+class Session:
+    def __init__(
+        self, context: DriverContext, launch: AgentLaunch, hear: Callable[[bytes], None]
+    ) -> None:
+        self._context, self._launch, self._hear = context, launch, hear
+        self._action = action = launch.action
+        self._adapter = ADAPTERS[action.agent]
+        shape = answers.Findings if action.proof.findings else roles.SHAPES.get(action.cycle_role)
+        self._schema = shape.model_json_schema() if shape else None
+        self._zone = local_zone()
+        self._id = launch.resumes.session if launch.resumes else None
+        self._state = StreamState(session_id=self._id)
+        self._follow_ups: list[str] = []
+        self._retries: resets.Retries | None = None
+        self._was_corrected = False
+
+    def see_through(self, scratch: Path) -> Turn:
+        """Return its last turn, or raise Failure."""
+        tree.adopt_orphans()
+        while True:
+            turn = Turn(self._context, self._action, self._adapter, self._state, self._hear)
+            if (follow_up := self._take(turn, scratch)) is None:
+                return turn
+            self._state = turn.state.for_the_next_turn()
+            self._id = self._context.progress.session_id if self._adapter.can_resume else None
+            if self._follow_ups[-1:] != [follow_up]:
+                self._follow_ups.append(follow_up)
+
+    def _take(self, turn: Turn, scratch: Path) -> str | None:
+        """Return what the agent is to be told next."""
+        try:
+            turn.take(*outlast(self._prepare, scratch))
+        except Failure as failure:
+            if failure.cause not in LIMITS:
+                self._context.amend(limit=None)
+                raise
+            self._outlast_the_limit(failure, turn.state)
+            return AFTER_A_LIMIT
+        self._retries = None
+        self._context.amend(limit=None)
+        return self._answer_its_question(turn.state.answer) if self._may_ask else None
+
+    def _prepare(self, scratch: Path) -> tuple[Call, Path]:
+        folder, action = self._context.folder.path, self._action
+        if schema_file := folder / "schema.json" if self._schema else None:
+            schema_file.write_text(json.dumps(self._schema))
+        (folder / "prompt.md").write_text(self._prompt(), "utf-8", errors="replace")
+        model, arguments = action.model, action.extra_args
+        call = Call(action.access, action.cwd, model, arguments, self._id, schema_file, scratch)
+        return call, folder / "prompt.md"
+
+    def _prompt(self) -> str:
+        """One with no session to continue is told everything again."""
+        if self._id:
+            pieces = self._follow_ups[-1:] or [RESUME_PROMPT]
+        else:
+            is_told = self._may_ask and self._launch.is_told_how_to_ask(self._adapter.can_resume)
+            pieces = [self._launch.prompt or "", *[question.HOW_TO_ASK] * is_told]
+            pieces += self._follow_ups
+        return "\n\n".join([*pieces, answers.instruction(self._schema)] if self._schema else pieces)
+
+    def _outlast_the_limit(self, failure: Failure, state: StreamState) -> None:
+        now, action = time.time(), self._action
+        stated = resets.stated_in(state.error or failure.quote or "", now, self._zone)
+        resets_at = resets.believable(state.resets_at, now) or stated
+        if state.was_served or self._retries is None:
+            self._retries = resets.Retries(since=now)
+        waits = action.on_limit == "wait" and not action.overspent(self._context.progress)
+        retry_at = self._retries.next_at(resets_at, now) if waits else None
+        limit = Limit(action.agent, failure.cause, self._retries.since, resets_at, retry_at)
+        self._context.report(Report(limit=limit))
+        if retry_at is None:
+            if waits:
+                failure.reason = f"{failure.reason}, still after {worded(now - limit.since)}"
+            raise failure
+        say(f"{failure.cause}: trying {action.agent} again in {worded(round(retry_at - now))}")
+        with self._on_hold():
+            while time.time() < retry_at:  # The wall clock, since the machine may sleep.
+                time.sleep(_LOOK_AGAIN)
+                stop_if_told()
+
+    @property
+    def _may_ask(self) -> bool:
+        """An answer that must have a shape has no room for a question."""
+        action = self._action
+        is_free = self._schema is None and action.cycle_role != "debugger"
+        return is_free and action.questions is not False
+
+    def _answer_its_question(self, last_words: str) -> str | None:
+        was_corrected, self._was_corrected = self._was_corrected, False
+        try:
+            asked = question.read(last_words)
+        except answers.Misshapen as fault:
+            if was_corrected and isinstance(fault, question.Misplaced):
+                return None
+            if was_corrected:
+                raise Failure(Cause.NO_RESULT, f"it asked no valid question: {fault}") from None
+            self._check_the_budget()
+            self._was_corrected = True
+            return question.correction(fault)
+        if asked is None:
+            return None
+        self._check_the_budget()
+        return question.reply(asked, self._ask(asked))
+
+    def _ask(self, asked: question.Asked) -> int:
+        within = self._action.answer_within
+        numbers = [str(number) for number in range(1, len(asked.options) + 1)]
+        text, *offered = (
+            showable(words, self._launch.secrets)[:_LONGEST_WORDS]
+            for words in (asked.question, *asked.options)
+        )
+        if self._action.share_output == "none":
+            posed = Question("agent", [*numbers, "stop"])
+        else:
+            posed = Question("agent", [*numbers, "stop"], text=text, offered=offered)
+        silence = Failure(Cause.UNANSWERED, f"its question had no answer in {worded(within)}")
+        say(str(asked))
+        with self._on_hold():
+            chosen = int(asyncio.run(ask(self._context, posed, within, silence)))
+        say(f"the answer is {chosen}")
+        return chosen
+
+    def _check_the_budget(self) -> None:
+        if why := self._action.overspent(self._context.progress):
+            raise Halt(Cause.BUDGET, why)
+
+    @contextmanager
+    def _on_hold(self) -> Iterator[None]:
+        self._context.hold(own := self._context.folder.number, waits=True)
+        try:
+            yield
+        finally:
+            self._context.hold(own, waits=False)
