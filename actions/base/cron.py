@@ -10,6 +10,8 @@ from cronsim import CronSim, CronSimError
 
 from actions.base.durations import MINUTE
 
+REBOOT = "@reboot"
+
 _NICKNAMES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
@@ -30,6 +32,11 @@ _FIELDS: list[tuple[range, dict[str, int]]] = [
 ]
 """The values of each of the five fields, and their other names."""
 _RANGE = re.compile(r"(\w+)-(\w+)(?:/([1-9][0-9]*))?", re.ASCII)
+
+
+def is_reboot(written: str) -> bool:
+    """The one schedule that is no expression, since it has no time."""
+    return written.strip().lower() == REBOOT
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,7 +28,7 @@ from pydantic import (
     WrapValidator,
 )
 
-from actions.base.cron import Expression
+from actions.base.cron import Expression, is_reboot
 from actions.base.durations import DAY
 from actions.base.masking import mask
 from actions.base.refusal import Refusal
@@ -37,6 +37,7 @@ NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 """A run id: safe as a file name, in a button and as a word in chat."""
 
 _SHORTEST, _LONGEST = 0.01, 36500 * DAY
+_MOST_SCHEDULES = 100
 _MISREAD = re.compile(r"^[^:]*:[^:]*$|\d ?M(?![A-Za-z])|\.\d*\.|\.\D")
 """The library guesses at these: 1:30 and 1M have two meanings, and it takes 1.2.3m for 0."""
 _SIZE = re.compile(r"\d{1,18}(\.\d+)? ?([kmgt]i?b?|b)?", re.IGNORECASE | re.ASCII)
@@ -191,10 +192,9 @@ def _anchor(path: Path) -> Path:
 
 
 def check_cron(expression: str) -> str:
-    if expression.strip().lower() == "@reboot":
+    if is_reboot(expression):
         raise ValueError(
-            "@reboot is not supported yet: remove it here, and put"
-            ' "@reboot runvigil run NAME" in your crontab, with the full path of runvigil'
+            'only an action\'s schedule can be @reboot: write a time such as "0 2 * * *"'
         )
     try:
         next(Expression.parse(expression).times(UTC, time.time()))
@@ -204,6 +204,18 @@ def check_cron(expression: str) -> str:
             f'{_shown(expression)} is not a cron schedule ({why}): write one such as "0 2 * * *"'
         ) from None
     return expression
+
+
+def check_schedule(written: object) -> object:
+    expressions: list[Any] = written if isinstance(written, list) else [written]
+    if not expressions or not all(isinstance(each, str) for each in expressions):
+        raise ValueError('write one such as "0 2 * * *", or a list such as ["@reboot", "@daily"]')
+    if len(expressions) > _MOST_SCHEDULES:
+        raise ValueError(f'it has over {_MOST_SCHEDULES} entries: join them, as in "0 2,14 * * *"')
+    for expression in expressions:
+        if not is_reboot(expression):
+            check_cron(expression)
+    return written
 
 
 def _check_pattern(pattern: str) -> str:
@@ -229,6 +241,7 @@ Argument = Annotated[Text, AfterValidator(unless_stored(expand_home))]
 LockName = Annotated[str | None, BeforeValidator(unless_stored(_is_a_lock))]
 Retries = Annotated[int, BeforeValidator(unless_stored(_is_a_count_of_retries))]
 Cron = Annotated[str, AfterValidator(unless_stored(check_cron))]
+Schedule = Annotated[str | list[str], BeforeValidator(unless_stored(check_schedule))]
 Pattern = Annotated[str, AfterValidator(unless_stored(_check_pattern))]
 AS_STORED = WrapValidator(_read_back)
 """Marks settings in a spec. They were checked when they were loaded, and mean the same now."""

@@ -1,6 +1,8 @@
 """An action as its owner declares it: the keys that every kind has, and what a kind may change."""
 
 import hashlib
+import itertools
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -21,7 +23,6 @@ from actions.base.durations import HOUR, MINUTE
 from actions.base.owner_files import UnreadableFile, read_prompt, read_variables
 from actions.base.values import (
     Argument,
-    Cron,
     Duration,
     DurationOrNever,
     LocalPath,
@@ -29,6 +30,7 @@ from actions.base.values import (
     Pattern,
     Positive,
     Retries,
+    Schedule,
     Size,
     Table,
     Text,
@@ -50,6 +52,7 @@ DIGEST = "2:"
 MOST_OFFERS = 8
 
 _ONLY_FOR_THE_REGISTERED = {"proof", "choices", "confirm", "schedule", "lock", "retries", "offer"}
+_MOST_SCHEDULED_CHOICES = 100
 
 
 def _is_not_meant_as_days(keep: object) -> object:
@@ -121,7 +124,9 @@ class Action(Table):
     wait_limit: DurationOrNever = HOUR
     retries: Retries = 0
     retry_delay: Duration = 30
-    schedule: Cron | None = None
+    schedule: Schedule | None = None
+    schedule_choices: Literal["first", "all"] = "first"
+    catch_up: bool = False
     probe: bool = False
     alert_after: Positive = 1
     urgent: bool = False
@@ -142,6 +147,12 @@ class Action(Table):
             return self
         if self.confirm and self.schedule:
             raise ValueError("confirm and schedule exclude each other: remove one")
+        combinations = math.prod(map(len, self.choices.values()))
+        if self.schedule_choices == "all" and combinations > _MOST_SCHEDULED_CHOICES:
+            raise ValueError(
+                f"schedule_choices would start {combinations:,} runs, and"
+                f" {_MOST_SCHEDULED_CHOICES} is the limit: list fewer choices"
+            )
         if self.stale_after <= self.heartbeat:
             raise ValueError("stale_after must be longer than heartbeat: raise it")
         return self
@@ -224,6 +235,13 @@ class Action(Table):
     def first_choices(self) -> dict[str, str]:
         """What is chosen where nobody is there to choose."""
         return {name: values[0] for name, values in self.choices.items()}
+
+    @property
+    def scheduled_choices(self) -> list[list[str]]:
+        """The choices of each run that its schedule starts, in their turn."""
+        if self.schedule_choices == "first":
+            return [[*self.first_choices.values()]]
+        return [[*values] for values in dict.fromkeys(itertools.product(*self.choices.values()))]
 
     def allows(self, operator: int) -> bool:
         return self.operators is None or operator in self.operators

@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 from actions.base.cron import Expression
 from actions.base.durations import DAY
-from actions.base.values import check_cron, expand_home
+from actions.base.values import check_schedule, expand_home
 from actions.catalogue.action import Action, Declarations
 from actions.crontab.naming import name_for
 from actions.crontab.reading import Crontab, CrontabEntry
@@ -131,7 +131,7 @@ def _check_times(entry: CrontabEntry, to: Destination) -> None:
     times = entry.times
     if not times or not (times.startswith("@") or all(map(_FIELD.fullmatch, times.split()))):
         raise ValueError("it is neither NAME=value nor five time fields and a command: correct it")
-    check_cron(times)
+    check_schedule(times)
     if not times.startswith("@") and Expression.parse(times).five_fields != times.lower():
         raise ValueError("cron takes a range that runs backwards as empty: list its values")
     if (named := entry.variables.get("CRON_TZ")) is not None:

@@ -31,7 +31,7 @@ async def note_trigger(tx: Writer, run: Run, launch: Launch) -> Run:
         return run
     job = replace(job, alert_after=action.alert_after, last_run_id=run.run_id)
     if line is None:
-        is_scheduled = action.schedule and run.choices == [*action.first_choices.values()]
+        is_scheduled = action.schedule and run.choices in action.scheduled_choices
         job = replace(job, recurs=bool(is_scheduled) or run.origin in ("schedule", "ledger"))
     elif line.due_at or run.origin == "cron":  # A run by hand leaves the expectation as it is.
         late_at = line.due_at and line.due_at + line.grace

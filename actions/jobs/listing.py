@@ -39,7 +39,7 @@ async def statuses(
 ) -> list[JobStatus]:
     """What is wrong comes first, the worst and then the newest. The rest are in order of name."""
     muted = await mutes.read(db)
-    times = {key_of(time.action, actions[time.action]): time for time in upcoming}
+    times = {key: time for time in upcoming for key in keys_of(time.action, actions[time.action])}
     found = []
     for job in _known(await jobs.everything(db), actions):
         time = times.get(job.key)
@@ -55,9 +55,9 @@ async def statuses(
     return sorted(found, key=_urgency)
 
 
-def key_of(name: str, action: Action) -> str:
-    """Of the job that its schedule runs."""
-    return " ".join([name, *action.first_choices.values()])
+def keys_of(name: str, action: Action) -> list[str]:
+    """Of the jobs that its schedule runs."""
+    return [" ".join([name, *choices]) for choices in action.scheduled_choices]
 
 
 def named(known: Sequence[JobStatus], words: Sequence[str]) -> list[JobStatus]:
@@ -80,8 +80,8 @@ def _known(stored: list[Job], actions: Mapping[str, Action]) -> list[Job]:
     have_run = {job.action for job in known.values()}
     for name, action in actions.items():
         if action.schedule or name not in have_run:
-            key = key_of(name, action) if action.schedule else name
-            known.setdefault(key, Job(key, key, name, "action"))
+            for key in keys_of(name, action) if action.schedule else [name]:
+                known.setdefault(key, Job(key, key, name, "action"))
     return list(known.values())
 
 

@@ -1,7 +1,7 @@
 """Starts scheduled actions and posts status pushes, keeping their next times over restarts."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Any
 
@@ -9,16 +9,17 @@ from actions.base.durations import HOUR
 from actions.base.partly_failed import PartlyFailed
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import Catalogue
-from actions.catalogue.launch import Request
-from actions.jobs import pauses, timetable
+from actions.catalogue.launch import Launch, Request
+from actions.jobs import boots, pauses, timetable
 from actions.jobs.pauses import FOR_GOOD, Pauses
-from actions.jobs.timetable import Due, Rule
+from actions.jobs.timetable import NEVER, Due, Rule
 from actions.runs import alarms, notices
 from actions.runs.alarms import Unrecorded
 from actions.runs.runner import Runner
 from store import marks, outbox, runs
 from store.database import Reader
 from store.outbox import Notice, StoredNotice
+from store.runs import Run
 
 PUSH = "status"
 """The push's name in the timetable. No action can have this name."""
@@ -29,7 +30,8 @@ _NEXT = "next"
 @dataclass(frozen=True, slots=True)
 class Upcoming:
     action: str
-    at: float
+    at: float | None
+    """None if only a boot starts it."""
     paused: bool
     paused_until: float | None = None
 
@@ -38,6 +40,14 @@ class Upcoming:
 class MissedTimes:
     times: int
     first: float
+
+
+@dataclass(frozen=True, slots=True)
+class _Turn:
+    at: float
+    key: str
+    is_late: bool
+    """It comes with the service's return, as many others may."""
 
 
 class Missed(Notice, kind="missed", unwrapped=True):
@@ -67,9 +77,10 @@ def rules_of(catalogue: Catalogue, zone: tzinfo) -> dict[str, Rule]:
 async def upcoming(db: Reader, rules: Mapping[str, Rule], now: float) -> list[Upcoming]:
     held, times = await pauses.read(db), []
     for name, rule in rules.items():
-        end = held.until(name, now)
-        times.append(Upcoming(name, rule.after(now), bool(end), None if end == FOR_GOOD else end))
-    return sorted(times, key=lambda time: time.at)
+        at, end = rule.after(now), held.until(name, now)
+        until = None if end == FOR_GOOD else end
+        times.append(Upcoming(name, None if at == NEVER else at, bool(end), until))
+    return sorted(times, key=lambda time: time.at or NEVER)
 
 
 async def step(
@@ -78,38 +89,55 @@ async def step(
     """Do what is due, and return when to come back."""
     store = runner.store
     stored = await marks.of_kind(store.read, _NEXT)
-    held = await pauses.read(store.read)
+    held, boot = await pauses.read(store.read), await boots.read(store.read)
     ahead: dict[str, list[Any]] = {}
-    news, missed, errors = [], {}, []
+    news, missed, errors, booted = [], {}, [], []
     for name, rule in rules.items():
         known_rule, expected = stored.get(name, (None, 0))
-        following = rule.after(now)
+        following, due = rule.after(now), Due(None, [])
         if known_rule == str(rule) and expected > now:
             following = min(expected, following)  # The clock may have been set back.
         elif known_rule == str(rule) and name == PUSH:
             news += await _push(store.read, expected, now)
-        elif known_rule == str(rule) and (due := _due(name, rule, expected, now, held)):
-            try:
-                news += await _start(runner, catalogue, name, due.now)
-            except Exception as error:
-                errors.append(error)
+        elif known_rule == str(rule):
+            due = _due(name, rule, expected, now, held)
+        is_paused, is_owed = held.until(name, now), rule.at_boot and boot.owes(name)
+        turn = _Turn(due.now, _key(name, due.now), is_late=False) if due.now else None
+        if due.missed and catalogue.actions[name].catch_up and not is_paused:
+            last = due.now or due.missed[-1]
+            turn, due = _Turn(last, _key(name, last), is_late=True), Due(last, [])
+        if is_owed and not is_paused:  # One run will do for a time that has come as well.
+            turn = _Turn(now, f"boot {name} {boot.id}", is_late=True)
+        try:
+            if turn:
+                news += await _start(runner, catalogue.scheduled_launches(name), turn)
+            elif due.missed:  # If we were at fault, that must be over before they are told.
+                await runner.rehearse(catalogue.unattended_launch(name))
+        except Exception as error:
+            errors.append(error)
+            if due.now or due.missed:
                 following = expected  # It stays due, and so the step fails until it is put right.
-            else:
-                if times := await _without_a_run(store.read, name, due.missed):
-                    missed[name] = MissedTimes(len(times), times[0])
-        ahead[name] = [str(rule), following]
+        else:
+            booted += [name] if is_owed else []
+            if times := await _without_a_run(store.read, name, due.missed):
+                missed[name] = MissedTimes(len(times), times[0])
+        if following != NEVER:
+            ahead[name] = [str(rule), following]
+    if not errors and boot.owes(boots.EVERY_ACTION):
+        booted = [boots.EVERY_ACTION]
     if missed and alarms.raised(store.folder):
         for name, each in missed.items():
             alarms.note_unrecorded(store.folder, Unrecorded(name, each.first, each.times))
     elif missed:
         news.append(Missed(missed).addressed("schedules", now, str(now)))
     # A crash before this commit repeats the step, and the request's key keeps that to one run.
-    if ahead != stored or news:
+    if ahead != stored or news or booted:
         async with store.write() as tx:
             await marks.replace_kind(tx, _NEXT, ahead)
+            await boots.note_done(tx, booted)
             for notice in news:
                 await outbox.post(tx, notice)
-    soonest = min((time for _, time in ahead.values() if time > now), default=float("inf"))
+    soonest = min((time for _, time in ahead.values() if time > now), default=NEVER)
     if errors:
         raise PartlyFailed(errors[0], soonest - now)
     return soonest
@@ -120,14 +148,13 @@ def not_started(name: str, refusal: Refusal, at: float) -> StoredNotice:
     return NotStarted(name, refusal.cause).addressed(f"schedule:{name}", at, f"{at // HOUR:.0f}")
 
 
-def _due(name: str, rule: Rule, expected: float, now: float, held: Pauses) -> Due | None:
+def _due(name: str, rule: Rule, expected: float, now: float, held: Pauses) -> Due:
     """A time that was paused is neither run nor missed, even if the service was down for it."""
     while expected <= now and (end := held.until(name, expected)):
         expected = rule.after(min(end, now))
     due = timetable.due(rule, expected, now)
     is_held = held.until(name, now) or (due.now and held.until(name, due.now))
-    due = Due(None if is_held else due.now, [at for at in due.missed if not held.until(name, at)])
-    return due if due.now or due.missed else None
+    return Due(None if is_held else due.now, [at for at in due.missed if not held.until(name, at)])
 
 
 async def _without_a_run(db: Reader, name: str, times: list[float]) -> list[float]:
@@ -145,19 +172,26 @@ async def _push(db: Reader, expected: float, now: float) -> list[StoredNotice]:
     return [] if waiting else [StatusReport().addressed("push", now, str(expected))]
 
 
-async def _start(
-    runner: Runner, catalogue: Catalogue, name: str, at: float | None
-) -> list[StoredNotice]:
-    launch = catalogue.unattended_launch(name)
-    if at is None:  # All its times were missed. If we were at fault, that must be over first.
-        await runner.rehearse(launch)
-        return []
-    request = Request("schedule", key=_key(name, at))
+async def _start(runner: Runner, launches: Sequence[Launch], turn: _Turn) -> list[StoredNotice]:
+    is_a_round, skipped = len(launches) > 1, []
+    for number, launch in enumerate(launches):
+        key = " ".join([turn.key, *launch.choices]) if number else turn.key
+        request = Request("schedule", key=key, is_patient=is_a_round)
+        try:
+            run = await _trigger(runner, launch, request, insists=turn.is_late or is_a_round)
+        except Refusal as refusal:
+            return [not_started(launch.name, refusal, turn.at)]
+        if run.request != key:
+            # One note for each run that is in the way, however many times it outlasts.
+            skipped.append(notices.about(run, Overlapped(turn.at), turn.at))
+    return skipped[:1]
+
+
+async def _trigger(runner: Runner, launch: Launch, request: Request, *, insists: bool) -> Run:
+    """One that `insists` waits for a free place, where another is refused."""
     try:
-        run = (await runner.start_soon(launch, request)).run
-    except Refusal as refusal:
-        return [not_started(name, refusal, at)]
-    if run.request == request.key:
-        return []
-    # One note for each run that is in the way, however many times it outlasts.
-    return [notices.about(run, Overlapped(at), at)]
+        return (await runner.start_soon(launch, request)).run
+    except Refusal:
+        if not insists:
+            raise
+    return (await runner.start_soon(launch, replace(request, queues=True))).run

@@ -1,36 +1,58 @@
 """When recurring things are due. Pure: the time is an argument."""
 
+import heapq
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
+from itertools import chain, count, groupby, islice, takewhile
 
-from actions.base.cron import Expression
+from actions.base.cron import Expression, is_reboot
 from actions.base.durations import worded
 
 LATE_LIMIT = 60.0
 """A time that passed longer ago than this was missed."""
 MISSED_COUNTED = 1000
+NEVER = float("inf")
 
 
 @dataclass(frozen=True, slots=True)
 class Rule:
     zone: tzinfo
-    cron: str | None = None
+    cron: str | Sequence[str] | None = None
     every: float | None = None
 
     def __str__(self) -> str:
         """Stored with the next time, which is forgotten when this changes."""
-        return f"{self.cron} in {self.zone}" if self.cron else f"every {self.every}"
+        return f"{' | '.join(self._written)} in {self.zone}" if self.cron else f"every {self.every}"
+
+    @property
+    def expressions(self) -> list[str]:
+        return [each for each in self._written if not is_reboot(each)]
+
+    @property
+    def at_boot(self) -> bool:
+        return any(map(is_reboot, self._written))
 
     def after(self, at: float) -> float:
+        return next(self.times(at), NEVER)
+
+    def times(self, after: float) -> Iterator[float]:
+        """One that several expressions share comes once."""
         if self.cron is None:
-            return at + (self.every or 0)
-        return next(Expression.parse(self.cron).times(self.zone, at), float("inf"))
+            return count(after + (self.every or 0), self.every or 0)
+        each = (Expression.parse(one).times(self.zone, after) for one in self.expressions)
+        return (time for time, _ in groupby(heapq.merge(*each)))
 
     @property
     def in_words(self) -> str:
         if self.cron is None:
             return f"every {worded(self.every or 0)}"
-        return Expression.parse(self.cron).in_words
+        words = (Expression.parse(each).in_words for each in self.expressions)
+        return ", and ".join(dict.fromkeys([*["at each boot"] * self.at_boot, *words]))
+
+    @property
+    def _written(self) -> Sequence[str]:
+        return [self.cron] if isinstance(self.cron, str) else self.cron or ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +70,5 @@ def due(rule: Rule, expected: float, now: float) -> Due:
 
 
 def _times(rule: Rule, first: float, last: float) -> list[float]:
-    times: list[float] = []
-    while first <= last and len(times) < MISSED_COUNTED:
-        times.append(first)
-        first = rule.after(first)
-    return times
+    times = chain([first], rule.times(first)) if first <= last else ()
+    return [*islice(takewhile(lambda time: time <= last, times), MISSED_COUNTED)]

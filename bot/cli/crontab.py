@@ -13,12 +13,13 @@ from typing import Annotated
 import typer
 
 from actions.base import clock, masking, owner_files
+from actions.base.cron import is_reboot
 from actions.base.local_zone import local_zone
 from actions.base.refusal import Refusal
 from actions.crontab import conversion, reading, tables
 from actions.crontab.conversion import Destination, LeftLine, MovedLine
 from actions.crontab.reading import Crontab
-from actions.jobs import pauses
+from actions.jobs import boots, pauses
 from bot.app import App
 from bot.cli import panels
 from bot.cli.verb import note_in_audit, with_app
@@ -119,6 +120,8 @@ async def _write(app: App, moved: Sequence[MovedLine], blocks: Sequence[str]) ->
         except OSError:
             await _pause(app, new, clock.now().at)
             raise
+        async with app.store.write() as tx:  # Cron has run its @reboot lines in this boot.
+            await boots.note_done(tx, [line.name for line in new if is_reboot(line.entry.times)])
         await note_in_audit(app, "import-crontab", f"{len(new)} added, paused")
         has_a_secret = any(any(masking.secret_values(line.entry.variables)) for line in new)
         if has_a_secret and file.stat().st_mode & (stat.S_IRGRP | stat.S_IROTH):

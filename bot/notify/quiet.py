@@ -5,7 +5,7 @@ from datetime import datetime
 
 from actions.base import clock
 from actions.health import mutes
-from actions.jobs.listing import key_of
+from actions.jobs.listing import keys_of
 from actions.jobs.quieting import Quieted
 from actions.jobs.schedules import Missed, NotStarted
 from bot.app import App
@@ -55,8 +55,11 @@ async def is_hushed(app: App, notices: Sequence[StoredNotice]) -> bool:
 async def _jobs_of(app: App, notice: StoredNotice, run: Run | None) -> list[Job | None]:
     if run and run.job_key:
         return [await jobs.get(app.store.read, run.job_key)]
-    keys = {name: key_of(name, app.settings.actions[name]) for name in _schedules_of(app, notice)}
-    return [Job(key, key, name, "action") for name, key in keys.items()]
+    return [
+        Job(key, key, name, "action")
+        for name in _schedules_of(app, notice)
+        for key in keys_of(name, app.settings.actions[name])
+    ]
 
 
 def _schedules_of(app: App, notice: StoredNotice) -> list[str]:

@@ -7,7 +7,7 @@ from bot.texts.times import LocalTime
 
 def schedule(name: str, rule: Rule, view: LocalTime) -> Diagnosis:
     # An interval is counted from the service's last push, and not from now.
-    coming = f"; next run: {view.minute(rule.after(view.now))}" if rule.cron else ""
+    coming = f"; next run: {view.minute(rule.after(view.now))}" if rule.expressions else ""
     return Diagnosis("ok", f"{name}: {rule.in_words}{coming}")
 
 

@@ -115,7 +115,11 @@ def faults(known: Mapping[str, Fault], view: LocalTime) -> list[Line]:
 
 
 def next_due(upcoming: Sequence[Upcoming], view: LocalTime) -> Line | None:
-    soon = [f"{time.action} {view.minute(time.at)}" for time in upcoming if not time.paused]
+    soon = [
+        f"{time.action} {view.minute(time.at) if time.at else 'at boot'}"
+        for time in upcoming
+        if not time.paused
+    ]
     return line("next run: ", _some(soon), worth=95) if soon else None
 
 

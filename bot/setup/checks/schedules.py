@@ -22,14 +22,15 @@ async def in_words(context: CheckContext) -> AsyncIterator[Diagnosis]:
         yield texts.unnamed_zone(view, f"{datetime.now(view.zone):%z}")
     for name, rule in rules.items():
         who = "status_push" if name == PUSH else name
-        if rule.cron and Expression.parse(rule.cron).seconds:
-            yield texts.six_fields(who, rule, _less_one_star(rule))
-        else:
+        with_seconds = [each for each in rule.expressions if Expression.parse(each).seconds]
+        for each in with_seconds:
+            yield texts.six_fields(who, replace(rule, cron=each), _less_one_star(rule, each))
+        if not with_seconds or len(with_seconds) < len(rule.expressions) + rule.at_boot:
             yield texts.schedule(who, rule, view)
 
 
-def _less_one_star(rule: Rule) -> Rule | None:
-    *five, last = (rule.cron or "").split()
+def _less_one_star(rule: Rule, expression: str) -> Rule | None:
+    *five, last = expression.split()
     try:
         Expression.parse(meant := " ".join(five))
     except ValueError:

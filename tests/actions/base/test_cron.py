@@ -58,7 +58,7 @@ def test_a_schedule_is_read_as_a_crontab_spells_it(written, plain):
 @pytest.mark.parametrize(
     ("written", "said"),
     {
-        "@reboot": '"@reboot runvigil run NAME" in your crontab',
+        5: "or a list such as",
         "@nightly": "the nicknames are @yearly",
         "0 2 * *": "wrong number of fields",
         "0 25-2 * * *": "bad hour",
@@ -70,6 +70,15 @@ def test_a_schedule_is_read_as_a_crontab_spells_it(written, plain):
 def test_what_is_no_schedule_is_refused_with_the_cause(written, said):
     with pytest.raises(ValidationError, match=said):
         Action(schedule=written)
+    with pytest.raises(ValidationError, match=said):
+        Action(schedule=["@reboot", written])
+
+
+def test_a_list_cannot_be_empty_and_a_push_cannot_come_at_boot():
+    with pytest.raises(ValidationError, match="or a list such as"):
+        Action(schedule=[])
+    with pytest.raises(ValidationError, match="only an action's schedule can be @reboot"):
+        StatusPush(cron="@reboot")
 
 
 @pytest.mark.parametrize(

@@ -87,6 +87,15 @@ def test_a_running_service_takes_them_up_paused(machine, api):
     wait_for(lambda: paused(machine) == {"true": True})
 
 
+def test_a_reboot_line_is_not_run_again_in_the_boot_in_which_cron_ran_it(machine):
+    machine.action("own", "true", "schedule = '@reboot'")
+    assert import_crontab(machine, "@reboot true\n", "--write").returncode == 0
+    machine.run("unpause", "true")
+    machine.serve()
+    wait_for(lambda: machine.rows("SELECT 1 FROM marks WHERE kind = 'booted' AND name = '*'"))
+    assert machine.run_ids() == ["own-1"]
+
+
 def test_settings_that_cannot_be_added_to_stay_as_they_are(machine):
     machine.configure(top='actions = { job = { command = ["true"] } }')
     before = machine.file.read_bytes()

@@ -167,6 +167,7 @@ def test_a_variable_reaches_keys_that_have_capitals(load, monkeypatch):
         (f"{JOB}cron = '@daily'", "actions.job.cron: unknown key: use schedule, as in"),
         (f"{JOB}after = ['a']", "actions.job.after: unknown key: put the actions in order in a"),
         (f"{JOB}depends = ['a']", "actions.job.depends: unknown key: put the actions in order"),
+        (f"{JOB}retry = 2", "actions.job.retry: unknown key: use retries, as in"),
         (f"{JOB}WorkingDirectory = '/'", "actions.job.WorkingDirectory: unknown key: use cwd"),
         ("[status_push]\ninterval = 1", "status_push.interval: unknown key: use one of cron"),
         (f'token = "{TOKEN}"', "token: unknown key here: it belongs under [telegram]"),
