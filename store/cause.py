@@ -26,6 +26,7 @@ class Cause(StrEnum):
     DRIVER = "driver"
     STOPPED = "stopped"
     GIT = "git"
+    SETUP = "setup"
     CONFLICT = "conflict"
     STEP = "step"
     PARTS = "parts"

@@ -75,6 +75,8 @@ class Report:
     branch: str | None = None
     base: str | None = None
     """The commit at which its branch began."""
+    copied: list[str] | None = None
+    """What `copy` brings into its worktrees: files and folders, from the repository's top."""
 
     @property
     def tokens(self) -> int:

@@ -28,10 +28,14 @@ class Limits:
 class Resumption:
     run: int
     session: str | None = None
+    worktree: str | None = None
+    branch: str | None = None
+    base: str | None = None
 
     @classmethod
     def of(cls, earlier: Run) -> "Resumption":
-        return cls(earlier.number, earlier.report.session_id)
+        report = earlier.report
+        return cls(earlier.number, report.session_id, report.worktree, report.branch, report.base)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +64,8 @@ class Launch:
     secrets: list[Fingerprint] = field(default_factory=list)
     prompt: str | None = None
     branch: str | None = None
+    branch_name: str | None = None
+    """What a branch of its own is named after, if not its run."""
     resumes: Resumption | None = None
     launch_error: str | None = None
     """Why it cannot start. It still becomes a run, so that the failure is recorded and told."""

@@ -14,6 +14,7 @@ from typing import Any
 from actions.base import atomic, snapshot
 from actions.base.git import changed_paths, commit_named, git, git_path, gitlinks, listed, top_of
 from actions.base.git_error import GitError
+from actions.driver.leftovers import Leftovers
 from actions.driver.outcome import Failure
 from actions.driver.trouble import outlast
 from actions.runs.folder import RunFolder
@@ -107,7 +108,16 @@ class Baseline:
         commit = commit_named(top, "HEAD")  # A new repository has none.
         staged = git(top, "write-tree", env=env)
         _unhide(top, env)
-        git(top, "add", "--all", "--", ".", *self._our_own(top), env=env)
+        git(
+            top,
+            "add",
+            "--all",
+            "--",
+            ".",
+            *self._our_own(top),
+            *Leftovers.of(top).exclusions(top),
+            env=env,
+        )
         return {
             "top": str(top),
             "commit": commit,

@@ -18,6 +18,9 @@ STDOUT, STDERR, BOTH = (1,), (2,), (1, 2)
 
 told_to_stop = threading.Event()
 
+_spawning = threading.Lock()
+"""Starting one moves the whole process into its folder for a moment."""
+
 _LARGEST_PIPE = 1 << 20
 _FIRST_LOOK, _SLOWEST_LOOK = 0.001, 0.05
 
@@ -54,7 +57,10 @@ class Child:
             self._listeners[reading_end] = listener
             streams |= dict.fromkeys(numbers, writing_end)
         try:
-            self.pid = spawning.spawn(argv, str(cwd), os.environ | self._marker, streams)
+            # A Makefile's $(PWD) is taken from here, and would otherwise be the owner's checkout.
+            environment = os.environ | self._marker | {"PWD": str(cwd)}
+            with _spawning:
+                self.pid = spawning.spawn(argv, str(cwd), environment, streams)
         finally:
             for ours in set(streams.values()):
                 os.close(ours)

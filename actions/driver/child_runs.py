@@ -9,14 +9,15 @@ from typing import TypeVar
 
 from actions.base.branch import branch_of
 from actions.catalogue.launch import Launch, Request
-from actions.driver import asking
+from actions.catalogue.worktree_keys import WorktreeKeys
+from actions.driver import asking, own_branch
 from actions.driver.child import told_to_stop
 from actions.driver.context import NO_NEWS, DriverContext
 from actions.driver.limits import ChildLimits
 from actions.driver.outcome import Failure, stop_if_told
 from actions.driver.transcript import say
 from actions.driver.trouble import growing_pauses, pause_after
-from actions.driver.worktree import Worktree, repository_of
+from actions.driver.worktree import Worktree
 from actions.keeper import files
 from actions.runs import launcher, reconciler, recovery, waiting
 from actions.runs.runner import Runner
@@ -122,21 +123,15 @@ class ChildRuns:
         await self.note(*taken)
         return taken
 
-    async def own_worktree(self) -> Worktree:
-        """A new one on a new branch, or that of the run which this one resumes."""
+    async def own_worktree(self, keys: WorktreeKeys) -> Worktree:
+        """A new one that is ready, or that of the run which this one resumes, for `rewind`."""
         context, resumes = self.context, self.context.launch.resumes
         earlier = await runs.by_number(self.store.read, resumes.run) if resumes else None
-        known = earlier.report if earlier else NO_NEWS
-        if known.worktree and known.branch:
-            place, branch = known.worktree, known.branch
-            await self.report(
-                Report(resumable=True, worktree=place, branch=branch, base=known.base)
-            )
-            return Worktree(repository_of(context.launch.action.cwd), context.folder, place, branch)
-        repository = repository_of(context.launch.action.cwd)
-        tree = Worktree.create(repository, context.folder, "worktree", self.run.run_id)
-        made = Report(resumable=True, worktree=tree.place, branch=tree.branch, base=tree.head())
-        await self.report(made)
+        tree = own_branch.take_over(context, keys, earlier.report if earlier else NO_NEWS)
+        if keys.setup and not tree:
+            await self.report(Report(phase="setting up"))
+        tree = tree or own_branch.begin(context, keys)
+        await self.report(Report(resumable=True))
         return tree
 
     async def _take_in(self, attempt: Run, latest: Run) -> None:
@@ -149,10 +144,11 @@ class ChildRuns:
     async def _latest(self, run: Run) -> Run:
         return await runs.by_number(self.store.read, run.number) or run
 
-    def rewind(self, tree: Worktree, commit: str) -> None:
+    def rewind(self, tree: Worktree, commit: str, keys: WorktreeKeys) -> None:
         patch = self.context.folder.path / PATCH
         if tree.rewind(commit, patch):
             say(f"what was not proved is saved in {patch.relative_to(self.context.state_dir)}")
+        own_branch.make_ready(self.context, tree, keys)
 
 
 @asynccontextmanager

@@ -2,23 +2,33 @@
 
 import os
 import shutil
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from actions.base import atomic
-from actions.base.git import follow_a_move, git, git_path, gitlinks, top_of
+from actions.base.git import (
+    changed_paths,
+    commit_named,
+    follow_a_move,
+    git,
+    git_path,
+    gitlinks,
+    listed,
+    top_of,
+)
 from actions.base.git_error import GitError
-from actions.catalogue.action import Action
-from actions.catalogue.checks import Diagnosis
 from actions.catalogue.launch import Launch
+from actions.catalogue.worktree_keys import WorktreeKeys
+from actions.driver.leftovers import Leftovers, literally, remove
 from actions.driver.outcome import Failure
 from actions.driver.trouble import outlast
 from actions.runs.folder import RUNS, RunFolder
 from store.cause import Cause
 
 BRANCHES = "runvigil/"
+L = TypeVar("L", bound=Launch)
 
 _STAND_IN = {"NAME": "runvigil", "EMAIL": "runvigil@localhost"}
 
@@ -33,12 +43,13 @@ def repository_of(cwd: Path) -> Path:
     return top
 
 
-def repository_faults(name: str, action: Action) -> Iterator[Diagnosis]:
-    try:
-        repository_of(action.with_choices(action.first_choices).cwd)
-    except Failure as failure:
-        remedy = "It needs git, and a cwd with a first commit."
-        yield Diagnosis("error", f"{name}: {failure.reason}", remedy)
+def start_of(repository: Path, action: WorktreeKeys) -> str:
+    """The commit at which a new branch begins."""
+    base = action.base or "HEAD"
+    names = [] if base.startswith("-") else [f"refs/heads/{base}", base] if action.base else [base]
+    if commit := next(filter(None, (commit_named(repository, name) for name in names)), None):
+        return commit
+    raise Failure(Cause.GIT, f"its repository has no branch {base}: fetch it, or change base")
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +92,7 @@ class Worktree:
             raise Failure(Cause.GIT, "its folder (cwd) is not committed, so its branch lacks it")
         return folder
 
-    def move_in(self, launch: Launch, otherwise: Path) -> Launch:
+    def move_in(self, launch: L, otherwise: Path) -> L:
         """A launch from outside the repository still finds its program where the owner left it."""
         action = launch.action
         cwd = self.place_of(action.cwd)
@@ -91,7 +102,9 @@ class Worktree:
             )
             raise Failure(Cause.GIT, reason)
         action = action if cwd else action.with_its_program_pinned()
-        moved = action.model_copy(update={"cwd": cwd or otherwise})
+        # On yet another branch, its work would be out of the later steps' sight.
+        settled = {"worktree": False} if hasattr(action, "worktree") else {}
+        moved = action.model_copy(update={"cwd": cwd or otherwise, **settled})
         return replace(
             launch, action=moved, environment=launch.environment | {"PWD": str(moved.cwd)}
         )
@@ -102,7 +115,7 @@ class Worktree:
 
     def _commit(self, message: str) -> str:
         self._check_it_is_ours()
-        git(self.path, "add", "--all")
+        self._stage()
         self._check_for_nested_repositories()
         if git(self.path, "diff", "--cached", "--name-only"):
             git(self.path, "commit", "--quiet", "--message", message, env=self.identity())
@@ -111,6 +124,10 @@ class Worktree:
     def merge(self, other: "Worktree") -> str:
         """Take in another branch of our own, and return the new head."""
         self._check_it_is_ours()
+        self.restore()
+        incoming = changed_paths(self.path, "diff", f"HEAD...{other.head()}")
+        if in_the_way := Leftovers.of(self.path).altered.keys() & incoming:
+            git(self.path, "checkout", "--quiet", "HEAD", "--", *literally(in_the_way))
         try:
             git(self.path, "merge", "--ff", "--no-edit", other.head(), env=self.identity())
         except GitError:
@@ -121,14 +138,44 @@ class Worktree:
             raise Failure(Cause.CONFLICT, reason) from None
         return self.head()
 
+    def restore(self) -> None:
+        """Undo what is not committed, such as what a proof wrote. Set-up and ignored files stay."""
+        work = "--", ".", *Leftovers.of(self.path).exclusions(self.path)
+        for path in listed(self.path, "ls-files", "--others", "--exclude-standard", *work):
+            remove(self.path / path)
+        if listed(self.path, "diff", "--name-only", "HEAD", *work):
+            git(self.path, "restore", "--source=HEAD", "--staged", "--worktree", *work)
+
     def discard(self) -> None:
-        """Only for a branch that has been merged."""
+        """Only for a branch that has been merged, or holds nothing."""
         self.release()
         with suppress(GitError):
             git(self.repository, "branch", "--delete", "--force", self.branch)
 
+    def reopen(self) -> None:
+        """Take it up as an earlier run left it, with its files."""
+        self._bring_back()
+        if not git(self.path, "branch", "--show-current"):
+            git(self.path, "checkout", "--quiet", self.branch, "--")
+
     def rewind(self, commit: str, patch: Path) -> bool:
         """Go back to a commit, after saving all that came later. Return whether there was any."""
+        self._bring_back()
+        self._stage()
+        rest = git(self.path, "diff-index", "--cached", "--binary", "--patch", commit)
+        if rest:
+            atomic.write(patch, os.fsencode(f"{rest}\n"))
+        git(self.path, "checkout", "--quiet", "--force", "-B", self.branch, commit)
+        if (left := Leftovers.of(self.path)).altered:
+            replace(left, is_ready=False).keep(self.path)
+        return bool(rest)
+
+    def _stage(self) -> None:
+        left = Leftovers.of(self.path)
+        left.unstage(self.path)
+        git(self.path, "add", "--all", "--", ".", *left.exclusions(self.path))
+
+    def _bring_back(self) -> None:
         follow_a_move(self.path)
         if self._is_checked_out_elsewhere():
             reason = f"{self.branch} is checked out elsewhere: switch away from it, then resume"
@@ -138,12 +185,6 @@ class Worktree:
             git(self.repository, "worktree", "add", "--force", str(self.path), self.branch)
         # No run is at work here, so a lock can only be one that a kill or a reboot left behind.
         git_path(self.path, "index.lock").unlink(missing_ok=True)
-        git(self.path, "add", "--all")
-        rest = git(self.path, "diff-index", "--cached", "--binary", "--patch", commit)
-        if rest:
-            atomic.write(patch, os.fsencode(f"{rest}\n"))
-        git(self.path, "checkout", "--quiet", "--force", "-B", self.branch, commit)
-        return bool(rest)
 
     def release(self, *, keep_files: bool = False) -> None:
         """The branch stays, and is free to be checked out elsewhere."""
@@ -155,10 +196,8 @@ class Worktree:
                 git(self.repository, "worktree", "remove", "--force", str(self.path))
 
     def _is_checked_out_elsewhere(self) -> bool:
-        listed = git(self.repository, "worktree", "list", "--porcelain").split("\n\n")
-        holders = [
-            each for each in listed if f"branch refs/heads/{self.branch}" in each.split("\n")
-        ]
+        trees = git(self.repository, "worktree", "list", "--porcelain").split("\n\n")
+        holders = [each for each in trees if f"branch refs/heads/{self.branch}" in each.split("\n")]
         return any(not each.startswith(f"worktree {self.path.resolve()}\n") for each in holders)
 
     def _check_for_nested_repositories(self) -> None:

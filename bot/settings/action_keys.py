@@ -7,6 +7,7 @@ from pydantic import create_model
 
 from actions import kinds
 from actions.catalogue.action import Action
+from actions.catalogue.worktree_keys import with_a_key_named_copy
 from actions.kinds.loading import load
 
 KINDS = {key: load(key) for key in kinds.FOLDERS}
@@ -29,7 +30,8 @@ def _default(field: Any) -> Any:
 if TYPE_CHECKING:
     ActionKeys = Action
 else:
-    ActionKeys = create_model("ActionKeys", __base__=Action, **_keys_of_kinds())
+    with with_a_key_named_copy():
+        ActionKeys = create_model("ActionKeys", __base__=Action, **_keys_of_kinds())
 
 
 def of_its_kind(name: str, keys: Action) -> Action:

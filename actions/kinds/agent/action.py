@@ -13,6 +13,7 @@ from actions.base.values import Argument, Duration, LocalPath, Text
 from actions.catalogue.action import Action, Declarations, fill
 from actions.catalogue.budget import BudgetedAction
 from actions.catalogue.launch import EXEC, Kind, Launch
+from actions.catalogue.worktree_keys import WorktreeKeys
 
 AgentName = Literal["codex", "claude", "openclaw"]
 Access = Literal["read-only", "exec", "write"]
@@ -44,14 +45,16 @@ class ModelKeys(BudgetedAction):
         return super().with_choices(chosen).model_copy(update=filled)
 
 
-class AgentAction(ModelKeys):
+class AgentAction(ModelKeys, WorktreeKeys):
     kind: ClassVar[str] = "agent"
     answers_with_findings: ClassVar[bool] = True
+    not_from_defaults: ClassVar[set[str]] = {"worktree"}
 
     agent: AgentName
     prompt: LocalPath | None = None
     access: Access = "read-only"
     cycle_role: Role | None = None
+    worktree: bool = False
 
     @classmethod
     def of(cls, base: Action, **keys: Any) -> Self:
@@ -59,6 +62,10 @@ class AgentAction(ModelKeys):
         if action.cycle_role and "access" not in action.model_fields_set:
             return action.model_copy(update={"access": ROLES[action.cycle_role]})
         return action
+
+    @property
+    def has_a_worktree(self) -> bool:
+        return self.worktree
 
     @property
     def task_file(self) -> Path | None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from actions.base import owner_files, variables
 from actions.catalogue.action import Action
 from actions.catalogue.checks import RELATIVE_PATHS, Diagnosis, Installation, SearchPath
+from actions.driver.worktree_checks import worktree_faults
 from actions.kinds.agent.action import AgentAction
 from actions.kinds.agent.stream import ADAPTERS
 
@@ -18,6 +19,8 @@ def _can_start(installation: Installation) -> Iterator[Diagnosis]:
     agents = installation.actions(AgentAction)
     for name, action in agents.items():
         yield from task_faults(name, action, installation)
+        if action.worktree:
+            yield from worktree_faults(name, action, installation)
     wanted = {(action.agent, installation.search_path.of(action)) for action in agents.values()}
     for agent, path in sorted(wanted, key=str):
         yield examine(agent, path)

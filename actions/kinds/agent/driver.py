@@ -1,12 +1,13 @@
 """Drives a coding agent through its turns, and then checks its work."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from actions.base.git_error import GitError
-from actions.driver import answers
+from actions.driver import answers, own_branch
 from actions.driver.changes import Baseline
 from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure, Proved, Unproved, no_proof
@@ -22,6 +23,14 @@ _BASELINE = "write-baseline"
 
 
 def drive(context: DriverContext, launch: AgentLaunch) -> Proved:
+    if launch.action.worktree:
+        return own_branch.work_alone(context, launch, launch.action, partial(_work, context))
+    return _work(context, launch)
+
+
+def _work(
+    context: DriverContext, launch: AgentLaunch, commit: Callable[[], object] = bool
+) -> Proved:
     action = launch.action
     read_only_as = None if action.access == "write" else action.access
     prover = Prover(context.own_run, action, read_only_as=read_only_as)
@@ -37,6 +46,7 @@ def drive(context: DriverContext, launch: AgentLaunch) -> Proved:
             if baseline:
                 baseline.changed()
         raise
+    commit()
     proved = prover.prove(state.answer, partial(_check_the_role, launch))
     proved.status = turn.status
     if baseline:

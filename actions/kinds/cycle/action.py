@@ -13,12 +13,13 @@ from actions.base.values import Duration, LocalPath, Positive
 from actions.catalogue.action import Action, Declarations, Proof
 from actions.catalogue.launch import EXEC, Kind, Launch
 from actions.catalogue.parent import ParentAction, ParentLaunch
+from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.kinds.agent.action import ROLES, AgentAction, AgentLaunch, AgentName, ModelKeys
 from actions.kinds.cycle.routing.rules import Tier
 from actions.kinds.cycle.tiers import ModelTiers
 
 
-class CycleAction(ParentAction, ModelKeys):
+class CycleAction(ParentAction, ModelKeys, WorktreeKeys):
     kind: ClassVar[str] = "cycle"
     task_key: ClassVar[str] = "task"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import get_args
 
 from actions.catalogue.checks import Diagnosis, Installation
-from actions.driver.worktree import repository_faults
+from actions.driver.worktree_checks import worktree_faults
 from actions.kinds.agent.checks import examine, task_faults
 from actions.kinds.cycle.action import CycleAction
 from actions.kinds.cycle.routing.rules import TierName
@@ -27,7 +27,7 @@ def _have_their_agents(installation: Installation) -> Iterator[Diagnosis]:
 def _can_begin(installation: Installation) -> Iterator[Diagnosis]:
     tiers = ModelTiers.of(installation.declared)
     for name, action in installation.actions(CycleAction).items():
-        yield from repository_faults(name, action)
+        yield from worktree_faults(name, action, installation)
         players = {tier: tiers.player(tier, action.own_player) for tier in get_args(TierName)}
         listed = ", ".join(
             f"{tier}: {p.agent} {p.model or '(its own model)'}" for tier, p in players.items()

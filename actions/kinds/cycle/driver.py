@@ -9,6 +9,7 @@ from actions.base import atomic
 from actions.base.durations import worded
 from actions.base.git import git
 from actions.base.git_error import GitError
+from actions.driver import setup
 from actions.driver.answers import Misshapen
 from actions.driver.child_runs import ChildRuns, child_runs, failure_of
 from actions.driver.context import DriverContext
@@ -33,7 +34,7 @@ _ROUNDS_UNASKED = 1
 def drive(context: DriverContext, launch: CycleLaunch) -> Proved:
     async def with_children() -> Proved:
         async with child_runs(context) as children:
-            return await Cycle(children, launch, await children.own_worktree()).run()
+            return await Cycle(children, launch, await children.own_worktree(launch.action)).run()
 
     return asyncio.run(with_children())
 
@@ -71,7 +72,7 @@ class Cycle:
         """Of the run that this one resumes: its plan, and the parts that it has merged."""
         if (earlier := self._context.earlier_folder) is None:
             return None, set()
-        self._children.rewind(self._tree, self._tree.head())
+        self._children.rewind(self._tree, self._tree.head(), self._launch.action)
         for place in earlier.path.glob("part-*"):  # After a kill.
             with suppress(GitError):
                 branch = git(place, "branch", "--show-current")
@@ -138,6 +139,7 @@ class Cycle:
         return await self._children.ask(question, within, silence)
 
     async def _prove(self, prover: Prover) -> Proved:
+        setup.bring_up_to_date(self._tree, self._launch.action)
         try:
             return prover.prove()
         except Failure as failure:

@@ -8,6 +8,7 @@ from actions.base import clock
 from actions.base.git_error import GitError
 from actions.driver.child_runs import failure_of
 from actions.driver.outcome import Failure, stop_if_told
+from actions.driver.setup import set_up
 from actions.driver.transcript import say
 from actions.driver.worktree import Worktree
 from actions.kinds.agent.roles import Gap, Part
@@ -67,6 +68,7 @@ class Round:
             async with self._turn:
                 stop_if_told()
                 own = self._worktree_for(part)
+                await asyncio.to_thread(set_up, own, self._role_runner.launch.action)
                 child = await self._work_on(part, own)
                 is_merged = child.state == "completed" and await self._merge(part, own, child)
             if child.state == "failed":  # Out of turn, so that no other part waits for it.

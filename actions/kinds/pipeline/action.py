@@ -10,6 +10,7 @@ from actions.base.durations import DAY, MINUTE
 from actions.catalogue.action import Action, Declarations
 from actions.catalogue.launch import Kind, Launch
 from actions.catalogue.parent import ParentAction, ParentLaunch
+from actions.catalogue.worktree_keys import WorktreeKeys
 
 MOST_STEPS = 50
 
@@ -17,7 +18,7 @@ _FOR_ITS_STEPS = {"stop_signal"}
 """Keys that say how to treat a worker. A step that does not set one takes its pipeline's."""
 
 
-class PipelineAction(ParentAction):
+class PipelineAction(ParentAction, WorktreeKeys):
     kind: ClassVar[str] = "steps"
     not_from_defaults: ClassVar[set[str]] = ParentAction.not_from_defaults | {
         "always",
@@ -27,6 +28,10 @@ class PipelineAction(ParentAction):
     steps: Annotated[list[str], Field(min_length=1)]
     always: list[str] = Field(default_factory=list)
     worktree: bool = False
+
+    @property
+    def has_a_worktree(self) -> bool:
+        return self.worktree
 
     def check(self, name: str, declared: Declarations) -> None:
         if self.worktree:
@@ -83,6 +88,9 @@ class PipelineAction(ParentAction):
 
     def _would_lose_terms_of(self, inner: "PipelineAction") -> bool:
         terms = inner.confirm, inner.timeout, inner.proof.is_asked, inner.operators
+        set_ups = [(each.setup, each.copy, each.base) for each in (inner, self)]
+        if inner.worktree and any(set_ups[0]) and set_ups[0] != set_ups[1]:
+            return True
         turns = inner.always, inner.retries, inner.lock not in (None, self.lock)
         return any(
             [*terms, *turns, inner.env, inner.env_file, inner.worktree and not self.worktree]

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from actions.catalogue.checks import Diagnosis, Installation
-from actions.driver.worktree import repository_faults
+from actions.driver.worktree_checks import worktree_faults
 from actions.kinds.pipeline.action import PipelineAction
 
 
 def _have_repositories(installation: Installation) -> Iterator[Diagnosis]:
     for name, action in installation.actions(PipelineAction).items():
         if action.worktree:
-            yield from repository_faults(name, action)
+            yield from worktree_faults(name, action, installation)
 
 
 CHECKS = {"cycles": _have_repositories}

@@ -6,16 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from actions.base.durations import worded
-from actions.base.git import git
 from actions.base.git_error import GitError
 from actions.base.masking import mask
 from actions.catalogue.launch import Launch, Resumption
+from actions.driver import setup
 from actions.driver.child_runs import ChildRuns, child_runs, failure_of
 from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure, Proved
 from actions.driver.proof import Prover
 from actions.driver.trouble import outlast
-from actions.driver.worktree import Worktree
+from actions.driver.worktree import Worktree, start_of
 from actions.kinds.pipeline.action import PipelineLaunch
 from actions.kinds.pipeline.clean_up import cleaning_up
 from store.cause import Cause
@@ -94,9 +94,10 @@ class Pipeline:
         return [*taken, *rest]
 
     async def _enter_the_worktree(self, plan: list[Step]) -> None:
-        tree = self._tree = await self._children.own_worktree()
+        tree = self._tree = await self._children.own_worktree(self._launch.action)
         if self._launch.resumes:
-            self._children.rewind(tree, await self._last_proved_commit(tree, plan))
+            commit = await self._last_proved_commit(tree, plan)
+            self._children.rewind(tree, commit, self._launch.action)
             self._unfinished = None
         for launch in self._launch.steps:
             tree.move_in(launch, self._cwd)  # One that cannot be is refused before any has run.
@@ -110,9 +111,8 @@ class Pipeline:
                 return last.commit_id
             self._done.pop()
         # With nothing proved, the branch starts anew, from whatever the owner has fixed since.
-        await self._children.report(
-            Report(base=(base := git(tree.repository, "rev-parse", "HEAD")))
-        )
+        base = start_of(tree.repository, self._launch.action)
+        await self._children.report(Report(base=base))
         return base
 
     async def _take(self, step: Step, launch: Launch) -> None:
@@ -134,6 +134,8 @@ class Pipeline:
             raise failure_of(child)
         await self._commit(step, child)
         self._done.append(child)
+        if self._tree:
+            setup.bring_up_to_date(self._tree, self._launch.action)
 
     async def _confirm(self, launch: Launch) -> None:
         within, name = self._launch.action.answer_within, launch.name

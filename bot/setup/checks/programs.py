@@ -8,6 +8,7 @@ from pathlib import Path
 from actions.base import owner_files
 from actions.catalogue.action import Action
 from actions.catalogue.checks import Diagnosis, SearchPath
+from actions.catalogue.worktree_keys import WorktreeKeys
 from bot.setup.checks.context import CheckContext
 from bot.texts import doctor as texts
 
@@ -52,7 +53,12 @@ def _faults(name: str, action: Action, path: SearchPath) -> Iterator[Diagnosis]:
     if not (os.path.isdir(action.cwd) and os.access(action.cwd, os.X_OK)):
         yield texts.no_folder(name, action.cwd)
         return
-    for who, command in ((name, action.argv), (f"{name} (proof)", action.proof.command)):
+    is_set_up = isinstance(action, WorktreeKeys) and action.has_a_worktree and action.setup
+    proof = action.proof.command
+    folders = [""] if proof and "/" in proof[0] else path.value.split(os.pathsep)
+    if is_set_up and proof and not all(os.path.isabs(Path(f, proof[0])) for f in folders):
+        proof = None  # Set-up may bring it. The run looks for it then, before any agent starts.
+    for who, command in ((name, action.argv), (f"{name} (proof)", proof)):
         if command and (fault := program_fault(who, command[0], action.cwd, path)):
             yield fault
 

@@ -1,0 +1,102 @@
+"""What `copy` and `setup` have left in a worktree. It is no part of the work, and is not committed.
+
+The record lies among git's own files for that worktree, so the two go together.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from actions.base import atomic
+from actions.base.git import changed_paths, git, git_path, listed
+
+_RECORD = "runvigil-leftovers.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Leftovers:
+    since: str = ""
+    """The commit at which the worktree was set up."""
+    added: list[str] = field(default_factory=list)
+    """Files and whole folders that git does not track, from the worktree's top."""
+    altered: dict[str, str] = field(default_factory=dict)
+    """Tracked files, each with a digest of what set-up made of it."""
+    is_ready: bool = False
+
+    @classmethod
+    def of(cls, top: Path) -> "Leftovers":
+        with suppress(FileNotFoundError, ValueError, TypeError):
+            return cls(**json.loads(git_path(top, _RECORD).read_bytes()))
+        return cls()
+
+    @classmethod
+    def found(cls, top: Path, since: str, copied: list[str], *, is_ready: bool) -> "Leftovers":
+        """All that differs from the commit. A copied file does not claim the folder that has it."""
+        added = [path.rstrip("/") for path in listed(top, "ls-files", "--others", "--directory")]
+        added = [each for path in added for each in _around(top, path, copied)]
+        altered = {path: _digest(top / path) for path in changed_paths(top, "diff", "HEAD")}
+        return cls(since, sorted({*added, *copied}), altered, is_ready)
+
+    @property
+    def is_half_made(self) -> bool:
+        return bool(self.since) and not self.is_ready
+
+    def keep(self, top: Path) -> None:
+        atomic.write(git_path(top, _RECORD), json.dumps(asdict(self)).encode())
+
+    def exclusions(self, top: Path) -> list[str]:
+        """Pathspecs for `git add`, which refuses to be told to leave out what it ignores anyway."""
+        if not (paths := self._untouched(top)):
+            return []
+        visible = "ls-files", "--cached", "--others", "--exclude-standard", "--"
+        seen = listed(top, *visible, *literally(paths))
+        hit = {str(each) for file in seen for each in (Path(file), *Path(file).parents)}
+        return [f":(exclude,literal){path}" for path in paths if path in hit]
+
+    def unstage(self, top: Path) -> None:
+        """An agent may have staged them, or even committed them, with the rest of its work."""
+        if not (paths := literally(self._untouched(top))):
+            return
+        since = f"{self.since}..HEAD"
+        if added := literally(self.added):
+            commits = git(top, "rev-list", "--first-parent", since, "--", *added).split()
+            if commits:
+                git(top, "reset", "--quiet", "--soft", f"{commits[-1]}^")
+        git(top, "reset", "--quiet", "HEAD", "--", *paths)
+
+    def remove(self, top: Path) -> None:
+        for path in self.added:
+            remove(top / path)
+
+    def _untouched(self, top: Path) -> list[str]:
+        """A tracked file that has been changed again since set-up is part of the work."""
+        return [*self.added, *(p for p, was in self.altered.items() if _digest(top / p) == was)]
+
+
+def literally(paths: Iterable[str]) -> list[str]:
+    return [f":(literal){path}" for path in paths]
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _around(top: Path, path: str, copied: list[str]) -> list[str]:
+    if not any(each.startswith(f"{path}/") for each in copied):
+        return [path]
+    inside = (f"{path}/{name}" for name in os.listdir(top / path))
+    return [each for entry in inside for each in _around(top, entry, copied)]
+
+
+def _digest(file: Path) -> str:
+    with suppress(OSError), file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+    return ""

@@ -1,0 +1,104 @@
+"""A run's own branch, from its making to its end: ready to work in before anything is paid for."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from actions.base.git_error import GitError
+from actions.catalogue.launch import Resumption
+from actions.catalogue.parent import ParentLaunch
+from actions.catalogue.worktree_keys import WorktreeKeys
+from actions.driver import setup
+from actions.driver.context import DriverContext
+from actions.driver.leftovers import Leftovers
+from actions.driver.outcome import Failure, Proved
+from actions.driver.proof_reach import Reach
+from actions.driver.worktree import L, Worktree, repository_of, start_of
+from store.report import Report
+
+
+def begin(context: DriverContext, keys: WorktreeKeys) -> Worktree:
+    """A start that fails leaves nothing behind, so the next one begins from the owner's fix."""
+    repository = repository_of(keys.cwd)
+    name = context.launch.branch_name or context.spec.run_id
+    tree = Worktree.create(repository, context.folder, "worktree", name, start_of(repository, keys))
+    try:
+        make_ready(context, tree, keys)
+    except BaseException:
+        tree.discard()
+        raise
+    context.report(Report(worktree=tree.place, branch=tree.branch, base=tree.head()))
+    return tree
+
+
+def take_over(
+    context: DriverContext, keys: WorktreeKeys, earlier: Report | Resumption
+) -> Worktree | None:
+    """That of the run which this one resumes, as it was left."""
+    if not (earlier.worktree and earlier.branch):
+        return None
+    context.report(Report(worktree=earlier.worktree, branch=earlier.branch, base=earlier.base))
+    return Worktree(repository_of(keys.cwd), context.folder, earlier.worktree, earlier.branch)
+
+
+def make_ready(context: DriverContext, tree: Worktree, keys: WorktreeKeys) -> None:
+    context.report(Report(copied=setup.to_copy(tree.repository, keys) or None))
+    setup.set_up(tree, keys)
+    setup.bring_up_to_date(tree, keys)
+    own = context.launch
+    may_be_built = False
+    for launch in [*(own.steps if isinstance(own, ParentLaunch) else ()), own]:
+        cwd = tree.place_of(launch.action.cwd) or tree.folder_for(keys.cwd)
+        reach, argv = Reach(tree, cwd, launch.environment), launch.action.argv
+        if argv and "test" in " ".join([launch.name, *argv]):  # As good as a proof.
+            reach.check_its_imports(argv)
+        may_be_built |= bool(argv)
+        if proof := launch.action.proof.command:
+            if not may_be_built:
+                reach.check_it_can_start(proof)
+            reach.check_it_stays_inside(proof)
+
+
+def work_alone(
+    context: DriverContext,
+    launch: L,
+    keys: WorktreeKeys,
+    work: Callable[[L, Callable[[], None]], Proved],
+) -> Proved:
+    """For a run with no children. `work` calls back before its proof, to have its work committed.
+
+    However it ends, its work is on its branch, and the branch is free.
+    """
+    tree, is_committed = _enter(context, keys), False
+    message = f"{launch.name}\n\nDone by run {context.spec.run_id}."
+
+    def commit() -> None:
+        nonlocal is_committed
+        tree.commit(message)
+        is_committed = True
+        setup.bring_up_to_date(tree, keys)
+
+    launch = tree.move_in(launch, tree.folder_for(keys.cwd))
+    context.launch = launch
+    try:
+        proved = work(launch, commit)
+    except BaseException:
+        with suppress(GitError, Failure):
+            if is_committed:
+                tree.restore()
+            else:
+                tree.commit(f"{launch.name}, not proved")
+            tree.release(keep_files=True)
+        raise
+    tree.release(keep_files=bool(keys.proof.files))
+    return proved
+
+
+def _enter(context: DriverContext, keys: WorktreeKeys) -> Worktree:
+    resumes = context.launch.resumes
+    if not (resumes and (tree := take_over(context, keys, resumes))):
+        return begin(context, keys)
+    tree.reopen()
+    if not Leftovers.of(tree.path).is_half_made:
+        tree.commit(f"{context.launch.name}, not proved")  # After a kill.
+    make_ready(context, tree, keys)
+    return tree

@@ -1,0 +1,119 @@
+"""Makes a worktree fit to work in: brings along what `copy` names, and runs `setup`."""
+
+import glob
+import os
+import shutil
+from fnmatch import fnmatch
+from pathlib import Path
+
+from actions.base.durations import worded
+from actions.base.exit_status import status_reason
+from actions.base.git import changed_paths
+from actions.catalogue.worktree_keys import WorktreeKeys
+from actions.driver.child import Child, told_to_stop
+from actions.driver.leftovers import Leftovers
+from actions.driver.outcome import Failure
+from actions.driver.transcript import say
+from actions.driver.trouble import outlast
+from actions.driver.worktree import Worktree
+from actions.keeper.spawning import LaunchError
+from store.cause import Cause
+
+_NAME_DEPENDENCIES = (
+    *("package.json", "*-lock.*", "*.lock", "*.lockb", "go.mod", "Cargo.toml", "Gemfile"),
+    *("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "Pipfile", "composer.json"),
+)
+
+
+def set_up(tree: Worktree, action: WorktreeKeys) -> None:
+    """Nothing is done for one that is ready. Any other must hold no uncommitted work."""
+    if (action.copy or action.setup) and not Leftovers.of(tree.path).is_ready:
+        _afresh(tree, action)
+
+
+def bring_up_to_date(tree: Worktree, action: WorktreeKeys) -> None:
+    """Set it up again if the commits since then have changed what the project depends on."""
+    if not action.setup or not (since := Leftovers.of(tree.path).since):
+        return
+    patterns = (*_NAME_DEPENDENCIES, *(glob.escape(os.path.basename(w)) for w in action.setup))
+    names = map(os.path.basename, changed_paths(tree.path, "diff", since, "HEAD"))
+    if any(fnmatch(name, pattern) for name in names for pattern in patterns):
+        _afresh(tree, action)
+
+
+def to_copy(repository: Path, action: WorktreeKeys) -> list[str]:
+    """From the repository's top. A pattern may match nothing, but a plain name must be there."""
+    cwd, found = action.cwd.resolve(), []
+    for pattern in action.copy:
+        is_there = os.path.exists(cwd / pattern)
+        if not is_there and glob.escape(pattern) == pattern:
+            reason = f"copy: {pattern} is not in its folder (cwd): create it, or take it off"
+            raise Failure(Cause.SETUP, reason)
+        matches = glob.iglob(pattern, root_dir=cwd, recursive=True, include_hidden=True)
+        for match in [pattern] if is_there else matches:
+            path = Path(os.path.normpath(cwd / match))
+            if repository not in path.parents:
+                raise Failure(Cause.SETUP, f"copy: {pattern} is not inside its repository")
+            if ".git" not in (relative := path.relative_to(repository)).parts:
+                found.append(str(relative))
+    return sorted(set(found))
+
+
+def _afresh(tree: Worktree, action: WorktreeKeys) -> None:
+    top, since = tree.path, tree.head()
+    Leftovers.of(top).remove(top)
+    outlast(Leftovers(since).keep, top)
+    tree.restore()
+    copied = [each for path in to_copy(tree.repository, action) for each in _missing(tree, path)]
+    # Written first, so that a kill cannot leave a secret that nobody knows of.
+    outlast(Leftovers(since, copied).keep, top)
+    is_ready = False
+    try:
+        for path in copied:
+            _copy(tree, path)
+        if action.setup:
+            _run(action.setup, tree.folder_for(action.cwd), action)
+        is_ready = True
+    finally:
+        outlast(Leftovers.found(top, since, copied, is_ready=is_ready).keep, top)
+
+
+def _missing(tree: Worktree, path: str) -> list[str]:
+    """What the branch has stays as it is there."""
+    ours, theirs = tree.path / path, tree.repository / path
+    if not ours.parent.resolve().is_relative_to(tree.path.resolve()):
+        return []  # Behind a link that leads out of the worktree.
+    if not os.path.lexists(ours):
+        return [path]
+    inside = os.listdir(theirs) if ours.is_dir() and theirs.is_dir() else []
+    return [each for name in inside for each in _missing(tree, f"{path}/{name}")]
+
+
+def _copy(tree: Worktree, path: str) -> None:
+    source, target = tree.repository / path, tree.path / path
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            outlast(shutil.copytree, source, target, symlinks=True, dirs_exist_ok=True)
+        else:
+            outlast(shutil.copy2, source, target)
+    except OSError as error:
+        why = error.strerror or "some of its files cannot be read"
+        raise Failure(Cause.SETUP, f"copy: cannot copy {path}: {why}") from None
+
+
+def _run(argv: list[str], cwd: Path, action: WorktreeKeys) -> None:
+    name = os.path.basename(argv[0])
+    say(f"setting up with {name}")
+    try:
+        child = Child(argv, cwd, marker={"RUNVIGIL_SETUP": os.urandom(8).hex()})
+    except LaunchError as error:
+        raise Failure(Cause.SETUP, f"setup {error}") from None
+    if (status := child.wait(action.setup_timeout, until=told_to_stop.is_set)) is None:
+        child.stop(action.stop_signal, action.stop_grace)
+        if told_to_stop.is_set():
+            raise Failure(Cause.STOPPED, "it was told to stop")
+        late = f"passed its {worded(action.setup_timeout)} deadline: raise setup_timeout"
+        raise Failure(Cause.SETUP, f"setup command {name} {late}")
+    if status != 0:
+        raise Failure(Cause.SETUP, f"setup command {name} failed: {status_reason(status)}")
