@@ -12,6 +12,7 @@ SCRIPTS = {
     "nothing": ":",
     "hello": "echo >{report}",
     "fails": "echo >{report}; read _ <{gate}; exit 3",
+    "holds": "echo >{report}; read _ <{gate}",
     "floods": f"echo >{{report}}; head -c {OUTPUT_BYTES} /dev/zero; echo >{{report}}",
     "overruns": "trap 'echo >{report}; exit' TERM; sleep 600 & wait",
     "sleeps": "echo >{report}; exec sleep 600",

@@ -7,7 +7,7 @@ from actions.base.durations import DAY
 from tests.bench.contender import Contender, version_of
 from tests.bench.job import SCRIPTS
 from tests.rig.bot_api import OPERATOR, BotApi
-from tests.rig.machine import RUNVIGIL, Machine
+from tests.rig.machine import RUNVIGIL, Machine, wait_for
 
 TIMEOUTS = {"overruns": 0.4}
 PROOFS = {"files": "['out/*.tar.zst']", "output": "'saved'"}
@@ -28,6 +28,7 @@ class Runvigil(Contender):
         actions = (
             f'[actions.{job}]\ncommand = ["{self.jobs.path(job)}"]\n'
             f"overlap = true\ntimeout = {TIMEOUTS.get(job, 900)}\n"
+            + ("lock = 'line'\n" if job == "holds" else "")
             for job in SCRIPTS
         )
         proved = (
@@ -50,6 +51,12 @@ class Runvigil(Contender):
     def start(self, job):
         self._seen = len(self.api.messages)
         self.api.say(f"/run {job}", user=next(self._askers))
+
+    def line_up(self, count):
+        for _ in range(count):
+            self.start("holds")
+        wait_for(lambda: not self.api.unconfirmed, 120)
+        wait_for(lambda: not self.machine.rows("SELECT 1 FROM outbox WHERE sent_revision = 0"), 120)
 
     def alerted_at(self):
         return self.api.wait_message("failed", chat=OPERATOR, after=self._seen).at

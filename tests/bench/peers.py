@@ -113,6 +113,11 @@ class Pueue(Contender):
         """Without --immediate, it would wait for the daemon's next look at its queue."""
         self.spawn("pueue", "add", "--immediate", self.jobs.path(job))
 
+    def line_up(self, count):
+        self.call("pueue", "parallel", "1")
+        for _ in range(count):
+            self.call("pueue", "add", self.jobs.path("holds"))
+
     def stop(self):
         self.call("pueue", "kill", str(self._latest()["id"]))
 
@@ -156,6 +161,11 @@ class TaskSpooler(Contender):
 
     def start(self, job):
         self.spawn("tsp", self.jobs.path(job))
+
+    def line_up(self, count):
+        self.call("tsp", "-S", "1")
+        for _ in range(count):
+            self.spawn("tsp", self.jobs.path("holds")).wait()
 
     def stop(self):
         self.call("tsp", "-k")

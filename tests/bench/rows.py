@@ -16,7 +16,7 @@ import psutil
 from bot.chat.polling import LONG_POLL
 from bot.notify.pacing import PRIVATE_GAP
 from tests.bench.ours import PROOFS, Runvigil
-from tests.bench.peers import Bare, Pueue
+from tests.bench.peers import Bare, Pueue, TaskSpooler
 from tests.bench.table import Line, is_within, ms, p90, ratio, spread, spreads
 from tests.rig.bot_api import OPERATOR
 from tests.rig.machine import RUNVIGIL, is_running, wait_for
@@ -63,6 +63,34 @@ def proof(kinds):
         yield Line(f"A start with `proof.{name}`, against one without", cells, "5×", times <= 5)
         cells = {US: f"{added:.1f} MB"}
         yield Line("Memory that this proof adds while the worker runs", cells, "8 MB", added <= 8)
+
+
+def turn(kinds):
+    def time_to_hand_over(contender):
+        time.sleep(random.uniform(0, 0.3))  # Out of step with a daemon that looks on a timer.
+        opened_at = time.monotonic()
+        contender.jobs.open_the_gate()
+        took = contender.jobs.heard_at() - opened_at
+        contender.line_up(1)
+        return took
+
+    for waiting in (1, 1000):
+        # task-spooler keeps a process and a connection for each, and takes fewer than 1,000.
+        peers = (Pueue, TaskSpooler) if waiting == 1 else (Pueue,)
+        with (
+            running([Runvigil], chats=200) as [ours],
+            running([kind for kind in kinds if kind in peers]) as others,
+        ):
+            trials = {"plain": ours.time_to_start}
+            for each in (ours, *others):
+                each.line_up(1 + waiting)
+                each.jobs.hear()
+                trials[each.name] = partial(time_to_hand_over, each)
+            took = in_turns(20, trials)
+        times = ratio(took[US], took.pop("plain"))
+        cells = spreads(took) | {US: f"{times:.2f}×: {spread(took[US])}"}
+        measure = f"A lock's holder exits → the next one starts, with {waiting:,} waiting"
+        yield Line(measure, cells, "3× a plain start", times <= 3)
 
 
 def alert(kinds):
@@ -246,7 +274,20 @@ def faults(kinds):
         yield Line(measure, cells, "yes", cells[US] == "yes")
 
 
-_IN_ORDER = start, proof, alert, deadline, history, status, output, memory, idle, crowd, faults
+_IN_ORDER = (
+    start,
+    proof,
+    turn,
+    alert,
+    deadline,
+    history,
+    status,
+    output,
+    memory,
+    idle,
+    crowd,
+    faults,
+)
 ROWS = {row.__name__: row for row in _IN_ORDER}
 
 
