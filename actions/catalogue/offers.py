@@ -1,10 +1,13 @@
 """The actions that a result offers as buttons, each to be asked for like any other."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from actions.catalogue.action import Action
 from store.runs import Run
+from store.steps import Step
+
+Plan = Sequence[tuple[Step, Run | None]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,18 +17,25 @@ class Offer:
     """Those that follow from the run. The rest are asked for."""
 
 
-def after(run: Run, steps: Iterable[Run], actions: Mapping[str, Action]) -> list[Offer]:
+def after(run: Run, plan: Plan, actions: Mapping[str, Action]) -> list[Offer]:
     """By today's settings. A step that failed has no alert, so its parent's has its offers too."""
     if run.is_open or run.next_attempt or run.imported or run.origin == "drill":
         return []
     offers = [
         _carrying_on(each, name, actions)
-        for each in (run, *(step for step in steps if step.state == "failed"))
+        for each in (run, *(child for _, child in plan if child and child.state == "failed"))
         if each.action in actions
         for name in actions[each.action].offer
         if name != each.action
     ]
-    return list(dict.fromkeys(offers))
+    skipped = (name for name in skipped_clean_ups(run, plan) if {name, run.action} <= {*actions})
+    return list(dict.fromkeys([*(_carrying_on(run, name, actions) for name in skipped), *offers]))
+
+
+def skipped_clean_ups(run: Run, plan: Plan) -> list[str]:
+    """As after a reboot or a lost driver."""
+    left = (step for step, child in plan if step.is_a_clean_up and not (child and child.started_at))
+    return [] if run.is_open else list(dict.fromkeys(step.name for step in left))
 
 
 def _carrying_on(run: Run, name: str, actions: Mapping[str, Action]) -> Offer:

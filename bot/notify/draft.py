@@ -69,8 +69,7 @@ class Draft:
         return pipelines.with_steps(said, self.run, self.plan)
 
     def with_offers(self, said: Message) -> Message:
-        children = [child for _, child in self.plan if child]
-        offered = offers.after(self.run, children, self.app.settings.actions)
+        offered = offers.after(self.run, self.plan, self.app.settings.actions)
         return replace(said, buttons=[*said.buttons, *map(run_texts.offer_button, offered)])
 
     async def with_schedules(self, said: Message, action: str) -> Message:

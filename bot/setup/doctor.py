@@ -61,6 +61,9 @@ async def examine(config: Path | None) -> AsyncIterator[tuple[str, Diagnosis]]:
     except SettingsError as error:
         yield "settings", texts.settings_broken(str(error))
         return
+    if (path := await files.first_to_hang(settings)) is not None:
+        yield "actions", texts.does_not_answer(path)
+        return  # Most checks would hang on it too.
     async with AsyncExitStack() as resources:
         context = CheckContext(settings, resources)
         for name, check in CHECKS.items():

@@ -12,6 +12,10 @@ from bot.texts.times import LocalTime
 _CHECK_THE_LINE = "Check the network, any proxy and telegram.api_url."
 
 
+def does_not_answer(path: Path) -> Diagnosis:
+    return Diagnosis("error", f"{path} does not answer", "Check its mount, then run doctor again")
+
+
 def could_not_look(why: str) -> Diagnosis:
     return Diagnosis("error", f"Could not look: {why}", "Fix that, then run doctor again.")
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from actions.base.listing import first_few
+from actions.catalogue.offers import skipped_clean_ups
 from bot.texts import driven, runs
-from bot.texts.message import Button, Line, Message, and_more, dotted, how_many_fit, line, message
+from bot.texts.message import Line, Message, and_more, dotted, how_many_fit, line, message
 from bot.texts.times import LocalTime
 from store.report import Question
 from store.runs import Run
@@ -38,21 +39,12 @@ def with_steps(said: Message, run: Run, steps: Steps) -> Message:
     return replace(said, lines=list(filter(None, lines)), buttons=[*said.buttons, *more])
 
 
-def skipped_clean_ups(run: Run, steps: Steps) -> list[str]:
-    """After a reboot or a lost driver."""
-    left = (
-        step for step, child in steps if step.is_a_clean_up and not (child and child.started_at)
-    )
-    return [] if run.is_open else list(dict.fromkeys(step.name for step in left))
-
-
 def _with_what_was_skipped(said: Message, run: Run, steps: Steps) -> Message:
     if not (skipped := skipped_clean_ups(run, steps)):
         return said
     head, *rest = said.lines
     warning = line(f"⚠️ its clean-up did not run: {first_few(skipped, 3)}", worth=96)
-    offers = [Button(f"Run {name}", ("run", name), once=True) for name in skipped[:3]]
-    return replace(said, lines=[head, warning, *rest], buttons=[*said.buttons, *offers])
+    return replace(said, lines=[head, warning, *rest])
 
 
 def confirm_step(run: Run, question: Question, steps: Steps, view: LocalTime) -> Message:

@@ -5,9 +5,10 @@ import shutil
 import stat
 import tomllib
 from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from actions.base import owner_files
+from actions.base import owner_files, owner_paths
 from actions.catalogue.checks import Diagnosis, Level
 from bot.app import open_app
 from bot.settings.model import Settings
@@ -62,6 +63,21 @@ async def disk(context: CheckContext) -> AsyncIterator[Diagnosis]:
         "error" if free < TOO_LITTLE_SPACE else "warning" if free < LITTLE_SPACE else "ok"
     )
     yield texts.free_space(level, free)
+
+
+async def first_to_hang(settings: Settings) -> Path | None:
+    def touch(path: Path) -> None:
+        with suppress(OSError), path.open("rb") as file:
+            file.read(1)
+
+    actions = settings.actions.values()
+    named = (path for each in actions for path in (each.cwd, each.env_file, each.task_file))
+    for path in dict.fromkeys(filter(None, named)):
+        try:
+            await owner_paths.with_timeout(touch, path)
+        except owner_paths.NoAnswer:
+            return path
+    return None
 
 
 def _loose_modes(settings: Settings, file: Path) -> Iterator[Diagnosis]:

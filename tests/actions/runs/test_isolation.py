@@ -38,6 +38,14 @@ def test_chat_terminal_and_sigterm_work_while_a_path_hangs(machine, api, what):
     assert service.wait(TIMEOUT) == 0
 
 
+def test_doctor_names_a_path_that_hangs(machine):
+    pipe, keys = hang(machine, "env_file")
+    machine.action("stuck", "true", keys)
+    examined = machine.run("doctor")
+    assert examined.returncode == 1
+    assert f"{pipe} does not answer" in " ".join(examined.stdout.split())
+
+
 def test_a_disk_that_is_only_slow_gives_its_run_all_that_it_holds(machine, api):
     pipe, keys = hang(machine, "env_file")
     machine.action("slow", "echo $DB_PASSWORD; exit 3", f'{keys}\nshare_output = "tail"')
