@@ -43,7 +43,7 @@ def test_doctor_names_a_path_that_hangs(machine):
     machine.action("stuck", "true", keys)
     examined = machine.run("doctor")
     assert examined.returncode == 1
-    assert f"{pipe} does not answer" in " ".join(examined.stdout.split())
+    assert f"{pipe.name} does not answer" in examined.stdout
 
 
 def test_a_disk_that_is_only_slow_gives_its_run_all_that_it_holds(machine, api):
