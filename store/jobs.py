@@ -151,7 +151,7 @@ async def past_runs(db: Reader, job: Job, limit: int) -> list[PastRun]:
     """
     source = (
         f"FROM (SELECT state, coalesce(started_at, triggered_at) AS at, {_SECONDS} {_LATEST}"
-        " AND completed_at IS NOT NULL AND next_attempt IS NULL ORDER BY number DESC LIMIT ?)"
+        " AND completed_at IS NOT NULL ORDER BY number DESC LIMIT ?)"
     )
     return await db.all(PastRun, source, job.key, min(limit, job.count))
 

@@ -76,9 +76,9 @@ async def of(db: Reader, job: Job, length: int = STRIP) -> History:
 
 
 async def records(db: Reader, job: Job, limit: int) -> list[Run]:
-    """The newest first, with the uncounted too, and none from before a line was forgotten."""
+    """The newest first, open ones too, and none from before a line was forgotten."""
     latest = await jobs.latest_runs(db, job.key, limit)
-    return latest[: job.count + sum(run.is_open or bool(run.next_attempt) for run in latest)]
+    return latest[: job.count + sum(run.is_open for run in latest)]
 
 
 def meant(known: Sequence[JobStatus], words: Sequence[str]) -> list[JobStatus]:

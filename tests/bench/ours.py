@@ -79,17 +79,21 @@ class Runvigil(Contender):
     def _remember(self, count):
         """Run one job and copy its record, over the last 30 days. One copy in ten has failed."""
         self.machine.run("run", "nothing", "--wait")
+        self._copy_the_first_run(
+            count,
+            run_id="'nothing-' || n",
+            state="iif(n % 10, 'completed', 'failed')",
+            failure_reason="iif(n % 10, NULL, 'exit 3')",
+            # The latest hundred are a second apart, so that both histories show the same status.
+            completed_at=f"completed_at - iif({count} - n < 100, 1, {30 * DAY / count})"
+            f" * ({count} - n)",
+        )
+
+    def _copy_the_first_run(self, count, **changed):
+        """What is `changed` is SQL, in which `n` is the copy's number."""
         rows = self.machine.rows
         columns = {name: name for _, name, *_ in rows("PRAGMA table_info(runs)")}
-        columns |= {
-            "number": "n",
-            "run_id": "'nothing-' || n",
-            "state": "iif(n % 10, 'completed', 'failed')",
-            "failure_reason": "iif(n % 10, NULL, 'exit 3')",
-            # The latest hundred are a second apart, so that both histories show the same status.
-            "completed_at": f"completed_at - iif({count} - n < 100, 1, {30 * DAY / count})"
-            f" * ({count} - n)",
-        }
+        columns |= {"number": "n", **changed}
         rows(
             f"WITH RECURSIVE copy(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM copy WHERE n < ?)"
             f" INSERT INTO runs ({', '.join(columns)})"

@@ -15,6 +15,7 @@ import psutil
 
 from bot.chat.polling import LONG_POLL
 from bot.notify.pacing import PRIVATE_GAP
+from tests.bench.many_jobs import JOBS, ManyJobs
 from tests.bench.ours import PROOFS, Runvigil
 from tests.bench.peers import Bare, Pueue, TaskSpooler
 from tests.bench.table import Line, is_within, ms, p90, ratio, spread, spreads
@@ -142,6 +143,19 @@ def history(kinds):
         with Pueue.running(history=100) as short, Pueue.running(history=10_000) as long:
             _, cell = against_a_short_one(Pueue.time_to_start, 10, short, long)
         yield Line("A start with 10,000 finished jobs, against 100", {Pueue.name: cell})
+
+
+def jobs(kinds):
+    runs = int(os.environ.get("RUNS") or 1_000_000)
+    with ManyJobs.running(history=1000) as short, ManyJobs.running(history=runs) as long:
+        time.sleep(CALM)
+        for command in ("/status", "/jobs", "/history job7"):
+            took = in_turns(
+                20, {each: partial(each.time_to_answer, command) for each in (short, long)}
+            )
+            times = ratio(took[long], took[short])
+            measure = f"`{command.split()[0]}` with {JOBS} jobs and {runs:,} runs, against 1,000"
+            yield Line(measure, {US: f"{times:.2f}×: {spread(took[long])}"}, "1.5×", times <= 1.5)
 
 
 def status(kinds):
@@ -281,6 +295,7 @@ _IN_ORDER = (
     alert,
     deadline,
     history,
+    jobs,
     status,
     output,
     memory,

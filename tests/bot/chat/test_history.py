@@ -74,6 +74,16 @@ async def test_jobs_are_offered_and_an_unknown_one_gets_the_remedy(machine, app,
     assert "nothing to draw" in machine.run("history", "new00", "--chart", "c.png").stderr
 
 
+def test_only_the_last_attempt_is_in_a_history(machine):
+    machine.action("flaky", "test -e tried || ! touch tried", "retries = 1\nretry_delay = 0.1")
+    machine.run("run", "flaky", "--wait")
+    machine.run("run", "flaky", "--wait")
+    assert machine.run("history", "flaky").stdout.splitlines()[1:3] == [
+        "🟩🟩 ← latest",
+        "100% passed: 2 of 2",
+    ]
+
+
 def test_a_forgotten_line_starts_a_new_history(machine):
     machine.run("exec", "--name", "sync", "--", "false")
     machine.run("forget", "sync")
