@@ -72,6 +72,30 @@ class Supervision:
 
 
 @dataclass(frozen=True, slots=True)
+class Wait:
+    cause: Literal["start", "permission", "answer", "interrupt", "turn", "error"]
+    since: float
+    rings: bool
+    """The owner is still to be told."""
+    turn_took: float | None = None
+
+    @property
+    def is_a_dialog(self) -> bool:
+        return self.cause in ("permission", "answer")
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    """An agent's session at the keyboard, as its hooks have told it."""
+
+    sent_at: float
+    """When the hook with its latest event was started."""
+    turn_began_at: float | None = None
+    wait: Wait | None = None
+    """Set while it is the owner's move."""
+
+
+@dataclass(frozen=True, slots=True)
 class Entry:
     number: int
     id: str
@@ -102,7 +126,12 @@ class Entry:
     supervision: Supervision | None = None
     imported: dict[str, Any] | None = None
     """For an imported entry, the fields that we have no use for."""
+    session: Session | None = None
     revision: int = 0
+
+    @property
+    def owner_wait(self) -> Wait | None:
+        return self.session.wait if self.session and self.is_open else None
 
     @property
     def is_open(self) -> bool:
@@ -145,15 +174,21 @@ class Dispatch:
 
 
 def _revived(record: Any, stored: bytes) -> Any:
+    return _of(record, json.loads(stored))
+
+
+def _of(record: Any, values: dict[str, Any]) -> Any:
+    if wait := values.get("wait"):
+        values["wait"] = _of(Wait, wait)
     known = {each.name for each in fields(record)}
-    return record(**{name: value for name, value in json.loads(stored).items() if name in known})
+    return record(**{name: value for name, value in values.items() if name in known})
 
 
 def _stored(part: Any) -> str:
     return json.dumps(asdict(part))
 
 
-for _part in (Stall, Promise, Supervision):
+for _part in (Stall, Promise, Supervision, Session):
     sqlite3.register_adapter(_part, _stored)
     sqlite3.register_converter(_part.__name__, partial(_revived, _part))
 
@@ -222,6 +257,12 @@ async def by_number(db: Reader, number: int) -> Entry | None:
 
 async def by_id(db: Reader, entry_id: str) -> Entry | None:
     return await db.one(Entry, "FROM work WHERE id = ?", entry_id)
+
+
+async def of_session(db: Reader, session_ref: str) -> Entry | None:
+    """The latest that its hooks have kept."""
+    sql = "FROM work WHERE session_ref = ? AND session IS NOT NULL ORDER BY number DESC"
+    return await db.one(Entry, sql, session_ref)
 
 
 async def still_open(db: Reader) -> list[Entry]:

@@ -198,7 +198,7 @@ def _repoint(
             and new.startswith("agent:")
         ):
             watched.setdefault(f"openclaw:{new}", {})
-        change.set(session_ref=new)
+        change.set(session_ref=new, session=change.entry.session if new == old else None)
     change.set(watches=_within_limit(watched))
 
 

@@ -33,6 +33,7 @@ class LedgerSettings(Table):
     language: Language = "en"
     default_eta: Duration = 10 * MINUTE
     max_eta: Duration = 20 * MINUTE
+    ring_after: Duration = MINUTE
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:

@@ -30,7 +30,7 @@ def standing(entry: Entry, now: Moment) -> Standing:
 
 def suspicion(entry: Entry, now: float) -> Stall | None:
     """A watch that cannot be read proves nothing either way, so only the checkpoint is left."""
-    if entry.state not in ("planned", "active"):
+    if entry.state not in ("planned", "active") or entry.owner_wait:
         return None
     lost = [w for w in gone(entry) if w not in entry.excused and "unknown" not in entry.watches[w]]
     if lost and entry.state == "active":  # Planned work need not have a session yet.

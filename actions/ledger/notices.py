@@ -29,3 +29,7 @@ class EntryEnded(EntryNotice, kind="work_ended"):
     """The entry has ended, or its supervision has."""
 
     since: float
+
+
+class SessionWaits(EntryNotice, kind="work_waits"):
+    since: float

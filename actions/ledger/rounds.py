@@ -8,7 +8,7 @@ from actions.base import clock
 from actions.base.durations import HOUR, MINUTE
 from actions.base.refusal import Refusal
 from actions.ledger import change as changes
-from actions.ledger import judge, promises, states, supervision, watches
+from actions.ledger import judge, promises, sessions, states, supervision, watches
 from actions.ledger.change import Change
 from actions.ledger.context import LedgerContext
 from actions.ledger.supervision import Conclusion
@@ -35,6 +35,7 @@ async def patrol(context: LedgerContext, poller: WatchPoller) -> list[Entry]:
 
     def decide(change: Change) -> None:
         _take_in(context, change, looks)
+        sessions.patrol(change, context.settings.ring_after)
         entry = change.entry
         is_reading = poller.awaits((entry.number, watch) for watch in entry.watches)
         # By the time at which the watches were read: what is due later gets a look of its own.

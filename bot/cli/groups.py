@@ -26,6 +26,7 @@ GROUPS: dict[str, dict[str, Any]] = {
     "relay": {},
     "bridge": {"name": "bridge", "rich_help_panel": panels.AGENTS},
     "work_supervision": {"name": "work", "rich_help_panel": panels.WORK},
+    "hook": {},
     "openclaw": {"name": "openclaw", "rich_help_panel": panels.OPENCLAW},
 }
 """Modules beside this one, in the order of the help, and how each one's `verbs` are added."""

@@ -19,7 +19,7 @@ async def sessions(app: App, standings: Sequence[Standing]) -> list[dict[str, ob
 async def session(app: App, standing: Standing) -> dict[str, object]:
     db, entry = app.store.read, standing.entry
     pieces = await ledger.evidence(db, entry.number)
-    promise, supervision = entry.promise, entry.supervision
+    promise, supervision, wait = entry.promise, entry.supervision, entry.owner_wait
     return plain.of(entry, pieces, await ledger.events(db, entry.number), rfc3339) | {
         "effective_state": standing.effective_state,
         "status_reason": texts.status_reason(standing, app.local_time()),
@@ -27,6 +27,7 @@ async def session(app: App, standing: Standing) -> dict[str, object]:
         "interval_seconds": plain_number(round(entry.interval, 3)),
         "public": entry.public,
         "watches": list(entry.watches),
+        "waiting": wait and {"cause": wait.cause, "since": rfc3339(wait.since)},
         "promise": promise
         and {
             "goal": promise.goal,

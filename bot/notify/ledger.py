@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from actions.ledger.notices import EntryEnded, EntryNotice, Escalated, Stalled
+from actions.ledger.notices import EntryEnded, EntryNotice, Escalated, SessionWaits, Stalled
 from actions.ledger.outcome import Outcome, outcome
 from bot.app import App
 from bot.notify.draft import Draft
 from bot.notify.wording import Digest, wording
+from bot.texts import hooks
 from bot.texts import ledger as texts
 from bot.texts.message import Message
 from store import ledger
@@ -39,6 +40,13 @@ async def _escalated(d: Draft, escalated: Escalated) -> Message:
 async def _ended(d: Draft, ended: EntryEnded) -> Message:
     entry = await _entry(d.app, ended)
     return texts.ended(entry, await outcome_of(d, entry, ended.since), may_quote(d))
+
+
+@wording(SessionWaits)
+async def _session_waits(d: Draft, waits: SessionWaits) -> Message | None:
+    entry = await _entry(d.app, waits)
+    wait = entry.owner_wait
+    return hooks.ring(entry, wait, d.view) if wait and wait.since == waits.since else None
 
 
 async def outcome_of(d: Draft, entry: Entry, since: float = 0) -> Outcome:

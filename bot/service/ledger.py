@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from actions.base import clock
 from actions.base.durations import HOUR
-from actions.ledger import dispatcher, rounds, supervision
+from actions.ledger import dispatcher, rounds, sessions, supervision
 from actions.ledger.watch_poller import WatchPoller
 from bot.app import App
 from store import ledger
@@ -31,7 +31,10 @@ class Patrol:
         if was_idle and self.is_idle:  # Or a wakeup during this round may have been passed over.
             return IDLE_REST
         due = [began + ROUND_EVERY, *map(supervision.next_check_at, entries)]
-        due += [entry.checkpoint_at for entry in entries if entry.state in ("planned", "active")]
+        on_time = (entry for entry in entries if entry.state in ("planned", "active"))
+        due += [entry.checkpoint_at for entry in on_time if not entry.owner_wait]
+        ring_after = self._app.settings.work.ring_after
+        due += filter(None, (sessions.ring_at(entry, ring_after) for entry in entries))
         return min(max(min(due) - clock.now().at, SHORTEST_REST), ROUND_EVERY)
 
     async def run_dispatches(self) -> float:

@@ -175,10 +175,14 @@ def choose(name: str | None = None) -> Manager:
     return Launchd() if is_launchd else Systemd()
 
 
+def own_program() -> list[str]:
+    """What starts this runvigil, whatever the PATH."""
+    script = shutil.which("runvigil", path=sysconfig.get_path("scripts"))
+    return [script] if script else [sys.executable, "-P", "-m", "bot"]
+
+
 def definition_for(manager: Manager, settings_file: Path) -> str:
     """A service gets none of the shell's environment, so what it needs of that is written down."""
-    script = shutil.which("runvigil", path=sysconfig.get_path("scripts"))
-    program = [script] if script else [sys.executable, "-P", "-m", "bot"]
     environment = {
         "RUNVIGIL_CONFIG": str(settings_file),
         "PATH": os.environ.get("PATH", os.defpath),
@@ -186,7 +190,7 @@ def definition_for(manager: Manager, settings_file: Path) -> str:
     for name, value in os.environ.items():
         if name in _CARRIED or name.lower() in _PROXIES:
             environment[name] = value
-    return manager.definition([*program, "serve"], environment)
+    return manager.definition([*own_program(), "serve"], environment)
 
 
 def _unit_word(text: str) -> str:

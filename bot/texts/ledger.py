@@ -9,6 +9,7 @@ from functools import partial
 from actions.base.durations import worded
 from actions.ledger.judge import Standing
 from actions.ledger.outcome import Outcome
+from bot.texts import hooks
 from bot.texts.message import (
     Button,
     Line,
@@ -70,6 +71,8 @@ def status_reason(standing: Standing, view: LocalTime) -> str:
         return "unverified: completed with no checked evidence of progress"
     if not entry.is_open:
         return entry.state
+    if wait := entry.owner_wait:
+        return f"{hooks.waiting(wait)} ({view.minute(wait.since)})"
     return "; ".join([f"checkpoint {view.minute(entry.checkpoint_at)}", *_unknowns(entry)[:1]])
 
 
@@ -83,7 +86,8 @@ def entry_line(standing: Standing, view: LocalTime) -> Line:
     )
     reason = status_reason(standing, view) if entry.is_open else view.minute(entry.updated_at)
     last_check = entry.supervision.code if entry.supervision else None
-    return dotted(start, inert(reason, 70), last_check) or start
+    place = inert(f"{entry.cycle} in {entry.target}", 50) if entry.session else None
+    return dotted(start, place, inert(reason, 70), last_check) or start
 
 
 def supervised(supervision: Supervision) -> str:
@@ -228,6 +232,7 @@ def _why_stalled(entry: Entry, stall: Stall, checkpoint_at: float, view: LocalTi
         return "reported as stalled, with no checked evidence since"
     kinds = {split_watch(watch)[0] for watch in entry.watches}
     missing = " or ".join(text for kind, text in _MISSING.items() if kind in kinds)
+    missing = missing or ("event from its agent" if entry.session else "")
     # An import can move the checkpoint of an entry that stays stalled.
     when = f", {view.minute(checkpoint_at)}" if checkpoint_at <= view.now else ""
     every = worded(entry.interval)

@@ -1,0 +1,94 @@
+"""Reads a hook's event. Of all the session's text in it, nothing is kept."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any, Literal
+from uuid import UUID
+
+Kind = Literal[
+    "start", "prompt", "work", "permission", "answer", "idle", "interrupt", "turn", "error", "end"
+]
+
+_KINDS: dict[str, Kind] = {
+    "SessionStart": "start",
+    "UserPromptSubmit": "prompt",
+    "PreToolUse": "work",
+    "PostToolUse": "work",
+    "PostToolUseFailure": "work",
+    "PermissionDenied": "work",
+    "ElicitationResult": "work",
+    "PermissionRequest": "permission",
+    "Elicitation": "answer",
+    "Interrupt": "interrupt",
+    "Stop": "turn",
+    "agent-turn-complete": "turn",  # From Codex's older `notify`.
+    "StopFailure": "error",
+    "SessionEnd": "end",
+}
+_NOTIFICATIONS: dict[str, Kind] = {
+    "permission_prompt": "permission",
+    "elicitation_dialog": "answer",
+    "elicitation_url_dialog": "answer",
+    "elicitation_complete": "work",
+    "elicitation_response": "work",
+    "idle_prompt": "idle",
+}
+_UNTYPED_NOTIFICATIONS: dict[str, Kind] = {"permission": "permission", "waiting for": "idle"}
+_QUESTION_TOOLS = ("AskUserQuestion", "request_user_input")
+_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class HookEvent:
+    kind: Kind
+    session: str
+    folder: str
+    """The last name of the folder that the session works in."""
+    sub_agent: str | None = None
+    turn_began_at: float | None = None
+    """Where the event itself tells."""
+
+
+def read(delivered: str) -> HookEvent | None:
+    """None for what is no event, or none that says anything of who waits for whom."""
+    try:
+        fields = json.loads(delivered, strict=False)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(fields, dict):
+        return None
+    kind, session = _kind(fields), _text(fields, "session_id", "thread-id")
+    if kind is None or not _ID.fullmatch(session):
+        return None
+    folder = PurePath(_text(fields, "cwd")).name[:255]
+    sub_agent = _text(fields, "agent_id")[:128] or None
+    return HookEvent(kind, session, folder, sub_agent, _time_in(_text(fields, "turn-id")))
+
+
+def _kind(fields: dict[str, Any]) -> Kind | None:
+    name = _text(fields, "hook_event_name", "type")
+    if name == "Notification":
+        if typed := _text(fields, "notification_type"):
+            return _NOTIFICATIONS.get(typed)
+        said = _text(fields, "message")
+        return next((kind for words, kind in _UNTYPED_NOTIFICATIONS.items() if words in said), None)
+    if name in ("PreToolUse", "PermissionRequest") and fields.get("tool_name") in _QUESTION_TOOLS:
+        return "answer"
+    if name == "SessionStart" and fields.get("source") == "compact":  # It may come in mid-turn.
+        return None
+    return _KINDS.get(name)
+
+
+def _text(fields: dict[str, Any], *names: str) -> str:
+    return next((value for name in names if isinstance(value := fields.get(name), str)), "")
+
+
+def _time_in(turn_id: str) -> float | None:
+    """`notify` tells only of a turn's end, but the turn's id begins with its time."""
+    try:
+        parsed = UUID(turn_id)
+    except ValueError:
+        return None
+    return (parsed.int >> 80) / 1000 if parsed.version == 7 else None

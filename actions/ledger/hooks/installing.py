@@ -1,0 +1,132 @@
+"""Adds our hooks to an agent's settings, or takes them out. All else in the file stays."""
+
+import codecs
+import io
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from actions.base import atomic, json_text, owner_files
+from actions.base.refusal import Refusal
+from actions.ledger.hooks.agents import HookedAgent, Subscription
+
+_QUIETLY = " >/dev/null 2>&1 || true"
+"""Even once runvigil is uninstalled."""
+_UNCHANGED = "Nothing was changed. Fix that, then try again."
+
+
+def install(agent: HookedAgent, program: Sequence[str]) -> bool:
+    """Return whether the file had to change."""
+    file, command = _SettingsFile(agent.file), shlex.join([*program, "hook", agent.name]) + _QUIETLY
+    wanted = {event: _group(command, asked) for event, asked in agent.events.items()}
+    # What is right already keeps its place, since Codex knows a trusted hook by that.
+    right = [event for event, group in wanted.items() if group in file.groups(event)]
+    _take_out(file, agent, {event: wanted[event] for event in right})
+    for event, group in wanted.items():
+        if event not in right:
+            file.add(event, group)
+    return file.save()
+
+
+def remove(agent: HookedAgent) -> bool:
+    file = _SettingsFile(agent.file)
+    _take_out(file, agent, {})
+    return file.save()
+
+
+def are_switched_off(agent: HookedAgent) -> bool:
+    return _SettingsFile(agent.file).tree.get("disableAllHooks") is True
+
+
+class _SettingsFile:
+    def __init__(self, path: Path) -> None:
+        self._path = Path(os.path.realpath(path))  # A link into a dotfiles folder stays a link.
+        content = b""
+        with suppress(FileNotFoundError), self._path.open("rb") as file:
+            content = file.read(owner_files.SIZE_LIMIT + 1)
+        self._mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
+        try:
+            text = owner_files.text_in(io.BytesIO(content), str(path))
+            self._text = self._as_read = text if text.strip() else "{}\n"
+            tree = self.tree
+        except owner_files.UnreadableFile as error:
+            raise Refusal(str(error), "Nothing was changed.") from None
+        except (ValueError, RecursionError) as error:
+            raise Refusal(f"{path} is not valid JSON: {error}", _UNCHANGED) from None
+        if not isinstance(tree, dict) or not isinstance(tree.get("hooks", {}), dict):
+            raise Refusal(f'{path} and its "hooks" must be objects, in braces', _UNCHANGED)
+
+    @property
+    def tree(self) -> Any:
+        return json.loads(self._text)
+
+    @property
+    def hooks(self) -> dict[str, Any]:
+        return dict(self.tree.get("hooks", {}))
+
+    def groups(self, event: str) -> list[Any]:
+        if not isinstance(groups := self.hooks.get(event, []), list):
+            raise Refusal(f"{self._path}: hooks.{event} must be a list", _UNCHANGED)
+        return groups
+
+    def add(self, event: str, group: object) -> None:
+        if "hooks" not in self.tree:
+            self._text = json_text.appended(self._text, [], {}, "hooks")
+        if event not in self.hooks:
+            self._text = json_text.appended(self._text, ["hooks"], [], event)
+        self._text = json_text.appended(self._text, ["hooks", event], group)
+
+    def drop(self, event: str, group: int, handler: int) -> None:
+        """With whatever held nothing else."""
+        path: list[str | int] = ["hooks", event, group, "hooks", handler]
+        if len(self.groups(event)[group]["hooks"]) == 1:
+            path = path[: 3 if len(self.groups(event)) > 1 else 2 if len(self.hooks) > 1 else 1]
+        self._text = json_text.without(self._text, path)
+
+    def save(self) -> bool:
+        if self._text == self._as_read:
+            return False
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        atomic.write(self._path, self._mark + self._text.encode(), like=self._path)
+        return True
+
+
+def _group(command: str, asked: Subscription) -> dict[str, Any]:
+    timing = {"timeout": asked.timeout} if asked.timeout else {"async": True}
+    matcher = {"matcher": asked.matcher} if asked.matcher else {}
+    return matcher | {"hooks": [{"type": "command", "command": command, **timing}]}
+
+
+def _take_out(file: _SettingsFile, agent: HookedAgent, kept: dict[str, Any]) -> None:
+    for event, group, handler in reversed(list(_ours(file, agent))):
+        if file.groups(event)[group] != kept.get(event):
+            file.drop(event, group, handler)
+
+
+def _ours(file: _SettingsFile, agent: HookedAgent) -> Iterator[tuple[str, int, int]]:
+    for event, groups in file.hooks.items():
+        for group_place, group in enumerate(_listed(groups)):
+            handlers = group.get("hooks") if isinstance(group, dict) else None
+            for place, handler in enumerate(_listed(handlers)):
+                if isinstance(handler, dict) and _is_ours(str(handler.get("command")), agent):
+                    yield event, group_place, place
+
+
+def _listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _is_ours(command: str, agent: HookedAgent) -> bool:
+    """Wherever runvigil was installed then. A command that does more is the owner's."""
+    try:
+        words = shlex.split(command.removesuffix(_QUIETLY))
+    except ValueError:
+        return False
+    shape = rf"(runvigil|python[\d.]* -P -m bot)( --config \S+)? hook {agent.name}"
+    names = (os.path.basename(word).replace(" ", "_") for word in words)
+    return re.fullmatch(shape, " ".join(names)) is not None

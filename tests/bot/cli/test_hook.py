@@ -1,0 +1,107 @@
+import json
+import sqlite3
+import subprocess
+import time
+import uuid
+from contextlib import closing
+
+import pytest
+
+from actions.base.refusal import Refusal
+from actions.ledger.hooks import agents, installing
+from tests.rig.machine import TIMEOUT, wait_for
+
+ASKING = {
+    "session_id": "9d2f804d",
+    "cwd": "/home/private/site",
+    "hook_event_name": "PermissionRequest",
+    "tool_input": {"command": "a private command"},
+}
+THEIRS = {"type": "command", "command": "say done; runvigil hook claude"}
+SAVED = [
+    b"{}",
+    b'{"model":"opus","n":1.50,"n":1e400}',
+    '\ufeff{\r\n\t"env": {"NAME": "Zoë \\u00e9"},\r\n\t"big": 12345678901234567890\r\n}'.encode(),
+    json.dumps({"hooks": {"Stop": [{"hooks": [THEIRS]}], "Odd": 1}, "z": 1}, indent=4).encode(),
+]
+
+
+def is_silent(done):
+    return (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def sessions(machine):
+    return machine.json("work status")["sessions"]
+
+
+def test_the_installed_hook_rings_with_the_folder_and_none_of_the_text(machine):
+    machine.configure("[work]\nring_after = '1s'\n[defaults]\nshare_output = 'file'")
+    assert "No service is running" in machine.run("hook", "codex", "--install").stdout
+    hooks = json.loads((machine.home / ".codex/hooks.json").read_text())["hooks"]
+    command = hooks["PermissionRequest"][0]["hooks"][0]["command"]
+    machine.serve()
+    subprocess.run(["/bin/sh", "-c", command], input=json.dumps(ASKING), text=True, env={})
+    ring = machine.api.wait_message("Codex in site waits for a permission")
+    [session] = sessions(machine)
+    assert (session["effective_state"], session["waiting"]["cause"]) == ("active", "permission")
+    assert "private" not in ring.text + json.dumps(session)
+    assert "Removed" in machine.run("hook", "codex", "--remove").stdout
+    assert (machine.home / ".codex/hooks.json").read_text() == "{}\n"
+
+
+def test_codexs_notify_gives_its_event_as_an_argument(machine):
+    turn = uuid.UUID(int=int((time.time() - 600) * 1000) << 80 | 0x7000 << 64 | 1 << 63)
+    ended = {"type": "agent-turn-complete", "thread-id": "t", "turn-id": str(turn), "cwd": "/a"}
+    assert is_silent(machine.run("hook", "codex", json.dumps(ended)))
+    assert "a turn of 10 min" in wait_for(lambda: sessions(machine))[0]["status_reason"]
+
+
+def test_it_says_nothing_and_records_nothing_for_bad_input_or_in_our_own_run(machine):
+    for delivered in ("[1", "[]", json.dumps(ASKING | {"session_id": ["a"]})):
+        assert is_silent(machine.run("hook", "claude", input=delivered))
+    assert is_silent(machine.run("hook", "gemini", input=json.dumps(ASKING)))
+    assert is_silent(machine.run("--config", "none", "hook", "claude", input=json.dumps(ASKING)))
+    machine.action("job", f"echo '{json.dumps(ASKING)}' | runvigil hook claude")
+    assert machine.run("run", "job", "--wait").returncode == 0
+    assert sessions(machine) == []
+
+
+def test_it_waits_neither_for_a_locked_database_nor_for_stdin_and_loses_nothing(machine):
+    assert sessions(machine) == []
+    with closing(sqlite3.connect(machine.state / "runvigil.db")) as db:
+        db.execute("BEGIN IMMEDIATE")
+        assert is_silent(machine.run("hook", "claude", input=json.dumps(ASKING)))
+    assert wait_for(lambda: sessions(machine))
+    assert machine.spawn("hook", "claude", stdin=subprocess.PIPE).wait(TIMEOUT) == 0
+
+
+@pytest.mark.parametrize("saved", SAVED)
+def test_a_file_keeps_all_that_it_holds(tmp_path, monkeypatch, saved):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path))
+    (file := tmp_path / "dotfile").write_bytes(saved)
+    file.chmod(0o640)
+    agents.CLAUDE.file.symlink_to(file)
+    assert installing.install(agents.CLAUDE, ["/an old/python3", "-P", "-m", "bot"])
+    moved = ["/new/runvigil", "--config", "/my files/run vigil.toml"]
+    assert [installing.install(agents.CLAUDE, moved) for _ in range(2)] == [True, False]
+    assert file.read_bytes().count(b"|| true") == len(agents.CLAUDE.events)
+    assert json.loads(file.read_bytes())["hooks"]["Stop"][-1]["hooks"][0]["async"]
+    assert [installing.remove(agents.CLAUDE) for _ in range(2)] == [True, False]
+    assert (file.read_bytes(), file.stat().st_mode & 0o777) == (saved, 0o640)
+
+
+@pytest.mark.parametrize(
+    ("saved", "named"),
+    [
+        (b'{\n// mine\n"a": 1}', "line 2"),
+        (b"[]", "must be objects"),
+        (b'{"hooks": {"Stop": {}}}', "hooks.Stop must be a list"),
+        ("{}".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_refused_untouched(tmp_path, monkeypatch, saved, named):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
+    agents.CODEX.file.write_bytes(saved)
+    with pytest.raises(Refusal, match=named):
+        installing.install(agents.CODEX, ["runvigil"])
+    assert agents.CODEX.file.read_bytes() == saved
