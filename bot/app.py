@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 from actions import overview
 from actions.base import clock, owner_paths
+from actions.base.assertion import failing_assertion
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import Launch, Resumption
 from actions.health import catching_up
@@ -25,6 +26,7 @@ from bot.settings import loading
 from bot.settings.model import Settings
 from bot.texts.times import LocalTime
 from store import runs
+from store.cause import Cause
 from store.database import Store, open_store
 from store.ledger import Dispatch, Entry
 from store.runs import Run, Sharing
@@ -124,8 +126,10 @@ class App:
                 self.adopt(await owner_paths.with_timeout(lambda: loading.load(file)))
 
     def shared_tail(self, run: Run) -> list[str]:
-        is_shared = self.as_shared_now(run).share_output != "none"
-        return output.tail(self.folder(run)) if is_shared else []
+        if self.as_shared_now(run).share_output == "none":
+            return []
+        printed = output.of_the_proof(self.folder(run)) if run.cause == Cause.NO_PROOF else ""
+        return failing_assertion(printed) or output.tail(self.folder(run))
 
     def as_shared_now(self, run: Run) -> Run:
         """An owner who has seen a leak lowers `share_output`, and means earlier runs too."""

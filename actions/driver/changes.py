@@ -48,6 +48,10 @@ class Baseline:
         """Relative to `cwd`. It is written down, to tell it later from what the owner changes."""
         return outlast(self._changed)
 
+    def expect_more(self) -> None:
+        """What `changed` wrote down is not yet all that the run answers for."""
+        (self.store / _CHANGED).unlink(missing_ok=True)
+
     def forget(self) -> None:
         shutil.rmtree(self.store, ignore_errors=True)
 

@@ -10,9 +10,10 @@ from importlib import import_module
 from actions.base import sizes, snapshot
 from actions.base.durations import worded
 from actions.base.exit_status import status_reason
-from actions.driver.child import Child, told_to_stop
+from actions.driver.child import BOTH, Child, told_to_stop
 from actions.driver.outcome import Proved, no_proof, some_files
 from actions.driver.own_run import OwnRun
+from actions.driver.proof_output import ProofOutput
 from actions.driver.search import Search
 from actions.driver.sharing import keep_copies
 from actions.driver.stored_action import StoredAction
@@ -80,10 +81,18 @@ class Prover:
         if self._search:
             self._search.feed(output)
 
-    def prove(self, answer: str = "", check_answer: Callable[[str], object] = str) -> Proved:
+    def prove(
+        self,
+        answer: str = "",
+        check_answer: Callable[[str], object] = str,
+        *,
+        is_final: bool = True,
+    ) -> Proved:
+        """Unless it `is_final`, the work may go on and be proved again, until `finish`."""
+        printed = ProofOutput(self._own_run.folder.path)
         if told_to_stop.is_set():
             raise no_proof("it was stopped before its proof was checked")
-        self._check_changes()
+        self._check_changes(is_final)
         written = {pattern: self._written(pattern) for pattern in self._before}
         asked = filter(None, self._action.proof.files)
         files = {path: stamp for pattern in asked for path, stamp in written[pattern].items()}
@@ -92,8 +101,9 @@ class Prover:
         self.hear(b"")
         if self._search and self._search.match is None:
             raise no_proof(f"the output has no match for {self._action.proof.output}")
-        verified = self._verify()
-        self._forget_the_start()
+        verified = self._verify(printed)
+        if is_final:
+            self.finish()
         action = self._action
         shared = keep_copies(self._own_run, files, action.cwd) if action.share_files else []
         if self._search and self._search.match:
@@ -105,16 +115,19 @@ class Prover:
         with open(f"{self._own_run.folder.path}/{_FILES_BEFORE}", "w", encoding="ascii") as file:
             file.write(json.dumps(self._before))
 
-    def _forget_the_start(self) -> None:
-        """It grows with the owner's files, and only a run that is resumed needs it again."""
+    def finish(self) -> None:
+        """Forget the start. It grows with the owner's files, and only a resume needs it again."""
         if self._baseline:
             self._baseline.forget()
             self._baseline = None
         with suppress(OSError):
             os.unlink(f"{self._own_run.folder.path}/{_FILES_BEFORE}")
 
-    def _check_changes(self) -> None:
-        if changed := self.note_changes():
+    def _check_changes(self, is_final: bool) -> None:
+        changed = self.note_changes()
+        if self._baseline and not is_final:
+            self._baseline.expect_more()
+        if changed:
             from actions.driver import proof_changes
 
             proof_changes.check(changed, self._action.proof.only_paths or [], self._read_only_as)
@@ -142,19 +155,21 @@ class Prover:
             raise no_proof(f"{shown} is only {has}, under its min_size of {needs}")
         return {path: present[path] for path in filled if present[path][0] >= least}
 
-    def _verify(self) -> str | None:
+    def _verify(self, printed: ProofOutput) -> str | None:
         proof = self._action.proof
         if not proof.command:
             return None
         name = os.path.basename(proof.command[0])
         try:
             marker = {"RUNVIGIL_PROOF": os.urandom(8).hex()}
-            check = Child(proof.command, self._action.cwd, marker=marker)
+            check = Child(proof.command, self._action.cwd, {BOTH: printed.hear}, marker=marker)
         except LaunchError as error:
             raise no_proof(f"proof {error}") from None
         if (status := check.wait(proof.timeout, until=told_to_stop.is_set)) is None:
             check.stop(self._action.stop_signal, self._action.stop_grace)
+            printed.keep()
             raise no_proof(f"proof command {name} passed its {worded(proof.timeout)} deadline")
         if status != 0:
+            printed.keep()
             raise no_proof(f"proof command {name} failed: {status_reason(status)}")
         return f"verified by {name}"

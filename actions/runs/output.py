@@ -27,6 +27,15 @@ def tail(folder: RunFolder) -> list[str]:
     return [line.rstrip() for line in (first, *rest) if line.strip()][-TAIL_LINES:]
 
 
+def of_the_proof(folder: RunFolder) -> str:
+    """What its proof command printed, if that failed when it was last checked."""
+    with suppress(OSError):
+        if masks := folder.read(files.SPEC, Masks):
+            printed = (folder.path / files.PROOF_OUTPUT).read_text("utf-8", errors="replace")
+            return showable(printed, masks.secrets)
+    return ""
+
+
 def end_of(log: Path) -> str:
     """The last whole lines of any log. They are still to be masked."""
     with log.open("rb") as file:

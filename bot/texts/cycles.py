@@ -80,16 +80,21 @@ def gap_question(run: Run, question: Question, view: LocalTime) -> Message:
 
 
 def proof_failed(facts: board.ProofFailed) -> Message:
-    head = line("❌ ", _title(facts), ": ", inert(facts.reason or "failed", 200))
-    return message(head, line("The debugger is looking into it."))
+    what = line(_title(facts), ": ", inert(facts.reason or "failed", 200))
+    shown = runs.quoted(facts.assertion or [])
+    if facts.repair is None:
+        return message(line("❌ ", what), *shown, line("The debugger is looking into it."))
+    head = dotted(line("🔧 ", what), f"repair {facts.repair} of {facts.repairs}")
+    return silently(message(head, *shown))
 
 
 def diagnosis(facts: board.Diagnosed) -> Message:
-    return message(
+    said = message(
         line("🩺 ", _title(facts), f": diagnosis of {facts.of}"),
         line(code(facts.text, 300)) if facts.text else line(reasons.WITHHELD.strip()),
         line("in full: ", code(facts.file)),
     )
+    return silently(said) if facts.is_minor else said
 
 
 def escalated(facts: BridgeEscalated) -> Message:

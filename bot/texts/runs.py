@@ -16,6 +16,7 @@ from actions.runs.warnings import Quiet, Slow, warnings_of
 from bot.texts import driven, reasons
 from bot.texts.message import Button, Line, Message, Piece, Span, code, dotted, inert, line, message
 from bot.texts.times import LocalTime
+from store.cause import Cause
 from store.runs import Run
 
 ICONS = {"triggered": "⏳", "started": "▶️", "completed": "✅", "failed": "❌", "cancelled": "⏹"}
@@ -92,7 +93,7 @@ def result(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
         artifact(run),
         driven.refused(run),
         driven.usage(run),
-        *quoted(tail),
+        *_evidence(run, tail),
         buttons=buttons(run),
     )
 
@@ -118,7 +119,7 @@ def alert(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
         driven.reset(run, view),
         dotted(_heartbeat(run, view), _last_output(run), worth=70),
         _labels(run),
-        *quoted(tail),
+        *_evidence(run, tail),
         _recovery(run),
         buttons=buttons(run),
     )
@@ -173,6 +174,14 @@ def status_reason(finding: Finding, view: LocalTime) -> str:
 def quoted(tail: Sequence[str]) -> list[Line]:
     """Output says most at its end, so its earlier lines are the first to go."""
     return [line(code(text), worth=50 + place) for place, text in enumerate(tail)]
+
+
+def _evidence(run: Run, tail: Sequence[str]) -> list[Line]:
+    """A failing assertion is worth more than a list of the steps that led to it."""
+    is_an_assertion = run.cause == Cause.NO_PROOF and run.report.worktree
+    return (
+        [line(code(text, 100), worth=89) for text in tail[-4:]] if is_an_assertion else quoted(tail)
+    )
 
 
 def buttons(run: Run) -> list[Button]:

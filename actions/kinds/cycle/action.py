@@ -18,6 +18,8 @@ from actions.kinds.agent.action import ROLES, AgentAction, AgentLaunch, AgentNam
 from actions.kinds.cycle.routing.rules import Tier
 from actions.kinds.cycle.tiers import ModelTiers
 
+RepairCount = Annotated[int, Field(ge=0, le=20, strict=True)]
+
 
 class CycleAction(ParentAction, ModelKeys, WorktreeKeys):
     kind: ClassVar[str] = "cycle"
@@ -26,6 +28,7 @@ class CycleAction(ParentAction, ModelKeys, WorktreeKeys):
     cycle: LocalPath
     agent: AgentName | None = None
     parallel: Positive = 2
+    repairs: RepairCount = 0
     role_timeout: Duration = 30 * MINUTE
 
     @classmethod

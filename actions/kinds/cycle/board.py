@@ -65,6 +65,10 @@ class PartFailed(BoardNotice, kind="cycle_part_failed"):
 
 class ProofFailed(BoardNotice, kind="cycle_proof_failed"):
     reason: str | None
+    assertion: list[str] | None = None
+    repair: int | None = None
+    """The one that follows, if one does."""
+    repairs: int = 0
 
 
 class GapsFound(BoardNotice, kind="cycle_gap"):
@@ -78,6 +82,8 @@ class Diagnosed(BoardNotice, kind="cycle_diagnosis"):
     of: str
     text: str | None
     file: str
+    is_minor: bool = False
+    """A repair follows, so nobody need wake up for it."""
 
 
 class Board(BaseModel):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from actions.kinds.agent.roles import Gap, Part, Plan
 
 _LONGEST_CHANGE = 100_000
+_LONGEST_OUTPUT = 20_000
 
 
 def of_part(part: Part) -> str:
@@ -29,7 +30,25 @@ def for_reviewer(plan: Plan, change: str) -> str:
 
 
 def for_debugger(what_failed: str, output: str) -> str:
-    return _section("What failed", what_failed) + _section("The end of its output", output)
+    return _section("What failed", what_failed) + _section("Its output", _both_ends(output))
+
+
+def for_repair(plan: Plan, what_failed: str, output: str, diagnosis: str | None) -> str:
+    titles = "".join(f"\n- {part.title}" for part in plan.parts)
+    job = (
+        "The task has been worked on, and the result is in the folder, but its proof fails. Repair "
+        "the work so that the proof holds. Do not weaken, skip or delete a test to get there."
+        f"\n\nThese parts were done:\n{titles}"
+    )
+    found = _section("The diagnosis", diagnosis[:_LONGEST_OUTPUT]) if diagnosis else ""
+    return job + for_debugger(what_failed, output) + found
+
+
+def _both_ends(output: str) -> str:
+    if len(output) <= _LONGEST_OUTPUT:
+        return output or "(none)"
+    half = _LONGEST_OUTPUT // 2
+    return f"{output[:half]}\n(cut here)\n{output[-half:]}"
 
 
 def _section(heading: str, text: str) -> str:

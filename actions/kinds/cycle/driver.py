@@ -9,12 +9,10 @@ from actions.base import atomic
 from actions.base.durations import worded
 from actions.base.git import git
 from actions.base.git_error import GitError
-from actions.driver import setup
 from actions.driver.answers import Misshapen
 from actions.driver.child_runs import ChildRuns, child_runs, failure_of
 from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure, Proved
-from actions.driver.proof import Prover
 from actions.driver.transcript import say
 from actions.driver.trouble import outlast
 from actions.driver.worktree import BRANCHES, Worktree
@@ -23,12 +21,15 @@ from actions.kinds.agent.roles import Plan, Review
 from actions.kinds.cycle import board, briefs
 from actions.kinds.cycle.action import CycleLaunch
 from actions.kinds.cycle.parts import Round, label, put_aside
+from actions.kinds.cycle.repairs import Repairs
 from actions.kinds.cycle.role_runner import RoleRunner
 from store.cause import Cause
-from store.report import OpenGap, Question, Report
+from store.report import OpenGap, Question
 
 _PLAN = "plan.json"
 _ROUNDS_UNASKED = 1
+_REVIEW = 1000
+"""Its position among the steps: after every part and repair."""
 
 
 def drive(context: DriverContext, launch: CycleLaunch) -> Proved:
@@ -52,15 +53,24 @@ class Cycle:
         return self._tree.folder_for(self._launch.action.cwd)
 
     async def run(self) -> Proved:
-        plan, done = await self._take_over()
-        action = self._launch.action.model_copy(update={"cwd": self._cwd})
-        prover = Prover(self._context.own_run, action)
+        try:
+            return await self._run()
+        except BaseException:
+            with suppress(GitError, OSError):  # A resume needs its files, and its owner its branch.
+                self._tree.restore()
+                self._tree.release(keep_files=True)
+            raise
+
+    async def _run(self) -> Proved:
+        plan, merged = await self._take_over()
+        done = {position for position in merged if position <= roles.MOST_PARTS}
+        repairs = Repairs(self._role_runner, self._tree, done=len(merged - done))
         plan = plan or await self._plan()
         if to_do := [part for part in plan.parts if part.number not in done]:
             await self._role_runner.enter("WORKING")
             await Round(self._role_runner, self._tree).work(to_do, done_before=len(done))
-        is_approved = await self._review_and_fix(plan)
-        proved = await self._prove(prover)
+        proved, is_approved = await self._prove_and_review(plan, repairs)
+        repairs.finish()
         say(f"proved on {self._tree.branch}")
         self._tree.release(keep_files=bool(self._launch.action.proof.files))
         if self._children.run.chat is None:  # Otherwise its result says so.
@@ -73,7 +83,10 @@ class Cycle:
         if (earlier := self._context.earlier_folder) is None:
             return None, set()
         self._children.rewind(self._tree, self._tree.head(), self._launch.action)
-        for place in earlier.path.glob("part-*"):  # After a kill.
+        for place in (
+            *earlier.path.glob("part-*"),
+            *earlier.path.glob("repair-*"),
+        ):  # After a kill.
             with suppress(GitError):
                 branch = git(place, "branch", "--show-current")
                 if branch.startswith(BRANCHES):
@@ -99,10 +112,14 @@ class Cycle:
         content = plan.model_dump_json(ensure_ascii=True).encode()
         outlast(lambda: atomic.write(self._context.folder.path / _PLAN, content))
 
-    async def _review_and_fix(self, plan: Plan) -> bool:
-        """Return True once approved, or False if the operator accepts the gaps."""
+    async def _prove_and_review(self, plan: Plan, repairs: Repairs) -> tuple[Proved, bool]:
+        """Return too whether it was approved. If not, the operator has accepted the gaps."""
         loops = 0
-        while gaps := (await self._review(plan)).gaps:
+        while True:
+            self._change()  # No proof is worth checking without one.
+            proved = await repairs.prove(plan)
+            if not (gaps := (await self._review(plan)).gaps):
+                return proved, True
             loops += 1
             for gap in gaps:
                 say(f"gap in part {gap.part} ({gap.kind}): {gap.cause} Fix: {gap.fix}")
@@ -112,19 +129,21 @@ class Cycle:
                 title = self._role_runner.board.title
                 await self._role_runner.tell(board.GapsFound(title, told, loops, _ROUNDS_UNASKED))
             elif await self._ask(told, loops) == "accept":
-                return False
+                return proved, False
             await self._role_runner.enter("WORKING")
             concerned = [part for part in plan.parts if part.number in {gap.part for gap in gaps}]
             await Round(self._role_runner, self._tree, gaps).work(concerned)
-        return True
 
-    async def _review(self, plan: Plan) -> Review:
+    def _change(self) -> str:
         base = self._context.progress.base or ""
         if not (change := git(self._tree.path, "diff-tree", "--patch", "-M", base, "HEAD")):
             raise Failure(Cause.NO_PROOF, "no proof: its workers changed nothing")
+        return change
+
+    async def _review(self, plan: Plan) -> Review:
         await self._role_runner.enter("REVIEWING")
-        brief = briefs.for_reviewer(plan, change)
-        reviewer = await self._role_runner.play("reviewer", self._cwd, brief, len(plan.parts) + 1)
+        brief = briefs.for_reviewer(plan, self._change())
+        reviewer = await self._role_runner.play("reviewer", self._cwd, brief, _REVIEW)
         if reviewer.state != "completed":
             raise failure_of(reviewer)
         review = roles.read_review(self._children.answer_of(reviewer))
@@ -137,16 +156,3 @@ class Cycle:
         silence = Failure(Cause.UNANSWERED, f"gaps remain, and no answer came in {worded(within)}")
         question = Question("gap", ["again", "accept", "stop"], gaps=gaps, loop=loops)
         return await self._children.ask(question, within, silence)
-
-    async def _prove(self, prover: Prover) -> Proved:
-        setup.bring_up_to_date(self._tree, self._launch.action)
-        try:
-            return prover.prove()
-        except Failure as failure:
-            await self._children.report(Report(phase="diagnosing its failed proof"))
-            title = self._role_runner.board.title
-            await self._role_runner.tell(board.ProofFailed(title, failure.reason))
-            await self._role_runner.diagnose(
-                "the proof", failure.reason, self._context.folder, self._cwd
-            )
-            raise

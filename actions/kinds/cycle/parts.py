@@ -11,15 +11,29 @@ from actions.driver.outcome import Failure, stop_if_told
 from actions.driver.setup import set_up
 from actions.driver.transcript import say
 from actions.driver.worktree import Worktree
-from actions.kinds.agent.roles import Gap, Part
+from actions.kinds.agent.roles import MOST_PARTS, Gap, Part
 from actions.kinds.cycle import briefs
 from actions.kinds.cycle.role_runner import RoleRunner
+from actions.kinds.cycle.routing.rules import TierName
+from actions.runs import output
 from store.cause import Cause
 from store.runs import Run
 
+_SHOWN_TO_THE_DEBUGGER = 20_000
+
+
+class Repair(Part):
+    """Work on a failed proof. Its number comes after any that a plan can have."""
+
+    @classmethod
+    def numbered(cls, count: int, brief: str) -> "Repair":
+        title, number = "Make the proof hold", MOST_PARTS + count
+        return cls(number=number, title=title, instructions=brief, acceptance=[], depends_on=[])
+
 
 def label(part: Part) -> str:
-    return f"part {part.number}"
+    is_a_repair = isinstance(part, Repair)
+    return f"repair {part.number - MOST_PARTS}" if is_a_repair else f"part {part.number}"
 
 
 def put_aside(own: Worktree) -> None:
@@ -55,6 +69,8 @@ class Round:
         for outcome in outcomes:
             if isinstance(outcome, BaseException):
                 raise outcome
+        if self._failures and isinstance(parts[0], Repair):
+            raise Failure(Cause.PARTS, f"its proof fails, and {label(parts[0])} did not succeed")
         if self._failures:
             raise self._failure(board.expected)
 
@@ -74,14 +90,15 @@ class Round:
             if child.state == "failed":  # Out of turn, so that no other part waits for it.
                 folder = self._children.context.folder_of(child.number)
                 cwd = own.folder_for(self._role_runner.launch.action.cwd)
-                await self._role_runner.diagnose(label(part), child.failure_reason, folder, cwd)
+                said = output.whole(folder, _SHOWN_TO_THE_DEBUGGER).decode(errors="replace")
+                await self._role_runner.diagnose(label(part), child.failure_reason, said, cwd)
             return is_merged
         finally:
             if own:
                 (Worktree.discard if is_merged else put_aside)(own)
 
     def _worktree_for(self, part: Part) -> Worktree:
-        tree, folder = self._tree, f"part-{part.number}"
+        tree, folder = self._tree, label(part).replace(" ", "-")
         name = f"{self._children.run.run_id}-{folder}"
         return Worktree.create(tree.repository, tree.owner, folder, name, tree.branch)
 
@@ -90,7 +107,8 @@ class Round:
         cwd = own.folder_for(role_runner.launch.action.cwd)
         brief = briefs.for_worker(part, [gap for gap in self._gaps if gap.part == part.number])
         brief += await role_runner.interrupted.restore(part.number, own)
-        child = await role_runner.start("worker", cwd, brief, routed_by=briefs.of_part(part))
+        tier: TierName | None = "strong" if isinstance(part, Repair) else None
+        child = await role_runner.start("worker", cwd, brief, briefs.of_part(part), tier)
         role_runner.board.start(name, None, clock.now().at, role_runner.shared(part.title))
         # A part that is being fixed has been merged once, and a resumed run goes to the review.
         await role_runner.note(part.number, name, child, self._tree.head() if self._gaps else None)

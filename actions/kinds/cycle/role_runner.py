@@ -17,15 +17,12 @@ from actions.kinds.cycle.board import Board, BoardNotice, Diagnosed, Phase
 from actions.kinds.cycle.interrupted import InterruptedParts
 from actions.kinds.cycle.routing.route import route
 from actions.kinds.cycle.routing.rules import TierName
-from actions.runs import output
-from actions.runs.folder import RunFolder, answer_path
+from actions.runs.folder import answer_path
 from store import outbox
 from store.database import Writer
 from store.report import Report
 from store.runs import Run
 from store.steps import Step
-
-_SHOWN_TO_THE_DEBUGGER = 20_000
 
 
 class RoleRunner:
@@ -45,10 +42,12 @@ class RoleRunner:
             side_by_side=self.launch.action.parallel,
         )
 
-    async def start(self, role: Role, cwd: Path, brief: str, routed_by: str = "") -> Run:
+    async def start(
+        self, role: Role, cwd: Path, brief: str, routed_by: str = "", tier: TierName | None = None
+    ) -> Run:
         [launch] = (launch for launch in self.launch.roles if launch.action.cycle_role == role)
         player = self.launch.tiers.player(
-            self._tier(role, routed_by), self.launch.action.own_player
+            tier or self._tier(role, routed_by), self.launch.action.own_player
         )
         await self.children.limits.clear_to_start(player.agent)
         action = launch.action.model_copy(update={"cwd": cwd, **dict(player)})
@@ -70,21 +69,24 @@ class RoleRunner:
             raise halt
         return child
 
-    async def diagnose(self, what: str, why: str | None, failed: RunFolder, cwd: Path) -> None:
+    async def diagnose(
+        self, what: str, why: str | None, output: str, cwd: Path, *, is_minor: bool = False
+    ) -> str | None:
         if told_to_stop.is_set():
-            return
-        last_output = output.whole(failed, _SHOWN_TO_THE_DEBUGGER).decode(errors="replace")
+            return None
         try:
-            brief = briefs.for_debugger(f"{what}: {why}", last_output)
+            brief = briefs.for_debugger(f"{what}: {why}", output)
             debugger = await self.start("debugger", cwd, brief)
         except Halt as halt:
             say(f"no diagnosis of {what}: {halt.reason}")
-            return
+            return None
         debugger = await self.children.wait(debugger)
         if diagnosis := self.children.answer_of(debugger):
             say(f"diagnosis of {what}: {diagnosis}")
             file = answer_path(debugger.number)
-            await self.tell(Diagnosed(self.board.title, what, self.shared(diagnosis), file))
+            shown = self.shared(diagnosis)
+            await self.tell(Diagnosed(self.board.title, what, shown, file, is_minor))
+        return diagnosis
 
     async def note(
         self, position: int, name: str, child: Run | None, commit: str | None = None
