@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 KILLS ?= 1000
+CUTS ?= 10
 SEED ?= 1
 
 .PHONY: picture demo demo-lowest test test-agents test-vm crash-test bench lint
@@ -21,7 +22,7 @@ test-agents: $(VENV)/installed-dev
 
 test-vm: $(VENV)/installed-dev
 	tests/vm/build.sh
-	$(BIN)/pytest -v tests/vm
+	CUTS=$(CUTS) SEED=$(SEED) $(BIN)/pytest -v -rP tests/vm
 
 crash-test: $(VENV)/installed
 	$(BIN)/python -m tests.crash --kills $(KILLS) --seed $(SEED)

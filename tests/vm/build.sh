@@ -7,6 +7,14 @@ PACKAGES=(
     ca-certificates dbus-user-session e2fsprogs initramfs-tools libpam-systemd
     linux-image-cloud-amd64 procps python3-venv sudo systemd systemd-oomd systemd-sysv tzdata udev
 )
+# Each program that starts costs every boot a second.
+UNNEEDED=(
+    {apt-daily,apt-daily-upgrade,dpkg-db-backup,e2scrub_all,fstrim}.timer
+    {dev-hugepages,dev-mqueue,sys-fs-fuse-connections,sys-kernel-{config,debug,tracing}}.mount
+    {e2scrub_reap,getty-static,getty@tty1,kmod-static-nodes,modprobe@}.service
+    systemd-{binfmt,modules-load,network-generator,networkd-wait-online,pstore}.service
+    systemd-{sysusers,tmpfiles-setup-dev,update-utmp,update-utmp-runlevel}.service
+)
 
 fail() {
     echo "build.sh: $*" >&2
@@ -34,11 +42,10 @@ install_debian() {
     [[ ${proxy-} ]] && export http_proxy=$proxy
     debootstrap --variant=minbase --include=ca-certificates "$SUITE" root "$mirror"
 
-    # Emulation is slow, so the initrd holds only what finds the disk.
+    # The kernel knows NVMe and ext4 by itself, so its initrd is not used.
     put /etc/initramfs-tools/conf.d/small <<<MODULES=list
-    put /usr/share/initramfs-tools/modules.d/disk <<<$'virtio_pci\nvirtio_blk'
     put /etc/dpkg/dpkg.cfg.d/quick <<<force-unsafe-io
-    put /etc/fstab <<<$'/dev/vda / ext4 defaults 0 1\n/dev/vdb /home ext4 defaults 0 2'
+    put /etc/fstab <<<$'/dev/nvme0n1 / ext4 defaults 0 1\n/dev/nvme0n2 /home ext4 defaults 0 2'
     inside http_proxy="${http_proxy-}" apt-get update -q
     inside http_proxy="${http_proxy-}" apt-get install -qy --no-install-recommends "${PACKAGES[@]}"
     inside apt-get clean
@@ -54,11 +61,13 @@ configure() {
     put /etc/systemd/user.conf.d/slow.conf <<<$'[Manager]\nDefaultTimeoutStartSec=10min'
     inside systemctl enable systemd-networkd
     inside systemctl disable systemd-oomd
-    inside systemctl mask apt-daily{,-upgrade}.timer dpkg-db-backup.timer e2scrub_{all.timer,reap.service} \
-        fstrim.timer getty-static.service getty@tty1.service serial-getty@ttyS0.service \
-        systemd-networkd-wait-online.service
+    inside systemctl mask "${UNNEEDED[@]}"
+    mkdir -p root/etc/systemd/system-generators
+    for generator in root/lib/systemd/system-generators/*; do
+        [[ $generator == *fstab* ]] || ln -sf /dev/null "root/etc/systemd/system-generators/${generator##*/}"
+    done
 
-    inside useradd --uid 1000 --user-group --shell /bin/bash --groups systemd-journal owner
+    inside useradd --uid 1000 --user-group --shell /bin/bash --groups dialout,systemd-journal owner
     inside passwd --delete owner
     put /etc/sudoers.d/owner <<<'owner ALL=(ALL) NOPASSWD: ALL'
     inside systemctl enable serial-getty@ttyS1.service
@@ -68,7 +77,7 @@ configure() {
 hash debootstrap mke2fs qemu-system-x86_64 socat 2>/dev/null ||
     fail "first run: apt-get install debootstrap e2fsprogs qemu-system-x86 socat"
 
-recipe=$(echo "$SUITE ${PACKAGES[*]} $(declare -f install_debian configure)" | sha256sum)
+recipe=$(echo "$SUITE ${PACKAGES[*]} ${UNNEEDED[*]} $(declare -f install_debian configure)" | sha256sum)
 folder=${VM_DIR:-$(dirname "$0")/../../.vm}
 mkdir -p "$folder"
 cd -P "$folder"

@@ -6,6 +6,7 @@ import select
 import shlex
 import subprocess
 import time
+from datetime import UTC, datetime, timedelta
 from textwrap import dedent
 from urllib.parse import urlsplit
 
@@ -15,8 +16,10 @@ from tests.vm.disks import BUILT, make_disks
 TIMEOUT = 600
 """Emulation is slow, and slower on a busy host."""
 MEMORY_MB = 1024
+QUICKER = "quiet cryptomgr.notests mitigations=off norandmaps nokaslr"
 API_ADDRESS = "10.0.2.100:8081"
 SETTINGS = ".config/runvigil/runvigil.toml"
+DATABASE = ".local/state/runvigil/runvigil.db"
 
 
 def wait_for(condition):
@@ -34,6 +37,8 @@ class Guest:
     def __init__(self, folder, api):
         self.api = api
         self.console = folder / "console.log"
+        self.witness = folder / "witness.log"
+        """What the guest writes to /dev/ttyS2. No power cut loses it, and it syncs no disk."""
         self._disks = make_disks(folder)
         self._qemu = None
         self._unread = b""
@@ -41,25 +46,32 @@ class Guest:
 
     # Power
 
-    def boot(self):
+    def boot(self, hours_later=0):
         """Switch it on. Nobody logs in until a command is run."""
         assert self._qemu is None, "it is on"
         self._note("power on")
+        with self.witness.open("a") as log:
+            print(file=log)  # A cut may have left half a line.
         forward = f"guestfwd=tcp:{API_ADDRESS}-cmd:socat - TCP:{urlsplit(self.api.url).netloc}"
+        clock = datetime.now(UTC) + timedelta(hours=hours_later)
         options = [
+            ("-rtc", f"base={clock:%Y-%m-%dT%H:%M:%S}"),
             ("-accel", "tcg"),
             ("-m", MEMORY_MB),
             ("-display", "none"),
             ("-kernel", BUILT / "root/vmlinuz"),
-            ("-initrd", BUILT / "root/initrd.img"),
-            ("-append", "root=/dev/vda console=ttyS0 quiet panic=-1 mitigations=off norandmaps"),
-            *(("-drive", f"file={disk},format=raw,if=virtio") for disk in self._disks),
+            ("-append", f"root=/dev/nvme0n1 rootwait console=ttyS0 panic=-1 {QUICKER}"),
+            ("-device", "nvme,serial=guest"),
+            *(("-drive", f"id={d.stem},file={d},format=raw,if=none") for d in self._disks),
+            *(("-device", f"nvme-ns,drive={disk.stem}") for disk in self._disks),
             ("-nic", f"user,model=virtio-net-pci,restrict=on,{forward}"),
             ("-device", "virtio-rng-pci"),
             ("-chardev", f"file,id=console,path={self.console},append=on"),
             ("-serial", "chardev:console"),
             ("-chardev", "stdio,id=login,signal=off"),
             ("-serial", "chardev:login"),
+            ("-chardev", f"file,id=witness,path={self.witness},append=on"),
+            ("-serial", "chardev:witness"),
         ]
         self._qemu = subprocess.Popen(
             ["nice", "qemu-system-x86_64", "-nodefaults", "-no-reboot"]
@@ -156,6 +168,23 @@ class Guest:
 
     def record(self, run_id):
         return self.json("status", "--id", run_id)["records"][0]
+
+    def rows(self, sql):
+        """From the store, read in the guest."""
+        script = (
+            "import json, sqlite3, sys;"
+            f"print(json.dumps(sqlite3.connect('{DATABASE}').execute(sys.argv[1]).fetchall()))"
+        )
+        return json.loads(self.sh(shlex.join(["python3", "-c", script, sql])))
+
+    def drain(self):
+        """Wait until every run has ended, and the service has heard and said all there is."""
+        self.api.wait_confirmed(TIMEOUT)
+        unfinished = (
+            "SELECT 1 FROM runs WHERE completed_at IS NULL"
+            " UNION SELECT 1 FROM outbox WHERE sent_revision < revision"
+        )
+        wait_for(lambda: not self.rows(unfinished))
 
     def told(self, *fragments, after=0):
         return self.api.wait_message(*fragments, after=after, timeout=TIMEOUT)

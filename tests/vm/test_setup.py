@@ -6,7 +6,7 @@ from tests.vm.guest import SETTINGS, action
 
 def test_init_writes_private_settings_and_greets_the_operator(guest):
     assert "@vigil_bot" in guest.said_by_init
-    assert guest.sh(f"cd $(dirname {SETTINGS}); stat -c %a .env").split() == ["600"]
+    assert guest.sh(f"stat -c %a {SETTINGS} $(dirname {SETTINGS})/.env").split() == ["600", "600"]
     assert guest.api.messages[0].chat == OPERATOR
 
 
@@ -31,6 +31,6 @@ def test_a_run_goes_on_through_a_restart_and_its_failure_is_told_once(guest):
     guest.sh("systemctl --user restart runvigil; kill -0 $(cat survivor.starts); touch restarted")
 
     guest.told("❌", "survivor-", "exit 3")
-    guest.ask("/jobs", "survivor")
+    guest.drain()
     assert len([m for m in guest.api.matching("exit 3") if not m.silent]) == 1
     assert len(guest.sh("cat survivor.starts").split()) == 1
