@@ -1,4 +1,7 @@
-"""What is still to be told. A notice holds facts and a destination; delivery words it."""
+"""What is still to be told. A notice holds facts and a destination; delivery words it.
+
+Its row says what Telegram has made of it. `deliveries` says so for each other channel.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,6 +10,11 @@ from store.database import Reader, Writer
 from store.facts import Facts
 
 PENDING = "sent_revision < revision"
+FOR_EVERY_CHANNEL = "(alert OR incident IS NOT NULL)"
+UNDELIVERED = (
+    f"({PENDING} OR EXISTS"
+    " (SELECT 1 FROM deliveries WHERE notice = outbox.id AND deliveries.state = 'waiting'))"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +41,8 @@ class StoredNotice:
     sent_chat: int | None = None
     message_id: int | None = None
     """The message that tells it, which a later revision edits."""
+    incident: str | None = None
+    """The key of the job or the alarm of which it is the alert or the all-clear."""
 
 
 class Notice(Facts):
@@ -62,8 +72,15 @@ def subject_of(run: int) -> str:
 
 async def post(tx: Writer, notice: StoredNotice) -> int | None:
     """Return its id, unless there is such a notice already."""
-    is_new = await tx.insert("outbox", notice, on_conflict="DO NOTHING")
-    return int(await tx.value("SELECT last_insert_rowid()")) if is_new else None
+    if not await tx.insert("outbox", notice, on_conflict="DO NOTHING"):
+        return None
+    notice_id = int(await tx.value("SELECT last_insert_rowid()"))
+    await tx.change(
+        "INSERT INTO deliveries (notice, channel) SELECT id, name FROM outbox, channels"
+        f" WHERE id = ? AND {FOR_EVERY_CHANNEL} AND {PENDING}",
+        notice_id,
+    )
+    return notice_id
 
 
 async def by_id(db: Reader, notice_id: int | None) -> StoredNotice | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from store.database import Reader, Writer
 from store.ledger import SUBJECT
-from store.outbox import PENDING
+from store.outbox import PENDING, UNDELIVERED
 from store.runs import OPEN, RESUMES
 
 # Telegram keeps an update for a day, and may give its id out again after a silent week.
@@ -19,9 +19,13 @@ _FORGETTABLE_JOB = (
     "(kind LIKE '%line' AND last_result_at < ? AND told = 'ok' AND NOT failures"
     " AND late_at IS NULL) OR (kind = 'one-off' AND last_result_at < ?)"
 )
+_NEVER_CLEARED = (
+    "incident NOT IN (SELECT key FROM jobs)"
+    " AND channel NOT IN (SELECT channel FROM deliveries WHERE state = 'waiting')"
+)
 _OLD_ENTRY = (
     "updated_at < ? AND state IN ('failed', 'completed', 'cancelled') AND NOT EXISTS"
-    f" (SELECT 1 FROM outbox WHERE subject = '{SUBJECT}' || number AND {PENDING})"
+    f" (SELECT 1 FROM outbox WHERE subject = '{SUBJECT}' || number AND {UNDELIVERED})"
 )
 
 
@@ -29,7 +33,7 @@ async def expired_runs(db: Reader, before: float, limit: int) -> list[int]:
     """A run stays as long as the one that resumes it, which may work in its folder."""
     rows = await db.rows(
         "SELECT number FROM runs AS old WHERE completed_at < ? AND NOT remains"
-        f" AND NOT EXISTS (SELECT 1 FROM outbox WHERE run = old.number AND {PENDING})"
+        f" AND NOT EXISTS (SELECT 1 FROM outbox WHERE run = old.number AND {UNDELIVERED})"
         f" AND NOT EXISTS (SELECT 1 FROM runs WHERE request = '{RESUMES}' || old.number)"
         " ORDER BY completed_at LIMIT ?",
         *(before, limit),
@@ -46,7 +50,7 @@ async def expired_folders(db: Reader, before: Mapping[str, float], limit: int) -
         " AND NOT old.is_pruned AND old.parent IS NULL AND old.origin != 'import'"
         " AND NOT EXISTS (SELECT 1 FROM runs AS own"
         f"  WHERE (own.number = old.number OR own.parent = old.number) AND ({OPEN} OR remains"
-        f"  OR EXISTS (SELECT 1 FROM outbox WHERE run = own.number AND {PENDING})))"
+        f"  OR EXISTS (SELECT 1 FROM outbox WHERE run = own.number AND {UNDELIVERED})))"
         " AND NOT EXISTS"
         f"  (SELECT 1 FROM runs WHERE request = '{RESUMES}' || old.number AND NOT is_pruned)"
         " LIMIT ?",
@@ -82,9 +86,10 @@ async def forget_runs(tx: Writer, numbers: list[int]) -> None:
 async def forget_the_rest(tx: Writer, before: float, now: float, limit: int) -> int:
     await tx.change("DELETE FROM handled_updates WHERE at < ?", now - UPDATE_MEMORY)
     await _forget_jobs(tx, before, now - ONE_OFF_MEMORY)
+    await tx.change(f"DELETE FROM open_alerts WHERE {_NEVER_CLEARED}")
     forgotten = 0
     for table, is_old in (
-        ("outbox", "run IS NULL AND created_at < ? AND sent_revision = revision"),
+        ("outbox", f"run IS NULL AND created_at < ? AND NOT {UNDELIVERED}"),
         ("work", _OLD_ENTRY),
         ("offers", "made_at < ?"),
         ("audit", "at < ?"),

@@ -120,6 +120,7 @@ async def _tell(
     episode = "" if run and about == run.number and subject != "job" else f"{job.key} {now}"
     is_alert = word in WRONG or has_folded_an_alert
     stored = notice.addressed(subject, now, episode, run=about, alert=is_alert)
+    stored = replace(stored, incident=job.key)
     job = replace(job, told=word, notice=await outbox.post(tx, stored), notice_answers=is_an_answer)
     return job if word in WRONG else _closed(job)
 

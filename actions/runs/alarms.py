@@ -6,7 +6,7 @@ Both are kept as notes, since the store may be the very thing that fails.
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -22,6 +22,8 @@ STARTING = "starting"
 UNRECORDED = "unrecorded"
 """The hint that wakes the service for a new note."""
 
+Told = Literal["no", "maybe", "yes"]
+
 _ALARM, _UNRECORDED = "alarm-", "unrecorded-"
 
 
@@ -32,7 +34,17 @@ class Alarm:
     parts: list[str]
     why: str
     since: float
-    told: Literal["no", "maybe", "yes"] = "no"
+    told: Told = "no"
+    """In Telegram."""
+    told_elsewhere: dict[str, Told] = field(default_factory=dict)
+
+    def told_on(self, notifier: str | None) -> Told:
+        return self.told_elsewhere.get(notifier, "no") if notifier else self.told
+
+    def with_told(self, notifier: str | None, told: Told) -> "Alarm":
+        if notifier is None:
+            return replace(self, told=told)
+        return replace(self, told_elsewhere=self.told_elsewhere | {notifier: told})
 
 
 @dataclass(frozen=True, slots=True)

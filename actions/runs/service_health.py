@@ -1,12 +1,13 @@
 """What the service knows of its own line to the operator, kept where `status` and `doctor` look."""
 
 from dataclasses import asdict, dataclass
-from typing import Literal
+from typing import Literal, NewType
 
 from store import marks
 from store.database import Reader, Writer
 
-ServicePart = Literal["delivery", "alert chat", "polling"]
+ChannelPart = NewType("ChannelPart", str)
+ServicePart = Literal["delivery", "alert chat", "polling"] | ChannelPart
 
 BROKEN_AFTER = 3
 """Failures in a row before a fault is worth the operator's attention."""
@@ -21,6 +22,10 @@ class Fault:
     @property
     def is_lasting(self) -> bool:
         return self.failures >= BROKEN_AFTER
+
+
+def of_a_channel(name: str) -> ChannelPart:
+    return ChannelPart(f"channel {name}")
 
 
 async def faults(db: Reader) -> dict[str, Fault]:

@@ -48,16 +48,23 @@ async def self_test(app: App, as_json: Json = False) -> int:
 
 async def failure_test(app: App, as_json: Json = False) -> int:
     """Plant two failures, and prove that each is caught and raises one alert."""
-    held = await drill.hold(app.store)
+    if app.settings.notify:
+        from bot.notify import drills  # Late: it loads all of delivery.
+
+        held, taken = await drills.hold_at_the_terminal(app)
+    else:
+        held, taken = await drill.hold(app.store), {}
     await overview.stop_all_orphans(app.store)
-    exit_code = int(not held.passed)
+    exit_code = int(not (passed := status.has_passed(held, taken)))
     if as_json:
         failed = [run for run in held.runs if run.state == "failed"]
         report = records.report(app, drill.NAME, exit_code, [*map(Finding, held.runs)], failed)
         repeats = {"repeat_alerts": held.repeat_alerts}
-        records.show(report | records.command_status(held.passed) | repeats)
+        channels = [{"name": name, **asdict(outcome)} for name, outcome in taken.items()]
+        report |= {"channels": channels} if channels else {}
+        records.show(report | records.command_status(passed) | repeats)
     else:
-        print(status.drill(held, app.local_time()).text)
+        print(status.drill(held, app.local_time(), taken).text)
     return exit_code
 
 

@@ -17,6 +17,7 @@ from telegram.warnings import PTBDeprecationWarning, PTBUserWarning
 
 from actions.base.masking import mask
 from bot.notify import proxies
+from bot.notify.errors import ChannelError
 from bot.settings.model import Telegram
 from bot.texts.message import Document, Message, clip
 
@@ -46,7 +47,7 @@ warnings.filterwarnings("ignore", ".*retry_after", PTBDeprecationWarning)
 logging.getLogger("telegram.request").setLevel(logging.CRITICAL)
 
 
-class ApiError(Exception):
+class ApiError(ChannelError):
     """Its text says why, and holds no token."""
 
 
@@ -60,6 +61,8 @@ class TokenRefused(Unreachable):
 
 class Unsure(ApiError):
     """It may have arrived. Try again, and say so."""
+
+    may_have_arrived = True
 
 
 class Rejected(ApiError):

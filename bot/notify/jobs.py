@@ -70,7 +70,7 @@ async def _recoveries(app: App, backlog: Sequence[StoredNotice]) -> tuple[Messag
     return texts.digest("✅ {} had trouble, and recovered", names)
 
 
-wording(Recovered, digest=_recoveries, despite_mutes=True)(
+wording(Recovered, digest=_recoveries, despite_mutes=True, is_an_all_clear=True)(
     lambda d, over: d.with_offers(texts.recovered(d.run, over, d.view))
 )
 

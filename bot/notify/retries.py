@@ -1,11 +1,10 @@
 """What delivery remembers of failed sends, and when each thing may be tried again. No I/O."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 
 from actions.runs.service_health import BROKEN_AFTER
-from bot.notify.api import Place
 from bot.notify.pacing import LONGEST_BACKOFF, backoff
 from store.outbox import StoredNotice
 
@@ -13,21 +12,22 @@ from store.outbox import StoredNotice
 @dataclass(slots=True)
 class _Attempts:
     failures: int = 0
-    rejections: Counter[Place] = field(default_factory=Counter)
+    rejections: Counter[Hashable] = field(default_factory=Counter)
     rests_until: float = 0
 
 
 class RetryState:
-    def __init__(self) -> None:
+    def __init__(self, own_backoff: Callable[[int], float] | None = None) -> None:
+        self._backoff = own_backoff or backoff
         self._line = _Attempts()
         self._notices: defaultdict[tuple[int | None, int], _Attempts] = defaultdict(_Attempts)
-        self._closed_until: dict[Place, float] = {}
-        self._rejections_in_a_row: Counter[Place] = Counter()
+        self._closed_until: dict[Hashable, float] = {}
+        self._rejections_in_a_row: Counter[Hashable] = Counter()
 
     def failures(self, notice: StoredNotice) -> int:
         return self._of(notice).failures
 
-    def is_refused(self, notice: StoredNotice, place: Place) -> bool:
+    def is_refused(self, notice: StoredNotice, place: Hashable) -> bool:
         """Its wording may be the cause. But so may a proxy, so the full one keeps being tried."""
         rejections = self._of(notice).rejections[place]
         return rejections >= BROKEN_AFTER and rejections % 2 == 1
@@ -38,27 +38,27 @@ class RetryState:
             del self._notices[gone]
         return sorted(pending, key=lambda n: not n.alert and self.failures(n) >= BROKEN_AFTER)
 
-    def ready_at(self, notice: StoredNotice, place: Place) -> float:
+    def ready_at(self, notice: StoredNotice, place: Hashable) -> float:
         return max(self._line.rests_until, self._of(notice).rests_until, self.reopens_at(place))
 
-    def reopens_at(self, place: Place) -> float:
+    def reopens_at(self, place: Hashable) -> float:
         return self._closed_until.get(place, 0)
 
     def rest(self, notice: StoredNotice, until: float) -> None:
         self._of(notice).rests_until = until
 
-    def close(self, place: Place, now: float) -> None:
+    def close(self, place: Hashable, now: float) -> None:
         self._closed_until[place] = now + LONGEST_BACKOFF
 
     def line_failed(self, now: float) -> None:
         self._line.failures += 1
-        self._line.rests_until = now + backoff(self._line.failures)
+        self._line.rests_until = now + self._backoff(self._line.failures)
 
-    def rejected(self, notices: Sequence[StoredNotice], place: Place) -> None:
+    def rejected(self, notices: Sequence[StoredNotice], place: Hashable) -> None:
         for history in map(self._of, notices):
             history.rejections[place] += 1
 
-    def blame(self, place: Place, now: float) -> bool:
+    def blame(self, place: Hashable, now: float) -> bool:
         """Count a rejection against the chat. Return whether that has closed it."""
         self._rejections_in_a_row[place] += 1
         if is_closed := self._rejections_in_a_row[place] >= BROKEN_AFTER:
@@ -71,11 +71,11 @@ class RetryState:
         """The others wait through its first tries, which keeps the order, and then pass it."""
         for history in map(self._of, notices):
             history.failures += 1
-            history.rests_until = now + backoff(history.failures)
+            history.rests_until = now + self._backoff(history.failures)
         if keeps_its_turn and (first := self._of(notices[0])).failures < BROKEN_AFTER:
             self._line.rests_until = first.rests_until
 
-    def succeeded(self, place: Place) -> None:
+    def succeeded(self, place: Hashable) -> None:
         del self._rejections_in_a_row[place]
         self._line = _Attempts()
 

@@ -4,9 +4,11 @@ The alert goes past the outbox, since the store or delivery may be what fails.
 """
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from actions.base import clock
@@ -14,17 +16,20 @@ from actions.base.durations import HOUR
 from actions.catalogue.catalogue import SELF_TEST
 from actions.jobs.timetable import LATE_LIMIT
 from actions.runs import alarms
-from actions.runs.alarms import Alarm, DueTimes, Unrecorded
+from actions.runs.alarms import Alarm, DueTimes, Told, Unrecorded
 from bot.app import App
-from bot.notify.api import ApiError, Unsure
+from bot.notify.errors import ChannelError
+from bot.notify.notifiers import notifier, selection
+from bot.notify.notifiers.notifier import Notifier
 from bot.notify.wording import wording
 from bot.service.loop import Loop
+from bot.settings.model import Settings
 from bot.texts import alarms as texts
 from bot.texts import news
 from bot.texts.message import Message
-from store import outbox
+from store import deliveries, outbox
 from store.errors import StoreError
-from store.outbox import Notice
+from store.outbox import Notice, StoredNotice
 
 LOOK_AGAIN = 2.0
 
@@ -43,18 +48,29 @@ class AllClear(Notice, kind="all_clear"):
 
 
 wording(NotRun, despite_mutes=True)(lambda d, n: texts.not_run(n.unrecorded, d.view))
-wording(AllClear, despite_mutes=True)(
+wording(AllClear, despite_mutes=True, is_an_all_clear=True)(
     lambda d, n: texts.all_clear(n.since, n.until, n.why, n.unrecorded, d.view)
 )
 
 
 class Alarms:
-    def __init__(self, app: App, tell: Tell, loops: Callable[[], Iterable[Loop]]) -> None:
+    def __init__(
+        self,
+        app: App,
+        tell: Tell,
+        loops: Callable[[], Iterable[Loop]],
+        notifiers: Callable[[], Iterable[Notifier]],
+    ) -> None:
         self._app = app
         self._tell = tell
         self._loops = loops
         self.raised = alarms.raised(app.store.folder)
         """Also in memory, for when no disk at all takes a note."""
+        self._notifiers = notifiers
+        self._sounding: dict[tuple[str, str | None], asyncio.Task[None]] = {}
+        self._first_seen: dict[str, float] = {}
+        self._tries: Counter[str] = Counter()
+        self._rests_until: dict[str, float] = {}
 
     async def step(self) -> float:
         loops, is_calm = list(self._loops()), not self.raised
@@ -62,11 +78,11 @@ class Alarms:
             if error := loop.lasting_error:
                 self._note(loop, error)
         for alarm in list(self.raised.values()):
-            if not is_calm and await self._is_over(alarm, loops):
-                await self._give_the_all_clear(alarm)
-            elif alarm.told != "yes":
-                # In the background, for which a service that is stopping waits.
-                await asyncio.shield(self._app.in_background(self._sound(alarm)))
+            may_be_over = not (is_calm or self._is_sounding(alarm, None))
+            if may_be_over and await self._is_over(alarm, loops):
+                await self._give_the_all_clear(self.raised[alarm.kind])
+            else:
+                self._sound_everywhere(self.raised[alarm.kind])
         return LOOK_AGAIN if self.raised else HOUR
 
     async def tell_unrecorded(self) -> float:
@@ -74,13 +90,35 @@ class Alarms:
         if notes := alarms.unrecorded(self._app.store.folder):
             await self._rehearse()
             if not self.raised:
-                await self._post(NotRun(_summed(due for _, due in notes)), notes[0][0].file.name)
+                not_run = _addressed(NotRun(_summed(d for _, d in notes)), notes[0][0].file.name)
+                async with self._app.store.write() as tx:
+                    await outbox.post(tx, not_run)
                 for note, _ in notes:
                     note.remove()
         return LATE_LIMIT if notes else HOUR
 
-    async def _sound(self, alarm: Alarm) -> None:
-        self.raised[alarm.kind] = await sound(self._app.store.folder, alarm, self._tell)
+    def _sound_everywhere(self, alarm: Alarm) -> None:
+        now = clock.now()
+        seen_at = self._first_seen.setdefault(alarm.kind, now.at)
+        self._sound(alarm, None, self._tell)
+        for channel in self._notifiers():
+            is_late = now.at >= selection.falls_back_at(channel.settings, alarm.since, seen_at)
+            is_due = channel.settings.when == "always" or (is_late and alarm.told != "yes")
+            is_rested = now.tick >= self._rests_until.get(name := channel.name, 0)
+            if is_due and is_rested and self._sound(alarm, name, channel.tell_directly):
+                self._tries[name] += 1
+                self._rests_until[name] = now.tick + notifier.backoff(self._tries[name])
+
+    def _sound(self, alarm: Alarm, channel: str | None, tell: Tell) -> bool:
+        """In the background, so that no channel waits for another. A service that stops does."""
+        if alarm.told_on(channel) == "yes" or self._is_sounding(alarm, channel):
+            return False
+        sounding = _sound(self._app.store.folder, self.raised, alarm.kind, channel, tell)
+        self._sounding[alarm.kind, channel] = self._app.in_background(sounding)
+        return True
+
+    def _is_sounding(self, alarm: Alarm, channel: str | None) -> bool:
+        return bool((task := self._sounding.get((alarm.kind, channel))) and not task.done())
 
     def _note(self, loop: Loop, error: BaseException) -> None:
         kind = alarms.kind_of(error)
@@ -108,35 +146,87 @@ class Alarms:
         notes = alarms.unrecorded(folder)
         clear = AllClear(alarm.since, clock.now().at, alarm.why, _summed(due for _, due in notes))
         with suppress(StoreError):
-            await self._post(clear, str(alarm.since))
+            stored = _addressed(clear, str(alarm.since))
+            async with self._app.store.write() as tx:
+                await outbox.post(tx, replace(stored, incident=(incident := f"!{alarm.kind}")))
+                for channel, told in alarm.told_elsewhere.items():
+                    if told != "no":
+                        await deliveries.open_alert(tx, channel, incident)
             for note, _ in notes:
                 note.remove()
             alarms.clear(folder, alarm)
             del self.raised[alarm.kind]
+            self._first_seen.pop(alarm.kind, None)
+            self._tries.clear()
+            self._rests_until.clear()
 
     async def _rehearse(self) -> None:
         await self._app.runner.rehearse(self._app.settings.catalogue.launch(SELF_TEST))
 
-    async def _post(self, notice: Notice, episode: str) -> None:
-        async with self._app.store.write() as tx:
-            await outbox.post(tx, notice.addressed("alarm", clock.now().at, episode, alert=True))
+
+async def sound_before_exit(settings: Settings, alarm: Alarm, tell: Tell) -> None:
+    """On each channel that has not had it, from this process or from an earlier one."""
+    raised = {alarm.kind: alarm}
+
+    async def through(channel: str | None, tell: Tell) -> bool:
+        if alarm.told_on(channel) != "yes":
+            await _sound(settings.state_dir, raised, alarm.kind, channel, tell)
+        return raised[alarm.kind].told_on(channel) == "yes"
+
+    await _before_exit(settings, tell, through)
 
 
-async def sound(state_dir: Path, alarm: Alarm, tell: Tell) -> Alarm:
-    """Send its alert unless that has been done, by this process or by an earlier one."""
-    if alarm.told == "yes":
-        return alarm
-    said = texts.alert(alarm).with_lines(news.POSSIBLE_REPEAT if alarm.told == "maybe" else None)
-    alarms.keep(state_dir, replace(alarm, told="maybe"))
+async def tell_before_exit(settings: Settings, message: Message, tell: Tell) -> None:
+    async def through(channel: str | None, tell: Tell) -> bool:
+        with suppress(ChannelError):
+            await tell(message)
+            return True
+        return False
+
+    await _before_exit(settings, tell, through)
+
+
+async def _before_exit(
+    settings: Settings, telegram: Tell, through: Callable[[str | None, Tell], Awaitable[bool]]
+) -> None:
+    """Nobody will be there to wait for `after`, so a fallback goes as soon as Telegram fails."""
+
+    async def notify(when: str) -> None:
+        chosen = {name: each for name, each in settings.notify.items() if each.when == when}
+        await asyncio.gather(
+            *(through(name, partial(notifier.tell_directly, each)) for name, each in chosen.items())
+        )
+
+    async def telegram_or_else() -> None:
+        if not await through(None, telegram):
+            await notify("fallback")
+
+    await asyncio.gather(telegram_or_else(), notify("always"))
+
+
+async def _sound(
+    state_dir: Path, raised: dict[str, Alarm], kind: str, channel: str | None, tell: Tell
+) -> None:
+    """The alarm is looked up anew each time, since other channels write to it meanwhile."""
+
+    def note(told: Told) -> None:
+        if kind in raised:
+            raised[kind] = raised[kind].with_told(channel, told)
+            alarms.keep(state_dir, raised[kind])
+
+    before = raised[kind].told_on(channel)
+    said = texts.alert(raised[kind])
+    note("maybe")
     try:
-        await tell(said)
-        alarm = replace(alarm, told="yes")
-    except Unsure:
-        alarm = replace(alarm, told="maybe")
-    except ApiError:
-        pass
-    alarms.keep(state_dir, alarm)
-    return alarm
+        await tell(said.with_lines(news.POSSIBLE_REPEAT if before == "maybe" else None))
+    except ChannelError as error:
+        note("maybe" if error.may_have_arrived else before)
+    else:
+        note("yes")
+
+
+def _addressed(notice: Notice, episode: str) -> StoredNotice:
+    return notice.addressed("alarm", clock.now().at, episode, alert=True)
 
 
 def _summed(unrecorded: Iterable[Unrecorded]) -> dict[str, DueTimes]:

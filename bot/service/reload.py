@@ -12,6 +12,7 @@ from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
 from actions.jobs.schedules import PUSH
 from bot.app import App
+from bot.notify.notifiers import notifier
 from bot.notify.wording import wording
 from bot.settings import loading
 from bot.settings.loading import SettingsError
@@ -90,6 +91,7 @@ class Reload:
         try:
             new = await self._read(lambda: loading.load(self._file))
             new.check_can_serve()
+            await notifier.check({n: c for n, c in new.notify.items() if c != old.notify.get(n)})
             if new.state_dir != old.state_dir:
                 raise Refusal("state_dir has changed", "Restart the service to move to it.")
         except owner_paths.NoAnswer:
@@ -128,6 +130,9 @@ def changes(old: Settings, new: Settings) -> dict[str, list[str]]:
     found = {
         **_people("operators", old.telegram.operators, new.telegram.operators),
         **_people("viewers", old.telegram.viewers, new.telegram.viewers),
+        "channels added": [name for name in new.notify if name not in old.notify],
+        "channels changed": [n for n, c in new.notify.items() if old.notify.get(n, c) != c],
+        "channels removed": [name for name in old.notify if name not in new.notify],
         "actions added": [name for name in after if name not in before],
         "actions changed": [n for n in after if n in before and before[n] != after[n]],
         "actions removed": [name for name in before if name not in after],

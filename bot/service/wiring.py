@@ -24,12 +24,15 @@ from bot.chat.polling import Polling
 from bot.metrics.endpoint import Endpoint
 from bot.notify.api import Api, ApiError, open_api
 from bot.notify.audience import Audience, alert_places
-from bot.notify.delivery import Delivery, tell_directly
+from bot.notify.delivery import Delivery
+from bot.notify.notifiers import notifier
+from bot.notify.telegram_channel import TelegramChannel, tell_directly
 from bot.service import logs
-from bot.service.alarm import Alarms, sound
+from bot.service.alarm import Alarms, sound_before_exit, tell_before_exit
 from bot.service.deadman import Deadman, SystemdNotifier
 from bot.service.ledger import Patrol
 from bot.service.loop import Loop
+from bot.service.notifiers import Notifiers
 from bot.service.reload import Reload
 from bot.service.watch import IDLE_TICK, Watch
 from bot.settings.model import Settings
@@ -49,13 +52,21 @@ class Service:
         self._audience = Audience(app)
         self._intake = Intake(app, api, self._audience)
         self._polling = Polling(app, api, self._take, self._excuse, self._line_is_back)
-        self._delivery = Delivery(app, api, self._audience, commands.only_looks)
+        self._telegram = TelegramChannel(app, api, self._audience, commands.only_looks)
+        self._delivery = Delivery(app, self._telegram)
+        self._notifiers = Notifiers(app, self._on_error)
         self._watch = Watch(app)
         self._reload = Reload(app, self._adopt)
         self._patrol = Patrol(app, lambda: self._loops["dispatch"].wake())
-        self._alarms = Alarms(app, self._delivery.tell_directly, lambda: self._loops.values())
+        self._alarms = Alarms(
+            app,
+            self._telegram.tell_directly,
+            lambda: [*self._loops.values(), *self._notifiers.loops],
+            lambda: self._notifiers.channels,
+        )
         self._metrics = Endpoint(app)
         steps = {
+            "channels": self._notifiers.step,
             "polling": self._polling.step,
             "delivery": self._delivery.step,
             "judging": self._judge,
@@ -75,7 +86,7 @@ class Service:
         for loop in self._loops.values():
             loop.on_error = self._on_error
         app.reload = self._reload.step
-        app.store.on_commit = self._loops["delivery"].wake
+        app.store.on_commit = self._deliver
         logs.FORMATTER.hide(app.settings.secrets)
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -83,6 +94,8 @@ class Service:
         self._stop = stop
         await self._audience.load()
         await recovery.tell_a_noted_loss(self._app.store)
+        with suppress(StoreError):  # Before Telegram takes what a new channel is to get as well.
+            await self._notifiers.step()
         with self._listening(), closing(self._metrics):
             async with asyncio.TaskGroup() as group:
                 loops = [group.create_task(loop.run()) for loop in self._loops.values()]
@@ -92,10 +105,11 @@ class Service:
                 await self._finish_what_is_begun()
                 for task in (*loops, *self._app.runner.background.tasks):
                     task.cancel()
+                await self._notifiers.close()
         self._app.runner.launcher.close()
         if self._folder_is_gone:
-            with suppress(ApiError):
-                await self._delivery.tell_directly(texts.STATE_FOLDER_GONE)
+            settings, tell = self._app.settings, self._telegram.tell_directly
+            await tell_before_exit(settings, texts.STATE_FOLDER_GONE, tell)
             raise StateFolderGone
         if self._app.store.was_replaced:
             recovery.note_a_loss(self._app.store)
@@ -110,6 +124,8 @@ class Service:
         with suppress(TimeoutError):
             async with asyncio.timeout(FINISH_WITHIN):
                 await self._delivery.sending.acquire()
+                for delivery in self._notifiers.deliveries:
+                    await delivery.sending.acquire()
                 if tasks := self._app.runner.background.tasks:
                     await asyncio.wait(tasks)
 
@@ -122,7 +138,7 @@ class Service:
             self._watch.hints |= hints
             self._loops["judging"].wake()
             if not all(hint.isdecimal() for hint in hints):  # Not a keeper: someone has committed.
-                self._loops["delivery"].wake()
+                self._deliver()
                 self._loops["health"].wake()
                 if self._patrol.is_idle:
                     self._loops["ledger"].wake()
@@ -134,6 +150,10 @@ class Service:
         finally:
             asyncio.get_running_loop().remove_reader(pipe)
             os.close(pipe)
+
+    def _deliver(self) -> None:
+        for loop in (self._loops["delivery"], *self._notifiers.loops):
+            loop.wake()
 
     async def _judge(self) -> float:
         self._stop_without_a_store()
@@ -171,7 +191,7 @@ class Service:
         await self._intake.take(update, username)
 
     def _line_is_back(self) -> None:
-        self._delivery.retries.line_is_back()
+        self._telegram.retries.line_is_back()
         self._loops["delivery"].wake()
 
     def _adopt(self, settings: Settings) -> None:
@@ -206,7 +226,7 @@ class Service:
     def _all_works(self) -> bool:
         return (
             self._polling.works
-            and self._delivery.works
+            and self._telegram.works
             and time.monotonic() - self._watch.ticked_at < IDLE_TICK + JUDGE_IS_STUCK_AFTER
             and not any(loop.error for loop in self._loops.values())
         )
@@ -217,6 +237,7 @@ async def open_service(
     settings: Settings, transport: BaseRequest | None = None
 ) -> AsyncIterator[Service]:
     settings.check_can_serve()
+    await notifier.check(settings.notify)
     async with AsyncExitStack() as stack:
         api = await stack.enter_async_context(open_api(settings.telegram, transport))
         try:
@@ -237,4 +258,4 @@ async def _tell_that_it_cannot_start(settings: Settings, api: Api, error: Except
     new = Alarm(alarms.STORAGE, [alarms.STARTING], alarms.cause_of(error), clock.now().at)
     alarm = alarms.raised(settings.state_dir).get(alarms.STORAGE, new)
     tell = partial(tell_directly, api, alert_places(settings.telegram))
-    await sound(settings.state_dir, alarm, tell)
+    await sound_before_exit(settings, alarm, tell)

@@ -37,7 +37,7 @@ _WANTED = {
     "byte_size": 'write a size such as "32 MB"',
     "byte_size_unit": 'write a size such as "32 MB"',
 }
-_MAY_BE_SECRET = {"token", "heartbeat_url", "command", "env"}
+_MAY_BE_SECRET = {"token", "heartbeat_url", "notify", "command", "env"}
 _PASTED = set("\xa0“”‘’")
 _PREFIX = "RUNVIGIL_"
 _HOMES = {

@@ -46,6 +46,7 @@ from actions.openclaw.gateway import Gateway
 from bot.settings.action_keys import KINDS, ActionKeys, of_its_kind
 from bot.settings.layers import respelt, with_defaults
 from bot.settings.metrics import Metrics
+from bot.settings.notify import ChannelName, Notify
 
 TOKEN_VARIABLE = "RUNVIGIL_TELEGRAM__TOKEN"
 STAND_INS = frozenset({1087968824, 136817688, 777000})
@@ -163,6 +164,7 @@ class Settings(BaseSettings):
     )
     heartbeat_url: SecretStr | None = None
     telegram: Telegram = optional_table()
+    notify: dict[ChannelName, Notify] = Field(default_factory=dict)
     status_push: StatusPush | None = None
     metrics: Metrics = optional_table()
     work: LedgerSettings = optional_table()
@@ -188,6 +190,13 @@ class Settings(BaseSettings):
             respelt(source(), init_settings()) for source in (env_settings, dotenv_settings)
         )
         return *(InitSettingsSource(settings_cls, each) for each in variables), init_settings
+
+    @field_validator("notify", mode="before")
+    @classmethod
+    def _channels_have_names(cls, channels: object) -> object:
+        if isinstance(channels, dict) and isinstance(channels.get("url"), str):
+            raise ValueError("a channel needs a name: write [notify.mail], with the url under it")
+        return channels
 
     @field_validator("heartbeat_url")
     @classmethod
@@ -250,7 +259,8 @@ class Settings(BaseSettings):
     def secrets(self) -> list[str]:
         """runvigil's own, which no worker gets and no log shows."""
         own = (self.telegram.token, self.heartbeat_url, self.openclaw and self.openclaw.token)
-        return [secret.get_secret_value() for secret in own if secret]
+        urls = (channel.url for channel in self.notify.values())
+        return [secret.get_secret_value() for secret in (*own, *urls) if secret]
 
     @property
     def limits(self) -> Limits:

@@ -12,6 +12,7 @@ from bot.notify.api import ApiError
 from bot.settings import loading
 from bot.settings.loading import SettingsError
 from bot.setup.checks import (
+    channels,
     files,
     metrics,
     openclaw,
@@ -49,6 +50,7 @@ CHECKS: dict[str, Check] = {
     "alert_chat": telegram.alert_chat,
     "service": service.polling,
     "delivery": service.delivery,
+    "channels": channels.each_notifier,
     "metrics": metrics.port,
     "unit": service.unit,
 }

@@ -1,5 +1,6 @@
 """`runvigil service --install`: only for settings with which the service can really start."""
 
+import asyncio
 import os
 import sys
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from actions.base import atomic, variables
 from actions.base.refusal import Refusal
 from actions.runs import service_lock
 from bot.notify import proxies
+from bot.notify.notifiers import notifier
 from bot.settings import loading
 from bot.settings.model import Settings
 from bot.setup import managers
@@ -25,6 +27,7 @@ def install(manager: Manager, file: Path, force: bool) -> Iterator[str]:
     settings = loading.load(file)
     settings.check_can_serve()
     proxies.check()
+    asyncio.run(notifier.check(settings.notify))
     definition = managers.definition_for(manager, file)
     if not manager.file.exists() and service_lock.is_served(settings.state_dir):
         cause = "runvigil serve is already running on this state folder"

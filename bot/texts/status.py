@@ -11,7 +11,8 @@ from actions.overview import COUNTED, Overview
 from actions.runs.drill import Drill
 from actions.runs.reconciler import Finding
 from actions.runs.service_health import Fault
-from bot.texts import jobs, ledger, runs
+from bot.texts import channels, jobs, ledger, runs
+from bot.texts.channels import Taken
 from bot.texts.message import (
     Button,
     Line,
@@ -38,7 +39,7 @@ _PAGE = 8
 
 def overview(seen: Overview, view: LocalTime, skip: int = 0) -> Message:
     """What is wrong now, then what runs, then one line for the rest."""
-    above = [verdict(seen), *faults(seen.faults, view)[:1], ledger.summary(seen.work)]
+    above = [verdict(seen), *_in_brief(seen.faults, view), ledger.summary(seen.work)]
     below = [the_rest(seen), next_due(seen.upcoming, view), paused(seen.upcoming, view)]
     listed = page_at(
         skip, entries(seen, view), itemgetter(0), ["status"], most=_PAGE, above=above, below=below
@@ -114,6 +115,11 @@ def faults(known: Mapping[str, Fault], view: LocalTime) -> list[Line]:
     ]
 
 
+def _in_brief(known: Mapping[str, Fault], view: LocalTime) -> list[Line | None]:
+    others = [*known][1:]
+    return [*faults(known, view)[:1], line("⚠️ broken too: ", _some(others)) if others else None]
+
+
 def next_due(upcoming: Sequence[Upcoming], view: LocalTime) -> Line | None:
     soon = [
         f"{time.action} {view.minute(time.at) if time.at else 'at boot'}"
@@ -154,14 +160,19 @@ def check(
     return message(*listed.lines, buttons=[mark, runs.MORE if listed.left else None])
 
 
-def drill(held: Drill, view: LocalTime) -> Message:
+def drill(held: Drill, view: LocalTime, taken: Mapping[str, Taken]) -> Message:
     longest = max(units(runs.alert(run, view).fitted().text) for run in held.runs)
     return message(
-        line("✅ failure-test passed" if held.passed else "❌ failure-test failed"),
+        line("✅ failure-test passed" if has_passed(held, taken) else "❌ failure-test failed"),
         *map(_planted, held.runs),
         dotted(counted(sum(held.alerts), "alert"), f"the longest is {longest} characters"),
         line(f"checked again: {counted(held.repeat_alerts, 'repeat alert')}"),
+        *channels.of_a_drill(taken),
     )
+
+
+def has_passed(held: Drill, taken: Mapping[str, Taken]) -> bool:
+    return held.passed and not any(each.took_it is False for each in taken.values())
 
 
 def audit(entries: Sequence[AuditEntry], view: LocalTime) -> str:

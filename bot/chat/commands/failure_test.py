@@ -6,10 +6,10 @@ from actions.runs import drill
 from bot.app import App
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
-from bot.notify.draft import Draft
+from bot.notify import drills
+from bot.notify.draft import Composed, Draft, NotYet
 from bot.notify.wording import wording
 from bot.texts import status
-from bot.texts.message import Message
 from store.outbox import Notice
 
 
@@ -26,7 +26,10 @@ async def _failure_test(app: App, ask: Ask) -> Reply:
 
 
 @wording(DrillHeld)
-async def _word(d: Draft, held: DrillHeld) -> Message:
-    planted = await d.runs(held.runs)
-    said = status.drill(drill.Drill(planted, held.alerts, held.repeat_alerts), d.view)
-    return replace(said, urgent=True)
+async def _word(d: Draft, held: DrillHeld) -> Composed:
+    planted = drill.Drill(await d.runs(held.runs), held.alerts, held.repeat_alerts)
+    taken = await drills.taken(d.app, planted, abs(d.view.now - d.notice.created_at))
+    known = {name: outcome for name, outcome in taken.items() if outcome}
+    if known != taken:
+        return NotYet(drills.LOOK_EVERY)
+    return replace(status.drill(planted, d.view, known), urgent=True)

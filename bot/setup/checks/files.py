@@ -97,7 +97,8 @@ def _loose_modes(settings: Settings, file: Path) -> Iterator[Diagnosis]:
 
 def _holds_the_token(file: Path) -> bool:
     content = tomllib.loads(owner_files.read_text(file)) if file.is_file() else {}
-    return any("token" in content.get(table, {}) for table in ("telegram", "openclaw"))
+    has_a_url = any("url" in channel for channel in content.get("notify", {}).values())
+    return has_a_url or any("token" in content.get(name, {}) for name in ("telegram", "openclaw"))
 
 
 def _is_open_to_others(path: Path) -> bool:

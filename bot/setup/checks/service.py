@@ -39,8 +39,8 @@ async def polling(context: CheckContext) -> AsyncIterator[Diagnosis]:
 async def delivery(context: CheckContext) -> AsyncIterator[Diagnosis]:
     if not (app := context.app):
         return
-    faults = await service_health.faults(app.store.read)
-    faults.pop("polling", None)
+    known = await service_health.faults(app.store.read)
+    faults = {part: known[part] for part in ("alert chat", "delivery") if part in known}
     waiting = len(await outbox.pending(app.store.read))
     for part, fault in faults.items():
         yield texts.sending_fails(part, fault, app.local_time(), waiting)

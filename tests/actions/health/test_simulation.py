@@ -22,6 +22,7 @@ from actions.runs.judge import Verdict
 from bot.notify import delivery
 from bot.notify.api import Unreachable
 from bot.notify.audience import Audience
+from bot.notify.telegram_channel import TelegramChannel
 from bot.settings import loading
 from store import outbox, runs
 from store.runs import Ending
@@ -96,7 +97,7 @@ async def test_the_last_word_is_true_every_incident_is_told_and_none_rings_too_o
         machine.action(name, "true", f"schedule = '@daily'\nalert_after = {model.alert_after}")
     app.adopt(loading.load(machine.file))
     launches = {name: app.settings.catalogue.launch(name) for name in NAMES}
-    courier, ends = delivery.Delivery(app, telegram, Audience(app)), {}
+    courier, ends = delivery.Delivery(app, TelegramChannel(app, telegram, Audience(app))), {}
     seen = defaultdict(int)
 
     def is_muted(name):
@@ -132,7 +133,7 @@ async def test_the_last_word_is_true_every_incident_is_told_and_none_rings_too_o
             telegram.is_down = not telegram.is_down
             seen["outages"] += telegram.is_down
         if dice.random() < 0.05:  # A restart: all that the service keeps in memory.
-            courier = delivery.Delivery(app, telegram, Audience(app))
+            courier = delivery.Delivery(app, TelegramChannel(app, telegram, Audience(app)))
             seen["restarts"] += 1
         is_a_blackout = dice.random() < 0.01
         async with app.store.write() as tx:

@@ -17,6 +17,7 @@ from bot.notify import delivery
 from bot.notify.api import open_api
 from bot.notify.audience import Audience
 from bot.notify.pacing import BURST, LONGEST_BACKOFF
+from bot.notify.telegram_channel import REPLY_WAITS_FOR, TelegramChannel
 from bot.settings import loading
 from bot.texts import runs as run_texts
 from bot.texts.message import line, message
@@ -35,7 +36,8 @@ class Courier:
 
     def __init__(self, app, telegram, api):
         self.app, self.api, self.now, self.tried_at = app, api, 0.0, []
-        self.delivery = delivery.Delivery(app, telegram, Audience(app))
+        self.channel = TelegramChannel(app, telegram, Audience(app))
+        self.delivery = delivery.Delivery(app, self.channel)
         self.intake = Intake(app, telegram, Audience(app))
 
     async def step(self):
@@ -138,7 +140,7 @@ async def test_sixty_failures_are_named_within_25_seconds_and_a_reply_waits_for_
     failed += await fail_runs(app.store, 60 - BURST, action)
     await courier.deliver()
     alerts = [message.text for message in courier.api.messages]
-    reply = alerts.pop(min(len(alerts) - 1, BURST + delivery.REPLY_WAITS_FOR))
+    reply = alerts.pop(min(len(alerts) - 1, BURST + REPLY_WAITS_FOR))
     assert named_in(alerts) == sorted(failed)
     assert all("exit 3" in alert for alert in alerts)
     assert "later" in reply
@@ -463,8 +465,8 @@ async def test_a_message_past_the_outbox_goes_to_the_first_chat_that_takes_it(
 ):
     alert_in(machine, app, f"chat = {GROUP}")
     for chat in (GROUP, OPERATOR, COLLEAGUE):
-        await courier.delivery.tell_directly(message(line("The disk is full")))
+        await courier.channel.tell_directly(message(line("The disk is full")))
         api.closed_chats[chat] = refusal
     with pytest.raises(telegram_api.ApiError):
-        await courier.delivery.tell_directly(message(line("The disk is full")))
+        await courier.channel.tell_directly(message(line("The disk is full")))
     assert [sent.chat for sent in api.messages] == [GROUP, OPERATOR, COLLEAGUE]

@@ -118,7 +118,7 @@ def test_a_message_about_one_run(finding, tail, text, scheduled):
         ),
         replies.log(run, tail),
         replies.transcript(run, b"content"),
-        status.drill(Drill([run, run], [1, 1], 0), VIEW),
+        status.drill(Drill([run, run], [1, 1], 0), VIEW, {}),
     ]
     for said in map(sent, whole):
         assert re.search(f"{re.escape(run.run_id)} (· )?{run.state}", said)

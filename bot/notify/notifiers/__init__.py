@@ -1,0 +1,1 @@
+"""The channels beside Telegram. They carry alerts and all-clears out, through Apprise."""

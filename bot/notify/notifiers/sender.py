@@ -1,0 +1,109 @@
+"""The program that asks Apprise: an `Order` on stdin, an `Answer` on stdout.
+
+Apprise's own words may quote the URL, so none of them leaves this process.
+"""
+
+import json
+import logging
+import re
+import signal
+import smtplib
+import socket
+import ssl
+import sys
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from dataclasses import asdict
+
+import apprise
+
+from bot.notify.notifiers.orders import READ_TIMEOUT, TIMEOUT, Answer, Order
+
+_ABOUT_THE_MESSAGE = {400, 413, 422}
+_GATEWAYS = {502, 504}
+"""They may have passed it on."""
+
+
+class _Listener(logging.Handler):
+    """A failed send raises nothing. Apprise only logs, mostly while it handles the exception."""
+
+    answer: Answer | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        found = next(filter(None, map(_of_an_error, _chain(sys.exception()))), None)
+        if not found and record.levelno >= logging.WARNING:
+            found = _of_a_warning(record.getMessage())
+        self.answer = self.answer or found
+
+
+def carry_out(order: Order) -> Answer:
+    listener, log = _Listener(), logging.getLogger("apprise")
+    log.addHandler(listener)
+    log.setLevel(logging.DEBUG)
+    asset = apprise.AppriseAsset(app_id="runvigil", app_desc="runvigil")
+    if (service := apprise.Apprise.instantiate(order.url, asset)) is None:
+        return Answer("unreadable", "Apprise cannot read its URL")
+    if order.text is None:
+        return Answer("done")
+    listener.answer = None
+    service.optional = False  # Or a URL could have its failures reported as successes.
+    if "rto=" not in order.url.lower():
+        service.socket_read_timeout = READ_TIMEOUT
+    took_it = apprise.Apprise(service, asset).notify(
+        order.text,
+        # A service without titles would put it above the text, which begins with it.
+        title=order.text.partition("\n")[0] if service.title_maxlen > 0 else "",
+        notify_type="success" if order.is_good_news else "failure",
+        body_format="text",
+    )
+    return Answer("done") if took_it else listener.answer or Answer("unsure", "it was not accepted")
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    """The root cause first."""
+    if error:
+        yield from _chain(error.__cause__ or error.__context__)
+        yield error
+
+
+def _of_an_error(error: BaseException) -> Answer | None:
+    match error:
+        case smtplib.SMTPAuthenticationError():
+            return Answer("unsent", "the mail server does not accept the user and password")
+        case smtplib.SMTPDataError(smtp_code=code) if code >= 500:
+            return Answer("rejected", f"the mail server refuses the message ({code})")
+        case smtplib.SMTPResponseException(smtp_code=code):
+            return Answer("unsent", f"the mail server answers {code}")
+        case smtplib.SMTPRecipientsRefused():
+            return Answer("unsent", "the mail server refuses the recipient")
+        case smtplib.SMTPNotSupportedError():
+            return Answer("unsent", "the mail server offers no TLS or no login")
+        case ssl.SSLCertVerificationError():
+            return Answer("unsent", "its certificate is not trusted")
+        case ssl.SSLError():
+            return Answer("unsure", "TLS failed")
+        case socket.gaierror():
+            return Answer("unsent", "its host name was not found")
+        case TimeoutError():
+            return Answer("unsure", "it did not answer in time")
+        case ConnectionResetError() | BrokenPipeError() | smtplib.SMTPServerDisconnected():
+            return Answer("unsure", "the connection broke")
+        case OSError(strerror=str(why)):
+            return Answer("unsent", f"it cannot be reached: {why.lower()}")
+    return None
+
+
+def _of_a_warning(text: str) -> Answer | None:
+    if not (found := re.search(r"\berror=(\d{3})\b", text)):
+        return None
+    status, why = int(found[1]), f"it answers HTTP {found[1]}"
+    if status in _ABOUT_THE_MESSAGE:
+        return Answer("rejected", why)
+    return Answer("unsure" if status in _GATEWAYS else "unsent", why)
+
+
+if __name__ == "__main__":
+    signal.alarm(TIMEOUT)  # It ends a hang, even if the service has been killed meanwhile.
+    with redirect_stdout(sys.stderr):
+        answer = carry_out(Order(**json.load(sys.stdin)))
+    print(json.dumps(asdict(answer)))

@@ -1,0 +1,231 @@
+"""Telegram as a channel: it gets every notice, in the right chat, at a pace that it allows."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from actions.base import clock
+from actions.base.durations import HOUR
+from actions.health.incidents import RunFailed
+from actions.jobs.quieting import Quieted
+from actions.runs import service_health
+from actions.runs.folder import RunFolder
+from bot.app import App
+from bot.notify import api, keyboard
+from bot.notify.api import Api, Place
+from bot.notify.audience import Audience
+from bot.notify.channel import Channel, Parcel, Receipt, Turn
+from bot.notify.errors import ChannelError
+from bot.notify.pacing import Pacer
+from bot.notify.retries import RetryState
+from bot.notify.wording import is_upload, wording
+from bot.settings.notify import TELEGRAM
+from bot.texts import news
+from bot.texts.message import Message
+from store import outbox
+from store.database import Writer
+from store.outbox import Notice, StoredNotice
+
+GIVE_UP_AFTER = HOUR
+"""For a message that Telegram keeps refusing, unless it is an alert."""
+
+REPLY_WAITS_FOR = 3
+"""At most this many other messages."""
+
+
+class Outage(Notice, kind="outage"):
+    since: float
+    until: float
+    why: str
+
+
+wording(Outage, despite_mutes=True)(lambda d, n: news.outage(n.since, n.until, n.why, d.view))
+
+
+class TelegramChannel(Channel[Place]):
+    name = TELEGRAM
+
+    def __init__(
+        self,
+        app: App,
+        telegram: Api,
+        audience: Audience,
+        only_looks: Callable[[Sequence[str]], bool] = lambda words: False,
+    ) -> None:
+        """`only_looks` says which buttons a viewer's own chat gets."""
+        self._only_looks = only_looks
+        self._store = app.store
+        self._api = telegram
+        self._audience = audience
+        self._pacer = Pacer()
+        self.retries = RetryState()
+        self.works = True
+        self._has_a_reply = False
+        self._sent_before_a_reply = 0
+
+    async def pending(self) -> list[StoredNotice]:
+        pending = self.retries.in_turn(await outbox.pending(self._store.read))
+        self.works = not pending or "delivery" not in await service_health.faults(self._store.read)
+        self._has_a_reply = any(map(_is_a_reply, pending))
+        if self._sent_before_a_reply >= REPLY_WAITS_FOR:
+            pending.sort(key=lambda notice: not _is_a_reply(notice))
+        return pending
+
+    def turn_of(self, notice: StoredNotice, now: float) -> Turn[Place] | None:
+        if (place := self._place_for(notice, now)) is None:
+            return None
+        can_wait = notice.message_id is not None and not _is_a_reply(notice)
+        paced = self._pacer.ready_at(place.chat, leave_one=can_wait or is_upload(notice))
+        return Turn(place, max(paced, self.retries.ready_at(notice, place)))
+
+    def gets_alerts(self, place: Place) -> bool:
+        return place == self._audience.alert_place
+
+    def pack(self, parcel: Parcel[Place]) -> Parcel[Place]:
+        first, chat, buttons = parcel.first, parcel.place.chat, parcel.message.buttons
+        if self._audience.is_a_viewer(chat):
+            buttons = [button for button in buttons if self._only_looks(button.words)]
+        keys, tokens = keyboard.lay_out(buttons, f"{first.id}.{first.revision}", clock.now().at)
+        edits = first.message_id if first.sent_chat == chat else None
+        return replace(parcel, edits=edits, keys=keys, tokens=tokens)
+
+    async def send(self, parcel: Parcel[Place]) -> Receipt:
+        first, place = parcel.first, parcel.place
+        is_ahead = self._has_a_reply and not _is_a_reply(first)
+        self._sent_before_a_reply = (self._sent_before_a_reply + 1) * is_ahead
+        if parcel.edits and first.kind == keyboard.ButtonsGone.kind:
+            await self._api.remove_buttons(place.chat, parcel.edits)
+        elif parcel.edits:
+            await self._api.edit(place.chat, parcel.edits, parcel.message, parcel.keys)
+        else:
+            return await self._api.send(place, parcel.message, parcel.keys, first.reply_to)
+        return parcel.edits
+
+    async def tell_directly(self, message: Message) -> None:
+        await tell_directly(self._api, self._audience.places, message)
+
+    def succeeded(self, parcel: Parcel[Place], now: float) -> None:
+        self._pacer.spend(parcel.place.chat, now)
+        super().succeeded(parcel, now)
+
+    async def failed(self, parcel: Parcel[Place], error: ChannelError, now: float) -> None:
+        place = parcel.place
+        match error:
+            case _ if _is_the_files_fault(parcel, error):
+                self.retries.rejected(parcel.notices, place)
+                self.retries.failed(parcel.notices, now, keeps_its_turn=False)
+                self._pacer.spend(place.chat, now)
+            case api.RetryAfter():
+                self._pacer.hold(place.chat, now + error.seconds)
+            case api.Moved() if place.chat == self._audience.alert_place.chat:
+                await self._audience.follow(place.chat, error.chat)
+            case api.ChatClosed():
+                self.retries.close(place, now)
+            case api.Unreachable():
+                self.retries.line_failed(now)
+            case api.Rejected() if self._has_another_place(parcel.first):
+                self.retries.rejected(parcel.notices, place)
+                if not self.retries.blame(place, now):
+                    self.retries.failed(parcel.notices, now)
+                self._pacer.spend(place.chat, now)
+            case _:
+                if isinstance(error, api.Rejected):
+                    self.retries.rejected(parcel.notices, place)
+                self.retries.failed(parcel.notices, now)
+                self._pacer.spend(place.chat, now)
+
+    async def record_doubt(self, tx: Writer, notice: StoredNotice, in_doubt: bool) -> None:
+        await outbox.set_doubt(tx, notice, in_doubt)
+
+    async def record_sent(self, tx: Writer, parcel: Parcel[Place], receipt: Receipt) -> None:
+        own = receipt if len(parcel.notices) == 1 else None  # A digest is never edited.
+        for notice in parcel.notices:
+            await outbox.mark_sent(tx, notice, parcel.place.chat, own)
+        if self.gets_alerts(parcel.place):
+            await service_health.note_success(tx, "alert chat")
+        if (fault := await service_health.note_success(tx, "delivery")) and fault.is_lasting:
+            now = clock.now().at
+            outage = Outage(fault.since, now, fault.why)
+            await outbox.post(tx, outage.addressed("delivery", now, str(fault.since)))
+
+    def recorded(self, parcel: Parcel[Place]) -> None:
+        for notice in parcel.notices:
+            if notice.kind == RunFailed.kind and notice.run:
+                RunFolder.of(self._store.folder, notice.run).mark_told()
+
+    async def record_failure(
+        self, tx: Writer, parcel: Parcel[Place], error: ChannelError, now: float
+    ) -> None:
+        if not _is_the_files_fault(parcel, error):
+            await self._note_the_fault(tx, parcel, error, now)
+        if isinstance(error, api.Rejected | api.ChatClosed):
+            await self._give_way(tx, parcel.first)
+
+    async def record_dropped(self, tx: Writer, notice: StoredNotice) -> None:
+        await outbox.mark_sent(tx, notice, notice.sent_chat, notice.message_id)
+
+    async def _note_the_fault(
+        self, tx: Writer, parcel: Parcel[Place], error: ChannelError, now: float
+    ) -> None:
+        at, why = clock.now().at, str(error)
+        may_be_the_chat = isinstance(error, api.Rejected) and self._has_another_place(parcel.first)
+        if isinstance(error, api.ChatClosed) or may_be_the_chat:
+            places = self._audience.places
+            closed = [place for place in places if self.retries.reopens_at(place) > now]
+            if parcel.place == places[0] and parcel.place in closed:
+                await service_health.note_failure(
+                    tx, "alert chat", why, at, service_health.BROKEN_AFTER
+                )
+            if closed == places:
+                await service_health.note_failure(tx, "delivery", why, at)
+        # A notice counts only its first tries, or one bad notice would be a run of outages.
+        elif self.retries.failures(parcel.first) <= service_health.BROKEN_AFTER:
+            await service_health.note_failure(tx, "delivery", why, at)
+
+    def _place_for(self, notice: StoredNotice, now: float) -> Place | None:
+        audience = self._audience
+        places = audience.places
+        if chat := (notice.sent_chat if notice.message_id else notice.chat):
+            place = Place(audience.current(chat), notice.topic)
+            is_a_viewers_answer = audience.is_a_viewer(chat) and not notice.alert and notice.chat
+            if audience.may_receive(place.chat) or is_a_viewers_answer:
+                places = [place, *places] if _may_go_elsewhere(notice) else [place]
+            elif not notice.alert:
+                return None
+        return min(places, key=lambda place: max(now, self.retries.reopens_at(place)))
+
+    def _has_another_place(self, notice: StoredNotice) -> bool:
+        return _may_go_elsewhere(notice) and len(self._audience.places) > 1
+
+    async def _give_way(self, tx: Writer, notice: StoredNotice) -> None:
+        if notice.message_id:
+            await outbox.forget_message(tx, notice)
+        elif not notice.alert and clock.now().at - notice.created_at > GIVE_UP_AFTER:
+            await outbox.mark_sent(tx, notice, None, None)
+
+
+async def tell_directly(telegram: Api, places: Sequence[Place], message: Message) -> None:
+    """For what the outbox cannot hold: that the store, or delivery itself, has failed."""
+    *better, last = places
+    for place in better:
+        with suppress(api.ChatClosed, api.Rejected, api.Moved):
+            await telegram.send(place, message.fitted())
+            return
+    await telegram.send(last, message.fitted())
+
+
+def _is_the_files_fault(parcel: Parcel[Place], error: ChannelError) -> bool:
+    """It may be too big for the line, which others can use."""
+    return bool(parcel.message.document) and isinstance(error, api.Rejected | api.Unsure)
+
+
+def _may_go_elsewhere(notice: StoredNotice) -> bool:
+    """An edit or a reply has only its own chat."""
+    return not notice.message_id and (notice.alert or notice.chat is None)
+
+
+def _is_a_reply(notice: StoredNotice) -> bool:
+    """Someone waits for it: a new message, or a page that takes the place of another."""
+    is_first = notice.message_id is None or not notice.sent_revision
+    is_asked_for = notice.kind not in (keyboard.ButtonsGone.kind, Quieted.kind)
+    return notice.chat is not None and is_first and is_asked_for and not notice.alert

@@ -1,0 +1,76 @@
+"""Gives each notifier in the settings a loop of its own, so that one that hangs delays no other."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from actions.base.durations import HOUR
+from actions.runs import service_health
+from bot.app import App
+from bot.notify.delivery import Delivery
+from bot.notify.notifiers.notifier import Notifier
+from bot.service.loop import Loop
+from store import deliveries
+
+
+@dataclass(frozen=True, slots=True)
+class _Served:
+    notifier: Notifier
+    delivery: Delivery[None]
+    loop: Loop
+    task: asyncio.Task[None]
+
+
+class Notifiers:
+    def __init__(self, app: App, on_error: Callable[[], None]) -> None:
+        self._app = app
+        self._on_error = on_error
+        self._served: dict[str, _Served] = {}
+
+    @property
+    def channels(self) -> list[Notifier]:
+        return [served.notifier for served in self._served.values()]
+
+    @property
+    def deliveries(self) -> list[Delivery[None]]:
+        return [served.delivery for served in self._served.values()]
+
+    @property
+    def loops(self) -> list[Loop]:
+        return [served.loop for served in self._served.values()]
+
+    async def step(self) -> float:
+        """The loops come before the record, since the alarm needs them when the store fails."""
+        wanted = self._app.settings.notify
+        await self.stop(*self._served.keys() - wanted)
+        for name, settings in wanted.items():
+            if (served := self._served.get(name)) is None:
+                self._start(Notifier(self._app.store, name, settings))
+            elif served.notifier.settings != settings:
+                served.notifier.settings = settings
+                served.notifier.retries.line_is_back()
+                served.loop.wake()
+        if (known := await deliveries.channels(self._app.store.read)) != {*wanted}:
+            async with self._app.store.write() as tx:
+                for name in wanted:
+                    await deliveries.add_channel(tx, name)
+                for name in known.difference(wanted):
+                    await deliveries.drop_channel(tx, name)
+                    await service_health.note_success(tx, service_health.of_a_channel(name))
+        return HOUR
+
+    async def stop(self, *names: str) -> None:
+        tasks = [self._served.pop(name).task for name in names]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def close(self) -> None:
+        await self.stop(*self._served)
+
+    def _start(self, notifier: Notifier) -> None:
+        delivery = Delivery(self._app, notifier)
+        loop = Loop(service_health.of_a_channel(notifier.name), delivery.step)
+        loop.on_error = self._on_error
+        task = asyncio.create_task(loop.run())
+        self._served[notifier.name] = _Served(notifier, delivery, loop, task)

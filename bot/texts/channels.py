@@ -1,0 +1,58 @@
+"""What is said about the channels beside Telegram."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from actions.base.durations import worded
+from actions.catalogue.checks import Diagnosis
+from actions.runs.service_health import Fault
+from bot.settings.notify import URL_REMEDY, Notify
+from bot.texts.message import Line, counted, inert, line
+from bot.texts.times import LocalTime
+
+
+@dataclass(frozen=True, slots=True)
+class Taken:
+    """What a channel has made of a drill's alerts."""
+
+    took_it: bool | None
+    """None if it could not be tried."""
+    why: str | None = None
+
+
+def of_a_drill(taken: Mapping[str, Taken]) -> list[Line]:
+    took = ", ".join(name for name, each in taken.items() if each.took_it)
+    others = [
+        line(
+            f"❌ {name} did not take it: " if each.took_it is False else f"{name} waits: ",
+            inert(each.why or "", 70),
+        )
+        for name, each in taken.items()
+        if not each.took_it
+    ]
+    return [*([line(f"taken by: {took}")] if took else []), *others]
+
+
+def not_installed(name: str) -> tuple[str, str]:
+    cause = f"notify.{name} needs Apprise, which is the extra notify"
+    return cause, "In runvigil's clone, run: pipx install --force '.[notify]'"
+
+
+def unreadable(name: str) -> tuple[str, str]:
+    remedy = "Check its scheme and parts, and percent-encode signs in a password"
+    return f"notify.{name}.url: Apprise cannot read it", f"{remedy}. Or {URL_REMEDY}"
+
+
+def ready(name: str, settings: Notify, waiting: int) -> Diagnosis:
+    late = f"alerts that wait {worded(settings.after)} for Telegram"
+    gets = "every alert" if settings.when == "always" else late
+    return Diagnosis("ok", f"{name} gets {gets}; {counted(waiting, 'message')} waiting")
+
+
+def failing(name: str, fault: Fault, view: LocalTime, waiting: int) -> Diagnosis:
+    text = f"Channel {name} is broken since {view.minute(fault.since)} ({fault.why})"
+    return Diagnosis(
+        "error" if fault.is_lasting else "warning",
+        f"{text}; {counted(waiting, 'message')} waiting",
+        f"Fix that cause or notify.{name}.url, then run: runvigil failure-test",
+    )

@@ -1,0 +1,103 @@
+"""What each channel beside Telegram has made of the outbox's alerts and all-clears."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from store.database import Reader, Writer
+from store.outbox import FOR_EVERY_CHANNEL, PENDING, StoredNotice
+
+State = Literal["waiting", "sent", "dropped"]
+
+_THESE = "(SELECT value FROM json_each(?))"
+
+
+@dataclass(frozen=True, slots=True)
+class DeliveryRecord:
+    notice: int
+    channel: str
+    state: State
+    in_doubt: bool
+    error: str | None
+    """Why the channel last failed while this waited."""
+
+
+async def channels(db: Reader) -> set[str]:
+    return {name for (name,) in await db.rows("SELECT name FROM channels")}
+
+
+async def add_channel(tx: Writer, name: str) -> None:
+    """A new one takes up what still waits for Telegram, and nothing older."""
+    if await tx.change("INSERT OR IGNORE INTO channels VALUES (?)", name):
+        await tx.change(
+            "INSERT INTO deliveries (notice, channel) SELECT id, ? FROM outbox"
+            f" INDEXED BY outbox_pending WHERE {PENDING} AND NOT sent_revision"
+            f" AND {FOR_EVERY_CHANNEL}",
+            name,
+        )
+
+
+async def drop_channel(tx: Writer, name: str) -> None:
+    await tx.change("DELETE FROM channels WHERE name = ?", name)
+
+
+async def waiting(db: Reader, channel: str) -> list[tuple[StoredNotice, DeliveryRecord]]:
+    """The oldest first."""
+    records = await db.all(
+        DeliveryRecord, "FROM deliveries WHERE channel = ? AND state = 'waiting'", channel
+    )
+    by_notice = {record.notice: record for record in records}
+    source = f"FROM outbox WHERE id IN {_THESE} ORDER BY id"
+    notices = await db.all(StoredNotice, source, [*by_notice]) if records else []
+    return [(notice, by_notice[notice.id or 0]) for notice in notices]
+
+
+async def of_notices(db: Reader, notices: Sequence[int | None]) -> list[DeliveryRecord]:
+    return await db.all(DeliveryRecord, f"FROM deliveries WHERE notice IN {_THESE}", notices)
+
+
+async def of_drills(db: Reader, notices: Sequence[int | None]) -> set[int]:
+    rows = await db.rows(
+        "SELECT id FROM outbox CROSS JOIN runs ON number = run"
+        f" WHERE id IN {_THESE} AND origin = 'drill'",
+        notices,
+    )
+    return {notice for (notice,) in rows}
+
+
+async def set_doubt(tx: Writer, notice: StoredNotice, channel: str, in_doubt: bool) -> None:
+    await tx.change(
+        "UPDATE deliveries SET in_doubt = ? WHERE notice = ? AND channel = ?",
+        *(in_doubt, notice.id, channel),
+    )
+
+
+async def settle(tx: Writer, notice: StoredNotice, channel: str, state: State) -> None:
+    await tx.change(
+        "UPDATE deliveries SET state = ? WHERE notice = ? AND channel = ?",
+        *(state, notice.id, channel),
+    )
+
+
+async def note_error(tx: Writer, channel: str, error: str) -> None:
+    await tx.change(
+        "UPDATE deliveries SET error = ? WHERE channel = ? AND state = 'waiting'"
+        " AND error IS NOT ?",
+        *(error, channel, error),
+    )
+
+
+async def open_alerts(db: Reader, channel: str) -> Collection[str]:
+    rows = await db.rows("SELECT incident FROM open_alerts WHERE channel = ?", channel)
+    return {incident for (incident,) in rows}
+
+
+async def open_alert(tx: Writer, channel: str, incident: str) -> None:
+    await tx.change(
+        "INSERT OR IGNORE INTO open_alerts SELECT name, ? FROM channels WHERE name = ?",
+        *(incident, channel),
+    )
+
+
+async def close_alert(tx: Writer, channel: str, incident: str) -> None:
+    await tx.change("DELETE FROM open_alerts WHERE channel = ? AND incident = ?", channel, incident)

@@ -1,0 +1,275 @@
+"""The channels beside Telegram, with the real Apprise."""
+
+from dataclasses import replace
+
+import psutil
+import pytest
+
+from actions.base import clock
+from actions.base.durations import DAY
+from actions.base.refusal import Refusal
+from actions.runs import retention
+from bot.notify.notifiers import notifier, orders, selection
+from bot.notify.notifiers.orders import Order
+from bot.service import alarm, loop
+from bot.settings import loading
+from bot.settings.notify import Notify
+from store import deliveries, outbox, pruning
+from store.outbox import StoredNotice
+from tests.bot.chat.cast import fail_runs
+from tests.rig.bot_api import Refuse
+from tests.rig.machine import wait_for
+from tests.rig.receivers import PASSWORD, Mailbox, Webhook
+
+ALWAYS, SOON = "when = 'always'", "after = '1s'"
+REPEAT = "possible repeat"
+
+
+@pytest.fixture
+def mail():
+    with Mailbox() as mailbox:
+        yield mailbox
+
+
+@pytest.fixture
+def hook():
+    with Webhook() as webhook:
+        yield webhook
+
+
+def channel(name, url, keys=""):
+    return f"[notify.{name}]\nurl = '{url}'\n{keys}\n"
+
+
+def settled(machine):
+    wait_for(lambda: not machine.rows("SELECT 1 FROM deliveries WHERE state = 'waiting'"))
+
+
+def test_with_telegram_down_and_the_bot_killed_each_channel_gets_each_word_once(
+    machine, api, mail, hook
+):
+    with (machine.home / ".env").open("a") as dotenv:
+        dotenv.write(f"RUNVIGIL_NOTIFY__MAIL__URL={mail.url}\n")
+    machine.configure(f"[notify.mail]\n{SOON}\n{channel('hook', hook.url, ALWAYS)}")
+    machine.action("backup", "echo '<b>no</b> & room'; test -e fixed", "share_output = 'tail'")
+    api.go_down()
+    machine.run("run", "backup", "--wait")
+    service = machine.serve(wait=False)
+    alert = mail.wait("backup-1 failed", "<b>no</b> & room")
+    assert hook.wait("backup-1 failed") == alert
+    [sent] = mail.mails
+    assert (sent.get_content_type(), sent["Subject"]) == ("text/plain", alert.partition("\n")[0])
+    settled(machine)
+    service.kill()
+    service.wait()
+
+    api.come_up()
+    machine.serve()
+    assert api.wait_message("backup-1 failed").text == alert
+    machine.touch("fixed")
+    machine.run("run", "backup", "--wait")
+    all_clear = api.wait_message("backup", "recovered").text
+    settled(machine)
+    assert mail.texts == hook.texts == [alert, all_clear]
+    assert PASSWORD not in machine.log
+
+
+def test_a_hanging_channel_delays_no_other_and_a_kill_leads_to_a_marked_repeat(
+    machine, api, mail, hook
+):
+    machine.configure(channel("hook", hook.url, ALWAYS) + channel("mail", mail.url, ALWAYS))
+    hook.answers.clear()
+    service = machine.serve()
+    machine.run("exec", "--", "false")
+    alert = hook.wait("exec-1 failed")
+    machine.run("exec", "--", "sh", "-c", "exit 4")
+    mail.wait("exec-2 failed")
+    api.wait_message("exec-2 failed")
+    wait_for(lambda: len(machine.rows("SELECT 1 FROM deliveries WHERE state = 'sent'")) == 2)
+    assert hook.texts == [alert]
+    assert not any(PASSWORD in str(p.cmdline()) for p in psutil.Process(service.pid).children())
+    service.kill()
+    service.wait()
+    hook.answers.set()
+    machine.serve()
+    settled(machine)
+    assert [REPEAT in text for text in hook.texts] == [False, True, False]
+    assert len(mail.texts) == len(api.matching("failed")) == 2
+
+
+async def test_a_fallback_is_silent_while_telegram_works_and_a_backlog_is_a_digest(
+    machine, api, store, mail, hook, serve_here
+):
+    machine.configure(channel("mail", mail.url) + channel("hook", hook.url, ALWAYS))
+    machine.action("muted", "exit 3")
+    machine.run("mute", "muted")
+    failed = await fail_runs(store, 10)
+    machine.rows("UPDATE outbox SET created_at = created_at - 600")  # The service was down.
+    serve_here()
+    machine.run("run", "muted", "--wait")
+    machine.ask("/status", "failing")
+    settled(machine)
+    assert (mail.texts, hook.texts) == ([], [api.wait_message("10 runs failed").text])
+    assert all(run_id in hook.texts[0] for run_id in failed)
+
+
+def test_a_channel_that_keeps_failing_shows_until_a_drill_gets_through(
+    machine, mail, hook, serve_here, monkeypatch
+):
+    monkeypatch.setattr(notifier, "backoff", lambda failures: 0 if failures < 3 else 3600)
+    machine.configure(channel("mail", mail.url) + channel("hook", hook.url))
+    hook.status = 503
+    serve_here()
+    said = machine.ask("/failure_test", "❌ failure-test failed", "taken by: telegram, mail").text
+    assert "hook did not take it: it answers HTTP 503" in said
+    assert len(mail.matching("drill")) == 2
+    wait_for(lambda: "channel hook is broken" in machine.ask("/status", "running").text)
+    [found] = [c for c in machine.json("doctor")["findings"] if "Channel hook" in c["text"]]
+    assert (found["level"], "HTTP 503" in str(found)) == ("error", True)
+    hook.status = 200
+    assert "taken by: telegram, mail, hook" in machine.run("failure-test").stdout
+    assert "broken" not in machine.ask("/status", "running").text
+
+
+def test_a_drill_goes_through_them_with_no_service(machine, mail, hook):
+    wrong = mail.url.replace(PASSWORD, "Wr0ng-password")
+    machine.configure(channel("mail", wrong) + channel("hook", hook.url))
+    report = machine.json("failure-test")
+    assert (report["command_status"], len(hook.matching("drill"))) == ("failed", 2)
+    assert [[*each.values()] for each in report["channels"]] == [
+        ["telegram", None, "the service is not running"],
+        ["mail", False, "the mail server does not accept the user and password"],
+        ["hook", True, None],
+    ]
+
+
+def test_a_channel_comes_and_goes_with_the_settings_and_its_url_reaches_no_worker(
+    machine, api, hook
+):
+    machine.env["RUNVIGIL_NOTIFY__HOOK__URL"] = machine.env["ELSEWHERE"] = hook.url
+    machine.configure(f"[notify.hook]\n{ALWAYS}")
+    script = "env | grep -c json:; grep url runvigil.toml | tail -1; exit 3"
+    machine.action("nosy", script, "share_output = 'tail'")
+    machine.serve()
+    settings = machine.file.read_text()
+    machine.file.write_text(settings + channel("old", f"{hook.url}-2", ALWAYS))
+    api.wait_message("channels added: old")
+    hook.status = 500
+    alert = machine.ask("/run nosy", "❌ nosy-1 failed").text
+    assert ("\n0\n" in alert, "•••" in alert, PASSWORD in alert) == (True, True, False)
+    wait_for(lambda: machine.rows("SELECT 1 FROM marks WHERE name = 'channel old'"))
+    machine.file.write_text(settings)
+    api.wait_message("channels removed: old")
+    hook.status = 200
+    settled(machine)
+    assert hook.texts == [alert]
+    assert machine.rows("SELECT 1 FROM marks WHERE name LIKE 'channel%'") == []
+    machine.file.write_text(settings + channel("odd", f"nosuch://{PASSWORD}"))
+    assert PASSWORD not in api.wait_message("notify.odd.url").text + machine.log
+
+
+def test_the_alarm_and_its_all_clear_reach_them(machine, api, mail, hook, serve_here, monkeypatch):
+    monkeypatch.setattr(loop, "backoff", lambda _: 0.05)
+    monkeypatch.setattr(alarm, "LOOK_AGAIN", 0.05)
+    machine.configure(channel("mail", mail.url, SOON) + channel("hook", hook.url, ALWAYS))
+    api.fail("sendMessage", Refuse(401, "Unauthorized"), times=None)
+    with monkeypatch.context() as bug:
+        bug.setattr(retention, "prune", lambda *_: 1 / 0)
+        serve_here()
+        said = mail.wait("runvigil cannot do its job")
+        api.fix()
+        api.wait_message("runvigil cannot do its job")
+    all_clear = api.wait_message("runvigil works again").text
+    settled(machine)
+    assert mail.texts == hook.texts == [said, all_clear]
+
+
+def test_a_service_that_cannot_start_says_so_once_through_a_fallback(machine, api, hook):
+    machine.configure(channel("hook", hook.url))
+    machine.state.mkdir()
+    (machine.state / "runvigil.db").write_bytes(b"no database" * 1000)
+    api.go_down()
+    assert [machine.run("serve").returncode != 0 for _ in range(2)] == [True, True]
+    assert ["runvigil cannot start" in text for text in hook.texts] == [True]
+
+
+async def test_worker_text_stays_text_in_an_html_mail(mail):
+    text = "❌ job-1 failed\n<img src=x> &amp;\nBcc: someone@example.com"
+    assert (await orders.ask(Order(f"{mail.url}&format=html", text))).outcome == "done"
+    [sent] = mail.mails
+    assert "&lt;img" in sent.get_body(["html"]).get_content()
+    assert (sent["Subject"], sent["Bcc"]) == ("❌ job-1 failed", None)
+
+
+async def test_a_failure_says_whether_the_message_may_have_arrived(hook):
+    with Webhook() as closed:
+        pass
+    hook.answers.clear()
+    urls = [f"{closed.url}?optional=yes", f"{hook.url}?rto=0.2"]
+    assert [await orders.ask(Order(url, "text")) for url in urls] == [
+        orders.Answer("unsent", "it cannot be reached: connection refused"),
+        orders.Answer("unsure", "it did not answer in time"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("table", "problem"),
+    [
+        (channel("mail", PASSWORD), "notify.mail.url: not a URL: write one"),
+        (f"[notify.mail]\nurl = ['{PASSWORD}']", "notify.mail.url: write text"),
+        (f"[notify]\nurl = 'json://{PASSWORD}'", "write [notify.mail]"),
+        (f"[notify]\nmail = 'json://{PASSWORD}'", "notify.mail: write a table"),
+        ("[notify.mail]\nwhen = 'always'", "notify.mail.url: it is missing"),
+        (channel("mail", "json://h", "when = 'often'"), "'fallback' or 'always'"),
+        (channel("mail", "json://h", "afetr = '1m'"), "did you mean after?"),
+        (channel("Telegram", "json://h"), "choose another"),
+    ],
+)
+def test_bad_settings_get_the_key_and_the_remedy(machine, table, problem):
+    machine.configure(table)
+    with pytest.raises(loading.SettingsError) as refused:
+        loading.load(machine.file)
+    assert (problem in str(refused.value), PASSWORD in str(refused.value)) == (True, False)
+
+
+@pytest.mark.parametrize("verb", ["serve", "doctor", "failure-test"])
+def test_a_url_that_apprise_cannot_read_is_refused_unseen(machine, verb):
+    machine.configure(channel("mail", f"mailtoo://me:{PASSWORD}@127.0.0.1"))
+    done = machine.run(verb)
+    said = done.stdout + done.stderr
+    assert (done.returncode != 0, "notify.mail.url" in said, PASSWORD in said) == (1, 1, 0)
+
+
+async def test_a_missing_extra_gets_the_install_command(monkeypatch):
+    monkeypatch.setattr(orders, "find_spec", lambda name: None)
+    with pytest.raises(Refusal, match=r"notify.mail needs Apprise.*pipx install .*\[notify\]"):
+        await notifier.check({"mail": Notify(url="json://127.0.0.1")})
+
+
+async def test_what_waits_for_a_channel_is_not_pruned(store):
+    async with store.write() as tx:
+        await deliveries.add_channel(tx, "mail")
+    await fail_runs(store)
+    [alert] = await outbox.pending(store.read)
+    async with store.write() as tx:
+        await outbox.mark_sent(tx, alert, 1, 1)
+        assert await pruning.expired_runs(tx, clock.now().at + DAY, 9) == []
+        await deliveries.settle(tx, alert, "mail", "sent")
+        assert await pruning.expired_runs(tx, clock.now().at + DAY, 9) == [1]
+
+
+def test_the_last_word_on_a_channel_is_the_latest():
+    def sends(*kinds, when="always", open_alerts=()):
+        told = StoredNotice("job", "", 0, sent_revision=1, sent_chat=1, incident="backup")
+        waiting = [
+            replace(told, id=n, kind=kind, alert=kind != "recovered")
+            for n, kind in enumerate(kinds)
+        ]
+        chosen = selection.select(waiting, Notify(url="json://h", when=when), open_alerts, ())
+        return [n.id for n in chosen.to_send], [n.id for n in chosen.to_drop]
+
+    assert sends("failure", "recovered", "failure", "recovered") == ([0, 2], [1])
+    assert sends("failure", "job_trouble", "failure") == ([0], [])
+    assert sends("recovered", when="fallback") == ([], [0])
+    assert sends("recovered", when="fallback", open_alerts={"backup"}) == ([0], [])
+    assert sends("recovered", "failure", when="fallback", open_alerts={"backup"}) == ([], [0, 1])
