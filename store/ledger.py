@@ -72,7 +72,7 @@ class Supervision:
 
 
 @dataclass(frozen=True, slots=True)
-class Wait:
+class OwnerWait:
     cause: Literal["start", "permission", "answer", "interrupt", "turn", "error"]
     since: float
     rings: bool
@@ -85,13 +85,13 @@ class Wait:
 
 
 @dataclass(frozen=True, slots=True)
-class Session:
+class KeyboardSession:
     """An agent's session at the keyboard, as its hooks have told it."""
 
     sent_at: float
     """When the hook with its latest event was started."""
     turn_began_at: float | None = None
-    wait: Wait | None = None
+    wait: OwnerWait | None = None
     """Set while it is the owner's move."""
 
 
@@ -126,11 +126,11 @@ class Entry:
     supervision: Supervision | None = None
     imported: dict[str, Any] | None = None
     """For an imported entry, the fields that we have no use for."""
-    session: Session | None = None
+    session: KeyboardSession | None = None
     revision: int = 0
 
     @property
-    def owner_wait(self) -> Wait | None:
+    def owner_wait(self) -> OwnerWait | None:
         return self.session.wait if self.session and self.is_open else None
 
     @property
@@ -179,7 +179,7 @@ def _revived(record: Any, stored: bytes) -> Any:
 
 def _of(record: Any, values: dict[str, Any]) -> Any:
     if wait := values.get("wait"):
-        values["wait"] = _of(Wait, wait)
+        values["wait"] = _of(OwnerWait, wait)
     known = {each.name for each in fields(record)}
     return record(**{name: value for name, value in values.items() if name in known})
 
@@ -188,7 +188,7 @@ def _stored(part: Any) -> str:
     return json.dumps(asdict(part))
 
 
-for _part in (Stall, Promise, Supervision, Session):
+for _part in (Stall, Promise, Supervision, KeyboardSession):
     sqlite3.register_adapter(_part, _stored)
     sqlite3.register_converter(_part.__name__, partial(_revived, _part))
 

@@ -7,11 +7,11 @@ from pathlib import PurePath
 from typing import Any, Literal
 from uuid import UUID
 
-Kind = Literal[
+EventKind = Literal[
     "start", "prompt", "work", "permission", "answer", "idle", "interrupt", "turn", "error", "end"
 ]
 
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, EventKind] = {
     "SessionStart": "start",
     "UserPromptSubmit": "prompt",
     "PreToolUse": "work",
@@ -27,7 +27,7 @@ _KINDS: dict[str, Kind] = {
     "StopFailure": "error",
     "SessionEnd": "end",
 }
-_NOTIFICATIONS: dict[str, Kind] = {
+_NOTIFICATIONS: dict[str, EventKind] = {
     "permission_prompt": "permission",
     "elicitation_dialog": "answer",
     "elicitation_url_dialog": "answer",
@@ -35,14 +35,14 @@ _NOTIFICATIONS: dict[str, Kind] = {
     "elicitation_response": "work",
     "idle_prompt": "idle",
 }
-_UNTYPED_NOTIFICATIONS: dict[str, Kind] = {"permission": "permission", "waiting for": "idle"}
+_UNTYPED_NOTIFICATIONS: dict[str, EventKind] = {"permission": "permission", "waiting for": "idle"}
 _QUESTION_TOOLS = ("AskUserQuestion", "request_user_input")
 _ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
 class HookEvent:
-    kind: Kind
+    kind: EventKind
     session: str
     folder: str
     """The last name of the folder that the session works in."""
@@ -67,7 +67,7 @@ def read(delivered: str) -> HookEvent | None:
     return HookEvent(kind, session, folder, sub_agent, _time_in(_text(fields, "turn-id")))
 
 
-def _kind(fields: dict[str, Any]) -> Kind | None:
+def _kind(fields: dict[str, Any]) -> EventKind | None:
     name = _text(fields, "hook_event_name", "type")
     if name == "Notification":
         if typed := _text(fields, "notification_type"):

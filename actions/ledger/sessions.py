@@ -7,7 +7,7 @@ from actions.ledger import judge, states
 from actions.ledger.change import Change
 from actions.ledger.hook_event import HookEvent
 from actions.ledger.notices import SessionWaits
-from store.ledger import Entry, Evidence, Session, Wait
+from store.ledger import Entry, Evidence, KeyboardSession, OwnerWait
 
 LONG_TURN = 2 * MINUTE
 FORGOTTEN_AFTER = DAY
@@ -30,7 +30,7 @@ def is_overtaken(entry: Entry, sent_at: float) -> bool:
 
 
 def follow(change: Change, event: HookEvent, sent_at: float) -> None:
-    before = change.entry.session or Session(sent_at)
+    before = change.entry.session or KeyboardSession(sent_at)
     after = replace(_after(before, event, change.now), sent_at=sent_at)
     if change.entry.state == "stalled":
         change.note("revive", "its agent sent an event")
@@ -66,7 +66,7 @@ def patrol(change: Change, ring_after: float) -> None:
         change.tell(SessionWaits(entry.number, session.wait.since), session.wait.since, alert=False)
 
 
-def _after(session: Session, event: HookEvent, now: float) -> Session:
+def _after(session: KeyboardSession, event: HookEvent, now: float) -> KeyboardSession:
     wait, began = session.wait, session.turn_began_at or event.turn_began_at
     match event.kind:
         case "prompt":
@@ -78,17 +78,19 @@ def _after(session: Session, event: HookEvent, now: float) -> Session:
         case "permission" | "answer" if wait and wait.is_a_dialog:
             return session  # One dialog gives several events.
         case "permission" | "answer":
-            return replace(session, wait=Wait(event.kind, now, rings=True))
+            return replace(session, wait=OwnerWait(event.kind, now, rings=True))
         case "idle" if wait and wait.cause != "start":
             return session  # Claude Code says so a minute after any turn, however short.
         case "idle":
-            return replace(session, wait=Wait("answer", now, rings=True), turn_began_at=None)
+            return replace(session, wait=OwnerWait("answer", now, rings=True), turn_began_at=None)
         case "turn" | "error" if began or not wait or wait.cause != event.kind:
             took = now - began if began else None
-            ended = Wait(event.kind, now, took is not None and took > LONG_TURN, took)
+            ended = OwnerWait(event.kind, now, took is not None and took > LONG_TURN, took)
             return replace(session, wait=ended, turn_began_at=None)
         case "start" | "interrupt":
-            return replace(session, wait=Wait(event.kind, now, rings=False), turn_began_at=None)
+            return replace(
+                session, wait=OwnerWait(event.kind, now, rings=False), turn_began_at=None
+            )
     return session
 
 

@@ -4,12 +4,12 @@ from actions.base.durations import worded
 from actions.ledger.hooks.agents import CODEX, HookedAgent
 from bot.texts.message import Message, inert, line, message
 from bot.texts.times import LocalTime
-from store.ledger import Entry, Wait
+from store.ledger import Entry, OwnerWait
 
 UNSERVED = "No service is running, so nothing will ring until you start it: runvigil serve"
 
 
-def waiting(wait: Wait) -> str:
+def waiting(wait: OwnerWait) -> str:
     turn = f"a turn of {worded(wait.turn_took)}" if wait.turn_took else "its turn"
     return {
         "start": "waits for a prompt",
@@ -21,7 +21,7 @@ def waiting(wait: Wait) -> str:
     }[wait.cause]
 
 
-def ring(entry: Entry, wait: Wait, view: LocalTime) -> Message:
+def ring(entry: Entry, wait: OwnerWait, view: LocalTime) -> Message:
     who = line(inert(entry.cycle, 40), " in ", inert(entry.target, 80))
     return message(
         line("🔔 ", who, f" {waiting(wait)}"),
