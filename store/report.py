@@ -32,7 +32,7 @@ class Question:
 
 
 @dataclass(frozen=True, slots=True)
-class Limit:
+class AgentLimit:
     """A usage limit or a dead login, which the run has met, or one of its children."""
 
     agent: str
@@ -63,7 +63,7 @@ class Report:
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
-    limit: Limit | None = None
+    limit: AgentLimit | None = None
     askers: list[str] | None = None
     """The ids of the runs below it that wait for an answer."""
     last_step: str | None = None
@@ -94,7 +94,7 @@ class Report:
             gaps = [OpenGap(**_known(OpenGap, gap)) for gap in question.get("gaps", ())]
             stored = stored | {"question": Question(**_known(Question, question | {"gaps": gaps}))}
         if limit := stored.get("limit"):
-            stored = stored | {"limit": Limit(**_known(Limit, limit))}
+            stored = stored | {"limit": AgentLimit(**_known(AgentLimit, limit))}
         return cls(**_known(cls, stored))
 
 

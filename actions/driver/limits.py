@@ -13,7 +13,7 @@ from actions.driver.outcome import Failure
 from actions.driver.transcript import say
 from actions.keeper import files
 from store.cause import Cause
-from store.report import Limit, Report
+from store.report import AgentLimit, Report
 from store.runs import Run
 
 LIMITS = (Cause.USAGE_LIMIT, Cause.RATE_LIMIT, Cause.LOGIN, Cause.BAD_KEY)
@@ -98,7 +98,7 @@ class ChildLimits:
             return replace(launch, action=action.within(own, self.used))
         return launch
 
-    def _limited(self, *, is_open: bool) -> list[tuple[Run, Limit]]:
+    def _limited(self, *, is_open: bool) -> list[tuple[Run, AgentLimit]]:
         """Those that wait at a limit, or those that have failed at one."""
         return [
             (child, limit)
@@ -111,7 +111,7 @@ class ChildLimits:
     def _askers(self) -> list[str]:
         return [asker for child in self._children.values() for asker in child.askers]
 
-    def _limit(self) -> Limit | None:
+    def _limit(self) -> AgentLimit | None:
         limited = self._limited(is_open=True) or self._limited(is_open=False)
         if not limited:
             return None

@@ -10,7 +10,6 @@ import typer
 from actions.base.refusal import Refusal
 from actions.catalogue.action import Proof
 from actions.catalogue.launch import Request
-from actions.kinds.agent.action import AgentName
 from actions.kinds.cycle.action import CycleAction, CycleLaunch
 from bot.app import App
 from bot.cli import panels
@@ -23,7 +22,10 @@ verbs = typer.Typer()
 async def cycle(
     app: App,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The task.")],
-    agent: Annotated[AgentName | None, typer.Option(help="For tiers that are not set.")] = None,
+    agent: Annotated[
+        str | None,
+        typer.Option(help="For tiers that are not set: codex, claude, openclaw or yours."),
+    ] = None,
     proof: Annotated[
         str | None, typer.Option(metavar="COMMAND", help="It must exit 0 on the result.")
     ] = None,

@@ -37,6 +37,7 @@ from actions.catalogue.catalogue import BUILT_IN, Catalogue
 from actions.catalogue.launch import EXEC, Limits
 from actions.jobs import schedules
 from actions.jobs.timetable import Rule
+from actions.kinds.agent.custom import CustomAgent, CustomAgents, CustomName
 from actions.kinds.command.action import self_test
 from actions.kinds.cycle.routing.rules import Routing, Tier, TierName
 from actions.kinds.cycle.tiers import ModelTiers
@@ -171,6 +172,7 @@ class Settings(BaseSettings):
     openclaw: OpenClaw | None = None
     defaults: ActionKeys = optional_table()
     actions: dict[str, ActionKeys] = Field(default_factory=dict)
+    agents: dict[CustomName, CustomAgent] = Field(default_factory=dict)
     routing: Routing = optional_table()
     models: dict[TierName, Tier] = Field(default_factory=dict)
 
@@ -251,6 +253,12 @@ class Settings(BaseSettings):
                 )
         return self
 
+    @model_validator(mode="after")
+    def _tiers_have_their_agents(self) -> Self:
+        for name, tier in self.models.items():
+            CustomAgents(self.agents).check(f"models.{name}", tier.agent, tier.model)
+        return self
+
     @property
     def file(self) -> Path | None:
         return self._file
@@ -277,7 +285,7 @@ class Settings(BaseSettings):
     @property
     def _declared(self) -> Declarations:
         router = self.openclaw and RelayRouter(self.openclaw.gateway, self.openclaw.file)
-        tables = [ModelTiers(self.routing, self.models), router]
+        tables = [ModelTiers(self.routing, self.models), CustomAgents(self.agents), router]
         return Declarations(self.actions, self.defaults, self.secrets, tables)
 
     @cached_property

@@ -6,13 +6,13 @@ from bot.texts import driven, runs
 from bot.texts.message import ROOM, Line, Message, code, dotted, inert, line, message, units
 from bot.texts.times import LocalTime
 from store.cause import Cause
-from store.report import Limit, Question
+from store.report import AgentLimit, Question
 from store.runs import Run
 
 _OPTIONS_SHARE = 0.6
 
 
-def limit(run: Run, met: Limit, view: LocalTime) -> Message:
+def limit(run: Run, met: AgentLimit, view: LocalTime) -> Message:
     if met.resets_at:
         plan = f"It goes on after the reset, at {view.minute(met.resets_at)}."
     else:

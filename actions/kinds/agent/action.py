@@ -1,7 +1,7 @@
 """An agent's keys, and its launch."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
@@ -14,8 +14,8 @@ from actions.catalogue.action import Action, Declarations, fill
 from actions.catalogue.budget import BudgetedAction
 from actions.catalogue.launch import EXEC, Kind, Launch
 from actions.catalogue.worktree_keys import WorktreeKeys
+from actions.kinds.agent.custom import CustomAgents
 
-AgentName = Literal["codex", "claude", "openclaw"]
 Access = Literal["read-only", "exec", "write"]
 Role = Literal["planner", "worker", "reviewer", "debugger"]
 
@@ -50,7 +50,7 @@ class AgentAction(ModelKeys, WorktreeKeys):
     answers_with_findings: ClassVar[bool] = True
     not_from_defaults: ClassVar[set[str]] = {"worktree"}
 
-    agent: AgentName
+    agent: Text
     prompt: LocalPath | None = None
     access: Access = "read-only"
     cycle_role: Role | None = None
@@ -83,6 +83,7 @@ class AgentAction(ModelKeys, WorktreeKeys):
         if not (self.prompt or self.cycle_role):
             raise ValueError(f"actions.{name}.prompt is missing: name a file that holds the task")
         self.check_it_has_a_folder(name)
+        CustomAgents.of(declared).check(f"actions.{name}", self.agent, self.model)
         super().check(name, declared)
 
 
@@ -91,6 +92,12 @@ class AgentLaunch(Launch):
     action: AgentAction
     serves_a_cycle: bool = False
     """So a review that finds a gap has done its job, and is no failure."""
+    custom_commands: dict[str, list[str]] = field(default_factory=dict)
+    """Of all the owner's own agents, since a cycle chooses a role's as it goes."""
+
+    @property
+    def custom_command(self) -> list[str] | None:
+        return self.custom_commands.get(self.action.agent)
 
     @property
     def program(self) -> str:
@@ -99,6 +106,10 @@ class AgentLaunch(Launch):
     @property
     def leftovers(self) -> str:
         return "stop"
+
+    def with_inputs(self, inherited: Mapping[str, str], declared: Declarations) -> Self:
+        whole = super().with_inputs(inherited, declared)
+        return replace(whole, custom_commands=CustomAgents.of(declared).commands)
 
     def is_told_how_to_ask(self, has_sessions: bool) -> bool:
         """With no session, an answer costs the whole task again. `exec` leaves a prompt alone."""

@@ -71,7 +71,6 @@ class StreamState:
             input_tokens=self.input_tokens,
             output_tokens=self.output_tokens,
             cost_usd=self.cost_usd,
-            tool_calls=self.tool_calls,
             refused=self.refused,
             failed_write=self.failed_write,
         )
@@ -100,6 +99,7 @@ class Adapter:
     relies_on: tuple[str, ...]
     """The words that its help must list: all the flags and modes that we may pass."""
     can_resume: bool = True
+    reports_cost: bool = True
     event_key: str = "type"
     """Every event has it, which tells one from a wrapper's JSON."""
     indents: bool = False

@@ -93,6 +93,7 @@ ADAPTER = Adapter(
     "codex",
     _arguments,
     _read,
+    reports_cost=False,
     help_arguments=("exec", "--help"),
     relies_on=(
         *("--json", "--skip-git-repo-check", "-s", "read-only", "workspace-write"),

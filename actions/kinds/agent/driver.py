@@ -15,7 +15,7 @@ from actions.driver.proof import Prover
 from actions.kinds.agent import roles
 from actions.kinds.agent.action import AgentAction, AgentLaunch
 from actions.kinds.agent.adapter import StreamState
-from actions.kinds.agent.session import Session
+from actions.kinds.agent.session import AgentSession
 from actions.runs.folder import answer_path
 from store.cause import Cause
 
@@ -37,9 +37,10 @@ def _work(
     baseline = None if read_only_as else _baseline(context)
     try:
         with TemporaryDirectory(prefix="runvigil-", ignore_cleanup_errors=True) as scratch:
-            turn = Session(context, launch, prover.hear).see_through(Path(scratch).resolve())
+            turn = AgentSession(context, launch, prover.hear).see_through(Path(scratch).resolve())
         state = turn.state
-        _check_its_work(state, baseline, turn.status, action)
+        if not launch.custom_command:
+            _check_its_work(state, baseline, turn.status, action)
     except Failure:
         with suppress(Failure, GitError):  # For a resumed run, which answers for these too.
             prover.note_changes()

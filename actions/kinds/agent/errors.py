@@ -22,6 +22,12 @@ _KINDS = (
     ),
     (Cause.RATE_LIMIT, r"(status|http|error|rejected):? \(?429\b|too many requests|rate.?limit"),
 )
+_PLAINLY = re.compile(
+    r"usage limit|rate limit|hit your [\w -]{0,20}limit|quota (is )?exceeded"
+    r"|exceeded your [\w ]*quota|credit balance|too many requests|not (logged|signed) in"
+    r"|in(valid|correct) api key",
+    re.I,
+)
 _ITS_END = re.compile(r"\b(try again (at|in|after|on)|resets?( at| in| on)?) [^.]{0,20}\d.*", re.I)
 _FITS_AN_ALERT = 140
 
@@ -29,6 +35,10 @@ _FITS_AN_ALERT = 140
 def kind_of(error: str) -> Cause | None:
     said = _ASIDES.sub("", error)
     return next((kind for kind, signs in _KINDS if re.search(signs, said, re.I)), None)
+
+
+def is_plainly_a_limit(words: str) -> bool:
+    return bool(_PLAINLY.search(words))
 
 
 def will_not_pass(error: str) -> bool:

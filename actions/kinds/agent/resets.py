@@ -14,6 +14,7 @@ TRY_EVERY = 30 * MINUTE
 TRY_FOR = 12 * HOUR
 
 _FIRST_PAUSE = 5.0
+_ROUNDING = 10 * MINUTE
 _FARTHEST = 40 * DAY
 """A monthly limit ends within this. Anything later has been misread."""
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
@@ -49,12 +50,12 @@ def stated_in(error: str, now: float, zone: tzinfo) -> float | None:
 
 
 def believable(at: float | None, now: float) -> float | None:
-    return at if at is not None and now - HOUR <= at <= now + _FARTHEST else None
+    return at if at is not None and now - _ROUNDING <= at <= now + _FARTHEST else None
 
 
 def _next_time(said: re.Match[str], now: float, zone: tzinfo) -> float:
     """One that has just passed was rounded down, and does not mean tomorrow."""
-    since, hour = datetime.fromtimestamp(now - HOUR, zone), int(said["hour"])
+    since, hour = datetime.fromtimestamp(now - _ROUNDING, zone), int(said["hour"])
     if said["half"]:
         hour = hour % 12 + 12 * (said["half"].lower() == "pm")
     at = since.replace(hour=hour, minute=int(said["minute"] or 0), second=0, microsecond=0)
@@ -66,7 +67,7 @@ def _next_time(said: re.Match[str], now: float, zone: tzinfo) -> float:
 
 
 @dataclass(slots=True)
-class Retries:
+class Tries:
     """The tries of one incident."""
 
     since: float

@@ -21,10 +21,13 @@ from actions.keeper import tree
 from actions.kinds.agent import question, resets, roles
 from actions.kinds.agent.action import AgentLaunch
 from actions.kinds.agent.adapter import Call, StreamState
+from actions.kinds.agent.custom_turn import CustomTurn
 from actions.kinds.agent.stream import ADAPTERS
-from actions.kinds.agent.turn import Turn
+from actions.kinds.agent.stream_turn import StreamTurn
+from actions.kinds.agent.turn import AgentTurn
+from actions.runs.folder import ANSWER
 from store.cause import Cause
-from store.report import Limit, Question, Report
+from store.report import AgentLimit, Question, Report
 
 RESUME_PROMPT = (
     "Your last turn was interrupted or did not meet its checks. Look at the present state of the "
@@ -39,35 +42,42 @@ _LOOK_AGAIN = 0.2
 _LONGEST_WORDS = 500
 
 
-class Session:
+class AgentSession:
     def __init__(
         self, context: DriverContext, launch: AgentLaunch, hear: Callable[[bytes], None]
     ) -> None:
         self._context, self._launch, self._hear = context, launch, hear
         self._action = action = launch.action
-        self._adapter = ADAPTERS[action.agent]
+        self._has_sessions = not launch.custom_command and ADAPTERS[action.agent].can_resume
         shape = answers.Findings if action.proof.findings else roles.SHAPES.get(action.cycle_role)
         self._schema = shape.model_json_schema() if shape else None
         self._zone = local_zone()
         self._id = launch.resumes.session if launch.resumes else None
         self._state = StreamState(session_id=self._id)
         self._follow_ups: list[str] = []
-        self._retries: resets.Retries | None = None
+        self._retries: resets.Tries | None = None
         self._was_corrected = False
 
-    def see_through(self, scratch: Path) -> Turn:
+    def see_through(self, scratch: Path) -> AgentTurn:
         """Return its last turn, or raise Failure."""
         tree.adopt_orphans()
         while True:
-            turn = Turn(self._context, self._action, self._adapter, self._state, self._hear)
+            turn = self._next_turn()
             if (follow_up := self._take(turn, scratch)) is None:
                 return turn
             self._state = turn.state.for_the_next_turn()
-            self._id = self._context.progress.session_id if self._adapter.can_resume else None
+            self._id = self._context.progress.session_id if self._has_sessions else None
+            (self._context.folder.path / ANSWER).unlink(missing_ok=True)
             if self._follow_ups[-1:] != [follow_up]:
                 self._follow_ups.append(follow_up)
 
-    def _take(self, turn: Turn, scratch: Path) -> str | None:
+    def _next_turn(self) -> AgentTurn:
+        shared = self._context, self._action, self._state, self._hear
+        if command := self._launch.custom_command:
+            return CustomTurn(*shared, command)
+        return StreamTurn(*shared, ADAPTERS[self._action.agent])
+
+    def _take(self, turn: AgentTurn, scratch: Path) -> str | None:
         """Return what the agent is to be told next."""
         try:
             turn.take(*outlast(self._prepare, scratch))
@@ -79,6 +89,9 @@ class Session:
             return AFTER_A_LIMIT
         self._retries = None
         self._context.amend(limit=None)
+        is_idle = not (turn.state.answer or turn.state.tool_calls or self._launch.custom_command)
+        if self._follow_ups and is_idle:  # What it changed before is no sign that it has finished.
+            raise Failure(Cause.NO_RESULT, "the agent was told to go on, and did nothing")
         return self._answer_its_question(turn.state.answer) if self._may_ask else None
 
     def _prepare(self, scratch: Path) -> tuple[Call, Path]:
@@ -95,7 +108,7 @@ class Session:
         if self._id:
             pieces = self._follow_ups[-1:] or [RESUME_PROMPT]
         else:
-            is_told = self._may_ask and self._launch.is_told_how_to_ask(self._adapter.can_resume)
+            is_told = self._may_ask and self._launch.is_told_how_to_ask(self._has_sessions)
             pieces = [self._launch.prompt or "", *[question.HOW_TO_ASK] * is_told]
             pieces += self._follow_ups
         return "\n\n".join([*pieces, answers.instruction(self._schema)] if self._schema else pieces)
@@ -105,10 +118,10 @@ class Session:
         stated = resets.stated_in(state.error or failure.quote or "", now, self._zone)
         resets_at = resets.believable(state.resets_at, now) or stated
         if state.was_served or self._retries is None:
-            self._retries = resets.Retries(since=now)
+            self._retries = resets.Tries(since=now)
         waits = action.on_limit == "wait" and not action.overspent(self._context.progress)
         retry_at = self._retries.next_at(resets_at, now) if waits else None
-        limit = Limit(action.agent, failure.cause, self._retries.since, resets_at, retry_at)
+        limit = AgentLimit(action.agent, failure.cause, self._retries.since, resets_at, retry_at)
         self._context.report(Report(limit=limit))
         if retry_at is None:
             if waits:

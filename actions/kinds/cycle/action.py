@@ -9,12 +9,13 @@ from pydantic import AliasChoices, Field
 
 from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
-from actions.base.values import Duration, LocalPath, Positive
+from actions.base.values import Duration, LocalPath, Positive, Text
 from actions.catalogue.action import Action, Declarations, Proof
 from actions.catalogue.launch import EXEC, Kind, Launch
 from actions.catalogue.parent import ParentAction, ParentLaunch
 from actions.catalogue.worktree_keys import WorktreeKeys
-from actions.kinds.agent.action import ROLES, AgentAction, AgentLaunch, AgentName, ModelKeys
+from actions.kinds.agent.action import ROLES, AgentAction, AgentLaunch, ModelKeys
+from actions.kinds.agent.custom import CustomAgents
 from actions.kinds.cycle.routing.rules import Tier
 from actions.kinds.cycle.tiers import ModelTiers
 
@@ -26,17 +27,19 @@ class CycleAction(ParentAction, ModelKeys, WorktreeKeys):
     task_key: ClassVar[str] = "task"
 
     cycle: LocalPath
-    agent: AgentName | None = None
+    agent: Text | None = None
     parallel: Positive = 2
     repairs: RepairCount = 0
     role_timeout: Duration = 30 * MINUTE
 
     @classmethod
     def for_the_terminal(
-        cls, declared: Declarations, task: Path, cwd: Path, proof: Proof, agent: AgentName | None
+        cls, declared: Declarations, task: Path, cwd: Path, proof: Proof, agent: str | None
     ) -> Self:
         keys = {"cycle": task, "cwd": cwd, "proof": proof} | ({"agent": agent} if agent else {})
         action = cls.ad_hoc(declared.defaults, **keys)
+        if action.agent not in (None, *(known := CustomAgents.of(declared).names)):
+            raise Refusal("Unknown agent", f"Choose from: {', '.join(known)}.", action.agent)
         if not action._has_players(declared):
             remedy = "Add --agent codex, or [models] to the settings."
             raise Refusal("A cycle needs an agent", remedy)
@@ -59,6 +62,8 @@ class CycleAction(ParentAction, ModelKeys, WorktreeKeys):
     def check(self, name: str, declared: Declarations) -> None:
         self.check_it_has_a_folder(name)
         super().check(name, declared)
+        if self.agent is not None:
+            CustomAgents.of(declared).check(f"actions.{name}", self.agent, self.model)
         if not self._has_players(declared):
             remedy = 'set it, as in "codex", or add [models]'
             raise ValueError(f"actions.{name}.agent is missing: {remedy}")

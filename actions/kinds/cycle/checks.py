@@ -5,7 +5,7 @@ from typing import get_args
 
 from actions.catalogue.checks import Diagnosis, Installation
 from actions.driver.worktree_checks import worktree_faults
-from actions.kinds.agent.checks import examine, task_faults
+from actions.kinds.agent.checks import budget_faults, examine, task_faults
 from actions.kinds.cycle.action import CycleAction
 from actions.kinds.cycle.routing.rules import TierName
 from actions.kinds.cycle.tiers import ModelTiers
@@ -21,7 +21,7 @@ def _have_their_agents(installation: Installation) -> Iterator[Diagnosis]:
             (tier.agent, path) for tier in ModelTiers.of(installation.declared).models.values()
         }
     for agent, path in sorted(wanted, key=str):
-        yield examine(agent, path)
+        yield examine(agent, path, installation)
 
 
 def _can_begin(installation: Installation) -> Iterator[Diagnosis]:
@@ -29,6 +29,7 @@ def _can_begin(installation: Installation) -> Iterator[Diagnosis]:
     for name, action in installation.actions(CycleAction).items():
         yield from worktree_faults(name, action, installation)
         players = {tier: tiers.player(tier, action.own_player) for tier in get_args(TierName)}
+        yield from budget_faults(name, action, [player.agent for player in players.values()])
         listed = ", ".join(
             f"{tier}: {p.agent} {p.model or '(its own model)'}" for tier, p in players.items()
         )

@@ -8,6 +8,7 @@ from actions.driver.child_runs import ChildRuns
 from actions.driver.transcript import say
 from actions.driver.worktree import BRANCHES, Worktree
 from actions.keeper import files
+from actions.kinds.agent.roles import MOST_PARTS
 from actions.runs.folder import Spec
 from store import steps
 
@@ -24,8 +25,8 @@ class InterruptedParts:
 
     async def restore(self, part: int, own: Worktree) -> str:
         """Return what its worker must know of them."""
-        branch = None if part in self._seen else await self._branch_of(part)
-        self._seen.add(part)
+        branch = None if _slot(part) in self._seen else await self._branch_of(part)
+        self._seen.add(_slot(part))
         commit = branch and commit_named(own.path, f"refs/heads/{branch}")
         if not commit:
             return ""
@@ -34,7 +35,7 @@ class InterruptedParts:
         except GitError:
             with suppress(GitError):
                 git(own.path, "reset", "--merge")
-            say(f"part {part} starts anew, since {branch} conflicts with the parts that are done")
+            say(f"{branch} is left out, since it conflicts with the parts that are done")
             return ""
         return BRIEF if git(own.path, "diff", "--cached", "--name-only") else ""
 
@@ -43,9 +44,14 @@ class InterruptedParts:
         context, db = self._children.context, self._children.store.read
         spec: Spec | None = context.spec
         while spec and (resumes := spec.job.get("resumes")):
-            for step, child in await steps.with_children(db, resumes["run"]):
-                if step.position == part and child:
+            for step, child in reversed(await steps.with_children(db, resumes["run"])):
+                if _slot(step.position) == _slot(part) and child:
                     is_its_own = (child.branch or "").startswith(BRANCHES)
                     return child.branch if is_its_own else None
             spec = context.folder_of(resumes["run"]).read(files.SPEC, Spec)
         return None
+
+
+def _slot(number: int) -> int:
+    """Repairs are numbered on, and a new one takes over from the last."""
+    return min(number, MOST_PARTS + 1)

@@ -14,7 +14,7 @@ from actions.driver.worktree import Worktree
 from actions.kinds.agent.roles import MOST_PARTS, Gap, Part
 from actions.kinds.cycle import briefs
 from actions.kinds.cycle.role_runner import RoleRunner
-from actions.kinds.cycle.routing.rules import TierName
+from actions.kinds.cycle.routing.rules import Tier, TierName
 from actions.runs import output
 from store.cause import Cause
 from store.runs import Run
@@ -82,10 +82,13 @@ class Round:
         is_merged, own = False, None
         try:
             async with self._turn:
+                tier: TierName | None = "strong" if isinstance(part, Repair) else None
+                player = self._role_runner.player("worker", briefs.of_part(part), tier)
+                await self._children.limits.clear_to_start(player.agent)  # Before any set-up.
                 stop_if_told()
                 own = self._worktree_for(part)
                 await asyncio.to_thread(set_up, own, self._role_runner.launch.action)
-                child = await self._work_on(part, own)
+                child = await self._work_on(part, own, player)
                 is_merged = child.state == "completed" and await self._merge(part, own, child)
             if child.state == "failed":  # Out of turn, so that no other part waits for it.
                 folder = self._children.context.folder_of(child.number)
@@ -102,13 +105,12 @@ class Round:
         name = f"{self._children.run.run_id}-{folder}"
         return Worktree.create(tree.repository, tree.owner, folder, name, tree.branch)
 
-    async def _work_on(self, part: Part, own: Worktree) -> Run:
+    async def _work_on(self, part: Part, own: Worktree, player: Tier) -> Run:
         role_runner, name = self._role_runner, label(part)
         cwd = own.folder_for(role_runner.launch.action.cwd)
         brief = briefs.for_worker(part, [gap for gap in self._gaps if gap.part == part.number])
         brief += await role_runner.interrupted.restore(part.number, own)
-        tier: TierName | None = "strong" if isinstance(part, Repair) else None
-        child = await role_runner.start("worker", cwd, brief, briefs.of_part(part), tier)
+        child = await role_runner.start("worker", cwd, brief, player)
         role_runner.board.start(name, None, clock.now().at, role_runner.shared(part.title))
         # A part that is being fixed has been merged once, and a resumed run goes to the review.
         await role_runner.note(part.number, name, child, self._tree.head() if self._gaps else None)

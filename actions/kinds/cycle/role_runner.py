@@ -16,7 +16,7 @@ from actions.kinds.cycle.action import CycleLaunch
 from actions.kinds.cycle.board import Board, BoardNotice, Diagnosed, Phase
 from actions.kinds.cycle.interrupted import InterruptedParts
 from actions.kinds.cycle.routing.route import route
-from actions.kinds.cycle.routing.rules import TierName
+from actions.kinds.cycle.routing.rules import Tier, TierName
 from actions.runs.folder import answer_path
 from store import outbox
 from store.database import Writer
@@ -42,13 +42,14 @@ class RoleRunner:
             side_by_side=self.launch.action.parallel,
         )
 
-    async def start(
-        self, role: Role, cwd: Path, brief: str, routed_by: str = "", tier: TierName | None = None
-    ) -> Run:
-        [launch] = (launch for launch in self.launch.roles if launch.action.cycle_role == role)
-        player = self.launch.tiers.player(
+    def player(self, role: Role, routed_by: str = "", tier: TierName | None = None) -> Tier:
+        return self.launch.tiers.player(
             tier or self._tier(role, routed_by), self.launch.action.own_player
         )
+
+    async def start(self, role: Role, cwd: Path, brief: str, player: Tier | None = None) -> Run:
+        [launch] = (launch for launch in self.launch.roles if launch.action.cycle_role == role)
+        player = player or self.player(role)
         await self.children.limits.clear_to_start(player.agent)
         action = launch.action.model_copy(update={"cwd": cwd, **dict(player)})
         environment = launch.environment | {"PWD": str(cwd)}

@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from actions.base.values import Argument, Positive, Table, Text, optional_table
-from actions.kinds.agent.action import AgentName
 
 TierName = Literal["fast", "strong", "language"]
 Budget = Literal["economy", "balanced", "quality"]
@@ -47,7 +46,7 @@ Keyword = Annotated[Text, AfterValidator(_has_a_word)]
 class Tier(Table):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    agent: AgentName
+    agent: Text
     model: Annotated[Text, Field(min_length=1)] | None = None
     extra_args: list[Argument] = Field(default_factory=list)
 
@@ -95,7 +94,7 @@ def model_of(tier: TierName, models: Mapping[TierName, Tier]) -> str | None:
     match models.get(tier):
         case Tier(model=str(model)):
             return model
-        case Tier(agent="claude" | "codex"):
+        case Tier(agent=agent) if agent != "openclaw":
             return None
         case _:
             return DEFAULT_MODELS[tier]

@@ -1,0 +1,60 @@
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from actions.base.durations import DAY, HOUR, MINUTE
+from actions.kinds.agent.resets import Tries, stated_in
+
+NOW = datetime(2026, 12, 30, 22, 10, 30, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize(
+    ("words", "utc"),
+    [
+        ("or try again at 11:22 PM.", "2026-12-30 22:22"),
+        ("or try again at 11:10 PM.", "2026-12-30 22:10"),
+        ("or try again at 12:05\u202fAM.", "2026-12-30 23:05"),
+        ("try again at 12:00 PM.", "2026-12-31 11:00"),
+        ("try again at Jan 2nd, 2027 10:24 PM.", "2027-01-02 21:24"),
+        ("You've hit your limit · resets 3am (Asia/Kolkata)", "2026-12-31 21:30"),
+        ("resets Jan 3, 10:24pm (UTC)", "2027-01-03 22:24"),
+        ("resets Dec 31 at 9am", "2026-12-31 08:00"),
+        ("Your limit will reset at 04:30", "2026-12-31 03:30"),
+        ("try again in 2 days 3 hours 5 minutes.", "2027-01-02 01:15:30"),
+        ("Try again in 1h30m", "2026-12-30 23:40:30"),
+        ("Please try again in 20s.", "2026-12-30 22:10:50"),
+        ("Claude AI usage limit reached|1798700400", "2026-12-31 07:00"),
+        ("try again later.", None),
+        ("resets 5 times a day", None),
+        ("try again at 77:99", None),
+        ("resets 3pm (Nowhere/Land)", None),
+        ("try again at Feb 30th, 2027 1:00 AM", None),
+        ("try again at Jan 2nd, 2020 10:24 PM.", None),
+        ("try again in 99999999999999999999 days", None),
+    ],
+)
+def test_a_reset_is_read_in_the_agents_zone(words, utc):
+    wanted = utc and datetime.fromisoformat(f"{utc}Z").timestamp()
+    assert stated_in(words, NOW, ZoneInfo("Europe/Berlin")) == wanted
+
+
+def tries(reset_at):
+    retries, now, made = Tries(since=0), 0, []
+    while (now := retries.next_at(reset_at(now), now)) is not None:
+        made.append(now)
+    return made
+
+
+def test_with_no_reset_it_tries_every_half_hour_for_twelve_hours():
+    assert tries(lambda _: None) == [30 * MINUTE * n for n in range(1, 25)]
+
+
+def test_a_known_reset_is_waited_for_however_far_and_then_tried_ever_less_often():
+    made = tries(lambda _: 3 * DAY)
+    assert [at - 3 * DAY for at in made[:4]] == [1, 11, 31, 71]
+    assert 0 <= made[-1] - 3 * DAY - 12 * HOUR < 30 * MINUTE
+
+
+def test_a_reset_that_keeps_moving_is_not_chased_for_ever():
+    assert len(tries(lambda now: now + 2)) < 40
