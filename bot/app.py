@@ -11,6 +11,7 @@ from actions import overview
 from actions.base import clock, owner_paths
 from actions.base.assertion import failing_assertion
 from actions.base.refusal import Refusal
+from actions.catalogue.catalogue import Catalogue
 from actions.catalogue.launch import Launch, Resumption
 from actions.health import catching_up
 from actions.jobs import listing, schedules
@@ -100,6 +101,13 @@ class App:
     def folder(self, run: Run) -> RunFolder:
         return RunFolder.of(self.store.folder, run.number)
 
+    async def catalogue_for(self, name: str) -> Catalogue:
+        """With that action's choices as they are now."""
+        catalogue = self.settings.catalogue
+        if name in catalogue.actions and catalogue.actions[name].lists_its_choices:
+            return await owner_paths.with_timeout(catalogue.listing, name)
+        return catalogue
+
     def resumed(self, earlier: Run) -> Launch:
         spec = self.folder(earlier).read(files.SPEC, Spec)
         frozen = None
@@ -111,7 +119,7 @@ class App:
         """By today's settings, for a run that has waited, or whose launcher has gone."""
         await self.reload()
         try:
-            launch = self.settings.catalogue.launch(run.action, run.choices)
+            launch = (await self.catalogue_for(run.action)).launch(run.action, run.choices)
         except (KeyError, Refusal):
             gone = "its action is no longer in the settings"
             return Launch(name=run.action, action=self.settings.defaults, launch_error=gone)

@@ -82,6 +82,9 @@ class Report:
     def tokens(self) -> int:
         return (self.input_tokens or 0) + (self.output_tokens or 0)
 
+    tasks_done_before: int | None = None
+    """Set by a backlog, whose steps are its other tasks."""
+
     def updated(self, news: "Report") -> "Report":
         return Report(**(_stated(self) | _stated(news)))
 

@@ -83,6 +83,13 @@ class Proof(Table):
         return any(asks)
 
 
+@dataclass(frozen=True, slots=True)
+class Listing:
+    choices: dict[str, list[str]]
+    refused: Mapping[str, str]
+    """Why, by the name of each file that cannot be a choice."""
+
+
 class Action(Table):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -92,6 +99,8 @@ class Action(Table):
     """What errors call its task file."""
     not_from_defaults: ClassVar[set[str]] = set()
     answers_with_findings: ClassVar[bool] = False
+    lists_its_choices: ClassVar[bool] = False
+    """`choices` has only what a schedule needs, and `list_choices` finds them all."""
 
     description: str | None = None
     choices: dict[str, Choice] = Field(default_factory=dict)
@@ -230,6 +239,10 @@ class Action(Table):
 
     def read_env_file(self) -> dict[str, str]:
         return read_variables(self.env_file) if self.env_file else {}
+
+    def list_choices(self) -> Listing:
+        """It may hang on a mount of the owner's. Raises UnreadableFile."""
+        return Listing(self.choices, {})
 
     @property
     def first_choices(self) -> dict[str, str]:

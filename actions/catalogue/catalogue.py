@@ -2,11 +2,12 @@
 
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from actions.base import variables
+from actions.base.owner_files import UnreadableFile
 from actions.base.refusal import Refusal
 from actions.catalogue import matches
 from actions.catalogue.action import Action, Declarations
@@ -25,6 +26,8 @@ class Catalogue:
     kinds: Mapping[str, Kind]
     self_test: Action
     settings_file: Path | None = None
+    refused: Mapping[str, str] = field(default_factory=dict)
+    """As in the `Listing` that it was made with."""
 
     @property
     def actions(self) -> Mapping[str, Action]:
@@ -45,9 +48,28 @@ class Catalogue:
         names = difflib.get_close_matches(word, self.actions, n=1) or list(self.actions)[:8]
         raise Refusal("Unknown action", f"Did you mean {' or '.join(names)}?", word)
 
+    def listing(self, name: str) -> "Catalogue":
+        """With the choices that an action takes from files. It may hang on their mount."""
+        if name not in self.actions or not self.actions[name].lists_its_choices:
+            return self
+        try:
+            listing = self.actions[name].list_choices()
+        except UnreadableFile as error:
+            raise Refusal(f"{name} cannot be run yet", f"Fix this: {error}.") from None
+        return replace(self.having(name, listing.choices), refused=listing.refused)
+
+    def having(self, name: str, choices: Mapping[str, list[str]]) -> "Catalogue":
+        action = self.actions[name].model_copy(update={"choices": choices})
+        declared = replace(self.declared, actions={**self.actions, name: action})
+        return replace(self, declared=declared)
+
     def choose(self, name: str, words: Sequence[str]) -> list[str]:
         """Return the owner's spelling of each choice that was made. Some may still be open."""
         choices = self.actions[name].choices
+        for file, why in self.refused.items():
+            is_meant = words and " ".join(words) in (file, file.rpartition(".")[0])
+            if is_meant and not any(_match(words[0], values) for values in choices.values()):
+                raise Refusal("That file cannot be a choice", f"{why}.")
         if len(words) > len(choices):
             usage = " ".join([name, *map(str.upper, choices)])
             raise Refusal("Unexpected word", f"Ask for: {usage}", words[len(choices)])
@@ -66,7 +88,8 @@ class Catalogue:
         action, chosen = self.actions[name], self.choose(name, words)
         if missing := list(action.choices.items())[len(chosen) :]:
             choice, values = missing[0]
-            raise Refusal(f"{name} needs a {choice}", f"Add one of: {', '.join(values)}.")
+            remedy = ". ".join([f"Add one of: {', '.join(values)}", *self.refused.values()])
+            raise Refusal(f"{name} needs a {choice}", f"{remedy}.")
         launch = self._prepare(name, action, dict(zip(action.choices, chosen, strict=True)))
         return replace(launch, job_key=" ".join([name, *chosen]))
 
@@ -91,7 +114,8 @@ class Catalogue:
         if again:
             launch = self._prepare(EXEC, again, {})
         else:
-            launch = self.launch(self.find(earlier.action), earlier.choices)
+            name = self.find(earlier.action)
+            launch = self.listing(name).launch(name, earlier.choices)
         launch = launch.read()
         if launch.launch_error:  # A run is resumed only once, and this must not be that once.
             raise Refusal(

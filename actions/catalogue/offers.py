@@ -21,6 +21,8 @@ def after(run: Run, plan: Plan, actions: Mapping[str, Action]) -> list[Offer]:
     """By today's settings. A step that failed has no alert, so its parent's has its offers too."""
     if run.is_open or run.next_attempt or run.imported or run.origin == "drill":
         return []
+    if run.report.tasks_done_before is not None:
+        return []  # Each task has its own, for its own branch.
     offers = [
         _carrying_on(each, name, actions)
         for each in (run, *(child for _, child in plan if child and child.state == "failed"))

@@ -41,11 +41,13 @@ class ChildRuns:
         self.run = run
         self.limits = ChildLimits(context)
 
-    async def start(self, launch: Launch, *, is_patient: bool = False) -> Run:
+    async def start(
+        self, launch: Launch, *, is_patient: bool = False, key: str | None = None
+    ) -> Run:
         stop_if_told()
         # Its branch is as the steps before have left it.
         launch = replace(self.limits.narrowed(launch), branch=branch_of(launch.action.cwd))
-        key, parent = f"step {uuid.uuid4()}", self.run.number
+        key, parent = key or f"step {uuid.uuid4()}", self.run.number
         request = Request("step", key, parent=parent, queues=True, is_patient=is_patient)
         child = (await self.patiently(lambda: self.runner.start_soon(launch, request))).run
         say(f"waiting for {child.waiting_for}" if child.waiting_for else f"{child.run_id} started")

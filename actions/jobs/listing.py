@@ -89,6 +89,8 @@ def _is_declared(job: Job, actions: Mapping[str, Action]) -> bool:
     """A value may hold spaces, so the choices are taken off the name one by one."""
     if (action := actions.get(job.action)) is None:
         return False
+    if action.lists_its_choices:
+        return job.name != job.action
     rests = {job.name.removeprefix(job.action)}
     for values in action.choices.values():
         rests = {r[len(v) + 1 :] for r in rests for v in values if r.startswith(f" {v}")}

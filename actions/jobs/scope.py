@@ -38,6 +38,10 @@ async def of_a_mute(
     known = await jobs.everything(db)
     lines = {job.name: job.key for job in known if job.is_a_line}
     if action := _leading(catalogue.actions, words):
+        if (declared := catalogue.actions[action]).lists_its_choices:  # Its jobs know them too.
+            had = [job.name.removeprefix(f"{action} ") for job in known if job.action == action]
+            choices = {name: sorted({*own, *had}) for name, own in declared.choices.items()}
+            catalogue = catalogue.having(action, choices)
         return _of_an_action(catalogue, action, words)
     if line := _leading(lines, words):
         return Scope(line, [lines[line]], [EXEC]), _duration(words[len(line.split()) :])

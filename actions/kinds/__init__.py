@@ -11,6 +11,7 @@ from types import ModuleType
 FOLDERS = {
     "command": "command",
     "relay": "relay",
+    "tasks": "backlog",
     "cycle": "cycle",
     "agent": "agent",
     "steps": "pipeline",

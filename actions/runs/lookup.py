@@ -40,7 +40,10 @@ async def run_or_action(db: Reader, catalogue: Catalogue, word: str) -> Run | st
             return await of_a_job(db, line) or line.name
     # With `overlap`, the latest may have ended while an earlier one is still there to cancel.
     under_way = [run for run in await runs.still_open(db) if run.action == name]
-    return under_way[-1] if under_way else await runs.latest_of(db, name) or name
+    if (latest := under_way[-1] if under_way else await runs.latest_of(db, name)) is None:
+        return name
+    parent = await runs.by_number(db, latest.parent) if latest.parent else None
+    return parent if parent and parent.action == name else latest  # A backlog, and not its task.
 
 
 async def of_a_job(db: Reader, job: Job) -> Run | None:

@@ -96,7 +96,7 @@ async def tell_ending(tx: Writer, run: Run, at: float) -> None:
     is_a_jobs = await incidents.count(tx, run, at)
     if run.state == "failed" and not is_a_jobs and not await _is_told_by_its_parent(tx, run):
         await outbox.post(tx, replace(about(run, RunFailed(), at), alert=True))
-    if run.state == "completed" and run.tells_success:
+    if (run.state == "completed" and run.tells_success) or await _owes_a_digest(tx, run):
         await outbox.post(tx, about(run, RunEnded(), at))
     if run.shared_files:
         await _share_its_files(tx, run, at)
@@ -104,6 +104,14 @@ async def tell_ending(tx: Writer, run: Run, at: float) -> None:
         await outbox.post(tx, about(run, ProofShrank(), at))
     if run.clean_up_time and not await outbox.about(tx, subject_of(run.number), RunFailed):
         await _tell_of_failed_clean_ups(tx, run, at)
+
+
+async def _owes_a_digest(tx: Writer, run: Run) -> bool:
+    """A backlog that had work to do has news, whoever asked, and whatever its job's health."""
+    if run.report.tasks_done_before is None or run.chat is not None:
+        return False
+    has_an_alert = await outbox.about(tx, subject_of(run.number), RunFailed)
+    return not has_an_alert and bool(await steps.of(tx, run.number))
 
 
 async def _share_its_files(tx: Writer, run: Run, at: float) -> None:

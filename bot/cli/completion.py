@@ -42,7 +42,7 @@ def _scheduled_action(settings: Settings, words: Sequence[str]) -> list[str]:
 
 
 def _choice(settings: Settings, words: Sequence[str]) -> list[str]:
-    action = settings.actions.get(words[0]) if words else None
+    action = settings.catalogue.listing(words[0]).actions.get(words[0]) if words else None
     still_open = list(action.choices.values())[len(words) - 1 :] if action else []
     return still_open[0] if still_open else []
 

@@ -63,8 +63,8 @@ async def run(
         if choices:
             raise Refusal("Unexpected word", f"{action} takes no choices.", choices[0])
         return await _BUILT_IN_VERBS[action](app, as_json=as_json)
-    catalogue = app.settings.catalogue
-    launch = confirmed(catalogue.launch(catalogue.find(action), choices or []), yes)
+    name = app.settings.catalogue.find(action)
+    launch = confirmed((await app.catalogue_for(name)).launch(name, choices or []), yes)
     asked = " ".join(["run", launch.name, *launch.choices])
     return await supervise(app, launch, Request("terminal"), asked, wait, as_json)
 

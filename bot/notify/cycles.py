@@ -1,10 +1,12 @@
 """Words the notices of a cycle, whether our driver runs it or the bridge reports it."""
 
+from actions.kinds.backlog.notices import TaskFailed
 from actions.kinds.cycle import board
 from actions.ledger import bridge
 from bot.notify.draft import Composed, Draft, NotYet
 from bot.notify.wording import wording
 from bot.texts import cycles
+from bot.texts import runs as run_texts
 from store import runs
 
 
@@ -21,6 +23,11 @@ async def _part_failed(d: Draft, failed: board.PartFailed) -> Composed:
     if child is None:
         return cycles.part_failed(failed, None, failed.tail or [])
     return cycles.part_failed(failed, d.app.as_shared_now(child), d.app.shared_tail(child))
+
+
+@wording(TaskFailed)
+def _task_failed(d: Draft, _: TaskFailed) -> Composed:
+    return d.with_steps(d.with_offers(run_texts.alert(d.run, d.view, d.latest_output())))
 
 
 wording(board.PhaseEntered)(lambda d, n: cycles.phase(n))

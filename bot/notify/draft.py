@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from actions.catalogue import offers
 from actions.jobs import schedules
 from bot.app import App
-from bot.texts import pipelines, status
+from bot.texts import backlog, pipelines, status
 from bot.texts import runs as run_texts
 from bot.texts.message import Message
 from bot.texts.times import LocalTime
@@ -65,7 +65,13 @@ class Draft:
         is_summed_up = self.run.cause not in (Cause.STEP, Cause.NO_PROOF) and self.plan
         return [] if is_summed_up else self.latest_output()
 
+    @property
+    def is_a_backlog(self) -> bool:
+        return self.run.report.tasks_done_before is not None
+
     def with_steps(self, said: Message) -> Message:
+        if self.is_a_backlog:
+            return backlog.digest(said, self.run, self.plan)
         return pipelines.with_steps(said, self.run, self.plan)
 
     def with_offers(self, said: Message) -> Message:

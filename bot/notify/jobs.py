@@ -46,11 +46,16 @@ async def _failure(d: Draft, failed: RunFailed) -> Message:
     db, first = d.app.store.read, d.run
     latest = await runs.by_id(db, failed.latest) if failed.latest else None
     latest = latest if latest and latest.number != first.number else None
-    d = await d.on(latest) if latest else d
+    d = await d.on(latest) if latest and not d.is_a_backlog else d  # Each night has its digest.
     alert = d.with_offers(run_texts.alert(d.run, d.view, d.tail()))
-    is_for_a_new_reason = latest and (latest.cause, latest.exit_code) != (
-        first.cause,
-        first.exit_code,
+    is_for_a_new_reason = (
+        latest
+        and not d.is_a_backlog
+        and (latest.cause, latest.exit_code)
+        != (
+            first.cause,
+            first.exit_code,
+        )
     )
     lines = [run_texts.headline_of_an_alert(first)]
     lines += alert.lines if is_for_a_new_reason else alert.lines[1:]

@@ -72,8 +72,13 @@ def which_action(descriptions: Mapping[str, str | None], verb: str, skip: int) -
     return _which(line(f"Which action shall I {verb}?"), options, [verb], skip)
 
 
-def which_choice(words: Sequence[str], choice: str, values: Sequence[str], skip: int) -> Message:
+def which_choice(
+    words: Sequence[str], choice: str, values: Sequence[str], skip: int, refused: Sequence[str] = ()
+) -> Message:
     question = line(inert(" ".join(words[1:]), 80), ": which ", inert(choice, 40), "?")
+    if refused:
+        more = f" (and {len(refused) - 1} more)" if refused[1:] else None
+        question = line(question, " ", inert(refused[0], 160), more)
     options = [_option(line(inert(value, 60)), value, *words, value) for value in values]
     return _which(question, options, words, skip)
 

@@ -27,6 +27,10 @@ ROLES: Mapping[Role, Access] = {
 }
 
 
+def with_the_task(role_prompt: str, task: str) -> str:
+    return f"{role_prompt}\n## The task\n\n{task}" if task else role_prompt
+
+
 class ModelKeys(BudgetedAction):
     """Those that a cycle has too, and hands to its roles."""
 
@@ -76,8 +80,7 @@ class AgentAction(ModelKeys, WorktreeKeys):
         if (role := self.cycle_role) is None:
             return task
         packaged = Path(__file__).with_name("prompts") / f"{role}.md"
-        part = read_prompt(self.prompts.get(role) or packaged)
-        return f"{part}\n## The task\n\n{task}" if task else part
+        return with_the_task(read_prompt(self.prompts.get(role) or packaged), task)
 
     def check(self, name: str, declared: Declarations) -> None:
         if not (self.prompt or self.cycle_role):

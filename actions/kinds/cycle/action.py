@@ -22,15 +22,50 @@ from actions.kinds.cycle.tiers import ModelTiers
 RepairCount = Annotated[int, Field(ge=0, le=20, strict=True)]
 
 
-class CycleAction(ParentAction, ModelKeys, WorktreeKeys):
-    kind: ClassVar[str] = "cycle"
-    task_key: ClassVar[str] = "task"
+class CycleKeys(ParentAction, ModelKeys, WorktreeKeys):
+    """All but where its task comes from."""
 
-    cycle: LocalPath
     agent: Text | None = None
     parallel: Positive = 2
     repairs: RepairCount = 0
     role_timeout: Duration = 30 * MINUTE
+
+    @property
+    def own_player(self) -> Tier | None:
+        keys = {"model": self.model, "extra_args": self.extra_args}
+        return (
+            Tier.model_construct(agent=self.agent).model_copy(update=keys) if self.agent else None
+        )
+
+    def check(self, name: str, declared: Declarations) -> None:
+        self.check_it_has_a_folder(name)
+        super().check(name, declared)
+        if self.agent is not None:
+            CustomAgents.of(declared).check(f"actions.{name}", self.agent, self.model)
+        if not self._has_players(declared):
+            remedy = 'set it, as in "codex", or add [models]'
+            raise ValueError(f"actions.{name}.agent is missing: {remedy}")
+
+    def members(self, name: str, actions: Mapping[str, Action]) -> list[tuple[str, Action]]:
+        """Its roles as agents. Its driver chooses their models, and tells them where to work."""
+        stem = self.kind if name == EXEC else name
+        shared = {"prompt": self.task_file, "agent": self.agent or "codex"}
+        single = {"timeout": self.role_timeout, "proof": Proof(), "overlap": True}
+        single |= {"retries": 0, "wait_limit": None, "share_files": False}
+        return [
+            (f"{stem}-{role}", AgentAction.of(self, cycle_role=role, **shared, **single))
+            for role in ROLES
+        ]
+
+    def _has_players(self, declared: Declarations) -> bool:
+        return bool(self.agent or ModelTiers.of(declared).models)
+
+
+class CycleAction(CycleKeys):
+    kind: ClassVar[str] = "cycle"
+    task_key: ClassVar[str] = "task"
+
+    cycle: LocalPath
 
     @classmethod
     def for_the_terminal(
@@ -49,43 +84,16 @@ class CycleAction(ParentAction, ModelKeys, WorktreeKeys):
     def task_file(self) -> Path:
         return self.cycle
 
-    @property
-    def own_player(self) -> Tier | None:
-        keys = {"model": self.model, "extra_args": self.extra_args}
-        return (
-            Tier.model_construct(agent=self.agent).model_copy(update=keys) if self.agent else None
-        )
-
     def again(self, declared: Declarations) -> Self:
         return self.for_the_terminal(declared, self.cycle, self.cwd, self.proof, self.agent)
 
-    def check(self, name: str, declared: Declarations) -> None:
-        self.check_it_has_a_folder(name)
-        super().check(name, declared)
-        if self.agent is not None:
-            CustomAgents.of(declared).check(f"actions.{name}", self.agent, self.model)
-        if not self._has_players(declared):
-            remedy = 'set it, as in "codex", or add [models]'
-            raise ValueError(f"actions.{name}.agent is missing: {remedy}")
-
-    def members(self, name: str, actions: Mapping[str, Action]) -> list[tuple[str, Action]]:
-        """Its roles as agents. Its driver chooses their models, and tells them where to work."""
-        stem = self.kind if name == EXEC else name
-        shared = {"prompt": self.cycle, "agent": self.agent or "codex"}
-        single = {"timeout": self.role_timeout, "proof": Proof(), "overlap": True}
-        single |= {"retries": 0, "wait_limit": None, "share_files": False}
-        return [
-            (f"{stem}-{role}", AgentAction.of(self, cycle_role=role, **shared, **single))
-            for role in ROLES
-        ]
-
-    def _has_players(self, declared: Declarations) -> bool:
-        return bool(self.agent or ModelTiers.of(declared).models)
-
 
 @dataclass(frozen=True, kw_only=True)
-class CycleLaunch(ParentLaunch):
-    action: CycleAction
+class RolesLaunch(ParentLaunch):
+    """What a cycle's driver needs, wherever the task has come from."""
+
+    action: CycleKeys
+    tells_progress: bool = True
     tiers: Annotated[ModelTiers, Field(validation_alias=AliasChoices("tiers", "casting"))] = field(
         default_factory=ModelTiers
     )
@@ -106,6 +114,11 @@ class CycleLaunch(ParentLaunch):
         roles = replace(self, steps=members).roles
         steps: list[Launch] = [replace(role, serves_a_cycle=True) for role in roles]
         return replace(self, steps=steps, tiers=ModelTiers.of(declared))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CycleLaunch(RolesLaunch):
+    action: CycleAction
 
 
 KIND = Kind(CycleAction, CycleLaunch)

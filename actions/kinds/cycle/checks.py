@@ -6,13 +6,13 @@ from typing import get_args
 from actions.catalogue.checks import Diagnosis, Installation
 from actions.driver.worktree_checks import worktree_faults
 from actions.kinds.agent.checks import budget_faults, examine, task_faults
-from actions.kinds.cycle.action import CycleAction
+from actions.kinds.cycle.action import CycleKeys
 from actions.kinds.cycle.routing.rules import TierName
 from actions.kinds.cycle.tiers import ModelTiers
 
 
 def _have_their_agents(installation: Installation) -> Iterator[Diagnosis]:
-    cycles, usual = installation.actions(CycleAction), installation.search_path
+    cycles, usual = installation.actions(CycleKeys), installation.search_path
     for name, action in cycles.items():
         yield from task_faults(name, action, installation)
     wanted = {(action.agent, usual.of(action)) for action in cycles.values() if action.agent}
@@ -26,7 +26,7 @@ def _have_their_agents(installation: Installation) -> Iterator[Diagnosis]:
 
 def _can_begin(installation: Installation) -> Iterator[Diagnosis]:
     tiers = ModelTiers.of(installation.declared)
-    for name, action in installation.actions(CycleAction).items():
+    for name, action in installation.actions(CycleKeys).items():
         yield from worktree_faults(name, action, installation)
         players = {tier: tiers.player(tier, action.own_player) for tier in get_args(TierName)}
         yield from budget_faults(name, action, [player.agent for player in players.values()])

@@ -19,7 +19,7 @@ from actions.driver.worktree import BRANCHES, Worktree
 from actions.kinds.agent import roles
 from actions.kinds.agent.roles import Plan, Review
 from actions.kinds.cycle import board, briefs
-from actions.kinds.cycle.action import CycleLaunch
+from actions.kinds.cycle.action import RolesLaunch
 from actions.kinds.cycle.parts import Round, label, put_aside
 from actions.kinds.cycle.repairs import Repairs
 from actions.kinds.cycle.role_runner import RoleRunner
@@ -32,16 +32,20 @@ _REVIEW = 1000
 """Its position among the steps: after every part and repair."""
 
 
-def drive(context: DriverContext, launch: CycleLaunch) -> Proved:
+def drive(context: DriverContext, launch: RolesLaunch) -> Proved:
     async def with_children() -> Proved:
         async with child_runs(context) as children:
-            return await Cycle(children, launch, await children.own_worktree(launch.action)).run()
+            return await run_cycle(children, launch)
 
     return asyncio.run(with_children())
 
 
+async def run_cycle(children: ChildRuns, launch: RolesLaunch) -> Proved:
+    return await Cycle(children, launch, await children.own_worktree(launch.action)).run()
+
+
 class Cycle:
-    def __init__(self, children: ChildRuns, launch: CycleLaunch, tree: Worktree) -> None:
+    def __init__(self, children: ChildRuns, launch: RolesLaunch, tree: Worktree) -> None:
         self._children = children
         self._context = children.context
         self._launch = launch

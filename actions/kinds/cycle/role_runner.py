@@ -12,7 +12,7 @@ from actions.driver.limits import Halt, halt_of
 from actions.driver.transcript import say
 from actions.kinds.agent.action import Role
 from actions.kinds.cycle import briefs
-from actions.kinds.cycle.action import CycleLaunch
+from actions.kinds.cycle.action import RolesLaunch
 from actions.kinds.cycle.board import Board, BoardNotice, Diagnosed, Phase
 from actions.kinds.cycle.interrupted import InterruptedParts
 from actions.kinds.cycle.routing.route import route
@@ -26,7 +26,7 @@ from store.steps import Step
 
 
 class RoleRunner:
-    def __init__(self, children: ChildRuns, launch: CycleLaunch) -> None:
+    def __init__(self, children: ChildRuns, launch: RolesLaunch) -> None:
         self.children = children
         self.launch = launch
         self.interrupted = InterruptedParts(children)
@@ -110,7 +110,8 @@ class RoleRunner:
             tx.if_undone(self.board.undoing())
             await change(tx)
 
-        await self.children.commit(attempt)
+        if self.launch.tells_progress:
+            await self.children.commit(attempt)
 
     def shared(self, models_text: str) -> str | None:
         if self.launch.action.share_output == "none":

@@ -20,9 +20,12 @@ class WhichChoice(Notice, kind="which_choice"):
     choice: str
     values: list[str]
     skip: int
+    refused: list[str] | None = None
 
 
-wording(WhichChoice)(lambda d, n: replies.which_choice(n.words, n.choice, n.values, n.skip))
+wording(WhichChoice)(
+    lambda d, n: replies.which_choice(n.words, n.choice, n.values, n.skip, n.refused or [])
+)
 
 
 @Command("run", MenuLine(20, "start an action"), most_words=None, has_effect=True)
@@ -34,12 +37,13 @@ async def _run(app: App, ask: Ask) -> Reply:
     if keyword(ask.subject) in BUILT_IN:
         return await obey(app, replace(ask, words=[keyword(ask.subject), *ask.words[2:]]))
     name = permitted(app, ask, catalogue.find(ask.subject))
+    catalogue = await app.catalogue_for(name)
     action, chosen = catalogue.actions[name], catalogue.choose(name, ask.words[2:])
     words = ["run", name, *chosen]
     await confirmation.check(app, ask, name)
     if open_choices := list(action.choices.items())[len(chosen) :]:
         choice, values = open_choices[0]
-        return Reply(WhichChoice(words, choice, [*values], ask.skip))
+        return Reply(WhichChoice(words, choice, [*values], ask.skip, [*catalogue.refused.values()]))
     if ask.turns_a_page:
         raise Refusal("That list is out of date", "Send the command again.")
     if action.confirm and ask.approves is None:

@@ -1,0 +1,1 @@
+"""A folder of task files, each of which is a cycle on a branch named after it."""

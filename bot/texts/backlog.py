@@ -1,0 +1,58 @@
+"""A backlog's digest: a line and a button for each task."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bot.texts import driven, reasons, runs
+from bot.texts.message import Button, Line, Message, and_more, dotted, how_many_fit, inert, line
+from store.runs import Run
+from store.steps import Step
+
+Task = tuple[Step, Run | None]
+
+_WIDTHS = (40, 28, 20, 12)
+_WHOLE = 64
+_MOST_BUTTONS = 60
+
+
+def digest(said: Message, run: Run, tasks: Sequence[Task]) -> Message:
+    """Under the headline. Where room is short, details go first, and then the tasks that passed."""
+    head, *rest = said.lines
+    before = run.report.tasks_done_before
+    fixed = [head, *(each for each in rest if each.worth > 85)]
+    sums = dotted(f"{before} done before" if before else None, driven.usage(run), worth=86)
+    layouts = [[_in_full(task) for task in tasks]]
+    layouts += [[_in_short(task, width) for task in tasks] for width in _WIDTHS]
+    entries = next((e for e in layouts if how_many_fit([*fixed, sums], e) == len(tasks)), None)
+    if entries is None:
+        tasks = sorted(tasks, key=lambda task: bool(task[1] and task[1].state == "completed"))
+        entries = [_in_short(task, _WIDTHS[-2]) for task in tasks]
+    shown = how_many_fit([*fixed, sums], entries)
+    repeated = (driven.usage(run), runs.artifact(run) if tasks else None)
+    rest = [each for each in rest if each not in repeated]
+    lines = [head, *entries[:shown], and_more(len(tasks) - shown), sums, *rest]
+    buttons = [_button(step, child) for step, child in tasks if child][:_MOST_BUTTONS]
+    return replace(said, lines=[*filter(None, lines)], buttons=[*buttons, *said.buttons])
+
+
+def _in_full(task: Task) -> Line:
+    _, child = task
+    start = _in_short(task, _WHOLE)
+    if child is None or child.state == "cancelled":
+        return start
+    if child.state == "completed":
+        return dotted(start, runs.proved(child)) or start
+    return dotted(start, reasons.brief(child) or driven.phase(child)) or start
+
+
+def _in_short(task: Task, width: int) -> Line:
+    step, child = task
+    if child is None:
+        return line("▫️ ", inert(step.name, width), " not started")
+    has_gaps = width < _WHOLE and "open gaps" in (child.artifact or "")
+    remark = " cancelled" if child.state == "cancelled" else " (open gaps)" if has_gaps else None
+    return line(f"{runs.ICONS[child.state]} ", inert(step.name, width), remark)
+
+
+def _button(step: Step, child: Run) -> Button:
+    return Button(inert(step.name, 40).text, ("status", str(child.number)))

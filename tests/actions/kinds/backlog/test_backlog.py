@@ -1,0 +1,126 @@
+"""Backlogs on a real repository, with scripted agent processes."""
+
+from pathlib import Path
+
+import pytest
+
+from actions.base.owner_files import UnreadableFile
+from actions.kinds.backlog import tasks
+from tests.rig.machine import wait_for
+from tests.rig.stand_ins import APPROVE, codex_answers, plan_of, prints, stand_in
+
+LONG = 180
+LIMIT = prints({"type": "turn.failed", "error": {"message": "You've hit your usage limit."}})
+
+
+@pytest.fixture
+def backlog(machine, site):
+    """A worker runs its task as a script."""
+    folder = machine.home / "tasks"
+    folder.mkdir()
+
+    def declare(keys="", **scripts):
+        for name, script in scripts.items():
+            (folder / f"{name}.md").write_text(script and f"run: {script}\n")
+        proof = "proof.command = ['test', '-s', '{task}']"
+        action = f"tasks = 'tasks/*.md'\ncwd = 'site'\nagent = 'codex'\n{proof}"
+        machine.configure(f"[actions.night]\n{action}\n{keys}")
+
+    script = f"""
+        prompt={machine.home}/$RUNVIGIL_RUN_ID.prompt
+        case $RUNVIGIL_RUN_ID in
+        *-planner-*) {codex_answers(plan_of("it"))};;
+        *-worker-*) if sh -ec "$(sed -n 's/^run: //p' $prompt)"
+            then {codex_answers("Done.")}; else {LIMIT}; exit 1; fi;;
+        *-debugger-*) {codex_answers("It is empty.")};;
+        *-reviewer-*) {codex_answers(APPROVE)};;
+        esac"""
+    stand_in(machine, "codex", script)
+    machine.api.flood_control = False
+    return declare
+
+
+def tasks_run(machine):
+    rows = machine.rows("SELECT choices ->> 0 FROM runs WHERE parent AND action = 'night'")
+    return [name for (name,) in rows]
+
+
+def rung(machine, after=0):
+    machine.drain()
+    return [message.text for message in machine.api.messages[after:] if not message.silent]
+
+
+def test_all_goes_on_past_a_failure_and_does_nothing_twice(machine, site, backlog):
+    backlog("repairs = 0", a="touch a", b="echo x > b")
+    machine.serve()
+    backlog("repairs = 0", **{"my task": "true"})
+    menu = machine.ask("/run night", "which task?", "my task.md is refused")
+    card = machine.tap(menu, "all", "night-1")
+    digest = machine.api.wait_message("2 of 3 tasks did not succeed", timeout=LONG)
+    assert digest.text.splitlines()[1:3] == ["❌ a · no proof", "✅ b · runvigil/b"]
+    failed, refused, end = rung(machine, machine.api.messages.index(card) + 1)
+    assert "proof command test failed" in failed
+    assert "my task.md is refused" in refused
+    assert end == digest.text
+    machine.tap(digest, "b", "completed", "runvigil/b")
+    machine.ask("/status night", "night-1 failed")
+    assert site.changed_on("runvigil/b") == ["b"]
+
+    (machine.home / "tasks/my task.md").unlink()
+    (machine.home / "tasks/b.md").write_bytes(b"\xef\xbb\xbfrun: echo x > b\r\n")
+    backlog("repairs = 0", a="echo x > a")
+    assert machine.run("run", "night", "all", "--wait", timeout=LONG).returncode == 0
+    machine.api.wait_message("completed", "✅ a · runvigil/a.2", "1 done before")
+    assert tasks_run(machine) == ["a", "b", "my task.md", "a"]
+    assert "done before" in machine.json("run", "night", "B", "--wait")["artifact"]
+
+
+def test_a_limit_ends_it_with_one_alert_and_the_next_run_goes_on(machine, site, backlog):
+    backlog(a=f"echo x >> a; test -e {machine.home}/reset", b="echo x > b")
+    machine.serve()
+    assert machine.run("run", "night", "all", "--wait", timeout=LONG).returncode == 1
+    digest = machine.api.wait_message("usage limit", "❌ a", "b not started")
+    assert rung(machine) == [digest.text]
+
+    machine.touch("reset")
+    machine.api.press(digest, "Resume")
+    machine.api.wait_message("✅ a · runvigil/a\n✅ b", timeout=LONG)
+    assert site.git("show", "runvigil/a:a") == "x\nx"
+
+
+def test_each_scheduled_night_has_its_digest_until_there_is_nothing_to_do(machine, backlog):
+    backlog("schedule = '@reboot'", a="echo x > a")
+    machine.serve()
+    machine.api.wait_message("night-1 completed", "✅ a · runvigil/a", timeout=LONG)
+    assert "nothing to do" in machine.json("run", "night", "all", "--wait")["artifact"]
+    assert len(rung(machine)) == 1
+
+
+def test_cancelling_it_by_name_stops_the_whole(machine, backlog):
+    backlog(a=f"touch {machine.home}/begun; sleep 600", b="echo x > b")
+    machine.run("run", "night", "all")
+    wait_for((machine.home / "begun").exists, LONG)
+    machine.run("cancel", "night")
+    assert machine.ended("night-1")["state"] == "cancelled"
+    assert tasks_run(machine) == ["a"]
+
+
+def test_a_file_that_cannot_be_a_task_is_named(machine, backlog):
+    backlog(**{"All": "true", "a;b": "true", "empty": ""})
+    said = machine.run("doctor").stdout
+    assert all(fault in said for fault in ("All.md is ref", "a;b.md is ref", "empty.md is empty"))
+    assert "a;b.md is refused" in machine.run("run", "night", "a;b").stderr
+    assert "Unknown task" in machine.run("run", "night", "../runvigil").stderr
+    assert machine.run_ids() == []
+
+
+def test_finding_tasks(tmp_path):
+    folder = tmp_path / "my [1] tasks"
+    for name in ("10-b.md", "2-a.md", ".#draft.md", "x/twin.md", "twin.md", "-rf.md", "é.md"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    found = tasks.find(folder / "**/*.md")
+    assert [task.name for task in found if not task.fault] == ["2-a", "10-b"]
+    assert [task.name for task in found if task.fault] == ["-rf.md", "twin.md", "twin.md", "é.md"]
+    with pytest.raises(UnreadableFile, match="no folder taks"):
+        tasks.find(Path(tmp_path, "taks/*.md"))
