@@ -10,7 +10,9 @@ class Cause(StrEnum):
     DEADLINE = "deadline"
     CANCELLED = "cancelled"
     TERMINATED = "terminated"
+    SHUTDOWN = "stopped by a shutdown"
     # The judge's
+    OUT_OF_MEMORY = "out of memory"
     NEVER_STARTED = "never started"
     WAIT_LIMIT = "wait limit"
     LOST = "lost"

@@ -91,6 +91,8 @@ class Run:
     cause: Cause | None = field(default=None, metadata={LOAD: Cause})
     exit_code: int | None = None
     failure_reason: str | None = None
+    cpu_seconds: float | None = None
+    peak_memory_bytes: int | None = None
     artifact: str | None = None
     artifact_matched: bool = False
     """The artifact is a match of the owner's `proof.output`, and so may be shown as a link."""
@@ -172,6 +174,8 @@ class Ending:
     has_orphans: bool = False
     quote: str | None = None
     quote_withheld: bool = False
+    cpu_seconds: float | None = None
+    peak_memory_bytes: int | None = None
     proof_bytes: int | None = None
     shared_files: int = 0
 
@@ -248,11 +252,15 @@ async def end(tx: Writer, number: int, ending: Ending) -> bool:
     won = await tx.change(
         "UPDATE runs SET state = ?, cause = ?, completed_at = ?, failure_reason = ?, exit_code = ?,"
         " artifact = coalesce(?, artifact), artifact_matched = ?, remains = ?, concerns = '[]',"
-        " quote = ?, quote_withheld = ?, proof_bytes = ?, shared_files = ?, waiting_for = NULL"
+        " quote = ?, quote_withheld = ?, proof_bytes = ?, shared_files = ?, waiting_for = NULL,"
+        # A step's keeper may outlive its parent's, which then never learns of that step's peak.
+        " cpu_seconds = ?, peak_memory_bytes = (SELECT max(peak) FROM (SELECT ? AS peak"
+        "  UNION ALL SELECT peak_memory_bytes FROM runs WHERE parent = ?))"
         f" WHERE number = ? AND {OPEN}",
         *(ending.state, ending.cause, ending.at, ending.reason, ending.exit_code),
         *(ending.artifact, ending.artifact_matched, ending.has_orphans),
-        *(ending.quote, ending.quote_withheld, ending.proof_bytes, ending.shared_files, number),
+        *(ending.quote, ending.quote_withheld, ending.proof_bytes, ending.shared_files),
+        *(ending.cpu_seconds, ending.peak_memory_bytes, number, number),
     )
     if won:
         await note(tx, Event(number, ending.at, ending.state, ending.reason))

@@ -39,7 +39,7 @@ from actions.base.values import (
     is_stored,
     optional_table,
 )
-from actions.catalogue.process_keys import StopSignal
+from actions.catalogue.process_keys import MemoryLimit, Nice, StopSignal
 from store.runs import Sharing
 
 Argv = Annotated[list[Argument], Field(min_length=1)]
@@ -120,6 +120,8 @@ class Action(Table):
     stop_signal: StopSignal = "TERM"
     stop_grace: Duration = 5
     quiet_after: Duration | None = None
+    memory_limit: MemoryLimit | None = None
+    nice: Nice | None = None
     leftovers: Literal["keep", "stop"] = "keep"
     proof: Proof = optional_table()
 

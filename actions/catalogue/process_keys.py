@@ -1,4 +1,4 @@
-"""The values of the keys that say how a worker's process ends."""
+"""The values of the keys that say what a worker's process may use, and how it ends."""
 
 import signal
 from contextlib import suppress
@@ -6,8 +6,9 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from actions.base.values import unless_stored
+from actions.base.values import parse_size, unless_stored
 
+_LEAST_MEMORY = 10**6
 _STOP_SIGNALS = ("TERM", "INT", "HUP", "QUIT", "USR1", "USR2", "ALRM", "ABRT", "WINCH", "KILL")
 
 
@@ -29,5 +30,20 @@ def _exit_codes(value: object) -> object:
     return value
 
 
+def _memory_limit(value: object) -> int:
+    if (size := parse_size(value)) < _LEAST_MEMORY:
+        raise ValueError('nothing runs in less than 1 MB: write it with its unit, as in "500 MB"')
+    return size
+
+
+def _nice(value: object) -> int:
+    with suppress(ValueError):
+        if -20 <= (nice := int(str(value))) <= 19:
+            return nice
+    raise ValueError("write a whole number from -20 to 19, such as 10 for work that can wait")
+
+
+MemoryLimit = Annotated[int, BeforeValidator(unless_stored(_memory_limit))]
+Nice = Annotated[int, BeforeValidator(unless_stored(_nice))]
 StopSignal = Annotated[str, BeforeValidator(unless_stored(_signal_name))]
 ExitCodes = Annotated[list[int], BeforeValidator(unless_stored(_exit_codes))]

@@ -50,6 +50,12 @@ def carrying(marker: dict[str, str]) -> set[int]:
     return {pid for pid in pids if wanted <= set(_contents(f"/proc/{pid}/environ").split(b"\0"))}
 
 
+def own_pages(pid: int) -> int:
+    """Those in memory that no file backs. Programs and libraries are shared, and would add up."""
+    counts = _contents(f"/proc/{pid}/statm").split()
+    return int(counts[1]) - int(counts[2]) if counts else 0
+
+
 def is_a_keeper(pid: int) -> bool:
     """Of any release, wherever it is installed."""
     if HAS_PROC:

@@ -37,6 +37,21 @@ def spawn(argv: list[str], cwd: str, env: dict[str, str], streams: dict[int, int
         os.chdir("/")
 
 
+def take_priority(nice: int) -> bool:
+    """For this process, which must lead its session, and all that it starts. Say if it may."""
+    try:
+        os.setpriority(os.PRIO_PROCESS, 0, nice)
+    except OSError:
+        return False
+    try:
+        # Linux shares the CPU between sessions first, and only then looks at their processes.
+        with open("/proc/self/autogroup", "wb", buffering=0) as session:
+            session.write(b"%d" % nice)
+    except OSError:
+        pass  # This kernel does not.
+    return True
+
+
 def _explain(error: OSError, program: str) -> str:
     name = os.path.basename(program)[:60]
     places = [""] if "/" in program else os.get_exec_path()

@@ -1,22 +1,23 @@
 """A keeper's life: claim the run, start the worker, watch it, stop what must be, leave a result."""
 
-import fcntl
 import json
 import os
 import select
 import signal
 import sys
 import time
+from collections.abc import Callable
 
-from actions.keeper import files, spawning, tree
+from actions.keeper import files, scope, spawning, systemd, tree
+from actions.keeper.output import OutputPipe
 from actions.keeper.silence import Silence
 from actions.keeper.stop_request import StopRequest
 from actions.keeper.transcript import Transcript
+from actions.keeper.usage import Usage
 from store import wakeup
 from store.pinned import PinnedFolder
 
-_CHUNK = 1 << 16
-_WIDEST_PIPE = 1 << 20
+_SHUTDOWN = "stopped by a shutdown"
 _NEVER = float("inf")
 
 
@@ -29,7 +30,7 @@ def keep(folder: str, env: dict[str, str], piped: dict[int, int]) -> None:
     try:
         keeper.start()
     except spawning.LaunchError as error:
-        keeper.conclude("launch", str(error))
+        keeper.conclude("launch", detail=str(error))
         return
     keeper.see_through()
 
@@ -39,8 +40,12 @@ class Keeper:
         self._piped = piped
         self._folder = folder
         self._env = env
-        with open(f"{folder.path}/{files.SPEC}", "rb") as spec:
-            self._spec = json.load(spec)["keeper"]
+        with open(f"{folder.path}/{files.SPEC}", "rb") as file:
+            spec = json.load(file)
+        self._spec = spec["keeper"]
+        self._scope = scope.Scope(spec["run_id"], self._spec.get("memory_limit"))
+        self._usage = Usage()
+        self._heard: set[int] = set()
         self._stop_cause: str | None = None
         self._signals = self._catch_signals()
         self._wakeup = wakeup.listen(f"{folder.path}/{files.WAKEUP}")
@@ -51,12 +56,13 @@ class Keeper:
         self._status: int | None = None
         self._output_at: float | None = None
         self._news: object = None
-        self._is_widened = False
+        self._is_shutting_down = False
 
     def start(self) -> None:
+        self._take_its_place()
         self._read_requests()
         if self._stop_cause:
-            self.conclude(self._stop_cause)
+            self.conclude(_SHUTDOWN if self._is_a_shutdown(self._stop_cause) else self._stop_cause)
             sys.exit()
         self._spawn()
         self._started_tick, self._started_at = time.monotonic(), time.time()
@@ -71,6 +77,9 @@ class Keeper:
         cause = self._watch()
         while cause == "exit" and self._driver_did_not_load():
             cause = self._start_the_driver_again()
+        if self._is_a_shutdown(cause):
+            cause, self._is_shutting_down = _SHUTDOWN, True
+            self._beat()  # The machine may not wait for our result.
         clean_up_time = self._spec.get("clean_up_time", 0)
         if cause != "exit" and self._spec["conducts"]:
             tree.stop(self._living_worker, self._spec["stop_grace"] + clean_up_time, self._pause)
@@ -78,29 +87,54 @@ class Keeper:
         is_cut_short = cause != "exit" and not clean_up_time
         driver_killed = self._spec["driven"] and (self._status or 0) < 0
         if is_cut_short or driver_killed or self._spec["leftovers"] == "stop":
-            self._stop_the_tree()
-        # A leftover may write for ever, so take only what a pipe can have held at the exit.
-        for _ in range(_WIDEST_PIPE // _CHUNK):
-            if not self._take_output():
-                break
+            self._stop_the_tree(self._pause)
+        for output in self._output.rest():
+            self._take(output)
         self._beat(announce=False)
-        self.conclude(cause)
-        self._stop_cause = None
-        while self._output in self._sources and not self._stop_cause:
-            self._wait(None)
+        self.conclude(cause, **self._what_it_used(), out_of_memory=self._scope.ran_out_of_memory())
+        self._stay_with_the_leftovers()
 
-    def conclude(self, cause: str, detail: str | None = None) -> None:
-        ended = {"cause": cause, "status": self._status, "detail": detail, "at": time.time()}
+    def conclude(self, cause: str, **more: object) -> None:
         is_ok = self._status in self._spec.get("ok_exit_codes", [0])
-        self._claim.conclude(ended | {"is_ok": is_ok})
+        ended = {"cause": cause, "status": self._status, "is_ok": is_ok, "at": time.time()}
+        self._claim.conclude(ended | more)
         self._wake_service()
         self._claim.make_durable()
 
-    def _stop_the_tree(self) -> None:
+    def _take_its_place(self) -> None:
+        """A spec of 0.1.0 has neither key, and its driver would not know what comes of a scope."""
+        if (nice := self._spec.get("nice")) is not None:
+            spawning.take_priority(nice)
+        if stop_within := self._spec.get("stop_within"):
+            self._scope.enter(stop_within, nice)
+
+    def _is_a_shutdown(self, cause: str) -> bool:
+        """Outside a scope the worker gets TERM when we do, and its exit 0 then proves nothing."""
+        was_signalled = cause == "terminated" or (cause == "exit" and signal.SIGTERM in self._heard)
+        return was_signalled and "stop_within" in self._spec and systemd.is_shutting_down()
+
+    def _what_it_used(self) -> dict[str, object]:
+        living: dict[int, float] = {}
+        if self._has_children:
+            living = self._tree.members()
+            if self._reap():  # Its time is now in the kernel's sum.
+                living = self._tree.members()
+        return self._usage.total(living)
+
+    def _stay_with_the_leftovers(self) -> None:
+        """They may still write. In a scope, they also need us to hear of a shutdown."""
+        self._stop_cause = "terminated" if scope.STOPPING in self._heard else None
+        while not self._stop_cause and (
+            self._output.has_writers or (self._scope.is_entered and self._has_children)
+        ):
+            self._wait(None)
+        if scope.STOPPING in self._heard:
+            self._stop_the_tree(self._wait)
+
+    def _stop_the_tree(self, pause: Callable[[float], None]) -> None:
         driver = self._worker if self._spec["driven"] and self._status is None else None
         request = StopRequest(self._spec.get("stop_signal", "TERM"), driver)
-        grace = self._spec["stop_grace"]
-        tree.stop(lambda: list(self._tree.members()), grace, self._pause, request)
+        tree.stop(lambda: list(self._tree.members()), self._spec["stop_grace"], pause, request)
         self._reap()
 
     def _spawn(self) -> None:
@@ -109,6 +143,7 @@ class Keeper:
         stdin = f"{folder}/{keeper_spec['stdin']}" if keeper_spec["stdin"] else os.devnull
         output, writing_end = os.pipe()
         streams = {0: os.open(stdin, os.O_RDONLY), 1: writing_end, 2: writing_end}
+        self._scope.before_a_start()
         try:
             self._worker = spawning.spawn(
                 argv, keeper_spec["cwd"], self._env, streams | self._piped
@@ -117,12 +152,12 @@ class Keeper:
             os.close(output)
             raise
         finally:
+            self._scope.after_a_start()
             # A pipe that we held too would hide the worker's end from the program at its far end.
             for descriptor in (writing_end, streams[0], *self._piped.values()):
                 os.close(descriptor)
-        os.set_blocking(output, False)
-        self._output, self._sources = output, [output, self._signals, self._wakeup]
-        self._status = None
+        self._output = OutputPipe(output)
+        self._status, self._has_children = None, True
         self._birth = tree.birth(self._worker)
         self._tree = tree.Tree(self._worker)
 
@@ -140,7 +175,7 @@ class Keeper:
             self._pause(left)
         if self._stop_cause or until == self._deadline:
             return self._stop_cause or "deadline"
-        earlier = self._output
+        earlier = self._output.descriptor
         try:
             self._spawn()
         except spawning.LaunchError:
@@ -168,7 +203,7 @@ class Keeper:
     def _pause(self, seconds: float) -> None:
         """Wait at most this long for something to happen, and keep the heartbeat going."""
         now, was_mute = time.monotonic(), self._output_at is None
-        until = min(now + seconds, self._next_beat, self._silence.look_at)
+        until = min(now + seconds, self._next_beat, self._silence.look_at, self._scope.look_at)
         # The kernel may oversleep by a thousandth, so the last stretch is slept on its own.
         self._wait(max(0, until - now) * (0.99 if until - now > 1 else 1))
         now = time.monotonic()
@@ -176,56 +211,44 @@ class Keeper:
             self._silence.end(now)
         if now >= self._silence.look_at:
             self._silence.look()
+        if now >= self._scope.look_at:
+            self._scope.look(self._tree.members)
         if now >= self._next_beat:
+            self._usage.sample()
             self._read_requests()
         has_first_spoken = was_mute and self._output_at is not None  # "No output" is now untrue.
         if now >= self._next_beat or has_first_spoken or self._news != self._latest_news():
             self._beat()
 
     def _wait(self, seconds: float | None) -> None:
-        ready, _, _ = select.select(self._sources, [], [], seconds)
-        if self._output in ready:
-            self._take_output()
+        output = [self._output.descriptor] if self._output.has_writers else []
+        ready, _, _ = select.select([*output, self._signals, self._wakeup], [], [], seconds)
+        if self._output.descriptor in ready:
+            self._take(self._output.read())
         if self._signals in ready:
-            os.read(self._signals, _CHUNK)
+            os.read(self._signals, select.PIPE_BUF)
             self._reap()
         if self._wakeup in ready:
             wakeup.hints(self._wakeup)
             self._read_requests()
 
-    def _take_output(self) -> bool:
-        if self._output not in self._sources:
-            return False
-        try:
-            output = os.read(self._output, _CHUNK)
-        except BlockingIOError:
-            return False
-        if not output:
-            self._sources.remove(self._output)
-            return False
-        if len(output) == _CHUNK and not self._is_widened:
-            self._widen_the_pipe()
-        self._transcript.write(output)
-        self._output_at = time.time()
-        self._silence.end(time.monotonic())
-        return True
+    def _take(self, output: bytes) -> None:
+        if output:
+            self._transcript.write(output)
+            self._output_at = time.time()
+            self._silence.end(time.monotonic())
 
-    def _widen_the_pipe(self) -> None:
-        """Only for a worker that has filled it, since a user's pipes share one allowance."""
-        self._is_widened = True
-        if sys.platform == "linux":
-            try:
-                fcntl.fcntl(self._output, fcntl.F_SETPIPE_SZ, _WIDEST_PIPE)
-            except OSError:
-                return  # The allowance is used up. A narrow pipe is only slower.
-
-    def _reap(self) -> None:
+    def _reap(self) -> bool:
+        """Return whether any process had ended."""
+        has_reaped = False
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                has_reaped = True
                 if ended[0] == self._worker:
                     self._status = os.waitstatus_to_exitcode(ended[1])
         except ChildProcessError:
-            pass
+            self._has_children = False
+        return has_reaped
 
     def _names(self) -> list[str]:
         try:
@@ -279,6 +302,7 @@ class Keeper:
             "silences": self._silence.count,
             "quiet": self._silence.state,
             "output_fault": self._transcript.fault,
+            "is_shutting_down": self._is_shutting_down,
         }
         self._claim.beat({"keeper": os.getpid(), "tick": tick, "worker": worker})
         if announce and self._news != self._latest_news():
@@ -290,14 +314,15 @@ class Keeper:
         wakeup.wake(f"{os.path.dirname(runs)}/{wakeup.SERVICE_WAKEUP}", number)
 
     def _catch_signals(self) -> int:
-        def stop(*_: object) -> None:
+        def stop(number: int, _: object) -> None:
+            self._heard.add(number)
             self._stop_cause = self._stop_cause or "terminated"
 
         caught, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
         signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
-        for number in (signal.SIGTERM, signal.SIGINT):
+        for number in (signal.SIGTERM, signal.SIGINT, scope.STOPPING):
             signal.signal(number, stop)
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         return caught

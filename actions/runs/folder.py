@@ -50,6 +50,10 @@ class KeeperSpec(Form):
     leftovers: str
     transcript_limit: int
     stop_signal: str = "TERM"
+    stop_within: float | None = None
+    """How long a shutdown is to wait for it."""
+    memory_limit: int | None = None
+    nice: int | None = None
     ok_exit_codes: list[int] = Field(default_factory=lambda: [0])
 
 
@@ -87,6 +91,7 @@ class WorkerStatus(Form):
     silences: int = 0
     quiet: Literal["busy", "idle"] | None = None
     output_fault: str | None = None
+    is_shutting_down: bool = False
 
 
 class KeeperHeartbeat(Form):
@@ -103,6 +108,10 @@ class Result(Form):
     """Whether that status means success. A keeper of 0.1.0 does not say."""
     detail: str | None = None
     at: float
+    out_of_memory: bool = False
+    """One of its processes was killed for memory."""
+    cpu_seconds: float | None = None
+    peak_memory_bytes: Annotated[int, Field(ge=0, lt=2**63)] | None = None
 
     @property
     def exited_well(self) -> bool:

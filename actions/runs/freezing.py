@@ -17,6 +17,9 @@ from store import runs
 from store.database import Store, Writer
 from store.runs import Run
 
+_CLEAN_UP_AT_A_SHUTDOWN = 90
+_FOR_THE_KEEPER = 15
+
 
 async def new_folder(tx: Writer, store: Store, name: str) -> tuple[int, RunFolder]:
     """Pass over a number whose id was taken by hand, or whose folder a crash has left behind."""
@@ -55,6 +58,9 @@ def freeze(launch: Launch, run: Run, limits: Limits, folder: RunFolder) -> None:
         leftovers=launch.leftovers,
         transcript_limit=limits.transcript,
         stop_signal=launch.stop_signal,
+        stop_within=_stop_within(launch),
+        memory_limit=None if launch.runs_others else action.memory_limit,
+        nice=None if launch.runs_others else action.nice,
         ok_exit_codes=launch.ok_exit_codes,
     )
     spec = Spec(
@@ -69,6 +75,12 @@ def freeze(launch: Launch, run: Run, limits: Limits, folder: RunFolder) -> None:
     if launch.stdin is not None:
         (folder.path / STDIN).write_bytes(launch.stdin)
     folder.write(files.SPEC, spec)
+
+
+def _stop_within(launch: Launch) -> float:
+    """A parent has its grace twice: for its driver, and then for what is left."""
+    graces = launch.stop_grace * (2 if launch.runs_others else 1)
+    return graces + min(launch.clean_up_time, _CLEAN_UP_AT_A_SHUTDOWN) + _FOR_THE_KEEPER
 
 
 def with_todays_environment(folder: RunFolder, launch: Launch) -> dict[str, str]:

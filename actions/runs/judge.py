@@ -59,7 +59,9 @@ def _judge(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:
         result = evidence.result
         if evidence.verdict and evidence.progress and evidence.progress.report.is_settled:
             result = result.model_copy(update={"cause": Cause.EXIT})
-        return Verdict(latest, warnings, _as_written(result, evidence.verdict, worker))
+        return Verdict(
+            latest, warnings, _with_its_usage(_as_written(result, evidence.verdict, worker), result)
+        )
     # The request was read before the claim, and a keeper looks for it after its own claim.
     if evidence.cancel_asked and not evidence.claimed:
         return Verdict(latest, warnings, Ending("cancelled", Cause.CANCELLED, now.at))
@@ -70,6 +72,15 @@ def _judge(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:
     may_live_on = run.boot == now.boot and not run.imported and cause != Cause.WAIT_LIMIT
     suspicion = Ending("failed", cause, now.at, reason, has_orphans=may_live_on)
     return Verdict(latest, warnings_of(run), suspicion=suspicion)
+
+
+def _with_its_usage(ended: Ending, result: Result) -> Ending:
+    """Whatever else its worker or its driver made of a kill for memory, that is the cause."""
+    if result.out_of_memory and result.cause == Cause.EXIT and ended.state == "failed":
+        ended = replace(ended, cause=Cause.OUT_OF_MEMORY, reason="out of memory", quote=None)
+    return replace(
+        ended, cpu_seconds=result.cpu_seconds, peak_memory_bytes=result.peak_memory_bytes
+    )
 
 
 def _as_written(
@@ -87,6 +98,8 @@ def _as_written(
             return replace(ended, reason=f"{how_far}: {passed}" if how_far else passed)
         case Cause.TERMINATED:
             return replace(ended, reason="stopped from outside: its keeper was sent a signal")
+        case Cause.SHUTDOWN:
+            return replace(ended, reason=Cause.SHUTDOWN.value)
         case Cause.LAUNCH:
             return replace(ended, reason=result.detail)
     if is_mute:
@@ -123,12 +136,14 @@ def _doubt(run: Run, evidence: FolderEvidence, now: Moment) -> tuple[Cause, str]
     has_a_launcher = run.boot == now.boot if run.parent else run.action != EXEC
     if run.waiting_for and has_a_launcher and not (evidence.fault or evidence.claimed):
         return _waited_too_long(run) if run.gives_up_at and now.at >= run.gives_up_at else None
+    heartbeat = evidence.heartbeat
+    worker = heartbeat.worker if heartbeat else None
+    if worker and worker.is_shutting_down and not evidence.locked:
+        return Cause.SHUTDOWN, "stopped by a shutdown, which did not wait for its end"
     if run.boot != now.boot:
         return Cause.RESTARTED, "machine restarted during the run"
     if evidence.fault:
         return Cause.LOST, f"its run folder {evidence.fault}"
-    heartbeat = evidence.heartbeat
-    worker = heartbeat.worker if heartbeat else None
     deadline = worker.started_tick + worker.allowed if worker and worker.allowed else float("inf")
     keeper_gone = not evidence.locked and (evidence.claimed or run.state == "started")
     # Whichever came first is the cause: a keeper that died in time did not miss its deadline.

@@ -45,6 +45,8 @@ def record(app: App, finding: Finding) -> dict[str, object]:
         "heartbeat_interval_seconds": plain_number(run.heartbeat_interval_seconds),
         "pid": run.pid,
         "exit_code": run.exit_code,
+        "cpu_seconds": run.cpu_seconds,
+        "peak_memory_bytes": run.peak_memory_bytes,
         "artifact": run.artifact,
         "transcript": transcript_path(run.number),
         "transcript_pruned": run.is_pruned,

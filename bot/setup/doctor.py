@@ -14,6 +14,7 @@ from bot.settings.loading import SettingsError
 from bot.setup.checks import (
     channels,
     files,
+    limits,
     metrics,
     openclaw,
     programs,
@@ -40,6 +41,7 @@ CHECKS: dict[str, Check] = {
     "file_modes": files.modes,
     "actions": programs.of_actions,
     "slips": slips.of_actions,
+    "limits": limits.enforced,
     "schedules": schedules.in_words,
     **{name: partial(_of_the_kinds, name) for name in sorted(dict(checks()))},
     "openclaw": openclaw.if_configured,

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 
+from actions.base import sizes
 from actions.base.durations import worded
 from actions.catalogue.catalogue import SELF_TEST
 from actions.catalogue.launch import EXEC
@@ -141,6 +142,7 @@ def record(finding: Finding, view: LocalTime) -> Message:
         artifact(run),
         driven.refused(run),
         driven.usage(run),
+        _used(run),
         _recovery(run) if finding.effective_state == "failed" else None,
         buttons=buttons(run),
     )
@@ -264,6 +266,13 @@ def _took(run: Run) -> str | None:
     if run.started_at is None or run.completed_at is None:
         return None
     return f"took {worded(run.completed_at - run.started_at)}"
+
+
+def _used(run: Run) -> Line | None:
+    if run.cpu_seconds is None or run.peak_memory_bytes is None:
+        return None
+    cpu = worded(run.cpu_seconds) if run.cpu_seconds >= 10 else f"{run.cpu_seconds:.2f} s"
+    return dotted(f"CPU {cpu}", f"peak memory {sizes.worded(run.peak_memory_bytes)}", worth=45)
 
 
 def _exit(run: Run) -> str | None:

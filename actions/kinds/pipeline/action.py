@@ -14,7 +14,7 @@ from actions.catalogue.worktree_keys import WorktreeKeys
 
 MOST_STEPS = 50
 
-_FOR_ITS_STEPS = {"stop_signal"}
+_FOR_ITS_STEPS = {"stop_signal", "memory_limit", "nice"}
 """Keys that say how to treat a worker. A step that does not set one takes its pipeline's."""
 
 

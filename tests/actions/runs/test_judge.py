@@ -108,3 +108,26 @@ def test_a_written_result_wins_over_every_suspicion(run, now):
 def test_only_a_plain_exit_0_is_completed(evidence, state, reason):
     ending = judge(TRIGGERED, evidence, at(31)).ending
     assert (ending.state, ending.reason) == (state, reason)
+
+
+@pytest.mark.parametrize(
+    ("cause", "status", "state", "reason"),
+    [
+        ("exit", -9, "failed", "out of memory"),
+        ("exit", 137, "failed", "out of memory"),
+        ("exit", 0, "completed", None),
+        ("cancelled", -9, "cancelled", None),
+        ("stopped by a shutdown", 0, "failed", "stopped by a shutdown"),
+    ],
+)
+def test_a_kill_for_memory_explains_only_a_failure_of_the_worker(cause, status, state, reason):
+    result = Result(cause=cause, status=status, at=1030, out_of_memory=True)
+    ending = judge(STARTED, beating(30, locked=False, result=result), at(31)).ending
+    assert (ending.state, ending.reason) == (state, reason)
+
+
+def test_a_shutdown_that_did_not_wait_for_the_result_is_still_named():
+    heartbeat = beating(20).heartbeat
+    worker = heartbeat.worker.model_copy(update={"is_shutting_down": True})
+    evidence = beating(20, locked=False, heartbeat=heartbeat.model_copy(update={"worker": worker}))
+    assert judge(STARTED, evidence, at(5, boot="next")).suspicion.cause == "stopped by a shutdown"

@@ -1,0 +1,162 @@
+"""A transient systemd scope for one run. Its properties hold no command and no environment.
+
+runvigil-backup-41-PID.scope/
+    keeper/   the keeper, which lives to tell what became of the rest
+    work/     all that it starts. The memory limit is here, and here systemd-oomd strikes
+"""
+
+import os
+import signal
+import time
+from collections.abc import Callable, Iterable
+
+from actions.keeper import systemd
+
+STOPPING = signal.SIGURG
+"""What systemd sends to all in a scope that it stops. Only the keeper acts on it, and so a shutdown
+goes the way of a cancel: a driver first, and the worker's own signal once."""
+
+NO_ANSWER = "no answer"
+REFUSED = "refused"
+NO_CONTROLLER = "no memory controller"
+
+_CGROUPS = "/sys/fs/cgroup"
+_NEVER = float("inf")
+_PATIENCE, _PATIENCE_FOR_A_LIMIT = 0.25, 1.0
+_FIRST_LOOK, _SLOWEST_LOOK = 0.001, 2.0
+_MOST_SWEEPS = 10
+_STOPS_BEFORE = ["dbus.service", "network-online.target", "systemd-user-sessions.service"]
+
+
+class Scope:
+    """Where there is none to be had, every method does nothing."""
+
+    def __init__(self, run_id: str, memory_limit: int | None = None) -> None:
+        self._run_id = run_id
+        self._unit = f"runvigil-{run_id}-{os.getpid()}.scope"
+        self._memory_limit = memory_limit
+        self._folder: str | None = None
+        """Set once it is divided, which takes cgroup v2."""
+        self.is_entered = False
+        self.obstacle: str | None = None
+        self.look_at = _NEVER
+        """While the manager is late: when to see whether it has acted."""
+
+    def enter(self, stop_within: float, nice: int | None, patience: float | None = None) -> None:
+        """Wait only a moment. The run then starts outside, and `look` brings it in."""
+        try:
+            self._manager = systemd.Manager()
+            self._outside, self._asked_at = systemd.cgroup_of("self"), time.monotonic()
+            caller: int | None = self._ask(stop_within, nice)
+        except systemd.Unreachable as unreachable:
+            self.obstacle = str(unreachable)
+            return
+        patience = patience or (_PATIENCE_FOR_A_LIMIT if self._memory_limit else _PATIENCE)
+        while not self._has_arrived():
+            if caller and (ended := os.waitpid(caller, os.WNOHANG))[0]:
+                caller = None
+                if ended[1]:
+                    self.obstacle = REFUSED
+                    return
+            if time.monotonic() > self._asked_at + patience:
+                self.obstacle, self.look_at = NO_ANSWER, time.monotonic()
+                return
+            time.sleep(self._until_the_next_look())
+
+    def before_a_start(self) -> None:
+        """A process is born where its parent is."""
+        self._write("work/cgroup.procs", os.getpid())
+
+    def after_a_start(self) -> None:
+        """The limit comes only now, so that it never meets the keeper."""
+        if not self._write("keeper/cgroup.procs", os.getpid()):
+            return
+        if not self._write("cgroup.subtree_control", "+memory"):
+            self.obstacle = NO_CONTROLLER
+        elif self._memory_limit:
+            self._write("work/memory.swap.max", 0)
+            # Or a pipe could lose its first program, and the shell still exit 0.
+            self._write("work/memory.oom.group", 1)
+            self._write("work/memory.max", self._memory_limit)
+
+    def look(self, members: Callable[[], Iterable[int]]) -> None:
+        """If the manager has taken the keeper in after all, fetch what has started meanwhile."""
+        if not self._has_arrived():
+            self.look_at = time.monotonic() + self._until_the_next_look()
+            return
+        self.look_at = _NEVER
+        if self._folder is None:
+            return
+        strayed, seen = (self._outside, systemd.cgroup_of("self")), set[int]()
+        for _ in range(_MOST_SWEEPS):
+            # A step that has a scope of its own stays there.
+            fresh = [p for p in members() if p not in seen and systemd.cgroup_of(p) in strayed]
+            if not fresh:
+                break
+            seen.update(fresh)
+            for pid in fresh:
+                if not self._write("work/cgroup.procs", pid):
+                    seen.update(self._have_it_attached(pid))
+        self.after_a_start()
+
+    def ran_out_of_memory(self) -> bool:
+        """Whether the kernel or systemd-oomd has killed any of the work."""
+        if self._folder is None:
+            return False
+        try:
+            if "user.oomd_ooms" in os.listxattr(f"{self._folder}/work"):
+                return True
+            with open(f"{self._folder}/work/memory.events") as events:
+                return dict(map(str.split, events)).get("oom_kill", "0") != "0"
+        except OSError:
+            return False
+
+    def _ask(self, stop_within: float, nice: int | None) -> int:
+        properties: list[list[object]] = [
+            ["Description", "s", f"runvigil run {self._run_id}"],
+            ["PIDs", "au", 1, os.getpid()],
+            ["DelegateControllers", "as", 1, "memory"],
+            ["CollectMode", "s", "inactive-or-failed"],
+            ["KillSignal", "i", int(STOPPING)],
+            ["TimeoutStopUSec", "t", round(stop_within * 1e6)],
+        ]
+        if self._manager.is_the_systems:  # A user manager as a whole is ordered so.
+            properties.append(["After", "as", len(_STOPS_BEFORE), *_STOPS_BEFORE])
+        if nice:  # Between cgroups only their weights count. This is the kernel's own scale.
+            properties.append(["CPUWeight", "t", round(100 / 1.25**nice)])
+        words = [word for each in properties for word in each]
+        arguments = [self._unit, "fail", len(properties), *words, 0]
+        return self._manager.call("StartTransientUnit", "ssa(sv)a(sa(sv))", *arguments)
+
+    def _have_it_attached(self, pid: int) -> list[int]:
+        """Only root may move one out of a login or out of cron. Return our caller's pid."""
+        try:
+            call = ("AttachProcessesToUnit", "ssau", self._unit, "/work", 1, pid)
+            return [self._manager.call(*call)]
+        except systemd.Unreachable:
+            return []
+
+    def _has_arrived(self) -> bool:
+        if not (cgroup := systemd.cgroup_of("self")).endswith(f"/{self._unit}"):
+            return False
+        self.is_entered, self.obstacle = True, None
+        try:
+            for part in ("keeper", "work"):
+                os.mkdir(f"{_CGROUPS}{cgroup}/{part}")
+            self._folder = f"{_CGROUPS}{cgroup}"
+        except OSError:
+            self.obstacle = NO_CONTROLLER
+        return True
+
+    def _until_the_next_look(self) -> float:
+        return min(max((time.monotonic() - self._asked_at) / 10, _FIRST_LOOK), _SLOWEST_LOOK)
+
+    def _write(self, name: str, value: object) -> bool:
+        if self._folder is None:
+            return False
+        try:
+            with open(f"{self._folder}/{name}", "wb", buffering=0) as file:
+                file.write(str(value).encode())
+        except OSError:
+            return False
+        return True
