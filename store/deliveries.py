@@ -7,7 +7,7 @@ from typing import Literal
 from store.database import Reader, Writer
 from store.outbox import FOR_EVERY_CHANNEL, PENDING, StoredNotice
 
-State = Literal["waiting", "sent", "dropped"]
+DeliveryState = Literal["waiting", "sent", "dropped"]
 
 _THESE = "(SELECT value FROM json_each(?))"
 
@@ -16,7 +16,7 @@ _THESE = "(SELECT value FROM json_each(?))"
 class DeliveryRecord:
     notice: int
     channel: str
-    state: State
+    state: DeliveryState
     in_doubt: bool
     error: str | None
     """Why the channel last failed while this waited."""
@@ -72,7 +72,7 @@ async def set_doubt(tx: Writer, notice: StoredNotice, channel: str, in_doubt: bo
     )
 
 
-async def settle(tx: Writer, notice: StoredNotice, channel: str, state: State) -> None:
+async def settle(tx: Writer, notice: StoredNotice, channel: str, state: DeliveryState) -> None:
     await tx.change(
         "UPDATE deliveries SET state = ? WHERE notice = ? AND channel = ?",
         *(state, notice.id, channel),

@@ -7,7 +7,7 @@ from actions.catalogue.action import Action
 from store.runs import Run
 from store.steps import Step
 
-Plan = Sequence[tuple[Step, Run | None]]
+StepRuns = Sequence[tuple[Step, Run | None]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +17,7 @@ class Offer:
     """Those that follow from the run. The rest are asked for."""
 
 
-def after(run: Run, plan: Plan, actions: Mapping[str, Action]) -> list[Offer]:
+def after(run: Run, plan: StepRuns, actions: Mapping[str, Action]) -> list[Offer]:
     """By today's settings. A step that failed has no alert, so its parent's has its offers too."""
     if run.is_open or run.next_attempt or run.imported or run.origin == "drill":
         return []
@@ -34,7 +34,7 @@ def after(run: Run, plan: Plan, actions: Mapping[str, Action]) -> list[Offer]:
     return list(dict.fromkeys([*(_carrying_on(run, name, actions) for name in skipped), *offers]))
 
 
-def skipped_clean_ups(run: Run, plan: Plan) -> list[str]:
+def skipped_clean_ups(run: Run, plan: StepRuns) -> list[str]:
     """As after a reboot or a lost driver."""
     left = (step for step, child in plan if step.is_a_clean_up and not (child and child.started_at))
     return [] if run.is_open else list(dict.fromkeys(step.name for step in left))

@@ -43,7 +43,7 @@ class MissedTimes:
 
 
 @dataclass(frozen=True, slots=True)
-class _Turn:
+class _Occasion:
     at: float
     key: str
     is_late: bool
@@ -102,12 +102,12 @@ async def step(
         elif known_rule == str(rule):
             due = _due(name, rule, expected, now, held)
         is_paused, is_owed = held.until(name, now), rule.at_boot and boot.owes(name)
-        turn = _Turn(due.now, _key(name, due.now), is_late=False) if due.now else None
+        turn = _Occasion(due.now, _key(name, due.now), is_late=False) if due.now else None
         if due.missed and catalogue.actions[name].catch_up and not is_paused:
             last = due.now or due.missed[-1]
-            turn, due = _Turn(last, _key(name, last), is_late=True), Due(last, [])
+            turn, due = _Occasion(last, _key(name, last), is_late=True), Due(last, [])
         if is_owed and not is_paused:  # One run will do for a time that has come as well.
-            turn = _Turn(now, f"boot {name} {boot.id}", is_late=True)
+            turn = _Occasion(now, f"boot {name} {boot.id}", is_late=True)
         try:
             if turn:
                 news += await _start(runner, catalogue.scheduled_launches(name), turn)
@@ -172,7 +172,7 @@ async def _push(db: Reader, expected: float, now: float) -> list[StoredNotice]:
     return [] if waiting else [StatusReport().addressed("push", now, str(expected))]
 
 
-async def _start(runner: Runner, launches: Sequence[Launch], turn: _Turn) -> list[StoredNotice]:
+async def _start(runner: Runner, launches: Sequence[Launch], turn: _Occasion) -> list[StoredNotice]:
     is_a_round, skipped = len(launches) > 1, []
     for number, launch in enumerate(launches):
         key = " ".join([turn.key, *launch.choices]) if number else turn.key

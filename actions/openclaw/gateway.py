@@ -68,7 +68,7 @@ class SessionHistory:
 
 
 @dataclass(frozen=True, slots=True)
-class Receipt:
+class SentTurn:
     run_id: str | None
     """A late reply carries it too."""
 
@@ -101,11 +101,11 @@ class Gateway:
             raise _not_understood() from None
         return any(state not in (None, "running", "queued") for state in states)
 
-    async def send(self, session: str, text: str) -> Receipt:
+    async def send(self, session: str, text: str) -> SentTurn:
         """As the session itself: one model turn, where two agents would take seven."""
         args = {"sessionKey": session, "message": text, "timeoutSeconds": 0}
         details = await self.invoke("sessions_send", args, caller=session)
-        return Receipt(details.get("runId"))
+        return SentTurn(details.get("runId"))
 
     async def invoke(
         self, tool: str, args: dict[str, Any], *, caller: str | None = None

@@ -62,7 +62,7 @@ async def _failure(d: Draft, failed: RunFailed) -> Message:
     job = await _job_of(d.app, first)
     has_passed = job and not job.failures and (job.last_result_run or 0) != d.run.number
     said = replace(alert, lines=lines).with_lines(
-        texts.count_of(failed, latest, d.view),
+        texts.count_of(failed, first, d.view),
         line("It is still failing, and its mute has ended.") if failed.after_a_mute else None,
         line("A later run has passed.") if has_passed and not d.notice.message_id else None,
     )

@@ -91,9 +91,8 @@ def tally(known: Sequence[JobStatus]) -> Line:
 
 
 def status_button(status: JobStatus) -> Button:
-    return Button(
-        status.name, ("status", *status.name.split()), once=len(status.name.encode()) > 56
-    )
+    label = name(status.name).text.strip() or STATUS.label  # Telegram refuses a blank one.
+    return Button(label, ("status", *status.name.split()), once=len(status.name.encode()) > 56)
 
 
 def button_for(label: str, command: str, job: str) -> Button:
@@ -115,7 +114,7 @@ def mute_buttons(job: Job) -> list[Button]:
     return [] if is_alone else [Button("Mute 1 h", ("mute", *job.name.split()), once=True)]
 
 
-def count_of(failed: RunFailed, latest: Run | None, view: LocalTime) -> Line | None:
+def count_of(failed: RunFailed, first: Run, view: LocalTime) -> Line | None:
     """Under an alert: the other failures that it stands for."""
     since = view.minute(failed.since)
     if failed.earlier:
@@ -124,7 +123,8 @@ def count_of(failed: RunFailed, latest: Run | None, view: LocalTime) -> Line | N
         counted_ = f"{failed.failures} failures in a row since {since}"
     else:
         return None
-    return dotted(counted_, line("latest ", runs.name(latest)) if latest else None)
+    latest = None if failed.latest == first.run_id else failed.latest
+    return dotted(counted_, line("latest ", inert(latest, 64)) if latest else None)
 
 
 def recovered(run: Run, over: Recovered, view: LocalTime) -> Message:

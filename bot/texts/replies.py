@@ -53,6 +53,15 @@ def remark(about: str) -> Line:
     return line(_REMARKS[about])
 
 
+def usage(menu: Mapping[str, str], for_a_viewer: bool) -> Message:
+    return message(
+        line("I report on jobs with evidence. You may look at them.")
+        if for_a_viewer
+        else line("I run your actions and report with evidence."),
+        *(line(f"/{command} – {what}") for command, what in menu.items()),
+    )
+
+
 def too_old(words: Sequence[str], age: float) -> Message:
     asked = code(" ".join(words))
     return message(

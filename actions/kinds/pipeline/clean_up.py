@@ -19,12 +19,14 @@ from store.steps import Step
 
 OUTCOME = "RUNVIGIL_OUTCOME"
 
-Plan = Sequence[tuple[Step, Launch]]
+StepLaunches = Sequence[tuple[Step, Launch]]
 Prepare = Callable[[Launch], Launch]
 
 
 @asynccontextmanager
-async def cleaning_up(children: ChildRuns, plan: Plan, prepared: Prepare) -> AsyncIterator[None]:
+async def cleaning_up(
+    children: ChildRuns, plan: StepLaunches, prepared: Prepare
+) -> AsyncIterator[None]:
     """A clean-up that fails is the pipeline's failure only if nothing failed before it."""
     try:
         yield
@@ -37,7 +39,7 @@ async def cleaning_up(children: ChildRuns, plan: Plan, prepared: Prepare) -> Asy
 
 
 async def _clean_up(
-    children: ChildRuns, plan: Plan, prepared: Prepare, outcome: State
+    children: ChildRuns, plan: StepLaunches, prepared: Prepare, outcome: State
 ) -> Failure | None:
     if not plan:
         return None

@@ -14,7 +14,7 @@ class JobList(Notice, kind="jobs"):
     skip: int = 0
 
 
-@Command("jobs", MenuLine(15, "every job, and its health"), plain_button=True, only_looks=True)
+@Command("jobs", MenuLine(15, "each job's health"), plain_button=True, only_looks=True)
 async def _jobs(app: App, ask: Ask) -> Reply:
     return Reply(JobList(ask.skip))
 

@@ -28,9 +28,7 @@ class WholeTranscript(Notice, kind="transcript"):
     pass
 
 
-@Command(
-    "log", MenuLine(30, "a run's last output"), most_words=1, plain_button=True, only_looks=True
-)
+@Command("log", MenuLine(30, "a run's output"), most_words=1, plain_button=True, only_looks=True)
 async def _log(app: App, ask: Ask) -> Reply:
     return Reply(LastOutput(), await _meant(app, ask))
 

@@ -19,7 +19,7 @@ class MuteChanged(Notice, kind="mute"):
     targets: list[str]
 
 
-@Command("mute", MenuLine(85, "hold back alerts for a while"), None, has_effect=True)
+@Command("mute", MenuLine(85, "hold back alerts"), None, has_effect=True)
 async def _mute(app: App, ask: Ask) -> Reply:
     meant, seconds = await scope.of_a_mute(app.store.read, app.settings.catalogue, ask.words[1:])
     await quieting.mute(app.store, meant, seconds, asker_within(app, ask, meant), clock.now().at)

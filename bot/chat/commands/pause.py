@@ -32,7 +32,7 @@ async def _pause(app: App, ask: Ask) -> Reply:
     return Reply(PauseChanged(meant.name))
 
 
-@Command("unpause", MenuLine(91, "resume a schedule", _has_schedules), None, has_effect=True)
+@Command("unpause", MenuLine(91, "end a pause", _has_schedules), None, has_effect=True)
 async def _unpause(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
         names = await _scheduled(app, paused=True)

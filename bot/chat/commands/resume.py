@@ -27,7 +27,7 @@ async def _has_more_than_commands(app: App) -> bool:
     return any(not action.argv for action in app.settings.actions.values())
 
 
-_MENU = MenuLine(45, "go on with a run that stopped", _has_more_than_commands)
+_MENU = MenuLine(45, "continue a run", _has_more_than_commands)
 
 
 @Command("resume", _MENU, most_words=1, has_effect=True)

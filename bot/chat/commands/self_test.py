@@ -7,7 +7,7 @@ from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
 
 
-@Command("self-test", MenuLine(70, "prove that a run works"), has_effect=True)
+@Command("self-test", MenuLine(70, "test a run"), has_effect=True)
 async def _self_test(app: App, ask: Ask) -> Reply:
     launch = app.settings.catalogue.launch(permitted(app, ask, SELF_TEST))
     return await start(app, ask, launch, ask.key)

@@ -16,7 +16,7 @@ from store import ledger
 from store.outbox import Notice
 
 _ENDED_LISTED = 5
-_MENU = MenuLine(60, "the work ledger", shown_if=lambda app: ledger.is_in_use(app.store.read))
+_MENU = MenuLine(60, "the ledger", shown_if=lambda app: ledger.is_in_use(app.store.read))
 
 
 class WorkStatus(Notice, kind="work"):

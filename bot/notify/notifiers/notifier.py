@@ -11,7 +11,7 @@ from actions.runs import service_health
 from bot.notify.channel import Channel, Parcel, Receipt, Turn
 from bot.notify.errors import ChannelError
 from bot.notify.notifiers import orders, selection
-from bot.notify.notifiers.orders import Answer, Order
+from bot.notify.notifiers.orders import Order, SendResult
 from bot.notify.retries import RetryState
 from bot.notify.wording import is_an_all_clear
 from bot.settings.notify import Notify
@@ -26,7 +26,7 @@ GIVE_UP_AFTER = DAY
 
 
 class NotTaken(ChannelError):
-    def __init__(self, answer: Answer) -> None:
+    def __init__(self, answer: SendResult) -> None:
         super().__init__(answer.why)
         self.may_have_arrived = answer.outcome == "unsure"
         self.is_about_the_message = answer.outcome == "rejected"

@@ -30,15 +30,15 @@ class Order:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class SendResult:
     outcome: Literal["done", "not installed", "unreadable", "unsent", "unsure", "rejected"]
     why: str = ""
 
 
-async def ask(order: Order) -> Answer:
+async def ask(order: Order) -> SendResult:
     """The URL goes through a pipe, since anyone can read a process's arguments."""
     if find_spec("apprise") is None:
-        return Answer("not installed", "the extra notify is not installed")
+        return SendResult("not installed", "the extra notify is not installed")
     try:
         sender = subprocess.Popen(
             _SENDER,
@@ -49,13 +49,13 @@ async def ask(order: Order) -> Answer:
             start_new_session=True,
         )
     except OSError as error:
-        return Answer("unsent", f"Apprise could not be started: {error.strerror}")
+        return SendResult("unsent", f"Apprise could not be started: {error.strerror}")
     try:
         said, _ = await on_its_own_thread(sender.communicate, json.dumps(asdict(order)).encode())
     finally:
         sender.kill()
     if said:
-        return Answer(**json.loads(said))
+        return SendResult(**json.loads(said))
     if sender.returncode == -signal.SIGALRM:
-        return Answer("unsure", "it did not answer in time")
-    return Answer("unsure", f"Apprise ended with status {sender.returncode}")
+        return SendResult("unsure", "it did not answer in time")
+    return SendResult("unsure", f"Apprise ended with status {sender.returncode}")

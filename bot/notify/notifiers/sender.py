@@ -1,4 +1,4 @@
-"""The program that asks Apprise: an `Order` on stdin, an `Answer` on stdout.
+"""The program that asks Apprise: an `Order` on stdin, a `SendResult` on stdout.
 
 Apprise's own words may quote the URL, so none of them leaves this process.
 """
@@ -17,17 +17,17 @@ from dataclasses import asdict
 
 import apprise
 
-from bot.notify.notifiers.orders import READ_TIMEOUT, TIMEOUT, Answer, Order
+from bot.notify.notifiers.orders import READ_TIMEOUT, TIMEOUT, Order, SendResult
 
 _ABOUT_THE_MESSAGE = {400, 413, 422}
 _GATEWAYS = {502, 504}
 """They may have passed it on."""
 
 
-class _Listener(logging.Handler):
+class _LogReader(logging.Handler):
     """A failed send raises nothing. Apprise only logs, mostly while it handles the exception."""
 
-    answer: Answer | None = None
+    answer: SendResult | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
         found = next(filter(None, map(_of_an_error, _chain(sys.exception()))), None)
@@ -36,16 +36,16 @@ class _Listener(logging.Handler):
         self.answer = self.answer or found
 
 
-def carry_out(order: Order) -> Answer:
-    listener, log = _Listener(), logging.getLogger("apprise")
-    log.addHandler(listener)
+def carry_out(order: Order) -> SendResult:
+    reader, log = _LogReader(), logging.getLogger("apprise")
+    log.addHandler(reader)
     log.setLevel(logging.DEBUG)
     asset = apprise.AppriseAsset(app_id="runvigil", app_desc="runvigil")
     if (service := apprise.Apprise.instantiate(order.url, asset)) is None:
-        return Answer("unreadable", "Apprise cannot read its URL")
+        return SendResult("unreadable", "Apprise cannot read its URL")
     if order.text is None:
-        return Answer("done")
-    listener.answer = None
+        return SendResult("done")
+    reader.answer = None
     service.optional = False  # Or a URL could have its failures reported as successes.
     if "rto=" not in order.url.lower():
         service.socket_read_timeout = READ_TIMEOUT
@@ -56,7 +56,11 @@ def carry_out(order: Order) -> Answer:
         notify_type="success" if order.is_good_news else "failure",
         body_format="text",
     )
-    return Answer("done") if took_it else listener.answer or Answer("unsure", "it was not accepted")
+    return (
+        SendResult("done")
+        if took_it
+        else reader.answer or SendResult("unsure", "it was not accepted")
+    )
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -66,40 +70,40 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         yield error
 
 
-def _of_an_error(error: BaseException) -> Answer | None:
+def _of_an_error(error: BaseException) -> SendResult | None:
     match error:
         case smtplib.SMTPAuthenticationError():
-            return Answer("unsent", "the mail server does not accept the user and password")
+            return SendResult("unsent", "the mail server does not accept the user and password")
         case smtplib.SMTPDataError(smtp_code=code) if code >= 500:
-            return Answer("rejected", f"the mail server refuses the message ({code})")
+            return SendResult("rejected", f"the mail server refuses the message ({code})")
         case smtplib.SMTPResponseException(smtp_code=code):
-            return Answer("unsent", f"the mail server answers {code}")
+            return SendResult("unsent", f"the mail server answers {code}")
         case smtplib.SMTPRecipientsRefused():
-            return Answer("unsent", "the mail server refuses the recipient")
+            return SendResult("unsent", "the mail server refuses the recipient")
         case smtplib.SMTPNotSupportedError():
-            return Answer("unsent", "the mail server offers no TLS or no login")
+            return SendResult("unsent", "the mail server offers no TLS or no login")
         case ssl.SSLCertVerificationError():
-            return Answer("unsent", "its certificate is not trusted")
+            return SendResult("unsent", "its certificate is not trusted")
         case ssl.SSLError():
-            return Answer("unsure", "TLS failed")
+            return SendResult("unsure", "TLS failed")
         case socket.gaierror():
-            return Answer("unsent", "its host name was not found")
+            return SendResult("unsent", "its host name was not found")
         case TimeoutError():
-            return Answer("unsure", "it did not answer in time")
+            return SendResult("unsure", "it did not answer in time")
         case ConnectionResetError() | BrokenPipeError() | smtplib.SMTPServerDisconnected():
-            return Answer("unsure", "the connection broke")
+            return SendResult("unsure", "the connection broke")
         case OSError(strerror=str(why)):
-            return Answer("unsent", f"it cannot be reached: {why.lower()}")
+            return SendResult("unsent", f"it cannot be reached: {why.lower()}")
     return None
 
 
-def _of_a_warning(text: str) -> Answer | None:
+def _of_a_warning(text: str) -> SendResult | None:
     if not (found := re.search(r"\berror=(\d{3})\b", text)):
         return None
     status, why = int(found[1]), f"it answers HTTP {found[1]}"
     if status in _ABOUT_THE_MESSAGE:
-        return Answer("rejected", why)
-    return Answer("unsure" if status in _GATEWAYS else "unsent", why)
+        return SendResult("rejected", why)
+    return SendResult("unsure" if status in _GATEWAYS else "unsent", why)
 
 
 if __name__ == "__main__":

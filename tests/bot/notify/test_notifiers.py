@@ -207,8 +207,8 @@ async def test_a_failure_says_whether_the_message_may_have_arrived(hook):
     hook.answers.clear()
     urls = [f"{closed.url}?optional=yes", f"{hook.url}?rto=0.2"]
     assert [await orders.ask(Order(url, "text")) for url in urls] == [
-        orders.Answer("unsent", "it cannot be reached: connection refused"),
-        orders.Answer("unsure", "it did not answer in time"),
+        orders.SendResult("unsent", "it cannot be reached: connection refused"),
+        orders.SendResult("unsure", "it did not answer in time"),
     ]
 
 

@@ -152,7 +152,9 @@ async def test_what_the_release_left_is_worded_and_unknown_facts_are_ignored(app
     async with app.store.write() as tx:
         await tx.insert("runs", run)
         await ledger.add(tx, ENTRY)
-        await outbox.post(tx, StoredNotice("run:1", "quiet", 1.0, "3 busy", message_id=7))
+        await outbox.post(
+            tx, StoredNotice("run:1", "quiet", 1.0, "3 busy", sent_chat=1, message_id=7)
+        )
     for kind, episode, facts, expected in RELEASED:
         is_a_mapping = kind in ("missed", "settings_changed")
         for stored in (facts, facts if is_a_mapping else facts | {"of_a_later_release": 1}):

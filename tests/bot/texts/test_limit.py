@@ -16,6 +16,8 @@ from actions.runs.alarms import Alarm
 from actions.runs.drill import Drill
 from actions.runs.reconciler import Finding
 from actions.runs.service_health import Fault
+from bot.chat.registry import COMMANDS
+from bot.service import wiring  # noqa: F401 (it brings every command)
 from bot.texts import alarms, jobs, news, replies, status
 from bot.texts import runs as texts
 from bot.texts.times import LocalTime
@@ -207,3 +209,10 @@ def test_messages_about_jobs(name, reason, health, count):
     assert f"{count} job" in sent(jobs.listing(known, VIEW, 0))
     said = sent(status.overview(Overview(NOW, [], known, [], 10**4, [], {}), VIEW))
     assert said.startswith("✅") == (health in ("new", "ok"))
+
+
+def test_help_has_room_for_every_command_at_once():
+    menu = {name: command.menu.text for name, (command, _) in COMMANDS.items() if command.menu}
+    assert {"status", "resume", "work", "unpause"} <= menu.keys()
+    said = sent(replies.usage(menu, for_a_viewer=False))
+    assert all(f"/{name} – {what}\n" in said for name, what in menu.items())
