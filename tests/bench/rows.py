@@ -18,6 +18,7 @@ from bot.notify.pacing import PRIVATE_GAP
 from tests.bench.many_jobs import JOBS, ManyJobs
 from tests.bench.ours import PROOFS, Runvigil
 from tests.bench.peers import Bare, Pueue, TaskSpooler
+from tests.bench.scraped import Scraped
 from tests.bench.table import Line, is_within, ms, p90, ratio, spread, spreads
 from tests.rig.bot_api import OPERATOR
 from tests.rig.machine import RUNVIGIL, is_running, wait_for
@@ -95,13 +96,6 @@ def turn(kinds):
 
 
 def alert(kinds):
-    def time_to_alert(contender):
-        contender.time_to_start("fails")
-        time.sleep(random.uniform(0.1, 0.4))  # Out of step with a daemon that looks on a timer.
-        opened_at = time.monotonic()
-        contender.jobs.open_the_gate()
-        return contender.alerted_at() - opened_at
-
     with running(kinds) as field:
         trials = {each.name: partial(time_to_alert, each) for each in field}
         took = in_turns(12, trials, rest=max(REST, PRIVATE_GAP / len(field)))
@@ -156,6 +150,24 @@ def jobs(kinds):
             times = ratio(took[long], took[short])
             measure = f"`{command.split()[0]}` with {JOBS} jobs and {runs:,} runs, against 1,000"
             yield Line(measure, {US: f"{times:.2f}×: {spread(took[long])}"}, "1.5×", times <= 1.5)
+
+
+def scrape(kinds):
+    def alert_while_scraped():
+        with long.scraped_without_pause():
+            return time_to_alert(long)
+
+    runs = int(os.environ.get("RUNS") or 1_000_000)
+    with Scraped.running(history=1000) as short, Scraped.running(history=runs) as long:
+        time.sleep(CALM)
+        took = in_turns(20, {each: each.time_to_scrape for each in (short, long)})
+        trials = {"alone": partial(time_to_alert, long), "scraped": alert_while_scraped}
+        alerts = in_turns(12, trials, rest=PRIVATE_GAP)
+    times = ratio(took[long], took[short])
+    measure = f"A scrape with {JOBS} jobs and {runs:,} runs, against 1,000"
+    yield Line(measure, {US: f"{times:.2f}×: {spread(took[long])}"}, "1.5×", times <= 1.5)
+    cell = f"{spread(alerts['scraped'])}, against {spread(alerts['alone'])}"
+    yield Line("Worker's exit → alert, while it is scraped without pause", {US: cell})
 
 
 def status(kinds):
@@ -296,6 +308,7 @@ _IN_ORDER = (
     deadline,
     history,
     jobs,
+    scrape,
     status,
     output,
     memory,
@@ -322,6 +335,14 @@ def in_turns(rounds, trials, rest=REST):
             samples[name].append(trial())
             time.sleep(rest)
     return {name: each[1:] for name, each in samples.items()}
+
+
+def time_to_alert(contender):
+    contender.time_to_start("fails")
+    time.sleep(random.uniform(0.1, 0.4))  # Out of step with a daemon that looks on a timer.
+    opened_at = time.monotonic()
+    contender.jobs.open_the_gate()
+    return contender.alerted_at() - opened_at
 
 
 def time_to_run(contender, *command):
