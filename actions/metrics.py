@@ -1,14 +1,18 @@
 """The figures that Prometheus gets. They read no run that has ended, so history costs nothing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from actions import overview
+from actions.base import clock
+from actions.catalogue.action import Action
+from actions.jobs import listing
 from actions.jobs.listing import JobStatus
-from actions.runs import service_health
+from actions.jobs.schedules import Upcoming
+from actions.runs import reconciler, service_health
 from store import jobs, outbox, runs
-from store.database import Reader
+from store.database import Reader, Store
 from store.jobs import Job, PrunedLine
 
 
@@ -27,9 +31,11 @@ class Figures:
     entries_stalled: int
 
 
-async def gather(db: Reader, statuses: Sequence[JobStatus]) -> Figures:
+async def gather(store: Store, actions: Mapping[str, Action]) -> Figures:
     """A new action may for a time have a cron line's name. They are then counted as one."""
-    listed = [status for status in statuses if status.job.kind != "one-off"]  # Named by a run's id.
+    db = store.read
+    await reconciler.reconcile(store, await runs.live(db), mark_failed=False)
+    listed = await _named_jobs(db, actions)
     known = sorted((status.job for status in listed), key=lambda job: job.last_result_at or 0)
     wrong = {status.name for status in listed if status.is_wrong}
     open_runs = [run for run in await runs.still_open(db) if run.origin != "drill"]
@@ -47,6 +53,13 @@ async def gather(db: Reader, statuses: Sequence[JobStatus]) -> Figures:
         entries_open=len(entries),
         entries_stalled=sum(entry.stall is not None for entry in entries),
     )
+
+
+async def _named_jobs(db: Reader, actions: Mapping[str, Action]) -> list[JobStatus]:
+    """Without one-offs, whose name is a run's id, or next times, which are slow to find."""
+    scheduled = [Upcoming(name, None, False) for name, action in actions.items() if action.schedule]
+    statuses = await listing.statuses(db, actions, scheduled, clock.now().at)
+    return [status for status in statuses if status.job.kind != "one-off"]
 
 
 def _totals(known: Sequence[Job], pruned: Sequence[PrunedLine]) -> dict[str, Counter[str]]:

@@ -19,7 +19,7 @@ async def show_metrics(app: App) -> int:
     """
     from bot.metrics import exposition  # Late: the help and every later verb load this module.
 
-    figures = await metrics.gather(app.store.read, await app.jobs())
+    figures = await metrics.gather(app.store, app.settings.actions)
     sys.stdout.buffer.write(exposition.page(figures))  # UTF-8, in any locale.
     sys.stdout.buffer.flush()
     return 0

@@ -36,10 +36,6 @@ wording(MetricsUnserved, despite_mutes=True)(lambda d, n: texts.unserved(n.cause
 wording(MetricsServed, despite_mutes=True)(lambda d, n: texts.served_again(n.address))
 
 
-async def measure(app: App) -> Figures:
-    return await metrics.gather(app.store.read, await app.jobs())
-
-
 async def trouble(db: Reader) -> MetricsUnserved | None:
     """What the service last found, if it could not listen."""
     facts = await marks.get(db, *_TROUBLE)
@@ -76,8 +72,9 @@ class Endpoint:
         from bot.metrics.server import MetricsServer  # Late: whoever serves none does not pay.
 
         def measure_on_the_loop() -> Figures:
-            measuring = asyncio.wait_for(measure(self._app), SCRAPE_TIMEOUT)
-            return asyncio.run_coroutine_threadsafe(measuring, loop).result()
+            gathering = metrics.gather(self._app.store, self._app.settings.actions)
+            bounded = asyncio.wait_for(gathering, SCRAPE_TIMEOUT)
+            return asyncio.run_coroutine_threadsafe(bounded, loop).result()
 
         loop = asyncio.get_running_loop()
         try:

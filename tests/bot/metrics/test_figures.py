@@ -1,12 +1,14 @@
+import re
 import shutil
 import time
 
 import pytest
 
+from actions import metrics
 from actions.base.durations import DAY
 from actions.catalogue.launch import Request
 from actions.runs import retention
-from bot.metrics import endpoint, exposition
+from bot.metrics import exposition
 from tests.rig.installation import CHECKOUT
 from tests.rig.metrics import printed, samples
 from tests.rig.running import finish
@@ -14,7 +16,7 @@ from tests.test_docs import ROOT, code_in, missing
 
 
 async def measured(app):
-    return samples(exposition.page(await endpoint.measure(app)).decode())
+    return samples(exposition.page(await metrics.gather(app.store, app.settings.actions)).decode())
 
 
 def of(metric, found):
@@ -44,8 +46,8 @@ async def test_each_job_has_its_health_times_and_totals(machine, app):
     took = found["job_last_duration_seconds backup db"]
     assert took == pytest.approx(passed.completed_at - passed.started_at)
     assert "job_last_duration_seconds unused" not in found
-    metrics = {f"runvigil_{key.split()[0]}" for key in found}
-    assert missing(metrics, code_in(ROOT / "docs/metrics.md")) == []
+    names = {f"runvigil_{key.split()[0]}" for key in found}
+    assert missing(names, code_in(ROOT / "docs/metrics.md")) == []
 
 
 async def test_the_service_has_its_runs_messages_and_entries(machine, app, work):
@@ -119,3 +121,30 @@ def test_a_store_of_the_first_release_starts_with_its_runs(machine):
     assert of("runs_total", found) == {"audit completed": 1, "release failed": 1}
     assert of("job_last_success_timestamp_seconds", found).keys() == {"audit"}
     assert of("job_last_duration_seconds", found).keys() == {"audit", "release"}
+
+
+async def test_a_schedules_failure_counts_until_it_passes_and_one_by_hand_for_a_day(
+    machine, app, work
+):
+    machine.action("weekly", "false", "schedule = '@weekly'")
+    machine.action("by-hand", "false")
+    for name in ("weekly", "by-hand"):
+        await finish(app, name)
+    assert of("job_healthy", await measured(app)) == {}
+    work.wait(2 * DAY)
+    assert of("job_healthy", await measured(app)) == {"by-hand": 1}
+
+
+async def test_no_query_of_a_scrape_reads_the_runs_that_have_ended(app, monkeypatch):
+    rows, plans = app.store.read.rows, []
+
+    async def explained(sql, *values):
+        plans.extend(step for *_, step in await rows(f"EXPLAIN QUERY PLAN {sql}", *values))
+        return await rows(sql, *values)
+
+    monkeypatch.setattr(app.store.read, "rows", explained)
+    await measured(app)
+    assert {plan for plan in plans if re.search(r"\b(runs|events|outbox)\b", plan)} == {
+        "SCAN runs USING INDEX runs_live",
+        "SCAN outbox USING INDEX outbox_pending",
+    }
