@@ -5,7 +5,7 @@ KILLS ?= 1000
 CUTS ?= 10
 SEED ?= 1
 
-.PHONY: picture demo demo-lowest test test-agents test-vm crash-test bench lint
+.PHONY: picture demo demo-lowest test test-agents test-cookbook test-vm crash-test bench lint
 
 demo: $(VENV)/installed
 	@$(BIN)/runvigil demo
@@ -14,7 +14,7 @@ demo-lowest: $(VENV)/lowest/installed
 	@$(VENV)/lowest/bin/runvigil demo
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -q -rfEs -n 4 --ignore tests/agents --ignore tests/vm
+	$(BIN)/pytest -q -rfEs -n 4 --ignore tests/agents --ignore tests/cookbook --ignore tests/vm
 
 test-agents: $(VENV)/installed-dev
 	tests/agents/install.sh
@@ -23,6 +23,9 @@ test-agents: $(VENV)/installed-dev
 test-vm: $(VENV)/installed-dev
 	tests/vm/build.sh
 	CUTS=$(CUTS) SEED=$(SEED) $(BIN)/pytest -v -rP tests/vm
+
+test-cookbook: $(VENV)/installed-dev
+	$(BIN)/pytest -q tests/cookbook
 
 crash-test: $(VENV)/installed
 	$(BIN)/python -m tests.crash --kills $(KILLS) --seed $(SEED)

@@ -13,7 +13,6 @@ from bot.chat.commands import TYPED
 from bot.cli.main import cli
 from bot.settings.model import Settings
 from tests.bot.cli.test_verbs import RECORD
-from tests.rig.running import finish
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
@@ -73,18 +72,3 @@ def test_links_lead_somewhere_and_settings_examples_load(page):
         assert (page.parent / target).exists()
     for example in examples(page, "toml"):
         assert Settings(**tomllib.loads(example))
-
-
-async def test_the_recipes_work(machine, app):
-    machine.configure("\n".join(examples(ROOT / "docs/unattended.md", "toml")))
-    scripts = {"site/deploy.sh": "echo deployed https://$1.example.com", "bin/sync.sh": "echo ok"}
-    for path, script in scripts.items():
-        (file := machine.home / path).parent.mkdir(exist_ok=True)
-        file.write_text(f"#!/bin/sh\n{script}\n")
-        file.chmod(0o755)
-
-    assert (await finish(app, "backup")).artifact.endswith(".tgz")
-    assert (await finish(app, "deploy", "staging")).artifact.endswith("https://staging.example.com")
-    [cron_line] = examples(ROOT / "docs/unattended.md", "crontab")
-    command = cron_line.partition("~/.local/bin/")[2]
-    assert machine.run("exec", "sh", "-c", command).stdout == "ok\n"

@@ -1,0 +1,44 @@
+import pytest
+
+from tests.rig.machine import wait_for
+
+RESTIC = "set -a; . .config/restic.env; restic"
+
+
+@pytest.fixture(autouse=True)
+def _a_repository(owner):
+    owner.sh(
+        "mkdir .config; echo RESTIC_REPOSITORY=$HOME/repo > .config/restic.env;"
+        f" echo RESTIC_PASSWORD=correct-horse >> .config/restic.env; {RESTIC} init"
+    )
+    owner.follow("A restic backup")
+
+
+def test_a_good_night_is_silent_and_an_empty_or_missing_backup_rings(owner, machine):
+    for action in ("backup", "prune", "restore-check"):
+        [run] = owner.its_time_comes(action)
+        assert run["state"] == "completed"
+    assert (machine.home / "restored.html").read_text() == "one\n"
+    assert owner.news() == []
+
+    owner.sh("rm site/*")
+    owner.its_time_comes("backup")
+    owner.its_time_comes("restore-check")
+    [alert] = owner.news()
+    assert "cannot be restored" in alert.text
+
+    owner.sh("mv repo unmounted")
+    owner.its_time_comes("backup")
+    [alert] = owner.news()
+    assert "Is there a repository" in alert.text
+    assert "backup disk is mounted" in alert.text
+
+
+def test_the_prune_waits_for_the_backup_and_a_cancel_leaves_no_lock(owner, machine):
+    owner.sh("truncate --size 1T site/endless")
+    machine.ask("/run backup", "backup-1")
+    wait_for(lambda: [*machine.home.glob("repo/locks/*")])
+    machine.ask("/run prune", "lock restic")
+    machine.run("cancel", "backup-1")
+    assert machine.ended("prune-2")["state"] == "completed"
+    assert owner.sh(f"{RESTIC} list locks --no-lock --quiet") == ""
