@@ -15,7 +15,8 @@ ONLY_LOOK = "You may only look"
 def test_a_command_is_closed_to_viewers_unless_it_says_otherwise():
     assert not Command("new").only_looks
     open_to_them = {name for name in COMMANDS if only_looks([name, "word"])}
-    assert open_to_them == {"status", "jobs", "log", "transcript", "work", "help", "start"}
+    about_jobs = {"status", "jobs", "history", "chart", "log", "transcript"}
+    assert open_to_them == {*about_jobs, "work", "help", "start"}
 
 
 def test_a_viewer_looks_and_changes_nothing_by_text_or_forged_data(machine, api, serve_here):
@@ -32,7 +33,7 @@ def test_a_viewer_looks_and_changes_nothing_by_text_or_forged_data(machine, api,
         seen = len(api.messages)
         api.press_data(data, user=VIEWER)
         api.wait_message("🚫", chat=VIEWER, after=seen)
-    assert labels(machine.ask("/status bad", "bad-2 failed", user=VIEWER)) == ["Log"]
+    assert labels(machine.ask("/status bad", "bad-2 failed", user=VIEWER)) == ["Log", "History"]
     machine.ask("/check", "1 record checked", user=VIEWER)
     usage = machine.ask("/help", "/status", user=VIEWER).text
     assert "/jobs" in usage

@@ -90,7 +90,7 @@ def test_the_service_exits_when_its_database_is_taken_from_under_it(machine):
     service = machine.serve()
     machine.state.rename(machine.home / "moved")
     assert service.wait(TIMEOUT) == 2
-    assert "removed or replaced" in machine.log
+    assert "moved or removed" in machine.log
 
 
 async def test_an_idle_service_notices_that_without_waiting_for_its_tick(machine, monkeypatch):
@@ -99,7 +99,7 @@ async def test_an_idle_service_notices_that_without_waiting_for_its_tick(machine
         serving = asyncio.create_task(service.run(asyncio.Event()))
         await asyncio.to_thread(machine.ask, "/status")
         machine.state.rename(machine.home / "moved")
-        with pytest.raises(StoreError, match="removed or replaced"):
+        with pytest.raises(StoreError, match="moved or removed"):
             await asyncio.wait_for(serving, TIMEOUT)
 
 
