@@ -28,7 +28,7 @@ _MOST_SWEEPS = 10
 _STOPS_BEFORE = ["dbus.service", "network-online.target", "systemd-user-sessions.service"]
 
 
-class Scope:
+class UnitScope:
     """Where there is none to be had, every method does nothing."""
 
     def __init__(self, run_id: str, memory_limit: int | None = None) -> None:
@@ -45,10 +45,10 @@ class Scope:
     def enter(self, stop_within: float, nice: int | None, patience: float | None = None) -> None:
         """Wait only a moment. The run then starts outside, and `look` brings it in."""
         try:
-            self._manager = systemd.Manager()
+            self._manager = systemd.UserManager()
             self._outside, self._asked_at = systemd.cgroup_of("self"), time.monotonic()
             caller: int | None = self._ask(stop_within, nice)
-        except systemd.Unreachable as unreachable:
+        except systemd.NoUserManager as unreachable:
             self.obstacle = str(unreachable)
             return
         patience = patience or (_PATIENCE_FOR_A_LIMIT if self._memory_limit else _PATIENCE)
@@ -133,7 +133,7 @@ class Scope:
         try:
             call = ("AttachProcessesToUnit", "ssau", self._unit, "/work", 1, pid)
             return [self._manager.call(*call)]
-        except systemd.Unreachable:
+        except systemd.NoUserManager:
             return []
 
     def _has_arrived(self) -> bool:

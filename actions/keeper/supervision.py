@@ -43,7 +43,7 @@ class Keeper:
         with open(f"{folder.path}/{files.SPEC}", "rb") as file:
             spec = json.load(file)
         self._spec = spec["keeper"]
-        self._scope = scope.Scope(spec["run_id"], self._spec.get("memory_limit"))
+        self._scope = scope.UnitScope(spec["run_id"], self._spec.get("memory_limit"))
         self._usage = Usage()
         self._heard: set[int] = set()
         self._stop_cause: str | None = None

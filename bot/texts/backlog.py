@@ -8,14 +8,14 @@ from bot.texts.message import Button, Line, Message, and_more, dotted, how_many_
 from store.runs import Run
 from store.steps import Step
 
-Task = tuple[Step, Run | None]
+TaskRun = tuple[Step, Run | None]
 
 _WIDTHS = (40, 28, 20, 12)
 _WHOLE = 64
 _MOST_BUTTONS = 60
 
 
-def digest(said: Message, run: Run, tasks: Sequence[Task]) -> Message:
+def digest(said: Message, run: Run, tasks: Sequence[TaskRun]) -> Message:
     """Under the headline. Where room is short, details go first, and then the tasks that passed."""
     head, *rest = said.lines
     before = run.report.tasks_done_before
@@ -35,7 +35,7 @@ def digest(said: Message, run: Run, tasks: Sequence[Task]) -> Message:
     return replace(said, lines=[*filter(None, lines)], buttons=[*buttons, *said.buttons])
 
 
-def _in_full(task: Task) -> Line:
+def _in_full(task: TaskRun) -> Line:
     _, child = task
     start = _in_short(task, _WHOLE)
     if child is None or child.state == "cancelled":
@@ -45,7 +45,7 @@ def _in_full(task: Task) -> Line:
     return dotted(start, reasons.brief(child) or driven.phase(child)) or start
 
 
-def _in_short(task: Task, width: int) -> Line:
+def _in_short(task: TaskRun, width: int) -> Line:
     step, child = task
     if child is None:
         return line("▫️ ", inert(step.name, width), " not started")

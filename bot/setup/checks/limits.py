@@ -11,8 +11,8 @@ from bot.texts import doctor_limits as texts
 
 # Each in a process of its own, since neither can be undone.
 _TRY_A_SCOPE = """
-from actions.keeper.scope import Scope
-scope = Scope("doctor")
+from actions.keeper.scope import UnitScope
+scope = UnitScope("doctor")
 scope.enter(stop_within=1, nice=None, patience=4)
 scope.after_a_start()
 print(scope.obstacle or "")
