@@ -5,8 +5,8 @@ from typing import Literal
 
 from actions.base.durations import MINUTE
 from actions.base.masking import mask
-from bot.notify.api import Place
 from bot.notify.draft import Draft
+from bot.notify.place import Place
 from bot.notify.wording import wording
 from bot.texts import replies
 from bot.texts.message import Message

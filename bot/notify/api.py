@@ -3,9 +3,8 @@
 import io
 import logging
 import warnings
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -18,6 +17,7 @@ from telegram.warnings import PTBDeprecationWarning, PTBUserWarning
 from actions.base.masking import mask
 from bot.notify import proxies
 from bot.notify.errors import ChannelError
+from bot.notify.place import Keys, Place
 from bot.settings.model import Telegram
 from bot.texts.message import Document, Message, clip
 
@@ -87,16 +87,6 @@ class Moved(ApiError):
     def __init__(self, chat: int) -> None:
         super().__init__("the group has become a supergroup")
         self.chat = chat
-
-
-@dataclass(frozen=True, slots=True)
-class Place:
-    chat: int
-    topic: int | None = None
-
-
-Keys = Sequence[tuple[str, str]]
-"""The label and the callback data of each button."""
 
 
 class Api:

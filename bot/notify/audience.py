@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bot.app import App
-from bot.notify.api import Place
+from bot.notify.place import Place
 from bot.settings.model import Telegram
 from store import marks
 

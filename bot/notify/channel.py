@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from bot.notify.api import Keys
 from bot.notify.errors import ChannelError
+from bot.notify.place import Keys
 from bot.notify.retries import RetryState
 from bot.texts.message import Message
 from store.button_tokens import ButtonToken

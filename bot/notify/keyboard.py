@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 
-from bot.notify.api import Keys
+from bot.notify.place import Keys
 from bot.notify.wording import wording
 from bot.texts.message import Button, message
 from store.button_tokens import ButtonToken

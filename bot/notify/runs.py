@@ -8,8 +8,8 @@ from actions.runs import questions
 from actions.runs.notices import Card, LimitMet, ProofShrank, QuestionAsked, RunEnded, Spoke
 from actions.runs.recovery import StoreLost
 from actions.runs.warnings import NearDeadline, OutputLost, Quiet, Slow, warnings_of
-from bot.notify.api import Place
 from bot.notify.draft import Composed, Draft, NotYet
+from bot.notify.place import Place
 from bot.notify.wording import wording
 from bot.texts import alarms, news, pipelines, replies, waits
 from bot.texts import runs as run_texts

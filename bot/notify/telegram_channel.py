@@ -12,11 +12,12 @@ from actions.runs import service_health
 from actions.runs.folder import RunFolder
 from bot.app import App
 from bot.notify import api, keyboard
-from bot.notify.api import Api, Place
+from bot.notify.api import Api
 from bot.notify.audience import Audience
 from bot.notify.channel import Channel, Parcel, Receipt, Turn
 from bot.notify.errors import ChannelError
 from bot.notify.pacing import Pacer
+from bot.notify.place import Place
 from bot.notify.retries import RetryState
 from bot.notify.wording import is_upload, wording
 from bot.settings.notify import TELEGRAM
@@ -100,9 +101,6 @@ class TelegramChannel(Channel[Place]):
         else:
             return await self._api.send(place, parcel.message, parcel.keys, first.reply_to)
         return parcel.edits
-
-    async def tell_directly(self, message: Message) -> None:
-        await tell_directly(self._api, self._audience.places, message)
 
     def succeeded(self, parcel: Parcel[Place], now: float) -> None:
         self._pacer.spend(parcel.place.chat, now)

@@ -8,10 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-import httpx
-
 from bot.app import App
-from bot.notify import proxies
 
 PING_EVERY = 60.0
 LOOK_AGAIN = 1.0
@@ -54,6 +51,10 @@ class Deadman:
 
 
 async def _ping(url: str) -> None:
+    import httpx  # Late: a fleet's machine has no other use for it.
+
+    from bot.notify import proxies
+
     transport = proxies.Transport()
     try:
         async with httpx.AsyncClient(transport=transport, timeout=10) as client:

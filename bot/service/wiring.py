@@ -5,10 +5,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
-from functools import partial
-from typing import Any
-
-from telegram.request import BaseRequest
+from typing import TYPE_CHECKING
 
 from actions.base import clock
 from actions.base.durations import HOUR
@@ -18,18 +15,14 @@ from actions.jobs.timetable import LATE_LIMIT
 from actions.runs import alarms, recovery, retention, service_lock
 from actions.runs.alarms import Alarm
 from bot.app import App, open_app
-from bot.chat import commands, confirmation
-from bot.chat.intake import Intake
-from bot.chat.polling import Polling
+from bot.chat import confirmation
 from bot.metrics.endpoint import Endpoint
-from bot.notify.api import Api, ApiError, open_api
-from bot.notify.audience import Audience, alert_places
 from bot.notify.delivery import Delivery
 from bot.notify.notifiers import notifier
-from bot.notify.telegram_channel import TelegramChannel, tell_directly
 from bot.service import logs
 from bot.service.alarm import Alarms, sound_before_exit, tell_before_exit
 from bot.service.deadman import Deadman, SystemdNotifier
+from bot.service.front import Front
 from bot.service.ledger import Patrol
 from bot.service.loop import Loop
 from bot.service.notifiers import Notifiers
@@ -40,34 +33,33 @@ from bot.texts import alarms as texts
 from store import wakeup
 from store.errors import StateFolderGone, StoreError, StoreReplaced, WrongUser
 
+if TYPE_CHECKING:
+    from telegram.request import BaseRequest
+
 FINISH_WITHIN = 3.0
 JUDGE_IS_STUCK_AFTER = 10.0
 
 
 class Service:
-    def __init__(self, app: App, api: Api) -> None:
+    def __init__(self, app: App, front: Front) -> None:
         self._app = app
-        self._api = api
+        self._front = front
         self._systemd = SystemdNotifier()
-        self._audience = Audience(app)
-        self._intake = Intake(app, api, self._audience)
-        self._polling = Polling(app, api, self._take, self._excuse, self._line_is_back)
-        self._telegram = TelegramChannel(app, api, self._audience, commands.only_looks)
-        self._delivery = Delivery(app, self._telegram)
+        self._delivery = Delivery(app, front.channel)
         self._notifiers = Notifiers(app, self._on_error)
         self._watch = Watch(app)
         self._reload = Reload(app, self._adopt)
         self._patrol = Patrol(app, lambda: self._loops["dispatch"].wake())
         self._alarms = Alarms(
             app,
-            self._telegram.tell_directly,
+            front.tell_directly,
             lambda: [*self._loops.values(), *self._notifiers.loops],
             lambda: self._notifiers.channels,
         )
         self._metrics = Endpoint(app)
         steps = {
             "channels": self._notifiers.step,
-            "polling": self._polling.step,
+            **front.steps,
             "delivery": self._delivery.step,
             "judging": self._judge,
             "schedules": self._keep_schedules,
@@ -92,7 +84,6 @@ class Service:
     async def run(self, stop: asyncio.Event) -> None:
         """If a loop ends all the same, so does the service, with that loop's error."""
         self._stop = stop
-        await self._audience.load()
         await recovery.tell_a_noted_loss(self._app.store)
         with suppress(StoreError):  # Before Telegram takes what a new channel is to get as well.
             await self._notifiers.step()
@@ -108,7 +99,7 @@ class Service:
                 await self._notifiers.close()
         self._app.runner.launcher.close()
         if self._folder_is_gone:
-            settings, tell = self._app.settings, self._telegram.tell_directly
+            settings, tell = self._app.settings, self._front.tell_directly
             await tell_before_exit(settings, texts.STATE_FOLDER_GONE, tell)
             raise StateFolderGone
         if self._app.store.was_replaced:
@@ -152,6 +143,7 @@ class Service:
             os.close(pipe)
 
     def _deliver(self) -> None:
+        self._front.after_a_commit()
         for loop in (self._loops["delivery"], *self._notifiers.loops):
             loop.wake()
 
@@ -178,28 +170,10 @@ class Service:
         if not self._stop.is_set():
             self._loops["alarm"].wake()
 
-    async def _excuse(self, updates: list[dict[str, Any]], error: StoreError) -> None:
-        """Whoever asks after the alert would otherwise get no answer at all."""
-        if any(alarm.told == "yes" for alarm in self._alarms.raised.values()):
-            for place in {self._intake.heard_at(update) for update in updates}:
-                with suppress(ApiError):
-                    if place:
-                        await self._api.send(place, texts.excuse(str(error)).fitted())
-
-    async def _take(self, update: dict[str, Any], username: str) -> None:
-        await self._reload.step()  # An operator who was removed a moment ago is not heard.
-        await self._intake.take(update, username)
-
-    def _line_is_back(self) -> None:
-        self._telegram.retries.line_is_back()
-        self._loops["delivery"].wake()
-
     def _adopt(self, settings: Settings) -> None:
-        old, new = self._app.settings.telegram, settings.telegram
         logs.FORMATTER.hide(settings.secrets)
         self._app.adopt(settings)
-        if (old.token, old.api_url) != (new.token, new.api_url):
-            self._api.configure(new)
+        self._front.adopt(settings)
         for loop in self._loops.values():
             loop.wake()
 
@@ -225,8 +199,7 @@ class Service:
 
     def _all_works(self) -> bool:
         return (
-            self._polling.works
-            and self._telegram.works
+            self._front.works
             and time.monotonic() - self._watch.ticked_at < IDLE_TICK + JUDGE_IS_STUCK_AFTER
             and not any(loop.error for loop in self._loops.values())
         )
@@ -234,28 +207,36 @@ class Service:
 
 @asynccontextmanager
 async def open_service(
-    settings: Settings, transport: BaseRequest | None = None
+    settings: Settings, transport: "BaseRequest | None" = None
 ) -> AsyncIterator[Service]:
     settings.check_can_serve()
     await notifier.check(settings.notify)
     async with AsyncExitStack() as stack:
-        api = await stack.enter_async_context(open_api(settings.telegram, transport))
+        front = await _open_front(stack, settings, transport)
         try:
             app = await stack.enter_async_context(open_app(settings))
             stack.enter_context(service_lock.sole_service(settings.state_dir))
-            yield Service(app, api)
+            await stack.enter_async_context(front.serving(app))
+            yield Service(app, front)
         except (StoreReplaced, StateFolderGone):
             raise
         except (StoreError, OSError) as error:
-            await _tell_that_it_cannot_start(settings, api, error)
+            await _tell_that_it_cannot_start(settings, front, error)
             raise
 
 
-async def _tell_that_it_cannot_start(settings: Settings, api: Api, error: Exception) -> None:
+async def _open_front(
+    stack: AsyncExitStack, settings: Settings, transport: "BaseRequest | None"
+) -> Front:
+    from bot.service.telegram_front import open_telegram
+
+    return await stack.enter_async_context(open_telegram(settings, transport))
+
+
+async def _tell_that_it_cannot_start(settings: Settings, front: Front, error: Exception) -> None:
     """Once, however often it is restarted. The service that does start gives the all-clear."""
     if isinstance(error, WrongUser):
         return
     new = Alarm(alarms.STORAGE, [alarms.STARTING], alarms.cause_of(error), clock.now().at)
     alarm = alarms.raised(settings.state_dir).get(alarms.STORAGE, new)
-    tell = partial(tell_directly, api, alert_places(settings.telegram))
-    await sound_before_exit(settings, alarm, tell)
+    await sound_before_exit(settings, alarm, front.tell_directly)

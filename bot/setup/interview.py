@@ -14,7 +14,8 @@ from pydantic import ValidationError
 from actions.base.refusal import Refusal
 from actions.runs import service_lock
 from bot.notify import proxies
-from bot.notify.api import Api, ApiError, Contested, Place, open_api
+from bot.notify.api import Api, ApiError, Contested, open_api
+from bot.notify.place import Place
 from bot.settings import loading
 from bot.settings.model import TOKEN_VARIABLE, Telegram
 from bot.setup import pairing

@@ -17,7 +17,7 @@ from bot.notify import delivery
 from bot.notify.api import open_api
 from bot.notify.audience import Audience
 from bot.notify.pacing import BURST, LONGEST_BACKOFF
-from bot.notify.telegram_channel import REPLY_WAITS_FOR, TelegramChannel
+from bot.notify.telegram_channel import REPLY_WAITS_FOR, TelegramChannel, tell_directly
 from bot.settings import loading
 from bot.texts import runs as run_texts
 from bot.texts.message import line, message
@@ -36,6 +36,7 @@ class Courier:
 
     def __init__(self, app, telegram, api):
         self.app, self.api, self.now, self.tried_at = app, api, 0.0, []
+        self.telegram = telegram
         self.channel = TelegramChannel(app, telegram, Audience(app))
         self.delivery = delivery.Delivery(app, self.channel)
         self.intake = Intake(app, telegram, Audience(app))
@@ -464,9 +465,10 @@ async def test_a_message_past_the_outbox_goes_to_the_first_chat_that_takes_it(
     machine, app, api, courier, refusal
 ):
     alert_in(machine, app, f"chat = {GROUP}")
+    places = Audience(app).places
     for chat in (GROUP, OPERATOR, COLLEAGUE):
-        await courier.channel.tell_directly(message(line("The disk is full")))
+        await tell_directly(courier.telegram, places, message(line("The disk is full")))
         api.closed_chats[chat] = refusal
     with pytest.raises(telegram_api.ApiError):
-        await courier.channel.tell_directly(message(line("The disk is full")))
+        await tell_directly(courier.telegram, places, message(line("The disk is full")))
     assert [sent.chat for sent in api.messages] == [GROUP, OPERATOR, COLLEAGUE]

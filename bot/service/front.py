@@ -1,0 +1,33 @@
+"""The side of the service that faces its operators: Telegram, or on a fleet's machine its hub."""
+
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
+from typing import Any, Protocol
+
+from bot.app import App
+from bot.notify.channel import Channel
+from bot.service.loop import LoopStep
+from bot.settings.model import Settings
+from bot.texts.message import Message
+
+
+class Front(Protocol):
+    @property
+    def channel(self) -> Channel[Any]: ...
+
+    @property
+    def steps(self) -> Mapping[str, LoopStep]:
+        """Of its own loops, by name."""
+
+    @property
+    def works(self) -> bool: ...
+
+    def serving(self, app: App) -> AbstractAsyncContextManager[None]:
+        """Before this there is no store, and only `tell_directly` may be used."""
+
+    async def tell_directly(self, message: Message) -> None:
+        """For what the outbox cannot hold: that the store, or delivery itself, has failed."""
+
+    def adopt(self, settings: Settings) -> None: ...
+
+    def after_a_commit(self) -> None: ...
