@@ -64,8 +64,8 @@ def test_a_new_owner_gets_from_a_token_to_a_bot_that_answers(machine, api):
     with Terminal() as terminal:
         streams = dict.fromkeys(["stdin", "stdout", "stderr"], terminal.device)
         process = machine.spawn("init", "--api-url", api.url, start_new_session=True, **streams)
-        terminal.answer("BotFather.*hidden.:", "12:mistyped")
-        terminal.answer("does not accept.*hidden.:", TOKEN)
+        terminal.answer("BotFather.*hidden.: ", "12:mistyped")
+        terminal.answer("does not accept.*hidden.: ", TOKEN)
         code = terminal.expect(r"https://t\.me/vigil_bot\?start=(\w+)\s")[1]
         api.say("/start", user=STRANGER)
         api.say(f"/start {code}")
