@@ -45,10 +45,10 @@ class UnitScope:
     def enter(self, stop_within: float, nice: int | None, patience: float | None = None) -> None:
         """Wait only a moment. The run then starts outside, and `look` brings it in."""
         try:
-            self._manager = systemd.UserManager()
+            self._manager = systemd.ManagerBus()
             self._outside, self._asked_at = systemd.cgroup_of("self"), time.monotonic()
             caller: int | None = self._ask(stop_within, nice)
-        except systemd.NoUserManager as unreachable:
+        except systemd.NoManager as unreachable:
             self.obstacle = str(unreachable)
             return
         patience = patience or (_PATIENCE_FOR_A_LIMIT if self._memory_limit else _PATIENCE)
@@ -133,7 +133,7 @@ class UnitScope:
         try:
             call = ("AttachProcessesToUnit", "ssau", self._unit, "/work", 1, pid)
             return [self._manager.call(*call)]
-        except systemd.NoUserManager:
+        except systemd.NoManager:
             return []
 
     def _has_arrived(self) -> bool:

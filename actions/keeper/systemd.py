@@ -13,23 +13,23 @@ NO_LINGERING = "no lingering"
 NO_BUS = "no bus"
 
 
-class NoUserManager(Exception):
+class NoManager(Exception):
     """With one of the reasons above."""
 
 
-class UserManager:
+class ManagerBus:
     """The system's for root, and else the user's own, which cron's environment does not name."""
 
     def __init__(self) -> None:
         if not is_in_charge():
-            raise NoUserManager(NO_SYSTEMD)
+            raise NoManager(NO_SYSTEMD)
         self.is_the_systems = (user := os.geteuid()) == 0
         self._runtime = f"/run/user/{user}"
         # A user manager stops at the last logout, and would take along a run that outlives it now.
         if user and f"/user@{user}.service/" not in cgroup_of("self") and not _lingers(user):
-            raise NoUserManager(NO_LINGERING)
+            raise NoManager(NO_LINGERING)
         if not os.path.exists(f"{self._runtime}/bus" if user else "/run/dbus/system_bus_socket"):
-            raise NoUserManager(NO_BUS)
+            raise NoManager(NO_BUS)
 
     def call(self, method: str, signature: str, *values: object) -> int:
         """Return the pid of the caller, which exits 0 once the manager has agreed."""
@@ -41,7 +41,7 @@ class UserManager:
             try:
                 return spawning.spawn(argv, "/", env, dict.fromkeys((0, 1, 2), nowhere.fileno()))
             except spawning.LaunchError:
-                raise NoUserManager(NO_BUS) from None
+                raise NoManager(NO_BUS) from None
 
 
 def is_in_charge() -> bool:

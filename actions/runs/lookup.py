@@ -1,10 +1,16 @@
 """Which run a word means, in chat and at the terminal alike."""
 
+import os
+from contextlib import suppress
+from pathlib import Path
+
 from actions.base.refusal import Refusal
 from actions.base.values import as_number
 from actions.catalogue import matches
 from actions.catalogue.catalogue import SELF_TEST, Catalogue
-from actions.runs import drill
+from actions.keeper import files
+from actions.runs import drill, launcher
+from actions.runs.folder import RUNS, RunFolder, Spec
 from store import jobs, runs
 from store.database import Reader
 from store.jobs import Job
@@ -57,3 +63,15 @@ async def named_run(db: Reader, catalogue: Catalogue, word: str) -> Run:
     if not isinstance(found := await run_or_action(db, catalogue, word), Run):
         raise Refusal(f"{found} has no runs on record", "Start it first.")
     return found
+
+
+def kept_run(state_dir: Path, word: str) -> tuple[str, RunFolder] | None:
+    """With no store to ask: the newest run with a keeper that has this id, number or action."""
+    with suppress(OSError):
+        for number in sorted(filter(None, map(as_number, os.listdir(state_dir / RUNS))))[::-1]:
+            folder = RunFolder.of(state_dir, number)
+            is_kept = not (folder.path / files.RESULT).exists() and launcher.observe(folder).locked
+            spec = folder.read(files.SPEC, Spec) if is_kept else None
+            if spec and word in (spec.run_id, str(number), spec.job.get("name")):
+                return spec.run_id, folder
+    return None

@@ -2,8 +2,8 @@
 
 import hashlib
 import sys
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,15 +19,17 @@ from actions.catalogue.launch import EXEC, CronLine, Launch, Request
 from actions.health.registry import key_of_a_named_line
 from actions.jobs import schedules
 from actions.jobs.timetable import Rule
+from actions.keeper import files
 from actions.kinds.agent.action import Access, AgentAction, AgentLaunch
 from actions.kinds.command.action import CommandAction, CommandLaunch
-from actions.runs import alarms
+from actions.runs import alarms, launcher, lookup
 from bot.app import App
 from bot.cli import completion, pipes, status, waiting
 from bot.cli.starting import Detach, WaitFlag, Yes, confirmed, show_run, supervise
 from bot.cli.verb import Json, duration_option, note_in_audit, who, with_app
 from bot.settings.model import Settings
 from store import outbox
+from store.errors import StoreError, WrongUser
 
 verbs = typer.Typer()
 
@@ -215,8 +217,26 @@ async def cancel(
     return 0
 
 
+@contextmanager
+def _while_cancel_opens(settings: Settings, run_id: str, **_: object) -> Iterator[None]:
+    """The run to be stopped may be the very one that has left the database no room."""
+    try:
+        yield
+    except WrongUser:
+        raise
+    except (StoreError, OSError):
+        if kept := lookup.kept_run(settings.state_dir, run_id):
+            found, folder = kept
+            launcher.ask(folder, files.CANCEL)
+            print(
+                f"runvigil: {found} was asked to stop, but its end cannot be shown.",
+                file=sys.stderr,
+            )
+        raise
+
+
 verbs.command("run")(with_app(run))
 verbs.command("exec", context_settings={"allow_interspersed_args": False})(
     with_app(exec_, _while_exec_opens)
 )
-verbs.command("cancel")(with_app(cancel))
+verbs.command("cancel")(with_app(cancel, _while_cancel_opens))

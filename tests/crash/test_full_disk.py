@@ -142,6 +142,17 @@ def test_a_disk_that_is_read_only_is_named_as_the_cause(machine, case):
     machine.api.wait_message(ALL_CLEAR)
 
 
+@cases("job", "job-1", "1")
+@on_a_small_disk
+def test_a_cancel_at_the_terminal_needs_no_database(machine, case):
+    machine.action("job", "sleep 600")
+    machine.run("run", "job")
+    with filled(machine.state, lacking="inodes"):
+        assert "job-1 was asked to stop" in machine.run("cancel", case).stderr
+        wait_for(lambda: not machine.workers())
+    assert machine.ended("job-1")["state"] == "cancelled"
+
+
 @cases("inodes")
 @on_a_small_disk
 def test_a_cancel_needs_no_room(machine, case):
