@@ -148,9 +148,10 @@ class ChildRuns:
 
     def rewind(self, tree: Worktree, commit: str, keys: WorktreeKeys) -> None:
         patch = self.context.folder.path / PATCH
-        if tree.rewind(commit, patch):
-            say(f"what was not proved is saved in {patch.relative_to(self.context.state_dir)}")
-        own_branch.make_ready(self.context, tree, keys)
+        with own_branch.handing_on(self.context):
+            if tree.rewind(commit, patch):
+                say(f"what was not proved is saved in {patch.relative_to(self.context.state_dir)}")
+            own_branch.make_ready(self.context, tree, keys)
 
 
 @asynccontextmanager

@@ -1,7 +1,8 @@
 """A run's own branch, from its making to its end: ready to work in before anything is paid for."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from actions.base.git_error import GitError
 from actions.catalogue.launch import Resumption
@@ -14,6 +15,8 @@ from actions.driver.outcome import Failure, Proved
 from actions.driver.proof_reach import Reach
 from actions.driver.worktree import L, Worktree, repository_of, start_of
 from store.report import Report
+
+_FOR_A_RESUME = ("baseline", "write-baseline", "files-before.json", "failed-proof.json")
 
 
 def begin(context: DriverContext, keys: WorktreeKeys) -> Worktree:
@@ -38,6 +41,20 @@ def take_over(
         return None
     context.report(Report(worktree=earlier.worktree, branch=earlier.branch, base=earlier.base))
     return Worktree(repository_of(keys.cwd), context.folder, earlier.worktree, earlier.branch)
+
+
+@contextmanager
+def handing_on(context: DriverContext) -> Iterator[None]:
+    """A resume that cannot get going leaves the next one all that it was left itself."""
+    try:
+        yield
+    except BaseException:
+        earlier = context.earlier_folder
+        for source in [earlier.path / name for name in _FOR_A_RESUME] if earlier else ():
+            with suppress(OSError):
+                copy = shutil.copytree if source.is_dir() else shutil.copy2
+                copy(source, context.folder.path / source.name)
+        raise
 
 
 def make_ready(context: DriverContext, tree: Worktree, keys: WorktreeKeys) -> None:
@@ -97,8 +114,14 @@ def _enter(context: DriverContext, keys: WorktreeKeys) -> Worktree:
     resumes = context.launch.resumes
     if not (resumes and (tree := take_over(context, keys, resumes))):
         return begin(context, keys)
-    tree.reopen()
-    if not Leftovers.of(tree.path).is_half_made:
-        tree.commit(f"{context.launch.name}, not proved")  # After a kill.
-    make_ready(context, tree, keys)
+    context.report(Report(resumable=True, session_id=resumes.session))
+    with handing_on(context):
+        tree.reopen()
+        try:
+            if not Leftovers.of(tree.path).is_half_made:
+                tree.commit(f"{context.launch.name}, not proved")  # After a kill.
+            make_ready(context, tree, keys)
+        except BaseException:
+            tree.release(keep_files=True)
+            raise
     return tree

@@ -11,6 +11,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -59,7 +60,8 @@ class Reach:
         script = _text_of(program) if program and self._is_project(program) else ""
         if _FINDS_ITS_FOLDER.search(script) or str(self._tree.repository) in script:
             raise _astray(f"it runs {os.path.basename(argv[0])} there", "Write its path from cwd")
-        for word in (*argv[1:], *_WORD.findall(" ".join(argv[1:]))):
+        entered = [word for before, word in pairwise(self._words(argv)) if before == "cd"]
+        for word in (*argv[1:], *_WORD.findall(" ".join(argv[1:])), *entered):
             if (path := self._path_in(word)) and self._is_project(path):
                 raise _astray(f"it names {path.name} there", "Write its paths from cwd")
         for entry in self._environment.get("NODE_PATH", "").split(os.pathsep):

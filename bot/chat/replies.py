@@ -1,6 +1,6 @@
 """What a command is asked, what it returns, and the replies that several commands give."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from actions.base.durations import MINUTE
@@ -92,6 +92,13 @@ def _which_action(d: Draft, which: WhichAction) -> Message:
 
 
 wording(WhichMatch)(lambda d, n: replies.which_match(n.words, n.given, n.matches, n.skip))
-wording(Remark)(lambda d, n: replies.note(n.about))
+
+
+@wording(Remark)
+def _remark(d: Draft, remark: Remark) -> Message:
+    """The question has rung, and whoever answered it is looking."""
+    return replace(replies.note(remark.about), silent=remark.about == "answered")
+
+
 wording(Refused)(lambda d, n: replies.refusal(n.cause, n.remedy, n.value))
 wording(TooOld)(lambda d, n: replies.too_old(n.words, n.age))

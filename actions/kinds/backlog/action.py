@@ -75,7 +75,7 @@ class BacklogLaunch(RolesLaunch):
         return ""
 
     def with_inputs(self, inherited: Mapping[str, str], declared: Declarations) -> Self:
-        own = super().with_inputs(inherited, declared)
+        own = replace(super().with_inputs(inherited, declared), branch=None)  # Not the owner's.
         if own.launch_error or self.is_frozen:
             return own
         try:

@@ -86,21 +86,19 @@ class Cycle:
         """Of the run that this one resumes: its plan, and the parts that it has merged."""
         if (earlier := self._context.earlier_folder) is None:
             return None, set()
-        self._children.rewind(self._tree, self._tree.head(), self._launch.action)
-        for place in (
-            *earlier.path.glob("part-*"),
-            *earlier.path.glob("repair-*"),
-        ):  # After a kill.
+        left_by_a_kill = [*earlier.path.glob("part-*"), *earlier.path.glob("repair-*")]
+        for place in left_by_a_kill:
             with suppress(GitError):
                 branch = git(place, "branch", "--show-current")
                 if branch.startswith(BRANCHES):
                     left = str(place.relative_to(self._context.state_dir))
                     put_aside(replace(self._tree, place=left, branch=branch))
+        plan, merged = None, []
         with suppress(FileNotFoundError, Misshapen):
             self._keep(plan := roles.read_plan((earlier.path / _PLAN).read_text()))
             merged = await self._children.take_over(lambda step, _: bool(step.commit_id))
-            return plan, {step.position for step in merged}
-        return None, set()
+        self._children.rewind(self._tree, self._tree.head(), self._launch.action)
+        return plan, {step.position for step in merged}
 
     async def _plan(self) -> Plan:
         await self._role_runner.enter("PLANNING")

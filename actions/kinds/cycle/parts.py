@@ -7,6 +7,7 @@ from contextlib import suppress
 from actions.base import clock
 from actions.base.git_error import GitError
 from actions.driver.child_runs import failure_of
+from actions.driver.leftovers import Leftovers
 from actions.driver.outcome import Failure, stop_if_told
 from actions.driver.setup import set_up
 from actions.driver.transcript import say
@@ -39,6 +40,8 @@ def label(part: Part) -> str:
 def put_aside(own: Worktree) -> None:
     """Leave a part's unproved work on its branch. If it cannot be committed, its files stay."""
     with suppress(GitError, Failure):
+        if Leftovers.of(own.path).is_half_made:  # No worker has begun.
+            own.restore()
         own.commit(f"{own.path.name}, not proved")
         own.release()
 

@@ -124,3 +124,14 @@ def test_finding_tasks(tmp_path):
     assert [task.name for task in found if task.fault] == ["-rf.md", "twin.md", "twin.md", "é.md"]
     with pytest.raises(UnreadableFile, match="no folder taks"):
         tasks.find(Path(tmp_path, "taks/*.md"))
+
+
+def test_a_failed_task_is_resumed_from_its_alert_and_then_counts_as_done(machine, backlog):
+    backlog("repairs = 0", a="test -e a && echo x > a; touch a")
+    machine.serve()
+    machine.api.say("/run night all")
+    machine.api.wait_message("1 of 1 tasks", timeout=LONG)
+    machine.api.press(machine.api.wait_message("night-2 failed"), "Resume")
+    machine.api.wait_message("completed", "repair 1", "runvigil/a", timeout=LONG)
+    assert "nothing to do" in machine.json("run", "night", "all", "--wait")["artifact"]
+    machine.ask("/mute night a", "night a")

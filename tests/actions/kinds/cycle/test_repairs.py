@@ -74,3 +74,14 @@ async def test_a_change_after_the_review_is_proved_again(machine, app, site, cyc
     assert (await resume(app, run)).state == "failed"
     assert turns(machine)[5:] == ["worker!", "debugger"]
     site.git("switch", "-q", run.branch)
+
+
+async def test_a_resume_that_cannot_begin_loses_nothing(machine, app, site, cycle):
+    cycle(1, "proof.only_paths = ['b']\nrepairs = 2")
+    run = await finish(app, "job")
+    site.git("switch", "-q", run.branch)
+    held_up = await resume(app, run)
+    assert "checked out elsewhere" in held_up.failure_reason
+    site.git("switch", "-q", "main")
+    assert (await resume(app, held_up)).failure_reason == "it changed files outside only_paths: a"
+    assert turns(machine) == ["planner", "worker", "debugger", "debugger"]
