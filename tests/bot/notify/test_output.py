@@ -70,7 +70,7 @@ def test_no_message_holds_a_secret_an_argument_or_an_absolute_path(machine, api,
     for number in range(1, 10):
         machine.ask(f"/status {number}", f"runs/{number}/")
     machine.ask("/status", "8 failed")
-    machine.ask(f"/status {api.token}", "No such run: •••")
+    machine.ask(f"/status {api.token}", "Unknown job: •••")
     sent = json.dumps([call.params for call in api.calls])
     for private in [str(home), "/bin/sh", "--private-flag", SECRET, api.token]:
         assert private not in sent

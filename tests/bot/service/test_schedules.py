@@ -5,13 +5,13 @@ def test_a_schedule_is_silent_shows_in_the_push_and_can_be_paused(machine):
     machine.configure("[status_push]\nevery = 2")
     machine.action("tick", "true", "schedule = '* * * * * *'")
     machine.serve()
-    push = machine.api.wait_message("tick-", "completed in 24 h", "next run: tick")
+    push = machine.api.wait_message("Nothing is wrong", "1 job ok", "next run: tick")
     assert push.silent
 
     machine.ask("/pause tick", "tick will not start", "paused: tick")
     assert "paused: tick" in machine.run("status").stdout
     held = machine.run_ids()
-    machine.api.wait_message("in 24 h", "paused: tick", after=len(machine.api.messages))
+    machine.api.wait_message("1 job ok", "paused: tick", after=len(machine.api.messages))
     assert machine.run_ids() == held
 
     machine.tap(machine.ask("/unpause", "Which action"), "tick", "runs on its schedule again")
