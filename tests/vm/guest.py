@@ -20,6 +20,7 @@ QUICKER = "quiet cryptomgr.notests mitigations=off norandmaps nokaslr"
 API_ADDRESS = "10.0.2.100:8081"
 SETTINGS = ".config/runvigil/runvigil.toml"
 DATABASE = ".local/state/runvigil/runvigil.db"
+UNSENT = "SELECT 1 FROM outbox WHERE sent_revision < revision"
 
 
 def wait_for(condition):
@@ -74,7 +75,7 @@ class Guest:
             ("-serial", "chardev:witness"),
         ]
         self._qemu = subprocess.Popen(
-            ["nice", "qemu-system-x86_64", "-nodefaults", "-no-reboot"]
+            ["nice", "-n", "5", "qemu-system-x86_64", "-nodefaults", "-no-reboot"]
             + [str(word) for option in options for word in option],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -157,9 +158,12 @@ class Guest:
         self.api.wait_polling(TIMEOUT)
 
     def configure(self, tables=""):
-        """Give the settings that `init` wrote these tables, and restart the service with them."""
-        self.write(SETTINGS, f"{self._first_settings}\n{dedent(tables)}")
-        self.sh("systemctl --user restart runvigil")
+        """Put these tables after the `[telegram]` that `init` wrote, and have them reloaded."""
+        self.write(SETTINGS, self._first_settings.partition("[status_push]")[0] + dedent(tables))
+        self.api.say("hello")  # The service looks at its settings before it takes any message.
+        self.api.wait_confirmed(TIMEOUT)
+        wait_for(lambda: not self.rows(UNSENT))
+        assert not self.api.matching("settings were not reloaded")
 
     def json(self, *args):
         done = self.run(shlex.join(["runvigil", *args, "--json"]))
@@ -180,10 +184,7 @@ class Guest:
     def drain(self):
         """Wait until every run has ended, and the service has heard and said all there is."""
         self.api.wait_confirmed(TIMEOUT)
-        unfinished = (
-            "SELECT 1 FROM runs WHERE completed_at IS NULL"
-            " UNION SELECT 1 FROM outbox WHERE sent_revision < revision"
-        )
+        unfinished = f"SELECT 1 FROM runs WHERE completed_at IS NULL UNION {UNSENT}"
         wait_for(lambda: not self.rows(unfinished))
 
     def told(self, *fragments, after=0):

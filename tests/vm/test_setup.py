@@ -13,7 +13,7 @@ def test_init_writes_private_settings_and_greets_the_operator(guest):
 def test_the_installed_service_answers_and_doctor_finds_no_error(guest):
     states = guest.sh("systemctl --user is-enabled runvigil; systemctl --user is-active runvigil")
     assert states.split() == ["enabled", "active"]
-    assert "linger" not in guest.said_by_install
+    assert "lingering is on" in guest.said_by_install
     guest.ask("/self_test", "✅", "self-test")
 
     doctor = guest.json("doctor")
