@@ -48,6 +48,13 @@ class AgentLimit:
 
 
 @dataclass(frozen=True, slots=True)
+class Diffstat:
+    files: int
+    added: int
+    removed: int
+
+
+@dataclass(frozen=True, slots=True)
 class Report:
     pid: int | None = None
     resumable: bool | None = None
@@ -77,6 +84,13 @@ class Report:
     """The commit at which its branch began."""
     copied: list[str] | None = None
     """What `copy` brings into its worktrees: files and folders, from the repository's top."""
+    repository: str | None = None
+    diffstat: Diffstat | None = None
+    """Of its branch against `base`, once it has let the branch go."""
+    proof: str | None = None
+    """What that branch had to pass, in a few words. Empty if nothing."""
+    has_news: bool | None = None
+    """Its result is told even if nobody in the chat has asked for it."""
 
     @property
     def tokens(self) -> int:
@@ -98,6 +112,8 @@ class Report:
             stored = stored | {"question": Question(**_known(Question, question | {"gaps": gaps}))}
         if limit := stored.get("limit"):
             stored = stored | {"limit": AgentLimit(**_known(AgentLimit, limit))}
+        if diffstat := stored.get("diffstat"):
+            stored = stored | {"diffstat": Diffstat(**_known(Diffstat, diffstat))}
         return cls(**_known(cls, stored))
 
 

@@ -28,6 +28,7 @@ def git(
     env: Mapping[str, str] | None = None,
     settings: Sequence[str] = (),
     timeout: float = 600,
+    stdin: str = "",
 ) -> str:
     """Return its output without the last newline. Bytes that are not UTF-8 survive as escapes."""
     inherited = variables.without_ours()
@@ -39,7 +40,7 @@ def git(
             ["git", "--no-optional-locks", *options, *args],
             cwd=cwd,
             env={**inherited, "GIT_TERMINAL_PROMPT": "0", "LANGUAGE": "en", **(env or {})},
-            stdin=subprocess.DEVNULL,
+            input=stdin.encode(errors="replace"),
             capture_output=True,
             timeout=timeout,
         )
@@ -101,3 +102,12 @@ def follow_a_move(worktree: Path) -> None:
         registered = git_path(worktree, "gitdir").read_bytes()
         if not os.path.exists(registered.strip()):
             git(worktree, "worktree", "repair")
+
+
+def detach(worktree: Path) -> None:
+    """Let go of its branch. No file is touched, so it works in any state that a kill leaves."""
+    follow_a_move(worktree)
+    with suppress(GitError, OSError):
+        registered = git_path(worktree, "gitdir").read_bytes().strip()
+        if os.path.samefile(registered, worktree / ".git"):
+            git(worktree, "update-ref", "--no-deref", "HEAD", "HEAD")

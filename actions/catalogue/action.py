@@ -236,6 +236,10 @@ class Action(Table):
     def task_file(self) -> Path | None:
         return None
 
+    def read_secrets(self) -> list[str]:
+        """Values that its worker may come across outside its environment."""
+        return []
+
     def read_task(self) -> str:
         return read_prompt(self.task_file) if self.task_file else ""
 

@@ -1,6 +1,6 @@
 """A launch: an action made ready to run, with its choices filled in and its environment known."""
 
-from collections.abc import Callable, Mapping, MutableMapping
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -149,6 +149,9 @@ class Launch:
         """Whatever it would ask for on its way has been confirmed in advance."""
         return self
 
+    def masking(self, secrets: Sequence[Fingerprint]) -> Self:
+        return replace(self, secrets=[*self.secrets, *secrets])
+
     def with_members(self, members: list["Launch"], declared: Declarations) -> Self:
         return self
 
@@ -168,7 +171,7 @@ class Launch:
         return replace(
             self,
             environment=environment,
-            secrets=secrets_in(environment, declared),
+            secrets=[*secrets_in(environment, declared), *fingerprints(action.read_secrets())],
             launch_error=error,
             prompt=prompt,
             branch=branch_of(action.cwd),

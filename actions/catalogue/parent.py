@@ -1,14 +1,14 @@
 """What the kinds that run other runs have in common."""
 
 import json
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import SkipValidation
 
 from actions.base.durations import HOUR
-from actions.base.fingerprint import Fingerprint
+from actions.base.fingerprint import Fingerprint, fingerprints
 from actions.base.values import Duration, DurationOrNever
 from actions.catalogue.action import Declarations
 from actions.catalogue.budget import BudgetedAction
@@ -73,8 +73,14 @@ class ParentLaunch(Launch):
         own = super().with_inputs(inherited, declared)
         unread = (replace(step, is_frozen=self.is_frozen) for step in self.steps)
         steps = [step.with_inputs(own.environment, declared) for step in unread]
+        copied = fingerprints(self.action.read_secrets())  # Its steps work among those files.
+        steps = [step.masking(copied) for step in steps]
         errors = (f"{step.name}: {step.launch_error}" for step in steps if step.launch_error)
         return replace(own, steps=steps, launch_error=own.launch_error or next(errors, None))
+
+    def masking(self, secrets: Sequence[Fingerprint]) -> Self:
+        steps = [step.masking(secrets) for step in self.steps]
+        return replace(super().masking(secrets), steps=steps)
 
     def frozen(self) -> dict[str, Any]:
         return super().frozen() | {"steps": [step.frozen() for step in self.steps]}

@@ -8,6 +8,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field
 
+from actions.base.copied_secrets import values_in
 from actions.base.durations import MINUTE
 from actions.base.values import Duration, Text
 from actions.catalogue.action import Action, Argv, Declarations, fill
@@ -40,6 +41,9 @@ with with_a_key_named_copy():
         @property
         def has_a_worktree(self) -> bool:
             return True
+
+        def read_secrets(self) -> list[str]:
+            return values_in(self.cwd, self.copy)
 
         def check(self, name: str, declared: Declarations) -> None:
             super().check(name, declared)

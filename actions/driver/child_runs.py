@@ -15,6 +15,7 @@ from actions.driver.child import told_to_stop
 from actions.driver.context import NO_NEWS, DriverContext
 from actions.driver.limits import ChildLimits
 from actions.driver.outcome import Failure, stop_if_told
+from actions.driver.summing_up import sum_up
 from actions.driver.transcript import say
 from actions.driver.trouble import growing_pauses, pause_after
 from actions.driver.worktree import Worktree
@@ -40,6 +41,7 @@ class ChildRuns:
         self.store = runner.store
         self.run = run
         self.limits = ChildLimits(context)
+        self.tree: Worktree | None = None
 
     async def start(
         self, launch: Launch, *, is_patient: bool = False, key: str | None = None
@@ -132,7 +134,7 @@ class ChildRuns:
         tree = own_branch.take_over(context, keys, earlier.report if earlier else NO_NEWS)
         if keys.setup and not tree:
             await self.report(Report(phase="setting up"))
-        tree = tree or own_branch.begin(context, keys)
+        tree = self.tree = tree or own_branch.begin(context, keys)
         await self.report(Report(resumable=True))
         return tree
 
@@ -169,6 +171,8 @@ async def child_runs(context: DriverContext) -> AsyncIterator[ChildRuns]:
             yield children
         finally:
             await children.cancel_the_rest()
+            if children.tree:
+                sum_up(context, children.tree)
 
 
 def failure_of(child: Run) -> Failure:

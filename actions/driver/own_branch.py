@@ -13,7 +13,9 @@ from actions.driver.context import DriverContext
 from actions.driver.leftovers import Leftovers
 from actions.driver.outcome import Failure, Proved
 from actions.driver.proof_reach import Reach
+from actions.driver.summing_up import sum_up
 from actions.driver.worktree import L, Worktree, repository_of, start_of
+from actions.runs.folder import WORKTREE
 from store.report import Report
 
 _FOR_A_RESUME = ("baseline", "write-baseline", "files-before.json", "failed-proof.json")
@@ -23,7 +25,7 @@ def begin(context: DriverContext, keys: WorktreeKeys) -> Worktree:
     """A start that fails leaves nothing behind, so the next one begins from the owner's fix."""
     repository = repository_of(keys.cwd)
     name = context.launch.branch_name or context.spec.run_id
-    tree = Worktree.create(repository, context.folder, "worktree", name, start_of(repository, keys))
+    tree = Worktree.create(repository, context.folder, WORKTREE, name, start_of(repository, keys))
     try:
         make_ready(context, tree, keys)
     except BaseException:
@@ -58,7 +60,8 @@ def handing_on(context: DriverContext) -> Iterator[None]:
 
 
 def make_ready(context: DriverContext, tree: Worktree, keys: WorktreeKeys) -> None:
-    context.report(Report(copied=setup.to_copy(tree.repository, keys) or None))
+    copied = setup.to_copy(tree.repository, keys) or None
+    context.report(Report(repository=str(tree.repository), copied=copied))
     setup.set_up(tree, keys)
     setup.bring_up_to_date(tree, keys)
     own = context.launch
@@ -104,9 +107,10 @@ def work_alone(
                 tree.restore()
             else:
                 tree.commit(f"{launch.name}, not proved")
-            tree.release(keep_files=True)
+        sum_up(context, tree)
         raise
     tree.release(keep_files=bool(keys.proof.files))
+    sum_up(context, tree)
     return proved
 
 

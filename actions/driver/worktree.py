@@ -11,6 +11,7 @@ from actions.base import atomic
 from actions.base.git import (
     changed_paths,
     commit_named,
+    detach,
     follow_a_move,
     git,
     git_path,
@@ -19,17 +20,20 @@ from actions.base.git import (
     top_of,
 )
 from actions.base.git_error import GitError
+from actions.base.masking import showable
 from actions.catalogue.launch import Launch
 from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.driver.leftovers import Leftovers, literally, remove
 from actions.driver.outcome import Failure
 from actions.driver.trouble import outlast
-from actions.runs.folder import RUNS, RunFolder
+from actions.keeper import files
+from actions.runs.folder import RUNS, Masks, RunFolder
 from store.cause import Cause
 
 BRANCHES = "runvigil/"
 L = TypeVar("L", bound=Launch)
 
+_LONGEST_SUBJECT = 72
 _STAND_IN = {"NAME": "runvigil", "EMAIL": "runvigil@localhost"}
 
 
@@ -118,8 +122,18 @@ class Worktree:
         self._stage()
         self._check_for_nested_repositories()
         if git(self.path, "diff", "--cached", "--name-only"):
-            git(self.path, "commit", "--quiet", "--message", message, env=self.identity())
+            self._record(message)
         return self.head()
+
+    def _record(self, message: str) -> None:
+        """A model may have written the message, so it is masked, and is never an argument."""
+        masks = self.owner.read(files.SPEC, Masks)
+        subject, _, body = showable(message, masks.secrets if masks else ()).partition("\n\n")
+        subject = " ".join(subject.split())
+        if len(subject) > _LONGEST_SUBJECT:
+            subject = f"{subject[: _LONGEST_SUBJECT - 1]}…"
+        commit = "commit", "--quiet", "--cleanup=whitespace", "--file=-"
+        git(self.path, *commit, env=self.identity(), stdin=f"{subject}\n\n{body}")
 
     def merge(self, other: "Worktree") -> str:
         """Take in another branch of our own, and return the new head."""
@@ -129,13 +143,16 @@ class Worktree:
         if in_the_way := Leftovers.of(self.path).altered.keys() & incoming:
             git(self.path, "checkout", "--quiet", "HEAD", "--", *literally(in_the_way))
         try:
-            git(self.path, "merge", "--ff", "--no-edit", other.head(), env=self.identity())
+            git(self.path, "merge", "--ff", "--no-commit", other.head(), env=self.identity())
         except GitError:
             if not git(self.path, "ls-files", "--unmerged"):
                 raise
             git(self.path, "merge", "--abort")
             reason = f"it conflicts with another part, and stays on {other.branch}"
             raise Failure(Cause.CONFLICT, reason) from None
+        if commit_named(self.path, "MERGE_HEAD"):
+            subject = git(self.path, "rev-list", "-1", "--format=%s", "MERGE_HEAD").split("\n")[-1]
+            self._record(f"Merge: {subject}")
         return self.head()
 
     def restore(self) -> None:
@@ -157,6 +174,12 @@ class Worktree:
         self._bring_back()
         if not git(self.path, "branch", "--show-current"):
             git(self.path, "checkout", "--quiet", self.branch, "--")
+
+    def has_moved_on(self) -> bool:
+        """Whether its owner has committed to the branch since a run let it go."""
+        follow_a_move(self.path)
+        left_at = commit_named(self.path, "HEAD") if (self.path / ".git").exists() else None
+        return left_at not in (None, self.head())
 
     def rewind(self, commit: str, patch: Path) -> bool:
         """Go back to a commit, after saving all that came later. Return whether there was any."""
@@ -188,11 +211,9 @@ class Worktree:
 
     def release(self, *, keep_files: bool = False) -> None:
         """The branch stays, and is free to be checked out elsewhere."""
-        follow_a_move(self.path)
-        with suppress(GitError):
-            if keep_files:
-                git(self.path, "checkout", "--quiet", "--detach")
-            else:
+        detach(self.path)
+        if not keep_files:
+            with suppress(GitError):
                 git(self.repository, "worktree", "remove", "--force", str(self.path))
 
     def _is_checked_out_elsewhere(self) -> bool:

@@ -17,6 +17,8 @@ from store.report import Report
 RUNS = "runs"
 STDIN = "stdin"
 ANSWER = "answer.md"
+DIFF = "changes.diff"
+WORKTREE = "worktree"
 TOLD = "told"
 """Its failure has been told, which must outlast the database."""
 

@@ -96,7 +96,8 @@ async def tell_ending(tx: Writer, run: Run, at: float) -> None:
     is_a_jobs = await incidents.count(tx, run, at)
     if run.state == "failed" and not is_a_jobs and not await _is_told_by_its_parent(tx, run):
         await outbox.post(tx, replace(about(run, RunFailed(), at), alert=True))
-    if (run.state == "completed" and run.tells_success) or await _owes_a_digest(tx, run):
+    is_news = run.state == "completed" and (run.tells_success or run.report.has_news)
+    if is_news or await _owes_a_digest(tx, run):
         await outbox.post(tx, about(run, RunEnded(), at))
     if run.shared_files:
         await _share_its_files(tx, run, at)

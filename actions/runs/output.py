@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from actions.base.masking import showable
+from actions.base.masking import mask, showable
 from actions.keeper import files, transcript
 from actions.runs.folder import Masks, RunFolder, Spec
 
@@ -45,20 +45,37 @@ def end_of(log: Path) -> str:
 
 
 def whole(folder: RunFolder, limit: int) -> bytes:
-    """In pieces, since one long match of a pattern would hold up every other thread."""
     content = bytearray()
     with _from_the_end(folder, limit) as (file, masked):
         if file.tell():
             file.readline()
-        while piece := b"".join(file.readlines(_WINDOW)):
-            while piece.rfind(b"-----BEGIN") > piece.rfind(b"-----END") and (
-                more := file.readline()
-            ):
-                piece += more  # A private key is known only as a whole.
-                if len(piece) > 2 * _WINDOW:
-                    break
+        for piece in _pieces(file):
             content += masked(piece).encode()
     return bytes(content[-limit:])
+
+
+def beginning_of(folder: RunFolder, name: str, limit: int) -> bytes:
+    """Another file of the run's, masked and otherwise as it is, so that a diff still applies."""
+    masks, content = folder.read(files.SPEC, Masks), bytearray()
+    if masks is None:
+        return b""
+    with suppress(OSError), (folder.path / name).open("rb") as file:
+        for piece in _pieces(file):
+            if len(content) + len(piece) > limit:
+                return bytes(content) + b"\n[The rest is left out: it is too long to send.]\n"
+            text = mask(piece.decode(errors="surrogateescape"), masks.secrets)
+            content += text.encode(errors="surrogateescape")
+    return bytes(content)
+
+
+def _pieces(file: BinaryIO) -> Iterator[bytes]:
+    """One long match of a pattern would hold up every other thread."""
+    while piece := b"".join(file.readlines(_WINDOW)):
+        while piece.rfind(b"-----BEGIN") > piece.rfind(b"-----END") and (more := file.readline()):
+            piece += more  # A private key is known only as a whole.
+            if len(piece) > 2 * _WINDOW:
+                break
+        yield piece
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields, replace
 from actions.base import clock
 from actions.health import incidents
 from actions.keeper import files
-from actions.runs import launcher, notices, orphans, retries
+from actions.runs import branches, launcher, notices, orphans, retries
 from actions.runs.folder import RunFolder
 from actions.runs.judge import Verdict, judge
 from actions.runs.warnings import warnings_of
@@ -50,6 +50,10 @@ async def reconcile(store: Store, known: Sequence[Run], *, mark_failed: bool) ->
         findings[run.number] = Finding(run, verdict.suspicion)
         if (mark_failed and verdict.suspicion) or _is_news(run, verdict):
             news.append((run, verdict))
+    for run, verdict in news:
+        if verdict.ending:  # First, so that no crash can come between the two.
+            report = verdict.heartbeat.report if verdict.heartbeat else run.report
+            await branches.free(store.folder, run.number, report)
     if news:
         async with store.write() as tx:
             for run, verdict in news:
@@ -59,6 +63,9 @@ async def reconcile(store: Store, known: Sequence[Run], *, mark_failed: bool) ->
                             findings[run.number] = await _mark_failed(tx, store, run)
                         else:
                             findings[run.number] = await record(tx, run, verdict, store)
+    for run, verdict in news:
+        if verdict.suspicion and (now := findings[run.number]).newly_failed:
+            await branches.free(store.folder, run.number, now.run.report)
     return list(findings.values())
 
 

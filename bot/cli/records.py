@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from actions.base.clock import plain_number
 from actions.catalogue.launch import EXEC
@@ -66,6 +67,7 @@ def record(app: App, finding: Finding) -> dict[str, object]:
         "last_step": report.last_step,
         "phase": report.phase,
         "worktree": report.worktree,
+        "changes": report.diffstat and asdict(report.diffstat),
         "refused": report.refused or [],
         "last_step_at": rfc3339(report.last_step_at),
         "asking": run.askers,

@@ -30,7 +30,7 @@ def _task_failed(d: Draft, _: TaskFailed) -> Composed:
     return d.with_steps(d.with_offers(run_texts.alert(d.run, d.view, d.latest_output())))
 
 
-wording(board.PhaseEntered)(lambda d, n: cycles.phase(n))
+wording(board.PhaseEntered)(lambda d, n: cycles.phase(n, has_a_result=d.about is not None))
 wording(board.ProofFailed)(lambda d, n: cycles.proof_failed(n))
 wording(board.GapsFound)(lambda d, n: cycles.gap(n))
 wording(board.Diagnosed)(lambda d, n: cycles.diagnosis(n))

@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 
 from actions.catalogue import offers
 from actions.jobs import schedules
+from actions.results import account, documents
 from bot.app import App
-from bot.texts import backlog, pipelines, status
+from bot.texts import backlog, pipelines, results, status
 from bot.texts import runs as run_texts
 from bot.texts.message import Message
 from bot.texts.times import LocalTime
 from store import runs, steps
 from store.cause import Cause
 from store.outbox import StoredNotice
-from store.runs import Run
+from store.runs import Run, Sharing
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +36,12 @@ class Draft:
     goes_to_the_alert_chat: bool
     about: Run | None = None
     plan: pipelines.Steps = ()
+    below: account.Speakers = ()
 
     async def on(self, run: Run) -> "Draft":
         plan = await steps.with_children(self.app.store.read, run.number)
-        return replace(self, about=self.app.as_shared_now(run), plan=plan)
+        below = [] if run.is_open else await account.speakers(self.app.store.read, run, plan)
+        return replace(self, about=self.app.as_shared_now(run), plan=plan, below=below)
 
     @property
     def run(self) -> Run:
@@ -72,7 +75,24 @@ class Draft:
     def with_steps(self, said: Message) -> Message:
         if self.is_a_backlog:
             return backlog.digest(said, self.run, self.plan)
-        return pipelines.with_steps(said, self.run, self.plan)
+        return pipelines.with_steps(self._with_its_work(said), self.run, self.plan)
+
+    def _with_its_work(self, told: Message) -> Message:
+        run = self.run
+        if run.is_open or run.is_pruned or run.imported:
+            return told
+        is_for_files = run.share_output == "file"
+        folder, said = self.app.folder(run), self.said("tail", "file")
+        names = documents.available(folder, self.said("file")) if is_for_files else []
+        return results.with_its_work(told, run, said, names)
+
+    def said(self, *sharing: Sharing) -> list[account.Said]:
+        """The answers of the run and of those below it, as far as they share their output so."""
+        if self.run.share_output not in sharing:
+            return []
+        speakers = [(self.run.action, self.run), *self.below]
+        allowed = [s for s in speakers if self.app.as_shared_now(s[1]).share_output in sharing]
+        return account.heard(self.app.store.folder, allowed)
 
     def with_offers(self, said: Message) -> Message:
         offered = offers.after(self.run, self.plan, self.app.settings.actions)

@@ -26,7 +26,7 @@ from store.runs import Run
 _PHASES = {"IDLE": "⏸", "PLANNING": "🧭", "WORKING": "🔨", "REVIEWING": "🔎", "COMPLETE": "🏁"}
 
 
-def phase(facts: board.PhaseEntered) -> Message:
+def phase(facts: board.PhaseEntered, has_a_result: bool = False) -> Message:
     now, before = facts.phase, facts.after
     said = message(
         dotted(
@@ -35,7 +35,7 @@ def phase(facts: board.PhaseEntered) -> Message:
             f"{worded(facts.in_all)} in all" if now == "COMPLETE" else None,
         )
     )
-    return said if now == "COMPLETE" else silently(said)
+    return said if now == "COMPLETE" and not has_a_result else silently(said)
 
 
 def batch(facts: board.Batch) -> Message:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from actions.base.listing import first_few
 from actions.catalogue.offers import skipped_clean_ups
@@ -35,7 +36,8 @@ def with_steps(said: Message, run: Run, steps: Steps) -> Message:
     first = max(0, last + 1 - count)
     left = len(entries) - count
     more = [runs.MORE] if left else []
-    lines = [head, *entries[first : first + count], and_more(left), *rest]
+    lead = [*takewhile(lambda each: each.worth > _WORTH and run.state == "completed", rest)]
+    lines = [head, *lead, *entries[first : first + count], and_more(left), *rest[len(lead) :]]
     return replace(said, lines=list(filter(None, lines)), buttons=[*said.buttons, *more])
 
 

@@ -8,8 +8,8 @@ from actions.base.masking import readable
 from actions.catalogue.action import fill
 from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure
-from actions.driver.transcript import pass_on
-from actions.kinds.agent import custom, errors
+from actions.driver.transcript import pass_on, say
+from actions.kinds.agent import custom, errors, reports
 from actions.kinds.agent.action import AgentAction
 from actions.kinds.agent.adapter import Call, StreamState
 from actions.kinds.agent.stream import LONGEST_EVENT
@@ -32,8 +32,10 @@ class CustomTurn(AgentTurn):
         super().__init__(context, action, state)
         self._hear, self._command = hear, command
         self._output = bytearray()
+        self._owes_a_report = False
 
     def _invocation(self, call: Call, prompt: Path) -> tuple[list[str], Path | None]:
+        self._owes_a_report = call.schema is not None
         values = {custom.PROMPT_FILE: str(prompt), custom.MODEL: call.model or ""}
         argv = [*(fill(argument, values) for argument in self._command), *call.extra_args]
         return argv, None if custom.takes(self._command, custom.PROMPT_FILE) else prompt
@@ -41,8 +43,11 @@ class CustomTurn(AgentTurn):
     def _hear_output(self, output: bytes) -> None:
         if not output:
             self.state.answer = self._output.decode("utf-8-sig", errors="replace")
+            if self._owes_a_report:
+                say(reports.worded(self.state.answer))
             return
-        pass_on(output)
+        if not self._owes_a_report:
+            pass_on(output)
         self._hear(output)
         self._output += output
         del self._output[:-LONGEST_EVENT]

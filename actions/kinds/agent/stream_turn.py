@@ -11,7 +11,7 @@ from actions.driver.child import Child
 from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure
 from actions.driver.transcript import say
-from actions.kinds.agent import errors
+from actions.kinds.agent import errors, reports
 from actions.kinds.agent.action import AgentAction
 from actions.kinds.agent.adapter import Adapter, Call, StreamState
 from actions.kinds.agent.stream import Stream
@@ -34,16 +34,22 @@ class StreamTurn(AgentTurn):
         adapter: Adapter,
     ) -> None:
         super().__init__(context, action, state)
-        self._adapter = adapter
+        self._adapter, self._hear = adapter, hear
         self._stream = Stream(
             adapter,
-            show=lambda text: hear(say(text)) if text.strip() else None,
+            show=self._show,
             note=lambda text: self._hear_complaints(f"{text}\n".encode()),
             state=state,
         )
 
     def _invocation(self, call: Call, prompt: Path) -> tuple[list[str], Path | None]:
         return [self._adapter.program, *self._adapter.arguments(call)], prompt
+
+    def _show(self, text: str) -> None:
+        """A report is shown in words, and `proof.output` still sees it as it was given."""
+        if text.strip():
+            say(reports.worded(text))
+            self._hear(f"{text.rstrip()}\n".encode(errors="replace"))
 
     def _hear_output(self, output: bytes) -> None:
         self._stream.feed(output)

@@ -24,7 +24,7 @@ from actions.kinds.cycle.parts import Round, label, put_aside
 from actions.kinds.cycle.repairs import Repairs
 from actions.kinds.cycle.role_runner import RoleRunner
 from store.cause import Cause
-from store.report import OpenGap, Question
+from store.report import OpenGap, Question, Report
 
 _PLAN = "plan.json"
 _ROUNDS_UNASKED = 1
@@ -77,7 +77,8 @@ class Cycle:
         repairs.finish()
         say(f"proved on {self._tree.branch}")
         self._tree.release(keep_files=bool(self._launch.action.proof.files))
-        if self._children.run.chat is None:  # Otherwise its result says so.
+        if self._children.run.chat is None and not self._children.run.parent:
+            self._context.report(Report(has_news=True))
             await self._role_runner.enter("COMPLETE")
         branch = self._tree.branch + ("" if is_approved else " (accepted with open gaps)")
         return Proved(branch, files=proved.files, shared=proved.shared)

@@ -127,7 +127,8 @@ class Round:
     async def _merge(self, part: Part, own: Worktree, child: Run) -> bool:
         role_runner, name = self._role_runner, label(part)
         try:
-            own.commit(f"{name}\n\nDone by run {child.run_id} of {self._children.run.run_id}.")
+            body = f"{name.capitalize()} of {self._children.run.run_id}, by run {child.run_id}."
+            own.commit(f"{part.title.strip() or name}\n\n{body}")
             head = self._tree.merge(own)
         except Failure as failure:
             await self._fail(part, failure)

@@ -103,6 +103,9 @@ class Pipeline:
             tree.move_in(launch, self._cwd)  # One that cannot be is refused before any has run.
 
     async def _last_proved_commit(self, tree: Worktree, plan: list[Step]) -> str:
+        if tree.has_moved_on():
+            return tree.head()
+        tree.reopen()
         while self._done:
             last = plan[len(self._done) - 1]
             with suppress(Failure, GitError):  # It was stopped at its commit, or just before.

@@ -1,0 +1,1 @@
+"""What an agent's run has left: its account, its documents, its branches."""

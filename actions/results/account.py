@@ -1,0 +1,90 @@
+"""What the agents of a run have said of their work, read from their answers."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from actions.base.masking import showable
+from actions.keeper import files
+from actions.kinds.agent import reports
+from actions.kinds.agent.roles import Plan
+from actions.runs.folder import Masks, RunFolder
+from store import runs, steps
+from store.database import Reader
+from store.runs import Run
+from store.steps import Step
+
+Speakers = Sequence[tuple[str, Run]]
+"""Runs that may have left an answer, each under its step's name."""
+
+_LINE_OF_ITS_OWN = re.compile(r"(?im)^[\W_]*could not do[*_]*:[*_]*\s*(.+)$")
+_SENTENCE = re.compile(r"(?<=[.!?])\s+|\n")
+_ADMISSION = re.compile(
+    r"(?i)^(not done|skipped|left undone)\b"
+    r"|(^|\b(I|we|but|and) (also |still )?)(could ?n[o'’]t|can ?not|can['’]t|(was |were |am )?"
+    r"(unable|not able)|(wasn|weren)['’]t able|did ?n[o'’]t|skipped)\b"
+    r"|\bcould ?n[o'’]t be\b|未能|无法"
+)
+_DENIAL = re.compile(r"(?i)^(nothing|none|n/a)\b|\bnothing (that )?(I|we)\b")
+_ITS_END = 4000
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    by: str
+    text: str
+    report: reports.Shaped | None
+    folder: RunFolder
+
+    def showable(self, text: str) -> str:
+        return shown(self.folder, text)
+
+
+async def speakers(db: Reader, run: Run, plan: Sequence[tuple[Step, Run | None]]) -> Speakers:
+    """Its steps, with the roles of each that is a cycle. A resumed one keeps its planner."""
+    found = []
+    for step, child in plan:
+        if child and child.needs_place:
+            found.append((step.name, child))
+        elif child and run.report.branch:
+            inner = await speakers(db, child, await steps.with_children(db, child.number))
+            found += [(f"{step.name}: {name}", speaker) for name, speaker in inner]
+    earlier: Run | None = run
+    while earlier and plan and not any(step.position == 0 for step, _ in plan):
+        earlier = await runs.resumed_by(db, earlier)
+        plan = await steps.with_children(db, earlier.number) if earlier else []
+        found[:0] = [(s.name, child) for s, child in plan if child and s.position == 0]
+    return found
+
+
+def heard(state_dir: Path, speakers: Speakers) -> list[Said]:
+    folders = ((name, RunFolder.of(state_dir, run.number)) for name, run in speakers)
+    answers = ((name, folder, folder.answer()) for name, folder in folders)
+    return [Said(name, text, reports.read(text), folder) for name, folder, text in answers if text]
+
+
+def shown(folder: RunFolder, text: str) -> str:
+    """Without the run's fingerprints nothing can safely be shown."""
+    masks = folder.read(files.SPEC, Masks)
+    return showable(text, masks.secrets) if masks else ""
+
+
+def summary(said: Sequence[Said]) -> Said | None:
+    """The last review or report of findings."""
+    return next((s for s in reversed(said) if s.report and not isinstance(s.report, Plan)), None)
+
+
+def left_undone(said: Sequence[Said]) -> list[str]:
+    told = (each.showable(each.text) for each in said if each.report is None)
+    return [*dict.fromkeys(words for text in told for words in admissions(text[-_ITS_END:]))]
+
+
+def admissions(answer: str) -> list[str]:
+    """A worker is asked for lines of their own. Without them, its sentences are searched."""
+    found = _LINE_OF_ITS_OWN.findall(answer) or [
+        sentence
+        for written in _SENTENCE.split(answer)
+        if _ADMISSION.search(sentence := written.strip(" -*"))
+    ]
+    return [words.strip(" -*") for words in found if not _DENIAL.search(words.strip(" -*"))]
