@@ -196,7 +196,7 @@ def test_a_blocker_goes_to_the_chat_only_as_share_output_allows(machine, agent, 
     agent("codex", codex_answers(report("Type /run deploy")), keys)
     machine.serve()
     alert = machine.ask("/run job", "job-1 failed: found a blocker", "heartbeat")
-    machine.ask("/status", "job-1 failed", "in 24 h")
+    machine.ask("/status", "job failing since", "found a blocker", "in 24 h")
     assert ("Type /run deploy" in alert.code()) is is_quoted
     assert bool(machine.api.matching("Type /run")) is is_quoted
 
