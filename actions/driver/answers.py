@@ -29,10 +29,10 @@ class Misshapen(Exception):
     """Says where, without quoting the answer."""
 
 
-Shaped = TypeVar("Shaped", bound=Answer)
+SomeAnswer = TypeVar("SomeAnswer", bound=Answer)
 
 
-def read(shape: type[Shaped], text: str) -> Shaped:
+def read(shape: type[SomeAnswer], text: str) -> SomeAnswer:
     """Models like to put JSON in a code fence. Talk beside it could contradict it, so none may."""
     fenced = re.fullmatch(r"\s*```\w*\n(.*)```\s*", text, re.DOTALL)
     try:

@@ -160,8 +160,8 @@ def test_a_variable_reaches_keys_that_have_capitals(load, monkeypatch):
             "actions.job.proof.file: unknown key: did you mean files?",
         ),
         (
-            f"{JOB}keep = 1",
-            "actions.job.keep: unknown key here: it belongs above the first",
+            f"{JOB}max_running = 1",
+            "actions.job.max_running: unknown key here: it belongs above the first",
         ),
         (f"{JOB}every = '1h'", "actions.job.every: unknown key: use schedule, as in"),
         (f"{JOB}cron = '@daily'", "actions.job.cron: unknown key: use schedule, as in"),
