@@ -19,7 +19,7 @@ def test_a_cycle_ends_in_a_reviewed_and_proved_branch(machine, model, agent_env,
     model.on("You are the planner", Structured(plan_of("the index", "the box")))
     model.on("You are the reviewer", lambda _: Structured(next(reviews)))
 
-    options = ["--agent", agent, "--proof", "grep -q hint box.txt"]
+    options = ["--agent", agent, "--proof", "grep -q box box.txt"]
     done = machine.run("cycle", "../task.md", *options, cwd=site.path, timeout=300)
 
     assert done.returncode == 0, done.stderr

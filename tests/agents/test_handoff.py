@@ -7,7 +7,7 @@ from tests.rig.handoff import PULL_REQUEST, install_handoff
 from tests.rig.stand_ins import report
 
 AUDIT = "Audit this repository's documentation"
-MEND = "Fix the documentation"
+FIX = "Fix the documentation"
 SLOW = 300
 
 
@@ -28,7 +28,7 @@ def published(site):
 
 def test_the_handoff_goes_from_a_tap_to_the_link(machine, model, site):
     model.on(AUDIT, Shell("cat README.md"), Structured(report()))
-    model.on(MEND, Shell("mkdir docs; echo Use it > docs/use.md"), Say("Added a page."))
+    model.on(FIX, Shell("mkdir docs; echo Use it > docs/use.md"), Say("Added a page."))
     machine.serve()
     machine.api.say("/run handoff")
     machine.api.wait_message("handoff-1 completed", PULL_REQUEST, timeout=SLOW)
@@ -43,13 +43,13 @@ def test_a_blocker_stops_it_before_development(machine, model, site):
     model.on(AUDIT, Structured(report("The licence is missing")))
     record = finish(machine, "run", "handoff")
     assert record["failure_reason"] == "pm-audit-2 failed: found a blocker: The licence is missing"
-    assert not model.calls(MEND)
+    assert not model.calls(FIX)
     assert not published(site)
 
 
 def test_a_change_outside_the_docs_stops_it_before_the_pull_request(machine, model, site):
     model.on(AUDIT, Structured(report()))
-    model.on(MEND, Shell("echo broken >> src/app.py"), Say("Only the docs changed."))
+    model.on(FIX, Shell("echo broken >> src/app.py"), Say("Only the docs changed."))
     record = finish(machine, "run", "handoff")
     assert record["failure_reason"].endswith("outside only_paths: src/app.py")
     assert not published(site)
