@@ -17,11 +17,11 @@ from actions.health import catching_up
 from actions.jobs import listing, schedules
 from actions.jobs.listing import JobStatus
 from actions.keeper import files
-from actions.kinds.loading import thaw
 from actions.ledger.context import LedgerContext
 from actions.overview import Overview
+from actions.results import offered
 from actions.runs import lookup, output, reconciler, recovery, service_lock
-from actions.runs.folder import RunFolder, Spec
+from actions.runs.folder import RunFolder
 from actions.runs.runner import Runner
 from bot.settings import loading
 from bot.settings.model import Settings
@@ -109,11 +109,10 @@ class App:
         return catalogue
 
     def resumed(self, earlier: Run) -> Launch:
-        spec = self.folder(earlier).read(files.SPEC, Spec)
-        frozen = None
-        with suppress(ValueError):
-            frozen = thaw(spec.job).action if spec else None
-        return self.settings.catalogue.resumed(earlier, frozen)
+        frozen = offered.frozen_launch(self.folder(earlier))
+        catalogue, on = self.settings.catalogue, frozen and frozen.on_branch
+        launch = catalogue.resumed(earlier, frozen.action if frozen else None)
+        return offered.aimed(catalogue, launch, on) if on else launch
 
     async def _remake(self, run: Run) -> Launch:
         """By today's settings, for a run that has waited, or whose launcher has gone."""

@@ -89,6 +89,9 @@ class Report:
     """Of its branch against `base`, once it has let the branch go."""
     proof: str | None = None
     """What that branch had to pass, in a few words. Empty if nothing."""
+    offered_by: int | None = None
+    """The run whose branch this is."""
+    is_discarded: bool | None = None
     has_news: bool | None = None
     """Its result is told even if nobody in the chat has asked for it."""
 

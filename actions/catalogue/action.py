@@ -99,6 +99,8 @@ class Action(Table):
     """What errors call its task file."""
     not_from_defaults: ClassVar[set[str]] = set()
     answers_with_findings: ClassVar[bool] = False
+    branches_off: ClassVar[bool] = False
+    """It always works on a new branch of its own."""
     lists_its_choices: ClassVar[bool] = False
     """`choices` has only what a schedule needs, and `list_choices` finds them all."""
 
@@ -235,6 +237,10 @@ class Action(Table):
     @property
     def task_file(self) -> Path | None:
         return None
+
+    @property
+    def has_a_worktree(self) -> bool:
+        return False
 
     def read_secrets(self) -> list[str]:
         """Values that its worker may come across outside its environment."""

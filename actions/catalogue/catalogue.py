@@ -146,8 +146,7 @@ class Catalogue:
         )
         if self.settings_file:
             environment["RUNVIGIL_CONFIG"] = str(self.settings_file)
-        members = [self._chosen(*member, picked) for member in action.members(name, self.actions)]
-        launch = self._chosen(name, action, picked).with_members(members, self.declared)
+        launch = self._chosen(name, action, picked)
         return replace(
             launch,
             secrets=secrets_in(environment | launch.action.env, self.declared),
@@ -157,7 +156,9 @@ class Catalogue:
     def _chosen(self, name: str, action: Action, picked: Mapping[str, str]) -> Launch:
         chosen = {choice: picked[choice] for choice in action.choices}
         shape = self.kinds[action.kind].launch
-        return shape(name=name, action=action.with_choices(chosen), choices=[*chosen.values()])
+        launch = shape(name=name, action=action.with_choices(chosen), choices=[*chosen.values()])
+        members = [self._chosen(*member, picked) for member in action.members(name, self.actions)]
+        return launch.with_members(members, self.declared)
 
 
 def _match(word: str, declared: Iterable[str]) -> str | None:

@@ -39,6 +39,18 @@ class Resumption:
 
 
 @dataclass(frozen=True, slots=True)
+class OnBranch:
+    """An earlier run's branch, and how a worktree on it is set up."""
+
+    run: int
+    branch: str
+    cwd: Path
+    setup: list[str] | None
+    setup_timeout: float
+    copy: list[str]
+
+
+@dataclass(frozen=True, slots=True)
 class CronLine:
     """What `exec` knows of its line."""
 
@@ -67,6 +79,8 @@ class Launch:
     branch_name: str | None = None
     """What a branch of its own is named after, if not its run."""
     resumes: Resumption | None = None
+    on_branch: OnBranch | None = None
+    """Set for an action that a result has offered."""
     launch_error: str | None = None
     """Why it cannot start. It still becomes a run, so that the failure is recorded and told."""
     reader: Callable[[Any], Any] | None = field(default=None, metadata=UNSTORED)
@@ -144,6 +158,20 @@ class Launch:
     @property
     def all_secrets(self) -> list[Fingerprint]:
         return self.secrets
+
+    @property
+    def branches_off(self) -> bool:
+        """It cannot work on another's branch, only start its own from there."""
+        return self.action.branches_off
+
+    @property
+    def worktree_keys(self) -> Action | None:
+        """The action that says how its worktree is made, if that is not its own."""
+        return None
+
+    def as_a_step(self, appendix: str) -> Self:
+        """With what a pipeline adds to its prompt."""
+        return replace(self, prompt=self.prompt and self.prompt + appendix)
 
     def confirmed(self) -> Self:
         """Whatever it would ask for on its way has been confirmed in advance."""

@@ -23,6 +23,9 @@ def after(run: Run, plan: StepRuns, actions: Mapping[str, Action]) -> list[Offer
         return []
     if run.report.tasks_done_before is not None:
         return []  # Each task has its own, for its own branch.
+    own = actions.get(run.action)
+    if own and own.has_a_worktree and (run.report.is_discarded or not run.report.branch):
+        return []  # They are meant for its branch, and not for its owner's checkout.
     offers = [
         _carrying_on(each, name, actions)
         for each in (run, *(child for _, child in plan if child and child.state == "failed"))

@@ -45,6 +45,11 @@ def _load(folder: PinnedFolder) -> tuple[OwnRun, Callable[[], Proved]] | None:
         own_run = OwnRun(folder)
         if key := kinds.named_in(own_run.action):
             driver = kinds.part(key, "driver")
+            if own_run.spec["job"].get("on_branch"):
+                context, launch = import_module("actions.driver.context").load(own_run)
+                if not launch.branches_off:
+                    on_branch = import_module("actions.driver.on_branch")
+                    return own_run, partial(on_branch.drive, context, launch, driver)
             loader = driver if hasattr(driver, "load") else import_module("actions.driver.context")
             return own_run, partial(driver.drive, *loader.load(own_run))
     return None

@@ -67,7 +67,9 @@ def make_ready(context: DriverContext, tree: Worktree, keys: WorktreeKeys) -> No
     own = context.launch
     may_be_built = False
     for launch in [*(own.steps if isinstance(own, ParentLaunch) else ()), own]:
-        cwd = tree.place_of(launch.action.cwd) or tree.folder_for(keys.cwd)
+        if not ((cwd := tree.place_of(launch.action.cwd)) or own.action.has_a_worktree):
+            continue  # It stays where it is.
+        cwd = cwd or tree.folder_for(keys.cwd)
         reach, argv = Reach(tree, cwd, launch.environment), launch.action.argv
         if argv and "test" in " ".join([launch.name, *argv]):  # As good as a proof.
             reach.check_its_imports(argv)

@@ -22,6 +22,7 @@ from actions.base.git import (
 from actions.base.git_error import GitError
 from actions.base.masking import showable
 from actions.catalogue.launch import Launch
+from actions.catalogue.parent import ParentLaunch
 from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.driver.leftovers import Leftovers, literally, remove
 from actions.driver.outcome import Failure
@@ -109,6 +110,10 @@ class Worktree:
         # On yet another branch, its work would be out of the later steps' sight.
         settled = {"worktree": False} if hasattr(action, "worktree") else {}
         moved = action.model_copy(update={"cwd": cwd or otherwise, **settled})
+        if launch.branches_off:
+            moved = launch.action.model_copy(update={"base": self.head()})
+        elif isinstance(launch, ParentLaunch):
+            launch = replace(launch, steps=[self.move_in(s, moved.cwd) for s in launch.steps])
         return replace(
             launch, action=moved, environment=launch.environment | {"PWD": str(moved.cwd)}
         )
@@ -200,7 +205,7 @@ class Worktree:
 
     def _bring_back(self) -> None:
         follow_a_move(self.path)
-        if self._is_checked_out_elsewhere():
+        if self.is_checked_out_elsewhere():
             reason = f"{self.branch} is checked out elsewhere: switch away from it, then resume"
             raise Failure(Cause.GIT, reason)
         if not (self.path / ".git").exists():
@@ -216,7 +221,7 @@ class Worktree:
             with suppress(GitError):
                 git(self.repository, "worktree", "remove", "--force", str(self.path))
 
-    def _is_checked_out_elsewhere(self) -> bool:
+    def is_checked_out_elsewhere(self) -> bool:
         trees = git(self.repository, "worktree", "list", "--porcelain").split("\n\n")
         holders = [each for each in trees if f"branch refs/heads/{self.branch}" in each.split("\n")]
         return any(not each.startswith(f"worktree {self.path.resolve()}\n") for each in holders)

@@ -13,8 +13,8 @@ from store import runs
 from store.runs import Run
 
 
-async def start(app: App, ask: Ask, launch: Launch, key: str) -> Reply:
-    request = Request("chat", key, ask.place.chat, ask.place.topic)
+async def start(app: App, ask: Ask, launch: Launch, key: str, *, queues: bool = False) -> Reply:
+    request = Request("chat", key, ask.place.chat, ask.place.topic, queues=queues)
     triggered = await app.runner.start_soon(launch, request)
     if not triggered.is_new:
         return Reply(Card("overlap"), triggered.run)

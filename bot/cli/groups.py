@@ -17,6 +17,7 @@ GROUPS: dict[str, dict[str, Any]] = {
     "quieting": {},
     "cycles": {},
     "answering": {},
+    "clean": {},
     "routing": {},
     "setup": {},
     "import_export": {},

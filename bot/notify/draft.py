@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from actions.catalogue import offers
 from actions.jobs import schedules
-from actions.results import account, documents
+from actions.results import account, documents, offered, remains
 from bot.app import App
-from bot.texts import backlog, pipelines, results, status
+from bot.texts import backlog, cleaning, pipelines, results, status
 from bot.texts import runs as run_texts
 from bot.texts.message import Message
 from bot.texts.times import LocalTime
@@ -95,8 +95,18 @@ class Draft:
         return account.heard(self.app.store.folder, allowed)
 
     def with_offers(self, said: Message) -> Message:
-        offered = offers.after(self.run, self.plan, self.app.settings.actions)
-        return replace(said, buttons=[*said.buttons, *map(run_texts.offer_button, offered)])
+        run, buttons = self.run, said.buttons
+        more = [
+            *map(run_texts.offer_button, offers.after(run, self.plan, self.app.settings.actions))
+        ]
+        has_ended_badly = run.state in ("failed", "cancelled")
+        source = offered.offerer(self.app.folder(run), run) if has_ended_badly else None
+        if source:  # Its Retry too is for that branch.
+            buttons = [run_texts.on_the_branch_of(source, each) for each in buttons]
+        if holder := run.report.offered_by or (run.number if run.report.branch else source):
+            more = [run_texts.on_the_branch_of(holder, each) for each in more]
+        discard = [cleaning.button(run)] if remains.has_some(run) else []
+        return replace(said, buttons=[*buttons, *more, *discard])
 
     async def with_schedules(self, said: Message, action: str) -> Message:
         times = await self.upcoming()

@@ -139,6 +139,8 @@ def unconfirmed(words: Sequence[str]) -> Message:
 
 
 def _to_confirm(words: Sequence[str]) -> Line:
+    if words[0] == "offer":
+        return line("Run ", inert(" ".join(words[2:])), " on the branch of ", inert(words[1]), "?")
     return line(f"{words[0].capitalize()} ", inert(" ".join(words[1:])), "?")
 
 

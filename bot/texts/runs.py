@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from actions.base import sizes
 from actions.base.durations import worded
@@ -202,6 +203,11 @@ def buttons(run: Run) -> list[Button]:
 def offer_button(offer: Offer) -> Button:
     words = (offer.action, *offer.choices)
     return Button(" ".join(words), ("run", *words), once=True)
+
+
+def on_the_branch_of(run: int, button: Button) -> Button:
+    verb, *words = button.words
+    return replace(button, words=("offer", str(run), *words)) if verb == "run" else button
 
 
 def status_button(run: Run) -> Button:

@@ -52,7 +52,7 @@ class CommandLaunch(Launch):
 
     @property
     def argv(self) -> list[str] | None:
-        return None if self.action.proof.is_asked else self.action.command
+        return None if self.action.proof.is_asked or self.on_branch else self.action.command
 
     @property
     def ok_exit_codes(self) -> list[int]:

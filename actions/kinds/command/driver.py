@@ -30,7 +30,7 @@ def drive(own_run: OwnRun, command: list[str], action: StoredAction) -> Proved:
         prover.hear(output)
 
     worker = Child(command, action.cwd, {BOTH: hear} if action.proof.output else {})
-    own_run.report({"pid": worker.pid})
+    own_run.report(own_run.progress | {"pid": worker.pid})
     if (status := worker.wait()) not in action.ok_exit_codes:
         raise Failure(Cause.EXIT, failure_reason(status), status=status)
     try:

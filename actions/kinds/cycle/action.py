@@ -25,6 +25,8 @@ RepairCount = Annotated[int, Field(ge=0, le=20, strict=True)]
 class CycleKeys(ParentAction, ModelKeys, WorktreeKeys):
     """All but where its task comes from."""
 
+    branches_off: ClassVar[bool] = True
+
     agent: Text | None = None
     parallel: Positive = 2
     repairs: RepairCount = 0
@@ -109,6 +111,10 @@ class RolesLaunch(ParentLaunch):
     @property
     def roles(self) -> list[AgentLaunch]:
         return [step for step in self.steps if isinstance(step, AgentLaunch)]
+
+    def as_a_step(self, appendix: str) -> Self:
+        steps = [step.as_a_step(appendix) for step in self.steps]
+        return replace(self, steps=steps, tells_progress=False)
 
     def with_members(self, members: list[Launch], declared: Declarations) -> Self:
         roles = replace(self, steps=members).roles

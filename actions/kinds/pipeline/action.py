@@ -46,8 +46,12 @@ class PipelineAction(ParentAction, WorktreeKeys):
     def listed(
         self, key: Literal["steps", "always"], name: str, actions: Mapping[str, Action]
     ) -> list[tuple[str, Action]]:
-        found = []
+        found: list[tuple[str, Action]] = []
         for step_name, step in self._flattened([name], self, key, actions):
+            cycle = next((each for _, each in found if each.branches_off), None)
+            has_a_folder = any("cwd" in a.model_fields_set for a in (self, actions[step_name]))
+            if cycle and not has_a_folder and step.cwd == self.cwd:
+                step = step.with_its_program_pinned().model_copy(update={"cwd": cycle.cwd})
             self._check_fits(name, step_name, step)
             if key == "always" and step.confirm:
                 remedy = "remove its confirm, or name it under offer"
@@ -76,8 +80,8 @@ class PipelineAction(ParentAction, WorktreeKeys):
                     remedy = "name its steps instead"
                     raise ValueError(f"{key}: {name} has terms of its own to lose: {remedy}")
                 yield from self._flattened([*path, name], step, "steps", actions)
-            elif isinstance(step, ParentAction):
-                why = f"{name} is a {step.kind}, with a branch of its own"
+            elif step.branches_off and (step.lists_its_choices or listed == "always"):
+                why = f"{name} is {'a backlog' if step.lists_its_choices else 'no clean-up'}"
                 raise ValueError(f"{key}: {why}: run it alone")
             else:
                 yield name, self._handing_down(owner._handing_down(step, "cwd"))
@@ -116,6 +120,18 @@ class PipelineLaunch(ParentLaunch):
     """Of each step that asks for confirmation, as it was when the pipeline was asked for."""
     clean_ups: int = 0
     """How many of its steps, at their end, are its `always`."""
+
+    @property
+    def branches_off(self) -> bool:
+        return any(step.branches_off for step in self.steps)
+
+    @property
+    def worktree_keys(self) -> WorktreeKeys | None:
+        """Without `worktree`, it has one from its first cycle on, made as that cycle's are."""
+        if self.action.worktree:
+            return self.action
+        cycle = next((step.action for step in self.steps if step.branches_off), None)
+        return cycle if isinstance(cycle, WorktreeKeys) else None
 
     @property
     def first_clean_up(self) -> int:

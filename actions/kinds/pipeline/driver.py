@@ -9,6 +9,7 @@ from actions.base.durations import worded
 from actions.base.git_error import GitError
 from actions.base.masking import mask
 from actions.catalogue.launch import Launch, Resumption
+from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.driver import setup
 from actions.driver.child_runs import ChildRuns, child_runs, failure_of
 from actions.driver.context import DriverContext
@@ -46,11 +47,23 @@ class Pipeline:
     @property
     def _cwd(self) -> Path:
         cwd = self._launch.action.cwd
-        return self._tree.folder_for(cwd) if self._tree else cwd
+        return self._tree.folder_for(cwd) if self._tree and self._moves_in(self._launch) else cwd
+
+    @property
+    def _keys(self) -> WorktreeKeys:
+        return self._launch.worktree_keys or self._launch.action
+
+    def _moves_in(self, launch: Launch) -> bool:
+        """Where only a cycle has brought the worktree, what is outside its repository stays."""
+        is_inside = self._tree and self._tree.place_of(launch.action.cwd)
+        return self._launch.action.worktree or bool(is_inside)
 
     async def run(self) -> Proved:
         plan = await self._plan()
-        if self._launch.action.worktree:
+        resumes = self._launch.resumes
+        if self._launch.action.worktree or (
+            self._launch.branches_off and resumes and resumes.branch
+        ):
             await self._enter_the_worktree(plan)
         await self._children.report(Report(resumable=True))
         clean_ups = list(zip(plan, self._launch.steps, strict=True))[self._launch.first_clean_up :]
@@ -63,13 +76,19 @@ class Pipeline:
         return proved if proved.artifact else Proved(last.artifact, last.artifact_matched)
 
     async def _take_the_steps(self, plan: list[Step]) -> Proved:
-        action = self._launch.action.model_copy(update={"cwd": self._cwd})
-        prover = Prover(self._context.own_run, action)
+        prover = self._prover()
         for step, launch in list(zip(plan, self._launch.steps, strict=False))[len(self._done) :]:
+            if launch.branches_off and not self._tree:
+                self._tree = await self._children.own_worktree(self._keys)
+                prover = self._prover() if self._moves_in(self._launch) else prover
             await self._take(step, launch)
         for child in self._done:
             prover.hear(f"{child.artifact or ''}\n".encode())
         return prover.prove()
+
+    def _prover(self) -> Prover:
+        action = self._launch.action.model_copy(update={"cwd": self._cwd})
+        return Prover(self._context.own_run, action)
 
     async def _plan(self) -> list[Step]:
         """All the steps, of which a resumed run takes over those that were completed."""
@@ -94,12 +113,13 @@ class Pipeline:
         return [*taken, *rest]
 
     async def _enter_the_worktree(self, plan: list[Step]) -> None:
-        tree = self._tree = await self._children.own_worktree(self._launch.action)
+        tree = self._tree = await self._children.own_worktree(self._keys)
         if self._launch.resumes:
             commit = await self._last_proved_commit(tree, plan)
-            self._children.rewind(tree, commit, self._launch.action)
-            self._unfinished = None
-        for launch in self._launch.steps:
+            self._children.rewind(tree, commit, self._keys)
+            if self._unfinished and not self._launch.steps[len(self._done)].branches_off:
+                self._unfinished = None
+        for launch in filter(self._moves_in, self._launch.steps):
             tree.move_in(launch, self._cwd)  # One that cannot be is refused before any has run.
 
     async def _last_proved_commit(self, tree: Worktree, plan: list[Step]) -> str:
@@ -114,7 +134,7 @@ class Pipeline:
                 return last.commit_id
             self._done.pop()
         # With nothing proved, the branch starts anew, from whatever the owner has fixed since.
-        base = start_of(tree.repository, self._launch.action)
+        base = start_of(tree.repository, self._keys)
         await self._children.report(Report(base=base))
         return base
 
@@ -138,7 +158,7 @@ class Pipeline:
         await self._commit(step, child)
         self._done.append(child)
         if self._tree:
-            setup.bring_up_to_date(self._tree, self._launch.action)
+            setup.bring_up_to_date(self._tree, self._keys)
 
     async def _confirm(self, launch: Launch) -> None:
         within, name = self._launch.action.answer_within, launch.name
@@ -149,17 +169,20 @@ class Pipeline:
         await self._children.ask(question, within, silence)
 
     def _prepared(self, launch: Launch) -> Launch:
-        if self._tree:
+        if self._tree and self._moves_in(launch):
             launch = self._tree.move_in(launch, self._cwd)
         # With no worktree to rewind, the step answers for what its last attempt changed too.
         unfinished = self._unfinished
         secrets = [secret for step in self._launch.steps for secret in step.secrets]
         # Masked, since a step may well publish them.
         artifacts = {c.action: mask(self._children.answer_of(c), secrets) for c in self._done}
+        resumes = Resumption(unfinished.number) if unfinished else None
+        if unfinished and launch.branches_off:
+            goes_on = unfinished.action == launch.name and unfinished.can_be_resumed
+            resumes = Resumption.of(unfinished) if goes_on else None
         return replace(
-            launch,
-            resumes=Resumption(unfinished.number) if unfinished else None,
-            prompt=launch.prompt and launch.prompt + _quoted(artifacts),
+            launch.as_a_step(_quoted(artifacts)),
+            resumes=resumes,
             environment=launch.environment | {"RUNVIGIL_ARTIFACTS": str(self._lay_out(artifacts))},
         )
 
@@ -173,6 +196,8 @@ class Pipeline:
     async def _commit(self, step: Step, child: Run) -> Step:
         if not self._tree:
             return step
+        if branch := child.report.branch:  # A cycle's.
+            self._tree.merge(replace(self._tree, branch=branch))
         message = f"{step.name}\n\nProved by run {child.run_id} of {self._children.run.run_id}."
         await self._children.note(step := replace(step, commit_id=self._tree.commit(message)))
         return step

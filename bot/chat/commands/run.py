@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+from actions.base.owner_paths import with_timeout
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import BUILT_IN, SELF_TEST
+from actions.results import offered, remains
+from actions.runs.lookup import find_run
 from bot.app import App
 from bot.chat import confirmation
 from bot.chat.control import permitted, start
@@ -13,6 +16,7 @@ from bot.chat.replies import Ask, Remark, Reply, WhichAction
 from bot.notify.wording import wording
 from bot.texts import replies
 from store.outbox import Notice
+from store.runs import Run
 
 
 class WhichChoice(Notice, kind="which_choice"):
@@ -36,10 +40,23 @@ async def _run(app: App, ask: Ask) -> Reply:
         return Reply(WhichAction("run", allowed or [SELF_TEST], ask.skip))
     if keyword(ask.subject) in BUILT_IN:
         return await obey(app, replace(ask, words=[keyword(ask.subject), *ask.words[2:]]))
-    name = permitted(app, ask, catalogue.find(ask.subject))
+    return await _ask_for(app, ask, ask.words[1:])
+
+
+@Command("offer", most_words=None, has_effect=True, can_be_typed=False)
+async def _offer(app: App, ask: Ask) -> Reply:
+    """As /run, on the branch of the run that its first word names."""
+    source = await find_run(app.store.read, ask.words[1])
+    if source.report.is_discarded or await remains.is_superseded(app.store.read, source):
+        raise Refusal(f"The branch of {source.run_id} is gone", "Nothing was started.")
+    return await _ask_for(app, ask, ask.words[2:], source)
+
+
+async def _ask_for(app: App, ask: Ask, asked: list[str], source: Run | None = None) -> Reply:
+    name = permitted(app, ask, app.settings.catalogue.find(asked[0]))
     catalogue = await app.catalogue_for(name)
-    action, chosen = catalogue.actions[name], catalogue.choose(name, ask.words[2:])
-    words = ["run", name, *chosen]
+    action, chosen = catalogue.actions[name], catalogue.choose(name, asked[1:])
+    words = [*(["offer", source.run_id] if source else ["run"]), name, *chosen]
     await confirmation.check(app, ask, name)
     if open_choices := list(action.choices.items())[len(chosen) :]:
         choice, values = open_choices[0]
@@ -48,7 +65,13 @@ async def _run(app: App, ask: Ask) -> Reply:
         raise Refusal("That list is out of date", "Send the command again.")
     if action.confirm and ask.approves is None:
         return await confirmation.request(app, name, words)
-    return await start(app, ask, catalogue.launch(name, chosen), ask.key)
+    launch = catalogue.launch(name, chosen)
+    if source is None:
+        return await start(app, ask, launch, ask.key)
+    on = await with_timeout(offered.branch_of, app.folder(source), source)
+    launch = await with_timeout(offered.aimed, catalogue, launch, on)
+    # A run of it that is under way is for another branch, so this one waits for its turn.
+    return await start(app, ask, launch, ask.key, queues=True)
 
 
 @Command("decline", can_be_typed=False)

@@ -1,0 +1,70 @@
+"""Aims an offered action at the branch of the run that offers it. It reads the owner's paths."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from actions.base.fingerprint import fingerprints
+from actions.base.git import top_of
+from actions.base.refusal import Refusal
+from actions.catalogue.catalogue import Catalogue
+from actions.catalogue.launch import Launch, OnBranch
+from actions.catalogue.parent import ParentLaunch
+from actions.catalogue.worktree_keys import WorktreeKeys
+from actions.keeper import files
+from actions.kinds.loading import thaw
+from actions.runs.folder import RunFolder, Spec
+from store.runs import Run
+
+
+def frozen_launch(folder: RunFolder) -> Launch | None:
+    spec = folder.read(files.SPEC, Spec)
+    with suppress(ValueError):
+        return thaw(spec.job) if spec else None
+    return None
+
+
+def offerer(folder: RunFolder, run: Run) -> int | None:
+    """The number of the run on whose branch this one was asked for."""
+    spec = None if run.report.offered_by else folder.read(files.SPEC, Spec)
+    on_branch = spec.job.get("on_branch") if spec else None
+    return on_branch["run"] if on_branch else run.report.offered_by
+
+
+def branch_of(folder: RunFolder, run: Run) -> OnBranch:
+    """With the set-up that the run itself had."""
+    launch = frozen_launch(folder)
+    if launch is None or run.report.branch is None:
+        raise Refusal(f"The folder of {run.run_id} has been pruned", "Use its branch by hand.")
+    keys = launch.worktree_keys or launch.action
+    assert isinstance(keys, WorktreeKeys)
+    return OnBranch(
+        run.number, run.report.branch, keys.cwd, keys.setup, keys.setup_timeout, keys.copy
+    )
+
+
+def aimed(catalogue: Catalogue, launch: Launch, on: OnBranch) -> Launch:
+    """One whose own folder is outside that repository has no use for the branch, and stays."""
+    launch = launch.read()
+    if "cwd" not in catalogue.actions[launch.name].model_fields_set:
+        launch = _in_the_folder(launch, on.cwd)
+    if (top := top_of(on.cwd)) is None:
+        raise Refusal("The repository of that branch is gone", "Put it back, then try again.")
+    if not launch.action.cwd.resolve().is_relative_to(top):
+        return launch
+    copied = WorktreeKeys.model_construct(cwd=on.cwd, copy=on.copy).read_secrets()
+    launch = replace(launch.masking(fingerprints(copied)), on_branch=on, branch=on.branch)
+    if not launch.branches_off:
+        return launch
+    from_there = {"base": on.branch} | ({} if launch.action.branches_off else {"worktree": True})
+    return replace(launch, action=launch.action.model_copy(update=from_there))
+
+
+def _in_the_folder(launch: Launch, cwd: Path) -> Launch:
+    """Its program is still found beside the settings, and its steps follow it."""
+    if isinstance(launch, ParentLaunch):
+        usual = launch.action.cwd
+        steps = [_in_the_folder(s, cwd) if s.action.cwd == usual else s for s in launch.steps]
+        launch = replace(launch, steps=steps)
+    action = launch.action.with_its_program_pinned()
+    return replace(launch, action=action.model_copy(update={"cwd": cwd}))

@@ -1,0 +1,46 @@
+"""The Discard button: removes a run's branches and worktrees, unmerged work only once confirmed."""
+
+from actions.results import cleaning, remains
+from bot.app import App
+from bot.chat.confirmation import CONFIRM_WITHIN
+from bot.chat.control import controlled_run
+from bot.chat.registry import Command
+from bot.chat.replies import Ask, Reply
+from bot.notify.wording import wording
+from bot.texts import cleaning as texts
+from bot.texts.message import line, message
+from store.outbox import Notice
+
+
+class DiscardAsked(Notice, kind="discard_asked"):
+    what: str
+    loss: str
+    digest: str
+
+
+class Discarded(Notice, kind="discarded"):
+    what: str
+
+
+class Kept(Notice, kind="kept"):
+    pass
+
+
+@Command("discard", most_words=1, can_be_typed=False)
+async def _discard(app: App, ask: Ask) -> Reply:
+    run = await controlled_run(app, ask)
+    found = await cleaning.survey(app.store, await remains.of(app.store.read, run))
+    if found.would_lose_work and ask.approves != found.digest:
+        return Reply(DiscardAsked(texts.things(found), texts.loss(found), found.digest), run)
+    await cleaning.remove(app.store, found)
+    return Reply(Discarded(texts.things(found)), run)
+
+
+@Command("keep", can_be_typed=False)
+async def _keep(app: App, ask: Ask) -> Reply:
+    return Reply(Kept())
+
+
+wording(DiscardAsked)(lambda d, n: texts.question(d.run, n.what, n.loss, n.digest, CONFIRM_WITHIN))
+wording(Discarded)(lambda d, n: texts.discarded(d.run, n.what))
+wording(Kept)(lambda d, n: message(line("Nothing was removed.")))
