@@ -22,7 +22,13 @@ _TERM = rf"((\*|{_VALUE}-{_VALUE})(/\d+)?|{_VALUE})"
 _FIELD = re.compile(rf"{_TERM}(,{_TERM})*", re.ASCII | re.IGNORECASE)
 _CALLS_US = re.compile(r"(?<![\w.-])runvigil['\"]?\s+(?:--config[=\s]\s*\S+\s+)?(exec|run)\s")
 
-_AS_IN_CRON = {"confirm": False, "leftovers": "keep", "retries": 0, "catch_up": False}
+_AS_IN_CRON = {
+    "confirm": False,
+    "leftovers": "keep",
+    "retries": 0,
+    "catch_up": False,
+    "ok_exit_codes": [0],
+}
 """Written only where `[defaults]` says otherwise."""
 _CANNOT_BE_UNSET = ("proof", "choices", "env_file", "lock")
 
@@ -105,7 +111,7 @@ def differences(moved: Collection[MovedLine], to: Destination) -> Iterator[str]:
 
 
 def _is_set(defaults: Action, key: str) -> bool:
-    return defaults.proof.is_asked if key == "proof" else bool(getattr(defaults, key, None))
+    return defaults.proof.is_asked if key == "proof" else bool(getattr(defaults, key))
 
 
 def _keys(entry: CrontabEntry, to: Destination) -> dict[str, Any]:
@@ -124,7 +130,7 @@ def _keys(entry: CrontabEntry, to: Destination) -> dict[str, Any]:
         "env": env,
         "timeout": "never",
         "overlap": True,
-    } | {key: value for key, value in _AS_IN_CRON.items() if getattr(defaults, key, value) != value}
+    } | {key: value for key, value in _AS_IN_CRON.items() if getattr(defaults, key) != value}
 
 
 def _check_times(entry: CrontabEntry, to: Destination) -> None:

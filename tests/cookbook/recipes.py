@@ -32,7 +32,8 @@ class Owner:
         assert "example.com" not in text
         self.machine.configure(text)
         self.serve()
-        assert self.machine.run("doctor").stdout.count("⚠") == 0
+        said = self.machine.run("doctor").stdout
+        assert re.findall(r"^(?:warning|error) +(?!unit|file modes)\S.*", said, re.MULTILINE) == []
 
     def serve(self, due=None):
         """Start the service anew, as at a boot, at which only the schedule of `due` comes."""

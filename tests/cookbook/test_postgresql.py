@@ -37,7 +37,7 @@ def test_the_server_is_back_after_a_copy_that_failed_and_after_one_that_passed(o
     assert "accepting" in owner.sh("pg_isready")
     [alert] = owner.news()
     assert "pack-db" in alert.text
-    assert "No such file" in alert.text
+    assert "tar: Error is not recoverable" in alert.text
 
     owner.sh("mkdir dumps")
     assert machine.run("resume", "cold-copy", "--yes", "--wait").returncode == 1

@@ -21,7 +21,8 @@ def paused(machine):
 
 
 def test_an_action_gets_what_cron_gave_its_line(machine):
-    machine.configure('[defaults]\ncwd = "/"\nconfirm = true\nleftovers = "stop"\ntimeout = 1')
+    defaults = 'cwd = "/"\nconfirm = true\nleftovers = "stop"\ntimeout = 1\nretries = 1'
+    machine.configure(f"[defaults]\n{defaults}\nok_exit_codes = [0, 3]")
     elsewhere = machine.home / "other home"
     elsewhere.mkdir()
     (elsewhere / "where.sh").write_text('#!/bin/sh\necho "$PWD $A"')
