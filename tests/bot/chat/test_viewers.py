@@ -15,7 +15,7 @@ ONLY_LOOK = "You may only look"
 def test_a_command_is_closed_to_viewers_unless_it_says_otherwise():
     assert not Command("new").only_looks
     open_to_them = {name for name in COMMANDS if only_looks([name, "word"])}
-    about_jobs = {"status", "jobs", "history", "chart", "log", "transcript"}
+    about_jobs = {"status", "jobs", "history", "chart", "log", "transcript", "document"}
     assert open_to_them == {*about_jobs, "work", "help", "start"}
 
 

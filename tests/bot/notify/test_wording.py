@@ -11,7 +11,7 @@ import bot
 from actions.runs.warnings import NearDeadline, OutputLost, Quiet, warnings_of
 from bot.notify.compose import compose
 from bot.notify.wording import WORDINGS
-from bot.service import wiring  # noqa: F401 (the service must bring every wording with it)
+from bot.service import telegram_front, wiring  # noqa: F401 (they must bring every wording)
 from bot.texts.message import Message
 from store import ledger, outbox
 from store.ledger import Dispatch, Entry

@@ -16,8 +16,8 @@ from actions.runs.alarms import Alarm
 from actions.runs.drill import Drill
 from actions.runs.reconciler import Finding
 from actions.runs.service_health import Fault
+from bot.chat import commands  # noqa: F401 (it finds every command)
 from bot.chat.registry import COMMANDS
-from bot.service import wiring  # noqa: F401 (it brings every command)
 from bot.texts import alarms, jobs, news, replies, status
 from bot.texts import runs as texts
 from bot.texts.times import LocalTime
