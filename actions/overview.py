@@ -8,6 +8,7 @@ from actions.base import clock
 from actions.base.durations import DAY
 from actions.catalogue.action import Action
 from actions.catalogue.catalogue import SELF_TEST
+from actions.fleet.view import FleetView
 from actions.health import mutes
 from actions.jobs import listing, schedules
 from actions.jobs.listing import JobStatus
@@ -39,10 +40,12 @@ class Overview:
     faults: dict[str, Fault]
     is_muted: bool = False
     work: list[Standing] = field(default_factory=list)
+    fleet: FleetView | None = None
 
     @property
     def wrong(self) -> list[JobStatus]:
-        return [status for status in self.jobs if status.is_wrong]
+        own = [status for status in self.jobs if status.is_wrong]
+        return [*own, *self.fleet.wrong] if self.fleet else own
 
     @property
     def is_calm(self) -> bool:
@@ -56,6 +59,7 @@ class Overview:
             *(status for status in self.wrong if not status.muted_until),
             *(run for run in in_doubt if run.job_key not in muted),
             *(standing for standing in self.work if standing.stall),
+            *([self.fleet] if self.fleet and not self.fleet.is_calm else []),
         ]
         return not self.faults and (self.is_muted or not troubles)
 

@@ -13,6 +13,8 @@ from actions.base.assertion import failing_assertion
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import Catalogue
 from actions.catalogue.launch import Launch, Resumption
+from actions.fleet import view
+from actions.fleet.view import FleetView
 from actions.health import catching_up
 from actions.jobs import listing, schedules
 from actions.jobs.listing import JobStatus
@@ -47,7 +49,8 @@ class App:
     @property
     def is_unserved(self) -> bool:
         """For the terminal: a bot is set up, and no service is there to send its alerts."""
-        return bool(self.settings.telegram.token) and not service_lock.is_served(self.store.folder)
+        has_a_bot = bool(self.settings.telegram.token) or self.settings.is_a_machine
+        return has_a_bot and not service_lock.is_served(self.store.folder)
 
     def local_time(self) -> LocalTime:
         return LocalTime(clock.now().at, self.settings.zone)
@@ -62,7 +65,21 @@ class App:
         return nudges.dispatch(self.settings.work, self.settings.zone, dispatch, entry)
 
     async def overview(self) -> Overview:
-        return await overview.overview(self.store, self.settings.actions, self.settings.schedules)
+        seen = await overview.overview(self.store, self.settings.actions, self.settings.schedules)
+        return replace(seen, fleet=await self.fleet())
+
+    async def fleet(self, only: str | None = None) -> FleetView | None:
+        if (settings := self.settings.fleet) is None:
+            return None
+        return await view.of(self.store.read, clock.now().at, settings.silent_after, only)
+
+    async def jobs_everywhere(self) -> list[JobStatus]:
+        """With those of a fleet's machines. What is wrong comes first."""
+        own = await self.jobs()
+        if (settings := self.settings.fleet) is None:
+            return own
+        theirs = await view.jobs(self.store.read, clock.now().at, settings.silent_after)
+        return sorted([*own, *theirs], key=lambda status: not status.is_wrong)
 
     async def jobs(self) -> list[JobStatus]:
         """True with the service down too, since results that wait are taken in first."""

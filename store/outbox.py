@@ -99,6 +99,11 @@ async def revise(
     )
 
 
+async def revise_by_id(tx: Writer, notice_id: int | None, notice: Notice) -> None:
+    sql = "UPDATE outbox SET revision = revision + 1, facts = ? WHERE id = ?"
+    await tx.change(sql, notice.as_json(), notice_id)
+
+
 async def pass_on(tx: Writer, notice: type[Notice], run: int, heir: int) -> None:
     """Have such notices tell of another run from now on."""
     await tx.change(
@@ -112,6 +117,18 @@ async def about(db: Reader, subject: str, notice: type[Notice]) -> list[StoredNo
     return await db.all(
         StoredNotice, "FROM outbox WHERE subject = ? AND kind = ?", subject, notice.kind
     )
+
+
+async def of_any_kind(
+    db: Reader, subject: str, kinds: list[str], episode: str
+) -> StoredNotice | None:
+    source = "FROM outbox WHERE subject = ? AND kind IN (SELECT value FROM json_each(?))"
+    return await db.one(StoredNotice, f"{source} AND episode = ?", subject, kinds, episode)
+
+
+async def unsent_about(db: Reader, subject: str) -> list[StoredNotice]:
+    source = f"FROM outbox INDEXED BY outbox_pending WHERE {PENDING} AND NOT sent_revision"
+    return await db.all(StoredNotice, f"{source} AND subject = ?", subject)
 
 
 async def pending(db: Reader) -> list[StoredNotice]:

@@ -85,6 +85,7 @@ async def forget_runs(tx: Writer, numbers: list[int]) -> None:
 
 async def forget_the_rest(tx: Writer, before: float, now: float, limit: int) -> int:
     await tx.change("DELETE FROM handled_updates WHERE at < ?", now - UPDATE_MEMORY)
+    await tx.change("DELETE FROM claims WHERE at < ?", min(before, now - UPDATE_MEMORY))
     await _forget_jobs(tx, before, now - ONE_OFF_MEMORY)
     await tx.change(f"DELETE FROM open_alerts WHERE {_NEVER_CLEARED}")
     forgotten = 0
@@ -93,6 +94,7 @@ async def forget_the_rest(tx: Writer, before: float, now: float, limit: int) -> 
         ("work", _OLD_ENTRY),
         ("offers", "made_at < ?"),
         ("audit", "at < ?"),
+        ("forwarded", "asked_at < ? AND state NOT IN ('waiting', 'following')"),
     ):
         some = f"SELECT rowid FROM {table} WHERE {is_old} LIMIT ?"
         forgotten += await tx.change(f"DELETE FROM {table} WHERE rowid IN ({some})", before, limit)

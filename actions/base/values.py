@@ -187,7 +187,7 @@ def _is_a_place(value: object) -> object:
     return _as_written(value)
 
 
-def _anchor(path: Path) -> Path:
+def anchor(path: Path | str) -> Path:
     return Path(os.path.abspath(_base.get(Path()) / os.path.expanduser(path)))
 
 
@@ -235,7 +235,7 @@ Whole = Annotated[int, Field(gt=-(2**63), lt=2**63), BeforeValidator(_not_a_swit
 Positive = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_not_a_switch)]
 Text = Annotated[str, BeforeValidator(unless_stored(_as_written))]
 LocalPath = Annotated[
-    Path, BeforeValidator(unless_stored(_is_a_place)), AfterValidator(unless_stored(_anchor))
+    Path, BeforeValidator(unless_stored(_is_a_place)), AfterValidator(unless_stored(anchor))
 ]
 Argument = Annotated[Text, AfterValidator(unless_stored(expand_home))]
 LockName = Annotated[str | None, BeforeValidator(unless_stored(_is_a_lock))]

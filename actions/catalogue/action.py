@@ -132,6 +132,7 @@ class Action(Table):
     tell_success: bool = False
     confirm: bool = False
     operators: list[Positive] | None = None
+    remote: bool = False
     overlap: bool = False
     lock: LockName = None
     wait_limit: DurationOrNever = HOUR

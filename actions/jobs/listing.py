@@ -24,6 +24,9 @@ class JobStatus:
     next_at: float | None
     paused: bool
     muted_until: float | None
+    machine: str | None = None
+    last_seen_at: float | None = None
+    """Of a fleet's machine that is out of reach, so that all this is only as of then."""
 
     @property
     def name(self) -> str:

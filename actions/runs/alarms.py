@@ -74,7 +74,7 @@ def kind_of(error: BaseException) -> str:
 def cause_of(error: BaseException) -> str:
     """In words for the chat, so without the path that an OSError holds."""
     match error:
-        case StoreError():
+        case StoreError() | Refusal():
             return str(error)
         case TimeoutError():
             return "It hangs. See the service's log."

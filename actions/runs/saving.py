@@ -31,6 +31,8 @@ async def save(store: Store, file: Path) -> None:
             tarfile.open(fileobj=copy, mode="w:gz", compresslevel=1) as archive,
         ):
             archive.add(snapshot, DATABASE)
+            for path in store.folder.glob("*.json"):  # A fleet's credentials.
+                _add(archive, path, path.name)
             for path in _evidence(store.folder / RUNS):
                 with suppress(FileNotFoundError):  # Pruned meanwhile, or a draft.
                     _add(archive, path, str(path.relative_to(store.folder)))

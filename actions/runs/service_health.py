@@ -7,7 +7,9 @@ from store import marks
 from store.database import Reader, Writer
 
 ChannelPart = NewType("ChannelPart", str)
-ServicePart = Literal["delivery", "alert chat", "polling"] | ChannelPart
+ServicePart = Literal["delivery", "alert chat", "polling", "the link to the hub"] | ChannelPart
+
+LINK: ServicePart = "the link to the hub"
 
 BROKEN_AFTER = 3
 """Failures in a row before a fault is worth the operator's attention."""

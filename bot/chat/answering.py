@@ -9,8 +9,8 @@ from actions.base.masking import mask
 from actions.base.refusal import Refusal
 from bot.app import App
 from bot.chat import buttons, commands, parsing
-from bot.chat.registry import is_an_operator
-from bot.chat.replies import REPLY, Ask, Refused, Reply
+from bot.chat.replies import REPLY, Ask, Refused, Reply, Via, who
+from bot.chat.rights import is_an_operator
 from bot.notify.keyboard import ButtonsGone
 from bot.notify.place import Place
 from store import audit, button_tokens, outbox
@@ -45,12 +45,18 @@ class Incoming:
     first_name: str = ""
     is_offered: bool = False
     """Telegram shows the pressed button on that message, so its data is not forged."""
+    via: Via | None = None
+
+    @property
+    def reply_to(self) -> int | None:
+        return self.message_id if self.place.chat < 0 else None
 
 
 async def answer(app: App, said: Incoming, key: str, username: str) -> Effect:
     now = clock.now().at
     age, token = now - (said.sent_at or now), None
     ask = Ask([], key, said.user, said.place, age, first_name=said.first_name)
+    ask = replace(ask, reply_to=said.reply_to, via=said.via)
     is_trusted = is_an_operator(app, ask)
     try:
         if said.press:
@@ -59,6 +65,8 @@ async def answer(app: App, said: Incoming, key: str, username: str) -> Effect:
             ask = replace(ask, words=press.words, approves=token.approves if token else None)
             if press.skip is not None:
                 ask = replace(ask, skip=press.skip, turns_a_page=True)
+        elif said.via:
+            ask = replace(ask, words=said.via.words, approves=said.via.approves)
         elif words := parsing.words_of(said.text, commands.TYPED, username, said.place.chat > 0):
             ask = replace(ask, words=words)
         else:
@@ -100,8 +108,10 @@ def _refused(said: Incoming, ask: Ask, refusal: Refusal, token: ButtonToken | No
 
 
 def entry_of(said: Incoming, asked: str, outcome: str) -> audit.AuditEntry:
-    who, place = f"telegram {said.user}", f"chat {said.place.chat}"
-    return audit.AuditEntry(clock.now().at, who, place, mask(asked), outcome)
+    place = f"chat {said.place.chat}"
+    if said.via:
+        place = f"{place}, through the hub" if said.place.chat else "the hub"
+    return audit.AuditEntry(clock.now().at, who(said.user), place, mask(asked), outcome)
 
 
 def _in_place(said: Incoming, notice: StoredNotice) -> StoredNotice:
@@ -117,5 +127,5 @@ def _notice(said: Incoming, key: str, reply: Reply) -> StoredNotice:
         run=reply.run.number if reply.run else None,
         chat=said.place.chat,
         topic=said.place.topic,
-        reply_to=said.message_id if said.place.chat < 0 else None,
+        reply_to=said.reply_to,
     )

@@ -10,6 +10,7 @@ from actions.base.refusal import Refusal
 from actions.base.values import as_number
 from bot.chat.commands import PLAIN_BUTTONS, only_looks
 from bot.chat.confirmation import CONFIRM_WITHIN
+from bot.chat.registry import COMMANDS
 from bot.notify.keyboard import KEY
 from bot.texts.paging import TURN
 from store import button_tokens
@@ -49,7 +50,9 @@ def _has_expired(token: ButtonToken, now: float) -> bool:
 
 
 def _is_reusable(token: ButtonToken) -> bool:
-    return token.words[0] == TURN or (only_looks(token.words) and not token.answers)
+    if token.words[0] == TURN or COMMANDS[token.words[0]][0].keeps_its_button:
+        return True
+    return only_looks(token.words) and not token.answers
 
 
 def _paged(words: list[str]) -> Press:

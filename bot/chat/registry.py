@@ -7,9 +7,12 @@ from typing import Literal
 from actions.base.masking import mask
 from actions.base.refusal import Refusal
 from actions.catalogue.matches import PartOfAName
+from actions.fleet.packets import Wish
 from actions.runs.notices import Card
 from bot.app import App
+from bot.chat import remote
 from bot.chat.replies import Ask, Reply, WhichMatch, too_old
+from bot.chat.rights import CONTROL_A_RUN, FOR_THE_HUB, is_an_operator
 from bot.texts.paging import TURN
 from store import runs
 
@@ -37,6 +40,8 @@ class Command:
     """A button without a token may stand for it. Those can be forged, so it must start nothing."""
     only_looks: bool | Literal["without words"] = False
     """It changes nothing, and so is open to viewers."""
+    keeps_its_button: bool = False
+    """A press does not spend it, though it does more than look."""
 
     def __call__(self, handler: Handler) -> Handler:
         assert self.name not in COMMANDS, f"Two commands are named {self.name}"
@@ -48,10 +53,23 @@ COMMANDS: dict[str, tuple[Command, Handler]] = {}
 
 
 async def obey(app: App, ask: Ask) -> Reply:
+    if ask.via:
+        _check_that_a_hub_may_ask(ask.words)
     name, *rest = ask.words
     command, handle = COMMANDS[name]
-    if not (is_an_operator(app, ask) or only_looks(ask.words)):
+    machine, words = (command.can_be_typed and await remote.addressee(app, ask)) or (
+        None,
+        ask.words,
+    )
+    if not (is_an_operator(app, ask) or only_looks(words)):
+        if ask.via and ask.via.may_act:
+            remedy = "They are listed in its settings, as telegram.operators."
+            raise Refusal("You are not an operator of this machine", remedy)
         raise Refusal("You may only look", "An operator can do that. For what you can, see /help.")
+    if machine:
+        if command.has_effect and ask.is_too_old:
+            return too_old(ask)
+        return await remote.pass_on(app, ask, machine, Wish(words=words), only_looks(words))
     if command.most_words is not None and len(rest) > command.most_words:
         takes = "one word at most" if command.most_words else "no words"
         raise Refusal(
@@ -69,8 +87,12 @@ async def obey(app: App, ask: Ask) -> Reply:
         return Reply(WhichMatch([*map(mask, ask.words)], len(part.given), part.matches, ask.skip))
 
 
-def is_an_operator(app: App, ask: Ask) -> bool:
-    return ask.user in app.settings.telegram.operators
+def _check_that_a_hub_may_ask(words: Sequence[str]) -> None:
+    if not words or words[0] not in COMMANDS:
+        remedy = "Upgrade runvigil on this machine."
+        raise Refusal("This machine does not know that command", remedy, " ".join(words[:1]))
+    if not (only_looks(words) or words[0] in FOR_THE_HUB | CONTROL_A_RUN):
+        raise Refusal("That is not open to the hub", "Use this machine's terminal.", words[0])
 
 
 def only_looks(words: Sequence[str]) -> bool:

@@ -19,6 +19,16 @@ REPLY = "reply"
 
 
 @dataclass(frozen=True, slots=True)
+class Via:
+    """What a hub says of a request that it has passed on to this machine."""
+
+    words: list[str]
+    approves: str | None
+    may_act: bool
+    is_from_the_alert_chat: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Ask:
     words: list[str]
     key: str
@@ -29,10 +39,12 @@ class Ask:
     approves: str | None = None
     turns_a_page: bool = False
     first_name: str = ""
+    reply_to: int | None = None
+    via: Via | None = None
 
     @property
     def who(self) -> str:
-        return f"telegram {self.user}"
+        return who(self.user)
 
     @property
     def subject(self) -> str | None:
@@ -78,6 +90,10 @@ class WhichMatch(Notice, kind="which_match"):
     given: int
     matches: list[list[str]]
     skip: int
+
+
+def who(user: int) -> str:
+    return f"telegram {user}" if user else "the hub's terminal"
 
 
 def too_old(ask: Ask) -> Reply:

@@ -9,8 +9,8 @@ import typer
 from actions.base import clock
 from actions.ledger import asks, bridge, judge
 from actions.runs import output
+from bot import records
 from bot.app import App
-from bot.cli import records
 from bot.cli.verb import Json, with_app
 from bot.texts import bridge as texts
 from bot.texts.times import rfc3339

@@ -24,6 +24,7 @@ GROUPS: dict[str, dict[str, Any]] = {
     "crontab": {},
     "metrics": {},
     "state": {"name": "state", "rich_help_panel": panels.MAINTENANCE},
+    "fleet": {"name": "fleet", "rich_help_panel": panels.FLEET},
     "relay": {},
     "bridge": {"name": "bridge", "rich_help_panel": panels.AGENTS},
     "work_supervision": {"name": "work", "rich_help_panel": panels.WORK},

@@ -10,10 +10,11 @@ from actions.base.refusal import Refusal
 from actions.jobs import history
 from actions.jobs.listing import JobStatus
 from actions.runs import reconciler
+from bot import records
 from bot.app import App
 from bot.charts.chart import as_png
 from bot.charts.history import chart_of
-from bot.cli import completion, records
+from bot.cli import completion
 from bot.cli.status import Limit
 from bot.cli.verb import Json, with_app
 from bot.texts import history as texts

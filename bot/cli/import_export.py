@@ -9,8 +9,9 @@ import typer
 from actions.legacy.exporting import export_runs
 from actions.legacy.importing import ImportSettings, import_runs
 from actions.legacy.outcome import FileOutcome, FileResult
+from bot import records
 from bot.app import App
-from bot.cli import panels, records
+from bot.cli import panels
 from bot.cli.verb import Json, note_in_audit, with_app
 from bot.texts import import_export
 

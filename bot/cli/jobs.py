@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from actions.jobs import control, listing
+from bot import records
 from bot.app import App
-from bot.cli import completion, panels, records
+from bot.cli import completion, panels
 from bot.cli.verb import Json, note_in_audit, with_app
 from bot.texts import jobs
 from bot.texts.message import message
@@ -16,7 +17,7 @@ verbs = typer.Typer()
 
 async def show_jobs(app: App, as_json: Json = False) -> int:
     """List every job with its health, what is wrong first."""
-    known = await app.jobs()
+    known = await app.jobs_everywhere()
     if as_json:
         records.show({"jobs": [records.job(s) for s in known if s.job.kind != "one-off"]})
     else:

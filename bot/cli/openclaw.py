@@ -17,8 +17,8 @@ from actions.catalogue.checks import Diagnosis
 from actions.kinds.relay.route import router_of
 from actions.openclaw import config as openclaw_json
 from actions.openclaw.config import OpenClawConfig
+from bot import records
 from bot.app import App
-from bot.cli import records
 from bot.cli.verb import Json, duration_option, with_app
 from bot.settings import loading
 from bot.settings.model import Settings

@@ -11,8 +11,9 @@ from actions.base.refusal import Refusal
 from actions.kinds.relay import starting
 from actions.kinds.relay.route import router_of
 from actions.runs.reconciler import Finding
+from bot import records
 from bot.app import App
-from bot.cli import panels, records, waiting
+from bot.cli import panels, waiting
 from bot.cli.verb import Json, duration_option, note_in_audit, with_app
 from bot.texts import relay as texts
 

@@ -10,7 +10,8 @@ from actions.base import owner_files
 from actions.base.refusal import Refusal
 from actions.kinds.cycle.routing.route import route
 from actions.kinds.cycle.routing.rules import Budget, Category
-from bot.cli import panels, records
+from bot import records
+from bot.cli import panels
 from bot.cli.verb import Json
 from bot.settings import loading
 

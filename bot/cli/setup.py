@@ -9,7 +9,8 @@ from typing import Annotated, Literal
 import typer
 
 from actions.base.durations import MINUTE
-from bot.cli import panels, records
+from bot import records
+from bot.cli import panels
 from bot.cli.verb import Json, duration_option
 from bot.settings import loading
 from bot.texts import setup as texts

@@ -11,8 +11,9 @@ from actions.catalogue.launch import Launch, Request
 from actions.runs import alarms
 from actions.runs.reconciler import Finding
 from actions.runs.waiting import until_it_starts
+from bot import records
 from bot.app import App
-from bot.cli import records, waiting
+from bot.cli import waiting
 from bot.cli.verb import note_in_audit
 from bot.texts import runs, status
 from store.errors import StoreError

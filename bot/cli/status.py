@@ -15,8 +15,9 @@ from actions.runs import drill, reconciler, service_lock
 from actions.runs.lookup import find_run
 from actions.runs.output import Follower
 from actions.runs.reconciler import Finding
+from bot import records
 from bot.app import App
-from bot.cli import completion, panels, records, waiting, work_records
+from bot.cli import completion, panels, waiting, work_records
 from bot.cli.verb import Json, with_app
 from bot.texts import jobs, pipelines, runs, status
 from bot.texts import ledger as ledger_texts

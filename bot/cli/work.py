@@ -11,8 +11,9 @@ from actions.ledger import asks, commands, judge, rounds, selftest
 from actions.ledger.asks import Checkpoint, Opening, Update
 from actions.ledger.change import find
 from actions.ledger.judge import Standing
+from bot import records
 from bot.app import App
-from bot.cli import records, work_records
+from bot.cli import work_records
 from bot.cli.verb import Json, with_app
 from bot.texts import ledger as texts
 from bot.texts import ledger_pages

@@ -10,8 +10,9 @@ from actions.ledger import asks, commands, dispatcher, rounds
 from actions.ledger.change import find
 from actions.ledger.talk import Pledge
 from actions.runs import service_lock
+from bot import records
 from bot.app import App
-from bot.cli import panels, records
+from bot.cli import panels
 from bot.cli.verb import Json, duration_option, with_app
 from bot.cli.work import EntryId, required, show, text_option, verbs
 from bot.texts import nudges, status

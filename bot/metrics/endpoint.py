@@ -10,7 +10,7 @@ from actions.base.durations import HOUR
 from actions.metrics import Figures
 from bot.app import App
 from bot.notify.wording import wording
-from bot.settings.metrics import Address
+from bot.settings.addresses import Address
 from bot.texts import metrics as texts
 from store import marks, outbox
 from store.database import Reader

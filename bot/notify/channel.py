@@ -50,6 +50,7 @@ class Channel(ABC, Generic[P]):
 
     name: str
     retries: RetryState
+    takes_digests = True
 
     @abstractmethod
     async def pending(self) -> list[StoredNotice]:
@@ -62,7 +63,7 @@ class Channel(ABC, Generic[P]):
     def gets_alerts(self, place: P) -> bool:
         return True
 
-    def pack(self, parcel: Parcel[P]) -> Parcel[P]:
+    async def pack(self, parcel: Parcel[P]) -> Parcel[P]:
         return parcel
 
     @abstractmethod

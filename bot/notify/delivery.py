@@ -111,7 +111,8 @@ class Delivery(Generic[P]):
                 await self._send(Parcel([notice], place, message))
 
     def _joins_a_digest(self, notice: StoredNotice, place: P) -> bool:
-        return digests.can_join(notice) and not self._retries.is_refused(notice, place)
+        can_join = self._channel.takes_digests and digests.can_join(notice)
+        return can_join and not self._retries.is_refused(notice, place)
 
     async def _word(self, notice: StoredNotice, place: P) -> Composed:
         run = await runs.by_number(self._store.read, notice.run) if notice.run else None
@@ -125,7 +126,7 @@ class Delivery(Generic[P]):
         return news.bare(run, notice.kind)
 
     async def _send(self, parcel: Parcel[P]) -> None:
-        parcel = await self._finished(self._channel.pack(parcel))
+        parcel = await self._finished(await self._channel.pack(parcel))
         if parcel.tokens or not parcel.edits:
             # Written first: if we die while sending, whoever sends again must know.
             async with self._store.write() as tx:

@@ -43,13 +43,18 @@ async def is_hushed(app: App, notices: Sequence[StoredNotice]) -> bool:
     hours, settings = app.settings.quiet_hours, app.settings
     if not hours or datetime.fromtimestamp(clock.now().at, settings.zone).time() not in hours:
         return False
+    return not await is_urgent(app, notices)
+
+
+async def is_urgent(app: App, notices: Sequence[StoredNotice]) -> bool:
+    settings = app.settings
     for notice in notices:
         run = await _top_run(app, notice)
         action = settings.catalogue.governing(run) if run else None
         actions = [action, *(settings.actions[name] for name in _schedules_of(app, notice))]
         if (run and run.origin == "drill") or any(each and each.urgent for each in actions):
-            return False
-    return True
+            return True
+    return False
 
 
 async def _jobs_of(app: App, notice: StoredNotice, run: Run | None) -> list[Job | None]:

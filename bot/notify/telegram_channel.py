@@ -82,7 +82,7 @@ class TelegramChannel(Channel[Place]):
     def gets_alerts(self, place: Place) -> bool:
         return place == self._audience.alert_place
 
-    def pack(self, parcel: Parcel[Place]) -> Parcel[Place]:
+    async def pack(self, parcel: Parcel[Place]) -> Parcel[Place]:
         first, chat, buttons = parcel.first, parcel.place.chat, parcel.message.buttons
         if self._audience.is_a_viewer(chat):
             buttons = [button for button in buttons if self._only_looks(button.words)]

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from actions.base import clock
 from actions.base.partly_failed import PartlyFailed
+from actions.base.refusal import Refusal
 from actions.runs.service_health import BROKEN_AFTER
 from bot.notify.pacing import backoff
 from store.errors import StoreError
@@ -66,7 +67,7 @@ class Loop:
 
     def _failed(self, error: BaseException) -> None:
         if repr(error) != repr(self.error):
-            is_plain = isinstance(error, StoreError) or getattr(error, "strerror", None)
+            is_plain = isinstance(error, StoreError | Refusal) or getattr(error, "strerror", None)
             trace = None if is_plain else error
             log.error("The %s loop failed and goes on: %r", self.name, error, exc_info=trace)
         if not self.failures:

@@ -12,6 +12,7 @@ from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
 from actions.jobs.schedules import PUSH
 from bot.app import App
+from bot.fleet import extra
 from bot.notify.notifiers import notifier
 from bot.notify.wording import wording
 from bot.settings import loading
@@ -91,6 +92,8 @@ class Reload:
         try:
             new = await self._read(lambda: loading.load(self._file))
             new.check_can_serve()
+            if new.fleet:
+                extra.check()
             await notifier.check({n: c for n, c in new.notify.items() if c != old.notify.get(n)})
             if new.state_dir != old.state_dir:
                 raise Refusal("state_dir has changed", "Restart the service to move to it.")

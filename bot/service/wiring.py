@@ -16,6 +16,7 @@ from actions.runs import alarms, recovery, retention, service_lock
 from actions.runs.alarms import Alarm
 from bot.app import App, open_app
 from bot.chat import confirmation
+from bot.fleet import extra
 from bot.metrics.endpoint import Endpoint
 from bot.notify.delivery import Delivery
 from bot.notify.notifiers import notifier
@@ -23,6 +24,7 @@ from bot.service import logs
 from bot.service.alarm import Alarms, sound_before_exit, tell_before_exit
 from bot.service.deadman import Deadman, SystemdNotifier
 from bot.service.front import Front
+from bot.service.hosting import Hosting
 from bot.service.ledger import Patrol
 from bot.service.loop import Loop
 from bot.service.notifiers import Notifiers
@@ -57,6 +59,7 @@ class Service:
             lambda: self._notifiers.channels,
         )
         self._metrics = Endpoint(app)
+        self._hosting = Hosting(app, lambda name: self._loops[name].wake())
         steps = {
             "channels": self._notifiers.step,
             **front.steps,
@@ -70,6 +73,7 @@ class Service:
             "reload": self._look_at_the_files,
             "retention": self._prune,
             "metrics": self._metrics.step,
+            **self._hosting.steps,
             "cron lines": self._alarms.tell_unrecorded,
             "alarm": self._alarms.step,
             "dead-man": Deadman(app, self._systemd, self._all_works).step,
@@ -97,6 +101,7 @@ class Service:
                 for task in (*loops, *self._app.runner.background.tasks):
                     task.cancel()
                 await self._notifiers.close()
+            await self._hosting.close()
         self._app.runner.launcher.close()
         if self._folder_is_gone:
             settings, tell = self._app.settings, self._front.tell_directly
@@ -130,6 +135,7 @@ class Service:
             self._loops["judging"].wake()
             if not all(hint.isdecimal() for hint in hints):  # Not a keeper: someone has committed.
                 self._deliver()
+                self._hosting.after_a_commit(of_another_process=True)
                 self._loops["health"].wake()
                 if self._patrol.is_idle:
                     self._loops["ledger"].wake()
@@ -144,6 +150,7 @@ class Service:
 
     def _deliver(self) -> None:
         self._front.after_a_commit()
+        self._hosting.after_a_commit()
         for loop in (self._loops["delivery"], *self._notifiers.loops):
             loop.wake()
 
@@ -228,6 +235,13 @@ async def open_service(
 async def _open_front(
     stack: AsyncExitStack, settings: Settings, transport: "BaseRequest | None"
 ) -> Front:
+    """Each loads only its own library."""
+    if settings.is_a_machine or settings.fleet:
+        extra.check()
+    if settings.is_a_machine:
+        from bot.fleet.link import Link
+
+        return Link(settings.state_dir)
     from bot.service.telegram_front import open_telegram
 
     return await stack.enter_async_context(open_telegram(settings, transport))

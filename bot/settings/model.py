@@ -35,6 +35,7 @@ from actions.base.values import Cron, Duration, LocalPath, Positive, Table, Whol
 from actions.catalogue.action import Declarations, Keep
 from actions.catalogue.catalogue import BUILT_IN, Catalogue
 from actions.catalogue.launch import EXEC, Limits
+from actions.fleet import membership
 from actions.jobs import schedules
 from actions.jobs.timetable import Rule
 from actions.kinds.agent.custom import CustomAgent, CustomAgents, CustomName
@@ -45,6 +46,7 @@ from actions.kinds.relay.route import RelayRouter
 from actions.ledger.context import LedgerSettings, serves_the_ledger
 from actions.openclaw.gateway import Gateway
 from bot.settings.action_keys import KINDS, ActionKeys, of_its_kind
+from bot.settings.fleet import Fleet
 from bot.settings.layers import respelt, with_defaults
 from bot.settings.metrics import Metrics
 from bot.settings.notify import ChannelName, Notify
@@ -168,6 +170,7 @@ class Settings(BaseSettings):
     notify: dict[ChannelName, Notify] = Field(default_factory=dict)
     status_push: StatusPush | None = None
     metrics: Metrics = optional_table()
+    fleet: Fleet | None = None
     work: LedgerSettings = optional_table()
     openclaw: OpenClaw | None = None
     defaults: ActionKeys = optional_table()
@@ -224,7 +227,9 @@ class Settings(BaseSettings):
             if spoken in taken:
                 raise ValueError(f"{key}: the name is built in or taken: choose another")
             self.actions[name] = of_its_kind(name, action)
-            if strangers := set(action.operators or ()) - set(self.telegram.operators):
+            strangers = set(action.operators or ()) - set(self.telegram.operators)
+            # A fleet's machine has no token, and may leave the list of operators to its hub.
+            if strangers and (self.telegram.operators or self.telegram.token):
                 raise ValueError(f"{key}.operators: add {min(strangers)} to telegram.operators too")
             taken.add(spoken)
         if self.defaults.share_files:
@@ -299,7 +304,17 @@ class Settings(BaseSettings):
             return self.schedules
         return self.schedules | {schedules.PUSH: Rule(self.zone, push.cron, push.every)}
 
+    @property
+    def is_a_machine(self) -> bool:
+        """It has joined a hub, which speaks to Telegram for it."""
+        return membership.exists(self.state_dir)
+
     def check_can_serve(self) -> None:
+        if self.is_a_machine:
+            if self.fleet:
+                remedy = "Remove [fleet] from the settings, or: runvigil fleet leave"
+                raise Refusal("A hub cannot also be another hub's machine", remedy)
+            return
         if not self.telegram.token:
             remedy = f"Set {TOKEN_VARIABLE} in a .env beside the settings, or run runvigil init."
             raise Refusal("The bot token is missing", remedy)

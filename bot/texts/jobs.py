@@ -14,6 +14,7 @@ from bot.texts.message import (
     Line,
     Message,
     Span,
+    as_a_name,
     counted,
     dotted,
     fullest,
@@ -34,7 +35,7 @@ _PAGE = 10
 
 
 def name(job: str) -> Span:
-    return inert(job, 48)
+    return as_a_name(job, 80 if ":" in job else 48)
 
 
 def strip(results: str) -> str:
@@ -43,7 +44,9 @@ def strip(results: str) -> str:
 
 def entry(status: JobStatus, view: LocalTime) -> Line:
     job, since = status.job, view.minute(status.since or view.now)
-    head = line(f"{ICONS[status.health]} ", name(job.name))
+    as_of = f"as of {view.minute(status.last_seen_at)}" if status.last_seen_at else None
+    icon = "❔" if as_of and not status.is_wrong else ICONS[status.health]
+    head = line(f"{icon} ", name(job.name))
     muted = f"🔕 until {view.minute(status.muted_until)}" if status.muted_until else None
     paused = "paused" if status.paused else None
     reason = inert(job.last_reason, 40) if job.last_reason else None
@@ -63,7 +66,7 @@ def entry(status: JobStatus, view: LocalTime) -> Line:
             parts = [line(head, f" passed {_last(job, view)}")]
         case _:
             parts = [line(head, " has no result yet")]
-    return dotted(*parts, paused, muted) or head
+    return dotted(*parts, paused, muted, as_of) or head
 
 
 def with_its_job(said: Message, status: JobStatus | None, view: LocalTime) -> Message:
@@ -84,8 +87,8 @@ def listing(known: Sequence[JobStatus], view: LocalTime, skip: int) -> Message:
 
 
 def tally(known: Sequence[JobStatus]) -> Line:
-    healths = [status.health for status in known]
-    order = (*rules.WRONG, "ok", "new")
+    healths = [s.health if s.is_wrong or not s.last_seen_at else "unknown" for s in known]
+    order = (*rules.WRONG, "unknown", "ok", "new")
     counts = ", ".join(f"{healths.count(health)} {health}" for health in order if health in healths)
     return line(f"{counted(len(known), 'job')}: {counts}" if known else "No jobs")
 

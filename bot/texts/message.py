@@ -20,6 +20,8 @@ _TELEGRAM_WOULD_LINK = re.compile(r"[/@#$]|\w\.\w")
 class Span:
     text: str
     style: Literal["code", "url"] | None = None
+    is_a_name: bool = False
+    """Of a run or a job. A hub puts the machine's name before it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +134,10 @@ def inert(text: str, width: int = 120) -> Span:
     """A name or a label, which reads as plain text unless Telegram would make it tappable."""
     span = code(text, width)
     return span if _TELEGRAM_WOULD_LINK.search(span.text) else Span(span.text)
+
+
+def as_a_name(text: str, width: int) -> Span:
+    return replace(inert(text, width), is_a_name=True)
 
 
 def clip(text: str, width: int) -> str:

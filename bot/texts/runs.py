@@ -16,7 +16,19 @@ from actions.runs.folder import transcript_path
 from actions.runs.reconciler import Finding
 from actions.runs.warnings import Quiet, Slow, warnings_of
 from bot.texts import driven, reasons
-from bot.texts.message import Button, Line, Message, Piece, Span, code, dotted, inert, line, message
+from bot.texts.message import (
+    Button,
+    Line,
+    Message,
+    Piece,
+    Span,
+    as_a_name,
+    code,
+    dotted,
+    inert,
+    line,
+    message,
+)
 from bot.texts.times import LocalTime
 from store.cause import Cause
 from store.runs import Run
@@ -39,7 +51,7 @@ _LINK = re.compile(r"(https?://[^\s…]+)(?!\S)")
 
 
 def name(run: Run) -> Span:
-    return inert(run.run_id, 64)
+    return as_a_name(run.run_id, 64)
 
 
 def nothing_new(asked: str, existing: Run) -> str:
@@ -60,7 +72,7 @@ def program(run: Run) -> Span | None:
 
 def of_its_line(run: Run) -> Line | None:
     """Before the id of a cron line's run."""
-    return line(inert(run.line, 48), ": ") if run.line else None
+    return line(as_a_name(run.line, 48), ": ") if run.line else None
 
 
 def headline(run: Run) -> Line:

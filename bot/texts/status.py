@@ -1,17 +1,19 @@
 """Many runs at a glance: status, check, failure-test and audit."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from operator import itemgetter
 
 from actions.base.listing import first_few
 from actions.base.masking import readable
+from actions.fleet.view import SET_ASIDE, stage_of
 from actions.health.rules import WRONG
 from actions.jobs.schedules import Upcoming
 from actions.overview import COUNTED, Overview
 from actions.runs.drill import Drill
 from actions.runs.reconciler import Finding
 from actions.runs.service_health import Fault
-from bot.texts import channels, jobs, ledger, runs
+from bot.texts import channels, fleet, jobs, ledger, runs
 from bot.texts.channels import Taken
 from bot.texts.message import (
     Button,
@@ -45,7 +47,13 @@ def overview(seen: Overview, view: LocalTime, skip: int = 0) -> Message:
         skip, entries(seen, view), itemgetter(0), ["status"], most=_PAGE, above=above, below=below
     )
     buttons = [*(button for _, button in listed.shown), *listed.turns]
-    lists = [Button("Jobs", ("jobs",)) if seen.jobs else None, ledger.LIST if seen.work else None]
+    lists = [
+        Button("Jobs", ("jobs",)) if seen.jobs or seen.fleet else None,
+        ledger.LIST if seen.work else None,
+    ]
+    lists += (
+        [fleet.MACHINES] if seen.fleet and seen.fleet.size and fleet.MACHINES not in buttons else []
+    )
     return message(*listed.lines, buttons=[*buttons, *lists])
 
 
@@ -53,8 +61,10 @@ def at_the_terminal(seen: Overview, ended: Sequence[Finding], view: LocalTime) -
     return message(
         verdict(seen),
         ledger.summary(seen.work),
+        *(entry for entry, _ in (fleet.entries(seen.fleet, view) if seen.fleet else ())),
         *(jobs.entry(status, view) for status in seen.wrong),
         *(runs.entry(finding, view) for finding in seen.open),
+        *(fleet.run_entry(run, view)[0] for run in (seen.fleet.runs if seen.fleet else ())),
         the_rest(seen),
         next_due(seen.upcoming, view),
         line("\nLatest results:") if ended else None,
@@ -69,26 +79,36 @@ def entries(seen: Overview, view: LocalTime) -> list[tuple[Line, Button]]:
         (runs.entry(finding, view), runs.status_button(finding.run))
         for finding in sorted(shown, key=lambda finding: finding.suspicion is None)
     ]
-    return [*((jobs.entry(s, view), jobs.status_button(s)) for s in seen.wrong), *going]
+    wrong = [(jobs.entry(status, view), jobs.status_button(status)) for status in seen.wrong]
+    if seen.fleet is None:
+        return [*wrong, *going]
+    elsewhere = (fleet.run_entry(run, view) for run in seen.fleet.runs)
+    return [*fleet.entries(seen.fleet, view), *wrong, *going, *elsewhere]
 
 
 def verdict(seen: Overview) -> Line:
     """The first line, which is all that a locked phone shows."""
+    stages = Counter(_stage(f) for f in seen.open if f.suspicion or f.run.parent is None)
+    stages.update(run.stage for run in (seen.fleet.runs if seen.fleet else ()))
     wrong = [status.health for status in seen.wrong]
-    overdue = sum(finding.suspicion is not None for finding in seen.open)
-    going = [f.run for f in seen.open if not f.suspicion and f.run.parent is None]
-    running = sum(run.state == "started" for run in going)
-    waiting = sum(bool(run.waiting_for) for run in going)
-    counts = {health: wrong.count(health) for health in WRONG} | {"overdue": overdue}
+    counts = {health: wrong.count(health) for health in WRONG} | {"overdue": stages["overdue"]}
+    counts["silent"] = len(seen.fleet.silent) if seen.fleet else 0
     troubles = [f"{count} {what}" for what, count in counts.items() if count]
     has_other_trouble = seen.faults or any(standing.stall for standing in seen.work)
     is_warned = any(finding.run.warnings for finding in seen.open)
+    is_warned |= bool(seen.fleet and (seen.fleet.faults or seen.fleet.awake_and_unseen))
     icon = (
         "❌" if "failing" in wrong else "⚠️" if troubles or has_other_trouble or is_warned else "✅"
     )
-    others = {"starting": len(going) - running - waiting, "waiting": waiting}
-    parts = [*troubles, f"{running} running", *(f"{n} {what}" for what, n in others.items() if n)]
+    others = (
+        f"{stages[what]} {what}" for what in ("starting", "waiting", "unknown") if stages[what]
+    )
+    parts = [*troubles, f"{stages['running']} running", *others]
     return line(f"{icon} ", "Nothing is wrong · " if icon == "✅" else None, " · ".join(parts))
+
+
+def _stage(finding: Finding) -> str:
+    return stage_of(finding.run.state, finding.run.waiting_for, finding.suspicion is not None)
 
 
 def the_rest(seen: Overview) -> Line | None:
@@ -99,7 +119,11 @@ def the_rest(seen: Overview) -> Line | None:
         "set aside": sum(bool(status.job.failures) for status in calm),
         "muted": 0 if seen.is_muted else sum(bool(status.muted_until) for status in seen.jobs),
     }
+    if seen.fleet:
+        passing += seen.fleet.calm.get("ok", 0)
+        counts |= {what: counts[what] + seen.fleet.calm.get(what, 0) for what in ("new", SET_ASIDE)}
     parts = [
+        fleet.summary(seen.fleet) if seen.fleet else None,
         f"{counted(passing, 'job')} ok" if passing else None,
         *(f"{count} {what}" for what, count in counts.items() if count),
         "🔕 everything is muted" if seen.is_muted else None,

@@ -3,9 +3,9 @@
 from actions.base.refusal import Refusal
 from actions.jobs import control
 from bot.app import App
-from bot.chat.control import permitted
 from bot.chat.registry import Command
 from bot.chat.replies import Ask, Reply
+from bot.chat.rights import permitted
 from bot.notify.wording import wording
 from bot.texts import jobs
 from bot.texts.message import line, message
@@ -22,7 +22,7 @@ async def _dismiss(app: App, ask: Ask) -> Reply:
     status = next((status for status in await app.jobs() if status.job.key == key), None)
     if status is None:
         raise Refusal("That failure no longer counts", "Look at /status.")
-    permitted(app, ask, status.job.action)
+    permitted(app, ask, status.job.action, controls_it=False)
     await control.dismiss(app.store, status, int(failed_run))
     return Reply(Dismissed(status.name))
 

@@ -1,8 +1,9 @@
 """/help, and Telegram's own /start."""
 
 from bot.app import App
-from bot.chat.registry import Command, MenuLine, is_an_operator, menu
+from bot.chat.registry import Command, MenuLine, menu
 from bot.chat.replies import Ask, Reply
+from bot.chat.rights import is_an_operator
 from bot.notify.draft import Draft
 from bot.notify.wording import wording
 from bot.texts import replies

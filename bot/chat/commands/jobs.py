@@ -21,4 +21,4 @@ async def _jobs(app: App, ask: Ask) -> Reply:
 
 @wording(JobList)
 async def _word(d: Draft, asked: JobList) -> Message:
-    return jobs.listing(await d.app.jobs(), d.view, asked.skip)
+    return jobs.listing(await d.app.jobs_everywhere(), d.view, asked.skip)

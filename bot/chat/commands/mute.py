@@ -22,14 +22,18 @@ class MuteChanged(Notice, kind="mute"):
 @Command("mute", MenuLine(85, "hold back alerts"), None, has_effect=True)
 async def _mute(app: App, ask: Ask) -> Reply:
     meant, seconds = await scope.of_a_mute(app.store.read, app.settings.catalogue, ask.words[1:])
-    await quieting.mute(app.store, meant, seconds, asker_within(app, ask, meant), clock.now().at)
+    await quieting.mute(
+        app.store, meant, seconds, asker_within(app, ask, meant, controls_it=False), clock.now().at
+    )
     return Reply(MuteChanged(meant.name, meant.targets))
 
 
 @Command("unmute", MenuLine(86, "end a mute"), None, has_effect=True)
 async def _unmute(app: App, ask: Ask) -> Reply:
     meant = await scope.of_an_unmute(app.store.read, app.settings.catalogue, ask.words[1:])
-    await quieting.unmute(app.store, meant, asker_within(app, ask, meant), clock.now().at)
+    await quieting.unmute(
+        app.store, meant, asker_within(app, ask, meant, controls_it=False), clock.now().at
+    )
     return Reply(MuteChanged(meant.name, meant.targets))
 
 

@@ -9,10 +9,11 @@ from actions.results import offered, remains
 from actions.runs.lookup import find_run
 from bot.app import App
 from bot.chat import confirmation
-from bot.chat.control import permitted, start
+from bot.chat.control import start
 from bot.chat.parsing import keyword
 from bot.chat.registry import Command, MenuLine, obey
 from bot.chat.replies import Ask, Remark, Reply, WhichAction
+from bot.chat.rights import offered_to, permitted
 from bot.notify.wording import wording
 from bot.texts import replies
 from store.outbox import Notice
@@ -34,10 +35,8 @@ wording(WhichChoice)(
 
 @Command("run", MenuLine(20, "start an action"), most_words=None, has_effect=True)
 async def _run(app: App, ask: Ask) -> Reply:
-    catalogue = app.settings.catalogue
     if ask.subject is None:
-        allowed = [name for name, action in catalogue.actions.items() if action.allows(ask.user)]
-        return Reply(WhichAction("run", allowed or [SELF_TEST], ask.skip))
+        return Reply(WhichAction("run", offered_to(app, ask) or [SELF_TEST], ask.skip))
     if keyword(ask.subject) in BUILT_IN:
         return await obey(app, replace(ask, words=[keyword(ask.subject), *ask.words[2:]]))
     return await _ask_for(app, ask, ask.words[1:])

@@ -2,9 +2,10 @@
 
 from actions.catalogue.catalogue import SELF_TEST
 from bot.app import App
-from bot.chat.control import permitted, start
+from bot.chat.control import start
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
+from bot.chat.rights import permitted
 
 
 @Command("self-test", MenuLine(70, "test a run"), has_effect=True)

@@ -105,6 +105,7 @@ def job(status: JobStatus) -> dict[str, object]:
         "next_at": rfc3339(status.next_at),
         "paused": status.paused,
         "muted_until": rfc3339(status.muted_until),
+        **_whereabouts(status),
     }
 
 
@@ -126,6 +127,11 @@ def history(app: App, past: History, latest: Sequence[Finding]) -> dict[str, obj
 
 def _seconds(duration: float | None) -> float | None:
     return plain_number(duration and round(duration, 3))
+
+
+def _whereabouts(status: JobStatus) -> dict[str, object]:
+    stale_since = rfc3339(status.last_seen_at)
+    return {"machine": status.machine, "stale_since": stale_since} if status.machine else {}
 
 
 def alert(app: App, run: Run) -> str | None:

@@ -1,0 +1,42 @@
+"""What a machine keeps of its hub. It is a file, so that it is at hand when the store is not."""
+
+import json
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+
+from actions.base import atomic
+from actions.base.refusal import Refusal
+
+FILE = "fleet.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Membership:
+    name: str
+    host: str
+    port: int
+    certificate: str
+    password: str = field(repr=False)
+
+
+def exists(state_dir: Path) -> bool:
+    return (state_dir / FILE).exists()
+
+
+def read(state_dir: Path) -> Membership:
+    try:
+        stored = json.loads((state_dir / FILE).read_bytes())
+        return Membership(*(stored[each.name] for each in fields(Membership)))
+    except FileNotFoundError:
+        raise Refusal("This machine is in no fleet", "Join one: runvigil fleet join.") from None
+    except (ValueError, LookupError, TypeError):
+        remedy = "Delete it, and join again with a new invitation."
+        raise Refusal(f"{FILE} in the state folder is damaged", remedy) from None
+
+
+def write(state_dir: Path, membership: Membership) -> None:
+    atomic.write(state_dir / FILE, json.dumps(asdict(membership), indent=2).encode())
+
+
+def remove(state_dir: Path) -> None:
+    (state_dir / FILE).unlink(missing_ok=True)

@@ -1,0 +1,286 @@
+"""What goes over the wire: a kind, a line break and JSON. Packets only ever gain fields.
+
+A machine's identity is never in a packet. The server puts it into the subject.
+"""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from actions.base.clock import Moment
+from actions.base.values import Whole
+
+MOST_REPORTED = 2000
+PIECE = 600_000
+"""Bytes of a file in one packet, which the server limits to 1 MB."""
+LARGEST_FILE = 50_000_000
+
+Words = Annotated[str, Field(max_length=500)]
+Time = Annotated[float, Field(ge=-1e11, le=1e11)]
+Count = Annotated[int, Field(ge=0, lt=2**62)]
+
+
+class Wired(BaseModel):
+    """Unknown fields are ignored: the other side may be of a later release."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        defer_build=True,
+        allow_inf_nan=False,
+        ser_json_bytes="base64",
+        val_json_bytes="base64",
+    )
+
+
+class Packet(Wired):
+    kind: ClassVar[str]
+
+
+P = TypeVar("P", bound=Packet)
+
+
+class Nonsense(Exception):
+    pass
+
+
+class UnknownKind(Exception):
+    pass
+
+
+def encode(packet: Packet) -> bytes:
+    return f"{packet.kind}\n{packet.model_dump_json(exclude_defaults=True)}".encode()
+
+
+def decode(data: bytes, expected: Iterable[type[P]]) -> P:
+    kind, _, body = data.partition(b"\n")
+    if not (0 < len(kind) <= 30 and kind.isalpha() and body.startswith(b"{")):
+        raise Nonsense
+    for shape in expected:
+        if shape.kind.encode() == kind:
+            try:
+                return shape.model_validate_json(body)
+            except ValidationError:
+                raise Nonsense from None
+    raise UnknownKind(kind.decode())
+
+
+# Either way
+
+
+class Taken(Packet):
+    kind: ClassVar[str] = "taken"
+
+
+class Declined(Packet):
+    kind: ClassVar[str] = "declined"
+
+    cause: Words
+    remedy: Words
+    wait: Annotated[float, Field(ge=0, le=60)] = 0
+    """If it is only too much for now: how long to hold back."""
+
+
+# From a machine
+
+
+class FromAMachine(Packet):
+    process: Annotated[str, Field(pattern="^[0-9a-f]{1,32}$")]
+    """New at each start of the service. Requests go to one process, so that no clone gets them."""
+
+
+class Joining(Packet):
+    kind: ClassVar[str] = "join"
+
+
+class Joined(Packet):
+    kind: ClassVar[str] = "joined"
+
+    password: Words
+
+
+class Leaving(Packet):
+    kind: ClassVar[str] = "leave"
+
+
+class JobReport(Wired):
+    name: Words
+    action: Words
+    health: Words
+    is_a_one_off: bool = False
+    results: Annotated[str, Field(max_length=50)] = ""
+    failures: Count = 0
+    completed: Count = 0
+    failed: Count = 0
+    cancelled: Count = 0
+    last_run_id: Words | None = None
+    last_reason: Words | None = None
+    last_duration: Time | None = None
+    paused: bool = False
+    since: Time | None = None
+    due_at: Time | None = None
+    next_at: Time | None = None
+    muted_until: Time | None = None
+    last_result_at: Time | None = None
+    last_success_at: Time | None = None
+
+
+class RunReport(Wired):
+    run_id: Words
+    state: Words
+    waiting_for: Words | None = None
+    is_overdue: bool = False
+    heartbeat_at: Time | None = None
+
+
+class OfferReport(Wired):
+    name: Words
+    description: Words | None = None
+    digest: Words | None = None
+    """If it needs confirmation: what that must approve."""
+
+
+class FaultReport(Wired):
+    text: Words
+
+
+_SOME = Field(max_length=MOST_REPORTED)
+
+
+class Hello(FromAMachine):
+    """A list that is left out has not changed."""
+
+    kind: ClassVar[str] = "hello"
+
+    version: Annotated[str, Field(pattern=r"^[\w.+!-]{1,40}$")]
+    now: Time
+    jobs: Annotated[list[JobReport], _SOME] | None = None
+    runs: Annotated[list[RunReport], _SOME] | None = None
+    offers: Annotated[list[OfferReport], _SOME] | None = None
+    faults: Annotated[list[FaultReport], _SOME] | None = None
+
+
+class Welcome(Packet):
+    kind: ClassVar[str] = "welcome"
+
+    again_in: Annotated[float, Field(gt=0)]
+    alert_chat: Whole
+    alert_topic: Whole | None = None
+
+
+class WiredSpan(Wired):
+    text: Annotated[str, Field(max_length=1000)]
+    style: Words | None = None
+    is_a_name: bool = False
+
+
+class WiredLine(Wired):
+    spans: Annotated[list[WiredSpan], Field(max_length=200)]
+    worth: Whole
+
+
+class WiredButton(Wired):
+    label: Words
+    data: Annotated[str, Field(max_length=64)]
+    only_looks: bool = False
+
+
+class WiredFile(Wired):
+    name: Words
+    size: Annotated[int, Field(gt=0, le=LARGEST_FILE)]
+    is_photo: bool = False
+
+
+class Said(FromAMachine):
+    """A notice, worded where the transcript and the secrets are."""
+
+    kind: ClassVar[str] = "said"
+
+    number: Count
+    born_at: Time
+    """With the number, which a restored store gives out again, this names one message."""
+    version: tuple[Count, Count] = (0, 0)
+    lines: Annotated[list[WiredLine], Field(max_length=100)]
+    """None at all keeps the text, and changes only the buttons."""
+    buttons: Annotated[list[WiredButton], Field(max_length=30)] = Field(default_factory=list)
+    file: WiredFile | None = None
+    silent: bool = False
+    urgent: bool = False
+    is_alert: bool = False
+    is_an_all_clear: bool = False
+    is_pressing: bool = False
+    """It joins no digest, and no mute holds it."""
+    incident: Words | None = None
+    chat: Whole | None = None
+    topic: Whole | None = None
+    request: Words | None = None
+
+
+class FilePiece(FromAMachine):
+    """Of the file that the next `Said` brings."""
+
+    kind: ClassVar[str] = "piece"
+
+    offset: Annotated[int, Field(ge=0, lt=LARGEST_FILE)]
+    content: Annotated[bytes, Field(max_length=PIECE)]
+
+
+# From the hub
+
+
+class Probe(Packet):
+    kind: ClassVar[str] = "probe"
+
+
+class Announce(Packet):
+    """The first half of a request. It does nothing yet."""
+
+    kind: ClassVar[str] = "announce"
+
+    key: Words
+
+
+class Claimed(Packet):
+    kind: ClassVar[str] = "claimed"
+
+    claim: Words
+    now: Moment
+
+
+class Wish(Wired):
+    """A command's words or a button's data, and who is asking."""
+
+    words: list[Words] = Field(default_factory=list)
+    press: Words | None = None
+    pressed_under: Count = 0
+    approves: Words | None = None
+    user: Whole = 0
+    """0 for the hub's terminal."""
+    first_name: Words = ""
+    may_act: bool = True
+
+
+class Proceed(Packet):
+    kind: ClassVar[str] = "proceed"
+
+    key: Words
+    claim: Words
+    until: Moment
+    """By the machine's own clocks."""
+    wish: Wish
+    chat: Whole | None = None
+    topic: Whole | None = None
+
+
+class Outcome(Packet):
+    kind: ClassVar[str] = "outcome"
+
+    result: Literal["done", "refused", "expired", "unclaimed"]
+    text: Annotated[str, Field(max_length=100_000)] | None = None
+    """The reply, where the request came from no chat."""
+    run: dict[str, Any] | None = None
+    """The record of the run that it started or named, as far as the hub may see it."""
+
+    @property
+    def has_an_open_run(self) -> bool:
+        return self.run is not None and self.run.get("state") in ("triggered", "started")

@@ -1,0 +1,85 @@
+"""Which machines have fallen silent, and which are back.
+
+Silence is measured in the hub's own connected time, so a hub that was down, frozen or cut off from
+its server blames nobody for that.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from store import machines, outbox
+from store.database import Writer
+from store.machines import Machine
+from store.outbox import Notice
+
+HELLOS = 6
+"""Within `silent_after`."""
+LONGEST_REDIAL = 10.0
+INCIDENT = "!machines"
+
+
+class Silent(Notice, kind="machines_silent"):
+    last_seen: dict[str, float]
+
+
+class HeardAgain(Notice, kind="machines_back"):
+    names: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class PresenceChange:
+    silent: list[Machine]
+    back: list[Machine]
+
+
+class Presence:
+    """No I/O, and no clock of its own."""
+
+    def __init__(self) -> None:
+        self._connected_for = 0.0
+        self._heard_at: dict[str, float] = {}
+        self._first_came_back_at: float | None = None
+
+    def hear(self, name: str) -> None:
+        self._heard_at[name] = self._connected_for
+
+    def after(self, seconds: float, known: Sequence[Machine], limit: float) -> PresenceChange:
+        """With this much more of connected time."""
+        self._connected_for = now = self._connected_for + seconds
+        joined = [machine for machine in known if not machine.invitation]
+        self._heard_at = {m.name: self._heard_at.get(m.name, now) for m in joined}
+        return PresenceChange(self._fallen_silent(joined, limit), self._back(joined, limit))
+
+    def _fallen_silent(self, joined: list[Machine], limit: float) -> list[Machine]:
+        """Machines that go together were last heard up to a hello apart, and make one alert."""
+        ages = {m: self._connected_for - self._heard_at[m.name] for m in joined if not m.is_silent}
+        spread = 1.5 * limit / HELLOS
+        some_are_about_to = any(limit - spread <= age < limit for age in ages.values())
+        if some_are_about_to and max(ages.values()) < limit + spread:
+            return []
+        return [machine for machine, age in ages.items() if age >= limit]
+
+    def _back(self, joined: list[Machine], limit: float) -> list[Machine]:
+        """Those that come back together take up to a redial to do so, and make one all-clear."""
+        missed = [machine for machine in joined if machine.is_missed]
+        if not (back := [machine for machine in missed if not machine.is_silent]):
+            self._first_came_back_at = None
+            return []
+        if self._first_came_back_at is None:
+            self._first_came_back_at = self._connected_for
+        waited = self._connected_for - self._first_came_back_at
+        return back if back == missed or waited >= 2 * min(limit / HELLOS, LONGEST_REDIAL) else []
+
+
+async def record(tx: Writer, change: PresenceChange, now: float) -> None:
+    for machine in change.back:
+        await machines.note_all_clear(tx, machine.name)
+    for machine in change.silent:
+        await machines.note_silence(tx, machine.name)
+    if back := [machine.name for machine in change.back if machine not in change.silent]:
+        all_clear = HeardAgain(back).addressed("machines", now, str(now))
+        await outbox.post(tx, replace(all_clear, incident=INCIDENT))
+    news = {m.name: m.last_seen_at or now for m in change.silent if not (m.sleeps or m.is_missed)}
+    if news:
+        alert = Silent(news).addressed("machines", now, str(now), alert=True)
+        await outbox.post(tx, replace(alert, incident=INCIDENT))

@@ -1,0 +1,123 @@
+"""Takes what a machine has said into the hub's outbox: once, and in a chat that the hub chooses."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from actions.base.durations import HOUR
+from actions.fleet.packets import Said
+from store import forwarded, outbox
+from store.database import Reader, Writer
+from store.outbox import Notice, StoredNotice
+
+FILES = "fleet/files"
+
+Misdeed = Literal["flood", "nonsense", "clone"]
+
+
+class Relayed(Notice, kind="relayed"):
+    machine: str
+    said: dict[str, Any]
+
+
+class RelayedAtOnce(Relayed, kind="relayed_at_once"):
+    pass
+
+
+class RelayedAllClear(Relayed, kind="relayed_all_clear"):
+    pass
+
+
+class RelayedFile(Relayed, kind="relayed_file"):
+    pass
+
+
+class Misbehaves(Notice, kind="misbehaves"):
+    machine: str
+    how: Misdeed
+
+
+_KINDS = [each.kind for each in (Relayed, RelayedAtOnce, RelayedAllClear, RelayedFile)]
+
+
+def subject_of(machine: str) -> str:
+    return f"machine:{machine}"
+
+
+def episode_of(said: Said) -> str:
+    return f"{said.number} {said.born_at!r}"
+
+
+def file_of(state_dir: Path, machine: str, episode: str) -> Path:
+    return state_dir / FILES / hashlib.sha256(f"{machine} {episode}".encode()).hexdigest()
+
+
+async def earlier_form(db: Reader, machine: str, said: Said) -> StoredNotice | None:
+    return await outbox.of_any_kind(db, subject_of(machine), _KINDS, episode_of(said))
+
+
+async def take(tx: Writer, machine: str, said: Said, now: float) -> None:
+    if earlier := await earlier_form(tx, machine, said):
+        await _revise(tx, earlier, said)
+    elif said.lines and (notice := await _addressed(tx, machine, said, now)):
+        if notice.alert and notice.incident:
+            await _withdraw_the_all_clear(tx, notice)
+        await outbox.post(tx, notice)
+
+
+async def name_the_culprit(tx: Writer, machine: str, how: Misdeed, now: float) -> None:
+    """A clone is told once a day for as long as it is there, and the rest once an hour."""
+    period = now // (24 * HOUR if how == "clone" else HOUR)
+    told = Misbehaves(machine, how).addressed("fleet", now, f"{machine} {how} {period}", alert=True)
+    await outbox.post(tx, told)
+
+
+async def _addressed(db: Reader, machine: str, said: Said, now: float) -> StoredNotice | None:
+    """An alert goes to the alert chat. Anything else may also go where the machine was asked."""
+    shape = Relayed
+    if said.file:
+        shape = RelayedFile
+    elif said.is_pressing or said.is_an_all_clear:
+        shape = RelayedAllClear if said.is_an_all_clear else RelayedAtOnce
+    notice = shape(machine, _stored(said)).addressed(subject_of(machine), now, episode_of(said))
+    if said.chat is None or said.is_alert:
+        incident = said.incident and f"{machine}:{said.incident}"
+        return replace(notice, alert=said.is_alert and not said.file, incident=incident)
+    if not await forwarded.was_asked_in(db, machine, said.chat, said.topic):
+        return None
+    request = await forwarded.get(db, said.request or "")
+    is_its_own = request and (request.machine, request.chat) == (machine, said.chat)
+    reply_to = request.reply_to if request and is_its_own else None
+    return replace(notice, chat=said.chat, topic=said.topic, reply_to=reply_to)
+
+
+async def _revise(tx: Writer, earlier: StoredNotice, said: Said) -> None:
+    """A repeat changes nothing. Nor does news of one that went in a digest, or was withdrawn."""
+    known = Relayed.read(earlier)
+    was = Said.model_validate(known.said)
+    if (
+        said.version <= was.version
+        or was.file
+        or (earlier.sent_revision and not earlier.message_id)
+    ):
+        return
+    # A revision has no sound, but the first form may have yet to ring.
+    kept = {"lines": said.lines or was.lines, "silent": was.silent, "file": None}
+    revised = said.model_copy(update=kept)
+    await outbox.revise_by_id(tx, earlier.id, replace(known, said=_stored(revised)))
+
+
+async def _withdraw_the_all_clear(tx: Writer, alert: StoredNotice) -> None:
+    """Alerts go first, so one that still waits would come after it, as a false last word."""
+    for other in await outbox.unsent_about(tx, alert.subject):
+        if (
+            other.incident == alert.incident
+            and other.kind == RelayedAllClear.kind
+            and not other.alert
+        ):
+            await outbox.mark_sent(tx, other, None, None)
+
+
+def _stored(said: Said) -> dict[str, Any]:
+    return said.model_dump(mode="json", exclude_defaults=True)

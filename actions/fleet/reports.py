@@ -1,0 +1,41 @@
+"""Takes a hello into the hub's store, with its times put on the hub's clock."""
+
+from typing import Any
+
+from actions.fleet.packets import Hello, JobReport, Wired
+from actions.fleet.view import SET_ASIDE
+from actions.health.rules import WRONG
+from store import machines
+from store.database import Writer
+
+_SKEW_WORTH_CORRECTING = 5.0
+"""A smaller difference may be no more than the hello's time on its way."""
+
+
+def has_news(hello: Hello) -> bool:
+    return any(part is not None for part in (hello.jobs, hello.runs, hello.offers, hello.faults))
+
+
+async def record(tx: Writer, machine: str, hello: Hello, now: float) -> None:
+    if not await machines.note_seen(tx, machine, now, hello.version):
+        return
+    skew = now - hello.now if abs(now - hello.now) > _SKEW_WORTH_CORRECTING else 0
+
+    def facts(report: Wired) -> dict[str, Any]:
+        given = report.model_dump(exclude_defaults=True)
+        times = (key for key in given if key == "since" or key.endswith(("_at", "_until")))
+        return given | {key: max(0, given[key] + skew) for key in times}
+
+    if hello.jobs is not None:
+        await machines.put_report(tx, machine, "job", ((_state(j), facts(j)) for j in hello.jobs))
+    if hello.runs is not None:
+        await machines.put_report(tx, machine, "run", ((r.state, facts(r)) for r in hello.runs))
+    if hello.offers is not None:
+        offers = ((offer.name.casefold(), facts(offer)) for offer in hello.offers)
+        await machines.put_report(tx, machine, "offer", offers)
+    if hello.faults is not None:
+        await machines.put_report(tx, machine, "fault", ((None, facts(f)) for f in hello.faults))
+
+
+def _state(job: JobReport) -> str:
+    return SET_ASIDE if job.failures and job.health not in WRONG else job.health

@@ -1,0 +1,62 @@
+"""A request's life at the hub: committed first, granted to one claim, and void after its time."""
+
+from dataclasses import replace
+from typing import Any
+
+from actions.base.clock import Moment
+from actions.base.durations import MINUTE
+from store import forwarded, outbox
+from store.database import Writer
+from store.forwarded import Fate, Forwarded
+from store.outbox import Notice
+
+LIFETIME = 5 * MINUTE
+LIFETIME_OF_A_LOOK = 15.0
+
+SUBJECT = "reply"
+"""That of a chat's replies."""
+
+
+class PassedOn(Notice, kind="passed_on"):
+    """Its episode is the request's key. It is only told if the machine is slow to answer."""
+
+
+class RequestFate(Notice, kind="request_fate"):
+    """That a request was not carried out, or may not have been."""
+
+    key: str
+    fate: Fate
+
+
+def seconds_left(request: Forwarded, now: Moment) -> float:
+    """By whichever clock has gone further: one may be set back, and the other stops in sleep."""
+    ticks = now.tick - request.asked_tick if now.boot == request.boot else 0
+    lifetime = LIFETIME_OF_A_LOOK if request.only_looks else LIFETIME
+    return lifetime - max(now.at - request.asked_at, ticks)
+
+
+def is_past(until: Moment, now: Moment) -> bool:
+    return now.at >= until.at or now.tick >= until.tick or now.boot != until.boot
+
+
+async def give_up(tx: Writer, key: str, now: float) -> None:
+    """Without a claim it has not been carried out, and now never can be."""
+    if (request := await forwarded.get(tx, key)) and request.state == "waiting":
+        is_in_doubt = request.claim and not request.only_looks
+        await settle(tx, key, "in doubt" if is_in_doubt else "expired", now)
+
+
+async def settle(
+    tx: Writer, key: str, fate: Fate, now: float, answer: dict[str, Any] | None = None
+) -> None:
+    if (request := await forwarded.get(tx, key)) is None:
+        return
+    await forwarded.settle(tx, key, fate, answer)
+    if request.chat is None or fate == request.state:
+        return
+    await outbox.revise(tx, SUBJECT, PassedOn, key)
+    was_told_as_unknown = fate == "unknown" and request.state == "in doubt"
+    if fate not in ("answered", "following") and not (request.only_looks or was_told_as_unknown):
+        told = RequestFate(key, fate).addressed("request", now, f"{key} {fate}")
+        told = replace(told, chat=request.chat, topic=request.topic, reply_to=request.reply_to)
+        await outbox.post(tx, told)

@@ -1,0 +1,87 @@
+"""Who is in the fleet: inviting, joining and removing, each with its notice."""
+
+import difflib
+import re
+import secrets
+from collections.abc import Collection
+from typing import Literal
+
+from actions.base.refusal import Refusal
+from actions.fleet.invitation import GOOD_FOR
+from store import jobs, machines, outbox
+from store.database import Reader, Writer
+from store.machines import Machine
+from store.outbox import Notice
+
+ALL = "all"
+MOST_MACHINES = 1000
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
+
+
+class RosterChanged(Notice, kind="roster"):
+    machine: str
+    what: Literal["joined", "left", "was removed"]
+
+
+async def invite(
+    tx: Writer, name: str, sleeps: bool, taken: Collection[str], now: float
+) -> Machine:
+    """`taken` has the hub's own names, in lower case. An unused invitation is replaced."""
+    if not NAME.fullmatch(name) or name.isdigit():
+        remedy = "Use up to 32 letters, digits, - or _, not digits alone."
+        raise Refusal("Not a usable name for a machine", remedy, name)
+    if name.lower() == ALL:
+        raise Refusal("That name means every machine", "Choose another.", name)
+    if name.lower().replace("_", "-") in {each.replace("_", "-") for each in taken}:
+        raise Refusal("That name is an action's, or built in", "Choose another.", name)
+    if await jobs.line_named(tx, name):
+        raise Refusal("That name is a cron line's", "Choose another.", name)
+    if (known := await machines.get(tx, name)) and not known.invitation:
+        remedy = f"Choose another, or first: runvigil fleet remove {known.name}"
+        raise Refusal("That name is another machine's", remedy, name)
+    await machines.drop(tx, name)
+    if len(await machines.everything(tx)) >= MOST_MACHINES:
+        cause = f"The limit of {MOST_MACHINES:,} machines is reached"
+        raise Refusal(cause, "Remove one, or set up a second hub with a bot of its own.")
+    password, secret = secrets.token_hex(24), secrets.token_hex(16)
+    await machines.add(tx, machine := Machine(name, password, sleeps, secret, now + GOOD_FOR))
+    return machine
+
+
+async def redeem(tx: Writer, name: str, now: float) -> Machine:
+    if not await machines.redeem(tx, name, now):
+        raise used_or_expired(name)
+    await _tell(tx, RosterChanged(name, "joined"), now)
+    return await find(tx, name)
+
+
+async def remove(tx: Writer, name: str, now: float, *, by_itself: bool = False) -> Machine:
+    machine = await find(tx, name)
+    await machines.drop(tx, name)
+    if not machine.invitation:
+        await _tell(tx, RosterChanged(machine.name, "left" if by_itself else "was removed"), now)
+    return machine
+
+
+async def find(db: Reader, word: str) -> Machine:
+    if machine := await machines.get(db, word):
+        return machine
+    names = [each.name for each in await machines.everything(db)]
+    if alike := difflib.get_close_matches(word, names, n=1):
+        raise Refusal("Unknown machine", f"Did you mean {alike[0]}?", word)
+    raise Refusal("Unknown machine", "Look at /machines, or runvigil fleet list.", word)
+
+
+async def find_joined(db: Reader, word: str) -> Machine:
+    if (machine := await find(db, word)).invitation:
+        raise Refusal(f"{machine.name} has not joined yet", "There: runvigil fleet join")
+    return machine
+
+
+def used_or_expired(name: str) -> Refusal:
+    cause = "The hub does not take this invitation: it has been used, has expired or was withdrawn"
+    return Refusal(cause, f"Make a new one there: runvigil fleet invite {name}")
+
+
+async def _tell(tx: Writer, changed: RosterChanged, now: float) -> None:
+    await outbox.post(tx, changed.addressed("roster", now, f"{changed.machine} {now}"))

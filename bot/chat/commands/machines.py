@@ -1,0 +1,44 @@
+"""/machines, and the buttons under a machine's messages, which only ever lead back to it."""
+
+from actions.base.refusal import Refusal
+from actions.fleet.packets import Wish
+from bot.app import App
+from bot.chat import remote
+from bot.chat.registry import Command, MenuLine
+from bot.chat.replies import Ask, Reply
+from bot.notify.draft import Draft
+from bot.notify.wording import wording
+from bot.texts import fleet, relayed
+from bot.texts.message import Message
+from store import machines
+from store.outbox import Notice
+
+
+class MachineList(Notice, kind="machines"):
+    skip: int = 0
+
+
+async def _is_a_hub(app: App) -> bool:
+    return app.settings.fleet is not None
+
+
+@Command("machines", MenuLine(18, "the fleet", _is_a_hub), plain_button=True, only_looks=True)
+async def _machines(app: App, ask: Ask) -> Reply:
+    if app.settings.fleet is None:
+        raise Refusal("This is no hub", "A [fleet] table in the settings makes it one.")
+    return Reply(MachineList(ask.skip))
+
+
+@Command(relayed.LOOK, most_words=3, can_be_typed=False, only_looks=True)
+@Command(relayed.ACT, most_words=3, can_be_typed=False, keeps_its_button=True)
+async def _press(app: App, ask: Ask) -> Reply:
+    """The machine spends its own one-time keys."""
+    name, machine, number, data = ask.words
+    wish = Wish(press=data, pressed_under=int(number))
+    return await remote.pass_on(app, ask, machine, wish, only_looks=name == relayed.LOOK)
+
+
+@wording(MachineList)
+async def _word(d: Draft, asked: MachineList) -> Message:
+    known = await machines.everything(d.app.store.read)
+    return fleet.listing(known, await d.app.fleet(), d.view, asked.skip)

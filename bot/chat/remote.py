@@ -1,0 +1,38 @@
+"""On a hub: passes a command that names a machine on to that machine."""
+
+from actions.base import clock
+from actions.fleet import names, roster
+from actions.fleet.packets import Wish
+from actions.fleet.requests import PassedOn
+from bot.app import App
+from bot.chat.replies import Ask, Reply
+from bot.chat.rights import is_an_operator
+from store import forwarded
+from store.forwarded import Forwarded
+
+
+async def addressee(app: App, ask: Ask) -> tuple[str, list[str]] | None:
+    """The machine that the words name, if any, and the command as that machine knows it."""
+    if app.settings.fleet is None or ask.subject is None:
+        return None
+    taken = app.settings.catalogue.taken_names
+    if found := await names.resolve(app.store.read, ask.words[1:], taken):
+        return found[0], [ask.words[0], *found[1]]
+    return None
+
+
+async def pass_on(app: App, ask: Ask, machine: str, wish: Wish, only_looks: bool) -> Reply:
+    """Its time counts from when it was sent, which may have been while we were down."""
+    who = {"user": ask.user, "first_name": ask.first_name, "may_act": is_an_operator(app, ask)}
+    now, age = clock.now(), 0 if only_looks else max(0, ask.age)
+    async with app.store.write() as tx:
+        request = Forwarded(
+            ask.key,
+            (await roster.find_joined(tx, machine)).name,
+            wish.model_copy(update=who).model_dump(exclude_defaults=True),
+            only_looks,
+            *(now.at - age, now.tick - age, now.boot),
+            *(ask.place.chat, ask.place.topic, ask.reply_to),
+        )
+        await forwarded.add(tx, request)
+    return Reply(PassedOn())

@@ -1,0 +1,171 @@
+"""One connection to the hub's server, through nats-py. It never reconnects and buffers nothing.
+
+With reconnects, the library delivers requests that had timed out, and never gives up on a password.
+"""
+
+import asyncio
+import logging
+import ssl
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Self
+
+import nats.errors
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+
+from actions.fleet import packets
+from actions.fleet.packets import Declined, Nonsense, P, Packet, UnknownKind
+from bot.fleet import certificate
+from bot.notify.errors import ChannelError
+from bot.settings.addresses import Address
+
+CONNECT_WITHIN = 10
+
+PacketListener = Callable[[bytes], Awaitable[Packet | None]]
+Unsubscribe = Callable[[], Awaitable[None]]
+
+_FAULTS = (OSError, TimeoutError, nats.errors.Error)
+_MOST_UNREAD = 64
+
+logging.getLogger("asyncio").addFilter(lambda record: "eof_received" not in str(record.msg))
+
+
+class OutOfReach(ChannelError):
+    pass
+
+
+class LoginRefused(OutOfReach):
+    pass
+
+
+class WrongCertificate(OutOfReach):
+    pass
+
+
+class NotTaken(ChannelError):
+    def __init__(self, declined: Declined) -> None:
+        super().__init__(f"{declined.cause}. {declined.remedy}")
+        self.declined = declined
+
+
+class Connection:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    @classmethod
+    async def open(
+        cls,
+        address: Address,
+        pinned: str,
+        user: str,
+        password: str,
+        on_close: Callable[[], None] = lambda: None,
+    ) -> Self:
+        async def closed() -> None:
+            on_close()
+
+        connection = cls(client := Client())
+        try:
+            async with asyncio.timeout(CONNECT_WITHIN):
+                await client.connect(
+                    f"tls://{address}",
+                    user=user,
+                    password=password,
+                    tls=certificate.trusting(pinned),
+                    tls_hostname=certificate.HOSTNAME,
+                    connect_timeout=CONNECT_WITHIN,
+                    allow_reconnect=False,
+                    closed_cb=closed,
+                    error_cb=_ignore,
+                )
+        except _FAULTS as error:
+            await connection.close()
+            raise _sorted(error, address) from None
+        return connection
+
+    @property
+    def is_open(self) -> bool:
+        return self._client.is_connected
+
+    @property
+    def server_version(self) -> tuple[int, int, int]:
+        version = self._client.connected_server_version
+        return version.major or 0, version.minor or 0, version.patch or 0
+
+    async def ask(self, subject: str, packet: Packet, answer: type[P], within: float) -> P:
+        try:
+            async with asyncio.timeout(within):  # The library's own does not cover the sending.
+                reply = await self._client.request(subject, packets.encode(packet), within + 1)
+            got: Packet = packets.decode(reply.data, (answer, Declined))
+        except (Nonsense, UnknownKind):
+            raise OutOfReach("its answer cannot be read") from None
+        except _FAULTS:
+            raise OutOfReach("it does not answer") from None
+        if isinstance(got, Declined):
+            raise NotTaken(got)
+        assert isinstance(got, answer)
+        return got
+
+    async def listen(self, subject: str, listener: PacketListener) -> Unsubscribe:
+        """One packet at a time, in their order. Each subject has a queue of its own."""
+
+        async def hear(message: Msg) -> None:
+            if (answer := await listener(message.data)) and message.reply:
+                await message.respond(packets.encode(answer))
+
+        async def unsubscribe() -> None:
+            with suppress(*_FAULTS):
+                await subscription.unsubscribe()
+
+        try:
+            subscription = await self._client.subscribe(
+                subject, cb=hear, pending_msgs_limit=_MOST_UNREAD, pending_bytes_limit=1 << 22
+            )
+        except _FAULTS:
+            raise OutOfReach("the connection was lost") from None
+        return unsubscribe
+
+    async def answers(self, within: float) -> bool:
+        with suppress(*_FAULTS):
+            async with asyncio.timeout(within):
+                await self._client.flush(int(within) + 1)
+                return True
+        return False
+
+    async def close(self) -> None:
+        with suppress(*_FAULTS, AssertionError):
+            async with asyncio.timeout(1):
+                await self._client.close()
+
+
+async def certificate_at(address: Address) -> str:
+    """Whichever the server shows. Nothing is sent to it."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    try:
+        async with asyncio.timeout(CONNECT_WITHIN):
+            reader, writer = await asyncio.open_connection(*address)
+            try:
+                if not (await reader.readline()).startswith(b"INFO "):
+                    raise WrongCertificate(f"what answers at {address} is no hub")
+                await writer.start_tls(context)
+                return ssl.DER_cert_to_PEM_cert(
+                    writer.get_extra_info("ssl_object").getpeercert(True)
+                )
+            finally:
+                writer.transport.abort()
+    except (*_FAULTS, ValueError) as error:
+        raise _sorted(error, address) from None
+
+
+def _sorted(error: Exception, address: Address) -> OutOfReach:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return WrongCertificate(f"the server at {address} has another certificate than the hub's")
+    if "authorization violation" in str(error).lower():
+        return LoginRefused("the hub no longer knows this machine: it was removed")
+    return OutOfReach(f"the hub cannot be reached at {address}")
+
+
+async def _ignore(error: Exception) -> None:
+    """Whatever matters also fails a request, or closes the connection."""

@@ -1,0 +1,11 @@
+"""The extra `fleet`, which everything else in this folder needs."""
+
+from importlib.util import find_spec
+
+from actions.base.refusal import Refusal
+
+
+def check() -> None:
+    if not all(map(find_spec, ("nats", "cryptography"))):
+        remedy = "In runvigil's clone, run: pipx install --force '.[fleet]'"
+        raise Refusal("A fleet needs nats-py and cryptography, which are the extra fleet", remedy)

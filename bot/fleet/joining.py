@@ -1,0 +1,96 @@
+"""Inviting and removing at the hub's terminal, and joining and leaving at a machine's."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from actions.base import clock
+from actions.base.refusal import Refusal
+from actions.fleet import membership, roster, subjects
+from actions.fleet.invitation import Invitation
+from actions.fleet.membership import Membership
+from actions.fleet.packets import Joined, Joining, Leaving, Taken
+from actions.runs import service_lock
+from bot.app import App
+from bot.fleet import certificate
+from bot.fleet.connection import Connection, LoginRefused, NotTaken, OutOfReach, certificate_at
+from bot.notify.errors import ChannelError
+from bot.settings.addresses import Address
+from bot.settings.fleet import Fleet
+from store import machines, marks
+
+ANSWER_WITHIN = 10.0
+
+_LOADED_WITHIN = 15.0
+
+
+async def invite(app: App, settings: Fleet, name: str, sleeps: bool) -> Invitation:
+    pinned, _ = await certificate.of_the_hub(app.store)
+    async with app.store.write() as tx:
+        taken = app.settings.catalogue.taken_names
+        machine = await roster.invite(tx, name, sleeps, taken, clock.now().at)
+    return Invitation(
+        name=name,
+        host=settings.dialled.host,
+        port=settings.dialled.port,
+        fingerprint=certificate.fingerprint(pinned),
+        secret=machine.invitation or "",
+        until=int(machine.invited_until or 0),
+    )
+
+
+async def is_in_force(app: App) -> bool:
+    """Wait until the server has the roster as it is now."""
+    give_up, changes = clock.now().tick + _LOADED_WITHIN, await machines.changes(app.store.read)
+    while service_lock.is_served(app.store.folder) and clock.now().tick < give_up:
+        if (await marks.get(app.store.read, "fleet", "changes in force") or 0) >= changes:
+            return True
+        await asyncio.sleep(0.05)
+    return False
+
+
+async def join(state_dir: Path, invitation: Invitation) -> Membership:
+    """The secret is sent only to a server that has shown the invitation's certificate."""
+    name, address = invitation.name, Address(invitation.host, invitation.port)
+    try:
+        pinned = await certificate_at(address)
+        if certificate.fingerprint(pinned) != invitation.fingerprint:
+            cause = f"The server at {address} has another certificate than the invitation's"
+            raise Refusal(cause, "Check fleet.address on the hub, and make a new invitation.")
+        line = await Connection.open(address, pinned, subjects.invitee_of(name), invitation.secret)
+        try:
+            joined = await line.ask(subjects.JOIN, Joining(), Joined, ANSWER_WITHIN)
+        finally:
+            await line.close()
+    except LoginRefused:
+        raise roster.used_or_expired(name) from None
+    except NotTaken as refused:
+        raise Refusal(refused.declined.cause, refused.declined.remedy) from None
+    except OutOfReach as error:
+        remedy = "Check that runvigil serve runs on the hub, its fleet.address, and any firewall."
+        raise Refusal(f"Could not join: {error}", remedy) from None
+    membership.write(state_dir, own := Membership(name, *address, pinned, joined.password))
+    return own
+
+
+async def leave(state_dir: Path, own: Membership) -> bool:
+    """Return whether the hub knows."""
+    knows = False
+    with suppress(ChannelError):
+        try:
+            line = await connect(own)
+        except LoginRefused:
+            knows = True
+        else:
+            try:
+                knows = bool(await line.ask(subjects.TELL, Leaving(), Taken, ANSWER_WITHIN))
+            finally:
+                await line.close()
+    membership.remove(state_dir)
+    return knows
+
+
+async def connect(own: Membership, on_close: Callable[[], None] = lambda: None) -> Connection:
+    address, user = Address(own.host, own.port), subjects.user_of(own.name)
+    return await Connection.open(address, own.certificate, user, own.password, on_close)

@@ -1,0 +1,197 @@
+"""What the hub does with the packets of one machine. It trusts none of them."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from actions.base import clock
+from actions.base.refusal import Refusal
+from actions.fleet import packets, relayed, reports, roster, subjects
+from actions.fleet.allowance import Allowance
+from actions.fleet.packets import (
+    Declined,
+    FilePiece,
+    Hello,
+    Joined,
+    Joining,
+    Leaving,
+    Nonsense,
+    Packet,
+    Probe,
+    Said,
+    Taken,
+    UnknownKind,
+    Welcome,
+)
+from actions.fleet.presence import HELLOS
+from actions.fleet.relayed import Misdeed
+from actions.health import mutes
+from bot.app import App
+from bot.fleet.connection import Connection
+from bot.notify.audience import Audience
+from bot.notify.errors import ChannelError
+from bot.settings.fleet import Fleet
+from store import machines, outbox
+from store.errors import StoreError
+
+PACKETS = 300, 100.0
+MESSAGES = 60, 1.0
+"""For each machine: how many at once, and then how many a second."""
+MOST_UNSENT = 10
+"""Of its replies, and of its other messages. The rest wait on the machine."""
+SHUT_OUT_FOR = 30.0
+
+_PROBE_WITHIN = 2.0
+_NAME_AGAIN_AFTER = 600.0
+_HOLD_BACK = Declined(cause="The hub has enough for now", remedy="It is sent later.", wait=1)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class HubContext:
+    """What the receptions share."""
+
+    app: App
+    audience: Audience
+    settings: Fleet
+    connection: Connection
+    on_heard: Callable[[str], None]
+    on_roster_change: Callable[[], None]
+    recording: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Hellos ask for the store one at a time, so that no alert waits behind a thousand of them."""
+
+
+class Reception:
+    def __init__(self, name: str, hub: HubContext) -> None:
+        self.name = name
+        self._hub = hub
+        self._store = hub.app.store
+        self.process: str | None = None
+        self.shut_out_until = 0.0
+        self._packets, self._messages = Allowance(*PACKETS), Allowance(*MESSAGES)
+        self._named_at: dict[Misdeed, float] = {}
+
+    @property
+    def subject(self) -> str:
+        return f"{subjects.ASK}.{self.name}.{self.process}"
+
+    async def hear(self, data: bytes) -> Packet | None:
+        """With no answer, the machine keeps what it has sent, and tries again."""
+        try:
+            if self._packets.take(time.monotonic()):
+                return await self._answer(data)
+            if self.shut_out_until < time.monotonic():
+                self.shut_out_until = time.monotonic() + SHUT_OUT_FOR
+                self._hub.on_roster_change()
+                await self._name_it("flood")
+        except Refusal as refusal:
+            return Declined(cause=refusal.cause, remedy=refusal.remedy)
+        except (StoreError, OSError) as error:
+            return Declined(cause="The hub cannot store it", remedy=str(error)[:200], wait=5)
+        except Exception:
+            log.exception("A packet of %s could not be handled", self.name)
+        return None
+
+    async def hear_its_invitee(self, data: bytes) -> Packet | None:
+        try:
+            packets.decode(data, [Joining])
+            async with self._store.write() as tx:
+                machine = await roster.redeem(tx, self.name, clock.now().at)
+        except Refusal as refusal:
+            return Declined(cause=refusal.cause, remedy=refusal.remedy)
+        except (Nonsense, UnknownKind, StoreError):
+            return None
+        self._hub.on_roster_change()
+        return Joined(password=machine.password)
+
+    async def _answer(self, data: bytes) -> Packet | None:
+        try:
+            packet = packets.decode(data, (Hello, Said, FilePiece, Leaving))
+        except UnknownKind as unknown:
+            raise Refusal(f"The hub does not know {unknown}", "Upgrade runvigil there.") from None
+        except Nonsense:
+            await self._name_it("nonsense")
+            raise Refusal("The hub cannot read that", "Install runvigil here again.") from None
+        if isinstance(packet, Leaving):
+            async with self._store.write() as tx:
+                await roster.remove(tx, self.name, clock.now().at, by_itself=True)
+            self._hub.on_roster_change()
+            return Taken()
+        assert isinstance(packet, Hello | Said | FilePiece)
+        await self._admit(packet.process)
+        self._hub.on_heard(self.name)
+        if isinstance(packet, Hello):
+            return await self._welcome(packet)
+        return await (self._take(packet) if isinstance(packet, Said) else self._keep(packet))
+
+    async def _admit(self, process: str) -> None:
+        """A new process is a restart if the one before is gone, and a clone if that answers."""
+        if self.process not in (None, process):
+            with suppress(ChannelError):
+                await self._hub.connection.ask(self.subject, Probe(), Taken, _PROBE_WITHIN)
+                await self._name_it("clone")
+                remedy = (
+                    "Delete fleet.json in this copy's state folder, and invite it by a new name."
+                )
+                raise Refusal(
+                    f"Another machine is connected as {self.name}: this is a clone", remedy
+                )
+        self.process = process
+
+    async def _welcome(self, hello: Hello) -> Welcome:
+        if reports.has_news(hello):
+            async with self._hub.recording, self._store.write() as tx:
+                await reports.record(tx, self.name, hello, clock.now().at)
+        place, again_in = self._hub.audience.alert_place, self._hub.settings.silent_after / HELLOS
+        return Welcome(again_in=again_in, alert_chat=place.chat, alert_topic=place.topic)
+
+    async def _take(self, said: Said) -> Packet:
+        is_new = await relayed.earlier_form(self._store.read, self.name, said) is None
+        if is_new and await self._has_too_many_unsent(said):
+            return _HOLD_BACK
+        if is_new and not self._messages.take(time.monotonic()):
+            await self._name_it("flood")
+            return _HOLD_BACK
+        if is_new and said.file:
+            arriving = relayed.file_of(self._store.folder, self.name, "arriving")
+            if not arriving.exists() or arriving.stat().st_size != said.file.size:
+                raise Refusal("The file did not arrive whole", "It is sent again.")
+            arriving.replace(
+                relayed.file_of(self._store.folder, self.name, relayed.episode_of(said))
+            )
+        async with self._store.write() as tx:
+            if await machines.get(tx, self.name) is None:
+                raise Refusal("This machine was removed from the fleet", "Join again.")
+            await relayed.take(tx, self.name, said, clock.now().at)
+        return Taken()
+
+    async def _has_too_many_unsent(self, said: Said) -> bool:
+        """During a mute it is the hub that holds them, or the machine's fallback would ring."""
+        db, is_a_reply = self._store.read, said.chat is not None and not said.is_alert
+        unsent = await outbox.unsent_about(db, relayed.subject_of(self.name))
+        alike = [notice for notice in unsent if (notice.chat is not None) == is_a_reply]
+        if len(alike) < MOST_UNSENT:
+            return False
+        is_muted = bool((await mutes.read(db)).until(None, clock.now().at))
+        return is_a_reply or said.file is not None or not is_muted
+
+    async def _keep(self, piece: FilePiece) -> Taken:
+        def write() -> None:
+            arriving = relayed.file_of(self._store.folder, self.name, "arriving")
+            arriving.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with arriving.open("ab" if piece.offset else "wb") as file:
+                if file.tell() == piece.offset:
+                    file.write(piece.content)
+
+        await asyncio.to_thread(write)
+        return Taken()
+
+    async def _name_it(self, how: Misdeed) -> None:
+        if time.monotonic() > self._named_at.get(how, -_NAME_AGAIN_AFTER) + _NAME_AGAIN_AFTER:
+            async with self._store.write() as tx:
+                await relayed.name_the_culprit(tx, self.name, how, clock.now().at)
+            self._named_at[how] = time.monotonic()

@@ -1,0 +1,180 @@
+"""The fleet: its machines, their silence, and what became of a request."""
+
+from collections.abc import Mapping, Sequence
+
+from actions.base.durations import worded
+from actions.fleet.relayed import Misdeed
+from actions.fleet.requests import LIFETIME
+from actions.fleet.view import FleetView, RemoteRun
+from bot.texts import jobs
+from bot.texts.message import (
+    Button,
+    Line,
+    Message,
+    counted,
+    dotted,
+    fullest,
+    inert,
+    line,
+    message,
+    page,
+)
+from bot.texts.paging import page_at
+from bot.texts.times import LocalTime
+from store.forwarded import Fate, Forwarded
+from store.machines import Machine
+
+MACHINES = Button("Machines", ("machines",))
+
+_PAGE = 10
+_MISDEEDS: dict[Misdeed, tuple[str, str]] = {
+    "flood": ("sends too much, and is being limited", "The rest waits there. Look at its jobs."),
+    "nonsense": (
+        "sends what the hub cannot read",
+        "Check its installation, or remove it: runvigil fleet remove {}",
+    ),
+    "clone": (
+        "has a clone: a second machine uses its credentials",
+        "Only the first is heard. On the copy, delete fleet.json and join by a new name.",
+    ),
+}
+
+
+def entries(fleet: FleetView, view: LocalTime) -> list[tuple[Line, Button]]:
+    """For /status: what is wrong."""
+    silent = [(machine(each, fleet, view), _button(each.name)) for each in fleet.silent]
+    if len(silent) > 3:
+        silent = [(line(f"📡 {len(silent)} machines are silent"), MACHINES)]
+    faults = [(line(f"⚠️ {name}: ", inert(why, 110)), _button(name)) for name, why in fleet.faults]
+    return [*silent, *faults]
+
+
+def run_entry(run: RemoteRun, view: LocalTime) -> tuple[Line, Button]:
+    word = f"{run.machine}:{run.run_id}"
+    name, button = inert(word, 100), jobs.button_for(word, "status", word)
+    if run.last_seen_at is not None:
+        return line("❔ ", name, f" unknown: last seen {view.minute(run.last_seen_at)}"), button
+    if run.is_overdue:
+        return line("⚠️ ", name, " overdue"), button
+    if run.heartbeat_at is None:
+        waits = line(" · waiting for ", inert(run.waiting_for, 60)) if run.waiting_for else None
+        return line("⏳ ", name, " triggered", waits), button
+    return line(
+        "▶️ ", name, f" started · heartbeat {view.ago(min(run.heartbeat_at, view.now))}"
+    ), button
+
+
+def summary(fleet: FleetView) -> str | None:
+    online = fleet.size - len(fleet.unseen)
+    return f"{online} of {counted(fleet.size, 'machine')} online" if fleet.size else None
+
+
+def listing(
+    known: Sequence[Machine], fleet: FleetView | None, view: LocalTime, skip: int
+) -> Message:
+    if not (known and fleet):
+        return message(line("There are no machines yet. On the hub: runvigil fleet invite NAME"))
+    unseen = {each.name for each in fleet.unseen}
+    known = sorted(known, key=lambda each: each.name not in unseen or each.sleeps)
+    head = line(summary(fleet) or "No machine has joined yet")
+    listed = page_at(
+        skip, known, lambda each: machine(each, fleet, view), ["machines"], most=_PAGE, above=[head]
+    )
+    joined = [_button(each.name) for each in listed.shown if not each.invitation]
+    return message(*listed.lines, buttons=[*joined, *listed.turns])
+
+
+def machine(known: Machine, fleet: FleetView, view: LocalTime) -> Line:
+    name, seen = known.name, _last_seen(known, view)
+    if known.invitation:
+        return line(f"▫️ {name} is invited until {view.minute(known.invited_until or view.now)}")
+    if any(each.name == name for each in fleet.unseen):
+        how = "asleep" if known.sleeps else "silent" if known.is_silent else "out of reach"
+        return line("💤" if known.sleeps else "📡", f" {name} is {how}: {seen}")
+    wrong = sum(status.machine == name for status in fleet.wrong)
+    going = sum(run.machine == name and run.state == "started" for run in fleet.runs)
+    has_a_fault = any(owner == name for owner, _ in fleet.faults)
+    icon = "❌" if wrong else "⚠️" if has_a_fault else "🟢"
+    parts = (
+        f"{counted(wrong, 'job')} wrong" if wrong else None,
+        f"{going} running" if going else None,
+    )
+    return dotted(f"{icon} {name} online", *parts) or line(name)
+
+
+def roster_changed(name: str, what: str) -> Message:
+    where = "from the fleet" if what == "was removed" else "the fleet"
+    test = Button("Self-test", ("self-test", f"{name}:"), once=True) if what == "joined" else None
+    return message(line("➕" if test else "➖", f" {name} {what} {where}"), buttons=[test])
+
+
+def silent(last_seen: Mapping[str, float], view: LocalTime) -> Message:
+    names, when = [*last_seen], view.minute(max(last_seen.values()))
+    unknown = line("What runs there is unknown. An all-clear will follow.")
+    if len(names) == 1:
+        head = line(f"📡 {names[0]} is silent: last seen {when}")
+        return message(head, unknown, buttons=[_button(names[0])])
+    return _many(f"📡 {len(names)} machines are silent since {when}", names, unknown)
+
+
+def heard_again(names: Sequence[str]) -> Message:
+    if len(names) == 1:
+        return message(line(f"✅ {names[0]} is back"), buttons=[_button(names[0])])
+    return _many(f"✅ {len(names)} machines are back", names)
+
+
+def misbehaves(name: str, how: Misdeed) -> Message:
+    what, remedy = _MISDEEDS[how]
+    return message(line(f"⚠️ {name} {what}"), line(remedy.format(name)))
+
+
+def out_of_reach(known: Machine, request: Forwarded, fleet: FleetView, view: LocalTime) -> Message:
+    """A look gets what was last known, since by the machine's answer it will be out of date."""
+    head = line(f"📡 {known.name} cannot be reached: {_last_seen(known, view)}")
+    if not request.only_looks:
+        until = view.minute(request.asked_at + LIFETIME)
+        return message(head, line(_asked(request), f" waits for it until {until}, and no longer."))
+    then = known.last_seen_at or view.now
+    runs = [line("❔ ", inert(f"{r.machine}:{r.run_id}", 100), " unknown") for r in fleet.runs]
+    wrong = [jobs.entry(status, view) for status in fleet.wrong]
+    about = line(f"As of {view.minute(then)}:") if runs or wrong else None
+    return message(*page([head, about], [*runs, *wrong]).lines)
+
+
+def fate(request: Forwarded, told: Fate) -> Message:
+    name, asked, limit = request.machine, _asked(request), worded(LIFETIME)
+    match told:
+        case "expired":
+            head = line("⌛ ", asked, f" was not started: {name} was not reached within {limit}")
+            return message(head, line("It will not start later. Ask again if you still want it."))
+        case "declined":
+            why = (request.answer or {}).get("text") or ""
+            return message(line(f"⚠️ {name} did not take ", asked, ": ", inert(why, 200)))
+        case "in doubt" | "unknown":
+            head = line(f"❔ {name} was lost while it took ", asked, ", which may have started")
+            return message(head, line("It will not start later."), buttons=[_button(name)])
+    return message(line(f"{name} was reached, and has ", asked, "."))
+
+
+def _asked(request: Forwarded) -> Line:
+    words = request.wish.get("words")
+    return line(inert(" ".join(words), 80)) if words else line("that button's request")
+
+
+def _last_seen(known: Machine, view: LocalTime) -> str:
+    at = known.last_seen_at or view.now
+    return f"last seen {view.minute(at)}, {view.ago(min(at, view.now))}"
+
+
+def _button(name: str) -> Button:
+    return Button(name, ("status", f"{name}:"))
+
+
+def _many(headline: str, names: Sequence[str], *below: Line) -> Message:
+    def naming(count: int) -> Message:
+        more = f" and {len(names) - count} more" if names[count:] else None
+        return message(
+            line(headline), line(", ".join(names[:count]), more), *below, buttons=[MACHINES]
+        )
+
+    return fullest(naming, len(names))[0]

@@ -1,0 +1,86 @@
+"""A message on its way from a machine, and what the hub lets the chat see of it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from itertools import groupby
+
+from actions.base.masking import showable
+from actions.fleet.packets import Said, WiredLine, WiredSpan
+from bot.texts.message import LIMIT, Button, Line, Message, Span, inert, units
+
+LOOK, ACT = "look-on", "act-on"
+
+_ICON = re.compile(r"[^\w\s]{1,4} ")
+_NUMBER = re.compile(r"\(?\d+\.\d+[,.):%]*")
+
+
+def wired(message: Message) -> list[WiredLine]:
+    return [WiredLine.model_validate(asdict(each)) for each in message.lines]
+
+
+def from_a_machine(machine: str, said: Said) -> Message:
+    """It begins with the machine's name, holds nothing to tap, and its buttons lead back there."""
+    lines = [Line(tuple(_inert(each.spans)), each.worth) for each in said.lines]
+    head = _headed(machine, lines[0])
+    whole = Message([head, *(_qualified(machine, each) for each in lines[1:])])
+    buttons = [
+        Button(
+            _plain(each.label).strip() or "?",
+            (LOOK if each.only_looks else ACT, machine, str(said.number), each.data),
+            once=True,
+        )
+        for each in said.buttons
+    ]
+    lines = [*whole.lines] if units(whole.text) <= LIMIT else [head, *lines[1:]]
+    return Message(lines, buttons, said.silent, urgent=said.urgent)
+
+
+def _headed(machine: str, first: Line) -> Line:
+    """The name goes after the icon, and joins an id that stands there."""
+    spans = [*_qualified(machine, first).spans]
+    icon = _ICON.match(spans[0].text) if spans and not spans[0].style else None
+    if icon:
+        spans[:1] = filter(
+            lambda span: span.text, [replace(spans[0], text=spans[0].text[icon.end() :])]
+        )
+    name = [] if spans and spans[0].is_a_name else [Span(f"{machine}: ")]
+    return Line((*([Span(icon[0])] if icon else []), *name, *spans))
+
+
+def _qualified(machine: str, said: Line) -> Line:
+    spans = (replace(s, text=f"{machine}:{s.text}") if s.is_a_name else s for s in said.spans)
+    return replace(said, spans=tuple(spans))
+
+
+def _inert(spans: list[WiredSpan]) -> Iterator[Span]:
+    """Plain neighbours are read together, since together they could spell a link or a command."""
+    for is_plain, alike in groupby(spans, lambda span: not (span.style or span.is_a_name)):
+        if is_plain:
+            yield from _prose("".join(span.text for span in alike))
+        else:
+            yield from map(_styled, alike)
+
+
+def _prose(text: str) -> Iterator[Span]:
+    words = (_word(word) for word in re.split("( )", _plain(text)) if word)
+    for style, alike in groupby(words, lambda word: word.style):
+        yield Span("".join(word.text for word in alike), style)
+
+
+def _word(word: str) -> Span:
+    if word.startswith(".") and word[1:]:  # It could complete the name before it.
+        return Span(word, "code")
+    return Span(word) if _NUMBER.fullmatch(word) else inert(word, LIMIT)
+
+
+def _styled(span: WiredSpan) -> Span:
+    text = _plain(span.text)
+    if span.style == "url" and re.fullmatch(r"https?://\S+", text) and not span.is_a_name:
+        return Span(text, "url")
+    shown = Span(text, "code") if span.style else inert(text, LIMIT)
+    return replace(shown, is_a_name=span.is_a_name)
+
+
+def _plain(text: str) -> str:
+    return showable(text).replace("\n", " ")

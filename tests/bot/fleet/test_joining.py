@@ -1,0 +1,64 @@
+import json
+
+import pytest
+
+from actions.fleet import invitation
+from bot.settings import loading
+from bot.settings.loading import SettingsError
+from tests.rig.fleet import needs_the_server
+from tests.rig.machine import wait_for
+
+pytestmark = needs_the_server
+
+
+def refusal(done):
+    assert (done.returncode, done.stdout) == (2, "")
+    return done.stderr
+
+
+def test_an_invitation_is_good_once_and_only_for_its_own_hub(fleet):
+    fleet.serve()
+    text, first, second = fleet.invite("web1"), fleet.member("a"), fleet.member("b")
+    assert fleet.states() == {"web1": "invited"}
+    elsewhere = invitation.read(text).model_copy(update={"fingerprint": "0" * 64})
+    assert "another certificate" in refusal(first.run("fleet", "join", elsewhere))
+    assert "mistyped" in refusal(first.run("fleet", "join", text[:-9]))
+    assert (
+        first.run("fleet", "join", "-", input=f"\ufeff{text[:70]}\r\n{text[70:]}\r\n").returncode
+        == 0
+    )
+    assert (first.state / "fleet.json").stat().st_mode & 0o077 == 0
+    assert "has been used" in refusal(second.run("fleet", "join", text))
+    assert "in a fleet already" in refusal(first.run("fleet", "join", text))
+    assert "another machine's" in refusal(fleet.hub.run("fleet", "invite", "WEB1"))
+
+    late = fleet.invite("web2")
+    fleet.hub.rows("UPDATE machines SET invited_until = 1 WHERE name = 'web2'")
+    assert "expired" in refusal(second.run("fleet", "join", late))
+    assert fleet.states() == {"web1": "online"}
+
+
+def test_a_removed_machine_is_shut_out_and_another_can_leave(fleet, web1):
+    web2 = fleet.join("web2")
+    fleet.start("web1", web1)
+    assert fleet.hub.run("fleet", "remove", "web1").returncode == 0
+    web1.run("exec", "--", "false")
+    wait_for(lambda: "it was removed" in json.dumps(web1.json("status")["faults"]))
+    assert web2.run("fleet", "leave").stderr == ""
+    assert not (web2.state / "fleet.json").exists()
+    fleet.api.wait_message("web1 was removed from the fleet")
+    fleet.api.wait_message("web2 left the fleet")
+    assert (fleet.states(), fleet.api.matching("exec-1")) == ({}, [])
+
+
+@pytest.mark.parametrize("name", ["all", "backup", "self_test", "web1.example.com", "7"])
+def test_a_name_that_would_mean_something_else_is_refused(fleet, name):
+    fleet.hub.action("backup", "true")
+    assert name in refusal(fleet.hub.run("fleet", "invite", name))
+
+
+@pytest.mark.parametrize("keys", ["", 'listen = ":4650"', 'address = "0.0.0.0:4650"'])
+def test_a_wildcard_needs_an_address(machine, keys):
+    machine.configure(f"[fleet]\n{keys}")
+    with pytest.raises(SettingsError, match=r"fleet.*address"):
+        loading.load(machine.file)

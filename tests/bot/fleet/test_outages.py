@@ -1,0 +1,110 @@
+"""The hub, its server and a machine each go away, and nothing false is said."""
+
+import shutil
+import signal
+import socket
+
+from tests.rig.fleet import needs_the_server
+from tests.rig.machine import is_running, until, wait_for
+
+pytestmark = needs_the_server
+
+REMOTE = "remote = true"
+
+
+def age_the_requests(hub):
+    hub.rows("UPDATE forwarded SET asked_at = asked_at - 301")
+
+
+def test_a_request_waits_for_its_machine_and_none_starts_after_its_time(fleet, web1):
+    hub = fleet.hub
+    web1.action("job", "true", f"{REMOTE}\noverlap = true")
+    hub.ask("/run web1:job", "web1 cannot be reached", "run job waits for it until")
+    age_the_requests(hub)
+    fleet.api.wait_message("run job was not started")
+    waits = hub.ask("/run web1:job", "web1 cannot be reached")
+    fleet.kill("hub")
+    fleet.serve()
+    fleet.start("web1", web1)
+    fleet.api.wait_message("web1:job-1 completed")
+    wait_for(lambda: "web1 was reached" in waits.text)
+    hub.drain()
+    assert web1.run_ids() == ["job-1"]
+
+
+def test_a_frozen_machine_finds_an_old_request_and_starts_nothing(fleet, web1):
+    web1.action("job", "true", REMOTE)
+    fleet.start("web1", web1)
+    fleet.services["web1"].send_signal(signal.SIGSTOP)
+    fleet.hub.ask("/run web1:job", "cannot be reached")
+    age_the_requests(fleet.hub)
+    fleet.api.wait_message("was not started")
+    fleet.services["web1"].send_signal(signal.SIGCONT)
+    fleet.hub.ask("/self_test web1", "self-test passed")
+    assert web1.run_ids() == ["self-test-1"]
+
+
+def test_alerts_of_a_time_with_no_hub_arrive_afterwards_once(fleet, web1):
+    fleet.start("web1", web1)
+    server = fleet.server()
+    fleet.kill("hub")
+    wait_for(lambda: not is_running(server.pid))
+    web1.run("exec", "--", "false")
+    fleet.serve()
+    fleet.api.wait_message("web1:exec-1 failed")
+    fleet.kill("web1")
+    web1.rows("UPDATE outbox SET sent_revision = 0, message_id = NULL")  # As if it had not heard.
+    fleet.server().kill()
+    fleet.start("web1", web1)
+    web1.drain()
+    fleet.hub.drain()
+    assert [len(sent.versions) for sent in fleet.api.matching("exec-1")] == [1]
+
+
+def test_silence_is_one_alert_and_one_all_clear_and_a_run_there_is_unknown(fleet):
+    fleet.configure("silent_after = '9s'")
+    fleet.serve()
+    members = {"web1": fleet.join("web1", "--sleeps"), "web2": fleet.join("web2", "--sleeps")}
+    members["laptop"] = fleet.join("laptop", "--sleeps")
+    for name, member in members.items():
+        fleet.start(name, member)
+    fleet.hub.rows("UPDATE machines SET sleeps = 0 WHERE name != 'laptop'")
+    members["web1"].run("exec", "--detach", "--", "sh", "-c", until("go"))
+    wait_for(lambda: fleet.hub.rows("SELECT 1 FROM machine_reports WHERE part = 'run'"))
+    for name in members:
+        fleet.services[name].send_signal(signal.SIGSTOP)
+    fleet.api.wait_message("2 machines are silent", "web1, web2")
+    assert set(fleet.states().values()) == {"silent"}
+    fleet.hub.ask("/status", "2 silent · 0 running · 1 unknown", "web1:exec-1 unknown: last seen")
+    fleet.hub.ask("/status web1", "web1 cannot be reached: last seen", "web1:exec-1 unknown")
+    for name in members:
+        fleet.services[name].send_signal(signal.SIGCONT)
+    fleet.api.wait_message("2 machines are back")
+    fleet.hub.drain()
+    assert len(fleet.api.matching("are silent")) == len(fleet.api.matching("back")) == 1
+
+
+def test_a_clone_is_named_and_gets_no_request(fleet, web1):
+    web1.action("job", "true", REMOTE)
+    clone = fleet.member("clone")
+    shutil.copy(web1.file, clone.file)
+    shutil.copytree(web1.state, clone.state)
+    fleet.start("web1", web1)
+    clone.serve()
+    fleet.api.wait_message("web1 has a clone")
+    fleet.hub.ask("/run web1:job", "web1:job-1 completed")
+    assert (web1.run_ids(), clone.run_ids()) == (["job-1"], [])
+
+
+def test_a_hub_whose_port_is_taken_says_so_and_runs_its_own_actions(fleet):
+    with socket.create_server(("127.0.0.1", fleet.port)):
+        fleet.serve()
+        fleet.api.wait_message("fleet.listen", "is in use")
+        fleet.hub.ask("/self_test", "self-test passed")
+    fleet.api.wait_message("all clear")
+
+
+def test_a_missing_server_is_told_with_its_remedy(machine):
+    machine.configure("[fleet]\nlisten = '127.0.0.1:1'\nserver = './nats'")
+    machine.serve()
+    machine.api.wait_message("is missing", "apt install nats-server")
