@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from actions import overview
 from actions.base import clock
 from actions.catalogue.action import Action
+from actions.fleet import view
 from actions.jobs import listing
 from actions.jobs.listing import JobStatus
 from actions.jobs.schedules import Upcoming
 from actions.runs import reconciler, service_health
-from store import jobs, outbox, runs
+from store import jobs, machines, outbox, runs
 from store.database import Reader, Store
 from store.jobs import Job, PrunedLine
 
@@ -23,6 +24,8 @@ class Figures:
     last_duration: dict[str, float]
     totals: dict[str, Counter[str]]
     """These four go by a job's name."""
+    online: dict[str, bool]
+    """By a machine's name."""
     runs_going: int
     runs_waiting: int
     messages_waiting: int
@@ -31,23 +34,38 @@ class Figures:
     entries_stalled: int
 
 
-async def gather(store: Store, actions: Mapping[str, Action]) -> Figures:
-    """A new action may for a time have a cron line's name. They are then counted as one."""
+async def gather(
+    store: Store, actions: Mapping[str, Action], silent_after: float | None = None
+) -> Figures:
+    """A new action may for a time have a cron line's name. They are then counted as one.
+
+    A hub gives its `silent_after`. A job that was well on a machine now out of reach has no health.
+    """
     db = store.read
     await reconciler.reconcile(store, await runs.live(db), mark_failed=False)
-    listed = await _named_jobs(db, actions)
+    listed, now = await _named_jobs(db, actions), clock.now().at
+    online, theirs = {}, []
+    if silent_after:
+        listed += [s for s in await view.jobs(db, now, silent_after) if s.job.kind != "one-off"]
+        states = {
+            m.name: view.state_of(m, now, silent_after) for m in await machines.everything(db)
+        }
+        online = {name: state == "online" for name, state in states.items() if state != "invited"}
+        theirs = [run.stage for run in (await view.of(db, now, silent_after)).runs]
+    unknown = {status.name for status in listed if status.last_seen_at and not status.is_wrong}
     known = sorted((status.job for status in listed), key=lambda job: job.last_result_at or 0)
     wrong = {status.name for status in listed if status.is_wrong}
     open_runs = [run for run in await runs.still_open(db) if run.origin != "drill"]
     waiting = sum(run.waiting_for is not None for run in open_runs)
     entries = await overview.standings(db)
     return Figures(
-        healthy={job.name: job.name not in wrong for job in known},
+        healthy={job.name: job.name not in wrong for job in known if job.name not in unknown},
         last_success_at={job.name: job.last_success_at for job in known if job.last_success_at},
         last_duration={j.name: j.last_duration for j in known if j.last_duration is not None},
         totals=_totals(known, await jobs.pruned_lines(db)),
-        runs_going=len(open_runs) - waiting,
-        runs_waiting=waiting,
+        runs_going=len(open_runs) - waiting + theirs.count("running"),
+        runs_waiting=waiting + theirs.count("waiting"),
+        online=online,
         messages_waiting=await outbox.count_pending(db),
         last_good_poll=await service_health.last_good_poll(db),
         entries_open=len(entries),

@@ -5,7 +5,7 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from actions import overview
 from actions.base import clock, owner_paths
@@ -33,6 +33,9 @@ from store.cause import Cause
 from store.database import Store, open_store
 from store.ledger import Dispatch, Entry
 from store.runs import Run, Sharing
+
+if TYPE_CHECKING:
+    from actions.metrics import Figures
 
 
 class App:
@@ -72,6 +75,12 @@ class App:
         if (settings := self.settings.fleet) is None:
             return None
         return await view.of(self.store.read, clock.now().at, settings.silent_after, only)
+
+    async def figures(self) -> "Figures":
+        from actions import metrics  # Late: few ever ask.
+
+        silent_after = self.settings.fleet.silent_after if self.settings.fleet else None
+        return await metrics.gather(self.store, self.settings.actions, silent_after)
 
     async def jobs_everywhere(self) -> list[JobStatus]:
         """With those of a fleet's machines. What is wrong comes first."""

@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from actions.base.clock import plain_number
 from actions.catalogue.launch import EXEC
+from actions.fleet.view import FleetView
 from actions.jobs.history import History
 from actions.jobs.listing import JobStatus
 from actions.runs.folder import transcript_path
@@ -14,6 +15,8 @@ from bot.app import App
 from bot.texts import runs
 from bot.texts.times import rfc3339
 from store.cause import Cause
+from store.machines import Machine
+from store.rollouts import Rollout
 from store.runs import Run
 
 
@@ -127,6 +130,39 @@ def history(app: App, past: History, latest: Sequence[Finding]) -> dict[str, obj
 
 def _seconds(duration: float | None) -> float | None:
     return plain_number(duration and round(duration, 3))
+
+
+def of_an_unseen_machine(
+    app: App, machine: Machine, fleet: FleetView, words: Sequence[str]
+) -> dict[str, object]:
+    """What was open when it was last seen, which is now neither running nor failed."""
+    last_seen_at = rfc3339(machine.last_seen_at)
+    listed = [
+        {
+            "run_id": f"{machine.name}:{run.run_id}",
+            "machine": machine.name,
+            "state": run.state,
+            "effective_state": "unknown",
+            "status_reason": f"{machine.name} cannot be reached: last seen {last_seen_at}",
+            "heartbeat_at": rfc3339(run.heartbeat_at),
+        }
+        for run in fleet.runs
+        if not words or words[0] in (run.run_id, run.run_id.rpartition("-")[0])
+    ]
+    known = {"records": listed, "jobs": [*map(job, fleet.wrong)], "stale_since": last_seen_at}
+    return report(app, "status", 0, [], []) | known | {"records_checked": len(listed)}
+
+
+def rollout(ended: Rollout) -> dict[str, object]:
+    standings = {name: ended.standings.get(name, ["not started", ""]) for name in ended.targets}
+    return {
+        "action": " ".join(ended.wish["words"][1:]),
+        "state": "completed" if ended.has_passed else "failed",
+        "machines": [
+            {"name": name, "state": stage, "reason": why or None}
+            for name, (stage, why) in standings.items()
+        ],
+    }
 
 
 def _whereabouts(status: JobStatus) -> dict[str, object]:

@@ -94,6 +94,7 @@ async def forget_the_rest(tx: Writer, before: float, now: float, limit: int) -> 
         ("work", _OLD_ENTRY),
         ("offers", "made_at < ?"),
         ("audit", "at < ?"),
+        ("rollouts", "ended_at < ?"),
         ("forwarded", "asked_at < ? AND state NOT IN ('waiting', 'following')"),
     ):
         some = f"SELECT rowid FROM {table} WHERE {is_old} LIMIT ?"

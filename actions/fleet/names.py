@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from actions.base.refusal import Refusal
 from actions.fleet import roster
 from store import jobs, machines
 from store.database import Reader
@@ -15,6 +16,8 @@ async def resolve(
     machine, colon, own = first.partition(":")
     if not roster.NAME.fullmatch(machine) or first.lower() in taken:
         return None
+    if machine.lower() == roster.ALL and colon:
+        raise Refusal("Only run takes all:", "Name one machine, as in web1:backup.", first)
     is_meant = await machines.get(db, machine) or (colon and not machine.isdigit())
     if not is_meant or await jobs.line_named(db, first):
         return None

@@ -278,6 +278,8 @@ class Outcome(Packet):
     result: Literal["done", "refused", "expired", "unclaimed"]
     text: Annotated[str, Field(max_length=100_000)] | None = None
     """The reply, where the request came from no chat."""
+    form: dict[str, Any] | None = None
+    """Its JSON, where the terminal has one for it."""
     run: dict[str, Any] | None = None
     """The record of the run that it started or named, as far as the hub may see it."""
 

@@ -46,6 +46,13 @@ async def give_up(tx: Writer, key: str, now: float) -> None:
         await settle(tx, key, "in doubt" if is_in_doubt else "expired", now)
 
 
+async def let_go(tx: Writer, key: str, now: float) -> None:
+    """Nobody waits for it any longer."""
+    await give_up(tx, key, now)
+    if (request := await forwarded.get(tx, key)) and request.state == "following":
+        await forwarded.settle(tx, key, "answered")
+
+
 async def settle(
     tx: Writer, key: str, fate: Fate, now: float, answer: dict[str, Any] | None = None
 ) -> None:

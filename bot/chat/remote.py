@@ -1,7 +1,7 @@
 """On a hub: passes a command that names a machine on to that machine."""
 
 from actions.base import clock
-from actions.fleet import names, roster
+from actions.fleet import names, rollouts, roster
 from actions.fleet.packets import Wish
 from actions.fleet.requests import PassedOn
 from bot.app import App
@@ -14,6 +14,8 @@ from store.forwarded import Forwarded
 async def addressee(app: App, ask: Ask) -> tuple[str, list[str]] | None:
     """The machine that the words name, if any, and the command as that machine knows it."""
     if app.settings.fleet is None or ask.subject is None:
+        return None
+    if ask.words[0] == "run" and rollouts.is_for_all(ask.subject):
         return None
     taken = app.settings.catalogue.taken_names
     if found := await names.resolve(app.store.read, ask.words[1:], taken):

@@ -65,7 +65,7 @@ class Reply:
 
 
 class Remark(Notice, kind="note"):
-    about: Literal["no runs", "no pause", "no unpause", "answered", "declined"]
+    about: Literal["no runs", "no pause", "no unpause", "answered", "declined", "halted"]
 
 
 class Refused(Notice, kind="refusal"):

@@ -9,7 +9,18 @@ from bot.app import App
 from bot.chat.replies import Ask
 from store import runs
 
-FOR_THE_HUB = {*BUILT_IN, "run", "offer", "decline", "keep", "mute", "unmute", "dismiss", "pause", "unpause"}
+FOR_THE_HUB = {
+    *BUILT_IN,
+    "run",
+    "offer",
+    "decline",
+    "keep",
+    "mute",
+    "unmute",
+    "dismiss",
+    "pause",
+    "unpause",
+}
 CONTROL_A_RUN = {"cancel", "extend", "answer", "resume", "discard"}
 """With the commands that only look, these two are all that a hub can ask for."""
 

@@ -9,7 +9,7 @@ from actions.runs import questions, waiting
 from bot.app import App
 from bot.cli import completion, panels
 from bot.cli.starting import WaitFlag, Yes, confirmed, supervise
-from bot.cli.verb import Json, note_in_audit, with_app
+from bot.cli.verb import Json, note_in_audit, on_a_machine, with_app
 from bot.texts import driven
 
 verbs = typer.Typer()
@@ -24,6 +24,9 @@ async def resume(
 
     Example: `runvigil resume handoff-7 --wait`
     """
+    flags = {"wait": wait, "yes": yes, "as_json": as_json}
+    if (exit_status := await on_a_machine(app, "resume", run_id, **flags)) is not None:
+        return exit_status
     earlier = await waiting.look(app.runner, await app.named_run(run_id))
     launch = confirmed(app.resumed(earlier), yes)
     request = Request("terminal", resume_key(earlier))
@@ -37,6 +40,8 @@ async def answer(
 
     Example: `runvigil answer handoff-7 yes`
     """
+    if (exit_status := await on_a_machine(app, "answer", run_id, word)) is not None:
+        return exit_status
     run = await waiting.look(app.runner, await app.named_run(run_id))
     run = await waiting.look(app.runner, await questions.asker(app.store.read, run))
     questions.answer(app.folder(run), run, word, app.settings.catalogue)

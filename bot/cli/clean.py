@@ -9,8 +9,9 @@ from actions.base.refusal import Refusal
 from actions.results import cleaning, remains
 from actions.results.remains import Remains
 from actions.runs import reconciler
+from bot import records
 from bot.app import App
-from bot.cli import panels, records
+from bot.cli import panels
 from bot.cli.verb import Json, note_in_audit, with_app
 from bot.texts import cleaning as texts
 from store import runs

@@ -16,7 +16,7 @@ from bot.charts.chart import as_png
 from bot.charts.history import chart_of
 from bot.cli import completion
 from bot.cli.status import Limit
-from bot.cli.verb import Json, with_app
+from bot.cli.verb import Json, on_a_machine, with_app
 from bot.texts import history as texts
 
 verbs = typer.Typer()
@@ -37,6 +37,12 @@ async def show_history(
 
     Example: `runvigil history backup --chart backup.png`
     """
+    if (
+        not chart
+        and (exit_status := await on_a_machine(app, "history", *job or (), as_json=as_json))
+        is not None
+    ):
+        return exit_status
     db, view = app.store.read, app.local_time()
     status = _the_one(history.meant(await app.jobs(), job or []), job)
     if chart:

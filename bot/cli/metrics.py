@@ -4,7 +4,6 @@ import sys
 
 import typer
 
-from actions import metrics
 from bot.app import App
 from bot.cli import panels
 from bot.cli.verb import with_app
@@ -19,7 +18,7 @@ async def show_metrics(app: App) -> int:
     """
     from bot.metrics import exposition  # Late: the help and every later verb load this module.
 
-    figures = await metrics.gather(app.store, app.settings.actions)
+    figures = await app.figures()
     sys.stdout.buffer.write(exposition.page(figures))  # UTF-8, in any locale.
     sys.stdout.buffer.flush()
     return 0

@@ -12,7 +12,7 @@ from actions.jobs.quieting import Asker
 from actions.jobs.scope import Scope
 from bot.app import App
 from bot.cli import completion, panels
-from bot.cli.verb import note_in_audit, who, with_app
+from bot.cli.verb import note_in_audit, on_a_machine, who, with_app
 from bot.texts import quieting as texts
 
 verbs = typer.Typer()
@@ -30,6 +30,8 @@ async def mute(
 
     Example: `runvigil mute backup db 2h`
     """
+    if (exit_status := await on_a_machine(app, "mute", *words or ())) is not None:
+        return exit_status
     meant, seconds = await scope.of_a_mute(app.store.read, app.settings.catalogue, words or [])
     await quieting.mute(app.store, meant, seconds, _asker(app), clock.now().at)
     return await _report_a_mute(app, "mute", words, meant)
@@ -45,6 +47,8 @@ async def unmute(
 
     Example: `runvigil unmute backup`
     """
+    if (exit_status := await on_a_machine(app, "unmute", *words or ())) is not None:
+        return exit_status
     meant = await scope.of_an_unmute(app.store.read, app.settings.catalogue, words or [])
     await quieting.unmute(app.store, meant, _asker(app), clock.now().at)
     return await _report_a_mute(app, "unmute", words, meant)
@@ -61,6 +65,8 @@ async def pause(
 
     Example: `runvigil pause backup 2h`
     """
+    if (exit_status := await on_a_machine(app, "pause", *words or ())) is not None:
+        return exit_status
     meant, seconds = scope.of_a_pause(app.settings.catalogue, words or [])
     await quieting.pause(app.store, meant, seconds, _asker(app), clock.now().at)
     return await _report_a_pause(app, "pause", words, meant)
@@ -76,6 +82,8 @@ async def unpause(
 
     Example: `runvigil unpause backup`
     """
+    if (exit_status := await on_a_machine(app, "unpause", *words or ())) is not None:
+        return exit_status
     meant = scope.of_an_unpause(app.settings.catalogue, words or [])
     await quieting.unpause(app.store, meant, _asker(app), clock.now().at)
     return await _report_a_pause(app, "unpause", words, meant)

@@ -26,7 +26,7 @@ from actions.runs import alarms, launcher, lookup
 from bot.app import App
 from bot.cli import completion, pipes, status, waiting
 from bot.cli.starting import Detach, WaitFlag, Yes, confirmed, show_run, supervise
-from bot.cli.verb import Json, duration_option, note_in_audit, who, with_app
+from bot.cli.verb import Json, duration_option, note_in_audit, on_a_machine, who, with_app
 from bot.settings.model import Settings
 from store import outbox
 from store.errors import StoreError, WrongUser
@@ -61,6 +61,9 @@ async def run(
 
     Example: `runvigil run backup db --wait`
     """
+    flags = {"wait": wait, "yes": yes, "as_json": as_json}
+    if (exit_status := await on_a_machine(app, "run", action, *choices or (), **flags)) is not None:
+        return exit_status
     if action in _BUILT_IN_VERBS:
         if choices:
             raise Refusal("Unexpected word", f"{action} takes no choices.", choices[0])
@@ -208,6 +211,8 @@ async def cancel(
 
     Example: `runvigil cancel backup-41`
     """
+    if (exit_status := await on_a_machine(app, "cancel", run_id, as_json=as_json)) is not None:
+        return exit_status
     target = await app.named_run(run_id)
     if target.is_open or target.next_attempt:
         await app.runner.cancel(target, who())

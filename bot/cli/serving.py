@@ -20,12 +20,13 @@ def demo(
     cycle: Annotated[
         bool, typer.Option("--cycle", help="Show a cycle, with scripted agents.")
     ] = False,
+    fleet: Annotated[bool, typer.Option("--fleet", help="Show a hub and three machines.")] = False,
 ) -> None:
     """Try the real bot in a terminal chat, with no token and a throwaway state folder."""
     from bot.demo.screen import Screen
     from bot.demo.tour import play
 
-    asyncio.run(play(Screen(), cycle))
+    asyncio.run(play(Screen(), cycle, fleet))
 
 
 @verbs.command()

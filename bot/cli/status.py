@@ -18,7 +18,7 @@ from actions.runs.reconciler import Finding
 from bot import records
 from bot.app import App
 from bot.cli import completion, panels, waiting, work_records
-from bot.cli.verb import Json, with_app
+from bot.cli.verb import Json, on_a_machine, on_that_machine, with_app
 from bot.texts import jobs, pipelines, runs, status
 from bot.texts import ledger as ledger_texts
 from bot.texts.message import message
@@ -29,11 +29,14 @@ from store.runs import Run, latest_ended
 verbs = typer.Typer()
 
 Id = Annotated[str | None, typer.Option("--id", metavar="ID", help="Only this run.")]
+OneMachine = Annotated[str | None, typer.Argument(hidden=True, metavar="")]
 Limit = Annotated[int, typer.Option(min=0, max=10**6, metavar="N", help="How many to list.")]
 
 
-async def self_test(app: App, as_json: Json = False) -> int:
+async def self_test(app: App, machine: OneMachine = None, as_json: Json = False) -> int:
     """Run a real supervised command and show the evidence."""
+    if machine:
+        return await on_that_machine(app, SELF_TEST, machine, as_json=as_json)
     with waiting.ctrl_c() as pressed:
         started = await app.runner.start(
             app.settings.catalogue.launch(SELF_TEST), Request("terminal")
@@ -47,8 +50,10 @@ async def self_test(app: App, as_json: Json = False) -> int:
     return int(not passed)
 
 
-async def failure_test(app: App, as_json: Json = False) -> int:
+async def failure_test(app: App, machine: OneMachine = None, as_json: Json = False) -> int:
     """Plant two failures, and prove that each is caught and raises one alert."""
+    if machine:
+        return await on_that_machine(app, drill.NAME, machine, as_json=as_json)
     if app.settings.notify:
         from bot.notify import drills  # Late: it loads all of delivery.
 
@@ -85,6 +90,9 @@ async def show_status(
     """
     if job and run_id is not None:
         raise Refusal("Both a job and --id were given", "Give one of the two.")
+    words = job or ([run_id] if run_id else [])
+    if (exit_status := await on_a_machine(app, "status", *words, as_json=as_json)) is not None:
+        return exit_status
     named = await app.run_or_name(job) if job else None
     named = await find_run(app.store.read, run_id) if run_id is not None else named
     if not named:
@@ -121,6 +129,7 @@ async def show_status(
 
 async def check(
     app: App,
+    machine: OneMachine = None,
     run_id: Id = None,
     mark_failed: Annotated[
         bool, typer.Option("--mark-failed", help="Fail overdue runs, and raise their alerts.")
@@ -131,6 +140,9 @@ async def check(
 
     Example: `runvigil check --mark-failed`
     """
+    if machine:
+        flag = ["--mark-failed"] if mark_failed else []
+        return await on_that_machine(app, "check", machine, *flag, as_json=as_json)
     only = await find_run(app.store.read, run_id) if run_id is not None else None
     if not only:
         await _read_watches(app)
@@ -163,6 +175,8 @@ async def log(
 
     Example: `runvigil log backup-41 --follow`
     """
+    if (exit_status := await on_a_machine(app, "log", run_id)) is not None:
+        return exit_status
     run = await app.named_run(run_id)
     if not app.folder(run).transcript.is_file():
         fate = runs.PRUNED if run.is_pruned else "is gone"

@@ -81,9 +81,13 @@ def exit_status(run: Run, interrupted: bool) -> int:
     """The worker's own, as a shell would give it, unless that would hide a failure."""
     if run.state == "completed" or run.is_open:
         return 0
-    if run.cause == Cause.DEADLINE:
+    return of_a_failure(run.cause == Cause.DEADLINE, interrupted, run.exit_code)
+
+
+def of_a_failure(is_overdue: bool, interrupted: bool, exit_code: int | None) -> int:
+    if is_overdue:
         return DEADLINE
     if interrupted:
         return INTERRUPTED
-    status = run.exit_code or 1
+    status = exit_code or 1
     return status if status > 0 else 128 - status

@@ -5,13 +5,14 @@ import os
 import signal
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 from actions.base import variables
 from actions.runs import waiting
 from bot.app import App, open_app
-from bot.demo import cycle
+from bot.demo import cycle, fleet
 from bot.demo.screen import Screen
 from bot.demo.transport import LocalTelegram
 from bot.service.wiring import open_service
@@ -32,7 +33,7 @@ INVITATION = (
 )
 
 
-async def play(screen: Screen, shows_a_cycle: bool = False) -> None:
+async def play(screen: Screen, shows_a_cycle: bool = False, shows_a_fleet: bool = False) -> None:
     for number in (signal.SIGHUP, signal.SIGTERM):  # Clean up as after Ctrl-C.
         signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     telegram = LocalTelegram(screen.show)
@@ -40,25 +41,48 @@ async def play(screen: Screen, shows_a_cycle: bool = False) -> None:
         "This is the real bot with real processes. Only Telegram is played by this terminal."
     )
     with tempfile.TemporaryDirectory(prefix="runvigil-demo-") as folder:
-        async with _running(_settings(Path(folder), shows_a_cycle), telegram) as app:
-            for command, what_it_shows in (cycle.TOUR if shows_a_cycle else TOUR).items():
-                screen.narrate(what_it_shows)
-                screen.echo(command)
-                telegram.say(command)
+        more = cycle.set_up(Path(folder)) if shows_a_cycle else ""
+        more += await fleet.set_up() if shows_a_fleet else ""
+        async with (
+            _running(_settings(Path(folder), more), telegram) as app,
+            AsyncExitStack() as stack,
+        ):
+            show = partial(_show, screen, app, telegram)
+            if shows_a_fleet:
+                silence = await stack.enter_async_context(fleet.three_machines(app, Path(folder)))
                 await _all_is_said(app, telegram)
+                await show(fleet.TOUR)
+                screen.echo("Yes, run it")
+                telegram.press(*screen.buttons[-2])
+                await _all_is_said(app, telegram)
+                screen.narrate(fleet.SILENCE)
+                silence()
+                await fleet.until_one_is_silent(app)
+                await _all_is_said(app, telegram)
+                await show({"/status": "It covers the fleet, and says what is not known."})
+            else:
+                await show(cycle.TOUR if shows_a_cycle else TOUR)
             if screen.has_a_person:
                 screen.narrate(INVITATION)
                 await _converse(screen, telegram)
     screen.narrate("The demo's files are gone again. To connect your own bot: runvigil init")
 
 
-def _settings(folder: Path, with_a_cycle: bool) -> Settings:
+async def _show(screen: Screen, app: App, telegram: LocalTelegram, tour: dict[str, str]) -> None:
+    for command, what_it_shows in tour.items():
+        screen.narrate(what_it_shows)
+        screen.echo(command)
+        telegram.say(command)
+        await _all_is_said(app, telegram)
+
+
+def _settings(folder: Path, more: str) -> Settings:
     """Nothing of the person's own set-up may reach the demo, least of all their state folder."""
     for variable in [name for name in os.environ if variables.is_ours(name)]:
         del os.environ[variable]
     file = folder / "runvigil.toml"
     packaged = Path(__file__).with_name(file.name).read_text()
-    file.write_text(packaged + (cycle.set_up(folder) if with_a_cycle else ""))
+    file.write_text(packaged + more)
     file.with_name(".env").write_text(f"{TOKEN_VARIABLE}=2:no-token-is-needed\n")
     settings = loading.load(file)
     settings.defaults = settings.defaults.model_copy(update={"cwd": Path.cwd()})
@@ -82,8 +106,11 @@ async def _running(settings: Settings, telegram: LocalTelegram) -> AsyncIterator
 
 
 async def _all_is_said(app: App, telegram: LocalTelegram) -> None:
-    db = app.store.read
-    while telegram.unconfirmed or await runs.live(db) or await outbox.pending(db):
+    """What another machine does shows here a moment later, so a fleet must be quiet for a while."""
+    db, quiet_looks = app.store.read, 0
+    while quiet_looks < (20 if app.settings.fleet else 1):
+        is_busy = telegram.unconfirmed or await runs.live(db) or await outbox.pending(db)
+        quiet_looks = 0 if is_busy or await fleet.is_busy(app) else quiet_looks + 1
         await asyncio.sleep(0.05)
 
 

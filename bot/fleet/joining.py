@@ -41,9 +41,14 @@ async def invite(app: App, settings: Fleet, name: str, sleeps: bool) -> Invitati
 
 
 async def is_in_force(app: App) -> bool:
+    """For a terminal, which need not wait if there is no service."""
+    return service_lock.is_served(app.store.folder) and await until_it_is_in_force(app)
+
+
+async def until_it_is_in_force(app: App) -> bool:
     """Wait until the server has the roster as it is now."""
     give_up, changes = clock.now().tick + _LOADED_WITHIN, await machines.changes(app.store.read)
-    while service_lock.is_served(app.store.folder) and clock.now().tick < give_up:
+    while clock.now().tick < give_up:
         if (await marks.get(app.store.read, "fleet", "changes in force") or 0) >= changes:
             return True
         await asyncio.sleep(0.05)

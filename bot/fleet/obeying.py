@@ -23,9 +23,7 @@ from bot.chat import answering
 from bot.chat.answering import Effect, Incoming
 from bot.chat.replies import Refused, Via
 from bot.fleet import records
-from bot.notify.compose import compose
 from bot.notify.place import Place
-from bot.texts.message import Message
 from store import claims, runs
 from store.claims import Claim
 from store.errors import StoreError
@@ -96,11 +94,7 @@ def _incoming(proceed: Proceed, alert_place: Place | None) -> Incoming:
 async def _outcome_of(app: App, effect: Effect, is_told_here: bool) -> Outcome:
     reply = effect.notices[0]
     outcome = Outcome(result="refused" if reply.kind == Refused.kind else "done")
-    if not is_told_here:
-        return outcome
-    run = await runs.by_number(app.store.read, reply.run or 0)
-    said = await compose(app, replace(reply, created_at=0), run, is_alert_place=False)
-    return outcome.model_copy(update={"text": said.text if isinstance(said, Message) else None})
+    return await records.with_the_reply(app, outcome, reply) if is_told_here else outcome
 
 
 async def _with_its_run(

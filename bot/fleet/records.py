@@ -1,13 +1,27 @@
-"""A run's record as far as the hub may see it: what a chat would be shown, and no more."""
+"""What a machine gives the hub's terminal: its own JSON, with no more than a chat may see."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
+from actions.fleet.packets import Outcome
+from actions.jobs import history
+from actions.jobs.schedules import StatusReport
+from actions.runs import drill, reconciler
 from actions.runs.reconciler import Finding
 from bot import records
 from bot.app import App
-from bot.texts import reasons, runs
+from bot.chat.commands.check import Checked
+from bot.chat.commands.failure_test import DrillHeld
+from bot.chat.commands.history import JobHistory
+from bot.notify.compose import compose
+from bot.texts import reasons, runs, status
+from bot.texts.message import Message
+from store import runs as stored
+from store.outbox import StoredNotice
 
-_STAYS_HERE = ("command", "prompt_template", "worktree", "session_id", "write_scope")
+_STAYS_HERE = ("command", "prompt_template", "worktree", "session_id", "write_scope", "last_step")
+_MOST_RECORDS = 100
 
 
 def for_the_hub(app: App, finding: Finding) -> dict[str, object]:
@@ -19,3 +33,49 @@ def for_the_hub(app: App, finding: Finding) -> dict[str, object]:
         | dict.fromkeys(_STAYS_HERE)
         | {"artifact": artifact and artifact.text, "cause": run.cause}
     )
+
+
+async def with_the_reply(app: App, outcome: Outcome, reply: StoredNotice) -> Outcome:
+    """For a request that came from no chat."""
+    if reply.kind == DrillHeld.kind:
+        return outcome.model_copy(update=await _of_a_drill(app, DrillHeld.read(reply)))
+    run = await stored.by_number(app.store.read, reply.run or 0)
+    said = await compose(app, replace(reply, created_at=0), run, is_alert_place=False)
+    text = said.text if isinstance(said, Message) else None
+    return outcome.model_copy(update={"text": text, "form": await _form_of(app, reply)})
+
+
+async def _form_of(app: App, reply: StoredNotice) -> dict[str, Any] | None:
+    db = app.store.read
+    if reply.kind == StatusReport.kind:
+        seen = await app.overview()
+        ended = map(Finding, await stored.latest_ended(db, 20))
+        jobs = [records.job(each) for each in seen.wrong[:_MOST_RECORDS]]
+        return _report(app, "status", 0, [*seen.open, *ended]) | {"jobs": jobs}
+    if reply.kind == Checked.kind:
+        found = await reconciler.reconcile(
+            app.store, await stored.still_open(db), mark_failed=False
+        )
+        checked = Checked.read(reply)
+        return _report(app, "check", int(bool(checked.runs or checked.stalled)), found)
+    if reply.kind == JobHistory.kind:
+        match history.meant(await app.jobs(), JobHistory.read(reply).words):
+            case [known]:
+                latest = await history.records(db, known.job, _MOST_RECORDS)
+                form = records.history(app, await history.of(db, known.job), [])
+                return form | {"records": [for_the_hub(app, Finding(run)) for run in latest]}
+    return None
+
+
+async def _of_a_drill(app: App, held: DrillHeld) -> dict[str, Any]:
+    found = [await stored.by_number(app.store.read, number) for number in held.runs]
+    planted = drill.Drill([run for run in found if run], held.alerts, held.repeat_alerts)
+    form = _report(app, drill.NAME, int(not planted.passed), map(Finding, planted.runs))
+    form |= records.command_status(planted.passed) | {"repeat_alerts": held.repeat_alerts}
+    return {"text": status.drill(planted, app.local_time(), {}).text, "form": form}
+
+
+def _report(app: App, verb: str, exit_code: int, findings: Iterable[Finding]) -> dict[str, Any]:
+    listed = [for_the_hub(app, finding) for finding in [*findings][:_MOST_RECORDS]]
+    empty = records.report(app, verb, exit_code, [], [])
+    return empty | {"records_checked": len(listed), "records": listed}

@@ -4,7 +4,6 @@ import asyncio
 import logging
 from socketserver import TCPServer
 
-from actions import metrics
 from actions.base import clock
 from actions.base.durations import HOUR
 from actions.metrics import Figures
@@ -72,7 +71,7 @@ class Endpoint:
         from bot.metrics.server import MetricsServer  # Late: whoever serves none does not pay.
 
         def measure_on_the_loop() -> Figures:
-            gathering = metrics.gather(self._app.store, self._app.settings.actions)
+            gathering = self._app.figures()
             bounded = asyncio.wait_for(gathering, SCRAPE_TIMEOUT)
             return asyncio.run_coroutine_threadsafe(bounded, loop).result()
 

@@ -25,6 +25,10 @@ class _FiguresCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from _of_the_jobs(self.figures)
         yield from _of_the_service(self.figures)
+        if self.figures.online:
+            yield _by_name(
+                "runvigil_machine_online", "0 if it is silent, else 1.", self.figures.online
+            )
 
 
 def _of_the_jobs(figures: Figures) -> Iterator[Metric]:

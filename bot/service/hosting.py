@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from actions.base import clock
 from actions.base.durations import HOUR
+from actions.fleet import rollouts
 from bot.app import App
 
 if TYPE_CHECKING:
@@ -42,4 +44,7 @@ class Hosting:
         return await self._hub.step(settings)
 
     async def _forward(self) -> float:
-        return await self._hub.forwarding.step() if self._hub else HOUR
+        if not (self._hub and (settings := self._app.settings.fleet)):
+            return HOUR
+        is_rolling_out = await rollouts.advance(self._app.store, settings.parallel, clock.now())
+        return min(await self._hub.forwarding.step(), 1 if is_rolling_out else HOUR)

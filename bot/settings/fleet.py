@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from actions.base.durations import MINUTE
-from actions.base.values import Argument, Duration, Table, anchor
+from actions.base.values import Argument, Duration, Positive, Table, anchor
 from bot.settings.addresses import Address, GivenAddress, OptionalAddress
 
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -19,6 +19,7 @@ class Fleet(Table):
     listen: GivenAddress = Address("0.0.0.0", 4650)
     address: OptionalAddress = None
     silent_after: Duration = 3 * MINUTE
+    parallel: Positive = 10
     server: Annotated[Argument, Field(min_length=1), AfterValidator(_from_the_settings_folder)] = (
         "nats-server"
     )

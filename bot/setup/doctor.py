@@ -14,6 +14,7 @@ from bot.settings.loading import SettingsError
 from bot.setup.checks import (
     channels,
     files,
+    fleet,
     limits,
     metrics,
     openclaw,
@@ -50,6 +51,7 @@ CHECKS: dict[str, Check] = {
     "token": telegram.token,
     "updates": telegram.updates,
     "alert_chat": telegram.alert_chat,
+    "fleet": fleet.either_end,
     "service": service.polling,
     "delivery": service.delivery,
     "channels": channels.each_notifier,

@@ -9,6 +9,7 @@ from pathlib import Path
 from actions.base import atomic, variables
 from actions.base.refusal import Refusal
 from actions.runs import service_lock
+from bot.fleet import extra
 from bot.notify import proxies
 from bot.notify.notifiers import notifier
 from bot.settings import loading
@@ -26,6 +27,8 @@ def install(manager: Manager, file: Path, force: bool) -> Iterator[str]:
         yield texts.unseen_by_the_service(unseen)
     settings = loading.load(file)
     settings.check_can_serve()
+    if settings.fleet or settings.is_a_machine:
+        extra.check()
     proxies.check()
     asyncio.run(notifier.check(settings.notify))
     definition = managers.definition_for(manager, file)

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from actions.base.durations import worded
 from actions.fleet.relayed import Misdeed
 from actions.fleet.requests import LIFETIME
 from actions.fleet.view import FleetView, RemoteRun
-from bot.texts import jobs
+from bot.texts import jobs, runs
 from bot.texts.message import (
     Button,
     Line,
@@ -135,17 +134,31 @@ def out_of_reach(known: Machine, request: Forwarded, fleet: FleetView, view: Loc
         until = view.minute(request.asked_at + LIFETIME)
         return message(head, line(_asked(request), f" waits for it until {until}, and no longer."))
     then = known.last_seen_at or view.now
-    runs = [line("❔ ", inert(f"{r.machine}:{r.run_id}", 100), " unknown") for r in fleet.runs]
+    going = [line("❔ ", inert(f"{r.machine}:{r.run_id}", 100), " unknown") for r in fleet.runs]
     wrong = [jobs.entry(status, view) for status in fleet.wrong]
-    about = line(f"As of {view.minute(then)}:") if runs or wrong else None
-    return message(*page([head, about], [*runs, *wrong]).lines)
+    about = line(f"As of {view.minute(then)}:") if going or wrong else None
+    return message(*page([head, about], [*going, *wrong]).lines)
+
+
+def waiting_for(known: Machine, view: LocalTime) -> Line:
+    return line(f"{known.name} cannot be reached ({_last_seen(known, view)}). Still waiting.")
+
+
+def remote_record(record: Mapping[str, object]) -> Line:
+    state, why = str(record.get("state")), record.get("failure_reason") or record.get("waiting_for")
+    more = (
+        line(": " if state == "failed" else " · waiting for ", inert(str(why), 300))
+        if why
+        else None
+    )
+    return line(f"{runs.ICONS.get(state, '❔')} ", inert(f"{record.get('run_id')} {state}"), more)
 
 
 def fate(request: Forwarded, told: Fate) -> Message:
-    name, asked, limit = request.machine, _asked(request), worded(LIFETIME)
+    name, asked = request.machine, _asked(request)
     match told:
         case "expired":
-            head = line("⌛ ", asked, f" was not started: {name} was not reached within {limit}")
+            head = line("⌛ ", asked, f" was not started: {name} was not reached in time")
             return message(head, line("It will not start later. Ask again if you still want it."))
         case "declined":
             why = (request.answer or {}).get("text") or ""

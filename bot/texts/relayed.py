@@ -36,6 +36,11 @@ def from_a_machine(machine: str, said: Said) -> Message:
     return Message(lines, buttons, said.silent, urgent=said.urgent)
 
 
+def for_a_terminal(machine: str, text: str) -> str:
+    """Without escapes, and with the machine's name."""
+    return f"{machine}: {showable(text)}"
+
+
 def _headed(machine: str, first: Line) -> Line:
     """The name goes after the icon, and joins an id that stands there."""
     spans = [*_qualified(machine, first).spans]

@@ -33,6 +33,7 @@ _REMARKS = {
     "no unpause": "No schedule to unpause.",
     "answered": "Your answer is in.",
     "resumed": "It has been resumed already.",
+    "halted": "No more are started. Those under way go on.",
     "declined": "Nothing was started.",
 }
 
@@ -149,7 +150,7 @@ def confirm(
 ) -> Message:
     return message(
         _to_confirm(words),
-        line(inert(about, 200), worth=50) if about else None,
+        line(inert(about, 300), worth=50) if about else None,
         line(f"Confirm within {worded(good_for)}."),
         buttons=[
             Button("Yes, run it", tuple(words), once=True, answers=True, approves=digest),

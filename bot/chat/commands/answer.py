@@ -10,7 +10,10 @@ from bot.chat.replies import Ask, Remark, Reply
 
 @Command("answer", most_words=3, can_be_typed=False)
 async def _answer(app: App, ask: Ask) -> Reply:
-    run, (question, word) = await controlled_run(app, ask), ask.words[2:]
+    run, (*_, word) = await controlled_run(app, ask), ask.words
+    # A hub's terminal names no question, and means the one that is open.
+    question = ask.words[2] if ask.words[3:] else None
+    run = run if question else await questions.asker(app.store.read, run)
     catalogue = app.settings.catalogue
     await with_timeout(questions.answer, app.folder(run), run, word, catalogue, question)
     return Reply(Remark("answered"), leaves_buttons=True)

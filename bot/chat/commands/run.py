@@ -5,10 +5,11 @@ from dataclasses import replace
 from actions.base.owner_paths import with_timeout
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import BUILT_IN, SELF_TEST
+from actions.fleet.rollouts import is_for_all
 from actions.results import offered, remains
 from actions.runs.lookup import find_run
 from bot.app import App
-from bot.chat import confirmation
+from bot.chat import confirmation, rollouts
 from bot.chat.control import start
 from bot.chat.parsing import keyword
 from bot.chat.registry import Command, MenuLine, obey
@@ -37,6 +38,8 @@ wording(WhichChoice)(
 async def _run(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
         return Reply(WhichAction("run", offered_to(app, ask) or [SELF_TEST], ask.skip))
+    if app.settings.fleet and is_for_all(ask.subject):
+        return await rollouts.ask_for(app, ask, app.settings.fleet)
     if keyword(ask.subject) in BUILT_IN:
         return await obey(app, replace(ask, words=[keyword(ask.subject), *ask.words[2:]]))
     return await _ask_for(app, ask, ask.words[1:])

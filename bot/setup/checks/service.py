@@ -26,6 +26,8 @@ async def polling(context: CheckContext) -> AsyncIterator[Diagnosis]:
         yield texts.not_running(last_poll, log_command if context.unit_environment else None)
     elif not app:
         return
+    elif context.settings.is_a_machine:
+        yield Diagnosis("ok", "running")
     elif fault := (await service_health.faults(app.store.read)).get("polling"):
         yield texts.polling_fails(fault, app.local_time(), last_poll)
     elif polled_at is None:

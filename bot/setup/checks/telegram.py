@@ -15,7 +15,7 @@ LISTEN_FOR_A_RIVAL = 3
 
 
 async def token(context: CheckContext) -> AsyncIterator[Diagnosis]:
-    if not context.settings.telegram.token:
+    if not context.settings.telegram.token or context.settings.is_a_machine:
         return
     if file := certificates.missing_file():
         yield texts.no_certificate_file(file)

@@ -1,0 +1,133 @@
+"""`all:upgrade`: an action on every machine that offers it, a few at a time, until one fails."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from actions.base.clock import Moment
+from actions.base.refusal import Refusal
+from actions.fleet import requests
+from actions.fleet.roster import ALL
+from store import forwarded, machines, outbox, rollouts
+from store.database import Reader, Store, Writer
+from store.forwarded import Forwarded
+from store.machines import Machine
+from store.outbox import Notice
+from store.rollouts import Rollout, Stage
+
+
+class RolloutCard(Notice, kind="rollout"):
+    """Its episode is the roll-out's key."""
+
+
+class RolloutEnded(Notice, kind="rollout_ended"):
+    """Likewise."""
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    words: list[str]
+    """The command for each machine."""
+    targets: dict[str, str | None]
+    silent: list[str]
+
+    @property
+    def digest(self) -> str:
+        """A yes holds only for these machines, and their actions as they are."""
+        return hashlib.sha256(
+            json.dumps([self.words, sorted(self.targets.items())]).encode()
+        ).hexdigest()
+
+
+def is_for_all(word: str) -> bool:
+    return word.lower().startswith(f"{ALL}:")
+
+
+async def propose(db: Reader, asked: Sequence[str]) -> Proposal:
+    """Silent machines come last, so that they hold up no other."""
+    action, choices = asked[0].partition(":")[2], asked[1:]
+    offers = await machines.reports(db, "offer", states=[action.casefold()])
+    if not offers:
+        remedy = "Give it remote = true in the settings of each machine that is to run it."
+        raise Refusal("No machine offers that action", remedy, action)
+    silent = {machine.name for machine in await machines.unseen_since(db, 0)}
+    offers.sort(key=lambda offer: (offer.machine in silent, offer.machine.casefold()))
+    targets = {offer.machine: offer.facts.get("digest") for offer in offers}
+    return Proposal(
+        ["run", action, *choices], targets, [name for name in targets if name in silent]
+    )
+
+
+async def advance(store: Store, parallel: int, now: Moment) -> bool:
+    """Return whether any is still under way."""
+    under_way = await rollouts.still_open(store.read)
+    for seen in under_way:
+        if await _next_form(store.read, seen, parallel, now.at) != seen:
+            async with store.write() as tx:
+                before = await rollouts.get(tx, seen.key) or seen
+                await _move(tx, before, await _next_form(tx, before, parallel, now.at), now)
+    return bool(under_way)
+
+
+async def _next_form(db: Reader, rollout: Rollout, parallel: int, now: float) -> Rollout:
+    standings = dict(rollout.standings)
+    for name in rollout.at("going"):
+        request = await forwarded.get(db, _key(rollout, name))
+        standings[name] = [*_standing(request, await machines.get(db, name))]
+    later = replace(rollout, standings=standings)
+    if not _is_halted(later):
+        for name in later.unasked[: max(0, parallel - len(later.at("going")))]:
+            standings[name] = ["going", ""]
+    else:
+        for name in later.at("going"):
+            request = await forwarded.get(db, _key(rollout, name))
+            if request and request.claim is None:  # It has not been reached, and now need not be.
+                del standings[name]
+    return later if later.at("going") else replace(later, ended_at=now)
+
+
+async def _move(tx: Writer, before: Rollout, later: Rollout, now: Moment) -> None:
+    for name in set(later.standings) - set(before.standings):
+        if await machines.get(tx, name):
+            wish = later.wish | {"approves": later.targets[name]}
+            asked = Forwarded(_key(later, name), name, wish, False, now.at, now.tick, now.boot)
+            await forwarded.add(tx, replace(asked, follows=True))
+    for name in set(before.at("going")) - set(later.at("going")):
+        await requests.let_go(tx, _key(later, name), now.at)
+    await rollouts.note_progress(tx, later)
+    await outbox.revise(tx, requests.SUBJECT, RolloutCard, later.key)
+    if later.ended_at and later.chat is not None:
+        ended = RolloutEnded().addressed(
+            "rollout", now.at, later.key, chat=later.chat, topic=later.topic
+        )
+        await outbox.post(tx, ended)
+
+
+def _standing(request: Forwarded | None, machine: Machine | None) -> tuple[Stage, str]:
+    if request is None or machine is None:
+        return "unknown", "it was removed from the fleet"
+    answer = request.answer or {}
+    run = answer.get("run") or {}
+    if request.state == "expired":
+        return "failed", "it was not reached, and nothing was started"
+    if request.state in ("in doubt", "unknown") or (
+        request.state == "following" and machine.is_silent
+    ):
+        return "unknown", "it is out of reach"
+    if request.state in ("waiting", "following"):
+        return "going", ""
+    if run.get("state") == "completed":
+        return "completed", ""
+    if run:
+        reason = f": {run['failure_reason']}" if run.get("failure_reason") else ""
+        return "failed", f"{run.get('run_id')} {run.get('state')}{reason}"[:200]
+    return "failed", f"not started: {answer.get('text') or 'it did not say why'}"[:200]
+
+
+def _is_halted(rollout: Rollout) -> bool:
+    return bool(rollout.is_stopped or rollout.at("failed") or rollout.at("unknown"))
+
+
+def _key(rollout: Rollout, machine: str) -> str:
+    return f"{rollout.key} {machine}"

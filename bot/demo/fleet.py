@@ -1,0 +1,87 @@
+"""Sets the stage for `runvigil demo --fleet`: three machines on loopback, each a real service."""
+
+import asyncio
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from actions.base.refusal import Refusal
+from bot.app import App
+from bot.fleet import extra, server
+from bot.settings.fleet import Fleet
+from store import forwarded, machines, rollouts
+
+MACHINES = ("web1", "web2", "nas")
+GOES_SILENT = "nas"
+
+TOUR = {
+    "/machines": "Three machines have joined. Each has a service and settings of its own.",
+    "/self_test web1": "The four commands work for each of them.",
+    "/run web2:deploy": "A machine runs only what its own settings offer. Its alert has its name.",
+    "/run all:upgrade": "Many at once, after a confirmation that names them.",
+}
+SILENCE = f"Now {GOES_SILENT} freezes. Within seconds that is one alert."
+
+_SETTINGS = """
+state_dir = "state"
+[defaults]
+remote = true
+share_output = "tail"
+[actions.upgrade]
+command = ["sh", "-c", "sleep 1; echo upgraded"]
+[actions.deploy]
+command = ["sh", "-c", "echo 'error: the release is locked'; exit 3"]
+"""
+
+
+async def set_up() -> str:
+    """Return the settings to add."""
+    extra.check()
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        listen = f"127.0.0.1:{probe.getsockname()[1]}"
+    await server.find(Fleet.model_validate({"listen": listen}))
+    return f'\n[fleet]\nlisten = "{listen}"\nsilent_after = "9s"\n'
+
+
+@asynccontextmanager
+async def three_machines(hub: App, folder: Path) -> AsyncIterator[Callable[[], None]]:
+    """Yield what makes one of them go silent."""
+    from bot.fleet import joining  # Late: it is the extra.
+
+    assert hub.settings.fleet is not None
+    services = {}
+    async with AsyncExitStack() as stack:
+        for name in MACHINES:
+            (state := folder / name / "state").mkdir(mode=0o700, parents=True)
+            (file := state.with_name("runvigil.toml")).write_text(_SETTINGS)
+            invitation = await joining.invite(hub, hub.settings.fleet, name, sleeps=False)
+            await joining.until_it_is_in_force(hub)
+            await joining.join(state, invitation)
+            services[name] = stack.enter_context(
+                subprocess.Popen(
+                    [sys.executable, "-P", "-m", "bot", "--config", str(file), "serve"],
+                    stdin=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                )
+            )
+            stack.callback(services[name].kill)
+        while not all(machine.version for machine in await machines.everything(hub.store.read)):
+            if any(service.poll() is not None for service in services.values()):
+                raise Refusal("A machine of the demo did not start", "Try: runvigil doctor")
+            await asyncio.sleep(0.1)
+        yield lambda: services[GOES_SILENT].send_signal(signal.SIGSTOP)
+
+
+async def is_busy(hub: App) -> bool:
+    db = hub.store.read
+    asked = await forwarded.still_open(db) or await rollouts.still_open(db)
+    return bool(asked or await machines.reports(db, "run"))
+
+
+async def until_one_is_silent(hub: App) -> None:
+    while not ((known := await machines.get(hub.store.read, GOES_SILENT)) and known.is_missed):
+        await asyncio.sleep(0.1)

@@ -1,0 +1,72 @@
+"""One action on many machines: the question, the progress and the result."""
+
+from actions.base.listing import first_few
+from actions.fleet.rollouts import Proposal
+from bot.texts.message import (
+    Button,
+    Line,
+    Message,
+    code,
+    counted,
+    dotted,
+    inert,
+    line,
+    message,
+    page,
+)
+from store.rollouts import Rollout
+
+
+def about(proposal: Proposal, parallel: int) -> str:
+    names = [*proposal.targets]
+    pace = f", {parallel} at a time" if len(names) > parallel else ""
+    silent = f" {len(proposal.silent)} silent, and tried last." if proposal.silent else ""
+    return f"On {counted(len(names), 'machine')}{pace}: {_some(names, 220)}.{silent}"
+
+
+def card(rollout: Rollout) -> Message:
+    if rollout.ended_at:
+        return message(_headline(rollout))
+    going = line("going: ", _some(rollout.at("going"), 150)) if rollout.at("going") else None
+    stop = Button("Start no more", ("halt", rollout.key), once=True)
+    can_be_stopped = rollout.unasked and not (rollout.is_stopped or _troubles(rollout))
+    listed = page([_headline(rollout), going], _troubles(rollout))
+    return message(*listed.lines, buttons=[stop if can_be_stopped else None])
+
+
+def result(rollout: Rollout) -> Message:
+    done, left = rollout.at("completed"), rollout.unasked
+    below = [
+        line("completed: ", _some(done, 100)) if done else None,
+        line("not started: ", _some(left, 100)) if left else None,
+    ]
+    troubled = [*rollout.at("failed"), *rollout.at("unknown")][:3]
+    buttons = [Button(name, ("status", f"{name}:")) for name in troubled]
+    return message(*page([_headline(rollout)], _troubles(rollout), below).lines, buttons=buttons)
+
+
+def _headline(rollout: Rollout) -> Line:
+    icon, state = "▶️", "under way"
+    if rollout.ended_at:
+        icon, state = "⏹", "stopped"
+        if rollout.has_passed:
+            icon, state = "✅", "completed"
+        elif rollout.at("failed") or rollout.at("unknown"):
+            icon, state = ("❌", "failed") if rollout.at("failed") else ("❔", "stopped")
+    name = inert(f"all:{' '.join(rollout.wish['words'][1:])}", 80)
+    done = f"{len(rollout.at('completed'))} of {counted(len(rollout.targets), 'machine')} done"
+    return dotted(line(f"{icon} ", name, f" {state}"), done) or line(name)
+
+
+def _troubles(rollout: Rollout) -> list[Line]:
+    icons = {"failed": "❌", "unknown": "❔"}
+    return [
+        line(f"{icons[stage]} {name}: ", code(why, 120))
+        for name, (stage, why) in rollout.standings.items()
+        if stage in icons
+    ]
+
+
+def _some(names: list[str], room: int) -> str:
+    fitting = (n for n in range(1, min(len(names), room) + 1) if len(", ".join(names[:n])) <= room)
+    return first_few(names, max(fitting, default=1))
