@@ -8,7 +8,7 @@ from store.database import Reader, Writer
 
 
 @dataclass(frozen=True, slots=True)
-class Claim:
+class RequestClaim:
     key: str
     token: str
     """A copy of this store that was made earlier would make another."""
@@ -17,13 +17,13 @@ class Claim:
     run: int | None = None
 
 
-async def get(db: Reader, key: str) -> Claim | None:
-    return await db.one(Claim, "FROM claims WHERE key = ?", key)
+async def get(db: Reader, key: str) -> RequestClaim | None:
+    return await db.one(RequestClaim, "FROM claims WHERE key = ?", key)
 
 
-async def make(tx: Writer, key: str, now: float) -> Claim:
+async def make(tx: Writer, key: str, now: float) -> RequestClaim:
     if (claim := await get(tx, key)) is None:
-        await tx.insert("claims", claim := Claim(key, secrets.token_hex(16), now))
+        await tx.insert("claims", claim := RequestClaim(key, secrets.token_hex(16), now))
     return claim
 
 

@@ -44,7 +44,9 @@ async def count_joined(db: Reader) -> int:
 
 
 async def unseen_since(db: Reader, time: float) -> list[Machine]:
-    source = "FROM machines WHERE is_silent OR last_seen_at < ? ORDER BY name"
+    """With those that have joined, and have yet to say hello."""
+    unseen = "is_silent OR last_seen_at < ? OR (version IS NULL AND invitation IS NULL)"
+    source = f"FROM machines WHERE {unseen} ORDER BY name"
     return await db.all(Machine, source, time)
 
 

@@ -110,6 +110,8 @@ class Catalogue:
         again = frozen.again(self.declared) if frozen and earlier.action == EXEC else None
         if not earlier.can_be_resumed or (earlier.action == EXEC and again is None):
             remedy = "Only a cycle, or a registered agent or pipeline, that stopped midway can be."
+            if earlier.clean_up_time and earlier.report.resumable is False:
+                remedy = "Its clean-up may have undone a step. Run it from the start."
             raise Refusal(f"{earlier.run_id} cannot be resumed", remedy)
         if again:
             launch = self._prepare(EXEC, again, {})

@@ -2,8 +2,7 @@
 
 import base64
 import zlib
-
-from pydantic import ValidationError
+from contextlib import suppress
 
 from actions.base.durations import HOUR
 from actions.base.refusal import Refusal
@@ -25,20 +24,21 @@ class Invitation(Wired):
 
     def __str__(self) -> str:
         """One word that a shell, a chat and a double click leave whole."""
-        body = zlib.compress(self.model_dump_json().encode())  # Which also gives it a checksum.
-        return _PREFIX + base64.b32encode(body).decode().rstrip("=").lower()
+        packed = zlib.compress(self.model_dump_json().encode())
+        return _spelt(packed + zlib.crc32(packed).to_bytes(4))
 
 
 def read(text: str) -> Invitation:
     """As it was pasted: lines may have been wrapped, and quotes added."""
     word = "".join(text[:_LONGEST].split()).strip("\ufeff'\"`")
     body = word.removeprefix(_PREFIX)
-    try:
-        packed = base64.b32decode(body + "=" * (-len(body) % 8), casefold=True)
-        invitation = Invitation.model_validate_json(zlib.decompress(packed))
-        if word.startswith(_PREFIX) and base64.b32encode(packed).decode().startswith(body.upper()):
-            return invitation
-    except (ValueError, zlib.error, ValidationError):
-        pass
+    with suppress(ValueError, zlib.error):
+        packed = base64.b32decode(body + "=" * (-len(body) % 8), casefold=True)[:-4]
+        if _spelt(packed + zlib.crc32(packed).to_bytes(4)) == word.lower():
+            return Invitation.model_validate_json(zlib.decompress(packed))
     remedy = "Copy all that `runvigil fleet invite NAME` printed on the hub."
     raise Refusal("That is no invitation, or it is mistyped or cut short", remedy)
+
+
+def _spelt(content: bytes) -> str:
+    return _PREFIX + base64.b32encode(content).decode().rstrip("=").lower()

@@ -16,7 +16,7 @@ PIECE = 600_000
 """Bytes of a file in one packet, which the server limits to 1 MB."""
 LARGEST_FILE = 50_000_000
 
-Words = Annotated[str, Field(max_length=500)]
+ShortText = Annotated[str, Field(max_length=500)]
 Time = Annotated[float, Field(ge=-1e11, le=1e11)]
 Count = Annotated[int, Field(ge=0, lt=2**62)]
 
@@ -75,8 +75,8 @@ class Taken(Packet):
 class Declined(Packet):
     kind: ClassVar[str] = "declined"
 
-    cause: Words
-    remedy: Words
+    cause: ShortText
+    remedy: ShortText
     wait: Annotated[float, Field(ge=0, le=60)] = 0
     """If it is only too much for now: how long to hold back."""
 
@@ -96,7 +96,7 @@ class Joining(Packet):
 class Joined(Packet):
     kind: ClassVar[str] = "joined"
 
-    password: Words
+    password: ShortText
 
 
 class Leaving(Packet):
@@ -104,17 +104,17 @@ class Leaving(Packet):
 
 
 class JobReport(Wired):
-    name: Words
-    action: Words
-    health: Words
+    name: ShortText
+    action: ShortText
+    health: ShortText
     is_a_one_off: bool = False
     results: Annotated[str, Field(max_length=50)] = ""
     failures: Count = 0
     completed: Count = 0
     failed: Count = 0
     cancelled: Count = 0
-    last_run_id: Words | None = None
-    last_reason: Words | None = None
+    last_run_id: ShortText | None = None
+    last_reason: ShortText | None = None
     last_duration: Time | None = None
     paused: bool = False
     since: Time | None = None
@@ -126,22 +126,22 @@ class JobReport(Wired):
 
 
 class RunReport(Wired):
-    run_id: Words
-    state: Words
-    waiting_for: Words | None = None
+    run_id: ShortText
+    state: ShortText
+    waiting_for: ShortText | None = None
     is_overdue: bool = False
     heartbeat_at: Time | None = None
 
 
 class OfferReport(Wired):
-    name: Words
-    description: Words | None = None
-    digest: Words | None = None
+    name: ShortText
+    description: ShortText | None = None
+    digest: ShortText | None = None
     """If it needs confirmation: what that must approve."""
 
 
 class FaultReport(Wired):
-    text: Words
+    text: ShortText
 
 
 _SOME = Field(max_length=MOST_REPORTED)
@@ -170,7 +170,7 @@ class Welcome(Packet):
 
 class WiredSpan(Wired):
     text: Annotated[str, Field(max_length=1000)]
-    style: Words | None = None
+    style: ShortText | None = None
     is_a_name: bool = False
 
 
@@ -180,13 +180,13 @@ class WiredLine(Wired):
 
 
 class WiredButton(Wired):
-    label: Words
+    label: ShortText
     data: Annotated[str, Field(max_length=64)]
     only_looks: bool = False
 
 
 class WiredFile(Wired):
-    name: Words
+    name: ShortText
     size: Annotated[int, Field(gt=0, le=LARGEST_FILE)]
     is_photo: bool = False
 
@@ -210,10 +210,10 @@ class Said(FromAMachine):
     is_an_all_clear: bool = False
     is_pressing: bool = False
     """It joins no digest, and no mute holds it."""
-    incident: Words | None = None
+    incident: ShortText | None = None
     chat: Whole | None = None
     topic: Whole | None = None
-    request: Words | None = None
+    request: ShortText | None = None
 
 
 class FilePiece(FromAMachine):
@@ -237,34 +237,34 @@ class Announce(Packet):
 
     kind: ClassVar[str] = "announce"
 
-    key: Words
+    key: ShortText
 
 
 class Claimed(Packet):
     kind: ClassVar[str] = "claimed"
 
-    claim: Words
+    claim: ShortText
     now: Moment
 
 
 class Wish(Wired):
     """A command's words or a button's data, and who is asking."""
 
-    words: list[Words] = Field(default_factory=list)
-    press: Words | None = None
+    words: list[ShortText] = Field(default_factory=list)
+    press: ShortText | None = None
     pressed_under: Count = 0
-    approves: Words | None = None
+    approves: ShortText | None = None
     user: Whole = 0
     """0 for the hub's terminal."""
-    first_name: Words = ""
+    first_name: ShortText = ""
     may_act: bool = True
 
 
 class Proceed(Packet):
     kind: ClassVar[str] = "proceed"
 
-    key: Words
-    claim: Words
+    key: ShortText
+    claim: ShortText
     until: Moment
     """By the machine's own clocks."""
     wish: Wish

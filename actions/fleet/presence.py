@@ -15,6 +15,8 @@ from store.outbox import Notice
 HELLOS = 6
 """Within `silent_after`."""
 LONGEST_REDIAL = 10.0
+TIME_TO_INSTALL = 600.0
+"""For one that has joined, before its service is first missed."""
 INCIDENT = "!machines"
 
 
@@ -52,12 +54,16 @@ class Presence:
 
     def _fallen_silent(self, joined: list[Machine], limit: float) -> list[Machine]:
         """Machines that go together were last heard up to a hello apart, and make one alert."""
-        ages = {m: self._connected_for - self._heard_at[m.name] for m in joined if not m.is_silent}
+        ages = {m: self._age(m) for m in joined if not m.is_silent}
         spread = 1.5 * limit / HELLOS
         some_are_about_to = any(limit - spread <= age < limit for age in ages.values())
         if some_are_about_to and max(ages.values()) < limit + spread:
             return []
         return [machine for machine, age in ages.items() if age >= limit]
+
+    def _age(self, machine: Machine) -> float:
+        age = self._connected_for - self._heard_at[machine.name]
+        return age if machine.version else age - TIME_TO_INSTALL
 
     def _back(self, joined: list[Machine], limit: float) -> list[Machine]:
         """Those that come back together take up to a redial to do so, and make one all-clear."""

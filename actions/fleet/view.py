@@ -71,7 +71,7 @@ def state_of(machine: Machine, now: float, silent_after: float) -> MachineState:
     if machine.invitation:
         return "invited"
     is_long_gone = now - (machine.last_seen_at or now) > 1.5 * silent_after
-    return "silent" if machine.is_silent or is_long_gone else "online"
+    return "silent" if machine.is_silent or is_long_gone or not machine.version else "online"
 
 
 async def of(db: Reader, now: float, silent_after: float, only: str | None = None) -> FleetView:

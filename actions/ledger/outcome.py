@@ -10,7 +10,7 @@ OutcomeKind = Literal["success", "failure", "partial success", "no change"]
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class EntryOutcome:
     result: OutcomeKind
     evidence: list[Evidence]
     """The checked first, and among equals the newest."""
@@ -18,7 +18,7 @@ class Outcome:
     """Those that no checked evidence has come after, the newest first."""
 
 
-def outcome(entry: Entry, pieces: Sequence[Evidence], since: float) -> Outcome:
+def outcome(entry: Entry, pieces: Sequence[Evidence], since: float) -> EntryOutcome:
     checked = [piece.at for piece in pieces if piece.standing == "checked"]
     newest_first = list(reversed(pieces))
     blockers = [
@@ -35,4 +35,4 @@ def outcome(entry: Entry, pieces: Sequence[Evidence], since: float) -> Outcome:
         result = "success" if checked and not blockers else "partial success"
     else:
         result = "partial success" if any(at > since for at in checked) else "no change"
-    return Outcome(result, evidence, blockers)
+    return EntryOutcome(result, evidence, blockers)

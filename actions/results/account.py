@@ -31,7 +31,7 @@ _ITS_END = 4000
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class Remarks:
     by: str
     text: str
     report: reports.Shaped | None
@@ -58,10 +58,12 @@ async def speakers(db: Reader, run: Run, plan: Sequence[tuple[Step, Run | None]]
     return found
 
 
-def heard(state_dir: Path, speakers: Speakers) -> list[Said]:
+def heard(state_dir: Path, speakers: Speakers) -> list[Remarks]:
     folders = ((name, RunFolder.of(state_dir, run.number)) for name, run in speakers)
     answers = ((name, folder, folder.answer()) for name, folder in folders)
-    return [Said(name, text, reports.read(text), folder) for name, folder, text in answers if text]
+    return [
+        Remarks(name, text, reports.read(text), folder) for name, folder, text in answers if text
+    ]
 
 
 def shown(folder: RunFolder, text: str) -> str:
@@ -70,12 +72,12 @@ def shown(folder: RunFolder, text: str) -> str:
     return showable(text, masks.secrets) if masks else ""
 
 
-def summary(said: Sequence[Said]) -> Said | None:
+def summary(said: Sequence[Remarks]) -> Remarks | None:
     """The last review or report of findings."""
     return next((s for s in reversed(said) if s.report and not isinstance(s.report, Plan)), None)
 
 
-def left_undone(said: Sequence[Said]) -> list[str]:
+def left_undone(said: Sequence[Remarks]) -> list[str]:
     told = (each.showable(each.text) for each in said if each.report is None)
     return [*dict.fromkeys(words for text in told for words in admissions(text[-_ITS_END:]))]
 

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from actions.kinds.agent import reports
 from actions.kinds.agent.roles import Plan
-from actions.results.account import Said
+from actions.results.account import Remarks
 from actions.runs import output
 from actions.runs.folder import DIFF, RunFolder
 
@@ -16,14 +16,14 @@ NAMES: tuple[DocumentName, ...] = get_args(DocumentName)
 LONGEST_DIFF = 10_000_000
 
 
-def available(folder: RunFolder, said: Sequence[Said]) -> list[DocumentName]:
+def available(folder: RunFolder, said: Sequence[Remarks]) -> list[DocumentName]:
     has_diff = False
     with suppress(OSError):
         has_diff = (folder.path / DIFF).stat().st_size > 0
     return [name for name in NAMES if (has_diff if name == "diff" else _among(said, name))]
 
 
-def content(name: DocumentName, folder: RunFolder, said: Sequence[Said]) -> bytes:
+def content(name: DocumentName, folder: RunFolder, said: Sequence[Remarks]) -> bytes:
     if name == "diff":
         return output.beginning_of(folder, DIFF, LONGEST_DIFF)
     chosen = _among(said, name)
@@ -32,5 +32,5 @@ def content(name: DocumentName, folder: RunFolder, said: Sequence[Said]) -> byte
     return "\n".join(f"{h}{text}\n" for h, text in zip(headings, texts, strict=True)).encode()
 
 
-def _among(said: Sequence[Said], name: DocumentName) -> list[Said]:
+def _among(said: Sequence[Remarks], name: DocumentName) -> list[Remarks]:
     return [each for each in said if isinstance(each.report, Plan) == (name == "plan")]

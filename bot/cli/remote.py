@@ -37,13 +37,15 @@ _NO_SERVICE = "The hub's service is not running", "Only it reaches the machines:
 
 
 @dataclass(frozen=True, slots=True)
-class Flags:
+class VerbFlags:
     wait: bool = False
     yes: bool = False
     as_json: bool = False
 
 
-async def carry_out(app: App, settings: Fleet, words: Sequence[str], flags: Flags) -> int | None:
+async def carry_out(
+    app: App, settings: Fleet, words: Sequence[str], flags: VerbFlags
+) -> int | None:
     """Return the exit status, or None if the words name nothing but the hub's own."""
     verb, *rest = words
     if verb == "run" and rollouts.is_for_all(rest[0]):
@@ -64,7 +66,9 @@ async def carry_out(app: App, settings: Fleet, words: Sequence[str], flags: Flag
     return await _show(app, request, flags, waits, was_interrupted)
 
 
-async def _confirmed(app: App, machine: str, verb: str, own: list[str], flags: Flags) -> str | None:
+async def _confirmed(
+    app: App, machine: str, verb: str, own: list[str], flags: VerbFlags
+) -> str | None:
     """A run's id begins with its action's name."""
     action = own[0].casefold() if own and verb in _START_A_RUN else ""
     action = action.rpartition("-")[0] if verb == "resume" else action
@@ -74,7 +78,7 @@ async def _confirmed(app: App, machine: str, verb: str, own: list[str], flags: F
     return str(digest) if digest else None
 
 
-def _confirm(what: str, about: str | None, flags: Flags) -> None:
+def _confirm(what: str, about: str | None, flags: VerbFlags) -> None:
     if not flags.yes:
         if not sys.stdin.isatty():
             raise Refusal(f"{what} needs confirmation", "Add --yes, or ask from a terminal.")
@@ -126,7 +130,7 @@ async def _answered(app: App, request: Forwarded, waits: bool) -> tuple[Forwarde
 
 
 async def _show(
-    app: App, request: Forwarded, flags: Flags, waits: bool, was_interrupted: bool
+    app: App, request: Forwarded, flags: VerbFlags, waits: bool, was_interrupted: bool
 ) -> int:
     name, verb = request.machine, request.wish["words"][0]
     if request.state != "answered":
@@ -163,7 +167,7 @@ async def _show(
     return int(verb in ("check", "failure-test") and bool(form.get("exit_code")))
 
 
-async def _show_no_answer(app: App, request: Forwarded, flags: Flags) -> int:
+async def _show_no_answer(app: App, request: Forwarded, flags: VerbFlags) -> int:
     """Unknown is neither a failure nor a success, so only `status` exits 0 for it."""
     verb, view = request.wish["words"][0], app.local_time()
     if not request.only_looks:
@@ -184,7 +188,7 @@ async def _show_no_answer(app: App, request: Forwarded, flags: Flags) -> int:
     return 0
 
 
-async def _roll_out(app: App, settings: Fleet, asked: list[str], flags: Flags) -> int:
+async def _roll_out(app: App, settings: Fleet, asked: list[str], flags: VerbFlags) -> int:
     """It always waits. Ctrl-C starts no more, and lets those under way finish."""
     if not service_lock.is_served(app.store.folder):
         raise Refusal(*_NO_SERVICE)

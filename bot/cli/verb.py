@@ -61,7 +61,9 @@ async def on_a_machine(app: App, verb: str, *words: str, **flags: bool) -> int |
         return None
     from bot.cli import remote  # Late: only a hub needs it.
 
-    return await remote.carry_out(app, app.settings.fleet, [verb, *words], remote.Flags(**flags))
+    return await remote.carry_out(
+        app, app.settings.fleet, [verb, *words], remote.VerbFlags(**flags)
+    )
 
 
 async def on_that_machine(app: App, verb: str, machine: str, *words: str, as_json: bool) -> int:

@@ -26,12 +26,12 @@ OUTCOME_WITHIN = 15.0
 _AGAIN_AFTER = {"waiting": 1.0, "following": 5.0, "in doubt": 30.0}
 """Or as soon as its machine is heard."""
 
-Route = Callable[[str], tuple[Connection, str] | None]
+WayToAMachine = Callable[[str], tuple[Connection, str] | None]
 """To a machine's one live process, if it has been heard."""
 
 
 class Forwarding:
-    def __init__(self, app: App, route: Route, wake: Callable[[], None]) -> None:
+    def __init__(self, app: App, route: WayToAMachine, wake: Callable[[], None]) -> None:
         self._app = app
         self._store = app.store
         self._route = route

@@ -25,7 +25,7 @@ from bot.chat.replies import Refused, Via
 from bot.fleet import records
 from bot.notify.place import Place
 from store import claims, runs
-from store.claims import Claim
+from store.claims import RequestClaim
 from store.errors import StoreError
 
 log = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ async def hear(app: App, data: bytes, alert_place: Place | None) -> Packet | Non
         return None
 
 
-async def _claim(app: App, key: str) -> Claim:
+async def _claim(app: App, key: str) -> RequestClaim:
     if claim := await claims.get(app.store.read, key):
         return claim
     async with app.store.write() as tx:

@@ -11,7 +11,7 @@ from bot.notify.delivery import Delivery
 from bot.notify.notifiers import notifier, selection
 from bot.notify.notifiers.notifier import Notifier
 from bot.settings.notify import TELEGRAM
-from bot.texts.channels import Taken
+from bot.texts.channels import DrillReceipt
 from store import deliveries, outbox
 from store.outbox import StoredNotice
 
@@ -19,7 +19,7 @@ WAIT = 30.0
 LOOK_EVERY = 0.25
 
 
-async def taken(app: App, held: Drill, waited: float) -> dict[str, Taken | None]:
+async def taken(app: App, held: Drill, waited: float) -> dict[str, DrillReceipt | None]:
     """None where it is too early to say. With Telegram alone, the owner's phone shows it."""
     if not app.settings.notify:
         return {}
@@ -32,14 +32,14 @@ async def taken(app: App, held: Drill, waited: float) -> dict[str, Taken | None]
         own = [record for record in records if record.channel == name]
         unsent = [record for record in own if record.state != "sent"]
         if own and not unsent:
-            found[name] = Taken(True)
+            found[name] = DrillReceipt(True)
         else:
-            found[name] = Taken(False, why) if unsent and (why := unsent[0].error) else None
-    silence = Taken(False, f"no answer in {WAIT:g} s") if waited >= WAIT else None
+            found[name] = DrillReceipt(False, why) if unsent and (why := unsent[0].error) else None
+    silence = DrillReceipt(False, f"no answer in {WAIT:g} s") if waited >= WAIT else None
     return {name: outcome or silence for name, outcome in found.items()}
 
 
-async def hold_at_the_terminal(app: App) -> tuple[Drill, dict[str, Taken]]:
+async def hold_at_the_terminal(app: App) -> tuple[Drill, dict[str, DrillReceipt]]:
     await notifier.check(app.settings.notify)
     async with app.store.write() as tx:
         for name in app.settings.notify:  # The service may have yet to read these settings.
@@ -48,11 +48,11 @@ async def hold_at_the_terminal(app: App) -> tuple[Drill, dict[str, Taken]]:
     return held, await _seen_through(app, held)
 
 
-async def _seen_through(app: App, held: Drill) -> dict[str, Taken]:
+async def _seen_through(app: App, held: Drill) -> dict[str, DrillReceipt]:
     """With no service, we send the drill's alerts to the notifiers ourselves."""
     began, is_served = clock.now().tick, service_lock.is_served(app.store.folder)
 
-    async def outcome_of(name: str) -> Taken:
+    async def outcome_of(name: str) -> DrillReceipt:
         settings = None if is_served else app.settings.notify.get(name)
         delivery = settings and Delivery(app, Notifier(app.store, name, settings))
         while not (outcome := (await taken(app, held, clock.now().tick - began))[name]):
@@ -61,11 +61,11 @@ async def _seen_through(app: App, held: Drill) -> dict[str, Taken]:
 
     names = [TELEGRAM, *app.settings.notify] if is_served else [*app.settings.notify]
     outcomes = dict(zip(names, await asyncio.gather(*map(outcome_of, names)), strict=True))
-    return {TELEGRAM: Taken(None, "the service is not running")} | outcomes
+    return {TELEGRAM: DrillReceipt(None, "the service is not running")} | outcomes
 
 
-async def _by_telegram(app: App, alerts: list[StoredNotice], waited: float) -> Taken | None:
+async def _by_telegram(app: App, alerts: list[StoredNotice], waited: float) -> DrillReceipt | None:
     if alerts and all(alert.sent_chat for alert in alerts):
-        return Taken(True)
+        return DrillReceipt(True)
     fault = (await service_health.faults(app.store.read)).get("delivery")
-    return Taken(False, fault.why) if fault and waited > selection.FIRST_TRY else None
+    return DrillReceipt(False, fault.why) if fault and waited > selection.FIRST_TRY else None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from actions.ledger.notices import EntryEnded, EntryNotice, Escalated, SessionWaits, Stalled
-from actions.ledger.outcome import Outcome, outcome
+from actions.ledger.outcome import EntryOutcome, outcome
 from bot.app import App
 from bot.notify.draft import Draft
 from bot.notify.wording import Digest, wording
@@ -49,7 +49,7 @@ async def _session_waits(d: Draft, waits: SessionWaits) -> Message | None:
     return hooks.ring(entry, wait, d.view) if wait and wait.since == waits.since else None
 
 
-async def outcome_of(d: Draft, entry: Entry, since: float = 0) -> Outcome:
+async def outcome_of(d: Draft, entry: Entry, since: float = 0) -> EntryOutcome:
     return outcome(entry, await ledger.evidence(d.app.store.read, entry.number), since)
 
 

@@ -12,7 +12,7 @@ from bot.texts.times import LocalTime
 
 
 @dataclass(frozen=True, slots=True)
-class Taken:
+class DrillReceipt:
     """What a channel has made of a drill's alerts."""
 
     took_it: bool | None
@@ -20,7 +20,7 @@ class Taken:
     why: str | None = None
 
 
-def of_a_drill(taken: Mapping[str, Taken]) -> list[Line]:
+def of_a_drill(taken: Mapping[str, DrillReceipt]) -> list[Line]:
     took = ", ".join(name for name, each in taken.items() if each.took_it)
     others = [
         line(

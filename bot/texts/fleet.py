@@ -87,6 +87,8 @@ def machine(known: Machine, fleet: FleetView, view: LocalTime) -> Line:
     name, seen = known.name, _last_seen(known, view)
     if known.invitation:
         return line(f"▫️ {name} is invited until {view.minute(known.invited_until or view.now)}")
+    if not known.version:
+        return line(f"📡 {name} has joined, and its service has not been heard yet")
     if any(each.name == name for each in fleet.unseen):
         how = "asleep" if known.sleeps else "silent" if known.is_silent else "out of reach"
         return line("💤" if known.sleeps else "📡", f" {name} is {how}: {seen}")

@@ -8,7 +8,7 @@ from functools import partial
 
 from actions.base.durations import worded
 from actions.ledger.judge import Standing
-from actions.ledger.outcome import Outcome
+from actions.ledger.outcome import EntryOutcome
 from bot.texts import hooks
 from bot.texts.message import (
     Button,
@@ -124,7 +124,7 @@ def listing(standings: Sequence[Standing], view: LocalTime, skip: int = 0) -> Me
     return message(*listed.lines, buttons=[*buttons, *listed.turns])
 
 
-def record(standing: Standing, found: Outcome, view: LocalTime, quotes: bool) -> Message:
+def record(standing: Standing, found: EntryOutcome, view: LocalTime, quotes: bool) -> Message:
     entry, state = standing.entry, standing.effective_state
     has_reason = entry.is_open or is_unverified(entry)
     reason = line(": ", inert(status_reason(standing, view), 160)) if has_reason else None
@@ -167,14 +167,16 @@ def digest(entries: Sequence[Entry], what_happened: str) -> tuple[Message, int]:
     return fullest(naming, len(entries))
 
 
-def escalated(entry: Entry, found: Outcome, checks: int, quotes: bool, unheard: bool) -> Message:
+def escalated(
+    entry: Entry, found: EntryOutcome, checks: int, quotes: bool, unheard: bool
+) -> Message:
     risks = [line(f"no progress in {counted(checks, 'check')} in a row (E4)")]
     if unheard:
         risks.append(line("every nudge was lost, so the agent was never told"))
     return _report(entry, found, "🚨", risks, quotes, _recovery(entry))
 
 
-def ended(entry: Entry, found: Outcome, quotes: bool) -> Message:
+def ended(entry: Entry, found: EntryOutcome, quotes: bool) -> Message:
     risks, standings = [], {piece.standing for piece in found.evidence}
     if "checked" not in standings:
         is_old = "old" in standings
@@ -199,7 +201,7 @@ def pathless(text: str) -> str:
 
 
 def _report(
-    entry: Entry, found: Outcome, icon: str, risks: list[Line], quotes: bool, step: Line
+    entry: Entry, found: EntryOutcome, icon: str, risks: list[Line], quotes: bool, step: Line
 ) -> Message:
     risks = [
         *risks,
@@ -251,7 +253,7 @@ def _task(entry: Entry) -> Line | None:
     return dotted(inert(entry.cycle, 50), inert(entry.role, 20), inert(entry.target, 50), worth=65)
 
 
-def _evidence(found: Outcome) -> list[Line]:
+def _evidence(found: EntryOutcome) -> list[Line]:
     """What would read alike is named once: a watched file may have been handed in as well."""
     pieces: dict[str, Evidence] = {}
     for piece in found.evidence:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from actions.driver.answers import Findings
 from actions.kinds.agent.roles import Review
 from actions.results import account
-from actions.results.account import Said
+from actions.results.account import Remarks
 from actions.results.documents import DocumentName
 from bot.texts import driven, runs
 from bot.texts.message import Button, Document, Line, Message, code, counted, dotted, line, message
@@ -17,7 +17,7 @@ _EXTENSIONS: dict[DocumentName, str] = {"diff": ".diff", "answer": "-answer.md",
 
 
 def with_its_work(
-    told: Message, run: Run, said: Sequence[Said], documents: Sequence[DocumentName]
+    told: Message, run: Run, said: Sequence[Remarks], documents: Sequence[DocumentName]
 ) -> Message:
     """`said` holds only what may be shared."""
     buttons = [Button(name.title(), ("document", str(run.number), name)) for name in documents]
@@ -61,7 +61,7 @@ def _proof(run: Run) -> Line | None:
     return line("proof: ", line(code(proof, 50), " passed") if proof else "none is set", worth=94)
 
 
-def _summary(said: Sequence[Said]) -> Line | None:
+def _summary(said: Sequence[Remarks]) -> Line | None:
     last = account.summary(said)
     if last is None or not isinstance(last.report, Findings | Review):
         return None
@@ -73,7 +73,7 @@ def _summary(said: Sequence[Said]) -> Line | None:
     return dotted(line("report: ", words), counts or "no findings", worth=91)
 
 
-def _undone(run: Run, said: Sequence[Said]) -> list[Line]:
+def _undone(run: Run, said: Sequence[Remarks]) -> list[Line]:
     """Another agent's own answer is quoted as its output."""
     if run.report.diffstat is None or not (undone := account.left_undone(said)):
         return []

@@ -14,7 +14,7 @@ from actions.runs.drill import Drill
 from actions.runs.reconciler import Finding
 from actions.runs.service_health import Fault
 from bot.texts import channels, fleet, jobs, ledger, runs
-from bot.texts.channels import Taken
+from bot.texts.channels import DrillReceipt
 from bot.texts.message import (
     Button,
     Line,
@@ -184,7 +184,7 @@ def check(
     return message(*listed.lines, buttons=[mark, runs.MORE if listed.left else None])
 
 
-def drill(held: Drill, view: LocalTime, taken: Mapping[str, Taken]) -> Message:
+def drill(held: Drill, view: LocalTime, taken: Mapping[str, DrillReceipt]) -> Message:
     longest = max(units(runs.alert(run, view).fitted().text) for run in held.runs)
     return message(
         line("✅ failure-test passed" if has_passed(held, taken) else "❌ failure-test failed"),
@@ -195,7 +195,7 @@ def drill(held: Drill, view: LocalTime, taken: Mapping[str, Taken]) -> Message:
     )
 
 
-def has_passed(held: Drill, taken: Mapping[str, Taken]) -> bool:
+def has_passed(held: Drill, taken: Mapping[str, DrillReceipt]) -> bool:
     return held.passed and not any(each.took_it is False for each in taken.values())
 
 

@@ -40,7 +40,7 @@ def test_the_server_is_back_after_a_copy_that_failed_and_after_one_that_passed(o
     assert "tar: Error is not recoverable" in alert.text
 
     owner.sh("mkdir dumps")
-    assert machine.run("resume", "cold-copy", "--yes", "--wait").returncode == 1
+    assert machine.run("resume", "cold-copy", "--yes", "--wait").returncode == 2
     assert machine.run("run", "cold-copy", "--yes", "--wait").returncode == 0
     assert "accepting" in owner.sh("pg_isready")
     assert "./PG_VERSION" in owner.sh("tar tzf dumps/cluster.tgz")

@@ -65,7 +65,9 @@ class Pipeline:
             self._launch.branches_off and resumes and resumes.branch
         ):
             await self._enter_the_worktree(plan)
-        await self._children.report(Report(resumable=True))
+        # A clean-up may undo a step, which a resumed run would then take for done.
+        is_resumable = self._tree is not None or not self._launch.clean_ups
+        await self._children.report(Report(resumable=is_resumable))
         clean_ups = list(zip(plan, self._launch.steps, strict=True))[self._launch.first_clean_up :]
         async with cleaning_up(self._children, clean_ups, self._prepared):
             proved = await self._take_the_steps(plan[: self._launch.first_clean_up])

@@ -25,7 +25,7 @@ GIVE_UP_AFTER = DAY
 """For a message that keeps failing here, once Telegram has it."""
 
 
-class NotTaken(ChannelError):
+class NotifierError(ChannelError):
     def __init__(self, answer: SendResult) -> None:
         super().__init__(answer.why)
         self.may_have_arrived = answer.outcome == "unsure"
@@ -87,7 +87,7 @@ class Notifier(Channel[None]):
             await tell_directly(self.settings, message, is_good_news)
 
     async def failed(self, parcel: Parcel[None], error: ChannelError, now: float) -> None:
-        if isinstance(error, NotTaken) and error.is_about_the_message:
+        if isinstance(error, NotifierError) and error.is_about_the_message:
             self.retries.rejected(parcel.notices, None)
             self.retries.failed(parcel.notices, now)
         else:
@@ -125,7 +125,7 @@ class Notifier(Channel[None]):
 async def tell_directly(settings: Notify, message: Message, is_good_news: bool = False) -> None:
     order = Order(settings.url.get_secret_value(), message.fitted().text, is_good_news)
     if (answer := await orders.ask(order)).outcome != "done":
-        raise NotTaken(answer)
+        raise NotifierError(answer)
 
 
 async def check(channels: Mapping[str, Notify]) -> None:

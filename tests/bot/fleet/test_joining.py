@@ -35,7 +35,7 @@ def test_an_invitation_is_good_once_and_only_for_its_own_hub(fleet):
     late = fleet.invite("web2")
     fleet.hub.rows("UPDATE machines SET invited_until = 1 WHERE name = 'web2'")
     assert "expired" in refusal(second.run("fleet", "join", late))
-    assert fleet.states() == {"web1": "online"}
+    assert fleet.states() == {"web1": "silent"}
 
 
 def test_a_removed_machine_is_shut_out_and_another_can_leave(fleet, web1):

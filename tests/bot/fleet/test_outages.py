@@ -64,11 +64,10 @@ def test_alerts_of_a_time_with_no_hub_arrive_afterwards_once(fleet, web1):
 def test_silence_is_one_alert_and_one_all_clear_and_a_run_there_is_unknown(fleet):
     fleet.configure("silent_after = '9s'")
     fleet.serve()
-    members = {"web1": fleet.join("web1", "--sleeps"), "web2": fleet.join("web2", "--sleeps")}
+    members = {"web1": fleet.join("web1"), "web2": fleet.join("web2")}
     members["laptop"] = fleet.join("laptop", "--sleeps")
     for name, member in members.items():
         fleet.start(name, member)
-    fleet.hub.rows("UPDATE machines SET sleeps = 0 WHERE name != 'laptop'")
     members["web1"].run("exec", "--detach", "--", "sh", "-c", until("go"))
     wait_for(lambda: fleet.hub.rows("SELECT 1 FROM machine_reports WHERE part = 'run'"))
     for name in members:

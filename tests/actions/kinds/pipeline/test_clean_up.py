@@ -3,6 +3,7 @@ import signal
 
 import pytest
 
+from actions.base.refusal import Refusal
 from bot.settings import loading
 from bot.settings.loading import SettingsError
 from tests.rig.machine import is_running, until, wait_for
@@ -104,12 +105,11 @@ async def test_a_clean_up_that_fails_after_a_cancel_rings(machine, app):
     assert await pending_kinds(app) == ["failure"]
 
 
-async def test_resume_cleans_up_again(machine, app):
-    pipeline(machine, "test -e fixed")
+async def test_it_is_not_resumed_past_a_step_that_its_clean_up_may_have_undone(machine, app):
+    pipeline(machine, "false")
     failed = await finish(app, "line")
-    machine.touch("fixed")
-    assert (await resume(app, failed)).state == "completed"
-    assert outcomes(machine) == ["failed", "last", "completed", "last"]
+    with pytest.raises(Refusal, match="Run it from the start"):
+        await resume(app, failed)
 
 
 @pytest.mark.parametrize("lost", ["driver", "machine"])

@@ -1,0 +1,74 @@
+"""The hub's terminal, doctor and metrics, and one action on many machines."""
+
+import json
+
+from tests.rig.fleet import needs_the_server
+from tests.rig.machine import until, wait_for
+
+pytestmark = needs_the_server
+
+REMOTE = "remote = true"
+
+
+def checks(machine):
+    found = machine.json("doctor")["findings"]
+    return [(each["level"], each["text"]) for each in found if each["check"] == "fleet"]
+
+
+def test_the_hubs_verbs_take_a_machines_names(fleet, web1):
+    hub = fleet.hub
+    web1.action("fails", "echo private words; exit 7", f"{REMOTE}\nretries = 1\nretry_delay = 0.1")
+    web1.action("waits", until("go"), f"{REMOTE}\nconfirm = true")
+    fleet.start("web1", web1)
+    failed = hub.run("run", "web1:fails", "--wait", "--json")
+    assert (failed.returncode, json.loads(failed.stdout)["run_id"]) == (7, "web1:fails-2")
+    assert "private" not in failed.stdout + hub.run("log", "web1:fails-2").stdout
+    assert "needs confirmation" in hub.run("run", "web1:waits").stderr
+    assert hub.json("run", "web1:waits", "--yes")["state"] == "started"
+    assert hub.record("web1:waits-3")["machine"] == "web1"
+    assert hub.json("cancel", "web1:waits-3")["state"] == "cancelled"
+    assert hub.json("self-test", "web1")["command_status"] == "passed"
+    assert hub.json("history", "web1:fails")["success_rate"] == 0
+    unknown = hub.run("run", "web1:nothing")
+    assert (unknown.returncode, "Unknown action" in unknown.stderr) == (2, True)
+    page = hub.run("metrics").stdout
+    assert 'runvigil_job_healthy{name="web1:fails"} 0.0' in page
+    assert 'runvigil_machine_online{name="web1"} 1.0' in page
+    assert {level for level, _ in checks(hub) + checks(web1)} == {"ok"}
+    fleet.kill("hub")
+    assert "service is not running" in hub.run("run", "web1:fails").stderr
+    assert checks(web1)[0][0] == "error"
+
+
+def test_all_runs_a_few_at_a_time_and_stops_at_the_first_failure(fleet):
+    hub, api = fleet.hub, fleet.api
+    fleet.configure("parallel = 1")
+    fleet.serve()
+    members = {name: fleet.join(name) for name in ("a", "b", "c")}
+    for name, member in members.items():
+        member.action("upgrade", f"{until('go')}; test ! -e broken", f"{REMOTE}\nconfirm = true")
+        fleet.start(name, member)
+    members["b"].touch("broken")
+    hub.ask("/run all:nothing", "No machine offers")
+    question = hub.ask("/run all:upgrade", "On 3 machines, 1 at a time: a, b, c")
+    card = hub.tap(question, "Yes, run it", "all:upgrade under way")
+    wait_for(members["a"].run_ids)
+    fleet.kill("hub")
+    assert members["b"].run_ids() == []
+    for member in members.values():
+        member.touch("go")
+    fleet.serve()
+    result = api.wait_message("b: upgrade-1 failed: exit 1", "not started: c", timeout=60)
+    assert result.text.startswith("❌ all:upgrade failed · 1 of 3 machines done")
+    wait_for(lambda: "all:upgrade failed" in card.text)
+    assert (members["c"].run_ids(), api.matching("a:upgrade-1")) == ([], [])
+
+    (members["b"].home / "broken").unlink()
+    assert hub.json("run", "all:upgrade", "--yes")["state"] == "completed"
+
+
+def test_the_demo_shows_a_machine_going_silent(machine):
+    shown = machine.run("demo", "--fleet", timeout=180)
+    assert (shown.returncode, shown.stderr) == (0, "")
+    for words in ("web1: self-test passed", "3 of 3 machines done", "nas is silent"):
+        assert words in shown.stdout
