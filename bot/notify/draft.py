@@ -86,7 +86,7 @@ class Draft:
         names = documents.available(folder, self.said("file")) if is_for_files else []
         return results.with_its_work(told, run, said, names)
 
-    def said(self, *sharing: Sharing) -> list[account.Said]:
+    def said(self, *sharing: Sharing) -> list[account.Remarks]:
         """The answers of the run and of those below it, as far as they share their output so."""
         if self.run.share_output not in sharing:
             return []
