@@ -24,7 +24,7 @@ _CGROUPS = "/sys/fs/cgroup"
 _NEVER = float("inf")
 _PATIENCE, _PATIENCE_FOR_A_LIMIT = 0.25, 1.0
 _FIRST_LOOK, _SLOWEST_LOOK = 0.001, 2.0
-_MOST_SWEEPS = 10
+_MOST_SWEEPS = 30
 _STOPS_BEFORE = ["dbus.service", "network-online.target", "systemd-user-sessions.service"]
 
 
@@ -37,6 +37,7 @@ class UnitScope:
         self._memory_limit = memory_limit
         self._folder: str | None = None
         """Set once it is divided, which takes cgroup v2."""
+        self._sweeps = 0
         self.is_entered = False
         self.obstacle: str | None = None
         self.look_at = _NEVER
@@ -71,9 +72,8 @@ class UnitScope:
         """The limit comes only now, so that it never meets the keeper."""
         if not self._write("keeper/cgroup.procs", os.getpid()):
             return
-        if not self._write("cgroup.subtree_control", "+memory"):
-            self.obstacle = NO_CONTROLLER
-        elif self._memory_limit:
+        self.obstacle = None if self._write("cgroup.subtree_control", "+memory") else NO_CONTROLLER
+        if self._memory_limit:
             self._write("work/memory.swap.max", 0)
             # Or a pipe could lose its first program, and the shell still exit 0.
             self._write("work/memory.oom.group", 1)
@@ -81,23 +81,15 @@ class UnitScope:
 
     def look(self, members: Callable[[], Iterable[int]]) -> None:
         """If the manager has taken the keeper in after all, fetch what has started meanwhile."""
-        if not self._has_arrived():
-            self.look_at = time.monotonic() + self._until_the_next_look()
+        self.look_at = time.monotonic() + self._until_the_next_look()
+        if not (self.is_entered or self._has_arrived()):
             return
-        self.look_at = _NEVER
-        if self._folder is None:
-            return
-        strayed, seen = (self._outside, systemd.cgroup_of("self")), set[int]()
-        for _ in range(_MOST_SWEEPS):
-            # A step that has a scope of its own stays there.
-            fresh = [p for p in members() if p not in seen and systemd.cgroup_of(p) in strayed]
-            if not fresh:
-                break
-            seen.update(fresh)
-            for pid in fresh:
-                if not self._write("work/cgroup.procs", pid):
-                    seen.update(self._have_it_attached(pid))
+        self._sweeps += 1
+        # The keeper goes first: no controller can be enabled while a process is at the top.
+        had_strays = self._write("keeper/cgroup.procs", os.getpid()) and self._sweep(members())
         self.after_a_start()
+        if not (had_strays or self.obstacle) or self._sweeps == _MOST_SWEEPS:
+            self.look_at = _NEVER
 
     def ran_out_of_memory(self) -> bool:
         """Whether the kernel or systemd-oomd has killed any of the work."""
@@ -128,13 +120,18 @@ class UnitScope:
         arguments = [self._unit, "fail", len(properties), *words, 0]
         return self._manager.call("StartTransientUnit", "ssa(sv)a(sa(sv))", *arguments)
 
-    def _have_it_attached(self, pid: int) -> list[int]:
-        """Only root may move one out of a login or out of cron. Return our caller's pid."""
-        try:
-            call = ("AttachProcessesToUnit", "ssau", self._unit, "/work", 1, pid)
-            return [self._manager.call(*call)]
-        except systemd.NoManager:
-            return []
+    def _sweep(self, members: Iterable[int]) -> bool:
+        """Say if any was outside, and may have forked there. A step stays in its own scope."""
+        outside = (self._outside, os.path.dirname(systemd.cgroup_of("self")))
+        strays = [pid for pid in members if systemd.cgroup_of(pid) in outside]
+        # Only root may move a process out of a login or out of cron, so the manager has to.
+        if held := [pid for pid in strays if not self._write("work/cgroup.procs", pid)]:
+            arguments = [self._unit, "/work", len(held), *held]
+            try:
+                self._manager.call("AttachProcessesToUnit", "ssau", *arguments)
+            except systemd.NoManager:
+                return False
+        return bool(strays)
 
     def _has_arrived(self) -> bool:
         if not (cgroup := systemd.cgroup_of("self")).endswith(f"/{self._unit}"):
