@@ -2,6 +2,7 @@
 
 import pytest
 
+from bot.chat import commands  # noqa: F401 (it finds every command)
 from bot.chat.registry import COMMANDS, Command, only_looks
 from bot.settings import loading
 from tests.bot.chat.cast import labels
@@ -16,7 +17,7 @@ def test_a_command_is_closed_to_viewers_unless_it_says_otherwise():
     assert not Command("new").only_looks
     open_to_them = {name for name in COMMANDS if only_looks([name, "word"])}
     about_jobs = {"status", "jobs", "history", "chart", "log", "transcript", "document"}
-    assert open_to_them == {*about_jobs, "work", "help", "start"}
+    assert open_to_them == {*about_jobs, "work", "machines", "look-on", "help", "start"}
 
 
 def test_a_viewer_looks_and_changes_nothing_by_text_or_forged_data(machine, api, serve_here):
