@@ -37,6 +37,6 @@ def set_up(folder: Path) -> str:
         "agent": "codex",
         "model": "scripted",
         "env": {"PATH": f"{folder}/bin{os.pathsep}{os.environ.get('PATH', os.defpath)}"},
-        "proof": {"command": ["grep", "-q", "hint", "search.txt"]},
+        "proof": {"command": ["test", "-s", "search.txt"]},
     }
     return "\n" + tomlkit.dumps({"actions": {"add-search": action}})

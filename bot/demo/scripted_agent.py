@@ -23,7 +23,8 @@ def _answer(prompt: str) -> object:
         return {"parts": [part | {"depends_on": []} for part in parts]}
     if prompt.startswith("You are the reviewer"):
         gaps = [] if "hint" in Path("search.txt").read_text() else [_GAP]
-        return {"verdict": "GAP_DETECTED" if gaps else "APPROVE", "summary": "", "gaps": gaps}
+        verdict = "GAP_DETECTED" if gaps else "APPROVE"
+        return {"verdict": verdict, "summary": "Both parts are there", "gaps": gaps}
     [file] = (file for file in _PARTS if f"Write {file}." in prompt)
     Path(file).write_text("with a hint\n" if "## The review" in prompt else "a first try\n")
     return f"Wrote {file}."

@@ -67,7 +67,7 @@ def _summary(said: Sequence[Remarks]) -> Line | None:
         return None
     words = code(last.showable(last.report.summary), 120)
     if isinstance(last.report, Review):
-        return line("review: ", words, worth=91)
+        return line("review: ", words, worth=91) if words.text else None
     levels = Counter(finding.level for finding in last.report.findings)
     counts = ", ".join(counted(count, level) for level, count in sorted(levels.items()))
     return dotted(line("report: ", words), counts or "no findings", worth=91)

@@ -209,7 +209,9 @@ def buttons(run: Run) -> list[Button]:
     resume = [Button("Resume", ("resume", str(run.number)), once=True)] * run.can_be_resumed
     if run.state == "completed" or run.action == EXEC or run.imported or is_part_of_more:
         return [log, *resume]
-    return [log, *resume, Button("Retry", ("run", run.action, *run.choices), once=True)]
+    retry = Button("Retry", ("run", run.action, *run.choices), once=True)
+    source = run.report.offered_by
+    return [log, *resume, on_the_branch_of(source, retry) if source else retry]
 
 
 def offer_button(offer: Offer) -> Button:
