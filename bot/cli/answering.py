@@ -8,8 +8,9 @@ from actions.catalogue.launch import Request, resume_key
 from actions.runs import questions, waiting
 from bot.app import App
 from bot.cli import completion, panels
+from bot.cli.elsewhere import on_a_machine
 from bot.cli.starting import WaitFlag, Yes, confirmed, supervise
-from bot.cli.verb import Json, note_in_audit, on_a_machine, with_app
+from bot.cli.verb import Json, note_in_audit, with_app
 from bot.texts import driven
 
 verbs = typer.Typer()

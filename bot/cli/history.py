@@ -15,8 +15,9 @@ from bot.app import App
 from bot.charts.chart import as_png
 from bot.charts.history import chart_of
 from bot.cli import completion
+from bot.cli.elsewhere import on_a_machine
 from bot.cli.status import Limit
-from bot.cli.verb import Json, on_a_machine, with_app
+from bot.cli.verb import Json, with_app
 from bot.texts import history as texts
 
 verbs = typer.Typer()

@@ -12,7 +12,8 @@ from actions.jobs.quieting import Asker
 from actions.jobs.scope import Scope
 from bot.app import App
 from bot.cli import completion, panels
-from bot.cli.verb import note_in_audit, on_a_machine, who, with_app
+from bot.cli.elsewhere import on_a_machine
+from bot.cli.verb import note_in_audit, who, with_app
 from bot.texts import quieting as texts
 
 verbs = typer.Typer()

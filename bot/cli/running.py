@@ -25,8 +25,9 @@ from actions.kinds.command.action import CommandAction, CommandLaunch
 from actions.runs import alarms, launcher, lookup
 from bot.app import App
 from bot.cli import completion, pipes, status, waiting
+from bot.cli.elsewhere import on_a_machine
 from bot.cli.starting import Detach, WaitFlag, Yes, confirmed, show_run, supervise
-from bot.cli.verb import Json, duration_option, note_in_audit, on_a_machine, who, with_app
+from bot.cli.verb import Json, duration_option, note_in_audit, who, with_app
 from bot.settings.model import Settings
 from store import outbox
 from store.errors import StoreError, WrongUser

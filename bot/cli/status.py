@@ -18,7 +18,8 @@ from actions.runs.reconciler import Finding
 from bot import records
 from bot.app import App
 from bot.cli import completion, panels, waiting, work_records
-from bot.cli.verb import Json, on_a_machine, on_that_machine, with_app
+from bot.cli.elsewhere import on_a_machine, on_that_machine
+from bot.cli.verb import Json, with_app
 from bot.texts import jobs, pipelines, runs, status
 from bot.texts import ledger as ledger_texts
 from bot.texts.message import message

@@ -12,7 +12,6 @@ import typer
 
 from actions.base import clock
 from actions.base.masking import mask
-from actions.base.refusal import Refusal
 from actions.base.values import parse_duration
 from bot.app import App, open_app
 from bot.settings import loading
@@ -53,24 +52,6 @@ def duration_option(help: str) -> Any:
             raise typer.BadParameter(str(error)) from None
 
     return typer.Option(parser=parse, metavar="DURATION", help=help)
-
-
-async def on_a_machine(app: App, verb: str, *words: str, **flags: bool) -> int | None:
-    """On a hub, if the words name one of its machines: the exit status of asking there."""
-    if not (app.settings.fleet and words):
-        return None
-    from bot.cli import remote  # Late: only a hub needs it.
-
-    return await remote.carry_out(
-        app, app.settings.fleet, [verb, *words], remote.VerbFlags(**flags)
-    )
-
-
-async def on_that_machine(app: App, verb: str, machine: str, *words: str, as_json: bool) -> int:
-    named = f"{machine.removesuffix(':')}:"
-    if (status := await on_a_machine(app, verb, named, *words, as_json=as_json)) is None:
-        raise Refusal("Unexpected word", "Only a hub takes the name of a machine here.", machine)
-    return status
 
 
 def who() -> str:

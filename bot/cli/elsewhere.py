@@ -1,0 +1,22 @@
+"""Lets a verb hand itself over to a fleet's machine, at no cost to whoever has none."""
+
+from actions.base.refusal import Refusal
+from bot.app import App
+
+
+async def on_a_machine(app: App, verb: str, *words: str, **flags: bool) -> int | None:
+    """On a hub, if the words name one of its machines: the exit status of asking there."""
+    if not (app.settings.fleet and words):
+        return None
+    from bot.cli import remote  # Late: only a hub needs it.
+
+    return await remote.carry_out(
+        app, app.settings.fleet, [verb, *words], remote.VerbFlags(**flags)
+    )
+
+
+async def on_that_machine(app: App, verb: str, machine: str, *words: str, as_json: bool) -> int:
+    named = f"{machine.removesuffix(':')}:"
+    if (status := await on_a_machine(app, verb, named, *words, as_json=as_json)) is None:
+        raise Refusal("Unexpected word", "Only a hub takes the name of a machine here.", machine)
+    return status
