@@ -70,7 +70,7 @@ class Backlog:
     async def _take(self, step: Step, task: Task, count: int) -> Run:
         """Raises Halt at a limit or a spent budget. The digest is then the one alert."""
         children = self._children
-        children.limits.check_the_budget()
+        children.limits.check()
         await children.report(Report(phase=f"task {step.position + 1} of {count}, {task.name}"))
         launch, key = self._launch.as_a_turn(task), None
         if earlier := await self._to_go_on_with(task):
