@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from actions.base.clock import plain_number
 from actions.catalogue.launch import EXEC
-from actions.fleet.view import FleetView
+from actions.fleet.view import FleetView, RemoteRun
 from actions.jobs.history import History
 from actions.jobs.listing import JobStatus
 from actions.runs.folder import transcript_path
@@ -132,20 +132,30 @@ def _seconds(duration: float | None) -> float | None:
     return plain_number(duration and round(duration, 3))
 
 
+def fleet(seen: FleetView) -> dict[str, object]:
+    silent = [machine.name for machine in seen.silent]
+    return {"fleet": {"silent": silent, "records": [*map(_remote_run, seen.runs)]}}
+
+
+def _remote_run(run: RemoteRun) -> dict[str, object]:
+    effective = "unknown" if run.last_seen_at else "failed" if run.is_overdue else run.state
+    return {
+        "run_id": f"{run.machine}:{run.run_id}",
+        "machine": run.machine,
+        "state": run.state,
+        "effective_state": effective,
+        "heartbeat_at": rfc3339(run.heartbeat_at),
+        "stale_since": rfc3339(run.last_seen_at),
+    }
+
+
 def of_an_unseen_machine(
     app: App, machine: Machine, fleet: FleetView, words: Sequence[str]
 ) -> dict[str, object]:
     """What was open when it was last seen, which is now neither running nor failed."""
     last_seen_at = rfc3339(machine.last_seen_at)
     listed = [
-        {
-            "run_id": f"{machine.name}:{run.run_id}",
-            "machine": machine.name,
-            "state": run.state,
-            "effective_state": "unknown",
-            "status_reason": f"{machine.name} cannot be reached: last seen {last_seen_at}",
-            "heartbeat_at": rfc3339(run.heartbeat_at),
-        }
+        _remote_run(run)
         for run in fleet.runs
         if not words or words[0] in (run.run_id, run.run_id.rpartition("-")[0])
     ]

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from actions.base.clock import Moment
 from actions.base.values import Whole
 
-MOST_REPORTED = 2000
+MOST_REPORTED = 1000
 PIECE = 600_000
 """Bytes of a file in one packet, which the server limits to 1 MB."""
 LARGEST_FILE = 50_000_000
@@ -134,7 +134,7 @@ class RunReport(Wired):
 
 
 class OfferReport(Wired):
-    name: ShortText
+    name: Annotated[str, Field(pattern="^[A-Za-z0-9_-]{1,64}$")]
     description: ShortText | None = None
     digest: ShortText | None = None
     """If it needs confirmation: what that must approve."""
@@ -202,7 +202,7 @@ class Said(FromAMachine):
     version: tuple[Count, Count] = (0, 0)
     lines: Annotated[list[WiredLine], Field(max_length=100)]
     """None at all keeps the text, and changes only the buttons."""
-    buttons: Annotated[list[WiredButton], Field(max_length=30)] = Field(default_factory=list)
+    buttons: Annotated[list[WiredButton], Field(max_length=100)] = Field(default_factory=list)
     file: WiredFile | None = None
     silent: bool = False
     urgent: bool = False

@@ -7,8 +7,10 @@ from actions.fleet.requests import PassedOn
 from bot.app import App
 from bot.chat.replies import Ask, Reply
 from bot.chat.rights import is_an_operator
-from store import forwarded
+from store import forwarded, machines
 from store.forwarded import Forwarded
+
+_MOST_LISTED = 100
 
 
 async def addressee(app: App, ask: Ask) -> tuple[str, list[str]] | None:
@@ -21,6 +23,12 @@ async def addressee(app: App, ask: Ask) -> tuple[str, list[str]] | None:
     if found := await names.resolve(app.store.read, ask.words[1:], taken):
         return found[0], [ask.words[0], *found[1]]
     return None
+
+
+async def on_offer(app: App) -> list[str]:
+    """The first of the machines' actions. `/run web1` lists all of one's."""
+    offers = await machines.reports(app.store.read, "offer") if app.settings.fleet else []
+    return sorted(f"{offer.machine}:{offer.facts['name']}" for offer in offers)[:_MOST_LISTED]
 
 
 async def pass_on(app: App, ask: Ask, machine: str, wish: Wish, only_looks: bool) -> Reply:

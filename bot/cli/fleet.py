@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from actions.base import clock
+from actions.base import atomic, clock
 from actions.base.refusal import Refusal
 from actions.fleet import invitation, membership, roster, view
 from actions.runs import service_lock
@@ -13,6 +13,7 @@ from bot import records
 from bot.app import App
 from bot.cli.verb import Json, note_in_audit, with_app
 from bot.fleet import extra
+from bot.settings import loading
 from bot.settings.fleet import Fleet
 from bot.texts import fleet as texts
 from bot.texts.times import rfc3339
@@ -57,6 +58,9 @@ async def join(app: App, given: Annotated[str, typer.Argument(metavar="INVITATIO
         raise Refusal("This machine is in a fleet already", "First: runvigil fleet leave")
     text = sys.stdin.buffer.read(10_000).decode(errors="replace") if given == "-" else given
     own = await joining.join(app.store.folder, invitation.read(text))
+    if app.settings.file is None:  # The service's unit names the file.
+        (file := loading.locate(None)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        atomic.write(file, texts.FIRST_SETTINGS.encode())
     await note_in_audit(app, "fleet join", f"joined as {own.name}")
     is_served = service_lock.is_served(app.store.folder)
     step = "Restart runvigil serve" if is_served else "Now: runvigil service --install"

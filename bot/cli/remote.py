@@ -31,6 +31,7 @@ from store.rollouts import Rollout
 
 _ONLY_LOOK = ("status", "log", "history")
 _START_A_RUN = ("run", "resume", "self-test")
+_LONGEST = 256
 _LOOK_EVERY = 0.05
 _SAY_SO_AFTER = 3.0
 _NO_SERVICE = "The hub's service is not running", "Only it reaches the machines: runvigil serve"
@@ -54,6 +55,8 @@ async def carry_out(
     if found is None:
         return None
     machine, own = found
+    if len(" ".join(own)) > _LONGEST:
+        raise Refusal(f"That is over the limit of {_LONGEST} characters", "Give only names.")
     if verb == "run" and own[:1] in (["self-test"], ["failure-test"], ["status"], ["check"]):
         verb, *own = own
     wish = Wish(words=[verb, *own], approves=await _confirmed(app, machine, verb, own, flags))

@@ -113,7 +113,7 @@ async def show_status(
         report["faults"] = [fault.text for fault in faults]
         report["sessions"] = await work_records.sessions(app, [] if named else seen.work)
         report["jobs"] = [records.job(each) for each in own if each.job.kind != "one-off"]
-        records.show(report)
+        records.show(report | (records.fleet(seen.fleet) if seen.fleet and not named else {}))
         return 0
     if isinstance(named, Run):
         plan = await steps.with_children(app.store.read, named.number)

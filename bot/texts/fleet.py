@@ -24,6 +24,14 @@ from store.forwarded import Fate, Forwarded
 from store.machines import Machine
 
 MACHINES = Button("Machines", ("machines",))
+FIRST_SETTINGS = """\
+# This machine runs only what is registered here. Its hub may start what has remote = true.
+#
+# [actions.backup]
+# command = ["./backup.sh"]
+# cwd = "~/site"
+# remote = true
+"""
 
 _PAGE = 10
 _MISDEEDS: dict[Misdeed, tuple[str, str]] = {

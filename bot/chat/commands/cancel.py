@@ -1,5 +1,6 @@
 """/cancel: stops a run."""
 
+from actions.jobs.schedules import StatusReport
 from actions.runs.notices import Card
 from bot.app import App
 from bot.chat.control import controlled_run
@@ -20,9 +21,12 @@ class WhichRun(Notice, kind="which_run"):
 @Command("cancel", MenuLine(40, "stop a run"), most_words=1, has_effect=True, plain_button=True)
 async def _cancel(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
-        if not await runs.still_open(app.store.read):
-            return Reply(Remark("no runs"))
-        return Reply(WhichRun(ask.skip))
+        if await runs.still_open(app.store.read):
+            return Reply(WhichRun(ask.skip))
+        # There, each run of a machine has its button.
+        return Reply(
+            StatusReport() if (fleet := await app.fleet()) and fleet.runs else Remark("no runs")
+        )
     run = await controlled_run(app, ask)
     if not run.is_open:
         return Reply(Card("ended"), run)

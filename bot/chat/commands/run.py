@@ -9,7 +9,7 @@ from actions.fleet.rollouts import is_for_all
 from actions.results import offered, remains
 from actions.runs.lookup import find_run
 from bot.app import App
-from bot.chat import confirmation, rollouts
+from bot.chat import confirmation, remote, rollouts
 from bot.chat.control import start
 from bot.chat.parsing import keyword
 from bot.chat.registry import Command, MenuLine, obey
@@ -37,7 +37,8 @@ wording(WhichChoice)(
 @Command("run", MenuLine(20, "start an action"), most_words=None, has_effect=True)
 async def _run(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
-        return Reply(WhichAction("run", offered_to(app, ask) or [SELF_TEST], ask.skip))
+        names = [*offered_to(app, ask), *await remote.on_offer(app)]
+        return Reply(WhichAction("run", names or [SELF_TEST], ask.skip))
     if app.settings.fleet and is_for_all(ask.subject):
         return await rollouts.ask_for(app, ask, app.settings.fleet)
     if keyword(ask.subject) in BUILT_IN:

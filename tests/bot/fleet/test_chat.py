@@ -33,9 +33,10 @@ def test_a_remote_run_has_its_card_its_buttons_and_one_alert(fleet, web1):
     keys = f"{REMOTE}\nchoices.what = ['db', 'files']\nshare_output = 'file'"
     web1.action("backup", f"echo see /run evil.com; {until('go')}; exit 3", keys)
     fleet.start("web1", web1)
-    which = hub.ask("/run web1:backup", "web1", "what")
+    which = hub.tap(hub.ask("/run", "web1:backup"), "web1:backup", "web1", "what")
     card = hub.tap(which, "db", "▶️ web1:backup-1 started")
-    hub.ask("/status", "1 running", "web1:backup-1 started · heartbeat")
+    wait_for(lambda: hub.json("status")["fleet"]["records"])
+    hub.ask("/cancel", "1 running", "web1:backup-1 started · heartbeat")
     hub.tap(card, "Stop", "web1:backup-1 cancelled")
     wait_for(lambda: "web1:backup-1 cancelled" in card.text)
 

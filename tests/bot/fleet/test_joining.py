@@ -62,3 +62,14 @@ def test_a_wildcard_needs_an_address(machine, keys):
     machine.configure(f"[fleet]\n{keys}")
     with pytest.raises(SettingsError, match=r"fleet.*address"):
         loading.load(machine.file)
+
+
+def test_a_machine_with_no_settings_gets_a_file_for_its_service(fleet):
+    fleet.serve()
+    bare = fleet.member("bare")
+    bare.file.unlink()
+    del bare.env["RUNVIGIL_CONFIG"]
+    assert bare.run("fleet", "join", fleet.invite("bare")).returncode == 0
+    assert "remote = true" in next(bare.home.rglob("runvigil.toml")).read_text()
+    fleet.start("bare", bare)
+    assert fleet.states() == {"bare": "online"}
