@@ -93,6 +93,7 @@ class KeyboardSession:
     turn_began_at: float | None = None
     wait: OwnerWait | None = None
     """Set while it is the owner's move."""
+    transcript: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -49,6 +49,7 @@ class HookEvent:
     sub_agent: str | None = None
     turn_began_at: float | None = None
     """Where the event itself tells."""
+    transcript: str | None = None
 
 
 def read(delivered: str) -> HookEvent | None:
@@ -64,7 +65,8 @@ def read(delivered: str) -> HookEvent | None:
         return None
     folder = PurePath(_text(fields, "cwd")).name[:255]
     sub_agent = _text(fields, "agent_id")[:128] or None
-    return HookEvent(kind, session, folder, sub_agent, _time_in(_text(fields, "turn-id")))
+    began, transcript = _time_in(_text(fields, "turn-id")), _text(fields, "transcript_path")[:4096]
+    return HookEvent(kind, session, folder, sub_agent, began, transcript or None)
 
 
 def _kind(fields: dict[str, Any]) -> EventKind | None:

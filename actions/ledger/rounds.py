@@ -8,7 +8,7 @@ from actions.base import clock
 from actions.base.durations import HOUR, MINUTE
 from actions.base.refusal import Refusal
 from actions.ledger import change as changes
-from actions.ledger import judge, promises, sessions, states, supervision, watches
+from actions.ledger import interruptions, judge, promises, sessions, states, supervision, watches
 from actions.ledger.change import Change
 from actions.ledger.context import LedgerContext
 from actions.ledger.supervision import Conclusion
@@ -32,10 +32,13 @@ async def patrol(context: LedgerContext, poller: WatchPoller) -> list[Entry]:
     entries = await ledger.still_open(context.store.read)
     wanted = _sights([judge.awake(entry, now) for entry in entries], probes_at=now.at)
     looks = await poller.look(context, wanted, TIMEOUT)
+    ring_after = context.settings.ring_after
+    due = [entry for entry in entries if sessions.is_about_to_be_told(entry, ring_after, now.at)]
+    interrupted = await interruptions.among(due)
 
     def decide(change: Change) -> None:
         _take_in(context, change, looks)
-        sessions.patrol(change, context.settings.ring_after)
+        sessions.patrol(change, ring_after, now.at, change.entry.number in interrupted)
         entry = change.entry
         is_reading = poller.awaits((entry.number, watch) for watch in entry.watches)
         # By the time at which the watches were read: what is due later gets a look of its own.

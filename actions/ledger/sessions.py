@@ -31,7 +31,8 @@ def is_overtaken(entry: Entry, sent_at: float) -> bool:
 
 def follow(change: Change, event: HookEvent, sent_at: float) -> None:
     before = change.entry.session or KeyboardSession(sent_at)
-    after = replace(_after(before, event, change.now), sent_at=sent_at)
+    transcript = event.transcript or before.transcript
+    after = replace(_after(before, event, change.now), sent_at=sent_at, transcript=transcript)
     if change.entry.state == "stalled":
         change.note("revive", "its agent sent an event")
     change.set(session=after, state="active", stall=None, updated_at=change.now)
@@ -52,16 +53,24 @@ def ring_at(entry: Entry, ring_after: float) -> float | None:
     return wait.since + ring_after if wait and wait.rings else None
 
 
-def patrol(change: Change, ring_after: float) -> None:
+def is_about_to_be_told(entry: Entry, ring_after: float, now: float) -> bool:
+    due = ring_at(entry, ring_after)
+    return bool(entry.session) and bool(judge.suspicion(entry, now) or (due and now >= due))
+
+
+def patrol(change: Change, ring_after: float, now: float, was_interrupted: bool) -> None:
     entry = change.entry
     if (session := entry.session) is None:
         return
-    # A session that ends in mid-turn stalls first, so that it is told.
-    if session.wait and judge.gone(entry):
+    if judge.gone(entry):  # Most often its owner has closed the terminal.
         _close(change, "its process has ended")
+    elif was_interrupted and is_about_to_be_told(entry, ring_after, now):
+        wait = OwnerWait("interrupt", change.now, rings=False)
+        change.set(session=replace(session, wait=wait, turn_began_at=None))
+        change.note("wait", _NOTES[wait.cause])
     elif change.now >= entry.updated_at + FORGOTTEN_AFTER:
         _close(change, "its agent has sent no event for a day")
-    elif session.wait and (due := ring_at(entry, ring_after)) and change.now >= due:
+    elif session.wait and (due := ring_at(entry, ring_after)) and now >= due:
         change.set(session=replace(session, wait=replace(session.wait, rings=False)))
         change.tell(SessionWaits(entry.number, session.wait.since), session.wait.since, alert=False)
 

@@ -44,7 +44,7 @@ def test_a_session_that_waits_rings_and_one_of_our_runs_does_not(
     (machine.home / "job.md").write_text("Do the job")
     machine.env = agent_env | {"RUNVIGIL_CONFIG": str(machine.file)}
     job = f"[actions.job]\nagent = '{agent}'\nprompt = 'job.md'\ncwd = 'site'"
-    machine.configure(f"[work]\nring_after = '2s'\n{job}")
+    machine.configure(f"[work]\nring_after = '8s'\n{job}")
     model.on("Touch it", needs_permission, Say("Touched."))
     model.on("Ask me", asks, Say("Thanks."))
     model.on("Do the job", Say("Done."))
@@ -59,8 +59,8 @@ def test_a_session_that_waits_rings_and_one_of_our_runs_does_not(
         pane.shows(text)
         pane.press("End", "Enter")  # Right after a burst of text, Codex takes Enter as pasted.
 
-    def turn_ends():
-        wait_for(lambda: (sessions()[0]["waiting"] or {}).get("cause") == "turn")
+    def waits_after(cause):
+        wait_for(lambda: (sessions()[0]["waiting"] or {}).get("cause") == cause)
 
     with pane_with(f"{command}; sleep 600", agent_env, site) as pane:
         if agent == "codex":
@@ -71,14 +71,18 @@ def test_a_session_that_waits_rings_and_one_of_our_runs_does_not(
         type_in("Touch it")
         machine.api.wait_message("in site waits for a permission", timeout=60)
         pane.press("Enter")
-        turn_ends()
+        waits_after("turn")
         if agent == "codex":
             type_in("/plan")
             pane.shows("Plan mode")
         type_in("Ask me")
         machine.api.wait_message("in site waits for your answer", timeout=60)
         pane.press("Enter")
-        turn_ends()
+        waits_after("turn")
+        type_in("Ask me again")
+        pane.shows("2. Blue")
+        pane.press("Escape")
+        waits_after("interrupt")
         assert machine.run("run", "job", "--wait").returncode == 0
         assert "hook" not in pane.tmux("capture-pane", "-p", "-t", "agent").lower().split()
         if agent == "claude":  # Codex's session lives on in its daemon.

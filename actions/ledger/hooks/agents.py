@@ -13,6 +13,8 @@ class Subscription:
     matcher: str | None = None
     timeout: int | None = None
     """Set if the agent is to wait for the hook, which would otherwise end with it."""
+    detaches: bool = False
+    """For an event whose hooks get less time than Python needs to start on a busy machine."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +32,7 @@ class HookedAgent:
 
 
 _ALWAYS = Subscription()
-_AT_EXIT = Subscription(timeout=3)
+_IN_A_HURRY = Subscription(timeout=3, detaches=True)
 
 CLAUDE = HookedAgent(
     "claude",
@@ -48,7 +50,7 @@ CLAUDE = HookedAgent(
         "PostToolUseFailure": _ALWAYS,
         "Stop": _ALWAYS,
         "StopFailure": _ALWAYS,
-        "SessionEnd": _AT_EXIT,
+        "SessionEnd": Subscription(timeout=10),
     },
 )
 CODEX = HookedAgent(
@@ -62,9 +64,9 @@ CODEX = HookedAgent(
         "PreToolUse": Subscription("request_user_input"),
         "PermissionRequest": _ALWAYS,
         "PostToolUse": _ALWAYS,
-        "Interrupt": _ALWAYS,
+        "Interrupt": _IN_A_HURRY,
         "Stop": _ALWAYS,
-        "SessionEnd": _AT_EXIT,
+        "SessionEnd": _IN_A_HURRY,
     },
 )
 AGENTS = {agent.name: agent for agent in (CLAUDE, CODEX)}

@@ -17,6 +17,7 @@ from actions.ledger.hooks.agents import HookedAgent, Subscription
 
 _QUIETLY = " >/dev/null 2>&1 || true"
 """Even once runvigil is uninstalled."""
+_DETACHED = """sh -c 'exec 3<&0; "$@" <&3 &' sh """
 _UNCHANGED = "Nothing was changed. Fix that, then try again."
 
 
@@ -98,6 +99,7 @@ class _SettingsFile:
 
 def _group(command: str, asked: Subscription) -> dict[str, Any]:
     timing = {"timeout": asked.timeout} if asked.timeout else {"async": True}
+    command = _DETACHED + command if asked.detaches else command
     matcher = {"matcher": asked.matcher} if asked.matcher else {}
     return matcher | {"hooks": [{"type": "command", "command": command, **timing}]}
 
@@ -124,7 +126,7 @@ def _listed(value: object) -> list[Any]:
 def _is_ours(command: str, agent: HookedAgent) -> bool:
     """Wherever runvigil was installed then. A command that does more is the owner's."""
     try:
-        words = shlex.split(command.removesuffix(_QUIETLY))
+        words = shlex.split(command.removeprefix(_DETACHED).removesuffix(_QUIETLY))
     except ValueError:
         return False
     shape = rf"(runvigil|python[\d.]* -P -m bot)( --config \S+)? hook {agent.name}"

@@ -97,6 +97,16 @@ async def test_a_session_that_has_gone_without_a_word_is_closed(play, app):
     assert await states(app) == ["cancelled", "cancelled"]
 
 
+@pytest.mark.parametrize(("last", "seconds"), [(PERMISSION, 61), (TOOL, 1810)])
+async def test_claudes_interruption_is_read_from_its_transcript(play, tmp_path, last, seconds):
+    content = [{"type": "text", "text": "[Request interrupted by user for tool use]"}]
+    lines = [{"type": "user", "message": {"content": content}}, {"type": "last-prompt"}]
+    (file := tmp_path / "s1.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    assert await play({"hook_event_name": last, "transcript_path": str(file)}, seconds, 7200) == []
+    file.write_text("\n".join(map(json.dumps, [*lines, {"type": "assistant"}])))
+    assert len(await play(PROMPT, last, seconds)) == 1
+
+
 async def test_a_ring_that_could_not_be_sent_in_time_is_dropped(play, work, app):
     await play(PROMPT, PERMISSION)
     work.wait(61)
