@@ -49,8 +49,13 @@ class JobInTrouble(Notice, kind="job_trouble"):
     reason: str | None = None
 
 
-async def count(tx: Writer, run: Run, now: float, *, is_news: bool = True) -> bool:
-    """Take in a run that has ended. Return whether it belongs to a job."""
+async def count(
+    tx: Writer, run: Run, now: float, *, is_news: bool = True, needs_a_person: bool = False
+) -> bool:
+    """Take in a run that has ended. Return whether it belongs to a job.
+
+    A failure that `needs_a_person` has an alert of its own, whatever `alert_after` says.
+    """
     await jobs.mark_counted(tx, run.number)
     if (job := await registry.job_of(tx, run)) is None:
         return False
@@ -60,7 +65,8 @@ async def count(tx: Writer, run: Run, now: float, *, is_news: bool = True) -> bo
             await jobs.drop(tx, job.key)
         return True
     if run.state != "cancelled" or job.told == "late":
-        job = await _tell(tx, job, now, run) if is_news else as_if_told(job, now)
+        insists = needs_a_person and run.state == "failed"
+        job = await _tell(tx, job, now, run, insists=insists) if is_news else as_if_told(job, now)
     await jobs.put(tx, job)
     return True
 
@@ -97,13 +103,19 @@ async def unmute(tx: Writer, targets: list[str], now: float) -> None:
 
 
 async def _tell(
-    tx: Writer, job: Job, now: float, run: Run | None = None, *, after_a_mute: bool = False
+    tx: Writer,
+    job: Job,
+    now: float,
+    run: Run | None = None,
+    *,
+    after_a_mute: bool = False,
+    insists: bool = False,
 ) -> Job:
     # A failure that is found more than a day late has not lapsed: nobody has heard of it yet.
     as_of = run.completed_at or now if run and not job.recurs else now
-    word = _word_for(job, as_of)
+    word = _word_for(replace(job, alert_after=1) if insists else job, as_of)
     is_muted = (await mutes.read(tx)).until(job, now)
-    is_an_answer = run is not None and run.origin in _BY_HAND and word == "failing"
+    is_an_answer = run is not None and (insists or run.origin in _BY_HAND) and word == "failing"
     if word == job.told and not ((is_an_answer or after_a_mute) and word in WRONG and not is_muted):
         if run and word in WRONG:
             await _revise(tx, job, word)

@@ -16,7 +16,7 @@ from actions.jobs.timetable import NEVER, Due, Rule
 from actions.runs import alarms, notices
 from actions.runs.alarms import Unrecorded
 from actions.runs.runner import Runner
-from store import marks, outbox, runs
+from store import jobs, marks, outbox, runs
 from store.database import Reader
 from store.outbox import Notice, StoredNotice
 from store.runs import Run
@@ -181,10 +181,16 @@ async def _start(runner: Runner, launches: Sequence[Launch], turn: _Occasion) ->
             run = await _trigger(runner, launch, request, insists=turn.is_late or is_a_round)
         except Refusal as refusal:
             return [not_started(launch.name, refusal, turn.at)]
-        if run.request != key:
+        if run.request != key and await _is_news_that_it_is_in_the_way(runner.store.read, run):
             # One note for each run that is in the way, however many times it outlasts.
             skipped.append(notices.about(run, Overlapped(turn.at), turn.at))
     return skipped[:1]
+
+
+async def _is_news_that_it_is_in_the_way(db: Reader, run: Run) -> bool:
+    """A retry is there to spare the phone, and an incident has had its one alert."""
+    job = await jobs.get(db, run.job_key or "")
+    return run.attempt == 1 and (job is None or job.told == "ok")
 
 
 async def _trigger(runner: Runner, launch: Launch, request: Request, *, insists: bool) -> Run:

@@ -5,7 +5,8 @@ from typing import Literal
 
 from actions.base import clock
 from actions.base.durations import MINUTE
-from actions.health import incidents, usual
+from actions.catalogue.offers import StepRuns
+from actions.health import incidents, mutes, usual
 from actions.health.incidents import RunFailed
 from actions.runs.warnings import Quiet, RunWarning, warnings_of
 from store import jobs, outbox, runs, steps
@@ -93,7 +94,8 @@ async def tell_ending(tx: Writer, run: Run, at: float) -> None:
         await outbox.revise(tx, subject_of(run.number), QuestionAsked, asked.id)
     if run.chat is not None and (at - run.triggered_at > A_MOMENT or run.attempt > 1):
         await outbox.post(tx, replace(about(run, RunEnded(), at), chat=run.chat, topic=run.topic))
-    is_a_jobs = await incidents.count(tx, run, at)
+    plan = await steps.with_children(tx, run.number) if run.clean_up_time else []
+    is_a_jobs = await incidents.count(tx, run, at, needs_a_person=_is_left_untidy(plan))
     if run.state == "failed" and not is_a_jobs and not await _is_told_by_its_parent(tx, run):
         await outbox.post(tx, replace(about(run, RunFailed(), at), alert=True))
     is_news = run.state == "completed" and (run.tells_success or run.report.has_news)
@@ -103,8 +105,8 @@ async def tell_ending(tx: Writer, run: Run, at: float) -> None:
         await _share_its_files(tx, run, at)
     if usual.is_small(run) and not await _was_small_before(tx, run):
         await outbox.post(tx, about(run, ProofShrank(), at))
-    if run.clean_up_time and not await outbox.about(tx, subject_of(run.number), RunFailed):
-        await _tell_of_failed_clean_ups(tx, run, at)
+    if plan and not await outbox.about(tx, subject_of(run.number), RunFailed):
+        await _tell_of_its_clean_ups(tx, run, plan, at)
 
 
 async def _owes_a_digest(tx: Writer, run: Run) -> bool:
@@ -130,12 +132,23 @@ async def _was_small_before(tx: Writer, run: Run) -> bool:
     return any(map(usual.is_small, others[:1]))
 
 
-async def _tell_of_failed_clean_ups(tx: Writer, run: Run, at: float) -> None:
-    """Its own end rings no more, or not at all. That its clean-up has begun to fail is news."""
+def _is_left_untidy(plan: StepRuns) -> bool:
+    """Its steps had begun, and a reboot or a lost driver has kept a clean-up from following."""
+    has_begun = any(child for _, child in plan)
+    return has_begun and any(step.is_a_clean_up and not child for step, child in plan)
+
+
+async def _tell_of_its_clean_ups(tx: Writer, run: Run, plan: StepRuns, at: float) -> None:
+    """Its own end rings no more, or not at all. A clean-up's first failure or absence is news."""
     job = await jobs.get(tx, run.job_key or "")
+    if (await mutes.read(tx)).until(job, at):
+        return
+    if _is_left_untidy(plan) and run.chat is None:  # A chat that asked reads it in the result.
+        await outbox.post(tx, replace(about(run, RunFailed(), at), alert=True))
+        return
     if run.state == "failed" and job and job.told == "ok":
         return  # Its alert is held back, and so is this.
-    for step, child in await steps.with_children(tx, run.number):
+    for step, child in plan:
         if step.is_a_clean_up and child and child.state == "failed":
             before = await runs.latest_of(tx, child.action, child.first_attempt or child.number)
             if run.state == "cancelled" or before is None or before.state != "failed":

@@ -50,6 +50,8 @@ async def reconcile(store: Store, known: Sequence[Run], *, mark_failed: bool) ->
         findings[run.number] = Finding(run, verdict.suspicion)
         if (mark_failed and verdict.suspicion) or _is_news(run, verdict):
             news.append((run, verdict))
+    # As the service would have seen them, since a job's health is that of its last result.
+    news.sort(key=lambda each: each[1].ending.at if each[1].ending else float("inf"))
     for run, verdict in news:
         if verdict.ending:  # First, so that no crash can come between the two.
             report = verdict.heartbeat.report if verdict.heartbeat else run.report

@@ -10,7 +10,7 @@ from actions.runs import launcher, reconciler, recovery
 from actions.runs.folder import RunFolder
 from actions.runs.judge import Verdict, judge
 from actions.runs.runner import Runner
-from store import runs
+from store import queue, runs
 from store.errors import StoreError
 from store.runs import Run
 
@@ -51,7 +51,8 @@ async def look(runner: Runner, run: Run, retries: bool = True) -> Run:
     store = runner.store
     try:
         await recovery.reconnect(store)
-        if run.waiting_for:
+        # A step of its own may be waiting behind a run that nobody else is there to launch.
+        if run.waiting_for or (not run.needs_place and await queue.length(store.read)):
             await runner.advance()
         run = await runs.by_number(store.read, run.number) or run
         run = (await reconciler.reconcile_one(store, run, mark_failed=True)).run

@@ -63,6 +63,18 @@ async def test_runs_that_hang_side_by_side_ring_once(machine, app):
     assert alerts(machine) == [(1, 2)]
 
 
+async def test_results_that_nobody_has_read_count_in_the_order_of_their_ends(machine, app):
+    script = f"mkdir first || exit 0; {until('go')}; exit 3"
+    machine.action("job", script, "overlap = true")
+    await start(app, "job", origin="schedule")
+    wait_for((machine.home / "first").exists)
+    await start(app, "job", origin="schedule")
+    wait_for(lambda: len(machine.keepers()) == 1)
+    machine.touch("go")
+    wait_for(lambda: not machine.keepers())
+    assert [status.health for status in await app.jobs()] == ["failing"]
+
+
 async def test_a_failing_pipeline_rings_once_and_its_steps_count_under_it(machine, app):
     machine.configure("[actions.nightly]\nsteps = ['prune']\nschedule = '0 2 1 1 *'")
     machine.action("prune", "exit 1")

@@ -10,8 +10,8 @@ from actions.jobs import pauses, schedules, timetable
 from actions.jobs.timetable import Rule
 from bot.settings import loading
 from store import marks, outbox, runs
-from tests.rig.machine import until
-from tests.rig.running import ended, pending_kinds
+from tests.rig.machine import until, wait_for
+from tests.rig.running import ended, finish, pending_kinds
 
 BERLIN = ZoneInfo("Europe/Berlin")
 TWO_AM = datetime(2031, 1, 10, 2, tzinfo=BERLIN).timestamp()
@@ -97,6 +97,29 @@ async def test_times_that_overlap_a_run_are_skipped_with_one_note(machine, app, 
         await at(TWO_AM + day * DAY)
     assert await pending_kinds(app) == ["overlapped"]
     assert machine.run_ids() == ["job-1"]
+
+
+async def test_a_time_that_a_retry_covers_is_no_news(machine, app, at):
+    machine.configure(top="timezone = 'Europe/Berlin'")
+    machine.action("job", "exit 1", "schedule = '0 2 * * *'\nretries = 1\nretry_delay = '1h'")
+    app.adopt(loading.load(machine.file))
+    await at(TWO_AM)
+    await app.runner.finish()
+    wait_for(lambda: not machine.keepers())
+    await at(TWO_AM + DAY)
+    assert machine.run_ids() == ["job-1", "job-2"]
+    assert await pending_kinds(app) == []
+
+
+async def test_a_job_that_has_rung_does_not_ring_again_for_hanging(machine, app, at):
+    machine.configure(top="timezone = 'Europe/Berlin'")
+    machine.action("job", f"[ -e slow ] && {until('go')}", "schedule = '0 2 * * *'")
+    await finish(app, "job", origin="schedule")
+    machine.touch("slow")
+    for day in range(2):
+        await at(TWO_AM + day * DAY)
+    assert machine.run_ids() == ["job-1", "job-2"]
+    assert await pending_kinds(app) == ["failure"]
 
 
 async def test_a_time_that_the_limit_refuses_is_told(machine, app, at):

@@ -128,6 +128,19 @@ async def test_a_pipeline_holds_its_lock_between_steps_that_have_it_too(machine,
     assert order(machine) == ["backup", "prune", "other"]
 
 
+async def test_whoever_waits_for_a_pipeline_starts_what_its_step_waits_behind(machine, app):
+    machine.configure("[actions.line]\nsteps = ['step']")
+    sharing_a_lock(machine)
+    machine.action("step", ALONE.format("true"), LOCK)
+    await start(app, "backup")
+    await start(app, "prune")
+    line = await start(app, "line")
+    wait_for(lambda: machine.rows("SELECT 1 FROM runs WHERE action = 'step'"))
+    machine.touch("go")
+    assert (await ended(app, line)).state == "completed"
+    assert order(machine) == ["backup-1", "prune-2", "step-4"]
+
+
 async def test_pipelines_that_need_each_others_locks_both_finish(machine, app):
     machine.configure(
         "[actions.one]\nlock = 'a'\nsteps = ['pause', 'needs-b']\n"

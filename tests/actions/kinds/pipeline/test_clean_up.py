@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from actions.base.refusal import Refusal
+from actions.health import mutes
 from bot.settings import loading
 from bot.settings.loading import SettingsError
 from tests.rig.machine import is_running, until, wait_for
@@ -22,6 +23,11 @@ def pipeline(machine, work, clean_up=NOTES, keys="", clean_up_keys=""):
 
 def outcomes(machine):
     return (machine.home / "outcomes").read_text().split()
+
+
+def alerts(machine):
+    sql = "SELECT run_id FROM outbox JOIN runs ON run = number WHERE kind = 'failure' ORDER BY id"
+    return [run_id for (run_id,) in machine.rows(sql)]
 
 
 def pid_in(machine, name):
@@ -92,8 +98,38 @@ async def test_a_clean_up_that_begins_to_fail_during_an_incident_rings_once(mach
     machine.touch("broken")
     for _ in range(2):
         await finish(app, "line", origin="schedule")
-    alerts = machine.rows("SELECT run_id FROM outbox JOIN runs ON run = number WHERE alert")
-    assert alerts == [("line-1",), ("tidy-7",)]
+    assert alerts(machine) == ["line-1", "tidy-7"]
+
+
+async def test_a_mute_holds_back_a_clean_ups_failure_too(machine, app):
+    pipeline(machine, "exit 3", "test ! -e broken")
+    await finish(app, "line", origin="schedule")
+    async with app.store.write() as tx:
+        await mutes.put(tx, "line", 2**40)
+    machine.touch("broken")
+    await finish(app, "line", origin="schedule")
+    assert alerts(machine) == ["line-1"]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "keys"),
+    [((3,), ""), ((), "alert_after = 3"), ((0, 3, 0, 3, 0), "")],
+    ids=["failing", "held back", "flapping"],
+)
+async def test_clean_ups_that_did_not_run_ring_whatever_was_told_before(
+    machine, app, earlier, keys
+):
+    pipeline(machine, f"[ -e hangs ] || exit $(cat status); {HANGS}", keys=keys)
+    for status in earlier:
+        (machine.home / "status").write_text(str(status))
+        await finish(app, "line", origin="schedule")
+    machine.touch("hangs")
+    run = await start(app, "line", origin="schedule")
+    wait_for((machine.home / "begun").exists)
+    [(driver,)] = machine.rows("SELECT pid FROM runs WHERE number = ?", run.number)
+    os.kill(driver, signal.SIGKILL)
+    await ended(app, run)
+    assert alerts(machine).count(run.run_id) == 1
 
 
 async def test_a_clean_up_that_fails_after_a_cancel_rings(machine, app):
