@@ -31,7 +31,8 @@ async def _card(d: Draft, asked: Card) -> Composed:
     if is_new and is_told and not asked.remark:
         return None
     tail = d.latest_output() if run.is_open else d.tail() if run.state == "completed" else []
-    remark = asked.remark or (asked.while_open if run.is_open else None)
+    remark: str | None = asked.remark or (asked.while_open if run.is_open else None)
+    remark = "waits" if remark == "overlap" and run.waiting_for else remark
     card = run_texts.card(run, d.view, tail).with_lines(replies.remark(remark) if remark else None)
     # One set of buttons is enough, and the message that tells the end has it.
     if is_told:

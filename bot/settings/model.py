@@ -235,6 +235,8 @@ class Settings(BaseSettings):
         if self.defaults.share_files:
             remedy = "set it for each action whose files may leave the machine"
             raise ValueError(f"defaults.share_files: files are sent unmasked, so {remedy}")
+        if "always" in self.defaults.model_fields_set:
+            raise ValueError("defaults.always reaches no pipeline: set it for each that needs it")
         self.defaults.check_offer("defaults", self.actions)
         for name, action in self.actions.items():
             action.check(name, self._declared)

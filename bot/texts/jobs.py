@@ -8,7 +8,7 @@ from actions.base.durations import worded
 from actions.health import rules
 from actions.health.incidents import JobInTrouble, Recovered, RunFailed
 from actions.jobs.listing import JobStatus
-from bot.texts import runs
+from bot.texts import reasons, runs
 from bot.texts.message import (
     Button,
     Line,
@@ -49,7 +49,7 @@ def entry(status: JobStatus, view: LocalTime) -> Line:
     head = line(f"{icon} ", name(job.name))
     muted = f"🔕 until {view.minute(status.muted_until)}" if status.muted_until else None
     paused = "paused" if status.paused else None
-    reason = inert(job.last_reason, 40) if job.last_reason else None
+    reason = _reason(job.last_reason, 40) if job.last_reason else None
     match status.health:
         case "failing" if job.kind == "one-off":
             parts = [line(head, f" failed {view.minute(job.last_result_at or view.now)}"), reason]
@@ -138,7 +138,7 @@ def recovered(run: Run, over: Recovered, view: LocalTime) -> Message:
         what = f" recovered after {failures}" if over.failures else " has come again, and passed"
     return message(
         dotted(line("✅ ", runs.of_its_line(run), runs.name(run), what), runs.choices(run)),
-        line("The last failure: ", inert(over.reason, 160)) if over.reason else None,
+        line("The last failure: ", _reason(over.reason, 160)) if over.reason else None,
         buttons=runs.buttons(run),
     )
 
@@ -146,7 +146,7 @@ def recovered(run: Run, over: Recovered, view: LocalTime) -> Message:
 def in_trouble(trouble: JobInTrouble, view: LocalTime) -> Message:
     head, since = line(f"{ICONS[trouble.health]} ", name(trouble.name)), view.minute(trouble.since)
     failures = f"{counted(trouble.failures, 'failure')} since {since}"
-    reason = line("The last failure: ", inert(trouble.reason, 120)) if trouble.reason else None
+    reason = line("The last failure: ", _reason(trouble.reason, 120)) if trouble.reason else None
     match trouble.health:
         case "late":
             overdue = f"{worded(view.now - trouble.since)} ago"
@@ -175,6 +175,10 @@ def digest(headline: str, names: Sequence[str]) -> tuple[Message, int]:
         return message(line(headline.format(counted(count, "job"))), listed, buttons=[STATUS])
 
     return fullest(naming, len(names))
+
+
+def _reason(stored: str, most: int) -> Span:
+    return inert(reasons.shortened(stored), most)
 
 
 def _share(results: str) -> str:

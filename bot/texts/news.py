@@ -128,7 +128,8 @@ def missed(schedules: Mapping[str, MissedTimes], view: LocalTime) -> Message:
 
 def overlapped(run: Run, due: float, view: LocalTime) -> Message:
     skipped = f"⏰ {run.action} was skipped at {view.minute(due)}: "
-    return message(line(skipped, runs.name(run), " was still running"), buttons=runs.buttons(run))
+    still = " was still waiting for its turn" if run.waiting_for else " was still running"
+    return message(line(skipped, runs.name(run), still), buttons=runs.buttons(run))
 
 
 def not_started(action: str, cause: str) -> Message:

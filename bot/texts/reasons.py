@@ -1,11 +1,19 @@
 """Why a run failed. Where the reason quotes its worker, the quote is inert, or withheld."""
 
+import re
+
 from bot.texts.message import Line, Span, code, inert, line
 from store.cause import Cause
 from store.runs import Run
 
 WITHHELD = " (share_output withholds its words)"
 _SAYS_TOO_LITTLE = (Cause.LAUNCH, Cause.IMPORTED, Cause.STEP, Cause.PARTS)
+_OF_A_PROOF_COMMAND = re.compile(r"no proof: proof command (\S+) (?:failed: |(?=passed its ))")
+
+
+def shortened(reason: str) -> str:
+    """For a message. The record keeps the spelling that scripts know."""
+    return _OF_A_PROOF_COMMAND.sub(r"no proof from \1: ", reason)
 
 
 def full(run: Run) -> Line | None:
@@ -14,10 +22,11 @@ def full(run: Run) -> Line | None:
 
 def after_failed(run: Run) -> Line | None:
     """A pipeline's reason names its failed step, and once is enough to say "failed"."""
-    step, joint, why = (run.own_reason or "").partition(" failed: ")
+    reason = shortened(run.own_reason or "")
+    step, joint, why = reason.partition(" failed: ")
     if run.cause == Cause.STEP and joint:
         return line(" at ", inert(step, 64), ": ", _with_its_quote(run, why))
-    return line(": ", full(run)) if run.failure_reason else None
+    return line(": ", _with_its_quote(run, reason)) if run.failure_reason else None
 
 
 def _with_its_quote(run: Run, reason: str) -> Line:

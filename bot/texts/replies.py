@@ -25,6 +25,7 @@ from store.runs import Run
 
 _REMARKS = {
     "overlap": "It was already running, so nothing new was started.",
+    "waits": "It was already waiting, so nothing new was started.",
     "ended": "It had already ended.",
     "stopping": "Stopping it.",
     "extending": f"Extending it by {worded(EXTEND_STEP)}.",

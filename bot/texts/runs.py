@@ -55,8 +55,8 @@ def name(run: Run) -> Span:
 
 
 def nothing_new(asked: str, existing: Run) -> str:
-    what = "already running" if existing.is_open else "already resumed"
-    return f"{asked} is {what}, so nothing new was started."
+    what = "waiting" if existing.waiting_for else "running" if existing.is_open else "resumed"
+    return f"{asked} is already {what}, so nothing new was started."
 
 
 def left_out(count: int) -> str:
@@ -174,7 +174,8 @@ def entry(finding: Finding, view: LocalTime) -> Line:
         used, doing = _time_used(run, view.now), driven.doing(run, view)
         return dotted(start, program(run), used, beat, *amiss, doing) or start
     ended = line(start, f" {view.minute(run.completed_at or run.triggered_at)}")
-    return dotted(ended, program(run), reasons.brief(run)) or ended
+    retried = "retried" if run.next_attempt else None
+    return dotted(ended, program(run), reasons.brief(run), retried) or ended
 
 
 def status_reason(finding: Finding, view: LocalTime) -> str:

@@ -39,11 +39,12 @@ async def _transcript(app: App, ask: Ask) -> Reply:
 
 
 async def _meant(app: App, ask: Ask) -> Run:
-    """Without an id, the newest open run, or else the one that ended last."""
+    """Without an id, the newest run under way, or else the one that ended last."""
     if ask.subject:
         return await app.named_run(as_declared(ask.subject))
     db = app.store.read
-    candidates = (await runs.still_open(db))[-1:] or await runs.latest_ended(db, 1)
+    under_way = [run for run in await runs.still_open(db) if not run.waiting_for]
+    candidates = under_way[-1:] or await runs.latest_ended(db, 1)
     if not candidates:
         raise Refusal("There are no runs yet", "Start one first: see /help.")
     return candidates[0]

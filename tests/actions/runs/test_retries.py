@@ -3,6 +3,8 @@ import signal
 
 import pytest
 
+from actions.runs.reconciler import Finding
+from bot.texts.runs import entry
 from store import jobs, runs
 from tests.rig.machine import until, wait_for
 from tests.rig.running import ended, finish, pending_kinds, start
@@ -24,6 +26,8 @@ async def test_a_failure_that_a_retry_cures_is_neither_counted_nor_told(machine,
     assert (job.results, job.failed, job.last_run_id) == ("P", 0, "blip-3")
     assert await runs.count_ended(app.store.read, "failed", 0, 10) == 0
     assert [run.run_id for run in await jobs.latest_runs(app.store.read, "blip", 9)] == ["blip-3"]
+    first = Finding(await runs.by_number(app.store.read, 1))
+    assert entry(first, app.local_time()).text.endswith("exit 1 · retried")
     delays = machine.rows("SELECT round(not_before - triggered_at, 2) FROM runs WHERE attempt > 1")
     assert delays == [(0.1,), (0.2,)]
     assert machine.rows("SELECT 1 FROM runs WHERE started_at < not_before") == []
@@ -45,6 +49,7 @@ def test_the_card_follows_the_attempts_and_stop_ends_them(machine):
     machine.serve()
     card = machine.ask("/run down", "down-2 triggered (attempt 2 of 3)", "retry delay, until")
     assert machine.json("run", "down")["run_id"] == "down-2"
+    machine.ask("/run down", "down-2", "already waiting")
     machine.ask("/cancel down-1", "down-2 cancelled")
     wait_for(lambda: "down-2 cancelled" in card.text)
     machine.drain()

@@ -8,6 +8,7 @@ from actions.catalogue.launch import Request
 from actions.runs import admission, output
 from bot.settings import loading
 from bot.settings.loading import SettingsError
+from bot.texts import news, runs
 from tests.rig.machine import until, wait_for
 from tests.rig.running import ended, finish, pending_kinds, start
 
@@ -29,6 +30,7 @@ def test_runs_with_one_lock_take_turns_in_order_and_outlast_the_service(machine)
     service = machine.serve()
     machine.ask("/run backup", "backup-1 started")
     card = machine.ask("/run prune", "prune-2 triggered", "waiting for lock repo, after backup-1")
+    machine.ask("/log", "backup-1")
     asked = machine.run("run", "prune", "--json")
     assert (asked.returncode, asked.stderr) == (0, "")
     assert '"waiting_for": "lock repo, after prune-2"' in asked.stdout
@@ -105,6 +107,14 @@ async def test_a_schedule_has_one_run_waiting_and_the_line_has_a_limit(machine, 
     await start(app, "prune")
     with pytest.raises(Refusal, match="limit of 2 runs waiting"):
         await start(app, "prune")
+
+
+async def test_a_run_that_waits_is_never_said_to_be_running(machine, app):
+    sharing_a_lock(machine)
+    await start(app, "backup")
+    waiting = await start(app, "prune")
+    assert "prune is already waiting" in runs.nothing_new("prune", waiting)
+    assert "prune-2 was still waiting" in news.overlapped(waiting, 0, app.local_time()).text
 
 
 async def test_a_lock_may_differ_by_choice(machine, app):

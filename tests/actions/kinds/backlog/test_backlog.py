@@ -59,7 +59,7 @@ def test_all_goes_on_past_a_failure_and_does_nothing_twice(machine, site, backlo
     digest = machine.api.wait_message("2 of 3 tasks did not succeed", timeout=LONG)
     assert digest.text.splitlines()[1:3] == ["❌ a · no proof", "✅ b · runvigil/b"]
     failed, refused, end = rung(machine, machine.api.messages.index(card) + 1)
-    assert "proof command test failed" in failed
+    assert "no proof from test: exit 1" in failed
     assert "my task.md is refused" in refused
     assert end == digest.text
     machine.tap(digest, "b", "completed", "runvigil/b")

@@ -174,3 +174,9 @@ def test_a_clean_up_that_could_not_run_is_refused(machine, always, error):
     machine.action("asks", "true", "confirm = true")
     with pytest.raises(SettingsError, match=f"actions.line.always: .*{error}"):
         loading.load(machine.file)
+
+
+def test_a_clean_up_in_the_defaults_is_refused_since_none_would_run_it(machine):
+    machine.configure("[defaults]\nalways = ['tidy']")
+    with pytest.raises(SettingsError, match=r"defaults\.always.*set it for each"):
+        loading.load(machine.file)
