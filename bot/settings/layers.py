@@ -11,6 +11,8 @@ def respelt(variables: Any, file: object, path: tuple[str, ...] = ()) -> Any:
         return variables
     written = file if isinstance(file, dict) else {}
     spelling = {key.lower(): key for key in written}
+    if path == ("notify",):  # A shell has no variable with a dash in its name.
+        spelling = {key.replace("-", "_"): name for key, name in spelling.items()} | spelling
     is_env = path == ("defaults", "env") or path[2:] == ("env",)
     renamed = {}
     for key, value in variables.items():

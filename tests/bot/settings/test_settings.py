@@ -399,3 +399,8 @@ def test_wrong_settings_get_exit_2_and_one_line_and_start_nothing(machine):
     said = f"runvigil: {machine.file}: actions.job.timout: unknown key: did you mean timeout?\n"
     assert (done.returncode, done.stdout, done.stderr) == (2, "", said)
     assert not machine.state.exists()
+
+
+def test_a_channel_with_a_dash_takes_its_url_from_a_variable(load):
+    loaded = load("[notify.my-hook]", "RUNVIGIL_NOTIFY__MY_HOOK__URL=json://localhost")
+    assert loaded.notify["my-hook"].url.get_secret_value() == "json://localhost"
