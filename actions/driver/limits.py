@@ -78,6 +78,13 @@ class ChildLimits:
                 raise halt_of(child) or Halt(Cause(limit.cause), limit.cause)
         self.check_the_budget()
 
+    def halt_with(self, child: Run) -> None:
+        """Raise its Halt, if it has one. Of a budget, it knew only what was left for it."""
+        if halt := halt_of(child):
+            if halt.cause == Cause.BUDGET:
+                self.check_the_budget()
+            raise halt
+
     def check_the_budget(self) -> None:
         action = self._context.launch.action
         if isinstance(action, BudgetedAction) and (why := action.overspent(self.used)):

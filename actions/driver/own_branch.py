@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from actions.base.git import commit_named
 from actions.base.git_error import GitError
 from actions.catalogue.launch import Resumption
 from actions.catalogue.parent import ParentLaunch
@@ -16,6 +17,7 @@ from actions.driver.proof_reach import Reach
 from actions.driver.summing_up import sum_up
 from actions.driver.worktree import L, Worktree, repository_of, start_of
 from actions.runs.folder import WORKTREE
+from store.cause import Cause
 from store.report import Report
 
 _FOR_A_RESUME = ("baseline", "write-baseline", "files-before.json", "failed-proof.json")
@@ -41,8 +43,11 @@ def take_over(
     """That of the run which this one resumes, as it was left."""
     if not (earlier.worktree and earlier.branch):
         return None
+    repository = repository_of(keys.cwd)
+    if not commit_named(repository, f"refs/heads/{earlier.branch}"):
+        raise Failure(Cause.GIT, f"its branch {earlier.branch} is gone: run it from the start")
     context.report(Report(worktree=earlier.worktree, branch=earlier.branch, base=earlier.base))
-    return Worktree(repository_of(keys.cwd), context.folder, earlier.worktree, earlier.branch)
+    return Worktree(repository, context.folder, earlier.worktree, earlier.branch)
 
 
 @contextmanager

@@ -20,6 +20,8 @@ LONGEST_DELAY = DAY
 
 _MAY_HAVE_BEEN_DONE = {Cause.TERMINATED, Cause.SHUTDOWN, Cause.DRIVER, Cause.STOPPED, Cause.GATEWAY}
 _NEEDS_A_PERSON = {Cause.UNCONFIRMED, Cause.UNANSWERED, Cause.BUDGET}
+_ENDS_A_CYCLE = {Cause.USAGE_LIMIT, Cause.LOGIN, Cause.BAD_KEY}
+"""Another attempt would start over into the same limit."""
 
 
 async def retry(tx: Writer, store: Store, failed: Run) -> Run | None:
@@ -48,6 +50,8 @@ async def _is_known(tx: Writer, store: Store, run: Run) -> bool:
     if run.state != "failed" or not evidence.result or evidence.cancel_asked:
         return False
     if run.cause in _MAY_HAVE_BEEN_DONE | _NEEDS_A_PERSON:
+        return False
+    if run.cause in _ENDS_A_CYCLE and not run.needs_place:
         return False
     for step, child in await steps.with_children(tx, run.number):
         if child is None or child.state == "completed":

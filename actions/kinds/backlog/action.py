@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from actions.base.fingerprint import fingerprints
 from actions.base.owner_files import UnreadableFile
 from actions.base.values import LocalPath
 from actions.catalogue.action import Action, Declarations, Listing, fill
@@ -113,6 +114,7 @@ class BacklogLaunch(RolesLaunch):
     def as_a_turn(self, task: Task) -> Self:
         """A child of the run for all, which holds the action's place and tells of it."""
         own = self.for_task(task)
+        own = own.masking(fingerprints(own.action.read_secrets()))  # As its turn will copy them.
         alone = own.action.model_copy(update={"overlap": True, "timeout": None, "retries": 0})
         return replace(own, action=alone, job_key=None, resumes=None, tells_progress=False)
 

@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from actions.base import clock
+from actions.base.git import commit_named
 from actions.base.listing import first_few
 from actions.catalogue.launch import Resumption, resume_key
 from actions.driver.child_runs import ChildRuns, child_runs
@@ -80,8 +81,7 @@ class Backlog:
         child = await children.wait(child)
         say(f"{task.name}: {child.artifact or child.own_reason or child.state}")
         if child.state == "failed":
-            if halt := halt_of(child):
-                raise halt
+            children.limits.halt_with(child)
             await self._tell_of(child)
         if child.state != "completed":
             stop_if_told()
@@ -93,6 +93,8 @@ class Backlog:
         attempt = await attempts.latest(db, self._launch.name, task)
         run = attempt and await runs.by_number(db, attempt.run)
         if not (run and run.can_be_resumed and (self._launch.resumes or halt_of(run))):
+            return None
+        if not commit_named(self._launch.action.cwd, f"refs/heads/{run.report.branch}"):
             return None
         return None if await runs.by_request(db, resume_key(run)) else run
 

@@ -8,7 +8,7 @@ from actions.base import clock
 from actions.base.masking import showable
 from actions.driver.child import told_to_stop
 from actions.driver.child_runs import ChildRuns
-from actions.driver.limits import Halt, halt_of
+from actions.driver.limits import Halt
 from actions.driver.transcript import say
 from actions.kinds.agent.action import Role
 from actions.kinds.cycle import briefs
@@ -66,8 +66,7 @@ class RoleRunner:
     async def wait(self, child: Run) -> Run:
         """Raises Halt if it has met a limit, which is no failure of its part."""
         child = await self.children.wait(child)
-        if halt := halt_of(child):
-            raise halt
+        self.children.limits.halt_with(child)
         return child
 
     async def diagnose(

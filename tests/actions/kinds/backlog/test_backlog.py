@@ -6,7 +6,11 @@ import pytest
 
 from actions.base.owner_files import UnreadableFile
 from actions.kinds.backlog import tasks
+from actions.results import documents
+from actions.runs.folder import RunFolder
+from store.cause import Cause
 from tests.rig.machine import wait_for
+from tests.rig.running import finish
 from tests.rig.stand_ins import APPROVE, codex_answers, plan_of, prints, stand_in
 
 LONG = 180
@@ -135,3 +139,32 @@ def test_a_failed_task_is_resumed_from_its_alert_and_then_counts_as_done(machine
     machine.api.wait_message("completed", "repair 1", "runvigil/a", timeout=LONG)
     assert "nothing to do" in machine.json("run", "night", "all", "--wait")["artifact"]
     machine.ask("/mute night a", "night a")
+
+
+async def test_a_task_whose_branch_was_deleted_by_hand_starts_anew(machine, app, site, backlog):
+    backlog(a=f"echo x > a; test -e {machine.home}/reset")
+    await finish(app, "night", "all")
+    site.git("branch", "-D", "runvigil/a")
+    machine.touch("reset")
+    assert (await finish(app, "night", "all")).artifact == "runvigil/a"
+
+
+async def test_a_spent_budget_is_told_with_the_cost_of_the_whole(app, backlog):
+    backlog("max_tokens = 400", a="echo x > a", b="echo x > b")
+    run = await finish(app, "night", "all")
+    assert run.failure_reason == "max_tokens is reached, with 440 tokens used"
+
+
+async def test_it_is_not_retried_into_a_limit(machine, app, backlog):
+    backlog("retries = 1\nretry_delay = '1s'", a="false")
+    run = await finish(app, "night", "all")
+    assert (run.cause, run.attempt, tasks_run(machine)) == (Cause.USAGE_LIMIT, 1, ["a"])
+
+
+async def test_what_is_copied_for_one_task_is_masked(app, site, backlog):
+    site.write("a.env", "COLOUR=a-private-shade")
+    backlog("copy = ['{task}.env']", a="cat a.env > a")
+    assert (await finish(app, "night", "all")).state == "completed"
+    assert (
+        "+COLOUR=•••" in documents.content("diff", RunFolder.of(app.store.folder, 2), []).decode()
+    )
