@@ -3,6 +3,7 @@
 import glob
 import os
 import shutil
+from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -26,8 +27,12 @@ _NAME_DEPENDENCIES = (
 
 
 def set_up(tree: Worktree, action: WorktreeKeys) -> None:
-    """Nothing is done for one that is ready. Any other must hold no uncommitted work."""
-    if (action.copy or action.setup) and not Leftovers.of(tree.path).is_ready:
+    """One that is not ready yet must hold no uncommitted work."""
+    if not (action.copy or action.setup):
+        return
+    if (left := Leftovers.of(tree.path)).is_ready:
+        _renew_the_copies(tree, action, left)
+    else:
         _afresh(tree, action)
 
 
@@ -76,6 +81,21 @@ def _afresh(tree: Worktree, action: WorktreeKeys) -> None:
         is_ready = True
     finally:
         outlast(Leftovers.found(top, since, copied, is_ready=is_ready).keep, top)
+
+
+def _renew_the_copies(tree: Worktree, action: WorktreeKeys, left: Leftovers) -> None:
+    """Before a resume, its owner may have fixed one, or have named another."""
+    named = to_copy(tree.repository, action)
+    new = [each for path in named for each in _missing(tree, path)]
+    outlast(replace(left, added=sorted({*left.added, *new})).keep, tree.path)
+    for path in [*new, *(path for path in named if path in left.added and _is_stale(tree, path))]:
+        _copy(tree, path)
+
+
+def _is_stale(tree: Worktree, path: str) -> bool:
+    ours, theirs = tree.path / path, tree.repository / path
+    are_files = theirs.is_file() and ours.is_file() and ours.resolve() == tree.path.resolve() / path
+    return are_files and theirs.stat().st_mtime_ns > ours.stat().st_mtime_ns
 
 
 def _missing(tree: Worktree, path: str) -> list[str]:

@@ -16,6 +16,7 @@ from actions.kinds.cycle import board, briefs
 from actions.kinds.cycle.parts import Repair, Round
 from actions.kinds.cycle.role_runner import RoleRunner
 from actions.runs import output
+from store import steps
 from store.cause import Cause
 from store.report import Report
 
@@ -61,8 +62,13 @@ class Repairs:
         self._prover.finish()
 
     async def _check(self) -> Proved:
+        children = self._role_runner.children
         if self._action.proof.command:
-            await self._role_runner.children.report(Report(phase="checking its proof"))
+            await children.report(Report(phase="checking its proof"))
+        if self._action.proof.output:
+            for step, child in await steps.with_children(children.store.read, children.run.number):
+                if child and step.commit_id:
+                    self._prover.hear(f"{children.answer_of(child)}\n".encode(errors="replace"))
         proved = self._prover.prove(is_final=False)
         (self._context.folder.path / _FAILED_PROOF).unlink(missing_ok=True)
         self._failed = None

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field
 
 from actions.base.durations import DAY, MINUTE
+from actions.base.fingerprint import fingerprints
 from actions.catalogue.action import Action, Declarations
 from actions.catalogue.launch import Kind, Launch
 from actions.catalogue.parent import ParentAction, ParentLaunch
@@ -48,10 +49,10 @@ class PipelineAction(ParentAction, WorktreeKeys):
     ) -> list[tuple[str, Action]]:
         found: list[tuple[str, Action]] = []
         for step_name, step in self._flattened([name], self, key, actions):
-            cycle = next((each for _, each in found if each.branches_off), None)
+            first = next((each for _, each in found if each.has_a_worktree), None)
             has_a_folder = any("cwd" in a.model_fields_set for a in (self, actions[step_name]))
-            if cycle and not has_a_folder and step.cwd == self.cwd:
-                step = step.with_its_program_pinned().model_copy(update={"cwd": cycle.cwd})
+            if first and not has_a_folder and step.cwd == self.cwd:
+                step = step.with_its_program_pinned().model_copy(update={"cwd": first.cwd})
             self._check_fits(name, step_name, step)
             if key == "always" and step.confirm:
                 remedy = "remove its confirm, or name it under offer"
@@ -127,11 +128,11 @@ class PipelineLaunch(ParentLaunch):
 
     @property
     def worktree_keys(self) -> WorktreeKeys | None:
-        """Without `worktree`, it has one from its first cycle on, made as that cycle's are."""
+        """Without `worktree`, it gets that of its first step that has one."""
         if self.action.worktree:
             return self.action
-        cycle = next((step.action for step in self.steps if step.branches_off), None)
-        return cycle if isinstance(cycle, WorktreeKeys) else None
+        first = next((step.action for step in self.steps if step.action.has_a_worktree), None)
+        return first if isinstance(first, WorktreeKeys) else None
 
     @property
     def first_clean_up(self) -> int:
@@ -151,7 +152,14 @@ class PipelineLaunch(ParentLaunch):
 
     def with_inputs(self, inherited: Mapping[str, str], declared: Declarations) -> Self:
         digests = {s.name: declared.digest(s.name) for s in self.steps if s.action.confirm}
-        return replace(super().with_inputs(inherited, declared), digests=digests)
+        own = replace(super().with_inputs(inherited, declared), digests=digests)
+        if (keys := self.worktree_keys) is None:
+            return own
+        if keys is not self.action:
+            own = own.masking(fingerprints(keys.read_secrets()))
+        # Its commits and its diff hold what its steps have written.
+        theirs = [secret for step in own.steps for secret in step.secrets]
+        return replace(own, secrets=[*dict.fromkeys([*own.secrets, *theirs])])
 
 
 def _at_its_longest(step: Launch) -> float:

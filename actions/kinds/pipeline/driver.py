@@ -54,7 +54,7 @@ class Pipeline:
         return self._launch.worktree_keys or self._launch.action
 
     def _moves_in(self, launch: Launch) -> bool:
-        """Where only a cycle has brought the worktree, what is outside its repository stays."""
+        """Where only a step has brought the worktree, what is outside its repository stays."""
         is_inside = self._tree and self._tree.place_of(launch.action.cwd)
         return self._launch.action.worktree or bool(is_inside)
 
@@ -62,7 +62,7 @@ class Pipeline:
         plan = await self._plan()
         resumes = self._launch.resumes
         if self._launch.action.worktree or (
-            self._launch.branches_off and resumes and resumes.branch
+            self._launch.worktree_keys and resumes and resumes.branch
         ):
             await self._enter_the_worktree(plan)
         # A clean-up may undo a step, which a resumed run would then take for done.
@@ -80,7 +80,7 @@ class Pipeline:
     async def _take_the_steps(self, plan: list[Step]) -> Proved:
         prover = self._prover()
         for step, launch in list(zip(plan, self._launch.steps, strict=False))[len(self._done) :]:
-            if launch.branches_off and not self._tree:
+            if launch.action.has_a_worktree and not self._tree:
                 self._tree = await self._children.own_worktree(self._keys)
                 prover = self._prover() if self._moves_in(self._launch) else prover
             await self._take(step, launch)
@@ -198,7 +198,8 @@ class Pipeline:
     async def _commit(self, step: Step, child: Run) -> Step:
         if not self._tree:
             return step
-        if branch := child.report.branch:  # A cycle's.
+        is_in_ours = child.report.repository == str(self._tree.repository)
+        if is_in_ours and (branch := child.report.branch):  # A cycle's.
             self._tree.merge(replace(self._tree, branch=branch))
         message = f"{step.name}\n\nProved by run {child.run_id} of {self._children.run.run_id}."
         await self._children.note(step := replace(step, commit_id=self._tree.commit(message)))

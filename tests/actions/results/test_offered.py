@@ -2,8 +2,10 @@
 
 import pytest
 
+from actions.results import documents
 from bot.settings import loading
 from tests.bot.chat.cast import labels
+from tests.rig.repository import Repository
 from tests.rig.running import finish, resume
 from tests.rig.stand_ins import plan_of
 
@@ -79,3 +81,51 @@ def test_a_backlog_is_no_step(machine, site):
     machine.configure(f"{night}\n[actions.line]\nsteps = ['night']")
     with pytest.raises(loading.SettingsError, match="night is a backlog"):
         loading.load(machine.file)
+
+
+async def test_what_a_cycle_copies_is_masked_in_all_of_its_pipeline(machine, app, site, cycle):
+    site.write(".env", "COLOUR=a-private-shade")
+    line = "[actions.line]\nsteps = ['job', 'last']"
+    cycle(f"copy = ['.env']\n{line}", plan_of("cat .env > a"))
+    machine.action("last", "cat .env", "share_output = 'tail'")
+    run = await finish(app, "line")
+    assert app.shared_tail(await app.named_run("last")) == ["COLOUR=•••"]
+    assert "+COLOUR=•••" in documents.content("diff", app.folder(run), []).decode()
+
+
+async def test_the_steps_after_an_agent_with_a_worktree_test_its_work(machine, app, site):
+    machine.program("breaks", "echo broken > src/app.py")
+    fix = "agent = 'mine'\nprompt = 'task.md'\ncwd = 'site'\naccess = 'write'\nworktree = true"
+    line = "[actions.line]\nsteps = ['fix', 'verify']"
+    machine.configure(f"[agents.mine]\ncommand = ['breaks']\n[actions.fix]\n{fix}\n{line}")
+    machine.action("verify", "grep pass src/app.py", "cwd = 'site'")
+    (machine.home / "task.md").write_text("Fix it.")
+    run = await finish(app, "line")
+    assert run.failure_reason == "verify-3 failed: exit 1"
+    assert site.changed_on(run.report.branch) == ["src/app.py"]
+
+
+async def test_a_pipeline_may_have_cycles_in_two_repositories(machine, app, site, cycle):
+    shop = Repository(machine.home / "shop")
+    other = "[actions.other]\ncycle = 'task.md'\ncwd = 'shop'\nagent = 'codex'"
+    cycle(f"{other}\n[actions.line]\nsteps = ['job', 'other']")
+    run = await finish(app, "line")
+    assert run.state == "completed", run.failure_reason
+    assert site.changed_on("runvigil/line-1") == shop.changed_on(run.artifact) == ["a"]
+
+
+async def test_resume_takes_in_a_copied_file_that_was_fixed(app, site, cycle):
+    site.write(".env", "MODE=wrong")
+    site.write("extra", "")
+    proof = "proof.command = ['sh', '-c', 'grep right .env && test -e extra']"
+    cycle(f"copy = ['.env']\n{proof}")
+    failed = await finish(app, "job")
+    site.write(".env", "MODE=right")
+    cycle(f"copy = ['.env', 'extra']\n{proof}")
+    assert (await resume(app, failed)).state == "completed"
+    assert site.changed_on("runvigil/job-1") == ["a"]
+
+
+async def test_a_cycles_proof_output_is_looked_for_in_its_workers_answers(app, cycle):
+    cycle("proof.output = '\\d+ passed'", answer="12 passed")
+    assert (await finish(app, "job")).state == "completed"
