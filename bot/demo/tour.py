@@ -17,7 +17,8 @@ from bot.demo.screen import Screen
 from bot.demo.transport import LocalTelegram
 from bot.service.wiring import open_service
 from bot.settings import loading
-from bot.settings.model import TOKEN_VARIABLE, Settings
+from bot.settings.model import Settings
+from bot.settings.telegram import TOKEN_VARIABLE
 from store import outbox, runs
 
 TOUR = {

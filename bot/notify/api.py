@@ -18,7 +18,7 @@ from actions.base.masking import mask
 from bot.notify import proxies
 from bot.notify.errors import ChannelError
 from bot.notify.place import Keys, Place
-from bot.settings.model import Telegram
+from bot.settings.telegram import Telegram
 from bot.texts.message import Document, Message, clip
 
 READ_TIMEOUT = 15.0

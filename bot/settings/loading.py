@@ -16,7 +16,8 @@ from actions.base import owner_files
 from actions.base.masking import mask
 from actions.base.values import paths_from
 from bot.settings import foreign_keys
-from bot.settings.model import TOKEN_VARIABLE, Settings
+from bot.settings.model import Settings
+from bot.settings.telegram import TOKEN_VARIABLE
 
 _WANTED = {
     "missing": "it is missing: add it",

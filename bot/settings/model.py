@@ -1,12 +1,10 @@
-"""The shape of the settings. `settings_file` finds and reads them."""
+"""The shape of the settings. `loading` finds and reads them."""
 
 import re
-from contextlib import suppress
 from datetime import tzinfo
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
-from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 import platformdirs
@@ -31,7 +29,7 @@ from actions.base.durations import DAY, worded
 from actions.base.hours import Hours
 from actions.base.local_zone import local_zone
 from actions.base.refusal import Refusal
-from actions.base.values import Cron, Duration, LocalPath, Positive, Table, Whole, optional_table
+from actions.base.values import Cron, Duration, LocalPath, Positive, Table, optional_table
 from actions.catalogue.action import Declarations, Keep
 from actions.catalogue.catalogue import BUILT_IN, Catalogue
 from actions.catalogue.launch import EXEC, Limits
@@ -44,96 +42,16 @@ from actions.kinds.cycle.routing.rules import Routing, Tier, TierName
 from actions.kinds.cycle.tiers import ModelTiers
 from actions.kinds.relay.route import RelayRouter
 from actions.ledger.context import LedgerSettings, serves_the_ledger
-from actions.openclaw.gateway import Gateway
 from bot.settings.action_keys import KINDS, ActionKeys, of_its_kind
 from bot.settings.fleet import Fleet
 from bot.settings.layers import respelt, with_defaults
 from bot.settings.metrics import Metrics
 from bot.settings.notify import ChannelName, Notify
-
-TOKEN_VARIABLE = "RUNVIGIL_TELEGRAM__TOKEN"
-STAND_INS = frozenset({1087968824, 136817688, 777000})
-"""The senders that Telegram shows for anonymous admins and channels. They are nobody's own."""
+from bot.settings.openclaw import OpenClaw
+from bot.settings.telegram import TOKEN_VARIABLE, Telegram
+from bot.settings.urls import checked_url
 
 _ACTION_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,39}")
-
-
-class Telegram(Table):
-    token: SecretStr | None = None
-    operators: Annotated[list[Positive], NoDecode] = Field(default_factory=list)
-    viewers: Annotated[list[Positive], NoDecode] = Field(default_factory=list)
-    chat: Whole | None = None
-    topic: Positive | None = None
-    api_url: str = "https://api.telegram.org"
-
-    @field_validator("token")
-    @classmethod
-    def _is_a_token(cls, token: SecretStr) -> SecretStr:
-        if not re.fullmatch(r"\d{1,18}:[\w-]+", text := token.get_secret_value().strip(), re.ASCII):
-            raise ValueError("not a bot token: copy all of it from BotFather, as in 1234:AbC-dEf")
-        return SecretStr(text)
-
-    @field_validator("operators", "viewers", mode="before")
-    @classmethod
-    def _from_a_variable(cls, value: object) -> object:
-        return re.findall(r"[^\s,\[\]]+", str(value)) if isinstance(value, str | int) else value
-
-    @field_validator("operators", "viewers")
-    @classmethod
-    def _are_people(cls, users: list[int]) -> list[int]:
-        if shared := STAND_INS.intersection(users):
-            raise ValueError(f"{min(shared)} is shared by anonymous senders: use your own user id")
-        return users
-
-    @field_validator("topic")
-    @classmethod
-    def _general_has_no_id(cls, topic: int | None) -> int | None:
-        """Links to the General topic end in 1, but Telegram refuses that as a topic's id."""
-        return None if topic == 1 else topic
-
-    @field_validator("api_url")
-    @classmethod
-    def _is_a_url(cls, url: str) -> str:
-        return _checked_url(url).rstrip("/")
-
-    @model_validator(mode="after")
-    def _viewers_only_look(self) -> Self:
-        if both := set(self.viewers).intersection(self.operators):
-            raise ValueError(f"{min(both)} is in both operators and viewers: remove it from one")
-        if self.chat in self.viewers:
-            raise ValueError("chat is a viewer, who gets no alerts: name an operator or a group")
-        return self
-
-    def others(self, chat: int | None = None, topic: int | None = None) -> list[int | None]:
-        """The chats that show the other operators what was done in one. None is the alert chat."""
-        home = self.chat or next(iter(self.operators), 0)
-        if home < 0:  # No other group is heard, so any group is this one, even if it has moved.
-            return [] if chat and chat < 0 and topic == self.topic else [None]
-        rest = [user for user in self.operators if user not in (chat, home)]
-        return [*([] if chat == home else [None]), *rest]
-
-
-class OpenClaw(Table):
-    url: str = "http://127.0.0.1:18789"
-    caller: str = "agent:main:main"
-    token: SecretStr | None = None
-    file: LocalPath | None = None
-
-    @field_validator("url")
-    @classmethod
-    def _is_a_url(cls, url: str) -> str:
-        return _checked_url(url).rstrip("/")
-
-    @field_validator("token")
-    @classmethod
-    def _fits_a_header(cls, token: SecretStr) -> SecretStr:
-        if not re.fullmatch(r"[!-~]+", text := token.get_secret_value().strip()):
-            raise ValueError("not a token: copy gateway.auth.token from openclaw.json")
-        return SecretStr(text)
-
-    @property
-    def gateway(self) -> Gateway:
-        return Gateway(self.url, self.caller, self.token.get_secret_value() if self.token else None)
 
 
 class StatusPush(Table):
@@ -206,7 +124,7 @@ class Settings(BaseSettings):
     @field_validator("heartbeat_url")
     @classmethod
     def _is_a_url(cls, url: SecretStr | None) -> SecretStr | None:
-        return url and SecretStr(_checked_url(url.get_secret_value()))
+        return url and SecretStr(checked_url(url.get_secret_value()))
 
     @model_validator(mode="before")
     @classmethod
@@ -323,14 +241,3 @@ class Settings(BaseSettings):
         if not self.telegram.operators:
             remedy = "List your numeric Telegram user id there, or run runvigil init."
             raise Refusal("telegram.operators is empty", remedy)
-
-
-def _checked_url(url: str) -> str:
-    with suppress(ValueError):
-        if (
-            re.fullmatch(r"https?://\S+", url)
-            and (parts := urlsplit(url)).hostname
-            and parts.port != 0
-        ):
-            return url
-    raise ValueError("not a web address: write one that starts with https://")

@@ -13,7 +13,8 @@ import tomlkit
 
 from actions.base import atomic, owner_files
 from actions.base.refusal import Refusal
-from bot.settings.model import TOKEN_VARIABLE, Settings, Telegram
+from bot.settings.model import Settings
+from bot.settings.telegram import TOKEN_VARIABLE, Telegram
 from bot.texts import setup as texts
 from store.runs import Sharing
 

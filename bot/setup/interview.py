@@ -17,7 +17,7 @@ from bot.notify import proxies
 from bot.notify.api import Api, ApiError, Contested, open_api
 from bot.notify.place import Place
 from bot.settings import loading
-from bot.settings.model import TOKEN_VARIABLE, Telegram
+from bot.settings.telegram import TOKEN_VARIABLE, Telegram
 from bot.setup import pairing
 from bot.setup.first_settings import USUAL_API_URL, SettingsFolder
 from bot.texts import setup as texts

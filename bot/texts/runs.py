@@ -300,7 +300,8 @@ def _exit(run: Run) -> str | None:
     said = f"exit {run.exit_code}"
     is_said = (run.failure_reason or "").endswith(said)
     is_news = run.exit_code is not None and run.exit_code >= 0 and not is_said
-    return said if is_news and run.state != "cancelled" else None
+    is_a_steps = run.exit_code == 0 and run.cause == Cause.STEP  # It failed all the same.
+    return said if is_news and not is_a_steps and run.state != "cancelled" else None
 
 
 def choices(run: Run) -> Span | None:
