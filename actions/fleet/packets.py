@@ -206,6 +206,7 @@ class Said(FromAMachine):
     file: WiredFile | None = None
     silent: bool = False
     urgent: bool = False
+    only_as_an_edit: bool = False
     is_alert: bool = False
     is_an_all_clear: bool = False
     is_pressing: bool = False

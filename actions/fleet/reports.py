@@ -8,12 +8,18 @@ from actions.health.rules import WRONG
 from store import machines
 from store.database import Writer
 
+_PARTS = "jobs", "runs", "offers", "faults"
 _SKEW_WORTH_CORRECTING = 5.0
 """A smaller difference may be no more than the hello's time on its way."""
 
 
 def has_news(hello: Hello) -> bool:
-    return any(part is not None for part in (hello.jobs, hello.runs, hello.offers, hello.faults))
+    return any(getattr(hello, part) is not None for part in _PARTS)
+
+
+def merged(earlier: Hello | None, later: Hello) -> Hello:
+    unchanged = (part for part in _PARTS if getattr(later, part) is None)
+    return later.model_copy(update={part: getattr(earlier, part, None) for part in unchanged})
 
 
 async def record(tx: Writer, machine: str, hello: Hello, now: float) -> None:

@@ -30,9 +30,18 @@ class RequestFate(Notice, kind="request_fate"):
 
 def seconds_left(request: Forwarded, now: Moment) -> float:
     """By whichever clock has gone further: one may be set back, and the other stops in sleep."""
+    if request.state == "in doubt":  # Its asker has been told that it will not start later.
+        return 0
     ticks = now.tick - request.asked_tick if now.boot == request.boot else 0
     lifetime = LIFETIME_OF_A_LOOK if request.only_looks else LIFETIME
     return lifetime - max(now.at - request.asked_at, ticks)
+
+
+def is_to_be_given_up(request: Forwarded, now: Moment) -> bool:
+    """A granted one may be on its way with the time that it had then, so only ticks count."""
+    if request.claim and now.boot == request.boot:
+        now = replace(now, at=request.asked_at)
+    return request.state == "waiting" and seconds_left(request, now) <= 0
 
 
 def is_past(until: Moment, now: Moment) -> bool:

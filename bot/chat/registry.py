@@ -14,7 +14,7 @@ from bot.chat import remote
 from bot.chat.replies import Ask, Reply, WhichMatch, too_old
 from bot.chat.rights import CONTROL_A_RUN, FOR_THE_HUB, is_an_operator
 from bot.texts.paging import TURN
-from store import runs
+from store import forwarded, runs
 
 Handler = Callable[[App, Ask], Awaitable[Reply]]
 
@@ -67,7 +67,12 @@ async def obey(app: App, ask: Ask) -> Reply:
             raise Refusal("You are not an operator of this machine", remedy)
         raise Refusal("You may only look", "An operator can do that. For what you can, see /help.")
     if machine:
-        if command.has_effect and ask.is_too_old:
+        # One that was passed on just before a crash may have run, however old it is by now.
+        if (
+            command.has_effect
+            and ask.is_too_old
+            and not await forwarded.get(app.store.read, ask.key)
+        ):
             return too_old(ask)
         return await remote.pass_on(app, ask, machine, Wish(words=words), only_looks(words))
     if command.most_words is not None and len(rest) > command.most_words:

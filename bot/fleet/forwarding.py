@@ -49,7 +49,7 @@ class Forwarding:
         busy = {name for name, task in self._sending.items() if not task.done()}
         by_machine = defaultdict(list)
         for request in await forwarded.still_open(self._store.read):
-            if request.state == "waiting" and requests.seconds_left(request, clock.now()) <= 0:
+            if requests.is_to_be_given_up(request, clock.now()):
                 async with self._store.write() as tx:
                     await requests.give_up(tx, request.key, clock.now().at)
             else:

@@ -37,6 +37,7 @@ class Hub:
         self._password = secrets.token_hex(24)
         self._server = Server(app.store.folder, wake)
         self._context: HubContext | None = None
+        self._recording = asyncio.Lock()
         self._receptions: dict[str, Reception] = {}
         self._subscriptions: dict[str, Unsubscribe] = {}
         self._logins: list[tuple[str, str, str | None]] | None = None
@@ -96,7 +97,8 @@ class Hub:
             login = subjects.HUB, self._password
             connection = await Connection.open(settings.own_address, pinned, *login, self._wake)
             self._context = HubContext(
-                self._app, self._audience, settings, connection, self._hear, self._wake
+                *(self._app, self._audience, settings, connection),
+                *(self._hear, self._wake, self._recording),
             )
         self._context.settings = settings
         return self._context

@@ -37,6 +37,15 @@ _LONGEST_STEP = 60.0
 log = logging.getLogger(__name__)
 
 
+def welcome_within(hello_every: float) -> float:
+    return min(ANSWER_WITHIN, max(3, 2 * hello_every))
+
+
+def redial_in(failures: int, hello_every: float) -> float:
+    """With jitter, so that a fleet does not come back all at once."""
+    return min(backoff(failures), hello_every) * random.uniform(0.5, 1)
+
+
 class Link:
     def __init__(self, state_dir: Path) -> None:
         self._state_dir = state_dir
@@ -93,8 +102,7 @@ class Link:
             await self._say_hello()
         except (ChannelError, Refusal) as error:
             await self._failed(str(error))
-            longest = min(backoff(self._failures), self._again_in)
-            await asyncio.sleep(longest * random.uniform(0.5, 1))
+            await asyncio.sleep(redial_in(self._failures, self._again_in))
             return 0
         await asyncio.sleep(min(_BETWEEN_HELLOS, self._again_in))
         with suppress(TimeoutError):
@@ -106,14 +114,12 @@ class Link:
     async def _say_hello(self) -> None:
         line = await self._connected()
         parts = self._reported
-        with suppress(
-            StoreError
-        ):  # The hub is still to know that we live. The alarm says the rest.
+        with suppress(StoreError):  # The hub is still to know that we live.
             parts = await hello.parts(self._app)
         news = {name: part for name, part in parts.items() if self._reported.get(name) != part}
         if self.works and not news and time.monotonic() < self._said_hello_at + self._again_in:
             return
-        within = min(ANSWER_WITHIN, max(3, 2 * self._again_in))
+        within = welcome_within(self._again_in)
         welcome = await line.ask(subjects.TELL, hello.saying(self._process, news), Welcome, within)
         self._reported, self._said_hello_at = parts, time.monotonic()
         self.channel.alert_place = Place(welcome.alert_chat, welcome.alert_topic)

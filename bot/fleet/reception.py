@@ -45,6 +45,7 @@ MOST_UNSENT = 10
 SHUT_OUT_FOR = 30.0
 
 _PROBE_WITHIN = 2.0
+_RECORD_WITHIN = 1.0
 _NAME_AGAIN_AFTER = 600.0
 _HOLD_BACK = Declined(cause="The hub has enough for now", remedy="It is sent later.", wait=1)
 
@@ -74,6 +75,10 @@ class Reception:
         self.shut_out_until = 0.0
         self._packets, self._messages = Allowance(*PACKETS), Allowance(*MESSAGES)
         self._named_at: dict[Misdeed, float] = {}
+        self._unrecorded: Hello | None = None
+        self._heard_at = 0.0
+        self._recording: asyncio.Task[None] | None = None
+        self._store_error: StoreError | None = None
 
     @property
     def subject(self) -> str:
@@ -143,11 +148,28 @@ class Reception:
         self.process = process
 
     async def _welcome(self, hello: Hello) -> Welcome:
-        if reports.has_news(hello):
-            async with self._hub.recording, self._store.write() as tx:
-                await reports.record(tx, self.name, hello, clock.now().at)
+        """Behind a thousand others, it would give up waiting, dial again and say it all anew."""
+        if reports.has_news(news := reports.merged(self._unrecorded, hello)):
+            self._unrecorded, self._heard_at = news, clock.now().at
+            if self._recording is None or self._recording.done():
+                self._recording = self._hub.app.in_background(self._record())
+            await asyncio.wait([self._recording], timeout=_RECORD_WITHIN)
+            if self._store_error:
+                raise self._store_error
         place, again_in = self._hub.audience.alert_place, self._hub.settings.silent_after / HELLOS
         return Welcome(again_in=again_in, alert_chat=place.chat, alert_topic=place.topic)
+
+    async def _record(self) -> None:
+        """What fails is kept for the next hello."""
+        try:
+            while self._unrecorded:
+                async with self._hub.recording, self._store.write() as tx:
+                    await reports.record(tx, self.name, news := self._unrecorded, self._heard_at)
+                if self._unrecorded is news:
+                    self._unrecorded = None
+            self._store_error = None
+        except StoreError as error:
+            self._store_error = error
 
     async def _take(self, said: Said) -> Packet:
         is_new = await relayed.earlier_form(self._store.read, self.name, said) is None

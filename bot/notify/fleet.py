@@ -25,7 +25,13 @@ def _said(d: Draft, told: Relayed) -> Message:
     return from_a_machine(told.machine, Said.model_validate(told.said))
 
 
-wording(Relayed)(_said)
+@wording(Relayed)
+def _unless_overtaken(d: Draft, told: Relayed) -> Composed:
+    """Its machine cannot know whether the first form has left the hub."""
+    is_overtaken = told.said.get("only_as_an_edit") and d.notice.message_id is None
+    return None if is_overtaken else _said(d, told)
+
+
 wording(RelayedAllClear, is_an_all_clear=True)(_said)
 wording(RelayedAtOnce, stands_alone=True, despite_mutes=True)(_said)
 wording(RosterChanged, despite_mutes=True)(lambda d, n: texts.roster_changed(n.machine, n.what))

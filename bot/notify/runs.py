@@ -36,7 +36,7 @@ async def _card(d: Draft, asked: Card) -> Composed:
     card = run_texts.card(run, d.view, tail).with_lines(replies.remark(remark) if remark else None)
     # One set of buttons is enough, and the message that tells the end has it.
     if is_told:
-        return replace(card, buttons=[])
+        return replace(card, buttons=[], only_as_an_edit=not asked.remark)
     return card if run.is_open else d.with_offers(d.with_steps(card))
 
 

@@ -66,6 +66,8 @@ class Message:
     """With one, the lines are its caption."""
     urgent: bool = False
     """It rings in the quiet hours too."""
+    only_as_an_edit: bool = False
+    """Another message has its news, so it only brings up to date what is on the screen."""
 
     @property
     def text(self) -> str:

@@ -4,6 +4,7 @@ import shutil
 import signal
 import socket
 
+from tests.rig.bot_api import ErrorPage
 from tests.rig.fleet import needs_the_server
 from tests.rig.machine import is_running, until, wait_for
 
@@ -42,6 +43,42 @@ def test_a_frozen_machine_finds_an_old_request_and_starts_nothing(fleet, web1):
     fleet.services["web1"].send_signal(signal.SIGCONT)
     fleet.hub.ask("/self_test web1", "self-test passed")
     assert web1.run_ids() == ["self-test-1"]
+
+
+def test_a_request_that_ran_before_the_hub_crashed_is_not_told_as_too_old_afterwards(fleet, web1):
+    web1.action("job", "true", REMOTE)
+    fleet.kill("hub")
+    fleet.api.say("/run web1:job")
+    [update] = fleet.api.unconfirmed
+    fleet.serve()
+    fleet.start("web1", web1)
+    fleet.api.wait_message("web1:job-1 completed")
+    fleet.hub.drain()
+    fleet.kill("hub")
+    fleet.hub.rows("DELETE FROM handled_updates")  # As if only the request had been committed.
+    update["message"]["date"] -= 301
+    fleet.api.redeliver(update["update_id"])
+    fleet.serve()
+    fleet.hub.drain()
+    assert not fleet.api.matching("nothing was started")
+
+
+def test_a_card_that_waited_at_the_hub_until_its_run_had_ended_is_not_a_second_result(fleet, web1):
+    def relayed(words):
+        return fleet.hub.rows("SELECT 1 FROM outbox WHERE facts LIKE ?", f"%{words}%")
+
+    web1.action("job", until("go"), REMOTE)
+    fleet.start("web1", web1)
+    fleet.hub.drain()
+    fleet.api.fail("sendMessage", ErrorPage(502), times=None)
+    fleet.api.say("/run web1:job")
+    wait_for(lambda: relayed(" started"))
+    web1.rows("UPDATE runs SET triggered_at = triggered_at - 60")  # Long enough to have a result.
+    web1.touch("go")
+    wait_for(lambda: len(relayed(" completed")) == 2)
+    fleet.api.fix()
+    fleet.hub.drain()
+    assert len(fleet.api.matching("web1:job-1")) == 1
 
 
 def test_alerts_of_a_time_with_no_hub_arrive_afterwards_once(fleet, web1):
