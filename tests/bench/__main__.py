@@ -12,10 +12,12 @@ from pathlib import Path
 
 import psutil
 
+from tests.bench import fleet, rows
 from tests.bench.ours import Runvigil
 from tests.bench.peers import PEERS
-from tests.bench.rows import ROWS
 from tests.bench.table import markdown
+
+ROWS = rows.ROWS | (fleet.ROWS if fleet.SERVER else {})
 
 
 def main():
@@ -41,6 +43,8 @@ def main():
     print(f"- Versions: {', '.join(k.version() for k in kinds)}, SQLite {sqlite3.sqlite_version}.")
     print(f"- Hardware: {hardware()}.")
     print(f"- Load average at the start: {load:.2f}. It took {time.monotonic() - began_at:.0f} s.")
+    if not fleet.SERVER:
+        print(f"- Skipped {' and '.join(fleet.ROWS)}: they need nats-server.")
     for peer in PEERS:
         if peer not in kinds:
             print(f"- Skipped {peer.name}: it needs {' and '.join(peer.programs)} on the PATH.")

@@ -46,7 +46,7 @@ class Runvigil(Contender):
 
     def boot(self):
         self.daemon = self.spawn(RUNVIGIL, "serve")
-        self.api.wait_polling()
+        self.api.wait_polling(120)
 
     def start(self, job):
         self._seen = len(self.api.messages)
