@@ -2,10 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 KILLS ?= 1000
+FAULTS ?= 1000
 CUTS ?= 10
 SEED ?= 1
 
-.PHONY: picture demo demo-lowest test test-agents test-cookbook test-vm crash-test bench lint
+.PHONY: picture demo demo-lowest test test-agents test-cookbook test-vm crash-test fleet-crash-test bench lint
 
 demo: $(VENV)/installed
 	@$(BIN)/runvigil demo
@@ -29,6 +30,9 @@ test-cookbook: $(VENV)/installed-dev
 
 crash-test: $(VENV)/installed
 	$(BIN)/python -m tests.crash --kills $(KILLS) --seed $(SEED)
+
+fleet-crash-test: $(VENV)/installed-dev
+	$(BIN)/python -m tests.fleet_crash --faults $(FAULTS) --seed $(SEED)
 
 picture: $(VENV)/installed
 	$(BIN)/python docs/picture.py
@@ -55,7 +59,7 @@ $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
 # Without the tools, as a user has it. Beside their click, httpx imports 4 MB of its own command line.
 $(VENV)/bench/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/python -m venv $(VENV)/bench
-	$(VENV)/bench/bin/pip install -q --disable-pip-version-check -c constraints.txt -e .
+	$(VENV)/bench/bin/pip install -q --disable-pip-version-check -c constraints.txt -e '.[fleet]'
 	@touch $@
 
 # Each dependency at the floor that pyproject.toml gives it.

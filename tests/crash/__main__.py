@@ -12,6 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tests.crash import turns
+from tests.crash.report import listed, show
 from tests.crash.storm import TIMEOUT, Storm
 from tests.crash.tally import CRON_LINE, REPEAT, Tally
 from tests.crash.troubles import ALERTS, ALL_CLEAR, NEED_A_SMALL_DISK, TROUBLES
@@ -49,11 +50,7 @@ def main():
         faults = tally.faults()
 
     print(f"\nKILLS={options.kills} SEED={options.seed} took {time.monotonic() - began:.0f} s.")
-    table("What happened", what_happened(storm, tally))
-    table("Count", {name.capitalize(): len(cases) for name, cases in faults.items()})
-    for name, cases in faults.items():
-        for case in list(dict.fromkeys(cases))[:5]:
-            print(f"{name}: {case}")
+    show(what_happened(storm, tally), faults)
     if any(faults.values()):
         keep_the_evidence(machine)
         sys.exit(f"\nThe state folder, the chat, the logs and the workers' account are in {home}")
@@ -102,16 +99,6 @@ def keep_the_evidence(machine):
     shutil.copytree(machine.state, machine.home / "state-at-the-end", ignore=pipes)
     chat = (f"{n} to {sent.chat}: {sent.versions}\n" for n, sent in enumerate(machine.api.messages))
     (machine.home / "chat").write_text("".join(chat))
-
-
-def table(title, rows):
-    print(f"\n| {title} | |\n| --- | --- |")
-    for name, value in rows.items():
-        print(f"| {name} | {value} |")
-
-
-def listed(counts):
-    return f"{counts.total():,}: " + ", ".join(f"{n:,} {name}" for name, n in counts.most_common())
 
 
 main()

@@ -194,7 +194,7 @@ class Storm:
             time.sleep(0.1)
             return condition()
 
-        _until(holds, 2 * TIMEOUT)
+        until(holds, 2 * TIMEOUT)
 
     def _has_an_alert(self, after):
         told = (message for message in self._api.messages[after:] if message.chat == ALERT_CHAT)
@@ -227,7 +227,7 @@ class Storm:
         pipeline = self._random.choice([each for each in WORKLOADS if each.is_a_pipeline])
         choices = json.dumps([*self._command(self._random, pipeline)])
         step = "SELECT 1 FROM runs WHERE parent AND choices = ?"
-        _until(lambda: self.machine.rows(step, choices), 10)
+        until(lambda: self.machine.rows(step, choices), 10)
 
     def _cancel_the_unwanted(self):
         for number, [(run_id, *_), *_] in self.truth().items():
@@ -272,10 +272,10 @@ class Storm:
 
     def _kill_bot(self, dice):
         if dice.random() < 0.1:
-            _once_in_the_store(self._bot)
+            once_in_the_store(self._bot)
             time.sleep(dice.uniform(0, 0.1))
         else:
-            _until(lambda: not self._api.unconfirmed or self._bot.poll() is not None, 5)
+            until(lambda: not self._api.unconfirmed or self._bot.poll() is not None, 5)
             dice.choice([_any_time, self._a_command, self._an_exit, self._a_send])(dice)
         was_killed = self._kill(self._bot)
         self._serve() if was_killed else self._serve_again()
@@ -283,7 +283,7 @@ class Storm:
 
     def _kill_terminal(self, dice):
         terminal = self._open_terminal(dice, starts_a_run=dice.random() < 0.7)
-        _once_in_the_store(terminal.process)
+        once_in_the_store(terminal.process)
         time.sleep(dice.expovariate(1 / 0.04))
         terminal.was_killed = self._kill(terminal.process)
         return ["terminal command"] * terminal.was_killed
@@ -304,7 +304,7 @@ class Storm:
         """It is frozen first, so that which run it has is known for the very moment of death."""
         keeper.suspend()
         try:
-            _until(lambda: keeper.status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE), 10)
+            until(lambda: keeper.status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE), 10)
             if keeper.status() == psutil.STATUS_ZOMBIE:
                 return False
             numbers = _runs_held_by(keeper)
@@ -331,7 +331,7 @@ class Storm:
         method = dice.choice(["sendMessage", "sendMessage", "editMessageText", "getUpdates"])
         self._api.fail(method, dice.choice(FAULTS), dice.randint(1, 2))
         seen = len(self._api.calls)
-        _until(lambda: any(call.method == method for call in self._api.calls[seen:]), 2)
+        until(lambda: any(call.method == method for call in self._api.calls[seen:]), 2)
         time.sleep(dice.uniform(0, 0.3))
         self._api.fix()
 
@@ -362,13 +362,13 @@ class Storm:
     def _an_exit(self, dice):
         with self._truth.open() as truth:
             truth.seek(0, 2)
-            _until(lambda: " exit " in truth.read(), 1)
+            until(lambda: " exit " in truth.read(), 1)
         time.sleep(dice.uniform(0, 0.04))
 
     def _a_send(self, dice):
         self._command(dice)
         seen = len(self._api.messages)
-        _until(lambda: len(self._api.messages) > seen, 2)
+        until(lambda: len(self._api.messages) > seen, 2)
         time.sleep(dice.expovariate(1 / 0.003))
 
 
@@ -376,14 +376,14 @@ def _any_time(dice):
     time.sleep(dice.uniform(0, 1))
 
 
-def _once_in_the_store(process):
+def once_in_the_store(process):
     """Before its first database thread, a process is only importing, and a kill proves little."""
     with suppress(psutil.Error):
         seen = psutil.Process(process.pid)
-        _until(lambda: process.poll() is not None or seen.num_threads() > 1, TIMEOUT)
+        until(lambda: process.poll() is not None or seen.num_threads() > 1, TIMEOUT)
 
 
-def _until(condition, seconds):
+def until(condition, seconds):
     give_up = time.monotonic() + seconds
     while not condition() and time.monotonic() < give_up:
         time.sleep(0.004)
