@@ -95,7 +95,7 @@ async def tell_ending(tx: Writer, run: Run, at: float) -> None:
     if run.chat is not None and (at - run.triggered_at > A_MOMENT or run.attempt > 1):
         await outbox.post(tx, replace(about(run, RunEnded(), at), chat=run.chat, topic=run.topic))
     plan = await steps.with_children(tx, run.number) if run.clean_up_time else []
-    is_a_jobs = await incidents.count(tx, run, at, needs_a_person=_is_left_untidy(plan))
+    is_a_jobs = await incidents.count(tx, run, at, needs_a_person=is_left_untidy(plan))
     if run.state == "failed" and not is_a_jobs and not await _is_told_by_its_parent(tx, run):
         await outbox.post(tx, replace(about(run, RunFailed(), at), alert=True))
     is_news = run.state == "completed" and (run.tells_success or run.report.has_news)
@@ -132,7 +132,7 @@ async def _was_small_before(tx: Writer, run: Run) -> bool:
     return any(map(usual.is_small, others[:1]))
 
 
-def _is_left_untidy(plan: StepRuns) -> bool:
+def is_left_untidy(plan: StepRuns) -> bool:
     """Its steps had begun, and a reboot or a lost driver has kept a clean-up from following."""
     has_begun = any(child for _, child in plan)
     return has_begun and any(step.is_a_clean_up and not child for step, child in plan)
@@ -143,7 +143,7 @@ async def _tell_of_its_clean_ups(tx: Writer, run: Run, plan: StepRuns, at: float
     job = await jobs.get(tx, run.job_key or "")
     if (await mutes.read(tx)).until(job, at):
         return
-    if _is_left_untidy(plan) and run.chat is None:  # A chat that asked reads it in the result.
+    if is_left_untidy(plan) and run.chat is None:  # A chat that asked reads it in the result.
         await outbox.post(tx, replace(about(run, RunFailed(), at), alert=True))
         return
     if run.state == "failed" and job and job.told == "ok":

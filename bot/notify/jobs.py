@@ -7,6 +7,7 @@ from actions.health import rules
 from actions.health.incidents import JobInTrouble, Recovered, RunFailed
 from actions.jobs.listing import JobStatus
 from actions.jobs.schedules import Missed, NotStarted, Overlapped, StatusReport
+from actions.runs.notices import is_left_untidy
 from bot.app import App
 from bot.notify.draft import Draft
 from bot.notify.wording import wording
@@ -14,7 +15,7 @@ from bot.texts import jobs as texts
 from bot.texts import news, status
 from bot.texts import runs as run_texts
 from bot.texts.message import Message, line
-from store import jobs, runs
+from store import jobs, runs, steps
 from store.jobs import Job
 from store.outbox import StoredNotice
 from store.runs import Run
@@ -36,8 +37,16 @@ async def _runs_of(app: App, backlog: Sequence[StoredNotice]) -> list[Run]:
     return [run for run in found if run]
 
 
-async def _failures(app: App, backlog: Sequence[StoredNotice]) -> tuple[Message, int]:
-    return news.digest(await _runs_of(app, backlog))
+async def _failures(app: App, backlog: Sequence[StoredNotice]) -> tuple[Message | None, int]:
+    """It ends before an alert that has clean-ups to offer, which then goes whole."""
+    failed = []
+    for run in await _runs_of(app, backlog):
+        if run.clean_up_time and is_left_untidy(
+            await steps.with_children(app.store.read, run.number)
+        ):
+            break
+        failed.append(run)
+    return news.digest(failed) if len(failed) > 1 else (None, 0)
 
 
 @wording(RunFailed, digest=_failures, despite_mutes=True)

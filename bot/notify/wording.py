@@ -12,7 +12,7 @@ from store.outbox import Notice, StoredNotice
 N = TypeVar("N", bound=Notice)
 
 Worder = Callable[[Draft, N], Composed | Awaitable[Composed]]
-Digest = Callable[[App, Sequence[StoredNotice]], Awaitable[tuple[Message, int]]]
+Digest = Callable[[App, Sequence[StoredNotice]], Awaitable[tuple[Message | None, int]]]
 """One message for a backlog, and how many it names. With none, their headlines are listed."""
 
 

@@ -132,6 +132,21 @@ async def test_clean_ups_that_did_not_run_ring_whatever_was_told_before(
     assert alerts(machine).count(run.run_id) == 1
 
 
+async def test_no_digest_swallows_the_clean_ups_that_did_not_run(machine, app):
+    pipeline(machine, HANGS)
+    machine.action("other", "exit 1")
+    for _ in range(4):
+        await finish(app, "other")
+    run = await start(app, "line")
+    wait_for((machine.home / "begun").exists)
+    machine.pull_the_plug()
+    machine.rows("UPDATE runs SET boot = 'earlier'")
+    await ended(app, run)
+    machine.serve()
+    machine.api.wait_message("4 runs failed")
+    machine.api.wait_message("line-5 failed", "clean-up did not run: tidy, last")
+
+
 async def test_a_clean_up_that_fails_after_a_cancel_rings(machine, app):
     pipeline(machine, HANGS, "exit 4")
     run = await start(app, "line")
