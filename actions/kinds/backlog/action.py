@@ -99,7 +99,7 @@ class BacklogLaunch(RolesLaunch):
                 role,
                 action=role.action.with_choices(chosen),
                 environment=_filled(role.environment, chosen),
-                prompt=fill(with_the_task(role.prompt or "", task.text), chosen),
+                prompt=with_the_task(fill(role.prompt or "", chosen), task.text),
             )
             for role in self.roles
         ]

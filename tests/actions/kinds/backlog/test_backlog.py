@@ -168,3 +168,9 @@ async def test_what_is_copied_for_one_task_is_masked(app, site, backlog):
     assert (
         "+COLOUR=•••" in documents.content("diff", RunFolder.of(app.store.folder, 2), []).decode()
     )
+
+
+async def test_braces_in_a_task_stay_as_they_are(app, site, backlog):
+    backlog(a="echo 'print(f\"{task}\")' > a")
+    await finish(app, "night", "all")
+    assert site.git("show", "runvigil/a:a") == 'print(f"{task}")'
