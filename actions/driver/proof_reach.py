@@ -81,6 +81,14 @@ class Reach:
                     what = f"its proof would test an installed copy of {name}, not the worktree"
                     raise Failure(Cause.SETUP, f"{what}. {_OWN_ENVIRONMENT}")
 
+    def shares_an_install(self, setup: Sequence[str], argv: Sequence[str]) -> bool:
+        """Whether its Python imports the project from whichever worktree was set up last."""
+        words = set(self._words(setup))
+        is_editable = "install" in words and not words.isdisjoint({"-e", "--editable"})
+        return is_editable and not all(
+            python.is_relative_to(self._tree.path) for python in self._pythons(argv)
+        )
+
     def _is_project(self, path: Path) -> bool:
         """In the checkout, and in git there. A tool that is merely installed there is harmless."""
         path, checkout = Path(os.path.realpath(path)), self._tree.repository

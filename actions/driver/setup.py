@@ -33,7 +33,7 @@ def set_up(tree: Worktree, action: WorktreeKeys) -> None:
     if (left := Leftovers.of(tree.path)).is_ready:
         _renew_the_copies(tree, action, left)
     else:
-        _afresh(tree, action)
+        afresh(tree, action)
 
 
 def bring_up_to_date(tree: Worktree, action: WorktreeKeys) -> None:
@@ -43,7 +43,7 @@ def bring_up_to_date(tree: Worktree, action: WorktreeKeys) -> None:
     patterns = (*_NAME_DEPENDENCIES, *(glob.escape(os.path.basename(w)) for w in action.setup))
     names = map(os.path.basename, changed_paths(tree.path, "diff", since, "HEAD"))
     if any(fnmatch(name, pattern) for name in names for pattern in patterns):
-        _afresh(tree, action)
+        afresh(tree, action)
 
 
 def to_copy(repository: Path, action: WorktreeKeys) -> list[str]:
@@ -64,7 +64,7 @@ def to_copy(repository: Path, action: WorktreeKeys) -> list[str]:
     return sorted(set(found))
 
 
-def _afresh(tree: Worktree, action: WorktreeKeys) -> None:
+def afresh(tree: Worktree, action: WorktreeKeys) -> None:
     top, since = tree.path, tree.head()
     Leftovers.of(top).remove(top)
     outlast(Leftovers(since).keep, top)

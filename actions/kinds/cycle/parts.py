@@ -82,7 +82,7 @@ class Round:
             self._skipped.append(part.number)
             self._role_runner.board.skipped += 1
             return False
-        is_merged, own = False, None
+        is_merged, is_ready, own = False, False, None
         try:
             async with self._turn:
                 tier: TierName | None = "strong" if isinstance(part, Repair) else None
@@ -91,6 +91,7 @@ class Round:
                 stop_if_told()
                 own = self._worktree_for(part)
                 await asyncio.to_thread(set_up, own, self._role_runner.launch.action)
+                is_ready = True
                 child = await self._work_on(part, own, player)
                 is_merged = child.state == "completed" and await self._merge(part, own, child)
             if child.state == "failed":  # Out of turn, so that no other part waits for it.
@@ -101,7 +102,7 @@ class Round:
             return is_merged
         finally:
             if own:
-                (Worktree.discard if is_merged else put_aside)(own)
+                (Worktree.discard if is_merged or not is_ready else put_aside)(own)
 
     def _worktree_for(self, part: Part) -> Worktree:
         tree, folder = self._tree, label(part).replace(" ", "-")

@@ -9,6 +9,7 @@ from actions.base.assertion import failing_assertion
 from actions.driver import setup
 from actions.driver.outcome import Failure, Proved, stop_if_told
 from actions.driver.proof import Prover
+from actions.driver.proof_reach import Reach
 from actions.driver.trouble import outlast
 from actions.driver.worktree import Worktree
 from actions.kinds.agent.roles import Plan
@@ -51,7 +52,7 @@ class Repairs:
 
     async def prove(self, plan: Plan) -> Proved:
         while True:
-            setup.bring_up_to_date(self._tree, self._action)
+            self._set_up()
             try:
                 return await self._check()
             except Failure as failure:
@@ -60,6 +61,15 @@ class Repairs:
 
     def finish(self) -> None:
         self._prover.finish()
+
+    def _set_up(self) -> None:
+        action = self._action
+        reach = Reach(self._tree, self._cwd, self._role_runner.launch.environment)
+        proof = action.proof.command
+        if action.setup and proof and reach.shares_an_install(action.setup, proof):
+            setup.afresh(self._tree, action)
+        else:
+            setup.bring_up_to_date(self._tree, action)
 
     async def _check(self) -> Proved:
         children = self._role_runner.children

@@ -8,7 +8,7 @@ from actions.base import clock
 from actions.base.masking import showable
 from actions.driver.child import told_to_stop
 from actions.driver.child_runs import ChildRuns
-from actions.driver.limits import Halt
+from actions.driver.limits import Halt, halt_of
 from actions.driver.transcript import say
 from actions.kinds.agent.action import Role
 from actions.kinds.cycle import briefs
@@ -81,6 +81,8 @@ class RoleRunner:
             say(f"no diagnosis of {what}: {halt.reason}")
             return None
         debugger = await self.children.wait(debugger)
+        if halt_of(debugger):  # Its last words are about the limit.
+            return None
         if diagnosis := self.children.answer_of(debugger):
             say(f"diagnosis of {what}: {diagnosis}")
             file = answer_path(debugger.number)

@@ -166,3 +166,18 @@ def test_an_agent_never_takes_worktree_from_the_defaults(machine, site):
     assert not loading.load(machine.file).actions["edit"].worktree
     machine.configure(f"{EDIT}\ncwd = 'site'\ncopy = ['.env']")
     assert "copy is only for a worktree" in machine.run("run", "edit").stderr
+
+
+async def test_a_shared_environment_is_led_back_from_the_parts(machine, app, site, job, editable):
+    [link] = site.path.glob(".venv/lib/*/site-packages/*.pth")
+    machine.program("pip", f"echo $PWD/src > {link}")
+    keys = f"setup = ['pip', 'install', '-e', '.']\nproof.command = ['{editable}/pytest']"
+    job(keys, kind="cycle")
+    run = await finish(app, "job")
+    assert run.state == "completed", run.failure_reason
+
+
+async def test_a_part_whose_set_up_fails_leaves_no_branch(app, site, job):
+    job(f"setup = {sh('test ${PWD##*/} = worktree')}", kind="cycle")
+    assert "setup command sh failed" in (await finish(app, "job")).failure_reason
+    assert not site.git("branch", "--list", "*part*")

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from bot.settings import loading
-from tests.rig.running import finish
+from tests.rig.running import finish, pending_kinds
 from tests.rig.stand_ins import APPROVE, plan_of
 
 
@@ -95,3 +95,12 @@ def test_doctor_looks_for_it_and_warns_of_budgets_that_count_nothing(machine, mi
     assert "job: Mine reports no tokens" in said
     assert "night: codex reports no cost" in said
     assert "Mine" in machine.run("cycle", "task.md", "--agent", "other").stderr
+
+
+async def test_a_debuggers_limit_is_no_diagnosis(app, mine):
+    plan, limit = shlex.quote(json.dumps(plan_of("it"))), "echo Usage limit reached; exit 1"
+    roles = f"*planner*) echo {plan};; *worker*) echo x > a;; *) {limit};;"
+    night = "cycle = 'task.md'\ncwd = 'site'\nagent = 'Mine'\nproof.command = ['false']"
+    mine(f"case $RUNVIGIL_RUN_ID in {roles} esac", f"[actions.night]\n{night}")
+    assert (await finish(app, "night")).state == "failed"
+    assert "cycle_diagnosis" not in await pending_kinds(app)
