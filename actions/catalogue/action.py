@@ -222,6 +222,11 @@ class Action(Table):
         """The actions that it runs in its turn. One that is not registered is `NAME-something`."""
         return []
 
+    @property
+    def uses(self) -> list[str]:
+        """The registered actions that it names as its members."""
+        return []
+
     def again(self, declared: "Declarations") -> Self | None:
         """For one from the terminal that can be resumed: itself, with today's defaults."""
         return None

@@ -78,11 +78,12 @@ def named(known: Sequence[JobStatus], words: Sequence[str]) -> list[JobStatus]:
 
 
 def _known(stored: list[Job], actions: Mapping[str, Action]) -> list[Job]:
-    """Those that the settings still have, and an action that has never run."""
+    """Those that the settings still have, and an action that has never run, but for a step."""
     known = {job.key: job for job in stored if job.kind != "action" or _is_declared(job, actions)}
-    have_run = {job.action for job in known.values()}
+    accounted_for = {job.action for job in known.values()}
+    accounted_for.update(step for action in actions.values() for step in action.uses)
     for name, action in actions.items():
-        if action.schedule or name not in have_run:
+        if action.schedule or name not in accounted_for:
             for key in keys_of(name, action) if action.schedule else [name]:
                 known.setdefault(key, Job(key, key, name, "action"))
     return list(known.values())

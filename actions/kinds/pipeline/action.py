@@ -44,6 +44,10 @@ class PipelineAction(ParentAction, WorktreeKeys):
         """Raises ValueError, with the key and the remedy, for a pipeline that cannot be run."""
         return [*self.listed("steps", name, actions), *self.listed("always", name, actions)]
 
+    @property
+    def uses(self) -> list[str]:
+        return [*self.steps, *self.always]
+
     def listed(
         self, key: Literal["steps", "always"], name: str, actions: Mapping[str, Action]
     ) -> list[tuple[str, Action]]:

@@ -81,7 +81,7 @@ async def test_a_failing_pipeline_rings_once_and_its_steps_count_under_it(machin
     for _ in range(2):
         await finish(app, "nightly", origin="schedule")
     assert alerts(machine) == [(1, 2)]
-    assert health(machine) == {"nightly": "failing", "prune": "new"}
+    assert health(machine) == {"nightly": "failing"}
     shown = machine.run("status", "nightly").stdout
     assert shown.startswith("❌ nightly-3 failed at prune-4: exit 1 · took")
 
