@@ -24,6 +24,7 @@ def test_a_request_waits_for_its_machine_and_none_starts_after_its_time(fleet, w
     age_the_requests(hub)
     fleet.api.wait_message("run job was not started")
     waits = hub.ask("/run web1:job", "web1 cannot be reached")
+    hub.drain()
     fleet.kill("hub")
     fleet.serve()
     fleet.start("web1", web1)

@@ -53,6 +53,7 @@ def test_all_runs_a_few_at_a_time_and_stops_at_the_first_failure(fleet):
     question = hub.ask("/run all:upgrade", "On 3 machines, 1 at a time: a, b, c")
     card = hub.tap(question, "Yes, run it", "all:upgrade under way")
     wait_for(members["a"].run_ids)
+    hub.drain()
     fleet.kill("hub")
     assert members["b"].run_ids() == []
     for member in members.values():
