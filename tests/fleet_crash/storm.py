@@ -73,8 +73,8 @@ class Storm:
         ]
         self.hub.serve()
         self.api.wait_polling(TIMEOUT)
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(lambda host: self._join(host, fleet.invite(host.name)), self.hosts))
+        for host in self.hosts:
+            self._join(host, fleet.invite(host.name))
         self.began = time.monotonic()
 
     def rage(self, count, on_fault):
@@ -188,26 +188,19 @@ class Storm:
         return None
 
     def _strike(self, fault, host, nth, dice):
-        dice.choice([self._any_time, self._a_request, self._a_request, self._a_commit])(host, dice)
+        """Most come just after a commit of the victim, such as that of a request's claim."""
+        seconds = 0 if fault is SERVER_KILLED else _duration(fault, nth, dice)
+        if dice.random() < 0.5 or seconds > 3:
+            age = 297 if seconds > 3 else None  # Its time runs out while the fault lasts.
+            self._ask(dice.choice(self.hosts) if host is self.hub else host, dice, age)
+        if dice.random() < 0.8:
+            before = host.last_commit()
+            until(lambda: host.last_commit() != before, 1)
+            time.sleep(dice.expovariate(1 / 0.01))
         self.blows.append(blow := Blow(fault, host, time.monotonic()))
         with fault.lasting(host, dice):
-            time.sleep(0 if fault is SERVER_KILLED else _duration(fault, nth, dice))
+            time.sleep(seconds)
         blow.ended = time.monotonic()
-
-    # The moments
-
-    def _any_time(self, host, dice):
-        pass
-
-    def _a_request(self, host, dice):
-        """At the victim's first commit after it, which on a machine is the request's claim."""
-        self._ask(dice.choice(self.hosts) if host is self.hub else host, dice)
-        self._a_commit(host, dice)
-
-    def _a_commit(self, host, dice):
-        before = host.last_commit()
-        until(lambda: host.last_commit() != before, 1)
-        time.sleep(dice.expovariate(1 / 0.01))
 
 
 def _duration(fault, nth, dice):
