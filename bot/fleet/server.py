@@ -19,6 +19,8 @@ from bot.settings.fleet import Fleet
 FOLDER = "fleet"
 
 _ANSWERS_WITHIN = 30.0
+_MOST_GARBAGE = "30"
+"""Per cent. With Go's 100, reloading a thousand accounts nearly doubles the server's memory."""
 _READY, _RELOADED, _NOT_RELOADED = "Server is ready", "Reloaded server conf", "Failed to reload"
 # However we end, the pipe closes, and the server goes too and leaves its port to the next one.
 _WITH_A_LEASH = 'exec 3<&0; (read _ <&3; kill -9 0) >&- 2>&- & exec "$@" </dev/null'
@@ -91,7 +93,7 @@ class Server:
         self._process = await asyncio.create_subprocess_exec(
             *("/bin/sh", "-c", _WITH_A_LEASH, "sh", os.path.abspath(program), "-c", "server.conf"),
             cwd=self._folder,
-            env={"PATH": os.environ.get("PATH", os.defpath)},
+            env={"PATH": os.environ.get("PATH", os.defpath), "GOGC": _MOST_GARBAGE},
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.DEVNULL,
             stderr=asyncio.subprocess.PIPE,
