@@ -32,6 +32,8 @@ from store.errors import StoreError
 ANSWER_WITHIN = 10.0
 
 _BETWEEN_HELLOS = 0.3
+_AFTER_A_COMMIT = 0.05
+"""A hello looks at every job, so the start or the alert that was committed goes first."""
 _LONGEST_STEP = 60.0
 
 log = logging.getLogger(__name__)
@@ -109,6 +111,7 @@ class Link:
             due_in = self._said_hello_at + self._again_in - time.monotonic()
             async with asyncio.timeout(min(due_in, _LONGEST_STEP)):
                 await self._has_news.wait()
+                await asyncio.sleep(_AFTER_A_COMMIT)
         return 0
 
     async def _say_hello(self) -> None:
