@@ -8,7 +8,7 @@ import logging
 import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Self
+from typing import Self, TypeVar
 
 import nats.errors
 from nats.aio.client import Client
@@ -22,10 +22,13 @@ from bot.settings.addresses import Address
 
 CONNECT_WITHIN = 10
 
+T = TypeVar("T")
 PacketListener = Callable[[bytes], Awaitable[Packet | None]]
 Unsubscribe = Callable[[], Awaitable[None]]
 
 _FAULTS = (OSError, TimeoutError, nats.errors.Error)
+_HUNG_UP_ON = (ssl.SSLError, ConnectionResetError, BrokenPipeError, nats.errors.UnexpectedEOF)
+_AFTER_BEING_TURNED_AWAY = 0.3, 1.0
 _MOST_UNREAD = 64
 
 logging.getLogger("asyncio").addFilter(lambda record: "eof_received" not in str(record.msg))
@@ -65,24 +68,27 @@ class Connection:
         async def closed() -> None:
             on_close()
 
-        connection = cls(client := Client())
-        try:
-            async with asyncio.timeout(CONNECT_WITHIN):
-                await client.connect(
-                    f"tls://{address}",
-                    user=user,
-                    password=password,
-                    tls=certificate.trusting(pinned),
-                    tls_hostname=certificate.HOSTNAME,
-                    connect_timeout=CONNECT_WITHIN,
-                    allow_reconnect=False,
-                    closed_cb=closed,
-                    error_cb=_ignore,
-                )
-        except _FAULTS as error:
-            await connection.close()
-            raise _sorted(error, address) from None
-        return connection
+        async def dial() -> Self:
+            connection = cls(client := Client())
+            try:
+                async with asyncio.timeout(CONNECT_WITHIN):
+                    await client.connect(
+                        f"tls://{address}",
+                        user=user,
+                        password=password,
+                        tls=certificate.trusting(pinned),
+                        tls_hostname=certificate.HOSTNAME,
+                        connect_timeout=CONNECT_WITHIN,
+                        allow_reconnect=False,
+                        closed_cb=closed,
+                        error_cb=_ignore,
+                    )
+            except _FAULTS:
+                await connection.close()
+                raise
+            return connection
+
+        return await _despite_reloads(dial, address)
 
     @property
     def is_open(self) -> bool:
@@ -143,7 +149,8 @@ async def certificate_at(address: Address) -> str:
     """Whichever the server shows. Nothing is sent to it."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    try:
+
+    async def dial() -> str:
         async with asyncio.timeout(CONNECT_WITHIN):
             reader, writer = await asyncio.open_connection(*address)
             try:
@@ -155,8 +162,22 @@ async def certificate_at(address: Address) -> str:
                 )
             finally:
                 writer.transport.abort()
-    except (*_FAULTS, ValueError) as error:
-        raise _sorted(error, address) from None
+
+    return await _despite_reloads(dial, address)
+
+
+async def _despite_reloads(dial: Callable[[], Awaitable[T]], address: Address) -> T:
+    """At each change of the roster, the server turns away whoever is just logging in."""
+    pauses = [*_AFTER_BEING_TURNED_AWAY]
+    while True:
+        try:
+            return await dial()
+        except (*_FAULTS, ValueError) as error:
+            why = _sorted(error, address)
+            was_turned_away = isinstance(why, LoginRefused) or isinstance(error, _HUNG_UP_ON)
+            if isinstance(why, WrongCertificate) or not (was_turned_away and pauses):
+                raise why from None
+        await asyncio.sleep(pauses.pop(0))
 
 
 def _sorted(error: Exception, address: Address) -> OutOfReach:
