@@ -37,6 +37,7 @@ class UnitScope:
         self._memory_limit = memory_limit
         self._folder: str | None = None
         """Set once it is divided, which takes cgroup v2."""
+        self._caller: int | None = None
         self._sweeps = 0
         self.is_entered = False
         self.obstacle: str | None = None
@@ -48,14 +49,14 @@ class UnitScope:
         try:
             self._manager = systemd.ManagerBus()
             self._outside, self._asked_at = systemd.cgroup_of("self"), time.monotonic()
-            caller: int | None = self._ask(stop_within, nice)
+            self._caller = self._ask(stop_within, nice)
         except systemd.NoManager as unreachable:
             self.obstacle = str(unreachable)
             return
         patience = patience or (_PATIENCE_FOR_A_LIMIT if self._memory_limit else _PATIENCE)
         while not self._has_arrived():
-            if caller and (ended := os.waitpid(caller, os.WNOHANG))[0]:
-                caller = None
+            if self._caller and (ended := os.waitpid(self._caller, os.WNOHANG))[0]:
+                self._caller = None
                 if ended[1]:
                     self.obstacle = REFUSED
                     return
@@ -90,6 +91,14 @@ class UnitScope:
         self.after_a_start()
         if not (had_strays or self.obstacle) or self._sweeps == _MOST_SWEEPS:
             self.look_at = _NEVER
+
+    def stop_asking(self) -> None:
+        try:
+            if self._caller and not os.waitpid(self._caller, os.WNOHANG)[0]:
+                os.kill(self._caller, signal.SIGKILL)
+        except ChildProcessError:
+            pass  # It has had its answer.
+        self._caller = None
 
     def ran_out_of_memory(self) -> bool:
         """Whether the kernel or systemd-oomd has killed any of the work."""

@@ -99,6 +99,7 @@ class Keeper:
         ended = {"cause": cause, "status": self._status, "is_ok": is_ok, "at": time.time()}
         self._claim.conclude(ended | more)
         self._wake_service()
+        self._scope.stop_asking()
         self._claim.make_durable()
 
     def _take_its_place(self) -> None:

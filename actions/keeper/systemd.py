@@ -32,9 +32,12 @@ class ManagerBus:
             raise NoManager(NO_BUS)
 
     def call(self, method: str, signature: str, *values: object) -> int:
-        """Return the pid of the caller, which exits 0 once the manager has agreed."""
+        """Return the pid of the caller, which exits 0 once the manager has agreed.
+
+        It waits for as long as that takes, since the manager does nothing for one that has left.
+        """
         bus = "--system" if self.is_the_systems else "--user"
-        argv = ["busctl", bus, f"--timeout={_ANSWER_WITHIN}", "call", *_MANAGER]
+        argv = ["busctl", bus, "--timeout=1d", "call", *_MANAGER]
         argv += ["org.freedesktop.systemd1.Manager", method, signature, *map(str, values)]
         env = {"PATH": _PATH, "XDG_RUNTIME_DIR": self._runtime}
         with open(os.devnull, "r+b") as nowhere:

@@ -6,6 +6,8 @@ import shlex
 from tests.vm.guest import action, wait_for
 
 HOG = "python3 -c 'all = [b\"x\" * 10**7 for _ in range(10**4)]'"
+IN_A_SCOPE = "until grep -q scope/work /proc/$!/cgroup; do sleep 1; done"
+"""Under emulation the manager is slower than a job that only starts a daemon."""
 AS_CRON = "sudo systemd-run -q --uid=owner --working-directory=/home/owner -p KillMode=process"
 RUNVIGIL = "/home/owner/.local/bin/runvigil"
 
@@ -126,7 +128,7 @@ def test_at_a_reboot_every_job_gets_its_signal_and_its_grace(guest):
         + action("driven", tidy("driven"), "stop_signal = 'HUP'\nproof.command = ['true']")
         + action("step", tidy("step"), "stop_signal = 'INT'")
         + action("mop", "echo $RUNVIGIL_OUTCOME > mop.log")
-        + action("daemon", f"sh -c {shlex.quote(tidy('daemon'))} > /dev/null 2>&1 &")
+        + action("daemon", f"sh -c {shlex.quote(tidy('daemon'))} > /dev/null 2>&1 & {IN_A_SCOPE}")
         + "[actions.chain]\nsteps = ['step']\nalways = ['mop']"
     )
     for name in ("plain", "driven", "chain", "daemon"):

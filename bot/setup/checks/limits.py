@@ -15,6 +15,7 @@ from actions.keeper.scope import UnitScope
 scope = UnitScope("doctor")
 scope.enter(stop_within=1, nice=None, patience=4)
 scope.after_a_start()
+scope.stop_asking()
 print(scope.obstacle or "")
 """
 _TRY_A_PRIORITY = """
