@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from tests.rig.bot_api import OPERATOR
 from tests.vm.disks import BUILT, make_disks
 
-TIMEOUT = 600
+TIMEOUT = 900
 """Emulation is slow, and slower on a busy host."""
 MEMORY_MB = 1024
 QUICKER = "quiet cryptomgr.notests mitigations=off norandmaps nokaslr"
