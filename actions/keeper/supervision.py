@@ -88,6 +88,9 @@ class Keeper:
         driver_killed = self._spec["driven"] and (self._status or 0) < 0
         if is_cut_short or driver_killed or self._spec["leftovers"] == "stop":
             self._stop_the_tree(self._pause)
+        # At the start of a shutdown, systemd may have been too busy to say so in time.
+        if not self._is_shutting_down and self._is_a_shutdown(cause):
+            cause = _SHUTDOWN
         for output in self._output.rest():
             self._take(output)
         self._beat(announce=False)

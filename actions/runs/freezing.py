@@ -18,7 +18,7 @@ from store.database import Store, Writer
 from store.runs import Run
 
 _CLEAN_UP_AT_A_SHUTDOWN = 90
-_FOR_THE_KEEPER = 15
+_FOR_THE_KEEPER = 20
 
 
 async def new_folder(tx: Writer, store: Store, name: str) -> tuple[int, RunFolder]:
