@@ -30,7 +30,7 @@ class Queueing:
         return not (self.is_the_services or service_lock.is_served(self._store.folder))
 
     def hold(self, run: Run, launch: Launch) -> None:
-        if not can_be_remade(run) and (run.waiting_for or run.retries):
+        if _needs_its_requester(run) and (run.waiting_for or run.retries):
             self._held[run.first_attempt or run.number] = launch
 
     async def admit_the_next(self, limit: int) -> list[Run]:
@@ -54,7 +54,7 @@ class Queueing:
         return await self._remake(run)
 
     def _is_ours(self, run: Run) -> bool:
-        if not can_be_remade(run):
+        if _needs_its_requester(run):
             return (run.first_attempt or run.number) in self._held
         return self._remake is not None and (self.is_the_services or self.is_unserved)
 
@@ -62,6 +62,11 @@ class Queueing:
 def can_be_remade(run: Run) -> bool:
     """A step is its driver's to launch. No environment is a stand-in for that of an `exec`."""
     return run.parent is None and run.action != EXEC
+
+
+def _needs_its_requester(run: Run) -> bool:
+    """A ledger's dispatch has variables of its own, and is asked for again after a restart."""
+    return not can_be_remade(run) or (run.origin == "ledger" and run.request is not None)
 
 
 async def _wait_of(db: Reader, run: Run, limit: int) -> Wait | None:

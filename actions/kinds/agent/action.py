@@ -83,10 +83,10 @@ class AgentAction(ModelKeys, WorktreeKeys):
         return with_the_task(read_prompt(self.prompts.get(role) or packaged), task)
 
     def check(self, name: str, declared: Declarations) -> None:
+        CustomAgents.of(declared).check(f"actions.{name}", self.agent, self.model)
         if not (self.prompt or self.cycle_role):
             raise ValueError(f"actions.{name}.prompt is missing: name a file that holds the task")
         self.check_it_has_a_folder(name)
-        CustomAgents.of(declared).check(f"actions.{name}", self.agent, self.model)
         super().check(name, declared)
 
 
