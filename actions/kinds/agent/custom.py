@@ -61,7 +61,8 @@ class CustomAgents:
     def check(self, table: str, agent: str, model: str | None) -> None:
         """Raises ValueError, with the key and the remedy."""
         if agent not in self.names:
-            remedy = f"write one of {', '.join(self.names)}, or add it as [agents.NAME]"
+            *others, last = map(repr, self.names)
+            remedy = f"write {', '.join(others)} or {last}, or add it as [agents.NAME]"
             raise ValueError(f"{table}.agent is not a known agent: {remedy}")
         if not model and takes(self.commands.get(agent, []), MODEL):
             raise ValueError(f"{table}.model is missing: the command of {agent} has {{{MODEL}}}")

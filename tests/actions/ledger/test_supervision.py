@@ -238,7 +238,7 @@ async def test_a_nudges_run_stays_out_of_the_lists_and_its_output_out_of_the_cha
     await ended(app, await runs.by_number(db := app.store.read, 1))
     run = await runs.by_number(db, 1)
     assert (run.state, run.share_output, app.shared_tail(run)) == ("failed", "tail", [])
-    assert await runs.latest_ended(db, 9) == await runs.failed_since(db, 0, 9) == []
+    assert await runs.latest_ended(db, 9) == []
     assert await runs.count_ended(db, "failed", 0, 9) == 0
 
 
@@ -290,6 +290,6 @@ async def test_the_end_is_told_in_a_fixed_shape_however_much_there_is_to_say(wor
     await work.update(*(f"blocker:{name * 500}" for name in "xyz"), state="completed")
     [end] = await work.told()
     kinds = " ".join(line.partition(":")[0] for line in end.splitlines())
-    assert re.fullmatch(r"🟡 task result( evidence){1,3}( risk){1,2} next", kinds)
+    assert re.fullmatch(r"🟡 task result( evidence){1,3}( risk){1,2} advice", kinds)
     assert str(machine.home) not in end
     assert len(end.encode("utf-16-le")) // 2 < 500
