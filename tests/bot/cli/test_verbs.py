@@ -102,7 +102,7 @@ def test_a_run_from_start_to_cancel_with_no_service(machine):
     follower = machine.spawn("log", "backup-1", "--follow", stdout=subprocess.PIPE)
     assert follower.stdout.readline() == "www {other}\n"
 
-    again = machine.run("run", "backup", "db", "--json")
+    again = machine.run("run", "backup", "www", "--json")
     assert json.loads(again.stdout)["run_id"] == "backup-1"
     assert "already running" in again.stderr
     check = machine.json("check")
