@@ -32,5 +32,5 @@ def test_a_run_goes_on_through_a_restart_and_its_failure_is_told_once(guest):
 
     guest.told("❌", "survivor-", "exit 3")
     guest.drain()
-    assert len([m for m in guest.api.matching("exit 3") if not m.silent]) == 1
+    assert len([m for m in guest.api.matching("survivor-", "exit 3") if not m.silent]) == 1
     assert len(guest.sh("cat survivor.starts").split()) == 1
