@@ -53,6 +53,7 @@ class Link:
         self._state_dir = state_dir
         self._process = secrets.token_hex(8)
         self._connection: Connection | None = None
+        self._obeying: asyncio.Task[Packet | None] | None = None
         self._reported: dict[str, list[Any]] = {}
         self._has_news = asyncio.Event()
         self._again_in, self._said_hello_at = LONGEST_REDIAL, -float("inf")
@@ -69,6 +70,8 @@ class Link:
             yield
         finally:
             await self._hang_up()
+            if self._obeying:
+                self._obeying.cancel()
 
     async def tell_directly(self, message: Message) -> None:
         said = Said(
@@ -91,6 +94,13 @@ class Link:
         finally:
             if line is not self._connection:
                 await line.close()
+
+    async def hear(self, data: bytes) -> Packet | None:
+        """A line that closes cancels this, perhaps between a run's commit and its launch."""
+        if self._obeying and not self._obeying.done():
+            await asyncio.wait([self._obeying])
+        self._obeying = asyncio.create_task(obeying.hear(self._app, data, self.channel.alert_place))
+        return await asyncio.shield(self._obeying)
 
     def adopt(self, settings: Settings) -> None:
         self._has_news.set()
@@ -135,15 +145,12 @@ class Link:
                 await marks.put(tx, "fleet", "hello every", welcome.again_in)
 
     async def _connected(self) -> Connection:
-        async def hear(data: bytes) -> Packet | None:
-            return await obeying.hear(self._app, data, self.channel.alert_place)
-
         if not (self._connection and self._connection.is_open):
             await self._hang_up()
             self._connection = await joining.connect(
                 membership.read(self._state_dir), self._has_news.set
             )
-            await self._connection.listen(f"{subjects.ASK}.{self._process}", hear)
+            await self._connection.listen(f"{subjects.ASK}.{self._process}", self.hear)
         return self._connection
 
     async def _tell(self, packet: FromAMachine) -> None:
