@@ -48,7 +48,7 @@ def _is_earned(storm, host, told_at, heard):
     """It takes a fault of the machine itself, for that long of the time in which the hub is up."""
     outages = [b for b in storm.blows if b.fault.interrupts and b.began < told_at]
     hubs, own = ([b for b in outages if b.host is whose] for whose in (storm.hub, host))
-    moments = (told_at - n * _STEP for n in range(int(min(300, told_at - storm.began) / _STEP)))
+    moments = (told_at - n * _STEP for n in range(int(300 / _STEP)))
     up = [at for at in moments if not any(b.began <= at <= b.ended for b in hubs)][::-1]
 
     def is_away(n):

@@ -23,6 +23,8 @@ MACHINES = ("web1", "web2", "web3")
 SILENT_AFTER = 12
 BETWEEN_FAULTS = 0.8
 BETWEEN_REQUESTS = 2.0
+MOST_UNREAD = 10
+"""With more commands than this waiting, faults pause, or a slow hub would find all too old."""
 TIMEOUT = 120
 
 _WHEN = "read up _ < /proc/uptime; note at $up"
@@ -89,6 +91,7 @@ class Storm:
             try:
                 while deck:
                     time.sleep(self._random.uniform(0.5, 1.5) * BETWEEN_FAULTS)
+                    until(lambda: len(self.api.unconfirmed) <= MOST_UNREAD, TIMEOUT)
                     if free := self._first_with_a_victim(deck, striking):
                         fault, host = free
                         deck.remove(fault)
