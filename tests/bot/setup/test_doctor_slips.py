@@ -135,7 +135,7 @@ def test_each_schedule_is_given_in_words_and_six_fields_are_a_warning(findings):
     assert nightly.startswith("ok: nightly: at 04:00 on Saturday and Sunday; next run: ")
     assert slip.startswith("warning: job: at second 30 at minute 2 past every hour")
     assert slip.endswith('"30 2 * * *" is at 02:30 every day.')
-    assert push.startswith("ok: status_push: at 00:00 every day; next: ")
+    assert push.startswith("ok: status_push: at 00:00 every day; next run: ")
 
 
 @pytest.mark.parametrize(("tz", "warns"), [("Europe/Berln", True), ("CST-8", False)])
