@@ -146,8 +146,8 @@ class Settings(BaseSettings):
                 raise ValueError(f"{key}: the name is built in or taken: choose another")
             self.actions[name] = of_its_kind(name, action)
             strangers = set(action.operators or ()) - set(self.telegram.operators)
-            # A fleet's machine has no token, and may leave the list of operators to its hub.
-            if strangers and (self.telegram.operators or self.telegram.token):
+            # A fleet's machine may leave the list of operators to its hub.
+            if strangers and (self.telegram.operators or not self.is_a_machine):
                 raise ValueError(f"{key}.operators: add {min(strangers)} to telegram.operators too")
             taken.add(spoken)
         if self.defaults.share_files:
