@@ -1,8 +1,8 @@
 """The fleet: its machines, their silence, and what became of a request."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from actions.fleet.relayed import Misdeed
 from actions.fleet.requests import LIFETIME
 from actions.fleet.view import FleetView, RemoteRun
 from bot.texts import jobs, runs
@@ -23,6 +23,9 @@ from bot.texts.times import LocalTime
 from store.forwarded import Fate, Forwarded
 from store.machines import Machine
 
+if TYPE_CHECKING:  # `status` loads this module, and must not load the packets for it.
+    from actions.fleet.relayed import Misdeed
+
 MACHINES = Button("Machines", ("machines",))
 FIRST_SETTINGS = """\
 # This machine runs only what is registered here. Its hub may start what has remote = true.
@@ -34,7 +37,7 @@ FIRST_SETTINGS = """\
 """
 
 _PAGE = 10
-_MISDEEDS: dict[Misdeed, tuple[str, str]] = {
+_MISDEEDS: dict["Misdeed", tuple[str, str]] = {
     "flood": ("sends too much, and is being limited", "The rest waits there. Look at its jobs."),
     "nonsense": (
         "sends what the hub cannot read",
@@ -132,7 +135,7 @@ def heard_again(names: Sequence[str]) -> Message:
     return _many(f"✅ {len(names)} machines are back", names)
 
 
-def misbehaves(name: str, how: Misdeed) -> Message:
+def misbehaves(name: str, how: "Misdeed") -> Message:
     what, remedy = _MISDEEDS[how]
     return message(line(f"⚠️ {name} {what}"), line(remedy.format(name)))
 
