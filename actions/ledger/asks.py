@@ -20,8 +20,12 @@ Word = TypeVar("Word", bound=str)
 
 @dataclass(frozen=True, slots=True)
 class Checkpoint:
-    at: float
     interval: float
+    at: float | None = None
+    """Without it, the interval counts from the commit: a wait for the database uses none of it."""
+
+    def due(self, now: float) -> float:
+        return now + self.interval if self.at is None else self.at
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,12 +61,11 @@ def checkpoint(text: str, zone: tzinfo, now: float) -> Checkpoint:
     text = text.strip()
     try:
         if "-" not in text and ":" not in text:
-            span = parse_duration(text)
-            return Checkpoint(now + span, span)
+            return Checkpoint(parse_duration(text))
         time = datetime.fromisoformat(text.upper())
         if 1970 < time.year < 9000:
             at = (time if time.tzinfo else time.replace(tzinfo=zone)).timestamp()
-            return Checkpoint(at, at - now if at > now else USUAL_INTERVAL)
+            return Checkpoint(at - now if at > now else USUAL_INTERVAL, at)
     except ValueError:
         pass
     remedy = "Write a duration such as 30m, or a time such as 2030-01-31T09:30."

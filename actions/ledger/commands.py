@@ -11,7 +11,7 @@ from actions.base.values import usable_id
 from actions.ledger import asks, evidence, judge, promises, rounds, states, watch_poller
 from actions.ledger import change as changes
 from actions.ledger import supervision as checks
-from actions.ledger.asks import Opening, Update
+from actions.ledger.asks import Checkpoint, Opening, Update
 from actions.ledger.change import Change, changing
 from actions.ledger.context import LedgerContext
 from actions.ledger.git_watch import uncommitted
@@ -52,7 +52,7 @@ async def open_entry(
         role=asks.one_of(asked.role, asks.ROLES, "role"),
         started_at=now.at,
         updated_at=now.at,
-        checkpoint_at=asked.checkpoint.at,
+        checkpoint_at=asked.checkpoint.due(now.at),
         interval=asked.checkpoint.interval,
         public=asked.public,
         watches=sights or {},
@@ -86,7 +86,7 @@ async def update(context: LedgerContext, entry_id: str, asked: Update) -> Entry:
                 states.stall_if_due(change)  # Or a late word would hide a stall from the service.
             if state not in EVENTS:
                 states.refuse_if_stalled(change.entry)
-            change.set(checkpoint_at=asked.checkpoint.at, interval=asked.checkpoint.interval)
+            _set_checkpoint(change, asked.checkpoint)
         if state or (asked.checkpoint and change.entry.state == "active"):
             states.declare(change, state or "active")
     return change.entry
@@ -203,12 +203,14 @@ def _repoint(
 
 
 def _begin_anew(context: LedgerContext, change: Change, kind: str, asked: Update) -> None:
-    interval = change.entry.interval
-    due = asked.checkpoint or asks.Checkpoint(change.now + interval, interval)
     change.note(kind, context.text(asked.note, "--note"))
     change.set(state="planned", stall=None, excused=[], promise=None)
-    change.set(checkpoint_at=due.at, interval=due.interval)
+    _set_checkpoint(change, asked.checkpoint or Checkpoint(change.entry.interval))
     states.declare(change, "active")
+
+
+def _set_checkpoint(change: Change, checkpoint: Checkpoint) -> None:
+    change.set(checkpoint_at=checkpoint.due(change.now), interval=checkpoint.interval)
 
 
 def _refuse_if_dirty(entry: Entry, folder: str) -> None:

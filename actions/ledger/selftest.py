@@ -33,8 +33,9 @@ async def hold(context: LedgerContext) -> dict[str, bool]:
 
 async def _walk(context: LedgerContext, poller: WatchPoller, report: Path) -> dict[str, bool]:
     db, held = context.store.read, {}
-    due = Checkpoint(clock.now().at + 0.2, _INTERVAL)
-    opening = Opening(_ID, "Testing", _ID, _ID, due, "a file", "none", _ID, "planned")
+    due = clock.now().at + 0.2
+    checkpoint = Checkpoint(_INTERVAL, due)
+    opening = Opening(_ID, "Testing", _ID, _ID, checkpoint, "a file", "none", _ID, "planned")
     await commands.start(context, replace(opening, watches=[f"file:{report}"]))
 
     try:
@@ -45,9 +46,9 @@ async def _walk(context: LedgerContext, poller: WatchPoller, report: Path) -> di
         return {"completed needs evidence": False}
 
     talked = await commands.update(context, _ID, Update("a claim", evidence=["almost done"]))
-    held["words do not move the checkpoint"] = talked.checkpoint_at == due.at
+    held["words do not move the checkpoint"] = talked.checkpoint_at == due
 
-    await asyncio.sleep(max(0, due.at - clock.now().at) + 0.01)
+    await asyncio.sleep(max(0, due - clock.now().at) + 0.01)
     [stalled] = await rounds.patrol(context, poller)
     held["past the checkpoint it stalls"] = stalled.state == "stalled"
     await rounds.patrol(context, poller)

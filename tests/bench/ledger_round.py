@@ -11,7 +11,6 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from actions.base import clock
 from actions.ledger import commands, rounds
 from actions.ledger.asks import Checkpoint, Opening
 from actions.ledger.context import LedgerContext
@@ -49,7 +48,7 @@ async def main(home: Path) -> None:
             (folder := home / f"agent-{number}").mkdir()
             for file in range(FILES):
                 (folder / f"{file}.md").write_text(TEXT)
-            due = Checkpoint(clock.now().at + 3600, 3600)
+            due = Checkpoint(3600)
             labels = ("Benchmark", "Testing", "a report", "none", due, "files", "none")
             await commands.start(
                 app.ledger, Opening(*labels, folder.name, watches=[f"file:{folder}"])

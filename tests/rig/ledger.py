@@ -46,7 +46,7 @@ class Work:
         self._slept += seconds
 
     def due_in(self, seconds):
-        return Checkpoint(clock.now().at + seconds, abs(seconds))
+        return Checkpoint(abs(seconds), clock.now().at + seconds)
 
     async def start(self, *watches, due=600, **asked):
         opening = Opening(

@@ -4,7 +4,6 @@ from contextlib import suppress
 
 import psutil
 
-from actions.base import clock
 from actions.base.durations import MINUTE
 from actions.ledger import change as changes
 from actions.ledger import commands, sessions, watches
@@ -42,7 +41,7 @@ async def record(
                 role="Development",
                 target=folder,
                 session_ref=session_ref,
-                checkpoint=Checkpoint(clock.now().at + SILENCE, SILENCE),
+                checkpoint=Checkpoint(SILENCE),
                 liveness_method="events from its hooks",
                 recovery_plan="Look at its terminal",
             )

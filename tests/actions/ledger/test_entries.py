@@ -166,7 +166,7 @@ async def test_failed_work_raises_one_alert(work):
 
 def test_a_checkpoint_is_a_duration_or_a_time_that_is_local_without_a_zone():
     def at(text):
-        return asks.checkpoint(text, ZoneInfo("Asia/Seoul"), 1000).at
+        return asks.checkpoint(text, ZoneInfo("Asia/Seoul"), 1000).due(1000)
 
     noon = datetime(2030, 1, 31, 12, tzinfo=UTC).timestamp()
     assert at("2030-01-31 21:00") == at("2030-01-31t12:00z") == at("2030-01-31T13:00+01:00") == noon
@@ -174,6 +174,18 @@ def test_a_checkpoint_is_a_duration_or_a_time_that_is_local_without_a_zone():
     for unreadable in ("", "soon", "14:30", "14:30:00", "-5m", "0", "2030-13-01", "0001-01-01"):
         with pytest.raises(Refusal, match="Unreadable checkpoint"):
             at(unreadable)
+
+
+async def test_a_duration_counts_from_the_commit_however_long_that_waited(work):
+    soon = asks.checkpoint("8s", UTC, clock.now().at)
+    work.wait(13)
+    started = await work.start(checkpoint=soon)
+    assert (started.state, started.checkpoint_at) == ("active", started.started_at + 8)
+
+    for verb in (commands.update, commands.restart, commands.take_over):
+        work.wait(5)
+        entry = await verb(work.context, "job", Update("later", checkpoint=soon))
+        assert (entry.state, entry.checkpoint_at) == ("active", entry.updated_at + 8)
 
 
 async def test_a_restart_waits_for_a_clean_worktree_and_a_take_over_does_not(work, repository):

@@ -2,7 +2,6 @@ import subprocess
 
 import pytest
 
-from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.ledger import bridge
 from actions.ledger.asks import Checkpoint
@@ -10,7 +9,7 @@ from tests.rig.running import pending_kinds
 
 
 def in_an_hour():
-    return Checkpoint(clock.now().at + 3600, 3600)
+    return Checkpoint(3600)
 
 
 def test_an_outsiders_cycle_is_told_like_our_own_once_the_bot_is_back(machine):
