@@ -15,7 +15,7 @@ from bot.settings.model import Settings
 from tests.bot.cli.test_verbs import RECORD
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def code_in(*pages):
@@ -48,7 +48,7 @@ def examples(page, language):
 
 
 def test_every_setting_is_documented():
-    assert missing(set(settings_keys(Settings)), code_in(ROOT / "docs/settings.md")) == []
+    assert missing(set(settings_keys(Settings)), code_in(ROOT / "docs/reference/settings.md")) == []
 
 
 def test_every_verb_and_flag_is_documented():
@@ -57,13 +57,13 @@ def test_every_verb_and_flag_is_documented():
 
 def test_every_chat_command_is_documented():
     commands = [f"/{name.replace('-', '_')}" for name in TYPED]
-    assert missing(commands, code_in(ROOT / "docs/chat.md")) == []
+    assert missing(commands, code_in(ROOT / "docs/reference/chat.md")) == []
 
 
 def test_every_field_of_a_record_is_documented(machine):
     fields = machine.json("self-test").keys()
     assert fields >= RECORD
-    assert missing(fields, code_in(ROOT / "docs/terminal.md")) == []
+    assert missing(fields, code_in(ROOT / "docs/reference/terminal.md")) == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

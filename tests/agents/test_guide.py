@@ -11,7 +11,7 @@ from tests.rig.handoff import PULL_REQUEST
 from tests.rig.repository import Repository
 from tests.rig.stand_ins import APPROVE, plan_of
 
-GUIDE = (Path(__file__).parents[2] / "docs/agents.md").read_text().split("\n## ")[1]
+GUIDE = (Path(__file__).parents[2] / "docs/guides/agents.md").read_text().split("\n## ")[1]
 PACKAGE = {"name": "site", "version": "1.0.0"}
 PROJECT = {
     "package.json": json.dumps(PACKAGE | {"scripts": {"test": "node work.js"}}),

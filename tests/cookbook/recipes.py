@@ -8,7 +8,7 @@ import tomlkit
 
 from tests.rig.machine import wait_for
 
-PAGE = Path(__file__).parents[2] / "docs/unattended.md"
+PAGE = Path(__file__).parents[2] / "docs/guides/unattended.md"
 _FAR_OFF = "0 0 29 2 *"
 
 

@@ -149,7 +149,7 @@ class Guest:
     # runvigil
 
     def set_up(self):
-        """Do as docs/setup.md says, and keep what each step printed."""
+        """Do as docs/guides/setup.md says, and keep what each step printed."""
         self.sh("sudo loginctl enable-linger owner")
         flags = f"--token-stdin --operator {OPERATOR} --api-url http://{API_ADDRESS}"
         self.said_by_init = self.sh(f"runvigil init {flags}", self.api.token)

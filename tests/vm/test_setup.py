@@ -1,4 +1,4 @@
-"""The steps of docs/setup.md, under a live systemd."""
+"""The steps of docs/guides/setup.md, under a live systemd."""
 
 from tests.rig.bot_api import OPERATOR
 from tests.vm.guest import SETTINGS, action

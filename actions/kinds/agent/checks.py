@@ -66,7 +66,9 @@ def examine(agent: str, path: SearchPath, installation: Installation) -> Diagnos
         command = " ".join([agent, *adapter.help_arguments])
         return Diagnosis("error", f"`{command}` failed", "Run it yourself to see why.")
     if dropped := [word for word in adapter.relies_on if word not in known]:
-        remedy = f"Upgrade runvigil, or install the version of {agent} that docs/agents.md names."
+        remedy = (
+            f"Upgrade runvigil, or install the version of {agent} that docs/guides/agents.md names."
+        )
         return Diagnosis("error", f"{agent} no longer lists {', '.join(dropped)}", remedy)
     return Diagnosis("ok", f"{agent} is there, and its help lists every flag that we pass")
 

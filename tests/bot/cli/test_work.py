@@ -69,7 +69,7 @@ def test_the_self_test_passes_and_leaves_nothing_behind(machine):
 
 
 def test_the_guide_works_as_written_and_names_every_field(machine, repository):
-    guide = ROOT / "docs/ledger.md"
+    guide = ROOT / "docs/reference/ledger.md"
     repository.commit_file("README.md", "The docs.")
     script = "".join(examples(guide, "sh"))
     done = subprocess.run(

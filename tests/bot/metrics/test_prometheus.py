@@ -11,7 +11,7 @@ from tests.rig.machine import wait_for
 from tests.rig.metrics import free_port, get, samples
 from tests.test_docs import ROOT, examples
 
-RULES = ROOT / "docs/alert-rules.yml"
+RULES = ROOT / "docs/guides/alert-rules.yml"
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +27,7 @@ def prometheus(tmp_path):
     started = []
 
     def start(target):
-        [scraping] = examples(ROOT / "docs/metrics.md", "yaml")
+        [scraping] = examples(ROOT / "docs/guides/metrics.md", "yaml")
         (tmp_path / "prometheus.yml").write_text(
             "global: {scrape_interval: 500ms, evaluation_interval: 500ms}\n"
             f"rule_files: ['{RULES}']\n{scraping.replace('9464', str(target))}"
