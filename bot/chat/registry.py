@@ -24,6 +24,8 @@ class MenuLine:
     position: int
     text: str
     shown_if: Callable[[App], Awaitable[bool]] | None = None
+    comes_first: bool = False
+    """It is in Telegram's menu and in /help. The others are only in /help all."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,12 +109,13 @@ def only_looks(words: Sequence[str]) -> bool:
     return not rest if declared == "without words" else bool(declared)
 
 
-async def menu(app: App, for_a_viewer: bool = False) -> dict[str, str]:
+async def menu(app: App, for_a_viewer: bool = False, whole: bool = False) -> dict[str, str]:
     """Only what this owner has a use for, spelt as Telegram's menu needs it."""
     lines = {name: command.menu for name, (command, _) in COMMANDS.items() if command.menu}
     return {
         name.replace("-", "_"): entry.text
         for name, entry in sorted(lines.items(), key=lambda named: named[1].position)
-        if (only_looks([name]) or not for_a_viewer)
+        if (entry.comes_first or whole)
+        and (only_looks([name]) or not for_a_viewer)
         and (entry.shown_if is None or await entry.shown_if(app))
     }

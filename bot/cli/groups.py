@@ -34,6 +34,7 @@ GROUPS: dict[str, dict[str, Any]] = {
 """Modules beside this one, in the order of the help, and how each one's `verbs` are added."""
 
 SHOW_ALL = "show all verbs"
+_FIRST = {verb: panel for panel, verbs in panels.FIRST.items() for verb in verbs}
 
 
 class Verbs(TyperGroup):
@@ -53,14 +54,18 @@ class Verbs(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
         while self._unloaded:
             self._load_next()
-        return super().list_commands(ctx)
+        return list(dict.fromkeys([*_FIRST, *super().list_commands(ctx)]))
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
-        """Whoever only wants to run things need not meet agents, the ledger or OpenClaw."""
+        """Whoever wants only the four commands and an action need not meet the rest."""
+        is_short = not ctx.meta.get(SHOW_ALL)
         for name in self.list_commands(ctx):
             verb: Any = self.commands[name]
-            is_further = verb.rich_help_panel in panels.FURTHER
-            verb.hidden = is_further and not ctx.meta.get(SHOW_ALL)
+            verb.rich_help_panel = _FIRST.get(name) or verb.rich_help_panel or panels.RUNS
+            verb.hidden = is_short and name not in _FIRST
+        options: list[Any] = self.params
+        for option in options:
+            option.hidden = is_short and option.name.endswith("_completion")
         _with_bare_flags(self, ctx)
         super().format_help(ctx, formatter)
 

@@ -17,7 +17,7 @@ WRONG_CALL = 2
 cli = typer.Typer(
     cls=Verbs,
     help="Runs your allowlisted jobs and tells the truth about them, in Telegram and here.",
-    epilog="Try: runvigil demo  ·  runvigil exec -- make backup  ·  runvigil status",
+    epilog="Try: runvigil demo  ·  Every verb: runvigil --help-all",
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -41,7 +41,7 @@ def _options(
         typer.Option("--version", metavar="", callback=_show_version, help="Show the version."),
     ] = False,
     help_all: Annotated[
-        bool, typer.Option("--help-all", metavar="", help="Show the further verbs too.")
+        bool, typer.Option("--help-all", metavar="", help="Show every verb.")
     ] = False,
 ) -> None:
     context.obj = config

@@ -21,7 +21,7 @@ PAIR_WITHIN = 10 * MINUTE
 verbs = typer.Typer()
 
 
-@verbs.command(rich_help_panel=panels.MAINTENANCE)
+@verbs.command()
 def init(
     context: typer.Context,
     operator: Annotated[
@@ -86,7 +86,7 @@ def service(
         print(texts.how_to_install(chosen.file), file=sys.stderr)
 
 
-@verbs.command(rich_help_panel=panels.MAINTENANCE)
+@verbs.command()
 def doctor(context: typer.Context, as_json: Json = False) -> int:
     """Check the settings, the actions, Telegram and the service, with a remedy for each fault.
 

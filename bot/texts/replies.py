@@ -55,12 +55,14 @@ def remark(about: str) -> Line:
     return line(_REMARKS[about])
 
 
-def usage(menu: Mapping[str, str], for_a_viewer: bool) -> Message:
+def usage(menu: Mapping[str, str], for_a_viewer: bool, whole: bool) -> Message:
     return message(
         line("I report on jobs with evidence. You may look at them.")
         if for_a_viewer
         else line("I run your actions and report with evidence."),
         *(line(f"/{command} – {what}") for command, what in menu.items()),
+        None if whole else line("There is more: /help all"),
+        buttons=[] if whole else [Button("All commands", ("help", "all"))],
     )
 
 

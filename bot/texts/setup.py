@@ -9,7 +9,9 @@ from bot.texts.message import code, line, message
 
 SETTINGS = """\
 # runvigil's settings. A running service takes in your changes when you save.
+# /self_test, /failure_test, /status and /check work with this file as it is.
 # After a change, `runvigil doctor` says whether all is well.
+# Every other setting is in the manual, in docs/reference/settings.md.
 {state_dir}
 [telegram]
 # The token is in the .env beside this file. Only these Telegram users are heard,
@@ -95,10 +97,12 @@ def not_greeted(why: str, bot: str) -> str:
 def next_steps(config: Path | None) -> str:
     runvigil = shlex.join(["runvigil", "--config", str(config)]) if config else "runvigil"
     return f"""
-Next:
-  {runvigil} service --install   # start the bot and keep it running
-  {runvigil} doctor              # check that all is well
-Then send the bot /self_test, and add your own actions to the settings."""
+Start the bot:
+  {runvigil} serve               # in this terminal, or
+  {runvigil} service --install   # in the background, for good
+Then send it /self_test, /failure_test, /status and /check.
+A first action waits in the settings: remove its # marks, and send /run disk.
+If something is wrong: {runvigil} doctor. Every verb: runvigil --help-all"""
 
 
 def how_to_install(file: Path) -> str:

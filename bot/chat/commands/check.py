@@ -21,7 +21,12 @@ class Checked(Notice, kind="check"):
     stalled: int = 0
 
 
-@Command("check", MenuLine(50, "examine open runs"), most_words=1, only_looks="without words")
+@Command(
+    "check",
+    MenuLine(4, "examine open runs", comes_first=True),
+    most_words=1,
+    only_looks="without words",
+)
 async def _check(app: App, ask: Ask) -> Reply:
     if ask.subject and ask.is_too_old:  # It has an effect only with its word.
         return too_old(ask)

@@ -19,7 +19,7 @@ class DrillHeld(Notice, kind="drill"):
     repeat_alerts: int
 
 
-@Command("failure-test", MenuLine(80, "test the alerts"), has_effect=True)
+@Command("failure-test", MenuLine(2, "test the alerts", comes_first=True), has_effect=True)
 async def _failure_test(app: App, ask: Ask) -> Reply:
     held = await drill.hold(app.store, ask.key)
     return Reply(DrillHeld([run.number for run in held.runs], held.alerts, held.repeat_alerts))

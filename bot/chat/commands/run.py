@@ -34,7 +34,7 @@ wording(WhichChoice)(
 )
 
 
-@Command("run", MenuLine(20, "start an action"), most_words=None, has_effect=True)
+@Command("run", MenuLine(5, "start an action", comes_first=True), most_words=None, has_effect=True)
 async def _run(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
         names = [*offered_to(app, ask), *await remote.on_offer(app)]

@@ -24,7 +24,11 @@ class NeverRan(Notice, kind="idle"):
 
 
 @Command(
-    "status", MenuLine(10, "what is wrong, what runs"), None, plain_button=True, only_looks=True
+    "status",
+    MenuLine(3, "what is wrong, what runs", comes_first=True),
+    None,
+    plain_button=True,
+    only_looks=True,
 )
 async def _status(app: App, ask: Ask) -> Reply:
     if ask.subject is None:

@@ -42,28 +42,33 @@ def test_commands_work_however_people_type_them(machine, crew):
         crew(text, "Backup-5 completed", "transcript runs/5/transcript.log")
 
 
-def test_the_menu_and_help_list_the_same_commands_and_each_is_answered(machine, api, crew):
+def test_the_menu_and_help_lead_with_five_commands_and_help_all_has_the_rest(machine, api, crew):
     machine.action("nightly", "true", "schedule = '0 0 29 2 *'")
     machine.serve()
-    usage = crew("/help", "/status").text
-    assert crew("/start", "/status").text == usage
+    short = crew("/help", "/status", "/help all")
+    first = ["self_test", "failure_test", "status", "check", "run", "help"]
+    assert [entry["command"] for entry in api.menu] == re.findall(r"/(\w+)", short.text) == first
+    assert crew("/start all", "/status").text == short.text
+    whole = machine.tap(short, "All commands", "/jobs").text
+    assert crew("/help All", "/status").text == whole
+    crew("/help me", "Unexpected word: me", "only the word all")
     answers = {
-        "status": "0 running",
-        "jobs": "nightly has no result yet",
-        "history": "history of which job?",
-        "run": "Which action shall I run?",
-        "log": "There are no runs yet",
-        "cancel": "Nothing is running",
-        "check": "0 records checked",
         "self_test": "self-test passed",
         "failure_test": "failure-test passed",
+        "status": "0 running",
+        "check": "0 newly failed",
+        "run": "Which action shall I run?",
+        "jobs": "nightly has no result yet",
+        "history": "history of which job?",
+        "log": "self-test",
+        "cancel": "Nothing is running",
         "mute": "Everything is muted for 1 h",
         "unmute": "Nothing is muted",
         "pause": "Which action shall I pause?",
         "unpause": "No schedule to unpause",
-        "help": usage,
     }
-    assert [entry["command"] for entry in api.menu] == re.findall(r"/(\w+)", usage) == [*answers]
+    assert re.findall(r"/(\w+)", whole) == [*answers]
+    crew("/log", "There are no runs yet")
     for command, answer in answers.items():
         crew(f"/{command}", answer)
 

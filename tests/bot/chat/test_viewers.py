@@ -36,7 +36,7 @@ def test_a_viewer_looks_and_changes_nothing_by_text_or_forged_data(machine, api,
         api.wait_message("🚫", chat=VIEWER, after=seen)
     assert labels(machine.ask("/status bad", "bad-2 failed", user=VIEWER)) == ["Log", "History"]
     machine.ask("/check", "1 record checked", user=VIEWER)
-    usage = machine.ask("/help", "/status", user=VIEWER).text
+    usage = machine.ask("/help all", "/status", user=VIEWER).text
     assert "/jobs" in usage
     assert not any(f"/{name}" in usage for name in ("run", "cancel", "mute", "pause", "self_test"))
     assert machine.rows("SELECT state FROM runs ORDER BY number") == [("started",), ("failed",)]

@@ -7,8 +7,10 @@ import subprocess
 import sys
 
 import pytest
+import typer.main
 
 from bot.cli.groups import GROUPS
+from bot.cli.main import cli
 from tests.rig.machine import is_running, until, wait_for
 
 RECORD = {
@@ -270,9 +272,10 @@ def test_the_help_offers_no_value_for_a_flag(machine):
 
 def test_the_help_keeps_the_further_verbs_until_they_are_asked_for(machine):
     basic, whole = (machine.run(flag).stdout for flag in ("--help", "--help-all"))
-    for verb in ("self-test", "failure-test", "status", "check", "doctor"):
-        assert f" {verb} " in basic
-    for verb in ("cycle", "resume", "route", "bridge", "relay", "openclaw"):
-        assert f"│ {verb} " in whole
-        assert f"│ {verb} " not in basic
-    assert "│ work " in whole
+    first, every = (re.findall(r"^│ (\w\S*)", shown, re.MULTILINE) for shown in (basic, whole))
+    assert first[:5] == ["self-test", "failure-test", "status", "check", "run"]
+    assert first[5:] == ["demo", "init", "serve", "doctor"]
+    assert "runvigil --help-all" in basic
+    assert every[: len(first)] == first
+    assert sorted(every) == sorted(typer.main.get_command(cli).list_commands(None))
+    assert ("--show-completion" in basic, "--show-completion" in whole) == (False, True)

@@ -54,7 +54,7 @@ async def test_supervision_walks_every_code_through_a_restart_of_the_service(
 
 async def test_the_ledger_shows_in_chat_only_once_it_is_used(machine, work):
     machine.serve()
-    assert "/work" not in machine.ask("/help", "/status").text
+    assert "/work" not in machine.ask("/help all", "/status").text
     assert "work" not in machine.ask("/status", "0 running").text
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
         await work.start(f"pid:{process.pid}", target="/run deploy")
@@ -65,7 +65,7 @@ async def test_the_ledger_shows_in_chat_only_once_it_is_used(machine, work):
     machine.ask("/work JOB", "job stalled")
     machine.ask("/work nope", "No such ledger entry")
     machine.ask("/check", "work: 1 stalled", "0 newly stalled")
-    machine.ask("/help", "/work")
+    machine.ask("/help all", "/work")
 
 
 async def test_hung_watches_delay_no_alert_and_a_flood_of_stalls_is_named_in_digests(

@@ -214,5 +214,5 @@ def test_messages_about_jobs(name, reason, health, count):
 def test_help_has_room_for_every_command_at_once():
     menu = {name: command.menu.text for name, (command, _) in COMMANDS.items() if command.menu}
     assert {"status", "resume", "work", "unpause"} <= menu.keys()
-    said = sent(replies.usage(menu, for_a_viewer=False))
+    said = sent(replies.usage(menu, for_a_viewer=False, whole=True))
     assert all(f"/{name} – {what}\n" in said for name, what in menu.items())

@@ -81,7 +81,7 @@ def test_resume_can_be_typed_and_offers_what_has_stopped(machine):
     machine.api.flood_control = False
     machine.serve()
     machine.ask("/resume", "No run can be resumed")
-    assert "/resume" in machine.ask("/help", "/status").text
+    assert "/resume" in machine.ask("/help all", "/status").text
     machine.ask("/run line", "line-1 failed")
     machine.tap(machine.ask("/resume", "shall I resume"), "line-1", "line-4 failed")
     machine.touch("fixed")
