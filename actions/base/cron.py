@@ -12,7 +12,7 @@ from actions.base.durations import MINUTE
 
 REBOOT = "@reboot"
 
-_NICKNAMES = {
+NICKNAMES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
     "@monthly": "0 0 1 * *",
@@ -49,9 +49,9 @@ class Expression:
     def parse(cls, written: str) -> Self:
         """Raises ValueError, with the cause."""
         text = written.strip().lower()
-        fields = _NICKNAMES.get(text, text).split()
-        if text.startswith("@") and text not in _NICKNAMES:
-            raise ValueError(f"the nicknames are {', '.join(_NICKNAMES)}")
+        fields = NICKNAMES.get(text, text).split()
+        if text.startswith("@") and text not in NICKNAMES:
+            raise ValueError(f"the nicknames are {', '.join(NICKNAMES)}")
         if len(fields) not in (5, 6):
             raise ValueError("wrong number of fields")
         five = (_unwrapped(field, *kind) for field, kind in zip(fields[-5:], _FIELDS, strict=True))

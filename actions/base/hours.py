@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import time
 
-_RANGE = re.compile(r"\s*(\d\d?):(\d\d)\s*[-–—]\s*(\d\d?):(\d\d)\s*")
+RANGE = re.compile(r"\s*(\d\d?):(\d\d)\s*[-–—]\s*(\d\d?):(\d\d)\s*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,7 +14,7 @@ class Hours:
 
     @classmethod
     def parse(cls, written: object) -> "Hours":
-        if found := _RANGE.fullmatch(str(written)):
+        if found := RANGE.fullmatch(str(written)):
             hour, minute, end_hour, end_minute = map(int, found.groups())
             end_hour = 0 if (end_hour, end_minute) == (24, 0) else end_hour
             if max(hour, end_hour) < 24 and max(minute, end_minute) < 60:

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator
 from actions.base.values import parse_size, unless_stored
 
 _LEAST_MEMORY = 10**6
-_STOP_SIGNALS = ("TERM", "INT", "HUP", "QUIT", "USR1", "USR2", "ALRM", "ABRT", "WINCH", "KILL")
+STOP_SIGNALS = ("TERM", "INT", "HUP", "QUIT", "USR1", "USR2", "ALRM", "ABRT", "WINCH", "KILL")
 
 
 def _signal_name(value: object) -> str:
@@ -17,8 +17,8 @@ def _signal_name(value: object) -> str:
     name = str(value).strip().upper()
     with suppress(ValueError):
         name = signal.Signals(int(name)).name
-    if (name := name.removeprefix("SIG")) not in _STOP_SIGNALS:
-        raise ValueError(f"not a signal to stop with: write one of {', '.join(_STOP_SIGNALS)}")
+    if (name := name.removeprefix("SIG")) not in STOP_SIGNALS:
+        raise ValueError(f"not a signal to stop with: write one of {', '.join(STOP_SIGNALS)}")
     return name
 
 

@@ -86,6 +86,17 @@ def service(
         print(texts.how_to_install(chosen.file), file=sys.stderr)
 
 
+@verbs.command(rich_help_panel=panels.MAINTENANCE)
+def schema() -> None:
+    """Print a JSON schema of the settings, with which an editor completes and checks them.
+
+    Example: `runvigil schema > ~/.config/runvigil/schema.json`
+    """
+    from bot.settings.schema import of_the_settings
+
+    records.show(of_the_settings())
+
+
 @verbs.command()
 def doctor(context: typer.Context, as_json: Json = False) -> int:
     """Check the settings, the actions, Telegram and the service, with a remedy for each fault.

@@ -19,12 +19,15 @@ def _keys_of_kinds() -> dict[str, Any]:
     for kind in KINDS.values():
         for name, field in kind.action.model_fields.items():
             if name not in Action.model_fields:
-                found[name] = (field.rebuild_annotation(), _default(field))
+                found[name] = _optional(field)
     return found
 
 
-def _default(field: Any) -> Any:
-    return None if field.is_required() else copy(field.get_default(call_default_factory=True))
+def _optional(field: Any) -> tuple[Any, Any]:
+    """Its type and its default."""
+    if field.is_required():
+        return field.rebuild_annotation() | None, None
+    return field.rebuild_annotation(), copy(field.get_default(call_default_factory=True))
 
 
 if TYPE_CHECKING:

@@ -51,7 +51,8 @@ from bot.settings.openclaw import OpenClaw
 from bot.settings.telegram import TOKEN_VARIABLE, Telegram
 from bot.settings.urls import checked_url
 
-_ACTION_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,39}")
+ACTION_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,39}")
+QuietHours = Annotated[Hours | None, NoDecode, PlainValidator(Hours.parse)]
 
 
 class StatusPush(Table):
@@ -80,9 +81,7 @@ class Settings(BaseSettings):
     max_running: Positive = Limits().max_running
     transcript_limit: Annotated[ByteSize, Field(ge=1000)] = ByteSize(Limits().transcript)
     keep: Keep = 90 * DAY
-    quiet_hours: Annotated[Hours | None, NoDecode, PlainValidator(Hours.parse)] = Field(
-        default=None, validate_default=False
-    )
+    quiet_hours: QuietHours = Field(default=None, validate_default=False)
     heartbeat_url: SecretStr | None = None
     telegram: Telegram = optional_table()
     notify: dict[ChannelName, Notify] = Field(default_factory=dict)
@@ -140,7 +139,7 @@ class Settings(BaseSettings):
         taken = {*BUILT_IN, EXEC}
         for name, action in self.actions.items():
             key, spoken = f"actions.{name[:60]}", name.lower().replace("_", "-")
-            if not _ACTION_NAME.fullmatch(name):
+            if not ACTION_NAME.fullmatch(name):
                 raise ValueError(f"{key}: use up to 40 letters, digits, - or _, a letter first")
             if spoken in taken:
                 raise ValueError(f"{key}: the name is built in or taken: choose another")

@@ -49,7 +49,7 @@ def test_the_menu_and_help_lead_with_five_commands_and_help_all_has_the_rest(mac
     first = ["self_test", "failure_test", "status", "check", "run", "help"]
     assert [entry["command"] for entry in api.menu] == re.findall(r"/(\w+)", short.text) == first
     assert crew("/start all", "/status").text == short.text
-    whole = machine.tap(short, "All commands", "/jobs").text
+    whole = machine.tap(short, "All commands", "/jobs", user=short.chat).text
     assert crew("/help All", "/status").text == whole
     crew("/help me", "Unexpected word: me", "only the word all")
     answers = {

@@ -333,6 +333,7 @@ def test_a_duration_in_doubt_is_refused(written):
         parse_duration(written)
 
 
+@pytest.mark.filterwarnings("error")
 def test_files_saved_on_windows_load_as_clean_ones_do(load, folder):
     def windows(text):
         return text.replace("\n", "\r\n").encode("utf-8-sig")
