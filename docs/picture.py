@@ -10,7 +10,7 @@ from bot.demo.screen import Screen
 from bot.demo.tour import play
 from bot.demo.transport import Shown
 
-PICTURED = ("/self_test", "/run deploy", "/status")
+PICTURED = ("/run deploy", "/status", "/history deploy")
 WIDTH, MARGIN, PADDING, LINE, GAP = 400, 12, 10, 19, 8
 CHARACTER = 7
 """About how wide one is, since only the viewer knows its fonts."""

@@ -26,8 +26,12 @@ TOUR = {
     "/run backup db": "A registered action. It is completed only with its proof: a new file.",
     "/run deploy": "A run that fails raises one alert, unasked.",
     "/failure_test": "Two planted failures go through the real judge and raise real alerts.",
-    "/status": "What runs, what failed, what completed. Drills stay out of it.",
+    "/status": "Each job has a health, and what is wrong comes first. Drills stay out of it.",
     "/check": "The watchdog's look at all open runs, on demand.",
+}
+AFTER_THE_FIX = {
+    "/run deploy": "Now the release is unlocked, and the job is healthy again.",
+    "/history deploy": "Each job keeps its results, its success rate and how long it takes.",
 }
 INVITATION = (
     "Your turn. Try /run, /run hang or /help. Type a button's number to press it, q to quit."
@@ -61,8 +65,12 @@ async def play(screen: Screen, shows_a_cycle: bool = False, shows_a_fleet: bool 
                 await fleet.until_one_is_silent(app)
                 await _all_is_said(app, telegram)
                 await show({"/status": "It covers the fleet, and says what is not known."})
+            elif shows_a_cycle:
+                await show(cycle.TOUR)
             else:
-                await show(cycle.TOUR if shows_a_cycle else TOUR)
+                await show(TOUR)
+                Path(folder, "unlocked").touch()
+                await show(AFTER_THE_FIX)
             if screen.has_a_person:
                 screen.narrate(INVITATION)
                 await _converse(screen, telegram)

@@ -13,6 +13,7 @@ from telegram.request import BaseRequest, RequestData
 
 _PERSON = {"id": 1, "is_bot": False, "first_name": "You"}
 _BOT = {"id": 2, "is_bot": True, "first_name": "runvigil", "username": "demo_bot"}
+_A_FILE = "(Telegram would show a picture or a file here.)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +58,8 @@ class LocalTelegram(BaseRequest):
                 result = await self._updates(asked.get("offset") or 0, asked["timeout"])
             case "sendMessage" | "editMessageText":
                 result = self._display(asked)
+            case "sendPhoto" | "sendDocument":
+                result = self._display(asked | {"text": f"{asked.get('caption', '')}\n{_A_FILE}"})
         return 200, json.dumps({"ok": True, "result": result}).encode()
 
     def _queue(self, **update: object) -> None:
