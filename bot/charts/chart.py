@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from importlib.util import find_spec
 
+from actions.base import extras
 from actions.base.masking import showable
 from actions.base.owner_paths import on_its_own_thread
 from actions.base.refusal import Refusal
 
 TIMEOUT = 60
-
-_INSTALL = "In runvigil's clone, run: pipx install --force '.[charts]'"
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,14 +37,17 @@ async def as_png(chart: Chart) -> bytes:
     if not chart.points:
         raise Refusal("There is nothing to draw", "Ask again when a run of the job has ended.")
     if find_spec("matplotlib") is None:
-        raise Refusal("A chart needs matplotlib, which is the extra charts", _INSTALL)
+        raise Refusal(
+            "A chart needs matplotlib, which is the extra charts", extras.remedy("charts")
+        )
     try:
         drawn = await on_its_own_thread(_draw, chart)
     except subprocess.TimeoutExpired:
         raise Refusal(f"The chart was not drawn within {TIMEOUT} s", "Ask again.") from None
     if drawn.returncode:
         *_, why = f"exit {drawn.returncode}", *drawn.stderr.decode(errors="replace").splitlines()
-        raise Refusal("The chart could not be drawn", _INSTALL, showable(why.partition(":")[0]))
+        remedy = f"matplotlib may be too old. {extras.remedy('charts')}"
+        raise Refusal("The chart could not be drawn", remedy, showable(why.partition(":")[0]))
     return drawn.stdout
 
 

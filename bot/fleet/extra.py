@@ -2,10 +2,11 @@
 
 from importlib.util import find_spec
 
+from actions.base import extras
 from actions.base.refusal import Refusal
 
 
 def check() -> None:
     if not all(map(find_spec, ("nats", "cryptography"))):
-        remedy = "In runvigil's clone, run: pipx install --force '.[fleet]'"
+        remedy = extras.remedy("fleet")
         raise Refusal("A fleet needs nats-py and cryptography, which are the extra fleet", remedy)

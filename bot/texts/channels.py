@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from actions.base import extras
 from actions.base.durations import worded
 from actions.catalogue.checks import Diagnosis
 from actions.runs.service_health import Fault
@@ -35,7 +36,7 @@ def of_a_drill(taken: Mapping[str, DrillReceipt]) -> list[Line]:
 
 def not_installed(name: str) -> tuple[str, str]:
     cause = f"notify.{name} needs Apprise, which is the extra notify"
-    return cause, "In runvigil's clone, run: pipx install --force '.[notify]'"
+    return cause, extras.remedy("notify")
 
 
 def unreadable(name: str) -> tuple[str, str]:

@@ -132,7 +132,7 @@ async def test_a_chart_that_cannot_be_drawn_says_how_to_install_it(
     await remember(app.store, "backup", "P")
     monkeypatch.setattr(chart, name, stand_in)
     serve_here()
-    machine.tap(machine.ask("/history backup", "passed"), "Chart", cause, ".[charts]")
+    machine.tap(machine.ask("/history backup", "passed"), "Chart", cause, "pip install 'matplotlib")
 
 
 async def test_a_viewer_may_see_a_history_and_its_chart(machine, app, serve_here, monkeypatch):

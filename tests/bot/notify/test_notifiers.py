@@ -242,7 +242,7 @@ def test_a_url_that_apprise_cannot_read_is_refused_unseen(machine, verb):
 
 async def test_a_missing_extra_gets_the_install_command(monkeypatch):
     monkeypatch.setattr(orders, "find_spec", lambda name: None)
-    with pytest.raises(Refusal, match=r"notify.mail needs Apprise.*pipx install .*\[notify\]"):
+    with pytest.raises(Refusal, match=r"notify.mail needs Apprise.*pip install 'apprise"):
         await notifier.check({"mail": Notify(url="json://127.0.0.1")})
 
 
