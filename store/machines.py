@@ -69,13 +69,13 @@ async def drop_expired(tx: Writer, now: float) -> None:
     await tx.change("DELETE FROM machines WHERE invited_until <= ?", now)
 
 
-async def redeem(tx: Writer, name: str, now: float) -> bool:
+async def redeem(tx: Writer, name: str, password: str, now: float) -> bool:
     """Whoever gets True has used the invitation."""
     return bool(
         await tx.change(
-            "UPDATE machines SET invitation = NULL, invited_until = NULL, last_seen_at = ?"
-            " WHERE name = ? AND invited_until > ?",
-            *(now, name, now),
+            "UPDATE machines SET invitation = NULL, invited_until = NULL, last_seen_at = ?,"
+            " password = ? WHERE name = ? AND invited_until > ?",
+            *(now, password, name, now),
         )
     )
 

@@ -4,11 +4,8 @@ import base64
 import zlib
 from contextlib import suppress
 
-from actions.base.durations import HOUR
 from actions.base.refusal import Refusal
 from actions.fleet.packets import Wired
-
-GOOD_FOR = HOUR
 
 _PREFIX = "rv1-"
 _LONGEST = 2000

@@ -1,6 +1,8 @@
 """What a machine keeps of its hub. It is a file, so that it is at hand when the store is not."""
 
+import hashlib
 import json
+import secrets
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 
@@ -8,6 +10,8 @@ from actions.base import atomic
 from actions.base.refusal import Refusal
 
 FILE = "fleet.json"
+
+_SEED = "fleet.seed"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +38,16 @@ def read(state_dir: Path) -> Membership:
         raise Refusal(f"{FILE} in the state folder is damaged", remedy) from None
 
 
+def password_for(state_dir: Path, invitations_secret: str) -> str:
+    """The same at each try of one invitation, and known to no other holder of it."""
+    if not (seed := state_dir / _SEED).exists():
+        atomic.write(seed, secrets.token_bytes(32))
+    return hashlib.sha256(seed.read_bytes() + invitations_secret.encode()).hexdigest()
+
+
 def write(state_dir: Path, membership: Membership) -> None:
     atomic.write(state_dir / FILE, json.dumps(asdict(membership), indent=2).encode())
+    (state_dir / _SEED).unlink(missing_ok=True)
 
 
 def remove(state_dir: Path) -> None:

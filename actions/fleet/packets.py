@@ -92,11 +92,8 @@ class FromAMachine(Packet):
 class Joining(Packet):
     kind: ClassVar[str] = "join"
 
-
-class Joined(Packet):
-    kind: ClassVar[str] = "joined"
-
-    password: ShortText
+    password: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+    """The machine chooses it, so that it has lost nothing if the answer is lost."""
 
 
 class Leaving(Packet):

@@ -6,14 +6,15 @@ import secrets
 from collections.abc import Collection
 from typing import Literal
 
+from actions.base.durations import HOUR
 from actions.base.refusal import Refusal
-from actions.fleet.invitation import GOOD_FOR
 from store import jobs, machines, outbox
 from store.database import Reader, Writer
 from store.machines import Machine
 from store.outbox import Notice
 
 ALL = "all"
+INVITED_FOR = HOUR
 MOST_MACHINES = 1000
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
 
@@ -44,15 +45,14 @@ async def invite(
         cause = f"The limit of {MOST_MACHINES:,} machines is reached"
         raise Refusal(cause, "Remove one, or set up a second hub with a bot of its own.")
     password, secret = secrets.token_hex(24), secrets.token_hex(16)
-    await machines.add(tx, machine := Machine(name, password, sleeps, secret, now + GOOD_FOR))
+    await machines.add(tx, machine := Machine(name, password, sleeps, secret, now + INVITED_FOR))
     return machine
 
 
-async def redeem(tx: Writer, name: str, now: float) -> Machine:
-    if not await machines.redeem(tx, name, now):
+async def redeem(tx: Writer, name: str, password: str, now: float) -> None:
+    if not await machines.redeem(tx, name, password, now):
         raise used_or_expired(name)
     await _tell(tx, RosterChanged(name, "joined"), now)
-    return await find(tx, name)
 
 
 async def remove(tx: Writer, name: str, now: float, *, by_itself: bool = False) -> Machine:

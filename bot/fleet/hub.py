@@ -73,7 +73,7 @@ class Hub:
                 await marks.put(tx, "fleet", "changes in force", changes)
             self._changes_in_force = changes
         tick = min(TICK, settings.silent_after / HELLOS)
-        await self._note_who_is_there(settings, tick)
+        await self._note_who_is_there(known, settings, tick)
         await self._sweep()
         return tick
 
@@ -131,7 +131,7 @@ class Hub:
             return self._context.connection, reception.subject
         return None
 
-    async def _note_who_is_there(self, settings: Fleet, tick: float) -> None:
+    async def _note_who_is_there(self, known: list[Machine], settings: Fleet, tick: float) -> None:
         """A gap between two ticks is time in which we were not listening."""
         before, self._ticked_at = self._ticked_at, time.monotonic()
         passed = min(self._ticked_at - (before or self._ticked_at), 2 * tick)
@@ -140,7 +140,6 @@ class Hub:
                 for name, at in seen.items():
                     await machines.note_seen(tx, name, at)
             self._seen_at = dict(self._seen_at.items() - seen.items())
-        known = await machines.everything(self._store.read)
         change = self._presence.after(passed, known, settings.silent_after)
         if change.silent or change.back:
             async with self._store.write() as tx:

@@ -10,7 +10,7 @@ from actions.base.refusal import Refusal
 from actions.fleet import membership, roster, subjects
 from actions.fleet.invitation import Invitation
 from actions.fleet.membership import Membership
-from actions.fleet.packets import Joined, Joining, Leaving, Taken
+from actions.fleet.packets import Joining, Leaving, Taken
 from actions.runs import service_lock
 from bot.app import App
 from bot.fleet import certificate
@@ -63,20 +63,40 @@ async def join(state_dir: Path, invitation: Invitation) -> Membership:
         if certificate.fingerprint(pinned) != invitation.fingerprint:
             cause = f"The server at {address} has another certificate than the invitation's"
             raise Refusal(cause, "Check fleet.address on the hub, and make a new invitation.")
-        line = await Connection.open(address, pinned, subjects.invitee_of(name), invitation.secret)
-        try:
-            joined = await line.ask(subjects.JOIN, Joining(), Joined, ANSWER_WITHIN)
-        finally:
-            await line.close()
+        password = membership.password_for(state_dir, invitation.secret)
+        await _redeem(own := Membership(name, *address, pinned, password), invitation.secret)
     except LoginRefused:
         raise roster.used_or_expired(name) from None
     except NotTaken as refused:
         raise Refusal(refused.declined.cause, refused.declined.remedy) from None
     except OutOfReach as error:
-        remedy = "Check that runvigil serve runs on the hub, its fleet.address, and any firewall."
+        remedy = "Check the hub's service, its fleet.address and any firewall, and try again."
         raise Refusal(f"Could not join: {error}", remedy) from None
-    membership.write(state_dir, own := Membership(name, *address, pinned, joined.password))
+    membership.write(state_dir, own)
+    give_up = clock.now().tick + _LOADED_WITHIN  # Until then the server would call it removed.
+    while not await _is_let_in(own) and clock.now().tick < give_up:
+        await asyncio.sleep(0.2)
     return own
+
+
+async def _redeem(own: Membership, secret: str) -> None:
+    address, invitee = Address(own.host, own.port), subjects.invitee_of(own.name)
+    try:
+        line = await Connection.open(address, own.certificate, invitee, secret)
+        try:
+            await line.ask(subjects.JOIN, Joining(password=own.password), Taken, ANSWER_WITHIN)
+        finally:
+            await line.close()
+    except ChannelError:
+        if not await _is_let_in(own):  # Or only the answer was lost, now or at an earlier try.
+            raise
+
+
+async def _is_let_in(own: Membership) -> bool:
+    with suppress(OutOfReach):
+        await (await connect(own)).close()
+        return True
+    return False
 
 
 async def leave(state_dir: Path, own: Membership) -> bool:

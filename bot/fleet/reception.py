@@ -15,7 +15,6 @@ from actions.fleet.packets import (
     Declined,
     FilePiece,
     Hello,
-    Joined,
     Joining,
     Leaving,
     Nonsense,
@@ -103,15 +102,15 @@ class Reception:
 
     async def hear_its_invitee(self, data: bytes) -> Packet | None:
         try:
-            packets.decode(data, [Joining])
+            password = packets.decode(data, [Joining]).password
             async with self._store.write() as tx:
-                machine = await roster.redeem(tx, self.name, clock.now().at)
+                await roster.redeem(tx, self.name, password, clock.now().at)
         except Refusal as refusal:
             return Declined(cause=refusal.cause, remedy=refusal.remedy)
         except (Nonsense, UnknownKind, StoreError):
             return None
         self._hub.on_roster_change()
-        return Joined(password=machine.password)
+        return Taken()
 
     async def _answer(self, data: bytes) -> Packet | None:
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import secrets
 import shutil
 import socket
 import sys
@@ -96,7 +97,7 @@ class Crowded(Hub):
         async with open_store(self.machine.state) as store, store.write() as tx:
             for name in (f"web{number}" for number in range(MACHINES)):
                 await roster.invite(tx, name, False, (), time.time())
-                await roster.redeem(tx, name, time.time())
+                await roster.redeem(tx, name, secrets.token_hex(32), time.time())
             for joined in await outbox.pending(tx):
                 await outbox.mark_sent(tx, joined, None, None)
 

@@ -26,7 +26,7 @@ def said(number=1, *spans, **more):
 async def hear(app):
     async with app.store.write() as tx:
         await roster.invite(tx, "web1", False, (), 1)
-        await machines.redeem(tx, "web1", 2)
+        await machines.redeem(tx, "web1", "password", 2)
     hub = HubContext(app, SimpleNamespace(), None, None, lambda name: None, lambda: None)
     own = Reception("web1", hub)
     return lambda packet: own.hear(packet if isinstance(packet, bytes) else packets.encode(packet))

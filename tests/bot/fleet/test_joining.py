@@ -2,7 +2,10 @@ import json
 
 import pytest
 
-from actions.fleet import invitation
+from actions.base.refusal import Refusal
+from actions.fleet import invitation, membership
+from bot.fleet import joining
+from bot.fleet.connection import Connection, OutOfReach
 from bot.settings import loading
 from bot.settings.loading import SettingsError
 from tests.rig.fleet import needs_the_server
@@ -36,6 +39,27 @@ def test_an_invitation_is_good_once_and_only_for_its_own_hub(fleet):
     fleet.hub.rows("UPDATE machines SET invited_until = 1 WHERE name = 'web2'")
     assert "expired" in refusal(second.run("fleet", "join", late))
     assert fleet.states() == {"web1": "silent"}
+
+
+async def test_a_join_whose_answer_is_lost_can_be_tried_again_on_that_machine(fleet, monkeypatch):
+    async def cut_off(*_):
+        raise OutOfReach("the line is dead")
+
+    async def ask_and_lose_the_line(*arguments):
+        await ask(*arguments)
+        monkeypatch.setattr(Connection, "open", cut_off)
+        await cut_off()
+
+    fleet.serve()
+    text, web1, ask = fleet.invite("web1"), fleet.member("web1"), Connection.ask
+    web1.state.mkdir(mode=0o700)
+    monkeypatch.setattr(Connection, "ask", ask_and_lose_the_line)
+    with pytest.raises(Refusal, match="try again"):
+        await joining.join(web1.state, invitation.read(text))
+    assert not membership.exists(web1.state)
+    assert "has been used" in refusal(fleet.member("other").run("fleet", "join", text))
+    assert web1.run("fleet", "join", text).returncode == 0
+    fleet.start("web1", web1)
 
 
 def test_a_removed_machine_is_shut_out_and_another_can_leave(fleet, web1):

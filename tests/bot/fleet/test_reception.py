@@ -12,7 +12,7 @@ from store import machines
 async def test_a_hello_behind_many_others_is_welcomed_at_once_and_recorded_in_its_turn(app):
     async with app.store.write() as tx:
         await roster.invite(tx, "web1", False, (), 1)
-        await machines.redeem(tx, "web1", 2)
+        await machines.redeem(tx, "web1", "password", 2)
     audience, settings = SimpleNamespace(alert_place=Place(1)), Fleet(listen="127.0.0.1:1")
     hub = HubContext(app, audience, settings, None, lambda name: None, lambda: None)
     reception = Reception("web1", hub)
