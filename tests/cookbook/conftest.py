@@ -11,7 +11,7 @@ PROGRAMS = ("restic", "psql", "rsync", "curl", "gnuplot", "ssh", servers.SSHD, "
 @pytest.fixture(scope="session", autouse=True)
 def _the_real_programs():
     if missing := [name for name in PROGRAMS if not shutil.which(name)]:
-        remedy = "docs/guides/unattended.md names the packages"
+        remedy = "CONTRIBUTING.md names the packages"
         pytest.exit(f"Install {', '.join(missing)}: {remedy}.", pytest.ExitCode.USAGE_ERROR)
 
 

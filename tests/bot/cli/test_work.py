@@ -69,7 +69,7 @@ def test_the_self_test_passes_and_leaves_nothing_behind(machine):
 
 
 def test_the_guide_works_as_written_and_names_every_field(machine, repository):
-    guide = ROOT / "docs/reference/ledger.md"
+    guide = ROOT / "docs/guides/supervising.md"
     repository.commit_file("README.md", "The docs.")
     script = "".join(examples(guide, "sh"))
     done = subprocess.run(
@@ -79,4 +79,4 @@ def test_the_guide_works_as_written_and_names_every_field(machine, repository):
     assert examples(guide, "text")[0].partition(" | ")[2] in done.stdout
     [session] = machine.json("work status")["sessions"]
     assert session["state"] == "completed"
-    assert missing(session, code_in(guide)) == []
+    assert missing(session, code_in(ROOT / "docs/reference/ledger.md")) == []

@@ -47,7 +47,7 @@ async def test_each_job_has_its_health_times_and_totals(machine, app):
     assert took == pytest.approx(passed.completed_at - passed.started_at)
     assert "job_last_duration_seconds unused" not in found
     names = {f"runvigil_{key.split()[0]}" for key in found}
-    assert missing(names, code_in(ROOT / "docs/guides/metrics.md")) == []
+    assert missing(names, code_in(ROOT / "docs/reference/metrics.md")) == []
 
 
 async def test_the_service_has_its_runs_messages_and_entries(machine, app, work):
