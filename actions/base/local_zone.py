@@ -9,6 +9,9 @@ import tzlocal
 
 from actions.base.durations import DAY
 
+NO_SUCH_ZONE = ValueError, KeyError, OSError, TypeError, RecursionError
+"""`ZoneInfo` opens a name as a path and imports it as a package, and passes on what that raises."""
+
 
 def local_zone() -> tzinfo:
     try:

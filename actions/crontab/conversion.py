@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
-from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from actions.base.cron import Expression
 from actions.base.durations import DAY
-from actions.base.values import check_schedule, expand_home
+from actions.base.local_zone import NO_SUCH_ZONE
+from actions.base.values import anchor, check_schedule, expand_home
 from actions.catalogue.action import Action, Declarations
 from actions.crontab.naming import name_for
 from actions.crontab.reading import Crontab, CrontabEntry
@@ -141,7 +141,7 @@ def _check_times(entry: CrontabEntry, to: Destination) -> None:
     if not times.startswith("@") and Expression.parse(times).five_fields != times.lower():
         raise ValueError("cron takes a range that runs backwards as empty: list its values")
     if (named := entry.variables.get("CRON_TZ")) is not None:
-        with suppress(ValueError, KeyError, OSError):
+        with suppress(*NO_SUCH_ZONE):
             if to.keeps_the_time_of(ZoneInfo(named or "UTC")):
                 return
         raise ValueError(
@@ -178,6 +178,6 @@ def _is_it(action: Action, keys: Mapping[str, Any]) -> bool:
     return (
         action.argv == [*map(expand_home, keys["command"])]
         and action.schedule == keys["schedule"]
-        and action.cwd == Path(expand_home(keys["cwd"]))
+        and action.cwd == anchor(keys["cwd"])
         and action.env.items() >= keys["env"].items()
     )

@@ -22,6 +22,8 @@ _SUFFIX = re.compile(r"\.(sh|bash|zsh|py|php|pl|rb|[cm]?js)$")
 _A_PATH = re.compile(r"[\w~$./{}][\w~$./{} +-]*")
 _LONGEST = 35
 """It leaves room for a number."""
+_LONGEST_READ = 2000
+"""Of a command. Looking for the program in a far longer one could take minutes."""
 
 
 def name_for(entry: CrontabEntry, taken: Collection[str]) -> str:
@@ -37,7 +39,7 @@ def _spoken(name: str) -> str:
 
 
 def _stem(entry: CrontabEntry) -> str:
-    program = _program(entry)
+    program = _program(entry) if len(entry.command) <= _LONGEST_READ else "sh"
     secrets = fingerprints(masking.secret_values(entry.variables))
     if program == "sh" or masking.mask(program, secrets) != program:
         return "job"

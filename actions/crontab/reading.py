@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 DEFAULT_VARIABLES = {"SHELL": "/bin/sh", "PATH": "/usr/bin:/bin"}
 
 _VARIABLE = re.compile(
-    r"""("[^"=]+"|'[^'=]+'|[^\s="'][^\s=]*)\s*=\s*("[^"]*"|'[^']*'|[^\s"'].*?|)\s*""", re.ASCII
+    r"""("[^"=]+"|'[^'=]+'|[^\s="'][^\s=]*)\s*=\s*+("[^"]*"|'[^']*'|[^\s"'](?:.*\S)?|)\s*""",
+    re.ASCII,
 )
 _ENTRY = re.compile(r"(@\S+|(?:\S+\s+){4}\S+)\s+(\S.*)", re.ASCII)
 _UP_TO_THE_INPUT = re.compile(r"((?:\\.?|[^\\%])*)%?(.*)")

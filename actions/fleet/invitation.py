@@ -3,21 +3,28 @@
 import base64
 import zlib
 from contextlib import suppress
+from typing import Annotated
+
+from pydantic import Field
 
 from actions.base.refusal import Refusal
-from actions.fleet.packets import Wired
+from actions.fleet.packets import Count, Wired
 
 _PREFIX = "rv1-"
 _LONGEST = 2000
+_LABEL = "[A-Za-z0-9_:%-]{1,63}"
+_Word = Annotated[str, Field(pattern="^[!-~]{1,200}$")]
 
 
 class Invitation(Wired):
-    name: str
-    host: str
-    port: int
-    fingerprint: str
-    secret: str
-    until: int
+    """A checksum is no signature, so only what can be dialled, sent and shown is let in."""
+
+    name: _Word
+    host: Annotated[str, Field(min_length=1, pattern=rf"^({_LABEL}\.)*({_LABEL})?$")]
+    port: Annotated[int, Field(gt=0, lt=2**16)]
+    fingerprint: _Word
+    secret: _Word
+    until: Count
 
     def __str__(self) -> str:
         """One word that a shell, a chat and a double click leave whole."""

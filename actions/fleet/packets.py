@@ -3,10 +3,11 @@
 A machine's identity is never in a packet. The server puts it into the subject.
 """
 
+import json
 from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from actions.base.clock import Moment
 from actions.base.values import Whole
@@ -270,15 +271,26 @@ class Proceed(Packet):
     topic: Whole | None = None
 
 
+def _can_be_printed(form: dict[str, Any]) -> dict[str, Any]:
+    json.dumps(form, allow_nan=False)
+    records = form.get("records", [])
+    if not (isinstance(records, list) and all(isinstance(each, dict) for each in records)):
+        raise ValueError("its records are no list of objects")
+    return form
+
+
+_Printed = Annotated[dict[str, Any], AfterValidator(_can_be_printed)]
+
+
 class Outcome(Packet):
     kind: ClassVar[str] = "outcome"
 
     result: Literal["done", "refused", "expired", "unclaimed"]
     text: Annotated[str, Field(max_length=100_000)] | None = None
     """The reply, where the request came from no chat."""
-    form: dict[str, Any] | None = None
+    form: _Printed | None = None
     """Its JSON, where the terminal has one for it."""
-    run: dict[str, Any] | None = None
+    run: _Printed | None = None
     """The record of the run that it started or named, as far as the hub may see it."""
 
     @property

@@ -9,6 +9,7 @@ from actions.base.masking import mask
 from actions.base.refusal import Refusal
 from bot.app import App
 from bot.chat import buttons, commands, parsing
+from bot.chat.registry import check_that_no_button_is_needed
 from bot.chat.replies import REPLY, Ask, Refused, Reply, Via, who
 from bot.chat.rights import is_an_operator
 from bot.notify.keyboard import ButtonsGone
@@ -53,6 +54,7 @@ class Incoming:
 
 
 async def answer(app: App, said: Incoming, key: str, username: str) -> Effect:
+    said = replace(said, text=_encodable(said.text), first_name=_encodable(said.first_name))
     now = clock.now().at
     age, token = now - (said.sent_at or now), None
     ask = Ask([], key, said.user, said.place, age, first_name=said.first_name)
@@ -67,6 +69,7 @@ async def answer(app: App, said: Incoming, key: str, username: str) -> Effect:
                 ask = replace(ask, skip=press.skip, turns_a_page=True)
         elif said.via:
             ask = replace(ask, words=said.via.words, approves=said.via.approves)
+            check_that_no_button_is_needed(ask.words)
         elif words := parsing.words_of(said.text, commands.TYPED, username, said.place.chat > 0):
             ask = replace(ask, words=words)
         else:
@@ -98,6 +101,11 @@ async def leave(tx: Writer, effect: Effect) -> None:
         await outbox.post(tx, notice)
     if effect.unspent:
         await button_tokens.restore(tx, *effect.unspent)
+
+
+def _encodable(text: str) -> str:
+    """JSON can carry half of a surrogate pair, and no packet to a machine can."""
+    return text.encode(errors="replace").decode()
 
 
 def _refused(said: Incoming, ask: Ask, refusal: Refusal, token: ButtonToken | None) -> Effect:

@@ -94,6 +94,15 @@ async def obey(app: App, ask: Ask) -> Reply:
         return Reply(WhichMatch([*map(mask, ask.words)], len(part.given), part.matches, ask.skip))
 
 
+def check_that_no_button_is_needed(words: Sequence[str]) -> None:
+    """A button's words are our own, so its command does not check them. A hub's are not."""
+    is_from_its_terminal = words[1:] and words[0] == "answer"
+    if words and words[0] in COMMANDS and not is_from_its_terminal:
+        command, _ = COMMANDS[words[0]]
+        if not (command.can_be_typed or command.plain_button):
+            raise Refusal("That is not open to the hub", "Press its button.", words[0])
+
+
 def _check_that_a_hub_may_ask(words: Sequence[str]) -> None:
     if not words or words[0] not in COMMANDS:
         remedy = "Upgrade runvigil on this machine."

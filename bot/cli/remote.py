@@ -140,7 +140,7 @@ async def _show(
         return await _show_no_answer(app, request, flags)
     outcome = Outcome.model_validate(request.answer)
     text = relayed.for_a_terminal(name, outcome.text or "")
-    if outcome.result == "refused" or (verb in _START_A_RUN and outcome.run is None):
+    if outcome.result == "refused" or (verb in _START_A_RUN and not outcome.run):
         cause, _, remedy = text.partition("\n")
         raise Refusal(cause.rstrip("."), remedy)
     run = outcome.run and _qualified(name, outcome.run)
@@ -164,9 +164,8 @@ async def _show(
         if is_open or run.get("state") == "completed" or (run.get("started_at") and not waits):
             return 0
         is_overdue, status = run.get("cause") == Cause.DEADLINE, run.get("exit_code")
-        return waiting.of_a_failure(
-            is_overdue, was_interrupted, status if isinstance(status, int) else None
-        )
+        is_a_status = isinstance(status, int) and -128 < status < 256  # A shell takes 256 for 0.
+        return waiting.of_a_failure(is_overdue, was_interrupted, status if is_a_status else None)
     return int(verb in ("check", "failure-test") and bool(form.get("exit_code")))
 
 

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from actions.base.masking import showable
 from actions.fleet.packets import Said, WiredLine, WiredSpan
-from bot.texts.message import LIMIT, Button, Line, Message, Span, inert, units
+from bot.texts.message import LIMIT, Button, Line, Message, Span, code, inert, line, units
 
 LOOK, ACT = "look-on", "act-on"
 
@@ -21,9 +21,6 @@ def wired(message: Message) -> list[WiredLine]:
 
 def from_a_machine(machine: str, said: Said) -> Message:
     """It begins with the machine's name, holds nothing to tap, and its buttons lead back there."""
-    lines = [Line(tuple(_inert(each.spans)), each.worth) for each in said.lines]
-    head = _headed(machine, lines[0])
-    whole = Message([head, *(_qualified(machine, each) for each in lines[1:])])
     buttons = [
         Button(
             _plain(each.label).strip() or "?",
@@ -32,13 +29,31 @@ def from_a_machine(machine: str, said: Said) -> Message:
         )
         for each in said.buttons
     ]
-    lines = [*whole.lines] if units(whole.text) <= LIMIT else [head, *lines[1:]]
+    lines = _as_laid_out(machine, said.lines) or [_as_one_quote(machine, said.lines)]
     return Message(lines, buttons, said.silent, urgent=said.urgent)
 
 
 def for_a_terminal(machine: str, text: str) -> str:
     """Without escapes, and with the machine's name."""
     return f"{machine}: {showable(text)}"
+
+
+def _as_laid_out(machine: str, said: list[WiredLine]) -> list[Line] | None:
+    """None if shortening it would take long or cost it the name. Ours are short when they leave."""
+    if sum(len(span.text) + 1 for each in said for span in each.spans) > 2 * LIMIT:
+        return None
+    first, *rest = (Line(tuple(_inert(each.spans)), each.worth) for each in said)
+    head = _headed(machine, first)
+    whole = [head, *(_qualified(machine, each) for each in rest)]
+    if units(Message(whole).text) <= LIMIT:
+        return whole
+    beginning = "".join(head.text.partition(f"{machine}:")[:2])
+    return [head, *rest] if Message([head, *rest]).fitted().text.startswith(beginning) else None
+
+
+def _as_one_quote(machine: str, said: list[WiredLine]) -> Line:
+    text = " ".join("".join(span.text for span in each.spans) for each in said)
+    return line(f"{machine}: ", code(text[: 10 * LIMIT], LIMIT))
 
 
 def _headed(machine: str, first: Line) -> Line:

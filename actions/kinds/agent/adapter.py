@@ -106,5 +106,13 @@ class Adapter:
     """An event spans several lines."""
 
 
+def are_amounts(*values: object) -> bool:
+    """Of tokens or money. Less than none would stretch a budget, and NaN would lift it."""
+    return all(
+        isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 10**12
+        for value in values
+    )
+
+
 def option(flag: str, value: object) -> list[str]:
     return [flag, str(value)] if value else []

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from actions.kinds.agent.adapter import Adapter, Call, StreamEvent, StreamState, option
+from actions.kinds.agent.adapter import Adapter, Call, StreamEvent, StreamState, are_amounts, option
 from store.cause import Cause
 
 _READS = ("Read", "Grep", "Glob")
@@ -123,12 +123,14 @@ def _result(event: StreamEvent, state: StreamState) -> None:
         _refusal(denial, state)
     # The tokens are this turn's alone, but the cost is already the session's total.
     match event.get("usage"):
-        case {"output_tokens": int(written), **rest}:
-            read = sum(n for n in map(rest.get, _INPUT_TOKENS) if isinstance(n, int))
+        case {"output_tokens": int(written), **rest} if are_amounts(written):
+            read = sum(
+                n for n in map(rest.get, _INPUT_TOKENS) if isinstance(n, int) and are_amounts(n)
+            )
             state.input_tokens = (state.input_tokens or 0) + read
             state.output_tokens = (state.output_tokens or 0) + written
     match event.get("total_cost_usd"):
-        case int(cost) | float(cost):
+        case int(cost) | float(cost) if are_amounts(cost):
             state.cost_usd = cost
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from actions.kinds.agent.adapter import Adapter, Call, StreamEvent, StreamState, option
+from actions.kinds.agent.adapter import Adapter, Call, StreamEvent, StreamState, are_amounts, option
 
 _STEPS = {
     "command_execution": "running a command",
@@ -60,7 +60,9 @@ def _read(event: StreamEvent, state: StreamState) -> Iterator[str]:
         case {"type": "turn.completed"}:
             state.is_over = True
             match event.get("usage"):  # Of the whole session.
-                case {"input_tokens": int(read), "output_tokens": int(written)}:
+                case {"input_tokens": int(read), "output_tokens": int(written)} if are_amounts(
+                    read, written
+                ):
                     state.input_tokens, state.output_tokens = read, written
         case {"type": "turn.failed"}:
             state.is_over, state.error = True, "the turn failed"

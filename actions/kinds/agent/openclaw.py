@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from actions.kinds.agent.adapter import Adapter, Call, StreamEvent, StreamState, option
+from actions.kinds.agent.adapter import Adapter, Call, StreamEvent, StreamState, are_amounts, option
 
 _WRITES = ("write", "edit", "apply_patch")
 
@@ -38,11 +38,11 @@ def _read(event: StreamEvent, state: StreamState) -> Iterator[str]:
             state.failed_write = tool if tool in _WRITES else None
             yield f"warning: a call of {tool} failed"
     match event.get("usage"):
-        case {"input": int(read), "output": int(written), **rest}:
+        case {"input": int(read), "output": int(written), **rest} if are_amounts(read, written):
             state.input_tokens = (state.input_tokens or 0) + read
             state.output_tokens = (state.output_tokens or 0) + written
             match rest.get("cost"):
-                case {"total": int(cost) | float(cost)}:
+                case {"total": int(cost) | float(cost)} if are_amounts(cost):
                     state.cost_usd = (state.cost_usd or 0) + cost
 
 

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 import pytimeparse2
 
 from actions.base.durations import DAY, HOUR, MINUTE
+from actions.base.local_zone import NO_SUCH_ZONE
 
 TRY_EVERY = 30 * MINUTE
 TRY_FOR = 12 * HOUR
@@ -38,7 +39,7 @@ _TIME = re.compile(
 def stated_in(error: str, now: float, zone: tzinfo) -> float | None:
     """`zone` is the agent's own, for a time of day that names none."""
     at = None
-    with suppress(ValueError, LookupError, OSError):
+    with suppress(ValueError, *NO_SUCH_ZONE):
         if stamp := _STAMP.search(error):
             at = float(stamp[1])
         elif span := _SPAN.search(error):

@@ -1,5 +1,6 @@
 """Cuts an agent's output into events, in bounded memory, and has its adapter read them."""
 
+import io
 import json
 import re
 from collections.abc import Callable
@@ -38,17 +39,17 @@ class Stream:
         self.flaw: str | None = None
 
     def feed(self, output: bytes) -> None:
-        """An empty piece is the end."""
-        if self.flaw:
-            return
-        self._unread += output or b"\n"
-        if len(self._unread) + len(self._indented) > LONGEST_EVENT:
-            self.flaw = f"a line of over {LONGEST_EVENT // 10**6} MB"
-        elif b"\n" in output or not output:
-            *lines, self._unread = self._unread.split(b"\n")
-            for line in lines:
+        """An empty piece is the end. Reading stops at a flaw, wherever the pieces were cut."""
+        for piece in io.BytesIO(output or b"\n"):
+            if self.flaw:
+                return
+            self._unread += piece
+            if len(self._unread) + len(self._indented) > LONGEST_EVENT:
+                self.flaw = f"a line of over {LONGEST_EVENT // 10**6} MB"
+            elif piece.endswith(b"\n"):
+                line, self._unread = self._unread, bytearray()
                 self._gather(line.rstrip())
-        if not output:
+        if not (output or self.flaw):
             self._take(self._indented)
 
     def _gather(self, line: bytearray) -> None:

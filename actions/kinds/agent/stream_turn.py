@@ -1,6 +1,5 @@
 """One start of an agent that prints events. They give the verdict, since exit 0 means little."""
 
-import math
 import re
 import time
 from collections.abc import Callable
@@ -74,7 +73,7 @@ class StreamTurn(AgentTurn):
             resumable=True if session and self._adapter.can_resume else None,
             input_tokens=state.input_tokens,
             output_tokens=state.output_tokens,
-            cost_usd=state.cost_usd if math.isfinite(state.cost_usd or 0) else None,
+            cost_usd=state.cost_usd,
             refused=[tool[:_LONGEST_TOOL] for tool in state.refused][:_MOST_REFUSED] or None,
             last_step=state.step,
             last_step_at=int(time.time()) if is_news else None,

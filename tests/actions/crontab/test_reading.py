@@ -68,3 +68,11 @@ def test_percent_signs_and_backslashes(written, command, stdin):
 def test_names_come_from_the_script_and_are_free(command, name):
     read = entry(f"DB_PASSWORD=hunter2secret\n@daily {command}")
     assert naming.name_for(read, {"status", "My-Job"}) == name
+
+
+def test_a_line_as_long_as_a_file_may_be_is_read_and_named():
+    """Read in quadratic time, any of these would take an hour."""
+    blanks = " " * 900_000
+    assert entry(f"A=x{blanks}y\n@daily a").variables["A"] == f"x{blanks}y"
+    assert entry(f'A={blanks}"').times == ""
+    assert naming.name_for(entry(f"@daily {'a' * 900_000} $("), ()) == "job"

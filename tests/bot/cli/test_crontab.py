@@ -158,3 +158,9 @@ def test_no_crontab_is_a_wrong_call(machine):
     machine.program("crontab", "echo no crontab for me >&2; exit 1")
     done = machine.run("import-crontab")
     assert (done.returncode, "no crontab for me" in done.stderr) == (2, True)
+
+
+def test_an_odd_home_is_known_again_and_an_odd_zone_is_refused_in_words(machine):
+    tab = f"HOME=/usr/../\n@daily true\nCRON_TZ={'a/' * 1000}a\n@daily false\n"
+    assert "set timezone to that" in import_crontab(machine, tab, "--write").stderr
+    assert "in the settings already" in import_crontab(machine, tab).stderr

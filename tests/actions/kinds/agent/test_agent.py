@@ -1,6 +1,7 @@
 """Streams captured from the real programs, replayed through real processes."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -125,6 +126,30 @@ def test_only_a_piece_of_an_event_spoils_a_stream(lines, is_flawed):
     stream.feed(b"")
     assert bool(stream.flaw) is is_flawed
     assert is_flawed or (stream.state.is_over and stream.state.session_id)
+
+
+def read_in(agent, *reads):
+    stream = Stream(ADAPTERS[agent], show=lambda _: None, note=lambda _: None)
+    for read in (*reads, b""):
+        stream.feed(read)
+    return stream.flaw, stream.state
+
+
+def test_a_verdict_does_not_depend_on_where_reads_end(monkeypatch):
+    torn, failed = b'{"type": "item.comp\n', b'{"type": "turn.failed"}\n'
+    assert read_in("codex", torn + failed) == read_in("codex", torn, failed)
+    monkeypatch.setattr("actions.kinds.agent.stream.LONGEST_EVENT", len(failed))
+    assert read_in("codex", failed * 2) == read_in("codex", failed, failed)
+
+
+@pytest.mark.parametrize("odd", ["-1", "true", "NaN", "1e999", str(2**63)])
+@pytest.mark.parametrize("agent", ADAPTERS)
+def test_what_is_no_amount_is_not_counted(agent, odd):
+    [capture] = CAPTURES.glob(f"{agent}-ok.json*")
+    amounts = r'("(\w*_tokens|input|output|total|total_cost_usd)": ?)[\d.e-]+'
+    flaw, state = read_in(agent, re.sub(amounts, rf"\g<1>{odd}", capture.read_text()).encode())
+    assert (flaw, state.is_over) == (None, True)
+    assert (state.input_tokens, state.output_tokens, state.cost_usd) == (None, None, None)
 
 
 @pytest.mark.parametrize(

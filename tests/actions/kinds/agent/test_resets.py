@@ -58,3 +58,7 @@ def test_a_known_reset_is_waited_for_however_far_and_then_tried_ever_less_often(
 
 def test_a_reset_that_keeps_moving_is_not_chased_for_ever():
     assert len(tries(lambda now: now + 2)) < 40
+
+
+def test_a_zone_that_is_a_deep_path_states_no_time():
+    assert stated_in(f"resets 3pm ({'a/' * 1000}a)", 0, UTC) is None
