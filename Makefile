@@ -5,8 +5,10 @@ KILLS ?= 1000
 FAULTS ?= 1000
 CUTS ?= 10
 SEED ?= 1
+TARGETS ?= commands buttons streams crontabs invitations packets
+CPU_SECONDS ?= 120
 
-.PHONY: picture demo demo-lowest test test-agents test-cookbook test-vm crash-test fleet-crash-test bench lint
+.PHONY: picture demo demo-lowest test test-agents test-cookbook test-vm crash-test fleet-crash-test fuzz bench lint
 
 demo: $(VENV)/installed
 	@$(BIN)/runvigil demo
@@ -33,6 +35,11 @@ crash-test: $(VENV)/installed
 
 fleet-crash-test: $(VENV)/installed-dev
 	$(BIN)/python -m tests.fleet_crash --faults $(FAULTS) --seed $(SEED)
+
+fuzz: $(VENV)/installed-fuzz
+	@status=0; for target in $(TARGETS); do \
+		$(BIN)/python -m tests.fuzz $$target --seconds $(CPU_SECONDS) --seed $(SEED) || status=1; \
+	done; exit $$status
 
 picture: $(VENV)/installed
 	$(BIN)/python docs/picture.py
@@ -72,3 +79,8 @@ $(VENV)/lowest/installed: pyproject.toml | $(BIN)/pip
 $(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install -q --disable-pip-version-check -c constraints.txt -e '.[dev]'
 	@touch $@ $(VENV)/installed
+
+# Not in the dev extra, since it has no wheel for every Python and system.
+$(VENV)/installed-fuzz: $(VENV)/installed-dev
+	$(BIN)/pip install -q --disable-pip-version-check 'atheris>=3'
+	@touch $@

@@ -1,0 +1,32 @@
+"""An input is a button's data, forged. Without a stored key it starts nothing."""
+
+from bot.chat import commands
+from bot.chat.answering import Incoming
+from bot.notify.keyboard import KEY
+from bot.notify.place import Place
+from tests.fuzz import hub
+from tests.fuzz.commands import check_effects
+from tests.fuzz.mutation import text_of
+
+WATCHED = ("bot.chat", "bot.texts.paging", "actions.runs.lookup", "actions.fleet.names")
+SEEDS = [
+    text.encode()
+    for text in (
+        *(KEY + key for key in hub.TOKENS),
+        *(f"{name} job-1" for name in sorted(commands.PLAIN_BUTTONS)),
+        *(f"more 1 {name}" for name in sorted(commands.PLAIN_BUTTONS)),
+        *("document job-1 diff", "more 20 history job", "status web1", "log web1:job-1", "run job"),
+    )
+]
+
+
+def check(data):
+    text = text_of(data[:64])  # Telegram's limit.
+
+    async def press(app):
+        user = hub.OPERATOR if len(data) % 5 else hub.VIEWER
+        replies = await hub.answered(app, Incoming(user, Place(user), 1, text, press="1"))
+        has_a_key = text.startswith(KEY) and text.removeprefix(KEY) in hub.TOKENS
+        check_effects(replies, may_start=has_a_key and user == hub.OPERATOR)
+
+    hub.run(press)

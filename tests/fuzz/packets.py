@@ -1,0 +1,141 @@
+"""An input is a packet. One that parses goes where it would: to a hub, a machine or a terminal."""
+
+import io
+import json
+import time
+from contextlib import redirect_stdout, suppress
+from types import SimpleNamespace
+
+from actions.base import clock
+from actions.base.refusal import Refusal
+from actions.fleet import packets as wire
+from bot.chat.answering import Incoming
+from bot.chat.registry import COMMANDS
+from bot.cli import remote
+from bot.fleet import obeying
+from bot.fleet.reception import HubContext, Reception
+from bot.metrics import exposition
+from bot.notify.place import Place
+from tests.fuzz import hub
+from tests.fuzz.commands import check_effects
+
+WATCHED = ("actions.fleet", "bot.fleet", "bot.notify.fleet", "bot.texts", "bot.cli.remote")
+
+_NOW, _PLACE = 1_800_000_000, Place(hub.OPERATOR)
+_LATER = clock.Moment(9e9, 9e9, clock.now().boot)
+_TIMES = ("since", "due_at", "next_at", "muted_until", "last_result_at", "last_success_at")
+_JOB = {"name": "job", "action": "job", "results": "cf", "failures": 1, "last_run_id": "job-1"}
+_JOB |= {"last_reason": "exit 3", "last_duration": 2} | dict.fromkeys(_TIMES, _NOW)
+_HELLO = {"process": "ab", "version": "0.2.0", "now": _NOW}
+_SPANS = [
+    {"text": "❌ "},
+    {"text": "job-1", "is_a_name": True},
+    {"text": " failed in 1.5 s, see /log"},
+    {"text": "exit 3", "style": "code"},
+    {"text": "https://a.example/1", "style": "url"},
+]
+_SAID = {"process": "ab", "number": 1, "born_at": _NOW, "version": (1, 1)}
+_SAID |= {"lines": [{"spans": _SPANS, "worth": worth} for worth in (100, 50)]}
+_RUN = {"run_id": "job-1", "state": "failed", "failure_reason": "exit 3", "exit_code": 3}
+_PROCEED = {"key": "k", "claim": "c", "until": _LATER}
+_WISH = {"user": hub.OPERATOR, "first_name": "A"}
+_SAMPLES = [
+    *(wire.Hello(**_HELLO, jobs=[_JOB | {"health": health}]) for health in ("failing", "ok")),
+    wire.Hello(
+        **_HELLO,
+        runs=[{"run_id": "job-2", "state": "started", "waiting_for": "a", "heartbeat_at": _NOW}],
+        offers=[{"name": "job", "description": "A job", "digest": "d"}],
+        faults=[{"text": "The disk is full"}],
+    ),
+    wire.Said(**_SAID, is_alert=True, incident="i", buttons=[{"label": "Log", "data": "log 1"}]),
+    wire.Said(**_SAID, is_an_all_clear=True, chat=hub.OPERATOR, topic=1, request="k"),
+    wire.Said(**_SAID, file={"name": "a.txt", "size": 3}),
+    wire.FilePiece(process="ab", offset=0, content=b"abc"),
+    wire.Proceed(**_PROCEED, wish=_WISH | {"words": ["run", "job"], "approves": "d"}),
+    wire.Proceed(**_PROCEED, wish=_WISH | {"words": ["mute", "job", "1h"]}, chat=1, topic=1),
+    wire.Proceed(**_PROCEED, wish=_WISH | {"words": ["history", "job"]}),
+    wire.Proceed(**_PROCEED, wish=_WISH | {"press": "more 1 jobs", "pressed_under": 1}, chat=1),
+    *(wire.Proceed(**_PROCEED, wish=_WISH | {"words": [name, "job-1"]}) for name in COMMANDS),
+    wire.Outcome(result="done", text="Done", run=_RUN),
+    wire.Outcome(result="done", form={"exit_code": 0, "records": [_RUN]}),
+    wire.Claimed(claim="c", now=_LATER),
+    wire.Welcome(again_in=60, alert_chat=1, alert_topic=1),
+    wire.Declined(cause="No", remedy="Wait.", wait=1),
+]
+SEEDS = [wire.encode(each) for each in _SAMPLES]
+_KINDS = {*map(type, _SAMPLES), wire.Joined, wire.Announce, wire.Probe, wire.Taken}
+
+
+def check(data):
+    try:
+        packet = wire.decode(data, _KINDS)
+    except (wire.Nonsense, wire.UnknownKind):
+        return
+    assert wire.decode(wire.encode(packet), _KINDS) == packet
+    if goes_to := _GOES_TO.get(type(packet)):
+        hub.run(lambda app: goes_to(app, packet))
+
+
+async def _heard(app, packet):
+    audience = SimpleNamespace(alert_place=_PLACE)
+    context = HubContext(app, audience, app.settings.fleet, None, lambda _: None, lambda: None)
+    answer = await Reception("web1", context).hear(wire.encode(packet))
+    await app.runner.finish()
+    assert answer is not None
+    wire.encode(answer)
+
+
+async def _hello(app, hello):
+    await _heard(app, hello)
+    for text in ("/status", "/jobs", "/machines", "/run", "/run all:job"):
+        check_effects(await hub.answered(app, Incoming(hub.OPERATOR, _PLACE, 1, text)), False)
+    exposition.page(await app.figures())
+
+
+async def _said(app, said):
+    said = said.model_copy(update={"born_at": time.time()})  # Or it would be a repeat.
+    await _heard(app, said)
+    for message in await hub.sent(app):
+        assert "web1:" in message.text[:20]
+        assert not hub.live_commands(message)
+        assert {button.words[:2] for button in message.buttons} <= {
+            ("look-on", "web1"),
+            ("act-on", "web1"),
+        }
+
+
+async def _proceed(app, proceed):
+    key = proceed.key[:400] + next(hub.KEYS)
+    claimed = await obeying.hear(app, wire.encode(wire.Announce(key=key)), _PLACE)
+    granted = proceed.model_copy(update={"key": key, "claim": claimed.claim})
+    outcome = await obeying.hear(app, wire.encode(granted), _PLACE)
+    wire.decode(wire.encode(outcome), [wire.Outcome])
+    check_effects(await hub.sent(app), may_start=proceed.wish.may_act)
+    assert "deploy" not in [launch.name for launch in hub.launched]  # It is not remote.
+
+
+async def _outcome(app, outcome):
+    answer = outcome.model_dump(mode="json", exclude_defaults=True)
+    for verb in ("run", "status", "check"):
+        request = SimpleNamespace(
+            machine="web1", wish={"words": [verb]}, state="answered", answer=answer, follows=True
+        )
+        for as_json in (False, True):
+            with suppress(Refusal), redirect_stdout(io.StringIO()) as printed:
+                flags = SimpleNamespace(as_json=as_json)
+                status = await remote._show(app, request, flags, True, False)
+                assert 0 <= status < 256
+                if verb == "run" and status == 0:
+                    assert outcome.run["state"] in ("triggered", "started", "completed")
+                assert b"\x1b" not in printed.getvalue().encode()
+                if as_json:
+                    json.dumps(json.loads(printed.getvalue()), allow_nan=False)
+
+
+_GOES_TO = {
+    wire.Hello: _hello,
+    wire.Said: _said,
+    wire.FilePiece: _heard,
+    wire.Proceed: _proceed,
+    wire.Outcome: _outcome,
+}
