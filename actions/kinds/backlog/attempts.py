@@ -40,6 +40,10 @@ async def completed(db: Reader, action: str, task: Task) -> Attempt | None:
     return attempt if run is None or run.state == "completed" else None
 
 
+async def has_any(db: Reader, action: str) -> bool:
+    return bool(await marks.of_kind(db, _kind(action)))
+
+
 def _kind(action: str) -> str:
     return f"task of {action}"
 

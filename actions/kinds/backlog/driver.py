@@ -55,6 +55,10 @@ class Backlog:
     async def run(self) -> Proved:
         children, name = self._children, self._launch.name
         every = self._launch.tasks
+        # Until it has had a task, nothing shows that its glob is right.
+        if not every and not await attempts.has_any(children.store.read, name):
+            pattern = self._launch.action.tasks.name
+            raise Failure(Cause.SETUP, f"no task file matches {pattern}: write one, or fix tasks")
         to_do = [t for t in every if not await attempts.completed(children.store.read, name, t)]
         plan = [Step(children.run.number, place, task.name) for place, task in enumerate(to_do)]
         await children.note(*plan)

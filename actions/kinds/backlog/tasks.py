@@ -31,8 +31,9 @@ def find(pattern: Path) -> list[Task]:
     folder = next(path for path in (pattern, *pattern.parents) if os.path.isdir(path))
     rest = "*.md" if folder == pattern else str(pattern.relative_to(folder))
     first, *deeper = rest.split("/")
-    if deeper and glob.escape(first) == first:
-        raise UnreadableFile(f"there is no folder {first}: create it, or fix the path in tasks")
+    if glob.escape(first) == first and (deeper or not os.path.lexists(folder / first)):
+        what = "folder" if deeper else "file or folder"
+        raise UnreadableFile(f"there is no {what} {first}: create it, or fix the path in tasks")
     try:
         os.scandir(folder).close()  # A glob would take one that cannot be read for empty.
         files = [folder / f for f in snapshot.find(rest, folder, most=MOST_TASKS, hidden=False)]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from actions.base.owner_files import UnreadableFile
-from actions.kinds.backlog import tasks
+from actions.kinds.backlog import attempts, tasks
 from actions.results import documents
 from actions.runs.folder import RunFolder
 from store.cause import Cause
@@ -128,6 +128,20 @@ def test_finding_tasks(tmp_path):
     assert [task.name for task in found if task.fault] == ["-rf.md", "twin.md", "twin.md", "é.md"]
     with pytest.raises(UnreadableFile, match="no folder taks"):
         tasks.find(Path(tmp_path, "taks/*.md"))
+    with pytest.raises(UnreadableFile, match="no file or folder taks"):
+        tasks.find(tmp_path / "taks")
+    assert [task.name for task in tasks.find(folder / "2-a.md")] == ["2-a"]
+
+
+async def test_no_task_file_is_a_success_only_once_there_has_been_one(machine, app, backlog):
+    backlog()
+    (machine.home / "tasks/a.txt").write_text("Misnamed.")
+    run = await finish(app, "night", "all", origin="schedule")
+    assert run.state == "failed"
+    assert run.failure_reason.startswith("no task file matches *.md")
+    async with app.store.write() as tx:
+        await attempts.note(tx, tasks.Task("a", "a.md", "Since removed."), run)
+    assert (await finish(app, "night", "all", origin="schedule")).state == "completed"
 
 
 def test_a_failed_task_is_resumed_from_its_alert_and_then_counts_as_done(machine, backlog):
