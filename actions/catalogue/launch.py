@@ -10,10 +10,12 @@ from actions.base.branch import branch_of
 from actions.base.fingerprint import Fingerprint, fingerprints
 from actions.base.owner_files import UnreadableFile
 from actions.catalogue.action import Action, Declarations, fill
-from store.runs import RESUMES, Origin, Run
+from store.runs import RESUMES, Origin, Run, State
 
 EXEC = "exec"
 """The name of a launch that is asked for at the terminal, and is no registered action."""
+OUTCOME = "RUNVIGIL_OUTCOME"
+"""Tells a clean-up how its pipeline went."""
 UNSTORED = {"stored": False}
 """The metadata of a field that never goes into the spec."""
 
@@ -81,6 +83,8 @@ class Launch:
     resumes: Resumption | None = None
     on_branch: OnBranch | None = None
     """Set for an action that a result has offered."""
+    outcome: State | None = None
+    """For a clean-up, that of its pipeline."""
     launch_error: str | None = None
     """Why it cannot start. It still becomes a run, so that the failure is recorded and told."""
     reader: Callable[[Any], Any] | None = field(default=None, metadata=UNSTORED)
@@ -153,7 +157,7 @@ class Launch:
 
     @property
     def launch_environment(self) -> dict[str, str]:
-        return self.environment
+        return self.environment | ({OUTCOME: self.outcome} if self.outcome else {})
 
     @property
     def all_secrets(self) -> list[Fingerprint]:

@@ -95,6 +95,7 @@ def with_todays_environment(folder: RunFolder, launch: Launch) -> dict[str, str]
         return launch.launch_environment
     news = {"secrets": [*spec.secrets, *secrets], "job": learn(spec.job)}
     folder.write(files.SPEC, spec.model_copy(update=news))
+    launch = replace(launch, outcome=spec.job.get("outcome"))
     return launch.launch_environment | {"PWD": spec.keeper.cwd}
 
 

@@ -135,7 +135,12 @@ async def _was_small_before(tx: Writer, run: Run) -> bool:
 def is_left_untidy(plan: StepRuns) -> bool:
     """Its steps had begun, and a reboot or a lost driver has kept a clean-up from following."""
     has_begun = any(child for _, child in plan)
-    return has_begun and any(step.is_a_clean_up and not child for step, child in plan)
+    clean_ups = (child for step, child in plan if step.is_a_clean_up)
+    # One may have been waiting for its turn. One that failed to start is told as a failure.
+    return has_begun and any(
+        child is None or (child.started_at is None and child.state != "failed")
+        for child in clean_ups
+    )
 
 
 async def _tell_of_its_clean_ups(tx: Writer, run: Run, plan: StepRuns, at: float) -> None:

@@ -96,15 +96,16 @@ class Draft:
 
     def with_offers(self, said: Message) -> Message:
         run, buttons = self.run, said.buttons
-        more = [
-            *map(run_texts.offer_button, offers.after(run, self.plan, self.app.settings.actions))
-        ]
         has_ended_badly = run.state in ("failed", "cancelled")
         source = offered.offerer(self.app.folder(run), run) if has_ended_badly else None
         if source:  # Its Retry too is for that branch.
-            buttons = [run_texts.on_the_branch_of(source, each) for each in buttons]
-        if holder := run.report.offered_by or (run.number if run.report.branch else source):
-            more = [run_texts.on_the_branch_of(holder, each) for each in more]
+            buttons = [run_texts.offered_by(source, each) for each in buttons]
+        holder = run.report.offered_by or (run.number if run.report.branch else source)
+        skipped, more = offers.skipped_clean_ups(run, self.plan), []
+        for offer in offers.after(run, self.plan, self.app.settings.actions):
+            button = run_texts.offer_button(offer)
+            by = run.number if offer.action in skipped else holder
+            more.append(run_texts.offered_by(by, button) if by else button)
         discard = [cleaning.button(run)] if remains.has_some(run) else []
         return replace(said, buttons=[*buttons, *more, *discard])
 

@@ -212,7 +212,7 @@ def buttons(run: Run) -> list[Button]:
         return [log, *resume]
     retry = Button("Retry", ("run", run.action, *run.choices), once=True)
     source = run.report.offered_by
-    return [log, *resume, on_the_branch_of(source, retry) if source else retry]
+    return [log, *resume, offered_by(source, retry) if source else retry]
 
 
 def offer_button(offer: Offer) -> Button:
@@ -220,7 +220,7 @@ def offer_button(offer: Offer) -> Button:
     return Button(" ".join(words), ("run", *words), once=True)
 
 
-def on_the_branch_of(run: int, button: Button) -> Button:
+def offered_by(run: int, button: Button) -> Button:
     verb, *words = button.words
     return replace(button, words=("offer", str(run), *words)) if verb == "run" else button
 

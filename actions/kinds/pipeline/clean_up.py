@@ -17,8 +17,6 @@ from store.report import Report
 from store.runs import Run, State
 from store.steps import Step
 
-OUTCOME = "RUNVIGIL_OUTCOME"
-
 StepLaunches = Sequence[tuple[Step, Launch]]
 Prepare = Callable[[Launch], Launch]
 
@@ -68,8 +66,7 @@ async def _clean_up(
 
 async def _take(children: ChildRuns, step: Step, launch: Launch, outcome: State) -> Run:
     await children.report(Report(phase=f"{launch.name}, cleaning up"))
-    environment = launch.environment | {OUTCOME: outcome}
-    run = await children.start(replace(launch, environment=environment, resumes=None))
+    run = await children.start(replace(launch, outcome=outcome, resumes=None))
     await children.note(replace(step, child=run.number))
     run = await children.wait(run)
     await children.note(replace(step, child=run.number))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from actions.base.owner_paths import with_timeout
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import BUILT_IN, SELF_TEST
+from actions.catalogue.offers import skipped_clean_ups
 from actions.fleet.rollouts import is_for_all
 from actions.results import offered, remains
 from actions.runs.lookup import find_run
@@ -17,6 +18,7 @@ from bot.chat.replies import Ask, Remark, Reply, WhichAction
 from bot.chat.rights import offered_to, permitted
 from bot.notify.wording import wording
 from bot.texts import replies
+from store import runs, steps
 from store.outbox import Notice
 from store.runs import Run
 
@@ -48,10 +50,11 @@ async def _run(app: App, ask: Ask) -> Reply:
 
 @Command("offer", most_words=None, has_effect=True, can_be_typed=False)
 async def _offer(app: App, ask: Ask) -> Reply:
-    """As /run, on the branch of the run that its first word names."""
+    """As /run, for the run that its first word names: on its branch, or as its clean-up."""
     source = await find_run(app.store.read, ask.words[1])
-    if source.report.is_discarded or await remains.is_superseded(app.store.read, source):
-        raise Refusal(f"The branch of {source.run_id} is gone", "Nothing was started.")
+    holder = await _holder_of_the_branch(app, source)
+    if holder.report.is_discarded or await remains.is_superseded(app.store.read, holder):
+        raise Refusal(f"The branch of {holder.run_id} is gone", "Nothing was started.")
     return await _ask_for(app, ask, ask.words[2:], source)
 
 
@@ -71,10 +74,18 @@ async def _ask_for(app: App, ask: Ask, asked: list[str], source: Run | None = No
     launch = catalogue.launch(name, chosen)
     if source is None:
         return await start(app, ask, launch, ask.key)
-    on = await with_timeout(offered.branch_of, app.folder(source), source)
-    launch = await with_timeout(offered.aimed, catalogue, launch, on)
-    # A run of it that is under way is for another branch, so this one waits for its turn.
+    if name in skipped_clean_ups(source, await steps.with_children(app.store.read, source.number)):
+        launch = replace(launch, outcome=source.state)
+    if source.report.branch or not launch.outcome:
+        holder = await _holder_of_the_branch(app, source)
+        on = await with_timeout(offered.branch_of, app.folder(holder), holder)
+        launch = await with_timeout(offered.aimed, catalogue, launch, on)
+    # A run of it that is under way is for something else, so this one waits for its turn.
     return await start(app, ask, launch, ask.key, queues=True)
+
+
+async def _holder_of_the_branch(app: App, run: Run) -> Run:
+    return await runs.by_number(app.store.read, run.report.offered_by or 0) or run
 
 
 @Command("decline", can_be_typed=False)

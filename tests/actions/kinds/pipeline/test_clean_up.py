@@ -176,8 +176,27 @@ def test_the_alert_offers_the_clean_ups_that_did_not_run(machine, lost):
     machine.serve()
     alert = machine.api.wait_message("line-1 failed", "clean-up did not run: tidy, last")
     assert not (machine.home / "outcomes").exists()
-    machine.tap(alert, "last", "completed")
-    assert outcomes(machine) == ["last"]
+    machine.tap(alert, "tidy", "completed")
+    assert outcomes(machine) == ["failed"]
+
+
+async def test_a_clean_up_that_was_waiting_its_turn_rings_and_keeps_the_outcome(machine, app):
+    machine.configure("[actions.line]\nsteps = ['work']\nalways = ['tidy']\nalert_after = 3")
+    machine.action("work", "true")
+    machine.action("tidy", NOTES, "lock = 'disk'")
+    machine.action("holder", until("go"), "lock = 'disk'")
+    await start(app, "holder")
+    run = await start(app, "line", origin="schedule")
+    wait_for(lambda: machine.rows("SELECT 1 FROM steps WHERE name = 'tidy' AND child"))
+    [(driver,)] = machine.rows("SELECT pid FROM runs WHERE number = ?", run.number)
+    os.kill(driver, signal.SIGKILL)
+    await ended(app, run)
+    assert alerts(machine) == ["line-2"]
+    machine.serve()
+    machine.tap(machine.api.wait_message("clean-up did not run: tidy"), "tidy", "waiting for")
+    machine.touch("go")
+    assert machine.ended("tidy-5")["state"] == "completed"
+    assert outcomes(machine) == ["failed"]
 
 
 @pytest.mark.parametrize(
