@@ -6,7 +6,7 @@ from dataclasses import replace
 from actions.health import rules
 from actions.health.incidents import JobInTrouble, Recovered, RunFailed
 from actions.jobs.listing import JobStatus
-from actions.jobs.schedules import Missed, NotStarted, Overlapped, StatusReport
+from actions.jobs.schedules import Missed, MissedTimes, NotStarted, Overlapped, StatusReport
 from actions.runs.notices import is_left_untidy
 from bot.app import App
 from bot.notify.draft import Draft
@@ -57,15 +57,7 @@ async def _failure(d: Draft, failed: RunFailed) -> Message:
     latest = latest if latest and latest.number != first.number else None
     d = await d.on(latest) if latest and not d.is_a_backlog else d  # Each night has its digest.
     alert = d.with_offers(run_texts.alert(d.run, d.view, d.tail()))
-    is_for_a_new_reason = (
-        latest
-        and not d.is_a_backlog
-        and (latest.cause, latest.exit_code)
-        != (
-            first.cause,
-            first.exit_code,
-        )
-    )
+    is_for_a_new_reason = (d.run.cause, d.run.exit_code) != (first.cause, first.exit_code)
     lines = [run_texts.headline_of_an_alert(first)]
     lines += alert.lines if is_for_a_new_reason else alert.lines[1:]
     job = await _job_of(d.app, first)
@@ -115,6 +107,15 @@ def _is_urgent(app: App, job: Job) -> bool:
     return app.settings.actions.get(job.action, app.settings.defaults).urgent
 
 
-wording(Missed)(lambda d, n: news.missed(n.schedules, d.view))
+async def _all_missed(app: App, backlog: Sequence[StoredNotice]) -> tuple[Message, int]:
+    sums: dict[str, MissedTimes] = {}
+    for notice in backlog:
+        for name, due in Missed.read(notice).schedules.items():
+            known = sums.get(name, MissedTimes(0, due.first))
+            sums[name] = MissedTimes(known.times + due.times, min(known.first, due.first))
+    return news.missed(sums, app.local_time()), len(backlog)
+
+
+wording(Missed, digest=_all_missed)(lambda d, n: news.missed(n.schedules, d.view))
 wording(Overlapped)(lambda d, n: news.overlapped(d.run, n.at, d.view))
 wording(NotStarted)(lambda d, n: news.not_started(n.action, n.cause))

@@ -76,4 +76,4 @@ def _schedules_of(app: App, notice: StoredNotice) -> list[str]:
 
 async def _top_run(app: App, notice: StoredNotice) -> Run | None:
     run = await runs.by_number(app.store.read, notice.run) if notice.run else None
-    return (await runs.by_number(app.store.read, run.parent) or run) if run and run.parent else run
+    return run and await runs.root_of(app.store.read, run)

@@ -1,5 +1,6 @@
 """What the bot says unasked: warnings, digests, and news of the service itself."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -53,7 +54,10 @@ def _digest(failed: Sequence[Run]) -> Message:
 
 
 def headlines(said: Sequence[Message]) -> Message:
-    return message(*(each.lines[0] for each in said), buttons=[Button("Status", ("status",))])
+    """One that comes several times is given once, with its count."""
+    counts = Counter(each.lines[0] for each in said)
+    lines = (line(head, f" ({n} times)" if n > 1 else None) for head, n in counts.items())
+    return message(*lines, buttons=[Button("Status", ("status",))])
 
 
 def fit_in_one(said: Sequence[Message]) -> bool:

@@ -9,7 +9,11 @@ from types import SimpleNamespace
 import pytest
 
 from actions.base import clock
+from actions.health import mutes
+from actions.jobs.schedules import Missed, MissedTimes, NotStarted
 from actions.runs import output, service_health
+from actions.runs.notices import about
+from actions.runs.warnings import OutputLost
 from bot.chat.intake import Intake
 from bot.chat.replies import Refused
 from bot.notify import api as telegram_api
@@ -21,7 +25,7 @@ from bot.notify.telegram_channel import REPLY_WAITS_FOR, TelegramChannel, tell_d
 from bot.settings import loading
 from bot.texts import runs as run_texts
 from bot.texts.message import line, message
-from store import outbox, runs
+from store import jobs, outbox, runs
 from store.outbox import StoredNotice
 from tests.bot.chat.cast import COLLEAGUE, a_run, fail_runs
 from tests.rig.bot_api import GROUP, OPERATOR, Drop, ErrorPage, Hang, Refuse
@@ -472,3 +476,32 @@ async def test_a_message_past_the_outbox_goes_to_the_first_chat_that_takes_it(
     with pytest.raises(telegram_api.ApiError):
         await tell_directly(courier.telegram, places, message(line("The disk is full")))
     assert [sent.chat for sent in api.messages] == [GROUP, OPERATOR, COLLEAGUE]
+
+
+async def test_a_digest_sums_up_the_times_that_were_missed(courier):
+    now = clock.now().at
+    for name in ("backup", "backup", "sync", "backup"):
+        missed = Missed({name: MissedTimes(2, now := now - 60)})
+        await courier.post(missed.addressed("schedules", now, str(now)))
+    [text] = await courier.deliver()
+    assert text.count("were missed") == 1
+    assert re.findall(r"\w+: \d times", text) == ["backup: 6 times", "sync: 2 times"]
+
+
+async def test_a_digest_gives_a_repeated_headline_once(courier):
+    for episode in "abcd":
+        await courier.post(NotStarted("job", "No room").addressed("job", clock.now().at, episode))
+    assert await courier.deliver() == ["❌ job was due and did not start: No room (4 times)"]
+
+
+async def test_a_mute_holds_for_the_steps_of_a_jobs_steps(app, courier):
+    async with app.store.write() as tx:
+        await jobs.put(tx, jobs.Job("night all", "night all", "night", "action"))
+        await runs.add(tx, a_run(1, "night", job_key="night all"))
+        await runs.add(tx, a_run(2, "night", parent=1))
+        await runs.add(tx, worker := a_run(3, "night-worker", parent=2))
+        await mutes.put(tx, "night", 2**40)
+    lost = OutputLost("full")
+    await courier.post(about(worker, lost, clock.now().at, lost.episode))
+    assert await courier.deliver() == []
+    assert await outbox.pending(app.store.read) == []
