@@ -1,6 +1,6 @@
 """The runs that have worked on branches of runvigil's own."""
 
-from store.database import Reader, Writer
+from store.database import THESE, Reader, Writer
 from store.runs import Run
 
 _ON_OURS = "FROM runs INDEXED BY runs_on_own_branches WHERE branch GLOB 'runvigil/*'"
@@ -27,6 +27,6 @@ async def mark_discarded(tx: Writer, numbers: list[int]) -> None:
     await tx.change(
         "UPDATE runs SET details ="
         " json_set(details, '$.is_discarded', json('true'), '$.resumable', json('false'))"
-        " WHERE number IN (SELECT value FROM json_each(?))",
+        f" WHERE number IN {THESE}",
         numbers,
     )

@@ -24,6 +24,8 @@ COLUMN = "column"
 LOAD = "load"
 """In a field's metadata: what makes its type of what is stored."""
 
+THESE = "(SELECT value FROM json_each(?))"
+"""After IN, for a list that is passed as one value."""
 Record = TypeVar("Record")
 
 sqlite3.register_converter("JSON", json.loads)

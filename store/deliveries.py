@@ -4,12 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from store.database import Reader, Writer
+from store.database import THESE, Reader, Writer
 from store.outbox import FOR_EVERY_CHANNEL, PENDING, StoredNotice
 
 DeliveryState = Literal["waiting", "sent", "dropped"]
-
-_THESE = "(SELECT value FROM json_each(?))"
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,19 +45,19 @@ async def waiting(db: Reader, channel: str) -> list[tuple[StoredNotice, Delivery
         DeliveryRecord, "FROM deliveries WHERE channel = ? AND state = 'waiting'", channel
     )
     by_notice = {record.notice: record for record in records}
-    source = f"FROM outbox WHERE id IN {_THESE} ORDER BY id"
+    source = f"FROM outbox WHERE id IN {THESE} ORDER BY id"
     notices = await db.all(StoredNotice, source, [*by_notice]) if records else []
     return [(notice, by_notice[notice.id or 0]) for notice in notices]
 
 
 async def of_notices(db: Reader, notices: Sequence[int | None]) -> list[DeliveryRecord]:
-    return await db.all(DeliveryRecord, f"FROM deliveries WHERE notice IN {_THESE}", notices)
+    return await db.all(DeliveryRecord, f"FROM deliveries WHERE notice IN {THESE}", notices)
 
 
 async def of_drills(db: Reader, notices: Sequence[int | None]) -> set[int]:
     rows = await db.rows(
         "SELECT id FROM outbox CROSS JOIN runs ON number = run"
-        f" WHERE id IN {_THESE} AND origin = 'drill'",
+        f" WHERE id IN {THESE} AND origin = 'drill'",
         notices,
     )
     return {notice for (notice,) in rows}

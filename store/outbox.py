@@ -6,7 +6,7 @@ Its row says what Telegram has made of it. `deliveries` says so for each other c
 from dataclasses import dataclass, field
 from typing import Any
 
-from store.database import Reader, Writer
+from store.database import THESE, Reader, Writer
 from store.facts import Facts
 
 PENDING = "sent_revision < revision"
@@ -122,7 +122,7 @@ async def about(db: Reader, subject: str, notice: type[Notice]) -> list[StoredNo
 async def of_any_kind(
     db: Reader, subject: str, kinds: list[str], episode: str
 ) -> StoredNotice | None:
-    source = "FROM outbox WHERE subject = ? AND kind IN (SELECT value FROM json_each(?))"
+    source = f"FROM outbox WHERE subject = ? AND kind IN {THESE}"
     return await db.one(StoredNotice, f"{source} AND episode = ?", subject, kinds, episode)
 
 

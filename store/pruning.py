@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from store.database import Reader, Writer
+from store.database import THESE, Reader, Writer
 from store.ledger import SUBJECT
 from store.outbox import PENDING, UNDELIVERED
 from store.runs import OPEN, RESUMES
@@ -12,7 +12,6 @@ UPDATE_MEMORY = 3 * 24 * 3600
 
 ONE_OFF_MEMORY = 2 * 24 * 3600
 
-_THESE = "(SELECT value FROM json_each(?))"
 
 # A cron line that is in trouble, or expected, stays until its owner forgets it.
 _FORGETTABLE_JOB = (
@@ -57,12 +56,12 @@ async def expired_folders(db: Reader, before: Mapping[str, float], limit: int) -
         *(dict(before), limit),
     )
     parents = [number for (number,) in rows]
-    steps = await db.rows(f"SELECT number FROM runs WHERE parent IN {_THESE}", parents)
+    steps = await db.rows(f"SELECT number FROM runs WHERE parent IN {THESE}", parents)
     return [*(number for (number,) in steps), *parents]
 
 
 async def mark_pruned(tx: Writer, numbers: list[int]) -> None:
-    await tx.change(f"UPDATE runs SET is_pruned = 1 WHERE number IN {_THESE}", numbers)
+    await tx.change(f"UPDATE runs SET is_pruned = 1 WHERE number IN {THESE}", numbers)
 
 
 async def with_spent_copies(db: Reader, limit: int) -> list[int]:
@@ -76,11 +75,11 @@ async def with_spent_copies(db: Reader, limit: int) -> list[int]:
 
 
 async def forget_copies(tx: Writer, numbers: list[int]) -> None:
-    await tx.change(f"UPDATE runs SET shared_files = 0 WHERE number IN {_THESE}", numbers)
+    await tx.change(f"UPDATE runs SET shared_files = 0 WHERE number IN {THESE}", numbers)
 
 
 async def forget_runs(tx: Writer, numbers: list[int]) -> None:
-    await tx.change(f"DELETE FROM runs WHERE number IN {_THESE}", numbers)
+    await tx.change(f"DELETE FROM runs WHERE number IN {THESE}", numbers)
 
 
 async def forget_the_rest(tx: Writer, before: float, now: float, limit: int) -> int:

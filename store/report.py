@@ -94,13 +94,12 @@ class Report:
     is_discarded: bool | None = None
     has_news: bool | None = None
     """Its result is told even if nobody in the chat has asked for it."""
+    tasks_done_before: int | None = None
+    """Set by a backlog, whose steps are its other tasks."""
 
     @property
     def tokens(self) -> int:
         return (self.input_tokens or 0) + (self.output_tokens or 0)
-
-    tasks_done_before: int | None = None
-    """Set by a backlog, whose steps are its other tasks."""
 
     def updated(self, news: "Report") -> "Report":
         return Report(**(_stated(self) | _stated(news)))

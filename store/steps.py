@@ -1,5 +1,6 @@
 """The steps of a run that runs other runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from store import runs
@@ -18,6 +19,11 @@ class Step:
     is_a_clean_up: bool = False
 
 
+StepRun = tuple[Step, Run | None]
+"""A step, and its run once it has one."""
+StepRuns = Sequence[StepRun]
+
+
 async def put(tx: Writer, step: Step) -> None:
     await tx.change("DELETE FROM steps WHERE run = ? AND position = ?", step.run, step.position)
     await tx.insert("steps", step)
@@ -27,5 +33,5 @@ async def of(db: Reader, run: int) -> list[Step]:
     return await db.all(Step, "FROM steps WHERE run = ? ORDER BY position", run)
 
 
-async def with_children(db: Reader, run: int) -> list[tuple[Step, Run | None]]:
+async def with_children(db: Reader, run: int) -> list[StepRun]:
     return [(step, await runs.by_number(db, step.child or 0)) for step in await of(db, run)]

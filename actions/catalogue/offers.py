@@ -1,13 +1,11 @@
 """The actions that a result offers as buttons, each to be asked for like any other."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from actions.catalogue.action import Action
 from store.runs import Run
-from store.steps import Step
-
-StepRuns = Sequence[tuple[Step, Run | None]]
+from store.steps import StepRuns
 
 
 @dataclass(frozen=True, slots=True)

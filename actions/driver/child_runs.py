@@ -156,8 +156,16 @@ class ChildRuns:
             own_branch.make_ready(self.context, tree, keys)
 
 
+def with_children(context: DriverContext, work: Callable[[ChildRuns], Awaitable[T]]) -> T:
+    async def run() -> T:
+        async with _child_runs(context) as children:
+            return await work(children)
+
+    return asyncio.run(run())
+
+
 @asynccontextmanager
-async def child_runs(context: DriverContext) -> AsyncIterator[ChildRuns]:
+async def _child_runs(context: DriverContext) -> AsyncIterator[ChildRuns]:
     """However the driver ends, no child of its goes on unwatched."""
     async with AsyncExitStack() as stack:
         store = await outlast_async(

@@ -13,7 +13,7 @@ from actions.base.git import changed_paths
 from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.driver.child import Child, told_to_stop
 from actions.driver.leftovers import Leftovers
-from actions.driver.outcome import Failure
+from actions.driver.outcome import Failure, stop_if_told
 from actions.driver.transcript import say
 from actions.driver.trouble import outlast
 from actions.driver.worktree import Worktree
@@ -131,8 +131,7 @@ def _run(argv: list[str], cwd: Path, action: WorktreeKeys) -> None:
         raise Failure(Cause.SETUP, f"setup {error}") from None
     if (status := child.wait(action.setup_timeout, until=told_to_stop.is_set)) is None:
         child.stop(action.stop_signal, action.stop_grace)
-        if told_to_stop.is_set():
-            raise Failure(Cause.STOPPED, "it was told to stop")
+        stop_if_told()
         late = f"passed its {worded(action.setup_timeout)} deadline: raise setup_timeout"
         raise Failure(Cause.SETUP, f"setup command {name} {late}")
     if status != 0:

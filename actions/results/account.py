@@ -13,7 +13,6 @@ from actions.runs.folder import Masks, RunFolder
 from store import runs, steps
 from store.database import Reader
 from store.runs import Run
-from store.steps import Step
 
 Speakers = Sequence[tuple[str, Run]]
 """Runs that may have left an answer, each under its step's name."""
@@ -41,7 +40,7 @@ class Remarks:
         return shown(self.folder, text)
 
 
-async def speakers(db: Reader, run: Run, plan: Sequence[tuple[Step, Run | None]]) -> Speakers:
+async def speakers(db: Reader, run: Run, plan: steps.StepRuns) -> Speakers:
     """Its steps, with the roles of each that is a cycle. A resumed one keeps its planner."""
     found = []
     for step, child in plan:

@@ -5,7 +5,6 @@ from typing import Literal
 
 from actions.base import clock
 from actions.base.durations import MINUTE
-from actions.catalogue.offers import StepRuns
 from actions.health import incidents, mutes, usual
 from actions.health.incidents import RunFailed
 from actions.runs.warnings import Quiet, RunWarning, warnings_of
@@ -14,6 +13,7 @@ from store.database import Writer
 from store.outbox import Notice, StoredNotice, subject_of
 from store.report import Report
 from store.runs import Heartbeat, Run
+from store.steps import StepRuns
 
 A_MOMENT = 3.0
 """A run this short is still on its requester's screen, so editing its card is enough."""

@@ -35,7 +35,7 @@ class Draft:
     view: LocalTime
     goes_to_the_alert_chat: bool
     about: Run | None = None
-    plan: pipelines.Steps = ()
+    plan: steps.StepRuns = ()
     below: account.Speakers = ()
 
     async def on(self, run: Run) -> "Draft":

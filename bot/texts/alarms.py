@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from actions.base.durations import worded
 from actions.catalogue.checks import Diagnosis
 from actions.runs.alarms import STARTING, Alarm, DueTimes
-from bot.texts.message import Button, Line, Message, counted, inert, line, message, page
+from bot.texts.message import Line, Message, counted, inert, line, message, page
+from bot.texts.runs import STATUS
 from bot.texts.times import LocalTime
-
-_STATUS = Button("Status", ("status",))
 
 
 def alert(alarm: Alarm) -> Message:
@@ -40,7 +39,7 @@ def all_clear(
         line("Due meanwhile, and not run:") if unrecorded else None,
     ]
     entries = [_due(name, due, view) for name, due in unrecorded.items()]
-    return message(*page(head, entries).lines, buttons=[_STATUS])
+    return message(*page(head, entries).lines, buttons=[STATUS])
 
 
 def not_run(unrecorded: Mapping[str, DueTimes], view: LocalTime) -> Message:
@@ -56,7 +55,7 @@ def store_lost(runs: int, open: int, failed: int) -> Message:
         line("⚠️ The database was lost, or replaced by an older copy"),
         line(f"{taken_up}: {open} still going, {failed} failed") if runs else None,
         line("Pauses, ledger entries and messages still unsent may be missing."),
-        buttons=[_STATUS],
+        buttons=[STATUS],
     )
 
 

@@ -1,21 +1,18 @@
 """A backlog's digest: a line and a button for each task."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.texts import driven, reasons, runs
 from bot.texts.message import Button, Line, Message, and_more, dotted, how_many_fit, inert, line
 from store.runs import Run
-from store.steps import Step
-
-TaskRun = tuple[Step, Run | None]
+from store.steps import Step, StepRun, StepRuns
 
 _WIDTHS = (40, 28, 20, 12)
 _WHOLE = 64
 _MOST_BUTTONS = 60
 
 
-def digest(said: Message, run: Run, tasks: Sequence[TaskRun]) -> Message:
+def digest(said: Message, run: Run, tasks: StepRuns) -> Message:
     """Under the headline. Where room is short, details go first, and then the tasks that passed."""
     head, *rest = said.lines
     before = run.report.tasks_done_before
@@ -35,7 +32,7 @@ def digest(said: Message, run: Run, tasks: Sequence[TaskRun]) -> Message:
     return replace(said, lines=[*filter(None, lines)], buttons=[*buttons, *said.buttons])
 
 
-def _in_full(task: TaskRun) -> Line:
+def _in_full(task: StepRun) -> Line:
     _, child = task
     start = _in_short(task, _WHOLE)
     if child is None or child.state == "cancelled":
@@ -45,7 +42,7 @@ def _in_full(task: TaskRun) -> Line:
     return dotted(start, reasons.brief(child) or driven.phase(child)) or start
 
 
-def _in_short(task: TaskRun, width: int) -> Line:
+def _in_short(task: StepRun, width: int) -> Line:
     step, child = task
     if child is None:
         return line("▫️ ", inert(step.name, width), " not started")

@@ -2,8 +2,7 @@
 
 from pathlib import PurePath
 
-from pydantic import ByteSize
-
+from actions.base import sizes
 from actions.keeper.files import LARGEST_SHARED, MOST_SHARED
 from actions.runs.folder import SharedFile
 from bot.texts import runs
@@ -11,10 +10,6 @@ from bot.texts.message import Document, Line, Message, code, dotted, inert, line
 from store.runs import Run
 
 _PICTURES = {".png", ".jpg", ".jpeg", ".webp"}
-
-
-def size(count: int) -> str:
-    return ByteSize(count).human_readable(decimal=True, separator=" ")
 
 
 def sent(run: Run, file: SharedFile, content: bytes) -> Message:
@@ -38,7 +33,7 @@ def _why(file: SharedFile | None) -> Line:
     match file.left_out:
         case "too large":
             limit = f"Telegram takes {LARGEST_SHARED // 10**6} MB"
-            return line(f"it is too large, at {size(file.size)}. {limit}.")
+            return line(f"it is too large, at {sizes.worded(file.size)}. {limit}.")
         case "too many":
             return line(f"a run sends {MOST_SHARED} files at most. Pack them into one.")
         case "link":

@@ -29,7 +29,6 @@ from store.jobs import FAILED, Health, Job
 from store.runs import Run
 
 ICONS: dict[Health, str] = {"new": "▫️", "ok": "✅", "failing": "❌", "flapping": "🔀", "late": "⏰"}
-STATUS = Button("Status", ("status",))
 
 _PAGE = 10
 
@@ -94,7 +93,7 @@ def tally(known: Sequence[JobStatus]) -> Line:
 
 
 def status_button(status: JobStatus) -> Button:
-    label = name(status.name).text.strip() or STATUS.label  # Telegram refuses a blank one.
+    label = name(status.name).text.strip() or runs.STATUS.label  # Telegram refuses a blank one.
     return Button(label, ("status", *status.name.split()), once=len(status.name.encode()) > 56)
 
 
@@ -172,7 +171,7 @@ def digest(headline: str, names: Sequence[str]) -> tuple[Message, int]:
 
     def naming(count: int) -> Message:
         listed = line(*joined(", ", [*map(name, names[:count])]))
-        return message(line(headline.format(counted(count, "job"))), listed, buttons=[STATUS])
+        return message(line(headline.format(counted(count, "job"))), listed, buttons=[runs.STATUS])
 
     return fullest(naming, len(names))
 

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from actions.base import sizes
 from actions.base.durations import worded
 from actions.jobs.schedules import MissedTimes
 from actions.jobs.timetable import MISSED_COUNTED
 from actions.runs.judge import EXTEND_STEP
-from bot.texts import files, reasons, runs
+from bot.texts import reasons, runs
 from bot.texts.message import (
     ROOM,
     Button,
@@ -49,7 +50,7 @@ def _digest(failed: Sequence[Run]) -> Message:
     return message(
         line(f"❌ {counted(len(failed), 'run')} failed"),
         *(line(inert(why), ": ", *joined(", ", [*map(named, same)])) for why, same in groups),
-        buttons=[Button("Status", ("status",))],
+        buttons=[runs.STATUS],
     )
 
 
@@ -57,7 +58,7 @@ def headlines(said: Sequence[Message]) -> Message:
     """One that comes several times is given once, with its count."""
     counts = Counter(each.lines[0] for each in said)
     lines = (line(head, f" ({n} times)" if n > 1 else None) for head, n in counts.items())
-    return message(*lines, buttons=[Button("Status", ("status",))])
+    return message(*lines, buttons=[runs.STATUS])
 
 
 def fit_in_one(said: Sequence[Message]) -> bool:
@@ -85,7 +86,7 @@ def slow(run: Run, view: LocalTime) -> Message:
 
 
 def shrank(run: Run) -> Message:
-    size, usual = files.size(run.proof_bytes or 0), files.size(run.usual_bytes or 0)
+    size, usual = sizes.worded(run.proof_bytes or 0), sizes.worded(run.usual_bytes or 0)
     what = f" passed, but its proof files are small: {size}, usually {usual}"
     return message(
         dotted(line("⚠️ ", runs.of_its_line(run), runs.name(run), what), runs.choices(run)),

@@ -1,6 +1,5 @@
 """A pipeline's steps, and the question that it asks before one."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
@@ -11,14 +10,12 @@ from bot.texts.message import Line, Message, and_more, dotted, how_many_fit, lin
 from bot.texts.times import LocalTime
 from store.report import Question
 from store.runs import Run
-from store.steps import Step
-
-Steps = Sequence[tuple[Step, Run | None]]
+from store.steps import Step, StepRuns
 
 _WORTH = 88
 
 
-def with_steps(said: Message, run: Run, steps: Steps) -> Message:
+def with_steps(said: Message, run: Run, steps: StepRuns) -> Message:
     """List the steps under the headline. Where room is short, files give way to links."""
     if not steps:
         return said
@@ -41,7 +38,7 @@ def with_steps(said: Message, run: Run, steps: Steps) -> Message:
     return replace(said, lines=list(filter(None, lines)), buttons=[*said.buttons, *more])
 
 
-def _with_what_was_skipped(said: Message, run: Run, steps: Steps) -> Message:
+def _with_what_was_skipped(said: Message, run: Run, steps: StepRuns) -> Message:
     if not (skipped := skipped_clean_ups(run, steps)):
         return said
     head, *rest = said.lines
@@ -49,7 +46,7 @@ def _with_what_was_skipped(said: Message, run: Run, steps: Steps) -> Message:
     return replace(said, lines=[head, warning, *rest])
 
 
-def confirm_step(run: Run, question: Question, steps: Steps, view: LocalTime) -> Message:
+def confirm_step(run: Run, question: Question, steps: StepRuns, view: LocalTime) -> Message:
     asked = message(
         line("❓ ", runs.name(run), f" is ready for its step {question.action}. Run it?"),
         driven.answer_by(question, view),

@@ -1,6 +1,6 @@
 """One action on many machines: the question, the progress and the result."""
 
-from actions.base.listing import first_few
+from actions.base.listing import as_many_as_fit
 from actions.fleet.rollouts import Proposal
 from bot.texts.message import (
     Button,
@@ -21,13 +21,15 @@ def about(proposal: Proposal, parallel: int) -> str:
     names = [*proposal.targets]
     pace = f", {parallel} at a time" if len(names) > parallel else ""
     silent = f" {len(proposal.silent)} silent, and tried last." if proposal.silent else ""
-    return f"On {counted(len(names), 'machine')}{pace}: {_some(names, 220)}.{silent}"
+    return f"On {counted(len(names), 'machine')}{pace}: {as_many_as_fit(names, 220)}.{silent}"
 
 
 def card(rollout: Rollout) -> Message:
     if rollout.ended_at:
         return message(_headline(rollout))
-    going = line("going: ", _some(rollout.at("going"), 150)) if rollout.at("going") else None
+    going = (
+        line("going: ", as_many_as_fit(rollout.at("going"), 150)) if rollout.at("going") else None
+    )
     stop = Button("Start no more", ("halt", rollout.key), once=True)
     can_be_stopped = rollout.unasked and not (rollout.is_stopped or _troubles(rollout))
     listed = page([_headline(rollout), going], _troubles(rollout))
@@ -37,8 +39,8 @@ def card(rollout: Rollout) -> Message:
 def result(rollout: Rollout) -> Message:
     done, left = rollout.at("completed"), rollout.unasked
     below = [
-        line("completed: ", _some(done, 100)) if done else None,
-        line("not started: ", _some(left, 100)) if left else None,
+        line("completed: ", as_many_as_fit(done, 100)) if done else None,
+        line("not started: ", as_many_as_fit(left, 100)) if left else None,
     ]
     troubled = [*rollout.at("failed"), *rollout.at("unknown")][:3]
     buttons = [Button(name, ("status", f"{name}:")) for name in troubled]
@@ -65,8 +67,3 @@ def _troubles(rollout: Rollout) -> list[Line]:
         for name, (stage, why) in rollout.standings.items()
         if stage in icons
     ]
-
-
-def _some(names: list[str], room: int) -> str:
-    fitting = (n for n in range(1, min(len(names), room) + 1) if len(", ".join(names[:n])) <= room)
-    return first_few(names, max(fitting, default=1))

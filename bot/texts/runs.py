@@ -34,6 +34,7 @@ from store.cause import Cause
 from store.runs import Run
 
 ICONS = {"triggered": "⏳", "started": "▶️", "completed": "✅", "failed": "❌", "cancelled": "⏹"}
+STATUS = Button("Status", ("status",))
 MORE = Button("More", ("status",))
 """Under a list that was cut short and has no further pages."""
 PRUNED = "was pruned by its action's keep"

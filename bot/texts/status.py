@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from operator import itemgetter
 
-from actions.base.listing import first_few
+from actions.base.listing import as_many_as_fit
 from actions.base.masking import readable
 from actions.fleet.view import SET_ASIDE, stage_of
 from actions.health.rules import WRONG
@@ -37,6 +37,8 @@ UNSERVED = line(_UNSERVED.format("alerts and schedules"))
 WORK_UNSERVED = line(_UNSERVED.format("checks, nudges and alerts"))
 
 _PAGE = 8
+_TWO_LINES = 80
+"""Characters, on a phone."""
 
 
 def overview(seen: Overview, view: LocalTime, skip: int = 0) -> Message:
@@ -141,7 +143,10 @@ def faults(known: Mapping[str, Fault], view: LocalTime) -> list[Line]:
 
 def _in_brief(known: Mapping[str, Fault], view: LocalTime) -> list[Line | None]:
     others = [*known][1:]
-    return [*faults(known, view)[:1], line("⚠️ broken too: ", _some(others)) if others else None]
+    return [
+        *faults(known, view)[:1],
+        line("⚠️ broken too: ", as_many_as_fit(others, _TWO_LINES)) if others else None,
+    ]
 
 
 def next_due(upcoming: Sequence[Upcoming], view: LocalTime) -> Line | None:
@@ -150,7 +155,7 @@ def next_due(upcoming: Sequence[Upcoming], view: LocalTime) -> Line | None:
         for time in upcoming
         if not time.paused
     ]
-    return line("next run: ", _some(soon), worth=95) if soon else None
+    return line("next run: ", as_many_as_fit(soon, _TWO_LINES), worth=95) if soon else None
 
 
 def paused(upcoming: Sequence[Upcoming], view: LocalTime) -> Line | None:
@@ -159,7 +164,7 @@ def paused(upcoming: Sequence[Upcoming], view: LocalTime) -> Line | None:
         for time in upcoming
         if time.paused
     ]
-    return line("⏸ paused: ", _some(names)) if names else None
+    return line("⏸ paused: ", as_many_as_fit(names, _TWO_LINES)) if names else None
 
 
 def never_ran(job: str, can_be_run: bool = True) -> Message:
@@ -215,9 +220,3 @@ def _planted(run: Run) -> Line:
 
 def _capped(count: int) -> str:
     return f"{count}+" if count >= COUNTED else str(count)
-
-
-def _some(names: Sequence[str]) -> str:
-    """As many as fit on about two lines of a phone."""
-    shown = max(n for n in range(1, len(names) + 1) if n == 1 or len(", ".join(names[:n])) <= 80)
-    return first_few(names, shown)

@@ -1,13 +1,12 @@
 """Drives one task of a backlog as a cycle, or all that are not yet done, one after the other."""
 
-import asyncio
 from dataclasses import replace
 
 from actions.base import clock
 from actions.base.git import commit_named
 from actions.base.listing import first_few
 from actions.catalogue.launch import Resumption, resume_key
-from actions.driver.child_runs import ChildRuns, child_runs
+from actions.driver.child_runs import ChildRuns, with_children
 from actions.driver.context import DriverContext
 from actions.driver.limits import halt_of
 from actions.driver.outcome import Failure, Proved, stop_if_told
@@ -26,13 +25,9 @@ from store.steps import Step
 
 
 def drive(context: DriverContext, launch: BacklogLaunch) -> Proved:
-    async def with_children() -> Proved:
-        async with child_runs(context) as children:
-            if launch.is_for_all:
-                return await Backlog(children, launch).run()
-            return await _one_task(children, launch)
-
-    return asyncio.run(with_children())
+    if launch.is_for_all:
+        return with_children(context, lambda children: Backlog(children, launch).run())
+    return with_children(context, lambda children: _one_task(children, launch))
 
 
 async def _one_task(children: ChildRuns, launch: BacklogLaunch) -> Proved:

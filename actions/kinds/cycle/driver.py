@@ -1,6 +1,5 @@
 """Drives a cycle: plan, work and review, until there is a proved branch or a question."""
 
-import asyncio
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from actions.base.durations import worded
 from actions.base.git import git
 from actions.base.git_error import GitError
 from actions.driver.answers import Misshapen
-from actions.driver.child_runs import ChildRuns, child_runs, failure_of
+from actions.driver.child_runs import ChildRuns, failure_of, with_children
 from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure, Proved
 from actions.driver.transcript import say
@@ -33,11 +32,7 @@ _REVIEW = 1000
 
 
 def drive(context: DriverContext, launch: RolesLaunch) -> Proved:
-    async def with_children() -> Proved:
-        async with child_runs(context) as children:
-            return await run_cycle(children, launch)
-
-    return asyncio.run(with_children())
+    return with_children(context, lambda children: run_cycle(children, launch))
 
 
 async def run_cycle(children: ChildRuns, launch: RolesLaunch) -> Proved:

@@ -1,6 +1,5 @@
 """Drives a pipeline: each step is a run of its own, and starts once the one before is proved."""
 
-import asyncio
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from actions.base.masking import mask
 from actions.catalogue.launch import Launch, Resumption
 from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.driver import setup
-from actions.driver.child_runs import ChildRuns, child_runs, failure_of
+from actions.driver.child_runs import ChildRuns, failure_of, with_children
 from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure, Proved
 from actions.driver.proof import Prover
@@ -28,11 +27,7 @@ _QUOTED_OF_AN_ARTIFACT = 20_000
 
 
 def drive(context: DriverContext, launch: PipelineLaunch) -> Proved:
-    async def with_children() -> Proved:
-        async with child_runs(context) as children:
-            return await Pipeline(children, launch).run()
-
-    return asyncio.run(with_children())
+    return with_children(context, lambda children: Pipeline(children, launch).run())
 
 
 class Pipeline:

@@ -96,7 +96,7 @@ async def test_what_cannot_be_sent_is_named_and_fails_no_run(machine, app, serve
     serve_here()
     machine.drain()
     assert {m.code()[0]: m.text.splitlines()[1] for m in machine.api.matching("Not sent")} == {
-        "0.tar": "Not sent: it is too large, at 50.0 MB. Telegram takes 50 MB.",
+        "0.tar": "Not sent: it is too large, at 50 MB. Telegram takes 50 MB.",
         "2.changes": "Not sent: it changed while it was being proved.",
         "3.vanishes": "Not sent: it could not be copied: No such file or directory",
         "4.lost": "Not sent: the copy of a proved file is gone from the run's folder.",

@@ -71,4 +71,4 @@ async def test_a_backup_that_shrank_warns_once_and_still_passes(machine, app, se
     serve_here()
     machine.drain()
     [warning] = machine.api.matching("small")
-    assert "backup-11 passed, but its proof files are small: 3.0 KB, usually 9.0 KB" in warning.text
+    assert "backup-11 passed, but its proof files are small: 3 kB, usually 9 kB" in warning.text
