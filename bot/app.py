@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+import sys
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -82,13 +84,16 @@ class App:
         silent_after = self.settings.fleet.silent_after if self.settings.fleet else None
         return await metrics.gather(self.store, self.settings.actions, silent_after)
 
-    async def jobs_everywhere(self) -> list[JobStatus]:
-        """With those of a fleet's machines. What is wrong comes first."""
+    async def jobs_everywhere(
+        self, most: int = sys.maxsize
+    ) -> tuple[list[JobStatus], Counter[str]]:
+        """With the first of a fleet's, and a count of its others. What is wrong comes first."""
         own = await self.jobs()
         if (settings := self.settings.fleet) is None:
-            return own
-        theirs = await view.jobs(self.store.read, clock.now().at, settings.silent_after)
-        return sorted([*own, *theirs], key=lambda status: not status.is_wrong)
+            return own, Counter()
+        now = clock.now().at
+        theirs, rest = await view.first_jobs(self.store.read, now, settings.silent_after, most)
+        return sorted([*own, *theirs], key=lambda status: not status.is_wrong), rest
 
     async def jobs(self) -> list[JobStatus]:
         """True with the service down too, since results that wait are taken in first."""

@@ -17,7 +17,7 @@ async def resolve(
     if not roster.NAME.fullmatch(machine) or first.lower() in taken:
         return None
     if machine.lower() == roster.ALL and colon:
-        raise Refusal("Only run takes all:", "Name one machine, as in web1:backup.", first)
+        raise Refusal("Only run is for every machine at once", "Name one of them.")
     is_meant = await machines.get(db, machine) or (colon and not machine.isdigit())
     if not is_meant or await jobs.line_named(db, first):
         return None

@@ -292,6 +292,8 @@ class Outcome(Packet):
     """Its JSON, where the terminal has one for it."""
     run: _Printed | None = None
     """The record of the run that it started or named, as far as the hub may see it."""
+    started_nothing: bool = False
+    """That run was there before."""
 
     @property
     def has_an_open_run(self) -> bool:

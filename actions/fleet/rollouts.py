@@ -7,14 +7,18 @@ from dataclasses import dataclass, replace
 
 from actions.base.clock import Moment
 from actions.base.refusal import Refusal
+from actions.catalogue.catalogue import BUILT_IN, SELF_TEST
 from actions.fleet import requests
 from actions.fleet.roster import ALL
-from store import forwarded, machines, outbox, rollouts
+from store import forwarded, machines, marks, outbox, rollouts
 from store.database import Reader, Store, Writer
 from store.forwarded import Forwarded
 from store.machines import Machine
 from store.outbox import Notice
 from store.rollouts import Rollout, Stage
+
+_AWAKE_AT = "fleet", "rolling out at"
+_NOTE_AWAKE_EVERY = 10.0
 
 
 class RolloutCard(Notice, kind="rollout"):
@@ -47,35 +51,58 @@ def is_for_all(word: str) -> bool:
 async def propose(db: Reader, asked: Sequence[str]) -> Proposal:
     """Silent machines come last, so that they hold up no other."""
     action, choices = asked[0].partition(":")[2], asked[1:]
-    offers = await machines.reports(db, "offer", states=[action.casefold()])
+    offers = await _offers_of(db, action)
     if not offers:
         remedy = "Give it remote = true in the settings of each machine that is to run it."
         raise Refusal("No machine offers that action", remedy, action)
     silent = {machine.name for machine in await machines.unseen_since(db, 0)}
-    offers.sort(key=lambda offer: (offer.machine in silent, offer.machine.casefold()))
-    targets = {offer.machine: offer.facts.get("digest") for offer in offers}
+    in_order = sorted(offers, key=lambda name: (name in silent, name.casefold()))
+    targets = {name: offers[name] for name in in_order}
     return Proposal(
         ["run", action, *choices], targets, [name for name in targets if name in silent]
     )
 
 
+async def _offers_of(db: Reader, action: str) -> dict[str, str | None]:
+    """By machine, the digest that it wants confirmed."""
+    built_in = action.lower().replace("_", "-")
+    if built_in == SELF_TEST:
+        return {each.name: None for each in await machines.everything(db) if not each.invitation}
+    if not action or built_in in BUILT_IN:
+        raise Refusal(f"{ALL}: takes an action or {SELF_TEST}", f"As in {ALL}:upgrade.")
+    offers = await machines.reports(db, "offer", states=[action.casefold()])
+    return {offer.machine: offer.facts.get("digest") for offer in offers}
+
+
 async def advance(store: Store, parallel: int, now: Moment) -> bool:
     """Return whether any is still under way."""
-    under_way = await rollouts.still_open(store.read)
+    if not (under_way := await rollouts.still_open(store.read)):
+        return False
+    awake_at = await marks.get(store.read, *_AWAKE_AT) or 0
     for seen in under_way:
-        if await _next_form(store.read, seen, parallel, now.at) != seen:
+        if await _next_form(store.read, seen, parallel, awake_at, now.at) != seen:
             async with store.write() as tx:
                 before = await rollouts.get(tx, seen.key) or seen
-                await _move(tx, before, await _next_form(tx, before, parallel, now.at), now)
-    return bool(under_way)
+                later = await _next_form(tx, before, parallel, awake_at, now.at)
+                await _move(tx, before, later, now)
+    if abs(now.at - awake_at) > _NOTE_AWAKE_EVERY:
+        async with store.write() as tx:
+            await marks.put(tx, *_AWAKE_AT, now.at)
+    return True
 
 
-async def _next_form(db: Reader, rollout: Rollout, parallel: int, now: float) -> Rollout:
+async def _next_form(
+    db: Reader, rollout: Rollout, parallel: int, awake_at: float, now: float
+) -> Rollout:
+    """Like any request, a yes is not acted on by a hub that comes back much later."""
     standings = dict(rollout.standings)
     for name in rollout.at("going"):
         request = await forwarded.get(db, _key(rollout, name))
         standings[name] = [*_standing(request, await machines.get(db, name))]
     later = replace(rollout, standings=standings)
+    is_too_late = now - max(awake_at, rollout.began_at) > requests.LIFETIME
+    if is_too_late and later.unasked and not _is_halted(later):
+        standings[later.unasked[0]] = ["failed", "not started: the hub was down for too long"]
     if not _is_halted(later):
         for name in later.unasked[: max(0, parallel - len(later.at("going")))]:
             standings[name] = ["going", ""]
@@ -88,7 +115,7 @@ async def _next_form(db: Reader, rollout: Rollout, parallel: int, now: float) ->
 
 
 async def _move(tx: Writer, before: Rollout, later: Rollout, now: Moment) -> None:
-    for name in set(later.standings) - set(before.standings):
+    for name in set(later.at("going")) - set(before.standings):
         if await machines.get(tx, name):
             wish = later.wish | {"approves": later.targets[name]}
             asked = Forwarded(_key(later, name), name, wish, False, now.at, now.tick, now.boot)
@@ -122,7 +149,8 @@ def _standing(request: Forwarded | None, machine: Machine | None) -> tuple[Stage
     if run:
         reason = f": {run['failure_reason']}" if run.get("failure_reason") else ""
         return "failed", f"{run.get('run_id')} {run.get('state')}{reason}"[:200]
-    return "failed", f"not started: {answer.get('text') or 'it did not say why'}"[:200]
+    why = (answer.get("text") or "it did not say why").replace("\n", ". ", 1)
+    return "failed", f"not started: {why}"[:200]
 
 
 def _is_halted(rollout: Rollout) -> bool:

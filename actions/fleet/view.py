@@ -1,5 +1,6 @@
 """The fleet as its machines have last reported it, with the age of whatever is not fresh."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, cast, get_args
@@ -14,6 +15,8 @@ from store.machines import Machine, Reported
 MachineState = Literal["invited", "online", "silent"]
 
 SET_ASIDE = "set aside"
+
+_HEALTHS = get_args(Health)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +99,19 @@ async def jobs(db: Reader, now: float, silent_after: float) -> list[JobStatus]:
     return [_job(each, unseen) for each in await machines.reports(db, "job")]
 
 
+async def first_jobs(
+    db: Reader, now: float, silent_after: float, most: int
+) -> tuple[list[JobStatus], Counter[str]]:
+    """What is wrong comes first. The rest, which may be many thousands, are counted by health."""
+    unseen = await _unseen(db, now, silent_after)
+    reported = sorted(await machines.reports(db, "job"), key=lambda r: _health(r) not in WRONG)
+    rest = Counter(
+        "unknown" if each.machine in unseen and _health(each) not in WRONG else _health(each)
+        for each in reported[most:]
+    )
+    return [_job(each, unseen) for each in reported[:most]], rest
+
+
 async def _unseen(db: Reader, now: float, silent_after: float) -> dict[str, Machine]:
     found = await machines.unseen_since(db, now - max(silent_after / 2, 3))
     return {machine.name: machine for machine in found}
@@ -105,15 +121,20 @@ def _last_seen(name: str, unseen: Mapping[str, Machine]) -> float | None:
     return unseen[name].last_seen_at if name in unseen else None
 
 
+def _health(job: Reported) -> Health:
+    """A later release may know more."""
+    return cast(Health, job.facts["health"] if job.facts["health"] in _HEALTHS else "new")
+
+
 def _job(reported: Reported, unseen: Mapping[str, Machine]) -> JobStatus:
     machine, facts = reported.machine, reported.facts
-    name, health = f"{machine}:{facts['name']}", facts["health"]
+    name = f"{machine}:{facts['name']}"
     shared: dict[str, Any] = {key: facts[key] for key in facts.keys() & Job.__dataclass_fields__}
     shared |= {"key": name, "name": name, "action": f"{machine}:{facts['action']}"}
     job = Job(kind="one-off" if facts.get("is_a_one_off") else "action", **shared)
     return JobStatus(
         job,
-        cast(Health, health if health in get_args(Health) else "new"),
+        _health(reported),
         facts.get("since"),
         facts.get("next_at"),
         facts.get("paused", False),

@@ -11,6 +11,9 @@ from store import forwarded, machines
 from store.forwarded import Forwarded
 
 _MOST_LISTED = 100
+_TAKE_ONLY_A_MACHINE = ("self-test", "failure-test", "check")
+_ASK_WHICH = [[verb] for verb in ("run", "cancel", "resume", "pause", "unpause")]
+"""With no more words they only bring a list, which is not worth five minutes of waiting."""
 
 
 async def addressee(app: App, ask: Ask) -> tuple[str, list[str]] | None:
@@ -19,9 +22,12 @@ async def addressee(app: App, ask: Ask) -> tuple[str, list[str]] | None:
         return None
     if ask.words[0] == "run" and rollouts.is_for_all(ask.subject):
         return None
+    verb, subject, *rest = ask.words
+    if verb in _TAKE_ONLY_A_MACHINE and ":" not in subject:
+        subject += ":"
     taken = app.settings.catalogue.taken_names
-    if found := await names.resolve(app.store.read, ask.words[1:], taken):
-        return found[0], [ask.words[0], *found[1]]
+    if found := await names.resolve(app.store.read, [subject, *rest], taken):
+        return found[0], [verb, *found[1]]
     return None
 
 
@@ -34,6 +40,7 @@ async def on_offer(app: App) -> list[str]:
 async def pass_on(app: App, ask: Ask, machine: str, wish: Wish, only_looks: bool) -> Reply:
     """Its time counts from when it was sent, which may have been while we were down."""
     who = {"user": ask.user, "first_name": ask.first_name, "may_act": is_an_operator(app, ask)}
+    only_looks = only_looks or wish.words in _ASK_WHICH
     now, age = clock.now(), 0 if only_looks else max(0, ask.age)
     async with app.store.write() as tx:
         request = Forwarded(

@@ -5,18 +5,20 @@ from bot.app import App
 
 
 async def on_a_machine(app: App, verb: str, *words: str, **flags: bool) -> int | None:
-    """On a hub, if the words name one of its machines: the exit status of asking there."""
+    """On a hub, if the words name one of its machines: the exit status of asking there.
+
+    The verb names each flag that it has, with whether it was given, so that none is ignored.
+    """
     if not (app.settings.fleet and words):
         return None
     from bot.cli import remote  # Late: only a hub needs it.
 
-    return await remote.carry_out(
-        app, app.settings.fleet, [verb, *words], remote.VerbFlags(**flags)
-    )
+    given = {f"--{name.removeprefix('as_').replace('_', '-')}" for name in flags if flags[name]}
+    return await remote.carry_out(app, app.settings.fleet, [verb, *words], given)
 
 
-async def on_that_machine(app: App, verb: str, machine: str, *words: str, as_json: bool) -> int:
+async def on_that_machine(app: App, verb: str, machine: str, *words: str, **flags: bool) -> int:
     named = f"{machine.removesuffix(':')}:"
-    if (status := await on_a_machine(app, verb, named, *words, as_json=as_json)) is None:
+    if (status := await on_a_machine(app, verb, named, *words, **flags)) is None:
         raise Refusal("Unexpected word", "Only a hub takes the name of a machine here.", machine)
     return status

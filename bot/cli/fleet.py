@@ -65,6 +65,8 @@ async def join(app: App, given: Annotated[str, typer.Argument(metavar="INVITATIO
     is_served = service_lock.is_served(app.store.folder)
     step = "Restart runvigil serve" if is_served else "Now: runvigil service --install"
     print(f"Joined as {own.name}. {step}")
+    if app.settings.telegram.token:
+        _note("This machine's own bot will then be silent: the hub's speaks for it.")
     return 0
 
 
@@ -103,7 +105,10 @@ async def remove(app: App, name: MachineName) -> int:
         machine = await roster.remove(tx, name, clock.now().at)
     await note_in_audit(app, f"fleet remove {machine.name}", "removed")
     await joining.is_in_force(app)
-    print(f"{machine.name} is removed. Its runs and schedules go on there.")
+    if machine.invitation:
+        print(f"The invitation for {machine.name} is withdrawn.")
+    else:
+        print(f"{machine.name} is removed. Its runs and schedules go on there.")
     return 0
 
 
@@ -116,7 +121,8 @@ async def leave(app: App) -> int:
     if not await joining.leave(app.store.folder, own):
         _note(f"The hub could not be told. There: runvigil fleet remove {own.name}")
     await note_in_audit(app, "fleet leave", "left")
-    print("This machine has left its fleet. Its alerts now need a bot of its own: runvigil init")
+    step = "Restart runvigil serve" if app.settings.telegram.token else "Now: runvigil init"
+    print(f"This machine has left its fleet, and its alerts need a bot of its own. {step}")
     return 0
 
 

@@ -22,6 +22,8 @@ from bot.texts import history as texts
 
 verbs = typer.Typer()
 
+_LISTED = 100
+
 
 async def show_history(
     app: App,
@@ -31,18 +33,15 @@ async def show_history(
     chart: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a chart there, as a PNG.")
     ] = None,
-    limit: Limit = 100,
+    limit: Limit = _LISTED,
     as_json: Json = False,
 ) -> int:
     """Show a job's latest results, its success rate and how long it takes.
 
     Example: `runvigil history backup --chart backup.png`
     """
-    if (
-        not chart
-        and (exit_status := await on_a_machine(app, "history", *job or (), as_json=as_json))
-        is not None
-    ):
+    flags = {"chart": bool(chart), "limit": limit != _LISTED, "as_json": as_json}
+    if (exit_status := await on_a_machine(app, "history", *job or (), **flags)) is not None:
         return exit_status
     db, view = app.store.read, app.local_time()
     status = _the_one(history.meant(await app.jobs(), job or []), job)

@@ -17,7 +17,7 @@ verbs = typer.Typer()
 
 async def show_jobs(app: App, as_json: Json = False) -> int:
     """List every job with its health, what is wrong first."""
-    known = await app.jobs_everywhere()
+    known, _ = await app.jobs_everywhere()
     if as_json:
         records.show({"jobs": [records.job(s) for s in known if s.job.kind != "one-off"]})
     else:

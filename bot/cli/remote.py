@@ -4,8 +4,8 @@ import asyncio
 import sys
 import time
 import uuid
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Sequence, Set
+from dataclasses import replace
 from typing import Any
 
 import typer
@@ -31,22 +31,14 @@ from store.rollouts import Rollout
 
 _ONLY_LOOK = ("status", "log", "history")
 _START_A_RUN = ("run", "resume", "self-test")
+_REMOTE_FLAGS = {"--wait", "--yes", "--json"}
 _LONGEST = 256
 _LOOK_EVERY = 0.05
 _SAY_SO_AFTER = 3.0
 _NO_SERVICE = "The hub's service is not running", "Only it reaches the machines: runvigil serve"
 
 
-@dataclass(frozen=True, slots=True)
-class VerbFlags:
-    wait: bool = False
-    yes: bool = False
-    as_json: bool = False
-
-
-async def carry_out(
-    app: App, settings: Fleet, words: Sequence[str], flags: VerbFlags
-) -> int | None:
+async def carry_out(app: App, settings: Fleet, words: Sequence[str], flags: Set[str]) -> int | None:
     """Return the exit status, or None if the words name nothing but the hub's own."""
     verb, *rest = words
     if verb == "run" and rollouts.is_for_all(rest[0]):
@@ -55,6 +47,9 @@ async def carry_out(
     if found is None:
         return None
     machine, own = found
+    if unfit := sorted(flags - _REMOTE_FLAGS):
+        cause = f"{unfit[0]} does not work for another machine"
+        raise Refusal(cause, f"Leave it out, or use {machine}'s own terminal.")
     if len(" ".join(own)) > _LONGEST:
         raise Refusal(f"That is over the limit of {_LONGEST} characters", "Give only names.")
     if verb == "run" and own[:1] in (["self-test"], ["failure-test"], ["status"], ["check"]):
@@ -63,14 +58,14 @@ async def carry_out(
     only_looks = verb in _ONLY_LOOK or wish.words == ["check"]
     if not only_looks:
         await note_in_audit(app, " ".join(words), "passed on")
-    waits = flags.wait or verb in ("cancel", "self-test")
+    waits = "--wait" in flags or verb in ("cancel", "self-test")
     request = await _pass_on(app, machine, wish, only_looks, follows=waits or verb in _START_A_RUN)
     request, was_interrupted = await _answered(app, request, waits)
     return await _show(app, request, flags, waits, was_interrupted)
 
 
 async def _confirmed(
-    app: App, machine: str, verb: str, own: list[str], flags: VerbFlags
+    app: App, machine: str, verb: str, own: list[str], flags: Set[str]
 ) -> str | None:
     """A run's id begins with its action's name."""
     action = own[0].casefold() if own and verb in _START_A_RUN else ""
@@ -81,8 +76,8 @@ async def _confirmed(
     return str(digest) if digest else None
 
 
-def _confirm(what: str, about: str | None, flags: VerbFlags) -> None:
-    if not flags.yes:
+def _confirm(what: str, about: str | None, flags: Set[str]) -> None:
+    if "--yes" not in flags:
         if not sys.stdin.isatty():
             raise Refusal(f"{what} needs confirmation", "Add --yes, or ask from a terminal.")
         typer.confirm(" ".join(filter(None, [about, f"Run {what}?"])), abort=True, err=True)
@@ -103,14 +98,17 @@ async def _pass_on(
 async def _answered(app: App, request: Forwarded, waits: bool) -> tuple[Forwarded, bool]:
     """Ctrl-C withdraws a request that has not arrived, and cancels a run that is waited for."""
     db, began, has_said_so, has_cancelled = app.store.read, time.monotonic(), False, False
+    pause = _pauses(app)
     with waiting.ctrl_c() as pressed:
         while True:
             machine = await roster.find(db, request.machine)
             request = await forwarded.get(db, request.key) or request
-            run = (request.answer or {}).get("run") or {}
+            run = (answer := request.answer or {}).get("run") or {}
             has_begun = run.get("state") != "triggered" or run.get("waiting_for")
             is_late = machine.is_silent or (not run and time.monotonic() - began > _SAY_SO_AFTER)
             if request.state == "following" and (waits or not has_begun):
+                if pressed.is_set() and answer.get("started_nothing"):  # It is someone else's.
+                    break
                 if pressed.is_set() and not has_cancelled:
                     has_cancelled = True
                     waiting.let_ctrl_c_through()
@@ -126,14 +124,14 @@ async def _answered(app: App, request: Forwarded, waits: bool) -> tuple[Forwarde
             if is_late and not (has_said_so or request.only_looks):
                 has_said_so = True
                 print(texts.waiting_for(machine, app.local_time()).text, file=sys.stderr)
-            await asyncio.sleep(_LOOK_EVERY)
+            await pause()
     async with app.store.write() as tx:
         await requests.let_go(tx, request.key, clock.now().at)
     return await forwarded.get(db, request.key) or request, pressed.is_set()
 
 
 async def _show(
-    app: App, request: Forwarded, flags: VerbFlags, waits: bool, was_interrupted: bool
+    app: App, request: Forwarded, flags: Set[str], waits: bool, was_interrupted: bool
 ) -> int:
     name, verb = request.machine, request.wish["words"][0]
     if request.state != "answered":
@@ -143,6 +141,8 @@ async def _show(
     if outcome.result == "refused" or (verb in _START_A_RUN and not outcome.run):
         cause, _, remedy = text.partition("\n")
         raise Refusal(cause.rstrip("."), remedy)
+    if outcome.started_nothing:
+        print(f"{name} has that run already, so nothing new was started.", file=sys.stderr)
     run = outcome.run and _qualified(name, outcome.run)
     form = outcome.form or run or {}
     if verb == "status" and not outcome.form:
@@ -155,13 +155,13 @@ async def _show(
         form = form | {"records": [_qualified(name, each) for each in form.get("records", ())]}
     if run and verb == "self-test":
         form = form | records.command_status(run.get("state") == "completed")
-    if flags.as_json:
+    if "--json" in flags:
         records.show(form)
     else:
         print(texts.remote_record(run).text if run and request.follows else text)
     if run and verb in _START_A_RUN:
         is_open = run.get("state") in ("triggered", "started")
-        if is_open or run.get("state") == "completed" or (run.get("started_at") and not waits):
+        if run.get("state") == "completed" or (not waits and (is_open or run.get("started_at"))):
             return 0
         is_overdue, status = run.get("cause") == Cause.DEADLINE, run.get("exit_code")
         is_a_status = isinstance(status, int) and -128 < status < 256  # A shell takes 256 for 0.
@@ -169,7 +169,7 @@ async def _show(
     return int(verb in ("check", "failure-test") and bool(form.get("exit_code")))
 
 
-async def _show_no_answer(app: App, request: Forwarded, flags: VerbFlags) -> int:
+async def _show_no_answer(app: App, request: Forwarded, flags: Set[str]) -> int:
     """Unknown is neither a failure nor a success, so only `status` exits 0 for it."""
     verb, view = request.wish["words"][0], app.local_time()
     if not request.only_looks:
@@ -183,14 +183,14 @@ async def _show_no_answer(app: App, request: Forwarded, flags: VerbFlags) -> int
     said = texts.out_of_reach(machine, request, fleet, view)
     if verb != "status":
         raise Refusal(said.lines[0].text[2:], "Ask again when it is back.")
-    if flags.as_json:
+    if "--json" in flags:
         records.show(records.of_an_unseen_machine(app, machine, fleet, request.wish["words"][1:]))
     else:
         print(said.text)
     return 0
 
 
-async def _roll_out(app: App, settings: Fleet, asked: list[str], flags: VerbFlags) -> int:
+async def _roll_out(app: App, settings: Fleet, asked: list[str], flags: Set[str]) -> int:
     """It always waits. Ctrl-C starts no more, and lets those under way finish."""
     if not service_lock.is_served(app.store.folder):
         raise Refusal(*_NO_SERVICE)
@@ -199,6 +199,9 @@ async def _roll_out(app: App, settings: Fleet, asked: list[str], flags: VerbFlag
     await note_in_audit(app, " ".join(["run", *asked]), "passed on")
     wish = Wish(words=proposal.words).model_dump()
     rollout = Rollout(uuid.uuid4().hex, wish, proposal.targets, clock.now().at)
+    if proposal.silent:
+        print(rollout_texts.waiting_for(proposal), file=sys.stderr)
+    pause = _pauses(app)
     with waiting.ctrl_c() as pressed:
         async with app.store.write() as tx:
             await stored_rollouts.add(tx, rollout)
@@ -207,13 +210,27 @@ async def _roll_out(app: App, settings: Fleet, asked: list[str], flags: VerbFlag
                 waiting.let_ctrl_c_through()
                 async with app.store.write() as tx:
                     await stored_rollouts.stop(tx, rollout.key)
-            await asyncio.sleep(_LOOK_EVERY)
+            await pause()
             rollout = await stored_rollouts.get(app.store.read, rollout.key) or rollout
-    if flags.as_json:
+    if "--json" in flags:
         records.show(records.rollout(rollout))
     else:
         print(rollout_texts.result(rollout).text)
     return int(not rollout.has_passed)
+
+
+def _pauses(app: App) -> Callable[[], Awaitable[None]]:
+    """Between two looks at the store, where only the service brings news."""
+    was_served = True
+
+    async def pause() -> None:
+        nonlocal was_served
+        await asyncio.sleep(_LOOK_EVERY)
+        if not (is_served := service_lock.is_served(app.store.folder)) and was_served:
+            print("The hub's service has stopped. Still waiting.", file=sys.stderr)
+        was_served = is_served
+
+    return pause
 
 
 def _qualified(machine: str, record: dict[str, Any]) -> dict[str, Any]:

@@ -92,7 +92,8 @@ async def show_status(
     if job and run_id is not None:
         raise Refusal("Both a job and --id were given", "Give one of the two.")
     words = job or ([run_id] if run_id else [])
-    if (exit_status := await on_a_machine(app, "status", *words, as_json=as_json)) is not None:
+    flags = {"open_only": open_only, "limit": limit != overview.RECENT, "as_json": as_json}
+    if (exit_status := await on_a_machine(app, "status", *words, **flags)) is not None:
         return exit_status
     named = await app.run_or_name(job) if job else None
     named = await find_run(app.store.read, run_id) if run_id is not None else named
@@ -143,7 +144,7 @@ async def check(
     """
     if machine:
         flag = ["--mark-failed"] if mark_failed else []
-        return await on_that_machine(app, "check", machine, *flag, as_json=as_json)
+        return await on_that_machine(app, "check", machine, *flag, id=bool(run_id), as_json=as_json)
     only = await find_run(app.store.read, run_id) if run_id is not None else None
     if not only:
         await _read_watches(app)
@@ -176,7 +177,7 @@ async def log(
 
     Example: `runvigil log backup-41 --follow`
     """
-    if (exit_status := await on_a_machine(app, "log", run_id)) is not None:
+    if (exit_status := await on_a_machine(app, "log", run_id, follow=follow)) is not None:
         return exit_status
     run = await app.named_run(run_id)
     if not app.folder(run).transcript.is_file():

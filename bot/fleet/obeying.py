@@ -93,8 +93,9 @@ def _incoming(proceed: Proceed, alert_place: Place | None) -> Incoming:
 
 async def _outcome_of(app: App, effect: Effect, is_told_here: bool) -> Outcome:
     reply = effect.notices[0]
-    outcome = Outcome(result="refused" if reply.kind == Refused.kind else "done")
-    return await records.with_the_reply(app, outcome, reply) if is_told_here else outcome
+    if is_told_here:
+        return await records.outcome_of(app, reply)
+    return Outcome(result="refused" if reply.kind == Refused.kind else "done")
 
 
 async def _with_its_run(

@@ -8,12 +8,18 @@ from actions.fleet.packets import Outcome
 from actions.jobs import history
 from actions.jobs.schedules import StatusReport
 from actions.runs import drill, reconciler
+from actions.runs.notices import Card
 from actions.runs.reconciler import Finding
 from bot import records
 from bot.app import App
+from bot.chat.commands.cancel import WhichRun
 from bot.chat.commands.check import Checked
 from bot.chat.commands.failure_test import DrillHeld
 from bot.chat.commands.history import JobHistory
+from bot.chat.commands.resume import WhichToResume
+from bot.chat.commands.run import WhichChoice
+from bot.chat.confirmation import Confirm
+from bot.chat.replies import Refused, WhichAction, WhichMatch
 from bot.notify.compose import compose
 from bot.texts import reasons, runs, status
 from bot.texts.message import Message
@@ -22,6 +28,8 @@ from store.outbox import StoredNotice
 
 _STAYS_HERE = ("command", "prompt_template", "worktree", "session_id", "write_scope", "last_step")
 _MOST_RECORDS = 100
+_QUESTIONS = {each.kind for each in (WhichAction, WhichChoice, WhichMatch, WhichRun, WhichToResume)}
+_UNCONFIRMED = "That needs confirmation\nAsk again, by the action's whole name or the run's id."
 
 
 def for_the_hub(app: App, finding: Finding) -> dict[str, object]:
@@ -35,14 +43,28 @@ def for_the_hub(app: App, finding: Finding) -> dict[str, object]:
     )
 
 
-async def with_the_reply(app: App, outcome: Outcome, reply: StoredNotice) -> Outcome:
-    """For a request that came from no chat."""
+async def outcome_of(app: App, reply: StoredNotice) -> Outcome:
+    """For a request that came from no chat, where nobody can press a question's buttons."""
     if reply.kind == DrillHeld.kind:
-        return outcome.model_copy(update=await _of_a_drill(app, DrillHeld.read(reply)))
+        return await _of_a_drill(app, DrillHeld.read(reply))
+    if reply.kind == Refused.kind:
+        refused = Refused.read(reply)
+        cause = f"{refused.cause}: {refused.value[:70]}" if refused.value else refused.cause
+        return Outcome(result="refused", text=f"{cause}\n{refused.remedy}")
+    if reply.kind == Confirm.kind:
+        return Outcome(result="refused", text=_UNCONFIRMED)
     run = await stored.by_number(app.store.read, reply.run or 0)
     said = await compose(app, replace(reply, created_at=0), run, is_alert_place=False)
     text = said.text if isinstance(said, Message) else None
-    return outcome.model_copy(update={"text": text, "form": await _form_of(app, reply)})
+    if reply.kind in _QUESTIONS:
+        question, *options = (text or "").split("\n")
+        return Outcome(
+            result="refused",
+            text=f"That is not enough to go on\n{question} {', '.join(options)}".strip(),
+        )
+    is_old = reply.kind == Card.kind and Card.read(reply).remark in ("overlap", "resumed")
+    form = await _form_of(app, reply)
+    return Outcome(result="done", text=text, form=form, started_nothing=is_old)
 
 
 async def _form_of(app: App, reply: StoredNotice) -> dict[str, Any] | None:
@@ -67,12 +89,12 @@ async def _form_of(app: App, reply: StoredNotice) -> dict[str, Any] | None:
     return None
 
 
-async def _of_a_drill(app: App, held: DrillHeld) -> dict[str, Any]:
+async def _of_a_drill(app: App, held: DrillHeld) -> Outcome:
     found = [await stored.by_number(app.store.read, number) for number in held.runs]
     planted = drill.Drill([run for run in found if run], held.alerts, held.repeat_alerts)
     form = _report(app, drill.NAME, int(not planted.passed), map(Finding, planted.runs))
     form |= records.command_status(planted.passed) | {"repeat_alerts": held.repeat_alerts}
-    return {"text": status.drill(planted, app.local_time(), {}).text, "form": form}
+    return Outcome(result="done", text=status.drill(planted, app.local_time(), {}).text, form=form)
 
 
 def _report(app: App, verb: str, exit_code: int, findings: Iterable[Finding]) -> dict[str, Any]:

@@ -179,7 +179,7 @@ def fate(request: Forwarded, told: Fate) -> Message:
         case "in doubt" | "unknown":
             head = line(f"❔ {name} was lost while it took ", asked, ", which may have started")
             return message(head, line("It will not start later."), buttons=[_button(name)])
-    return message(line(f"{name} was reached, and has ", asked, "."))
+    return message(line(f"{name} was reached, and got ", asked, "."))
 
 
 def _asked(request: Forwarded) -> Line:

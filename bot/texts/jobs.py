@@ -1,5 +1,6 @@
 """Jobs: a line for each, and what is said when one's health changes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -30,7 +31,7 @@ from store.runs import Run
 
 ICONS: dict[Health, str] = {"new": "▫️", "ok": "✅", "failing": "❌", "flapping": "🔀", "late": "⏰"}
 
-_PAGE = 10
+PAGE = 10
 
 
 def name(job: str) -> Span:
@@ -77,19 +78,24 @@ def with_its_job(said: Message, status: JobStatus | None, view: LocalTime) -> Me
     return replace(said, buttons=[*said.buttons, *history, *buttons(status)])
 
 
-def listing(known: Sequence[JobStatus], view: LocalTime, skip: int) -> Message:
+def listing(
+    known: Sequence[JobStatus], view: LocalTime, skip: int, others: Counter[str] | None = None
+) -> Message:
+    """`others` counts, by health, jobs that come after these and after this page."""
     if not known:
         return message(line("There are no jobs yet. Add an action to the settings."))
     worded_entry = partial(entry, view=view)
-    listed = page_at(skip, known, worded_entry, ["jobs"], most=_PAGE, above=[tally(known)])
+    head, beyond = tally(known, others), others.total() if others else 0
+    listed = page_at(skip, known, worded_entry, ["jobs"], most=PAGE, above=[head], beyond=beyond)
     return message(*listed.lines, buttons=[*map(status_button, listed.shown), *listed.turns])
 
 
-def tally(known: Sequence[JobStatus]) -> Line:
-    healths = [s.health if s.is_wrong or not s.last_seen_at else "unknown" for s in known]
+def tally(known: Sequence[JobStatus], others: Counter[str] | None = None) -> Line:
+    healths = Counter(s.health if s.is_wrong or not s.last_seen_at else "unknown" for s in known)
+    healths.update(others)
     order = (*rules.WRONG, "unknown", "ok", "new")
-    counts = ", ".join(f"{healths.count(health)} {health}" for health in order if health in healths)
-    return line(f"{counted(len(known), 'job')}: {counts}" if known else "No jobs")
+    counts = ", ".join(f"{healths[health]} {health}" for health in order if health in healths)
+    return line(f"{counted(healths.total(), 'job')}: {counts}" if known else "No jobs")
 
 
 def status_button(status: JobStatus) -> Button:

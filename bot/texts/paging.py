@@ -29,12 +29,16 @@ def page_at(
     above: Sequence[Line | None],
     below: Sequence[Line | None] = (),
     once: bool = False,
+    beyond: int = 0,
 ) -> ListPage[T]:
-    """The page that holds item number `skip`, or the last: a list may change between turns."""
+    """The page that holds item number `skip`, or the last: a list may change between turns.
+
+    `beyond` counts items that were left off the end, at least a page after that one.
+    """
     previous, start = None, 0
     while True:
         entries = [*map(worded, items[start : start + most])]
-        listed = page(above, entries, below, out_of=len(items) - start)
+        listed = page(above, entries, below, out_of=len(items) + beyond - start)
         end = start + listed.shown
         if skip < end or not listed.left:
             break

@@ -24,6 +24,10 @@ def about(proposal: Proposal, parallel: int) -> str:
     return f"On {counted(len(names), 'machine')}{pace}: {as_many_as_fit(names, 220)}.{silent}"
 
 
+def waiting_for(proposal: Proposal) -> str:
+    return f"Silent: {_some(proposal.silent, 220)}. That can take five minutes more."
+
+
 def card(rollout: Rollout) -> Message:
     if rollout.ended_at:
         return message(_headline(rollout))

@@ -21,4 +21,5 @@ async def _jobs(app: App, ask: Ask) -> Reply:
 
 @wording(JobList)
 async def _word(d: Draft, asked: JobList) -> Message:
-    return jobs.listing(await d.app.jobs_everywhere(), d.view, asked.skip)
+    known, others = await d.app.jobs_everywhere(most=asked.skip + jobs.PAGE)
+    return jobs.listing(known, d.view, asked.skip, others)

@@ -21,6 +21,8 @@ def test_the_four_commands_work_for_a_machine_that_offers_nothing(fleet, web1):
     hub.ask("/check web1", "web1: 0 records checked")
     hub.ask("/machines", "1 of 1 machine online", "web1 online")
     hub.ask("/run web9:backup", "Unknown machine", "web1")
+    hub.ask("/self_test web9", "Unknown machine", "web1")
+    hub.tap(hub.ask("/run all:self_test", "On 1 machine"), "Yes", "completed: web1")
     assert hub.run_ids() == []
     assert (
         f"telegram {OPERATOR} in chat {OPERATOR}, through the hub: self-test"

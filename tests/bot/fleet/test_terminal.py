@@ -1,7 +1,14 @@
 """The hub's terminal, doctor and metrics, and one action on many machines."""
 
 import json
+import signal
+import subprocess
+from pathlib import Path
 
+import pytest
+
+from actions.base.refusal import Refusal
+from bot.cli import history, status
 from tests.rig.fleet import needs_the_server
 from tests.rig.machine import until, wait_for
 
@@ -25,6 +32,13 @@ def test_the_hubs_verbs_take_a_machines_names(fleet, web1):
     assert "private" not in failed.stdout + hub.run("log", "web1:fails-2").stdout
     assert "needs confirmation" in hub.run("run", "web1:waits").stderr
     assert hub.json("run", "web1:waits", "--yes")["state"] == "started"
+    again = hub.spawn("run", "web1:waits", "--yes", "--wait", stderr=subprocess.PIPE)
+    wait_for(lambda: hub.rows("SELECT 1 FROM forwarded WHERE answer LIKE '%started_nothing%'"))
+    again.send_signal(signal.SIGINT)
+    assert "nothing new was started" in again.stderr.read()
+    assert again.wait() == 130
+    vague = hub.run("cancel", "web1")
+    assert (vague.returncode, "Which run shall I cancel? waits-3" in vague.stderr) == (2, True)
     assert hub.record("web1:waits-3")["machine"] == "web1"
     assert hub.json("cancel", "web1:waits-3")["state"] == "cancelled"
     assert hub.json("self-test", "web1")["command_status"] == "passed"
@@ -38,6 +52,21 @@ def test_the_hubs_verbs_take_a_machines_names(fleet, web1):
     fleet.kill("hub")
     assert "service is not running" in hub.run("run", "web1:fails").stderr
     assert checks(web1)[0][0] == "error"
+
+
+@pytest.mark.parametrize(
+    ("flag", "verb", "options"),
+    [
+        ("--follow", status.log, {"run_id": "web1:a-1", "follow": True}),
+        ("--chart", history.show_history, {"job": ["web1:a"], "chart": Path("a.png")}),
+        ("--limit", history.show_history, {"job": ["web1:a"], "limit": 3}),
+        ("--open-only", status.show_status, {"job": ["web1"], "open_only": True}),
+        ("--id", status.check, {"machine": "web1", "run_id": "a-1"}),
+    ],
+)
+async def test_a_flag_that_stays_on_the_machine_is_refused(hub, flag, verb, options):
+    with pytest.raises(Refusal, match=f"{flag} does not work.*web1's own terminal"):
+        await verb(hub, **options)
 
 
 def test_all_runs_a_few_at_a_time_and_stops_at_the_first_failure(fleet):
