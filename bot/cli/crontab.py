@@ -59,7 +59,8 @@ async def import_crontab(
         _tell([texts.ONLY_PRINTED] if any(line.is_new for line in moved) else [])
     problems = [texts.left(line) for line in lines if isinstance(line, LeftLine)]
     problems += map(texts.differs, conversion.differences(moved, destination))
-    _tell(problems)
+    notes = [*problems, *texts.to_look_at(moved)]
+    _tell(["", *notes] if notes else [])
     return int(bool(problems))
 
 

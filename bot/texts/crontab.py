@@ -5,11 +5,44 @@ from pathlib import Path
 
 from actions.base import masking
 from actions.base.fingerprint import fingerprints
+from actions.crontab import pitfalls
 from actions.crontab.conversion import LeftLine, MovedLine
+from actions.crontab.pitfalls import Pitfall
 from actions.crontab.reading import CrontabEntry
 
 NO_LINES = "The crontab has no line that runs anything."
 ONLY_PRINTED = "Nothing was changed. With --write, these are added to the settings, paused."
+
+_PITFALLS: dict[Pitfall, tuple[str, str]] = {
+    "percent": (
+        "as in cron, the command ends at its first bare %, and the rest is its input",
+        "If that % belongs to the command, as in date +%F, write the command anew.",
+    ),
+    "background": (
+        "it passes at once, whatever becomes of the command before &",
+        "Remove the &: an action may run for as long as it likes.",
+    ),
+    "dash": (
+        "its shell reads &> as & and then >, so it passes at once, whatever becomes of the command",
+        "Remove the redirection, or write >FILE 2>&1.",
+    ),
+    "pipe": (
+        "it passes even if a command before | fails",
+        'Remove the pipe, or begin its command with "bash", "-o", "pipefail", "-c".',
+    ),
+    "list": (
+        "it passes even if a command before ; or || fails",
+        "Write && for ;, and remove what follows ||.",
+    ),
+    "flock": (
+        "flock -n exits 1 while the lock is held, and that raises an alert",
+        "If the lock only keeps it from overlapping itself, remove flock and the overlap key.",
+    ),
+    "redirection": (
+        "its errors are redirected, so neither an alert nor runvigil log can show them",
+        "Remove the redirection: runvigil keeps each run's output.",
+    ),
+}
 
 
 def left(line: LeftLine) -> str:
@@ -19,6 +52,13 @@ def left(line: LeftLine) -> str:
 
 def differs(difference: str) -> str:
     return f"Not as in cron: {difference}."
+
+
+def to_look_at(moved: Sequence[MovedLine]) -> Iterator[str]:
+    found = {line.name: {*pitfalls.of(line.entry)} for line in moved if line.is_new}
+    for pitfall, (what, remedy) in _PITFALLS.items():
+        if names := [name for name in found if pitfall in found[name]]:
+            yield f"Look at {', '.join(names)}: {what}.\n  {remedy}"
 
 
 def known(line: MovedLine) -> str:

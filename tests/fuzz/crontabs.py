@@ -46,6 +46,7 @@ def check(data):
     moved = [line for line in lines if isinstance(line, MovedLine)]
     told = [texts.left(line) for line in lines if isinstance(line, LeftLine)]
     told += [*conversion.differences(moved, _TO), *texts.written(_FILE, moved, [])]
+    told += texts.to_look_at(moved)
     assert "\x1b" not in "".join(told)
 
     toml = "\n".join(f"{block}\n" for block in tables.blocks(lines, crontab.last_comments))

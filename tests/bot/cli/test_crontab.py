@@ -147,6 +147,16 @@ def test_what_will_differ_is_named(machine, top, variable, said):
     assert (said or "Nothing was changed") in done.stderr
 
 
+def test_lines_whose_result_would_mislead_are_named_once_and_imported_all_the_same(machine):
+    tab = "@daily dump | gzip\n@daily fine\n@daily pack | logger\n@reboot tunnel &\n"
+    done = import_crontab(machine, tab, "--write")
+    assert (done.returncode, len(paused(machine))) == (0, 4)
+    assert "Look at dump, pack: it passes even if a command before | fails" in done.stderr
+    assert "Look at tunnel: it passes at once" in done.stderr
+    assert "fine" not in done.stderr
+    assert import_crontab(machine, tab, "--write").stderr == ""
+
+
 def test_of_a_system_crontab_only_ones_own_lines_are_moved(machine):
     done = machine.run("import-crontab", "-", input=f"@daily {ME} job\n@daily somebody other\n")
     assert json.dumps(["/bin/sh", "-c", "job"]) in done.stdout
