@@ -27,6 +27,7 @@ from actions.results import offered
 from actions.runs import lookup, output, reconciler, recovery, service_lock
 from actions.runs.folder import RunFolder
 from actions.runs.runner import Runner
+from actions.runs.service_health import Fault
 from bot.settings import loading
 from bot.settings.model import Settings
 from bot.texts.times import LocalTime
@@ -47,6 +48,8 @@ class App:
         self.runner = Runner(store, settings.limits, self._remake)
         self.reload: Callable[[], Awaitable[object]] = self._reload
         """Takes in the settings as they are now. The service has a way of its own."""
+        self.settings_fault: Fault | None = None
+        """Why the service goes by older settings than those in the file."""
 
     def adopt(self, settings: Settings) -> None:
         self.settings, self.runner.limits = settings, settings.limits
@@ -71,7 +74,8 @@ class App:
 
     async def overview(self) -> Overview:
         seen = await overview.overview(self.store, self.settings.actions, self.settings.schedules)
-        return replace(seen, fleet=await self.fleet())
+        of_the_file = {"the settings file": self.settings_fault} if self.settings_fault else {}
+        return replace(seen, faults=seen.faults | of_the_file, fleet=await self.fleet())
 
     async def fleet(self, only: str | None = None) -> FleetView | None:
         if (settings := self.settings.fleet) is None:

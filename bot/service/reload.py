@@ -11,6 +11,7 @@ from actions.base import clock, owner_paths
 from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
 from actions.jobs.schedules import PUSH
+from actions.runs.service_health import Fault
 from bot.app import App
 from bot.fleet import extra
 from bot.notify.notifiers import notifier
@@ -53,7 +54,6 @@ class Reload:
         located = loading.locate(self._file)
         self._watched = located, located.with_name(".env")
         self._seen = self._signature()
-        self._problem: str | None = None
         self._turn = asyncio.Lock()
         self._pause = self._paused_until = 0.0
 
@@ -109,15 +109,17 @@ class Reload:
             return
         self._adopt(new)
         log.info("Settings reloaded")
-        was_broken, self._seen, self._problem = self._problem, signature, None
+        was_broken, self._app.settings_fault = self._app.settings_fault, None
+        self._seen = signature
         if (changed := changes(old, new)) or was_broken:
             await self._post(SettingsChanged(changed))
 
     async def _complain(self, problem: str) -> None:
-        if problem != self._problem:
+        known = self._app.settings_fault
+        if known is None or problem != known.why:
             log.error("The settings were not reloaded: %s", problem)
             await self._post(SettingsBroken(problem))
-            self._problem = problem
+            self._app.settings_fault = Fault(problem, known.since if known else clock.now().at)
 
     async def _post(self, notice: Notice) -> None:
         now = clock.now().at

@@ -34,8 +34,11 @@ def test_a_broken_file_keeps_the_old_settings_and_says_so_once(machine):
     assert str(machine.home) not in complaint.text
     service.send_signal(signal.SIGHUP)
     machine.ask("/run deploy", "deploy-1 completed")
+    status = machine.ask("/status", "the settings file is broken since", "did you mean timeout?")
+    assert status.text.startswith("⚠️")
     machine.configure("[actions.backup]\ncommand = ['true']")
     machine.api.wait_message("actions added: backup", "actions removed: deploy")
+    machine.ask("/status", "Nothing is wrong")
     assert len(machine.api.matching("not reloaded")) == 1
 
 
