@@ -25,7 +25,7 @@ def about(proposal: Proposal, parallel: int) -> str:
 
 
 def waiting_for(proposal: Proposal) -> str:
-    return f"Silent: {_some(proposal.silent, 220)}. That can take five minutes more."
+    return f"Silent: {as_many_as_fit(proposal.silent, 220)}. That can take five minutes more."
 
 
 def card(rollout: Rollout) -> Message:
