@@ -11,6 +11,13 @@ def schedule(name: str, rule: Rule, view: LocalTime) -> Diagnosis:
     return Diagnosis("ok", f"{name}: {rule.in_words}{coming}")
 
 
+def paused(name: str, rule: Rule, until: float | None, view: LocalTime) -> Diagnosis:
+    if until:
+        return Diagnosis("ok", f"{name}: {rule.in_words}; paused until {view.minute(until)}")
+    remedy = f"To have it run again: runvigil unpause {name}"
+    return Diagnosis("warning", f"{name}: {rule.in_words}, but it is paused", remedy)
+
+
 def six_fields(name: str, rule: Rule, meant: Rule | None) -> Diagnosis:
     text = f"{name}: {rule.in_words}, since the first of six fields is the second"
     remedy = "Unless you meant that, write five fields: minute, hour, day, month and weekday."

@@ -138,6 +138,18 @@ def test_each_schedule_is_given_in_words_and_six_fields_are_a_warning(findings):
     assert push.startswith("ok: status_push: at 00:00 every day; next run: ")
 
 
+def test_a_paused_schedule_is_promised_no_next_run(machine, findings):
+    tables = job("true", "schedule = '@daily'")
+    machine.configure(tables)
+    machine.run("pause", "job", "2h")
+    [for_a_while] = findings(tables, check="schedules")
+    assert for_a_while.startswith("ok: job: at 00:00 every day; paused until ")
+    machine.run("pause", "job")
+    [for_good] = findings(tables, check="schedules")
+    assert for_good.startswith("warning: job: at 00:00 every day, but it is paused")
+    assert for_good.endswith("runvigil unpause job")
+
+
 @pytest.mark.parametrize(("tz", "warns"), [("Europe/Berln", True), ("CST-8", False)])
 def test_a_tz_that_is_neither_a_name_nor_a_rule_is_a_warning(machine, tz, warns):
     machine.env["TZ"] = tz
