@@ -93,7 +93,9 @@ def _content(file: Path) -> dict[str, Any]:
         content = tomllib.loads(text + "\n")  # So that a fault on the last line has a number too.
     except (ValueError, RecursionError) as error:
         pasted = ", and retype any no-break space or curly quote" if set(text) & _PASTED else ""
-        raise SettingsError(file, f"not valid TOML: {error}: fix that line{pasted}") from None
+        is_twice = str(error).startswith("Cannot declare")
+        remedy = "remove or rename one of the two tables" if is_twice else "fix that line"
+        raise SettingsError(file, f"not valid TOML: {error}: {remedy}{pasted}") from None
     for key in content:  # Checked here, since the library takes some names as its own options.
         if key not in Settings.model_fields:
             raise SettingsError(file, f"{_dotted([key])}: {_unknown([], key)}")

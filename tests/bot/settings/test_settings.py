@@ -242,6 +242,7 @@ def test_an_unknown_key_is_named_with_the_nearest(problem, toml, said):
         (f'{JOB}proof.output = "a{{{10**20}}}"', "actions.job.proof.output", "escape"),
         (f'{JOB}proof.output = ""', "actions.job.proof.output", "write a pattern"),
         ('keep =\xa0"1d"', "not valid TOML", "retype any no-break space"),
+        ("[actions.a]\n[actions.a]", "not valid TOML", "rename one of the two"),
         ("keep = 1\nkeep = 2", "not valid TOML", "line 2"),
         (f"telegram.token = {TOKEN}", "not valid TOML", "line 1"),
         pytest.param(f"keep = {'9' * 5000}", "not valid TOML", "fix", id="a huge number"),
