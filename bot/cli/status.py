@@ -125,7 +125,7 @@ async def show_status(
     else:
         shown = status.at_the_terminal(seen, findings[len(seen.open) :], view)
     warnings = [status.UNSERVED, *faults] if app.is_unserved else faults
-    print(shown.with_lines(status.paused(seen.upcoming, app.local_time()), *warnings).text)
+    print(shown.with_lines(status.paused(seen.upcoming, view) if named else None, *warnings).text)
     return 0
 
 

@@ -69,6 +69,7 @@ def at_the_terminal(seen: Overview, ended: Sequence[Finding], view: LocalTime) -
         *(fleet.run_entry(run, view)[0] for run in (seen.fleet.runs if seen.fleet else ())),
         the_rest(seen),
         next_due(seen.upcoming, view),
+        paused(seen.upcoming, view),
         line("\nLatest results:") if ended else None,
         *(runs.entry(finding, view) for finding in ended),
     )
@@ -124,10 +125,12 @@ def the_rest(seen: Overview) -> Line | None:
     if seen.fleet:
         passing += seen.fleet.calm.get("ok", 0)
         counts |= {what: counts[what] + seen.fleet.calm.get(what, 0) for what in ("new", SET_ASIDE)}
+    labels = {"new": "with no result yet"}
+    tallied = [(n, labels.get(what, what)) for what, n in ({"ok": passing} | counts).items() if n]
     parts = [
         fleet.summary(seen.fleet) if seen.fleet else None,
-        f"{counted(passing, 'job')} ok" if passing else None,
-        *(f"{count} {what}" for what, count in counts.items() if count),
+        *(f"{counted(count, 'job')} {what}" for count, what in tallied[:1]),
+        *(f"{count} {what}" for count, what in tallied[1:]),
         "🔕 everything is muted" if seen.is_muted else None,
         f"{_capped(seen.failed_count)} failed in 24 h" if seen.failed_count else None,
     ]
@@ -219,4 +222,4 @@ def _planted(run: Run) -> Line:
 
 
 def _capped(count: int) -> str:
-    return f"{count}+" if count >= COUNTED else str(count)
+    return f"{count}+ runs" if count >= COUNTED else counted(count, "run")

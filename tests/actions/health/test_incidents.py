@@ -222,5 +222,9 @@ def test_a_failure_by_hand_can_be_dismissed_and_a_recurring_one_cannot(machine, 
         machine.tap(api.wait_message(failed), "Dismiss", "no longer counts")
     assert health(machine) == {"backup": "failing", "deploy": "new"}
     machine.ask(
-        "/status", "❌ 1 failing", "backup failing since", "1 set aside", "3 failed in 24 h"
+        "/status",
+        "❌ 1 failing",
+        "backup failing since",
+        "1 job set aside",
+        "3 runs failed in 24 h",
     )

@@ -121,7 +121,7 @@ def test_alerts_and_commands_follow_a_group_that_becomes_a_supergroup(machine, a
         service.terminate()
         service.wait()
         machine.serve()
-    machine.ask("/status", "1 failed", chat=SUPERGROUP)
+    machine.ask("/status", "1 run failed", chat=SUPERGROUP)
 
 
 def test_another_groups_move_opens_no_chat(machine, api, serve_here):

@@ -101,7 +101,7 @@ def test_with_telegram_down_at_the_start_work_goes_on_and_the_alert_comes_later(
     alert, _ = api.messages
     assert "job-1 failed" in alert.text
     assert REPEAT not in alert.text
-    assert "broken" not in machine.ask("/status", "1 failed").text
+    assert "broken" not in machine.ask("/status", "1 run failed").text
 
 
 async def test_a_poll_that_gets_through_ends_the_wait_at_once(

@@ -69,9 +69,23 @@ def test_no_message_holds_a_secret_an_argument_or_an_absolute_path(machine, api,
     api.wait_message("exec-9 failed")
     for number in range(1, 10):
         machine.ask(f"/status {number}", f"runs/{number}/")
-    machine.ask("/status", "8 failed")
+    machine.ask("/status", "8 runs failed")
     machine.ask(f"/status {api.token}", "Unknown job: •••")
     sent = json.dumps([call.params for call in api.calls])
     for private in [str(home), "/bin/sh", "--private-flag", SECRET, api.token]:
         assert private not in sent
     assert api.token not in repr(machine.rows("SELECT * FROM audit, outbox"))
+
+
+def test_a_silent_failure_of_a_shell_is_explained_and_its_log_is_said_to_be_empty(machine, api):
+    machine.action("hushed", "no-such-program >/dev/null 2>&1")
+    machine.action("plain", "echo why; exit 1")
+    machine.serve()
+    for action in ("hushed", "plain"):
+        machine.run("run", action, "--wait")
+    api.wait_message("hushed-1 failed: exit 127", "a program was not found")
+    assert "From a shell" not in api.wait_message("plain-2 failed").text
+    empty, full = machine.run("log", "hushed"), machine.run("log", "plain")
+    assert (empty.returncode, empty.stdout) == (0, "")
+    assert "transcript of hushed-1 is empty" in empty.stderr
+    assert (full.stdout, full.stderr) == ("why\n", "")

@@ -18,11 +18,25 @@ def test_a_schedule_is_silent_shows_in_the_push_and_can_be_paused(machine):
     wait_for(lambda: len(machine.run_ids()) > len(held))
 
 
+def test_status_says_what_it_counts_and_keeps_a_pause_apart_from_the_results(machine):
+    machine.action("nightly", "true", "schedule = '@yearly'")
+    machine.action("broken", "false")
+    assert machine.run("status").stdout.splitlines()[1] == "2 jobs with no result yet"
+    machine.run("pause", "nightly")
+    machine.run("run", "broken", "--wait")
+    assert machine.run("status").stdout.splitlines()[2:6] == [
+        "1 job with no result yet · 1 run failed in 24 h",
+        "⏸ paused: nightly",
+        "",
+        "Latest results:",
+    ]
+
+
 def test_a_push_with_a_failure_in_it_makes_a_sound(machine):
     machine.configure("[status_push]\ncron = '* * * * * *'")
     machine.run("exec", "--", "false")
     machine.serve()
-    assert not machine.api.wait_message("1 failed", "in 24 h").silent
+    assert not machine.api.wait_message("1 run failed in 24 h").silent
 
 
 def test_after_downtime_comes_one_note_and_one_push(machine):

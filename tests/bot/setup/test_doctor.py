@@ -266,7 +266,7 @@ def test_a_chat_that_refuses_only_messages_is_found_by_the_service(doctor, machi
     machine.serve()
     machine.run("run", "job")
     api.wait_message("job-1 failed: exit 3", chat=OPERATOR)
-    assert "alert chat is broken" in machine.ask("/status", "1 failed").text
+    assert "alert chat is broken" in machine.ask("/status", "1 run failed").text
     assert doctor()["delivery"].startswith("error: Alert chat is broken")
 
 
