@@ -189,6 +189,8 @@ async def log(
         with closing(Follower(app.folder(run))) as output:
             waiting.pass_on(output, sys.stdout.buffer)
         waiting.warn_of_gaps(output)
+    if not app.folder(run).transcript.stat().st_size:
+        print(runs.empty_transcript(run), file=sys.stderr)
     return 0
 
 

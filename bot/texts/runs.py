@@ -48,6 +48,7 @@ NOBODY_STARTS_IT = (
     "No service is running to start it in its turn. Start one, or ask again with --wait."
 )
 
+_FROM_A_SHELL = {126: "cannot be run: check its mode", 127: "was not found: check its path"}
 _LINK = re.compile(r"(https?://[^\s…]+)(?!\S)")
 
 
@@ -63,6 +64,10 @@ def nothing_new(asked: str, existing: Run) -> str:
 def left_out(count: int) -> str:
     remedy = "Use exec --pipe, have the command write to a file, or raise transcript_limit."
     return f"runvigil: {count:,} bytes of its output were left out. {remedy}"
+
+
+def empty_transcript(run: Run) -> str:
+    return f"runvigil: the transcript of {run.run_id} is empty."
 
 
 def program(run: Run) -> Span | None:
@@ -135,6 +140,7 @@ def alert(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
         dotted(_heartbeat(run, view), _last_output(run), worth=70),
         _labels(run),
         *_evidence(run, tail),
+        None if tail else _meaning_of_its_exit(run),
         _recovery(run),
         buttons=buttons(run),
     )
@@ -199,6 +205,12 @@ def _evidence(run: Run, tail: Sequence[str]) -> list[Line]:
     return (
         [line(code(text, 100), worth=89) for text in tail[-4:]] if is_an_assertion else quoted(tail)
     )
+
+
+def _meaning_of_its_exit(run: Run) -> Line | None:
+    meaning = _FROM_A_SHELL.get(run.exit_code or 0)
+    said = f"From a shell, exit {run.exit_code} means that a program {meaning}"
+    return line(said, worth=20) if meaning and run.cause == Cause.EXIT else None
 
 
 def buttons(run: Run) -> list[Button]:
