@@ -14,7 +14,7 @@ def _a_repository(owner):
     owner.follow("A restic backup")
 
 
-def test_a_good_night_is_silent_and_an_empty_or_missing_backup_rings(owner, machine):
+def test_a_good_night_is_silent_and_an_empty_backup_rings(owner, machine):
     for action in ("backup", "prune", "restore-check"):
         [run] = owner.its_time_comes(action)
         assert run["state"] == "completed"
@@ -23,15 +23,37 @@ def test_a_good_night_is_silent_and_an_empty_or_missing_backup_rings(owner, mach
 
     owner.sh("rm site/*")
     owner.its_time_comes("backup")
+    [alert] = owner.news()
+    assert "no proof" in alert.text
+    assert "processed 0 files" in alert.text
     owner.its_time_comes("restore-check")
     [alert] = owner.news()
     assert "cannot be restored" in alert.text
 
-    owner.sh("mv repo unmounted")
+
+@pytest.mark.parametrize(
+    ("harm", "repair", "said"),
+    [
+        ("mv repo unmounted", "mv unmounted repo", "Is there a repository"),
+        (
+            "sed -i s/horse/mule/ .config/*.env",
+            "sed -i s/mule/horse/ .config/*.env",
+            "wrong password",
+        ),
+    ],
+)
+def test_a_repository_that_cannot_be_opened_rings_once_and_recovers(owner, harm, repair, said):
+    owner.sh(harm)
+    owner.its_time_comes("backup")
     owner.its_time_comes("backup")
     [alert] = owner.news()
-    assert "Is there a repository" in alert.text
-    assert "backup disk is mounted" in alert.text
+    assert said in alert.text
+    assert "both disks are mounted, and the password" in alert.text
+
+    owner.sh(repair)
+    owner.its_time_comes("backup")
+    [all_clear] = owner.news()
+    assert "recovered after 2 failures" in all_clear.text
 
 
 def test_the_prune_waits_for_the_backup_and_a_cancel_leaves_no_lock(owner, machine):
