@@ -1,6 +1,7 @@
 """Draws docs/chat.svg from the messages of a real run of the demo: `make picture`."""
 
 import asyncio
+import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from html import escape
@@ -14,6 +15,7 @@ PICTURED = ("/run deploy", "/status", "/history deploy")
 WIDTH, MARGIN, PADDING, LINE, GAP = 400, 12, 10, 19, 8
 CHARACTER = 7
 """About how wide one is, since only the viewer knows its fonts."""
+COLUMNS = (WIDTH - 2 * MARGIN - 2 * PADDING) // CHARACTER
 
 
 @dataclass
@@ -48,7 +50,7 @@ class Recording(Screen):
 def draw(bubbles: list[Bubble]) -> str:
     shapes, top = [_text(WIDTH / 2, 24, "The demo: a real bot, and no Telegram", "note")], 38
     for bubble in bubbles:
-        lines = bubble.text.splitlines()
+        lines = [row for line in bubble.text.splitlines() for row in textwrap.wrap(line, COLUMNS)]
         shapes += _bubble(bubble, lines, top)
         top += len(lines) * LINE + PADDING + GAP + (LINE + PADDING) * bool(bubble.buttons)
     style = (
