@@ -89,7 +89,10 @@ def differences(moved: Collection[MovedLine], to: Destination) -> Iterator[str]:
     """What will not be as it was, for lines that are moved all the same."""
     variables = [line.entry.variables for line in moved]
     if any(each.get("MAILTO") for each in variables):
-        yield "MAILTO: no mail is sent. Failures go to the chat, and output to runvigil log"
+        yield (
+            "MAILTO: no mail is sent. A failure goes to the chat, and a run that exits 0 is silent."
+            ' To get its output, add share_output = "tail" and tell_success = true'
+        )
     if any(each.get("RANDOM_DELAY", "0") != "0" for each in variables):
         yield "RANDOM_DELAY: each action starts on time. Begin its command with a sleep"
     if any("CRON_TZ" not in each for each in variables) and not to.keeps_the_time_of(

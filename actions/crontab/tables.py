@@ -8,10 +8,13 @@ import tomlkit
 from actions.base.masking import readable
 from actions.crontab.conversion import LeftLine, MovedLine
 
+_STOCK_START = "# Edit this file to introduce tasks to be run by cron."
+_STOCK_END = "# m h  dom mon dow   command"
+
 
 def blocks(lines: Iterable[MovedLine | LeftLine], last_comments: Sequence[str]) -> Iterator[str]:
     for line in lines:
-        comments = [*map(readable, line.entry.comments)]
+        comments = [*map(readable, _the_owners(line.entry.comments))]
         if isinstance(line, LeftLine):
             if comments:
                 yield "\n".join([*comments, "# (This line was left in the crontab.)"])
@@ -20,6 +23,13 @@ def blocks(lines: Iterable[MovedLine | LeftLine], last_comments: Sequence[str]) 
             yield "\n".join([*comments, f"[actions.{line.name}]", *keys])
     if last_comments:
         yield "\n".join(map(readable, last_comments))
+
+
+def _the_owners(comments: Sequence[str]) -> Sequence[str]:
+    """Without the lesson on cron with which Debian begins a crontab."""
+    if _STOCK_END in comments and comments[0] == _STOCK_START:
+        return comments[comments.index(_STOCK_END) + 1 :]
+    return comments
 
 
 def _pair(key: str, value: object) -> str:

@@ -58,6 +58,14 @@ def test_without_write_it_prints_the_comments_too_and_changes_nothing(machine):
     assert tomllib.loads(done.stdout)["actions"]["echo"]["command"][2] == "echo '\x1b\x7f' \"é\""
 
 
+def test_debians_lesson_on_cron_is_not_copied(machine):
+    lesson = (
+        "# Edit this file to introduce tasks to be run by cron.\n# \n# m h  dom mon dow   command\n"
+    )
+    done = import_crontab(machine, f"{lesson}# mine\n@daily job\n")
+    assert done.stdout.startswith("# mine\n[actions.job]\n")
+
+
 def test_write_appends_pauses_and_is_safe_to_repeat(machine):
     machine.action("job", "true", "# mine")
     machine.run("exec", "--name", "job2", "true")
