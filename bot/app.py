@@ -82,6 +82,14 @@ class App:
             return None
         return await view.of(self.store.read, clock.now().at, settings.silent_after, only)
 
+    async def explained(self, refusal: Refusal) -> Refusal:
+        if self.settings.fleet is None:
+            return refusal
+        from actions.fleet import names  # Late: only a hub needs it.
+
+        taken = self.settings.catalogue.taken_names
+        return await names.with_a_pointer(self.store.read, refusal, taken)
+
     async def figures(self) -> "Figures":
         from actions import metrics  # Late: few ever ask.
 

@@ -1,11 +1,17 @@
 """`web1:backup` is that machine's action, `web1:backup-41` its run, and `web1` the machine."""
 
+import re
 from collections.abc import Collection, Sequence
 
+from actions.base.listing import first_few
 from actions.base.refusal import Refusal
 from actions.fleet import roster
 from store import jobs, machines
 from store.database import Reader
+
+_FOR_ALL = f"For every machine, ask for run {roster.ALL}:ACTION, or run {roster.ALL}:self-test."
+_PLAIN_WORD = re.compile(r"[\w-]{1,80}")
+_NOT_FOUND = ("Unknown action", "Unknown job", "No such run")
 
 
 async def resolve(
@@ -17,8 +23,24 @@ async def resolve(
     if not roster.NAME.fullmatch(machine) or first.lower() in taken:
         return None
     if machine.lower() == roster.ALL and colon:
-        raise Refusal("Only run is for every machine at once", "Name one of them.")
+        raise Refusal("That takes one machine", _FOR_ALL)
     is_meant = await machines.get(db, machine) or (colon and not machine.isdigit())
     if not is_meant or await jobs.line_named(db, first):
         return None
     return (await roster.find_joined(db, machine)).name, [own, *rest] if own else rest
+
+
+async def with_a_pointer(db: Reader, refusal: Refusal, taken: Collection[str]) -> Refusal:
+    """A name that the hub does not know may be a machine's, without that machine before it."""
+    word = refusal.value or ""
+    if refusal.cause not in _NOT_FOUND or not _PLAIN_WORD.fullmatch(word):
+        return refusal
+    if word.lower() == roster.ALL:
+        return Refusal(refusal.cause, _FOR_ALL, word)
+    meant = {word.casefold(), re.sub(r"-\d+$", "", word).casefold()}
+    reported = await machines.reports(db, "job")
+    owners = {job.machine for job in reported if job.facts["name"].casefold() in meant}
+    if not owners or not meant.isdisjoint(taken):
+        return refusal
+    named = first_few([f"{machine}:{word}" for machine in sorted(owners)], 2)
+    return Refusal(refusal.cause, f"Put its machine first: {named}.", word)

@@ -41,6 +41,7 @@ class Presence:
         self._connected_for = 0.0
         self._heard_at: dict[str, float] = {}
         self._first_came_back_at: float | None = None
+        self._limit = self._all_know_the_limit_at = 0.0
 
     def hear(self, name: str) -> None:
         self._heard_at[name] = self._connected_for
@@ -48,12 +49,18 @@ class Presence:
     def after(self, seconds: float, known: Sequence[Machine], limit: float) -> PresenceChange:
         """With this much more of connected time."""
         self._connected_for = now = self._connected_for + seconds
+        if limit < self._limit:  # A machine keeps the old pace until its next hello is answered.
+            next_hellos = now + 1.5 * self._limit / HELLOS
+            self._all_know_the_limit_at = max(self._all_know_the_limit_at, next_hellos)
+        self._limit = limit
         joined = [machine for machine in known if not machine.invitation]
         self._heard_at = {m.name: self._heard_at.get(m.name, now) for m in joined}
         return PresenceChange(self._fallen_silent(joined, limit), self._back(joined, limit))
 
     def _fallen_silent(self, joined: list[Machine], limit: float) -> list[Machine]:
         """Machines that go together were last heard up to a hello apart, and make one alert."""
+        if self._connected_for < self._all_know_the_limit_at:
+            return []
         ages = {m: self._age(m) for m in joined if not m.is_silent}
         spread = 1.5 * limit / HELLOS
         some_are_about_to = any(limit - spread <= age < limit for age in ages.values())

@@ -76,7 +76,7 @@ async def answer(app: App, said: Incoming, key: str, username: str) -> Effect:
             return Effect()
         reply = await commands.obey(app, ask)
     except Refusal as refusal:
-        return _refused(said, ask, refusal, token)
+        return _refused(said, ask, await app.explained(refusal), token)
     except StoreError:
         raise
     except Exception as error:

@@ -58,13 +58,13 @@ async def join(app: App, given: Annotated[str, typer.Argument(metavar="INVITATIO
         raise Refusal("This machine is in a fleet already", "First: runvigil fleet leave")
     text = sys.stdin.buffer.read(10_000).decode(errors="replace") if given == "-" else given
     own = await joining.join(app.store.folder, invitation.read(text))
-    if app.settings.file is None:  # The service's unit names the file.
+    if (file := app.settings.file) is None:  # The service's unit names the file.
         (file := loading.locate(None)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         atomic.write(file, texts.FIRST_SETTINGS.encode())
     await note_in_audit(app, "fleet join", f"joined as {own.name}")
     is_served = service_lock.is_served(app.store.folder)
     step = "Restart runvigil serve" if is_served else "Now: runvigil service --install"
-    print(f"Joined as {own.name}. {step}")
+    print(f"Joined as {own.name}. Its actions go in {file}\n{step}")
     if app.settings.telegram.token:
         _note("This machine's own bot will then be silent: the hub's speaks for it.")
     return 0
@@ -117,16 +117,23 @@ async def leave(app: App) -> int:
     extra.check()
     from bot.fleet import joining
 
+    if app.settings.fleet and not membership.exists(app.store.folder):
+        raise Refusal("This is the hub", "To shut a machine out: runvigil fleet remove NAME")
     own = membership.read(app.store.folder)
     if not await joining.leave(app.store.folder, own):
         _note(f"The hub could not be told. There: runvigil fleet remove {own.name}")
     await note_in_audit(app, "fleet leave", "left")
-    step = "Restart runvigil serve" if app.settings.telegram.token else "Now: runvigil init"
-    print(f"This machine has left its fleet, and its alerts need a bot of its own. {step}")
+    print("This machine has left its fleet.")
+    if app.settings.telegram.token:
+        print("For its own bot to speak again, restart runvigil serve.")
+    else:
+        print(texts.WITHOUT_A_BOT)
     return 0
 
 
 def _of_the_hub(app: App) -> Fleet:
+    if app.settings.is_a_machine:
+        raise Refusal("This is a machine of a fleet, and not its hub", "Run that on the hub.")
     if app.settings.fleet is None:
         remedy = 'Add [fleet] to the settings, with address = "HOST:4650".'
         raise Refusal("This is no hub", remedy)

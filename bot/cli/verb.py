@@ -12,6 +12,7 @@ import typer
 
 from actions.base import clock
 from actions.base.masking import mask
+from actions.base.refusal import Refusal
 from actions.base.values import parse_duration
 from bot.app import App, open_app
 from bot.settings import loading
@@ -32,7 +33,10 @@ def with_app(
             async with AsyncExitStack() as stack:
                 with while_opening(settings, **options):
                     app = await stack.enter_async_context(open_app(settings))
-                return await verb(app, **options)
+                try:
+                    return await verb(app, **options)
+                except Refusal as refusal:
+                    raise await app.explained(refusal) from None
 
         return asyncio.run(run())
 

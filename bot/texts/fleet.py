@@ -34,7 +34,11 @@ FIRST_SETTINGS = """\
 # command = ["./backup.sh"]
 # cwd = "~/site"
 # remote = true
+# share_output = "tail"  # its last lines go to the hub and the chat; by default none do
 """
+WITHOUT_A_BOT = """\
+Its alerts reach no chat until it joins a fleet again, or has a bot of its own. For a bot:
+runvigil init --force, copy your actions back from the settings that it saves, and restart serve."""
 
 _PAGE = 10
 _MISDEEDS: dict["Misdeed", tuple[str, str]] = {
@@ -146,6 +150,8 @@ def out_of_reach(known: Machine, request: Forwarded, fleet: FleetView, view: Loc
     if not request.only_looks:
         until = view.minute(request.asked_at + LIFETIME)
         return message(head, line(_asked(request), f" waits for it until {until}, and no longer."))
+    if request.wish.get("words", ["status"])[0] not in ("status", "check"):
+        return message(head, line("Ask again when it is back."))
     then = known.last_seen_at or view.now
     going = [line("❔ ", inert(f"{r.machine}:{r.run_id}", 100), " unknown") for r in fleet.runs]
     wrong = [jobs.entry(status, view) for status in fleet.wrong]
@@ -188,6 +194,8 @@ def _asked(request: Forwarded) -> Line:
 
 
 def _last_seen(known: Machine, view: LocalTime) -> str:
+    if not known.version:
+        return "its service has not been heard yet"
     at = known.last_seen_at or view.now
     return f"last seen {view.minute(at)}, {view.ago(min(at, view.now))}"
 

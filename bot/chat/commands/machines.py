@@ -34,6 +34,8 @@ async def _machines(app: App, ask: Ask) -> Reply:
 async def _press(app: App, ask: Ask) -> Reply:
     """The machine spends its own one-time keys."""
     name, machine, number, data = ask.words
+    if await machines.get(app.store.read, machine) is None:
+        raise Refusal(f"{machine} is no longer in the fleet", "Its buttons do nothing now.")
     wish = Wish(press=data, pressed_under=int(number))
     return await remote.pass_on(app, ask, machine, wish, only_looks=name == relayed.LOOK)
 

@@ -64,11 +64,17 @@ async def test_a_join_whose_answer_is_lost_can_be_tried_again_on_that_machine(fl
 
 def test_a_removed_machine_is_shut_out_and_another_can_leave(fleet, web1):
     web2 = fleet.join("web2")
+    web1.action("job", "true")
     fleet.start("web1", web1)
+    status = fleet.hub.ask("/status web1", "web1: Nothing is wrong")
+    assert "Run that on the hub" in refusal(web1.run("fleet", "remove", "web1"))
+    assert "fleet remove NAME" in refusal(fleet.hub.run("fleet", "leave"))
     assert fleet.hub.run("fleet", "remove", "web1").returncode == 0
+    fleet.hub.tap(status, "Jobs", "web1 is no longer in the fleet")
     web1.run("exec", "--", "false")
     wait_for(lambda: "it was removed" in json.dumps(web1.json("status")["faults"]))
-    assert web2.run("fleet", "leave").stderr == ""
+    left = web2.run("fleet", "leave")
+    assert (left.stderr, "init --force" in left.stdout) == ("", True)
     assert not (web2.state / "fleet.json").exists()
     fleet.api.wait_message("web1 was removed from the fleet")
     fleet.api.wait_message("web2 left the fleet")
@@ -93,7 +99,9 @@ def test_a_machine_with_no_settings_gets_a_file_for_its_service(fleet):
     bare = fleet.member("bare")
     bare.file.unlink()
     del bare.env["RUNVIGIL_CONFIG"]
-    assert bare.run("fleet", "join", fleet.invite("bare")).returncode == 0
-    assert "remote = true" in next(bare.home.rglob("runvigil.toml")).read_text()
+    joined = bare.run("fleet", "join", fleet.invite("bare"))
+    file = next(bare.home.rglob("runvigil.toml"))
+    assert (joined.returncode, str(file) in joined.stdout) == (0, True)
+    assert "remote = true" in file.read_text()
     fleet.start("bare", bare)
     assert fleet.states() == {"bare": "online"}

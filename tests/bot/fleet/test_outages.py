@@ -20,7 +20,7 @@ def age_the_requests(hub):
 def test_a_request_waits_for_its_machine_and_none_starts_after_its_time(fleet, web1):
     hub = fleet.hub
     web1.action("job", "true", f"{REMOTE}\noverlap = true")
-    hub.ask("/run web1:job", "web1 cannot be reached", "run job waits for it until")
+    hub.ask("/run web1:job", "service has not been heard yet", "run job waits for it until")
     age_the_requests(hub)
     fleet.api.wait_message("run job was not started")
     waits = hub.ask("/run web1:job", "web1 cannot be reached")
@@ -114,11 +114,12 @@ def test_silence_is_one_alert_and_one_all_clear_and_a_run_there_is_unknown(fleet
     assert set(fleet.states().values()) == {"silent"}
     fleet.hub.ask("/status", "2 silent · 0 running · 1 unknown", "web1:exec-1 unknown: last seen")
     fleet.hub.ask("/status web1", "web1 cannot be reached: last seen", "web1:exec-1 unknown")
+    fleet.hub.ask("/log web1:exec-1", "web1 cannot be reached", "Ask again when it is back")
     for name in members:
         fleet.services[name].send_signal(signal.SIGCONT)
     fleet.api.wait_message("2 machines are back")
     fleet.hub.drain()
-    assert len(fleet.api.matching("are silent")) == len(fleet.api.matching("back")) == 1
+    assert len(fleet.api.matching("are silent")) == len(fleet.api.matching("✅", "back")) == 1
 
 
 def test_a_clone_is_named_and_gets_no_request(fleet, web1):
