@@ -48,7 +48,8 @@ class Reach:
             return
         name = os.path.basename(argv[0])
         if "/" in argv[0] and not os.path.isabs(argv[0]):
-            why = "is not in its worktree, or not executable: commit it, or add setup or copy"
+            name = argv[0]
+            why = "is not in its worktree, or not executable: commit it, or have setup make it"
         else:
             why = "was not found: install it, or give its full path"
         raise Failure(Cause.SETUP, f"its proof command {name} {why}")

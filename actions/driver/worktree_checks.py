@@ -1,8 +1,13 @@
 """For `doctor`: whether an action could make its worktree and set it up."""
 
+import os
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
+from actions.base.git import git
+from actions.base.git_error import GitError
 from actions.catalogue.checks import Diagnosis, Installation
 from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.driver import setup
@@ -26,3 +31,22 @@ def worktree_faults(
         program, path = action.setup[0], installation.search_path.of(action)
         if not shutil.which(action.cwd / program if "/" in program else program, path=path.value):
             yield path.lacks(f"{name} (setup)", program)
+
+
+def proof_faults(name: str, keys: WorktreeKeys) -> Iterator[Diagnosis]:
+    """Where only `setup` and `copy` could bring the proof's program, as no step builds it."""
+    action = keys.with_choices(keys.first_choices)
+    program = (action.proof.command or [""])[0]
+    if action.setup or "/" not in program or os.path.isabs(program):
+        return
+    with suppress(Failure, GitError):
+        repository = repository_of(action.cwd)
+        git(action.cwd, "check-ignore", "--quiet", "--", program)  # Fails unless it is ignored.
+        path = Path(os.path.normpath(action.cwd.resolve() / program))
+        copied = setup.to_copy(repository, action)
+        if not any(path.is_relative_to(repository / each) for each in copied):
+            text = f"{name}: git ignores {program}, so a new worktree lacks it"
+            remedy = (
+                f"Add a setup that makes it to actions.{name}: see docs/reference/worktrees.md."
+            )
+            yield Diagnosis("error", text, remedy)

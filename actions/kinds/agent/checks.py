@@ -9,7 +9,7 @@ from actions.base import owner_files, variables
 from actions.catalogue.action import Action
 from actions.catalogue.budget import BudgetedAction
 from actions.catalogue.checks import RELATIVE_PATHS, Diagnosis, Installation, SearchPath
-from actions.driver.worktree_checks import worktree_faults
+from actions.driver.worktree_checks import proof_faults, worktree_faults
 from actions.kinds.agent.action import AgentAction
 from actions.kinds.agent.custom import CustomAgents
 from actions.kinds.agent.stream import ADAPTERS
@@ -24,6 +24,7 @@ def _can_start(installation: Installation) -> Iterator[Diagnosis]:
         yield from task_faults(name, action, installation)
         if action.worktree:
             yield from worktree_faults(name, action, installation)
+            yield from proof_faults(name, action)
     yield from _keep_their_budgets(installation)
     wanted = {(action.agent, installation.search_path.of(action)) for action in agents.values()}
     for agent, path in sorted(wanted, key=str):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import get_args
 
 from actions.catalogue.checks import Diagnosis, Installation
-from actions.driver.worktree_checks import worktree_faults
+from actions.driver.worktree_checks import proof_faults, worktree_faults
 from actions.kinds.agent.checks import budget_faults, examine, task_faults
 from actions.kinds.cycle.action import CycleKeys
 from actions.kinds.cycle.routing.rules import TierName
@@ -28,6 +28,7 @@ def _can_begin(installation: Installation) -> Iterator[Diagnosis]:
     tiers = ModelTiers.of(installation.declared)
     for name, action in installation.actions(CycleKeys).items():
         yield from worktree_faults(name, action, installation)
+        yield from proof_faults(name, action)
         players = {tier: tiers.player(tier, action.own_player) for tier in get_args(TierName)}
         yield from budget_faults(name, action, [player.agent for player in players.values()])
         listed = ", ".join(

@@ -101,7 +101,7 @@ async def test_a_new_dependency_is_installed_before_the_proof(app, site, job, ki
         ("copy = ['../task.md']", "is not inside its repository"),
         ("base = 'mian'", "has no branch mian"),
         ("proof.command = ['no-such-thing']", "proof command no-such-thing was not found"),
-        ("proof.command = ['node_modules/.bin/jest']", "jest is not in its worktree"),
+        ("proof.command = ['node_modules/.bin/jest']", ".bin/jest is not in its worktree"),
         ("proof.command = ['make', '-C', '~/site']", "would test your checkout"),
         ("proof.command = ['sh', '-c', 'cd ~/site && true']", "would test your checkout"),
     ],
@@ -181,3 +181,17 @@ async def test_a_part_whose_set_up_fails_leaves_no_branch(app, site, job):
     job(f"setup = {sh('test ${PWD##*/} = worktree')}", kind="cycle")
     assert "setup command sh failed" in (await finish(app, "job")).failure_reason
     assert not site.git("branch", "--list", "*part*")
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys", "is_named"),
+    [
+        ("cycle", "", True),
+        ("agent", "copy = ['README.md']", True),
+        ("cycle", "copy = ['.venv']", False),
+        ("cycle", "setup = ['true']", False),
+    ],
+)
+def test_doctor_names_a_proof_that_git_ignores(machine, job, editable, kind, keys, is_named):
+    job(f"proof.command = ['.venv/bin/pytest']\n{keys}", kind=kind)
+    assert ("job: git ignores .venv/bin/pytest" in machine.run("doctor").stdout) == is_named
