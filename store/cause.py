@@ -45,3 +45,7 @@ class Cause(StrEnum):
     LOGIN = "login needs renewing"
     USAGE_LIMIT = "usage limit"
     RATE_LIMIT = "rate limit"
+
+
+CHANGED_NOTHING = "no proof: its workers changed nothing"
+"""The reason of a cycle that has nothing to prove."""

@@ -1,7 +1,7 @@
 """What the agents of a run have said of their work, read from their answers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from actions.kinds.agent import reports
 from actions.kinds.agent.roles import Plan
 from actions.runs.folder import Masks, RunFolder
 from store import runs, steps
-from store.database import Reader
+from store.database import Reader, Store
 from store.runs import Run
 
 Speakers = Sequence[tuple[str, Run]]
@@ -79,6 +79,16 @@ def summary(said: Sequence[Remarks]) -> Remarks | None:
 def left_undone(said: Sequence[Remarks]) -> list[str]:
     told = (each.showable(each.text) for each in said if each.report is None)
     return [*dict.fromkeys(words for text in told for words in admissions(text[-_ITS_END:]))]
+
+
+async def incomplete(store: Store, ended: Iterable[Run]) -> frozenset[int]:
+    """The numbers of those whose workers say that they left something undone."""
+    found = set()
+    for run in ended:
+        below = await speakers(store.read, run, await steps.with_children(store.read, run.number))
+        if left_undone(heard(store.folder, below)):
+            found.add(run.number)
+    return frozenset(found)
 
 
 def admissions(answer: str) -> list[str]:

@@ -12,7 +12,7 @@ from bot.texts import runs as run_texts
 from bot.texts.message import Message
 from bot.texts.times import LocalTime
 from store import runs, steps
-from store.cause import Cause
+from store.cause import CHANGED_NOTHING, Cause
 from store.outbox import StoredNotice
 from store.runs import Run, Sharing
 
@@ -37,11 +37,17 @@ class Draft:
     about: Run | None = None
     plan: steps.StepRuns = ()
     below: account.Speakers = ()
+    incomplete: frozenset[int] = frozenset()
+    """A backlog's completed tasks whose results show what their workers could not do."""
 
     async def on(self, run: Run) -> "Draft":
         plan = await steps.with_children(self.app.store.read, run.number)
         below = [] if run.is_open else await account.speakers(self.app.store.read, run, plan)
-        return replace(self, about=self.app.as_shared_now(run), plan=plan, below=below)
+        d = replace(self, about=self.app.as_shared_now(run), plan=plan, below=below)
+        if not d.is_a_backlog or d.run.share_output == "none":
+            return d
+        done = (task for _, task in plan if task and task.state == "completed")
+        return replace(d, incomplete=await account.incomplete(self.app.store, done))
 
     @property
     def run(self) -> Run:
@@ -55,7 +61,10 @@ class Draft:
     def latest_output(self) -> list[str]:
         """A pipeline's own transcript only names its steps, until its proof is checked."""
         children = [child for _, child in self.plan if child]
-        if not children or self.run.cause == Cause.NO_PROOF:
+        has_failed_its_proof = (
+            self.run.cause == Cause.NO_PROOF and self.run.own_reason != CHANGED_NOTHING
+        )
+        if not children or has_failed_its_proof:
             return self.app.shared_tail(self.run)
         work = [child for step, child in self.plan if child and not step.is_a_clean_up]
         failed = [child for child in children if child.state == "failed"]
@@ -74,7 +83,7 @@ class Draft:
 
     def with_steps(self, said: Message) -> Message:
         if self.is_a_backlog:
-            return backlog.digest(said, self.run, self.plan)
+            return backlog.digest(said, self.run, self.plan, self.incomplete)
         return pipelines.with_steps(self._with_its_work(said), self.run, self.plan)
 
     def _with_its_work(self, told: Message) -> Message:

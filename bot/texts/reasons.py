@@ -3,7 +3,7 @@
 import re
 
 from bot.texts.message import Line, Span, code, inert, line
-from store.cause import Cause
+from store.cause import CHANGED_NOTHING, Cause
 from store.runs import Run
 
 WITHHELD = " (share_output withholds its words)"
@@ -39,5 +39,7 @@ def _with_its_quote(run: Run, reason: str) -> Line:
 def brief(run: Run) -> Span | None:
     if run.own_reason is None:
         return None
+    if run.own_reason == CHANGED_NOTHING:
+        return inert("changed nothing", 40)
     is_long = len(run.own_reason) > 20 and run.cause not in _SAYS_TOO_LITTLE
     return inert((is_long and run.cause) or run.own_reason, 40)

@@ -146,7 +146,8 @@ def alert(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
     )
 
 
-def record(finding: Finding, view: LocalTime) -> Message:
+def record(finding: Finding, view: LocalTime, tail: Sequence[str] = ()) -> Message:
+    """`tail` is shown only if it says why work on a branch was not proved."""
     run = finding.run
     age = f" ({view.ago(run.heartbeat_at)})" if run.is_open and run.heartbeat_at else ""
     span = _time_used(run, view.now) if run.is_open else _took(run)
@@ -163,6 +164,7 @@ def record(finding: Finding, view: LocalTime) -> Message:
         driven.refused(run),
         driven.usage(run),
         _used(run),
+        *_evidence(run, tail if _failed_its_proof_on_a_branch(run) else ()),
         _recovery(run) if finding.effective_state == "failed" else None,
         buttons=buttons(run),
     )
@@ -201,10 +203,13 @@ def quoted(tail: Sequence[str]) -> list[Line]:
 
 def _evidence(run: Run, tail: Sequence[str]) -> list[Line]:
     """A failing assertion is worth more than a list of the steps that led to it."""
-    is_an_assertion = run.cause == Cause.NO_PROOF and run.report.worktree
-    return (
-        [line(code(text, 100), worth=89) for text in tail[-4:]] if is_an_assertion else quoted(tail)
-    )
+    if _failed_its_proof_on_a_branch(run):
+        return [line(code(text, 100), worth=89) for text in tail[-4:]]
+    return quoted(tail)
+
+
+def _failed_its_proof_on_a_branch(run: Run) -> bool:
+    return run.cause == Cause.NO_PROOF and bool(run.report.worktree)
 
 
 def _meaning_of_its_exit(run: Run) -> Line | None:
@@ -313,8 +318,9 @@ def _exit(run: Run) -> str | None:
     said = f"exit {run.exit_code}"
     is_said = (run.failure_reason or "").endswith(said)
     is_news = run.exit_code is not None and run.exit_code >= 0 and not is_said
-    is_a_steps = run.exit_code == 0 and run.cause == Cause.STEP  # It failed all the same.
-    return said if is_news and not is_a_steps and run.state != "cancelled" else None
+    is_a_steps = run.cause == Cause.STEP or _failed_its_proof_on_a_branch(run)
+    misleads = run.exit_code == 0 and is_a_steps  # It failed all the same.
+    return said if is_news and not misleads and run.state != "cancelled" else None
 
 
 def choices(run: Run) -> Span | None:
@@ -322,7 +328,8 @@ def choices(run: Run) -> Span | None:
 
 
 def _branch(run: Run) -> Line | None:
-    return line("branch ", inert(run.branch, 60)) if run.branch else None
+    is_gone = " (removed)" if run.report.is_discarded else None
+    return line("branch ", inert(run.branch, 60), is_gone) if run.branch else None
 
 
 def _labels(run: Run) -> Line | None:

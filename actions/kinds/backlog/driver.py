@@ -13,6 +13,7 @@ from actions.driver.outcome import Failure, Proved, stop_if_told
 from actions.driver.transcript import say
 from actions.kinds.backlog import attempts
 from actions.kinds.backlog.action import BacklogLaunch
+from actions.kinds.backlog.attempts import Attempt
 from actions.kinds.backlog.notices import TaskFailed
 from actions.kinds.backlog.tasks import Task
 from actions.kinds.cycle.driver import run_cycle
@@ -34,11 +35,21 @@ async def _one_task(children: ChildRuns, launch: BacklogLaunch) -> Proved:
     [task] = launch.tasks
     if done := await attempts.completed(children.store.read, launch.name, task):
         say(f"{task.name} was done by {done.run_id}. Change its file to have it done again.")
-        return Proved(f"{done.artifact} (done before, by {done.run_id}; its file is unchanged)")
+        return Proved(await _done_before(children, launch, done))
     await children.commit(lambda tx: attempts.note(tx, task, children.run))
     proved = await run_cycle(children, launch)
     await children.commit(lambda tx: attempts.note(tx, task, children.run, proved.artifact))
     return proved
+
+
+async def _done_before(children: ChildRuns, launch: BacklogLaunch, done: Attempt) -> str:
+    """It names no branch that has been removed since."""
+    run = await runs.by_number(children.store.read, done.run)
+    branch, *_ = (done.artifact or "").partition(" ")
+    is_discarded = run and run.report.is_discarded
+    if is_discarded or not commit_named(launch.action.cwd, f"refs/heads/{branch}"):
+        return f"none (done before, by {done.run_id}; its branch has been removed)"
+    return f"{done.artifact} (done before, by {done.run_id}; its file is unchanged)"
 
 
 class Backlog:

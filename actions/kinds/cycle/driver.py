@@ -22,7 +22,7 @@ from actions.kinds.cycle.action import RolesLaunch
 from actions.kinds.cycle.parts import Round, label, put_aside
 from actions.kinds.cycle.repairs import Repairs
 from actions.kinds.cycle.role_runner import RoleRunner
-from store.cause import Cause
+from store.cause import CHANGED_NOTHING, Cause
 from store.report import OpenGap, Question, Report
 
 _PLAN = "plan.json"
@@ -54,11 +54,20 @@ class Cycle:
     async def run(self) -> Proved:
         try:
             return await self._run()
-        except BaseException:
+        except BaseException as error:
             with suppress(GitError, OSError):  # A resume needs its files, and its owner its branch.
                 self._tree.restore()
                 self._tree.release(keep_files=True)
+                if isinstance(error, Failure) and error.reason == CHANGED_NOTHING:
+                    self._drop_an_empty_branch()
             raise
+
+    def _drop_an_empty_branch(self) -> None:
+        """Its parts are all done, so a resume could only fail in the same way."""
+        if self._tree.head() == self._context.progress.base:
+            self._tree.discard()
+            self._children.tree = None
+            self._context.report(Report(resumable=False, is_discarded=True))
 
     async def _run(self) -> Proved:
         plan, merged = await self._take_over()
@@ -135,7 +144,7 @@ class Cycle:
     def _change(self) -> str:
         base = self._context.progress.base or ""
         if not (change := git(self._tree.path, "diff-tree", "--patch", "-M", base, "HEAD")):
-            raise Failure(Cause.NO_PROOF, "no proof: its workers changed nothing")
+            raise Failure(Cause.NO_PROOF, CHANGED_NOTHING)
         return change
 
     async def _review(self, plan: Plan) -> Review:

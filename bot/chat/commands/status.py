@@ -40,7 +40,8 @@ async def _status(app: App, ask: Ask) -> Reply:
 @wording(RunStatus)
 async def _word(d: Draft, _: RunStatus) -> Message:
     finding = await reconciler.reconcile_one(d.app.store, d.run, mark_failed=False)
-    said = d.with_offers(d.with_steps(run_texts.record(finding, d.view)))
+    tail = d.tail() if d.run.state == "failed" else []
+    said = d.with_offers(d.with_steps(run_texts.record(finding, d.view, tail)))
     said = jobs.with_its_job(said, await d.app.job_of(finding.run), d.view)
     return await d.with_schedules(said, d.run.action)
 

@@ -10,7 +10,7 @@ from store.steps import Step
 from tests.rig.records import a_run
 
 
-def digest_of(names):
+def digest_of(names, incomplete=()):
     """Its last task has failed."""
     report = Report(tasks_done_before=3, input_tokens=1_234_567, cost_usd=12.5)
     reason = f"1 of {len(names)} tasks did not succeed ({names[-1]})"
@@ -20,7 +20,7 @@ def digest_of(names):
         for place, name in enumerate(names)
     ]
     tasks[-1] = (tasks[-1][0], a_run(999, state="failed", failure_reason="no proof"))
-    return backlog.digest(runs.alert(run, LocalTime(2000, UTC)), run, tasks).fitted()
+    return backlog.digest(runs.alert(run, LocalTime(2000, UTC)), run, tasks, incomplete).fitted()
 
 
 @pytest.mark.parametrize("length", [4, 25, 60])
@@ -40,3 +40,10 @@ def test_of_too_many_tasks_the_failed_come_first():
     assert (said.lines[1].text, said.buttons[0].label) == ("❌ task-199", "task-199")
     assert " more" in said.text
     assert len(said.buttons) <= 100
+
+
+@pytest.mark.parametrize("count", [3, 12, 200])
+def test_a_task_that_is_not_all_done_is_marked_however_many_there_are(count):
+    said = digest_of([f"a-long-task-{n}" for n in range(count)], incomplete={count})
+    assert f"-{count - 2} ⚠️ not all done" in said.text
+    assert units(said.text) <= LIMIT

@@ -17,29 +17,33 @@ LONG = 180
 LIMIT = prints({"type": "turn.failed", "error": {"message": "You've hit your usage limit."}})
 
 
+def codex_that_answers(machine, answer):
+    script = f"""
+        prompt={machine.home}/$RUNVIGIL_RUN_ID.prompt
+        case $RUNVIGIL_RUN_ID in
+        *-planner-*) {codex_answers(plan_of("it"))};;
+        *-worker-*) if sh -ec "$(sed -n 's/^run: //p' $prompt)"
+            then {codex_answers(answer)}; else {LIMIT}; exit 1; fi;;
+        *-debugger-*) {codex_answers("It is empty.")};;
+        *-reviewer-*) {codex_answers(APPROVE)};;
+        esac"""
+    stand_in(machine, "codex", script)
+
+
 @pytest.fixture
 def backlog(machine, site):
     """A worker runs its task as a script."""
     folder = machine.home / "tasks"
     folder.mkdir()
 
-    def declare(keys="", **scripts):
+    def declare(keys="", answer="Done.", **scripts):
+        codex_that_answers(machine, answer)
         for name, script in scripts.items():
             (folder / f"{name}.md").write_text(script and f"run: {script}\n")
         proof = "proof.command = ['test', '-s', '{task}']"
         action = f"tasks = 'tasks/*.md'\ncwd = 'site'\nagent = 'codex'\n{proof}"
         machine.configure(f"[actions.night]\n{action}\n{keys}")
 
-    script = f"""
-        prompt={machine.home}/$RUNVIGIL_RUN_ID.prompt
-        case $RUNVIGIL_RUN_ID in
-        *-planner-*) {codex_answers(plan_of("it"))};;
-        *-worker-*) if sh -ec "$(sed -n 's/^run: //p' $prompt)"
-            then {codex_answers("Done.")}; else {LIMIT}; exit 1; fi;;
-        *-debugger-*) {codex_answers("It is empty.")};;
-        *-reviewer-*) {codex_answers(APPROVE)};;
-        esac"""
-    stand_in(machine, "codex", script)
     machine.api.flood_control = False
     return declare
 
@@ -188,3 +192,44 @@ async def test_braces_in_a_task_stay_as_they_are(app, site, backlog):
     backlog(a="echo 'print(f\"{task}\")' > a")
     await finish(app, "night", "all")
     assert site.git("show", "runvigil/a:a") == 'print(f"{task}")'
+
+
+def test_a_task_that_changed_nothing_says_why_and_leaves_nothing(machine, site, backlog):
+    backlog("share_output = 'file'\noffer = ['pr']\n[actions.pr]\ncommand = ['true']", a="true")
+    machine.serve()
+    machine.api.say("/run night all")
+    digest = machine.api.wait_message("❌ a · changed nothing", timeout=LONG)
+    alert = machine.api.wait_message("night-2 failed", "its workers changed nothing", "Done.")
+    assert [button["text"] for button in alert.buttons] == ["Answer", "Plan", "Log"]
+    machine.tap(digest, "a", "Done.", "runvigil/a (removed)")
+    assert site.git("branch", "--format=%(refname:short)") == "main"
+    assert len(site.git("worktree", "list").splitlines()) == 1
+
+
+def test_a_failed_tasks_button_shows_its_assertion(machine, backlog):
+    backlog("repairs = 0\nshare_output = 'tail'", a="echo x > a")
+    machine.program("test", "echo 'AssertionError: 3 != 3.5'; exit 1")
+    machine.serve()
+    machine.api.say("/run night all")
+    digest = machine.api.wait_message("❌ a · no proof", timeout=LONG)
+    assert "exit 0" not in machine.tap(digest, "a", "exit 1", "3 != 3.5").text
+
+
+@pytest.mark.parametrize(("sharing", "mark"), [("tail", " ⚠️ not all done"), ("none", "")])
+def test_the_digest_marks_a_task_that_left_something_undone(machine, backlog, sharing, mark):
+    backlog(f"share_output = '{sharing}'", answer="Could not do: the docs", a="echo x > a")
+    machine.serve()
+    machine.api.say("/run night all")
+    digest = machine.api.wait_message("night-1 completed", "✅ a", timeout=LONG)
+    assert digest.text.splitlines()[1] == f"✅ a{mark} · runvigil/a"
+
+
+def test_a_task_that_was_done_before_names_no_branch_that_is_gone(machine, site, backlog):
+    def artifact():
+        return machine.json("run", "night", "a", "--wait")["artifact"]
+
+    backlog(a="echo x > a")
+    assert machine.run("run", "night", "a", "--wait", timeout=LONG).returncode == 0
+    assert artifact().startswith("runvigil/a (done before")
+    site.git("branch", "-D", "runvigil/a")
+    assert artifact() == "none (done before, by night-1; its branch has been removed)"
