@@ -10,6 +10,7 @@ from actions.keeper import files
 from actions.kinds.agent import reports
 from actions.kinds.agent.roles import Plan
 from actions.runs.folder import Masks, RunFolder
+from actions.runs.output import TAIL_LINES
 from store import runs, steps
 from store.database import Reader, Store
 from store.runs import Run
@@ -74,6 +75,13 @@ def shown(folder: RunFolder, text: str) -> str:
 def summary(said: Sequence[Remarks]) -> Remarks | None:
     """The last review or report of findings."""
     return next((s for s in reversed(said) if s.report and not isinstance(s.report, Plan)), None)
+
+
+def last_words(said: Sequence[Remarks]) -> list[str]:
+    """The end of the last answer that is prose."""
+    last = next((each for each in reversed(said) if each.report is None), None)
+    lines = last.showable(last.text).splitlines() if last else []
+    return [line.rstrip() for line in lines if line.strip()][-TAIL_LINES:]
 
 
 def left_undone(said: Sequence[Remarks]) -> list[str]:

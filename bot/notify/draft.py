@@ -61,10 +61,9 @@ class Draft:
     def latest_output(self) -> list[str]:
         """A pipeline's own transcript only names its steps, until its proof is checked."""
         children = [child for _, child in self.plan if child]
-        has_failed_its_proof = (
-            self.run.cause == Cause.NO_PROOF and self.run.own_reason != CHANGED_NOTHING
-        )
-        if not children or has_failed_its_proof:
+        if self.run.own_reason == CHANGED_NOTHING:
+            return account.last_words(self.said("tail", "file"))
+        if not children or self.run.cause == Cause.NO_PROOF:
             return self.app.shared_tail(self.run)
         work = [child for step, child in self.plan if child and not step.is_a_clean_up]
         failed = [child for child in children if child.state == "failed"]

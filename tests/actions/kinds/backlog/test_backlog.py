@@ -233,3 +233,12 @@ def test_a_task_that_was_done_before_names_no_branch_that_is_gone(machine, site,
     assert artifact().startswith("runvigil/a (done before")
     site.git("branch", "-D", "runvigil/a")
     assert artifact() == "none (done before, by night-1; its branch has been removed)"
+
+
+def test_why_a_task_changed_nothing_is_withheld_unless_output_is_shared(machine, backlog):
+    backlog("share_output = 'none'", answer="It is a secret.", a="true")
+    machine.serve()
+    machine.api.say("/run night all")
+    digest = machine.api.wait_message("❌ a · changed nothing", timeout=LONG)
+    machine.tap(digest, "a", "its workers changed nothing")
+    assert not machine.api.matching("a secret")
