@@ -1,19 +1,24 @@
-"""Writes this version's state folder, for all later ones to open: `python -m tests.released`.
+"""Writes what all later versions are held to: `python -m tests.released`. It needs nats-server.
 
-Run it once for a release that adds to what is stored, and never again for the same version.
+That is three state folders and a list of the interface. Run it once for each release.
 """
 
 import json
+import shlex
 import shutil
 import sys
 import tempfile
-from contextlib import closing
+from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from tests.released.answers import answers
+from tests.released import interface
+from tests.released.answers import answers, take_in
+from tests.released.scrubbing import scrub
 from tests.rig.bot_api import STRANGER, BotApi
-from tests.rig.machine import Machine
+from tests.rig.fleet import Fleet
+from tests.rig.machine import Machine, wait_for
+from tests.rig.receivers import Webhook
 from tests.rig.repository import Repository
 from tests.rig.stand_ins import codex_answers, report, stand_in
 
@@ -35,11 +40,52 @@ share_output = "tail"
 
 [actions.release]
 steps = ["backup", "publish"]
+
+[actions.hold]
+command = ["sh", "-c", "until test -e go; do sleep 0.1; done"]
+lock = "disk"
+
+[actions.report]
+command = ["sh", "-c", "echo all is well > report.txt"]
+lock = "disk"
+schedule = "0 3 29 2 *"
+proof.files = ["report.txt"]
+share_files = true
+
+[actions.flaky]
+command = ["sh", "-c", "exit 4"]
+retries = 1
+retry_delay = "0.1s"
+
+[actions.sync]
+command = ["sh", "-c", "exit 5"]
+retries = 1
+retry_delay = "36000d"
+"""
+HUB = """
+[fleet]
+listen = "127.0.0.1:4650"
+silent_after = "1s"
+"""
+MACHINE = """
+[defaults]
+remote = true
+
+[actions.upgrade]
+command = ["echo", "upgraded"]
+
+[actions.deploy]
+command = ["sh", "-c", "echo locked; exit 3"]
 """
 OPEN_AN_ENTRY = (
     "work start --id docs --cycle Docs --role Development --target site#41 --session-ref tmux"
     " --checkpoint 2099-01-01T09:00Z --liveness-method commits --recovery-plan restart"
 )
+
+
+def do(machine, line, *, exits=0, **options):
+    done = machine.run(*shlex.split(line), **options)
+    assert done.returncode == exits, f"{line}: {done.stderr}"
 
 
 def live_a_little(machine):
@@ -54,45 +100,96 @@ def live_a_little(machine):
     machine.drain()
     service.terminate()
     service.wait()
-    machine.run("run", "audit", "--wait")
-    machine.run("exec", "--id", "untold", "sh", "-c", "echo für später; exit 3")
-    machine.run(*OPEN_AN_ENTRY.split())
-    machine.run("work", "update", "docs", "--evidence", "blocker:no key", "--note", "waiting")
-    machine.run(
-        "work", "supervise", "docs", "--mode", "eta", "--progress", "file", "--escalate-after", 3
-    )
-    machine.run("bridge", "reset", "search")
-    machine.run("bridge", "agent-start", "indexer", "--checkpoint", "2099-01-01T09:00Z")
+    do(machine, "run audit --wait")
 
 
-def without_this_machine(machine):
-    """Its paths become an imaginary owner's, and its boot one that is over."""
-    swaps = {sys.executable: "/usr/bin/python3", str(machine.home): "/home/owner"}
-    for old, new in swaps.items():
-        for column in ("command", "prompt_template"):
-            machine.rows(f"UPDATE runs SET {column} = replace({column}, ?, ?)", old, new)
-        for file in machine.state.glob("runs/*/*.json"):
-            file.write_text(file.read_text().replace(old, new))
-    for table in ("runs", "work"):
-        machine.rows(f"UPDATE {table} SET boot = 'an earlier boot'")
-    machine.rows("VACUUM")
+def leave_work_open(machine):
+    """With the service down, so that an alert waits."""
+    do(machine, "exec --id untold sh -c 'echo für später; exit 3'", exits=3)
+    do(machine, OPEN_AN_ENTRY)
+    do(machine, "work update docs --evidence 'blocker:no key' --note waiting")
+    do(machine, "work supervise docs --mode eta --progress file --escalate-after 3")
+    do(machine, "bridge reset search")
+    do(machine, "bridge agent-start indexer --checkpoint 2099-01-01T09:00Z")
+
+
+def keep_jobs(machine):
+    """What is open stays so for decades, since the tests must find the same on any day."""
+    service = machine.serve()
+    do(machine, "run hold")
+    do(machine, "run report")
+    machine.touch("go")
+    wait_for(lambda: machine.rows("SELECT 1 FROM runs WHERE shared_files"))
+    do(machine, "run flaky --wait", exits=4)
+    do(machine, "run sync")
+    wait_for(lambda: machine.rows("SELECT 1 FROM runs WHERE action = 'sync' AND attempt = 2"))
+    do(machine, "exec --name nightly --expect @daily --grace 36000d true")
+    machine.ask("/mute flaky 36000d", "muted")
+    machine.ask("/pause report 36000d", "paused")
+    for event in ("UserPromptSubmit", "SessionEnd"):
+        said = {"session_id": "9d2f804d", "cwd": "/home/owner/site", "hook_event_name": event}
+        do(machine, "hook claude", input=json.dumps(said))
+    machine.drain()
+    service.terminate()
+    service.wait()
+
+
+def serve_a_fleet(fleet):
+    hub = fleet.hub
+    fleet.serve()
+    web1 = fleet.member("web1")
+    web1.env["LOGNAME"] = "owner"
+    do(web1, f"fleet join {fleet.invite('web1')}")
+    web1.configure(MACHINE)
+    fleet.start("web1", web1)
+    hub.ask("/run web1:deploy", "web1:deploy-1 failed")
+    hub.tap(hub.ask("/run all:upgrade", "web1"), "Yes", "upgrade")
+    wait_for(lambda: hub.rows("SELECT 1 FROM rollouts WHERE ended_at"))
+    wait_for(lambda: hub.rows("SELECT 1 FROM machine_reports WHERE state = 'failing'"))
+    hub.drain()
+    for service in reversed(fleet.services.values()):
+        service.terminate()
+        service.wait()
+    do(web1, "run upgrade --wait")
+    return web1
+
+
+def save(machine, folder, settings, questions, passwords=()):
+    scrub(machine, passwords)
+    leave_out = ("bell", "wake", "*.lock", "baseline", "fleet", "runvigil.db-*")
+    shutil.copytree(machine.state, folder / "state", ignore=shutil.ignore_patterns(*leave_out))
+    (folder / "actions.toml").write_text(settings.lstrip())
+    with new_machine() as reader:
+        take_in(reader, folder)
+        said = answers(reader, ("status", "jobs", "audit", *questions))
+    (folder / "answers.json").write_text(json.dumps(said, indent=1) + "\n")
+
+
+@contextmanager
+def new_machine():
+    with tempfile.TemporaryDirectory() as folder, BotApi() as api:
+        (home := Path(folder).resolve() / "home").mkdir()
+        api.flood_control = False
+        with closing(Machine(home, api)) as machine:
+            machine.env["LOGNAME"] = "owner"
+            yield machine
 
 
 def main():
     target = Path(__file__).with_name(version("runvigil"))
-    with (
-        tempfile.TemporaryDirectory() as home,
-        BotApi() as api,
-        closing(Machine(Path(home).resolve(), api)) as machine,
-    ):
-        machine.env["LOGNAME"] = "owner"
-        machine.configure(SETTINGS)
+    target.mkdir()
+    with new_machine() as machine, Webhook() as hook:
+        machine.configure(f'{SETTINGS}[notify.hook]\nurl = "{hook.url}"\nwhen = "always"')
         live_a_little(machine)
-        without_this_machine(machine)
-        leave_out = shutil.ignore_patterns("bell", "wake", "*.lock", "baseline")
-        shutil.copytree(machine.state, target / "state", ignore=leave_out)
-        (target / "actions.toml").write_text(SETTINGS.lstrip())
-        (target / "answers.json").write_text(json.dumps(answers(machine), indent=1) + "\n")
+        keep_jobs(machine)
+        leave_work_open(machine)
+        save(machine, target, SETTINGS, ["work status", "bridge status"])
+    with new_machine() as hub, Fleet(hub) as fleet:
+        web1 = serve_a_fleet(fleet)
+        passwords = [password for (password,) in hub.rows("SELECT password FROM machines")]
+        save(hub, target / "hub", HUB, ["fleet list"], passwords)
+        save(web1, target / "machine", MACHINE, [], passwords)
+    interface.write(sys.prefix)
 
 
 main()

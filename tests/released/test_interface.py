@@ -1,0 +1,14 @@
+"""Every verb, flag, exit status, setting, chat command and JSON field of a release still holds."""
+
+from tests.released import interface
+from tests.released.declared import declared
+from tests.released.test_released import RELEASES
+
+
+def test_nothing_of_any_release_is_lost(machine, gateway):
+    found = set(declared())
+    found |= set(interface.answered(machine, gateway, found))
+    for release in RELEASES:
+        listed = (interface.LISTS / f"{release.name}.txt").read_text().splitlines()
+        lost = interface.lost(listed, found)
+        assert not lost, "\n".join([f"Lost since {release.name}:", *lost])
