@@ -15,7 +15,7 @@ from bot.settings.action_keys import KINDS
 from bot.settings.addresses import GivenAddress
 from bot.settings.model import ACTION_NAME, QuietHours, Settings
 
-Json = dict[str, Any]
+Schema = dict[str, Any]
 
 
 def _in_any_case(*words: str) -> str:
@@ -24,17 +24,17 @@ def _in_any_case(*words: str) -> str:
     return f"(?:{'|'.join(spelt)})"
 
 
-def _written(types: list[str], pattern: str, what: str, *examples: str, **limits: int) -> Json:
+def _written(types: list[str], pattern: str, what: str, *examples: str, **limits: int) -> Schema:
     """Editors offer the examples as values."""
     said = {"description": what, "examples": list(examples)}
     return {"type": types, "pattern": rf"^\s*(?:{pattern})\s*$", **limits, **said}
 
 
-def _duration(pattern: str, what: str, *examples: str) -> Json:
+def _duration(pattern: str, what: str, *examples: str) -> Schema:
     return _written(["string", "number"], pattern, what, *examples, exclusiveMinimum=0)
 
 
-def _cron(*nicknames: str) -> Json:
+def _cron(*nicknames: str) -> Schema:
     pattern = rf"{_in_any_case(*nicknames)}|\S+(?:\s+\S+){{4,5}}"
     return _written(["string"], pattern, "A cron expression.", "0 2 * * *", *nicknames)
 
@@ -48,7 +48,7 @@ _SIZE = _written(
     minimum=1,
 )
 _SCHEDULE = _cron(*NICKNAMES, REBOOT)
-_FORMS: list[tuple[Any, Json]] = [
+_FORMS: list[tuple[Any, Schema]] = [
     (values.Duration, _duration(_DURATION, "A duration, or seconds as a number.", "90s", "1h")),
     (
         values.DurationOrNever,
@@ -97,13 +97,13 @@ _BY_VALIDATOR = {get_args(shape)[-1].func: form for shape, form in _FORMS}
 class _AsWritten(GenerateJsonSchema):
     _numbers_are_text = False
 
-    def _read_by_a_function(self, schema: Any) -> Json:
+    def _read_by_a_function(self, schema: Any) -> Schema:
         form = _BY_VALIDATOR.get(schema["function"]["function"])
         return dict(form) if form else self.generate_inner(schema["schema"])
 
     function_before_schema = function_after_schema = function_plain_schema = _read_by_a_function
 
-    def model_schema(self, schema: Any) -> Json:
+    def model_schema(self, schema: Any) -> Schema:
         outer = self._numbers_are_text
         self._numbers_are_text = schema["cls"].model_config.get("coerce_numbers_to_str", False)
         table = super().model_schema(schema)
@@ -111,15 +111,15 @@ class _AsWritten(GenerateJsonSchema):
         # A variable or [defaults] may give any key, and a class's words are for those who read it.
         return {key: table[key] for key in ("type", "properties", "additionalProperties")}
 
-    def str_schema(self, schema: Any) -> Json:
+    def str_schema(self, schema: Any) -> Schema:
         types = ["string", "number"] if self._numbers_are_text else "string"
         return super().str_schema(schema) | {"type": types}
 
-    def nullable_schema(self, schema: Any) -> Json:
+    def nullable_schema(self, schema: Any) -> Schema:
         """TOML has no null."""
         return self.generate_inner(schema["schema"])
 
-    def default_schema(self, schema: Any) -> Json:
+    def default_schema(self, schema: Any) -> Schema:
         """Defaults depend on the kind of action, and some on the machine."""
         return self.generate_inner(schema["schema"])
 
@@ -127,7 +127,7 @@ class _AsWritten(GenerateJsonSchema):
         return False
 
 
-def of_the_settings() -> Json:
+def of_the_settings() -> Schema:
     """In draft 7, which editors know best."""
     whole = Settings.model_json_schema(
         ref_template="#/definitions/{model}", schema_generator=_AsWritten
@@ -146,9 +146,9 @@ def of_the_settings() -> Json:
     return about | whole | {"definitions": tables}
 
 
-def _of_one_kind() -> Json:
+def _of_one_kind() -> Schema:
     """The first key that names a kind rules out the keys of the others."""
-    rule: Json = {}
+    rule: Schema = {}
     for key, kind in reversed(KINDS.items()):
         own = {"propertyNames": {"enum": list(kind.action.model_fields)}}
         rule = {"if": {"required": [key]}, "then": own, "else": rule}
