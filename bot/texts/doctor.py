@@ -197,7 +197,7 @@ def running(last_poll: str | None) -> Diagnosis:
 
 def not_running(last_poll: str | None, log_command: str | None) -> Diagnosis:
     """An error only where a unit, whose log may tell why, should be keeping it up."""
-    text = f"Not running, so no alerts go out; {_polled(last_poll)}"
+    text = "Not running, so no alerts go out" + (f"; {_polled(last_poll)}" if last_poll else "")
     if log_command:
         return Diagnosis("error", text, f"See why with: {log_command}  Then run: {INSTALL}")
     return Diagnosis("warning", text, f"Run: {INSTALL}")

@@ -187,7 +187,8 @@ def check(
 ) -> Message:
     overdue = sum(finding.suspicion is not None for finding in troubled)
     head = check_summary(checked, len(troubled) - overdue, overdue)
-    listed = page([head, work], [runs.entry(finding, view) for finding in troubled])
+    idle = None if checked else line("No run is open, so none can be overdue.")
+    listed = page([head, idle, work], [runs.entry(finding, view) for finding in troubled])
     mark = Button("Mark failed", ("check", "--mark-failed"), once=True) if overdue else None
     return message(*listed.lines, buttons=[mark, runs.MORE if listed.left else None])
 

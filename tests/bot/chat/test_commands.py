@@ -36,7 +36,7 @@ def test_commands_work_however_people_type_them(machine, crew):
     for text in ["/status", "/Status", "status", "/status@Vigil_Bot", " /status\n", "/run status"]:
         crew(text, "Nothing is wrong · 0 running")
     for text in ["/check", "/check --mark-failed", "/check —mark-failed", "check –Mark-Failed"]:
-        crew(text, "0 records checked · 0 newly failed · 0 alerts")
+        crew(text, "0 records checked · 0 newly failed · 0 alerts", "No run is open")
     crew("/run\u00a0backup", "Backup-5 completed")
     for text in ["/status 5", "/status backup-5", "/status BACKUP"]:
         crew(text, "Backup-5 completed", "transcript runs/5/transcript.log")
