@@ -22,6 +22,7 @@ from tests.rig.receivers import Webhook
 from tests.rig.repository import Repository
 from tests.rig.stand_ins import codex_answers, report, stand_in
 
+# Each job that fails has a schedule, without which it would stop failing after a day.
 SETTINGS = """
 [actions.backup]
 command = ["sh", "-c", "echo saved snapshot 7"]
@@ -40,6 +41,7 @@ share_output = "tail"
 
 [actions.release]
 steps = ["backup", "publish"]
+schedule = "0 4 29 2 *"
 
 [actions.hold]
 command = ["sh", "-c", "until test -e go; do sleep 0.1; done"]
@@ -54,6 +56,7 @@ share_files = true
 
 [actions.flaky]
 command = ["sh", "-c", "exit 4"]
+schedule = "0 4 29 2 *"
 retries = 1
 retry_delay = "0.1s"
 
@@ -76,6 +79,7 @@ command = ["echo", "upgraded"]
 
 [actions.deploy]
 command = ["sh", "-c", "echo locked; exit 3"]
+schedule = "0 4 29 2 *"
 """
 OPEN_AN_ENTRY = (
     "work start --id docs --cycle Docs --role Development --target site#41 --session-ref tmux"
