@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from store import marks
-from store.database import Reader, Writer
+from store.database import THESE, Reader, Writer
 
 ReportPart = Literal["job", "run", "offer", "fault"]
 
@@ -117,7 +117,7 @@ async def reports(
     if of is not None:
         conditions["machine = ?"] = of
     if states is not None:
-        conditions["state IN (SELECT value FROM json_each(?))"] = list(states)
+        conditions[f"state IN {THESE}"] = list(states)
     source = f"FROM machine_reports WHERE {' AND '.join(conditions)}"
     return await db.all(Reported, source, *conditions.values())
 
@@ -126,7 +126,7 @@ async def count_reports(db: Reader, part: ReportPart, but_for: Sequence[str]) ->
     """By state, without those of the machines that are named."""
     sql = "SELECT state, count(*) FROM machine_reports WHERE part = ? {} GROUP BY state"
     counts = dict(await db.rows(sql.format(""), part))
-    theirs = "AND machine IN (SELECT value FROM json_each(?))"
+    theirs = f"AND machine IN {THESE}"
     for state, count in await db.rows(sql.format(theirs), part, list(but_for)) if but_for else ():
         counts[state] = counts.get(state, 0) - count
     return counts

@@ -94,11 +94,6 @@ class Connection:
     def is_open(self) -> bool:
         return self._client.is_connected
 
-    @property
-    def server_version(self) -> tuple[int, int, int]:
-        version = self._client.connected_server_version
-        return version.major or 0, version.minor or 0, version.patch or 0
-
     async def ask(self, subject: str, packet: Packet, answer: type[P], within: float) -> P:
         try:
             async with asyncio.timeout(within):  # The library's own does not cover the sending.
