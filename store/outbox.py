@@ -119,6 +119,11 @@ async def about(db: Reader, subject: str, notice: type[Notice]) -> list[StoredNo
     )
 
 
+async def editable_replies(db: Reader, subject: str, notice: type[Notice]) -> list[StoredNotice]:
+    source = "FROM outbox WHERE subject = ? AND kind = ? AND chat AND message_id"
+    return await db.all(StoredNotice, source, subject, notice.kind)
+
+
 async def of_any_kind(
     db: Reader, subject: str, kinds: list[str], episode: str
 ) -> StoredNotice | None:

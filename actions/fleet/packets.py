@@ -205,6 +205,7 @@ class Said(FromAMachine):
     silent: bool = False
     urgent: bool = False
     only_as_an_edit: bool = False
+    open_run: ShortText | None = None
     is_alert: bool = False
     is_an_all_clear: bool = False
     is_pressing: bool = False

@@ -32,6 +32,8 @@ class HeardAgain(Notice, kind="machines_back"):
 class PresenceChange:
     silent: list[Machine]
     back: list[Machine]
+    longest_limit: float
+    """That a machine may still go by. It is to be kept over a restart."""
 
 
 class Presence:
@@ -46,21 +48,25 @@ class Presence:
     def hear(self, name: str) -> None:
         self._heard_at[name] = self._connected_for
 
-    def after(self, seconds: float, known: Sequence[Machine], limit: float) -> PresenceChange:
+    def after(
+        self, seconds: float, known: Sequence[Machine], limit: float, longest_limit: float = 0
+    ) -> PresenceChange:
         """With this much more of connected time."""
         self._connected_for = now = self._connected_for + seconds
+        self._limit = self._limit or longest_limit
         if limit < self._limit:  # A machine keeps the old pace until its next hello is answered.
             next_hellos = now + 1.5 * self._limit / HELLOS
             self._all_know_the_limit_at = max(self._all_know_the_limit_at, next_hellos)
         self._limit = limit
+        all_know_it = now >= self._all_know_the_limit_at
+        longest_limit = limit if all_know_it else max(limit, longest_limit)
         joined = [machine for machine in known if not machine.invitation]
         self._heard_at = {m.name: self._heard_at.get(m.name, now) for m in joined}
-        return PresenceChange(self._fallen_silent(joined, limit), self._back(joined, limit))
+        silent = self._fallen_silent(joined, limit) if all_know_it else []
+        return PresenceChange(silent, self._back(joined, limit), longest_limit)
 
     def _fallen_silent(self, joined: list[Machine], limit: float) -> list[Machine]:
         """Machines that go together were last heard up to a hello apart, and make one alert."""
-        if self._connected_for < self._all_know_the_limit_at:
-            return []
         ages = {m: self._age(m) for m in joined if not m.is_silent}
         spread = 1.5 * limit / HELLOS
         some_are_about_to = any(limit - spread <= age < limit for age in ages.values())

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from actions.base.durations import HOUR
 from actions.fleet.packets import Said
-from store import forwarded, outbox
+from store import forwarded, machines, outbox
 from store.database import Reader, Writer
 from store.outbox import Notice, StoredNotice
 
@@ -64,6 +64,15 @@ async def take(tx: Writer, machine: str, said: Said, now: float) -> None:
         if notice.alert and notice.incident:
             await _withdraw_the_all_clear(tx, notice)
         await outbox.post(tx, notice)
+
+
+async def revise_its_cards(tx: Writer, machine: str) -> None:
+    """Those of its open runs, which are worded by whether it is silent."""
+    going = {run.facts["run_id"] for run in await machines.reports(tx, "run", of=machine)}
+    for notice in await outbox.editable_replies(tx, subject_of(machine), Relayed) if going else ():
+        told = Relayed.read(notice)
+        if told.said.get("open_run") in going:
+            await outbox.revise_by_id(tx, notice.id, told)
 
 
 async def name_the_culprit(tx: Writer, machine: str, how: Misdeed, now: float) -> None:

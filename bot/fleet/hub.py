@@ -24,6 +24,7 @@ TICK = 1.0
 
 _SERVER_ANSWERS_WITHIN = 5.0
 _SWEEP_EVERY = 60.0
+_LONGEST_LIMIT = "fleet", "longest silent_after"
 
 
 class Hub:
@@ -43,6 +44,7 @@ class Hub:
         self._logins: list[tuple[str, str, str | None]] | None = None
         self._accounts: dict[str, object] = {}
         self._presence = Presence()
+        self._silent: set[str] = set()
         self._seen_at: dict[str, float] = {}
         self._ticked_at: float | None = None
         self._swept_at = 0.0
@@ -140,10 +142,17 @@ class Hub:
                 for name, at in seen.items():
                     await machines.note_seen(tx, name, at)
             self._seen_at = dict(self._seen_at.items() - seen.items())
-        change = self._presence.after(passed, known, settings.silent_after)
-        if change.silent or change.back:
+        longest = await marks.get(self._store.read, *_LONGEST_LIMIT) or 0
+        change = self._presence.after(passed, known, settings.silent_after, longest)
+        silent = {m.name for m in known if m.is_silent} | {m.name for m in change.silent}
+        heard_again = self._silent - silent
+        if change.silent or change.back or heard_again or change.longest_limit != longest:
             async with self._store.write() as tx:
                 await presence.record(tx, change, clock.now().at)
+                await marks.put(tx, *_LONGEST_LIMIT, change.longest_limit)
+                for name in heard_again | {m.name for m in change.silent}:
+                    await relayed.revise_its_cards(tx, name)
+        self._silent = silent
 
     async def _sweep(self) -> None:
         """Removes the machines' files that Telegram has taken, or that never arrived whole."""

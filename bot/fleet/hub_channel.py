@@ -136,6 +136,7 @@ class HubChannel(Channel[Place]):
             silent=message.silent,
             urgent=message.urgent or await quiet.is_urgent(self._app, parcel.notices),
             only_as_an_edit=message.only_as_an_edit,
+            open_run=message.open_run,
             is_alert=notice.alert,
             is_an_all_clear=is_an_all_clear(notice),
             is_pressing=is_a_drill or notice.kind == QuestionAsked.kind,

@@ -26,10 +26,18 @@ def _said(d: Draft, told: Relayed) -> Message:
 
 
 @wording(Relayed)
-def _unless_overtaken(d: Draft, told: Relayed) -> Composed:
-    """Its machine cannot know whether the first form has left the hub."""
-    is_overtaken = told.said.get("only_as_an_edit") and d.notice.message_id is None
-    return None if is_overtaken else _said(d, told)
+async def _unless_overtaken(d: Draft, told: Relayed) -> Composed:
+    """Its machine cannot know whether the first form has left the hub, nor tell of its silence."""
+    said = Said.model_validate(told.said)
+    if said.only_as_an_edit and d.notice.message_id is None:
+        return None
+    message = from_a_machine(told.machine, said)
+    run_id = said.open_run if d.notice.chat else None
+    machine = await machines.get(d.app.store.read, told.machine) if run_id else None
+    if not (machine and machine.is_silent):
+        return message
+    head = texts.unknown_run(f"{machine.name}:{run_id}", machine.last_seen_at or d.view.now, d.view)
+    return replace(message, lines=[head, *message.lines[1:]])
 
 
 wording(RelayedAllClear, is_an_all_clear=True)(_said)

@@ -63,11 +63,15 @@ def entries(fleet: FleetView, view: LocalTime) -> list[tuple[Line, Button]]:
     return [*silent, *faults]
 
 
+def unknown_run(run: str, last_seen_at: float, view: LocalTime) -> Line:
+    return line("❔ ", inert(run, 100), f" unknown: last seen {view.minute(last_seen_at)}")
+
+
 def run_entry(run: RemoteRun, view: LocalTime) -> tuple[Line, Button]:
     word = f"{run.machine}:{run.run_id}"
     name, button = inert(word, 100), jobs.button_for(word, "status", word)
     if run.last_seen_at is not None:
-        return line("❔ ", name, f" unknown: last seen {view.minute(run.last_seen_at)}"), button
+        return unknown_run(word, run.last_seen_at, view), button
     if run.is_overdue:
         return line("⚠️ ", name, " overdue"), button
     if run.heartbeat_at is None:

@@ -68,6 +68,8 @@ class Message:
     """It rings in the quiet hours too."""
     only_as_an_edit: bool = False
     """Another message has its news, so it only brings up to date what is on the screen."""
+    open_run: str | None = None
+    """The id of the run that its first line calls open."""
 
     @property
     def text(self) -> str:

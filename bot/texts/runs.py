@@ -92,7 +92,7 @@ def card(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
     """It stays on the screen, so it gives times of day: "3 s ago" would soon be untrue."""
     if not run.is_open:
         return result(run, view, tail)
-    return message(
+    said = message(
         dotted(headline(run), choices(run), _time_used(run, run.heartbeat_at)),
         dotted(_heartbeat(run, view), _deadline(run, view), _branch(run)),
         driven.phase(run),
@@ -100,6 +100,7 @@ def card(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
         *quoted(tail[-1:]),
         buttons=buttons(run),
     )
+    return replace(said, open_run=run.run_id)
 
 
 def result(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:

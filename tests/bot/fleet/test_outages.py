@@ -122,6 +122,22 @@ def test_silence_is_one_alert_and_one_all_clear_and_a_run_there_is_unknown(fleet
     assert len(fleet.api.matching("are silent")) == len(fleet.api.matching("✅", "back")) == 1
 
 
+def test_a_card_says_unknown_for_as_long_as_its_machine_is_silent(fleet):
+    fleet.configure("silent_after = '6s'")
+    fleet.serve()
+    laptop = fleet.join("laptop", "--sleeps")
+    laptop.action("job", until("go"), REMOTE)
+    fleet.start("laptop", laptop)
+    card = fleet.hub.ask("/run laptop:job", "laptop:job-1 started")
+    wait_for(lambda: fleet.hub.rows("SELECT 1 FROM machine_reports WHERE part = 'run'"))
+    fleet.services["laptop"].send_signal(signal.SIGSTOP)
+    wait_for(lambda: card.text.startswith("❔ laptop:job-1 unknown: last seen"))
+    fleet.services["laptop"].send_signal(signal.SIGCONT)
+    wait_for(lambda: card.text.startswith("▶️ laptop:job-1 started"))
+    laptop.touch("go")
+    wait_for(lambda: card.text.startswith("✅ laptop:job-1 completed"))
+
+
 def test_a_clone_is_named_and_gets_no_request(fleet, web1):
     web1.action("job", "true", REMOTE)
     clone = fleet.member("clone")

@@ -1,4 +1,8 @@
+from unittest.mock import Mock
+
 from actions.fleet.presence import Presence
+from bot.fleet.hub import Hub
+from bot.settings.fleet import Fleet
 from store import machines
 
 
@@ -13,3 +17,23 @@ async def test_a_lowered_limit_waits_for_the_hellos_that_were_promised(hub):
         for machine in presence.after(1, known, 10).silent:
             fallen.setdefault(machine.name, second)
     assert fallen == {"web3": 46}
+
+
+async def test_a_limit_that_was_lowered_while_the_hub_was_down_waits_likewise(hub, monkeypatch):
+    async def silent_within(seconds, silent_after):
+        """From a start of the hub at which it hears nobody."""
+        started = Hub(hub, lambda: None, lambda: None)
+        settings = Fleet(listen="127.0.0.1:1", silent_after=silent_after)
+        for second in range(1, seconds + 2):
+            known = await machines.everything(hub.store.read)
+            monkeypatch.setattr("bot.fleet.hub.time", Mock(monotonic=Mock(return_value=second)))
+            await started._note_who_is_there(known, settings, 1)
+        return sum(each.is_silent for each in await machines.everything(hub.store.read))
+
+    assert await silent_within(1, 180) == 0
+    assert await silent_within(44, 10) == 0
+    assert await silent_within(44, 10) == 0
+    assert await silent_within(45, 10) == 3
+    async with hub.store.write() as tx:
+        await machines.note_seen(tx, "web1", 1)
+    assert await silent_within(10, 10) == 3
