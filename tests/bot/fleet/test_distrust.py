@@ -151,7 +151,7 @@ async def test_no_record_of_a_machines_turns_a_failure_into_exit_0(app):
         request = SimpleNamespace(
             machine="web1", wish=wish, state="answered", answer=answer, follows=True
         )
-        return remote._show(app, request, remote.VerbFlags(), True, False)
+        return remote._show(app, request, set(), True, False)
 
     statuses = [await show({"state": "failed", "exit_code": code}) for code in (3, 256, -128)]
     assert statuses == [3, 1, 1]
