@@ -14,6 +14,7 @@ from actions.fleet.allowance import Allowance
 from actions.fleet.packets import (
     Declined,
     FilePiece,
+    FromAMachine,
     Hello,
     Joining,
     Leaving,
@@ -47,6 +48,7 @@ _PROBE_WITHIN = 2.0
 _RECORD_WITHIN = 1.0
 _NAME_AGAIN_AFTER = 600.0
 _HOLD_BACK = Declined(cause="The hub has enough for now", remedy="It is sent later.", wait=1)
+_FOR_A_CLONE = "Delete fleet.json in this copy's state folder, and invite it by a new name."
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +83,10 @@ class Reception:
 
     @property
     def subject(self) -> str:
-        return f"{subjects.ASK}.{self.name}.{self.process}"
+        return self._subject_of(self.process)
+
+    def _subject_of(self, process: str | None) -> str:
+        return f"{subjects.ASK}.{self.name}.{process}"
 
     async def hear(self, data: bytes) -> Packet | None:
         """With no answer, the machine keeps what it has sent, and tries again."""
@@ -126,25 +131,35 @@ class Reception:
             self._hub.on_roster_change()
             return Taken()
         assert isinstance(packet, Hello | Said | FilePiece)
-        await self._admit(packet.process)
+        if not await self._admit(packet):
+            return None
         self._hub.on_heard(self.name)
         if isinstance(packet, Hello):
             return await self._welcome(packet)
         return await (self._take(packet) if isinstance(packet, Said) else self._keep(packet))
 
-    async def _admit(self, process: str) -> None:
-        """A new process is a restart if the one before is gone, and a clone if that answers."""
-        if self.process not in (None, process):
-            with suppress(ChannelError):
-                await self._hub.connection.ask(self.subject, Probe(), Taken, _PROBE_WITHIN)
+    async def _admit(self, packet: FromAMachine) -> bool:
+        """Another process is a restart if the known one is gone, and a clone if both answer.
+
+        A cut link can deliver a dead one's packets after its successor's. A service that
+        cannot start answers nothing, but it says no hello, and its alarm must be heard.
+        """
+        if self.process and self.process != packet.process:
+            known, other = await asyncio.gather(*map(self._answers, (self.process, packet.process)))
+            if known and other:
                 await self._name_it("clone")
-                remedy = (
-                    "Delete fleet.json in this copy's state folder, and invite it by a new name."
-                )
-                raise Refusal(
-                    f"Another machine is connected as {self.name}: this is a clone", remedy
-                )
-        self.process = process
+                cause = f"Another machine is connected as {self.name}: this is a clone"
+                raise Refusal(cause, _FOR_A_CLONE)
+            if not other and (known or isinstance(packet, Hello)):
+                return False
+        self.process = packet.process
+        return True
+
+    async def _answers(self, process: str) -> bool:
+        with suppress(ChannelError):
+            await self._hub.connection.ask(self._subject_of(process), Probe(), Taken, _PROBE_WITHIN)
+            return True
+        return False
 
     async def _welcome(self, hello: Hello) -> Welcome:
         """Behind a thousand others, it would give up waiting, dial again and say it all anew."""
