@@ -110,7 +110,7 @@ def main():
             str(corpus),
         ],
         Campaign(asked.target, target, asked.seconds).execute,
-        custom_mutator=mutation.mutate,
+        custom_mutator=lambda *given: mutation.mutate(atheris.Mutate, *given),
     )
     atheris.Fuzz()
 

@@ -78,7 +78,7 @@ async def _renewed():
     async with app.store.write() as tx:
         for name in ("web1", "web2"):
             await roster.invite(tx, name, False, (), 1)
-            await machines.redeem(tx, name, 2)
+            await machines.redeem(tx, name, "password", 2)
         for key, words in TOKENS.items():
             await button_tokens.make(tx, ButtonToken(key, f"1.1 {key}", words, None, 0))
     await sent(app)

@@ -5,30 +5,9 @@ import random
 import re
 from contextlib import suppress
 
-import atheris
-
 WORDS = [
     *("", " ", "\0", "\ud800", "\udcff", "\n", "\r", "\x1b[1m", "\x7f", "\x85", "\u2028", "\u202e"),
-    *(
-        "😀",
-        "İ",
-        "ß",
-        "²",
-        "٣",
-        "\xa0",
-        "'",
-        '"',
-        "\\",
-        "%",
-        "~",
-        "$(",
-        "`",
-        "-",
-        ":",
-        ".",
-        "@",
-        "/",
-    ),
+    *("😀", "İ", "ß", "²", "٣", "\xa0", "$(", *"'\"\\%~`-:.@/"),
     *("0", "1", "-1", "1e999", "nan", "inf", "9" * 19, "9" * 400, "9" * 5000, "1.5", "99999999d"),
     *("/status", "web2:job", "@someone", "a.io", "https://a.io/", "all:", "web1:", "job-1"),
 ]
@@ -45,10 +24,10 @@ def text_of(data):
         return data.decode(errors="replace")
 
 
-def mutate(data, most, seed):
+def mutate(as_bytes, data, most, seed):
     dice = random.Random(seed)
     if dice.random() < 0.3:
-        return atheris.Mutate(data, most)
+        return as_bytes(data, most)
     lines = text_of(data).split("\n")
     place = dice.randrange(len(lines))
     if dice.random() < 0.15:

@@ -58,12 +58,13 @@ _SAMPLES = [
     *(wire.Proceed(**_PROCEED, wish=_WISH | {"words": [name, "job-1"]}) for name in COMMANDS),
     wire.Outcome(result="done", text="Done", run=_RUN),
     wire.Outcome(result="done", form={"exit_code": 0, "records": [_RUN]}),
+    wire.Joining(password="0" * 64),
     wire.Claimed(claim="c", now=_LATER),
     wire.Welcome(again_in=60, alert_chat=1, alert_topic=1),
     wire.Declined(cause="No", remedy="Wait.", wait=1),
 ]
 SEEDS = [wire.encode(each) for each in _SAMPLES]
-_KINDS = {*map(type, _SAMPLES), wire.Joined, wire.Announce, wire.Probe, wire.Taken}
+_KINDS = {*map(type, _SAMPLES), wire.Announce, wire.Probe, wire.Taken}
 
 
 def check(data):
@@ -122,11 +123,11 @@ async def _outcome(app, outcome):
         )
         for as_json in (False, True):
             with suppress(Refusal), redirect_stdout(io.StringIO()) as printed:
-                flags = SimpleNamespace(as_json=as_json)
+                flags = {"--json"} if as_json else set()
                 status = await remote._show(app, request, flags, True, False)
                 assert 0 <= status < 256
                 if verb == "run" and status == 0:
-                    assert outcome.run["state"] in ("triggered", "started", "completed")
+                    assert outcome.run["state"] == "completed"
                 assert b"\x1b" not in printed.getvalue().encode()
                 if as_json:
                     json.dumps(json.loads(printed.getvalue()), allow_nan=False)
