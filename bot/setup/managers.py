@@ -41,6 +41,8 @@ SyslogIdentifier=runvigil
 # Runs outlive the bot: stop only the bot itself, and not because a job ran out of memory.
 KillMode=process
 OOMPolicy=continue
+# Or systemd-oomd may pick the bot, whose files a hog is pushing out of memory.
+ManagedOOMPreference=avoid
 
 Restart=always
 RestartSec=5

@@ -85,12 +85,13 @@ def test_systemd_oomd_kills_a_hog_and_spares_its_keeper_and_the_bot(guest):
     wait_for(lambda: cgroup_of(guest, pid).endswith(".scope/work"))
     watch = "sudo systemctl set-property --runtime user@1000.service ManagedOOMMemoryPressure"
     try:
-        # Throttled, it is under pressure for good, and the kernel never kills it.
+        # Throttled, it is under pressure for good, and the kernel never kills it. It also
+        # stays smaller than the bot, which only its unit's preference then spares.
         guest.sh(f"""
             sudo mkdir -p /run/systemd/oomd.conf.d
             printf '[OOM]\\nDefaultMemoryPressureDurationSec=2\\n' |
                 sudo tee /run/systemd/oomd.conf.d/soon.conf
-            sudo systemctl start systemd-oomd
+            sudo systemctl restart systemd-oomd
             {watch}=kill ManagedOOMMemoryPressureLimit=20%
             echo 40M > {cgroup_of(guest, pid)}/memory.high
             touch squeezed
