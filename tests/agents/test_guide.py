@@ -42,7 +42,7 @@ def test_it_leads_from_two_task_files_to_a_pull_request(machine, model, agent_en
         )
         assert done.returncode == 0, done.stdout + done.stderr
 
-    write_tasks, start = blocks("sh")
+    write_tasks, start, merge = blocks("sh")
     type_in(write_tasks)
     machine.configure(*blocks("toml"))
     type_in(start)
@@ -51,6 +51,5 @@ def test_it_leads_from_two_task_files_to_a_pull_request(machine, model, agent_en
     assert b"+true;" in machine.tap(result, "Diff", "diff").document
     machine.api.press(result, "open-pr")
     machine.api.wait_message("completed", PULL_REQUEST, timeout=120)
-    site.git("merge", "-q", "origin/runvigil/add-search")
-    type_in("runvigil clean")
+    type_in(merge)
     assert site.git("branch", "--format=%(refname:short)").split() == ["main", "runvigil/fix-dates"]

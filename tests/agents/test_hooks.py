@@ -84,7 +84,7 @@ def test_a_session_that_waits_rings_and_one_of_our_runs_does_not(
         pane.press("Escape")
         waits_after("interrupt")
         assert machine.run("run", "job", "--wait").returncode == 0
-        assert "hook" not in pane.tmux("capture-pane", "-p", "-t", "agent").lower().split()
+        assert "hook" not in pane.screen().lower().split()
         if agent == "claude":  # Codex's session lives on in its daemon.
             type_in("/exit")
             wait_for(lambda: sessions()[0]["state"] == "completed")

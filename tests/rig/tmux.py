@@ -3,7 +3,7 @@
 import re
 import subprocess
 import tomllib
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,7 +26,12 @@ class Pane:
         return subprocess.check_output(["tmux", *args], env=self._env, text=True)
 
     def shows(self, text):
-        wait_for(lambda: text in self.tmux("capture-pane", "-p", "-t", "agent"))
+        with suppress(AssertionError):
+            return wait_for(lambda: text in self.screen())
+        raise AssertionError(f"no {text!r} on this screen:\n{self.screen()}")
+
+    def screen(self):
+        return self.tmux("capture-pane", "-p", "-t", "agent")
 
     def press(self, *keys):
         self.tmux("send-keys", "-t", "agent", *keys)
