@@ -153,6 +153,7 @@ class Guest:
         self.sh("sudo loginctl enable-linger owner")
         flags = f"--token-stdin --operator {OPERATOR} --api-url http://{API_ADDRESS}"
         self.said_by_init = self.sh(f"runvigil init {flags}", self.api.token)
+        self.modes_after_init = self.sh(f"stat -c %a {SETTINGS} $(dirname {SETTINGS})/.env").split()
         self.said_by_install = self.sh("runvigil service --install")
         self._first_settings = self.sh(f"sync; cat {SETTINGS}")
         self.api.wait_polling(TIMEOUT)

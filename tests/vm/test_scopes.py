@@ -79,7 +79,9 @@ def test_a_memory_hog_is_told_as_such_and_takes_nothing_along(guest):
 
 
 def test_systemd_oomd_kills_a_hog_and_spares_its_keeper_and_the_bot(guest):
-    script = f"echo $$ > pressed.pid; until [ -e squeezed ]; do sleep 1; done; {HOG}"
+    # It acts only where the kernel has reclaimed something, so the hog first fills some cache.
+    cache = "sleep 3; head -c 20M /dev/zero > cached; sync cached"
+    script = f"echo $$ > pressed.pid; until [ -e squeezed ]; do sleep 1; done; {cache}; {HOG}"
     guest.configure(action("pressed", script))
     pid, service = begin(guest, "pressed"), service_of(guest)
     wait_for(lambda: cgroup_of(guest, pid).endswith(".scope/work"))

@@ -1,12 +1,12 @@
 """The steps of docs/guides/setup.md, under a live systemd."""
 
 from tests.rig.bot_api import OPERATOR
-from tests.vm.guest import SETTINGS, action
+from tests.vm.guest import action
 
 
 def test_init_writes_private_settings_and_greets_the_operator(guest):
     assert "@vigil_bot" in guest.said_by_init
-    assert guest.sh(f"stat -c %a {SETTINGS} $(dirname {SETTINGS})/.env").split() == ["600", "600"]
+    assert guest.modes_after_init == ["600", "600"]
     assert guest.api.messages[0].chat == OPERATOR
 
 
@@ -32,5 +32,7 @@ def test_a_run_goes_on_through_a_restart_and_its_failure_is_told_once(guest):
 
     guest.told("❌", "survivor-", "exit 3")
     guest.drain()
-    assert len([m for m in guest.api.matching("survivor-", "exit 3") if not m.silent]) == 1
+    card, alert = guest.api.matching("survivor-", "exit 3")
+    assert "exit 3" not in card.versions[0]  # It was only edited.
+    assert not alert.silent
     assert len(guest.sh("cat survivor.starts").split()) == 1
