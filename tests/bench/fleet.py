@@ -103,6 +103,10 @@ class Crowded(Hub):
 
 
 def remote(kinds):
+    """`start` and `alert` through a hub, its server and one real machine, against a lone bot.
+
+    Then the PSS of that machine's service and of the lone bot's, after the same runs.
+    """
     with Runvigil.running() as lone, WithAMachine.running() as hub:
         time.sleep(CALM)
         starts = in_turns(20, {each: each.time_to_start for each in (lone, hub)}, rest=0.25)
@@ -118,6 +122,13 @@ def remote(kinds):
 
 
 def fleet(kinds):
+    """One process plays the machines, each with its own TLS connection and the real pauses.
+
+    At most 50 dial at once, and one in a hundred has a failing job. `silent_after` is 60 s, which
+    triples the hellos. The hub is killed, stays down for 20 s, and is timed from its start to the
+    last machine's welcome. Memory is the highest PSS before that and in the 78 s after the start,
+    and any message in the alert chat is a false alert.
+    """
     with Hub.running() as empty, Crowded.running() as hub:
         time.sleep(CALM)
         trials = {each: partial(each.time_to_answer, "/status") for each in (empty, hub)}

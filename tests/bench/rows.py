@@ -41,6 +41,8 @@ def start(kinds):
 
 
 def proof(kinds):
+    """One script is started with no proof, and with each of those that need no pydantic."""
+
     def start_and_size(action):
         """The size is that of the keeper and of whatever stands between it and the worker."""
         done, asked_at = ours.count("completed"), time.monotonic()
@@ -68,6 +70,8 @@ def proof(kinds):
 
 
 def turn(kinds):
+    """From releasing a worker to the first instruction of the next. Peers run one at a time."""
+
     def time_to_hand_over(contender):
         time.sleep(random.uniform(0, 0.3))  # Out of step with a daemon that looks on a timer.
         opened_at = time.monotonic()
@@ -96,6 +100,7 @@ def turn(kinds):
 
 
 def alert(kinds):
+    """From releasing a worker that exits 3 to `sendMessage`, or to a peer's hook."""
     with running(kinds) as field:
         trials = {each.name: partial(time_to_alert, each) for each in field}
         took = in_turns(12, trials, rest=max(REST, PRIVATE_GAP / len(field)))
@@ -104,6 +109,8 @@ def alert(kinds):
 
 
 def deadline(kinds):
+    """From the recorded deadline to the worker's TERM trap."""
+
     def lateness():
         ours.start("overruns")
         ours.jobs.hear()
@@ -117,6 +124,12 @@ def deadline(kinds):
 
 
 def history(kinds):
+    """A long history against a short one.
+
+    One real record is copied over 30 days, a tenth of the copies as failures, without run folders.
+    pueue's state file is filled likewise.
+    """
+
     def against_a_short_one(trial, rounds, short, long):
         took = in_turns(rounds, {each: partial(trial, each) for each in (short, long)})
         times = ratio(took[long], took[short])
@@ -153,6 +166,8 @@ def jobs(kinds):
 
 
 def scrape(kinds):
+    """`GET /metrics`, then `alert` beside a client that scrapes as soon as it is answered."""
+
     def alert_while_scraped():
         with long.scraped_without_pause():
             return time_to_alert(long)
@@ -182,7 +197,9 @@ def status(kinds):
     times = ratio(took[US], took["imports"])
     yield Line("Status as a process", spreads(took))
     cell = f"{times:.2f}× of {spread(took['imports'])}"
-    yield Line("The same, against importing its dependencies", {US: cell}, "1.3×", times <= 1.3)
+    yield Line(
+        "`runvigil status`, against importing its libraries", {US: cell}, "1.3×", times <= 1.3
+    )
 
 
 def _dependencies_of_status(ours):
@@ -194,6 +211,8 @@ def _dependencies_of_status(ours):
 
 
 def output(kinds):
+    """`head -c` from /dev/zero, timed by the job."""
+
     def time_to_flood(contender):
         contender.time_to_start("floods")
         began_at = time.monotonic()
@@ -209,6 +228,11 @@ def output(kinds):
 
 
 def memory(kinds):
+    """The highest PSS of the service over real runs that are asked for in chat.
+
+    Growth compares the medians of tenths of the runs. pueue's is read once, with as many records in
+    its state file.
+    """
     runs, batch = int(os.environ.get("RUNS") or 10_000), 50
     sizes = []
     with running([Runvigil], chats=300) as [ours]:
@@ -228,9 +252,8 @@ def memory(kinds):
     yield Line(f"Daemon's memory over {runs:,} runs", cells, "60 MB", max(sizes) <= 60)
     tenth = max(1, len(sizes) // 10)
     first, fifth, last = (median(sizes[n * len(sizes) // 10 :][:tenth]) for n in (0, 4, 9))
-    yield Line(
-        "Its growth from the first tenth of them to the fifth", {US: f"{fifth - first:+.1f} MB"}
-    )
+    cells = {US: f"{fifth - first:+.1f} MB"}
+    yield Line("The service's growth, from the first tenth of its runs to the fifth", cells)
     cells = {US: f"{last - fifth:+.1f} MB"}
     yield Line("From the fifth to the last", cells, "flat: under 0.5 MB", last - fifth < 0.5)
 
@@ -267,7 +290,10 @@ def crowd(kinds):
 
 
 def faults(kinds):
-    """Each first shows that the easy case works, so that a "no" is not the benchmark's fault."""
+    """The job exits while the daemon is dead, and the grandchild is orphaned before the cancel.
+
+    Each first shows that the easy case works, so that a "no" is not the benchmark's fault.
+    """
 
     def knows_the_result(contender):
         contender.time_to_start("fails")

@@ -40,6 +40,14 @@ def is_within(samples, peer, share=1):
 
 
 def markdown(lines, names):
+    """Two tables: what is measured beside peers, and what only the first contender has."""
+    alone = [line for line in lines if line.cells.keys() == {names[0]}]
+    compared = [line for line in lines if line not in alone]
+    tables = ((compared, names), (alone, names[:1]))
+    return "\n\n".join(_table(some, columns) for some, columns in tables if some)
+
+
+def _table(lines, names):
     verdicts = {True: "yes", False: "**no**", None: ""}
     rows = [["Measure", *names, "Target", "Met"], ["---"] * (len(names) + 3)]
     for line in lines:
