@@ -1,4 +1,7 @@
-"""Measures runvigil beside its peers and prints Markdown: `make bench ROWS="start alert"`."""
+"""Measures runvigil beside its peers and prints Markdown: `make bench ROWS="start alert"`.
+
+RUNS sets the number of runs for `memory`, `jobs` and `scrape`, and MACHINES the size of `fleet`.
+"""
 
 import argparse
 import os
