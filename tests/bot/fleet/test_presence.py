@@ -37,3 +37,16 @@ async def test_a_limit_that_was_lowered_while_the_hub_was_down_waits_likewise(hu
     async with hub.store.write() as tx:
         await machines.note_seen(tx, "web1", 1)
     assert await silent_within(10, 10) == 3
+
+
+async def test_the_time_in_which_the_hub_was_frozen_is_not_silence(hub, monkeypatch):
+    started = Hub(hub, lambda: None, lambda: None)
+    settings = Fleet(listen="127.0.0.1:1", silent_after=10)
+    silent = {}
+    for second in (1, *range(3601, 3610)):
+        known = await machines.everything(hub.store.read)
+        monkeypatch.setattr("bot.fleet.hub.time", Mock(monotonic=Mock(return_value=second)))
+        await started._note_who_is_there(known, settings, 1)
+        silent[second] = sum(each.is_silent for each in await machines.everything(hub.store.read))
+    # The hour counts as two ticks, and eight more reach the limit.
+    assert {second: count for second, count in silent.items() if count} == {3609: 3}
