@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from contextlib import suppress
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from actions.runs.orphans import is_alive
@@ -49,6 +49,18 @@ class Record(NamedTuple):
         if self.is_scheduled:
             return self.run_id
         return self.target_issue or "".join(json.loads(self.choices))
+
+
+def times_told(alone, digested, heard):
+    """A message gives the number of one notice, or the sum of digested ones that are in a row."""
+    told = sum((Counter(alone) & heard).elements())
+    unclaimed = heard - Counter(alone)
+    while digested:
+        sums = enumerate(accumulate(digested), 1)
+        taken, times = max(((n, total) for n, total in sums if unclaimed[total]), default=(1, 0))
+        unclaimed -= Counter([times])
+        told, digested = told + times, digested[taken:]
+    return told
 
 
 class Tally:
@@ -154,15 +166,18 @@ class Tally:
 
     def _told_as_not_run(self):
         """Two notices can read alike, so each must be both in the store and in the chat."""
-        posted, heard = Counter(), Counter()
-        for subject, facts in self._machine.rows(
-            "SELECT subject, facts FROM outbox WHERE subject IN ('schedules', 'alarm')"
+        alone, digested, heard = defaultdict(list), defaultdict(list), defaultdict(Counter)
+        for subject, facts, message in self._machine.rows(
+            "SELECT subject, facts, message_id FROM outbox"
+            " WHERE subject IN ('schedules', 'alarm') ORDER BY id"
         ):
             listed = json.loads(facts)["unrecorded"] if subject == "alarm" else json.loads(facts)
-            posted.update((name, due["times"]) for name, due in listed.items())
+            for name, due in listed.items():
+                (alone if message else digested)[name].append(due["times"])
         for text in self._alert_chat():
-            heard.update((name, int(n)) for name, n in re.findall(r"(?m)^(.+): (\d+) time", text))
-        return Counter(name for name, times in (posted & heard).elements() for _ in range(times))
+            for name, times in re.findall(r"(?m)^(.+): (\d+) time", text):
+                heard[name][int(times)] += 1
+        return Counter({n: times_told(alone[n], digested[n], said) for n, said in heard.items()})
 
     def _due_and_untold(self):
         for name, dues in self.not_run().items():
