@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+WORKERS ?= 6
 KILLS ?= 1000
 FAULTS ?= 1000
 CUTS ?= 10
@@ -17,7 +18,8 @@ demo-lowest: $(VENV)/lowest/installed
 	@$(VENV)/lowest/bin/runvigil demo
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -q -rfEs -n 4 --ignore tests/agents --ignore tests/cookbook --ignore tests/vm
+	$(BIN)/pytest -q -rfEs -n $(WORKERS) --dist worksteal \
+		--ignore tests/agents --ignore tests/cookbook --ignore tests/vm
 
 test-agents: $(VENV)/installed-dev
 	tests/agents/install.sh
@@ -28,7 +30,7 @@ test-vm: $(VENV)/installed-dev
 	CUTS=$(CUTS) SEED=$(SEED) $(BIN)/pytest -v -rP tests/vm
 
 test-cookbook: $(VENV)/installed-dev
-	$(BIN)/pytest -q tests/cookbook
+	COLD_STARTS=1 $(BIN)/pytest -q tests/cookbook
 
 crash-test: $(VENV)/installed
 	$(BIN)/python -m tests.crash --kills $(KILLS) --seed $(SEED)

@@ -11,6 +11,7 @@ from tests.rig.gateway import Gateway
 from tests.rig.ledger import Work
 from tests.rig.machine import Machine
 from tests.rig.repository import Repository
+from tests.rig.warm import warm_starts
 
 settings.register_profile(
     "seeded",
@@ -37,9 +38,15 @@ def api():
     assert server.violations == []
 
 
+@pytest.fixture(scope="session")
+def warm():
+    with warm_starts() as warm:
+        yield warm
+
+
 @pytest.fixture
-def machine(tmp_path, api):
-    machine = Machine(tmp_path.resolve(), api)
+def machine(tmp_path, api, warm):
+    machine = Machine(tmp_path.resolve(), api, warm)
     yield machine
     machine.close()
 

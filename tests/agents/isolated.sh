@@ -57,6 +57,6 @@ checkout=$(realpath "$(dirname "$0")/../..")
 functions=$(declare -f replace_tmp_but_keep pin_outside_host run_inside)
 
 # With --pdeathsig the namespaces end even when this script is killed.
-env -i PATH="$SYSTEM_PATH" HOME=/tmp/throwaway-home LANG=C.UTF-8 \
+env -i PATH="$SYSTEM_PATH" HOME=/tmp/throwaway-home LANG=C.UTF-8 COLD_STARTS=1 \
     setpriv --pdeathsig KILL unshare "${namespaces[@]}" \
     bash -euc "$functions; run_inside \"\$@\"" isolated.sh "$checkout" "$@"

@@ -26,9 +26,9 @@ def free_port():
 class Member(Machine):
     """A machine with no token, and no operators unless it is given some."""
 
-    def __init__(self, home, api):
+    def __init__(self, home, api, warm=None):
         home.mkdir()
-        super().__init__(home, api)
+        super().__init__(home, api, warm)
         (home / ".env").unlink()
 
     def configure(self, tables="", *, top="", operators=(), telegram=""):
@@ -55,9 +55,8 @@ class Fleet(ExitStack):
         return self.services["hub"]
 
     def member(self, name):
-        return self.enter_context(
-            closing(Member(self.hub.home.with_name(f"{self.hub.home.name}-{name}"), self.api))
-        )
+        home = self.hub.home.with_name(f"{self.hub.home.name}-{name}")
+        return self.enter_context(closing(Member(home, self.api, self.hub.warm)))
 
     def invite(self, name, *flags):
         done = self.hub.run("fleet", "invite", name, *flags)

@@ -15,17 +15,19 @@ import psutil
 
 from actions.runs.orphans import is_alive
 from tests.rig.bot_api import OPERATOR
+from tests.rig.warm import START_UP_ENV
 
 RUNVIGIL = str(Path(sys.executable).with_name("runvigil"))
 TIMEOUT = 30
 
 
 def wait_for(condition, timeout=TIMEOUT):
-    """Return the first true value of `condition()`."""
-    give_up = time.monotonic() + timeout
+    """Return the first true value of `condition()`. One that runs a verb is asked less often."""
+    give_up = (asked := time.monotonic()) + timeout
     while not (value := condition()):
         assert time.monotonic() < give_up, f"never came true: {condition.__code__}"
-        time.sleep(0.02)
+        time.sleep(min(0.02 + 2 * (time.monotonic() - asked), 0.5))
+        asked = time.monotonic()
     return value
 
 
@@ -42,18 +44,18 @@ def until(file):
 
 
 class Machine:
-    def __init__(self, home, api):
+    def __init__(self, home, api, warm=None):
         self.home = home
         self.api = api
+        self.warm = warm
         self.command = [RUNVIGIL]
         self.file = home / "runvigil.toml"
         self.state = home / "state"
         self.env = {
             "PATH": f"{home}/bin:{Path(RUNVIGIL).parent}:{os.environ['PATH']}",
             "HOME": str(home),
-            "LANG": "C.UTF-8",
-            "TZ": "UTC",
             "RUNVIGIL_CONFIG": str(self.file),
+            **START_UP_ENV,
         }
         self._started = []
         (home / ".env").write_text(f"RUNVIGIL_TELEGRAM__TOKEN={api.token}\n")
@@ -88,9 +90,10 @@ class Machine:
             "input": "",
             "timeout": 2 * TIMEOUT,
         } | options
-        return subprocess.run(
-            [*self.command, *map(str, args)], capture_output=True, text=True, **options
-        )
+        command = [*self.command, *map(str, args)]
+        if self._starts_warm(options):
+            return self.warm.run(command, **options)
+        return subprocess.run(command, capture_output=True, text=True, **options)
 
     def json(self, verb, *args):
         done = self.run(*verb.split(), "--json", *args)
@@ -100,8 +103,14 @@ class Machine:
     def spawn(self, *args, **options):
         options = {"env": self.env, "cwd": self.home, "stdin": subprocess.DEVNULL} | options
         command = [*self.command, *map(str, args)]
-        self._started.append(subprocess.Popen(command, text=True, **options))
+        if self._starts_warm(options):
+            self._started.append(self.warm.spawn(command, **options))
+        else:
+            self._started.append(subprocess.Popen(command, text=True, **options))
         return self._started[-1]
+
+    def _starts_warm(self, options):
+        return self.warm and self.command == [RUNVIGIL] and self.warm.takes(options)
 
     def serve(self, *, wait=True):
         with (self.home / "serve.log").open("a") as log:

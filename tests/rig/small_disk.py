@@ -13,6 +13,7 @@ from pathlib import Path
 from tests.rig.bot_api import BotApi
 from tests.rig.installation import CHECKOUT
 from tests.rig.machine import Machine
+from tests.rig.warm import warm_starts
 
 
 def mounting(folder, megabytes=16, inodes=1000):
@@ -78,5 +79,5 @@ def filled(folder, lacking="blocks"):
 
 if __name__ == "__main__":
     module, name, home, case = sys.argv[1:]
-    with BotApi() as api, closing(Machine(Path(home), api)) as machine:
+    with BotApi() as api, warm_starts() as warm, closing(Machine(Path(home), api, warm)) as machine:
         getattr(import_module(module), name).scenario(machine, case)

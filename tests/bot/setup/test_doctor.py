@@ -173,6 +173,7 @@ def test_programs_are_looked_for_where_the_service_would(doctor, machine, runvig
     assert "tool is not on the installed service's PATH" in doctor()["actions"]
 
     machine.env["PATH"] = os.environ["PATH"]
+    machine.warm = None  # The system shows a fork with its server's environment.
     machine.serve()
     assert "with the running service's PATH" in doctor()["actions"]
 
