@@ -148,6 +148,9 @@ class Storm:
         rows = self.machine.rows
         self.calmed_at = time.time()
         self.recover()
+        # The run that `recover` saw may have been triggered earlier, by a bot that was then killed.
+        since = "SELECT 1 FROM runs WHERE action = ? AND triggered_at >= ?"
+        self._serve_until(lambda: rows(since, SCHEDULED.name, self.calmed_at))
         self._api.say(f"/pause {SCHEDULED.name}", user=CANCELLER)
 
         def is_calm():
