@@ -4,12 +4,13 @@ import json
 import re
 from collections import Counter, defaultdict
 from contextlib import suppress
-from itertools import accumulate, groupby, pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from actions.runs.orphans import is_alive
 from bot.texts.status import UNSERVED
 from tests.crash import turns
+from tests.crash.counted import STEADY, counted_while_flapping, times_told
 from tests.crash.storm import ALERT_CHAT, Ticket
 from tests.crash.troubles import ALERTS, ALL_CLEAR, AWAY, NEED_A_SMALL_DISK
 from tests.crash.workloads import CANCELLED, CLEAN_UP, COMPLETED, FIRST_STEP, PERIOD, SCHEDULED
@@ -49,18 +50,6 @@ class Record(NamedTuple):
         if self.is_scheduled:
             return self.run_id
         return self.target_issue or "".join(json.loads(self.choices))
-
-
-def times_told(alone, digested, heard):
-    """A message gives the number of one notice, or the sum of digested ones that are in a row."""
-    told = sum((Counter(alone) & heard).elements())
-    unclaimed = heard - Counter(alone)
-    while digested:
-        sums = enumerate(accumulate(digested), 1)
-        taken, times = max(((n, total) for n, total in sums if unclaimed[total]), default=(1, 0))
-        unclaimed -= Counter([times])
-        told, digested = told + times, digested[taken:]
-    return told
 
 
 class Tally:
@@ -166,18 +155,18 @@ class Tally:
 
     def _told_as_not_run(self):
         """Two notices can read alike, so each must be both in the store and in the chat."""
-        alone, digested, heard = defaultdict(list), defaultdict(list), defaultdict(Counter)
+        notices, heard = defaultdict(list), defaultdict(Counter)
         for subject, facts, message in self._machine.rows(
             "SELECT subject, facts, message_id FROM outbox"
-            " WHERE subject IN ('schedules', 'alarm') ORDER BY id"
+            " WHERE subject IN ('schedules', 'alarm') ORDER BY subject, id"
         ):
             listed = json.loads(facts)["unrecorded"] if subject == "alarm" else json.loads(facts)
             for name, due in listed.items():
-                (alone if message else digested)[name].append(due["times"])
+                notices[name].append((due["times"], message is not None))
         for text in self._alert_chat():
             for name, times in re.findall(r"(?m)^(.+): (\d+) time", text):
                 heard[name][int(times)] += 1
-        return Counter({n: times_told(alone[n], digested[n], said) for n, said in heard.items()})
+        return Counter({name: times_told(notices[name], said) for name, said in heard.items()})
 
     def _due_and_untold(self):
         for name, dues in self.not_run().items():
@@ -290,6 +279,7 @@ class Tally:
             "SELECT run_id, kind FROM events JOIN runs ON run = number"
             " WHERE origin = 'schedule' AND kind IN ('completed', 'failed') ORDER BY id"
         )
+        yield from counted_while_flapping(ends, self._alert_chat())
         alike = [[run_id for run_id, _ in group] for _, group in groupby(ends, lambda end: end[1])]
         for streak, after in pairwise([*alike, []]):
             if (ALERT_CHAT, streak[0]) not in self._named:
@@ -365,4 +355,5 @@ def _gives(pattern, text):
 
 def _is_a_remark(text):
     """It names a run, and is no alert of a failure."""
-    return next((words for words in (NO_TRANSCRIPT, "recovered after") if words in text), None)
+    remarks = NO_TRANSCRIPT, "recovered after", STEADY
+    return next((words for words in remarks if words in text), None)
