@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import random
 import re
 import subprocess
@@ -343,8 +344,8 @@ class Storm:
         found = {}
         launchers = {process.pid for process in (self._bot, *self._open)}
         for process in psutil.process_iter():
-            with suppress(psutil.Error):
-                if "".join(process.cmdline()).endswith("keeper/start.py") and (
+            with suppress(psutil.Error, ProcessLookupError):
+                if _is_a_keeper(process) and (
                     process.ppid() in launchers
                     or any(f.path.startswith(f"{self.machine.home}/") for f in process.open_files())
                 ):
@@ -394,6 +395,12 @@ def until(condition, seconds):
 
 def _pick(dice):
     return dice.choices(WORKLOADS, [workload.weight for workload in WORKLOADS])[0]
+
+
+def _is_a_keeper(process):
+    """Until its exec, a worker has its keeper's command line. But it leads no session."""
+    looks_like_one = "".join(process.cmdline()).endswith("keeper/start.py")
+    return looks_like_one and os.getsid(process.pid) == process.pid
 
 
 def _runs_held_by(keeper):
