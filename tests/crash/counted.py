@@ -1,12 +1,13 @@
-"""What the chat tells by a number alone: missed times, and the failures of a flapping job."""
+"""What the chat tells by a number alone: missed times, and a schedule's repeated failures."""
 
 import re
 from collections import Counter
-from itertools import accumulate, groupby, islice
+from itertools import accumulate, groupby
 
 from tests.crash.workloads import SCHEDULED
 
-FLAPPING, STEADY = f"{SCHEDULED.name} is flapping", "is steady again"
+RUN_ID = rf"\b{SCHEDULED.name}-\d+"
+FLAPPING, STEADY, REASON = f"{SCHEDULED.name} is flapping", "is steady again", "The last failure:"
 
 
 def times_told(notices, heard):
@@ -26,16 +27,23 @@ def times_told(notices, heard):
     return told
 
 
-def counted_while_flapping(ends, chat):
-    """Its all-clear counts the failures before its run. Until then, its alert counts the last."""
+def failures_counted(ends, chat):
+    """An all-clear counts the failures before its run. Until it comes, the alert counts the last.
+
+    A recovery counts only what has rung: by an alert, or by the reason that it gives instead.
+    """
     ids = [run_id for run_id, _ in ends]
-    about = [text for text in chat if STEADY in text or FLAPPING in text]
-    for text in about:
-        if steady := re.search(rf"(\S+) {STEADY}.* after (\d+) failure", text):
-            before, count = ids.index(steady[1]), steady[2]
-        elif text is about[-1] and (flaps := re.search(r"(\d+) failures? since", text)):
-            before, count = None, flaps[1]
-        else:
-            continue
+    named = {*re.findall(RUN_ID, "\n".join(chat))}
+
+    def last_failures(count, before=None):
         failed = [run_id for run_id, kind in ends[:before] if kind == "failed"]
-        yield from islice(reversed(failed), int(count))
+        return failed[::-1][: int(count)]
+
+    about = [text for text in chat if FLAPPING in text or re.search(RUN_ID, text)]
+    for text in about:
+        if over := re.search(rf"({RUN_ID}) (?:recovered|{STEADY}.*) after (\d+) failure", text):
+            failed = last_failures(over[2], ids.index(over[1]))
+            if STEADY in text or REASON in text or named.intersection(failed):
+                yield from failed
+        elif text is about[-1] and (so_far := re.search(r"(\d+) failures? (in a row|since)", text)):
+            yield from last_failures(so_far[1])

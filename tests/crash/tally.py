@@ -4,13 +4,13 @@ import json
 import re
 from collections import Counter, defaultdict
 from contextlib import suppress
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from actions.runs.orphans import is_alive
 from bot.texts.status import UNSERVED
 from tests.crash import turns
-from tests.crash.counted import STEADY, counted_while_flapping, times_told
+from tests.crash.counted import STEADY, failures_counted, times_told
 from tests.crash.storm import ALERT_CHAT, Ticket
 from tests.crash.troubles import ALERTS, ALL_CLEAR, AWAY, NEED_A_SMALL_DISK
 from tests.crash.workloads import CANCELLED, CLEAN_UP, COMPLETED, FIRST_STEP, PERIOD, SCHEDULED
@@ -266,28 +266,16 @@ class Tally:
         return pipeline.cause == "step" and states in (["failed"], ["completed", "failed"])
 
     def _failures_untold(self):
-        """A step's failure is told by its pipeline's alert."""
+        """A step's failure is told by its pipeline's alert, and a schedule's may be by a count."""
         ids = {run.number: run.run_id for run in self.runs}
         last = [run for run in self.runs if run.state == "failed" and not run.next_attempt]
         failed = {ids[run.parent or run.number] for run in last}
-        failed -= {*self._counted_in_a_streak()}
-        return [name for name in (*failed, *self.stalls) if (ALERT_CHAT, name) not in self._named]
-
-    def _counted_in_a_streak(self):
-        """A schedule's failures in a row have one alert, and it or the recovery counts them."""
         ends = self._machine.rows(
             "SELECT run_id, kind FROM events JOIN runs ON run = number"
             " WHERE origin = 'schedule' AND kind IN ('completed', 'failed') ORDER BY id"
         )
-        yield from counted_while_flapping(ends, self._alert_chat())
-        alike = [[run_id for run_id, _ in group] for _, group in groupby(ends, lambda end: end[1])]
-        for streak, after in pairwise([*alike, []]):
-            if (ALERT_CHAT, streak[0]) not in self._named:
-                continue
-            for text in self._alert_chat():
-                count = re.search(r"(\d+) failures (in a row|since)", text)
-                if count and {name for name, _ in NAME.findall(text)} & {*streak, *after[:1]}:
-                    yield from streak[: int(count[1])]
+        failed -= {*failures_counted(ends, self._alert_chat())}
+        return [name for name in (*failed, *self.stalls) if (ALERT_CHAT, name) not in self._named]
 
     def _unmarked_repeats(self):
         """A chat may hear of each state of a run once, and the alert chat of each run once."""

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from tests.crash.counted import counted_while_flapping, times_told
+from tests.crash.counted import failures_counted, times_told
 
 DIGESTED = [2, 2, 3, 7, 1, 2]
 
@@ -30,22 +30,34 @@ def test_a_digest_does_not_reach_past_a_notice_that_went_alone():
     assert times_told(notices, Counter([5, 1, 14, 1, 8])) == 29
 
 
+ALERT = "❌ tick-2 failed: exit 3"
 FLAPS = "🔀 tick is flapping: 3 of its last 10 runs failed\n2 failures since 08:07"
+REASON = "\nThe last failure: exit 3"
 
 
 def steady(after):
     return f"✅ tick-5 is steady again: 5 passes in a row, after {after} since 08:07"
 
 
+def recovered(after):
+    return f"✅ tick-5 recovered after {after} since 08:07"
+
+
 @pytest.mark.parametrize(
     ("chat", "counted"),
     [
         ([], set()),
-        ([FLAPS], {"tick-4", "tick-6"}),
-        ([FLAPS, steady("2 failures")], {"tick-2", "tick-4"}),
-        ([FLAPS, steady("1 failure")], {"tick-4"}),
+        ([FLAPS], {4, 6}),
+        ([FLAPS, steady("2 failures")], {2, 4}),
+        ([FLAPS, steady("1 failure")], {4}),
+        ([ALERT], set()),
+        ([ALERT, recovered("2 failures")], {2, 4}),
+        ([ALERT, recovered("1 failure")], set()),
+        ([recovered("2 failures")], set()),
+        ([recovered("1 failure") + REASON], {4}),
+        (["❌ tick-6 failed: exit 3\n1 failure in a row"], {6}),
     ],
 )
-def test_a_flapping_job_has_told_only_as_many_failures_as_it_counts(chat, counted):
+def test_a_schedule_has_told_only_the_failures_that_it_counts_and_that_rang(chat, counted):
     ends = [(f"tick-{n}", "completed" if n in (3, 5) else "failed") for n in range(1, 7)]
-    assert set(counted_while_flapping(ends, chat)) == counted
+    assert set(failures_counted(ends, chat)) == {f"tick-{n}" for n in counted}
