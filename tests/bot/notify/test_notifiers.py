@@ -65,7 +65,8 @@ def test_with_telegram_down_and_the_bot_killed_each_channel_gets_each_word_once(
 
     api.come_up()
     machine.serve()
-    assert api.wait_message("backup-1 failed").text == alert
+    # If the kill fell within a try, the bot cannot know that it was refused.
+    assert api.wait_message("backup-1 failed").text.partition(f"\n↻ {REPEAT}")[0] == alert
     machine.touch("fixed")
     machine.run("run", "backup", "--wait")
     all_clear = api.wait_message("backup", "recovered").text
@@ -85,6 +86,7 @@ def test_a_hanging_channel_delays_no_other_and_a_kill_leads_to_a_marked_repeat(
     machine.run("exec", "--", "sh", "-c", "exit 4")
     mail.wait("exec-2 failed")
     api.wait_message("exec-2 failed")
+    machine.drain()
     wait_for(lambda: len(machine.rows("SELECT 1 FROM deliveries WHERE state = 'sent'")) == 2)
     assert hook.texts == [alert]
     assert not any(PASSWORD in str(p.cmdline()) for p in psutil.Process(service.pid).children())

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from actions.health import usual
 from store.jobs import Success
 from tests.rig.history import remember
-from tests.rig.machine import until
+from tests.rig.machine import until, wait_for
 from tests.rig.records import a_run
 from tests.rig.running import finish
 
@@ -40,7 +41,9 @@ async def test_a_running_card_says_what_is_usual_and_how_far_it_is(
     machine.action("backup", script, f"share_output = '{sharing}'\nheartbeat = 1")
     await remember(app.store, "backup", "PPP", [360] * 3)
     serve_here()
-    card = machine.ask("/run backup", "backup-4 started", "5 s, usually 6 min")
+    card = machine.ask("/run backup", "backup-4 started")
+    # It is edited at the first heartbeat after 5 s.
+    wait_for(lambda: re.search(r"· ([5-9]|\d\d) s, usually 6 min", card.text))
     assert card.code() == (["40%"] if sharing == "tail" else [])
 
 

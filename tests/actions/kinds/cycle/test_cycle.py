@@ -137,8 +137,8 @@ def test_a_failed_part_stops_only_its_dependents_and_resume_does_the_rest(machin
     machine.touch("fixed")
     machine.api.press(closing, "Resume")
     machine.api.wait_message("job-6 completed", timeout=60)
-    assert machine.api.matching("job-1: 1/3 done")
-    assert machine.api.matching("job-6: 3/3 done")
+    machine.api.wait_message("job-1: 1/3 done")
+    machine.api.wait_message("job-6: 3/3 done")
     assert site.changed_on("runvigil/job-1") == ["a", "b", "c"]
     assert site.git("show", "runvigil/job-1:b") == "x"
     assert roles_run(machine).count("planner") == 1
