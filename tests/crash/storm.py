@@ -23,7 +23,7 @@ from tests.crash.workloads import CANCELLED, CRON_LINES, SCHEDULED, WORKLOADS, W
 from tests.rig.bot_api import Drop, ErrorPage, Hang
 from tests.rig.bot_api_rules import Refuse
 from tests.rig.installation import CHECKOUT, Installation
-from tests.rig.machine import wait_for
+from tests.rig.machine import looks_like_a_keeper, wait_for
 
 ALERT_CHAT, CANCELLER, *ASKERS = range(101, 121)
 """The first only hears alerts. The askers are many, since a chat takes one message a second."""
@@ -399,8 +399,7 @@ def _pick(dice):
 
 def _is_a_keeper(process):
     """Until its exec, a worker has its keeper's command line. But it leads no session."""
-    looks_like_one = "".join(process.cmdline()).endswith("keeper/start.py")
-    return looks_like_one and os.getsid(process.pid) == process.pid
+    return looks_like_a_keeper(process) and os.getsid(process.pid) == process.pid
 
 
 def _runs_held_by(keeper):

@@ -31,6 +31,10 @@ def wait_for(condition, timeout=TIMEOUT):
     return value
 
 
+def looks_like_a_keeper(process):
+    return "".join(process.cmdline()).endswith("keeper/start.py")
+
+
 def is_running(pid):
     try:
         return is_alive(psutil.Process(pid))
@@ -173,7 +177,7 @@ class Machine:
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                if "".join(process.cmdline()).endswith("keeper/start.py") and any(
+                if looks_like_a_keeper(process) and any(
                     file.path.startswith(f"{self.home}/") for file in process.open_files()
                 ):
                     found.append(process)
