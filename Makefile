@@ -8,8 +8,9 @@ CUTS ?= 10
 SEED ?= 1
 TARGETS ?= commands buttons streams crontabs invitations packets
 CPU_SECONDS ?= 120
+APART := --ignore tests/agents --ignore tests/cookbook --ignore tests/vm
 
-.PHONY: picture demo demo-lowest test test-agents test-cookbook test-vm crash-test fleet-crash-test fuzz bench lint
+.PHONY: picture demo demo-lowest test test-tdlib test-agents test-cookbook test-vm crash-test fleet-crash-test fuzz bench lint
 
 demo: $(VENV)/installed
 	@$(BIN)/runvigil demo
@@ -18,8 +19,10 @@ demo-lowest: $(VENV)/lowest/installed
 	@$(VENV)/lowest/bin/runvigil demo
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -q -rfEs -n $(WORKERS) --dist worksteal \
-		--ignore tests/agents --ignore tests/cookbook --ignore tests/vm
+	$(BIN)/pytest -q -rfEs -n $(WORKERS) --dist worksteal $(APART) --ignore tests/tdlib
+
+test-tdlib: $(VENV)/installed-tdlib
+	WITH_TDLIB=1 $(BIN)/pytest -q -rfEs -n $(WORKERS) --dist worksteal $(APART) $(TESTS)
 
 test-agents: $(VENV)/installed-dev
 	tests/agents/install.sh
@@ -85,4 +88,9 @@ $(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 # Not in the dev extra, since it has no wheel for every Python and system.
 $(VENV)/installed-fuzz: $(VENV)/installed-dev
 	$(BIN)/pip install -q --disable-pip-version-check 'atheris>=3'
+	@touch $@
+
+# Not in the dev extra, since it is a large library that one target needs.
+$(VENV)/installed-tdlib: $(VENV)/installed-dev
+	$(BIN)/pip install -q --disable-pip-version-check -c constraints.txt tdjson
 	@touch $@

@@ -105,7 +105,7 @@ async def _report_a_pause(app: App, verb: str, words: JobWords, meant: Scope) ->
     await note_in_audit(app, " ".join([verb, *(words or [])]), f"{verb}d")
     view = app.local_time()
     upcoming = await schedules.upcoming(app.store.read, app.settings.schedules, view.now)
-    print(texts.pause(meant.name, upcoming, view).text.replace("/unpause", "unpause"))
+    print(texts.pause(meant.name, upcoming, view).text)
     return 0
 
 

@@ -13,7 +13,7 @@ ROOM = LIMIT - 40
 """What a list may fill. The rest is kept for a line that delivery may have to add."""
 ESSENTIAL = 100
 
-_TELEGRAM_WOULD_LINK = re.compile(r"[/@#$]|\w\.\w")
+_TELEGRAM_WOULD_LINK = re.compile(r"[/@#$]|[^\s.]\.\w")
 
 
 @dataclass(frozen=True, slots=True)

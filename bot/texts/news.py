@@ -173,7 +173,7 @@ def bare(run: Run | None, kind: str) -> Message:
     return message(
         dotted(state, run.cause if run.state == "failed" else None),
         trouble,
-        line(f"For more: /status {run.number}"),
+        buttons=[runs.status_button(run)],
     )
 
 

@@ -50,14 +50,20 @@ def pause(action: str | None, upcoming: Sequence[Upcoming], view: LocalTime) -> 
     own = [time for time in upcoming if action in (None, time.action)]
     held = [time for time in own if time.paused]
     end = min((time.paused_until for time in held if time.paused_until), default=None)
-    until = f"until {view.minute(end)}" if end else "until you /unpause it"
+    until = f"until {view.minute(end)}" if end else "until you unpause it"
     if not held:
         said = f"{action or 'Every action'} runs on its schedule again."
     elif action:
         said = f"{action} will not start on its schedule {until}."
     else:
         said = f"No action will start on its schedule {until}."
-    return message(line(said), status.next_due(own, view), status.paused(upcoming, view))
+    undo = Button("Unpause", ("unpause", action or EVERYTHING), once=True, answers=True)
+    return message(
+        line(said),
+        status.next_due(own, view),
+        status.paused(upcoming, view),
+        buttons=[undo] if held else [],
+    )
 
 
 def _unmute(label: str, name: str | None) -> Button:

@@ -61,7 +61,6 @@ def usage(menu: Mapping[str, str], for_a_viewer: bool, whole: bool) -> Message:
         if for_a_viewer
         else line("I run your actions and report with evidence."),
         *(line(f"/{command} – {what}") for command, what in menu.items()),
-        None if whole else line("There is more: /help all"),
         buttons=[] if whole else [Button("All commands", ("help", "all"))],
     )
 

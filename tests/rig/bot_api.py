@@ -20,6 +20,7 @@ from tests.rig.bot_api_rules import (
     photo_size,
     utf16_length,
 )
+from tests.rig.bot_api_taps import COMMAND
 
 TOKEN = "1234567890:AAMadeUpForTests_0123456789-abcdefg"
 OPERATOR = 111
@@ -27,7 +28,6 @@ STRANGER = 999
 GROUP = -100200
 
 LONGEST_POLL = 50
-COMMAND = re.compile(r"(?<![\w/<>])/[A-Za-z0-9_]{1,64}(@[A-Za-z0-9_]{3,32})?(?![\w/<>])")
 GIFT_TYPES = (
     "unlimited_gifts",
     "limited_gifts",

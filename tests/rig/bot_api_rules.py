@@ -7,6 +7,8 @@ import re
 from contextlib import suppress
 from urllib.parse import parse_qsl
 
+from tests.rig.bot_api_taps import stray_taps
+
 TEXT_LIMIT = 500  # Ours, in UTF-16 units. Telegram would take 4096.
 
 CHAT = {"chat_id": int | str}
@@ -168,6 +170,8 @@ def check_text(text, entities):
             length > 0 and start in boundaries and start + length in boundaries,
             f"entity at UTF-16 offset {start} is empty, out of range or splits a character",
         )
+    for stray in stray_taps(text, entities):  # Telegram would let it pass.
+        require(False, f"{stray}. Use a button, or code()")
 
 
 def photo_size(photo):

@@ -61,6 +61,8 @@ async def waiting_poll(api, bot):
         {"text": f"see {TOKEN}"},
         {"text": "🔥a", "entities": [MessageEntity("code", 2, 2)]},
         {"text": "🔥a", "entities": [MessageEntity("code", 1, 2)]},
+        {"text": "For more: /status 41"},
+        {"text": "Try /self-test."},
         {"reply_markup": keyboard("é" * 33)},
         {"parse_mode": "HTML"},
         {"disable_web_page_preview": False},

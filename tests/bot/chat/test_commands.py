@@ -45,9 +45,10 @@ def test_commands_work_however_people_type_them(machine, crew):
 def test_the_menu_and_help_lead_with_five_commands_and_help_all_has_the_rest(machine, api, crew):
     machine.action("nightly", "true", "schedule = '0 0 29 2 *'")
     machine.serve()
-    short = crew("/help", "/status", "/help all")
+    short = crew("/help", "/status")
     first = ["self_test", "failure_test", "status", "check", "run", "help"]
-    assert [entry["command"] for entry in api.menu] == re.findall(r"/(\w+)", short.text) == first
+    assert [entry["command"] for entry in api.menu] == first
+    assert re.findall(r"/(\w+)", short.text) == first[:-1]
     assert crew("/start all", "/status").text == short.text
     whole = machine.tap(short, "All commands", "/jobs", user=short.chat).text
     assert crew("/help All", "/status").text == whole

@@ -96,7 +96,7 @@ def test_an_actions_operators_hold_for_its_mute_and_for_all(machine, api, serve_
         machine.ask(text, "not an operator of deploy", user=COLLEAGUE)
     machine.ask("/mute sync", "sync is muted", user=COLLEAGUE)
     api.wait_message("(112) muted sync", chat=GROUP)
-    machine.ask("/pause deploy", "until you /unpause it", chat=GROUP)
+    machine.ask("/pause deploy", "until you unpause it", chat=GROUP)
     held = machine.ask("/pause 2h", "No action will start", "sync until", chat=GROUP)
     assert "deploy until" not in held.text
     machine.tap(machine.ask("/unpause", "Which action", chat=GROUP), "All", "Every action runs")

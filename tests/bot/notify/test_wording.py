@@ -18,6 +18,7 @@ from store.ledger import Dispatch, Entry
 from store.outbox import Notice, StoredNotice
 from store.report import Question, Report
 from tests.bot.chat.cast import a_run
+from tests.bot.texts.test_limit import sent
 
 IN_THE_SERVICE = {wording.notice for wording in WORDINGS.values()}
 
@@ -161,7 +162,7 @@ async def test_what_the_release_left_is_worded_and_unknown_facts_are_ignored(app
             notice = StoredNotice("run:1", kind, 1.0, episode, stored, chat=1)
             said = await compose(app, notice, run, False)
             assert isinstance(said, Message), kind
-            assert expected in said.text, kind
+            assert expected in sent(said), kind
 
 
 @pytest.mark.parametrize(("kind", "episode", "facts"), [row[:3] for row in RELEASED])

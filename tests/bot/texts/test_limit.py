@@ -212,7 +212,7 @@ def test_messages_about_jobs(name, reason, health, count):
 
 
 def test_help_has_room_for_every_command_at_once():
-    menu = {name: command.menu.text for name, (command, _) in COMMANDS.items() if command.menu}
+    menu = {name.replace("-", "_"): c.menu.text for name, (c, _) in COMMANDS.items() if c.menu}
     assert {"status", "resume", "work", "unpause"} <= menu.keys()
     said = sent(replies.usage(menu, for_a_viewer=False, whole=True))
     assert all(f"/{name} – {what}\n" in said for name, what in menu.items())
