@@ -165,9 +165,10 @@ def of_an_unseen_machine(
 
 def rollout(ended: Rollout) -> dict[str, object]:
     standings = {name: ended.standings.get(name, ["not started", ""]) for name in ended.targets}
+    state = "completed" if ended.has_passed else "cancelled" if ended.was_skipped else "failed"
     return {
         "action": " ".join(ended.wish["words"][1:]),
-        "state": "completed" if ended.has_passed else "failed",
+        "state": state,
         "machines": [
             {"name": name, "state": stage, "reason": why or None}
             for name, (stage, why) in standings.items()

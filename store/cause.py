@@ -49,3 +49,5 @@ class Cause(StrEnum):
 
 CHANGED_NOTHING = "no proof: its workers changed nothing"
 """The reason of a cycle that has nothing to prove."""
+SKIPPED = "skipped"
+"""The reason of a cancelled run whose command found nothing to do."""

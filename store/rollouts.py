@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from store.database import Reader, Writer
 
-Stage = Literal["going", "completed", "failed", "unknown"]
+Stage = Literal["going", "completed", "skipped", "failed", "unknown"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,13 @@ class Rollout:
 
     @property
     def has_passed(self) -> bool:
-        return len(self.at("completed")) == len(self.targets)
+        """A machine that had nothing to do is no failure, but one must have done the work."""
+        done = len(self.at("completed"))
+        return done > 0 and done + len(self.at("skipped")) == len(self.targets)
+
+    @property
+    def was_skipped(self) -> bool:
+        return len(self.at("skipped")) == len(self.targets)
 
 
 async def add(tx: Writer, rollout: Rollout) -> None:

@@ -5,7 +5,7 @@ import sqlite3
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from store.cause import Cause
+from store.cause import SKIPPED, Cause
 from store.database import COLUMN, LOAD, Reader, Writer
 from store.report import Report
 
@@ -122,6 +122,10 @@ class Run:
     def own_reason(self) -> str | None:
         reason = self.failure_reason
         return reason.removesuffix(f": {self.quote}") if reason and self.quote else reason
+
+    @property
+    def was_skipped(self) -> bool:
+        return self.state == "cancelled" and self.failure_reason == SKIPPED
 
     @property
     def can_be_resumed(self) -> bool:
@@ -292,6 +296,14 @@ async def latest_attempt(db: Reader, run: Run) -> Run:
     while run.next_attempt and (following := await by_number(db, run.next_attempt)):
         run = following
     return run
+
+
+async def deciding_attempt(db: Reader, last: Run) -> Run:
+    """The attempt whose result counts. A retry that was skipped has mended no failure."""
+    if not (last.was_skipped and last.first_attempt):
+        return last
+    sql = "FROM runs WHERE number >= ? AND next_attempt = ?"
+    return await db.one(Run, sql, last.first_attempt, last.number) or last
 
 
 async def root_of(db: Reader, run: Run) -> Run:

@@ -144,6 +144,10 @@ class Launch:
         return [0]
 
     @property
+    def skip_exit_codes(self) -> list[int]:
+        return []
+
+    @property
     def stop_signal(self) -> str:
         return "TERM" if self.runs_others else self.action.stop_signal
 

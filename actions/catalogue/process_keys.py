@@ -25,9 +25,20 @@ def _signal_name(value: object) -> str:
 def _exit_codes(value: object) -> object:
     if not isinstance(value, list) or not value:
         raise ValueError("list every exit code that means success, as in [0, 24]")
-    if not all(type(code) is int and 0 <= code <= 255 for code in value):
-        raise ValueError("an exit code is a whole number from 0 to 255: write them as in [0, 24]")
-    return value
+    return _in_range(value, "[0, 24]")
+
+
+def _skip_codes(value: object) -> object:
+    if not isinstance(value, list):
+        raise ValueError("list the exit codes that mean there was nothing to do, as in [75]")
+    return _in_range(value, "[75]")
+
+
+def _in_range(codes: list[object], example: str) -> object:
+    if not all(type(code) is int and 0 <= code <= 255 for code in codes):
+        remedy = f"write them as in {example}"
+        raise ValueError(f"an exit code is a whole number from 0 to 255: {remedy}")
+    return codes
 
 
 def _memory_limit(value: object) -> int:
@@ -47,3 +58,4 @@ MemoryLimit = Annotated[int, BeforeValidator(unless_stored(_memory_limit))]
 Nice = Annotated[int, BeforeValidator(unless_stored(_nice))]
 StopSignal = Annotated[str, BeforeValidator(unless_stored(_signal_name))]
 ExitCodes = Annotated[list[int], BeforeValidator(unless_stored(_exit_codes))]
+SkipCodes = Annotated[list[int], BeforeValidator(unless_stored(_skip_codes))]

@@ -23,7 +23,7 @@ from actions.keeper import files
 from actions.runs import launcher, reconciler, recovery, waiting
 from actions.runs.runner import Runner
 from store import runs, steps
-from store.cause import Cause
+from store.cause import SKIPPED, Cause
 from store.database import Writer, open_store
 from store.report import Question, Report
 from store.runs import Run
@@ -69,8 +69,8 @@ class ChildRuns:
             pass  # Its retry was decided only once the store was back.
         await self.patiently(lambda: self._take_in(child, ended))
         self.runner.launcher.reap()
-        say(f"{ended.run_id} {ended.state}")
-        return ended
+        say(f"{ended.run_id} {SKIPPED if ended.was_skipped else ended.state}")
+        return await self.patiently(lambda: runs.deciding_attempt(self.store.read, ended))
 
     async def cancel_the_rest(self) -> None:
         told_to_stop.set()

@@ -3,7 +3,7 @@
 from actions.base.listing import first_few
 from actions.base.snapshot import Snapshot
 from actions.driver.child import told_to_stop
-from store.cause import Cause
+from store.cause import SKIPPED, Cause
 
 _FILES_NAMED = 3
 
@@ -49,6 +49,13 @@ class Unproved(Failure):
         self, cause: Cause, reason: str, quote: str | None = None, quote_withheld: bool = False
     ) -> None:
         super().__init__(cause, reason, quote, quote_withheld, status=0)
+
+
+class Skipped(Failure):
+    """A command has said by its exit code that there is nothing to do, and so nothing to prove."""
+
+    def __init__(self, status: int | None) -> None:
+        super().__init__(Cause.CANCELLED, SKIPPED, status=status)
 
 
 def stop_if_told() -> None:

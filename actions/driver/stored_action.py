@@ -24,6 +24,7 @@ class StoredAction:
     def __init__(self, keys: Mapping[str, Any]) -> None:
         self.cwd: str = keys["cwd"]
         self.ok_exit_codes: list[int] = keys.get("ok_exit_codes", [0])
+        self.skip_exit_codes: list[int] = keys.get("skip_exit_codes", [])
         self.stop_signal: str = keys.get("stop_signal", "TERM")
         self.stop_grace: float = keys["stop_grace"]
         self.share_output: str = keys["share_output"]

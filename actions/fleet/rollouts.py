@@ -11,6 +11,7 @@ from actions.catalogue.catalogue import BUILT_IN, SELF_TEST
 from actions.fleet import requests
 from actions.fleet.roster import ALL
 from store import forwarded, machines, marks, outbox, rollouts
+from store.cause import SKIPPED
 from store.database import Reader, Store, Writer
 from store.forwarded import Forwarded
 from store.machines import Machine
@@ -19,6 +20,8 @@ from store.rollouts import Rollout, Stage
 
 _AWAKE_AT = "fleet", "rolling out at"
 _NOTE_AWAKE_EVERY = 10.0
+_A_PLAIN_SKIP = "cancelled", SKIPPED, 1
+"""A later attempt follows a failure."""
 
 
 class RolloutCard(Notice, kind="rollout"):
@@ -146,6 +149,8 @@ def _standing(request: Forwarded | None, machine: Machine | None) -> tuple[Stage
         return "going", ""
     if run.get("state") == "completed":
         return "completed", ""
+    if (run.get("state"), run.get("failure_reason"), run.get("attempt")) == _A_PLAIN_SKIP:
+        return "skipped", ""
     if run:
         reason = f": {run['failure_reason']}" if run.get("failure_reason") else ""
         return "failed", f"{run.get('run_id')} {run.get('state')}{reason}"[:200]

@@ -100,6 +100,7 @@ class Keeper:
     def conclude(self, cause: str, **more: object) -> None:
         is_ok = self._status in self._spec.get("ok_exit_codes", [0])
         ended = {"cause": cause, "status": self._status, "is_ok": is_ok, "at": time.time()}
+        ended["is_a_skip"] = self._status in self._spec.get("skip_exit_codes", [])
         self._claim.conclude(ended | more)
         self._wake_service()
         self._scope.stop_asking()

@@ -57,6 +57,7 @@ class KeeperSpec(Form):
     memory_limit: int | None = None
     nice: int | None = None
     ok_exit_codes: list[int] = Field(default_factory=lambda: [0])
+    skip_exit_codes: list[int] = Field(default_factory=list)
 
 
 class Masks(Form):
@@ -108,6 +109,8 @@ class Result(Form):
     """The exit status, or minus the number of the signal that ended the worker."""
     is_ok: bool | None = None
     """Whether that status means success. A keeper of 0.1.0 does not say."""
+    is_a_skip: bool = False
+    """Whether it means that there was nothing to do."""
     detail: str | None = None
     at: float
     out_of_memory: bool = False

@@ -62,6 +62,7 @@ def freeze(launch: Launch, run: Run, limits: Limits, folder: RunFolder) -> None:
         memory_limit=None if launch.runs_others else action.memory_limit,
         nice=None if launch.runs_others else action.nice,
         ok_exit_codes=launch.ok_exit_codes,
+        skip_exit_codes=launch.skip_exit_codes,
     )
     spec = Spec(
         run_id=run.run_id,

@@ -10,7 +10,7 @@ from actions.keeper.files import TROUBLE_TIMEOUT
 from actions.runs.admission import A_FREE_PLACE
 from actions.runs.folder import DriverVerdict, KeeperHeartbeat, Progress, Result, WorkerStatus
 from actions.runs.warnings import NearDeadline, OutputLost, Quiet, RunWarning, Slow, warnings_of
-from store.cause import Cause
+from store.cause import SKIPPED, Cause
 from store.runs import Ending, Heartbeat, Run
 
 START_WITHIN = 60
@@ -102,6 +102,8 @@ def _as_written(
             return replace(ended, reason=Cause.SHUTDOWN.value)
         case Cause.LAUNCH:
             return replace(ended, reason=result.detail)
+    if result.is_a_skip or (verdict and verdict.reason == SKIPPED):
+        return replace(ended, state="cancelled", cause=Cause.CANCELLED, reason=SKIPPED)
     if is_mute:
         return _without_a_verdict(ended, result.status)
     if verdict:

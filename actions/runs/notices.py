@@ -96,6 +96,8 @@ async def tell_ending(tx: Writer, run: Run, at: float) -> None:
         await outbox.post(tx, replace(about(run, RunEnded(), at), chat=run.chat, topic=run.topic))
     plan = await steps.with_children(tx, run.number) if run.clean_up_time else []
     is_a_jobs = await incidents.count(tx, run, at, needs_a_person=is_left_untidy(plan))
+    if (failed := await runs.deciding_attempt(tx, run)) is not run:
+        await incidents.count(tx, failed, at)
     if run.state == "failed" and not is_a_jobs and not await _is_told_by_its_parent(tx, run):
         await outbox.post(tx, replace(about(run, RunFailed(), at), alert=True))
     is_news = run.state == "completed" and (run.tells_success or run.report.has_news)

@@ -54,7 +54,7 @@ async def _is_known(tx: Writer, store: Store, run: Run) -> bool:
     if run.cause in _ENDS_A_CYCLE and not run.needs_place:
         return False
     for step, child in await steps.with_children(tx, run.number):
-        if child is None or child.state == "completed":
+        if child is None or child.state == "completed" or child.was_skipped:
             continue
         if step.is_a_clean_up:  # Another attempt would hide that it failed.
             return False

@@ -59,7 +59,8 @@ async def supervise(
             finding = Finding(await until_it_starts(app.runner, started.run))
     if as_json or show is None:
         show_run(app, finding, as_json)
-    elif finding.run.state != "completed" or sys.stderr.isatty():  # Cron mails whatever is printed.
+    elif sys.stderr.isatty() or not (finding.run.state == "completed" or finding.run.was_skipped):
+        # Cron mails whatever is printed.
         print(runs.result(finding.run, app.local_time()).lines[0].text, file=sys.stderr)
     if finding.run.state == "failed" and app.is_unserved:
         print(status.UNSERVED.text, file=sys.stderr)

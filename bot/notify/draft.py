@@ -67,7 +67,7 @@ class Draft:
             return self.app.shared_tail(self.run)
         work = [child for step, child in self.plan if child and not step.is_a_clean_up]
         failed = [child for child in children if child.state == "failed"]
-        if not (all(child.state == "completed" for child in work) and failed):
+        if not (all(child.state == "completed" or child.was_skipped for child in work) and failed):
             children = work or children  # A clean-up's words never hide those of a failed step.
         return self.app.shared_tail(max(children, key=lambda child: child.number))
 

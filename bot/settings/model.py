@@ -37,7 +37,7 @@ from actions.fleet import membership
 from actions.jobs import schedules
 from actions.jobs.timetable import Rule
 from actions.kinds.agent.custom import CustomAgent, CustomAgents, CustomName
-from actions.kinds.command.action import self_test
+from actions.kinds.command.action import CommandAction, self_test
 from actions.kinds.cycle.routing.rules import Routing, Tier, TierName
 from actions.kinds.cycle.tiers import ModelTiers
 from actions.kinds.relay.route import RelayRouter
@@ -154,6 +154,7 @@ class Settings(BaseSettings):
             raise ValueError(f"defaults.share_files: files are sent unmasked, so {remedy}")
         if "always" in self.defaults.model_fields_set:
             raise ValueError("defaults.always reaches no pipeline: set it for each that needs it")
+        CommandAction.of(self.defaults).check_exit_codes("defaults")
         self.defaults.check_offer("defaults", self.actions)
         for name, action in self.actions.items():
             action.check(name, self._declared)

@@ -48,6 +48,7 @@ _SIZE = _written(
     minimum=1,
 )
 _SCHEDULE = _cron(*NICKNAMES, REBOOT)
+_EXIT_CODES: Schema = {"type": "array", "items": {"type": "integer", "minimum": 0, "maximum": 255}}
 _FORMS: list[tuple[Any, Schema]] = [
     (values.Duration, _duration(_DURATION, "A duration, or seconds as a number.", "90s", "1h")),
     (
@@ -75,14 +76,8 @@ _FORMS: list[tuple[Any, Schema]] = [
             *process_keys.STOP_SIGNALS,
         ),
     ),
-    (
-        process_keys.ExitCodes,
-        {
-            "type": "array",
-            "items": {"type": "integer", "minimum": 0, "maximum": 255},
-            "minItems": 1,
-        },
-    ),
+    (process_keys.ExitCodes, _EXIT_CODES | {"minItems": 1}),
+    (process_keys.SkipCodes, _EXIT_CODES),
     (QuietHours, _written(["string"], RANGE.pattern, "A stretch of each day.", "23:00-07:00")),
     (
         GivenAddress,

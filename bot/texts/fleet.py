@@ -170,7 +170,7 @@ def waiting_for(known: Machine, view: LocalTime) -> Line:
 def remote_record(record: Mapping[str, object]) -> Line:
     state, why = str(record.get("state")), record.get("failure_reason") or record.get("waiting_for")
     more = (
-        line(": " if state == "failed" else " · waiting for ", inert(str(why), 300))
+        line(" · waiting for " if state == "triggered" else ": ", inert(str(why), 300))
         if why
         else None
     )

@@ -60,7 +60,8 @@ def _entry(step: Step, child: Run | None, with_files: bool) -> Line:
         return line(f"▫️ {step.name} not started", worth=_WORTH)
     is_a_role = step.name != child.action
     part = f"{step.name}: " if is_a_role and step.name not in child.action else None
-    state = line(f"{runs.ICONS[child.state]} ", part, runs.name(child), f" {child.state}")
+    word = "skipped" if child.was_skipped else child.state
+    state = line(f"{runs.ICONS[child.state]} ", part, runs.name(child), f" {word}")
     proved = (
         runs.proved(child) if (with_files and not is_a_role) or child.artifact_matched else None
     )

@@ -41,9 +41,10 @@ def card(rollout: Rollout) -> Message:
 
 
 def result(rollout: Rollout) -> Message:
-    done, left = rollout.at("completed"), rollout.unasked
+    done, skipped, left = rollout.at("completed"), rollout.at("skipped"), rollout.unasked
     below = [
         line("completed: ", as_many_as_fit(done, 100)) if done else None,
+        line("skipped: ", as_many_as_fit(skipped, 60)) if skipped else None,
         line("not started: ", as_many_as_fit(left, 100)) if left else None,
     ]
     troubled = [*rollout.at("failed"), *rollout.at("unknown")][:3]
@@ -54,7 +55,7 @@ def result(rollout: Rollout) -> Message:
 def _headline(rollout: Rollout) -> Line:
     icon, state = "▶️", "under way"
     if rollout.ended_at:
-        icon, state = "⏹", "stopped"
+        icon, state = "⏹", "skipped" if rollout.was_skipped else "stopped"
         if rollout.has_passed:
             icon, state = "✅", "completed"
         elif rollout.at("failed") or rollout.at("unknown"):

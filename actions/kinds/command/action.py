@@ -11,9 +11,9 @@ from pydantic import AfterValidator, Field
 
 from actions.base.owner_files import read_prompt
 from actions.base.values import unless_stored
-from actions.catalogue.action import Action, Argv, fill
+from actions.catalogue.action import Action, Argv, Declarations, fill
 from actions.catalogue.launch import UNSTORED, Kind, Launch
-from actions.catalogue.process_keys import ExitCodes
+from actions.catalogue.process_keys import ExitCodes, SkipCodes
 
 _GREETING = [sys.executable, "-I", "-S", "-c", "print('runvigil self-test: the worker ran')"]
 
@@ -29,6 +29,18 @@ class CommandAction(Action):
 
     command: Annotated[Argv, AfterValidator(unless_stored(_names_a_program))]
     ok_exit_codes: ExitCodes = Field(default_factory=lambda: [0])
+    skip_exit_codes: SkipCodes = Field(default_factory=list)
+
+    def check(self, name: str, declared: Declarations) -> None:
+        super().check(name, declared)
+        self.check_exit_codes(f"actions.{name}")
+
+    def check_exit_codes(self, table: str) -> None:
+        if both := set(self.skip_exit_codes) & set(self.ok_exit_codes):
+            raise ValueError(
+                f"{table}.skip_exit_codes: {min(both)} is in ok_exit_codes too, and cannot mean"
+                " both a skip and a success: keep it in one of the two lists"
+            )
 
     @property
     def argv(self) -> list[str]:
@@ -59,6 +71,10 @@ class CommandLaunch(Launch):
         return self.action.ok_exit_codes if self.argv else [0]
 
     @property
+    def skip_exit_codes(self) -> list[int]:
+        return self.action.skip_exit_codes if self.argv else []
+
+    @property
     def stdin(self) -> bytes | None:
         text = self.input_text or self.prompt
         return text.encode() if text else None
@@ -80,7 +96,7 @@ class CommandLaunch(Launch):
 
 
 def self_test(defaults: Action) -> CommandAction:
-    return CommandAction.ad_hoc(defaults, command=_GREETING, ok_exit_codes=[0])
+    return CommandAction.ad_hoc(defaults, command=_GREETING, ok_exit_codes=[0], skip_exit_codes=[])
 
 
 KIND = Kind(CommandAction, CommandLaunch)

@@ -7,7 +7,7 @@ reads its spec as plain data, and a test lists what it may load.
 from actions.base.exit_status import failure_reason
 from actions.driver import proof
 from actions.driver.child import BOTH, Child
-from actions.driver.outcome import Failure, Proved, Unproved
+from actions.driver.outcome import Failure, Proved, Skipped, Unproved
 from actions.driver.own_run import OwnRun, reading_the_spec
 from actions.driver.stored_action import StoredAction
 from actions.driver.transcript import pass_on
@@ -31,7 +31,9 @@ def drive(own_run: OwnRun, command: list[str], action: StoredAction) -> Proved:
 
     worker = Child(command, action.cwd, {BOTH: hear} if action.proof.output else {})
     own_run.report(own_run.progress | {"pid": worker.pid})
-    if (status := worker.wait()) not in action.ok_exit_codes:
+    if (status := worker.wait()) in action.skip_exit_codes:
+        raise Skipped(status)
+    if status not in action.ok_exit_codes:
         raise Failure(Cause.EXIT, failure_reason(status), status=status)
     try:
         proved = prover.prove()

@@ -8,7 +8,7 @@ from dataclasses import replace
 from actions.catalogue.launch import Launch
 from actions.driver import child
 from actions.driver.child_runs import ChildRuns, failure_of
-from actions.driver.outcome import Failure
+from actions.driver.outcome import Failure, Skipped
 from actions.driver.trouble import outlast
 from actions.runs import launcher, orphans
 from store import steps
@@ -28,17 +28,25 @@ async def cleaning_up(
     """A clean-up that fails is the pipeline's failure only if nothing failed before it."""
     try:
         yield
+    except Skipped as skipped:
+        failure = await _clean_up(children, plan, prepared, "cancelled", can_fail=True)
+        raise failure or skipped from None
     except Exception as error:
         was_declined = isinstance(error, Failure) and error.cause == Cause.CANCELLED
         await _clean_up(children, plan, prepared, "cancelled" if was_declined else "failed")
         raise
-    if failure := await _clean_up(children, plan, prepared, "completed"):
+    if failure := await _clean_up(children, plan, prepared, "completed", can_fail=True):
         raise failure
 
 
 async def _clean_up(
-    children: ChildRuns, plan: StepLaunches, prepared: Prepare, outcome: State
+    children: ChildRuns,
+    plan: StepLaunches,
+    prepared: Prepare,
+    outcome: State,
+    can_fail: bool = False,
 ) -> Failure | None:
+    """With `can_fail`, return the first failure, which is then the pipeline's own."""
     if not plan:
         return None
     was_stopped, evidence = child.stop_listening(), launcher.observe(children.context.folder)
@@ -54,9 +62,9 @@ async def _clean_up(
     first, others = None, []
     for step, launch in plan:
         run = await _take(children, step, outlast(prepared, launch), outcome)
-        if run.state == "completed":
+        if run.state == "completed" or run.was_skipped:
             continue
-        if outcome == "completed" and first is None:
+        if can_fail and not was_stopped and first is None:
             first = failure_of(run)
         else:
             others.append(failure_of(run).reason or "")

@@ -12,7 +12,7 @@ from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.driver import setup
 from actions.driver.child_runs import ChildRuns, failure_of, with_children
 from actions.driver.context import DriverContext
-from actions.driver.outcome import Failure, Proved
+from actions.driver.outcome import Failure, Proved, Skipped
 from actions.driver.proof import Prover
 from actions.driver.trouble import outlast
 from actions.driver.worktree import Worktree, start_of
@@ -64,13 +64,21 @@ class Pipeline:
         is_resumable = self._tree is not None or not self._launch.clean_ups
         await self._children.report(Report(resumable=is_resumable))
         clean_ups = list(zip(plan, self._launch.steps, strict=True))[self._launch.first_clean_up :]
-        async with cleaning_up(self._children, clean_ups, self._prepared):
-            proved = await self._take_the_steps(plan[: self._launch.first_clean_up])
-        if self._tree:
-            launches = (self._launch, *self._launch.steps)
-            self._tree.release(keep_files=any(launch.action.proof.files for launch in launches))
+        try:
+            async with cleaning_up(self._children, clean_ups, self._prepared):
+                proved = await self._take_the_steps(plan[: self._launch.first_clean_up])
+        except Skipped:  # Nobody hears of a skip, so nobody would come to discard its worktree.
+            await self._children.report(Report(resumable=False))
+            self._release_the_worktree(len(self._done))
+            raise
+        self._release_the_worktree(len(self._launch.steps))
         last = self._done[-1]
         return proved if proved.artifact else Proved(last.artifact, last.artifact_matched)
+
+    def _release_the_worktree(self, steps_done: int) -> None:
+        if self._tree:
+            launches = (self._launch, *self._launch.steps[:steps_done]) if steps_done else ()
+            self._tree.release(keep_files=any(launch.action.proof.files for launch in launches))
 
     async def _take_the_steps(self, plan: list[Step]) -> Proved:
         prover = self._prover()
@@ -150,6 +158,8 @@ class Pipeline:
         child = await self._children.wait(child)
         if child.number != step.child:
             await self._children.note(step := replace(step, child=child.number))
+        if child.was_skipped:  # The later steps build on what it has not done.
+            raise Skipped(child.exit_code)
         if child.state != "completed":
             raise failure_of(child)
         await self._commit(step, child)

@@ -102,3 +102,12 @@ def test_the_demo_shows_a_machine_going_silent(machine):
     assert (shown.returncode, shown.stderr) == (0, "")
     for words in ("web1: self-test passed", "3 of 3 machines done", "nas is silent"):
         assert words in shown.stdout
+
+
+def test_a_machine_that_skips_is_no_failure_and_does_not_pass_for_done(fleet, web1):
+    web1.action("renew", "exit 75", f"{REMOTE}\nskip_exit_codes = [75]")
+    fleet.start("web1", web1)
+    alone = fleet.hub.run("run", "web1:renew", "--wait")
+    assert (alone.returncode, alone.stdout) == (75, "⏹ web1:renew-1 cancelled: skipped\n")
+    everywhere = fleet.hub.json("run", "all:renew", "--yes")
+    assert (everywhere["state"], everywhere["machines"][0]["state"]) == ("cancelled", "skipped")
