@@ -15,6 +15,9 @@ from actions.health.mutes import EVERYTHING
 from store import jobs
 from store.database import Reader
 
+WORDS_FOR_ALL = (EVERYTHING, "all", "everything")
+"""A job that has one of the last two as its name comes first."""
+
 _WRITE_A_DURATION = "Write a duration last, with its unit, such as 30m, 2h or 1d."
 
 
@@ -45,6 +48,8 @@ async def of_a_mute(
         return _of_an_action(catalogue, action, words)
     if line := _leading(lines, words):
         return Scope(line, [lines[line]], [EXEC]), _duration(words[len(line.split()) :])
+    if words[0].casefold() in WORDS_FOR_ALL:
+        return _everything(catalogue), _duration(words[1:])
     if _is_a_duration(words):
         return _everything(catalogue), _duration(words)
     given = _before_a_duration(words)
@@ -59,8 +64,9 @@ async def of_a_mute(
 
 def of_a_pause(catalogue: Catalogue, words: Sequence[str]) -> tuple[Scope, float | None]:
     scheduled = [name for name, action in catalogue.actions.items() if action.schedule]
-    if not words or words[0] == EVERYTHING or _begins_as_a_number(words[0]):
-        seconds = _duration([word for word in words if word != EVERYTHING])
+    says_all = _leading(WORDS_FOR_ALL, words) and not _leading(catalogue.actions, words)
+    if not words or says_all or _begins_as_a_number(words[0]):
+        seconds = _duration(words[1:] if says_all else words)
         if not scheduled:
             raise Refusal("No action has a schedule", "Only a scheduled action can be paused.")
         return Scope(None, scheduled, scheduled), seconds

@@ -6,8 +6,9 @@ from actions.base.durations import worded
 from actions.health.mutes import EVERYTHING, Mutes
 from actions.jobs.quieting import Quieted
 from actions.jobs.schedules import Upcoming
+from actions.jobs.scope import WORDS_FOR_ALL
 from bot.texts import jobs, status
-from bot.texts.message import Button, Message, inert, line, message
+from bot.texts.message import Button, Line, Message, inert, line, message
 from bot.texts.times import LocalTime
 
 _ICONS = {"muted": "🔕", "unmuted": "🔔", "paused": "⏸", "unpaused": "▶️"}
@@ -15,7 +16,7 @@ _ICONS = {"muted": "🔕", "unmuted": "🔔", "paused": "⏸", "unpaused": "▶�
 
 def by_someone(change: Quieted, view: LocalTime) -> Message:
     everything = "everything" if change.verb.endswith("muted") else "every schedule"
-    what = jobs.name(change.name) if change.name else everything
+    what = _named(change.name, "the job ") if change.name else everything
     until = f" until {view.minute(change.until)}" if change.until else None
     return message(
         line(f"{_ICONS[change.verb]} ", inert(change.by, 70), f" {change.verb} ", what, until)
@@ -25,7 +26,7 @@ def by_someone(change: Quieted, view: LocalTime) -> Message:
 def mute(name: str | None, targets: Sequence[str], muted: Mutes, view: LocalTime) -> Message:
     """As it stands now, which a wider mute may decide."""
     ends = {target: end for target, end in muted.ends.items() if end > view.now}
-    what = jobs.name(name) if name else "Everything"
+    what = _named(name, "The job ") if name else "Everything"
     own = min(ends.get(target, 0) for target in targets)
     wider = max([EVERYTHING, targets[0].partition(" ")[0]], key=lambda each: ends.get(each, 0))
     if ends.get(wider, 0) > own:
@@ -33,7 +34,7 @@ def mute(name: str | None, targets: Sequence[str], muted: Mutes, view: LocalTime
         until = f" stays muted until {view.minute(ends[wider])}"
         return message(
             line("🔕 ", what, until, ", since ", inert(whole), " is."),
-            buttons=[_unmute(f"Unmute {whole}", None if wider == EVERYTHING else wider)],
+            buttons=[_unmute(f"Unmute {whole}", wider)],
         )
     if not own:
         return message(
@@ -42,7 +43,7 @@ def mute(name: str | None, targets: Sequence[str], muted: Mutes, view: LocalTime
     return message(
         line("🔕 ", what, f" is muted for {_left(own, view)}, until {view.minute(own)}."),
         line("Runs go on and are recorded. What is still wrong then will be told."),
-        buttons=[_unmute("Unmute", name)],
+        buttons=[_unmute("Unmute", name or EVERYTHING)],
     )
 
 
@@ -51,23 +52,29 @@ def pause(action: str | None, upcoming: Sequence[Upcoming], view: LocalTime) -> 
     held = [time for time in own if time.paused]
     end = min((time.paused_until for time in held if time.paused_until), default=None)
     until = f"until {view.minute(end)}" if end else "until you unpause it"
+    what = _named(action, "The action ") if action else None
     if not held:
-        said = f"{action or 'Every action'} runs on its schedule again."
+        said = line(what or "Every action", " runs on its schedule again.")
     elif action:
-        said = f"{action} will not start on its schedule {until}."
+        said = line(what, f" will not start on its schedule {until}.")
     else:
-        said = f"No action will start on its schedule {until}."
+        said = line(f"No action will start on its schedule {until}.")
     undo = Button("Unpause", ("unpause", action or EVERYTHING), once=True, answers=True)
     return message(
-        line(said),
+        said,
         status.next_due(own, view),
         status.paused(upcoming, view),
         buttons=[undo] if held else [],
     )
 
 
-def _unmute(label: str, name: str | None) -> Button:
-    return Button(label, ("unmute", *(name or "").split()), once=True, answers=True)
+def _named(job: str, as_a_job: str) -> Line:
+    """A job that is named "all" must not read as everything."""
+    return line(as_a_job if job.casefold() in WORDS_FOR_ALL else None, jobs.name(job))
+
+
+def _unmute(label: str, name: str) -> Button:
+    return Button(label, ("unmute", *name.split()), once=True, answers=True)
 
 
 def _left(end: float, view: LocalTime) -> str:

@@ -84,6 +84,15 @@ def which_action(descriptions: Mapping[str, str | None], verb: str, skip: int) -
     return _which(line(f"Which action shall I {verb}?"), options, [verb], skip)
 
 
+def which_job(names: Sequence[str], verb: str, skip: int) -> Message:
+    labels = {name: "everything" if name == EVERYTHING else name for name in names}
+    options = [
+        _option(line(inert(label, 80)), label, verb, *name.split())
+        for name, label in labels.items()
+    ]
+    return _which(line(f"What shall I {verb}?"), options, [verb], skip)
+
+
 def which_choice(
     words: Sequence[str], choice: str, values: Sequence[str], skip: int, refused: Sequence[str] = ()
 ) -> Message:

@@ -2,16 +2,21 @@
 
 from actions.base import clock
 from actions.health import mutes
+from actions.health.mutes import EVERYTHING
 from actions.jobs import quieting, scope
 from bot.app import App
 from bot.chat.control import asker_within
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
+from bot.chat.rights import offered_to
 from bot.notify.draft import Draft
 from bot.notify.wording import wording
 from bot.texts import quieting as texts
+from bot.texts import replies
 from bot.texts.message import Message
 from store.outbox import Notice
+
+_MOST_OF_A_FLEET = 100
 
 
 class MuteChanged(Notice, kind="mute"):
@@ -19,8 +24,16 @@ class MuteChanged(Notice, kind="mute"):
     targets: list[str]
 
 
+class WhichJob(Notice, kind="which_job"):
+    verb: str
+    names: list[str]
+    skip: int
+
+
 @Command("mute", MenuLine(85, "hold back alerts"), None, has_effect=True)
 async def _mute(app: App, ask: Ask) -> Reply:
+    if _may_be_a_stray_tap(ask):
+        return Reply(WhichJob("mute", await _worth_muting(app, ask), ask.skip))
     meant, seconds = await scope.of_a_mute(app.store.read, app.settings.catalogue, ask.words[1:])
     await quieting.mute(
         app.store, meant, seconds, asker_within(app, ask, meant, controls_it=False), clock.now().at
@@ -30,11 +43,42 @@ async def _mute(app: App, ask: Ask) -> Reply:
 
 @Command("unmute", MenuLine(86, "end a mute"), None, has_effect=True)
 async def _unmute(app: App, ask: Ask) -> Reply:
+    if _may_be_a_stray_tap(ask):
+        names = await _muted(app)
+        return Reply(
+            WhichJob("unmute", names, ask.skip) if names else MuteChanged(None, [EVERYTHING])
+        )
     meant = await scope.of_an_unmute(app.store.read, app.settings.catalogue, ask.words[1:])
     await quieting.unmute(
         app.store, meant, asker_within(app, ask, meant, controls_it=False), clock.now().at
     )
     return Reply(MuteChanged(meant.name, meant.targets))
+
+
+def _may_be_a_stray_tap(ask: Ask) -> bool:
+    """A tap sends a command bare. One that comes bare from a hub has named this machine there."""
+    return ask.subject is None and ask.via is None
+
+
+async def _worth_muting(app: App, ask: Ask) -> list[str]:
+    """Everything, then the jobs that are wrong, then the actions and the cron lines."""
+    known, _ = await app.jobs_everywhere(most=_MOST_OF_A_FLEET)
+    wrong = [each.name for each in known if each.is_wrong and each.job.kind != "one-off"]
+    lines = [each.name for each in known if each.job.is_a_line]
+    return [*dict.fromkeys([EVERYTHING, *wrong, *offered_to(app, ask), *lines])]
+
+
+async def _muted(app: App) -> list[str]:
+    """Everything, then each narrower mute that holds. Empty if none does."""
+    ends, now = (await mutes.read(app.store.read)).ends, clock.now().at
+    held = [target for target, end in ends.items() if end > now]
+    lines = {each.job.key: each.name for each in await app.jobs() if each.job.is_a_line}
+    of_actions = [target for target in held if target.partition(" ")[0] in app.settings.actions]
+    of_lines = [lines[target] for target in held if target in lines]
+    return [EVERYTHING, *sorted({*of_actions, *of_lines})] if held else []
+
+
+wording(WhichJob)(lambda d, n: replies.which_job(n.names, n.verb, n.skip))
 
 
 @wording(MuteChanged)

@@ -25,7 +25,7 @@ async def _has_schedules(app: App) -> bool:
 @Command("pause", MenuLine(90, "hold a schedule", _has_schedules), None, has_effect=True)
 async def _pause(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
-        names = await _scheduled(app, paused=False)
+        names = await _on_offer(app, paused=False)
         return Reply(WhichAction("pause", names, ask.skip) if names else Remark("no pause"))
     meant, seconds = scope.of_a_pause(app.settings.catalogue, ask.words[1:])
     await quieting.pause(app.store, meant, seconds, asker_within(app, ask, meant), clock.now().at)
@@ -35,17 +35,17 @@ async def _pause(app: App, ask: Ask) -> Reply:
 @Command("unpause", MenuLine(91, "end a pause", _has_schedules), None, has_effect=True)
 async def _unpause(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
-        names = await _scheduled(app, paused=True)
-        names = [EVERYTHING, *names] if names[1:] else names
+        names = await _on_offer(app, paused=True)
         return Reply(WhichAction("unpause", names, ask.skip) if names else Remark("no unpause"))
     meant = scope.of_an_unpause(app.settings.catalogue, ask.words[1:])
     await quieting.unpause(app.store, meant, asker_within(app, ask, meant), clock.now().at)
     return Reply(PauseChanged(meant.name))
 
 
-async def _scheduled(app: App, paused: bool) -> list[str]:
+async def _on_offer(app: App, paused: bool) -> list[str]:
     times = await schedules.upcoming(app.store.read, app.settings.schedules, clock.now().at)
-    return sorted(time.action for time in times if time.paused == paused)
+    names = sorted(time.action for time in times if time.paused == paused)
+    return [EVERYTHING, *names] if names[1:] else names
 
 
 @wording(PauseChanged)

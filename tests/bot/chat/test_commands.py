@@ -63,7 +63,7 @@ def test_the_menu_and_help_lead_with_five_commands_and_help_all_has_the_rest(mac
         "history": "history of which job?",
         "log": "self-test",
         "cancel": "Nothing is running",
-        "mute": "Everything is muted for 1 h",
+        "mute": "What shall I mute?",
         "unmute": "Nothing is muted",
         "pause": "Which action shall I pause?",
         "unpause": "No schedule to unpause",

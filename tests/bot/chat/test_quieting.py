@@ -8,8 +8,9 @@ from actions.base.durations import HOUR
 from actions.base.refusal import Refusal
 from actions.health import mutes
 from actions.jobs import quieting, scope
+from bot.chat import commands
 from bot.settings import loading
-from tests.bot.chat.cast import COLLEAGUE
+from tests.bot.chat.cast import COLLEAGUE, labels
 from tests.rig.bot_api import GROUP, OPERATOR
 from tests.rig.machine import wait_for
 
@@ -35,12 +36,24 @@ async def test_what_the_words_of_a_mute_mean(machine, app):
         return meant.targets, seconds
 
     assert await meaning("") == (["*"], None)
+    assert await meaning("All") == await meaning("everything") == (["*"], None)
+    assert await meaning("all 2h") == (["*"], 2 * HOUR)
     assert await meaning("1h 30m") == (["*"], 1.5 * HOUR)
     assert await meaning("Report 2 hours") == (["report"], 2 * HOUR)
     assert await meaning("report us 2h") == (["report us 7d", "report us 1"], 2 * HOUR)
     assert await meaning("report us east 7d") == (["report us east 7d"], None)
     assert await meaning("report us 1 2h") == (["report us 1"], 2 * HOUR)
-    for text in ["30", "-2h", "0m", "1:30", "2x", "report 30", "report us 1 soon", "1e9h"]:
+    for text in [
+        "30",
+        "-2h",
+        "0m",
+        "1:30",
+        "2x",
+        "report 30",
+        "all 30",
+        "report us 1 soon",
+        "1e9h",
+    ]:
         with pytest.raises(Refusal, match=r"Not a clear duration.*such as 30m"):
             await meaning(text)
     for text in ["nope", "nope 2h", "report eu", "inf"]:
@@ -80,11 +93,75 @@ def test_a_mute_holds_back_its_jobs_and_its_end_tells_what_is_wrong(machine, api
     machine.tap(alert, "Mute", "backup web is muted for 1 h")
     machine.ask("/mute 3h", "Everything is muted for 3 h", user=COLLEAGUE)
     machine.ask("/unmute backup web", "backup web stays muted", "since everything is")
-    machine.ask("/unmute", "Nothing is muted")
+    machine.ask("/unmute all", "Nothing is muted")
     assert not api.wait_message("backup-1 failed", "its mute has ended").silent
     assert api.wait_message("unmuted everything", chat=COLLEAGUE).silent
     machine.drain()
     assert api.matching("(111)", chat=OPERATOR) == []
+
+
+def test_a_tap_on_any_command_changes_no_job(machine, api, serve_here):
+    for name in ("backup", "tidy", "sync"):
+        machine.action(name, "true", RARELY)
+    machine.action("long", "sleep 600")
+    machine.run("mute", "backup", "7d")
+    machine.run("pause", "tidy")
+    machine.run("run", "long")
+    serve_here()
+    for command in sorted(commands.TYPED):
+        machine.ask(f"/{command.replace('-', '_')}@{api.username}")
+        machine.drain()
+    assert (having(machine, "muted_until"), having(machine, "paused")) == (["backup"], ["tidy"])
+    others = "SELECT run_id, state FROM runs WHERE action NOT IN ('self-test', 'failure-test')"
+    assert machine.rows(others) == [("long-1", "started")]
+
+
+def test_a_bare_mute_and_unmute_ask_what(machine, api, serve_here):
+    machine.action("tidy", "true")
+    machine.action("backup", "exit 3", "choices = { part = ['db', 'web'] }")
+    machine.run("run", "backup", "web", "--wait")
+    machine.run("exec", "--name", "dump.sh", "--", "true")
+    serve_here()
+    question = machine.ask("/mute", "What shall I mute?")
+    assert labels(question) == ["everything", "backup web", "tidy", "backup", "dump.sh"]
+    machine.tap(question, "backup web", "backup web is muted for 1 h")
+    machine.tap(machine.ask("/mute", "What"), "dump.sh", "dump.sh is muted")
+    question = machine.ask("/unmute", "What shall I unmute?")
+    assert labels(question) == ["everything", "backup web", "dump.sh"]
+    machine.tap(question, "dump.sh", "dump.sh is not muted")
+    assert having(machine, "muted_until") == ["backup web"]
+    muted = machine.tap(machine.ask("/mute", "What"), "everything", "Everything is muted for 1 h")
+    machine.tap(muted, "Unmute", "Nothing is muted")
+    assert labels(machine.ask("/unmute", "Nothing is muted")) == []
+
+
+def test_all_is_a_word_in_the_chat_and_at_the_terminal(machine, api, serve_here):
+    machine.action("install", "true", RARELY)
+    machine.action("sync", "true", RARELY)
+    for verb, field in [("mute", "muted_until"), ("pause", "paused")]:
+        for words in ([], ["all"], ["ALL", "2h"]):
+            machine.run(verb, *words)
+            assert having(machine, field) == ["install", "sync"]
+            machine.run(f"un{verb}", *words[:1])
+            assert having(machine, field) == []
+    serve_here()
+    held = machine.ask("/pause all 2h", "No action will start")
+    machine.tap(held, "Unpause", "Every action runs")
+    machine.tap(machine.ask("/pause", "Which action"), "All", "No action will start")
+    machine.ask("/unpause All", "Every action runs")
+
+
+def test_an_action_that_is_named_all_keeps_its_name(machine, api, serve_here):
+    machine.action("all", "true", RARELY)
+    machine.action("sync", "true", RARELY)
+    serve_here()
+    machine.ask("/mute all", "The job all is muted")
+    machine.ask("/pause all", "The action all will not start")
+    assert having(machine, "muted_until") == having(machine, "paused") == ["all"]
+    muted = machine.tap(machine.ask("/mute", "What"), "everything", "Everything is muted")
+    machine.ask("/pause everything", "No action will start")
+    assert having(machine, "muted_until") == having(machine, "paused") == ["all", "sync"]
+    machine.tap(muted, "Unmute", "Nothing is muted")
 
 
 def test_an_actions_operators_hold_for_its_mute_and_for_all(machine, api, serve_here):
@@ -92,7 +169,14 @@ def test_an_actions_operators_hold_for_its_mute_and_for_all(machine, api, serve_
     machine.action("deploy", "true", f"operators = [{OPERATOR}]\n{RARELY}")
     machine.action("sync", "true", RARELY)
     serve_here()
-    for text in ["/mute deploy", "/mute", "/unmute", "/pause 2h", "/unpause deploy"]:
+    for text in [
+        "/mute deploy",
+        "/mute all",
+        "/unmute all",
+        "/pause 2h",
+        "/pause all",
+        "/unpause deploy",
+    ]:
         machine.ask(text, "not an operator of deploy", user=COLLEAGUE)
     machine.ask("/mute sync", "sync is muted", user=COLLEAGUE)
     api.wait_message("(112) muted sync", chat=GROUP)
@@ -139,7 +223,7 @@ def test_in_quiet_hours_only_the_urgent_and_drills_ring(machine, api, serve_here
     assert api.wait_message("tidy-1 failed").silent
     machine.run("run", "pager", "--wait")
     assert not api.wait_message("pager-2 failed").silent
-    assert machine.ask("/mute", "Everything is muted").silent
+    assert machine.ask("/mute all", "Everything is muted").silent
     assert not machine.ask("/failure_test", "failure-test passed").silent
     machine.drain()
     assert [alert.silent for alert in api.matching("🧪 drill")] == [False, False]
@@ -164,7 +248,7 @@ def test_the_push_rings_exactly_for_what_is_not_muted(machine, api, serve_here, 
     assert not rings()
     machine.run("run", "pager", "--wait")
     assert rings()
-    machine.ask("/mute", "Everything is muted")
+    machine.ask("/mute all", "Everything is muted")
     assert not rings()
 
 

@@ -94,3 +94,18 @@ def test_a_machines_list_turns_its_pages_in_place(fleet, web1):
     page = fleet.hub.ask("/jobs web1", "web1: 15 jobs", "job00")
     fleet.api.press(page, "More")
     wait_for(lambda: "job14" in page.text and "job00" not in page.text)
+
+
+def test_all_is_the_hubs_word_and_a_machines_name_is_no_stray_tap(fleet, web1):
+    hub = fleet.hub
+    web1.action("backup", "exit 3", f"{REMOTE}\nschedule = '0 0 29 2 *'")
+    web1.run("run", "backup", "--wait")
+    fleet.start("web1", web1)
+    wait_for(lambda: hub.json("jobs")["jobs"])
+    hub.tap(hub.ask("/mute", "What shall I mute?"), "web1:backup", "web1:backup is muted")
+    hub.ask("/mute all:backup", "That takes one machine")
+    hub.ask("/mute web1", "web1: Everything is muted")
+    assert "Nothing is muted" in hub.run("unmute", "web1").stdout
+    held = hub.ask("/pause web1:all", "web1: No action will start")
+    hub.tap(held, "Unpause", "web1: Every action runs")
+    hub.ask("/mute all", "🔕 Everything is muted")
