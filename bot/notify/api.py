@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import warnings
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -19,6 +20,7 @@ from bot.notify import proxies
 from bot.notify.errors import ChannelError
 from bot.notify.place import Keys, Place
 from bot.settings.telegram import Telegram
+from bot.texts import files
 from bot.texts.message import Document, Message, clip
 
 READ_TIMEOUT = 15.0
@@ -38,8 +40,13 @@ _CHAT_FAULTS = (
     "administrator rights",
     "no write access",
     "chat_write_forbidden",
+    "chat_send_plain_forbidden",
     "peer_id",
 )
+_NO_MEDIA = re.compile(
+    r"not enough rights to send (?!text|messages)|chat_send_(?!plain)\w+_forbidden", re.IGNORECASE
+)
+"""The Bot API server's own words, and those that it passes on from Telegram's."""
 
 warnings.filterwarnings("ignore", "Please use 'Bot.getUpdates'", PTBUserWarning)
 warnings.filterwarnings("ignore", ".*retry_after", PTBDeprecationWarning)
@@ -67,6 +74,10 @@ class Unsure(ApiError):
 
 class Rejected(ApiError):
     """Telegram will not take this message. Others may pass."""
+
+
+class MediaForbidden(Rejected):
+    """The chat forbids this kind of file, and may well take text."""
 
 
 class ChatClosed(ApiError):
@@ -163,28 +174,35 @@ class Api:
     async def send(
         self, to: Place, said: Message, keys: Keys = (), reply_to: int | None = None
     ) -> int:
+        """A refused photo goes as a document. If the chat forbids that, the caption says so."""
         reply = reply_to and telegram.ReplyParameters(reply_to, allow_sending_without_reply=True)
         options: dict[str, Any] = {
             "message_thread_id": to.topic,
             "disable_notification": said.silent,
             "reply_parameters": reply or None,
         }
-        if (document := said.document) is None:
-            with self.sorted_errors():
-                sent = await self.bot.send_message(to.chat, **options, **_body(said, keys))
-            return sent.message_id
-        options |= {
-            "caption": said.text,
-            "caption_entities": _entities(said),
-            "reply_markup": _keyboard(keys),
-            "read_timeout": UPLOAD_TIMEOUT,
-        }
-        if document.is_photo and len(document.content) <= LARGEST_PHOTO:
-            # One that is too long or too fine for a photo, or is no picture, goes as a file.
-            with suppress(Rejected), self.sorted_errors():
-                return (await self.bot.send_photo(to.chat, _file(document), **options)).message_id
+        if document := said.document:
+            upload = options | _caption(said, keys) | {"read_timeout": UPLOAD_TIMEOUT}
+            forbidden = []
+            for kind in _kinds_to_try(document):
+                try:
+                    return await self._upload(to.chat, kind, document, upload)
+                except MediaForbidden:
+                    forbidden.append(kind)
+                except Rejected:  # A photo may be too long or too fine, or no picture at all.
+                    if kind == "document":
+                        raise
+            said = files.forbidden(said, forbidden).fitted()
         with self.sorted_errors():
-            return (await self.bot.send_document(to.chat, _file(document), **options)).message_id
+            return (await self.bot.send_message(to.chat, **options, **_body(said, keys))).message_id
+
+    async def _upload(self, chat: int, kind: str, file: Document, options: dict[str, Any]) -> int:
+        with self.sorted_errors():
+            if kind == "photo":
+                return (await self.bot.send_photo(chat, _file(file), **options)).message_id
+            # With the detection, Telegram may convert a GIF, an MP4 or a WebP.
+            options = options | {"disable_content_type_detection": True}
+            return (await self.bot.send_document(chat, _file(file), **options)).message_id
 
     async def edit(self, chat: int, message_id: int, said: Message, keys: Keys) -> None:
         try:
@@ -239,6 +257,8 @@ def _sort(error: errors.TelegramError, why: str) -> ApiError:
             return Contested("a webhook is set for this bot: delete it, or use another bot")
         case errors.Conflict():
             return Contested("another program polls with this token: stop it, or use another bot")
+        case errors.Forbidden() | errors.BadRequest() if _NO_MEDIA.search(why):
+            return MediaForbidden(why)
         case errors.Forbidden():
             return ChatClosed(why)
         case errors.BadRequest():
@@ -251,6 +271,11 @@ def _sort(error: errors.TelegramError, why: str) -> ApiError:
         case _ if isinstance(error.__cause__, _SURELY_UNSENT):
             return Unreachable("Telegram cannot be reached")
     return Unsure(why)
+
+
+def _kinds_to_try(document: Document) -> list[str]:
+    fits = document.is_photo and len(document.content) <= LARGEST_PHOTO
+    return ["photo", "document"] if fits else ["document"]
 
 
 def _file(document: Document) -> telegram.InputFile:
@@ -272,6 +297,14 @@ def _body(said: Message, keys: Keys) -> dict[str, Any]:
         "text": said.text,
         "entities": _entities(said),
         "link_preview_options": telegram.LinkPreviewOptions(is_disabled=True),
+        "reply_markup": _keyboard(keys),
+    }
+
+
+def _caption(said: Message, keys: Keys) -> dict[str, Any]:
+    return {
+        "caption": said.text,
+        "caption_entities": _entities(said),
         "reply_markup": _keyboard(keys),
     }
 

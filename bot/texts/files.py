@@ -1,5 +1,7 @@
 """A proved file on its way to the chat, or why it stays behind. None rings: a result does that."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PurePath
 
 from actions.base import sizes
@@ -20,6 +22,15 @@ def sent(run: Run, file: SharedFile, content: bytes) -> Message:
 
 def left_out(run: Run, file: SharedFile | None) -> Message:
     return Message([_caption("⚠️ ", run, file), line("Not sent: ", _why(file))], silent=True)
+
+
+def forbidden(said: Message, kinds: Sequence[str]) -> Message:
+    """Takes the place of any message with a file. `kinds` are "photo" and "document"."""
+    rights = " or ".join(f"{kind}s" for kind in kinds)
+    return replace(said, document=None).with_lines(
+        line(f"Not sent: the bot lacks the right to send {rights} in this chat."),
+        line("An administrator can grant it in the group's permissions, under Send Media."),
+    )
 
 
 def _caption(icon: str, run: Run, file: SharedFile | None) -> Line:

@@ -115,6 +115,7 @@ class BotApi:
         self.admin_in = set()
         self.flood_control = True
         self.closed_chats = {}
+        self.forbidden = {}  # By chat: any of "photo", "document" and "text".
         self.next_update_id = 1000
 
         self.messages = []
@@ -417,6 +418,9 @@ class BotApi:
     def _send(self, params):
         chat = params["chat_id"]
         self._check_open(chat)
+        for kind in params.keys() & self.forbidden.get(chat, ()):
+            what = "text message" if kind == "text" else kind
+            raise Refuse(400, f"Bad Request: not enough rights to send {what}s to the chat")
         self._pace(chat)
         message = Sent(
             reply_to=self._reply_target(chat, params.get("reply_parameters")),

@@ -212,6 +212,8 @@ def check_product_rules(method, params, token):
     require(token not in repr(params), "the token is in the message")
     require(length < TEXT_LIMIT, f"message is too long: {length} UTF-16 units")
     require("parse_mode" not in params, "parse_mode is used instead of entities")
+    if method == "sendDocument":
+        require(params.get("disable_content_type_detection"), "the document may be converted")
     if method in ("sendMessage", "editMessageText"):
         previews = params.get("link_preview_options", {})
         require(previews.get("is_disabled"), "link previews are not turned off")

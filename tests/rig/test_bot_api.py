@@ -98,7 +98,9 @@ async def test_a_message_can_be_read_pressed_and_edited(api, bot):
 
 async def test_a_document_arrives_byte_for_byte(api, bot):
     content = b"\r\n--\r\n\r\n\xff\r\n"
-    await bot.send_document(GROUP, content, filename="job.log", caption="the log")
+    with pytest.raises(BadRequest, match="may be converted"):
+        await bot.send_document(GROUP, content, filename="job.gif")
+    await bot.send_document(GROUP, content, "the log", disable_content_type_detection=True)
     assert api.wait_message("the log", chat=GROUP).document == content
 
 

@@ -7,7 +7,7 @@ from actions.keeper.files import LARGEST_SHARED, MOST_SHARED
 from actions.runs import retention
 from bot.notify.api import LARGEST_PHOTO
 from bot.settings import loading
-from tests.rig.bot_api import Hang, Refuse
+from tests.rig.bot_api import GROUP, OPERATOR, Hang, Refuse
 from tests.rig.machine import wait_for
 from tests.rig.running import finish, pending_kinds
 
@@ -114,6 +114,66 @@ def test_a_steps_files_go_to_who_asked_and_a_refused_photo_as_a_document(machine
     serve_here()
     sent = machine.ask("/run line", "📎 draw-2", user=6)
     assert (sent.chat, sent.document) == (6, b"tall\n")
+
+
+@pytest.fixture
+def report(machine):
+    """Shares a picture and a table, in a group."""
+    machine.configure(telegram=f"chat = {GROUP}")
+    (machine.home / "source").write_bytes(a_png())
+    machine.action("report", "cp source out/a.png; echo rows > out/b.csv", SHARES)
+    machine.action("broken", "false")
+    machine.run("run", "report", "--wait")
+
+
+@pytest.mark.parametrize(
+    ("forbidden", "arrive", "missing"),
+    [
+        (["photo"], {"a.png": a_png(), "b.csv": b"rows\n"}, []),
+        (["document"], {"a.png": a_png(), "b.csv": None}, ["documents"]),
+        (
+            ["photo", "document"],
+            {"a.png": None, "b.csv": None},
+            ["photos or documents", "documents"],
+        ),
+    ],
+)
+def test_a_group_that_forbids_a_kind_of_file_stays_the_alert_chat(
+    machine, api, serve_here, report, forbidden, arrive, missing
+):
+    api.forbidden[GROUP] = forbidden
+    serve_here()
+    machine.drain()
+    machine.run("run", "broken", "--wait")
+    api.wait_message("broken-2 failed")
+    assert uploads(machine) == arrive
+    assert [each.text.splitlines()[1] for each in api.matching("Not sent")] == [
+        f"Not sent: the bot lacks the right to send {rights} in this chat." for rights in missing
+    ]
+    assert {each.chat for each in api.messages} == {GROUP}
+    assert not machine.rows("SELECT 1 FROM marks WHERE kind = 'fault'")
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Refuse(400, "Bad Request: CHAT_SEND_DOCS_FORBIDDEN"),
+        Refuse(403, "Forbidden: CHAT_SEND_MEDIA_FORBIDDEN"),
+    ],
+)
+def test_a_forbidden_transcript_is_answered_with_the_missing_right(machine, serve_here, refusal):
+    machine.action("talk", "echo hello", "share_output = 'file'")
+    machine.run("run", "talk", "--wait")
+    machine.api.fail("sendDocument", refusal, times=None)
+    serve_here()
+    machine.tap(machine.ask("/log talk", "hello"), "Whole", "talk-1", "right to send documents")
+
+
+def test_a_group_that_forbids_text_too_is_closed(machine, api, serve_here, report):
+    api.forbidden[GROUP] = ["photo", "document", "text"]
+    serve_here()
+    assert api.wait_message("b.csv", chat=OPERATOR).document == b"rows\n"
+    assert machine.rows("SELECT name FROM marks WHERE kind = 'fault'") == [("alert chat",)]
 
 
 async def test_a_failure_shares_nothing_and_neither_does_an_action_that_has_lost_the_key(
