@@ -14,6 +14,7 @@ from actions.catalogue.parent import ParentAction, ParentLaunch
 from actions.catalogue.worktree_keys import WorktreeKeys
 
 MOST_STEPS = 50
+MOST_NESTED = 50
 
 _FOR_ITS_STEPS = {"stop_signal", "memory_limit", "nice"}
 """Keys that say how to treat a worker. A step that does not set one takes its pipeline's."""
@@ -81,6 +82,9 @@ class PipelineAction(ParentAction, WorktreeKeys):
                 raise ValueError(f"{key}: {' → '.join([*path, name])} is a loop: remove a step")
             step = actions[name]
             if isinstance(step, PipelineAction):
+                if len(path) >= MOST_NESTED:
+                    limit = f"pipelines are nested over the limit of {MOST_NESTED} deep"
+                    raise ValueError(f"actions.{path[0]}: {limit}: name their steps instead")
                 if self._would_lose_terms_of(step):
                     remedy = "name its steps instead"
                     raise ValueError(f"{key}: {name} has terms of its own to lose: {remedy}")

@@ -212,6 +212,11 @@ async def test_a_worktree_needs_a_repository(machine, app):
         ("a.steps = ['b']\nb.steps = ['a']", "a → b → a is a loop"),
         ("a.steps = []", "actions.a.steps: it is empty"),
         (f"a.steps = {['c'] * 51}", "over the limit of 50"),
+        pytest.param(
+            "".join(f"p{n}.steps = ['p{n + 1}']\n" for n in range(1500)) + "p1500.steps = ['c']",
+            "actions.p0: pipelines are nested over the limit of 50 deep",
+            id="nested",
+        ),
         ("a.steps = ['b']\nb = { steps = ['c'], confirm = true }", "b has terms of its own"),
         ("a.steps = ['b']\nb = { command = ['x'], choices.n = ['1'] }", "b needs a n"),
         ("a.steps = ['b']\nb = { command = ['x'], operators = [111] }", "actions.a.operators"),
