@@ -1,22 +1,40 @@
-"""Forgets what is old, a little at a time, and never an open run or an undelivered notice."""
+"""Forgets what is old, a little at a time: nothing of an open run, and no undelivered notice."""
 
 from collections.abc import Mapping
 
 from store.database import THESE, Reader, Writer
 from store.ledger import SUBJECT
 from store.outbox import PENDING, UNDELIVERED
-from store.runs import OPEN, RESUMES
+from store.runs import LIVE, RESUMES
 
 # Telegram keeps an update for a day, and may give its id out again after a silent week.
 UPDATE_MEMORY = 3 * 24 * 3600
 
 ONE_OFF_MEMORY = 2 * 24 * 3600
 
-
+# The runs that are live or still to be told of, and those that they are steps of.
+_NEEDED = (
+    f"needed (number) AS (SELECT number FROM runs INDEXED BY runs_live WHERE {LIVE}"
+    f" UNION SELECT run FROM outbox INDEXED BY outbox_pending WHERE {PENDING}"
+    " UNION SELECT run FROM deliveries CROSS JOIN outbox ON id = notice WHERE state = 'waiting'"
+    " UNION SELECT parent FROM needed JOIN runs USING (number) WHERE parent IS NOT NULL)"
+)
+# The attempts at one request are needed together.
+_IS_NOT_NEEDED = (
+    "coalesce(old.first_attempt, old.number) NOT IN"
+    " (SELECT coalesce(first_attempt, number) FROM needed JOIN runs USING (number))"
+)
 # A cron line that is in trouble, or expected, stays until its owner forgets it.
 _FORGETTABLE_JOB = (
     "(kind LIKE '%line' AND last_result_at < ? AND told = 'ok' AND NOT failures"
-    " AND late_at IS NULL) OR (kind = 'one-off' AND last_result_at < ?)"
+    " AND late_at IS NULL AND key NOT IN"
+    f" (SELECT streak_key FROM runs INDEXED BY runs_live WHERE {LIVE} AND streak_key IS NOT NULL))"
+    " OR (kind = 'one-off' AND last_result_at < ?)"
+)
+# The buttons of a question must work for as long as it waits for its answer.
+_STILL_ASKS = (
+    f"SELECT 1 FROM runs INDEXED BY runs_live WHERE {LIVE} AND triggered_at <= made_at"
+    " AND json_extract(details, '$.question') IS NOT NULL"
 )
 _NEVER_CLEARED = (
     "incident NOT IN (SELECT key FROM jobs)"
@@ -30,34 +48,39 @@ _OLD_ENTRY = (
 
 async def expired_runs(db: Reader, before: float, limit: int) -> list[int]:
     """A run stays as long as the one that resumes it, which may work in its folder."""
-    rows = await db.rows(
-        "SELECT number FROM runs AS old WHERE completed_at < ? AND NOT remains"
-        f" AND NOT EXISTS (SELECT 1 FROM outbox WHERE run = old.number AND {UNDELIVERED})"
+    return await _with_their_steps(
+        db,
+        f"SELECT number FROM runs AS old WHERE completed_at < ? AND {_IS_NOT_NEEDED}"
+        " AND NOT EXISTS (SELECT 1 FROM runs WHERE number = old.parent)"
         f" AND NOT EXISTS (SELECT 1 FROM runs WHERE request = '{RESUMES}' || old.number)"
         " ORDER BY completed_at LIMIT ?",
         *(before, limit),
     )
-    return [number for (number,) in rows]
 
 
 async def expired_folders(db: Reader, before: Mapping[str, float], limit: int) -> list[int]:
-    """By each action's own time. Steps go with their parent, which may need them to be resumed."""
-    rows = await db.rows(
+    """By each action's own time."""
+    return await _with_their_steps(
+        db,
         "SELECT old.number FROM json_each(?) AS due"
         " CROSS JOIN runs AS old INDEXED BY runs_with_folders"
-        " WHERE old.action = due.key AND old.completed_at < due.value"
-        " AND NOT old.is_pruned AND old.parent IS NULL AND old.origin != 'import'"
-        " AND NOT EXISTS (SELECT 1 FROM runs AS own"
-        f"  WHERE (own.number = old.number OR own.parent = old.number) AND ({OPEN} OR remains"
-        f"  OR EXISTS (SELECT 1 FROM outbox WHERE run = own.number AND {UNDELIVERED})))"
-        " AND NOT EXISTS"
+        f" WHERE old.action = due.key AND old.completed_at < due.value AND {_IS_NOT_NEEDED}"
+        " AND NOT old.is_pruned AND old.parent IS NULL AND old.origin != 'import' AND NOT EXISTS"
         f"  (SELECT 1 FROM runs WHERE request = '{RESUMES}' || old.number AND NOT is_pruned)"
         " LIMIT ?",
         *(dict(before), limit),
     )
-    parents = [number for (number,) in rows]
-    steps = await db.rows(f"SELECT number FROM runs WHERE parent IN {THESE}", parents)
-    return [*(number for (number,) in steps), *parents]
+
+
+async def _with_their_steps(db: Reader, roots: str, *values: object) -> list[int]:
+    """Steps go only with the run that they are part of, which needs them to be told or resumed."""
+    rows = await db.rows(
+        f"WITH RECURSIVE {_NEEDED}, family (number) AS (SELECT * FROM ({roots})"
+        " UNION ALL SELECT runs.number FROM family JOIN runs ON runs.parent = family.number)"
+        " SELECT number FROM family ORDER BY number DESC",
+        *values,
+    )
+    return [number for (number,) in rows]
 
 
 async def mark_pruned(tx: Writer, numbers: list[int]) -> None:
@@ -91,7 +114,7 @@ async def forget_the_rest(tx: Writer, before: float, now: float, limit: int) -> 
     for table, is_old in (
         ("outbox", f"run IS NULL AND created_at < ? AND NOT {UNDELIVERED}"),
         ("work", _OLD_ENTRY),
-        ("offers", "made_at < ?"),
+        ("offers", f"made_at < ? AND NOT EXISTS ({_STILL_ASKS})"),
         ("audit", "at < ?"),
         ("rollouts", "ended_at < ?"),
         ("forwarded", "asked_at < ? AND state NOT IN ('waiting', 'following')"),

@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from actions.base import clock
 from bot.app import open_app
 from bot.settings import loading
 from store.database import open_store
@@ -64,6 +65,21 @@ async def app(machine, monkeypatch):
     async with open_app(loading.load(machine.file)) as app:
         yield app
         app.runner.launcher.reap()
+
+
+@pytest.fixture
+def move_clock(monkeypatch):
+    """A sleep or a clock that is set moves `at` alone. Time that passes moves `tick` as well."""
+
+    def move(at=0, tick=0, boot=None):
+        def moved():
+            now = real()
+            return clock.Moment(now.at + at, now.tick + tick, boot or now.boot)
+
+        monkeypatch.setattr(clock, "now", moved)
+
+    real = clock.now
+    return move
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ async def prune(store: Store, keep: float, now: float) -> bool:
     async with store.write() as tx:
         await pruning.forget_runs(tx, numbers)
         forgotten = await pruning.forget_the_rest(tx, now - keep, now, STEP)
-    if not (has_more := len(numbers) == STEP or forgotten >= STEP):
+    if not (has_more := len(numbers) >= STEP or forgotten >= STEP):
         await recovery.sweep(store, now - keep)
     return has_more
 

@@ -3,9 +3,10 @@
 import asyncio
 
 from actions.catalogue.launch import Request, resume_key
+from actions.runs.waiting import following, look
 from bot.cli import waiting
 from bot.settings import loading
-from store import outbox
+from store import outbox, runs
 from tests.rig.machine import TIMEOUT
 
 
@@ -17,6 +18,20 @@ async def start(app, name, *choices, origin="terminal"):
 
 async def ended(app, run):
     return (await asyncio.wait_for(waiting.until_it_ends(app, run), TIMEOUT)).run
+
+
+async def retried(app, run):
+    """Wait until it has failed, and return its next attempt."""
+    async with asyncio.timeout(TIMEOUT):
+        async for attempt in following(app.runner, run):
+            if attempt.number != run.number:
+                return attempt
+    raise AssertionError(f"{run.run_id} was not retried")
+
+
+async def latest(app, run):
+    """After one look, in which it is judged, and started if its turn has come."""
+    return await look(app.runner, await runs.by_number(app.store.read, run.number))
 
 
 async def finish(app, name, *choices, origin="terminal"):

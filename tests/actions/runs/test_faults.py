@@ -41,19 +41,6 @@ def begin(machine, app):
     return begin
 
 
-@pytest.fixture
-def move_clock(monkeypatch):
-    def move(at=0, tick=0, boot=None):
-        def moved():
-            now = real()
-            return clock.Moment(now.at + at, now.tick + tick, boot or now.boot)
-
-        monkeypatch.setattr(clock, "now", moved)
-
-    real = clock.now
-    return move
-
-
 def evidence(app, run):
     return launcher.observe(app.folder(run))
 

@@ -4,10 +4,62 @@ import pytest
 
 from actions.base.durations import DAY
 from actions.runs import retention
-from tests.rig.machine import wait_for
-from tests.rig.running import finish, resume, start
+from tests.rig.machine import until, wait_for
+from tests.rig.running import ended, finish, pending_kinds, resume, retried, start
 
 KEEP = 90 * DAY
+
+
+async def prune_all(app):
+    """As with a `keep` of nothing, for records and for folders."""
+    later, keeps = time.time() + 2 * KEEP, dict.fromkeys(app.settings.actions, KEEP)
+    await retention.prune_folders(app.store, keeps, later)
+    await retention.prune(app.store, KEEP, later)
+
+
+async def test_no_step_of_an_open_pipeline_is_pruned(machine, app):
+    machine.configure("[actions.line]\nsteps = ['stop']\nalways = ['start', 'ping']")
+    for name, script in {"stop": "true", "start": "true", "ping": until("go")}.items():
+        machine.action(name, script)
+    line = await start(app, "line")
+    wait_for(lambda: "ping-4" in machine.run_ids())
+    await prune_all(app)
+    assert machine.run_ids() == ["line-1", "stop-2", "start-3", "ping-4"]
+    assert len(list((machine.state / "runs").iterdir())) == 4
+    machine.touch("go")
+    assert (await ended(app, line)).state == "completed"
+    assert await pending_kinds(app) == []
+    await prune_all(app)
+    assert machine.run_ids() == list((machine.state / "runs").iterdir()) == []
+
+
+async def test_the_steps_of_a_pipeline_stay_until_its_alert_is_delivered(machine, app):
+    machine.configure("[actions.line]\nsteps = ['step']")
+    machine.action("step", "false")
+    await finish(app, "line")
+    await prune_all(app)
+    assert machine.run_ids() == ["line-1", "step-2"]
+
+
+async def test_earlier_attempts_stay_while_a_retry_is_pending(machine, app):
+    machine.action("job", "false", "retries = 1\nretry_delay = '1h'")
+    first = await start(app, "job")
+    await retried(app, first)
+    await prune_all(app)
+    assert machine.run_ids() == ["job-1", "job-2"]
+    assert app.folder(first).transcript.exists()
+
+
+def test_the_buttons_of_an_open_question_outlast_keep(machine):
+    machine.configure("[actions.line]\nsteps = ['publish']", top="keep = '0.2s'")
+    machine.action("publish", "touch published", "confirm = true")
+    machine.serve()
+    machine.api.say("/run line")
+    question = machine.api.wait_message("is ready for its step publish")
+    machine.run("exec", "--", "true")
+    wait_for(lambda: machine.run_ids() == ["line-1"])
+    machine.tap(question, "Yes", "Your answer is in")
+    wait_for((machine.home / "published").exists)
 
 
 async def test_pruning_spares_open_runs_undelivered_alerts_and_what_is_young(machine, app):
@@ -43,7 +95,7 @@ async def test_a_worktree_outlasts_its_run_while_it_is_resumed_and_then_frees_it
     resumed = await resume(app, failed)
     machine.rows("UPDATE outbox SET sent_revision = revision")
     await retention.prune(app.store, KEEP, resumed.triggered_at + KEEP)
-    assert machine.run_ids() == ["line-1", "line-3", "step-4"]
+    assert machine.run_ids() == ["line-1", "step-2", "line-3", "step-4"]
     assert (app.folder(failed).path / "worktree").is_dir()
 
     for _ in range(2):
