@@ -1,12 +1,21 @@
 """The runs that wait, and the places, keys and locks that they wait for."""
 
+import unicodedata
+from collections.abc import Iterable
+
 from store import runs
-from store.database import Reader, Writer
-from store.runs import LIVE, Run
+from store.database import THESE, Reader, Writer
+from store.runs import ITS_PAUSE, ITS_RETRY, LIVE, Run
 
 _WAITING = "waiting_for IS NOT NULL"
 _ADMITTED = f"FROM runs INDEXED BY runs_admitted WHERE {LIVE} AND waiting_for IS NULL"
-_GIVES_UP_AT = "coalesce(not_before, triggered_at) + wait_limit"
+_SCHEDULED = f"FROM runs INDEXED BY runs_behind WHERE {_WAITING} AND origin = 'schedule'"
+_READY_TICK = "triggered_tick + coalesce(not_before - triggered_at, 0)"
+
+
+def lock_key(name: str) -> str:
+    """Names that differ only in case, in spacing or in how an accent is encoded are one lock."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 async def admitted(db: Reader) -> list[Run]:
@@ -23,51 +32,97 @@ async def places_taken(db: Reader) -> tuple[int, int]:
     return taken, int(freeing)
 
 
+async def under_way(db: Reader, run: Run) -> int:
+    """How many admitted runs its schedule has, or its cron line."""
+    same = ("action", run.action) if run.origin == "schedule" else ("streak_key", run.job_key)
+    sql = f"SELECT count(*) {_ADMITTED} AND origin = ? AND {same[0]} = ?"
+    return int(await db.value(sql, run.origin, same[1]))
+
+
 async def length(db: Reader) -> int:
     return int(await db.value(f"SELECT count(*) FROM runs WHERE {_WAITING}"))
 
 
 async def twin_of(db: Reader, run: Run) -> Run | None:
-    """A run of the same job that waits."""
-    source = f"FROM runs INDEXED BY runs_behind WHERE {_WAITING} AND streak_key = ?"
-    return await db.one(Run, source, run.job_key) if run.job_key else None
+    """A run of the same job that waits. One that is paused will not do for whoever asks by hand."""
+    source = (
+        f"FROM runs INDEXED BY runs_behind WHERE {_WAITING} AND streak_key = ?"
+        " AND (? OR waiting_for != ?)"
+    )
+    values = run.job_key, run.origin == "schedule", ITS_PAUSE
+    return await db.one(Run, source, *values) if run.job_key else None
 
 
-async def last_awaiting(db: Reader, key: str, before: int, now: float) -> Run | None:
-    """A retry whose time has not come is in nobody's way."""
+async def last_awaiting(db: Reader, key: str, before: int, tick: float) -> Run | None:
+    """A run that is paused, or a retry whose time has not come, is in nobody's way."""
     return await db.one(
         Run,
-        f"FROM runs WHERE {_WAITING} AND awaited_key = ? AND number < ?"
-        " AND coalesce(not_before, 0) <= ? ORDER BY number DESC",
-        *(key, before, now),
+        f"FROM runs WHERE {_WAITING} AND awaited_key = ? AND number < ? AND waiting_for != ?"
+        f" AND (not_before IS NULL OR {_READY_TICK} <= ?) ORDER BY number DESC",
+        *(key, before, ITS_PAUSE, tick),
     )
+
+
+async def scheduled(db: Reader, actions: Iterable[str]) -> list[Run]:
+    """The waiting runs of these actions' schedules."""
+    return await db.all(Run, f"{_SCHEDULED} AND action IN {THESE} ORDER BY number", [*actions])
+
+
+async def count_scheduled(db: Reader, action: str) -> int:
+    return int(await db.value(f"SELECT count(*) {_SCHEDULED} AND action = ?", action))
+
+
+async def paused_but_for(db: Reader, actions: Iterable[str]) -> list[Run]:
+    source = f"{_SCHEDULED} AND waiting_for = ? AND action NOT IN {THESE}"
+    return await db.all(Run, source, ITS_PAUSE, [*actions])
+
+
+async def from_another_boot(db: Reader, boot: str) -> list[Run]:
+    source = f"FROM runs INDEXED BY runs_behind WHERE {_WAITING} AND boot IS NOT ?"
+    return await db.all(Run, source, boot)
+
+
+async def yet_to_launch(db: Reader, first_attempts: Iterable[int]) -> set[int]:
+    """Those of which an attempt has not started, or may be followed by another."""
+    first = "coalesce(first_attempt, number)"
+    rows = await db.rows(
+        f"SELECT {first} FROM runs INDEXED BY runs_live WHERE {LIVE} AND {first} IN {THESE}"
+        " AND (state = 'triggered' OR (state = 'started' AND attempt <= retries))",
+        [*first_attempts],
+    )
+    return {number for (number,) in rows}
 
 
 async def lock_holder(db: Reader, lock: str) -> Run | None:
     """Where a pipeline holds it with its steps, the pipeline."""
-    number = await db.value("SELECT min(run) FROM locks WHERE name = ? AND is_held = 1", lock)
+    sql = "SELECT min(run) FROM locks WHERE name IN (?, ?) AND is_held = 1"
+    number = await db.value(sql, lock_key(lock), lock)  # 0.2.0 stored it as it was spelt.
     return await runs.by_number(db, number) if number else None
 
 
 async def last_for_the_lock(db: Reader, lock: str, before: int) -> Run | None:
     sql = "SELECT max(run) FROM locks WHERE name = ? AND is_held = 0 AND run < ?"
-    number = await db.value(sql, lock, before)
+    number = await db.value(sql, lock_key(lock), before)
     return await runs.by_number(db, number) if number else None
 
 
-async def to_look_at(db: Reader, now: float) -> list[Run]:
-    """Those that are behind no other run, and those that have waited too long."""
-    return await db.all(
+async def next_in_line(db: Reader, but_for: str | None, after: int, limit: int) -> list[Run]:
+    """Those that are behind no other run, and do not wait for `but_for`."""
+    source = f"FROM runs INDEXED BY runs_behind WHERE {_WAITING} AND behind IS NULL"
+    source += " AND waiting_for IS NOT ? AND number > ? ORDER BY number LIMIT ?"
+    return await db.all(Run, source, but_for, after, limit)
+
+
+async def to_judge(db: Reader, tick: float) -> list[Run]:
+    """The live runs, but for those of which nothing can be news while another is before them."""
+    waiting = await db.all(
         Run,
         f"FROM runs WHERE number IN (SELECT number FROM runs WHERE {_WAITING} AND behind IS NULL"
-        f" UNION SELECT number FROM runs WHERE {_WAITING} AND {_GIVES_UP_AT} <= ?) ORDER BY number",
-        now,
+        f" UNION SELECT number FROM runs WHERE {_WAITING} AND {_READY_TICK} + wait_limit <= ?)"
+        " ORDER BY number",
+        tick,
     )
-
-
-async def to_judge(db: Reader, now: float) -> list[Run]:
-    """The live runs, but for those of which nothing can be news while another is before them."""
-    return [*await admitted(db), *await to_look_at(db, now)]
+    return [*await admitted(db), *waiting]
 
 
 async def add(tx: Writer, run: Run) -> None:
@@ -77,8 +132,22 @@ async def add(tx: Writer, run: Run) -> None:
 
 async def wait(tx: Writer, run: Run, waiting_for: str, behind: int | None) -> None:
     sql = f"UPDATE runs SET waiting_for = ?, behind = ? WHERE number = ? AND {_WAITING}"
-    if await tx.change(sql, waiting_for, behind, run.number):
+    if await tx.change(sql, waiting_for, behind, run.number) and waiting_for != ITS_RETRY:
         await _put_locks(tx, run, is_held=False)
+
+
+async def pause(tx: Writer, run: Run) -> None:
+    """Take a waiting run out of every line, so that nobody waits behind it."""
+    sql = f"UPDATE runs SET waiting_for = ?, behind = NULL WHERE number = ? AND {_WAITING}"
+    if await tx.change(sql, ITS_PAUSE, run.number):
+        await tx.change("DELETE FROM locks WHERE run = ?", run.number)
+        sql = f"UPDATE runs SET behind = NULL WHERE behind = ? AND {_WAITING}"
+        await tx.change(sql, run.number)
+
+
+async def count_its_wait_from(tx: Writer, run: Run, boot: str, tick: float) -> None:
+    sql = f"UPDATE runs SET boot = ?, triggered_tick = ? WHERE number = ? AND {_WAITING}"
+    await tx.change(sql, boot, tick, run.number)
 
 
 async def admit(tx: Writer, run: Run, boot: str, tick: float) -> bool:
@@ -107,4 +176,4 @@ async def _put_locks(tx: Writer, run: Run, is_held: bool) -> None:
     if run.locks:
         await tx.change("DELETE FROM locks WHERE run = ?", run.number)
     for lock in run.locks:
-        await tx.change("INSERT INTO locks VALUES (?, ?, ?)", lock, is_held, run.number)
+        await tx.change("INSERT INTO locks VALUES (?, ?, ?)", lock_key(lock), is_held, run.number)

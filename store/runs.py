@@ -18,6 +18,10 @@ Sharing = Literal["none", "tail", "file"]
 RESUMES = "resume "
 """With a run's number, the request of the run that resumes it."""
 
+ITS_RETRY = "its retry delay"
+ITS_PAUSE = "the end of its pause"
+"""What a scheduled run waits for while its schedule is paused. No `wait_limit` applies then."""
+
 OPEN = "state IN ('triggered', 'started')"
 LIVE = f"({OPEN} OR remains)"
 _LISTED = "origin NOT IN ('drill', 'ledger')"
@@ -56,6 +60,7 @@ class Run:
     behind: int | None = None
     """The run whose end it waits for. Until then nobody needs to look at it."""
     not_before: float | None = None
+    """For a retry: its trigger plus its delay, by the wall clock of that moment."""
     wait_limit: float | None = None
     clean_up_time: float = 0
     """How long its `always` steps may take, on top of its deadline and its grace."""
@@ -78,7 +83,7 @@ class Run:
 
     boot: str | None = None
     triggered_tick: float = 0.0
-    """For a run that has waited, that of its admission."""
+    """While it waits, the tick that its wait is counted from. Then, that of its admission."""
     started_at: float | None = None
     heartbeat_at: float | None = None
     output_at: float | None = None
@@ -138,10 +143,18 @@ class Run:
         return can_be_made_again and has_stopped and bool(self.report.resumable)
 
     @property
-    def gives_up_at(self) -> float | None:
-        if self.waiting_for is None or self.wait_limit is None:
-            return None
-        return (self.not_before or self.triggered_at) + self.wait_limit
+    def delay(self) -> float:
+        """How long a retry waits before it takes its turn."""
+        return self.not_before - self.triggered_at if self.not_before else 0
+
+    @property
+    def ready_tick(self) -> float:
+        return self.triggered_tick + self.delay
+
+    def has_waited_too_long(self, boot: str, tick: float) -> bool:
+        if self.waiting_for in (None, ITS_PAUSE) or self.wait_limit is None:
+            return False
+        return boot == self.boot and tick >= self.ready_tick + self.wait_limit
 
     @property
     def askers(self) -> list[str]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+_DRIFT = 2.0
+
 
 @dataclass(frozen=True, slots=True)
 class Moment:
@@ -20,6 +22,12 @@ class Moment:
 
 def now() -> Moment:
     return Moment(time.time(), time.monotonic(), _boot())
+
+
+def set_back(earlier: Moment, later: Moment) -> float:
+    """By how many seconds the wall clock was set back in between. No boot can tell of another."""
+    lost = (later.tick - earlier.tick) - (later.at - earlier.at)
+    return lost if later.boot == earlier.boot and lost > _DRIFT else 0
 
 
 def plain_number(seconds: float | None) -> float | None:

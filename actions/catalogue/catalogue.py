@@ -97,13 +97,12 @@ class Catalogue:
         """With nobody there to choose, the first value of each choice is taken."""
         return self.launch(name, list(self.actions[name].first_choices.values()))
 
-    def scheduled_launches(self, name: str) -> list[Launch]:
-        """Several take turns, even where the action may overlap."""
-        launches = [self.launch(name, words) for words in self.actions[name].scheduled_choices]
-        if len(launches) == 1:
-            return launches
-        alone = {"overlap": False}
-        return [replace(each, action=each.action.model_copy(update=alone)) for each in launches]
+    def scheduled_launch(self, name: str, choices: Sequence[str]) -> Launch:
+        """The runs of a round take turns, even where the action may overlap."""
+        launch = self.launch(name, choices)
+        if len(self.actions[name].scheduled_choices) == 1:
+            return launch
+        return replace(launch, action=launch.action.model_copy(update={"overlap": False}))
 
     def resumed(self, earlier: Run, frozen: Action | None) -> Launch:
         """By today's settings. One from the terminal is in none, and goes by its spec."""

@@ -3,7 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -21,6 +21,7 @@ from actions.driver.trouble import growing_pauses, pause_after
 from actions.driver.worktree import Worktree
 from actions.keeper import files
 from actions.runs import launcher, reconciler, recovery, waiting
+from actions.runs.admission import QueueFull
 from actions.runs.runner import Runner
 from store import runs, steps
 from store.cause import SKIPPED, Cause
@@ -30,6 +31,8 @@ from store.runs import Run
 from store.steps import Step
 
 PATCH = "unproved.patch"
+
+_ASK_AGAIN_AFTER = 0.5
 
 T = TypeVar("T")
 
@@ -51,7 +54,7 @@ class ChildRuns:
         launch = replace(self.limits.narrowed(launch), branch=branch_of(launch.action.cwd))
         key, parent = key or f"step {uuid.uuid4()}", self.run.number
         request = Request("step", key, parent=parent, queues=True, is_patient=is_patient)
-        child = (await self.patiently(lambda: self.runner.start_soon(launch, request))).run
+        child = await self.patiently(lambda: self._start_once_there_is_room(launch, request))
         say(f"waiting for {child.waiting_for}" if child.waiting_for else f"{child.run_id} started")
         return child
 
@@ -137,6 +140,14 @@ class ChildRuns:
         tree = self.tree = tree or own_branch.begin(context, keys)
         await self.report(Report(resumable=True))
         return tree
+
+    async def _start_once_there_is_room(self, launch: Launch, request: Request) -> Run:
+        """A full queue fails no step, which might be a clean-up."""
+        while True:
+            with suppress(QueueFull):
+                return (await self.runner.start_soon(launch, request)).run
+            await asyncio.sleep(_ASK_AGAIN_AFTER)
+            stop_if_told()
 
     async def _take_in(self, attempt: Run, latest: Run) -> None:
         """With the attempts before the latest, whose ends may have passed unseen."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from store import marks
+from actions.health import timed_marks
 from store.database import Reader, Writer
 from store.jobs import Job
 
@@ -29,12 +29,13 @@ def targets_of(job: Job) -> list[str]:
 
 
 async def read(db: Reader) -> Mutes:
-    return Mutes(await marks.of_kind(db, _MUTE))
+    stored = await timed_marks.read(db, _MUTE)
+    return Mutes({target: end - set_back for target, (end, set_back) in stored.items()})
 
 
 async def put(tx: Writer, target: str, until: float) -> None:
-    await marks.put(tx, _MUTE, target, until)
+    await timed_marks.put(tx, _MUTE, target, until)
 
 
 async def drop(tx: Writer, target: str) -> None:
-    await marks.drop(tx, _MUTE, target)
+    await timed_marks.drop(tx, _MUTE, target)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from actions.base.durations import HOUR
-from actions.health import incidents, mutes
-from actions.jobs import pauses
-from actions.jobs.pauses import FOR_GOOD
+from actions.health import incidents, mutes, pauses
+from actions.health.pauses import FOR_GOOD
 from actions.jobs.scope import Scope
+from actions.runs import queueing
 from store import outbox
 from store.database import Store, Writer
 from store.outbox import Notice
@@ -45,11 +45,12 @@ async def mute(store: Store, scope: Scope, seconds: float | None, by: Asker, now
 
 async def unmute(store: Store, scope: Scope, by: Asker, now: float) -> None:
     """It ends the narrower mutes too: an action's those of its choices, and everything's all."""
+    meant = {*scope.targets}
     async with store.write() as tx:
         ended = [
             target
             for target in (await mutes.read(tx)).ends
-            if scope.name is None or {target, target.partition(" ")[0]} & {*scope.targets}
+            if scope.name is None or {target, target.partition(" ")[0]} & meant
         ]
         if await _record(tx, Quieted("unmuted", scope.name, by.name), by, now, bool(ended)):
             await incidents.unmute(tx, ended, now)
@@ -61,20 +62,19 @@ async def pause(store: Store, scope: Scope, seconds: float | None, by: Asker, no
     until = now + seconds if seconds else None
     async with store.write() as tx:
         if await _record(tx, Quieted("paused", scope.name, by.name, until), by, now):
-            held = await pauses.read(tx)
-            for action in scope.targets:
-                if scope.name or (held.until(action, now) or 0) < (until or FOR_GOOD):
-                    await pauses.put(tx, action, now, until or FOR_GOOD)
+            held, end = await pauses.read(tx, now), until or FOR_GOOD
+            shorter = [name for name in scope.targets if (held.until(name, now) or 0) < end]
+            await pauses.put(tx, scope.targets if scope.name else shorter, now, end)
+            await queueing.pause(tx, scope.targets)
     store.wake_the_service()
 
 
 async def unpause(store: Store, scope: Scope, by: Asker, now: float) -> None:
     async with store.write() as tx:
-        held = await pauses.read(tx)
+        held = await pauses.read(tx, now)
         ended = [action for action in scope.targets if held.until(action, now)]
         if await _record(tx, Quieted("unpaused", scope.name, by.name), by, now, bool(ended)):
-            for action in ended:
-                await pauses.put(tx, action, now, until=now)
+            await pauses.put(tx, ended, now, until=now)
     store.wake_the_service()
 
 

@@ -13,6 +13,7 @@ from actions.ledger.context import LedgerContext
 from actions.ledger.supervision import nudge_in
 from actions.openclaw.gateway import Gateway, GatewayError, TurnFailed, Unconfirmed
 from actions.runs import reconciler
+from actions.runs.admission import QueueFull
 from store import ledger, runs
 from store.ledger import Dispatch, Entry, EntryEvent
 
@@ -65,7 +66,10 @@ async def _to_action(
     action = launch.action.model_copy(update={"env": launch.action.env | variables})
     launch = replace(launch, action=action, input_text=f"{text}\n")
     request = Request("ledger", key=_key(dispatch), queues=True, is_patient=True)
-    run = (await context.runner.start_soon(launch, request)).run
+    try:
+        run = (await context.runner.start_soon(launch, request)).run
+    except QueueFull:
+        return False
     if not run.waiting_for:
         await _finish(context, dispatch, _HANDED, run.run_id)
     return not run.waiting_for

@@ -4,11 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from actions.base.refusal import Refusal
-from store.runs import Run
+from store.runs import ITS_RETRY, Run
 
 A_FREE_PLACE = "a free place"
-ITS_RETRY = "its retry delay"
+ITS_SHARE = "a place in its schedule's quarter of max_running"
+FOR_A_PLACE = A_FREE_PLACE, ITS_SHARE
+
 MOST_WAITING = 1000
+MOST_WAITING_UNASKED = 900
+"""For a run that no person has asked for, so that one who does still finds room."""
+
+RECURRING = "schedule", "cron"
+_BY_HAND = "chat", "terminal", "exec"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +35,17 @@ class Places:
     twin: Run | None = None
     """A run of the same job that waits."""
     waiting: int = 0
+    own: int = 0
+    """The admitted runs of its own schedule or cron line, if that may overlap."""
+
+    @property
+    def share(self) -> int:
+        """The most that one schedule or cron line may hold, so that one that hangs starves none."""
+        return max(1, self.limit // 4)
+
+
+class QueueFull(Refusal):
+    """Whoever can come again later may do so."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,22 +64,32 @@ class Wait:
     behind: int | None = None
 
 
-def admit(run: Run, places: Places, now: float, *, queues: bool) -> Start | Join | Wait | Refusal:
+def admit(run: Run, places: Places, tick: float, *, queues: bool) -> Start | Join | Wait | Refusal:
     """One that `queues` must have a run of its own: a step, a dispatch, or one that waits."""
     if not queues and (same := _the_same(run, places)):
         return Join(same)
-    wait = _wait(run, places, now)
+    wait = _wait(run, places, tick)
     if wait is None:
         return Start()
-    if queues:
+    if run.waiting_for:
         return wait
-    if wait.behind is None and places.taken - places.freeing >= places.limit:
+    if wait == Wait(ITS_SHARE) and run.origin == "cron":  # Nobody could start it later.
+        cause = f"Its {places.own} runs under way hold its quarter of max_running"
+        return Refusal(cause, "Cancel those that hang, or raise max_running.")
+    is_full = wait == Wait(A_FREE_PLACE) and places.taken - places.freeing >= places.limit
+    if is_full and not queues:
         cause = f"The limit of {places.limit} running at once is reached"
         return Refusal(cause, "Wait for one, cancel one, or raise max_running.")
-    if places.waiting >= MOST_WAITING:
-        cause = f"The limit of {MOST_WAITING:,} runs waiting is reached"
-        return Refusal(cause, "Wait for some, or cancel what they wait for.")
+    if places.waiting >= (most := most_waiting(run)):
+        cause = f"The limit of {most:,} runs waiting is reached"
+        return QueueFull(cause, "Wait for some, or cancel what they wait for.")
     return wait
+
+
+def most_waiting(run: Run) -> int:
+    """With this many in the queue, there is no room in it for this run."""
+    is_by_hand = run.origin in _BY_HAND and run.attempt == 1
+    return MOST_WAITING if is_by_hand else MOST_WAITING_UNASKED
 
 
 def _the_same(run: Run, places: Places) -> Run | None:
@@ -72,11 +100,13 @@ def _the_same(run: Run, places: Places) -> Run | None:
     return places.twin if run.exclusive_key or run.origin == "schedule" else None
 
 
-def _wait(run: Run, places: Places, now: float) -> Wait | None:
-    if run.not_before and now < run.not_before:
+def _wait(run: Run, places: Places, tick: float) -> Wait | None:
+    if run.delay and tick < run.ready_tick:
         return Wait(ITS_RETRY)
     for lock, other in places.locked_by.items():
         return Wait(f"lock {lock}, after {other.run_id}", other.number)
     if other_choices := places.ahead or places.holder:
         return Wait(other_choices.run_id, other_choices.number)
+    if places.own >= places.share:
+        return Wait(ITS_SHARE)
     return Wait(A_FREE_PLACE) if run.needs_place and places.taken >= places.limit else None

@@ -7,7 +7,7 @@ from actions.base.durations import MINUTE, worded
 from actions.base.exit_status import failure_reason, status_reason
 from actions.catalogue.launch import EXEC
 from actions.keeper.files import TROUBLE_TIMEOUT
-from actions.runs.admission import A_FREE_PLACE
+from actions.runs.admission import FOR_A_PLACE
 from actions.runs.folder import DriverVerdict, KeeperHeartbeat, Progress, Result, WorkerStatus
 from actions.runs.warnings import NearDeadline, OutputLost, Quiet, RunWarning, Slow, warnings_of
 from store.cause import SKIPPED, Cause
@@ -137,7 +137,7 @@ def _doubt(run: Run, evidence: FolderEvidence, now: Moment) -> tuple[Cause, str]
     # The service can launch a registered action at any time. The others need whoever asked.
     has_a_launcher = run.boot == now.boot if run.parent else run.action != EXEC
     if run.waiting_for and has_a_launcher and not (evidence.fault or evidence.claimed):
-        return _waited_too_long(run) if run.gives_up_at and now.at >= run.gives_up_at else None
+        return _waited_too_long(run) if run.has_waited_too_long(now.boot, now.tick) else None
     heartbeat = evidence.heartbeat
     worker = heartbeat.worker if heartbeat else None
     if worker and worker.is_shutting_down and not evidence.locked:
@@ -178,7 +178,7 @@ def _doubt_by_timestamps(run: Run, now: Moment) -> tuple[Cause, str] | None:
 
 def _waited_too_long(run: Run) -> tuple[Cause, str]:
     limit = f"its wait_limit of {worded(run.wait_limit or 0)}"
-    if run.behind or run.waiting_for == A_FREE_PLACE:
+    if run.behind or run.waiting_for in FOR_A_PLACE:
         return Cause.WAIT_LIMIT, f"passed {limit}, waiting for {run.waiting_for}"
     return Cause.WAIT_LIMIT, f"passed {limit}: no service was there to start it"
 

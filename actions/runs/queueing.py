@@ -1,18 +1,23 @@
 """Admits waiting runs when their turn comes. Whoever can launch one may; only one admits it."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 
 from actions.base import clock
+from actions.base.clock import Moment
 from actions.catalogue.launch import EXEC, Launch
+from actions.health import pauses
+from actions.health.pauses import Pauses
 from actions.runs import notices, service_lock
-from actions.runs.admission import Wait, admit
+from actions.runs.admission import A_FREE_PLACE, Wait, admit
 from actions.runs.places import places_for
 from store import queue, runs
 from store.database import Reader, Store, Writer
-from store.runs import Run
+from store.runs import ITS_PAUSE, Run
 
 Remake = Callable[[Run], Awaitable[Launch]]
 """By today's settings, since no environment is stored."""
+
+_PAGE = 20
 
 
 class Queueing:
@@ -22,8 +27,7 @@ class Queueing:
         self._held: dict[int, Launch] = {}
         """Those that no settings can make again, by the number of the first attempt."""
         self.is_the_services = False
-        self.look_again_at = float("inf")
-        """When the next retry is due."""
+        self.next_retry_tick = float("inf")
 
     @property
     def is_unserved(self) -> bool:
@@ -35,16 +39,26 @@ class Queueing:
 
     async def admit_the_next(self, limit: int) -> list[Run]:
         """Return those that we have admitted, and must launch."""
-        admitted, now = [], clock.now().at
-        self.look_again_at = float("inf")
-        for run in await queue.to_look_at(self._store.read, now):
-            if run.not_before and now < run.not_before:
-                self.look_again_at = min(self.look_again_at, run.not_before)
-            elif run.gives_up_at and run.gives_up_at <= now:
+        db, now = self._store.read, clock.now()
+        admitted, held = [], None
+        self.next_retry_tick = float("inf")
+        await self._let_go()
+        if not await queue.length(db):
+            return []
+        await self._carry_over(now)
+        async for run in _next_in_line(db, limit):
+            if run.waiting_for == ITS_PAUSE:
+                held = held or await pauses.read(db, now.at)
+                if _is_paused(run, held, now):
+                    continue
+            elif run.delay and now.tick < run.ready_tick:
+                self.next_retry_tick = min(self.next_retry_tick, run.ready_tick)
+                continue
+            elif run.has_waited_too_long(now.boot, now.tick):
                 continue  # The judge fails it.
-            elif self._is_ours(run) and await _has_news(self._store.read, run, limit):
+            if self._is_ours(run) and await _has_news(db, run, limit):
                 async with self._store.write() as tx:
-                    admitted += await _move(tx, run, limit)
+                    admitted += await _move(tx, run.number, limit)
         return admitted
 
     async def launch_of(self, run: Run) -> Launch:
@@ -58,10 +72,44 @@ class Queueing:
             return (run.first_attempt or run.number) in self._held
         return self._remake is not None and (self.is_the_services or self.is_unserved)
 
+    async def _let_go(self) -> None:
+        """Of each held launch, and so of its environment, once no attempt can need it."""
+        if held := {*self._held}:
+            for number in held - await queue.yet_to_launch(self._store.read, held):
+                self._held.pop(number, None)
+
+    async def _carry_over(self, now: Moment) -> None:
+        """Ticks begin anew with a boot, and so does a `wait_limit`. A retry's delay goes on."""
+        earlier = await queue.from_another_boot(self._store.read, now.boot)
+        if outlasting := [run for run in earlier if can_be_remade(run)]:
+            async with self._store.write() as tx:
+                for run in outlasting:
+                    waited = min(max(0, now.at - run.triggered_at), run.delay)
+                    await queue.count_its_wait_from(tx, run, now.boot, now.tick - waited)
+
 
 def can_be_remade(run: Run) -> bool:
     """A step is its driver's to launch. No environment is a stand-in for that of an `exec`."""
     return run.parent is None and run.action != EXEC
+
+
+async def pause(tx: Writer, actions: Iterable[str]) -> None:
+    """Hold what these schedules have waiting, until their pauses end."""
+    for run in await queue.scheduled(tx, actions):
+        await queue.pause(tx, run)
+        await notices.tell_of_its_card(tx, run)
+
+
+async def pause_if_its_schedule_is(tx: Writer, run: Run) -> bool:
+    now = clock.now()
+    if run.origin != "schedule" or not _is_paused(run, await pauses.read(tx, now.at), now):
+        return False
+    await queue.pause(tx, run)
+    return True
+
+
+def _is_paused(run: Run, held: Pauses, now: Moment) -> bool:
+    return held.until(run.action, now.at) is not None
 
 
 def _needs_its_requester(run: Run) -> bool:
@@ -69,9 +117,22 @@ def _needs_its_requester(run: Run) -> bool:
     return not can_be_remade(run) or (run.origin == "ledger" and run.request is not None)
 
 
+async def _next_in_line(db: Reader, limit: int) -> AsyncIterator[Run]:
+    """In pages, so that one free place does not have every run that waits for one looked at."""
+    last = 0
+    while True:
+        taken, _ = await queue.places_taken(db)
+        page = await queue.next_in_line(db, A_FREE_PLACE if taken >= limit else None, last, _PAGE)
+        for run in page:
+            yield run
+        if len(page) < _PAGE:
+            return
+        last = page[-1].number
+
+
 async def _wait_of(db: Reader, run: Run, limit: int) -> Wait | None:
-    now = clock.now().at
-    decision = admit(run, await places_for(db, run, limit, now), now, queues=True)
+    tick = clock.now().tick
+    decision = admit(run, await places_for(db, run, limit, tick), tick, queues=True)
     return decision if isinstance(decision, Wait) else None
 
 
@@ -79,13 +140,16 @@ async def _has_news(db: Reader, run: Run, limit: int) -> bool:
     return await _wait_of(db, run, limit) != Wait(run.waiting_for or "", run.behind)
 
 
-async def _move(tx: Writer, run: Run, limit: int) -> list[Run]:
-    """Admit it, or note what it waits for now."""
+async def _move(tx: Writer, number: int, limit: int) -> list[Run]:
+    """Admit a waiting run, or note what it waits for now."""
+    run, now = await runs.by_number(tx, number), clock.now()
+    if run is None or not run.waiting_for or await pause_if_its_schedule_is(tx, run):
+        return []
     if wait := await _wait_of(tx, run, limit):
+        if run.waiting_for == ITS_PAUSE and run.ready_tick < now.tick:  # Its limit begins now.
+            await queue.count_its_wait_from(tx, run, now.boot, now.tick - run.delay)
         await queue.wait(tx, run, wait.waiting_for, wait.behind)
         await notices.tell_of_its_card(tx, run)
         return []
-    now = clock.now()
-    if not await queue.admit(tx, run, now.boot, now.tick):
-        return []
-    return list(filter(None, [await runs.by_number(tx, run.number)]))
+    await queue.admit(tx, run, now.boot, now.tick)
+    return list(filter(None, [await runs.by_number(tx, number)]))

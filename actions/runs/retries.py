@@ -7,14 +7,14 @@ from dataclasses import replace
 from actions.base import clock
 from actions.base.durations import DAY
 from actions.keeper import files
-from actions.runs import freezing, launcher
-from actions.runs.admission import ITS_RETRY
+from actions.runs import freezing, launcher, queueing
+from actions.runs.admission import most_waiting
 from actions.runs.folder import STDIN, RunFolder, Spec
 from actions.runs.notices import Card
 from store import jobs, outbox, queue, runs, steps
 from store.cause import Cause
 from store.database import Store, Writer
-from store.runs import Run
+from store.runs import ITS_RETRY, Run
 
 LONGEST_DELAY = DAY
 
@@ -25,12 +25,14 @@ _ENDS_A_CYCLE = {Cause.USAGE_LIMIT, Cause.LOGIN, Cause.BAD_KEY}
 
 
 async def retry(tx: Writer, store: Store, failed: Run) -> Run | None:
-    """Return it with its next attempt, if it has one. On a full disk, this one is the last."""
+    """Return it with its next attempt, if it has one. A full disk or queue has room for none."""
     if failed.attempt > failed.retries or not await _is_known(tx, store, failed):
         return None
     if failed.parent and not (
         (parent := await runs.by_number(tx, failed.parent)) and parent.is_open
     ):
+        return None
+    if await queue.length(tx) >= most_waiting(replace(failed, attempt=failed.attempt + 1)):
         return None
     with suppress(OSError):
         if following := await _freeze_the_next(tx, store, failed):
@@ -40,6 +42,7 @@ async def retry(tx: Writer, store: Store, failed: Run) -> Run | None:
             if job := await jobs.get(tx, failed.job_key or ""):
                 await jobs.put(tx, replace(job, last_run_id=following.run_id))
             await outbox.pass_on(tx, Card, failed.number, following.number)
+            await queueing.pause_if_its_schedule_is(tx, following)
             return replace(failed, next_attempt=following.number)
     return None
 

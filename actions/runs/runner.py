@@ -117,7 +117,7 @@ class Runner:
         """Launch those waiting runs whose turn has come, as far as they are ours to launch."""
         if time.monotonic() > self._made_way_at + _MAKE_WAY_EVERY and self.queueing.is_unserved:
             self._made_way_at = time.monotonic()
-            await self._judge(await queue.to_judge(self.store.read, clock.now().at))
+            await self._judge(await queue.to_judge(self.store.read, clock.now().tick))
         for run in await self.queueing.admit_the_next(self.limits.max_running):
             await self.relaunch_soon(run)
 
@@ -169,9 +169,9 @@ class Runner:
     ) -> Triggered | None:
         if request.key and (earlier := await runs.by_request(tx, request.key)):
             return Triggered(earlier, is_new=False)
-        draft, now = freezing.record_of(launch, request, _LAST_IN_LINE), clock.now().at
-        places = await places_for(tx, draft, self.limits.max_running, now)
-        decision = admit(draft, places, now, queues=request.queues)
+        draft, tick = freezing.record_of(launch, request, _LAST_IN_LINE), clock.now().tick
+        places = await places_for(tx, draft, self.limits.max_running, tick)
+        decision = admit(draft, places, tick, queues=request.queues)
         match decision:
             case Join() | Wait() | Refusal() if only_if_clear:
                 return None

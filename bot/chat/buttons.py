@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 from actions.base.refusal import Refusal
 from actions.base.values import as_number
+from bot.chat import confirmation
 from bot.chat.commands import PLAIN_BUTTONS, only_looks
-from bot.chat.confirmation import CONFIRM_WITHIN
 from bot.chat.registry import COMMANDS
 from bot.notify.keyboard import KEY
 from bot.texts.paging import TURN
@@ -46,7 +46,7 @@ async def resolve(store: Store, data: str, request: str, now: float, *, may_spen
 
 
 def _has_expired(token: ButtonToken, now: float) -> bool:
-    return bool(token.approves) and now - token.made_at > CONFIRM_WITHIN
+    return bool(token.approves) and not confirmation.time_left(token.made_at, now)
 
 
 def _is_reusable(token: ButtonToken) -> bool:

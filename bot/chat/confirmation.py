@@ -13,6 +13,7 @@ from store import button_tokens, outbox
 from store.outbox import Notice
 
 CONFIRM_WITHIN = 5 * MINUTE
+_JITTER = 5
 
 
 class Confirm(Notice, kind="confirm"):
@@ -28,11 +29,16 @@ def _word(d: Draft, asked: Confirm) -> Composed:
     return replies.unconfirmed(asked.words) if d.notice.message_id else None
 
 
+def time_left(asked_at: float, now: float) -> float:
+    """None at all once the clock has been set back to before the question: its age is unknown."""
+    return max(0, asked_at + CONFIRM_WITHIN - now) if asked_at <= now + _JITTER else 0
+
+
 async def withdraw_the_expired(app: App) -> float:
     """Return how long to wait: one that is asked meanwhile cannot expire sooner."""
     now = clock.now().at
     asked = await button_tokens.unanswered(app.store.read, REPLY, Confirm.kind, now - DAY)
-    left = {episode: at + CONFIRM_WITHIN - now for episode, at in asked.items()}
+    left = {episode: time_left(at, now) for episode, at in asked.items()}
     if expired := [episode for episode, seconds in left.items() if seconds <= 0]:
         async with app.store.write() as tx:
             for episode in expired:

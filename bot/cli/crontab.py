@@ -19,7 +19,8 @@ from actions.base.refusal import Refusal
 from actions.crontab import conversion, reading, tables
 from actions.crontab.conversion import Destination, LeftLine, MovedLine
 from actions.crontab.reading import Crontab
-from actions.jobs import boots, pauses
+from actions.health import pauses
+from actions.jobs import boots
 from bot.app import App
 from bot.cli import panels
 from bot.cli.verb import note_in_audit, with_app
@@ -134,8 +135,7 @@ async def _write(app: App, moved: Sequence[MovedLine], blocks: Sequence[str]) ->
 
 async def _pause(app: App, lines: Sequence[MovedLine], until: float) -> None:
     async with app.store.write() as tx:
-        for line in lines:
-            await pauses.put(tx, line.name, clock.now().at, until)
+        await pauses.put(tx, [line.name for line in lines], clock.now().at, until)
 
 
 verbs.command("import-crontab", rich_help_panel=panels.MAINTENANCE)(with_app(import_crontab))

@@ -17,7 +17,7 @@ from actions.base.values import check_cron, parse_duration_or_never, usable_id
 from actions.catalogue.catalogue import Catalogue
 from actions.catalogue.launch import EXEC, CronLine, Launch, Request
 from actions.health.registry import key_of_a_named_line
-from actions.jobs import schedules
+from actions.jobs import occasions
 from actions.jobs.timetable import Rule
 from actions.keeper import files
 from actions.kinds.agent.action import Access, AgentAction, AgentLaunch
@@ -150,7 +150,7 @@ async def exec_(
     except Refusal as refusal:
         if is_a_cron_line:
             async with app.store.write() as tx:
-                await outbox.post(tx, schedules.not_started(asked, refusal, clock.now().at))
+                await outbox.post(tx, occasions.not_started(asked, refusal, clock.now().at))
         raise
 
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from actions.health import rules
 from actions.health.incidents import JobInTrouble, Recovered, RunFailed
 from actions.jobs.listing import JobStatus
-from actions.jobs.schedules import Missed, MissedTimes, NotStarted, Overlapped, StatusReport
+from actions.jobs.occasions import NotStarted, Overlapped
+from actions.jobs.schedules import Missed, MissedTimes, StatusReport
 from actions.runs.notices import is_left_untidy
 from bot.app import App
 from bot.notify.draft import Draft

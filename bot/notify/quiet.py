@@ -6,8 +6,9 @@ from datetime import datetime
 from actions.base import clock
 from actions.health import mutes
 from actions.jobs.listing import keys_of
+from actions.jobs.occasions import NotStarted
 from actions.jobs.quieting import Quieted
-from actions.jobs.schedules import Missed, NotStarted
+from actions.jobs.schedules import Missed
 from bot.app import App
 from bot.notify.wording import WORDINGS, wording
 from bot.texts import news, quieting

@@ -35,7 +35,7 @@ class Watch:
         hints, self.hints = self.hints, set()
         is_tick = now >= self._next_tick or not all(hint.isdecimal() for hint in hints)
         if is_tick:
-            live = await queue.to_judge(store.read, clock.now().at)
+            live = await queue.to_judge(store.read, now)
             self._errors = {
                 r.number: self._errors[r.number] for r in live if r.number in self._errors
             }
@@ -54,8 +54,7 @@ class Watch:
             self._next_tick = min(self._next_tick, now + TICK)
         with suppress(OSError):  # The next launch tries again, and tells of it.
             runner.launcher.start_ahead()
-        until_a_retry = runner.queueing.look_again_at - clock.now().at
-        rest = min(self._next_tick - time.monotonic(), until_a_retry)
+        rest = min(self._next_tick, runner.queueing.next_retry_tick) - time.monotonic()
         for error in self._errors.values():
             raise PartlyFailed(error, rest)
         return rest

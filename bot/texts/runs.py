@@ -11,7 +11,6 @@ from actions.catalogue.catalogue import SELF_TEST
 from actions.catalogue.launch import EXEC
 from actions.catalogue.offers import Offer
 from actions.overview import self_test_passed
-from actions.runs.admission import ITS_RETRY
 from actions.runs.folder import transcript_path
 from actions.runs.reconciler import Finding
 from actions.runs.warnings import Quiet, Slow, warnings_of
@@ -31,7 +30,7 @@ from bot.texts.message import (
 )
 from bot.texts.times import LocalTime
 from store.cause import Cause
-from store.runs import Run
+from store.runs import ITS_RETRY, Run
 
 ICONS = {"triggered": "⏳", "started": "▶️", "completed": "✅", "failed": "❌", "cancelled": "⏹"}
 STATUS = Button("Status", ("status",))

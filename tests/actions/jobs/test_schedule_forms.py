@@ -6,7 +6,8 @@ import pytest
 
 from actions.base import clock
 from actions.base.durations import DAY, HOUR
-from actions.jobs import pauses, schedules
+from actions.health import pauses
+from actions.jobs import schedules
 from bot.settings import loading
 from tests.actions.jobs.test_schedules import all_ended
 from tests.rig.machine import until, wait_for
@@ -35,7 +36,7 @@ def reboot(monkeypatch):
 
 async def pause(app, start, end):
     async with app.store.write() as tx:
-        await pauses.put(tx, "job", start, end)
+        await pauses.put(tx, ["job"], start, end)
 
 
 async def test_each_time_of_a_list_comes_and_a_shared_one_once(machine, app, at):

@@ -6,7 +6,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from actions.base.durations import DAY, HOUR, MINUTE
-from actions.jobs import pauses, schedules, timetable
+from actions.health import pauses
+from actions.jobs import schedules, timetable
 from actions.jobs.timetable import Rule
 from bot.settings import loading
 from store import marks, outbox, runs
@@ -130,7 +131,7 @@ async def test_a_time_that_the_limit_refuses_is_told(machine, app, at):
 
 async def pause(app, now, until=pauses.FOR_GOOD):
     async with app.store.write() as tx:
-        await pauses.put(tx, "job", now, until)
+        await pauses.put(tx, ["job"], now, until)
 
 
 async def test_a_pause_ends_by_itself_and_only_times_outside_it_are_missed(app, at):

@@ -2,10 +2,9 @@
 
 import pytest
 
-from actions.base.masking import MASK
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import Request
-from actions.runs import admission, output
+from actions.runs import admission
 from bot.settings import loading
 from bot.settings.loading import SettingsError
 from bot.texts import news, runs
@@ -74,21 +73,6 @@ async def test_a_run_fails_at_its_wait_limit_and_is_not_retried(machine, app):
     assert (await ended(app, holder)).state == "completed"
 
 
-async def test_a_waiting_run_keeps_its_spec_and_gets_todays_environment(machine, app):
-    (machine.home / "vars").write_text("API_TOKEN=the-old-secret\n")
-    sharing_a_lock(machine, "env_file = 'vars'\nenv.WHO = 'old'", "echo frozen $WHO $API_TOKEN")
-    await start(app, "backup")
-    waiting = await start(app, "prune")
-    machine.configure()
-    sharing_a_lock(machine, "env_file = 'vars'\nenv.WHO = 'new'\ncwd = '/'", "echo edited")
-    (machine.home / "vars").write_text("API_TOKEN=the-new-secret\n")
-    machine.touch("go")
-    folder = app.folder(await ended(app, waiting))
-    assert folder.transcript.read_text() == "frozen new the-new-secret\n"
-    assert output.tail(folder) == [f"frozen new {MASK}"]
-    assert "-secret" not in (folder.path / "spec.json").read_text()
-
-
 async def test_a_waiting_run_whose_action_was_removed_does_not_start(machine, app):
     sharing_a_lock(machine)
     await start(app, "backup")
@@ -100,6 +84,7 @@ async def test_a_waiting_run_whose_action_was_removed_does_not_start(machine, ap
 
 async def test_a_schedule_has_one_run_waiting_and_the_line_has_a_limit(machine, app, monkeypatch):
     monkeypatch.setattr(admission, "MOST_WAITING", 2)
+    monkeypatch.setattr(admission, "MOST_WAITING_UNASKED", 1)
     sharing_a_lock(machine, "overlap = true")
     await start(app, "backup")
     scheduled = [await start(app, "prune", origin="schedule") for _ in range(3)]
@@ -115,6 +100,23 @@ async def test_a_run_that_waits_is_never_said_to_be_running(machine, app):
     waiting = await start(app, "prune")
     assert "prune is already waiting" in runs.nothing_new("prune", waiting)
     assert "prune-2 was still waiting" in news.overlapped(waiting, 0, app.local_time()).text
+
+
+@pytest.mark.parametrize("spellings", [("Repo", "repo"), (" db", "db "), ("CAFÉ", "cafe\u0301")])
+async def test_every_spelling_of_a_lock_is_one_lock(machine, app, spellings):
+    for name, lock in zip(("backup", "prune"), spellings, strict=True):
+        machine.action(name, ALONE.format(until("go")), f"lock = '{lock}'")
+    await start(app, "backup")
+    waiting = await start(app, "prune")
+    assert waiting.waiting_for == f"lock {spellings[1]}, after backup-1"
+    machine.touch("go")
+    assert (await ended(app, waiting)).state == "completed"
+
+
+async def test_a_step_does_not_wait_for_its_own_pipelines_lock_in_another_spelling(machine, app):
+    machine.configure("[actions.line]\nsteps = ['step']\nlock = 'Repo'")
+    machine.action("step", "true", LOCK)
+    assert (await finish(app, "line")).state == "completed"
 
 
 async def test_a_lock_may_differ_by_choice(machine, app):

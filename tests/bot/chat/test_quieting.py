@@ -207,7 +207,8 @@ def test_the_verbs_work_with_the_service_down_and_are_shown_later(machine, api, 
 def test_a_pause_ends_by_itself(machine, api, serve_here):
     machine.action("tick", "true", "schedule = '* * * * * *'")
     machine.run("pause", "tick", "3s")
-    [(end,)] = machine.rows("SELECT json_extract(value, '$[0][1]') FROM marks WHERE name = 'tick'")
+    ends = "SELECT json_extract(value, '$[0][1]') FROM marks WHERE kind = 'paused'"
+    [(end,)] = machine.rows(ends)
     serve_here()
     wait_for(machine.run_ids)
     assert machine.rows("SELECT 1 FROM runs WHERE triggered_at < ?", end) == []

@@ -10,7 +10,8 @@ import pytest
 
 from actions.base import clock
 from actions.health import mutes
-from actions.jobs.schedules import Missed, MissedTimes, NotStarted
+from actions.jobs.occasions import NotStarted
+from actions.jobs.schedules import Missed, MissedTimes
 from actions.runs import output, service_health
 from actions.runs.notices import about
 from actions.runs.warnings import OutputLost

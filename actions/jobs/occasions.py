@@ -1,0 +1,122 @@
+"""Starts the runs of one scheduled time. What finds no room in the queue stays owed."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+
+from actions.base.durations import HOUR
+from actions.base.refusal import Refusal
+from actions.catalogue.catalogue import Catalogue
+from actions.catalogue.launch import Launch, Request
+from actions.runs import admission, notices
+from actions.runs.admission import QueueFull
+from actions.runs.runner import Runner
+from store import jobs, marks, queue
+from store.database import Reader, Writer
+from store.outbox import Notice, StoredNotice
+from store.runs import Run
+
+_OWED = "owed"
+
+
+@dataclass(frozen=True, slots=True)
+class Occasion:
+    at: float
+    key: str
+    is_late: bool
+    """It comes with the service's return, as many others may."""
+    left: list[list[str]] | None = None
+    """Once it has been begun, the choices of each run that is still owed."""
+
+
+class Overlapped(Notice, kind="overlapped"):
+    at: float
+
+
+class NotStarted(Notice, kind="not_started"):
+    action: str
+    cause: str
+
+
+def not_started(name: str, refusal: Refusal, at: float) -> StoredNotice:
+    """Nobody is there to see the refusal, so it is told, at most once an hour."""
+    return NotStarted(name, refusal.cause).addressed(f"schedule:{name}", at, f"{at // HOUR:.0f}")
+
+
+async def read_owed(db: Reader) -> dict[str, Occasion]:
+    return {name: Occasion(**facts) for name, facts in (await marks.of_kind(db, _OWED)).items()}
+
+
+async def put_owed(tx: Writer, owed: Mapping[str, Occasion]) -> None:
+    await marks.replace_kind(tx, _OWED, {name: asdict(each) for name, each in owed.items()})
+
+
+class Starter:
+    """For one step of the schedules. It gathers what is to be told, and what is still owed."""
+
+    def __init__(self, runner: Runner, catalogue: Catalogue, owed: Mapping[str, Occasion]) -> None:
+        self._runner = runner
+        self._db = runner.store.read
+        self._catalogue = catalogue
+        rounds = sum(each.schedule_choices == "all" for each in catalogue.actions.values())
+        self._most_of_a_round = max(1, admission.MOST_WAITING // 2 // max(1, rounds))
+        """That may wait at once: all rounds together leave half of the queue to others."""
+        self.owed = dict(owed)
+        self.news: list[StoredNotice] = []
+
+    async def begin(self, name: str, occasion: Occasion) -> None:
+        """What an earlier time still owes goes first, so that no choice is always left out."""
+        owed = self.owed[name].left or [] if name in self.owed else []
+        if owed and (in_the_way := await queue.scheduled(self._db, [name])):
+            await self._note_the_overlap(in_the_way[0], occasion)
+        choices = self._catalogue.actions[name].scheduled_choices
+        in_turn = sorted(choices, key=lambda each: each not in owed)
+        await self._start(name, replace(occasion, left=in_turn))
+
+    async def go_on(self, name: str) -> None:
+        if await queue.length(self._db) < admission.MOST_WAITING_UNASKED:
+            await self._start(name, self.owed[name])
+
+    async def _start(self, name: str, occasion: Occasion) -> None:
+        scheduled = self._catalogue.actions[name].scheduled_choices
+        left = [each for each in occasion.left or () if each in scheduled]
+        is_a_round, is_told = len(scheduled) > 1, False
+        waiting = await queue.count_scheduled(self._db, name) if is_a_round else 0
+        while left and waiting < self._most_of_a_round:
+            key = occasion.key if left[0] == scheduled[0] else " ".join([occasion.key, *left[0]])
+            request = Request("schedule", key=key, is_patient=is_a_round)
+            insists = occasion.is_late or is_a_round
+            try:
+                launch = self._catalogue.scheduled_launch(name, left[0])
+                run = await self._trigger(launch, request, insists=insists)
+            except Refusal as refusal:
+                if not (insists and isinstance(refusal, QueueFull)):
+                    self.news.append(not_started(name, refusal, occasion.at))
+                    left = []
+                break
+            del left[0]
+            if run.request == key:
+                waiting += run.waiting_for is not None
+            elif not is_told:
+                is_told = await self._note_the_overlap(run, occasion)
+        self.owed.pop(name, None)
+        if left:
+            self.owed[name] = replace(occasion, left=left)
+
+    async def _trigger(self, launch: Launch, request: Request, *, insists: bool) -> Run:
+        """One that `insists` waits for a free place, where another is refused."""
+        try:
+            return (await self._runner.start_soon(launch, request)).run
+        except Refusal:
+            if not insists:
+                raise
+        return (await self._runner.start_soon(launch, replace(request, queues=True))).run
+
+    async def _note_the_overlap(self, run: Run, occasion: Occasion) -> bool:
+        """One note for each run that is in the way, however many times it outlasts.
+
+        None for a retry, which is there to spare the phone, or for a job that has had its alert.
+        """
+        job = await jobs.get(self._db, run.job_key or "")
+        if is_news := run.attempt == 1 and (job is None or job.told == "ok"):
+            self.news.append(notices.about(run, Overlapped(occasion.at), occasion.at))
+        return is_news

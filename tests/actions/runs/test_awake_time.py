@@ -1,0 +1,92 @@
+"""Waits count the time that the machine is awake, whatever its clock says."""
+
+import pytest
+
+from actions.base import clock
+from actions.base.durations import DAY, HOUR, MINUTE
+from actions.health import mutes, pauses
+from bot.chat import confirmation
+from tests.rig.machine import until
+from tests.rig.running import ended, latest, retried, start
+
+JUMPS = pytest.mark.parametrize("jump", [2 * HOUR, DAY, -DAY], ids=["sleep", "forward", "back"])
+
+
+@pytest.fixture
+async def behind_a_lock(machine, app):
+    machine.action("backup", until("go"), "lock = 'repo'\ntimeout = 'never'\nstale_after = '9d'")
+    machine.action("prune", "true", "lock = 'repo'")
+    await start(app, "backup")
+    return await start(app, "prune")
+
+
+@pytest.fixture
+async def retry(machine, app):
+    keys = "retries = 1\nretry_delay = '10m'\nstale_after = '9d'\ntimeout = 'never'"
+    machine.action("job", "test -e tried || { touch tried; false; }", keys)
+    return await retried(app, await start(app, "job"))
+
+
+@JUMPS
+async def test_a_wait_limit_comes_after_its_time_awake(app, behind_a_lock, move_clock, jump):
+    move_clock(at=jump, tick=59 * MINUTE)
+    assert (await latest(app, behind_a_lock)).waiting_for == "lock repo, after backup-1"
+    move_clock(at=jump, tick=61 * MINUTE)
+    assert "passed its wait_limit" in (await latest(app, behind_a_lock)).failure_reason
+
+
+@JUMPS
+async def test_a_retry_comes_after_its_delay_awake(app, retry, move_clock, jump):
+    move_clock(at=jump, tick=9 * MINUTE)
+    assert (await latest(app, retry)).waiting_for == "its retry delay"
+    move_clock(at=jump, tick=11 * MINUTE)
+    assert (await ended(app, retry)).state == "completed"
+
+
+@pytest.mark.parametrize(("down_for", "minutes_left"), [(4 * MINUTE, 6), (DAY, 0), (-DAY, 10)])
+async def test_a_retry_goes_on_after_a_reboot(app, retry, move_clock, down_for, minutes_left):
+    move_clock(at=down_for, tick=DAY, boot="the next")
+    assert bool((await latest(app, retry)).waiting_for) == bool(minutes_left)
+    if minutes_left:
+        move_clock(at=down_for, tick=DAY + (minutes_left - 1) * MINUTE, boot="the next")
+        assert (await latest(app, retry)).waiting_for
+        move_clock(at=down_for, tick=DAY + minutes_left * MINUTE, boot="the next")
+    assert (await ended(app, retry)).state == "completed"
+
+
+async def test_a_night_switched_off_is_no_wait(machine, app, behind_a_lock, move_clock):
+    machine.pull_the_plug()
+    move_clock(at=DAY, tick=DAY, boot="the next")
+    assert (await ended(app, behind_a_lock)).state == "completed"
+
+
+async def quiet_until(app):
+    db, now = app.store.read, clock.now().at
+    held = await pauses.read(db, now)
+    ends = (await mutes.read(db)).until(None, now), held.until("job", now)
+    return [end and round((end - now) / MINUTE) for end in ends]
+
+
+async def test_a_mute_and_a_pause_last_no_longer_when_the_clock_is_set_back(app, move_clock):
+    now = clock.now().at
+    async with app.store.write() as tx:
+        await mutes.put(tx, mutes.EVERYTHING, now + HOUR)
+        await pauses.put(tx, ["job"], now, now + HOUR)
+    move_clock(at=20 * MINUTE - DAY, tick=20 * MINUTE)
+    assert await quiet_until(app) == [40, 40]
+    move_clock(at=HOUR - DAY, tick=HOUR + 1)
+    assert await quiet_until(app) == [None, None]
+
+
+@pytest.mark.parametrize("boot", [None, "the next"])
+async def test_a_pause_with_no_end_holds_when_the_clock_is_set_back(app, move_clock, boot):
+    async with app.store.write() as tx:
+        await pauses.put(tx, ["job"], clock.now().at, pauses.FOR_GOOD)
+    move_clock(at=-DAY, boot=boot)
+    now = clock.now().at
+    assert (await pauses.read(app.store.read, now)).until("job", now) == pauses.FOR_GOOD
+
+
+def test_a_confirmation_does_not_live_on_when_the_clock_is_set_back():
+    left = [confirmation.time_left(DAY, DAY + passed) for passed in (MINUTE, HOUR, -HOUR)]
+    assert left == [4 * MINUTE, 0, 0]
