@@ -75,6 +75,8 @@ class Launch:
     choices: list[str] = field(default_factory=list)
     environment: dict[str, str] = field(default_factory=dict, metadata=UNSTORED)
     """It may hold secrets, so it goes to the keeper through a pipe."""
+    variables: dict[str, str] = field(default_factory=dict, metadata=UNSTORED)
+    """The part of its environment that its `env_file` and its `env` give."""
     secrets: list[Fingerprint] = field(default_factory=list)
     prompt: str | None = None
     branch: str | None = None
@@ -164,6 +166,11 @@ class Launch:
         return self.environment | ({OUTCOME: self.outcome} if self.outcome else {})
 
     @property
+    def by_step(self) -> dict[str, "Launch"]:
+        """Its steps by their names, and itself under "", which no renaming changes."""
+        return {"": self}
+
+    @property
     def all_secrets(self) -> list[Fingerprint]:
         return self.secrets
 
@@ -192,20 +199,21 @@ class Launch:
         return self
 
     def with_inputs(self, inherited: Mapping[str, str], declared: Declarations) -> Self:
-        action, environment = self.action, {**inherited, "PWD": str(self.action.cwd)}
-        prompt, error = self.prompt, None
+        action, prompt, variables, error = self.action, self.prompt, {}, None
         try:
-            environment |= action.read_env_file()
+            variables = action.read_env_file()
         except UnreadableFile as unreadable:
             error = f"env_file: {unreadable}"
         try:
             chosen = dict(zip(action.choices, self.choices, strict=True))
-            prompt = prompt if self.is_frozen else fill(self.read_task(), chosen) or prompt
+            prompt = fill(self.read_task(), chosen) or prompt
         except UnreadableFile as unreadable:
-            error = f"{action.task_key}: {unreadable}"
-        environment |= action.env
+            error = error if self.is_frozen else f"{action.task_key}: {unreadable}"
+        variables |= action.env
+        environment = {**inherited, "PWD": str(action.cwd), **variables}
         return replace(
             self,
+            variables=variables,
             environment=environment,
             secrets=[*secrets_in(environment, declared), *fingerprints(action.read_secrets())],
             launch_error=error,

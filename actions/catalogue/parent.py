@@ -56,6 +56,10 @@ class ParentLaunch(Launch):
         return self.environment | {_FOR_THE_STEPS: json.dumps(extras)}
 
     @property
+    def by_step(self) -> dict[str, Launch]:
+        return super().by_step | {step.name: step for step in self.steps}
+
+    @property
     def all_secrets(self) -> list[Fingerprint]:
         return [*self.secrets, *(secret for step in self.steps for secret in step.all_secrets)]
 

@@ -64,6 +64,15 @@ class Masks(Form):
     secrets: list[Fingerprint]
 
 
+class Variables(Form):
+    """Enough to tell whether the settings still give a run and its steps the same variables."""
+
+    salt: str
+    digests: dict[str, str]
+    used: dict[str, list[str]]
+    """The names of those that its command line uses. Both are by step, as `Launch.by_step` is."""
+
+
 class Spec(Masks):
     """The run as it was at the trigger. It holds no environment, and so no secret."""
 
@@ -77,6 +86,8 @@ class Spec(Masks):
     """Where its folder was at the trigger, as its processes are marked."""
     record: dict[str, Any] | None = None
     """Its row at the trigger, from which a lost one is made again. 0.1.0 wrote none."""
+    variables: Variables | None = None
+    """0.2.0 wrote none."""
 
 
 class WorkerStatus(Form):

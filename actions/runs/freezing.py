@@ -11,6 +11,7 @@ from actions.base import clock
 from actions.base.masking import mask
 from actions.catalogue.launch import Launch, Limits, Request
 from actions.keeper import files
+from actions.runs import versions
 from actions.runs.folder import STDIN, KeeperSpec, RunFolder, Spec
 from actions.runs.judge import EXTEND_STEP
 from store import runs
@@ -72,6 +73,7 @@ def freeze(launch: Launch, run: Run, limits: Limits, folder: RunFolder) -> None:
         secrets=launch.secrets,
         runs_dir=os.path.realpath(folder.path.parent),
         record=runs.as_triggered(run),
+        variables=versions.variables_of(launch),
     )
     if launch.stdin is not None:
         (folder.path / STDIN).write_bytes(launch.stdin)
@@ -85,7 +87,10 @@ def _stop_within(launch: Launch) -> float:
 
 
 def with_todays_environment(folder: RunFolder, launch: Launch) -> dict[str, str]:
-    """For a spec that was frozen earlier. It learns to mask the secrets that have come since."""
+    """For a spec that was frozen earlier. It learns to mask the secrets that have come since.
+
+    Raises `versions.Mismatch` if today's settings do not go with that spec.
+    """
 
     def learn(frozen: dict[str, Any]) -> dict[str, Any]:
         steps = {"steps": [*map(learn, frozen["steps"])]} if "steps" in frozen else {}
@@ -94,6 +99,7 @@ def with_todays_environment(folder: RunFolder, launch: Launch) -> dict[str, str]
     secrets, spec = launch.all_secrets, folder.read(files.SPEC, Spec)
     if spec is None:
         return launch.launch_environment
+    versions.check(spec, launch)
     news = {"secrets": [*spec.secrets, *secrets], "job": learn(spec.job)}
     folder.write(files.SPEC, spec.model_copy(update=news))
     launch = replace(launch, outcome=spec.job.get("outcome"))

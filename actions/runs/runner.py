@@ -12,7 +12,7 @@ from actions.catalogue.inputs import Inputs
 from actions.catalogue.launch import Launch, Limits, Request
 from actions.health import registry
 from actions.keeper import files
-from actions.runs import freezing, launcher, reconciler
+from actions.runs import freezing, launcher, reconciler, versions
 from actions.runs.admission import Join, Wait, admit
 from actions.runs.folder import RunFolder
 from actions.runs.judge import START_WITHIN, Verdict
@@ -58,7 +58,7 @@ class Runner:
         launch = await self._inputs.read(launch)
         triggered = await self.trigger(launch, request)
         if _is_ours_to_launch(triggered, request):
-            await self.launch(triggered.run, launch)
+            await self.launch(triggered.run, replace(launch, is_frozen=not triggered.is_new))
         return triggered
 
     async def start_soon(self, launch: Launch, request: Request) -> Triggered:
@@ -66,7 +66,7 @@ class Runner:
         launch = await self._inputs.read_if_quick(launch)
         triggered = await self.trigger(launch, request)
         if _is_ours_to_launch(triggered, request):
-            await self.launch_soon(triggered.run, launch)
+            await self.launch_soon(triggered.run, replace(launch, is_frozen=not triggered.is_new))
         return triggered
 
     async def trigger(self, launch: Launch, request: Request) -> Triggered:
@@ -216,6 +216,8 @@ class Runner:
                 environment = freezing.with_todays_environment(self._folder(run), launch)
             async with asyncio.timeout(START_WITHIN):
                 last_words = await self.launcher.start(run, environment, launch.is_piped)
+        except versions.Mismatch as mismatch:
+            return str(mismatch)
         except TimeoutError:
             return None  # The judge fails it as never started.
         except OSError as error:

@@ -77,7 +77,7 @@ class BacklogLaunch(RolesLaunch):
 
     def with_inputs(self, inherited: Mapping[str, str], declared: Declarations) -> Self:
         own = replace(super().with_inputs(inherited, declared), branch=None)  # Not the owner's.
-        if own.launch_error or self.is_frozen:
+        if own.launch_error:
             return own
         try:
             found = tasks.find(self.action.tasks)
