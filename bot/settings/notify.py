@@ -2,11 +2,13 @@
 
 import re
 from typing import Annotated, Literal
+from urllib.parse import quote
 
 from pydantic import AfterValidator, SecretStr, field_validator
 
 from actions.base.durations import MINUTE
 from actions.base.values import Duration, Table
+from bot.settings.urls import holds_a_second_url
 
 TELEGRAM = "telegram"
 URL_REMEDY = "write one of Apprise's, such as mailtos://USER:PASSWORD@example.com or ntfys://TOPIC"
@@ -30,8 +32,19 @@ class Notify(Table):
 
     @field_validator("url")
     @classmethod
-    def _has_a_scheme(cls, url: SecretStr) -> SecretStr:
+    def _is_one_url(cls, url: SecretStr) -> SecretStr:
         """Apprise takes most of a second to load, so only those who will send ask it."""
-        if not re.fullmatch(r"[A-Za-z0-9]+://.*", text := url.get_secret_value().strip()):
+        if holds_a_second_url(text := url.get_secret_value().strip()):
+            raise ValueError("it holds more than one URL: give each a [notify.NAME] of its own")
+        if not re.fullmatch(r"[A-Za-z0-9]+://.*", text):
             raise ValueError(f"not a URL: {URL_REMEDY}")
+        if sign := _unescaped_in_the_login(text):
+            raise ValueError(f"write the {sign} in its user or password as {quote(sign)}")
         return SecretStr(text)
+
+
+def _unescaped_in_the_login(url: str) -> str | None:
+    """Apprise would cut the password there, or take the rest of it for the host."""
+    login = re.split("[/?]", url.partition("://")[2], maxsplit=1)[0].rpartition("@")[0]
+    allowed = {"@": 0, "#": 0, ":": 1}
+    return next((sign for sign, most in allowed.items() if login.count(sign) > most), None)

@@ -44,6 +44,16 @@ def unreadable(name: str) -> tuple[str, str]:
     return f"notify.{name}.url: Apprise cannot read it", f"{remedy}. Or {URL_REMEDY}"
 
 
+def no_topic(name: str) -> tuple[str, str]:
+    remedy = "Write ntfys://HOST/TOPIC, or ntfys://TOPIC for ntfy.sh"
+    return f"notify.{name}.url names no topic", f"{remedy}, and percent-encode signs in a password"
+
+
+def no_recipient(name: str) -> tuple[str, str]:
+    cause = f"notify.{name}.url names no recipient that Apprise accepts"
+    return cause, "Correct the address, number or channel in it"
+
+
 def ready(name: str, settings: Notify, waiting: int) -> Diagnosis:
     late = f"alerts that wait {worded(settings.after)} for Telegram"
     gets = "every alert" if settings.when == "always" else late

@@ -54,10 +54,14 @@ class Mailbox(Receiver):
 
 
 class Webhook(Receiver):
-    """It keeps what it answers with 200. While `answers` is clear, it takes a post and hangs."""
+    """It keeps what it answers with 200. While `answers` is clear, it takes a post and hangs.
+
+    A redirect leads to a page that answers any GET.
+    """
 
     def __init__(self):
         self.texts, self.status, self.answers = [], 200, threading.Event()
+        self.posts = []
         self.answers.set()
         hook = self
 
@@ -65,16 +69,23 @@ class Webhook(Receiver):
             def do_POST(self):
                 posted = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 if (status := hook.status) == 200:
-                    hook.texts.append(posted["message"])
+                    hook.posts.append(posted)
+                    hook.texts.append(posted.get("message", ""))
                 hook.answers.wait()
                 self.send_response(status)
+                self.send_header("Location", "/moved")
+                self.end_headers()
+
+            def do_GET(self):
+                self.send_response(200)
                 self.end_headers()
 
             def log_message(self, *line):
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"json://127.0.0.1:{self._server.server_port}/hooks/{PASSWORD}"
+        self.address = f"127.0.0.1:{self._server.server_port}"
+        self.url = f"json://{self.address}/hooks/{PASSWORD}"
 
     def __enter__(self):
         threading.Thread(target=self._server.serve_forever, args=[0.05]).start()

@@ -136,6 +136,10 @@ async def check(channels: Mapping[str, Notify]) -> None:
                 raise Refusal(*texts.not_installed(name))
             case "unreadable":
                 raise Refusal(*texts.unreadable(name))
+            case "no topic":
+                raise Refusal(*texts.no_topic(name))
+            case "no recipient":
+                raise Refusal(*texts.no_recipient(name))
 
 
 def _as_unsent(notice: StoredNotice) -> StoredNotice:

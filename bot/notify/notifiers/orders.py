@@ -31,7 +31,16 @@ class Order:
 
 @dataclass(frozen=True, slots=True)
 class SendResult:
-    outcome: Literal["done", "not installed", "unreadable", "unsent", "unsure", "rejected"]
+    outcome: Literal[
+        "done",
+        "not installed",
+        "unreadable",
+        "no topic",
+        "no recipient",
+        "unsent",
+        "unsure",
+        "rejected",
+    ]
     why: str = ""
 
 

@@ -14,22 +14,28 @@ import sys
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from dataclasses import asdict
+from typing import Any
 
 import apprise
 
+from bot.notify.notifiers import markup
 from bot.notify.notifiers.orders import READ_TIMEOUT, TIMEOUT, Order, SendResult
 
 _ABOUT_THE_MESSAGE = {400, 413, 422}
 _GATEWAYS = {502, 504}
 """They may have passed it on."""
+_MAY_FOLLOW_A_POST = {302, 303}
+"""Redirects with which a server may also answer what it has taken."""
 
 
 class _LogReader(logging.Handler):
     """A failed send raises nothing. Apprise only logs, mostly while it handles the exception."""
 
     answer: SendResult | None = None
+    has_warned = False
 
     def emit(self, record: logging.LogRecord) -> None:
+        self.has_warned |= record.levelno == logging.WARNING
         found = next(filter(None, map(_of_an_error, _chain(sys.exception()))), None)
         if not found and record.levelno >= logging.WARNING:
             found = _of_a_warning(record.getMessage())
@@ -40,19 +46,26 @@ def carry_out(order: Order) -> SendResult:
     reader, log = _LogReader(), logging.getLogger("apprise")
     log.addHandler(reader)
     log.setLevel(logging.DEBUG)
-    asset = apprise.AppriseAsset(app_id="runvigil", app_desc="runvigil")
+    asset = apprise.AppriseAsset(app_id="runvigil", app_desc="runvigil", http_redirects=False)
     if (service := apprise.Apprise.instantiate(order.url, asset)) is None:
         return SendResult("unreadable", "Apprise cannot read its URL")
+    kind = type(service).__name__.removeprefix("Notify")
+    if kind == "Ntfy" and _lacks_a_topic(service, order.url):
+        return SendResult("no topic", "its URL names no topic")
+    if reader.has_warned and getattr(service, "targets", None) == []:  # It has dropped them all.
+        return SendResult("no recipient", "its URL names no recipient")
     if order.text is None:
         return SendResult("done")
     reader.answer = None
-    service.optional = False  # Or a URL could have its failures reported as successes.
+    # Or a URL could have its failures reported as successes. A redirect is followed without a body.
+    service.optional = service.redirects = False
     if "rto=" not in order.url.lower():
         service.socket_read_timeout = READ_TIMEOUT
+    title = markup.defused(order.text.partition("\n")[0], kind)
     took_it = apprise.Apprise(service, asset).notify(
-        order.text,
+        markup.as_a_body(order.text, kind, service.resolve_format("text") != "text"),
         # A service without titles would put it above the text, which begins with it.
-        title=order.text.partition("\n")[0] if service.title_maxlen > 0 else "",
+        title=title if service.title_maxlen > 0 else "",
         notify_type="success" if order.is_good_news else "failure",
         body_format="text",
     )
@@ -61,6 +74,13 @@ def carry_out(order: Order) -> SendResult:
         if took_it
         else reader.answer or SendResult("unsure", "it was not accepted")
     )
+
+
+def _lacks_a_topic(ntfy: Any, url: str) -> bool:
+    """With none after the host, Apprise passes that host over, and posts to the public ntfy.sh."""
+    host = re.split("[/?]", url.partition("://")[2])[0].rpartition("@")[2].lower()
+    is_another_server = host != "ntfy.sh" and re.search(r"[.:]|^localhost$", host)
+    return not ntfy.topics or bool(ntfy.mode == "cloud" and is_another_server)
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -103,7 +123,9 @@ def _of_a_warning(text: str) -> SendResult | None:
     status, why = int(found[1]), f"it answers HTTP {found[1]}"
     if status in _ABOUT_THE_MESSAGE:
         return SendResult("rejected", why)
-    return SendResult("unsure" if status in _GATEWAYS else "unsent", why)
+    if status // 100 == 3:
+        why += ", a redirect: write the URL that it leads to"
+    return SendResult("unsure" if status in _GATEWAYS | _MAY_FOLLOW_A_POST else "unsent", why)
 
 
 if __name__ == "__main__":

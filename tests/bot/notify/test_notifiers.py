@@ -1,15 +1,19 @@
 """The channels beside Telegram, with the real Apprise."""
 
+import re
 from dataclasses import replace
 
 import psutil
 import pytest
+from apprise.plugins import N_MGR
+from apprise.plugins.discord import NotifyDiscord
+from markdown_it import MarkdownIt
 
 from actions.base import clock
 from actions.base.durations import DAY
 from actions.base.refusal import Refusal
 from actions.runs import retention
-from bot.notify.notifiers import notifier, orders, selection
+from bot.notify.notifiers import markup, notifier, orders, selection, sender
 from bot.notify.notifiers.orders import Order
 from bot.service import alarm, loop
 from bot.settings import loading
@@ -23,6 +27,7 @@ from tests.rig.receivers import PASSWORD, Mailbox, Webhook
 
 ALWAYS, SOON = "when = 'always'", "after = '1s'"
 REPEAT = "possible repeat"
+BAIT = "@everyone x@here _@all <@123> <!channel> <http://a.invalid|b> ``` [text](http://a.invalid)"
 
 
 @pytest.fixture
@@ -203,6 +208,55 @@ async def test_worker_text_stays_text_in_an_html_mail(mail):
     assert (sent["Subject"], sent["Bcc"]) == ("❌ job-1 failed", None)
 
 
+def stays_text(markdown):
+    """No mention is left whole, and a Markdown reader finds nothing but the text."""
+    assert not re.search(r"@(everyone|here|all|123)|<[@!h]|\]\(", markdown)
+    tokens = MarkdownIt().parse(markdown)
+    inline = [child for token in tokens for child in token.children or ()]
+    assert {token.type for token in inline} <= {"text", "softbreak"}
+    return "\n".join(each.content for each in [*inline, *tokens]).replace("\u200b", "")
+
+
+def test_worker_text_stays_text_in_mattermost_and_whole_in_a_webhook(machine, hook, serve_here):
+    with Webhook() as chat:
+        url = f"mmost://{chat.address}/{'a' * 26}"
+        machine.configure(channel("chat", url, ALWAYS) + channel("hook", hook.url, ALWAYS))
+        machine.action(
+            "job", f"echo '{BAIT}'; echo '```'; echo '**a**'; false", "share_output = 'tail'"
+        )
+        serve_here()
+        machine.run("run", "job", "--wait")
+        alert = hook.wait("job-1 failed", BAIT)
+        [posted] = wait_for(lambda: chat.posts)
+    assert stays_text(posted["text"]) == f"{alert}\n"
+
+
+@pytest.mark.parametrize("options", ["", "?format=markdown"])
+def test_worker_text_stays_text_in_discord(hook, monkeypatch, options):
+    monkeypatch.setattr(NotifyDiscord, "notify_url", f"http://{hook.address}")
+    order = Order(f"discord://{'1' * 18}/{'a' * 64}{options}", f"❌ @everyone [a](b)\n{BAIT}")
+    assert sender.carry_out(order).outcome == "done"
+    [posted] = hook.posts
+    [embed] = posted.get("embeds", [None])
+    text = f"{embed['title']}\n{embed['description']}" if embed else posted["content"]
+    assert (BAIT in stays_text(text), "allow_mentions" in posted) == (True, False)
+
+
+def test_the_services_that_we_name_are_apprises():
+    known = {plugin.__name__.removeprefix("Notify") for plugin in N_MGR.plugins()}
+    assert known >= markup.VERBATIM | markup.RENDER_MARKDOWN
+
+
+@pytest.mark.parametrize(
+    ("status", "options", "outcome"),
+    [(301, "", "unsent"), (301, "?redirect=yes", "unsent"), (302, "", "unsure")],
+)
+async def test_a_redirect_is_no_delivery(hook, status, options, outcome):
+    hook.status = status
+    why = f"it answers HTTP {status}, a redirect: write the URL that it leads to"
+    assert await orders.ask(Order(hook.url + options, "text")) == orders.SendResult(outcome, why)
+
+
 async def test_a_failure_says_whether_the_message_may_have_arrived(hook):
     with Webhook() as closed:
         pass
@@ -224,6 +278,21 @@ async def test_a_failure_says_whether_the_message_may_have_arrived(hook):
         ("[notify.mail]\nwhen = 'always'", "notify.mail.url: it is missing"),
         (channel("mail", "json://h", "when = 'often'"), "'fallback' or 'always'"),
         (channel("mail", "json://h", "afetr = '1m'"), "did you mean after?"),
+        *(
+            (
+                channel("mail", f"json://h/a{between}json://i/{PASSWORD}"),
+                "a [notify.NAME] of its own",
+            )
+            for between in (",", ", ", " ", ";", "?b=c,", "?actions=view,a,https://h,")
+        ),
+        (
+            channel("mail", f"json://me:{PASSWORD}@x@h"),
+            "write the @ in its user or password as %40",
+        ),
+        (channel("mail", "mailto://me@x.invalid:pw@h"), "as %40"),
+        (channel("mail", f"json://me:1#{PASSWORD}@h"), "as %23"),
+        (channel("mail", f"json://me:a:{PASSWORD}@h"), "as %3A"),
+        (f"[openclaw]\nurl = 'https://h/a,https://i/{PASSWORD}'", "more than one address"),
         (channel("Telegram", "json://h"), "choose another"),
     ],
 )
@@ -240,6 +309,39 @@ def test_a_url_that_apprise_cannot_read_is_refused_unseen(machine, verb):
     done = machine.run(verb)
     said = done.stdout + done.stderr
     assert (done.returncode != 0, "notify.mail.url" in said, PASSWORD in said) == (1, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("url", "problem"),
+    [
+        ("ntfys://ntfy.invalid", "no topic.*ntfys://HOST/TOPIC"),
+        ("ntfys://me:pw@nas/", "no topic"),
+        ("ntfy://nas:8080", "no topic"),
+        ("ntfy://localhost", "no topic"),
+        ("ntfys://ntfy.invalid?to=alerts", "no topic"),
+        ("ntfys://me:p/w@ntfy.invalid/alerts", "percent-encode"),
+        ("mailto://me:pw@mail.invalid?to=nobody", "no recipient"),
+    ],
+)
+async def test_a_url_that_leads_nowhere_or_elsewhere_is_refused(url, problem):
+    with pytest.raises(Refusal, match=problem):
+        await notifier.check({"push": Notify(url=url)})
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "ntfys://alerts",
+        "ntfys://ntfy.sh/alerts",
+        "ntfy://me:p%40w@nas:8080/a,b?click=https://a.invalid&actions=view, Open, https://a.invalid",
+        "mailtos://me:pw@mail.invalid/a@b.invalid?cc=c@d.invalid,e@f.invalid",
+        "tgram://123456789:abcdefg_hijklmnop/@channel",
+        "matrixs://me:pw@chat.invalid/#room:chat.invalid",
+    ],
+)
+def test_a_good_url_with_such_signs_is_read(url):
+    """Without a text, nothing is sent."""
+    assert sender.carry_out(Order(Notify(url=url).url.get_secret_value())).outcome == "done"
 
 
 async def test_a_missing_extra_gets_the_install_command(monkeypatch):
