@@ -161,7 +161,8 @@ class App:
         """By today's settings, for a run that has waited, or whose launcher has gone."""
         await self.reload()
         try:
-            launch = (await self.catalogue_for(run.action)).launch(run.action, run.choices)
+            catalogue = await self.catalogue_for(run.action)
+            launch = catalogue.unguarded_launch(run.action, run.choices)
         except (KeyError, Refusal):
             gone = "its action is no longer in the settings"
             return Launch(name=run.action, action=self.settings.defaults, launch_error=gone)

@@ -51,7 +51,9 @@ DIGEST = "2:"
 
 MOST_OFFERS = 8
 
-_ONLY_FOR_THE_REGISTERED = {"proof", "choices", "confirm", "schedule", "lock", "retries", "offer"}
+_ONLY_FOR_THE_REGISTERED = {
+    *("proof", "choices", "confirm", "schedule", "lock", "retries", "offer", "step_only")
+}
 _MOST_SCHEDULED_CHOICES = 100
 
 
@@ -131,6 +133,7 @@ class Action(Table):
     share_files: bool = False
     tell_success: bool = False
     confirm: bool = False
+    step_only: bool = False
     operators: list[Positive] | None = None
     remote: bool = False
     overlap: bool = False
@@ -161,6 +164,8 @@ class Action(Table):
             return self
         if self.confirm and self.schedule:
             raise ValueError("confirm and schedule exclude each other: remove one")
+        if self.step_only and self.schedule:
+            raise ValueError("step_only and schedule exclude each other: remove one")
         combinations = math.prod(map(len, self.choices.values()))
         if self.schedule_choices == "all" and combinations > _MOST_SCHEDULED_CHOICES:
             raise ValueError(
@@ -211,6 +216,8 @@ class Action(Table):
             if name not in actions:
                 remedy = "write the name of one of your [actions], without choices"
                 raise ValueError(f"{table}.offer: {name[:60]!r} is no action: {remedy}")
+            if actions[name].step_only:
+                raise ValueError(f"{table}.offer: {name} is step_only: offer its pipeline")
             if self.offer.count(name) > 1:
                 raise ValueError(f"{table}.offer: {name} is there twice: remove one")
 
@@ -226,6 +233,11 @@ class Action(Table):
     def uses(self) -> list[str]:
         """The registered actions that it names as its members."""
         return []
+
+    @property
+    def guards_its_steps(self) -> bool:
+        """Whether one of the actions that it uses, run by itself, would get round its terms."""
+        return False
 
     def again(self, declared: "Declarations") -> Self | None:
         """For one from the terminal that can be resumed: itself, with today's defaults."""

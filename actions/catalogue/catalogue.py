@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from actions.base import variables
+from actions.base.listing import first_few
 from actions.base.owner_files import UnreadableFile
 from actions.base.refusal import Refusal
 from actions.catalogue import matches
@@ -82,7 +83,18 @@ class Catalogue:
             chosen.append(value)
         return chosen
 
+    def check_it_runs_alone(self, name: str) -> None:
+        if name in self.actions and self.actions[name].step_only:
+            users = [other for other, action in self.actions.items() if name in action.uses]
+            remedy = f"Run {first_few(users, 3)}." if users else "Name it in a pipeline's steps."
+            raise Refusal(f"{name} runs only as a step", remedy)
+
     def launch(self, name: str, words: Sequence[str] = ()) -> Launch:
+        self.check_it_runs_alone(name)
+        return self.unguarded_launch(name, words)
+
+    def unguarded_launch(self, name: str, words: Sequence[str]) -> Launch:
+        """Whatever its `step_only`: for a run that exists already, or in its pipeline's name."""
         if name == SELF_TEST:
             return self._prepare(name, self.self_test, {})
         action, chosen = self.actions[name], self.choose(name, words)
@@ -95,7 +107,7 @@ class Catalogue:
 
     def unattended_launch(self, name: str) -> Launch:
         """With nobody there to choose, the first value of each choice is taken."""
-        return self.launch(name, list(self.actions[name].first_choices.values()))
+        return self.unguarded_launch(name, list(self.actions[name].first_choices.values()))
 
     def scheduled_launch(self, name: str, choices: Sequence[str]) -> Launch:
         """The runs of a round take turns, even where the action may overlap."""

@@ -136,6 +136,9 @@ class OfferReport(Wired):
     description: ShortText | None = None
     digest: ShortText | None = None
     """If it needs confirmation: what that must approve."""
+    is_a_step: bool = False
+    step_of: ShortText | None = None
+    """The pipeline that guards it, if only that makes it need confirmation."""
 
 
 class FaultReport(Wired):

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from actions.base.clock import Moment
 from actions.base.refusal import Refusal
@@ -38,6 +39,8 @@ class Proposal:
     """The command for each machine."""
     targets: dict[str, str | None]
     silent: list[str]
+    step_of: list[str]
+    """The pipelines that guard the action on some of the machines."""
 
     @property
     def digest(self) -> str:
@@ -60,21 +63,21 @@ async def propose(db: Reader, asked: Sequence[str]) -> Proposal:
         raise Refusal("No machine offers that action", remedy, action)
     silent = {machine.name for machine in await machines.unseen_since(db, 0)}
     in_order = sorted(offers, key=lambda name: (name in silent, name.casefold()))
-    targets = {name: offers[name] for name in in_order}
-    return Proposal(
-        ["run", action, *choices], targets, [name for name in targets if name in silent]
-    )
+    targets = {name: offers[name].get("digest") for name in in_order}
+    step_of = sorted({offer["step_of"] for offer in offers.values() if "step_of" in offer})
+    unheard = [name for name in targets if name in silent]
+    return Proposal(["run", action, *choices], targets, unheard, step_of)
 
 
-async def _offers_of(db: Reader, action: str) -> dict[str, str | None]:
-    """By machine, the digest that it wants confirmed."""
+async def _offers_of(db: Reader, action: str) -> dict[str, dict[str, Any]]:
+    """By machine, the facts of its `OfferReport`."""
     built_in = action.lower().replace("_", "-")
     if built_in == SELF_TEST:
-        return {each.name: None for each in await machines.everything(db) if not each.invitation}
+        return {each.name: {} for each in await machines.everything(db) if not each.invitation}
     if not action or built_in in BUILT_IN:
         raise Refusal(f"{ALL}: takes an action or {SELF_TEST}", f"As in {ALL}:upgrade.")
     offers = await machines.reports(db, "offer", states=[action.casefold()])
-    return {offer.machine: offer.facts.get("digest") for offer in offers}
+    return {offer.machine: offer.facts for offer in offers}
 
 
 async def advance(store: Store, parallel: int, now: Moment) -> bool:

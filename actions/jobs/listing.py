@@ -8,6 +8,7 @@ from actions.base.listing import first_few
 from actions.base.refusal import Refusal
 from actions.catalogue import matches
 from actions.catalogue.action import Action
+from actions.catalogue.steps import step_names
 from actions.health import mutes, rules
 from actions.health.rules import WRONG
 from actions.jobs.schedules import Upcoming
@@ -80,8 +81,7 @@ def named(known: Sequence[JobStatus], words: Sequence[str]) -> list[JobStatus]:
 def _known(stored: list[Job], actions: Mapping[str, Action]) -> list[Job]:
     """Those that the settings still have, and an action that has never run, but for a step."""
     known = {job.key: job for job in stored if job.kind != "action" or _is_declared(job, actions)}
-    accounted_for = {job.action for job in known.values()}
-    accounted_for.update(step for action in actions.values() for step in action.uses)
+    accounted_for = {job.action for job in known.values()} | step_names(actions)
     for name, action in actions.items():
         if action.schedule or name not in accounted_for:
             for key in keys_of(name, action) if action.schedule else [name]:

@@ -44,7 +44,7 @@ class LedgerSettings(Table):
 
 def serves_the_ledger(action: Action) -> bool:
     """Nobody is there to confirm, and only a command reads its stdin."""
-    return isinstance(action, CommandAction) and not action.confirm
+    return isinstance(action, CommandAction) and not (action.confirm or action.step_only)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,8 @@ class LedgerContext:
         name = self.catalogue.find(name)
         launch = self.catalogue.unattended_launch(name)
         if not isinstance(launch, CommandLaunch) or not serves_the_ledger(launch.action):
-            raise Refusal(f"{name} cannot serve the ledger", "Name a command without confirm.")
+            remedy = "Name a command without confirm or step_only."
+            raise Refusal(f"{name} cannot serve the ledger", remedy)
         return launch
 
     def text(self, given: str, what: str) -> str:

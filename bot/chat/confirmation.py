@@ -1,4 +1,4 @@
-"""Asks before an action with `confirm` starts. A yes holds only for the action as it was."""
+"""Asks before an action with `confirm`, or a guarded step, starts. A yes holds for it as it was."""
 
 from actions.base import clock
 from actions.base.durations import DAY, MINUTE
@@ -20,12 +20,14 @@ class Confirm(Notice, kind="confirm"):
     words: list[str]
     about: str | None
     digest: str | None
+    step_of: list[str] | None = None
 
 
 @wording(Confirm)
 def _word(d: Draft, asked: Confirm) -> Composed:
     if d.notice.revision == 1:
-        return replies.confirm(asked.words, asked.about, asked.digest, CONFIRM_WITHIN)
+        step_of = asked.step_of or []
+        return replies.confirm(asked.words, asked.about, asked.digest, CONFIRM_WITHIN, step_of)
     return replies.unconfirmed(asked.words) if d.notice.message_id else None
 
 
@@ -46,9 +48,9 @@ async def withdraw_the_expired(app: App) -> float:
     return min((seconds for seconds in left.values() if seconds > 0), default=CONFIRM_WITHIN)
 
 
-async def request(app: App, name: str, words: list[str]) -> Reply:
+async def request(app: App, name: str, words: list[str], step_of: list[str]) -> Reply:
     about, digest = app.settings.actions[name].description, await _digest(app, name)
-    return Reply(Confirm(words, about, digest))
+    return Reply(Confirm(words, about, digest, step_of or None))
 
 
 async def check(app: App, ask: Ask, name: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from actions.base.refusal import Refusal
 from actions.base.values import as_number
 from actions.catalogue.catalogue import BUILT_IN
+from actions.catalogue.steps import guards_of_steps
 from bot.app import App
 from bot.chat.replies import Ask
 from store import runs
@@ -44,6 +45,13 @@ def permitted(app: App, ask: Ask, name: str, *, controls_it: bool = True) -> str
         remedy = "Its operators are listed in the settings."
         raise Refusal(f"You are not an operator of {name}", remedy)
     return name
+
+
+def guarding_pipelines(app: App, ask: Ask, name: str) -> list[str]:
+    """For a step that is asked for by itself. Only an operator of them all may do that."""
+    app.settings.catalogue.check_it_runs_alone(name)
+    pipelines = guards_of_steps(app.settings.actions).get(name, [])
+    return [permitted(app, ask, pipeline, controls_it=False) for pipeline in pipelines]
 
 
 def offered_to(app: App, ask: Ask) -> list[str]:

@@ -22,7 +22,8 @@ async def ask_for(app: App, ask: Ask, settings: Fleet) -> Reply:
         return Reply(RolloutCard())
     proposal = await rollouts.propose(app.store.read, ask.words[1:])
     if ask.approves is None:
-        return Reply(Confirm(ask.words, texts.about(proposal, settings.parallel), proposal.digest))
+        about = texts.about(proposal, settings.parallel)
+        return Reply(Confirm(ask.words, about, proposal.digest, proposal.step_of or None))
     if ask.approves != proposal.digest:
         raise Refusal("The machines have changed since I asked", "Nothing was started. Ask again.")
     wish = Wish(words=proposal.words, user=ask.user, first_name=ask.first_name).model_dump()

@@ -71,7 +71,9 @@ async def _confirmed(
     action = own[0].casefold() if own and verb in _START_A_RUN else ""
     action = action.rpartition("-")[0] if verb == "resume" else action
     offers = await machines.reports(app.store.read, "offer", of=machine, states=[action])
-    if digest := offers and offers[0].facts.get("digest"):
+    offer = offers[0].facts if offers else {}
+    # A guarded step asks only in the chat.
+    if (digest := offer.get("digest")) and not offer.get("step_of"):
         _confirm(f"{machine}:{' '.join(own)}", None, flags)
     return str(digest) if digest else None
 

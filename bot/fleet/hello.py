@@ -6,6 +6,7 @@ from typing import Any
 
 from actions.base import clock, owner_paths
 from actions.base.masking import showable
+from actions.catalogue.steps import guards_of_steps, step_names
 from actions.fleet.packets import (
     MOST_REPORTED,
     FaultReport,
@@ -72,13 +73,22 @@ def _run(finding: Finding) -> RunReport:
 
 async def _offers(app: App) -> list[OfferReport]:
     declared, offers = app.settings.catalogue.declared, []
+    steps, guards = step_names(declared.actions), guards_of_steps(declared.actions)
     for name, action in declared.actions.items():
-        if action.remote:
-            digest = "unread" if action.confirm else None
+        if action.remote and not action.step_only:
+            step_of = guards[name][0] if name in guards and not action.confirm else None
+            digest = "unread" if action.confirm or step_of else None
             with suppress(owner_paths.NoAnswer):
                 digest = digest and await owner_paths.with_timeout(declared.digest, name)
             about = action.description and _short(action.description)
-            offers.append(OfferReport(name=name, description=about, digest=digest))
+            offer = OfferReport(
+                name=name,
+                description=about,
+                digest=digest,
+                is_a_step=name in steps,
+                step_of=step_of,
+            )
+            offers.append(offer)
     return offers[:MOST_REPORTED]
 
 

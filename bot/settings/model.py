@@ -163,7 +163,8 @@ class Settings(BaseSettings):
                 named in self.actions and serves_the_ledger(self.actions[named])
             ):
                 raise ValueError(
-                    f"work.{key}: name one of your [actions] with a command and no confirm"
+                    f"work.{key}: name one of your [actions] with a command"
+                    " and no confirm or step_only"
                 )
         return self
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from operator import itemgetter
 
 from actions.base.durations import worded
+from actions.base.listing import first_few
 from actions.health.mutes import EVERYTHING
 from actions.runs.folder import transcript_path
 from actions.runs.judge import EXTEND_STEP
@@ -157,10 +158,16 @@ def _to_confirm(words: Sequence[str]) -> Line:
 
 
 def confirm(
-    words: Sequence[str], about: str | None, digest: str | None, good_for: float
+    words: Sequence[str],
+    about: str | None,
+    digest: str | None,
+    good_for: float,
+    step_of: Sequence[str] = (),
 ) -> Message:
+    alone = line("⚠️ It is a step of ", inert(first_few(step_of, 3)), ", and would run by itself.")
     return message(
         _to_confirm(words),
+        alone if step_of else None,
         line(inert(about, 300), worth=50) if about else None,
         line(f"Confirm within {worded(good_for)}."),
         buttons=[

@@ -49,6 +49,10 @@ class PipelineAction(ParentAction, WorktreeKeys):
     def uses(self) -> list[str]:
         return [*self.steps, *self.always]
 
+    @property
+    def guards_its_steps(self) -> bool:
+        return self.confirm or bool(self.always) or self.operators is not None
+
     def listed(
         self, key: Literal["steps", "always"], name: str, actions: Mapping[str, Action]
     ) -> list[tuple[str, Action]]:

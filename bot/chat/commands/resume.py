@@ -8,6 +8,7 @@ from bot.chat import confirmation
 from bot.chat.control import controlled_run, start
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
+from bot.chat.rights import guarding_pipelines
 from bot.notify.draft import Draft
 from bot.notify.wording import wording
 from bot.texts import replies
@@ -41,8 +42,9 @@ async def _resume(app: App, ask: Ask) -> Reply:
         return Reply(Card("overlap"), earlier)
     launch = await with_timeout(app.resumed, earlier)
     await confirmation.check(app, ask, launch.name)
-    if launch.action.confirm and ask.approves is None:
-        return await confirmation.request(app, launch.name, ["resume", earlier.run_id])
+    step_of = guarding_pipelines(app, ask, launch.name)
+    if (launch.action.confirm or step_of) and ask.approves is None:
+        return await confirmation.request(app, launch.name, ["resume", earlier.run_id], step_of)
     return await start(app, ask, launch, resume_key(earlier))
 
 

@@ -6,6 +6,7 @@ from actions.base.owner_paths import with_timeout
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import BUILT_IN, SELF_TEST
 from actions.catalogue.offers import skipped_clean_ups
+from actions.catalogue.steps import step_names
 from actions.fleet.rollouts import is_for_all
 from actions.results import offered, remains
 from actions.runs.lookup import find_run
@@ -15,12 +16,12 @@ from bot.chat.control import start
 from bot.chat.parsing import keyword
 from bot.chat.registry import Command, MenuLine, obey
 from bot.chat.replies import Ask, Remark, Reply, WhichAction
-from bot.chat.rights import offered_to, permitted
+from bot.chat.rights import guarding_pipelines, offered_to, permitted
 from bot.notify.wording import wording
 from bot.texts import replies
 from store import runs, steps
 from store.outbox import Notice
-from store.runs import Run
+from store.runs import Run, State
 
 
 class WhichChoice(Notice, kind="which_choice"):
@@ -39,7 +40,9 @@ wording(WhichChoice)(
 @Command("run", MenuLine(5, "start an action", comes_first=True), most_words=None, has_effect=True)
 async def _run(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
-        names = [*offered_to(app, ask), *await remote.on_offer(app)]
+        hidden = step_names(app.settings.actions)
+        own = [name for name in offered_to(app, ask) if name not in hidden]
+        names = [*own, *await remote.on_offer(app)]
         return Reply(WhichAction("run", names or [SELF_TEST], ask.skip))
     if app.settings.fleet and is_for_all(ask.subject):
         return await rollouts.ask_for(app, ask, app.settings.fleet)
@@ -60,6 +63,8 @@ async def _offer(app: App, ask: Ask) -> Reply:
 
 async def _ask_for(app: App, ask: Ask, asked: list[str], source: Run | None = None) -> Reply:
     name = permitted(app, ask, app.settings.catalogue.find(asked[0]))
+    outcome = await _outcome_to_clean_up(app, ask, name, source) if source else None
+    step_of = [] if outcome else guarding_pipelines(app, ask, name)
     catalogue = await app.catalogue_for(name)
     action, chosen = catalogue.actions[name], catalogue.choose(name, asked[1:])
     words = [*(["offer", source.run_id] if source else ["run"]), name, *chosen]
@@ -69,19 +74,26 @@ async def _ask_for(app: App, ask: Ask, asked: list[str], source: Run | None = No
         return Reply(WhichChoice(words, choice, [*values], ask.skip, [*catalogue.refused.values()]))
     if ask.turns_a_page:
         raise Refusal("That list is out of date", "Send the command again.")
-    if action.confirm and ask.approves is None:
-        return await confirmation.request(app, name, words)
-    launch = catalogue.launch(name, chosen)
+    if (action.confirm or step_of) and ask.approves is None:
+        return await confirmation.request(app, name, words, step_of)
+    launch = replace(catalogue.unguarded_launch(name, chosen), outcome=outcome)
     if source is None:
         return await start(app, ask, launch, ask.key)
-    if name in skipped_clean_ups(source, await steps.with_children(app.store.read, source.number)):
-        launch = replace(launch, outcome=source.state)
     if source.report.branch or not launch.outcome:
         holder = await _holder_of_the_branch(app, source)
         on = await with_timeout(offered.branch_of, app.folder(holder), holder)
         launch = await with_timeout(offered.aimed, catalogue, launch, on)
     # A run of it that is under way is for something else, so this one waits for its turn.
     return await start(app, ask, launch, ask.key, queues=True)
+
+
+async def _outcome_to_clean_up(app: App, ask: Ask, name: str, source: Run) -> State | None:
+    """A clean-up that its pipeline has skipped is run in that pipeline's name."""
+    plan = await steps.with_children(app.store.read, source.number)
+    if name not in skipped_clean_ups(source, plan):
+        return None
+    permitted(app, ask, source.action, controls_it=False)
+    return source.state
 
 
 async def _holder_of_the_branch(app: App, run: Run) -> Run:

@@ -109,3 +109,23 @@ def test_all_is_the_hubs_word_and_a_machines_name_is_no_stray_tap(fleet, web1):
     held = hub.ask("/pause web1:all", "web1: No action will start")
     hub.tap(held, "Unpause", "web1: Every action runs")
     hub.ask("/mute all", "🔕 Everything is muted")
+
+
+def test_a_machines_step_is_guarded_as_one_of_the_hubs_is(fleet, web1):
+    hub = fleet.hub
+    web1.configure(
+        f"[defaults]\n{REMOTE}\n[actions.backup]\nsteps = ['stop-db']\nalways = ['wake']"
+    )
+    web1.action("stop-db", "true")
+    web1.action("wake", "true", "step_only = true")
+    fleet.start("web1", web1)
+    assert [button["text"] for button in hub.ask("/run", "web1:backup").buttons] == ["web1:backup"]
+    hub.ask("/run web1:wake", "wake runs only as a step")
+    hub.ask("/run all:wake", "No machine offers that action")
+    hub.ask("/run web1:stop-db", "Run stop-db?", "a step of backup")
+    question = hub.ask("/run all:stop-db", "On 1 machine", "a step of backup")
+    assert web1.run_ids() == []
+    hub.tap(question, "Yes", "completed: web1")
+    assert hub.run("run", "web1:stop-db", "--wait").returncode == 0
+    assert hub.run("run", "web1:wake", "--yes").returncode == 2
+    assert web1.run_ids() == ["stop-db-1", "stop-db-2"]
