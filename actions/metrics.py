@@ -30,12 +30,17 @@ class Figures:
     runs_waiting: int
     messages_waiting: int
     last_good_poll: float | None
+    """0 if there has been none, and None on a fleet's machine, which never polls."""
     entries_open: int
     entries_stalled: int
 
 
 async def gather(
-    store: Store, actions: Mapping[str, Action], silent_after: float | None = None
+    store: Store,
+    actions: Mapping[str, Action],
+    silent_after: float | None = None,
+    muted_messages: int = 0,
+    polls: bool = True,
 ) -> Figures:
     """A new action may for a time have a cron line's name. They are then counted as one.
 
@@ -66,8 +71,8 @@ async def gather(
         runs_going=len(open_runs) - waiting + theirs.count("running"),
         runs_waiting=waiting + theirs.count("waiting"),
         online=online,
-        messages_waiting=await outbox.count_pending(db),
-        last_good_poll=await service_health.last_good_poll(db),
+        messages_waiting=max(0, await outbox.count_pending(db) - muted_messages),
+        last_good_poll=(await service_health.last_good_poll(db) or 0) if polls else None,
         entries_open=len(entries),
         entries_stalled=sum(entry.stall is not None for entry in entries),
     )

@@ -90,11 +90,12 @@ class App:
         taken = self.settings.catalogue.taken_names
         return await names.with_a_pointer(self.store.read, refusal, taken)
 
-    async def figures(self) -> "Figures":
+    async def figures(self, muted_messages: int = 0) -> "Figures":
         from actions import metrics  # Late: few ever ask.
 
         silent_after = self.settings.fleet.silent_after if self.settings.fleet else None
-        return await metrics.gather(self.store, self.settings.actions, silent_after)
+        actions, polls = self.settings.actions, not self.settings.is_a_machine
+        return await metrics.gather(self.store, actions, silent_after, muted_messages, polls)
 
     async def jobs_everywhere(
         self, most: int = sys.maxsize

@@ -16,9 +16,10 @@ async def show_metrics(app: App) -> int:
 
     Example: `runvigil metrics > runvigil.tmp && mv runvigil.tmp runvigil.prom`
     """
-    from bot.metrics import exposition  # Late: the help and every later verb load this module.
+    # Late: the help and every later verb load this module.
+    from bot.metrics import exposition, measuring
 
-    figures = await app.figures()
+    figures = await measuring.figures(app)
     sys.stdout.buffer.write(exposition.page(figures))  # UTF-8, in any locale.
     sys.stdout.buffer.flush()
     return 0

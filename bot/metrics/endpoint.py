@@ -8,6 +8,7 @@ from actions.base import clock
 from actions.base.durations import HOUR
 from actions.metrics import Figures
 from bot.app import App
+from bot.metrics import measuring
 from bot.notify.wording import wording
 from bot.settings.addresses import Address
 from bot.texts import metrics as texts
@@ -71,7 +72,7 @@ class Endpoint:
         from bot.metrics.server import MetricsServer  # Late: whoever serves none does not pay.
 
         def measure_on_the_loop() -> Figures:
-            gathering = self._app.figures()
+            gathering = measuring.figures(self._app)
             bounded = asyncio.wait_for(gathering, SCRAPE_TIMEOUT)
             return asyncio.run_coroutine_threadsafe(bounded, loop).result()
 

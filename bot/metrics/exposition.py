@@ -58,16 +58,17 @@ def _of_the_service(figures: Figures) -> Iterator[Metric]:
     for name, meaning, value in (
         ("runs_going", "Runs that are under way.", figures.runs_going),
         ("runs_waiting", "Runs that wait for their turn.", figures.runs_waiting),
-        ("messages_waiting", "Messages that Telegram has yet to take.", figures.messages_waiting),
+        ("messages_waiting", "Unmuted messages that are yet to be sent.", figures.messages_waiting),
         (
             "last_good_poll_timestamp_seconds",
             "When Telegram last answered a poll, or 0 if it never has.",
-            figures.last_good_poll or 0,
+            figures.last_good_poll,
         ),
         ("ledger_entries_open", "Open ledger entries, stalled ones too.", figures.entries_open),
         ("ledger_entries_stalled", "Ledger entries that are stalled.", figures.entries_stalled),
     ):
-        yield GaugeMetricFamily(f"runvigil_{name}", meaning, value)
+        if value is not None:
+            yield GaugeMetricFamily(f"runvigil_{name}", meaning, value)
 
 
 def _by_name(metric: str, meaning: str, values: Mapping[str, float]) -> Metric:

@@ -40,7 +40,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "Messages that wait for Telegram: {{ $value }}"
+          summary: "Messages that wait for Telegram, or for the hub: {{ $value }}"
 
       # With several machines, use up{job="runvigil"} == 0.
       - alert: RunvigilAbsent

@@ -7,8 +7,11 @@ import subprocess
 
 import pytest
 
+from actions.jobs.occasions import NotStarted
+from store import outbox
+from tests.rig.fleet import Fleet, needs_the_server
 from tests.rig.machine import wait_for
-from tests.rig.metrics import free_port, get, samples
+from tests.rig.metrics import free_port, get, printed, samples
 from tests.test_docs import ROOT, examples
 
 RULES = ROOT / "docs/guides/alert-rules.yml"
@@ -83,3 +86,39 @@ def test_prometheus_scrapes_the_service_and_fires_for_a_job_while_it_fails(machi
     machine.ask("/run backup", "completed")
     wait_for(lambda: not firing())
     assert {rule["health"] for rule in ask("rules")["groups"][0]["rules"]} == {"ok"}
+
+
+def set_off(ask):
+    """The rules that fire or are pending, at an evaluation that has seen a scrape."""
+    wait_for(lambda: ask("query?query=runvigil_runs_going")["result"])
+    evaluations = set()  # The last one, one that may have begun before the scrape, and another.
+    wait_for(
+        lambda: evaluations.add(ask("rules")["groups"][0]["lastEvaluation"]) or len(evaluations) > 2
+    )
+    return [alert["labels"]["alertname"] for alert in ask("alerts")["alerts"]]
+
+
+@needs_the_server
+def test_a_healthy_machine_of_a_fleet_sets_off_no_rule(machine, prometheus):
+    with Fleet(machine) as fleet:
+        fleet.serve()
+        web1 = fleet.join("web1")
+        web1.configure(f"[metrics]\nlisten = '127.0.0.1:{(port := free_port())}'")
+        fleet.start("web1", web1)
+        assert set_off(prometheus(port)) == []
+
+
+async def test_a_notice_that_a_mute_holds_back_sets_off_no_rule(machine, api, store, prometheus):
+    port = free_port()
+    machine.configure(f"[metrics]\nlisten = '127.0.0.1:{port}'")
+    machine.serve()
+    machine.ask("/mute 2h", "Everything is muted")
+    machine.drain()
+    async with store.write() as tx:
+        await outbox.post(tx, NotStarted("tick", "Too many").addressed("tick", 1))
+    assert printed(machine)["messages_waiting"] == 0
+    ask = prometheus(port)
+    assert set_off(ask) == []
+    api.go_down()
+    machine.run("unmute")
+    wait_for(lambda: set_off(ask) == ["RunvigilMessagesStuck"])
