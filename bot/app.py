@@ -18,7 +18,7 @@ from actions.catalogue.launch import Launch, Resumption
 from actions.fleet import view
 from actions.fleet.view import FleetView
 from actions.health import catching_up
-from actions.jobs import listing, schedules
+from actions.jobs import listing, renames, schedules
 from actions.jobs.listing import JobStatus
 from actions.keeper import files
 from actions.ledger.context import LedgerContext
@@ -34,6 +34,7 @@ from bot.texts.times import LocalTime
 from store import runs
 from store.cause import Cause
 from store.database import Store, open_store
+from store.errors import StoreError
 from store.ledger import Dispatch, Entry
 from store.runs import Run, Sharing
 
@@ -48,6 +49,7 @@ class App:
         self.runner = Runner(store, settings.limits, self._remake)
         self.reload: Callable[[], Awaitable[object]] = self._reload
         """Takes in the settings as they are now. The service has a way of its own."""
+        self._followed: Settings | None = None
         self.settings_fault: Fault | None = None
         """Why the service goes by older settings than those in the file."""
 
@@ -139,6 +141,12 @@ class App:
         taken = self.settings.catalogue.taken_names
         await catching_up.catch_up(self.store, clock.now().at, taken)
 
+    async def follow_renames(self) -> None:
+        """Once for each version of the settings, before anything goes by its names."""
+        if (settings := self.settings) is not self._followed:
+            await renames.follow(self.store, settings.actions)
+            self._followed = settings
+
     async def named_run(self, word: str) -> Run:
         return await lookup.named_run(self.store.read, self.settings.catalogue, word)
 
@@ -161,6 +169,8 @@ class App:
     async def _remake(self, run: Run) -> Launch:
         """By today's settings, for a run that has waited, or whose launcher has gone."""
         await self.reload()
+        await self.follow_renames()
+        run = await runs.by_number(self.store.read, run.number) or run
         try:
             catalogue = await self.catalogue_for(run.action)
             launch = catalogue.unguarded_launch(run.action, run.choices)
@@ -203,5 +213,7 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
         await recovery.take_up_the_latest(store)
         app = App(settings, store)
         await app.catch_up()
+        with suppress(StoreError):  # A verb that only looks must answer on a full disk too.
+            await app.follow_renames()
         yield app
         await app.runner.finish()

@@ -1,6 +1,7 @@
 """Small facts that the service keeps over a restart, each with a kind and a name."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from store.database import Reader, Writer
@@ -20,6 +21,13 @@ async def put(tx: Writer, kind: str, name: str, value: object) -> None:
 
 async def drop(tx: Writer, kind: str, name: str) -> None:
     await tx.change("DELETE FROM marks WHERE kind = ? AND name = ?", kind, name)
+
+
+async def copy(tx: Writer, kind: str, new_names: Mapping[str, str]) -> None:
+    """Give each new name the mark of its old name, or none if that has none."""
+    before = await of_kind(tx, kind)
+    for old, new in new_names.items():
+        await (put(tx, kind, new, before[old]) if old in before else drop(tx, kind, new))
 
 
 async def replace_kind(tx: Writer, kind: str, values: dict[str, Any]) -> None:

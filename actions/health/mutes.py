@@ -39,3 +39,15 @@ async def put(tx: Writer, target: str, until: float) -> None:
 
 async def drop(tx: Writer, target: str) -> None:
     await timed_marks.drop(tx, _MUTE, target)
+
+
+async def rename(tx: Writer, new_names: Mapping[str, str]) -> None:
+    """A target begins with its action's name."""
+    targets = {}
+    for target in (await read(tx)).ends:
+        action, space, choices = target.partition(" ")
+        if action in new_names:
+            targets[target] = new_names[action] + space + choices
+    await timed_marks.copy(tx, _MUTE, targets)
+    for target in targets.keys() - targets.values():
+        await drop(tx, target)

@@ -1,9 +1,10 @@
 """When each schedule was paused. Past pauses are kept, so that their times are not missed ones."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from actions.health import timed_marks
+from store import marks
 from store.database import Reader, Writer
 
 FOR_GOOD = float("inf")
@@ -11,16 +12,20 @@ FOR_GOOD = float("inf")
 Span = tuple[float, float]
 
 _PAUSED = "paused"
+_RENAMED = "renamed"
 _KEPT = 20
 
 
 @dataclass(frozen=True, slots=True)
 class Pauses:
     spans: Mapping[str, Sequence[Span]]
+    new_names: Mapping[str, str]
+    """A verb may see a renaming before the service does, and the pause must hold meanwhile."""
 
     def until(self, action: str, at: float) -> float | None:
         """The end of the pause that holds at that time, if one does."""
-        return next((end for start, end in self.spans.get(action, ()) if start <= at < end), None)
+        spans = self.spans.get(action, self.spans.get(self.new_names.get(action, action), ()))
+        return next((end for start, end in spans if start <= at < end), None)
 
 
 async def read(db: Reader, now: float) -> Pauses:
@@ -32,7 +37,7 @@ async def read(db: Reader, now: float) -> Pauses:
             (start - set_back, end - set_back) if end else (min(start - set_back, now), FOR_GOOD)
             for start, end in pairs
         ]
-    return Pauses(spans)
+    return Pauses(spans, await marks.of_kind(db, _RENAMED))
 
 
 async def put(tx: Writer, actions: Iterable[str], now: float, until: float) -> None:
@@ -40,9 +45,17 @@ async def put(tx: Writer, actions: Iterable[str], now: float, until: float) -> N
     known = await read(tx, now)
     for action in actions:
         past = [(start, min(end, now)) for start, end in known.spans.get(action, ())]
-        await _store(tx, action, [*past, (now, until)])
+        spans = [(start, end) for start, end in (*past, (now, until)) if start < end]
+        stored = [(start, None if end == FOR_GOOD else end) for start, end in spans[-_KEPT:]]
+        await timed_marks.put(tx, _PAUSED, action, stored)
 
 
-async def _store(tx: Writer, action: str, spans: Iterable[Span]) -> None:
-    stored = [(start, None if end == FOR_GOOD else end) for start, end in spans if start < end]
-    await timed_marks.put(tx, _PAUSED, action, stored[-_KEPT:])
+async def rename(tx: Writer, new_names: Mapping[str, str], declared: Set[str]) -> None:
+    """An old name that is still declared stays paused too: nothing starts for a renaming."""
+    await timed_marks.copy(tx, _PAUSED, new_names)
+    for old in new_names.keys() - declared:
+        await timed_marks.drop(tx, _PAUSED, old)
+    earlier = await marks.of_kind(tx, _RENAMED)
+    latest = {old: new_names.get(new, new) for old, new in earlier.items()} | {**new_names}
+    given_up = {old: new for old, new in latest.items() if old not in declared and new in declared}
+    await marks.replace_kind(tx, _RENAMED, given_up)

@@ -4,6 +4,7 @@ Such a time passes during a sleep, since it was promised as a time of day. But a
 not last a day because the clock has lost one. So each mark is stored with the moment of its making.
 """
 
+from collections.abc import Mapping
 from dataclasses import astuple
 from typing import Any
 
@@ -32,6 +33,11 @@ async def put(tx: Writer, kind: str, name: str, value: object) -> None:
 async def drop(tx: Writer, kind: str, name: str) -> None:
     await marks.drop(tx, kind, name)
     await marks.drop(tx, _moments(kind), name)
+
+
+async def copy(tx: Writer, kind: str, new_names: Mapping[str, str]) -> None:
+    await marks.copy(tx, kind, new_names)
+    await marks.copy(tx, _moments(kind), new_names)
 
 
 def _moments(kind: str) -> str:

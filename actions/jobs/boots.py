@@ -10,7 +10,7 @@ from store.database import Reader, Writer
 EVERY_ACTION = "*"
 """As in cron, a schedule that is added after the service's first start waits for the next boot."""
 
-_BOOTED = "booted"
+BOOTED = "booted"
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,10 +23,10 @@ class Boot:
 
 
 async def read(db: Reader) -> Boot:
-    boot, stored = clock.now().boot, await marks.of_kind(db, _BOOTED)
+    boot, stored = clock.now().boot, await marks.of_kind(db, BOOTED)
     return Boot(boot, frozenset(name for name, last in stored.items() if last == boot))
 
 
 async def note_done(tx: Writer, actions: Iterable[str]) -> None:
     for action in actions:
-        await marks.put(tx, _BOOTED, action, clock.now().boot)
+        await marks.put(tx, BOOTED, action, clock.now().boot)

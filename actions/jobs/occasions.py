@@ -15,7 +15,7 @@ from store.database import Reader, Writer
 from store.outbox import Notice, StoredNotice
 from store.runs import Run
 
-_OWED = "owed"
+OWED = "owed"
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +43,11 @@ def not_started(name: str, refusal: Refusal, at: float) -> StoredNotice:
 
 
 async def read_owed(db: Reader) -> dict[str, Occasion]:
-    return {name: Occasion(**facts) for name, facts in (await marks.of_kind(db, _OWED)).items()}
+    return {name: Occasion(**facts) for name, facts in (await marks.of_kind(db, OWED)).items()}
 
 
 async def put_owed(tx: Writer, owed: Mapping[str, Occasion]) -> None:
-    await marks.replace_kind(tx, _OWED, {name: asdict(each) for name, each in owed.items()})
+    await marks.replace_kind(tx, OWED, {name: asdict(each) for name, each in owed.items()})
 
 
 class Starter:

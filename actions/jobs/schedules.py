@@ -1,6 +1,6 @@
 """Starts scheduled actions and posts status pushes, keeping their next times over restarts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any
@@ -16,7 +16,7 @@ from actions.runs import alarms
 from actions.runs.alarms import Unrecorded
 from actions.runs.runner import Runner
 from store import marks, outbox, queue, runs
-from store.database import Reader
+from store.database import Reader, Writer
 from store.outbox import Notice, StoredNotice
 
 PUSH = "status"
@@ -127,14 +127,20 @@ async def step(
     soonest = min((time for _, time in ahead.values() if time > now), default=NEVER)
     if any(not held.until(name, now) for name in starter.owed):
         soonest = min(soonest, now + _LOOK_FOR_ROOM_EVERY)
-    await _cancel_what_no_unpause_can_reach(runner, rules)
+    await _cancel_what_no_unpause_can_reach(runner, (held.new_names.get(n, n) for n in rules))
     if errors:
         raise PartlyFailed(errors[0], soonest - now)
     return soonest
 
 
-async def _cancel_what_no_unpause_can_reach(runner: Runner, rules: Mapping[str, Rule]) -> None:
-    for run in await queue.paused_but_for(runner.store.read, rules):
+async def rename(tx: Writer, new_names: Mapping[str, str]) -> None:
+    """The next step forgets the old names."""
+    for kind in (_NEXT, occasions.OWED, boots.BOOTED):
+        await marks.copy(tx, kind, new_names)
+
+
+async def _cancel_what_no_unpause_can_reach(runner: Runner, scheduled: Iterable[str]) -> None:
+    for run in await queue.paused_but_for(runner.store.read, scheduled):
         await runner.cancel(run, "the removal of its schedule")
 
 

@@ -72,7 +72,13 @@ async def _freeze_the_next(tx: Writer, store: Store, failed: Run) -> Run | None:
     if (spec := earlier.read(files.SPEC, Spec)) is None or spec.record is None:
         return None
     number, folder = await freezing.new_folder(tx, store, failed.action)
-    following = _after(runs.from_triggered(spec.record), number)
+    # Its action may have been renamed since its spec was written.
+    names = {
+        "action": failed.action,
+        "job_key": failed.job_key,
+        "exclusive_key": failed.exclusive_key,
+    }
+    following = _after(runs.from_triggered(spec.record | names), number)
     if spec.keeper.stdin:
         shutil.copy(earlier.path / STDIN, folder.path)
     own = {"run_id": following.run_id, "record": runs.as_triggered(following)}

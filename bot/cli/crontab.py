@@ -122,6 +122,8 @@ async def _write(app: App, moved: Sequence[MovedLine], blocks: Sequence[str]) ->
         except OSError:
             await _pause(app, new, clock.now().at)
             raise
+        app.adopt(loading.load(file))
+        await app.follow_renames()  # So that they are known if they are renamed next.
         async with app.store.write() as tx:  # Cron has run its @reboot lines in this boot.
             await boots.note_done(tx, [line.name for line in new if is_reboot(line.entry.times)])
         await note_in_audit(app, "import-crontab", f"{len(new)} added, paused")

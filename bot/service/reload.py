@@ -10,6 +10,7 @@ from typing import TypeVar
 from actions.base import clock, owner_paths
 from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
+from actions.jobs import renames
 from actions.jobs.schedules import PUSH
 from actions.runs.service_health import Fault
 from bot.app import App
@@ -132,17 +133,21 @@ class Reload:
 
 def changes(old: Settings, new: Settings) -> dict[str, list[str]]:
     before, after = old.actions, new.actions
+    new_names = renames.between(renames.describe(before), renames.describe(after))
+    before = {n: a for n, a in before.items() if n not in new_names}
+    before |= {new_name: old.actions[name] for name, new_name in new_names.items()}
     found = {
         **_people("operators", old.telegram.operators, new.telegram.operators),
         **_people("viewers", old.telegram.viewers, new.telegram.viewers),
         "channels added": [name for name in new.notify if name not in old.notify],
         "channels changed": [n for n, c in new.notify.items() if old.notify.get(n, c) != c],
         "channels removed": [name for name in old.notify if name not in new.notify],
+        "actions renamed": [f"{name} → {new_name}" for name, new_name in new_names.items()],
         "actions added": [name for name in after if name not in before],
         "actions changed": [n for n in after if n in before and before[n] != after[n]],
         "actions removed": [name for name in before if name not in after],
     }
-    earlier = old.timetable
+    earlier = {new_names.get(name, name): rule for name, rule in old.timetable.items()}
     for name, rule in new.timetable.items():
         if str(earlier.get(name)) != str(rule) or before.get(name) != after.get(name):
             found["status push" if name == PUSH else f"schedule of {name}"] = [rule.in_words]

@@ -81,7 +81,7 @@ class Service:
         self._loops: dict[str, Loop] = {name: Loop(name, step) for name, step in steps.items()}
         for loop in self._loops.values():
             loop.on_error = self._on_error
-        app.reload = self._reload.step
+        app.reload = self._take_in_the_settings
         app.store.on_commit = self._deliver
         logs.FORMATTER.hide(app.settings.secrets)
 
@@ -162,6 +162,10 @@ class Service:
         self._stop_without_a_store()
         return await self._reload.step()
 
+    async def _take_in_the_settings(self) -> None:
+        await self._reload.step()
+        await self._app.follow_renames()
+
     def _stop_without_a_store(self) -> None:
         if self._app.store.was_replaced or self._folder_is_gone:
             self._stop.set()
@@ -186,6 +190,7 @@ class Service:
 
     async def _keep_schedules(self) -> float:
         settings = self._app.settings
+        await self._app.follow_renames()
         rules = settings.timetable
         next_at = await schedules.step(self._app.runner, settings.catalogue, rules, clock.now().at)
         # Timers stand still while the machine sleeps, so the wall clock is looked at anew.

@@ -1,0 +1,32 @@
+"""Moves an action's runs and jobs to its new name. A run keeps its id."""
+
+from collections.abc import Mapping
+
+from store.database import Writer
+
+_RENAMED = "?2 || substr({}, length(?1) + 1)"
+_ITS_JOBS = "key >= ?1 AND key < ?1 || '!' AND action = ?1"
+"""A job's key is its action's name, and after a space its choices."""
+
+_MOVES = (
+    "DELETE FROM jobs WHERE " + _ITS_JOBS.replace("?1", "?2"),
+    f"UPDATE outbox SET incident = {_RENAMED.format('incident')}"
+    f" WHERE incident IS NOT NULL AND id IN (SELECT notice FROM jobs WHERE {_ITS_JOBS})",
+    f"UPDATE OR IGNORE open_alerts SET incident = {_RENAMED.format('incident')}"
+    f" WHERE incident IN (SELECT key FROM jobs WHERE {_ITS_JOBS})",
+    f"UPDATE jobs SET action = ?2, key = {_RENAMED.format('key')},"
+    f" name = {_RENAMED.format('name')} WHERE {_ITS_JOBS}",
+    "UPDATE steps SET name = ?2 WHERE name = ?1"
+    " AND run IN (SELECT parent FROM runs WHERE action = ?1)",
+    "UPDATE OR IGNORE runs SET exclusive_key = ?2 WHERE action = ?1 AND exclusive_key = ?1",
+    f"UPDATE runs SET action = ?2, streak_key = {_RENAMED.format('streak_key')},"
+    " awaited_key = iif(awaited_key IS NULL, NULL, ?2) WHERE action = ?1 AND origin != 'import'",
+)
+
+
+async def rename(tx: Writer, new_names: Mapping[str, str]) -> None:
+    """A name that is given up and taken at once, as in a swap, is set aside first."""
+    aside = {old: f"~{old}" for old in new_names.keys() & new_names.values()}
+    for old, new in [*aside.items(), *((aside.get(o, o), n) for o, n in new_names.items())]:
+        for statement in _MOVES:
+            await tx.change(statement, old, new)
