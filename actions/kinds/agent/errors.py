@@ -7,6 +7,12 @@ from store.cause import Cause
 
 _ASIDES = re.compile(r"https?://\S+|\bnot (a|the|your) usage.limit", re.I)
 """A rate limit links to the billing page, or says which limit it is not."""
+_USED_UP = (
+    r"(hit|reached) your (?!rate|context)[\w'’ -]{0,30}(limit|cap|budget)\b"
+    r"|spend(ing)? (cap|limit)|credit cap|credit balance|out of (extra usage|usage)"
+    r"|(?<!rate.)limit reached\W+resets|regain access (on|at|in)\b"
+)
+"""Words that mean nothing but a usage limit."""
 _KINDS = (
     (Cause.BAD_KEY, r"in(valid|correct) \S*api.key"),
     (
@@ -17,18 +23,20 @@ _KINDS = (
     (Cause.BAD_KEY, r"(status|http|error):? 401\b|unauthori|authenticat"),
     (
         Cause.USAGE_LIMIT,
-        r"usage.limit|credit balance|billing|quota|out of (extra usage|credits)"
-        r"|hit your (?!rate)[\w -]{0,20}limit|(hour|weekly|session) limit reached",
+        rf"{_USED_UP}|usage.(limit|credits|allocation)|billing|quota|out of credits"
+        r"|(hour|daily|weekly|monthly|session) limit reached|^\W*limit reached",
     ),
     (Cause.RATE_LIMIT, r"(status|http|error|rejected):? \(?429\b|too many requests|rate.?limit"),
 )
 _PLAINLY = re.compile(
-    r"usage limit|rate limit|hit your [\w -]{0,20}limit|quota (is )?exceeded"
-    r"|exceeded your [\w ]*quota|credit balance|too many requests|not (logged|signed) in"
+    rf"{_USED_UP}|usage limit|rate limit|quota (is )?exceeded|exceeded your [\w ]*quota"
+    r"|(you['’]re|workspace is) out of credits|too many requests|not (logged|signed) in"
     r"|in(valid|correct) api key",
     re.I,
 )
-_ITS_END = re.compile(r"\b(try again (at|in|after|on)|resets?( at| in| on)?) [^.]{0,20}\d.*", re.I)
+_ITS_END = re.compile(
+    r"\b((try again|regain access) (at|in|after|on)|resets?( at| in| on)?) [^.]{0,20}\d.*", re.I
+)
 _FITS_AN_ALERT = 140
 
 
