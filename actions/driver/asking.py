@@ -4,8 +4,8 @@ import asyncio
 import time
 from dataclasses import replace
 
-from actions.base import clock
 from actions.driver.context import DriverContext
+from actions.driver.countdown import Countdown
 from actions.driver.outcome import Failure, stop_if_told
 from actions.driver.transcript import say
 from actions.driver.trouble import outlast
@@ -19,15 +19,17 @@ _LOOK_AGAIN = 0.1
 async def ask(
     context: DriverContext, question: Question, within: float, if_unanswered: Failure
 ) -> str:
-    options, give_up = question.options, time.monotonic() + within
-    question = replace(question, id=f"{time.monotonic_ns():x}", until=clock.now().at + within)
+    options, countdown = question.options, Countdown(within)
+    question = replace(question, id=f"{time.monotonic_ns():x}", until=countdown.ends_at)
     say(f"waiting for an answer: runvigil answer {context.spec.run_id} {'|'.join(options)}")
     context.report(Report(question=question))
     outlast(context.write_progress)
     while (answer := questions.answer_to(context.folder, question.id)) is None:
         stop_if_told()
-        if time.monotonic() > give_up:
+        if countdown.left < 0:
             questions.leave_answer(context.folder, question.id, questions.TOO_LATE)
+        elif countdown.has_moved():
+            context.report(Report(question=replace(question, until=countdown.ends_at)))
         await asyncio.sleep(_LOOK_AGAIN)
     context.amend(question=None)
     if answer not in options:

@@ -5,7 +5,8 @@ from datetime import datetime
 import pytest
 
 from tests.agents.environment import SUBSCRIPTION
-from tests.agents.fake_model import Say, Shell, Structured, UsageLimit, ask, chosen
+from tests.agents.fake_model import Say, Shell, Structured, UsageLimit, Wait, ask, chosen
+from tests.rig.machine import wait_for
 from tests.rig.repository import Repository
 from tests.rig.stand_ins import APPROVE, plan_of
 
@@ -55,6 +56,31 @@ def test_it_waits_for_the_reset_and_goes_on_in_its_session(machine, model, site,
     assert (site.path / "a").read_text() == "one\ntwo\n"
     assert "cut off by a usage limit" in model.requests[-1].prompt
     assert (record["input_tokens"], record["output_tokens"]) == (300, 30)
+
+
+def test_a_run_at_a_limit_and_its_resume_each_count_their_own(machine, model, declare):
+    model.on(TASK, Shell("true"), Shell("true"), UsageLimit(3600))
+    model.on("finish the same task", Say("Done."))
+    declare(ALONE)
+    machine.run("run", "job", "--wait", timeout=SLOW)
+    machine.run("resume", "job-1", "--wait", timeout=SLOW)
+    first, second = map(machine.record, ["job-1", "job-2"])
+    assert (first["input_tokens"], second["input_tokens"]) == (200, 100)
+    assert (first["cost_usd"] or 0) == pytest.approx(2 * (second["cost_usd"] or 0))
+
+
+def test_a_cancelled_run_and_its_resume_each_count_their_own(machine, model, declare):
+    model.on(TASK, Shell("true"), Shell("true"), Wait())
+    model.on("finish the same task", Say("Done."))
+    declare(ALONE)
+    machine.run("run", "job")
+    wait_for(lambda: len(model.calls(TASK)) == 3, SLOW)
+    machine.run("cancel", "job-1")
+    first = machine.ended("job-1")
+    machine.run("resume", "job-1", "--wait", timeout=SLOW)
+    second = machine.record("job-2")
+    assert (first["input_tokens"], second["input_tokens"]) == (200, 100)
+    assert (first["cost_usd"] or 0) == pytest.approx(2 * (second["cost_usd"] or 0))
 
 
 def test_a_limit_before_its_first_word_loses_nothing(machine, model, declare):

@@ -7,6 +7,7 @@ from typing import Any
 
 from actions.kinds.agent import errors
 from actions.kinds.agent.action import Access
+from actions.kinds.agent.spending import Amounts, SessionLog, Spending
 from store.cause import Cause
 
 StreamEvent = dict[str, Any]
@@ -37,9 +38,9 @@ class StreamState:
     model: str | None = None
     step: str | None = None
     """In our own words, so that it may go to the chat whatever `share_output` says."""
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cost_usd: float | None = None
+    spending: Spending = field(default_factory=Spending)
+    forgets_totals: bool = False
+    """This version of the agent counts from zero at each start, in a resumed session too."""
     answer: str = ""
     tool_calls: set[str] = field(default_factory=set)
     """The ids of those that did more than read, and were not refused."""
@@ -68,12 +69,15 @@ class StreamState:
         return StreamState(
             session_id=self.session_id,
             model=self.model,
-            input_tokens=self.input_tokens,
-            output_tokens=self.output_tokens,
-            cost_usd=self.cost_usd,
+            spending=Spending(self.spending.own, self.lasting_totals),
             refused=self.refused,
             failed_write=self.failed_write,
         )
+
+    @property
+    def lasting_totals(self) -> Amounts:
+        """Those from which the agent will count on when it resumes this session."""
+        return {} if self.forgets_totals else self.spending.totals
 
     @property
     def is_final(self) -> bool:
@@ -100,18 +104,11 @@ class Adapter:
     """The words that its help must list: all the flags and modes that we may pass."""
     can_resume: bool = True
     reports_cost: bool = True
+    session_log: SessionLog | None = None
     event_key: str = "type"
     """Every event has it, which tells one from a wrapper's JSON."""
     indents: bool = False
     """An event spans several lines."""
-
-
-def are_amounts(*values: object) -> bool:
-    """Of tokens or money. Less than none would stretch a budget, and NaN would lift it."""
-    return all(
-        isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 10**12
-        for value in values
-    )
 
 
 def option(flag: str, value: object) -> list[str]:

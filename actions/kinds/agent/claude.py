@@ -1,9 +1,11 @@
 """Claude Code. Its API errors have the subtype "success", and a result need not be its last."""
 
 import json
+import re
 from collections.abc import Iterator
 
-from actions.kinds.agent.adapter import Adapter, Call, StreamEvent, StreamState, are_amounts, option
+from actions.kinds.agent.adapter import Adapter, Call, StreamEvent, StreamState, option
+from actions.kinds.agent.spending import Amounts, SessionLog, are_amounts
 from store.cause import Cause
 
 _READS = ("Read", "Grep", "Glob")
@@ -21,6 +23,11 @@ _STEPS = {
     **dict.fromkeys(_READS, "reading files"),
 }
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_LOGGED_TOKENS = {
+    "input_tokens": ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens"),
+    "output_tokens": ("outputTokens",),
+}
+_RESTORES_TOTALS_FROM = (2, 1, 277)
 
 
 def _arguments(call: Call) -> list[str]:
@@ -50,6 +57,7 @@ def _read(event: StreamEvent, state: StreamState) -> Iterator[str]:
             state.session_id, state.model = session, str(event.get("model") or "") or None
             state.is_over = False
             state.take_step("thinking")
+            _version(str(event.get("claude_code_version")), state)
         case {"type": "system", "subtype": "api_retry"}:
             state.retry(why := f"{event.get('error')} (HTTP {event.get('error_status')})")
             yield f"retrying: {why}"
@@ -63,6 +71,14 @@ def _read(event: StreamEvent, state: StreamState) -> Iterator[str]:
             pass  # A resumed session first closes the tasks that were stopped with it.
         case {"type": "result"}:
             _result(event, state)
+
+
+def _version(version: str, state: StreamState) -> None:
+    """One process may begin several turns, and it counts on through them."""
+    parts = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", version)
+    is_older = parts and tuple(map(int, parts.groups())) < _RESTORES_TOTALS_FROM
+    if is_older and not state.forgets_totals:
+        state.forgets_totals, state.spending.totals = True, {}
 
 
 def _block(block: object, state: StreamState) -> Iterator[str]:
@@ -124,20 +140,35 @@ def _result(event: StreamEvent, state: StreamState) -> None:
     # The tokens are this turn's alone, but the cost is already the session's total.
     match event.get("usage"):
         case {"output_tokens": int(written), **rest} if are_amounts(written):
-            read = sum(
-                n for n in map(rest.get, _INPUT_TOKENS) if isinstance(n, int) and are_amounts(n)
-            )
-            state.input_tokens = (state.input_tokens or 0) + read
-            state.output_tokens = (state.output_tokens or 0) + written
+            state.spending.add(input_tokens=_sum(rest, _INPUT_TOKENS), output_tokens=written)
     match event.get("total_cost_usd"):
         case int(cost) | float(cost) if are_amounts(cost):
-            state.cost_usd = cost
+            state.spending.reach(cost_usd=cost)
+
+
+def _sum(usage: object, names: tuple[str, ...]) -> int:
+    counts = map(usage.get, names) if isinstance(usage, dict) else ()
+    return sum(count for count in counts if isinstance(count, int) and are_amounts(count))
+
+
+def _logged_totals(line: object) -> Amounts:
+    match line:
+        case {"type": "cost-state", "totalCostUSD": cost, "modelUsage": dict(models)}:
+            tokens = {
+                kind: sum(_sum(usage, names) for usage in models.values())
+                for kind, names in _LOGGED_TOKENS.items()
+            }
+            return {"cost_usd": cost, **tokens} if are_amounts(cost) else {}
+    return {}
 
 
 ADAPTER = Adapter(
     "claude",
     _arguments,
     _read,
+    session_log=SessionLog(
+        "CLAUDE_CONFIG_DIR", "~/.claude", "projects/*/{}.jsonl", b'"cost-state"', _logged_totals
+    ),
     help_arguments=("--help",),
     relies_on=(
         *(

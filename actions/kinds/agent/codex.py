@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from actions.kinds.agent.adapter import Adapter, Call, StreamEvent, StreamState, are_amounts, option
+from actions.kinds.agent.adapter import Adapter, Call, StreamEvent, StreamState, option
+from actions.kinds.agent.spending import Amounts, SessionLog, are_amounts
 
 _STEPS = {
     "command_execution": "running a command",
@@ -59,11 +60,7 @@ def _read(event: StreamEvent, state: StreamState) -> Iterator[str]:
             yield message
         case {"type": "turn.completed"}:
             state.is_over = True
-            match event.get("usage"):  # Of the whole session.
-                case {"input_tokens": int(read), "output_tokens": int(written)} if are_amounts(
-                    read, written
-                ):
-                    state.input_tokens, state.output_tokens = read, written
+            state.spending.reach(**_tokens(event.get("usage")))  # Of the whole session.
         case {"type": "turn.failed"}:
             state.is_over, state.error = True, "the turn failed"
             match event.get("error"):
@@ -91,11 +88,32 @@ def _item(item: StreamEvent, state: StreamState, is_done: bool) -> Iterator[str]
             yield f"({item['type']})"
 
 
+def _tokens(usage: object) -> Amounts:
+    match usage:
+        case {"input_tokens": int(read), "output_tokens": int(wrote)} if are_amounts(read, wrote):
+            return {"input_tokens": read, "output_tokens": wrote}
+    return {}
+
+
+def _logged_totals(line: object) -> Amounts:
+    match line:
+        case {"payload": {"type": "token_count", "info": {"total_token_usage": usage}}}:
+            return _tokens(usage)
+    return {}
+
+
 ADAPTER = Adapter(
     "codex",
     _arguments,
     _read,
     reports_cost=False,
+    session_log=SessionLog(
+        "CODEX_HOME",
+        "~/.codex",
+        "sessions/*/*/*/rollout-*-{}.jsonl",
+        b'"token_count"',
+        _logged_totals,
+    ),
     help_arguments=("exec", "--help"),
     relies_on=(
         *("--json", "--skip-git-repo-check", "-s", "read-only", "workspace-write"),

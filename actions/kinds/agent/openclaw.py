@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from actions.kinds.agent.adapter import Adapter, Call, StreamEvent, StreamState, are_amounts, option
+from actions.kinds.agent.adapter import Adapter, Call, StreamEvent, StreamState, option
+from actions.kinds.agent.spending import are_amounts
 
 _WRITES = ("write", "edit", "apply_patch")
 
@@ -39,11 +40,10 @@ def _read(event: StreamEvent, state: StreamState) -> Iterator[str]:
             yield f"warning: a call of {tool} failed"
     match event.get("usage"):
         case {"input": int(read), "output": int(written), **rest} if are_amounts(read, written):
-            state.input_tokens = (state.input_tokens or 0) + read
-            state.output_tokens = (state.output_tokens or 0) + written
+            state.spending.add(input_tokens=read, output_tokens=written)
             match rest.get("cost"):
                 case {"total": int(cost) | float(cost)} if are_amounts(cost):
-                    state.cost_usd = (state.cost_usd or 0) + cost
+                    state.spending.add(cost_usd=cost)
 
 
 ADAPTER = Adapter(

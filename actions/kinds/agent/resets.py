@@ -1,15 +1,19 @@
 """When an agent's limit ends, which most of them say only in words, and when to try it again."""
 
 import re
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
 import pytimeparse2
 
+from actions.base import clock
 from actions.base.durations import DAY, HOUR, MINUTE
 from actions.base.local_zone import NO_SUCH_ZONE
+from actions.driver.countdown import awake
 
 TRY_EVERY = 30 * MINUTE
 TRY_FOR = 12 * HOUR
@@ -19,34 +23,49 @@ _ROUNDING = 10 * MINUTE
 _FARTHEST = 40 * DAY
 """A monthly limit ends within this. Anything later has been misread."""
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
-_LEAD = r"(?:try again|resets?)"
+_WEEKDAYS = "mon tue wed thu fri sat sun".split()  # noqa: SIM905
+_LEAD = r"(?:try\sagain|resets?|regain\saccess)"
 _STAMP = re.compile(r"limit reached\|(\d{10})\b")
 _SPAN = re.compile(
     rf"{_LEAD} (?:in|after) ((?:\d+(?:\.\d+)? ?(?:days?|hours?|min(?:ute)?s?|sec(?:ond)?s?|[dhms])"
     r"(?![a-z])[, ]*(?:and )?)+)",
     re.I,
 )
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
 _TIME = re.compile(
-    rf"{_LEAD} (?:at |on )?"
-    rf"(?:(?P<month>{'|'.join(_MONTHS)})[a-z]* (?P<day>\d\d?)(?:st|nd|rd|th)?,?"
-    r"(?: (?P<year>\d{4}),?)? (?:at )?)?"
-    r"(?P<hour>\d\d?)(?=:\d\d|\s?[ap]m)(?::(?P<minute>\d\d))?\s?(?P<half>[ap]m)?"
-    r"(?: \((?P<zone>[\w/+-]+)\))?",
-    re.I,
+    rf"""{_LEAD} \ (?: at\  | on\  | after\  )?
+    (?: (?P<weekday> {"|".join(_WEEKDAYS)} | tomorrow ) [a-z]* ,?\ )?
+    (?P<date>
+        \d{{4}}-\d\d-\d\d
+        | (?: {_MONTH}\ \d\d?(?:st|nd|rd|th)? | \d\d?(?:st|nd|rd|th)?\ {_MONTH} )\b (?:,?\ \d{{4}})?
+    )?
+    (?:
+        (?(date) (?:,?\ |T) ) (?:at\ )?
+        (?P<hour>\d\d?) (?=:\d\d|\s?[ap]m) (?: :(?P<minute>\d\d) (?: :(?P<second>\d\d) )? )?
+        (?:\.\d+)? (?:\s?(?P<half>[ap]m))?
+    )?
+    (?(hour) | (?(date) | (?!) ) )
+    (?:
+        \ ?\(?(?: (?:UTC|GMT)?(?P<offset>[+-]\d\d?(?::?\d\d)?) | (?P<utc>UTC|GMT|Z) )\b
+        | \ \((?P<zone>[\w/+-]+)\)
+    )?""",
+    re.I | re.X,
 )
+_THROUGH_SLEEP = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+"""It goes on while the machine sleeps, and nobody can set it. On macOS the second one is that."""
 
 
 def stated_in(error: str, now: float, zone: tzinfo) -> float | None:
     """`zone` is the agent's own, for a time of day that names none."""
     at = None
-    with suppress(ValueError, *NO_SUCH_ZONE):
+    with suppress(ValueError, OverflowError, *NO_SUCH_ZONE):
         if stamp := _STAMP.search(error):
             at = float(stamp[1])
         elif span := _SPAN.search(error):
             seconds = pytimeparse2.parse(span[1].replace("and ", "").strip(", "))
             at = now + seconds if isinstance(seconds, int | float) else None
-        elif time := _TIME.search(error):
-            at = _next_time(time, now, ZoneInfo(time["zone"]) if time["zone"] else zone)
+        elif said := _TIME.search(error):
+            at = _next_time(said, now, _zone_in(said) or zone)
     return believable(at, now)
 
 
@@ -54,22 +73,50 @@ def believable(at: float | None, now: float) -> float | None:
     return at if at is not None and now - _ROUNDING <= at <= now + _FARTHEST else None
 
 
+def timer_for(error: str, resets_at: float | None, now: float) -> Callable[[], float]:
+    """The clock by which to wait. A limit's end comes whether or not this machine is awake."""
+    if resets_at is None or resets_at <= now:
+        return awake
+    if _SPAN.search(error):
+        return lambda: time.clock_gettime(_THROUGH_SLEEP)
+    return lambda: clock.now().at
+
+
+def _zone_in(said: re.Match[str]) -> tzinfo | None:
+    if offset := re.fullmatch(r"([+-])(\d\d??):?(\d\d)?", said["offset"] or ""):
+        ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return timezone(ahead if offset[1] == "+" else -ahead)
+    return UTC if said["utc"] else ZoneInfo(said["zone"]) if said["zone"] else None
+
+
 def _next_time(said: re.Match[str], now: float, zone: tzinfo) -> float:
     """One that has just passed was rounded down, and does not mean tomorrow."""
-    since, hour = datetime.fromtimestamp(now - _ROUNDING, zone), int(said["hour"])
+    since = datetime.fromtimestamp(now - _ROUNDING, zone)
+    hour, minute, second = (int(said[part] or 0) for part in ("hour", "minute", "second"))
     if said["half"]:
         hour = hour % 12 + 12 * (said["half"].lower() == "pm")
-    at = since.replace(hour=hour, minute=int(said["minute"] or 0), second=0, microsecond=0)
-    if not said["month"]:
-        return (at if at >= since else at + timedelta(days=1)).timestamp()
-    month = _MONTHS.index(said["month"].lower()) + 1
-    year = int(said["year"] or since.year + (month < since.month))
-    return at.replace(year=year, month=month, day=int(said["day"])).timestamp()
+    at = since.replace(hour=hour, minute=minute, second=second, microsecond=0)
+    if said["date"]:
+        return datetime.combine(_date_in(said["date"].lower(), since), at.timetz()).timestamp()
+    weekday = (said["weekday"] or "").lower()
+    if weekday == "tomorrow":
+        return (at + timedelta(days=1)).timestamp()
+    if weekday:
+        at += timedelta(days=(_WEEKDAYS.index(weekday) - at.weekday()) % 7)
+    return (at if at >= since else at + timedelta(days=7 if weekday else 1)).timestamp()
+
+
+def _date_in(words: str, since: datetime) -> date:
+    if "-" in words:
+        return date.fromisoformat(words)
+    month = next(number for number, name in enumerate(_MONTHS, 1) if name in words)
+    day, *year = map(int, re.findall(r"\d+", words))
+    return date(year[0] if year else since.year + (month < since.month), month, day)
 
 
 @dataclass(slots=True)
 class Tries:
-    """The tries of one incident."""
+    """The tries of one incident. Its times are ticks, so that a sleep uses none of them up."""
 
     since: float
     _made: int = 0
@@ -77,6 +124,7 @@ class Tries:
 
     def next_at(self, resets_at: float | None, now: float) -> float | None:
         """None: give up. A reset that passes and changes nothing is tried ever less often."""
+        self._latest_reset = min(self._latest_reset, now)  # It may have come during a sleep.
         if resets_at is None:
             at = now + TRY_EVERY
         else:

@@ -5,20 +5,23 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+from actions.base import clock
 from actions.base.durations import worded
 from actions.base.local_zone import local_zone
 from actions.base.masking import showable
 from actions.driver import answers
 from actions.driver.asking import ask
 from actions.driver.context import DriverContext
+from actions.driver.countdown import Countdown
 from actions.driver.limits import LIMITS, Halt
 from actions.driver.outcome import Failure, stop_if_told
 from actions.driver.transcript import say
 from actions.driver.trouble import outlast
 from actions.keeper import tree
-from actions.kinds.agent import question, resets, roles
+from actions.kinds.agent import question, resets, roles, spending
 from actions.kinds.agent.action import AgentLaunch
 from actions.kinds.agent.adapter import Call, StreamState
 from actions.kinds.agent.custom_turn import CustomTurn
@@ -54,8 +57,12 @@ class AgentSession:
         self._zone = local_zone()
         self._id = launch.resumes.session if launch.resumes else None
         self._state = StreamState(session_id=self._id)
+        self._earlier = context.earlier_folder if self._id else None
+        if self._earlier:
+            self._state.spending.totals = spending.kept_totals(self._earlier.path)
         self._follow_ups: list[str] = []
         self._retries: resets.Tries | None = None
+        self._limited_since = 0.0
         self._was_corrected = False
 
     def see_through(self, scratch: Path) -> AgentTurn:
@@ -80,7 +87,8 @@ class AgentSession:
     def _take(self, turn: AgentTurn, scratch: Path) -> str | None:
         """Return what the agent is to be told next."""
         try:
-            turn.take(*outlast(self._prepare, scratch))
+            with self._keeping_totals(turn.state):
+                turn.take(*outlast(self._prepare, scratch))
         except Failure as failure:
             if failure.cause not in LIMITS:
                 self._context.amend(limit=None)
@@ -93,6 +101,16 @@ class AgentSession:
         if self._follow_ups and is_idle:  # What it changed before is no sign that it has finished.
             raise Failure(Cause.NO_RESULT, "the agent was told to go on, and did nothing")
         return self._answer_its_question(turn.state.answer) if self._may_ask else None
+
+    @contextmanager
+    def _keeping_totals(self, state: StreamState) -> Iterator[None]:
+        """Also in the folder of the run that this one resumes, where a retry will look."""
+        try:
+            yield
+        finally:
+            if self._has_sessions:
+                for folder in filter(None, [self._context.folder, self._earlier]):
+                    spending.keep_totals(folder.path, state.lasting_totals)
 
     def _prepare(self, scratch: Path) -> tuple[Call, Path]:
         folder, action = self._context.folder.path, self._action
@@ -114,22 +132,28 @@ class AgentSession:
         return "\n\n".join([*pieces, answers.instruction(self._schema)] if self._schema else pieces)
 
     def _outlast_the_limit(self, failure: Failure, state: StreamState) -> None:
-        now, action = time.time(), self._action
-        stated = resets.stated_in(state.error or failure.quote or "", now, self._zone)
-        resets_at = resets.believable(state.resets_at, now) or stated
+        now, action = clock.now(), self._action
+        reported = resets.believable(state.resets_at, now.at)
+        words = "" if reported else state.error or failure.quote or ""
+        resets_at = reported or resets.stated_in(words, now.at, self._zone)
         if state.was_served or self._retries is None:
-            self._retries = resets.Tries(since=now)
+            self._retries, self._limited_since = resets.Tries(since=now.tick), now.at
+        limit = AgentLimit(action.agent, failure.cause, self._limited_since, resets_at)
         waits = action.on_limit == "wait" and not action.overspent(self._context.progress)
-        retry_at = self._retries.next_at(resets_at, now) if waits else None
-        limit = AgentLimit(action.agent, failure.cause, self._retries.since, resets_at, retry_at)
-        self._context.report(Report(limit=limit))
-        if retry_at is None:
+        reset_tick = resets_at and now.tick + resets_at - now.at
+        if not waits or (retry_tick := self._retries.next_at(reset_tick, now.tick)) is None:
+            self._context.report(Report(limit=limit))
             if waits:
-                failure.reason = f"{failure.reason}, still after {worded(now - limit.since)}"
+                tried_for = worded(now.tick - self._retries.since)
+                failure.reason = f"{failure.reason}, still after {tried_for}"
             raise failure
-        say(f"{failure.cause}: trying {action.agent} again in {worded(round(retry_at - now))}")
+        countdown = Countdown(retry_tick - now.tick, resets.timer_for(words, resets_at, now.at))
+        say(f"{failure.cause}: trying {action.agent} again in {worded(round(countdown.left))}")
+        self._context.report(Report(limit=replace(limit, retry_at=countdown.ends_at)))
         with self._on_hold():
-            while time.time() < retry_at:  # The wall clock, since the machine may sleep.
+            while countdown.left > 0:
+                if countdown.has_moved():
+                    self._context.report(Report(limit=replace(limit, retry_at=countdown.ends_at)))
                 time.sleep(_LOOK_AGAIN)
                 stop_if_told()
 

@@ -13,6 +13,7 @@ from actions.driver.transcript import say
 from actions.kinds.agent import errors, reports
 from actions.kinds.agent.action import AgentAction
 from actions.kinds.agent.adapter import Adapter, Call, StreamState
+from actions.kinds.agent.spending import Amounts
 from actions.kinds.agent.stream import Stream
 from actions.kinds.agent.turn import AgentTurn
 from store.cause import Cause
@@ -41,6 +42,20 @@ class StreamTurn(AgentTurn):
             state=state,
         )
 
+    def take(self, call: Call, prompt: Path) -> None:
+        state = self.state
+        state.spending.totals = self._logged_totals(call.session) or state.spending.totals
+        try:
+            super().take(call, prompt)
+        finally:
+            if (state.error or not state.is_over) and not state.forgets_totals:
+                state.spending.catch_up(self._logged_totals(state.session_id))
+                self._report(is_news=False)
+
+    def _logged_totals(self, session: str | None) -> Amounts:
+        log, session = self._adapter.session_log, _as_an_id(session)
+        return log.totals(session) if log and session else {}
+
     def _invocation(self, call: Call, prompt: Path) -> tuple[list[str], Path | None]:
         return [self._adapter.program, *self._adapter.arguments(call)], prompt
 
@@ -66,17 +81,15 @@ class StreamTurn(AgentTurn):
 
     def _report(self, is_news: bool) -> None:
         state = self.state
-        session = state.session_id if _SESSION_ID.fullmatch(state.session_id or "") else None
+        session, spent = _as_an_id(state.session_id), state.spending.own
         report = Report(
             model=state.model and state.model[:100],
             session_id=session,
             resumable=True if session and self._adapter.can_resume else None,
-            input_tokens=state.input_tokens,
-            output_tokens=state.output_tokens,
-            cost_usd=state.cost_usd,
             refused=[tool[:_LONGEST_TOOL] for tool in state.refused][:_MOST_REFUSED] or None,
             last_step=state.step,
             last_step_at=int(time.time()) if is_news else None,
+            **spent,
         )
         self._context.report(report)
         if state.was_served and self._context.progress.limit:
@@ -100,3 +113,7 @@ class StreamTurn(AgentTurn):
         if state.awaits_tasks and (state.has_tasks or state.lost_a_task):
             reason = "the agent ended before its background task"
             raise Failure(Cause.NO_RESULT, reason, status=status)
+
+
+def _as_an_id(session: str | None) -> str | None:
+    return session if _SESSION_ID.fullmatch(session or "") else None

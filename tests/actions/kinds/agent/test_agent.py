@@ -149,7 +149,7 @@ def test_what_is_no_amount_is_not_counted(agent, odd):
     amounts = r'("(\w*_tokens|input|output|total|total_cost_usd)": ?)[\d.e-]+'
     flaw, state = read_in(agent, re.sub(amounts, rf"\g<1>{odd}", capture.read_text()).encode())
     assert (flaw, state.is_over) == (None, True)
-    assert (state.input_tokens, state.output_tokens, state.cost_usd) == (None, None, None)
+    assert state.spending.own == {}
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,9 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from actions.base.durations import DAY, HOUR, MINUTE
+from actions.kinds.agent import errors
 from actions.kinds.agent.resets import Tries, stated_in
+from store.cause import Cause
 
 NOW = datetime(2026, 12, 30, 22, 10, 30, tzinfo=UTC).timestamp()
 
@@ -25,6 +27,26 @@ NOW = datetime(2026, 12, 30, 22, 10, 30, tzinfo=UTC).timestamp()
         ("Try again in 1h30m", "2026-12-30 23:40:30"),
         ("Please try again in 20s.", "2026-12-30 22:10:50"),
         ("Claude AI usage limit reached|1798700400", "2026-12-31 07:00"),
+        ("Limit reached · resets Jan 4 at 5am (UTC)", "2027-01-04 05:00"),
+        ("You will regain access on 2027-01-01 at 00:00 UTC.", "2027-01-01 00:00"),
+        ("You will regain access on 2027-01-01.", "2026-12-31 23:00"),
+        ("regain access on January 4, 2027", "2027-01-03 23:00"),
+        ("regain access on Monday, 4 January 2027 at 9:30 am GMT", "2027-01-04 09:30"),
+        ("regain access in 3 hours", "2026-12-31 01:10:30"),
+        ("resets Jan 4 (UTC)", "2027-01-04 00:00"),
+        ("resets Mon 12:00am", "2027-01-03 23:00"),
+        ("resets Wednesday at 9am", "2027-01-06 08:00"),
+        ("resets tomorrow at 11:30pm", "2026-12-31 22:30"),
+        ("resets 5am UTC", "2026-12-31 05:00"),
+        ("resets 5am (UTC-8)", "2026-12-31 13:00"),
+        ("resets 5am (Etc/GMT+8)", "2026-12-31 13:00"),
+        ("resets 5am (Zulu)", "2026-12-31 05:00"),
+        ("Your limit will reset at 2026-12-31 18:00:05", "2026-12-31 17:00:05"),
+        ("try again after 2026-12-31T18:00:00.000Z", "2026-12-31 18:00"),
+        ("resets at 2026-12-31T18:00:00+05:30", "2026-12-31 12:30"),
+        ("It resets monthly. Try again at 11:22 PM.", "2026-12-30 22:22"),
+        ("regain access on 2027-13-01", None),
+        ("regain access on 0001-01-01 at 00:00 +05:00", None),
         ("try again later.", None),
         ("resets 5 times a day", None),
         ("try again at 77:99", None),
@@ -37,6 +59,49 @@ NOW = datetime(2026, 12, 30, 22, 10, 30, tzinfo=UTC).timestamp()
 def test_a_reset_is_read_in_the_agents_zone(words, utc):
     wanted = utc and datetime.fromisoformat(f"{utc}Z").timestamp()
     assert stated_in(words, NOW, ZoneInfo("Europe/Berlin")) == wanted
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "You hit your spend cap set in your workspace. Increase your spend cap to continue.",
+        "You hit your spend cap set by the owner of your workspace.",
+        "Your API project has reached its spend limit.",
+        "You've reached your workspace credit limit",
+        "Your workspace is out of credits. Add credits to continue.",
+        "You're out of usage credits",
+        "You’re out of usage credits. Run /usage-credits to keep using it",
+        "Your org is out of usage · contact your admin",
+        "Your organization's usage credit cap is reached for this period.",
+        "You've hit your org's monthly spend limit",
+        "You've hit your team's shared budget. /model to switch models.",
+        "Limit reached · resets Jan 4 at 5am (UTC)",
+        "Opus limit reached ∙ resets 5am",
+        "API Error: 400 You will regain access on 2027-01-01 at 00:00 UTC.",
+    ],
+)
+def test_a_usage_limit_is_known_from_any_agent(words):
+    assert errors.kind_of(words) == Cause.USAGE_LIMIT
+    assert errors.is_plainly_a_limit(words)
+
+
+@pytest.mark.parametrize(
+    ("words", "kind"),
+    [
+        ("Rate limit reached · resets in 20s", Cause.RATE_LIMIT),
+        ("You've hit your rate limit", Cause.RATE_LIMIT),
+        ("Context limit reached · /compact or /clear to continue", None),
+        ("You have reached your context window limit", None),
+        ("RecursionError: depth limit reached", None),
+    ],
+)
+def test_another_limit_is_no_usage_limit(words, kind):
+    assert errors.kind_of(words) == kind
+
+
+def test_an_alert_keeps_the_day_on_which_access_returns():
+    error = f"You have reached your API usage limits. {'Read on. ' * 20}Regain access on 2027-01-01"
+    assert errors.gist(error).endswith("… Regain access on 2027-01-01")
 
 
 def tries(reset_at):
