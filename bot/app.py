@@ -27,8 +27,9 @@ from actions.results import offered
 from actions.runs import lookup, output, reconciler, recovery, service_lock
 from actions.runs.folder import RunFolder
 from actions.runs.runner import Runner
-from actions.runs.service_health import Fault
-from bot.settings import loading
+from actions.runs.service_health import SETTINGS, Fault
+from bot.settings import last_good, loading
+from bot.settings.last_good import Slip
 from bot.settings.model import Settings
 from bot.texts.times import LocalTime
 from store import runs
@@ -43,15 +44,16 @@ if TYPE_CHECKING:
 
 
 class App:
-    def __init__(self, settings: Settings, store: Store) -> None:
+    def __init__(self, settings: Settings, store: Store, slip: Slip | None = None) -> None:
         self.settings = settings
         self.store = store
-        self.runner = Runner(store, settings.limits, self._remake)
+        self.slip = slip
+        """Why a verb does not go by the settings file. A service notes its own in the store."""
+        knows_the_actions = slip is None or slip.has_last_good
+        self.runner = Runner(store, settings.limits, self._remake if knows_the_actions else None)
         self.reload: Callable[[], Awaitable[object]] = self._reload
         """Takes in the settings as they are now. The service has a way of its own."""
         self._followed: Settings | None = None
-        self.settings_fault: Fault | None = None
-        """Why the service goes by older settings than those in the file."""
 
     def adopt(self, settings: Settings) -> None:
         self.settings, self.runner.limits = settings, settings.limits
@@ -60,6 +62,7 @@ class App:
     def is_unserved(self) -> bool:
         """For the terminal: a bot is set up, and no service is there to send its alerts."""
         has_a_bot = bool(self.settings.telegram.token) or self.settings.is_a_machine
+        has_a_bot |= service_lock.was_ever_served(self.store.folder)
         return has_a_bot and not service_lock.is_served(self.store.folder)
 
     def local_time(self) -> LocalTime:
@@ -76,8 +79,13 @@ class App:
 
     async def overview(self) -> Overview:
         seen = await overview.overview(self.store, self.settings.actions, self.settings.schedules)
-        of_the_file = {"the settings file": self.settings_fault} if self.settings_fault else {}
-        return replace(seen, faults=seen.faults | of_the_file, fleet=await self.fleet())
+        faults = dict(seen.faults)
+        noted = faults.pop(SETTINGS, None)  # With no service, the file may have been fixed since.
+        if self.slip:
+            faults[SETTINGS] = Fault(self.slip.problem, (noted or self.slip).since)
+        elif noted and not self.runner.queueing.is_unserved:
+            faults[SETTINGS] = noted
+        return replace(seen, faults=faults, fleet=await self.fleet())
 
     async def fleet(self, only: str | None = None) -> FleetView | None:
         if (settings := self.settings.fleet) is None:
@@ -143,7 +151,8 @@ class App:
 
     async def follow_renames(self) -> None:
         """Once for each version of the settings, before anything goes by its names."""
-        if (settings := self.settings) is not self._followed:
+        may_be_half_saved = self.slip and self.slip.written is self.settings
+        if (settings := self.settings) is not self._followed and not may_be_half_saved:
             await renames.follow(self.store, settings.actions)
             self._followed = settings
 
@@ -185,7 +194,7 @@ class App:
     async def _reload(self) -> None:
         if file := self.settings.file:
             with suppress(loading.SettingsError, owner_paths.NoAnswer):  # The last good ones stay.
-                self.adopt(await owner_paths.with_timeout(lambda: loading.load(file)))
+                self.adopt((await owner_paths.with_timeout(last_good.load, file)).settings)
 
     def shared_tail(self, run: Run) -> list[str]:
         if self.as_shared_now(run).share_output == "none":
@@ -208,10 +217,10 @@ class App:
 
 
 @asynccontextmanager
-async def open_app(settings: Settings) -> AsyncIterator[App]:
+async def open_app(settings: Settings, slip: Slip | None = None) -> AsyncIterator[App]:
     async with open_store(settings.state_dir) as store:
         await recovery.take_up_the_latest(store)
-        app = App(settings, store)
+        app = App(settings, store, slip)
         await app.catch_up()
         with suppress(StoreError):  # A verb that only looks must answer on a full disk too.
             await app.follow_renames()

@@ -34,13 +34,17 @@ def text_in(file: BinaryIO, name: str, limit: int = SIZE_LIMIT) -> str:
 
 
 def read_variables(path: Path) -> dict[str, str]:
+    return variables_in(read_text(path), path.name)
+
+
+def variables_in(content: str, name: str) -> dict[str, str]:
     """Read NAME=value lines. Values are taken as written: `${NAME}` is not expanded."""
     variables = {}
-    for line in parse_stream(io.StringIO(read_text(path), newline=None)):
+    for line in parse_stream(io.StringIO(content, newline=None)):
         if line.error or (line.key and line.value is None):
             text = line.original.string
             number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
-            raise UnreadableFile(f"{path.name}, line {number}: write it as NAME=value")
+            raise UnreadableFile(f"{name}, line {number}: write it as NAME=value")
         if line.key and line.value is not None:
             variables[line.key] = line.value
     return variables

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 from actions.base.refusal import Refusal
@@ -19,6 +19,17 @@ class NoAnswer(Refusal):
 
 
 def on_its_own_thread(function: Callable[..., T], *args: object) -> asyncio.Future[T]:
+    return asyncio.wrap_future(_started(function, *args))
+
+
+def waiting_for(function: Callable[..., T], *args: object) -> T:
+    """As `with_timeout`, where no event loop has other work."""
+    if not wait([reading := _started(function, *args)], timeout=TIMEOUT).done:
+        raise NoAnswer
+    return reading.result()
+
+
+def _started(function: Callable[..., T], *args: object) -> Future[T]:
     """Not in the shared pool: a hung disk would take the threads that judge runs, and the exit."""
     result: Future[T] = Future()
     result.set_running_or_notify_cancel()
@@ -30,7 +41,7 @@ def on_its_own_thread(function: Callable[..., T], *args: object) -> asyncio.Futu
             result.set_exception(error)
 
     threading.Thread(target=work, daemon=True).start()
-    return asyncio.wrap_future(result)
+    return result
 
 
 async def with_timeout(function: Callable[..., T], *args: object) -> T:

@@ -7,9 +7,13 @@ from store import marks
 from store.database import Reader, Writer
 
 ChannelPart = NewType("ChannelPart", str)
-ServicePart = Literal["delivery", "alert chat", "polling", "the link to the hub"] | ChannelPart
+ServicePart = (
+    Literal["delivery", "alert chat", "polling", "the link to the hub", "the settings file"]
+    | ChannelPart
+)
 
 LINK: ServicePart = "the link to the hub"
+SETTINGS: ServicePart = "the settings file"
 
 BROKEN_AFTER = 3
 """Failures in a row before a fault is worth the operator's attention."""

@@ -33,3 +33,8 @@ def is_served(state_dir: Path) -> bool:
     except OSError:
         return True
     return False
+
+
+def was_ever_served(state_dir: Path) -> bool:
+    """The lock's file stays, which tells a service that is down from one that never was."""
+    return os.path.exists(state_dir / SERVICE_LOCK)

@@ -11,6 +11,7 @@ from bot.cli import completion, panels
 from bot.cli.elsewhere import on_a_machine
 from bot.cli.starting import WaitFlag, Yes, confirmed, supervise
 from bot.cli.verb import Json, note_in_audit, with_app
+from bot.settings import last_good
 from bot.texts import driven
 
 verbs = typer.Typer()
@@ -51,5 +52,5 @@ async def answer(
     return 0
 
 
-verbs.command("resume", rich_help_panel=panels.AGENTS)(with_app(resume))
-verbs.command("answer", rich_help_panel=panels.AGENTS)(with_app(answer))
+verbs.command("resume", rich_help_panel=panels.AGENTS)(with_app(resume, load=last_good.as_written))
+verbs.command("answer", rich_help_panel=panels.AGENTS)(with_app(answer, load=last_good.as_written))

@@ -13,6 +13,7 @@ from bot import records
 from bot.app import App
 from bot.cli import panels
 from bot.cli.verb import Json, note_in_audit, with_app
+from bot.settings import last_good
 from bot.texts import cleaning as texts
 from store import runs
 
@@ -84,4 +85,4 @@ async def _clean(
     }
 
 
-verbs.command("clean", rich_help_panel=panels.AGENTS)(with_app(clean))
+verbs.command("clean", rich_help_panel=panels.AGENTS)(with_app(clean, load=last_good.as_written))

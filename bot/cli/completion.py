@@ -8,7 +8,7 @@ from pathlib import Path
 import typer
 
 from actions.base.refusal import Refusal
-from bot.settings import loading
+from bot.settings import last_good
 from bot.settings.loading import SettingsError
 from bot.settings.model import Settings
 from store import files, jobs
@@ -27,7 +27,7 @@ def _completer(names: Callable[[Settings, Sequence[str]], list[str]]) -> Complet
         words = [word for each in given for word in ([each] if isinstance(each, str) else each)]
         config = context.find_root().params.get("config")
         with suppress(SettingsError, StoreError, Refusal, OSError):
-            return names(loading.load(config and Path(config)), words)
+            return names(last_good.load(config and Path(config)).settings, words)
         return []
 
     return complete

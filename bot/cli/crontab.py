@@ -24,7 +24,7 @@ from actions.jobs import boots
 from bot.app import App
 from bot.cli import panels
 from bot.cli.verb import note_in_audit, with_app
-from bot.settings import appending, loading
+from bot.settings import appending, last_good, loading
 from bot.texts import crontab as texts
 
 verbs = typer.Typer()
@@ -140,4 +140,6 @@ async def _pause(app: App, lines: Sequence[MovedLine], until: float) -> None:
         await pauses.put(tx, [line.name for line in lines], clock.now().at, until)
 
 
-verbs.command("import-crontab", rich_help_panel=panels.MAINTENANCE)(with_app(import_crontab))
+verbs.command("import-crontab", rich_help_panel=panels.MAINTENANCE)(
+    with_app(import_crontab, load=last_good.as_written)
+)

@@ -15,6 +15,7 @@ from bot.app import App
 from bot.cli import panels
 from bot.cli.starting import Detach, supervise
 from bot.cli.verb import Json, with_app
+from bot.settings import last_good
 
 verbs = typer.Typer()
 
@@ -49,4 +50,4 @@ async def cycle(
     return await supervise(app, launch, Request("exec"), asked, not detach, as_json, show)
 
 
-verbs.command("cycle", rich_help_panel=panels.AGENTS)(with_app(cycle))
+verbs.command("cycle", rich_help_panel=panels.AGENTS)(with_app(cycle, load=last_good.as_written))

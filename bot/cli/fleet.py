@@ -13,7 +13,7 @@ from bot import records
 from bot.app import App
 from bot.cli.verb import Json, note_in_audit, with_app
 from bot.fleet import extra
-from bot.settings import loading
+from bot.settings import last_good, loading
 from bot.settings.fleet import Fleet
 from bot.texts import fleet as texts
 from bot.texts.times import rfc3339
@@ -145,7 +145,7 @@ def _note(text: str) -> None:
 
 
 verbs.command("invite")(with_app(invite))
-verbs.command("join")(with_app(join))
+verbs.command("join")(with_app(join, load=last_good.as_written))
 verbs.command("list")(with_app(show_list))
 verbs.command("remove")(with_app(remove))
 verbs.command("leave")(with_app(leave))

@@ -19,7 +19,7 @@ from actions.ledger.hooks.agents import HookedAgent
 from actions.runs import service_lock
 from bot.app import open_app
 from bot.cli import panels
-from bot.settings import loading
+from bot.settings import last_good, salvage
 from bot.texts import hooks as texts
 from store.ledger import Sight
 
@@ -65,7 +65,7 @@ def hook(
 def _install(agent: HookedAgent, config: Path | None) -> None:
     from bot.setup.managers import own_program
 
-    settings = loading.load(config)
+    settings = last_good.as_written(config).settings
     # The agent's environment may not be this one.
     program = [*own_program(), *(["--config", str(settings.file)] if settings.file else [])]
     print(texts.installed(agent, installing.install(agent, program), settings.work.ring_after))
@@ -102,5 +102,6 @@ async def _record(
     sent_at: float,
     process: dict[str, Sight],
 ) -> None:
-    async with open_app(loading.load(config)) as app:
+    loaded = salvage.to_look(config)
+    async with open_app(loaded.settings, loaded.slip) as app:
         await recording.record(app.ledger, agent, happened, sent_at, process)

@@ -13,6 +13,7 @@ from bot import records
 from bot.app import App
 from bot.cli import panels
 from bot.cli.verb import Json, note_in_audit, with_app
+from bot.settings import last_good
 from bot.texts import import_export
 
 verbs = typer.Typer()
@@ -72,5 +73,7 @@ def _entry(outcome: FileOutcome) -> dict[str, object]:
     }
 
 
-verbs.command("import", rich_help_panel=panels.MAINTENANCE)(with_app(import_path))
+verbs.command("import", rich_help_panel=panels.MAINTENANCE)(
+    with_app(import_path, load=last_good.as_written)
+)
 verbs.command("export", rich_help_panel=panels.MAINTENANCE)(with_app(export_all))

@@ -20,7 +20,7 @@ from actions.openclaw.config import OpenClawConfig
 from bot import records
 from bot.app import App
 from bot.cli.verb import Json, duration_option, with_app
-from bot.settings import loading
+from bot.settings import last_good
 from bot.settings.model import Settings
 from bot.texts.diagnosis import summary
 
@@ -151,7 +151,7 @@ async def verify(
     return _conclude(found, as_json)
 
 
-verbs.command("verify")(with_app(verify))
+verbs.command("verify")(with_app(verify, load=last_good.as_written))
 
 
 def _conclude(found: Sequence[Diagnosis], as_json: bool) -> int:
@@ -164,7 +164,7 @@ def _conclude(found: Sequence[Diagnosis], as_json: bool) -> int:
 
 
 def _read(context: typer.Context, file: Path | None) -> tuple[Settings, OpenClawConfig]:
-    settings = loading.load(context.obj)
+    settings = last_good.as_written(context.obj).settings
     named = file or (settings.openclaw.file if settings.openclaw else None)
     return settings, openclaw_json.read(openclaw_json.locate(named))
 

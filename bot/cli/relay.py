@@ -15,6 +15,7 @@ from bot import records
 from bot.app import App
 from bot.cli import panels, waiting
 from bot.cli.verb import Json, duration_option, note_in_audit, with_app
+from bot.settings import last_good
 from bot.texts import relay as texts
 
 verbs = typer.Typer()
@@ -66,4 +67,4 @@ def _message(file: Path) -> str:
         raise Refusal(f"No message: {error}", "Check --message-file.") from None
 
 
-verbs.command("relay", rich_help_panel=panels.OPENCLAW)(with_app(relay))
+verbs.command("relay", rich_help_panel=panels.OPENCLAW)(with_app(relay, load=last_good.as_written))

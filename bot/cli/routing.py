@@ -13,7 +13,7 @@ from actions.kinds.cycle.routing.rules import Budget, Category
 from bot import records
 from bot.cli import panels
 from bot.cli.verb import Json
-from bot.settings import loading
+from bot.settings import last_good
 
 verbs = typer.Typer()
 
@@ -36,7 +36,7 @@ def show_route(
 
     Example: `runvigil route "Fix the crash on login" --budget quality`
     """
-    settings = loading.load(context.obj)
+    settings = last_good.as_written(context.obj).settings
     chosen = route(
         _task(text, file),
         settings.routing,

@@ -22,12 +22,13 @@ from actions.jobs.timetable import Rule
 from actions.keeper import files
 from actions.kinds.agent.action import Access, AgentAction, AgentLaunch
 from actions.kinds.command.action import CommandAction, CommandLaunch
-from actions.runs import alarms, launcher, lookup
+from actions.runs import alarms, launcher, lookup, service_lock
 from bot.app import App
 from bot.cli import completion, pipes, status, waiting
 from bot.cli.elsewhere import on_a_machine
 from bot.cli.starting import Detach, WaitFlag, Yes, confirmed, show_run, supervise
-from bot.cli.verb import Json, duration_option, note_in_audit, who, with_app
+from bot.cli.verb import Json, duration_option, note_in_audit, warn_of, who, with_app
+from bot.settings import last_good, salvage
 from bot.settings.model import Settings
 from store import outbox
 from store.errors import StoreError, WrongUser
@@ -141,6 +142,8 @@ async def exec_(
     launch = replace(launch, run_id=run_id, executor=executor, artifact=artifact)
     launch = replace(launch, job_key=job_key, line=line, is_piped=pipe)
     is_a_cron_line = _is_a_cron_line(detach, run_id, name, expect)
+    if app.slip and not (is_a_cron_line and service_lock.is_served(app.store.folder)):
+        warn_of(app.slip)  # Cron would mail each time what the service has told once.
     request = Request("cron" if is_a_cron_line else "exec")
     asked = f"exec {name or launch.program}"
     try:
@@ -241,8 +244,8 @@ def _while_cancel_opens(settings: Settings, run_id: str, **_: object) -> Iterato
         raise
 
 
-verbs.command("run")(with_app(run))
+verbs.command("run")(with_app(run, load=last_good.as_written))
 verbs.command("exec", context_settings={"allow_interspersed_args": False})(
-    with_app(exec_, _while_exec_opens)
+    with_app(exec_, _while_exec_opens, load=salvage.to_exec, shows_a_slip_itself=True)
 )
-verbs.command("cancel")(with_app(cancel, _while_cancel_opens))
+verbs.command("cancel")(with_app(cancel, _while_cancel_opens, load=salvage.to_look))

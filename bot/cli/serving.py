@@ -5,12 +5,10 @@ import gc
 import logging
 import os
 import signal
+from pathlib import Path
 from typing import Annotated
 
 import typer
-
-from bot.settings import loading
-from bot.settings.model import Settings
 
 verbs = typer.Typer()
 
@@ -38,20 +36,21 @@ def serve(context: typer.Context) -> None:
     while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
         pass
     os.close(spare)
-    uvloop.run(_serve(loading.load(context.obj)))
+    uvloop.run(_serve(context.obj))
 
 
-async def _serve(settings: Settings) -> None:
+async def _serve(config: Path | None) -> None:
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
-    from bot.service import logs
+    from bot.service import logs, start
     from bot.service.wiring import open_service
 
     logs.to_stderr(logging.INFO)
-    async with open_service(settings) as service:
+    settings, found = await start.prepare(config)
+    async with open_service(settings, found=found) as service:
         loop.add_signal_handler(signal.SIGHUP, service.reload)
         gc.freeze()  # As at the entry point, now for Telegram's library.
         await service.run(stop)

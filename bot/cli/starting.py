@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from actions.base.refusal import Refusal
-from actions.catalogue.launch import Launch, Request
-from actions.runs import alarms
+from actions.catalogue.launch import EXEC, Launch, Request
+from actions.runs import alarms, service_lock
 from actions.runs.reconciler import Finding
 from actions.runs.waiting import until_it_starts
 from bot import records
@@ -62,12 +62,20 @@ async def supervise(
     elif sys.stderr.isatty() or not (finding.run.state == "completed" or finding.run.was_skipped):
         # Cron mails whatever is printed.
         print(runs.result(finding.run, app.local_time()).lines[0].text, file=sys.stderr)
-    if finding.run.state == "failed" and app.is_unserved:
-        print(status.UNSERVED.text, file=sys.stderr)
+    if finding.run.state == "failed":
+        _say_if_no_alert_comes(app, is_unattended=launch.name == EXEC and not sys.stderr.isatty())
     if finding.run.waiting_for and app.runner.queueing.is_unserved:
         print(runs.NOBODY_STARTS_IT, file=sys.stderr)
     has_started = finding.run.started_at is not None
     return 0 if has_started and not wait else waiting.exit_status(finding.run, pressed.is_set())
+
+
+def _say_if_no_alert_comes(app: App, is_unattended: bool) -> None:
+    """A service that is only down will still send it. One that never was may be another user's."""
+    if is_unattended and not service_lock.was_ever_served(app.store.folder):
+        print(status.never_served(app.store.folder), file=sys.stderr)
+    elif app.is_unserved:
+        print(status.UNSERVED.text, file=sys.stderr)
 
 
 def show_run(app: App, finding: Finding, as_json: bool) -> None:

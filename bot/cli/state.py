@@ -8,6 +8,7 @@ import typer
 from actions.runs import saving
 from bot.app import App
 from bot.cli.verb import with_app
+from bot.settings import salvage
 
 verbs = typer.Typer(help="Keep a copy of the state folder.")
 
@@ -22,4 +23,4 @@ async def save(app: App, file: Annotated[Path, typer.Argument(metavar="FILE")]) 
     return 0
 
 
-verbs.command("save")(with_app(save))
+verbs.command("save")(with_app(save, load=salvage.to_look))

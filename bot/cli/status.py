@@ -20,6 +20,7 @@ from bot.app import App
 from bot.cli import completion, panels, waiting, work_records
 from bot.cli.elsewhere import on_a_machine, on_that_machine
 from bot.cli.verb import Json, with_app
+from bot.settings import salvage
 from bot.texts import jobs, pipelines, runs, status
 from bot.texts import ledger as ledger_texts
 from bot.texts.message import message
@@ -214,7 +215,9 @@ async def _read_watches(app: App) -> None:
 
 verbs.command("self-test")(with_app(self_test))
 verbs.command("failure-test")(with_app(failure_test))
-verbs.command("status")(with_app(show_status))
-verbs.command("check")(with_app(check))
-verbs.command("log")(with_app(log))
-verbs.command("audit", rich_help_panel=panels.MAINTENANCE)(with_app(show_audit))
+verbs.command("status")(with_app(show_status, load=salvage.to_look, shows_a_slip_itself=True))
+verbs.command("check")(with_app(check, load=salvage.to_look))
+verbs.command("log")(with_app(log, load=salvage.to_look))
+verbs.command("audit", rich_help_panel=panels.MAINTENANCE)(
+    with_app(show_audit, load=salvage.to_look)
+)

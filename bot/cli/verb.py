@@ -4,8 +4,10 @@ import asyncio
 import getpass
 import inspect
 import os
+import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, AsyncExitStack, nullcontext, suppress
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -15,7 +17,8 @@ from actions.base.masking import mask
 from actions.base.refusal import Refusal
 from actions.base.values import parse_duration
 from bot.app import App, open_app
-from bot.settings import loading
+from bot.settings import last_good
+from bot.settings.last_good import Loaded, Slip
 from store import audit
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
@@ -24,15 +27,23 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and no
 def with_app(
     verb: Callable[..., Awaitable[int]],
     while_opening: Callable[..., AbstractContextManager[None]] = lambda *_, **__: nullcontext(),
+    *,
+    load: Callable[[Path | None], Loaded] = last_good.load,
+    shows_a_slip_itself: bool = False,
 ) -> Callable[..., int]:
-    """Make a Typer command of a coroutine that takes the `App` first and returns an exit status."""
+    """Make a Typer command of a coroutine that takes the `App` first and returns an exit status.
+
+    `load` says what it goes by while the settings file is broken.
+    """
 
     def command(context: typer.Context, **options: Any) -> int:
         async def run() -> int:
-            settings = loading.load(context.obj)
+            loaded = load(context.obj)
+            if loaded.slip and not shows_a_slip_itself:
+                warn_of(loaded.slip)
             async with AsyncExitStack() as stack:
-                with while_opening(settings, **options):
-                    app = await stack.enter_async_context(open_app(settings))
+                with while_opening(loaded.settings, **options):
+                    app = await stack.enter_async_context(open_app(loaded.settings, loaded.slip))
                 try:
                     return await verb(app, **options)
                 except Refusal as refusal:
@@ -46,6 +57,12 @@ def with_app(
     command.__annotations__ = {each.name: each.annotation for each in (context, *options)}
     command.__doc__ = verb.__doc__
     return command
+
+
+def warn_of(slip: Slip) -> None:
+    instead = "the last good settings" if slip.has_last_good else "what can be read of it"
+    broken = f"the settings file is broken, so runvigil goes by {instead}"
+    print(f"runvigil: {broken}: {slip.problem}", file=sys.stderr)
 
 
 def duration_option(help: str) -> Any:

@@ -1,7 +1,9 @@
 """Sets the stage for `runvigil demo --fleet`: three machines on loopback, each a real service."""
 
 import asyncio
+import os
 import signal
+import site
 import socket
 import subprocess
 import sys
@@ -54,6 +56,8 @@ async def three_machines(hub: App, folder: Path) -> AsyncIterator[Callable[[], N
 
     assert hub.settings.fleet is not None
     services = {}
+    # Their copies of the settings go there. A package under the real home must still be found.
+    throwaway_home = {"HOME": str(folder), "PYTHONUSERBASE": site.getuserbase()}
     async with AsyncExitStack() as stack:
         for name in MACHINES:
             (state := folder / name / "state").mkdir(mode=0o700, parents=True)
@@ -64,6 +68,7 @@ async def three_machines(hub: App, folder: Path) -> AsyncIterator[Callable[[], N
             services[name] = stack.enter_context(
                 subprocess.Popen(
                     [sys.executable, "-P", "-m", "bot", "--config", str(file), "serve"],
+                    env=os.environ | throwaway_home,
                     stdin=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,
                 )

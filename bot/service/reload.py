@@ -1,9 +1,12 @@
-"""Reloads the settings when their files change. A broken file leaves the old ones in force."""
+"""Reloads the settings when their files change. A slip is one incident, until it is fixed."""
 
 import asyncio
 import logging
+import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,16 +15,20 @@ from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
 from actions.jobs import renames
 from actions.jobs.schedules import PUSH
-from actions.runs.service_health import Fault
+from actions.runs import service_health
+from actions.runs.service_health import BROKEN_AFTER, SETTINGS
 from bot.app import App
-from bot.fleet import extra
-from bot.notify.notifiers import notifier
 from bot.notify.wording import wording
-from bot.settings import loading
+from bot.service import usable
+from bot.settings import last_good, loading
+from bot.settings.copies import Copies
+from bot.settings.last_good import Loaded, Slip
 from bot.settings.loading import SettingsError
 from bot.settings.model import Settings
 from bot.texts import news
 from store import outbox
+from store.database import Writer
+from store.files import DATABASE
 from store.outbox import Notice
 
 LOOK_EVERY = 2.0
@@ -29,6 +36,10 @@ SAVE_TAKES = 0.2
 """An editor may empty a file before it writes it. What looks broken gets this long to fix."""
 LONGEST_PAUSE = 10 * MINUTE
 """Between looks at files that do not answer. Each look leaves a thread waiting for them."""
+LONGEST_RETRY = 2 * MINUTE
+"""Between tries of a broken file that has not changed: what it lacks may have been installed."""
+
+_SUBJECT, _INCIDENT = "settings", "!settings file"
 
 T = TypeVar("T")
 
@@ -41,10 +52,33 @@ class SettingsChanged(Notice, kind="settings_changed", unwrapped=True):
 
 class SettingsBroken(Notice, kind="settings_broken"):
     problem: str
+    outcome: news.SlipOutcome = "not reloaded"
+
+    @staticmethod
+    def of(
+        slip: Slip | None, refusal: Refusal | None, *, at_a_start: bool = False
+    ) -> "SettingsBroken | None":
+        if slip:
+            return SettingsBroken(slip.problem, "started" if at_a_start else "not reloaded")
+        return SettingsBroken(str(refusal), "in part") if refusal else None
+
+
+class SettingsFixed(Notice, kind="settings_fixed"):
+    changes: dict[str, list[str]]
 
 
 wording(SettingsChanged, despite_mutes=True)(lambda d, n: news.settings_changed(n.changes))
-wording(SettingsBroken, despite_mutes=True)(lambda d, n: news.settings_broken(n.problem))
+wording(SettingsBroken, despite_mutes=True)(lambda d, n: news.settings_broken(n.problem, n.outcome))
+wording(SettingsFixed, despite_mutes=True, is_an_all_clear=True)(
+    lambda d, n: news.settings_fixed(n.changes)
+)
+
+
+@dataclass(frozen=True, slots=True)
+class AtTheStart:
+    version: object
+    """Of the files, before they were read."""
+    complaint: SettingsBroken | None = None
 
 
 class Reload:
@@ -52,11 +86,21 @@ class Reload:
         self._app = app
         self._adopt = adopt
         self._file = app.settings.file
-        located = loading.locate(self._file)
-        self._watched = located, located.with_name(".env")
-        self._seen = self._signature()
+        self._seen: object = None
+        """The version of the files that was last loaded. With none, the first look loads them."""
+        self._complaint: SettingsBroken | None = None
         self._turn = asyncio.Lock()
         self._pause = self._paused_until = 0.0
+        self._retry_after = self._retry_at = 0.0
+
+    async def begin(self, found: AtTheStart | None) -> None:
+        """Tell of the slip that the start has found, or of the end of an earlier one."""
+        found, changed = found or AtTheStart(self._version()), {}
+        before, now = last_good.last_served(self._file), self._app.settings.state_dir
+        if before and before.state_dir != now and os.path.exists(before.state_dir / DATABASE):
+            changed["state folder"] = ["another is in use, with its own history and pauses"]
+        await self._report(found.complaint, changed)
+        self._seen = found.version
 
     def insist(self) -> None:
         self._seen, self._paused_until = None, 0
@@ -71,13 +115,14 @@ class Reload:
 
     async def _look(self) -> None:
         try:
-            if (signature := await self._read(self._signature)) != self._seen:
-                await self._reload(signature)
+            is_due = self._complaint is not None and time.monotonic() >= self._retry_at
+            if (version := await self._read(self._version)) != self._seen or is_due:
+                await self._reload(version)
             self._pause = 0
         except owner_paths.NoAnswer:
             self._pause = min(2 * (self._pause or LOOK_EVERY), LONGEST_PAUSE)
             self._seen, self._paused_until = None, time.monotonic() + self._pause
-            await self._complain("the settings file or its .env does not answer: check the mount")
+            await self._report(SettingsBroken(last_good.NO_ANSWER), {})
 
     async def _read(self, reading: Callable[[], T]) -> T:
         def read() -> T:
@@ -88,47 +133,75 @@ class Reload:
 
         return await owner_paths.with_timeout(read)
 
-    async def _reload(self, signature: object) -> None:
+    async def _reload(self, version: object) -> None:
+        """With a slip too the settings may be new: a verb has seen good ones that we missed."""
+        old = self._app.settings
+        loaded = await self._read(self._load)
+        new = loaded.settings
+        complaint = SettingsBroken.of(loaded.slip, await usable.mend(new, old, is_running=True))
+        if complaint and version != self._seen:
+            await asyncio.sleep(SAVE_TAKES)
+            if await self._read(self._version) != version:
+                return
+        if not complaint or new != old:
+            self._adopt(new)
+            log.info("Settings reloaded")
+        await self._report(complaint, changes(old, new))
+        self._seen = version
+
+    def _load(self) -> Loaded:
+        """Where no copy could be kept, the settings in memory are the last good ones."""
         old = self._app.settings
         try:
-            new = await self._read(lambda: loading.load(self._file))
-            new.check_can_serve()
-            if new.fleet:
-                extra.check()
-            await notifier.check({n: c for n, c in new.notify.items() if c != old.notify.get(n)})
-            if new.state_dir != old.state_dir:
-                raise Refusal("state_dir has changed", "Restart the service to move to it.")
-        except owner_paths.NoAnswer:
-            raise
-        except (SettingsError, Refusal) as error:
-            await asyncio.sleep(SAVE_TAKES)
-            if await self._read(self._signature) == signature:
-                await self._complain(
-                    error.problem if isinstance(error, SettingsError) else str(error)
-                )
-                self._seen = signature
-            return
-        self._adopt(new)
-        log.info("Settings reloaded")
-        was_broken, self._app.settings_fault = self._app.settings_fault, None
-        self._seen = signature
-        if (changed := changes(old, new)) or was_broken:
-            await self._post(SettingsChanged(changed))
+            loaded = last_good.load(self._file, serving=old.state_dir)
+        except SettingsError as error:
+            return Loaded(old, last_good.slip_of(error))
+        problems = [*map(str, loaded.settings.obstacles_to_serving)]
+        problems += [last_good.STATE_DIR_CHANGED] * (loaded.settings.state_dir != old.state_dir)
+        return Loaded(old, loaded.slip or Slip(problems[0], clock.now().at)) if problems else loaded
 
-    async def _complain(self, problem: str) -> None:
-        known = self._app.settings_fault
-        if known is None or problem != known.why:
-            log.error("The settings were not reloaded: %s", problem)
-            await self._post(SettingsBroken(problem))
-            self._app.settings_fault = Fault(problem, known.since if known else clock.now().at)
+    async def _report(
+        self, complaint: SettingsBroken | None, changed: dict[str, list[str]]
+    ) -> None:
+        """The incident is in the store, so that a restart neither repeats it nor forgets it."""
+        if complaint and not (self._complaint and self._complaint.problem == complaint.problem):
+            log.error(
+                "The settings have a slip, and the last good ones stay: %s", complaint.problem
+            )
+            self._retry_after = 0
+        self._complaint = complaint
+        self._retry_after = min(2 * (self._retry_after or LOOK_EVERY), LONGEST_RETRY)
+        self._retry_at = time.monotonic() + self._retry_after
+        if not complaint:
+            Copies(loading.locate(self._file)).note_served()
+        known = (await service_health.faults(self._app.store.read)).get(SETTINGS)
+        if changed or (known and known.why) != (complaint and complaint.problem):
+            async with self._app.store.write() as tx:
+                await _tell(tx, complaint, changed, clock.now().at)
 
-    async def _post(self, notice: Notice) -> None:
-        now = clock.now().at
-        async with self._app.store.write() as tx:
-            await outbox.post(tx, notice.addressed("settings", now, str(now)))
+    def _version(self) -> object:
+        return version_of(loading.locate(self._file))
 
-    def _signature(self) -> object:
-        return [_version(file) for file in self._watched]
+
+async def _tell(
+    tx: Writer, complaint: SettingsBroken | None, changed: dict[str, list[str]], now: float
+) -> None:
+    """Another slip in the same incident is an edit of its alert."""
+    if not complaint and await service_health.note_success(tx, SETTINGS):
+        fixed = SettingsFixed(changed).addressed(_SUBJECT, now, str(now))
+        await outbox.post(tx, replace(fixed, incident=_INCIDENT))
+    elif changed:
+        await outbox.post(tx, SettingsChanged(changed).addressed(_SUBJECT, now, str(now)))
+    known = (await service_health.faults(tx)).get(SETTINGS)
+    if complaint and not (known and known.why == complaint.problem):
+        fault = await service_health.note_failure(
+            tx, SETTINGS, complaint.problem, now, BROKEN_AFTER
+        )
+        if known:
+            await outbox.revise(tx, _SUBJECT, complaint, str(fault.since))
+        else:
+            alert = complaint.addressed(_SUBJECT, now, str(fault.since), alert=True)
+            await outbox.post(tx, replace(alert, incident=_INCIDENT))
 
 
 def changes(old: Settings, new: Settings) -> dict[str, list[str]]:
@@ -161,9 +234,11 @@ def _people(role: str, were: list[int], are: list[int]) -> dict[str, list[str]]:
     }
 
 
-def _version(file: Path) -> object:
-    try:
-        facts = file.stat()
-    except OSError:
-        return None
-    return facts.st_ino, facts.st_size, facts.st_ctime_ns
+def version_of(file: Path) -> object:
+    """Differs once the settings file or its `.env` has changed."""
+    found = {}
+    for each in (file, loading.dotenv_beside(file)):
+        with suppress(OSError):
+            facts = each.stat()
+            found[each] = facts.st_ino, facts.st_size, facts.st_ctime_ns
+    return found

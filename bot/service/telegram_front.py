@@ -1,5 +1,6 @@
 """Telegram as the service's front: polling for commands, and the channel for its messages."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -11,14 +12,17 @@ from bot.app import App
 from bot.chat import commands
 from bot.chat.intake import Intake
 from bot.chat.polling import Polling
-from bot.notify.api import Api, ApiError, open_api
+from bot.notify.api import Api, ApiError, TokenRefused, open_api
 from bot.notify.audience import Audience, alert_places
 from bot.notify.telegram_channel import TelegramChannel, tell_directly
 from bot.service.loop import LoopStep
 from bot.settings.model import Settings
+from bot.settings.telegram import Telegram
 from bot.texts import alarms as texts
 from bot.texts.message import Message
 from store.errors import StoreError
+
+TOKEN_TRIED_FOR = 5.0
 
 
 class TelegramFront:
@@ -76,3 +80,14 @@ async def open_telegram(
 ) -> AsyncIterator[TelegramFront]:
     async with open_api(settings.telegram, transport) as api:
         yield TelegramFront(settings, api)
+
+
+async def refuses_the_token(settings: Telegram) -> bool:
+    """Only if Telegram says so. No answer is no refusal."""
+    with suppress(ApiError, TimeoutError):
+        try:
+            async with asyncio.timeout(TOKEN_TRIED_FOR), open_api(settings) as api:
+                await api.username()
+        except TokenRefused:
+            return True
+    return False

@@ -19,7 +19,6 @@ from bot.chat import confirmation
 from bot.fleet import extra
 from bot.metrics.endpoint import Endpoint
 from bot.notify.delivery import Delivery
-from bot.notify.notifiers import notifier
 from bot.service import logs
 from bot.service.alarm import Alarms, sound_before_exit, tell_before_exit
 from bot.service.deadman import Deadman, SystemdNotifier
@@ -28,7 +27,7 @@ from bot.service.hosting import Hosting
 from bot.service.ledger import Patrol
 from bot.service.loop import Loop
 from bot.service.notifiers import Notifiers
-from bot.service.reload import Reload
+from bot.service.reload import AtTheStart, Reload
 from bot.service.watch import IDLE_TICK, Watch
 from bot.settings.model import Settings
 from bot.texts import alarms as texts
@@ -84,6 +83,10 @@ class Service:
         app.reload = self._take_in_the_settings
         app.store.on_commit = self._deliver
         logs.FORMATTER.hide(app.settings.secrets)
+
+    async def begin(self, found: AtTheStart | None) -> None:
+        with suppress(StoreError):  # The first reload then finds the same.
+            await self._reload.begin(found)
 
     async def run(self, stop: asyncio.Event) -> None:
         """If a loop ends all the same, so does the service, with that loop's error."""
@@ -219,17 +222,17 @@ class Service:
 
 @asynccontextmanager
 async def open_service(
-    settings: Settings, transport: "BaseRequest | None" = None
+    settings: Settings, transport: "BaseRequest | None" = None, found: AtTheStart | None = None
 ) -> AsyncIterator[Service]:
     settings.check_can_serve()
-    await notifier.check(settings.notify)
     async with AsyncExitStack() as stack:
         front = await _open_front(stack, settings, transport)
         try:
             app = await stack.enter_async_context(open_app(settings))
             stack.enter_context(service_lock.sole_service(settings.state_dir))
             await stack.enter_async_context(front.serving(app))
-            yield Service(app, front)
+            await (service := Service(app, front)).begin(found)
+            yield service
         except (StoreReplaced, StateFolderGone):
             raise
         except (StoreError, OSError) as error:
@@ -257,5 +260,14 @@ async def _tell_that_it_cannot_start(settings: Settings, front: Front, error: Ex
     if isinstance(error, WrongUser):
         return
     new = Alarm(alarms.STORAGE, [alarms.STARTING], alarms.cause_of(error), clock.now().at)
-    alarm = alarms.raised(settings.state_dir).get(alarms.STORAGE, new)
+    await _sound_once(settings, front, new)
+
+
+async def sound_without_a_service(settings: Settings, alarm: Alarm) -> None:
+    async with AsyncExitStack() as stack:
+        await _sound_once(settings, await _open_front(stack, settings, None), alarm)
+
+
+async def _sound_once(settings: Settings, front: Front, new: Alarm) -> None:
+    alarm = alarms.raised(settings.state_dir).get(new.kind, new)
     await sound_before_exit(settings, alarm, front.tell_directly)

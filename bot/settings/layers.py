@@ -1,8 +1,32 @@
 """Lays the settings' sources over each other, before anything is validated."""
 
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from bot.settings.action_keys import suited
+
+_variables: ContextVar[tuple[Mapping[str, str], ...]] = ContextVar("variables")
+
+
+@contextmanager
+def variables_from(environ: Mapping[str, str], dotenv: Mapping[str, str]) -> Iterator[None]:
+    """While this holds, the settings take these, and read no variables themselves."""
+    token = _variables.set((environ, dotenv))
+    try:
+        yield
+    finally:
+        _variables.reset(token)
+
+
+def given_variables() -> list[dict[str, str | None]]:
+    """The environment's and the `.env`'s, as the library would have read them."""
+    return [
+        {name.lower(): value for name, value in layer.items() if value}
+        for layer in _variables.get((os.environ, {}))
+    ]
 
 
 def respelt(variables: Any, file: object, path: tuple[str, ...] = ()) -> Any:
@@ -22,10 +46,10 @@ def respelt(variables: Any, file: object, path: tuple[str, ...] = ()) -> Any:
 
 
 def with_defaults(defaults: object, own: object) -> object:
-    return _over(suited(defaults, own), own)
+    return over(suited(defaults, own), own)
 
 
-def _over(base: object, own: object) -> object:
+def over(base: object, own: object) -> object:
     if isinstance(base, dict) and isinstance(own, dict):
-        return base | {key: _over(base.get(key), value) for key, value in own.items()}
+        return base | {key: over(base.get(key), value) for key, value in own.items()}
     return own

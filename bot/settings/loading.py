@@ -1,14 +1,17 @@
 """Finds and reads the settings, and says what is wrong with them in the owner's terms."""
 
 import difflib
+import io
 import os
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
 import platformdirs
 import pydantic_settings
+from dotenv import dotenv_values
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
@@ -16,8 +19,11 @@ from actions.base import owner_files
 from actions.base.masking import mask
 from actions.base.values import paths_from
 from bot.settings import foreign_keys
+from bot.settings.layers import variables_from
 from bot.settings.model import Settings
 from bot.settings.telegram import TOKEN_VARIABLE
+
+NO_SUCH_FILE = "no such file: check the path, or run runvigil init"
 
 _WANTED = {
     "missing": "it is missing: add it",
@@ -52,8 +58,23 @@ class SettingsError(Exception):
     """`problem` names no folder and no secret, so that it can go to the chat."""
 
     def __init__(self, file: Path, problem: str) -> None:
-        self.problem = mask(problem)
+        self.file, self.problem = file, mask(problem)
         super().__init__(f"{file}: {self.problem}")
+
+
+@dataclass(frozen=True, slots=True)
+class Sources:
+    """The text of the settings file, or None if there is no file, and that of its `.env`."""
+
+    file: Path
+    toml: str | None = field(repr=False)
+    dotenv: str = field(repr=False)
+    is_piped: bool = False
+    """One of the two came through a pipe, as from a password manager."""
+
+    @property
+    def dotenv_file(self) -> Path:
+        return dotenv_beside(self.file)
 
 
 def locate(given: Path | None) -> Path:
@@ -66,29 +87,67 @@ def usual_place() -> Path:
     return platformdirs.user_config_path("runvigil") / "runvigil.toml"
 
 
+def dotenv_beside(file: Path) -> Path:
+    return file.with_name(".env") if file.name else file
+
+
 def load(given: Path | None) -> Settings:
-    file = locate(given)
-    has_file = bool(given or os.environ.get("RUNVIGIL_CONFIG")) or os.path.lexists(file)
-    dotenv = file.with_name(".env") if file.name else file
+    """The files as they are. A command goes through `last_good`, which also keeps them."""
+    return build(read(given))
+
+
+def read(given: Path | None) -> Sources:
+    dotenv = dotenv_beside(file := locate(given))
+    is_named = bool(given or os.environ.get("RUNVIGIL_CONFIG"))
+    if not (has_file := os.path.lexists(file)) and is_named:
+        raise SettingsError(file, NO_SUCH_FILE)
     try:
-        content = _content(file) if has_file else {}
-        variables = [*os.environ, *_variables_in(dotenv, file)]
-        with paths_from(file.parent if has_file else Path.cwd()):
-            settings = Settings(_env_file=dotenv, **content)
+        return Sources(
+            file,
+            owner_files.read_text(file) if has_file else None,
+            owner_files.read_text(dotenv) if os.path.isfile(dotenv) or _is_a_pipe(dotenv) else "",
+            is_piped=(has_file and not os.path.isfile(file)) or _is_a_pipe(dotenv),
+        )
     except owner_files.UnreadableFile as error:
         raise SettingsError(file, str(error)) from None
+
+
+def build(sources: Sources, environ: Mapping[str, str] = os.environ) -> Settings:
+    file = sources.file
+    content = {} if sources.toml is None else _content(file, sources.toml)
+    _check_the_dotenv(file, sources.dotenv)
+    return validated(file, content, expanded(sources.dotenv), environ, sources.toml is not None)
+
+
+def validated(
+    file: Path,
+    content: dict[str, Any],
+    dotenv: Mapping[str, str],
+    environ: Mapping[str, str],
+    has_file: bool = True,
+) -> Settings:
+    try:
+        with paths_from(file.parent if has_file else Path.cwd()), variables_from(environ, dotenv):
+            settings = Settings(**content)
     except pydantic_settings.SettingsError as error:
         raise SettingsError(file, f"{error}: write that RUNVIGIL_ variable as JSON") from None
     except ValidationError as error:
-        raise SettingsError(file, _explain(error.errors()[0], variables)) from None
+        raise SettingsError(file, _explain(error.errors()[0], [*environ, *dotenv])) from None
     settings._file = file if has_file else None
     return settings
 
 
-def _content(file: Path) -> dict[str, Any]:
-    if not os.path.lexists(file):
-        raise SettingsError(file, "no such file: check the path, or run runvigil init")
-    text = owner_files.read_text(file)
+def expanded(dotenv: str) -> dict[str, str]:
+    """The variables in the text of a `.env`, with each `${NAME}` filled in."""
+    found = dotenv_values(stream=io.StringIO(dotenv, newline=None))
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def _is_a_pipe(path: Path) -> bool:
+    return os.path.exists(path) and path.is_fifo()
+
+
+def _content(file: Path, text: str) -> dict[str, Any]:
     try:
         content = tomllib.loads(text + "\n")  # So that a fault on the last line has a number too.
     except (ValueError, RecursionError) as error:
@@ -102,16 +161,18 @@ def _content(file: Path) -> dict[str, Any]:
     return content
 
 
-def _variables_in(dotenv: Path, file: Path) -> list[str]:
-    """The library reads them again, but would pass over a line that it cannot read."""
-    names = list(owner_files.read_variables(dotenv)) if os.path.isfile(dotenv) else []
+def _check_the_dotenv(file: Path, text: str) -> None:
+    """The library would pass over a line that it cannot read."""
+    try:
+        names = owner_files.variables_in(text, ".env")
+    except owner_files.UnreadableFile as error:
+        raise SettingsError(file, str(error)) from None
     known = [_PREFIX + key.upper() for key in Settings.model_fields]
     for name in map(str.upper, names):
         if name.startswith(_PREFIX) and name.partition("__")[0] not in known:
             nearest = difflib.get_close_matches(name, [*known, TOKEN_VARIABLE], n=1, cutoff=0.8)
             advice = f"did you mean {nearest[0]}?" if nearest else "remove it"
             raise SettingsError(file, f".env: {name[:60]}: unknown variable: {advice}")
-    return names
 
 
 def _explain(error: ErrorDetails, variables: Iterable[str]) -> str:

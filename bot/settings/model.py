@@ -19,6 +19,7 @@ from pydantic import (
 )
 from pydantic_settings import (
     BaseSettings,
+    EnvSettingsSource,
     InitSettingsSource,
     NoDecode,
     PydanticBaseSettingsSource,
@@ -44,7 +45,7 @@ from actions.kinds.relay.route import RelayRouter
 from actions.ledger.context import LedgerSettings, serves_the_ledger
 from bot.settings.action_keys import KINDS, ActionKeys, of_its_kind
 from bot.settings.fleet import Fleet
-from bot.settings.layers import respelt, with_defaults
+from bot.settings.layers import given_variables, respelt, with_defaults
 from bot.settings.metrics import Metrics
 from bot.settings.notify import ChannelName, Notify
 from bot.settings.openclaw import OpenClaw
@@ -70,8 +71,6 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="RUNVIGIL_",
         env_nested_delimiter="__",
-        env_ignore_empty=True,
-        env_file_encoding="utf-8-sig",
         dotenv_filtering="match_prefix",
         extra="forbid",
     )
@@ -108,9 +107,11 @@ class Settings(BaseSettings):
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         """The file's content comes in as arguments, and gives way to variables."""
-        variables = (
-            respelt(source(), init_settings()) for source in (env_settings, dotenv_settings)
-        )
+        variables = []
+        for source, given in zip((env_settings, dotenv_settings), given_variables(), strict=True):
+            assert isinstance(source, EnvSettingsSource)
+            source.env_vars = given
+            variables.append(respelt(source(), init_settings()))
         return *(InitSettingsSource(settings_cls, each) for each in variables), init_settings
 
     @field_validator("notify", mode="before")
@@ -230,15 +231,21 @@ class Settings(BaseSettings):
         """It has joined a hub, which speaks to Telegram for it."""
         return membership.exists(self.state_dir)
 
-    def check_can_serve(self) -> None:
+    @property
+    def obstacles_to_serving(self) -> list[Refusal]:
         if self.is_a_machine:
-            if self.fleet:
-                remedy = "Remove [fleet] from the settings, or: runvigil fleet leave"
-                raise Refusal("A hub cannot also be another hub's machine", remedy)
-            return
+            remedy = "Remove [fleet] from the settings, or: runvigil fleet leave"
+            cause = "A hub cannot also be another hub's machine"
+            return [Refusal(cause, remedy)] if self.fleet else []
+        obstacles = []
         if not self.telegram.token:
             remedy = f"Set {TOKEN_VARIABLE} in a .env beside the settings, or run runvigil init."
-            raise Refusal("The bot token is missing", remedy)
+            obstacles.append(Refusal("The bot token is missing", remedy))
         if not self.telegram.operators:
             remedy = "List your numeric Telegram user id there, or run runvigil init."
-            raise Refusal("telegram.operators is empty", remedy)
+            obstacles.append(Refusal("telegram.operators is empty", remedy))
+        return obstacles
+
+    def check_can_serve(self) -> None:
+        if obstacles := self.obstacles_to_serving:
+            raise obstacles[0]

@@ -9,7 +9,8 @@ from actions.base.refusal import Refusal
 from actions.catalogue.checks import Diagnosis
 from actions.kinds.loading import checks
 from bot.notify.api import ApiError
-from bot.settings import loading
+from bot.settings import last_good, loading
+from bot.settings.copies import Copies
 from bot.settings.loading import SettingsError
 from bot.setup.checks import (
     channels,
@@ -63,10 +64,17 @@ CHECKS: dict[str, Check] = {
 
 async def examine(config: Path | None) -> AsyncIterator[tuple[str, Diagnosis]]:
     try:
-        settings = loading.load(config)
+        loaded = last_good.load(config)
     except SettingsError as error:
         yield "settings", texts.settings_broken(str(error))
         return
+    settings = loaded.settings
+    if slip := loaded.slip:
+        file = loading.locate(config)
+        yield "settings", texts.settings_slipped(file, slip.problem, Copies(file).paths)
+        if slip.written is None:
+            return
+        settings = slip.written
     if (path := await files.first_to_hang(settings)) is not None:
         yield "actions", texts.does_not_answer(path)
         return  # Most checks would hang on it too.

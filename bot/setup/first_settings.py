@@ -2,9 +2,7 @@
 
 import os
 import shutil
-import tomllib
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -13,6 +11,7 @@ import tomlkit
 
 from actions.base import atomic, owner_files
 from actions.base.refusal import Refusal
+from bot.settings import salvage
 from bot.settings.model import Settings
 from bot.settings.telegram import TOKEN_VARIABLE, Telegram
 from bot.texts import setup as texts
@@ -33,7 +32,7 @@ class SettingsFolder:
             self.variables = owner_files.read_variables(self.dotenv) if self.dotenv.exists() else {}
         except owner_files.UnreadableFile as error:
             raise Refusal(f"In {file.parent}: {error}", "Then run init again.") from None
-        self._named_state_dir = _state_dir_named_in(file)
+        self._named_state_dir = salvage.state_dir_named_in(file)
 
     @property
     def saved_token(self) -> str | None:
@@ -80,15 +79,6 @@ class SettingsFolder:
     def _keep_a_copy(self) -> Path:
         names = (self.file.with_name(f"{self.file.name}.old{n or ''}") for n in count())
         return Path(shutil.copy2(self.file, next(name for name in names if not name.exists())))
-
-
-def _state_dir_named_in(file: Path) -> str | None:
-    with suppress(owner_files.UnreadableFile):
-        for line in owner_files.read_text(file).splitlines():
-            with suppress(tomllib.TOMLDecodeError):
-                if isinstance(named := tomllib.loads(line).get("state_dir"), str):
-                    return named
-    return None
 
 
 def _key(name: str, value: str | None) -> str:

@@ -12,7 +12,7 @@ from actions.runs import service_lock
 from bot.fleet import extra
 from bot.notify import proxies
 from bot.notify.notifiers import notifier
-from bot.settings import loading
+from bot.settings import last_good
 from bot.settings.model import Settings
 from bot.setup import managers
 from bot.setup.managers import Manager
@@ -25,7 +25,7 @@ def install(manager: Manager, file: Path, force: bool) -> Iterator[str]:
     """Yield what there is to tell, as it happens."""
     if unseen := _forget_the_shells_settings():
         yield texts.unseen_by_the_service(unseen)
-    settings = loading.load(file)
+    settings = last_good.as_written(file).settings
     settings.check_can_serve()
     if settings.fleet or settings.is_a_machine:
         extra.check()

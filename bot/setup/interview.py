@@ -16,7 +16,7 @@ from actions.runs import service_lock
 from bot.notify import proxies
 from bot.notify.api import Api, ApiError, Contested, open_api
 from bot.notify.place import Place
-from bot.settings import loading
+from bot.settings import last_good
 from bot.settings.telegram import TOKEN_VARIABLE, Telegram
 from bot.setup import pairing
 from bot.setup.first_settings import USUAL_API_URL, SettingsFolder
@@ -81,7 +81,7 @@ class Interview:
             raise typer.Abort from None
         kept = folder.write(bot.token, operators, self._sharing(), self._given.api_url)
         _say(texts.written(folder.file, folder.dotenv, kept))
-        in_force = loading.load(folder.file).telegram
+        in_force = last_good.as_written(folder.file).settings.telegram
         if in_force.token != bot.telegram.token:
             _say(texts.overridden(TOKEN_VARIABLE))
         if in_force.operators != operators:

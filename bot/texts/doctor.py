@@ -1,6 +1,7 @@
 """What `doctor` can find, each fault with its remedy. Only the terminal shows these."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from actions.catalogue.checks import INSTALL, RELATIVE_PATHS, Diagnosis, Level, PathOwner
@@ -27,6 +28,19 @@ MODES_ARE_TIGHT = Diagnosis("ok", "Nobody else can read the token or change the 
 
 def settings_broken(problem: str) -> Diagnosis:
     return Diagnosis("error", problem, "Fix that, then run doctor again for the other checks.")
+
+
+def settings_slipped(file: Path, problem: str, copies: Sequence[Path]) -> Diagnosis:
+    forget = f"to forget them, delete {' and '.join(map(str, copies))}"
+    remedy = f"Fix that, then run doctor again. Until then the last good settings hold: {forget}"
+    return Diagnosis("error", f"{file}: {problem}", remedy)
+
+
+NO_COPY = Diagnosis(
+    "warning",
+    "No copy of the settings can be kept, so a slip would stop the service at its next start",
+    "Give this user a home that it can write to, and keep the settings in plain files.",
+)
 
 
 def settings_load(file: Path, actions: int, zone: str) -> Diagnosis:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import Literal
 
 from actions.base import sizes
 from actions.base.durations import worded
@@ -150,16 +151,32 @@ def deaf(why: str) -> Message:
     return message(line("⚠️ Commands are not reaching runvigil: ", inert(why, 250)))
 
 
-def settings_broken(problem: str) -> Message:
+SlipOutcome = Literal["not reloaded", "started", "in part"]
+
+_OF_A_SLIP: dict[SlipOutcome, str] = {
+    "not reloaded": "The settings were not reloaded, and the last good ones stay in force",
+    "started": "The settings file is broken, so runvigil has started on the last good settings",
+    "in part": "A part of the settings was not reloaded, and the rest is in force",
+}
+
+
+def settings_broken(problem: str, outcome: SlipOutcome = "not reloaded") -> Message:
     return message(
-        line("⚠️ The settings were not reloaded, and the old ones stay in force:"),
+        line(f"⚠️ {_OF_A_SLIP[outcome]}:"),
         line(code(problem, 300)),
-        line("Terminal commands and cron lines will not run until it is fixed."),
+        line("Schedules and exec lines go on. An all-clear will follow once it is fixed."),
     )
 
 
 def settings_changed(changes: Mapping[str, Sequence[str]]) -> Message:
-    head = line("⚙️ Settings reloaded")
+    return _with_changes(line("⚙️ Settings reloaded"), changes)
+
+
+def settings_fixed(changes: Mapping[str, Sequence[str]]) -> Message:
+    return _with_changes(line("✅ Settings reloaded: all clear, the file is good again"), changes)
+
+
+def _with_changes(head: Line, changes: Mapping[str, Sequence[str]]) -> Message:
     entries = [line(f"{what}: ", inert(", ".join(names), 80)) for what, names in changes.items()]
     return message(*page([head], entries).lines)
 

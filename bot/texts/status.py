@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from operator import itemgetter
+from pathlib import Path
 
 from actions.base.listing import as_many_as_fit
 from actions.base.masking import readable
@@ -39,6 +40,13 @@ WORK_UNSERVED = line(_UNSERVED.format("checks, nudges and alerts"))
 _PAGE = 8
 _TWO_LINES = 80
 """Characters, on a phone."""
+
+
+def never_served(state_dir: Path) -> str:
+    return (
+        f"⚠️ No service reads {state_dir}, so this failure reaches nobody: runvigil serve is not"
+        " running there, and never has. Start it, or run this as the user who does."
+    )
 
 
 def overview(seen: Overview, view: LocalTime, skip: int = 0) -> Message:

@@ -11,6 +11,7 @@ from pathlib import Path
 from actions.base import owner_files, owner_paths
 from actions.catalogue.checks import Diagnosis, Level
 from bot.app import open_app
+from bot.settings.copies import Copies
 from bot.settings.model import Settings
 from bot.setup.checks.context import CheckContext
 from bot.texts import doctor as texts
@@ -26,6 +27,8 @@ async def settings(context: CheckContext) -> AsyncIterator[Diagnosis]:
     loaded = context.settings
     if loaded.file:
         yield texts.settings_load(loaded.file, len(loaded.actions), str(loaded.zone))
+        if not Copies(loaded.file).paths:
+            yield texts.NO_COPY
     else:
         yield texts.no_settings(context.file)
     loaded.check_can_serve()

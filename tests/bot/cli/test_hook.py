@@ -40,7 +40,8 @@ def test_the_installed_hook_rings_with_the_folder_and_none_of_the_text(machine):
     hooks = json.loads((machine.home / ".codex/hooks.json").read_text())["hooks"]
     command = hooks["PermissionRequest"][0]["hooks"][0]["command"]
     machine.serve()
-    subprocess.run(["/bin/sh", "-c", command], input=json.dumps(ASKING), text=True, env={})
+    bare = {"HOME": str(machine.home)}
+    subprocess.run(["/bin/sh", "-c", command], input=json.dumps(ASKING), text=True, env=bare)
     ring = machine.api.wait_message("Codex in site waits for a permission")
     [session] = sessions(machine)
     assert (session["effective_state"], session["waiting"]["cause"]) == ("active", "permission")

@@ -200,6 +200,7 @@ def test_a_run_outlives_a_watchdog_restart_done_as_the_unit_says(service, machin
         systemd.bind(f"{runtime}/notify")
         systemd.settimeout(TIMEOUT)
         env = managers.Systemd().installed_environment() | {"NOTIFY_SOCKET": f"{runtime}/notify"}
+        env["HOME"] = str(machine.home)  # As systemd sets it.
         first = machine.spawn(*arguments, env=env, stderr=subprocess.DEVNULL)
         assert systemd.recv(100) == b"READY=1"
         machine.ask("/run slow", "slow-1")

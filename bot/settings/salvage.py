@@ -1,0 +1,132 @@
+"""What can still be read of settings that were never good: above all, where the state folder is.
+
+It is enough to run a typed command, and to look at runs. It never holds an action.
+"""
+
+import codecs
+import difflib
+import io
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from dotenv.parser import parse_stream
+
+from actions.base import clock, owner_files, variables
+from bot.settings import last_good, loading
+from bot.settings.last_good import Loaded, Slip
+from bot.settings.layers import over
+from bot.settings.loading import SettingsError
+from bot.settings.model import Settings
+from store.files import DATABASE
+
+_TAKEN = ("state_dir", "timezone", "max_running", "transcript_limit", "keep", "telegram", "notify")
+_MOST_PIECES = 200
+_HEADER = re.compile(r"^(?=[ \t]*\[)", re.MULTILINE)
+_LIKE_A_PATH = re.compile(r"""^[ \t]*([\w-]{6,12})[ \t]*[=:][ \t"'“‘]*([^"'”’#\r\n]+)""", re.M)
+
+
+def to_look(given: Path | None) -> Loaded:
+    """Raises SettingsError unless a store is found: to show an empty one would mislead."""
+    try:
+        return last_good.load(given)
+    except SettingsError as error:
+        loaded = of(error)
+        if os.path.lexists(error.file) and os.path.exists(loaded.settings.state_dir / DATABASE):
+            return loaded
+        raise
+
+
+def to_exec(given: Path | None) -> Loaded:
+    """Whatever the file holds."""
+    try:
+        loaded = last_good.load(given)
+    except SettingsError as error:
+        loaded = of(error)
+    folder = loaded.settings.state_dir
+    if not os.path.isdir(folder) and (problem := last_good.state_dir_problem(folder)):
+        loaded.settings.state_dir = Settings.model_construct().state_dir
+        return replace(loaded, slip=Slip(problem, clock.now().at, has_last_good=False))
+    return loaded
+
+
+def of(error: SettingsError) -> Loaded:
+    """With each variable and each key that loads. A deadline that cannot be read is none."""
+    file = error.file
+    content: Any = {"defaults": {"timeout": "never"}}
+    found: dict[str, str] = {}
+
+    def loads(content: Any, found: dict[str, str]) -> bool:
+        with suppress(SettingsError):
+            return bool(loading.validated(file, content, {}, found))
+        return False
+
+    for name, value in [*_variables_of(file).items()][:_MOST_PIECES]:
+        found = more if loads(content, more := found | {name: value}) else found
+    for piece in [*_pieces_of(file)][:_MOST_PIECES]:
+        content = fuller if loads(fuller := over(content, piece), found) else content
+    settings = loading.validated(file, content, {}, found)
+    return Loaded(settings, replace(last_good.slip_of(error), has_last_good=False))
+
+
+def state_dir_named_in(file: Path) -> str | None:
+    text = _text_of(file)
+    return named if isinstance(named := _content_of(text).get("state_dir"), str) else None
+
+
+def _pieces_of(file: Path) -> Iterator[dict[str, Any]]:
+    content = _content_of(text := _text_of(file))
+    for key, value in _LIKE_A_PATH.findall(text):  # The slip may be in this very line.
+        is_meant = difflib.get_close_matches(key.lower(), ["state_dir"], cutoff=0.8)
+        if is_meant and os.path.exists(file.parent / os.path.expanduser(value.strip()) / DATABASE):
+            yield {"state_dir": value.strip()}
+    yield from ({key: content[key]} for key in _TAKEN if key in content)
+    if isinstance(defaults := content.get("defaults"), dict):
+        yield from ({"defaults": {k: v}} for k, v in defaults.items() if k != "share_output")
+
+
+def _content_of(text: str) -> Any:
+    """Table by table, and in a broken table line by line, unless it says where messages go."""
+    if (whole := _parsed(text)) is not None:
+        return whole
+    content: Any = {}
+    for table in _HEADER.split(text):
+        lines = table.split("\n")
+        header = lines.pop(0) if table.lstrip().startswith("[") else ""
+        if "actions" in header:
+            continue
+        if (parsed := _parsed(table)) is not None:
+            content = over(content, parsed)
+        elif not re.search("telegram|notify", header):
+            for line in lines[:_MOST_PIECES]:
+                content = over(content, _parsed(f"{header}\n{line}") or {})
+    return content
+
+
+def _parsed(text: str) -> dict[str, Any] | None:
+    with suppress(ValueError, RecursionError):
+        return tomllib.loads(text + "\n")
+    return None
+
+
+def _variables_of(file: Path) -> dict[str, str]:
+    lines = parse_stream(io.StringIO(_text_of(loading.dotenv_beside(file))))
+    readable = "".join(line.original.string for line in lines if not line.error)
+    named = [*loading.expanded(readable).items(), *os.environ.items()]
+    ours = {name.upper(): value for name, value in named if variables.is_ours(name) and value}
+    return {name: value for name, value in ours.items() if not name.startswith("RUNVIGIL_ACTIONS")}
+
+
+def _text_of(file: Path) -> str:
+    content = b""
+    if os.path.isfile(file):
+        with suppress(OSError), file.open("rb") as opened:
+            content = opened.read(owner_files.SIZE_LIMIT)
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = content.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+    return text.replace("\0", "").replace("\r\n", "\n")
