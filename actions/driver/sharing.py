@@ -6,14 +6,16 @@ reach, and the service never opens a path that a worker could have chosen.
 
 import errno
 import os
+import stat
 from contextlib import ExitStack, suppress
 
 from actions.base import snapshot
 from actions.driver.outcome import some_files
 from actions.driver.own_run import OwnRun
-from actions.keeper.files import LARGEST_SHARED, MOST_SHARED, SHARED
+from actions.keeper.files import LARGEST_SHARED, MOST_SHARED, SHARED, SPEC
 
 _PIECE = 1 << 20
+_MOST_LINKS = 40
 _TO_PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY
 
 
@@ -25,7 +27,7 @@ def keep_copies(
     entries: list[dict[str, object]] = []
     for position, (path, stamp) in enumerate(list(files.items())[:MOST_SHARED]):
         copy = f"{own_run.folder.path}/{SHARED}/{position}"
-        if left_out := _keep(path, os.fspath(cwd), stamp, copy):
+        if left_out := _keep(own_run, path, os.fspath(cwd), stamp, copy):
             with suppress(OSError):
                 os.unlink(copy)
         entries.append({"name": names[position], "size": stamp[0], **left_out})
@@ -34,10 +36,11 @@ def keep_copies(
     return entries
 
 
-def _keep(path: str, cwd: str, stamp: list[int], copy: str) -> dict[str, str]:
+def _keep(own_run: OwnRun, path: str, cwd: str, stamp: list[int], copy: str) -> dict[str, str]:
     """Return why it is left out, if it is."""
     try:
-        with open(_open_without_links(path, cwd), "rb") as original:
+        began_at = os.path.getmtime(f"{own_run.folder.path}/{SPEC}")
+        with open(_open_without_links(path, cwd, began_at), "rb") as original:
             if stamp[0] > LARGEST_SHARED:
                 return {"left_out": "too large"}
             if snapshot.last_write(original.fileno()) == stamp:
@@ -53,16 +56,44 @@ def _keep(path: str, cwd: str, stamp: list[int], copy: str) -> dict[str, str]:
     return {} if is_as_proved and os.path.exists(copy) else {"left_out": "changed"}
 
 
-def _open_without_links(path: str, cwd: str) -> int:
+def _open_without_links(path: str, cwd: str, began_at: float) -> int:
     """A name at a time, so that no link can be put in between a check and the opening."""
     top, rest = _trusted_beginning(path, cwd)
-    *folders, name = filter(None, rest.split("/"))
+    names, place, links = _names(rest.lstrip("/")), os.path.realpath(top), 0
     with ExitStack() as opened:
         opened.callback(os.close, at := os.open(top, _TO_PASS_THROUGH))
-        for folder in folders:
-            at = os.open(folder, _TO_PASS_THROUGH | os.O_NOFOLLOW, dir_fd=at)
-            opened.callback(os.close, at)
-        return os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=at)
+        while names and links <= _MOST_LINKS:
+            name = names.pop(0)
+            if _may_hold_roots_links(place, cwd) and (target := _roots_link(at, name, began_at)):
+                names, links = _names(target) + names, links + 1
+            elif names:
+                at = os.open(name, _TO_PASS_THROUGH | os.O_NOFOLLOW, dir_fd=at)
+                opened.callback(os.close, at)
+                place = os.path.normpath(os.path.join(place, name))
+            else:
+                return os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=at)
+    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+
+
+def _names(path: str) -> list[str]:
+    """Of an absolute path, the first is "/". Loading pathlib would slow every driver's start."""
+    return ["/"] * os.path.isabs(path) + [name for name in path.split("/") if name]
+
+
+def _roots_link(folder: int, name: str, began_at: float) -> str | None:
+    """Its target, if root made it before the run, as it did /tmp and /var on macOS."""
+    with suppress(OSError):
+        target = os.readlink(name, dir_fd=folder)  # First: a link that is swapped in is new.
+        link = os.lstat(name, dir_fd=folder)
+        if stat.S_ISLNK(link.st_mode) and link.st_uid == 0 and link.st_ctime < began_at:
+            return target
+    return None
+
+
+def _may_hold_roots_links(place: str, cwd: str) -> bool:
+    """If the workers are root too, a link in their folder may be an earlier run's."""
+    is_in_cwd = place != "/" and f"{place}/".startswith(os.path.join(os.path.realpath(cwd), ""))
+    return not (is_in_cwd and os.geteuid() == 0)
 
 
 def _trusted_beginning(path: str, cwd: str) -> tuple[str, str]:

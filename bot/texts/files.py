@@ -48,7 +48,7 @@ def _why(file: SharedFile | None) -> Line:
         case "too many":
             return line(f"a run sends {MOST_SHARED} files at most. Pack them into one.")
         case "link":
-            return line("its path has a symbolic link, and links are not followed.")
+            return line("its path has a symbolic link that a worker could have made.")
         case "changed":
             return line("it changed while it was being proved.")
         case "fault":

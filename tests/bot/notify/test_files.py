@@ -1,4 +1,5 @@
 import io
+import os
 
 import pytest
 from PIL import Image
@@ -81,6 +82,25 @@ async def test_no_link_below_the_actions_folder_is_followed(machine, app, serve_
     machine.drain()
     assert uploads(machine) == {"c": b"public\n", "d": b"public\n"}
     assert [m.code() for m in machine.api.matching("symbolic link")] == [["a"], ["b"], ["a"]]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make root's links")
+async def test_only_the_links_that_root_made_before_the_run_are_followed(machine, app, serve_here):
+    home = machine.home
+    (home / "private/tmp").mkdir(parents=True)
+    links = {"tmp": "private/tmp", "var": home / "tmp", "users": "tmp", "leads-on": "users"}
+    for name, target in (links | {"out/left": "../tmp"}).items():
+        (home / name).symlink_to(target)
+    os.lchown(home / "users", 1000, 1000)
+    ways = ["tmp", "var", "users", "leads-on", "out/left", "new"]
+    patterns = [f"{home}/{way}/{number}" for number, way in enumerate(ways)]
+    script = "cd ..; ln -s tmp new; cd tmp; echo public | tee 0 1 2 3 4 5"
+    machine.action("job", script, f"cwd = 'out'\nshare_files = true\nproof.files = {patterns}")
+    assert (await finish(app, "job")).state == "completed"
+    serve_here()
+    machine.drain()
+    assert uploads(machine) == {"0": b"public\n", "1": b"public\n"}
+    assert sorted(m.code()[0] for m in machine.api.matching("symbolic link")) == [*"2345"]
 
 
 async def test_what_cannot_be_sent_is_named_and_fails_no_run(machine, app, serve_here):
