@@ -14,7 +14,7 @@ import typer
 
 from actions.base.refusal import Refusal
 from actions.ledger import hook_event
-from actions.ledger.hooks import agents, installing, recording
+from actions.ledger.hooks import agents, installing, recording, switches
 from actions.ledger.hooks.agents import HookedAgent
 from actions.runs import service_lock
 from bot.app import open_app
@@ -69,8 +69,8 @@ def _install(agent: HookedAgent, config: Path | None) -> None:
     # The agent's environment may not be this one.
     program = [*own_program(), *(["--config", str(settings.file)] if settings.file else [])]
     print(texts.installed(agent, installing.install(agent, program), settings.work.ring_after))
-    if installing.are_switched_off(agent):
-        print(texts.switched_off(agent))
+    for switch in switches.that_are_off(agent):
+        print(texts.switched_off(switch))
     if not service_lock.is_served(settings.state_dir):
         print(texts.UNSERVED)
 

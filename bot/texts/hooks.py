@@ -2,6 +2,7 @@
 
 from actions.base.durations import worded
 from actions.ledger.hooks.agents import CODEX, HookedAgent
+from actions.ledger.hooks.switches import Switch
 from bot.texts.message import Message, inert, line, message
 from bot.texts.times import LocalTime
 from store.ledger import Entry, OwnerWait
@@ -36,8 +37,8 @@ def installed(agent: HookedAgent, is_new: bool, ring_after: float) -> str:
     return "\n".join([done, effect, *([trust] if is_new and agent is CODEX else [])])
 
 
-def switched_off(agent: HookedAgent) -> str:
-    return f"But disableAllHooks is set in {agent.file.name}: take it out, or no hook will run."
+def switched_off(switch: Switch) -> str:
+    return f"But {switch.setting} is set in {switch.file}: take it out, or no hook will run."
 
 
 def removed(agent: HookedAgent, were_there: bool) -> str:

@@ -40,10 +40,6 @@ def remove(agent: HookedAgent) -> bool:
     return file.save()
 
 
-def are_switched_off(agent: HookedAgent) -> bool:
-    return _SettingsFile(agent.file).tree.get("disableAllHooks") is True
-
-
 class _SettingsFile:
     def __init__(self, path: Path) -> None:
         self._path = Path(os.path.realpath(path))  # A link into a dotfiles folder stays a link.

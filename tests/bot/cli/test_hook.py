@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from actions.base.refusal import Refusal
-from actions.ledger.hooks import agents, installing
+from actions.ledger.hooks import agents, installing, switches
 from tests.rig.machine import TIMEOUT, wait_for
 
 ASKING = {
@@ -106,3 +106,38 @@ def test_a_file_that_cannot_be_read_is_refused_untouched(tmp_path, monkeypatch, 
     with pytest.raises(Refusal, match=named):
         installing.install(agents.CODEX, ["runvigil"])
     assert agents.CODEX.file.read_bytes() == saved
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_off"),
+    [
+        ("[features]\nhooks = false", True),
+        ("\ufefffeatures.hooks = false\r\n", True),
+        ("features = { codex_hooks = false }", True),
+        ("[features]\ncodex_hooks = false\nhooks = true", False),
+        ("[features]\n# hooks = false", False),
+        ("[features", False),
+    ],
+)
+def test_installing_warns_if_codex_runs_no_hooks(machine, settings, is_off):
+    (file := machine.home / ".codex/config.toml").parent.mkdir()
+    file.write_text(settings)
+    done = machine.run("hook", "codex", "--install")
+    warning = f"hooks = false under [features] is set in {file}: take it out"
+    assert (done.returncode, warning in done.stdout) == (0, is_off)
+
+
+def test_an_administrators_switches_are_found(tmp_path, monkeypatch):
+    monkeypatch.setattr(switches, "CODEX_SYSTEM", tmp_path)
+    monkeypatch.setattr(switches, "CLAUDE_SYSTEM", [tmp_path])
+    for agent in agents.AGENTS.values():
+        monkeypatch.setenv(agent.folder_variable, str(tmp_path / agent.name))
+    (tmp_path / "config.toml").write_text("features.hooks = false")
+    (tmp_path / "managed-settings.json").write_text('{"allowManagedHooksOnly": true}')
+    found = [
+        off.file.name for each in agents.AGENTS.values() for off in switches.that_are_off(each)
+    ]
+    assert found == ["managed-settings.json", "config.toml"]
+    (tmp_path / "codex").mkdir()
+    (tmp_path / "codex/config.toml").write_text("features.hooks = true")
+    assert switches.that_are_off(agents.CODEX) == []
