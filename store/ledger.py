@@ -78,6 +78,8 @@ class OwnerWait:
     rings: bool
     """The owner is still to be told."""
     turn_took: float | None = None
+    clock_moved: float = 0
+    """By how much the wall clock has jumped since, through a sleep or by being set."""
 
     @property
     def is_a_dialog(self) -> bool:
@@ -94,6 +96,8 @@ class KeyboardSession:
     wait: OwnerWait | None = None
     """Set while it is the owner's move."""
     transcript: str | None = None
+    forgotten_at: float | None = None
+    """When its entry is closed, unless another event comes."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,7 @@ class Change:
     def __init__(self, entry: Entry, now: Moment, known: Sequence[Evidence] = ()) -> None:
         self.before = entry
         self.entry = awake(entry, now)
-        self.now = now.at
+        self.now, self._tick = now.at, now.tick
         self.known = known
         self.evidence: list[Evidence] = []
         self.events: list[EntryEvent] = []
@@ -32,6 +32,10 @@ class Change:
     @property
     def is_news(self) -> bool:
         return self.entry != self.before or bool(self.events or self.evidence)
+
+    def time_of(self, earlier: Moment) -> float:
+        """By the wall clock as it is now, which may have jumped since."""
+        return self.now - (self._tick - earlier.tick)
 
     def set(self, **fields: Any) -> None:
         self.entry = replace(self.entry, **fields)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from actions.base.clock import Moment
-from store.ledger import Entry, EntryState, Stall
+from store.ledger import Entry, EntryState, KeyboardSession, Stall
 
 _JITTER = 2.0
 
@@ -50,11 +50,38 @@ def awake(entry: Entry, now: Moment) -> Entry:
         return entry
     if entry.boot != now.boot:
         return replace(entry, boot=now.boot, tick_zero=tick_zero)
-    promise, supervision = entry.promise, entry.supervision
-    return replace(
+    promise, supervision, session = entry.promise, entry.supervision, entry.session
+    entry = replace(
         entry,
         tick_zero=tick_zero,
-        checkpoint_at=entry.checkpoint_at + (0 if entry.stall else slept),
+        checkpoint_at=entry.checkpoint_at + (min(slept, 0) if entry.stall else slept),
         promise=promise and replace(promise, due_at=promise.due_at + slept),
         supervision=supervision and replace(supervision, checked_at=supervision.checked_at + slept),
+        session=session and _moved_session(session, slept),
+    )
+    return _set_back(entry, -slept) if slept < 0 else entry
+
+
+def _moved_session(session: KeyboardSession, by: float) -> KeyboardSession:
+    wait = session.wait
+    return replace(
+        session,
+        sent_at=session.sent_at + min(by, 0),
+        turn_began_at=session.turn_began_at and session.turn_began_at + by,
+        forgotten_at=session.forgotten_at and session.forgotten_at + by,
+        wait=wait and replace(wait, clock_moved=wait.clock_moved + by),
+    )
+
+
+def _set_back(entry: Entry, by: float) -> Entry:
+    """Keep the entry's past in the past, or all that comes next would seem older than it."""
+    supervision = entry.supervision
+    return replace(
+        entry,
+        started_at=entry.started_at - by,
+        supervision=supervision and replace(supervision, since=supervision.since - by),
+        watches={
+            watch: sight | {"at": sight["at"] - by} if "at" in sight else sight
+            for watch, sight in entry.watches.items()
+        },
     )

@@ -30,23 +30,24 @@ async def patrol(context: LedgerContext, poller: WatchPoller) -> list[Entry]:
     """The service's round over all open entries. Returns them as they now are."""
     now = clock.now()
     entries = await ledger.still_open(context.store.read)
-    wanted = _sights([judge.awake(entry, now) for entry in entries], probes_at=now.at)
-    looks = await poller.look(context, wanted, TIMEOUT)
+    awake = [judge.awake(entry, now) for entry in entries]
+    looks = await poller.look(context, _sights(awake, probes_at=now.at), TIMEOUT)
     ring_after = context.settings.ring_after
-    due = [entry for entry in entries if sessions.is_about_to_be_told(entry, ring_after, now.at)]
+    due = [entry for entry in awake if sessions.is_about_to_be_told(entry, ring_after, now.at)]
     interrupted = await interruptions.among(due)
 
     def decide(change: Change) -> None:
         _take_in(context, change, looks)
-        sessions.patrol(change, ring_after, now.at, change.entry.number in interrupted)
+        looked_at = change.time_of(now)
+        sessions.patrol(change, ring_after, looked_at, change.entry.number in interrupted)
         entry = change.entry
         is_reading = poller.awaits((entry.number, watch) for watch in entry.watches)
         # By the time at which the watches were read: what is due later gets a look of its own.
-        if why := judge.suspicion(entry, now.at):
+        if why := judge.suspicion(entry, looked_at):
             may_yet_show = why.cause == "checkpoint" and (is_reading or _is_owed_a_probe(entry))
             if not may_yet_show or change.now >= entry.checkpoint_at + LAST_READING:
                 states.stall(change, why)
-        late_by = now.at - supervision.next_check_at(change.entry)
+        late_by = looked_at - supervision.next_check_at(change.entry)
         if late_by >= (GIVEN_UP_AFTER if is_reading else 0):
             supervision.check(change)
 

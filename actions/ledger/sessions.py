@@ -35,6 +35,7 @@ def follow(change: Change, event: HookEvent, sent_at: float) -> None:
     after = replace(_after(before, event, change.now), sent_at=sent_at, transcript=transcript)
     if change.entry.state == "stalled":
         change.note("revive", "its agent sent an event")
+    after = replace(after, forgotten_at=change.now + FORGOTTEN_AFTER)
     change.set(session=after, state="active", stall=None, updated_at=change.now)
     change.set(checkpoint_at=change.now + change.entry.interval, excused=judge.gone(change.entry))
     if event.kind == "end":
@@ -50,7 +51,7 @@ def follow(change: Change, event: HookEvent, sent_at: float) -> None:
 
 def ring_at(entry: Entry, ring_after: float) -> float | None:
     wait = entry.owner_wait
-    return wait.since + ring_after if wait and wait.rings else None
+    return wait.since + wait.clock_moved + ring_after if wait and wait.rings else None
 
 
 def is_about_to_be_told(entry: Entry, ring_after: float, now: float) -> bool:
@@ -68,7 +69,7 @@ def patrol(change: Change, ring_after: float, now: float, was_interrupted: bool)
         wait = OwnerWait("interrupt", change.now, rings=False)
         change.set(session=replace(session, wait=wait, turn_began_at=None))
         change.note("wait", _NOTES[wait.cause])
-    elif change.now >= entry.updated_at + FORGOTTEN_AFTER:
+    elif change.now >= (session.forgotten_at or entry.updated_at + FORGOTTEN_AFTER):
         _close(change, "its agent has sent no event for a day")
     elif session.wait and (due := ring_at(entry, ring_after)) and now >= due:
         change.set(session=replace(session, wait=replace(session.wait, rings=False)))
@@ -92,9 +93,13 @@ def _after(session: KeyboardSession, event: HookEvent, now: float) -> KeyboardSe
             return session  # Claude Code says so a minute after any turn, however short.
         case "idle":
             return replace(session, wait=OwnerWait("answer", now, rings=True), turn_began_at=None)
-        case "turn" | "error" if began or not wait or wait.cause != event.kind:
+        case "turn" if wait and wait.cause in ("turn", "error") and not began:
+            return session  # Its end is known already.
+        case "turn" | "error":
             took = now - began if began else None
-            ended = OwnerWait(event.kind, now, took is not None and took > LONG_TURN, took)
+            is_long = took is not None and took > LONG_TURN
+            # Whoever has started a turn and left expects work, so an error rings however soon.
+            ended = OwnerWait(event.kind, now, is_long or event.kind == "error", took)
             return replace(session, wait=ended, turn_began_at=None)
         case "start" | "interrupt":
             return replace(

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.agents.environment import API_KEY
-from tests.agents.fake_model import Say, Shell, Tool
+from tests.agents.fake_model import Refuse, Say, Shell, Tool
 from tests.agents.test_tmux_recipe import ESCALATED
 from tests.rig.machine import wait_for
 from tests.rig.tmux import pane_with
@@ -47,6 +47,7 @@ def test_a_session_that_waits_rings_and_one_of_our_runs_does_not(
     machine.configure(f"[work]\nring_after = '8s'\n{job}")
     model.on("Touch it", needs_permission, Say("Touched."))
     model.on("Ask me", asks, Say("Thanks."))
+    model.on("Spend it", Refuse("usage limit"))
     model.on("Do the job", Say("Done."))
     assert machine.run("hook", agent, "--install").returncode == 0
     machine.serve()
@@ -83,6 +84,9 @@ def test_a_session_that_waits_rings_and_one_of_our_runs_does_not(
         pane.shows("2. Blue")
         pane.press("Escape")
         waits_after("interrupt")
+        if agent == "claude":  # Codex has no event for a turn that fails.
+            type_in("Spend it")
+            machine.api.wait_message("in site has ended", "with an error", timeout=60)
         assert machine.run("run", "job", "--wait").returncode == 0
         assert "hook" not in pane.screen().lower().split()
         if agent == "claude":  # Codex's session lives on in its daemon.
@@ -92,6 +96,6 @@ def test_a_session_that_waits_rings_and_one_of_our_runs_does_not(
     machine.drain()
     [session] = sessions()
     assert [watch[:4] for watch in session["watches"]] == ["pid:"]
-    assert len(machine.api.messages) == 2
+    assert len(machine.api.messages) == 2 + (agent == "claude")
     assert "private" not in json.dumps([session, *(m.text for m in machine.api.messages)])
     assert (site / "note").exists()

@@ -4,9 +4,10 @@ from contextlib import suppress
 
 import psutil
 
+from actions.base import clock
 from actions.base.durations import MINUTE
 from actions.ledger import change as changes
-from actions.ledger import commands, sessions, watches
+from actions.ledger import commands, judge, sessions, watches
 from actions.ledger.asks import Checkpoint, Opening
 from actions.ledger.context import LedgerContext
 from actions.ledger.hook_event import HookEvent
@@ -30,7 +31,7 @@ async def record(
     session_ref = context.masked(f"{agent.name}:{event.session}")
     async with context.store.write() as tx:
         entry = await ledger.of_session(tx, session_ref)
-        if entry and sessions.is_overtaken(entry, sent_at):
+        if entry and sessions.is_overtaken(judge.awake(entry, clock.now()), sent_at):
             return
         if entry is None or not entry.is_open:
             if entry and event.kind == "end":

@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 
 from actions.base import clock
+from actions.base.durations import DAY
 from actions.ledger import hook_event, rounds
 from actions.ledger.hooks import agents, recording
 from actions.ledger.watch_poller import WatchPoller
@@ -18,6 +19,7 @@ QUESTION = {"hook_event_name": "PreToolUse", "tool_name": "AskUserQuestion"}
 IN_THE_BACKGROUND = {"hook_event_name": TOOL, "agent_id": "a1"}
 ASKS = "🔔 Claude Code in site waits for a permission"
 ENDED = "🔔 Claude Code in site has ended a turn of 3 min"
+FAILED = "🔔 Claude Code in site has ended {} with an error"
 STALLED = "⚠️ work-1 stalled: no event from its agent"
 
 
@@ -68,12 +70,45 @@ async def states(app):
         ([PROMPT, 180, STOP, 50, PROMPT, 5, STOP, 61], []),
         ([PROMPT, 180, STOP, END, 61], []),
         ([PROMPT, 180, "StopFailure", 61], [f"{ENDED} with an error"]),
+        ([PROMPT, "StopFailure", 50], []),
+        ([PROMPT, 2, "StopFailure", STOP, 60, IDLE, 7200], [FAILED.format("a turn of 2 s")]),
+        ([PROMPT, "StopFailure", 50, PROMPT, 5, STOP, 61], []),
+        (["StopFailure", 61, "StopFailure", 61], [FAILED.format("its turn")] * 2),
         (["SessionStart", 7200, PROMPT, 1700, TOOL, 1700], []),
         ([PROMPT, 1810, 1810], [STALLED]),
     ],
 )
 async def test_the_phone_rings_once_for_each_wait_that_matters(play, script, expected):
     assert [said.partition(" by its")[0] for said in await play(*script)] == expected
+
+
+@pytest.mark.parametrize("jump", [2 * DAY, -DAY])
+async def test_a_ring_waits_its_waking_minute(play, work, app, jump):
+    await play(PROMPT, PERMISSION, 20)
+    work.sleep(jump)
+    assert await play(20) == []
+    assert await play(21, 7200) == [ASKS]
+    assert await states(app) == ["active"]
+
+
+@pytest.mark.parametrize(("jump", "took", "expected"), [(DAY, 10, []), (-DAY, 180, [ENDED])])
+async def test_a_turn_is_as_long_as_the_machine_was_awake(play, work, jump, took, expected):
+    await play(PROMPT, took)
+    work.sleep(jump)
+    assert await play(STOP, 61) == expected
+
+
+async def test_a_session_is_forgotten_after_a_waking_day(play, work, app):
+    await play(PROMPT, STOP)
+    work.sleep(-DAY)
+    await play(DAY + 1)
+    assert await states(app) == ["cancelled"]
+
+
+async def test_no_event_is_lost_to_a_clock_that_was_set_back(play, work):
+    await play(PROMPT)
+    work.sleep(-30)
+    assert await play(PERMISSION, 61) == [ASKS]
 
 
 async def test_an_event_revives_its_entry_and_a_resumed_session_gets_a_new_one(play, app):
