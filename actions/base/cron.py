@@ -23,7 +23,7 @@ NICKNAMES = {
 }
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
-_FIELDS: list[tuple[range, dict[str, int]]] = [
+FIELDS: list[tuple[range, dict[str, int]]] = [
     (range(60), {}),
     (range(24), {}),
     (range(1, 32), {}),
@@ -54,7 +54,7 @@ class Expression:
             raise ValueError(f"the nicknames are {', '.join(NICKNAMES)}")
         if len(fields) not in (5, 6):
             raise ValueError("wrong number of fields")
-        five = (_unwrapped(field, *kind) for field, kind in zip(fields[-5:], _FIELDS, strict=True))
+        five = (_unwrapped(field, *kind) for field, kind in zip(fields[-5:], FIELDS, strict=True))
         expression = cls(" ".join(five), fields[0] if len(fields) == 6 else None)
         try:
             expression._whole()

@@ -1,37 +1,75 @@
 """An action's name for a crontab's line. It goes to the chat, so only a program gives it."""
 
-import os
 import re
-import shlex
-import shutil
 import unicodedata
-from collections.abc import Collection
-from contextlib import suppress
-from itertools import count, dropwhile, takewhile
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from itertools import count
 
 from actions.base import masking
 from actions.base.fingerprint import fingerprints
+from actions.crontab import programs, shell
 from actions.crontab.reading import CrontabEntry
-from actions.health.labels import label_of
 
-_RUNS_ANOTHER = re.compile(
-    r"(ba|da|z|k)?sh|(python|php|perl|ruby)[\d.]*|node"
-    r"|nice|ionice|flock|timeout|chronic|nohup|env|sudo|run-one|systemd-cat"
-)
-_SUFFIX = re.compile(r"\.(sh|bash|zsh|py|php|pl|rb|[cm]?js)$")
-_A_PATH = re.compile(r"[\w~$./{}][\w~$./{} +-]*")
-_LONGEST = 35
+_SUFFIX = re.compile(r"\.(sh|bash|zsh|py|php|pl|rb|[cm]?js|jar|R)$")
+_A_NAME = re.compile(r"[^\W\d][\w.+ -]{0,59}|\d[\w.+ -]{0,58}[^\W\d]")
+_LONGEST = 34
 """It leaves room for a number."""
-_LONGEST_READ = 2000
-"""Of a command. Looking for the program in a far longer one could take minutes."""
+
+_JOB, _CHORE, _REMARK, _PREPARATION = range(4)
+"""How likely a command is the point of its line, the likeliest first."""
+_CHORES = {
+    *("curl", "wget", "mail", "mailx", "sendmail", "mkdir", "touch", "rm", "cp", "mv", "chmod"),
+    *("chown", "gzip", "bzip2", "xz", "zstd", "jq", "awk", "sed", "sort", "head", "tail", "xargs"),
+}
+_REMARKS = {*programs.LOOK, "printf", "logger", "tee", "ts", "ping", "yes", "true"}
+_SHELL_WORDS = {*programs.PREPARE, "exit", "wait", "trap", "eval", "false", ":"}
 
 
-def name_for(entry: CrontabEntry, taken: Collection[str]) -> str:
-    """The number has no dash before it, since `backup-2` is the id of a run."""
-    stem = _stem(entry)
-    spoken = {_spoken(name) for name in taken}
-    names = (f"{stem}{number if number > 1 else ''}" for number in count(1))
-    return next(name for name in names if _spoken(name) not in spoken)
+class Names:
+    """Gives out names that are free."""
+
+    def __init__(self, taken: Collection[str]) -> None:
+        self._taken = {*map(_spoken, taken)}
+        self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
+
+    def take_for(self, entry: CrontabEntry) -> str:
+        """The number has no dash before it, since `backup-2` is the id of a run."""
+        stem = _stem(entry)
+        joint = "_" if stem[-1].isdigit() else ""
+        names = (f"{stem}{joint}{n}" if n > 1 else stem for n in self._numbers[stem])
+        name = next(name for name in names if _spoken(name) not in self._taken)
+        self._taken.add(_spoken(name))
+        return name
+
+
+def job_of(line: str) -> str:
+    """The program or script that a line is there to run, as written. Empty if that is unknown."""
+    return min(_candidates(line), key=lambda each: each[0], default=(_JOB, ""))[1]
+
+
+def _candidates(line: str) -> Iterator[tuple[int, str]]:
+    for words in shell.commands(shell.read(line)):
+        if (target := programs.target_of(words)) is None:
+            continue
+        word, *arguments = words[target.position :]
+        name = programs.system_name_of(word)
+        operand = next((each for each in arguments if not each.startswith("-")), "")
+        has_a_script = _SUFFIX.search(programs.name_of(operand))
+        if target.is_a_line:
+            yield from _candidates(shell.unquoted(word))
+        elif programs.highest_for_no(words) or programs.highest_for_no([word, *arguments]):
+            yield _REMARK if name == "grep" else _PREPARATION, word
+        elif name in (".", "source") and has_a_script:
+            yield _REMARK, operand
+        elif name in _SHELL_WORDS:
+            yield _PREPARATION, word
+        elif name.startswith("$") and has_a_script:
+            yield _JOB, operand  # As in `$PYTHON report.py`.
+        elif name in _REMARKS or target.is_given_code:
+            yield _REMARK, word
+        else:
+            yield _CHORE if name in _CHORES else _JOB, word
 
 
 def _spoken(name: str) -> str:
@@ -39,30 +77,11 @@ def _spoken(name: str) -> str:
 
 
 def _stem(entry: CrontabEntry) -> str:
-    program = _program(entry) if len(entry.command) <= _LONGEST_READ else "sh"
+    job = job_of(entry.command)
+    program = unicodedata.normalize("NFC", programs.name_of(job))
     secrets = fingerprints(masking.secret_values(entry.variables))
-    if program == "sh" or masking.mask(program, secrets) != program:
+    if "://" in job or not _A_NAME.fullmatch(program) or masking.mask(program, secrets) != program:
         return "job"
     plain = unicodedata.normalize("NFKD", _SUFFIX.sub("", program)).encode("ascii", "ignore")
     stem = re.sub(r"[^\w-]+", "-", plain.decode()).strip("-_")
     return (stem if stem[:1].isalpha() else f"job-{stem}")[:_LONGEST].rstrip("-_")
-
-
-def _program(entry: CrontabEntry) -> str:
-    """The script, where the first program is only there to run it."""
-    program = label_of(["sh", "-c", entry.command])
-    if program == "sh":  # The whole is unclear, and its first word may not be.
-        program = label_of(["sh", "-c", entry.command.split()[0]])
-    with suppress(ValueError):
-        words = dropwhile(lambda w: os.path.basename(w) != program, shlex.split(entry.command))
-        for word in takewhile(lambda word: not re.search("[<>|&#]", word), words):
-            if _RUNS_ANOTHER.fullmatch(program) and _is_a_program(word, entry):
-                program = os.path.basename(word)
-    return program
-
-
-def _is_a_program(word: str, entry: CrontabEntry) -> bool:
-    if not _A_PATH.fullmatch(word) or " -" in word:
-        return False
-    is_known = os.path.basename(os.path.dirname(word)) in ("bin", "sbin") or _SUFFIX.search(word)
-    return bool(is_known or shutil.which(word, path=entry.variables["PATH"]))

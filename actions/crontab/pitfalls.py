@@ -6,29 +6,26 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Literal
 
+from actions.crontab import shell
 from actions.crontab.reading import CrontabEntry
+from actions.crontab.shell import Tokens
 
 Pitfall = Literal["percent", "background", "dash", "pipe", "list", "flock", "redirection"]
 
-_NOT_SYNTAX = re.compile(r"""\\.|'[^']*'?|"(?:\\.|[^\\"])*+"?|`[^`]*`?|(?<!\S)#.*""")
-_SEPARATOR = re.compile(r"(&&|\|\||;|(?<!>)\|&?|(?<![<>])&(?!>))")
 _MINDS_ITS_STATUS = re.compile(r"\$\?|\b(set -\w*e|exit|then|do|esac)\b")
 _ONLY_PREPARES = re.compile(r"(cd|\.|source|export|set|umask|ulimit|sleep|date|echo)( .*)?|\w+=\S*")
 _ONLY_TELLS = re.compile(r"(\S*/)?(true|:|echo|logger|mailx?|curl|wget)( .*)?")
 _GIVES_UP_AT_ONCE = re.compile(r"(\S*/)?flock( -\S+)* (-[a-z]*n[a-z]*|--nonblock|--nb) .*")
 _ERRORS_TO_A_FILE = re.compile(r"[2&]>>? ?[^&> ]|>>? ?[^&> ]+ 2>&1")
-_LONGEST_READ = 2000
+_QUOTED = re.compile(r"""[\\'"`]|\$[({]""")
 
 
 def of(entry: CrontabEntry) -> Iterator[Pitfall]:
     """Guesses, since only a shell can read a line in full."""
     if entry.stdin:
         yield "percent"
-    if len(entry.command) > _LONGEST_READ:
-        return
-    bare = _without_substitutions(" ".join(_NOT_SYNTAX.sub(_blanked, entry.command).split()))
-    parts = [part.strip(" (){}") for part in _SEPARATOR.split(bare)]
-    commands, separators = parts[::2], parts[1::2]
+    commands, separators = _parts(shell.read(entry.command))
+    bare = " ; ".join(commands)
     joints = list(zip(separators, pairwise(commands), strict=True))
     if "&" in separators and not any(command.split()[:1] == ["wait"] for command in commands):
         yield "background"
@@ -44,14 +41,20 @@ def of(entry: CrontabEntry) -> Iterator[Pitfall]:
         yield "redirection"
 
 
-def _blanked(match: re.Match[str]) -> str:
-    return "" if match[0].startswith("#") else "_"
-
-
-def _without_substitutions(text: str) -> str:
-    while (shorter := re.sub(r"\$\((?:[^()]|\([^()]*\))*\)", "_", text)) != text:
-        text = shorter
-    return text
+def _parts(tokens: Tokens) -> tuple[list[str], list[str]]:
+    """Its commands, with `_` for what is quoted, and the signs between them."""
+    commands: list[list[str]] = [[]]
+    separators = []
+    for token in tokens:
+        if token.is_one_of({*"(){}"}):
+            continue
+        if token.kind == "operator":
+            separators.append(token.text)
+            commands.append([])
+        else:
+            plain, *quoted = _QUOTED.split(token.text, maxsplit=1)
+            commands[-1].append(f"{plain}_" if quoted else plain)
+    return [*map(" ".join, commands)], separators
 
 
 def _hides(separator: str, before: str, after: str) -> bool:

@@ -1,4 +1,4 @@
-"""A crontab, read as Debian's cron reads it."""
+"""A crontab, read as Debian's cron or cronie reads it."""
 
 import io
 import pwd
@@ -7,13 +7,15 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-DEFAULT_VARIABLES = {"SHELL": "/bin/sh", "PATH": "/usr/bin:/bin"}
+from actions.base.cron import is_reboot
+from actions.crontab import crons
+from actions.crontab.crons import Daemon
 
 _VARIABLE = re.compile(
     r"""("[^"=]+"|'[^'=]+'|[^\s="'][^\s=]*)\s*=\s*+("[^"]*"|'[^']*'|[^\s"'](?:.*\S)?|)\s*""",
     re.ASCII,
 )
-_ENTRY = re.compile(r"(@\S+|(?:\S+\s+){4}\S+)\s+(\S.*)", re.ASCII)
+_ENTRY = re.compile(r"(-?@\S+|(?:\S+\s+){4}\S+)\s+(\S.*)", re.ASCII)
 _UP_TO_THE_INPUT = re.compile(r"((?:\\.?|[^\\%])*)%?(.*)")
 
 
@@ -25,16 +27,39 @@ class CrontabEntry:
     text: str
     comments: Sequence[str]
     """All since the entry before it."""
-    variables: Mapping[str, str]
-    """As they stand at this line."""
-    times: str = ""
+    assigned: Mapping[str, str]
+    """The variables above this line, with their values as they are written."""
+    cron: Daemon
+    """The one that reads it."""
+    written_times: str = ""
     rest: str = ""
     user: str | None = None
 
     @property
+    def variables(self) -> dict[str, str]:
+        """With the shell and the PATH that its cron gives it."""
+        given = {name: crons.value_of(value, self.cron) for name, value in self.assigned.items()}
+        return {"SHELL": "/bin/sh", "PATH": crons.PATHS[self.cron]} | given
+
+    @property
+    def times(self) -> str:
+        is_cronies = self.cron == Daemon.CRONIE
+        return (
+            crons.cronies_times(self.written_times, self.rest) if is_cronies else self.written_times
+        )
+
+    @property
+    def zone(self) -> str | None:
+        """That of its times, if not the machine's. Debian's cron ignores `CRON_TZ`."""
+        is_zoned = self.cron == Daemon.CRONIE and not is_reboot(self.times)
+        return (is_zoned and self.variables.get("CRON_TZ")) or None
+
+    @property
     def command(self) -> str:
         written = re.sub(r"(?<![\\ \t])[ \t]+$", "", self._parts[0])  # Nothing to a shell.
-        return re.sub(r"\\([%\\])", r"\1", written)
+        if self.cron == Daemon.CRONIE:
+            written = crons.QUIET_OPTION.sub("", written)
+        return crons.unescaped(written, self.cron)
 
     @property
     def stdin(self) -> str:
@@ -59,20 +84,20 @@ class Crontab:
     last_comments: Sequence[str]
 
 
-def read(text: str, has_users: bool | None) -> Crontab:
+def read(text: str, has_users: bool | None, cron: Daemon = Daemon.DEBIAN) -> Crontab:
     """`has_users` is true of a system crontab. None leaves that to its lines."""
     entries: list[CrontabEntry] = []
     comments: list[str] = []
-    variables = DEFAULT_VARIABLES
+    variables: dict[str, str] = {}
     for number, line in _lines(text):
         if line.startswith("#"):
             comments.append(line)
         elif assigned := _VARIABLE.fullmatch(line):
-            variables = variables | {_unquoted(assigned[1]): _unquoted(_unquoted(assigned[2]))}
+            variables[crons.unquoted(assigned[1])] = assigned[2]
         else:
-            entry = CrontabEntry(number, line, comments, variables)
+            entry = CrontabEntry(number, line, comments, dict(variables), cron)
             if match := _ENTRY.fullmatch(line):
-                entry = replace(entry, times=" ".join(match[1].split()), rest=match[2])
+                entry = replace(entry, written_times=" ".join(match[1].split()), rest=match[2])
             entries.append(entry)
             comments = []
     if has_users or (has_users is None and any(map(_names_a_user, entries))):
@@ -86,13 +111,12 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
             yield number, line.lstrip(" \t").removesuffix("\n")
 
 
-def _unquoted(word: str) -> str:
-    return word[1:-1] if len(word) > 1 and word[0] == word[-1] and word[0] in "\"'" else word
-
-
 def _names_a_user(entry: CrontabEntry) -> bool:
     """`mail` and `sync` are users too, but programs first."""
     split = entry.with_its_user()
-    is_a_user = any(user.pw_name == split.user for user in pwd.getpwall())
+    try:
+        pwd.getpwnam(split.user or "")
+    except (KeyError, ValueError):
+        return False
     is_a_program = shutil.which(split.user or "", path=entry.variables["PATH"])
-    return is_a_user and not is_a_program and split.rest[:1] not in ("", "-", ">")
+    return not is_a_program and crons.QUIET_OPTION.sub("", split.rest)[:1] not in ("", "-", ">")

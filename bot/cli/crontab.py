@@ -12,12 +12,13 @@ from typing import Annotated
 
 import typer
 
-from actions.base import clock, masking, owner_files
+from actions.base import atomic, clock, masking, owner_files
 from actions.base.cron import is_reboot
 from actions.base.local_zone import local_zone
 from actions.base.refusal import Refusal
-from actions.crontab import conversion, reading, tables
+from actions.crontab import conversion, env_file, reading, tables
 from actions.crontab.conversion import Destination, LeftLine, MovedLine
+from actions.crontab.crons import Daemon
 from actions.crontab.reading import Crontab
 from actions.health import pauses
 from actions.jobs import boots
@@ -41,26 +42,31 @@ async def import_crontab(
     system: Annotated[
         bool | None, typer.Option("--system/--no-system", help="Whether each line names a user.")
     ] = None,
+    cron: Annotated[
+        Daemon | None, typer.Option(help="Which cron reads it, for lines on which they differ.")
+    ] = None,
 ) -> int:
     """Print a crontab's lines as actions. Exit 1 if something cannot be carried over.
 
     Example: `runvigil import-crontab --write`
     """
-    crontab, destination = _read(file, system), await _destination(app)
-    lines = list(conversion.convert(crontab, destination))
+    crontab, destination = _read(file, system, cron or Daemon.DEBIAN), await _destination(app)
+    lines = list(conversion.convert(crontab, destination, knows_its_cron=cron is not None))
     moved = [line for line in lines if isinstance(line, MovedLine)]
-    blocks = list(tables.blocks(lines, crontab.last_comments))
     if not lines:
         _tell([texts.NO_LINES])
     elif write:
-        await _write(app, moved, blocks)
+        await _write(app, lines, crontab.last_comments)
     else:
+        blocks = tables.blocks(lines, crontab.last_comments)
         sys.stdout.buffer.write("\n".join(f"{block}\n" for block in blocks).encode())
         _tell(texts.known(line) for line in moved if not line.is_new)
-        _tell([texts.ONLY_PRINTED] if any(line.is_new for line in moved) else [])
+        if new := [line for line in moved if line.is_new]:
+            folder = loading.locate(app.settings.file).parent
+            _tell(texts.only_printed(env_file.shared_by(new, folder, app.settings.defaults)))
     problems = [texts.left(line) for line in lines if isinstance(line, LeftLine)]
-    problems += map(texts.differs, conversion.differences(moved, destination))
-    notes = [*problems, *texts.to_look_at(moved)]
+    problems += map(texts.differs, conversion.differences(moved, destination, cron))
+    notes = [*problems, *texts.rewritten(moved), *texts.to_look_at(moved)]
     _tell(["", *notes] if notes else [])
     return int(bool(problems))
 
@@ -71,16 +77,16 @@ def _tell(notes: Iterable[str]) -> None:
         print(note, file=sys.stderr)
 
 
-def _read(file: Path | None, system: bool | None) -> Crontab:
+def _read(file: Path | None, system: bool | None, cron: Daemon) -> Crontab:
     try:
         if file is None:
-            return reading.read(owner_files.text_in(_listed(), "the crontab"), bool(system))
+            return reading.read(owner_files.text_in(_listed(), "the crontab"), bool(system), cron)
         if file == Path("-"):
-            return reading.read(owner_files.text_in(sys.stdin.buffer, "the crontab"), system)
+            return reading.read(owner_files.text_in(sys.stdin.buffer, "the crontab"), system, cron)
         place = file.absolute()
         if system is None and (place == Path("/etc/crontab") or place.parent.name == "cron.d"):
             system = True
-        return reading.read(owner_files.read_text(file), system)
+        return reading.read(owner_files.read_text(file), system, cron)
     except owner_files.UnreadableFile as error:
         raise Refusal(f"Nothing was imported: {error}", "Then try again.") from None
 
@@ -111,15 +117,23 @@ async def _destination(app: App) -> Destination:
     )
 
 
-async def _write(app: App, moved: Sequence[MovedLine], blocks: Sequence[str]) -> None:
+async def _write(app: App, lines: Sequence[MovedLine | LeftLine], comments: Sequence[str]) -> None:
     file = loading.locate(app.settings.file)
-    if new := [line for line in moved if line.is_new]:
-        content = appending.with_blocks(file, blocks)
+    moved = [line for line in lines if isinstance(line, MovedLine)]
+    new = [line for line in moved if line.is_new]
+    if shared := env_file.shared_by(new, file.parent, app.settings.defaults):
+        lines = [shared.used_by(each) if isinstance(each, MovedLine) else each for each in lines]
+    if new:
+        content = appending.with_blocks(file, tables.blocks(lines, comments))
         # Paused first, since a running service takes up the file at once.
         await _pause(app, new, pauses.FOR_GOOD)
         try:
+            if shared:
+                atomic.write(shared.path, shared.content)
             appending.replace(file, content)
         except OSError:
+            if shared:
+                shared.path.unlink(missing_ok=True)
             await _pause(app, new, clock.now().at)
             raise
         app.adopt(loading.load(file))
@@ -127,12 +141,13 @@ async def _write(app: App, moved: Sequence[MovedLine], blocks: Sequence[str]) ->
         async with app.store.write() as tx:  # Cron has run its @reboot lines in this boot.
             await boots.note_done(tx, [line.name for line in new if is_reboot(line.entry.times)])
         await note_in_audit(app, "import-crontab", f"{len(new)} added, paused")
-        has_a_secret = any(any(masking.secret_values(line.entry.variables)) for line in new)
+        written = (shared.used_by(line) if shared else line for line in new)
+        has_a_secret = any(any(masking.secret_values(each.keys.get("env", {}))) for each in written)
         if has_a_secret and file.stat().st_mode & (stat.S_IRGRP | stat.S_IROTH):
             _tell([texts.readable_by_others(file)])
     still_paused = {status.job.action for status in await app.jobs() if status.paused}
     paused = [line.name for line in moved if line.is_new or line.name in still_paused]
-    print(*texts.written(file, moved, paused), sep="\n")
+    print(*texts.written(file, shared, moved, paused), sep="\n")
 
 
 async def _pause(app: App, lines: Sequence[MovedLine], until: float) -> None:

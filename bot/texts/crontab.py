@@ -5,13 +5,13 @@ from pathlib import Path
 
 from actions.base import masking
 from actions.base.fingerprint import fingerprints
-from actions.crontab import pitfalls
+from actions.crontab import guards, pitfalls
 from actions.crontab.conversion import LeftLine, MovedLine
+from actions.crontab.env_file import EnvFile
 from actions.crontab.pitfalls import Pitfall
 from actions.crontab.reading import CrontabEntry
 
 NO_LINES = "The crontab has no line that runs anything."
-ONLY_PRINTED = "Nothing was changed. With --write, these are added to the settings, paused."
 
 _PITFALLS: dict[Pitfall, tuple[str, str]] = {
     "percent": (
@@ -45,6 +45,24 @@ _PITFALLS: dict[Pitfall, tuple[str, str]] = {
 }
 
 
+def only_printed(shared: EnvFile | None) -> Iterator[str]:
+    yield "Nothing was changed. With --write, these are added to the settings, paused."
+    if shared:
+        yield f"The variables that they share are then written once, in {shared.path.name}."
+
+
+def rewritten(moved: Sequence[MovedLine]) -> Iterator[str]:
+    new = [line for line in moved if line.is_new]
+    if guarded := [line.name for line in new if line.can_skip]:
+        yield (
+            f"Guarded: {', '.join(guarded)}. A run that its guard holds back exits {guards.SKIP},"
+            " and is skipped with no alert.\n  Where that should alert, remove skip_exit_codes."
+        )
+    for line in new:
+        if "~" in line.entry.written_times:
+            yield f'Chosen once for the ~ of {line.name}: schedule = "{line.entry.times}".'
+
+
 def left(line: LeftLine) -> str:
     why = masking.showable(line.why)
     return f"Not imported, line {line.entry.number}: {_shown(line.entry)}\n  {why}."
@@ -69,11 +87,15 @@ def readable_by_others(file: Path) -> str:
     return f"The crontab's variables hold a secret, and others can read {file}: chmod 600 it."
 
 
-def written(file: Path, moved: Sequence[MovedLine], paused: Sequence[str]) -> Iterator[str]:
+def written(
+    file: Path, shared: EnvFile | None, moved: Sequence[MovedLine], paused: Sequence[str]
+) -> Iterator[str]:
     if added := [line.name for line in moved if line.is_new]:
         yield f"Added to {file}, paused: {', '.join(added)}."
     else:
         yield f"Nothing was added to {file}."
+    if shared:
+        yield f"The variables that they share are in {shared.path}."
     if moved:
         yield "\nThe crontab is unchanged. Remove these lines from it, as with crontab -e:"
         yield from (f"  line {line.entry.number}: {_shown(line.entry)}" for line in moved)

@@ -10,6 +10,7 @@ from pathlib import Path
 from actions.base import owner_files
 from actions.crontab import conversion, reading, tables
 from actions.crontab.conversion import Destination, LeftLine, MovedLine
+from actions.crontab.crons import Daemon
 from bot.settings import loading
 from bot.texts import crontab as texts
 
@@ -22,6 +23,8 @@ SEEDS = [
     b"CRON_TZ=UTC\nRANDOM_DELAY=5\n17 * * * * root flock -n /tmp/l python3 /srv/report.py\n",
     b"DB_PASSWORD=hunter2secret\nPATH=/usr/bin\n@hourly tar czf 'a b' $(date +\\%F)\n",
     b"0 0 30 2 * never\n0 22-2 * * 7 runvigil exec -- job\n",
+    b"-0~30 ~ * * mon-sun -n cd /srv && [ -e a ] && { sh -c 'test -d b || job'; } 2>&1 # why\n",
+    b'@daily if [[ -x a && $(date +\\%d) < 8 ]]; then type a || exit 0; a `b` "${c}"; fi\n',
 ]
 _MOST_LINES = 8
 """So that a slow input is one with a slow line, and not one with many."""
@@ -39,14 +42,15 @@ def check(data):
         text = owner_files.text_in(io.BytesIO(data), "the crontab")
     except owner_files.UnreadableFile:
         return
-    crontab = reading.read(text, has_users=None)
+    cron = [None, *Daemon][len(data) % 3]
+    crontab = reading.read(text, None, cron or Daemon.DEBIAN)
     crontab = replace(crontab, entries=crontab.entries[:_MOST_LINES])
-    lines = list(conversion.convert(crontab, _TO))
+    lines = list(conversion.convert(crontab, _TO, knows_its_cron=bool(cron)))
     assert [line.entry for line in lines] == crontab.entries
     moved = [line for line in lines if isinstance(line, MovedLine)]
     told = [texts.left(line) for line in lines if isinstance(line, LeftLine)]
-    told += [*conversion.differences(moved, _TO), *texts.written(_FILE, moved, [])]
-    told += texts.to_look_at(moved)
+    told += [*conversion.differences(moved, _TO, cron), *texts.written(_FILE, None, moved, [])]
+    told += [*texts.rewritten(moved), *texts.to_look_at(moved)]
     assert "\x1b" not in "".join(told)
 
     toml = "\n".join(f"{block}\n" for block in tables.blocks(lines, crontab.last_comments))
@@ -56,6 +60,6 @@ def check(data):
     if moved:
         _FILE.write_bytes(toml.encode())
         again = conversion.convert(
-            crontab, replace(_TO, declared=loading.load(_FILE).catalogue.declared)
+            crontab, replace(_TO, declared=loading.load(_FILE).catalogue.declared), bool(cron)
         )
         assert not any(isinstance(line, MovedLine) and line.is_new for line in again)

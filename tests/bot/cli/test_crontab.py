@@ -8,6 +8,7 @@ import pytest
 from tests.rig.machine import wait_for
 
 ME = getpass.getuser()
+DEBIAN, CRONIE = ("--cron", "debian"), ("--cron", "cronie")
 
 
 def import_crontab(machine, text, *flags):
@@ -22,7 +23,7 @@ def paused(machine):
 
 def test_an_action_gets_what_cron_gave_its_line(machine):
     defaults = 'cwd = "/"\nconfirm = true\nleftovers = "stop"\ntimeout = 1\nretries = 1'
-    machine.configure(f"[defaults]\n{defaults}\nok_exit_codes = [0, 3]")
+    machine.configure(f"[defaults]\n{defaults}\nok_exit_codes = [0, 3]\nskip_exit_codes = [4]")
     elsewhere = machine.home / "other home"
     elsewhere.mkdir()
     (elsewhere / "where.sh").write_text('#!/bin/sh\necho "$PWD $A"')
@@ -46,7 +47,7 @@ def test_an_action_gets_what_cron_gave_its_line(machine):
     }
     assert machine.record("1")["deadline_at"] is None
     keys = tomllib.loads(machine.file.read_text())["actions"]["echo"]
-    assert (keys["overlap"], keys["leftovers"]) == (True, "keep")
+    assert (keys["overlap"], keys["leftovers"], keys["skip_exit_codes"]) == (True, "keep", [])
 
 
 def test_without_write_it_prints_the_comments_too_and_changes_nothing(machine):
@@ -120,6 +121,7 @@ def test_settings_that_cannot_be_added_to_stay_as_they_are(machine):
         "0 2 * * job": "five time fields",
         "0 0 2 * * * job": "no command follows",
         "0 2 * * mon#2 job": "five time fields",
+        "0\xa02 * * * job": "no-break space",
         "61 2 * * * job": "bad minute",
         "0 2 * * sat-sun job": "runs backwards",
         "A='open": "NAME=value",
@@ -145,7 +147,6 @@ def test_a_line_that_cannot_be_moved_is_named_and_the_others_are_moved(machine, 
         ('defaults.proof.output = "done"', "", "defaults.proof"),
         ('defaults.env.X = "1"', "", "defaults.env.X"),
         ("", 'MAILTO=""\nTZ=Asia/Tokyo\nCRON_TZ=Etc/UTC', None),
-        ('timezone = "Asia/Tokyo"', "CRON_TZ=Asia/Tokyo", None),
     ],
 )
 def test_what_will_differ_is_named(machine, top, variable, said):
@@ -180,5 +181,110 @@ def test_no_crontab_is_a_wrong_call(machine):
 
 def test_an_odd_home_is_known_again_and_an_odd_zone_is_refused_in_words(machine):
     tab = f"HOME=/usr/../\n@daily true\nCRON_TZ={'a/' * 1000}a\n@daily false\n"
-    assert "set timezone to that" in import_crontab(machine, tab, "--write").stderr
+    assert "set timezone to that" in import_crontab(machine, tab, "--write", *CRONIE).stderr
     assert "in the settings already" in import_crontab(machine, tab).stderr
+
+
+def actions_in(done):
+    return tomllib.loads(done.stdout).get("actions", {})
+
+
+def test_a_false_guard_skips_and_a_job_that_exits_75_fails(machine):
+    machine.program("renew", "exit $(cat status)")
+    done = import_crontab(machine, "@daily [ -e status ] && bin/renew\n", "--write")
+    assert (done.returncode, "Guarded: renew." in done.stderr) == (0, True)
+    ends = [machine.json("run", "renew", "--wait")]
+    for status in ("0", "3", "75"):
+        (machine.home / "status").write_text(status)
+        ends.append(machine.json("run", "renew", "--wait"))
+    assert [(end["state"], end["failure_reason"]) for end in ends] == [
+        ("cancelled", "skipped"),
+        ("completed", None),
+        ("failed", "exit 3"),
+        ("failed", "exit 1"),
+    ]
+
+
+def test_a_guarded_line_that_was_imported_without_its_skip_is_not_added_again(machine):
+    line = "[ -e flag ] && job"
+    command = json.dumps(["/bin/sh", "-c", line])
+    machine.configure(f"[actions.test]\ncommand = {command}\nschedule = '@daily'\ncwd = '~'")
+    assert "already, as test" in import_crontab(machine, f"@daily {line}\n").stderr
+
+
+def test_a_line_for_a_shell_of_another_family_is_not_rewritten(machine):
+    done = import_crontab(machine, "SHELL=/bin/tcsh\n@daily test -e flag && job\n")
+    assert actions_in(done)["job"]["command"][2] == "test -e flag && job"
+
+
+@pytest.mark.parametrize(
+    ("line", "key", "debians", "cronies"),
+    [
+        (r"@daily job 'a\\b'", "command", r"job 'a\b'", r"job 'a\\b'"),
+        ("A='a '\n@daily job", "env", "'a',", "'a ',"),
+        ("0 2 * * mon-sun job", "schedule", None, "0 2 * * 1-7"),
+        ("0 2 * * 1,6-0 job", "schedule", None, "0 2 * * 1,6-7"),
+        ("7~7 2 * * * job", "schedule", None, "7 2 * * *"),
+        ("-0 2 * * * job", "schedule", None, "0 2 * * *"),
+        ("@daily -n job", "command", None, "job"),
+        ("0 2 * * sat-mon,sat-sun job", "schedule", None, None),
+        ("30~10 2 * * * job", "schedule", None, None),
+        ("CRON_TZ=Asia/Tokyo\n0 2 * * * job", "schedule", "0 2 * * *", None),
+    ],
+)
+def test_a_line_on_which_the_crons_differ_is_left_unless_one_is_named(
+    machine, line, key, debians, cronies
+):
+    assert ("--cron cronie" in import_crontab(machine, f"{line}\n").stderr) == (line[:3] != "30~")
+    for flags, expected in (((), None), (DEBIAN, debians), (CRONIE, cronies)):
+        done = import_crontab(machine, f"{line}\n", *flags)
+        assert (done.returncode, bool(actions_in(done))) == ((0, True) if expected else (1, False))
+        if expected:
+            value = actions_in(done)["job"][key]
+            assert expected in (value if key == "command" else str(value))
+
+
+def test_cron_tz_moves_the_times_only_of_cronie(machine):
+    machine.configure(top='timezone = "Asia/Tokyo"')
+    tab = "CRON_TZ=Asia/Tokyo\n0 2 * * * job\n@reboot other\n"
+    unsaid, debians, cronies = (import_crontab(machine, tab, *f) for f in ((), DEBIAN, CRONIE))
+    assert (unsaid.returncode, [*actions_in(unsaid)]) == (1, ["other"])
+    assert (debians.returncode, "cron follows UTC" in debians.stderr) == (1, True)
+    assert (cronies.returncode, [*actions_in(cronies)]) == (0, ["job", "other"])
+
+
+def test_only_cronie_has_a_random_delay_and_sbin_on_its_path(machine):
+    tab = "RANDOM_DELAY=5\n@daily job\n"
+    debians, cronies = (import_crontab(machine, tab, *flags) for flags in (DEBIAN, CRONIE))
+    assert (debians.returncode, cronies.returncode) == (0, 1)
+    env = actions_in(cronies)["job"]["env"]
+    assert (env["PATH"], env["USER"]) == ("/usr/bin:/bin:/usr/sbin:/sbin", ME)
+
+
+def test_naming_the_cron_afterwards_adds_only_the_lines_that_were_left(machine):
+    tab = "@daily one\n@daily two\n~ ~ * * * three\n"
+    assert import_crontab(machine, tab, "--write").returncode == 1
+    assert (
+        "Chosen once for the ~ of three" in import_crontab(machine, tab, "--write", *CRONIE).stderr
+    )
+    assert import_crontab(machine, tab, "--write", *CRONIE).returncode == 0
+    assert [*paused(machine)] == ["one", "three", "two"]
+
+
+def test_shared_variables_are_written_once_and_reach_no_other_action(machine):
+    shows = 'echo "$API_TOKEN|$ODD|$LEVEL|$WHO"'
+    machine.configure("[defaults.env]\nLEVEL = 'default'")
+    machine.action("mine", shows)
+    machine.file.chmod(0o644)
+    (machine.home / "crontab.env").write_text("MINE=1")
+    variables = "API_TOKEN=a $b #c\nODD=it's \\\nLEVEL=cron"
+    done = import_crontab(
+        machine, f"{variables}\n@daily {shows}\nWHO=b\n@daily {shows}\n", "--write"
+    )
+    shared = machine.home / "crontab2.env"
+    assert (done.returncode, "chmod" in done.stderr, str(shared) in done.stdout) == (0, False, True)
+    assert stat.S_IMODE(shared.stat().st_mode) == 0o600
+    assert (machine.home / "crontab.env").read_text() == "MINE=1"
+    assert "/usr/bin:/bin" not in machine.file.read_text()
+    said = [machine.transcript(machine.json("run", n, "--wait")) for n in ("echo", "echo2", "mine")]
+    assert said == [b"a $b #c|it's \\|cron|\n", b"a $b #c|it's \\|cron|b\n", b"||default|\n"]
