@@ -83,7 +83,7 @@ def test_write_appends_pauses_and_is_safe_to_repeat(machine):
     machine.file.write_text(renamed := after.replace("job3", "mine"))
     assert import_crontab(machine, tab, "--write").returncode == 0
     assert machine.file.read_text() == renamed
-    assert paused(machine)["mine"] is False
+    assert paused(machine)["mine"] is True
 
     import_crontab(machine, f"DB=other\n{tab}", "--write")
     assert len(paused(machine)) == 6
