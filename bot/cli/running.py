@@ -143,7 +143,7 @@ async def exec_(
     launch = replace(launch, job_key=job_key, line=line, is_piped=pipe)
     is_a_cron_line = _is_a_cron_line(detach, run_id, name, expect)
     if app.slip and not (is_a_cron_line and service_lock.is_served(app.store.folder)):
-        warn_of(app.slip)  # Cron would mail each time what the service has told once.
+        warn_of(app.slip, app.settings)  # Else cron would mail what the service has told.
     request = Request("cron" if is_a_cron_line else "exec")
     asked = f"exec {name or launch.program}"
     try:

@@ -19,6 +19,7 @@ from actions.base.values import parse_duration
 from bot.app import App, open_app
 from bot.settings import last_good
 from bot.settings.last_good import Loaded, Slip
+from bot.settings.model import Settings
 from store import audit
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
@@ -40,7 +41,7 @@ def with_app(
         async def run() -> int:
             loaded = load(context.obj)
             if loaded.slip and not shows_a_slip_itself:
-                warn_of(loaded.slip)
+                warn_of(loaded.slip, loaded.settings)
             async with AsyncExitStack() as stack:
                 with while_opening(loaded.settings, **options):
                     app = await stack.enter_async_context(open_app(loaded.settings, loaded.slip))
@@ -59,9 +60,10 @@ def with_app(
     return command
 
 
-def warn_of(slip: Slip) -> None:
+def warn_of(slip: Slip, in_use: Settings) -> None:
     instead = "the last good settings" if slip.has_last_good else "what can be read of it"
-    broken = f"the settings file is broken, so runvigil goes by {instead}"
+    user = "the service" if slip.written is in_use else "runvigil"
+    broken = f"the settings file is broken, so {user} goes by {instead}"
     print(f"runvigil: {broken}: {slip.problem}", file=sys.stderr)
 
 

@@ -100,6 +100,7 @@ class Reload:
         if before and before.state_dir != now and os.path.exists(before.state_dir / DATABASE):
             changed["state folder"] = ["another is in use, with its own history and pauses"]
         await self._report(found.complaint, changed)
+        self._note_the_copy(found.complaint)
         self._seen = found.version
 
     def insist(self) -> None:
@@ -148,6 +149,7 @@ class Reload:
             log.info("Settings reloaded")
         await self._report(complaint, changes(old, new))
         self._seen = version
+        await self._read(lambda: self._note_the_copy(complaint))
 
     def _load(self) -> Loaded:
         """Where no copy could be kept, the settings in memory are the last good ones."""
@@ -172,12 +174,16 @@ class Reload:
         self._complaint = complaint
         self._retry_after = min(2 * (self._retry_after or LOOK_EVERY), LONGEST_RETRY)
         self._retry_at = time.monotonic() + self._retry_after
-        if not complaint:
-            Copies(loading.locate(self._file)).note_served()
         known = (await service_health.faults(self._app.store.read)).get(SETTINGS)
         if changed or (known and known.why) != (complaint and complaint.problem):
             async with self._app.store.write() as tx:
                 await _tell(tx, complaint, changed, clock.now().at)
+
+    def _note_the_copy(self, complaint: SettingsBroken | None) -> None:
+        copies = Copies(loading.locate(self._file))
+        copies.name_in(self._app.store.folder)
+        if not complaint:
+            copies.note_served()
 
     def _version(self) -> object:
         return version_of(loading.locate(self._file))

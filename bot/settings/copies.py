@@ -15,13 +15,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from actions.base import atomic
+from actions.base import atomic, owner_files
 from bot.settings.loading import Sources
 from store.files import exclusively
 
 _IN_A_HOME = ".local/state/runvigil-settings"
 _WITHOUT_A_HOME = "/var/tmp/runvigil-settings-{}"
 _LATEST, _SERVED = ".json", ".served"
+_POINTER = "settings-copy.path"
 
 
 class Copies:
@@ -66,16 +67,37 @@ class Copies:
             if (latest := self._read(path)) and latest != self._read(path.with_suffix(_SERVED)):
                 _write(path.with_suffix(_SERVED), _entry(latest))
 
-    def keep_for(self, user: int, sources: Sources, replaces: Callable[[Sources], bool]) -> None:
-        """For root, under sudo: update the copy that this user has. It stays the user's own."""
-        for folder in _folders_of(user):
-            with suppress(OSError), _in_place(folder / (self._name + _LATEST), user) as copy:
-                old = self._sources_in(_parsed(copy.read()))
-                if old and old != sources and replaces(old):
-                    copy.seek(0)
-                    copy.truncate()
-                    if all(_may_read(user, each) for each in (self._file, sources.dotenv_file)):
-                        copy.write(json.dumps(_entry(sources)).encode())
+    def name_in(self, state_dir: Path) -> None:
+        """A service says where its copy is, for the processes that have another HOME."""
+        for path in self.paths[:1]:
+            with suppress(OSError):
+                if _named_in(state_dir) != [path.parent]:
+                    atomic.write(state_dir / _POINTER, os.fsencode(path.parent))
+
+    def keep_for_others(
+        self, sources: Sources, state_dir: Path, replaces: Callable[[Sources], bool]
+    ) -> None:
+        """Update the service's copy and, as root, the owners'. Each stays its user's own."""
+        users = {os.geteuid()}
+        if os.geteuid() == 0:
+            owned = filter(os.path.exists, (self._file, state_dir))
+            users |= {path.stat().st_uid for path in owned} | {int(os.environ.get("SUDO_UID") or 0)}
+        own = self.paths
+        for user in users:
+            for folder in {self._places[0], *_folders_of(user), *_named_in(state_dir)}:
+                if (path := folder / (self._name + _LATEST)) not in own:
+                    with suppress(OSError), _in_place(path, user) as copy:
+                        self._overwrite(copy, user, sources, replaces)
+
+    def _overwrite(
+        self, copy: BinaryIO, user: int, sources: Sources, replaces: Callable[[Sources], bool]
+    ) -> None:
+        old = self._sources_in(_parsed(copy.read()))
+        if old and old != sources and replaces(old):
+            copy.seek(0)
+            copy.truncate()
+            if all(_may_read(user, each) for each in (self._file, sources.dotenv_file)):
+                copy.write(json.dumps(_entry(sources)).encode())
 
     def _new_path(self) -> list[Path]:
         home, *_, elsewhere = self._places
@@ -105,6 +127,13 @@ def _folders_of(user: int) -> Iterator[Path]:
     with suppress(KeyError):
         yield Path(pwd.getpwuid(user).pw_dir, _IN_A_HOME)
     yield Path(_WITHOUT_A_HOME.format(user))
+
+
+def _named_in(state_dir: Path) -> list[Path]:
+    with suppress(owner_files.UnreadableFile):
+        if os.path.isfile(pointer := state_dir / _POINTER):
+            return [Path(owner_files.read_text(pointer))]
+    return []
 
 
 def _is_ours(folder: Path) -> bool:
@@ -168,7 +197,7 @@ def _in_place(path: Path, user: int) -> Iterator[BinaryIO]:
 
 
 def _may_read(user: int, file: Path) -> bool:
-    if not os.path.exists(file):
+    if user == os.geteuid() or not os.path.exists(file):
         return True
     facts, groups = file.stat(), []
     with suppress(KeyError):

@@ -67,9 +67,8 @@ def load(given: Path | None, *, serving: Path | None = None) -> Loaded:
             return Loaded(old, slip_of(error))
         if fallback := _instead_of(sources, settings, kept, is_served):
             return fallback
-        if os.geteuid() == 0 and not sources.is_piped:
-            _keep_for_the_owners(copies, sources, settings, is_served)
         if sources == kept or copies.keep(sources, partial(_is_current, given, sources)):
+            _keep_for_others(copies, sources, settings, is_served)
             break
     return Loaded(settings)
 
@@ -182,18 +181,17 @@ def _lost_files(new: Settings, old: Settings) -> Iterator[str]:
             yield f"{key}: there is no {now.name[:60]}: check the path"
 
 
-def _keep_for_the_owners(
+def _keep_for_others(
     copies: Copies, sources: Sources, settings: Settings, is_served: _IsServed
 ) -> None:
-    """Root has loaded them, as under sudo, and the service may be another user's."""
+    """The service may have another HOME than this process, or under sudo another user."""
 
     def replaces(kept: Sources) -> bool:
-        return _instead_of(sources, settings, kept, is_served) is None
+        is_a_slip = _instead_of(sources, settings, kept, is_served) is not None
+        return not is_a_slip and _is_current(settings.file, sources)
 
-    paths = filter(os.path.exists, (sources.file, settings.state_dir))
-    users = {path.stat().st_uid for path in paths} | {int(os.environ.get("SUDO_UID") or 0)}
-    for user in users - {0}:
-        copies.keep_for(user, sources, replaces)
+    if not sources.is_piped:
+        copies.keep_for_others(sources, settings.state_dir, replaces)
 
 
 def _changed_at(file: Path) -> float:

@@ -81,6 +81,8 @@ async def examine(config: Path | None) -> AsyncIterator[tuple[str, Diagnosis]]:
     async with AsyncExitStack() as resources:
         context = CheckContext(settings, resources)
         for name, check in CHECKS.items():
+            if slip and name == "settings":
+                continue
             try:
                 async for diagnosis in check(context):
                     yield name, diagnosis

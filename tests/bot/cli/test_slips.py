@@ -96,6 +96,17 @@ def test_the_verbs_that_look_or_stop_answer_and_say_so_and_run_is_refused(machin
     assert (doctor.returncode, "did you mean timeout?" in doctor.stdout) == (1, True)
 
 
+def test_run_goes_by_a_file_that_loads_though_no_service_could(machine):
+    machine.run("status")
+    (machine.home / ".env").unlink()
+    machine.action("new", "true")
+    done = machine.run("run", "new", "--wait")
+    assert (done.returncode, "token is missing" in done.stderr) == (0, True)
+    findings = machine.json("doctor")["findings"]
+    [found] = [each for each in findings if each["check"] == "settings"]
+    assert (found["level"], str(copies_of(machine)) in found["remedy"]) == ("error", True)
+
+
 def test_a_hook_is_recorded(machine):
     machine.run("status")
     append(machine.file, "oops")

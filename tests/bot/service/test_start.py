@@ -91,6 +91,17 @@ def test_what_a_verb_has_seen_removed_never_comes_back(machine, verb):
     assert not machine.api.matching(chat=COLLEAGUE)
 
 
+def test_a_removal_holds_though_the_verb_that_saw_it_had_another_home(machine):
+    machine.action("wipe", "true")
+    stop(machine.serve())
+    machine.configure()
+    (other := machine.home / "other").mkdir()
+    machine.run("status", env=machine.env | {"HOME": str(other)})
+    append(machine.file, "oops")
+    machine.serve()
+    machine.ask("/run wipe", "Unknown action")
+
+
 def test_a_running_service_takes_the_good_settings_that_only_a_verb_has_seen(machine):
     machine.configure(operators=[OPERATOR, COLLEAGUE])
     service = machine.serve()
