@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from actions.base import certificates
+from actions.base import certificates, local_network
 from actions.base.fingerprint import fingerprints
 from actions.base.masking import mask
 from actions.base.refusal import Refusal
@@ -148,8 +148,12 @@ class Gateway:
                 reply = await client.post(f"{self.url}/tools/invoke", json=body, headers=headers)
         except Refusal as refusal:
             raise Denied(refusal.cause, refusal.remedy) from None
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL):
-            raise Down("The gateway cannot be reached", "Start it, or fix openclaw.url.") from None
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL) as error:
+            is_valid = isinstance(error, httpx.RequestError)
+            hint = local_network.hint_for_host(httpx.URL(self.url).host) if is_valid else ""
+            raise Down(
+                f"The gateway cannot be reached{hint}", "Start it, or fix openclaw.url."
+            ) from None
         except (TimeoutError, httpx.HTTPError):
             raise Unconfirmed("The gateway did not answer", "See its log.") from None
         return reply.status_code, reply.content

@@ -14,6 +14,7 @@ import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
+from actions.base import local_network
 from actions.fleet import packets
 from actions.fleet.packets import Declined, Nonsense, P, Packet, UnknownKind
 from bot.fleet import certificate
@@ -180,7 +181,8 @@ def _sorted(error: Exception, address: Address) -> OutOfReach:
         return WrongCertificate(f"the server at {address} has another certificate than the hub's")
     if "authorization violation" in str(error).lower():
         return LoginRefused("the hub no longer knows this machine: it was removed")
-    return OutOfReach(f"the hub cannot be reached at {address}")
+    hint = local_network.hint_for_host(address.host)
+    return OutOfReach(f"the hub cannot be reached at {address}{hint}")
 
 
 async def _ignore(error: Exception) -> None:

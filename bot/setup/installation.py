@@ -43,6 +43,8 @@ def install(manager: Manager, file: Path, force: bool) -> Iterator[str]:
     yield texts.unit_written(manager.file)
     if denied := _in_denied_folders(manager, file, settings):
         yield texts.denied_to_the_service(denied)
+    if manager.name == "launchd":
+        yield texts.LIMITS_OF_MACOS
     manager.start()
     yield texts.handed_over(manager.name, manager.outlives_logout(), manager.log_command)
 

@@ -123,6 +123,13 @@ def denied_to_the_service(needed: Sequence[str]) -> str:
     )
 
 
+LIMITS_OF_MACOS = (
+    "Note: from macOS 15, a launchd agent and its jobs are kept off the local network, unless\n"
+    "Python is allowed under Privacy & Security > Local Network. And macOS hides the environment\n"
+    "of Apple's own programs, so one that a job detaches may be left running."
+)
+
+
 def unit_written(file: Path) -> str:
     return f"Wrote {file}"
 

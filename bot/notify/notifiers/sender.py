@@ -18,6 +18,7 @@ from typing import Any
 
 import apprise
 
+from actions.base import local_network
 from bot.notify.notifiers import markup
 from bot.notify.notifiers.orders import READ_TIMEOUT, TIMEOUT, Order, SendResult
 
@@ -113,7 +114,8 @@ def _of_an_error(error: BaseException) -> SendResult | None:
         case ConnectionResetError() | BrokenPipeError() | smtplib.SMTPServerDisconnected():
             return SendResult("unsure", "the connection broke")
         case OSError(strerror=str(why)):
-            return SendResult("unsent", f"it cannot be reached: {why.lower()}")
+            hint = local_network.hint_for_error(error)
+            return SendResult("unsent", f"it cannot be reached: {why.lower()}{hint}")
     return None
 
 
