@@ -13,6 +13,8 @@ from actions.base.clock import Moment
 from actions.base.values import Whole
 
 MOST_REPORTED = 1000
+"""Entries in each list of a hello."""
+LARGEST_HELLO = 1_000_000
 PIECE = 600_000
 """Bytes of a file in one packet, which the server limits to 1 MB."""
 LARGEST_FILE = 50_000_000
@@ -143,6 +145,8 @@ class OfferReport(Wired):
 
 class FaultReport(Wired):
     text: ShortText
+    cuts: ShortText | None = None
+    """If the fault is that a list of the hello is not whole: that list's name."""
 
 
 _SOME = Field(max_length=MOST_REPORTED)

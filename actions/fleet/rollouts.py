@@ -2,14 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from actions.base.clock import Moment
+from actions.base.listing import first_few
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import BUILT_IN, SELF_TEST
 from actions.fleet import requests
+from actions.fleet.packets import MOST_REPORTED
 from actions.fleet.roster import ALL
 from store import forwarded, machines, marks, outbox, rollouts
 from store.cause import SKIPPED
@@ -77,7 +79,20 @@ async def _offers_of(db: Reader, action: str) -> dict[str, dict[str, Any]]:
     if not action or built_in in BUILT_IN:
         raise Refusal(f"{ALL}: takes an action or {SELF_TEST}", f"As in {ALL}:upgrade.")
     offers = await machines.reports(db, "offer", states=[action.casefold()])
-    return {offer.machine: offer.facts for offer in offers}
+    found = {offer.machine: offer.facts for offer in offers}
+    await _refuse_if_one_may_be_missed(db, action, found)
+    return found
+
+
+async def _refuse_if_one_may_be_missed(db: Reader, action: str, found: Container[str]) -> None:
+    """Or "all" would be said of fewer machines than offer the action."""
+    faults = await machines.reports(db, "fault")
+    cut = [fault.machine for fault in faults if fault.facts.get("cuts") == "offers"]
+    if unsure := [machine for machine in cut if machine not in found]:
+        limit = f"the limit of {MOST_REPORTED:,} remote actions"
+        cause = f"{first_few(unsure, 3)} may offer that too, past {limit}"
+        remedy = "Nothing was started. Set remote = true on fewer there, or run it on each machine."
+        raise Refusal(cause, remedy, action)
 
 
 async def advance(store: Store, parallel: int, now: Moment) -> bool:

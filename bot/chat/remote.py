@@ -31,11 +31,12 @@ async def addressee(app: App, ask: Ask) -> tuple[str, list[str]] | None:
     return None
 
 
-async def on_offer(app: App) -> list[str]:
-    """The first of the machines' actions. `/run web1` lists all of one's."""
+async def on_offer(app: App) -> tuple[list[str], int]:
+    """The machines' first actions, and the count of the rest. `/run web1` lists all of one's."""
     offers = await machines.reports(app.store.read, "offer") if app.settings.fleet else []
     whole = (offer for offer in offers if not offer.facts.get("is_a_step"))
-    return sorted(f"{offer.machine}:{offer.facts['name']}" for offer in whole)[:_MOST_LISTED]
+    offered = sorted(f"{offer.machine}:{offer.facts['name']}" for offer in whole)
+    return offered[:_MOST_LISTED], len(offered[_MOST_LISTED:])
 
 
 async def pass_on(app: App, ask: Ask, machine: str, wish: Wish, only_looks: bool) -> Reply:

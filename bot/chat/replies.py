@@ -83,6 +83,8 @@ class WhichAction(Notice, kind="which_action"):
     verb: str
     names: list[str]
     skip: int
+    unlisted: int = 0
+    """How many more a fleet's machines offer."""
 
 
 class WhichMatch(Notice, kind="which_match"):
@@ -104,7 +106,7 @@ def too_old(ask: Ask) -> Reply:
 def _which_action(d: Draft, which: WhichAction) -> Message:
     known = d.app.settings.actions
     about = {name: known[name].description if name in known else None for name in which.names}
-    return replies.which_action(about, which.verb, which.skip)
+    return replies.which_action(about, which.verb, which.skip, which.unlisted)
 
 
 wording(WhichMatch)(lambda d, n: replies.which_match(n.words, n.given, n.matches, n.skip))

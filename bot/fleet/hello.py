@@ -1,19 +1,23 @@
 """What a machine tells its hub of itself: health, open runs and offers, and no worker's words."""
 
+from bisect import bisect_right
 from contextlib import suppress
 from importlib.metadata import version
+from itertools import accumulate
 from typing import Any
 
-from actions.base import clock, owner_paths
+from actions.base import clock, owner_paths, sizes
 from actions.base.masking import showable
 from actions.catalogue.steps import guards_of_steps, step_names
 from actions.fleet.packets import (
+    LARGEST_HELLO,
     MOST_REPORTED,
     FaultReport,
     Hello,
     JobReport,
     OfferReport,
     RunReport,
+    Wired,
 )
 from actions.jobs.listing import JobStatus
 from actions.runs.reconciler import Finding
@@ -22,7 +26,9 @@ from bot.texts import status
 
 VERSION = version("runvigil")
 
-_MOST_RUNS = 250
+_MOST_FAULTS = 20
+_ROOM_FOR_FAULTS = 30_000
+_WORDS_FOR = {"offers": "remote actions", "runs": "open runs", "jobs": "jobs"}
 
 
 async def parts(app: App) -> dict[str, list[Any]]:
@@ -30,12 +36,34 @@ async def parts(app: App) -> dict[str, list[Any]]:
     faults = [line.text.removeprefix("⚠️ ") for line in status.faults(seen.faults, app.local_time())]
     faults += [f"{each.entry.id} has stalled" for each in seen.work if each.stall]
     going = [f for f in seen.open if f.run.parent is None or f.suspicion]
-    return {
-        "jobs": [*map(_job, seen.jobs[:MOST_REPORTED])],
-        "runs": [*map(_run, going[:_MOST_RUNS])],
+    going.sort(key=lambda finding: (not finding.suspicion, finding.run.state != "started"))
+    lists: dict[str, list[Any]] = {
         "offers": await _offers(app),
-        "faults": [FaultReport(text=_short(text)) for text in faults[:20]],
+        "runs": [*map(_run, going)],
+        "jobs": [*map(_job, seen.jobs)],
     }
+    return fitted(lists, faults)
+
+
+def fitted(lists: dict[str, list[Any]], faults: list[str]) -> dict[str, list[Any]]:
+    """The beginning of each list that one hello can hold, and a fault for each that is cut."""
+    kept, cuts, room = {}, [], LARGEST_HELLO - _ROOM_FOR_FAULTS
+    for name, whole in lists.items():
+        ends = [0, *accumulate(map(_size, whole[:MOST_REPORTED]))]
+        count = bisect_right(ends, room) - 1
+        kept[name], room = whole[:count], room - ends[count]
+        if count < len(whole):
+            limit = f"{MOST_REPORTED:,}" if count == MOST_REPORTED else sizes.worded(LARGEST_HELLO)
+            share = f"{count:,} of its {len(whole):,} {_WORDS_FOR[name]}"
+            text = f"the hub sees only {share}: the limit is {limit}"
+            cuts.append(FaultReport(text=text, cuts=name))
+    if rest := faults[_MOST_FAULTS:]:
+        faults = [*faults[:_MOST_FAULTS], f"and {len(rest):,} more: look at its own status"]
+    return kept | {"faults": [*cuts, *(FaultReport(text=_short(text)) for text in faults)]}
+
+
+def _size(report: Wired) -> int:
+    return len(report.model_dump_json(exclude_defaults=True).encode()) + len(",")
 
 
 def saying(process: str, news: dict[str, list[Any]]) -> Hello:
@@ -80,16 +108,15 @@ async def _offers(app: App) -> list[OfferReport]:
             digest = "unread" if action.confirm or step_of else None
             with suppress(owner_paths.NoAnswer):
                 digest = digest and await owner_paths.with_timeout(declared.digest, name)
-            about = action.description and _short(action.description)
             offer = OfferReport(
                 name=name,
-                description=about,
                 digest=digest,
                 is_a_step=name in steps,
                 step_of=step_of,
             )
             offers.append(offer)
-    return offers[:MOST_REPORTED]
+    # One that asks first can be started from the hub's terminal only with its digest.
+    return sorted(offers, key=lambda offer: offer.digest is None)
 
 
 def _short(text: str) -> str:

@@ -73,7 +73,10 @@ async def _form_of(app: App, reply: StoredNotice) -> dict[str, Any] | None:
         seen = await app.overview()
         ended = map(Finding, await stored.latest_ended(db, 20))
         jobs = [records.job(each) for each in seen.wrong[:_MOST_RECORDS]]
-        return _report(app, "status", 0, [*seen.open, *ended]) | {"jobs": jobs}
+        return _report(app, "status", 0, [*seen.open, *ended]) | {
+            "jobs": jobs,
+            "jobs_left_out": len(seen.wrong) - len(jobs),
+        }
     if reply.kind == Checked.kind:
         found = await reconciler.reconcile(
             app.store, await stored.still_open(db), mark_failed=False
@@ -98,6 +101,13 @@ async def _of_a_drill(app: App, held: DrillHeld) -> Outcome:
 
 
 def _report(app: App, verb: str, exit_code: int, findings: Iterable[Finding]) -> dict[str, Any]:
-    listed = [for_the_hub(app, finding) for finding in [*findings][:_MOST_RECORDS]]
+    found = [*findings]
+    if len(found) > _MOST_RECORDS:
+        found.sort(key=lambda finding: finding.suspicion is None)
+    listed = [for_the_hub(app, finding) for finding in found[:_MOST_RECORDS]]
     empty = records.report(app, verb, exit_code, [], [])
-    return empty | {"records_checked": len(listed), "records": listed}
+    return empty | {
+        "records_checked": len(found),
+        "records": listed,
+        "records_left_out": len(found) - len(listed),
+    }

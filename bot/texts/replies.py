@@ -75,14 +75,20 @@ def too_old(words: Sequence[str], age: float) -> Message:
     )
 
 
-def which_action(descriptions: Mapping[str, str | None], verb: str, skip: int) -> Message:
+def which_action(
+    descriptions: Mapping[str, str | None], verb: str, skip: int, unlisted: int = 0
+) -> Message:
     options = [
         _option(line("all of them"), "All", verb, name)
         if name == EVERYTHING
         else _option(line(name, about and line(" – ", inert(about, 70))), name, verb, name)
         for name, about in descriptions.items()
     ]
-    return _which(line(f"Which action shall I {verb}?"), options, [verb], skip)
+    question = line(f"Which action shall I {verb}?")
+    if unlisted:
+        more = f" The machines have {unlisted:,} more than are listed: "
+        question = line(question, more, code(f"/{verb} MACHINE:"), " lists one's own.")
+    return _which(question, options, [verb], skip)
 
 
 def which_job(names: Sequence[str], verb: str, skip: int) -> Message:

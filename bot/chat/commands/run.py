@@ -42,8 +42,8 @@ async def _run(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
         hidden = step_names(app.settings.actions)
         own = [name for name in offered_to(app, ask) if name not in hidden]
-        names = [*own, *await remote.on_offer(app)]
-        return Reply(WhichAction("run", names or [SELF_TEST], ask.skip))
+        theirs, unlisted = await remote.on_offer(app)
+        return Reply(WhichAction("run", [*own, *theirs] or [SELF_TEST], ask.skip, unlisted))
     if app.settings.fleet and is_for_all(ask.subject):
         return await rollouts.ask_for(app, ask, app.settings.fleet)
     if keyword(ask.subject) in BUILT_IN:

@@ -1,5 +1,11 @@
+from actions.fleet import packets
+from actions.fleet.packets import Hello, JobReport
+from actions.runs.reconciler import Finding
+from bot.fleet import hello, records
 from bot.texts import jobs
 from store import machines
+from tests.rig.fleet import needs_the_server
+from tests.rig.running import finish
 
 
 async def test_a_page_made_of_the_first_jobs_is_that_of_the_whole_list(hub, machine):
@@ -14,3 +20,47 @@ async def test_a_page_made_of_the_first_jobs_is_that_of_the_whole_list(hub, mach
     for skip in range(50):
         first, others = await hub.jobs_everywhere(most=skip + jobs.PAGE)
         assert jobs.listing(first, view, skip, others) == jobs.listing(everything, view, skip)
+
+
+def remote_actions(*names):
+    return "".join(f"[actions.{name}]\ncommand = ['true']\nremote = true\n" for name in names)
+
+
+@needs_the_server
+def test_a_machine_past_the_limit_is_named_and_never_left_out_of_all(fleet, web1):
+    hub, web2 = fleet.hub, fleet.join("web2")
+    web1.configure(remote_actions(*(f"a{number}" for number in range(1000)), "upgrade"))
+    web2.configure(remote_actions("a1", "upgrade"))
+    fleet.start("web1", web1)
+    fleet.start("web2", web2)
+    refused = hub.run("run", "all:upgrade", "--yes")
+    assert refused.returncode == 2
+    assert "web1 may offer that too, past the limit of 1,000 remote actions" in refused.stderr
+    assert "2 of 2 machines done" in hub.run("run", "all:a1", "--yes").stdout
+    assert hub.run("run", "web1:upgrade", "--wait").returncode == 0
+    hub.ask("/status", "web1: the hub sees only 1,000 of its 1,001 jobs: the limit is 1,000")
+    hub.ask("/run", "The machines have 902 more than are listed")
+
+
+def test_a_hello_fits_one_packet_and_says_what_it_leaves_out():
+    long = [JobReport(name="好" * 200, action="好" * 200, health="ok")] * 1000
+    parts = hello.fitted({"jobs": long}, ["🙂" * 200] * 25)
+    sent = packets.encode(hello.saying("a", parts))
+    assert len(sent) <= packets.LARGEST_HELLO
+    heard = packets.decode(sent, [Hello])
+    assert [heard.faults[0].text, heard.faults[-1].text] == [
+        f"the hub sees only {len(heard.jobs)} of its 1,000 jobs: the limit is 1 MB",
+        "and 5 more: look at its own status",
+    ]
+
+
+def test_a_list_at_the_limit_is_whole():
+    most = [JobReport(name="job", action="job", health="ok")] * packets.MOST_REPORTED
+    assert hello.fitted({"jobs": most}, []) == {"jobs": most, "faults": []}
+
+
+async def test_the_json_for_the_hub_counts_the_records_that_it_leaves_out(machine, app):
+    machine.action("job", "true")
+    found = [Finding(await finish(app, "job"))] * 130
+    form = records._report(app, "status", 0, found)
+    assert (len(form["records"]), form["records_left_out"]) == (100, 30)
