@@ -1,5 +1,6 @@
 """Starts the runs of one scheduled time. What finds no room in the queue stays owed."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 
@@ -16,6 +17,8 @@ from store.outbox import Notice, StoredNotice
 from store.runs import Run
 
 OWED = "owed"
+TIME_FOR_WHAT_CAN_WAIT = 10.0
+"""Of one step, for rounds and catch-ups. A longer one could make other schedules miss a time."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +63,7 @@ class Starter:
         rounds = sum(each.schedule_choices == "all" for each in catalogue.actions.values())
         self._most_of_a_round = max(1, admission.MOST_WAITING // 2 // max(1, rounds))
         """That may wait at once: all rounds together leave half of the queue to others."""
+        self._ends_at = time.monotonic() + TIME_FOR_WHAT_CAN_WAIT
         self.owed = dict(owed)
         self.news: list[StoredNotice] = []
 
@@ -80,11 +84,13 @@ class Starter:
         scheduled = self._catalogue.actions[name].scheduled_choices
         left = [each for each in occasion.left or () if each in scheduled]
         is_a_round, is_told = len(scheduled) > 1, False
+        insists = occasion.is_late or is_a_round
         waiting = await queue.count_scheduled(self._db, name) if is_a_round else 0
         while left and waiting < self._most_of_a_round:
+            if insists and time.monotonic() > self._ends_at:
+                break
             key = occasion.key if left[0] == scheduled[0] else " ".join([occasion.key, *left[0]])
             request = Request("schedule", key=key, is_patient=is_a_round)
-            insists = occasion.is_late or is_a_round
             try:
                 launch = self._catalogue.scheduled_launch(name, left[0])
                 run = await self._trigger(launch, request, insists=insists)

@@ -28,9 +28,10 @@ async def places_for(db: Reader, run: Run, limit: int, tick: float) -> Places:
     return replace(places, twin=await queue.twin_of(db, run), waiting=waiting)
 
 
-async def in_the_way_of(db: Reader, run: Run, limit: int) -> list[Run]:
+async def in_the_way_of(db: Reader, run: Run, limit: int, with_places: bool) -> list[Run]:
+    """`with_places` adds every admitted run, if it is for want of a place that it cannot start."""
     places = await places_for(db, run, limit, clock.now().tick)
     others = [places.holder, places.ahead, places.twin, *places.locked_by.values()]
-    if places.taken >= limit or places.own >= places.share:
+    if with_places and (places.taken >= limit or places.own >= places.share):
         others += await queue.admitted(db)
     return list({other.number: other for other in others if other}.values())

@@ -75,7 +75,9 @@ class Runner:
             if triggered := await self._enter(tx, launch, request, only_if_clear=True):
                 return triggered
         draft = freezing.record_of(launch, request, _LAST_IN_LINE)
-        await self._judge(await in_the_way_of(self.store.read, draft, self.limits.max_running))
+        # The service hears of every end, and need not look at all the places for each request.
+        limit, with_places = self.limits.max_running, not self.queueing.is_the_services
+        await self._judge(await in_the_way_of(self.store.read, draft, limit, with_places))
         async with self.store.write() as tx:
             triggered = await self._enter(tx, launch, request, only_if_clear=False)
         assert triggered is not None

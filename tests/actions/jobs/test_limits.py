@@ -6,7 +6,7 @@ from actions.base import clock
 from actions.base.durations import DAY, HOUR, MINUTE
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import Request
-from actions.jobs import schedules
+from actions.jobs import occasions, schedules
 from actions.runs import admission
 from actions.runs.queueing import Queueing
 from bot.settings import loading
@@ -99,6 +99,17 @@ async def test_a_catch_up_stays_owed_until_the_queue_has_room(machine, app, at, 
     for _ in range(2):
         await at(TWO_AM + 2 * HOUR)
     assert [run.state for run in await all_ended(app) if run.action == "job"] == ["completed"]
+
+
+async def test_a_step_that_is_out_of_time_leaves_only_what_can_wait(machine, app, at, monkeypatch):
+    machine.action("late", "true", "schedule = '0 1 * * *'\ncatch_up = true")
+    machine.action("due", "true", NIGHTLY)
+    await at(TWO_AM - 2 * HOUR)
+    with monkeypatch.context() as patch:
+        patch.setattr(occasions, "TIME_FOR_WHAT_CAN_WAIT", -1)
+        await at(TWO_AM)
+    await at(TWO_AM + 2)
+    assert machine.run_ids() == ["due-1", "late-2"]
 
 
 async def test_a_failure_with_no_room_for_its_retry_is_told(machine, app, full_queue):
