@@ -4,7 +4,13 @@ import asyncio
 import json
 import sqlite3
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    nullcontext,
+    suppress,
+)
 from dataclasses import fields
 from functools import cache
 from pathlib import Path
@@ -65,6 +71,12 @@ class Writer(Reader):
         super().__init__(connection)
         self._in_place = in_place
         self._undo: list[Callable[[], None]] = []
+        self._sequels: list[Callable[[], None]] = []
+
+    @property
+    def changes(self) -> int:
+        """It grows with every row that this connection changes."""
+        return self._in_place.total_changes
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[None]:
@@ -78,8 +90,16 @@ class Writer(Reader):
             with explained():
                 await self._connection.rollback()
             raise
+        else:
+            for sequel in self._sequels:
+                sequel()
         finally:
             self._undo.clear()
+            self._sequels.clear()
+
+    def if_done(self, sequel: Callable[[], None]) -> None:
+        """For what is to be noted outside the database, once the commit is on the disk."""
+        self._sequels.append(sequel)
 
     def if_undone(self, undo: Callable[[], None]) -> None:
         """For what the transaction has done outside the database."""
@@ -137,6 +157,8 @@ class Store:
     """One SQLite file, shared by the service and any number of terminal commands."""
 
     read: Reader
+    around_a_write: Callable[[Writer], AbstractAsyncContextManager[object]]
+    """Entered inside each transaction. A new connection has none."""
 
     def __init__(self, folder: PinnedFolder) -> None:
         self.on_commit: Callable[[], None] = self.wake_the_service
@@ -160,6 +182,10 @@ class Store:
         """We would go on with a file that no other process can see."""
         return self._inode is None or self._inode != files.inode(self.folder / files.DATABASE)
 
+    def disown(self) -> None:
+        """Take the database as replaced, though its file is the same."""
+        self._inode = None
+
     def wake_the_service(self, hint: str = "*") -> None:
         wakeup.wake(str(self.folder / wakeup.SERVICE_WAKEUP), hint)
 
@@ -174,7 +200,7 @@ class Store:
                 raise StoreBusy
             try:
                 with needing_room():
-                    async with self._writer.transaction():
+                    async with self._writer.transaction(), self.around_a_write(self._writer):
                         yield self._writer
             except StoreBusy:
                 self._lock_timeouts += 1
@@ -188,6 +214,7 @@ class Store:
                 return
             folder = self.folder
             files.clear_side_files(folder)
+            await asyncio.to_thread(files.clear_a_stale_log, folder)
             with explained():
                 in_place = _connect(folder)
                 writing = await stack.enter_async_context(_on_a_thread(in_place))
@@ -202,6 +229,7 @@ class Store:
             stack.enter_context(files.held_open(folder))
             self.read, self._writer = Reader(reading), Writer(writing, in_place)
             self._inode = files.inode(folder / files.DATABASE)
+            self.around_a_write = nullcontext
             self._connections.push_async_exit(stack.pop_all())
 
     async def close(self) -> None:

@@ -5,9 +5,11 @@ played into it. So whoever has a database open holds a lock on a file that is na
 inodes, and the next to open one can tell whose side files these are.
 """
 
+import ctypes
 import fcntl
 import os
 import pwd
+import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -17,12 +19,39 @@ from store.errors import StoreError, WrongUser
 DATABASE = "runvigil.db"
 
 _LOG, _SHARED_MEMORY, _OPEN = f"{DATABASE}-wal", f"{DATABASE}-shm", f"{DATABASE}-open"
+_AT_FDCWD, _STATX_BTIME = -100, 0x800
+_STATX = struct.Struct("=I76xqI164x")
+"""Of Linux's `struct statx`: which fields are filled in, and the birth time."""
+_HEADER = struct.Struct(">18xB5xI")
+"""Of a database's first bytes: its write format, which is 2 with a log, and its change counter."""
 
 
 def inode(file: Path) -> int | None:
     with suppress(FileNotFoundError, NotADirectoryError):
         return file.stat().st_ino
     return None
+
+
+def identity(folder: str) -> tuple[int | None, int | None]:
+    """The database's inode and, where Linux knows it, its birth time. No copy has both."""
+    file, answer = Path(folder, DATABASE), ctypes.create_string_buffer(_STATX.size)
+    with suppress(AttributeError):  # Python has no statx, and nor has every C library.
+        ctypes.CDLL(None).statx(_AT_FDCWD, os.fsencode(file), 0, _STATX_BTIME, answer)
+    filled, seconds, nanoseconds = _STATX.unpack(answer)
+    born = seconds * 10**9 + nanoseconds if filled & _STATX_BTIME else None
+    with suppress(OSError):
+        return file.stat().st_ino, born
+    return None, None
+
+
+def is_an_unused_snapshot(folder: Path) -> bool:
+    """As `state save` of any release writes it: with no log, and changed only once.
+
+    Closing a file drops the locks that SQLite holds on it, so this is for one that is not in use.
+    """
+    with suppress(OSError, struct.error), (folder / DATABASE).open("rb") as file:
+        return _HEADER.unpack(file.read(_HEADER.size)) == (1, 1)
+    return False
 
 
 def check_the_owner(folder: Path) -> None:
@@ -73,6 +102,17 @@ def clear_side_files(folder: Path) -> None:
                 if its_log == log:
                     (folder / _LOG).unlink(missing_ok=True)
             lock.unlink()
+
+
+def clear_a_stale_log(folder: Path) -> None:
+    """One that a killed service has left is not that of a snapshot which is unpacked over it."""
+    with suppress(OSError):
+        if not (folder / _LOG).exists() or any(map(_is_held, folder.glob(f"{_OPEN}.*.*"))):
+            return
+        with exclusively(folder):
+            if is_an_unused_snapshot(folder):
+                (folder / _LOG).unlink()
+                (folder / _SHARED_MEMORY).unlink()
 
 
 @contextmanager

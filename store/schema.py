@@ -13,18 +13,28 @@ MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 
 
 async def migrate(connection: aiosqlite.Connection, folder: Path) -> None:
-    if await _version(connection) == len(MIGRATIONS):
+    if await _version(connection) == len(MIGRATIONS) and await _has_a_log(connection):
         return
     # SQLite does not wait for a lock while it switches to WAL, so first users queue up here.
     with ExitStack() as turn:
         await asyncio.to_thread(turn.enter_context, files.exclusively(folder))
         version = await _version(connection)
+        if version and not await _has_a_log(connection) and files.is_an_unused_snapshot(folder):
+            # The sign of it is about to go, and whoever opens it first may only want to look.
+            await connection.execute_fetchall(
+                "INSERT OR REPLACE INTO marks VALUES ('store', 'is a snapshot', 'true')"
+            )
         await connection.execute_fetchall("PRAGMA journal_mode = WAL")
         for number, migration in enumerate(MIGRATIONS[version:], start=version + 1):
             script = migration.read_text(encoding="utf-8")
             await connection.executescript(
                 f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT"
             )
+
+
+async def _has_a_log(connection: aiosqlite.Connection) -> bool:
+    [[mode]] = await connection.execute_fetchall("PRAGMA journal_mode")
+    return bool(mode == "wal")
 
 
 async def _version(connection: aiosqlite.Connection) -> int:

@@ -62,6 +62,9 @@ class CronLine:
     due_at: float | None = None
     """When it is expected next."""
     grace: float = 0
+    cron: str = ""
+    zone: str = ""
+    """These two are what `due_at` was reckoned from."""
 
 
 @dataclass(frozen=True, kw_only=True)

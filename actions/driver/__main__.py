@@ -34,6 +34,7 @@ def main() -> int:
     else:
         verdict = {"cause": Cause.LAUNCH, "reason": "its spec file cannot be read", "status": None}
     with suppress(OSError):  # Our exit status still says whether all is well.
+        room = files.reopened(room, f"{folder.path}/{files.VERDICT}")
         os.ftruncate(room, os.pwrite(room, json.dumps(verdict).encode(), 0))
     return 0 if verdict.get("passed") else 1
 

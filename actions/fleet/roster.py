@@ -8,7 +8,7 @@ from typing import Literal
 
 from actions.base.durations import HOUR
 from actions.base.refusal import Refusal
-from store import jobs, machines, outbox
+from store import jobs, lineage, machines, outbox
 from store.database import Reader, Writer
 from store.machines import Machine
 from store.outbox import Notice
@@ -59,6 +59,7 @@ async def remove(tx: Writer, name: str, now: float, *, by_itself: bool = False) 
     machine = await find(tx, name)
     await machines.drop(tx, name)
     if not machine.invitation:
+        await lineage.note_removal(tx, machine.password)
         await _tell(tx, RosterChanged(machine.name, "left" if by_itself else "was removed"), now)
     return machine
 

@@ -16,6 +16,7 @@ bell            wakes the keeper to look for a cancel, an extension or a hold
 import fcntl
 import json
 import os
+import signal
 
 from store.pinned import PinnedFolder
 
@@ -33,6 +34,9 @@ PROOF_OUTPUT = "proof-output.log"
 PROGRESS = "progress.json"
 SHARED = "shared"
 """A folder with copies of the proved files that are to be sent, each named by its position."""
+
+RESTORED = signal.SIGWINCH
+"""Tells a keeper that a restore may have replaced its files. One of 0.2.0 ignores it."""
 
 MOST_SHARED = 20
 LARGEST_SHARED = 50_000_000
@@ -71,8 +75,26 @@ class Claim:
         except OSError:
             return  # A copy-on-write disk can be too full even for this. The deadline must hold.
 
+    @property
+    def is_in_place(self) -> bool:
+        return is_at(self._heartbeat, f"{self._folder.path}/{HEARTBEAT}")
+
+    def put_back(self, heartbeat: dict[str, object]) -> None:
+        """After a restore, which may have left a copy of the heartbeat that nobody has locked."""
+        path = f"{self._folder.path}/{HEARTBEAT}"
+        if not self.is_in_place:
+            own = reserve(draft := f"{path}.{os.getpid()}", _ROOM)
+            fcntl.flock(own, fcntl.LOCK_EX)
+            _overwrite(own, heartbeat)
+            os.rename(draft, path)
+            os.close(self._heartbeat)
+            self._heartbeat = own
+        if not os.path.exists(path := f"{self._folder.path}/{self._result_draft}"):
+            self._result = reserve(path, _ROOM)
+
     def conclude(self, result: dict[str, object]) -> None:
         try:
+            self._result = reopened(self._result, f"{self._folder.path}/{self._result_draft}")
             _overwrite(self._result, result)
             folder = self._folder.path
             os.rename(f"{folder}/{self._result_draft}", f"{folder}/{RESULT}")
@@ -98,6 +120,18 @@ def reserve(path: str, size: int) -> int:
         os.close(file)
         raise
     return file
+
+
+def is_at(file: int, path: str) -> bool:
+    try:
+        return os.path.samestat(os.fstat(file), os.stat(path))
+    except OSError:
+        return False
+
+
+def reopened(file: int, path: str) -> int:
+    """The reserved file, or the copy of it that a restore has put in its place."""
+    return file if is_at(file, path) or not os.path.exists(path) else os.open(path, os.O_WRONLY)
 
 
 def _remove(path: str) -> None:

@@ -41,7 +41,8 @@ class Keeper:
         self._folder = folder
         self._env = env
         with open(f"{folder.path}/{files.SPEC}", "rb") as file:
-            spec = json.load(file)
+            self._frozen = file.read()
+        spec = json.loads(self._frozen)
         self._spec = spec["keeper"]
         self._scope = scope.UnitScope(spec["run_id"], self._spec.get("memory_limit"))
         self._usage = Usage()
@@ -170,6 +171,8 @@ class Keeper:
         """As when the package is being replaced. It has started nothing, so it can try again."""
         if not self._spec["driven"] or (self._status or 0) <= 0:
             return False
+        if not self._claim.is_in_place:  # The folder is a copy, which may be older than the driver.
+            return False
         names, waited = self._names(), time.monotonic() - self._started_tick
         return files.SPEC in names and files.VERDICT not in names and waited < files.TROUBLE_TIMEOUT
 
@@ -218,12 +221,35 @@ class Keeper:
             self._silence.look()
         if now >= self._scope.look_at:
             self._scope.look(self._tree.members)
+        if files.RESTORED in self._heard:
+            self._put_its_files_back()
         if now >= self._next_beat:
             self._usage.sample()
             self._read_requests()
         has_first_spoken = was_mute and self._output_at is not None  # "No output" is now untrue.
         if now >= self._next_beat or has_first_spoken or self._news != self._latest_news():
             self._beat()
+
+    def _put_its_files_back(self) -> None:
+        """So that the restored state folder shows a run that is alive, and will show its end."""
+        self._heard.remove(files.RESTORED)
+        folder = self._folder.path
+        try:
+            os.makedirs(folder, 0o700, exist_ok=True)
+            of_a_driver = (
+                {files.PROGRESS: b"{}", files.VERDICT: b""} if self._spec["driven"] else {}
+            )
+            needed = {files.SPEC: self._frozen} | of_a_driver
+            for name in needed.keys() - self._names():
+                with open(f"{folder}/{name}", "wb") as file:
+                    file.write(needed[name])
+            self._transcript.put_back()
+            self._wakeup, deaf = wakeup.listen(f"{folder}/{files.WAKEUP}"), self._wakeup
+            os.close(deaf)
+            self._claim.put_back({"keeper": os.getpid(), "tick": time.monotonic()})
+        except OSError:
+            return  # The run goes on all the same, and its deadline holds.
+        self._beat()
 
     def _wait(self, seconds: float | None) -> None:
         output = [self._output.descriptor] if self._output.has_writers else []
@@ -327,6 +353,7 @@ class Keeper:
         os.set_blocking(wakeup, False)
         signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(files.RESTORED, lambda number, _: self._heard.add(number))
         for number in (signal.SIGTERM, signal.SIGINT, scope.STOPPING):
             signal.signal(number, stop)
         signal.signal(signal.SIGHUP, signal.SIG_IGN)

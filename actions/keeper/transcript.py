@@ -2,7 +2,7 @@
 
 import os
 
-from actions.keeper.files import TRANSCRIPT
+from actions.keeper.files import TRANSCRIPT, is_at
 from store.pinned import PinnedFolder
 
 GAP = b"\n[runvigil: %d bytes left out here]\n"
@@ -39,14 +39,23 @@ class Transcript:
         except OSError as error:
             self.fault = error.strerror
 
+    def put_back(self) -> None:
+        """After a restore, which may have left an older copy of it, or none."""
+        if not is_at(self._file, self._path):
+            self._replace(self._size, b"", 0)
+        self._size = os.fstat(self._file).st_size
+
     def _cut(self) -> None:
-        """Replace the file whole, so that neither a reader nor a crash meets half a cut."""
         head, tail = head_size(self._limit), self._limit // 8
+        self._replace(head, GAP % (self._written - head - tail), tail)
+
+    def _replace(self, head: int, gap: bytes, tail: int) -> None:
+        """Replace the file whole, so that neither a reader nor a crash meets half a cut."""
         draft = f"{self._path}.draft"
         shorter = os.open(draft, os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o600)
         try:
             self._copy(0, head, shorter)
-            os.write(shorter, GAP % (self._written - head - tail))
+            os.write(shorter, gap)
             self._copy(self._size - tail, self._size, shorter)
             os.rename(draft, self._path)
             self._file, shorter = shorter, self._file

@@ -11,7 +11,7 @@ from actions.base.refusal import Refusal
 from actions.base.values import as_number
 from actions.ledger.judge import awake
 from actions.ledger.notices import EntryNotice
-from store import ledger, outbox
+from store import ledger, lineage, outbox
 from store.database import Reader, Store, Writer
 from store.facts import Facts
 from store.ledger import Dispatch, Entry, EntryEvent, Evidence
@@ -71,9 +71,20 @@ async def commit(tx: Writer, change: Change) -> bool:
         await ledger.note(tx, event)
     for notice in change.notices:
         await outbox.post(tx, notice)
+    if change.dispatches and _is_unseen_since(change, await lineage.restored_at(tx)):
+        why = "not sent: nothing has been seen of this work since the restore"
+        await ledger.note(tx, EntryEvent(change.entry.number, change.now, "dispatch", why))
+        return True
     for dispatch in change.dispatches:
         await ledger.add_dispatch(tx, dispatch)
     return True
+
+
+def _is_unseen_since(change: Change, restored_at: float) -> bool:
+    """Work that was open in a copy may have ended long ago, or have had its nudges."""
+    entry, evidence = change.entry, (*change.known, *change.evidence)
+    begun_at = max(entry.started_at, entry.supervision.since if entry.supervision else 0)
+    return max([begun_at, *(piece.at for piece in evidence)]) < restored_at
 
 
 @asynccontextmanager

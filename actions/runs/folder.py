@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from actions.base.fingerprint import Fingerprint
 from actions.base.values import encoded
-from actions.catalogue.launch import Limits
+from actions.catalogue.launch import CronLine, Limits
 from actions.keeper import files
 from store.cause import Cause
 from store.report import Report
@@ -60,6 +60,21 @@ class KeeperSpec(Form):
     skip_exit_codes: list[int] = Field(default_factory=list)
 
 
+class Expectation(Form):
+    """What a cron line's `--expect` has said of its next time."""
+
+    cron: str
+    zone: str
+    due_at: float
+    grace: float
+
+    @classmethod
+    def of(cls, line: CronLine | None) -> "Expectation | None":
+        if line is None or line.due_at is None:
+            return None
+        return cls(cron=line.cron, zone=line.zone, due_at=line.due_at, grace=line.grace)
+
+
 class Masks(Form):
     secrets: list[Fingerprint]
 
@@ -88,6 +103,7 @@ class Spec(Masks):
     """Its row at the trigger, from which a lost one is made again. 0.1.0 wrote none."""
     variables: Variables | None = None
     """0.2.0 wrote none."""
+    expected: Expectation | None = None
 
 
 class WorkerStatus(Form):

@@ -12,9 +12,9 @@ from actions.base.masking import mask
 from actions.catalogue.launch import Launch, Limits, Request
 from actions.keeper import files
 from actions.runs import versions
-from actions.runs.folder import STDIN, KeeperSpec, RunFolder, Spec
+from actions.runs.folder import STDIN, Expectation, KeeperSpec, RunFolder, Spec
 from actions.runs.judge import EXTEND_STEP
-from store import runs
+from store import lineage, runs
 from store.database import Store, Writer
 from store.runs import Run
 
@@ -24,7 +24,7 @@ _FOR_THE_KEEPER = 20
 
 async def new_folder(tx: Writer, store: Store, name: str) -> tuple[int, RunFolder]:
     """Pass over a number whose id was taken by hand, or whose folder a crash has left behind."""
-    number = await runs.last_number(tx)
+    number = await lineage.highest_run(tx)
     while True:
         number += 1
         folder = RunFolder.of(store.folder, number)
@@ -74,6 +74,7 @@ def freeze(launch: Launch, run: Run, limits: Limits, folder: RunFolder) -> None:
         runs_dir=os.path.realpath(folder.path.parent),
         record=runs.as_triggered(run),
         variables=versions.variables_of(launch),
+        expected=Expectation.of(launch.line),
     )
     if launch.stdin is not None:
         (folder.path / STDIN).write_bytes(launch.stdin)

@@ -1,49 +1,53 @@
-"""Run folders that have no record, after a crash or the loss of the database.
+"""Finds out, as the store is opened, whether its database was lost or restored, and tells it once.
 
-One that holds a run is taken up again. A folder is made inside its record's transaction, so under
-the write lock no folder without a record is merely early.
+A run folder that has no record is taken up again. A folder is made inside its record's transaction,
+so under the write lock no folder without a record is merely early.
 """
 
 import asyncio
 import os
-import shlex
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import field, replace
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from actions.base import clock, notes
-from actions.base.clock import Moment
-from actions.base.durations import DAY, MINUTE
-from actions.base.masking import mask
+from actions.base.durations import MINUTE
 from actions.base.values import as_number
-from actions.keeper import files
-from actions.runs import launcher, reconciler
-from actions.runs.folder import RUNS, RunFolder, Spec
-from actions.runs.judge import FolderEvidence, Verdict, judge
-from store import outbox, queue, runs
-from store.database import Store, Writer
-from store.outbox import Notice
+from actions.runs import launcher, rebuilding, restores, survivors
+from actions.runs.folder import RUNS, RunFolder
+from actions.runs.rebuilding import FoundRun
+from store import lineage, outbox, restoring, runs
+from store.database import Reader, Store, Writer
+from store.errors import StoreError
+from store.lineage import Arrival
+from store.outbox import Notice, StoredNotice
 from store.runs import Run
 
 _BATCH = 200
 _ONE_LOSS = 10 * MINUTE
 """Several processes may each find a part of it."""
+_SUBJECT = "store"
 
-
-@dataclass(frozen=True, slots=True)
-class _Found:
-    run: Run
-    verdict: Verdict
+Item = TypeVar("Item")
 
 
 class StoreLost(Notice, kind="store_lost"):
+    """The database was lost, or restored from a copy. The counts are of the runs taken up."""
+
     runs: int
     open: int
     failed: int
+    is_a_copy: bool = False
+    as_of: float | None = None
+    not_started: list[str] = field(default_factory=list)
+    """The ids of the runs that were open or waiting, and are not known to have ended."""
+    elsewhere: list[str] = field(default_factory=list)
+    """Those of the runs that go on in a state folder that has been moved out of the way."""
+    requests: int = 0
+    kept_out: list[str] = field(default_factory=list)
 
 
 async def take_up_the_latest(store: Store) -> None:
@@ -51,17 +55,31 @@ async def take_up_the_latest(store: Store) -> None:
     if store.was_lost:
         store.was_lost = False
         note_a_loss(store)
-    last = await runs.last_number(store.read)
-    has_its_own, is_behind = (RunFolder.of(store.folder, n).path.is_dir() for n in (last, last + 1))
-    if is_behind or not has_its_own:
-        await _take_up(store, [n for n in await asyncio.to_thread(_numbers, store) if n > last])
+    found = await _claimed_after_the_last(store)
+    arrival = await _examine(store.read, store, found)
+    if arrival and arrival.has_missed_something:
+        found = await _go_on_after_a_loss(store)
+    elif arrival:
+        try:
+            async with store.write() as tx:
+                arrival = await _examine(tx, store, found)
+                if arrival and not arrival.has_missed_something:
+                    await lineage.settle(tx, arrival, 0, clock.now().at)
+        except StoreError:
+            return  # It can still be read, as on a full disk. The next to open it tries again.
+    lineage.watch(store)
+    await _take_up(store, found)
 
 
 async def reconnect(store: Store) -> None:
     """For a process that goes on, though the database was replaced under it."""
     if store.was_replaced:
         await store.connect()
-        await take_up_the_latest(store)
+        try:
+            await take_up_the_latest(store)
+        except BaseException:
+            store.disown()  # Nothing may be done with a copy that has not been made safe.
+            raise
 
 
 async def sweep(store: Store, pruned_before: float) -> None:
@@ -70,7 +88,7 @@ async def sweep(store: Store, pruned_before: float) -> None:
     for batch in _batches(await asyncio.to_thread(_numbers, store)):
         strays += await runs.unknown_among(store.read, batch)
     old = await asyncio.to_thread(_untouched_since, store.folder, strays, pruned_before)
-    await _take_up(store, sorted(set(strays) - old))
+    await _take_up(store, await _runs_in(store, sorted(set(strays) - old)))
     for number in strays:
         folder = RunFolder.of(store.folder, number)
         async with store.write() as tx:
@@ -80,103 +98,110 @@ async def sweep(store: Store, pruned_before: float) -> None:
 
 def note_a_loss(store: Store) -> None:
     """For whoever finds the database gone, since there may be no folder to show it."""
-    notes.leave(store.folder, StoreLost.kind, {})
+    notes.leave(store.folder, StoreLost.kind, {"at": clock.now().at})
 
 
 async def tell_a_noted_loss(store: Store) -> None:
     for note in notes.named(store.folder, StoreLost.kind):
         async with store.write() as tx:
-            await _tell(tx, [])
+            if not await _told_around(tx, note.facts.get("at", clock.now().at)):
+                await _post(tx, StoreLost(0, 0, 0))
         note.remove()
 
 
-async def _take_up(store: Store, numbers: list[int]) -> None:
-    for batch in _batches(numbers):
-        if found := await asyncio.to_thread(_runs_in, store.folder, batch):
-            async with store.write() as tx:
-                unknown = await runs.unknown_among(tx, [each.run.number for each in found])
-                taken = [await _add(tx, each) for each in found if each.run.number in unknown]
-                if taken:
-                    await _tell(tx, taken)
+async def _claimed_after_the_last(store: Store) -> list[FoundRun]:
+    last = await runs.last_number(store.read)
+    has_its_own, is_behind = (RunFolder.of(store.folder, n).path.is_dir() for n in (last, last + 1))
+    if has_its_own and not is_behind:
+        return []
+    return await _runs_in(store, [n for n in await asyncio.to_thread(_numbers, store) if n > last])
 
 
-async def _add(tx: Writer, found: _Found) -> Run:
-    run, verdict = found.run, found.verdict
-    key = run.exclusive_key
-    if key and (verdict.ending or await runs.holding(tx, key)):
-        run = replace(run, exclusive_key=None)
-    # A dispatch's key holds a number that the new database will give out again.
-    if run.request and (run.origin == "ledger" or await runs.by_request(tx, run.request)):
-        run = replace(run, request=None)
-    if await runs.by_id(tx, run.run_id):
-        run = replace(run, run_id=f"{run.run_id}.{run.number}")
-    await queue.add(tx, run)
-    return (await reconciler.record(tx, run, verdict)).run
+async def _examine(db: Reader, store: Store, found: Sequence[FoundRun]) -> Arrival | None:
+    highest = await lineage.highest_run(db)
+    is_outdated = any(each.was_claimed and each.run.number > highest for each in found)
+    if not is_outdated and not await lineage.is_settled(db):
+        is_outdated = await restores.has_copied_folders(db, store.folder)
+    return await lineage.examine(db, store, is_outdated=is_outdated)
 
 
-async def _tell(tx: Writer, taken: list[Run]) -> None:
-    now = clock.now().at
-    still_open = sum(run.is_open for run in taken)
-    new = StoreLost(len(taken), still_open, sum(run.state == "failed" for run in taken))
-    for told in await outbox.about(tx, "store", StoreLost):
-        if abs(now - told.created_at) < _ONE_LOSS:
+async def _go_on_after_a_loss(store: Store) -> list[FoundRun]:
+    """Return the runs that are still to be taken up. Of several who come at once, one tells."""
+    elsewhere = await asyncio.to_thread(survivors.reattach, store.folder)
+    last, numbers = await runs.last_number(store.read), await asyncio.to_thread(_numbers, store)
+    found = await _runs_in(store, [n for n in numbers if n > last], after_a_loss=True)
+    async with store.write() as tx:
+        arrival = await _examine(tx, store, found)
+        if not (arrival and arrival.has_missed_something):
+            return [each for each in found if each.was_claimed]
+        now, as_of = clock.now(), await restoring.last_activity(tx)
+        highest = max(numbers, default=0)
+        await lineage.settle(tx, arrival, highest, now.at)
+        await restoring.skip_what_was_due(tx, now.boot, now.at)
+        await restoring.void_the_buttons(tx)
+        if not arrival.known or highest < max(each.runs for each in arrival.known):
+            await restores.expect_the_lines_anew(tx, store.folder, now.at)
+        attempts = rebuilding.attempts_among(found)
+        not_started = await restores.close_the_open_runs(tx, store.folder, attempts, elsewhere)
+        not_started += [
+            each.run.run_id for each in found if each.was_dropped and not each.run.parent
+        ]
+        told = StoreLost(
+            *(0, 0, 0),
+            is_a_copy=arrival.is_a_copy,
+            as_of=as_of,
+            not_started=not_started,
+            elsewhere=elsewhere,
+            requests=await restoring.drop_the_requests(tx, now.at),
+            kept_out=await restores.shut_out_the_removed(tx, arrival.residence.home),
+        )
+        await _post(tx, told)
+    return found
+
+
+async def _runs_in(store: Store, numbers: list[int], after_a_loss: bool = False) -> list[FoundRun]:
+    if not numbers:
+        return []
+    return await asyncio.to_thread(
+        rebuilding.runs_in, store.folder, numbers, after_a_loss=after_a_loss
+    )
+
+
+async def _take_up(store: Store, found: list[FoundRun]) -> None:
+    attempts = rebuilding.attempts_among(found)
+    for batch in _batches(found):
+        async with store.write() as tx:
+            unknown = await runs.unknown_among(tx, [each.run.number for each in batch])
+            taken = [
+                await rebuilding.add(tx, each, attempts)
+                for each in batch
+                if each.run.number in unknown
+            ]
             if taken:
-                old = StoreLost.read(told)
-                both = StoreLost(old.runs + new.runs, old.open + new.open, old.failed + new.failed)
-                await outbox.revise(tx, "store", both, told.episode)
-            return
-    await outbox.post(tx, new.addressed("store", now, str(now), alert=True))
+                await _tell_of(tx, taken)
 
 
-def _runs_in(state_dir: Path, numbers: list[int]) -> list[_Found]:
-    found = (_run_in(RunFolder.of(state_dir, number)) for number in numbers)
-    return [each for each in found if each]
+async def _tell_of(tx: Writer, taken: list[Run]) -> None:
+    told = await _told_around(tx, clock.now().at)
+    old = StoreLost.read(told) if told else StoreLost(0, 0, 0)
+    new = replace(
+        old,
+        runs=old.runs + len(taken),
+        open=old.open + sum(run.is_open for run in taken),
+        failed=old.failed + sum(run.state == "failed" and not run.next_attempt for run in taken),
+    )
+    await (outbox.revise_by_id(tx, told.id, new) if told else _post(tx, new))
 
 
-def _run_in(folder: RunFolder) -> _Found | None:
-    """Only a keeper's claim shows that there was a run. A spec alone is an intent."""
-    now, evidence = clock.now(), launcher.observe(folder)
-    if not evidence.claimed or (spec := folder.read(files.SPEC, Spec)) is None:
-        return None
-    record = spec.record or _record_of_an_old(spec, folder, evidence, now)
-    run = runs.from_triggered(record | {"number": folder.number})
-    return _Found(run, _judged(run, evidence, now))
+async def _told_around(db: Reader, time: float) -> StoredNotice | None:
+    told = await outbox.about(db, _SUBJECT, StoreLost)
+    recent = (each for each in told if each.created_at > time - _ONE_LOSS)
+    return max(recent, key=lambda each: each.id or 0, default=None)
 
 
-def _record_of_an_old(
-    spec: Spec, folder: RunFolder, evidence: FolderEvidence, now: Moment
-) -> dict[str, Any]:
-    """As much as a spec of 0.1.0 tells."""
-    launch, keeper, at = spec.job, spec.keeper, (folder.path / files.SPEC).stat().st_mtime
-    action = launch["action"]
-    return {
-        "run_id": spec.run_id,
-        "action": launch["name"],
-        "choices": launch["choices"],
-        "origin": "terminal",
-        "command": mask(shlex.join(action["command"] or []), spec.secrets),
-        "exclusive_key": None if action["overlap"] else launch["name"],
-        "share_output": action["share_output"],
-        "timeout_seconds": keeper.timeout,
-        "heartbeat_interval_seconds": keeper.heartbeat,
-        "stale_after": action["stale_after"],
-        "stop_grace": keeper.stop_grace,
-        "triggered_at": at,
-        "boot": now.boot if evidence.locked or at > now.at - now.tick else None,
-    }
-
-
-def _judged(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:
-    """Of the runs that have ended, only a recent failure that was never told is still news."""
-    verdict = judge(run, evidence, now)
-    ending = verdict.ending
-    if verdict.suspicion and not evidence.locked:
-        last_seen = verdict.heartbeat.heartbeat_at if verdict.heartbeat else run.triggered_at
-        ending = replace(verdict.suspicion, at=last_seen)
-    if ending is None:
-        return verdict
-    is_news = ending.state == "failed" and now.at - ending.at < DAY and not evidence.was_told
-    return Verdict(verdict.heartbeat, ending=ending, was_told=not is_news)
+async def _post(tx: Writer, told: StoreLost) -> None:
+    now = clock.now().at
+    await outbox.post(tx, told.addressed(_SUBJECT, now, str(now), alert=True))
 
 
 def _numbers(store: Store) -> list[int]:
@@ -203,6 +228,5 @@ def _is_empty(folder: RunFolder) -> bool:
     return not launcher.observe(folder).locked
 
 
-def _batches(numbers: list[int]) -> Iterator[list[int]]:
-    rest = iter(numbers)
-    return iter(lambda: list(islice(rest, _BATCH)), [])
+def _batches(items: list[Item]) -> Iterator[list[Item]]:
+    return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))

@@ -8,11 +8,11 @@ from actions.base import clock
 from actions.base.masking import mask
 from actions.base.refusal import Refusal
 from bot.app import App
-from bot.chat import buttons, commands, parsing
+from bot.chat import after_a_restore, buttons, commands, parsing
 from bot.chat.registry import check_that_no_button_is_needed
 from bot.chat.replies import REPLY, Ask, Refused, Reply, Via, who
 from bot.chat.rights import is_an_operator
-from bot.notify.keyboard import ButtonsGone
+from bot.notify.keyboard import KEY, ButtonsGone
 from bot.notify.place import Place
 from store import audit, button_tokens, outbox
 from store.button_tokens import ButtonToken
@@ -47,6 +47,8 @@ class Incoming:
     is_offered: bool = False
     """Telegram shows the pressed button on that message, so its data is not forged."""
     via: Via | None = None
+    shown_at: float | None = None
+    """When the message with the pressed button was sent."""
 
     @property
     def reply_to(self) -> int | None:
@@ -64,6 +66,8 @@ async def answer(app: App, said: Incoming, key: str, username: str) -> Effect:
         if said.press:
             press = await buttons.resolve(app.store, said.text, key, now, may_spend=is_trusted)
             token = press.spent
+            if not said.text.startswith(KEY):
+                await after_a_restore.check_the_button(app.store.read, press.words, said.shown_at)
             ask = replace(ask, words=press.words, approves=token.approves if token else None)
             if press.skip is not None:
                 ask = replace(ask, skip=press.skip, turns_a_page=True)
@@ -72,6 +76,7 @@ async def answer(app: App, said: Incoming, key: str, username: str) -> Effect:
             check_that_no_button_is_needed(ask.words)
         elif words := parsing.words_of(said.text, commands.TYPED, username, said.place.chat > 0):
             ask = replace(ask, words=words)
+            await after_a_restore.check_the_text(app.store.read, words, said.sent_at)
         else:
             return Effect()
         reply = await commands.obey(app, ask)

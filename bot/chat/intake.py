@@ -76,6 +76,7 @@ def _said_in(update: telegram.Update) -> Incoming | None:
             else []
         )
         said = Incoming(press.from_user.id, place, number, press.data or "", press.id)
+        said = replace(said, shown_at=press.message.date.timestamp())
         return replace(
             said, first_name=press.from_user.first_name, is_offered=press.data in offered
         )

@@ -189,7 +189,8 @@ def _line(
         due_at = Rule(settings.zone, check_cron(expect)).after(clock.now().at)
     except ValueError as error:
         raise Refusal("--expect cannot be read", f"{error}.") from None
-    return CronLine(taken, name, due_at, GRACE if grace is None else grace)
+    grace = GRACE if grace is None else grace
+    return CronLine(taken, name, due_at, grace, expect, str(settings.zone))
 
 
 def _is_a_cron_line(

@@ -15,7 +15,7 @@ from actions.base.refusal import Refusal
 from bot.app import App
 from bot.fleet import extra, server
 from bot.settings.fleet import Fleet
-from store import forwarded, machines, rollouts
+from store import forwarded, lineage, machines, rollouts
 
 MACHINES = ("web1", "web2", "nas")
 GOES_SILENT = "nas"
@@ -61,6 +61,7 @@ async def three_machines(hub: App, folder: Path) -> AsyncIterator[Callable[[], N
     async with AsyncExitStack() as stack:
         for name in MACHINES:
             (state := folder / name / "state").mkdir(mode=0o700, parents=True)
+            await lineage.begin(state, home=folder)
             (file := state.with_name("runvigil.toml")).write_text(_SETTINGS)
             invitation = await joining.invite(hub, hub.settings.fleet, name, sleeps=False)
             await joining.until_it_is_in_force(hub)

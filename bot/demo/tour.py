@@ -19,7 +19,7 @@ from bot.service.wiring import open_service
 from bot.settings import loading
 from bot.settings.model import Settings
 from bot.settings.telegram import TOKEN_VARIABLE
-from store import outbox, runs
+from store import lineage, outbox, runs
 
 TOUR = {
     "/self_test": "A real command runs under a keeper, and the reply is the evidence.",
@@ -48,6 +48,7 @@ async def play(screen: Screen, shows_a_cycle: bool = False, shows_a_fleet: bool 
     with tempfile.TemporaryDirectory(prefix="runvigil-demo-") as folder:
         more = cycle.set_up(Path(folder)) if shows_a_cycle else ""
         more += await fleet.set_up() if shows_a_fleet else ""
+        await lineage.begin(Path(folder, "state"), home=Path(folder))
         async with (
             _running(_settings(Path(folder), more), telegram) as app,
             AsyncExitStack() as stack,

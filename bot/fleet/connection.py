@@ -180,7 +180,8 @@ def _sorted(error: Exception, address: Address) -> OutOfReach:
     if isinstance(error, ssl.SSLCertVerificationError):
         return WrongCertificate(f"the server at {address} has another certificate than the hub's")
     if "authorization violation" in str(error).lower():
-        return LoginRefused("the hub no longer knows this machine: it was removed")
+        why = "it was removed, or the hub was restored from before it joined"
+        return LoginRefused(f"the hub no longer knows this machine: {why}")
     hint = local_network.hint_for_host(address.host)
     return OutOfReach(f"the hub cannot be reached at {address}{hint}")
 

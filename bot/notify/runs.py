@@ -11,11 +11,11 @@ from actions.runs.warnings import NearDeadline, OutputLost, Quiet, Slow, warning
 from bot.notify.draft import Composed, Draft, NotYet
 from bot.notify.place import Place
 from bot.notify.wording import wording
-from bot.texts import alarms, news, pipelines, replies, waits
+from bot.texts import news, pipelines, replies, restores, waits
 from bot.texts import runs as run_texts
 from bot.texts.cycles import gap_question
 from bot.texts.message import Message
-from store import jobs, outbox, runs
+from store import jobs, machines, outbox, runs
 from store.outbox import StoredNotice
 
 WAIT_FOR_EVIDENCE = 1.0
@@ -129,4 +129,12 @@ async def _spoke(d: Draft, _: Spoke) -> Composed:
 
 wording(ProofShrank)(lambda d, n: news.shrank(d.run))
 wording(OutputLost)(lambda d, n: news.output_lost(d.run, n.why))
-wording(StoreLost, despite_mutes=True)(lambda d, n: alarms.store_lost(n.runs, n.open, n.failed))
+
+
+@wording(StoreLost, despite_mutes=True)
+async def _store_lost(d: Draft, lost: StoreLost) -> Composed:
+    """It names the jobs that will not ring again, since an all-clear may have come in between."""
+    db = d.app.store.read
+    in_trouble = [job.name for job in await jobs.everything(db) if job.told != "ok"]
+    joined = [each.name for each in await machines.everything(db) if not each.invitation]
+    return restores.store_lost(lost, in_trouble, joined if d.app.settings.fleet else None, d.view)

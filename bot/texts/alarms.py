@@ -49,16 +49,6 @@ def not_run(unrecorded: Mapping[str, DueTimes], view: LocalTime) -> Message:
     return message(*page([head], entries, [line(inert(why, 160)) if why else None]).lines)
 
 
-def store_lost(runs: int, open: int, failed: int) -> Message:
-    taken_up = f"{counted(runs, 'run')} taken up again from the run folders"
-    return message(
-        line("⚠️ The database was lost, or replaced by an older copy"),
-        line(f"{taken_up}: {open} still going, {failed} failed") if runs else None,
-        line("Pauses, ledger entries and messages still unsent may be missing."),
-        buttons=[STATUS],
-    )
-
-
 STATE_FOLDER_GONE = message(
     line("🚨 runvigil has stopped: its state folder was moved or removed"),
     line("Runs under way go on. Point state_dir at the folder, and start the service again."),

@@ -1,3 +1,6 @@
+from tests.rig import backups
+
+
 def test_a_broken_release_is_rolled_back_from_its_alert_even_after_a_retry(owner, machine, web):
     address = {"https://{stage}.example.com": f"{web.url}/www/{{stage}}/current"}
     owner.follow("A deploy with rollback", address)
@@ -18,6 +21,21 @@ def test_a_broken_release_is_rolled_back_from_its_alert_even_after_a_retry(owner
     machine.tap(question, question.buttons[0]["text"], "✅", "rollback")
     assert owner.sh(page) == "one\n"
     assert not any("Yes" in str(message.buttons) for message in owner.news())
+
+
+def test_a_deploy_whose_id_comes_again_on_a_new_machine_spares_the_live_release(
+    owner, machine, web
+):
+    address = {"https://{stage}.example.com": f"{web.url}/www/{{stage}}/current"}
+    owner.follow("A deploy with rollback", address)
+    backups.SAVED.take(machine)
+    first = machine.json("run", "deploy", "production", "--yes", "--wait")
+    backups.forget(machine)
+    backups.SAVED.put_back(machine)
+    owner.sh("echo two > site/index.html")
+    second = machine.json("run", "deploy", "production", "--yes", "--wait")
+    assert (second["run_id"], second["state"]) == (first["run_id"], "completed")
+    assert owner.sh("cd www/production; cat previous/index.html current/index.html") == "one\ntwo\n"
 
 
 def test_a_blip_is_silent_and_an_outage_rings_once(owner, web):

@@ -514,7 +514,8 @@ class BotApi:
         }
 
     def _sent_json(self, sent):
-        message = message_json(sent.id, sent.chat, sent.topic, self._bot_json())
+        age = time.monotonic() - sent.at
+        message = message_json(sent.id, sent.chat, sent.topic, self._bot_json(), age)
         if sent.buttons:
             message["reply_markup"] = {"inline_keyboard": [sent.buttons]}
         file = {"file_id": f"file-{sent.id}", "file_unique_id": f"unique-{sent.id}"}

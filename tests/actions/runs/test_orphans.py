@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from tests.rig.backups import forget
 from tests.rig.machine import is_running, wait_for
 
 DAEMON = f"({sys.executable} -S -c 'import os, time; os.setsid(); print(os.getpid(), flush=True); "
@@ -89,6 +90,7 @@ def test_a_renamed_folder_stops_its_orphans(machine):
 def test_two_runs_that_were_begun_at_one_path_under_one_id_are_told_apart(machine, lost):
     earlier = Started(machine)
     renamed = machine.state.rename(machine.home / "renamed")
+    forget(machine)
     later = Started(machine)
     gone, other = (earlier, later) if lost == "earlier" else (later, earlier)
     gone.lose_its_keeper()

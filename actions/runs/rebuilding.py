@@ -1,0 +1,180 @@
+"""Makes records again from run folders, with their attempts and their jobs."""
+
+import shlex
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from actions.base import clock
+from actions.base.clock import Moment
+from actions.base.durations import DAY
+from actions.base.masking import mask
+from actions.health import incidents, registry
+from actions.keeper import files
+from actions.runs import launcher, notices, reconciler
+from actions.runs.admission import A_FREE_PLACE, ITS_RETRY
+from actions.runs.folder import RunFolder, Spec
+from actions.runs.judge import FolderEvidence, Verdict, judge
+from store import jobs, outbox, queue, runs
+from store.cause import Cause
+from store.database import Writer
+from store.runs import Ending, Run
+
+NOT_STARTED = "it was waiting when the database was restored or lost, and was not started here"
+
+Attempts = Mapping[tuple[int, int], Run]
+"""By the number of the first attempt, and by which attempt each is."""
+
+
+@dataclass(frozen=True, slots=True)
+class FoundRun:
+    run: Run
+    verdict: Verdict
+    was_claimed: bool
+    action: dict[str, Any]
+    """As it was frozen."""
+    expected: tuple[float, float] | None
+    """For a cron line: when it was due next, and from when it would be late."""
+
+    @property
+    def was_dropped(self) -> bool:
+        return self.verdict.ending is not None and self.verdict.ending.reason == NOT_STARTED
+
+
+def runs_in(state_dir: Path, numbers: Iterable[int], *, after_a_loss: bool) -> list[FoundRun]:
+    """A spec that no keeper has claimed is what a crash leaves, or after a loss a waiting run."""
+    found = (_run_in(RunFolder.of(state_dir, number), after_a_loss) for number in numbers)
+    return [each for each in found if each]
+
+
+def attempts_among(found: Iterable[FoundRun]) -> Attempts:
+    """A failure whose retry was dropped is the last, and so is counted and told."""
+    kept = (each.run for each in found if not each.was_dropped)
+    return {(run.first_attempt, run.attempt): run for run in kept if run.first_attempt}
+
+
+async def add(tx: Writer, found: FoundRun, attempts: Attempts) -> Run:
+    run, verdict = found.run, found.verdict
+    key = run.exclusive_key
+    if key and (verdict.ending or await runs.holding(tx, key)):
+        run = replace(run, exclusive_key=None)
+    # A dispatch's key holds a number that the new database will give out again.
+    if run.request and (run.origin == "ledger" or await runs.by_request(tx, run.request)):
+        run = replace(run, request=None)
+    if await runs.by_id(tx, run.run_id):
+        run = replace(run, run_id=f"{run.run_id}.{run.number}")
+    await queue.add(tx, run)
+    expected = await _note_its_job(tx, run, found)
+    if verdict.ending:
+        run = await end(tx, run, verdict, attempts)
+    else:
+        run = (await reconciler.record(tx, run, verdict)).run
+    if expected and (job := await jobs.get(tx, run.job_key or "")):
+        await jobs.put(tx, replace(job, due_at=expected[0], late_at=expected[1]))
+    return run
+
+
+async def end(tx: Writer, run: Run, verdict: Verdict, attempts: Attempts) -> Run:
+    """Record an end that a lost database may have acted on. It is never retried from here."""
+    assert verdict.ending is not None
+    if verdict.heartbeat:
+        await runs.take_heartbeat(tx, run, verdict.heartbeat)
+    await runs.end(tx, run.number, verdict.ending)
+    run, now = await runs.by_number(tx, run.number) or run, clock.now().at
+    if retry := attempts.get((run.first_attempt or run.number, run.attempt + 1)):
+        await queue.follow_with(tx, run, retry)
+        await jobs.mark_counted(tx, run.number)
+        return replace(run, next_attempt=retry.number)
+    if verdict.was_told:
+        await incidents.count(tx, run, now, is_news=await _overtakes_an_alert(tx, run))
+    else:
+        await notices.tell_ending(tx, run, now)
+    return run
+
+
+def judged(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:
+    """Of the runs that have ended, only a recent failure that was never told is still news."""
+    verdict = judge(run, evidence, now)
+    ending = verdict.ending
+    if verdict.suspicion and not evidence.locked:
+        last_seen = verdict.heartbeat.heartbeat_at if verdict.heartbeat else run.triggered_at
+        ending = replace(verdict.suspicion, at=last_seen)
+    if ending is None:
+        return verdict
+    is_news = ending.state == "failed" and now.at - ending.at < DAY and not evidence.was_told
+    return Verdict(verdict.heartbeat, ending=ending, was_told=not is_news)
+
+
+async def _note_its_job(tx: Writer, run: Run, found: FoundRun) -> tuple[float, float] | None:
+    """As at its trigger. Return what is expected of its line, which must not ring in between."""
+    job = await registry.job_of(tx, run)
+    if job is None or job.kind == "one-off":
+        return None
+    expected = (job.due_at, job.late_at) if job.due_at and job.late_at else None
+    recurs = job.recurs or bool(found.action.get("schedule"))
+    if job.is_a_line and (found.expected or run.origin == "cron"):
+        expected, recurs = found.expected, True
+    job = replace(job, alert_after=found.action.get("alert_after", 1), last_run_id=run.run_id)
+    await jobs.put(tx, replace(job, recurs=recurs, due_at=None, late_at=None))
+    return expected
+
+
+async def _overtakes_an_alert(tx: Writer, run: Run) -> bool:
+    """An alert that has yet to be sent must not stay the last word about a job that has passed."""
+    job = await jobs.get(tx, run.job_key or "")
+    last = await outbox.by_id(tx, job.notice) if job and run.state == "completed" else None
+    return last is not None and last.alert and not last.sent_revision
+
+
+def _run_in(folder: RunFolder, after_a_loss: bool) -> FoundRun | None:
+    now, evidence = clock.now(), launcher.observe(folder)
+    has_waited = after_a_loss and not (evidence.fault or evidence.was_told)
+    if not (evidence.claimed or has_waited) or (spec := folder.read(files.SPEC, Spec)) is None:
+        return None
+    record = spec.record or _record_of_an_old(spec, folder, evidence, now)
+    run = runs.from_triggered(record | {"number": folder.number})
+    if evidence.claimed:
+        verdict = judged(run, evidence, now)
+    elif not evidence.cancel_asked and _has_a_driver(folder, run):
+        run = replace(run, awaited_key=run.exclusive_key, exclusive_key=None)
+        run = replace(run, waiting_for=ITS_RETRY if run.not_before else A_FREE_PLACE)
+        verdict = Verdict()
+    else:
+        reason = None if evidence.cancel_asked else NOT_STARTED
+        ending = Ending("cancelled", Cause.CANCELLED, run.triggered_at, reason)
+        verdict = Verdict(ending=ending, was_told=True)
+    line = spec.expected
+    expected = (line.due_at, line.due_at + line.grace) if line else None
+    action = {key: spec.job["action"].get(key) for key in ("schedule", "alert_after")}
+    action = {key: value for key, value in action.items() if value}
+    return FoundRun(run, verdict, evidence.claimed, action, expected)
+
+
+def _has_a_driver(folder: RunFolder, run: Run) -> bool:
+    """A step that waits is its driver's to launch, which still goes on."""
+    parent = RunFolder(folder.path.with_name(str(run.parent)))
+    return run.parent is not None and launcher.observe(parent).locked
+
+
+def _record_of_an_old(
+    spec: Spec, folder: RunFolder, evidence: FolderEvidence, now: Moment
+) -> dict[str, Any]:
+    """As much as a spec of 0.1.0 tells."""
+    launch, keeper, at = spec.job, spec.keeper, (folder.path / files.SPEC).stat().st_mtime
+    action = launch["action"]
+    return {
+        "run_id": spec.run_id,
+        "action": launch["name"],
+        "choices": launch["choices"],
+        "origin": "terminal",
+        "command": mask(shlex.join(action["command"] or []), spec.secrets),
+        "exclusive_key": None if action["overlap"] else launch["name"],
+        "share_output": action["share_output"],
+        "timeout_seconds": keeper.timeout,
+        "heartbeat_interval_seconds": keeper.heartbeat,
+        "stale_after": action["stale_after"],
+        "stop_grace": keeper.stop_grace,
+        "triggered_at": at,
+        "boot": now.boot if evidence.locked or at > now.at - now.tick else None,
+    }

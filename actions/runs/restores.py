@@ -1,0 +1,114 @@
+"""Makes a restored database safe to go on with, in the transaction that finds it to be a copy.
+
+Its original may have gone on, so all that the copy has yet to do may have been done already.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import tzinfo
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from actions.base import clock
+from actions.base.cron import Expression
+from actions.base.local_zone import NO_SUCH_ZONE, local_zone
+from actions.keeper import files
+from actions.runs import launcher, notices, rebuilding
+from actions.runs.folder import TOLD, RunFolder, Spec
+from actions.runs.judge import FolderEvidence, judge
+from actions.runs.rebuilding import NOT_STARTED, Attempts
+from store import jobs, machines, outbox, restoring, runs, watermarks
+from store.cause import Cause
+from store.database import Reader, Writer
+from store.runs import Ending, Run
+
+_END_UNKNOWN = "it was open in a copy that was restored, and how it ended is not known"
+_GOES_ON = "it goes on outside the copy that was restored, which cannot learn how it ends"
+
+
+async def close_the_open_runs(
+    tx: Writer, state_dir: Path, attempts: Attempts, elsewhere: list[str]
+) -> list[str]:
+    """All but those that are really going. Return the ids of those whose ends are not known."""
+    going, unknown = [], []
+    seen = [(run, _evidence(state_dir, run)) for run in await runs.still_open(tx)]
+    for run, evidence in seen:
+        if evidence.locked or run.imported or (run.parent in going and not evidence.claimed):
+            going.append(run.number)
+    await restoring.doubt_the_unsent(tx, going, await _already_told(tx, state_dir))
+    for run, evidence in seen:
+        if run.number in going:
+            continue
+        if evidence.result or (evidence.cancel_asked and not evidence.claimed):
+            verdict = rebuilding.judged(run, evidence, clock.now())
+            if not (await rebuilding.end(tx, run, verdict, attempts)).next_attempt:
+                await notices.tell_of_its_card(tx, run)
+            continue
+        # Its card may show its true end by now, and its job's health has no result to go by.
+        await runs.end(tx, run.number, _ending(run, evidence, run.run_id in elsewhere))
+        await jobs.mark_counted(tx, run.number)
+        if run.parent is None and run.run_id not in elsewhere:
+            unknown.append(run.run_id)
+    return unknown
+
+
+async def shut_out_the_removed(tx: Writer, home: str) -> list[str]:
+    """Return their names. An invitation goes too, since it may have been used or withdrawn."""
+    names = []
+    for machine in await machines.everything(tx):
+        if machine.invitation:
+            await machines.drop(tx, machine.name)
+        elif watermarks.was_removed(home, machine.password):
+            await machines.drop(tx, machine.name)
+            names.append(machine.name)
+    return names
+
+
+async def expect_the_lines_anew(tx: Writer, state_dir: Path, now: float) -> None:
+    """A cron line may have come in the time of which nothing is known, so its next time counts."""
+    for job in await jobs.expected(tx):
+        if job.told == "late" or (job.due_at or now) > now:
+            continue
+        for run in await jobs.latest_runs(tx, job.key, 1):
+            with suppress(OSError):
+                spec = RunFolder.of(state_dir, run.number).read(files.SPEC, Spec)
+                if line := spec and spec.expected:
+                    due_at = next(Expression.parse(line.cron).times(_zone(line.zone), now))
+                    await jobs.put(tx, replace(job, due_at=due_at, late_at=due_at + line.grace))
+
+
+async def has_copied_folders(db: Reader, state_dir: Path) -> bool:
+    """For a database of 0.2.0. A new file's two times are equal, and a copy keeps only one."""
+    for run in await runs.still_open(db):
+        with suppress(OSError):
+            made = (RunFolder.of(state_dir, run.number).path / files.SPARE_CANCEL).stat()
+            if run.waiting_for and made.st_ctime_ns != made.st_mtime_ns:
+                return True
+    return False
+
+
+def _ending(run: Run, evidence: FolderEvidence, goes_on: bool) -> Ending:
+    now = clock.now()
+    if run.state == "triggered" and not evidence.claimed:
+        return Ending("cancelled", Cause.CANCELLED, now.at, _GOES_ON if goes_on else NOT_STARTED)
+    if goes_on:
+        return Ending("failed", Cause.LOST, now.at, _GOES_ON)
+    suspicion = judge(run, evidence, now).suspicion
+    has_orphans = suspicion is not None and suspicion.has_orphans
+    return Ending("failed", Cause.LOST, now.at, _END_UNKNOWN, has_orphans=has_orphans)
+
+
+async def _already_told(db: Reader, state_dir: Path) -> list[int]:
+    numbers = {notice.run for notice in await outbox.pending(db) if notice.run and notice.alert}
+    return [n for n in numbers if (RunFolder.of(state_dir, n).path / TOLD).exists()]
+
+
+def _evidence(state_dir: Path, run: Run) -> FolderEvidence:
+    return launcher.observe(RunFolder.of(state_dir, run.number))
+
+
+def _zone(name: str) -> tzinfo:
+    try:
+        return ZoneInfo(name)
+    except NO_SUCH_ZONE:
+        return local_zone()

@@ -1,0 +1,183 @@
+"""Whether a database is the one that was here before, one that was moved here, or a copy.
+
+A database notes which file it is, and counts its commits. After each, the count is also left
+outside the state folder, as a watermark. So a copy is either another file, or behind its watermark.
+"""
+
+import os
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import asdict, dataclass, fields, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from store import files, marks, runs, watermarks
+from store.database import Reader, Store, Writer, open_store
+from store.errors import StoreReplaced
+from store.watermarks import Watermark
+
+_KIND = "store"
+_RESIDENCE, _COMMITS, _HIGHEST_RUN = "residence", "commits", "highest run"
+_RESTORED_AT, _SNAPSHOT = "restored at", "is a snapshot"
+
+
+@dataclass(frozen=True, slots=True)
+class Residence:
+    """Where a database lives, as it has noted itself."""
+
+    lineage: str
+    home: str
+    """Of its watermarks. Noted here, so that every process finds them, whatever its own HOME."""
+    state_dir: str
+    inode: int | None
+    born: int | None
+
+    def is_the_file_in(self, state_dir: str) -> bool:
+        """An inode is given out again as soon as it is free, so the birth time counts first."""
+        inode, born = files.identity(state_dir)
+        return born == self.born if born and self.born else inode == self.inode
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """A database that is not where, or not as, it was last seen."""
+
+    residence: Residence
+    known: list[Watermark]
+    """All that tell which numbers it must not give again."""
+    is_a_copy: bool
+    follows_a_loss: bool
+    """It is empty, and there has been another here."""
+
+    @property
+    def has_missed_something(self) -> bool:
+        return self.is_a_copy or self.follows_a_loss
+
+
+async def examine(db: Reader, store: Store, *, is_outdated: bool) -> Arrival | None:
+    """Return None for the usual case. With `is_outdated`, the run folders have shown its age."""
+    return await _examine(db, store, os.path.expanduser("~"), is_outdated)
+
+
+async def _examine(db: Reader, store: Store, own_home: str, is_outdated: bool) -> Arrival | None:
+    state_dir = os.path.realpath(store.folder)
+    before = _residence(await marks.of_kind(db, _KIND))
+    home = before.home if before and _is_to_stay(before.home, own_home) else own_home
+    here = watermarks.of(home, state_dir)  # Before the count, which is then at least as high.
+    noted = await marks.of_kind(db, _KIND)
+    commits, is_outdated = noted.get(_COMMITS, 0), is_outdated or _SNAPSHOT in noted
+    lineage = before.lineage if before else secrets.token_hex(8)
+    now = Residence(lineage, home, state_dir, *files.identity(state_dir))
+    if now == before and not is_outdated and not (here and here.commits > commits):
+        return None
+    everywhere = [each for one in {home, own_home} for each in watermarks.of_every_folder(one)]
+    if before is None:  # It is new, or of a release that noted nothing.
+        is_empty, is_late = await _is_empty(db), is_outdated or here is not None
+        is_a_copy = is_late and not is_empty
+        known = everywhere if is_a_copy else [here] if here else []
+        return Arrival(now, known, is_a_copy, follows_a_loss=is_late and is_empty)
+    kin = [each for each in everywhere if each.lineage == lineage]
+    if before.is_the_file_in(state_dir):
+        is_a_copy = here in kin and here is not None and here.commits > commits
+    else:  # A move to another file system leaves no original, and nothing has happened since.
+        has_left = before.state_dir != state_dir and not before.is_the_file_in(before.state_dir)
+        is_a_copy = not (has_left and kin and max(kin).commits <= commits)
+    return Arrival(now, [*kin, *filter(None, [here])], is_a_copy or is_outdated, False)
+
+
+async def settle(tx: Writer, arrival: Arrival, highest_folder: int, now: float) -> None:
+    """Make it the database of this place, with every count above those that have been given."""
+    residence = arrival.residence
+    known = [*arrival.known, await _reached(tx, residence)]
+    await marks.put(tx, _KIND, _RESIDENCE, asdict(residence))
+    await marks.put(tx, _KIND, _COMMITS, max(known).commits)
+    await marks.put(tx, _KIND, _HIGHEST_RUN, max(highest_folder, *(each.runs for each in known)))
+    await marks.drop(tx, _KIND, _SNAPSHOT)
+    await _go_on_after(tx, "work", max(each.entries for each in known))
+    await _go_on_after(tx, "outbox", max(each.notices for each in known))
+    if arrival.has_missed_something:
+        await marks.put(tx, _KIND, _RESTORED_AT, now)
+    await _count_the_commit(tx, residence)
+
+
+async def begin(state_dir: Path, home: Path) -> None:
+    """Make a store that leaves nothing in its owner's home, such as the demo's."""
+    async with open_store(state_dir) as store, store.write() as tx:
+        if arrival := await _examine(tx, store, str(home), is_outdated=False):
+            await settle(tx, arrival, 0, 0)
+
+
+def watch(store: Store) -> None:
+    """From now on each commit raises the watermark, and none is made in a database below it."""
+    store.around_a_write = partial(_watched, store)
+
+
+async def is_settled(db: Reader) -> bool:
+    """A database of 0.2.0 or earlier has not noted where it lives."""
+    return bool(await marks.get(db, _KIND, _RESIDENCE))
+
+
+async def highest_run(db: Reader) -> int:
+    """The highest number that a run is known to have had, in this database or in a lost one."""
+    return max(await runs.last_number(db), await marks.get(db, _KIND, _HIGHEST_RUN) or 0)
+
+
+async def restored_at(db: Reader) -> float:
+    """When it was last found to be a copy, or to follow a loss. 0 if never."""
+    return float(await marks.get(db, _KIND, _RESTORED_AT) or 0)
+
+
+async def note_removal(tx: Writer, password: str) -> None:
+    if residence := _residence(await marks.of_kind(tx, _KIND)):
+        tx.if_done(partial(watermarks.note_removal, residence.home, password))
+
+
+@asynccontextmanager
+async def _watched(store: Store, tx: Writer) -> AsyncIterator[None]:
+    """A copy that is written over an open database has its inode, and shows only by its count."""
+    noted = await marks.of_kind(tx, _KIND)
+    if residence := _residence(noted):  # The folder may have been renamed under us.
+        residence = replace(residence, state_dir=os.path.realpath(store.folder))
+    here = residence and watermarks.of(residence.home, residence.state_dir)
+    if residence is None or (here and here.commits > noted[_COMMITS]):
+        store.disown()
+        raise StoreReplaced
+    changes = tx.changes
+    yield
+    if tx.changes != changes and not store.was_replaced:
+        await _count_the_commit(tx, residence)
+
+
+async def _count_the_commit(tx: Writer, residence: Residence) -> None:
+    """The watermark follows the commit, so no crash or power cut can leave it ahead."""
+    reached = await _reached(tx, residence)
+    reached = replace(reached, commits=reached.commits + 1)
+    await marks.put(tx, _KIND, _COMMITS, reached.commits)
+    tx.if_done(partial(watermarks.raise_to, residence.home, residence.state_dir, reached))
+
+
+async def _reached(db: Reader, residence: Residence) -> Watermark:
+    given = dict(await db.rows("SELECT name, seq FROM sqlite_sequence"))
+    commits = await marks.get(db, _KIND, _COMMITS) or 0
+    numbers = await highest_run(db), given.get("work", 0), given.get("outbox", 0)
+    return Watermark(commits, *numbers, residence.lineage)
+
+
+async def _go_on_after(tx: Writer, table: str, number: int) -> None:
+    await tx.change("DELETE FROM sqlite_sequence WHERE name = ?", table)
+    await tx.change("INSERT INTO sqlite_sequence VALUES (?, ?)", table, number)
+
+
+async def _is_empty(db: Reader) -> bool:
+    return not await db.value("SELECT 1 FROM marks UNION SELECT 1 FROM sqlite_sequence WHERE seq")
+
+
+def _is_to_stay(home: str, own_home: str) -> bool:
+    return watermarks.is_a_usable_home(home) or not watermarks.is_a_usable_home(own_home)
+
+
+def _residence(noted: dict[str, Any]) -> Residence | None:
+    stored = noted.get(_RESIDENCE)
+    return Residence(*(stored[each.name] for each in fields(Residence))) if stored else None

@@ -1,0 +1,67 @@
+"""What a restored database must let go of, since its original may have acted on it already."""
+
+from store import marks
+from store.database import THESE, Reader, Writer
+from store.outbox import PENDING
+
+_LOOKS_UP_ITS_RUN = "('answer', 'extend')"
+"""The commands whose buttons act only on a run that is still going."""
+
+
+async def last_activity(db: Reader) -> float | None:
+    """The latest time of which the database knows."""
+    times = [
+        await db.value("SELECT at FROM events ORDER BY id DESC LIMIT 1"),
+        await db.value("SELECT max(at) FROM audit"),
+        await marks.get(db, "service", "last good poll"),
+    ]
+    return max(filter(None, times), default=None)
+
+
+async def skip_what_was_due(tx: Writer, boot: str, now: float) -> None:
+    """Schedules begin with their next time, and ledger entries with a whole interval."""
+    await marks.replace_kind(tx, "next", {})
+    await marks.put(tx, "booted", "*", boot)
+    await tx.change("DELETE FROM work_errands")
+    await tx.change(
+        "UPDATE work SET checkpoint_at = max(checkpoint_at, ? + interval), boot = NULL,"
+        " revision = revision + 1 WHERE state IN ('planned', 'active')",
+        now,
+    )
+
+
+async def void_the_buttons(tx: Writer) -> None:
+    await tx.change(
+        f"DELETE FROM offers WHERE json_extract(words, '$[0]') NOT IN {_LOOKS_UP_ITS_RUN}"
+    )
+
+
+async def doubt_the_unsent(tx: Writer, going: list[int], told: list[int]) -> None:
+    """News goes as a possible repeat. A reply is stale, and an edit could undo a later one.
+
+    `going` are the runs whose messages stay true, and `told` those whose alert is known to be sent.
+    """
+    is_stale = (
+        "sent_revision OR message_id IS NOT NULL OR subject = 'store'"
+        f" OR (chat IS NOT NULL AND NOT alert AND kind != 'result') OR (alert AND run IN {THESE})"
+    )
+    await tx.change(
+        f"UPDATE outbox SET sent_revision = revision WHERE {PENDING} AND ({is_stale})"
+        f" AND coalesce(run, 0) NOT IN {THESE}",
+        *(told, going),
+    )
+    await tx.change(f"UPDATE outbox SET in_doubt = 1 WHERE {PENDING} AND NOT sent_revision")
+    await tx.change("UPDATE deliveries SET in_doubt = 1 WHERE state = 'waiting'")
+
+
+async def drop_the_requests(tx: Writer, now: float) -> int:
+    """Those of a fleet, at either end. Return how many a hub had under way."""
+    await tx.change("DELETE FROM claims WHERE outcome IS NULL")
+    asked = await tx.value(
+        "SELECT count(*) FROM forwarded WHERE state = 'waiting' AND NOT (only_looks OR follows)"
+    )
+    await tx.change(
+        "UPDATE forwarded SET state = 'unknown' WHERE state IN ('waiting', 'in doubt', 'following')"
+    )
+    sql = "UPDATE rollouts SET is_stopped = 1, ended_at = ? WHERE ended_at IS NULL"
+    return int(asked) + await tx.change(sql, now)

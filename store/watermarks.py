@@ -1,0 +1,104 @@
+"""What this machine remembers of a store outside its state folder, where no restore reaches.
+
+A watermark is held in the name of a link. So it appears whole, needs no lock and no sync, and an
+older one that a backup of the whole home brings back stands beside the newer, which counts.
+Nothing here raises: without a watermark we only know less.
+"""
+
+import hashlib
+import os
+from contextlib import suppress
+from dataclasses import astuple, dataclass
+from functools import cache
+from pathlib import Path
+
+FOLDER = ".local/share/runvigil/watermarks"
+"""In the home. No XDG variable moves it, since cron has none of them."""
+
+_REMOVED = "removed"
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Watermark:
+    """How far a store has come: its count of commits, and the highest numbers that it gave."""
+
+    commits: int
+    runs: int
+    entries: int
+    notices: int
+    lineage: str
+    """Shared by a database and all its copies."""
+
+    def __str__(self) -> str:
+        return ".".join(map(str, astuple(self)))
+
+
+def is_a_usable_home(home: str) -> bool:
+    """Under sudo it may be another user's, where nothing of root's is to be left."""
+    with suppress(OSError):
+        is_ours = os.path.isabs(home) and os.stat(home).st_uid == os.geteuid()
+        return is_ours and os.access(home, os.W_OK | os.X_OK)
+    return False
+
+
+def of(home: str, state_dir: str) -> Watermark | None:
+    return max(_in(_folder_of(home, state_dir)), default=None)
+
+
+def of_every_folder(home: str) -> list[Watermark]:
+    folder = Path(home, FOLDER)
+    return [each for name in _names(folder) for each in _in(folder / name)]
+
+
+def raise_to(home: str, state_dir: str, reached: Watermark) -> None:
+    folder = _folder_of(home, state_dir)
+    with suppress(OSError):
+        _link(home, folder / str(reached))
+        for lower in _in(folder):
+            if lower < reached:
+                (folder / str(lower)).unlink(missing_ok=True)
+
+
+def note_removal(home: str, password: str) -> None:
+    """Of the machine that has this password. One that joins again gets another."""
+    with suppress(OSError):
+        _link(home, _removal(home, password))
+
+
+def was_removed(home: str, password: str) -> bool:
+    return os.path.lexists(_removal(home, password))
+
+
+def _link(home: str, link: Path) -> None:
+    """An empty file could be gone when rsync comes to open it, and that fails a backup."""
+    if not link.parent.is_dir() and is_a_usable_home(home):
+        link.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    link.symlink_to(os.devnull)
+
+
+def _in(folder: Path) -> list[Watermark]:
+    found = []
+    for name in _names(folder):
+        with suppress(ValueError):
+            *numbers, lineage = name.split(".")
+            commits, runs, entries, notices = map(int, numbers)
+            found.append(Watermark(commits, runs, entries, notices, lineage))
+    return found
+
+
+def _names(folder: Path) -> list[str]:
+    with suppress(OSError):
+        return os.listdir(folder)
+    return []
+
+
+def _removal(home: str, password: str) -> Path:
+    return Path(home, FOLDER, _REMOVED, hashlib.sha256(password.encode()).hexdigest())
+
+
+@cache
+def _folder_of(home: str, state_dir: str) -> Path:
+    machine = b""
+    with suppress(OSError):  # Several machines may share one home.
+        machine = Path("/etc/machine-id").read_bytes()
+    return Path(home, FOLDER, hashlib.sha256(machine + os.fsencode(state_dir)).hexdigest()[:16])

@@ -1,0 +1,506 @@
+"""A restore repeats nothing: the copy is known, nothing in it starts, and the chat hears once."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from actions.catalogue.launch import Request
+from bot.settings import loading
+from store import watermarks
+from tests.rig import backups
+from tests.rig.backups import (
+    BY_THE_GUIDE,
+    COPIED,
+    COPIED_OVER,
+    DATABASE_ALONE,
+    DATABASE_LOST,
+    HOME_OVER,
+    RESTIC,
+    RSYNC,
+    SAVED,
+    SAVED_OVER,
+    each_of,
+)
+from tests.rig.installation import CHECKOUT, Installation, from_history
+from tests.rig.ledger import START
+from tests.rig.machine import TIMEOUT, until, wait_for
+
+RESTORE = "restored from"
+WORK = *START, "--checkpoint", "1h"
+WHOLE = SAVED, BY_THE_GUIDE, SAVED_OVER, COPIED, COPIED_OVER, HOME_OVER, RSYNC, RESTIC
+
+
+@pytest.fixture(autouse=True)
+def _no_flood_control(api):
+    api.flood_control = False
+
+
+def stop(service):
+    service.terminate()
+    service.wait(TIMEOUT)
+
+
+def ran(machine):
+    file = machine.home / "ran"
+    return file.read_text().split() if file.exists() else []
+
+
+def let_a_migration_wait(machine):
+    machine.action("hold", until("go"), "lock = 'db'")
+    machine.action("migrate", "echo $RUNVIGIL_RUN_ID >> ran", "lock = 'db'\nconfirm = true")
+    machine.run("run", "hold")
+    machine.run("run", "migrate", "--yes")
+
+
+def let_it_complete(machine):
+    service = machine.serve()
+    machine.touch("go")
+    assert machine.ended("migrate-2")["state"] == "completed"
+    wait_for(lambda: not machine.keepers())
+    machine.drain()
+    stop(service)
+
+
+def news_of_a_service(machine):
+    """All that a service says unasked, up to the end of a run that it has admitted after those."""
+    seen = len(machine.api.messages)
+    service = machine.serve()
+    assert machine.run("self-test").returncode == 0
+    wait_for(lambda: not machine.rows("SELECT 1 FROM runs WHERE completed_at IS NULL"))
+    machine.drain()
+    stop(service)
+    return [message.text for message in machine.api.messages[seen:]]
+
+
+@each_of(*WHOLE, DATABASE_ALONE)
+def test_a_run_that_waited_in_a_copy_does_not_run_again_and_no_id_comes_twice(machine, way):
+    let_a_migration_wait(machine)
+    way.take(machine)
+    let_it_complete(machine)
+    machine.run("run", "migrate", "--yes", "--wait")
+    way.put_back(machine)
+    [told] = news_of_a_service(machine)
+    assert RESTORE in told
+    assert ran(machine) == ["migrate-2", "migrate-3"]
+    assert machine.run_ids()[-1] == "self-test-4"
+    assert ("migrate-2" in told) == (machine.record("migrate-2")["state"] == "cancelled")
+    assert news_of_a_service(machine) == []
+
+
+@each_of(SAVED, COPIED)
+@pytest.mark.parametrize("verb", ["status", "exec true", "run hold --wait", "doctor"])
+def test_a_verb_may_be_the_first_to_open_a_copy_on_a_new_machine(machine, way, verb):
+    let_a_migration_wait(machine)
+    way.take(machine)
+    let_it_complete(machine)
+    backups.forget(machine)
+    way.put_back(machine)
+    assert "Traceback" not in machine.run(*verb.split()).stderr
+    [told] = news_of_a_service(machine)
+    assert "will not start: hold-1, migrate-2" in told
+    assert ran(machine) == ["migrate-2"]
+
+
+def test_many_may_be_the_first_to_open_a_copy(machine):
+    let_a_migration_wait(machine)
+    SAVED.take(machine)
+    let_it_complete(machine)
+    SAVED.put_back(machine)
+    lines = [machine.spawn("exec", "--name", f"line{n}", "true") for n in range(5)]
+    assert [line.wait(TIMEOUT) for line in lines] == [0] * 5
+    assert [RESTORE in told for told in news_of_a_service(machine)] == [True]
+
+
+@each_of(SAVED, COPIED_OVER)
+def test_the_same_copy_is_known_each_time(machine, way):
+    machine.action("deploy", "echo $RUNVIGIL_RUN_ID >> ran")
+    machine.run("run", "deploy", "--wait")
+    way.take(machine)
+    for _ in range(2):
+        machine.run("run", "deploy", "--wait")
+        way.put_back(machine)
+        assert [RESTORE in told for told in news_of_a_service(machine)] == [True]
+    assert ran(machine) == ["deploy-1", "deploy-2", "deploy-4"]
+
+
+@each_of(SAVED, SAVED_OVER, COPIED, COPIED_OVER, RSYNC, DATABASE_ALONE)
+def test_a_service_that_is_restored_under_stops_and_the_next_one_tells(machine, api, way):
+    let_a_migration_wait(machine)
+    service = machine.serve()
+    way.take(machine)
+    machine.touch("go")
+    machine.ended("migrate-2")
+    wait_for(lambda: not machine.keepers())
+    machine.drain()
+    with backups.frozen(service):
+        way.put_back(machine)
+    api.say("/status")
+    assert service.wait(TIMEOUT) == 2
+    news_of_a_service(machine)
+    assert (len(api.matching(RESTORE)), ran(machine)) == (1, ["migrate-2"])
+
+
+def test_the_log_of_a_killed_service_is_not_played_into_a_saved_copy(machine):
+    machine.action("job", "true")
+    SAVED_OVER.take(machine)
+    service = machine.serve()
+    machine.run("run", "job", "--wait")
+    machine.run(*WORK)
+    service.kill()
+    service.wait()
+    SAVED_OVER.put_back(machine)
+    assert machine.json("work status")["sessions"] == []
+    assert machine.rows("PRAGMA integrity_check") == [("ok",)]
+    assert machine.rows("PRAGMA journal_mode") == [("wal",)]
+
+
+@each_of(SAVED, COPIED)
+def test_a_copy_that_the_last_release_made_is_known(machine, way):
+    if (source := from_history("9a2359e", machine.home / "0.2.0")) is None:
+        pytest.skip("this clone lacks 0.2.0: run git fetch --unshallow")
+    installation = Installation(machine, source)
+    let_a_migration_wait(machine)
+    way.take(machine)
+    let_it_complete(machine)
+    way.put_back(machine)
+    installation.install(CHECKOUT)
+    assert [RESTORE in told for told in news_of_a_service(machine)] == [True]
+    assert ran(machine) == ["migrate-2"]
+
+
+def test_an_upgrade_is_no_restore_even_long_after_one(machine):
+    if (source := from_history("9a2359e", machine.home / "0.2.0")) is None:
+        pytest.skip("this clone lacks 0.2.0: run git fetch --unshallow")
+    installation = Installation(machine, source)
+    SAVED.take(machine)
+    SAVED.put_back(machine)
+    let_a_migration_wait(machine)
+    installation.install(CHECKOUT)
+    let_it_complete(machine)
+    assert machine.api.messages == []
+
+
+def rename(machine):
+    machine.env["RUNVIGIL_STATE_DIR"] = str(machine.state.rename(machine.home / "moved"))
+    machine.state = machine.home / "moved"
+
+
+def move_as_to_another_file_system(machine):
+    subprocess.run("cp -a state moved && rm -r state", shell=True, cwd=machine.home, check=True)
+    machine.state = machine.home / "moved"
+    machine.env["RUNVIGIL_STATE_DIR"] = str(machine.state)
+
+
+def rename_there_and_back(machine):
+    rename(machine)
+    machine.run("audit")
+    machine.state = machine.state.rename(machine.home / "state")
+    del machine.env["RUNVIGIL_STATE_DIR"]
+
+
+def change_its_modes(machine):
+    subprocess.run(["chmod", "-R", "go-rwx", machine.state, machine.home / ".local"], check=True)
+
+
+@pytest.mark.parametrize(
+    "handle",
+    [
+        rename,
+        move_as_to_another_file_system,
+        rename_there_and_back,
+        change_its_modes,
+        backups.forget,
+        SAVED.take,
+    ],
+)
+def test_what_is_no_restore_leaves_a_waiting_run_its_turn(machine, handle):
+    let_a_migration_wait(machine)
+    machine.touch("go")
+    wait_for(lambda: not machine.keepers())
+    handle(machine)
+    let_it_complete(machine)
+    assert machine.api.messages == []
+
+
+def test_a_home_that_cannot_be_written_stops_nothing_and_a_copy_is_still_known(machine):
+    (machine.home / ".local").write_text("not a folder")
+    let_a_migration_wait(machine)
+    COPIED.take(machine)
+    let_it_complete(machine)
+    COPIED.put_back(machine)
+    assert [RESTORE in told for told in news_of_a_service(machine)] == [True]
+    assert ran(machine) == ["migrate-2"]
+
+
+def test_a_cron_line_with_a_home_of_its_own_raises_the_same_watermark(machine):
+    SAVED.take(machine)
+    (other := machine.home / "other").mkdir()
+    machine.run("exec", "true", env=machine.env | {"HOME": str(other), "XDG_DATA_HOME": str(other)})
+    SAVED.put_back(machine)
+    assert machine.json("exec", "true")["run_id"] == "exec-2"
+    assert os.listdir(other) == []
+    assert len(watermarks.of_every_folder(str(machine.home))) == 1
+
+
+def test_ids_go_on_in_a_copy_at_another_path_and_after_the_whole_folder_is_lost(machine):
+    SAVED.take(machine)
+    machine.run("exec", "true")
+    machine.run(*WORK)
+    with tempfile.TemporaryDirectory(dir=machine.home) as other:
+        subprocess.run(["tar", "-xf", machine.home / "copy.tgz", "-C", other], check=True)
+        there = machine.env | {"RUNVIGIL_STATE_DIR": other}
+        assert "work-2" in machine.run(*WORK, env=there).stdout
+        assert "exec-2" in machine.run("exec", "--json", "true", env=there).stdout
+    shutil.rmtree(machine.state)
+    assert machine.json("exec", "true")["run_id"] == "exec-2"
+
+
+@each_of(SAVED, DATABASE_ALONE, DATABASE_LOST)
+def test_a_pending_retry_does_not_start(machine, way):
+    machine.action("job", "echo try >> ran; exit 1", "retries = 1\nretry_delay = '1h'")
+    machine.run("run", "job")
+    wait_for(lambda: machine.record("job-1")["completed_at"])
+    way.take(machine)
+    way.put_back(machine)
+    told = "\n".join(news_of_a_service(machine))
+    assert "will not start: job-2" in told
+    assert (machine.record("job-2")["state"], ran(machine)) == ("cancelled", ["try"])
+
+
+async def test_a_run_that_was_admitted_and_never_claimed_does_not_start(machine, app):
+    machine.action("job", "echo job >> ran")
+    await app.runner.trigger(loading.load(machine.file).catalogue.launch("job"), Request("chat"))
+    SAVED.take(machine)
+    SAVED.put_back(machine)
+    [told] = news_of_a_service(machine)
+    assert ("job-1" in told, ran(machine)) == (True, [])
+
+
+def test_no_time_is_caught_up_and_no_boot_is_repeated(machine):
+    machine.action("nightly", "echo nightly >> ran", "schedule = '0 0 29 2 *'\ncatch_up = true")
+    machine.action("boot", "echo boot >> ran", "schedule = '@reboot'")
+    stop_after = machine.serve()
+    wait_for(lambda: ran(machine) == ["boot"] and machine.ended("boot-1"))
+    stop(stop_after)
+    # As if the copy were of an earlier boot, and of the day before the schedule's last time.
+    machine.rows("UPDATE marks SET value = '\"earlier\"' WHERE kind = 'booted'")
+    machine.rows("UPDATE runs SET request = NULL")
+    machine.rows(
+        "UPDATE marks SET value = json_set(value, '$[1]', 1709164800) WHERE name = 'nightly'"
+    )
+    SAVED.take(machine)
+    SAVED.put_back(machine)
+    assert [RESTORE in told for told in news_of_a_service(machine)] == [True]
+    assert ran(machine) == ["boot"]
+
+
+def test_a_yes_is_not_taken_twice_and_an_update_is_not_obeyed_twice(machine, api):
+    machine.action("migrate", "echo migrate >> ran", "confirm = true")
+    machine.action("job", "echo job >> ran")
+    service = machine.serve()
+    question = machine.ask("/run migrate", "migrate")
+    machine.drain()
+    SAVED.take(machine)
+    yes = api.press(question, "Yes")
+    api.wait_message("migrate-1 completed")
+    said = api.say("/run job", age=2)
+    api.wait_message("job-2 completed")
+    machine.drain()
+    stop(service)
+    SAVED.put_back(machine)
+    for update in (said, yes):
+        api.redeliver(update)
+    machine.serve()
+    api.wait_message("That button has been used or has expired")
+    api.wait_message("sent before the database was restored")
+    assert ran(machine) == ["migrate", "job"]
+    machine.ask("/run job", "job-3 completed")
+
+
+def test_an_old_button_does_not_reach_another_run_of_its_id_on_a_new_machine(machine, api):
+    machine.action("job", until("go"))
+    service = machine.serve()
+    SAVED.take(machine)
+    old_card = machine.ask("/run job", "job-1 started")
+    stop(service)
+    machine.pull_the_plug()
+    old_card.at -= 2
+    backups.forget(machine)
+    SAVED.put_back(machine)
+    machine.serve()
+    new_card = machine.ask("/run job", "job-1 started")
+    machine.tap(old_card, "Stop", "is another run's now")
+    assert machine.record("job-1")["state"] == "started"
+    api.press(new_card, "Stop")
+    assert machine.ended("job-1")["state"] == "cancelled"
+
+
+@pytest.mark.parametrize(("way", "repeats"), [(SAVED, 1), (DATABASE_ALONE, 0)])
+def test_an_alert_that_was_unsent_in_the_copy_is_marked_or_known_to_be_sent(machine, way, repeats):
+    machine.action("job", "exit 3")
+    machine.run("run", "job", "--wait")
+    way.take(machine)
+    assert len(news_of_a_service(machine)) == 1
+    way.put_back(machine)
+    news = news_of_a_service(machine)
+    alerts = [text for text in news if "job-1 failed" in text]
+    assert ["repeat" in alert for alert in alerts] == [True] * repeats
+    assert [text for text in news if "In trouble" in text and "job" in text]
+
+
+def test_a_run_whose_end_is_unknown_does_not_hide_the_next_failure(machine, api):
+    machine.action("job", f"{until('go')}; test -e fine")
+    machine.touch("fine")
+    service = machine.serve()
+    card = machine.ask("/run job", "job-1 started")
+    SAVED.take(machine)
+    machine.touch("go")
+    wait_for(lambda: "completed" in card.text and not machine.keepers())
+    machine.drain()
+    stop(service)
+    SAVED.put_back(machine)
+    assert len(news_of_a_service(machine)) == 1
+    assert ("completed" in card.text, api.matching("❌")) == (True, [])
+    (machine.home / "fine").unlink()
+    machine.run("run", "job", "--wait")
+    assert "job-3 failed" in news_of_a_service(machine)[0]
+
+
+@each_of(SAVED, SAVED_OVER, COPIED, COPIED_OVER, RSYNC, DATABASE_ALONE)
+@pytest.mark.parametrize("begun", ["before the copy", "after it"])
+def test_a_run_that_is_alive_goes_on_and_its_end_is_told_truly(machine, api, way, begun):
+    script = f"echo job >> ran; echo first; {until('go')}; echo second"
+    machine.action("job", script, "proof.output = 'third'")
+    machine.run("status")
+    if begun == "after it":
+        way.take(machine)
+    machine.run("run", "job")
+    wait_for((machine.state / "runs/1/transcript.log").read_text)
+    if begun == "before the copy":
+        way.take(machine)
+    machine.run("self-test")
+    way.put_back(machine)
+    machine.serve()
+    assert "will not start" not in api.wait_message(RESTORE).text
+    assert machine.json("run", "job")["run_id"] == "job-1"
+    machine.touch("go")
+    api.wait_message("job-1 failed: no proof")
+    assert machine.run("log", "job-1").stdout.startswith("first\nsecond\n")
+    assert ran(machine) == ["job"]
+
+
+@each_of(SAVED, SAVED_OVER, DATABASE_LOST)
+def test_a_pipeline_that_is_alive_takes_each_step_once(machine, way):
+    machine.configure("[actions.all]\nsteps = ['one', 'two', 'three']")
+    machine.action("one", f"echo one >> ran; {until('go')}")
+    machine.action("two", f"echo two >> ran; {until('on')}")
+    machine.action("three", "echo three >> ran")
+    machine.run("run", "all")
+    wait_for(lambda: ran(machine))
+    way.take(machine)
+    machine.touch("go")
+    wait_for(lambda: ran(machine) == ["one", "two"])
+    with backups.frozen(*machine.workers()):
+        way.put_back(machine)
+    machine.run("status")
+    machine.touch("on")
+    assert machine.ended("all-1")["state"] == "completed"
+    assert ran(machine) == ["one", "two", "three"]
+
+
+def test_a_run_that_goes_on_in_the_folder_that_was_moved_away_is_named(machine):
+    machine.action("job", f"{until('go')}; echo job >> ran")
+    machine.run("run", "job")
+    BY_THE_GUIDE.take(machine)
+    BY_THE_GUIDE.put_back(machine)
+    [told] = news_of_a_service(machine)
+    assert "Still going, and no longer watched: job-1" in told
+    machine.touch("go")
+    wait_for(lambda: ran(machine))
+
+
+@each_of(DATABASE_ALONE, DATABASE_LOST)
+@pytest.mark.parametrize("copied", ["before", "during the first attempt"])
+def test_rebuilt_records_keep_their_attempts(machine, way, copied):
+    script = f"{until('go')}; echo try >> ran; test $(wc -l < ran) = 3"
+    machine.action("job", script, "retries = 3\nretry_delay = 0.01")
+    service = machine.serve()
+    if copied == "before":
+        way.take(machine)
+    machine.run("run", "job")
+    if copied != "before":
+        way.take(machine)
+    machine.touch("go")
+    wait_for(lambda: len(ran(machine)) == 3)
+    machine.ended("job-3")
+    before = machine.json("jobs")
+    stop(service)
+    way.put_back(machine)
+    [told] = news_of_a_service(machine)
+    assert ("0 failed" in told, len(ran(machine))) == (True, 3)
+    assert machine.json("jobs") == before
+    assert machine.rows("SELECT next_attempt FROM runs WHERE action = 'job'") == [
+        (2,),
+        (3,),
+        (None,),
+    ]
+
+
+def test_rebuilt_records_keep_their_jobs_alert_after_and_their_last_word(machine):
+    machine.action("held", "exit 1", "alert_after = 3")
+    machine.action("mended", "test -e fine")
+    for action in ("held", "mended"):
+        machine.run("run", action, "--wait")
+    machine.touch("fine")
+    machine.run("run", "mended", "--wait")
+    DATABASE_LOST.put_back(machine)
+    [alert] = [text for text in news_of_a_service(machine) if "❌" in text]
+    assert ("mended-2 failed" in alert, "A later run has passed" in alert) == (True, True)
+    assert machine.rows("SELECT alert_after, failures FROM jobs WHERE name = 'held'") == [(3, 1)]
+
+
+@each_of(DATABASE_ALONE, DATABASE_LOST, SAVED)
+def test_a_line_that_came_is_not_late_and_is_still_expected(machine, way):
+    def come(expect):
+        machine.run("exec", "--name", "dump", "--expect", expect, "--grace", "1h", "true")
+
+    come("0 0 29 2 *")
+    machine.rows("UPDATE jobs SET due_at = ?, late_at = ?", time.time() - 9, time.time() - 8)
+    way.take(machine)
+    come("0 0 29 2 *")
+    expected = machine.rows("SELECT due_at, late_at FROM jobs")
+    way.put_back(machine)
+    assert [RESTORE in told for told in news_of_a_service(machine)] == [True]
+    assert machine.rows("SELECT due_at, late_at FROM jobs WHERE name = 'dump'") == expected
+
+
+def test_a_line_that_is_known_not_to_have_come_is_late(machine):
+    machine.run("exec", "--name", "dump", "--expect", "0 0 29 2 *", "true")
+    machine.rows("UPDATE jobs SET due_at = ?, late_at = ?", time.time() - 9, time.time() - 8)
+    DATABASE_ALONE.take(machine)
+    DATABASE_ALONE.put_back(machine)
+    assert [job["health"] for job in machine.json("jobs")["jobs"]] == ["late"]
+
+
+def test_work_that_was_open_in_the_copy_starts_no_action(machine, api):
+    machine.configure("[work]\non_stall = 'report'")
+    machine.action("report", "echo report >> ran")
+    machine.run(*WORK, "--id", "told")
+    machine.run(*WORK, "--id", "later")
+    machine.rows("INSERT INTO work_errands (entry, at, kind, facts) VALUES (1, 1, 'report', '{}')")
+    machine.rows("UPDATE work SET checkpoint_at = 1, interval = 0.1 WHERE id = 'later'")
+    SAVED.take(machine)
+    SAVED.put_back(machine)
+    machine.serve()
+    api.wait_message("later", "stalled")
+    assert (machine.rows("SELECT 1 FROM work_errands"), machine.run_ids()) == ([], [])
+
+
+def test_the_demo_leaves_no_watermark(machine):
+    assert machine.run("demo").returncode == 0
+    assert not Path(machine.home, watermarks.FOLDER).exists()
