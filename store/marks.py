@@ -6,6 +6,9 @@ from typing import Any
 
 from store.database import Reader, Writer
 
+NEXT, OWED, BOOTED = "next", "owed", "booted"
+"""The kinds that say what schedules have yet to start, all of which a restore must settle."""
+
 
 async def get(db: Reader, kind: str, name: str) -> Any:
     return await db.value("SELECT value FROM marks WHERE kind = ? AND name = ?", kind, name)

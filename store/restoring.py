@@ -20,8 +20,9 @@ async def last_activity(db: Reader) -> float | None:
 
 async def skip_what_was_due(tx: Writer, boot: str, now: float) -> None:
     """Schedules begin with their next time, and ledger entries with a whole interval."""
-    await marks.replace_kind(tx, "next", {})
-    await marks.put(tx, "booted", "*", boot)
+    for kind in (marks.NEXT, marks.OWED):
+        await marks.replace_kind(tx, kind, {})
+    await marks.put(tx, marks.BOOTED, "*", boot)
     await tx.change("DELETE FROM work_errands")
     await tx.change(
         "UPDATE work SET checkpoint_at = max(checkpoint_at, ? + interval), boot = NULL,"

@@ -73,6 +73,7 @@ def _link(home: str, link: Path) -> None:
     """An empty file could be gone when rsync comes to open it, and that fails a backup."""
     if not link.parent.is_dir() and is_a_usable_home(home):
         link.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        Path(home, FOLDER, ".gitignore").write_text("*\n")  # A home may be a repository.
     link.symlink_to(os.devnull)
 
 

@@ -10,7 +10,7 @@ from store.database import Reader, Writer
 EVERY_ACTION = "*"
 """As in cron, a schedule that is added after the service's first start waits for the next boot."""
 
-BOOTED = "booted"
+BOOTED = marks.BOOTED
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ from store.database import Reader, Writer
 from store.outbox import Notice, StoredNotice
 from store.runs import Run
 
-OWED = "owed"
+OWED = marks.OWED
 TIME_FOR_WHAT_CAN_WAIT = 10.0
 """Of one step, for rounds and catch-ups. A longer one could make other schedules miss a time."""
 

@@ -22,7 +22,7 @@ from store.outbox import Notice, StoredNotice
 PUSH = "status"
 """The push's name in the timetable. No action can have this name."""
 
-_NEXT = "next"
+_NEXT = marks.NEXT
 _LOOK_FOR_ROOM_EVERY = 2.0
 
 

@@ -13,13 +13,13 @@ from actions.base.masking import mask
 from actions.health import incidents, registry
 from actions.keeper import files
 from actions.runs import launcher, notices, reconciler
-from actions.runs.admission import A_FREE_PLACE, ITS_RETRY
+from actions.runs.admission import A_FREE_PLACE
 from actions.runs.folder import RunFolder, Spec
 from actions.runs.judge import FolderEvidence, Verdict, judge
 from store import jobs, outbox, queue, runs
 from store.cause import Cause
 from store.database import Writer
-from store.runs import Ending, Run
+from store.runs import ITS_RETRY, Ending, Run
 
 NOT_STARTED = "it was waiting when the database was restored or lost, and was not started here"
 
@@ -135,6 +135,7 @@ def _run_in(folder: RunFolder, after_a_loss: bool) -> FoundRun | None:
     record = spec.record or _record_of_an_old(spec, folder, evidence, now)
     run = runs.from_triggered(record | {"number": folder.number})
     if evidence.claimed:
+        run = replace(run, boot=now.boot) if evidence.locked else run  # It may have waited long.
         verdict = judged(run, evidence, now)
     elif not evidence.cancel_asked and _has_a_driver(folder, run):
         run = replace(run, awaited_key=run.exclusive_key, exclusive_key=None)

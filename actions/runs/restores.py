@@ -17,7 +17,7 @@ from actions.runs import launcher, notices, rebuilding
 from actions.runs.folder import TOLD, RunFolder, Spec
 from actions.runs.judge import FolderEvidence, judge
 from actions.runs.rebuilding import NOT_STARTED, Attempts
-from store import jobs, machines, outbox, restoring, runs, watermarks
+from store import jobs, machines, outbox, queue, restoring, runs, watermarks
 from store.cause import Cause
 from store.database import Reader, Writer
 from store.runs import Ending, Run
@@ -49,6 +49,9 @@ async def close_the_open_runs(
         await jobs.mark_counted(tx, run.number)
         if run.parent is None and run.run_id not in elsewhere:
             unknown.append(run.run_id)
+    for run, evidence in seen:
+        if evidence.locked and run.waiting_for:
+            await _admit(tx, run)
     return unknown
 
 
@@ -85,6 +88,12 @@ async def has_copied_folders(db: Reader, state_dir: Path) -> bool:
             if run.waiting_for and made.st_ctime_ns != made.st_mtime_ns:
                 return True
     return False
+
+
+async def _admit(tx: Writer, run: Run) -> None:
+    """Its turn came after the copy was taken. Nothing is to start beside it."""
+    if not (run.awaited_key and await runs.holding(tx, run.awaited_key)):
+        await queue.admit(tx, run, clock.now().boot, clock.now().tick)
 
 
 def _ending(run: Run, evidence: FolderEvidence, goes_on: bool) -> Ending:

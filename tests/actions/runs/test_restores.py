@@ -1,5 +1,6 @@
 """A restore repeats nothing: the copy is known, nothing in it starts, and the chat hears once."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -299,6 +300,21 @@ def test_no_time_is_caught_up_and_no_boot_is_repeated(machine):
     assert ran(machine) == ["boot"]
 
 
+def test_the_rest_of_a_scheduled_round_does_not_start(machine):
+    keys = "schedule = '0 0 29 2 *'\nschedule_choices = 'all'\nchoices = { n = ['a', 'b'] }"
+    owed = {"at": 1, "key": "schedule round 1", "is_late": False, "left": [["b"]]}
+    machine.action("round", "echo {n} >> ran", keys)
+    machine.run("status")
+    machine.rows("INSERT INTO marks VALUES ('owed', 'round', ?)", json.dumps(owed))
+    SAVED.take(machine)
+    news_of_a_service(machine)
+    assert ran(machine)
+    (machine.home / "ran").unlink()
+    SAVED.put_back(machine)
+    news_of_a_service(machine)
+    assert ran(machine) == []
+
+
 def test_a_yes_is_not_taken_twice_and_an_update_is_not_obeyed_twice(machine, api):
     machine.action("migrate", "echo migrate >> ran", "confirm = true")
     machine.action("job", "echo job >> ran")
@@ -392,6 +408,24 @@ def test_a_run_that_is_alive_goes_on_and_its_end_is_told_truly(machine, api, way
     api.wait_message("job-1 failed: no proof")
     assert machine.run("log", "job-1").stdout.startswith("first\nsecond\n")
     assert ran(machine) == ["job"]
+
+
+@each_of(SAVED, DATABASE_ALONE)
+def test_a_run_that_waited_in_the_copy_and_is_alive_now_holds_its_lock(machine, way):
+    machine.action("hold", until("go"), "lock = 'db'")
+    machine.action("migrate", f"echo migrate >> ran; {until('on')}", "lock = 'db'")
+    service = machine.serve()
+    for action in ("hold", "migrate"):
+        machine.run("run", action)
+    way.take(machine)
+    machine.touch("go")
+    wait_for(lambda: ran(machine))
+    stop(service)
+    way.put_back(machine)
+    assert machine.json("run", "migrate")["run_id"] == "migrate-2"
+    assert machine.json("run", "hold")["waiting_for"] == "lock db, after migrate-2"
+    machine.touch("on")
+    assert (machine.ended("migrate-2")["state"], ran(machine)) == ("completed", ["migrate"])
 
 
 @each_of(SAVED, SAVED_OVER, DATABASE_LOST)
