@@ -23,7 +23,7 @@ from store.runs import ITS_RETRY, Ending, Run
 
 NOT_STARTED = "it was waiting when the database was restored or lost, and was not started here"
 
-Attempts = Mapping[tuple[int, int], Run]
+LaterAttempts = Mapping[tuple[int, int], Run]
 """By the number of the first attempt, and by which attempt each is."""
 
 
@@ -48,13 +48,13 @@ def runs_in(state_dir: Path, numbers: Iterable[int], *, after_a_loss: bool) -> l
     return [each for each in found if each]
 
 
-def attempts_among(found: Iterable[FoundRun]) -> Attempts:
+def attempts_among(found: Iterable[FoundRun]) -> LaterAttempts:
     """A failure whose retry was dropped is the last, and so is counted and told."""
     kept = (each.run for each in found if not each.was_dropped)
     return {(run.first_attempt, run.attempt): run for run in kept if run.first_attempt}
 
 
-async def add(tx: Writer, found: FoundRun, attempts: Attempts) -> Run:
+async def add(tx: Writer, found: FoundRun, attempts: LaterAttempts) -> Run:
     run, verdict = found.run, found.verdict
     key = run.exclusive_key
     if key and (verdict.ending or await runs.holding(tx, key)):
@@ -75,7 +75,7 @@ async def add(tx: Writer, found: FoundRun, attempts: Attempts) -> Run:
     return run
 
 
-async def end(tx: Writer, run: Run, verdict: Verdict, attempts: Attempts) -> Run:
+async def end(tx: Writer, run: Run, verdict: Verdict, attempts: LaterAttempts) -> Run:
     """Record an end that a lost database may have acted on. It is never retried from here."""
     assert verdict.ending is not None
     if verdict.heartbeat:

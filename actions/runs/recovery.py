@@ -31,7 +31,7 @@ _ONE_LOSS = 10 * MINUTE
 """Several processes may each find a part of it."""
 _SUBJECT = "store"
 
-Item = TypeVar("Item")
+T = TypeVar("T")
 
 
 class StoreLost(Notice, kind="store_lost"):
@@ -228,5 +228,5 @@ def _is_empty(folder: RunFolder) -> bool:
     return not launcher.observe(folder).locked
 
 
-def _batches(items: list[Item]) -> Iterator[list[Item]]:
+def _batches(items: list[T]) -> Iterator[list[T]]:
     return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))

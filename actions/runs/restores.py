@@ -16,7 +16,7 @@ from actions.keeper import files
 from actions.runs import launcher, notices, rebuilding
 from actions.runs.folder import TOLD, RunFolder, Spec
 from actions.runs.judge import FolderEvidence, judge
-from actions.runs.rebuilding import NOT_STARTED, Attempts
+from actions.runs.rebuilding import NOT_STARTED, LaterAttempts
 from store import jobs, machines, outbox, queue, restoring, runs, watermarks
 from store.cause import Cause
 from store.database import Reader, Writer
@@ -27,7 +27,7 @@ _GOES_ON = "it goes on outside the copy that was restored, which cannot learn ho
 
 
 async def close_the_open_runs(
-    tx: Writer, state_dir: Path, attempts: Attempts, elsewhere: list[str]
+    tx: Writer, state_dir: Path, attempts: LaterAttempts, elsewhere: list[str]
 ) -> list[str]:
     """All but those that are really going. Return the ids of those whose ends are not known."""
     going, unknown = [], []
@@ -81,11 +81,15 @@ async def expect_the_lines_anew(tx: Writer, state_dir: Path, now: float) -> None
 
 
 async def has_copied_folders(db: Reader, state_dir: Path) -> bool:
-    """For a database of 0.2.0. A new file's two times are equal, and a copy keeps only one."""
+    """For a database of 0.2.0. A new file's two times are equal, and a copy keeps only one.
+
+    So does a chmod or a relabelling, and an upgrade is no restore: only this boot's runs count.
+    """
     for run in await runs.still_open(db):
         with suppress(OSError):
             made = (RunFolder.of(state_dir, run.number).path / files.SPARE_CANCEL).stat()
-            if run.waiting_for and made.st_ctime_ns != made.st_mtime_ns:
+            is_recent = run.waiting_for and run.boot == clock.now().boot
+            if is_recent and made.st_ctime_ns != made.st_mtime_ns:
                 return True
     return False
 

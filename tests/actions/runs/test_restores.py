@@ -6,12 +6,16 @@ import shutil
 import subprocess
 import tempfile
 import time
+from datetime import UTC
 from pathlib import Path
 
 import pytest
 
 from actions.catalogue.launch import Request
+from actions.runs.recovery import StoreLost
 from bot.settings import loading
+from bot.texts.restores import store_lost
+from bot.texts.times import LocalTime
 from store import watermarks
 from tests.rig import backups
 from tests.rig.backups import (
@@ -533,6 +537,14 @@ def test_work_that_was_open_in_the_copy_starts_no_action(machine, api):
     machine.serve()
     api.wait_message("later", "stalled")
     assert (machine.rows("SELECT 1 FROM work_errands"), machine.run_ids()) == ([], [])
+
+
+def test_the_message_keeps_its_names_and_its_limit():
+    names = [f"{'n' * 40}-{number}" for number in range(1000)]
+    lost = StoreLost(9999, 999, 999, True, 1e9, names, names, 999, names)
+    told = store_lost(lost, names, names, LocalTime(2e9, UTC)).fitted().text
+    assert len(told) < 500
+    assert all(part in told for part in ("will not start", "no longer watched", "The hub now has"))
 
 
 def test_the_demo_leaves_no_watermark(machine):
