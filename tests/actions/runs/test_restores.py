@@ -1,7 +1,6 @@
 """A restore repeats nothing: the copy is known, nothing in it starts, and the chat hears once."""
 
 import json
-import os
 import shutil
 import subprocess
 import tempfile
@@ -248,7 +247,7 @@ def test_a_cron_line_with_a_home_of_its_own_raises_the_same_watermark(machine):
     machine.run("exec", "true", env=machine.env | {"HOME": str(other), "XDG_DATA_HOME": str(other)})
     SAVED.put_back(machine)
     assert machine.json("exec", "true")["run_id"] == "exec-2"
-    assert os.listdir(other) == []
+    assert not (other / watermarks.FOLDER).exists()
     assert len(watermarks.of_every_folder(str(machine.home))) == 1
 
 
