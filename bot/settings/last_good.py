@@ -161,8 +161,12 @@ def _loss(
         if is_served(old.state_dir):
             return STATE_DIR_CHANGED
     known = {obstacle.cause for obstacle in old.obstacles_to_serving}
-    obstacles = [str(each) for each in new.obstacles_to_serving if each.cause not in known]
-    return next(iter([*obstacles, *_lost_files(new, old)]), None)
+    # A service may have its token in a variable that this process lacks.
+    if not known or service_lock.was_ever_served(old.state_dir):
+        for obstacle in new.obstacles_to_serving:
+            if obstacle.cause not in known:
+                return str(obstacle)
+    return next(_lost_files(new, old), None)
 
 
 def _lost_files(new: Settings, old: Settings) -> Iterator[str]:
