@@ -136,7 +136,7 @@ async def _write(app: App, lines: Sequence[MovedLine | LeftLine], comments: Sequ
                 shared.path.unlink(missing_ok=True)
             await _pause(app, new, clock.now().at)
             raise
-        app.adopt(loading.load(file))
+        app.adopt(last_good.as_written(file).settings)
         await app.follow_renames()  # So that they are known if they are renamed next.
         async with app.store.write() as tx:  # Cron has run its @reboot lines in this boot.
             await boots.note_done(tx, [line.name for line in new if is_reboot(line.entry.times)])
