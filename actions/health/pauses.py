@@ -9,7 +9,6 @@ from store.database import Reader, Writer
 
 FOR_GOOD = float("inf")
 
-Span = tuple[float, float]
 
 _PAUSED = "paused"
 _RENAMED = "renamed"
@@ -18,7 +17,7 @@ _KEPT = 20
 
 @dataclass(frozen=True, slots=True)
 class Pauses:
-    spans: Mapping[str, Sequence[Span]]
+    spans: Mapping[str, Sequence[tuple[float, float]]]
     new_names: Mapping[str, str]
     """A verb may see a renaming before the service does, and the pause must hold meanwhile."""
 
