@@ -5,7 +5,7 @@ import pytest
 from tests.rig.installation import CHECKOUT, Installation, from_history
 from tests.rig.machine import until, wait_for
 
-RELEASE, COMMIT = "0.1.0", "ee62cd9"
+RELEASE, COMMIT = "0.2.0", "9a2359e"
 WAIT = f"touch $RUNVIGIL_RUN_ID.begun; {until('go')}"
 SAVE = "echo saved | tee $RUNVIGIL_RUN_ID.tar"
 
@@ -29,6 +29,13 @@ def configure(machine, plain, proved, step):
     machine.action("last", step, "proof.files = ['last-*.tar']\nproof.output = 'saved'")
 
 
+def upgrade(machine, installation, old_service):
+    installation.install(CHECKOUT)
+    old_service.terminate()
+    old_service.wait()
+    machine.serve()
+
+
 def upgrade_under_way(machine, installation):
     old_service = machine.serve()
     for action, run_id in {"plain": "plain-1", "proved": "proved-2", "line": "first-4"}.items():
@@ -37,10 +44,7 @@ def upgrade_under_way(machine, installation):
     machine.drain()
     [[old_schema]] = machine.rows("PRAGMA user_version")
 
-    installation.install(CHECKOUT)
-    old_service.terminate()
-    old_service.wait()
-    machine.serve()
+    upgrade(machine, installation, old_service)
     machine.ask("/status", "plain-1", "proved-2", "line-3")
     assert machine.rows("PRAGMA user_version") > [(old_schema,)]
 
@@ -77,3 +81,42 @@ def test_runs_that_fail_are_told_once_each_with_their_cause(machine, installatio
         # The message that told of the start is also edited to tell of the end.
         sent = [one for one in machine.api.matching(*alert) if "❌" in one.versions[0]]
         assert len(sent) == 1, alert
+
+
+def test_what_waits_goes_on_and_a_lock_that_is_held_stays_held(machine, installation):
+    lock = "lock = 'Repo'"
+    machine.configure(f"[actions.line]\nsteps = ['prune']\n{lock}")
+    machine.action("backup", WAIT, lock)
+    machine.action("prune", "echo $WHAT >> pruned", f"{lock}\nenv.WHAT = 'old snapshots'")
+    machine.action("blip", "test -e go", "retries = 9\nretry_delay = '1s'")
+    machine.action("verify", "true", "lock = 'repo'")
+    machine.action("nightly", "true", "schedule = '@daily'")
+    old_service = machine.serve()
+    for verb in ("run backup", "run prune", "run line", "run blip", "pause nightly", "mute blip"):
+        assert machine.run(*verb.split()).returncode == 0
+    upgrade(machine, installation, old_service)
+    assert machine.json("run", "verify")["waiting_for"].startswith("lock repo, after")
+    machine.touch("go")
+
+    def jobs():
+        return {job["name"]: job for job in machine.json("jobs")["jobs"]}
+
+    wait_for(lambda: [name for name, job in jobs().items() if job["health"] != "ok"] == ["nightly"])
+    assert (machine.home / "pruned").read_text() == "old snapshots\n" * 2
+    assert jobs()["nightly"]["paused"]
+    assert jobs()["blip"]["muted_until"]
+    machine.drain()
+    assert not machine.api.matching("❌")
+
+
+def test_a_run_that_waits_does_not_meet_settings_that_were_edited_too(machine, installation):
+    machine.action("backup", WAIT, "lock = 'repo'")
+    machine.action("clean", "echo rm -rf $DIR/ > ran", "lock = 'repo'\nenv.DIR = '/tmp/cache'")
+    old_service = machine.serve()
+    for action in ("backup", "clean"):
+        machine.run("run", action)
+    machine.file.write_text(machine.file.read_text().replace("DIR", "CACHE"))
+    upgrade(machine, installation, old_service)
+    machine.touch("go")
+    machine.api.wait_message("clean-2 failed", "its settings changed")
+    assert not (machine.home / "ran").exists()
