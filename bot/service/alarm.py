@@ -68,7 +68,7 @@ class Alarms:
         """Also in memory, for when no disk at all takes a note."""
         self._notifiers = notifiers
         self._sounding: dict[tuple[str, str | None], asyncio.Task[None]] = {}
-        self._first_seen: dict[str, float] = {}
+        self._first_seen: dict[str, clock.Moment] = {}
         self._tries: Counter[str] = Counter()
         self._rests_until: dict[str, float] = {}
 
@@ -99,10 +99,10 @@ class Alarms:
 
     def _sound_everywhere(self, alarm: Alarm) -> None:
         now = clock.now()
-        seen_at = self._first_seen.setdefault(alarm.kind, now.at)
+        seen = self._first_seen.setdefault(alarm.kind, now)
         self._sound(alarm, None, self._tell)
         for channel in self._notifiers():
-            is_late = now.at >= selection.falls_back_at(channel.settings, alarm.since, seen_at)
+            is_late = selection.falls_back_in(channel.settings, alarm.since, seen, now.tick) <= 0
             is_due = channel.settings.when == "always" or (is_late and alarm.told != "yes")
             is_rested = now.tick >= self._rests_until.get(name := channel.name, 0)
             if is_due and is_rested and self._sound(alarm, name, channel.tell_directly):

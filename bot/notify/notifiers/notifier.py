@@ -47,7 +47,7 @@ class Notifier(Channel[None]):
         self._in_order = asyncio.Lock()
         """An all-clear must not overtake the alarm, which goes past the outbox."""
         self._at_once: set[int | None] = set()
-        self._first_seen: dict[int | None, float] = {}
+        self._first_seen: dict[int | None, clock.Moment] = {}
 
     async def pending(self) -> list[StoredNotice]:
         db = self._store.read
@@ -73,9 +73,8 @@ class Notifier(Channel[None]):
         ready_at = self.retries.ready_at(notice, None)
         if notice.id in self._at_once:
             return Turn(None, ready_at)
-        at = clock.now().at
-        seen_at = self._first_seen[notice.id] = min(at, self._first_seen.get(notice.id, at))
-        left = selection.falls_back_at(self.settings, notice.created_at, seen_at) - at
+        first_seen = self._first_seen.setdefault(notice.id, moment := clock.now())
+        left = selection.falls_back_in(self.settings, notice.created_at, first_seen, moment.tick)
         return Turn(None, max(ready_at, now + left))
 
     async def send(self, parcel: Parcel[None]) -> Receipt:

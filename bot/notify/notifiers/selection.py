@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from actions.base.clock import Moment
 from bot.notify.wording import is_an_all_clear
 from bot.settings.notify import Notify
 from store.outbox import StoredNotice
@@ -49,10 +50,11 @@ def select(
     return chosen
 
 
-def falls_back_at(settings: Notify, raised_at: float, first_seen_at: float) -> float:
-    """`min` is for a clock that has been set back."""
-    waited_for = min(raised_at, first_seen_at) + settings.after
-    return max(waited_for, first_seen_at + min(settings.after, FIRST_TRY))
+def falls_back_in(settings: Notify, raised_at: float, first_seen: Moment, tick: float) -> float:
+    """Seconds from `tick`. Once the alert has been seen, only time awake counts."""
+    waited_before = max(0, first_seen.at - raised_at)
+    left_then = max(settings.after - waited_before, min(settings.after, FIRST_TRY))
+    return left_then - (tick - first_seen.tick)
 
 
 def _is_withdrawn(alert: StoredNotice) -> bool:

@@ -5,7 +5,10 @@ import pytest
 from actions.base import clock
 from actions.base.durations import DAY, HOUR, MINUTE
 from actions.health import mutes, pauses
+from actions.health.incidents import RunFailed
 from bot.chat import confirmation
+from bot.notify.notifiers.notifier import Notifier
+from bot.settings.notify import Notify
 from tests.rig.machine import until
 from tests.rig.running import ended, latest, retried, start
 
@@ -90,3 +93,12 @@ async def test_a_pause_with_no_end_holds_when_the_clock_is_set_back(app, move_cl
 def test_a_confirmation_does_not_live_on_when_the_clock_is_set_back():
     left = [confirmation.time_left(DAY, DAY + passed) for passed in (MINUTE, HOUR, -HOUR)]
     assert left == [4 * MINUTE, 0, 0]
+
+
+@JUMPS
+async def test_a_fallback_channel_waits_its_time_awake(store, move_clock, jump):
+    channel = Notifier(store, "mail", Notify(url="json://127.0.0.1:1", after="2m"))
+    alert = RunFailed().addressed("job", clock.now().at, alert=True)
+    channel.turn_of(alert, 0)
+    move_clock(at=jump, tick=MINUTE)
+    assert channel.turn_of(alert, 0).at == pytest.approx(MINUTE, abs=30)
