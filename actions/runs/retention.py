@@ -3,8 +3,10 @@
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
+from actions.base.clock import Moment
 from actions.base.git import follow_a_move, git
 from actions.base.git_error import GitError
 from actions.base.owner_paths import on_its_own_thread
@@ -16,6 +18,13 @@ from store import pruning
 from store.database import Store
 
 STEP = 50
+_FASTEST = 24
+"""How many hours of history may come of age in one hour awake. A night's sleep is soon made up."""
+
+
+def trusted_time(last: Moment, now: Moment) -> Moment:
+    """The time to prune by. A clock that leaps ahead by mistake must not take the history along."""
+    return replace(now, at=min(now.at, last.at + _FASTEST * (now.tick - last.tick)))
 
 
 async def prune(store: Store, keep: float, now: float) -> bool:

@@ -57,6 +57,7 @@ class Service:
             lambda: [*self._loops.values(), *self._notifiers.loops],
             lambda: self._notifiers.channels,
         )
+        self._pruned_by = clock.now()
         self._metrics = Endpoint(app)
         self._hosting = Hosting(app, lambda name: self._loops[name].wake())
         steps = {
@@ -205,7 +206,8 @@ class Service:
         return HOUR if next_at == float("inf") else min(next_at - clock.now().at, LATE_LIMIT / 3)
 
     async def _prune(self) -> float:
-        store, settings, now = self._app.store, self._app.settings, clock.now().at
+        self._pruned_by = retention.trusted_time(self._pruned_by, clock.now())
+        store, settings, now = self._app.store, self._app.settings, self._pruned_by.at
         keeps = retention.own_keeps(settings.catalogue)
         has_more = await retention.prune(store, settings.keep, now)
         has_more |= await retention.prune_folders(store, keeps, now)
