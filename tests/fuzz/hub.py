@@ -15,7 +15,7 @@ from bot.notify import keyboard
 from bot.notify.compose import compose
 from bot.settings import loading
 from bot.texts.message import Message
-from store import button_tokens, machines, outbox, runs
+from store import button_tokens, machines, outbox, runs, watermarks
 from store.button_tokens import ButtonToken
 from tests.bot.chat.cast import fail_runs
 from tests.rig import bot_api_rules as rules
@@ -66,7 +66,8 @@ def run(check):
 
 async def _renewed():
     await _opened.aclose()
-    shutil.rmtree(Path.home() / "state", ignore_errors=True)
+    for folder in ("state", watermarks.FOLDER):
+        shutil.rmtree(Path.home() / folder, ignore_errors=True)
     (file := Path.home() / "runvigil.toml").write_text(_SETTINGS)
     app = await _opened.enter_async_context(open_app(loading.load(file)))
 

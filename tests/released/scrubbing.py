@@ -18,6 +18,7 @@ def scrub(machine, passwords=()):
         clock.now().boot: "an earlier boot",
         **dict.fromkeys(passwords, THROWAWAY),
     }
+    machine.rows("DELETE FROM marks WHERE kind = 'store'")  # Or every checkout is a restore.
     columns = machine.rows(
         "SELECT t.name, c.name FROM sqlite_schema t, pragma_table_info(t.name) c"
         " WHERE t.type = 'table'"
