@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from actions.base import secret_shapes
+from actions.base import secret_arguments, secret_labels, secret_shapes
 from actions.base.quoting import QUOTINGS, Stretch
 
 TYPE_CHECKING = False
@@ -63,10 +63,16 @@ def standing_alone(word: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w/.-]){re.escape(word)}(?![\w/-]|\.\w)")
 
 
-def mask(text: str, known: Iterable[Known] = ()) -> str:
-    """Mask before cutting a text: half a secret is no longer recognised."""
-    places = [*secret_shapes.places(text), *_places(text, list(known), _QUOTED_AT_MOST)]
-    pieces, shown_to = [], 0
+def mask(text: str, known: Iterable[Known] = (), *, after: str = "") -> str:
+    """Mask before cutting a text: half a secret is no longer recognised.
+
+    A text that had to be cut comes with what it stood `after`, which may hold a secret's label.
+    """
+    text = after + text
+    places = _places(text, list(known), _QUOTED_AT_MOST)
+    for finder in (secret_shapes, secret_labels, secret_arguments):
+        places += finder.places(text)
+    pieces, shown_to = [], len(after)
     for start, end in sorted(places):
         if start >= shown_to:
             pieces += [text[shown_to:start], MASK]
@@ -86,9 +92,9 @@ def without_folders(text: str) -> str:
     return re.sub(r"(?<![^\s'\"])/[^,:'\"]*/", "", text)
 
 
-def showable(text: str, known: Iterable[Known] = ()) -> str:
+def showable(text: str, known: Iterable[Known] = (), *, after: str = "") -> str:
     """In this order, since a colour code in the middle of a secret would hide it from the mask."""
-    return mask(readable(text), known)
+    return mask(readable(text), known, after=readable(after))
 
 
 def _places(text: str, known: Sequence[Known], quoted: int) -> list[Stretch]:

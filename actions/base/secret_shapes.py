@@ -17,6 +17,8 @@ _TOKENS = r"""(?xsa)
     | (?<![\w-]) eyJ [\w-]{8,} \. [\w-]{8,} \. [\w-]*                 # JSON web token
     | -----BEGIN\ [A-Z\ ]{0,20}PRIVATE\ KEY .*? (?: -----END\ [A-Z\ ]+----- | \Z )
 """
+_END_OF_A_KEY = r"(?m)^.{0,60}?-----END [A-Z ]{0,20}PRIVATE KEY[A-Z ]*-----"
+_LINE_OF_A_KEY = r"[ \t+-]*+[\w+/=]*+\r?"
 _IS = r"""[\\"']{0,3} [ \t]{0,3} (?: => | [:=] ) [ \t\\"'\[]{0,20}"""
 """Between a header's name and its value, on the wire, in JSON or as a language prints a map."""
 _VALUE = r"[\w.~+/=%:|$!*@#^-]"
@@ -25,11 +27,10 @@ _LABELLED = rf"""(?xia)
           (?: basic | bearer | token | bot | api-?key | negotiate | ntlm ) \\? [ \t]+ ( {_VALUE}+ )
         | (?: digest | oauth | aws[\w-]{{0,20}} ) \\? \ ( .+ )
         | (?: [\w-]{{1,20}} \\? \ )? ( (?= {_VALUE}{{0,40}} \d ) {_VALUE}{{12,}} ) )
-    | (?: api-?key | - (?: token | secret ) | -auth-key ) {_IS} ( {_VALUE}{{8,}} )
     | cookie {_IS} ( [\w.-]{{1,80}} = .+ )
     | bearer \\? \ ( [\w.~+/=-]{{12,}} )
-    | [?&;] (?: password | passwd | pwd | (?: access_ | private_ )? token | api_key
-              | (?: client_ )? secret ) = ( [^\s&"]+ )
+    | (?: hooks\.slack\.com/services | discord(?:app)?\.com/api/webhooks ) / ( [\w/-]{{20,}} )
+    | (?<! [^\s"'=] ) [\w.-]{{1,40}} : ( \S{{1,100}} ) @ (?: tcp | unix ) \(    # Go's MySQL login
     | %3A%2F%2F ( (?: [\w.~+!*'()-] | %(?!2F) )+ ) %40                # a login in a quoted URL
 """
 
@@ -53,6 +54,20 @@ def places(text: str) -> Iterator[Stretch]:
     yield from (found.span(found.lastindex or 0) for found in re.finditer(_LABELLED, text))
     for word in re.finditer(_WORD_WITH_A_URL, text):
         yield from _logins(text, word.start(), word.end())
+    for last_line in re.finditer(_END_OF_A_KEY, text) if "-----END" in text else ():
+        yield from _key_above(text, last_line.start(), last_line.end())
+
+
+def _key_above(text: str, last_line_at: int, end: int) -> Iterator[Stretch]:
+    """A private key whose first line was cut off, as by `tail` or by the start of a diff's hunk."""
+    start = last_line_at
+    while start:
+        above = text.rfind("\n", 0, start - 1) + 1
+        if not re.compile(_LINE_OF_A_KEY).fullmatch(text, above, start - 1):
+            break
+        start = above
+    if start < last_line_at:
+        yield start, end
 
 
 def _logins(text: str, at: int, end: int) -> Iterator[Stretch]:

@@ -89,3 +89,27 @@ def test_a_silent_failure_of_a_shell_is_explained_and_its_log_is_said_to_be_empt
     assert (empty.returncode, empty.stdout) == (0, "")
     assert "transcript of hushed-1 is empty" in empty.stderr
     assert (full.stdout, full.stderr) == ("why\n", "")
+
+
+def test_a_secret_that_only_its_label_gives_away_reaches_no_message(machine, api, crew):
+    (machine.home / "secret").write_text(SECRET)
+    (machine.home / "backup.sh").write_text(
+        'export RESTIC_PASSWORD="$1"; : curl -u "me:$1"; : ":sftp,pass=$1:dir"; : mkdir -p dir\n'
+        "exit 1\n"
+    )
+    machine.action("backup", 'sh -x backup.sh "$(cat secret)"', "share_output = 'file'")
+    machine.serve()
+    crew("/run backup", "backup-1 failed")
+
+    tail = [
+        "+ export RESTIC_PASSWORD=•••",
+        "+ : curl -u me:•••",
+        "+ : :sftp,pass=•••:dir",
+        "+ : mkdir -p dir",
+        "+ exit 1",
+    ]
+    assert api.wait_message("backup-1 failed", chat=OPERATOR).code() == tail
+    log = crew("/log 1", "mkdir")
+    whole = machine.tap(log, "Whole transcript", "backup-1 failed", user=log.chat)
+    assert log.code()[:5] == whole.document.decode().splitlines() == tail
+    assert SECRET not in repr(api.calls)

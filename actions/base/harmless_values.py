@@ -1,0 +1,128 @@
+"""Tells what follows a label and is no secret: a placeholder, prose, or source code.
+
+Each test is narrow, since what passes one is shown. All are given short texts only.
+"""
+
+import re
+from functools import cache
+
+WORD_OF_A_NAME = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])"
+
+_PLACEHOLDER = r"""(?x)
+    [\W_]{0,3} | [*•.xX\#]+ | -?\d\d? | •••.*
+  | (?i: true | false | yes | no | on | off | none | null | nil | undefined | unset | empty
+       | required | optional | missing | invalid | expired | ok | n/a ) [.)]?
+  | (?: amd64 | arm64 | armhf | i386 ) (?: \ .* )?                   # dpkg's passwd:amd64
+  | [\[<(] (?: [a-z][a-z _'-]+ | [A-Z][A-Z _-]+ | \*+ ) [\]>)] \.?
+  | \$ (?: [A-Z_][A-Z\d_]+ | [a-z_]* (?: pass | pw | secret | token | key ) [a-z_]* | \w )
+  | \$+ (?: \{ [A-Za-z_{\d] .* \} | \( [A-Za-z<] .* \) )
+  | \{\{ .* \}\} | \#? \{ [A-Za-z_.]* (?: ![rs] )? \} | % (?: \( \w+ \) )? [sdrvq] (?: \\n )?
+  | (?: ~ | \.\.? | \$\w+ | \$\{\w+\} | /[a-z]{3,} | /Users ) / [\w./${}-]*
+"""
+_OPTION = r"--?[a-z][a-z\d-]{0,30}(?:=.*)?|-[A-Z]"
+
+_COMMON_WORDS = """
+    a about access after all also an and any are arg argument as at auth authentication available
+    bad base be been before being bool boolean but by bytes called can can't cannot change changed
+    char command completed config configured could created credentials data default denied dict
+    disabled do does done during either else empty enabled enter entered error exists exit expected
+    expired expires failed failing failure false field file flag for found from generated given has
+    hash have hidden id if in incorrect input instead int integer invalid is it its key late length
+    line list loaded may mismatch missing must muted name needed needs new no none not now null
+    number object of ok on only option optional options or parameter pass passed passphrase passwd
+    password paused permission please prompt provided pw pwd read redacted refreshed rejected
+    required reset result returns revoked rotated running saved secret see set should skipped
+    specified started str string success successful supplied switch text that the then this to
+    token too true type unable unbound unchanged unknown updated use used user username using val
+    valid value var variable was when which will with without wrong you your
+"""
+_ALSO_USED_AS_PASSWORDS = {"pass", "passphrase", "passwd", "password", "secret", "token"}
+_BEGINS_A_SENTENCE = r"\(?[A-Z][a-z]+,?|[a-z]+(?:ed|ing|ly|al)"
+
+_HUMP = r"(?: [A-Z][a-z]{2,}+ | [A-Z]{2,5}+ \b | I[dns] | O[fnr] | To | By )"
+_CAMEL_CASE = rf"(?> [A-Z]? [a-z]+ {_HUMP}* | [A-Z]+ )"
+_IDENTIFIER = rf"(?> [_$@]{{0,2}} {_CAMEL_CASE} (?: _ {_CAMEL_CASE} )* (?: 32 | 64 | 256 )? _? )"
+_REFERENCE = rf"(?> [&*!]{{0,2}} {_IDENTIFIER} (?: (?: \??\. | -> | :: ) {_IDENTIFIER} )* )"
+_EXPRESSION = rf"""(?x)
+    {_REFERENCE} (?: [(\[<] (?: $ | .* [)\]>,(\[{{] [;:,}}]? (?: $ | \s | \.\w ) )
+                   | \ (?: [-+*/%|?=] | \|\| | && | \?\? | [=!]==? | if | or | and | as ) \  )
+  | \w* [._] [\w.]+ \( (?: $ | ["'] | [a-z_.]+ [,() ] ) | [A-Za-z] [\w.]{{3,}} \( .* \) $
+  | (?: await | new | not | lambda | function | async | typeof | yield ) [\ (]
+  | (?: self | this | cls | args | opts | options | config | settings | process | os | var )
+    \. [A-Za-z_\#]
+  | [(\[{{] (?: $ | \s | ["'] [\w-]+ ["'] | [a-z_]+ [\s,.:] | [)\]}}] (?: $ | [\s,;)] ) )
+  | f ["'] | ` .* ` (?: $ | [\s,;)] )
+"""
+_LONE_REFERENCE = rf"""(?x)
+    (?P<name> {_REFERENCE} )
+    (?: (?P<punctuation> [,;)}}] [,;)\]}}:]* | \ }} \S* ) (?: \s .* )? | \s+ (?: \# | // ) .* )?
+"""
+_ASSIGNS_IN_CODE = r"""(?x)
+    \b (?: self | this ) \. \S+ \ = \ $ | ["'] \] \ = \ $
+  | (?: \b (?: const | let | var | my | final | String | auto ) \  | ^ [+-]? \s\s+ ) \S+ \ +=\ $
+"""
+_TYPE = r"[A-Z][a-z]+(?:Str|String|Type|Token|Key)"
+
+
+def is_a_placeholder(value: str) -> bool:
+    """It stands for a secret, says where one is, or says that there is none."""
+    return bool(re.fullmatch(_PLACEHOLDER, value))
+
+
+def is_a_metavariable(word: str) -> bool:
+    """As in `--password=PASSWORD`."""
+    return word.isupper() and all(map(is_common, re.split("[_-]", word.strip("[],."))))
+
+
+def is_no_argument(value: str) -> bool:
+    """What follows an option is the next option, or the words of a help text."""
+    word, _, rest = value.partition(" ")
+    is_plain = re.fullmatch(_OPTION, word) or is_a_metavariable(word) or _is_no_password(word)
+    return bool(is_plain) and not is_irregular(rest, 5)
+
+
+def is_common(word: str) -> bool:
+    """Among the words that messages and manuals put after `password`."""
+    return word.strip("().,:;!`'\"").lower() in _common_words()
+
+
+def is_prose(word: str, rest_of_the_line: str) -> bool:
+    """Such as `permission denied`, or the description of a parameter."""
+    further = rest_of_the_line.split()[1:6]
+    if not any(map(is_common, further)):
+        return _is_no_password(word) or is_a_metavariable(word)
+    return is_common(word) or bool(re.fullmatch(_BEGINS_A_SENTENCE, word))
+
+
+def is_code(start_of_the_line: str, rest_of_the_line: str) -> bool:
+    """An expression, a type, or a variable's name where a literal would have been quoted."""
+    if start_of_the_line.endswith(" => ") and not start_of_the_line.endswith("] => "):
+        return True
+    if re.match(_EXPRESSION, rest_of_the_line):
+        return True
+    if not (reference := re.fullmatch(_LONE_REFERENCE, rest_of_the_line)):
+        return False
+    name = reference["name"]
+    if start_of_the_line.endswith(": ") and re.fullmatch(_TYPE, name):
+        return True
+    if not (reference["punctuation"] or re.search(_ASSIGNS_IN_CODE, start_of_the_line)):
+        return False
+    if len(name) < 5 or "." in name or start_of_the_line.rstrip("=: ").endswith(name):
+        return True
+    is_capitalised = name[0].isupper() and not name.isupper()
+    return not is_capitalised and any(map(is_common, re.findall(WORD_OF_A_NAME, name)))
+
+
+def is_irregular(text: str, length: int) -> bool:
+    """Whether it has that many letters and digits in a row that spell no name and no number."""
+    regular = re.compile(rf"(?x) \d+ | {_IDENTIFIER} | [A-Z]{{2,5}} {_CAMEL_CASE}")
+    return not all(map(regular.fullmatch, re.findall(rf"[A-Za-z\d]{{{length},}}", text)))
+
+
+def _is_no_password(word: str) -> bool:
+    return is_common(word) and word not in _ALSO_USED_AS_PASSWORDS
+
+
+@cache
+def _common_words() -> frozenset[str]:
+    return frozenset(_COMMON_WORDS.split())
