@@ -3,11 +3,12 @@
 import io
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from actions.base.fingerprint import Fingerprint
 from actions.base.masking import mask, showable
 from actions.keeper import files, transcript
 from actions.runs.folder import Masks, RunFolder, Spec
@@ -15,15 +16,19 @@ from actions.runs.folder import Masks, RunFolder, Spec
 TAIL_LINES = 5
 
 _WINDOW = 1 << 16
+_CONTEXT = _WINDOW // 4
+"""How far before a piece of output a secret's label, or a private key's first line, may be."""
+_LONG_LINE = _WINDOW // 8
 _GAP = re.compile(re.escape(transcript.GAP).replace(b"%d", rb"(\d+)"))
 
 
 def tail(folder: RunFolder) -> list[str]:
-    with _from_the_end(folder, _WINDOW) as (file, masked):
-        is_whole = file.tell() == 0
-        first, *rest = masked(file.read(_WINDOW)).split("\n")
-    if not is_whole:  # The first line may begin in the middle of a secret.
-        first = f"…{first[-80:]}" if len(first) > _WINDOW // 8 else ""
+    with _transcript(folder) as (file, secrets):
+        before = _skip_to_the_last(file, _WINDOW)
+        end = _without_torn_lines(file.read(_WINDOW))
+    first, *rest = showable(_text(end), secrets, after=_text(before)).split("\n")
+    if before:  # The first line may begin in the middle of a secret.
+        first = f"…{first[-80:]}" if len(first) > _LONG_LINE else ""
     return [line.rstrip() for line in (first, *rest) if line.strip()][-TAIL_LINES:]
 
 
@@ -46,11 +51,12 @@ def end_of(log: Path) -> str:
 
 def whole(folder: RunFolder, limit: int) -> bytes:
     content = bytearray()
-    with _from_the_end(folder, limit) as (file, masked):
-        if file.tell():
-            file.readline()
-        for piece in _pieces(file):
-            content += masked(piece).encode()
+    with _transcript(folder) as (file, secrets):
+        if skipped := _skip_to_the_last(file, limit):
+            skipped += file.readline()
+        for before, piece in _pieces(file, skipped):
+            text = _text(_without_torn_lines(piece))
+            content += showable(text, secrets, after=_text(before)).encode()
     return bytes(content[-limit:])
 
 
@@ -60,37 +66,55 @@ def beginning_of(folder: RunFolder, name: str, limit: int) -> bytes:
     if masks is None:
         return b""
     with suppress(OSError), (folder.path / name).open("rb") as file:
-        for piece in _pieces(file):
+        for before, piece in _pieces(file):
             if len(content) + len(piece) > limit:
                 return bytes(content) + b"\n[The rest is left out: it is too long to send.]\n"
-            text = mask(piece.decode(errors="surrogateescape"), masks.secrets)
+            text = mask(piece.decode(errors="surrogateescape"), masks.secrets, after=_text(before))
             content += text.encode(errors="surrogateescape")
     return bytes(content)
 
 
-def _pieces(file: BinaryIO) -> Iterator[bytes]:
-    """One long match of a pattern would hold up every other thread."""
-    while piece := b"".join(file.readlines(_WINDOW)):
-        while piece.rfind(b"-----BEGIN") > piece.rfind(b"-----END") and (more := file.readline()):
-            piece += more  # A private key is known only as a whole.
-            if len(piece) > 2 * _WINDOW:
-                break
-        yield piece
+def _pieces(file: BinaryIO, before: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
+    """Each with what came before it. One long match of a pattern would hold up other threads."""
+    piece = b"".join(file.readlines(_WINDOW))
+    while piece:
+        following = b"".join(file.readlines(_WINDOW))
+        if _GAP.search(piece[-100:] + following[:100]):  # It stays with the lines that it tore.
+            piece, following = piece + following, b"".join(file.readlines(_WINDOW))
+        yield before[-_CONTEXT:], piece
+        before, piece = piece, following
 
 
 @contextmanager
-def _from_the_end(
-    folder: RunFolder, size: int
-) -> Iterator[tuple[BinaryIO, Callable[[bytes], str]]]:
-    """The last `size` bytes. Without the run's fingerprints nothing can safely be shown."""
+def _transcript(folder: RunFolder) -> Iterator[tuple[BinaryIO, Sequence[Fingerprint]]]:
+    """Without the run's fingerprints nothing can safely be shown."""
     file: BinaryIO = io.BytesIO()
     secrets = []
     with suppress(OSError):
         if masks := folder.read(files.SPEC, Masks):
             secrets, file = masks.secrets, folder.transcript.open("rb")
     with file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - size))
-        yield file, lambda output: showable(output.decode(errors="replace"), secrets)
+        yield file, secrets
+
+
+def _skip_to_the_last(file: BinaryIO, size: int) -> bytes:
+    """Returns the end of what was skipped."""
+    start = max(0, file.seek(0, os.SEEK_END) - size)
+    return file.read(start - file.seek(max(0, start - _CONTEXT)))
+
+
+def _without_torn_lines(output: bytes) -> bytes:
+    """A transcript's gap may cut a secret in two, or part it from its label."""
+    if not (gap := _GAP.search(output)):
+        return output
+    head, rest = output[: gap.start()], output[gap.end() :]
+    whole_to = max(head.rfind(b"\n"), len(head) - _LONG_LINE, 0)
+    torn_to = min(len(rest.partition(b"\n")[0]) + 1, _LONG_LINE)
+    return head[:whole_to] + gap[0] + rest[torn_to:]
+
+
+def _text(output: bytes) -> str:
+    return output.decode(errors="replace")
 
 
 class Follower:

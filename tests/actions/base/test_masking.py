@@ -2,6 +2,7 @@ import json
 import os
 import random
 import re
+import shlex
 import string
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 
 from actions.base.fingerprint import fingerprints
 from actions.base.masking import MASK, mask, secret_values, showable
+from actions.keeper.transcript import GAP
 from actions.runs import output
 from tests.rig.running import finish
 
@@ -266,3 +268,43 @@ async def test_a_key_is_masked_wherever_it_falls_in_a_whole_transcript(machine, 
 async def test_a_traced_password_does_not_reach_the_tail(machine, app):
     machine.action("job", "bash -xc ': \"$DB_PASSWORD\"'", 'env.DB_PASSWORD = "it\'s-a-secret"')
     assert output.tail(app.folder(await finish(app, "job"))) == [f"+ : '{MASK}'"]
+
+
+async def test_secrets_that_a_script_reads_for_itself_do_not_reach_its_tail(machine, app):
+    (machine.home / "secret").write_text("from-a-file-1")
+    script = 'S=$(cat secret); set -x; export RESTIC_PASSWORD="$S"; : mysqldump -p"$S"; : -p dir'
+    machine.action("job", script)
+    folder = app.folder(await finish(app, "job"))
+    shown = [f"+ export RESTIC_PASSWORD={MASK}", f"+ : mysqldump -p{MASK}", "+ : -p dir"]
+    assert output.tail(folder) == shown
+    assert output.whole(folder, 1000).decode().splitlines() == shown
+
+
+async def test_a_labelled_secret_is_not_stored_with_the_command(machine, app):
+    machine.action("job", "PGPASSWORD='a b c' true --password hunter2")
+    run = await finish(app, "job")
+    assert shlex.split(run.command)[-1] == f"PGPASSWORD='{MASK}' true --password {MASK}"
+
+
+async def test_a_secret_is_masked_wherever_the_reading_of_a_transcript_cuts_it(machine, app):
+    machine.action("job", "true")
+    folder = app.folder(await finish(app, "job"))
+    said = "tool --password \\\n  hunter2\npassword: |\n  hunter2\n  hunter2\n"
+    for cut in range(0, len(said), 6):
+        folder.transcript.write_text(f"{said}{' ' * (65536 - len(said) + cut)}")
+        assert "nter2" not in "".join(output.tail(folder))
+        assert b"nter2" not in output.whole(folder, 65536)
+        folder.transcript.write_text(f"{'.' * (65535 - cut)}\n{said}")
+        assert b"nter2" not in output.whole(folder, 10**6)
+        assert b"nter2" not in output.beginning_of(folder, folder.transcript.name, 10**6)
+
+
+@pytest.mark.parametrize("filler", [0, 65500, 65515, 65525])
+async def test_the_lines_that_a_transcripts_gap_has_torn_are_not_shown(machine, app, filler):
+    machine.action("job", "true", "env.API_TOKEN = 'not-for-chat'")
+    folder = app.folder(await finish(app, "job"))
+    head, gap = b"." * filler + b"\nfirst\nnot-for-c", GAP % 5000
+    folder.transcript.write_bytes(head + gap + b"WORD=hunter2\nlast\n")
+    shown = ["first", gap.decode().strip(), "last"]
+    assert output.tail(folder)[-3:] == shown
+    assert output.whole(folder, 10**6).decode().splitlines()[-3:] == shown
