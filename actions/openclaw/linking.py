@@ -13,14 +13,14 @@ from actions.openclaw.config import (
     OpenClawConfig,
 )
 
-Value = bool | str | tuple[str, ...]
+_Written = bool | str | tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class ConfigChange:
     key: str
-    old: Value
-    new: Value
+    old: _Written
+    new: _Written
 
 
 def changes_to_link(config: OpenClawConfig, agents: Sequence[str]) -> list[ConfigChange]:
