@@ -99,6 +99,8 @@ async def settle(tx: Writer, arrival: Arrival, highest_folder: int, now: float) 
     await _go_on_after(tx, "outbox", max(each.notices for each in known))
     if arrival.has_missed_something:
         await marks.put(tx, _KIND, _RESTORED_AT, now)
+        for kind, kept in watermarks.kept_marks(residence.home, residence.state_dir).items():
+            await marks.replace_kind(tx, kind, kept)
     await _count_the_commit(tx, residence)
 
 
@@ -124,14 +126,25 @@ async def highest_run(db: Reader) -> int:
     return max(await runs.last_number(db), await marks.get(db, _KIND, _HIGHEST_RUN) or 0)
 
 
-async def restored_at(db: Reader) -> float:
-    """When it was last found to be a copy, or to follow a loss. 0 if never."""
-    return float(await marks.get(db, _KIND, _RESTORED_AT) or 0)
+async def restored_at(db: Reader, now: float) -> float:
+    """When it was last found to be a copy, or to follow a loss. 0 if never.
+
+    Also 0 if the clock has been set back to before that, or all that is new would look older.
+    """
+    at = float(await marks.get(db, _KIND, _RESTORED_AT) or 0)
+    return at if at <= now else 0
 
 
 async def note_removal(tx: Writer, password: str) -> None:
     if residence := _residence(await marks.of_kind(tx, _KIND)):
         tx.if_done(partial(watermarks.note_removal, residence.home, password))
+
+
+async def keep_over_a_restore(tx: Writer, *kinds: str) -> None:
+    """After a restore or a loss, the marks of these kinds are put back as they are now."""
+    if residence := _residence(await marks.of_kind(tx, _KIND)):
+        by_kind = {kind: await marks.of_kind(tx, kind) for kind in kinds}
+        tx.if_done(partial(watermarks.keep_marks, residence.home, residence.state_dir, by_kind))
 
 
 @asynccontextmanager

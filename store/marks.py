@@ -27,10 +27,13 @@ async def drop(tx: Writer, kind: str, name: str) -> None:
 
 
 async def copy(tx: Writer, kind: str, new_names: Mapping[str, str]) -> None:
-    """Give each new name the mark of its old name, or none if that has none."""
+    """Give each new name the mark of its old name. One that has passed on its own loses that."""
     before = await of_kind(tx, kind)
     for old, new in new_names.items():
-        await (put(tx, kind, new, before[old]) if old in before else drop(tx, kind, new))
+        if old in before:
+            await put(tx, kind, new, before[old])
+        elif new in new_names:
+            await drop(tx, kind, new)
 
 
 async def replace_kind(tx: Writer, kind: str, values: dict[str, Any]) -> None:

@@ -6,16 +6,19 @@ Nothing here raises: without a watermark we only know less.
 """
 
 import hashlib
+import json
 import os
 from contextlib import suppress
 from dataclasses import astuple, dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 FOLDER = ".local/share/runvigil/watermarks"
 """In the home. No XDG variable moves it, since cron has none of them."""
 
 _REMOVED = "removed"
+_MARKS = "marks.json"
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -57,6 +60,19 @@ def raise_to(home: str, state_dir: str, reached: Watermark) -> None:
         for lower in _in(folder):
             if lower < reached:
                 (folder / str(lower)).unlink(missing_ok=True)
+
+
+def keep_marks(home: str, state_dir: str, by_kind: dict[str, dict[str, Any]]) -> None:
+    file = _folder_of(home, state_dir) / _MARKS
+    with suppress(OSError):
+        (draft := file.with_suffix(f".{os.getpid()}")).write_text(json.dumps(by_kind))
+        draft.replace(file)
+
+
+def kept_marks(home: str, state_dir: str) -> dict[str, dict[str, Any]]:
+    with suppress(OSError, ValueError):
+        return dict(json.loads((_folder_of(home, state_dir) / _MARKS).read_bytes()))
+    return {}
 
 
 def note_removal(home: str, password: str) -> None:

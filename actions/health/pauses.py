@@ -47,6 +47,8 @@ async def put(tx: Writer, actions: Iterable[str], now: float, until: float) -> N
         spans = [(start, end) for start, end in (*past, (now, until)) if start < end]
         stored = [(start, None if end == FOR_GOOD else end) for start, end in spans[-_KEPT:]]
         await timed_marks.put(tx, _PAUSED, action, stored)
+    # Or an imported line that had been paused since the copy would run beside cron's own.
+    await timed_marks.keep_over_a_restore(tx, _PAUSED)
 
 
 async def rename(tx: Writer, new_names: Mapping[str, str], declared: Set[str]) -> None:
@@ -58,3 +60,4 @@ async def rename(tx: Writer, new_names: Mapping[str, str], declared: Set[str]) -
     latest = {old: new_names.get(new, new) for old, new in earlier.items()} | {**new_names}
     given_up = {old: new for old, new in latest.items() if old not in declared and new in declared}
     await marks.replace_kind(tx, _RENAMED, given_up)
+    await timed_marks.keep_over_a_restore(tx, _PAUSED)

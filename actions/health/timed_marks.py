@@ -10,7 +10,7 @@ from typing import Any
 
 from actions.base import clock
 from actions.base.clock import Moment
-from store import marks
+from store import lineage, marks
 from store.database import Reader, Writer
 
 
@@ -38,6 +38,10 @@ async def drop(tx: Writer, kind: str, name: str) -> None:
 async def copy(tx: Writer, kind: str, new_names: Mapping[str, str]) -> None:
     await marks.copy(tx, kind, new_names)
     await marks.copy(tx, _moments(kind), new_names)
+
+
+async def keep_over_a_restore(tx: Writer, kind: str) -> None:
+    await lineage.keep_over_a_restore(tx, kind, _moments(kind))
 
 
 def _moments(kind: str) -> str:

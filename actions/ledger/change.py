@@ -71,7 +71,7 @@ async def commit(tx: Writer, change: Change) -> bool:
         await ledger.note(tx, event)
     for notice in change.notices:
         await outbox.post(tx, notice)
-    if change.dispatches and _is_unseen_since(change, await lineage.restored_at(tx)):
+    if change.dispatches and _is_unseen_since(change, await lineage.restored_at(tx, change.now)):
         why = "not sent: nothing has been seen of this work since the restore"
         await ledger.note(tx, EntryEvent(change.entry.number, change.now, "dispatch", why))
         return True

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.base.values import as_number
 from bot.chat.registry import COMMANDS
@@ -11,7 +12,7 @@ from store.database import Reader
 
 async def check_the_text(db: Reader, words: Sequence[str], sent_at: float | None) -> None:
     """Telegram sends an update again if the lost database took it and never confirmed it."""
-    if COMMANDS[words[0]][0].has_effect and _is_before(sent_at, await lineage.restored_at(db)):
+    if COMMANDS[words[0]][0].has_effect and _is_before(sent_at, await _restored_at(db)):
         cause = "That was sent before the database was restored, and may have been done"
         raise Refusal(cause, "Nothing was done now. Send it again if you still want it.")
 
@@ -19,12 +20,16 @@ async def check_the_text(db: Reader, words: Sequence[str], sent_at: float | None
 async def check_the_button(db: Reader, words: Sequence[str], shown_at: float | None) -> None:
     """A new machine cannot know which ids the old one has given out since the copy."""
     number = as_number(words[1]) if words[1:] and words[0] != "work" else None
-    if number and _is_before(shown_at, restored_at := await lineage.restored_at(db)):
+    if number and _is_before(shown_at, restored_at := await _restored_at(db)):
         run = await runs.by_number(db, number)
         first = run and (await runs.by_number(db, run.first_attempt or 0) or run)
         if first and (await runs.root_of(db, first)).triggered_at > restored_at:
             cause = "That button is from before a restore, and its number is another run's now"
             raise Refusal(cause, "Send the command again.")
+
+
+async def _restored_at(db: Reader) -> float:
+    return await lineage.restored_at(db, clock.now().at)
 
 
 def _is_before(date: float | None, restored_at: float) -> bool:

@@ -137,4 +137,6 @@ async def _store_lost(d: Draft, lost: StoreLost) -> Composed:
     db = d.app.store.read
     in_trouble = [job.name for job in await jobs.everything(db) if job.told != "ok"]
     joined = [each.name for each in await machines.everything(db) if not each.invitation]
-    return restores.store_lost(lost, in_trouble, joined if d.app.settings.fleet else None, d.view)
+    paused = [time.action for time in await d.upcoming() if time.paused]
+    hubs_machines = joined if d.app.settings.fleet else None
+    return restores.store_lost(lost, in_trouble, paused, hubs_machines, d.view)

@@ -13,7 +13,11 @@ _ROOM_FOR_NAMES = 50
 
 
 def store_lost(
-    lost: StoreLost, in_trouble: Sequence[str], machines: Sequence[str] | None, view: LocalTime
+    lost: StoreLost,
+    in_trouble: Sequence[str],
+    paused: Sequence[str],
+    machines: Sequence[str] | None,
+    view: LocalTime,
 ) -> Message:
     """`machines` is None but on a hub."""
     taken_up = f"{counted(lost.runs, 'run')} taken up again from the run folders"
@@ -29,9 +33,8 @@ def store_lost(
         _naming("In trouble, as far as is known: ", in_trouble, worth=60),
         _roster(machines),
         _naming("Removed since, and kept out: ", lost.kept_out, worth=80),
-        line(
-            "Missed times are skipped. Later pauses, mutes and ledger entries are lost.", worth=40
-        ),
+        _naming("Paused: ", paused, worth=55),
+        line("Missed times are skipped. Later mutes and ledger entries are lost.", worth=40),
         buttons=[STATUS, None if machines is None else MACHINES],
     )
 

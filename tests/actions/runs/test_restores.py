@@ -541,7 +541,7 @@ def test_work_that_was_open_in_the_copy_starts_no_action(machine, api):
 def test_the_message_keeps_its_names_and_its_limit():
     names = [f"{'n' * 40}-{number}" for number in range(1000)]
     lost = StoreLost(9999, 999, 999, True, 1e9, names, names, 999, names)
-    told = store_lost(lost, names, names, LocalTime(2e9, UTC)).fitted().text
+    told = store_lost(lost, names, names, names, LocalTime(2e9, UTC)).fitted().text
     assert len(told) < 500
     assert all(part in told for part in ("will not start", "no longer watched", "The hub now has"))
 

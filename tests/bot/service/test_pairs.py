@@ -7,6 +7,7 @@ from actions.base.durations import DAY, HOUR
 from actions.runs import retention
 from tests.actions.jobs.test_pauses import YEARLY, pause, unpause
 from tests.actions.runs.test_retention import prune_all
+from tests.rig.backups import COPIED_OVER, DATABASE_LOST, SAVED, each_of
 from tests.rig.machine import until, wait_for
 from tests.rig.running import ended, finish, latest, pending_kinds, retried, start
 
@@ -146,3 +147,87 @@ def test_pruning_makes_up_for_a_nights_sleep_and_follows_a_clock_that_is_put_rig
     leapt = after(evening, 400 * DAY, HOUR)
     assert leapt.at == DAY
     assert after(leapt, 2 * HOUR, 2 * HOUR).at == 2 * HOUR
+
+
+def paused(machine):
+    return {job["name"]: job["paused"] for job in machine.json("jobs")["jobs"]}
+
+
+@each_of(SAVED, COPIED_OVER, DATABASE_LOST)
+def test_a_restore_neither_ends_a_pause_nor_brings_one_back(machine, way):
+    machine.action("backup", "echo backup", YEARLY)
+    machine.run("pause", "backup")
+    way.take(machine)
+    machine.run("unpause", "backup")
+    (machine.home / "crontab").write_text("* * * * * ./dump.sh\n")
+    machine.run("import-crontab", "crontab", "--write")
+    way.put_back(machine)
+    assert paused(machine) == {"backup": False, "dump": True}
+    machine.serve()
+    machine.api.wait_message("restored", "Paused: dump")
+
+
+def test_a_copy_from_before_a_renaming_follows_it(machine):
+    machine.action("dump", "false", YEARLY)
+    machine.run("run", "dump", "--wait")
+    SAVED.take(machine)
+    machine.file.write_text(machine.file.read_text().replace("actions.dump", "actions.backup"))
+    machine.run("pause", "backup")
+    SAVED.put_back(machine)
+    [job] = machine.json("jobs")["jobs"]
+    assert (job["name"], job["health"], job["paused"]) == ("backup", "failing", True)
+
+
+def test_a_clean_up_that_was_still_to_come_in_a_copy_is_not_repeated(machine):
+    backup(machine)
+    machine.run("run", "backup")
+    wait_for((machine.home / "begun").exists)
+    SAVED.take(machine)
+    machine.touch("go")
+    machine.ended("backup-1")
+    wait_for(lambda: not machine.keepers())
+    SAVED.put_back(machine)
+    machine.serve()
+    machine.api.wait_message("restored", "backup-1")
+    assert machine.run("self-test").returncode == 0
+    machine.drain()
+    assert (tidied(machine), machine.api.matching("❌")) == (["old completed"], [])
+
+
+def test_the_id_of_a_run_that_was_pruned_since_the_copy_does_not_come_again(machine):
+    machine.configure(top="keep = '0.1s'")
+    machine.action("job", "true")
+    SAVED.take(machine)
+    service = machine.serve()
+    assert machine.json("run", "job", "--wait")["run_id"] == "job-1"
+    wait_for(lambda: machine.run_ids() == [])
+    service.terminate()
+    service.wait()
+    SAVED.put_back(machine)
+    assert machine.json("run", "job", "--wait")["run_id"] == "job-2"
+
+
+@pytest.mark.parametrize("jump", [DAY, -DAY])
+def test_a_copy_is_known_whatever_the_clock_says(machine, serve_here, move_clock, jump):
+    machine.action("job", "echo tried >> tries; false", "retries = 1\nretry_delay = '1h'")
+    machine.run("run", "job")
+    wait_for(lambda: machine.run("status") and len(machine.run_ids()) == 2)
+    SAVED.take(machine)
+    SAVED.put_back(machine)
+    move_clock(at=jump, tick=2 * HOUR)
+    serve_here()
+    machine.api.wait_message("restored", "will not start: job-2")
+    assert (machine.home / "tries").read_text() == "tried\n"
+
+
+def test_commands_are_heard_when_the_clock_is_put_right_after_a_restore(
+    machine, serve_here, move_clock
+):
+    machine.action("job", "true")
+    SAVED.take(machine)
+    SAVED.put_back(machine)
+    move_clock(at=DAY)
+    serve_here()
+    machine.api.wait_message("restored")
+    move_clock()
+    machine.ask("/run job", "job-1")
