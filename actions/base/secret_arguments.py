@@ -17,27 +17,27 @@ _GAP = r"""(?: \\?["']? ,? (?> (?: \s | \\\n ){1,60} ) | \\?["'] , )"""
 _ARGUMENT = rf"{_GAP} [^\s,]{{1,200}}+"
 
 
-class _Usage:
+class _PasswordOption:
     def __init__(self, programs: str, label: str, gap: str, login: str = "") -> None:
         """With `login`, the argument is a user's name, that character, and the password."""
         self.programs, self.login = programs, login
         self.lead = rf"""(?x) (?<= [\s"'] ) (?: {label} ) {gap}"""
 
 
-def _option(programs: str, names: str, login: str = "") -> _Usage:
+def _option(programs: str, names: str, login: str = "") -> _PasswordOption:
     """Its value is apart from it, joined to it, or after `=`."""
-    return _Usage(programs, names, f"(?: {_GAP} | = )?", login)
+    return _PasswordOption(programs, names, f"(?: {_GAP} | = )?", login)
 
 
-def _joined(programs: str, names: str) -> _Usage:
+def _joined(programs: str, names: str) -> _PasswordOption:
     """Given alone, it asks for the password. `docker` and `find` name these programs too."""
-    return _Usage(
+    return _PasswordOption(
         programs, names, r"(?! \s | \d+:\d | (?: rint0? | rintf | rune | erm | ath ) \b )"
     )
 
 
-def _after(programs: str, words: str) -> _Usage:
-    return _Usage(programs, words, _GAP)
+def _after(programs: str, words: str) -> _PasswordOption:
+    return _PasswordOption(programs, words, _GAP)
 
 
 _FIRST_OF_SSHPASS = (
@@ -70,7 +70,7 @@ _RULES = (
     _after("rclone", "obscure | reveal"),
     _after("rabbitmqctl", f"(?: add_user | change_password ) {_ARGUMENT}"),
     _after("htpasswd", f"-[a-zA-Z]{{0,3}}b[a-zA-Z]{{0,3}} {_ARGUMENT} {_ARGUMENT}"),
-    _Usage("sqlplus|expdp|impdp|rman", r"\w{1,40} /", r"(?= \S{1,200} @ )"),
+    _PasswordOption("sqlplus|expdp|impdp|rman", r"\w{1,40} /", r"(?= \S{1,200} @ )"),
 )
 _PROGRAM = (
     r"(?<![\w.=@:-])"
