@@ -153,7 +153,8 @@ class App:
         """Once for each version of the settings, before anything goes by its names."""
         may_be_half_saved = self.slip and self.slip.written is self.settings
         if (settings := self.settings) is not self._followed and not may_be_half_saved:
-            await renames.follow(self.store, settings.actions)
+            is_the_service = self.runner.queueing.is_the_services
+            await renames.follow(self.store, settings.catalogue, is_the_service=is_the_service)
             self._followed = settings
 
     async def named_run(self, word: str) -> Run:
@@ -183,8 +184,9 @@ class App:
         try:
             catalogue = await self.catalogue_for(run.action)
             launch = catalogue.unguarded_launch(run.action, run.choices)
-        except (KeyError, Refusal):
-            gone = "its action is no longer in the settings"
+        except (KeyError, Refusal) as error:
+            what = "action is" if isinstance(error, KeyError) else "choices are"
+            gone = f"its {what} no longer in the settings"
             return Launch(name=run.action, action=self.settings.defaults, launch_error=gone)
         if (self.folder(run).path / files.SPEC).exists():
             return replace(launch, is_frozen=True)

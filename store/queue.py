@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import replace
 
 from store import runs
 from store.database import THESE, Reader, Writer
@@ -143,6 +144,19 @@ async def pause(tx: Writer, run: Run) -> None:
         await tx.change("DELETE FROM locks WHERE run = ?", run.number)
         sql = f"UPDATE runs SET behind = NULL WHERE behind = ? AND {_WAITING}"
         await tx.change(sql, run.number)
+
+
+async def add_locks(tx: Writer, run: Run, locks: list[str]) -> None:
+    """To a live run, whose action has come to have them."""
+    run = replace(run, locks=sorted({*run.locks, *locks}))
+    await tx.change("UPDATE runs SET locks = ? WHERE number = ?", run.locks, run.number)
+    if run.waiting_for not in (ITS_PAUSE, ITS_RETRY):
+        await _put_locks(tx, run, is_held=not run.waiting_for)
+
+
+async def paused_retries(db: Reader, job_key: str) -> list[Run]:
+    source = f"{_SCHEDULED} AND waiting_for = ? AND streak_key = ? AND attempt > 1"
+    return await db.all(Run, source, ITS_PAUSE, job_key)
 
 
 async def count_its_wait_from(tx: Writer, run: Run, boot: str, tick: float) -> None:

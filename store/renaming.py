@@ -1,9 +1,11 @@
 """Moves an action's runs and jobs to its new name. A run keeps its id."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
-from store.database import Writer
+from store import marks
+from store.database import Reader, Writer
 
+_NEW_NAMES = "renamed"
 _RENAMED = "?2 || substr({}, length(?1) + 1)"
 _ITS_JOBS = "key >= ?1 AND key < ?1 || '!' AND action = ?1"
 """A job's key is its action's name, and after a space its choices."""
@@ -24,9 +26,22 @@ _MOVES = (
 )
 
 
-async def rename(tx: Writer, new_names: Mapping[str, str]) -> None:
+async def rename(tx: Writer, new_names: Mapping[str, str], declared: Set[str]) -> None:
     """A name that is given up and taken at once, as in a swap, is set aside first."""
     aside = {old: f"~{old}" for old in new_names.keys() & new_names.values()}
     for old, new in [*aside.items(), *((aside.get(o, o), n) for o, n in new_names.items())]:
         for statement in _MOVES:
             await tx.change(statement, old, new)
+    earlier = await given_up(tx)
+    latest = {old: new_names.get(new, new) for old, new in earlier.items()} | {**new_names}
+    kept = {old: new for old, new in latest.items() if old not in declared and new in declared}
+    await marks.replace_kind(tx, _NEW_NAMES, kept)
+
+
+async def given_up(db: Reader) -> dict[str, str]:
+    """Today's name for each old one. A driver, or a service that has yet to reload, has those."""
+    return await marks.of_kind(db, _NEW_NAMES)
+
+
+async def todays_name(db: Reader, name: str) -> str:
+    return str(await marks.get(db, _NEW_NAMES, name) or name)

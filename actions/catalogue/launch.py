@@ -90,6 +90,8 @@ class Launch:
     """Set for an action that a result has offered."""
     outcome: State | None = None
     """For a clean-up, that of its pipeline."""
+    is_approved: bool = False
+    """Someone has said yes to it, though its own action may not ask for that."""
     launch_error: str | None = None
     """Why it cannot start. It still becomes a run, so that the failure is recorded and told."""
     reader: Callable[[Any], Any] | None = field(default=None, metadata=UNSTORED)
@@ -169,9 +171,14 @@ class Launch:
         return self.environment | ({OUTCOME: self.outcome} if self.outcome else {})
 
     @property
+    def members(self) -> list["Launch"]:
+        """Its steps or its roles."""
+        return []
+
+    @property
     def by_step(self) -> dict[str, "Launch"]:
-        """Its steps by their names, and itself under "", which no renaming changes."""
-        return {"": self}
+        """Its members by their names, and itself under "", which no renaming changes."""
+        return {"": self} | {member.name: member for member in self.members}
 
     @property
     def all_secrets(self) -> list[Fingerprint]:

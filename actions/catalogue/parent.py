@@ -56,8 +56,8 @@ class ParentLaunch(Launch):
         return self.environment | {_FOR_THE_STEPS: json.dumps(extras)}
 
     @property
-    def by_step(self) -> dict[str, Launch]:
-        return super().by_step | {step.name: step for step in self.steps}
+    def members(self) -> list[Launch]:
+        return self.steps
 
     @property
     def all_secrets(self) -> list[Fingerprint]:

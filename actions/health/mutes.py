@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from actions.health import timed_marks
+from actions.health.timed_marks import MUTE
 from store.database import Reader, Writer
 from store.jobs import Job
 
 EVERYTHING = "*"
-
-_MUTE = "mute"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,16 +28,16 @@ def targets_of(job: Job) -> list[str]:
 
 
 async def read(db: Reader) -> Mutes:
-    stored = await timed_marks.read(db, _MUTE)
+    stored = await timed_marks.read(db, MUTE)
     return Mutes({target: end - set_back for target, (end, set_back) in stored.items()})
 
 
 async def put(tx: Writer, target: str, until: float) -> None:
-    await timed_marks.put(tx, _MUTE, target, until)
+    await timed_marks.put(tx, MUTE, target, until)
 
 
 async def drop(tx: Writer, target: str) -> None:
-    await timed_marks.drop(tx, _MUTE, target)
+    await timed_marks.drop(tx, MUTE, target)
 
 
 async def rename(tx: Writer, new_names: Mapping[str, str]) -> None:
@@ -48,6 +47,6 @@ async def rename(tx: Writer, new_names: Mapping[str, str]) -> None:
         action, space, choices = target.partition(" ")
         if action in new_names:
             targets[target] = new_names[action] + space + choices
-    await timed_marks.copy(tx, _MUTE, targets)
+    await timed_marks.copy(tx, MUTE, targets)
     for target in targets.keys() - targets.values():
         await drop(tx, target)

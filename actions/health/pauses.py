@@ -4,14 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from actions.health import timed_marks
-from store import marks
+from actions.health.timed_marks import PAUSED
+from store import renaming
 from store.database import Reader, Writer
 
 FOR_GOOD = float("inf")
 
 
-_PAUSED = "paused"
-_RENAMED = "renamed"
 _KEPT = 20
 
 
@@ -29,14 +28,14 @@ class Pauses:
 
 async def read(db: Reader, now: float) -> Pauses:
     spans = {}
-    for action, (stored, set_back) in (await timed_marks.read(db, _PAUSED)).items():
+    for action, (stored, set_back) in (await timed_marks.read(db, PAUSED)).items():
         pairs = [(0, None)] if stored is True else stored  # 0.1.0 stored only that it is paused.
         # One with no end holds now, even if the machine has booted with a clock that is behind.
         spans[action] = [
             (start - set_back, end - set_back) if end else (min(start - set_back, now), FOR_GOOD)
             for start, end in pairs
         ]
-    return Pauses(spans, await marks.of_kind(db, _RENAMED))
+    return Pauses(spans, await renaming.given_up(db))
 
 
 async def put(tx: Writer, actions: Iterable[str], now: float, until: float) -> None:
@@ -46,18 +45,14 @@ async def put(tx: Writer, actions: Iterable[str], now: float, until: float) -> N
         past = [(start, min(end, now)) for start, end in known.spans.get(action, ())]
         spans = [(start, end) for start, end in (*past, (now, until)) if start < end]
         stored = [(start, None if end == FOR_GOOD else end) for start, end in spans[-_KEPT:]]
-        await timed_marks.put(tx, _PAUSED, action, stored)
+        await timed_marks.put(tx, PAUSED, action, stored)
     # Or an imported line that had been paused since the copy would run beside cron's own.
-    await timed_marks.keep_over_a_restore(tx, _PAUSED)
+    await timed_marks.keep_over_a_restore(tx, PAUSED)
 
 
 async def rename(tx: Writer, new_names: Mapping[str, str], declared: Set[str]) -> None:
     """An old name that is still declared stays paused too: nothing starts for a renaming."""
-    await timed_marks.copy(tx, _PAUSED, new_names)
+    await timed_marks.copy(tx, PAUSED, new_names)
     for old in new_names.keys() - declared:
-        await timed_marks.drop(tx, _PAUSED, old)
-    earlier = await marks.of_kind(tx, _RENAMED)
-    latest = {old: new_names.get(new, new) for old, new in earlier.items()} | {**new_names}
-    given_up = {old: new for old, new in latest.items() if old not in declared and new in declared}
-    await marks.replace_kind(tx, _RENAMED, given_up)
-    await timed_marks.keep_over_a_restore(tx, _PAUSED)
+        await timed_marks.drop(tx, PAUSED, old)
+    await timed_marks.keep_over_a_restore(tx, PAUSED)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from actions.base.durations import HOUR
 from actions.base.refusal import Refusal
@@ -27,7 +27,7 @@ class Occasion:
     key: str
     is_late: bool
     """It comes with the service's return, as many others may."""
-    left: list[list[str]] | None = None
+    left: list[list[str]] = field(default_factory=list)
     """Once it has been begun, the choices of each run that is still owed."""
 
 
@@ -69,7 +69,7 @@ class Starter:
 
     async def begin(self, name: str, occasion: Occasion) -> None:
         """What an earlier time still owes goes first, so that no choice is always left out."""
-        owed = self.owed[name].left or [] if name in self.owed else []
+        owed = self.owed.get(name, occasion).left
         if owed and (in_the_way := await queue.scheduled(self._db, [name])):
             await self._note_the_overlap(in_the_way[0], occasion)
         choices = self._catalogue.actions[name].scheduled_choices
@@ -82,7 +82,7 @@ class Starter:
 
     async def _start(self, name: str, occasion: Occasion) -> None:
         scheduled = self._catalogue.actions[name].scheduled_choices
-        left = [each for each in occasion.left or () if each in scheduled]
+        left = [each for each in occasion.left if each in scheduled]
         is_a_round, is_told = len(scheduled) > 1, False
         insists = occasion.is_late or is_a_round
         waiting = await queue.count_scheduled(self._db, name) if is_a_round else 0

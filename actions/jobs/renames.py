@@ -3,66 +3,93 @@
 import hashlib
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from operator import attrgetter
 from typing import NamedTuple
 
+from actions.base.refusal import Refusal
 from actions.base.values import encoded
+from actions.base.variables import used_in
 from actions.catalogue.action import Action
+from actions.catalogue.catalogue import Catalogue
 from actions.health import mutes, pauses
 from actions.jobs import schedules
-from store import marks, renaming
-from store.database import Reader, Store
+from actions.runs import service_lock
+from store import marks, queue, renaming, runs
+from store.database import Reader, Store, Writer
 
 _KNOWN = "actions", "known"
+_FILE = "actions", "file"
 _GONE_REMEMBERED = 1000
 
 
 class Known(NamedTuple):
     work: str
-    """A digest of what it runs, and where."""
-    schedule: str
+    """A digest of what it runs, and where. A variable that the command names is part of that."""
+    variables: str = ""
+    """A digest of all its variables and choices."""
+    schedule: str = ""
+    lock: str | None = None
     is_declared: bool = True
     """One that is gone may come back under another name, as when it is cut and then pasted."""
 
 
-async def follow(store: Store, actions: Mapping[str, Action]) -> None:
-    """Compare the actions with those that this state folder has last seen."""
-    declared = describe(actions)
+async def follow(store: Store, catalogue: Catalogue, *, is_the_service: bool) -> None:
+    """Compare the actions with those that this state folder has last seen.
+
+    While a service runs, a verb with another settings file than that service's changes nothing.
+    """
+    declared, file = describe(catalogue.actions), str(catalogue.settings_file)
     if not declared or _declared(await _read(store.read)) == declared:
+        return
+    is_another_file = await marks.get(store.read, *_FILE) not in (None, file)
+    if is_another_file and not is_the_service and service_lock.is_served(store.folder):
         return
     async with store.write() as tx:
         before = await _read(tx)
-        if new_names := between(before, declared):
-            await renaming.rename(tx, new_names)
-            await mutes.rename(tx, new_names)
-            await schedules.rename(tx, new_names)
+        new_names = between(before, declared)
+        await renaming.rename(tx, new_names, declared.keys())
         await pauses.rename(tx, new_names, declared.keys())
+        await mutes.rename(tx, new_names)
+        await schedules.rename(tx, new_names)
+        await _follow_the_locks(tx, catalogue)
         gone = [name for name in before if name not in declared and name not in new_names]
         remembered = {n: before[n]._replace(is_declared=False) for n in gone[:_GONE_REMEMBERED]}
         await marks.put(tx, *_KNOWN, declared | remembered)
+        await marks.put(tx, *_FILE, file)
 
 
 def describe(actions: Mapping[str, Action]) -> dict[str, Known]:
     def work(action: Action) -> object:
         """A pipeline is known by its steps' work, since they may be renamed with it."""
         what = [work(actions[step]) for step in action.uses] or getattr(action, action.kind)
-        return what, action.task_file, action.cwd
+        named = [action.env.get(name) for name in sorted(used_in(" ".join(action.argv)))]
+        return what, named, action.task_file, action.cwd
 
     return {
-        name: Known(hashlib.sha256(encoded(work(action))).hexdigest()[:32], str(action.schedule))
+        name: Known(
+            _digest(work(action)),
+            _digest([action.env, action.env_file, action.choices]),
+            str(action.schedule),
+            action.lock,
+        )
         for name, action in actions.items()
     }
 
 
 def between(before: Mapping[str, Known], after: Mapping[str, Known]) -> dict[str, str]:
-    """The new name of each renamed action. Of several alike, schedule and then order decide."""
+    """The new name of each renamed action. Of several alike, the likest and then the first."""
 
     def is_changed(name: str) -> bool:
         return name not in before or name not in after or before[name].work != after[name].work
 
     left = {name: known for name, known in before.items() if is_changed(name)}
     arrived = {name: known for name, known in after.items() if is_changed(name)}
-    new_names = _paired(left, arrived, lambda known: (known.work, known.schedule))
-    new_names |= _paired(left, arrived, lambda known: known.work)
+    new_names = _paired(left, arrived, attrgetter("work", "variables", "schedule"))
+    new_names |= _paired(left, arrived, attrgetter("work", "variables"))
+    left = _declared(left)  # One that went earlier comes back only with the same variables.
+    new_names |= _paired(left, arrived, attrgetter("work", "schedule"))
+    new_names |= _paired(left, arrived, attrgetter("work"))
     # An action that keeps its name, and is only edited to do another's work, stays itself.
     while edits := [
         old
@@ -85,6 +112,19 @@ def _paired(
     for old, new in pairs.items():
         del left[old], arrived[new]
     return pairs
+
+
+async def _follow_the_locks(tx: Writer, catalogue: Catalogue) -> None:
+    """An open run takes the lock that its action has now as well, since it may be the old one."""
+    for run in await runs.still_open(tx):
+        with suppress(KeyError, Refusal):
+            locks = catalogue.unguarded_launch(run.action, run.choices).locks
+            if not {*locks} <= {*run.locks}:
+                await queue.add_locks(tx, run, locks)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(encoded(value)).hexdigest()[:24]
 
 
 async def _read(db: Reader) -> dict[str, Known]:

@@ -5,19 +5,23 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any
 
+from actions.base import clock
 from actions.base.partly_failed import PartlyFailed
 from actions.catalogue.catalogue import Catalogue
 from actions.health import pauses
 from actions.health.pauses import FOR_GOOD, Pauses
 from actions.jobs import boots, occasions, timetable
 from actions.jobs.occasions import Occasion
-from actions.jobs.timetable import NEVER, Due, Rule
-from actions.runs import alarms
+from actions.jobs.timetable import LATE_LIMIT, NEVER, Due, Rule
+from actions.runs import alarms, reconciler
 from actions.runs.alarms import Unrecorded
+from actions.runs.judge import Verdict
 from actions.runs.runner import Runner
 from store import marks, outbox, queue, runs
-from store.database import Reader, Writer
+from store.cause import SKIPPED, Cause
+from store.database import Reader, Store, Writer
 from store.outbox import Notice, StoredNotice
+from store.runs import Ending
 
 PUSH = "status"
 """The push's name in the timetable. No action can have this name."""
@@ -77,19 +81,22 @@ async def step(
     ahead: dict[str, list[Any]] = {}
     news, missed, errors, booted = starter.news, {}, [], []
     for name, rule in rules.items():
-        known_rule, expected = stored.get(name, (None, 0))
+        known_rule, expected, *era = stored.get(name, (None, 0))
         following, due = rule.after(now), Due(None, [])
         if known_rule == str(rule) and expected > now:
+            if following < expected and _has_its_times_again(rule, expected, now):
+                era = [sum(era) + 1]  # They need new keys.
             following = min(expected, following)  # The clock may have been set back.
         elif known_rule == str(rule) and name == PUSH:
             news += await _push(store.read, expected, now)
         elif known_rule == str(rule):
             due = _due(name, rule, expected, now, held)
         is_paused, is_booting = held.until(name, now), rule.at_boot and boot.owes(name)
-        turn = Occasion(due.now, _key(name, due.now), is_late=False) if due.now else None
+        stem = " ".join([name, *map(str, era)])
+        turn = Occasion(due.now, _key(stem, due.now), is_late=False) if due.now else None
         if due.missed and catalogue.actions[name].catch_up and not is_paused:
             last = due.now or due.missed[-1]
-            turn, due = Occasion(last, _key(name, last), is_late=True), Due(last, [])
+            turn, due = Occasion(last, _key(stem, last), is_late=True), Due(last, [])
         if is_booting and not is_paused:  # One run will do for a time that has come as well.
             turn = Occasion(now, f"boot {name} {boot.id}", is_late=True)
         try:
@@ -105,10 +112,10 @@ async def step(
                 following = expected  # It stays due, and so the step fails until it is put right.
         else:
             booted += [name] if is_booting else []
-            if times := await _without_a_run(store.read, name, due.missed):
+            if times := await _without_a_run(store.read, stem, due.missed):
                 missed[name] = MissedTimes(len(times), times[0])
         if following != NEVER:
-            ahead[name] = [str(rule), following]
+            ahead[name] = [str(rule), following, *era]
     if not errors and boot.owes(boots.EVERY_ACTION):
         booted = [boots.EVERY_ACTION]
     if missed and alarms.raised(store.folder):
@@ -124,10 +131,10 @@ async def step(
             await occasions.put_owed(tx, starter.owed)
             for notice in news:
                 await outbox.post(tx, notice)
-    soonest = min((time for _, time in ahead.values() if time > now), default=NEVER)
+    soonest = min((time for _, time, *_ in ahead.values() if time > now), default=NEVER)
     if any(not held.until(name, now) for name in starter.owed):
         soonest = min(soonest, now + _LOOK_FOR_ROOM_EVERY)
-    await _cancel_what_no_unpause_can_reach(runner, (held.new_names.get(n, n) for n in rules))
+    await _skip_what_no_unpause_can_reach(store, (held.new_names.get(n, n) for n in rules))
     if errors:
         raise PartlyFailed(errors[0], soonest - now)
     return soonest
@@ -139,9 +146,17 @@ async def rename(tx: Writer, new_names: Mapping[str, str]) -> None:
         await marks.copy(tx, kind, new_names)
 
 
-async def _cancel_what_no_unpause_can_reach(runner: Runner, scheduled: Iterable[str]) -> None:
-    for run in await queue.paused_but_for(runner.store.read, scheduled):
-        await runner.cancel(run, "the removal of its schedule")
+async def _skip_what_no_unpause_can_reach(store: Store, scheduled: Iterable[str]) -> None:
+    """Its schedule is gone. If it was a retry, the failure before it now counts."""
+    for run in await queue.paused_but_for(store.read, scheduled):
+        skip = Ending("cancelled", Cause.CANCELLED, clock.now().at, SKIPPED)
+        async with store.write() as tx:
+            await reconciler.record(tx, run, Verdict(ending=skip))
+
+
+def _has_its_times_again(rule: Rule, expected: float, now: float) -> bool:
+    """A fixed time of day comes once, and so does any time if the clock has lost only seconds."""
+    return rule.follows_the_clock and rule.after(now + LATE_LIMIT) < expected
 
 
 def _due(name: str, rule: Rule, expected: float, now: float, held: Pauses) -> Due:
@@ -153,13 +168,13 @@ def _due(name: str, rule: Rule, expected: float, now: float, held: Pauses) -> Du
     return Due(None if is_held else due.now, [at for at in due.missed if not held.until(name, at)])
 
 
-async def _without_a_run(db: Reader, name: str, times: list[float]) -> list[float]:
+async def _without_a_run(db: Reader, stem: str, times: list[float]) -> list[float]:
     """A step that died before its own commit has left its time due, though the run was recorded."""
-    return [at for at in times if not await runs.by_request(db, _key(name, at))]
+    return [at for at in times if not await runs.by_request(db, _key(stem, at))]
 
 
-def _key(name: str, at: float) -> str:
-    return f"schedule {name} {at:.0f}"
+def _key(stem: str, at: float) -> str:
+    return f"schedule {stem} {at:.0f}"
 
 
 async def _push(db: Reader, expected: float, now: float) -> list[StoredNotice]:

@@ -33,6 +33,12 @@ class Rule:
     def at_boot(self) -> bool:
         return any(map(is_reboot, self._written))
 
+    @property
+    def follows_the_clock(self) -> bool:
+        """It has no fixed time of day, so it goes on at its pace when the clock is set back."""
+        fields = (Expression.parse(each).five_fields.split()[:2] for each in self.expressions)
+        return any(field.startswith("*") for minute_and_hour in fields for field in minute_and_hour)
+
     def after(self, at: float) -> float:
         return next(self.times(at), NEVER)
 

@@ -13,7 +13,7 @@ from actions.runs import branches, launcher, notices, orphans, retries
 from actions.runs.folder import RunFolder
 from actions.runs.judge import Verdict, judge
 from actions.runs.warnings import warnings_of
-from store import runs
+from store import queue, runs
 from store.cause import Cause
 from store.database import Store, Writer
 from store.errors import StoreError
@@ -102,6 +102,10 @@ async def record(tx: Writer, seen: Run, verdict: Verdict, store: Store | None = 
     for child in await runs.open_children(tx, run.number) if ended else ():
         if child.waiting_for:  # Only its parent's driver could have launched it.
             await record(tx, child, Verdict(ending=Ending("cancelled", Cause.CANCELLED, now)))
+    if ended and run.state == "completed" and run.job_key:
+        # The owner has paused the job, mended it and run it. The old attempt must not follow.
+        for retry in await queue.paused_retries(tx, run.job_key):
+            await record(tx, retry, Verdict(ending=Ending("cancelled", Cause.CANCELLED, now)))
     return Finding(run, verdict.suspicion if run.is_open else None, ended and run.state == "failed")
 
 

@@ -18,9 +18,9 @@ from actions.runs.folder import RunFolder
 from actions.runs.judge import START_WITHIN, Verdict
 from actions.runs.places import in_the_way_of, places_for
 from actions.runs.queueing import Queueing, Remake
-from store import queue, runs
+from store import queue, renaming, runs
 from store.cause import Cause
-from store.database import Store, Writer
+from store.database import Reader, Store, Writer
 from store.errors import StoreError
 from store.explaining import needing_room
 from store.runs import Ending, Event, Run
@@ -74,7 +74,7 @@ class Runner:
         async with self.store.write() as tx:
             if triggered := await self._enter(tx, launch, request, only_if_clear=True):
                 return triggered
-        draft = freezing.record_of(launch, request, _LAST_IN_LINE)
+        draft = await _record_of(self.store.read, launch, request, _LAST_IN_LINE)
         # The service hears of every end, and need not look at all the places for each request.
         limit, with_places = self.limits.max_running, not self.queueing.is_the_services
         await self._judge(await in_the_way_of(self.store.read, draft, limit, with_places))
@@ -171,7 +171,7 @@ class Runner:
     ) -> Triggered | None:
         if request.key and (earlier := await runs.by_request(tx, request.key)):
             return Triggered(earlier, is_new=False)
-        draft, tick = freezing.record_of(launch, request, _LAST_IN_LINE), clock.now().tick
+        draft, tick = await _record_of(tx, launch, request, _LAST_IN_LINE), clock.now().tick
         places = await places_for(tx, draft, self.limits.max_running, tick)
         decision = admit(draft, places, tick, queues=request.queues)
         match decision:
@@ -190,7 +190,7 @@ class Runner:
         self, tx: Writer, launch: Launch, request: Request, wait: Wait | None = None
     ) -> Run:
         number, folder = await freezing.new_folder(tx, self.store, launch.id_stem)
-        run = freezing.record_of(launch, request, number)
+        run = await _record_of(tx, launch, request, number)
         if parent := await runs.by_number(tx, run.parent) if run.parent else None:
             # It may outlive its parent for a moment, and nobody else is to start in that moment.
             run = replace(run, locks=sorted({*run.locks, *parent.locks}))
@@ -249,6 +249,14 @@ class Runner:
 
     def _folder(self, run: Run) -> RunFolder:
         return RunFolder.of(self.store.folder, run.number)
+
+
+async def _record_of(db: Reader, launch: Launch, request: Request, number: int) -> Run:
+    """A step that was frozen under an old name does not run beside its action under the new one."""
+    run = freezing.record_of(launch, request, number)
+    if not (run.parent and run.exclusive_key):
+        return run
+    return replace(run, exclusive_key=await renaming.todays_name(db, run.exclusive_key))
 
 
 def _is_ours_to_launch(triggered: Triggered, request: Request) -> bool:

@@ -1,5 +1,7 @@
 """Starting and controlling a run from the chat, for those who are its action's operators."""
 
+from dataclasses import replace
+
 from actions.catalogue.launch import Launch, Request
 from actions.jobs.quieting import Asker
 from actions.jobs.scope import Scope
@@ -15,6 +17,7 @@ from store.runs import Run
 
 async def start(app: App, ask: Ask, launch: Launch, key: str, *, queues: bool = False) -> Reply:
     request = Request("chat", key, ask.place.chat or None, ask.place.topic, queues=queues)
+    launch = replace(launch, is_approved=ask.approves is not None)
     triggered = await app.runner.start_soon(launch, request)
     if not triggered.is_new:
         return Reply(Card("overlap"), triggered.run)

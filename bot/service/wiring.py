@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from actions.base import clock
 from actions.base.durations import HOUR
-from actions.health import incidents
+from actions.health import incidents, timed_marks
 from actions.jobs import schedules
 from actions.jobs.timetable import LATE_LIMIT
 from actions.runs import alarms, recovery, retention, service_lock
@@ -195,6 +195,7 @@ class Service:
     async def _keep_schedules(self) -> float:
         settings = self._app.settings
         await self._app.follow_renames()
+        await timed_marks.note_a_clock_that_was_set_back(self._app.store)
         rules = settings.timetable
         next_at = await schedules.step(self._app.runner, settings.catalogue, rules, clock.now().at)
         # Timers stand still while the machine sleeps, so the wall clock is looked at anew.

@@ -12,6 +12,7 @@ from actions.catalogue.action import Action, Declarations
 from actions.catalogue.launch import Kind, Launch
 from actions.catalogue.parent import ParentAction, ParentLaunch
 from actions.catalogue.worktree_keys import WorktreeKeys
+from store.queue import lock_key
 
 MOST_STEPS = 50
 MOST_NESTED = 50
@@ -51,7 +52,7 @@ class PipelineAction(ParentAction, WorktreeKeys):
 
     @property
     def guards_its_steps(self) -> bool:
-        return self.confirm or bool(self.always) or self.operators is not None
+        return self.confirm or self.step_only or bool(self.always) or self.operators is not None
 
     def listed(
         self, key: Literal["steps", "always"], name: str, actions: Mapping[str, Action]
@@ -108,7 +109,8 @@ class PipelineAction(ParentAction, WorktreeKeys):
         set_ups = [(each.setup, each.copy, each.base) for each in (inner, self)]
         if inner.worktree and any(set_ups[0]) and set_ups[0] != set_ups[1]:
             return True
-        turns = inner.always, inner.retries, inner.lock not in (None, self.lock)
+        has_another_lock = inner.lock and lock_key(inner.lock) != lock_key(self.lock or "")
+        turns = inner.always, inner.retries, has_another_lock
         return any(
             [*terms, *turns, inner.env, inner.env_file, inner.worktree and not self.worktree]
         )
@@ -160,7 +162,8 @@ class PipelineLaunch(ParentLaunch):
         return replace(super().with_members(members, declared), clean_ups=clean_ups)
 
     def confirmed(self) -> Self:
-        return replace(self, is_confirmed=True)
+        asks = any(step.action.confirm for step in self.steps)
+        return replace(self, is_confirmed=True, is_approved=asks)
 
     def with_inputs(self, inherited: Mapping[str, str], declared: Declarations) -> Self:
         digests = {s.name: declared.digest(s.name) for s in self.steps if s.action.confirm}

@@ -182,7 +182,8 @@ class Pipeline:
         unfinished = self._unfinished
         secrets = [secret for step in self._launch.steps for secret in step.secrets]
         # Masked, since a step may well publish them.
-        artifacts = {c.action: mask(self._children.answer_of(c), secrets) for c in self._done}
+        done = zip(self._launch.steps, self._done, strict=False)  # An action may have been renamed.
+        artifacts = {step.name: mask(self._children.answer_of(run), secrets) for step, run in done}
         resumes = Resumption(unfinished.number) if unfinished else None
         if unfinished and launch.branches_off:
             goes_on = unfinished.action == launch.name and unfinished.can_be_resumed

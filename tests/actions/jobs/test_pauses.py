@@ -100,11 +100,27 @@ async def test_a_retry_that_is_unpaused_early_is_in_nobodys_way(machine, app):
     assert (await finish(app, "other")).state == "completed"
 
 
-async def test_it_is_cancelled_when_its_schedule_is_removed(machine, app, paused_in_line):
+@pytest.fixture
+async def paused_retry(machine, app):
+    machine.action("job", "test -e mended", f"{YEARLY}\nretries = 1\nretry_delay = '1h'")
+    retry = await retried(app, await start(app, "job", origin="schedule"))
+    await pause(app)
+    return retry
+
+
+async def test_a_job_that_is_mended_and_passes_by_hand_is_not_retried(machine, app, paused_retry):
+    machine.touch("mended")
+    assert (await finish(app, "job")).state == "completed"
+    assert (await latest(app, paused_retry)).state == "cancelled"
+    assert await pending_kinds(app) == []
+
+
+async def test_a_retry_whose_schedule_is_removed_leaves_a_failure(machine, app, paused_retry):
     machine.file.write_text(machine.file.read_text().replace(YEARLY, ""))
     app.adopt(loading.load(machine.file))
     await schedules.step(app.runner, app.settings.catalogue, {}, clock.now().at)
-    assert (await latest(app, paused_in_line)).state == "cancelled"
+    assert (await latest(app, paused_retry)).was_skipped
+    assert await pending_kinds(app) == ["failure"]
 
 
 async def test_a_pause_of_every_action_reads_the_pauses_only_so_often(machine, app, monkeypatch):

@@ -145,12 +145,61 @@ async def test_a_time_that_was_missed_under_the_old_name_is_caught_up(machine, a
     assert machine.run_ids() == ["backup-1"]
 
 
+async def test_the_same_command_on_another_database_is_another_job(machine, app):
+    def configure(name, db):
+        machine.configure()
+        machine.action("hog", until("go"), "lock = 'db'")
+        machine.action(name, "echo $DB >> wiped", f"lock = 'db'\nenv.DB = '{db}'")
+
+    configure("reset-staging", "staging")
+    await start(app, "hog")
+    waiting = await start(app, "reset-staging")
+    await app.follow_renames()
+    configure("reset-prod", "production")
+    machine.touch("go")
+    assert (await ended(app, waiting)).failure_reason == "its action is no longer in the settings"
+    assert jobs(machine)["reset-prod"]["health"] == "new"
+
+
+def test_a_step_under_its_old_name_takes_turns_with_the_new_and_keeps_its_artifact(machine):
+    machine.configure("[actions.line]\nsteps = ['first', 'sync']")
+    machine.action("first", f"touch begun; {until('go')}; echo made", "proof.output = 'made'")
+    machine.action("sync", f"ls ${{RUNVIGIL_ARTIFACTS:-/none}} >> seen; {until('synced')}")
+    machine.run("run", "line")
+    wait_for((machine.home / "begun").exists)
+    rename(machine, first="start", sync="mirror")
+    machine.run("run", "mirror")
+    machine.touch("go")
+    wait_for(lambda: machine.rows("SELECT 1 FROM runs WHERE waiting_for = 'mirror-3'"))
+    machine.touch("synced")
+    assert machine.ended("line-1")["state"] == "completed"
+    assert (machine.home / "seen").read_text() == "first\n"
+
+
+def test_a_lock_that_is_renamed_while_it_is_held_stays_held(machine):
+    for name in ("backup", "prune"):
+        machine.action(name, f"{until('go')} # {name}", "lock = 'repo'")
+    machine.run("run", "backup")
+    rename(machine, repo="restic")
+    assert machine.json("run", "prune")["waiting_for"] == "lock restic, after backup-1"
+
+
+def test_a_look_with_a_draft_of_the_settings_renames_nothing_under_the_service(machine):
+    machine.action("dump", "true")
+    machine.serve()
+    machine.run("run", "dump", "--wait")
+    draft = machine.home / "draft.toml"
+    draft.write_text(machine.file.read_text().replace("actions.dump", "actions.backup"))
+    machine.run("--config", draft, "jobs")
+    assert machine.rows("SELECT name FROM jobs") == [("dump",)]
+
+
 def known(text):
-    """As in "a=x b=y@daily -c=z": names with their work and schedule, and c is gone."""
+    """In "a=x b=y2@daily -c=z", b does work y with variables 2 on a schedule, and c is gone."""
     found = {}
     for name, _, rest in (word.partition("=") for word in text.split()):
         work, _, schedule = rest.partition("@")
-        found[name.lstrip("-")] = Known(work, schedule, not name.startswith("-"))
+        found[name.lstrip("-")] = Known(work[0], work[1:], schedule, None, not name.startswith("-"))
     return found
 
 
@@ -160,6 +209,9 @@ def known(text):
         ("a=x", "b=y", {}),
         ("a=x", "a=x b=x", {}),
         ("-a=x", "b=x", {"a": "b"}),
+        ("-a=x1", "b=x2", {}),
+        ("a=x1", "b=x2", {"a": "b"}),
+        ("a=x1 b=x2", "c=x2", {"b": "c"}),
         ("a=x b=y", "b=x", {}),
         ("a=x -b=y", "b=x", {"a": "b"}),
         ("a=x b=y", "c=x a=y", {"a": "c", "b": "a"}),

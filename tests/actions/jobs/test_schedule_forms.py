@@ -121,3 +121,11 @@ def test_all_choices_take_turns_past_a_failure_and_the_wait_limit(machine):
     jobs = machine.json("jobs")["jobs"]
     assert [job["health"] for job in jobs] == ["failing", "ok", "ok", "ok"]
     assert all(job["next_at"] for job in jobs)
+
+
+@pytest.mark.parametrize(("back", "runs"), [(DAY, 2), (HOUR, 2), (5, 1)])
+async def test_an_hourly_schedule_goes_on_when_the_clock_is_set_back(machine, app, at, back, runs):
+    machine.action("job", "true", "schedule = '@hourly'")
+    for now in (TWO_AM - 1, TWO_AM, TWO_AM - back, TWO_AM - 1):
+        await at(now)
+    assert await at(TWO_AM) == runs

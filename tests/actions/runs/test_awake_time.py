@@ -4,7 +4,7 @@ import pytest
 
 from actions.base import clock
 from actions.base.durations import DAY, HOUR, MINUTE
-from actions.health import mutes, pauses
+from actions.health import mutes, pauses, timed_marks
 from actions.health.incidents import RunFailed
 from bot.chat import confirmation
 from bot.notify.notifiers.notifier import Notifier
@@ -79,6 +79,19 @@ async def test_a_mute_and_a_pause_last_no_longer_when_the_clock_is_set_back(app,
     assert await quiet_until(app) == [40, 40]
     move_clock(at=HOUR - DAY, tick=HOUR + 1)
     assert await quiet_until(app) == [None, None]
+
+
+@pytest.mark.parametrize("is_seen_before", [True, False])
+async def test_nor_does_a_reboot_with_such_a_clock_make_them_last(app, move_clock, is_seen_before):
+    now = clock.now().at
+    async with app.store.write() as tx:
+        await mutes.put(tx, mutes.EVERYTHING, now + HOUR)
+        await pauses.put(tx, ["job"], now - 9 * DAY, now + DAY)
+        await pauses.put(tx, ["job"], now, now)
+    move_clock(at=-DAY, boot=None if is_seen_before else "the next")
+    await timed_marks.note_a_clock_that_was_set_back(app.store)
+    move_clock(at=20 * MINUTE - DAY, tick=20 * MINUTE, boot="the next")
+    assert await quiet_until(app) == [40, None]
 
 
 @pytest.mark.parametrize("boot", [None, "the next"])

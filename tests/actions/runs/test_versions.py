@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from actions.base import variables
 from actions.base.masking import MASK
 from actions.runs import output
 from tests.rig.machine import until
@@ -128,3 +129,46 @@ async def test_a_spec_with_no_digests_runs_only_if_it_is_unchanged(machine, app,
     file.write_text(json.dumps(json.loads(file.read_text()) | {"variables": None}))
     configure(machine, variable)
     assert (await outcome(machine, app, run))[0] == reason
+
+
+@pytest.mark.parametrize(
+    ("command", "used"),
+    [
+        ("rm -rf $A/* ${B}/x ${C%/}/* ${#D} ${E:0:2} ${F:?}", "ABCDEF"),
+        ("echo ${AB:-x} ${BC=x} ${CD:+x} $(date) 5$", ""),
+    ],
+)
+def test_every_use_of_a_variable_counts_but_one_with_a_default(command, used):
+    assert variables.used_in(command) == {*used}
+
+
+async def test_new_variables_do_not_meet_the_old_steps_of_an_inner_pipeline(machine, app):
+    lines = f"[actions.line]\n{LOCK}\nsteps = ['inner']\n[actions.inner]\nsteps = "
+    configure(machine, "DIR", tables=f"{lines}['clean']")
+    run = await waiting(app, "line")
+    configure(machine, "DIR", value="/srv", tables=f"{lines}['hog', 'clean']")
+    assert await outcome(machine, app, run) == (CHANGED, [])
+
+
+async def test_nor_do_they_come_with_a_new_name(machine, app):
+    def configure_as(name, db):
+        machine.configure()
+        machine.action("hog", until("go"), LOCK)
+        machine.action(name, "printenv DB >> ran", f"{LOCK}\nenv.DB = '{db}'")
+
+    configure_as("reset-staging", "staging")
+    run = await waiting(app, "reset-staging")
+    await app.follow_renames()
+    configure_as("reset-prod", "production")
+    assert await outcome(machine, app, run) == (CHANGED, [])
+
+
+def test_a_yes_to_a_guarded_step_does_not_pass_to_a_new_value(machine):
+    line = "[actions.line]\nsteps = ['clean']\nconfirm = true"
+    configure(machine, "DIR", tables=line)
+    machine.serve()
+    machine.run("run", "hog")
+    machine.tap(machine.ask("/run clean", "a step of line"), "Yes", "clean-2 triggered")
+    machine.file.write_text(machine.file.read_text().replace("/tmp/cache", "/srv"))
+    machine.touch("go")
+    machine.api.wait_message("clean-2 failed", CHANGED)

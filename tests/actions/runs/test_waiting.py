@@ -114,7 +114,8 @@ async def test_every_spelling_of_a_lock_is_one_lock(machine, app, spellings):
 
 
 async def test_a_step_does_not_wait_for_its_own_pipelines_lock_in_another_spelling(machine, app):
-    machine.configure("[actions.line]\nsteps = ['step']\nlock = 'Repo'")
+    inner = "[actions.inner]\nsteps = ['step']\nlock = 'REPO'"
+    machine.configure(f"[actions.line]\nsteps = ['inner']\nlock = 'Repo'\n{inner}")
     machine.action("step", "true", LOCK)
     assert (await finish(app, "line")).state == "completed"
 
