@@ -22,12 +22,12 @@ from actions.jobs.timetable import Rule
 from actions.keeper import files
 from actions.kinds.agent.action import Access, AgentAction, AgentLaunch
 from actions.kinds.command.action import CommandAction, CommandLaunch
-from actions.runs import alarms, launcher, lookup, service_lock
+from actions.runs import alarms, launcher, lookup
 from bot.app import App
-from bot.cli import completion, pipes, status, waiting
+from bot.cli import completion, exec_slips, pipes, status, waiting
 from bot.cli.elsewhere import on_a_machine
 from bot.cli.starting import Detach, WaitFlag, Yes, confirmed, show_run, supervise
-from bot.cli.verb import Json, duration_option, note_in_audit, warn_of, who, with_app
+from bot.cli.verb import Json, duration_option, note_in_audit, who, with_app
 from bot.settings import last_good, salvage
 from bot.settings.model import Settings
 from store import outbox
@@ -142,8 +142,7 @@ async def exec_(
     launch = replace(launch, run_id=run_id, executor=executor, artifact=artifact)
     launch = replace(launch, job_key=job_key, line=line, is_piped=pipe)
     is_a_cron_line = _is_a_cron_line(detach, run_id, name, expect)
-    if app.slip and not (is_a_cron_line and service_lock.is_served(app.store.folder)):
-        warn_of(app.slip, app.settings)  # Else cron would mail what the service has told.
+    launch = await exec_slips.despite_a_slip(app, launch, is_a_cron_line)
     request = Request("cron" if is_a_cron_line else "exec")
     asked = f"exec {name or launch.program}"
     try:

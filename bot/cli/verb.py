@@ -61,7 +61,9 @@ def with_app(
 
 
 def warn_of(slip: Slip, in_use: Settings) -> None:
-    instead = "the last good settings" if slip.has_last_good else "what can be read of it"
+    instead = "the last good settings"
+    if not slip.has_last_good:
+        instead = "what can be read of it, which may lack its env"
     user = "the service" if slip.written is in_use else "runvigil"
     broken = f"the settings file is broken, so {user} goes by {instead}"
     print(f"runvigil: {broken}: {slip.problem}", file=sys.stderr)

@@ -25,6 +25,7 @@ from bot.settings.copies import Copies
 from bot.settings.last_good import Loaded, Slip
 from bot.settings.loading import SettingsError
 from bot.settings.model import Settings
+from bot.settings.salvage import UnreadByExec
 from bot.texts import news
 from store import outbox
 from store.database import Writer
@@ -69,6 +70,7 @@ class SettingsFixed(Notice, kind="settings_fixed"):
 
 wording(SettingsChanged, despite_mutes=True)(lambda d, n: news.settings_changed(n.changes))
 wording(SettingsBroken, despite_mutes=True)(lambda d, n: news.settings_broken(n.problem, n.outcome))
+wording(UnreadByExec, despite_mutes=True)(lambda d, n: news.unread_by_exec(n.file, n.problem))
 wording(SettingsFixed, despite_mutes=True, is_an_all_clear=True)(
     lambda d, n: news.settings_fixed(n.changes)
 )
@@ -78,6 +80,7 @@ wording(SettingsFixed, despite_mutes=True, is_an_all_clear=True)(
 class AtTheStart:
     version: object
     """Of the files, before they were read."""
+    trial: usable.TokenTrial
     complaint: SettingsBroken | None = None
 
 
@@ -89,18 +92,20 @@ class Reload:
         self._seen: object = None
         """The version of the files that was last loaded. With none, the first look loads them."""
         self._complaint: SettingsBroken | None = None
+        self._trial = usable.TokenTrial(app.settings)
         self._turn = asyncio.Lock()
         self._pause = self._paused_until = 0.0
         self._retry_after = self._retry_at = 0.0
 
     async def begin(self, found: AtTheStart | None) -> None:
         """Tell of the slip that the start has found, or of the end of an earlier one."""
-        found, changed = found or AtTheStart(self._version()), {}
+        found, changed = found or AtTheStart(self._version(), self._trial), {}
+        self._trial = found.trial
         before, now = last_good.last_served(self._file), self._app.settings.state_dir
         if before and before.state_dir != now and os.path.exists(before.state_dir / DATABASE):
             changed["state folder"] = ["another is in use, with its own history and pauses"]
         await self._report(found.complaint, changed)
-        self._note_the_copy(found.complaint)
+        self._note_the_copy()
         self._seen = found.version
 
     def insist(self) -> None:
@@ -116,7 +121,8 @@ class Reload:
 
     async def _look(self) -> None:
         try:
-            is_due = self._complaint is not None and time.monotonic() >= self._retry_at
+            is_unsettled = self._complaint is not None or self._trial.is_open
+            is_due = is_unsettled and time.monotonic() >= self._retry_at
             if (version := await self._read(self._version)) != self._seen or is_due:
                 await self._reload(version)
             self._pause = 0
@@ -136,57 +142,68 @@ class Reload:
 
     async def _reload(self, version: object) -> None:
         """With a slip too the settings may be new: a verb has seen good ones that we missed."""
-        old = self._app.settings
+        old, is_an_edit = self._app.settings, version != self._seen
         loaded = await self._read(self._load)
         new = loaded.settings
-        complaint = SettingsBroken.of(loaded.slip, await usable.mend(new, old, is_running=True))
-        if complaint and version != self._seen:
+        refusal = await usable.mend(new, old, self._trial, is_running=True)
+        complaint = SettingsBroken.of(loaded.slip, refusal)
+        if is_an_edit:
+            self._retry_after = 0
+        if is_an_edit and complaint:
             await asyncio.sleep(SAVE_TAKES)
             if await self._read(self._version) != version:
                 return
-        if not complaint or new != old:
+        if new != old or (is_an_edit and not complaint):
             self._adopt(new)
             log.info("Settings reloaded")
         await self._report(complaint, changes(old, new))
         self._seen = version
-        await self._read(lambda: self._note_the_copy(complaint))
+        await self._read(self._note_the_copy)
 
     def _load(self) -> Loaded:
         """Where no copy could be kept, the settings in memory are the last good ones."""
         old = self._app.settings
         try:
-            loaded = last_good.load(self._file, serving=old.state_dir)
+            loaded = last_good.load(self._file, is_the_service=True, serving=old.state_dir)
         except SettingsError as error:
-            return Loaded(old, last_good.slip_of(error))
-        problems = [*map(str, loaded.settings.obstacles_to_serving)]
-        problems += [last_good.STATE_DIR_CHANGED] * (loaded.settings.state_dir != old.state_dir)
-        return Loaded(old, loaded.slip or Slip(problems[0], clock.now().at)) if problems else loaded
+            return Loaded(old.model_copy(), last_good.slip_of(error))
+        if problem := _obstacle_to_adopting(old, loaded.settings):
+            return Loaded(old.model_copy(), loaded.slip or Slip(problem, clock.now().at))
+        return loaded
 
     async def _report(
         self, complaint: SettingsBroken | None, changed: dict[str, list[str]]
     ) -> None:
         """The incident is in the store, so that a restart neither repeats it nor forgets it."""
+        known = (await service_health.faults(self._app.store.read)).get(SETTINGS)
+        if known and known.why == str(usable.TOKEN_REFUSED) and self._trial.is_open:
+            complaint = complaint or SettingsBroken(
+                known.why, "in part"
+            )  # No answer, no all-clear.
         if complaint and not (self._complaint and self._complaint.problem == complaint.problem):
             log.error(
                 "The settings have a slip, and the last good ones stay: %s", complaint.problem
             )
-            self._retry_after = 0
         self._complaint = complaint
         self._retry_after = min(2 * (self._retry_after or LOOK_EVERY), LONGEST_RETRY)
         self._retry_at = time.monotonic() + self._retry_after
-        known = (await service_health.faults(self._app.store.read)).get(SETTINGS)
         if changed or (known and known.why) != (complaint and complaint.problem):
             async with self._app.store.write() as tx:
                 await _tell(tx, complaint, changed, clock.now().at)
 
-    def _note_the_copy(self, complaint: SettingsBroken | None) -> None:
-        copies = Copies(loading.locate(self._file))
-        copies.name_in(self._app.store.folder)
-        if not complaint:
-            copies.note_served()
+    def _note_the_copy(self) -> None:
+        Copies(loading.locate(self._file)).name_in(self._app.store.folder)
+        if not (self._complaint or self._trial.is_open):
+            last_good.note_served(self._file, self._app.settings)
 
     def _version(self) -> object:
         return version_of(loading.locate(self._file))
+
+
+def _obstacle_to_adopting(old: Settings, new: Settings) -> str | None:
+    if obstacles := new.obstacles_to_serving:
+        return str(obstacles[0])
+    return last_good.STATE_DIR_CHANGED if new.state_dir != old.state_dir else None
 
 
 async def _tell(

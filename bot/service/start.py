@@ -21,16 +21,19 @@ async def prepare(given: Path | None) -> tuple[Settings, AtTheStart]:
     with suppress(owner_paths.NoAnswer):
         version = await owner_paths.with_timeout(version_of, loading.locate(given))
     try:
-        loaded = last_good.load(given)
+        loaded = last_good.load(given, is_the_service=True)
     except SettingsError as error:
         await _tell_that_it_cannot_start(salvage.of(error).settings, error.problem)
         raise
     settings = loaded.settings
     settings.check_can_serve()
-    refusal = await usable.mend(settings, last_good.last_served(given), is_running=False)
+    served = last_good.last_served(given)
+    trial = usable.TokenTrial(served)
+    refusal = await usable.mend(settings, served, trial, is_running=False)
     if refusal and not service_lock.was_ever_served(settings.state_dir):
         raise refusal
-    return settings, AtTheStart(version, SettingsBroken.of(loaded.slip, refusal, at_a_start=True))
+    complaint = SettingsBroken.of(loaded.slip, refusal, at_a_start=True)
+    return settings, AtTheStart(version, trial, complaint)
 
 
 async def _tell_that_it_cannot_start(readable: Settings, problem: str) -> None:

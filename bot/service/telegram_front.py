@@ -12,7 +12,7 @@ from bot.app import App
 from bot.chat import commands
 from bot.chat.intake import Intake
 from bot.chat.polling import Polling
-from bot.notify.api import Api, ApiError, TokenRefused, open_api
+from bot.notify.api import Api, ApiError, open_api
 from bot.notify.audience import Audience, alert_places
 from bot.notify.telegram_channel import TelegramChannel, tell_directly
 from bot.service.loop import LoopStep
@@ -82,12 +82,9 @@ async def open_telegram(
         yield TelegramFront(settings, api)
 
 
-async def refuses_the_token(settings: Telegram) -> bool:
-    """Only if Telegram says so. No answer is no refusal."""
+async def accepts_the_token(settings: Telegram) -> bool | None:
+    """None if Telegram does not answer."""
     with suppress(ApiError, TimeoutError):
-        try:
-            async with asyncio.timeout(TOKEN_TRIED_FOR), open_api(settings) as api:
-                await api.username()
-        except TokenRefused:
-            return True
-    return False
+        async with asyncio.timeout(TOKEN_TRIED_FOR), open_api(settings) as api:
+            return await api.username_if_accepted() is not None
+    return None

@@ -5,36 +5,62 @@ One that fails stays as it was. The rest comes into force, as it does for every 
 
 from contextlib import suppress
 
+from pydantic import SecretStr
+
 from actions.base.refusal import Refusal
 from bot.fleet import extra
 from bot.notify.notifiers import notifier
 from bot.settings.model import Settings
 
+TOKEN_REFUSED = Refusal(
+    "telegram.token: Telegram refuses the new one", "Copy it from BotFather again."
+)
 
-async def mend(new: Settings, old: Settings | None, *, is_running: bool) -> Refusal | None:
+
+class TokenTrial:
+    """Holds on to the token that was served until Telegram has accepted another."""
+
+    def __init__(self, served: Settings | None) -> None:
+        self._served = served.telegram.token if served else None
+        self._refused: SecretStr | None = None
+        self.is_open = False
+        """A new token is in force, and Telegram has not yet answered whether it is good."""
+
+    async def mend(self, new: Settings) -> Refusal | None:
+        token = new.telegram.token
+        is_accepted = await self._verdict(new)
+        self.is_open = is_accepted is None
+        if is_accepted is False:
+            self._refused = token
+            new.telegram = new.telegram.model_copy(update={"token": self._served})
+            return TOKEN_REFUSED
+        if is_accepted:
+            self._served = token
+        return None
+
+    async def _verdict(self, new: Settings) -> bool | None:
+        """A first token needs none, since there is no other to lose."""
+        if new.is_a_machine or self._served in (None, new.telegram.token):
+            return True
+        from bot.service.telegram_front import accepts_the_token  # Late: no machine loads Telegram.
+
+        verdict = await accepts_the_token(new.telegram)
+        return False if verdict is None and new.telegram.token == self._refused else verdict
+
+
+async def mend(
+    new: Settings, old: Settings | None, trial: TokenTrial, *, is_running: bool
+) -> Refusal | None:
     """Change `new` so that it can be served, and return what was wrong first.
 
     `old` were served last. Unless they are running, an extra may have gone since.
     """
     refusals = [
-        await _mend_the_token(new, old),
+        await trial.mend(new),
         _mend_the_fleet(new),
         *[await _mend_a_channel(name, new, old, is_running) for name in [*new.notify]],
     ]
     return next(filter(None, refusals), None)
-
-
-async def _mend_the_token(new: Settings, old: Settings | None) -> Refusal | None:
-    if new.is_a_machine or not (old and old.telegram.token):
-        return None
-    if new.telegram.token == old.telegram.token:
-        return None
-    from bot.service.telegram_front import refuses_the_token  # Late: no machine loads Telegram.
-
-    if not await refuses_the_token(new.telegram):
-        return None
-    new.telegram = new.telegram.model_copy(update={"token": old.telegram.token})
-    return Refusal("telegram.token: Telegram refuses the new one", "Copy it from BotFather again.")
 
 
 def _mend_the_fleet(new: Settings) -> Refusal | None:

@@ -5,6 +5,7 @@ in a repository or read-only. Its place follows from the user and the settings f
 from no XDG variable, since cron has none.
 """
 
+import errno
 import hashlib
 import json
 import os
@@ -47,14 +48,19 @@ class Copies:
         """The last that a service could use in full, token and channels too."""
         return next((self._read(path.with_suffix(_SERVED)) for path in self.paths), None)
 
-    def keep(self, sources: Sources, is_current: Callable[[], bool]) -> bool:
+    def lie_in(self, state_dir: Path) -> bool:
+        return any(_is_under(state_dir, path) for path in self.paths)
+
+    def keep(self, sources: Sources, state_dir: Path, is_current: Callable[[], bool]) -> bool:
         """False if the files have changed since, when another process may have kept newer ones."""
         is_nothing = sources.toml is None and not sources.dotenv
-        if sources.is_piped or is_nothing:  # What is piped, its owner keeps off the disk.
-            for path in self.paths:
+        is_wanted = not (sources.is_piped or is_nothing)  # What is piped is kept off the disk.
+        for path in self.paths:
+            if not is_wanted or _is_under(state_dir, path):
                 _remove(path.with_suffix(_SERVED), path)
+        if not is_wanted:
             return True
-        for path in self.paths or self._new_path():
+        for path in self.paths or self._new_path(state_dir):
             with suppress(OSError), exclusively(path.parent):
                 if not is_current():
                     return False
@@ -62,10 +68,9 @@ class Copies:
                 _update_the_aliases(path, entry)
         return True
 
-    def note_served(self) -> None:
+    def note_served(self, sources: Sources) -> None:
         for path in self.paths:
-            if (latest := self._read(path)) and latest != self._read(path.with_suffix(_SERVED)):
-                _write(path.with_suffix(_SERVED), _entry(latest))
+            _write(path.with_suffix(_SERVED), _entry(sources))
 
     def name_in(self, state_dir: Path) -> None:
         """A service says where its copy is, for the processes that have another HOME."""
@@ -99,16 +104,21 @@ class Copies:
             if all(_may_read(user, each) for each in (self._file, sources.dotenv_file)):
                 copy.write(json.dumps(_entry(sources)).encode())
 
-    def _new_path(self) -> list[Path]:
+    def _new_path(self, state_dir: Path) -> list[Path]:
         home, *_, elsewhere = self._places
         is_borrowed = "SUDO_UID" in os.environ and os.geteuid() == 0
         for place in [home] if is_borrowed else [home, elsewhere]:
-            with suppress(OSError):
+            if _is_under(state_dir, place):
+                continue
+            try:
                 if place == elsewhere or place.parents[2].stat().st_uid == os.geteuid():
                     place.mkdir(mode=0o700, parents=True, exist_ok=True)
                 if _is_ours(place):
                     atomic.write(place / ".gitignore", b"*\n")  # A home may be a repository.
                     return [place / (self._name + _LATEST)]
+            except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    break  # That passes, and a copy elsewhere would stay for good.
         return []
 
     def _read(self, path: Path) -> Sources | None:
@@ -134,6 +144,10 @@ def _named_in(state_dir: Path) -> list[Path]:
         if os.path.isfile(pointer := state_dir / _POINTER):
             return [Path(owner_files.read_text(pointer))]
     return []
+
+
+def _is_under(folder: Path, path: Path) -> bool:
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
 def _is_ours(folder: Path) -> bool:
@@ -163,8 +177,14 @@ def _parsed(content: bytes) -> dict[str, Any]:
 
 
 def _write(path: Path, entry: dict[str, Any]) -> None:
+    content = json.dumps(entry).encode()
+    with suppress(OSError):
+        atomic.write(path, content)
+        return
     try:
-        atomic.write(path, json.dumps(entry).encode())
+        with _in_place(path, os.geteuid()) as copy:  # A full disk may still allow this.
+            copy.write(content)
+            copy.truncate()
     except OSError:  # Better none than an older one, which may list whom the owner has removed.
         _remove(path)
 

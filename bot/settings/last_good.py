@@ -7,7 +7,7 @@ can come back from an older copy.
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,16 +20,19 @@ from bot.settings.copies import Copies
 from bot.settings.loading import SettingsError, Sources
 from bot.settings.model import Settings
 from store.errors import WrongUser
-from store.files import check_the_owner
+from store.files import DATABASE, check_the_owner
 
 NO_ANSWER = "the settings file or its .env does not answer: check the mount"
 STATE_DIR_CHANGED = "state_dir has changed. Restart the service to move to it."
 
+_NO_DATABASE = (
+    "state_dir: the new folder has no database, so the old one stays in use: check the path."
+    " To move, stop the service and move the folder there. To start afresh, delete the copy of"
+    " the settings that runvigil doctor names, and restart"
+)
 _NEVER_IGNORED = re.compile("OPERATORS|VIEWERS|ACTIONS|DEFAULTS|STATE_DIR|^RUNVIGIL_TELEGRAM$")
 """Variables without which the copy could allow more than the owner does, or use another store."""
 _TRIES = 5
-
-_IsServed = Callable[[Path], bool]
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,13 +51,14 @@ class Loaded:
     slip: Slip | None = None
 
 
-def load(given: Path | None, *, serving: Path | None = None) -> Loaded:
+def load(
+    given: Path | None, *, is_the_service: bool = False, serving: Path | None = None
+) -> Loaded:
     """Raises SettingsError if the file is broken, and was never good.
 
-    A service passes its state folder as `serving`: it must not test its own lock, and it has its
-    own way with files that hang.
+    A running service passes its state folder as `serving`: it must not test its own lock, and it
+    has its own way with files that hang.
     """
-    is_served = (lambda folder: folder == serving) if serving else service_lock.is_served
     copies = Copies(loading.locate(given))
     for _ in range(_TRIES):
         kept = copies.latest()
@@ -65,10 +69,16 @@ def load(given: Path | None, *, serving: Path | None = None) -> Loaded:
             if (old := _settings_in(copies.latest())) is None:
                 raise
             return Loaded(old, slip_of(error))
-        if fallback := _instead_of(sources, settings, kept, is_served):
-            return fallback
-        if sources == kept or copies.keep(sources, partial(_is_current, given, sources)):
-            _keep_for_others(copies, sources, settings, is_served)
+        if kept and kept != sources:
+            if fallback := _instead_of(sources, settings, kept, serving):
+                return fallback
+            if not is_the_service and _is_a_slip_without_variables(sources, kept, serving):
+                break
+        is_kept = kept == sources and not copies.lie_in(settings.state_dir)
+        if is_kept or copies.keep(
+            sources, settings.state_dir, partial(_is_current, given, sources)
+        ):
+            _keep_for_others(copies, sources, settings, serving)
             break
     return Loaded(settings)
 
@@ -86,6 +96,15 @@ def as_written(given: Path | None) -> Loaded:
 
 def last_served(given: Path | None) -> Settings | None:
     return _settings_in(Copies(loading.locate(given)).served())
+
+
+def note_served(given: Path | None, in_force: Settings) -> None:
+    """Unless the copy has another token by now, which nobody has tried."""
+    copies = Copies(loading.locate(given))
+    if (latest := copies.latest()) and latest != copies.served():
+        kept = _settings_in(latest)
+        if kept and kept.telegram.token == in_force.telegram.token:
+            copies.note_served(latest)
 
 
 def slip_of(error: SettingsError) -> Slip:
@@ -106,6 +125,15 @@ def state_dir_problem(folder: Path) -> str | None:
     return None
 
 
+def lost_header(settings: Settings) -> str | None:
+    """Without its header, an action's keys load as part of the `[defaults]` above it."""
+    for key in ("command", "steps"):
+        used = [getattr(action, key, None) for action in settings.actions.values()]
+        if (given := getattr(settings.defaults, key)) and given not in used:
+            return f"defaults.{key}: no action uses it: put its [actions.NAME] back, or remove it"
+    return None
+
+
 def _read_in_time(given: Path | None) -> Sources:
     try:
         return owner_paths.waiting_for(loading.read, given)
@@ -119,47 +147,55 @@ def _is_current(given: Path | None, sources: Sources) -> bool:
     return False
 
 
+def _built(sources: Sources, environ: Mapping[str, str]) -> Settings | None:
+    with suppress(SettingsError):
+        return loading.build(sources, environ)
+    return None
+
+
 def _settings_in(copy: Sources | None) -> Settings | None:
-    """The slip may be in a variable of this process, which the copy then does without."""
-
-    def built(environ: dict[str, str]) -> Settings | None:
-        with suppress(SettingsError):
-            return loading.build(copy, environ) if copy else None
+    if copy is None:
         return None
+    return _built(copy, os.environ) or _built(copy, dict(_sound_variables(copy)))
 
-    ours = {name: value for name, value in os.environ.items() if variables.is_ours(name)}
-    return built(ours) or built(
-        {
-            n: value
-            for n, value in ours.items()
-            if _NEVER_IGNORED.search(n.upper()) or built({n: value})
-        }
-    )
+
+def _sound_variables(copy: Sources) -> Iterator[tuple[str, str]]:
+    """The slip may be in a variable of this process, which the copy then does without."""
+    for name, value in os.environ.items():
+        is_needed = _NEVER_IGNORED.search(name.upper())
+        if variables.is_ours(name) and (is_needed or _built(copy, {name: value})):
+            yield name, value
 
 
 def _instead_of(
-    sources: Sources, settings: Settings, kept: Sources | None, is_served: _IsServed
+    sources: Sources, settings: Settings, kept: Sources, serving: Path | None
 ) -> Loaded | None:
     """The kept settings, if those that have loaded are a slip all the same."""
-    old = _settings_in(kept) if sources != kept else None
-    if kept and old and (problem := _loss(sources, settings, kept, old, is_served)):
+    if (old := _settings_in(kept)) and (problem := _loss(sources, settings, kept, old, serving)):
         return Loaded(old, Slip(problem, _changed_at(sources.file), settings))
     return None
 
 
+def _is_a_slip_without_variables(sources: Sources, kept: Sources, serving: Path | None) -> bool:
+    """A variable of this process, such as the token, may hide a slip that the service will meet."""
+    if (old := _built(kept, {})) is None:
+        return False
+    new = _built(sources, {})
+    return new is None or _loss(sources, new, kept, old, serving) is not None
+
+
 def _loss(
-    sources: Sources, new: Settings, kept: Sources, old: Settings, is_served: _IsServed
+    sources: Sources, new: Settings, kept: Sources, old: Settings, serving: Path | None
 ) -> str | None:
     """What makes a slip of settings that load: they lack something that worked before."""
     if sources.toml is None and kept.toml is not None:
         return loading.NO_SUCH_FILE
     if not (sources.toml or "").strip() and (kept.toml or "").strip():
         return "the file is empty: save it again, or write a comment in it if that is meant"
-    if new.state_dir != old.state_dir:
-        if problem := state_dir_problem(new.state_dir):
-            return problem
-        if is_served(old.state_dir):
-            return STATE_DIR_CHANGED
+    if problem := _obstacle_to_moving(old.state_dir, new.state_dir, serving):
+        return problem
+    if not lost_header(old) and (problem := lost_header(new)):
+        return problem
     known = {obstacle.cause for obstacle in old.obstacles_to_serving}
     # A service may have its token in a variable that this process lacks.
     if not known or service_lock.was_ever_served(old.state_dir):
@@ -169,8 +205,20 @@ def _loss(
     return next(_lost_files(new, old), None)
 
 
+def _obstacle_to_moving(old: Path, new: Path, serving: Path | None) -> str | None:
+    if new == old:
+        return None
+    if problem := state_dir_problem(new):
+        return problem
+    is_left_behind = service_lock.was_ever_served(old) and os.path.exists(old / DATABASE)
+    if is_left_behind and not os.path.exists(new / DATABASE):
+        return _NO_DATABASE  # Paused jobs would start there, and ids would come again.
+    is_served = old == serving if serving else service_lock.is_served(old)
+    return STATE_DIR_CHANGED if is_served else None
+
+
 def _lost_files(new: Settings, old: Settings) -> Iterator[str]:
-    """A path that was changed into one where nothing is. A new action's file may come later."""
+    """A path that was changed into one where no file is. A new action's file may come later."""
     paths = [("defaults.env_file", old.defaults.env_file, new.defaults.env_file)]
     for name, action in new.actions.items():
         if was := old.actions.get(name):
@@ -181,18 +229,26 @@ def _lost_files(new: Settings, old: Settings) -> Iterator[str]:
             paths += [(key, before, now) for key, before, now in own if before]
     for key, before, now in paths:
         is_changed = now != before and "{" not in str(now)
-        if now and is_changed and not os.path.exists(now) and os.path.exists(before or "/"):
-            yield f"{key}: there is no {now.name[:60]}: check the path"
+        if now and is_changed and not _is_a_file(now) and (not before or _is_a_file(before)):
+            yield f"{key}: there is no file {now.name[:60]}: check the path"
+
+
+def _is_a_file(path: Path) -> bool:
+    """A pipe is one too."""
+    return os.path.exists(path) and not os.path.isdir(path)
 
 
 def _keep_for_others(
-    copies: Copies, sources: Sources, settings: Settings, is_served: _IsServed
+    copies: Copies, sources: Sources, settings: Settings, serving: Path | None
 ) -> None:
     """The service may have another HOME than this process, or under sudo another user."""
 
     def replaces(kept: Sources) -> bool:
-        is_a_slip = _instead_of(sources, settings, kept, is_served) is not None
-        return not is_a_slip and _is_current(settings.file, sources)
+        return (
+            not _instead_of(sources, settings, kept, serving)
+            and not _is_a_slip_without_variables(sources, kept, serving)
+            and _is_current(settings.file, sources)
+        )
 
     if not sources.is_piped:
         copies.keep_for_others(sources, settings.state_dir, replaces)

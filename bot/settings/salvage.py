@@ -1,6 +1,8 @@
 """What can still be read of settings that were never good: above all, where the state folder is.
 
-It is enough to run a typed command, and to look at runs. It never holds an action.
+It is enough to run a typed command, and to look at runs. It never holds an action, and nothing
+that could end a job or make a failure pass: any key in `[defaults]` may be that of an action
+whose header was lost.
 """
 
 import codecs
@@ -12,6 +14,7 @@ import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +27,22 @@ from bot.settings.layers import over
 from bot.settings.loading import SettingsError
 from bot.settings.model import Settings
 from store.files import DATABASE
+from store.outbox import Notice
 
 _TAKEN = ("state_dir", "timezone", "max_running", "transcript_limit", "keep", "telegram", "notify")
+_TAKEN_OF_DEFAULTS = ("env", "env_file")
+_SHOW_AN_ACTION = {"command", "steps", "prompt", "schedule"}
+_VARIABLE_LEFT_OUT = re.compile("RUNVIGIL_(ACTIONS|DEFAULTS(?!__ENV))")
 _MOST_PIECES = 200
 _HEADER = re.compile(r"^(?=[ \t]*\[)", re.MULTILINE)
 _LIKE_A_PATH = re.compile(r"""^[ \t]*([\w-]{6,12})[ \t]*[=:][ \t"'“‘]*([^"'”’#\r\n]+)""", re.M)
+
+
+class UnreadByExec(Notice, kind="unread_by_exec"):
+    """The service cannot know of it: the line may name another file."""
+
+    file: str
+    problem: str
 
 
 def to_look(given: Path | None) -> Loaded:
@@ -43,12 +57,15 @@ def to_look(given: Path | None) -> Loaded:
 
 
 def to_exec(given: Path | None) -> Loaded:
-    """Whatever the file holds."""
+    """Whatever the file holds. No `[defaults]` are taken that may be an action's keys."""
     try:
         loaded = last_good.load(given)
     except SettingsError as error:
         loaded = of(error)
     folder = loaded.settings.state_dir
+    if problem := last_good.lost_header(loaded.settings):
+        loaded = of(SettingsError(loading.locate(given), problem))
+        loaded.settings.state_dir = folder
     if not os.path.isdir(folder) and (problem := last_good.state_dir_problem(folder)):
         loaded.settings.state_dir = Settings.model_construct().state_dir
         return replace(loaded, slip=Slip(problem, clock.now().at, has_last_good=False))
@@ -56,7 +73,7 @@ def to_exec(given: Path | None) -> Loaded:
 
 
 def of(error: SettingsError) -> Loaded:
-    """With each variable and each key that loads. A deadline that cannot be read is none."""
+    """With each variable and each key that loads, and no deadline."""
     file = error.file
     content: Any = {"defaults": {"timeout": "never"}}
     found: dict[str, str] = {}
@@ -86,26 +103,32 @@ def _pieces_of(file: Path) -> Iterator[dict[str, Any]]:
         if is_meant and os.path.exists(file.parent / os.path.expanduser(value.strip()) / DATABASE):
             yield {"state_dir": value.strip()}
     yield from ({key: content[key]} for key in _TAKEN if key in content)
-    if isinstance(defaults := content.get("defaults"), dict):
-        yield from ({"defaults": {k: v}} for k, v in defaults.items() if k != "share_output")
+    defaults = content.get("defaults")
+    if isinstance(defaults, dict) and _SHOW_AN_ACTION.isdisjoint(defaults):
+        yield from ({"defaults": {k: defaults[k]}} for k in _TAKEN_OF_DEFAULTS if k in defaults)
 
 
 def _content_of(text: str) -> Any:
-    """Table by table, and in a broken table line by line, unless it says where messages go."""
     if (whole := _parsed(text)) is not None:
         return whole
     content: Any = {}
     for table in _HEADER.split(text):
-        lines = table.split("\n")
-        header = lines.pop(0) if table.lstrip().startswith("[") else ""
-        if "actions" in header:
-            continue
-        if (parsed := _parsed(table)) is not None:
-            content = over(content, parsed)
-        elif not re.search("telegram|notify", header):
-            for line in lines[:_MOST_PIECES]:
-                content = over(content, _parsed(f"{header}\n{line}") or {})
+        for part in _legible_parts(table):
+            content = over(content, part)
     return content
+
+
+def _legible_parts(table: str) -> Iterator[dict[str, Any] | None]:
+    """A broken table ends at its first bad line, which may be what is left of the next header."""
+    lines = table.split("\n")
+    header = lines.pop(0) if table.lstrip().startswith("[") else ""
+    if "actions" in header:
+        return
+    if (whole := _parsed(table)) is not None:
+        yield whole
+    elif not re.search("telegram|notify", header):  # Half of those could misdirect a message.
+        parts = (_parsed(f"{header}\n{line}") for line in lines[:_MOST_PIECES])
+        yield from takewhile(lambda part: part is not None, parts)
 
 
 def _parsed(text: str) -> dict[str, Any] | None:
@@ -119,7 +142,7 @@ def _variables_of(file: Path) -> dict[str, str]:
     readable = "".join(line.original.string for line in lines if not line.error)
     named = [*loading.expanded(readable).items(), *os.environ.items()]
     ours = {name.upper(): value for name, value in named if variables.is_ours(name) and value}
-    return {name: value for name, value in ours.items() if not name.startswith("RUNVIGIL_ACTIONS")}
+    return {name: value for name, value in ours.items() if not _VARIABLE_LEFT_OUT.match(name)}
 
 
 def _text_of(file: Path) -> str:

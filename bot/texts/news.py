@@ -168,6 +168,14 @@ def settings_broken(problem: str, outcome: SlipOutcome = "not reloaded") -> Mess
     )
 
 
+def unread_by_exec(file: str, problem: str) -> Message:
+    return message(
+        line("⚠️ An exec line could not read all of its settings, ", code(file, 40), ":"),
+        line(code(problem, 250)),
+        line("It may lack its env. Such a line runs, unless it uses a variable that is not set."),
+    )
+
+
 def settings_changed(changes: Mapping[str, Sequence[str]]) -> Message:
     return _with_changes(line("⚙️ Settings reloaded"), changes)
 

@@ -35,7 +35,9 @@ SLIPS = {
     "gone": (lambda m: m.file.unlink(), "no such file"),
     "unreadable": (_make_unreadable, "cannot read"),
     "a state_dir under a file": (_edit('"state"', '".env/state"'), "no state can be kept"),
-    "a missing env_file": (lambda m: append(m.file, "[defaults]\nenv_file = 'x'"), "there is no x"),
+    "a missing env_file": (lambda m: append(m.file, "[defaults]\nenv_file = 'x'"), "no file x"),
+    "a folder as env_file": (lambda m: append(m.file, "[defaults]\nenv_file = '/'"), "no file"),
+    "a lost header": (lambda m: append(m.file, "[defaults]\ncommand = ['x']"), "no action uses it"),
 }
 """How each is made, and what is said of it."""
 

@@ -232,7 +232,8 @@ def test_what_is_no_restore_leaves_a_waiting_run_its_turn(machine, handle):
 
 
 def test_a_home_that_cannot_be_written_stops_nothing_and_a_copy_is_still_known(machine):
-    (machine.home / ".local").write_text("not a folder")
+    (machine.home / ".local").mkdir()  # Or the copy of the settings would go to /var/tmp.
+    (machine.home / ".local/share").write_text("not a folder")
     let_a_migration_wait(machine)
     COPIED.take(machine)
     let_it_complete(machine)

@@ -45,9 +45,7 @@ def test_exec_takes_the_usual_state_folder_if_no_other_can_be_known(machine, sli
     assert f"No service reads {machine.home}/.local/state/runvigil," in done.stderr
 
 
-def test_with_no_good_settings_exec_keeps_the_defaults_that_can_be_read_and_has_no_deadline(
-    machine,
-):
+def test_with_no_good_settings_exec_keeps_the_env_that_can_be_read_and_has_no_deadline(machine):
     machine.configure("[defaults]\nenv = { WHO = 'me' }\ntimout = '6h'\noops\n[actions.x\nnice = 9")
     done = machine.run("exec", "--json", "--", "sh", "-c", "echo $WHO $(nice)")
     assert f"me {os.nice(0)}\n" in done.stderr
@@ -77,8 +75,94 @@ def test_settings_that_do_not_answer_hold_up_no_cron_line(machine):
 def test_a_cron_line_that_passes_mails_nothing_of_a_slip_that_the_service_tells(machine):
     machine.serve()
     append(machine.file, "oops")
+    machine.api.wait_message("not reloaded")
     done = machine.run("exec", "true")
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_cron_line_names_a_slip_that_the_service_does_not_know(machine):
+    machine.serve()
+    done = machine.run("exec", "true", env=machine.env | {"RUNVIGIL_KEEP": "long"})
+    assert (done.returncode, "RUNVIGIL_KEEP" in done.stderr) == (0, True)
+
+
+def test_a_line_with_a_mistyped_config_says_so_and_the_chat_hears_once(machine):
+    machine.configure("[defaults]\nenv = { DIR = '/tmp/cache' }")
+    machine.file.write_text(machine.file.read_text().replace('state_dir = "state"', ""))
+    machine.state = machine.home / ".local/state/runvigil"
+    machine.serve()
+    line = ("--config", "runvigl.toml", "exec", "--")
+    for word in ("one", "two"):
+        done = machine.run(*line, "echo", word)
+        assert (done.returncode, done.stdout) == (0, f"{word}\n")
+        assert ("no such file" in done.stderr, "may lack its env" in done.stderr) == (True, True)
+    done = machine.run(*line, "sh", "-c", "echo $DIR/x")
+    assert (done.returncode, done.stdout, "uses $DIR" in done.stderr) == (1, "", True)
+    machine.api.wait_message("failed", "$DIR")
+    machine.drain()
+    assert len(machine.api.matching("runvigl.toml", "no such file")) == 1
+
+
+@pytest.mark.parametrize(
+    ("script", "runs"),
+    [
+        ("echo ${DIR}/x", False),
+        ("echo ${DIR%/}/x", False),
+        ("DIR=$DIR/x; echo $DIR", False),
+        ("echo ${DIR:-/tmp} $HOME $1 $RUNVIGIL_RUN_ID", True),
+        ("day=$(date); for each in a b; do echo $day $each; done", True),
+    ],
+)
+def test_with_its_env_unread_a_command_runs_unless_it_would_miss_a_variable(machine, script, runs):
+    machine.configure("[defaults]\nenv = { DIR = '/tmp/cache }")
+    done = machine.run("exec", "--", "sh", "-c", script)
+    assert (done.returncode == 0, bool(done.stdout)) == (runs, runs), done.stderr
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "actions.sync]\ncommand = ['rsync']\n{}",
+        "#[actions.sync]\ncommand = ['rsync']\n{}",
+        "#[actions.sync]\ncommand = ['rsync']\n{}\noops",
+    ],
+)
+def test_exec_takes_no_key_of_an_action_that_has_lost_its_header(machine, rest):
+    keys = "ok_exit_codes = [0, 1]\ntimeout = '1s'\nenv = { WHO = 'sync' }"
+    machine.configure(f"[defaults]\n{rest.format(keys)}")
+    done = machine.run("exec", "--json", "--", "sh", "-c", "printenv WHO")
+    record = json.loads(done.stdout)
+    assert (done.returncode, record["state"], record["timeout_seconds"]) == (1, "failed", None)
+
+
+@pytest.mark.parametrize("key", ["ok_exit_codes", "skip_exit_codes"])
+def test_no_exit_codes_are_salvaged(machine, key):
+    machine.configure(f"[defaults]\n{key} = [1]\n[actions.x")
+    append(machine.home / ".env", f"RUNVIGIL_DEFAULTS__{key.upper()}=[1]")
+    assert machine.json("exec", "false")["state"] == "failed"
+
+
+def test_a_command_that_actions_take_from_the_defaults_is_no_slip(machine):
+    machine.configure("[defaults]\ncommand = ['true']\ntimeout = '1h'\n[actions.job]")
+    assert machine.json("exec", "true")["timeout_seconds"] == 3600
+
+
+@pytest.mark.parametrize("text", [None, "DIR=/tmp/cache\noops"])
+def test_exec_goes_without_an_env_file_that_it_cannot_read(machine, text):
+    machine.configure("[defaults]\nenv_file = 'job.env'\nenv = { WHO = 'me' }")
+    if text:
+        (machine.home / "job.env").write_text(text)
+    machine.serve()
+    for _ in range(2):
+        done = machine.run("exec", "--", "sh", "-c", "echo $WHO")
+        assert (done.returncode, done.stdout, "job.env" in done.stderr) == (0, "me\n", True)
+    done = machine.run("exec", "--", "sh", "-c", "echo $DIR/x")
+    assert (done.returncode, done.stdout, "uses $DIR" in done.stderr) == (1, "", True)
+    machine.drain()
+    assert len(machine.api.matching("could not read", "job.env")) == 1
+    (machine.home / "job.env").write_text("DIR=/tmp/cache")
+    done = machine.run("exec", "--", "sh", "-c", "echo $DIR/x$UNSET")
+    assert (done.stdout, done.stderr) == ("/tmp/cache/x\n", "")
 
 
 def test_the_verbs_that_look_or_stop_answer_and_say_so_and_run_is_refused(machine):

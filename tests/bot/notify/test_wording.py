@@ -50,6 +50,7 @@ RELEASED = [
     ("status", "k", {"skip": 0}, "job-1"),
     ("outage", "1.0", {"since": 1.0, "until": 61.0, "why": "no route"}, "no route"),
     ("deaf", "1.0", {"why": "another poller"}, "another poller"),
+    ("unread_by_exec", "1", {"file": "runvigl.toml", "problem": "no such file"}, "runvigl.toml"),
     ("settings_broken", "1.0", {"problem": "line 3"}, "line 3"),
     ("settings_changed", "1.0", {}, "Settings reloaded"),
     ("settings_changed", "1.0", {"actions added": ["a", "b"]}, "actions added: a, b"),

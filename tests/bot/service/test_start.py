@@ -147,6 +147,41 @@ def test_a_token_that_telegram_refuses_is_a_slip_at_a_reload_and_at_a_start(mach
     machine.api.wait_message("all clear")
 
 
+def test_a_mistyped_token_that_meets_a_late_network_does_not_lose_the_good_one(machine):
+    dotenv = machine.home / ".env"
+    good = dotenv.read_text()
+    stop(machine.serve())
+    dotenv.write_text(f"{good.strip()}x\n")
+    for _ in range(2):  # The second start knows of the slip, and must give no all-clear.
+        failures = machine.log.count("Polling failed")
+        machine.api.go_down()
+        service = machine.serve(wait=False)
+        wait_for(lambda before=failures: machine.log.count("Polling failed") > before)
+        machine.api.come_up()
+        machine.ask("/status", "the settings file is broken", "telegram.token")
+        machine.drain()
+        stop(service)
+    assert len(machine.api.matching("A part of the settings")) == 1
+    assert not machine.api.matching("all clear")
+
+
+def test_a_verb_with_the_token_in_its_environment_leaves_the_copy_its_token(machine):
+    stop(machine.serve())
+    (machine.home / ".env").unlink()
+    machine.run("status", env=machine.env | {"RUNVIGIL_TELEGRAM__TOKEN": machine.api.token})
+    machine.serve()
+    machine.api.wait_message(STARTED, "token is missing")
+
+
+def test_a_token_may_move_from_the_dotenv_to_the_environment_of_the_service(machine):
+    stop(machine.serve())
+    (machine.home / ".env").unlink()
+    machine.env["RUNVIGIL_TELEGRAM__TOKEN"] = machine.api.token
+    machine.serve()
+    machine.ask("/status", "Nothing is wrong")
+    assert not any(machine.api.token in each.read_text() for each in copies_of(machine).iterdir())
+
+
 def test_a_channel_with_a_slip_keeps_its_last_url_and_hears_of_the_incident(machine):
     with Webhook() as hook:
         channel = "[notify.hook]\nwhen = 'always'\nurl = '{}'"
@@ -177,14 +212,43 @@ async def test_a_missing_extra_stops_only_a_service_that_has_never_run(machine, 
     assert "the extra" in found.complaint.problem
 
 
-def test_a_new_state_folder_is_used_by_nobody_before_the_restart_which_tells_of_it(machine):
-    service = machine.serve()
+def name_another_state_dir(machine):
     machine.file.write_text(machine.file.read_text().replace('"state"', '"stat"'))
+
+
+def test_a_state_dir_with_no_database_is_a_slip_over_a_restart_too(machine):
+    machine.action("job", "true", "schedule = '@yearly'")
+    machine.run("pause", "job")
+    good, service = machine.file.read_text(), machine.serve()
+    name_another_state_dir(machine)
     machine.run("exec", "--id", "nightly", "false")
     machine.api.wait_message("nightly failed")
-    machine.api.wait_message("not reloaded", "state_dir has changed")
-    assert not (machine.home / "stat").exists()
+    machine.api.wait_message("not reloaded", "no database", "move the folder")
     stop(service)
+    machine.run("status", env=machine.env | {"RUNVIGIL_STATE_DIR": str(machine.state)})
+    machine.serve()
+    machine.ask("/jobs", "paused")
+    assert not (machine.home / "stat").exists()
+    machine.file.write_text(good)
+    machine.api.wait_message("all clear")
+
+
+def test_a_state_folder_that_is_moved_is_followed(machine):
+    service = machine.serve()
+    name_another_state_dir(machine)
+    machine.api.wait_message("no database")
+    stop(service)
+    machine.state = machine.state.rename(machine.home / "stat")
+    machine.serve()
+    machine.api.wait_message("all clear")
+
+
+def test_without_the_copy_a_service_starts_afresh_in_a_new_state_folder_and_says_so(machine):
+    stop(machine.serve())
+    name_another_state_dir(machine)
+    [copy] = copies_of(machine).glob("*.json")
+    assert str(copy) in machine.run("doctor").stdout
+    copy.unlink()
     machine.serve()
     machine.api.wait_message("state folder: another is in use")
 

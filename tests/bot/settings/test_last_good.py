@@ -61,16 +61,51 @@ def test_unchanged_settings_are_built_once_and_nothing_is_written(file, monkeypa
     assert (last_good.load(file).slip, len(built)) == (None, 1)
 
 
-def test_a_copy_that_cannot_be_replaced_is_removed(file, monkeypatch):
-    def full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
+def full(*_):
+    raise OSError(errno.ENOSPC, "No space left on device")
 
+
+def test_on_a_full_disk_the_copy_is_written_over(file, monkeypatch):
     last_good.load(file)
     file.write_text(with_actions("kept"))
     monkeypatch.setattr(atomic, "write", full)
-    assert last_good.load(file).slip is None
+    last_good.load(file)
+    assert actions_after_a_slip(file) == ["kept"]
+
+
+def test_a_copy_that_cannot_be_replaced_is_removed_and_goes_nowhere_else(
+    file, tmp_path, monkeypatch
+):
+    last_good.load(file)
+    file.write_text(with_actions("kept"))
+    monkeypatch.setattr(atomic, "write", full)
+    monkeypatch.setattr(copies, "_in_place", full)
+    assert [last_good.load(file).slip for _ in range(2)] == [None, None]
+    assert not [*tmp_path.glob("var-tmp-*")]
     with pytest.raises(SettingsError):
         actions_after_a_slip(file)
+
+
+@pytest.mark.parametrize("was_elsewhere", [False, True])
+def test_the_copy_is_never_in_the_state_folder(file, tmp_path, monkeypatch, was_elsewhere):
+    (home := tmp_path / "home").mkdir()
+    (tmp_path / "link").symlink_to(home)
+    monkeypatch.setenv("HOME", str(home))
+    if was_elsewhere:
+        last_good.load(file)
+    monkeypatch.setenv("RUNVIGIL_STATE_DIR", str(tmp_path / "link"))
+    last_good.load(file)
+    assert not [*home.rglob("*.json")]
+    assert actions_after_a_slip(file) == ["kept", "removed"]
+
+
+def test_a_file_that_loads_only_with_a_variable_of_a_verb_is_not_kept(file, monkeypatch):
+    last_good.load(file)
+    file.write_text("keep = 'long'")
+    with monkeypatch.context() as in_a_shell:
+        in_a_shell.setenv("RUNVIGIL_KEEP", "30d")
+        assert last_good.load(file).slip is None
+    assert [*last_good.load(file).settings.actions] == ["kept", "removed"]
 
 
 def test_a_slow_process_never_puts_older_settings_over_newer_ones(file, monkeypatch):
@@ -134,7 +169,7 @@ def test_a_prompt_whose_path_is_changed_to_no_file_is_a_slip_until_that_is_there
     file.write_text(agent.format("fix.md"))
     last_good.load(file)
     file.write_text(agent.format("fxi.md"))
-    assert last_good.load(file).slip.problem.startswith("actions.fix.prompt: there is no fxi.md")
+    assert "actions.fix.prompt: there is no file fxi.md" in last_good.load(file).slip.problem
     file.with_name("fxi.md").touch()
     assert last_good.load(file).slip is None
 

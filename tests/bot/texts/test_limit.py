@@ -185,6 +185,7 @@ def test_a_message_about_no_run(text, other, names):
         alarms.alert(Alarm("storage", [text], text, 0)),
         alarms.excuse(text),
         news.settings_broken(text),
+        news.unread_by_exec(text, text),
         news.settings_broken(text, "started"),
         news.settings_fixed({"added": numbered, "removed": [text]}),
         news.settings_changed({"added": numbered, "removed": [text]}),
