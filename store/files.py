@@ -32,15 +32,20 @@ def inode(file: Path) -> int | None:
     return None
 
 
-def identity(folder: str) -> tuple[int | None, int | None]:
-    """The database's inode and, where Linux knows it, its birth time. No copy has both."""
-    file, answer = Path(folder, DATABASE), ctypes.create_string_buffer(_STATX.size)
+def birth_time(file: Path) -> int | None:
+    """In nanoseconds, where Linux knows it. No copy keeps it, and nothing else changes it."""
+    answer = ctypes.create_string_buffer(_STATX.size)
     with suppress(AttributeError):  # Python has no statx, and nor has every C library.
         ctypes.CDLL(None).statx(_AT_FDCWD, os.fsencode(file), 0, _STATX_BTIME, answer)
     filled, seconds, nanoseconds = _STATX.unpack(answer)
-    born = seconds * 10**9 + nanoseconds if filled & _STATX_BTIME else None
+    return seconds * 10**9 + nanoseconds if filled & _STATX_BTIME else None
+
+
+def identity(folder: str) -> tuple[int | None, int | None]:
+    """The database's inode and its birth time. No copy has both."""
+    file = Path(folder, DATABASE)
     with suppress(OSError):
-        return file.stat().st_ino, born
+        return file.stat().st_ino, birth_time(file)
     return None, None
 
 

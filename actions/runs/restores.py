@@ -20,6 +20,7 @@ from actions.runs.rebuilding import NOT_STARTED, LaterAttempts
 from store import jobs, machines, outbox, queue, restoring, runs, watermarks
 from store.cause import Cause
 from store.database import Reader, Writer
+from store.files import birth_time
 from store.runs import Ending, Run
 
 _END_UNKNOWN = "it was open in a copy that was restored, and how it ended is not known"
@@ -81,16 +82,16 @@ async def expect_the_lines_anew(tx: Writer, state_dir: Path, now: float) -> None
 
 
 async def has_copied_folders(db: Reader, state_dir: Path) -> bool:
-    """For a database of 0.2.0. A new file's two times are equal, and a copy keeps only one.
+    """For a database of 0.2.0. Only a copy of a file is born after it was last written.
 
-    So does a chmod or a relabelling, and an upgrade is no restore: only this boot's runs count.
+    That release may have used the copy for long since, so only this boot's runs count.
     """
     for run in await runs.still_open(db):
-        with suppress(OSError):
-            made = (RunFolder.of(state_dir, run.number).path / files.SPARE_CANCEL).stat()
-            is_recent = run.waiting_for and run.boot == clock.now().boot
-            if is_recent and made.st_ctime_ns != made.st_mtime_ns:
-                return True
+        if run.waiting_for and run.boot == clock.now().boot:
+            file = RunFolder.of(state_dir, run.number).path / files.SPARE_CANCEL
+            with suppress(OSError):
+                if (born := birth_time(file)) and born > file.stat().st_mtime_ns:
+                    return True
     return False
 
 
