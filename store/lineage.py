@@ -9,6 +9,7 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass, fields, replace
+from enum import Enum, auto
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,22 @@ _RESIDENCE, _COMMITS, _HIGHEST_RUN = "residence", "commits", "highest run"
 _RESTORED_AT, _SNAPSHOT = "restored at", "is a snapshot"
 
 
+class Outcome(Enum):
+    """What a database is found to be as it is opened."""
+
+    SAME = auto()
+    NEW = auto()
+    """Empty, and the first in this place."""
+    UPGRADED = auto()
+    """Last used by a release that noted nothing."""
+    MOVED = auto()
+    """The same file, but its folder has been renamed or its watermarks have another home."""
+    COPY = auto()
+    """Another file, or an older state of the same one. Its original may have gone on."""
+    LOST = auto()
+    """Empty, and there has been another in this place."""
+
+
 @dataclass(frozen=True, slots=True)
 class Residence:
     """Where a database lives, as it has noted itself."""
@@ -34,69 +51,82 @@ class Residence:
     inode: int | None
     born: int | None
 
-    def is_the_file_in(self, state_dir: str) -> bool:
+    def has_the_file_of(self, other: "Residence") -> bool:
         """An inode is given out again as soon as it is free, so the birth time counts first."""
-        inode, born = files.identity(state_dir)
-        return born == self.born if born and self.born else inode == self.inode
+        return self.born == other.born if self.born and other.born else self.inode == other.inode
 
 
 @dataclass(frozen=True, slots=True)
 class Arrival:
     """A database that is not where, or not as, it was last seen."""
 
+    outcome: Outcome
     residence: Residence
     known: list[Watermark]
     """All that tell which numbers it must not give again."""
-    is_a_copy: bool
-    follows_a_loss: bool
-    """It is empty, and there has been another here."""
 
     @property
     def has_missed_something(self) -> bool:
-        return self.is_a_copy or self.follows_a_loss
+        return self.outcome in (Outcome.COPY, Outcome.LOST)
 
 
 async def examine(db: Reader, store: Store, *, is_outdated: bool) -> Arrival | None:
-    """Return None for the usual case. With `is_outdated`, the run folders have shown its age."""
+    """Return None if it is the same. With `is_outdated`, the run folders have shown its age."""
     return await _examine(db, store, os.path.expanduser("~"), is_outdated)
 
 
 async def _examine(db: Reader, store: Store, own_home: str, is_outdated: bool) -> Arrival | None:
     state_dir = os.path.realpath(store.folder)
     before = _residence(await marks.of_kind(db, _KIND))
-    home = before.home if before and _is_to_stay(before.home, own_home) else own_home
-    here = watermarks.of(home, state_dir)  # Before the count, which is then at least as high.
-    noted = await marks.of_kind(db, _KIND)
-    commits, is_outdated = noted.get(_COMMITS, 0), is_outdated or _SNAPSHOT in noted
+    home = watermarks.choose_a_home(state_dir, [before.home, own_home] if before else [own_home])
     lineage = before.lineage if before else secrets.token_hex(8)
     now = Residence(lineage, home, state_dir, *files.identity(state_dir))
-    if now == before and not is_outdated and not (here and here.commits > commits):
+    here = watermarks.of(home, state_dir)  # Before the count, which is then at least as high.
+    noted = await marks.of_kind(db, _KIND)
+    if is_outdated or _SNAPSHOT in noted:
+        outcome = Outcome.LOST if before is None and await _is_empty(db) else Outcome.COPY
+    elif before is None:
+        outcome = _outcome_without_a_note(await _is_empty(db), here)
+    else:
+        outcome = _outcome_by_its_note(before, now, noted[_COMMITS], here)
+    if outcome is Outcome.SAME:
         return None
-    everywhere = [each for one in {home, own_home} for each in watermarks.of_every_folder(one)]
-    if before is None:  # It is new, or of a release that noted nothing.
-        is_empty, is_late = await _is_empty(db), is_outdated or here is not None
-        is_a_copy = is_late and not is_empty
-        known = everywhere if is_a_copy else [here] if here else []
-        return Arrival(now, known, is_a_copy, follows_a_loss=is_late and is_empty)
-    kin = [each for each in everywhere if each.lineage == lineage]
-    if before.is_the_file_in(state_dir):
-        is_a_copy = here in kin and here is not None and here.commits > commits
-    else:  # A move to another file system leaves no original, and nothing has happened since.
-        has_left = before.state_dir != state_dir and not before.is_the_file_in(before.state_dir)
-        is_a_copy = not (has_left and kin and max(kin).commits <= commits)
-    return Arrival(now, [*kin, *filter(None, [here])], is_a_copy or is_outdated, False)
+    known = [each for one in {home, own_home} for each in watermarks.of_every_folder(one)]
+    if before or outcome is not Outcome.COPY:  # A copy with no note may be that of any folder.
+        known = [each for each in known if each.lineage == lineage]
+    return Arrival(outcome, now, [*known, here] if here else known)
+
+
+def _outcome_without_a_note(is_empty: bool, here: Watermark | None) -> Outcome:
+    """A watermark shows that a database which had a note has been in this place."""
+    if here:
+        return Outcome.LOST if is_empty else Outcome.COPY
+    return Outcome.NEW if is_empty else Outcome.UPGRADED
+
+
+def _outcome_by_its_note(
+    before: Residence, now: Residence, commits: int, here: Watermark | None
+) -> Outcome:
+    if not now.has_the_file_of(before):  # Nothing tells a move to another file system from this.
+        return Outcome.COPY
+    if here and here.commits > commits:  # Unless a stranger stood in while it was moved away.
+        return Outcome.COPY if here.lineage == before.lineage else Outcome.MOVED
+    return Outcome.SAME if now == before else Outcome.MOVED
 
 
 async def settle(tx: Writer, arrival: Arrival, highest_folder: int, now: float) -> None:
     """Make it the database of this place, with every count above those that have been given."""
     residence = arrival.residence
     known = [*arrival.known, await _reached(tx, residence)]
+    highest = max(highest_folder, *(each.runs for each in known))
     await marks.put(tx, _KIND, _RESIDENCE, asdict(residence))
     await marks.put(tx, _KIND, _COMMITS, max(known).commits)
-    await marks.put(tx, _KIND, _HIGHEST_RUN, max(highest_folder, *(each.runs for each in known)))
+    await marks.put(tx, _KIND, _HIGHEST_RUN, highest)
     await marks.drop(tx, _KIND, _SNAPSHOT)
     await _go_on_after(tx, "work", max(each.entries for each in known))
     await _go_on_after(tx, "outbox", max(each.notices for each in known))
+    if arrival.outcome is Outcome.COPY:
+        watermarks.share_run_numbers(residence.home, residence.lineage, highest)
     if arrival.has_missed_something:
         await marks.put(tx, _KIND, _RESTORED_AT, now)
         for kind, kept in watermarks.kept_marks(residence.home, residence.state_dir).items():
@@ -124,6 +154,15 @@ async def is_settled(db: Reader) -> bool:
 async def highest_run(db: Reader) -> int:
     """The highest number that a run is known to have had, in this database or in a lost one."""
     return max(await runs.last_number(db), await marks.get(db, _KIND, _HIGHEST_RUN) or 0)
+
+
+async def next_run(tx: Writer, after: int) -> int:
+    """A number above `after` that neither a copy of this database nor its original has given."""
+    if (residence := _residence(await marks.of_kind(tx, _KIND))) is None:
+        return after + 1
+    number = watermarks.next_run(residence.home, residence.lineage, after)
+    tx.if_undone(partial(watermarks.give_back, residence.home, residence.lineage, number))
+    return number
 
 
 async def restored_at(db: Reader, now: float) -> float:
@@ -185,10 +224,6 @@ async def _go_on_after(tx: Writer, table: str, number: int) -> None:
 
 async def _is_empty(db: Reader) -> bool:
     return not await db.value("SELECT 1 FROM marks UNION SELECT 1 FROM sqlite_sequence WHERE seq")
-
-
-def _is_to_stay(home: str, own_home: str) -> bool:
-    return watermarks.is_a_usable_home(home) or not watermarks.is_a_usable_home(own_home)
 
 
 def _residence(noted: dict[str, Any]) -> Residence | None:

@@ -17,7 +17,10 @@ from typing import Any
 FOLDER = ".local/share/runvigil/watermarks"
 """In the home. No XDG variable moves it, since cron has none of them."""
 
-_REMOVED = "removed"
+SPARE_HOME = f"/var/tmp/runvigil-watermarks-{os.geteuid()}"
+"""For a user whose home is the state folder, and so comes and goes with it."""
+
+_REMOVED, _SHARED = "removed", "run-numbers"
 _MARKS = "marks.json"
 
 
@@ -36,12 +39,16 @@ class Watermark:
         return ".".join(map(str, astuple(self)))
 
 
-def is_a_usable_home(home: str) -> bool:
-    """Under sudo it may be another user's, where nothing of root's is to be left."""
+def choose_a_home(state_dir: str, homes: list[str]) -> str:
+    """The first usable one that keeps the watermarks out of the state folder, if there is any."""
+    if not (usable := [home for home in homes if _is_usable(home)]):
+        return homes[0]
+    for home in usable:
+        if not Path(os.path.realpath(Path(home, FOLDER))).is_relative_to(state_dir):
+            return home
     with suppress(OSError):
-        is_ours = os.path.isabs(home) and os.stat(home).st_uid == os.geteuid()
-        return is_ours and os.access(home, os.W_OK | os.X_OK)
-    return False
+        os.mkdir(SPARE_HOME, 0o700)
+    return SPARE_HOME if _is_usable(SPARE_HOME) else usable[0]
 
 
 def of(home: str, state_dir: str) -> Watermark | None:
@@ -60,6 +67,35 @@ def raise_to(home: str, state_dir: str, reached: Watermark) -> None:
         for lower in _in(folder):
             if lower < reached:
                 (folder / str(lower)).unlink(missing_ok=True)
+
+
+def share_run_numbers(home: str, lineage: str, highest: int) -> None:
+    """From now on its folders draw on one counter: a copy's original may still start runs."""
+    folder = Path(home, FOLDER, _SHARED, lineage)
+    with suppress(OSError):
+        if not _names(folder):
+            _link(home, folder / str(highest))
+
+
+def next_run(home: str, lineage: str, after: int) -> int:
+    """The counter is a link's name. Of those who rename it at once, all but one must try again."""
+    folder = Path(home, FOLDER, _SHARED, lineage)
+    while last := max(filter(str.isdecimal, _names(folder)), key=int, default=None):
+        number = max(after, int(last)) + 1
+        with suppress(OSError):
+            try:
+                (folder / last).rename(folder / str(number))
+            except FileNotFoundError:
+                continue
+        return number
+    return after + 1
+
+
+def give_back(home: str, lineage: str, number: int) -> None:
+    """Of a run that was never recorded. If a later number has been drawn, a gap stays."""
+    folder = Path(home, FOLDER, _SHARED, lineage)
+    with suppress(OSError):
+        (folder / str(number)).rename(folder / str(number - 1))
 
 
 def keep_marks(home: str, state_dir: str, by_kind: dict[str, dict[str, Any]]) -> None:
@@ -85,9 +121,19 @@ def was_removed(home: str, password: str) -> bool:
     return os.path.lexists(_removal(home, password))
 
 
+def _is_usable(home: str) -> bool:
+    """Under sudo it may be another user's, where nothing of root's is to be left."""
+    with suppress(OSError):
+        if home == SPARE_HOME and (os.path.islink(home) or os.stat(home).st_mode & 0o022):
+            return False  # Anyone may have put a folder or a link in its place.
+        is_ours = os.path.isabs(home) and os.stat(home).st_uid == os.geteuid()
+        return is_ours and os.access(home, os.W_OK | os.X_OK)
+    return False
+
+
 def _link(home: str, link: Path) -> None:
     """An empty file could be gone when rsync comes to open it, and that fails a backup."""
-    if not link.parent.is_dir() and is_a_usable_home(home):
+    if not link.parent.is_dir() and _is_usable(home):
         link.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         Path(home, FOLDER, ".gitignore").write_text("*\n")  # A home may be a repository.
     link.symlink_to(os.devnull)

@@ -26,7 +26,7 @@ async def new_folder(tx: Writer, store: Store, name: str) -> tuple[int, RunFolde
     """Pass over a number whose id was taken by hand, or whose folder a crash has left behind."""
     number = await lineage.highest_run(tx)
     while True:
-        number += 1
+        number = await lineage.next_run(tx, after=number)
         folder = RunFolder.of(store.folder, number)
         if not folder.path.exists() and not await runs.by_id(tx, f"{name}-{number}"):
             break

@@ -5,6 +5,7 @@ import signal
 import subprocess
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 import pytest
@@ -74,6 +75,17 @@ def frozen(*processes):
 def forget(machine):
     """Make it a new machine, which knows nothing of any earlier store."""
     shutil.rmtree(machine.home / watermarks.FOLDER, ignore_errors=True)
+
+
+def forgetting_the_spare_home(machine):
+    """Return what removes this machine's watermarks from that home, which others share."""
+    [(lineage,)] = machine.rows("SELECT value ->> 'lineage' FROM marks WHERE name = 'residence'")
+
+    def forget_them():
+        for path in list(Path(watermarks.SPARE_HOME, watermarks.FOLDER).glob(f"*/*{lineage}")):
+            shutil.rmtree(path.parent if path.is_symlink() else path)
+
+    return forget_them
 
 
 def _sh(machine, script):

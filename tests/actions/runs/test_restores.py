@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC
 from pathlib import Path
 
@@ -136,7 +137,8 @@ def test_the_same_copy_is_known_each_time(machine, way):
 def test_a_service_that_is_restored_under_stops_and_the_next_one_tells(machine, api, way):
     let_a_migration_wait(machine)
     service = machine.serve()
-    way.take(machine)
+    with backups.frozen(*[service] if way.taking else []):  # Only `state save` cannot be torn.
+        way.take(machine)
     machine.touch("go")
     machine.ended("migrate-2")
     wait_for(lambda: not machine.keepers())
@@ -189,15 +191,21 @@ def test_an_upgrade_is_no_restore_even_long_after_one(machine):
     assert machine.api.messages == []
 
 
+@pytest.mark.parametrize("change", ["chmod -R go-rwx", "chown -R $(id -u)"])
+def test_an_upgrade_is_no_restore_after_a_change_of_modes_or_owner(machine, change):
+    if (source := from_history("9a2359e", machine.home / "0.2.0")) is None:
+        pytest.skip("this clone lacks 0.2.0: run git fetch --unshallow")
+    installation = Installation(machine, source)
+    let_a_migration_wait(machine)
+    subprocess.run(f"{change} state", shell=True, cwd=machine.home, check=True)
+    installation.install(CHECKOUT)
+    let_it_complete(machine)
+    assert machine.api.messages == []
+
+
 def rename(machine):
     machine.env["RUNVIGIL_STATE_DIR"] = str(machine.state.rename(machine.home / "moved"))
     machine.state = machine.home / "moved"
-
-
-def move_as_to_another_file_system(machine):
-    subprocess.run("cp -a state moved && rm -r state", shell=True, cwd=machine.home, check=True)
-    machine.state = machine.home / "moved"
-    machine.env["RUNVIGIL_STATE_DIR"] = str(machine.state)
 
 
 def rename_there_and_back(machine):
@@ -215,7 +223,6 @@ def change_its_modes(machine):
     "handle",
     [
         rename,
-        move_as_to_another_file_system,
         rename_there_and_back,
         change_its_modes,
         backups.forget,
@@ -229,6 +236,60 @@ def test_what_is_no_restore_leaves_a_waiting_run_its_turn(machine, handle):
     handle(machine)
     let_it_complete(machine)
     assert machine.api.messages == []
+
+
+def test_a_whole_home_that_is_restored_at_another_path_is_a_copy(machine):
+    def live_in(name):
+        machine.state = machine.home / name / "state"
+        machine.env |= {"HOME": str(machine.state.parent), "RUNVIGIL_STATE_DIR": str(machine.state)}
+
+    (machine.home / "first").mkdir()
+    live_in("first")
+    let_a_migration_wait(machine)
+    way = backups.Way("home", "cp -a first copy", "rm -r first; mv copy second")
+    way.take(machine)
+    let_it_complete(machine)
+    way.put_back(machine)
+    live_in("second")
+    assert ["migrate-2" in told for told in news_of_a_service(machine)] == [True]
+    assert ran(machine) == ["migrate-2"]
+
+
+def test_a_move_to_another_file_system_counts_as_a_copy(machine):
+    let_a_migration_wait(machine)
+    machine.touch("go")
+    wait_for(lambda: not machine.keepers())
+    subprocess.run("cp -a state moved && rm -r state", shell=True, cwd=machine.home, check=True)
+    machine.state = machine.home / "moved"
+    machine.env["RUNVIGIL_STATE_DIR"] = str(machine.state)
+    [told] = news_of_a_service(machine)
+    assert ("will not start: migrate-2" in told, ran(machine)) == (True, [])
+
+
+def test_ids_go_on_where_the_state_folder_is_the_home(machine, request):
+    machine.state.mkdir()
+    machine.env["HOME"] = str(machine.state)
+    machine.run("exec", "true")
+    request.addfinalizer(backups.forgetting_the_spare_home(machine))
+    BY_THE_GUIDE.take(machine)
+    machine.run("exec", "true")
+    BY_THE_GUIDE.put_back(machine)
+    assert machine.json("exec", "true")["run_id"] == "exec-3"
+    assert not (machine.state / watermarks.FOLDER).exists()
+
+
+@pytest.mark.parametrize("spare", ["missing", "open to others", "a link"])
+def test_watermarks_leave_the_state_folder_only_for_a_private_one(tmp_path, monkeypatch, spare):
+    monkeypatch.setattr(watermarks, "SPARE_HOME", str(folder := tmp_path / "spare"))
+    home, state_dir = str(tmp_path), str(tmp_path / ".local/share/runvigil")
+    if spare == "open to others":
+        folder.mkdir()
+        folder.chmod(0o777)
+    elif spare == "a link":
+        folder.symlink_to(tempfile.mkdtemp(dir=tmp_path))
+    expected = str(folder) if spare == "missing" else home
+    assert watermarks.choose_a_home(state_dir, [home]) == expected
+    assert watermarks.choose_a_home(state_dir, [str(folder), home]) == expected
 
 
 def test_a_home_that_cannot_be_written_stops_nothing_and_a_copy_is_still_known(machine):
@@ -460,6 +521,40 @@ def test_a_run_that_goes_on_in_the_folder_that_was_moved_away_is_named(machine):
     assert "Still going, and no longer watched: job-1" in told
     machine.touch("go")
     wait_for(lambda: ran(machine))
+
+
+def test_a_pipeline_in_the_folder_that_was_moved_away_shares_no_id_with_the_copy(machine):
+    machine.configure("[actions.all]\nsteps = ['hold', 'job']")
+    machine.action("hold", f"echo $RUNVIGIL_RUN_ID >> ran; {until('go')}")
+    machine.action("job", "echo $RUNVIGIL_RUN_ID >> ran")
+    machine.run("run", "all")
+    wait_for(lambda: ran(machine))
+    BY_THE_GUIDE.take(machine)
+    BY_THE_GUIDE.put_back(machine)
+    machine.run("run", "job", "--wait")
+    machine.touch("go")
+    wait_for(lambda: not machine.keepers())
+    machine.run("run", "job", "--wait")
+    assert ran(machine) == ["hold-2", "job-3", "job-4", "job-5"]
+
+
+async def test_a_rehearsal_uses_up_no_shared_number(machine, app):
+    machine.action("job", "true")
+    machine.run("exec", "true")
+    SAVED.take(machine)
+    (copy := machine.home / "copy").mkdir()
+    subprocess.run(["tar", "-xf", machine.home / "copy.tgz", "-C", copy], check=True)
+    there = machine.env | {"RUNVIGIL_STATE_DIR": str(copy)}
+    assert "exec-2" in machine.run("exec", "--json", "true", env=there).stdout
+    await app.runner.rehearse(loading.load(machine.file).catalogue.launch("job"))
+    assert machine.json("exec", "true")["run_id"] == "exec-3"
+
+
+def test_folders_that_start_runs_at_once_draw_no_number_twice(tmp_path):
+    watermarks.share_run_numbers(str(tmp_path), "kin", 7)
+    with ThreadPoolExecutor(4) as pool:
+        drawn = pool.map(lambda _: watermarks.next_run(str(tmp_path), "kin", 0), range(400))
+    assert sorted(drawn) == list(range(8, 408))
 
 
 @each_of(DATABASE_ALONE, DATABASE_LOST)
