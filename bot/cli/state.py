@@ -16,10 +16,13 @@ verbs = typer.Typer(help="Keep a copy of the state folder.")
 async def save(app: App, file: Annotated[Path, typer.Argument(metavar="FILE")]) -> int:
     """Write a consistent copy of the database and the run folders, as a gzipped tar archive.
 
+    Keep it private: it holds unmasked transcripts and any fleet credentials.
+
     Example: `runvigil state save ~/runvigil-state.tar.gz`
     """
     await saving.save(app.store, file.absolute())
-    print(f"Saved to {file}. It holds transcripts unmasked, so keep it private.")
+    held = "unmasked transcripts and any fleet credentials"
+    print(f"Saved to {file}. It holds {held}, so keep it private.")
     return 0
 
 
