@@ -260,6 +260,8 @@ class Wish(Wired):
     words: list[ShortText] = Field(default_factory=list)
     press: ShortText | None = None
     pressed_under: Count = 0
+    born_at: Time | None = None
+    """That of the message with the button, by the machine's own clock."""
     approves: ShortText | None = None
     user: Whole = 0
     """0 for the hub's terminal."""

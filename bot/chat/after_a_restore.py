@@ -12,7 +12,7 @@ from store.database import Reader
 
 async def check_the_text(db: Reader, words: Sequence[str], sent_at: float | None) -> None:
     """Telegram sends an update again if the lost database took it and never confirmed it."""
-    if COMMANDS[words[0]][0].has_effect and _is_before(sent_at, await _restored_at(db)):
+    if COMMANDS[words[0]][0].has_effect and await is_from_before(db, sent_at):
         cause = "That was sent before the database was restored, and may have been done"
         raise Refusal(cause, "Nothing was done now. Send it again if you still want it.")
 
@@ -26,6 +26,10 @@ async def check_the_button(db: Reader, words: Sequence[str], shown_at: float | N
         if first and (await runs.root_of(db, first)).triggered_at > restored_at:
             cause = "That button is from before a restore, and its number is another run's now"
             raise Refusal(cause, "Send the command again.")
+
+
+async def is_from_before(db: Reader, shown_at: float | None) -> bool:
+    return _is_before(shown_at, await _restored_at(db))
 
 
 async def _restored_at(db: Reader) -> float:

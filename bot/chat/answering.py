@@ -92,7 +92,7 @@ async def answer(app: App, said: Incoming, key: str, username: str) -> Effect:
     outcome = reply.notice.kind + (f" {reply.run.run_id}" if reply.run else "")
     notices = [_notice(said, key, reply)]
     # With forged data, a viewer could otherwise write a page over an alert.
-    if ask.turns_a_page and (is_trusted or said.is_offered):
+    if ask.turns_a_page and (is_trusted or said.is_offered) and await _is_known(app, said):
         notices = [_in_place(said, notices[0])]
     if token and token.answers and not reply.leaves_buttons:
         notices.append(_in_place(said, _notice(said, key, Reply(ButtonsGone()))))
@@ -111,6 +111,11 @@ async def leave(tx: Writer, effect: Effect) -> None:
 def _encodable(text: str) -> str:
     """JSON can carry half of a surrogate pair, and no packet to a machine can."""
     return text.encode(errors="replace").decode()
+
+
+async def _is_known(app: App, said: Incoming) -> bool:
+    """A machine names the pressed message by its number, which a restore may give out again."""
+    return not (said.via and await after_a_restore.is_from_before(app.store.read, said.shown_at))
 
 
 def _refused(said: Incoming, ask: Ask, refusal: Refusal, token: ButtonToken | None) -> Effect:

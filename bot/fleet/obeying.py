@@ -87,6 +87,7 @@ def _incoming(proceed: Proceed, alert_place: Place | None) -> Incoming:
         press=wish.press,
         first_name=wish.first_name,
         is_offered=True,
+        shown_at=wish.born_at,
         via=Via(wish.words, wish.approves, wish.may_act, place == alert_place),
     )
 

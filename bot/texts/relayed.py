@@ -21,10 +21,11 @@ def wired(message: Message) -> list[WiredLine]:
 
 def from_a_machine(machine: str, said: Said) -> Message:
     """It begins with the machine's name, holds nothing to tap, and its buttons lead back there."""
+    number, born_at = str(said.number), repr(said.born_at)
     buttons = [
         Button(
             _plain(each.label).strip() or "?",
-            (LOOK if each.only_looks else ACT, machine, str(said.number), each.data),
+            (LOOK if each.only_looks else ACT, machine, number, each.data, born_at),
             once=True,
         )
         for each in said.buttons

@@ -29,14 +29,14 @@ async def _machines(app: App, ask: Ask) -> Reply:
     return Reply(MachineList(ask.skip))
 
 
-@Command(relayed.LOOK, most_words=3, can_be_typed=False, only_looks=True)
-@Command(relayed.ACT, most_words=3, can_be_typed=False, keeps_its_button=True)
+@Command(relayed.LOOK, most_words=4, can_be_typed=False, only_looks=True)
+@Command(relayed.ACT, most_words=4, can_be_typed=False, keeps_its_button=True)
 async def _press(app: App, ask: Ask) -> Reply:
     """The machine spends its own one-time keys."""
-    name, machine, number, data = ask.words
+    name, machine, number, data, *born_at = ask.words  # A button of 0.2.0 has no time.
     if await machines.get(app.store.read, machine) is None:
         raise Refusal(f"{machine} is no longer in the fleet", "Its buttons do nothing now.")
-    wish = Wish(press=data, pressed_under=int(number))
+    wish = Wish(press=data, pressed_under=int(number), born_at=next(map(float, born_at), None))
     return await remote.pass_on(app, ask, machine, wish, only_looks=name == relayed.LOOK)
 
 

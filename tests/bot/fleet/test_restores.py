@@ -1,5 +1,8 @@
 """A hub or a machine that is restored."""
 
+import tarfile
+import time
+
 from tests.rig import backups
 from tests.rig.backups import COPIED, DATABASE_ALONE, SAVED, each_of
 from tests.rig.fleet import needs_the_server
@@ -86,3 +89,56 @@ def test_a_restored_machine_tells_through_its_hub_and_repeats_nothing(fleet, web
     fleet.api.wait_message("web1", RESTORE, "migrate-2")
     fleet.hub.ask("/run web1:migrate", "web1:migrate-3 completed")
     assert (web1.home / "ran").read_text() == "ran\nran\n"
+
+
+def test_a_saved_copy_is_said_to_hold_the_credentials_that_it_does(fleet, web1):
+    assert "credentials" in web1.run("state", "save", "copy.tgz").stdout
+    with tarfile.open(web1.home / "copy.tgz") as copy:
+        assert "fleet.json" in copy.getnames()
+
+
+def replace_with_its_copy(fleet, web1):
+    """On a new machine, and in a later second than all that the old one has said."""
+    fleet.kill("web1")
+    web1.pull_the_plug()
+    ended_in = int(time.time())
+    wait_for(lambda: int(time.time()) > ended_in)
+    backups.forget(web1)
+    SAVED.put_back(web1)
+    fleet.start("web1", web1)
+    fleet.api.wait_message("web1", RESTORE)
+
+
+def test_an_old_button_does_not_stop_another_run_of_its_id_on_a_restored_machine(fleet, web1):
+    web1.action("job", until("go"), REMOTE)
+    fleet.start("web1", web1)
+    SAVED.take(web1)
+    old_card = fleet.hub.ask("/run web1:job", "job-1 started")
+    replace_with_its_copy(fleet, web1)
+    new_card = fleet.hub.ask("/run web1:job", "job-1 started")
+    fleet.hub.tap(old_card, "Stop", "is another run's now")
+    assert web1.record("job-1")["state"] == "started"
+    fleet.api.press(new_card, "Stop")
+    assert web1.ended("job-1")["state"] == "cancelled"
+
+
+def test_an_old_button_starts_nothing_on_a_restored_machine(fleet, web1):
+    web1.action("job", "exit 1", REMOTE)
+    fleet.start("web1", web1)
+    web1.run("run", "job", "--wait")
+    alert = fleet.api.wait_message("job-1 failed")
+    SAVED.take(web1)
+    replace_with_its_copy(fleet, web1)
+    fleet.hub.tap(alert, "Retry", "has been used or has expired")
+    assert web1.run_ids() == ["job-1"]
+
+
+def test_an_old_page_is_not_turned_over_another_message_of_a_restored_machine(fleet, web1):
+    for number in range(40):
+        web1.action(f"a-job-with-a-long-name-{number:02}", "true", "schedule = '0 0 29 2 *'")
+    fleet.start("web1", web1)
+    SAVED.take(web1)
+    old_page = fleet.hub.ask("/jobs web1", "long-name-00")
+    replace_with_its_copy(fleet, web1)
+    fleet.hub.tap(old_page, "More", "long-name")
+    assert len(fleet.api.matching(RESTORE)) == 1
