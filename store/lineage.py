@@ -134,6 +134,19 @@ async def settle(tx: Writer, arrival: Arrival, highest_folder: int, now: float) 
     await _count_the_commit(tx, residence)
 
 
+async def take_over_from(tx: Writer, state_dir: Path) -> None:
+    """For a store that is served in the place of another: its numbers and its kept marks go on."""
+    if (residence := _residence(await marks.of_kind(tx, _KIND))) is None:
+        return
+    place = residence.home, os.path.realpath(state_dir)
+    if reached := watermarks.of(*place):
+        await marks.put(tx, _KIND, _HIGHEST_RUN, max(reached.runs, await highest_run(tx)))
+    kept = watermarks.kept_marks(*place)
+    for kind, theirs in kept.items():
+        await marks.replace_kind(tx, kind, theirs | await marks.of_kind(tx, kind))
+    await keep_over_a_restore(tx, *kept)
+
+
 async def begin(state_dir: Path, home: Path) -> None:
     """Make a store that leaves nothing in its owner's home, such as the demo's."""
     async with open_store(state_dir) as store, store.write() as tx:

@@ -27,7 +27,7 @@ from bot.settings.loading import SettingsError
 from bot.settings.model import Settings
 from bot.settings.salvage import UnreadByExec
 from bot.texts import news
-from store import outbox
+from store import lineage, outbox
 from store.database import Writer
 from store.files import DATABASE
 from store.outbox import Notice
@@ -103,7 +103,9 @@ class Reload:
         self._trial = found.trial
         before, now = last_good.last_served(self._file), self._app.settings.state_dir
         if before and before.state_dir != now and os.path.exists(before.state_dir / DATABASE):
-            changed["state folder"] = ["another is in use, with its own history and pauses"]
+            changed["state folder"] = ["another is in use, with its own history. Pauses hold"]
+            async with self._app.store.write() as tx:  # The new path may be a slip of the finger.
+                await lineage.take_over_from(tx, before.state_dir)
         await self._report(found.complaint, changed)
         self._note_the_copy()
         self._seen = found.version

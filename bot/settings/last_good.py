@@ -20,16 +20,11 @@ from bot.settings.copies import Copies
 from bot.settings.loading import SettingsError, Sources
 from bot.settings.model import Settings
 from store.errors import WrongUser
-from store.files import DATABASE, check_the_owner
+from store.files import check_the_owner
 
 NO_ANSWER = "the settings file or its .env does not answer: check the mount"
 STATE_DIR_CHANGED = "state_dir has changed. Restart the service to move to it."
 
-_NO_DATABASE = (
-    "state_dir: the new folder has no database, so the old one stays in use: check the path."
-    " To move, stop the service and move the folder there. To start afresh, delete the copy of"
-    " the settings that runvigil doctor names, and restart"
-)
 _NEVER_IGNORED = re.compile("OPERATORS|VIEWERS|ACTIONS|DEFAULTS|STATE_DIR|^RUNVIGIL_TELEGRAM$")
 """Variables without which the copy could allow more than the owner does, or use another store."""
 _TRIES = 5
@@ -210,9 +205,6 @@ def _obstacle_to_moving(old: Path, new: Path, serving: Path | None) -> str | Non
         return None
     if problem := state_dir_problem(new):
         return problem
-    is_left_behind = service_lock.was_ever_served(old) and os.path.exists(old / DATABASE)
-    if is_left_behind and not os.path.exists(new / DATABASE):
-        return _NO_DATABASE  # Paused jobs would start there, and ids would come again.
     is_served = old == serving if serving else service_lock.is_served(old)
     return STATE_DIR_CHANGED if is_served else None
 

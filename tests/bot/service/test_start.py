@@ -216,41 +216,31 @@ def name_another_state_dir(machine):
     machine.file.write_text(machine.file.read_text().replace('"state"', '"stat"'))
 
 
-def test_a_state_dir_with_no_database_is_a_slip_over_a_restart_too(machine):
+def test_a_new_state_folder_is_taken_at_a_restart_and_keeps_pauses_and_ids(machine):
     machine.action("job", "true", "schedule = '@yearly'")
     machine.run("pause", "job")
-    good, service = machine.file.read_text(), machine.serve()
+    service = machine.serve()
     name_another_state_dir(machine)
     machine.run("exec", "--id", "nightly", "false")
     machine.api.wait_message("nightly failed")
-    machine.api.wait_message("not reloaded", "no database", "move the folder")
+    machine.api.wait_message("not reloaded", "state_dir has changed")
     stop(service)
-    machine.run("status", env=machine.env | {"RUNVIGIL_STATE_DIR": str(machine.state)})
-    machine.serve()
-    machine.ask("/jobs", "paused")
     assert not (machine.home / "stat").exists()
-    machine.file.write_text(good)
-    machine.api.wait_message("all clear")
+    machine.serve()
+    machine.api.wait_message("state folder: another is in use")
+    machine.ask("/jobs", "paused")
+    machine.ask("/run job", "job-2 completed")
+    assert (machine.home / "stat/runs/2").is_dir()
 
 
 def test_a_state_folder_that_is_moved_is_followed(machine):
     service = machine.serve()
     name_another_state_dir(machine)
-    machine.api.wait_message("no database")
+    machine.api.wait_message("state_dir has changed")
     stop(service)
     machine.state = machine.state.rename(machine.home / "stat")
     machine.serve()
     machine.api.wait_message("all clear")
-
-
-def test_without_the_copy_a_service_starts_afresh_in_a_new_state_folder_and_says_so(machine):
-    stop(machine.serve())
-    name_another_state_dir(machine)
-    [copy] = copies_of(machine).glob("*.json")
-    assert str(copy) in machine.run("doctor").stdout
-    copy.unlink()
-    machine.serve()
-    machine.api.wait_message("state folder: another is in use")
 
 
 def test_a_worker_that_calls_runvigil_goes_by_the_same_settings(machine):
