@@ -74,6 +74,12 @@ class MovedLine:
     """False: the settings have it already."""
 
     @property
+    def script(self) -> str:
+        """What its shell is given."""
+        line = self.entry.command
+        return (self.can_skip and guards.with_a_skip(line, self.entry.variables)) or line
+
+    @property
     def can_skip(self) -> bool:
         return bool(self.keys.get("skip_exit_codes"))
 
@@ -146,7 +152,7 @@ def _keys(entry: CrontabEntry, to: Destination) -> dict[str, Any]:
             raise ValueError(f"cron expands nothing in {name}: give it a whole path")
     defaults = to.declared.defaults
     has_a_known_shell = programs.SHELLS.fullmatch(os.path.basename(env["SHELL"]))
-    guarded = guards.with_a_skip(entry.command) if has_a_known_shell else None
+    guarded = guards.with_a_skip(entry.command, env) if has_a_known_shell else None
     keys = {
         "command": _argv(guarded or entry.command, entry.stdin, env),
         "schedule": entry.times,

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from itertools import count
+from itertools import count, pairwise
 
 from actions.base import masking
 from actions.base.fingerprint import fingerprints
@@ -49,7 +49,7 @@ def job_of(line: str) -> str:
 
 
 def _candidates(line: str) -> Iterator[tuple[int, str]]:
-    for words in shell.commands(shell.read(line)):
+    for words, following in pairwise([*shell.commands(shell.read(line)), []]):
         if (target := programs.target_of(words)) is None:
             continue
         word, *arguments = words[target.position :]
@@ -60,6 +60,8 @@ def _candidates(line: str) -> Iterator[tuple[int, str]]:
             yield from _candidates(shell.unquoted(word))
         elif programs.highest_for_no(words) or programs.highest_for_no([word, *arguments]):
             yield _REMARK if name == "grep" else _PREPARATION, word
+        elif programs.only_looks(words) and programs.highest_for_no(following):
+            yield _REMARK, word
         elif name in (".", "source") and has_a_script:
             yield _REMARK, operand
         elif name in _SHELL_WORDS:

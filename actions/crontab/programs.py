@@ -12,15 +12,20 @@ ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.DOTALL)
 PREPARE = {"cd", ".", "source", "export", "unset", "set", "umask", "ulimit", "sleep"}
 LOOK = {"acpi", "cal", "cat", "date", "df", "echo", "lsblk", "mount", "netstat", "ps", "ss", "who"}
 """They feed a test, as in `mount | grep -q /mnt`."""
+LIST = {"ls", "stat"}
+"""They are tests only where nobody wants what they print."""
 NOT_FOUND = 127
 
 _HIGHEST_FOR_NO = {
     **dict.fromkeys(("test", "[", "[[", "((", "expr", "cmp", "grep", "which"), 1),
-    **dict.fromkeys(("pgrep", "pidof", "findmnt", "on_ac_power"), 1),
+    **dict.fromkeys(("pgrep", "pidof", "findmnt", "on_ac_power", "stat", "diff"), 1),
+    "ls": 2,
     **dict.fromkeys(("systemctl is-active", "systemctl is-enabled"), 4),
     "mountpoint": 32,
     **dict.fromkeys(("command -v", "command -V", "type", "hash"), NOT_FOUND),
 }
+_EXPECTS_NO_FILE = re.compile(r"-[EFGPhilnqvwx]*s[EFGPhilnqvwx]*|--no-messages")
+_ACTS_ON_A_FIND = re.compile(r"-(delete|exec|ok|fls|fprint).*")
 _COMPARISON = re.compile(r"\(\(.*([=!<>]=|%).*\)\)")
 _SYSTEM_FOLDERS = {"", "/bin", "/sbin", "/usr/bin", "/usr/sbin"}
 
@@ -99,8 +104,18 @@ def highest_for_no(words: Sequence[str]) -> int | None:
     if (first := _past_the_variables(words, 0)) == len(words):
         return None
     name, arguments = system_name_of(words[first]), words[first + 1 :]
+    if name == "grep" and any(map(_EXPECTS_NO_FILE.fullmatch, arguments)):
+        return 2
     said = [word for word in arguments if word not in ("-q", "--quiet", "--user")][:1]
     return _HIGHEST_FOR_NO.get(name) or _HIGHEST_FOR_NO.get(" ".join([name, *said]))
+
+
+def only_looks(words: Sequence[str]) -> bool:
+    """Whether it changes nothing, and so may feed a test."""
+    name = system_name_of(words[0])
+    if name == "find":
+        return not any(_ACTS_ON_A_FIND.fullmatch(shell.unquoted(word)) for word in words)
+    return name in LOOK or bool(highest_for_no(words))
 
 
 def target_of(words: Sequence[str]) -> Target | None:

@@ -42,6 +42,20 @@ _PITFALLS: dict[Pitfall, tuple[str, str]] = {
         "its errors are redirected, so neither an alert nor runvigil log can show them",
         "Remove the redirection: runvigil keeps each run's output.",
     ),
+    "guard": (
+        "it will alert when nothing is due, since a false test before && fails the line",
+        f"Give each job an action of its own. Write TEST || exit {guards.SKIP}; JOB,"
+        f" and set skip_exit_codes = [{guards.SKIP}].",
+    ),
+    "test": (
+        "it passes whenever its test keeps the job from running, as a watchdog should",
+        f"If that only means that the job is not due, write TEST && exit {guards.SKIP}; JOB,"
+        f" and set skip_exit_codes = [{guards.SKIP}].",
+    ),
+    "watchdog": (
+        "it never passes while all is well, so after a failed start it is failing until one works",
+        "If it is a watchdog, write it as pgrep NAME || JOB.",
+    ),
 }
 
 
@@ -57,6 +71,7 @@ def rewritten(moved: Sequence[MovedLine]) -> Iterator[str]:
         yield (
             f"Guarded: {', '.join(guarded)}. A run that its guard holds back exits {guards.SKIP},"
             " and is skipped with no alert.\n  Where that should alert, remove skip_exit_codes."
+            " A guard that breaks still alerts, as grep without -s does on a missing file."
         )
     for line in new:
         if "~" in line.entry.written_times:
@@ -73,7 +88,14 @@ def differs(difference: str) -> str:
 
 
 def to_look_at(moved: Sequence[MovedLine]) -> Iterator[str]:
-    found = {line.name: {*pitfalls.of(line.entry)} for line in moved if line.is_new}
+    found = {
+        line.name: {
+            *pitfalls.of(line.entry),
+            *pitfalls.of_its_tests(line.entry.command, line.script),
+        }
+        for line in moved
+        if line.is_new
+    }
     for pitfall, (what, remedy) in _PITFALLS.items():
         if names := [name for name in found if pitfall in found[name]]:
             yield f"Look at {', '.join(names)}: {what}.\n  {remedy}"

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from actions.crontab import pitfalls, reading
+from actions.crontab import guards, pitfalls, reading
 
 
 def found(command, shell="/bin/bash"):
@@ -56,6 +56,39 @@ def test_a_line_is_named_if_its_shell_would_pass_it_despite_a_failure(command, e
 )
 def test_other_habits(command, expected):
     assert found(command) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    {
+        "[ -e a ] && one; [ -e b ] && two": ["guard"],
+        "prepare; [ -e a ] && job": ["guard"],
+        "prepare && [ -e a ] && job || exit 1": ["guard"],
+        "{ prepare; [ -e a ] && job; } 2>&1": ["guard"],
+        'bash -c "[ -e $UNKNOWN ] && job"': ["guard"],
+        "sudo test -e a && job": ["guard"],
+        "ping -c1 nas && job": ["guard"],
+        "fetch | grep -q new && job": ["guard"],
+        "[ -e a ] && job": [],
+        'bash -c "[ -e $HOME/a ] && job"': [],
+        "prepare; [ -e a ] && job || true": [],
+        "job && [ -s dump ]": [],
+        "job && other": [],
+        "[ -e a ] || job": ["test"],
+        "if ! pgrep backup; then backup; fi": ["test"],
+        "pgrep backup && exit; backup": ["test"],
+        "pgrep x || systemctl start x": [],
+        "if ! pgrep x; then service x restart; fi": [],
+        "[ -s dump ] || exit 1": [],
+        "[ -s dump ] || echo missing": [],
+        "test -e /run/systemd/system || job": [],
+        "! pgrep x && x": ["watchdog"],
+        "[ -e a ] &&": ["guard"],
+        "": [],
+    }.items(),
+)
+def test_a_line_is_named_if_a_test_that_is_no_skip_can_decide_its_result(line, expected):
+    assert [*pitfalls.of_its_tests(line, guards.with_a_skip(line) or line)] == expected
 
 
 def test_dash_behind_the_name_sh_has_no_redirection_of_both_streams(tmp_path):

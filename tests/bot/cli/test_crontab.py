@@ -205,6 +205,24 @@ def test_a_false_guard_skips_and_a_job_that_exits_75_fails(machine):
     ]
 
 
+def test_an_imported_watchdog_recovers_once_its_service_is_up(machine, api):
+    machine.program("startd", "exit 1")
+    import_crontab(machine, "0 1 * * * test -e up || bin/startd\n", "--write")
+    machine.serve()
+    machine.run("run", "startd", "--wait")
+    api.wait_message("startd-1 failed")
+    (machine.home / "up").touch()
+    assert machine.json("run", "startd", "--wait")["state"] == "completed"
+    api.wait_message("startd", "recovered")
+
+
+def test_a_guard_that_cannot_be_made_a_skip_is_named(machine):
+    tab = 'D=/srv\n@daily [ -e a ] && one; [ -e b ] && two\n@daily sh -c "[ -e $D/a ] && three"\n'
+    said = import_crontab(machine, tab).stderr
+    assert "Look at one: it will alert when nothing is due" in said
+    assert "Guarded: three." in said
+
+
 def test_a_guarded_line_that_was_imported_without_its_skip_is_not_added_again(machine):
     line = "[ -e flag ] && job"
     command = json.dumps(["/bin/sh", "-c", line])
