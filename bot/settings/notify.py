@@ -8,7 +8,7 @@ from pydantic import AfterValidator, SecretStr, field_validator
 
 from actions.base.durations import MINUTE
 from actions.base.values import Duration, Table
-from bot.settings.urls import holds_a_second_url
+from bot.settings.urls import AN_AT_TOO_MANY, holds_a_second_url, may_name_a_later_host
 
 TELEGRAM = "telegram"
 URL_REMEDY = "write one of Apprise's, such as mailtos://USER:PASSWORD@example.com or ntfys://TOPIC"
@@ -40,6 +40,8 @@ class Notify(Table):
             raise ValueError(f"not a URL: {URL_REMEDY}")
         if sign := _unescaped_in_the_login(text):
             raise ValueError(f"write the {sign} in its user or password as {quote(sign)}")
+        if may_name_a_later_host(text):
+            raise ValueError(AN_AT_TOO_MANY)
         return SecretStr(text)
 
 

@@ -290,6 +290,22 @@ async def test_a_failure_says_whether_the_message_may_have_arrived(hook):
             "write the @ in its user or password as %40",
         ),
         (channel("mail", "mailto://me@x.invalid:pw@h"), "as %40"),
+        *(
+            (channel("mail", url.replace("PW", PASSWORD)), "write @ as %40, / as %2F and ? as %3F")
+            for url in (
+                "json://me:PW@127.0.0.1:2/rest@127.0.0.1:1/hook",
+                "json://me:PW@s.s/word@hooks.invalid/hook",
+                "json://me:12/PW@hooks.invalid/hook",
+                "json://me:PW@ss?x@127.0.0.1/a",
+                "json://me:PW@ss?x=y@127.0.0.1/a",
+                "json://me:PW@ss/a/b@nas",
+                "ntfys://me:PW@ss/word@ntfy.invalid/t",
+                "ntfys://me:PW@ss/@ntfy.invalid/t",
+                "mailtos://me:PW@ss/word@mail.invalid",
+                "mailtos://me:PW@s.s?x@mail.invalid?to=a@b.invalid",
+            )
+        ),
+        (f"[openclaw]\nurl = 'https://me:{PASSWORD}@ss/word@h.invalid/a'", "write @ as %40"),
         (channel("mail", f"json://me:1#{PASSWORD}@h"), "as %23"),
         (channel("mail", f"json://me:a:{PASSWORD}@h"), "as %3A"),
         (f"[openclaw]\nurl = 'https://h/a,https://i/{PASSWORD}'", "more than one address"),
@@ -337,11 +353,34 @@ async def test_a_url_that_leads_nowhere_or_elsewhere_is_refused(url, problem):
         "mailtos://me:pw@mail.invalid/a@b.invalid?cc=c@d.invalid,e@f.invalid",
         "tgram://123456789:abcdefg_hijklmnop/@channel",
         "matrixs://me:pw@chat.invalid/#room:chat.invalid",
+        "matrixs://me:pw@synapse/@bob:chat.invalid:8448/@eve:chat.invalid",
+        "mailto://me:pw@nas?to=a@b.invalid&from=Me<me@b.invalid>&user=me@b.invalid",
+        "mailto://me:pw@localhost/a@b.invalid/c@d.invalid/",
+        "mailto://me:pw@nas:25/a@b.invalid?from=me@b.invalid",
+        "mailto://me:p%40ss%2Fword@nas/a%40b.invalid?from=me@b.invalid",
+        "slack://bot@T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ/@bob/a@b.invalid",
+        "rocket://me:pw@nas/@bob.smith/#ops",
+        "sendgrid://key:me@b.invalid/a@b.invalid/c@d.invalid",
+        "onesignal://template:app@key/a@b.invalid",
+        "json://me:pw@hooks.invalid/users/a@b.invalid?:@type=card",
+        "ntfy://me:pw@nas/a?email=a@b.invalid&click=https://a.invalid/@b.invalid/c",
     ],
 )
 def test_a_good_url_with_such_signs_is_read(url):
     """Without a text, nothing is sent."""
     assert sender.carry_out(Order(Notify(url=url).url.get_secret_value())).outcome == "done"
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "xmpps://me:pw@nas/bob/eve@b.invalid",
+        "mmost://bot@nas:8065/token?channel=@bob",
+        "mmost://nas:8065/token/@bob",
+    ],
+)
+def test_the_settings_leave_other_recipients_to_apprise(url):
+    assert Notify(url=url).url.get_secret_value() == url
 
 
 async def test_a_missing_extra_gets_the_install_command(monkeypatch):
