@@ -7,6 +7,12 @@ from store.cause import Cause
 
 _ASIDES = re.compile(r"https?://\S+|\bnot (a|the|your) usage.limit", re.I)
 """A rate limit links to the billing page, or says which limit it is not."""
+_OF_THE_MACHINE = re.compile(
+    r"\b(dis[kc]|storage|file ?system|inode|cpu|memory)[ _-]quota|\bEDQUOT\b"
+    r"|\b(os error|errno) \d+\b",
+    re.I,
+)
+"""A full disk has no reset to wait for. With musl, its words are only "Quota exceeded"."""
 _USED_UP = (
     r"(hit|reached) your (?!rate|context)[\w'’ -]{0,30}(limit|cap|budget)\b"
     r"|spend(ing)? (cap|limit)|credit cap|credit balance|out of (extra usage|usage)"
@@ -23,7 +29,8 @@ _KINDS = (
     (Cause.BAD_KEY, r"(status|http|error):? 401\b|unauthori|authenticat"),
     (
         Cause.USAGE_LIMIT,
-        rf"{_USED_UP}|usage.(limit|credits|allocation)|billing|quota|out of credits"
+        rf"{_USED_UP}|usage.(limit|credits|allocation)|out of credits"
+        r"|(?<![a-z/])(billing|quotas?)(?![a-z/]|\.\w)|quota(exceeded|exhausted|error|failure)"
         r"|(hour|daily|weekly|monthly|session) limit reached|^\W*limit reached",
     ),
     (Cause.RATE_LIMIT, r"(status|http|error|rejected):? \(?429\b|too many requests|rate.?limit"),
@@ -41,12 +48,17 @@ _FITS_AN_ALERT = 140
 
 
 def kind_of(error: str) -> Cause | None:
-    said = _ASIDES.sub("", error)
+    said = _about_the_agent(error)
     return next((kind for kind, signs in _KINDS if re.search(signs, said, re.I)), None)
 
 
 def is_plainly_a_limit(words: str) -> bool:
-    return bool(_PLAINLY.search(words))
+    return bool(_PLAINLY.search(_about_the_agent(words)))
+
+
+def _about_the_agent(error: str) -> str:
+    said = _ASIDES.sub("", error)
+    return re.sub("(?i)quota", "", said) if _OF_THE_MACHINE.search(said) else said
 
 
 def will_not_pass(error: str) -> bool:

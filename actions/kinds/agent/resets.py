@@ -24,6 +24,33 @@ _FARTHEST = 40 * DAY
 """A monthly limit ends within this. Anything later has been misread."""
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _WEEKDAYS = "mon tue wed thu fri sat sun".split()  # noqa: SIM905
+_ZONES_BY_HOURS_AHEAD = {
+    -10: "HST",
+    -9: "AKST",
+    -8: "PST AKDT",
+    -7: "MST PDT",
+    -6: "MDT",
+    -5: "EST CDT",
+    -4: "EDT",
+    0: "WET",
+    1: "CET WEST BST",
+    2: "EET CEST",
+    3: "MSK EEST",
+    8: "HKT SGT",
+    9: "JST KST",
+    10: "AEST",
+    11: "AEDT",
+    12: "NZST",
+    13: "NZDT",
+}
+"""CST and IST are missing, since each is the name of several zones."""
+_HOURS_AHEAD = {name: at for at, names in _ZONES_BY_HOURS_AHEAD.items() for name in names.split()}
+_REGIONS = {
+    **dict.fromkeys(("PT", "PACIFIC"), "America/Los_Angeles"),
+    **dict.fromkeys(("MT", "MOUNTAIN"), "America/Denver"),
+    **dict.fromkeys(("CT", "CENTRAL"), "America/Chicago"),
+    **dict.fromkeys(("ET", "EASTERN"), "America/New_York"),
+}
 _LEAD = r"(?:try\sagain|resets?|regain\saccess)"
 _STAMP = re.compile(r"limit reached\|(\d{10})\b")
 _SPAN = re.compile(
@@ -47,7 +74,11 @@ _TIME = re.compile(
     (?(hour) | (?(date) | (?!) ) )
     (?:
         \ ?\(?(?: (?:UTC|GMT)?(?P<offset>[+-]\d\d?(?::?\d\d)?) | (?P<utc>UTC|GMT|Z) )\b
-        | \ \((?P<zone>[\w/+-]+)\)
+        | \ \(? (?P<zone>
+            (?<=\() [\w/+-]+ (?=\))
+            | (?-i: [A-Z][a-z]+/[A-Z][\w/+-]+ | [A-Z]{{2,4}}T\b )
+            | (?:{"|".join([*_HOURS_AHEAD, *_REGIONS])})\b (?!\ Europe)
+        )
     )?""",
     re.I | re.X,
 )
@@ -65,7 +96,7 @@ def stated_in(error: str, now: float, zone: tzinfo) -> float | None:
             seconds = pytimeparse2.parse(span[1].replace("and ", "").strip(", "))
             at = now + seconds if isinstance(seconds, int | float) else None
         elif said := _TIME.search(error):
-            at = _next_time(said, now, _zone_in(said) or zone)
+            at = _next_time(said, now, _zone_in(said, now, zone))
     return believable(at, now)
 
 
@@ -82,11 +113,19 @@ def timer_for(error: str, resets_at: float | None, now: float) -> Callable[[], f
     return lambda: clock.now().at
 
 
-def _zone_in(said: re.Match[str]) -> tzinfo | None:
+def _zone_in(said: re.Match[str], now: float, own: tzinfo) -> tzinfo:
+    """One that is named and unknown is an error: a guess could be most of a day late."""
     if offset := re.fullmatch(r"([+-])(\d\d??):?(\d\d)?", said["offset"] or ""):
         ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         return timezone(ahead if offset[1] == "+" else -ahead)
-    return UTC if said["utc"] else ZoneInfo(said["zone"]) if said["zone"] else None
+    if said["utc"]:
+        return UTC
+    name = (said["zone"] or "").upper()
+    if name in ("", datetime.fromtimestamp(now, own).tzname()):
+        return own
+    if name in _HOURS_AHEAD:
+        return timezone(timedelta(hours=_HOURS_AHEAD[name]))
+    return ZoneInfo(_REGIONS.get(name, said["zone"]))
 
 
 def _next_time(said: re.Match[str], now: float, zone: tzinfo) -> float:

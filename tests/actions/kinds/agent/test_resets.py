@@ -40,6 +40,15 @@ NOW = datetime(2026, 12, 30, 22, 10, 30, tzinfo=UTC).timestamp()
         ("resets 5am UTC", "2026-12-31 05:00"),
         ("resets 5am (UTC-8)", "2026-12-31 13:00"),
         ("resets 5am (Etc/GMT+8)", "2026-12-31 13:00"),
+        ("resets 5am PST", "2026-12-31 13:00"),
+        ("resets 5am (pdt)", "2026-12-31 12:00"),
+        ("resets Jan 4 at 5:30 pm ET.", "2027-01-04 22:30"),
+        ("resets 5am Pacific Time", "2026-12-31 13:00"),
+        ("resets 5am Asia/Tokyo.", "2026-12-31 20:00"),
+        ("resets 5am CET", "2026-12-31 04:00"),
+        ("resets 5am, or upgrade", "2026-12-31 04:00"),
+        ("resets 5am at the latest", "2026-12-31 04:00"),
+        ("resets 5am IST", None),
         ("resets 5am (Zulu)", "2026-12-31 05:00"),
         ("Your limit will reset at 2026-12-31 18:00:05", "2026-12-31 17:00:05"),
         ("try again after 2026-12-31T18:00:00.000Z", "2026-12-31 18:00"),
@@ -93,10 +102,30 @@ def test_a_usage_limit_is_known_from_any_agent(words):
         ("Context limit reached · /compact or /clear to continue", None),
         ("You have reached your context window limit", None),
         ("RecursionError: depth limit reached", None),
+        ("Disk quota exceeded (os error 122)", None),
+        ("Quota exceeded (os error 122)", None),
+        ("EDQUOT: unknown error, write: quota exceeded", None),
+        ("write /home/a: disc quota exceeded", None),
+        ("No closing quotation", None),
+        ("cannot read src/billing.py or quota.toml", None),
     ],
 )
 def test_another_limit_is_no_usage_limit(words, kind):
     assert errors.kind_of(words) == kind
+    assert kind or not errors.is_plainly_a_limit(words)
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["Quota exceeded. Check your plan and billing details.", "insufficient_quota", "billing_error"],
+)
+def test_a_providers_quota_is_a_usage_limit(words):
+    assert errors.kind_of(words) == Cause.USAGE_LIMIT
+
+
+def test_an_ambiguous_zone_is_known_where_it_is_the_agents_own():
+    wanted = datetime(2026, 12, 30, 23, 30, tzinfo=UTC).timestamp()
+    assert stated_in("resets 5am IST", NOW, ZoneInfo("Asia/Kolkata")) == wanted
 
 
 def test_an_alert_keeps_the_day_on_which_access_returns():
