@@ -101,7 +101,8 @@ async def tell_ending(tx: Writer, run: Run, at: float) -> None:
     if run.state == "failed" and not is_a_jobs and not await _is_told_by_its_parent(tx, run):
         await outbox.post(tx, replace(about(run, RunFailed(), at), alert=True))
     is_news = run.state == "completed" and (run.tells_success or run.report.has_news)
-    if is_news or await _owes_a_digest(tx, run):
+    has_left_work = run.was_skipped and run.report.has_news and run.chat is None
+    if is_news or has_left_work or await _owes_a_digest(tx, run):
         await outbox.post(tx, about(run, RunEnded(), at))
     if run.shared_files:
         await _share_its_files(tx, run, at)

@@ -74,7 +74,8 @@ async def _result(d: Draft, _: RunEnded) -> Composed:
 async def _unasked(d: Draft, success: Message) -> Composed:
     """Alerts go first, so it could be the last word about a job that has failed since."""
     db = d.app.store.read
-    if not d.is_a_backlog and (job := await jobs.get(db, d.run.job_key or "")) and job.failures:
+    claims_success = not (d.is_a_backlog or d.run.was_skipped)
+    if claims_success and (job := await jobs.get(db, d.run.job_key or "")) and job.failures:
         return None
     has_rung = await outbox.about(db, d.notice.subject, Recovered)
     return news.silently(success) if has_rung else success

@@ -67,13 +67,16 @@ class Pipeline:
         try:
             async with cleaning_up(self._children, clean_ups, self._prepared):
                 proved = await self._take_the_steps(plan[: self._launch.first_clean_up])
-        except Skipped:  # Nobody hears of a skip, so nobody would come to discard its worktree.
-            await self._children.report(Report(resumable=False))
+        except Skipped:  # It raises no alert, so nobody would come to discard its worktree.
+            await self._children.report(Report(resumable=False, has_news=self._has_commits()))
             self._release_the_worktree(len(self._done))
             raise
         self._release_the_worktree(len(self._launch.steps))
         last = self._done[-1]
         return proved if proved.artifact else Proved(last.artifact, last.artifact_matched)
+
+    def _has_commits(self) -> bool:
+        return self._tree is not None and self._tree.head() != self._context.progress.base
 
     def _release_the_worktree(self, steps_done: int) -> None:
         if self._tree:

@@ -130,6 +130,24 @@ async def test_a_skipped_pipeline_leaves_no_worktree_behind(machine, app, site):
     run = await finish(app, "line")
     assert (*outcome(run), run.can_be_resumed) == ("cancelled", "skipped", False)
     assert len(site.git("worktree", "list").splitlines()) == 1
+    assert await pending_kinds(app) == []
+
+
+@pytest.mark.parametrize("has_failed", [False, True])
+async def test_a_skip_after_a_commit_tells_of_the_branch(machine, app, api, site, has_failed):
+    keys = "steps = ['work', 'later']\ncwd = 'site'\nworktree = true"
+    machine.configure(f"[defaults]\n{SKIPS}\n[actions.line]\n{keys}")
+    machine.action("work", f"[ ! -e {machine.home}/broken ] && echo new > new.txt")
+    machine.action("later", "exit 75")
+    if has_failed:
+        (machine.home / "broken").touch()
+        await finish(app, "line", origin="schedule")
+        (machine.home / "broken").unlink()
+    run = await finish(app, "line", origin="schedule")
+    machine.serve()
+    branch = f"branch runvigil/{run.run_id}"
+    api.wait_message(f"{run.run_id} cancelled: skipped", branch, "1 file changed")
+    assert branch in machine.run("status", run.run_id).stdout
 
 
 @pytest.mark.parametrize(
