@@ -1,4 +1,4 @@
-"""Tells what follows a label and is no secret: a placeholder, prose, or source code.
+"""Tells what follows a label and is no secret: a placeholder, prose, an error's cause, or code.
 
 Each test is narrow, since what passes one is shown. All are given short texts only.
 """
@@ -9,17 +9,19 @@ from functools import cache
 WORD_OF_A_NAME = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])"
 
 _PLACEHOLDER = r"""(?x)
-    [\W_]{0,3} | [*•.xX\#]+ | -?\d\d? | •••.*
+    [\W_]{0,3} | [*•.xX\#]+ | -?\d\d?
   | (?i: true | false | yes | no | on | off | none | null | nil | undefined | unset | empty
        | required | optional | missing | invalid | expired | ok | n/a ) [.)]?
   | (?: amd64 | arm64 | armhf | i386 ) (?: \ .* )?                   # dpkg's passwd:amd64
   | [\[<(] (?: [a-z][a-z _'-]+ | [A-Z][A-Z _-]+ | \*+ ) [\]>)] \.?
   | \$ (?: [A-Z_][A-Z\d_]+ | [a-z_]* (?: pass | pw | secret | token | key ) [a-z_]* | \w )
-  | \$+ (?: \{ [A-Za-z_{\d] .* \} | \( [A-Za-z<] .* \) )
+  | \$+ (?: \{ [A-Za-z_{\d] .* \} | \( (?: < .* | [a-z]{2} .* | [A-Z_]+ ) \) )
   | \{\{ .* \}\} | \#? \{ [A-Za-z_.]* (?: ![rs] )? \} | % (?: \( \w+ \) )? [sdrvq] (?: \\n )?
-  | (?: ~ | \.\.? | \$\w+ | \$\{\w+\} | /[a-z]{3,} | /Users ) / [\w./${}-]*
+  | (?: ~ | \.\.? | \$[A-Z_]{3,} | \$\{\w+\} | /Users
+      | / (?: app | bin | config | data | dev | etc | home | media | mnt | opt | path | proc | root
+            | run | secrets? | srv | tmp | usr | var ) ) / [\w./${}-]*
 """
-_OPTION = r"--?[a-z][a-z\d-]{0,30}(?:=.*)?|-[A-Z]"
+_OPTION = r"--[a-z][a-z\d-]{0,30}(?:=.*)?|-[a-z]{1,8}|-[A-Z]"
 
 _COMMON_WORDS = """
     a about access after all also an and any are arg argument as at auth authentication available
@@ -38,35 +40,36 @@ _COMMON_WORDS = """
 """
 _ALSO_USED_AS_PASSWORDS = {"pass", "passphrase", "passwd", "password", "secret", "token"}
 _BEGINS_A_SENTENCE = r"\(?[A-Z][a-z]+,?|[a-z]+(?:ed|ing|ly|al)"
+_NAMES_WHO_SPEAKS = r"[a-z_-]{2,}\d?: +\w"
+
+_TELLS_OF_A_FAILURE = r"(?i)\b(?:fail|error|fatal|invalid|unable|cannot|can't|could ?n).*\w $"
+_FAILED_TO_HANDLE = r"""(?xi)
+    \b (?: (?: failed | unable ) \ to | cannot | can't | could\ not | couldn't
+         | (?: error | failed ) (?: \ while | \ when )? (?= \ [a-z]+ing\  ) )
+    (?: \ (?! with\  | using\  ) [\w-]+ ){1,5} \ $
+"""
+_BEGINS_A_CAUSE = r"[(\[]?(?:[A-Za-z][a-z]*|[A-Z]{2,5}|x?\d{3})[)\]:,]? \S"
+_NAMES_A_FAILURE = r"""(?x)
+    E[A-Z]{2,11}
+  | (?i: [a-z_.]* (?: error | exception | denied | invalid | forbidden | unauth | timeout | cancel
+                    | not_?found | unavailable | unsupported | refused | failed | expired )
+         [a-z_]* )
+"""
 
 _HUMP = r"(?: [A-Z][a-z]{2,}+ | [A-Z]{2,5}+ \b | I[dns] | O[fnr] | To | By )"
 _CAMEL_CASE = rf"(?> [A-Z]? [a-z]+ {_HUMP}* | [A-Z]+ )"
 _IDENTIFIER = rf"(?> [_$@]{{0,2}} {_CAMEL_CASE} (?: _ {_CAMEL_CASE} )* (?: 32 | 64 | 256 )? _? )"
-_REFERENCE = rf"(?> [&*!]{{0,2}} {_IDENTIFIER} (?: (?: \??\. | -> | :: ) {_IDENTIFIER} )* )"
-_EXPRESSION = rf"""(?x)
-    {_REFERENCE} (?: [(\[<] (?: $ | .* [)\]>,(\[{{] [;:,}}]? (?: $ | \s | \.\w ) )
-                   | \ (?: [-+*/%|?=] | \|\| | && | \?\? | [=!]==? | if | or | and | as ) \  )
-  | \w* [._] [\w.]+ \( (?: $ | ["'] | [a-z_.]+ [,() ] ) | [A-Za-z] [\w.]{{3,}} \( .* \) $
-  | (?: await | new | not | lambda | function | async | typeof | yield ) [\ (]
-  | (?: self | this | cls | args | opts | options | config | settings | process | os | var )
-    \. [A-Za-z_\#]
-  | [(\[{{] (?: $ | \s | ["'] [\w-]+ ["'] | [a-z_]+ [\s,.:] | [)\]}}] (?: $ | [\s,;)] ) )
-  | f ["'] | ` .* ` (?: $ | [\s,;)] )
+_CALL = r"""(?x)
+    (?: await\ | new\ )? [a-z_] [A-Za-z_.]{3,}
+    (?: \(\) | [(\[] (?P<quote> ["'] ) [\w :.-]+ (?P=quote) [,)\]] ) [,;)]* (?! \S )
+  | process\.env\.[A-Z]
 """
-_LONE_REFERENCE = rf"""(?x)
-    (?P<name> {_REFERENCE} )
-    (?: (?P<punctuation> [,;)}}] [,;)\]}}:]* | \ }} \S* ) (?: \s .* )? | \s+ (?: \# | // ) .* )?
-"""
-_ASSIGNS_IN_CODE = r"""(?x)
-    \b (?: self | this ) \. \S+ \ = \ $ | ["'] \] \ = \ $
-  | (?: \b (?: const | let | var | my | final | String | auto ) \  | ^ [+-]? \s\s+ ) \S+ \ +=\ $
-"""
-_TYPE = r"[A-Z][a-z]+(?:Str|String|Type|Token|Key)"
 
 
 def is_a_placeholder(value: str) -> bool:
     """It stands for a secret, says where one is, or says that there is none."""
-    return bool(re.fullmatch(_PLACEHOLDER, value))
+    is_plain = re.fullmatch(_PLACEHOLDER, value) and not is_irregular(value, 8)
+    return bool(is_plain) or value.startswith("•••")
 
 
 def is_a_metavariable(word: str) -> bool:
@@ -88,29 +91,28 @@ def is_common(word: str) -> bool:
 
 def is_prose(word: str, rest_of_the_line: str) -> bool:
     """Such as `permission denied`, or the description of a parameter."""
+    if re.match(_NAMES_WHO_SPEAKS, rest_of_the_line):
+        return True
     further = rest_of_the_line.split()[1:6]
     if not any(map(is_common, further)):
         return _is_no_password(word) or is_a_metavariable(word)
     return is_common(word) or bool(re.fullmatch(_BEGINS_A_SENTENCE, word))
 
 
-def is_code(start_of_the_line: str, rest_of_the_line: str) -> bool:
-    """An expression, a type, or a variable's name where a literal would have been quoted."""
-    if start_of_the_line.endswith(" => ") and not start_of_the_line.endswith("] => "):
+def is_a_cause(before: str, rest_of_the_line: str) -> bool:
+    """As in `failed to get token: connection refused`, where `before` ends with `get `."""
+    if re.search(_FAILED_TO_HANDLE, before) and re.match(_BEGINS_A_CAUSE, rest_of_the_line):
         return True
-    if re.match(_EXPRESSION, rest_of_the_line):
-        return True
-    if not (reference := re.fullmatch(_LONE_REFERENCE, rest_of_the_line)):
-        return False
-    name = reference["name"]
-    if start_of_the_line.endswith(": ") and re.fullmatch(_TYPE, name):
-        return True
-    if not (reference["punctuation"] or re.search(_ASSIGNS_IN_CODE, start_of_the_line)):
-        return False
-    if len(name) < 5 or "." in name or start_of_the_line.rstrip("=: ").endswith(name):
-        return True
-    is_capitalised = name[0].isupper() and not name.isupper()
-    return not is_capitalised and any(map(is_common, re.findall(WORD_OF_A_NAME, name)))
+    word = rest_of_the_line.partition(" ")[0].rstrip(".,:;)\"'")
+    return bool(re.search(_TELLS_OF_A_FAILURE, before) and re.fullmatch(_NAMES_A_FAILURE, word))
+
+
+def is_code(name: str, rest_of_the_line: str) -> bool:
+    """Only what nobody takes for a password: `getpass()`, or the label's own name handed on."""
+    own_name = re.escape(name.rpartition(".")[2])
+    lone = "$|" if name.startswith(("self.", "this.")) else ""
+    handed_on = rf"(?:[a-z]+\.)?{own_name}(?:{lone}[,;)]+(?!\S))"
+    return bool(re.match(_CALL, rest_of_the_line) or re.match(handed_on, rest_of_the_line))
 
 
 def is_irregular(text: str, length: int) -> bool:

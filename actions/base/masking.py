@@ -6,14 +6,16 @@ Every driver loads this before its worker starts, so its patterns and OpenSSL wa
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from actions.base import secret_arguments, secret_labels, secret_shapes
+from actions.base import harmless_values, secret_arguments, secret_labels, secret_shapes
 from actions.base.quoting import QUOTINGS, Stretch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Protocol
+
+    Finder = Callable[[str], Iterable[Stretch]]
 
     class Known(Protocol):
         """A `Fingerprint`, which a driver holds as plain data."""
@@ -32,6 +34,7 @@ MASK = "•••"
 SHORTEST_SECRET = 6
 
 _LONGEST_WORD = 12
+_LONGEST_PIECE = 32
 _QUOTED_AT_MOST = 2
 """Times over, as when a shell traces a command with JSON in it."""
 _SECRET_NAME = (
@@ -69,9 +72,12 @@ def mask(text: str, known: Iterable[Known] = (), *, after: str = "") -> str:
     A text that had to be cut comes with what it stood `after`, which may hold a secret's label.
     """
     text = after + text
-    places = _places(text, list(known), _QUOTED_AT_MOST)
-    for finder in (secret_shapes, secret_labels, secret_arguments):
-        places += finder.places(text)
+    finders = (secret_shapes, secret_labels, secret_arguments)
+    places = [place for finder in finders for place in finder.places(text)]
+    if found := _pieces_of({text[start:end] for start, end in places}):
+        places += _however_quoted(text, _finder_of(found))
+    if fingerprints := list(known):
+        places += _however_quoted(text, lambda plain: _places_of(fingerprints, plain))
     pieces, shown_to = [], len(after)
     for start, end in sorted(places):
         if start >= shown_to:
@@ -97,20 +103,56 @@ def showable(text: str, known: Iterable[Known] = (), *, after: str = "") -> str:
     return mask(readable(text), known, after=readable(after))
 
 
-def _places(text: str, known: Sequence[Known], quoted: int) -> list[Stretch]:
+def _however_quoted(text: str, find: Finder, quoted: int = _QUOTED_AT_MOST) -> list[Stretch]:
     """The text is unquoted, since one secret can be quoted in more ways than could be kept."""
-    places = [place for fingerprint in known for place in _places_of(fingerprint, text)]
-    for quoting in QUOTINGS if known and quoted else ():
+    places = list(find(text))
+    for quoting in QUOTINGS if quoted else ():
         if (plain := quoting.undo(text)) != text:
-            places += quoting.locate(text, _places(plain, known, quoted - 1))
+            places += quoting.locate(text, _however_quoted(plain, find, quoted - 1))
     return places
 
 
-def _places_of(known: Known, text: str) -> Iterator[Stretch]:
-    start = -1
-    while (start := text.find(known.head, start + 1)) >= 0:
-        if digest(known.salt, text[start : start + known.length]) == known.digest:
-            yield start, start + known.length
+def _places_of(fingerprints: Sequence[Known], text: str) -> Iterator[Stretch]:
+    for known in fingerprints:
+        start = -1
+        while (start := text.find(known.head, start + 1)) >= 0:
+            if digest(known.salt, text[start : start + known.length]) == known.digest:
+                yield start, start + known.length
+
+
+def _pieces_of(values: set[str]) -> set[str]:
+    """What gives these secrets away elsewhere. A long one is cut into pieces that overlap."""
+    values |= {quoting.undo(value) for value in values for quoting in QUOTINGS}
+    lines = {line.strip() for value in values for line in value.splitlines()}
+    # A value may have been read with the words after it, or with its user's name.
+    lines |= {part for line in lines for part in (line.partition(" ")[0], line.partition(":")[2])}
+    return {
+        line[max(0, min(end, len(line)) - _LONGEST_PIECE) : end]
+        for line in lines
+        if not _is_ordinary(line)
+        for end in range(_LONGEST_PIECE, len(line) + _LONGEST_PIECE, _LONGEST_PIECE // 2)
+    }
+
+
+def _is_ordinary(value: str) -> bool:
+    word = value.lower() if value.istitle() or value.isupper() else value
+    return could_be_a_word(word) or harmless_values.is_common(word) or MASK in word
+
+
+def _finder_of(pieces: set[str]) -> Finder:
+    """It reads a text once, however many pieces there are."""
+    lengths = {len(piece) for piece in pieces}
+    characters = ("".join({piece[at] for piece in pieces}) for at in range(SHORTEST_SECRET))
+    may_begin_one = re.compile("".join(f"[{re.escape(each)}]" for each in characters)).search
+
+    def find(text: str) -> Iterator[Stretch]:
+        start = -1
+        while found := may_begin_one(text, start + 1):
+            start = found.start()
+            candidates = {text[start : start + length] for length in lengths}
+            yield from ((start, start + len(piece)) for piece in candidates & pieces)
+
+    return find
 
 
 def digest(salt: str, text: str) -> str:

@@ -14,7 +14,7 @@ from actions.base import value_reading
 from actions.base.quoting import Stretch
 from actions.base.value_reading import GLANCE, QUOTE, Value, run_of
 
-_NOTHING, _MAYBE_A_KEY, _TOKEN, _PASSWORD = range(4)
+_NOTHING, _ABOUT_ONE, _MAYBE_A_KEY, _TOKEN, _PASSWORD = range(5)
 
 _HINT = r"""(?xia)
     (?: pass | secret | token | key | pw | psk | auth | cred | sig | sess | cookie | webhook
@@ -47,10 +47,10 @@ _NO_SECRET = r"""(?x)
 """
 _ABOUT_A_SECRET = r"""(?x)
     _(?: file | path | dir | fd | sock | command | cmd | id | name | ref | arn | type | ur[il]
-       | endpoint | host | user(?:name)? | env | var | stdin | method | mode | policy | provider
+       | endpoint | username | env | var | stdin | method | mode | policy | provider
        | prompt | format | prefix | header | field | label | version | count | size | length | limit
-       | ttl | timeout | expir[a-z]+ | encryption | algorithm | fingerprint | sha | digest
-       | authentication | required | enabled | error | regex | pattern | store | backend
+       | ttl | timeout | expir[a-z]+ | algorithm | fingerprint | sha | digest
+       | authentication | required | enabled | error | regex | pattern | store
      ) s? (?: _ | $ )
 """
 
@@ -71,11 +71,17 @@ _YAML_BLOCK = r"[|>][+-]?\r?\n([+-]?[ \t]{1,80}+)(?P<lines>.*" + run_of(r"\n\1.*
 _CONTENT_OF_AN_ELEMENT = r"[^<\n]{1,4000}?(?=(?:\]\]>)?</)"
 
 _BEFORE_A_PARAMETER = r"(?:[?&%#]|&amp;|\\u0026|[^\s,;][,;]|=\S+; )$"
-_BEFORE_A_DIRECTIVE = (
-    r"(?:\b(?:login|user|machine)\s+(?!and |or |name )\S+\s+|\b(?:set|setenv|ENV) (?:-\w+ )?)\Z"
-)
+_BEFORE_A_DIRECTIVE = r"""(?x) \b
+    (?: (?: login | user | machine ) \s+ (?! and\  | or\  | name\  ) \S+ \s+
+      | (?: set | setenv | ENV | git\ config ) \  (?: -[\w-]+ \  )?
+      | config \  (?: set | create | update | --file ) \  (?: \S+ \  ){0,8} \S* ) \Z
+"""
 _DIRECTIVES = {"requirepass", "masterauth", "rootpw", "bindpw"}
 _TECHNICAL = r"(?i)[\d.hms]+|\W.*|.*(?:sha-?\d|md5|base64|oauth2|pbkdf2|argon2|x509|pkcs|aes\d).*"
+_OPTION = r"--\w|-(?!p)\w|-p(?:ass|w)"
+"""With one dash too, though `-pMyPassword` is an option and its value."""
+_TALLY = r"(?i)\d+[ ,;]+(?:fail|skip|warn|error|total)"
+_A_TEST = r"(?i)test|spec|\.(?:sh|py)$|^[a-z]+/|\s"
 _LOGIN = r"[\w.@-]+:[^\s/:]{4,}"
 _UUID = r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
 
@@ -89,7 +95,7 @@ class _Label:
         self.text_before = text[max(0, at - GLANCE) : at]
         self.before = self.text_before.rpartition("\n")[2]
         self.after = text[link.end() : link.end() + GLANCE].partition("\n")[0].rstrip()
-        self.is_an_option = bool(re.match(r"--\w|-(?:[a-z]*pass|token)$", self.name))
+        self.is_an_option = bool(re.match(_OPTION, self.name)) and ":" not in self.link
         self.is_a_variable = self.name.isupper() and self.link == "="
         self.is_a_parameter = self.link.upper() in ("=", "%3D") and bool(
             re.search(_BEFORE_A_PARAMETER, self.before[-40:])
@@ -138,11 +144,13 @@ def _grade(name: str) -> int:
     for count in range(len(words), max(0, len(words) - 4), -1):
         head, rest = "".join(words[:count]), "".join(words[count:])
         if grade := next((each for each in _GRADES if re.search(_GRADES[each], head)), _NOTHING):
-            if re.search(_NO_SECRET, head) or re.search(_ABOUT_A_SECRET, rest) or name[-1] == ".":
+            if re.search(_NO_SECRET, head) or name[-1] == ".":
                 return _NOTHING
-            if rest:  # As in `PASSWORD_PROD`, but also in `token_bucket` and `token.py`.
-                return _MAYBE_A_KEY if grade > _MAYBE_A_KEY and "." not in name else _NOTHING
-            return grade
+            if not rest:
+                return grade
+            if grade == _MAYBE_A_KEY or "." in name:  # As in `key_size` and `token.py`.
+                return _NOTHING
+            return _ABOUT_ONE if re.search(_ABOUT_A_SECRET, rest) else _MAYBE_A_KEY
     return _NOTHING
 
 
@@ -150,12 +158,12 @@ def _is_a_secret(label: _Label, value: Value) -> bool:
     if harmless.is_a_placeholder(value.text) or _labels_something_else(label):
         return False
     word = value.text if value.is_quoted else value.text.partition(" ")[0]
-    grade = label.grade
-    if label.is_a_variable or (label.is_a_parameter and "sig" in label.name.lower()):
-        grade = max(grade, _TOKEN)
+    grade = _grade_in_its_place(label)
+    if grade == _ABOUT_ONE:
+        return label.name.isupper() and label.form == "assigned" and _looks_random(word)
     if grade == _MAYBE_A_KEY:
         return _is_a_key(label, word)
-    if grade == _TOKEN and not label.is_a_parameter and _is_a_parsers_token(value.text):
+    if grade == _TOKEN and _is_a_parsers_token(value.text):
         return False
     if label.form in ("spaced", "listed"):
         if label.is_an_option:
@@ -166,24 +174,51 @@ def _is_a_secret(label: _Label, value: Value) -> bool:
         return not harmless.is_a_metavariable(word)
     if value.is_quoted or label.is_a_variable or label.is_a_parameter:
         return True
-    if harmless.is_prose(word, "" if label.link == "=" else label.after):
+    is_a_colon = label.link.endswith(": ")
+    if is_a_colon and harmless.is_a_cause(label.before, label.after):
         return False
-    return not harmless.is_code(label.before + label.name + label.link, label.after)
+    if harmless.is_prose(word, label.after if ":" in label.link else ""):
+        return False
+    return not harmless.is_code(label.name, label.after)
+
+
+def _grade_in_its_place(label: _Label) -> int:
+    """A variable, an option or a parameter is surer than the same name in prose or code."""
+    if label.grade == _ABOUT_ONE:
+        return label.grade
+    is_of_a_password = label.name.isupper() and re.search("PASS|PW", label.name)
+    if is_of_a_password and label.form == "assigned":
+        return _PASSWORD
+    if label.is_a_parameter and (label.grade == _TOKEN or "sig" in label.name.lower()):
+        return _PASSWORD
+    return max(label.grade, _TOKEN) if label.is_a_variable else label.grade
 
 
 def _labels_something_else(label: _Label) -> bool:
     """A test's verdict, a file that grep names, the working folder, or an empty variable."""
+    if label.name.lower() == "pass" and _is_a_verdict(label):
+        return True
     if label.link.strip().startswith(":") or label.form in ("spaced", "listed"):
-        return label.name in ("PASS", "Pass") or bool(re.search(r"\S/$", label.before))
-    is_a_folder = label.name.lower() == "pwd" and label.after.lstrip("\"'").startswith("/")
-    return (is_a_folder and not label.is_a_parameter) or (
+        return bool(re.search(r"\S/$", label.before))
+    is_a_folder = label.name.lower() == "pwd" and re.match(r"""["']?/(?!\S*;\w+=)""", label.after)
+    return bool(is_a_folder and not label.is_a_parameter) or (
         label.name.isupper() and label.link == "= "
     )
 
 
+def _is_a_verdict(label: _Label) -> bool:
+    """`PASS` is also a key in YAML, but is then indented."""
+    if label.before.endswith("--- ") or re.match(_TALLY, label.after):
+        return True
+    if label.name == "pass" or "=" in label.link or label.before.isspace():
+        return False
+    word = label.after.partition(" ")[0]
+    return bool(re.search(_A_TEST, label.after)) and not _looks_random(word)
+
+
 def _is_a_parsers_token(value: str) -> bool:
     """Or a count of them."""
-    return bool(re.fullmatch(r".{0,5}|[\d,.]{6,7}", value)) and not harmless.is_irregular(value, 5)
+    return len(value) <= 5 and not harmless.is_irregular(value, 5)
 
 
 def _is_a_key(label: _Label, word: str) -> bool:
@@ -193,7 +228,7 @@ def _is_a_key(label: _Label, word: str) -> bool:
     if re.search("(?i)auth|cred", label.name) and re.fullmatch(_LOGIN, word):
         return True
     is_likelier = label.is_an_option or label.is_a_parameter or "passw" in label.name.lower()
-    return _looks_like_a_key(word) or (is_likelier and _looks_like_a_password(word))
+    return _looks_like_a_key(word) or (is_likelier and _looks_random(word))
 
 
 def _is_a_secret_after_a_word(label: _Label, word: str, is_quoted: bool) -> bool:
@@ -208,6 +243,10 @@ def _is_a_secret_after_a_word(label: _Label, word: str, is_quoted: bool) -> bool
     if label.name.lower().endswith(("token", "identified")) or label.name.lower() == "secret":
         return _looks_like_a_key(word)
     return _looks_like_a_password(word)
+
+
+def _looks_random(word: str) -> bool:
+    return _looks_like_a_password(word) or bool(re.fullmatch(r"\d{6,}", word))
 
 
 def _looks_like_a_password(word: str) -> bool:

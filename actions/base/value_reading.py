@@ -14,6 +14,10 @@ QUOTE = r"""(?: '"'"' | '\\'' | \\{0,7} ["'] )"""
 _OPENING = rf"""(?x) (?P<prefix> (?:\\')+ | [$bur] )? (?P<quote> {QUOTE} )"""
 _QUOTE_WITHIN = r"""\\? ' (?:\\')+ '? | \\? ' (?:"'")+ '? | '' | \\."""
 _AFTER_A_STRING = r"""(?= \\{0,7} ["']? (?: [\s,;:&|)\]}>/.] | \\[nr] | \Z ) )"""
+_AFTER_A_WORD = r"""
+    (?= [,;:&|)\]}>/.]{0,3} (?: \s | \Z ) | [,;&] (?: [A-Za-z_][\w.-]{2,40} = | [a-z]{3,40} \s ) )
+"""
+"""Stricter, for where a quote may as well be the first character of a secret."""
 _ENDS_AN_OUTER_STRING = r"""(?x) \\{0,7} ["'] (?: [\s,;)\]}] | \. \w | \Z )"""
 
 _WELL_KNOWN_PROGRAM = r"""
@@ -89,10 +93,13 @@ def read(text: str, label_at: int, at: int, limit: int) -> Value:
         is_within = (before + label).count(quote) % 2
         if is_within and re.compile(_ENDS_AN_OUTER_STRING).match(text, at, limit):
             return Value(text, at, at)
-        is_one_word = _is_a_shells(label) and is_traced(before) and not is_within
-        end = _closing(
-            text, opening.end(), limit, quote, r"(?!\S)" if is_one_word else _AFTER_A_STRING
-        )
+        if is_within or re.search("[\"']", label):
+            then = _AFTER_A_STRING
+        elif before.endswith(",") and re.search(_RCLONE, before):
+            then = "(?=[,:])"
+        else:
+            then = r"(?!\S)" if _is_a_shells(label) and is_traced(before) else _AFTER_A_WORD
+        end = _closing(text, opening.end(), limit, quote, then)
         return Value(text, opening.end(), end, is_quoted=True)
     return Value(text, at, _end_of_a_bare_value(text, at, limit, before, label))
 
@@ -142,7 +149,7 @@ def _end_of_a_word(text: str, at: int, limit: int, before: str, label: str) -> i
     """Without the punctuation of whatever the value stands in."""
     stops = [r"\s"]
     if not (_is_a_shells(label) or text.startswith(("&", ";", ","), at)):
-        stops.append(rf"(?<! \s ) [&;,] {_A_SETTING} [=:]")
+        stops.append(rf"(?<! \s ) [&;,] (?= [A-Za-z][a-z]{{3}} ) {_A_SETTING} =")
     for quote in "'\"":
         if (before + label).count(quote) % 2:
             stops.append(rf"""\\{{0,7}} {quote} (?: [\s,;:)\]}}] | \Z ) | \\[nr]""")

@@ -167,6 +167,35 @@ echo 'app:«»' | chpasswd
 > Ocp-Apim-Subscription-Key: «»
 curl -H 'X-Auth-Token: «»' localhost
 curl -H "PRIVATE-TOKEN: «»" localhost
+PASSWORD_USER=«»
+PASSWORD_HOST=«»
+PASSWORD_BACKEND=«»
+PASSWORD_ENCRYPTION=«»
+PASS=«»
+PASS: «»
+      PASS: «»
+      DB_PASSWORD_PROD: «»
+password => «»
+token=«»
+influx -username me -password «»
+tool -api-key «» -v
+etcdctl --user root:«» snapshot save
+etcdctl --user=root:«» snapshot save
+git config user.password «»
+git config --global sendemail.smtpPass «»
+npm config set //registry.example.com/:_authToken «»
+rclone config create nas sftp pass «»
+sshpass -P assword -p «» ssh -p 2222 nas
+sshpass -v -P 'Enter passphrase' -p «» /usr/bin/scp -p a nas:
+docker --config x login -u app -p «»
+['docker', 'login', '-u', 'app', '-p', '«»']
+helm registry login -u app -p «» registry.example.com
+find . -name '*.sql' -exec /opt/mysql -p«» shop
+rsync -e '/opt/sshpass -p «» ssh' a nas:
+tar -c dump | /opt/mysql -p«» shop
+error: could not log in with password: «» for app
+error: wrong password: «» for app
+failed to set password: «»
 """
 
 ORDINARY = r"""
@@ -257,7 +286,6 @@ src/token.py:12: error: Name "x" is not defined
 +    password = getpass("Password: ")
 +    password = os.environ["DB_PASSWORD"]
 +    self.password = password
-+    token = tokens[0]
 +    token = await fetch_token()
 +    connect(user=user, password=password)
 +        password=args.password,
@@ -269,6 +297,25 @@ src/token.py:12: error: Name "x" is not defined
 +  password: user.password,
 +    :param password: The password to log in with.
 +    fields = ["password", "email"]
+Error: failed to get token: connection refused
+error reading password: inappropriate ioctl for device
+Error getting secret: AccessDeniedException
+Fatal: unable to read password: EOF
+error creating token: forbidden
+couldn't fetch token: invalid_grant
+failed to refresh token: oauth2: cannot fetch token: 400 Bad Request
+failed to fetch oauth token: unexpected status: 401 Unauthorized
+Could not get access token: timeout after 30s
+cannot read the API secret: [Errno 2] No such file or directory
+error: invalid token: unauthorized
+Enter password: mysqldump: Got error: 1045: Access denied for user
+tar -C /var/lib/mysql -pxf dump.tar
++ tar -C /backup/mysql -pczf dump.tgz .
+PASS=120 WARN=0 ERROR=1
+PASSWORD_MIN_LENGTH=12
+PASSWORD_FILE=restic.txt
+sshpass -f login.txt ssh nas mkdir -p dir
+docker run -p 8080:80 login
 """
 
 

@@ -8,7 +8,7 @@ import string
 import subprocess
 import sys
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import pytest
 
@@ -51,6 +51,67 @@ def test_an_ordinary_line_stays_readable(line):
     assert mask(line) == line
 
 
+def generated(count):
+    """Of every alphabet that people and password managers use."""
+    chance = random.Random(2)
+    words = ["coffee", "cloud", "tiger", "blue", "this", "self", "config", "my", "secret", "new"]
+    printable = string.ascii_letters + string.digits + string.punctuation
+
+    def some(alphabet, least=8):
+        return "".join(chance.choices(alphabet, k=chance.randint(least, 24)))
+
+    for _ in range(count):
+        chosen = chance.sample(words, chance.randint(3, 5))
+        yield from (joint.join(chosen) for joint in ("", ".", "_", "-"))
+        yield from (joint.join(map(str.title, chosen)) for joint in ("", "."))
+        yield from (some(string.digits, 4), some(string.ascii_lowercase), some(printable))
+        yield from (first + some(printable) for first in "'\"/")
+        yield "/" + some(string.ascii_letters + string.digits + "+/")
+
+
+ANY_SECRET = [
+    "+ export RESTIC_PASSWORD=«»",
+    "+ PGPASSWORD=«» psql -h db",
+    "+ password=«»",
+    "PASS=«»",
+    "DB_PASSWORD_PROD=«»",
+    "host=db password=«»",
+    "host=db password=«» dbname=shop",
+    "connection failed (host=db password=«»)",
+    "user=me, password=«», host=db",
+    "Config(user=me, password=«»)",
+    "    password = «»",
+    "password: «»",
+    "tool --password «»",
+    "rclone --s3-secret-access-key=«» ls",
+    "curl -u me:«» localhost",
+    "mysqldump -p«» shop",
+    "rclone ls :sftp,pass=«»:backups",
+    "https://example.com/a?Expires=1&Signature=«»&b=1",
+]
+
+
+@pytest.mark.parametrize("line", ANY_SECRET)
+def test_a_secret_of_any_alphabet_is_masked(line):
+    like_code = ["Summer.Rain", "my_secret_pw", "wrAMR<zYw(6Re_hT", "s3cr3t(x)", "/@;_DG:Ezs(M+X"]
+    for secret in [*like_code, *generated(60)]:
+        written = secret
+        if "Signature" in line:
+            written = quote(secret)
+        elif ":sftp" in line and re.search("[,:]|^['\"]", secret):
+            written = "'{}'".format(secret.replace("'", "''"))
+        shown = mask(line.replace("«»", written))
+        pieces = {written[at : at + 4] for at in range(len(written) - 3)}
+        assert not [piece for piece in pieces if piece in shown and piece not in line], secret
+        assert MASK in shown
+
+
+@pytest.mark.parametrize("name", ["PASSWORD_STORE", "SECRET_ENV", "TOKEN_PROVIDER"])
+def test_a_variable_about_a_secret_is_masked_only_if_its_value_looks_random(name):
+    assert mask(f"{name}=Zq8vN3kLp0") == f"{name}={MASK}"
+    assert mask(f"{name}=production") == f"{name}=production"
+
+
 TRACED = [
     'export RESTIC_PASSWORD="$S"',
     'PGPASSWORD="$S" psql -h db',
@@ -86,6 +147,56 @@ def test_a_secret_is_masked_though_dash_traces_it_without_quotes(command):
     for said in traced("dash", command, secrets):
         assert re.search(f"{PIECE}|horse", said)
         assert not re.search(f"{PIECE}|correct|horse|staple", showable(said)), said
+
+
+@pytest.mark.parametrize("shell", ["bash", "dash", "zsh"])
+def test_a_secret_that_one_line_labels_is_masked_on_the_others(shell):
+    command = ': "$S"; DB_PASSWORD=$S; [ -z "$DB_PASSWORD" ]; printf %s "denied: x${S}x"'
+    for said in traced(shell, command, awkward(100, string.punctuation + "aB3é")):
+        assert said.count(PIECE) >= 12
+        assert PIECE not in showable(said), said
+
+
+def test_a_secret_is_masked_after_the_text_that_labels_it():
+    for secret in ["hunter2", "482913", "MyDogRex", "Zq8/" * 50, *drawn(40)]:
+        said = f"+ [ -z {secret} ]\nGET /{quote(secret, safe='')}"
+        assert mask(said, after=f"+ DB_PASSWORD={secret}\n") == f"+ [ -z {MASK} ]\nGET /{MASK}"
+
+
+@pytest.mark.parametrize("word", ["postgres", "Backup", "a1b2"])
+def test_a_secret_that_could_be_a_word_is_masked_only_at_its_label(word):
+    assert mask(f"PGPASSWORD={word}\nno role {word}") == f"PGPASSWORD={MASK}\nno role {word}"
+
+
+@pytest.mark.parametrize("shell", ["bash", "dash", "zsh"])
+@pytest.mark.parametrize(
+    "pipeline",
+    [
+        'echo "$S" | tool login -u app --password-stdin',
+        'printf "%s\\n" "$S" | cat | tool --passphrase-fd 0',
+        'echo "app:$S" | tool chpasswd',
+    ],
+)
+def test_a_secret_is_masked_on_its_way_through_a_traced_pipe(shell, pipeline):
+    secrets = awkward(100, string.punctuation + "aB3é")
+    for said in traced(shell, f"echo Logging in; {pipeline}", secrets):
+        assert PIECE in said
+        assert PIECE not in showable(said), said
+        assert showable(said).count("Logging in") == 2, said
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "+ docker login --password-stdin\n+ echo «»\n",
+        "+ + docker login --password-stdin\necho «»\n",
+        "+ + dockerecho login «» -u\n me --password-stdin\n",
+        "+ + docker login --password-stdinecho\n «»\n",
+        "+ + echosudo chpasswd\n+ cat\n app:«»\n",
+    ],
+)
+def test_a_piped_secret_is_masked_however_the_traces_of_both_sides_mix(said):
+    assert "swordfish" not in mask(said.replace("«»", "swordfish"))
 
 
 WRITERS = {
@@ -139,6 +250,9 @@ def test_no_run_of_labels_makes_masking_hang():
         for piece in ("pass", "password=$A ", "key: |\n ", "<password>", "curl -u ", "echo a ",
                       'mysql -p"a | ', "--password -a ", "A\n-----END PRIVATE KEY-----\n"):
             mask(piece * (200_000 // len(piece)) + "|")
+        for piece in ("+ echo '", "+ echo chpasswd\n", "sshpass ", "docker login ", "tar /mysql "):
+            mask(piece * (200_000 // len(piece)) + "\n+ chpasswd")
+        mask("".join(f"PASSWORD=alike-{number}\n" for number in range(30_000)))
     """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
 

@@ -280,6 +280,13 @@ async def test_secrets_that_a_script_reads_for_itself_do_not_reach_its_tail(mach
     assert output.whole(folder, 1000).decode().splitlines() == shown
 
 
+async def test_a_secret_is_masked_on_every_line_of_a_traced_script(machine, app):
+    (machine.home / "pw").write_text("Zq8vN3kLp0")
+    machine.action("job", 'set -x; DB_PASSWORD=$(cat pw); [ -n "$DB_PASSWORD" ]')
+    shown = output.tail(app.folder(await finish(app, "job")))
+    assert shown[-2:] == [f"+ DB_PASSWORD={MASK}", f"+ [ -n {MASK} ]"]
+
+
 async def test_a_labelled_secret_is_not_stored_with_the_command(machine, app):
     machine.action("job", "PGPASSWORD='a b c' true --password hunter2")
     run = await finish(app, "job")
