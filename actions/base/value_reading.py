@@ -149,7 +149,7 @@ def _end_of_a_word(text: str, at: int, limit: int, before: str, label: str) -> i
     """Without the punctuation of whatever the value stands in."""
     stops = [r"\s"]
     if not (_is_a_shells(label) or text.startswith(("&", ";", ","), at)):
-        stops.append(rf"(?<! \s ) [&;,] (?= [A-Za-z][a-z]{{3}} ) {_A_SETTING} =")
+        stops.append(r"(?<! \s ) [&;,] [A-Za-z] [a-z_.-]{3,40}+ =")
     for quote in "'\"":
         if (before + label).count(quote) % 2:
             stops.append(rf"""\\{{0,7}} {quote} (?: [\s,;:)\]}}] | \Z ) | \\[nr]""")

@@ -94,7 +94,7 @@ ANY_SECRET = [
 @pytest.mark.parametrize("line", ANY_SECRET)
 def test_a_secret_of_any_alphabet_is_masked(line):
     like_code = ["Summer.Rain", "my_secret_pw", "wrAMR<zYw(6Re_hT", "s3cr3t(x)", "/@;_DG:Ezs(M+X"]
-    for secret in [*like_code, *generated(60)]:
+    for secret in [*like_code, "D&GacbY=x", *generated(60)]:
         written = secret
         if "Signature" in line:
             written = quote(secret)
