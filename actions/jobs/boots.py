@@ -10,8 +10,6 @@ from store.database import Reader, Writer
 EVERY_ACTION = "*"
 """As in cron, a schedule that is added after the service's first start waits for the next boot."""
 
-BOOTED = marks.BOOTED
-
 
 @dataclass(frozen=True, slots=True)
 class Boot:
@@ -23,10 +21,10 @@ class Boot:
 
 
 async def read(db: Reader) -> Boot:
-    boot, stored = clock.now().boot, await marks.of_kind(db, BOOTED)
+    boot, stored = clock.now().boot, await marks.of_kind(db, marks.BOOTED)
     return Boot(boot, frozenset(name for name, last in stored.items() if last == boot))
 
 
 async def note_done(tx: Writer, actions: Iterable[str]) -> None:
     for action in actions:
-        await marks.put(tx, BOOTED, action, clock.now().boot)
+        await marks.put(tx, marks.BOOTED, action, clock.now().boot)

@@ -16,7 +16,6 @@ from store.database import Reader, Writer
 from store.outbox import Notice, StoredNotice
 from store.runs import Run
 
-OWED = marks.OWED
 TIME_FOR_WHAT_CAN_WAIT = 10.0
 """Of one step, for rounds and catch-ups. A longer one could make other schedules miss a time."""
 
@@ -46,11 +45,12 @@ def not_started(name: str, refusal: Refusal, at: float) -> StoredNotice:
 
 
 async def read_owed(db: Reader) -> dict[str, Occasion]:
-    return {name: Occasion(**facts) for name, facts in (await marks.of_kind(db, OWED)).items()}
+    stored = await marks.of_kind(db, marks.OWED)
+    return {name: Occasion(**facts) for name, facts in stored.items()}
 
 
 async def put_owed(tx: Writer, owed: Mapping[str, Occasion]) -> None:
-    await marks.replace_kind(tx, OWED, {name: asdict(each) for name, each in owed.items()})
+    await marks.replace_kind(tx, marks.OWED, {name: asdict(each) for name, each in owed.items()})
 
 
 class Starter:

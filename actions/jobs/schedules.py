@@ -26,7 +26,6 @@ from store.runs import Ending
 PUSH = "status"
 """The push's name in the timetable. No action can have this name."""
 
-_NEXT = marks.NEXT
 _LOOK_FOR_ROOM_EVERY = 2.0
 
 
@@ -74,7 +73,7 @@ async def step(
 ) -> float:
     """Do what is due, and return when to come back."""
     store = runner.store
-    stored = await marks.of_kind(store.read, _NEXT)
+    stored = await marks.of_kind(store.read, marks.NEXT)
     held, boot = await pauses.read(store.read, now), await boots.read(store.read)
     owed = await occasions.read_owed(store.read)
     starter = occasions.Starter(runner, catalogue, {n: owed[n] for n in owed if n in rules})
@@ -126,7 +125,7 @@ async def step(
     # A crash before this commit repeats the step, and the request's key keeps that to one run.
     if ahead != stored or news or booted or starter.owed != owed:
         async with store.write() as tx:
-            await marks.replace_kind(tx, _NEXT, ahead)
+            await marks.replace_kind(tx, marks.NEXT, ahead)
             await boots.note_done(tx, booted)
             await occasions.put_owed(tx, starter.owed)
             for notice in news:
@@ -142,7 +141,7 @@ async def step(
 
 async def rename(tx: Writer, new_names: Mapping[str, str]) -> None:
     """The next step forgets the old names."""
-    for kind in (_NEXT, occasions.OWED, boots.BOOTED):
+    for kind in (marks.NEXT, marks.OWED, marks.BOOTED):
         await marks.copy(tx, kind, new_names)
 
 
