@@ -24,7 +24,7 @@ _RESIDENCE, _COMMITS, _HIGHEST_RUN = "residence", "commits", "highest run"
 _RESTORED_AT, _SNAPSHOT = "restored at", "is a snapshot"
 
 
-class Outcome(Enum):
+class Provenance(Enum):
     """What a database is found to be as it is opened."""
 
     SAME = auto()
@@ -60,14 +60,14 @@ class Residence:
 class Arrival:
     """A database that is not where, or not as, it was last seen."""
 
-    outcome: Outcome
+    provenance: Provenance
     residence: Residence
     known: list[Watermark]
     """All that tell which numbers it must not give again."""
 
     @property
     def has_missed_something(self) -> bool:
-        return self.outcome in (Outcome.COPY, Outcome.LOST)
+        return self.provenance in (Provenance.COPY, Provenance.LOST)
 
 
 async def examine(db: Reader, store: Store, *, is_outdated: bool) -> Arrival | None:
@@ -84,34 +84,36 @@ async def _examine(db: Reader, store: Store, own_home: str, is_outdated: bool) -
     here = watermarks.of(home, state_dir)  # Before the count, which is then at least as high.
     noted = await marks.of_kind(db, _KIND)
     if is_outdated or _SNAPSHOT in noted:
-        outcome = Outcome.LOST if before is None and await _is_empty(db) else Outcome.COPY
+        provenance = Provenance.LOST if before is None and await _is_empty(db) else Provenance.COPY
     elif before is None:
-        outcome = _outcome_without_a_note(await _is_empty(db), here)
+        provenance = _provenance_without_a_note(await _is_empty(db), here)
     else:
-        outcome = _outcome_by_its_note(before, now, noted[_COMMITS], here)
-    if outcome is Outcome.SAME:
+        provenance = _provenance_by_its_note(before, now, noted[_COMMITS], here)
+    if provenance is Provenance.SAME:
         return None
     known = [each for one in {home, own_home} for each in watermarks.of_every_folder(one)]
-    if before or outcome is not Outcome.COPY:  # A copy with no note may be that of any folder.
+    if (
+        before or provenance is not Provenance.COPY
+    ):  # A copy with no note may be that of any folder.
         known = [each for each in known if each.lineage == lineage]
-    return Arrival(outcome, now, [*known, here] if here else known)
+    return Arrival(provenance, now, [*known, here] if here else known)
 
 
-def _outcome_without_a_note(is_empty: bool, here: Watermark | None) -> Outcome:
+def _provenance_without_a_note(is_empty: bool, here: Watermark | None) -> Provenance:
     """A watermark shows that a database which had a note has been in this place."""
     if here:
-        return Outcome.LOST if is_empty else Outcome.COPY
-    return Outcome.NEW if is_empty else Outcome.UPGRADED
+        return Provenance.LOST if is_empty else Provenance.COPY
+    return Provenance.NEW if is_empty else Provenance.UPGRADED
 
 
-def _outcome_by_its_note(
+def _provenance_by_its_note(
     before: Residence, now: Residence, commits: int, here: Watermark | None
-) -> Outcome:
+) -> Provenance:
     if not now.has_the_file_of(before):  # Nothing tells a move to another file system from this.
-        return Outcome.COPY
+        return Provenance.COPY
     if here and here.commits > commits:  # Unless a stranger stood in while it was moved away.
-        return Outcome.COPY if here.lineage == before.lineage else Outcome.MOVED
-    return Outcome.SAME if now == before else Outcome.MOVED
+        return Provenance.COPY if here.lineage == before.lineage else Provenance.MOVED
+    return Provenance.SAME if now == before else Provenance.MOVED
 
 
 async def settle(tx: Writer, arrival: Arrival, highest_folder: int, now: float) -> None:
@@ -125,7 +127,7 @@ async def settle(tx: Writer, arrival: Arrival, highest_folder: int, now: float) 
     await marks.drop(tx, _KIND, _SNAPSHOT)
     await _go_on_after(tx, "work", max(each.entries for each in known))
     await _go_on_after(tx, "outbox", max(each.notices for each in known))
-    if arrival.outcome is Outcome.COPY:
+    if arrival.provenance is Provenance.COPY:
         watermarks.share_run_numbers(residence.home, residence.lineage, highest)
     if arrival.has_missed_something:
         await marks.put(tx, _KIND, _RESTORED_AT, now)

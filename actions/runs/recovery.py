@@ -22,7 +22,7 @@ from actions.runs.rebuilding import FoundRun
 from store import lineage, outbox, restoring, runs
 from store.database import Reader, Store, Writer
 from store.errors import StoreError
-from store.lineage import Arrival, Outcome
+from store.lineage import Arrival, Provenance
 from store.outbox import Notice, StoredNotice
 from store.runs import Run
 
@@ -148,7 +148,7 @@ async def _go_on_after_a_loss(store: Store) -> list[FoundRun]:
         ]
         told = StoreLost(
             *(0, 0, 0),
-            is_a_copy=arrival.outcome is Outcome.COPY,
+            is_a_copy=arrival.provenance is Provenance.COPY,
             as_of=as_of,
             not_started=not_started,
             elsewhere=elsewhere,
