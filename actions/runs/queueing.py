@@ -26,6 +26,7 @@ class Queueing:
         self._remake = remake
         self._held: dict[int, Launch] = {}
         """Those that no settings can make again, by the number of the first attempt."""
+        self._carried_over_to: str | None = None
         self.is_the_services = False
         self.next_retry_tick = float("inf")
 
@@ -43,9 +44,8 @@ class Queueing:
         admitted, held = [], None
         self.next_retry_tick = float("inf")
         await self._let_go()
-        if not await queue.length(db):
-            return []
-        await self._carry_over(now)
+        if now.boot != self._carried_over_to:
+            await self._carry_over(now)
         async for run in _next_in_line(db, limit):
             if run.waiting_for == ITS_PAUSE:
                 held = held or await pauses.read(db, now.at)
@@ -86,6 +86,7 @@ class Queueing:
                 for run in outlasting:
                     waited = min(max(0, now.at - run.triggered_at), run.delay)
                     await queue.count_its_wait_from(tx, run, now.boot, now.tick - waited)
+        self._carried_over_to = now.boot
 
 
 def can_be_remade(run: Run) -> bool:
@@ -119,15 +120,15 @@ def _needs_its_requester(run: Run) -> bool:
 
 async def _next_in_line(db: Reader, limit: int) -> AsyncIterator[Run]:
     """In pages, so that one free place does not have every run that waits for one looked at."""
-    last = 0
+    page = await queue.next_in_line(db, None, 0, _PAGE)
     while True:
-        taken, _ = await queue.places_taken(db)
-        page = await queue.next_in_line(db, A_FREE_PLACE if taken >= limit else None, last, _PAGE)
         for run in page:
             yield run
         if len(page) < _PAGE:
             return
-        last = page[-1].number
+        taken, _ = await queue.places_taken(db)
+        but_for = A_FREE_PLACE if taken >= limit else None
+        page = await queue.next_in_line(db, but_for, page[-1].number, _PAGE)
 
 
 async def _wait_of(db: Reader, run: Run, limit: int) -> Wait | None:
