@@ -9,12 +9,12 @@ from actions.base import masking
 _OF_THE_LOGIN = {"PATH", "HOME", "USER", "LOGNAME", "SHELL", "HOSTNAME", "LANG", "TERM", "TZ"}
 _NEVER_BY_CHANCE = 16
 """A secret of this length is in a value only because someone put it there."""
-_IN_A_SCRIPT = re.compile(r"\$(\w+)|\$\{[#!]?(\w+)\b(?!:?[-=+])", re.ASCII)
+_IN_A_SCRIPT = re.compile(r"\$([A-Za-z_]\w*)|\$\{[#!]?([A-Za-z_]\w*)\b(?!:?[-=+])", re.ASCII)
 
 
-def used_in(command: str) -> set[str]:
+def used_in(command: str) -> list[str]:
     """The variables that a shell would expand, but for those that have a default, as `${A:-b}`."""
-    return {plain or braced for plain, braced in _IN_A_SCRIPT.findall(command)}
+    return [*dict.fromkeys(plain or braced for plain, braced in _IN_A_SCRIPT.findall(command))]
 
 
 def is_ours(name: str) -> bool:

@@ -16,8 +16,6 @@ from bot.settings.salvage import UnreadByExec
 from store import marks, outbox
 from store.errors import StoreError
 
-_USED = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\b(?!:?[-=+]))", re.ASCII)
-"""`${NAME:-x}` and its like provide for a variable that is not set."""
 _ASSIGNED = re.compile(r"(?:^|[;&(\n]) *(\w+)=(?![^;&(\n]*\$\{?\1\b)|\bfor +(\w+) ", re.ASCII)
 _SET_BY_A_SHELL = {"RANDOM", "PPID", "SECONDS"}
 
@@ -67,8 +65,8 @@ async def _tell_once(app: App, problem: str | None) -> None:
 
 
 def _first_unset(launch: Launch) -> str | None:
-    def names(pattern: re.Pattern[str]) -> list[str]:
-        return ["".join(groups) for word in launch.action.argv for groups in pattern.findall(word)]
-
-    known = {*launch.environment, *names(_ASSIGNED), *_SET_BY_A_SHELL}
-    return next((n for n in names(_USED) if n not in known and not variables.is_ours(n)), None)
+    argv = launch.action.argv
+    assigned = ("".join(groups) for word in argv for groups in _ASSIGNED.findall(word))
+    known = {*launch.environment, *assigned, *_SET_BY_A_SHELL}
+    used = (name for word in argv for name in variables.used_in(word))
+    return next((name for name in used if name not in known and not variables.is_ours(name)), None)

@@ -139,7 +139,7 @@ async def test_a_spec_with_no_digests_runs_only_if_it_is_unchanged(machine, app,
     ],
 )
 def test_every_use_of_a_variable_counts_but_one_with_a_default(command, used):
-    assert variables.used_in(command) == {*used}
+    assert variables.used_in(command) == [*used]
 
 
 async def test_new_variables_do_not_meet_the_old_steps_of_an_inner_pipeline(machine, app):
