@@ -13,6 +13,7 @@ State = Literal["triggered", "started", "completed", "failed", "cancelled"]
 Origin = Literal[
     "chat", "terminal", "schedule", "exec", "cron", "step", "drill", "import", "ledger"
 ]
+BY_HAND: tuple[Origin, ...] = ("chat", "terminal", "exec")
 Sharing = Literal["none", "tail", "file"]
 
 RESUMES = "resume "

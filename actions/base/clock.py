@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-_DRIFT = 2.0
+JITTER = 2.0
+"""Seconds by which the two clocks may seem to part, with no sleep and nobody setting one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +28,7 @@ def now() -> Moment:
 def set_back(earlier: Moment, later: Moment) -> float:
     """By how many seconds the wall clock was set back in between. No boot can tell of another."""
     lost = (later.tick - earlier.tick) - (later.at - earlier.at)
-    return lost if later.boot == earlier.boot and lost > _DRIFT else 0
+    return lost if later.boot == earlier.boot and lost > JITTER else 0
 
 
 def plain_number(seconds: float | None) -> float | None:

@@ -4,8 +4,6 @@ from collections.abc import Callable
 
 from actions.base import clock
 
-_JITTER = 2.0
-
 
 def awake() -> float:
     return clock.now().tick
@@ -23,6 +21,6 @@ class Countdown:
     def has_moved(self) -> bool:
         """Bring `ends_at` up to date. Return whether a sleep or a set clock has changed it."""
         ends_at = clock.now().at + self.left
-        if has_moved := abs(ends_at - self.ends_at) > _JITTER:
+        if has_moved := abs(ends_at - self.ends_at) > clock.JITTER:
             self.ends_at = ends_at
         return has_moved

@@ -13,9 +13,7 @@ from store import jobs, outbox, runs
 from store.database import Store, Writer
 from store.jobs import Health, Job
 from store.outbox import Notice, subject_of
-from store.runs import Run
-
-_BY_HAND = ("chat", "terminal", "exec")
+from store.runs import BY_HAND, Run
 
 
 class RunFailed(Notice, kind="failure"):
@@ -115,7 +113,7 @@ async def _tell(
     as_of = run.completed_at or now if run and not job.recurs else now
     word = _word_for(replace(job, alert_after=1) if insists else job, as_of)
     is_muted = (await mutes.read(tx)).until(job, now)
-    is_an_answer = run is not None and (insists or run.origin in _BY_HAND) and word == "failing"
+    is_an_answer = run is not None and (insists or run.origin in BY_HAND) and word == "failing"
     if word == job.told and not ((is_an_answer or after_a_mute) and word in WRONG and not is_muted):
         if run and word in WRONG:
             await _revise(tx, job, word)

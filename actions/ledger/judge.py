@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from actions.base.clock import Moment
+from actions.base.clock import JITTER, Moment
 from store.ledger import Entry, EntryState, KeyboardSession, Stall
-
-_JITTER = 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +44,7 @@ def awake(entry: Entry, now: Moment) -> Entry:
     """Move all that is due by the time the machine has slept, or its clock was stepped."""
     tick_zero = now.at - now.tick
     slept = tick_zero - entry.tick_zero
-    if not entry.is_open or (entry.boot == now.boot and abs(slept) < _JITTER):
+    if not entry.is_open or (entry.boot == now.boot and abs(slept) < JITTER):
         return entry
     if entry.boot != now.boot:
         return replace(entry, boot=now.boot, tick_zero=tick_zero)

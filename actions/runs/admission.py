@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from actions.base.refusal import Refusal
-from store.runs import ITS_RETRY, Run
+from store.runs import BY_HAND, ITS_RETRY, Run
 
 A_FREE_PLACE = "a free place"
 ITS_SHARE = "a place in its schedule's quarter of max_running"
@@ -15,7 +15,6 @@ MOST_WAITING_UNASKED = 900
 """For a run that no person has asked for, so that one who does still finds room."""
 
 RECURRING = "schedule", "cron"
-_BY_HAND = "chat", "terminal", "exec"
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,16 +79,11 @@ def admit(run: Run, places: Places, tick: float, *, queues: bool) -> Start | Joi
     if is_full and not queues:
         cause = f"The limit of {places.limit} running at once is reached"
         return Refusal(cause, "Wait for one, cancel one, or raise max_running.")
-    if places.waiting >= (most := most_waiting(run)):
+    most = MOST_WAITING if run.origin in BY_HAND else MOST_WAITING_UNASKED
+    if places.waiting >= most:
         cause = f"The limit of {most:,} runs waiting is reached"
         return QueueFull(cause, "Wait for some, or cancel what they wait for.")
     return wait
-
-
-def most_waiting(run: Run) -> int:
-    """With this many in the queue, there is no room in it for this run."""
-    is_by_hand = run.origin in _BY_HAND and run.attempt == 1
-    return MOST_WAITING if is_by_hand else MOST_WAITING_UNASKED
 
 
 def _the_same(run: Run, places: Places) -> Run | None:

@@ -7,8 +7,7 @@ from dataclasses import replace
 from actions.base import clock
 from actions.base.durations import DAY
 from actions.keeper import files
-from actions.runs import freezing, launcher, queueing
-from actions.runs.admission import most_waiting
+from actions.runs import admission, freezing, launcher, queueing
 from actions.runs.folder import STDIN, RunFolder, Spec
 from actions.runs.notices import Card
 from store import jobs, outbox, queue, runs, steps
@@ -32,7 +31,7 @@ async def retry(tx: Writer, store: Store, failed: Run) -> Run | None:
         (parent := await runs.by_number(tx, failed.parent)) and parent.is_open
     ):
         return None
-    if await queue.length(tx) >= most_waiting(replace(failed, attempt=failed.attempt + 1)):
+    if await queue.length(tx) >= admission.MOST_WAITING_UNASKED:
         return None
     with suppress(OSError):
         if following := await _freeze_the_next(tx, store, failed):

@@ -179,9 +179,8 @@ class Reload:
         """The incident is in the store, so that a restart neither repeats it nor forgets it."""
         known = (await service_health.faults(self._app.store.read)).get(SETTINGS)
         if known and known.why == str(usable.TOKEN_REFUSED) and self._trial.is_open:
-            complaint = complaint or SettingsBroken(
-                known.why, "in part"
-            )  # No answer, no all-clear.
+            # No answer, no all-clear.
+            complaint = complaint or SettingsBroken(known.why, "in part")
         if complaint and not (self._complaint and self._complaint.problem == complaint.problem):
             log.error(
                 "The settings have a slip, and the last good ones stay: %s", complaint.problem
