@@ -11,6 +11,7 @@ from actions.base.fingerprint import Fingerprint, fingerprints
 from actions.base.owner_files import UnreadableFile
 from actions.catalogue.action import Action, Declarations, fill
 from store.runs import RESUMES, Origin, Run, State
+from store.steps import Step
 
 EXEC = "exec"
 """The name of a launch that is asked for at the terminal, and is no registered action."""
@@ -271,6 +272,8 @@ class Request:
     """It waits for its turn, where another would join the run under way or be refused."""
     is_patient: bool = False
     """No `wait_limit` applies to it."""
+    step: Step | None = None
+    """The parent's step that the run is for. Both are committed together, before it starts."""
 
 
 def secrets_in(environment: Mapping[str, str], declared: Declarations) -> list[Fingerprint]:

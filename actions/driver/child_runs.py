@@ -47,14 +47,16 @@ class ChildRuns:
         self.tree: Worktree | None = None
 
     async def start(
-        self, launch: Launch, *, is_patient: bool = False, key: str | None = None
+        self, launch: Launch, step: Step | None, *, is_patient: bool = False, key: str | None = None
     ) -> Run:
         stop_if_told()
         # Its branch is as the steps before have left it.
         launch = replace(self.limits.narrowed(launch), branch=branch_of(launch.action.cwd))
         key, parent = key or f"step {uuid.uuid4()}", self.run.number
-        request = Request("step", key, parent=parent, queues=True, is_patient=is_patient)
+        request = Request("step", key, parent=parent, queues=True, is_patient=is_patient, step=step)
         child = await self.patiently(lambda: self._start_once_there_is_room(launch, request))
+        if step and child.parent != parent:  # Someone else has asked under this key just before.
+            await self.note(replace(step, child=child.number))
         say(f"waiting for {child.waiting_for}" if child.waiting_for else f"{child.run_id} started")
         return child
 

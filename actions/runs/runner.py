@@ -18,7 +18,7 @@ from actions.runs.folder import RunFolder
 from actions.runs.judge import START_WITHIN, Verdict
 from actions.runs.places import in_the_way_of, places_for
 from actions.runs.queueing import Queueing, Remake
-from store import queue, renaming, runs
+from store import queue, renaming, runs, steps
 from store.cause import Cause
 from store.database import Reader, Store, Writer
 from store.errors import StoreError
@@ -201,6 +201,8 @@ class Runner:
         if wait or request.origin == "drill":
             run = replace(run, awaited_key=run.exclusive_key, exclusive_key=None)
         await queue.add(tx, run)
+        if request.step:
+            await steps.put(tx, replace(request.step, child=run.number))
         return run
 
     async def _judge(self, in_the_way: list[Run]) -> None:

@@ -86,8 +86,7 @@ class Backlog:
         launch, key = self._launch.as_a_turn(task), None
         if earlier := await self._to_go_on_with(task):
             launch, key = replace(launch, resumes=Resumption.of(earlier)), resume_key(earlier)
-        child = await children.start(launch, is_patient=True, key=key)
-        await children.note(replace(step, child=child.number))
+        child = await children.start(launch, step, is_patient=True, key=key)
         child = await children.wait(child)
         say(f"{task.name}: {child.artifact or child.own_reason or child.state}")
         if child.state == "failed":

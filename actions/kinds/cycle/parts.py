@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from actions.base import clock
 from actions.base.git_error import GitError
@@ -19,6 +20,7 @@ from actions.kinds.cycle.routing.rules import Tier, TierName
 from actions.runs import output
 from store.cause import Cause
 from store.runs import Run
+from store.steps import Step
 
 _SHOWN_TO_THE_DEBUGGER = 20_000
 
@@ -62,8 +64,8 @@ class Round:
         board.workers, board.expected = {}, done_before + len(parts)
         board.done_before, board.skipped = done_before, 0
         tasks: dict[int, asyncio.Task[bool]] = {}
-        for part in () if self._gaps else parts:
-            await self._role_runner.note(part.number, label(part), None)
+        if not self._gaps:
+            await self._children.note(*map(self._step_of, parts))
         for part in parts:
             tasks[part.number] = asyncio.create_task(self._when_ready(part, tasks))
         outcomes = await asyncio.gather(*tasks.values(), return_exceptions=True)
@@ -104,6 +106,9 @@ class Round:
             if own:
                 (Worktree.discard if is_merged or not is_ready else put_aside)(own)
 
+    def _step_of(self, part: Part) -> Step:
+        return self._role_runner.step(part.number, label(part))
+
     def _worktree_for(self, part: Part) -> Worktree:
         tree, folder = self._tree, label(part).replace(" ", "-")
         name = f"{self._children.run.run_id}-{folder}"
@@ -114,10 +119,10 @@ class Round:
         cwd = own.folder_for(role_runner.launch.action.cwd)
         brief = briefs.for_worker(part, [gap for gap in self._gaps if gap.part == part.number])
         brief += await role_runner.interrupted.restore(part.number, own)
-        child = await role_runner.start("worker", cwd, brief, player)
-        role_runner.board.start(name, None, clock.now().at, role_runner.shared(part.title))
         # A part that is being fixed has been merged once, and a resumed run goes to the review.
-        await role_runner.note(part.number, name, child, self._tree.head() if self._gaps else None)
+        step = replace(self._step_of(part), commit_id=self._tree.head() if self._gaps else None)
+        child = await role_runner.start("worker", cwd, brief, step, player)
+        role_runner.board.start(name, None, clock.now().at, role_runner.shared(part.title))
         child = await role_runner.wait(child)
         stop_if_told()
         role_runner.board.workers[name].model = child.report.model or child.executor
@@ -134,7 +139,7 @@ class Round:
         except Failure as failure:
             await self._fail(part, failure)
             return False
-        await role_runner.note(part.number, name, child, head)
+        await self._children.note(replace(self._step_of(part), child=child.number, commit_id=head))
         await role_runner.update(lambda tx: role_runner.board.succeed(tx, name, clock.now().at))
         return True
 

@@ -47,7 +47,12 @@ class RoleRunner:
             tier or self._tier(role, routed_by), self.launch.action.own_player
         )
 
-    async def start(self, role: Role, cwd: Path, brief: str, player: Tier | None = None) -> Run:
+    def step(self, position: int, name: str) -> Step:
+        return Step(self.children.run.number, position, name)
+
+    async def start(
+        self, role: Role, cwd: Path, brief: str, step: Step | None, player: Tier | None = None
+    ) -> Run:
         [launch] = (launch for launch in self.launch.roles if launch.action.cycle_role == role)
         player = player or self.player(role)
         await self.children.limits.clear_to_start(player.agent)
@@ -56,12 +61,10 @@ class RoleRunner:
         cast = replace(
             launch, action=action, environment=environment, prompt=f"{launch.prompt}{brief}"
         )
-        return await self.children.start(cast)
+        return await self.children.start(cast, step)
 
     async def play(self, role: Role, cwd: Path, brief: str, position: int) -> Run:
-        child = await self.start(role, cwd, brief)
-        await self.note(position, role, child)
-        return await self.wait(child)
+        return await self.wait(await self.start(role, cwd, brief, self.step(position, role)))
 
     async def wait(self, child: Run) -> Run:
         """Raises Halt if it has met a limit, which is no failure of its part."""
@@ -76,7 +79,7 @@ class RoleRunner:
             return None
         try:
             brief = briefs.for_debugger(f"{what}: {why}", output)
-            debugger = await self.start("debugger", cwd, brief)
+            debugger = await self.start("debugger", cwd, brief, step=None)
         except Halt as halt:
             say(f"no diagnosis of {what}: {halt.reason}")
             return None
@@ -89,12 +92,6 @@ class RoleRunner:
             shown = self.shared(diagnosis)
             await self.tell(Diagnosed(self.board.title, what, shown, file, is_minor))
         return diagnosis
-
-    async def note(
-        self, position: int, name: str, child: Run | None, commit: str | None = None
-    ) -> None:
-        number = child.number if child else None
-        await self.children.note(Step(self.children.run.number, position, name, number, commit))
 
     async def enter(self, phase: Phase) -> None:
         say(phase.lower())

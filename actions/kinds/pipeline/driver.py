@@ -155,12 +155,12 @@ class Pipeline:
         self._children.limits.check_the_budget()
         if launch.action.confirm and not self._launch.is_confirmed:
             await self._confirm(launch)
-        child = await self._children.start(outlast(self._prepared, launch))
+        child = await self._children.start(outlast(self._prepared, launch), step)
         self._unfinished = None
-        await self._children.note(step := replace(step, child=child.number))
-        child = await self._children.wait(child)
-        if child.number != step.child:
-            await self._children.note(step := replace(step, child=child.number))
+        child = await self._children.wait(first := child)
+        step = replace(step, child=child.number)
+        if child.number != first.number:
+            await self._children.note(step)
         if child.was_skipped:  # The later steps build on what it has not done.
             raise Skipped(child.exit_code)
         if child.state != "completed":

@@ -12,6 +12,7 @@ from store.cause import Cause
 from tests.rig.machine import wait_for
 from tests.rig.running import finish
 from tests.rig.stand_ins import APPROVE, codex_answers, plan_of, prints, stand_in
+from tests.rig.steps import committed_with_a_step, watch_steps
 
 LONG = 180
 LIMIT = prints({"type": "turn.failed", "error": {"message": "You've hit your usage limit."}})
@@ -242,3 +243,11 @@ def test_why_a_task_changed_nothing_is_withheld_unless_output_is_shared(machine,
     digest = machine.api.wait_message("❌ a · changed nothing", timeout=LONG)
     machine.tap(digest, "a", "its workers changed nothing")
     assert not machine.api.matching("a secret")
+
+
+async def test_no_task_or_role_starts_before_its_parent_knows_of_it(machine, app, backlog):
+    backlog(a="echo x > a")
+    watch_steps(machine)
+    assert (await finish(app, "night", "all")).state == "completed"
+    roles = ["night-planner", "night-worker", "night-reviewer"]
+    assert committed_with_a_step(machine) == ["night", *roles]

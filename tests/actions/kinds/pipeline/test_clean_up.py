@@ -9,6 +9,7 @@ from bot.settings import loading
 from bot.settings.loading import SettingsError
 from tests.rig.machine import is_running, until, wait_for
 from tests.rig.running import ended, finish, pending_kinds, resume, start
+from tests.rig.steps import committed_with_a_step, watch_steps
 
 NOTES = "echo $RUNVIGIL_OUTCOME >> outcomes"
 HANGS = f"touch begun; {until('never')}"
@@ -214,3 +215,10 @@ def test_a_clean_up_in_the_defaults_is_refused_since_none_would_run_it(machine):
     machine.configure("[defaults]\nalways = ['tidy']")
     with pytest.raises(SettingsError, match=r"defaults\.always.*set it for each"):
         loading.load(machine.file)
+
+
+async def test_no_step_or_clean_up_starts_before_its_pipeline_knows_of_it(machine, app):
+    pipeline(machine, "true")
+    watch_steps(machine)
+    assert (await finish(app, "line")).state == "completed"
+    assert committed_with_a_step(machine) == ["work", "tidy", "last"]
