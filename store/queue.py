@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 
-from store import runs
+from store import runs, steps
 from store.database import THESE, Reader, Writer
 from store.runs import ITS_PAUSE, ITS_RETRY, LIVE, Run
 
@@ -180,10 +180,7 @@ async def follow_with(tx: Writer, failed: Run, retry: Run) -> None:
     await tx.change(
         "UPDATE runs SET next_attempt = ? WHERE number = ?", retry.number, failed.number
     )
-    await tx.change(
-        "UPDATE steps SET child = ? WHERE run = ? AND child = ?",
-        *(retry.number, failed.parent, failed.number),
-    )
+    await steps.pass_on(tx, failed, retry)
 
 
 async def _put_locks(tx: Writer, run: Run, is_held: bool) -> None:

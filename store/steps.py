@@ -29,6 +29,12 @@ async def put(tx: Writer, step: Step) -> None:
     await tx.insert("steps", step)
 
 
+async def pass_on(tx: Writer, attempt: Run, to: Run) -> None:
+    """Have another attempt stand for the step that this one was run for, if there is one."""
+    sql = "UPDATE steps SET child = ? WHERE run = ? AND child = ?"
+    await tx.change(sql, to.number, attempt.parent, attempt.number)
+
+
 async def of(db: Reader, run: int) -> list[Step]:
     return await db.all(Step, "FROM steps WHERE run = ? ORDER BY position", run)
 

@@ -75,9 +75,7 @@ async def _clean_up(
 async def _take(children: ChildRuns, step: Step, launch: Launch, outcome: State) -> Run:
     await children.report(Report(phase=f"{launch.name}, cleaning up"))
     run = await children.start(replace(launch, outcome=outcome, resumes=None), step)
-    run = await children.wait(run)
-    await children.note(replace(step, child=run.number))
-    return run
+    return await children.wait(run)
 
 
 async def _stop_what_the_steps_left(children: ChildRuns) -> None:

@@ -157,10 +157,7 @@ class Pipeline:
             await self._confirm(launch)
         child = await self._children.start(outlast(self._prepared, launch), step)
         self._unfinished = None
-        child = await self._children.wait(first := child)
-        step = replace(step, child=child.number)
-        if child.number != first.number:
-            await self._children.note(step)
+        child = await self._children.wait(child)
         if child.was_skipped:  # The later steps build on what it has not done.
             raise Skipped(child.exit_code)
         if child.state != "completed":
@@ -211,7 +208,8 @@ class Pipeline:
         if is_in_ours and (branch := child.report.branch):  # A cycle's.
             self._tree.merge(replace(self._tree, branch=branch))
         message = f"{step.name}\n\nProved by run {child.run_id} of {self._children.run.run_id}."
-        await self._children.note(step := replace(step, commit_id=self._tree.commit(message)))
+        step = replace(step, child=child.number, commit_id=self._tree.commit(message))
+        await self._children.note(step)
         return step
 
 

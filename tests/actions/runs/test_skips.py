@@ -4,7 +4,7 @@ import pytest
 
 from bot.settings import loading
 from bot.settings.loading import SettingsError
-from store import jobs
+from store import jobs, steps
 from tests.rig.machine import wait_for
 from tests.rig.running import finish, pending_kinds
 
@@ -108,8 +108,11 @@ def test_a_step_that_skips_skips_its_pipeline_which_still_cleans_up(machine, api
 
 async def test_a_step_whose_retry_skips_fails_its_pipeline(machine, app):
     pipeline(machine, FAILS_THEN_SKIPS, work_keys=RETRIES)
-    assert outcome(await finish(app, "line")) == ("failed", "work-2 failed: exit 3")
+    run = await finish(app, "line")
+    assert outcome(run) == ("failed", "work-2 failed: exit 3")
     assert await pending_kinds(app) == ["failure"]
+    (_, work), *_ = await steps.with_children(app.store.read, run.number)
+    assert (work.run_id, work.state) == ("work-2", "failed")
 
 
 async def test_a_clean_up_that_skips_fails_nothing_and_stops_no_retry(machine, app):
