@@ -143,6 +143,16 @@ class ChildRuns:
         await self.report(Report(resumable=True))
         return tree
 
+    @property
+    def has_commits(self) -> bool:
+        return self.tree is not None and self.tree.head() != self.context.progress.base
+
+    def drop_an_empty_branch(self) -> None:
+        if self.tree and not self.has_commits:
+            self.tree.discard()
+            self.tree = None
+            self.context.report(Report(resumable=False, is_discarded=True))
+
     async def _start_once_there_is_room(self, launch: Launch, request: Request) -> Run:
         """A full queue fails no step, which might be a clean-up."""
         while True:

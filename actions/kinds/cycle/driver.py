@@ -59,15 +59,8 @@ class Cycle:
                 self._tree.restore()
                 self._tree.release(keep_files=True)
                 if isinstance(error, Failure) and error.reason == CHANGED_NOTHING:
-                    self._drop_an_empty_branch()
+                    self._children.drop_an_empty_branch()  # A resume could only fail again.
             raise
-
-    def _drop_an_empty_branch(self) -> None:
-        """Its parts are all done, so a resume could only fail in the same way."""
-        if self._tree.head() == self._context.progress.base:
-            self._tree.discard()
-            self._children.tree = None
-            self._context.report(Report(resumable=False, is_discarded=True))
 
     async def _run(self) -> Proved:
         plan, merged = await self._take_over()

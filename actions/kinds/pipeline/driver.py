@@ -68,20 +68,20 @@ class Pipeline:
             async with cleaning_up(self._children, clean_ups, self._prepared):
                 proved = await self._take_the_steps(plan[: self._launch.first_clean_up])
         except Skipped:  # It raises no alert, so nobody would come to discard its worktree.
-            await self._children.report(Report(resumable=False, has_news=self._has_commits()))
-            self._release_the_worktree(len(self._done))
+            has_news = self._children.has_commits
+            await self._children.report(Report(resumable=False, has_news=has_news))
+            if self._tree and not self._leaves_files(len(self._done)):
+                self._tree.release()
+                self._children.drop_an_empty_branch()
             raise
-        self._release_the_worktree(len(self._launch.steps))
+        if self._tree:
+            self._tree.release(keep_files=self._leaves_files(len(self._launch.steps)))
         last = self._done[-1]
         return proved if proved.artifact else Proved(last.artifact, last.artifact_matched)
 
-    def _has_commits(self) -> bool:
-        return self._tree is not None and self._tree.head() != self._context.progress.base
-
-    def _release_the_worktree(self, steps_done: int) -> None:
-        if self._tree:
-            launches = (self._launch, *self._launch.steps[:steps_done]) if steps_done else ()
-            self._tree.release(keep_files=any(launch.action.proof.files for launch in launches))
+    def _leaves_files(self, steps_done: int) -> bool:
+        launches = (self._launch, *self._launch.steps[:steps_done]) if steps_done else ()
+        return any(launch.action.proof.files for launch in launches)
 
     async def _take_the_steps(self, plan: list[Step]) -> Proved:
         prover = self._prover()

@@ -128,11 +128,12 @@ async def test_a_clean_up_that_fails_after_each_skip_is_one_incident(machine, ap
     assert await pending_kinds(app) == ["failure"]
 
 
-async def test_a_skipped_pipeline_leaves_no_worktree_behind(machine, app, site):
+async def test_a_skipped_pipeline_leaves_no_worktree_or_branch_behind(machine, app, site):
     pipeline(machine, "exit 75", "true", "cwd = 'site'\nworktree = true")
     run = await finish(app, "line")
     assert (*outcome(run), run.can_be_resumed) == ("cancelled", "skipped", False)
     assert len(site.git("worktree", "list").splitlines()) == 1
+    assert site.git("branch", "--list", "runvigil/*") == ""
     assert await pending_kinds(app) == []
 
 
