@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from bot.settings.copies import Copies
 from store import watermarks
 
 _RESTIC = "restic -q --no-cache -r repo --password-command 'echo secret'"
@@ -78,12 +79,14 @@ def forget(machine):
 
 
 def forgetting_the_spare_home(machine):
-    """Return what removes this machine's watermarks from that home, which others share."""
+    """Return what removes this machine's watermarks and settings from folders that others share."""
     [(lineage,)] = machine.rows("SELECT value ->> 'lineage' FROM marks WHERE name = 'residence'")
 
     def forget_them():
         for path in list(Path(watermarks.SPARE_HOME, watermarks.FOLDER).glob(f"*/*{lineage}")):
             shutil.rmtree(path.parent if path.is_symlink() else path)
+        for copy in Copies(machine.file).paths:
+            copy.unlink()
 
     return forget_them
 
