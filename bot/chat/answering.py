@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from actions.base import clock
 from actions.base.masking import mask
 from actions.base.refusal import Refusal
+from actions.runs.notices import Card
 from bot.app import App
 from bot.chat import after_a_restore, buttons, commands, parsing
 from bot.chat.registry import check_that_no_button_is_needed
@@ -14,7 +15,7 @@ from bot.chat.replies import REPLY, Ask, Refused, Reply, Via, who
 from bot.chat.rights import is_an_operator
 from bot.notify.keyboard import KEY, ButtonsGone
 from bot.notify.place import Place
-from store import audit, button_tokens, outbox
+from store import audit, button_tokens, outbox, runs
 from store.button_tokens import ButtonToken
 from store.database import Writer
 from store.errors import StoreError
@@ -103,9 +104,17 @@ async def leave(tx: Writer, effect: Effect) -> None:
     if effect.entry:
         await audit.record(tx, effect.entry)
     for notice in effect.notices:
-        await outbox.post(tx, notice)
+        await outbox.post(tx, await _for_the_latest_attempt(tx, notice))
     if effect.unspent:
         await button_tokens.restore(tx, *effect.unspent)
+
+
+async def _for_the_latest_attempt(tx: Writer, notice: StoredNotice) -> StoredNotice:
+    """A retry takes over its run's cards, but it may have come before this one."""
+    if notice.kind != Card.kind or not (run := await runs.by_number(tx, notice.run or 0)):
+        return notice
+    latest = (await runs.latest_attempt(tx, run)).number
+    return replace(notice, subject=outbox.subject_of(latest), run=latest)
 
 
 def _encodable(text: str) -> str:

@@ -4,10 +4,15 @@ import signal
 import pytest
 
 from actions.runs.reconciler import Finding
+from bot.chat import answering
+from bot.chat.answering import Incoming
+from bot.notify.place import Place
+from bot.settings import loading
 from bot.texts.runs import entry
 from store import jobs, runs
+from tests.rig.bot_api import OPERATOR
 from tests.rig.machine import until, wait_for
-from tests.rig.running import ended, finish, pending_kinds, start
+from tests.rig.running import ended, finish, pending_kinds, retried, start
 
 QUICKLY = "retries = 2\nretry_delay = '0.1s'"
 COUNTING = "echo $RUNVIGIL_RUN_ID >> tries; n=$(wc -l < tries)"
@@ -55,6 +60,20 @@ def test_the_card_follows_the_attempts_and_stop_ends_them(machine):
     machine.drain()
     assert attempts(machine) == [("down-1", 1, "failed"), ("down-2", 2, "cancelled")]
     assert machine.api.matching("❌") == []
+
+
+async def test_a_card_that_is_posted_after_the_first_failure_shows_the_retry(machine, app):
+    machine.action("down", "exit 1", "retries = 2\nretry_delay = '1h'")
+    app.adopt(loading.load(machine.file))
+    asked = Incoming(OPERATOR, Place(OPERATOR), 1, "/run down")
+    effect = await answering.answer(app, asked, "key", "")
+    await retried(app, await runs.by_number(app.store.read, 1))
+    async with app.store.write() as tx:
+        await answering.leave(tx, effect)
+    machine.serve()
+    card = machine.api.wait_message("down-")
+    assert "down-2 triggered (attempt 2 of 3)" in card.text
+    machine.tap(card, "Stop", "down-2 cancelled")
 
 
 @pytest.mark.parametrize("how", ["cancel", "lost keeper", "signal to the keeper", "reboot"])
