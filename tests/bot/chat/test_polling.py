@@ -4,12 +4,14 @@ import json
 
 import pytest
 
-from bot.chat import polling
+from actions.runs import service_health
+from bot.chat import commands, polling
 from bot.notify import api as telegram_api
 from tests.rig.bot_api import Drop, ErrorPage, Hang, Refuse
 from tests.rig.machine import wait_for
 
 NEW_TOKEN = "987654321:AANewMadeUpForTests_0123456789-abcd"
+OUTAGE = json.dumps({"why": "Telegram cannot be reached", "since": 1, "failures": 99})
 RIVAL = Refuse(409, "Conflict: terminated by other getUpdates request")
 
 
@@ -106,13 +108,29 @@ def test_a_lasting_409_is_named_once(machine, api, serve_here, monkeypatch, caus
 
 
 def test_a_short_409_is_no_news_even_after_a_long_outage(machine, api, serve_here):
-    outage = json.dumps({"why": "Telegram cannot be reached", "since": 1, "failures": 99})
     serve_here()
     machine.ask("/check", "0 records")
     wait_for(lambda: machine.rows("SELECT 1 FROM marks WHERE name = 'last good poll'"))
-    machine.rows("INSERT INTO marks VALUES ('fault', 'polling', ?)", outage)
+    machine.rows("INSERT INTO marks VALUES ('fault', 'polling', ?)", OUTAGE)
     api.fail("getUpdates", RIVAL)
     wait_for(lambda: fault(machine, "polling")["failures"] == 100)
     machine.ask("/status", "0 running")
     machine.drain()
     assert api.matching("Commands are not reaching") == []
+
+
+def test_polling_is_not_broken_for_the_first_command_that_it_brings(
+    machine, api, serve_here, monkeypatch
+):
+    async def obey(app, ask, obey=commands.obey):
+        faults.append(await service_health.faults(app.store.read))
+        return await obey(app, ask)
+
+    faults = []
+    monkeypatch.setattr(commands, "obey", obey)
+    machine.run("status")
+    machine.rows("INSERT INTO marks VALUES ('fault', 'polling', ?)", OUTAGE)
+    api.say("/status")
+    serve_here()
+    assert "broken" not in api.wait_message("0 running").text
+    assert faults == [{}]
