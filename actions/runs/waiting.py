@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, fields, replace
 
 from actions.base import clock
+from actions.base.refusal import Refusal
 from actions.runs import launcher, reconciler, recovery
 from actions.runs.folder import RunFolder
 from actions.runs.judge import Verdict, judge
@@ -54,7 +55,11 @@ async def look(runner: Runner, run: Run, retries: bool = True) -> Run:
         # A step of its own may be waiting behind a run that nobody else is there to launch.
         if run.waiting_for or (not run.needs_place and await queue.length(store.read)):
             await runner.advance()
-        run = await runs.by_number(store.read, run.number) or run
+        stored = await runs.by_number(store.read, run.number)
+        if stored is None and not RunFolder.of(store.folder, run.number).path.exists():
+            cause = f"{run.run_id} is no longer on record, so its result is not known"
+            raise Refusal(cause, "It was pruned, or a restore dropped it. Check keep.")
+        run = stored or run
         run = (await reconciler.reconcile_one(store, run, mark_failed=True)).run
         return await runs.latest_attempt(store.read, run) if retries else run
     except (StoreError, OSError):

@@ -3,6 +3,7 @@ import time
 import pytest
 
 from actions.base.durations import DAY
+from actions.base.refusal import Refusal
 from actions.runs import retention
 from tests.rig.machine import until, wait_for
 from tests.rig.running import ended, finish, pending_kinds, resume, retried, start
@@ -48,6 +49,15 @@ async def test_earlier_attempts_stay_while_a_retry_is_pending(machine, app):
     await prune_all(app)
     assert machine.run_ids() == ["job-1", "job-2"]
     assert app.folder(first).transcript.exists()
+
+
+async def test_whoever_waits_for_a_run_that_has_been_pruned_is_told_so(machine, app):
+    machine.action("job", "true")
+    run = await start(app, "job")
+    await ended(app, run)
+    await prune_all(app)
+    with pytest.raises(Refusal, match="job-1 is no longer on record"):
+        await ended(app, run)
 
 
 def test_the_buttons_of_an_open_question_outlast_keep(machine):

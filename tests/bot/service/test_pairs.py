@@ -198,8 +198,8 @@ def test_the_id_of_a_run_that_was_pruned_since_the_copy_does_not_come_again(mach
     machine.configure(top="keep = '0.1s'")
     machine.action("job", "true")
     SAVED.take(machine)
-    service = machine.serve()
     assert machine.json("run", "job", "--wait")["run_id"] == "job-1"
+    service = machine.serve()
     wait_for(lambda: machine.run_ids() == [])
     service.terminate()
     service.wait()
