@@ -59,9 +59,11 @@ async def carry_out(app: App, settings: Fleet, words: Sequence[str], flags: Set[
     if not only_looks:
         await note_in_audit(app, " ".join(words), "passed on")
     waits = "--wait" in flags or verb in ("cancel", "self-test")
-    request = await _pass_on(app, machine, wish, only_looks, follows=waits or verb in _START_A_RUN)
-    request, was_interrupted = await _answered(app, request, waits)
-    return await _show(app, request, flags, waits, was_interrupted)
+    follows = waits or verb in _START_A_RUN
+    with waiting.ctrl_c() as pressed:
+        request = await _pass_on(app, machine, wish, only_looks, follows)
+        request = await _answered(app, request, waits, pressed)
+    return await _show(app, request, flags, waits, pressed.is_set())
 
 
 async def _confirmed(
@@ -97,39 +99,38 @@ async def _pass_on(
     return request
 
 
-async def _answered(app: App, request: Forwarded, waits: bool) -> tuple[Forwarded, bool]:
+async def _answered(app: App, request: Forwarded, waits: bool, pressed: asyncio.Event) -> Forwarded:
     """Ctrl-C withdraws a request that has not arrived, and cancels a run that is waited for."""
     db, began, has_said_so, has_cancelled = app.store.read, time.monotonic(), False, False
     pause = _pauses(app)
-    with waiting.ctrl_c() as pressed:
-        while True:
-            machine = await roster.find(db, request.machine)
-            request = await forwarded.get(db, request.key) or request
-            run = (answer := request.answer or {}).get("run") or {}
-            has_begun = run.get("state") != "triggered" or run.get("waiting_for")
-            is_late = machine.is_silent or (not run and time.monotonic() - began > _SAY_SO_AFTER)
-            if request.state == "following" and (waits or not has_begun):
-                if pressed.is_set() and answer.get("started_nothing"):  # It is someone else's.
-                    break
-                if pressed.is_set() and not has_cancelled:
-                    has_cancelled = True
-                    waiting.let_ctrl_c_through()
-                    cancel = Wish(words=["cancel", str(run.get("run_id"))])
-                    await _pass_on(app, machine.name, cancel, only_looks=False, follows=False)
-            elif (
-                request.state != "waiting"
-                or pressed.is_set()
-                or (request.only_looks and machine.is_silent)
-                or requests.seconds_left(request, clock.now()) <= 0
-            ):
+    while True:
+        machine = await roster.find(db, request.machine)
+        request = await forwarded.get(db, request.key) or request
+        run = (answer := request.answer or {}).get("run") or {}
+        has_begun = run.get("state") != "triggered" or run.get("waiting_for")
+        is_late = machine.is_silent or (not run and time.monotonic() - began > _SAY_SO_AFTER)
+        if request.state == "following" and (waits or not has_begun):
+            if pressed.is_set() and answer.get("started_nothing"):  # It is someone else's.
                 break
-            if is_late and not (has_said_so or request.only_looks):
-                has_said_so = True
-                print(texts.waiting_for(machine, app.local_time()).text, file=sys.stderr)
-            await pause()
+            if pressed.is_set() and not has_cancelled:
+                has_cancelled = True
+                waiting.let_ctrl_c_through()
+                cancel = Wish(words=["cancel", str(run.get("run_id"))])
+                await _pass_on(app, machine.name, cancel, only_looks=False, follows=False)
+        elif (
+            request.state != "waiting"
+            or pressed.is_set()
+            or (request.only_looks and machine.is_silent)
+            or requests.seconds_left(request, clock.now()) <= 0
+        ):
+            break
+        if is_late and not (has_said_so or request.only_looks):
+            has_said_so = True
+            print(texts.waiting_for(machine, app.local_time()).text, file=sys.stderr)
+        await pause()
     async with app.store.write() as tx:
         await requests.let_go(tx, request.key, clock.now().at)
-    return await forwarded.get(db, request.key) or request, pressed.is_set()
+    return await forwarded.get(db, request.key) or request
 
 
 async def _show(

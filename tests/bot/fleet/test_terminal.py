@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from actions.base.refusal import Refusal
-from bot.cli import history, status
+from actions.runs import service_lock
+from bot.cli import history, remote, status
+from store import forwarded
 from tests.rig.fleet import needs_the_server
 from tests.rig.machine import until, wait_for
 
@@ -111,3 +113,15 @@ def test_a_machine_that_skips_is_no_failure_and_does_not_pass_for_done(fleet, we
     assert (alone.returncode, alone.stdout) == (75, "⏹ web1:renew-1 cancelled: skipped\n")
     everywhere = fleet.hub.json("run", "all:renew", "--yes")
     assert (everywhere["state"], everywhere["machines"][0]["state"]) == ("cancelled", "skipped")
+
+
+async def test_ctrl_c_withdraws_a_request_that_is_just_being_recorded(hub, machine, monkeypatch):
+    async def add(tx, request, add=forwarded.add):
+        await add(tx, request)
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(forwarded, "add", add)
+    monkeypatch.setattr(service_lock, "is_served", lambda _: True)
+    with pytest.raises(Refusal, match="It will not start later"):
+        await remote.carry_out(hub, hub.settings.fleet, ["run", "web1:deploy"], set())
+    assert machine.rows("SELECT state FROM forwarded") == [("expired",)]
