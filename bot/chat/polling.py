@@ -68,11 +68,10 @@ class Polling:
             return 0  # The token changed while we waited.
         # Ids may start lower after a silent week, so an offset is sent only to confirm a batch.
         self._offset = None
-        if updates and not self.works:  # Or a /status among them would say that polling is broken.
-            with suppress(StoreError):  # The updates meet it too, and get their excuse.
-                await self._succeeded()
         for place, update in enumerate(updates):
             try:
+                if place == 0 and not self.works:  # Or a /status would say that polling is broken.
+                    await self._succeeded()
                 await self._take(update, self._username)
             except StoreError as error:
                 fresh = [each for each in updates[place:] if each["update_id"] not in self._held_up]
