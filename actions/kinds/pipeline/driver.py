@@ -72,7 +72,8 @@ class Pipeline:
             await self._children.report(Report(resumable=False, has_news=has_news))
             if self._tree and not self._leaves_files(len(self._done)):
                 self._tree.release()
-                self._children.drop_an_empty_branch()
+                if not resumes:  # Or the branch is also the earlier run's, whose alert offers it.
+                    self._children.drop_an_empty_branch()
             raise
         if self._tree:
             self._tree.release(keep_files=self._leaves_files(len(self._launch.steps)))

@@ -6,7 +6,7 @@ from bot.settings import loading
 from bot.settings.loading import SettingsError
 from store import jobs, steps
 from tests.rig.machine import wait_for
-from tests.rig.running import finish, pending_kinds
+from tests.rig.running import finish, pending_kinds, resume
 
 SKIPS = "skip_exit_codes = [75]"
 RETRIES = "retries = 2\nretry_delay = 0.01"
@@ -135,6 +135,14 @@ async def test_a_skipped_pipeline_leaves_no_worktree_or_branch_behind(machine, a
     assert len(site.git("worktree", "list").splitlines()) == 1
     assert site.git("branch", "--list", "runvigil/*") == ""
     assert await pending_kinds(app) == []
+
+
+async def test_a_resume_that_skips_leaves_the_earlier_run_its_branch(machine, app, site):
+    work = f"cd {machine.home}; {FAILS_THEN_SKIPS}"
+    pipeline(machine, work, "true", "cwd = 'site'\nworktree = true")
+    failed = await finish(app, "line")
+    assert outcome(await resume(app, failed)) == ("cancelled", "skipped")
+    assert failed.branch in site.git("branch", "--list", "runvigil/*")
 
 
 @pytest.mark.parametrize("has_failed", [False, True])
