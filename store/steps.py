@@ -29,10 +29,9 @@ async def put(tx: Writer, step: Step) -> None:
     await tx.insert("steps", step)
 
 
-async def pass_on(tx: Writer, attempt: Run, to: Run) -> None:
-    """Have another attempt stand for the step that this one was run for, if there is one."""
+async def pass_on(tx: Writer, failed: Run, retry: Run) -> None:
     sql = "UPDATE steps SET child = ? WHERE run = ? AND child = ?"
-    await tx.change(sql, to.number, attempt.parent, attempt.number)
+    await tx.change(sql, retry.number, failed.parent, failed.number)
 
 
 async def of(db: Reader, run: int) -> list[Step]:
@@ -40,4 +39,9 @@ async def of(db: Reader, run: int) -> list[Step]:
 
 
 async def with_children(db: Reader, run: int) -> list[StepRun]:
-    return [(step, await runs.by_number(db, step.child or 0)) for step in await of(db, run)]
+    return [(step, await _child_of(db, step)) for step in await of(db, run)]
+
+
+async def _child_of(db: Reader, step: Step) -> Run | None:
+    latest = await runs.by_number(db, step.child or 0)
+    return latest and await runs.deciding_attempt(db, latest)

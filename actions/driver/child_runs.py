@@ -8,6 +8,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from actions.base.branch import branch_of
+from actions.base.git import commit_named
+from actions.base.refusal import Refusal
 from actions.catalogue.launch import Launch, Request
 from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.driver import asking, own_branch
@@ -45,6 +47,7 @@ class ChildRuns:
         self.run = run
         self.limits = ChildLimits(context)
         self.tree: Worktree | None = None
+        self._step_of: dict[int, Step] = {}
 
     async def start(
         self, launch: Launch, step: Step | None, *, is_patient: bool = False, key: str | None = None
@@ -55,8 +58,8 @@ class ChildRuns:
         key, parent = key or f"step {uuid.uuid4()}", self.run.number
         request = Request("step", key, parent=parent, queues=True, is_patient=is_patient, step=step)
         child = await self.patiently(lambda: self._start_once_there_is_room(launch, request))
-        if step and child.parent != parent:  # Someone else has asked under this key just before.
-            await self.note(replace(step, child=child.number))
+        if step:
+            self._step_of[child.number] = step
         say(f"waiting for {child.waiting_for}" if child.waiting_for else f"{child.run_id} started")
         return child
 
@@ -70,8 +73,13 @@ class ChildRuns:
             latest = await self._latest(attempt)
             return (await reconciler.reconcile_one(self.store, latest, mark_failed=True)).run
 
-        while (ended := await self.patiently(follow)).next_attempt:
-            pass  # Its retry was decided only once the store was back.
+        try:
+            while (ended := await self.patiently(follow)).next_attempt:
+                pass  # Its retry was decided only once the store was back.
+        except Refusal as refusal:
+            raise Failure(Cause.DRIVER, refusal.cause) from None
+        if step := self._step_of.pop(child.number, None):  # A restore may have taken it back.
+            await self.note(replace(step, child=ended.number))
         await self.patiently(lambda: self._take_in(child, ended))
         self.runner.launcher.reap()
         say(f"{ended.run_id} {SKIPPED if ended.was_skipped else ended.state}")
@@ -150,8 +158,9 @@ class ChildRuns:
     def drop_an_empty_branch(self) -> None:
         if self.tree and not self.has_commits:
             self.tree.discard()
-            self.tree = None
-            self.context.report(Report(resumable=False, is_discarded=True))
+            if not commit_named(self.tree.repository, f"refs/heads/{self.tree.branch}"):
+                self.tree = None
+                self.context.report(Report(resumable=False, is_discarded=True))
 
     async def _start_once_there_is_room(self, launch: Launch, request: Request) -> Run:
         """A full queue fails no step, which might be a clean-up."""

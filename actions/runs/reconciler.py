@@ -13,7 +13,7 @@ from actions.runs import branches, launcher, notices, orphans, retries
 from actions.runs.folder import RunFolder
 from actions.runs.judge import Verdict, judge
 from actions.runs.warnings import warnings_of
-from store import queue, runs, steps
+from store import queue, runs
 from store.cause import Cause
 from store.database import Store, Writer
 from store.errors import StoreError
@@ -93,8 +93,6 @@ async def record(tx: Writer, seen: Run, verdict: Verdict, store: Store | None = 
             await notices.tell_warnings(tx, run, verdict.warnings, now)
     ended = verdict.ending is not None and await runs.end(tx, run.number, verdict.ending)
     run = await runs.by_number(tx, run.number) or run
-    if ended and (deciding := await runs.deciding_attempt(tx, run)) is not run:
-        await steps.pass_on(tx, run, deciding)
     if ended and verdict.was_told:
         await incidents.count(tx, run, now, is_news=False)
     elif ended and store and (retried := await retries.retry(tx, store, run)):

@@ -58,7 +58,7 @@ async def look(runner: Runner, run: Run, retries: bool = True) -> Run:
         stored = await runs.by_number(store.read, run.number)
         if stored is None and not RunFolder.of(store.folder, run.number).path.exists():
             cause = f"{run.run_id} is no longer on record, so its result is not known"
-            raise Refusal(cause, "It was pruned, or a restore dropped it. Check keep.")
+            raise Refusal(cause, "Unless a restore has dropped it, raise keep in the settings.")
         run = stored or run
         run = (await reconciler.reconcile_one(store, run, mark_failed=True)).run
         return await runs.latest_attempt(store.read, run) if retries else run

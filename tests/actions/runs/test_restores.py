@@ -512,6 +512,39 @@ def test_a_pipeline_that_is_alive_takes_each_step_once(machine, way):
     assert ran(machine) == ["one", "two", "three"]
 
 
+def test_a_clean_up_that_runs_through_a_restore_is_known_to_have_run(machine):
+    machine.configure("[actions.line]\nsteps = ['work']\nalways = ['tidy']")
+    machine.action("work", f"echo work >> ran; {until('go')}")
+    machine.action("tidy", f"echo tidy >> ran; {until('on')}")
+    machine.run("run", "line")
+    wait_for(lambda: ran(machine))
+    DATABASE_ALONE.take(machine)
+    machine.touch("go")
+    wait_for(lambda: ran(machine) == ["work", "tidy"])
+    with backups.frozen(*machine.workers()):
+        DATABASE_ALONE.put_back(machine)
+    machine.touch("on")
+    assert machine.ended("line-1")["state"] == "completed"
+    assert machine.rows("SELECT name, child FROM steps") == [("work", 2), ("tidy", 3)]
+    assert [RESTORE in told for told in news_of_a_service(machine)] == [True]
+
+
+def test_a_pipeline_whose_step_a_restore_has_dropped_fails_and_cleans_up(machine):
+    machine.configure("[actions.line]\nsteps = ['one', 'two']\nalways = ['tidy']")
+    machine.action("one", f"echo one >> ran; {until('go')}")
+    machine.action("two", "exit 1", "retries = 1\nretry_delay = '1h'")
+    machine.action("tidy", "echo tidy >> ran")
+    machine.run("run", "line")
+    wait_for(lambda: ran(machine))
+    SAVED.take(machine)
+    machine.touch("go")
+    wait_for(lambda: "two-4" in machine.run_ids())
+    with backups.frozen(*machine.workers()):
+        SAVED.put_back(machine)
+    assert "is no longer on record" in machine.ended("line-1")["failure_reason"]
+    assert ran(machine) == ["one", "tidy"]
+
+
 def test_a_run_that_goes_on_in_the_folder_that_was_moved_away_is_named(machine):
     machine.action("job", f"{until('go')}; echo job >> ran")
     machine.run("run", "job")
