@@ -140,6 +140,7 @@ async def test_incidents_that_began_in_a_digest_do_not_ring_again_and_end_in_one
     await all_run()
     service = machine.serve()
     machine.api.wait_message("4 runs failed")
+    machine.drain()  # A failure that comes during the send follows it, as a silent message.
     await all_run()
     machine.drain()
     service.kill()
