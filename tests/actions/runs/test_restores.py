@@ -493,6 +493,16 @@ def test_a_run_that_waited_in_the_copy_and_is_alive_now_holds_its_lock(machine, 
     assert (machine.ended("migrate-2")["state"], ran(machine)) == ("completed", ["migrate"])
 
 
+def restore_during_the_second_step(machine, way, steps):
+    """To a copy taken during the first, which waits for the file `go`."""
+    wait_for(lambda: ran(machine))
+    way.take(machine)
+    machine.touch("go")
+    wait_for(lambda: ran(machine) == steps)
+    with backups.frozen(*machine.workers()):
+        way.put_back(machine)
+
+
 @each_of(SAVED, SAVED_OVER, DATABASE_LOST)
 def test_a_pipeline_that_is_alive_takes_each_step_once(machine, way):
     machine.configure("[actions.all]\nsteps = ['one', 'two', 'three']")
@@ -500,12 +510,7 @@ def test_a_pipeline_that_is_alive_takes_each_step_once(machine, way):
     machine.action("two", f"echo two >> ran; {until('on')}")
     machine.action("three", "echo three >> ran")
     machine.run("run", "all")
-    wait_for(lambda: ran(machine))
-    way.take(machine)
-    machine.touch("go")
-    wait_for(lambda: ran(machine) == ["one", "two"])
-    with backups.frozen(*machine.workers()):
-        way.put_back(machine)
+    restore_during_the_second_step(machine, way, ["one", "two"])
     machine.run("status")
     machine.touch("on")
     assert machine.ended("all-1")["state"] == "completed"
@@ -517,12 +522,7 @@ def test_a_clean_up_that_runs_through_a_restore_is_known_to_have_run(machine):
     machine.action("work", f"echo work >> ran; {until('go')}")
     machine.action("tidy", f"echo tidy >> ran; {until('on')}")
     machine.run("run", "line")
-    wait_for(lambda: ran(machine))
-    DATABASE_ALONE.take(machine)
-    machine.touch("go")
-    wait_for(lambda: ran(machine) == ["work", "tidy"])
-    with backups.frozen(*machine.workers()):
-        DATABASE_ALONE.put_back(machine)
+    restore_during_the_second_step(machine, DATABASE_ALONE, ["work", "tidy"])
     machine.touch("on")
     assert machine.ended("line-1")["state"] == "completed"
     assert machine.rows("SELECT name, child FROM steps") == [("work", 2), ("tidy", 3)]
