@@ -92,9 +92,8 @@ async def _examine(db: Reader, store: Store, own_home: str, is_outdated: bool) -
     if provenance is Provenance.SAME:
         return None
     known = [each for one in {home, own_home} for each in watermarks.of_every_folder(one)]
-    if (
-        before or provenance is not Provenance.COPY
-    ):  # A copy with no note may be that of any folder.
+    # A copy with no note may be that of any folder.
+    if before or provenance is not Provenance.COPY:
         known = [each for each in known if each.lineage == lineage]
     return Arrival(provenance, now, [*known, here] if here else known)
 
