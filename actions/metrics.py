@@ -1,19 +1,17 @@
 """The figures that Prometheus gets. They read no run that has ended, so history costs nothing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from actions import overview
 from actions.base import clock
-from actions.catalogue.action import Action
 from actions.fleet import view
 from actions.jobs import listing
-from actions.jobs.listing import JobStatus
-from actions.jobs.schedules import Upcoming
-from actions.runs import reconciler, service_health
-from store import jobs, machines, outbox, runs
-from store.database import Reader, Store
+from actions.jobs.survey import Watched
+from actions.runs import reconciler
+from store import jobs, machines, marks, runs
+from store.database import Store
 from store.jobs import Job, PrunedLine
 
 
@@ -36,19 +34,18 @@ class Figures:
 
 
 async def gather(
-    store: Store,
-    actions: Mapping[str, Action],
-    silent_after: float | None = None,
-    muted_messages: int = 0,
-    polls: bool = True,
+    store: Store, watched: Watched, silent_after: float | None, messages_waiting: int, polls: bool
 ) -> Figures:
     """A new action may for a time have a cron line's name. They are then counted as one.
 
     A hub gives its `silent_after`. A job that was well on a machine now out of reach has no health.
     """
-    db = store.read
-    await reconciler.reconcile(store, await runs.live(db), mark_failed=False)
-    listed, now = await _named_jobs(db, actions), clock.now().at
+    db, now = store.read, clock.now().at
+    findings = await reconciler.reconcile(store, await runs.live(db), mark_failed=False)
+    problems = await overview.problems(store, watched, findings)
+    # Without next times, which are slow to find, or one-offs, whose name is a run's id.
+    statuses = await listing.statuses(db, watched.actions, (), problems, now)
+    listed = [status for status in statuses if status.job.kind != "one-off"]
     online, theirs = {}, []
     if silent_after:
         listed += [s for s in await view.jobs(db, now, silent_after) if s.job.kind != "one-off"]
@@ -71,18 +68,11 @@ async def gather(
         runs_going=len(open_runs) - waiting + theirs.count("running"),
         runs_waiting=waiting + theirs.count("waiting"),
         online=online,
-        messages_waiting=max(0, await outbox.count_pending(db) - muted_messages),
-        last_good_poll=(await service_health.last_good_poll(db) or 0) if polls else None,
+        messages_waiting=messages_waiting,
+        last_good_poll=(await marks.get(db, *marks.LAST_GOOD_POLL) or 0) if polls else None,
         entries_open=len(entries),
         entries_stalled=sum(entry.stall is not None for entry in entries),
     )
-
-
-async def _named_jobs(db: Reader, actions: Mapping[str, Action]) -> list[JobStatus]:
-    """Without one-offs, whose name is a run's id, or next times, which are slow to find."""
-    scheduled = [Upcoming(name, None, False) for name, action in actions.items() if action.schedule]
-    statuses = await listing.statuses(db, actions, scheduled, clock.now().at)
-    return [status for status in statuses if status.job.kind != "one-off"]
 
 
 def _totals(known: Sequence[Job], pruned: Sequence[PrunedLine]) -> dict[str, Counter[str]]:

@@ -1,31 +1,36 @@
 """What status and check find. Chat and terminal both ask here, so they cannot disagree."""
 
 import asyncio
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 from actions.base import clock
 from actions.base.durations import DAY
-from actions.catalogue.action import Action
 from actions.catalogue.catalogue import SELF_TEST
 from actions.fleet.view import FleetView
 from actions.health import mutes
-from actions.jobs import listing, schedules
+from actions.jobs import listing, schedules, survey
 from actions.jobs.listing import JobStatus
 from actions.jobs.schedules import Upcoming
-from actions.jobs.timetable import Rule
+from actions.jobs.survey import Watched
 from actions.ledger import judge
 from actions.ledger.judge import Standing
-from actions.runs import alarms, reconciler, service_health
+from actions.problems import recording, rules
+from actions.runs import alarms, reconciler
 from actions.runs.reconciler import Finding
-from actions.runs.service_health import Fault
 from store import ledger, runs
 from store.database import Reader, Store
 from store.ledger import Entry
+from store.problems import Problem
 from store.runs import Run
 
 RECENT = 20
 COUNTED = 10_000
+
+Amend = Callable[[list[Problem]], list[Problem]]
+
+_SEARCHED = 3
+"""Of the latest runs, for one that is no step. A pipeline ends right after its last."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +42,9 @@ class Overview:
     failed_count: int
     """Of the last day, whether they rang or not."""
     upcoming: list[Upcoming]
-    faults: dict[str, Fault]
+    problems: list[Problem]
+    """All that is wrong, here and in the fleet, the most pressing first."""
+    latest: Run | None = None
     is_muted: bool = False
     work: list[Standing] = field(default_factory=list)
     fleet: FleetView | None = None
@@ -48,20 +55,10 @@ class Overview:
         return [*own, *self.fleet.wrong] if self.fleet else own
 
     @property
-    def is_calm(self) -> bool:
-        """Nothing is wrong, or only what is muted."""
-        muted = {status.job.key for status in self.jobs if status.muted_until}
-        going = {f.run.number: f.run for f in self.open}
-        in_doubt = (
-            going.get(f.run.parent or 0, f.run) for f in self.open if f.suspicion or f.run.warnings
-        )
-        troubles = [
-            *(status for status in self.wrong if not status.muted_until),
-            *(run for run in in_doubt if run.job_key not in muted),
-            *(standing for standing in self.work if standing.stall),
-            *([self.fleet] if self.fleet and not self.fleet.is_calm else []),
-        ]
-        return not self.faults and (self.is_muted or not troubles)
+    def pressing(self) -> list[Problem]:
+        """What makes the push ring. A machine that has only missed a few hellos does not."""
+        unmuted = (each for each in self.problems if not each.muted_until)
+        return [each for each in unmuted if not (each.kind == "silent" and each.is_quiet)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,30 +85,60 @@ class CheckReport:
 
 
 async def overview(
-    store: Store, actions: Mapping[str, Action], rules: Mapping[str, Rule]
+    store: Store, watched: Watched, fleet: FleetView | None, own_faults: Amend = list
 ) -> Overview:
     db, now = store.read, clock.now().at
     findings = await reconciler.reconcile(store, await runs.live(db), mark_failed=False)
-    upcoming = await schedules.upcoming(db, rules, now)
+    upcoming, work = await schedules.upcoming(db, watched.rules, now), await standings(db)
+    found = own_faults(await problems(store, watched, findings, work, fleet))
     return Overview(
         at=now,
         open=[f for f in findings if f.run.is_open and f.run.origin != "drill"],
-        jobs=await listing.statuses(db, actions, upcoming, now),
+        jobs=await listing.statuses(db, watched.actions, upcoming, found, now),
         newly_failed=CheckReport(findings).newly_failed,
         failed_count=await runs.count_ended(db, "failed", now - DAY, COUNTED),
         upcoming=upcoming,
-        faults=await _faults(store),
-        is_muted=bool((await mutes.read(db)).until(None, now)),
-        work=await standings(db),
+        problems=found,
+        latest=next((r for r in await runs.latest_ended(db, _SEARCHED) if not r.parent), None),
+        is_muted=bool((await mutes.read(db)).until(mutes.EVERYTHING, now)),
+        work=work,
+        fleet=fleet,
     )
 
 
-async def _faults(store: Store) -> dict[str, Fault]:
-    raised = alarms.raised(store.folder).values()
-    ours = {f"runvigil ({alarm.parts[0]})": Fault(alarm.why, alarm.since) for alarm in raised}
-    return ours | {
-        part: f for part, f in (await service_health.faults(store.read)).items() if f.is_lasting
-    }
+async def problems(
+    store: Store,
+    watched: Watched,
+    findings: Sequence[Finding],
+    work: Sequence[Standing] = (),
+    fleet: FleetView | None = None,
+) -> list[Problem]:
+    """With what no service may have been there to record: an overdue run, a stall, a silence."""
+    db, now = store.read, clock.now().at
+    found = await survey.current(db, watched, now)
+    found += [alarm.as_a_problem for alarm in alarms.raised(store.folder).values()]
+    found += [judge.stalled(each.entry, each.stall) for each in work if each.stall]
+    for finding in findings:
+        if finding.suspicion and finding.run.origin != "drill":
+            subject, name = await recording.subject_of(db, finding.run)
+            found = [
+                each for each in found if (each.run, each.kind) != (finding.run.number, "stuck")
+            ]
+            found.append(rules.overdue(subject, name, finding.run, finding.suspicion))
+    muted = await mutes.read(db)
+
+    def with_its_mute(problem: Problem) -> Problem:
+        ours = None if problem.kind == "fault" else muted.until(problem.subject, now)
+        return replace(problem, muted_until=max(ours or 0, problem.muted_until or 0) or None)
+
+    listed = map(with_its_mute, [*found, *(fleet.problems if fleet else ())])
+    return sorted(listed, key=_urgency)
+
+
+def _urgency(problem: Problem) -> tuple[bool, bool, int, float, str]:
+    """runvigil's own trouble comes first, since it puts all the rest in doubt."""
+    is_ours = problem.kind in ("fault", "silent")
+    return bool(problem.muted_until), not is_ours, problem.rank, -problem.since, problem.name
 
 
 async def check(store: Store, *, mark_failed: bool, only: Run | None = None) -> CheckReport:

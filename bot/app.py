@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 from actions import overview
 from actions.base import clock, owner_paths
@@ -17,30 +17,30 @@ from actions.catalogue.catalogue import Catalogue
 from actions.catalogue.launch import Launch, Resumption
 from actions.fleet import view
 from actions.fleet.view import FleetView
-from actions.health import catching_up
+from actions.health import mutes
 from actions.jobs import listing, renames, schedules
 from actions.jobs.listing import JobStatus
+from actions.jobs.survey import Watched
 from actions.keeper import files
 from actions.ledger.context import LedgerContext
 from actions.overview import Overview
+from actions.problems import catching_up, faults
+from actions.problems.faults import SETTINGS
 from actions.results import offered
 from actions.runs import lookup, output, reconciler, recovery, service_lock
 from actions.runs.folder import RunFolder
 from actions.runs.runner import Runner
-from actions.runs.service_health import SETTINGS, Fault
 from bot.settings import last_good, loading
 from bot.settings.last_good import Slip
 from bot.settings.model import Settings
 from bot.texts.times import LocalTime
-from store import runs
+from store import jobs, runs
 from store.cause import Cause
 from store.database import Store, open_store
 from store.errors import StoreError
 from store.ledger import Dispatch, Entry
+from store.problems import Problem
 from store.runs import Run, Sharing
-
-if TYPE_CHECKING:
-    from actions.metrics import Figures
 
 
 class App:
@@ -77,15 +77,41 @@ class App:
 
         return nudges.dispatch(self.settings.work, self.settings.zone, dispatch, entry)
 
+    @property
+    def watched(self) -> Watched:
+        is_served = not self.runner.queueing.is_unserved
+        return Watched(self.settings.actions, self.settings.schedules, is_served=is_served)
+
     async def overview(self) -> Overview:
-        seen = await overview.overview(self.store, self.settings.actions, self.settings.schedules)
-        faults = dict(seen.faults)
-        noted = faults.pop(SETTINGS, None)  # With no service, the file may have been fixed since.
+        return await overview.overview(
+            self.store, self.watched, await self.fleet(), self._with_its_slip
+        )
+
+    def _with_its_slip(self, found: list[Problem]) -> list[Problem]:
+        """With no service, the file may have been broken or fixed since one last looked."""
+        if not (self.slip or self.runner.queueing.is_unserved):
+            return found
+        noted = next((p for p in found if (p.name, p.key) == (SETTINGS, "")), None)
+        rest = [each for each in found if each is not noted]
         if self.slip:
-            faults[SETTINGS] = Fault(self.slip.problem, (noted or self.slip).since)
-        elif noted and not self.runner.queueing.is_unserved:
-            faults[SETTINGS] = noted
-        return replace(seen, faults=faults, fleet=await self.fleet())
+            return [faults.fault(SETTINGS, self.slip.problem, (noted or self.slip).since), *rest]
+        return rest
+
+    def is_urgent(self, problem: Problem) -> bool:
+        if problem.subject.startswith("!"):
+            return bool(problem.facts.get("is_urgent"))
+        action = problem.subject.partition(" ")[0]
+        return self.settings.actions.get(action, self.settings.defaults).urgent
+
+    async def mutes_by_name(self) -> dict[str, float]:
+        """The ends of those that hold, by what the operator calls each."""
+        found = {}
+        for target, end in (await mutes.read(self.store.read)).ends(clock.now().at).items():
+            if target == mutes.EVERYTHING or target.partition(" ")[0] in self.settings.actions:
+                found[target] = end
+            elif job := await jobs.get(self.store.read, target):
+                found[job.name] = end
+        return found
 
     async def fleet(self, only: str | None = None) -> FleetView | None:
         if (settings := self.settings.fleet) is None:
@@ -99,13 +125,6 @@ class App:
 
         taken = self.settings.catalogue.taken_names
         return await names.with_a_pointer(self.store.read, refusal, taken)
-
-    async def figures(self, muted_messages: int = 0) -> "Figures":
-        from actions import metrics  # Late: few ever ask.
-
-        silent_after = self.settings.fleet.silent_after if self.settings.fleet else None
-        actions, polls = self.settings.actions, not self.settings.is_a_machine
-        return await metrics.gather(self.store, actions, silent_after, muted_messages, polls)
 
     async def jobs_everywhere(
         self, most: int = sys.maxsize
@@ -121,9 +140,10 @@ class App:
     async def jobs(self) -> list[JobStatus]:
         """True with the service down too, since results that wait are taken in first."""
         db, now = self.store.read, clock.now().at
-        await reconciler.reconcile(self.store, await runs.live(db), mark_failed=False)
+        findings = await reconciler.reconcile(self.store, await runs.live(db), mark_failed=False)
         upcoming = await schedules.upcoming(db, self.settings.schedules, now)
-        return await listing.statuses(db, self.settings.actions, upcoming, now)
+        found = await overview.problems(self.store, self.watched, findings)
+        return await listing.statuses(db, self.settings.actions, upcoming, found, now)
 
     async def job_of(self, run: Run) -> JobStatus | None:
         """A one-off has no key that its run knows."""

@@ -12,10 +12,12 @@ from actions.jobs.listing import JobStatus
 from actions.runs.folder import transcript_path
 from actions.runs.reconciler import Finding
 from bot.app import App
+from bot.texts import problems as problem_texts
 from bot.texts import runs
 from bot.texts.times import rfc3339
 from store.cause import Cause
 from store.machines import Machine
+from store.problems import Problem
 from store.rollouts import Rollout
 from store.runs import Run
 
@@ -97,6 +99,24 @@ def report(
     }
 
 
+def problems(app: App, found: Sequence[Problem]) -> dict[str, object]:
+    """`faults` has the texts of runvigil's own, here."""
+    view = app.local_time()
+    listed = [
+        {
+            "kind": problem.kind,
+            "subject": problem.name,
+            "since": rfc3339(problem.since),
+            "muted": problem.muted_until is not None,
+            "text": problem_texts.entry(problem, view).text,
+            "run_id": problem.run_id,
+        }
+        for problem in found
+    ]
+    ours = (p for p in found if p.subject.startswith("!runvigil"))
+    return {"problems": listed, "faults": [problem_texts.entry(each, view).text for each in ours]}
+
+
 def job(status: JobStatus) -> dict[str, object]:
     return {
         "name": status.name,
@@ -108,6 +128,7 @@ def job(status: JobStatus) -> dict[str, object]:
         "next_at": rfc3339(status.next_at),
         "paused": status.paused,
         "muted_until": rfc3339(status.muted_until),
+        "problems": [problem.kind for problem in status.problems],
         **_whereabouts(status),
     }
 
@@ -159,7 +180,12 @@ def of_an_unseen_machine(
         for run in fleet.runs
         if not words or words[0] in (run.run_id, run.run_id.rpartition("-")[0])
     ]
-    known = {"records": listed, "jobs": [*map(job, fleet.wrong)], "stale_since": last_seen_at}
+    known: dict[str, object] = {
+        "records": listed,
+        "jobs": [*map(job, fleet.wrong)],
+        "stale_since": last_seen_at,
+    }
+    known |= problems(app, fleet.problems)
     return report(app, "status", 0, [], []) | known | {"records_checked": len(listed)}
 
 

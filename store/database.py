@@ -14,7 +14,7 @@ from contextlib import (
 from dataclasses import fields
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import aiosqlite
 
@@ -26,7 +26,7 @@ from store.pinned import PinnedFolder
 LOCK_TIMEOUT = 10.0
 CACHE_KIB = 256
 COLUMN = "column"
-"""In a field's metadata, where its column has another name. What is stored keeps its spelling."""
+"""In a field's metadata, where its column has another name, or None for last fields with none."""
 LOAD = "load"
 """In a field's metadata: what makes its type of what is stored."""
 
@@ -52,7 +52,7 @@ class Reader:
 
     async def all(self, record: type[Record], source: str, *values: object) -> list[Record]:
         """Select by the record's own fields, so that a later release's columns do no harm."""
-        columns = ", ".join(_columns(record))
+        columns = ", ".join(_columns(cast(type, record)))
         rows = await self.rows(f"SELECT {columns} {source}", *values)
         return [record(*_loaded(record, row)) for row in rows]
 
@@ -124,12 +124,19 @@ class Writer(Reader):
             return self._execute(sql, values).rowcount
 
     async def insert(self, table: str, record: object, *, on_conflict: str = "") -> bool:
-        columns = _columns(type(record))
+        columns = _columns(cast(type, type(record)))
         slots = ", ".join("?" * len(columns))
         sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({slots})"
         if on_conflict:
             sql += f" ON CONFLICT {on_conflict}"
         return bool(await self.change(sql, *(getattr(record, name) for name in columns.values())))
+
+    async def put(self, table: str, key: str, record: object) -> None:
+        """Insert it, or update the row that has its key."""
+        updates = ", ".join(
+            f"{column} = excluded.{column}" for column in _columns(cast(type, type(record)))
+        )
+        await self.insert(table, record, on_conflict=f"({key}) DO UPDATE SET {updates}")
 
     @asynccontextmanager
     async def savepoint(self) -> AsyncIterator[None]:
@@ -291,9 +298,11 @@ def _loaders(record: Any) -> list[tuple[int, Callable[[Any], Any]]]:
     ]
 
 
+@cache
 def _columns(record: Any) -> dict[str, str]:
     """Each with the name of its field."""
-    return {field.metadata.get(COLUMN, field.name): field.name for field in fields(record)}
+    named = {field.metadata.get(COLUMN, field.name): field.name for field in fields(record)}
+    return {column: name for column, name in named.items() if column}
 
 
 def _storable(value: object) -> object:

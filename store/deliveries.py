@@ -1,11 +1,12 @@
-"""What each channel beside Telegram has made of the outbox's alerts and all-clears."""
+"""What each channel beside Telegram has made of the outbox's alerts."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from store import problems
 from store.database import THESE, Reader, Writer
-from store.outbox import FOR_EVERY_CHANNEL, PENDING, StoredNotice
+from store.outbox import PENDING, StoredNotice
 
 DeliveryState = Literal["waiting", "sent", "dropped"]
 
@@ -29,14 +30,15 @@ async def add_channel(tx: Writer, name: str) -> None:
     if await tx.change("INSERT OR IGNORE INTO channels VALUES (?)", name):
         await tx.change(
             "INSERT INTO deliveries (notice, channel) SELECT id, ? FROM outbox"
-            f" INDEXED BY outbox_pending WHERE {PENDING} AND NOT sent_revision"
-            f" AND {FOR_EVERY_CHANNEL}",
+            f" INDEXED BY outbox_pending WHERE {PENDING} AND NOT sent_revision AND alert",
             name,
         )
+        await problems.add_channel(tx, name)
 
 
 async def drop_channel(tx: Writer, name: str) -> None:
     await tx.change("DELETE FROM channels WHERE name = ?", name)
+    await problems.drop_channel(tx, name)
 
 
 async def waiting(db: Reader, channel: str) -> list[tuple[StoredNotice, DeliveryRecord]]:
@@ -83,19 +85,3 @@ async def note_error(tx: Writer, channel: str, error: str) -> None:
         " AND error IS NOT ?",
         *(error, channel, error),
     )
-
-
-async def open_alerts(db: Reader, channel: str) -> Collection[str]:
-    rows = await db.rows("SELECT incident FROM open_alerts WHERE channel = ?", channel)
-    return {incident for (incident,) in rows}
-
-
-async def open_alert(tx: Writer, channel: str, incident: str) -> None:
-    await tx.change(
-        "INSERT OR IGNORE INTO open_alerts SELECT name, ? FROM channels WHERE name = ?",
-        *(incident, channel),
-    )
-
-
-async def close_alert(tx: Writer, channel: str, incident: str) -> None:
-    await tx.change("DELETE FROM open_alerts WHERE channel = ? AND incident = ?", channel, incident)

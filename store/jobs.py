@@ -1,9 +1,9 @@
-"""Jobs: what is known of each from its runs, and what the operator was last told of it."""
+"""Jobs: what is known of each from its runs and its due times."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from store.database import Reader, Writer
+from store.database import THESE, Reader, Writer
 from store.runs import RESUMES, Origin, Run, State
 
 Health = Literal["new", "ok", "failing", "flapping", "late"]
@@ -29,6 +29,16 @@ class Job:
     due_at: float | None = None
     late_at: float | None = None
     """For a cron line that is expected: its next time, and the end of that time's grace."""
+    last_due_at: float | None = None
+    """For a schedule, with `due_at`: the last and the first time since a run last came."""
+    not_run: str | None = None
+    """Why the last due time had no run, if that is known."""
+    covered_at: float = 0
+    """Its latest start or result. No earlier time is still owed a run."""
+    usual_bytes: int | None = None
+    """The size that it had before it shrank, or that its owner has accepted since."""
+    sizes_from: int = 0
+    """The last run before that was accepted."""
 
     results: str = ""
     """The latest, oldest first."""
@@ -51,17 +61,17 @@ class Job:
     last_success_at: float | None = None
     last_duration: float | None = None
 
-    told: Health = "ok"
-    notice: int | None = None
-    """The one that told it."""
-    notice_answers: bool = False
-    """Someone asked for that run, so later news does not take the notice's place."""
     incident_failures: int = 0
     incident_since: float | None = None
 
     @property
     def count(self) -> int:
         return self.completed + self.failed + self.cancelled
+
+    @property
+    def owed_since(self) -> float | None:
+        times = (at for at in (self.due_at, self.last_due_at) if at and at > self.covered_at)
+        return min(times, default=None)
 
     @property
     def is_a_line(self) -> bool:
@@ -110,8 +120,10 @@ async def line_named(db: Reader, name: str) -> Job | None:
     return await db.one(Job, "FROM jobs WHERE name = ? AND kind LIKE '%line'", name)
 
 
-async def ending_with(db: Reader, run: int) -> Job | None:
-    return await db.one(Job, "FROM jobs WHERE last_result_run = ?", run)
+async def suspects(db: Reader, keys: list[str]) -> list[Job]:
+    """These, and all that may have a problem."""
+    may = "failures OR is_flapping OR late_at IS NOT NULL OR last_due_at > covered_at"
+    return await db.all(Job, f"FROM jobs WHERE {may} OR key IN {THESE}", keys)
 
 
 async def everything(db: Reader) -> list[Job]:
@@ -131,8 +143,20 @@ async def drop_pruned_line(tx: Writer, name: str) -> None:
 
 
 async def put(tx: Writer, job: Job) -> None:
-    await drop(tx, job.key)
-    await tx.insert("jobs", job)
+    await tx.put("jobs", "key", job)
+
+
+async def note_start(tx: Writer, key: str, at: float) -> None:
+    await tx.change("UPDATE jobs SET covered_at = ?, not_run = NULL WHERE key = ?", at, key)
+
+
+async def forget_due_times(tx: Writer, but_for: list[str]) -> None:
+    """Of the schedules of all actions but these."""
+    await tx.change(
+        "UPDATE jobs SET due_at = NULL, last_due_at = NULL, not_run = NULL"
+        f" WHERE last_due_at IS NOT NULL AND action NOT IN {THESE}",
+        but_for,
+    )
 
 
 async def drop(tx: Writer, key: str) -> None:

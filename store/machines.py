@@ -7,7 +7,7 @@ from typing import Any, Literal
 from store import marks
 from store.database import THESE, Reader, Writer
 
-ReportPart = Literal["job", "run", "offer", "fault"]
+ReportPart = Literal["job", "run", "offer", "problem", "quiet"]
 
 
 @dataclass(frozen=True, slots=True)

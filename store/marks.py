@@ -8,6 +8,7 @@ from store.database import Reader, Writer
 
 NEXT, OWED, BOOTED = "next", "owed", "booted"
 """The kinds that say what schedules have yet to start, all of which a restore must settle."""
+LAST_GOOD_POLL = "service", "last good poll"
 
 
 async def get(db: Reader, kind: str, name: str) -> Any:

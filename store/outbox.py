@@ -1,4 +1,4 @@
-"""What is still to be told. A notice holds facts and a destination; delivery words it.
+"""The messages still to be sent. A notice holds facts and a destination; delivery words it.
 
 Its row says what Telegram has made of it. `deliveries` says so for each other channel.
 """
@@ -10,7 +10,6 @@ from store.database import THESE, Reader, Writer
 from store.facts import Facts
 
 PENDING = "sent_revision < revision"
-FOR_EVERY_CHANNEL = "(alert OR incident IS NOT NULL)"
 UNDELIVERED = (
     f"({PENDING} OR EXISTS"
     " (SELECT 1 FROM deliveries WHERE notice = outbox.id AND deliveries.state = 'waiting'))"
@@ -31,7 +30,7 @@ class StoredNotice:
     topic: int | None = None
     reply_to: int | None = None
     alert: bool = False
-    """It tells of a failure: it goes first, and is never given up."""
+    """It tells of a failure: it goes first and to every channel, and is never given up."""
 
     id: int | None = None
     revision: int = 1
@@ -41,8 +40,6 @@ class StoredNotice:
     sent_chat: int | None = None
     message_id: int | None = None
     """The message that tells it, which a later revision edits."""
-    incident: str | None = None
-    """The key of the job or the alarm of which it is the alert or the all-clear."""
 
 
 class Notice(Facts):
@@ -77,7 +74,7 @@ async def post(tx: Writer, notice: StoredNotice) -> int | None:
     notice_id = int(await tx.value("SELECT last_insert_rowid()"))
     await tx.change(
         "INSERT INTO deliveries (notice, channel) SELECT id, name FROM outbox, channels"
-        f" WHERE id = ? AND {FOR_EVERY_CHANNEL} AND {PENDING}",
+        f" WHERE id = ? AND alert AND {PENDING}",
         notice_id,
     )
     return notice_id
@@ -143,11 +140,6 @@ async def pending(db: Reader) -> list[StoredNotice]:
         f"FROM outbox INDEXED BY outbox_pending WHERE {PENDING}"
         " ORDER BY message_id IS NOT NULL, alert DESC, id",
     )
-
-
-async def count_pending(db: Reader) -> int:
-    sql = f"SELECT count(*) FROM outbox INDEXED BY outbox_pending WHERE {PENDING}"
-    return int(await db.value(sql))
 
 
 async def set_doubt(tx: Writer, notice: StoredNotice, in_doubt: bool) -> None:

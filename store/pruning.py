@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from store.database import THESE, Reader, Writer
 from store.ledger import SUBJECT
 from store.outbox import PENDING, UNDELIVERED
+from store.problems import FRONT
 from store.runs import LIVE, RESUMES
 
 # Telegram keeps an update for a day, and may give its id out again after a silent week.
@@ -17,6 +18,8 @@ _NEEDED = (
     f"needed (number) AS (SELECT number FROM runs INDEXED BY runs_live WHERE {LIVE}"
     f" UNION SELECT run FROM outbox INDEXED BY outbox_pending WHERE {PENDING}"
     " UNION SELECT run FROM deliveries CROSS JOIN outbox ON id = notice WHERE state = 'waiting'"
+    " UNION SELECT value FROM problems, json_each(json_array(run, raised_by)) WHERE NOT EXISTS"
+    f"  (SELECT 1 FROM told WHERE problem = problems.id AND channel = '{FRONT}' AND revision)"
     " UNION SELECT parent FROM needed JOIN runs USING (number) WHERE parent IS NOT NULL)"
 )
 # The attempts at one request are needed together.
@@ -26,19 +29,16 @@ _IS_NOT_NEEDED = (
 )
 # A cron line that is in trouble, or expected, stays until its owner forgets it.
 _FORGETTABLE_JOB = (
-    "(kind LIKE '%line' AND last_result_at < ? AND told = 'ok' AND NOT failures"
+    "(kind LIKE '%line' AND last_result_at < ? AND NOT failures"
+    " AND key NOT IN (SELECT subject FROM problems)"
     " AND late_at IS NULL AND key NOT IN"
     f" (SELECT streak_key FROM runs INDEXED BY runs_live WHERE {LIVE} AND streak_key IS NOT NULL))"
-    " OR (kind = 'one-off' AND last_result_at < ?)"
+    " OR (kind = 'one-off' AND last_result_at < ? AND key NOT IN (SELECT subject FROM problems))"
 )
 # The buttons of a question must work for as long as it waits for its answer.
 _STILL_ASKS = (
     f"SELECT 1 FROM runs INDEXED BY runs_live WHERE {LIVE} AND triggered_at <= made_at"
     " AND json_extract(details, '$.question') IS NOT NULL"
-)
-_NEVER_CLEARED = (
-    "incident NOT IN (SELECT key FROM jobs)"
-    " AND channel NOT IN (SELECT channel FROM deliveries WHERE state = 'waiting')"
 )
 _OLD_ENTRY = (
     "updated_at < ? AND state IN ('failed', 'completed', 'cancelled') AND NOT EXISTS"
@@ -109,7 +109,6 @@ async def forget_the_rest(tx: Writer, before: float, now: float, limit: int) -> 
     await tx.change("DELETE FROM handled_updates WHERE at < ?", now - UPDATE_MEMORY)
     await tx.change("DELETE FROM claims WHERE at < ?", min(before, now - UPDATE_MEMORY))
     await _forget_jobs(tx, before, now - ONE_OFF_MEMORY)
-    await tx.change(f"DELETE FROM open_alerts WHERE {_NEVER_CLEARED}")
     forgotten = 0
     for table, is_old in (
         ("outbox", f"run IS NULL AND created_at < ? AND NOT {UNDELIVERED}"),

@@ -1,4 +1,4 @@
-"""Moves an action's runs and jobs to its new name. A run keeps its id."""
+"""Moves an action's runs, jobs and problems to its new name. A run keeps its id."""
 
 from collections.abc import Mapping, Set
 
@@ -9,13 +9,16 @@ _NEW_NAMES = "renamed"
 _RENAMED = "?2 || substr({}, length(?1) + 1)"
 _ITS_JOBS = "key >= ?1 AND key < ?1 || '!' AND action = ?1"
 """A job's key is its action's name, and after a space its choices."""
+_ITS_PROBLEMS = "subject >= ?1 AND subject < ?1 || '!'"
 
 _MOVES = (
     "DELETE FROM jobs WHERE " + _ITS_JOBS.replace("?1", "?2"),
-    f"UPDATE outbox SET incident = {_RENAMED.format('incident')}"
-    f" WHERE incident IS NOT NULL AND id IN (SELECT notice FROM jobs WHERE {_ITS_JOBS})",
-    f"UPDATE OR IGNORE open_alerts SET incident = {_RENAMED.format('incident')}"
-    f" WHERE incident IN (SELECT key FROM jobs WHERE {_ITS_JOBS})",
+    f"DELETE FROM problems WHERE {_ITS_PROBLEMS.replace('?1', '?2')}",
+    f"UPDATE problems SET subject = {_RENAMED.format('subject')},"
+    f" name = {_RENAMED.format('name')} WHERE {_ITS_PROBLEMS}",
+    "UPDATE problems SET facts = json_set(facts, '$.action', ?2), key = 'clean-up ' || ?2"
+    " || substr(key, length(?1) + 10)"
+    " WHERE kind = 'clean-up' AND json_extract(facts, '$.action') = ?1",
     f"UPDATE jobs SET action = ?2, key = {_RENAMED.format('key')},"
     f" name = {_RENAMED.format('name')} WHERE {_ITS_JOBS}",
     "UPDATE steps SET name = ?2 WHERE name = ?1"

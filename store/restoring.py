@@ -1,8 +1,9 @@
 """What a restored database must let go of, since its original may have acted on it already."""
 
-from store import marks
+from store import jobs, marks
 from store.database import THESE, Reader, Writer
 from store.outbox import PENDING
+from store.problems import CHANNELS
 
 _LOOKS_UP_ITS_RUN = "('answer', 'extend')"
 """The commands whose buttons act only on a run that is still going."""
@@ -13,7 +14,7 @@ async def last_activity(db: Reader) -> float | None:
     times = [
         await db.value("SELECT at FROM events ORDER BY id DESC LIMIT 1"),
         await db.value("SELECT max(at) FROM audit"),
-        await marks.get(db, "service", "last good poll"),
+        await marks.get(db, *marks.LAST_GOOD_POLL),
     ]
     return max(filter(None, times), default=None)
 
@@ -22,6 +23,7 @@ async def skip_what_was_due(tx: Writer, boot: str, now: float) -> None:
     """Schedules begin with their next time, and ledger entries with a whole interval."""
     for kind in (marks.NEXT, marks.OWED):
         await marks.replace_kind(tx, kind, {})
+    await jobs.forget_due_times(tx, but_for=[])
     await marks.put(tx, marks.BOOTED, "*", boot)
     await tx.change("DELETE FROM work_errands")
     await tx.change(
@@ -53,6 +55,13 @@ async def doubt_the_unsent(tx: Writer, going: list[int], told: list[int]) -> Non
     )
     await tx.change(f"UPDATE outbox SET in_doubt = 1 WHERE {PENDING} AND NOT sent_revision")
     await tx.change("UPDATE deliveries SET in_doubt = 1 WHERE state = 'waiting'")
+    await tx.change(
+        "INSERT INTO told (problem, channel, in_doubt) SELECT id, every.name, 1 FROM problems,"
+        f" {CHANNELS} AS every WHERE NOT (is_quiet OR is_held) AND failures >= alert_after"
+        " ON CONFLICT (problem, channel) DO UPDATE SET in_doubt = in_doubt OR EXISTS (SELECT 1"
+        " FROM problems WHERE id = problem AND (insists > told.insists"
+        " OR (ended_at IS NOT NULL AND revision > told.revision)))"
+    )
 
 
 async def drop_the_requests(tx: Writer, now: float) -> int:

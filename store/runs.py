@@ -91,7 +91,7 @@ class Run:
     deadline_at: float | None = None
     pid: int | None = None
     warnings: list[str] = field(default_factory=list, metadata={COLUMN: "concerns"})
-    """What the operator has been warned of and still holds, each as `kind:episode`."""
+    """What is amiss with it while it is open."""
 
     completed_at: float | None = None
     cause: Cause | None = field(default=None, metadata={LOAD: Cause})
@@ -354,6 +354,17 @@ async def live(db: Reader) -> list[Run]:
 
 async def still_open(db: Reader) -> list[Run]:
     return [run for run in await live(db) if run.is_open]
+
+
+async def with_warnings(db: Reader) -> list[Run]:
+    """The open runs that have one, or that have met an agent's limit."""
+    amiss = "concerns != '[]' OR json_extract(details, '$.limit') IS NOT NULL"
+    source = f"FROM runs INDEXED BY runs_live WHERE {LIVE} AND {OPEN} AND ({amiss})"
+    return await db.all(Run, source)
+
+
+async def last_end(db: Reader) -> float:
+    return float(await db.value("SELECT max(completed_at) FROM runs") or 0)
 
 
 async def open_children(db: Reader, parent: int) -> list[Run]:

@@ -144,6 +144,7 @@ class Action(Table):
     schedule: Schedule | None = None
     schedule_choices: Literal["first", "all"] = "first"
     catch_up: bool = False
+    grace: Duration = 5 * MINUTE
     probe: bool = False
     alert_after: Positive = 1
     urgent: bool = False

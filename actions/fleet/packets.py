@@ -12,6 +12,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from actions.base.clock import Moment
 from actions.base.values import Whole
 
+PROTOCOL = 1
+"""0 had no problems."""
 MOST_REPORTED = 1000
 """Entries in each list of a hello."""
 LARGEST_HELLO = 1_000_000
@@ -108,6 +110,7 @@ class JobReport(Wired):
     action: ShortText
     health: ShortText
     is_a_one_off: bool = False
+    has_problems: bool = False
     results: Annotated[str, Field(max_length=50)] = ""
     failures: Count = 0
     completed: Count = 0
@@ -126,11 +129,14 @@ class JobReport(Wired):
 
 
 class RunReport(Wired):
+    """Of an open run, or of the latest that has ended."""
+
     run_id: ShortText
     state: ShortText
     waiting_for: ShortText | None = None
     is_overdue: bool = False
     heartbeat_at: Time | None = None
+    completed_at: Time | None = None
 
 
 class OfferReport(Wired):
@@ -143,10 +149,36 @@ class OfferReport(Wired):
     """The pipeline that guards it, if only that makes it need confirmation."""
 
 
-class FaultReport(Wired):
-    text: ShortText
+class ProblemReport(Wired):
+    subject: ShortText
+    name: ShortText
+    kind: ShortText
+    since: Time
+    reason: ShortText | None = None
+    run_id: ShortText | None = None
+    failures: Count = 0
+    results: Annotated[str, Field(max_length=50)] | None = None
+    due_at: Time | None = None
+    muted_until: Time | None = None
+    is_overdue: bool = False
     cuts: ShortText | None = None
-    """If the fault is that a list of the hello is not whole: that list's name."""
+    """If the problem is that a list of the hello is not whole: that list's name."""
+
+
+class ProblemNews(ProblemReport):
+    """The problem that leads a message. Its `failures` are all that the message counts."""
+
+    once: ShortText | None = None
+    """Names an alert or an all-clear, however often it is sent. An edit has none."""
+    is_over: bool = False
+    is_set_aside: bool = False
+    is_no_good_news: bool = False
+
+
+class QuietReport(Wired):
+    how: Literal["muted", "paused"]
+    name: ShortText
+    held_until: Time | None = None
 
 
 _SOME = Field(max_length=MOST_REPORTED)
@@ -159,10 +191,15 @@ class Hello(FromAMachine):
 
     version: Annotated[str, Field(pattern=r"^[\w.+!-]{1,40}$")]
     now: Time
+    """From before its lists were read."""
+    protocol: Count = 0
     jobs: Annotated[list[JobReport], _SOME] | None = None
     runs: Annotated[list[RunReport], _SOME] | None = None
     offers: Annotated[list[OfferReport], _SOME] | None = None
-    faults: Annotated[list[FaultReport], _SOME] | None = None
+    problems: Annotated[list[ProblemReport], _SOME] | None = None
+    quiet: Annotated[list[QuietReport], _SOME] | None = None
+    subjects: list[ShortText] | None = None
+    """Of every problem that it has, or has yet to send the end of."""
 
 
 class Welcome(Packet):
@@ -214,10 +251,9 @@ class Said(FromAMachine):
     only_as_an_edit: bool = False
     open_run: ShortText | None = None
     is_alert: bool = False
-    is_an_all_clear: bool = False
     is_pressing: bool = False
     """It joins no digest, and no mute holds it."""
-    incident: ShortText | None = None
+    problem: ProblemNews | None = None
     chat: Whole | None = None
     topic: Whole | None = None
     request: ShortText | None = None

@@ -7,25 +7,16 @@ its server blames nobody for that.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from store import machines, outbox
+from actions.fleet.view import silence_of
+from store import machines, problems
 from store.database import Writer
 from store.machines import Machine
-from store.outbox import Notice
 
 HELLOS = 6
 """Within `silent_after`."""
 LONGEST_REDIAL = 10.0
 TIME_TO_INSTALL = 600.0
 """For one that has joined, before its service is first missed."""
-INCIDENT = "!machines"
-
-
-class Silent(Notice, kind="machines_silent"):
-    last_seen: dict[str, float]
-
-
-class HeardAgain(Notice, kind="machines_back"):
-    names: list[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,10 +86,9 @@ async def record(tx: Writer, change: PresenceChange, now: float) -> None:
         await machines.note_all_clear(tx, machine.name)
     for machine in change.silent:
         await machines.note_silence(tx, machine.name)
-    if back := [machine.name for machine in change.back if machine not in change.silent]:
-        all_clear = HeardAgain(back).addressed("machines", now, str(now))
-        await outbox.post(tx, replace(all_clear, incident=INCIDENT))
-    news = {m.name: m.last_seen_at or now for m in change.silent if not (m.sleeps or m.is_missed)}
-    if news:
-        alert = Silent(news).addressed("machines", now, str(now), alert=True)
-        await outbox.post(tx, replace(alert, incident=INCIDENT))
+    for machine in change.back:
+        if machine not in change.silent:
+            known = await problems.about(tx, silence_of(machine, now).subject)
+            await problems.save(tx, (each.ended(now, "is back") for each in known), now)
+    gone = (replace(m, is_silent=True) for m in change.silent if not (m.sleeps or m.is_missed))
+    await problems.save(tx, (silence_of(machine, now) for machine in gone), now)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from actions.base.durations import HOUR
+from actions.fleet import problems
 from actions.fleet.packets import Said
 from store import forwarded, machines, outbox
 from store.database import Reader, Writer
@@ -25,10 +26,6 @@ class RelayedAtOnce(Relayed, kind="relayed_at_once"):
     pass
 
 
-class RelayedAllClear(Relayed, kind="relayed_all_clear"):
-    pass
-
-
 class RelayedFile(Relayed, kind="relayed_file"):
     pass
 
@@ -38,7 +35,7 @@ class Misbehaves(Notice, kind="misbehaves"):
     how: Misdeed
 
 
-_KINDS = [each.kind for each in (Relayed, RelayedAtOnce, RelayedAllClear, RelayedFile)]
+_KINDS = [each.kind for each in (Relayed, RelayedAtOnce, RelayedFile)]
 
 
 def subject_of(machine: str) -> str:
@@ -58,11 +55,11 @@ async def earlier_form(db: Reader, machine: str, said: Said) -> StoredNotice | N
 
 
 async def take(tx: Writer, machine: str, said: Said, now: float) -> None:
-    if earlier := await earlier_form(tx, machine, said):
+    if said.problem:
+        await problems.take(tx, machine, said, said.problem, now)
+    elif earlier := await earlier_form(tx, machine, said):
         await _revise(tx, earlier, said)
     elif said.lines and (notice := await _addressed(tx, machine, said, now)):
-        if notice.alert and notice.incident:
-            await _withdraw_the_all_clear(tx, notice)
         await outbox.post(tx, notice)
 
 
@@ -84,15 +81,10 @@ async def name_the_culprit(tx: Writer, machine: str, how: Misdeed, now: float) -
 
 async def _addressed(db: Reader, machine: str, said: Said, now: float) -> StoredNotice | None:
     """An alert goes to the alert chat. Anything else may also go where the machine was asked."""
-    shape = Relayed
-    if said.file:
-        shape = RelayedFile
-    elif said.is_pressing or said.is_an_all_clear:
-        shape = RelayedAllClear if said.is_an_all_clear else RelayedAtOnce
+    shape = RelayedFile if said.file else RelayedAtOnce if said.is_pressing else Relayed
     notice = shape(machine, _stored(said)).addressed(subject_of(machine), now, episode_of(said))
     if said.chat is None or said.is_alert:
-        incident = said.incident and f"{machine}:{said.incident}"
-        return replace(notice, alert=said.is_alert and not said.file, incident=incident)
+        return replace(notice, alert=said.is_alert and not said.file)
     if not await forwarded.was_asked_in(db, machine, said.chat, said.topic):
         return None
     request = await forwarded.get(db, said.request or "")
@@ -115,17 +107,6 @@ async def _revise(tx: Writer, earlier: StoredNotice, said: Said) -> None:
     kept = {"lines": said.lines or was.lines, "silent": was.silent, "file": None}
     revised = said.model_copy(update=kept)
     await outbox.revise_by_id(tx, earlier.id, replace(known, said=_stored(revised)))
-
-
-async def _withdraw_the_all_clear(tx: Writer, alert: StoredNotice) -> None:
-    """Alerts go first, so one that still waits would come after it, as a false last word."""
-    for other in await outbox.unsent_about(tx, alert.subject):
-        if (
-            other.incident == alert.incident
-            and other.kind == RelayedAllClear.kind
-            and not other.alert
-        ):
-            await outbox.mark_sent(tx, other, None, None)
 
 
 def _stored(said: Said) -> dict[str, Any]:

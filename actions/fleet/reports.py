@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from actions.fleet.packets import Hello, JobReport, Wired
-from actions.fleet.view import SET_ASIDE
+from actions.fleet import problems
+from actions.fleet.packets import PROTOCOL, Hello, JobReport, ProblemReport, Wired
+from actions.fleet.view import IN_TROUBLE, REPORT, SET_ASIDE
 from actions.health.rules import WRONG
 from store import machines
 from store.database import Writer
 
-_PARTS = "jobs", "runs", "offers", "faults"
+_PARTS = "jobs", "runs", "offers", "problems", "quiet", "subjects"
 _SKEW_WORTH_CORRECTING = 5.0
 """A smaller difference may be no more than the hello's time on its way."""
 
@@ -39,9 +40,20 @@ async def record(tx: Writer, machine: str, hello: Hello, now: float) -> None:
     if hello.offers is not None:
         offers = ((offer.name.casefold(), facts(offer)) for offer in hello.offers)
         await machines.put_report(tx, machine, "offer", offers)
-    if hello.faults is not None:
-        await machines.put_report(tx, machine, "fault", ((None, facts(f)) for f in hello.faults))
+    listed = hello.problems
+    if hello.protocol < PROTOCOL:
+        why = f"it runs {hello.version}, which does not report its problems. Upgrade it"
+        own = {"subject": "!runvigil version", "name": REPORT, "kind": "fault"}
+        listed, skew = [ProblemReport(**own, since=now, reason=why)], 0
+    if listed is not None:
+        await machines.put_report(tx, machine, "problem", ((p.name, facts(p)) for p in listed))
+    if hello.quiet is not None:
+        await machines.put_report(tx, machine, "quiet", ((q.how, facts(q)) for q in hello.quiet))
+    if hello.subjects is not None:
+        await problems.end_the_forgotten(tx, machine, hello, now)
 
 
 def _state(job: JobReport) -> str:
-    return SET_ASIDE if job.failures and job.health not in WRONG else job.health
+    if job.has_problems or job.health in WRONG:
+        return IN_TROUBLE
+    return SET_ASIDE if job.failures else job.health

@@ -13,6 +13,7 @@ from actions.catalogue.catalogue import BUILT_IN, SELF_TEST
 from actions.fleet import requests
 from actions.fleet.packets import MOST_REPORTED
 from actions.fleet.roster import ALL
+from actions.fleet.view import REPORT
 from store import forwarded, machines, marks, outbox, rollouts
 from store.cause import SKIPPED
 from store.database import Reader, Store, Writer
@@ -86,7 +87,7 @@ async def _offers_of(db: Reader, action: str) -> dict[str, dict[str, Any]]:
 
 async def _refuse_if_one_may_be_missed(db: Reader, action: str, found: Container[str]) -> None:
     """Or "all" would be said of fewer machines than offer the action."""
-    faults = await machines.reports(db, "fault")
+    faults = await machines.reports(db, "problem", states=[REPORT])
     cut = [fault.machine for fault in faults if fault.facts.get("cuts") == "offers"]
     if unsure := [machine for machine in cut if machine not in found]:
         limit = f"the limit of {MOST_REPORTED:,} remote actions"

@@ -1,1 +1,1 @@
-"""A job's health, and what the operator hears of it. Both are committed with the run."""
+"""What is known of each job: its results, what is usual for it, and its mutes and pauses."""

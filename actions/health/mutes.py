@@ -1,52 +1,58 @@
 """Mutes: runs go on and are counted, and their jobs' news waits."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 
-from actions.health import timed_marks
-from actions.health.timed_marks import MUTE
+from actions.health import spans
+from actions.health.spans import MUTE, Span, Spans
 from store.database import Reader, Writer
-from store.jobs import Job
 
 EVERYTHING = "*"
 
 
 @dataclass(frozen=True, slots=True)
 class Mutes:
-    ends: Mapping[str, float]
+    spans: Spans
     """By what is muted: everything, an action with all its choices, or a job's key."""
 
-    def until(self, job: Job | None, now: float) -> float | None:
-        """With no job: whether everything is muted."""
-        targets = [EVERYTHING, *targets_of(job)] if job else [EVERYTHING]
-        latest = max(self.ends.get(target, 0) for target in targets)
-        return latest if latest > now else None
+    def ends(self, now: float) -> dict[str, float]:
+        """Of the mutes that hold."""
+        return {t: end for t, own in self.spans.items() if (end := spans.end_of(own, now))}
 
+    def until(self, subject: str, at: float) -> float | None:
+        return spans.end_of(self._of(subject), at)
 
-def targets_of(job: Job) -> list[str]:
-    return [job.key, job.action] if job.kind == "action" else [job.key]
+    def cover(self, subject: str, start: float, end: float | None) -> bool:
+        """Whether it was muted from start to end, by one mute or by several in a row."""
+        while end is not None and (start := self.until(subject, start) or 0):
+            if start > end:
+                return True
+        return False
+
+    def last_end(self, now: float, subject: str | None = None) -> float:
+        """Of the past mutes of a subject, or of any."""
+        past = self._of(subject) if subject else chain(*self.spans.values())
+        return max((end for _, end in past if end <= now), default=0)
+
+    def _of(self, subject: str) -> list[Span]:
+        """A job's key begins with its action's name."""
+        targets = {EVERYTHING, subject, subject.partition(" ")[0]}
+        return [span for target in targets for span in self.spans.get(target, ())]
 
 
 async def read(db: Reader) -> Mutes:
-    stored = await timed_marks.read(db, MUTE)
-    return Mutes({target: end - set_back for target, (end, set_back) in stored.items()})
+    return Mutes(await spans.read(db, MUTE))
 
 
-async def put(tx: Writer, target: str, until: float) -> None:
-    await timed_marks.put(tx, MUTE, target, until)
-
-
-async def drop(tx: Writer, target: str) -> None:
-    await timed_marks.drop(tx, MUTE, target)
+async def put(tx: Writer, targets: Iterable[str], now: float, until: float) -> None:
+    await spans.put(tx, MUTE, await spans.read(tx, MUTE), targets, now, until)
 
 
 async def rename(tx: Writer, new_names: Mapping[str, str]) -> None:
-    """A target begins with its action's name."""
     targets = {}
-    for target in (await read(tx)).ends:
+    for target in await spans.read(tx, MUTE):
         action, space, choices = target.partition(" ")
         if action in new_names:
             targets[target] = new_names[action] + space + choices
-    await timed_marks.copy(tx, MUTE, targets)
-    for target in targets.keys() - targets.values():
-        await drop(tx, target)
+    await spans.move(tx, MUTE, targets, kept={*targets.values()})

@@ -11,7 +11,7 @@ from actions.catalogue.launch import EXEC, Launch
 from actions.health import usual
 from actions.health.labels import label_of
 from store import jobs, runs
-from store.database import Writer
+from store.database import Reader, Writer
 from store.jobs import Job
 from store.runs import Run
 
@@ -35,19 +35,28 @@ async def note_trigger(tx: Writer, run: Run, launch: Launch) -> Run:
         job = replace(job, recurs=bool(is_scheduled) or run.origin in ("schedule", "ledger"))
     elif line.due_at or run.origin == "cron":  # A run by hand leaves the expectation as it is.
         late_at = line.due_at and line.due_at + line.grace
-        job = replace(job, recurs=True, due_at=line.due_at, late_at=late_at)
+        job = replace(job, recurs=True, due_at=line.due_at, late_at=late_at, not_run=None)
     await jobs.put(tx, job)
     successes = await jobs.successes(tx, job, usual.WINDOW)
-    run = usual.frozen_on(run, successes, warns=action.warn_unusual)
+    run = usual.frozen_on(run, job, successes, warns=action.warn_unusual)
     run = replace(run, tells_success=action.tell_success and run.origin in ("schedule", "cron"))
     return replace(run, line=job.name) if job.is_a_line else run
+
+
+async def note_refusal(tx: Writer, draft: Run, launch: Launch, why: str) -> None:
+    """Of a cron line. One that is not expected has no grace, and so is late at once."""
+    line, now = launch.line, draft.triggered_at
+    draft = replace(draft, line=line.name) if line else draft
+    if job := await job_of(tx, draft, line.taken if line else ()):
+        job = job if job.late_at else replace(job, due_at=now, late_at=now)
+        await jobs.put(tx, replace(job, not_run=why))
 
 
 async def job_of(tx: Writer, run: Run, taken: Collection[str] = ()) -> Job | None:
     """Made for its first run. A step counts under its parent, and a drill not at all."""
     if run.parent or run.origin in ("drill", "import"):
         return None
-    key = run.job_key or await _key_of_a_one_off(tx, run)
+    key = await key_of(tx, run)
     known = await jobs.get(tx, key)
     if run.action not in (EXEC, SELF_TEST):
         return known or Job(key, key, run.action, "action", run.origin in ("schedule", "ledger"))
@@ -62,11 +71,11 @@ async def job_of(tx: Writer, run: Run, taken: Collection[str] = ()) -> Job | Non
     return replace(one_off, name=run.run_id, last_run_id=run.run_id)
 
 
-async def _key_of_a_one_off(tx: Writer, run: Run) -> str:
-    """What a later run shares with it, if any can: the same test, or its own resumption."""
-    if run.action != EXEC:
-        return " ".join([run.action, *run.choices])
-    while earlier := await runs.resumed_by(tx, run):
+async def key_of(db: Reader, run: Run) -> str:
+    """A one-off's is what a later run can share with it: the same test, or its own resumption."""
+    if run.job_key or run.action != EXEC:
+        return run.job_key or " ".join([run.action, *run.choices])
+    while earlier := await runs.resumed_by(db, run):
         run = earlier
     return f"run:{run.number}"
 

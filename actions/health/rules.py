@@ -1,4 +1,4 @@
-"""A job's health: a pure function of its recent results, its schedule and the time."""
+"""What a job's recent results say of it. Pure: the time is an argument."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -17,34 +17,22 @@ COUNTS_FOR = DAY
 """A failure of a job that only ever starts by hand."""
 
 
-def health_of(job: Job, now: float) -> Health:
-    if job.late_at is not None and now >= job.late_at:
-        return "late"
-    if has_lapsed(job, now):
-        return "ok" if job.last_success_at else "new"
-    return _by_its_results(job)
-
-
-def since(job: Job, now: float) -> float | None:
-    if health_of(job, now) == "late":
-        return job.late_at
-    return job.last_success_at if has_lapsed(job, now) else job.since
-
-
 def has_lapsed(job: Job, now: float) -> bool:
     """Its trouble no longer counts. That of a recurring job counts until it is over."""
-    if job.recurs or _by_its_results(job) not in WRONG:
+    if job.recurs or of_its_results(job) not in WRONG:
         return False
     return job.is_dismissed or now - (job.last_result_at or now) > COUNTS_FOR
 
 
 def after(job: Job, run: Run) -> Job:
     """With a run that has just ended. A cancel says nothing of the job's health."""
+    at = run.completed_at or run.triggered_at
+    is_a_result = run.state != "cancelled" or run.was_skipped
+    job = replace(job, covered_at=max(job.covered_at, at if is_a_result else run.triggered_at))
     if run.state == "cancelled":
         return replace(job, cancelled=job.cancelled + 1)
-    at = run.completed_at or run.triggered_at
     if has_lapsed(job, at):
-        job = replace(job, results="", is_flapping=False, failures=0, told="ok")
+        job = replace(job, results="", is_flapping=False, failures=0)
         job = replace(job, incident_failures=0, incident_since=None)
     has_failed = run.state == "failed"
     results = (job.results + (FAILED if has_failed else PASSED))[-WINDOW:]
@@ -70,14 +58,16 @@ def after(job: Job, run: Run) -> Job:
         )
     else:
         later = replace(later, completed=job.completed + 1, failures=0, last_success_at=at)
-    return later if _by_its_results(later) == _by_its_results(job) else replace(later, since=at)
+    if of_its_results(later) == "ok":
+        later = replace(later, incident_failures=0, incident_since=None)
+    return later if of_its_results(later) == of_its_results(job) else replace(later, since=at)
 
 
 def changes(results: str) -> int:
     return sum(one != following for one, following in pairwise(results))
 
 
-def _by_its_results(job: Job) -> Health:
+def of_its_results(job: Job) -> Health:
     if job.is_flapping:
         return "flapping"
     return "failing" if job.failures else "ok" if job.results else "new"

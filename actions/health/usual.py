@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import median
 
 from actions.base.durations import MINUTE
-from store.jobs import Success
+from store.jobs import Job, Success
 from store.runs import Run
 
 WINDOW = 30
@@ -15,18 +15,20 @@ FACTOR = 3
 """Unusual is this many times as slow, or as small."""
 
 
-def frozen_on(run: Run, successes: Sequence[Success], *, warns: bool) -> Run:
-    """So that the judge needs nothing but the run."""
+def frozen_on(run: Run, job: Job, successes: Sequence[Success], *, warns: bool) -> Run:
+    """So that the judge needs nothing but the run. A small size never becomes the usual one."""
     if len(successes) < KNOWN_FROM:
         return run
     seconds = median(success.seconds for success in successes)
-    sizes = [success.proof_bytes for success in successes if success.proof_bytes]
+    usual = (each for each in successes if each.number > job.sizes_from and not is_small(each))
+    sizes = [success.proof_bytes for success in usual if success.proof_bytes]
+    size = round(median(sizes)) if len(sizes) >= WARNS_FROM else job.usual_bytes
     may_warn = warns and len(successes) >= WARNS_FROM
     return replace(
         run,
         usual_seconds=seconds,
         slow_after=max(MINUTE, FACTOR * seconds) if may_warn else None,
-        usual_bytes=round(median(sizes)) if warns and len(sizes) >= WARNS_FROM else None,
+        usual_bytes=size if warns else None,
     )
 
 

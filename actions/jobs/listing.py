@@ -1,6 +1,7 @@
 """Every job as it stands now, by the store and today's settings, and which ones a name means."""
 
 import difflib
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,10 +12,11 @@ from actions.catalogue.action import Action
 from actions.catalogue.steps import step_names
 from actions.health import mutes, rules
 from actions.health.rules import WRONG
-from actions.jobs.schedules import Upcoming
+from actions.jobs.schedules import Upcoming, keys_of
 from store import jobs
 from store.database import Reader
 from store.jobs import Health, Job
+from store.problems import Problem
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,7 @@ class JobStatus:
     machine: str | None = None
     last_seen_at: float | None = None
     """Of a fleet's machine that is out of reach, so that all this is only as of then."""
+    problems: Sequence[Problem] = ()
 
     @property
     def name(self) -> str:
@@ -35,33 +38,52 @@ class JobStatus:
 
     @property
     def is_wrong(self) -> bool:
-        return self.health in WRONG
+        return bool(self.problems) or self.health in WRONG
 
 
 async def statuses(
-    db: Reader, actions: Mapping[str, Action], upcoming: Sequence[Upcoming], now: float
+    db: Reader,
+    actions: Mapping[str, Action],
+    upcoming: Sequence[Upcoming],
+    problems: Sequence[Problem],
+    now: float,
 ) -> list[JobStatus]:
-    """What is wrong comes first, the worst and then the newest. The rest are in order of name."""
-    muted = await mutes.read(db)
+    """What is wrong comes first, in the order of `problems`. The rest are in order of name."""
+    muted, own = await mutes.read(db), defaultdict(list)
+    for problem in problems:
+        own[problem.subject].append(problem)
+    places = {key: place for place, key in enumerate(own)}
     times = {key: time for time in upcoming for key in keys_of(time.action, actions[time.action])}
     found = []
     for job in _known(await jobs.everything(db), actions):
-        time = times.get(job.key)
-        if job.kind == "action":
-            job = replace(job, recurs=bool(time) or job.last_origin == "ledger")
-        health, paused = rules.health_of(job, now), bool(time and time.paused)
-        next_at = time.at if time and not paused else job.due_at
-        status = JobStatus(
-            job, health, rules.since(job, now), next_at, paused, muted.until(job, now)
-        )
-        if job.kind != "one-off" or status.is_wrong:
-            found.append(status)
-    return sorted(found, key=_urgency)
+        job, time = by_the_settings(job, actions), times.get(job.key)
+        paused, expected_at = bool(time and time.paused), job.due_at if job.is_a_line else None
+        next_at = time.at if time and not paused else expected_at
+        facts = *_health(job, own[job.key], now), next_at, paused, muted.until(job.key, now)
+        if job.kind != "one-off" or own[job.key]:
+            found.append(JobStatus(job, *facts, problems=own[job.key]))
+    return sorted(found, key=lambda s: (places.get(s.job.key, len(places)), s.name.casefold()))
 
 
-def keys_of(name: str, action: Action) -> list[str]:
-    """Of the jobs that its schedule runs."""
-    return [" ".join([name, *choices]) for choices in action.scheduled_choices]
+def _health(job: Job, problems: Sequence[Problem], now: float) -> tuple[Health, float | None]:
+    """With its start. Only a cron line is called late while it is failing too."""
+    late = next((each for each in problems if each.kind == "late"), None)
+    if late and (job.is_a_line or rules.of_its_results(job) not in WRONG):
+        return "late", late.since
+    if rules.has_lapsed(job, now):
+        return "ok" if job.last_success_at else "new", job.last_success_at
+    return rules.of_its_results(job), job.since
+
+
+def by_the_settings(job: Job, actions: Mapping[str, Action]) -> Job:
+    """An action's job recurs for as long as it is scheduled, or the ledger starts it."""
+    recurs = job.is_a_line or is_scheduled(job, actions) or job.last_origin == "ledger"
+    return replace(job, recurs=recurs) if job.kind == "action" and recurs != job.recurs else job
+
+
+def is_scheduled(job: Job, actions: Mapping[str, Action]) -> bool:
+    action = actions.get(job.action)
+    return bool(action and action.schedule and job.key in keys_of(job.action, action))
 
 
 def named(known: Sequence[JobStatus], words: Sequence[str]) -> list[JobStatus]:
@@ -80,7 +102,7 @@ def named(known: Sequence[JobStatus], words: Sequence[str]) -> list[JobStatus]:
 
 def _known(stored: list[Job], actions: Mapping[str, Action]) -> list[Job]:
     """Those that the settings still have, and an action that has never run, but for a step."""
-    known = {job.key: job for job in stored if job.kind != "action" or _is_declared(job, actions)}
+    known = {job.key: job for job in stored if is_declared(job, actions)}
     accounted_for = {job.action for job in known.values()} | step_names(actions)
     for name, action in actions.items():
         if action.schedule or name not in accounted_for:
@@ -89,20 +111,13 @@ def _known(stored: list[Job], actions: Mapping[str, Action]) -> list[Job]:
     return list(known.values())
 
 
-def _is_declared(job: Job, actions: Mapping[str, Action]) -> bool:
+def is_declared(job: Job, actions: Mapping[str, Action]) -> bool:
     """A value may hold spaces, so the choices are taken off the name one by one."""
-    if (action := actions.get(job.action)) is None:
-        return False
+    if job.kind != "action" or (action := actions.get(job.action)) is None:
+        return job.kind != "action"
     if action.lists_its_choices:
         return job.name != job.action
     rests = {job.name.removeprefix(job.action)}
     for values in action.choices.values():
         rests = {r[len(v) + 1 :] for r in rests for v in values if r.startswith(f" {v}")}
     return "" in rests
-
-
-def _urgency(status: JobStatus) -> tuple[int, bool, float, str]:
-    if not status.is_wrong:
-        return 1, False, 0, status.name.casefold()
-    is_less_pressing = bool(status.muted_until) or status.health == "flapping"
-    return 0, is_less_pressing, -(status.since or 0), status.name

@@ -4,16 +4,14 @@ import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 
-from actions.base.durations import HOUR
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import Catalogue
 from actions.catalogue.launch import Launch, Request
-from actions.runs import admission, notices
+from actions.runs import admission
 from actions.runs.admission import QueueFull
 from actions.runs.runner import Runner
-from store import jobs, marks, queue
+from store import marks, queue
 from store.database import Reader, Writer
-from store.outbox import Notice, StoredNotice
 from store.runs import Run
 
 TIME_FOR_WHAT_CAN_WAIT = 10.0
@@ -30,20 +28,6 @@ class Occasion:
     """Once it has been begun, the choices of each run that is still owed."""
 
 
-class Overlapped(Notice, kind="overlapped"):
-    at: float
-
-
-class NotStarted(Notice, kind="not_started"):
-    action: str
-    cause: str
-
-
-def not_started(name: str, refusal: Refusal, at: float) -> StoredNotice:
-    """Nobody is there to see the refusal, so it is told, at most once an hour."""
-    return NotStarted(name, refusal.cause).addressed(f"schedule:{name}", at, f"{at // HOUR:.0f}")
-
-
 async def read_owed(db: Reader) -> dict[str, Occasion]:
     stored = await marks.of_kind(db, marks.OWED)
     return {name: Occasion(**facts) for name, facts in stored.items()}
@@ -54,7 +38,7 @@ async def put_owed(tx: Writer, owed: Mapping[str, Occasion]) -> None:
 
 
 class Starter:
-    """For one step of the schedules. It gathers what is to be told, and what is still owed."""
+    """For one step of the schedules. It gathers what was refused, and what is still owed."""
 
     def __init__(self, runner: Runner, catalogue: Catalogue, owed: Mapping[str, Occasion]) -> None:
         self._runner = runner
@@ -65,13 +49,11 @@ class Starter:
         """That may wait at once: all rounds together leave half of the queue to others."""
         self._ends_at = time.monotonic() + TIME_FOR_WHAT_CAN_WAIT
         self.owed = dict(owed)
-        self.news: list[StoredNotice] = []
+        self.refused: dict[str, str] = {}
 
     async def begin(self, name: str, occasion: Occasion) -> None:
         """What an earlier time still owes goes first, so that no choice is always left out."""
         owed = self.owed.get(name, occasion).left
-        if owed and (in_the_way := await queue.scheduled(self._db, [name])):
-            await self._note_the_overlap(in_the_way[0], occasion)
         choices = self._catalogue.actions[name].scheduled_choices
         in_turn = sorted(choices, key=lambda each: each not in owed)
         await self._start(name, replace(occasion, left=in_turn))
@@ -83,7 +65,7 @@ class Starter:
     async def _start(self, name: str, occasion: Occasion) -> None:
         scheduled = self._catalogue.actions[name].scheduled_choices
         left = [each for each in occasion.left if each in scheduled]
-        is_a_round, is_told = len(scheduled) > 1, False
+        is_a_round = len(scheduled) > 1
         insists = occasion.is_late or is_a_round
         waiting = await queue.count_scheduled(self._db, name) if is_a_round else 0
         while left and waiting < self._most_of_a_round:
@@ -96,14 +78,11 @@ class Starter:
                 run = await self._trigger(launch, request, insists=insists)
             except Refusal as refusal:
                 if not (insists and isinstance(refusal, QueueFull)):
-                    self.news.append(not_started(name, refusal, occasion.at))
+                    self.refused[name] = refusal.cause
                     left = []
                 break
             del left[0]
-            if run.request == key:
-                waiting += run.waiting_for is not None
-            elif not is_told:
-                is_told = await self._note_the_overlap(run, occasion)
+            waiting += run.request == key and run.waiting_for is not None
         self.owed.pop(name, None)
         if left:
             self.owed[name] = replace(occasion, left=left)
@@ -116,13 +95,3 @@ class Starter:
             if not insists:
                 raise
         return (await self._runner.start_soon(launch, replace(request, queues=True))).run
-
-    async def _note_the_overlap(self, run: Run, occasion: Occasion) -> bool:
-        """One note for each run that is in the way, however many times it outlasts.
-
-        None for a retry, which is there to spare the phone, or for a job that has had its alert.
-        """
-        job = await jobs.get(self._db, run.job_key or "")
-        if is_news := run.attempt == 1 and (job is None or job.told == "ok"):
-            self.news.append(notices.about(run, Overlapped(occasion.at), occasion.at))
-        return is_news

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from actions.base.durations import HOUR
-from actions.health import incidents, mutes, pauses
-from actions.health.pauses import FOR_GOOD
+from actions.health import mutes, pauses
+from actions.health.spans import FOR_GOOD
 from actions.jobs.scope import Scope
 from actions.runs import queueing
 from store import outbox
@@ -38,9 +38,7 @@ async def mute(store: Store, scope: Scope, seconds: float | None, by: Asker, now
     until = now + (seconds or MUTE_FOR)
     async with store.write() as tx:
         if await _record(tx, Quieted("muted", scope.name, by.name, until), by, now):
-            for target in scope.targets:
-                await mutes.put(tx, target, until)
-    store.wake_the_service()  # It has the mute's end to keep.
+            await mutes.put(tx, scope.targets, now, until)
 
 
 async def unmute(store: Store, scope: Scope, by: Asker, now: float) -> None:
@@ -49,12 +47,11 @@ async def unmute(store: Store, scope: Scope, by: Asker, now: float) -> None:
     async with store.write() as tx:
         ended = [
             target
-            for target in (await mutes.read(tx)).ends
+            for target in (await mutes.read(tx)).ends(now)
             if scope.name is None or {target, target.partition(" ")[0]} & meant
         ]
         if await _record(tx, Quieted("unmuted", scope.name, by.name), by, now, bool(ended)):
-            await incidents.unmute(tx, ended, now)
-    store.wake_the_service()
+            await mutes.put(tx, ended, now, until=now)
 
 
 async def pause(store: Store, scope: Scope, seconds: float | None, by: Asker, now: float) -> None:

@@ -1,15 +1,17 @@
 """Starts scheduled actions and posts status pushes, keeping their next times over restarts."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Any
 
 from actions.base import clock
 from actions.base.partly_failed import PartlyFailed
+from actions.catalogue.action import Action
 from actions.catalogue.catalogue import Catalogue
 from actions.health import pauses
-from actions.health.pauses import FOR_GOOD, Pauses
+from actions.health.pauses import Pauses
+from actions.health.spans import FOR_GOOD
 from actions.jobs import boots, occasions, timetable
 from actions.jobs.occasions import Occasion
 from actions.jobs.timetable import LATE_LIMIT, NEVER, Due, Rule
@@ -17,14 +19,17 @@ from actions.runs import alarms, reconciler
 from actions.runs.alarms import Unrecorded
 from actions.runs.judge import Verdict
 from actions.runs.runner import Runner
-from store import marks, outbox, queue, runs
+from store import jobs, marks, outbox, queue, runs
 from store.cause import SKIPPED, Cause
 from store.database import Reader, Store, Writer
+from store.jobs import Job
 from store.outbox import Notice, StoredNotice
 from store.runs import Ending
 
 PUSH = "status"
 """The push's name in the timetable. No action can have this name."""
+
+MISSED = "runvigil was down or held up, or the machine slept"
 
 _LOOK_FOR_ROOM_EVERY = 2.0
 
@@ -36,16 +41,6 @@ class Upcoming:
     """None if only a boot starts it."""
     paused: bool
     paused_until: float | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class MissedTimes:
-    times: int
-    first: float
-
-
-class Missed(Notice, kind="missed", unwrapped=True):
-    schedules: dict[str, MissedTimes]
 
 
 class StatusReport(Notice, kind="status"):
@@ -78,7 +73,7 @@ async def step(
     owed = await occasions.read_owed(store.read)
     starter = occasions.Starter(runner, catalogue, {n: owed[n] for n in owed if n in rules})
     ahead: dict[str, list[Any]] = {}
-    news, missed, errors, booted = starter.news, {}, [], []
+    news, missed, errors, booted, came = [], {}, [], [], {}
     for name, rule in rules.items():
         known_rule, expected, *era = stored.get(name, (None, 0))
         following, due = rule.after(now), Due(None, [])
@@ -91,6 +86,7 @@ async def step(
         elif known_rule == str(rule):
             due = _due(name, rule, expected, now, held)
         is_paused, is_booting = held.until(name, now), rule.at_boot and boot.owes(name)
+        times = [*due.missed, *filter(None, [due.now or (is_booting and not is_paused and now)])]
         stem = " ".join([name, *map(str, era)])
         turn = Occasion(due.now, _key(stem, due.now), is_late=False) if due.now else None
         if due.missed and catalogue.actions[name].catch_up and not is_paused:
@@ -111,21 +107,26 @@ async def step(
                 following = expected  # It stays due, and so the step fails until it is put right.
         else:
             booted += [name] if is_booting else []
-            if times := await _without_a_run(store.read, stem, due.missed):
-                missed[name] = MissedTimes(len(times), times[0])
+            came[name] = times, starter.refused.get(name) or (None if turn else MISSED)
+            missed[name] = await _without_a_run(store.read, stem, due.missed)
         if following != NEVER:
             ahead[name] = [str(rule), following, *era]
     if not errors and boot.owes(boots.EVERY_ACTION):
         booted = [boots.EVERY_ACTION]
-    if missed and alarms.raised(store.folder):
-        for name, each in missed.items():
-            alarms.note_unrecorded(store.folder, Unrecorded(name, each.first, each.times))
-    elif missed:
-        news.append(Missed(missed).addressed("schedules", now, str(now)))
+    for name, times in missed.items():
+        if times and alarms.raised(store.folder):
+            alarms.note_unrecorded(store.folder, Unrecorded(name, times[0], len(times)))
     # A crash before this commit repeats the step, and the request's key keeps that to one run.
     if ahead != stored or news or booted or starter.owed != owed:
         async with store.write() as tx:
             await marks.replace_kind(tx, marks.NEXT, ahead)
+            await jobs.forget_due_times(
+                tx, but_for=[n for n in rules if _is_kept(n, rules, stored)]
+            )
+            for name, (times, why) in came.items():
+                for key in keys_of(name, catalogue.actions[name]) if times else ():
+                    job = await jobs.get(tx, key) or Job(key, key, name, "action", recurs=True)
+                    await jobs.put(tx, with_due_times(job, times, why, now))
             await boots.note_done(tx, booted)
             await occasions.put_owed(tx, starter.owed)
             for notice in news:
@@ -137,6 +138,37 @@ async def step(
     if errors:
         raise PartlyFailed(errors[0], soonest - now)
     return soonest
+
+
+def keys_of(name: str, action: Action) -> list[str]:
+    """Of the jobs that its schedule runs."""
+    return [" ".join([name, *choices]) for choices in action.scheduled_choices]
+
+
+def with_due_times(job: Job, times: Sequence[float], why: str | None, now: float) -> Job:
+    if max(job.covered_at, job.last_due_at or 0) > now + LATE_LIMIT:  # The clock was set back.
+        job = replace(job, covered_at=0, due_at=None, last_due_at=None)
+    owed = [at for at in (job.owed_since, *times) if at and at > job.covered_at]
+    return replace(job, due_at=min(owed), last_due_at=max(owed), not_run=why) if owed else job
+
+
+async def unattended(
+    db: Reader, rules: Mapping[str, Rule], held: Pauses, now: float
+) -> dict[str, list[float]]:
+    """The times that have come since the service last saw to the schedules."""
+    found, stored = {}, await marks.of_kind(db, marks.NEXT)
+    for name, (_, expected, *_) in stored.items():
+        if expected <= now and name in rules and _is_kept(name, rules, stored):
+            due = _due(name, rules[name], expected, now, held)
+            found[name] = [*due.missed, *filter(None, [due.now])]
+    return found
+
+
+def _is_kept(name: str, rules: Mapping[str, Rule], stored: Mapping[str, Any]) -> bool:
+    """The times of an earlier rule are no longer owed. One that only a boot starts has no mark."""
+    if name not in stored:
+        return not rules[name].expressions
+    return bool(stored[name][0] == str(rules[name]))
 
 
 async def rename(tx: Writer, new_names: Mapping[str, str]) -> None:

@@ -18,6 +18,8 @@ from store.database import Reader
 WORDS_FOR_ALL = (EVERYTHING, "all", "everything")
 """A job that has one of the last two as its name comes first."""
 
+ONLY_THE_HUB = "The machines' schedules go on. To pause those of one, name it, as in pause web1:all"
+
 _WRITE_A_DURATION = "Write a duration last, with its unit, such as 30m, 2h or 1d."
 
 
@@ -62,11 +64,15 @@ async def of_a_mute(
     raise Refusal("Unknown job", remedy, " ".join(given))
 
 
-def of_a_pause(catalogue: Catalogue, words: Sequence[str]) -> tuple[Scope, float | None]:
+def of_a_pause(
+    catalogue: Catalogue, words: Sequence[str], is_a_hub: bool = False
+) -> tuple[Scope, float | None]:
     scheduled = [name for name, action in catalogue.actions.items() if action.schedule]
     says_all = _leading(WORDS_FOR_ALL, words) and not _leading(catalogue.actions, words)
     if not words or says_all or _begins_as_a_number(words[0]):
         seconds = _duration(words[1:] if says_all else words)
+        if not scheduled and is_a_hub:
+            raise Refusal("No action of the hub has a schedule", ONLY_THE_HUB)
         if not scheduled:
             raise Refusal("No action has a schedule", "Only a scheduled action can be paused.")
         return Scope(None, scheduled, scheduled), seconds

@@ -9,12 +9,12 @@ from actions.base import clock
 from actions.base.clock import Moment
 from actions.base.refusal import Refusal
 from actions.base.values import as_number
-from actions.ledger.judge import awake
+from actions.ledger.judge import awake, stalled
 from actions.ledger.notices import EntryNotice
-from store import ledger, lineage, outbox
+from store import ledger, lineage, outbox, problems
 from store.database import Reader, Store, Writer
 from store.facts import Facts
-from store.ledger import Dispatch, Entry, EntryEvent, Evidence
+from store.ledger import Dispatch, Entry, EntryEvent, Evidence, Stall
 from store.outbox import StoredNotice
 
 
@@ -69,6 +69,7 @@ async def commit(tx: Writer, change: Change) -> bool:
         await ledger.keep(tx, piece)
     for event in change.events:
         await ledger.note(tx, event)
+    await record_its_stall(tx, change.before, change.entry, change.now)
     for notice in change.notices:
         await outbox.post(tx, notice)
     if change.dispatches and _is_unseen_since(change, await lineage.restored_at(tx, change.now)):
@@ -78,6 +79,21 @@ async def commit(tx: Writer, change: Change) -> bool:
     for dispatch in change.dispatches:
         await ledger.add_dispatch(tx, dispatch)
     return True
+
+
+async def record_its_stall(tx: Writer, before: Entry, entry: Entry, now: float) -> None:
+    """One change may both stall an entry and revive it."""
+    if not (before.stall or entry.stalls > before.stalls):
+        return
+    found = replace(stalled(entry, entry.stall or Stall("checkpoint")), since=now)
+    known = await problems.about(tx, found.subject) or [found] * (entry.stalls > before.stalls)
+    if known and entry.state == "failed":  # That has an alert of its own.
+        known = [known[0].ended(now, "It has failed since.", is_set_aside=True)]
+    elif known and not entry.stall:
+        facts = known[0].facts | {"is_no_good_news": entry.state in ("cancelled", "planned")}
+        how = "is active again" if entry.state == "active" else f"is now {entry.state}"
+        known = [replace(known[0].ended(now, how), facts=facts)]
+    await problems.save(tx, known, now)
 
 
 def _is_unseen_since(change: Change, restored_at: float) -> bool:

@@ -1,9 +1,10 @@
 """Whether an entry is what it claims to be: a pure function of the entry and the time."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from actions.base.clock import JITTER, Moment
 from store.ledger import Entry, EntryState, KeyboardSession, Stall
+from store.problems import Problem
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,14 @@ class Standing:
 def standing(entry: Entry, now: Moment) -> Standing:
     entry = awake(entry, now)
     return Standing(entry, entry.stall or suspicion(entry, now.at))
+
+
+def stalled(entry: Entry, stall: Stall) -> Problem:
+    reasons = {"checkpoint": "no checked evidence by its checkpoint", "gone": "its worker is gone"}
+    facts = {"entry": entry.number, "checkpoint_at": entry.checkpoint_at, **asdict(stall)}
+    since = entry.checkpoint_at if stall.cause == "checkpoint" else entry.updated_at
+    reason = reasons.get(stall.cause, "reported as stalled")
+    return Problem(f"!work {entry.number}", entry.id, "stalled", since, reason, facts=facts)
 
 
 def suspicion(entry: Entry, now: float) -> Stall | None:

@@ -9,12 +9,6 @@ class EntryNotice(Notice):
     entry: int
 
 
-class Stalled(EntryNotice, kind="work_stalled"):
-    cause: StallCause
-    watch: str | None
-    checkpoint_at: float
-
-
 class StallReport(Facts, kind="stall"):
     cause: StallCause
 

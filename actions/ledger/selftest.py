@@ -12,10 +12,9 @@ from actions.ledger import commands, rounds
 from actions.ledger.asks import Checkpoint, Opening, Update
 from actions.ledger.change import find
 from actions.ledger.context import LedgerContext
-from actions.ledger.notices import Stalled
 from actions.ledger.watch_poller import WatchPoller
 from actions.runs.runner import Runner
-from store import outbox
+from store import problems
 from store.database import open_store
 
 _ID = "self-test"
@@ -52,8 +51,8 @@ async def _walk(context: LedgerContext, poller: WatchPoller, report: Path) -> di
     [stalled] = await rounds.patrol(context, poller)
     held["past the checkpoint it stalls"] = stalled.state == "stalled"
     await rounds.patrol(context, poller)
-    told = [notice.kind for notice in await outbox.pending(db)]
-    held["one alert is raised"] = told == [Stalled.kind]
+    raised = [(each.kind, each.revision) for each in await problems.still_open(db)]
+    held["one alert is raised"] = raised == [("stalled", 1)]
 
     report.write_text("The work.\n")
     [revived] = await rounds.patrol(context, poller)

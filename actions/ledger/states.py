@@ -8,7 +8,7 @@ from actions.base.durations import HOUR
 from actions.base.refusal import Refusal
 from actions.ledger import judge
 from actions.ledger.change import Change
-from actions.ledger.notices import EntryEnded, Stalled, StallReport
+from actions.ledger.notices import EntryEnded, StallReport
 from store.ledger import Entry, EntryState, Evidence, Promise, Stall
 
 COARSE_CLOCKS = 2.0
@@ -73,8 +73,6 @@ def stall(change: Change, why: Stall) -> None:
         "reported": "reported as stalled",
     }
     change.note("stall", notes[why.cause])
-    stalled = Stalled(entry.number, why.cause, why.watch, entry.checkpoint_at)
-    change.tell(stalled, entry.stalls, alert=True)
     if entry.public:
         change.dispatch(StallReport(why.cause))
 

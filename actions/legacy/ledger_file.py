@@ -9,6 +9,7 @@ from typing import Any
 from actions.base import atomic, clock
 from actions.base.owner_files import UnreadableFile
 from actions.ledger import plain
+from actions.ledger.change import record_its_stall
 from actions.legacy import ledger_format, record
 from actions.legacy.ledger_format import FILE_NAME, Session
 from actions.legacy.outcome import FileOutcome, FileResult
@@ -69,7 +70,8 @@ async def _import_one(tx: Writer, file: str, session: Session, keep: float) -> F
         why = f"{file} has later events for {known.id}, which was begun or ended here"
         return FileOutcome(file, "skipped", session.id, why)
     else:
-        await ledger.swap(tx, known, _caught_up(known, entry))
+        await ledger.swap(tx, known, later := _caught_up(known, entry))
+        await record_its_stall(tx, known, later, clock.now().at)
     for event in events:
         await ledger.note(tx, event)
     had = {piece.text for piece in await ledger.evidence(tx, entry.number)} if known else ()

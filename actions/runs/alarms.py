@@ -13,8 +13,10 @@ from typing import Literal
 from actions.base import clock, notes
 from actions.base.notes import Note
 from actions.base.refusal import Refusal
+from actions.problems import faults
 from store import wakeup
 from store.errors import StoreError, WrongUser
+from store.problems import Problem
 
 STORAGE = "storage"
 STARTING = "starting"
@@ -37,6 +39,10 @@ class Alarm:
     told: Told = "no"
     """In Telegram."""
     told_elsewhere: dict[str, Told] = field(default_factory=dict)
+
+    @property
+    def as_a_problem(self) -> Problem:
+        return faults.fault(f"runvigil ({self.parts[0]})", self.why, self.since)
 
     def told_on(self, notifier: str | None) -> Told:
         return self.told_elsewhere.get(notifier, "no") if notifier else self.told

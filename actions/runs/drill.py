@@ -4,12 +4,12 @@ import uuid
 from dataclasses import dataclass, replace
 
 from actions.base import clock
-from actions.health.incidents import RunFailed
 from actions.keeper import files
 from actions.runs import reconciler
 from actions.runs.folder import KeeperHeartbeat, RunFolder, WorkerStatus
 from actions.runs.freezing import new_folder
 from actions.runs.judge import START_WITHIN
+from actions.runs.notices import RunFailed
 from store import outbox, runs
 from store.cause import Cause
 from store.database import Store, Writer

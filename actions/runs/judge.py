@@ -7,9 +7,9 @@ from actions.base.durations import MINUTE, worded
 from actions.base.exit_status import failure_reason, status_reason
 from actions.catalogue.launch import EXEC
 from actions.keeper.files import TROUBLE_TIMEOUT
+from actions.problems.warnings import NearDeadline, OutputLost, Quiet, RunWarning, Slow, warnings_of
 from actions.runs.admission import FOR_A_PLACE
 from actions.runs.folder import DriverVerdict, KeeperHeartbeat, Progress, Result, WorkerStatus
-from actions.runs.warnings import NearDeadline, OutputLost, Quiet, RunWarning, Slow, warnings_of
 from store.cause import SKIPPED, Cause
 from store.runs import Ending, Heartbeat, Run
 

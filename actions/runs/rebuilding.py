@@ -10,13 +10,14 @@ from actions.base import clock
 from actions.base.clock import Moment
 from actions.base.durations import DAY
 from actions.base.masking import mask
-from actions.health import incidents, registry
+from actions.health import registry
 from actions.keeper import files
+from actions.problems import recording
 from actions.runs import launcher, notices, reconciler
 from actions.runs.admission import A_FREE_PLACE
 from actions.runs.folder import RunFolder, Spec
 from actions.runs.judge import FolderEvidence, Verdict, judge
-from store import jobs, outbox, queue, runs
+from store import jobs, queue, runs
 from store.cause import Cause
 from store.database import Writer
 from store.runs import ITS_RETRY, Ending, Run
@@ -87,7 +88,7 @@ async def end(tx: Writer, run: Run, verdict: Verdict, attempts: LaterAttempts) -
         await jobs.mark_counted(tx, run.number)
         return replace(run, next_attempt=retry.number)
     if verdict.was_told:
-        await incidents.count(tx, run, now, is_news=await _overtakes_an_alert(tx, run))
+        await recording.count(tx, run, now, was_told=True)
     else:
         await notices.tell_ending(tx, run, now)
     return run
@@ -118,13 +119,6 @@ async def _note_its_job(tx: Writer, run: Run, found: FoundRun) -> tuple[float, f
     job = replace(job, alert_after=found.action.get("alert_after", 1), last_run_id=run.run_id)
     await jobs.put(tx, replace(job, recurs=recurs, due_at=None, late_at=None))
     return expected
-
-
-async def _overtakes_an_alert(tx: Writer, run: Run) -> bool:
-    """An alert that has yet to be sent must not stay the last word about a job that has passed."""
-    job = await jobs.get(tx, run.job_key or "")
-    last = await outbox.by_id(tx, job.notice) if job and run.state == "completed" else None
-    return last is not None and last.alert and not last.sent_revision
 
 
 def _run_in(folder: RunFolder, after_a_loss: bool) -> FoundRun | None:

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 
 from actions.base import clock
-from actions.health import incidents
 from actions.keeper import files
+from actions.problems import recording
+from actions.problems.warnings import OutputLost, warnings_of
 from actions.runs import branches, launcher, notices, orphans, retries
 from actions.runs.folder import RunFolder
 from actions.runs.judge import Verdict, judge
-from actions.runs.warnings import warnings_of
 from store import queue, runs
 from store.cause import Cause
 from store.database import Store, Writer
@@ -87,14 +87,11 @@ async def record(tx: Writer, seen: Run, verdict: Verdict, store: Store | None = 
     if run == seen or verdict.ending:
         if verdict.heartbeat and await runs.take_heartbeat(tx, run, verdict.heartbeat):
             await notices.tell_heartbeat(tx, run, verdict.heartbeat)
-        if verdict.warnings != warnings_of(seen) and await runs.swap_warnings(
-            tx, run, [*map(str, verdict.warnings)]
-        ):
-            await notices.tell_warnings(tx, run, verdict.warnings, now)
+        await _take_warnings(tx, run, verdict, now)
     ended = verdict.ending is not None and await runs.end(tx, run.number, verdict.ending)
     run = await runs.by_number(tx, run.number) or run
     if ended and verdict.was_told:
-        await incidents.count(tx, run, now, is_news=False)
+        await recording.count(tx, run, now, was_told=True)
     elif ended and store and (retried := await retries.retry(tx, store, run)):
         return Finding(retried)
     elif ended:
@@ -107,6 +104,17 @@ async def record(tx: Writer, seen: Run, verdict: Verdict, store: Store | None = 
         for retry in await queue.paused_retries(tx, run.job_key):
             await record(tx, retry, Verdict(ending=Ending("cancelled", Cause.CANCELLED, now)))
     return Finding(run, verdict.suspicion if run.is_open else None, ended and run.state == "failed")
+
+
+async def _take_warnings(tx: Writer, run: Run, verdict: Verdict, now: float) -> None:
+    """That a run was slow or quiet is no news once it has ended."""
+    known, found = warnings_of(run), verdict.warnings
+    if verdict.ending:
+        found = [*known, *(w for w in found if isinstance(w, OutputLost) and w not in known)]
+    is_swapped = found != known and await runs.swap_warnings(tx, run, [*map(str, found)])
+    beat = None if verdict.ending else verdict.heartbeat
+    if is_swapped or (beat and beat.report.limit != run.report.limit):
+        await recording.note_warnings(tx, now)
 
 
 async def stop_orphans(store: Store, run: Run) -> None:

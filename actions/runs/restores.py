@@ -17,7 +17,7 @@ from actions.runs import launcher, notices, rebuilding
 from actions.runs.folder import TOLD, RunFolder, Spec
 from actions.runs.judge import FolderEvidence, judge
 from actions.runs.rebuilding import NOT_STARTED, LaterAttempts
-from store import jobs, machines, outbox, queue, restoring, runs, watermarks
+from store import jobs, machines, outbox, problems, queue, restoring, runs, watermarks
 from store.cause import Cause
 from store.database import Reader, Writer
 from store.files import birth_time
@@ -37,6 +37,9 @@ async def close_the_open_runs(
         if evidence.locked or run.imported or (run.parent in going and not evidence.claimed):
             going.append(run.number)
     await restoring.doubt_the_unsent(tx, going, await _already_told(tx, state_dir))
+    for problem in await problems.of_kinds(tx, "failing"):
+        if problem.run and _was_told(state_dir, problem.run):
+            await problems.assume_told(tx, problem.subject, clock.now().at, only=problems.FRONT)
     for run, evidence in seen:
         if run.number in going:
             continue
@@ -71,7 +74,8 @@ async def shut_out_the_removed(tx: Writer, home: str) -> list[str]:
 async def expect_the_lines_anew(tx: Writer, state_dir: Path, now: float) -> None:
     """A cron line may have come in the time of which nothing is known, so its next time counts."""
     for job in await jobs.expected(tx):
-        if job.told == "late" or (job.due_at or now) > now:
+        is_late = any(each.kind == "late" for each in await problems.about(tx, job.key))
+        if is_late or (job.due_at or now) > now:
             continue
         for run in await jobs.latest_runs(tx, job.key, 1):
             with suppress(OSError):
@@ -114,7 +118,11 @@ def _ending(run: Run, evidence: FolderEvidence, goes_on: bool) -> Ending:
 
 async def _already_told(db: Reader, state_dir: Path) -> list[int]:
     numbers = {notice.run for notice in await outbox.pending(db) if notice.run and notice.alert}
-    return [n for n in numbers if (RunFolder.of(state_dir, n).path / TOLD).exists()]
+    return [number for number in numbers if _was_told(state_dir, number)]
+
+
+def _was_told(state_dir: Path, run: int) -> bool:
+    return (RunFolder.of(state_dir, run).path / TOLD).exists()
 
 
 def _evidence(state_dir: Path, run: Run) -> FolderEvidence:

@@ -83,6 +83,12 @@ class Runner:
         assert triggered is not None
         return triggered
 
+    async def note_refusal(self, launch: Launch, request: Request, refusal: Refusal) -> None:
+        """Of a cron line, whose errors nobody is there to read."""
+        async with self.store.write() as tx:
+            draft = await _record_of(tx, launch, request, _LAST_IN_LINE)
+            await registry.note_refusal(tx, draft, launch, refusal.cause)
+
     async def launch(self, run: Run, launch: Launch) -> None:
         """Safe to repeat: only one keeper can claim a run."""
         launch = await self._inputs.read(launch)

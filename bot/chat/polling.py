@@ -7,16 +7,14 @@ from contextlib import suppress
 from typing import Any
 
 from actions.base import clock
-from actions.runs import service_health
+from actions.problems import faults
+from actions.problems.faults import POLLING
 from bot.app import App
 from bot.chat import commands
 from bot.notify.api import Api, ApiError, Contested, RetryAfter
 from bot.notify.pacing import backoff
-from bot.notify.wording import wording
-from bot.texts import news
-from store import outbox
+from store import marks
 from store.errors import StoreError
-from store.outbox import Notice
 
 LONG_POLL = 25
 CONTEST_IS_NEWS_AFTER = 10.0
@@ -27,13 +25,6 @@ log = logging.getLogger(__name__)
 Take = Callable[[dict[str, Any], str], Awaitable[None]]
 Excuse = Callable[[list[dict[str, Any]], StoreError], Awaitable[None]]
 """Is given each update once, if the store keeps it from being taken."""
-
-
-class Deaf(Notice, kind="deaf"):
-    why: str
-
-
-wording(Deaf, despite_mutes=True)(lambda d, n: news.deaf(n.why))
 
 
 class Polling:
@@ -104,20 +95,20 @@ class Polling:
             return  # Two pollers take turns at failing, so one good poll proves nothing yet.
         if not self.works or time.monotonic() - self._noted_at > LONG_POLL - 1:
             async with self._app.store.write() as tx:
-                await service_health.note_success(tx, "polling")
-                await service_health.note_poll(tx, clock.now().at)
+                await faults.note_success(tx, POLLING, clock.now().at)
+                await marks.put(tx, *marks.LAST_GOOD_POLL, clock.now().at)
             self._noted_at = time.monotonic()
         self.works, self._failures = True, 0
 
     async def _failed(self, error: ApiError) -> float:
         self.works, now = False, clock.now().at
         self._failures += 1
-        if self._failures <= service_health.BROKEN_AFTER:
+        if self._failures <= faults.BROKEN_AFTER:
             log.warning("Polling failed: %s", error)
         async with self._app.store.write() as tx:
-            fault = await service_health.note_failure(tx, "polling", str(error), now)
-            if isinstance(error, Contested) and self._contest() > CONTEST_IS_NEWS_AFTER:
-                await outbox.post(tx, Deaf(fault.why).addressed("polling", now, str(fault.since)))
+            is_news = isinstance(error, Contested) and self._contest() > CONTEST_IS_NEWS_AFTER
+            headline = "Commands are not reaching runvigil" if is_news else None
+            await faults.note_failure(tx, POLLING, str(error), now, headline=headline)
         return error.seconds if isinstance(error, RetryAfter) else backoff(self._failures)
 
     def _contest(self) -> float:

@@ -21,6 +21,7 @@ from actions.crontab.conversion import Destination, LeftLine, MovedLine
 from actions.crontab.crons import Daemon
 from actions.crontab.reading import Crontab
 from actions.health import pauses
+from actions.health.spans import FOR_GOOD
 from actions.jobs import boots
 from bot.app import App
 from bot.cli import panels
@@ -126,7 +127,7 @@ async def _write(app: App, lines: Sequence[MovedLine | LeftLine], comments: Sequ
     if new:
         content = appending.with_blocks(file, tables.blocks(lines, comments))
         # Paused first, since a running service takes up the file at once.
-        await _pause(app, new, pauses.FOR_GOOD)
+        await _pause(app, new, FOR_GOOD)
         try:
             if shared:
                 atomic.write(shared.path, shared.content)

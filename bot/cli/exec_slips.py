@@ -6,18 +6,22 @@ from contextlib import suppress
 from dataclasses import replace
 
 from actions.base import clock, variables
-from actions.base.durations import HOUR
 from actions.catalogue.inputs import Inputs
 from actions.catalogue.launch import Launch
-from actions.runs import service_health, service_lock
+from actions.problems import faults
+from actions.problems.faults import SETTINGS
+from actions.runs import service_lock
 from bot.app import App
 from bot.cli.verb import warn_of
-from bot.settings.salvage import UnreadByExec
-from store import marks, outbox
+from store import problems
 from store.errors import StoreError
 
 _ASSIGNED = re.compile(r"(?:^|[;&(\n]) *(\w+)=(?![^;&(\n]*\$\{?\1\b)|\bfor +(\w+) ", re.ASCII)
 _SET_BY_A_SHELL = {"RANDOM", "PPID", "SECONDS"}
+_OF_A_LINE = {
+    "advice": "It may lack its env. Such a line runs, unless it uses a variable that is not set.",
+    "can_be_dismissed": True,
+}
 
 
 async def despite_a_slip(app: App, launch: Launch, is_a_cron_line: bool) -> Launch:
@@ -33,7 +37,7 @@ async def despite_a_slip(app: App, launch: Launch, is_a_cron_line: bool) -> Laun
         print(f"runvigil: exec goes without its {error}", file=sys.stderr)
         launch, unread = replace(launch, launch_error=None), unread or error
     with suppress(StoreError):  # The start of the run will say what is wrong with the store.
-        await _tell_once(app, unread)
+        await _record(app, unread)
     if unread and (name := _first_unset(launch)):
         why = f"its command uses ${name[:60]}, which is not set, and its settings could not be read"
         return replace(launch, launch_error=launch.launch_error or why)
@@ -41,27 +45,32 @@ async def despite_a_slip(app: App, launch: Launch, is_a_cron_line: bool) -> Laun
 
 
 async def _service_tells_of(app: App, problem: str) -> bool:
-    fault = (await service_health.faults(app.store.read)).get(service_health.SETTINGS)
-    return bool(fault and fault.why == problem) and service_lock.is_served(app.store.folder)
+    fault = await faults.of(app.store.read, SETTINGS)
+    return bool(fault and fault.reason == problem) and service_lock.is_served(app.store.folder)
 
 
-async def _tell_once(app: App, problem: str | None) -> None:
-    """Again only after a line has read that file whole, and then at most once an hour."""
+async def _record(app: App, unread: str | None) -> None:
+    """The service cannot know of it, since the line may name another file."""
     file, now = app.settings.file, clock.now().at
-    key = ascii(str(file))
-    if problem == await marks.get(app.store.read, "unread", key):
+    own = ascii(str(file))
+    key = f"env_file of {own}" if unread and unread.startswith("env_file:") else own
+    known = await problems.about(app.store.read, faults.subject_of(SETTINGS))
+    known = [each for each in known if each.key.endswith(own)]
+    if unread and await _service_tells_of(app, unread):
+        unread = None
+    if [(each.key, each.reason) for each in known] == ([(key, unread)] if unread else []):
         return
-    if problem is None:
-        async with app.store.write() as tx:
-            await marks.drop(tx, "unread", key)
-        return
-    is_news = not await _service_tells_of(app, problem)
     async with app.store.write() as tx:
-        await marks.put(tx, "unread", key, problem)
-        if is_news:
-            notice = UnreadByExec(file.name if file else "none", problem)
-            episode = f"{now // HOUR:.0f} {key} {problem}"
-            await outbox.post(tx, notice.addressed("settings", now, episode, alert=True))
+        if unread:
+            headline = (
+                f"An exec line could not read all of its settings, {file.name if file else 'none'}"
+            )
+            found = faults.fault(SETTINGS, unread, now, headline=headline, **_OF_A_LINE)
+            await faults.note(tx, replace(found, key=key))
+        for fixed in known:
+            if not (unread and fixed.key == key):
+                how = "all clear: an exec line has read its settings again"
+                await faults.note_success(tx, SETTINGS, now, how, fixed.key)
 
 
 def _first_unset(launch: Launch) -> str | None:

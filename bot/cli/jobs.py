@@ -1,9 +1,11 @@
-"""Verbs about jobs: jobs and forget."""
+"""Verbs about jobs: jobs, dismiss and forget."""
 
 from typing import Annotated
 
 import typer
 
+from actions.base import clock
+from actions.base.refusal import Refusal
 from actions.jobs import control, listing
 from bot import records
 from bot.app import App
@@ -26,6 +28,23 @@ async def show_jobs(app: App, as_json: Json = False) -> int:
     return 0
 
 
+async def dismiss(
+    app: App,
+    job: Annotated[list[str], typer.Argument(metavar="JOB", autocompletion=completion.JOB)],
+) -> int:
+    """Accept a smaller size, a clean-up that you did by hand, or the failure of a run by hand.
+
+    Example: `runvigil dismiss backup db`
+    """
+    if not (wrong := [each for each in listing.named(await app.jobs(), job) if each.problems]):
+        raise Refusal("That job has no problem", "Look at status.", " ".join(job))
+    for status in wrong:
+        await control.dismiss(app.store, status.problems, status.job, clock.now().at)
+        await note_in_audit(app, f"dismiss {status.name}", "dismissed")
+        print(f"Dismissed: {status.name}")
+    return 0
+
+
 async def forget(
     app: App, name: Annotated[str, typer.Argument(metavar="LINE", autocompletion=completion.LINE)]
 ) -> int:
@@ -34,11 +53,12 @@ async def forget(
     Example: `runvigil forget sync.sh`
     """
     status, *_ = listing.named(await app.jobs(), [name])
-    await control.forget(app.store, status)
+    await control.forget(app.store, status, clock.now().at)
     await note_in_audit(app, f"forget {status.name}", "forgotten")
     print(f"{status.name} is forgotten. If it comes again, it is a new job.")
     return 0
 
 
 verbs.command("jobs")(with_app(show_jobs))
+verbs.command("dismiss", rich_help_panel=panels.MAINTENANCE)(with_app(dismiss))
 verbs.command("forget", rich_help_panel=panels.MAINTENANCE)(with_app(forget))

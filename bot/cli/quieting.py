@@ -68,7 +68,7 @@ async def pause(
     """
     if (exit_status := await on_a_machine(app, "pause", *words or ())) is not None:
         return exit_status
-    meant, seconds = scope.of_a_pause(app.settings.catalogue, words or [])
+    meant, seconds = scope.of_a_pause(app.settings.catalogue, words or [], bool(app.settings.fleet))
     await quieting.pause(app.store, meant, seconds, _asker(app), clock.now().at)
     return await _report_a_pause(app, "pause", words, meant)
 
@@ -97,7 +97,7 @@ def _asker(app: App) -> Asker:
 async def _report_a_mute(app: App, verb: str, words: JobWords, meant: Scope) -> int:
     await note_in_audit(app, " ".join([verb, *(words or [])]), f"{verb}d")
     muted = await mutes.read(app.store.read)
-    print(texts.mute(meant.name, meant.targets, muted, app.local_time()).text)
+    print(texts.mute(meant.name, meant.targets, muted, app.local_time(), await app.fleet()).text)
     return 0
 
 
@@ -105,7 +105,7 @@ async def _report_a_pause(app: App, verb: str, words: JobWords, meant: Scope) ->
     await note_in_audit(app, " ".join([verb, *(words or [])]), f"{verb}d")
     view = app.local_time()
     upcoming = await schedules.upcoming(app.store.read, app.settings.schedules, view.now)
-    print(texts.pause(meant.name, upcoming, view).text)
+    print(texts.pause(meant.name, upcoming, view, await app.fleet()).text)
     return 0
 
 

@@ -17,7 +17,6 @@ from actions.base.values import check_cron, parse_duration_or_never, usable_id
 from actions.catalogue.catalogue import Catalogue
 from actions.catalogue.launch import EXEC, CronLine, Launch, Request
 from actions.health.registry import key_of_a_named_line
-from actions.jobs import occasions
 from actions.jobs.timetable import Rule
 from actions.keeper import files
 from actions.kinds.agent.action import Access, AgentAction, AgentLaunch
@@ -30,7 +29,6 @@ from bot.cli.starting import Detach, WaitFlag, Yes, confirmed, show_run, supervi
 from bot.cli.verb import Json, duration_option, note_in_audit, who, with_app
 from bot.settings import last_good, salvage
 from bot.settings.model import Settings
-from store import outbox
 from store.errors import StoreError, WrongUser
 
 verbs = typer.Typer()
@@ -151,8 +149,7 @@ async def exec_(
             return await supervise(app, launch, request, asked, not detach, as_json, show)
     except Refusal as refusal:
         if is_a_cron_line:
-            async with app.store.write() as tx:
-                await outbox.post(tx, occasions.not_started(asked, refusal, clock.now().at))
+            await app.runner.note_refusal(launch, request, refusal)
         raise
 
 

@@ -21,7 +21,7 @@ from bot.cli import completion, panels, waiting, work_records
 from bot.cli.elsewhere import on_a_machine, on_that_machine
 from bot.cli.verb import Json, with_app
 from bot.settings import salvage
-from bot.texts import jobs, pipelines, runs, status
+from bot.texts import jobs, pipelines, problems, runs, status
 from bot.texts import ledger as ledger_texts
 from bot.texts.message import message
 from bot.texts.times import rfc3339
@@ -109,10 +109,11 @@ async def show_status(
     else:
         ended = await latest_ended(app.store.read, 0 if open_only else limit)
         findings, own = [*seen.open, *map(Finding, ended)], seen.wrong
-    faults = status.faults(seen.faults, view)
+    names = {each.name for each in own}
+    wrong = [p for p in seen.problems if not named or p.name in names or p.kind == "fault"]
     if as_json:
         report = records.report(app, "status", 0, findings, seen.newly_failed)
-        report["faults"] = [fault.text for fault in faults]
+        report |= records.problems(app, wrong)
         report["sessions"] = await work_records.sessions(app, [] if named else seen.work)
         report["jobs"] = [records.job(each) for each in own if each.job.kind != "one-off"]
         records.show(report | (records.fleet(seen.fleet) if seen.fleet and not named else {}))
@@ -125,6 +126,7 @@ async def show_status(
         shown = status.never_ran(named).with_lines(*(jobs.entry(each, view) for each in own))
     else:
         shown = status.at_the_terminal(seen, findings[len(seen.open) :], view)
+    faults = [problems.entry(each, view) for each in wrong if named and each.name not in names]
     warnings = [status.UNSERVED, *faults] if app.is_unserved else faults
     print(shown.with_lines(status.paused(seen.upcoming, view) if named else None, *warnings).text)
     return 0
@@ -153,15 +155,19 @@ async def check(
     if mark_failed:
         await overview.stop_all_orphans(app.store)
     exit_code = int(found.found_failure)
+    wrong = [] if only else (await app.overview()).problems
     stalls = [work_records.alert(app, entry) for entry in found.newly_stalled]
     if as_json:
         report = records.report(app, "check", exit_code, found.findings, found.newly_failed, stalls)
+        report |= records.problems(app, wrong)
         records.show(report | {"sessions": await work_records.sessions(app, found.work)})
         return exit_code
     counts = len(found.findings), len(found.newly_failed), len(found.overdue)
     overdue = (runs.entry(finding, app.local_time()) for finding in found.overdue)
     work = ledger_texts.checked(found.work, len(stalls))
-    print(message(status.check_summary(*counts), *overdue, work).text)
+    named = {run.number for run in (*found.newly_failed, *(each.run for each in found.overdue))}
+    others = (problems.entry(each, app.local_time()) for each in wrong if each.run not in named)
+    print(message(status.check_summary(*counts, wrong), *overdue, *others, work).text)
     for run in found.newly_failed:
         print(f"\n{records.alert(app, run) or runs.headline(run).text}")
     for alert in stalls:

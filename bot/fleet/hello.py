@@ -1,4 +1,4 @@
-"""What a machine tells its hub of itself: health, open runs and offers, and no worker's words."""
+"""What a machine tells its hub: problems, jobs, runs and offers, in no worker's words."""
 
 from bisect import bisect_right
 from contextlib import suppress
@@ -12,62 +12,93 @@ from actions.catalogue.steps import guards_of_steps, step_names
 from actions.fleet.packets import (
     LARGEST_HELLO,
     MOST_REPORTED,
-    FaultReport,
+    PROTOCOL,
     Hello,
     JobReport,
     OfferReport,
+    ProblemReport,
+    QuietReport,
     RunReport,
     Wired,
 )
+from actions.fleet.view import REPORT, SHARED_FACTS
 from actions.jobs.listing import JobStatus
+from actions.overview import Overview
+from actions.problems import faults
 from actions.runs.reconciler import Finding
 from bot.app import App
-from bot.texts import status
+from store import problems
+from store.problems import Problem
 
 VERSION = version("runvigil")
 
-_MOST_FAULTS = 20
-_ROOM_FOR_FAULTS = 30_000
-_WORDS_FOR = {"offers": "remote actions", "runs": "open runs", "jobs": "jobs"}
+_BEGUN = clock.now().at
+_ROOM_FOR_CUTS = 30_000
+_WORDS_FOR = {"offers": "remote actions", "runs": "open runs", "quiet": "mutes and pauses"}
 
 
 async def parts(app: App) -> dict[str, list[Any]]:
-    seen = await app.overview()
-    faults = [line.text.removeprefix("⚠️ ") for line in status.faults(seen.faults, app.local_time())]
-    faults += [f"{each.entry.id} has stalled" for each in seen.work if each.stall]
+    db, seen = app.store.read, await app.overview()
     going = [f for f in seen.open if f.run.parent is None or f.suspicion]
     going.sort(key=lambda finding: (not finding.suspicion, finding.run.state != "started"))
     lists: dict[str, list[Any]] = {
+        "problems": [ProblemReport(**facts_of(each)) for each in seen.problems],
         "offers": await _offers(app),
-        "runs": [*map(_run, going)],
+        "runs": [*map(_run, [Finding(seen.latest), *going] if seen.latest else going)],
+        "quiet": await _quiet(app, seen),
         "jobs": [*map(_job, seen.jobs)],
     }
-    return fitted(lists, faults)
+    subjects = [*map(_short, await problems.subjects(db))]
+    if subjects[MOST_REPORTED:]:
+        return fitted(lists)
+    return fitted(lists, sum(len(each.encode()) + 3 for each in subjects)) | {"subjects": subjects}
 
 
-def fitted(lists: dict[str, list[Any]], faults: list[str]) -> dict[str, list[Any]]:
+def fitted(lists: dict[str, list[Any]], taken: int = 0) -> dict[str, list[Any]]:
     """The beginning of each list that one hello can hold, and a fault for each that is cut."""
-    kept, cuts, room = {}, [], LARGEST_HELLO - _ROOM_FOR_FAULTS
+    kept, cuts, room = {}, [], LARGEST_HELLO - _ROOM_FOR_CUTS - taken
     for name, whole in lists.items():
-        ends = [0, *accumulate(map(_size, whole[:MOST_REPORTED]))]
+        most = MOST_REPORTED - len(lists) if name == "problems" else MOST_REPORTED
+        ends = [0, *accumulate(map(_size, whole[:most]))]
         count = bisect_right(ends, room) - 1
         kept[name], room = whole[:count], room - ends[count]
         if count < len(whole):
-            limit = f"{MOST_REPORTED:,}" if count == MOST_REPORTED else sizes.worded(LARGEST_HELLO)
-            share = f"{count:,} of its {len(whole):,} {_WORDS_FOR[name]}"
-            text = f"the hub sees only {share}: the limit is {limit}"
-            cuts.append(FaultReport(text=text, cuts=name))
-    if rest := faults[_MOST_FAULTS:]:
-        faults = [*faults[:_MOST_FAULTS], f"and {len(rest):,} more: look at its own status"]
-    return kept | {"faults": [*cuts, *(FaultReport(text=_short(text)) for text in faults)]}
+            limit = f"{most:,}" if count == most else sizes.worded(LARGEST_HELLO)
+            share = f"{count:,} of its {len(whole):,} {_WORDS_FOR.get(name, name)}"
+            cut = faults.fault(REPORT, f"the hub sees only {share}: the limit is {limit}", _BEGUN)
+            cuts.append(ProblemReport(**facts_of(cut), cuts=name))
+    return kept | {"problems": [*cuts, *kept.get("problems", ())]}
+
+
+def facts_of(problem: Problem) -> dict[str, Any]:
+    return {
+        "subject": _short(problem.subject),
+        "name": _short(problem.name),
+        "kind": problem.kind,
+        "since": problem.since,
+        "reason": problem.reason and _short(problem.reason),
+        "run_id": problem.run_id,
+        "failures": problem.failed_runs,
+        "muted_until": problem.muted_until,
+        **{key: problem.facts[key] for key in problem.facts.keys() & SHARED_FACTS},
+    }
+
+
+async def _quiet(app: App, seen: Overview) -> list[QuietReport]:
+    muted = (await app.mutes_by_name()).items()
+    paused = ((time.action, time.paused_until) for time in seen.upcoming if time.paused)
+    return [
+        *(QuietReport(how="muted", name=_short(name), held_until=end) for name, end in muted),
+        *(QuietReport(how="paused", name=name, held_until=end) for name, end in paused),
+    ]
 
 
 def _size(report: Wired) -> int:
     return len(report.model_dump_json(exclude_defaults=True).encode()) + len(",")
 
 
-def saying(process: str, news: dict[str, list[Any]]) -> Hello:
-    return Hello(process=process, version=VERSION, now=clock.now().at, **news)
+def saying(process: str, news: dict[str, list[Any]], as_of: float) -> Hello:
+    return Hello(process=process, version=VERSION, protocol=PROTOCOL, now=as_of, **news)
 
 
 def _job(known: JobStatus) -> JobReport:
@@ -79,6 +110,7 @@ def _job(known: JobStatus) -> JobReport:
             "name": _short(job.name),
             "last_reason": job.last_reason and _short(job.last_reason)[:80],
             "is_a_one_off": job.kind == "one-off",
+            "has_problems": bool(known.problems),
             "health": known.health,
             "since": known.since,
             "next_at": known.next_at,
@@ -96,6 +128,7 @@ def _run(finding: Finding) -> RunReport:
         waiting_for=run.waiting_for,
         is_overdue=finding.suspicion is not None,
         heartbeat_at=run.heartbeat_at,
+        completed_at=run.completed_at,
     )
 
 

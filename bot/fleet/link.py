@@ -15,7 +15,7 @@ from actions.base.refusal import Refusal
 from actions.fleet import membership, subjects
 from actions.fleet.packets import FromAMachine, Packet, Said, Taken, Welcome
 from actions.fleet.presence import LONGEST_REDIAL
-from actions.runs import service_health
+from actions.problems import faults
 from bot.app import App
 from bot.fleet import hello, joining, obeying
 from bot.fleet.connection import Connection, OutOfReach
@@ -126,14 +126,16 @@ class Link:
 
     async def _say_hello(self) -> None:
         line = await self._connected()
-        parts = self._reported
+        parts, as_of = self._reported, clock.now().at
         with suppress(StoreError):  # The hub is still to know that we live.
             parts = await hello.parts(self._app)
         news = {name: part for name, part in parts.items() if self._reported.get(name) != part}
         if self.works and not news and time.monotonic() < self._said_hello_at + self._again_in:
             return
         within = welcome_within(self._again_in)
-        welcome = await line.ask(subjects.TELL, hello.saying(self._process, news), Welcome, within)
+        welcome = await line.ask(
+            subjects.TELL, hello.saying(self._process, news, as_of), Welcome, within
+        )
         self._reported, self._said_hello_at = parts, time.monotonic()
         self.channel.alert_place = Place(welcome.alert_chat, welcome.alert_topic)
         if not self.works or welcome.again_in != self._again_in:
@@ -141,7 +143,7 @@ class Link:
             self.works, self._failures, self._again_in = True, 0, welcome.again_in
             self.channel.retries.line_is_back()
             async with self._app.store.write() as tx:
-                await service_health.note_success(tx, service_health.LINK)
+                await faults.note_success(tx, faults.LINK, clock.now().at)
                 await marks.put(tx, "fleet", "hello every", welcome.again_in)
 
     async def _connected(self) -> Connection:
@@ -166,11 +168,11 @@ class Link:
     async def _failed(self, why: str) -> None:
         await self._hang_up()
         self._failures += 1
-        if self._failures <= service_health.BROKEN_AFTER or why != self._why:
+        if self._failures <= faults.BROKEN_AFTER or why != self._why:
             self._why = why
             log.warning("No link to the hub: %s", why)
             async with self._app.store.write() as tx:
-                await service_health.note_failure(tx, service_health.LINK, why, clock.now().at)
+                await faults.note_failure(tx, faults.LINK, why, clock.now().at)
 
     async def _hang_up(self) -> None:
         line, self._connection = self._connection, None

@@ -34,7 +34,7 @@ from bot.fleet.connection import Connection
 from bot.notify.audience import Audience
 from bot.notify.errors import ChannelError
 from bot.settings.fleet import Fleet
-from store import machines, outbox
+from store import machines, outbox, problems
 from store.errors import StoreError
 
 PACKETS = 300, 100.0
@@ -42,6 +42,7 @@ MESSAGES = 60, 1.0
 """For each machine: how many at once, and then how many a second."""
 MOST_UNSENT = 10
 """Of its replies, and of its other messages. The rest wait on the machine."""
+MOST_ALERTS = 2000
 SHUT_OUT_FOR = 30.0
 
 _PROBE_WITHIN = 2.0
@@ -206,14 +207,17 @@ class Reception:
         return Taken()
 
     async def _has_too_many_unsent(self, said: Said) -> bool:
-        """During a mute it is the hub that holds them, or the machine's fallback would ring."""
+        """An alert waits here for the hub's fallback, and a message during a mute for its end."""
         db, is_a_reply = self._store.read, said.chat is not None and not said.is_alert
+        if said.problem:
+            return (
+                await problems.count_from(db, self.name) >= MOST_ALERTS and not said.problem.is_over
+            )
         unsent = await outbox.unsent_about(db, relayed.subject_of(self.name))
-        alike = [notice for notice in unsent if (notice.chat is not None) == is_a_reply]
-        if len(alike) < MOST_UNSENT:
-            return False
-        is_muted = bool((await mutes.read(db)).until(None, clock.now().at))
-        return is_a_reply or said.file is not None or not is_muted
+        alike = sum((notice.chat is not None) == is_a_reply for notice in unsent)
+        is_muted = (await mutes.read(db)).until(mutes.EVERYTHING, clock.now().at)
+        is_kept_here = (said.is_alert or is_muted) and not (is_a_reply or said.file)
+        return alike >= (MOST_ALERTS if is_kept_here else MOST_UNSENT)
 
     async def _keep(self, piece: FilePiece) -> Taken:
         def write() -> None:

@@ -75,6 +75,7 @@ async def _form_of(app: App, reply: StoredNotice) -> dict[str, Any] | None:
         jobs = [records.job(each) for each in seen.wrong[:_MOST_RECORDS]]
         return _report(app, "status", 0, [*seen.open, *ended]) | {
             "jobs": jobs,
+            **records.problems(app, seen.problems[:_MOST_RECORDS]),
             "jobs_left_out": len(seen.wrong) - len(jobs),
         }
     if reply.kind == Checked.kind:
@@ -82,7 +83,8 @@ async def _form_of(app: App, reply: StoredNotice) -> dict[str, Any] | None:
             app.store, await stored.still_open(db), mark_failed=False
         )
         checked = Checked.read(reply)
-        return _report(app, "check", int(bool(checked.runs or checked.stalled)), found)
+        report = _report(app, "check", int(bool(checked.runs or checked.stalled)), found)
+        return report | records.problems(app, (await app.overview()).problems[:_MOST_RECORDS])
     if reply.kind == JobHistory.kind:
         match history.meant(await app.jobs(), JobHistory.read(reply).words):
             case [known]:

@@ -1,22 +1,24 @@
 """The figures for a scrape, or for `runvigil metrics`."""
 
+from actions import metrics
+from actions.base import clock
 from actions.health import mutes
 from actions.metrics import Figures
 from bot.app import App
-from store import outbox
+from store.problems import FRONT
 
 
 async def figures(app: App) -> Figures:
-    return await app.figures(muted_messages=await _count_muted_messages(app))
+    silent_after = app.settings.fleet.silent_after if app.settings.fleet else None
+    waiting, polls = await count_waiting(app), not app.settings.is_a_machine
+    return await metrics.gather(app.store, app.watched, silent_after, waiting, polls)
 
 
-async def _count_muted_messages(app: App) -> int:
-    """By delivery's own rule. They wait for the end of a mute, and not for Telegram."""
-    if not (await mutes.read(app.store.read)).ends:
-        return 0
-    # Late: the wordings are slow to load. They say which notices go despite a mute.
-    from bot.notify import compose, quiet  # noqa: F401
+async def count_waiting(app: App, channel: str = FRONT) -> int:
+    """By delivery's own rule. What waits for the end of a mute does not wait for Telegram."""
+    from bot.notify import owed  # Late: a verb that only looks must be quick.
 
-    pending = await outbox.pending(app.store.read)
-    to_send, _ = await quiet.unmuted(app, pending)
-    return len(pending) - len(to_send)
+    if (await mutes.read(app.store.read)).ends(clock.now().at):
+        from bot.notify import compose  # noqa: F401 (its wordings say what goes despite a mute)
+
+    return len((await owed.Owed(app.store, channel).read(app.settings.notify.get(channel))).to_send)

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 from bot.notify.errors import ChannelError
 from bot.notify.place import Keys
 from bot.notify.retries import RetryState
+from bot.settings.notify import Notify
 from bot.texts.message import Message
 from store.button_tokens import ButtonToken
 from store.database import Writer
@@ -46,15 +47,17 @@ class Parcel(Generic[P]):
 
 
 class Channel(ABC, Generic[P]):
-    """It takes a worded message and gives a receipt or an error, and it keeps its own record."""
+    """It takes a worded message and gives a receipt or an error."""
 
     name: str
     retries: RetryState
+    settings: Notify | None = None
+    """A notifier has these. The channel that has none is the front."""
     takes_digests = True
+    knows_a_repeat = False
 
-    @abstractmethod
-    async def pending(self) -> list[StoredNotice]:
-        """In the order to send, each with this channel's own record of it."""
+    async def in_turn(self, pending: list[StoredNotice]) -> list[StoredNotice]:
+        return self.retries.in_turn(pending)
 
     @abstractmethod
     def turn_of(self, notice: StoredNotice, now: float) -> Turn[P] | None:
@@ -77,19 +80,15 @@ class Channel(ABC, Generic[P]):
     async def failed(self, parcel: Parcel[P], error: ChannelError, now: float) -> None:
         """Decide when to try again. This comes before the record, which may fail."""
 
-    @abstractmethod
-    async def record_doubt(self, tx: Writer, notice: StoredNotice, in_doubt: bool) -> None: ...
+    def chat_of(self, place: P) -> int | None:
+        return None
 
-    @abstractmethod
-    async def record_sent(self, tx: Writer, parcel: Parcel[P], receipt: Receipt) -> None: ...
+    def gives_way(self, error: ChannelError) -> bool:
+        """Whether what has met this error may be sent in another way, or in time be given up."""
+        return False
 
-    def recorded(self, parcel: Parcel[P]) -> None:
-        """For what is noted outside the store, once the transaction is over."""
+    async def note_success(self, tx: Writer, parcel: Parcel[P]) -> None:
+        """These two keep the channel's own faults."""
 
-    @abstractmethod
-    async def record_failure(
-        self, tx: Writer, parcel: Parcel[P], error: ChannelError, now: float
-    ) -> None: ...
-
-    @abstractmethod
-    async def record_dropped(self, tx: Writer, notice: StoredNotice) -> None: ...
+    async def note_failure(self, tx: Writer, parcel: Parcel[P], error: ChannelError) -> None:
+        return

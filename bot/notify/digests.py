@@ -1,12 +1,14 @@
 """A backlog of one type of notice becomes one message, so that the phone rings once for it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from bot.app import App
 from bot.notify.compose import compose
+from bot.notify.owed import NewsNotice
+from bot.notify.pacing import BURST
 from bot.notify.wording import WORDINGS
-from bot.texts import news
+from bot.texts import news, problems
 from bot.texts.message import Message
 from store import runs
 from store.outbox import StoredNotice
@@ -14,15 +16,28 @@ from store.outbox import StoredNotice
 CANDIDATES = 100
 
 
-def can_join(notice: StoredNotice) -> bool:
+def type_of(notice: StoredNotice) -> Hashable:
+    """None if it joins no digest."""
     wording = WORDINGS.get(notice.kind)
-    return bool(wording and not wording.stands_alone and notice.chat is None) and not (
-        notice.sent_revision
-    )
+    if not wording or wording.stands_alone or notice.chat is not None or notice.message_id:
+        return None
+    if isinstance(notice, NewsNotice):
+        lead, can_join = notice.news.lead, problems.can_join_a_digest(notice.news)
+        return (notice.news.says, lead.kind) if can_join else None
+    return None if notice.sent_revision else notice.kind
+
+
+def is_long(backlog: Sequence[StoredNotice]) -> bool:
+    """Machines that go silent together have one cause."""
+    first = backlog[0]
+    is_of_machines = isinstance(first, NewsNotice) and first.news.lead.kind == "silent"
+    return len(backlog) > (1 if is_of_machines else BURST)
 
 
 async def digest(app: App, backlog: Sequence[StoredNotice]) -> tuple[Message | None, int]:
     """Return it with how many of them it settles. With no message, they were all overtaken."""
+    if of_problems := [each.news for each in backlog if isinstance(each, NewsNotice)]:
+        return problems.digest(of_problems)
     own = WORDINGS[backlog[0].kind].digest
     return await (own or _of_headlines)(app, backlog[:CANDIDATES])
 

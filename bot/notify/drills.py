@@ -3,13 +3,15 @@
 import asyncio
 
 from actions.base import clock
-from actions.health.incidents import RunFailed
-from actions.runs import drill, service_health, service_lock
+from actions.problems import faults
+from actions.runs import drill, service_lock
 from actions.runs.drill import Drill
+from actions.runs.notices import RunFailed
 from bot.app import App
 from bot.notify.delivery import Delivery
-from bot.notify.notifiers import notifier, selection
+from bot.notify.notifiers import notifier
 from bot.notify.notifiers.notifier import Notifier
+from bot.notify.owed import FIRST_TRY
 from bot.settings.notify import TELEGRAM
 from bot.texts.channels import DrillReceipt
 from store import deliveries, outbox
@@ -54,7 +56,7 @@ async def _seen_through(app: App, held: Drill) -> dict[str, DrillReceipt]:
 
     async def outcome_of(name: str) -> DrillReceipt:
         settings = None if is_served else app.settings.notify.get(name)
-        delivery = settings and Delivery(app, Notifier(app.store, name, settings))
+        delivery = settings and Delivery(app, Notifier(name, settings))
         while not (outcome := (await taken(app, held, clock.now().tick - began))[name]):
             await asyncio.sleep(min(await delivery.step(), LOOK_EVERY) if delivery else LOOK_EVERY)
         return outcome
@@ -67,5 +69,5 @@ async def _seen_through(app: App, held: Drill) -> dict[str, DrillReceipt]:
 async def _by_telegram(app: App, alerts: list[StoredNotice], waited: float) -> DrillReceipt | None:
     if alerts and all(alert.sent_chat for alert in alerts):
         return DrillReceipt(True)
-    fault = (await service_health.faults(app.store.read)).get("delivery")
-    return DrillReceipt(False, fault.why) if fault and waited > selection.FIRST_TRY else None
+    fault = await faults.of(app.store.read, faults.DELIVERY)
+    return DrillReceipt(False, fault.reason) if fault and waited > FIRST_TRY else None

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from actions.fleet import relayed
 from actions.fleet.packets import Said
-from actions.fleet.presence import HeardAgain, Silent
-from actions.fleet.relayed import Misbehaves, Relayed, RelayedAllClear, RelayedAtOnce, RelayedFile
+from actions.fleet.relayed import Misbehaves, Relayed, RelayedAtOnce, RelayedFile
 from actions.fleet.requests import PassedOn, RequestFate
 from actions.fleet.roster import RosterChanged
 from bot.notify.draft import Composed, Draft, NotYet
@@ -40,11 +39,9 @@ async def _unless_overtaken(d: Draft, told: Relayed) -> Composed:
     return replace(message, lines=[head, *message.lines[1:]])
 
 
-wording(RelayedAllClear, is_an_all_clear=True)(_said)
 wording(RelayedAtOnce, stands_alone=True, despite_mutes=True)(_said)
 wording(RosterChanged, despite_mutes=True)(lambda d, n: texts.roster_changed(n.machine, n.what))
 wording(Misbehaves, despite_mutes=True)(lambda d, n: texts.misbehaves(n.machine, n.how))
-wording(Silent)(lambda d, n: texts.silent(n.last_seen, d.view))
 
 
 @wording(RelayedFile, is_upload=True, stands_alone=True)
@@ -58,14 +55,6 @@ async def _file(d: Draft, told: RelayedFile) -> Message:
         return said.with_lines(line("Its file is no longer on the hub. Ask for it again."))
     name = re.sub(r"[^\w.-]", "_", f"{told.machine}-{file.name}")[:120]
     return replace(said, document=Document(name, content, file.is_photo))
-
-
-@wording(HeardAgain, is_an_all_clear=True)
-async def _heard_again(d: Draft, back: HeardAgain) -> Composed:
-    """Alerts go first, so a later silence may have been told already."""
-    known = [await machines.get(d.app.store.read, name) for name in back.names]
-    names = [machine.name for machine in known if machine and not machine.is_silent]
-    return texts.heard_again(names) if names else None
 
 
 @wording(PassedOn)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from actions.ledger.notices import EntryEnded, EntryNotice, Escalated, SessionWaits, Stalled
+from actions.ledger.notices import EntryEnded, EntryNotice, Escalated, SessionWaits
 from actions.ledger.outcome import EntryOutcome, outcome
 from bot.app import App
 from bot.notify.draft import Draft
@@ -11,7 +11,7 @@ from bot.texts import hooks
 from bot.texts import ledger as texts
 from bot.texts.message import Message
 from store import ledger
-from store.ledger import Entry, Stall
+from store.ledger import Entry
 from store.outbox import StoredNotice
 
 
@@ -21,12 +21,6 @@ def _digest(what_happened: str) -> Digest:
         return texts.digest(entries, what_happened)
 
     return digest
-
-
-@wording(Stalled, digest=_digest("stalled"))
-async def _stalled(d: Draft, stalled: Stalled) -> Message:
-    stall = Stall(stalled.cause, stalled.watch)
-    return texts.stalled(await _entry(d.app, stalled), stall, stalled.checkpoint_at, d.view)
 
 
 @wording(Escalated, digest=_digest("made no progress (E4)"))

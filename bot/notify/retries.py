@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 
-from actions.runs.service_health import BROKEN_AFTER
+from actions.problems.faults import BROKEN_AFTER
 from bot.notify.pacing import LONGEST_BACKOFF, backoff
 from store.outbox import StoredNotice
 

@@ -1,21 +1,22 @@
-"""Words the notices of a run, of its warnings, and of the store that holds the runs."""
+"""Words the notices of a run, of mutes and pauses, and of the store that holds the runs."""
 
 from dataclasses import replace
 
 from actions.catalogue.catalogue import SELF_TEST
-from actions.health.incidents import Recovered, RunFailed
+from actions.jobs.quieting import Quieted
 from actions.runs import questions
-from actions.runs.notices import Card, LimitMet, ProofShrank, QuestionAsked, RunEnded, Spoke
+from actions.runs.notices import Card, QuestionAsked, RunEnded
 from actions.runs.recovery import StoreLost
-from actions.runs.warnings import NearDeadline, OutputLost, Quiet, Slow, warnings_of
 from bot.notify.draft import Composed, Draft, NotYet
+from bot.notify.owed import heads_an_alert
 from bot.notify.place import Place
 from bot.notify.wording import wording
-from bot.texts import news, pipelines, replies, restores, waits
+from bot.texts import news, pipelines, quieting, replies, restores, waits
+from bot.texts import problems as problem_texts
 from bot.texts import runs as run_texts
 from bot.texts.cycles import gap_question
 from bot.texts.message import Message
-from store import jobs, machines, outbox, runs
+from store import machines, outbox, problems, runs
 from store.outbox import StoredNotice
 
 WAIT_FOR_EVIDENCE = 1.0
@@ -54,9 +55,8 @@ async def _end_is_told_here(d: Draft) -> bool:
 
 
 async def _has_its_alert_here(d: Draft) -> bool:
-    """A failure may raise none: its job may be muted, or flapping."""
     is_possible = d.run.state == "failed" and d.goes_to_the_alert_chat
-    return is_possible and bool(await outbox.about(d.app.store.read, d.notice.subject, RunFailed))
+    return is_possible and await heads_an_alert(d.app.store.read, d.run)
 
 
 def _place(notice: StoredNotice) -> Place:
@@ -64,21 +64,21 @@ def _place(notice: StoredNotice) -> Place:
 
 
 @wording(RunEnded)
-async def _result(d: Draft, _: RunEnded) -> Composed:
+async def _result(d: Draft, ended: RunEnded) -> Composed:
     if await _has_its_alert_here(d):
         return None  # Its alert says it all.
     said = d.with_offers(d.with_steps(run_texts.result(d.run, d.view, d.tail())))
-    return await _unasked(d, said) if d.notice.chat is None else said
+    return await _unasked(d, ended, said) if d.notice.chat is None else said
 
 
-async def _unasked(d: Draft, success: Message) -> Composed:
-    """Alerts go first, so it could be the last word about a job that has failed since."""
-    db = d.app.store.read
+async def _unasked(d: Draft, ended: RunEnded, success: Message) -> Composed:
+    """Alerts go first, so it could be the last word about a job that has a problem."""
+    known = await problems.about(d.app.store.read, d.run.job_key or "")
     claims_success = not (d.is_a_backlog or d.run.was_skipped)
-    if claims_success and (job := await jobs.get(db, d.run.job_key or "")) and job.failures:
+    if claims_success and any(each.kind == "failing" for each in known):
         return None
-    has_rung = await outbox.about(db, d.notice.subject, Recovered)
-    return news.silently(success) if has_rung else success
+    others = (problem_texts.entry(each, d.view) for each in known if claims_success)
+    return replace(success.with_lines(*others), silent=ended.is_silent)
 
 
 @wording(QuestionAsked, stands_alone=True, despite_mutes=True)
@@ -95,48 +95,16 @@ async def _question(d: Draft, _: QuestionAsked) -> Composed:
     return pipelines.confirm_step(d.run, question, d.plan, d.view)
 
 
-@wording(LimitMet, stands_alone=True)
-def _limit(d: Draft, _: LimitMet) -> Composed:
-    limit = d.run.report.limit
-    if not (d.run.is_open and limit and d.notice.episode == limit.incident):
-        return None
-    return waits.limit(d.run, limit, d.view)
-
-
-@wording(Quiet)
-def _quiet(d: Draft, quiet: Quiet) -> Composed:
-    return news.quiet(d.run, quiet.uses_cpu, d.view) if quiet in warnings_of(d.run) else None
-
-
-@wording(NearDeadline)
-def _near_deadline(d: Draft, near: NearDeadline) -> Composed:
-    return news.near_deadline(d.run, d.view) if near in warnings_of(d.run) else None
-
-
-@wording(Slow)
-def _slow(d: Draft, slow: Slow) -> Composed:
-    """A run that waits for an answer is not slow: its operator is."""
-    is_slow = slow in warnings_of(d.run) and d.run.report.question is None
-    return news.slow(d.run, d.view) if is_slow else None
-
-
-@wording(Spoke)
-async def _spoke(d: Draft, _: Spoke) -> Composed:
-    """An all-clear follows only a warning that was sent."""
-    warnings = await outbox.about(d.app.store.read, d.notice.subject, Quiet)
-    was_warned = any(w.episode == d.notice.episode and w.sent_chat for w in warnings)
-    return news.spoke(d.run) if was_warned else None
-
-
-wording(ProofShrank)(lambda d, n: news.shrank(d.run))
-wording(OutputLost)(lambda d, n: news.output_lost(d.run, n.why))
+wording(Quieted, despite_mutes=True)(lambda d, n: news.silently(quieting.by_someone(n, d.view)))
 
 
 @wording(StoreLost, despite_mutes=True)
 async def _store_lost(d: Draft, lost: StoreLost) -> Composed:
     """It names the jobs that will not ring again, since an all-clear may have come in between."""
     db = d.app.store.read
-    in_trouble = [job.name for job in await jobs.everything(db) if job.told != "ok"]
+    in_trouble = [
+        *dict.fromkeys(p.name for p in await problems.still_open(db) if p.is_worth_an_alert)
+    ]
     joined = [each.name for each in await machines.everything(db) if not each.invitation]
     paused = [time.action for time in await d.upcoming() if time.paused]
     hubs_machines = joined if d.app.settings.fleet else None

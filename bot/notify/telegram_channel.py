@@ -5,11 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from actions.base import clock
-from actions.base.durations import HOUR
-from actions.health.incidents import RunFailed
+from actions.base.durations import worded
 from actions.jobs.quieting import Quieted
-from actions.runs import service_health
-from actions.runs.folder import RunFolder
+from actions.problems import faults
+from actions.problems.faults import ALERT_CHAT, BROKEN_AFTER, DELIVERY
 from bot.app import App
 from bot.notify import api, keyboard
 from bot.notify.api import Api
@@ -19,28 +18,14 @@ from bot.notify.errors import ChannelError
 from bot.notify.pacing import Pacer
 from bot.notify.place import Place
 from bot.notify.retries import RetryState
-from bot.notify.wording import is_upload, wording
+from bot.notify.wording import is_upload
 from bot.settings.notify import TELEGRAM
-from bot.texts import news
 from bot.texts.message import Message
-from store import outbox
 from store.database import Writer
-from store.outbox import Notice, StoredNotice
-
-GIVE_UP_AFTER = HOUR
-"""For a message that Telegram keeps refusing, unless it is an alert."""
+from store.outbox import StoredNotice
 
 REPLY_WAITS_FOR = 3
 """At most this many other messages."""
-
-
-class Outage(Notice, kind="outage"):
-    since: float
-    until: float
-    why: str
-
-
-wording(Outage, despite_mutes=True)(lambda d, n: news.outage(n.since, n.until, n.why, d.view))
 
 
 class TelegramChannel(Channel[Place]):
@@ -64,9 +49,9 @@ class TelegramChannel(Channel[Place]):
         self._has_a_reply = False
         self._sent_before_a_reply = 0
 
-    async def pending(self) -> list[StoredNotice]:
-        pending = self.retries.in_turn(await outbox.pending(self._store.read))
-        self.works = not pending or "delivery" not in await service_health.faults(self._store.read)
+    async def in_turn(self, pending: list[StoredNotice]) -> list[StoredNotice]:
+        pending = self.retries.in_turn(pending)
+        self.works = not (pending and await faults.of(self._store.read, DELIVERY))
         self._has_a_reply = any(map(_is_a_reply, pending))
         if self._sent_before_a_reply >= REPLY_WAITS_FOR:
             pending.sort(key=lambda notice: not _is_a_reply(notice))
@@ -132,53 +117,35 @@ class TelegramChannel(Channel[Place]):
                 self.retries.failed(parcel.notices, now)
                 self._pacer.spend(place.chat, now)
 
-    async def record_doubt(self, tx: Writer, notice: StoredNotice, in_doubt: bool) -> None:
-        await outbox.set_doubt(tx, notice, in_doubt)
+    def chat_of(self, place: Place) -> int:
+        return place.chat
 
-    async def record_sent(self, tx: Writer, parcel: Parcel[Place], receipt: Receipt) -> None:
-        own = receipt if len(parcel.notices) == 1 else None  # A digest is never edited.
-        for notice in parcel.notices:
-            await outbox.mark_sent(tx, notice, parcel.place.chat, own)
+    def gives_way(self, error: ChannelError) -> bool:
+        return isinstance(error, api.Rejected | api.ChatClosed)
+
+    async def note_success(self, tx: Writer, parcel: Parcel[Place]) -> None:
+        now = clock.now().at
         if self.gets_alerts(parcel.place):
-            await service_health.note_success(tx, "alert chat")
-        if (fault := await service_health.note_success(tx, "delivery")) and fault.is_lasting:
-            now = clock.now().at
-            outage = Outage(fault.since, now, fault.why)
-            await outbox.post(tx, outage.addressed("delivery", now, str(fault.since)))
+            await faults.note_success(tx, ALERT_CHAT, now)
+        if outage := await faults.of(tx, DELIVERY):
+            how = f"Delivery is back. It was out for {worded(now - outage.since)}"
+            await faults.note_success(tx, DELIVERY, now, how)
 
-    def recorded(self, parcel: Parcel[Place]) -> None:
-        for notice in parcel.notices:
-            if notice.kind == RunFailed.kind and notice.run:
-                RunFolder.of(self._store.folder, notice.run).mark_told()
-
-    async def record_failure(
-        self, tx: Writer, parcel: Parcel[Place], error: ChannelError, now: float
-    ) -> None:
-        if not _is_the_files_fault(parcel, error):
-            await self._note_the_fault(tx, parcel, error, now)
-        if isinstance(error, api.Rejected | api.ChatClosed):
-            await self._give_way(tx, parcel.first)
-
-    async def record_dropped(self, tx: Writer, notice: StoredNotice) -> None:
-        await outbox.mark_sent(tx, notice, notice.sent_chat, notice.message_id)
-
-    async def _note_the_fault(
-        self, tx: Writer, parcel: Parcel[Place], error: ChannelError, now: float
-    ) -> None:
-        at, why = clock.now().at, str(error)
+    async def note_failure(self, tx: Writer, parcel: Parcel[Place], error: ChannelError) -> None:
+        if _is_the_files_fault(parcel, error):
+            return
+        at, why, now = clock.now().at, str(error), clock.now().tick
         may_be_the_chat = isinstance(error, api.Rejected) and self._has_another_place(parcel.first)
         if isinstance(error, api.ChatClosed) or may_be_the_chat:
             places = self._audience.places
             closed = [place for place in places if self.retries.reopens_at(place) > now]
             if parcel.place == places[0] and parcel.place in closed:
-                await service_health.note_failure(
-                    tx, "alert chat", why, at, service_health.BROKEN_AFTER
-                )
+                await faults.note_failure(tx, ALERT_CHAT, why, at, BROKEN_AFTER)
             if closed == places:
-                await service_health.note_failure(tx, "delivery", why, at)
+                await faults.note_failure(tx, DELIVERY, why, at)
         # A notice counts only its first tries, or one bad notice would be a run of outages.
-        elif self.retries.failures(parcel.first) <= service_health.BROKEN_AFTER:
-            await service_health.note_failure(tx, "delivery", why, at)
+        elif self.retries.failures(parcel.first) <= BROKEN_AFTER:
+            await faults.note_failure(tx, DELIVERY, why, at)
 
     def _place_for(self, notice: StoredNotice, now: float) -> Place | None:
         audience = self._audience
@@ -194,12 +161,6 @@ class TelegramChannel(Channel[Place]):
 
     def _has_another_place(self, notice: StoredNotice) -> bool:
         return _may_go_elsewhere(notice) and len(self._audience.places) > 1
-
-    async def _give_way(self, tx: Writer, notice: StoredNotice) -> None:
-        if notice.message_id:
-            await outbox.forget_message(tx, notice)
-        elif not notice.alert and clock.now().at - notice.created_at > GIVE_UP_AFTER:
-            await outbox.mark_sent(tx, notice, None, None)
 
 
 async def tell_directly(telegram: Api, places: Sequence[Place], message: Message) -> None:

@@ -25,8 +25,6 @@ class Wording:
     stands_alone: bool
     """It never joins a digest."""
     despite_mutes: bool
-    is_an_all_clear: bool
-    """It follows its incident's alert to whichever channel has had that."""
 
 
 WORDINGS: dict[str, Wording] = {}
@@ -40,12 +38,11 @@ def wording(
     is_upload: bool = False,
     stands_alone: bool = False,
     despite_mutes: bool = False,
-    is_an_all_clear: bool = False,
 ) -> Callable[[Worder[N]], Worder[N]]:
     def register(word: Worder[N]) -> Worder[N]:
         assert notice.kind not in WORDINGS, f"Two notices have the kind {notice.kind}"
         WORDINGS[notice.kind] = Wording(
-            notice, word, digest, is_upload, stands_alone, despite_mutes, is_an_all_clear
+            notice, word, digest, is_upload, stands_alone, despite_mutes
         )
         return word
 
@@ -54,7 +51,3 @@ def wording(
 
 def is_upload(notice: StoredNotice) -> bool:
     return notice.kind in WORDINGS and WORDINGS[notice.kind].is_upload
-
-
-def is_an_all_clear(notice: StoredNotice) -> bool:
-    return notice.kind in WORDINGS and WORDINGS[notice.kind].is_an_all_clear

@@ -12,24 +12,25 @@ from functools import partial
 from pathlib import Path
 
 from actions.base import clock
-from actions.base.durations import HOUR
+from actions.base.durations import HOUR, worded
 from actions.catalogue.catalogue import SELF_TEST
 from actions.jobs.timetable import LATE_LIMIT
 from actions.runs import alarms
 from actions.runs.alarms import Alarm, DueTimes, Told, Unrecorded
 from bot.app import App
 from bot.notify.errors import ChannelError
-from bot.notify.notifiers import notifier, selection
+from bot.notify.notifiers import notifier
 from bot.notify.notifiers.notifier import Notifier
+from bot.notify.owed import falls_back_in
 from bot.notify.wording import wording
 from bot.service.loop import Loop
 from bot.settings.model import Settings
 from bot.texts import alarms as texts
 from bot.texts import news
 from bot.texts.message import Message
-from store import deliveries, outbox
+from store import outbox, problems
 from store.errors import StoreError
-from store.outbox import Notice, StoredNotice
+from store.outbox import Notice
 
 LOOK_AGAIN = 2.0
 
@@ -40,17 +41,7 @@ class NotRun(Notice, kind="unrecorded"):
     unrecorded: dict[str, DueTimes]
 
 
-class AllClear(Notice, kind="all_clear"):
-    since: float
-    until: float
-    why: str
-    unrecorded: dict[str, DueTimes]
-
-
 wording(NotRun, despite_mutes=True)(lambda d, n: texts.not_run(n.unrecorded, d.view))
-wording(AllClear, despite_mutes=True, is_an_all_clear=True)(
-    lambda d, n: texts.all_clear(n.since, n.until, n.why, n.unrecorded, d.view)
-)
 
 
 class Alarms:
@@ -90,7 +81,8 @@ class Alarms:
         if notes := alarms.unrecorded(self._app.store.folder):
             await self._rehearse()
             if not self.raised:
-                not_run = _addressed(NotRun(_summed(d for _, d in notes)), notes[0][0].file.name)
+                told, episode = NotRun(_summed(d for _, d in notes)), notes[0][0].file.name
+                not_run = told.addressed("alarm", clock.now().at, episode, alert=True)
                 async with self._app.store.write() as tx:
                     await outbox.post(tx, not_run)
                 for note, _ in notes:
@@ -102,7 +94,7 @@ class Alarms:
         seen = self._first_seen.setdefault(alarm.kind, now)
         self._sound(alarm, None, self._tell)
         for channel in self._notifiers():
-            is_late = selection.falls_back_in(channel.settings, alarm.since, seen, now.tick) <= 0
+            is_late = falls_back_in(channel.settings, alarm.since, seen, now.tick) <= 0
             is_due = channel.settings.when == "always" or (is_late and alarm.told != "yes")
             is_rested = now.tick >= self._rests_until.get(name := channel.name, 0)
             if is_due and is_rested and self._sound(alarm, name, channel.tell_directly):
@@ -144,14 +136,14 @@ class Alarms:
     async def _give_the_all_clear(self, alarm: Alarm) -> None:
         folder = self._app.store.folder
         notes = alarms.unrecorded(folder)
-        clear = AllClear(alarm.since, clock.now().at, alarm.why, _summed(due for _, due in notes))
+        now, unrecorded = clock.now().at, _summed(due for _, due in notes)
+        how = f"all clear: runvigil works again, after {worded(now - alarm.since)}"
+        facts = {"notes": texts.due_meanwhile(unrecorded, self._app.local_time())}
+        over = replace(alarm.as_a_problem, reason=alarm.why.partition(". ")[0], facts=facts)
         with suppress(StoreError):
-            stored = _addressed(clear, str(alarm.since))
             async with self._app.store.write() as tx:
-                await outbox.post(tx, replace(stored, incident=(incident := f"!{alarm.kind}")))
-                for channel, told in alarm.told_elsewhere.items():
-                    if told != "no":
-                        await deliveries.open_alert(tx, channel, incident)
+                heard = [name for name, told in alarm.told_elsewhere.items() if told != "no"]
+                await problems.add_as_told(tx, over.ended(now, how), heard, now)
             for note, _ in notes:
                 note.remove()
             alarms.clear(folder, alarm)
@@ -223,10 +215,6 @@ async def _sound(
         note("maybe" if error.may_have_arrived else before)
     else:
         note("yes")
-
-
-def _addressed(notice: Notice, episode: str) -> StoredNotice:
-    return notice.addressed("alarm", clock.now().at, episode, alert=True)
 
 
 def _summed(unrecorded: Iterable[Unrecorded]) -> dict[str, DueTimes]:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from actions.base import clock
 from actions.base.partly_failed import PartlyFailed
 from actions.base.refusal import Refusal
-from actions.runs.service_health import BROKEN_AFTER
+from actions.problems.faults import BROKEN_AFTER
 from bot.notify.pacing import backoff
 from store.errors import StoreError
 

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from actions.base import clock
 from actions.base.durations import HOUR
-from actions.runs import service_health
+from actions.problems import faults
 from bot.app import App
 from bot.notify.delivery import Delivery
 from bot.notify.notifiers.notifier import Notifier
@@ -45,7 +46,7 @@ class Notifiers:
         await self.stop(*self._served.keys() - wanted)
         for name, settings in wanted.items():
             if (served := self._served.get(name)) is None:
-                self._start(Notifier(self._app.store, name, settings))
+                self._start(Notifier(name, settings))
             elif served.notifier.settings != settings:
                 served.notifier.settings = settings
                 served.notifier.retries.line_is_back()
@@ -56,7 +57,7 @@ class Notifiers:
                     await deliveries.add_channel(tx, name)
                 for name in known.difference(wanted):
                     await deliveries.drop_channel(tx, name)
-                    await service_health.note_success(tx, service_health.of_a_channel(name))
+                    await faults.note_success(tx, faults.of_a_channel(name), clock.now().at)
         return HOUR
 
     async def stop(self, *names: str) -> None:
@@ -70,7 +71,7 @@ class Notifiers:
 
     def _start(self, notifier: Notifier) -> None:
         delivery = Delivery(self._app, notifier)
-        loop = Loop(service_health.of_a_channel(notifier.name), delivery.step)
+        loop = Loop(faults.of_a_channel(notifier.name), delivery.step)
         loop.on_error = self._on_error
         task = asyncio.create_task(loop.run())
         self._served[notifier.name] = _Served(notifier, delivery, loop, task)

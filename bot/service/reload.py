@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,8 +15,8 @@ from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
 from actions.jobs import renames
 from actions.jobs.schedules import PUSH
-from actions.runs import service_health
-from actions.runs.service_health import BROKEN_AFTER, SETTINGS
+from actions.problems import faults
+from actions.problems.faults import SETTINGS
 from bot.app import App
 from bot.notify.wording import wording
 from bot.service import usable
@@ -25,10 +25,8 @@ from bot.settings.copies import Copies
 from bot.settings.last_good import Loaded, Slip
 from bot.settings.loading import SettingsError
 from bot.settings.model import Settings
-from bot.settings.salvage import UnreadByExec
 from bot.texts import news
 from store import lineage, outbox
-from store.database import Writer
 from store.files import DATABASE
 from store.outbox import Notice
 
@@ -40,7 +38,9 @@ LONGEST_PAUSE = 10 * MINUTE
 LONGEST_RETRY = 2 * MINUTE
 """Between tries of a broken file that has not changed: what it lacks may have been installed."""
 
-_SUBJECT, _INCIDENT = "settings", "!settings file"
+_STARTED = "The settings file is broken, so runvigil has started on the last good settings"
+_IN_PART = "A part of the settings was not reloaded, and the rest is in force"
+_ADVICE = "Schedules and exec lines go on. An all-clear will follow once it is fixed."
 
 T = TypeVar("T")
 
@@ -51,29 +51,25 @@ class SettingsChanged(Notice, kind="settings_changed", unwrapped=True):
     changes: dict[str, list[str]]
 
 
-class SettingsBroken(Notice, kind="settings_broken"):
+wording(SettingsChanged, despite_mutes=True)(lambda d, n: news.settings_changed(n.changes))
+
+
+@dataclass(frozen=True, slots=True)
+class SettingsBroken:
     problem: str
-    outcome: news.SlipOutcome = "not reloaded"
+    headline: str = "The settings were not reloaded, and the last good ones stay in force"
 
     @staticmethod
     def of(
         slip: Slip | None, refusal: Refusal | None, *, at_a_start: bool = False
     ) -> "SettingsBroken | None":
         if slip:
-            return SettingsBroken(slip.problem, "started" if at_a_start else "not reloaded")
-        return SettingsBroken(str(refusal), "in part") if refusal else None
-
-
-class SettingsFixed(Notice, kind="settings_fixed"):
-    changes: dict[str, list[str]]
-
-
-wording(SettingsChanged, despite_mutes=True)(lambda d, n: news.settings_changed(n.changes))
-wording(SettingsBroken, despite_mutes=True)(lambda d, n: news.settings_broken(n.problem, n.outcome))
-wording(UnreadByExec, despite_mutes=True)(lambda d, n: news.unread_by_exec(n.file, n.problem))
-wording(SettingsFixed, despite_mutes=True, is_an_all_clear=True)(
-    lambda d, n: news.settings_fixed(n.changes)
-)
+            return (
+                SettingsBroken(slip.problem, _STARTED)
+                if at_a_start
+                else SettingsBroken(slip.problem)
+            )
+        return SettingsBroken(str(refusal), _IN_PART) if refusal else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -177,10 +173,10 @@ class Reload:
         self, complaint: SettingsBroken | None, changed: dict[str, list[str]]
     ) -> None:
         """The incident is in the store, so that a restart neither repeats it nor forgets it."""
-        known = (await service_health.faults(self._app.store.read)).get(SETTINGS)
-        if known and known.why == str(usable.TOKEN_REFUSED) and self._trial.is_open:
+        known = await faults.of(db := self._app.store.read, SETTINGS)
+        if known and known.reason == str(usable.TOKEN_REFUSED) and self._trial.is_open:
             # No answer, no all-clear.
-            complaint = complaint or SettingsBroken(known.why, "in part")
+            complaint = complaint or SettingsBroken(str(usable.TOKEN_REFUSED), _IN_PART)
         if complaint and not (self._complaint and self._complaint.problem == complaint.problem):
             log.error(
                 "The settings have a slip, and the last good ones stay: %s", complaint.problem
@@ -188,9 +184,19 @@ class Reload:
         self._complaint = complaint
         self._retry_after = min(2 * (self._retry_after or LOOK_EVERY), LONGEST_RETRY)
         self._retry_at = time.monotonic() + self._retry_after
-        if changed or (known and known.why) != (complaint and complaint.problem):
+        read_by_exec = None if complaint else await faults.of(db, SETTINGS, ascii(str(self._file)))
+        if changed or read_by_exec or (known and known.reason) != (complaint and complaint.problem):
             async with self._app.store.write() as tx:
-                await _tell(tx, complaint, changed, clock.now().at)
+                now, how = clock.now().at, "Settings reloaded: all clear, the file is good again"
+                if changed:
+                    await outbox.post(
+                        tx, SettingsChanged(changed).addressed("settings", now, str(now))
+                    )
+                if complaint:
+                    words = {"headline": complaint.headline, "advice": _ADVICE}
+                    await faults.note(tx, faults.fault(SETTINGS, complaint.problem, now, **words))
+                for fixed in () if complaint else filter(None, (known, read_by_exec)):
+                    await faults.note_success(tx, SETTINGS, now, how, fixed.key)
 
     def _note_the_copy(self) -> None:
         Copies(loading.locate(self._file)).name_in(self._app.store.folder)
@@ -205,27 +211,6 @@ def _obstacle_to_adopting(old: Settings, new: Settings) -> str | None:
     if obstacles := new.obstacles_to_serving:
         return str(obstacles[0])
     return last_good.STATE_DIR_CHANGED if new.state_dir != old.state_dir else None
-
-
-async def _tell(
-    tx: Writer, complaint: SettingsBroken | None, changed: dict[str, list[str]], now: float
-) -> None:
-    """Another slip in the same incident is an edit of its alert."""
-    if not complaint and await service_health.note_success(tx, SETTINGS):
-        fixed = SettingsFixed(changed).addressed(_SUBJECT, now, str(now))
-        await outbox.post(tx, replace(fixed, incident=_INCIDENT))
-    elif changed:
-        await outbox.post(tx, SettingsChanged(changed).addressed(_SUBJECT, now, str(now)))
-    known = (await service_health.faults(tx)).get(SETTINGS)
-    if complaint and not (known and known.why == complaint.problem):
-        fault = await service_health.note_failure(
-            tx, SETTINGS, complaint.problem, now, BROKEN_AFTER
-        )
-        if known:
-            await outbox.revise(tx, _SUBJECT, complaint, str(fault.since))
-        else:
-            alert = complaint.addressed(_SUBJECT, now, str(fault.since), alert=True)
-            await outbox.post(tx, replace(alert, incident=_INCIDENT))
 
 
 def changes(old: Settings, new: Settings) -> dict[str, list[str]]:
@@ -248,6 +233,8 @@ def changes(old: Settings, new: Settings) -> dict[str, list[str]]:
     for name, rule in new.timetable.items():
         if str(earlier.get(name)) != str(rule) or before.get(name) != after.get(name):
             found["status push" if name == PUSH else f"schedule of {name}"] = [rule.in_words]
+    gone = [name for name in earlier if name not in new.timetable]
+    found = {"no longer scheduled": ["the status push" if n == PUSH else n for n in gone], **found}
     return {what: names for what, names in found.items() if names}
 
 

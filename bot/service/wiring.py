@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from actions.base import clock
 from actions.base.durations import HOUR
-from actions.health import incidents, timed_marks
+from actions.health import spans
 from actions.jobs import schedules
+from actions.jobs.survey import Surveyor
 from actions.jobs.timetable import LATE_LIMIT
 from actions.runs import alarms, recovery, retention, service_lock
 from actions.runs.alarms import Alarm
@@ -39,6 +40,8 @@ if TYPE_CHECKING:
 
 FINISH_WITHIN = 3.0
 JUDGE_IS_STUCK_AFTER = 10.0
+AFTER_A_COMMIT = 0.1
+"""The start or the alert that was committed goes before the next look at the jobs."""
 
 
 class Service:
@@ -49,6 +52,7 @@ class Service:
         self._delivery = Delivery(app, front.channel)
         self._notifiers = Notifiers(app, self._on_error)
         self._watch = Watch(app)
+        self._surveyor = Surveyor()
         self._reload = Reload(app, self._adopt)
         self._patrol = Patrol(app, lambda: self._loops["dispatch"].wake())
         self._alarms = Alarms(
@@ -140,7 +144,6 @@ class Service:
             if not all(hint.isdecimal() for hint in hints):  # Not a keeper: someone has committed.
                 self._deliver()
                 self._hosting.after_a_commit(of_another_process=True)
-                self._loops["health"].wake()
                 if self._patrol.is_idle:
                     self._loops["ledger"].wake()
 
@@ -155,7 +158,7 @@ class Service:
     def _deliver(self) -> None:
         self._front.after_a_commit()
         self._hosting.after_a_commit()
-        for loop in (self._loops["delivery"], *self._notifiers.loops):
+        for loop in (self._loops["delivery"], self._loops["health"], *self._notifiers.loops):
             loop.wake()
 
     async def _judge(self) -> float:
@@ -195,16 +198,17 @@ class Service:
     async def _keep_schedules(self) -> float:
         settings = self._app.settings
         await self._app.follow_renames()
-        await timed_marks.note_a_clock_that_was_set_back(self._app.store)
+        await spans.note_a_clock_that_was_set_back(self._app.store)
         rules = settings.timetable
         next_at = await schedules.step(self._app.runner, settings.catalogue, rules, clock.now().at)
         # Timers stand still while the machine sleeps, so the wall clock is looked at anew.
         return min(next_at - clock.now().at, LATE_LIMIT / 3)
 
     async def _keep_health(self) -> float:
+        await asyncio.sleep(AFTER_A_COMMIT)
         await self._app.catch_up()
-        next_at = await incidents.look(self._app.store, clock.now().at)
-        return HOUR if next_at == float("inf") else min(next_at - clock.now().at, LATE_LIMIT / 3)
+        await self._app.follow_renames()
+        return await self._surveyor.step(self._app.store, self._app.watched)
 
     async def _prune(self) -> float:
         self._pruned_by = retention.trusted_time(self._pruned_by, clock.now())

@@ -27,7 +27,6 @@ from bot.settings.layers import over
 from bot.settings.loading import SettingsError
 from bot.settings.model import Settings
 from store.files import DATABASE
-from store.outbox import Notice
 
 _TAKEN = ("state_dir", "timezone", "max_running", "transcript_limit", "keep", "telegram", "notify")
 _TAKEN_OF_DEFAULTS = ("env", "env_file")
@@ -36,13 +35,6 @@ _VARIABLE_LEFT_OUT = re.compile("RUNVIGIL_(ACTIONS|DEFAULTS(?!__ENV))")
 _MOST_PIECES = 200
 _HEADER = re.compile(r"^(?=[ \t]*\[)", re.MULTILINE)
 _LIKE_A_PATH = re.compile(r"""^[ \t]*([\w-]{6,12})[ \t]*[=:][ \t"'“‘]*([^"'”’#\r\n]+)""", re.M)
-
-
-class UnreadByExec(Notice, kind="unread_by_exec"):
-    """The service cannot know of it: the line may name another file."""
-
-    file: str
-    problem: str
 
 
 def to_look(given: Path | None) -> Loaded:

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from actions.base.durations import worded
 from actions.catalogue.checks import Diagnosis
 from actions.runs.alarms import STARTING, Alarm, DueTimes
-from bot.texts.message import Line, Message, counted, inert, line, message, page
-from bot.texts.runs import STATUS
+from bot.texts.message import Line, Message, and_more, counted, inert, line, message, page
 from bot.texts.times import LocalTime
+
+_MOST_NAMED = 5
 
 
 def alert(alarm: Alarm) -> Message:
@@ -30,16 +30,11 @@ def excuse(why: str) -> Message:
     )
 
 
-def all_clear(
-    since: float, until: float, why: str, unrecorded: Mapping[str, DueTimes], view: LocalTime
-) -> Message:
-    head = [
-        line(f"✅ all clear: runvigil works again, after {worded(until - since)}"),
-        line(f"From {view.minute(since)}: ", inert(why.partition(". ")[0], 120)),
-        line("Due meanwhile, and not run:") if unrecorded else None,
-    ]
+def due_meanwhile(unrecorded: Mapping[str, DueTimes], view: LocalTime) -> list[str]:
+    head = line("Due meanwhile, and not run:")
     entries = [_due(name, due, view) for name, due in unrecorded.items()]
-    return message(*page(head, entries).lines, buttons=[STATUS])
+    lines = [head, *entries[:_MOST_NAMED], and_more(len(entries) - _MOST_NAMED)]
+    return [each.text for each in lines if each and entries]
 
 
 def not_run(unrecorded: Mapping[str, DueTimes], view: LocalTime) -> Message:

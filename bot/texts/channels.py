@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from actions.base import extras
 from actions.base.durations import worded
 from actions.catalogue.checks import Diagnosis
-from actions.runs.service_health import Fault
 from bot.settings.notify import URL_REMEDY, Notify
 from bot.texts.message import Line, counted, inert, line
 from bot.texts.times import LocalTime
+from store.problems import Problem
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,8 +60,8 @@ def ready(name: str, settings: Notify, waiting: int) -> Diagnosis:
     return Diagnosis("ok", f"{name} gets {gets}; {counted(waiting, 'message')} waiting")
 
 
-def failing(name: str, fault: Fault, view: LocalTime, waiting: int) -> Diagnosis:
-    text = f"Channel {name} is broken since {view.minute(fault.since)} ({fault.why})"
+def failing(name: str, fault: Problem, view: LocalTime, waiting: int) -> Diagnosis:
+    text = f"Channel {name} is broken since {view.minute(fault.since)} ({fault.reason})"
     return Diagnosis(
         "error" if fault.is_lasting else "warning",
         f"{text}; {counted(waiting, 'message')} waiting",

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from actions.catalogue.checks import INSTALL, RELATIVE_PATHS, Diagnosis, Level, PathOwner
-from actions.runs.service_health import Fault
 from bot.texts import setup
 from bot.texts.message import counted
 from bot.texts.times import LocalTime
+from store.problems import Problem
 
 _CHECK_THE_LINE = "Check the network, any proxy and telegram.api_url."
 
@@ -222,14 +222,14 @@ def deaf(last_poll: str | None) -> Diagnosis:
     return Diagnosis("error", text, "Read its log, then restart it. Its runs will go on.")
 
 
-def polling_fails(fault: Fault, view: LocalTime, last_poll: str | None) -> Diagnosis:
-    text = f"Polling has failed since {view.minute(fault.since)} ({fault.why})"
+def polling_fails(fault: Problem, view: LocalTime, last_poll: str | None) -> Diagnosis:
+    text = f"Polling has failed since {view.minute(fault.since)} ({fault.reason})"
     remedy = "Fix that cause. The service keeps trying, and needs no restart."
     return Diagnosis(_level(fault), f"{text}; {_polled(last_poll)}", remedy)
 
 
-def sending_fails(part: str, fault: Fault, view: LocalTime, waiting: int) -> Diagnosis:
-    text = f"{part.capitalize()} is broken since {view.minute(fault.since)} ({fault.why})"
+def sending_fails(part: str, fault: Problem, view: LocalTime, waiting: int) -> Diagnosis:
+    text = f"{part.capitalize()} is broken since {view.minute(fault.since)} ({fault.reason})"
     remedy = "Fix that cause. Alerts are kept, and this clears when a message gets through."
     return Diagnosis(_level(fault), f"{text}; {counted(waiting, 'message')} waiting", remedy)
 
@@ -259,7 +259,7 @@ def _polled(last_poll: str | None) -> str:
     return f"last good poll {last_poll}" if last_poll else "no good poll on record"
 
 
-def _level(fault: Fault) -> Level:
+def _level(fault: Problem) -> Level:
     return "error" if fault.is_lasting else "warning"
 
 

@@ -1,18 +1,19 @@
 """The fleet: its machines, their silence, and what became of a request."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from actions.base.listing import first_few
 from actions.fleet.requests import LIFETIME
 from actions.fleet.view import FleetView, RemoteRun
-from bot.texts import jobs, runs
+from bot.texts import jobs, problems, runs
 from bot.texts.message import (
     Button,
     Line,
     Message,
     counted,
     dotted,
-    fullest,
     inert,
     line,
     message,
@@ -22,6 +23,7 @@ from bot.texts.paging import page_at
 from bot.texts.times import LocalTime
 from store.forwarded import Fate, Forwarded
 from store.machines import Machine
+from store.problems import Problem
 
 if TYPE_CHECKING:  # `status` loads this module, and must not load the packets for it.
     from actions.fleet.relayed import Misdeed
@@ -54,13 +56,9 @@ _MISDEEDS: dict["Misdeed", tuple[str, str]] = {
 }
 
 
-def entries(fleet: FleetView, view: LocalTime) -> list[tuple[Line, Button]]:
-    """For /status: what is wrong."""
-    silent = [(machine(each, fleet, view), _button(each.name)) for each in fleet.silent]
-    if len(silent) > 3:
-        silent = [(line(f"📡 {len(silent)} machines are silent"), MACHINES)]
-    faults = [(line(f"⚠️ {name}: ", inert(why, 110)), _button(name)) for name, why in fleet.faults]
-    return [*silent, *faults]
+def muted(fleet: FleetView) -> Line | None:
+    names = [*fleet.held("muted")]
+    return line("🔕 ", inert(first_few(names, 2), 90)) if names else None
 
 
 def unknown_run(run: str, last_seen_at: float, view: LocalTime) -> Line:
@@ -69,17 +67,17 @@ def unknown_run(run: str, last_seen_at: float, view: LocalTime) -> Line:
 
 def run_entry(run: RemoteRun, view: LocalTime) -> tuple[Line, Button]:
     word = f"{run.machine}:{run.run_id}"
-    name, button = inert(word, 100), jobs.button_for(word, "status", word)
+    name, to_it = inert(word, 100), jobs.button_for(word, "status", word)
     if run.last_seen_at is not None:
-        return unknown_run(word, run.last_seen_at, view), button
+        return unknown_run(word, run.last_seen_at, view), to_it
     if run.is_overdue:
-        return line("⚠️ ", name, " overdue"), button
+        return line("⚠️ ", name, " overdue"), to_it
     if run.heartbeat_at is None:
         waits = line(" · waiting for ", inert(run.waiting_for, 60)) if run.waiting_for else None
-        return line("⏳ ", name, " triggered", waits), button
+        return line("⏳ ", name, " triggered", waits), to_it
     return line(
         "▶️ ", name, f" started · heartbeat {view.ago(min(run.heartbeat_at, view.now))}"
-    ), button
+    ), to_it
 
 
 def summary(fleet: FleetView) -> str | None:
@@ -98,7 +96,7 @@ def listing(
     listed = page_at(
         skip, known, lambda each: machine(each, fleet, view), ["machines"], most=_PAGE, above=[head]
     )
-    joined = [_button(each.name) for each in listed.shown if not each.invitation]
+    joined = [button(each.name) for each in listed.shown if not each.invitation]
     return message(*listed.lines, buttons=[*joined, *listed.turns])
 
 
@@ -111,13 +109,14 @@ def machine(known: Machine, fleet: FleetView, view: LocalTime) -> Line:
     if any(each.name == name for each in fleet.unseen):
         how = "asleep" if known.sleeps else "silent" if known.is_silent else "out of reach"
         return line("💤" if known.sleeps else "📡", f" {name} is {how}: {seen}")
-    wrong = sum(status.machine == name for status in fleet.wrong)
+    own = [problem for problem in fleet.problems if problem.machine == name]
     going = sum(run.machine == name and run.state == "started" for run in fleet.runs)
-    has_a_fault = any(owner == name for owner, _ in fleet.faults)
-    icon = "❌" if wrong else "⚠️" if has_a_fault else "🟢"
+    icon = "❌" if any(each.kind == "failing" for each in own) else "⚠️" if own else "🟢"
+    holds = Counter(hold.how for hold in fleet.quiet if hold.machine == name)
     parts = (
-        f"{counted(wrong, 'job')} wrong" if wrong else None,
+        counted(len(own), "problem") if own else None,
         f"{going} running" if going else None,
+        *(f"{count} {how}" for how, count in holds.items()),
     )
     return dotted(f"{icon} {name} online", *parts) or line(name)
 
@@ -128,19 +127,9 @@ def roster_changed(name: str, what: str) -> Message:
     return message(line("➕" if test else "➖", f" {name} {what} {where}"), buttons=[test])
 
 
-def silent(last_seen: Mapping[str, float], view: LocalTime) -> Message:
-    names, when = [*last_seen], view.minute(max(last_seen.values()))
+def silent(problem: Problem, view: LocalTime) -> Message:
     unknown = line("What runs there is unknown. An all-clear will follow.")
-    if len(names) == 1:
-        head = line(f"📡 {names[0]} is silent: last seen {when}")
-        return message(head, unknown, buttons=[_button(names[0])])
-    return _many(f"📡 {len(names)} machines are silent since {when}", names, unknown)
-
-
-def heard_again(names: Sequence[str]) -> Message:
-    if len(names) == 1:
-        return message(line(f"✅ {names[0]} is back"), buttons=[_button(names[0])])
-    return _many(f"✅ {len(names)} machines are back", names)
+    return message(problems.entry(problem, view), unknown, buttons=[button(problem.name)])
 
 
 def misbehaves(name: str, how: "Misdeed") -> Message:
@@ -158,7 +147,7 @@ def out_of_reach(known: Machine, request: Forwarded, fleet: FleetView, view: Loc
         return message(head, line("Ask again when it is back."))
     then = known.last_seen_at or view.now
     going = [line("❔ ", inert(f"{r.machine}:{r.run_id}", 100), " unknown") for r in fleet.runs]
-    wrong = [jobs.entry(status, view) for status in fleet.wrong]
+    wrong = [problems.entry(problem, view) for problem in fleet.problems if problem.machine]
     about = line(f"As of {view.minute(then)}:") if going or wrong else None
     return message(*page([head, about], [*going, *wrong]).lines)
 
@@ -188,7 +177,7 @@ def fate(request: Forwarded, told: Fate) -> Message:
             return message(line(f"⚠️ {name} did not take ", asked, ": ", inert(why, 200)))
         case "in doubt" | "unknown":
             head = line(f"❔ {name} was lost while it took ", asked, ", which may have started")
-            return message(head, line("It will not start later."), buttons=[_button(name)])
+            return message(head, line("It will not start later."), buttons=[button(name)])
     return message(line(f"{name} was reached, and got ", asked, "."))
 
 
@@ -204,15 +193,5 @@ def _last_seen(known: Machine, view: LocalTime) -> str:
     return f"last seen {view.minute(at)}, {view.ago(min(at, view.now))}"
 
 
-def _button(name: str) -> Button:
+def button(name: str) -> Button:
     return Button(name, ("status", f"{name}:"))
-
-
-def _many(headline: str, names: Sequence[str], *below: Line) -> Message:
-    def naming(count: int) -> Message:
-        more = f" and {len(names) - count} more" if names[count:] else None
-        return message(
-            line(headline), line(", ".join(names[:count]), more), *below, buttons=[MACHINES]
-        )
-
-    return fullest(naming, len(names))[0]

@@ -7,7 +7,7 @@ from functools import partial
 from actions.base.durations import worded
 from actions.jobs.history import History, Trend
 from actions.jobs.listing import JobStatus
-from bot.texts import jobs
+from bot.texts import jobs, problems
 from bot.texts.message import Document, Line, Message, counted, dotted, line, message
 from bot.texts.paging import page_at
 from bot.texts.times import LocalTime
@@ -37,7 +37,7 @@ def charted(history: History, view: LocalTime) -> str:
 
 
 def picture(history: History, png: bytes, view: LocalTime) -> Message:
-    caption = message(line(jobs.name(history.job.name), f": {charted(history, view)}"))
+    caption = message(line(problems.name(history.job.name), f": {charted(history, view)}"))
     return replace(caption, document=Document("history.png", png, is_photo=True))
 
 

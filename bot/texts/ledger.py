@@ -149,7 +149,6 @@ def stalled(entry: Entry, stall: Stall, checkpoint_at: float, view: LocalTime) -
         line("expected: ", inert(entry.liveness_method, 80), worth=60),
         *(line(inert(unknown, 100), worth=70) for unknown in _unknowns(entry)[:1]),
         _recovery(entry),
-        None if entry.state == "stalled" else line(f"It is now {entry.state}."),
         buttons=[_button(entry, "Details")],
     )
 

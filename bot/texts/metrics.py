@@ -3,7 +3,8 @@
 import errno
 
 from actions.catalogue.checks import Diagnosis
-from bot.texts.message import Message, inert, line, message
+
+UNSERVED = "Metrics are not served, and all else goes on"
 
 _REMEDIES: dict[int | None, str] = {
     errno.EADDRINUSE: "Choose another port, or stop the program that has this one.",
@@ -17,18 +18,6 @@ def cause_and_remedy(address: str, error: OSError) -> tuple[str, str]:
     why = why.partition(" (")[0]  # Python repeats the address there.
     cause = f"metrics.listen: cannot listen on {address}: {why}"
     return cause, _REMEDIES.get(error.errno, _NOT_OURS)
-
-
-def unserved(cause: str, remedy: str) -> Message:
-    return message(
-        line("⚠️ Metrics are not served. All else goes on."),
-        line(inert(cause, 250)),
-        line(inert(remedy)),
-    )
-
-
-def served_again(address: str) -> Message:
-    return message(line("✅ all clear: metrics are served on ", inert(address)))
 
 
 def diagnosis(address: str, is_served: bool) -> Diagnosis:

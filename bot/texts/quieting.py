@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from actions.base.durations import worded
+from actions.base.listing import first_few
+from actions.fleet.view import FleetView
 from actions.health.mutes import EVERYTHING, Mutes
 from actions.jobs.quieting import Quieted
 from actions.jobs.schedules import Upcoming
-from actions.jobs.scope import WORDS_FOR_ALL
-from bot.texts import jobs, status
+from actions.jobs.scope import ONLY_THE_HUB, WORDS_FOR_ALL
+from bot.texts import problems, status
 from bot.texts.message import Button, Line, Message, inert, line, message
 from bot.texts.times import LocalTime
 
@@ -23,9 +25,11 @@ def by_someone(change: Quieted, view: LocalTime) -> Message:
     )
 
 
-def mute(name: str | None, targets: Sequence[str], muted: Mutes, view: LocalTime) -> Message:
+def mute(
+    name: str | None, targets: Sequence[str], muted: Mutes, view: LocalTime, fleet: FleetView | None
+) -> Message:
     """As it stands now, which a wider mute may decide."""
-    ends = {target: end for target, end in muted.ends.items() if end > view.now}
+    ends = muted.ends(view.now)
     what = _named(name, "The job ") if name else "Everything"
     own = min(ends.get(target, 0) for target in targets)
     wider = max([EVERYTHING, targets[0].partition(" ")[0]], key=lambda each: ends.get(each, 0))
@@ -36,6 +40,10 @@ def mute(name: str | None, targets: Sequence[str], muted: Mutes, view: LocalTime
             line("🔕 ", what, until, ", since ", inert(whole), " is."),
             buttons=[_unmute(f"Unmute {whole}", wider)],
         )
+    if not (own or name) and fleet and (theirs := [*fleet.held("muted")]):
+        still = line("🔕 Still muted on their machines: ", inert(first_few(theirs, 5), 300))
+        undo = (_unmute(f"Unmute {each}"[:64], each) for each in theirs[:5])
+        return message(line("🔔 The hub mutes nothing."), still, buttons=undo)
     if not own:
         return message(
             line("🔔 ", what, " is not muted.") if name else line("🔔 Nothing is muted.")
@@ -47,30 +55,35 @@ def mute(name: str | None, targets: Sequence[str], muted: Mutes, view: LocalTime
     )
 
 
-def pause(action: str | None, upcoming: Sequence[Upcoming], view: LocalTime) -> Message:
+def pause(
+    action: str | None, upcoming: Sequence[Upcoming], view: LocalTime, fleet: FleetView | None
+) -> Message:
     own = [time for time in upcoming if action in (None, time.action)]
     held = [time for time in own if time.paused]
     end = min((time.paused_until for time in held if time.paused_until), default=None)
     until = f"until {view.minute(end)}" if end else "until you unpause it"
     what = _named(action, "The action ") if action else None
+    is_a_hub = fleet is not None and fleet.size > 0 and action is None
+    of = " of the hub" if is_a_hub else ""
     if not held:
-        said = line(what or "Every action", " runs on its schedule again.")
+        said = line(what or f"Every action{of}", " runs on its schedule again.")
     elif action:
         said = line(what, f" will not start on its schedule {until}.")
     else:
-        said = line(f"No action will start on its schedule {until}.")
+        said = line(f"No action{of} will start on its schedule {until}.")
     undo = Button("Unpause", ("unpause", action or EVERYTHING), once=True, answers=True)
     return message(
         said,
+        line(ONLY_THE_HUB) if is_a_hub and held else None,
         status.next_due(own, view),
-        status.paused(upcoming, view),
+        status.paused(upcoming, view, fleet),
         buttons=[undo] if held else [],
     )
 
 
 def _named(job: str, as_a_job: str) -> Line:
     """A job that is named "all" must not read as everything."""
-    return line(as_a_job if job.casefold() in WORDS_FOR_ALL else None, jobs.name(job))
+    return line(as_a_job if job.casefold() in WORDS_FOR_ALL else None, problems.name(job))
 
 
 def _unmute(label: str, name: str) -> Button:

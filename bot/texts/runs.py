@@ -11,9 +11,9 @@ from actions.catalogue.catalogue import SELF_TEST
 from actions.catalogue.launch import EXEC
 from actions.catalogue.offers import Offer
 from actions.overview import self_test_passed
+from actions.problems.warnings import Quiet, Slow, warnings_of
 from actions.runs.folder import transcript_path
 from actions.runs.reconciler import Finding
-from actions.runs.warnings import Quiet, Slow, warnings_of
 from bot.texts import driven, reasons
 from bot.texts.message import (
     Button,

@@ -7,14 +7,12 @@ from pathlib import Path
 
 from actions.base.listing import as_many_as_fit
 from actions.base.masking import readable
-from actions.fleet.view import SET_ASIDE, stage_of
-from actions.health.rules import WRONG
+from actions.fleet.view import SET_ASIDE, FleetView, RemoteRun, stage_of
 from actions.jobs.schedules import Upcoming
 from actions.overview import COUNTED, Overview
 from actions.runs.drill import Drill
 from actions.runs.reconciler import Finding
-from actions.runs.service_health import Fault
-from bot.texts import channels, fleet, jobs, ledger, runs
+from bot.texts import channels, fleet, jobs, ledger, problems, runs
 from bot.texts.channels import DrillReceipt
 from bot.texts.message import (
     Button,
@@ -22,6 +20,7 @@ from bot.texts.message import (
     Message,
     counted,
     dotted,
+    how_many_fit,
     inert,
     line,
     message,
@@ -31,12 +30,16 @@ from bot.texts.message import (
 from bot.texts.paging import page_at
 from bot.texts.times import LocalTime
 from store.audit import AuditEntry
+from store.problems import Problem
 from store.runs import Run
 
 _UNSERVED = "⚠️ runvigil serve is not running: {} wait until it is"
 UNSERVED = line(_UNSERVED.format("alerts and schedules"))
 WORK_UNSERVED = line(_UNSERVED.format("checks, nudges and alerts"))
 
+_ALL_IS_WELL = "✅ Nothing is wrong"
+_NOUNS = "clean-up", "fault"
+_MOST_SILENT = 3
 _PAGE = 8
 _TWO_LINES = 80
 """Characters, on a phone."""
@@ -50,72 +53,101 @@ def never_served(state_dir: Path) -> str:
 
 
 def overview(seen: Overview, view: LocalTime, skip: int = 0) -> Message:
-    """What is wrong now, then what runs, then one line for the rest."""
-    above = [verdict(seen), *_in_brief(seen.faults, view), ledger.summary(seen.work)]
-    below = [the_rest(seen), next_due(seen.upcoming, view), paused(seen.upcoming, view)]
-    listed = page_at(
-        skip, entries(seen, view), itemgetter(0), ["status"], most=_PAGE, above=above, below=below
-    )
-    buttons = [*(button for _, button in listed.shown), *listed.turns]
+    """What is wrong now, then what runs, then the rest as far as the problems leave room."""
+    above, listed = [verdict(seen), ledger.summary(seen.work)], entries(seen, view)
+    below = [the_rest(seen), _latest(seen, view), paused(seen.upcoming, view, seen.fleet)]
+    soon = next_due(seen.upcoming, view)
+    wrong = [entry for entry, _ in listed[: len(seen.problems)]]
+    if how_many_fit([*above, *below, soon], wrong) == len(wrong):
+        below.insert(2, soon)
+    shown = page_at(skip, listed, itemgetter(0), ["status"], most=_PAGE, above=above, below=below)
+    buttons = [*dict.fromkeys(button for _, button in shown.shown if button), *shown.turns]
     lists = [
         Button("Jobs", ("jobs",)) if seen.jobs or seen.fleet else None,
         ledger.LIST if seen.work else None,
+        fleet.MACHINES if seen.fleet and seen.fleet.size else None,
     ]
-    lists += (
-        [fleet.MACHINES] if seen.fleet and seen.fleet.size and fleet.MACHINES not in buttons else []
-    )
-    return message(*listed.lines, buttons=[*buttons, *lists])
+    return message(*shown.lines, buttons=[*buttons, *(b for b in lists if b not in buttons)])
 
 
 def at_the_terminal(seen: Overview, ended: Sequence[Finding], view: LocalTime) -> Message:
     return message(
         verdict(seen),
         ledger.summary(seen.work),
-        *(entry for entry, _ in (fleet.entries(seen.fleet, view) if seen.fleet else ())),
-        *(jobs.entry(status, view) for status in seen.wrong),
-        *(runs.entry(finding, view) for finding in seen.open),
+        *(problems.entry(problem, view) for problem in seen.problems),
+        *(runs.entry(finding, view) for finding in seen.open if not finding.suspicion),
         *(fleet.run_entry(run, view)[0] for run in (seen.fleet.runs if seen.fleet else ())),
         the_rest(seen),
+        None if ended else _latest(seen, view),
         next_due(seen.upcoming, view),
-        paused(seen.upcoming, view),
+        paused(seen.upcoming, view, seen.fleet),
         line("\nLatest results:") if ended else None,
         *(runs.entry(finding, view) for finding in ended),
     )
 
 
-def entries(seen: Overview, view: LocalTime) -> list[tuple[Line, Button]]:
-    """A step is shown by its pipeline, whose phase names it, unless it is the one in doubt."""
-    shown = [f for f in seen.open if f.run.parent is None or f.suspicion or f.run.warnings]
-    going = [
-        (runs.entry(finding, view), runs.status_button(finding.run))
-        for finding in sorted(shown, key=lambda finding: finding.suspicion is None)
-    ]
-    wrong = [(jobs.entry(status, view), jobs.status_button(status)) for status in seen.wrong]
-    if seen.fleet is None:
-        return [*wrong, *going]
-    elsewhere = (fleet.run_entry(run, view) for run in seen.fleet.runs)
-    return [*fleet.entries(seen.fleet, view), *wrong, *going, *elsewhere]
+def entries(seen: Overview, view: LocalTime) -> list[tuple[Line, Button | None]]:
+    """A step is shown by its pipeline, whose phase names it, unless it has a warning."""
+    silent = [problem for problem in seen.problems if problem.kind == "silent"]
+    found: list[tuple[Line, Button | None]] = []
+    if is_many := len(silent) > _MOST_SILENT:
+        found.append((line(f"📡 {len(silent)} machines are silent"), fleet.MACHINES))
+    wrong = (each for each in seen.problems if not (is_many and each.kind == "silent"))
+    found += [(problems.entry(problem, view), _button(problem)) for problem in wrong]
+    going = (f for f in seen.open if not f.suspicion and (f.run.parent is None or f.run.warnings))
+    found += [(runs.entry(finding, view), runs.status_button(finding.run)) for finding in going]
+    elsewhere = (run for run in (seen.fleet.runs if seen.fleet else ()) if not run.is_overdue)
+    return [*found, *(fleet.run_entry(run, view) for run in elsewhere)]
+
+
+def _button(problem: Problem) -> Button | None:
+    if problem.kind == "silent" or (problem.machine and problem.kind in ("fault", "stalled")):
+        return fleet.button(problem.machine or problem.name)
+    if problem.kind == "stuck" and problem.run_id:
+        return jobs.status_button(problem.run_id)
+    return (
+        None
+        if problem.subject[0] == "!" and not problem.machine
+        else jobs.status_button(problem.name)
+    )
 
 
 def verdict(seen: Overview) -> Line:
-    """The first line, which is all that a locked phone shows."""
-    stages = Counter(_stage(f) for f in seen.open if f.suspicion or f.run.parent is None)
+    """The first line, which is all that a locked phone shows. What is not fresh is not green."""
+    stages = Counter(_stage(f) for f in seen.open if f.run.parent is None)
     stages.update(run.stage for run in (seen.fleet.runs if seen.fleet else ()))
-    wrong = [status.health for status in seen.wrong]
-    counts = {health: wrong.count(health) for health in WRONG} | {"overdue": stages["overdue"]}
-    counts["silent"] = len(seen.fleet.silent) if seen.fleet else 0
-    troubles = [f"{count} {what}" for what, count in counts.items() if count]
-    has_other_trouble = seen.faults or any(standing.stall for standing in seen.work)
-    is_warned = any(finding.run.warnings for finding in seen.open)
-    is_warned |= bool(seen.fleet and (seen.fleet.faults or seen.fleet.awake_and_unseen))
-    icon = (
-        "❌" if "failing" in wrong else "⚠️" if troubles or has_other_trouble or is_warned else "✅"
-    )
+    asleep = sum(machine.sleeps for machine in seen.fleet.unseen) if seen.fleet else 0
     others = (
         f"{stages[what]} {what}" for what in ("starting", "waiting", "unknown") if stages[what]
     )
-    parts = [*troubles, f"{stages['running']} running", *others]
-    return line(f"{icon} ", "Nothing is wrong · " if icon == "✅" else None, " · ".join(parts))
+    parts = [*tally(seen.problems), f"{stages['running']} running", *others]
+    if seen.problems:
+        return line(f"{_icon(seen.problems)} ", " · ".join(parts))
+    calm = f"💤 {counted(asleep, 'machine')} asleep, no known problem" if asleep else _ALL_IS_WELL
+    return line(" · ".join([calm, *parts]))
+
+
+def tally(found: Sequence[Problem]) -> list[str]:
+    in_order = sorted(found, key=lambda problem: problem.rank)
+    counts = Counter("overdue" if p.facts.get("is_overdue") else p.kind for p in in_order)
+    return [counted(n, what) if what in _NOUNS else f"{n} {what}" for what, n in counts.items()]
+
+
+def _icon(found: Sequence[Problem]) -> str:
+    return "❌" if any(problem.kind == "failing" for problem in found) else "⚠️"
+
+
+def _latest(seen: Overview, view: LocalTime) -> Line | None:
+    """The evidence under a status that has no problem to name a run."""
+    run: Run | RemoteRun | None = seen.latest
+    theirs = seen.fleet.latest if seen.fleet else None
+    if theirs and (run is None or (theirs.completed_at or 0) > (run.completed_at or 0)):
+        run = theirs
+    if run is None or seen.problems:
+        return None
+    name = runs.name(run) if isinstance(run, Run) else inert(f"{run.machine}:{run.run_id}", 100)
+    beat = f"heartbeat {view.second(run.heartbeat_at)}" if run.heartbeat_at else "no heartbeat"
+    return dotted(line("latest: ", name, f" {run.state}"), beat)
 
 
 def _stage(finding: Finding) -> str:
@@ -140,24 +172,10 @@ def the_rest(seen: Overview) -> Line | None:
         *(f"{counted(count, 'job')} {what}" for count, what in tallied[:1]),
         *(f"{count} {what}" for count, what in tallied[1:]),
         "🔕 everything is muted" if seen.is_muted else None,
+        fleet.muted(seen.fleet) if seen.fleet else None,
         f"{_capped(seen.failed_count)} failed in 24 h" if seen.failed_count else None,
     ]
     return dotted(*parts)
-
-
-def faults(known: Mapping[str, Fault], view: LocalTime) -> list[Line]:
-    return [
-        line(f"⚠️ {part} is broken since {view.minute(fault.since)}: ", inert(fault.why, 110))
-        for part, fault in known.items()
-    ]
-
-
-def _in_brief(known: Mapping[str, Fault], view: LocalTime) -> list[Line | None]:
-    others = [*known][1:]
-    return [
-        *faults(known, view)[:1],
-        line("⚠️ broken too: ", as_many_as_fit(others, _TWO_LINES)) if others else None,
-    ]
 
 
 def next_due(upcoming: Sequence[Upcoming], view: LocalTime) -> Line | None:
@@ -169,34 +187,37 @@ def next_due(upcoming: Sequence[Upcoming], view: LocalTime) -> Line | None:
     return line("next run: ", as_many_as_fit(soon, _TWO_LINES), worth=95) if soon else None
 
 
-def paused(upcoming: Sequence[Upcoming], view: LocalTime) -> Line | None:
-    names = [
-        time.action + (f" until {view.minute(time.paused_until)}" if time.paused_until else "")
-        for time in upcoming
-        if time.paused
-    ]
-    return line("⏸ paused: ", as_many_as_fit(names, _TWO_LINES)) if names else None
+def paused(
+    upcoming: Sequence[Upcoming], view: LocalTime, of_a_fleet: FleetView | None = None
+) -> Line | None:
+    held = [(time.action, time.paused_until) for time in upcoming if time.paused]
+    held += of_a_fleet.held("paused").items() if of_a_fleet else ()
+    names = [name + (f" until {view.minute(end)}" if end else "") for name, end in held]
+    return line("⏸ paused: ", inert(as_many_as_fit(names, _TWO_LINES), 200)) if names else None
 
 
 def never_ran(job: str, can_be_run: bool = True) -> Message:
     run = Button("Run", ("run", *job.split()), once=True) if can_be_run else None
-    return message(line(jobs.name(job), " has no runs on record"), buttons=[run])
+    return message(line(problems.name(job), " has no runs on record"), buttons=[run])
 
 
-def check_summary(checked: int, failed: int, overdue: int) -> Line:
+def check_summary(checked: int, failed: int, overdue: int, found: Sequence[Problem]) -> Line:
     alerts = counted(failed, "alert")
     text = f"{counted(checked, 'record')} checked · {failed} newly failed · {alerts}"
-    icon = "❌" if failed else "⚠️" if overdue else "✅"
-    return line(f"{icon} {text}", f" · {overdue} overdue" if overdue else None)
+    icon = "❌" if failed else _icon(found) if found or overdue else "✅"
+    counts = tally(found) if found else [f"{overdue} overdue"] * bool(overdue)
+    return line(" · ".join([f"{icon} {text}", *counts]))
 
 
 def check(
-    checked: int, troubled: Sequence[Finding], view: LocalTime, work: Line | None = None
+    checked: int, troubled: Sequence[Finding], seen: Overview, view: LocalTime, work: Line | None
 ) -> Message:
     overdue = sum(finding.suspicion is not None for finding in troubled)
-    head = check_summary(checked, len(troubled) - overdue, overdue)
+    head = check_summary(checked, len(troubled) - overdue, overdue, seen.problems)
     idle = None if checked else line("No run is open, so none can be overdue.")
-    listed = page([head, idle, work], [runs.entry(finding, view) for finding in troubled])
+    named = {finding.run.number for finding in troubled}
+    others = (problems.entry(each, view) for each in seen.problems if each.run not in named)
+    listed = page([head, idle, work], [*(runs.entry(each, view) for each in troubled), *others])
     mark = Button("Mark failed", ("check", "--mark-failed"), once=True) if overdue else None
     return message(*listed.lines, buttons=[mark, runs.MORE if listed.left else None])
 

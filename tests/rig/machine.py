@@ -161,6 +161,25 @@ class Machine:
         """Wait until the service has heard and said all there is, to check what it left unsaid."""
         self.api.wait_confirmed()
         wait_for(lambda: not self.rows("SELECT 1 FROM outbox WHERE sent_revision < revision"))
+        wait_for(lambda: not self.untold())
+
+    def untold(self):
+        """The subjects that Telegram has yet to hear the latest of, but for muted ones."""
+        rows = self.rows(
+            "SELECT DISTINCT subject FROM problems LEFT JOIN told ON problem = id AND channel = ''"
+            " WHERE told.revision IS NOT problems.revision OR in_doubt"
+        )
+        return [subject for (subject,) in rows if not self._is_muted(subject)]
+
+    def _is_muted(self, subject):
+        targets = ("*", subject, subject.partition(" ")[0])
+        marks = self.rows("SELECT name, value FROM marks WHERE kind = 'mute'")
+        ends = (end for name, spans in marks if name in targets for _, end in json.loads(spans))
+        return any(end > time.time() for end in ends)
+
+    def problems(self):
+        """Each as its kind and subject, as `status` lists them."""
+        return [(each["kind"], each["subject"]) for each in self.json("status")["problems"]]
 
     def workers(self):
         """Every living process that a run on this machine has started."""

@@ -43,5 +43,6 @@ async def _word(d: Draft, check: Checked) -> Message:
     findings = await reconciler.reconcile(d.app.store, await d.runs(check.runs), mark_failed=False)
     # A run that was overdue may have come good while this answer waited.
     troubled = [finding for finding in findings if finding.effective_state == "failed"]
-    work = ledger_texts.checked(await overview.standings(d.app.store.read), check.stalled)
-    return status.check(check.checked, troubled, d.view, work)
+    seen = await d.app.overview()
+    work = ledger_texts.checked(seen.work, check.stalled)
+    return status.check(check.checked, troubled, seen, d.view, work)

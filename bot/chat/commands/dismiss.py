@@ -1,13 +1,15 @@
-"""The Dismiss button: the failure of a job that is started by hand stops counting."""
+"""The Dismiss button: a problem that only its owner can judge stops counting."""
 
+from actions.base import clock
 from actions.base.refusal import Refusal
+from actions.catalogue.launch import EXEC
 from actions.jobs import control
 from bot.app import App
 from bot.chat.registry import Command
 from bot.chat.replies import Ask, Reply
 from bot.chat.rights import permitted
 from bot.notify.wording import wording
-from bot.texts import jobs
+from bot.texts import problems
 from bot.texts.message import line, message
 from store.outbox import Notice
 
@@ -18,15 +20,18 @@ class Dismissed(Notice, kind="dismissed"):
 
 @Command("dismiss", most_words=2, can_be_typed=False)
 async def _dismiss(app: App, ask: Ask) -> Reply:
-    _, failed_run, key = ask.words
-    status = next((status for status in await app.jobs() if status.job.key == key), None)
-    if status is None:
-        raise Refusal("That failure no longer counts", "Look at /status.")
-    permitted(app, ask, status.job.action, controls_it=False)
-    await control.dismiss(app.store, status, int(failed_run))
-    return Reply(Dismissed(status.name))
+    _, run, subject = ask.words
+    known = [each for each in (await app.overview()).problems if each.subject == subject]
+    if not known:
+        raise Refusal("That no longer counts", "Look at /status.")
+    job = next((each.job for each in await app.jobs() if each.job.key == subject), None)
+    permitted(app, ask, job.action if job else EXEC, controls_it=False)
+    if not (seen := [each for each in known if (each.run or 0) == int(run)]):
+        raise Refusal(f"{known[0].name} has run again since", "Look at its status.")
+    await control.dismiss(app.store, seen, job, clock.now().at)
+    return Reply(Dismissed(known[0].name))
 
 
 wording(Dismissed)(
-    lambda d, n: message(line("Dismissed: ", jobs.name(n.job), " no longer counts."))
+    lambda d, n: message(line("Dismissed: ", problems.name(n.job), " no longer counts."))
 )

@@ -70,12 +70,9 @@ async def _worth_muting(app: App, ask: Ask) -> list[str]:
 
 async def _muted(app: App) -> list[str]:
     """Everything, then each narrower mute that holds. Empty if none does."""
-    ends, now = (await mutes.read(app.store.read)).ends, clock.now().at
-    held = [target for target, end in ends.items() if end > now]
-    lines = {each.job.key: each.name for each in await app.jobs() if each.job.is_a_line}
-    of_actions = [target for target in held if target.partition(" ")[0] in app.settings.actions]
-    of_lines = [lines[target] for target in held if target in lines]
-    return [EVERYTHING, *sorted({*of_actions, *of_lines})] if held else []
+    own, fleet = await app.mutes_by_name(), await app.fleet()
+    theirs = [*fleet.held("muted")][:_MOST_OF_A_FLEET] if fleet else []
+    return [*[EVERYTHING] * bool(own), *sorted(own.keys() - {EVERYTHING}), *theirs]
 
 
 wording(WhichJob)(lambda d, n: replies.which_job(n.names, n.verb, n.skip))
@@ -83,4 +80,5 @@ wording(WhichJob)(lambda d, n: replies.which_job(n.names, n.verb, n.skip))
 
 @wording(MuteChanged)
 async def _word(d: Draft, changed: MuteChanged) -> Message:
-    return texts.mute(changed.name, changed.targets, await mutes.read(d.app.store.read), d.view)
+    muted, fleet = await mutes.read(d.app.store.read), await d.app.fleet()
+    return texts.mute(changed.name, changed.targets, muted, d.view, fleet)

@@ -27,7 +27,9 @@ async def _pause(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
         names = await _on_offer(app, paused=False)
         return Reply(WhichAction("pause", names, ask.skip) if names else Remark("no pause"))
-    meant, seconds = scope.of_a_pause(app.settings.catalogue, ask.words[1:])
+    meant, seconds = scope.of_a_pause(
+        app.settings.catalogue, ask.words[1:], bool(app.settings.fleet)
+    )
     await quieting.pause(app.store, meant, seconds, asker_within(app, ask, meant), clock.now().at)
     return Reply(PauseChanged(meant.name))
 
@@ -45,9 +47,10 @@ async def _unpause(app: App, ask: Ask) -> Reply:
 async def _on_offer(app: App, paused: bool) -> list[str]:
     times = await schedules.upcoming(app.store.read, app.settings.schedules, clock.now().at)
     names = sorted(time.action for time in times if time.paused == paused)
-    return [EVERYTHING, *names] if names[1:] else names
+    fleet = await app.fleet() if paused else None
+    return [*[EVERYTHING] * bool(names[1:]), *names, *(fleet.held("paused") if fleet else ())]
 
 
 @wording(PauseChanged)
 async def _word(d: Draft, changed: PauseChanged) -> Message:
-    return texts.pause(changed.action, await d.upcoming(), d.view)
+    return texts.pause(changed.action, await d.upcoming(), d.view, await d.app.fleet())

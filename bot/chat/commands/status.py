@@ -50,6 +50,6 @@ async def _word(d: Draft, _: RunStatus) -> Message:
 async def _word_no_run(d: Draft, idle: NeverRan) -> Message:
     job = next((each for each in await d.app.jobs() if each.name == idle.action), None)
     said = status.never_ran(idle.action, can_be_run=not (job and job.job.is_a_line))
-    has_history = job and job.health != "new"
+    has_history = job and (job.health != "new" or job.problems)
     said = jobs.with_its_job(said, job if has_history else None, d.view)
     return await d.with_schedules(said, idle.action.partition(" ")[0])

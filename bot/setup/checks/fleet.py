@@ -10,7 +10,7 @@ from contextlib import suppress
 from actions.base.refusal import Refusal
 from actions.catalogue.checks import Diagnosis
 from actions.fleet import membership
-from actions.runs import service_health
+from actions.problems import faults
 from bot.fleet import certificate, extra, server
 from bot.settings.fleet import Fleet
 from bot.setup.checks.context import CheckContext
@@ -33,7 +33,7 @@ async def either_end(context: CheckContext) -> AsyncIterator[Diagnosis]:
         yield await _port(context, settings)
         if context.app and (fleet := await context.app.fleet()):
             yield Diagnosis("ok", texts.summary(fleet) or "no machine has joined yet")
-            for machine in fleet.awake_and_unseen[:20]:
+            for machine in [machine for machine in fleet.unseen if not machine.sleeps][:20]:
                 said = texts.machine(machine, fleet, context.app.local_time()).text[2:]
                 yield Diagnosis("warning", said, "Run doctor there")
 
@@ -89,9 +89,11 @@ async def _link(context: CheckContext) -> Diagnosis:
         return Diagnosis("error", str(error), "runvigil fleet leave, and join by a new invitation")
     except OutOfReach as error:
         return Diagnosis("error", str(error), "Check that the hub's service runs, and any firewall")
-    faults = await service_health.faults(context.app.store.read) if context.app else {}
-    if context.is_served and (fault := faults.get(service_health.LINK)) and fault.is_lasting:
-        return Diagnosis("error", f"the service has no link to the hub: {fault.why}", "See its log")
+    fault = await faults.of(context.app.store.read, faults.LINK) if context.app else None
+    if context.is_served and fault and fault.is_lasting:
+        return Diagnosis(
+            "error", f"the service has no link to the hub: {fault.reason}", "See its log"
+        )
     return Diagnosis("ok", f"the hub at {own.host} knows this machine as {own.name}")
 
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from actions.base.refusal import Refusal
 from actions.catalogue.checks import Diagnosis
-from bot.metrics import endpoint
+from actions.problems import faults
 from bot.setup.checks.context import CheckContext
 from bot.texts import metrics as texts
 
@@ -17,6 +17,6 @@ async def port(context: CheckContext) -> AsyncIterator[Diagnosis]:
             address.listen().close()
         except OSError as error:
             raise Refusal(*texts.cause_and_remedy(str(address), error)) from None
-    elif context.app and (trouble := await endpoint.trouble(context.app.store.read)):
-        raise Refusal(trouble.cause, trouble.remedy)
+    elif context.app and (trouble := await faults.of(context.app.store.read, faults.METRICS)):
+        raise Refusal(trouble.reason or "", trouble.facts["advice"])
     yield texts.diagnosis(str(address), context.is_served)

@@ -5,12 +5,14 @@ from collections.abc import AsyncIterator
 from actions.base import clock
 from actions.base.durations import MINUTE
 from actions.catalogue.checks import Diagnosis
-from actions.runs import alarms, service_health
+from actions.problems import faults
+from actions.runs import alarms
+from bot.metrics import measuring
 from bot.setup.checks.context import CheckContext
 from bot.texts import alarms as alarm_texts
 from bot.texts import doctor as texts
 from bot.texts.times import LocalTime
-from store import outbox
+from store import marks
 
 DEAF_AFTER = 2 * MINUTE
 """Several long polls."""
@@ -20,7 +22,7 @@ async def polling(context: CheckContext) -> AsyncIterator[Diagnosis]:
     app, log_command = context.app, context.manager.log_command
     for alarm in alarms.raised(context.settings.state_dir).values():
         yield alarm_texts.diagnosis(alarm, LocalTime(clock.now().at, context.settings.zone))
-    polled_at = await service_health.last_good_poll(app.store.read) if app else None
+    polled_at = await marks.get(app.store.read, *marks.LAST_GOOD_POLL) if app else None
     last_poll = app.local_time().ago(polled_at) if app and polled_at else None
     if not context.is_served:
         yield texts.not_running(last_poll, log_command if context.unit_environment else None)
@@ -28,7 +30,7 @@ async def polling(context: CheckContext) -> AsyncIterator[Diagnosis]:
         return
     elif context.settings.is_a_machine:
         yield Diagnosis("ok", "running")
-    elif fault := (await service_health.faults(app.store.read)).get("polling"):
+    elif fault := await faults.of(app.store.read, faults.POLLING):
         yield texts.polling_fails(fault, app.local_time(), last_poll)
     elif polled_at is None:
         yield texts.NO_POLL_YET
@@ -41,12 +43,11 @@ async def polling(context: CheckContext) -> AsyncIterator[Diagnosis]:
 async def delivery(context: CheckContext) -> AsyncIterator[Diagnosis]:
     if not (app := context.app):
         return
-    known = await service_health.faults(app.store.read)
-    faults = {part: known[part] for part in ("alert chat", "delivery") if part in known}
-    waiting = len(await outbox.pending(app.store.read))
-    for part, fault in faults.items():
-        yield texts.sending_fails(part, fault, app.local_time(), waiting)
-    if not faults:
+    known = [await faults.of(app.store.read, part) for part in (faults.ALERT_CHAT, faults.DELIVERY)]
+    waiting = await measuring.count_waiting(app)
+    for fault in filter(None, known):
+        yield texts.sending_fails(fault.name, fault, app.local_time(), waiting)
+    if not any(known):
         yield texts.outbox_holds(waiting, context.is_served)
 
 

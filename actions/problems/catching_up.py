@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from actions.health import incidents, registry, rules
-from actions.health.incidents import RunFailed
-from store import jobs, marks, outbox
+from actions.health import registry, rules
+from actions.problems import recording
+from actions.problems.rules import by_its_results
+from store import jobs, marks, problems
 from store.database import Store, Writer
 from store.jobs import Job
-from store.outbox import subject_of
 
 _TO_SEED = "jobs", "to seed"
 _REPLAYED = 100
@@ -24,7 +24,7 @@ async def catch_up(store: Store, now: float, action_names: Collection[str]) -> N
                 await _seed(tx, key, now, action_names)
             await marks.drop(tx, *_TO_SEED)
         for run in await jobs.uncounted(tx):
-            await incidents.count(tx, run, now, is_news=run.state != "failed")
+            await recording.count(tx, run, now, was_told=run.state == "failed")
 
 
 async def _seed(tx: Writer, key: str, now: float, action_names: Collection[str]) -> None:
@@ -36,7 +36,7 @@ async def _seed(tx: Writer, key: str, now: float, action_names: Collection[str])
     job = Job(key, found.name, found.action, found.kind, found.recurs, last_run_id=latest[0].run_id)
     for run in reversed(latest):
         if not run.is_open and run.number not in uncounted:
-            job = incidents.as_if_told(rules.after(job, run), run.completed_at or now)
+            job = rules.after(job, run)
     totals = await jobs.totals(tx, key)
     completed, failed, cancelled = (
         totals.get(state, (0, None)) for state in ("completed", "failed", "cancelled")
@@ -44,10 +44,11 @@ async def _seed(tx: Writer, key: str, now: float, action_names: Collection[str])
     job = replace(job, completed=completed[0], failed=failed[0], cancelled=cancelled[0])
     job = replace(job, last_success_at=completed[1])
     if (streak := await jobs.take_streak(tx, key)) and job.failures:
-        alerts = await outbox.about(tx, subject_of(streak.alerted_run), RunFailed)
-        job = replace(job, notice=alerts[0].id if alerts else None, recurs=True)
+        job = replace(job, recurs=True)
         if streak.failures > job.failures:
             job = replace(job, failures=streak.failures, incident_failures=streak.failures)
             job = replace(job, since=streak.since, incident_since=streak.since)
     if job.kind != "one-off" or job.failures:
         await jobs.put(tx, job)
+        await problems.save(tx, by_its_results(job, [], now), now)
+        await problems.assume_told(tx, key, now)

@@ -1,33 +1,22 @@
-"""What is amiss with an open run. A run stores each as `kind:episode`, and each is told once."""
+"""What the judge finds amiss with an open run. A run stores each as `kind:words`."""
 
 from dataclasses import astuple, fields
 from typing import Any, Self
 
-from store.outbox import Notice
+from store.facts import Facts
 from store.runs import Run
 
 
-class RunWarning(Notice):
-    """Its fields, which are numbers or text, are stored as the words of its episode."""
-
-    @property
-    def episode(self) -> str:
-        return " ".join(map(str, astuple(self)))
+class RunWarning(Facts):
+    """Its fields are numbers or text, and only the last may hold a space."""
 
     def __str__(self) -> str:
-        return f"{self.kind}:{self.episode}"
-
-    def as_json(self) -> dict[str, Any]:
-        return {}
+        return f"{self.kind}:{' '.join(map(str, astuple(self)))}"
 
     @classmethod
-    def read(cls, row: Any) -> Self:
-        return cls.parse(row.episode)
-
-    @classmethod
-    def parse(cls, episode: str) -> Self:
+    def parse(cls, stored: str) -> Self:
         types: list[Any] = [field.type for field in fields(cls)]
-        words = episode.split(" ", len(types) - 1)
+        words = stored.split(" ", len(types) - 1)
         return cls(*(convert(word) for convert, word in zip(types, words, strict=True)))
 
 
@@ -35,10 +24,6 @@ class Quiet(RunWarning, kind="quiet"):
     silence: int
     """Which of the run's silences this is."""
     cpu: str
-
-    @property
-    def uses_cpu(self) -> bool:
-        return self.cpu == "busy"
 
 
 class NearDeadline(RunWarning, kind="deadline"):
@@ -56,4 +41,4 @@ class OutputLost(RunWarning, kind="output_lost"):
 def warnings_of(run: Run) -> list[RunWarning]:
     known = {warning.kind: warning for warning in RunWarning.__subclasses__()}
     stored = (warning.partition(":") for warning in run.warnings)
-    return [known[kind].parse(episode) for kind, _, episode in stored if kind in known]
+    return [known[kind].parse(words) for kind, _, words in stored if kind in known]

@@ -1,0 +1,319 @@
+"""Problems: a line for each, its alert, and its all-clear."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from actions.base.durations import worded
+from actions.health.rules import STEADY_AFTER
+from actions.problems.news import News
+from actions.problems.rules import can_be_dismissed
+from actions.runs.judge import EXTEND_STEP
+from bot.texts import reasons, runs, waits
+from bot.texts.message import (
+    Button,
+    Line,
+    Message,
+    Span,
+    as_a_name,
+    code,
+    counted,
+    dotted,
+    fullest,
+    inert,
+    joined,
+    line,
+    message,
+)
+from bot.texts.times import LocalTime
+from store.jobs import FAILED, Job
+from store.problems import KINDS, Problem
+from store.runs import Run
+
+ICONS = dict.fromkeys(KINDS, "⚠️") | {
+    "failing": "❌",
+    "flapping": "🔀",
+    "late": "⏰",
+    "silent": "📡",
+}
+
+_DIGESTS = {
+    "failing": "{} runs failed",
+    "flapping": "{} jobs are flapping",
+    "late": "{} jobs are late",
+    "stuck": "{} jobs are stuck",
+    "shrunk": "{} jobs have shrunk",
+    "stalled": "{} in the ledger stalled",
+    "silent": "{} machines are silent",
+}
+
+
+def name(subject: str) -> Span:
+    return as_a_name(subject, 80 if ":" in subject else 48)
+
+
+def entry(problem: Problem, view: LocalTime) -> Line:
+    """What and why, and only then the details."""
+    head, since = line(f"{ICONS[problem.kind]} ", name(problem.name)), view.minute(problem.since)
+    why, run = _reason(problem), _run(problem)
+    parts: list[Line | str | None]
+    match problem.kind:
+        case "failing" if problem.name == problem.run_id:
+            parts = [line(head, f" failed {since}: ", why)]
+        case "failing":
+            count = f"{problem.failures} runs" if problem.failures > 1 else None
+            parts = [line(head, f" failing since {since}: ", why), count, run]
+        case "flapping":
+            parts = [line(head, f" flapping since {since}: ", why), _share(problem), run]
+        case "late":
+            due = f"it was due at {view.minute(problem.facts.get('due_at', problem.since))}"
+            parts = [line(head, " late: ", why or due), due if why else None]
+        case "stuck":
+            parts = [line(head, " stuck: ", run, " ", why), f"since {since}"]
+        case "shrunk":
+            parts = [line(head, " shrunk: ", why), run]
+        case "clean-up":
+            parts = [line(head, " clean-up: ", why), run]
+        case "stalled":
+            parts = [line(head, " stalled: ", why), f"since {since}"]
+        case "silent":
+            parts = [line(head, f" is {problem.reason}: last seen {since}")]
+        case _ if run:
+            parts = [line(head, ": ", run, " ", why)]
+        case _:
+            parts = [line(head, f" is broken since {since}: ", why)]
+    muted = f"🔕 until {view.minute(problem.muted_until)}" if problem.muted_until else None
+    as_of = f"as of {view.minute(problem.last_seen_at)}" if problem.last_seen_at else None
+    return dotted(*parts, muted, as_of) or head
+
+
+def buttons(problems: Sequence[Problem], job: Job | None, *, is_muted: bool) -> list[Button]:
+    """For the open problems of one subject."""
+    found = [
+        Button("Dismiss", ("dismiss", str(problem.run or 0), problem.subject), once=True)
+        for problem in problems
+        if can_be_dismissed(problem, job)
+    ][:1]
+    if job is None or job.kind == "one-off" or not problems:  # It will not come again.
+        return found
+    for problem in problems:
+        if problem.kind == "late" and problem.run and not problem.is_held:
+            found.append(Button(f"Stop {problem.run_id}"[:64], ("cancel", str(problem.run))))
+        elif problem.kind == "late" and not (problem.run or job.is_a_line):
+            found.append(Button("Run now", ("run", *job.name.split()), once=True))
+    mute = Button("Mute 1 h", ("mute", *job.name.split()), once=True)
+    return found if is_muted else [*found, mute]
+
+
+def with_the_rest(said: Message, news: News, view: LocalTime) -> Message:
+    """Under the lead's words: the subject's other problems, and all the failures that it counts."""
+    lead, others = news.lead, news.problems[1:]
+    is_in_its_alert = lead.kind == "failing"  # A failed run's alert names its clean-ups.
+    also = [
+        replace(entry(each, view), worth=94)
+        for each in others
+        if each.is_open
+        and not (is_in_its_alert and each.kind == "clean-up" and each.run == lead.run)
+    ]
+    return said.with_lines(
+        *also[:2],
+        _count(news, view),
+        line(f"It is still {_state(lead)}, and its mute has ended.")
+        if news.is_a_reminder
+        else None,
+        line(lead.ending) if lead.is_set_aside and lead.ending else None,
+    )
+
+
+def flapping(news: News, view: LocalTime) -> Message:
+    problem = news.lead
+    return message(
+        line("🔀 ", name(problem.name), f" is flapping: {_share(problem)}"),
+        line("".join("🟥" if each == FAILED else "🟩" for each in problem.facts["results"])),
+        dotted(_failures(news, view), line("latest ", _run(problem))),
+        line("The last failure: ", _reason(problem)),
+        line(f"I will tell you when {STEADY_AFTER} runs in a row agree."),
+    )
+
+
+def late(problem: Problem, run: Run | None, view: LocalTime) -> Message:
+    due_at = problem.facts["due_at"]
+    due = f"it was due at {view.minute(due_at)}"
+    head = line("⏰ ", name(problem.name), " is late: ")
+    if problem.reason is None:
+        is_a_line = problem.subject != problem.name
+        advice = line("Check its crontab line, and that cron runs.") if is_a_line else None
+        return message(line(head, f"{due}, and has not come"), advice)
+    evidence = runs.card(run, view).lines[:2] if run and run.is_open else []
+    return message(line(head, _reason(problem, 200)), line(due.capitalize(), "."), *evidence)
+
+
+def stuck(problem: Problem, run: Run, view: LocalTime) -> Message:
+    if problem.facts["why"] == "limit" and run.report.limit:
+        return waits.limit(run, run.report.limit, view)
+    started_at = run.started_at or view.now
+    if problem.facts["why"] == "quiet":
+        silence = worded(view.now - (run.output_at or started_at))
+        cpu = "still use CPU" if problem.facts["uses_cpu"] else "use no CPU"
+        what = f" is quiet: no output for {silence}, and its processes {cpu}"
+    elif problem.facts["why"] == "slow":
+        used, usual = worded(view.now - started_at), worded(run.usual_seconds or 0)
+        what = f" is slow: {used} so far, and it usually takes {usual}"
+    else:
+        what = f" will be stopped at its deadline in {worded((run.deadline_at or 0) - view.now)}"
+    extend = Button(f"Extend {worded(EXTEND_STEP)}", ("extend", str(run.number)), once=True)
+    return message(
+        line("⚠️ ", _of_its_job(problem, run), what),
+        runs.card(run, view).lines[1],
+        buttons=[*runs.buttons(run), extend if run.deadline_at else None],
+    )
+
+
+def shrunk(problem: Problem, run: Run) -> Message:
+    what = f" passed, but its proof files are small: {problem.reason}"
+    return message(
+        dotted(line("⚠️ ", _of_its_job(problem, run), what), runs.choices(run)),
+        runs.artifact(run),
+        line("Check that they are whole. Dismiss accepts the new size."),
+        buttons=runs.buttons(run),
+    )
+
+
+def clean_up(problem: Problem, pipeline: Run, tail: Sequence[str]) -> Message:
+    head = line("❌ ", runs.name(pipeline), f" {pipeline.state}, and is not cleaned up: ")
+    return message(
+        line(head, _reason(problem, 200)),
+        *runs.quoted(tail if " failed: " in (problem.reason or "") else ()),
+        buttons=runs.buttons(pipeline),
+    )
+
+
+def fault(problem: Problem, run: Run | None) -> Message:
+    if run:
+        head = line("⚠️ ", runs.name(run), " ", _reason(problem))
+        advice = line("The run and its deadline are unaffected. Free some disk space.")
+        return message(head, advice, buttons=runs.buttons(run))
+    return message(
+        line("⚠️ ", inert(problem.facts.get("headline", f"{problem.name} is broken")), ":"),
+        line(code(problem.reason or "", 280)),
+        line(inert(problem.facts["advice"]), worth=90) if "advice" in problem.facts else None,
+    )
+
+
+def all_clear(news: News, run: Run | None, view: LocalTime) -> Message:
+    """It says what was wrong too, since the channel may never have had the alert."""
+    lead = news.lead
+    who = _of_its_job(lead, run) if run else line(_run(lead) or name(lead.name))
+    what, since = f" {lead.ending}", view.minute(lead.since)
+    was = line(f"It was {_state(lead)} from {since}" if lead.kind != "clean-up" else "It followed")
+    lines: list[Line | None] = [line(was, lead.reason and ": ", _reason(lead), worth=90)]
+    if lead.failed_runs or lead.kind == "flapping":
+        steady = f" is steady again: {STEADY_AFTER} passes in a row,"
+        what = f"{steady if lead.kind == 'flapping' else what} after {_failures(news, view)}"
+        lines = [line("The last failure: ", _reason(lead, 160))]
+    elif lead.kind == "stuck":
+        who = line("all clear: ", who) if run and run.is_open else who
+        lines = [line(f"It was stuck from {since}.", worth=90)]
+    elif lead.kind == "fault" and not run:
+        who, what = line(inert(lead.ending or "")), ""
+        lines = [line(f"From {since}: ", _reason(lead, 200), worth=90)]
+        lines += [line(inert(note), worth=80) for note in lead.facts.get("notes", ())]
+    is_good = not lead.facts.get("is_no_good_news")
+    said = message(
+        dotted(line("✅ " if is_good else "⏹ ", who, what), runs.choices(run) if run else None),
+        *lines,
+        None if lead.failed_runs else _count(news, view),
+        buttons=runs.buttons(run) if run else [runs.STATUS],
+    )
+    has_its_own_end = lead.kind == "stuck" and lead.ending != "has output again"
+    return replace(said, silent=has_its_own_end and not news.failures)
+
+
+def digest(backlog: Sequence[News]) -> tuple[Message, int]:
+    """Of one kind of news. It names as many as one message holds, and says how many that is."""
+
+    def named(news: News) -> Line:
+        lead = news.lead
+        is_by_its_run = lead.kind == "failing" and lead.is_open and lead.run_id
+        is_plain = not is_by_its_run or (lead.run_id or "").startswith(lead.name)
+        return line(
+            inert(lead.run_id or "", 100) if is_by_its_run else name(lead.name),
+            None if is_plain else line(" (", inert(lead.name, 48), ")"),
+            f" ×{news.failures}" if news.failures > 1 else None,
+        )
+
+    def naming(count: int) -> Message:
+        first, groups = backlog[0].lead, defaultdict(list)
+        for news in backlog[:count]:
+            groups[_reason(news.lead, 60) if first.is_open else None].append(named(news))
+        if first.is_open:
+            head = f"{ICONS[first.kind]} {_DIGESTS[first.kind].format(count)}"
+        elif first.kind == "silent":
+            head = f"✅ {count} machines are back"
+        else:
+            how = (
+                "had trouble, and recovered"
+                if first.failed_runs
+                else f"were {first.kind}, and are no longer"
+            )
+            head = f"✅ {count} {'entries' if first.kind == 'stalled' else 'jobs'} {how}"
+        is_bare = first.kind == "silent"
+        lines = (
+            line(None if is_bare or not why else line(why, ": "), *joined(", ", names))
+            for why, names in groups.items()
+        )
+        return message(line(head), *lines, buttons=[runs.STATUS])
+
+    return fullest(naming, len(backlog))
+
+
+def can_join_a_digest(news: News) -> bool:
+    """A clean-up has buttons that matter, and a fault has its remedy."""
+    lead = news.lead
+    is_plain = not (lead.is_set_aside or lead.facts.get("is_no_good_news"))
+    kinds = {problem.kind for problem in news.problems}
+    return is_plain and kinds <= _DIGESTS.keys()
+
+
+def _count(news: News, view: LocalTime) -> Line | None:
+    """The failures that the lead's own words leave out."""
+    lead, own = news.lead, news.lead.failed_runs
+    if news.failures <= min(own, 1) or (lead.kind == "flapping" and not lead.machine):
+        return None
+    if lead.machine:  # Its machine has counted its own.
+        earlier = news.failures - own
+        return line(f"Before that: {counted(earlier, 'more failure')}") if earlier else None
+    if not own:
+        return line(f"It has also had {_failures(news, view)}")
+    in_a_row = news.failures == lead.facts.get("in_a_row")
+    counts = _failures(news, view, " in a row" if in_a_row else "")
+    latest = line("latest ", _run(lead)) if lead.run != lead.raised_by else None
+    return dotted(counts if in_a_row else f"{counts}, with passes between", latest)
+
+
+def _failures(news: News, view: LocalTime, how: str = "") -> str:
+    since = min((each.since for each in news.problems if each.failed_runs), default=news.lead.since)
+    return f"{counted(news.failures, 'failure')}{how} since {view.minute(since)}"
+
+
+def _state(problem: Problem) -> str:
+    return {"clean-up": "not cleaned up", "fault": "broken"}.get(problem.kind, problem.kind)
+
+
+def _of_its_job(problem: Problem, run: Run) -> Line:
+    """A step's id does not say which job it is part of."""
+    of = line(name(problem.name), ": ") if run.parent else runs.of_its_line(run)
+    return line(of, runs.name(run))
+
+
+def _run(problem: Problem) -> Line | None:
+    return line(as_a_name(problem.run_id, 100)) if problem.run_id else None
+
+
+def _reason(problem: Problem, most: int = 140) -> Span | None:
+    return inert(reasons.shortened(problem.reason), most) if problem.reason else None
+
+
+def _share(problem: Problem) -> str:
+    results = problem.facts.get("results", "")
+    return f"{results.count(FAILED)} of its last {len(results)} runs failed"

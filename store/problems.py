@@ -1,0 +1,232 @@
+"""Problems, and what each channel was last told of them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, get_args
+
+from store.database import COLUMN, THESE, Reader, Writer
+
+ProblemKind = Literal[
+    "failing", "flapping", "clean-up", "late", "stuck", "shrunk", "stalled", "silent", "fault"
+]
+KINDS: tuple[ProblemKind, ...] = get_args(ProblemKind)
+"""The worst first."""
+
+FRONT = ""
+"""The channel that faces the operators: Telegram, or on a fleet's machine its hub."""
+
+_OPEN = "FROM problems WHERE ended_at IS NULL"
+CHANNELS = f"(SELECT '{FRONT}' AS name UNION SELECT name FROM channels)"
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    subject: str
+    """A job's key. Any other subject begins with "!"."""
+    name: str
+    kind: ProblemKind
+    since: float
+    reason: str | None = None
+    key: str = ""
+    """A subject has at most one open problem for each key."""
+    run: int | None = None
+    run_id: str | None = None
+    """These two name its latest evidence, or the run that has ended it."""
+    raised_by: int | None = None
+    """The run that heads its alert."""
+    failures: int = 0
+    alert_after: int = 0
+    insists: int = 0
+    """How often it has needed a person, and so an alert, even if its subject had one."""
+    is_quiet: bool = False
+    """It is shown, and has so far been worth no alert."""
+    is_held: bool = False
+    """Its alert waits for a run that may end it."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """What only its kind has."""
+    machine: str | None = None
+    ended_at: float | None = None
+    ending: str | None = None
+    """How it ended, in words."""
+    is_set_aside: bool = False
+    """It ended with no evidence that all is well, so it gets no all-clear."""
+    raised_at: float = 0
+    """When it last gave cause for a new message."""
+    id: int | None = None
+    revision: int = 1
+
+    muted_until: float | None = field(default=None, metadata={COLUMN: None})
+    last_seen_at: float | None = field(default=None, metadata={COLUMN: None})
+    """These two are for views. The second is set if its machine is out of reach."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.ended_at is None
+
+    @property
+    def rank(self) -> int:
+        return KINDS.index(self.kind)
+
+    @property
+    def is_worth_an_alert(self) -> bool:
+        return not (self.is_quiet or self.is_held) and self.failures >= self.alert_after
+
+    @property
+    def is_lasting(self) -> bool:
+        """A line to the operator that has failed once or twice is not yet shown as broken."""
+        return self.kind != "fault" or self.failures >= self.alert_after
+
+    @property
+    def failed_runs(self) -> int:
+        return self.failures if self.kind != "fault" else 0
+
+    def ended(self, at: float, how: str, *, is_set_aside: bool = False) -> "Problem":
+        return replace(self, ended_at=at, ending=how, is_set_aside=is_set_aside, is_held=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Told:
+    problem: int
+    channel: str
+    revision: int = 0
+    insists: int = 0
+    """These two are the problem's, when the channel last dealt with it."""
+    at: float = 0
+    """When that last happened outside a mute."""
+    said: str | None = None
+    """The kind that the subject's alert names, for as long as that is the last word."""
+    chat: int | None = None
+    message_id: int | None = None
+    in_doubt: bool = False
+    """A send has begun and nothing says that it failed, so the message may have arrived."""
+    is_done: bool = False
+
+
+Row = tuple[Problem, Told]
+
+
+async def still_open(db: Reader) -> list[Problem]:
+    """Without those that a machine has sent."""
+    return await db.all(Problem, f"{_OPEN} AND machine IS NULL")
+
+
+async def about(db: Reader, subject: str) -> list[Problem]:
+    return await db.all(Problem, f"{_OPEN} AND subject = ?", subject)
+
+
+async def of_kinds(db: Reader, *kinds: ProblemKind) -> list[Problem]:
+    return await db.all(Problem, f"{_OPEN} AND kind IN {THESE} AND machine IS NULL", kinds)
+
+
+async def from_a_machine(db: Reader, machine: str) -> list[Problem]:
+    return await db.all(Problem, f"{_OPEN} AND machine = ?", machine)
+
+
+async def count_from(db: Reader, machine: str) -> int:
+    """Ended ones too."""
+    return int(await db.value("SELECT count(*) FROM problems WHERE machine = ?", machine))
+
+
+async def subjects(db: Reader) -> list[str]:
+    """Those of ended problems too."""
+    return [each for (each,) in await db.rows("SELECT DISTINCT subject FROM problems ORDER BY 1")]
+
+
+async def save(tx: Writer, changed: Iterable[Problem], now: float) -> None:
+    """Add each that is new, and revise each that differs from what is stored."""
+    for problem in sorted(changed, key=lambda each: each.is_open):
+        old = await tx.one(Problem, "FROM problems WHERE id = ?", problem.id)
+        if old == problem:
+            continue
+        if old is None or _cause_to_tell(old) != _cause_to_tell(problem):
+            problem = replace(problem, raised_at=now)
+        await tx.put("problems", "id", replace(problem, revision=old.revision + 1 if old else 1))
+
+
+async def add_as_told(tx: Writer, ended: Problem, channels: list[str], now: float) -> None:
+    """For the end of an alarm, whose alert these channels have had in another way."""
+    await save(tx, [ended], now)
+    problem = await tx.value("SELECT last_insert_rowid()")
+    known = {name for (name,) in await tx.rows("SELECT name FROM channels")}
+    await note_told(tx, (Told(problem, name, said=ended.kind) for name in known & {*channels}))
+
+
+def _cause_to_tell(problem: Problem) -> object:
+    return problem.is_open, problem.is_worth_an_alert, problem.insists
+
+
+async def behind(db: Reader, channel: str, last_mute_end: float) -> list[str]:
+    """The subjects that have changed, or been muted, since the channel last dealt with them."""
+    rows = await db.rows(
+        "SELECT DISTINCT subject FROM problems LEFT JOIN told ON problem = id AND channel = ?"
+        " WHERE told.revision IS NOT problems.revision OR in_doubt"
+        " OR (ended_at IS NULL AND at < ?)",
+        *(channel, last_mute_end),
+    )
+    return [subject for (subject,) in rows]
+
+
+async def as_told(db: Reader, channel: str, subjects: list[str]) -> dict[str, list[Row]]:
+    """By subject, the problems that the channel is not done with, the oldest first."""
+    ids = f"(SELECT id FROM problems WHERE subject IN {THESE})"
+    known = await db.all(Problem, f"FROM problems WHERE id IN {ids} ORDER BY id", subjects)
+    records = await db.all(
+        Told, f"FROM told WHERE channel = ? AND problem IN {ids}", channel, subjects
+    )
+    by_problem = {told.problem: told for told in records}
+    found: dict[str, list[Row]] = {subject: [] for subject in subjects}
+    for problem in known:
+        told = by_problem.get(problem.id or 0) or Told(problem.id or 0, channel)
+        found[problem.subject] += [] if told.is_done else [(problem, told)]
+    return found
+
+
+async def note_told(tx: Writer, records: Iterable[Told]) -> None:
+    for told in records:
+        if await tx.value("SELECT 1 FROM problems WHERE id = ?", told.problem):
+            await tx.put("told", "problem, channel", told)
+    await _drop_the_done(tx)
+
+
+async def assume_told(tx: Writer, subject: str, now: float, only: str | None = None) -> None:
+    """Take a subject as told, on every channel or on one, by a database that we do not have."""
+    for (channel,) in await tx.rows(f"SELECT name FROM {CHANNELS}"):
+        rows = (await as_told(tx, channel, [subject]))[subject] if only in (None, channel) else []
+        rung = [p for p, told in rows if p.is_open and (p.is_worth_an_alert or told.said)]
+        said = min(rung, key=lambda each: each.rank).kind if rung else None
+        latest = (
+            replace(told, revision=p.revision, insists=p.insists, at=now, in_doubt=False)
+            for p, told in rows
+        )
+        done = {p.id for p, _ in rows if not p.is_open}
+        await note_told(tx, (replace(t, said=said, is_done=t.problem in done) for t in latest))
+
+
+async def is_told_everywhere(db: Reader, subject: str) -> bool:
+    return not await db.value(
+        f"SELECT 1 FROM problems, {CHANNELS} AS every LEFT JOIN told"
+        " ON problem = id AND channel = every.name"
+        " WHERE subject = ? AND told.revision IS NOT problems.revision",
+        subject,
+    )
+
+
+async def add_channel(tx: Writer, name: str) -> None:
+    """A new channel passes over what the front has been told."""
+    await tx.change(
+        "INSERT OR IGNORE INTO told (problem, channel, revision, insists, at, is_done)"
+        " SELECT problem, ?, revision, insists, at, is_done FROM told WHERE channel = ?",
+        *(name, FRONT),
+    )
+
+
+async def drop_channel(tx: Writer, name: str) -> None:
+    await tx.change("DELETE FROM told WHERE channel = ?", name)
+    await _drop_the_done(tx)
+
+
+async def _drop_the_done(tx: Writer) -> None:
+    await tx.change(
+        "DELETE FROM problems WHERE ended_at IS NOT NULL AND (SELECT count(*) FROM told"
+        f" WHERE problem = id AND is_done) >= (SELECT count(*) FROM {CHANNELS})"
+    )
