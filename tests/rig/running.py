@@ -1,13 +1,19 @@
 """Real runs from inside the test's own process, which saves starting `runvigil` for each."""
 
 import asyncio
+from itertools import count
 
 from actions.catalogue.launch import Request, resume_key
 from actions.runs.waiting import following, look
 from bot.cli import waiting
+from bot.notify.compose import compose
+from bot.notify.owed import NewsNotice, Owed
 from bot.settings import loading
-from store import outbox, runs
+from store import runs
+from tests.rig.bot_api import OPERATOR
 from tests.rig.machine import TIMEOUT
+
+_MESSAGE_IDS = count(1_000_000)
 
 
 async def start(app, name, *choices, origin="terminal"):
@@ -38,8 +44,30 @@ async def finish(app, name, *choices, origin="terminal"):
     return await ended(app, await start(app, name, *choices, origin=origin))
 
 
+async def owed(store):
+    """What Telegram has yet to be sent: the news of the problems, and the outbox's messages."""
+    return (await Owed(store).read()).to_send
+
+
+def kind_of(notice):
+    """An alert goes by the kind of its problem, and other news by "edit" or "all-clear"."""
+    if not isinstance(notice, NewsNotice):
+        return notice.kind
+    return notice.news.lead.kind if notice.news.says == "alert" else notice.news.says
+
+
 async def pending_kinds(app):
-    return [notice.kind for notice in await outbox.pending(app.store.read)]
+    return [kind_of(notice) for notice in await owed(app.store)]
+
+
+async def deliver(app):
+    """Record all that Telegram is owed as sent, with no service. Return it as it would read."""
+    notices, record = await owed(app.store), Owed(app.store)
+    texts = [(await compose(app, notice, None, True)).fitted().text for notice in notices]
+    async with app.store.write() as tx:
+        for notice in notices:
+            await record.note_sent(tx, notice, OPERATOR, notice.message_id or next(_MESSAGE_IDS))
+    return texts
 
 
 async def resume(app, earlier):
