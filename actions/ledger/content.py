@@ -1,4 +1,4 @@
-"""Tells a change of substance from one of only whitespace or version numbers."""
+"""Tells a change of substance from one of only whitespace, version numbers or "still at it"."""
 
 import codecs
 import errno
@@ -10,10 +10,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from actions.base import snapshot
+from actions.ledger.talk import is_only_talk
 
 LARGEST_READ = 2_000_000
 """A larger file is known by its size and its time, so any write to it is one of substance."""
 
+_LONGEST_TALK = 120
 _WHITESPACE = b" \t\v\f"
 _DIGIT = re.compile(rb"\d")
 _SUFFIX = rb"(?:[-.+]?(?:alpha|beta|rc|dev|post|a|b)\.?\d*\b)?"
@@ -36,6 +38,7 @@ def of_bytes(data: bytes) -> Content:
     bare = b"".join(
         _VERSION.sub(rb"\1#", line) if _DIGIT.search(line) else line
         for line in data.removeprefix(codecs.BOM_UTF8).splitlines()
+        if not (len(line) <= _LONGEST_TALK and is_only_talk(line.decode(errors="replace")))
     )
     return Content(digest(data), digest(bare.translate(None, _WHITESPACE)))
 

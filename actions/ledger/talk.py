@@ -14,6 +14,13 @@ _STILL_AT_IT = re.compile(
       | (?:推进|处理|进行)中 | 快(?:好|完成|做完)了 | 马上(?:就)?(?:好|完成)""",
     re.IGNORECASE | re.VERBOSE,
 )
+_NAMES_NOTHING = re.compile(
+    rf"""(?: \W+ | {_STILL_AT_IT.pattern}
+      | \d+(?:[-:/.T]\d+)+Z? | [我在还仍了中]
+      | \b(?: i|m|am|we|re|are|is|it|this|that|on|at|and|but|now|just|still|hard|ahead|forward
+            | status|update|note|progress|work|ok|okay|[ap]m|utc )\b )++""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _PROMISE = re.compile(r"^\W*(?:promise|承诺)[*_]*\s*[:：][*_]*(.+)$", re.IGNORECASE | re.MULTILINE)
 _NEXT_CHECK = r"(?:\bnext\s+(?:check|update)|下一?次(?:检查|汇报|更新))"
 _NEXT_CHECK_AT = re.compile(_NEXT_CHECK + r"[^\d\n]{0,12}(\d[^\n]*)", re.IGNORECASE)
@@ -84,6 +91,11 @@ def understand(text: str) -> Talk:
         names_next_check=bool(next_check),
         next_check_in=_span(next_check[1]) if next_check else None,
     )
+
+
+def is_only_talk(line: str) -> bool:
+    """It says that the work goes on, perhaps with a time, and names nothing."""
+    return bool(_NAMES_NOTHING.fullmatch(line) and _STILL_AT_IT.search(line))
 
 
 def _pledge(line: str) -> Pledge | None:

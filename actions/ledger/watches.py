@@ -89,9 +89,10 @@ def read_files(pattern: str, before: Sight) -> Reading:
     files = {path: content.of_file(path, known.get(path)) for path in paths}
     changes = []
     for path in content.changed(known, files) if "files" in before else ():
-        if files[path].substance != content.EMPTY.substance:
-            was = Content(*known.get(path, content.EMPTY))
-            changes.append(file_changed(path, was, files[path], new_is_delivered=True))
+        was, now = Content(*known.get(path, content.EMPTY)), files.get(path, content.EMPTY)
+        is_emptied = now.substance == content.EMPTY.substance != was.substance
+        if now.exact != content.EMPTY.exact and not is_emptied:
+            changes.append(file_changed(path, was, now, new_is_delivered=True))
     return Reading({"files": {path: [*now] for path, now in files.items()}}, most_telling(changes))
 
 

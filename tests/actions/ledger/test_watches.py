@@ -26,13 +26,16 @@ from tests.rig.running import ended, start
         ("1.0.9\n", "1.0.10\n", True),
         ("版本：3", "版本：4", True),
         ("a = 1\n", "\ufeffa  =  1\r\n\r\n", True),
+        ("Notes\n", "Notes\nstill pushing\n", True),
+        ("Notes\n", "Notes\n- [12:30] I'm still working on it...\n还在推进中\n", True),
+        ("Notes\n", "Notes\nstill pushing the 3 fixes to parser.py\n", False),
         ("timeout = 0.5", "timeout = 0.7", False),
         ("host 10.0.0.1", "host 10.0.0.2", False),
         ("retries = 3", "retries = 4", False),
         ("v1.0 draft", "v1.1 final", False),
     ],
 )
-def test_only_versions_and_whitespace_are_cosmetic(before, after, is_cosmetic):
+def test_only_versions_whitespace_and_talk_are_cosmetic(before, after, is_cosmetic):
     one, other = content.of_bytes(before.encode()), content.of_bytes(after.encode())
     assert one.exact != other.exact
     assert (one.substance == other.substance) == is_cosmetic
@@ -76,6 +79,8 @@ def test_a_file_counts_for_its_content_and_not_for_being_touched(tmp_path):
     changes = changes_of(watches.read_files, split_watch(watches.parse(f"file:{folder}"))[1])
     (report := folder / "report.md").touch()
     assert changes() == []
+    report.write_text("still pushing")
+    assert changes() == ["version"]
     report.write_text("One.")
     assert changes() == ["deliverable file"]
     os.utime(report, (1, 1))
@@ -84,6 +89,13 @@ def test_a_file_counts_for_its_content_and_not_for_being_touched(tmp_path):
     assert changes() == ["file"]
     report.unlink()
     assert changes() == []
+
+
+async def test_a_watched_file_that_gains_only_talk_is_no_progress(work, machine):
+    (notes := machine.home / "notes.md").write_text("The parser is done.\n")
+    await work.supervised(f"file:{notes}")
+    notes.write_text("The parser is done.\nstill pushing\n")
+    assert await work.codes(1) == ["W"]
 
 
 def test_a_file_watch_survives_links_in_a_circle(tmp_path):
