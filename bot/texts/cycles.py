@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from actions.base.durations import worded
+from actions.base.listing import first_few
 from actions.kinds.cycle import board
 from actions.ledger.bridge import BridgeEscalated, GapReported
 from bot.texts import driven, reasons, runs
@@ -28,12 +29,20 @@ _PHASES = {"IDLE": "⏸", "PLANNING": "🧭", "WORKING": "🔨", "REVIEWING": "�
 
 def phase(facts: board.PhaseEntered, has_a_result: bool = False) -> Message:
     now, before = facts.phase, facts.after
+    left = {"failed": facts.failed, "still running": facts.running} if now == "COMPLETE" else {}
+    undone = [
+        line(f"{len(names)} {how}: ", inert(first_few(names, 3), 150))
+        for how, names in left.items()
+        if names
+    ]
+    icon, what = ("⚠️", "ended, but not whole") if undone else (_PHASES[now], now.lower())
     said = message(
         dotted(
-            line(f"{_PHASES[now]} ", _title(facts), f": {now.lower()}"),
+            line(f"{icon} ", _title(facts), f": {what}"),
             f"{before.lower()} took {worded(facts.took)}" if before != "IDLE" else None,
             f"{worded(facts.in_all)} in all" if now == "COMPLETE" else None,
-        )
+        ),
+        *undone,
     )
     return said if now == "COMPLETE" and not has_a_result else silently(said)
 

@@ -6,7 +6,7 @@ Telling is only a row in the outbox, so no cycle ever waits for the network.
 import math
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -44,6 +44,8 @@ class PhaseEntered(BoardNotice, kind="cycle_phase"):
     after: Phase
     took: float
     in_all: float
+    failed: list[str] = field(default_factory=list)
+    running: list[str] = field(default_factory=list)
 
 
 class Batch(BoardNotice, kind="cycle_batch"):
@@ -119,9 +121,9 @@ class Board(BaseModel):
 
     async def enter(self, tx: Writer, phase: Phase, now: float) -> None:
         await self.flush(tx)
-        entered = PhaseEntered(
-            self.title, phase, self.phase, now - self.phase_since, now - self.began_at
-        )
+        times = now - self.phase_since, now - self.began_at
+        left = self.named("failed"), self.named("running")
+        entered = PhaseEntered(self.title, phase, self.phase, *times, *left)
         self.phase, self.phase_since = phase, now
         await self.tell(tx, entered, now)
 

@@ -40,6 +40,16 @@ def test_an_outsiders_cycle_is_told_like_our_own_once_the_bot_is_back(machine):
     assert [agent["state"] for agent in status["agents"]] == ["done", "failed", "stalled"]
 
 
+def test_a_cycle_that_ends_with_a_failed_and_a_running_agent_says_so(machine):
+    calls = "reset search", "agent-start a", "agent-start b", "fail a crashed", "phase complete"
+    for call in calls:
+        assert machine.run("bridge", *call.split()).returncode == 0
+    machine.serve()
+    end = machine.api.wait_message("⚠️ search: ended, but not whole", "1 failed: a")
+    assert "1 still running: b" in end.text
+    assert "🏁" not in end.text
+
+
 def test_calls_at_the_same_moment_lose_nothing(machine):
     calls = [machine.spawn("bridge", "agent-start", n, stdout=subprocess.DEVNULL) for n in range(8)]
     assert [call.wait() for call in calls] == [0] * 8
