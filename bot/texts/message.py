@@ -28,6 +28,8 @@ class Span:
 class Line:
     spans: tuple[Span, ...]
     worth: int = ESSENTIAL
+    is_last: bool = False
+    """Lines that are added to its message go above it."""
 
     @property
     def text(self) -> str:
@@ -86,7 +88,8 @@ class Message:
             offset += 1
 
     def with_lines(self, *lines: Line | None) -> "Message":
-        return replace(self, lines=[*self.lines, *filter(None, lines)])
+        every = [*self.lines, *filter(None, lines)]
+        return replace(self, lines=sorted(every, key=lambda line: line.is_last))
 
     def fitted(self) -> "Message":
         lines = list(self.lines)

@@ -109,11 +109,11 @@ def result(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
         dotted(headline(run), choices(run), _exit(run), _took(run)),
         *driven.clean_up_failures(run),
         driven.reset(run, view),
-        dotted(_heartbeat(run, view), _branch(run), worth=60),
         artifact(run),
         driven.refused(run),
         driven.usage(run),
         *_evidence(run, tail),
+        _last_line(run, view, _branch(run)),
         buttons=buttons(run),
     )
 
@@ -123,8 +123,8 @@ def self_test(run: Run, view: LocalTime) -> Message:
     return message(
         line("✅ self-test passed" if passed else "❌ self-test failed"),
         dotted(name(run), run.state, _exit(run), reasons.full(run)),
-        dotted(_heartbeat(run, view), _branch(run) or "no git branch"),
         _transcript(run),
+        _last_line(run, view, _branch(run) or "no git branch"),
     )
 
 
@@ -137,11 +137,11 @@ def alert(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
         headline_of_an_alert(run),
         *driven.clean_up_failures(run),
         driven.reset(run, view),
-        dotted(_heartbeat(run, view), _last_output(run), worth=70),
         _labels(run),
         *_evidence(run, tail),
         None if tail else _meaning_of_its_exit(run),
         _recovery(run),
+        _last_line(run, view, _last_output(run)),
         buttons=buttons(run),
     )
 
@@ -151,12 +151,14 @@ def record(finding: Finding, view: LocalTime, tail: Sequence[str] = ()) -> Messa
     run = finding.run
     age = f" ({view.ago(run.heartbeat_at)})" if run.is_open and run.heartbeat_at else ""
     span = _time_used(run, view.now) if run.is_open else _took(run)
+    beat = line(_heartbeat(run, view), age)
+    signs = dotted(beat, _last_output(run), _deadline(run, view), worth=90)
     return message(
         dotted(headline(run), choices(run), _exit(run), span),
         line("⚠️ overdue: ", inert(status_reason(finding, view))) if finding.suspicion else None,
         *driven.clean_up_failures(run),
         driven.doing(run, view) or driven.reset(run, view),
-        dotted(line(_heartbeat(run, view), age), _last_output(run), _deadline(run, view), worth=90),
+        signs if run.is_open else None,
         dotted(_branch(run), worth=40),
         _labels(run),
         _transcript(run),
@@ -166,6 +168,7 @@ def record(finding: Finding, view: LocalTime, tail: Sequence[str] = ()) -> Messa
         _used(run),
         *_evidence(run, tail if _failed_its_proof_on_a_branch(run) else ()),
         _recovery(run) if finding.effective_state == "failed" else None,
+        None if run.is_open else _last_line(run, view, _last_output(run)),
         buttons=buttons(run),
     )
 
@@ -178,7 +181,7 @@ def entry(finding: Finding, view: LocalTime) -> Line:
         return line("⚠️ ", of_its_line(run), name(run), " overdue: ", why)
     start = line(f"{ICONS[run.state]} ", of_its_line(run), name(run), f" {run.state}")
     if run.is_open:
-        beat = _liveness(run, view) or "no heartbeat yet"
+        beat = _liveness(run, view) or "starting"
         amiss = [w.kind for w in warnings_of(run) if isinstance(w, Quiet | Slow)]
         used, doing = _time_used(run, view.now), driven.doing(run, view)
         return dotted(start, program(run), used, beat, *amiss, doing) or start
@@ -261,7 +264,14 @@ def _waiting(run: Run, view: LocalTime) -> Line:
 def _heartbeat(run: Run, view: LocalTime) -> Line | str:
     if run.waiting_for:
         return _waiting(run, view)
-    return f"heartbeat {view.second(run.heartbeat_at)}" if run.heartbeat_at else "no heartbeat"
+    if run.heartbeat_at is None:
+        return "starting" if run.is_open else "no heartbeat"
+    return f"heartbeat {view.second(run.heartbeat_at)}"
+
+
+def _last_line(run: Run, view: LocalTime, more: Piece) -> Line:
+    """Of a finished run."""
+    return replace(line(dotted(_heartbeat(run, view), more), worth=88), is_last=True)
 
 
 def _liveness(run: Run, view: LocalTime) -> Line | None:
