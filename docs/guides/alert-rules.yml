@@ -7,7 +7,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.name }} is failing, flapping or late"
+          summary: "{{ $labels.name }} has a problem: look at its status"
 
       # List the jobs that must pass every day.
       - alert: RunvigilNoRecentSuccess
