@@ -8,7 +8,7 @@ from actions import overview
 from actions.base import clock
 from actions.fleet import view
 from actions.jobs import listing
-from actions.jobs.survey import Watched
+from actions.jobs.lateness import Watched
 from actions.runs import reconciler
 from store import jobs, machines, marks, runs
 from store.database import Store

@@ -10,9 +10,9 @@ from actions.catalogue.catalogue import SELF_TEST
 from actions.fleet.view import FleetView
 from actions.health import mutes
 from actions.jobs import listing, schedules, survey
+from actions.jobs.lateness import Watched
 from actions.jobs.listing import JobStatus
 from actions.jobs.schedules import Upcoming
-from actions.jobs.survey import Watched
 from actions.ledger import judge
 from actions.ledger.judge import Standing
 from actions.problems import recording, rules

@@ -19,8 +19,8 @@ from actions.fleet import view
 from actions.fleet.view import FleetView
 from actions.health import mutes
 from actions.jobs import listing, renames, schedules
+from actions.jobs.lateness import Watched
 from actions.jobs.listing import JobStatus
-from actions.jobs.survey import Watched
 from actions.keeper import files
 from actions.ledger.context import LedgerContext
 from actions.overview import Overview

@@ -73,7 +73,7 @@ async def step(
     owed = await occasions.read_owed(store.read)
     starter = occasions.Starter(runner, catalogue, {n: owed[n] for n in owed if n in rules})
     ahead: dict[str, list[Any]] = {}
-    news, missed, errors, booted, came = [], {}, [], [], {}
+    news, errors, booted, came = [], [], [], {}
     for name, rule in rules.items():
         known_rule, expected, *era = stored.get(name, (None, 0))
         following, due = rule.after(now), Due(None, [])
@@ -86,7 +86,7 @@ async def step(
         elif known_rule == str(rule):
             due = _due(name, rule, expected, now, held)
         is_paused, is_booting = held.until(name, now), rule.at_boot and boot.owes(name)
-        times = [*due.missed, *filter(None, [due.now or (is_booting and not is_paused and now)])]
+        earlier = due.missed
         stem = " ".join([name, *map(str, era)])
         turn = Occasion(due.now, _key(stem, due.now), is_late=False) if due.now else None
         if due.missed and catalogue.actions[name].catch_up and not is_paused:
@@ -107,26 +107,22 @@ async def step(
                 following = expected  # It stays due, and so the step fails until it is put right.
         else:
             booted += [name] if is_booting else []
-            came[name] = times, starter.refused.get(name) or (None if turn else MISSED)
-            missed[name] = await _without_a_run(store.read, stem, due.missed)
+            if times := [*earlier, turn.at] if turn else earlier:
+                came[name] = times, starter.refused.get(name) or (None if turn else MISSED)
+            if due.missed and alarms.raised(store.folder):
+                await _note_for_the_all_clear(store, name, stem, due.missed)
         if following != NEVER:
             ahead[name] = [str(rule), following, *era]
     if not errors and boot.owes(boots.EVERY_ACTION):
         booted = [boots.EVERY_ACTION]
-    for name, times in missed.items():
-        if times and alarms.raised(store.folder):
-            alarms.note_unrecorded(store.folder, Unrecorded(name, times[0], len(times)))
     # A crash before this commit repeats the step, and the request's key keeps that to one run.
     if ahead != stored or news or booted or starter.owed != owed:
         async with store.write() as tx:
             await marks.replace_kind(tx, marks.NEXT, ahead)
-            await jobs.forget_due_times(
-                tx, but_for=[n for n in rules if _is_kept(n, rules, stored)]
-            )
+            await jobs.forget_due_times(tx, [n for n in rules if _is_kept(n, rules, stored)])
             for name, (times, why) in came.items():
-                for key in keys_of(name, catalogue.actions[name]) if times else ():
-                    job = await jobs.get(tx, key) or Job(key, key, name, "action", recurs=True)
-                    await jobs.put(tx, with_due_times(job, times, why, now))
+                for key in keys_of(name, catalogue.actions[name]):
+                    await _note_due_times(tx, Job(key, key, name, "action", True), times, why)
             await boots.note_done(tx, booted)
             await occasions.put_owed(tx, starter.owed)
             for notice in news:
@@ -145,23 +141,19 @@ def keys_of(name: str, action: Action) -> list[str]:
     return [" ".join([name, *choices]) for choices in action.scheduled_choices]
 
 
-def with_due_times(job: Job, times: Sequence[float], why: str | None, now: float) -> Job:
-    if max(job.covered_at, job.last_due_at or 0) > now + LATE_LIMIT:  # The clock was set back.
+async def _note_due_times(tx: Writer, job: Job, times: Sequence[float], why: str | None) -> None:
+    job = await jobs.get(tx, job.key) or job
+    if max(job.covered_at, job.last_due_at or 0) > clock.now().at + clock.JITTER:  # Set back.
         job = replace(job, covered_at=0, due_at=None, last_due_at=None)
-    owed = [at for at in (job.owed_since, *times) if at and at > job.covered_at]
-    return replace(job, due_at=min(owed), last_due_at=max(owed), not_run=why) if owed else job
+    if owed := [at for at in (job.owed_since, *times) if at and at > job.covered_at]:
+        await jobs.put(tx, replace(job, due_at=min(owed), last_due_at=max(owed), not_run=why))
 
 
-async def unattended(
-    db: Reader, rules: Mapping[str, Rule], held: Pauses, now: float
-) -> dict[str, list[float]]:
-    """The times that have come since the service last saw to the schedules."""
-    found, stored = {}, await marks.of_kind(db, marks.NEXT)
-    for name, (_, expected, *_) in stored.items():
-        if expected <= now and name in rules and _is_kept(name, rules, stored):
-            due = _due(name, rules[name], expected, now, held)
-            found[name] = [*due.missed, *filter(None, [due.now])]
-    return found
+async def unattended(db: Reader, rules: Mapping[str, Rule], now: float) -> dict[str, float]:
+    """For each schedule, the first time that has come since the service last saw to it."""
+    stored = await marks.of_kind(db, marks.NEXT)
+    come = {name: at for name, (_, at, *_) in stored.items() if at <= now and name in rules}
+    return {name: at for name, at in come.items() if _is_kept(name, rules, stored)}
 
 
 def _is_kept(name: str, rules: Mapping[str, Rule], stored: Mapping[str, Any]) -> bool:
@@ -199,9 +191,10 @@ def _due(name: str, rule: Rule, expected: float, now: float, held: Pauses) -> Du
     return Due(None if is_held else due.now, [at for at in due.missed if not held.until(name, at)])
 
 
-async def _without_a_run(db: Reader, stem: str, times: list[float]) -> list[float]:
+async def _note_for_the_all_clear(store: Store, name: str, stem: str, times: list[float]) -> None:
     """A step that died before its own commit has left its time due, though the run was recorded."""
-    return [at for at in times if not await runs.by_request(db, _key(stem, at))]
+    if times := [at for at in times if not await runs.by_request(store.read, _key(stem, at))]:
+        alarms.note_unrecorded(store.folder, Unrecorded(name, times[0], len(times)))
 
 
 def _key(stem: str, at: float) -> str:

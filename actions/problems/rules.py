@@ -29,14 +29,14 @@ _PAST_ITS_LIMIT_AFTER = 5 * MINUTE
 
 @dataclass(frozen=True, slots=True)
 class Overdue:
-    """A due time that has had no run for its grace."""
+    """A due time that has had no run."""
 
     due_at: float
     late_at: float
+    rings_from: float
+    """A service that has only just come back may yet catch up."""
     why: str | None
     in_its_way: Run | None = None
-    may_catch_up: bool = False
-    """The service has only just come back."""
 
 
 def by_its_results(
@@ -46,7 +46,7 @@ def by_its_results(
     kind, key = health.of_its_results(job), f"results {job.incident_since}"
     old = next((each for each in known if each.key.startswith("results")), None)
     is_wrong = kind in ("failing", "flapping") and not health.has_lapsed(job, now)
-    if old and not job.incident_since:
+    if old and kind == "ok":
         passed = old.ended(job.last_result_at or now, "recovered")
         yield replace(passed, run=job.last_result_run, run_id=_id_of_its_result(job, result))
     elif old and not (is_wrong and old.key == key):
@@ -80,19 +80,17 @@ def _id_of_its_result(job: Job, result: Run | None) -> str | None:
 
 
 def late(
-    job: Job, known: Sequence[Problem], overdue: Overdue | None, going: Run | None
+    job: Job, known: Sequence[Problem], overdue: Overdue | None, going: Run | None, now: float
 ) -> Iterator[Problem]:
     """`going` is the job's open run. Only a result ends it, though a run may have come."""
     old = _keyed(known, LATE)
-    if overdue:
-        old = old or Problem(job.key, job.name, "late", overdue.late_at, key=LATE, is_quiet=True)
-        run, facts = overdue.in_its_way, old.facts or {"due_at": overdue.due_at}
-        is_quiet = old.is_quiet and overdue.may_catch_up
-        yield replace(
-            _of(old, run), reason=overdue.why, is_quiet=is_quiet, is_held=False, facts=facts
-        )
+    if overdue and overdue.late_at <= now:
+        new = Problem(job.key, job.name, "late", overdue.late_at, key=LATE, is_quiet=True)
+        old = _of(old or replace(new, facts={"due_at": overdue.due_at}), overdue.in_its_way)
+        is_quiet = old.is_quiet and now < overdue.rings_from
+        yield replace(old, reason=overdue.why, is_quiet=is_quiet, is_held=False)
     elif old and going:
-        yield replace(_of(old, going), reason=f"{going.run_id} has begun", is_held=True)
+        yield replace(_of(old, going), reason=f"{going.run_id} has no result yet", is_held=True)
     elif old and old.run:
         yield replace(_of(old, None), reason=f"{old.run_id} gave no result", is_held=False)
 

@@ -207,8 +207,9 @@ class Service:
     async def _keep_health(self) -> float:
         await asyncio.sleep(AFTER_A_COMMIT)
         await self._app.catch_up()
+        watched = self._app.watched  # First, so that the store has these names or later ones.
         await self._app.follow_renames()
-        return await self._surveyor.step(self._app.store, self._app.watched)
+        return await self._surveyor.step(self._app.store, watched)
 
     async def _prune(self) -> float:
         self._pruned_by = retention.trusted_time(self._pruned_by, clock.now())
