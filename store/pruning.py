@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from store.database import THESE, Reader, Writer
 from store.ledger import SUBJECT
 from store.outbox import PENDING, UNDELIVERED
-from store.problems import FRONT
+from store.problems import CHANNELS
 from store.runs import LIVE, RESUMES
 
 # Telegram keeps an update for a day, and may give its id out again after a silent week.
@@ -18,8 +18,9 @@ _NEEDED = (
     f"needed (number) AS (SELECT number FROM runs INDEXED BY runs_live WHERE {LIVE}"
     f" UNION SELECT run FROM outbox INDEXED BY outbox_pending WHERE {PENDING}"
     " UNION SELECT run FROM deliveries CROSS JOIN outbox ON id = notice WHERE state = 'waiting'"
-    " UNION SELECT value FROM problems, json_each(json_array(run, raised_by)) WHERE NOT EXISTS"
-    f"  (SELECT 1 FROM told WHERE problem = problems.id AND channel = '{FRONT}' AND revision)"
+    " UNION SELECT value FROM problems, json_each(json_array(run, raised_by)) WHERE"
+    "  (SELECT count(*) FROM told WHERE problem = problems.id AND revision)"
+    f"  < (SELECT count(*) FROM {CHANNELS})"
     " UNION SELECT parent FROM needed JOIN runs USING (number) WHERE parent IS NOT NULL)"
 )
 # The attempts at one request are needed together.
