@@ -1,9 +1,10 @@
-"""An input is a button's data, forged. Without a stored key it starts nothing."""
+"""An input is a button's data, forged. Without a stored key it starts and ends nothing."""
 
 from bot.chat import commands
 from bot.chat.answering import Incoming
 from bot.notify.keyboard import KEY
 from bot.notify.place import Place
+from store import problems
 from tests.fuzz import hub
 from tests.fuzz.commands import check_effects
 from tests.fuzz.mutation import text_of
@@ -12,6 +13,7 @@ WATCHED = ("bot.chat", "bot.texts.paging", "actions.runs.lookup", "actions.fleet
 SEEDS = [
     text.encode()
     for text in (
+        *("dismiss 2 job", "more 1 dismiss 2 job"),
         *(KEY + key for key in hub.TOKENS),
         *(f"{name} job-1" for name in sorted(commands.PLAIN_BUTTONS)),
         *(f"more 1 {name}" for name in sorted(commands.PLAIN_BUTTONS)),
@@ -25,8 +27,11 @@ def check(data):
 
     async def press(app):
         user = hub.OPERATOR if len(data) % 5 else hub.VIEWER
+        known = await problems.still_open(app.store.read)
         replies = await hub.answered(app, Incoming(user, Place(user), 1, text, press="1"))
         has_a_key = text.startswith(KEY) and text.removeprefix(KEY) in hub.TOKENS
-        check_effects(replies, may_start=has_a_key and user == hub.OPERATOR)
+        may_act = has_a_key and user == hub.OPERATOR
+        check_effects(replies, may_start=may_act)
+        assert may_act or await problems.still_open(app.store.read) == known
 
     hub.run(press)

@@ -13,9 +13,10 @@ from bot.app import open_app
 from bot.chat import answering
 from bot.notify import keyboard
 from bot.notify.compose import compose
+from bot.notify.owed import Owed
 from bot.settings import loading
 from bot.texts.message import Message
-from store import button_tokens, machines, outbox, runs, watermarks
+from store import button_tokens, machines, runs, watermarks
 from store.button_tokens import ButtonToken
 from tests.bot.chat.cast import fail_runs
 from tests.rig import bot_api_rules as rules
@@ -26,6 +27,9 @@ TOKENS = {
     "b" * 24: ["more", "1", "run"],
     "c" * 24: ["act-on", "web1", "1", "status"],
     "d" * 24: ["cancel", "job-1"],
+    "e" * 24: ["dismiss", "1", "job"],
+    "f" * 24: ["dismiss", "2", "job"],
+    "g" * 24: ["dismiss", "0", "!web1:job"],
 }
 KEYS = map(str, itertools.count())
 
@@ -97,12 +101,15 @@ async def answered(app, said):
 
 
 async def sent(app):
-    """Words all that waits in the outbox, and holds each message to Telegram's rules and ours."""
-    pending, messages = await outbox.pending(app.store.read), []
-    if pending:
+    """Words all that the chat is owed, and holds each message to Telegram's rules and ours."""
+    due = await (owed := Owed(app.store)).read()
+    pending, messages = due.to_send, []
+    if pending or due.to_drop:
         async with app.store.write() as tx:
             for notice in pending:
-                await outbox.mark_sent(tx, notice, OPERATOR, 1)
+                await owed.note_sent(tx, notice, OPERATOR, 1)
+            for notice in due.to_drop:
+                await owed.drop(tx, notice)
     for notice in pending:
         about = await runs.by_number(app.store.read, notice.run or 0)
         if isinstance(message := await compose(app, notice, about, True), Message):

@@ -14,19 +14,23 @@ from bot.chat.registry import COMMANDS
 from bot.cli import remote
 from bot.fleet import obeying
 from bot.fleet.reception import HubContext, Reception
-from bot.metrics import exposition
+from bot.metrics import exposition, measuring
 from bot.notify.place import Place
+from store.problems import KINDS
 from tests.fuzz import hub
 from tests.fuzz.commands import check_effects
 
-WATCHED = ("actions.fleet", "bot.fleet", "bot.notify.fleet", "bot.texts", "bot.cli.remote")
+WATCHED = ("actions.fleet", "bot.fleet", "bot.notify", "bot.texts", "bot.cli.remote")
 
 _NOW, _PLACE = 1_800_000_000, Place(hub.OPERATOR)
 _LATER = clock.Moment(9e9, 9e9, clock.now().boot)
 _TIMES = ("since", "due_at", "next_at", "muted_until", "last_result_at", "last_success_at")
 _JOB = {"name": "job", "action": "job", "results": "cf", "failures": 1, "last_run_id": "job-1"}
 _JOB |= {"last_reason": "exit 3", "last_duration": 2} | dict.fromkeys(_TIMES, _NOW)
-_HELLO = {"process": "ab", "version": "0.2.0", "now": _NOW}
+_HELLO = {"process": "ab", "version": "0.3.0", "now": _NOW, "protocol": wire.PROTOCOL}
+_PROBLEM = {"subject": "job", "name": "job", "kind": "failing", "since": _NOW, "reason": "exit 3"}
+_PROBLEM |= {"run_id": "job-1", "failures": 2, "results": "PF", "due_at": _NOW, "muted_until": _NOW}
+_ENDS = [{}, {"is_set_aside": True}, {"is_no_good_news": True}]
 _SPANS = [
     {"text": "❌ "},
     {"text": "job-1", "is_a_name": True},
@@ -45,15 +49,25 @@ _SAMPLES = [
         **_HELLO,
         runs=[{"run_id": "job-2", "state": "started", "waiting_for": "a", "heartbeat_at": _NOW}],
         offers=[{"name": "job", "description": "A job", "digest": "d"}],
-        faults=[{"text": "The disk is full"}],
+        quiet=[{"how": "muted", "name": "job", "held_until": _NOW}, {"how": "paused", "name": "a"}],
     ),
-    wire.Said(**_SAID, is_alert=True, incident="i", buttons=[{"label": "Log", "data": "log 1"}]),
-    wire.Said(**_SAID, is_an_all_clear=True, chat=hub.OPERATOR, topic=1, request="k"),
+    wire.Hello(**_HELLO | {"protocol": 0}),
+    wire.Hello(**_HELLO, runs=[{"run_id": "job-1", "state": "completed", "completed_at": _NOW}]),
+    wire.Hello(**_HELLO, problems=[_PROBLEM | {"kind": "fault", "cuts": "jobs"}]),
+    wire.Hello(**_HELLO, problems=[_PROBLEM | {"kind": "stuck", "is_overdue": True}]),
+    *(wire.Hello(**_HELLO, problems=[_PROBLEM | {"kind": k}], subjects=["job"]) for k in KINDS),
+    *(wire.Said(**_SAID, is_alert=True, problem=_PROBLEM | {"kind": k, "once": k}) for k in KINDS),
+    wire.Said(**_SAID, is_alert=True, problem=_PROBLEM),
+    wire.Hello(**_HELLO | {"now": 4e9}, subjects=[]),
+    *(wire.Said(**_SAID, problem=_PROBLEM | e | {"is_over": True, "once": f"{e}"}) for e in _ENDS),
+    wire.Said(**_SAID, is_alert=True, buttons=[{"label": "Log", "data": "log 1"}]),
+    wire.Said(**_SAID, chat=hub.OPERATOR, topic=1, request="k"),
     wire.Said(**_SAID, file={"name": "a.txt", "size": 3}),
     wire.FilePiece(process="ab", offset=0, content=b"abc"),
     wire.Proceed(**_PROCEED, wish=_WISH | {"words": ["run", "job"], "approves": "d"}),
     wire.Proceed(**_PROCEED, wish=_WISH | {"words": ["mute", "job", "1h"]}, chat=1, topic=1),
     wire.Proceed(**_PROCEED, wish=_WISH | {"words": ["history", "job"]}),
+    *(wire.Proceed(**_PROCEED, wish=_WISH | {"words": ["dismiss", n, "job"]}) for n in "12x"),
     wire.Proceed(**_PROCEED, wish=_WISH | {"press": "more 1 jobs", "pressed_under": 1}, chat=1),
     *(wire.Proceed(**_PROCEED, wish=_WISH | {"words": [name, "job-1"]}) for name in COMMANDS),
     wire.Outcome(result="done", text="Done", run=_RUN),
@@ -88,14 +102,19 @@ async def _heard(app, packet):
 
 async def _hello(app, hello):
     await _heard(app, hello)
+    await _check_what_is_passed_on(app)
     for text in ("/status", "/jobs", "/machines", "/run", "/run all:job"):
         check_effects(await hub.answered(app, Incoming(hub.OPERATOR, _PLACE, 1, text)), False)
-    exposition.page(await app.figures())
+    exposition.page(await measuring.figures(app))
 
 
 async def _said(app, said):
     said = said.model_copy(update={"born_at": time.time()})  # Or it would be a repeat.
     await _heard(app, said)
+    await _check_what_is_passed_on(app)
+
+
+async def _check_what_is_passed_on(app):
     for message in await hub.sent(app):
         assert "web1:" in message.text[:20]
         assert not hub.live_commands(message)
