@@ -1,6 +1,12 @@
 """runvigil with 300 jobs, and a past that is copied from one real run."""
 
+import asyncio
+import time
+
 from actions.base.durations import DAY
+from actions.problems.rules import by_its_results
+from store import jobs, problems
+from store.database import open_store
 from tests.bench.ours import Runvigil
 
 JOBS = 300
@@ -33,7 +39,8 @@ class ManyJobs(Runvigil):
             "recurs": "1",
             "results": "iif(state = 'failed', 'PPF', 'PPP')",
             "failures": "state = 'failed'",
-            "told": "iif(state = 'failed', 'failing', 'ok')",
+            "incident_failures": "state = 'failed'",
+            "incident_since": "iif(state = 'failed', completed_at, NULL)",
             "completed": "sum(state = 'completed')",
             "failed": "sum(state = 'failed')",
             "last_result_run": "max(number)",  # SQLite takes the bare columns from that row.
@@ -45,3 +52,12 @@ class ManyJobs(Runvigil):
             f" SELECT {', '.join(columns.values())} FROM runs, jobs"
             " WHERE jobs.key = 'job1' GROUP BY streak_key"
         )
+        asyncio.run(self._have_told_the_failures())
+
+    async def _have_told_the_failures(self):
+        """So that no alert of the past falls into a measurement."""
+        async with open_store(self.machine.state) as store, store.write() as tx:
+            for job in await jobs.suspects(tx, []):
+                await problems.save(tx, by_its_results(job, [], time.time()), time.time())
+                await problems.assume_told(tx, job.key, time.time())
+            assert len(await problems.still_open(tx)) == FAILING

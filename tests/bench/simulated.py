@@ -14,7 +14,7 @@ from pathlib import Path
 
 from actions.fleet import subjects
 from actions.fleet.membership import Membership
-from actions.fleet.packets import JobReport, OfferReport, Taken, Welcome
+from actions.fleet.packets import JobReport, OfferReport, ProblemReport, RunReport, Taken, Welcome
 from actions.fleet.presence import LONGEST_REDIAL
 from bot.fleet import certificate, hello, joining, link
 from bot.notify.errors import ChannelError
@@ -34,6 +34,7 @@ def report(number):
             name=f"job{n}",
             action=f"job{n}",
             health="failing" if (fails := n == number % 100 == 0) else "ok",
+            has_problems=fails,
             results="PPPPPPPPP" + "PF"[fails],
             failures=fails,
             completed=700,
@@ -49,7 +50,23 @@ def report(number):
         for n in range(JOBS)
     ]
     offers = [OfferReport(name=job.name, description="What this job is for") for job in jobs]
-    return {"jobs": jobs, "runs": [], "offers": offers, "faults": []}
+    problems = [
+        ProblemReport(
+            subject=job.name,
+            name=job.name,
+            kind="failing",
+            since=job.since,
+            reason=job.last_reason,
+            run_id=job.last_run_id,
+            failures=job.failures,
+        )
+        for job in jobs
+        if job.has_problems
+    ]
+    ended = dict.fromkeys(("heartbeat_at", "completed_at"), now - 600)
+    latest = RunReport(run_id=jobs[-1].last_run_id, state="completed", **ended)
+    lists = {"jobs": jobs, "runs": [latest], "offers": offers, "problems": problems, "quiet": []}
+    return lists | {"subjects": [problem.subject for problem in problems]}
 
 
 async def be(number, own):
@@ -66,7 +83,8 @@ async def be(number, own):
                         line, news = await joining.connect(own, closed.set), whole
                     closed.clear()
                     await line.listen(f"{subjects.ASK}.{process}", hear)
-                said, within = hello.saying(process, news), link.welcome_within(again_in)
+                said = hello.saying(process, news, time.time())
+                within = link.welcome_within(again_in)
                 again_in = (await line.ask(subjects.TELL, said, Welcome, within)).again_in
                 if news:
                     print(number, flush=True)
