@@ -20,7 +20,11 @@ QUICKER = "quiet cryptomgr.notests mitigations=off norandmaps nokaslr"
 API_ADDRESS = "10.0.2.100:8081"
 SETTINGS = ".config/runvigil/runvigil.toml"
 DATABASE = ".local/state/runvigil/runvigil.db"
-UNSENT = "SELECT 1 FROM outbox WHERE sent_revision < revision"
+UNSENT = (
+    "SELECT 1 FROM outbox WHERE sent_revision < revision UNION"
+    " SELECT 1 FROM problems LEFT JOIN told ON problem = id AND channel = ''"
+    " WHERE told.revision IS NOT problems.revision OR in_doubt"
+)
 
 
 def wait_for(condition):

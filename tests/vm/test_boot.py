@@ -18,7 +18,7 @@ def test_a_boot_runs_its_job_and_one_missed_time_and_a_restart_repeats_neither(g
     guest.configure(
         witnessed("at-boot", 'schedule = "@reboot"')
         + witnessed("catches-up", f"{twice}\ncatch_up = true")
-        + witnessed("lets-go", twice)
+        + witnessed("lets-go", f"{twice}\ngrace = 1")
     )
     wait_for(lambda: guest.rows("SELECT 1 FROM marks WHERE kind = 'next' AND name = 'catches-up'"))
     guest.drain()
@@ -29,12 +29,13 @@ def test_a_boot_runs_its_job_and_one_missed_time_and_a_restart_repeats_neither(g
     guest.boot(hours_later=4)
     try:
         wait_for(lambda: all(starts()[:2]))
-        guest.told("missed", "lets-go: 2 times", after=seen)
+        guest.told("lets-go is late", "runvigil was down", after=seen)
         guest.drain()
         guest.sh("systemctl --user restart runvigil")
         guest.ask("/jobs", "catches-up")
         guest.drain()
         assert starts() == [1, 1, 0]
+        assert len(guest.api.matching("is late", after=seen)) == 1
     finally:
         guest.sh("sudo date --set '4 hours ago'")
         guest.configure()
