@@ -85,7 +85,7 @@ async def three_machines(hub: App, folder: Path) -> AsyncIterator[Callable[[], N
 async def is_busy(hub: App) -> bool:
     db = hub.store.read
     asked = await forwarded.still_open(db) or await rollouts.still_open(db)
-    return bool(asked or await machines.reports(db, "run"))
+    return bool(asked or await machines.reports(db, "run", states=("triggered", "started")))
 
 
 async def until_one_is_silent(hub: App) -> None:

@@ -15,18 +15,19 @@ from bot.app import App, open_app
 from bot.demo import cycle, fleet
 from bot.demo.screen import Screen
 from bot.demo.transport import LocalTelegram
+from bot.notify.owed import Owed
 from bot.service.wiring import open_service
 from bot.settings import loading
 from bot.settings.model import Settings
 from bot.settings.telegram import TOKEN_VARIABLE
-from store import lineage, outbox, runs
+from store import lineage, runs
 
 TOUR = {
     "/self_test": "A real command runs under a keeper, and the reply is the evidence.",
     "/run backup db": "A registered action. It is completed only with its proof: a new file.",
     "/run deploy": "A run that fails raises one alert, unasked.",
     "/failure_test": "Two planted failures go through the real judge and raise real alerts.",
-    "/status": "Each job has a health, and what is wrong comes first. Drills stay out of it.",
+    "/status": "A problem is listed for as long as it lasts. Drills stay out of it.",
     "/check": "The watchdog's look at all open runs, on demand.",
 }
 AFTER_THE_FIX = {
@@ -117,9 +118,9 @@ async def _running(settings: Settings, telegram: LocalTelegram) -> AsyncIterator
 
 async def _all_is_said(app: App, telegram: LocalTelegram) -> None:
     """What another machine does shows here a moment later, so a fleet must be quiet for a while."""
-    db, quiet_looks = app.store.read, 0
+    db, owed, quiet_looks = app.store.read, Owed(app.store), 0
     while quiet_looks < (20 if app.settings.fleet else 1):
-        is_busy = telegram.unconfirmed or await runs.live(db) or await outbox.pending(db)
+        is_busy = telegram.unconfirmed or await runs.live(db) or (await owed.read()).to_send
         quiet_looks = 0 if is_busy or await fleet.is_busy(app) else quiet_looks + 1
         await asyncio.sleep(0.05)
 
