@@ -1,7 +1,7 @@
 """The allowlist, in which a word from the chat is only ever a key to look up."""
 
 import difflib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -179,3 +179,24 @@ def _match(word: str, declared: Iterable[str]) -> str | None:
     alike = [value for value in declared if value.casefold() == word.casefold()]
     exact = [value for value in alike if value == word]
     return (exact or alike)[0] if exact or len(alike) == 1 else None
+
+
+def step_names(actions: Mapping[str, Action]) -> set[str]:
+    """Of the actions that are steps, or are declared to be nothing else."""
+    used = {step for action in actions.values() for step in action.uses}
+    return used | {name for name, action in actions.items() if action.step_only}
+
+
+def guards_of_steps(actions: Mapping[str, Action]) -> dict[str, list[str]]:
+    """For each step that has any, the pipelines above it whose guards it would get round alone."""
+    found: dict[str, list[str]] = {}
+    for name, action in actions.items():
+        for step in dict.fromkeys(_below(action, actions)) if action.guards_its_steps else ():
+            found.setdefault(step, []).append(name)
+    return found
+
+
+def _below(action: Action, actions: Mapping[str, Action]) -> Iterator[str]:
+    for step in action.uses:
+        yield step
+        yield from _below(actions[step], actions)

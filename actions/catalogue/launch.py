@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from actions.base import masking
-from actions.base.branch import branch_of
 from actions.base.fingerprint import Fingerprint, fingerprints
+from actions.base.git import branch_of
 from actions.base.owner_files import UnreadableFile
 from actions.catalogue.action import Action, Declarations, fill
 from store.runs import RESUMES, Origin, Run, State

@@ -7,8 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from actions.base.branch import branch_of
-from actions.base.git import commit_named
+from actions.base.git import branch_of, commit_named
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import Launch, Request
 from actions.catalogue.worktree_keys import WorktreeKeys

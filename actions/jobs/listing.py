@@ -9,7 +9,7 @@ from actions.base.listing import first_few
 from actions.base.refusal import Refusal
 from actions.catalogue import matches
 from actions.catalogue.action import Action
-from actions.catalogue.steps import step_names
+from actions.catalogue.catalogue import step_names
 from actions.health import mutes, rules
 from actions.health.rules import WRONG
 from actions.jobs.schedules import Upcoming, keys_of

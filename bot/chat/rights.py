@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from actions.base.refusal import Refusal
 from actions.base.values import as_number
-from actions.catalogue.catalogue import BUILT_IN
-from actions.catalogue.steps import guards_of_steps
+from actions.catalogue.catalogue import BUILT_IN, guards_of_steps
 from bot.app import App
 from bot.chat.replies import Ask
 from store import runs

@@ -8,7 +8,7 @@ from typing import Any
 
 from actions.base import clock, owner_paths, sizes
 from actions.base.masking import showable
-from actions.catalogue.steps import guards_of_steps, step_names
+from actions.catalogue.catalogue import guards_of_steps, step_names
 from actions.fleet.packets import (
     LARGEST_HELLO,
     MOST_REPORTED,

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from actions.base.owner_paths import with_timeout
 from actions.base.refusal import Refusal
-from actions.catalogue.catalogue import BUILT_IN, SELF_TEST
+from actions.catalogue.catalogue import BUILT_IN, SELF_TEST, step_names
 from actions.catalogue.offers import skipped_clean_ups
-from actions.catalogue.steps import step_names
 from actions.fleet.rollouts import is_for_all
 from actions.results import offered, remains
 from actions.runs.lookup import find_run

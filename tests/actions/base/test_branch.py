@@ -1,4 +1,4 @@
-from actions.base.branch import branch_of
+from actions.base.git import branch_of
 from tests.rig.repository import Repository
 
 

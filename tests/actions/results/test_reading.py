@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from actions.base.copied_secrets import values_in
+from actions.catalogue.worktree_keys import values_in
 from actions.results.account import admissions
 from tests.bot.chat.cast import labels
 from tests.rig.machine import until, wait_for
