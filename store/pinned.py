@@ -5,6 +5,13 @@ import os
 import sys
 
 
+def is_at(file: int, path: str) -> bool:
+    try:
+        return os.path.samestat(os.fstat(file), os.stat(path))
+    except OSError:
+        return False
+
+
 class PinnedFolder:
     def __init__(self, path: str) -> None:
         self._path = path
@@ -13,18 +20,13 @@ class PinnedFolder:
     @property
     def path(self) -> str:
         """Where it is now, or where it was if it has been removed."""
-        if not self._is_at(self._path) and self._is_at(moved := self._ask_the_kernel()):
+        own = self._descriptor
+        if not is_at(own, self._path) and is_at(own, moved := self._ask_the_kernel()):
             self._path = moved
         return self._path
 
     def close(self) -> None:
         os.close(self._descriptor)
-
-    def _is_at(self, path: str) -> bool:
-        try:
-            return os.path.samestat(os.stat(path), os.fstat(self._descriptor))
-        except OSError:
-            return False
 
     def _ask_the_kernel(self) -> str:
         if sys.platform == "darwin":

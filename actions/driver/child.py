@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 
 from actions.base.snapshot import Folder
 from actions.keeper import processes, spawning, tree
-from actions.keeper.stop_request import StopRequest
+from actions.keeper.tree import StopRequest
 
 Listener = Callable[[bytes], None]
 """Hears all of a stream as it comes, uncapped, and then an empty piece."""

@@ -18,7 +18,7 @@ import json
 import os
 import signal
 
-from store.pinned import PinnedFolder
+from store.pinned import PinnedFolder, is_at
 
 SPEC = "spec.json"
 HEARTBEAT = "pulse.json"
@@ -120,13 +120,6 @@ def reserve(path: str, size: int) -> int:
         os.close(file)
         raise
     return file
-
-
-def is_at(file: int, path: str) -> bool:
-    try:
-        return os.path.samestat(os.fstat(file), os.stat(path))
-    except OSError:
-        return False
 
 
 def reopened(file: int, path: str) -> int:

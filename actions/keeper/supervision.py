@@ -9,11 +9,9 @@ import time
 from collections.abc import Callable
 
 from actions.keeper import files, scope, spawning, systemd, tree
-from actions.keeper.output import OutputPipe
-from actions.keeper.silence import Silence
-from actions.keeper.stop_request import StopRequest
-from actions.keeper.transcript import Transcript
-from actions.keeper.usage import Usage
+from actions.keeper.transcript import OutputPipe, Transcript
+from actions.keeper.tree import StopRequest
+from actions.keeper.usage import Silence, Usage
 from store import wakeup
 from store.pinned import PinnedFolder
 

@@ -1,11 +1,50 @@
-"""A transcript that never passes its limit: the head and the tail stay, and the gap is marked."""
+"""A worker's output, from its pipe to a transcript that never passes its limit."""
 
+import fcntl
 import os
+import sys
+from collections.abc import Iterator
 
-from actions.keeper.files import TRANSCRIPT, is_at
-from store.pinned import PinnedFolder
+from actions.keeper.files import TRANSCRIPT
+from store.pinned import PinnedFolder, is_at
 
+_CHUNK = 1 << 16
+_WIDEST = 1 << 20
 GAP = b"\n[runvigil: %d bytes left out here]\n"
+
+
+class OutputPipe:
+    def __init__(self, reading_end: int) -> None:
+        os.set_blocking(reading_end, False)
+        self.descriptor = reading_end
+        self.has_writers = True
+        self._is_widened = False
+
+    def read(self) -> bytes:
+        try:
+            output = os.read(self.descriptor, _CHUNK)
+        except BlockingIOError:
+            return b""
+        self.has_writers = bool(output)
+        if len(output) == _CHUNK and not self._is_widened:
+            self._widen()
+        return output
+
+    def rest(self) -> Iterator[bytes]:
+        """A leftover may write for ever, so take only what the pipe can have held at the exit."""
+        for _ in range(_WIDEST // _CHUNK):
+            if not (output := self.read()):
+                return
+            yield output
+
+    def _widen(self) -> None:
+        """Only for a worker that has filled it, since a user's pipes share one allowance."""
+        self._is_widened = True
+        if sys.platform == "linux":
+            try:
+                fcntl.fcntl(self.descriptor, fcntl.F_SETPIPE_SZ, _WIDEST)
+            except OSError:
+                return  # The allowance is used up. A narrow pipe is only slower.
 
 
 def head_size(limit: int) -> int:
@@ -13,6 +52,8 @@ def head_size(limit: int) -> int:
 
 
 class Transcript:
+    """At the limit, the head and the tail stay, and the gap is marked."""
+
     def __init__(self, folder: PinnedFolder, limit: int) -> None:
         self._folder = folder
         self._limit = limit

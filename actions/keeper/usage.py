@@ -1,12 +1,14 @@
-"""What a run has used of the machine, with or without a cgroup."""
+"""What a worker's processes use, with or without a cgroup, and whether they work while quiet."""
 
 import resource
 import sys
 from collections.abc import Iterable, Mapping
 
 from actions.keeper import processes
+from actions.keeper.tree import Tree
 
 _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
+_NEVER = float("inf")
 
 
 class Usage:
@@ -31,3 +33,32 @@ class Usage:
 
 def _held_by(pids: Iterable[int]) -> int:
     return sum(map(processes.own_pages, pids)) * resource.getpagesize()
+
+
+class Silence:
+    def __init__(self, quiet_after: float | None, tree: Tree, now: float) -> None:
+        self._quiet_after = quiet_after or _NEVER
+        self._tree = tree
+        self._since = now
+        self._halfway: dict[int, float] | None = None
+        self.count = 0
+        self.state: str | None = None
+        """While the worker is quiet: "busy" if it used CPU in the second half, else "idle"."""
+
+    @property
+    def look_at(self) -> float:
+        if self.state:
+            return _NEVER
+        return self._since + self._quiet_after / (2 if self._halfway is None else 1)
+
+    def look(self) -> None:
+        cpu = self._tree.members()
+        if self._halfway is None:
+            self._halfway = cpu
+            return
+        worked = any(used > self._halfway.get(pid, 0) for pid, used in cpu.items())
+        self.state = "busy" if worked else "idle"
+        self.count += 1
+
+    def end(self, now: float) -> None:
+        self._since, self._halfway, self.state = now, None, None

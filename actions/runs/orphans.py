@@ -19,7 +19,7 @@ from actions.base import clock
 from actions.catalogue.process_keys import StopSignal
 from actions.keeper import files, processes, tree
 from actions.keeper.processes import Process
-from actions.keeper.stop_request import StopRequest, send
+from actions.keeper.tree import StopRequest, send
 from actions.runs import launcher
 from actions.runs.folder import Form, KeeperHeartbeat, RunFolder
 from store.runs import Run

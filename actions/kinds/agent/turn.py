@@ -8,7 +8,7 @@ from actions.driver.child import STDERR, STDOUT, Child
 from actions.driver.context import DriverContext
 from actions.driver.transcript import pass_on
 from actions.keeper import tree
-from actions.keeper.stop_request import StopRequest
+from actions.keeper.tree import StopRequest
 from actions.kinds.agent.action import AgentAction
 from actions.kinds.agent.adapter import Call, StreamState
 from store.report import Report
