@@ -1,11 +1,12 @@
-"""A driver's side of a question. Whoever takes in its report tells the operator."""
+"""A driver's waits: when one will end, and its side of a question to the operator."""
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
+from actions.base import clock
 from actions.driver.context import DriverContext
-from actions.driver.countdown import Countdown
 from actions.driver.outcome import Failure, stop_if_told
 from actions.driver.transcript import say
 from actions.driver.trouble import outlast
@@ -19,6 +20,7 @@ _LOOK_AGAIN = 0.1
 async def ask(
     context: DriverContext, question: Question, within: float, if_unanswered: Failure
 ) -> str:
+    """Whoever takes in the report tells the operator."""
     options, countdown = question.options, Countdown(within)
     question = replace(question, id=f"{time.monotonic_ns():x}", until=countdown.ends_at)
     say(f"waiting for an answer: runvigil answer {context.spec.run_id} {'|'.join(options)}")
@@ -37,3 +39,26 @@ async def ask(
     if answer == options[-1]:
         raise Failure(Cause.CANCELLED, None)
     return answer
+
+
+def awake() -> float:
+    return clock.now().tick
+
+
+class Countdown:
+    """A wait, and the time of day at which the operator is told that it will end."""
+
+    def __init__(self, seconds: float, timer: Callable[[], float] = awake) -> None:
+        self._timer, self._end = timer, timer() + seconds
+        self.ends_at = clock.now().at + seconds
+
+    @property
+    def left(self) -> float:
+        return self._end - self._timer()
+
+    def has_moved(self) -> bool:
+        """Bring `ends_at` up to date. Return whether a sleep or a set clock has changed it."""
+        ends_at = clock.now().at + self.left
+        if has_moved := abs(ends_at - self.ends_at) > clock.JITTER:
+            self.ends_at = ends_at
+        return has_moved

@@ -11,11 +11,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from wcmatch.glob import DOTGLOB, GLOBSTAR, globmatch
+
 from actions.base import atomic, snapshot
 from actions.base.git import changed_paths, commit_named, git, git_path, gitlinks, listed, top_of
 from actions.base.git_error import GitError
+from actions.base.snapshot import Folder
 from actions.driver.leftovers import Leftovers
-from actions.driver.outcome import Failure
+from actions.driver.outcome import Failure, Unproved, some_files
+from actions.driver.own_folder import OwnFolder
+from actions.driver.own_run import OwnRun
 from actions.driver.trouble import outlast
 from actions.runs.folder import RunFolder
 from store.cause import Cause
@@ -24,6 +29,7 @@ _BEFORE, _CHANGED, _EARLIER = "before.json", "changed.json", "earlier"
 
 MOST_FILES = 200_000
 """Outside a git repository, where every file has to be looked at."""
+_BASELINE = "baseline"
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,3 +180,21 @@ def _unhide(top: Path, env: dict[str, str]) -> None:
         if (entry[0].islower() or entry[0] == "S") and os.path.lexists(top / entry[2:]):
             for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
                 git(top, "update-index", flag, "--", entry[2:], env=env)
+
+
+def take_baseline(own_run: OwnRun, cwd: Folder) -> Baseline:
+    baseline = Baseline(Path(cwd), OwnFolder(own_run.folder), _BASELINE)
+    baseline.take(RunFolder(Path(own_run.earlier_path)) if own_run.earlier_path else None)
+    return baseline
+
+
+def check(changed: list[str], only_paths: list[str], read_only_as: str | None) -> None:
+    """That a run has changed nothing beyond what it may."""
+    if read_only_as:
+        reason = f"it changed files with {read_only_as} access"
+        raise Unproved(Cause.FORBIDDEN_CHANGE, reason, some_files(changed))
+    folders = [os.path.normpath(pattern) for pattern in only_paths]
+    allowed = [*folders, *(f"{folder}/**" for folder in folders)]
+    if stray := [p for p in changed if not globmatch(p, allowed, flags=GLOBSTAR | DOTGLOB)]:
+        reason = "it changed files outside only_paths"
+        raise Unproved(Cause.FORBIDDEN_CHANGE, reason, some_files(stray))

@@ -16,7 +16,7 @@ from actions.driver.child import told_to_stop
 from actions.driver.context import NO_NEWS, DriverContext
 from actions.driver.limits import ChildLimits
 from actions.driver.outcome import Failure, stop_if_told
-from actions.driver.summing_up import sum_up
+from actions.driver.own_branch import sum_up
 from actions.driver.transcript import say
 from actions.driver.trouble import growing_pauses, pause_after
 from actions.driver.worktree import Worktree

@@ -10,7 +10,7 @@ from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.driver import own_branch
 from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure, Proved
-from actions.driver.summing_up import sum_up
+from actions.driver.own_branch import sum_up
 from actions.driver.worktree import Worktree, repository_of
 from actions.runs.folder import RUNS, WORKTREE
 from store.cause import Cause

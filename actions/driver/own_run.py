@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 
@@ -64,3 +64,28 @@ class OwnRun:
             runs, number = os.path.split(self.folder.path)
             wakeup.wake(f"{os.path.dirname(runs)}/{wakeup.SERVICE_WAKEUP}", number)
         self._written = self.progress
+
+
+class StoredProof:
+    def __init__(self, keys: Mapping[str, Any]) -> None:
+        self.files: list[str] = keys["files"]
+        self.min_size: int | None = keys.get("min_size")
+        self.output: str | None = keys["output"]
+        self.command: list[str] | None = keys["command"]
+        self.findings: bool | str = keys["findings"]
+        self.only_paths: list[str] | None = keys["only_paths"]
+        self.timeout: float = keys["timeout"]
+
+
+class StoredAction:
+    """What a proof needs of an action, read from the spec without the settings' models."""
+
+    def __init__(self, keys: Mapping[str, Any]) -> None:
+        self.cwd: str = keys["cwd"]
+        self.ok_exit_codes: list[int] = keys.get("ok_exit_codes", [0])
+        self.skip_exit_codes: list[int] = keys.get("skip_exit_codes", [])
+        self.stop_signal: str = keys.get("stop_signal", "TERM")
+        self.stop_grace: float = keys["stop_grace"]
+        self.share_output: str = keys["share_output"]
+        self.share_files: bool = keys.get("share_files", False)
+        self.proof = StoredProof(keys["proof"])

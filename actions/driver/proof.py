@@ -12,12 +12,12 @@ from actions.base.durations import worded
 from actions.base.exit_status import status_reason
 from actions.driver.child import BOTH, Child, told_to_stop
 from actions.driver.outcome import Proved, no_proof, some_files
-from actions.driver.own_run import OwnRun
-from actions.driver.proof_output import ProofOutput
+from actions.driver.own_run import OwnRun, StoredAction
 from actions.driver.search import Search
 from actions.driver.sharing import keep_copies
-from actions.driver.stored_action import StoredAction
+from actions.driver.transcript import pass_on
 from actions.driver.trouble import outlast
+from actions.keeper.files import PROOF_OUTPUT
 from actions.keeper.spawning import LaunchError
 
 TYPE_CHECKING = False
@@ -26,14 +26,45 @@ if TYPE_CHECKING:
     from actions.driver.changes import Baseline
 
 _FILES_BEFORE = "files-before.json"
+_AT_EACH_END = 1 << 17
 
 
 def load_checks(*, changes: bool, findings: bool) -> None:
     """These two need libraries. A driver loads them at its start if its `Prover` may use them."""
     if changes:
-        import_module("actions.driver.proof_changes")
+        import_module("actions.driver.changes")
     if findings:
         import_module("actions.driver.proof_findings")
+
+
+class ProofOutput:
+    """What a failed proof command printed, kept apart from the rest of the transcript.
+
+    Its beginning has the first failure, and its end has the summary.
+    """
+
+    def __init__(self, folder: str) -> None:
+        self._file = f"{folder}/{PROOF_OUTPUT}"
+        self._kept = bytearray()
+        self._is_cut = False
+        with suppress(OSError):
+            os.unlink(self._file)
+
+    def hear(self, output: bytes) -> None:
+        pass_on(output)
+        self._kept += output
+        if len(self._kept) > 2 * _AT_EACH_END:
+            del self._kept[_AT_EACH_END:-_AT_EACH_END]
+            self._is_cut = True
+
+    def keep(self) -> None:
+        """Only whole lines, since half a secret is no longer recognised."""
+        kept = self._kept
+        if self._is_cut:
+            head, tail = kept[:_AT_EACH_END], kept[_AT_EACH_END:]
+            kept = head.rpartition(b"\n")[0] + b"\n(cut here)\n" + tail.partition(b"\n")[2]
+        with suppress(OSError), open(self._file, "wb") as file:
+            file.write(kept)
 
 
 class Prover:
@@ -68,9 +99,9 @@ class Prover:
         self._baseline: Baseline | None = None
         self._changed: list[str] = []
         if proof.only_paths is not None or read_only_as:
-            from actions.driver import proof_changes
+            from actions.driver import changes
 
-            self._baseline = proof_changes.take_baseline(own_run, action.cwd)
+            self._baseline = changes.take_baseline(own_run, action.cwd)
 
     def note_changes(self) -> list[str]:
         if self._baseline:
@@ -128,9 +159,9 @@ class Prover:
         if self._baseline and not is_final:
             self._baseline.expect_more()
         if changed:
-            from actions.driver import proof_changes
+            from actions.driver import changes
 
-            proof_changes.check(changed, self._action.proof.only_paths or [], self._read_only_as)
+            changes.check(changed, self._action.proof.only_paths or [], self._read_only_as)
 
     def _check_findings(self, answer: str) -> None:
         if findings := self._action.proof.findings:

@@ -13,7 +13,7 @@ import pytimeparse2
 from actions.base import clock
 from actions.base.durations import DAY, HOUR, MINUTE
 from actions.base.local_zone import NO_SUCH_ZONE
-from actions.driver.countdown import awake
+from actions.driver.asking import awake
 
 TRY_EVERY = 30 * MINUTE
 TRY_FOR = 12 * HOUR

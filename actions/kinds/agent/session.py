@@ -13,9 +13,8 @@ from actions.base.durations import worded
 from actions.base.local_zone import local_zone
 from actions.base.masking import showable
 from actions.driver import answers
-from actions.driver.asking import ask
+from actions.driver.asking import Countdown, ask
 from actions.driver.context import DriverContext
-from actions.driver.countdown import Countdown
 from actions.driver.limits import LIMITS, Halt
 from actions.driver.outcome import Failure, stop_if_told
 from actions.driver.transcript import say
