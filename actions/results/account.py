@@ -7,7 +7,7 @@ from pathlib import Path
 
 from actions.base.masking import showable
 from actions.keeper import files
-from actions.kinds.agent import reports
+from actions.kinds.agent import roles
 from actions.kinds.agent.roles import Plan
 from actions.runs.folder import Masks, RunFolder
 from actions.runs.output import TAIL_LINES
@@ -34,7 +34,7 @@ _ITS_END = 4000
 class Remarks:
     by: str
     text: str
-    report: reports.Shaped | None
+    report: roles.Shaped | None
     folder: RunFolder
 
     def showable(self, text: str) -> str:
@@ -62,7 +62,7 @@ def heard(state_dir: Path, speakers: Speakers) -> list[Remarks]:
     folders = ((name, RunFolder.of(state_dir, run.number)) for name, run in speakers)
     answers = ((name, folder, folder.answer()) for name, folder in folders)
     return [
-        Remarks(name, text, reports.read(text), folder) for name, folder, text in answers if text
+        Remarks(name, text, roles.read_any(text), folder) for name, folder, text in answers if text
     ]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal, get_args
 
-from actions.kinds.agent import reports
+from actions.kinds.agent import roles
 from actions.kinds.agent.roles import Plan
 from actions.results.account import Remarks
 from actions.runs import output
@@ -28,7 +28,7 @@ def content(name: DocumentName, folder: RunFolder, said: Sequence[Remarks]) -> b
         return output.beginning_of(folder, DIFF, LONGEST_DIFF)
     chosen = _among(said, name)
     headings = [f"# {each.by}\n\n" if len(chosen) > 1 else "" for each in chosen]
-    texts = (each.showable(reports.worded(each.text)).strip() for each in chosen)
+    texts = (each.showable(roles.worded(each.text)).strip() for each in chosen)
     return "\n".join(f"{h}{text}\n" for h, text in zip(headings, texts, strict=True)).encode()
 
 

@@ -1,6 +1,6 @@
 """Words the notices of a cycle, whether our driver runs it or the bridge reports it."""
 
-from actions.kinds.backlog.notices import TaskFailed
+from actions.kinds.backlog.attempts import TaskFailed
 from actions.kinds.cycle import board
 from actions.ledger import bridge
 from bot.notify.draft import Composed, Draft, NotYet

@@ -39,8 +39,7 @@ from actions.jobs import schedules
 from actions.jobs.timetable import Rule
 from actions.kinds.agent.custom import CustomAgent, CustomAgents, CustomName
 from actions.kinds.command.action import CommandAction, self_test
-from actions.kinds.cycle.routing.rules import Routing, Tier, TierName
-from actions.kinds.cycle.tiers import ModelTiers
+from actions.kinds.cycle.routing.rules import ModelTiers, Routing, Tier, TierName
 from actions.kinds.relay.route import RelayRouter
 from actions.ledger.context import LedgerSettings, serves_the_ledger
 from bot.settings.action_keys import KINDS, ActionKeys, of_its_kind

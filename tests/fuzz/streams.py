@@ -13,9 +13,8 @@ from actions.driver.answers import Misshapen
 from actions.driver.outcome import Failure
 from actions.kinds.agent import question, resets
 from actions.kinds.agent.adapter import StreamState
-from actions.kinds.agent.custom_turn import CustomTurn
 from actions.kinds.agent.stream import ADAPTERS
-from actions.kinds.agent.stream_turn import StreamTurn
+from actions.kinds.agent.turn import CustomTurn, StreamTurn
 from actions.ledger import hook_event
 from actions.ledger.hooks import agents, recording
 from store import ledger

@@ -1,14 +1,18 @@
-"""The four roles: what each may do, its packaged prompt, and the shape of its answer."""
+"""The shapes of the roles' answers: how each is read, and how it is put in words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
 from actions.driver import answers
-from actions.driver.answers import Answer, Misshapen
+from actions.driver.answers import Answer, Findings, Misshapen
 from actions.kinds.agent.action import Role
 
 MOST_PARTS = 12
+
+STRUCTURED = "StructuredOutput: "
+"""How a transcript shows the tool with which Claude gives such an answer."""
 
 
 class Part(Answer):
@@ -43,6 +47,7 @@ class Review(Answer):
     gaps: list[Gap]
 
 
+Shaped = Findings | Plan | Review
 SHAPES: Mapping[Role | None, type[Answer]] = {"planner": Plan, "reviewer": Review}
 
 
@@ -73,3 +78,36 @@ def read_review(text: str) -> Review:
     if (review.verdict == "APPROVE") == bool(review.gaps):
         raise Misshapen("its verdict contradicts its list of gaps")
     return review
+
+
+def read_any(text: str) -> Shaped | None:
+    if text.lstrip().startswith(("{", "```")):
+        for shape in (Findings, Review, Plan):
+            with suppress(Misshapen):
+                return answers.read(shape, text)  # type: ignore[return-value]
+    return None
+
+
+def worded(text: str) -> str:
+    """A report of findings, a plan or a review, whose JSON is only for us. Other text stays."""
+    report = read_any(text.removeprefix(STRUCTURED))
+    return "\n".join(_lines(report)).strip() if report else text
+
+
+def _lines(report: Shaped) -> Iterator[str]:
+    match report:
+        case Findings():
+            yield f"{report.summary}\n"
+            yield from (f"- {each.level}: {each.text}" for each in report.findings)
+        case Review():
+            yield f"{'Approved' if report.verdict == 'APPROVE' else 'Gaps'}: {report.summary}\n"
+            for gap in report.gaps:
+                yield f"- Part {gap.part}, {gap.kind}: {gap.cause} Fix: {gap.fix}"
+        case Plan():
+            for part in report.parts:
+                needed = " and ".join(map(str, part.depends_on))
+                yield f"## Part {part.number}: {part.title}\n"
+                yield from [f"After part {needed}.\n"] if needed else ()
+                yield f"{part.instructions}\n\nDone when:"
+                yield from (f"- {criterion}" for criterion in part.acceptance)
+                yield ""

@@ -23,10 +23,8 @@ from actions.keeper import tree
 from actions.kinds.agent import question, resets, roles, spending
 from actions.kinds.agent.action import AgentLaunch
 from actions.kinds.agent.adapter import Call, StreamState
-from actions.kinds.agent.custom_turn import CustomTurn
 from actions.kinds.agent.stream import ADAPTERS
-from actions.kinds.agent.stream_turn import StreamTurn
-from actions.kinds.agent.turn import AgentTurn
+from actions.kinds.agent.turn import AgentTurn, CustomTurn, StreamTurn
 from actions.runs.folder import ANSWER
 from store.cause import Cause
 from store.report import AgentLimit, Question, Report

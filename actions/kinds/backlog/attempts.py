@@ -1,4 +1,4 @@
-"""The latest attempt at each task. It outlasts the pruning of its run."""
+"""The latest attempt at each task, which outlasts the pruning of its run, and news of a failure."""
 
 import hashlib
 from dataclasses import asdict, dataclass
@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from actions.kinds.backlog.tasks import Task
 from store import marks, runs
 from store.database import Reader, Writer
+from store.outbox import Notice
 from store.runs import Run
 
 
@@ -50,3 +51,7 @@ def _kind(action: str) -> str:
 
 def _digest(task: Task) -> str:
     return hashlib.sha256(task.text.strip().encode(errors="replace")).hexdigest()
+
+
+class TaskFailed(Notice, kind="task_failed"):
+    """About the task's run. The backlog goes on."""

@@ -13,8 +13,7 @@ from actions.driver.outcome import Failure, Proved, stop_if_told
 from actions.driver.transcript import say
 from actions.kinds.backlog import attempts
 from actions.kinds.backlog.action import BacklogLaunch
-from actions.kinds.backlog.attempts import Attempt
-from actions.kinds.backlog.notices import TaskFailed
+from actions.kinds.backlog.attempts import Attempt, TaskFailed
 from actions.kinds.backlog.tasks import Task
 from actions.kinds.cycle.driver import run_cycle
 from actions.runs.notices import about

@@ -16,8 +16,7 @@ from actions.catalogue.parent import ParentAction, ParentLaunch
 from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.kinds.agent.action import ROLES, AgentAction, AgentLaunch, ModelKeys
 from actions.kinds.agent.custom import CustomAgents
-from actions.kinds.cycle.routing.rules import Tier
-from actions.kinds.cycle.tiers import ModelTiers
+from actions.kinds.cycle.routing.rules import ModelTiers, Tier
 
 RepairCount = Annotated[int, Field(ge=0, le=20, strict=True)]
 

@@ -7,8 +7,7 @@ from actions.catalogue.checks import Diagnosis, Installation
 from actions.driver.worktree_checks import proof_faults, worktree_faults
 from actions.kinds.agent.checks import budget_faults, examine, task_faults
 from actions.kinds.cycle.action import CycleKeys
-from actions.kinds.cycle.routing.rules import TierName
-from actions.kinds.cycle.tiers import ModelTiers
+from actions.kinds.cycle.routing.rules import ModelTiers, TierName
 
 
 def _have_their_agents(installation: Installation) -> Iterator[Diagnosis]:

@@ -1,28 +1,38 @@
 """Runs a cycle's roles as agent runs of their own, and keeps the cycle's board."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from actions.base import clock
+from actions.base.git import commit_named, git
+from actions.base.git_error import GitError
 from actions.base.masking import showable
 from actions.driver.child import told_to_stop
 from actions.driver.child_runs import ChildRuns
 from actions.driver.limits import Halt, halt_of
 from actions.driver.transcript import say
+from actions.driver.worktree import BRANCHES, Worktree
+from actions.keeper import files
 from actions.kinds.agent.action import Role
+from actions.kinds.agent.roles import MOST_PARTS
 from actions.kinds.cycle import briefs
 from actions.kinds.cycle.action import RolesLaunch
 from actions.kinds.cycle.board import Board, BoardNotice, Diagnosed, Phase
-from actions.kinds.cycle.interrupted import InterruptedParts
 from actions.kinds.cycle.routing.route import route
 from actions.kinds.cycle.routing.rules import Tier, TierName
-from actions.runs.folder import answer_path
-from store import outbox
+from actions.runs.folder import Spec, answer_path
+from store import outbox, steps
 from store.database import Writer
 from store.report import Report
 from store.runs import Run
 from store.steps import Step
+
+_WORK_SO_FAR = (
+    "\n\n## Work so far\n\nAn earlier attempt at your part did not finish. What it had done is in "
+    "the folder, uncommitted: check it, and go on from there."
+)
 
 
 class RoleRunner:
@@ -122,3 +132,44 @@ class RoleRunner:
             return route(text[:100_000], tiers.routing, tiers.models).tier
         tier: TierName = getattr(tiers.routing.roles, role)
         return tier
+
+
+class InterruptedParts:
+    """Gives a resumed part the files that its last attempt left."""
+
+    def __init__(self, children: ChildRuns) -> None:
+        self._children = children
+        self._seen: set[int] = set()
+
+    async def restore(self, part: int, own: Worktree) -> str:
+        """Return what its worker must know of them."""
+        branch = None if _slot(part) in self._seen else await self._branch_of(part)
+        self._seen.add(_slot(part))
+        commit = branch and commit_named(own.path, f"refs/heads/{branch}")
+        if not commit:
+            return ""
+        try:
+            git(own.path, "merge", "--squash", "--ff", commit, env=own.identity())
+        except GitError:
+            with suppress(GitError):
+                git(own.path, "reset", "--merge")
+            say(f"{branch} is left out, since it conflicts with the parts that are done")
+            return ""
+        return _WORK_SO_FAR if git(own.path, "diff", "--cached", "--name-only") else ""
+
+    async def _branch_of(self, part: int) -> str | None:
+        """A run in between may have stopped before it came to this part."""
+        context, db = self._children.context, self._children.store.read
+        spec: Spec | None = context.spec
+        while spec and (resumes := spec.job.get("resumes")):
+            for step, child in reversed(await steps.with_children(db, resumes["run"])):
+                if _slot(step.position) == _slot(part) and child:
+                    is_its_own = (child.branch or "").startswith(BRANCHES)
+                    return child.branch if is_its_own else None
+            spec = context.folder_of(resumes["run"]).read(files.SPEC, Spec)
+        return None
+
+
+def _slot(number: int) -> int:
+    """Repairs are numbered on, and a new one takes over from the last."""
+    return min(number, MOST_PARTS + 1)

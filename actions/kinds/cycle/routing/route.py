@@ -7,7 +7,7 @@ from typing import get_args
 
 from actions.base.owner_files import SIZE_LIMIT
 from actions.base.refusal import Refusal
-from actions.kinds.cycle.routing.classify import category_of, complexity_of
+from actions.kinds.cycle.routing.classify import Words, category_of, complexity_of
 from actions.kinds.cycle.routing.rules import (
     Budget,
     Category,
@@ -17,7 +17,6 @@ from actions.kinds.cycle.routing.rules import (
     TierName,
     model_of,
 )
-from actions.kinds.cycle.routing.words import Words
 
 _LEVELS: tuple[Complexity, ...] = get_args(Complexity)
 _COLUMNS: Mapping[Budget, tuple[int, int, int]] = {

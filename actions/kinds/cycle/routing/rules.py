@@ -1,11 +1,13 @@
-"""What an owner can set about routing, and the defaults."""
+"""What an owner can set about routing, the defaults, and which agent and model play a tier."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from actions.base.values import Argument, Positive, Table, Text, optional_table
+from actions.catalogue.action import Declarations
 
 TierName = Literal["fast", "strong", "language"]
 Budget = Literal["economy", "balanced", "quality"]
@@ -25,6 +27,7 @@ DEFAULT_TABLE: Mapping[Category, list[TierName]] = {
     "korean-nlp": ["fast", "language", "language"],
     "content": ["fast", "language", "language"],
 }
+_STAND_INS: tuple[TierName, ...] = ("strong", "fast", "language")
 
 
 def _has_three_tiers(row: list[TierName]) -> list[TierName]:
@@ -98,3 +101,20 @@ def model_of(tier: TierName, models: Mapping[TierName, Tier]) -> str | None:
             return None
         case _:
             return DEFAULT_MODELS[tier]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelTiers:
+    routing: Routing = field(default_factory=Routing)
+    models: dict[TierName, Tier] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, declared: Declarations) -> "ModelTiers":
+        return declared.table(cls) or cls()
+
+    def player(self, tier: TierName, cycle: Tier | None) -> Tier:
+        """A tier that is not set falls to the cycle's own agent, or else to one that is."""
+        if tier not in self.models and cycle:
+            return cycle
+        tier = next(name for name in (tier, *_STAND_INS) if name in self.models)
+        return self.models[tier].model_copy(update={"model": model_of(tier, self.models)})

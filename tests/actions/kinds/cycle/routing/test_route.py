@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from actions.base.refusal import Refusal
 from actions.kinds.cycle.routing.route import route
-from actions.kinds.cycle.routing.rules import Routing, Tier
-from actions.kinds.cycle.tiers import ModelTiers
+from actions.kinds.cycle.routing.rules import ModelTiers, Routing, Tier
 
 F, S, L = ("fast", "glm-5-turbo"), ("strong", "gpt-5.4-codex"), ("language", "glm-5")
 ROWS = {
