@@ -20,8 +20,7 @@ from actions.base.owner_files import UnreadableFile
 from actions.base.values import anchor, check_schedule, expand_home
 from actions.catalogue.action import Action, Declarations
 from actions.crontab import guards, naming, programs, shell
-from actions.crontab.crons import Daemon
-from actions.crontab.reading import Crontab, CrontabEntry
+from actions.crontab.reading import Crontab, CrontabEntry, Daemon
 
 _VALUE = r"(\d+|[a-z]{3})"
 _TERM = rf"((\*|{_VALUE}-{_VALUE})(/\d+)?|{_VALUE})"

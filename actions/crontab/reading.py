@@ -1,15 +1,16 @@
-"""A crontab, read as Debian's cron or cronie reads it."""
+"""A crontab, read as Debian's cron or cronie reads it, and where those two differ."""
 
 import io
+import platform
 import pwd
+import random
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
-from actions.base.cron import is_reboot
-from actions.crontab import crons
-from actions.crontab.crons import Daemon
+from actions.base.cron import FIELDS, is_reboot
 
 _VARIABLE = re.compile(
     r"""("[^"=]+"|'[^'=]+'|[^\s="'][^\s=]*)\s*=\s*+("[^"]*"|'[^']*'|[^\s"'](?:.*\S)?|)\s*""",
@@ -17,6 +18,66 @@ _VARIABLE = re.compile(
 )
 _ENTRY = re.compile(r"(-?@\S+|(?:\S+\s+){4}\S+)\s+(\S.*)", re.ASCII)
 _UP_TO_THE_INPUT = re.compile(r"((?:\\.?|[^\\%])*)%?(.*)")
+
+
+class Daemon(StrEnum):
+    DEBIAN = "debian"
+    CRONIE = "cronie"
+
+
+PATHS = {Daemon.DEBIAN: "/usr/bin:/bin", Daemon.CRONIE: "/usr/bin:/bin:/usr/sbin:/sbin"}
+QUIET_OPTION = re.compile(r"^-n[ \t]+")
+"""cronie's, before a command: mail its output only if it fails."""
+
+_RANDOM = re.compile(r"(\w*)~(\w*)", re.ASCII)
+_UP_TO_SUNDAY = re.compile(r"(?!(?:0+|sun)-)(\w+)-(?:0+|sun)", re.ASCII)
+_DAY, _WEEKDAY = 2, 4
+_IN_EVERY_MONTH = 28
+
+
+def unescaped(command: str, cron: Daemon) -> str:
+    if cron == Daemon.DEBIAN:
+        return re.sub(r"\\([%\\])", r"\1", command)
+    return re.sub(r"\\(.)", lambda pair: "%" if pair[1] == "%" else pair[0], command)
+
+
+def value_of(written: str, cron: Daemon) -> str:
+    """Of a variable. Debian's cron drops its last blanks even in quotes, and then more quotes."""
+    value = unquoted(written)
+    return unquoted(value.rstrip(" \t")) if cron == Daemon.DEBIAN else value
+
+
+def unquoted(word: str) -> str:
+    return word[1:-1] if len(word) > 1 and word[0] == word[-1] and word[0] in "\"'" else word
+
+
+def cronies_times(written: str, command: str) -> str:
+    """In the spelling that both take. A `~` gets the same value at each import on one machine."""
+    times = written.removeprefix("-")  # It only keeps the job out of the system's log.
+    if len(fields := times.split()) != len(FIELDS):
+        return times
+    dice = random.Random(ascii((platform.node(), times, command)))
+    return " ".join(
+        ",".join(_term(term, place, dice) for term in field.split(","))
+        for place, field in enumerate(fields)
+    )
+
+
+def _term(term: str, place: int, dice: random.Random) -> str:
+    values, names = FIELDS[place]
+
+    def number(word: str) -> int:
+        return int(word) if re.fullmatch("[0-9]{1,4}", word) else names.get(word, -1)
+
+    if place == _WEEKDAY and (match := _UP_TO_SUNDAY.fullmatch(term.lower())):
+        return f"{number(match[1])}-7" if number(match[1]) > 0 else term
+    if match := _RANDOM.fullmatch(term.lower()):
+        last = 7 if place == _WEEKDAY else values[-1]
+        low, high = number(match[1] or str(values[0])), number(match[2] or str(last))
+        if values[0] <= low <= high <= last:
+            is_a_day = place == _DAY and low <= _IN_EVERY_MONTH
+            return str(dice.randint(low, min(high, _IN_EVERY_MONTH) if is_a_day else high))
+    return term
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,15 +99,13 @@ class CrontabEntry:
     @property
     def variables(self) -> dict[str, str]:
         """With the shell and the PATH that its cron gives it."""
-        given = {name: crons.value_of(value, self.cron) for name, value in self.assigned.items()}
-        return {"SHELL": "/bin/sh", "PATH": crons.PATHS[self.cron]} | given
+        given = {name: value_of(value, self.cron) for name, value in self.assigned.items()}
+        return {"SHELL": "/bin/sh", "PATH": PATHS[self.cron]} | given
 
     @property
     def times(self) -> str:
         is_cronies = self.cron == Daemon.CRONIE
-        return (
-            crons.cronies_times(self.written_times, self.rest) if is_cronies else self.written_times
-        )
+        return cronies_times(self.written_times, self.rest) if is_cronies else self.written_times
 
     @property
     def zone(self) -> str | None:
@@ -58,8 +117,8 @@ class CrontabEntry:
     def command(self) -> str:
         written = re.sub(r"(?<![\\ \t])[ \t]+$", "", self._parts[0])  # Nothing to a shell.
         if self.cron == Daemon.CRONIE:
-            written = crons.QUIET_OPTION.sub("", written)
-        return crons.unescaped(written, self.cron)
+            written = QUIET_OPTION.sub("", written)
+        return unescaped(written, self.cron)
 
     @property
     def stdin(self) -> str:
@@ -93,7 +152,7 @@ def read(text: str, has_users: bool | None, cron: Daemon = Daemon.DEBIAN) -> Cro
         if line.startswith("#"):
             comments.append(line)
         elif assigned := _VARIABLE.fullmatch(line):
-            variables[crons.unquoted(assigned[1])] = assigned[2]
+            variables[unquoted(assigned[1])] = assigned[2]
         else:
             entry = CrontabEntry(number, line, comments, dict(variables), cron)
             if match := _ENTRY.fullmatch(line):
@@ -119,4 +178,4 @@ def _names_a_user(entry: CrontabEntry) -> bool:
     except (KeyError, ValueError):
         return False
     is_a_program = shutil.which(split.user or "", path=entry.variables["PATH"])
-    return not is_a_program and crons.QUIET_OPTION.sub("", split.rest)[:1] not in ("", "-", ">")
+    return not is_a_program and QUIET_OPTION.sub("", split.rest)[:1] not in ("", "-", ">")

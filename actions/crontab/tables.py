@@ -1,15 +1,21 @@
-"""A crontab's lines and comments as TOML."""
+"""A crontab's lines and comments as TOML, and the file for the variables that they share."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
 from typing import Any
 
 import tomlkit
 
 from actions.base.masking import readable
+from actions.catalogue.action import Action
 from actions.crontab.conversion import LeftLine, MovedLine
 
 _STOCK_START = "# Edit this file to introduce tasks to be run by cron."
 _STOCK_END = "# m h  dom mon dow   command"
+_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
 def blocks(lines: Iterable[MovedLine | LeftLine], last_comments: Sequence[str]) -> Iterator[str]:
@@ -45,3 +51,49 @@ def _value(value: Any) -> str:
     if isinstance(value, str) and value.isprintable() and "'" not in value and {*'"\\'} & {*value}:
         return tomlkit.string(value, literal=True).as_string()
     return str(tomlkit.item(value).as_string())
+
+
+@dataclass(frozen=True, slots=True)
+class EnvFile:
+    """Where shared variables are written once.
+
+    `[defaults]` is no place for them: it would give cron's short PATH, and the crontab's secrets,
+    to every other action and to `exec`.
+    """
+
+    path: Path
+    variables: dict[str, str]
+
+    @property
+    def content(self) -> bytes:
+        return "".join(f"{name}='{value}'\n" for name, value in self.variables.items()).encode()
+
+    def used_by(self, line: MovedLine) -> MovedLine:
+        own = {
+            name: value for name, value in line.keys["env"].items() if name not in self.variables
+        }
+        keys = {key: value for key, value in line.keys.items() if key != "env"}
+        return replace(
+            line, keys=keys | {"env_file": self.path.name} | ({"env": own} if own else {})
+        )
+
+
+def shared_by(lines: Sequence[MovedLine], folder: Path, defaults: Action) -> EnvFile | None:
+    """It takes no other file's place. A variable of `defaults` would override the file's."""
+    if len(lines) < 2 or defaults.env_file:
+        return None
+    variables = {
+        name: value
+        for name, value in lines[0].keys["env"].items()
+        if all(line.keys["env"].get(name) == value for line in lines)
+        and name not in defaults.env
+        and _needs_no_escape(name, value)
+    }
+    if not variables:
+        return None
+    paths = (folder / f"crontab{number if number > 1 else ''}.env" for number in count(1))
+    return EnvFile(next(p for p in paths if not (p.exists() or p.is_symlink())), variables)
+
+
+def _needs_no_escape(name: str, value: str) -> bool:
+    return bool(_NAME.fullmatch(name)) and value.isprintable() and not {*"'\\"} & {*value}

@@ -9,7 +9,7 @@ from actions.base.owner_files import UnreadableFile
 from actions.base.refusal import Refusal
 from actions.legacy import record
 from actions.legacy.ledger_file import export_ledger
-from actions.legacy.outcome import FileOutcome, FileResult
+from actions.legacy.record import FileOutcome, FileResult
 from actions.runs import reconciler
 from actions.runs.folder import RunFolder
 from store import runs

@@ -8,9 +8,8 @@ from actions.base import atomic, clock
 from actions.base.owner_files import UnreadableFile
 from actions.base.refusal import Refusal
 from actions.keeper import files, transcript
-from actions.legacy import ledger_format, record
-from actions.legacy.ledger_file import import_ledger
-from actions.legacy.outcome import FileOutcome, FileResult
+from actions.legacy import ledger_file, record
+from actions.legacy.record import FileOutcome, FileResult
 from actions.runs.folder import Masks, RunFolder
 from actions.runs.freezing import new_folder
 from store import imports, runs
@@ -30,8 +29,8 @@ class ImportSettings:
 async def import_runs(store: Store, path: Path, settings: ImportSettings) -> list[FileOutcome]:
     outcomes, found = [], []
     for file in _record_files(path):
-        if ledger_format.is_ledger(file):
-            outcomes += await import_ledger(store, file, settings.keep)
+        if ledger_file.is_ledger(file):
+            outcomes += await ledger_file.import_ledger(store, file, settings.keep)
             continue
         try:
             found.append((file, record.read(file)))

@@ -1,34 +1,129 @@
-"""Moves the ledger in and out. Neither way loses an event that only one side has."""
+"""The older ledger's file (`version: 1`), and moving the ledger in and out of it.
+
+Neither way loses an event that only one side has.
+"""
 
 import json
 import os
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from actions.base import atomic, clock
+from actions.base.masking import mask
 from actions.base.owner_files import UnreadableFile
 from actions.ledger import plain
+from actions.ledger.asks import ROLES, USUAL_INTERVAL
 from actions.ledger.change import record_its_stall
-from actions.legacy import ledger_format, record
-from actions.legacy.ledger_format import FILE_NAME, Session
-from actions.legacy.outcome import FileOutcome, FileResult
+from actions.ledger.evidence import blocker
+from actions.ledger.plain import LABELS, TIMES
+from actions.legacy import record
+from actions.legacy.record import FileOutcome, FileResult, Instant, LegacyId
 from store import ledger
 from store.database import Reader, Store, Writer
-from store.ledger import Entry, EntryEvent
+from store.ledger import Entry, EntryEvent, EntryState, Evidence, Stall
 
+FILE_NAME = "ledger.json"
+SIZE_LIMIT = 50_000_000
+
+LegacyText = Annotated[str, AfterValidator(mask)]
 _PER_TRANSACTION = 100
+
+
+class SessionEvent(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    time: Instant
+    kind: str
+    note: LegacyText | None = None
+    evidence: Sequence[LegacyText] = ()
+
+
+class Session(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, extra="allow")
+
+    id: LegacyId
+    state: EntryState
+    cycle: LegacyText
+    role: Literal[ROLES]  # type: ignore[valid-type]
+    target: LegacyText
+    session_ref: LegacyText
+    liveness_method: LegacyText
+    recovery_plan: LegacyText
+    started_at: Instant
+    updated_at: Instant
+    checkpoint_at: Instant
+    evidence: Sequence[LegacyText] = ()
+    events: Sequence[SessionEvent] = ()
+
+    def as_entry(self, number: int) -> Entry:
+        span = self.checkpoint_at - self.updated_at
+        return Entry(
+            number,
+            interval=span if span > 0 else USUAL_INTERVAL,
+            stall=Stall("reported") if self.state == "stalled" else None,
+            imported=self.model_extra or {},
+            **{name: getattr(self, name) for name in (*LABELS, *TIMES)},
+        )
+
+    def its_events(self, number: int) -> list[EntryEvent]:
+        return [
+            EntryEvent(number, e.time, e.kind, e.note or "", [*e.evidence]) for e in self.events
+        ]
+
+    def its_evidence(self, number: int) -> list[Evidence]:
+        """A file may come from anywhere, so nothing that it names is looked at."""
+        return [
+            Evidence(text, "blocker", mark=blocker(text[8:]).mark, entry=number, at=self.updated_at)
+            if text.startswith("blocker:")
+            else Evidence(text, "unverified", entry=number, at=self.updated_at)
+            for text in self.evidence
+        ]
+
+
+def is_ledger(file: Path) -> bool:
+    """By its beginning, so that a torn or a huge one is still named for what it is."""
+    try:
+        with file.open("rb") as source:
+            head = source.read(4096)
+    except OSError:
+        return False
+    return bool(re.search(rb'"sessions"\s*:', head)) and not re.search(rb'"run_id"\s*:', head)
+
+
+def read(file: Path) -> list[Any]:
+    """The sessions as they are written. Each is checked alone, so one bad one spoils no other."""
+    whole = record.strict_json(file, SIZE_LIMIT)
+    sessions = whole.get("sessions") if isinstance(whole, dict) else None
+    if not isinstance(sessions, list) or whole.get("version", 1) != 1:
+        raise UnreadableFile(f"{file.name} is not a ledger of version 1 with a list of sessions")
+    return sessions
+
+
+def session_of(written: object, where: str) -> Session:
+    try:
+        return Session.model_validate(written)
+    except ValidationError as error:
+        raise UnreadableFile(f"{where}: {record.first_fault(error)}") from None
+
+
+def are_one_entry(theirs: Session, ours: Entry) -> bool:
+    return (theirs.id, int(theirs.started_at)) == (ours.id, int(ours.started_at))
 
 
 async def import_ledger(store: Store, file: Path, keep: float) -> list[FileOutcome]:
     try:
-        written = ledger_format.read(file)
+        written = read(file)
     except UnreadableFile as error:
         return [FileOutcome(file.name, "skipped", note=str(error))]
     outcomes, sessions = [], []
     for place, one in enumerate(written, start=1):
         try:
-            sessions.append(ledger_format.session(one, f"{file.name}, session {place}"))
+            sessions.append(session_of(one, f"{file.name}, session {place}"))
         except UnreadableFile as error:
             outcomes.append(FileOutcome(file.name, "skipped", note=str(error)))
     for first in range(0, len(sessions), _PER_TRANSACTION):
@@ -44,8 +139,8 @@ async def export_ledger(db: Reader, folder: Path) -> list[FileOutcome]:
         return []
     file = folder / FILE_NAME
     try:
-        there = ledger_format.read(file) if os.path.lexists(file) else []
-        places = {ledger_format.session(s, FILE_NAME).id: place for place, s in enumerate(there)}
+        there = read(file) if os.path.lexists(file) else []
+        places = {session_of(s, FILE_NAME).id: place for place, s in enumerate(there)}
     except UnreadableFile as error:
         return [FileOutcome(FILE_NAME, "skipped", note=f"{error}, move it, or export elsewhere")]
     outcomes = [await _export_one(db, entry, there, places.get(entry.id)) for entry in entries]
@@ -57,7 +152,7 @@ async def export_ledger(db: Reader, folder: Path) -> list[FileOutcome]:
 
 async def _import_one(tx: Writer, file: str, session: Session, keep: float) -> FileOutcome:
     known = await ledger.by_id(tx, session.id)
-    if known and not ledger_format.are_one_entry(session, known):
+    if known and not are_one_entry(session, known):
         why = f"{file}: another entry has the id {known.id}: change id in the file"
         return FileOutcome(file, "skipped", session.id, why)
     entry = session.as_entry(known.number if known else await ledger.last_number(tx) + 1)
@@ -105,8 +200,8 @@ async def _export_one(db: Reader, entry: Entry, there: list[Any], place: int | N
         return FileOutcome(FILE_NAME, "added", entry.id)
     if there[place] == ours:
         return FileOutcome(FILE_NAME, "unchanged", entry.id)
-    theirs = ledger_format.session(there[place], FILE_NAME)
-    if not ledger_format.are_one_entry(theirs, entry) or await _news(db, theirs, entry):
+    theirs = session_of(there[place], FILE_NAME)
+    if not are_one_entry(theirs, entry) or await _news(db, theirs, entry):
         why = f"{FILE_NAME} has another or a later {entry.id}: import it, or export elsewhere"
         return FileOutcome(FILE_NAME, "skipped", entry.id, why)
     there[place] = ours

@@ -1,6 +1,7 @@
-"""The older runner's record (`version: 1`), and how it maps to a run and back."""
+"""The older runner's record (`version: 1`), how it maps to a run and back, and how that went."""
 
 import json
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -27,6 +28,7 @@ _TIMES = ("triggered_at", "started_at", "heartbeat_at", "deadline_at", "complete
 _LABELS = ("role", "target_issue", "repo", "executor", "write_scope", "prompt_template")
 _AS_THEY_ARE = (*_LABELS, "run_id", "pid", "exit_code")
 _AS_FREE_TEXT = ("command", "artifact", "recovery", "failure_reason")
+FileResult = Literal["added", "updated", "unchanged", "skipped"]
 
 
 def _instant(text: object) -> float:
@@ -176,3 +178,17 @@ def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def written(at: float | None) -> str | None:
     return None if at is None else f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+@dataclass(frozen=True, slots=True)
+class FileOutcome:
+    """What an import or an export did with one record."""
+
+    file: str
+    result: FileResult
+    run_id: str | None = None
+    note: str | None = None
+    """Why it was skipped, or what its owner would not expect. It names the file."""
+    is_open: bool = False
+    is_expired: bool = False
+    """It ended longer ago than history is kept."""

@@ -16,10 +16,9 @@ from actions.base import atomic, clock, masking, owner_files
 from actions.base.cron import is_reboot
 from actions.base.local_zone import local_zone
 from actions.base.refusal import Refusal
-from actions.crontab import conversion, env_file, reading, tables
+from actions.crontab import conversion, reading, tables
 from actions.crontab.conversion import Destination, LeftLine, MovedLine
-from actions.crontab.crons import Daemon
-from actions.crontab.reading import Crontab
+from actions.crontab.reading import Crontab, Daemon
 from actions.health import pauses
 from actions.health.spans import FOR_GOOD
 from actions.jobs import boots
@@ -64,7 +63,7 @@ async def import_crontab(
         _tell(texts.known(line) for line in moved if not line.is_new)
         if new := [line for line in moved if line.is_new]:
             folder = loading.locate(app.settings.file).parent
-            _tell(texts.only_printed(env_file.shared_by(new, folder, app.settings.defaults)))
+            _tell(texts.only_printed(tables.shared_by(new, folder, app.settings.defaults)))
     problems = [texts.left(line) for line in lines if isinstance(line, LeftLine)]
     problems += map(texts.differs, conversion.differences(moved, destination, cron))
     notes = [*problems, *texts.rewritten(moved), *texts.to_look_at(moved)]
@@ -122,7 +121,7 @@ async def _write(app: App, lines: Sequence[MovedLine | LeftLine], comments: Sequ
     file = loading.locate(app.settings.file)
     moved = [line for line in lines if isinstance(line, MovedLine)]
     new = [line for line in moved if line.is_new]
-    if shared := env_file.shared_by(new, file.parent, app.settings.defaults):
+    if shared := tables.shared_by(new, file.parent, app.settings.defaults):
         lines = [shared.used_by(each) if isinstance(each, MovedLine) else each for each in lines]
     if new:
         content = appending.with_blocks(file, tables.blocks(lines, comments))

@@ -8,7 +8,7 @@ import typer
 
 from actions.legacy.exporting import export_runs
 from actions.legacy.importing import ImportSettings, import_runs
-from actions.legacy.outcome import FileOutcome, FileResult
+from actions.legacy.record import FileOutcome, FileResult
 from bot import records
 from bot.app import App
 from bot.cli import panels

@@ -67,7 +67,7 @@ def link(
 
     Example: `runvigil openclaw link main dev --write`
     """
-    from actions.openclaw import linking, patching, secrets
+    from actions.openclaw import linking, secrets
     from bot.setup.checks.openclaw import examine
     from bot.texts import openclaw_setup as texts
 
@@ -81,7 +81,7 @@ def link(
         if not write:
             print(texts.NOT_WRITTEN)
             return 0
-        print(texts.written(patching.apply(config, changes)))
+        print(texts.written(linking.apply(config, changes)))
         config = openclaw_json.read(config.file)
     else:
         print(texts.nothing_to_change(ids))

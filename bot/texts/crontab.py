@@ -7,9 +7,9 @@ from actions.base import masking
 from actions.base.fingerprint import fingerprints
 from actions.crontab import guards, pitfalls
 from actions.crontab.conversion import LeftLine, MovedLine
-from actions.crontab.env_file import EnvFile
 from actions.crontab.pitfalls import Pitfall
 from actions.crontab.reading import CrontabEntry
+from actions.crontab.tables import EnvFile
 
 NO_LINES = "The crontab has no line that runs anything."
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from actions.base.durations import worded
 from actions.base.masking import readable
-from actions.legacy.outcome import FileOutcome
+from actions.legacy.record import FileOutcome
 
 
 def summary(outcomes: Sequence[FileOutcome]) -> str:

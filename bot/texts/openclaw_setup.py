@@ -6,8 +6,7 @@ from pathlib import Path
 
 from actions.catalogue.checks import Diagnosis, Level
 from actions.openclaw.config import ALLOW, ENABLED, HTTP_ALLOW, HTTP_DENY, SEND, VISIBILITY, Agent
-from actions.openclaw.linking import ConfigChange
-from actions.openclaw.patching import Applied
+from actions.openclaw.linking import Applied, ConfigChange
 from bot.texts.message import counted
 
 # check

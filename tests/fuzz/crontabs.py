@@ -10,7 +10,7 @@ from pathlib import Path
 from actions.base import owner_files
 from actions.crontab import conversion, reading, tables
 from actions.crontab.conversion import Destination, LeftLine, MovedLine
-from actions.crontab.crons import Daemon
+from actions.crontab.reading import Daemon
 from bot.settings import loading
 from bot.texts import crontab as texts
 

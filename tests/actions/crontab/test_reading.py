@@ -3,7 +3,7 @@
 import pytest
 
 from actions.crontab import naming, reading
-from actions.crontab.crons import Daemon
+from actions.crontab.reading import Daemon
 
 
 def entry(text, cron=Daemon.DEBIAN):
