@@ -118,7 +118,7 @@ def with_the_rest(said: Message, news: News, view: LocalTime) -> Message:
     return said.with_lines(
         *also[:2],
         _count(news, view),
-        line(f"It is still {_state(lead)}, and its mute has ended.")
+        line(f"It is still {_state(lead)}, and its mute has ended.", worth=96)
         if news.is_a_reminder
         else None,
         line(lead.ending) if lead.is_set_aside and lead.ending else None,
@@ -132,20 +132,20 @@ def flapping(news: News, view: LocalTime) -> Message:
         line("".join("🟥" if each == FAILED else "🟩" for each in problem.facts["results"])),
         dotted(_failures(news, view), line("latest ", _run(problem))),
         line("The last failure: ", _reason(problem)),
-        line(f"I will tell you when {STEADY_AFTER} runs in a row agree."),
+        line(f"I will tell you when {STEADY_AFTER} runs in a row agree.", worth=80),
     )
 
 
 def late(problem: Problem, run: Run | None, view: LocalTime) -> Message:
-    due_at = problem.facts["due_at"]
-    due = f"it was due at {view.minute(due_at)}"
+    due = f"was due at {view.minute(problem.facts['due_at'])}"
     head = line("⏰ ", name(problem.name), " is late: ")
     if problem.reason is None:
         is_a_line = problem.subject != problem.name
         advice = line("Check its crontab line, and that cron runs.") if is_a_line else None
-        return message(line(head, f"{due}, and has not come"), advice)
-    evidence = runs.card(run, view).lines[:2] if run and run.is_open else []
-    return message(line(head, _reason(problem, 200)), line(due.capitalize(), "."), *evidence)
+        return message(line(head, f"it {due}, and has not come"), advice)
+    card = runs.card(run, view).lines[:2] if run and run.is_open else []
+    evidence = (replace(each, worth=90) for each in card)
+    return message(line(head, _reason(problem, 200)), line(f"It {due}."), *evidence)
 
 
 def stuck(problem: Problem, run: Run, view: LocalTime) -> Message:
@@ -174,7 +174,7 @@ def shrunk(problem: Problem, run: Run) -> Message:
     return message(
         dotted(line("⚠️ ", _of_its_job(problem, run), what), runs.choices(run)),
         runs.artifact(run),
-        line("Check that they are whole. Dismiss accepts the new size."),
+        line("Check that they are whole. Dismiss accepts the new size.", worth=95),
         buttons=runs.buttons(run),
     )
 

@@ -175,7 +175,7 @@ def the_rest(seen: Overview) -> Line | None:
         fleet.muted(seen.fleet) if seen.fleet else None,
         f"{_capped(seen.failed_count)} failed in 24 h" if seen.failed_count else None,
     ]
-    return dotted(*parts)
+    return dotted(*parts, worth=97)
 
 
 def next_due(upcoming: Sequence[Upcoming], view: LocalTime) -> Line | None:
@@ -193,7 +193,8 @@ def paused(
     held = [(time.action, time.paused_until) for time in upcoming if time.paused]
     held += of_a_fleet.held("paused").items() if of_a_fleet else ()
     names = [name + (f" until {view.minute(end)}" if end else "") for name, end in held]
-    return line("⏸ paused: ", inert(as_many_as_fit(names, _TWO_LINES), 200)) if names else None
+    listed = inert(as_many_as_fit(names, _TWO_LINES), 200)
+    return line("⏸ paused: ", listed, worth=96) if names else None
 
 
 def never_ran(job: str, can_be_run: bool = True) -> Message:
@@ -214,7 +215,7 @@ def check(
 ) -> Message:
     overdue = sum(finding.suspicion is not None for finding in troubled)
     head = check_summary(checked, len(troubled) - overdue, overdue, seen.problems)
-    idle = None if checked else line("No run is open, so none can be overdue.")
+    idle = None if checked else line("No run is open, so none can be overdue.", worth=50)
     named = {finding.run.number for finding in troubled}
     others = (problems.entry(each, view) for each in seen.problems if each.run not in named)
     listed = page([head, idle, work], [*(runs.entry(each, view) for each in troubled), *others])
