@@ -113,7 +113,7 @@ def problems(app: App, found: Sequence[Problem]) -> dict[str, object]:
         }
         for problem in found
     ]
-    ours = (p for p in found if p.subject.startswith("!runvigil"))
+    ours = (p for p in found if p.subject.startswith("!runvigil "))
     return {"problems": listed, "faults": [problem_texts.entry(each, view).text for each in ours]}
 
 

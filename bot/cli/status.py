@@ -167,7 +167,8 @@ async def check(
     work = ledger_texts.checked(found.work, len(stalls))
     named = {run.number for run in (*found.newly_failed, *(each.run for each in found.overdue))}
     others = (problems.entry(each, app.local_time()) for each in wrong if each.run not in named)
-    print(message(status.check_summary(*counts, wrong), *overdue, *others, work).text)
+    head = status.check_summary(*counts, wrong, None if only else await app.fleet())
+    print(message(head, *overdue, *others, work).text)
     for run in found.newly_failed:
         print(f"\n{records.alert(app, run) or runs.headline(run).text}")
     for alert in stalls:

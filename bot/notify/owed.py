@@ -201,7 +201,8 @@ def _as_a_notice(news: News, muted: Mutes, now: float) -> NewsNotice:
         run=lead.run,
         alert=news.says != "all-clear" or news.is_past,
         id=-news.rows[0][1].problem,
-        revision=sum(problem.revision for problem, _ in news.rows),
+        # With the time, or a reminder's buttons would be spent with those of its alert.
+        revision=sum(problem.revision for problem, _ in news.rows) + int(raised_at),
         sent_revision=int(is_an_edit),
         in_doubt=news.in_doubt,
         sent_chat=edits.chat if edits else None,

@@ -39,7 +39,7 @@ async def _news(d: Draft, _: OfProblems) -> Message:
     news, lead = d.notice.news, d.notice.news.lead
     if lead.machine:
         said = from_a_machine(lead.machine, Said.model_validate(lead.facts["said"]))
-        said = replace(said, silent=said.silent and news.says != "alert")
+        said = replace(said, silent=said.silent and not news.is_a_reminder)
         return texts.with_the_rest(said, news, d.view)
     if lead.is_open or lead.is_set_aside:
         said = texts.with_the_rest(await _alert(d, news), news, d.view)

@@ -115,12 +115,11 @@ def with_the_rest(said: Message, news: News, view: LocalTime) -> Message:
         if each.is_open
         and not (is_in_its_alert and each.kind == "clean-up" and each.run == lead.run)
     ]
+    reminder = f"It is still {_state(lead)}, and its mute has ended."  # A machine may have said so.
     return said.with_lines(
         *also[:2],
         _count(news, view),
-        line(f"It is still {_state(lead)}, and its mute has ended.", worth=96)
-        if news.is_a_reminder
-        else None,
+        line(reminder, worth=96) if news.is_a_reminder and reminder not in said.text else None,
         line(lead.ending) if lead.is_set_aside and lead.ending else None,
     )
 

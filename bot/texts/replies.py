@@ -81,7 +81,7 @@ def which_action(
     options = [
         _option(line("all of them"), "All", verb, name)
         if name == EVERYTHING
-        else _option(line(name, about and line(" – ", inert(about, 70))), name, verb, name)
+        else _option(line(inert(name), about and line(" – ", inert(about, 70))), name, verb, name)
         for name, about in descriptions.items()
     ]
     question = line(f"Which action shall I {verb}?")

@@ -202,10 +202,17 @@ def never_ran(job: str, can_be_run: bool = True) -> Message:
     return message(line(problems.name(job), " has no runs on record"), buttons=[run])
 
 
-def check_summary(checked: int, failed: int, overdue: int, found: Sequence[Problem]) -> Line:
+def check_summary(
+    checked: int,
+    failed: int,
+    overdue: int,
+    found: Sequence[Problem],
+    of_a_fleet: FleetView | None = None,
+) -> Line:
     alerts = counted(failed, "alert")
     text = f"{counted(checked, 'record')} checked · {failed} newly failed · {alerts}"
-    icon = "❌" if failed else _icon(found) if found or overdue else "✅"
+    calm = "💤" if of_a_fleet and of_a_fleet.unseen else "✅"
+    icon = "❌" if failed else _icon(found) if found or overdue else calm
     counts = tally(found) if found else [f"{overdue} overdue"] * bool(overdue)
     return line(" · ".join([f"{icon} {text}", *counts]))
 
@@ -214,7 +221,7 @@ def check(
     checked: int, troubled: Sequence[Finding], seen: Overview, view: LocalTime, work: Line | None
 ) -> Message:
     overdue = sum(finding.suspicion is not None for finding in troubled)
-    head = check_summary(checked, len(troubled) - overdue, overdue, seen.problems)
+    head = check_summary(checked, len(troubled) - overdue, overdue, seen.problems, seen.fleet)
     idle = None if checked else line("No run is open, so none can be overdue.", worth=50)
     named = {finding.run.number for finding in troubled}
     others = (problems.entry(each, view) for each in seen.problems if each.run not in named)

@@ -16,7 +16,7 @@ CREATE TABLE problems (
     is_quiet BOOLEAN NOT NULL DEFAULT 0,
     is_held BOOLEAN NOT NULL DEFAULT 0,
     facts JSON TEXT NOT NULL DEFAULT '{}',
-    machine TEXT COLLATE NOCASE REFERENCES machines ON DELETE CASCADE,
+    machine TEXT COLLATE NOCASE,
     ended_at REAL,
     ending TEXT,
     is_set_aside BOOLEAN NOT NULL DEFAULT 0,

@@ -34,7 +34,7 @@ def report(number):
             name=f"job{n}",
             action=f"job{n}",
             health="failing" if (fails := n == number % 100 == 0) else "ok",
-            has_problems=fails,
+            worst="failing" if fails else None,
             results="PPPPPPPPP" + "PF"[fails],
             failures=fails,
             completed=700,
@@ -49,7 +49,7 @@ def report(number):
         )
         for n in range(JOBS)
     ]
-    offers = [OfferReport(name=job.name, description="What this job is for") for job in jobs]
+    offers = [OfferReport(name=job.name) for job in jobs]
     problems = [
         ProblemReport(
             subject=job.name,
@@ -61,11 +61,11 @@ def report(number):
             failures=job.failures,
         )
         for job in jobs
-        if job.has_problems
+        if job.failures
     ]
     ended = dict.fromkeys(("heartbeat_at", "completed_at"), now - 600)
     latest = RunReport(run_id=jobs[-1].last_run_id, state="completed", **ended)
-    lists = {"jobs": jobs, "runs": [latest], "offers": offers, "problems": problems, "quiet": []}
+    lists = {"jobs": jobs, "ended": [latest], "offers": offers, "problems": problems, "quiet": []}
     return lists | {"subjects": [problem.subject for problem in problems]}
 
 
