@@ -13,11 +13,9 @@ from bot.settings import last_good, loading
 from bot.settings.copies import Copies
 from bot.settings.loading import SettingsError
 from bot.setup.checks import (
-    channels,
     files,
     fleet,
     limits,
-    metrics,
     openclaw,
     programs,
     schedules,
@@ -26,7 +24,6 @@ from bot.setup.checks import (
     telegram,
 )
 from bot.setup.checks.context import CheckContext
-from bot.texts import doctor as texts
 from store.errors import StoreError
 
 Check = Callable[[CheckContext], AsyncIterator[Diagnosis]]
@@ -55,8 +52,8 @@ CHECKS: dict[str, Check] = {
     "fleet": fleet.either_end,
     "service": service.polling,
     "delivery": service.delivery,
-    "channels": channels.each_notifier,
-    "metrics": metrics.port,
+    "channels": service.each_notifier,
+    "metrics": service.metrics_port,
     "unit": service.unit,
 }
 """In the order shown. The names appear in the JSON, so they stay as they are."""
@@ -66,17 +63,23 @@ async def examine(config: Path | None) -> AsyncIterator[tuple[str, Diagnosis]]:
     try:
         loaded = last_good.load(config)
     except SettingsError as error:
-        yield "settings", texts.settings_broken(str(error))
+        remedy = "Fix that, then run doctor again for the other checks."
+        yield "settings", Diagnosis("error", str(error), remedy)
         return
     settings = loaded.settings
     if slip := loaded.slip:
         file = loading.locate(config)
-        yield "settings", texts.settings_slipped(file, slip.problem, Copies(file).paths)
+        forget = f"to forget them, delete {' and '.join(map(str, Copies(file).paths))}"
+        remedy = (
+            f"Fix that, then run doctor again. Until then the last good settings hold: {forget}"
+        )
+        yield "settings", Diagnosis("error", f"{file}: {slip.problem}", remedy)
         if slip.written is None:
             return
         settings = slip.written
     if (path := await files.first_to_hang(settings)) is not None:
-        yield "actions", texts.does_not_answer(path)
+        remedy = "Check its mount, then run doctor again"
+        yield "actions", Diagnosis("error", f"{path} does not answer", remedy)
         return  # Most checks would hang on it too.
     async with AsyncExitStack() as resources:
         context = CheckContext(settings, resources)
@@ -89,6 +92,8 @@ async def examine(config: Path | None) -> AsyncIterator[tuple[str, Diagnosis]]:
             except Refusal as refusal:
                 yield name, Diagnosis("error", refusal.cause, refusal.remedy)
             except ApiError as error:
-                yield name, texts.telegram_failed(str(error))
+                remedy = "Check the network, any proxy and telegram.api_url."
+                yield name, Diagnosis("error", f"Could not check: {error}", remedy)
             except (StoreError, OSError) as error:
-                yield name, texts.could_not_look(str(error))
+                remedy = "Fix that, then run doctor again."
+                yield name, Diagnosis("error", f"Could not look: {error}", remedy)

@@ -4,12 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from actions.base import extras
-from actions.base.durations import worded
-from actions.catalogue.checks import Diagnosis
-from bot.settings.notify import URL_REMEDY, Notify
-from bot.texts.message import Line, counted, inert, line
-from bot.texts.times import LocalTime
-from store.problems import Problem
+from bot.settings.notify import URL_REMEDY
+from bot.texts.message import Line, inert, line
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,18 +48,3 @@ def no_topic(name: str) -> tuple[str, str]:
 def no_recipient(name: str) -> tuple[str, str]:
     cause = f"notify.{name}.url names no recipient that Apprise accepts"
     return cause, "Correct the address, number or channel in it"
-
-
-def ready(name: str, settings: Notify, waiting: int) -> Diagnosis:
-    late = f"alerts that wait {worded(settings.after)} for Telegram"
-    gets = "every alert" if settings.when == "always" else late
-    return Diagnosis("ok", f"{name} gets {gets}; {counted(waiting, 'message')} waiting")
-
-
-def failing(name: str, fault: Problem, view: LocalTime, waiting: int) -> Diagnosis:
-    text = f"Channel {name} is broken since {view.minute(fault.since)} ({fault.reason})"
-    return Diagnosis(
-        "error" if fault.is_lasting else "warning",
-        f"{text}; {counted(waiting, 'message')} waiting",
-        f"Fix that cause or notify.{name}.url, then run: runvigil failure-test",
-    )

@@ -2,8 +2,6 @@
 
 import errno
 
-from actions.catalogue.checks import Diagnosis
-
 UNSERVED = "Metrics are not served, and all else goes on"
 
 _REMEDIES: dict[int | None, str] = {
@@ -18,7 +16,3 @@ def cause_and_remedy(address: str, error: OSError) -> tuple[str, str]:
     why = why.partition(" (")[0]  # Python repeats the address there.
     cause = f"metrics.listen: cannot listen on {address}: {why}"
     return cause, _REMEDIES.get(error.errno, _NOT_OURS)
-
-
-def diagnosis(address: str, is_served: bool) -> Diagnosis:
-    return Diagnosis("ok", f"metrics.listen: {address} is {'served' if is_served else 'free'}")

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from actions.catalogue.checks import Diagnosis, Level
-from actions.openclaw.config import ALLOW, ENABLED, HTTP_ALLOW, HTTP_DENY, SEND, VISIBILITY, Agent
+from actions.catalogue.checks import Diagnosis
+from actions.openclaw.config import HTTP_ALLOW, VISIBILITY, Agent
 from actions.openclaw.linking import Applied, ConfigChange
 from bot.texts.message import counted
 
@@ -21,50 +21,6 @@ def linked(agents: Sequence[str]) -> Diagnosis:
     if len(agents) == 1:
         return Diagnosis("ok", f"{agents[0]} is alone, and needs no link")
     return Diagnosis("ok", f"The settings let {_listed(agents)} reach each other")
-
-
-def switched_off(level: Level, agents: Sequence[str]) -> Diagnosis:
-    return Diagnosis(level, f"{ENABLED} is false: no agent can reach another", _link(agents))
-
-
-def not_allowed(level: Level, agent: str, agents: Sequence[str]) -> Diagnosis:
-    text = f"{ALLOW} lacks {agent}, which can neither send nor be sent to"
-    return Diagnosis(level, text, _link(agents))
-
-
-def hidden(level: Level, agents: Sequence[str]) -> Diagnosis:
-    text = f'{VISIBILITY} is not "all", which blocks sends between agents'
-    return Diagnosis(level, text, _link(agents))
-
-
-def no_agent(level: Level, place: str, entry: str, meant: str | None) -> Diagnosis:
-    text = f"{place} has {entry[:80]!r}, which is no agent's id"
-    if meant is None:
-        return Diagnosis(level, text, "Write an agent's id in its place.")
-    relation = "a misspelling" if entry.strip().lower() == meant else "the nickname"
-    return Diagnosis(level, f"{text}, but {relation} of {meant}", f'Write "{meant}" in its place.')
-
-
-def spawns_one_way(parent: str, child: str) -> Diagnosis:
-    text = f"{parent} may spawn {child}, but not the other way round. Messages are not affected"
-    remedy = f'If that is not meant, add "{parent}" to subagents.allowAgents of {child}.'
-    return Diagnosis("warning", text, remedy)
-
-
-def no_sends_over_http(is_denied: bool) -> Diagnosis:
-    text = f"{SEND} is not allowed over HTTP, so runvigil can neither relay nor nudge"
-    remedy = f"Take it out of {HTTP_DENY}." if is_denied else f'Add "{SEND}" to {HTTP_ALLOW}.'
-    return Diagnosis("warning", text, remedy)
-
-
-def shares_the_bot(place: str) -> Diagnosis:
-    text = f"OpenClaw's {place} holds runvigil's bot token: each would take the other's messages"
-    return Diagnosis("error", text, "Make a second bot with BotFather, and give it to one of them.")
-
-
-def not_on_this_machine(file: Path) -> Diagnosis:
-    remedy = "If the gateway runs on this machine, set openclaw.file."
-    return Diagnosis("warning", f"There is no {file}, so the agents' links are unchecked", remedy)
 
 
 # link
@@ -127,10 +83,6 @@ def synced(files: int, only_checked: bool) -> str:
         return "No file needs a change."
     count = counted(files, "file")
     return f"{count} out of date. Run: {_SYNC}" if only_checked else f"{count} written."
-
-
-def _link(agents: Sequence[str]) -> str:
-    return f"Run: runvigil openclaw link {' '.join(agents)}"
 
 
 def _listed(words: Sequence[str]) -> str:

@@ -135,18 +135,19 @@ def unit_written(file: Path) -> str:
 
 
 def handed_over(manager: str, outlives_logout: bool | None, log_command: str) -> str:
-    if outlives_logout:
-        lasting = "It outlives a logout and starts at boot: lingering is on."
-    else:
-        lasting = "Warning: {}. {}".format(*at_logout(manager, outlives_logout))
+    lasting = "It outlives a logout and starts at boot: lingering is on."
+    if trouble := at_logout(manager, outlives_logout):
+        lasting = "Warning: {}. {}".format(*trouble)
     return (
         f"{manager} has taken over the service.\n{lasting}\n"
         f"Check it with: runvigil doctor\nIts log: {log_command}"
     )
 
 
-def at_logout(manager: str, outlives_logout: bool | None) -> tuple[str, str]:
+def at_logout(manager: str, outlives_logout: bool | None) -> tuple[str, str] | None:
     """The trouble with a service that may not outlive a logout, and the remedy."""
+    if outlives_logout:
+        return None
     if manager == "launchd":
         return "a launchd agent runs only while you are logged in", STAY_LOGGED_IN
     if outlives_logout is None:

@@ -1,6 +1,7 @@
 """The settings, who can read and write them, the database and the disk."""
 
 import os
+import shlex
 import shutil
 import stat
 import tomllib
@@ -14,28 +15,35 @@ from bot.app import open_app
 from bot.settings.copies import Copies
 from bot.settings.model import Settings
 from bot.setup.checks.context import CheckContext
-from bot.texts import doctor as texts
+from bot.texts.message import counted
 from store import database as db
 from store.errors import StoreError
 from store.files import DATABASE, check_the_owner
 
 TOO_LITTLE_SPACE = 100 * 10**6
 LITTLE_SPACE = 10**9
+_NO_COPY = Diagnosis(
+    "warning",
+    "No copy of the settings can be kept, so a slip would stop the service at its next start",
+    "Give this user a home that it can write to, and keep the settings in plain files.",
+)
 
 
 async def settings(context: CheckContext) -> AsyncIterator[Diagnosis]:
     loaded = context.settings
     if loaded.file:
-        yield texts.settings_load(loaded.file, len(loaded.actions), str(loaded.zone))
+        actions = counted(len(loaded.actions), "action")
+        yield Diagnosis("ok", f"{loaded.file}: {actions}, time zone {loaded.zone}")
         if not Copies(loaded.file).paths:
-            yield texts.NO_COPY
+            yield _NO_COPY
     else:
-        yield texts.no_settings(context.file)
+        yield Diagnosis("warning", f"There is no {context.file}", "Run: runvigil init")
     loaded.check_can_serve()
 
 
 async def modes(context: CheckContext) -> AsyncIterator[Diagnosis]:
-    for diagnosis in list(_loose_modes(context.settings, context.file)) or [texts.MODES_ARE_TIGHT]:
+    tight = Diagnosis("ok", "Nobody else can read the token or change the settings")
+    for diagnosis in list(_loose_modes(context.settings, context.file)) or [tight]:
         yield diagnosis
 
 
@@ -44,20 +52,25 @@ async def database(context: CheckContext) -> AsyncIterator[Diagnosis]:
     check_the_owner(state_dir)
     nearest = _nearest_existing(state_dir)
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-        yield texts.state_dir_unusable(nearest)
+        text = f"{nearest} is not a folder that you can write in"
+        yield Diagnosis("error", text, "Fix its owner or mode, or choose another state_dir.")
         return
     file = state_dir / DATABASE
     if not file.exists():
-        yield texts.no_database_yet(file)
+        yield Diagnosis("ok", f"None yet: the first use will make {file}")
         return
     try:
         app = await context.resources.enter_async_context(open_app(context.settings))
         damage = await db.damage(app.store.read)
     except StoreError as error:
-        yield texts.database_unusable(file, str(error))
+        yield Diagnosis("error", f"{file} cannot be used", str(error))
         return
-    context.app = None if damage else app
-    yield texts.database_damaged(file, damage[0]) if damage else texts.database_sound(file)
+    if damage:
+        text = f"{file} is damaged: {' '.join(damage[0].split()):.100}"
+        yield Diagnosis("error", text, "Stop the service, then restore that file or move it away.")
+    else:
+        context.app = app
+        yield Diagnosis("ok", f"{file} passes SQLite's quick check")
 
 
 async def disk(context: CheckContext) -> AsyncIterator[Diagnosis]:
@@ -65,7 +78,9 @@ async def disk(context: CheckContext) -> AsyncIterator[Diagnosis]:
     level: Level = (
         "error" if free < TOO_LITTLE_SPACE else "warning" if free < LITTLE_SPACE else "ok"
     )
-    yield texts.free_space(level, free)
+    size = f"{free / 10**9:.1f} GB" if free >= 10**9 else f"{free // 10**6} MB"
+    remedy = None if level == "ok" else "Free some space, or lower keep and transcript_limit."
+    yield Diagnosis(level, f"{size} free for the state folder", remedy)
 
 
 async def first_to_hang(settings: Settings) -> Path | None:
@@ -87,15 +102,19 @@ def _loose_modes(settings: Settings, file: Path) -> Iterator[Diagnosis]:
     # Whoever can change these can run anything as the owner. A group is often the owner's alone.
     for path in (file, file.parent):
         if (mode := _mode(path)) & (stat.S_IWGRP | stat.S_IWOTH) and not mode & stat.S_ISVTX:
-            yield texts.others_can_write("error" if mode & stat.S_IWOTH else "warning", path)
+            level: Level = "error" if mode & stat.S_IWOTH else "warning"
+            who = "Any user" if level == "error" else "Its group"
+            text = f"{who} can change {path}, and so run anything"
+            yield Diagnosis(level, text, chmod("go-w", path))
     holding_the_token = [file.with_name(".env"), *([file] if _holds_the_token(file) else [])]
     for path in filter(_is_open_to_others, holding_the_token):
-        yield texts.secrets_exposed("error", path)
+        yield _secrets_exposed("error", path)
     env_files = {action.env_file for action in settings.actions.values() if action.env_file}
     for path in filter(_is_open_to_others, sorted(env_files.difference(holding_the_token))):
-        yield texts.secrets_exposed("warning", path)
+        yield _secrets_exposed("warning", path)
     if settings.state_dir.is_dir() and _is_open_to_others(settings.state_dir):
-        yield texts.state_exposed(settings.state_dir)
+        text = f"{settings.state_dir} holds transcripts, and is open to others"
+        yield Diagnosis("warning", text, chmod("700", settings.state_dir))
 
 
 def _holds_the_token(file: Path) -> bool:
@@ -114,3 +133,11 @@ def _mode(path: Path) -> int:
 
 def _nearest_existing(path: Path) -> Path:
     return next(filter(os.path.exists, (path, *path.parents)))
+
+
+def _secrets_exposed(level: Level, file: Path) -> Diagnosis:
+    return Diagnosis(level, f"{file} is for secrets, and open to others", chmod("600", file))
+
+
+def chmod(mode: str, path: Path) -> str:
+    return f"Run: chmod {mode} {shlex.quote(str(path))}"

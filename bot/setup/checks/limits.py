@@ -4,11 +4,33 @@ import asyncio
 import sys
 from collections.abc import AsyncIterator
 
+from actions.base.listing import first_few
 from actions.catalogue.checks import Diagnosis
-from actions.keeper.scope import NO_ANSWER
+from actions.keeper import scope, systemd
 from bot.setup.checks.context import CheckContext
-from bot.texts import doctor_limits as texts
 
+_NAMED = 3
+_SEE_THE_MANAGER = "See: systemctl --user status, or as root: systemctl status"
+_OBSTACLES = {
+    systemd.NO_SYSTEMD: (
+        "systemd does not run this machine",
+        "Remove the key, or limit the program with an option of its own.",
+    ),
+    systemd.NO_LINGERING: (
+        "your systemd does not outlast a logout, so runs from a terminal or cron stay out of it",
+        "Run: loginctl enable-linger",
+    ),
+    systemd.NO_BUS: (
+        "systemd cannot be reached over D-Bus",
+        "Install D-Bus with its user session (on Debian: dbus-user-session), and reboot.",
+    ),
+    scope.NO_ANSWER: ("systemd does not answer", _SEE_THE_MANAGER),
+    scope.REFUSED: ("systemd refused a scope", _SEE_THE_MANAGER),
+    scope.NO_CONTROLLER: (
+        "cgroup v2's memory controller is not available",
+        "Boot with: systemd.unified_cgroup_hierarchy=1 cgroup_enable=memory",
+    ),
+}
 # Each in a process of its own, since neither can be undone.
 _TRY_A_SCOPE = """
 from actions.keeper.scope import UnitScope
@@ -29,11 +51,17 @@ async def enforced(context: CheckContext) -> AsyncIterator[Diagnosis]:
     declared = context.settings.catalogue.declared
     actions = {**declared.actions, "[defaults]": declared.defaults}
     if limited := [name for name, action in actions.items() if action.memory_limit]:
-        obstacle = await _obstacle_to(_TRY_A_SCOPE)
-        yield texts.no_memory_limit(limited, obstacle) if obstacle else texts.MEMORY_LIMITS_HOLD
+        if obstacle := await _obstacle_to(_TRY_A_SCOPE):
+            why, remedy = _OBSTACLES[obstacle]
+            text = f"{first_few(limited, _NAMED)}: memory_limit cannot be enforced: {why}"
+            yield Diagnosis("warning", text, remedy)
+        else:
+            yield Diagnosis("ok", "memory_limit is enforced, in a systemd scope for each run")
     for nice in sorted({action.nice for action in actions.values() if action.nice is not None}):
         if await _obstacle_to(_TRY_A_PRIORITY, str(nice)):
-            yield texts.no_priority([name for name, a in actions.items() if a.nice == nice], nice)
+            names = first_few([name for name, a in actions.items() if a.nice == nice], _NAMED)
+            text = f"{names}: nice = {nice} cannot be enforced: it would raise the priority"
+            yield Diagnosis("warning", text, "Only root may do that. Write a higher number.")
 
 
 async def _obstacle_to(script: str, *arguments: str) -> str:
@@ -43,4 +71,4 @@ async def _obstacle_to(script: str, *arguments: str) -> str:
         start_new_session=True,
     )
     said, _ = await trial.communicate()
-    return NO_ANSWER if trial.returncode else said.decode().strip()
+    return scope.NO_ANSWER if trial.returncode else said.decode().strip()

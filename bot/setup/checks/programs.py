@@ -7,10 +7,11 @@ from pathlib import Path
 
 from actions.base import owner_files
 from actions.catalogue.action import Action
-from actions.catalogue.checks import Diagnosis, SearchPath
+from actions.catalogue.checks import RELATIVE_PATHS, Diagnosis, SearchPath
 from actions.catalogue.worktree_keys import WorktreeKeys
 from bot.setup.checks.context import CheckContext
-from bot.texts import doctor as texts
+from bot.setup.checks.files import chmod
+from bot.texts.message import counted
 
 
 async def of_actions(context: CheckContext) -> AsyncIterator[Diagnosis]:
@@ -21,17 +22,23 @@ async def of_actions(context: CheckContext) -> AsyncIterator[Diagnosis]:
         for variant in _variants(action)
         for fault in _faults(name, variant, path)
     ]
-    for diagnosis in dict.fromkeys(faults or [texts.actions_can_start(len(actions), path.owner)]):
+    for diagnosis in dict.fromkeys(faults):
         yield diagnosis
+    if not actions:
+        yield Diagnosis("ok", "None yet: add yours to the settings as [actions.NAME]")
+    elif not faults:
+        found = f"Found the program and folder of {counted(len(actions), 'action')}"
+        yield Diagnosis("ok", f"{found}, with the {path.owner}'s PATH")
 
 
 def program_fault(who: str, program: str, cwd: Path, path: SearchPath) -> Diagnosis | None:
     if file := _find(program, cwd, path):
         return _script_fault(who, file, cwd, path)
     if file := _find(program, cwd, path, os.F_OK):
-        return texts.not_executable(who, file)
+        return Diagnosis("error", f"{who}: {file} is not executable", chmod("+x", file))
     if "/" in program:
-        return texts.no_such_program(who, cwd / program)
+        remedy = "Fix the command. A relative path starts at the action's cwd."
+        return Diagnosis("error", f"{who}: there is no program {cwd / program}", remedy)
     return path.lacks(who, program)
 
 
@@ -48,10 +55,12 @@ def _faults(name: str, action: Action, path: SearchPath) -> Iterator[Diagnosis]:
     try:
         action.read_env_file()
     except owner_files.UnreadableFile as error:
-        yield texts.env_file_unreadable(name, str(error))
+        remedy = f"Fix it, or change actions.{name}.env_file. {RELATIVE_PATHS}"
+        yield Diagnosis("error", f"{name}: {error}", remedy)
     path = path.of(action)
     if not (os.path.isdir(action.cwd) and os.access(action.cwd, os.X_OK)):
-        yield texts.no_folder(name, action.cwd)
+        text = f"{name}: its folder {action.cwd} is missing or closed to you"
+        yield Diagnosis("error", text, f"Create it, or change actions.{name}.cwd.")
         return
     is_set_up = isinstance(action, WorktreeKeys) and action.has_a_worktree and action.setup
     proof = action.proof.command
@@ -76,15 +85,22 @@ def _script_fault(who: str, file: Path, cwd: Path, path: SearchPath) -> Diagnosi
     with file.open("rb") as content:
         head = content.read(256)
     if not head.startswith(b"#!"):
-        return None if b"\0" in head else texts.no_interpreter_line(who, file)
+        return None if b"\0" in head else _no_interpreter_line(who, file)
     line = os.fsdecode(head[2:].partition(b"\n")[0])
     if line.endswith("\r"):
-        return texts.windows_line_endings(who, file)
+        text = f"{who}: {file} has Windows line endings"
+        return Diagnosis("error", text, "Save it with LF endings.")
     match line.split():
         case []:
-            return texts.no_interpreter_line(who, file)
+            return _no_interpreter_line(who, file)
         case [interpreter, *_] if not shutil.which(str(cwd / interpreter)):
-            return texts.no_interpreter(who, file, interpreter)
+            text = f"{who}: {file} needs {interpreter}, which is missing"
+            return Diagnosis("error", text, "Install it, or fix the #! line.")
         case [env, program] if Path(env).name == "env" and not _find(program, cwd, path):
             return path.lacks(who, program, needed_by=file)
     return None
+
+
+def _no_interpreter_line(who: str, file: Path) -> Diagnosis:
+    remedy = "Begin it with one such as #!/bin/sh, with nothing before that."
+    return Diagnosis("error", f"{who}: {file} has no #! line", remedy)

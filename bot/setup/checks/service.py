@@ -1,18 +1,23 @@
-"""What the service has written down about itself, and whether anything keeps it running."""
+"""What the service has written down about itself and its parts, and what keeps it running."""
 
 from collections.abc import AsyncIterator
 
 from actions.base import clock
-from actions.base.durations import MINUTE
-from actions.catalogue.checks import Diagnosis
+from actions.base.durations import MINUTE, worded
+from actions.base.refusal import Refusal
+from actions.catalogue.checks import INSTALL, Diagnosis, Level
 from actions.problems import faults
 from actions.runs import alarms
 from bot.metrics import measuring
+from bot.notify.notifiers import notifier
 from bot.setup.checks.context import CheckContext
 from bot.texts import alarms as alarm_texts
-from bot.texts import doctor as texts
+from bot.texts import setup
+from bot.texts.message import counted
+from bot.texts.metrics import cause_and_remedy
 from bot.texts.times import LocalTime
 from store import marks
+from store.problems import Problem
 
 DEAF_AFTER = 2 * MINUTE
 """Several long polls."""
@@ -24,20 +29,28 @@ async def polling(context: CheckContext) -> AsyncIterator[Diagnosis]:
         yield alarm_texts.diagnosis(alarm, LocalTime(clock.now().at, context.settings.zone))
     polled_at = await marks.get(app.store.read, *marks.LAST_GOOD_POLL) if app else None
     last_poll = app.local_time().ago(polled_at) if app and polled_at else None
+    polled = f"last good poll {last_poll}" if last_poll else "no good poll on record"
     if not context.is_served:
-        yield texts.not_running(last_poll, log_command if context.unit_environment else None)
+        text = "Not running, so no alerts go out" + (f"; {polled}" if last_poll else "")
+        if context.unit_environment:  # A unit, whose log may tell why, should be keeping it up.
+            yield Diagnosis("error", text, f"See why with: {log_command}  Then run: {INSTALL}")
+        else:
+            yield Diagnosis("warning", text, f"Run: {INSTALL}")
     elif not app:
         return
     elif context.settings.is_a_machine:
         yield Diagnosis("ok", "running")
     elif fault := await faults.of(app.store.read, faults.POLLING):
-        yield texts.polling_fails(fault, app.local_time(), last_poll)
+        text = f"Polling has failed since {app.local_time().minute(fault.since)} ({fault.reason})"
+        remedy = "Fix that cause. The service keeps trying, and needs no restart."
+        yield Diagnosis(_level(fault), f"{text}; {polled}", remedy)
     elif polled_at is None:
-        yield texts.NO_POLL_YET
+        yield Diagnosis("warning", "Running, with no good poll yet", "Run doctor again shortly.")
     elif app.local_time().now - polled_at > DEAF_AFTER:
-        yield texts.deaf(last_poll)
+        text = f"Running, but not listening; {polled}"
+        yield Diagnosis("error", text, "Read its log, then restart it. Its runs will go on.")
     else:
-        yield texts.running(last_poll)
+        yield Diagnosis("ok", f"Running; {polled}")
 
 
 async def delivery(context: CheckContext) -> AsyncIterator[Diagnosis]:
@@ -46,14 +59,69 @@ async def delivery(context: CheckContext) -> AsyncIterator[Diagnosis]:
     known = [await faults.of(app.store.read, part) for part in (faults.ALERT_CHAT, faults.DELIVERY)]
     waiting = await measuring.count_waiting(app)
     for fault in filter(None, known):
-        yield texts.sending_fails(fault.name, fault, app.local_time(), waiting)
-    if not any(known):
-        yield texts.outbox_holds(waiting, context.is_served)
+        remedy = "Fix that cause. Alerts are kept, and this clears when a message gets through."
+        yield _broken(fault.name.capitalize(), fault, app.local_time(), waiting, remedy)
+    if any(known):
+        return
+    if waiting and not context.is_served:
+        text = f"{counted(waiting, 'message')} waiting for the service"
+        yield Diagnosis("warning", text, "Start the service.")
+    else:
+        yield Diagnosis("ok", f"No failed sends; {counted(waiting, 'message')} waiting")
 
 
 async def unit(context: CheckContext) -> AsyncIterator[Diagnosis]:
     manager = context.manager
     if context.unit_environment:
-        yield texts.unit_installed(manager.name, manager.file, manager.outlives_logout())
+        if found := setup.at_logout(manager.name, manager.outlives_logout()):
+            trouble, remedy = found
+            yield Diagnosis("warning", f"{manager.file} is installed, but {trouble}", remedy)
+        else:
+            yield Diagnosis("ok", f"{manager.file} is installed, and lingering is on")
     elif context.is_served:
-        yield texts.no_unit(manager.name)
+        text = f"Nothing is installed in {manager.name} to bring the service back after a reboot"
+        remedy = f"Unless something else does that, stop it and run: {INSTALL}"
+        yield Diagnosis("warning", text, remedy)
+
+
+async def each_notifier(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    """Whether each channel beside Telegram could send, and how its sends have gone."""
+    app = context.app
+    for name, settings in context.settings.notify.items():
+        try:
+            await notifier.check({name: settings})
+        except Refusal as refusal:
+            yield Diagnosis("error", refusal.cause, refusal.remedy)
+            continue
+        waiting = await measuring.count_waiting(app, name) if app else 0
+        if app and (fault := await faults.of(app.store.read, faults.of_a_channel(name))):
+            remedy = f"Fix that cause or notify.{name}.url, then run: runvigil failure-test"
+            yield _broken(f"Channel {name}", fault, app.local_time(), waiting, remedy)
+        else:
+            late = f"alerts that wait {worded(settings.after)} for Telegram"
+            gets = "every alert" if settings.when == "always" else late
+            yield Diagnosis("ok", f"{name} gets {gets}; {counted(waiting, 'message')} waiting")
+
+
+async def metrics_port(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    """Whether the service has it, or could have it."""
+    if not (address := context.settings.metrics.listen):
+        return
+    if not context.is_served:
+        try:
+            address.listen().close()
+        except OSError as error:
+            raise Refusal(*cause_and_remedy(str(address), error)) from None
+    elif context.app and (trouble := await faults.of(context.app.store.read, faults.METRICS)):
+        raise Refusal(trouble.reason or "", trouble.facts["advice"])
+    state = "served" if context.is_served else "free"
+    yield Diagnosis("ok", f"metrics.listen: {address} is {state}")
+
+
+def _broken(part: str, fault: Problem, view: LocalTime, waiting: int, remedy: str) -> Diagnosis:
+    text = f"{part} is broken since {view.minute(fault.since)} ({fault.reason})"
+    return Diagnosis(_level(fault), f"{text}; {counted(waiting, 'message')} waiting", remedy)
+
+
+def _level(fault: Problem) -> Level:
+    return "error" if fault.is_lasting else "warning"

@@ -1,18 +1,21 @@
-"""Settings that load, but were written as for a shell. These are guesses, so they only warn."""
+"""Settings that load, but were written as for a shell. These are guesses, so they only warn.
+
+No warning quotes the value of a variable.
+"""
 
 import difflib
 import os
 import re
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
 
 from actions.base import owner_files
+from actions.base.masking import mask
 from actions.base.values import Table
 from actions.catalogue.action import Action
 from actions.catalogue.checks import Diagnosis
 from bot.setup.checks.context import CheckContext
-from bot.texts import doctor_slips as texts
 
 _SHELL = re.compile(r"(a|ba|da|k|mk|z|c|tc|fi)?sh|su|runuser|flock|script|sg")
 _BEFORE_A_SCRIPT = re.compile(r"-[a-z]*c[a-z]*|--command")
@@ -41,6 +44,7 @@ _ESCAPE = re.compile(r"\\%|^\\[;()]$")
 _HOLDS_A_COMMAND = re.compile(r"(COMMAND|CMD|^PS\d)$")
 _PLACEHOLDER = re.compile(r"(?<![$%@^{])\{ ?([A-Za-z_][\w-]*) ?\}")
 _SET_BY_A_SHELL = frozenset({"HOME", "PATH", "USER", "PWD", "HOSTNAME"})
+_USE_A_SHELL = 'run it in a shell: ["sh", "-c", "the whole line"]'
 
 
 async def of_actions(context: CheckContext) -> AsyncIterator[Diagnosis]:
@@ -63,14 +67,18 @@ def _shell_habits(name: str, action: Action) -> Iterator[Diagnosis]:
         arguments = [*action.argv, *(action.proof.command or ())]
         begins_one = any(word.startswith(f"{{{choice}}}") for word in arguments)
         if begins_one and any(value.partition("/")[0] == "~" for value in values):
-            yield texts.home_in_a_choice(name, choice)
+            text = f"{name}: the ~ in a value of choices.{choice} is not expanded"
+            yield Diagnosis(
+                "warning", text, f'Write whole paths, or move it out: "~/{{{choice}}}".'
+            )
     places = [("proof.files", pattern) for pattern in filled.proof.files]
     for source, variables in (("env", filled.env), ("env_file", from_file)):
         plain = (item for item in variables.items() if not _HOLDS_A_COMMAND.search(item[0]))
         places += [(f"{variable} of its {source}", value) for variable, value in plain]
     for place, value in places:
         if written := _variable_in(value, known) or ("~" if re.search("(^|:)~/", value) else None):
-            yield texts.not_expanded(name, place, written)
+            text = f"{name}: {written} in {place} is not expanded"
+            yield Diagnosis("warning", text, "Write the whole value, such as the full path.")
 
 
 def _in_a_command(who: str, command: Sequence[str], known: Collection[str]) -> Iterator[Diagnosis]:
@@ -95,17 +103,24 @@ def _in_a_command(who: str, command: Sequence[str], known: Collection[str]) -> I
                 or before.endswith("grep")
             )
             if not is_meant:
-                yield texts.operator(who, sign[1] or sign[3])
+                remedy = f"To redirect or to join commands, {_USE_A_SHELL}."
+                yield _passed_on(who, sign[1] or sign[3], remedy)
         elif _HAS_A_LANGUAGE.fullmatch(program) and not _PLAINLY_A_PATH.fullmatch(word):
             continue
         elif written := _variable_in(word, known, any_in_capitals=True):
-            yield texts.variable(who, written)
+            is_home = written.strip("${}") == "HOME"
+            instead = "Begin the argument with ~/" if is_home else "Write the value itself"
+            yield _passed_on(who, written, f"{instead}, or {_USE_A_SHELL}.")
         elif escape := _ESCAPE.search(word):
-            yield texts.escape(who, escape[0])
+            remedy = "Remove the backslash, which only a shell or a crontab needs."
+            yield _passed_on(who, escape[0], remedy)
         elif _GLOB.fullmatch(word) and not (
             _BEFORE_A_PATTERN.fullmatch(before) or _TAKES_OPERATORS.fullmatch(program)
         ):
-            yield texts.glob(who, word)
+            remedy = (
+                f"Unless the program reads patterns itself, name the folder, or {_USE_A_SHELL}."
+            )
+            yield _passed_on(who, word, remedy)
 
 
 def _variable_in(text: str, known: Collection[str], any_in_capitals: bool = False) -> str | None:
@@ -127,9 +142,10 @@ def _misspelt_choices(name: str, actions: Mapping[str, Action]) -> Iterator[Diag
     """Other braces are common, as in borg's {now}: one must look like a choice that was meant."""
     action = actions[name]
     text = "\n".join(_texts_with_choices(action))
-    yield from (
-        texts.dollar_before_a_choice(name, c) for c in action.choices if f"${{{c}}}" in text
-    )
+    for choice in action.choices:
+        if f"${{{choice}}}" in text:
+            slip = f"{name}: in ${{{choice}}} the choice is filled in, and the $ stays before it"
+            yield Diagnosis("warning", slip, f"Write {{{choice}}}.")
     unused = [choice for choice in action.choices if f"{{{choice}}}" not in text]
     of_its_pipelines = {
         choice
@@ -143,7 +159,7 @@ def _misspelt_choices(name: str, actions: Mapping[str, Action]) -> Iterator[Diag
         alike = difflib.get_close_matches(match[1].lower(), action.choices, n=1, cutoff=0.75)
         meant = alike or (unused if action.argv else [])
         if meant or match[1] in of_its_pipelines:
-            yield texts.unknown_choice(name, match[0][1:-1], meant)
+            yield _unknown_choice(name, match[0][1:-1], meant)
 
 
 def _texts_with_choices(action: Action) -> Iterator[str]:
@@ -161,3 +177,15 @@ def _texts_in(value: object) -> list[str]:
         values = parts.values() if isinstance(parts, dict) else parts
         return [text for part in values for text in _texts_in(part)]
     return [str(value)]
+
+
+def _unknown_choice(name: str, written: str, choices: Iterable[str]) -> Diagnosis:
+    declare = f"declare actions.{name}.choices.{written}"
+    known = " or ".join(f"{{{choice}}}" for choice in choices)
+    remedy = f"Write {known}, or {declare}." if known else f"To have it replaced, {declare}."
+    return Diagnosis("warning", f"{name}: {{{written}}} is no choice, so it stays as it is", remedy)
+
+
+def _passed_on(who: str, written: str, remedy: str) -> Diagnosis:
+    text = f'{who}: there is no shell, so the program gets "{mask(written):.80}" as it is'
+    return Diagnosis("warning", text, remedy)
