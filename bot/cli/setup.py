@@ -13,7 +13,6 @@ from bot import records
 from bot.cli import panels
 from bot.cli.verb import Json, duration_option
 from bot.settings import loading
-from bot.texts import setup as texts
 from store.runs import Sharing
 
 PAIR_WITHIN = 10 * MINUTE
@@ -50,12 +49,12 @@ def init(
 
     Example, with no terminal: `runvigil init --token-stdin --operator 111111111 < token.txt`
     """
-    from bot.setup.interview import Flags, Interview
+    from bot.setup.interview import Flags, Interview, next_steps
 
     file = loading.locate(context.obj)
     flags = Flags(operator or [], share_output, api_url, token_stdin, timeout or PAIR_WITHIN, force)
     Interview(file, flags).hold()
-    print(texts.next_steps(context.obj and file))
+    print(next_steps(context.obj and file))
 
 
 @verbs.command(rich_help_panel=panels.MAINTENANCE)
@@ -83,7 +82,8 @@ def service(
             print(news, flush=True)
     else:
         print(managers.definition_for(chosen, file), end="", flush=True)
-        print(texts.how_to_install(chosen.file), file=sys.stderr)
+        how = f"Nothing was installed. With --install, this goes to {chosen.file} and is started."
+        print(how, file=sys.stderr)
 
 
 @verbs.command(rich_help_panel=panels.MAINTENANCE)

@@ -14,10 +14,37 @@ from actions.base.refusal import Refusal
 from bot.settings import salvage
 from bot.settings.model import Settings
 from bot.settings.telegram import TOKEN_VARIABLE, Telegram
-from bot.texts import setup as texts
 from store.runs import Sharing
 
 USUAL_API_URL: str = Telegram.model_fields["api_url"].default
+SETTINGS = """\
+# runvigil's settings. A running service takes in your changes when you save.
+# /self_test, /failure_test, /status and /check work with this file as it is.
+# After a change, `runvigil doctor` says whether all is well.
+# Every other setting is in the manual, in docs/reference/settings.md.
+{state_dir}
+[telegram]
+# The token is in the .env beside this file. Only these Telegram users are heard,
+# and alerts go to the first of them.
+operators = {operators}
+{api_url}
+# A status message every day at 09:00, so that you know the bot is alive.
+[status_push]
+cron = "0 9 * * *"
+
+# For every action, unless it says otherwise.
+[defaults]
+timeout = "15m"  # a run that takes longer is stopped, and you are told
+share_output = "{sharing}"  # output in Telegram: "none", "tail" (last 5 lines) or "file" (all)
+
+# Only actions listed here can be started from Telegram. To try this one,
+# remove the # from its lines and send the bot: /run disk
+# [actions.disk]
+# description = "Show free disk space"
+# command = ["df", "-h", "."]  # no shell; paths start at this file's folder
+# share_output = "tail"  # its last lines come with the result
+# schedule = "0 2 * * *"  # optional: also run it every night at 02:00
+"""
 
 
 class SettingsFolder:
@@ -63,7 +90,7 @@ class SettingsFolder:
         if token != self.saved_token:
             dotenv.set_key(self.dotenv.resolve(), TOKEN_VARIABLE, token, "never")
         kept = self._keep_a_copy() if self.file.exists() else None
-        text = texts.SETTINGS.format(
+        text = SETTINGS.format(
             state_dir=_key("state_dir", self._named_state_dir or self._usual_state_dir()),
             operators=list(operators),
             api_url=_key("api_url", None if api_url == USUAL_API_URL else api_url),

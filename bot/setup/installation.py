@@ -16,15 +16,22 @@ from bot.settings import last_good
 from bot.settings.model import Settings
 from bot.setup import managers
 from bot.setup.managers import Manager
-from bot.texts import setup as texts
 
 _NOT_SETTINGS = {"RUNVIGIL_CONFIG", "RUNVIGIL_RUN_ID", "RUNVIGIL_RUNS_DIR"}
+_LIMITS_OF_MACOS = (
+    "Note: from macOS 15, a launchd agent and its jobs are kept off the local network, unless\n"
+    "Python is allowed under Privacy & Security > Local Network. And macOS hides the environment\n"
+    "of Apple's own programs, so one that a job detaches may be left running."
+)
 
 
 def install(manager: Manager, file: Path, force: bool) -> Iterator[str]:
     """Yield what there is to tell, as it happens."""
     if unseen := _forget_the_shells_settings():
-        yield texts.unseen_by_the_service(unseen)
+        yield (
+            "Note: the service reads the settings and their .env, "
+            f"and will not see this shell's {', '.join(unseen)}."
+        )
     settings = last_good.as_written(file).settings
     settings.check_can_serve()
     if settings.fleet or settings.is_a_machine:
@@ -40,13 +47,20 @@ def install(manager: Manager, file: Path, force: bool) -> Iterator[str]:
         raise Refusal(cause, "runvigil service prints the new one; --force puts it in place.")
     manager.file.parent.mkdir(parents=True, exist_ok=True)
     atomic.write(manager.file.resolve(), definition.encode())
-    yield texts.unit_written(manager.file)
+    yield f"Wrote {manager.file}"
     if denied := _in_denied_folders(manager, file, settings):
-        yield texts.denied_to_the_service(denied)
+        yield (
+            "Warning: macOS keeps a launchd agent out of ~/Documents, ~/Desktop and ~/Downloads.\n"
+            f"Move these elsewhere, then install again: {', '.join(denied)}."
+        )
     if manager.name == "launchd":
-        yield texts.LIMITS_OF_MACOS
+        yield _LIMITS_OF_MACOS
     manager.start()
-    yield texts.handed_over(manager.name, manager.outlives_logout(), manager.log_command)
+    lasting = "It outlives a logout and starts at boot: lingering is on."
+    if trouble := manager.trouble_at_logout():
+        lasting = "Warning: {}. {}".format(*trouble)
+    yield f"{manager.name} has taken over the service.\n{lasting}"
+    yield f"Check it with: runvigil doctor\nIts log: {manager.log_command}"
 
 
 def _in_denied_folders(manager: Manager, file: Path, settings: Settings) -> list[str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -11,6 +12,7 @@ from pathlib import Path
 import typer
 from pydantic import ValidationError
 
+from actions.base.durations import worded
 from actions.base.refusal import Refusal
 from actions.runs import service_lock
 from bot.notify import proxies
@@ -20,11 +22,23 @@ from bot.settings import last_good
 from bot.settings.telegram import TOKEN_VARIABLE, Telegram
 from bot.setup import pairing
 from bot.setup.first_settings import USUAL_API_URL, SettingsFolder
-from bot.texts import setup as texts
+from bot.texts.message import code, line, message
 from store.runs import Sharing
 
 TOKEN_TRIES = 3
 _LONGEST_TOKEN = 1000
+_WHERE_TOKENS_COME_FROM = """\
+runvigil needs a Telegram bot of its own. To make one, open https://t.me/BotFather,
+send /newbot and answer its two questions. It replies with a token.
+"""
+_ASK_TOKEN = "Paste the token (it stays hidden)"
+_ABOUT_SHARING = """
+An alert can show a job's last 5 lines of output. Secrets that runvigil recognises
+are masked, but the lines pass through Telegram's servers and stay in the chat."""
+_GREETING = message(
+    line("👋 You are this bot's operator, and its alerts will come here."),
+    line("Once the service runs, try /self_test."),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,26 +82,28 @@ class Interview:
         proxies.check()
         folder = self._folder
         if folder.file.exists():
-            self._get_leave(f"{folder.file} exists", texts.REPLACE_SETTINGS)
+            self._get_leave(f"{folder.file} exists", "Start afresh, keeping a copy of it?")
         if not self._given.operators:
             self._leave_the_service_its_messages()
         folder.make()
         bot = self._bot()
         if folder.saved_token not in (None, bot.token):
-            self._get_leave(f"{folder.dotenv} holds another token", texts.REPLACE_TOKEN)
+            self._get_leave(f"{folder.dotenv} holds another token", "Replace it?")
         try:
             operators = self._given.operators or [asyncio.run(self._pair(bot)).id]
         except KeyboardInterrupt:
             raise typer.Abort from None
         kept = folder.write(bot.token, operators, self._sharing(), self._given.api_url)
-        _say(texts.written(folder.file, folder.dotenv, kept))
+        old = f"\nOld settings: {kept}" if kept else ""
+        _say(f"\nSettings: {folder.file}\nToken:    {folder.dotenv} (only you can read it){old}")
         in_force = last_good.as_written(folder.file).settings.telegram
         if in_force.token != bot.telegram.token:
-            _say(texts.overridden(TOKEN_VARIABLE))
+            _say(_overridden(TOKEN_VARIABLE))
         if in_force.operators != operators:
-            _say(texts.overridden("RUNVIGIL_TELEGRAM__OPERATORS"))
+            _say(_overridden("RUNVIGIL_TELEGRAM__OPERATORS"))
         if trouble := asyncio.run(_greet(bot.telegram, operators[0])):
-            _say(texts.not_greeted(str(trouble), bot.username))
+            _say(f"\nWarning: a greeting did not reach the operator ({trouble}).")
+            _say(f"Check the user id, and press Start at https://t.me/{bot.username}")
 
     def _get_leave(self, launch_error: str, question: str) -> None:
         if self._flags.force or (self._can_ask and typer.confirm(f"{launch_error}.\n{question}")):
@@ -107,7 +123,7 @@ class Interview:
             (str(self._folder.dotenv), self._folder.saved_token),
         ):
             if token and not self._flags.token_on_stdin:
-                _say(texts.token_from(source))
+                _say(f"Using the token in {source}.")
                 try:
                     return self._try(token)
                 except BadToken as refusal:
@@ -117,13 +133,13 @@ class Interview:
         if not self._can_ask:
             remedy = f"Set {TOKEN_VARIABLE}, or pipe it in with --token-stdin."
             raise Refusal("There is no terminal at which to ask for the token", remedy)
-        _say(texts.WHERE_TOKENS_COME_FROM)
+        _say(_WHERE_TOKENS_COME_FROM)
         for _ in range(TOKEN_TRIES - 1):
             try:
-                return self._try(typer.prompt(texts.ASK_TOKEN, hide_input=True))
+                return self._try(typer.prompt(_ASK_TOKEN, hide_input=True))
             except BadToken as refusal:
                 _say(str(refusal))
-        return self._try(typer.prompt(texts.ASK_TOKEN, hide_input=True))
+        return self._try(typer.prompt(_ASK_TOKEN, hide_input=True))
 
     def _try(self, token: str) -> Bot:
         token = token.removeprefix("\ufeff").strip()
@@ -133,26 +149,26 @@ class Interview:
             remedy = "Copy all of it from BotFather, as in 1234:AbC-dEf."
             raise BadToken("That is not a bot token", remedy) from None
         username = asyncio.run(_username(telegram))
-        _say(texts.token_works(username))
+        _say(f"The token works: your bot is @{username}.")
         return Bot(username, token, telegram)
 
     async def _pair(self, bot: Bot) -> pairing.Person:
         self._leave_the_service_its_messages()  # One may have started while we asked.
-        code = pairing.new_code()
+        pairing_code = pairing.new_code()
         async with _line_to(bot.telegram) as api:
             if await api.has_webhook():
                 cause = "A webhook takes this bot's messages, so another program uses it"
                 raise Refusal(cause, "Make a new bot with BotFather, or delete the webhook.")
-            _say(texts.invitation(bot.username, code, self._flags.timeout))
-            person = await pairing.pair(api, code, self._flags.timeout)
-        _say(texts.paired(person.name, person.id))
+            _say(_invitation(bot.username, pairing_code, self._flags.timeout))
+            person = await pairing.pair(api, pairing_code, self._flags.timeout)
+        _say(f"Paired with {code(person.name, 64).text} (user id {person.id}).")
         return person
 
     def _sharing(self) -> Sharing:
         if self._flags.sharing or not self._can_ask:
             return self._flags.sharing or "none"
-        _say(texts.ABOUT_SHARING)
-        return "tail" if typer.confirm(texts.ASK_SHARING) else "none"
+        _say(_ABOUT_SHARING)
+        return "tail" if typer.confirm("May alerts carry output?") else "none"
 
 
 async def _username(telegram: Telegram) -> str:
@@ -166,7 +182,7 @@ async def _username(telegram: Telegram) -> str:
 async def _greet(telegram: Telegram, operator: int) -> ApiError | None:
     async with open_api(telegram) as api:
         try:
-            await api.send(Place(operator), texts.GREETING)
+            await api.send(Place(operator), _GREETING)
         except ApiError as error:
             return error
     return None
@@ -186,3 +202,28 @@ async def _line_to(telegram: Telegram) -> AsyncIterator[Api]:
 
 def _say(text: str) -> None:
     print(text, flush=True)
+
+
+def _invitation(bot: str, pairing_code: str, timeout: float) -> str:
+    return f"""
+Now show the bot who you are. Open this link and press Start:
+
+    https://t.me/{bot}?start={pairing_code}
+
+Or send @{bot} this code in a private chat: {pairing_code}
+Whoever sends it becomes the operator. Waiting up to {worded(timeout)}…"""
+
+
+def _overridden(variable: str) -> str:
+    return f"\nWarning: {variable} is set, and overrides what was just written. Remove it."
+
+
+def next_steps(config: Path | None) -> str:
+    runvigil = shlex.join(["runvigil", "--config", str(config)]) if config else "runvigil"
+    return f"""
+Start the bot:
+  {runvigil} serve               # in this terminal, or
+  {runvigil} service --install   # in the background, for good
+Then send it /self_test, /failure_test, /status and /check.
+A first action waits in the settings: remove its # marks, and send /run disk.
+If something is wrong: {runvigil} doctor. Every verb: runvigil --help-all"""

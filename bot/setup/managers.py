@@ -77,8 +77,8 @@ class Manager(Protocol):
     def start(self) -> None:
         """Take in the installed definition, and start or restart the service by it."""
 
-    def outlives_logout(self) -> bool | None:
-        """None if there is no telling."""
+    def trouble_at_logout(self) -> tuple[str, str] | None:
+        """Why the service may not outlive a logout, and the remedy."""
 
     def denied_folders(self) -> list[Path]:
         """Those that the owner's terminal may use, and the service may not."""
@@ -116,11 +116,15 @@ class Systemd:
         _call("systemctl", "--user", "enable", self.file.name)
         _call("systemctl", "--user", "restart", self.file.name)
 
-    def outlives_logout(self) -> bool | None:
+    def trouble_at_logout(self) -> tuple[str, str] | None:
+        answer, remedy = None, "Run: loginctl enable-linger"
         with suppress(Refusal):
             answer = _call("loginctl", "show-user", str(os.getuid()), "--property=Linger")
-            return {"Linger=yes": True, "Linger=no": False}.get(answer)
-        return None
+        if answer == "Linger=yes":
+            return None
+        if answer == "Linger=no":
+            return "the service and its runs will end when you log out", remedy
+        return "loginctl cannot tell whether the service outlives a logout", remedy
 
     def denied_folders(self) -> list[Path]:
         return []
@@ -165,8 +169,9 @@ class Launchd:
                     raise
             time.sleep(0.25)
 
-    def outlives_logout(self) -> bool:
-        return False
+    def trouble_at_logout(self) -> tuple[str, str]:
+        remedy = "Stay logged in, and turn on automatic login so that it starts after a reboot."
+        return "a launchd agent runs only while you are logged in", remedy
 
     def denied_folders(self) -> list[Path]:
         return [Path.home() / name for name in ("Documents", "Desktop", "Downloads")]

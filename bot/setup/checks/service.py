@@ -12,7 +12,6 @@ from bot.metrics import measuring
 from bot.notify.notifiers import notifier
 from bot.setup.checks.context import CheckContext
 from bot.texts import alarms as alarm_texts
-from bot.texts import setup
 from bot.texts.message import counted
 from bot.texts.metrics import cause_and_remedy
 from bot.texts.times import LocalTime
@@ -73,7 +72,7 @@ async def delivery(context: CheckContext) -> AsyncIterator[Diagnosis]:
 async def unit(context: CheckContext) -> AsyncIterator[Diagnosis]:
     manager = context.manager
     if context.unit_environment:
-        if found := setup.at_logout(manager.name, manager.outlives_logout()):
+        if found := manager.trouble_at_logout():
             trouble, remedy = found
             yield Diagnosis("warning", f"{manager.file} is installed, but {trouble}", remedy)
         else:

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from bot.settings.action_keys import ActionKeys
 from bot.settings.model import Settings
 from bot.settings.schema import of_the_settings
-from bot.texts.setup import SETTINGS
+from bot.setup.first_settings import SETTINGS
 from tests.test_docs import PAGES, ROOT, examples
 
 JOB = '[actions.job]\ncommand = ["true"]\n'
