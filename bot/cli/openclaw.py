@@ -23,6 +23,7 @@ from bot.cli.verb import Json, duration_option, with_app
 from bot.settings import last_good
 from bot.settings.model import Settings
 from bot.texts.diagnosis import summary
+from bot.texts.message import counted
 
 verbs = typer.Typer(help="Set up OpenClaw's agents to reach each other and to use runvigil.")
 
@@ -84,7 +85,7 @@ def link(
         print(texts.written(linking.apply(config, changes)))
         config = openclaw_json.read(config.file)
     else:
-        print(texts.nothing_to_change(ids))
+        print(f"{texts.linked(ids).text}. There is nothing to change.")
     left = [diagnosis for diagnosis in examine(config, ids, settings) if diagnosis.level != "ok"]
     for diagnosis in left:
         print(texts.shown(diagnosis))
@@ -105,16 +106,19 @@ def sync(
     """
     from actions.openclaw import workspaces
     from bot.setup import briefing
-    from bot.texts import openclaw_setup as texts
 
     settings, config = _read(context, file)
     edits = workspaces.edits_for(briefing.pages(config, settings.file))
     for edit in edits:
         if not only_check:
             edit.make()
-        print(texts.edited(edit.file, only_check))
+        print(f"{'differs' if only_check else 'wrote'} {edit.file}")
     left_out = [agent for agent in config.agents if not briefing.has_workspace(agent)]
-    print(*map(texts.no_workspace, left_out), texts.synced(len(edits), only_check), sep="\n")
+    for agent in left_out:
+        remedy = "Talk to the agent once, so that OpenClaw makes it, or give its whole path."
+        print(f"left out {agent.id}: there is no workspace at {agent.workspace}. {remedy}")
+    state = "out of date. Run: runvigil openclaw sync" if only_check else "written."
+    print(f"{counted(len(edits), 'file')} {state}" if edits else "No file needs a change.")
     return int(bool(left_out or (only_check and edits)))
 
 
@@ -131,9 +135,8 @@ async def verify(
 
     Example: `runvigil openclaw verify --agents main,dev`
     """
-    from bot.setup.verify import linked_routes, probes, relays_on
+    from bot.setup.verify import cost, linked_routes, probes, relays_on
     from bot.texts.openclaw_setup import shown
-    from bot.texts.relay import cost
 
     config = router_of(app.settings.catalogue.declared).read()
     ids = config.ids if agents is None else _ids(config, [agents])

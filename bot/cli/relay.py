@@ -9,14 +9,14 @@ import typer
 from actions.base import owner_files
 from actions.base.refusal import Refusal
 from actions.kinds.relay import starting
-from actions.kinds.relay.route import router_of
+from actions.kinds.relay.route import Route, router_of
 from actions.runs.reconciler import Finding
 from bot import records
 from bot.app import App
 from bot.cli import panels, waiting
 from bot.cli.verb import Json, duration_option, note_in_audit, with_app
 from bot.settings import last_good
-from bot.texts import relay as texts
+from store.runs import Run
 
 verbs = typer.Typer()
 
@@ -45,7 +45,7 @@ async def relay(
         await note_in_audit(app, launch.command_line, outcome)
         run = await starting.until_it_is_sent(app.runner, run)
         if is_under_way := run.is_open or starting.was_sent(run):
-            acknowledgement = texts.acknowledgement(run, route, is_new, wait)
+            acknowledgement = _acknowledgement(run, route, is_new, wait)
             print(acknowledgement, file=sys.stderr if wait or as_json else sys.stdout, flush=True)
         if wait:
             run = (await waiting.until_it_ends(app, run)).run
@@ -54,8 +54,25 @@ async def relay(
     if as_json:
         records.show(records.record(app, Finding(run)) | {"joined": not is_new, "reply": reply})
     elif has_a_result:
-        print(texts.result(run, reply))
+        print(_result(run, reply))
     return waiting.exit_status(run, interrupted=False) if has_a_result else 0
+
+
+def _acknowledgement(run: Run, route: Route, is_new: bool, is_awaited: bool) -> str:
+    if is_new:
+        state = f"{run.run_id} started: a message for {route.target}, tagged {route.tag}."
+    else:
+        state = f"{run.run_id} has this message for {route.target} already. Nothing new was sent."
+    if is_awaited:
+        return state
+    if route.reply_to:
+        return f"{state} Its result will come to {route.reply_to}. Do not poll or send it again."
+    return f"{state} For its result: runvigil log {run.run_id} --follow"
+
+
+def _result(run: Run, reply: str | None) -> str:
+    ending = ": ".join(filter(None, [f"{run.run_id} {run.state}", run.failure_reason]))
+    return reply if reply and run.state == "completed" else "\n".join(filter(None, [reply, ending]))
 
 
 def _message(file: Path) -> str:

@@ -1,29 +1,12 @@
-"""What `openclaw check`, `link` and `sync` say. Only the terminal shows these."""
+"""What `openclaw check` and `link` say. Only the terminal shows these."""
 
 import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from actions.catalogue.checks import Diagnosis
-from actions.openclaw.config import HTTP_ALLOW, VISIBILITY, Agent
+from actions.openclaw.config import HTTP_ALLOW, VISIBILITY
 from actions.openclaw.linking import Applied, ConfigChange
-from bot.texts.message import counted
-
-# check
-
-
-def shown(diagnosis: Diagnosis) -> str:
-    remedy = f"\n{'':9}→ {diagnosis.remedy}" if diagnosis.remedy else ""
-    return f"{diagnosis.level:<8} {diagnosis.text}{remedy}"
-
-
-def linked(agents: Sequence[str]) -> Diagnosis:
-    if len(agents) == 1:
-        return Diagnosis("ok", f"{agents[0]} is alone, and needs no link")
-    return Diagnosis("ok", f"The settings let {_listed(agents)} reach each other")
-
-
-# link
 
 NOT_WRITTEN = (
     "\nNothing was written. Add --write to have OpenClaw make this change.\n"
@@ -40,8 +23,15 @@ _RESTART = {
 }
 
 
-def nothing_to_change(agents: Sequence[str]) -> str:
-    return f"{linked(agents).text}. There is nothing to change."
+def shown(diagnosis: Diagnosis) -> str:
+    remedy = f"\n{'':9}→ {diagnosis.remedy}" if diagnosis.remedy else ""
+    return f"{diagnosis.level:<8} {diagnosis.text}{remedy}"
+
+
+def linked(agents: Sequence[str]) -> Diagnosis:
+    if len(agents) == 1:
+        return Diagnosis("ok", f"{agents[0]} is alone, and needs no link")
+    return Diagnosis("ok", f"The settings let {_listed(agents)} reach each other")
 
 
 def plan(file: Path, changes: Sequence[ConfigChange], bystanders: Sequence[str]) -> str:
@@ -59,30 +49,9 @@ def plan(file: Path, changes: Sequence[ConfigChange], bystanders: Sequence[str])
 def written(applied: Applied) -> str:
     backups = (f"The old file, with any comments, is {backup}" for backup in applied.backups)
     done = "\nWritten, and OpenClaw finds it valid."
-    return "\n".join([done, *backups, _RESTART[applied.needs_restart], f"Next: {_SYNC}"])
-
-
-# sync
-
-_SYNC = "runvigil openclaw sync"
-
-
-def no_workspace(agent: Agent) -> str:
-    return (
-        f"left out {agent.id}: there is no workspace at {agent.workspace}. "
-        "Talk to the agent once, so that OpenClaw makes it, or give its whole path."
+    return "\n".join(
+        [done, *backups, _RESTART[applied.needs_restart], "Next: runvigil openclaw sync"]
     )
-
-
-def edited(file: Path, only_checked: bool) -> str:
-    return f"{'differs' if only_checked else 'wrote'} {file}"
-
-
-def synced(files: int, only_checked: bool) -> str:
-    if not files:
-        return "No file needs a change."
-    count = counted(files, "file")
-    return f"{count} out of date. Run: {_SYNC}" if only_checked else f"{count} written."
 
 
 def _listed(words: Sequence[str]) -> str:
