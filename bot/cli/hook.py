@@ -12,6 +12,7 @@ from typing import Annotated
 import psutil
 import typer
 
+from actions.base.durations import worded
 from actions.base.refusal import Refusal
 from actions.ledger import hook_event
 from actions.ledger.hooks import agents, installing, recording, switches
@@ -20,7 +21,6 @@ from actions.runs import service_lock
 from bot.app import open_app
 from bot.cli import panels
 from bot.settings import last_good, salvage
-from bot.texts import hooks as texts
 from store.ledger import Sight
 
 verbs = typer.Typer()
@@ -52,7 +52,9 @@ def hook(
     if install:
         _install(agents.named(agent), context.obj)
     elif remove:
-        print(texts.removed(named := agents.named(agent), installing.remove(named)))
+        were_there = installing.remove(named := agents.named(agent))
+        done = "Removed the hooks from" if were_there else "No hook of runvigil is in"
+        print(f"{done} {named.file}.")
     elif delivered is None and os.isatty(0):
         remedy = f"To set that up: runvigil hook {agents.named(agent).name} --install"
         raise Refusal("This takes an event from the agent", remedy)
@@ -68,11 +70,15 @@ def _install(agent: HookedAgent, config: Path | None) -> None:
     settings = last_good.as_written(config).settings
     # The agent's environment may not be this one.
     program = [*own_program(), *(["--config", str(settings.file)] if settings.file else [])]
-    print(texts.installed(agent, installing.install(agent, program), settings.work.ring_after))
+    is_new, after = installing.install(agent, program), worded(settings.work.ring_after)
+    print(f"{'Added the hooks to' if is_new else 'The hooks are already in'} {agent.file}.")
+    print(f"A new session of {agent.title} rings once it has waited {after}.")
+    if is_new and agent is agents.CODEX:
+        print("Codex runs a hook only once you trust it, and asks about these at its next start.")
     for switch in switches.that_are_off(agent):
-        print(texts.switched_off(switch))
+        print(f"But {switch.setting} is set in {switch.file}: take it out, or no hook will run.")
     if not service_lock.is_served(settings.state_dir):
-        print(texts.UNSERVED)
+        print("No service is running, so nothing will ring until you start it: runvigil serve")
 
 
 def _take(agent: HookedAgent, delivered: str | None, config: Path | None) -> None:

@@ -1,11 +1,13 @@
 """Verbs that move history in and out: import and export."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, get_args
 
 import typer
 
+from actions.base.durations import worded
+from actions.base.masking import readable
 from actions.legacy.exporting import export_runs
 from actions.legacy.importing import ImportSettings, import_runs
 from actions.legacy.record import FileOutcome, FileResult
@@ -14,7 +16,6 @@ from bot.app import App
 from bot.cli import panels
 from bot.cli.verb import Json, note_in_audit, with_app
 from bot.settings import last_good
-from bot.texts import import_export
 
 verbs = typer.Typer()
 
@@ -46,21 +47,31 @@ async def export_all(
 
 
 async def _report(app: App, verb: str, outcomes: Sequence[FileOutcome], as_json: bool) -> int:
-    exit_code = int(any(outcome.result == "skipped" for outcome in outcomes))
-    await note_in_audit(app, verb, import_export.summary(outcomes))
+    counts = {kind: sum(each.result == kind for each in outcomes) for kind in get_args(FileResult)}
+    summary = " · ".join(f"{n} {kind}" for kind, n in counts.items() if n or kind == "added")
+    exit_code = int(counts["skipped"] > 0)
+    await note_in_audit(app, verb, summary)
     if as_json:
-        counts = {
-            kind: sum(each.result == kind for each in outcomes) for kind in get_args(FileResult)
-        }
         files = [*map(_entry, outcomes)]
         records.show({"action": verb, "exit_code": exit_code, **counts, "files": files})
     else:
-        print(
-            import_export.summary(outcomes),
-            *import_export.notes(outcomes, app.settings.keep),
-            sep="\n",
-        )
+        print(summary, *_notes(outcomes, app.settings.keep), sep="\n")
     return exit_code
+
+
+def _notes(outcomes: Sequence[FileOutcome], keep: float) -> Iterator[str]:
+    for outcome in outcomes:
+        if outcome.note:
+            yield readable(
+                f"{'skipped' if outcome.result == 'skipped' else 'note'}: {outcome.note}"
+            )
+    if count := sum(outcome.is_open for outcome in outcomes):
+        yield f"{count} still open, to be judged by their timestamps: see runvigil check"
+    if count := sum(outcome.is_expired for outcome in outcomes):
+        yield (
+            f"{count} ended over {worded(keep)} ago, so the service will prune them:"
+            " raise keep in the settings to hold on to them"
+        )
 
 
 def _entry(outcome: FileOutcome) -> dict[str, object]:
