@@ -11,7 +11,7 @@ from bot.chat.registry import Command
 from bot.chat.replies import Ask, Remark, Reply
 from bot.notify.draft import Composed, Draft
 from bot.notify.wording import wording
-from bot.settings.fleet import Fleet
+from bot.settings.tables import Fleet
 from bot.texts import rollouts as texts
 from store import rollouts as stored
 from store.rollouts import Rollout

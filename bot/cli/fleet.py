@@ -14,7 +14,7 @@ from bot.app import App
 from bot.cli.verb import Json, note_in_audit, with_app
 from bot.fleet import extra
 from bot.settings import last_good, loading
-from bot.settings.fleet import Fleet
+from bot.settings.tables import Fleet
 from bot.texts import fleet as texts
 from bot.texts.times import rfc3339
 from store import machines

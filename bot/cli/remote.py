@@ -19,7 +19,7 @@ from bot import records
 from bot.app import App
 from bot.cli import waiting
 from bot.cli.verb import note_in_audit
-from bot.settings.fleet import Fleet
+from bot.settings.tables import Fleet
 from bot.texts import fleet as texts
 from bot.texts import relayed
 from bot.texts import rollouts as rollout_texts

@@ -14,7 +14,7 @@ from pathlib import Path
 from actions.base.refusal import Refusal
 from bot.app import App
 from bot.fleet import extra, server
-from bot.settings.fleet import Fleet
+from bot.settings.tables import Fleet
 from store import forwarded, lineage, machines, rollouts
 
 MACHINES = ("web1", "web2", "nas")

@@ -19,7 +19,7 @@ from bot.notify.owed import Owed
 from bot.service.wiring import open_service
 from bot.settings import loading
 from bot.settings.model import Settings
-from bot.settings.telegram import TOKEN_VARIABLE
+from bot.settings.tables import TOKEN_VARIABLE
 from store import lineage, runs
 
 TOUR = {

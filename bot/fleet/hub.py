@@ -16,7 +16,7 @@ from bot.fleet.forwarding import Forwarding
 from bot.fleet.reception import HubContext, Reception
 from bot.fleet.server import Server, ServerTrouble
 from bot.notify.audience import Audience
-from bot.settings.fleet import Fleet
+from bot.settings.tables import Fleet
 from store import machines, marks, outbox
 from store.machines import Machine
 

@@ -17,7 +17,7 @@ from bot.fleet import certificate
 from bot.fleet.connection import Connection, LoginRefused, NotTaken, OutOfReach, certificate_at
 from bot.notify.errors import ChannelError
 from bot.settings.addresses import Address
-from bot.settings.fleet import Fleet
+from bot.settings.tables import Fleet
 from store import machines, marks
 
 ANSWER_WITHIN = 10.0

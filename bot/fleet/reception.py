@@ -33,7 +33,7 @@ from bot.app import App
 from bot.fleet.connection import Connection
 from bot.notify.audience import Audience
 from bot.notify.errors import ChannelError
-from bot.settings.fleet import Fleet
+from bot.settings.tables import Fleet
 from store import machines, outbox, problems
 from store.errors import StoreError
 

@@ -19,7 +19,7 @@ from actions.base.masking import mask
 from bot.notify import proxies
 from bot.notify.errors import ChannelError
 from bot.notify.place import Keys, Place
-from bot.settings.telegram import Telegram
+from bot.settings.tables import Telegram
 from bot.texts import files
 from bot.texts.message import Document, Message, clip
 

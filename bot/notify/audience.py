@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from bot.app import App
 from bot.notify.place import Place
-from bot.settings.telegram import Telegram
+from bot.settings.tables import Telegram
 from store import marks
 
 

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from bot.notify.errors import ChannelError
 from bot.notify.place import Keys
 from bot.notify.retries import RetryState
-from bot.settings.notify import Notify
+from bot.settings.tables import Notify
 from bot.texts.message import Message
 from store.button_tokens import ButtonToken
 from store.database import Writer

@@ -12,7 +12,7 @@ from bot.notify.delivery import Delivery
 from bot.notify.notifiers import notifier
 from bot.notify.notifiers.notifier import Notifier
 from bot.notify.owed import FIRST_TRY
-from bot.settings.notify import TELEGRAM
+from bot.settings.tables import TELEGRAM
 from bot.texts.channels import DrillReceipt
 from store import deliveries, outbox
 from store.outbox import StoredNotice

@@ -17,7 +17,7 @@ from actions.problems.news import News, decide
 from actions.runs.folder import RunFolder
 from actions.runs.notices import RunFailed
 from bot.notify.wording import WORDINGS
-from bot.settings.notify import Notify
+from bot.settings.tables import Notify
 from store import deliveries, outbox, problems, runs
 from store.database import Reader, Store, Writer
 from store.outbox import Notice, StoredNotice

@@ -19,7 +19,7 @@ from bot.notify.pacing import Pacer
 from bot.notify.place import Place
 from bot.notify.retries import RetryState
 from bot.notify.wording import is_upload
-from bot.settings.notify import TELEGRAM
+from bot.settings.tables import TELEGRAM
 from bot.texts.message import Message
 from store.database import Writer
 from store.outbox import StoredNotice

@@ -17,7 +17,7 @@ from bot.notify.audience import Audience, alert_places
 from bot.notify.telegram_channel import TelegramChannel, tell_directly
 from bot.service.loop import LoopStep
 from bot.settings.model import Settings
-from bot.settings.telegram import Telegram
+from bot.settings.tables import Telegram
 from bot.texts import alarms as texts
 from bot.texts.message import Message
 from store.errors import StoreError

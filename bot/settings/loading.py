@@ -4,7 +4,7 @@ import difflib
 import io
 import os
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -18,10 +18,9 @@ from pydantic_core import ErrorDetails
 from actions.base import owner_files
 from actions.base.masking import mask
 from actions.base.values import paths_from
-from bot.settings import foreign_keys
 from bot.settings.layers import variables_from
 from bot.settings.model import Settings
-from bot.settings.telegram import TOKEN_VARIABLE
+from bot.settings.tables import TOKEN_VARIABLE
 
 NO_SUCH_FILE = "no such file: check the path, or run runvigil init"
 
@@ -52,6 +51,24 @@ _HOMES = {
     ("telegram",): "under [telegram]",
     ("defaults",): "under [defaults] or [actions.NAME]",
 }
+_SCHEDULE = "schedule", 'use schedule, as in schedule = "*/15 * * * *"'
+_STEPS = (
+    "steps",
+    'put the actions in order in a pipeline, as in steps = ["dump", "upload"],'
+    " or give them one lock if they only must not run together",
+)
+_FOREIGN_KEYS = {
+    "every cron crontab interval oncalendar schedules": _SCHEDULE,
+    "after before depends dependson needs requires": _STEPS,
+    "retry retrypolicy maxretries attempts restart": ("retries", "use retries, as in retries = 2"),
+    "persistent": ("catch_up", "use catch_up = true"),
+    "successexitstatus": ("ok_exit_codes", "use ok_exit_codes, as in ok_exit_codes = [0, 24]"),
+    "killsignal signalonstop": ("stop_signal", 'use stop_signal, as in stop_signal = "INT"'),
+    "finally cleanup execstoppost": ("always", 'use always, as in always = ["start-db"]'),
+    "dir workdir workingdir workingdirectory": ("cwd", 'use cwd, as in cwd = "~/site"'),
+    "environment": ("env", 'use env, as in env = { NAME = "value" }'),
+}
+"""By other tools' spellings, in lower case, without `_` or `-`: our key, and how to write it."""
 
 
 class SettingsError(Exception):
@@ -196,7 +213,7 @@ def _explain(error: ErrorDetails, variables: Iterable[str]) -> str:
 
 def _unknown(table: Sequence[str], key: str) -> str:
     known = _keys_at(table)
-    if advice := foreign_keys.advice(key, known):
+    if advice := _foreign_advice(key, known):
         return f"unknown key: {advice}"
     homes = [home for path, home in _HOMES.items() if key in _keys_at(path)]
     if nearest := difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.8 if homes else 0.6):
@@ -220,3 +237,10 @@ def _keys_at(path: Sequence[str | int]) -> list[str]:
         if type(None) in get_args(shape):
             shape = get_args(shape)[0]
     return list(shape.model_fields)
+
+
+def _foreign_advice(key: str, known: Collection[str]) -> str | None:
+    """For another tool's key, if this table has ours. No likeness of spelling would lead there."""
+    plain = key.lower().replace("_", "").replace("-", "")
+    found = (ours for theirs, ours in _FOREIGN_KEYS.items() if plain in theirs.split())
+    return next((text for our_key, text in found if our_key in known), None)

@@ -43,13 +43,17 @@ from actions.kinds.cycle.routing.rules import ModelTiers, Routing, Tier, TierNam
 from actions.kinds.relay.route import RelayRouter
 from actions.ledger.context import LedgerSettings, serves_the_ledger
 from bot.settings.action_keys import KINDS, ActionKeys, of_its_kind
-from bot.settings.fleet import Fleet
+from bot.settings.addresses import checked_url
 from bot.settings.layers import given_variables, respelt, with_defaults
-from bot.settings.metrics import Metrics
-from bot.settings.notify import ChannelName, Notify
-from bot.settings.openclaw import OpenClaw
-from bot.settings.telegram import TOKEN_VARIABLE, Telegram
-from bot.settings.urls import checked_url
+from bot.settings.tables import (
+    TOKEN_VARIABLE,
+    ChannelName,
+    Fleet,
+    Metrics,
+    Notify,
+    OpenClaw,
+    Telegram,
+)
 
 ACTION_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,39}")
 QuietHours = Annotated[Hours | None, NoDecode, PlainValidator(Hours.parse)]

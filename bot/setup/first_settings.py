@@ -13,7 +13,7 @@ from actions.base import atomic, owner_files
 from actions.base.refusal import Refusal
 from bot.settings import salvage
 from bot.settings.model import Settings
-from bot.settings.telegram import TOKEN_VARIABLE, Telegram
+from bot.settings.tables import TOKEN_VARIABLE, Telegram
 from store.runs import Sharing
 
 USUAL_API_URL: str = Telegram.model_fields["api_url"].default

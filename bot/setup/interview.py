@@ -19,7 +19,7 @@ from bot.notify import proxies
 from bot.notify.api import Api, ApiError, Contested, open_api
 from bot.notify.place import Place
 from bot.settings import last_good
-from bot.settings.telegram import TOKEN_VARIABLE, Telegram
+from bot.settings.tables import TOKEN_VARIABLE, Telegram
 from bot.setup import pairing
 from bot.setup.first_settings import USUAL_API_URL, SettingsFolder
 from bot.texts.message import code, line, message

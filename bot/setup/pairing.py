@@ -12,7 +12,7 @@ from actions.base.refusal import Refusal
 from bot.chat.polling import LONG_POLL
 from bot.notify.api import Api, ApiError, Contested, RetryAfter
 from bot.notify.pacing import backoff
-from bot.settings.telegram import STAND_INS
+from bot.settings.tables import STAND_INS
 
 FULL_BATCH = 100
 LOOK_AGAIN = 0.5

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from actions.base import extras
-from bot.settings.notify import URL_REMEDY
+from bot.settings.tables import URL_REMEDY
 from bot.texts.message import Line, inert, line
 
 

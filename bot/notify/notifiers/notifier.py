@@ -12,7 +12,7 @@ from bot.notify.errors import ChannelError
 from bot.notify.notifiers import orders
 from bot.notify.notifiers.orders import Order, SendResult
 from bot.notify.retries import RetryState
-from bot.settings.notify import Notify
+from bot.settings.tables import Notify
 from bot.texts import channels as texts
 from bot.texts.message import Message
 from store import deliveries

@@ -12,7 +12,7 @@ from actions.catalogue.checks import Diagnosis
 from actions.fleet import membership
 from actions.problems import faults
 from bot.fleet import certificate, extra, server
-from bot.settings.fleet import Fleet
+from bot.settings.tables import Fleet
 from bot.setup.checks.context import CheckContext
 from bot.texts import fleet as texts
 

@@ -1,14 +1,14 @@
 """Waits count the time that the machine is awake, whatever its clock says."""
 
 import pytest
+from actions.health.incidents import RunFailed
 
 from actions.base import clock
 from actions.base.durations import DAY, HOUR, MINUTE
 from actions.health import mutes, pauses, timed_marks
-from actions.health.incidents import RunFailed
 from bot.chat import confirmation
 from bot.notify.notifiers.notifier import Notifier
-from bot.settings.notify import Notify
+from bot.settings.tables import Notify
 from tests.rig.machine import until
 from tests.rig.running import ended, latest, retried, start
 

@@ -5,7 +5,7 @@ from actions.fleet import packets, roster
 from actions.fleet.packets import FaultReport, Hello, OfferReport, Welcome
 from bot.fleet.reception import HubContext, Reception
 from bot.notify.place import Place
-from bot.settings.fleet import Fleet
+from bot.settings.tables import Fleet
 from store import machines
 
 

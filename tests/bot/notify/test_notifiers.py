@@ -17,7 +17,7 @@ from bot.notify.notifiers import markup, notifier, orders, selection, sender
 from bot.notify.notifiers.orders import Order
 from bot.service import alarm, loop
 from bot.settings import loading
-from bot.settings.notify import Notify
+from bot.settings.tables import Notify
 from store import deliveries, outbox, pruning
 from store.outbox import StoredNotice
 from tests.bot.chat.cast import fail_runs

@@ -9,7 +9,7 @@ from actions.base.refusal import Refusal
 from actions.openclaw.gateway import Denied, Gateway
 from bot.notify import proxies
 from bot.notify.api import Unreachable, Unsure, open_api
-from bot.settings.telegram import Telegram
+from bot.settings.tables import Telegram
 from tests.rig.bot_api import OPERATOR, TOKEN, Drop
 from tests.rig.gateway import SESSION
 from tests.rig.gateway import TOKEN as GATEWAY_TOKEN

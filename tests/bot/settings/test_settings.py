@@ -15,7 +15,7 @@ from bot.settings import loading
 from bot.settings.action_keys import ActionKeys
 from bot.settings.loading import SettingsError
 from bot.settings.model import Settings
-from bot.settings.telegram import TOKEN_VARIABLE, Telegram
+from bot.settings.tables import TOKEN_VARIABLE, Telegram
 
 SECRET = "hunter2" * 5
 TOKEN = f"1234567:{SECRET}"

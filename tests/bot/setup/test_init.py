@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 from bot.settings import loading
-from bot.settings.telegram import TOKEN_VARIABLE
+from bot.settings.tables import TOKEN_VARIABLE
 from bot.setup.first_settings import SettingsFolder
 from tests.rig.bot_api import OPERATOR, STRANGER, TOKEN
 from tests.rig.bot_api_rules import Refuse

@@ -11,7 +11,7 @@ import tempfile
 
 import pytest
 
-from bot.settings.telegram import TOKEN_VARIABLE
+from bot.settings.tables import TOKEN_VARIABLE
 from bot.setup import managers
 from tests.rig.machine import RUNVIGIL, TIMEOUT, until, wait_for
 

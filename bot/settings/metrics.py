@@ -1,8 +1,0 @@
-"""The `[metrics]` table."""
-
-from actions.base.values import Table
-from bot.settings.addresses import OptionalAddress
-
-
-class Metrics(Table):
-    listen: OptionalAddress = None
