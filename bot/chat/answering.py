@@ -7,17 +7,18 @@ from dataclasses import dataclass, replace
 from actions.base import clock
 from actions.base.masking import mask
 from actions.base.refusal import Refusal
+from actions.base.values import as_number
 from actions.runs.notices import Card
 from bot.app import App
-from bot.chat import after_a_restore, buttons, commands, parsing
-from bot.chat.registry import check_that_no_button_is_needed
+from bot.chat import buttons, commands, parsing
+from bot.chat.registry import COMMANDS, check_that_no_button_is_needed
 from bot.chat.replies import REPLY, Ask, Refused, Reply, Via, who
 from bot.chat.rights import is_an_operator
 from bot.notify.keyboard import KEY, ButtonsGone
 from bot.notify.place import Place
-from store import audit, button_tokens, outbox, runs
+from store import audit, button_tokens, lineage, outbox, runs
 from store.button_tokens import ButtonToken
-from store.database import Writer
+from store.database import Reader, Writer
 from store.errors import StoreError
 from store.outbox import StoredNotice
 
@@ -68,7 +69,7 @@ async def answer(app: App, said: Incoming, key: str, username: str) -> Effect:
             press = await buttons.resolve(app.store, said.text, key, now, may_spend=is_trusted)
             token = press.spent
             if not said.text.startswith(KEY):
-                await after_a_restore.check_the_button(app.store.read, press.words, said.shown_at)
+                await _refuse_a_reused_number(app.store.read, press.words, said.shown_at)
             ask = replace(ask, words=press.words, approves=token.approves if token else None)
             if press.skip is not None:
                 ask = replace(ask, skip=press.skip, turns_a_page=True)
@@ -77,7 +78,7 @@ async def answer(app: App, said: Incoming, key: str, username: str) -> Effect:
             check_that_no_button_is_needed(ask.words)
         elif words := parsing.words_of(said.text, commands.TYPED, username, said.place.chat > 0):
             ask = replace(ask, words=words)
-            await after_a_restore.check_the_text(app.store.read, words, said.sent_at)
+            await _refuse_a_repeat(app.store.read, words, said.sent_at)
         else:
             return Effect()
         reply = await commands.obey(app, ask)
@@ -124,7 +125,7 @@ def _encodable(text: str) -> str:
 
 async def _is_known(app: App, said: Incoming) -> bool:
     """A machine names the pressed message by its number, which a restore may give out again."""
-    return not (said.via and await after_a_restore.is_from_before(app.store.read, said.shown_at))
+    return not (said.via and await _predates_a_restore(app.store.read, said.shown_at))
 
 
 def _refused(said: Incoming, ask: Ask, refusal: Refusal, token: ButtonToken | None) -> Effect:
@@ -156,3 +157,34 @@ def _notice(said: Incoming, key: str, reply: Reply) -> StoredNotice:
         topic=said.place.topic,
         reply_to=said.reply_to,
     )
+
+
+async def _refuse_a_repeat(db: Reader, words: Sequence[str], sent_at: float | None) -> None:
+    """Telegram sends an update again if the lost database took it and never confirmed it."""
+    if COMMANDS[words[0]][0].has_effect and await _predates_a_restore(db, sent_at):
+        cause = "That was sent before the database was restored, and may have been done"
+        raise Refusal(cause, "Nothing was done now. Send it again if you still want it.")
+
+
+async def _refuse_a_reused_number(db: Reader, words: Sequence[str], shown_at: float | None) -> None:
+    """A new machine cannot know which ids the old one has given out since the copy."""
+    number = as_number(words[1]) if words[1:] and words[0] != "work" else None
+    if number and _is_before(shown_at, restored_at := await _restored_at(db)):
+        run = await runs.by_number(db, number)
+        first = run and (await runs.by_number(db, run.first_attempt or 0) or run)
+        if first and (await runs.root_of(db, first)).triggered_at > restored_at:
+            cause = "That button is from before a restore, and its number is another run's now"
+            raise Refusal(cause, "Send the command again.")
+
+
+async def _predates_a_restore(db: Reader, shown_at: float | None) -> bool:
+    return _is_before(shown_at, await _restored_at(db))
+
+
+async def _restored_at(db: Reader) -> float:
+    return await lineage.restored_at(db, clock.now().at)
+
+
+def _is_before(date: float | None, restored_at: float) -> bool:
+    """Telegram's dates are whole seconds, and 0 for a message that it no longer has."""
+    return date is not None and 0 < date < int(restored_at)

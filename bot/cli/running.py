@@ -23,7 +23,7 @@ from actions.kinds.agent.action import Access, AgentAction, AgentLaunch
 from actions.kinds.command.action import CommandAction, CommandLaunch
 from actions.runs import alarms, launcher, lookup
 from bot.app import App
-from bot.cli import completion, exec_slips, pipes, status, waiting
+from bot.cli import completion, exec_slips, status, waiting
 from bot.cli.elsewhere import on_a_machine
 from bot.cli.starting import Detach, WaitFlag, Yes, confirmed, show_run, supervise
 from bot.cli.verb import Json, duration_option, note_in_audit, who, with_app
@@ -144,7 +144,7 @@ async def exec_(
     request = Request("cron" if is_a_cron_line else "exec")
     asked = f"exec {name or launch.program}"
     try:
-        with pipes.warning_of_data(on_stdin=not (pipe or task)) as stdout:
+        with waiting.warning_of_data(on_stdin=not (pipe or task)) as stdout:
             show = None if detach else sys.stderr.buffer if as_json or pipe else stdout
             return await supervise(app, launch, request, asked, not detach, as_json, show)
     except Refusal as refusal:

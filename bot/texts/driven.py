@@ -84,7 +84,3 @@ def answer_buttons(run: Run) -> list[Button]:
         Button(_ANSWERS.get(option, option), (*words, option), once=True, answers=True)
         for option in question.options
     ]
-
-
-def answered(run: Run, word: str) -> str:
-    return f"{run.run_id} has its answer: {word}"

@@ -1,4 +1,4 @@
-"""A file for each chat command. Every file here is loaded, and so declares its command.
+"""The chat commands. Every file here is loaded, and so declares its commands.
 
 After a crash the same update comes again, so every effect must be safe to repeat under its key.
 """

@@ -1,16 +1,19 @@
-"""/log, and the button under it that sends the whole transcript."""
+"""/log, and the buttons that send a run's whole transcript, its diff, its answer or its plan."""
 
 import asyncio
 
 from actions.base.refusal import Refusal
+from actions.results import documents
+from actions.results.documents import DocumentName
 from actions.runs import output
+from actions.runs.lookup import find_run
 from bot.app import App
 from bot.chat.parsing import as_declared
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
 from bot.notify.draft import Draft
 from bot.notify.wording import wording
-from bot.texts import replies
+from bot.texts import replies, results
 from bot.texts import runs as run_texts
 from bot.texts.message import Message
 from store import runs
@@ -64,3 +67,25 @@ def _last_output(d: Draft) -> Message:
 
 
 wording(LastOutput)(lambda d, n: _last_output(d))
+
+
+class DocumentAsked(Notice, kind="document"):
+    name: DocumentName
+
+
+@Command("document", most_words=2, can_be_typed=False, plain_button=True, only_looks=True)
+async def _document(app: App, ask: Ask) -> Reply:
+    for name in documents.NAMES:
+        if ask.words[2:] == [name]:
+            return Reply(DocumentAsked(name), await find_run(app.store.read, ask.words[1]))
+    raise Refusal("That button is not one of mine", "Type the command: see /help.")
+
+
+@wording(DocumentAsked, is_upload=True)
+async def _word_document(d: Draft, asked: DocumentAsked) -> Message:
+    def read() -> bytes:
+        return documents.content(asked.name, d.app.folder(d.run), d.said("file"))
+
+    if d.run.share_output == "file" and (content := await asyncio.to_thread(read)):
+        return results.document(d.run, asked.name, content)
+    return results.not_sent(d.run, asked.name)

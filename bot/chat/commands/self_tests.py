@@ -1,16 +1,25 @@
-"""/failure_test: holds the drill."""
+"""/self_test, which starts the built-in action, and /failure_test, which holds the drill."""
 
 from dataclasses import replace
 
+from actions.catalogue.catalogue import SELF_TEST
 from actions.runs import drill
 from bot.app import App
+from bot.chat.control import start
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
+from bot.chat.rights import permitted
 from bot.notify import drills
 from bot.notify.draft import Composed, Draft, NotYet
 from bot.notify.wording import wording
 from bot.texts import status
 from store.outbox import Notice
+
+
+@Command("self-test", MenuLine(1, "test a run", comes_first=True), has_effect=True)
+async def _self_test(app: App, ask: Ask) -> Reply:
+    launch = app.settings.catalogue.launch(permitted(app, ask, SELF_TEST))
+    return await start(app, ask, launch, ask.key)
 
 
 class DrillHeld(Notice, kind="drill"):
