@@ -1,4 +1,4 @@
-"""Counts the runs that 0.1.0 ended: before the upgrade, or in a process that has outlived it."""
+"""Counts the runs of 0.1.0, and those that a process of an earlier release ends later."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -6,16 +6,17 @@ from dataclasses import replace
 from actions.health import registry, rules
 from actions.problems import recording
 from actions.problems.rules import by_its_results
-from store import jobs, marks, problems
+from store import jobs, marks, outbox, problems
 from store.database import Store, Writer
 from store.jobs import Job
+from store.outbox import StoredNotice
 
 _TO_SEED = "jobs", "to seed"
 _REPLAYED = 100
 
 
 async def catch_up(store: Store, now: float, action_names: Collection[str]) -> None:
-    """It raises no alert, since that release has told of each failure in its own way."""
+    """A failure that 0.1.0 has told of in its own way raises no second alert."""
     if not (await marks.get(store.read, *_TO_SEED) or await jobs.uncounted(store.read)):
         return
     async with store.write() as tx:
@@ -24,7 +25,7 @@ async def catch_up(store: Store, now: float, action_names: Collection[str]) -> N
                 await _seed(tx, key, now, action_names)
             await marks.drop(tx, *_TO_SEED)
         for run in await jobs.uncounted(tx):
-            await recording.count(tx, run, now, was_told=run.state == "failed")
+            await recording.count(tx, run, now, was_told=bool(await _alert_of(tx, run.number)))
 
 
 async def _seed(tx: Writer, key: str, now: float, action_names: Collection[str]) -> None:
@@ -50,5 +51,14 @@ async def _seed(tx: Writer, key: str, now: float, action_names: Collection[str])
             job = replace(job, since=streak.since, incident_since=streak.since)
     if job.kind != "one-off" or job.failures:
         await jobs.put(tx, job)
-        await problems.save(tx, by_its_results(job, [], now), now)
+    if wrong := [*by_its_results(job, [], now)]:
+        await problems.save(tx, wrong, now)
         await problems.assume_told(tx, key, now)
+        if alert := streak and await _alert_of(tx, streak.alerted_run):  # Later failures edit it.
+            *_, (_, told) = (await problems.as_told(tx, problems.FRONT, [key]))[key]
+            told = replace(told, chat=alert.sent_chat, message_id=alert.message_id)
+            await problems.note_told(tx, [told])
+
+
+async def _alert_of(tx: Writer, run: int) -> StoredNotice | None:
+    return await outbox.of_any_kind(tx, outbox.subject_of(run), ["failure"], "")

@@ -95,7 +95,7 @@ async def test_a_number_is_not_given_again_after_its_run_is_pruned(store):
 
 
 async def test_there_is_one_notice_for_a_subject_kind_and_episode(store):
-    notice = StoredNotice("run:1", "quiet", 1000, episode="1")
+    notice = StoredNotice("run:1", "question", 1000, episode="1")
     async with store.write() as tx:
         posted = [await outbox.post(tx, n) for n in (notice, notice, replace(notice, episode="2"))]
     assert [notice_id is not None for notice_id in posted] == [True, False, True]

@@ -90,3 +90,22 @@ def test_a_run_that_a_process_of_that_release_ends_later_is_counted(machine, old
     )
     assert [job["health"] for job in machine.json("jobs")["jobs"]] == ["failing"]
     assert machine.rows("SELECT 1 FROM outbox") == []
+
+
+def test_the_alert_of_that_release_is_kept_for_later_failures_to_edit(machine, old):
+    machine.action("backup", "true", "schedule = '0 2 1 1 *'")
+    old("backup", "PFF")
+    assert machine.problems() == [("failing", "backup")]
+    assert machine.rows("SELECT chat, message_id FROM told WHERE said = 'failing'") == [(111, 7)]
+
+
+def test_an_all_clear_that_it_had_yet_to_send_is_sent(machine, old):
+    machine.action("backup", "true", "schedule = '0 2 1 1 *'")
+    number = old("backup", "FFP")
+    old.db.execute(
+        "INSERT INTO outbox VALUES (NULL, ?, 'recovered', '', ?, ?, NULL, NULL, NULL,"
+        " 0, ?, 1, 0, 0, NULL, NULL)",
+        (f"run:{number}", '{"failures": 2, "since": 1700000000}', number, time.time()),
+    )
+    machine.serve()
+    machine.api.wait_message("recovered after 2 failures")
