@@ -7,7 +7,7 @@ from dataclasses import replace
 from actions.base.durations import worded
 from actions.health.rules import STEADY_AFTER
 from actions.problems.news import News
-from actions.problems.rules import can_be_dismissed
+from actions.problems.rules import TRANSCRIPT, can_be_dismissed
 from actions.runs.judge import EXTEND_STEP
 from bot.texts import reasons, runs, waits
 from bot.texts.message import (
@@ -112,7 +112,7 @@ def with_the_rest(said: Message, news: News, view: LocalTime) -> Message:
     also = [
         replace(entry(each, view), worth=94)
         for each in others
-        if each.is_open
+        if (each.is_open or each.key == TRANSCRIPT)  # A lost transcript stays lost.
         and not (is_in_its_alert and each.kind == "clean-up" and each.run == lead.run)
     ]
     reminder = f"It is still {_state(lead)}, and its mute has ended."  # A machine may have said so.
@@ -210,9 +210,9 @@ def all_clear(news: News, run: Run | None, view: LocalTime) -> Message:
         steady = f" is steady again: {STEADY_AFTER} passes in a row,"
         what = f"{steady if lead.kind == 'flapping' else what} after {_failures(news, view)}"
         lines = [line("The last failure: ", _reason(lead, 160))]
-    elif lead.kind == "stuck":
+    elif lead.kind in ("stuck", "silent"):
         who = line("all clear: ", who) if run and run.is_open else who
-        lines = [line(f"It was stuck from {since}.", worth=90)]
+        lines = [line(f"It was {lead.kind} from {since}.", worth=90)]
     elif lead.kind == "fault" and not run:
         who, what = line(inert(lead.ending or "")), ""
         lines = [line(f"From {since}: ", _reason(lead, 200), worth=90)]
