@@ -153,13 +153,15 @@ async def test_more_pages_through_the_status(machine, store, serve_here):
         await fail_runs(store, 1, name)
     serve_here()
     machine.api.wait_message("12 runs failed")
-    first = machine.ask("/status", "12 failing", "and 4 more")
-    shown = first.text
-    turn(machine, second := first, "More")
-    assert sorted(re.findall(r"job\d+", shown + second.text)) == sorted(names)
-    machine.tap(second, labels(second)[0], "failed: exit 3", "transcript")
-    turn(machine, second, "Back")
-    assert second.text == shown
+    status = machine.ask("/status", "12 failing", "more")
+    pages = [status.text]
+    while "More" in labels(status):
+        turn(machine, status, "More")
+        pages.append(status.text)
+    assert sorted(re.findall(r"(job\d+) failing", "".join(pages))) == sorted(names)
+    machine.tap(status, labels(status)[0], "failed: exit 3", "transcript")
+    turn(machine, status, "Back")
+    assert status.text == pages[-2]
     listing = machine.ask("/jobs", "12 jobs")
     turn(machine, listing, "More")
     assert labels(listing)[-1] == "Back"

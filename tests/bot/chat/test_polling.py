@@ -1,23 +1,26 @@
 """Receiving, when Telegram or the way to it misbehaves."""
 
-import json
-
 import pytest
 
-from actions.runs import service_health
+from actions.problems import faults
+from actions.problems.faults import POLLING
 from bot.chat import commands, polling
 from bot.notify import api as telegram_api
+from tests.bot.chat.cast import faults_of
 from tests.rig.bot_api import Drop, ErrorPage, Hang, Refuse
 from tests.rig.machine import wait_for
 
 NEW_TOKEN = "987654321:AANewMadeUpForTests_0123456789-abcd"
-OUTAGE = json.dumps({"why": "Telegram cannot be reached", "since": 1, "failures": 99})
 RIVAL = Refuse(409, "Conflict: terminated by other getUpdates request")
 
 
-def fault(machine, part):
-    found = machine.rows("SELECT value FROM marks WHERE kind = 'fault' AND name = ?", part)
-    return json.loads(found[0][0]) if found else {"failures": 0, "why": ""}
+async def note_a_long_outage(store):
+    async with store.write() as tx:
+        await faults.note_failure(tx, POLLING, "Telegram cannot be reached", 1, weight=99)
+
+
+def polls(api):
+    return sum(call.method == "getUpdates" for call in api.calls)
 
 
 def test_an_unparsable_update_is_passed_over_and_a_repeated_one_has_no_effect(machine, api):
@@ -99,38 +102,56 @@ def test_a_lasting_409_is_named_once(machine, api, serve_here, monkeypatch, caus
         api.fail("getUpdates", RIVAL, times=None)
     serve_here()
     api.wait_message("Commands are not reaching runvigil", cause)
-    seen = fault(machine, "polling")["failures"]
-    wait_for(lambda: fault(machine, "polling")["failures"] > seen + 3)
+    seen = polls(api)
+    wait_for(lambda: polls(api) > seen + 3)
+    [problem] = machine.json("status")["problems"]
+    assert (problem["kind"], problem["subject"], cause in problem["text"]) == (
+        "fault",
+        POLLING,
+        True,
+    )
     api.webhook = ""
     api.fix()
-    machine.ask("/status", "0 running")
+    machine.ask("/status", "1 fault", "polling is broken", cause)  # A rival may only be resting.
     assert len(api.matching("Commands are not reaching")) == 1
 
 
-def test_a_short_409_is_no_news_even_after_a_long_outage(machine, api, serve_here):
+def test_the_end_of_a_lasting_409_is_an_all_clear(machine, api, serve_here, monkeypatch):
+    monkeypatch.setattr(polling, "CONTEST_IS_NEWS_AFTER", 0.1)
+    monkeypatch.setattr(polling, "LONG_POLL", 3)
+    monkeypatch.setattr(polling, "backoff", lambda failures: 0.02)
+    api.fail("getUpdates", RIVAL, times=None)
+    serve_here()
+    api.wait_message("Commands are not reaching runvigil")
+    api.fix()
+    api.wait_message("✅ all clear: polling works again")
+    machine.ask("/status", "Nothing is wrong")
+
+
+async def test_a_short_409_is_no_news_even_after_a_long_outage(machine, api, store, serve_here):
     serve_here()
     machine.ask("/check", "0 records")
     wait_for(lambda: machine.rows("SELECT 1 FROM marks WHERE name = 'last good poll'"))
-    machine.rows("INSERT INTO marks VALUES ('fault', 'polling', ?)", OUTAGE)
+    await note_a_long_outage(store)
     api.fail("getUpdates", RIVAL)
-    wait_for(lambda: fault(machine, "polling")["failures"] == 100)
+    wait_for(lambda: "another program polls" in str(faults_of(machine)))
     machine.ask("/status", "0 running")
     machine.drain()
     assert api.matching("Commands are not reaching") == []
 
 
-def test_polling_is_not_broken_for_the_first_command_that_it_brings(
-    machine, api, serve_here, monkeypatch
+async def test_polling_is_not_broken_for_the_first_command_that_it_brings(
+    machine, api, store, serve_here, monkeypatch
 ):
     async def obey(app, ask, obey=commands.obey):
-        faults.append(await service_health.faults(app.store.read))
+        known.append(await faults.of(app.store.read, POLLING))
         return await obey(app, ask)
 
-    faults = []
+    known = []
     monkeypatch.setattr(commands, "obey", obey)
-    machine.run("status")
-    machine.rows("INSERT INTO marks VALUES ('fault', 'polling', ?)", OUTAGE)
+    await note_a_long_outage(store)
+    assert machine.problems() == [("fault", POLLING)]
     api.say("/status")
     serve_here()
     assert "broken" not in api.wait_message("0 running").text
-    assert faults == [{}]
+    assert known == [None]

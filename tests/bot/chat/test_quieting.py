@@ -74,10 +74,10 @@ async def test_a_request_that_comes_again_changes_nothing(app):
     first, second = (quieting.Asker("someone", key, [None]) for key in "ab")
     await quieting.mute(app.store, everything, None, first, 100)
     await quieting.mute(app.store, everything, None, first, 200)
-    assert (await mutes.read(app.store.read)).ends == {"*": 100 + HOUR}
+    assert (await mutes.read(app.store.read)).ends(200) == {"*": 100 + HOUR}
     await quieting.unmute(app.store, everything, second, 300)
     await quieting.mute(app.store, everything, None, first, 400)
-    assert (await mutes.read(app.store.read)).ends == {}
+    assert (await mutes.read(app.store.read)).ends(400) == {}
 
 
 def test_a_mute_holds_back_its_jobs_and_its_end_tells_what_is_wrong(machine, api, serve_here):
@@ -212,7 +212,7 @@ def test_a_pause_ends_by_itself(machine, api, serve_here):
     serve_here()
     wait_for(machine.run_ids)
     assert machine.rows("SELECT 1 FROM runs WHERE triggered_at < ?", end) == []
-    assert api.matching("missed") == []
+    assert machine.rows("SELECT 1 FROM jobs WHERE due_at < ?", end) == []
 
 
 def test_in_quiet_hours_only_the_urgent_and_drills_ring(machine, api, serve_here):
@@ -255,12 +255,13 @@ def test_the_push_rings_exactly_for_what_is_not_muted(machine, api, serve_here, 
 
 def test_a_muted_schedule_that_cannot_start_is_told_only_afterwards(machine, api, serve_here):
     machine.configure(top="max_running = 1")
-    machine.action("tick", "true", "schedule = '* * * * * *'")
+    machine.action("tick", "true", "schedule = '* * * * * *'\ngrace = 1")
     machine.run("exec", "--detach", "--", "sleep", "600")
     machine.run("mute", "tick")
     serve_here()
-    wait_for(lambda: machine.rows("SELECT 1 FROM outbox WHERE kind = 'not_started'"))
-    machine.ask("/jobs", "tick")
-    assert api.matching("did not start") == []
+    wait_for(lambda: machine.rows("SELECT 1 FROM problems WHERE kind = 'late' AND NOT is_quiet"))
+    machine.ask("/jobs", "tick late", "🔕")
+    machine.drain()
+    assert api.matching("is late") == []
     machine.ask("/unmute tick", "tick is not muted")
-    api.wait_message("did not start")
+    assert not api.wait_message("tick is late", "its mute has ended").silent

@@ -80,6 +80,26 @@ def test_a_cron_line_that_passes_mails_nothing_of_a_slip_that_the_service_tells(
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_a_line_and_the_service_that_both_miss_their_settings_ring_once(machine):
+    machine.configure("[defaults]\nenv_file = 'job.env'")
+    machine.serve()
+    good = machine.file.read_text()
+    machine.run("exec", "true")
+    alert = machine.api.wait_message("An exec line could not read", "job.env")
+    append(machine.file, "oops")
+    wait_for(lambda: "not valid TOML" in alert.text)
+    assert {*machine.problems()} == {("fault", "the settings file")}
+    machine.file.write_text(good)
+    wait_for(lambda: "not valid TOML" not in alert.text)
+    machine.drain()
+    assert (machine.api.messages, "job.env" in alert.text) == ([alert], True)
+    machine.touch("job.env")
+    machine.run("exec", "true")
+    machine.api.wait_message("✅", "all clear")
+    machine.drain()
+    assert (len(machine.api.messages), machine.problems()) == (2, [])
+
+
 def test_a_cron_line_names_a_slip_that_the_service_does_not_know(machine):
     machine.serve()
     done = machine.run("exec", "true", env=machine.env | {"RUNVIGIL_KEEP": "long"})

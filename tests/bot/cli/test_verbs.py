@@ -113,7 +113,7 @@ def test_a_run_from_start_to_cancel_with_no_service(machine):
     assert machine.json("cancel", "1")["state"] == "cancelled"
     assert not is_running(started["pid"])
     assert follower.wait() == 0
-    assert machine.rows("SELECT 1 FROM outbox") == []
+    assert machine.rows("SELECT 1 FROM outbox UNION SELECT 1 FROM problems") == []
     audit = machine.run("audit").stdout
     assert "run backup www → started backup-1" in audit
     assert "cancel backup-1 → cancelled" in audit
@@ -181,10 +181,13 @@ def test_a_run_past_the_limit_is_refused_until_there_is_room(machine):
     machine.run("exec", "--detach", "sh", "-c", until("go"))
     refused = machine.run("exec", "true")
     assert (refused.returncode, "max_running" in refused.stderr) == (2, True)
-    assert machine.rows("SELECT kind FROM outbox") == [("not_started",)]
+    [late] = machine.json("status")["problems"]
+    assert (late["kind"], late["subject"]) == ("late", "true")
+    assert late["text"].partition(" late: ")[2].partition(" · ")[0] in refused.stderr
     machine.touch("go")
     wait_for((machine.state / "runs/1/result.json").exists)
     assert machine.run("exec", "true").returncode == 0
+    assert machine.problems() == []
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,10 @@ async def test_status_and_check_are_true_with_the_service_down(machine, work):
 def test_the_self_test_passes_and_leaves_nothing_behind(machine):
     result = machine.json("work self-test")
     assert (result["command_status"], len(result["checks"])) == ("passed", 6)
-    assert machine.rows("SELECT 1 FROM work UNION SELECT 1 FROM outbox") == []
+    assert (
+        machine.rows("SELECT 1 FROM work UNION SELECT 1 FROM outbox UNION SELECT 1 FROM problems")
+        == []
+    )
 
 
 def test_the_guide_works_as_written_and_names_every_field(machine, repository):

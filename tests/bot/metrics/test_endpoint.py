@@ -68,12 +68,14 @@ def test_a_port_in_use_is_told_once_stops_nothing_and_is_taken_when_free(machine
         first.wait()
         machine.serve()
         machine.ask("/run job", "failed")
+        machine.ask("/status", "1 fault", "the port for metrics is broken", "the port is in use")
         assert diagnosis(machine) == found
         assert f"{cause}. Choose another port" in machine.log
 
     api.wait_message("all clear", f"127.0.0.1:{port}")
     assert get(port).status_code == 200
-    assert len(api.matching(cause)) == 1
+    assert len(api.matching(cause, "Choose another port")) == 1
+    assert machine.problems() == [("failing", "job")]
     assert diagnosis(machine)["level"] == "ok"
 
 

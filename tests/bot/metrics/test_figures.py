@@ -4,11 +4,10 @@ import time
 
 import pytest
 
-from actions import metrics
 from actions.base.durations import DAY
 from actions.catalogue.launch import Request
 from actions.runs import retention
-from bot.metrics import exposition
+from bot.metrics import exposition, measuring
 from tests.rig.installation import CHECKOUT
 from tests.rig.metrics import printed, samples
 from tests.rig.running import finish
@@ -16,7 +15,7 @@ from tests.test_docs import ROOT, code_in, missing
 
 
 async def measured(app):
-    return samples(exposition.page(await metrics.gather(app.store, app.settings.actions)).decode())
+    return samples(exposition.page(await measuring.figures(app)).decode())
 
 
 def of(metric, found):

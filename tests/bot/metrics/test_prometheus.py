@@ -7,8 +7,6 @@ import subprocess
 
 import pytest
 
-from actions.jobs.occasions import NotStarted
-from store import outbox
 from tests.rig.fleet import Fleet, needs_the_server
 from tests.rig.machine import wait_for
 from tests.rig.metrics import free_port, get, printed, samples
@@ -108,17 +106,17 @@ def test_a_healthy_machine_of_a_fleet_sets_off_no_rule(machine, prometheus):
         assert set_off(prometheus(port)) == []
 
 
-async def test_a_notice_that_a_mute_holds_back_sets_off_no_rule(machine, api, store, prometheus):
+def test_an_alert_that_a_mute_holds_back_sets_off_no_rule(machine, api, prometheus):
     port = free_port()
     machine.configure(f"[metrics]\nlisten = '127.0.0.1:{port}'")
     machine.serve()
     machine.ask("/mute 2h", "Everything is muted")
     machine.drain()
-    async with store.write() as tx:
-        await outbox.post(tx, NotStarted("tick", "Too many").addressed("tick", 1))
+    machine.run("exec", "--id", "once", "--", "false")  # It is no job, and so has no health.
     assert printed(machine)["messages_waiting"] == 0
     ask = prometheus(port)
     assert set_off(ask) == []
     api.go_down()
     machine.run("unmute")
     wait_for(lambda: set_off(ask) == ["RunvigilMessagesStuck"])
+    assert printed(machine)["messages_waiting"] == 2  # With the note of who has unmuted.

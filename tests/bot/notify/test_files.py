@@ -8,6 +8,7 @@ from actions.keeper.files import LARGEST_SHARED, MOST_SHARED
 from actions.runs import retention
 from bot.notify.api import LARGEST_PHOTO
 from bot.settings import loading
+from tests.bot.chat.cast import faults_of
 from tests.rig.bot_api import GROUP, OPERATOR, Hang, Refuse
 from tests.rig.machine import wait_for
 from tests.rig.running import finish, pending_kinds
@@ -171,7 +172,7 @@ def test_a_group_that_forbids_a_kind_of_file_stays_the_alert_chat(
         f"Not sent: the bot lacks the right to send {rights} in this chat." for rights in missing
     ]
     assert {each.chat for each in api.messages} == {GROUP}
-    assert not machine.rows("SELECT 1 FROM marks WHERE kind = 'fault'")
+    assert faults_of(machine) == {}
 
 
 @pytest.mark.parametrize(
@@ -193,7 +194,7 @@ def test_a_group_that_forbids_text_too_is_closed(machine, api, serve_here, repor
     api.forbidden[GROUP] = ["photo", "document", "text"]
     serve_here()
     assert api.wait_message("b.csv", chat=OPERATOR).document == b"rows\n"
-    assert machine.rows("SELECT name FROM marks WHERE kind = 'fault'") == [("alert chat",)]
+    assert [*faults_of(machine)] == ["alert chat"]
 
 
 async def test_a_failure_shares_nothing_and_neither_does_an_action_that_has_lost_the_key(

@@ -1,7 +1,6 @@
 """The channels beside Telegram, with the real Apprise."""
 
 import re
-from dataclasses import replace
 
 import psutil
 import pytest
@@ -13,14 +12,15 @@ from actions.base import clock
 from actions.base.durations import DAY
 from actions.base.refusal import Refusal
 from actions.runs import retention
-from bot.notify.notifiers import markup, notifier, orders, selection, sender
+from bot.notify.delivery import Delivery
+from bot.notify.notifiers import markup, notifier, orders, sender
 from bot.notify.notifiers.orders import Order
+from bot.notify.owed import Owed
 from bot.service import alarm, loop
 from bot.settings import loading
 from bot.settings.tables import Notify
-from store import deliveries, outbox, pruning
-from store.outbox import StoredNotice
-from tests.bot.chat.cast import fail_runs
+from store import deliveries, pruning
+from tests.bot.chat.cast import fail_jobs, fail_runs, faults_of, job_names, pass_a_run
 from tests.rig.bot_api import Refuse
 from tests.rig.machine import wait_for
 from tests.rig.receivers import PASSWORD, Mailbox, Webhook
@@ -46,8 +46,18 @@ def channel(name, url, keys=""):
     return f"[notify.{name}]\nurl = '{url}'\n{keys}\n"
 
 
+def behind(machine):
+    """The notifiers that have yet to be sent something, or to record that they were."""
+    rows = machine.rows(
+        "SELECT channel FROM deliveries WHERE state = 'waiting' UNION SELECT channels.name"
+        " FROM problems, channels LEFT JOIN told ON problem = id AND channel = channels.name"
+        " WHERE (told.revision IS NOT problems.revision OR in_doubt) AND subject != 'muted'"
+    )
+    return [name for (name,) in rows]
+
+
 def settled(machine):
-    wait_for(lambda: not machine.rows("SELECT 1 FROM deliveries WHERE state = 'waiting'"))
+    wait_for(lambda: not behind(machine))
 
 
 def test_with_telegram_down_and_the_bot_killed_each_channel_gets_each_word_once(
@@ -71,7 +81,7 @@ def test_with_telegram_down_and_the_bot_killed_each_channel_gets_each_word_once(
     api.come_up()
     machine.serve()
     # If the kill fell within a try, the bot cannot know that it was refused.
-    assert api.wait_message("backup-1 failed").text.partition(f"\n↻ {REPEAT}")[0] == alert
+    assert re.sub(f"\n↻ {REPEAT}.*", "", api.wait_message("backup-1 failed").text) == alert
     machine.touch("fixed")
     machine.run("run", "backup", "--wait")
     all_clear = api.wait_message("backup", "recovered").text
@@ -92,7 +102,7 @@ def test_a_hanging_channel_delays_no_other_and_a_kill_leads_to_a_marked_repeat(
     mail.wait("exec-2 failed")
     api.wait_message("exec-2 failed")
     machine.drain()
-    wait_for(lambda: len(machine.rows("SELECT 1 FROM deliveries WHERE state = 'sent'")) == 2)
+    wait_for(lambda: behind(machine) == ["hook"])
     assert hook.texts == [alert]
     assert not any(PASSWORD in str(p.cmdline()) for p in psutil.Process(service.pid).children())
     service.kill()
@@ -109,9 +119,11 @@ async def test_a_fallback_is_silent_while_telegram_works_and_a_backlog_is_a_dige
 ):
     machine.configure(channel("mail", mail.url) + channel("hook", hook.url, ALWAYS))
     machine.action("muted", "exit 3")
+    for name in job_names(10):
+        machine.action(name, "exit 3")
     machine.run("mute", "muted")
-    failed = await fail_runs(store, 10)
-    machine.rows("UPDATE outbox SET created_at = created_at - 600")  # The service was down.
+    failed = await fail_jobs(store, job_names(10))
+    machine.rows("UPDATE problems SET raised_at = raised_at - 600")  # The service was down.
     serve_here()
     machine.run("run", "muted", "--wait")
     machine.ask("/status", "failing")
@@ -164,13 +176,13 @@ def test_a_channel_comes_and_goes_with_the_settings_and_its_url_reaches_no_worke
     hook.status = 500
     alert = machine.ask("/run nosy", "❌ nosy-1 failed").text
     assert ("\n0\n" in alert, "•••" in alert, PASSWORD in alert) == (True, True, False)
-    wait_for(lambda: machine.rows("SELECT 1 FROM marks WHERE name = 'channel old'"))
+    wait_for(lambda: "channel old" in faults_of(machine))
     machine.file.write_text(settings)
     api.wait_message("channels removed: old")
     hook.status = 200
     settled(machine)
     assert hook.texts == [alert]
-    assert machine.rows("SELECT 1 FROM marks WHERE name LIKE 'channel%'") == []
+    assert faults_of(machine) == {}
     machine.file.write_text(settings + channel("odd", f"nosuch://{PASSWORD}"))
     assert PASSWORD not in api.wait_message("notify.odd.url").text + machine.log
 
@@ -389,30 +401,110 @@ async def test_a_missing_extra_gets_the_install_command(monkeypatch):
         await notifier.check({"mail": Notify(url="json://127.0.0.1")})
 
 
-async def test_what_waits_for_a_channel_is_not_pruned(store):
+@pytest.mark.parametrize("origin", ["terminal", "import"], ids=["a problem", "a message"])
+async def test_what_waits_for_a_channel_is_not_pruned(store, origin):
     async with store.write() as tx:
         await deliveries.add_channel(tx, "mail")
-    await fail_runs(store)
-    [alert] = await outbox.pending(store.read)
-    async with store.write() as tx:
-        await outbox.mark_sent(tx, alert, 1, 1)
-        assert await pruning.expired_runs(tx, clock.now().at + DAY, 9) == []
-        await deliveries.settle(tx, alert, "mail", "sent")
-        assert await pruning.expired_runs(tx, clock.now().at + DAY, 9) == [1]
+    await fail_runs(store, origin=origin)
+    always = Notify(url="json://127.0.0.1", when="always")
+    for owed, settings in [(Owed(store), None), (Owed(store, "mail"), always)]:
+        assert await pruning.expired_runs(store.read, clock.now().at + DAY, 9) == []
+        [alert] = (await owed.read(settings)).to_send
+        async with store.write() as tx:
+            await owed.note_sent(tx, alert, 1, 1)
+    assert await pruning.expired_runs(store.read, clock.now().at + DAY, 9) == [1]
 
 
-def test_the_last_word_on_a_channel_is_the_latest():
-    def sends(*kinds, when="always", open_alerts=()):
-        told = StoredNotice("job", "", 0, sent_revision=1, sent_chat=1, incident="backup")
-        waiting = [
-            replace(told, id=n, kind=kind, alert=kind != "recovered")
-            for n, kind in enumerate(kinds)
-        ]
-        chosen = selection.select(waiting, Notify(url="json://h", when=when), open_alerts, ())
-        return [n.id for n in chosen.to_send], [n.id for n in chosen.to_drop]
+class Beside:
+    """A webhook's real delivery, a step at a time. Telegram gets only what the test says."""
 
-    assert sends("failure", "recovered", "failure", "recovered") == ([0, 2], [1])
-    assert sends("failure", "job_trouble", "failure") == ([0], [])
-    assert sends("recovered", when="fallback") == ([], [0])
-    assert sends("recovered", when="fallback", open_alerts={"backup"}) == ([0], [])
-    assert sends("recovered", "failure", when="fallback", open_alerts={"backup"}) == ([], [0, 1])
+    def __init__(self, app, hook, move_clock):
+        self.app, self.hook, self._move_clock, self._waited = app, hook, move_clock, 0
+
+    async def open(self, when):
+        settings = Notify(url=self.hook.url, when=when, after=60)
+        self._delivery = Delivery(self.app, notifier.Notifier("hook", settings))
+        async with self.app.store.write() as tx:
+            await deliveries.add_channel(tx, "hook")
+
+    async def after(self, seconds=0):
+        """The first lines of what arrives now, and once that much time has passed."""
+        seen = len(self.hook.texts)
+        for more in (0, seconds):
+            self._waited += more
+            self._move_clock(self._waited, self._waited)
+            while await self._delivery.step() == 0:
+                pass
+        return [text.partition("\n")[0] for text in self.hook.texts[seen:]]
+
+    async def tell_telegram(self):
+        front = Owed(self.app.store)
+        for notice in (await front.read()).to_send:
+            async with self.app.store.write() as tx:
+                await front.note_sent(tx, notice, 1, 1)
+
+
+@pytest.fixture
+def beside(app, hook, move_clock):
+    return Beside(app, hook, move_clock)
+
+
+async def test_the_last_word_on_a_channel_is_the_latest(app, beside):
+    await beside.open("always")
+    await fail_runs(app.store)
+    await pass_a_run(app.store)
+    await fail_runs(app.store)
+    assert await beside.after() == ["❌ job-3 failed: exit 3"]
+    assert "2 failures" in beside.hook.texts[-1]
+    await fail_runs(app.store, origin="schedule")
+    assert await beside.after() == []
+    await pass_a_run(app.store)
+    [all_clear] = await beside.after()
+    assert all_clear.startswith("✅ job-5 recovered after 3 failures")
+
+
+@pytest.mark.parametrize("origin", ["terminal", "import"], ids=["a problem", "a message"])
+async def test_a_fallback_waits_for_telegram_and_gets_only_what_that_did_not(app, beside, origin):
+    await beside.open("fallback")
+    await fail_runs(app.store, origin=origin)
+    assert await beside.after(30) == []
+    await beside.tell_telegram()
+    assert await beside.after(600) == []
+    await fail_runs(app.store, action="other", origin=origin)
+    assert await beside.after(30) == []
+    assert await beside.after(31) == ["❌ other-2 failed: exit 3"]
+    assert await beside.after(600) == []
+
+
+async def test_a_fallback_gets_the_all_clear_of_its_own_alert_at_once_and_no_other(app, beside):
+    await beside.open("fallback")
+    await fail_runs(app.store, action="told")
+    await beside.tell_telegram()
+    await fail_runs(app.store)
+    assert await beside.after(61) == ["❌ job-2 failed: exit 3"]
+    await beside.tell_telegram()
+    for action in ("told", "job"):
+        await pass_a_run(app.store, action)
+    [all_clear] = await beside.after()
+    assert all_clear.startswith("✅ job-4 recovered")
+    await beside.tell_telegram()
+    assert await beside.after(600) == []
+
+
+async def test_a_fallback_gets_no_all_clear_that_a_new_failure_has_overtaken(app, beside):
+    await beside.open("fallback")
+    await fail_runs(app.store, origin="schedule")
+    assert await beside.after(61) == ["❌ job-1 failed: exit 3"]
+    await pass_a_run(app.store, origin="schedule")
+    await fail_runs(app.store, origin="schedule")
+    assert await beside.after(600) == []
+
+
+async def test_a_fallback_is_told_once_of_what_came_and_went_with_telegram_down(app, beside):
+    await beside.open("fallback")
+    await fail_runs(app.store)
+    await pass_a_run(app.store)
+    assert await beside.after(30) == []
+    [past] = await beside.after(31)
+    assert past.startswith("✅ job-2 recovered after 1 failure")
+    assert "exit 3" in beside.hook.texts[-1]

@@ -1,3 +1,4 @@
+from tests.bot.chat.cast import faults_of
 from tests.rig.bot_api import Hang
 from tests.rig.machine import wait_for
 
@@ -12,6 +13,6 @@ def test_a_slow_upload_holds_up_no_alert(machine, serve_here):
     wait_for(lambda: any(call.method == "sendDocument" for call in machine.api.calls))
     machine.ask("/run broken", "broken-2 failed")
     assert [call.method for call in machine.api.calls].count("sendDocument") == 1
-    assert not machine.rows("SELECT 1 FROM marks WHERE kind = 'fault'")
+    assert faults_of(machine) == {}
     machine.api.fix()
     wait_for(lambda: any(message.document == b"hello\n" for message in machine.api.messages))

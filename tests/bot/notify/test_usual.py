@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from actions.health import usual
-from store.jobs import Success
+from store.jobs import Job, Success
 from tests.rig.history import remember
 from tests.rig.machine import until, wait_for
 from tests.rig.records import a_run
@@ -23,7 +23,8 @@ from tests.rig.running import finish
     ],
 )
 def test_what_a_run_is_held_to(seconds, warns, frozen):
-    run = usual.frozen_on(a_run(), [Success(0, each, 900, None) for each in seconds], warns=warns)
+    successes = [Success(number, each, 900, None) for number, each in enumerate(seconds, 1)]
+    run = usual.frozen_on(a_run(), Job("job", "job", "job", "action"), successes, warns=warns)
     assert (run.usual_seconds, run.slow_after, run.usual_bytes) == frozen
 
 
@@ -56,11 +57,11 @@ async def test_a_slow_run_warns_once_and_still_passes(machine, app, serve_here, 
     serve_here()
     machine.ask("/run hushed", "started")
     machine.ask("/run backup", "backup-12 is slow", "usually takes 0.2 s")
-    machine.ask("/status", "· slow")
+    machine.ask("/status", "1 stuck", "backup stuck: backup-12 is slow")
     machine.touch("go")
     machine.api.wait_message("backup-12 completed")
     machine.drain()
-    assert len(machine.api.matching("is slow")) == 1
+    assert len(machine.api.matching("is slow:")) == 1
 
 
 async def test_a_backup_that_shrank_warns_once_and_still_passes(machine, app, serve_here):
@@ -74,4 +75,5 @@ async def test_a_backup_that_shrank_warns_once_and_still_passes(machine, app, se
     serve_here()
     machine.drain()
     [warning] = machine.api.matching("small")
-    assert "backup-11 passed, but its proof files are small: 3 kB, usually 9 kB" in warning.text
+    assert "backup-13 passed, but its proof files are small: 2 kB, usually 9 kB" in warning.text
+    assert machine.problems() == [("shrunk", "backup")]

@@ -8,12 +8,12 @@ import pytest
 
 import actions
 import bot
-from actions.runs.warnings import NearDeadline, OutputLost, Quiet, warnings_of
+from actions.problems.warnings import NearDeadline, OutputLost, Quiet, warnings_of
 from bot.notify.compose import compose
 from bot.notify.wording import WORDINGS
 from bot.service import telegram_front, wiring  # noqa: F401 (they must bring every wording)
 from bot.texts.message import Message
-from store import ledger, outbox
+from store import ledger
 from store.ledger import Dispatch, Entry
 from store.outbox import Notice, StoredNotice
 from store.report import Question, Report
@@ -29,29 +29,16 @@ WORKER |= {"started_at": 1.0, "seconds": 5.0}
 BOARD = {"title": "job-1"}
 
 # Kind, episode and facts as 0.1.0 wrote them, and something that the message must say.
+# Its notices of trouble are not here, since the upgrade turns them into problems.
 RELEASED = [
     ("card", "k", {}, "job-1"),
     ("card", "k", {"remark": "overlap"}, "already running"),
     ("card", "k", {"while_open": "stopping"}, "Stopping it."),
     ("result", "", {}, "job-1"),
     ("failure", "", {}, "job-1"),
-    ("failure", "", {"failures": 3, "since": 1.0}, "3 failures in a row"),
-    ("failure", "", {"failures": 3, "since": 1.0, "latest": "job-9"}, "latest job-9"),
-    ("recovered", "", {"failures": 2, "since": 1.0}, "after 2 failures"),
     ("question", "1f", {}, "loop 3"),
-    ("quiet", "3 busy", {}, "still use CPU"),
-    ("spoke", "3 busy", {}, "has output again"),
-    ("deadline", "600", {}, "at its deadline"),
-    ("output_lost", "No space left: on /var", {}, "No space left: on /var"),
-    ("missed", "1.0", {"job": {"times": 3, "first": 1.0}}, "job: 3 times"),
-    ("overlapped", "", {"at": 1.0}, "was skipped"),
-    ("not_started", "1", {"action": "job", "cause": "Too many"}, "did not start: Too many"),
     ("status", "1.0", {}, "job-1"),
     ("status", "k", {"skip": 0}, "job-1"),
-    ("outage", "1.0", {"since": 1.0, "until": 61.0, "why": "no route"}, "no route"),
-    ("deaf", "1.0", {"why": "another poller"}, "another poller"),
-    ("unread_by_exec", "1", {"file": "runvigl.toml", "problem": "no such file"}, "runvigl.toml"),
-    ("settings_broken", "1.0", {"problem": "line 3"}, "line 3"),
     ("settings_changed", "1.0", {}, "Settings reloaded"),
     ("settings_changed", "1.0", {"actions added": ["a", "b"]}, "actions added: a, b"),
     ("record", "k", {}, "job-1"),
@@ -77,12 +64,6 @@ RELEASED = [
     ),
     ("work", "k", {"skip": 0}, "docs"),
     ("work", "k", {"entry": 1}, "docs"),
-    (
-        "work_stalled",
-        "1",
-        {"entry": 1, "cause": "checkpoint", "watch": None, "checkpoint_at": 9.0},
-        "docs stalled",
-    ),
     (
         "work_escalated",
         "1.0 1",
@@ -154,11 +135,8 @@ async def test_what_the_release_left_is_worded_and_unknown_facts_are_ignored(app
     async with app.store.write() as tx:
         await tx.insert("runs", run)
         await ledger.add(tx, ENTRY)
-        await outbox.post(
-            tx, StoredNotice("run:1", "quiet", 1.0, "3 busy", sent_chat=1, message_id=7)
-        )
     for kind, episode, facts, expected in RELEASED:
-        is_a_mapping = kind in ("missed", "settings_changed")
+        is_a_mapping = kind == "settings_changed"
         for stored in (facts, facts if is_a_mapping else facts | {"of_a_later_release": 1}):
             notice = StoredNotice("run:1", kind, 1.0, episode, stored, chat=1)
             said = await compose(app, notice, run, False)
@@ -169,6 +147,7 @@ async def test_what_the_release_left_is_worded_and_unknown_facts_are_ignored(app
 @pytest.mark.parametrize(("kind", "episode", "facts"), [row[:3] for row in RELEASED])
 def test_a_notice_is_stored_as_the_release_spelt_it(kind, episode, facts):
     written = WORDINGS[kind].notice.read(StoredNotice("s", kind, 1.0, episode, facts)).as_json()
+    written = {name: value for name, value in written.items() if name in facts or value != []}
     assert _stated(written).items() <= _stated(facts).items()
     assert not any(facts[name] for name in facts.keys() - written.keys())
 

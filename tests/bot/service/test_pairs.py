@@ -71,7 +71,7 @@ async def test_a_pipeline_whose_clean_up_has_changed_begins_nothing(machine, app
     machine.touch("free")
     assert "its settings changed" in (await ended(app, waiting)).failure_reason
     assert machine.run_ids() == ["hog-1", "backup-2"]
-    assert await pending_kinds(app) == ["failure"]
+    assert await pending_kinds(app) == ["failing"]
 
 
 @pytest.mark.parametrize("jump", [DAY, -DAY])

@@ -58,6 +58,21 @@ def test_new_and_changed_schedules_are_announced_in_words(machine):
     assert "kept" not in notice.text
 
 
+def test_a_change_is_a_silent_note_that_says_first_when_a_schedule_has_gone(machine):
+    machine.configure("[status_push]\ncron = '@yearly'")
+    for name in ("backup", "removed"):
+        machine.action(name, "true", "schedule = '@yearly'")
+    machine.serve()
+    machine.configure("[actions.backup]\ncommand = ['sh', '-c', 'true']")
+    note = machine.api.wait_message("Settings reloaded")
+    assert note.silent
+    label, gone = note.text.splitlines()[1].split(": ")
+    assert (label, {*gone.split(", ")}) == (
+        "no longer scheduled",
+        {"backup", "removed", "the status push"},
+    )
+
+
 def test_settings_that_do_not_answer_are_told_once_and_hold_up_no_command(machine):
     machine.action("deploy", "true")
     service = machine.serve()

@@ -39,9 +39,9 @@ def test_a_push_with_a_failure_in_it_makes_a_sound(machine):
     assert not machine.api.wait_message("1 run failed in 24 h").silent
 
 
-def test_after_downtime_comes_one_note_and_one_push(machine):
+def test_after_downtime_comes_one_alert_and_one_push(machine):
     machine.configure("[status_push]\nevery = '1h'")
-    machine.action("yearly", "true", "schedule = '0 0 1 1 *'")
+    machine.action("yearly", "true", "schedule = '0 0 1 1 *'\ngrace = 1")
     service = machine.serve()
     wait_for(lambda: len(machine.rows("SELECT 1 FROM marks WHERE kind = 'next'")) == 2)
     service.terminate()
@@ -53,10 +53,12 @@ def test_after_downtime_comes_one_note_and_one_push(machine):
         three_years - 24 * 3600,
     )
     machine.serve()
-    machine.api.wait_message("were missed", "yearly: 3 times")
+    alert = machine.api.wait_message("yearly is late", "runvigil was down")
+    machine.api.wait_message("1 late", "yearly late")
     machine.drain()
     assert len(machine.api.messages) == 2
     assert machine.run_ids() == []
+    machine.tap(alert, "Run now", "✅", "yearly-1 has come again, and passed")
 
 
 def test_schedules_work_while_telegram_is_out_of_reach(machine):

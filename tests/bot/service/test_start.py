@@ -43,7 +43,8 @@ def test_a_slip_is_one_incident_over_restarts_and_ends_with_an_all_clear(machine
     assert "did you mean timeout?" in fault
 
     machine.file.write_text(f"{good}[actions.new]\ncommand = ['true']")
-    machine.api.wait_message("all clear", "actions added: new")
+    machine.api.wait_message("all clear")
+    machine.api.wait_message("actions added: new")
     assert machine.json("status")["faults"] == []
     assert len(machine.api.matching(STARTED)) == 1
 

@@ -8,6 +8,7 @@ from actions.base import clock
 from actions.base.durations import MINUTE
 from actions.runs import launcher
 from actions.runs.judge import judge
+from tests.bot.chat.cast import labels
 from tests.rig.machine import until, wait_for
 from tests.rig.running import finish, pending_kinds, start
 
@@ -22,7 +23,7 @@ def test_a_silent_worker_gets_one_warning_that_can_extend_it_and_one_all_clear(m
     machine.serve()
     machine.run("run", "job")
     warning = machine.api.wait_message("job-1 is quiet", "use no CPU")
-    assert [button["text"] for button in warning.buttons] == ["Log", "Stop", "Extend 15 min"]
+    assert labels(warning) == ["Log", "Stop", "Extend 15 min", "Mute 1 h"]
 
     before = deadline(machine)
     machine.tap(warning, "Extend", "job-1 started", "of 20 min")
@@ -78,7 +79,7 @@ def test_the_deadline_warning_comes_once_with_its_buttons(machine):
     heartbeat.write_text(json.dumps(aged))
     machine.serve()
     warning = machine.api.wait_message("job-1 will be stopped at its deadline")
-    assert [button["text"] for button in warning.buttons] == ["Log", "Stop", "Extend 15 min"]
+    assert labels(warning) == ["Log", "Stop", "Extend 15 min", "Mute 1 h"]
     machine.ask("/check", "1 record checked")
     machine.drain()
     assert len(machine.api.matching("will be stopped")) == 1

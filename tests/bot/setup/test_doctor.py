@@ -7,11 +7,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from actions.runs import service_health
+from actions.problems.faults import BROKEN_AFTER
 from bot.setup import doctor as examination
 from bot.setup.checks import service, telegram
 from store import marks
 from store.database import open_store
+from tests.bot.chat.cast import faults_of
 from tests.rig.bot_api import GROUP, OPERATOR, TOKEN
 from tests.rig.bot_api_rules import Refuse
 from tests.rig.machine import wait_for
@@ -194,7 +195,7 @@ def test_a_unit_for_these_settings_should_be_running_and_linger(
 
 @pytest.mark.parametrize("offset", [0, 4096])
 def test_a_damaged_database_stops_no_other_check(doctor, machine, offset):
-    in_store(machine, lambda tx: service_health.note_poll(tx, time.time()))
+    in_store(machine, lambda tx: marks.put(tx, *marks.LAST_GOOD_POLL, time.time()))
     assert doctor()["database"].startswith("ok")
     with (machine.state / "runvigil.db").open("r+b") as database:
         database.seek(offset)
@@ -285,9 +286,7 @@ def test_a_running_service_is_read_and_never_disturbed(doctor, machine, api, mon
     api.say("/status")
     api.wait_confirmed()
     api.fail("getUpdates", CONFLICT, times=None)
-    failures = "json_extract(value, '$.failures')"
-    lasting = f"SELECT 1 FROM marks WHERE {failures} >= {service_health.BROKEN_AFTER}"
-    wait_for(lambda: len(machine.rows(lasting)) == 2)
+    wait_for(lambda: [count for count, _ in faults_of(machine).values()] == [BROKEN_AFTER] * 2)
     report = doctor()
     assert report["service"].startswith("error: Polling has failed")
     assert "another program polls" in report["service"]
