@@ -191,11 +191,11 @@ async def successes(db: Reader, job: Job, limit: int) -> list[Success]:
 
 
 async def uncounted(db: Reader) -> list[Run]:
-    return await db.all(Run, "FROM runs WHERE number IN uncounted ORDER BY completed_at")
+    return await db.all(Run, "FROM runs WHERE number IN to_count ORDER BY completed_at")
 
 
 async def mark_counted(tx: Writer, number: int) -> None:
-    await tx.change("DELETE FROM uncounted WHERE run = ?", number)
+    await tx.change("DELETE FROM to_count WHERE run = ?", number)
 
 
 async def keys_of_earlier_runs(db: Reader, one_offs_since: float) -> list[str]:
@@ -213,7 +213,7 @@ async def totals(db: Reader, key: str) -> dict[str, tuple[int, float]]:
     """For each state, how many of its counted runs there are, and when the last of them ended."""
     rows = await db.rows(
         "SELECT state, count(*), max(completed_at) FROM runs"
-        " WHERE streak_key = ? AND number NOT IN uncounted GROUP BY state",
+        " WHERE streak_key = ? AND number NOT IN to_count GROUP BY state",
         key,
     )
     return {state: (count, last) for state, count, last in rows}

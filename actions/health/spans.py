@@ -13,7 +13,7 @@ from actions.base.clock import Moment
 from store import lineage, marks
 from store.database import Reader, Store, Writer
 
-MUTE, PAUSED = "mute", "paused"
+MUTE, PAUSED = "muted", "paused"
 FOR_GOOD = float("inf")
 
 Span = tuple[float, float]

@@ -64,15 +64,17 @@ CREATE TRIGGER jobs_are_remembered BEFORE DELETE ON jobs
 BEGIN DELETE FROM last_deleted_job; INSERT INTO last_deleted_job SELECT * FROM jobs WHERE key = OLD.key; END;
 CREATE TRIGGER jobs_are_put_back BEFORE INSERT ON jobs WHEN NEW.covered_at IS NULL
 BEGIN INSERT OR IGNORE INTO jobs SELECT * FROM last_deleted_job WHERE key = NEW.key; END;
+ALTER TABLE uncounted RENAME TO to_count;
+CREATE TABLE uncounted (run INTEGER PRIMARY KEY);
 CREATE TRIGGER outbox_takes_no_problems BEFORE INSERT ON outbox
 WHEN NEW.kind IN ('recovered', 'job_trouble', 'shrank', 'quiet', 'spoke', 'slow', 'deadline', 'limit', 'output_lost', 'not_started')
     OR NEW.kind = 'failure' AND (NEW.incident IS NOT NULL OR NEW.run IN
         (SELECT child FROM steps JOIN runs ON run = parent WHERE number = NEW.run AND is_a_clean_up))
 BEGIN SELECT RAISE(IGNORE); END;
 
--- Mutes and pauses are both lists of spans.
+-- Mutes and pauses are both lists of spans. 0.2.0 would fail on such a mute, so its kind is new.
 UPDATE marks SET value = '[[0, null]]' WHERE kind = 'paused' AND value = 'true';
-UPDATE marks SET value = json_array(json_array(min(value + 0, strftime('%s') + 0), value + 0)) WHERE kind = 'mute';
+UPDATE marks SET kind = 'muted', value = json_array(json_array(min(value + 0, strftime('%s') + 0), value + 0)) WHERE kind = 'mute';
 
 -- The rest makes problems of what was wrong, and of the news that some channel still waits for.
 -- `notice` is the latest news of each. One that `is_owed` had later news held back, as by a mute.

@@ -56,7 +56,7 @@ def old(machine):
 
 
 def said(machine, after=0):
-    wait_for(lambda: not machine.rows("SELECT 1 FROM uncounted"))
+    wait_for(lambda: not machine.rows("SELECT 1 FROM to_count"))
     machine.drain()
     assert not machine.api.matching("could not be sent")
     return [message.text for message in machine.api.messages[after:]]
@@ -227,6 +227,36 @@ def test_a_small_proof_a_clean_up_and_a_quiet_run_are_problems(machine, old, was
     machine.touch("start.ok")
     machine.run("run", "start", "--wait")
     assert {*machine.problems()} - {("stuck", "hang")} == {("failing", "night"), ("shrunk", "dump")}
+
+
+def test_an_exec_and_a_wait_that_outlive_the_upgrade_end_well_and_are_told_once(machine, old):
+    machine.configure(f"[actions.night]\nsteps = ['work']\nalways = ['start']\n{YEARLY}")
+    machine.action("work", f"touch work.begun; {until('go')}")
+    machine.action("start", "exit 5")
+    old.serve()
+    results(machine, "mended", "F")
+    results(machine, "muted", "P")
+    machine.run("mute", "muted")
+    statuses = {"backup": 3, "mended": 0, "muted": 4}
+    going = [
+        machine.spawn(
+            "exec", "--name", name, "sh", "-c", f"touch {name}.begun; {until('go')}; exit {status}"
+        )
+        for name, status in statuses.items()
+    ]
+    going.append(machine.spawn("run", "night", "--wait"))
+    wait_for(lambda: len([*machine.home.glob("*.begun")]) == 4)
+    old.stop()
+    seen = len(machine.api.messages)
+    old.install_the_next()
+    assert machine.problems() == [("failing", "mended")]
+    machine.touch("go")  # With no service, so that they end their runs themselves.
+    assert [process.wait(30) for process in going] == [*statuses.values(), 5]
+    machine.serve()
+    each_once(said(machine, seen), "failed: exit 3", "recovered after 1 failure", "night-")
+    failed = dict(machine.rows("SELECT name, failed FROM jobs"))
+    assert failed == {"backup": 1, "mended": 1, "muted": 1, "night": 1}
+    assert ("clean-up", "night") in machine.problems()
 
 
 @needs_the_server

@@ -173,7 +173,7 @@ class Machine:
 
     def _is_muted(self, subject):
         targets = ("*", subject, subject.partition(" ")[0])
-        marks = self.rows("SELECT name, value FROM marks WHERE kind = 'mute'")
+        marks = self.rows("SELECT name, value FROM marks WHERE kind = 'muted'")
         ends = (end for name, spans in marks if name in targets for _, end in json.loads(spans))
         return any(end > time.time() for end in ends)
 

@@ -40,7 +40,7 @@ def test_a_viewer_looks_and_changes_nothing_by_text_or_forged_data(machine, api,
     assert "/jobs" in usage
     assert not any(f"/{name}" in usage for name in ("run", "cancel", "mute", "pause", "self_test"))
     assert machine.rows("SELECT state FROM runs ORDER BY number") == [("started",), ("failed",)]
-    assert machine.rows("SELECT * FROM marks WHERE kind IN ('mute', 'paused')") == []
+    assert machine.rows("SELECT * FROM marks WHERE kind IN ('muted', 'paused')") == []
 
 
 def test_a_viewers_press_spends_no_token_and_writes_over_no_alert(machine, api, serve_here):
