@@ -165,6 +165,8 @@ class Machine:
 
     def untold(self):
         """The subjects that Telegram has yet to hear the latest of, but for muted ones."""
+        if not self.rows("SELECT 1 FROM sqlite_master WHERE name = 'problems'"):
+            return []  # An earlier release is installed.
         rows = self.rows(
             "SELECT DISTINCT subject FROM problems LEFT JOIN told ON problem = id AND channel = ''"
             " WHERE told.revision IS NOT problems.revision OR in_doubt"
