@@ -88,7 +88,8 @@ def late(
         new = Problem(job.key, job.name, "late", overdue.late_at, key=LATE, is_quiet=True)
         old = _of(old or replace(new, facts={"due_at": overdue.due_at}), overdue.in_its_way)
         is_quiet = old.is_quiet and now < overdue.rings_from
-        yield replace(old, reason=overdue.why, is_quiet=is_quiet, is_held=False)
+        facts = old.facts | {"cause": overdue.why or old.facts.get("cause")}
+        yield replace(old, reason=overdue.why, is_quiet=is_quiet, is_held=False, facts=facts)
     elif old and going:
         yield replace(_of(old, going), reason=f"{going.run_id} has no result yet", is_held=True)
     elif old and old.run:
@@ -98,6 +99,7 @@ def late(
 def no_longer_late(known: Sequence[Problem], result: Run) -> Iterator[Problem]:
     if old := _keyed(known, LATE):
         how = {"completed": "passed", "failed": "failed"}.get(result.state, "had nothing to do")
+        old = replace(old, reason=old.facts.get("cause"))
         yield _ended_by(old, result, f"has come again, and {how}")
 
 
