@@ -48,7 +48,8 @@ async def note_refusal(tx: Writer, draft: Run, launch: Launch, why: str) -> None
     line, now = launch.line, draft.triggered_at
     draft = replace(draft, line=line.name) if line else draft
     if job := await job_of(tx, draft, line.taken if line else ()):
-        job = job if job.late_at else replace(job, due_at=now, late_at=now)
+        grace = line.grace if line and line.due_at else 0
+        job = job if job.late_at else replace(job, due_at=now, late_at=now + grace)
         await jobs.put(tx, replace(job, not_run=why))
 
 
