@@ -115,7 +115,9 @@ def with_the_rest(said: Message, news: News, view: LocalTime) -> Message:
         if (each.is_open or each.key == TRANSCRIPT)  # A lost transcript stays lost.
         and not (is_in_its_alert and each.kind == "clean-up" and each.run == lead.run)
     ]
-    reminder = f"It is still {_state(lead)}, and its mute has ended."  # A machine may have said so.
+    reminder = (
+        f"It is still {_state(lead.kind)}, and its mute has ended."  # A machine may have said so.
+    )
     return said.with_lines(
         *also[:2],
         _count(news, view),
@@ -204,7 +206,9 @@ def all_clear(news: News, run: Run | None, view: LocalTime) -> Message:
     lead = news.lead
     who = _of_its_job(lead, run) if run else line(_run(lead) or name(lead.name))
     what, since = f" {lead.ending}", view.minute(lead.since)
-    was = line(f"It was {_state(lead)} from {since}" if lead.kind != "clean-up" else "It followed")
+    was = line(
+        f"It was {_state(lead.kind)} from {since}" if lead.kind != "clean-up" else "It followed"
+    )
     lines: list[Line | None] = [line(was, lead.reason and ": ", _reason(lead), worth=90)]
     if lead.failed_runs or lead.kind == "flapping":
         steady = f" is steady again: {STEADY_AFTER} passes in a row,"
@@ -226,6 +230,12 @@ def all_clear(news: News, run: Run | None, view: LocalTime) -> Message:
     )
     has_its_own_end = lead.kind == "stuck" and lead.ending != "has output again"
     return replace(said, silent=has_its_own_end and not news.failures)
+
+
+def dismissed(job: str, left: str | None) -> Message:
+    if left:
+        return message(line("Dismissed, but ", name(job), f" is still {_state(left)}."))
+    return message(line("Dismissed: that problem of ", name(job), " no longer counts."))
 
 
 def digest(backlog: Sequence[News]) -> tuple[Message, int]:
@@ -295,8 +305,8 @@ def _failures(news: News, view: LocalTime, how: str = "") -> str:
     return f"{counted(news.failures, 'failure')}{how} since {view.minute(since)}"
 
 
-def _state(problem: Problem) -> str:
-    return {"clean-up": "not cleaned up", "fault": "broken"}.get(problem.kind, problem.kind)
+def _state(kind: str) -> str:
+    return {"clean-up": "not cleaned up", "fault": "broken"}.get(kind, kind)
 
 
 def _of_its_job(problem: Problem, run: Run) -> Line:

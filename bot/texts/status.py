@@ -61,7 +61,7 @@ def overview(seen: Overview, view: LocalTime, skip: int = 0) -> Message:
     if how_many_fit([*above, *below, soon], wrong) == len(wrong):
         below.insert(2, soon)
     shown = page_at(skip, listed, itemgetter(0), ["status"], most=_PAGE, above=above, below=below)
-    buttons = [*dict.fromkeys(button for _, button in shown.shown if button), *shown.turns]
+    buttons = [*{b.label: b for _, b in shown.shown if b}.values(), *shown.turns]
     lists = [
         Button("Jobs", ("jobs",)) if seen.jobs or seen.fleet else None,
         ledger.LIST if seen.work else None,

@@ -4,18 +4,20 @@ from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import EXEC
 from actions.jobs import control
+from actions.problems.rules import can_be_dismissed
 from bot.app import App
 from bot.chat.registry import Command
 from bot.chat.replies import Ask, Reply
 from bot.chat.rights import permitted
 from bot.notify.wording import wording
 from bot.texts import problems
-from bot.texts.message import line, message
 from store.outbox import Notice
 
 
 class Dismissed(Notice, kind="dismissed"):
     job: str
+    left: str | None = None
+    """The kind of a problem that it still has."""
 
 
 @Command("dismiss", most_words=2, can_be_typed=False)
@@ -29,9 +31,8 @@ async def _dismiss(app: App, ask: Ask) -> Reply:
     if not (seen := [each for each in known if (each.run or 0) == int(run)]):
         raise Refusal(f"{known[0].name} has run again since", "Look at its status.")
     await control.dismiss(app.store, seen, job, clock.now().at)
-    return Reply(Dismissed(known[0].name))
+    left = (each.kind for each in known if not (each in seen and can_be_dismissed(each, job)))
+    return Reply(Dismissed(known[0].name, next(left, None)))
 
 
-wording(Dismissed)(
-    lambda d, n: message(line("Dismissed: ", problems.name(n.job), " no longer counts."))
-)
+wording(Dismissed)(lambda d, n: problems.dismissed(n.job, n.left))
