@@ -42,7 +42,7 @@ def bare(run: Run | None, about: Problem | str) -> Message:
     kind = about if isinstance(about, str) else about.kind
     trouble = line(f"⚠️ A message ({kind}) could not be sent. See the service's log.")
     if isinstance(about, Problem) and not (run and about.kind == "failing"):
-        how = f": {kind}" if about.is_open else f": no longer {kind}"
+        how = f" has a problem: {kind}" if about.is_open else " no longer has a problem"
         return message(line(inert(about.name, 80), how), trouble, buttons=[runs.STATUS])
     if run is None:
         return message(trouble)

@@ -115,9 +115,7 @@ def with_the_rest(said: Message, news: News, view: LocalTime) -> Message:
         if (each.is_open or each.key == TRANSCRIPT)  # A lost transcript stays lost.
         and not (is_in_its_alert and each.kind == "clean-up" and each.run == lead.run)
     ]
-    reminder = (
-        f"It is still {_state(lead.kind)}, and its mute has ended."  # A machine may have said so.
-    )
+    reminder = f"It is still {_state(lead.kind)}, and its mute has ended."  # A machine may say so.
     return said.with_lines(
         *also[:2],
         _count(news, view),
@@ -256,7 +254,8 @@ def digest(backlog: Sequence[News]) -> tuple[Message, int]:
         for news in backlog[:count]:
             groups[_reason(news.lead, 60) if first.is_open else None].append(named(news))
         if first.is_open:
-            head = f"{ICONS[first.kind]} {_DIGESTS[first.kind].format(count)}"
+            failed = sum(each.failures for each in backlog[:count]) * (first.kind == "failing")
+            head = f"{ICONS[first.kind]} {_DIGESTS[first.kind].format(failed or count)}"
         elif first.kind == "silent":
             head = f"✅ {count} machines are back"
         else:

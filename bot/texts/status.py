@@ -54,12 +54,13 @@ def never_served(state_dir: Path) -> str:
 
 def overview(seen: Overview, view: LocalTime, skip: int = 0) -> Message:
     """What is wrong now, then what runs, then the rest as far as the problems leave room."""
-    above, listed = [verdict(seen), ledger.summary(seen.work)], entries(seen, view)
-    below = [the_rest(seen), _latest(seen, view), paused(seen.upcoming, view, seen.fleet)]
+    above, listed = [verdict(seen)], entries(seen, view)
+    below = [ledger.summary(seen.work), the_rest(seen), _latest(seen, view)]
+    below.append(paused(seen.upcoming, view, seen.fleet))
     soon = next_due(seen.upcoming, view)
     wrong = [entry for entry, _ in listed[: len(seen.problems)]]
     if how_many_fit([*above, *below, soon], wrong) == len(wrong):
-        below.insert(2, soon)
+        below.insert(-1, soon)
     shown = page_at(skip, listed, itemgetter(0), ["status"], most=_PAGE, above=above, below=below)
     buttons = [*{b.label: b for _, b in shown.shown if b}.values(), *shown.turns]
     lists = [
