@@ -8,9 +8,9 @@ from actions.ledger import commands, dispatcher, rounds
 from actions.ledger.asks import Checkpoint, Opening, Update
 from actions.ledger.change import find
 from actions.ledger.watch_poller import WatchPoller
-from bot.notify.compose import compose
 from bot.settings import loading
-from store import ledger, outbox
+from store import ledger
+from tests.rig.running import owed, text_of
 
 START = [
     *("work", "start", "--cycle", "Docs", "--role", "Development", "--target", "site #41"),
@@ -90,6 +90,5 @@ class Work:
 
     async def told(self):
         """What the operator is to hear of the ledger."""
-        notices = sorted(await outbox.pending(self.app.store.read), key=lambda notice: notice.id)
-        own = [notice for notice in notices if notice.run is None]
-        return [(await compose(self.app, notice, None, True)).fitted().text for notice in own]
+        notices = sorted(await owed(self.app.store), key=lambda each: (each.created_at, each.id))
+        return [await text_of(self.app, notice) for notice in notices if notice.run is None]

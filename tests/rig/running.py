@@ -4,6 +4,7 @@ import asyncio
 from itertools import count
 
 from actions.catalogue.launch import Request, resume_key
+from actions.jobs import survey
 from actions.runs.waiting import following, look
 from bot.cli import waiting
 from bot.notify.compose import compose
@@ -60,14 +61,25 @@ async def pending_kinds(app):
     return [kind_of(notice) for notice in await owed(app.store)]
 
 
+async def text_of(app, notice):
+    run = await runs.by_number(app.store.read, notice.run or 0)
+    said = await compose(app, notice, run, is_alert_place=True)
+    return said.fitted().text
+
+
 async def deliver(app):
     """Record all that Telegram is owed as sent, with no service. Return it as it would read."""
     notices, record = await owed(app.store), Owed(app.store)
-    texts = [(await compose(app, notice, None, True)).fitted().text for notice in notices]
+    texts = [await text_of(app, notice) for notice in notices]
     async with app.store.write() as tx:
         for notice in notices:
             await record.note_sent(tx, notice, OPERATOR, notice.message_id or next(_MESSAGE_IDS))
     return texts
+
+
+async def problems_at(app, now):
+    """As a view would find them then."""
+    return await survey.current(app.store.read, app.watched, now)
 
 
 async def resume(app, earlier):

@@ -5,13 +5,15 @@ import re
 import pytest
 
 from tests.rig.machine import until, wait_for
-from tests.rig.running import ended, finish, start
+from tests.rig.running import deliver, ended, finish, kind_of, owed, start
 
 BY_ITS_FILE = "echo from $RUNVIGIL_RUN_ID; exit $(cat status)"
 
 
-def alerts(machine):
-    return machine.rows("SELECT run, revision FROM outbox WHERE kind = 'failure' ORDER BY id")
+async def alerts(app):
+    """Of each that waits to ring, the run that heads it and how many failures it counts."""
+    news = [each.news for each in await owed(app.store) if kind_of(each) == "failing"]
+    return [(each.lead.raised_by, each.failures) for each in news]
 
 
 def health(machine):
@@ -49,9 +51,12 @@ async def test_an_incident_is_one_edited_alert_whatever_its_reasons_and_one_reco
 
 async def test_a_failure_that_someone_asked_for_always_has_its_own_alert(machine, app):
     machine.action("job", "exit 3")
-    for origin in ("schedule", "chat", "terminal"):
+    rung = []
+    for origin in ("schedule", "chat", "terminal", "schedule"):
         await finish(app, "job", origin=origin)
-    assert [run for run, _ in alerts(machine)] == [1, 2, 3]
+        rung += await alerts(app)
+        await deliver(app)
+    assert rung == [(1, 1), (2, 2), (3, 3)]
 
 
 async def test_runs_that_hang_side_by_side_ring_once(machine, app):
@@ -60,7 +65,7 @@ async def test_runs_that_hang_side_by_side_ring_once(machine, app):
     machine.touch("go")
     for run in both:
         await ended(app, run)
-    assert alerts(machine) == [(1, 2)]
+    assert await alerts(app) == [(1, 2)]
 
 
 async def test_results_that_nobody_has_read_count_in_the_order_of_their_ends(machine, app):
@@ -80,7 +85,7 @@ async def test_a_failing_pipeline_rings_once_and_its_steps_count_under_it(machin
     machine.action("prune", "exit 1")
     for _ in range(2):
         await finish(app, "nightly", origin="schedule")
-    assert alerts(machine) == [(1, 2)]
+    assert await alerts(app) == [(1, 2)]
     assert health(machine) == {"nightly": "failing"}
     shown = machine.run("status", "nightly").stdout
     assert shown.startswith("❌ nightly-3 failed at prune-4: exit 1 · took")
@@ -91,7 +96,8 @@ async def test_alert_after_holds_the_alert_and_the_chat_that_asks_is_still_answe
     machine.serve()
     await exits(3, 0, 3)
     machine.ask("/run job", "job-4 failed: exit 3")
-    assert (alerts(machine), health(machine)) == ([], {"job": "failing"})
+    machine.drain()
+    assert (len(machine.api.matching("❌")), health(machine)) == (1, {"job": "failing"})
     await exits(3)
     machine.api.wait_message("job-5 failed", "3 failures in a row")
 

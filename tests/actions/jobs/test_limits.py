@@ -13,7 +13,7 @@ from bot.settings import loading
 from store import queue, runs
 from store.database import Reader
 from tests.actions.jobs.test_schedule_forms import TWO_AM
-from tests.actions.jobs.test_schedules import all_ended
+from tests.actions.jobs.test_schedules import all_ended, late
 from tests.rig.machine import until, wait_for
 from tests.rig.records import a_run
 from tests.rig.running import ended, finish, pending_kinds, start
@@ -53,7 +53,8 @@ async def test_a_schedule_that_hangs_holds_a_quarter_of_the_places(machine, app,
         await at(TWO_AM + minute * MINUTE)
     waits = machine.rows("SELECT waiting_for FROM runs")
     assert waits == [(None,), (None,), (admission.ITS_SHARE,)]
-    assert await pending_kinds(app) == ["overlapped"]
+    [(_, why)] = await late(app, TWO_AM + 20 * MINUTE)
+    assert why == "hangs-1 is still running"
     assert (await finish(app, "other")).state == "completed"
     machine.touch("go")
     assert [run.state for run in await all_ended(app)] == ["completed"] * 4
@@ -65,7 +66,7 @@ def test_so_does_a_cron_line(machine):
     assert [machine.run(*line).returncode for _ in range(2)] == [0, 0]
     refused = machine.run(*line)
     assert (refused.returncode, "quarter of max_running" in refused.stderr) == (2, True)
-    assert machine.rows("SELECT kind FROM outbox") == [("not_started",)]
+    assert machine.problems() == [("late", "sync")]
     assert machine.run("exec", "--", "true").returncode == 0
 
 
@@ -83,7 +84,7 @@ async def test_rounds_leave_room_in_the_queue_and_lose_no_run(machine, app, at, 
     await all_ended(app)
     ran = (machine.home / "ran").read_text().split()
     assert sorted(ran, key=lambda each: each[0]) == [f"{a}{n}" for a in "abc" for n in "12345"]
-    assert await pending_kinds(app) == []
+    assert await late(app, TWO_AM + HOUR, ran_at=TWO_AM + 4) == []
 
 
 async def test_a_catch_up_stays_owed_until_the_queue_has_room(machine, app, at, full_queue):
@@ -115,7 +116,7 @@ async def test_a_step_that_is_out_of_time_leaves_only_what_can_wait(machine, app
 async def test_a_failure_with_no_room_for_its_retry_is_told(machine, app, full_queue):
     machine.action("job", "false", "retries = 3")
     assert (await finish(app, "job")).attempt == 1
-    assert await pending_kinds(app) == ["failure"]
+    assert await pending_kinds(app) == ["failing"]
 
 
 async def test_a_step_waits_outside_a_full_queue(machine, app):

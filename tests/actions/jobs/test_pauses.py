@@ -120,7 +120,7 @@ async def test_a_retry_whose_schedule_is_removed_leaves_a_failure(machine, app, 
     app.adopt(loading.load(machine.file))
     await schedules.step(app.runner, app.settings.catalogue, {}, clock.now().at)
     assert (await latest(app, paused_retry)).was_skipped
-    assert await pending_kinds(app) == ["failure"]
+    assert await pending_kinds(app) == ["failing"]
 
 
 async def test_a_pause_of_every_action_reads_the_pauses_only_so_often(machine, app, monkeypatch):

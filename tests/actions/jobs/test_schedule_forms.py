@@ -9,9 +9,8 @@ from actions.base.durations import DAY, HOUR
 from actions.health import pauses
 from actions.jobs import schedules
 from bot.settings import loading
-from tests.actions.jobs.test_schedules import all_ended
+from tests.actions.jobs.test_schedules import all_ended, late
 from tests.rig.machine import until, wait_for
-from tests.rig.running import pending_kinds
 
 TWO_AM = datetime(2031, 1, 10, 2, tzinfo=UTC).timestamp()
 
@@ -42,7 +41,7 @@ async def pause(app, start, end):
 async def test_each_time_of_a_list_comes_and_a_shared_one_once(machine, app, at):
     machine.action("job", "true", "schedule = ['0 4 * * *', '0 2,4 * * *', '0 3 * * *']")
     assert [await at(TWO_AM + hours * HOUR) for hours in (-1, 0, 1, 2, 3)] == [0, 1, 2, 3, 3]
-    assert await pending_kinds(app) == []
+    assert await late(app, TWO_AM + 3 * HOUR, ran_at=TWO_AM + 2 * HOUR) == []
 
 
 async def test_reboot_runs_once_in_each_boot_and_a_new_one_waits(machine, at, reboot):
@@ -66,11 +65,11 @@ async def test_a_step_that_is_repeated_after_a_crash_starts_nothing_twice(machin
 
 
 @pytest.mark.parametrize("back_after", [2 * DAY, 2 * DAY + HOUR])
-async def test_missed_times_are_caught_up_by_one_run_with_no_note(machine, app, at, back_after):
+async def test_missed_times_are_caught_up_by_one_run_and_are_not_late(machine, app, at, back_after):
     machine.action("job", "true", "schedule = '0 2 * * *'\ncatch_up = true")
     times = (-HOUR, back_after, back_after + HOUR, 3 * DAY)
     assert [await at(TWO_AM + time) for time in times] == [0, 1, 1, 2]
-    assert await pending_kinds(app) == []
+    assert await late(app, TWO_AM + 3 * DAY + HOUR, ran_at=TWO_AM + 3 * DAY) == []
 
 
 async def test_a_boot_and_a_missed_time_make_one_run(machine, app, at, reboot):
@@ -78,7 +77,7 @@ async def test_a_boot_and_a_missed_time_make_one_run(machine, app, at, reboot):
     await at(TWO_AM - HOUR)
     reboot("second")
     assert [await at(TWO_AM + HOUR), await at(TWO_AM + 2 * HOUR)] == [2, 2]
-    assert await pending_kinds(app) == []
+    assert await late(app, TWO_AM + 2 * HOUR, ran_at=TWO_AM + HOUR) == []
 
 
 async def test_what_was_paused_is_not_made_up_for(machine, app, at):

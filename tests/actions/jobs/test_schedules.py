@@ -10,9 +10,9 @@ from actions.health import pauses
 from actions.jobs import schedules, timetable
 from actions.jobs.timetable import Rule
 from bot.settings import loading
-from store import marks, outbox, runs
+from store import marks, problems, runs
 from tests.rig.machine import until, wait_for
-from tests.rig.running import ended, finish, pending_kinds
+from tests.rig.running import deliver, ended, finish, owed, pending_kinds, problems_at
 
 BERLIN = ZoneInfo("Europe/Berlin")
 TWO_AM = datetime(2031, 1, 10, 2, tzinfo=BERLIN).timestamp()
@@ -32,6 +32,15 @@ async def at(machine, app):
 
     await step(TWO_AM - HOUR)
     return step
+
+
+async def late(app, now, ran_at=None):
+    """Of each job that is late then, the time that it is owed and what kept it from running."""
+    if ran_at:  # Keepers do not share the test's clock.
+        async with app.store.write() as tx:
+            await tx.change("UPDATE jobs SET covered_at = ? WHERE covered_at", ran_at)
+    found = await problems_at(app, now)
+    return [(each.facts["due_at"], each.reason) for each in found if each.kind == "late"]
 
 
 async def all_ended(app):
@@ -60,11 +69,10 @@ async def test_a_schedule_runs_in_the_owners_zone_with_the_first_choice_and_in_s
     assert await pending_kinds(app) == []
 
 
-async def test_three_missed_times_make_one_note_and_no_run(app, at):
+async def test_three_missed_times_make_one_problem_and_no_run(app, at):
     await at(TWO_AM + 2 * DAY + HOUR)
     await at(TWO_AM + 2 * DAY + 2 * HOUR)
-    [note] = await outbox.pending(app.store.read)
-    assert (note.kind, note.facts) == ("missed", {"job": {"times": 3, "first": TWO_AM}})
+    assert await late(app, TWO_AM + 2 * DAY + 2 * HOUR) == [(TWO_AM, schedules.MISSED)]
     assert await all_ended(app) == []
 
 
@@ -76,8 +84,8 @@ async def test_a_time_that_ran_is_not_missed_when_its_step_was_cut_short(app, at
         await marks.replace_kind(tx, "next", before)
     await at(TWO_AM + days_down * DAY + HOUR)
     assert len(await all_ended(app)) == 1
-    notes = [note.facts for note in await outbox.pending(app.store.read)]
-    assert notes == ([{"job": {"times": 2, "first": TWO_AM + DAY}}] if days_down else [])
+    found = await late(app, TWO_AM + days_down * DAY + HOUR, ran_at=TWO_AM)
+    assert found == ([(TWO_AM + DAY, schedules.MISSED)] if days_down else [])
 
 
 async def test_a_clock_that_is_set_back_does_not_repeat_a_run(app, at):
@@ -92,11 +100,12 @@ async def test_a_clock_that_was_far_ahead_does_not_silence_the_schedule(app, at)
     assert await at(TWO_AM - HOUR) == TWO_AM
 
 
-async def test_times_that_overlap_a_run_are_skipped_with_one_note(machine, app, at):
+async def test_times_that_overlap_a_run_are_skipped_and_make_one_problem(machine, app, at):
     machine.touch("slow")
     for day in range(3):
         await at(TWO_AM + day * DAY)
-    assert await pending_kinds(app) == ["overlapped"]
+    [(_, why)] = await late(app, TWO_AM + 2 * DAY + HOUR)
+    assert why == "job-1 is still running"
     assert machine.run_ids() == ["job-1"]
 
 
@@ -109,24 +118,30 @@ async def test_a_time_that_a_retry_covers_is_no_news(machine, app, at):
     wait_for(lambda: not machine.keepers())
     await at(TWO_AM + DAY)
     assert machine.run_ids() == ["job-1", "job-2"]
-    assert await pending_kinds(app) == []
+    assert (await pending_kinds(app), await late(app, TWO_AM + DAY + MINUTE, TWO_AM)) == ([], [])
 
 
 async def test_a_job_that_has_rung_does_not_ring_again_for_hanging(machine, app, at):
     machine.configure(top="timezone = 'Europe/Berlin'")
     machine.action("job", f"[ -e slow ] && {until('go')}", "schedule = '0 2 * * *'")
     await finish(app, "job", origin="schedule")
+    await deliver(app)
     machine.touch("slow")
     for day in range(2):
         await at(TWO_AM + day * DAY)
     assert machine.run_ids() == ["job-1", "job-2"]
-    assert await pending_kinds(app) == ["failure"]
+    async with app.store.write() as tx:
+        await problems.save(tx, await problems_at(app, TWO_AM + DAY + HOUR), TWO_AM + DAY + HOUR)
+    [edit] = await owed(app.store)
+    assert (edit.news.says, [p.kind for p in edit.news.problems]) == ("edit", ["failing", "late"])
 
 
-async def test_a_time_that_the_limit_refuses_is_told(machine, app, at):
+async def test_a_time_that_the_limit_refuses_is_late(machine, app, at):
     machine.run("exec", "--detach", "--", "sleep", "600")
     await at(TWO_AM)
-    assert await pending_kinds(app) == ["not_started"]
+    assert await late(app, TWO_AM + 4 * MINUTE) == []
+    [(due_at, why)] = await late(app, TWO_AM + 5 * MINUTE)
+    assert (due_at, "max_running" in why) == (TWO_AM, True)
 
 
 async def pause(app, now, until=pauses.FOR_GOOD):
@@ -137,8 +152,7 @@ async def pause(app, now, until=pauses.FOR_GOOD):
 async def test_a_pause_ends_by_itself_and_only_times_outside_it_are_missed(app, at):
     await pause(app, TWO_AM + HOUR, until=TWO_AM + 3 * DAY + HOUR)
     await at(TWO_AM + 4 * DAY + HOUR)  # The service was down all that time.
-    [note] = await outbox.pending(app.store.read)
-    assert note.facts == {"job": {"times": 2, "first": TWO_AM}}
+    assert await late(app, TWO_AM + 4 * DAY + HOUR) == [(TWO_AM, schedules.MISSED)]
     await at(TWO_AM + 5 * DAY)
     assert len(await all_ended(app)) == 1
 
@@ -147,7 +161,7 @@ async def test_a_pause_that_was_ended_with_the_service_down_misses_nothing(app, 
     await pause(app, TWO_AM - HOUR)
     await pause(app, TWO_AM + 30, until=TWO_AM + 30)
     await at(TWO_AM + 40)
-    assert (await all_ended(app), await pending_kinds(app)) == ([], [])
+    assert (await all_ended(app), await late(app, TWO_AM + HOUR)) == ([], [])
 
 
 async def test_a_pause_as_the_release_stored_it_holds(app, at):
@@ -155,7 +169,7 @@ async def test_a_pause_as_the_release_stored_it_holds(app, at):
         await marks.put(tx, "paused", "job", True)
     await at(TWO_AM)
     await at(TWO_AM + 400 * DAY + HOUR)
-    assert (await all_ended(app), await pending_kinds(app)) == ([], [])
+    assert (await all_ended(app), await late(app, TWO_AM + 401 * DAY)) == ([], [])
 
 
 async def test_a_paused_schedule_neither_runs_nor_misses(app, at):
@@ -163,9 +177,9 @@ async def test_a_paused_schedule_neither_runs_nor_misses(app, at):
     await at(TWO_AM)
     await at(TWO_AM + DAY + HOUR)
     await pause(app, TWO_AM + DAY + HOUR, until=TWO_AM + DAY + HOUR)
+    assert await late(app, TWO_AM + DAY + 2 * HOUR) == []
     await at(TWO_AM + 2 * DAY)
     assert len(await all_ended(app)) == 1
-    assert await pending_kinds(app) == []
 
 
 async def test_pushes_keep_their_time_and_do_not_pile_up(app, at):

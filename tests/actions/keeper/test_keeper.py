@@ -28,7 +28,7 @@ def test_a_deadline_stops_the_whole_tree_even_a_child_that_left_its_session(mach
     assert not any(map(is_running, pids))
     assert record["state"] == "failed"
     assert "deadline" in record["failure_reason"]
-    assert machine.rows("SELECT count(*) FROM outbox WHERE kind = 'failure'") == [(1,)]
+    assert (machine.problems(), machine.untold()) == ([("failing", "job")], ["job"])
 
 
 def test_a_deadline_stops_an_orphan_with_an_empty_environment(machine):

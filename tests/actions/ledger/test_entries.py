@@ -13,7 +13,7 @@ from actions.runs import retention
 from bot.settings import loading
 from store import ledger, outbox, runs
 from tests.rig.repository import write
-from tests.rig.running import ended, finish
+from tests.rig.running import deliver, ended, finish
 
 
 async def test_past_its_checkpoint_an_entry_stalls_once_and_says_what_is_missing(work, repository):
@@ -63,17 +63,21 @@ async def test_checked_evidence_revives_and_a_second_stall_has_its_own_alert(
     await work.start()
     work.wait(601)
     await work.patrol()
+    told = await deliver(app)
     for asked in ({"state": "active"}, {"checkpoint": work.due_in(600)}):
         with pytest.raises(Refusal, match="words do not revive it"):
             await work.update("on it", **asked)
     async with app.store.write() as tx:  # Its keeper does not share the test's clock.
         await tx.change("UPDATE runs SET completed_at = ?", clock.now().at)
     assert (await work.update(f"run:{run.run_id}", checkpoint=work.due_in(600))).state == "active"
+    told += await deliver(app)
     work.wait(601)
     assert (await work.patrol()).state == "stalled"
+    told += await deliver(app)
     commit = repository.commit_file("a.py", "a = 1")
     assert (await work.update(f"commit:{commit[:8]}", watches=[repository.watch])).state == "active"
-    assert len(await work.told()) == 2
+    told += await deliver(app)
+    assert [text.split()[:2] for text in told] == [["⚠️", "job"], ["✅", "job"]] * 2
 
 
 async def test_a_new_checkpoint_cannot_hide_a_stall_that_no_service_saw(work):

@@ -10,6 +10,7 @@ from actions.ledger.hooks import agents, recording
 from actions.ledger.watch_poller import WatchPoller
 from bot.notify.compose import compose
 from store import ledger, outbox
+from tests.rig.running import deliver
 
 PROMPT, TOOL, STOP = "UserPromptSubmit", "PostToolUse", "Stop"
 PERMISSION, END = "PermissionRequest", "SessionEnd"
@@ -33,19 +34,13 @@ def play(work, app):
                 work.wait(step)
                 with closing(WatchPoller()) as poller:
                     await rounds.patrol(app.ledger, poller)
-                await deliver()
+                told.extend(text.partition("\n")[0] for text in await deliver(app))
                 continue
             fields = step if isinstance(step, dict) else {"hook_event_name": step}
             happened = hook_event.read(json.dumps({"session_id": "s1", "cwd": "/a/site/"} | fields))
             sent_at = clock.now().at - late_by
             await recording.record(app.ledger, agents.CLAUDE, happened, sent_at, process or {})
         return told
-
-    async def deliver():
-        for notice in await outbox.pending(app.store.read):
-            told.append((await compose(app, notice, None, True)).lines[0].text)
-            async with app.store.write() as tx:
-                await outbox.mark_sent(tx, notice, 1, 1)
 
     told = []
     return play

@@ -21,6 +21,7 @@ from store import runs
 from store.database import open_store
 from tests.actions.legacy.samples import SAMPLES, contents, sample
 from tests.rig.machine import is_running
+from tests.rig.running import owed
 
 TERMS = ImportSettings(transcript_limit=10_000, keep=36500 * DAY, share_output="tail")
 
@@ -58,7 +59,7 @@ async def transcript_of(store, run_id):
 
 
 async def alerts(store):
-    return await store.read.value("SELECT count(*) FROM outbox WHERE alert")
+    return sum(notice.alert for notice in await owed(store))
 
 
 async def test_import_keeps_ids_fields_and_logs_and_raises_no_alert(store):

@@ -78,7 +78,7 @@ async def test_a_lost_keeper_fails_its_run_and_all_that_it_left_is_stopped(machi
     assert (await check(app, run)).failure_reason == "its keeper is gone and left no result"
     assert machine.workers() == []
     assert not is_running(without_marker)
-    assert await pending_kinds(app) == ["failure"]
+    assert await pending_kinds(app) == ["failing"]
     assert await runs.live(app.store.read) == []
 
 
@@ -134,7 +134,7 @@ async def test_a_process_that_was_given_a_runs_pid_is_untouched(app, begin, move
         judged = await check(app, run)
         assert heir.poll() is None
     assert ("machine restarted" in judged.failure_reason) == (reboot == "before the verdict")
-    assert await pending_kinds(app) == ["failure"]
+    assert await pending_kinds(app) == ["failing"]
 
 
 @pytest.mark.parametrize("moment", ["before", "after"])
@@ -215,7 +215,7 @@ async def test_one_bad_run_does_not_stop_the_judging_of_others(app, begin, monke
     monkeypatch.setattr(step, fail_for_the_first)
     await reconciler.reconcile(app.store, both, mark_failed=True)
     assert [run.state for run in await runs.live(app.store.read)] == ["started", "failed"]
-    assert await pending_kinds(app) == ["failure"]
+    assert await pending_kinds(app) == ["failing"]
 
 
 async def test_stubborn_orphans_leave_threads_for_judging(machine, app, begin):
@@ -242,7 +242,7 @@ async def test_a_busy_database_delays_a_verdict_and_loses_nothing(machine, app, 
         with pytest.raises(StoreBusy):
             await check(app, run)
     assert (await check(app, run)).exit_code == 3
-    assert await pending_kinds(app) == ["failure"]
+    assert await pending_kinds(app) == ["failing"]
 
 
 async def test_a_keeper_that_hangs_before_its_claim_holds_nobody_up_and_starts_nothing_late(

@@ -15,6 +15,7 @@ from store.database import open_store
 from store.errors import WrongUser
 from tests.rig.installation import CHECKOUT
 from tests.rig.machine import TIMEOUT, until, wait_for
+from tests.rig.running import owed
 
 LOSS = "The database was lost"
 PIPELINE = '[actions.both]\nsteps = ["job", "second"]'
@@ -130,7 +131,7 @@ async def test_a_folder_that_holds_no_run_is_pruned_and_its_output_is_kept_a_whi
     assert sorted(os.listdir(runs)) == ["3", "notes of mine"]
     await recovery.sweep(store, pruned_before=clock.now().at + DAY)
     assert os.listdir(runs) == ["notes of mine"]
-    assert await store.read.rows("SELECT 1 FROM outbox") == []
+    assert await owed(store) == []
 
 
 @pytest.mark.parametrize(

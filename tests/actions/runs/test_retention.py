@@ -6,7 +6,7 @@ from actions.base.durations import DAY
 from actions.base.refusal import Refusal
 from actions.runs import retention
 from tests.rig.machine import until, wait_for
-from tests.rig.running import ended, finish, pending_kinds, resume, retried, start
+from tests.rig.running import deliver, ended, finish, pending_kinds, resume, retried, start
 
 KEEP = 90 * DAY
 
@@ -103,7 +103,7 @@ async def test_a_worktree_outlasts_its_run_while_it_is_resumed_and_then_frees_it
     machine.action("step", "false")
     failed = await finish(app, "line")
     resumed = await resume(app, failed)
-    machine.rows("UPDATE outbox SET sent_revision = revision")
+    await deliver(app)
     await retention.prune(app.store, KEEP, resumed.triggered_at + KEEP)
     assert machine.run_ids() == ["line-1", "step-2", "line-3", "step-4"]
     assert (app.folder(failed).path / "worktree").is_dir()
@@ -131,7 +131,7 @@ async def test_an_actions_keep_prunes_folders_and_leaves_records_that_say_so(mac
     await start(app, "busy")
     assert await prune_folders(app, DAY - 60) == [1, 2, 3, 4]
     assert await prune_folders(app, DAY + 60) == [2, 3, 4]
-    machine.rows("UPDATE outbox SET sent_revision = revision")
+    await deliver(app)
     assert await prune_folders(app, DAY + 60) == [2, 4]
 
     [record] = machine.json("history", "ping")["records"]
@@ -163,10 +163,10 @@ async def test_a_folder_stays_while_a_resumed_run_works_in_it(machine, app, repo
     machine.configure(line)
     machine.action("step", "false")
     failed = await finish(app, "line")
+    await deliver(app)
     await resume(app, failed)
-    machine.rows("UPDATE outbox SET sent_revision = revision WHERE run = 1")
     assert await prune_folders(app, 2 * DAY) == [1, 2, 3, 4]
-    machine.rows("UPDATE outbox SET sent_revision = revision")
+    await deliver(app)
     assert await prune_folders(app, 2 * DAY) == []
     repository.git("switch", "-q", failed.branch)
     assert "cannot be resumed" in machine.run("resume", "line-3").stderr

@@ -118,4 +118,4 @@ async def test_a_pipeline_is_retried_whole_unless_its_step_was_lost(machine, app
     last = await finish(app, "line")
     assert (last.attempt, last.state) == (2, "failed")
     assert "keeper is gone" in last.failure_reason
-    assert await pending_kinds(app) == ["failure"]
+    assert await pending_kinds(app) == ["failing"]

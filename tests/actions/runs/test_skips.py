@@ -57,8 +57,9 @@ async def test_a_skip_neither_clears_a_failing_job_nor_counts_against_it(machine
     for _ in range(3):
         await finish(app, "job", origin="schedule")
     job = await jobs.get(app.store.read, "job")
-    assert (job.told, job.results, job.failures, job.cancelled) == ("failing", "F", 1, 2)
-    assert await pending_kinds(app) == ["failure"]
+    assert (job.results, job.failures, job.cancelled) == ("F", 1, 2)
+    assert machine.problems() == [("failing", "job")]
+    assert await pending_kinds(app) == ["failing"]
     assert 'runvigil_runs_total{name="job",state="cancelled"} 2.0' in machine.run("metrics").stdout
     assert "0% passed: 0 of 1 · 2 cancelled" in machine.run("history", "job").stdout
 
@@ -84,7 +85,7 @@ def test_exec_skips_in_silence_passes_the_code_on_and_is_no_longer_late(machine,
     machine.serve()
     api.wait_message("sync is late")
     comes("@yearly")
-    api.wait_message("sync is no longer in trouble")
+    api.wait_message("✅ sync: exec-2 has come again, and had nothing to do")
     assert [job["health"] for job in machine.json("jobs")["jobs"]] == ["new"]
 
 
@@ -110,7 +111,7 @@ async def test_a_step_whose_retry_skips_fails_its_pipeline(machine, app):
     pipeline(machine, FAILS_THEN_SKIPS, work_keys=RETRIES)
     run = await finish(app, "line")
     assert outcome(run) == ("failed", "work-2 failed: exit 3")
-    assert await pending_kinds(app) == ["failure"]
+    assert await pending_kinds(app) == ["failing"]
     (_, work), *_ = await steps.with_children(app.store.read, run.number)
     assert (work.run_id, work.state) == ("work-2", "failed")
 
@@ -125,7 +126,7 @@ async def test_a_clean_up_that_fails_after_each_skip_is_one_incident(machine, ap
     pipeline(machine, "exit 75", "exit 4")
     first, _ = [await finish(app, "line", origin="schedule") for _ in range(2)]
     assert outcome(first) == ("failed", "tidy-3 failed: exit 4")
-    assert await pending_kinds(app) == ["failure"]
+    assert await pending_kinds(app) == ["failing"]
 
 
 async def test_a_skipped_pipeline_leaves_no_worktree_or_branch_behind(machine, app, site):

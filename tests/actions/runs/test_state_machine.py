@@ -17,14 +17,14 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from actions.base.clock import Moment
 from actions.base.durations import HOUR
-from actions.health.incidents import RunFailed
 from actions.runs import reconciler
 from actions.runs.folder import KeeperHeartbeat, Result, WorkerStatus
 from actions.runs.judge import FolderEvidence, Verdict, judge
-from store import outbox, runs
+from store import runs
 from store.database import open_store
 from store.runs import Run
 from tests.rig.records import a_run
+from tests.rig.running import kind_of, owed
 
 RESULTS = {("exit", 0): "completed", ("exit", 3): "failed", ("cancelled", -15): "cancelled"}
 which = st.integers(0, 5)
@@ -199,8 +199,8 @@ class Supervision(RuleBasedStateMachine):
                 self.check_change(truth.run, run, truth)
                 truth.run = run
             assert truth.claims_to_have_failed_it == (run.state == "failed")
-        pending = self.do(outbox.pending(self.store.read))
-        alerts = [(n.run, n.revision) for n in pending if n.kind == RunFailed.kind]
+        pending = self.do(owed(self.store))
+        alerts = [(n.run, n.news.failures) for n in pending if kind_of(n) == "failing"]
         failed = [(n, 1) for n, truth in self.truths.items() if truth.run.state == "failed"]
         assert sorted(alerts) == failed
 

@@ -42,7 +42,7 @@ async def test_an_old_command_never_gets_new_variables(machine, app, where):
     run = await waiting(app)
     configure(machine, "CACHE", where)
     assert await outcome(machine, app, run) == (CHANGED, [])
-    assert await pending_kinds(app) == ["failure"]
+    assert await pending_kinds(app) == ["failing"]
 
 
 async def test_nor_does_a_retry(machine, app, move_clock):

@@ -68,7 +68,7 @@ async def test_a_run_fails_at_its_wait_limit_and_is_not_retried(machine, app):
     assert (failed.state, failed.started_at, failed.attempt) == ("failed", None, 1)
     assert "wait_limit" in failed.failure_reason
     assert "backup-1" in failed.failure_reason
-    assert await pending_kinds(app) == ["failure"]
+    assert await pending_kinds(app) == ["failing"]
     machine.touch("go")
     assert (await ended(app, holder)).state == "completed"
 

@@ -74,7 +74,7 @@ async def test_a_cycle_at_a_limit_starts_nothing_more_and_resume_has_its_files(
     assert run.cause in ("usage limit", "login needs renewing")
     assert roles_run(machine) == ["planner", "worker"]
     assert "part-2" not in site.git("branch")
-    assert [kind for kind in await pending_kinds(app) if kind != "cycle_phase"] == ["failure"]
+    assert [kind for kind in await pending_kinds(app) if kind != "cycle_phase"] == ["failing"]
     assert ("codex resets at" in machine.record("job-1")["alert"]) == (run.cause == "usage limit")
 
     job(keys, DONE, plan=plan)
@@ -130,7 +130,7 @@ def test_a_wait_uses_up_no_deadline_and_is_no_silence(machine, job):
     past_both = time.time() + 9
     wait_for(lambda: time.time() > past_both)
     assert [machine.record(each)["state"] for each in ("line-1", "job-2")] == ["started"] * 2
-    assert machine.rows("SELECT kind FROM outbox WHERE kind = 'quiet'") == []
+    assert (machine.problems(), machine.untold()) == ([], [])
     machine.run("answer", "line-1", "1")
     assert "passed its 8 s deadline" in machine.ended("line-1")["failure_reason"]
 
@@ -143,7 +143,7 @@ async def test_past_its_budget_a_cycle_starts_nothing_more_and_keeps_its_work(
     assert run.failure_reason == "max_tokens is reached, with 220 tokens used"
     assert roles_run(machine) == ["planner", "worker"]
     assert site.changed_on(run.branch) == ["a"]
-    assert (await pending_kinds(app)).count("failure") == 1
+    assert (await pending_kinds(app)).count("failing") == 1
 
 
 async def test_a_pipeline_sums_its_steps_costs_and_stops_at_max_cost(machine, app, site):

@@ -167,7 +167,7 @@ async def test_cancel_stops_the_workers_and_keeps_their_work(machine, app, site,
     assert machine.rows("SELECT DISTINCT state FROM runs WHERE number > 2") == [("cancelled",)]
     assert machine.workers() == []
     assert site.changed_on("runvigil/job-1-part-2") == ["b"]
-    assert not {"failure", "cycle_part_failed"} & set(await pending_kinds(app))
+    assert not {"failure", "failing", "cycle_part_failed"} & set(await pending_kinds(app))
 
 
 async def test_resume_after_a_kill_keeps_the_plan_and_the_merged_parts(machine, app, site, cycle):

@@ -1,14 +1,16 @@
 import os
 import signal
+from itertools import compress
 
 import pytest
 
+from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.health import mutes
 from bot.settings import loading
 from bot.settings.loading import SettingsError
 from tests.rig.machine import is_running, until, wait_for
-from tests.rig.running import ended, finish, pending_kinds, resume, start
+from tests.rig.running import deliver, ended, finish, pending_kinds, resume, start
 from tests.rig.steps import committed_with_a_step, watch_steps
 
 NOTES = "echo $RUNVIGIL_OUTCOME >> outcomes"
@@ -26,9 +28,10 @@ def outcomes(machine):
     return (machine.home / "outcomes").read_text().split()
 
 
-def alerts(machine):
-    sql = "SELECT run_id FROM outbox JOIN runs ON run = number WHERE kind = 'failure' ORDER BY id"
-    return [run_id for (run_id,) in machine.rows(sql)]
+async def alerts(app):
+    """The texts of those that ring since the last call."""
+    rings = [kind not in ("edit", "all-clear") for kind in await pending_kinds(app)]
+    return [*compress(await deliver(app), rings)]
 
 
 def pid_in(machine, name):
@@ -80,7 +83,7 @@ async def test_a_clean_up_has_its_own_deadline_and_fails_a_pipeline_that_passed(
     failed = await finish(app, "line")
     assert failed.failure_reason.startswith("tidy-3 failed: passed its")
     assert (outcomes(machine), failed.attempt) == (["last"], 1)
-    assert await pending_kinds(app) == ["failure"]
+    assert await pending_kinds(app) == ["failing"]
 
 
 def test_a_failed_clean_up_is_told_beside_the_first_failure(machine):
@@ -96,20 +99,28 @@ def test_a_failed_clean_up_is_told_beside_the_first_failure(machine):
 async def test_a_clean_up_that_begins_to_fail_during_an_incident_rings_once(machine, app):
     pipeline(machine, "exit 3", "test ! -e broken")
     await finish(app, "line", origin="schedule")
+    [first] = await alerts(app)
+    assert "line-1 failed" in first
     machine.touch("broken")
-    for _ in range(2):
-        await finish(app, "line", origin="schedule")
-    assert alerts(machine) == ["line-1", "tidy-7"]
+    await finish(app, "line", origin="schedule")
+    [second] = await alerts(app)
+    assert "clean-up tidy-7 failed" in second
+    await finish(app, "line", origin="schedule")
+    assert await alerts(app) == []
 
 
 async def test_a_mute_holds_back_a_clean_ups_failure_too(machine, app):
     pipeline(machine, "exit 3", "test ! -e broken")
     await finish(app, "line", origin="schedule")
+    assert len(await alerts(app)) == 1
     async with app.store.write() as tx:
-        await mutes.put(tx, "line", 2**40)
+        await mutes.put(tx, ["line"], clock.now().at, 2**40)
     machine.touch("broken")
     await finish(app, "line", origin="schedule")
-    assert alerts(machine) == ["line-1"]
+    assert await alerts(app) == []
+    machine.run("unmute", "line")
+    [held_back] = await alerts(app)
+    assert "clean-up tidy-7 failed" in held_back
 
 
 @pytest.mark.parametrize(
@@ -124,20 +135,22 @@ async def test_clean_ups_that_did_not_run_ring_whatever_was_told_before(
     for status in earlier:
         (machine.home / "status").write_text(str(status))
         await finish(app, "line", origin="schedule")
+    await deliver(app)
     machine.touch("hangs")
     run = await start(app, "line", origin="schedule")
     wait_for((machine.home / "begun").exists)
     [(driver,)] = machine.rows("SELECT pid FROM runs WHERE number = ?", run.number)
     os.kill(driver, signal.SIGKILL)
     await ended(app, run)
-    assert alerts(machine).count(run.run_id) == 1
+    [alert] = await alerts(app)
+    assert all(words in alert for words in (run.run_id, "clean-up", "did not run", "tidy", "last"))
 
 
 async def test_no_digest_swallows_the_clean_ups_that_did_not_run(machine, app):
     pipeline(machine, HANGS)
-    machine.action("other", "exit 1")
-    for _ in range(4):
-        await finish(app, "other")
+    for number in range(4):
+        machine.action(f"other{number}", "exit 1")
+        await finish(app, f"other{number}")
     run = await start(app, "line")
     wait_for((machine.home / "begun").exists)
     machine.pull_the_plug()
@@ -154,7 +167,7 @@ async def test_a_clean_up_that_fails_after_a_cancel_rings(machine, app):
     wait_for((machine.home / "begun").exists)
     await app.runner.cancel(run, "a test")
     assert (await ended(app, run)).state == "cancelled"
-    assert await pending_kinds(app) == ["failure"]
+    assert await pending_kinds(app) == ["clean-up"]
 
 
 async def test_it_is_not_resumed_past_a_step_that_its_clean_up_may_have_undone(machine, app):
@@ -192,7 +205,7 @@ async def test_a_clean_up_that_was_waiting_its_turn_rings_and_keeps_the_outcome(
     [(driver,)] = machine.rows("SELECT pid FROM runs WHERE number = ?", run.number)
     os.kill(driver, signal.SIGKILL)
     await ended(app, run)
-    assert alerts(machine) == ["line-2"]
+    assert await pending_kinds(app) == ["failing"]
     machine.serve()
     machine.tap(machine.api.wait_message("clean-up did not run: tidy"), "tidy", "waiting for")
     machine.touch("go")

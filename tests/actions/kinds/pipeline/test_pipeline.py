@@ -114,7 +114,7 @@ async def test_after_a_reboot_nothing_restarts_and_resume_goes_on(machine, app):
     machine.pull_the_plug()
     machine.rows("UPDATE runs SET boot = 'an earlier one'")
     assert machine.json("check", "--mark-failed")["newly_failed"] == 2
-    assert await pending_kinds(app) == ["failure"]
+    assert await pending_kinds(app) == ["failing"]
 
     machine.touch("go")
     assert (await resume(app, await ended(app, run))).state == "completed"
@@ -136,7 +136,7 @@ async def test_stopping_a_pipeline_stops_its_step(machine, app, how):
     assert machine.ended("first-2")["state"] == "cancelled"
     assert states(machine).keys() == {"line-1", "first-2"}
     assert machine.workers() == []
-    assert await pending_kinds(app) == ([] if how == "cancel" else ["failure"])
+    assert await pending_kinds(app) == ([] if how == "cancel" else ["failing"])
     assert how == "lost keeper" or (machine.home / "terms").read_text() == "\n"
 
 

@@ -96,7 +96,7 @@ async def test_a_timeout_is_final_and_told_once(app, gateway):
     assert len(gateway.sent_to("worker")) == 1
     [result] = gateway.sent_to("main")
     assert result.startswith("[runvigil] To worker: started, but timed out\n")
-    assert await pending_kinds(app) == ["failure"]
+    assert await pending_kinds(app) == ["failing"]
 
 
 async def test_a_relay_back_is_refused_while_one_is_open_and_a_cancel_is_told(app, gateway):
