@@ -1,0 +1,58 @@
+"""A clean-up that has failed needs a person, so nothing keeps it from being told."""
+
+import pytest
+
+from tests.rig.machine import until, wait_for
+from tests.rig.running import finish
+from tests.rig.views import PUSH, labels, shown_everywhere, shown_nowhere
+
+WHY = "start-db-3 failed: exit 4"
+
+
+def pipeline(machine, work, keys=""):
+    machine.configure(f"{PUSH}\n[actions.backup]\nsteps = ['dump']\nalways = ['start-db']\n{keys}")
+    machine.action("dump", work)
+    machine.action("start-db", "test -e fixed || exit 4")
+
+
+async def test_it_rings_at_once_under_alert_after_and_lasts_until_it_passes(machine, api, app):
+    pipeline(machine, "true", "alert_after = 3\nschedule = '0 0 29 2 *'")
+    machine.serve()
+    await finish(app, "backup", origin="schedule")
+    alert = api.wait_message("backup-1 failed", "exit 4")
+    assert (alert.silent, "start-db-3" in alert.text) == (False, True)
+    assert machine.problems() == [("failing", "backup"), ("clean-up", "backup")]
+    machine.ask("/status", "1 clean-up", f"backup clean-up: {WHY}")
+    machine.ask("/jobs", "backup failing", "also clean-up")
+
+    machine.touch("fixed")
+    machine.tap(alert, "start-db", "start-db-4 completed")
+    assert machine.problems() == [("failing", "backup")]
+    await finish(app, "backup", origin="schedule")
+    api.wait_message("✅ backup-5 recovered after 1 failure")
+    shown_nowhere(machine, "backup")
+
+
+@pytest.mark.parametrize("remedy", ["start-db", "Dismiss"])
+def test_after_a_cancel_under_a_mute_it_rings_when_the_mute_ends(machine, api, remedy):
+    pipeline(machine, f"touch begun; {until('never')}")
+    service = machine.serve()
+    machine.run("mute", "backup")
+    machine.run("run", "backup")
+    wait_for((machine.home / "begun").exists)
+    machine.run("cancel", "backup-1")
+    assert machine.ended("backup-1")["state"] == "cancelled"
+    push = shown_everywhere(machine, service, "clean-up", "backup", WHY, is_muted=True)
+    assert (push.silent, api.matching("❌")) == (True, [])
+
+    machine.run("unmute", "backup")
+    alert = api.wait_message(f"❌ backup-1 cancelled, and is not cleaned up: {WHY}")
+    assert not alert.silent
+    machine.touch("fixed")
+    api.press(alert, remedy)
+    if remedy == "Dismiss":
+        assert api.wait_message("It was dismissed.") is alert
+        assert "Dismiss" not in labels(alert)
+    else:
+        api.wait_message("✅ start-db-4 passed, so the clean-up is done")
+    shown_nowhere(machine, "backup")

@@ -1,0 +1,61 @@
+"""A problem follows its subject: one that is removed, renamed or revived."""
+
+from tests.actions.jobs.test_renames import rename
+from tests.rig.ledger import START
+from tests.rig.machine import wait_for
+from tests.rig.running import finish
+from tests.rig.views import ALL_IS_WELL, PUSH, labels, shown_everywhere
+
+RARELY = "schedule = '0 0 29 2 *'"
+
+
+async def test_a_removed_action_has_no_problem_left_to_ring_when_a_mute_ends(machine, api, app):
+    machine.action("job", "exit 3", RARELY)
+    machine.serve()
+    await finish(app, "job", origin="schedule")
+    alert = api.wait_message("job-1 failed")
+    machine.run("mute")
+    machine.configure()
+    assert machine.problems() == []
+    assert api.wait_message("It is no longer in the settings.") is alert
+    assert "Mute 1 h" not in labels(alert)
+    machine.run("unmute")
+    machine.drain()
+    assert (api.matching("❌"), api.matching("✅")) == ([alert], [])
+    machine.ask("/status", ALL_IS_WELL)
+
+
+async def test_a_renamed_action_keeps_its_problem_and_its_alert(machine, api, app):
+    machine.configure(PUSH)
+    machine.action("dump", "test -e fixed", RARELY)
+    service = machine.serve()
+    await finish(app, "dump", origin="schedule")
+    alert = api.wait_message("dump-1 failed")
+    [before] = machine.json("status")["problems"]
+    rename(machine, dump="backup")
+    api.wait_message("dump → backup")
+    shown_everywhere(machine, service, "failing", "backup", "dump-1")
+    assert machine.json("status")["problems"][0]["since"] == before["since"]
+
+    await finish(app, "backup", origin="schedule")
+    assert api.wait_message("2 failures in a row", "latest backup-2") is alert
+    machine.touch("fixed")
+    await finish(app, "backup", origin="schedule")
+    api.wait_message("✅ backup-3 recovered after 2 failures")
+    assert api.matching("no longer in the settings") == []
+
+
+def test_a_stalled_entry_that_revives_gets_an_all_clear(machine, api):
+    machine.run(*START, "--checkpoint", "1s")
+    wait_for(lambda: machine.problems() == [("stalled", "work-1")])  # With no service.
+    machine.serve()
+    alert = api.wait_message("work-1 stalled")
+    machine.ask("/status", "1 stalled", "work-1 stalled")
+    machine.ask("/check", "1 stalled")
+
+    (machine.home / "report.md").write_text("The findings.")
+    update = "--note", "back", "--evidence", "file:report.md", "--checkpoint", "1h"
+    assert machine.run("work", "update", "work-1", *update).returncode == 0
+    api.wait_message("✅ work-1", "It was stalled from")
+    assert (alert.silent, machine.problems()) == (False, [])
+    machine.ask("/status", ALL_IS_WELL)
