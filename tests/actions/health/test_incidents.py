@@ -153,7 +153,7 @@ async def test_incidents_that_began_in_a_digest_do_not_ring_again_and_end_in_one
     machine.touch("fixed")
     await all_run()
     machine.serve()
-    machine.api.wait_message("4 jobs had trouble, and recovered", ", ".join(names))
+    machine.api.wait_message("4 jobs had trouble, and recovered", *(f"{name} ×2" for name in names))
     assert len(machine.api.messages) == 2
 
 

@@ -10,7 +10,7 @@ from actions.health import pauses
 from actions.jobs import schedules, timetable
 from actions.jobs.timetable import Rule
 from bot.settings import loading
-from store import marks, problems, runs
+from store import jobs, marks, problems, runs
 from tests.rig.machine import until, wait_for
 from tests.rig.running import deliver, ended, finish, owed, pending_kinds, problems_at
 
@@ -82,9 +82,11 @@ async def test_a_time_that_ran_is_not_missed_when_its_step_was_cut_short(app, at
     await at(TWO_AM)
     async with app.store.write() as tx:
         await marks.replace_kind(tx, "next", before)
+    await all_ended(app)
+    assert await late(app, TWO_AM + 10 * MINUTE, ran_at=TWO_AM) == []
     await at(TWO_AM + days_down * DAY + HOUR)
     assert len(await all_ended(app)) == 1
-    found = await late(app, TWO_AM + days_down * DAY + HOUR, ran_at=TWO_AM)
+    found = await late(app, TWO_AM + days_down * DAY + HOUR)
     assert found == ([(TWO_AM + DAY, schedules.MISSED)] if days_down else [])
 
 
@@ -132,6 +134,7 @@ async def test_a_job_that_has_rung_does_not_ring_again_for_hanging(machine, app,
     assert machine.run_ids() == ["job-1", "job-2"]
     async with app.store.write() as tx:
         await problems.save(tx, await problems_at(app, TWO_AM + DAY + HOUR), TWO_AM + DAY + HOUR)
+    print(await problems_at(app, TWO_AM + DAY + HOUR), await jobs.everything(app.store.read))
     [edit] = await owed(app.store)
     assert (edit.news.says, [p.kind for p in edit.news.problems]) == ("edit", ["failing", "late"])
 
@@ -141,7 +144,7 @@ async def test_a_time_that_the_limit_refuses_is_late(machine, app, at):
     await at(TWO_AM)
     assert await late(app, TWO_AM + 4 * MINUTE) == []
     [(due_at, why)] = await late(app, TWO_AM + 5 * MINUTE)
-    assert (due_at, "max_running" in why) == (TWO_AM, True)
+    assert (due_at, "limit of 1 running" in why) == (TWO_AM, True)
 
 
 async def pause(app, now, until=pauses.FOR_GOOD):
@@ -164,9 +167,9 @@ async def test_a_pause_that_was_ended_with_the_service_down_misses_nothing(app, 
     assert (await all_ended(app), await late(app, TWO_AM + HOUR)) == ([], [])
 
 
-async def test_a_pause_as_the_release_stored_it_holds(app, at):
+async def test_a_pause_as_an_upgrade_leaves_it_holds(app, at):
     async with app.store.write() as tx:
-        await marks.put(tx, "paused", "job", True)
+        await marks.put(tx, "paused", "job", [[0, None]])
     await at(TWO_AM)
     await at(TWO_AM + 400 * DAY + HOUR)
     assert (await all_ended(app), await late(app, TWO_AM + 401 * DAY)) == ([], [])

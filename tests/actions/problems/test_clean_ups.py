@@ -7,6 +7,7 @@ from tests.rig.running import finish
 from tests.rig.views import PUSH, labels, shown_everywhere, shown_nowhere
 
 WHY = "start-db-3 failed: exit 4"
+REMEDIES = pytest.mark.parametrize("remedy", ["a run of it", "Dismiss"])
 
 
 def pipeline(machine, work, keys=""):
@@ -15,7 +16,8 @@ def pipeline(machine, work, keys=""):
     machine.action("start-db", "test -e fixed || exit 4")
 
 
-async def test_it_rings_at_once_under_alert_after_and_lasts_until_it_passes(machine, api, app):
+@REMEDIES
+async def test_it_rings_at_once_under_alert_after(machine, api, app, remedy):
     pipeline(machine, "true", "alert_after = 3\nschedule = '0 0 29 2 *'")
     machine.serve()
     await finish(app, "backup", origin="schedule")
@@ -26,14 +28,17 @@ async def test_it_rings_at_once_under_alert_after_and_lasts_until_it_passes(mach
     machine.ask("/jobs", "backup failing", "also clean-up")
 
     machine.touch("fixed")
-    machine.tap(alert, "start-db", "start-db-4 completed")
+    if remedy == "Dismiss":
+        machine.tap(alert, "Dismiss", "Dismissed, but backup is still failing")
+    else:
+        machine.ask("/run start-db", "start-db-4 completed")
     assert machine.problems() == [("failing", "backup")]
     await finish(app, "backup", origin="schedule")
-    api.wait_message("✅ backup-5 recovered after 1 failure")
+    api.wait_message("✅ backup-", "recovered after 1 failure")
     shown_nowhere(machine, "backup")
 
 
-@pytest.mark.parametrize("remedy", ["start-db", "Dismiss"])
+@REMEDIES
 def test_after_a_cancel_under_a_mute_it_rings_when_the_mute_ends(machine, api, remedy):
     pipeline(machine, f"touch begun; {until('never')}")
     service = machine.serve()
@@ -49,10 +54,10 @@ def test_after_a_cancel_under_a_mute_it_rings_when_the_mute_ends(machine, api, r
     alert = api.wait_message(f"❌ backup-1 cancelled, and is not cleaned up: {WHY}")
     assert not alert.silent
     machine.touch("fixed")
-    api.press(alert, remedy)
     if remedy == "Dismiss":
+        machine.tap(alert, "Dismiss", "backup no longer counts")
         assert api.wait_message("It was dismissed.") is alert
         assert "Dismiss" not in labels(alert)
     else:
-        api.wait_message("✅ start-db-4 passed, so the clean-up is done")
+        machine.ask("/run start-db", "✅ start-db-4 passed, so the clean-up is done")
     shown_nowhere(machine, "backup")

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from actions.base.durations import HOUR
+from actions.base.durations import HOUR, MINUTE
 from actions.jobs import schedules
 from bot.settings import loading
 from tests.actions.jobs.test_schedules import all_ended
@@ -16,6 +16,7 @@ from tests.rig.views import PUSH, labels, make_due, shown_everywhere, shown_nowh
 
 EACH_SECOND = "schedule = '* * * * * *'\ngrace = 1\ntimeout = 'never'"
 RARELY = "schedule = '0 0 29 2 *'"
+AT_THE_LIMIT = "limit of 1 running at once"
 HANGS_ONCE = f"mkdir hung || exit 0; {until('never')}"
 
 
@@ -53,7 +54,8 @@ def test_a_hang_makes_it_late_once_and_the_alert_stops_the_run_in_the_way(
     assert api.matching("is late") == [alert]
 
     machine.tap(alert, "Stop", f"{in_its_way} cancelled")
-    api.wait_message("✅", "has come again, and passed", "It was late from")
+    all_clear = api.wait_message("✅", "has come again, and passed", "It was late from")
+    assert "has no result yet" not in all_clear.text
 
 
 def test_times_that_max_running_refuses_make_it_late_until_one_runs(machine, api):
@@ -61,8 +63,8 @@ def test_times_that_max_running_refuses_make_it_late_until_one_runs(machine, api
     machine.action("job", "true", EACH_SECOND)
     machine.run("exec", "--detach", "--", "sh", "-c", until("go"))
     service = machine.serve()
-    alert = api.wait_message("⏰ job is late", "max_running")
-    assert not shown_everywhere(machine, service, "late", "job", "max_running").silent
+    alert = api.wait_message("⏰ job is late", AT_THE_LIMIT)
+    assert not shown_everywhere(machine, service, "late", "job", AT_THE_LIMIT).silent
     assert api.matching("is late") == [alert]
     machine.touch("go")
     api.wait_message("✅ job-2 has come again, and passed")
@@ -81,7 +83,7 @@ def test_a_time_that_downtime_missed_is_late_until_run_now_has_a_result(machine,
     assert (alert.silent, labels(alert)) == (False, ["Run now", "Mute 1 h"])
     assert not shown_everywhere(machine, service, "late", "job", "runvigil was down").silent
     api.press(alert, "Run now")
-    api.wait_message(f"✅ job-1 has come again, and {how}")
+    api.wait_message(f"✅ job-1 has come again, and {how}", "runvigil was down")
     shown_nowhere(machine, "job")
     assert api.matching("is late") == [alert]
 
@@ -130,16 +132,15 @@ async def test_a_run_in_the_way_makes_nothing_late_with_an_excuse(machine, api, 
 
 
 async def test_a_time_whose_run_skips_is_not_late(machine, app):
-    machine.action("job", "exit 75", f"{RARELY}\nskip_exit_codes = [75]")
+    machine.action("job", "exit 75", "schedule = '* * * * *'\nskip_exit_codes = [75]")
     app.adopt(loading.load(machine.file))
-    step = app.runner, app.settings.catalogue, app.settings.schedules
-    await schedules.step(*step, time.time())
-    make_due(machine, "job", time.time())
-    assert [each.kind for each in await problems_at(app, time.time() + HOUR)] == ["late"]
-    await schedules.step(*step, time.time())
+    step, now = (app.runner, app.settings.catalogue, app.settings.schedules), time.time()
+    await schedules.step(*step, now - MINUTE)
+    await schedules.step(*step, now)
     [run] = await all_ended(app)
     assert run.was_skipped
-    assert await problems_at(app, time.time() + HOUR) == []
+    next_time = app.settings.schedules["job"].after(now)
+    assert await problems_at(app, next_time + 5 * MINUTE - 0.001) == []
 
 
 def test_a_mute_that_ends_while_a_late_line_runs_claims_nothing(machine, api):
@@ -156,9 +157,9 @@ def test_a_mute_that_ends_while_a_late_line_runs_claims_nothing(machine, api):
     machine.tap(alert, "Mute 1 h", "sync")
     (machine.home / "go").unlink()
     comes("@yearly", "--detach")
-    api.wait_message("sync is late: exec-2 has begun")
+    api.wait_message("sync is late: exec-2 has no result yet")
     machine.ask("/unmute sync", "sync")
-    shown_everywhere(machine, service, "late", "sync", "exec-2 has begun")
+    shown_everywhere(machine, service, "late", "sync", "exec-2 has no result yet")
     assert (api.matching("is late"), api.matching("✅")) == ([alert], [])
 
     machine.touch("go")
@@ -172,8 +173,8 @@ def test_a_refused_cron_line_is_late_at_once_unless_it_has_a_grace(machine, api)
     service = machine.serve()
     assert machine.run("exec", "--name", "patient", "--expect", "@yearly", "true").returncode == 2
     assert machine.run("exec", "--name", "sync", "true").returncode == 2
-    alert = api.wait_message("⏰ sync is late", "max_running")
-    shown_everywhere(machine, service, "late", "sync", "max_running")
+    alert = api.wait_message("⏰ sync is late", AT_THE_LIMIT)
+    shown_everywhere(machine, service, "late", "sync", AT_THE_LIMIT)
     assert api.matching("is late") == [alert]
 
     machine.touch("go")

@@ -67,7 +67,7 @@ async def test_dismiss_accepts_the_new_size_and_a_further_fall_rings(machine, ap
     machine.serve()
     alert = api.wait_message("are small", "Dismiss accepts the new size")
     if place == "chat":
-        machine.tap(alert, "Dismiss", "Dismissed: dump")
+        machine.tap(alert, "Dismiss", "Dismissed", "dump no longer counts")
     else:
         assert machine.run("dismiss", "dump").stdout == "Dismissed: dump\n"
     assert api.wait_message("It was dismissed.") is alert

@@ -58,7 +58,7 @@ async def test_ten_slow_runs_that_overlap_ring_once_and_are_cleared_once(machine
         service = machine.serve()
         for _ in range(10):
             await start_one_that_is_soon_slow(machine, app)
-        wait_for(lambda: len(machine.rows("SELECT 1 FROM runs WHERE warnings LIKE '%slow%'")) == 10)
+        wait_for(lambda: len(machine.rows("SELECT 1 FROM runs WHERE concerns LIKE '%slow%'")) == 10)
         alert = api.wait_message("job-6 is slow")
         machine.drain()
         assert api.messages == [alert]

@@ -66,14 +66,14 @@ async def test_a_night_switched_off_is_no_wait(machine, app, behind_a_lock, move
 async def quiet_until(app):
     db, now = app.store.read, clock.now().at
     held = await pauses.read(db, now)
-    ends = (await mutes.read(db)).until(None, now), held.until("job", now)
+    ends = (await mutes.read(db)).until("job", now), held.until("job", now)
     return [end and round((end - now) / MINUTE) for end in ends]
 
 
 async def test_a_mute_and_a_pause_last_no_longer_when_the_clock_is_set_back(app, move_clock):
     now = clock.now().at
     async with app.store.write() as tx:
-        await mutes.put(tx, mutes.EVERYTHING, now + HOUR)
+        await mutes.put(tx, [mutes.EVERYTHING], now, now + HOUR)
         await pauses.put(tx, ["job"], now, now + HOUR)
     move_clock(at=20 * MINUTE - DAY, tick=20 * MINUTE)
     assert await quiet_until(app) == [40, 40]
@@ -85,7 +85,7 @@ async def test_a_mute_and_a_pause_last_no_longer_when_the_clock_is_set_back(app,
 async def test_nor_does_a_reboot_with_such_a_clock_make_them_last(app, move_clock, is_seen_before):
     now = clock.now().at
     async with app.store.write() as tx:
-        await mutes.put(tx, mutes.EVERYTHING, now + HOUR)
+        await mutes.put(tx, [mutes.EVERYTHING], now, now + HOUR)
         await pauses.put(tx, ["job"], now - 9 * DAY, now + DAY)
         await pauses.put(tx, ["job"], now, now)
     move_clock(at=-DAY, boot=None if is_seen_before else "the next")

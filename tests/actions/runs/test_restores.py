@@ -625,8 +625,9 @@ def test_rebuilt_records_keep_their_jobs_alert_after_and_their_last_word(machine
     machine.touch("fine")
     machine.run("run", "mended", "--wait")
     DATABASE_LOST.put_back(machine)
-    [alert] = [text for text in news_of_a_service(machine) if "❌" in text]
-    assert ("mended-2 failed" in alert, "A later run has passed" in alert) == (True, True)
+    [last_word] = [text for text in news_of_a_service(machine) if text[0] in "❌✅"]
+    assert last_word.startswith("✅ mended-3 recovered after 1 failure")
+    assert "The last failure: exit 1" in last_word
     assert machine.rows("SELECT alert_after, failures FROM jobs WHERE name = 'held'") == [(3, 1)]
 
 

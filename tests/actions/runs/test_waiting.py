@@ -1,15 +1,19 @@
 """Locks, other choices and places: who waits, for how long, and who starts it."""
 
+import time
+
 import pytest
 
+from actions.base.durations import DAY
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import Request
+from actions.jobs import schedules
 from actions.runs import admission
 from bot.settings import loading
 from bot.settings.loading import SettingsError
-from bot.texts import news, runs
+from bot.texts import runs
 from tests.rig.machine import until, wait_for
-from tests.rig.running import ended, finish, pending_kinds, start
+from tests.rig.running import ended, finish, pending_kinds, problems_at, start
 
 LOCK = "lock = 'repo'"
 ALONE = "mkdir held && echo $RUNVIGIL_RUN_ID >> order && {} && rmdir held"
@@ -74,7 +78,7 @@ async def test_a_run_fails_at_its_wait_limit_and_is_not_retried(machine, app):
 
 
 async def test_a_waiting_run_whose_action_was_removed_does_not_start(machine, app):
-    sharing_a_lock(machine)
+    sharing_a_lock(machine, "schedule = '@daily'")
     await start(app, "backup")
     waiting = await start(app, "prune")
     machine.configure()
@@ -95,11 +99,13 @@ async def test_a_schedule_has_one_run_waiting_and_the_line_has_a_limit(machine, 
 
 
 async def test_a_run_that_waits_is_never_said_to_be_running(machine, app):
-    sharing_a_lock(machine)
+    sharing_a_lock(machine, "schedule = '@daily'")
     await start(app, "backup")
     waiting = await start(app, "prune")
     assert "prune is already waiting" in runs.nothing_new("prune", waiting)
-    assert "prune-2 was still waiting" in news.overlapped(waiting, 0, app.local_time()).text
+    await schedules.step(app.runner, app.settings.catalogue, app.settings.schedules, time.time())
+    [late] = await problems_at(app, time.time() + 2 * DAY)
+    assert late.reason == "prune-2 waits for lock repo, after backup-1"
 
 
 @pytest.mark.parametrize("spellings", [("Repo", "repo"), (" db", "db "), ("CAFÉ", "cafe\u0301")])

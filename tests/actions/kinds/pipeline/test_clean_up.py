@@ -118,7 +118,8 @@ async def test_a_mute_holds_back_a_clean_ups_failure_too(machine, app):
     machine.touch("broken")
     await finish(app, "line", origin="schedule")
     assert await alerts(app) == []
-    machine.run("unmute", "line")
+    async with app.store.write() as tx:
+        await mutes.put(tx, ["line"], now := clock.now().at, until=now)
     [held_back] = await alerts(app)
     assert "clean-up tidy-7 failed" in held_back
 
