@@ -1,5 +1,6 @@
 """The time is an argument, so days pass here in a moment. The runs are real."""
 
+import time
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -10,16 +11,16 @@ from actions.health import pauses
 from actions.jobs import schedules, timetable
 from actions.jobs.timetable import Rule
 from bot.settings import loading
-from store import jobs, marks, problems, runs
+from store import marks, problems, runs
 from tests.rig.machine import until, wait_for
-from tests.rig.running import deliver, ended, finish, owed, pending_kinds, problems_at
+from tests.rig.running import deliver, ended, finish, latest, owed, pending_kinds, problems_at
 
 BERLIN = ZoneInfo("Europe/Berlin")
 TWO_AM = datetime(2031, 1, 10, 2, tzinfo=BERLIN).timestamp()
 
 
 @pytest.fixture
-async def at(machine, app):
+async def at(machine, app, move_clock):
     """Take one step at a given time, for a job that is due at 02:00 in Berlin."""
     machine.configure(top="timezone = 'Europe/Berlin'\nmax_running = 1")
     keys = "schedule = '0 2 * * *'\nchoices.target = ['db', 'uploads']"
@@ -27,6 +28,7 @@ async def at(machine, app):
     app.adopt(loading.load(machine.file))
 
     async def step(now, **more_rules):
+        move_clock(at=now - time.time())
         rules = app.settings.schedules | more_rules
         return await schedules.step(app.runner, app.settings.catalogue, rules, now)
 
@@ -41,6 +43,13 @@ async def late(app, now, ran_at=None):
             await tx.change("UPDATE jobs SET covered_at = ? WHERE covered_at", ran_at)
     found = await problems_at(app, now)
     return [(each.facts["due_at"], each.reason) for each in found if each.kind == "late"]
+
+
+async def all_begun(app):
+    """But for those that wait their turn."""
+    await app.runner.finish()
+    for run in await runs.still_open(app.store.read):
+        await latest(app, run)
 
 
 async def all_ended(app):
@@ -106,6 +115,7 @@ async def test_times_that_overlap_a_run_are_skipped_and_make_one_problem(machine
     machine.touch("slow")
     for day in range(3):
         await at(TWO_AM + day * DAY)
+        await all_begun(app)
     [(_, why)] = await late(app, TWO_AM + 2 * DAY + HOUR)
     assert why == "job-1 is still running"
     assert machine.run_ids() == ["job-1"]
@@ -131,10 +141,10 @@ async def test_a_job_that_has_rung_does_not_ring_again_for_hanging(machine, app,
     machine.touch("slow")
     for day in range(2):
         await at(TWO_AM + day * DAY)
+        await all_begun(app)
     assert machine.run_ids() == ["job-1", "job-2"]
     async with app.store.write() as tx:
         await problems.save(tx, await problems_at(app, TWO_AM + DAY + HOUR), TWO_AM + DAY + HOUR)
-    print(await problems_at(app, TWO_AM + DAY + HOUR), await jobs.everything(app.store.read))
     [edit] = await owed(app.store)
     assert (edit.news.says, [p.kind for p in edit.news.problems]) == ("edit", ["failing", "late"])
 

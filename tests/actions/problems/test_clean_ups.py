@@ -31,7 +31,7 @@ async def test_it_rings_at_once_under_alert_after(machine, api, app, remedy):
     if remedy == "Dismiss":
         machine.tap(alert, "Dismiss", "Dismissed, but backup is still failing")
     else:
-        machine.ask("/run start-db", "start-db-4 completed")
+        machine.tap(machine.ask("/run start-db", "Run start-db?"), "Yes", "start-db-4 completed")
     assert machine.problems() == [("failing", "backup")]
     await finish(app, "backup", origin="schedule")
     api.wait_message("✅ backup-", "recovered after 1 failure")
@@ -59,5 +59,6 @@ def test_after_a_cancel_under_a_mute_it_rings_when_the_mute_ends(machine, api, r
         assert api.wait_message("It was dismissed.") is alert
         assert "Dismiss" not in labels(alert)
     else:
-        machine.ask("/run start-db", "✅ start-db-4 passed, so the clean-up is done")
+        machine.tap(machine.ask("/run start-db", "Run start-db?"), "Yes", "start-db-4")
+        api.wait_message("✅ start-db-4 passed, so the clean-up is done")
     shown_nowhere(machine, "backup")

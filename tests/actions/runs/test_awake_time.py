@@ -1,14 +1,15 @@
 """Waits count the time that the machine is awake, whatever its clock says."""
 
 import pytest
-from actions.health.incidents import RunFailed
 
 from actions.base import clock
 from actions.base.durations import DAY, HOUR, MINUTE
-from actions.health import mutes, pauses, timed_marks
+from actions.health import mutes, pauses, spans
 from bot.chat import confirmation
-from bot.notify.notifiers.notifier import Notifier
+from bot.notify.owed import Owed
 from bot.settings.tables import Notify
+from store import problems
+from store.problems import Problem
 from tests.rig.machine import until
 from tests.rig.running import ended, latest, retried, start
 
@@ -89,7 +90,7 @@ async def test_nor_does_a_reboot_with_such_a_clock_make_them_last(app, move_cloc
         await pauses.put(tx, ["job"], now - 9 * DAY, now + DAY)
         await pauses.put(tx, ["job"], now, now)
     move_clock(at=-DAY, boot=None if is_seen_before else "the next")
-    await timed_marks.note_a_clock_that_was_set_back(app.store)
+    await spans.note_a_clock_that_was_set_back(app.store)
     move_clock(at=20 * MINUTE - DAY, tick=20 * MINUTE, boot="the next")
     assert await quiet_until(app) == [40, None]
 
@@ -110,8 +111,9 @@ def test_a_confirmation_does_not_live_on_when_the_clock_is_set_back():
 
 @JUMPS
 async def test_a_fallback_channel_waits_its_time_awake(store, move_clock, jump):
-    channel = Notifier(store, "mail", Notify(url="json://127.0.0.1:1", after="2m"))
-    alert = RunFailed().addressed("job", clock.now().at, alert=True)
-    channel.turn_of(alert, 0)
+    channel, settings = Owed(store, "mail"), Notify(url="json://127.0.0.1:1", after="2m")
+    async with store.write() as tx:
+        await problems.save(tx, [Problem("job", "job", "failing", 0)], clock.now().at)
+    await channel.read(settings)
     move_clock(at=jump, tick=MINUTE)
-    assert channel.turn_of(alert, 0).at == pytest.approx(MINUTE, abs=30)
+    assert [*(await channel.read(settings)).waits.values()] == [pytest.approx(MINUTE, abs=30)]
