@@ -206,7 +206,8 @@ async def is_told_everywhere(db: Reader, subject: str) -> bool:
     return not await db.value(
         f"SELECT 1 FROM problems, {CHANNELS} AS every LEFT JOIN told"
         " ON problem = id AND channel = every.name"
-        " WHERE subject = ? AND told.revision IS NOT problems.revision",
+        " WHERE subject = ? AND told.revision IS NOT problems.revision"
+        " AND (failures >= alert_after OR said IS NOT NULL)",
         subject,
     )
 
