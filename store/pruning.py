@@ -19,7 +19,7 @@ _NEEDED = (
     f" UNION SELECT run FROM outbox INDEXED BY outbox_pending WHERE {PENDING}"
     " UNION SELECT run FROM deliveries CROSS JOIN outbox ON id = notice WHERE state = 'waiting'"
     " UNION SELECT value FROM problems, json_each(json_array(run, raised_by)) WHERE"
-    "  (SELECT count(*) FROM told WHERE problem = problems.id AND revision)"
+    "  (SELECT count(*) FROM told WHERE (problem, revision) = (problems.id, problems.revision))"
     f"  < (SELECT count(*) FROM {CHANNELS})"
     " UNION SELECT parent FROM needed JOIN runs USING (number) WHERE parent IS NOT NULL)"
 )
