@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from store import marks
+from store import marks, problems
 from store.database import THESE, Reader, Writer
 
-ReportPart = Literal["job", "run", "offer", "problem", "quiet"]
+ReportPart = Literal["job", "run", "ended", "offer", "problem", "quiet"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +28,7 @@ class Machine:
 @dataclass(frozen=True, slots=True)
 class Reported:
     machine: str
+    state: str
     facts: dict[str, Any]
 
 
@@ -65,6 +66,14 @@ async def drop(tx: Writer, name: str) -> None:
     await tx.change("DELETE FROM machines WHERE name = ?", name)
 
 
+async def remove(tx: Writer, name: str, now: float) -> None:
+    """No all-clear can come for its problems any more."""
+    known = await problems.from_a_machine(tx, name) + await problems.about(tx, f"!machine {name}")
+    ended = (each.ended(now, f"{name} has left the fleet.", is_set_aside=True) for each in known)
+    await problems.save(tx, ended, now)
+    await drop(tx, name)
+
+
 async def drop_expired(tx: Writer, now: float) -> None:
     await tx.change("DELETE FROM machines WHERE invited_until <= ?", now)
 
@@ -91,9 +100,10 @@ async def note_seen(tx: Writer, name: str, at: float, version: str | None = None
     )
 
 
-async def note_silence(tx: Writer, name: str) -> None:
+async def note_silence(tx: Writer, name: str) -> bool:
+    """Return whether there is such a machine."""
     sql = "UPDATE machines SET is_silent = 1, is_missed = NOT sleeps WHERE name = ?"
-    await tx.change(sql, name)
+    return bool(await tx.change(sql, name))
 
 
 async def note_all_clear(tx: Writer, name: str) -> None:
@@ -101,7 +111,7 @@ async def note_all_clear(tx: Writer, name: str) -> None:
 
 
 async def put_report(
-    tx: Writer, name: str, part: ReportPart, items: Iterable[tuple[str | None, dict[str, Any]]]
+    tx: Writer, name: str, part: ReportPart, items: Iterable[tuple[str, dict[str, Any]]]
 ) -> None:
     """Each item has a state, by which it can be counted and found."""
     await tx.change("DELETE FROM machine_reports WHERE machine = ? AND part = ?", name, part)
@@ -120,6 +130,12 @@ async def reports(
         conditions[f"state IN {THESE}"] = list(states)
     source = f"FROM machine_reports WHERE {' AND '.join(conditions)}"
     return await db.all(Reported, source, *conditions.values())
+
+
+async def last_report(db: Reader, part: ReportPart) -> list[Reported]:
+    """The one with the highest state, if there is any."""
+    source = "FROM machine_reports WHERE part = ? ORDER BY state DESC LIMIT 1"
+    return await db.all(Reported, source, part)
 
 
 async def count_reports(db: Reader, part: ReportPart, but_for: Sequence[str]) -> dict[str, int]:

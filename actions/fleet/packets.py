@@ -5,6 +5,7 @@ A machine's identity is never in a packet. The server puts it into the subject.
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
@@ -40,6 +41,7 @@ class Wired(BaseModel):
 
 class Packet(Wired):
     kind: ClassVar[str]
+    most_bytes: ClassVar[float] = float("inf")
 
 
 P = TypeVar("P", bound=Packet)
@@ -63,10 +65,10 @@ def decode(data: bytes, expected: Iterable[type[P]]) -> P:
         raise Nonsense
     for shape in expected:
         if shape.kind.encode() == kind:
-            try:
-                return shape.model_validate_json(body)
-            except ValidationError:
-                raise Nonsense from None
+            with suppress(ValidationError):
+                if len(data) <= shape.most_bytes:
+                    return shape.model_validate_json(body)
+            raise Nonsense
     raise UnknownKind(kind.decode())
 
 
@@ -110,18 +112,20 @@ class JobReport(Wired):
     action: ShortText
     health: ShortText
     is_a_one_off: bool = False
-    has_problems: bool = False
-    results: Annotated[str, Field(max_length=50)] = ""
+    worst: ShortText | None = None
+    """The kind of its worst problem."""
     failures: Count = 0
     completed: Count = 0
     failed: Count = 0
     cancelled: Count = 0
     last_run_id: ShortText | None = None
     last_reason: ShortText | None = None
+    results: Annotated[str, Field(max_length=50)] = ""
+    due_at: Time | None = None
+    """These three stand for its problem where either end is of 0.2.0."""
     last_duration: Time | None = None
     paused: bool = False
     since: Time | None = None
-    due_at: Time | None = None
     next_at: Time | None = None
     muted_until: Time | None = None
     last_result_at: Time | None = None
@@ -129,10 +133,8 @@ class JobReport(Wired):
 
 
 class RunReport(Wired):
-    """Of an open run, or of the latest that has ended."""
-
     run_id: ShortText
-    state: ShortText
+    state: Annotated[str, Field(pattern="^[a-z-]{1,20}$")]
     waiting_for: ShortText | None = None
     is_overdue: bool = False
     heartbeat_at: Time | None = None
@@ -141,7 +143,6 @@ class RunReport(Wired):
 
 class OfferReport(Wired):
     name: Annotated[str, Field(pattern="^[A-Za-z0-9_-]{1,64}$")]
-    description: ShortText | None = None
     digest: ShortText | None = None
     """If it needs confirmation: what that must approve."""
     is_a_step: bool = False
@@ -195,6 +196,8 @@ class Hello(FromAMachine):
     protocol: Count = 0
     jobs: Annotated[list[JobReport], _SOME] | None = None
     runs: Annotated[list[RunReport], _SOME] | None = None
+    ended: Annotated[list[RunReport], Field(max_length=1)] | None = None
+    """The latest run that has."""
     offers: Annotated[list[OfferReport], _SOME] | None = None
     problems: Annotated[list[ProblemReport], _SOME] | None = None
     quiet: Annotated[list[QuietReport], _SOME] | None = None
@@ -237,6 +240,8 @@ class Said(FromAMachine):
     """A notice, worded where the transcript and the secrets are."""
 
     kind: ClassVar[str] = "said"
+    most_bytes: ClassVar[float] = 32_000
+    """The hub stores it, and one message of 500 characters needs far less."""
 
     number: Count
     born_at: Time
@@ -251,6 +256,8 @@ class Said(FromAMachine):
     only_as_an_edit: bool = False
     open_run: ShortText | None = None
     is_alert: bool = False
+    is_an_all_clear: bool = False
+    """From 0.2.0, which has no `problem`."""
     is_pressing: bool = False
     """It joins no digest, and no mute holds it."""
     problem: ProblemNews | None = None
@@ -319,9 +326,9 @@ class Proceed(Packet):
 
 def _can_be_printed(form: dict[str, Any]) -> dict[str, Any]:
     json.dumps(form, allow_nan=False)
-    records = form.get("records", [])
-    if not (isinstance(records, list) and all(isinstance(each, dict) for each in records)):
-        raise ValueError("its records are no list of objects")
+    for listed in (form.get(key, []) for key in ("records", "problems")):
+        if not (isinstance(listed, list) and all(isinstance(each, dict) for each in listed)):
+            raise ValueError("its records or its problems are no list of objects")
     return form
 
 

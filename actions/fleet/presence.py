@@ -82,13 +82,11 @@ class Presence:
 
 
 async def record(tx: Writer, change: PresenceChange, now: float) -> None:
-    for machine in change.back:
+    for machine in (each for each in change.back if each not in change.silent):
         await machines.note_all_clear(tx, machine.name)
+        known = await problems.about(tx, silence_of(machine, now).subject)
+        await problems.save(tx, (each.ended(now, "is back") for each in known), now)
     for machine in change.silent:
-        await machines.note_silence(tx, machine.name)
-    for machine in change.back:
-        if machine not in change.silent:
-            known = await problems.about(tx, silence_of(machine, now).subject)
-            await problems.save(tx, (each.ended(now, "is back") for each in known), now)
-    gone = (replace(m, is_silent=True) for m in change.silent if not (m.sleeps or m.is_missed))
-    await problems.save(tx, (silence_of(machine, now) for machine in gone), now)
+        is_news = not (machine.sleeps or machine.is_missed)
+        if await machines.note_silence(tx, machine.name) and is_news:
+            await problems.save(tx, [silence_of(replace(machine, is_silent=True), now)], now)

@@ -55,7 +55,7 @@ async def earlier_form(db: Reader, machine: str, said: Said) -> StoredNotice | N
 
 
 async def take(tx: Writer, machine: str, said: Said, now: float) -> None:
-    if said.problem:
+    if said.problem and said.lines:
         await problems.take(tx, machine, said, said.problem, now)
     elif earlier := await earlier_form(tx, machine, said):
         await _revise(tx, earlier, said)
@@ -84,7 +84,8 @@ async def _addressed(db: Reader, machine: str, said: Said, now: float) -> Stored
     shape = RelayedFile if said.file else RelayedAtOnce if said.is_pressing else Relayed
     notice = shape(machine, _stored(said)).addressed(subject_of(machine), now, episode_of(said))
     if said.chat is None or said.is_alert:
-        return replace(notice, alert=said.is_alert and not said.file)
+        # Alerts go first, so an all-clear that was none could come after a later one.
+        return replace(notice, alert=(said.is_alert or said.is_an_all_clear) and not said.file)
     if not await forwarded.was_asked_in(db, machine, said.chat, said.topic):
         return None
     request = await forwarded.get(db, said.request or "")

@@ -1,15 +1,17 @@
 """Takes a hello into the hub's store, with its times put on the hub's clock."""
 
+from collections.abc import Callable
 from typing import Any
 
 from actions.fleet import problems
 from actions.fleet.packets import PROTOCOL, Hello, JobReport, ProblemReport, Wired
-from actions.fleet.view import IN_TROUBLE, REPORT, SET_ASIDE
+from actions.fleet.view import REPORT, SET_ASIDE
 from actions.health.rules import WRONG
 from store import machines
 from store.database import Writer
+from store.machines import ReportPart
 
-_PARTS = "jobs", "runs", "offers", "problems", "quiet", "subjects"
+_PARTS = "jobs", "runs", "ended", "offers", "problems", "quiet", "subjects"
 _SKEW_WORTH_CORRECTING = 5.0
 """A smaller difference may be no more than the hello's time on its way."""
 
@@ -28,32 +30,30 @@ async def record(tx: Writer, machine: str, hello: Hello, now: float) -> None:
         return
     skew = now - hello.now if abs(now - hello.now) > _SKEW_WORTH_CORRECTING else 0
 
-    def facts(report: Wired) -> dict[str, Any]:
-        given = report.model_dump(exclude_defaults=True)
-        times = (key for key in given if key == "since" or key.endswith(("_at", "_until")))
-        return given | {key: max(0, given[key] + skew) for key in times}
+    async def put(part: ReportPart, listed: list[Any] | None, state: Callable[[Any], str]) -> None:
+        if listed is not None:
+            items = ((state(each), _facts(each, skew)) for each in listed)
+            await machines.put_report(tx, machine, part, items)
 
-    if hello.jobs is not None:
-        await machines.put_report(tx, machine, "job", ((_state(j), facts(j)) for j in hello.jobs))
-    if hello.runs is not None:
-        await machines.put_report(tx, machine, "run", ((r.state, facts(r)) for r in hello.runs))
-    if hello.offers is not None:
-        offers = ((offer.name.casefold(), facts(offer)) for offer in hello.offers)
-        await machines.put_report(tx, machine, "offer", offers)
     listed = hello.problems
     if hello.protocol < PROTOCOL:
-        why = f"it runs {hello.version}, which does not report its problems. Upgrade it"
+        why = f"it runs {hello.version}, which reports only some problems. Upgrade it"
         own = {"subject": "!runvigil version", "name": REPORT, "kind": "fault"}
-        listed, skew = [ProblemReport(**own, since=now, reason=why)], 0
-    if listed is not None:
-        await machines.put_report(tx, machine, "problem", ((p.name, facts(p)) for p in listed))
-    if hello.quiet is not None:
-        await machines.put_report(tx, machine, "quiet", ((q.how, facts(q)) for q in hello.quiet))
-    if hello.subjects is not None:
-        await problems.end_the_forgotten(tx, machine, hello, now)
+        listed = [ProblemReport(**own, since=hello.now, reason=why)]
+    await put("problem", listed, lambda problem: problem.name)
+    await put("job", hello.jobs, _standing)
+    await put("run", hello.runs, lambda run: run.state)
+    await put("ended", hello.ended, lambda run: f"{min((run.completed_at or 0) + skew, now):020f}")
+    await put("offer", hello.offers, lambda offer: offer.name.casefold())
+    await put("quiet", hello.quiet, lambda hold: hold.how)
+    await problems.follow(tx, machine, hello, now)
 
 
-def _state(job: JobReport) -> str:
-    if job.has_problems or job.health in WRONG:
-        return IN_TROUBLE
-    return SET_ASIDE if job.failures else job.health
+def _facts(report: Wired, skew: float) -> dict[str, Any]:
+    given = report.model_dump(exclude_defaults=True)
+    times = (key for key in given if key == "since" or key.endswith(("_at", "_until")))
+    return given | {key: max(0, given[key] + skew) for key in times}
+
+
+def _standing(job: JobReport) -> str:
+    return job.worst or (SET_ASIDE if job.failures and job.health not in WRONG else job.health)

@@ -8,8 +8,7 @@ from typing import Literal
 
 from actions.base.durations import HOUR
 from actions.base.refusal import Refusal
-from actions.fleet.view import silence_of
-from store import jobs, lineage, machines, outbox, problems
+from store import jobs, lineage, machines, outbox
 from store.database import Reader, Writer
 from store.machines import Machine
 from store.outbox import Notice
@@ -58,10 +57,7 @@ async def redeem(tx: Writer, name: str, password: str, now: float) -> None:
 
 async def remove(tx: Writer, name: str, now: float, *, by_itself: bool = False) -> Machine:
     machine = await find(tx, name)
-    await machines.drop(tx, name)
-    silences = await problems.about(tx, silence_of(machine, now).subject)
-    ended = (each.ended(now, "It has left the fleet.", is_set_aside=True) for each in silences)
-    await problems.save(tx, ended, now)
+    await machines.remove(tx, machine.name, now)
     if not machine.invitation:
         await lineage.note_removal(tx, machine.password)
         await _tell(tx, RosterChanged(machine.name, "left" if by_itself else "was removed"), now)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Literal, cast, get_args
 
-from actions.health.rules import WRONG
 from actions.jobs.listing import JobStatus
 from store import machines
 from store.database import Reader
@@ -16,25 +15,25 @@ from store.problems import KINDS, Problem
 
 MachineState = Literal["invited", "online", "silent"]
 
-SET_ASIDE, IN_TROUBLE = "set aside", "in trouble"
+SET_ASIDE = "set aside"
 REPORT = "its report"
 """The name of a problem with what a machine tells of itself."""
 SHARED_FACTS = {"due_at", "results", "is_overdue"}
 
-_WRONG_STATES = IN_TROUBLE, *WRONG
-_HEALTHS = get_args(Health)
+_OF_A_MACHINE = {*KINDS} - {"silent"}
+"""Only the hub can say that a machine is silent."""
 
 
 @dataclass(frozen=True, slots=True)
 class RemoteRun:
     machine: str
-    run_id: str
-    state: str
-    waiting_for: str | None
-    is_overdue: bool
-    heartbeat_at: float | None
     last_seen_at: float | None
     """Only if its machine is out of reach. Then the run is neither running nor failed."""
+    run_id: str
+    state: str
+    waiting_for: str | None = None
+    is_overdue: bool = False
+    heartbeat_at: float | None = None
     completed_at: float | None = None
 
     @property
@@ -45,30 +44,23 @@ class RemoteRun:
 
 
 @dataclass(frozen=True, slots=True)
-class RemoteHold:
-    machine: str
-    how: Literal["muted", "paused"]
-    name: str
-    until: float | None
-
-
-@dataclass(frozen=True, slots=True)
 class FleetView:
     size: int
     unseen: Sequence[Machine]
     """Those that have missed their last hellos, silent ones included."""
     wrong: Sequence[JobStatus]
     calm: Mapping[str, int]
-    """How many other jobs there are of each health, on the machines that are in reach."""
+    """How many jobs there are in each state, on the machines that are in reach."""
     runs: Sequence[RemoteRun]
     problems: Sequence[Problem]
     """Theirs, and the hub's own with those that are out of reach."""
-    quiet: Sequence[RemoteHold]
+    quiet: Sequence[Reported]
     latest: RemoteRun | None
 
     def held(self, how: str) -> dict[str, float | None]:
         """The end of each mute, or of each pause, by the name that the hub has for it."""
-        return {f"{h.machine}:{h.name}": h.until for h in self.quiet if h.how == how}
+        own = (each for each in self.quiet if each.state == how)
+        return {name_of(each): each.facts.get("held_until") for each in own}
 
     @property
     def silent(self) -> list[Machine]:
@@ -90,26 +82,18 @@ def state_of(machine: Machine, now: float, silent_after: float) -> MachineState:
 
 
 async def of(db: Reader, now: float, silent_after: float, only: str | None = None) -> FleetView:
-    unseen, theirs = await _unseen_and_problems(db, now, silent_after, only)
-    wrong = await machines.reports(db, "job", of=only, states=_WRONG_STATES)
-    calm = await machines.count_reports(db, "job", but_for=[*unseen])
-    missed = [machine for machine in unseen.values() if only in (None, machine.name)]
-    runs = [_run(each, unseen) for each in await machines.reports(db, "run", of=only)]
-    quiet = (
-        RemoteHold(
-            each.machine, each.facts["how"], each.facts["name"], each.facts.get("held_until")
-        )
-        for each in await machines.reports(db, "quiet", of=only)
-    )
+    known = await _Known.read(db, now, silent_after, only)
+    missed = [machine for machine in known.unseen.values() if only in (None, machine.name)]
+    quiet = await machines.reports(db, "quiet", of=only)
     return FleetView(
         await machines.count_joined(db),
         missed,
-        sorted((_job(each, unseen, theirs) for each in wrong), key=lambda s: -(s.since or 0)),
-        {health: count for health, count in calm.items() if health not in _WRONG_STATES},
-        [run for run in runs if not run.completed_at],
-        [*(silence_of(m, now) for m in missed if not m.sleeps), *chain(*theirs.values())],
-        [each for each in quiet if (each.until or now + 1) > now],
-        max((r for r in runs if r.completed_at), key=lambda r: r.completed_at or 0, default=None),
+        sorted(map(known.job, known.wrong), key=lambda status: -(status.since or 0)),
+        await machines.count_reports(db, "job", but_for=[*known.unseen]),
+        [*map(known.run, await machines.reports(db, "run", of=only))],
+        [*(silence_of(m, now) for m in missed if not m.sleeps), *chain(*known.problems.values())],
+        [each for each in quiet if each.facts.get("held_until", now + 1) > now],
+        next(map(known.run, await machines.last_report(db, "ended")), None),
     )
 
 
@@ -120,39 +104,27 @@ def silence_of(machine: Machine, now: float) -> Problem:
 
 
 async def jobs(db: Reader, now: float, silent_after: float) -> list[JobStatus]:
-    unseen, theirs = await _unseen_and_problems(db, now, silent_after)
-    return [_job(each, unseen, theirs) for each in await machines.reports(db, "job")]
+    known = await _Known.read(db, now, silent_after)
+    return [*map(known.job, await machines.reports(db, "job"))]
 
 
 async def first_jobs(
     db: Reader, now: float, silent_after: float, most: int
 ) -> tuple[list[JobStatus], Counter[str]]:
     """What is wrong comes first. The rest, which may be many thousands, are counted by health."""
-    unseen, theirs = await _unseen_and_problems(db, now, silent_after)
+    known = await _Known.read(db, now, silent_after)
 
     def standing(job: Reported) -> str:
-        own = theirs.get(f"{job.machine}:{job.facts['name']}")
-        is_unknown = job.machine in unseen and _health(job) not in WRONG
-        return own[0].kind if own else "unknown" if is_unknown else _health(job)
+        if job.state in KINDS:
+            return job.state
+        return "unknown" if job.machine in known.unseen else _health(job)
 
-    reported = sorted(await machines.reports(db, "job"), key=lambda r: standing(r) not in KINDS)
-    rest = Counter(map(standing, reported[most:]))
-    return [_job(each, unseen, theirs) for each in reported[:most]], rest
+    reported = sorted(await machines.reports(db, "job"), key=lambda job: job.state not in KINDS)
+    return [*map(known.job, reported[:most])], Counter(map(standing, reported[most:]))
 
 
-async def _unseen_and_problems(
-    db: Reader, now: float, silent_after: float, only: str | None = None
-) -> tuple[dict[str, Machine], dict[str, list[Problem]]]:
-    """The first go by their machine's name, and the second by their subject's."""
-    unseen = {m.name: m for m in await machines.unseen_since(db, now - max(silent_after / 2, 3))}
-    theirs: dict[str, list[Problem]] = {}
-    for each in await machines.reports(db, "problem", of=only):
-        problem = problem_of(each.machine, each.facts)
-        muted_until = problem.muted_until if (problem.muted_until or 0) > now else None
-        seen_at = _last_seen(each.machine, unseen)
-        problem = replace(problem, last_seen_at=seen_at, muted_until=muted_until)
-        theirs.setdefault(problem.name, []).append(problem)
-    return unseen, theirs
+def name_of(reported: Reported) -> str:
+    return f"{reported.machine}:{reported.facts['name']}"
 
 
 def problem_of(machine: str, facts: Mapping[str, Any]) -> Problem:
@@ -161,10 +133,10 @@ def problem_of(machine: str, facts: Mapping[str, Any]) -> Problem:
     return Problem(
         subject=f"!{machine}:{facts['subject']}",
         name=f"{machine}:{' ' * is_its_own}{facts['name']}",
-        kind=facts["kind"] if facts["kind"] in KINDS else "fault",
+        kind=facts["kind"] if facts["kind"] in _OF_A_MACHINE else "fault",
         since=facts["since"],
         reason=facts.get("reason"),
-        run_id=f"{machine}:{facts['run_id']}" if "run_id" in facts else None,
+        run_id=f"{machine}:{facts['run_id']}" if facts.get("run_id") else None,
         failures=facts.get("failures", 0),
         facts={key: facts[key] for key in facts.keys() & SHARED_FACTS},
         machine=machine,
@@ -172,45 +144,63 @@ def problem_of(machine: str, facts: Mapping[str, Any]) -> Problem:
     )
 
 
-def _last_seen(name: str, unseen: Mapping[str, Machine]) -> float | None:
-    return unseen[name].last_seen_at if name in unseen else None
+@dataclass(frozen=True, slots=True)
+class _Known:
+    """What is wrong in the fleet, by which each report is read."""
+
+    unseen: dict[str, Machine]
+    wrong: list[Reported]
+    problems: dict[str, list[Problem]]
+    """By their subject's name."""
+
+    @staticmethod
+    async def read(
+        db: Reader, now: float, silent_after: float, only: str | None = None
+    ) -> "_Known":
+        unseen = await machines.unseen_since(db, now - max(silent_after / 2, 3))
+        wrong = await machines.reports(db, "job", of=only, states=KINDS)
+        known = _Known({machine.name: machine for machine in unseen}, wrong, {})
+        listed = await machines.reports(db, "problem", of=only)
+        named = {*map(name_of, listed)}
+        for each in (*listed, *(_implied(job, now) for job in wrong if name_of(job) not in named)):
+            problem = problem_of(each.machine, each.facts)
+            muted_until = problem.muted_until if (problem.muted_until or 0) > now else None
+            problem = replace(problem, last_seen_at=known.seen(each), muted_until=muted_until)
+            known.problems.setdefault(problem.name, []).append(problem)
+        return known
+
+    def seen(self, reported: Reported) -> float | None:
+        machine = self.unseen.get(reported.machine)
+        return machine.last_seen_at if machine else None
+
+    def run(self, reported: Reported) -> RemoteRun:
+        return RemoteRun(reported.machine, self.seen(reported), **reported.facts)
+
+    def job(self, reported: Reported) -> JobStatus:
+        machine, facts, name = reported.machine, reported.facts, name_of(reported)
+        shared = {key: facts[key] for key in facts.keys() & Job.__dataclass_fields__}
+        shared |= {"key": name, "name": name, "action": f"{machine}:{facts['action']}"}
+        return JobStatus(
+            Job(kind="one-off" if facts.get("is_a_one_off") else "action", **shared),
+            _health(reported),
+            facts.get("since"),
+            facts.get("next_at"),
+            facts.get("paused", False),
+            facts.get("muted_until"),
+            machine,
+            self.seen(reported),
+            self.problems.get(name, ()),
+        )
+
+
+def _implied(job: Reported, now: float) -> Reported:
+    """The problem of a wrong job that came without one, as all do from 0.2.0."""
+    facts = {"since": now} | job.facts
+    facts |= {"subject": facts["name"], "kind": job.state}
+    facts |= {"reason": facts.get("last_reason"), "run_id": facts.get("last_run_id")}
+    return replace(job, facts=facts)
 
 
 def _health(job: Reported) -> Health:
     """A later release may know more."""
-    return cast(Health, job.facts["health"] if job.facts["health"] in _HEALTHS else "new")
-
-
-def _job(
-    reported: Reported, unseen: Mapping[str, Machine], theirs: Mapping[str, list[Problem]]
-) -> JobStatus:
-    machine, facts = reported.machine, reported.facts
-    name = f"{machine}:{facts['name']}"
-    shared: dict[str, Any] = {key: facts[key] for key in facts.keys() & Job.__dataclass_fields__}
-    shared |= {"key": name, "name": name, "action": f"{machine}:{facts['action']}"}
-    job = Job(kind="one-off" if facts.get("is_a_one_off") else "action", **shared)
-    return JobStatus(
-        job,
-        _health(reported),
-        facts.get("since"),
-        facts.get("next_at"),
-        facts.get("paused", False),
-        facts.get("muted_until"),
-        machine,
-        _last_seen(machine, unseen),
-        theirs.get(name, ()),
-    )
-
-
-def _run(reported: Reported, unseen: Mapping[str, Machine]) -> RemoteRun:
-    facts = reported.facts
-    return RemoteRun(
-        reported.machine,
-        facts["run_id"],
-        facts["state"],
-        facts.get("waiting_for"),
-        facts.get("is_overdue", False),
-        facts.get("heartbeat_at"),
-        _last_seen(reported.machine, unseen),
-        facts.get("completed_at"),
-    )
+    return cast(Health, job.facts["health"] if job.facts["health"] in get_args(Health) else "new")

@@ -155,7 +155,8 @@ async def _show(
             "records": listed,
         }
     elif outcome.form:
-        form = form | {"records": [_qualified(name, each) for each in form.get("records", ())]}
+        lists = form.keys() & {"records", "problems"}
+        form = form | {key: [_qualified(name, each) for each in form[key]] for key in lists}
     if run and verb == "self-test":
         form = form | records.command_status(run.get("state") == "completed")
     if "--json" in flags:
@@ -237,7 +238,6 @@ def _pauses(app: App) -> Callable[[], Awaitable[None]]:
 
 
 def _qualified(machine: str, record: dict[str, Any]) -> dict[str, Any]:
-    named = {
-        key: f"{machine}:{record[key]}" for key in ("run_id", "action", "job") if record.get(key)
-    }
+    keys = "run_id", "action", "job", "subject"
+    named = {key: f"{machine}:{record[key]}" for key in keys if record.get(key)}
     return record | named | {"machine": machine}

@@ -33,6 +33,8 @@ from store.problems import Problem
 VERSION = version("runvigil")
 
 _BEGUN = clock.now().at
+_LINK = faults.subject_of(faults.LINK)
+"""A hello that arrives shows that it works."""
 _ROOM_FOR_CUTS = 30_000
 _WORDS_FOR = {"offers": "remote actions", "runs": "open runs", "quiet": "mutes and pauses"}
 
@@ -42,9 +44,10 @@ async def parts(app: App) -> dict[str, list[Any]]:
     going = [f for f in seen.open if f.run.parent is None or f.suspicion]
     going.sort(key=lambda finding: (not finding.suspicion, finding.run.state != "started"))
     lists: dict[str, list[Any]] = {
-        "problems": [ProblemReport(**facts_of(each)) for each in seen.problems],
+        "problems": [ProblemReport(**facts_of(p)) for p in seen.problems if p.subject != _LINK],
+        "ended": [_run(Finding(seen.latest))] if seen.latest else [],
         "offers": await _offers(app),
-        "runs": [*map(_run, [Finding(seen.latest), *going] if seen.latest else going)],
+        "runs": [*map(_run, going)],
         "quiet": await _quiet(app, seen),
         "jobs": [*map(_job, seen.jobs)],
     }
@@ -65,9 +68,12 @@ def fitted(lists: dict[str, list[Any]], taken: int = 0) -> dict[str, list[Any]]:
         if count < len(whole):
             limit = f"{most:,}" if count == most else sizes.worded(LARGEST_HELLO)
             share = f"{count:,} of its {len(whole):,} {_WORDS_FOR.get(name, name)}"
-            cut = faults.fault(REPORT, f"the hub sees only {share}: the limit is {limit}", _BEGUN)
-            cuts.append(ProblemReport(**facts_of(cut), cuts=name))
+            cuts.append(flaw(f"the hub sees only {share}: the limit is {limit}", name))
     return kept | {"problems": [*cuts, *kept.get("problems", ())]}
+
+
+def flaw(why: str, cuts: str | None = None) -> ProblemReport:
+    return ProblemReport(**facts_of(faults.fault(REPORT, why, _BEGUN)), cuts=cuts)
 
 
 def facts_of(problem: Problem) -> dict[str, Any]:
@@ -104,20 +110,11 @@ def saying(process: str, news: dict[str, list[Any]], as_of: float) -> Hello:
 def _job(known: JobStatus) -> JobReport:
     job = known.job
     shared = {name: getattr(job, name) for name in JobReport.model_fields if hasattr(job, name)}
-    return JobReport(
-        **shared
-        | {
-            "name": _short(job.name),
-            "last_reason": job.last_reason and _short(job.last_reason)[:80],
-            "is_a_one_off": job.kind == "one-off",
-            "has_problems": bool(known.problems),
-            "health": known.health,
-            "since": known.since,
-            "next_at": known.next_at,
-            "paused": known.paused,
-            "muted_until": known.muted_until,
-        }
-    )
+    for name in ("health", "since", "next_at", "paused", "muted_until"):
+        shared[name] = getattr(known, name)
+    shared |= {"name": _short(job.name), "last_reason": _short(job.last_reason or "")[:80] or None}
+    worst = known.problems[0].kind if known.problems else None
+    return JobReport(**shared, is_a_one_off=job.kind == "one-off", worst=worst)
 
 
 def _run(finding: Finding) -> RunReport:
@@ -141,12 +138,7 @@ async def _offers(app: App) -> list[OfferReport]:
             digest = "unread" if action.confirm or step_of else None
             with suppress(owner_paths.NoAnswer):
                 digest = digest and await owner_paths.with_timeout(declared.digest, name)
-            offer = OfferReport(
-                name=name,
-                digest=digest,
-                is_a_step=name in steps,
-                step_of=step_of,
-            )
+            offer = OfferReport(name=name, digest=digest, is_a_step=name in steps, step_of=step_of)
             offers.append(offer)
     # One that asks first can be started from the hub's terminal only with its digest.
     return sorted(offers, key=lambda offer: offer.digest is None)

@@ -130,7 +130,7 @@ class Hub:
     def _route(self, name: str) -> tuple[Connection, str] | None:
         reception = self._receptions.get(name)
         if self._context and reception and reception.process:
-            return self._context.connection, reception.subject
+            return self._context.connection, reception.subject_of(reception.process)
         return None
 
     async def _note_who_is_there(self, known: list[Machine], settings: Fleet, tick: float) -> None:

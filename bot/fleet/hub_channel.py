@@ -141,14 +141,14 @@ class HubChannel(Channel[Place]):
 
 
 def _wired_news(news: News, raised_at: float) -> ProblemNews:
+    """What the hub may have taken, though its answer was lost, keeps its `once` as it grows."""
     lead = news.lead
-    rings = sum(problem.insists for problem in news.problems)
-    reminder = raised_at if news.is_a_reminder else ""
+    first = news.rows[0][0] if lead.is_open else lead
+    insisted = max(((p.id, p.insists) for p, t in news.rows if p.insists > t.insists), default="")
+    once = f"{news.says} {first.id} {first.since} {insisted} {news.is_a_reminder and raised_at}"
     return ProblemNews(
         **hello.facts_of(lead) | {"failures": news.failures},
-        once=None
-        if news.says == "edit"
-        else f"{news.says} {lead.id} {lead.since} {rings} {reminder}",
+        once=None if news.says == "edit" else once,
         is_over=not lead.is_open,
         is_set_aside=lead.is_set_aside,
         is_no_good_news=bool(lead.facts.get("is_no_good_news")),

@@ -126,9 +126,11 @@ class Link:
 
     async def _say_hello(self) -> None:
         line = await self._connected()
-        parts, as_of = self._reported, clock.now().at
-        with suppress(StoreError):  # The hub is still to know that we live.
+        as_of = clock.now().at
+        try:
             parts = await hello.parts(self._app)
+        except StoreError as error:  # The hub is to know that we live, and that it knows no more.
+            parts = self._reported | {"problems": [hello.flaw(str(error))]}
         news = {name: part for name, part in parts.items() if self._reported.get(name) != part}
         if self.works and not news and time.monotonic() < self._said_hello_at + self._again_in:
             return

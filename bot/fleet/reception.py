@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from actions.base import clock
 from actions.base.refusal import Refusal
-from actions.fleet import packets, relayed, reports, roster, subjects
+from actions.fleet import packets, problems, relayed, reports, roster, subjects
 from actions.fleet.allowance import Allowance
 from actions.fleet.packets import (
     Declined,
@@ -34,8 +34,9 @@ from bot.fleet.connection import Connection
 from bot.notify.audience import Audience
 from bot.notify.errors import ChannelError
 from bot.settings.tables import Fleet
-from store import machines, outbox, problems
+from store import machines, outbox
 from store.errors import StoreError
+from store.problems import count_from
 
 PACKETS = 300, 100.0
 MESSAGES = 60, 1.0
@@ -82,11 +83,7 @@ class Reception:
         self._recording: asyncio.Task[None] | None = None
         self._store_error: StoreError | None = None
 
-    @property
-    def subject(self) -> str:
-        return self._subject_of(self.process)
-
-    def _subject_of(self, process: str | None) -> str:
+    def subject_of(self, process: str) -> str:
         return f"{subjects.ASK}.{self.name}.{process}"
 
     async def hear(self, data: bytes) -> Packet | None:
@@ -158,7 +155,7 @@ class Reception:
 
     async def _answers(self, process: str) -> bool:
         with suppress(ChannelError):
-            await self._hub.connection.ask(self._subject_of(process), Probe(), Taken, _PROBE_WITHIN)
+            await self._hub.connection.ask(self.subject_of(process), Probe(), Taken, _PROBE_WITHIN)
             return True
         return False
 
@@ -187,8 +184,12 @@ class Reception:
             self._store_error = error
 
     async def _take(self, said: Said) -> Packet:
-        is_new = await relayed.earlier_form(self._store.read, self.name, said) is None
-        if is_new and await self._has_too_many_unsent(said):
+        db, news = self._store.read, said.problem
+        if news:
+            is_new, adds_one = bool(news.once), not await problems.still_open(db, self.name, news)
+        else:
+            is_new = adds_one = await relayed.earlier_form(db, self.name, said) is None
+        if adds_one and await self._has_too_many_unsent(said):
             return _HOLD_BACK
         if is_new and not self._messages.take(time.monotonic()):
             await self._name_it("flood")
@@ -210,9 +211,7 @@ class Reception:
         """An alert waits here for the hub's fallback, and a message during a mute for its end."""
         db, is_a_reply = self._store.read, said.chat is not None and not said.is_alert
         if said.problem:
-            return (
-                await problems.count_from(db, self.name) >= MOST_ALERTS and not said.problem.is_over
-            )
+            return await count_from(db, self.name) >= MOST_ALERTS
         unsent = await outbox.unsent_about(db, relayed.subject_of(self.name))
         alike = sum((notice.chat is not None) == is_a_reply for notice in unsent)
         is_muted = (await mutes.read(db)).until(mutes.EVERYTHING, clock.now().at)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from actions.fleet import relayed
 from actions.fleet.packets import Said
+from actions.fleet.problems import NewsTaken
 from actions.fleet.relayed import Misbehaves, Relayed, RelayedAtOnce, RelayedFile
 from actions.fleet.requests import PassedOn, RequestFate
 from actions.fleet.roster import RosterChanged
@@ -40,6 +41,7 @@ async def _unless_overtaken(d: Draft, told: Relayed) -> Composed:
 
 
 wording(RelayedAtOnce, stands_alone=True, despite_mutes=True)(_said)
+wording(NewsTaken)(lambda d, n: None)
 wording(RosterChanged, despite_mutes=True)(lambda d, n: texts.roster_changed(n.machine, n.what))
 wording(Misbehaves, despite_mutes=True)(lambda d, n: texts.misbehaves(n.machine, n.how))
 

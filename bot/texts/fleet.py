@@ -58,7 +58,7 @@ _MISDEEDS: dict["Misdeed", tuple[str, str]] = {
 
 def muted(fleet: FleetView) -> Line | None:
     names = [*fleet.held("muted")]
-    return line("🔕 ", inert(first_few(names, 2), 90)) if names else None
+    return line("🔕 muted: ", inert(first_few(names, 2), 90)) if names else None
 
 
 def unknown_run(run: str, last_seen_at: float, view: LocalTime) -> Line:
@@ -112,7 +112,7 @@ def machine(known: Machine, fleet: FleetView, view: LocalTime) -> Line:
     own = [problem for problem in fleet.problems if problem.machine == name]
     going = sum(run.machine == name and run.state == "started" for run in fleet.runs)
     icon = "❌" if any(each.kind == "failing" for each in own) else "⚠️" if own else "🟢"
-    holds = Counter(hold.how for hold in fleet.quiet if hold.machine == name)
+    holds = Counter(hold.state for hold in fleet.quiet if hold.machine == name)
     parts = (
         counted(len(own), "problem") if own else None,
         f"{going} running" if going else None,
@@ -128,7 +128,7 @@ def roster_changed(name: str, what: str) -> Message:
 
 
 def silent(problem: Problem, view: LocalTime) -> Message:
-    unknown = line("What runs there is unknown. An all-clear will follow.")
+    unknown = line("What runs there is unknown.", " An all-clear will follow." * problem.is_open)
     return message(problems.entry(problem, view), unknown, buttons=[button(problem.name)])
 
 
