@@ -80,6 +80,11 @@ class Fleet(ExitStack):
         (service := self.services.pop(name)).kill()
         service.wait()
 
+    def drain(self, *members):
+        """Wait until the hub has all that these machines have to say, and has passed it on."""
+        for each in (*members, self.hub):
+            each.drain()
+
     def states(self):
         return {each["name"]: each["state"] for each in self.hub.json("fleet list")["machines"]}
 

@@ -7,18 +7,38 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from actions.base import clock
 from actions.base.refusal import Refusal
-from actions.fleet import invitation, packets, roster
-from actions.fleet.packets import Declined, Said, Taken, WiredButton, WiredLine, WiredSpan
+from actions.fleet import invitation, packets, reports, roster
+from actions.fleet.packets import (
+    Declined,
+    Hello,
+    JobReport,
+    ProblemNews,
+    ProblemReport,
+    QuietReport,
+    RunReport,
+    Said,
+    Taken,
+    WiredButton,
+    WiredLine,
+    WiredSpan,
+)
+from actions.fleet.relayed import take
+from bot import records
 from bot.chat.answering import Incoming, answer
 from bot.chat.replies import Via
 from bot.cli import remote
 from bot.fleet import reception
 from bot.fleet.reception import HubContext, Reception
+from bot.notify import digests, keyboard
+from bot.notify.compose import compose
+from bot.notify.owed import Owed
 from bot.notify.place import Place
 from bot.texts import relayed
 from bot.texts.message import LIMIT, units
 from store import forwarded, machines, outbox
+from store.problems import KINDS
 from tests.rig.bot_api import OPERATOR
 
 
@@ -69,20 +89,144 @@ async def test_a_machine_cannot_choose_a_chat(app, hear):
     assert [notice.chat for notice in await pending(app)] == [None]
 
 
-async def test_an_all_clear_that_waits_does_not_outlast_a_new_alert(app, hear):
+async def test_an_all_clear_of_0_2_0_that_waits_does_not_outlast_a_new_alert(app, hear):
     for number, kind in enumerate(("is_alert", "is_an_all_clear", "is_alert")):
-        await hear(said(number, incident="backup", **{kind: True}))
-    assert [notice.alert for notice in await pending(app)] == [True, True]
+        await hear(said(number, **{kind: True}))
+    due = await Owed(app.store).read()
+    assert [notice.facts["said"]["number"] for notice in due.to_send] == [0, 1, 2]
 
 
 async def test_a_flood_waits_on_its_machine_and_is_named_once(app, machine, hear):
-    answers = [await hear(said(number, is_alert=True)) for number in range(15)]
+    answers = [await hear(said(number)) for number in range(15)]
     assert answers.count(Taken()) == len(await pending(app)) == reception.MOST_UNSENT
     for number in range(100, 200):
         machine.rows("UPDATE outbox SET sent_revision = 1 WHERE kind = 'relayed'")
         answers.append(await hear(said(number)))
     assert answers.count(Taken()) < 100
     assert machine.rows("SELECT count(*) FROM outbox WHERE kind = 'misbehaves'") == [(1,)]
+
+
+def news(subject="job", once="alert", **more):
+    own = {"subject": subject, "name": subject, "kind": "failing", "since": 1, "once": once}
+    return said(0, is_alert=True, problem=ProblemNews(**own | more))
+
+
+@pytest.mark.parametrize("more", [{}, {"is_over": True}, {"once": None}], ids=str)
+async def test_a_machines_problems_are_limited_and_an_open_one_can_still_end(
+    machine, hear, monkeypatch, more
+):
+    monkeypatch.setattr(reception, "MOST_ALERTS", 5)
+    await hear(news())
+    answers = [await hear(news(f"job{number}", **more)) for number in range(10)]
+    assert answers.count(Taken()) == 4
+    assert await hear(news(once="all-clear", is_over=True)) == Taken()
+    assert machine.rows("SELECT count(*) FROM problems") == [(5,)]
+
+
+async def test_alerts_count_towards_a_flood_and_edits_do_not(hear):
+    await hear(news())
+    assert {await hear(news(once=None, failures=number)) for number in range(100)} == {Taken()}
+    answers = [await hear(news(once=f"alert {number}")) for number in range(100)]
+    assert answers.count(Taken()) < 100
+
+
+async def test_news_that_is_too_large_or_has_no_words_is_not_stored(machine, hear):
+    lines = said(0, *[WiredSpan(text="a" * 1000)] * 40).lines
+    assert isinstance(await hear(news().model_copy(update={"lines": lines})), Declined)
+    await hear(news().model_copy(update={"lines": []}))
+    assert machine.rows("SELECT 1 FROM problems") == []
+
+
+_SUBJECTS = "job", "!runvigil x", "!machine web2", "!web2:job"
+_WORDS = st.sampled_from(
+    ["", " ", "/run web2:deploy", "evil.com", "@someone", "a\nb", "*", "好" * 500, *_SUBJECTS]
+)
+_TIMES = st.sampled_from([-1e11, 0.0, 1.8e9, 1e11])
+_OF_A_PROBLEM = {
+    **dict.fromkeys(("subject", "name"), _WORDS),
+    **dict.fromkeys(("reason", "run_id"), st.none() | _WORDS),
+    **dict.fromkeys(("due_at", "muted_until"), st.none() | _TIMES),
+    "since": _TIMES,
+    "kind": st.sampled_from([*KINDS, "/odd"]),
+    "failures": st.sampled_from([0, 2, 2**62 - 1]),
+}
+_RUNS = st.builds(
+    RunReport, run_id=_WORDS, state=st.just("failed"), heartbeat_at=_TIMES, completed_at=_TIMES
+)
+_JOBS = st.builds(
+    JobReport,
+    name=_WORDS,
+    action=_WORDS,
+    health=st.sampled_from(["flapping", "ok", "/odd"]),
+    worst=st.none() | _OF_A_PROBLEM["kind"],
+    last_result_at=_TIMES,
+)
+_HOLDS = st.builds(
+    QuietReport,
+    how=st.sampled_from(["muted", "paused"]),
+    name=_WORDS,
+    held_until=st.none() | _TIMES,
+)
+_HELLOS = st.builds(
+    Hello,
+    process=st.just("ab"),
+    version=st.just("evil.com"),
+    protocol=st.sampled_from([0, 1, 1, 1]),
+    now=_TIMES,
+    problems=st.lists(st.builds(ProblemReport, **_OF_A_PROBLEM), max_size=2),
+    jobs=st.lists(_JOBS, max_size=1),
+    ended=st.lists(_RUNS, max_size=1),
+    quiet=st.lists(_HOLDS, max_size=2),
+)
+
+
+def check_harmless(message):
+    shown = message.fitted()
+    live = "".join("\0" if span.style else span.text for each in shown.lines for span in each.spans)
+    assert not re.search(r"/run|/odd|@|evil\.com", live), shown.text
+    for label, data in keyboard.lay_out(shown.buttons, "1", 1)[0]:
+        assert label.strip()
+        assert len(data.encode()) <= 64
+    assert not any(word == "web2:deploy" for each in shown.buttons for word in each.words[:2])
+
+
+@given(_HELLOS)
+async def test_no_hello_breaks_a_view_or_puts_anything_to_tap_into_it(hub, hello):
+    async with hub.store.write() as tx:
+        await reports.record(tx, "web1", hello, clock.now().at)
+    for text in ("/status", "/jobs", "/machines", "/check", "/unmute", "/unpause", "/mute"):
+        effect = await answer(hub, Incoming(OPERATOR, Place(OPERATOR), 1, text), "key", "")
+        assert "refused" not in effect.entry.outcome
+        check_harmless(await compose(hub, effect.notices[0], None, True))
+    found = (await hub.overview()).problems
+    assert all(each.name.startswith("web1:") for each in found if each.machine)
+    assert not any(each.kind == "silent" for each in found if each.machine)
+    assert records.problems(hub, found)["faults"] == []
+
+
+_NEWS = st.builds(
+    ProblemNews,
+    **_OF_A_PROBLEM,
+    once=st.none() | _WORDS,
+    is_over=st.booleans(),
+    is_set_aside=st.booleans(),
+)
+
+
+@given(st.lists(st.tuples(_NEWS, _TIMES), min_size=1, max_size=3))
+async def test_no_news_breaks_delivery_or_speaks_for_another(hub, all_news):
+    async with hub.store.write() as tx:
+        await tx.change("DELETE FROM problems")
+        await tx.change("DELETE FROM outbox")
+        for each, born_at in all_news:
+            packet = said(0, problem=each).model_copy(update={"born_at": born_at})
+            await take(tx, "web1", packet, clock.now().at)
+    for notice in (await Owed(hub.store).read()).to_send:
+        assert notice.subject.startswith("!web1:")
+        check_harmless(message := await compose(hub, notice, None, True))
+        assert message.text.startswith("❌ web1: ")
+        if digests.type_of(notice):
+            check_harmless((await digests.digest(hub, [notice]))[0])
 
 
 async def test_nonsense_is_named_and_a_later_releases_request_is_refused_in_words(app, hear):
@@ -138,7 +282,13 @@ def test_no_shortening_costs_a_relayed_message_its_machine(text, is_a_name, span
 
 
 @pytest.mark.parametrize(
-    "odd", ['"form": {"records": [1]}', '"form": {"records": null}', '"run": {"a": [NaN]}']
+    "odd",
+    [
+        '"form": {"problems": 1}',
+        '"form": {"records": [1]}',
+        '"form": {"records": null}',
+        '"run": {"a": [NaN]}',
+    ],
 )
 def test_an_outcome_that_could_not_be_printed_is_nonsense(odd):
     with pytest.raises(packets.Nonsense):

@@ -1,5 +1,5 @@
 from actions.fleet import packets
-from actions.fleet.packets import Hello, JobReport
+from actions.fleet.packets import Hello, JobReport, ProblemReport
 from actions.runs.reconciler import Finding
 from bot.fleet import hello, records
 from bot.texts import jobs
@@ -38,25 +38,31 @@ def test_a_machine_past_the_limit_is_named_and_never_left_out_of_all(fleet, web1
     assert "web1 may offer that too, past the limit of 1,000 remote actions" in refused.stderr
     assert "2 of 2 machines done" in hub.run("run", "all:a1", "--yes").stdout
     assert hub.run("run", "web1:upgrade", "--wait").returncode == 0
-    hub.ask("/status", "web1: the hub sees only 1,000 of its 1,001 jobs: the limit is 1,000")
+    hub.ask(
+        "/status",
+        "web1: its report",
+        "the hub sees only 1,000 of its 1,001 jobs: the limit is 1,000",
+    )
     hub.ask("/run", "The machines have 902 more than are listed")
 
 
 def test_a_hello_fits_one_packet_and_says_what_it_leaves_out():
     long = [JobReport(name="好" * 200, action="好" * 200, health="ok")] * 1000
-    parts = hello.fitted({"jobs": long}, ["🙂" * 200] * 25)
-    sent = packets.encode(hello.saying("a", parts))
+    problem = ProblemReport(subject="job", name="job", kind="late", since=1)
+    parts = hello.fitted({"problems": [problem] * 1000, "jobs": long})
+    sent = packets.encode(hello.saying("a", parts, 1))
     assert len(sent) <= packets.LARGEST_HELLO
     heard = packets.decode(sent, [Hello])
-    assert [heard.faults[0].text, heard.faults[-1].text] == [
+    assert [each.reason for each in heard.problems[:3]] == [
+        "the hub sees only 998 of its 1,000 problems: the limit is 998",
         f"the hub sees only {len(heard.jobs)} of its 1,000 jobs: the limit is 1 MB",
-        "and 5 more: look at its own status",
+        None,
     ]
 
 
 def test_a_list_at_the_limit_is_whole():
     most = [JobReport(name="job", action="job", health="ok")] * packets.MOST_REPORTED
-    assert hello.fitted({"jobs": most}, []) == {"jobs": most, "faults": []}
+    assert hello.fitted({"jobs": most}) == {"jobs": most, "problems": []}
 
 
 async def test_the_json_for_the_hub_counts_the_records_that_it_leaves_out(machine, app):
