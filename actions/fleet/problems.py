@@ -1,6 +1,7 @@
 """Takes the news of a machine's problems in among the hub's own, which decides who is told."""
 
 from dataclasses import replace
+from typing import Any
 
 from actions.fleet.packets import Hello, ProblemNews, Said
 from actions.fleet.view import problem_of
@@ -24,30 +25,35 @@ async def take(tx: Writer, machine: str, said: Said, news: ProblemNews, now: flo
     found = problem_of(machine, news.model_dump(exclude={"muted_until"}))
     old = await still_open(tx, machine, news)
     receipt = replace(NewsTaken().addressed(found.subject, now, news.once or ""), sent_revision=1)
-    rings = bool(news.once) and await outbox.post(tx, receipt) is not None
-    if old is None and not rings:
+    is_new = bool(news.once) and await outbox.post(tx, receipt) is not None
+    if old is None and not is_new:
         if news.is_over:
             return
-        # We have taken its alert back. Or else a database that we do not have has sent it.
-        rings = bool(await outbox.about(tx, found.subject, NewsTaken))
-    old = old or replace(found, since=min(now, max(0, news.since + now - said.born_at)), facts={})
-    own = said.model_dump(mode="json", exclude_defaults=True, exclude={"problem"})
-    facts = {"said": own, "is_minor": not said.is_alert, "is_urgent": said.urgent}
-    facts["is_no_good_news"] = news.is_no_good_news
-    facts["as_of"] = said.born_at if rings else old.facts.get("as_of", said.born_at)
-    if not news.once:  # An edit has no sound, but the alert may have yet to ring.
-        own["silent"] = old.facts.get("said", {}).get("silent", False)
+        # With a receipt, we have taken its alert back. With none, a lost database has sent it.
+        is_new = bool(await outbox.about(tx, found.subject, NewsTaken))
+    since = min(now, max(0, news.since + now - said.born_at))  # On the hub's clock.
+    before = old or replace(found, since=since)
     found = replace(
-        old,
+        before,
         **{key: getattr(found, key) for key in ("name", "kind", "reason", "run_id", "failures")},
-        insists=old.insists + (rings and not news.is_over),
-        is_held=old.is_held and not rings,
-        facts=facts,
+        insists=before.insists + (is_new and not news.is_over),
+        is_held=before.is_held and not is_new,
+        facts=_facts(said, news, before.facts),
     )
-    ended = found.ended(now, "", is_set_aside=news.is_set_aside)
-    await problems.save(tx, [ended if news.is_over else found], now)
-    if old.id is None and not rings:
+    if news.is_over:
+        found = found.ended(now, "", is_set_aside=news.is_set_aside)
+    await problems.save(tx, [found], now)
+    if old is None and not is_new:
         await problems.assume_told(tx, found.subject, now)
+
+
+def _facts(said: Said, news: ProblemNews, before: dict[str, Any]) -> dict[str, Any]:
+    """An edit has no sound, but its alert may have yet to ring."""
+    own = said.model_dump(mode="json", exclude_defaults=True, exclude={"problem"})
+    if not news.once:
+        own["silent"] = before.get("said", {}).get("silent", False)
+    facts = {"said": own, "is_minor": not said.is_alert, "is_urgent": said.urgent}
+    return facts | {"is_no_good_news": news.is_no_good_news}
 
 
 async def follow(tx: Writer, machine: str, hello: Hello, now: float) -> None:
@@ -60,9 +66,11 @@ async def follow(tx: Writer, machine: str, hello: Hello, now: float) -> None:
     muted = {each.subject for each in hello.problems or () if each.muted_until}
     theirs, changed = {*(hello.subjects or ())}, []
     for each in await problems.from_a_machine(tx, machine):
-        subject, is_older = each.subject.partition(":")[2], each.facts["as_of"] < hello.now
-        if is_older and hello.subjects is not None and subject not in theirs:
+        subject = each.subject.partition(":")[2]
+        if each.facts["said"]["born_at"] >= hello.now:  # Its news has overtaken the hello.
+            continue
+        if hello.subjects is not None and subject not in theirs:
             changed.append(each.ended(now, "Its machine no longer reports it.", is_set_aside=True))
-        elif is_older and subject in muted:
+        elif subject in muted:
             changed.append(replace(each, is_held=True))
     await problems.save(tx, changed, now)

@@ -1,6 +1,7 @@
 """A machine's problems go through the hub's mutes and channels: each rings once, and ends."""
 
 import signal
+from datetime import UTC, datetime
 
 import pytest
 
@@ -55,6 +56,15 @@ def test_a_machines_alert_is_edited_with_its_count_and_then_cleared(fleet, web1)
     all_clear = fleet.api.wait_message("✅ web1:backup", "recovered after 3 failures")
     fleet.drain(web1)
     assert (news(fleet), alert.silent, all_clear.silent) == (["❌", "✅"], False, False)
+
+
+def test_a_machines_quiet_hours_hush_its_alert_at_the_hub(fleet, web1):
+    hour = datetime.now(UTC).hour
+    hours = f"{(hour - 1) % 24:02}:00-{(hour + 2) % 24:02}:00"
+    web1.configure(top=f"timezone = 'UTC'\nquiet_hours = '{hours}'")
+    fleet.api.wait_message("web1: Settings reloaded")
+    cron(web1, "false")
+    assert fleet.api.wait_message("❌ web1:backup").silent
 
 
 def test_a_failure_and_its_recovery_under_the_hubs_mute_are_never_told(fleet, web1):

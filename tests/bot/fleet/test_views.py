@@ -7,12 +7,13 @@ import pytest
 
 from actions.base import clock
 from actions.fleet import packets, reports
-from actions.fleet.packets import Hello, RunReport, Welcome
+from actions.fleet.packets import Hello, JobReport, RunReport, Welcome
 from actions.jobs.schedules import StatusReport
 from bot.fleet import hello
 from bot.fleet.link import Link
 from bot.notify.compose import compose
 from store.errors import StoreError
+from store.machines import Reported
 from tests.rig import metrics
 from tests.rig.fleet import needs_the_server
 from tests.rig.machine import until, wait_for
@@ -141,6 +142,17 @@ async def test_the_evidence_of_a_calm_status_is_the_latest_result_in_the_fleet(h
         await hear(hub, name, packets.encode(hello.saying("a", {"ended": ended}, now)))
     assert "latest: web2:job-1 completed" in (await push(hub)).text
     assert (await hub.fleet()).runs == []
+
+
+async def test_a_status_reads_one_report_however_many_calm_machines_there_are(hub, monkeypatch):
+    ended = [RunReport(run_id="job-1", state="completed", completed_at=1)]
+    jobs = [JobReport(name="job", action="job", health="ok")]
+    for name in ("web1", "web2", "web3"):
+        await hear(hub, name, packets.encode(hello.saying("a", {"ended": ended, "jobs": jobs}, 1)))
+    read, build = [], Reported.__init__
+    monkeypatch.setattr(Reported, "__init__", lambda *a, **k: read.append(build(*a, **k)))
+    assert "3 jobs ok" in (await push(hub)).text
+    assert len(read) == 1
 
 
 async def test_a_machine_of_0_2_0_shows_its_failing_job_and_is_not_green_without_one(hub):
