@@ -43,6 +43,10 @@ class Packet(Wired):
     kind: ClassVar[str]
     most_bytes: ClassVar[float] = float("inf")
 
+    def __init_subclass__(cls, kind: str = "") -> None:
+        super().__init_subclass__()
+        cls.kind = kind
+
 
 P = TypeVar("P", bound=Packet)
 
@@ -75,13 +79,11 @@ def decode(data: bytes, expected: Iterable[type[P]]) -> P:
 # Either way
 
 
-class Taken(Packet):
-    kind: ClassVar[str] = "taken"
+class Taken(Packet, kind="taken"):
+    """The packet is stored, or needs nothing more."""
 
 
-class Declined(Packet):
-    kind: ClassVar[str] = "declined"
-
+class Declined(Packet, kind="declined"):
     cause: ShortText
     remedy: ShortText
     wait: Annotated[float, Field(ge=0, le=60)] = 0
@@ -96,15 +98,13 @@ class FromAMachine(Packet):
     """New at each start of the service. Requests go to one process, so that no clone gets them."""
 
 
-class Joining(Packet):
-    kind: ClassVar[str] = "join"
-
+class Joining(Packet, kind="join"):
     password: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
     """The machine chooses it, so that it has lost nothing if the answer is lost."""
 
 
-class Leaving(Packet):
-    kind: ClassVar[str] = "leave"
+class Leaving(Packet, kind="leave"):
+    """The hub is to remove its sender."""
 
 
 class JobReport(Wired):
@@ -185,10 +185,8 @@ class QuietReport(Wired):
 _SOME = Field(max_length=MOST_REPORTED)
 
 
-class Hello(FromAMachine):
+class Hello(FromAMachine, kind="hello"):
     """A list that is left out has not changed."""
-
-    kind: ClassVar[str] = "hello"
 
     version: Annotated[str, Field(pattern=r"^[\w.+!-]{1,40}$")]
     now: Time
@@ -205,9 +203,7 @@ class Hello(FromAMachine):
     """Of every problem that it has, or has yet to send the end of."""
 
 
-class Welcome(Packet):
-    kind: ClassVar[str] = "welcome"
-
+class Welcome(Packet, kind="welcome"):
     again_in: Annotated[float, Field(gt=0)]
     alert_chat: Whole
     alert_topic: Whole | None = None
@@ -236,10 +232,9 @@ class WiredFile(Wired):
     is_photo: bool = False
 
 
-class Said(FromAMachine):
+class Said(FromAMachine, kind="said"):
     """A notice, worded where the transcript and the secrets are."""
 
-    kind: ClassVar[str] = "said"
     most_bytes: ClassVar[float] = 32_000
     """The hub stores it, and one message of 500 characters needs far less."""
 
@@ -266,10 +261,8 @@ class Said(FromAMachine):
     request: ShortText | None = None
 
 
-class FilePiece(FromAMachine):
+class FilePiece(FromAMachine, kind="piece"):
     """Of the file that the next `Said` brings."""
-
-    kind: ClassVar[str] = "piece"
 
     offset: Annotated[int, Field(ge=0, lt=LARGEST_FILE)]
     content: Annotated[bytes, Field(max_length=PIECE)]
@@ -278,21 +271,17 @@ class FilePiece(FromAMachine):
 # From the hub
 
 
-class Probe(Packet):
-    kind: ClassVar[str] = "probe"
+class Probe(Packet, kind="probe"):
+    """Only a live process answers it."""
 
 
-class Announce(Packet):
+class Announce(Packet, kind="announce"):
     """The first half of a request. It does nothing yet."""
-
-    kind: ClassVar[str] = "announce"
 
     key: ShortText
 
 
-class Claimed(Packet):
-    kind: ClassVar[str] = "claimed"
-
+class Claimed(Packet, kind="claimed"):
     claim: ShortText
     now: Moment
 
@@ -312,9 +301,7 @@ class Wish(Wired):
     may_act: bool = True
 
 
-class Proceed(Packet):
-    kind: ClassVar[str] = "proceed"
-
+class Proceed(Packet, kind="proceed"):
     key: ShortText
     claim: ShortText
     until: Moment
@@ -335,9 +322,7 @@ def _can_be_printed(form: dict[str, Any]) -> dict[str, Any]:
 _Printed = Annotated[dict[str, Any], AfterValidator(_can_be_printed)]
 
 
-class Outcome(Packet):
-    kind: ClassVar[str] = "outcome"
-
+class Outcome(Packet, kind="outcome"):
     result: Literal["done", "refused", "expired", "unclaimed"]
     text: Annotated[str, Field(max_length=100_000)] | None = None
     """The reply, where the request came from no chat."""

@@ -179,10 +179,8 @@ async def _show_no_answer(app: App, request: Forwarded, flags: Set[str]) -> int:
     if not request.only_looks:
         cause, _, remedy = texts.fate(request, request.state).text[2:].partition("\n")
         raise Refusal(cause.strip(), remedy)
-    machine, fleet = (
-        await roster.find(app.store.read, request.machine),
-        await app.fleet(request.machine),
-    )
+    machine = await roster.find(app.store.read, request.machine)
+    fleet = await app.fleet(request.machine)
     assert fleet is not None
     said = texts.out_of_reach(machine, request, fleet, view)
     if verb != "status":

@@ -16,12 +16,13 @@ from nats.aio.msg import Msg
 
 from actions.base import local_network
 from actions.fleet import packets
-from actions.fleet.packets import Declined, Nonsense, P, Packet, UnknownKind
+from actions.fleet.packets import Declined, Nonsense, P, Packet, Taken, UnknownKind
 from bot.fleet import certificate
 from bot.notify.errors import ChannelError
 from bot.settings.addresses import Address
 
 CONNECT_WITHIN = 10
+ANSWER_WITHIN = 10.0
 
 T = TypeVar("T")
 PacketListener = Callable[[bytes], Awaitable[Packet | None]]
@@ -108,6 +109,12 @@ class Connection:
             raise NotTaken(got)
         assert isinstance(got, answer)
         return got
+
+    async def tell_and_close(self, subject: str, packet: Packet) -> None:
+        try:
+            await self.ask(subject, packet, Taken, ANSWER_WITHIN)
+        finally:
+            await self.close()
 
     async def listen(self, subject: str, listener: PacketListener) -> Unsubscribe:
         """One packet at a time, in their order. Each subject has a queue of its own."""

@@ -109,24 +109,19 @@ def saying(process: str, news: dict[str, list[Any]], as_of: float) -> Hello:
 
 def _job(known: JobStatus) -> JobReport:
     job = known.job
-    shared = {name: getattr(job, name) for name in JobReport.model_fields if hasattr(job, name)}
-    for name in ("health", "since", "next_at", "paused", "muted_until"):
-        shared[name] = getattr(known, name)
+    shared = _shared(job, JobReport) | _shared(known, JobReport)
     shared |= {"name": _short(job.name), "last_reason": _short(job.last_reason or "")[:80] or None}
     worst = known.problems[0].kind if known.problems else None
     return JobReport(**shared, is_a_one_off=job.kind == "one-off", worst=worst)
 
 
 def _run(finding: Finding) -> RunReport:
-    run = finding.run
-    return RunReport(
-        run_id=run.run_id,
-        state=run.state,
-        waiting_for=run.waiting_for,
-        is_overdue=finding.suspicion is not None,
-        heartbeat_at=run.heartbeat_at,
-        completed_at=run.completed_at,
-    )
+    shared = _shared(finding.run, RunReport) | {"is_overdue": finding.suspicion is not None}
+    return RunReport(**shared)
+
+
+def _shared(record: object, report: type[Wired]) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in report.model_fields if hasattr(record, name)}
 
 
 async def _offers(app: App) -> list[OfferReport]:

@@ -10,7 +10,7 @@ from actions.base.refusal import Refusal
 from actions.fleet import membership, roster, subjects
 from actions.fleet.invitation import Invitation
 from actions.fleet.membership import Membership
-from actions.fleet.packets import Joining, Leaving, Taken
+from actions.fleet.packets import Joining, Leaving
 from actions.runs import service_lock
 from bot.app import App
 from bot.fleet import certificate
@@ -19,8 +19,6 @@ from bot.notify.errors import ChannelError
 from bot.settings.addresses import Address
 from bot.settings.tables import Fleet
 from store import machines, marks
-
-ANSWER_WITHIN = 10.0
 
 _LOADED_WITHIN = 15.0
 
@@ -83,10 +81,7 @@ async def _redeem(own: Membership, secret: str) -> None:
     address, invitee = Address(own.host, own.port), subjects.invitee_of(own.name)
     try:
         line = await Connection.open(address, own.certificate, invitee, secret)
-        try:
-            await line.ask(subjects.JOIN, Joining(password=own.password), Taken, ANSWER_WITHIN)
-        finally:
-            await line.close()
+        await line.tell_and_close(subjects.JOIN, Joining(password=own.password))
     except ChannelError:
         if not await _is_let_in(own):  # Or only the answer was lost, now or at an earlier try.
             raise
@@ -101,17 +96,11 @@ async def _is_let_in(own: Membership) -> bool:
 
 async def leave(state_dir: Path, own: Membership) -> bool:
     """Return whether the hub knows."""
-    knows = False
-    with suppress(ChannelError):
-        try:
-            line = await connect(own)
-        except LoginRefused:
-            knows = True
-        else:
-            try:
-                knows = bool(await line.ask(subjects.TELL, Leaving(), Taken, ANSWER_WITHIN))
-            finally:
-                await line.close()
+    knows = True
+    try:
+        await (await connect(own)).tell_and_close(subjects.TELL, Leaving())
+    except ChannelError as error:
+        knows = isinstance(error, LoginRefused)
     membership.remove(state_dir)
     return knows
 

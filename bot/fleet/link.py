@@ -18,7 +18,7 @@ from actions.fleet.presence import LONGEST_REDIAL
 from actions.problems import faults
 from bot.app import App
 from bot.fleet import hello, joining, obeying
-from bot.fleet.connection import Connection, OutOfReach
+from bot.fleet.connection import ANSWER_WITHIN, Connection, OutOfReach
 from bot.fleet.hub_channel import HubChannel
 from bot.notify.errors import ChannelError
 from bot.notify.pacing import backoff
@@ -28,8 +28,6 @@ from bot.texts import relayed
 from bot.texts.message import Message
 from store import marks
 from store.errors import StoreError
-
-ANSWER_WITHIN = 10.0
 
 _BETWEEN_HELLOS = 0.3
 _AFTER_A_COMMIT = 0.05
