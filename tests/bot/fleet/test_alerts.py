@@ -62,7 +62,8 @@ def test_a_machines_quiet_hours_hush_its_alert_at_the_hub(fleet, web1):
     hour = datetime.now(UTC).hour
     hours = f"{(hour - 1) % 24:02}:00-{(hour + 2) % 24:02}:00"
     web1.configure(top=f"timezone = 'UTC'\nquiet_hours = '{hours}'")
-    fleet.api.wait_message("web1: Settings reloaded")
+    fleet.kill("web1")
+    fleet.start("web1", web1)
     cron(web1, "false")
     assert fleet.api.wait_message("❌ web1:backup").silent
 
