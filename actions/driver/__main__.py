@@ -49,8 +49,8 @@ def _load(folder: PinnedFolder) -> tuple[OwnRun, Callable[[], Proved]] | None:
             if own_run.spec["job"].get("on_branch"):
                 context, launch = import_module("actions.driver.context").load(own_run)
                 if not launch.branches_off:
-                    on_branch = import_module("actions.driver.on_branch")
-                    return own_run, partial(on_branch.drive, context, launch, driver)
+                    work = import_module("actions.driver.own_branch").work_on_offered
+                    return own_run, partial(work, context, launch, driver)
             loader = driver if hasattr(driver, "load") else import_module("actions.driver.context")
             return own_run, partial(driver.drive, *loader.load(own_run))
     return None

@@ -1,15 +1,18 @@
-"""A run's own branch, from its making to its end: ready to work in before anything is paid for."""
+"""The branch that a run works on, from start to end: ready before anything is paid for."""
 
+import json
 import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from types import ModuleType
 
 from actions.base.git import commit_named, git, listed
 from actions.base.git_error import GitError
+from actions.base.values import encoded
 from actions.catalogue.action import Proof
-from actions.catalogue.launch import Resumption
+from actions.catalogue.launch import Launch, OnBranch, Resumption
 from actions.catalogue.parent import ParentLaunch
 from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.driver import setup
@@ -18,7 +21,7 @@ from actions.driver.leftovers import Leftovers
 from actions.driver.outcome import Failure, Proved
 from actions.driver.proof_reach import Reach
 from actions.driver.worktree import L, Worktree, repository_of, start_of
-from actions.runs.folder import DIFF, WORKTREE
+from actions.runs.folder import DIFF, RUNS, WORKTREE
 from store.cause import Cause
 from store.report import Diffstat, Report
 
@@ -124,6 +127,31 @@ def work_alone(
     return proved
 
 
+def work_on_offered(context: DriverContext, launch: Launch, kind: ModuleType) -> Proved:
+    """For an action that a result has offered: in a worktree of its own, on that result's branch.
+
+    `kind` is the driver of its own kind. A command commits for itself, if it wants to.
+    """
+    assert launch.on_branch is not None
+    on, commits = launch.on_branch, not launch.action.argv
+    keys = WorktreeKeys.model_construct(
+        cwd=on.cwd, setup=on.setup, setup_timeout=on.setup_timeout, copy=on.copy
+    )
+    tree = _enter_the_offered(context, on, keys, commits)
+    try:
+        make_ready(context, tree, keys)
+        launch = context.launch = tree.move_in(launch, tree.folder_for(on.cwd))
+        context.own_run.action = json.loads(encoded(launch.action))
+        arguments = kind.load(context.own_run) if hasattr(kind, "load") else (context, launch)
+        proved: Proved = kind.drive(*arguments)
+        if commits:
+            tree.commit(f"{launch.name}\n\nDone by run {context.spec.run_id}.")
+        tree.release(keep_files=bool(launch.action.proof.files))
+    finally:
+        sum_up(context, tree)
+    return proved
+
+
 def _enter(context: DriverContext, keys: WorktreeKeys) -> Worktree:
     resumes = context.launch.resumes
     if not (resumes and (tree := take_over(context, keys, resumes))):
@@ -138,6 +166,26 @@ def _enter(context: DriverContext, keys: WorktreeKeys) -> Worktree:
         except BaseException:
             tree.release(keep_files=True)
             raise
+    return tree
+
+
+def _enter_the_offered(
+    context: DriverContext, on: OnBranch, keys: WorktreeKeys, commits: bool
+) -> Worktree:
+    context.report(Report(offered_by=on.run))
+    repository = repository_of(on.cwd)
+    if (head := commit_named(repository, f"refs/heads/{on.branch}")) is None:
+        raise Failure(Cause.GIT, f"its branch {on.branch} is gone")
+    resumes = context.launch.resumes
+    if resumes and (tree := take_over(context, keys, resumes)):
+        tree.reopen()
+        return tree
+    place = f"{RUNS}/{context.folder.number}/{WORKTREE}"
+    tree = Worktree(repository, context.folder, place, on.branch)
+    if commits and tree.is_checked_out_elsewhere():
+        raise Failure(Cause.GIT, f"{on.branch} is checked out elsewhere: switch away from it")
+    git(repository, "worktree", "add", "--quiet", "--force", str(tree.path), on.branch)
+    context.report(Report(worktree=place, branch=on.branch, base=head if commits else None))
     return tree
 
 

@@ -8,9 +8,8 @@ import typer
 
 from actions.base.durations import worded
 from actions.base.masking import readable
-from actions.legacy.exporting import export_runs
-from actions.legacy.importing import ImportSettings, import_runs
 from actions.legacy.record import FileOutcome, FileResult
+from actions.legacy.run_files import ImportSettings, export_runs, import_runs
 from bot import records
 from bot.app import App
 from bot.cli import panels

@@ -12,8 +12,7 @@ from actions.base import clock
 from actions.base.durations import DAY
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import Request
-from actions.legacy.exporting import export_runs
-from actions.legacy.importing import ImportSettings, import_runs
+from actions.legacy.run_files import ImportSettings, export_runs, import_runs
 from actions.runs import output, reconciler
 from actions.runs.folder import RunFolder
 from bot.settings import loading

@@ -4,8 +4,7 @@ from pathlib import Path
 import pytest
 
 from actions.base.durations import DAY
-from actions.legacy.exporting import export_runs
-from actions.legacy.importing import ImportSettings, import_runs
+from actions.legacy.run_files import ImportSettings, export_runs, import_runs
 from store import ledger
 
 SAMPLE = Path(__file__).with_name("ledger.json")
