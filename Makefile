@@ -5,12 +5,13 @@ WORKERS ?= 6
 KILLS ?= 1000
 FAULTS ?= 1000
 CUTS ?= 10
+SCENARIOS ?= 100000
 SEED ?= 1
 TARGETS ?= commands buttons streams crontabs invitations packets
 CPU_SECONDS ?= 120
 APART := --ignore tests/agents --ignore tests/cookbook --ignore tests/vm
 
-.PHONY: picture demo demo-lowest test test-tdlib test-agents test-cookbook test-vm crash-test fleet-crash-test fuzz bench lint
+.PHONY: picture demo demo-lowest test test-tdlib test-agents test-cookbook test-vm simulate crash-test fleet-crash-test fuzz bench lint
 
 demo: $(VENV)/installed
 	@$(BIN)/runvigil demo
@@ -34,6 +35,9 @@ test-vm: $(VENV)/installed-dev
 
 test-cookbook: $(VENV)/installed-dev
 	COLD_STARTS=1 $(BIN)/pytest -q tests/cookbook
+
+simulate: $(VENV)/installed-dev
+	$(BIN)/python -m tests.simulation --scenarios $(SCENARIOS) --first $(SEED)
 
 crash-test: $(VENV)/installed
 	$(BIN)/python -m tests.crash --kills $(KILLS) --seed $(SEED)

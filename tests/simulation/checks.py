@@ -60,6 +60,8 @@ class Word:
     """If so, its count must keep up."""
     is_acknowledged: bool = True
     """False if the sender cannot know that it arrived."""
+    lag: float = 0
+    """On top of its channel's, as when a hub speaks of a machine that is out of reach."""
 
     @property
     def closes(self):
@@ -116,7 +118,7 @@ def the_last_word_is_true(truths, channels):
     """Each word was true when it was said, and the last one still is."""
     for channel, subject, truth, words in _each(truths, channels):
         for word in words:
-            if not _was_true(word, truth, channel.lag):
+            if not _was_true(word, truth, channel.lag + word.lag):
                 yield f"untrue word: {channel.name} was told {word}"
         if truth.is_muted or not channel.is_reachable:
             continue
@@ -169,10 +171,11 @@ def _miscount(channel, truth, words):
     settled = before = {0}  # How many incidents the all-clears so far may have dealt with.
     for word in words:
         starts = settled | before if word.is_a_repeat else settled
+        earliest = word.at - channel.lag - word.lag
         ends = {
             end
             for start in starts
-            for end, count in _counts(incidents, may_skip, start, word.at - channel.lag, word.at)
+            for end, count in _counts(incidents, may_skip, start, earliest, word.at)
             if count == word.failures
         }
         if not ends:
@@ -231,7 +234,7 @@ def nothing_rang_twice(truths, channels):
                 if not unused or unused.pop(0) > word.at:
                     yield f"rang twice: {channel.name} had no cause for {word}"
                     break
-                previous = word.at
+                previous = word.at - word.lag
 
 
 def nothing_ran_twice(starts):
