@@ -12,10 +12,11 @@ from contextlib import closing
 from pathlib import Path
 
 from tests.crash import turns
+from tests.crash.reading import REPEAT, read_all
 from tests.crash.report import listed, show
 from tests.crash.storm import TIMEOUT, Storm
-from tests.crash.tally import CRON_LINE, REPEAT, Tally
-from tests.crash.troubles import ALERTS, ALL_CLEAR, NEED_A_SMALL_DISK, TROUBLES
+from tests.crash.tally import CRON_LINE, Tally
+from tests.crash.troubles import NEED_A_SMALL_DISK, TROUBLES
 from tests.crash.workloads import SCHEDULED
 from tests.rig.bot_api import BotApi
 from tests.rig.installation import CHECKOUT
@@ -73,16 +74,15 @@ def what_happened(storm, tally):
     api, runs, not_run = storm.machine.api, tally.runs, tally.not_run()
     cron_lines = sum(ticket.is_a_cron_line for ticket in storm.tickets.values())
     lost, steps = sum(run.cause == "lost" for run in runs), sum(bool(run.parent) for run in runs)
-    alerts = sum(len(api.matching(words)) for words in ALERTS)
+    said = Counter(claim.says for claim in read_all(tally.texts)[0])
     return {
         "Kills": listed(storm.kills),
         "Incidents": listed(Counter(incident.trouble.name for incident in storm.incidents)),
-        "Alarms": f"{alerts} alerts and {len(api.matching(ALL_CLEAR))} all-clears, with repeats",
-        "Bot API faults": f"{storm.faults:,}",
+        "Bot API faults": f"{len(storm.faults):,}",
         "Commands with a ticket": f"{len(storm.tickets):,}",
         "Times of the schedule": f"{len(tally.scheduled):,} with a run, "
-        f"{len(not_run[SCHEDULED.name]):,} with none",
-        "Cron lines": f"{cron_lines:,}, of which {len(not_run[CRON_LINE])} could not be recorded",
+        f"{not_run[SCHEDULED.name]:,} with none",
+        "Cron lines": f"{cron_lines:,}, of which {not_run[CRON_LINE]} could not be recorded",
         "Runs": f"{listed(Counter(run.state for run in runs))}. {lost:,} lost their keeper, "
         f"and {steps:,} were steps of pipelines",
         "Turns": f"{sum(bool(run.next_attempt) for run in runs):,} failures were retried, "
@@ -90,6 +90,7 @@ def what_happened(storm, tally):
         "Ledger entries": f"{len(tally.stalls)}, each left to stall",
         "Messages": f"{len(api.messages):,}, of which {len(api.matching(REPEAT))} were marked as "
         "possible repeats",
+        "Claims in the alert chat, with edits and repeats": listed(said),
     }
 
 

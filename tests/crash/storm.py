@@ -19,7 +19,7 @@ import psutil
 from actions.runs import alarms
 from tests.crash import workloads
 from tests.crash.troubles import ALERTS, AWAY, Incident
-from tests.crash.workloads import CANCELLED, CRON_LINES, SCHEDULED, WORKLOADS, Workload
+from tests.crash.workloads import CANCELLED, CRON_LINES, LATE_LINE, SCHEDULED, WORKLOADS, Workload
 from tests.rig.bot_api import Drop, ErrorPage, Hang
 from tests.rig.bot_api_rules import Refuse
 from tests.rig.installation import CHECKOUT, Installation
@@ -38,9 +38,10 @@ FAULTS = [
     Refuse(429, "Too Many Requests: retry after 1", retry_after=1),
 ]
 LOOKING_VERBS = [("check", "--mark-failed"), ("check",), ("status",)]
+CHECKPOINT = 8
 OPEN_AN_ENTRY = (
-    "work start --cycle storm --role Cron --target nothing --session-ref nobody --checkpoint 8s"
-    " --liveness-method none --recovery-plan none --id"
+    "work start --cycle storm --role Cron --target nothing --session-ref nobody"
+    f" --checkpoint {CHECKPOINT}s --liveness-method none --recovery-plan none --id"
 )
 TIMEOUT = 120
 
@@ -74,7 +75,10 @@ class Storm:
         self.entries = {}
         """A ticket for each ledger entry that was asked for, by its id. Each is left to stall."""
         self.kills = Counter()
-        self.faults = 0
+        self.faults = []
+        """When each fault of the Bot API began and ended, on its monotonic clock."""
+        self.bot_ends = []
+        """When each bot was found gone, on that clock."""
         self.runs_hit = set()
         """The numbers of the runs whose keepers were killed."""
         self.idle_keepers_hit = 0
@@ -91,6 +95,8 @@ class Storm:
         (machine.home / "stderr").mkdir()
         self._serve()
         self._wait_for_a_scheduled_run()
+        self.began = time.time()
+        assert machine.run(*workloads.COMES_ONCE).returncode == 0
 
     def round(self, *, spare_the_bot=False):
         """Each part has dice of its own, so that a seed fixes its choices whatever the timing."""
@@ -108,9 +114,7 @@ class Storm:
         self._api.wait_polling(TIMEOUT)
         self._begin_a_pipeline()
         seen = len(self._api.messages)
-        self.incidents.append(
-            incident := Incident(trouble, time.time(), seen, len(self.machine.log))
-        )
+        self.incidents.append(incident := Incident(trouble, time.time(), len(self.machine.log)))
         has_begun, may_end = threading.Event(), threading.Event()
 
         def last():
@@ -135,7 +139,10 @@ class Storm:
 
     def recover(self):
         """Let an incident be told to its end, so that it is not taken for a part of the next."""
-        unsent = "SELECT 1 FROM outbox WHERE subject = 'alarm' AND sent_revision < revision"
+        unsent = (
+            "SELECT 1 FROM outbox WHERE subject = 'alarm' AND sent_revision < revision"
+            " UNION SELECT 1 FROM problems WHERE subject LIKE '!runvigil runvigil %'"
+        )
         state = self.machine.state
         self._wait_for_a_scheduled_run()
         self._serve_until(
@@ -162,12 +169,16 @@ class Storm:
                 or rows("SELECT 1 FROM runs WHERE completed_at IS NULL OR remains")
                 or rows("SELECT 1 FROM work WHERE state = 'active'")
                 or rows("SELECT 1 FROM outbox WHERE sent_revision < revision")
+                or rows("SELECT 1 FROM problems WHERE kind = 'fault'")
+                or not rows("SELECT 1 FROM problems WHERE name = ? AND NOT is_quiet", LATE_LINE)
+                or self.machine.untold()
                 or any(process.poll() is None for process in self._open)
                 or alarms.unrecorded(self.machine.state)
             )
 
         with suppress(AssertionError):
-            wait_for(is_calm, timeout)
+            wait_for(lambda: is_calm() and is_calm(), timeout)
+        self.problems = self.machine.json("status")["problems"]
         self._bot.terminate()
         if self._bot.wait(TIMEOUT):
             self.errors.append(f"the bot met SIGTERM with status {self._bot.returncode}")
@@ -186,6 +197,7 @@ class Storm:
         self._bot, self._bot_began = self.machine.serve(wait=False), time.time()
 
     def _serve_again(self):
+        self.bot_ends.append(time.monotonic())
         self.bot_exits.append((self._bot_began, time.time(), self._bot.returncode))
         self._serve()
 
@@ -282,6 +294,7 @@ class Storm:
             until(lambda: not self._api.unconfirmed or self._bot.poll() is not None, 5)
             dice.choice([_any_time, self._a_command, self._an_exit, self._a_send])(dice)
         was_killed = self._kill(self._bot)
+        self.bot_ends += [time.monotonic()] * was_killed
         self._serve() if was_killed else self._serve_again()
         return ["bot"] * was_killed
 
@@ -326,7 +339,11 @@ class Storm:
 
     def _misbehave(self, dice):
         time.sleep(dice.uniform(0, 1))
-        self.faults += 1
+        began = time.monotonic()
+        self._spoil_the_api(dice)
+        self.faults.append((began, time.monotonic()))
+
+    def _spoil_the_api(self, dice):
         if dice.random() < 0.1:
             self._api.go_down()
             time.sleep(dice.uniform(0, 0.5))

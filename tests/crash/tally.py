@@ -2,26 +2,43 @@
 
 import json
 import re
+import time
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from contextlib import suppress
 from itertools import pairwise
+from math import inf
 from typing import NamedTuple
 
 from actions.runs.orphans import is_alive
 from bot.texts.status import UNSERVED
-from tests.crash import turns
-from tests.crash.counted import STEADY, failures_counted, times_told
-from tests.crash.storm import ALERT_CHAT, Ticket
-from tests.crash.troubles import ALERTS, ALL_CLEAR, AWAY, NEED_A_SMALL_DISK
-from tests.crash.workloads import CANCELLED, CLEAN_UP, COMPLETED, FIRST_STEP, PERIOD, SCHEDULED
+from tests.crash import alarms, reading, turns
+from tests.crash.alerts import Alerts, Result
+from tests.crash.reading import OF_RUNVIGIL, REPEAT
+from tests.crash.storm import ALERT_CHAT, CHECKPOINT, Ticket
+from tests.crash.troubles import AWAY, NEED_A_SMALL_DISK
+from tests.crash.workloads import (
+    CANCELLED,
+    CLEAN_UP,
+    COMPLETED,
+    EXITED,
+    FIRST_STEP,
+    GRACE,
+    LATE_LINE,
+    PERIOD,
+    SCHEDULED,
+)
 from tests.rig.machine import wait_for
+from tests.simulation.checks import Incident, nothing_ran_twice
 
 NAME = re.compile(
     r"(?<!, after )\b([a-z]+-\d+)\b(?: (triggered|started|completed|failed|cancelled))?"
 )
 CRON_LINE = "exec sh"
-REPEAT = "possible repeat"
 NO_TRANSCRIPT = "could not write its transcript"
+SCHEDULES_GRACE = 300
+BY_THE_STORM = "lost", "launch", "never started"
+"""Causes that no worker can write down. Each must be earned by a kill or a trouble."""
 
 
 class Record(NamedTuple):
@@ -40,6 +57,8 @@ class Record(NamedTuple):
     started_at: float | None
     waiting_for: str | None
     next_attempt: int | None
+    action: str
+    line: str | None
 
     @property
     def is_scheduled(self):
@@ -50,6 +69,14 @@ class Record(NamedTuple):
         if self.is_scheduled:
             return self.run_id
         return self.target_issue or "".join(json.loads(self.choices))
+
+    @property
+    def job(self):
+        return self.line or " ".join([self.action, *json.loads(self.choices)])
+
+    @property
+    def due_at(self):
+        return int(self.request.split()[-1])
 
 
 class Tally:
@@ -64,32 +91,128 @@ class Tally:
             self._by_ticket[run.ticket].append(run)
         self.scheduled = [run for run in self.runs if run.is_scheduled]
         self._tickets = storm.tickets | {run.ticket: Ticket(SCHEDULED) for run in self.scheduled}
-        self.told_as_not_run = self._told_as_not_run()
+        self._children = defaultdict(list)
+        for run in self.runs:
+            self._children[run.parent].append(run)
         self._steps = {run.run_id for run in self.runs if run.parent}
         self.stalls = dict(self._machine.rows("SELECT id, stalls FROM work"))
+        self._replies = [sent for sent in self._machine.api.messages if sent.chat != ALERT_CHAT]
         self._named = {
             (message.chat, name)
-            for message in self._machine.api.messages
+            for message in self._replies
             for name, _ in NAME.findall(message.versions[0])
-            if name not in self._steps and not _is_a_remark(message.versions[0])
+            if name not in self._steps
         }
+        self._sends = [
+            sent.at for sent in self._machine.api.messages if not sent.text.startswith("🚨")
+        ]
+        origin = time.time() - time.monotonic()
+        self.texts = reading.texts_in(self._machine.api, ALERT_CHAT, self._is_acknowledged, origin)
 
     def faults(self):
         """Each count of the report, with a line for each case."""
+        claims, unreadable = reading.read_all(self.texts)
+        own = [claim for claim in claims if claim.says in OF_RUNVIGIL]
+        incidents = [*alarms.by_incident(self._storm.incidents, own)]
         return {
             "commands lost": [*self._commands_lost()],
             "workers started twice": [*self._started_twice()],
             "wrong verdicts": [*self._wrong_verdicts()],
-            "failures with no alert": [*self._failures_untold()],
-            "due runs that neither ran nor were told": [*self._due_and_untold()],
-            "due runs wrongly told as not run": [*self._wrongly_told()],
-            "wrong alarms": [*self._wrong_alarms()],
-            "unmarked repeats": [*self._unmarked_repeats()],
+            "steps not linked to their pipeline": [*self._unlinked_steps()],
+            "unreadable alerts": unreadable,
+            **self._of_the_alerts([claim for claim in claims if claim.says not in OF_RUNVIGIL]),
+            "due runs miscounted": [*self._due_runs_miscounted(incidents)],
+            "wrong alarms": [fault for each in incidents for fault in alarms.wrong_alarms(*each)],
+            "unmarked repeats of a reply": [*self._unmarked_repeats()],
             **turns.faults(self._storm, self.runs, self._truth),
             "stray processes": [*self._strays()],
             "database damage": [*self._damage()],
             "errors of its own": [*self._errors()],
         }
+
+    # The alerts
+
+    def _of_the_alerts(self, claims):
+        storm, alerts = self._storm, Alerts(self.results())
+        alerts.add(LATE_LINE, Incident({"late"}, storm.began + GRACE))
+        for entry in self.stalls:
+            began = storm.entries[entry].terminal.began + CHECKPOINT
+            alerts.add(entry, Incident({"stalled"}, began))
+        for claim in claims:
+            alerts.hear(claim)
+        history = dict(self._machine.rows("SELECT name, failed FROM jobs"))
+        return alerts.faults(storm.problems, history, len(storm.bot_ends) + len(storm.faults))
+
+    def results(self):
+        """The store gives only their order, and the names."""
+        runs = {run.number: run for run in self.runs}
+        ends = "SELECT run FROM events WHERE kind IN ('completed', 'failed', 'cancelled')"
+        for (number,) in self._machine.rows(f"{ends} ORDER BY id"):
+            run = runs[number]
+            troubles = self._troubles(run.triggered_at, run.completed_at or inf)
+            counts = run.ticket in self._tickets and not (run.parent or run.next_attempt)
+            yield Result(
+                runs[run.parent or number].job,
+                run.run_id,
+                self._has_failed(run) if counts else None,
+                is_not_cleaned_up=counts and self._is_not_cleaned_up(run),
+                may_lose_output=any(trouble in NEED_A_SMALL_DISK for trouble in troubles),
+            )
+
+    def _has_failed(self, run):
+        """By its workload and what its worker wrote, unless the storm has had a hand in it."""
+        steps = [step for step in self._children[run.number] if step.action != CLEAN_UP]
+        if any(each.cause in BY_THE_STORM for each in (run, *steps)):
+            return True
+        verdict = self._verdict_of(run)
+        return None if verdict == CANCELLED else verdict != COMPLETED
+
+    def _verdict_of(self, run):
+        has_passed = [run.run_id, "exit", "0"] in self._truth[run.ticket]
+        return self._tickets[run.ticket].workload.verdict or (COMPLETED if has_passed else EXITED)
+
+    def _is_not_cleaned_up(self, run):
+        steps = self._children[run.number]
+        needs_it = CLEAN_UP in self._tickets[run.ticket].workload.pipeline_keys and bool(steps)
+        return needs_it and not any((s.action, s.state) == (CLEAN_UP, "completed") for s in steps)
+
+    def _is_acknowledged(self, sent):
+        """The bot has sent another since, with no fault of the Bot API or death of its own near."""
+        following = [*self._sends[bisect_right(self._sends, sent.at) :][:1], inf][0]
+        return not (
+            any(began - 1 <= sent.at <= ended for began, ended in self._storm.faults)
+            or any(sent.at - 1 <= at <= following + 1 for at in self._storm.bot_ends)
+        )
+
+    def not_run(self):
+        """The schedule's times and the cron lines that have no run. Python's own refusal aside."""
+        return {
+            SCHEDULED.name: sum(times for *_, times in self._gaps()),
+            CRON_LINE: sum(
+                ticket.is_a_cron_line
+                and not (self._by_ticket[number] or self._found_no_package(ticket.terminal))
+                for number, ticket in self._tickets.items()
+            ),
+        }
+
+    def _gaps(self):
+        for before, after in pairwise(sorted(self.scheduled, key=lambda run: run.due_at)):
+            if times := (after.due_at - before.due_at) // PERIOD - 1:
+                yield before.triggered_at, after.triggered_at, times
+
+    def _due_runs_miscounted(self, incidents):
+        gaps, told = [*self._gaps()], Counter()
+        for incident, claims in incidents:
+            yield from alarms.miscounted_times(incident, claims, gaps, SCHEDULED.name)
+            told += alarms.told_as_not_run(claims)
+        if (lines := self.not_run()[CRON_LINE]) != told[CRON_LINE]:
+            yield f"{CRON_LINE}: {lines} did not run, {told[CRON_LINE]} told"
+        yield from (f"{name} was told as not run" for name in told.keys() - self.not_run())
+        for *_, times in gaps:
+            if times * PERIOD > SCHEDULES_GRACE:
+                yield f"{SCHEDULED.name} had no run for {times} times in a row"
+        if (last := max(run.triggered_at for run in self.scheduled)) < self._storm.calmed_at:
+            yield f"{SCHEDULED.name} has not run since {last}"
 
     # What a trouble excuses
 
@@ -140,73 +263,25 @@ class Tally:
             elif ticket.chat and not any((ticket.chat, name) in self._named for name in names):
                 yield f"{number} got no answer"
 
-    def not_run(self):
-        """The schedule's times and the cron lines that have no run. Python's own refusal aside."""
-        ran = {int(run.request.split()[-1]) for run in self.scheduled}
-        return {
-            SCHEDULED.name: [at for at in range(min(ran), max(ran), PERIOD) if at not in ran],
-            CRON_LINE: [
-                number
-                for number, ticket in self._tickets.items()
-                if ticket.is_a_cron_line
-                and not (self._by_ticket[number] or self._found_no_package(ticket.terminal))
-            ],
-        }
-
-    def _told_as_not_run(self):
-        """Two notices can read alike, so each must be both in the store and in the chat."""
-        notices, heard = defaultdict(list), defaultdict(Counter)
-        for subject, facts, message in self._machine.rows(
-            "SELECT subject, facts, message_id FROM outbox"
-            " WHERE subject IN ('schedules', 'alarm') ORDER BY subject, id"
-        ):
-            listed = json.loads(facts)["unrecorded"] if subject == "alarm" else json.loads(facts)
-            for name, due in listed.items():
-                notices[name].append((due["times"], message is not None))
-        for text in self._alert_chat():
-            for name, times in re.findall(r"(?m)^(.+): (\d+) time", text):
-                heard[name][int(times)] += 1
-        return Counter({name: times_told(notices[name], said) for name, said in heard.items()})
-
-    def _due_and_untold(self):
-        for name, dues in self.not_run().items():
-            told = self.told_as_not_run[name]
-            yield from [f"{name}: {len(dues)} did not run, {told} told"] * (len(dues) - told)
-        if (last := max(run.triggered_at for run in self.scheduled)) < self._storm.calmed_at:
-            yield f"{SCHEDULED.name} has not run since {last}"
-
-    def _wrongly_told(self):
-        for name, dues in self.not_run().items():
-            told = self.told_as_not_run[name]
-            yield from [f"{name}: {len(dues)} did not run, {told} told"] * (told - len(dues))
-
-    def _wrong_alarms(self):
-        """An incident has one alert and then one all-clear. One that is soon over may have none."""
-        starts = [incident.first_message for incident in self._storm.incidents]
-        troubles = [None, *(incident.trouble for incident in self._storm.incidents)]
-        for trouble, (first, last) in zip(troubles, pairwise([0, *starts, None]), strict=True):
-            told, cause = [], trouble and trouble.stops_writes
-            for text in self._alert_chat(first, last):
-                kind = (
-                    "all-clear" if ALL_CLEAR in text else _gives("|".join(ALERTS), text) and "alert"
-                )
-                if kind and not _gives(cause, text):
-                    yield f"a cause that {trouble and trouble.name} is not: {text!r}"
-                if kind and not (REPEAT in text and told[-1:] == [kind]):
-                    told.append(kind)
-            if told != ["alert", "all-clear"] and (told or (trouble and trouble.until_the_alarm)):
-                yield f"{trouble and trouble.name}, from message {first}: {told}"
-
-    def _alert_chat(self, first=0, last=None):
-        messages = self._machine.api.messages[first:last]
-        return [message.text for message in messages if message.chat == ALERT_CHAT]
-
     def _started_twice(self):
+        """Each retry is a request of its own."""
+        starts, retried = Counter(), {run.run_id for run in self.runs if run.next_attempt}
         for number, deeds in self._truth.items():
-            starts = [run_id for run_id, deed, *_ in deeds if deed == "start"]
-            retried = {run.run_id for run in self._by_ticket[number] if run.next_attempt}
-            if len(set(starts)) < len(starts) or len(set(starts) - retried) > 1:
-                yield f"{number} ran as {starts}"
+            for run_id in (run_id for run_id, deed, *_ in deeds if deed == "start"):
+                starts[run_id if run_id in retried else number] += 1
+        return nothing_ran_twice(starts)
+
+    def _unlinked_steps(self):
+        """A step's run names a pipeline with its ticket, and has its place in that one's plan."""
+        runs = {run.number: run for run in self.runs}
+        plan = self._machine.rows("SELECT run, name, child FROM steps WHERE child IS NOT NULL")
+        linked = Counter(plan)
+        for run in self.runs:
+            is_a_step = run.action in (FIRST_STEP, CLEAN_UP) or run.action.endswith("step")
+            places = linked.pop((run.parent, run.action, run.number), 0)
+            if is_a_step and not (places == 1 and runs[run.parent].ticket == run.ticket):
+                yield f"{run} has {places} places in its pipeline"
+        yield from (f"run {child} is not {name} of run {run}" for run, name, child in linked)
 
     def _wrong_verdicts(self):
         yield from (f"{entry} stalled {n} times" for entry, n in self.stalls.items() if n != 1)
@@ -230,15 +305,11 @@ class Tally:
         unexplained = [run for run in unlaunched if run.number not in self._storm.runs_hit]
         for run in unexplained[self._storm.idle_keepers_hit :]:
             yield f"{run} with no keeper killed"
-        for run in self.runs:
-            if (run.state != "failed" or run.next_attempt) and (
-                ALERT_CHAT,
-                run.run_id,
-            ) in self._named:
-                yield f"{run} has an alert"
-            if self._machine.api.matching(f" {run.run_id} {NO_TRANSCRIPT}"):
-                troubles = self._troubles(run.triggered_at, run.completed_at or float("inf"))
-                if not set(troubles) & set(NEED_A_SMALL_DISK):
+        for text in self.texts:
+            for run in self.runs if NO_TRANSCRIPT in text.text else ():
+                troubles = self._troubles(run.triggered_at, run.completed_at or inf)
+                is_told = f" {run.run_id} {NO_TRANSCRIPT}" in text.text
+                if is_told and not set(troubles) & set(NEED_A_SMALL_DISK):
                     yield f"{run} {NO_TRANSCRIPT}, with room on the disk"
 
     def _is_earned(self, run, ticket, deeds):
@@ -256,37 +327,23 @@ class Tally:
             return verdict == COMPLETED
         if run.cause in ("exit", "no proof") and deeds[-1:] != [["exit", str(run.exit_code)]]:
             return False
-        return verdict == ticket.workload.verdict
+        return verdict == self._verdict_of(run)
 
     def _follows_from_its_steps(self, pipeline):
-        steps = [run for run in self.runs if run.parent == pipeline.number]
+        steps = self._children[pipeline.number]
         states = [run.state for run in steps if not run.run_id.startswith(f"{CLEAN_UP}-")]
         if (pipeline.state, pipeline.cause) == COMPLETED:
             return states == ["completed", "completed"]
         return pipeline.cause == "step" and states in (["failed"], ["completed", "failed"])
 
-    def _failures_untold(self):
-        """A step's failure is told by its pipeline's alert, and a schedule's may be by a count."""
-        ids = {run.number: run.run_id for run in self.runs}
-        last = [run for run in self.runs if run.state == "failed" and not run.next_attempt]
-        failed = {ids[run.parent or run.number] for run in last}
-        ends = self._machine.rows(
-            "SELECT run_id, kind FROM events JOIN runs ON run = number"
-            " WHERE origin = 'schedule' AND kind IN ('completed', 'failed') ORDER BY id"
-        )
-        failed -= {*failures_counted(ends, self._alert_chat())}
-        return [name for name in (*failed, *self.stalls) if (ALERT_CHAT, name) not in self._named]
-
     def _unmarked_repeats(self):
-        """A chat may hear of each state of a run once, and the alert chat of each run once."""
+        """Whoever asked may hear of each state of a run once."""
         told = Counter()
-        for message in self._machine.api.messages:
+        for message in self._replies:
             text = message.versions[0]
-            # A streak whose alert was a digest goes on in a new message, about its latest run.
-            for name, state in set(NAME.findall(text.rpartition(" · latest ")[2])):
-                news = message.chat, name, _is_a_remark(text) or message.chat == ALERT_CHAT or state
-                told[news] += name not in self._steps
-                if told[news] > 1 and REPEAT not in text:
+            for name, state in set(NAME.findall(text)):
+                told[message.chat, name, state] += name not in self._steps
+                if told[message.chat, name, state] > 1 and REPEAT not in text:
                     yield f"to {message.chat}: {text!r}"
 
     def _strays(self):
@@ -339,9 +396,3 @@ class Tally:
 
 def _gives(pattern, text):
     return bool(pattern and re.search(pattern, text))
-
-
-def _is_a_remark(text):
-    """It names a run, and is no alert of a failure."""
-    remarks = NO_TRANSCRIPT, "recovered after", STEADY
-    return next((words for words in remarks if words in text), None)

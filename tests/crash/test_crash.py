@@ -1,5 +1,6 @@
 import pytest
 
+from tests.crash.reading import REPEAT
 from tests.crash.storm import TIMEOUT, Storm
 from tests.crash.tally import Tally
 from tests.crash.troubles import AWAY, LONG_LOCK, NO_BLOCKS
@@ -17,10 +18,28 @@ def weather(machine, *troubles):
     faults = {name: cases for name, cases in tally.faults().items() if cases}
     assert not faults, faults
     assert {"completed", "failed"} <= {run.state for run in tally.runs}
+    return tally
+
+
+def counts(tally):
+    return {name for name, cases in tally.faults().items() if cases}
+
+
+def plant_faults(tally, machine):
+    """In what the storm has left, to show that no count is 0 for lack of input."""
+    texts = tally.texts
+    late = next(text for text in texts if "is late" in text.text)
+    tally.texts = [text for text in texts if "❌" not in text.text]
+    assert "untrue or missing alerts" in counts(tally)
+    tally.texts = [*texts, *[late._replace(text=late.text.replace(f"\n{REPEAT}", ""))] * 2]
+    assert counts(tally) == {"second rings"}
+    tally.texts = texts
+    machine.rows("UPDATE steps SET child = NULL")
+    assert counts(tally) == {"steps not linked to their pipeline"}
 
 
 def test_a_brief_storm_with_the_package_away_and_the_database_locked(machine):
-    weather(machine, AWAY, LONG_LOCK)
+    plant_faults(weather(machine, AWAY, LONG_LOCK), machine)
 
 
 @pytest.mark.parametrize("case", ["blocks"])

@@ -9,7 +9,6 @@ from store.database import LOCK_TIMEOUT
 from tests.rig.small_disk import filled
 
 ALERTS = "runvigil cannot do its job", "runvigil cannot start"
-ALL_CLEAR = "runvigil works again"
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,6 @@ class Trouble:
 class Incident:
     trouble: Trouble
     began: float
-    first_message: int
     log_offset: int
     ended: float = float("inf")
 

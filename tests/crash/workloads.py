@@ -16,8 +16,8 @@ class Workload:
     name: str
     body: str
     """Shell. `end N` writes down that the worker exits with status N, and then does."""
-    verdict: tuple[str, str]
-    """The state and the cause that it earns if nothing happens to its keeper."""
+    verdict: tuple[str, str] | None
+    """The state and the cause that it earns if nothing happens to its keeper. None if they vary."""
     keys: str = ""
     weight: int = 1
     is_a_pipeline: bool = False
@@ -71,8 +71,17 @@ CRON_LINES = [
     if not (workload.keys or workload.is_a_pipeline or workload.verdict == CANCELLED)
 ]
 PERIOD = 2
-SCHEDULED = Workload("tick", "end 0", COMPLETED, f'schedule = "*/{PERIOD} * * * * *"')
-"""Its ticket is its run's id."""
+_EVERY_PERIOD = f"*/{PERIOD} * * * * *"
+SCHEDULED = Workload(
+    "tick",
+    f"case $(($(date +%s) / {PERIOD} % 26)) in 0|1|2|3|13|15|17) end 3;; esac; end 0",
+    None,
+    f'schedule = "{_EVERY_PERIOD}"',
+)
+"""Its ticket is its run's id. By the clock it fails, recovers, flaps and grows steady."""
+LATE_LINE, GRACE = "nightly", 3
+COMES_ONCE = ["exec", "--name", LATE_LINE, "--expect", _EVERY_PERIOD, f"--grace={GRACE}", "true"]
+"""A cron line that is expected again, and so is late from early in the storm."""
 
 
 def configure(machine, operators):

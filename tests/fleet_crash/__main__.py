@@ -10,9 +10,9 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
+from tests.crash.reading import REPEAT
 from tests.crash.report import listed, show
-from tests.crash.tally import REPEAT
-from tests.fleet_crash import hosts, silences
+from tests.fleet_crash import hosts
 from tests.fleet_crash.storm import SILENT_AFTER, TIMEOUT, Storm
 from tests.fleet_crash.tally import LAUNCH, NOT_STARTED, TOO_OLD, UNKNOWN, Tally
 from tests.rig.bot_api import BotApi
@@ -60,7 +60,7 @@ def what_happened(storm, tally):
 
     long = sum(blow.ended - blow.began > SILENT_AFTER for blow in storm.blows)
     held_up = sum(tally.lateness(t) > LAUNCH and tally.was_held_up(t) for t in tally.started_at)
-    silent = [alert for host in storm.hosts for _, alert in silences.told(storm, host.name)]
+    said = Counter(claim.says for claim in tally.claims)
     return {
         "Faults": f"{listed(Counter(blow.fault.name for blow in storm.blows))}. "
         f"{long} outlasted `silent_after`",
@@ -69,9 +69,9 @@ def what_happened(storm, tally):
         f"them. {told(UNKNOWN)} were told as unknown",
         "Runs": f"{listed(Counter(run.state for runs in tally.runs.values() for run in runs))}. "
         f"{held_up} were recorded in time and launched after it",
-        "Silences": f"{sum(silent)}",
         "Messages": f"{len(storm.api.messages):,}, of which {len(storm.api.matching(REPEAT))} "
         "were marked as possible repeats",
+        "Claims in the alert chat, with edits and repeats": listed(said),
     }
 
 

@@ -1,10 +1,9 @@
 """Holds each alert of a silence against the faults, and against what the hub has surely heard."""
 
-import re
 from itertools import groupby
 
-from tests.crash.tally import REPEAT
-from tests.fleet_crash.storm import ALERT_CHAT, MACHINES, SILENT_AFTER
+from tests.fleet_crash.storm import SILENT_AFTER
+from tests.simulation.checks import ALL_CLEAR, Incident
 
 HELLO = SILENT_AFTER / 6
 REDIAL = 8
@@ -15,41 +14,55 @@ DELIVERY = 10
 _STEP = 0.1
 
 
-def told(storm, name):
-    """The alerts and the all-clears that name a machine, each with whether it is an alert."""
-    for message in storm.api.matching(chat=ALERT_CHAT):
-        for said in re.split("\n(?=[📡✅❌])", message.versions[0]):
-            state = re.match(r"[📡✅] (?:\w+ is|(\d) machines are) (silent|back)", said)
-            # In a digest, only its first line is left, and that may name nobody.
-            if state and (name in said or (state[1] and not any(n in said for n in MACHINES))):
-                yield message, state[2] == "silent"
+def incidents(storm, host, claims, heard):
+    """The silences that were told and that its faults have earned. Each lasts as its fault does.
+
+    Whether a fault is long enough depends on the timing, so only the first cut must be told.
+    `heard` has spans of time within each of which the hub has heard the machine.
+    """
+    found, incident = [], None
+    for claim in (claim for claim in claims if claim.about == host.name):
+        at, is_over = claim.text.at, claim.says == ALL_CLEAR
+        is_new = not (incident or (is_over and found and claim.text.is_a_repeat))
+        if is_new and _is_earned(storm, host, at, heard):
+            found.append(incident := Incident({"silent"}, at, _away_until(storm, host, at)))
+        if is_over:
+            incident = None
+        elif incident:
+            incident.ended = max(incident.ended, at)
+    return found
 
 
-def false_ones(storm, heard):
-    """`heard` has, for each host, spans of time within each of which the hub has heard it."""
-    for host in storm.hosts:
-        news = [*told(storm, host.name)]
-        for message, is_an_alert in news:
-            is_new = is_an_alert and REPEAT not in message.text and message.at > storm.began
-            if is_new and not _is_earned(storm, host, message.at, heard[host]):
-                yield f"{host.name} at {message.at:.1f}: {message.text!r}"
-        if news and news[-1][1]:
-            yield f"{host.name} is back, and the chat still has it as silent"
-
-
-def untold(storm):
+def untold(storm, claims):
     first = storm.blows[0]
-    alerts = (message for message, is_an_alert in told(storm, first.host.name) if is_an_alert)
-    if not any(first.began < message.at <= first.ended for message in alerts):
+    alerts = (c.text.at for c in claims if (c.about, c.says) == (first.host.name, "silent"))
+    if not any(first.began < at <= first.ended for at in alerts):
         yield f"the silence of {first.host.name}"
+
+
+def _outages(storm, host, before):
+    return [b for b in storm.blows if b.host is host and b.fault.interrupts and b.began < before]
+
+
+def _moments_up(storm, until):
+    """Of the hub, in the last five minutes."""
+    hubs = _outages(storm, storm.hub, until)
+    moments = (until - n * _STEP for n in range(int(300 / _STEP)))
+    return [at for at in moments if not any(b.began <= at <= b.ended for b in hubs)][::-1]
+
+
+def _away_until(storm, host, told_at):
+    """A fault that had begun before the alert was worded keeps the machine unheard to its end.
+
+    That end is noted a moment after the line is back.
+    """
+    worded_at = _moments_up(storm, told_at)[-int(DELIVERY / _STEP)]
+    return max([told_at, *(blow.ended - 1 for blow in _outages(storm, host, worded_at))])
 
 
 def _is_earned(storm, host, told_at, heard):
     """It takes a fault of the machine itself, for that long of the time in which the hub is up."""
-    outages = [b for b in storm.blows if b.fault.interrupts and b.began < told_at]
-    hubs, own = ([b for b in outages if b.host is whose] for whose in (storm.hub, host))
-    moments = (told_at - n * _STEP for n in range(int(300 / _STEP)))
-    up = [at for at in moments if not any(b.began <= at <= b.ended for b in hubs)][::-1]
+    own, up = _outages(storm, host, told_at), _moments_up(storm, told_at)
 
     def is_away(n):
         """It was last heard up to a hello before its fault."""

@@ -77,7 +77,6 @@ class Storm:
         self.api.wait_polling(TIMEOUT)
         for host in self.hosts:
             self._join(host, fleet.invite(host.name))
-        self.began = time.monotonic()
 
     def rage(self, count, on_fault):
         """The first fault is alone, and lasts until its silence has been told."""
@@ -114,6 +113,7 @@ class Storm:
             unsent,
             "SELECT 1 FROM forwarded WHERE state IN ('waiting', 'in doubt')",
             "SELECT 1 FROM machines WHERE is_missed",
+            "SELECT 1 FROM problems WHERE kind = 'fault'",
         )
 
         def is_calm():
@@ -122,12 +122,21 @@ class Storm:
                 self.api.unconfirmed
                 or any(host.machine.rows(sql) for host in self.hosts for sql in on_a_machine)
                 or any(map(self.hub.machine.rows, at_the_hub))
+                or any(host.machine.untold() for host in (*self.hosts, self.hub))
+                or self._has_a_report_to_come()
             )
 
         with suppress(AssertionError):
             wait_for(lambda: is_calm() and is_calm(), timeout)
+        self.problems = self.hub.machine.json("status")["problems"]
         for host in (self.hub, *self.hosts):
             host.kill()
+
+    def _has_a_report_to_come(self):
+        """What the hub lists is as old as each machine's last hello."""
+        theirs = "SELECT 1 FROM problems WHERE ended_at IS NULL"
+        reported = self.hub.machine.rows("SELECT 1 FROM machine_reports WHERE part = 'problem'")
+        return len(reported) != sum(len(host.machine.rows(theirs)) for host in self.hosts)
 
     def truth(self):
         """For each ticket, what its workers wrote: the run as the chat names it, and a deed."""

@@ -5,9 +5,13 @@ import re
 import time
 from collections import Counter, defaultdict
 from itertools import pairwise
+from math import inf
 from typing import NamedTuple
 
-from tests.crash.tally import REPEAT
+from actions.base.durations import DAY
+from tests.crash import alarms, reading
+from tests.crash.alerts import Alerts, Result
+from tests.crash.reading import ALARM, ALARM_IS_OVER, DELIVERY_IS_BACK, OF_RUNVIGIL, REPEAT
 from tests.fleet_crash import silences
 from tests.fleet_crash.storm import ALERT_CHAT
 
@@ -30,7 +34,10 @@ class Record(NamedTuple):
 
 class Tally:
     def __init__(self, storm):
-        self._storm, self._messages, self._truth = storm, storm.api.messages, storm.truth()
+        self._storm, self._truth = storm, storm.truth()
+        self._replies = [message for message in storm.api.messages if message.chat != ALERT_CHAT]
+        texts = reading.texts_in(storm.api, ALERT_CHAT, is_acknowledged=lambda message: False)
+        self.claims, self._unreadable = reading.read_all(texts)
         suspended = time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic()
         self.started_at = {
             ticket: float(deed[2]) - suspended
@@ -48,8 +55,8 @@ class Tally:
         self.fates = defaultdict(list)
         """By ticket: that it was not started or may have been, and the message that says so."""
         self._mentions = defaultdict(list)
-        """By run: each state that a message has ever given it, and that message."""
-        for message in self._messages:
+        """By run: each state that a reply has ever given it, and that reply."""
+        for message in self._replies:
             for text in message.versions:
                 for name, state in RUN.findall(text):
                     self._mentions[name].append((state, message))
@@ -63,9 +70,10 @@ class Tally:
             "requests run twice": [*self._run_twice()],
             "requests run late": [*self._run_late()],
             "wrong verdicts": [*self._wrong_verdicts()],
-            "failures with no alert": [*self._failures_untold(), *silences.untold(self._storm)],
-            "unmarked repeats": [*self._unmarked_repeats()],
-            "false silences": [*silences.false_ones(self._storm, self._heard())],
+            "unreadable alerts": self._unreadable,
+            **self._of_the_alerts(),
+            "wrong alarms": [*self._wrong_alarms()],
+            "unmarked repeats of a reply": [*self._unmarked_repeats()],
             "errors of its own": [*self._errors()],
         }
 
@@ -134,35 +142,58 @@ class Tally:
                 if not (deeds and has_its_status and run[1:3] == request.workload.verdict):
                     yield f"{run}, whose worker wrote {deeds}"
                 for state, message in self._mentions[run.name]:
-                    is_an_alert = message.chat == ALERT_CHAT and run.state != "failed"
-                    if is_an_alert or state not in ("", "triggered", "started", run.state):
+                    if state not in ("", "triggered", "started", run.state):
                         yield f"{run} was told as {message.versions}"
         for name in self._mentions.keys() - known:
             yield f"{name} was told, and there is no such run"
 
-    def _failures_untold(self):
-        for ticket, [(name, *_), *_] in self._truth.items():
-            has_failed = self._storm.requests[ticket].workload.verdict[0] == "failed"
-            if has_failed and not any(sent.chat == ALERT_CHAT for _, sent in self._mentions[name]):
-                yield name
+    def _of_the_alerts(self):
+        storm, alerts, heard, history = self._storm, Alerts([*self._results()]), self._heard(), {}
+        for host in storm.hosts:
+            for incident in silences.incidents(storm, host, self.claims, heard[host]):
+                alerts.add(host.name, incident)
+            history |= host.machine.rows("SELECT ? || ':' || name, failed FROM jobs", host.name)
+        for claim in self.claims:
+            if claim.says not in OF_RUNVIGIL:
+                alerts.hear(claim)
+        doubts = sum((blow.host, blow.fault.part) == (storm.hub, "service") for blow in storm.blows)
+        faults = alerts.faults(storm.problems, history, doubts)
+        faults["untrue or missing alerts"] += silences.untold(storm, self.claims)
+        return faults
+
+    def _results(self):
+        """Of each worker that began. Its ticket makes it a job of its own."""
+        for ticket, [(run_id, *_), *_] in self._truth.items():
+            request = self._storm.requests[ticket]
+            job = f"{request.host.name}:{request.workload.name} {' '.join(ticket)}"
+            has_failed = request.workload.verdict[0] == "failed"
+            yield Result(job, run_id, has_failed, may_lapse=_may_lapse(request))
+
+    def _wrong_alarms(self):
+        """Only the hub's server may raise one, after a fault, and its all-clear must follow."""
+        own = (c for c in self.claims if c.says in OF_RUNVIGIL and c.says != DELIVERY_IS_BACK)
+        told, hubs = (
+            alarms.without_repeats(own),
+            [b for b in self._storm.blows if b.fault.is_the_hubs],
+        )
+        for claim, following in pairwise([*told, None]):
+            text = claim.text
+            has_a_cause = any(blow.began < text.at < blow.ended + 60 for blow in hubs)
+            is_cleared = claim.says != ALARM or (following and following.says == ALARM_IS_OVER)
+            if not ("The fleet's server" in text.text and has_a_cause and is_cleared):
+                yield f"at {text.at:.1f}: {text.text!r}"
 
     def _unmarked_repeats(self):
-        """A chat may hear once of each state of a run, of each fate, and of each silence."""
+        """Whoever asked may hear once of each state of a run, and of each fate."""
         told = Counter()
-        for message in self._messages:
+        for message in self._replies:
             text = message.versions[0]
-            news = {
-                (name, message.chat == ALERT_CHAT or state) for name, state in RUN.findall(text)
-            }
+            news = {*RUN.findall(text)}
             if ticket := _ticket_in(text):
                 news.add((ticket, _fate_in(text)))
             told.update((message.chat, each) for each in news)
             if REPEAT not in text and any(told[message.chat, each] > 1 for each in news):
                 yield f"to {message.chat}: {text!r}"
-        for host in self._storm.hosts:
-            for (_, before), (message, now) in pairwise(silences.told(self._storm, host.name)):
-                if before == now and REPEAT not in message.text and host.name in message.text:
-                    yield f"of {host.name} at {message.at:.1f}: {message.text!r}"
 
     def _heard(self):
         """The hub has heard a machine between a worker's start and the first word of its end."""
@@ -171,6 +202,7 @@ class Tally:
             name = self._truth[ticket][0][0]
             ends = (f"{name} completed", f"{name} failed")
             told = [m.at for _, m in self._mentions[name] if any(e in m.versions[0] for e in ends)]
+            told += [claim.text.at for claim in self.claims if claim.about == name]
             if told:
                 spans[self._storm.requests[ticket].host].append((started_at, min(told)))
         return spans
@@ -186,6 +218,13 @@ class Tally:
                 yield f"{host.name}: {damage}"
         for words in ("has a clone", "cannot read", "could not be sent"):
             yield from (message.text for message in self._storm.api.matching(words))
+
+
+def _may_lapse(request):
+    """A failure by hand counts for a day, by a clock that the storm may set forward by as much."""
+    spans = pairwise([*request.host.skews, (inf, 0)])
+    since = [ahead for (_, ahead), (until, _) in spans if until > request.sent_at]
+    return max(since) - min(0, *since) >= DAY
 
 
 def _ticket_in(text):
