@@ -153,7 +153,7 @@ async def _go_on_after_a_loss(store: Store) -> list[FoundRun]:
             not_started=not_started,
             elsewhere=elsewhere,
             requests=await restoring.drop_the_requests(tx, now.at),
-            kept_out=await restores.shut_out_the_removed(tx, arrival.residence.home),
+            kept_out=await restores.shut_out_the_removed(tx, arrival.residence.home, now.at),
         )
         await _post(tx, told)
     return found

@@ -59,14 +59,14 @@ async def close_the_open_runs(
     return unknown
 
 
-async def shut_out_the_removed(tx: Writer, home: str) -> list[str]:
+async def shut_out_the_removed(tx: Writer, home: str, now: float) -> list[str]:
     """Return their names. An invitation goes too, since it may have been used or withdrawn."""
     names = []
     for machine in await machines.everything(tx):
         if machine.invitation:
             await machines.drop(tx, machine.name)
         elif watermarks.was_removed(home, machine.password):
-            await machines.drop(tx, machine.name)
+            await machines.remove(tx, machine.name, now)
             names.append(machine.name)
     return names
 
