@@ -14,7 +14,7 @@ def test_self_test_and_failure_test_answer_with_their_evidence(machine, api, cre
     machine.serve()
     assert re.fullmatch(
         r"✅ self-test passed\nself-test-1 · completed · exit 0\n"
-        r"heartbeat \d\d:\d\d:\d\d · branch trunk\ntranscript runs/1/transcript\.log",
+        r"transcript runs/1/transcript\.log\nheartbeat \d\d:\d\d:\d\d · branch trunk",
         crew("/self_test", "self-test passed").text,
     )
     report = crew("/failure_test", "failure-test passed").text

@@ -347,8 +347,8 @@ async def test_the_bare_words_of_a_problem_say_whether_it_is_over(app, courier, 
     async with app.store.write() as tx:
         await faults.note_success(tx, SETTINGS, clock.now().at)
     [all_clear] = await courier.deliver()
-    assert alert.startswith("the settings file: fault\n")
-    assert all_clear.startswith("the settings file: no longer")
+    assert alert.startswith("the settings file has a problem")
+    assert all_clear.startswith("the settings file no longer")
 
 
 async def test_an_upload_that_keeps_failing_is_given_up_with_a_word(app, api, courier, monkeypatch):
@@ -533,7 +533,7 @@ async def test_a_digest_counts_each_jobs_failures_and_its_all_clears_are_one_mes
     await fail_runs(app.store, 3, "joba", origin="schedule")
     await fail_jobs(app.store, ["jobb", "jobc", "jobd"])
     [digest] = await courier.deliver()
-    assert "exit 3: joba-3 ×3, jobb-4, jobc-5, jobd-6" in digest
+    assert digest == "❌ 6 runs failed\nexit 3: joba-3 ×3, jobb-4, jobc-5, jobd-6"
     for name in ("joba", "jobb", "jobc", "jobd"):
         await pass_a_run(app.store, name)
     [all_clear] = await courier.deliver()

@@ -11,6 +11,8 @@ from markdown_it import MarkdownIt
 from actions.base import clock
 from actions.base.durations import DAY
 from actions.base.refusal import Refusal
+from actions.health import mutes
+from actions.problems import faults
 from actions.runs import retention
 from bot.notify.delivery import Delivery
 from bot.notify.notifiers import markup, notifier, orders, sender
@@ -508,3 +510,42 @@ async def test_a_fallback_is_told_once_of_what_came_and_went_with_telegram_down(
     [past] = await beside.after(31)
     assert past.startswith("✅ job-2 recovered after 1 failure")
     assert "exit 3" in beside.hook.texts[-1]
+
+
+@pytest.mark.parametrize("origin", ["terminal", "import"], ids=["a problem", "a message"])
+@pytest.mark.parametrize("telegram_has_it", [False, True])
+async def test_what_a_channel_refuses_for_a_day_is_given_up_only_if_telegram_has_it(
+    app, hook, beside, origin, telegram_has_it
+):
+    await beside.open("always")
+    await fail_runs(app.store, origin=origin)
+    if telegram_has_it:
+        await beside.tell_telegram()
+    hook.status = 400
+    await beside.after(DAY + 1)
+    hook.status = 200
+    assert await beside.after(600) == ["❌ job-1 failed: exit 3"] * (not telegram_has_it)
+
+
+async def test_a_mute_holds_on_a_channel_and_its_end_tells_only_what_is_still_wrong(app, beside):
+    await beside.open("always")
+    async with app.store.write() as tx:
+        await mutes.put(tx, [mutes.EVERYTHING], now := clock.now().at, now + 600)
+    await fail_jobs(app.store, ["job", "mended"])
+    await pass_a_run(app.store, "mended")
+    assert await beside.after(300) == []
+    assert await beside.after(301) == ["❌ job-1 failed: exit 3"]
+    assert await beside.after(600) == []
+
+
+async def test_a_channel_hears_of_broken_settings_and_not_of_a_broken_line(app, beside):
+    await beside.open("always")
+    async with app.store.write() as tx:
+        now = clock.now().at
+        await faults.note_failure(tx, faults.POLLING, "a rival", now, headline="Deaf")
+        await faults.note(tx, faults.fault(faults.SETTINGS, "line 3", now))
+    assert await beside.after() == ["⚠️ the settings file is broken:"]
+    async with app.store.write() as tx:
+        for part in (faults.POLLING, faults.SETTINGS):
+            await faults.note_success(tx, part, clock.now().at)
+    assert await beside.after() == ["✅ all clear: the settings file works again"]

@@ -5,6 +5,7 @@ import pytest
 
 from actions.health import usual
 from store.jobs import Job, Success
+from tests.bot.chat.cast import labels
 from tests.rig.history import remember
 from tests.rig.machine import until, wait_for
 from tests.rig.records import a_run
@@ -57,7 +58,8 @@ async def test_a_slow_run_warns_once_and_still_passes(machine, app, serve_here, 
     serve_here()
     machine.ask("/run hushed", "started")
     machine.ask("/run backup", "backup-12 is slow", "usually takes 0.2 s")
-    machine.ask("/status", "1 stuck", "backup stuck: backup-12 is slow")
+    status = machine.ask("/status", "1 stuck", "backup stuck: backup-12 is slow")
+    assert labels(status) == ["backup-12", "hushed-11", "Jobs"]
     machine.touch("go")
     machine.api.wait_message("backup-12 completed")
     machine.drain()
