@@ -1,4 +1,4 @@
-"""Who asked for what, and who was refused."""
+"""Who asked for what, who was refused, and which Telegram updates have had their effect."""
 
 from dataclasses import dataclass
 
@@ -34,3 +34,12 @@ async def record(tx: Writer, entry: AuditEntry) -> None:
 
 async def latest(db: Reader, limit: int) -> list[AuditEntry]:
     return await db.all(AuditEntry, "FROM audit ORDER BY at DESC, id DESC LIMIT ?", limit)
+
+
+async def is_handled(db: Reader, bot: int, update_id: int) -> bool:
+    sql = "SELECT 1 FROM handled_updates WHERE bot = ? AND update_id = ?"
+    return bool(await db.value(sql, bot, update_id))
+
+
+async def mark_handled(tx: Writer, bot: int, update_id: int, at: float) -> None:
+    await tx.change("INSERT OR IGNORE INTO handled_updates VALUES (?, ?, ?)", bot, update_id, at)

@@ -26,6 +26,10 @@ ITS_PAUSE = "the end of its pause"
 OPEN = "state IN ('triggered', 'started')"
 LIVE = f"({OPEN} OR remains)"
 _LISTED = "origin NOT IN ('drill', 'ledger')"
+_NEWS = (
+    *("state", "cause", "pid", "exit_code", "failure_reason", "artifact", "imported"),
+    *("started_at", "heartbeat_at", "deadline_at", "completed_at"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -398,3 +402,12 @@ async def count_ended(db: Reader, state: State, since: float, at_most: int) -> i
 
 async def after(db: Reader, number: int, limit: int) -> list[Run]:
     return await db.all(Run, "FROM runs WHERE number > ? ORDER BY number LIMIT ?", number, limit)
+
+
+async def catch_up_an_import(tx: Writer, run: Run) -> None:
+    await tx.change(
+        f"UPDATE runs SET {', '.join(f'{column} = ?' for column in _NEWS)}"
+        f" WHERE number = ? AND origin = 'import' AND {OPEN}",
+        *(getattr(run, column) for column in _NEWS),
+        run.number,
+    )

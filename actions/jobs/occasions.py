@@ -1,9 +1,10 @@
-"""Starts the runs of one scheduled time. What finds no room in the queue stays owed."""
+"""Starts the runs of one scheduled time or boot. What finds no room in the queue stays owed."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 
+from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import Catalogue
 from actions.catalogue.launch import Launch, Request
@@ -16,6 +17,8 @@ from store.runs import Run
 
 TIME_FOR_WHAT_CAN_WAIT = 10.0
 """Of one step, for rounds and catch-ups. A longer one could make other schedules miss a time."""
+EVERY_ACTION = "*"
+"""As in cron, a schedule that is added after the service's first start waits for the next boot."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,3 +98,22 @@ class Starter:
             if not insists:
                 raise
         return (await self._runner.start_soon(launch, replace(request, queues=True))).run
+
+
+@dataclass(frozen=True, slots=True)
+class Boot:
+    id: str
+    done: frozenset[str]
+
+    def owes(self, action: str) -> bool:
+        return self.done.isdisjoint((EVERY_ACTION, action))
+
+
+async def read_boot(db: Reader) -> Boot:
+    boot, stored = clock.now().boot, await marks.of_kind(db, marks.BOOTED)
+    return Boot(boot, frozenset(name for name, last in stored.items() if last == boot))
+
+
+async def note_booted(tx: Writer, actions: Iterable[str]) -> None:
+    for action in actions:
+        await marks.put(tx, marks.BOOTED, action, clock.now().boot)

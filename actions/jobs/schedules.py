@@ -12,7 +12,7 @@ from actions.catalogue.catalogue import Catalogue
 from actions.health import pauses
 from actions.health.pauses import Pauses
 from actions.health.spans import FOR_GOOD
-from actions.jobs import boots, occasions, timetable
+from actions.jobs import occasions, timetable
 from actions.jobs.occasions import Occasion
 from actions.jobs.timetable import LATE_LIMIT, NEVER, Due, Rule
 from actions.runs import alarms, reconciler
@@ -69,7 +69,7 @@ async def step(
     """Do what is due, and return when to come back."""
     store = runner.store
     stored = await marks.of_kind(store.read, marks.NEXT)
-    held, boot = await pauses.read(store.read, now), await boots.read(store.read)
+    held, boot = await pauses.read(store.read, now), await occasions.read_boot(store.read)
     owed = await occasions.read_owed(store.read)
     starter = occasions.Starter(runner, catalogue, {n: owed[n] for n in owed if n in rules})
     ahead: dict[str, list[Any]] = {}
@@ -113,8 +113,8 @@ async def step(
                 await _note_for_the_all_clear(store, name, stem, due.missed)
         if following != NEVER:
             ahead[name] = [str(rule), following, *era]
-    if not errors and boot.owes(boots.EVERY_ACTION):
-        booted = [boots.EVERY_ACTION]
+    if not errors and boot.owes(occasions.EVERY_ACTION):
+        booted = [occasions.EVERY_ACTION]
     # A crash before this commit repeats the step, and the request's key keeps that to one run.
     if ahead != stored or news or booted or starter.owed != owed:
         async with store.write() as tx:
@@ -123,7 +123,7 @@ async def step(
             for name, (times, why) in came.items():
                 for key in keys_of(name, catalogue.actions[name]):
                     await _note_due_times(tx, Job(key, key, name, "action", True), times, why)
-            await boots.note_done(tx, booted)
+            await occasions.note_booted(tx, booted)
             await occasions.put_owed(tx, starter.owed)
             for notice in news:
                 await outbox.post(tx, notice)

@@ -10,12 +10,35 @@ from actions.base.clock import Moment
 from actions.base.refusal import Refusal
 from actions.base.values import as_number
 from actions.ledger.judge import awake, stalled
-from actions.ledger.notices import EntryNotice
 from store import ledger, lineage, outbox, problems
 from store.database import Reader, Store, Writer
 from store.facts import Facts
-from store.ledger import Dispatch, Entry, EntryEvent, Evidence, Stall
-from store.outbox import StoredNotice
+from store.ledger import Dispatch, Entry, EntryEvent, Evidence, Stall, StallCause
+from store.outbox import Notice, StoredNotice
+
+
+class EntryNotice(Notice):
+    entry: int
+
+
+class StallReport(Facts, kind="stall"):
+    cause: StallCause
+
+
+class Escalated(EntryNotice, kind="work_escalated"):
+    since: float
+    checks: int
+    unheard: bool = False
+
+
+class EntryEnded(EntryNotice, kind="work_ended"):
+    """The entry has ended, or its supervision has."""
+
+    since: float
+
+
+class SessionWaits(EntryNotice, kind="work_waits"):
+    since: float
 
 
 class Change:

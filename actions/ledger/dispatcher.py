@@ -1,6 +1,7 @@
 """Sends nudges to agents, and stall reports to the owner's action. Nothing is sent twice."""
 
 import asyncio
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import Request
 from actions.ledger import change as changes
-from actions.ledger import issue, watches
+from actions.ledger import watches
 from actions.ledger.context import LedgerContext
 from actions.ledger.supervision import nudge_in
 from actions.openclaw.gateway import Gateway, GatewayError, TurnFailed, Unconfirmed
@@ -22,6 +23,19 @@ READ_AFTER_A_TIMEOUT = 3
 DispatchWording = Callable[[Dispatch, Entry], str]
 
 _SENT, _HANDED, _LOST, _IN_DOUBT = "sent", "handed to", "lost", "in doubt"
+ISSUE_VARIABLE = "RUNVIGIL_WORK_ISSUE"
+
+_NUMBER = r"0*([1-9][0-9]{0,9})(?![0-9A-Za-z]|\.[0-9])"
+_FORMS = [
+    re.compile(form, re.IGNORECASE)
+    for form in (
+        rf"(?<![a-z])issues?[ /:_-]*#?{_NUMBER}",
+        rf"/(?:pulls?|merge_requests)/{_NUMBER}",
+        rf"(?:[#＃]|(?<![a-z])gh-){_NUMBER}",
+        rf"^{_NUMBER}$",
+    )
+]
+"""The surest first: `PR #7 for issue #41` is about 41."""
 
 
 async def run(
@@ -46,8 +60,8 @@ async def run(
         if action is None:
             await _withdraw(context, dispatch)
         elif action not in busy:
-            number = None if nudge else issue.number_in(entry.target)
-            variables = {issue.VARIABLE: number} if number else {}
+            number = None if nudge else issue_in(entry.target)
+            variables = {ISSUE_VARIABLE: number} if number else {}
             if not await _to_action(context, dispatch, action, text, variables):
                 busy.add(action)
     await context.runner.advance()
@@ -140,3 +154,8 @@ async def _finish(
             if outcome == _LOST:
                 change.supervise(nudged=None)  # It has not come, so the next check may tell.
             await changes.commit(tx, change)
+
+
+def issue_in(target: str) -> str | None:
+    """Digits alone, so that no other part of the target can reach a command."""
+    return next((found[1] for form in _FORMS if (found := form.search(target.strip()))), None)

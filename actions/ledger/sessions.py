@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from actions.base.durations import DAY, MINUTE
 from actions.ledger import judge, states
-from actions.ledger.change import Change
+from actions.ledger.change import Change, SessionWaits
 from actions.ledger.hook_event import HookEvent
-from actions.ledger.notices import SessionWaits
 from store.ledger import Entry, Evidence, KeyboardSession, OwnerWait
 
 LONG_TURN = 2 * MINUTE

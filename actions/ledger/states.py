@@ -7,8 +7,7 @@ from dataclasses import replace
 from actions.base.durations import HOUR
 from actions.base.refusal import Refusal
 from actions.ledger import judge
-from actions.ledger.change import Change
-from actions.ledger.notices import EntryEnded, StallReport
+from actions.ledger.change import Change, EntryEnded, StallReport
 from store.ledger import Entry, EntryState, Evidence, Promise, Stall
 
 COARSE_CLOCKS = 2.0

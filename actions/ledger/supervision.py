@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from actions.ledger.change import Change
-from actions.ledger.notices import EntryEnded, Escalated
+from actions.ledger.change import Change, EntryEnded, Escalated
 from store.facts import Facts
 from store.ledger import Dispatch, Entry, Supervision
 

@@ -1,15 +1,18 @@
-"""What the agents of a run have said of their work, read from their answers."""
+"""What the agents of a run have said of their work, and its Diff, Answer and Plan, masked."""
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal, get_args
 
 from actions.base.masking import showable
 from actions.keeper import files
 from actions.kinds.agent import roles
 from actions.kinds.agent.roles import Plan
-from actions.runs.folder import Masks, RunFolder
+from actions.runs import output
+from actions.runs.folder import DIFF, Masks, RunFolder
 from actions.runs.output import TAIL_LINES
 from store import runs, steps
 from store.database import Reader, Store
@@ -28,6 +31,10 @@ _ADMISSION = re.compile(
 )
 _DENIAL = re.compile(r"(?i)^(nothing|none|n/a)\b|\bnothing (that )?(I|we)\b")
 _ITS_END = 4000
+DocumentName = Literal["diff", "answer", "plan"]
+
+NAMES: tuple[DocumentName, ...] = get_args(DocumentName)
+LONGEST_DIFF = 10_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,3 +114,23 @@ def admissions(answer: str) -> list[str]:
         if _ADMISSION.search(sentence := written.strip(" -*"))
     ]
     return [words.strip(" -*") for words in found if not _DENIAL.search(words.strip(" -*"))]
+
+
+def documents_of(folder: RunFolder, said: Sequence[Remarks]) -> list[DocumentName]:
+    has_diff = False
+    with suppress(OSError):
+        has_diff = (folder.path / DIFF).stat().st_size > 0
+    return [name for name in NAMES if (has_diff if name == "diff" else _among(said, name))]
+
+
+def document(name: DocumentName, folder: RunFolder, said: Sequence[Remarks]) -> bytes:
+    if name == "diff":
+        return output.beginning_of(folder, DIFF, LONGEST_DIFF)
+    chosen = _among(said, name)
+    headings = [f"# {each.by}\n\n" if len(chosen) > 1 else "" for each in chosen]
+    texts = (each.showable(roles.worded(each.text)).strip() for each in chosen)
+    return "\n".join(f"{h}{text}\n" for h, text in zip(headings, texts, strict=True)).encode()
+
+
+def _among(said: Sequence[Remarks], name: DocumentName) -> list[Remarks]:
+    return [each for each in said if isinstance(each.report, Plan) == (name == "plan")]

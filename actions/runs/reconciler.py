@@ -2,21 +2,26 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields, replace
+from pathlib import Path
 
 from actions.base import clock
+from actions.base.git import detach
+from actions.base.owner_paths import NoAnswer, with_timeout
 from actions.keeper import files
 from actions.problems import recording
 from actions.problems.warnings import OutputLost, warnings_of
-from actions.runs import branches, launcher, notices, orphans, retries
-from actions.runs.folder import RunFolder
+from actions.runs import launcher, notices, orphans, retries
+from actions.runs.folder import RUNS, WORKTREE, RunFolder
 from actions.runs.judge import Verdict, judge
 from store import queue, runs
 from store.cause import Cause
 from store.database import Store, Writer
 from store.errors import StoreError
+from store.report import Report
 from store.runs import Ending, Heartbeat, Run
 
 log = logging.getLogger(__name__)
@@ -55,7 +60,7 @@ async def reconcile(store: Store, known: Sequence[Run], *, mark_failed: bool) ->
     for run, verdict in news:
         if verdict.ending:  # First, so that no crash can come between the two.
             report = verdict.heartbeat.report if verdict.heartbeat else run.report
-            await branches.free(store.folder, run.number, report)
+            await _free_its_branch(store.folder, run.number, report)
     if news:
         async with store.write() as tx:
             for run, verdict in news:
@@ -67,7 +72,7 @@ async def reconcile(store: Store, known: Sequence[Run], *, mark_failed: bool) ->
                             findings[run.number] = await record(tx, run, verdict, store)
     for run, verdict in news:
         if verdict.suspicion and (now := findings[run.number]).newly_failed:
-            await branches.free(store.folder, run.number, now.run.report)
+            await _free_its_branch(store.folder, run.number, now.run.report)
     return list(findings.values())
 
 
@@ -168,3 +173,10 @@ def _sparing_the_others(run: Run, findings: dict[int, Finding]) -> Iterator[None
     except Exception as error:
         log.warning("Could not judge %s, but the other runs: %r", run.run_id, error)
         findings[run.number] = Finding(run, error=error)
+
+
+async def _free_its_branch(state_dir: Path, number: int, report: Report) -> None:
+    place = f"{state_dir}/{report.worktree or f'{RUNS}/{number}/{WORKTREE}'}"
+    if report.diffstat is None and os.path.exists(f"{place}/.git"):
+        with suppress(NoAnswer):
+            await with_timeout(detach, Path(place))

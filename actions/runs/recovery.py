@@ -16,7 +16,7 @@ from typing import TypeVar
 from actions.base import clock, notes
 from actions.base.durations import MINUTE
 from actions.base.values import as_number
-from actions.runs import launcher, rebuilding, restores, survivors
+from actions.runs import launcher, rebuilding, restores
 from actions.runs.folder import RUNS, RunFolder
 from actions.runs.rebuilding import FoundRun
 from store import lineage, outbox, restoring, runs
@@ -127,7 +127,7 @@ async def _examine(db: Reader, store: Store, found: Sequence[FoundRun]) -> Arriv
 
 async def _go_on_after_a_loss(store: Store) -> list[FoundRun]:
     """Return the runs that are still to be taken up. Of several who come at once, one tells."""
-    elsewhere = await asyncio.to_thread(survivors.reattach, store.folder)
+    elsewhere = await asyncio.to_thread(restores.reattach, store.folder)
     last, numbers = await runs.last_number(store.read), await asyncio.to_thread(_numbers, store)
     found = await _runs_in(store, [n for n in numbers if n > last], after_a_loss=True)
     async with store.write() as tx:

@@ -3,18 +3,22 @@
 Its original may have gone on, so all that the copy has yet to do may have been done already.
 """
 
+import os
+import time
 from contextlib import suppress
 from dataclasses import replace
 from datetime import tzinfo
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+import psutil
+
 from actions.base import clock
 from actions.base.cron import Expression
 from actions.base.local_zone import NO_SUCH_ZONE, local_zone
-from actions.keeper import files
+from actions.keeper import files, processes
 from actions.runs import launcher, notices, rebuilding
-from actions.runs.folder import TOLD, RunFolder, Spec
+from actions.runs.folder import RUNS, TOLD, RunFolder, Spec
 from actions.runs.judge import FolderEvidence, judge
 from actions.runs.rebuilding import NOT_STARTED, LaterAttempts
 from store import jobs, machines, outbox, problems, queue, restoring, runs, watermarks
@@ -25,6 +29,7 @@ from store.runs import Ending, Run
 
 _END_UNKNOWN = "it was open in a copy that was restored, and how it ended is not known"
 _GOES_ON = "it goes on outside the copy that was restored, which cannot learn how it ends"
+_ANSWER_WITHIN = 3.0
 
 
 async def close_the_open_runs(
@@ -134,3 +139,46 @@ def _zone(name: str) -> tzinfo:
         return ZoneInfo(name)
     except NO_SUCH_ZONE:
         return local_zone()
+
+
+def reattach(state_dir: Path) -> list[str]:
+    """Have their keepers put their files back. Return the ids of the runs that stay outside."""
+    runs_dir, asked_at = Path(os.path.realpath(state_dir / RUNS)), clock.now().tick
+    keepers, outside = _keepers_of(runs_dir), []
+    for keeper in keepers.values():
+        with suppress(psutil.Error):
+            keeper.send_signal(files.RESTORED)
+    for run_id, keeper in keepers.items():
+        with suppress(psutil.Error):  # It has ended meanwhile.
+            if not _comes_back(keeper, runs_dir, asked_at):
+                outside.append(run_id)
+    return sorted(outside)
+
+
+def _keepers_of(runs_dir: Path) -> dict[str, psutil.Process]:
+    """By run id. They are found by their workers, which carry the path that they were begun at."""
+    keepers = {}
+    for pid in processes.carrying({"RUNVIGIL_RUNS_DIR": str(runs_dir)}):
+        with suppress(psutil.Error, KeyError):
+            worker = psutil.Process(pid)
+            parent = worker.parent()
+            if parent and any(word.endswith("keeper/start.py") for word in parent.cmdline()):
+                keepers[worker.environ()["RUNVIGIL_RUN_ID"]] = parent
+    return keepers
+
+
+def _comes_back(keeper: psutil.Process, runs_dir: Path, asked_at: float) -> bool:
+    """A keeper follows a folder that was moved out of the way, and so stays with the original."""
+    while True:
+        held = (Path(file.path) for file in keeper.open_files())
+        folder = next((file.parent for file in held if file.name == files.TRANSCRIPT), None)
+        evidence = launcher.observe(RunFolder(folder)) if folder else None
+        if evidence and evidence.result:
+            return True  # Only what it has left running is alive.
+        if folder and folder.parent != runs_dir:
+            return False
+        is_locked = evidence is not None and evidence.locked
+        has_beaten = evidence and evidence.heartbeat and evidence.heartbeat.tick >= asked_at
+        if (is_locked and has_beaten) or clock.now().tick > asked_at + _ANSWER_WITHIN:
+            return is_locked
+        time.sleep(0.01)

@@ -16,8 +16,7 @@ from actions.runs import freezing, launcher, reconciler, versions
 from actions.runs.admission import Join, Wait, admit
 from actions.runs.folder import RunFolder
 from actions.runs.judge import START_WITHIN, Verdict
-from actions.runs.places import in_the_way_of, places_for
-from actions.runs.queueing import Queueing, Remake
+from actions.runs.queueing import Queueing, Remake, in_the_way_of, places_for
 from store import queue, renaming, runs, steps
 from store.cause import Cause
 from store.database import Reader, Store, Writer

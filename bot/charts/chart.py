@@ -12,6 +12,10 @@ from actions.base import extras
 from actions.base.masking import showable
 from actions.base.owner_paths import on_its_own_thread
 from actions.base.refusal import Refusal
+from actions.jobs.history import History
+from bot.texts import history as texts
+from bot.texts.message import code
+from bot.texts.times import LocalTime
 
 TIMEOUT = 60
 
@@ -54,3 +58,12 @@ async def as_png(chart: Chart) -> bytes:
 def _draw(chart: Chart) -> subprocess.CompletedProcess[bytes]:
     argv = [sys.executable, "-P", "-m", "bot.charts.drawing"]
     return subprocess.run(argv, input=pickle.dumps(chart), capture_output=True, timeout=TIMEOUT)
+
+
+def chart_of(history: History, view: LocalTime) -> Chart:
+    points = [
+        Point(datetime.fromtimestamp(r.at, view.zone).replace(tzinfo=None), r.seconds, r.state)
+        for r in history.latest
+    ]
+    title = code(history.job.name, 28).text
+    return Chart(title, texts.charted(history, view), points, history.usual)

@@ -13,7 +13,7 @@ from bot.chat.answering import Effect, Incoming, answer, entry_of, leave
 from bot.notify.api import Api
 from bot.notify.audience import Audience
 from bot.notify.place import Place
-from store import updates
+from store import audit
 from store.errors import StoreError
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class Intake:
     async def take(self, raw: dict[str, Any], username: str) -> None:
         """Once this returns, the update may be confirmed to Telegram."""
         store, bot, update_id = self._app.store, self._api.bot_id, int(raw["update_id"])
-        if await updates.is_handled(store.read, bot, update_id):
+        if await audit.is_handled(store.read, bot, update_id):
             return
         try:
             outcome = await self._consider(telegram.Update.de_json(raw), username)
@@ -38,7 +38,7 @@ class Intake:
             log.exception("Update %s cannot be read and is passed over", update_id)
             outcome = Effect()
         async with store.write() as tx:
-            await updates.mark_handled(tx, bot, update_id, clock.now().at)
+            await audit.mark_handled(tx, bot, update_id, clock.now().at)
             await leave(tx, outcome)
 
     def heard_at(self, raw: dict[str, Any]) -> Place | None:

@@ -1,18 +1,20 @@
 """`runvigil bridge`: a cycle's tracking and notices, for an orchestrator that is not ours."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from actions.base import clock
+from actions.kinds.cycle.board import Board
 from actions.ledger import asks, bridge, judge
+from actions.ledger.bridge import ESCALATE_AT
 from actions.runs import output
 from bot import records
 from bot.app import App
 from bot.cli.verb import Json, with_app
-from bot.texts import bridge as texts
 from bot.texts.times import rfc3339
 from store import ledger
 
@@ -93,7 +95,7 @@ async def batch(app: App) -> int:
 
 async def bridge_error(app: App, error: Error) -> int:
     """Count an error of the orchestrator's own. The third raises an alert."""
-    print(texts.error_counted(await bridge.note_error(app.ledger, error)))
+    print(_error_counted(await bridge.note_error(app.ledger, error)))
     return 0
 
 
@@ -118,9 +120,18 @@ async def status(app: App, as_json: Json = False) -> int:
         since = {"phase_since": rfc3339(board.phase_since), "errors": state.errors}
         records.show({**about, **since, **counts, "agents": agents})
     else:
-        print(texts.status(board, agents))
+        print(_in_words(board, agents))
     return 0
 
 
 for verb in (reset, status, phase, agent_start, complete, fail, gap, batch, bridge_error):
     verbs.command(verb.__name__.replace("_", "-"))(with_app(verb))
+
+
+def _error_counted(count: int) -> str:
+    return f"error {count}" + (": escalated" if count == ESCALATE_AT else "")
+
+
+def _in_words(board: Board, agents: Sequence[Mapping[str, Any]]) -> str:
+    head = f"{board.title}: {board.phase} · {len(board.named('done'))}/{len(agents)} done"
+    return "\n".join([head, *(f"{a['id']} {a['state']} · {a['entry']}" for a in agents)])

@@ -14,7 +14,7 @@ from bot.app import App
 from bot.cli import panels
 from bot.cli.verb import Json, note_in_audit, with_app
 from bot.settings import last_good
-from bot.texts import cleaning as texts
+from bot.texts import results as texts
 from store import runs
 
 verbs = typer.Typer()

@@ -21,7 +21,7 @@ from actions.crontab.conversion import Destination, LeftLine, MovedLine
 from actions.crontab.reading import Crontab, Daemon
 from actions.health import pauses
 from actions.health.spans import FOR_GOOD
-from actions.jobs import boots
+from actions.jobs import occasions
 from bot.app import App
 from bot.cli import panels
 from bot.cli.verb import note_in_audit, with_app
@@ -139,7 +139,9 @@ async def _write(app: App, lines: Sequence[MovedLine | LeftLine], comments: Sequ
         app.adopt(last_good.as_written(file).settings)
         await app.follow_renames()  # So that they are known if they are renamed next.
         async with app.store.write() as tx:  # Cron has run its @reboot lines in this boot.
-            await boots.note_done(tx, [line.name for line in new if is_reboot(line.entry.times)])
+            await occasions.note_booted(
+                tx, [line.name for line in new if is_reboot(line.entry.times)]
+            )
         await note_in_audit(app, "import-crontab", f"{len(new)} added, paused")
         written = (shared.used_by(line) if shared else line for line in new)
         has_a_secret = any(any(masking.secret_values(each.keys.get("env", {}))) for each in written)

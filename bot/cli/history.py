@@ -12,8 +12,7 @@ from actions.jobs.listing import JobStatus
 from actions.runs import reconciler
 from bot import records
 from bot.app import App
-from bot.charts.chart import as_png
-from bot.charts.history import chart_of
+from bot.charts.chart import as_png, chart_of
 from bot.cli import completion
 from bot.cli.elsewhere import on_a_machine
 from bot.cli.status import Limit

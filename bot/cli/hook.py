@@ -15,7 +15,7 @@ import typer
 from actions.base.durations import worded
 from actions.base.refusal import Refusal
 from actions.ledger import hook_event
-from actions.ledger.hooks import agents, installing, recording, switches
+from actions.ledger.hooks import agents, installing, recording
 from actions.ledger.hooks.agents import HookedAgent
 from actions.runs import service_lock
 from bot.app import open_app
@@ -75,7 +75,7 @@ def _install(agent: HookedAgent, config: Path | None) -> None:
     print(f"A new session of {agent.title} rings once it has waited {after}.")
     if is_new and agent is agents.CODEX:
         print("Codex runs a hook only once you trust it, and asks about these at its next start.")
-    for switch in switches.that_are_off(agent):
+    for switch in installing.switches_that_are_off(agent):
         print(f"But {switch.setting} is set in {switch.file}: take it out, or no hook will run.")
     if not service_lock.is_served(settings.state_dir):
         print("No service is running, so nothing will ring until you start it: runvigil serve")

@@ -1,6 +1,7 @@
 """Keeps `metrics.listen` open. A port that cannot be had is told once, and stops nothing else."""
 
 import asyncio
+import errno
 import logging
 from socketserver import TCPServer
 
@@ -12,13 +13,19 @@ from actions.problems.faults import METRICS
 from bot.app import App
 from bot.metrics import measuring
 from bot.settings.addresses import Address
-from bot.texts import metrics as texts
 from store.problems import Problem
 
 TRY_AGAIN = 5.0
 SCRAPE_TIMEOUT = 10.0
 
 log = logging.getLogger(__name__)
+UNSERVED = "Metrics are not served, and all else goes on"
+
+_REMEDIES: dict[int | None, str] = {
+    errno.EADDRINUSE: "Choose another port, or stop the program that has this one.",
+    errno.EACCES: "Choose a port above 1023.",
+}
+_NOT_OURS = 'Name an address of this machine, as in "127.0.0.1:9464".'
 
 
 class Endpoint:
@@ -64,11 +71,18 @@ class Endpoint:
         try:
             listener = await asyncio.to_thread(address.listen)
         except OSError as error:
-            cause, remedy = texts.cause_and_remedy(str(address), error)
-            words = {"headline": texts.UNSERVED, "advice": remedy}
+            cause, remedy = cause_and_remedy(str(address), error)
+            words = {"headline": UNSERVED, "advice": remedy}
             return faults.fault(METRICS, cause, clock.now().at, is_minor=True, **words)
         server = MetricsServer(listener, measure_on_the_loop)
         loop.add_reader(server.fileno(), server.handle_request)
         self._address, self._server = address, server
         log.info("Metrics are served at http://%s/metrics", address)
         return None
+
+
+def cause_and_remedy(address: str, error: OSError) -> tuple[str, str]:
+    why = "the port is in use" if error.errno == errno.EADDRINUSE else error.strerror or str(error)
+    why = why.partition(" (")[0]  # Python repeats the address there.
+    cause = f"metrics.listen: cannot listen on {address}: {why}"
+    return cause, _REMEDIES.get(error.errno, _NOT_OURS)

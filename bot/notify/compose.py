@@ -3,7 +3,7 @@
 from collections.abc import Awaitable
 
 from bot.app import App
-from bot.notify import cycles, files, fleet, ledger, problems, runs  # noqa: F401 (for their wordings)
+from bot.notify import cycles, fleet, ledger, problems, runs  # noqa: F401 (for their wordings)
 from bot.notify.draft import Composed, Draft
 from bot.notify.wording import WORDINGS
 from store.outbox import StoredNotice

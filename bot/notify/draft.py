@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from actions.catalogue import offers
 from actions.jobs import schedules
-from actions.results import account, documents, offered, remains
+from actions.results import account, offered, remains
 from bot.app import App
-from bot.texts import backlog, cleaning, pipelines, results, status
+from bot.texts import backlog, pipelines, results, status
 from bot.texts import runs as run_texts
 from bot.texts.message import Message
 from bot.texts.times import LocalTime
@@ -91,7 +91,7 @@ class Draft:
             return told
         is_for_files = run.share_output == "file"
         folder, said = self.app.folder(run), self.said("tail", "file")
-        names = documents.available(folder, self.said("file")) if is_for_files else []
+        names = account.documents_of(folder, self.said("file")) if is_for_files else []
         return results.with_its_work(told, run, said, names)
 
     def said(self, *sharing: Sharing) -> list[account.Remarks]:
@@ -114,7 +114,7 @@ class Draft:
             button = run_texts.offer_button(offer)
             by = run.number if offer.action in skipped else holder
             more.append(run_texts.offered_by(by, button) if by else button)
-        discard = [cleaning.button(run)] if remains.has_some(run) else []
+        discard = [results.discard_button(run)] if remains.has_some(run) else []
         return replace(said, buttons=[*buttons, *more, *discard])
 
     async def with_schedules(self, said: Message, action: str) -> Message:

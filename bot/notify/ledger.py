@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from actions.ledger.notices import EntryEnded, EntryNotice, Escalated, SessionWaits
+from actions.ledger.change import EntryEnded, EntryNotice, Escalated, SessionWaits
 from actions.ledger.outcome import EntryOutcome, outcome
 from bot.app import App
 from bot.notify.draft import Draft
 from bot.notify.wording import Digest, wording
-from bot.texts import hooks
 from bot.texts import ledger as texts
 from bot.texts.message import Message
 from store import ledger
@@ -40,7 +39,7 @@ async def _ended(d: Draft, ended: EntryEnded) -> Message:
 async def _session_waits(d: Draft, waits: SessionWaits) -> Message | None:
     entry = await _entry(d.app, waits)
     wait = entry.owner_wait
-    return hooks.ring(entry, wait, d.view) if wait and wait.since == waits.since else None
+    return texts.ring(entry, wait, d.view) if wait and wait.since == waits.since else None
 
 
 async def outcome_of(d: Draft, entry: Entry, since: float = 0) -> EntryOutcome:

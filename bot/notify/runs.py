@@ -1,17 +1,21 @@
 """Words the notices of a run, of mutes and pauses, and of the store that holds the runs."""
 
+import asyncio
+from contextlib import suppress
 from dataclasses import replace
 
 from actions.catalogue.catalogue import SELF_TEST
 from actions.jobs.quieting import Quieted
+from actions.keeper.files import VERDICT
 from actions.runs import questions
-from actions.runs.notices import Card, QuestionAsked, RunEnded
+from actions.runs.folder import DriverVerdict, RunFolder, SharedFile
+from actions.runs.notices import Card, FileProved, QuestionAsked, RunEnded
 from actions.runs.recovery import StoreLost
 from bot.notify.draft import Composed, Draft, NotYet
 from bot.notify.owed import heads_an_alert
 from bot.notify.place import Place
 from bot.notify.wording import wording
-from bot.texts import news, pipelines, quieting, replies, restores, waits
+from bot.texts import files, news, pipelines, quieting, replies, restores, waits
 from bot.texts import problems as problem_texts
 from bot.texts import runs as run_texts
 from bot.texts.cycles import gap_question
@@ -109,3 +113,23 @@ async def _store_lost(d: Draft, lost: StoreLost) -> Composed:
     paused = [time.action for time in await d.upcoming() if time.paused]
     hubs_machines = joined if d.app.settings.fleet else None
     return restores.store_lost(lost, in_trouble, paused, hubs_machines, d.view)
+
+
+@wording(FileProved, is_upload=True, stands_alone=True)
+async def _file(d: Draft, proved: FileProved) -> Composed:
+    """An owner who has seen a leak removes `share_files`, and means what still waits too."""
+    action = d.app.settings.actions.get(d.run.action)
+    if not (action and action.share_files):
+        return None
+    file, content = await asyncio.to_thread(_read_its_copy, d.app.folder(d.run), proved.position)
+    return files.sent(d.run, file, content) if file and content else files.left_out(d.run, file)
+
+
+def _read_its_copy(folder: RunFolder, position: int) -> tuple[SharedFile | None, bytes | None]:
+    file = content = None
+    with suppress(OSError, IndexError):
+        verdict = folder.read(VERDICT, DriverVerdict)
+        file = verdict.shared[position] if verdict else None
+        if file and not file.left_out:
+            content = (folder.copies / str(position)).read_bytes()
+    return file, content if file and content and len(content) == file.size else None

@@ -9,7 +9,6 @@ from functools import partial
 from actions.base.durations import worded
 from actions.ledger.judge import Standing
 from actions.ledger.outcome import EntryOutcome
-from bot.texts import hooks
 from bot.texts.message import (
     Button,
     Line,
@@ -26,7 +25,7 @@ from bot.texts.message import (
 )
 from bot.texts.paging import page_at
 from bot.texts.times import LocalTime
-from store.ledger import Entry, Evidence, Stall, Supervision, split_watch
+from store.ledger import Entry, Evidence, OwnerWait, Stall, Supervision, split_watch
 
 ICONS = {
     "planned": "🗓",
@@ -72,7 +71,7 @@ def status_reason(standing: Standing, view: LocalTime) -> str:
     if not entry.is_open:
         return entry.state
     if wait := entry.owner_wait:
-        return f"{hooks.waiting(wait)} ({view.minute(wait.since)})"
+        return f"{waiting(wait)} ({view.minute(wait.since)})"
     return "; ".join([f"checkpoint {view.minute(entry.checkpoint_at)}", *_unknowns(entry)[:1]])
 
 
@@ -276,3 +275,23 @@ def _recovery(entry: Entry) -> Line:
 
 def _button(entry: Entry, label: str) -> Button:
     return Button(label, ("work", str(entry.number)))
+
+
+def waiting(wait: OwnerWait) -> str:
+    turn = f"a turn of {worded(wait.turn_took)}" if wait.turn_took else "its turn"
+    return {
+        "start": "waits for a prompt",
+        "interrupt": "waits for a prompt",
+        "permission": "waits for a permission",
+        "answer": "waits for your answer",
+        "turn": f"has ended {turn}",
+        "error": f"has ended {turn} with an error",
+    }[wait.cause]
+
+
+def ring(entry: Entry, wait: OwnerWait, view: LocalTime) -> Message:
+    who = line(inert(entry.cycle, 40), " in ", inert(entry.target, 80))
+    return message(
+        line("🔔 ", who, f" {waiting(wait)}"),
+        line(f"nothing has happened since {view.minute(wait.since)}"),
+    )

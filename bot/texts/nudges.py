@@ -2,8 +2,8 @@
 
 from datetime import datetime, tzinfo
 
+from actions.ledger.change import StallReport
 from actions.ledger.context import Language, LedgerSettings
-from actions.ledger.notices import StallReport
 from actions.ledger.supervision import ESCALATION, Observation, nudge_in
 from bot.texts.times import rfc3339
 from store.ledger import Dispatch, Entry

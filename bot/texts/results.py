@@ -1,19 +1,23 @@
-"""What an agent's work comes to: its changes, proof and cost, its own words, and its documents."""
+"""What an agent's work comes to: its changes, proof, cost and words, and the discarding of it."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from actions.base.durations import worded
+from actions.base.listing import first_few
 from actions.driver.answers import Findings
 from actions.kinds.agent.roles import Review
 from actions.results import account
-from actions.results.account import Remarks
-from actions.results.documents import DocumentName
+from actions.results.account import DocumentName, Remarks
+from actions.results.cleaning import Survey
 from bot.texts import driven, runs
 from bot.texts.message import Button, Document, Line, Message, code, counted, dotted, line, message
 from store.runs import Run
 
 _EXTENSIONS: dict[DocumentName, str] = {"diff": ".diff", "answer": "-answer.md", "plan": "-plan.md"}
+NOTHING = "No branch or worktree of runvigil's is left."
+ADD_YES = "Add --yes to remove unmerged work too."
 
 
 def with_its_work(
@@ -80,3 +84,41 @@ def _undone(run: Run, said: Sequence[Remarks]) -> list[Line]:
     more = f" and {len(undone) - 1} more" if undone[1:] else None
     worth = 93 if run.state == "completed" else 47
     return [line("⚠️ could not do: ", code(undone[0], 120), more, worth=worth)]
+
+
+def discard_button(run: Run) -> Button:
+    return Button("Discard", ("discard", str(run.number)), once=True)
+
+
+def things(found: Survey) -> str:
+    worktrees = [counted(len(found.worktrees), "worktree")] if found.worktrees else []
+    return " and ".join([*filter(None, [first_few(sorted(found.tips), 3)]), *worktrees])
+
+
+def loss(found: Survey) -> str:
+    counts = (found.unmerged, "unmerged commit"), (found.loose_files, "uncommitted file")
+    return " and ".join(counted(len(work), noun) for work, noun in counts if work)
+
+
+def discard_question(run: Run, what: str, lost: str, digest: str, good_for: float) -> Message:
+    return message(
+        line("❓ Discard the work of ", runs.name(run), "?"),
+        line(code(what, 240)),
+        line(f"You would lose {lost}. Confirm within {worded(good_for)}."),
+        buttons=[
+            Button(
+                "Yes, discard it",
+                discard_button(run).words,
+                once=True,
+                answers=True,
+                approves=digest,
+            ),
+            Button("No", ("keep",), once=True, answers=True),
+        ],
+    )
+
+
+def discarded(run: Run, what: str) -> Message:
+    if not what:
+        return message(line("Nothing is left of ", runs.name(run), " to discard."))
+    return message(line("🗑 ", runs.name(run), ": removed ", code(what, 240)))

@@ -17,7 +17,7 @@ from unittest.mock import patch
 from actions.base import clock, owner_paths
 from actions.fleet import membership
 from actions.jobs import survey
-from actions.runs import orphans, survivors
+from actions.runs import orphans, restores
 from bot.notify import delivery
 from bot.service import watch
 from bot.settings import loading
@@ -178,7 +178,7 @@ def staged():
             (asyncio, "to_thread", _in_place),
             (owner_paths, "_started", _done_at_once),
             (orphans, "stop", _no_process_is_left),
-            (survivors, "reattach", lambda _: []),
+            (restores, "reattach", lambda _: []),
             (survey, "LOOK_EVERY", NEVER_IDLE),
             (delivery, "IDLE", NEVER_IDLE),
             (watch, "TICK", NEVER_IDLE),

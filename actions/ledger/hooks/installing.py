@@ -1,4 +1,4 @@
-"""Adds our hooks to an agent's settings, or takes them out. All else in the file stays."""
+"""Adds our hooks to an agent's settings or takes them out, and finds what switches them off."""
 
 import codecs
 import io
@@ -6,19 +6,23 @@ import json
 import os
 import re
 import shlex
+import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from actions.base import atomic, json_text, owner_files
 from actions.base.refusal import Refusal
-from actions.ledger.hooks.agents import HookedAgent, Subscription
+from actions.ledger.hooks.agents import CODEX, HookedAgent, Subscription
 
 _QUIETLY = " >/dev/null 2>&1 || true"
 """Even once runvigil is uninstalled."""
 _DETACHED = """sh -c 'exec 3<&0; "$@" <&3 &' sh """
 _UNCHANGED = "Nothing was changed. Fix that, then try again."
+CODEX_SYSTEM = Path("/etc/codex")
+CLAUDE_SYSTEM = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 
 
 def install(agent: HookedAgent, program: Sequence[str]) -> bool:
@@ -128,3 +132,45 @@ def _is_ours(command: str, agent: HookedAgent) -> bool:
     shape = rf"(runvigil|python[\d.]* -P -m bot)( --config \S+)? hook {agent.name}"
     names = (os.path.basename(word).replace(" ", "_") for word in words)
     return re.fullmatch(shape, " ".join(names)) is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Switch:
+    setting: str
+    file: Path
+
+
+def switches_that_are_off(agent: HookedAgent) -> list[Switch]:
+    """The user's and the administrator's. A project may have its own, which only it obeys."""
+    return list(_of_codex(agent.file.parent) if agent is CODEX else _of_claude(agent.file))
+
+
+def _of_claude(own: Path) -> Iterator[Switch]:
+    for file in (own, *(folder / "managed-settings.json" for folder in CLAUDE_SYSTEM)):
+        settings = _read_switches(file)
+        for name in ["disableAllHooks"] + ["allowManagedHooksOnly"] * (file != own):
+            if settings.get(name) is True:
+                yield Switch(name, file)
+
+
+def _of_codex(home: Path) -> Iterator[Switch]:
+    required = CODEX_SYSTEM / "requirements.toml"
+    if _read_switches(required).get("allow_managed_hooks_only") is True:
+        yield Switch("allow_managed_hooks_only", required)
+    managed, system = CODEX_SYSTEM / "managed_config.toml", CODEX_SYSTEM / "config.toml"
+    for file in (required, managed, home / "config.toml", system):  # The first word counts.
+        features = _read_switches(file).get("features")
+        for name in ("hooks", "codex_hooks"):
+            if isinstance(features, dict) and name in features:
+                if features[name] is False:
+                    yield Switch(f"{name} = false under [features]", file)
+                return
+
+
+def _read_switches(file: Path) -> dict[str, Any]:
+    """Empty for a file that cannot be read, of which the agent itself complains."""
+    parse = tomllib.loads if file.suffix == ".toml" else json.loads
+    with suppress(owner_files.UnreadableFile, ValueError, RecursionError):
+        if isinstance(settings := parse(owner_files.read_text(file)), dict):
+            return settings
+    return {}

@@ -4,8 +4,7 @@ from actions.base.refusal import Refusal
 from actions.jobs import history
 from actions.jobs.listing import JobStatus
 from bot.app import App
-from bot.charts.chart import as_png
-from bot.charts.history import chart_of
+from bot.charts.chart import as_png, chart_of
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
 from bot.notify.draft import Draft

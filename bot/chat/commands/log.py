@@ -3,8 +3,8 @@
 import asyncio
 
 from actions.base.refusal import Refusal
-from actions.results import documents
-from actions.results.documents import DocumentName
+from actions.results import account
+from actions.results.account import DocumentName
 from actions.runs import output
 from actions.runs.lookup import find_run
 from bot.app import App
@@ -75,7 +75,7 @@ class DocumentAsked(Notice, kind="document"):
 
 @Command("document", most_words=2, can_be_typed=False, plain_button=True, only_looks=True)
 async def _document(app: App, ask: Ask) -> Reply:
-    for name in documents.NAMES:
+    for name in account.NAMES:
         if ask.words[2:] == [name]:
             return Reply(DocumentAsked(name), await find_run(app.store.read, ask.words[1]))
     raise Refusal("That button is not one of mine", "Type the command: see /help.")
@@ -84,7 +84,7 @@ async def _document(app: App, ask: Ask) -> Reply:
 @wording(DocumentAsked, is_upload=True)
 async def _word_document(d: Draft, asked: DocumentAsked) -> Message:
     def read() -> bytes:
-        return documents.content(asked.name, d.app.folder(d.run), d.said("file"))
+        return account.document(asked.name, d.app.folder(d.run), d.said("file"))
 
     if d.run.share_output == "file" and (content := await asyncio.to_thread(read)):
         return results.document(d.run, asked.name, content)

@@ -19,7 +19,6 @@ from typing import Any
 import apprise
 
 from actions.base import local_network
-from bot.notify.notifiers import markup
 from bot.notify.notifiers.orders import READ_TIMEOUT, TIMEOUT, Order, SendResult
 
 _ABOUT_THE_MESSAGE = {400, 413, 422}
@@ -27,6 +26,24 @@ _GATEWAYS = {502, 504}
 """They may have passed it on."""
 _MAY_FOLLOW_A_POST = {302, 303}
 """Redirects with which a server may also answer what it has taken."""
+VERBATIM = {"Email", "JSON", "XML", "Form", "MQTT", "AMQP", "Syslog", "RSyslog"}
+"""By Apprise's class names. These interpret nothing, and a program may be reading them."""
+RENDER_MARKDOWN = {
+    *("Discord", "Fluxer", "Guilded", "HumHub", "Mattermost", "Misskey"),
+    *("NextcloudTalk", "Revolt", "Ryver", "Zulip"),
+}
+"""These do so even with what Apprise sends as text, and so leaves unescaped."""
+
+_ZERO_WIDTH_SPACE = "\u200b"
+_OPENS_MARKUP = re.compile(
+    r"""
+      (?<![A-Za-z0-9])@(?=\S) | @(?=everyone|here)  # a mention, and not me@host
+    | \](?=\()                                      # [text](url)
+    | <(?=\S)                                       # <@123>, <url|text>, <at user_id="all">
+    | `(?=`)                                        # the end of a code block
+    """,
+    re.VERBOSE,
+)
 
 
 class _LogReader(logging.Handler):
@@ -62,9 +79,9 @@ def carry_out(order: Order) -> SendResult:
     service.optional = service.redirects = False
     if "rto=" not in order.url.lower():
         service.socket_read_timeout = READ_TIMEOUT
-    title = markup.defused(order.text.partition("\n")[0], kind)
+    title = defused(order.text.partition("\n")[0], kind)
     took_it = apprise.Apprise(service, asset).notify(
-        markup.as_a_body(order.text, kind, service.resolve_format("text") != "text"),
+        as_a_body(order.text, kind, service.resolve_format("text") != "text"),
         # A service without titles would put it above the text, which begins with it.
         title=title if service.title_maxlen > 0 else "",
         notify_type="success" if order.is_good_news else "failure",
@@ -135,3 +152,13 @@ if __name__ == "__main__":
     with redirect_stdout(sys.stderr):
         answer = carry_out(Order(**json.load(sys.stdin)))
     print(json.dumps(asdict(answer)))
+
+
+def defused(text: str, service: str) -> str:
+    """It looks the same. A code block would not do, since some services find mentions in one."""
+    return text if service in VERBATIM else _OPENS_MARKUP.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
+
+
+def as_a_body(text: str, service: str, is_escaped_by_apprise: bool) -> str:
+    body = defused(text, service)
+    return f"```\n{body}\n```" if service in RENDER_MARKDOWN and not is_escaped_by_apprise else body

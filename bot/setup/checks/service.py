@@ -9,11 +9,11 @@ from actions.catalogue.checks import INSTALL, Diagnosis, Level
 from actions.problems import faults
 from actions.runs import alarms
 from bot.metrics import measuring
+from bot.metrics.endpoint import cause_and_remedy
 from bot.notify.notifiers import notifier
 from bot.setup.checks.context import CheckContext
 from bot.texts import alarms as alarm_texts
 from bot.texts.message import counted
-from bot.texts.metrics import cause_and_remedy
 from bot.texts.times import LocalTime
 from store import marks
 from store.problems import Problem

@@ -1,6 +1,6 @@
 import pytest
 
-from actions.health.labels import label_of
+from actions.health.registry import label_of
 
 
 @pytest.mark.parametrize(

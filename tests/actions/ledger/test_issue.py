@@ -1,6 +1,6 @@
 import pytest
 
-from actions.ledger.issue import number_in
+from actions.ledger.dispatcher import issue_in
 
 
 @pytest.mark.parametrize(
@@ -13,9 +13,9 @@ from actions.ledger.issue import number_in
     ],
 )
 def test_the_number_is_found(target):
-    assert number_in(target) == "41"
+    assert issue_in(target) == "41"
 
 
 @pytest.mark.parametrize("target", ["site", "python 3", "#41a0ff", "#٤١", "#0", "tissue 41"])
 def test_no_other_number_is_taken_for_it(target):
-    assert number_in(target) is None
+    assert issue_in(target) is None

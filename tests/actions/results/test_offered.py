@@ -2,7 +2,7 @@
 
 import pytest
 
-from actions.results import documents
+from actions.results import account
 from bot.settings import loading
 from tests.bot.chat.cast import labels
 from tests.rig.repository import Repository
@@ -90,7 +90,7 @@ async def test_what_a_cycle_copies_is_masked_in_all_of_its_pipeline(machine, app
     machine.action("last", "cat .env", "share_output = 'tail'")
     run = await finish(app, "line")
     assert app.shared_tail(await app.named_run("last")) == ["COLOUR=•••"]
-    assert "+COLOUR=•••" in documents.content("diff", app.folder(run), []).decode()
+    assert "+COLOUR=•••" in account.document("diff", app.folder(run), []).decode()
 
 
 async def test_the_steps_after_an_agent_with_a_worktree_test_its_work(machine, app, site):

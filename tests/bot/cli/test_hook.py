@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from actions.base.refusal import Refusal
-from actions.ledger.hooks import agents, installing, switches
+from actions.ledger.hooks import agents, installing
 from tests.rig.machine import TIMEOUT, wait_for
 
 ASKING = {
@@ -128,16 +128,18 @@ def test_installing_warns_if_codex_runs_no_hooks(machine, settings, is_off):
 
 
 def test_an_administrators_switches_are_found(tmp_path, monkeypatch):
-    monkeypatch.setattr(switches, "CODEX_SYSTEM", tmp_path)
-    monkeypatch.setattr(switches, "CLAUDE_SYSTEM", [tmp_path])
+    monkeypatch.setattr(installing, "CODEX_SYSTEM", tmp_path)
+    monkeypatch.setattr(installing, "CLAUDE_SYSTEM", [tmp_path])
     for agent in agents.AGENTS.values():
         monkeypatch.setenv(agent.folder_variable, str(tmp_path / agent.name))
     (tmp_path / "config.toml").write_text("features.hooks = false")
     (tmp_path / "managed-settings.json").write_text('{"allowManagedHooksOnly": true}')
     found = [
-        off.file.name for each in agents.AGENTS.values() for off in switches.that_are_off(each)
+        off.file.name
+        for each in agents.AGENTS.values()
+        for off in installing.switches_that_are_off(each)
     ]
     assert found == ["managed-settings.json", "config.toml"]
     (tmp_path / "codex").mkdir()
     (tmp_path / "codex/config.toml").write_text("features.hooks = true")
-    assert switches.that_are_off(agents.CODEX) == []
+    assert installing.switches_that_are_off(agents.CODEX) == []

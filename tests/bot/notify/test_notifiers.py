@@ -15,7 +15,7 @@ from actions.health import mutes
 from actions.problems import faults
 from actions.runs import retention
 from bot.notify.delivery import Delivery
-from bot.notify.notifiers import markup, notifier, orders, sender
+from bot.notify.notifiers import notifier, orders, sender
 from bot.notify.notifiers.orders import Order
 from bot.notify.owed import Owed
 from bot.service import alarm, loop
@@ -258,7 +258,7 @@ def test_worker_text_stays_text_in_discord(hook, monkeypatch, options):
 
 def test_the_services_that_we_name_are_apprises():
     known = {plugin.__name__.removeprefix("Notify") for plugin in N_MGR.plugins()}
-    assert known >= markup.VERBATIM | markup.RENDER_MARKDOWN
+    assert known >= sender.VERBATIM | sender.RENDER_MARKDOWN
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 from actions.base.owner_files import UnreadableFile
 from actions.kinds.backlog import attempts, tasks
-from actions.results import documents
+from actions.results import account
 from actions.runs.folder import RunFolder
 from store.cause import Cause
 from tests.rig.machine import wait_for
@@ -184,9 +184,7 @@ async def test_what_is_copied_for_one_task_is_masked(app, site, backlog):
     site.write("a.env", "COLOUR=a-private-shade")
     backlog("copy = ['{task}.env']", a="cat a.env > a")
     assert (await finish(app, "night", "all")).state == "completed"
-    assert (
-        "+COLOUR=•••" in documents.content("diff", RunFolder.of(app.store.folder, 2), []).decode()
-    )
+    assert "+COLOUR=•••" in account.document("diff", RunFolder.of(app.store.folder, 2), []).decode()
 
 
 async def test_braces_in_a_task_stay_as_they_are(app, site, backlog):
