@@ -143,6 +143,12 @@ async def save(tx: Writer, changed: Iterable[Problem], now: float) -> None:
         await tx.put("problems", "id", replace(problem, revision=old.revision + 1 if old else 1))
 
 
+async def move(tx: Writer, old: str, new: str) -> None:
+    """To the new name of a machine's action. A job's key is that name, and then its choices."""
+    sql = "UPDATE OR IGNORE problems SET subject = ?2 || substr(subject, length(?1) + 1)"
+    await tx.change(f"{sql} WHERE subject >= ?1 AND subject < ?1 || '!'", old, new)
+
+
 async def add_as_told(tx: Writer, ended: Problem, channels: list[str], now: float) -> None:
     """For the end of an alarm, whose alert these channels have had in another way."""
     await save(tx, [ended], now)

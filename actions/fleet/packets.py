@@ -201,6 +201,8 @@ class Hello(FromAMachine, kind="hello"):
     quiet: Annotated[list[QuietReport], _SOME] | None = None
     subjects: list[ShortText] | None = None
     """Of every problem that it has, or has yet to send the end of."""
+    renamed: Annotated[list[tuple[ShortText, ShortText]], _SOME] | None = None
+    """The old and the new name of each action among those that has had another."""
 
 
 class Welcome(Packet, kind="welcome"):

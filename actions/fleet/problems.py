@@ -65,6 +65,8 @@ async def follow(tx: Writer, machine: str, hello: Hello, now: float) -> None:
         return
     muted = {each.subject for each in hello.problems or () if each.muted_until}
     theirs, changed = {*(hello.subjects or ())}, []
+    for old, new in hello.renamed or ():
+        await problems.move(tx, f"!{machine}:{old}", f"!{machine}:{new}")
     for each in await problems.from_a_machine(tx, machine):
         subject = each.subject.partition(":")[2]
         if each.facts["said"]["born_at"] >= hello.now:  # Its news has overtaken the hello.

@@ -11,7 +11,7 @@ from store import machines
 from store.database import Writer
 from store.machines import ReportPart
 
-_PARTS = "jobs", "runs", "ended", "offers", "problems", "quiet", "subjects"
+_PARTS = "jobs", "runs", "ended", "offers", "problems", "quiet", "subjects", "renamed"
 _SKEW_WORTH_CORRECTING = 5.0
 """A smaller difference may be no more than the hello's time on its way."""
 

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from contextlib import suppress
 from importlib.metadata import version
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 from actions.base import clock, owner_paths, sizes
@@ -27,7 +27,7 @@ from actions.overview import Overview
 from actions.problems import faults
 from actions.runs.reconciler import Finding
 from bot.app import App
-from store import problems
+from store import problems, renaming
 from store.problems import Problem
 
 VERSION = version("runvigil")
@@ -54,7 +54,10 @@ async def parts(app: App) -> dict[str, list[Any]]:
     subjects = [*map(_short, await problems.subjects(db))]
     if subjects[MOST_REPORTED:]:
         return fitted(lists)
-    return fitted(lists, sum(len(each.encode()) + 3 for each in subjects)) | {"subjects": subjects}
+    actions, new_names = {each.partition(" ")[0] for each in subjects}, await renaming.given_up(db)
+    renamed = [pair for pair in new_names.items() if pair[1] in actions][:MOST_REPORTED]
+    taken = sum(len(each.encode()) + 5 for each in chain(subjects, *renamed))
+    return fitted(lists, taken) | {"subjects": subjects, "renamed": renamed}
 
 
 def fitted(lists: dict[str, list[Any]], taken: int = 0) -> dict[str, list[Any]]:
