@@ -25,7 +25,10 @@ async def catch_up(store: Store, now: float, action_names: Collection[str]) -> N
                 await _seed(tx, key, now, action_names)
             await marks.drop(tx, *_TO_SEED)
         for run in await jobs.uncounted(tx):
-            await recording.count(tx, run, now, was_told=bool(await _alert_of(tx, run.number)))
+            if run.next_attempt:
+                await jobs.mark_counted(tx, run.number)
+            else:
+                await recording.count(tx, run, now, was_told=bool(await _alert_of(tx, run.number)))
 
 
 async def _seed(tx: Writer, key: str, now: float, action_names: Collection[str]) -> None:

@@ -78,23 +78,29 @@ UPDATE marks SET kind = 'muted', value = json_array(json_array(min(value + 0, st
 
 -- The rest makes problems of what was wrong, and of the news that some channel still waits for.
 -- `notice` is the latest news of each. One that `is_owed` had later news held back, as by a mute.
+-- An `ending` that is a sentence sets it aside.
 CREATE TEMP TABLE found (subject, key, name, kind, since, reason, run, failures, facts, ending, notice, is_owed);
 CREATE TEMP TABLE unsent AS SELECT id AS notice, '' AS channel, in_doubt FROM outbox WHERE NOT sent_revision
     UNION SELECT notice, channel, in_doubt FROM deliveries WHERE state = 'waiting';
 CREATE TEMP VIEW notices AS SELECT *, id IN (SELECT notice FROM unsent) AS waits, sent_revision AND sent_chat IS NULL AS was_muted,
     json_extract(facts, '$.since') AS began, coalesce(json_extract(facts, '$.why'), json_extract(facts, '$.cause')) AS why FROM outbox;
 
--- Failing, flapping and late jobs, and those that have recovered. A whole second makes the same key in Python.
+-- Jobs that fail or flap, are late, have come right under a mute, or wait for their last word.
+-- Python spells a whole second as SQLite does, which makes the keys agree.
 INSERT INTO found SELECT key, 'results ' || round(incident_since), name, iif(is_flapping, 'flapping', 'failing'), round(incident_since),
-    last_reason, last_result_run, incident_failures, json_object('in_a_row', failures, 'results', results), NULL, iif(told = 'ok', NULL, notice), told = 'ok'
-FROM jobs WHERE incident_since AND (failures OR is_flapping)
-UNION ALL SELECT key, 'late', name, 'late', coalesce(created_at, late_at, 0), NULL, NULL, 0, json_object('due_at', coalesce(began, due_at, 0)), NULL, notice, 0
-FROM jobs LEFT JOIN notices ON id = notice WHERE told = 'late' AND (last_result_at > created_at) IS NOT 1
-UNION ALL SELECT key, '', name, told, coalesce(incident_since, began, 0), last_reason, last_result_run, incident_failures, '{}', 'recovered', notice, 1
-FROM jobs LEFT JOIN notices ON id = notice WHERE told != 'ok' AND NOT (failures OR is_flapping) AND (told != 'late' OR last_result_at > created_at)
+    last_reason, last_result_run, incident_failures, json_object('in_a_row', failures, 'results', results), NULL,
+    iif(told = 'ok', NULL, notice), told = 'ok' FROM jobs WHERE incident_since AND (failures OR is_flapping)
+UNION ALL SELECT key, 'late', name, 'late', coalesce(created_at, late_at, 0), NULL, NULL, 0, json_object('due_at', coalesce(began, due_at, 0)),
+    NULL, notice, 0 FROM jobs LEFT JOIN notices ON id = notice WHERE told = 'late' AND (last_result_at > created_at) IS NOT 1
+UNION ALL SELECT key, '', name, told, coalesce(incident_since, began, 0), iif(incident_failures, last_reason, NULL), last_result_run,
+    incident_failures, '{}', 'recovered', notice, 1 FROM jobs LEFT JOIN notices ON id = notice
+    WHERE told != 'ok' AND NOT (failures OR is_flapping) AND (told != 'late' OR last_result_at > created_at)
 UNION ALL SELECT coalesce(incident, streak_key, subject), '', coalesce(line, streak_key, run_id), coalesce(json_extract(facts, '$.was'), 'failing'),
-    began, coalesce(json_extract(facts, '$.reason'), last_reason), run, json_extract(facts, '$.failures'), '{}', 'recovered', id, 0
-FROM notices JOIN runs ON number = run LEFT JOIN jobs ON key = incident WHERE notices.kind = 'recovered' AND waits;
+    began, iif(json_extract(facts, '$.failures'), coalesce(json_extract(facts, '$.reason'), last_reason), NULL), run,
+    json_extract(facts, '$.failures'), '{}', 'recovered', id, 0
+    FROM notices JOIN runs ON number = run LEFT JOIN jobs ON key = incident WHERE notices.kind = 'recovered' AND waits
+UNION ALL SELECT coalesce(incident, subject), '', json_extract(facts, '$.name'), 'late', created_at, 'its last run gave no result', NULL, 0,
+    json_object('due_at', created_at), 'It has come since.', id, 0 FROM notices WHERE waits AND json_extract(facts, '$.health') = 'ok';
 UPDATE jobs SET incident_since = iif(failures OR is_flapping, round(coalesce(incident_since, since)), NULL),
     incident_failures = iif(failures OR is_flapping, max(incident_failures, failures), 0);
 
@@ -117,13 +123,16 @@ LEFT JOIN notices ON id = (SELECT max(id) FROM outbox JOIN runs ON number = run 
 WHERE proof_bytes AND 3 * proof_bytes < runs.usual_bytes;
 UPDATE jobs SET usual_bytes = (SELECT runs.usual_bytes FROM found JOIN runs ON number = run WHERE subject = jobs.key AND found.kind = 'shrunk');
 INSERT INTO found SELECT key, 'clean-up ' || steps.name || coalesce((SELECT ' ' || group_concat(value, ' ') FROM json_each(coalesce(step.choices, whole.choices))), ''),
-    jobs.name, 'clean-up', whole.completed_at, steps.name || iif(step.state = 'failed', ' failed', iif(step.started_at, ' did not finish', ' did not run')), whole.number, 0,
-    json_object('action', steps.name, 'choices', json(coalesce(step.choices, whole.choices))), NULL, coalesce(id, iif(told = 'ok', NULL, notice)), id IS NULL AND told = 'ok'
+    jobs.name, 'clean-up', whole.completed_at, steps.name || iif(step.state = 'failed', ' failed',
+        iif(step.started_at, ' did not finish', ' did not run')), whole.number, 0,
+    json_object('action', steps.name, 'choices', json(coalesce(step.choices, whole.choices))), NULL, coalesce(id, iif(told = 'ok', NULL, notice)),
+    id IS NULL AND told = 'ok'
 FROM jobs JOIN runs AS whole ON whole.number = (SELECT max(number) FROM runs WHERE streak_key = key AND completed_at)
 JOIN steps ON steps.run = whole.number AND is_a_clean_up LEFT JOIN runs AS step ON step.number = child
 LEFT JOIN outbox ON id = (SELECT max(id) FROM outbox WHERE kind = 'failure' AND run IN (whole.number, child))
 WHERE EXISTS (SELECT child FROM steps WHERE run = whole.number AND child) AND step.state IS NOT 'completed' AND NOT EXISTS
-    (SELECT 1 FROM runs WHERE action = steps.name AND number > whole.number AND state = 'completed' AND choices = coalesce(step.choices, choices)) GROUP BY 1, 2;
+    (SELECT 1 FROM runs WHERE action = steps.name AND number > whole.number AND state = 'completed'
+        AND choices = coalesce(step.choices, choices)) GROUP BY 1, 2;
 
 -- Warnings of open runs, as those of their outermost parents.
 WITH RECURSIVE warned (n, top) AS (SELECT id, run FROM notices JOIN runs ON number = run WHERE kind = 'output_lost' AND waits OR completed_at IS NULL
@@ -138,13 +147,16 @@ FROM warned JOIN notices ON id = n JOIN runs ON number = top WHERE parent IS NUL
 
 -- Stalled entries and silent machines.
 INSERT INTO found SELECT '!work ' || number, '', work.id, 'stalled', coalesce(created_at, updated_at),
-    CASE coalesce(why, json_extract(stall, '$.cause')) WHEN 'checkpoint' THEN 'no checked evidence by its checkpoint' WHEN 'gone' THEN 'its worker is gone' ELSE 'reported as stalled' END,
-    NULL, 0, json_patch(coalesce(facts, stall, '{}'), json_object('entry', number, 'checkpoint_at', checkpoint_at, 'is_no_good_news', state IN ('planned', 'failed', 'cancelled'))),
+    CASE coalesce(why, json_extract(stall, '$.cause')) WHEN 'checkpoint' THEN 'no checked evidence by its checkpoint'
+        WHEN 'gone' THEN 'its worker is gone' ELSE 'reported as stalled' END,
+    NULL, 0, json_patch(coalesce(facts, stall, '{}'), json_object('entry', number, 'checkpoint_at', checkpoint_at,
+        'is_no_good_news', state IN ('planned', 'failed', 'cancelled'))),
     iif(state = 'stalled', NULL, 'is now ' || state), notices.id, 0
 FROM work LEFT JOIN notices ON subject = 'work:' || number AND kind = 'work_stalled' AND episode = stalls WHERE state = 'stalled' OR waits
 UNION ALL SELECT '!machine ' || name, '', name, 'silent', coalesce(iif(is_silent, last_seen_at, NULL), min(created_at), 0), 'silent', NULL, 0, '{}',
     iif(is_missed, NULL, 'is back'), max(id), 0
-FROM machines LEFT JOIN notices ON subject = 'machines' AND instr(facts, json_quote(name)) AND (is_missed OR waits) WHERE NOT sleeps AND (is_missed OR waits) GROUP BY name;
+FROM machines LEFT JOIN notices ON subject = 'machines' AND instr(facts, json_quote(name)) AND (is_missed OR waits)
+    WHERE NOT sleeps AND (is_missed OR waits) GROUP BY name;
 
 -- Faults of runvigil itself. A machine's are shown as it worded them, until its next hello.
 WITH faults (part, since, reason, failures, facts, ending, notice) AS (
@@ -166,15 +178,21 @@ UPDATE machine_reports SET part = 'problem', facts = json_object('subject', '!ru
     'since', strftime('%s') + 0, 'reason', json_extract(facts, '$.text')) WHERE part = 'fault';
 
 -- Each problem insists once, so that a channel which has yet to hear of it gets an alert of its own.
-INSERT OR IGNORE INTO problems (id, subject, key, name, kind, since, reason, run, run_id, raised_by, failures, alert_after, insists, is_quiet, facts, ended_at, ending, is_set_aside, raised_at)
-SELECT f.rowid, f.subject, f.key, f.name, f.kind, f.since, reason, f.run, (SELECT run_id FROM runs WHERE number = f.run), coalesce(iif(n.kind = 'failure', n.run, NULL), f.run), f.failures,
-    CASE WHEN f.kind = 'fault' AND f.failures THEN 3 WHEN f.kind = 'failing' AND ending IS NULL THEN alert_after ELSE 0 END, 1, f.kind = 'fault' AND f.failures AND f.notice IS NULL,
+INSERT OR IGNORE INTO problems (id, subject, key, name, kind, since, reason, run, run_id, raised_by, failures, alert_after, insists,
+    is_quiet, facts, ended_at, ending, is_set_aside, raised_at)
+SELECT f.rowid, f.subject, f.key, f.name, f.kind, f.since, reason, f.run, (SELECT run_id FROM runs WHERE number = f.run),
+    coalesce(iif(n.kind = 'failure', n.run, NULL), f.run), f.failures,
+    CASE WHEN f.kind = 'fault' AND f.failures THEN 3 WHEN f.kind = 'failing' AND ending IS NULL THEN alert_after ELSE 0 END, 1,
+    f.kind = 'fault' AND f.failures AND f.notice IS NULL,
     f.facts, iif(ending IS NULL, NULL, iif(is_owed, last_result_at, created_at)), ending, ending IS NOT NULL AND ending LIKE '%.', coalesce(created_at, f.since)
 FROM found AS f LEFT JOIN outbox AS n ON id = f.notice LEFT JOIN jobs ON jobs.key = f.subject;
-INSERT INTO told SELECT problem, channel, NOT (is_behind OR is_edited), NOT is_behind, 0, iif(has_alert, kind, NULL), sent_chat, message_id, in_doubt, ending IS NOT NULL AND NOT is_behind
-FROM (SELECT f.rowid AS problem, c.channel, f.kind, ending, sent_chat, iif(c.channel = '' AND f.kind != 'silent', message_id, NULL) AS message_id, unsent.in_doubt IS 1 AS in_doubt,
+INSERT INTO told SELECT problem, channel, NOT (is_behind OR is_edited), NOT is_behind, 0, iif(has_alert, kind, NULL),
+    sent_chat, message_id, in_doubt, ending IS NOT NULL AND NOT is_behind
+FROM (SELECT f.rowid AS problem, c.channel, f.kind, ending, sent_chat, iif(c.channel = '' AND f.kind != 'silent', message_id, NULL) AS message_id,
+    unsent.in_doubt IS 1 AS in_doubt,
         unsent.notice IS NOT NULL OR is_owed IS 1 AS is_behind, (c.channel = '' AND sent_revision < revision) IS 1 AS is_edited,
-        NOT (ending IS NULL AND is_owed IS 1) AND iif(c.channel = '', unsent.notice IS NULL AND (f.notice OR f.kind != 'fault') OR NOT alert AND ending IS NOT NULL AND ending NOT LIKE '%.',
+        NOT (ending IS NULL AND is_owed IS 1) AND iif(c.channel = '', unsent.notice IS NULL AND (f.notice OR f.kind != 'fault')
+            OR NOT alert AND ending IS NOT NULL AND ending NOT LIKE '%.',
             (c.channel, coalesce(incident, f.subject)) IN open_alerts OR (f.notice, c.channel) IN (SELECT notice, channel FROM deliveries WHERE state = 'sent')) AS has_alert
     FROM found AS f CROSS JOIN (SELECT '' AS channel UNION SELECT name FROM channels) AS c LEFT JOIN outbox ON id = f.notice
     LEFT JOIN unsent ON (unsent.notice, unsent.channel) = (f.notice, c.channel) WHERE f.rowid IN (SELECT id FROM problems));

@@ -20,7 +20,7 @@ class Old:
     """A machine on the real 0.2.0."""
 
     def __init__(self, machine, source):
-        self._machine, self._service = machine, None
+        self._machine, self._service, self.source = machine, None, source
         self._installation = Installation(machine, source)
 
     def serve(self):
@@ -233,6 +233,8 @@ def test_an_exec_and_a_wait_that_outlive_the_upgrade_end_well_and_are_told_once(
     machine.configure(f"[actions.night]\nsteps = ['work']\nalways = ['start']\n{YEARLY}")
     machine.action("work", f"touch work.begun; {until('go')}")
     machine.action("start", "exit 5")
+    blip = f"test -e blip.begun || {{ touch blip.begun; {until('go')}; exit 1; }}"
+    machine.action("blip", blip, "retries = 1\nretry_delay = '0.1s'")
     old.serve()
     results(machine, "mended", "F")
     results(machine, "muted", "P")
@@ -244,18 +246,18 @@ def test_an_exec_and_a_wait_that_outlive_the_upgrade_end_well_and_are_told_once(
         )
         for name, status in statuses.items()
     ]
-    going.append(machine.spawn("run", "night", "--wait"))
-    wait_for(lambda: len([*machine.home.glob("*.begun")]) == 4)
+    going += [machine.spawn("run", action, "--wait") for action in ("night", "blip")]
+    wait_for(lambda: len([*machine.home.glob("*.begun")]) == 5)
     old.stop()
     seen = len(machine.api.messages)
     old.install_the_next()
     assert machine.problems() == [("failing", "mended")]
     machine.touch("go")  # With no service, so that they end their runs themselves.
-    assert [process.wait(30) for process in going] == [*statuses.values(), 5]
+    assert [process.wait(30) for process in going] == [*statuses.values(), 5, 0]
     machine.serve()
     each_once(said(machine, seen), "failed: exit 3", "recovered after 1 failure", "night-")
     failed = dict(machine.rows("SELECT name, failed FROM jobs"))
-    assert failed == {"backup": 1, "mended": 1, "muted": 1, "night": 1}
+    assert failed == {"backup": 1, "mended": 1, "muted": 1, "night": 1, "blip": 0}
     assert ("clean-up", "night") in machine.problems()
 
 
@@ -275,22 +277,46 @@ def test_a_silent_machine_is_not_told_again_and_gets_its_all_clear(machine, old)
         assert len(machine.api.matching("web1 is silent")) == 1
 
 
+@needs_the_server
+def test_a_machines_failing_job_is_not_told_again_and_gets_its_all_clear(machine, old):
+    with Fleet(machine) as fleet:
+        old.serve()
+        web1 = fleet.member("web1")
+        theirs = Installation(web1, old.source)
+        assert web1.run("fleet", "join", fleet.invite("web1")).returncode == 0
+        fleet.start("web1", web1)
+        results(web1, "backup", "F")
+        machine.api.wait_message("backup", "failed")
+        wait_for(lambda: not web1.rows("SELECT 1 FROM outbox WHERE sent_revision < revision"))
+        fleet.kill("web1")
+        old.stop()
+        since = old.upgrade()
+        theirs.install(CHECKOUT)
+        fleet.start("web1", web1)
+        wait_for(lambda: machine.problems() == [("failing", "web1:backup")])
+        results(web1, "backup", "F")
+        wait_for(lambda: not web1.untold())
+        results(web1, "backup", "P")
+        machine.api.wait_message("recovered")
+        each_once(since(), "recovered after 2 failures")
+
+
 @pytest.fixture
 def released(machine):
-    """Adds rows to the released database, for what takes too long to bring about."""
+    """The released database, with nothing unsent. Tests add what takes long to bring about."""
     take_in(machine, RELEASED)
     machine.api.flood_control = False
     machine.api.next_update_id += 100
     machine.rows("UPDATE outbox SET sent_revision = revision, sent_chat = 111")
 
-    def post(subject, kind, facts, run=None, alert=False):
-        machine.rows(
-            "INSERT INTO outbox VALUES (NULL, ?, ?, '', ?, ?, NULL, NULL, NULL, ?, ?, 1, 0, 0,"
-            " NULL, NULL, NULL)",
-            *(subject, kind, json.dumps(facts), run, alert, time.time()),
-        )
 
-    return post
+def post(machine, subject, kind, facts, run=None, alert=False):
+    """An unsent notice, as 0.2.0 stored it."""
+    machine.rows(
+        "INSERT INTO outbox VALUES (NULL, ?, ?, '', ?, ?, NULL, NULL, NULL, ?, ?, 1, 0, 0,"
+        " NULL, NULL, NULL)",
+        *(subject, kind, json.dumps(facts), run, alert, time.time()),
+    )
 
 
 LONG_AGO = {"since": 1.7e9, "until": 1.7e9 + 60, "why": "no room"}
@@ -313,13 +339,14 @@ DUE = {"times": 2, "first": 1.7e9, "why": None}
         ("schedules", "missed", {"report": DUE}, ["report is late"]),
         ("schedules", "missed", {"gone": DUE}, ["gone is late"]),
         ("schedule:report", "not_started", {"action": "report", "cause": "No place"}, ["No place"]),
+        ("job", "job_trouble", {"name": "sync", "health": "ok"}, ["gave no result"]),
         ("polling", "deaf", {"why": "another bot, long gone"}, []),
     ],
 )
 def test_each_unsent_notice_of_a_retired_kind_is_still_told(
     machine, released, subject, kind, facts, expected
 ):
-    released(subject, kind, facts)
+    post(machine, subject, kind, facts)
     machine.serve()
     reply = machine.ask("/help", "/self_test")
     each_once([text for text in said(machine) if text != reply.text], *expected)
@@ -329,7 +356,7 @@ def test_an_agents_limit_is_a_problem(machine, released):
     [[run]] = machine.rows("SELECT number FROM runs WHERE action = 'sync' AND attempt = 2")
     limit = {"agent": "codex", "cause": "usage limit", "since": 1.7e9, "retry_at": 4e9}
     machine.rows("UPDATE runs SET details = ? WHERE number = ?", json.dumps({"limit": limit}), run)
-    released(f"run:{run}", "limit", {}, run)
+    post(machine, f"run:{run}", "limit", {}, run)
     machine.serve()
     each_once(said(machine), "usage limit")
     assert ("stuck", "sync") in machine.problems()
@@ -343,8 +370,8 @@ def test_faults_stay_open_until_their_parts_work(machine, released):
     }
     for mark, value in faults.items():
         machine.rows("INSERT INTO marks VALUES (?, ?, ?)", *mark, json.dumps(value))
-    released("polling", "deaf", {"why": "another bot"})
-    released("metrics", "metrics_unserved", faults["service", "metrics trouble"])
+    post(machine, "polling", "deaf", {"why": "another bot"})
+    post(machine, "metrics", "metrics_unserved", faults["service", "metrics trouble"])
     parts = [name for kind, name in machine.problems() if kind == "fault"]
     assert sorted(parts) == ["polling", "the port for metrics"]
     machine.serve()
@@ -368,3 +395,18 @@ def test_a_hub_shows_its_machines_faults_and_sends_the_all_clear_that_waited(mac
     machine.serve()
     machine.api.wait_message("web1:deploy-1")
     said(machine)
+
+
+@pytest.mark.parametrize(
+    ("kinds", "expected"), [(["silent"], "web1 is silent"), (["silent", "back"], "web1 is back")]
+)
+def test_a_hub_sends_its_unsent_news_of_a_silent_machine(machine, kinds, expected):
+    take_in(machine, RELEASED / "hub")
+    machine.configure(top="keep = '36000d'")
+    machine.api.next_update_id += 100
+    machine.rows("UPDATE machines SET is_silent = ?1, is_missed = ?1", "back" not in kinds)
+    facts = {"silent": {"last_seen": {"web1": 1.7e9}}, "back": {"names": ["web1"]}}
+    for kind in kinds:
+        post(machine, "machines", f"machines_{kind}", facts[kind], alert=kind == "silent")
+    machine.serve()
+    each_once(said(machine), expected)
