@@ -362,6 +362,15 @@ def test_an_agents_limit_is_a_problem(machine, released):
     assert ("stuck", "sync") in machine.problems()
 
 
+def test_a_time_that_was_skipped_for_a_run_that_is_still_open_makes_its_job_late(machine, released):
+    scheduled = f"[actions.sync]\n{YEARLY}"
+    machine.file.write_text(machine.file.read_text().replace("[actions.sync]", scheduled))
+    [[run]] = machine.rows("SELECT number FROM runs WHERE action = 'sync' AND attempt = 2")
+    post(machine, f"run:{run}", "overlapped", {"at": 1.7e9}, run)
+    machine.rows("UPDATE outbox SET created_at = 1.7e9 WHERE kind = 'overlapped'")
+    assert ("late", "sync") in machine.problems()
+
+
 def test_faults_stay_open_until_their_parts_work(machine, released):
     faults = {
         ("fault", "polling"): {"why": "another bot", "since": 1.7e9, "failures": 40},

@@ -41,7 +41,8 @@ def upgrade_under_way(machine, installation):
     for action, run_id in {"plain": "plain-1", "proved": "proved-2", "line": "first-4"}.items():
         machine.api.say(f"/run {action}")
         wait_for((machine.home / f"{run_id}.begun").exists)
-    machine.drain()
+    machine.api.wait_confirmed()
+    wait_for(lambda: not machine.rows("SELECT 1 FROM outbox WHERE sent_revision < revision"))
     [[old_schema]] = machine.rows("PRAGMA user_version")
 
     upgrade(machine, installation, old_service)
