@@ -6,16 +6,12 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
 
 from actions.base import sizes, snapshot
 from actions.base.durations import worded
 from actions.base.exit_status import status_reason
-from actions.base.owner_files import UnreadableFile, read_text
-from actions.driver import answers
 from actions.driver.child import BOTH, Child, told_to_stop
-from actions.driver.outcome import Proved, Unproved, no_proof, some_files
-from actions.driver.own_folder import OwnFolder
+from actions.driver.outcome import Proved, no_proof, some_files
 from actions.driver.own_run import OwnRun, StoredAction
 from actions.driver.search import Search
 from actions.driver.sharing import keep_copies
@@ -23,7 +19,6 @@ from actions.driver.transcript import pass_on
 from actions.driver.trouble import outlast
 from actions.keeper.files import PROOF_OUTPUT
 from actions.keeper.spawning import LaunchError
-from store.cause import Cause
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,7 +27,6 @@ if TYPE_CHECKING:
 
 _FILES_BEFORE = "files-before.json"
 _AT_EACH_END = 1 << 17
-answers.Findings.model_rebuild()  # At its first use, pydantic would load more of itself.
 
 
 def load_checks(*, changes: bool, findings: bool) -> None:
@@ -171,8 +165,10 @@ class Prover:
 
     def _check_findings(self, answer: str) -> None:
         if findings := self._action.proof.findings:
+            from actions.driver import proof_findings
+
             file = os.path.join(self._action.cwd, findings) if isinstance(findings, str) else None
-            _check_findings(self._own_run, answer, file, self._action.share_output == "none")
+            proof_findings.check(self._own_run, answer, file, self._action.share_output == "none")
 
     def _written(self, pattern: str) -> snapshot.Snapshot:
         shown = os.path.basename(pattern) if os.path.isabs(pattern) else pattern
@@ -208,17 +204,3 @@ class Prover:
             printed.keep()
             raise no_proof(f"proof command {name} failed: {status_reason(status)}")
         return f"verified by {name}"
-
-
-def _check_findings(own_run: OwnRun, answer: str, file: str | None, is_withheld: bool) -> None:
-    """A report in a `file` becomes the run's answer."""
-    try:
-        if file:
-            answer = read_text(Path(file))
-            OwnFolder(own_run.folder).leave_answer(answer)
-        report = answers.read(answers.Findings, answer)
-    except (UnreadableFile, answers.Misshapen) as fault:
-        raise no_proof(f"no valid findings report: {fault}") from None
-    if blockers := [finding.text for finding in report.findings if finding.level == "error"]:
-        reason = "found a blocker" if len(blockers) == 1 else f"found {len(blockers)} blockers"
-        raise Unproved(Cause.BLOCKER, reason, blockers[0], is_withheld)
