@@ -293,3 +293,21 @@ def test_a_removed_machines_alerts_are_set_aside_and_none_is_lost(fleet, web1):
     fleet.hub.drain()
     assert fleet.hub.rows("SELECT 1 FROM problems WHERE machine NOT NULL") == []
     assert not fleet.api.matching("✅", "web1")
+
+
+def test_a_restored_hub_sets_aside_the_alerts_of_a_machine_that_it_keeps_out(fleet, web1):
+    cron(web1, "false")
+    fleet.api.wait_message("❌ web1:backup")
+    fleet.drain(web1)
+    SAVED.take(fleet.hub)
+    fleet.hub.run("fleet", "remove", "web1")
+    fleet.hub.drain()
+    fleet.kill("hub")
+    SAVED.put_back(fleet.hub)
+    fleet.serve()
+    fleet.api.wait_message("kept out: web1")
+    for verb in ("mute", "unmute"):
+        fleet.hub.run(verb)
+    fleet.api.wait_message("unmuted everything")
+    fleet.hub.drain()
+    assert news(fleet) == ["❌"]
