@@ -1,4 +1,7 @@
-"""Takes what a machine has said into the hub's outbox: once, and in a chat that the hub chooses."""
+"""Takes in what a machine has said: once, and for a chat that the hub chooses.
+
+A message goes into the hub's outbox, and the news of a problem among the hub's own problems.
+"""
 
 import hashlib
 from dataclasses import replace
@@ -6,9 +9,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from actions.base.durations import HOUR
-from actions.fleet import problems
-from actions.fleet.packets import Said
-from store import forwarded, machines, outbox
+from actions.fleet.packets import ProblemNews, Said
+from actions.fleet.view import problem_of
+from store import forwarded, machines, outbox, problems
 from store.database import Reader, Writer
 from store.outbox import Notice, StoredNotice
 
@@ -28,6 +31,10 @@ class RelayedAtOnce(Relayed, kind="relayed_at_once"):
 
 class RelayedFile(Relayed, kind="relayed_file"):
     pass
+
+
+class NewsTaken(Notice, kind="taken"):
+    """A receipt, which is never sent. Its episode is the `once` of an alert or an all-clear."""
 
 
 class Misbehaves(Notice, kind="misbehaves"):
@@ -56,7 +63,7 @@ async def earlier_form(db: Reader, machine: str, said: Said) -> StoredNotice | N
 
 async def take(tx: Writer, machine: str, said: Said, now: float) -> None:
     if said.problem and said.lines:
-        await problems.take(tx, machine, said, said.problem, now)
+        await _take_news(tx, machine, said, said.problem, now)
     elif earlier := await earlier_form(tx, machine, said):
         await _revise(tx, earlier, said)
     elif said.lines and (notice := await _addressed(tx, machine, said, now)):
@@ -77,6 +84,36 @@ async def name_the_culprit(tx: Writer, machine: str, how: Misdeed, now: float) -
     period = now // (24 * HOUR if how == "clone" else HOUR)
     told = Misbehaves(machine, how).addressed("fleet", now, f"{machine} {how} {period}", alert=True)
     await outbox.post(tx, told)
+
+
+async def _take_news(tx: Writer, machine: str, said: Said, news: ProblemNews, now: float) -> None:
+    """The machine has applied its own mutes and thresholds. What it sends again rings no more."""
+    found = problem_of(machine, news.model_dump(exclude={"muted_until"}))
+    old = next(iter(await problems.about(tx, found.subject)), None)
+    receipt = replace(NewsTaken().addressed(found.subject, now, news.once or ""), sent_revision=1)
+    is_new = bool(news.once) and await outbox.post(tx, receipt) is not None
+    if old is None and not is_new:
+        if news.is_over:
+            return
+        # With a receipt, we have taken its alert back. With none, a lost database has sent it.
+        is_new = bool(await outbox.about(tx, found.subject, NewsTaken))
+    since = min(now, max(0, news.since + now - said.born_at))  # On the hub's clock.
+    before = old or replace(found, since=since)
+    # An edit has no sound, but its alert may have yet to ring.
+    silent = said.silent if news.once else before.facts.get("said", {}).get("silent", False)
+    facts = {"said": _stored(said) | {"silent": silent}, "is_no_good_news": news.is_no_good_news}
+    found = replace(
+        before,
+        **{key: getattr(found, key) for key in ("name", "kind", "reason", "run_id", "failures")},
+        insists=before.insists + (is_new and not news.is_over),
+        is_held=before.is_held and not is_new,
+        facts=facts | {"is_minor": not said.is_alert, "is_urgent": said.urgent},
+    )
+    if news.is_over:
+        found = found.ended(now, "", is_set_aside=news.is_set_aside)
+    await problems.save(tx, [found], now)
+    if old is None and not is_new:
+        await problems.assume_told(tx, found.subject, now)
 
 
 async def _addressed(db: Reader, machine: str, said: Said, now: float) -> StoredNotice | None:
@@ -111,4 +148,4 @@ async def _revise(tx: Writer, earlier: StoredNotice, said: Said) -> None:
 
 
 def _stored(said: Said) -> dict[str, Any]:
-    return said.model_dump(mode="json", exclude_defaults=True)
+    return said.model_dump(mode="json", exclude_defaults=True, exclude={"problem"})

@@ -1,13 +1,13 @@
 """Takes a hello into the hub's store, with its times put on the hub's clock."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from actions.fleet import problems
 from actions.fleet.packets import PROTOCOL, Hello, JobReport, ProblemReport, Wired
 from actions.fleet.view import REPORT, SET_ASIDE
 from actions.health.rules import WRONG
-from store import machines
+from store import machines, problems
 from store.database import Writer
 from store.machines import ReportPart
 
@@ -46,7 +46,28 @@ async def record(tx: Writer, machine: str, hello: Hello, now: float) -> None:
     await put("ended", hello.ended, lambda run: f"{min((run.completed_at or 0) + skew, now):020f}")
     await put("offer", hello.offers, lambda offer: offer.name.casefold())
     await put("quiet", hello.quiet, lambda hold: hold.how)
-    await problems.follow(tx, machine, hello, now)
+    if hello.subjects is not None or hello.problems is not None:
+        await _follow(tx, machine, hello, now)
+
+
+async def _follow(tx: Writer, machine: str, hello: Hello, now: float) -> None:
+    """After a restore or a loss at either end, a machine may owe no all-clear that we wait for.
+
+    What it has muted raises no alert here until its own reminder has come.
+    """
+    muted = {each.subject for each in hello.problems or () if each.muted_until}
+    theirs, changed = {*(hello.subjects or ())}, []
+    for old, new in hello.renamed or ():
+        await problems.move(tx, f"!{machine}:{old}", f"!{machine}:{new}")
+    for each in await problems.from_a_machine(tx, machine):
+        subject = each.subject.partition(":")[2]
+        if each.facts["said"]["born_at"] >= hello.now:  # Its news has overtaken the hello.
+            continue
+        if hello.subjects is not None and subject not in theirs:
+            changed.append(each.ended(now, "Its machine no longer reports it.", is_set_aside=True))
+        elif subject in muted:
+            changed.append(replace(each, is_held=True))
+    await problems.save(tx, changed, now)
 
 
 def _facts(report: Wired, skew: float) -> dict[str, Any]:

@@ -150,10 +150,8 @@ async def _show(
     form = outcome.form or run or {}
     if verb == "status" and not outcome.form:
         listed = [run] if run else []
-        form = records.report(app, verb, 0, [], []) | {
-            "records_checked": len(listed),
-            "records": listed,
-        }
+        form = records.report(app, verb, 0, [], [])
+        form |= {"records_checked": len(listed), "records": listed}
     elif outcome.form:
         lists = form.keys() & {"records", "problems"}
         form = form | {key: [_qualified(name, each) for each in form[key]] for key in lists}

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from actions.base import clock
 from actions.base.refusal import Refusal
-from actions.fleet import packets, problems, relayed, reports, roster, subjects
+from actions.fleet import packets, relayed, reports, roster, subjects
 from actions.fleet.allowance import Allowance
 from actions.fleet.packets import (
     Declined,
@@ -34,9 +34,8 @@ from bot.fleet.connection import Connection
 from bot.notify.audience import Audience
 from bot.notify.errors import ChannelError
 from bot.settings.tables import Fleet
-from store import machines, outbox
+from store import machines, outbox, problems
 from store.errors import StoreError
-from store.problems import count_from
 
 PACKETS = 300, 100.0
 MESSAGES = 60, 1.0
@@ -185,11 +184,8 @@ class Reception:
 
     async def _take(self, said: Said) -> Packet:
         db, news = self._store.read, said.problem
-        if news:
-            is_new, adds_one = bool(news.once), not await problems.still_open(db, self.name, news)
-        else:
-            is_new = adds_one = await relayed.earlier_form(db, self.name, said) is None
-        if adds_one and await self._has_too_many_unsent(said):
+        is_new = bool(news.once) if news else not await relayed.earlier_form(db, self.name, said)
+        if (is_new or news) and await self._has_too_many_unsent(said):
             return _HOLD_BACK
         if is_new and not self._messages.take(time.monotonic()):
             await self._name_it("flood")
@@ -210,8 +206,9 @@ class Reception:
     async def _has_too_many_unsent(self, said: Said) -> bool:
         """An alert waits here for the hub's fallback, and a message during a mute for its end."""
         db, is_a_reply = self._store.read, said.chat is not None and not said.is_alert
-        if said.problem:
-            return await count_from(db, self.name) >= MOST_ALERTS
+        if said.problem:  # One that is open here can always be edited and ended.
+            is_open = await problems.about(db, f"!{self.name}:{said.problem.subject}")
+            return not is_open and await problems.count_from(db, self.name) >= MOST_ALERTS
         unsent = await outbox.unsent_about(db, relayed.subject_of(self.name))
         alike = sum((notice.chat is not None) == is_a_reply for notice in unsent)
         is_muted = (await mutes.read(db)).until(mutes.EVERYTHING, clock.now().at)

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from actions.fleet import relayed
 from actions.fleet.packets import Said
-from actions.fleet.problems import NewsTaken
-from actions.fleet.relayed import Misbehaves, Relayed, RelayedAtOnce, RelayedFile
+from actions.fleet.relayed import Misbehaves, NewsTaken, Relayed, RelayedAtOnce, RelayedFile
 from actions.fleet.requests import PassedOn, RequestFate
 from actions.fleet.roster import RosterChanged
 from bot.notify.draft import Composed, Draft, NotYet

@@ -75,9 +75,8 @@ def run_entry(run: RemoteRun, view: LocalTime) -> tuple[Line, Button]:
     if run.heartbeat_at is None:
         waits = line(" · waiting for ", inert(run.waiting_for, 60)) if run.waiting_for else None
         return line("⏳ ", name, " triggered", waits), to_it
-    return line(
-        "▶️ ", name, f" started · heartbeat {view.ago(min(run.heartbeat_at, view.now))}"
-    ), to_it
+    age = view.ago(min(run.heartbeat_at, view.now))
+    return line("▶️ ", name, f" started · heartbeat {age}"), to_it
 
 
 def summary(fleet: FleetView) -> str | None:
@@ -158,11 +157,8 @@ def waiting_for(known: Machine, view: LocalTime) -> Line:
 
 def remote_record(record: Mapping[str, object]) -> Line:
     state, why = str(record.get("state")), record.get("failure_reason") or record.get("waiting_for")
-    more = (
-        line(" · waiting for " if state == "triggered" else ": ", inert(str(why), 300))
-        if why
-        else None
-    )
+    joint = " · waiting for " if state == "triggered" else ": "
+    more = line(joint, inert(str(why), 300)) if why else None
     return line(f"{runs.ICONS.get(state, '❔')} ", inert(f"{record.get('run_id')} {state}"), more)
 
 

@@ -155,7 +155,7 @@ def test_the_failures_of_several_machines_share_a_digest(fleet, web1):
             cron(member, "false", name)
         member.drain()
     fleet.hub.run("unmute")
-    digest = fleet.api.wait_message("❌ 6 runs failed", "exit 1", "(web1:backup) ×2", "(web2:sync)")
+    digest = fleet.api.wait_message("❌ 8 runs failed", "exit 1", "(web1:backup) ×2", "(web2:sync)")
     fleet.drain(*members.values())
     assert fleet.api.matching("❌") == [digest]
 
