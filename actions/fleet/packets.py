@@ -23,6 +23,7 @@ PIECE = 600_000
 LARGEST_FILE = 50_000_000
 
 ShortText = Annotated[str, Field(max_length=500)]
+ActionName = Annotated[str, Field(pattern="^[A-Za-z0-9_-]{1,64}$")]
 Time = Annotated[float, Field(ge=-1e11, le=1e11)]
 Count = Annotated[int, Field(ge=0, lt=2**62)]
 
@@ -142,7 +143,7 @@ class RunReport(Wired):
 
 
 class OfferReport(Wired):
-    name: Annotated[str, Field(pattern="^[A-Za-z0-9_-]{1,64}$")]
+    name: ActionName
     digest: ShortText | None = None
     """If it needs confirmation: what that must approve."""
     is_a_step: bool = False
@@ -201,7 +202,7 @@ class Hello(FromAMachine, kind="hello"):
     quiet: Annotated[list[QuietReport], _SOME] | None = None
     subjects: list[ShortText] | None = None
     """Of every problem that it has, or has yet to send the end of."""
-    renamed: Annotated[list[tuple[ShortText, ShortText]], _SOME] | None = None
+    renamed: Annotated[list[tuple[ActionName, ActionName]], _SOME] | None = None
     """The old and the new name of each action among those that has had another."""
 
 

@@ -137,6 +137,13 @@ async def test_news_that_is_too_large_or_has_no_words_is_not_stored(machine, hea
     assert machine.rows("SELECT 1 FROM problems") == []
 
 
+def test_a_renaming_that_would_make_a_subject_longer_each_time_is_nonsense():
+    hello = '{"process": "ab", "version": "1", "now": 1, "renamed": [["job", "%s"]]}'
+    assert packets.decode(f"hello\n{hello % 'other'}".encode(), [Hello]).renamed
+    with pytest.raises(packets.Nonsense):
+        packets.decode(f"hello\n{hello % 'job and more'}".encode(), [Hello])
+
+
 _SUBJECTS = "job", "!runvigil x", "!machine web2", "!web2:job"
 _WORDS = st.sampled_from(
     ["", " ", "/run web2:deploy", "evil.com", "@someone", "a\nb", "*", "好" * 500, *_SUBJECTS]
