@@ -56,9 +56,9 @@ class Overview:
 
     @property
     def pressing(self) -> list[Problem]:
-        """What makes the push ring. A machine that has only missed a few hellos does not."""
+        """What makes the push ring. Not a machine or a job that may yet come by itself."""
         unmuted = (each for each in self.problems if not each.muted_until)
-        return [each for each in unmuted if not (each.kind == "silent" and each.is_quiet)]
+        return [each for each in unmuted if each.kind == "fault" or not each.is_quiet]
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,9 +19,8 @@ COUNTS_FOR = DAY
 
 def has_lapsed(job: Job, now: float) -> bool:
     """Its trouble no longer counts. That of a recurring job counts until it is over."""
-    if job.recurs or of_its_results(job) not in WRONG:
-        return False
-    return job.is_dismissed or now - (job.last_result_at or now) > COUNTS_FOR
+    is_old = not job.recurs and now - (job.last_result_at or now) > COUNTS_FOR
+    return of_its_results(job) in WRONG and (job.is_dismissed or is_old)
 
 
 def after(job: Job, run: Run) -> Job:

@@ -18,7 +18,7 @@ FACTOR = 3
 def frozen_on(run: Run, job: Job, successes: Sequence[Success], *, warns: bool) -> Run:
     """So that the judge needs nothing but the run. A small size never becomes the usual one."""
     if len(successes) < KNOWN_FROM:
-        return run
+        return replace(run, usual_bytes=job.usual_bytes if warns else None)
     seconds = median(success.seconds for success in successes)
     usual = (each for each in successes if each.number > job.sizes_from and not is_small(each))
     sizes = [success.proof_bytes for success in usual if success.proof_bytes]

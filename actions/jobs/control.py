@@ -36,5 +36,4 @@ async def forget(store: Store, status: JobStatus, now: float) -> None:
         await jobs.drop(tx, status.job.key)
         await jobs.drop_pruned_line(tx, status.name)
         known = await problems.about(tx, status.job.key)
-        ended = (each.ended(now, "Its line was forgotten.", is_set_aside=True) for each in known)
-        await problems.save(tx, ended, now)
+        await problems.save(tx, rules.set_aside(known, "Its line was forgotten.", now), now)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from actions.base import clock
 from actions.catalogue.action import Action
 from actions.health.pauses import Pauses
 from actions.jobs import schedules
@@ -63,23 +64,27 @@ async def behind(
         first = by_number[first.behind or 0]
     holders, ends = [first], [0.0]
     if first.waiting_for in (ITS_RETRY, ITS_PAUSE):
-        holders = []
+        holders, ends = [], [first.triggered_at]
     elif first.waiting_for:  # For a place, or its turn has only just come.
         holders = [run for run in going if not run.waiting_for]
         if is_for_its_share := first.waiting_for == ITS_SHARE:
             holders = [run for run in holders if run.action == first.action]
         if watched.is_served and not (is_for_its_share and holders):
             ends = [await runs.last_end(db)]  # The queue still moves.
-    ends += [await _usual_end(db, run, now) for run in holders]
+    ends += [await _usual_end(db, run, own, now) for run in holders]
     late_at = max(overdue.late_at, max(ends) + watched.actions[own.action].grace)
     why = f"waits for {own.waiting_for}" if own.waiting_for else "is still running"
     in_its_way = next(iter(holders), first)
     return replace(overdue, late_at=late_at, why=f"{own.run_id} {why}", in_its_way=in_its_way)
 
 
-async def _usual_end(db: Reader, run: Run, now: float) -> float:
-    """Before a job has a usual length, that of its last pass will do."""
-    usual = run.usual_seconds
+async def _usual_end(db: Reader, holder: Run, own: Run, now: float) -> float:
+    """A step goes by its pipeline. Until a job has a usual length, its last pass will do."""
+    run = await runs.root_of(db, holder)
+    usual, is_of_its_round = run.usual_seconds, run.action == own.action and own.waiting_for
     if usual is None and (job := await jobs.get(db, run.job_key or "")):
         usual = job.last_duration if job.results.endswith(PASSED) else None
-    return (run.started_at or now) + USUAL_UP_TO * (usual or 0)
+    allowed = USUAL_UP_TO * usual if usual else run.timeout_seconds if is_of_its_round else None
+    moment = clock.now()  # By the ticks, since a sleep adds nothing to its length.
+    began_at = moment.at - (moment.tick - run.triggered_tick) if run.started_at else now
+    return began_at + (allowed or 0)

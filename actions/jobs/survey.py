@@ -4,7 +4,6 @@ Views take the list as it is found here. The service also commits it, and delive
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from actions.base import clock
@@ -79,12 +78,12 @@ async def _survey(db: Reader, watched: Watched, now: float) -> Survey:
         job, own = listing.by_the_settings(job, watched.actions), known[job.key]
         if not listing.is_declared(job, watched.actions):
             gone = () if job.action in renamed else own
-            found += _set_aside(gone, "It is no longer in the settings.", now)
+            found += rules.set_aside(gone, "It is no longer in the settings.", now)
             continue
         found += rules.by_its_results(job, own, now)
         late = [each for each in own if each.kind == "late"]
         if not (job.is_a_line or listing.is_scheduled(job, watched.actions)):
-            found += _set_aside(late, "It no longer has a schedule.", now)
+            found += rules.set_aside(late, "It no longer has a schedule.", now)
             continue
         overdue = lateness.owed(job, watched, held, unattended.get(job.action))
         if late or (overdue and overdue.late_at <= now):
@@ -96,9 +95,3 @@ async def _survey(db: Reader, watched: Watched, now: float) -> Survey:
         times += [overdue.late_at, overdue.rings_from] if overdue else []
     changed = [each for each in found if each not in known[each.subject]]
     return Survey(stored, changed, min((time for time in times if time > now), default=NEVER))
-
-
-def _set_aside(known: Iterable[Problem], why: str, now: float) -> Iterator[Problem]:
-    """A run that is still going stays stuck."""
-    ours = (each for each in known if each.key not in (rules.STUCK, rules.TRANSCRIPT))
-    return (each.ended(now, why, is_set_aside=True) for each in ours)

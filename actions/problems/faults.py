@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+from actions.base import clock
 from store import problems
-from store.database import Reader, Writer
+from store.database import Reader, Store, Writer
 from store.problems import Problem
 
 DELIVERY, ALERT_CHAT, POLLING = "delivery", "alert chat", "polling"
@@ -58,3 +59,12 @@ async def note_success(
     if old := await of(tx, part, key):
         old = replace(old, is_quiet=False) if how else old
         await problems.save(tx, [old.ended(now, how or f"all clear: {part} works again")], now)
+
+
+async def end_those_of_another_front(store: Store, is_a_machine: bool) -> None:
+    """A service that has joined a fleet, or left one, will never see its old line work again."""
+    for part in (POLLING, DELIVERY, ALERT_CHAT) if is_a_machine else (LINK,):
+        if old := await of(store.read, part):
+            async with store.write() as tx:
+                ended = old.ended(now := clock.now().at, "It is not in use.", is_set_aside=True)
+                await problems.save(tx, [ended], now)

@@ -79,7 +79,7 @@ async def _count_for(tx: Writer, job: Job, run: Run, now: float) -> None:
         # As of its end: a failure that is found a day late has yet to be heard of.
         changed += rules.by_its_results(job, known, run.completed_at or now, run)
     if run.state != "cancelled" or run.was_skipped:
-        changed += rules.no_longer_late(known, run)
+        changed += rules.no_longer_late(job, known, run)
     if run.state == "completed":
         changed += rules.shrunk(job, known, run)
     if usual.is_small(run) and run.number > job.sizes_from:

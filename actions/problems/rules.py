@@ -3,7 +3,7 @@
 Each rule takes the open problems that it is about, and returns them as they now are, with new ones.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from actions.base import sizes
@@ -76,7 +76,9 @@ def by_its_results(
 
 
 def _id_of_its_result(job: Job, result: Run | None) -> str | None:
-    return result.run_id if result else job.last_run_id
+    """Its last run may be a later one, which has no result."""
+    is_its_last = job.kind == "one-off" or f"{job.last_run_id}".endswith(f"-{job.last_result_run}")
+    return result.run_id if result else job.last_run_id if is_its_last else None
 
 
 def late(
@@ -96,8 +98,10 @@ def late(
         yield replace(_of(old, None), reason=f"{old.run_id} gave no result", is_held=False)
 
 
-def no_longer_late(known: Sequence[Problem], result: Run) -> Iterator[Problem]:
-    if old := _keyed(known, LATE):
+def no_longer_late(job: Job, known: Sequence[Problem], result: Run) -> Iterator[Problem]:
+    """A cron line is still late after a run by hand, or one that began before its time."""
+    is_still_missing = job.late_at is not None and job.late_at <= (result.completed_at or 0)
+    if (old := _keyed(known, LATE)) and not is_still_missing:
         how = {"completed": "passed", "failed": "failed"}.get(result.state, "had nothing to do")
         old = replace(old, reason=old.facts.get("cause"))
         yield _ended_by(old, result, f"has come again, and {how}")
@@ -190,6 +194,12 @@ def no_longer_warned(old: Problem, latest: Run | None, goes_on: bool, now: float
         return replace(old, reason="was stuck and has ended, with more to come", facts={})
     hows = {"completed": "has completed", "failed": "has failed"}
     return _ended_by(old, latest, hows.get(latest.state, "was cancelled"), now)
+
+
+def set_aside(known: Iterable[Problem], why: str, now: float) -> Iterator[Problem]:
+    """Of a job that has gone. A run of it that is still going stays stuck."""
+    ours = (each for each in known if each.key not in (STUCK, TRANSCRIPT))
+    return (each.ended(now, why, is_set_aside=True) for each in ours)
 
 
 def can_be_dismissed(problem: Problem, job: Job | None) -> bool:

@@ -1,5 +1,6 @@
 """Verbs about jobs: jobs, dismiss and forget."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -7,12 +8,15 @@ import typer
 from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.jobs import control, listing
+from actions.problems.rules import can_be_dismissed
 from bot import records
 from bot.app import App
 from bot.cli import completion, panels
 from bot.cli.verb import Json, note_in_audit, with_app
 from bot.texts import jobs
 from bot.texts.message import message
+from store.jobs import Job
+from store.problems import Problem
 
 verbs = typer.Typer()
 
@@ -36,12 +40,21 @@ async def dismiss(
 
     Example: `runvigil dismiss backup db`
     """
-    if not (wrong := [each for each in listing.named(await app.jobs(), job) if each.problems]):
-        raise Refusal("That job has no problem", "Look at status.", " ".join(job))
-    for status in wrong:
-        await control.dismiss(app.store, status.problems, status.job, clock.now().at)
-        await note_in_audit(app, f"dismiss {status.name}", "dismissed")
-        print(f"Dismissed: {status.name}")
+    seen, asked = await app.overview(), " ".join(job)
+    own = [each for each in seen.problems if each.name == asked and each.kind == "fault"]
+    meant = [] if own else listing.named(seen.jobs, job)
+    chosen: list[tuple[Sequence[Problem], Job | None]] = [
+        (own, None),
+        *((status.problems, status.job) for status in meant),
+    ]
+    chosen = [(found, of) for found, of in chosen if any(can_be_dismissed(p, of) for p in found)]
+    if not chosen:
+        remedy = "Only a smaller size, a clean-up or a failure by hand can be. Mute it, or fix it."
+        raise Refusal("That has nothing to dismiss", remedy, asked)
+    for found, of in chosen:
+        await control.dismiss(app.store, found, of, clock.now().at)
+        await note_in_audit(app, f"dismiss {found[0].name}", "dismissed")
+        print(f"Dismissed: {found[0].name}")
     return 0
 
 

@@ -155,7 +155,7 @@ async def check(
     if mark_failed:
         await overview.stop_all_orphans(app.store)
     exit_code = int(found.found_failure)
-    wrong = [] if only else (await app.overview()).problems
+    wrong = [p for p in (await app.overview()).problems if not only or p.run == only.number]
     stalls = [work_records.alert(app, entry) for entry in found.newly_stalled]
     if as_json:
         report = records.report(app, "check", exit_code, found.findings, found.newly_failed, stalls)

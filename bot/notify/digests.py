@@ -38,14 +38,9 @@ async def digest(app: App, backlog: Sequence[StoredNotice]) -> tuple[Message | N
     """Return it with how many of them it settles. With no message, they were all overtaken."""
     if of_problems := [each.news for each in backlog if isinstance(each, NewsNotice)]:
         return problems.digest(of_problems)
-    own = WORDINGS[backlog[0].kind].digest
-    return await (own or _of_headlines)(app, backlog[:CANDIDATES])
-
-
-async def _of_headlines(app: App, backlog: Sequence[StoredNotice]) -> tuple[Message | None, int]:
     said: list[Message] = []
     taken = 0
-    for notice in backlog:
+    for notice in backlog[:CANDIDATES]:
         run = await runs.by_number(app.store.read, notice.run) if notice.run else None
         composed = await compose(app, notice, run, is_alert_place=True)
         if isinstance(composed, Message) and (not said or news.fit_in_one([*said, composed])):

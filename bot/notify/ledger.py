@@ -1,35 +1,24 @@
 """Words the ledger's notices. It reads only the store, so no slow watch can hold up delivery."""
 
-from collections.abc import Sequence
-
 from actions.ledger.change import EntryEnded, EntryNotice, Escalated, SessionWaits
 from actions.ledger.outcome import EntryOutcome, outcome
 from bot.app import App
 from bot.notify.draft import Draft
-from bot.notify.wording import Digest, wording
+from bot.notify.wording import wording
 from bot.texts import ledger as texts
 from bot.texts.message import Message
 from store import ledger
 from store.ledger import Entry
-from store.outbox import StoredNotice
 
 
-def _digest(what_happened: str) -> Digest:
-    async def digest(app: App, backlog: Sequence[StoredNotice]) -> tuple[Message, int]:
-        entries = [await _entry(app, EntryNotice.read(notice)) for notice in backlog]
-        return texts.digest(entries, what_happened)
-
-    return digest
-
-
-@wording(Escalated, digest=_digest("made no progress (E4)"))
+@wording(Escalated)
 async def _escalated(d: Draft, escalated: Escalated) -> Message:
     entry = await _entry(d.app, escalated)
     found = await outcome_of(d, entry, escalated.since)
     return texts.escalated(entry, found, escalated.checks, may_quote(d), escalated.unheard)
 
 
-@wording(EntryEnded, digest=_digest("failed"))
+@wording(EntryEnded)
 async def _ended(d: Draft, ended: EntryEnded) -> Message:
     entry = await _entry(d.app, ended)
     return texts.ended(entry, await outcome_of(d, entry, ended.since), may_quote(d))

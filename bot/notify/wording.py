@@ -1,26 +1,21 @@
-"""How each type of notice is worded, and how a backlog of them is."""
+"""How each type of notice is worded."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from bot.app import App
 from bot.notify.draft import Composed, Draft
-from bot.texts.message import Message
 from store.outbox import Notice, StoredNotice
 
 N = TypeVar("N", bound=Notice)
 
 Worder = Callable[[Draft, N], Composed | Awaitable[Composed]]
-Digest = Callable[[App, Sequence[StoredNotice]], Awaitable[tuple[Message | None, int]]]
-"""One message for a backlog, and how many it names. With none, their headlines are listed."""
 
 
 @dataclass(frozen=True, slots=True)
 class Wording:
     notice: type[Notice]
     word: Worder[Any]
-    digest: Digest | None
     is_upload: bool
     stands_alone: bool
     """It never joins a digest."""
@@ -34,16 +29,13 @@ WORDINGS: dict[str, Wording] = {}
 def wording(
     notice: type[N],
     *,
-    digest: Digest | None = None,
     is_upload: bool = False,
     stands_alone: bool = False,
     despite_mutes: bool = False,
 ) -> Callable[[Worder[N]], Worder[N]]:
     def register(word: Worder[N]) -> Worder[N]:
         assert notice.kind not in WORDINGS, f"Two notices have the kind {notice.kind}"
-        WORDINGS[notice.kind] = Wording(
-            notice, word, digest, is_upload, stands_alone, despite_mutes
-        )
+        WORDINGS[notice.kind] = Wording(notice, word, is_upload, stands_alone, despite_mutes)
         return word
 
     return register

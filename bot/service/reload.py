@@ -26,7 +26,7 @@ from bot.settings.last_good import Loaded, Slip
 from bot.settings.loading import SettingsError
 from bot.settings.model import Settings
 from bot.texts import news
-from store import lineage, outbox
+from store import lineage, outbox, problems
 from store.files import DATABASE
 from store.outbox import Notice
 
@@ -184,19 +184,22 @@ class Reload:
         self._complaint = complaint
         self._retry_after = min(2 * (self._retry_after or LOOK_EVERY), LONGEST_RETRY)
         self._retry_at = time.monotonic() + self._retry_after
-        read_by_exec = None if complaint else await faults.of(db, SETTINGS, ascii(str(self._file)))
-        if changed or read_by_exec or (known and known.reason) != (complaint and complaint.problem):
+        # What an exec line could not read is mended too, but for an env_file that is still named.
+        own = ascii(str(self._file))
+        keys = "", own, None if self._app.settings.defaults.env_file else f"env_file of {own}"
+        every = [] if complaint else await problems.about(db, faults.subject_of(SETTINGS))
+        fixed = [each.key for each in every if each.key in keys]
+        if changed or fixed or (complaint and complaint.problem != (known and known.reason)):
+            now, how = clock.now().at, "Settings reloaded: all clear, the file is good again"
             async with self._app.store.write() as tx:
-                now, how = clock.now().at, "Settings reloaded: all clear, the file is good again"
                 if changed:
-                    await outbox.post(
-                        tx, SettingsChanged(changed).addressed("settings", now, str(now))
-                    )
+                    note = SettingsChanged(changed)
+                    await outbox.post(tx, note.addressed("settings", now, str(now)))
                 if complaint:
                     words = {"headline": complaint.headline, "advice": _ADVICE}
                     await faults.note(tx, faults.fault(SETTINGS, complaint.problem, now, **words))
-                for fixed in () if complaint else filter(None, (known, read_by_exec)):
-                    await faults.note_success(tx, SETTINGS, now, how, fixed.key)
+                for key in fixed:
+                    await faults.note_success(tx, SETTINGS, now, how, key)
 
     def _note_the_copy(self) -> None:
         Copies(loading.locate(self._file)).name_in(self._app.store.folder)

@@ -13,6 +13,7 @@ from actions.health import spans
 from actions.jobs import schedules
 from actions.jobs.survey import Surveyor
 from actions.jobs.timetable import LATE_LIMIT
+from actions.problems import faults
 from actions.runs import alarms, recovery, retention, service_lock
 from actions.runs.alarms import Alarm
 from bot.app import App, open_app
@@ -92,6 +93,9 @@ class Service:
     async def begin(self, found: AtTheStart | None) -> None:
         with suppress(StoreError):  # The first reload then finds the same.
             await self._reload.begin(found)
+            await faults.end_those_of_another_front(
+                self._app.store, self._app.settings.is_a_machine
+            )
 
     async def run(self, stop: asyncio.Event) -> None:
         """If a loop ends all the same, so does the service, with that loop's error."""

@@ -17,9 +17,7 @@ from bot.texts.message import (
     code,
     counted,
     dotted,
-    fullest,
     inert,
-    joined,
     line,
     message,
 )
@@ -150,19 +148,6 @@ def stalled(entry: Entry, stall: Stall, checkpoint_at: float, view: LocalTime) -
         _recovery(entry),
         buttons=[_button(entry, "Details")],
     )
-
-
-def digest(entries: Sequence[Entry], what_happened: str) -> tuple[Message, int]:
-    """Name as many of the entries as one message holds, and return how many that is."""
-
-    def naming(count: int) -> Message:
-        return message(
-            line(f"⚠️ {count} in the ledger {what_happened}"),
-            line(*joined(", ", [name(entry) for entry in entries[:count]])),
-            buttons=[LIST],
-        )
-
-    return fullest(naming, len(entries))
 
 
 def escalated(

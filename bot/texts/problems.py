@@ -37,6 +37,7 @@ ICONS = dict.fromkeys(KINDS, "⚠️") | {
     "silent": "📡",
 }
 
+_MOST_BUTTONS = 8
 _DIGESTS = {
     "failing": "{} runs failed",
     "flapping": "{} jobs are flapping",
@@ -270,7 +271,12 @@ def digest(backlog: Sequence[News]) -> tuple[Message, int]:
             line(None if is_bare or not why else line(why, ": "), *joined(", ", names))
             for why, names in groups.items()
         )
-        return message(line(head), *lines, buttons=[runs.STATUS])
+        leads = (news.lead for news in backlog[: min(count, _MOST_BUTTONS)])
+        missed = (p for p in leads if p.kind == "late" and p.subject == p.name and not p.run)
+        run_now = (
+            Button(f"Run {p.name}"[:64], ("run", *p.name.split()), once=True) for p in missed
+        )
+        return message(line(head), *lines, buttons=[*run_now, runs.STATUS])
 
     return fullest(naming, len(backlog))
 

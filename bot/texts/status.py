@@ -104,6 +104,8 @@ def entries(seen: Overview, view: LocalTime) -> list[tuple[Line, Button | None]]
 def _button(problem: Problem) -> Button | None:
     if problem.kind == "silent" or (problem.machine and problem.kind in ("fault", "stalled")):
         return fleet.button(problem.machine or problem.name)
+    if "can_be_dismissed" in problem.facts:
+        return problems.buttons([problem], None, is_muted=False)[0]
     if problem.kind == "stuck" and problem.run_id:
         return jobs.status_button(problem.run_id)
     return (

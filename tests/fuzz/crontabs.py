@@ -14,7 +14,7 @@ from actions.crontab.reading import Daemon
 from bot.settings import loading
 from bot.texts import crontab as texts
 
-WATCHED = ("actions.crontab", "actions.base.cron", "actions.health.labels")
+WATCHED = ("actions.crontab", "actions.base.cron", "actions.health.registry")
 SEEDS = [
     b"# Backups\nMAILTO=me\n0 2 * * * cd /srv && ./backup.sh --all >/dev/null 2>&1\n# The end\n",
     b'A = "  two words "\n\'D E\'=$HOME/x\n@daily echo "$0 $A" 5\\%\n',

@@ -157,6 +157,7 @@ class Job(Subject):
         self.worker = None
         self.waiting = None
         """Why its run that has yet to start was asked for: "hand", "schedule" or "retry"."""
+        self._retried_at = 0
         self.attempt = 1
         self.is_by_hand = False
         self._starts, self._permits, self._permit = starts, [], None
@@ -245,7 +246,7 @@ class Job(Subject):
         """`how` is "passed", "failed", "lost", "skipped" or "cancelled"."""
         worker, self.worker, now = self.worker, None, self.clock.at
         if how == "failed" and self.attempt <= self.plan.retries:
-            self.attempt, self.waiting = self.attempt + 1, "retry"
+            self.attempt, self.waiting, self._retried_at = self.attempt + 1, "retry", now
             if "stuck" not in self._seen:
                 self.end("stuck")
             return
@@ -386,8 +387,9 @@ class Job(Subject):
         while end := self.pauses.end(late_at):
             late_at = end + GRACE
         if worker := self._in_its_way():
-            return max(late_at, worker.started_at + 2 * worker.usual_seconds + GRACE)
-        return late_at
+            began_at = self.clock.at - (self.clock.tick - worker.started_tick)  # Less any sleep.
+            return max(late_at, began_at + 2 * worker.usual_seconds + GRACE)
+        return max(late_at, self._retried_at + GRACE) if self.waiting == "retry" else late_at
 
     def _in_its_way(self):
         is_paused = not self.is_by_hand and self.pauses.end(self.clock.at)
