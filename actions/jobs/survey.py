@@ -58,6 +58,9 @@ class Surveyor:
         if (found := await _survey(store.read, watched, now)).changed:
             async with store.write() as tx:
                 await problems.save(tx, (found := await _survey(tx, watched, now)).changed, now)
+                for key in (each.subject for each in found.changed if each.ending == rules.LAPSED):
+                    if job := await jobs.get(tx, key):  # Or a clock that is set back revives it.
+                        await jobs.put(tx, replace(job, is_dismissed=True))
         return min(found.next_at - clock.now().at, LOOK_EVERY)
 
 

@@ -21,7 +21,7 @@ LATE, STUCK, SHRUNK, TRANSCRIPT = "late", "stuck", "shrunk", "transcript"
 WHY_STUCK = "limit", "deadline", "quiet", "slow"
 """The most pressing first."""
 
-DISMISSED = "It was dismissed."
+DISMISSED, LAPSED = "It was dismissed.", "It no longer counts, after a day."
 
 _PAST_ITS_LIMIT_AFTER = 5 * MINUTE
 """An agent that still runs this long after its next try has got through."""
@@ -50,7 +50,7 @@ def by_its_results(
         passed = old.ended(job.last_result_at or now, "recovered")
         yield replace(passed, run=job.last_result_run, run_id=_id_of_its_result(job, result))
     elif old and not (is_wrong and old.key == key):
-        why = DISMISSED if job.is_dismissed else "It no longer counts, after a day."
+        why = DISMISSED if job.is_dismissed else LAPSED
         yield old.ended(now, why, is_set_aside=True)
     if not is_wrong:
         return

@@ -30,7 +30,7 @@ from bot.texts import news
 from bot.texts.message import Message
 from store import outbox, problems
 from store.errors import StoreError
-from store.outbox import Notice
+from store.outbox import Notice, StoredNotice
 
 LOOK_AGAIN = 2.0
 
@@ -143,7 +143,12 @@ class Alarms:
         with suppress(StoreError):
             async with self._app.store.write() as tx:
                 heard = [name for name, told in alarm.told_elsewhere.items() if told != "no"]
-                await problems.add_as_told(tx, over.ended(now, how), heard, now)
+                # A crash before its note is cleared must not bring a second all-clear.
+                receipt = StoredNotice(
+                    "alarm", "over", now, f"{alarm.kind} {alarm.since}", sent_revision=1
+                )
+                if await outbox.post(tx, receipt):
+                    await problems.add_as_told(tx, over.ended(now, how), heard, now)
             for note, _ in notes:
                 note.remove()
             alarms.clear(folder, alarm)

@@ -1,9 +1,14 @@
 """A problem follows its subject: one that is removed, renamed or revived."""
 
+from dataclasses import replace
+
+from actions.base import clock
+from actions.base.durations import DAY
+from actions.jobs.survey import Surveyor
 from tests.actions.jobs.test_renames import rename
 from tests.rig.ledger import START
 from tests.rig.machine import wait_for
-from tests.rig.running import finish
+from tests.rig.running import deliver, finish
 from tests.rig.views import ALL_IS_WELL, PUSH, labels, shown_everywhere
 
 RARELY = "schedule = '0 0 29 2 *'"
@@ -59,3 +64,18 @@ def test_a_stalled_entry_that_revives_gets_an_all_clear(machine, api):
     api.wait_message("✅ work-1", "It was stalled from")
     assert (alert.silent, machine.problems()) == (False, [])
     machine.ask("/status", ALL_IS_WELL)
+
+
+async def test_a_failure_that_has_lapsed_stays_so_when_the_clock_is_set_back(
+    machine, app, monkeypatch
+):
+    machine.action("job", "exit 3")
+    await finish(app, "job")
+    await deliver(app)
+    with monkeypatch.context() as ahead:
+        now = clock.now()
+        ahead.setattr(clock, "now", lambda: replace(now, at=now.at + 2 * DAY))
+        await Surveyor().step(app.store, app.watched)
+        assert "no longer counts" in "".join(await deliver(app))
+    await Surveyor().step(app.store, app.watched)
+    assert (await deliver(app), machine.problems()) == ([], [])

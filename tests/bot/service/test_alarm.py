@@ -7,7 +7,7 @@ import pytest
 
 from actions.base import clock
 from actions.base.durations import MINUTE
-from actions.runs import freezing, reconciler, retention
+from actions.runs import alarms, freezing, reconciler, retention
 from bot.service import alarm, loop
 from bot.service.wiring import open_service
 from bot.settings import loading
@@ -59,6 +59,17 @@ async def test_any_exception_gives_one_alert_over_restarts_and_one_all_clear(
             bug.undo()
             await asyncio.to_thread(api.wait_message, ALL_CLEAR)
     assert (len(api.matching(ALARM)), len(api.matching(ALL_CLEAR))) == (1, 1)
+
+
+async def test_a_crash_just_after_an_all_clear_is_recorded_brings_no_second(machine, api):
+    machine.run("status")
+    left = alarms.Alarm("storage", ["judging"], "The disk is full", clock.now().at, told="yes")
+    for _ in range(2):
+        alarms.keep(machine.state, left)
+        async with serving(machine):
+            await asyncio.to_thread(wait_for, lambda: not alarms.raised(machine.state))
+            await asyncio.to_thread(machine.drain)
+    assert len(api.matching(ALL_CLEAR)) == 1
 
 
 async def test_times_lost_to_an_incident_are_named_in_its_all_clear(machine, api, monkeypatch):
