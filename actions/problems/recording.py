@@ -29,6 +29,8 @@ async def count(tx: Writer, run: Run, now: float, *, was_told: bool = False) -> 
         await note_warnings(tx, now)
     if job and is_old_news:
         await problems.assume_told(tx, job.key, now)
+    if (failed := await runs.deciding_attempt(tx, run)) is not run:
+        await count(tx, failed, now, was_told=was_told)
     return job is not None
 
 

@@ -76,8 +76,6 @@ async def tell_ending(tx: Writer, run: Run, at: float) -> None:
         has_an_alert = any(each.is_worth_an_alert for each in known)
         await outbox.post(tx, about(run, RunEnded(is_silent=has_an_alert), at))
     is_a_jobs = await recording.count(tx, run, at)
-    if (failed := await runs.deciding_attempt(tx, run)) is not run:
-        await recording.count(tx, failed, at)
     if run.state == "failed" and not is_a_jobs and not await _is_told_by_its_parent(tx, run):
         await outbox.post(tx, replace(about(run, RunFailed(), at), alert=True))
     if run.shared_files:
