@@ -97,7 +97,8 @@ async def test_alert_after_holds_the_alert_and_the_chat_that_asks_is_still_answe
     await exits(3, 0, 3)
     machine.ask("/run job", "job-4 failed: exit 3")
     machine.drain()
-    assert (len(machine.api.matching("❌")), health(machine)) == (1, {"job": "failing"})
+    assert [machine.api.matching(each) for each in ("job-1", "job-3", "in a row")] == [[]] * 3
+    assert health(machine) == {"job": "failing"}
     await exits(3)
     machine.api.wait_message("job-5 failed", "3 failures in a row")
 

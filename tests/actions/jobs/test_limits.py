@@ -13,7 +13,7 @@ from bot.settings import loading
 from store import queue, runs
 from store.database import Reader
 from tests.actions.jobs.test_schedule_forms import TWO_AM
-from tests.actions.jobs.test_schedules import all_ended, late
+from tests.actions.jobs.test_schedules import all_begun, all_ended, late
 from tests.rig.machine import until, wait_for
 from tests.rig.records import a_run
 from tests.rig.running import ended, finish, pending_kinds, start
@@ -53,6 +53,7 @@ async def test_a_schedule_that_hangs_holds_a_quarter_of_the_places(machine, app,
         await at(TWO_AM + minute * MINUTE)
     waits = machine.rows("SELECT waiting_for FROM runs")
     assert waits == [(None,), (None,), (admission.ITS_SHARE,)]
+    await all_begun(app)
     [(_, why)] = await late(app, TWO_AM + 20 * MINUTE)
     assert why == "hangs-1 is still running"
     assert (await finish(app, "other")).state == "completed"

@@ -121,7 +121,9 @@ async def test_times_that_overlap_a_run_are_skipped_and_make_one_problem(machine
     assert machine.run_ids() == ["job-1"]
 
 
-async def test_a_time_that_a_retry_covers_is_no_news(machine, app, at):
+async def test_a_time_that_a_retry_covers_starts_nothing_and_is_late_past_its_grace(
+    machine, app, at
+):
     machine.configure(top="timezone = 'Europe/Berlin'")
     machine.action("job", "exit 1", "schedule = '0 2 * * *'\nretries = 1\nretry_delay = '1h'")
     app.adopt(loading.load(machine.file))
@@ -130,7 +132,9 @@ async def test_a_time_that_a_retry_covers_is_no_news(machine, app, at):
     wait_for(lambda: not machine.keepers())
     await at(TWO_AM + DAY)
     assert machine.run_ids() == ["job-1", "job-2"]
-    assert (await pending_kinds(app), await late(app, TWO_AM + DAY + MINUTE, TWO_AM)) == ([], [])
+    assert await pending_kinds(app) == []
+    found = await late(app, TWO_AM + DAY + 5 * MINUTE, ran_at=TWO_AM)
+    assert found == [(TWO_AM + DAY, "job-2 waits for its retry delay")]
 
 
 async def test_a_job_that_has_rung_does_not_ring_again_for_hanging(machine, app, at):

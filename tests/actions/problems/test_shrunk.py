@@ -16,21 +16,21 @@ SIZES = "20 B, usually 900 kB"
 async def dumps(machine, app):
     """Runs a job whose dump has so far been of its usual size."""
 
-    async def dumps(size, top=""):
-        machine.configure(PUSH, top=top)
-        machine.action("dump", "head -c $(cat size) /dev/zero > out", "proof.files = ['out']")
+    async def dumps(size):
         (machine.home / "size").write_text(str(size))
         assert (await finish(app, "dump", origin="schedule")).state == "completed"
 
+    machine.configure(PUSH)
+    machine.action("dump", "head -c $(cat size) /dev/zero > out", "proof.files = ['out']")
     await remember(app.store, "dump", "P" * 5, sizes=[USUAL] * 5)
     return dumps
 
 
 async def test_in_quiet_hours_it_comes_without_sound_and_stays_in_every_view(machine, api, dumps):
     hour = datetime.now(UTC).hour
-    await dumps(
-        SMALL, f"timezone = 'UTC'\nquiet_hours = '{(hour - 1) % 24}:00-{(hour + 2) % 24}:00'"
-    )
+    quiet = f"timezone = 'UTC'\nquiet_hours = '{(hour - 1) % 24}:00-{(hour + 2) % 24}:00'\n"
+    machine.file.write_text(quiet + machine.file.read_text())
+    await dumps(SMALL)
     service = machine.serve()
     alert = api.wait_message("dump-6 passed, but its proof files are small", SIZES)
     assert alert.silent

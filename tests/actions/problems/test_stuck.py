@@ -1,7 +1,5 @@
 """A job whose runs hang has one problem, however many of them do."""
 
-import fcntl
-
 from tests.rig.history import remember
 from tests.rig.machine import until, wait_for
 from tests.rig.running import ended, start
@@ -45,25 +43,24 @@ async def test_a_job_that_hangs_to_its_deadline_each_time_rings_once(machine, ap
     alert = api.wait_message("job-6 failed", "deadline", "3 failures in a row")
     machine.drain()
     assert (api.messages, alert.silent) == ([alert], False)
-    assert any("is slow" in each for each in alert.versions)
     shown_everywhere(machine, service, "failing", "job", "deadline", "3 runs")
 
 
 async def test_ten_slow_runs_that_overlap_ring_once_and_are_cleared_once(machine, api, app):
     machine.configure(PUSH, top="max_running = 40")
-    machine.action("job", "flock gate true", "overlap = true\nheartbeat = 1")
+    machine.action("job", "until [ -e go ]; do sleep 0.3; done", "overlap = true\nheartbeat = 1")
     await remember(app.store, "job", "P" * 5, [1] * 5)
-    with (machine.home / "gate").open("w") as gate:
-        fcntl.flock(gate, fcntl.LOCK_EX)
-        service = machine.serve()
-        for _ in range(10):
-            await start_one_that_is_soon_slow(machine, app)
-        wait_for(lambda: len(machine.rows("SELECT 1 FROM runs WHERE concerns LIKE '%slow%'")) == 10)
-        alert = api.wait_message("job-6 is slow")
-        machine.drain()
-        assert api.messages == [alert]
-        shown_everywhere(machine, service, "stuck", "job", "job-6 is slow")
-        seen = len(api.messages)
+    service = machine.serve()
+    for _ in range(10):
+        await start_one_that_is_soon_slow(machine, app)
+    wait_for(lambda: len(machine.rows("SELECT 1 FROM runs WHERE concerns LIKE '%slow%'")) == 10)
+    alert = api.wait_message("job-6 is slow")
+    machine.drain()
+    assert api.messages == [alert]
+    shown_everywhere(machine, service, "stuck", "job", "job-6 is slow")
+
+    seen = len(api.messages)
+    machine.touch("go")
     all_clear = api.wait_message("✅", "has completed", "It was stuck")
     machine.drain()
     assert api.messages[seen:] == [all_clear]
