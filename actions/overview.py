@@ -119,12 +119,9 @@ async def problems(
     found += [alarm.as_a_problem for alarm in alarms.raised(store.folder).values()]
     found += [judge.stalled(each.entry, each.stall) for each in work if each.stall]
     for finding in findings:
-        if finding.suspicion and finding.run.origin != "drill":
-            subject, name = await recording.subject_of(db, finding.run)
-            found = [
-                each for each in found if (each.run, each.kind) != (finding.run.number, "stuck")
-            ]
-            found.append(rules.overdue(subject, name, finding.run, finding.suspicion))
+        if finding.suspicion and (run := finding.run).origin != "drill":
+            found = [each for each in found if (each.run, each.kind) != (run.number, "stuck")]
+            found += [rules.overdue(*await recording.subject_of(db, run), run, finding.suspicion)]
     muted = await mutes.read(db)
 
     def with_its_mute(problem: Problem) -> Problem:

@@ -83,9 +83,8 @@ class App:
         return Watched(self.settings.actions, self.settings.schedules, is_served=is_served)
 
     async def overview(self) -> Overview:
-        return await overview.overview(
-            self.store, self.watched, await self.fleet(), self._with_its_slip
-        )
+        fleet = await self.fleet()
+        return await overview.overview(self.store, self.watched, fleet, self._with_its_slip)
 
     def _with_its_slip(self, found: list[Problem]) -> list[Problem]:
         """With no service, the file may have been broken or fixed since one last looked."""

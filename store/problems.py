@@ -176,10 +176,8 @@ async def as_told(db: Reader, channel: str, subjects: list[str]) -> dict[str, li
     """By subject, the problems that the channel is not done with, the oldest first."""
     ids = f"(SELECT id FROM problems WHERE subject IN {THESE})"
     known = await db.all(Problem, f"FROM problems WHERE id IN {ids} ORDER BY id", subjects)
-    records = await db.all(
-        Told, f"FROM told WHERE channel = ? AND problem IN {ids}", channel, subjects
-    )
-    by_problem = {told.problem: told for told in records}
+    source = f"FROM told WHERE channel = ? AND problem IN {ids}"
+    by_problem = {told.problem: told for told in await db.all(Told, source, channel, subjects)}
     found: dict[str, list[Row]] = {subject: [] for subject in subjects}
     for problem in known:
         told = by_problem.get(problem.id or 0) or Told(problem.id or 0, channel)
@@ -200,12 +198,9 @@ async def assume_told(tx: Writer, subject: str, now: float, only: str | None = N
         rows = (await as_told(tx, channel, [subject]))[subject] if only in (None, channel) else []
         rung = [p for p, told in rows if p.is_open and (p.is_worth_an_alert or told.said)]
         said = min(rung, key=lambda each: each.rank).kind if rung else None
-        latest = (
-            replace(told, revision=p.revision, insists=p.insists, at=now, in_doubt=False)
-            for p, told in rows
-        )
-        done = {p.id for p, _ in rows if not p.is_open}
-        await note_told(tx, (replace(t, said=said, is_done=t.problem in done) for t in latest))
+        for p, told in rows:
+            told = replace(told, revision=p.revision, insists=p.insists, at=now, in_doubt=False)
+            await note_told(tx, [replace(told, said=said, is_done=not p.is_open)])
 
 
 async def is_told_everywhere(db: Reader, subject: str) -> bool:

@@ -42,10 +42,6 @@ class AgentLimit:
     retry_at: float | None = None
     """None if the run does not wait for it."""
 
-    @property
-    def incident(self) -> str:
-        return f"{self.agent} {self.since}"
-
 
 @dataclass(frozen=True, slots=True)
 class Diffstat:

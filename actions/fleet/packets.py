@@ -120,10 +120,6 @@ class JobReport(Wired):
     failed: Count = 0
     cancelled: Count = 0
     last_run_id: ShortText | None = None
-    last_reason: ShortText | None = None
-    results: Annotated[str, Field(max_length=50)] = ""
-    due_at: Time | None = None
-    """These three stand for its problem where either end is of 0.2.0."""
     last_duration: Time | None = None
     paused: bool = False
     since: Time | None = None

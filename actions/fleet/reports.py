@@ -37,7 +37,7 @@ async def record(tx: Writer, machine: str, hello: Hello, now: float) -> None:
 
     listed = hello.problems
     if hello.protocol < PROTOCOL:
-        why = f"it runs {hello.version}, which reports only some problems. Upgrade it"
+        why = f"it runs {hello.version}, which does not report its problems. Upgrade it"
         own = {"subject": "!runvigil version", "name": REPORT, "kind": "fault"}
         listed = [ProblemReport(**own, since=hello.now, reason=why)]
     await put("problem", listed, lambda problem: problem.name)

@@ -160,9 +160,7 @@ class _Known:
         unseen = await machines.unseen_since(db, now - max(silent_after / 2, 3))
         wrong = await machines.reports(db, "job", of=only, states=KINDS)
         known = _Known({machine.name: machine for machine in unseen}, wrong, {})
-        listed = await machines.reports(db, "problem", of=only)
-        named = {*map(name_of, listed)}
-        for each in (*listed, *(_implied(job, now) for job in wrong if name_of(job) not in named)):
+        for each in await machines.reports(db, "problem", of=only):
             problem = problem_of(each.machine, each.facts)
             muted_until = problem.muted_until if (problem.muted_until or 0) > now else None
             problem = replace(problem, last_seen_at=known.seen(each), muted_until=muted_until)
@@ -191,14 +189,6 @@ class _Known:
             self.seen(reported),
             self.problems.get(name, ()),
         )
-
-
-def _implied(job: Reported, now: float) -> Reported:
-    """The problem of a wrong job that came without one, as all do from 0.2.0."""
-    facts = {"since": now} | job.facts
-    facts |= {"subject": facts["name"], "kind": job.state}
-    facts |= {"reason": facts.get("last_reason"), "run_id": facts.get("last_run_id")}
-    return replace(job, facts=facts)
 
 
 def _health(job: Reported) -> Health:

@@ -12,14 +12,7 @@ from pathlib import Path
 
 from actions.base.masking import without_folders
 from actions.keeper import files
-from actions.runs.folder import (
-    TOLD,
-    DriverVerdict,
-    KeeperHeartbeat,
-    Progress,
-    Result,
-    RunFolder,
-)
+from actions.runs.folder import TOLD, DriverVerdict, KeeperHeartbeat, Progress, Result, RunFolder
 from actions.runs.judge import FolderEvidence
 from store import wakeup
 from store.database import Store

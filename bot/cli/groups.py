@@ -13,7 +13,6 @@ GROUPS: dict[str, dict[str, Any]] = {
     "status": {},
     "running": {},
     "jobs": {},
-    "history": {},
     "quieting": {},
     "agents": {},
     "clean": {},

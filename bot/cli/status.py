@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated
 
 import typer
@@ -155,20 +155,19 @@ async def check(
     if mark_failed:
         await overview.stop_all_orphans(app.store)
     exit_code = int(found.found_failure)
-    wrong = [p for p in (await app.overview()).problems if not only or p.run == only.number]
+    seen = await app.overview()
+    if only:
+        its_own = [problem for problem in seen.problems if problem.run == only.number]
+        seen = replace(seen, problems=its_own, fleet=None)
     stalls = [work_records.alert(app, entry) for entry in found.newly_stalled]
     if as_json:
         report = records.report(app, "check", exit_code, found.findings, found.newly_failed, stalls)
-        report |= records.problems(app, wrong)
+        report |= records.problems(app, seen.problems)
         records.show(report | {"sessions": await work_records.sessions(app, found.work)})
         return exit_code
-    counts = len(found.findings), len(found.newly_failed), len(found.overdue)
-    overdue = (runs.entry(finding, app.local_time()) for finding in found.overdue)
-    work = ledger_texts.checked(found.work, len(stalls))
-    named = {run.number for run in (*found.newly_failed, *(each.run for each in found.overdue))}
-    others = (problems.entry(each, app.local_time()) for each in wrong if each.run not in named)
-    head = status.check_summary(*counts, wrong, None if only else await app.fleet())
-    print(message(head, *overdue, *others, work).text)
+    troubled = [*map(Finding, found.newly_failed), *found.overdue]
+    lines = status.checked_lines(len(found.findings), troubled, seen, app.local_time())
+    print(message(*lines, ledger_texts.checked(found.work, len(stalls))).text)
     for run in found.newly_failed:
         print(f"\n{records.alert(app, run) or runs.headline(run).text}")
     for alert in stalls:

@@ -112,8 +112,7 @@ def saying(process: str, news: dict[str, list[Any]], as_of: float) -> Hello:
 
 def _job(known: JobStatus) -> JobReport:
     job = known.job
-    shared = _shared(job, JobReport) | _shared(known, JobReport)
-    shared |= {"name": _short(job.name), "last_reason": _short(job.last_reason or "")[:80] or None}
+    shared = _shared(job, JobReport) | _shared(known, JobReport) | {"name": _short(job.name)}
     worst = known.problems[0].kind if known.problems else None
     return JobReport(**shared, is_a_one_off=job.kind == "one-off", worst=worst)
 

@@ -132,10 +132,8 @@ class Link:
         news = {name: part for name, part in parts.items() if self._reported.get(name) != part}
         if self.works and not news and time.monotonic() < self._said_hello_at + self._again_in:
             return
-        within = welcome_within(self._again_in)
-        welcome = await line.ask(
-            subjects.TELL, hello.saying(self._process, news, as_of), Welcome, within
-        )
+        said, within = hello.saying(self._process, news, as_of), welcome_within(self._again_in)
+        welcome = await line.ask(subjects.TELL, said, Welcome, within)
         self._reported, self._said_hello_at = parts, time.monotonic()
         self.channel.alert_place = Place(welcome.alert_chat, welcome.alert_topic)
         if not self.works or welcome.again_in != self._again_in:

@@ -40,17 +40,15 @@ class Endpoint:
             self.close()
         if address and not self._server:
             found = await self._open(address)
-        known = await faults.of(self._app.store.read, METRICS)
+        known, now = await faults.of(self._app.store.read, METRICS), clock.now().at
         if (known and known.reason) != (found and found.reason):
             async with self._app.store.write() as tx:
                 if found:
                     log.error("%s. %s", found.reason, found.facts["advice"])
                     await faults.note(tx, found)
                 else:
-                    how = f"are served on {address}" if address else "are no longer asked for"
-                    await faults.note_success(
-                        tx, METRICS, clock.now().at, f"all clear: metrics {how}"
-                    )
+                    how = f"served on {address}" if address else "no longer asked for"
+                    await faults.note_success(tx, METRICS, now, f"all clear: metrics are {how}")
         return TRY_AGAIN if found else HOUR
 
     def close(self) -> None:

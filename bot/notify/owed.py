@@ -63,43 +63,37 @@ class Owed:
         muted, due, at_once = await mutes.read(db), Due(), set[int | None]()
         due.next_mute_end = min(muted.ends(now.at).values(), default=due.next_mute_end)
         behind = await problems.behind(db, self._channel, muted.last_end(now.at))
-        news = await _news(db, self._channel, behind, muted, now.at)
-        owed: list[StoredNotice] = [_as_a_notice(each, muted, now.at) for each in news.values()]
+        decided = await _news(db, self._channel, behind, muted, now.at)
+        news = [_as_a_notice(each, muted, now.at) for each in decided.values()]
         if settings is None:
-            owed += await outbox.pending(db)
+            owed = [*news, *await outbox.pending(db)]
         else:
-            owed += await self._beside_the_front(owed, muted, due, at_once)
+            owed = [*news, *await self._beside_the_front(news, muted, due, at_once)]
         self._first_seen = {each.id: self._first_seen.get(each.id, now) for each in owed}
         for notice in owed:
             falls_back = settings and settings.when == "fallback" and notice.id not in at_once
             is_muted, is_of_a_run = await _is_muted(db, notice, muted, now.at)
             is_passed_over = falls_back and notice.id in self._with_the_front
-            if is_passed_over or (is_muted and is_of_a_run) or _says(notice) == "nothing":
+            is_no_news = isinstance(notice, NewsNotice) and notice.news.says == "nothing"
+            if is_passed_over or is_no_news or (is_muted and is_of_a_run):
                 due.to_drop.append(notice)
             elif not is_muted:
                 due.to_send.append(notice)
                 if settings and falls_back:
-                    seen = self._first_seen[notice.id]
-                    due.waits[notice.id] = falls_back_in(
-                        settings, notice.created_at, seen, now.tick
-                    )
+                    raised_at, seen = notice.created_at, self._first_seen[notice.id]
+                    due.waits[notice.id] = falls_back_in(settings, raised_at, seen, now.tick)
         due.to_send.sort(key=lambda n: (bool(n.message_id), not n.alert, n.alert and n.created_at))
         return due
 
     async def _beside_the_front(
-        self, news: Sequence[StoredNotice], muted: Mutes, due: Due, at_once: set[int | None]
+        self, news: Sequence[NewsNotice], muted: Mutes, due: Due, at_once: set[int | None]
     ) -> list[StoredNotice]:
         """Return a notifier's messages. Note what the front has, and what does not wait for it."""
-        db, subjects = self._store.read, [each.subject for each in news]
-        front = await problems.as_told(db, FRONT, subjects) if news else {}
-        self._with_the_front = set()
+        db, ids = self._store.read, {each.subject: each.id for each in news}
+        theirs = await _news(db, FRONT, [*ids], muted, clock.now().at)
+        self._with_the_front = {ids[s] for s in ids if not (s in theirs and theirs[s].is_news)}
         for notice in news:
-            theirs = (
-                decide(rows, muted, clock.now().at) if (rows := front[notice.subject]) else None
-            )
-            if not (theirs and theirs.is_news):
-                self._with_the_front.add(notice.id)
-            if _says(notice) != "alert" and (notice.in_doubt or not _is_past(notice)):
+            if notice.news.says != "alert" and (notice.in_doubt or not notice.news.is_past):
                 at_once.add(notice.id)  # This channel's last word has become untrue.
         waiting = await deliveries.waiting(db, self._channel)
         drills = await deliveries.of_drills(db, [n.id for n, _ in waiting]) if waiting else set()
@@ -111,10 +105,8 @@ class Owed:
 
     async def note_doubt(self, tx: Writer, notice: StoredNotice, in_doubt: bool) -> None:
         if isinstance(notice, NewsNotice):
-            rows = notice.news.rows
-            await problems.note_told(
-                tx, (replace(t, in_doubt=in_doubt or t.in_doubt) for _, t in rows)
-            )
+            told = (replace(t, in_doubt=in_doubt or t.in_doubt) for _, t in notice.news.rows)
+            await problems.note_told(tx, told)
         elif self._channel == FRONT:
             await outbox.set_doubt(tx, notice, in_doubt or notice.in_doubt)
         else:
@@ -149,17 +141,14 @@ class Owed:
 
     async def give_way(self, tx: Writer, notice: StoredNotice) -> None:
         """It was refused. An edit becomes a new message, and what is old enough is given up."""
-        age = clock.now().at - notice.created_at
+        age, is_the_front = clock.now().at - notice.created_at, self._channel == FRONT
+        is_spare = not notice.alert if is_the_front else notice.id in self._with_the_front
         if notice.message_id and isinstance(notice, NewsNotice):
             told = (replace(t, message_id=None, said=t.said and "?") for _, t in notice.news.rows)
             await problems.note_told(tx, told)
         elif notice.message_id:
             await outbox.forget_message(tx, notice)
-        elif (
-            not notice.alert and age > GIVE_UP_AFTER
-            if self._channel == FRONT
-            else notice.id in self._with_the_front and age > NOTIFIER_GIVES_UP_AFTER
-        ):
+        elif is_spare and age > (GIVE_UP_AFTER if is_the_front else NOTIFIER_GIVES_UP_AFTER):
             await self.drop(tx, notice)
 
 
@@ -176,13 +165,13 @@ async def heads_an_alert(db: Reader, run: runs.Run) -> bool:
         return True
     subject, _ = await recording.subject_of(db, run)
     rows = (await problems.as_told(db, FRONT, [subject]))[subject]
-    news = decide(rows, await mutes.read(db), clock.now().at) if rows else None
-    is_told = any(
-        told.said == "failing" and told.insists == problem.insists for problem, told in rows
-    )
-    is_its = any(p.kind == "failing" and p.is_open and p.raised_by == run.number for p, _ in rows)
-    is_worth_it = any(problem.is_worth_an_alert for problem, _ in rows)
-    return is_its and is_worth_it and news is not None and (news.says == "alert" or is_told)
+    for problem, told in rows:
+        if problem.kind == "failing" and problem.is_open and problem.raised_by == run.number:
+            news = decide(rows, await mutes.read(db), clock.now().at)
+            is_told = told.said == "failing" and told.insists == problem.insists
+            is_worth_it = any(each.is_worth_an_alert for each, _ in rows)
+            return is_worth_it and news is not None and (news.says == "alert" or is_told)
+    return False
 
 
 async def _news(
@@ -209,14 +198,6 @@ def _as_a_notice(news: News, muted: Mutes, now: float) -> NewsNotice:
         message_id=edits.message_id if edits else None,
         news=news,
     )
-
-
-def _says(notice: StoredNotice) -> str | None:
-    return notice.news.says if isinstance(notice, NewsNotice) else None
-
-
-def _is_past(notice: StoredNotice) -> bool:
-    return isinstance(notice, NewsNotice) and notice.news.is_past
 
 
 async def _is_muted(

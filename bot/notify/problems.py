@@ -84,10 +84,8 @@ async def _failing(d: Draft, problem: Problem) -> Message:
     first = await runs.by_number(d.app.store.read, problem.raised_by or 0) or latest
     alert = _alert_of_its_run(d)
     is_for_a_new_reason = (latest.cause, latest.exit_code) != (first.cause, first.exit_code)
-    lines = [run_texts.headline_of_an_alert(d.app.as_shared_now(first))]
-    return replace(
-        alert, lines=[*lines, *(alert.lines if is_for_a_new_reason else alert.lines[1:])]
-    )
+    head = run_texts.headline_of_an_alert(d.app.as_shared_now(first))
+    return replace(alert, lines=[head, *alert.lines[0 if is_for_a_new_reason else 1 :]])
 
 
 def _alert_of_its_run(d: Draft) -> Message:

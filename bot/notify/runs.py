@@ -106,9 +106,7 @@ wording(Quieted, despite_mutes=True)(lambda d, n: news.silently(quieting.by_some
 async def _store_lost(d: Draft, lost: StoreLost) -> Composed:
     """It names the jobs that will not ring again, since an all-clear may have come in between."""
     db = d.app.store.read
-    in_trouble = [
-        *dict.fromkeys(p.name for p in await problems.still_open(db) if p.is_worth_an_alert)
-    ]
+    in_trouble = sorted({p.name for p in await problems.still_open(db) if p.is_worth_an_alert})
     joined = [each.name for each in await machines.everything(db) if not each.invitation]
     paused = [time.action for time in await d.upcoming() if time.paused]
     hubs_machines = joined if d.app.settings.fleet else None

@@ -38,6 +38,7 @@ LONGEST_PAUSE = 10 * MINUTE
 LONGEST_RETRY = 2 * MINUTE
 """Between tries of a broken file that has not changed: what it lacks may have been installed."""
 
+_NOT_RELOADED = "The settings were not reloaded, and the last good ones stay in force"
 _STARTED = "The settings file is broken, so runvigil has started on the last good settings"
 _IN_PART = "A part of the settings was not reloaded, and the rest is in force"
 _ADVICE = "Schedules and exec lines go on. An all-clear will follow once it is fixed."
@@ -57,18 +58,14 @@ wording(SettingsChanged, despite_mutes=True)(lambda d, n: news.settings_changed(
 @dataclass(frozen=True, slots=True)
 class SettingsBroken:
     problem: str
-    headline: str = "The settings were not reloaded, and the last good ones stay in force"
+    headline: str = _NOT_RELOADED
 
     @staticmethod
     def of(
         slip: Slip | None, refusal: Refusal | None, *, at_a_start: bool = False
     ) -> "SettingsBroken | None":
         if slip:
-            return (
-                SettingsBroken(slip.problem, _STARTED)
-                if at_a_start
-                else SettingsBroken(slip.problem)
-            )
+            return SettingsBroken(slip.problem, _STARTED if at_a_start else _NOT_RELOADED)
         return SettingsBroken(str(refusal), _IN_PART) if refusal else None
 
 

@@ -93,9 +93,8 @@ class Service:
     async def begin(self, found: AtTheStart | None) -> None:
         with suppress(StoreError):  # The first reload then finds the same.
             await self._reload.begin(found)
-            await faults.end_those_of_another_front(
-                self._app.store, self._app.settings.is_a_machine
-            )
+            is_a_machine = self._app.settings.is_a_machine
+            await faults.end_those_of_another_front(self._app.store, is_a_machine)
 
     async def run(self, stop: asyncio.Event) -> None:
         """If a loop ends all the same, so does the service, with that loop's error."""

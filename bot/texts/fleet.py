@@ -8,17 +8,7 @@ from actions.base.listing import first_few
 from actions.fleet.requests import LIFETIME
 from actions.fleet.view import FleetView, RemoteRun
 from bot.texts import jobs, problems, runs
-from bot.texts.message import (
-    Button,
-    Line,
-    Message,
-    counted,
-    dotted,
-    inert,
-    line,
-    message,
-    page,
-)
+from bot.texts.message import Button, Line, Message, counted, dotted, inert, line, message, page
 from bot.texts.paging import page_at
 from bot.texts.times import LocalTime
 from store.forwarded import Fate, Forwarded

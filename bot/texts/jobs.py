@@ -7,15 +7,7 @@ from functools import partial
 
 from actions.jobs.listing import JobStatus
 from bot.texts import problems, runs
-from bot.texts.message import (
-    Button,
-    Line,
-    Message,
-    counted,
-    dotted,
-    line,
-    message,
-)
+from bot.texts.message import Button, Line, Message, counted, dotted, line, message
 from bot.texts.paging import page_at
 from bot.texts.problems import name
 from bot.texts.times import LocalTime
@@ -64,9 +56,8 @@ def listing(
     worded_entry = partial(entry, view=view)
     head, beyond = tally(known, others), others.total() if others else 0
     listed = page_at(skip, known, worded_entry, ["jobs"], most=PAGE, above=[head], beyond=beyond)
-    return message(
-        *listed.lines, buttons=[*(status_button(s.name) for s in listed.shown), *listed.turns]
-    )
+    buttons = [*(status_button(each.name) for each in listed.shown), *listed.turns]
+    return message(*listed.lines, buttons=buttons)
 
 
 def tally(known: Sequence[JobStatus], others: Counter[str] | None = None) -> Line:

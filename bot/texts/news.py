@@ -5,16 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from bot.texts import runs
-from bot.texts.message import (
-    ROOM,
-    Message,
-    dotted,
-    inert,
-    line,
-    message,
-    page,
-    units,
-)
+from bot.texts.message import ROOM, Message, dotted, inert, line, message, page, units
 from store.problems import Problem
 from store.runs import Run
 

@@ -11,16 +11,7 @@ from actions.runs.folder import transcript_path
 from actions.runs.judge import EXTEND_STEP
 from actions.runs.questions import TOO_LATE
 from bot.texts import runs
-from bot.texts.message import (
-    Button,
-    Document,
-    Line,
-    Message,
-    code,
-    inert,
-    line,
-    message,
-)
+from bot.texts.message import Button, Document, Line, Message, code, inert, line, message
 from bot.texts.paging import page_at
 from store.runs import Run
 

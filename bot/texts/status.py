@@ -108,11 +108,8 @@ def _button(problem: Problem) -> Button | None:
         return problems.buttons([problem], None, is_muted=False)[0]
     if problem.kind == "stuck" and problem.run_id:
         return jobs.status_button(problem.run_id)
-    return (
-        None
-        if problem.subject[0] == "!" and not problem.machine
-        else jobs.status_button(problem.name)
-    )
+    is_a_jobs = problem.machine or not problem.subject.startswith("!")
+    return jobs.status_button(problem.name) if is_a_jobs else None
 
 
 def verdict(seen: Overview) -> Line:
@@ -205,32 +202,28 @@ def never_ran(job: str, can_be_run: bool = True) -> Message:
     return message(line(problems.name(job), " has no runs on record"), buttons=[run])
 
 
-def check_summary(
-    checked: int,
-    failed: int,
-    overdue: int,
-    found: Sequence[Problem],
-    of_a_fleet: FleetView | None = None,
-) -> Line:
-    alerts = counted(failed, "alert")
-    text = f"{counted(checked, 'record')} checked · {failed} newly failed · {alerts}"
-    calm = "💤" if of_a_fleet and of_a_fleet.unseen else "✅"
-    icon = "❌" if failed else _icon(found) if found or overdue else calm
-    counts = tally(found) if found else [f"{overdue} overdue"] * bool(overdue)
-    return line(" · ".join([f"{icon} {text}", *counts]))
-
-
 def check(
     checked: int, troubled: Sequence[Finding], seen: Overview, view: LocalTime, work: Line | None
 ) -> Message:
-    overdue = sum(finding.suspicion is not None for finding in troubled)
-    head = check_summary(checked, len(troubled) - overdue, overdue, seen.problems, seen.fleet)
+    head, *listed = checked_lines(checked, troubled, seen, view)
     idle = None if checked else line("No run is open, so none can be overdue.", worth=50)
+    shown, has_overdue = page([head, idle, work], listed), any(f.suspicion for f in troubled)
+    mark = Button("Mark failed", ("check", "--mark-failed"), once=True) if has_overdue else None
+    return message(*shown.lines, buttons=[mark, runs.MORE if shown.left else None])
+
+
+def checked_lines(
+    checked: int, troubled: Sequence[Finding], seen: Overview, view: LocalTime
+) -> list[Line]:
+    """A summary, the runs that are overdue or have newly failed, and the other problems."""
+    failed, found = sum(finding.suspicion is None for finding in troubled), seen.problems
+    counts = counted(checked, "record"), failed, counted(failed, "alert")
+    calm = "💤" if seen.fleet and seen.fleet.unseen else "✅"
+    icon = "❌" if failed else _icon(found) if found or troubled else calm
+    head = dotted("{} {} checked · {} newly failed · {}".format(icon, *counts), *tally(found))
     named = {finding.run.number for finding in troubled}
-    others = (problems.entry(each, view) for each in seen.problems if each.run not in named)
-    listed = page([head, idle, work], [*(runs.entry(each, view) for each in troubled), *others])
-    mark = Button("Mark failed", ("check", "--mark-failed"), once=True) if overdue else None
-    return message(*listed.lines, buttons=[mark, runs.MORE if listed.left else None])
+    others = (problems.entry(each, view) for each in found if each.run not in named)
+    return [line(head), *(runs.entry(each, view) for each in troubled), *others]
 
 
 def drill(held: Drill, view: LocalTime, taken: Mapping[str, DrillReceipt]) -> Message:

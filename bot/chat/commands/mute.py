@@ -97,9 +97,8 @@ async def _pause(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
         names = await _on_offer(app, paused=False)
         return Reply(WhichAction("pause", names, ask.skip) if names else Remark("no pause"))
-    meant, seconds = scope.of_a_pause(
-        app.settings.catalogue, ask.words[1:], bool(app.settings.fleet)
-    )
+    is_a_hub = bool(app.settings.fleet)
+    meant, seconds = scope.of_a_pause(app.settings.catalogue, ask.words[1:], is_a_hub)
     await quieting.pause(app.store, meant, seconds, asker_within(app, ask, meant), clock.now().at)
     return Reply(PauseChanged(meant.name))
 

@@ -155,13 +155,12 @@ async def test_a_status_reads_one_report_however_many_calm_machines_there_are(hu
     assert len(read) == 1
 
 
-async def test_a_machine_of_0_2_0_shows_its_failing_job_and_is_not_green_without_one(hub):
+async def test_a_machine_of_0_2_0_is_never_green(hub):
     job = '"name": "job", "action": "job", "last_run_id": "job-2", "last_reason": "exit 3"'
     old = f'hello\n{{"process": "a", "version": "0.2.0", "now": {clock.now().at}, "faults": [],'
     await hear(hub, "web1", f'{old} "jobs": [{{{job}, "health": "failing"}}]}}'.encode())
-    text = (await push(hub)).text
-    assert text.startswith("❌ 1 failing · 1 fault")
-    assert "exit 3 · web1:job-2" in text
+    assert (await push(hub)).text.startswith("⚠️ 1 fault")
+    assert [status.health for status in (await hub.jobs_everywhere())[0]] == ["failing"]
     await hear(hub, "web1", f'{old} "jobs": [{{{job}, "health": "ok"}}]}}'.encode())
     text = (await push(hub)).text
     assert text.startswith("⚠️ 1 fault")

@@ -120,7 +120,7 @@ def test_the_time_of_the_next_try_is_told_anew_after_a_sleep(clocks, context, me
     clocks.jumps = {"slept": DAY}
     meet_a_limit("Out of usage")
     before, after = (report.limit for report in context.reports)
-    assert (after.retry_at - before.retry_at, after.incident) == (DAY, before.incident)
+    assert (after.retry_at - before.retry_at, after.since) == (DAY, before.since)
 
 
 @pytest.mark.parametrize("jump", [DAY, -DAY])
