@@ -54,7 +54,7 @@ def report(number):
             name=job.name,
             kind="failing",
             since=job.since,
-            reason=job.last_reason,
+            reason="exit 3",
             run_id=job.last_run_id,
             failures=job.failures,
         )
