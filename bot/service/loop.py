@@ -61,6 +61,8 @@ class Loop:
             return
         else:
             self.error, self.failures, self.works = None, 0, True
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError  # A library's `wait_for` can swallow it, in Python 3.11.
         with suppress(TimeoutError):
             async with asyncio.timeout(rest):
                 await self._woken.wait()

@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import suppress
 
 import pytest
 
@@ -66,6 +67,24 @@ async def test_a_loop_ends_when_it_is_cancelled_in_mid_step(clean_up):
 
     begun = asyncio.Event()
     running = asyncio.create_task(Loop("polling", step).run())
+    await begun.wait()
+    running.cancel()
+    await asyncio.wait([running], timeout=TIMEOUT)
+    assert running.cancelled()
+
+
+async def test_a_loop_ends_though_its_step_has_swallowed_the_cancellation():
+    """As `asyncio.wait_for` does in Python 3.11, if its answer comes at the same moment."""
+
+    async def step():
+        if not begun.is_set():
+            begun.set()
+            with suppress(asyncio.CancelledError):
+                await hangs()
+        return 10 * TIMEOUT
+
+    begun = asyncio.Event()
+    running = asyncio.create_task(Loop("link", step).run())
     await begun.wait()
     running.cancel()
     await asyncio.wait([running], timeout=TIMEOUT)
