@@ -14,8 +14,7 @@ from bot import records
 from bot.app import App
 from bot.chat.commands.history import JobHistory
 from bot.chat.commands.open_runs import WhichRun
-from bot.chat.commands.resume import WhichToResume
-from bot.chat.commands.run import WhichChoice
+from bot.chat.commands.run import WhichChoice, WhichToResume
 from bot.chat.commands.self_tests import DrillHeld
 from bot.chat.commands.status import Checked
 from bot.chat.confirmation import Confirm

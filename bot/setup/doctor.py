@@ -12,17 +12,7 @@ from bot.notify.api import ApiError
 from bot.settings import last_good, loading
 from bot.settings.copies import Copies
 from bot.settings.loading import SettingsError
-from bot.setup.checks import (
-    files,
-    fleet,
-    limits,
-    openclaw,
-    programs,
-    schedules,
-    service,
-    slips,
-    telegram,
-)
+from bot.setup.checks import files, fleet, openclaw, programs, service, slips, telegram
 from bot.setup.checks.context import CheckContext
 from store.errors import StoreError
 
@@ -40,12 +30,12 @@ CHECKS: dict[str, Check] = {
     "file_modes": files.modes,
     "actions": programs.of_actions,
     "slips": slips.of_actions,
-    "limits": limits.enforced,
+    "limits": programs.of_limits,
     **{name: partial(_of_the_kinds, name) for name in sorted(dict(checks()))},
     "openclaw": openclaw.if_configured,
     "database": files.database,
     "disk": files.disk,
-    "schedules": schedules.in_words,
+    "schedules": programs.of_schedules,
     "token": telegram.token,
     "updates": telegram.updates,
     "alert_chat": telegram.alert_chat,

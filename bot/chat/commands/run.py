@@ -1,26 +1,32 @@
-"""/run: starts an action, after asking for whatever is still open."""
+"""/run starts an action, after asking for what is still open, and /resume goes on with a run."""
 
 from dataclasses import replace
 
 from actions.base.owner_paths import with_timeout
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import BUILT_IN, SELF_TEST, step_names
+from actions.catalogue.launch import resume_key
 from actions.catalogue.offers import skipped_clean_ups
 from actions.fleet.rollouts import is_for_all
 from actions.results import offered, remains
 from actions.runs.lookup import find_run
+from actions.runs.notices import Card
 from bot.app import App
 from bot.chat import confirmation, remote, rollouts
-from bot.chat.control import start
+from bot.chat.control import controlled_run, start
 from bot.chat.parsing import keyword
 from bot.chat.registry import Command, MenuLine, obey
 from bot.chat.replies import Ask, Remark, Reply, WhichAction
 from bot.chat.rights import guarding_pipelines, offered_to, permitted
+from bot.notify.draft import Draft
 from bot.notify.wording import wording
 from bot.texts import replies
+from bot.texts.message import Message, line, message
 from store import runs, steps
 from store.outbox import Notice
 from store.runs import Run, State
+
+_RUNS_SEARCHED = 200
 
 
 class WhichChoice(Notice, kind="which_choice"):
@@ -102,3 +108,47 @@ async def _holder_of_the_branch(app: App, run: Run) -> Run:
 @Command("decline", can_be_typed=False)
 async def _decline(app: App, ask: Ask) -> Reply:
     return Reply(Remark("declined"))
+
+
+class WhichToResume(Notice, kind="which_to_resume"):
+    skip: int
+
+
+async def _has_more_than_commands(app: App) -> bool:
+    return any(not action.argv for action in app.settings.actions.values())
+
+
+_MENU = MenuLine(45, "continue a run", _has_more_than_commands)
+
+
+@Command("resume", _MENU, most_words=1, has_effect=True)
+async def _resume(app: App, ask: Ask) -> Reply:
+    if ask.subject is None:
+        return Reply(WhichToResume(ask.skip))
+    earlier = await controlled_run(app, ask)
+    if resumed := await runs.by_request(app.store.read, resume_key(earlier)):
+        return Reply(Card("resumed"), resumed)
+    if earlier.is_open:
+        return Reply(Card("overlap"), earlier)
+    launch = await with_timeout(app.resumed, earlier)
+    await confirmation.check(app, ask, launch.name)
+    step_of = guarding_pipelines(app, ask, launch.name)
+    if (launch.action.confirm or step_of) and ask.approves is None:
+        return await confirmation.request(app, launch.name, ["resume", earlier.run_id], step_of)
+    return await start(app, ask, launch, resume_key(earlier))
+
+
+@wording(WhichToResume)
+async def _word(d: Draft, which: WhichToResume) -> Message:
+    if stopped := await _resumable(d.app):
+        return replies.which_run(stopped, "resume", which.skip)
+    return message(line("No run can be resumed."))
+
+
+async def _resumable(app: App) -> list[Run]:
+    db = app.store.read
+    return [
+        run
+        for run in await runs.latest_ended(db, _RUNS_SEARCHED)
+        if run.can_be_resumed and not await runs.by_request(db, resume_key(run))
+    ]

@@ -1,17 +1,65 @@
-"""Whether each action could start, found out without starting it."""
+"""Whether each action could start, within its limits and at its times, without starting it."""
 
+import asyncio
 import os
 import shutil
+import sys
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
-from actions.base import owner_files
+from actions.base import clock, owner_files
+from actions.base.cron import Expression
+from actions.base.listing import first_few
+from actions.base.local_zone import UnnamedZone
 from actions.catalogue.action import Action
 from actions.catalogue.checks import RELATIVE_PATHS, Diagnosis, SearchPath
 from actions.catalogue.worktree_keys import WorktreeKeys
+from actions.jobs.schedules import PUSH, upcoming
+from actions.jobs.timetable import Rule
+from actions.keeper import scope, systemd
 from bot.setup.checks.context import CheckContext
 from bot.setup.checks.files import chmod
 from bot.texts.message import counted
+from bot.texts.times import LocalTime
+
+_NAMED = 3
+_SEE_THE_MANAGER = "See: systemctl --user status, or as root: systemctl status"
+_OBSTACLES = {
+    systemd.NO_SYSTEMD: (
+        "systemd does not run this machine",
+        "Remove the key, or limit the program with an option of its own.",
+    ),
+    systemd.NO_LINGERING: (
+        "your systemd does not outlast a logout, so runs from a terminal or cron stay out of it",
+        "Run: loginctl enable-linger",
+    ),
+    systemd.NO_BUS: (
+        "systemd cannot be reached over D-Bus",
+        "Install D-Bus with its user session (on Debian: dbus-user-session), and reboot.",
+    ),
+    scope.NO_ANSWER: ("systemd does not answer", _SEE_THE_MANAGER),
+    scope.REFUSED: ("systemd refused a scope", _SEE_THE_MANAGER),
+    scope.NO_CONTROLLER: (
+        "cgroup v2's memory controller is not available",
+        "Boot with: systemd.unified_cgroup_hierarchy=1 cgroup_enable=memory",
+    ),
+}
+# Each in a process of its own, since neither can be undone.
+_TRY_A_SCOPE = """
+from actions.keeper.scope import UnitScope
+scope = UnitScope("doctor")
+scope.enter(stop_within=1, nice=None, patience=4)
+scope.after_a_start()
+scope.stop_asking()
+print(scope.obstacle or "")
+"""
+_TRY_A_PRIORITY = """
+import sys
+from actions.keeper.spawning import take_priority
+print("" if take_priority(int(sys.argv[1])) else "refused")
+"""
 
 
 async def of_actions(context: CheckContext) -> AsyncIterator[Diagnosis]:
@@ -104,3 +152,75 @@ def _script_fault(who: str, file: Path, cwd: Path, path: SearchPath) -> Diagnosi
 def _no_interpreter_line(who: str, file: Path) -> Diagnosis:
     remedy = "Begin it with one such as #!/bin/sh, with nothing before that."
     return Diagnosis("error", f"{who}: {file} has no #! line", remedy)
+
+
+async def of_limits(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    declared = context.settings.catalogue.declared
+    actions = {**declared.actions, "[defaults]": declared.defaults}
+    if limited := [name for name, action in actions.items() if action.memory_limit]:
+        if obstacle := await _obstacle_to(_TRY_A_SCOPE):
+            why, remedy = _OBSTACLES[obstacle]
+            text = f"{first_few(limited, _NAMED)}: memory_limit cannot be enforced: {why}"
+            yield Diagnosis("warning", text, remedy)
+        else:
+            yield Diagnosis("ok", "memory_limit is enforced, in a systemd scope for each run")
+    for nice in sorted({action.nice for action in actions.values() if action.nice is not None}):
+        if await _obstacle_to(_TRY_A_PRIORITY, str(nice)):
+            names = first_few([name for name, a in actions.items() if a.nice == nice], _NAMED)
+            text = f"{names}: nice = {nice} cannot be enforced: it would raise the priority"
+            yield Diagnosis("warning", text, "Only root may do that. Write a higher number.")
+
+
+async def _obstacle_to(script: str, *arguments: str) -> str:
+    trial = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-E", "-c", script, *arguments),
+        stdout=asyncio.subprocess.PIPE,
+        start_new_session=True,
+    )
+    said, _ = await trial.communicate()
+    return scope.NO_ANSWER if trial.returncode else said.decode().strip()
+
+
+async def of_schedules(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    rules, view = context.settings.timetable, LocalTime(clock.now().at, context.settings.zone)
+    is_a_rule = any(map(str.isdigit, str(view.zone)))  # Such as CST-8, which needs no name.
+    if rules and isinstance(view.zone, UnnamedZone) and not is_a_rule:
+        now = f"now UTC{datetime.now(view.zone):%z}"
+        text = f"{view.zone} names no known zone, so times follow the machine's clock, {now}"
+        remedy = (
+            'If that is not your time, set it in the settings, as in timezone = "Europe/Berlin".'
+        )
+        yield Diagnosis("warning", text, remedy)
+    times = await upcoming(context.app.store.read, rules, view.now) if context.app else []
+    paused = {time.action: time.paused_until for time in times if time.paused}
+    for name, rule in rules.items():
+        who = "status_push" if name == PUSH else name
+        with_seconds = [each for each in rule.expressions if Expression.parse(each).seconds]
+        for each in with_seconds:
+            yield _six_fields(who, replace(rule, cron=each), _less_one_star(rule, each))
+        if until := paused.get(name):
+            yield Diagnosis("ok", f"{who}: {rule.in_words}; paused until {view.minute(until)}")
+        elif name in paused:
+            remedy = f"To have it run again: runvigil unpause {who}"
+            yield Diagnosis("warning", f"{who}: {rule.in_words}, but it is paused", remedy)
+        elif not with_seconds or len(with_seconds) < len(rule.expressions) + rule.at_boot:
+            # An interval is counted from the service's last push, and not from now.
+            coming = f"; next run: {view.minute(rule.after(view.now))}" if rule.expressions else ""
+            yield Diagnosis("ok", f"{who}: {rule.in_words}{coming}")
+
+
+def _less_one_star(rule: Rule, expression: str) -> Rule | None:
+    *five, last = expression.split()
+    try:
+        Expression.parse(meant := " ".join(five))
+    except ValueError:
+        return None
+    return replace(rule, cron=meant) if last == "*" else None
+
+
+def _six_fields(name: str, rule: Rule, meant: Rule | None) -> Diagnosis:
+    text = f"{name}: {rule.in_words}, since the first of six fields is the second"
+    remedy = "Unless you meant that, write five fields: minute, hour, day, month and weekday."
+    if meant:
+        remedy += f' "{meant.cron}" is {meant.in_words}.'
+    return Diagnosis("warning", text, remedy)
