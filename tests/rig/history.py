@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from actions.base import clock
-from actions.health import usual
+from actions.health import registry, usual
 from actions.runs import reconciler
 from actions.runs.judge import Verdict
 from store import jobs, runs
@@ -29,8 +29,8 @@ async def remember(store, job, results, seconds=(), *, sizes=(), every=3600):
             reason = "exit 3" if result == "F" else None
             ending = Ending(STATES[result], Cause.EXIT, at + next(seconds, 10), reason)
             if size := next(sizes, None):
-                ending, known = replace(ending, proof_bytes=size), await jobs.get(tx, job)
-                successes = await jobs.successes(tx, known, usual.WINDOW) if known else []
+                ending, known = replace(ending, proof_bytes=size), await registry.job_of(tx, run)
+                successes = await jobs.successes(tx, known, usual.WINDOW)
                 run = usual.frozen_on(run, known, successes, warns=True)
             await runs.add(tx, run)
             await reconciler.record(tx, run, Verdict(ending=ending, was_told=True))

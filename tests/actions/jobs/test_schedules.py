@@ -121,7 +121,7 @@ async def test_times_that_overlap_a_run_are_skipped_and_make_one_problem(machine
     assert machine.run_ids() == ["job-1"]
 
 
-async def test_a_time_that_a_retry_covers_starts_nothing_and_is_late_past_its_grace(
+async def test_a_time_that_a_retry_covers_is_no_news_unless_the_wait_lasts(
     machine, app, at
 ):
     machine.configure(top="timezone = 'Europe/Berlin'")
@@ -133,7 +133,8 @@ async def test_a_time_that_a_retry_covers_starts_nothing_and_is_late_past_its_gr
     await at(TWO_AM + DAY)
     assert machine.run_ids() == ["job-1", "job-2"]
     assert await pending_kinds(app) == []
-    found = await late(app, TWO_AM + DAY + 5 * MINUTE, ran_at=TWO_AM)
+    assert await late(app, TWO_AM + DAY + 4 * MINUTE, ran_at=TWO_AM) == []
+    found = await late(app, TWO_AM + DAY + 2 * HOUR)
     assert found == [(TWO_AM + DAY, "job-2 waits for its retry delay")]
 
 
