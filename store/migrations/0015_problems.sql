@@ -42,11 +42,9 @@ CREATE TABLE told (
 ) WITHOUT ROWID;
 
 -- A process of 0.2.0 may outlive the upgrade and end a run. It finds its columns, but has no say:
--- a job that it replaces (with no covered_at) is put back, its news is ignored, and we count its
--- run.
+-- a job that it replaces (with no covered_at) is put back, its news is ignored, and we count its run.
 CREATE TABLE new_jobs (
-    key TEXT PRIMARY KEY, name TEXT NOT NULL COLLATE NOCASE, action TEXT NOT NULL,
-        kind TEXT NOT NULL,
+    key TEXT PRIMARY KEY, name TEXT NOT NULL COLLATE NOCASE, action TEXT NOT NULL, kind TEXT NOT NULL,
     recurs BOOLEAN NOT NULL, alert_after INTEGER NOT NULL, due_at REAL, late_at REAL,
     results TEXT NOT NULL, is_flapping BOOLEAN NOT NULL, failures INTEGER NOT NULL, since REAL,
     is_dismissed BOOLEAN NOT NULL, completed INTEGER NOT NULL, failed INTEGER NOT NULL,
@@ -63,226 +61,148 @@ CREATE INDEX jobs_by_name ON jobs (name);
 CREATE INDEX jobs_by_lateness ON jobs (late_at) WHERE late_at IS NOT NULL;
 CREATE TABLE last_deleted_job AS SELECT * FROM jobs WHERE 0;
 CREATE TRIGGER jobs_are_remembered BEFORE DELETE ON jobs
-BEGIN DELETE FROM last_deleted_job; INSERT INTO last_deleted_job SELECT * FROM jobs
-    WHERE key = OLD.key; END;
+BEGIN DELETE FROM last_deleted_job; INSERT INTO last_deleted_job SELECT * FROM jobs WHERE key = OLD.key; END;
 CREATE TRIGGER jobs_are_put_back BEFORE INSERT ON jobs WHEN NEW.covered_at IS NULL
 BEGIN INSERT OR IGNORE INTO jobs SELECT * FROM last_deleted_job WHERE key = NEW.key; END;
 ALTER TABLE uncounted RENAME TO to_count;
 CREATE TABLE uncounted (run INTEGER PRIMARY KEY);
 CREATE TRIGGER outbox_takes_no_problems BEFORE INSERT ON outbox
-WHEN NEW.kind IN ('recovered', 'job_trouble', 'shrank', 'quiet', 'spoke', 'slow', 'deadline',
-    'limit', 'output_lost', 'not_started')
+WHEN NEW.kind IN ('recovered', 'job_trouble', 'shrank', 'quiet', 'spoke', 'slow', 'deadline', 'limit', 'output_lost', 'not_started')
     OR NEW.kind = 'failure' AND (NEW.incident IS NOT NULL OR NEW.run IN
-        (SELECT child FROM steps JOIN runs ON run = parent WHERE number = NEW.run
-            AND is_a_clean_up))
+        (SELECT child FROM steps JOIN runs ON run = parent WHERE number = NEW.run AND is_a_clean_up))
 BEGIN SELECT RAISE(IGNORE); END;
 
 -- Mutes and pauses are both lists of spans. 0.2.0 would fail on such a mute, so its kind is new.
 UPDATE marks SET value = '[[0, null]]' WHERE kind = 'paused' AND value = 'true';
-UPDATE marks SET kind = 'muted', value = json_array(json_array(min(value + 0, strftime('%s') + 0),
-    value + 0)) WHERE kind = 'mute';
+UPDATE marks SET kind = 'muted', value = json_array(json_array(min(value + 0, strftime('%s') + 0), value + 0)) WHERE kind = 'mute';
 
 -- The rest makes problems of what was wrong, and of the news that some channel still waits for.
 -- `notice` is the latest news of each. One that `is_owed` had later news held back, as by a mute.
 -- An `ending` that is a sentence sets it aside.
-CREATE TEMP TABLE found (subject, key, name, kind, since, reason, run, failures, facts, ending,
-    notice, is_owed);
-CREATE TEMP TABLE unsent AS SELECT id AS notice, '' AS channel, in_doubt FROM outbox
-    WHERE NOT sent_revision
+CREATE TEMP TABLE found (subject, key, name, kind, since, reason, run, failures, facts, ending, notice, is_owed);
+CREATE TEMP TABLE unsent AS SELECT id AS notice, '' AS channel, in_doubt FROM outbox WHERE NOT sent_revision
     UNION SELECT notice, channel, in_doubt FROM deliveries WHERE state = 'waiting';
-CREATE TEMP VIEW notices AS SELECT *, id IN (SELECT notice FROM unsent) AS waits, sent_revision
-    AND sent_chat IS NULL AS was_muted,
-    json_extract(facts, '$.since') AS began, coalesce(json_extract(facts, '$.why'),
-        json_extract(facts, '$.cause')) AS why FROM outbox;
+CREATE TEMP VIEW notices AS SELECT *, id IN (SELECT notice FROM unsent) AS waits, sent_revision AND sent_chat IS NULL AS was_muted,
+    json_extract(facts, '$.since') AS began, coalesce(json_extract(facts, '$.why'), json_extract(facts, '$.cause')) AS why FROM outbox;
 
 -- Jobs that fail or flap, are late, have come right under a mute, or wait for their last word.
 -- Python spells a whole second as SQLite does, which makes the keys agree.
-INSERT INTO found SELECT key, 'results ' || round(incident_since), name, iif(is_flapping,
-    'flapping', 'failing'), round(incident_since),
-    last_reason, last_result_run, incident_failures, json_object('in_a_row', failures, 'results',
-        results), NULL,
-    iif(told = 'ok', NULL, notice), told = 'ok' FROM jobs WHERE incident_since AND (failures
-        OR is_flapping)
-UNION ALL SELECT key, 'late', name, 'late', coalesce(created_at, late_at, 0), NULL, NULL, 0,
-    json_object('due_at', coalesce(began, due_at, 0)),
-    NULL, notice, 0 FROM jobs LEFT JOIN notices ON id = notice WHERE told = 'late'
-        AND (last_result_at > created_at) IS NOT 1
-UNION ALL SELECT key, '', name, told, coalesce(incident_since, began, 0), iif(incident_failures,
-    last_reason, NULL), last_result_run,
+INSERT INTO found SELECT key, 'results ' || round(incident_since), name, iif(is_flapping, 'flapping', 'failing'), round(incident_since),
+    last_reason, last_result_run, incident_failures, json_object('in_a_row', failures, 'results', results), NULL,
+    iif(told = 'ok', NULL, notice), told = 'ok' FROM jobs WHERE incident_since AND (failures OR is_flapping)
+UNION ALL SELECT key, 'late', name, 'late', coalesce(created_at, late_at, 0), NULL, NULL, 0, json_object('due_at', coalesce(began, due_at, 0)),
+    NULL, notice, 0 FROM jobs LEFT JOIN notices ON id = notice WHERE told = 'late' AND (last_result_at > created_at) IS NOT 1
+UNION ALL SELECT key, '', name, told, coalesce(incident_since, began, 0), iif(incident_failures, last_reason, NULL), last_result_run,
     incident_failures, '{}', 'recovered', notice, 1 FROM jobs LEFT JOIN notices ON id = notice
-    WHERE told != 'ok' AND NOT (failures OR is_flapping) AND (told != 'late'
-        OR last_result_at > created_at)
-UNION ALL SELECT coalesce(incident, streak_key, subject), '', coalesce(line, streak_key, run_id),
-    coalesce(json_extract(facts, '$.was'), 'failing'),
-    began, iif(json_extract(facts, '$.failures'), coalesce(json_extract(facts, '$.reason'),
-        last_reason), NULL), run,
+    WHERE told != 'ok' AND NOT (failures OR is_flapping) AND (told != 'late' OR last_result_at > created_at)
+UNION ALL SELECT coalesce(incident, streak_key, subject), '', coalesce(line, streak_key, run_id), coalesce(json_extract(facts, '$.was'), 'failing'),
+    began, iif(json_extract(facts, '$.failures'), coalesce(json_extract(facts, '$.reason'), last_reason), NULL), run,
     json_extract(facts, '$.failures'), '{}', 'recovered', id, 0
-    FROM notices JOIN runs ON number = run LEFT JOIN jobs ON key = incident
-        WHERE notices.kind = 'recovered' AND waits
-UNION ALL SELECT coalesce(incident, subject), '', json_extract(facts, '$.name'), 'late', created_at,
-    'its last run gave no result', NULL, 0,
-    json_object('due_at', created_at), 'It has come since.', id, 0 FROM notices WHERE waits
-        AND json_extract(facts, '$.health') = 'ok';
-UPDATE jobs SET incident_since = iif(failures OR is_flapping, round(coalesce(incident_since,
-    since)), NULL),
+    FROM notices JOIN runs ON number = run LEFT JOIN jobs ON key = incident WHERE notices.kind = 'recovered' AND waits
+UNION ALL SELECT coalesce(incident, subject), '', json_extract(facts, '$.name'), 'late', created_at, 'its last run gave no result', NULL, 0,
+    json_object('due_at', created_at), 'It has come since.', id, 0 FROM notices WHERE waits AND json_extract(facts, '$.health') = 'ok';
+UPDATE jobs SET incident_since = iif(failures OR is_flapping, round(coalesce(incident_since, since)), NULL),
     incident_failures = iif(failures OR is_flapping, max(incident_failures, failures), 0);
 
 -- Due times that had no run. The survey judges one that was skipped for a run that is still going.
-INSERT INTO found SELECT coalesce(key, what), 'late', coalesce(name, what), 'late', at, why, NULL,
-    0, json_object('due_at', at),
+INSERT INTO found SELECT coalesce(key, what), 'late', coalesce(name, what), 'late', at, why, NULL, 0, json_object('due_at', at),
     iif(key IS NULL, 'No run of it is on record.', NULL), max(id), was_muted
-FROM (SELECT n.id, waits, was_muted, created_at, coalesce(why,
-    'runvigil was down or held up, or the machine slept') AS why,
-        iif(kind = 'missed', key, value) AS what, iif(kind = 'missed', json_extract(value,
-            '$.first'), created_at) AS at
-    FROM notices AS n, json_each(facts) WHERE kind = 'missed' OR kind = 'not_started'
-        AND key = 'action')
+FROM (SELECT n.id, waits, was_muted, created_at, coalesce(why, 'runvigil was down or held up, or the machine slept') AS why,
+        iif(kind = 'missed', key, value) AS what, iif(kind = 'missed', json_extract(value, '$.first'), created_at) AS at
+    FROM notices AS n, json_each(facts) WHERE kind = 'missed' OR kind = 'not_started' AND key = 'action')
 LEFT JOIN jobs ON recurs AND what IN (action, 'exec ' || name)
 WHERE iif(key IS NULL, waits, covered_at < created_at AND told != 'late') GROUP BY 1;
-UPDATE jobs SET (due_at, last_due_at) = (SELECT min(created_at), max(created_at) FROM unsent
-    CROSS JOIN outbox ON id = unsent.notice CROSS JOIN runs ON number = run
-    WHERE outbox.kind = 'overlapped' AND completed_at IS NULL AND streak_key = key)
-        WHERE kind = 'action';
+UPDATE jobs SET (due_at, last_due_at) = (SELECT min(created_at), max(created_at) FROM unsent CROSS JOIN outbox ON id = unsent.notice CROSS JOIN runs ON number = run
+    WHERE outbox.kind = 'overlapped' AND completed_at IS NULL AND streak_key = key) WHERE kind = 'action';
 
 -- A last success that was small, and a last run whose clean-up has not passed since.
-INSERT INTO found SELECT key, 'shrunk', name, 'shrunk', completed_at, printf('%,d B, usually %,d B',
-    proof_bytes, runs.usual_bytes), number, 0,
+INSERT INTO found SELECT key, 'shrunk', name, 'shrunk', completed_at, printf('%,d B, usually %,d B', proof_bytes, runs.usual_bytes), number, 0,
     json_object('bytes', proof_bytes), NULL, id, was_muted
-FROM jobs JOIN runs ON number = (SELECT max(number) FROM runs WHERE streak_key = key
-    AND state = 'completed')
-LEFT JOIN notices ON id = (SELECT max(id) FROM outbox JOIN runs ON number = run
-    WHERE outbox.kind = 'shrank' AND streak_key = key)
+FROM jobs JOIN runs ON number = (SELECT max(number) FROM runs WHERE streak_key = key AND state = 'completed')
+LEFT JOIN notices ON id = (SELECT max(id) FROM outbox JOIN runs ON number = run WHERE outbox.kind = 'shrank' AND streak_key = key)
 WHERE proof_bytes AND 3 * proof_bytes < runs.usual_bytes;
-UPDATE jobs SET usual_bytes = (SELECT runs.usual_bytes FROM found JOIN runs ON number = run
-    WHERE subject = jobs.key AND found.kind = 'shrunk');
-INSERT INTO found SELECT key, 'clean-up ' || steps.name || coalesce((SELECT ' ' ||
-    group_concat(value, ' ') FROM json_each(coalesce(step.choices, whole.choices))), ''),
+UPDATE jobs SET usual_bytes = (SELECT runs.usual_bytes FROM found JOIN runs ON number = run WHERE subject = jobs.key AND found.kind = 'shrunk');
+INSERT INTO found SELECT key, 'clean-up ' || steps.name || coalesce((SELECT ' ' || group_concat(value, ' ') FROM json_each(coalesce(step.choices, whole.choices))), ''),
     jobs.name, 'clean-up', whole.completed_at, steps.name || iif(step.state = 'failed', ' failed',
         iif(step.started_at, ' did not finish', ' did not run')), whole.number, 0,
-    json_object('action', steps.name, 'choices', json(coalesce(step.choices, whole.choices))), NULL,
-        coalesce(id, iif(told = 'ok', NULL, notice)),
+    json_object('action', steps.name, 'choices', json(coalesce(step.choices, whole.choices))), NULL, coalesce(id, iif(told = 'ok', NULL, notice)),
     id IS NULL AND told = 'ok'
-FROM jobs JOIN runs AS whole ON whole.number = (SELECT max(number) FROM runs WHERE streak_key = key
-    AND completed_at)
-JOIN steps ON steps.run = whole.number AND is_a_clean_up
-    LEFT JOIN runs AS step ON step.number = child
-LEFT JOIN outbox ON id = (SELECT max(id) FROM outbox WHERE kind = 'failure'
-    AND run IN (whole.number, child))
-WHERE EXISTS (SELECT child FROM steps WHERE run = whole.number AND child)
-    AND step.state IS NOT 'completed' AND NOT EXISTS
+FROM jobs JOIN runs AS whole ON whole.number = (SELECT max(number) FROM runs WHERE streak_key = key AND completed_at)
+JOIN steps ON steps.run = whole.number AND is_a_clean_up LEFT JOIN runs AS step ON step.number = child
+LEFT JOIN outbox ON id = (SELECT max(id) FROM outbox WHERE kind = 'failure' AND run IN (whole.number, child))
+WHERE EXISTS (SELECT child FROM steps WHERE run = whole.number AND child) AND step.state IS NOT 'completed' AND NOT EXISTS
     (SELECT 1 FROM runs WHERE action = steps.name AND number > whole.number AND state = 'completed'
         AND choices = coalesce(step.choices, choices)) GROUP BY 1, 2;
 
 -- Warnings of open runs, as those of their outermost parents.
-WITH RECURSIVE warned (n, top) AS (SELECT id, run FROM notices JOIN runs ON number = run
-    WHERE kind = 'output_lost' AND waits OR completed_at IS NULL
+WITH RECURSIVE warned (n, top) AS (SELECT id, run FROM notices JOIN runs ON number = run WHERE kind = 'output_lost' AND waits OR completed_at IS NULL
         AND kind IN ('quiet', 'spoke', 'slow', 'deadline', 'limit', 'output_lost')
-        AND iif(kind = 'spoke', waits AND concerns = '[]', instr(concerns, kind || ':')
-            OR kind = 'limit' AND json_extract(details, '$.limit.retry_at'))
+        AND iif(kind = 'spoke', waits AND concerns = '[]', instr(concerns, kind || ':') OR kind = 'limit' AND json_extract(details, '$.limit.retry_at'))
     UNION SELECT n, parent FROM warned JOIN runs ON number = top)
-INSERT INTO found SELECT coalesce(streak_key, iif(action = 'exec', 'run:' || number, action)),
-    iif(kind = 'output_lost', 'transcript', 'stuck'),
-    coalesce(line, iif(action = 'exec', run_id, streak_key), run_id), iif(kind = 'output_lost',
-        'fault', 'stuck'), created_at,
+INSERT INTO found SELECT coalesce(streak_key, iif(action = 'exec', 'run:' || number, action)), iif(kind = 'output_lost', 'transcript', 'stuck'),
+    coalesce(line, iif(action = 'exec', run_id, streak_key), run_id), iif(kind = 'output_lost', 'fault', 'stuck'), created_at,
     iif(kind = 'output_lost', 'could not write its transcript: ' || episode, 'is ' || kind), run, 0,
-    json_object('why', kind, 'uses_cpu', episode LIKE '% busy'), iif(kind = 'spoke',
-        'has output again', NULL), max(id), was_muted
+    json_object('why', kind, 'uses_cpu', episode LIKE '% busy'), iif(kind = 'spoke', 'has output again', NULL), max(id), was_muted
 FROM warned JOIN notices ON id = n JOIN runs ON number = top WHERE parent IS NULL GROUP BY 1, 2;
 
 -- Stalled entries and silent machines.
-INSERT INTO found SELECT '!work ' || number, '', work.id, 'stalled', coalesce(created_at,
-    updated_at),
-    CASE coalesce(why, json_extract(stall, '$.cause'))
-        WHEN 'checkpoint' THEN 'no checked evidence by its checkpoint'
+INSERT INTO found SELECT '!work ' || number, '', work.id, 'stalled', coalesce(created_at, updated_at),
+    CASE coalesce(why, json_extract(stall, '$.cause')) WHEN 'checkpoint' THEN 'no checked evidence by its checkpoint'
         WHEN 'gone' THEN 'its worker is gone' ELSE 'reported as stalled' END,
-    NULL, 0, json_patch(coalesce(facts, stall, '{}'), json_object('entry', number, 'checkpoint_at',
-        checkpoint_at,
+    NULL, 0, json_patch(coalesce(facts, stall, '{}'), json_object('entry', number, 'checkpoint_at', checkpoint_at,
         'is_no_good_news', state IN ('planned', 'failed', 'cancelled'))),
     iif(state = 'stalled', NULL, 'is now ' || state), notices.id, 0
-FROM work LEFT JOIN notices ON subject = 'work:' || number AND kind = 'work_stalled'
-    AND episode = stalls WHERE state = 'stalled' OR waits
-UNION ALL SELECT '!machine ' || name, '', name, 'silent', coalesce(iif(is_silent, last_seen_at,
-    NULL), min(created_at), 0), 'silent', NULL, 0, '{}',
+FROM work LEFT JOIN notices ON subject = 'work:' || number AND kind = 'work_stalled' AND episode = stalls WHERE state = 'stalled' OR waits
+UNION ALL SELECT '!machine ' || name, '', name, 'silent', coalesce(iif(is_silent, last_seen_at, NULL), min(created_at), 0), 'silent', NULL, 0, '{}',
     iif(is_missed, NULL, 'is back'), max(id), 0
-FROM machines LEFT JOIN notices ON subject = 'machines' AND instr(facts, json_quote(name))
-    AND (is_missed OR waits)
+FROM machines LEFT JOIN notices ON subject = 'machines' AND instr(facts, json_quote(name)) AND (is_missed OR waits)
     WHERE NOT sleeps AND (is_missed OR waits) GROUP BY name;
 
 -- Faults of runvigil itself. A machine's are shown as it worded them, until its next hello.
 WITH faults (part, since, reason, failures, facts, ending, notice) AS (
-    SELECT name, json_extract(value, '$.since'), json_extract(value, '$.why'),
-        iif(id, 3, min(json_extract(value, '$.failures'), 3)),
-        iif(id, '{"is_minor": true, "headline": "Commands are not reaching runvigil"}',
-            '{"is_minor": true}'), NULL, id
-    FROM marks LEFT JOIN outbox ON subject = name AND outbox.kind = 'deaf'
-        AND created_at >= json_extract(value, '$.since') WHERE marks.kind = 'fault'
-    UNION ALL SELECT 'the port for metrics', coalesce(created_at, strftime('%s') + 0),
-        json_extract(value, '$.cause'), 0,
-        json_object('is_minor', 1, 'headline', 'Metrics are not served, and all else goes on',
-            'advice', json_extract(value, '$.remedy')), NULL, id
-    FROM marks LEFT JOIN outbox ON id = (SELECT max(id) FROM outbox WHERE subject = 'metrics')
-        WHERE name = 'metrics trouble'
-    UNION ALL SELECT 'the settings file', created_at, json_extract(facts, '$.problem'), 0,
-        '{"headline": "The settings were not reloaded"}', NULL, id
-    FROM outbox WHERE kind = 'settings_broken' AND id = (SELECT max(id) FROM outbox
-        WHERE subject = 'settings')
-    UNION ALL SELECT CASE kind WHEN 'outage' THEN 'delivery' WHEN 'all_clear' THEN 'runvigil'
-        ELSE 'the port for metrics' END, coalesce(began, created_at),
+    SELECT name, json_extract(value, '$.since'), json_extract(value, '$.why'), iif(id, 3, min(json_extract(value, '$.failures'), 3)),
+        iif(id, '{"is_minor": true, "headline": "Commands are not reaching runvigil"}', '{"is_minor": true}'), NULL, id
+    FROM marks LEFT JOIN outbox ON subject = name AND outbox.kind = 'deaf' AND created_at >= json_extract(value, '$.since') WHERE marks.kind = 'fault'
+    UNION ALL SELECT 'the port for metrics', coalesce(created_at, strftime('%s') + 0), json_extract(value, '$.cause'), 0,
+        json_object('is_minor', 1, 'headline', 'Metrics are not served, and all else goes on', 'advice', json_extract(value, '$.remedy')), NULL, id
+    FROM marks LEFT JOIN outbox ON id = (SELECT max(id) FROM outbox WHERE subject = 'metrics') WHERE name = 'metrics trouble'
+    UNION ALL SELECT 'the settings file', created_at, json_extract(facts, '$.problem'), 0, '{"headline": "The settings were not reloaded"}', NULL, id
+    FROM outbox WHERE kind = 'settings_broken' AND id = (SELECT max(id) FROM outbox WHERE subject = 'settings')
+    UNION ALL SELECT CASE kind WHEN 'outage' THEN 'delivery' WHEN 'all_clear' THEN 'runvigil' ELSE 'the port for metrics' END, coalesce(began, created_at),
         coalesce(why, 'metrics were not served'), 0, json_object('is_minor', kind != 'all_clear'),
-        CASE kind WHEN 'outage' THEN 'Delivery is back'
-            WHEN 'all_clear' THEN 'all clear: runvigil works again'
-            ELSE 'all clear: metrics are served' END, id
+        CASE kind WHEN 'outage' THEN 'Delivery is back' WHEN 'all_clear' THEN 'all clear: runvigil works again' ELSE 'all clear: metrics are served' END, id
     FROM notices WHERE kind IN ('outage', 'all_clear', 'metrics_served') AND waits)
-INSERT INTO found SELECT '!runvigil ' || part, '', part, 'fault', since, reason, NULL, failures,
-    facts, ending, notice, 0 FROM faults;
+INSERT INTO found SELECT '!runvigil ' || part, '', part, 'fault', since, reason, NULL, failures, facts, ending, notice, 0 FROM faults;
 DELETE FROM marks WHERE kind = 'fault' OR (kind, name) = ('service', 'metrics trouble');
-UPDATE machine_reports SET part = 'problem', facts = json_object('subject',
-    '!runvigil ' || position, 'name', 'its report', 'kind', 'fault',
+UPDATE machine_reports SET part = 'problem', facts = json_object('subject', '!runvigil ' || position, 'name', 'its report', 'kind', 'fault',
     'since', strftime('%s') + 0, 'reason', json_extract(facts, '$.text')) WHERE part = 'fault';
 
--- Each problem insists once, so that a channel which has yet to hear of it gets an alert of its
--- own.
-INSERT OR IGNORE INTO problems (id, subject, key, name, kind, since, reason, run, run_id, raised_by,
-    failures, alert_after, insists,
+-- Each problem insists once, so that a channel which has yet to hear of it gets an alert of its own.
+INSERT OR IGNORE INTO problems (id, subject, key, name, kind, since, reason, run, run_id, raised_by, failures, alert_after, insists,
     is_quiet, facts, ended_at, ending, is_set_aside, raised_at)
-SELECT f.rowid, f.subject, f.key, f.name, f.kind, f.since, reason, f.run, (SELECT run_id FROM runs
-    WHERE number = f.run),
+SELECT f.rowid, f.subject, f.key, f.name, f.kind, f.since, reason, f.run, (SELECT run_id FROM runs WHERE number = f.run),
     coalesce(iif(n.kind = 'failure', n.run, NULL), f.run), f.failures,
-    CASE WHEN f.kind = 'fault' AND f.failures THEN 3 WHEN f.kind = 'failing'
-        AND ending IS NULL THEN alert_after ELSE 0 END, 1,
+    CASE WHEN f.kind = 'fault' AND f.failures THEN 3 WHEN f.kind = 'failing' AND ending IS NULL THEN alert_after ELSE 0 END, 1,
     f.kind = 'fault' AND f.failures AND f.notice IS NULL,
-    f.facts, iif(ending IS NULL, NULL, iif(is_owed, last_result_at, created_at)), ending,
-        ending IS NOT NULL AND ending LIKE '%.', coalesce(created_at, f.since)
+    f.facts, iif(ending IS NULL, NULL, iif(is_owed, last_result_at, created_at)), ending, ending IS NOT NULL AND ending LIKE '%.', coalesce(created_at, f.since)
 FROM found AS f LEFT JOIN outbox AS n ON id = f.notice LEFT JOIN jobs ON jobs.key = f.subject;
-INSERT INTO told SELECT problem, channel, NOT (is_behind OR is_edited), NOT is_behind, 0,
-    iif(has_alert, kind, NULL),
+INSERT INTO told SELECT problem, channel, NOT (is_behind OR is_edited), NOT is_behind, 0, iif(has_alert, kind, NULL),
     sent_chat, message_id, in_doubt, ending IS NOT NULL AND NOT is_behind
-FROM (SELECT f.rowid AS problem, c.channel, f.kind, ending, sent_chat, iif(c.channel = ''
-    AND f.kind != 'silent', message_id, NULL) AS message_id,
+FROM (SELECT f.rowid AS problem, c.channel, f.kind, ending, sent_chat, iif(c.channel = '' AND f.kind != 'silent', message_id, NULL) AS message_id,
     unsent.in_doubt IS 1 AS in_doubt,
-        unsent.notice IS NOT NULL OR is_owed IS 1 AS is_behind, (c.channel = ''
-            AND sent_revision < revision) IS 1 AS is_edited,
-        NOT (ending IS NULL AND is_owed IS 1) AND iif(c.channel = '', unsent.notice IS NULL
-            AND (f.notice OR f.kind != 'fault')
+        unsent.notice IS NOT NULL OR is_owed IS 1 AS is_behind, (c.channel = '' AND sent_revision < revision) IS 1 AS is_edited,
+        NOT (ending IS NULL AND is_owed IS 1) AND iif(c.channel = '', unsent.notice IS NULL AND (f.notice OR f.kind != 'fault')
             OR NOT alert AND ending IS NOT NULL AND ending NOT LIKE '%.',
-            (c.channel, coalesce(incident, f.subject)) IN open_alerts
-                OR (f.notice, c.channel) IN (SELECT notice, channel FROM deliveries
-                WHERE state = 'sent')) AS has_alert
-    FROM found AS f CROSS JOIN (SELECT '' AS channel UNION SELECT name FROM channels) AS c
-        LEFT JOIN outbox ON id = f.notice
-    LEFT JOIN unsent ON (unsent.notice, unsent.channel) = (f.notice, c.channel)
-        WHERE f.rowid IN (SELECT id FROM problems));
+            (c.channel, coalesce(incident, f.subject)) IN open_alerts OR (f.notice, c.channel) IN (SELECT notice, channel FROM deliveries WHERE state = 'sent')) AS has_alert
+    FROM found AS f CROSS JOIN (SELECT '' AS channel UNION SELECT name FROM channels) AS c LEFT JOIN outbox ON id = f.notice
+    LEFT JOIN unsent ON (unsent.notice, unsent.channel) = (f.notice, c.channel) WHERE f.rowid IN (SELECT id FROM problems));
 
--- A failure that no problem counts stays a message, as do the times that an all-clear had yet to
--- name.
+-- A failure that no problem counts stays a message, as do the times that an all-clear had yet to name.
 UPDATE outbox SET kind = 'relayed_at_once' WHERE kind = 'relayed_all_clear';
-UPDATE outbox SET kind = 'unrecorded' WHERE kind = 'all_clear'
-    AND json_extract(facts, '$.unrecorded') != '{}';
+UPDATE outbox SET kind = 'unrecorded' WHERE kind = 'all_clear' AND json_extract(facts, '$.unrecorded') != '{}';
 UPDATE outbox SET sent_revision = revision WHERE kind = 'failure' AND sent_revision;
-DELETE FROM outbox WHERE kind IN ('recovered', 'job_trouble', 'shrank', 'quiet', 'spoke', 'slow',
-    'deadline', 'limit', 'output_lost', 'missed', 'overlapped', 'not_started',
-        'work_stalled', 'machines_silent', 'machines_back', 'settings_broken', 'all_clear',
-            'outage', 'deaf', 'metrics_unserved', 'metrics_served')
+DELETE FROM outbox WHERE kind IN ('recovered', 'job_trouble', 'shrank', 'quiet', 'spoke', 'slow', 'deadline', 'limit', 'output_lost', 'missed', 'overlapped', 'not_started',
+        'work_stalled', 'machines_silent', 'machines_back', 'settings_broken', 'all_clear', 'outage', 'deaf', 'metrics_unserved', 'metrics_served')
     OR kind = 'failure' AND id IN (SELECT notice FROM unsent) AND (id IN (SELECT notice FROM found)
         OR created_at + 1 > (SELECT min(since) FROM found WHERE subject = incident AND failures));
 DELETE FROM deliveries WHERE notice NOT IN (SELECT id FROM outbox);
