@@ -203,14 +203,16 @@ async def assume_told(tx: Writer, subject: str, now: float, only: str | None = N
             await note_told(tx, [replace(told, said=said, is_done=not p.is_open)])
 
 
-async def is_told_everywhere(db: Reader, subject: str) -> bool:
-    return not await db.value(
-        f"SELECT 1 FROM problems, {CHANNELS} AS every LEFT JOIN told"
-        " ON problem = id AND channel = every.name"
+async def up_to_date(db: Reader, subject: str) -> list[str]:
+    """The channels that are owed no news of it."""
+    rows = await db.rows(
+        f"SELECT name FROM {CHANNELS} AS every WHERE NOT EXISTS (SELECT 1 FROM problems"
+        " LEFT JOIN told ON problem = id AND channel = every.name"
         " WHERE subject = ? AND told.revision IS NOT problems.revision"
-        " AND (failures >= alert_after OR said IS NOT NULL)",
+        " AND (failures >= alert_after OR said IS NOT NULL))",
         subject,
     )
+    return [name for (name,) in rows]
 
 
 async def add_channel(tx: Writer, name: str) -> None:

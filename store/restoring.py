@@ -60,7 +60,7 @@ async def doubt_the_unsent(tx: Writer, going: list[int], told: list[int]) -> Non
         f" {CHANNELS} AS every WHERE NOT (is_quiet OR is_held) AND failures >= alert_after"
         " ON CONFLICT (problem, channel) DO UPDATE SET in_doubt = in_doubt OR EXISTS (SELECT 1"
         " FROM problems WHERE id = problem AND (insists > told.insists"
-        " OR (ended_at IS NOT NULL AND revision > told.revision)))"
+        " OR ((ended_at IS NOT NULL OR said IS NULL) AND revision > told.revision)))"
     )
 
 

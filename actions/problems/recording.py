@@ -21,14 +21,14 @@ async def count(tx: Writer, run: Run, now: float, *, was_told: bool = False) -> 
     """
     await jobs.mark_counted(tx, run.number)
     job = await registry.job_of(tx, run)
-    is_old_news = job and was_told and await problems.is_told_everywhere(tx, job.key)
+    have_heard = await problems.up_to_date(tx, job.key) if job and was_told else []
     await problems.save(tx, await _of_clean_ups(tx, run), now)
     if job:
         await _count_for(tx, health.after(job, run), run, now)
     if await problems.of_kinds(tx, "stuck", "fault"):
         await note_warnings(tx, now)
-    if job and is_old_news:
-        await problems.assume_told(tx, job.key, now)
+    for channel in have_heard:
+        await problems.assume_told(tx, job.key if job else "", now, only=channel)
     if (failed := await runs.deciding_attempt(tx, run)) is not run:
         await count(tx, failed, now, was_told=was_told)
     return job is not None
