@@ -154,7 +154,7 @@ def read(text):
     for says, first, entry in _DIGESTS:
         if found := re.fullmatch(first, head):
             claims = [_claim(text, says, [each], True) for each in _entries(entry, rest)]
-            if len(claims) != int(found[1]):
+            if sum(claim.failures or 1 for claim in claims) != int(found[1]):
                 raise Unreadable(head)
             return claims
     for says, first, others in _FORMS:

@@ -105,7 +105,7 @@ def test_a_status_that_is_greener_or_redder_than_the_truth_is_found():
 
 
 def test_a_digest_counts_for_each_of_its_jobs():
-    assert found("FF", "❌ 1 runs failed\nkilled: by a signal: tick-2 ×2") == set()
+    assert found("FF", "❌ 2 runs failed\nkilled: by a signal: tick-2 ×2") == set()
     assert found("FF", "❌ 1 runs failed\nexit 3: tick-2") == {MISCOUNTED}
 
 
