@@ -121,9 +121,7 @@ async def test_times_that_overlap_a_run_are_skipped_and_make_one_problem(machine
     assert machine.run_ids() == ["job-1"]
 
 
-async def test_a_time_that_a_retry_covers_is_no_news_unless_the_wait_lasts(
-    machine, app, at
-):
+async def test_a_time_that_a_retry_covers_is_no_news_unless_the_wait_lasts(machine, app, at):
     machine.configure(top="timezone = 'Europe/Berlin'")
     machine.action("job", "exit 1", "schedule = '0 2 * * *'\nretries = 1\nretry_delay = '1h'")
     app.adopt(loading.load(machine.file))
