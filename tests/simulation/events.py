@@ -166,8 +166,6 @@ async def _look(world, name, event=None):
 
 @_on("rename")
 async def _rename(world, job, event):
-    if job.host.hub:
-        return False
     was = world.names[job.name]
     world.names[job.name] = f"{job.name}-renamed" if was == job.name else job.name
     return await _host_of(world, job).adopt()
@@ -244,7 +242,17 @@ async def _mishap(world, name, event):
     world.wires[name].mishap = event.kind
 
 
+@_on("delete the messages")
+async def _delete(world, name, event):
+    world.wires["telegram"].delete_all()
+
+
 # Machines
+
+
+@_on("die after a commit")
+async def _doom(world, name, event):
+    world.hosts[name].is_doomed = True
 
 
 @_on("stop")

@@ -1,5 +1,6 @@
 """One installation of the real product, whose service's loops are stepped by hand."""
 
+import asyncio
 from dataclasses import dataclass
 from math import inf
 from types import SimpleNamespace
@@ -44,13 +45,15 @@ class Host:
         self.loops = {}
         """Those that come first go first. There are none while its service is down."""
         self.receptions = {}
-        self.link = self._watch = None
+        self.link = self._watch = self._stepping = None
+        self.is_doomed = False
+        """It is to be killed right after the next commit of its schedules or its judge."""
 
     async def open(self, *, looks_at_the_store=False):
         """As each verb does, and the service."""
+        self.app = App(self._world.settings_of(self.name), self.store)
         if looks_at_the_store:
             await recovery.take_up_the_latest(self.store)
-        self.app = App(self._world.settings_of(self.name), self.store)
         self.app.runner.launcher = keepers.Launcher(lambda run: self._world.on_start(self, run))
         self.app.reload = _nothing
         await self.app.catch_up()
@@ -86,21 +89,31 @@ class Host:
             self._watch.hints.add(hint)
             self.wake("judging")
 
-    async def turn(self):
-        """Step the first loop that is due, and return whether there was one."""
+    async def turn(self, dice):
+        """Step one loop that is due, and return whether there was one."""
         now = self._clock.tick
-        if loop := next((each for each in self.loops.values() if each.due_tick <= now), None):
-            loop.due_tick = inf
+        if not (due := [name for name, loop in self.loops.items() if loop.due_tick <= now]):
+            return False
+        self._stepping = name = dice.choice(due) if dice else due[0]
+        loop = self.loops[name]
+        loop.due_tick = inf
+        try:
             rest = await loop.step()
-            if not (loop.wire and loop.wire.is_cut and loop.wire.failures >= TRIES and rest > 0):
-                loop.due_tick = min(loop.due_tick, now + rest)
-            if self.app.runner.is_making_way:  # The real judge looks again within a second.
-                self.wake_the_judge()
-            await self.app.runner.finish()
-        return loop is not None
+        finally:
+            self._stepping = None
+        if not (loop.wire and loop.wire.is_cut and loop.wire.failures >= TRIES and rest > 0):
+            loop.due_tick = min(loop.due_tick, now + rest)
+        if self.app.runner.is_making_way:  # The real judge looks again within a second.
+            self.wake_the_judge()
+        await self.app.runner.finish()
+        return True
 
     def _after_a_commit(self):
         self.wake("delivery", "mail", "health", "link")
+        is_in_a_step = asyncio.current_task() not in self.app.runner.background.tasks
+        if self.is_doomed and self._stepping in ("schedules", "judging") and is_in_a_step:
+            self.is_doomed = False
+            raise wires.Died("after a commit")
 
     async def _keep_schedules(self):
         settings, now = self.app.settings, self._clock.at

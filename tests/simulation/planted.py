@@ -9,7 +9,7 @@ from dataclasses import replace
 from math import inf
 from unittest.mock import patch
 
-from actions.fleet import presence
+from actions.fleet import presence, view
 from actions.health import mutes
 from actions.health import rules as health
 from actions.jobs import lateness, schedules, survey
@@ -108,9 +108,10 @@ async def a_renaming_loses_the_job(real, *_):
     return
 
 
-@_in(hello, "parts")
-async def a_machine_keeps_its_problems_from_the_hub(real, app):
-    return await real(app) | {"problems": []}
+@_in(view, "of")
+async def the_hub_leaves_out_its_machines_problems(real, *args):
+    found = await real(*args)
+    return replace(found, problems=[each for each in found.problems if not each.machine])
 
 
 @_in(hello, "_job")

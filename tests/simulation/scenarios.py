@@ -50,12 +50,13 @@ class Scenario:
     """When the channel "mail" is told: "always", or as a "fallback"."""
     machines: tuple[str, ...] = ()
     has_one_place: bool = False
+    order: int | None = None
+    """The seed of the order in which loops take their turns, unless it is the usual one."""
 
     def __str__(self):
         plain = JobPlan("")
-        lines = [
-            f"notifier={self.notifier} machines={self.machines} one place={self.has_one_place}"
-        ]
+        setting = (f"{k}={v}" for k, v in vars(self).items() if v and k not in ("jobs", "events"))
+        lines = [" ".join(["scenario", *setting])]
         for job in self.jobs:
             own = (f"{k}={v}" for k, v in vars(job).items() if v != getattr(plain, k))
             lines.append(" ".join(["job", *own]))
@@ -83,6 +84,8 @@ class Scenario:
                     yield replace(self, jobs=(*others, replace(job, **{key: plain})))
         if self.notifier:
             yield replace(self, notifier=None)
+        if self.order:
+            yield replace(self, order=None)
         if self.has_one_place:
             yield replace(self, has_one_place=False)
         needed = {job.host for job in self.jobs} | {event.target for event in events}
@@ -110,10 +113,13 @@ def draw(seed):
             trouble = _TROUBLES[dice.choice(troubles)](dice, setting, dice.choice(_LASTS))
             timed += [(begins + delay, *event) for delay, *event in trouble]
         at += dice.choice([0, 45, lasts, lasts + 130])
+    for kind in ("die after a commit", "delete the messages"):
+        if dice.random() < 0.15:
+            timed.append((dice.choice(timed)[0], kind, dice.choice([HOME, *machines])))
     timed.sort(key=lambda each: each[0])
     times = [0, *(each[0] for each in timed)]
     events = (Event(at - before, *rest) for before, (at, *rest) in zip(times, timed, strict=False))
-    return replace(setting, events=tuple(events))
+    return replace(setting, events=tuple(events), order=dice.choice([None, seed]))
 
 
 def _job(dice, name, machines, is_locked, has_one_place):

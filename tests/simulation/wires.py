@@ -14,11 +14,12 @@ from bot.notify.owed import NewsNotice
 from bot.notify.telegram_channel import TelegramChannel
 from tests.simulation.checks import ALL_CLEAR, SET_ASIDE, Channel, Word
 
+IN_A_SEND = "in a send"
 _ICONS = {"failing": "❌", "clean-up": "❌", "flapping": "🔀", "late": "⏰", "silent": "📡"}
 
 
 class Died(BaseException):
-    """The service was killed between a send and its record."""
+    """The service was killed: between a send and its record, or after a commit."""
 
 
 class Wire:
@@ -38,7 +39,7 @@ class Wire:
         receipt = deliver(mishap is None)
         if mishap:
             self._note_a_failure()
-            raise Died if mishap == "die in a send" else unsure
+            raise Died(IN_A_SEND) if mishap == "die in a send" else unsure
         self.failures, self.failed_at = 0, -inf
         return receipt
 
@@ -118,10 +119,18 @@ class Reader(Wire):
 
 
 class BotApi(Reader):
+    _deleted_up_to = 0
+
+    def delete_all(self):
+        self._deleted_up_to = self._messages
+        self.record.words = [replace(word, can_be_edited=False) for word in self.record.words]
+
     async def send(self, place, message, keys, reply_to):
         return self._carry(lambda heard: self.read(message, heard, has_an_id=True))
 
     async def edit(self, chat, message_id, message, keys):
+        if message_id <= self._deleted_up_to and not self.is_cut:
+            raise api.Rejected("message to edit not found")
         self._carry(lambda heard: self.read(message, heard, is_an_edit=True))
 
     def _carry(self, deliver):

@@ -1,5 +1,6 @@
 """Plays a scenario: it lets time pass for the product and the model alike, and compares them."""
 
+import random
 from collections import Counter
 from math import inf
 
@@ -30,7 +31,7 @@ class World:
         stage.clear()
         self.stage, self.scenario, self.clock = stage, scenario, stage.clock
         self._log, self._began_at = log, self.clock.at
-        self.reached = Counter()
+        self.reached, self._dice = Counter(), scenario.order and random.Random(scenario.order)
         self.model = Model(scenario, self.clock)
         self.names = {job.name: job.name for job in scenario.jobs}
         """What each job is called today."""
@@ -144,11 +145,14 @@ class World:
     async def _turn(self):
         for name, host in self.hosts.items():
             try:
-                if await host.turn():
+                has_just_begun = self.model.hosts[name].awake_since == self.clock.at
+                if await host.turn(None if has_just_begun else self._dice):
                     return True
-            except wires.Died:
-                self.log(f"{name} is killed")
-                self._note_what_is_served()
+            except wires.Died as death:
+                self.log(f"{name} is killed {death}")
+                self.reached[f"killed {death}"] += 1
+                if str(death) == wires.IN_A_SEND:
+                    self._note_what_is_served()
                 await self.stop(name)
                 await self.start(name)
                 return True
