@@ -6,6 +6,7 @@ from contextlib import nullcontext, suppress
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import Request
 from actions.health.mutes import EVERYTHING
+from actions.health.registry import key_of_a_named_line
 from actions.jobs import control, quieting
 from actions.jobs.quieting import Asker
 from actions.jobs.scope import Scope
@@ -32,6 +33,12 @@ async def happen(world, event):
     job = world.model.jobs.get(event.target)
     if job and job.is_removed and event.kind not in ("cancel", "release", "lose the keeper"):
         return False
+    if (
+        job
+        and job.plan.is_a_line
+        and event.kind in ("run", "pause", "unpause", "rename", "unschedule")
+    ):
+        return False
     if not (job or event.target in world.hosts or event.target in world.wires):
         return False
     return await HANDLERS[event.kind](world, job or event.target, event) is not False
@@ -54,7 +61,7 @@ def _host_of(world, job):
 
 @_on("mood")
 async def _mood(world, job, event):
-    job.mood = "passes" if event.value == "dirties" and not job.plan.cleans_up else event.value
+    job.mood = "fails" if event.value == "dirties" and not job.plan.cleans_up else event.value
 
 
 @_on("run")
@@ -114,7 +121,8 @@ async def _mute(world, target, event):
     own = world.model.hosts[target] if is_a_host else target
     store = world.hosts[target if is_a_host else target.host.name].store
     name = None if is_a_host else world.names[target.name]
-    scope = Scope(name, [name or EVERYTHING], [])
+    key = key_of_a_named_line(name) if name and target.plan.is_a_line else name
+    scope = Scope(name, [key or EVERYTHING], [])
     if event.kind == "mute":
         own.mutes.hold(now, now + event.value)
         await quieting.mute(store, scope, event.value, _asker(world), now)
@@ -142,11 +150,18 @@ async def _dismiss(world, job, event):
     host = _host_of(world, job)
     if not job.host.is_up:
         await _look(world, host.name)
-    [status] = [each for each in await host.app.jobs() if each.name == world.names[job.name]]
+    if (status := await _status_of(world, job)) is None:
+        return False
     job.dismiss()
     with suppress(Refusal):
         return await control.dismiss(host.store, status.problems, status.job, world.clock.at)
     return False
+
+
+async def _status_of(world, job):
+    """A cron line has none until it has come."""
+    known = await _host_of(world, job).app.jobs()
+    return next((each for each in known if each.name == world.names[job.name]), None)
 
 
 @_on("look")
@@ -174,8 +189,12 @@ async def _rename(world, job, event):
 @_on("remove", "unschedule")
 async def _remove(world, job, event):
     may_wait = job.waiting or (job.worker and (job.plan.retries or job.plan.cleans_up))
+    if job.worker and event.kind == "remove" and (job.plan.is_a_line or "results" in job.open):
+        return False
     if may_wait or not job.host.is_up or not (job.plan.every or event.kind == "remove"):
         return False
+    if job.plan.is_a_line and (status := await _status_of(world, job)):
+        await control.forget(_host_of(world, job).store, status, world.clock.at)
     job.remove() if event.kind == "remove" else job.unschedule()
     return await _host_of(world, job).adopt()
 
@@ -267,11 +286,13 @@ async def _start(world, name, event=None):
 
 @_on("sleep")
 async def _sleep(world, name, event):
+    if any(job.worker and job.plan.is_a_line for job in world.model.jobs.values()):
+        return False  # Its next time would start beside it.
     world.clock.at += event.value
     if world.model.hosts[name].is_up:
         world.model.hosts[name].awake_since = world.clock.at
     world.hosts[name].wake()
-    await world.settle(has_time_passed=True)
+    return await world.settle(has_time_passed=True)
 
 
 @_on("reboot")
@@ -308,7 +329,8 @@ async def _restore(world, name, event):
     saved, mutes, saved_at, untraced = world.saved.pop(name)
     if untraced != _untraced(world, own) or not own.is_up or world.reached["start work"]:
         return False
-    if any(each.stale_since for each in world.model.hosts.values()):
+    is_behind = any(wire.is_cut or wire.failures for wire in world.wires.values())
+    if is_behind or any(each.stale_since for each in world.model.hosts.values()):
         return False
     await world.stop(name)
     host.database.restore(saved)

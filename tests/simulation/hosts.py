@@ -6,10 +6,14 @@ from math import inf
 from types import SimpleNamespace
 
 from actions.base.refusal import Refusal
+from actions.catalogue.launch import CronLine, Request
+from actions.health.registry import key_of_a_named_line
 from actions.jobs import schedules
 from actions.jobs.survey import Surveyor
+from actions.kinds.command.action import CommandAction, CommandLaunch
 from actions.ledger import rounds
 from actions.runs import recovery
+from actions.runs.runner import Runner
 from bot.app import App
 from bot.fleet.connection import OutOfReach
 from bot.fleet.hub import Hub
@@ -21,7 +25,8 @@ from bot.notify.errors import ChannelError
 from bot.service.watch import Watch
 from store import deliveries, machines
 from tests.simulation import keepers, wires
-from tests.simulation.scenarios import HOME
+from tests.simulation.model import GRACE
+from tests.simulation.scenarios import DAY, HOME
 from tests.simulation.stage import StoreInMemory
 
 TRIES = 3
@@ -79,6 +84,20 @@ class Host:
         self.app.adopt(self._world.settings_of(self.name))
         await self.app.follow_renames()
         self.wake()
+
+    async def run_a_cron_line(self, plan, now):
+        """As `exec --name --expect` does, in a process of its own."""
+        catalogue, cron = self.app.settings.catalogue, f"*/{plan.every // 60} * * * *"
+        keys = {"timeout": plan.timeout, "alert_after": plan.alert_after, "warn_unusual": False}
+        keys |= {"heartbeat": DAY, "stale_after": 100 * DAY, "cwd": self.store.folder}
+        action = CommandAction.ad_hoc(catalogue.declared.defaults, command=["true"], **keys)
+        line = CronLine(catalogue.taken_names, plan.name, now + plan.every, GRACE, cron, "UTC")
+        key = key_of_a_named_line(plan.name)
+        runner = Runner(self.store, self.app.settings.limits)
+        runner.launcher = self.app.runner.launcher
+        await runner.start(
+            catalogue.ad_hoc(CommandLaunch, action, job_key=key, line=line), Request("cron")
+        )
 
     def wake(self, *names):
         for name in self.loops.keys() & names if names else self.loops:

@@ -172,6 +172,10 @@ class Job(Subject):
         self._late_is_loud = self._has_missed_a_time = False
         self._flakes = 0
 
+    @property
+    def is_declared(self):
+        return not (self.is_removed or self.plan.is_a_line)
+
     # What the operator does
 
     def ask(self, key):
@@ -203,7 +207,8 @@ class Job(Subject):
         self._set_all_aside()
 
     def forget_its_due_times(self):
-        self._owed, self._has_missed_a_time = [], False
+        if not self.plan.is_a_line:
+            self._owed, self._has_missed_a_time = [], False
 
     # What its workers do
 
@@ -331,7 +336,10 @@ class Job(Subject):
         now = self.clock.at
         while (due := self._next_due) <= now:
             self._next_due = self._due_after(due)
-            if not self.pauses.end(due):
+            if self.plan.is_a_line:
+                self._owed += [due] * bool(self._permit)  # It is expected once it has come.
+                self._permits = [(due, f"the time {due:.0f}")]
+            elif not self.pauses.end(due):
                 self._owed.append(due)
                 self._permits.append((due, f"the time {due:.0f}"))
                 self._has_missed_a_time = True
@@ -392,6 +400,8 @@ class Job(Subject):
         return max(late_at, self._retried_at + GRACE) if self.waiting == "retry" else late_at
 
     def _in_its_way(self):
+        if self.plan.is_a_line:
+            return None
         is_paused = not self.is_by_hand and self.pauses.end(self.clock.at)
         if self.worker or not (self.waiting and self.plan.has_a_lock) or is_paused:
             return self.worker

@@ -30,6 +30,8 @@ class JobPlan:
     """It warns of what is unusual, and begins with five successes."""
     cleans_up: bool = False
     """It is a pipeline of one step, with another that always runs."""
+    is_a_line: bool = False
+    """Cron starts it, through `exec --expect`. In place of skipping, it does not come."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Scenario:
                 self, jobs=others, events=tuple(e for e in events if e.target != job.name)
             )
             for key, plain in vars(JobPlan(job.name, every=job.every)).items():
-                if getattr(job, key) != plain:
+                if getattr(job, key) != plain and not (job.is_a_line and key == "timeout"):
                     yield replace(self, jobs=(*others, replace(job, **{key: plain})))
         if self.notifier:
             yield replace(self, notifier=None)
@@ -119,7 +121,11 @@ def draw(seed):
     timed.sort(key=lambda each: each[0])
     times = [0, *(each[0] for each in timed)]
     events = (Event(at - before, *rest) for before, (at, *rest) in zip(times, timed, strict=False))
-    return replace(setting, events=tuple(events), order=dice.choice([None, seed]))
+    scenario = replace(setting, events=tuple(events), order=dice.choice([None, seed]))
+    if (job := jobs[0]).every and not has_one_place and dice.random() < 0.15:
+        line = JobPlan(job.name, job.host, job.every, job.alert_after, timeout=4 * MINUTE)
+        return replace(scenario, jobs=(replace(line, is_a_line=True), *jobs[1:]))
+    return scenario
 
 
 def _job(dice, name, machines, is_locked, has_one_place):

@@ -4,8 +4,9 @@ import random
 from collections import Counter
 from math import inf
 
+from actions.runs import reconciler
 from bot.metrics.measuring import figures
-from store import machines
+from store import machines, runs
 from store.machines import Machine
 from tests.simulation import checks, events, wires
 from tests.simulation.checks import View
@@ -135,6 +136,10 @@ class World:
             if any(end == self.clock.at for _, end in job.pauses):  # Both really poll for this.
                 self.hosts[job.host.name].wake_the_judge()
                 self.hosts[job.host.name].wake("link")
+            comes = job.plan.is_a_line and job.plan.every and job.mood != "skips"
+            if comes and self.clock.at % job.plan.every == 0:
+                await self.hosts[job.host.name].run_a_cron_line(job.plan, self.clock.at)
+                self.reached["cron line"] += 1
         self.see_to_the_schedules()
 
     def see_to_the_schedules(self):
@@ -177,14 +182,14 @@ class World:
 
     def settings_of(self, host):
         scenario, is_home = self.scenario, host == HOME
-        jobs = (job for job in self.model.hosts[host].jobs if not job.is_removed)
+        jobs = (job for job in self.model.hosts[host].jobs if job.is_declared)
         return self.stage.settings(
             *(host, scenario.notifier if is_home else None, is_home and bool(scenario.machines)),
             *(scenario.has_one_place, tuple((self.names[job.name], job.plan) for job in jobs)),
         )
 
     def on_start(self, host, run):
-        job = self.subject_of(run.action)
+        job = self.subject_of(run.line or run.action)
         self.log(f"{run.run_id} starts")
         if job.worker:
             self.breach(f"ran twice: {run.run_id} starts beside another run of its job")
@@ -199,6 +204,9 @@ class World:
         self.log(f"{keeper.run.run_id} {how}")
         job.finish(how, await keeper.end(host.app, how, job.worker.mood))
         host.wake_the_judge(str(keeper.run.number) if how != "lost" else "*")
+        if job.plan.is_a_line and how != "lost":  # Its `exec` is there to record it.
+            run = await runs.by_number(host.store.read, keeper.run.number)
+            await reconciler.reconcile_one(host.store, run, mark_failed=True)
         self.reached[f"run {how}"] += 1
         self.reached["retry"] += job.waiting == "retry"
 
@@ -233,7 +241,7 @@ class World:
             return self.model.files[host]
         if key.startswith("work "):
             return self.model.work
-        return self.model.jobs.get(key.removesuffix("-renamed"))
+        return self.model.jobs.get(key.removeprefix("line:").removesuffix("-renamed"))
 
     # The checks
 
