@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 
-from tests.simulation.runs import play, shrunk
+from tests.simulation.playing import play, shrunk
 from tests.simulation.scenarios import draw
 from tests.simulation.stage import staged
 

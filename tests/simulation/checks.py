@@ -182,8 +182,8 @@ def _miscount(channel, truth, words):
             return f"{word} counts {word.failures}, with {_listed(incidents[min(starts) :])}"
         if word.closes:
             before, settled = starts, ends if word.is_acknowledged else ends | starts
-        else:
-            settled = starts
+        else:  # An alert that is set aside may get no last word, and has counted what it names.
+            settled = starts | ends if _may_be_the_last(word, truth) else starts
     if truth.is_muted or not channel.is_reachable:
         return None
     last = words[-1] if words else None
@@ -194,6 +194,13 @@ def _miscount(channel, truth, words):
     elif not truth.wrong and not all(may_skip[max(settled) :]):
         return f"nothing counts {_listed(incidents[max(settled) :])}"
     return None
+
+
+def _may_be_the_last(alert, truth):
+    its_own = (
+        e for e in truth.incidents if alert.says in e.kinds and e.began <= alert.at <= e.ended
+    )
+    return not alert.can_be_edited and any(each.is_set_aside for each in its_own)
 
 
 def _counts(incidents, may_skip, start, earliest, latest):

@@ -173,7 +173,7 @@ async def _look(world, name, event=None):
         subject.sum_up()
     for job in world.model.hosts[name].jobs:
         job.be_looked_at()
-    return await world.check_the_views(name, every_view=True)
+    return await world.inspector.check_the_views(name, every_view=True)
 
 
 # The settings

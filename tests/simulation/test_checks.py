@@ -46,6 +46,14 @@ def test_what_came_and_went_under_a_mute_must_be_in_the_history():
     assert found(twenty_failures(is_owed=False), history=19) == ["miscount"]
 
 
+def test_an_alert_that_is_set_aside_has_counted_what_it_named_and_no_more():
+    earlier, dismissed = Incident({"failing"}, 1, 2, [1]), Incident({"failing"}, 3, 9, [3])
+    dismissed.is_set_aside = True
+    truth, alert = Truth([earlier, dismissed], causes=[1]), Word("backup", "failing", 4)
+    assert found(truth, replace(alert, failures=2)) == []
+    assert found(truth, replace(alert, failures=1)) == ["miscount"]
+
+
 def test_an_alert_that_can_be_edited_keeps_up_with_the_count():
     assert found(still_failing(), ALERT) == ["miscount"]
     assert found(still_failing(), ALERT, replace(ALERT, at=3, failures=2, rang=False)) == []

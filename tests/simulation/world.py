@@ -1,30 +1,23 @@
-"""Plays a scenario: it lets time pass for the product and the model alike, and compares them."""
+"""Plays a scenario: it lets time pass for the product and the model alike."""
 
 import random
 from collections import Counter
 from math import inf
 
 from actions.runs import reconciler
-from bot.metrics.measuring import figures
 from store import machines, runs
 from store.machines import Machine
-from tests.simulation import checks, events, wires
-from tests.simulation.checks import View
+from tests.simulation import events, wires
 from tests.simulation.hosts import Host
+from tests.simulation.inspection import QUIET, Inspector
 from tests.simulation.keepers import Driver, Keeper
-from tests.simulation.model import TAKES, Job, Model, Presence
+from tests.simulation.model import TAKES, Model, Presence
 from tests.simulation.scenarios import HOME, MINUTE
 
-QUIET = 12
-"""A moment is quiet if nothing is to happen for this long, which outlasts pacing and backoff."""
-FALLS_BACK_AFTER = 2 * MINUTE
 AFTERMATH = 6 * MINUTE
 """After the last event, with all mended, for what is still owed to arrive."""
 _MOST_TURNS = 500
-
-
-class Breach(Exception):
-    pass
+_ENDS = {"fails": "failed", "hangs": "failed", "dirties": "failed", "skips": "skipped"}
 
 
 class World:
@@ -44,8 +37,7 @@ class World:
         self.wires = {wire.name: wire for wire in (*self.readers, *lines)}
         self.hosts = {name: Host(name, self) for name in self.model.hosts}
         self.keepers, self._just_started, self.saved, self.requests = {}, [], {}, {}
-        self._unheard_since = {}
-        self._breaches, self._checks = [], 0
+        self.inspector = Inspector(self)
 
     async def play(self):
         try:
@@ -58,7 +50,7 @@ class World:
             await events.mend_everything(self)
             await self.settle()
             await self.wait(AFTERMATH)
-            await self._check(every_view=True)
+            await self.inspector.check(every_view=True)
         finally:
             for keeper in self.keepers.values():
                 keeper.close()
@@ -89,7 +81,7 @@ class World:
             times = (time for each in self.model.subjects for time in each.times() if time > at)
             rest = min([min(times, default=inf) - at, *(loop.due_tick - now for loop in loops)])
             if rest > QUIET:
-                await self._check()
+                await self.inspector.check()
             self.clock.go_on(min(rest, until - now))
             await self.settle(has_time_passed=True)
 
@@ -112,8 +104,7 @@ class World:
             self.breach("never rests: the loops go on and on")
         self._note_what_is_served()
         self._note_what_is_stale()
-        if self._breaches:
-            raise Breach(self._breaches[0])
+        self.inspector.stop_at_a_breach()
 
     def _note_what_is_served(self):
         for subject in self.model.subjects:
@@ -126,13 +117,7 @@ class World:
         self.hosts[HOME].wake("presence", "ledger")
         for job in self.model.jobs.values():
             if job.worker and job.ends_at_tick <= self.clock.tick:
-                hows = {
-                    "fails": "failed",
-                    "hangs": "failed",
-                    "dirties": "failed",
-                    "skips": "skipped",
-                }
-                await self.end(job, hows.get(job.worker.mood, "passed"))
+                await self.end(job, _ENDS.get(job.worker.mood, "passed"))
             if any(end == self.clock.at for _, end in job.pauses):  # Both really poll for this.
                 self.hosts[job.host.name].wake_the_judge()
                 self.hosts[job.host.name].wake("link")
@@ -243,120 +228,9 @@ class World:
             return self.model.work
         return self.model.jobs.get(key.removeprefix("line:").removesuffix("-renamed"))
 
-    # The checks
-
     def log(self, what):
         if self._log:
             self._log(f"{self.clock.at - self._began_at:9.2f}  {what}")
 
     def breach(self, what):
-        self._breaches.append(what)
-
-    async def _check(self, every_view=False):
-        self._checks += 1
-        for subject in self.model.subjects:
-            subject.sum_up()
-            self.reached.update(f"wrong: {kind}" for kind in subject.truth.wrong)
-        for name, host in self.hosts.items():
-            if host.loops:
-                await self.check_the_views(name, every_view)
-        for subject in self.model.subjects:  # What it was told may be out of date, as in a mute.
-            subject.truth.is_muted |= subject.host.stale_since is not None
-        truths = {subject.name: subject.truth for subject in self.model.subjects}
-        for reader in self.readers:
-            rests = 5 * MINUTE if reader.name == "mail" else 10
-            is_resting = reader.failed_at + rests > self.clock.tick
-            reader.record.is_reachable = self.model.hosts[HOME].is_up and not (
-                reader.is_cut or is_resting
-            )
-            reader.record.is_a_fallback = (reader.name, self.scenario.notifier) == (
-                "mail",
-                "fallback",
-            )
-        channels = [reader.record for reader in self.readers]
-        history = {name: truth.failures for name, truth in truths.items()}
-        self._breaches += checks.breaches(truths, channels, [], history, self.model.starts)
-        self._breaches += self._the_fallback_steps_in(truths, *channels)
-        self._breaches += _what_has_passed_was_told(truths, channels)
-        self.reached["quiet moment"] += 1
-        if self._breaches:
-            raise Breach(self._breaches[0])
-
-    def _the_fallback_steps_in(self, truths, telegram, mail=None):
-        """With an alert that Telegram has not had for all of the fallback's delay."""
-        if not (mail and mail.is_a_fallback and mail.is_reachable):
-            self._unheard_since = {}
-            return
-        now, before, self._unheard_since = self.clock.tick, self._unheard_since, {}
-        for name, truth in truths.items():
-            is_owed = any(each.is_owed and each.ended == inf for each in truth.incidents)
-            last = [word for channel in (telegram, mail) for word in channel.about(name)[-1:]]
-            if is_owed and not truth.is_muted and all(word.closes for word in last):
-                since = self._unheard_since[name] = before.get(name, now)
-                self.reached["waits for the fallback"] += 1
-                if now - max(since, self._tick_of_its_start) > FALLS_BACK_AFTER + QUIET:
-                    yield f"silence: neither Telegram nor its fallback has heard of {name}"
-
-    @property
-    def _tick_of_its_start(self):
-        return self.clock.tick - (self.clock.at - self.model.hosts[HOME].awake_since)
-
-    async def check_the_views(self, name, every_view):
-        """The status each time, and the list of jobs and the metrics by turns."""
-        app, own = self.hosts[name].app, self.model.hosts[name]
-        shown = [each for each in self.model.subjects if self._is_shown(each, own)]
-        jobs = {each.name: each for each in shown if isinstance(each, Job) and not each.is_removed}
-        truths = {each.name: each.truth for each in shown}
-        jobs_truths = {key: truths[key] for key in jobs}
-
-        def view(title, pairs, of, has_kinds=True):
-            wrong = {}
-            for key, kind in pairs:
-                if (subject := self.subject_of(key, name)) and subject.name in of:
-                    wrong.setdefault(subject.name, set()).add(kind)
-            self._breaches += checks.green_is_true(
-                of, [View(f"{title} of {name}", wrong, has_kinds)]
-            )
-
-        seen = await app.overview()
-        view("the status", ((each.subject, each.kind) for each in seen.problems), truths)
-        statuses = seen.jobs
-        if every_view or self._checks % 4 == 1 or (self.scenario.machines and name == HOME):
-            statuses, _ = await app.jobs_everywhere()
-            view("the jobs", ((s.name, p.kind) for s in statuses for p in s.problems), jobs_truths)
-        view("the health", ((s.name, "?") for s in statuses if s.is_wrong), jobs_truths, False)
-        if every_view or self._checks % 4 == 3:
-            healthy = (await figures(app)).healthy.items()
-            view(
-                "the metrics", ((key, "?") for key, well in healthy if not well), jobs_truths, False
-            )
-        history = Counter()
-        for status in statuses:
-            if (job := self.subject_of(status.name)) and job.name in jobs:
-                history[job.name] += status.job.failed
-                self._check_its_holds(job, status)
-        self._breaches += checks.every_failure_is_counted(jobs_truths, [], history)
-
-    def _is_shown(self, subject, host):
-        if subject.host is host:
-            return host.is_up or subject is not self.model.files[host.name]
-        return host.name == HOME and host.is_up and not subject.host.stale_since
-
-    def _check_its_holds(self, job, status):
-        now = self.clock.at
-        is_muted = bool(job.mutes.end(now) or job.host.mutes.end(now))
-        is_paused = bool(job.plan.every and job.pauses.end(now))
-        if (is_muted, is_paused) != ((status.muted_until or 0) > now, status.paused):
-            self.breach(f"hidden hold: {job.name} is muted, paused: {is_muted}, {is_paused}")
-
-
-def _what_has_passed_was_told(truths, channels):
-    """Also where it had no failure to count."""
-    for channel in (each for each in channels if each.is_reachable and not each.is_a_fallback):
-        for name, truth in truths.items():
-            owed = [
-                each.began for each in truth.incidents if each.is_owed and not each.is_set_aside
-            ]
-            heard_at = max((word.at for word in channel.about(name)), default=0)
-            if not (truth.wrong or truth.is_muted) and heard_at < max(owed, default=0):
-                yield f"silence: {channel.name} never heard of the last trouble of {name}"
+        self.inspector.breaches.append(what)

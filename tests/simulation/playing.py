@@ -3,7 +3,8 @@
 import logging
 import traceback
 
-from tests.simulation.world import Breach, World
+from tests.simulation.inspection import Breach
+from tests.simulation.world import World
 
 
 class _Errors(logging.Handler):
