@@ -125,7 +125,7 @@ def the_last_word_is_true(truths, channels):
         last = words[-1] if words else None
         is_owed = any(each.is_owed and each.ended == inf for each in truth.incidents)
         if last and not last.closes:
-            if last.says not in truth.wrong and not _may_stand(last, truth):
+            if last.says not in truth.wrong and (is_owed or not _may_stand(last, truth)):
                 yield f"stale word: {channel.name} last heard that {subject} is {last.says}"
         elif is_owed and not channel.is_a_fallback:
             yield f"silence: {channel.name} does not know that {subject} is {sorted(truth.wrong)}"
@@ -148,7 +148,7 @@ def _was_true(word, truth, lag):
 def _may_stand(alert, truth):
     """What was set aside gets no all-clear, so an alert that cannot be edited stays."""
     its_own = [e for e in truth.incidents if alert.says in e.kinds and e.began <= alert.at]
-    return not (truth.wrong or alert.can_be_edited) and any(e.is_set_aside for e in its_own[-1:])
+    return not alert.can_be_edited and any(each.is_set_aside for each in its_own[-1:])
 
 
 def every_failure_is_counted(truths, channels, history):
@@ -197,10 +197,8 @@ def _miscount(channel, truth, words):
 
 
 def _may_be_the_last(alert, truth):
-    its_own = (
-        e for e in truth.incidents if alert.says in e.kinds and e.began <= alert.at <= e.ended
-    )
-    return not alert.can_be_edited and any(each.is_set_aside for each in its_own)
+    its_own = (e for e in truth.incidents if alert.says in e.kinds and e.is_set_aside)
+    return not alert.can_be_edited and any(e.began <= alert.at <= e.ended for e in its_own)
 
 
 def _counts(incidents, may_skip, start, earliest, latest):

@@ -308,7 +308,7 @@ async def _reboot(world, name, event):
 @_on("save")
 async def _save(world, name, event):
     own = world.model.hosts[name]
-    if not own.is_up or any(job.waiting for job in own.jobs):
+    if not own.is_up or any(job.waiting or (job.worker and job.plan.cleans_up) for job in own.jobs):
         return False
     mutes = [(each, Spans([*span] for span in each.mutes)) for each in (own, *own.jobs)]
     world.saved[name] = (

@@ -185,7 +185,8 @@ class Host:
 
     async def _as_a_machine(self, wire):
         async def connected():
-            if link._connection is None:
+            if not (link._connection and link._connection.is_open):
+                await link._hang_up()
                 link._connection = self._world.dial(self.name)
             return link._connection
 

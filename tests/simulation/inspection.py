@@ -124,9 +124,7 @@ class Inspector:
         is_muted = bool(job.mutes.end(now) or job.host.mutes.end(now))
         is_paused = bool(job.plan.every and job.pauses.end(now))
         if (is_muted, is_paused) != ((status.muted_until or 0) > now, status.paused):
-            self.breaches.append(
-                f"hidden hold: {job.name} is muted, paused: {is_muted}, {is_paused}"
-            )
+            self.breaches.append(f"hidden hold: {job.name} has {is_muted=}, {is_paused=}")
 
 
 def _what_has_passed_was_told(truths, channels):

@@ -117,12 +117,17 @@ class Subject:
         """The end of a mute is cause for a reminder."""
         now, mutes = self.clock.at, self.all_mutes
         ends = {end for start, end in mutes if start < end and self._worded_at < end <= now}
-        self.truth.causes += [now] * len(ends) * self.has_rung
+        self.truth.causes += [now] * len(ends) * self._may_be_reminded_of
         self._worded_at = now
+
+    @property
+    def _may_be_reminded_of(self):
+        """A hub goes by what it last heard."""
+        return self.has_rung or bool(self.host.stale_since and self.truth.incidents)
 
     def be_unmuted(self, target):
         is_ours = target in (self, self.host, self.host.hub)
-        if is_ours and self.has_rung and self.all_mutes.end(self.clock.at):
+        if is_ours and self._may_be_reminded_of and self.all_mutes.end(self.clock.at):
             self.truth.causes.append(self.clock.at)
 
     def be_served(self):
@@ -169,7 +174,9 @@ class Job(Subject):
         """The due times since its last start or result."""
         self._seen = set()
         """Of "late" and "stuck", what the product has had the chance to note."""
-        self._late_is_loud = self._has_missed_a_time = False
+        self._late_is_loud = False
+        self._unattended = None
+        """Its latest due time, until the service has seen to it."""
         self._flakes = 0
 
     @property
@@ -200,6 +207,7 @@ class Job(Subject):
         self.plan = replace(self.plan, every=None, catches_up=False)
         self._next_due, self._owed = inf, []
         self._end_late(is_set_aside=True)
+        self._lapse()
 
     def remove(self):
         self.unschedule()
@@ -208,7 +216,7 @@ class Job(Subject):
 
     def forget_its_due_times(self):
         if not self.plan.is_a_line:
-            self._owed, self._has_missed_a_time = [], False
+            self._owed, self._unattended = [], None
 
     # What its workers do
 
@@ -230,7 +238,7 @@ class Job(Subject):
         slow_after = max(MINUTE, 3 * usual) if has_learnt else inf
         usual_bytes = usual_bytes if plan.learns else None
         self.worker = Worker(mood, now, tick, usual, slow_after, usual_bytes, self.is_by_hand, tick)
-        self.waiting, self._owed, self._has_missed_a_time = None, [], False
+        self.waiting, self._owed = None, []
         if "late" not in self._seen:
             self._end_late()
         return self.worker
@@ -251,7 +259,10 @@ class Job(Subject):
         """`how` is "passed", "failed", "lost", "skipped" or "cancelled"."""
         worker, self.worker, now = self.worker, None, self.clock.at
         if how == "failed" and self.attempt <= self.plan.retries:
-            self.attempt, self.waiting, self._retried_at = self.attempt + 1, "retry", now
+            self.attempt, self.waiting = self.attempt + 1, "retry"
+            self._retried_at = now if self.host.is_up else inf  # Until someone has noticed.
+            if "late" not in self._seen:
+                self._end_late()
             if "stuck" not in self._seen:
                 self.end("stuck")
             return
@@ -342,18 +353,21 @@ class Job(Subject):
             elif not self.pauses.end(due):
                 self._owed.append(due)
                 self._permits.append((due, f"the time {due:.0f}"))
-                self._has_missed_a_time = True
-        if not self.plan.every and now - self._last_result_at > DAY:
+                self._unattended = due
+        self._lapse()
+
+    def _lapse(self):
+        if not self.plan.every and self.clock.at - self._last_result_at > DAY:
             self._set_its_results_aside()
 
     def be_scheduled(self, has_one_place):
         """The service is about to see to the schedules."""
         now = self.clock.at
-        if self._has_missed_a_time and self._owed and not (self.worker or self.waiting):
-            is_due = self.plan.catches_up or self._owed[-1] > now - MINUTE
+        if self._unattended and self.plan.every and not (self.worker or self.waiting):
+            is_due = self.plan.catches_up or self._unattended > now - MINUTE
             if is_due and not (self.pauses.end(now) or has_one_place):
                 self.waiting, self.is_by_hand = "schedule", False
-        self._has_missed_a_time = False
+        self._unattended = None
 
     def judge(self):
         """Open what has become late or stuck. Return whether its worker's warnings have changed."""
@@ -370,6 +384,7 @@ class Job(Subject):
         return was != worker.is_warned
 
     def be_looked_at(self):
+        self._retried_at = min(self._retried_at, self.clock.at)
         if stuck := self.open.get("stuck"):
             self._seen.add("stuck")
             self.owe(stuck)

@@ -63,7 +63,7 @@ async def waiting_behind_a_hung_lock_is_never_late(real, db, overdue, own, *rest
     return replace(found, late_at=inf) if own.behind else found
 
 
-@_in(lateness, "behind", 1331, "false green")
+@_in(lateness, "behind", 3262, "false green")
 async def a_hung_retry_makes_nothing_late(real, db, overdue, own, *rest):
     found = await real(db, overdue, own, *rest)
     return replace(found, late_at=inf) if own.attempt > 1 else found

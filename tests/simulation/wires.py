@@ -114,7 +114,8 @@ class Reader(Wire):
             yield "rang in a mute"
         last = earlier[-1] if earlier else None
         is_past = word.closes and (last is None or (last.closes and last.is_acknowledged))
-        if is_past and not word.lag and subject.was_muted_throughout(last.at if last else 0):
+        is_past = is_past and not (word.lag or word.is_a_repeat)
+        if is_past and subject.was_muted_throughout(last.at if last else 0):
             yield "stale news"
 
 
