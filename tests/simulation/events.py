@@ -308,7 +308,7 @@ async def _reboot(world, name, event):
 @_on("save")
 async def _save(world, name, event):
     own = world.model.hosts[name]
-    if not own.is_up or any(job.waiting or (job.worker and job.plan.cleans_up) for job in own.jobs):
+    if not own.is_up or any(map(_has_more_to_start, own.jobs)):
         return False
     mutes = [(each, Spans([*span] for span in each.mutes)) for each in (own, *own.jobs)]
     world.saved[name] = (
@@ -324,7 +324,7 @@ async def _save(world, name, event):
 async def _restore(world, name, event):
     """The database alone is put back. The runs' folders stay."""
     host, own = world.hosts[name], world.model.hosts[name]
-    if name not in world.saved or any(job.waiting for job in own.jobs):
+    if name not in world.saved or any(map(_has_more_to_start, own.jobs)):
         return False
     saved, mutes, saved_at, untraced = world.saved.pop(name)
     if untraced != _untraced(world, own) or not own.is_up or world.reached["start work"]:
@@ -345,6 +345,10 @@ async def _restore(world, name, event):
         reader.be_forgotten(saved_at)
     await host.open(looks_at_the_store=True)
     return await world.start(name)
+
+
+def _has_more_to_start(job):
+    return job.waiting or (job.worker and job.plan.cleans_up)
 
 
 def _untraced(world, host):

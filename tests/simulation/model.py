@@ -99,10 +99,11 @@ class Subject:
             self.truth.causes.append(self.clock.at)
         incident.is_owed = self.has_rung = True
 
-    def end(self, key, *, is_set_aside=False, is_good=True):
+    def end(self, key, *, is_set_aside=False, is_good=True, since=None):
+        """`since` is for one that was found after it had begun, as after a sleep."""
         if incident := self.open.pop(key, None):
             incident.ended, incident.is_set_aside = self.clock.at, is_set_aside
-            is_covered = self.all_mutes.cover(incident.began, incident.ended)
+            is_covered = self.all_mutes.cover(since or incident.began, incident.ended)
             incident.is_owed &= not is_covered
             if not (is_covered and self.host.is_up and not self.host.stale_since):
                 self._heard_until = incident.ended
@@ -174,7 +175,7 @@ class Job(Subject):
         """The due times since its last start or result."""
         self._seen = set()
         """Of "late" and "stuck", what the product has had the chance to note."""
-        self._late_is_loud = False
+        self._late_is_loud, self._late_since = False, None
         self._unattended = None
         """Its latest due time, until the service has seen to it."""
         self._flakes = 0
@@ -373,6 +374,7 @@ class Job(Subject):
         """Open what has become late or stuck. Return whether its worker's warnings have changed."""
         if self._owed and self._late_at() <= self.clock.at:
             self.begin("late")
+            self._late_since = self._late_since or self._late_at()
         if not (worker := self.worker):
             return False
         was, worker.is_warned = worker.is_warned, self.clock.tick >= min(self._stuck_at_ticks())
@@ -402,8 +404,8 @@ class Job(Subject):
 
     def _end_late(self, **how):
         self._seen.discard("late")
-        self._late_is_loud = False
-        self.end("late", **how)
+        self.end("late", since=self._late_since, **how)
+        self._late_is_loud, self._late_since = False, None
 
     def _late_at(self):
         late_at = self._owed[0] + GRACE
