@@ -59,7 +59,9 @@ def test_a_repository_that_cannot_be_opened_rings_once_and_recovers(owner, harm,
 def test_the_prune_waits_for_the_backup_and_a_cancel_leaves_no_lock(owner, machine):
     owner.sh("truncate --size 1T site/endless")
     machine.ask("/run backup", "backup-1")
-    wait_for(lambda: [*machine.home.glob("repo/locks/*")])
+    # restic writes its lock a moment before it is ready to remove it on a signal.
+    wait_for(lambda: any("site/endless" in str(each.open_files()) for each in machine.workers()))
+    assert [*machine.home.glob("repo/locks/*")]
     machine.ask("/run prune", "lock restic")
     machine.run("cancel", "backup-1")
     assert machine.ended("prune-2")["state"] == "completed"
