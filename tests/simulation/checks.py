@@ -147,8 +147,9 @@ def _was_true(word, truth, lag):
 
 def _may_stand(alert, truth):
     """What was set aside gets no all-clear, so an alert that cannot be edited stays."""
-    its_own = [e for e in truth.incidents if alert.says in e.kinds and e.began <= alert.at]
-    return not alert.can_be_edited and any(each.is_set_aside for each in its_own[-1:])
+    alike = [each for each in truth.incidents if alert.says in each.kinds]
+    its_own = [each for each in alike if each.began <= alert.at]
+    return not alert.can_be_edited and any(e.is_set_aside for e in its_own[-1:] + alike[-1:])
 
 
 def every_failure_is_counted(truths, channels, history):

@@ -68,6 +68,8 @@ async def _mood(world, job, event):
 async def run(world, job, event=None):
     host, key = _host_of(world, job), f"request {world.reached['request']}"
     is_taken = world.scenario.has_one_place and any(each.worker for each in job.host.jobs)
+    if job.waiting and job.pauses.end(world.clock.at):
+        return False  # It would pass the paused run, and the model has one run for each job.
     if not (job.host.is_up or job.waiting):
         await _look(world, job.host.name)  # A verb would stay, to start what is in line.
     if is_taken or (not job.host.is_up and any(each.waiting for each in job.host.jobs)):

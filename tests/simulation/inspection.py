@@ -134,6 +134,7 @@ def _what_has_passed_was_told(truths, channels):
             owed = [
                 each.began for each in truth.incidents if each.is_owed and not each.is_set_aside
             ]
-            heard_at = max((word.at for word in channel.about(name)), default=0)
+            words = channel.about(name)[-1:]  # An alert that still stands covers what came later.
+            heard_at = max((word.at if word.closes else inf for word in words), default=0)
             if not (truth.wrong or truth.is_muted) and heard_at < max(owed, default=0):
                 yield f"silence: {channel.name} never heard of the last trouble of {name}"

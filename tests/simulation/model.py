@@ -103,12 +103,19 @@ class Subject:
         """`since` is for one that was found after it had begun, as after a sleep."""
         if incident := self.open.pop(key, None):
             incident.ended, incident.is_set_aside = self.clock.at, is_set_aside
-            is_covered = self.all_mutes.cover(since or incident.began, incident.ended)
-            incident.is_owed &= not is_covered
-            if not (is_covered and self.host.is_up and not self.host.stale_since):
+            span = since or incident.began, incident.ended
+            incident.is_owed &= not self.all_mutes.cover(*span)
+            if not (self._is_kept_quiet(*span) and self.host.is_up and not self.host.stale_since):
                 self._heard_until = incident.ended
             self.has_rung &= bool(self.open)
             self.has_ended_well = is_good
+
+    def _is_kept_quiet(self, start, end):
+        """A machine and its hub each go by their own mutes. The hub's must last until it hears."""
+        own = Spans([*self.mutes, *self.host.mutes] if self.can_be_muted else ())
+        if own.end(end) or not (self.host.hub and self.can_be_muted):
+            return own.cover(start, end)
+        return self.host.hub.mutes.cover(start, end)
 
     def times(self):
         """When time alone may change the truth."""
@@ -240,8 +247,6 @@ class Job(Subject):
         usual_bytes = usual_bytes if plan.learns else None
         self.worker = Worker(mood, now, tick, usual, slow_after, usual_bytes, self.is_by_hand, tick)
         self.waiting, self._owed = None, []
-        if "late" not in self._seen:
-            self._end_late()
         return self.worker
 
     def speak(self):
@@ -262,8 +267,6 @@ class Job(Subject):
         if how == "failed" and self.attempt <= self.plan.retries:
             self.attempt, self.waiting = self.attempt + 1, "retry"
             self._retried_at = now if self.host.is_up else inf  # Until someone has noticed.
-            if "late" not in self._seen:
-                self._end_late()
             if "stuck" not in self._seen:
                 self.end("stuck")
             return
@@ -375,6 +378,8 @@ class Job(Subject):
         if self._owed and self._late_at() <= self.clock.at:
             self.begin("late")
             self._late_since = self._late_since or self._late_at()
+        elif "late" not in self._seen:  # A run has come, its own or one that it may wait for.
+            self._end_late()
         if not (worker := self.worker):
             return False
         was, worker.is_warned = worker.is_warned, self.clock.tick >= min(self._stuck_at_ticks())

@@ -56,6 +56,8 @@ class Reader(Wire):
         self.record = Channel(name)
         self.parcel = None
         self._messages = 0
+        self._is_taken_as_told = False
+        """A restored database cannot know which alerts a fallback was spared."""
 
     def read(self, message, is_acknowledged, is_an_edit=False, has_an_id=False):
         world, text = self._world, message.text
@@ -92,6 +94,7 @@ class Reader(Wire):
     def be_forgotten(self, since):
         """A restored database cannot edit the later messages, and has cause to repeat them."""
         self.record.doubts += 1
+        self._is_taken_as_told = self.record.is_a_fallback
         self.record.words = [
             replace(word, can_be_edited=False, is_acknowledged=False) if word.at >= since else word
             for word in self.record.words
@@ -108,7 +111,8 @@ class Reader(Wire):
         if word.failures > 1 and counts_by_itself and not is_worded:
             yield "count not shown"
         earlier = self.record.about(word.subject)
-        if not (word.closes or word.rang) and (not earlier or earlier[-1].says == ALL_CLEAR):
+        is_first = not earlier or earlier[-1].says == ALL_CLEAR
+        if is_first and not (word.closes or word.rang or self._is_taken_as_told):
             yield "no sound"
         if word.rang and subject.is_muted_at_home:
             yield "rang in a mute"
