@@ -342,7 +342,7 @@ async def _restore(world, name, event):
     for each, spans in mutes:
         each.mutes = spans
     for job in own.jobs:
-        job.forget_its_due_times()
+        job.be_restored()
     for reader in world.readers:
         reader.be_forgotten(saved_at)
     await host.open(looks_at_the_store=True)

@@ -106,7 +106,7 @@ class Subject:
             span = since or incident.began, incident.ended
             incident.is_owed &= not self.all_mutes.cover(*span)
             if not (self._is_kept_quiet(*span) and self.host.is_up and not self.host.stale_since):
-                self._heard_until = incident.ended
+                self._heard_until = max(self._heard_until, incident.ended)
             self.has_rung &= bool(self.open)
             self.has_ended_well = is_good
 
@@ -222,7 +222,10 @@ class Job(Subject):
         self.is_removed = True
         self._set_all_aside()
 
-    def forget_its_due_times(self):
+    def be_restored(self):
+        """No due time is owed any more, and for all that a copy knows, its mute was ended early."""
+        if self.open:
+            self._heard_until = inf
         if not self.plan.is_a_line:
             self._owed, self._unattended = [], None
 

@@ -208,12 +208,13 @@ class World:
 
     def lag_of(self, subject):
         """How old a word of it may be. The all-clear of a machine waits a little for others."""
-        now, late = self.clock.at, subject.open.get("late")
         if isinstance(subject, Presence):
             return 30
         # At a start, an all-clear that has waited goes before the first look at the due times.
-        is_unseen = late and subject.host.awake_since == now and not late.is_owed
-        return now - min(subject.host.stale_since or now, late.began if is_unseen else now)
+        now, late, host = self.clock.at, subject.open.get("late"), subject.host
+        may_be_on_its_way = host.awake_since == now or host.hub
+        is_unseen = late and may_be_on_its_way and not late.is_owed
+        return now - min(host.stale_since or now, late.began if is_unseen else now)
 
     def subject_of(self, key, host=HOME):
         """By the product's key or name. None for a fault of a line, which the model leaves out."""
