@@ -10,6 +10,8 @@ ALL_CLEAR = "all-clear"
 SET_ASIDE = "set aside"
 """An alert's last edit, after a dismissal or a removal. It claims no recovery."""
 
+_OF_RESULTS = {"failing", "flapping"}
+
 
 @dataclass
 class Incident:
@@ -147,8 +149,9 @@ def _was_true(word, truth, lag):
 
 def _may_stand(alert, truth):
     """What was set aside gets no all-clear, so an alert that cannot be edited stays."""
-    alike = [each for each in truth.incidents if alert.says in each.kinds]
-    its_own = [each for each in alike if each.began <= alert.at]
+    kinds = _OF_RESULTS if alert.says in _OF_RESULTS else {alert.says}
+    alike = [each for each in truth.incidents if kinds & each.kinds]
+    its_own = [each for each in alike if alert.says in each.kinds and each.began <= alert.at]
     return not alert.can_be_edited and any(e.is_set_aside for e in its_own[-1:] + alike[-1:])
 
 

@@ -223,8 +223,8 @@ class Job(Subject):
         self._set_all_aside()
 
     def be_restored(self):
-        """No due time is owed any more, and for all that a copy knows, its mute was ended early."""
-        if self.open:
+        """No due time is owed any more, and a copy cannot know how it has been muted since."""
+        if self.truth.incidents:
             self._heard_until = inf
         if not self.plan.is_a_line:
             self._owed, self._unattended = [], None

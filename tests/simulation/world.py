@@ -214,7 +214,9 @@ class World:
         now, late, host = self.clock.at, subject.open.get("late"), subject.host
         may_be_on_its_way = host.awake_since == now or host.hub
         is_unseen = late and may_be_on_its_way and not late.is_owed
-        return now - min(host.stale_since or now, late.began if is_unseen else now)
+        mutes = [*subject.mutes, *host.mutes] if host.hub else []  # These keep news from the hub.
+        muted_since = min((start for start, end in mutes if start <= now < end), default=now)
+        return now - min(host.stale_since or now, late.began if is_unseen else now, muted_since)
 
     def subject_of(self, key, host=HOME):
         """By the product's key or name. None for a fault of a line, which the model leaves out."""
