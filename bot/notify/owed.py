@@ -93,7 +93,9 @@ class Owed:
         theirs = await _news(db, FRONT, [*ids], muted, clock.now().at)
         self._with_the_front = {ids[s] for s in ids if not (s in theirs and theirs[s].is_news)}
         for notice in news:
-            if notice.news.says != "alert" and (notice.in_doubt or not notice.news.is_past):
+            ours = notice.news
+            is_another_kind = ours.alert and ours.alert.said != ours.lead.kind
+            if is_another_kind or (ours.says != "alert" and (notice.in_doubt or not ours.is_past)):
                 at_once.add(notice.id)  # This channel's last word has become untrue.
         waiting = await deliveries.waiting(db, self._channel)
         drills = await deliveries.of_drills(db, [n.id for n, _ in waiting]) if waiting else set()
