@@ -39,10 +39,13 @@ def owed(job: Job, watched: Watched, held: Pauses, unattended: float | None) -> 
         return None
     grace, why = watched.actions[job.action].grace, job.not_run
     if not job.owed_since:
-        rule, why = watched.rules[job.action], schedules.MISSED
-        due_at = due_at if due_at > job.covered_at else rule.after(job.covered_at)
+        why = schedules.MISSED
+    if due_at != job.due_at and (rule := watched.rules.get(job.action)):
+        if job.owed_since or due_at <= job.covered_at:  # A run has made up for the first only.
+            due_at = rule.after(job.covered_at)
         while end := held.until(job.action, due_at):
             due_at = rule.after(end) if end < NEVER else NEVER
+        due_at = min(due_at, job.owed_since or NEVER)
     late_at = due_at + grace
     while end := held.until(job.action, late_at):  # Its grace begins anew after a pause.
         late_at = end + grace

@@ -145,8 +145,9 @@ async def _note_due_times(tx: Writer, job: Job, times: Sequence[float], why: str
     job = await jobs.get(tx, job.key) or job
     if max(job.covered_at, job.last_due_at or 0) > clock.now().at + clock.JITTER:  # Set back.
         job = replace(job, covered_at=0, due_at=None, last_due_at=None)
-    if owed := [at for at in (job.owed_since, *times) if at and at > job.covered_at]:
-        await jobs.put(tx, replace(job, due_at=min(owed), last_due_at=max(owed), not_run=why))
+    if owed := [at for at in (job.last_due_at, *times) if at and at > job.covered_at]:
+        first = job.due_at if job.owed_since else min(owed)
+        await jobs.put(tx, replace(job, due_at=first, last_due_at=max(owed), not_run=why))
 
 
 async def unattended(db: Reader, rules: Mapping[str, Rule], now: float) -> dict[str, float]:

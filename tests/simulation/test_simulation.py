@@ -9,6 +9,7 @@ from tests.simulation.scenarios import draw
 from tests.simulation.stage import staged
 
 SEEDS = range(1, 201)
+ONCE_FAILED = 3090, 41145, 42911
 KINDS = "failing", "flapping", "clean-up", "late", "stuck", "shrunk", "stalled", "silent", "fault"
 WORDS = "all-clear", "set aside", "edit", "repeat"
 ENDS = "passed", "failed", "skipped", "cancelled", "lost"
@@ -18,7 +19,7 @@ OTHERS = "retry", "cron line", "digest", "killed in a send", "killed after a com
 def test_all_checks_hold_and_every_kind_of_event_and_problem_is_reached():
     reached = Counter()
     with staged() as stage:
-        for seed in SEEDS:
+        for seed in (*SEEDS, *ONCE_FAILED):
             breach, counts = play(stage, draw(seed))
             assert breach is None, f"To replay it: python -m tests.simulation --seed {seed}"
             reached += counts
