@@ -51,7 +51,7 @@ class News:
     @property
     def in_doubt(self) -> bool:
         """The same may have arrived already."""
-        return all(told.in_doubt for p, told in self.rows if p is self.lead)
+        return any(told.in_doubt for p, told in self.rows if p is self.lead or not self.alert)
 
     def records(self, chat: int | None, message_id: int | None) -> list[Told]:
         """Once it has been sent as that message, or has been passed over."""
