@@ -141,8 +141,7 @@ async def _go_on_after_a_loss(store: Store) -> list[FoundRun]:
         await restoring.void_the_buttons(tx)
         if not arrival.known or highest < max(each.runs for each in arrival.known):
             await restores.expect_the_lines_anew(tx, store.folder, now.at)
-        attempts = rebuilding.attempts_among(found)
-        not_started = await restores.close_the_open_runs(tx, store.folder, attempts, elsewhere)
+        not_started = await restores.close_the_open_runs(tx, store.folder, found, elsewhere)
         not_started += [
             each.run.run_id for each in found if each.was_dropped and not each.run.parent
         ]

@@ -20,8 +20,8 @@ from actions.keeper import files, processes
 from actions.runs import launcher, notices, rebuilding
 from actions.runs.folder import RUNS, TOLD, RunFolder, Spec
 from actions.runs.judge import FolderEvidence, judge
-from actions.runs.rebuilding import NOT_STARTED, LaterAttempts
-from store import jobs, machines, outbox, problems, queue, restoring, runs, watermarks
+from actions.runs.rebuilding import NOT_STARTED, FoundRun, LaterAttempts
+from store import jobs, machines, outbox, problems, queue, restoring, runs, steps, watermarks
 from store.cause import Cause
 from store.database import Reader, Writer
 from store.files import birth_time
@@ -33,10 +33,10 @@ _ANSWER_WITHIN = 3.0
 
 
 async def close_the_open_runs(
-    tx: Writer, state_dir: Path, attempts: LaterAttempts, elsewhere: list[str]
+    tx: Writer, state_dir: Path, later: list[FoundRun], elsewhere: list[str]
 ) -> list[str]:
     """All but those that are really going. Return the ids of those whose ends are not known."""
-    going, unknown = [], []
+    going, unknown, attempts = [], [], rebuilding.attempts_among(later)
     seen = [(run, _evidence(state_dir, run)) for run in await runs.still_open(tx)]
     for run, evidence in seen:
         if evidence.locked or run.imported or (run.parent in going and not evidence.claimed):
@@ -45,9 +45,10 @@ async def close_the_open_runs(
     for problem in await problems.of_kinds(tx, "failing"):
         if problem.run and _was_told(state_dir, problem.run):
             await problems.assume_told(tx, problem.subject, clock.now().at, only=problems.FRONT)
-    for run, evidence in seen:
+    for run, evidence in sorted(seen, key=lambda each: each[0].parent is None):
         if run.number in going:
             continue
+        await _take_up_its_clean_ups(tx, run, later, attempts)
         if evidence.result or (evidence.cancel_asked and not evidence.claimed):
             verdict = rebuilding.judged(run, evidence, clock.now())
             if not (await rebuilding.end(tx, run, verdict, attempts)).next_attempt:
@@ -102,6 +103,18 @@ async def has_copied_folders(db: Reader, state_dir: Path) -> bool:
                 if (born := birth_time(file)) and born > file.stat().st_mtime_ns:
                     return True
     return False
+
+
+async def _take_up_its_clean_ups(
+    tx: Writer, run: Run, later: list[FoundRun], attempts: LaterAttempts
+) -> None:
+    """Before its end is recorded, or those that began after the copy would seem never to have."""
+    for step in await steps.of(tx, run.number):
+        for each in later if step.is_a_clean_up else ():
+            if (each.run.parent, each.run.action) == (run.number, step.name):
+                if not await runs.by_number(tx, each.run.number):
+                    await rebuilding.add(tx, each, attempts)
+                await steps.put(tx, replace(step, child=each.run.number))
 
 
 async def _admit(tx: Writer, run: Run) -> None:

@@ -1,4 +1,4 @@
-"""What rings, through real runs and the real service. The simulation beside this goes deeper."""
+"""What rings, through real runs and the real service. The simulation goes deeper."""
 
 import re
 

@@ -529,6 +529,29 @@ def test_a_clean_up_that_runs_through_a_restore_is_known_to_have_run(machine):
     assert [RESTORE in told for told in news_of_a_service(machine)] == [True]
 
 
+@pytest.mark.parametrize("copied_in", ["work", "tidy"])
+@pytest.mark.parametrize(
+    ("work", "tidy", "kinds"), [(0, 0, []), (1, 0, ["failing"]), (0, 1, ["failing", "clean-up"])]
+)
+def test_a_clean_up_that_has_ended_since_the_copy_counts_as_it_ended(
+    machine, copied_in, work, tidy, kinds
+):
+    machine.configure("[actions.line]\nsteps = ['work']\nalways = ['tidy']")
+    for name, status in ("work", work), ("tidy", tidy):
+        waits = until("go") if name == copied_in else "true"
+        machine.action(name, f"echo {name} >> ran; {waits}; exit {status}")
+    machine.run("run", "line")
+    wait_for(lambda: copied_in in ran(machine))
+    DATABASE_ALONE.take(machine)
+    machine.touch("go")
+    machine.ended("line-1")
+    wait_for(lambda: not machine.workers())
+    DATABASE_ALONE.put_back(machine)
+    assert machine.problems() == [(kind, "line") for kind in kinds]
+    told = "\n".join(news_of_a_service(machine))
+    assert [each for each in ("did not", "clean-up is done") if each in told] == []
+
+
 def test_a_pipeline_whose_step_a_restore_has_dropped_fails_and_cleans_up(machine):
     machine.configure("[actions.line]\nsteps = ['one', 'two']\nalways = ['tidy']")
     machine.action("one", f"echo one >> ran; {until('go')}")
