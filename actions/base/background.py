@@ -8,6 +8,12 @@ from typing import Any
 log = logging.getLogger(__name__)
 
 
+def heed_a_cancel() -> None:
+    """A library's `wait_for` can swallow one, in Python 3.11."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
+
+
 class Background:
     """Only for work whose intent is already stored, so that the judge notices if it is lost."""
 

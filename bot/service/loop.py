@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from actions.base import clock
+from actions.base.background import heed_a_cancel
 from actions.base.partly_failed import PartlyFailed
 from actions.base.refusal import Refusal
 from actions.problems.faults import BROKEN_AFTER
@@ -54,15 +55,13 @@ class Loop:
             rest = min(partly.rest, backoff(self.failures))
         except (Exception, asyncio.CancelledError) as error:
             # A step that awaited something cancelled would otherwise end its loop without a word.
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise asyncio.CancelledError from error
+            heed_a_cancel()
             self._failed(error)
             await asyncio.sleep(backoff(self.failures))
             return
         else:
             self.error, self.failures, self.works = None, 0, True
-        if (task := asyncio.current_task()) and task.cancelling():
-            raise asyncio.CancelledError  # A library's `wait_for` can swallow it, in Python 3.11.
+        heed_a_cancel()
         with suppress(TimeoutError):
             async with asyncio.timeout(rest):
                 await self._woken.wait()
