@@ -171,10 +171,11 @@ def stuck(problem: Problem, run: Run, view: LocalTime) -> Message:
 
 def shrunk(problem: Problem, run: Run) -> Message:
     what = f" passed, but its proof files are small: {problem.reason}"
+    advice = line("Check that they are whole. Dismiss accepts the new size.", worth=95)
     return message(
         dotted(line("⚠️ ", _of_its_job(problem, run), what), runs.choices(run)),
         runs.artifact(run),
-        line("Check that they are whole. Dismiss accepts the new size.", worth=95),
+        advice if problem.is_open else None,
         buttons=runs.buttons(run),
     )
 
