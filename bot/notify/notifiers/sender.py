@@ -46,6 +46,16 @@ _OPENS_MARKUP = re.compile(
 )
 
 
+def defused(text: str, service: str) -> str:
+    """It looks the same. A code block would not do, since some services find mentions in one."""
+    return text if service in VERBATIM else _OPENS_MARKUP.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
+
+
+def as_a_body(text: str, service: str, is_escaped_by_apprise: bool) -> str:
+    body = defused(text, service)
+    return f"```\n{body}\n```" if service in RENDER_MARKDOWN and not is_escaped_by_apprise else body
+
+
 class _LogReader(logging.Handler):
     """A failed send raises nothing. Apprise only logs, mostly while it handles the exception."""
 
@@ -152,13 +162,3 @@ if __name__ == "__main__":
     with redirect_stdout(sys.stderr):
         answer = carry_out(Order(**json.load(sys.stdin)))
     print(json.dumps(asdict(answer)))
-
-
-def defused(text: str, service: str) -> str:
-    """It looks the same. A code block would not do, since some services find mentions in one."""
-    return text if service in VERBATIM else _OPENS_MARKUP.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
-
-
-def as_a_body(text: str, service: str, is_escaped_by_apprise: bool) -> str:
-    body = defused(text, service)
-    return f"```\n{body}\n```" if service in RENDER_MARKDOWN and not is_escaped_by_apprise else body
