@@ -138,11 +138,13 @@ async def test_a_live_process_is_no_evidence_and_a_dead_one_stalls_once(work, ma
         entry = await work.patrol()
         assert (entry.state, entry.checkpoint_at) == ("active", due)
     assert (await work.patrol()).state == "stalled"
+    [alert] = await work.told()
+    assert f"its process {process.pid} cannot be found" in alert
     (machine.home / "result").write_text("It went on elsewhere.")
     await work.update("file:result")
     assert (await work.patrol()).state == "active"
-    [alert] = await work.told()
-    assert f"its process {process.pid} cannot be found" in alert
+    [news] = await work.told()
+    assert news.startswith("✅ job is active again")
 
 
 def test_a_pid_that_was_given_to_another_process_is_gone():

@@ -9,7 +9,7 @@ import pytest
 
 from actions.base.refusal import Refusal
 from actions.runs import service_lock
-from bot.cli import history, remote, status
+from bot.cli import jobs, remote, status
 from store import forwarded
 from tests.rig.fleet import needs_the_server
 from tests.rig.machine import until, wait_for
@@ -60,8 +60,8 @@ def test_the_hubs_verbs_take_a_machines_names(fleet, web1):
     ("flag", "verb", "options"),
     [
         ("--follow", status.log, {"run_id": "web1:a-1", "follow": True}),
-        ("--chart", history.show_history, {"job": ["web1:a"], "chart": Path("a.png")}),
-        ("--limit", history.show_history, {"job": ["web1:a"], "limit": 3}),
+        ("--chart", jobs.show_history, {"job": ["web1:a"], "chart": Path("a.png")}),
+        ("--limit", jobs.show_history, {"job": ["web1:a"], "limit": 3}),
         ("--open-only", status.show_status, {"job": ["web1"], "open_only": True}),
         ("--id", status.check, {"machine": "web1", "run_id": "a-1"}),
     ],
