@@ -58,7 +58,7 @@ async def of_open_runs(db: Reader, known: list[Problem], now: float) -> list[Pro
         warned = await runs.by_number(db, ours[place].run or 0)
         latest = warned and await runs.latest_attempt(db, warned)
         whole = warned and await runs.latest_attempt(db, await runs.root_of(db, warned))
-        goes_on = bool(whole and whole.is_open)
+        goes_on = bool(whole and (whole.is_open or whole.next_attempt))  # It may be yet to rebuild.
         changed[place] = rules.no_longer_warned(ours[place], latest, goes_on, now)
     return [*changed.values()]
 

@@ -9,7 +9,7 @@ from tests.simulation.scenarios import draw
 from tests.simulation.stage import staged
 
 SEEDS = range(1, 201)
-ONCE_FAILED = 3090, 41145, 42911
+ONCE_FAILED = 1238, 3090, 41145, 42911
 KINDS = "failing", "flapping", "clean-up", "late", "stuck", "shrunk", "stalled", "silent", "fault"
 WORDS = "all-clear", "set aside", "edit", "repeat"
 ENDS = "passed", "failed", "skipped", "cancelled", "lost"
