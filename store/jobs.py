@@ -18,7 +18,7 @@ _LATEST = "FROM runs INDEXED BY runs_by_job WHERE streak_key = ? AND next_attemp
 _SECONDS = "max(0, completed_at - coalesce(started_at, completed_at)) AS seconds"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Not frozen: that is several times slower to make, and a status makes all.
 class Job:
     key: str
     name: str

@@ -21,7 +21,7 @@ class Mutes:
         return {t: end for t, own in self.spans.items() if (end := spans.end_of(own, now))}
 
     def until(self, subject: str, at: float) -> float | None:
-        return spans.end_of(self._of(subject), at)
+        return spans.end_of(self._of(subject), at) if self.spans else None
 
     def cover(self, subject: str, start: float, end: float | None) -> bool:
         """Whether it was muted from start to end, by one mute or by several in a row."""
