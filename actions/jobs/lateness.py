@@ -37,12 +37,11 @@ def owed(job: Job, watched: Watched, held: Pauses, unattended: float | None) -> 
         return Overdue(job.due_at, job.late_at, rings_from, job.not_run)
     if job.is_a_line or not (due_at := job.owed_since or unattended):
         return None
-    grace, why = watched.actions[job.action].grace, job.not_run
-    if not job.owed_since:
-        why = schedules.MISSED
-    if due_at != job.due_at and (rule := watched.rules.get(job.action)):
-        if job.owed_since or due_at <= job.covered_at:  # A run has made up for the first only.
-            due_at = rule.after(job.covered_at)
+    grace, rule = watched.actions[job.action].grace, watched.rules.get(job.action)
+    first, why = (job.due_at, job.not_run) if job.owed_since else (unattended, schedules.MISSED)
+    is_made_up_for = (first or 0) <= job.covered_at  # The times after it are still owed.
+    if rule and (is_made_up_for or not job.owed_since):
+        due_at = rule.after(job.covered_at) if is_made_up_for else due_at
         while end := held.until(job.action, due_at):
             due_at = rule.after(end) if end < NEVER else NEVER
         due_at = min(due_at, job.owed_since or NEVER)
