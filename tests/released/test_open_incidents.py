@@ -201,7 +201,8 @@ def test_a_small_proof_a_clean_up_and_a_quiet_run_are_problems(machine, old, was
     machine.action("work", "true")
     machine.action("start", "test -e start.ok")
     machine.action("dump", "head -c $(cat size) /dev/zero > dump", "proof.files = ['dump']")
-    machine.action("hang", f"{until('go')}; echo on; {until('end')}", "quiet_after = '1s'")
+    talks = "while sleep 0.1; do echo on; done"  # Or it may be quiet again before that is seen.
+    machine.action("hang", f"{until('go')}; {talks}", "quiet_after = '1s'")
     old.serve()
     if not was_told:
         machine.api.go_down()

@@ -51,7 +51,7 @@ async def test_a_renamed_action_keeps_its_problem_and_its_alert(machine, api, ap
 
 
 def test_a_stalled_entry_that_revives_gets_an_all_clear(machine, api):
-    machine.run(*START, "--checkpoint", "1s")
+    machine.run(*START, "--checkpoint", "10s")  # Evidence that is older than this revives nothing.
     wait_for(lambda: machine.problems() == [("stalled", "work-1")])  # With no service.
     machine.serve()
     alert = api.wait_message("work-1 stalled")
