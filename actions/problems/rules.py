@@ -3,6 +3,7 @@
 Each rule takes the open problems that it is about, and returns them as they now are, with new ones.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -143,9 +144,11 @@ def _undone(name: str, child: Run | None) -> str:
 
 
 def cleaned_up(known: Sequence[Problem], success: Run) -> Iterator[Problem]:
-    """The success may be a step of any pipeline, or a run of its own."""
+    """Of any pipeline, or by itself. One that never ran has all its pipeline's choices."""
     for old in known:
-        if old.facts["action"] == success.action and {*success.choices} <= {*old.facts["choices"]}:
+        ours, owed = [*success.choices], [*old.facts["choices"]]
+        is_the_same = ours == owed or Counter(ours) < Counter(owed)
+        if old.facts["action"] == success.action and is_the_same:
             yield _ended_by(old, success, "passed, so the clean-up is done")
 
 

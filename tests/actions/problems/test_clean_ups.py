@@ -62,3 +62,17 @@ def test_after_a_cancel_under_a_mute_it_rings_when_the_mute_ends(machine, api, r
         machine.tap(machine.ask("/run start-db", "Run start-db?"), "Yes", "start-db-4")
         api.wait_message("✅ start-db-4 passed, so the clean-up is done")
     shown_nowhere(machine, "backup")
+
+
+def test_a_pass_with_the_same_values_in_other_places_cleans_up_nothing(machine):
+    choices = "choices.source = ['a', 'b']\nchoices.target = ['a', 'b']"
+    machine.configure(f"[actions.copy]\nsteps = ['work']\nalways = ['tidy']\n{choices}")
+    machine.action("work", "true")
+    machine.action("tidy", "test -e fixed", choices)
+    machine.run("run", "copy", "a", "b", "--wait")
+    machine.touch("fixed")
+    for others in ("b", "a"), ("a", "a"):
+        assert machine.run("run", "copy", *others, "--wait").returncode == 0
+        assert ("clean-up", "copy a b") in machine.problems()
+    machine.run("run", "copy", "a", "b", "--wait")
+    assert machine.problems() == []
