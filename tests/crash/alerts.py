@@ -77,8 +77,11 @@ class Alerts:
         chat = [Channel("the alert chat", self._words, doubts=doubts)]
         for problem in problems:
             shown[problem["subject"]].add(problem["kind"])
+        unedited = {word.subject for word in self._words if not word.can_be_edited}
+        lapsed = {r.subject for _, r in self._results.values() if r.may_lapse} & unedited - {*shown}
+        left = {subject: truth for subject, truth in truths.items() if subject not in lapsed}
         return {
-            "wrong problems in status": [*checks.green_is_true(truths, [View("status", shown)])],
+            "wrong problems in status": [*checks.green_is_true(left, [View("status", shown)])],
             "untrue or missing alerts": [
                 *self._strays,
                 *checks.the_last_word_is_true(truths, chat),

@@ -123,6 +123,13 @@ def test_a_text_that_cannot_be_read_is_an_error_and_tells_nothing(text):
     assert found("F", text) == {"unreadable", UNTRUE}
 
 
+def test_only_a_digest_cannot_tell_of_a_lapse():
+    digest, wrong = "❌ 1 runs failed\nexit 3: tick-1", "wrong problems in status"
+    assert found("F", digest, shown=[], may_lapse=True) == set()
+    assert wrong in found("F", digest, shown=[])
+    assert wrong in found("F", alert(1), shown=[], may_lapse=True)
+
+
 def test_a_failure_lapses_only_where_a_clock_was_set_a_day_ahead():
     lapsed = edit(alert(1, "It no longer counts, after a day.\n"))
     assert found("F", alert(1), lapsed, shown=[], may_lapse=True) == set()
