@@ -7,7 +7,7 @@ import gc
 def main() -> None:
     # What importing builds lives to the end, so to search it for garbage is a waste of time.
     gc.disable()
-    from bot.cli import main as cli
+    from bot.terminal import main as cli
 
     gc.freeze()
     gc.enable()

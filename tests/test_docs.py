@@ -13,9 +13,9 @@ from markdown_it import MarkdownIt
 from pydantic import BaseModel, ValidationError
 
 from bot.chat.commands import TYPED
-from bot.cli.main import cli
 from bot.settings.model import Settings
-from tests.bot.cli.test_verbs import RECORD
+from bot.terminal.main import cli
+from tests.bot.terminal.test_verbs import RECORD
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]

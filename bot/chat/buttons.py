@@ -11,7 +11,7 @@ from actions.base.values import as_number
 from bot.chat import confirmation
 from bot.chat.commands import PLAIN_BUTTONS, only_looks
 from bot.chat.registry import COMMANDS
-from bot.notify.keyboard import KEY
+from bot.delivery.keyboard import KEY
 from bot.texts.paging import TURN
 from store import button_tokens
 from store.button_tokens import ButtonToken

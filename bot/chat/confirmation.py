@@ -6,8 +6,8 @@ from actions.base.owner_paths import with_timeout
 from actions.base.refusal import Refusal
 from bot.app import App
 from bot.chat.replies import REPLY, Ask, Reply
-from bot.notify.draft import Composed, Draft
-from bot.notify.wording import wording
+from bot.delivery.draft import Composed, Draft
+from bot.delivery.wording import wording
 from bot.texts import replies
 from store import button_tokens, outbox
 from store.outbox import Notice

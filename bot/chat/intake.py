@@ -10,9 +10,9 @@ import telegram
 from actions.base import clock
 from bot.app import App
 from bot.chat.answering import Effect, Incoming, answer, entry_of, leave
-from bot.notify.api import Api
-from bot.notify.audience import Audience
-from bot.notify.place import Place
+from bot.delivery.api import Api
+from bot.delivery.audience import Audience
+from bot.delivery.place import Place
 from store import audit
 from store.errors import StoreError
 

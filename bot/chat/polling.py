@@ -11,8 +11,8 @@ from actions.problems import faults
 from actions.problems.faults import POLLING
 from bot.app import App
 from bot.chat import commands
-from bot.notify.api import Api, ApiError, Contested, RetryAfter
-from bot.notify.pacing import backoff
+from bot.delivery.api import Api, ApiError, Contested, RetryAfter
+from bot.delivery.pacing import backoff
 from store import marks
 from store.errors import StoreError
 

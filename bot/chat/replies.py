@@ -5,9 +5,9 @@ from typing import Literal
 
 from actions.base.durations import MINUTE
 from actions.base.masking import mask
-from bot.notify.draft import Draft
-from bot.notify.place import Place
-from bot.notify.wording import wording
+from bot.delivery.draft import Draft
+from bot.delivery.place import Place
+from bot.delivery.wording import wording
 from bot.texts import replies
 from bot.texts.message import Message
 from store.outbox import Notice

@@ -9,8 +9,8 @@ from bot.app import App
 from bot.chat.confirmation import Confirm
 from bot.chat.registry import Command
 from bot.chat.replies import Ask, Remark, Reply
-from bot.notify.draft import Composed, Draft
-from bot.notify.wording import wording
+from bot.delivery.draft import Composed, Draft
+from bot.delivery.wording import wording
 from bot.settings.tables import Fleet
 from bot.texts import rollouts as texts
 from store import rollouts as stored

@@ -12,10 +12,10 @@ from pathlib import Path
 from actions.base import variables
 from actions.runs import waiting
 from bot.app import App, open_app
+from bot.delivery.owed import Owed
 from bot.demo import cycle, fleet
 from bot.demo.screen import Screen
 from bot.demo.transport import LocalTelegram
-from bot.notify.owed import Owed
 from bot.service.wiring import open_service
 from bot.settings import loading
 from bot.settings.model import Settings

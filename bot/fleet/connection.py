@@ -17,8 +17,8 @@ from nats.aio.msg import Msg
 from actions.base import local_network
 from actions.fleet import packets
 from actions.fleet.packets import Declined, Nonsense, P, Packet, Taken, UnknownKind
+from bot.delivery.errors import ChannelError
 from bot.fleet import certificate
-from bot.notify.errors import ChannelError
 from bot.settings.addresses import Address
 
 CONNECT_WITHIN = 10

@@ -10,12 +10,12 @@ from actions.base import clock
 from actions.fleet import presence, relayed, subjects
 from actions.fleet.presence import HELLOS, Presence
 from bot.app import App
+from bot.delivery.audience import Audience
 from bot.fleet import certificate
 from bot.fleet.connection import Connection, OutOfReach, Unsubscribe
 from bot.fleet.forwarding import Forwarding
 from bot.fleet.reception import HubContext, Reception
 from bot.fleet.server import Server, ServerTrouble
-from bot.notify.audience import Audience
 from bot.settings.tables import Fleet
 from store import machines, marks, outbox
 from store.machines import Machine

@@ -18,15 +18,15 @@ from actions.problems.news import News
 from actions.runs.notices import QuestionAsked
 from bot.app import App
 from bot.chat import commands, rights
+from bot.delivery import keyboard
+from bot.delivery.channel import Channel, Parcel, Receipt, Turn
+from bot.delivery.errors import ChannelError
+from bot.delivery.owed import NewsNotice
+from bot.delivery.place import Place
+from bot.delivery.retries import RetryState
+from bot.delivery.wording import is_upload
 from bot.fleet import hello
 from bot.fleet.connection import NotTaken
-from bot.notify import keyboard
-from bot.notify.channel import Channel, Parcel, Receipt, Turn
-from bot.notify.errors import ChannelError
-from bot.notify.owed import NewsNotice
-from bot.notify.place import Place
-from bot.notify.retries import RetryState
-from bot.notify.wording import is_upload
 from bot.texts import relayed
 from store import outbox, runs
 from store.outbox import StoredNotice

@@ -13,9 +13,9 @@ from actions.fleet.membership import Membership
 from actions.fleet.packets import Joining, Leaving
 from actions.runs import service_lock
 from bot.app import App
+from bot.delivery.errors import ChannelError
 from bot.fleet import certificate
 from bot.fleet.connection import Connection, LoginRefused, NotTaken, OutOfReach, certificate_at
-from bot.notify.errors import ChannelError
 from bot.settings.addresses import Address
 from bot.settings.tables import Fleet
 from store import machines, marks

@@ -18,12 +18,12 @@ from actions.fleet.packets import FromAMachine, Packet, Said, Taken, Welcome
 from actions.fleet.presence import LONGEST_REDIAL
 from actions.problems import faults
 from bot.app import App
+from bot.delivery.errors import ChannelError
+from bot.delivery.pacing import backoff
+from bot.delivery.place import Place
 from bot.fleet import hello, joining, obeying
 from bot.fleet.connection import ANSWER_WITHIN, Connection, OutOfReach
 from bot.fleet.hub_channel import HubChannel
-from bot.notify.errors import ChannelError
-from bot.notify.pacing import backoff
-from bot.notify.place import Place
 from bot.settings.model import Settings
 from bot.texts import relayed
 from bot.texts.message import Message

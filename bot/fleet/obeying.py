@@ -22,8 +22,8 @@ from bot.app import App
 from bot.chat import answering
 from bot.chat.answering import Effect, Incoming
 from bot.chat.replies import Refused, Via
+from bot.delivery.place import Place
 from bot.fleet import records
-from bot.notify.place import Place
 from store import claims, runs
 from store.claims import RequestClaim
 from store.errors import StoreError

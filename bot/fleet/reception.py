@@ -30,9 +30,9 @@ from actions.fleet.presence import HELLOS
 from actions.fleet.relayed import Misdeed
 from actions.health import mutes
 from bot.app import App
+from bot.delivery.audience import Audience
+from bot.delivery.errors import ChannelError
 from bot.fleet.connection import Connection
-from bot.notify.audience import Audience
-from bot.notify.errors import ChannelError
 from bot.settings.tables import Fleet
 from store import machines, outbox, problems
 from store.errors import StoreError

@@ -19,7 +19,7 @@ from bot.chat.commands.self_tests import DrillHeld
 from bot.chat.commands.status import Checked
 from bot.chat.confirmation import Confirm
 from bot.chat.replies import Refused, WhichAction, WhichMatch
-from bot.notify.compose import compose
+from bot.delivery.compose import compose
 from bot.texts import reasons, runs, status
 from bot.texts.message import Message
 from store import runs as stored

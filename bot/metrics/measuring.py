@@ -16,9 +16,9 @@ async def figures(app: App) -> Figures:
 
 async def count_waiting(app: App, channel: str = FRONT) -> int:
     """By delivery's own rule. What waits for the end of a mute does not wait for Telegram."""
-    from bot.notify import owed  # Late: a verb that only looks must be quick.
+    from bot.delivery import owed  # Late: a verb that only looks must be quick.
 
     if (await mutes.read(app.store.read)).ends(clock.now().at):
-        from bot.notify import compose  # noqa: F401 (its wordings say what goes despite a mute)
+        from bot.delivery import compose  # noqa: F401 (its wordings say what goes despite a mute)
 
     return len((await owed.Owed(app.store, channel).read(app.settings.notify.get(channel))).to_send)

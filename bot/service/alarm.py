@@ -18,11 +18,11 @@ from actions.jobs.timetable import LATE_LIMIT
 from actions.runs import alarms
 from actions.runs.alarms import Alarm, DueTimes, Told, Unrecorded
 from bot.app import App
-from bot.notify.errors import ChannelError
-from bot.notify.notifiers import notifier
-from bot.notify.notifiers.notifier import Notifier
-from bot.notify.owed import falls_back_in
-from bot.notify.wording import wording
+from bot.delivery.errors import ChannelError
+from bot.delivery.notifiers import notifier
+from bot.delivery.notifiers.notifier import Notifier
+from bot.delivery.owed import falls_back_in
+from bot.delivery.wording import wording
 from bot.service.loop import Loop
 from bot.settings.model import Settings
 from bot.texts import alarms as texts

@@ -53,7 +53,7 @@ class Deadman:
 async def _ping(url: str) -> None:
     import httpx  # Late: a fleet's machine has no other use for it.
 
-    from bot.notify import proxies
+    from bot.delivery import proxies
 
     transport = proxies.Transport()
     try:

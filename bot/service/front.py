@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any, Protocol
 
 from bot.app import App
-from bot.notify.channel import Channel
+from bot.delivery.channel import Channel
 from bot.service.loop import LoopStep
 from bot.settings.model import Settings
 from bot.texts.message import Message

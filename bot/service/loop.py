@@ -10,7 +10,7 @@ from actions.base.background import heed_a_cancel
 from actions.base.partly_failed import PartlyFailed
 from actions.base.refusal import Refusal
 from actions.problems.faults import BROKEN_AFTER
-from bot.notify.pacing import backoff
+from bot.delivery.pacing import backoff
 from store.errors import StoreError
 
 LoopStep = Callable[[], Awaitable[float]]

@@ -8,8 +8,8 @@ from actions.base import clock
 from actions.base.durations import HOUR
 from actions.problems import faults
 from bot.app import App
-from bot.notify.delivery import Delivery
-from bot.notify.notifiers.notifier import Notifier
+from bot.delivery.delivery import Delivery
+from bot.delivery.notifiers.notifier import Notifier
 from bot.service.loop import Loop
 from store import deliveries
 

@@ -18,7 +18,7 @@ from actions.jobs.schedules import PUSH
 from actions.problems import faults
 from actions.problems.faults import SETTINGS
 from bot.app import App
-from bot.notify.wording import wording
+from bot.delivery.wording import wording
 from bot.service import usable
 from bot.settings import last_good, loading
 from bot.settings.copies import Copies

@@ -12,9 +12,9 @@ from bot.app import App
 from bot.chat import commands
 from bot.chat.intake import Intake
 from bot.chat.polling import Polling
-from bot.notify.api import Api, ApiError, open_api
-from bot.notify.audience import Audience, alert_places
-from bot.notify.telegram_channel import TelegramChannel, tell_directly
+from bot.delivery.api import Api, ApiError, open_api
+from bot.delivery.audience import Audience, alert_places
+from bot.delivery.telegram_channel import TelegramChannel, tell_directly
 from bot.service.loop import LoopStep
 from bot.settings.model import Settings
 from bot.settings.tables import Telegram

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pydantic import SecretStr
 
 from actions.base.refusal import Refusal
+from bot.delivery.notifiers import notifier
 from bot.fleet import extra
-from bot.notify.notifiers import notifier
 from bot.settings.model import Settings
 
 TOKEN_REFUSED = Refusal(

@@ -18,9 +18,9 @@ from actions.runs import alarms, recovery, retention, service_lock
 from actions.runs.alarms import Alarm
 from bot.app import App, open_app
 from bot.chat import confirmation
+from bot.delivery.delivery import Delivery
 from bot.fleet import extra
 from bot.metrics.endpoint import Endpoint
-from bot.notify.delivery import Delivery
 from bot.service import logs
 from bot.service.alarm import Alarms, sound_before_exit, tell_before_exit
 from bot.service.deadman import Deadman, SystemdNotifier

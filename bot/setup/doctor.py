@@ -8,7 +8,7 @@ from pathlib import Path
 from actions.base.refusal import Refusal
 from actions.catalogue.checks import Diagnosis
 from actions.kinds.loading import checks
-from bot.notify.api import ApiError
+from bot.delivery.api import ApiError
 from bot.settings import last_good, loading
 from bot.settings.copies import Copies
 from bot.settings.loading import SettingsError

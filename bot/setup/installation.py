@@ -9,9 +9,9 @@ from pathlib import Path
 from actions.base import atomic, variables
 from actions.base.refusal import Refusal
 from actions.runs import service_lock
+from bot.delivery import proxies
+from bot.delivery.notifiers import notifier
 from bot.fleet import extra
-from bot.notify import proxies
-from bot.notify.notifiers import notifier
 from bot.settings import last_good
 from bot.settings.model import Settings
 from bot.setup import managers

@@ -15,9 +15,9 @@ from pydantic import ValidationError
 from actions.base.durations import worded
 from actions.base.refusal import Refusal
 from actions.runs import service_lock
-from bot.notify import proxies
-from bot.notify.api import Api, ApiError, Contested, open_api
-from bot.notify.place import Place
+from bot.delivery import proxies
+from bot.delivery.api import Api, ApiError, Contested, open_api
+from bot.delivery.place import Place
 from bot.settings import last_good
 from bot.settings.tables import TOKEN_VARIABLE, Telegram
 from bot.setup import pairing

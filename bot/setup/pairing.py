@@ -10,8 +10,8 @@ from typing import Any
 from actions.base.durations import worded
 from actions.base.refusal import Refusal
 from bot.chat.polling import LONG_POLL
-from bot.notify.api import Api, ApiError, Contested, RetryAfter
-from bot.notify.pacing import backoff
+from bot.delivery.api import Api, ApiError, Contested, RetryAfter
+from bot.delivery.pacing import backoff
 from bot.settings.tables import STAND_INS
 
 FULL_BATCH = 100

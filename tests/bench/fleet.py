@@ -13,7 +13,7 @@ from functools import partial
 import psutil
 
 from actions.fleet import roster
-from bot.notify.pacing import PRIVATE_GAP
+from bot.delivery.pacing import PRIVATE_GAP
 from store import outbox
 from store.database import open_store
 from tests.bench.ours import Runvigil

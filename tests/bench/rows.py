@@ -14,7 +14,7 @@ from statistics import median
 import psutil
 
 from bot.chat.polling import LONG_POLL
-from bot.notify.pacing import PRIVATE_GAP
+from bot.delivery.pacing import PRIVATE_GAP
 from tests.bench.many_jobs import JOBS, ManyJobs
 from tests.bench.ours import PROOFS, Runvigil
 from tests.bench.peers import Bare, Pueue, TaskSpooler

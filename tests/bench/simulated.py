@@ -16,8 +16,8 @@ from actions.fleet import subjects
 from actions.fleet.membership import Membership
 from actions.fleet.packets import JobReport, OfferReport, ProblemReport, RunReport, Taken, Welcome
 from actions.fleet.presence import LONGEST_REDIAL
+from bot.delivery.errors import ChannelError
 from bot.fleet import certificate, hello, joining, link
-from bot.notify.errors import ChannelError
 from store import machines
 from store.database import open_store
 

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from bot.notify import pacing
+from bot.delivery import pacing
 from bot.service.wiring import open_service
 from bot.settings import loading
 from tests.bot.chat.cast import CREW

@@ -11,9 +11,9 @@ from pathlib import Path
 from actions.fleet import roster
 from bot.app import open_app
 from bot.chat import answering
-from bot.notify import keyboard
-from bot.notify.compose import compose
-from bot.notify.owed import Owed
+from bot.delivery import keyboard
+from bot.delivery.compose import compose
+from bot.delivery.owed import Owed
 from bot.settings import loading
 from bot.texts.message import Message
 from store import button_tokens, machines, runs, watermarks

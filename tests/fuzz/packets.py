@@ -11,16 +11,16 @@ from actions.base.refusal import Refusal
 from actions.fleet import packets as wire
 from bot.chat.answering import Incoming
 from bot.chat.registry import COMMANDS
-from bot.cli import remote
+from bot.delivery.place import Place
 from bot.fleet import obeying
 from bot.fleet.reception import HubContext, Reception
 from bot.metrics import exposition, measuring
-from bot.notify.place import Place
+from bot.terminal import remote
 from store.problems import KINDS
 from tests.fuzz import hub
 from tests.fuzz.commands import check_effects
 
-WATCHED = ("actions.fleet", "bot.fleet", "bot.notify", "bot.texts", "bot.cli.remote")
+WATCHED = ("actions.fleet", "bot.fleet", "bot.delivery", "bot.texts", "bot.terminal.remote")
 
 _NOW, _PLACE = 1_800_000_000, Place(hub.OPERATOR)
 _LATER = clock.Moment(9e9, 9e9, clock.now().boot)

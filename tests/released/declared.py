@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 import bot.settings
 from bot.chat.commands import TYPED
-from bot.cli.main import cli
+from bot.terminal.main import cli
 
 ANY = "*"
 

@@ -13,11 +13,11 @@ import sys
 from importlib import import_module
 
 from bot.__main__ import main
-from bot.cli.groups import GROUPS
+from bot.terminal.groups import GROUPS
 
 PRELOADED = (
-    "bot.cli.main",
-    *(f"bot.cli.{group}" for group in GROUPS),
+    "bot.terminal.main",
+    *(f"bot.terminal.{group}" for group in GROUPS),
     "bot.service.wiring",
     "bot.service.telegram_front",
     "bot.fleet.hub",

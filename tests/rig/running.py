@@ -6,10 +6,10 @@ from itertools import count
 from actions.catalogue.launch import Request, resume_key
 from actions.jobs import survey
 from actions.runs.waiting import following, look
-from bot.cli import waiting
-from bot.notify.compose import compose
-from bot.notify.owed import NewsNotice, Owed
+from bot.delivery.compose import compose
+from bot.delivery.owed import NewsNotice, Owed
 from bot.settings import loading
+from bot.terminal import waiting
 from store import runs
 from tests.rig.bot_api import OPERATOR
 from tests.rig.machine import TIMEOUT

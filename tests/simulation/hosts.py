@@ -15,13 +15,13 @@ from actions.ledger import rounds
 from actions.runs import recovery
 from actions.runs.runner import Runner
 from bot.app import App
+from bot.delivery.audience import Audience
+from bot.delivery.delivery import Delivery
+from bot.delivery.errors import ChannelError
 from bot.fleet.connection import OutOfReach
 from bot.fleet.hub import Hub
 from bot.fleet.link import Link
 from bot.fleet.reception import HubContext, Reception
-from bot.notify.audience import Audience
-from bot.notify.delivery import Delivery
-from bot.notify.errors import ChannelError
 from bot.service.watch import Watch
 from store import deliveries, machines
 from tests.simulation import keepers, wires

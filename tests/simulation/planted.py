@@ -15,9 +15,9 @@ from actions.health import rules as health
 from actions.jobs import lateness, listing, schedules, survey
 from actions.problems import news, rules
 from actions.runs import admission
+from bot.delivery import owed
 from bot.fleet import hello
 from bot.metrics import measuring
-from bot.notify import owed
 from bot.texts import problems as texts
 from store import problems, renaming, runs
 

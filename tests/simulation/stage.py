@@ -18,7 +18,7 @@ from actions.base import clock, owner_paths
 from actions.fleet import membership
 from actions.jobs import survey
 from actions.runs import orphans, restores
-from bot.notify import delivery
+from bot.delivery import delivery
 from bot.service import watch
 from bot.settings import loading
 from store import schema

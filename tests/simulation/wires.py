@@ -6,12 +6,12 @@ from math import inf
 
 from actions.fleet import packets
 from actions.fleet.packets import Declined
+from bot.delivery import api
+from bot.delivery.notifiers.notifier import Notifier, NotifierError
+from bot.delivery.notifiers.orders import SendResult
+from bot.delivery.owed import NewsNotice
+from bot.delivery.telegram_channel import TelegramChannel
 from bot.fleet.connection import NotTaken, OutOfReach
-from bot.notify import api
-from bot.notify.notifiers.notifier import Notifier, NotifierError
-from bot.notify.notifiers.orders import SendResult
-from bot.notify.owed import NewsNotice
-from bot.notify.telegram_channel import TelegramChannel
 from tests.simulation.checks import ALL_CLEAR, SET_ASIDE, Channel, Word
 
 IN_A_SEND = "in a send"

@@ -6,7 +6,7 @@ from bot.chat.confirmation import CONFIRM_WITHIN
 from bot.chat.control import controlled_run
 from bot.chat.registry import Command
 from bot.chat.replies import Ask, Reply
-from bot.notify.wording import wording
+from bot.delivery.wording import wording
 from bot.texts import results as texts
 from bot.texts.message import line, message
 from store.outbox import Notice

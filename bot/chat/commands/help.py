@@ -6,8 +6,8 @@ from bot.chat.parsing import keyword
 from bot.chat.registry import Command, MenuLine, menu
 from bot.chat.replies import Ask, Reply
 from bot.chat.rights import is_an_operator
-from bot.notify.draft import Draft
-from bot.notify.wording import wording
+from bot.delivery.draft import Draft
+from bot.delivery.wording import wording
 from bot.texts import replies
 from bot.texts.message import Message
 from store.outbox import Notice

@@ -7,8 +7,8 @@ from bot.app import App
 from bot.charts.chart import as_png, chart_of
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
-from bot.notify.draft import Draft
-from bot.notify.wording import wording
+from bot.delivery.draft import Draft
+from bot.delivery.wording import wording
 from bot.texts import history as texts
 from bot.texts import replies
 from bot.texts.message import Message

@@ -9,8 +9,8 @@ from bot.app import App
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
 from bot.chat.rights import permitted
-from bot.notify.draft import Draft
-from bot.notify.wording import wording
+from bot.delivery.draft import Draft
+from bot.delivery.wording import wording
 from bot.texts import jobs, problems
 from bot.texts.message import Message
 from store.outbox import Notice

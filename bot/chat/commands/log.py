@@ -11,8 +11,8 @@ from bot.app import App
 from bot.chat.parsing import as_declared
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
-from bot.notify.draft import Draft
-from bot.notify.wording import wording
+from bot.delivery.draft import Draft
+from bot.delivery.wording import wording
 from bot.texts import replies, results
 from bot.texts import runs as run_texts
 from bot.texts.message import Message

@@ -6,8 +6,8 @@ from bot.app import App
 from bot.chat import remote
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
-from bot.notify.draft import Draft
-from bot.notify.wording import wording
+from bot.delivery.draft import Draft
+from bot.delivery.wording import wording
 from bot.texts import fleet, relayed
 from bot.texts.message import Message
 from store import machines

@@ -9,8 +9,8 @@ from bot.chat.control import asker_within
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Remark, Reply, WhichAction
 from bot.chat.rights import offered_to
-from bot.notify.draft import Draft
-from bot.notify.wording import wording
+from bot.delivery.draft import Draft
+from bot.delivery.wording import wording
 from bot.texts import quieting as texts
 from bot.texts import replies
 from bot.texts.message import Message

@@ -8,8 +8,8 @@ from bot.app import App
 from bot.chat.control import controlled_run
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Remark, Reply
-from bot.notify.draft import Draft
-from bot.notify.wording import wording
+from bot.delivery.draft import Draft
+from bot.delivery.wording import wording
 from bot.texts import replies
 from bot.texts.message import Message
 from store import runs

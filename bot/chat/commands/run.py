@@ -18,8 +18,8 @@ from bot.chat.parsing import keyword
 from bot.chat.registry import Command, MenuLine, obey
 from bot.chat.replies import Ask, Remark, Reply, WhichAction
 from bot.chat.rights import guarding_pipelines, offered_to, permitted
-from bot.notify.draft import Draft
-from bot.notify.wording import wording
+from bot.delivery.draft import Draft
+from bot.delivery.wording import wording
 from bot.texts import replies
 from bot.texts.message import Message, line, message
 from store import runs, steps

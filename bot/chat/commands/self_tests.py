@@ -9,9 +9,9 @@ from bot.chat.control import start
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
 from bot.chat.rights import permitted
-from bot.notify import drills
-from bot.notify.draft import Composed, Draft, NotYet
-from bot.notify.wording import wording
+from bot.delivery import drills
+from bot.delivery.draft import Composed, Draft, NotYet
+from bot.delivery.wording import wording
 from bot.texts import status
 from store.outbox import Notice
 

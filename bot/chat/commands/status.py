@@ -8,8 +8,8 @@ from bot.app import App
 from bot.chat.parsing import as_declared, keyword
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply, too_old
-from bot.notify.draft import Draft
-from bot.notify.wording import wording
+from bot.delivery.draft import Draft
+from bot.delivery.wording import wording
 from bot.texts import jobs, status
 from bot.texts import ledger as ledger_texts
 from bot.texts import runs as run_texts

@@ -7,9 +7,9 @@ from actions.ledger.change import find
 from bot.app import App
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
-from bot.notify.draft import Draft
-from bot.notify.ledger import may_quote, outcome_of
-from bot.notify.wording import wording
+from bot.delivery.draft import Draft
+from bot.delivery.ledger import may_quote, outcome_of
+from bot.delivery.wording import wording
 from bot.texts import ledger as ledger_texts
 from bot.texts.message import Message
 from store import ledger

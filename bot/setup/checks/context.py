@@ -11,7 +11,7 @@ import psutil
 from actions.catalogue.checks import Installation, SearchPath
 from actions.runs import service_lock
 from bot.app import App
-from bot.notify.api import Api
+from bot.delivery.api import Api
 from bot.settings import loading
 from bot.settings.model import Settings
 from bot.setup import managers

@@ -8,9 +8,9 @@ from actions.base.refusal import Refusal
 from actions.catalogue.checks import INSTALL, Diagnosis, Level
 from actions.problems import faults
 from actions.runs import alarms
+from bot.delivery.notifiers import notifier
 from bot.metrics import measuring
 from bot.metrics.endpoint import cause_and_remedy
-from bot.notify.notifiers import notifier
 from bot.setup.checks.context import CheckContext
 from bot.texts import alarms as alarm_texts
 from bot.texts.message import counted

@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator
 
 from actions.base import certificates
 from actions.catalogue.checks import Diagnosis
-from bot.notify.api import ChatClosed, Contested, Moved, Rejected, open_api
-from bot.notify.audience import Audience
-from bot.notify.place import Place
+from bot.delivery.api import ChatClosed, Contested, Moved, Rejected, open_api
+from bot.delivery.audience import Audience
+from bot.delivery.place import Place
 from bot.setup.checks.context import CheckContext
 from bot.texts.message import counted
 

@@ -8,7 +8,7 @@ from actions.base.durations import DAY
 from actions.ledger import hook_event, rounds
 from actions.ledger.hooks import agents, recording
 from actions.ledger.watch_poller import WatchPoller
-from bot.notify.compose import compose
+from bot.delivery.compose import compose
 from store import ledger, outbox
 from tests.rig.running import deliver
 

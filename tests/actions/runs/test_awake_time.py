@@ -6,7 +6,7 @@ from actions.base import clock
 from actions.base.durations import DAY, HOUR, MINUTE
 from actions.health import mutes, pauses, spans
 from bot.chat import confirmation
-from bot.notify.owed import Owed
+from bot.delivery.owed import Owed
 from bot.settings.tables import Notify
 from store import problems
 from store.problems import Problem

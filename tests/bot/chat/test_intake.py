@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from actions.keeper import files
 from bot.app import open_app
 from bot.chat.intake import Intake
-from bot.notify.audience import Audience
+from bot.delivery.audience import Audience
 from bot.settings import loading
 from tests.rig.bot_api import OPERATOR, message_json, user_json
 

@@ -5,7 +5,7 @@ import pytest
 from actions.problems import faults
 from actions.problems.faults import POLLING
 from bot.chat import commands, polling
-from bot.notify import api as telegram_api
+from bot.delivery import api as telegram_api
 from tests.bot.chat.cast import faults_of
 from tests.rig.bot_api import Drop, ErrorPage, Hang, Refuse
 from tests.rig.machine import wait_for

@@ -28,13 +28,13 @@ from actions.fleet.relayed import take
 from bot import records
 from bot.chat.answering import Incoming, answer
 from bot.chat.replies import Via
-from bot.cli import remote
+from bot.delivery import digests, keyboard
+from bot.delivery.compose import compose
+from bot.delivery.owed import Owed
+from bot.delivery.place import Place
 from bot.fleet import reception
 from bot.fleet.reception import HubContext, Reception
-from bot.notify import digests, keyboard
-from bot.notify.compose import compose
-from bot.notify.owed import Owed
-from bot.notify.place import Place
+from bot.terminal import remote
 from bot.texts import relayed
 from bot.texts.message import LIMIT, units
 from store import forwarded, machines, outbox

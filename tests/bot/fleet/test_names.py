@@ -2,7 +2,7 @@ import pytest
 
 from bot.chat.answering import Incoming, answer
 from bot.chat.replies import Refused
-from bot.notify.place import Place
+from bot.delivery.place import Place
 from store import machines
 from tests.rig.bot_api import OPERATOR
 

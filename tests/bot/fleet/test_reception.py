@@ -3,8 +3,8 @@ from types import SimpleNamespace
 
 from actions.fleet import packets, roster
 from actions.fleet.packets import Hello, OfferReport, RunReport, Welcome
+from bot.delivery.place import Place
 from bot.fleet.reception import HubContext, Reception
-from bot.notify.place import Place
 from bot.settings.tables import Fleet
 from store import machines
 

@@ -6,9 +6,9 @@ import pytest
 
 from actions.fleet import packets, roster
 from actions.fleet.packets import Declined, Hello, Said, Taken, Welcome, WiredLine, WiredSpan
+from bot.delivery.place import Place
 from bot.fleet.connection import OutOfReach
 from bot.fleet.reception import HubContext, Reception
-from bot.notify.place import Place
 from store import machines, outbox
 
 KNOWN, OTHER = "aa", "bb"

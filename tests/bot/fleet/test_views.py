@@ -9,9 +9,9 @@ from actions.base import clock
 from actions.fleet import packets, reports
 from actions.fleet.packets import Hello, JobReport, RunReport, Welcome
 from actions.jobs.schedules import StatusReport
+from bot.delivery.compose import compose
 from bot.fleet import hello
 from bot.fleet.link import Link
-from bot.notify.compose import compose
 from store.errors import StoreError
 from store.machines import Reported
 from tests.rig import metrics

@@ -7,8 +7,8 @@ import pytest
 
 from actions.base.refusal import Refusal
 from actions.runs import service_lock
+from bot.delivery.notifiers import orders
 from bot.fleet import extra
-from bot.notify.notifiers import orders
 from bot.service import start
 from tests.rig.bot_api import OPERATOR
 from tests.rig.fleet import Fleet, needs_the_server

@@ -5,7 +5,7 @@ from subprocess import CompletedProcess
 
 import pytest
 
-from bot.cli.main import main
+from bot.terminal.main import main
 
 
 class StandIns:

@@ -1,7 +1,7 @@
 import pytest
 
 from actions.base.refusal import Refusal
-from bot.notify.api import Contested, open_api
+from bot.delivery.api import Contested, open_api
 from bot.settings.tables import Telegram
 from bot.setup import pairing
 from tests.rig.bot_api import GROUP, OPERATOR, STRANGER, Drop, ErrorPage, chat_json, user_json

@@ -19,8 +19,8 @@ from actions.runs.drill import Drill
 from actions.runs.reconciler import Finding
 from bot.chat import commands  # noqa: F401 (it finds every command)
 from bot.chat.registry import COMMANDS
-from bot.notify.compose import compose
-from bot.notify.owed import NewsNotice, OfProblems
+from bot.delivery.compose import compose
+from bot.delivery.owed import NewsNotice, OfProblems
 from bot.texts import alarms, jobs, news, problems, replies, status
 from bot.texts import runs as texts
 from bot.texts.times import LocalTime

@@ -13,8 +13,8 @@ from actions.kinds.cycle.board import (
     PartFailed,
     Worker,
 )
-from bot.notify.compose import compose
-from bot.notify.draft import NotYet
+from bot.delivery.compose import compose
+from bot.delivery.draft import NotYet
 from bot.texts import cycles
 from bot.texts.message import units
 from store import outbox

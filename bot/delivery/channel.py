@@ -1,0 +1,94 @@
+"""The seam between delivery and a way to reach the owner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from bot.delivery.errors import ChannelError
+from bot.delivery.place import Keys
+from bot.delivery.retries import RetryState
+from bot.settings.tables import Notify
+from bot.texts.message import Message
+from store.button_tokens import ButtonToken
+from store.database import Writer
+from store.outbox import StoredNotice
+
+P = TypeVar("P")
+"""A place within a channel, such as a chat."""
+
+Receipt = int | None
+"""The id of the message, where the channel can edit it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Turn(Generic[P]):
+    """Where a notice goes next, and not before when, on the monotonic clock."""
+
+    place: P
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Parcel(Generic[P]):
+    """One message, and the notices that it tells."""
+
+    notices: Sequence[StoredNotice]
+    place: P
+    message: Message
+    edits: int | None = None
+    keys: Keys = ()
+    tokens: Sequence[ButtonToken] = ()
+    """Those behind its keys, which must be stored before it is sent."""
+
+    @property
+    def first(self) -> StoredNotice:
+        return self.notices[0]
+
+
+class Channel(ABC, Generic[P]):
+    """It takes a worded message and gives a receipt or an error."""
+
+    name: str
+    retries: RetryState
+    settings: Notify | None = None
+    """A notifier has these. The channel that has none is the front."""
+    takes_digests = True
+    knows_a_repeat = False
+
+    async def in_turn(self, pending: list[StoredNotice]) -> list[StoredNotice]:
+        return self.retries.in_turn(pending)
+
+    @abstractmethod
+    def turn_of(self, notice: StoredNotice, now: float) -> Turn[P] | None:
+        """None if it has nowhere to go."""
+
+    def gets_alerts(self, place: P) -> bool:
+        return True
+
+    async def pack(self, parcel: Parcel[P]) -> Parcel[P]:
+        return parcel
+
+    @abstractmethod
+    async def send(self, parcel: Parcel[P]) -> Receipt:
+        """Or raise a `ChannelError`."""
+
+    def succeeded(self, parcel: Parcel[P], now: float) -> None:
+        self.retries.succeeded(parcel.place)
+
+    @abstractmethod
+    async def failed(self, parcel: Parcel[P], error: ChannelError, now: float) -> None:
+        """Decide when to try again. This comes before the record, which may fail."""
+
+    def chat_of(self, place: P) -> int | None:
+        return None
+
+    def gives_way(self, error: ChannelError) -> bool:
+        """Whether what has met this error may be sent in another way, or in time be given up."""
+        return False
+
+    async def note_success(self, tx: Writer, parcel: Parcel[P]) -> None:
+        """These two keep the channel's own faults."""
+
+    async def note_failure(self, tx: Writer, parcel: Parcel[P], error: ChannelError) -> None:
+        return

@@ -1,0 +1,24 @@
+"""Words a notice at the moment of sending, from its facts and from what the store holds then."""
+
+from collections.abc import Awaitable
+
+from bot.app import App
+from bot.delivery import (
+    cycles,  # noqa: F401 (for their wordings)
+    fleet,  # noqa: F401 (for their wordings)
+    ledger,  # noqa: F401 (for their wordings)
+    problems,  # noqa: F401 (for their wordings)
+    runs,  # noqa: F401 (for their wordings)
+)
+from bot.delivery.draft import Composed, Draft
+from bot.delivery.wording import WORDINGS
+from store.outbox import StoredNotice
+from store.runs import Run
+
+
+async def compose(
+    app: App, notice: StoredNotice, run: Run | None, is_alert_place: bool
+) -> Composed:
+    draft, wording = Draft(app, notice, app.local_time(), is_alert_place), WORDINGS[notice.kind]
+    said = wording.word(await draft.on(run) if run else draft, wording.notice.read(notice))
+    return await said if isinstance(said, Awaitable) else said

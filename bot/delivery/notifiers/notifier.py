@@ -1,0 +1,91 @@
+"""One `[notify.NAME]` as a channel. It has one place, and can edit nothing."""
+
+import asyncio
+from collections.abc import Mapping
+
+from actions.base import clock
+from actions.base.durations import MINUTE
+from actions.base.refusal import Refusal
+from actions.problems import faults
+from bot.delivery.channel import Channel, Parcel, Receipt, Turn
+from bot.delivery.errors import ChannelError
+from bot.delivery.notifiers import orders
+from bot.delivery.notifiers.orders import Order, SendResult
+from bot.delivery.retries import RetryState
+from bot.settings.tables import Notify
+from bot.texts import channels as texts
+from bot.texts.message import Message
+from store import deliveries
+from store.database import Writer
+from store.outbox import StoredNotice
+
+
+class NotifierError(ChannelError):
+    def __init__(self, answer: SendResult) -> None:
+        super().__init__(answer.why)
+        self.may_have_arrived = answer.outcome == "unsure"
+        self.is_about_the_message = answer.outcome == "rejected"
+
+
+def backoff(failures: int) -> float:
+    """Longer than Telegram's, since a provider locks an account that keeps failing to log in."""
+    return min(5 * MINUTE, 1.3 ** min(failures, 30))
+
+
+class Notifier(Channel[None]):
+    settings: Notify
+
+    def __init__(self, name: str, settings: Notify) -> None:
+        self.name = name
+        self.settings = settings
+        self.retries = RetryState(backoff)
+        self._in_order = asyncio.Lock()
+        """An all-clear must not overtake the alarm, which goes past the outbox."""
+
+    def turn_of(self, notice: StoredNotice, now: float) -> Turn[None]:
+        return Turn(None, self.retries.ready_at(notice, None))
+
+    async def send(self, parcel: Parcel[None]) -> Receipt:
+        await self.tell_directly(parcel.message, parcel.message.text.startswith("✅"))
+        return None
+
+    async def tell_directly(self, message: Message, is_good_news: bool = False) -> None:
+        async with self._in_order:
+            await tell_directly(self.settings, message, is_good_news)
+
+    async def failed(self, parcel: Parcel[None], error: ChannelError, now: float) -> None:
+        if isinstance(error, NotifierError) and error.is_about_the_message:
+            self.retries.rejected(parcel.notices, None)
+            self.retries.failed(parcel.notices, now)
+        else:
+            self.retries.line_failed(now)
+
+    def gives_way(self, error: ChannelError) -> bool:
+        return True
+
+    async def note_success(self, tx: Writer, parcel: Parcel[None]) -> None:
+        await faults.note_success(tx, faults.of_a_channel(self.name), clock.now().at)
+
+    async def note_failure(self, tx: Writer, parcel: Parcel[None], error: ChannelError) -> None:
+        await faults.note_failure(tx, faults.of_a_channel(self.name), str(error), clock.now().at)
+        await deliveries.note_error(tx, self.name, str(error))
+
+
+async def tell_directly(settings: Notify, message: Message, is_good_news: bool = False) -> None:
+    order = Order(settings.url.get_secret_value(), message.fitted().text, is_good_news)
+    if (answer := await orders.ask(order)).outcome != "done":
+        raise NotifierError(answer)
+
+
+async def check(channels: Mapping[str, Notify]) -> None:
+    """Refuse one that could never send. Nothing is sent to find out."""
+    for name, settings in channels.items():
+        match (await orders.ask(Order(settings.url.get_secret_value()))).outcome:
+            case "not installed":
+                raise Refusal(*texts.not_installed(name))
+            case "unreadable":
+                raise Refusal(*texts.unreadable(name))
+            case "no topic":
+                raise Refusal(*texts.no_topic(name))
+            case "no recipient":
+                raise Refusal(*texts.no_recipient(name))

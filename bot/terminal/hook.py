@@ -1,0 +1,113 @@
+"""`runvigil hook`: what an agent's hooks call, and putting them into its settings."""
+
+import asyncio
+import os
+import select
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import psutil
+import typer
+
+from actions.base.durations import worded
+from actions.base.refusal import Refusal
+from actions.ledger import hook_event
+from actions.ledger.hooks import agents, installing, recording
+from actions.ledger.hooks.agents import HookedAgent
+from actions.runs import service_lock
+from bot.app import open_app
+from bot.settings import last_good, salvage
+from bot.terminal import panels
+from store.ledger import Sight
+
+verbs = typer.Typer()
+
+WAITED_FOR = 2.0
+"""After this, the event is recorded behind the agent's back."""
+GIVEN_UP_AFTER = 120
+LARGEST_EVENT = 64_000_000
+
+
+@verbs.command(rich_help_panel=panels.WORK)
+def hook(
+    context: typer.Context,
+    agent: Annotated[str, typer.Argument(metavar="AGENT", help="claude or codex.")],
+    delivered: Annotated[
+        str | None, typer.Argument(metavar="EVENT", help="Its JSON, if not on stdin.")
+    ] = None,
+    install: Annotated[bool, typer.Option("--install", help="Add the hooks.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Take them out again.")] = False,
+) -> int:
+    """Have the phone ring when an agent's session at the keyboard waits for you.
+
+    With no flag, it takes one event from the agent.
+
+    Example: `runvigil hook claude --install`
+    """
+    if install and remove:
+        raise Refusal("--install and --remove contradict each other", "Give one of them.")
+    if install:
+        _install(agents.named(agent), context.obj)
+    elif remove:
+        were_there = installing.remove(named := agents.named(agent))
+        done = "Removed the hooks from" if were_there else "No hook of runvigil is in"
+        print(f"{done} {named.file}.")
+    elif delivered is None and os.isatty(0):
+        remedy = f"To set that up: runvigil hook {agents.named(agent).name} --install"
+        raise Refusal("This takes an event from the agent", remedy)
+    elif "RUNVIGIL_RUN_ID" not in os.environ:
+        with suppress(Exception):  # To an agent, exit 2 means "do not go on".
+            _take(agents.named(agent), delivered, context.obj)
+    return 0
+
+
+def _install(agent: HookedAgent, config: Path | None) -> None:
+    from bot.setup.managers import own_program
+
+    settings = last_good.as_written(config).settings
+    # The agent's environment may not be this one.
+    program = [*own_program(), *(["--config", str(settings.file)] if settings.file else [])]
+    is_new, after = installing.install(agent, program), worded(settings.work.ring_after)
+    print(f"{'Added the hooks to' if is_new else 'The hooks are already in'} {agent.file}.")
+    print(f"A new session of {agent.title} rings once it has waited {after}.")
+    if is_new and agent is agents.CODEX:
+        print("Codex runs a hook only once you trust it, and asks about these at its next start.")
+    for switch in installing.switches_that_are_off(agent):
+        print(f"But {switch.setting} is set in {switch.file}: take it out, or no hook will run.")
+    if not service_lock.is_served(settings.state_dir):
+        print("No service is running, so nothing will ring until you start it: runvigil serve")
+
+
+def _take(agent: HookedAgent, delivered: str | None, config: Path | None) -> None:
+    """A child does it, so that no locked database, hung disk or open stdin holds the agent up."""
+    sent_at, process = psutil.Process().create_time(), recording.watch_on_the_caller(agent)
+    ended, alive = os.pipe()
+    if os.fork():
+        os.close(alive)
+        select.select([ended], [], [], WAITED_FOR)
+        return
+    try:
+        os.setsid()
+        signal.alarm(GIVEN_UP_AFTER)
+        for output in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), output)
+        text = delivered or sys.stdin.buffer.read(LARGEST_EVENT).decode("utf-8-sig", "replace")
+        if happened := hook_event.read(text):
+            asyncio.run(_record(config, agent, happened, sent_at, process))
+    finally:
+        os._exit(0)
+
+
+async def _record(
+    config: Path | None,
+    agent: HookedAgent,
+    happened: hook_event.HookEvent,
+    sent_at: float,
+    process: dict[str, Sight],
+) -> None:
+    loaded = salvage.to_look(config)
+    async with open_app(loaded.settings, loaded.slip) as app:
+        await recording.record(app.ledger, agent, happened, sent_at, process)
