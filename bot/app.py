@@ -9,12 +9,14 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any, get_args
 
+from actions import kinds as kinds_of
 from actions import overview
 from actions.base import clock, owner_paths
 from actions.base.assertion import failing_assertion
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import Catalogue
 from actions.catalogue.launch import Launch, Resumption
+from actions.features import FEATURES
 from actions.fleet import view
 from actions.fleet.view import FleetView
 from actions.health import mutes
@@ -36,7 +38,7 @@ from bot.settings.model import Settings
 from bot.texts.times import LocalTime
 from store import jobs, runs
 from store.cause import Cause
-from store.database import Store, open_store
+from store.database import Store, has_rows, open_store
 from store.errors import StoreError
 from store.ledger import Dispatch, Entry
 from store.problems import Problem
@@ -65,6 +67,19 @@ class App:
         has_a_bot |= service_lock.was_ever_served(self.store.folder)
         return has_a_bot and not service_lock.is_served(self.store.folder)
 
+    async def features(self) -> list[str]:
+        """The names of the features that the settings, the store or the state folder call for."""
+        settings, db = self.settings, self.store.read
+        kinds = {kinds_of.named_in(vars(action)) for action in settings.actions.values()}
+        return [
+            each.name
+            for each in FEATURES.values()
+            if settings.model_fields_set.intersection(each.settings)
+            or kinds.intersection(each.kinds)
+            or (each.file and (self.store.folder / each.file).exists())
+            or (each.table and await has_rows(db, each.table))
+        ]
+
     def local_time(self) -> LocalTime:
         return LocalTime(clock.now().at, self.settings.zone)
 
@@ -73,7 +88,7 @@ class App:
         return LedgerContext(self.runner, self.settings.catalogue, self.settings.work)
 
     def word_dispatch(self, dispatch: Dispatch, entry: Entry) -> str:
-        from bot.texts import nudges  # Late, like all of supervision.
+        from bot.ledger import nudges  # Late, like all of supervision.
 
         return nudges.dispatch(self.settings.work, self.settings.zone, dispatch, entry)
 

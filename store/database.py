@@ -311,3 +311,8 @@ def _storable(value: object) -> object:
     if isinstance(value, str):
         return value.encode(errors="replace").decode()  # SQLite refuses a lone surrogate.
     return value
+
+
+async def has_rows(db: Reader, table: str) -> bool:
+    """`table` is a name from our own source."""
+    return bool(await db.value(f"SELECT 1 FROM {table} LIMIT 1"))

@@ -8,20 +8,25 @@ from collections.abc import Mapping
 from importlib import import_module
 from types import ModuleType
 
-FOLDERS = {
-    "command": "command",
-    "relay": "relay",
-    "tasks": "backlog",
-    "cycle": "cycle",
-    "agent": "agent",
-    "steps": "pipeline",
+from actions.features import FEATURES
+
+FOLDERS = {"command": "command", "steps": "pipeline"}
+
+PACKAGES = {
+    "command": __name__,
+    **{key: f"actions.{each.name}" for each in FEATURES.values() for key in each.kinds},
+    "steps": __name__,
 }
 """By the key that makes an action one of that kind. Of two such keys, the earlier counts."""
 
 
 def named_in(keys: Mapping[str, object]) -> str | None:
-    return next((key for key in FOLDERS if keys.get(key) is not None), None)
+    return next((key for key in PACKAGES if keys.get(key) is not None), None)
+
+
+def folder_of(key: str) -> str:
+    return f"{PACKAGES[key]}.{import_module(PACKAGES[key]).FOLDERS[key]}"
 
 
 def part(key: str, name: str) -> ModuleType:
-    return import_module(f"{__name__}.{FOLDERS[key]}.{name}")
+    return import_module(f"{folder_of(key)}.{name}")

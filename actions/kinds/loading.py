@@ -19,11 +19,7 @@ def load(key: str) -> Kind:
 
 def checks() -> list[tuple[str, KindCheck]]:
     """Each with the name that `doctor` lists it under."""
-    keys = (
-        key
-        for key, folder in kinds.FOLDERS.items()
-        if find_spec(f"{kinds.__name__}.{folder}.checks")
-    )
+    keys = (key for key in kinds.PACKAGES if find_spec(f"{kinds.folder_of(key)}.checks"))
     return [check for key in keys for check in kinds.part(key, "checks").CHECKS.items()]
 
 

@@ -16,8 +16,8 @@ from actions.base.values import Duration, Table
 from actions.catalogue.action import Action
 from actions.catalogue.catalogue import Catalogue
 from actions.kinds.command.action import CommandAction, CommandLaunch
-from actions.kinds.relay.route import RelayRouter
 from actions.openclaw.gateway import Gateway
+from actions.openclaw.relay.route import RelayRouter
 from actions.runs.runner import Runner
 from store.database import Store
 

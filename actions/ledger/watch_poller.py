@@ -11,11 +11,11 @@ from actions.base import clock
 from actions.base.owner_paths import on_its_own_thread
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import Launch, Request
-from actions.kinds.relay.route import not_set_up
 from actions.ledger import content, git_watch, watches
 from actions.ledger.context import LedgerContext
 from actions.ledger.watches import Reading, Unreadable
 from actions.openclaw.gateway import GatewayError, NoSession
+from actions.openclaw.relay.route import not_set_up
 from actions.runs import output, reconciler, waiting
 from actions.runs.folder import RunFolder
 from store import runs

@@ -1,1 +1,3 @@
 """Talks to an OpenClaw gateway."""
+
+FOLDERS = {"relay": "relay"}

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
+from actions.agents.agent import roles
+from actions.agents.agent.roles import Plan
 from actions.base.masking import showable
 from actions.keeper import files
-from actions.kinds.agent import roles
-from actions.kinds.agent.roles import Plan
 from actions.runs import output
 from actions.runs.folder import DIFF, Masks, RunFolder
 from actions.runs.output import TAIL_LINES

@@ -10,9 +10,9 @@ from actions.catalogue.matches import PartOfAName
 from actions.fleet.packets import Wish
 from actions.runs.notices import Card
 from bot.app import App
-from bot.chat import remote
 from bot.chat.replies import Ask, Reply, WhichMatch, too_old
 from bot.chat.rights import CONTROL_A_RUN, FOR_THE_HUB, is_an_operator
+from bot.fleet import routing
 from bot.texts.paging import TURN
 from store import forwarded, runs
 
@@ -59,7 +59,7 @@ async def obey(app: App, ask: Ask) -> Reply:
         _check_that_a_hub_may_ask(ask.words)
     name, *rest = ask.words
     command, handle = COMMANDS[name]
-    machine, words = (command.can_be_typed and await remote.addressee(app, ask)) or (
+    machine, words = (command.can_be_typed and await routing.addressee(app, ask)) or (
         None,
         ask.words,
     )
@@ -76,7 +76,7 @@ async def obey(app: App, ask: Ask) -> Reply:
             and not await forwarded.get(app.store.read, ask.key)
         ):
             return too_old(ask)
-        return await remote.pass_on(app, ask, machine, Wish(words=words), only_looks(words))
+        return await routing.pass_on(app, ask, machine, Wish(words=words), only_looks(words))
     if command.most_words is not None and len(rest) > command.most_words:
         takes = "one word at most" if command.most_words else "no words"
         raise Refusal(

@@ -2,18 +2,15 @@
 
 from collections.abc import Awaitable
 
+from actions import features
 from bot.app import App
-from bot.delivery import (
-    cycles,  # noqa: F401 (for their wordings)
-    fleet,  # noqa: F401 (for their wordings)
-    ledger,  # noqa: F401 (for their wordings)
-    problems,  # noqa: F401 (for their wordings)
-    runs,  # noqa: F401 (for their wordings)
-)
+from bot.delivery import problems, runs  # noqa: F401 (for their wordings)
 from bot.delivery.draft import Composed, Draft
 from bot.delivery.wording import WORDINGS
 from store.outbox import StoredNotice
 from store.runs import Run
+
+list(features.parts("bot", "notices"))
 
 
 async def compose(

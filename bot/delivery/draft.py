@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from actions.catalogue import offers
 from actions.jobs import schedules
 from actions.results import account, offered, remains
+from bot.agents import backlog_texts
 from bot.app import App
-from bot.texts import backlog, pipelines, results, status
+from bot.texts import pipelines, results, status
 from bot.texts import runs as run_texts
 from bot.texts.message import Message
 from bot.texts.times import LocalTime
@@ -82,7 +83,7 @@ class Draft:
 
     def with_steps(self, said: Message) -> Message:
         if self.is_a_backlog:
-            return backlog.digest(said, self.run, self.plan, self.incomplete)
+            return backlog_texts.digest(said, self.run, self.plan, self.incomplete)
         return pipelines.with_steps(self._with_its_work(said), self.run, self.plan)
 
     def _with_its_work(self, told: Message) -> Message:

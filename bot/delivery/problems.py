@@ -9,12 +9,13 @@ from actions.runs.notices import RunFailed
 from bot.delivery.draft import Draft
 from bot.delivery.owed import NewsNotice, OfProblems
 from bot.delivery.wording import wording
-from bot.texts import fleet, status
-from bot.texts import ledger as ledger_texts
+from bot.fleet import texts as fleet
+from bot.fleet.relayed_texts import from_a_machine
+from bot.ledger import texts as ledger_texts
 from bot.texts import problems as texts
 from bot.texts import runs as run_texts
+from bot.texts import status
 from bot.texts.message import Message, message
-from bot.texts.relayed import from_a_machine
 from store import jobs, ledger, runs
 from store.ledger import Stall
 from store.problems import Problem

@@ -11,14 +11,15 @@ from actions.runs import questions
 from actions.runs.folder import DriverVerdict, RunFolder, SharedFile
 from actions.runs.notices import Card, FileProved, QuestionAsked, RunEnded
 from actions.runs.recovery import StoreLost
+from bot.agents import wait_texts
+from bot.agents.cycle_texts import gap_question
 from bot.delivery.draft import Composed, Draft, NotYet
 from bot.delivery.owed import heads_an_alert
 from bot.delivery.place import Place
 from bot.delivery.wording import wording
-from bot.texts import files, news, pipelines, quieting, replies, restores, waits
+from bot.texts import files, news, pipelines, quieting, replies, restores
 from bot.texts import problems as problem_texts
 from bot.texts import runs as run_texts
-from bot.texts.cycles import gap_question
 from bot.texts.message import Message
 from store import machines, outbox, problems, runs
 from store.outbox import StoredNotice
@@ -95,7 +96,7 @@ async def _question(d: Draft, _: QuestionAsked) -> Composed:
         return gap_question(d.run, question, d.view)
     if question.kind == "agent":
         parent = await runs.by_number(d.app.store.read, d.run.parent or 0)
-        return waits.question(d.run, question, parent, d.view)
+        return wait_texts.question(d.run, question, parent, d.view)
     return pipelines.confirm_step(d.run, question, d.plan, d.view)
 
 

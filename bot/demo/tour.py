@@ -11,11 +11,12 @@ from pathlib import Path
 
 from actions.base import variables
 from actions.runs import waiting
+from bot.agents import demo as cycle
 from bot.app import App, open_app
 from bot.delivery.owed import Owed
-from bot.demo import cycle, fleet
 from bot.demo.screen import Screen
 from bot.demo.transport import LocalTelegram
+from bot.fleet import demo as fleet
 from bot.service.wiring import open_service
 from bot.settings import loading
 from bot.settings.model import Settings

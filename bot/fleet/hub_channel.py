@@ -25,9 +25,8 @@ from bot.delivery.owed import NewsNotice
 from bot.delivery.place import Place
 from bot.delivery.retries import RetryState
 from bot.delivery.wording import is_upload
-from bot.fleet import hello
+from bot.fleet import hello, relayed_texts
 from bot.fleet.connection import NotTaken
-from bot.texts import relayed
 from store import outbox, runs
 from store.outbox import StoredNotice
 
@@ -121,7 +120,7 @@ class HubChannel(Channel[Place]):
             number=original.id or 0 if original else 0,
             born_at=original.created_at if original else clock.now().at,
             version=(max(notice.id or 0, 0), notice.revision),
-            lines=relayed.wired(message),
+            lines=relayed_texts.wired(message),
             buttons=[
                 WiredButton(label=label[:100], data=data, only_looks=only_looks)
                 for (label, data), only_looks in zip(parcel.keys, looks, strict=True)

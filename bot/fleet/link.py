@@ -21,11 +21,10 @@ from bot.app import App
 from bot.delivery.errors import ChannelError
 from bot.delivery.pacing import backoff
 from bot.delivery.place import Place
-from bot.fleet import hello, joining, obeying
+from bot.fleet import hello, joining, obeying, relayed_texts
 from bot.fleet.connection import ANSWER_WITHIN, Connection, OutOfReach
 from bot.fleet.hub_channel import HubChannel
 from bot.settings.model import Settings
-from bot.texts import relayed
 from bot.texts.message import Message
 from store import marks
 from store.errors import StoreError
@@ -77,7 +76,7 @@ class Link:
             process=self._process,
             number=0,
             born_at=clock.now().at,
-            lines=relayed.wired(message.fitted()),
+            lines=relayed_texts.wired(message.fitted()),
             is_alert=True,
             is_pressing=True,
         )

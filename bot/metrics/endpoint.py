@@ -7,7 +7,7 @@ from socketserver import TCPServer
 
 from actions.base import clock
 from actions.base.durations import HOUR
-from actions.metrics import Figures
+from actions.metrics.figures import Figures
 from actions.problems import faults
 from actions.problems.faults import METRICS
 from bot.app import App

@@ -1,9 +1,9 @@
 """The figures for a scrape, or for `runvigil metrics`."""
 
-from actions import metrics
 from actions.base import clock
 from actions.health import mutes
-from actions.metrics import Figures
+from actions.metrics import figures as metrics
+from actions.metrics.figures import Figures
 from bot.app import App
 from store.problems import FRONT
 

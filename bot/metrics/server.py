@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
 
-from actions.metrics import Figures
+from actions.metrics.figures import Figures
 from bot.metrics import exposition
 
 MOST_CLIENTS = 64

@@ -20,13 +20,13 @@ from bot.app import App, open_app
 from bot.chat import confirmation
 from bot.delivery.delivery import Delivery
 from bot.fleet import extra
+from bot.fleet.service import Hosting
+from bot.ledger.service import Patrol
 from bot.metrics.endpoint import Endpoint
 from bot.service import logs
 from bot.service.alarm import Alarms, sound_before_exit, tell_before_exit
 from bot.service.deadman import Deadman, SystemdNotifier
 from bot.service.front import Front
-from bot.service.hosting import Hosting
-from bot.service.ledger import Patrol
 from bot.service.loop import Loop
 from bot.service.notifiers import Notifiers
 from bot.service.reload import AtTheStart, Reload

@@ -10,7 +10,7 @@ from actions.catalogue.action import Action
 from actions.catalogue.worktree_keys import with_a_key_named_copy
 from actions.kinds.loading import load
 
-KINDS = {key: load(key) for key in kinds.FOLDERS}
+KINDS = {key: load(key) for key in kinds.PACKAGES}
 
 
 def _keys_of_kinds() -> dict[str, Any]:

@@ -26,6 +26,8 @@ from pydantic_settings import (
     SettingsConfigDict,
 )
 
+from actions.agents.agent.custom import CustomAgent, CustomAgents, CustomName
+from actions.agents.cycle.routing.rules import ModelTiers, Routing, Tier, TierName
 from actions.base.durations import DAY, worded
 from actions.base.hours import Hours
 from actions.base.local_zone import local_zone
@@ -37,11 +39,9 @@ from actions.catalogue.launch import EXEC, Limits
 from actions.fleet import membership
 from actions.jobs import schedules
 from actions.jobs.timetable import Rule
-from actions.kinds.agent.custom import CustomAgent, CustomAgents, CustomName
 from actions.kinds.command.action import CommandAction, self_test
-from actions.kinds.cycle.routing.rules import ModelTiers, Routing, Tier, TierName
-from actions.kinds.relay.route import RelayRouter
 from actions.ledger.context import LedgerSettings, serves_the_ledger
+from actions.openclaw.relay.route import RelayRouter
 from bot.settings.action_keys import KINDS, ActionKeys, of_its_kind
 from bot.settings.addresses import checked_url
 from bot.settings.layers import given_variables, respelt, with_defaults

@@ -9,10 +9,12 @@ from actions.base.refusal import Refusal
 from actions.catalogue.checks import Diagnosis
 from actions.kinds.loading import checks
 from bot.delivery.api import ApiError
+from bot.fleet import checks as fleet
+from bot.openclaw import checks as openclaw
 from bot.settings import last_good, loading
 from bot.settings.copies import Copies
 from bot.settings.loading import SettingsError
-from bot.setup.checks import files, fleet, openclaw, programs, service, slips, telegram
+from bot.setup.checks import files, programs, service, slips, telegram
 from bot.setup.checks.context import CheckContext
 from store.errors import StoreError
 

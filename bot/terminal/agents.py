@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
+from actions.agents.cycle.action import CycleAction, CycleLaunch
 from actions.base.refusal import Refusal
 from actions.catalogue.action import Proof
 from actions.catalogue.launch import Request, resume_key
-from actions.kinds.cycle.action import CycleAction, CycleLaunch
 from actions.runs import questions, waiting
 from bot.app import App
 from bot.settings import last_good

@@ -11,10 +11,10 @@ async def on_a_machine(app: App, verb: str, *words: str, **flags: bool) -> int |
     """
     if not (app.settings.fleet and words):
         return None
-    from bot.terminal import remote  # Late: only a hub needs it.
+    from bot.fleet import terminal  # Late: only a hub needs it.
 
     given = {f"--{name.removeprefix('as_').replace('_', '-')}" for name in flags if flags[name]}
-    return await remote.carry_out(app, app.settings.fleet, [verb, *words], given)
+    return await terminal.carry_out(app, app.settings.fleet, [verb, *words], given)
 
 
 async def on_that_machine(app: App, verb: str, machine: str, *words: str, **flags: bool) -> int:

@@ -1,48 +1,39 @@
 """Finds a verb, and imports no more of the groups of verbs than it has to."""
 
+from collections.abc import Iterator
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import typer
 from typer.core import TyperGroup
 
+from actions import features
 from bot.terminal import panels
 
-GROUPS: dict[str, dict[str, Any]] = {
-    "serving": {},
-    "status": {},
-    "running": {},
-    "jobs": {},
-    "quieting": {},
-    "agents": {},
-    "clean": {},
-    "routing": {},
-    "setup": {},
-    "import_export": {},
-    "crontab": {},
-    "metrics": {},
-    "state": {"name": "state", "rich_help_panel": panels.MAINTENANCE},
-    "fleet": {"name": "fleet", "rich_help_panel": panels.FLEET},
-    "relay": {},
-    "bridge": {"name": "bridge", "rich_help_panel": panels.AGENTS},
-    "work_supervision": {"name": "work", "rich_help_panel": panels.WORK},
-    "hook": {},
-    "openclaw": {"name": "openclaw", "rich_help_panel": panels.OPENCLAW},
-}
-"""Modules beside this one, in the order of the help, and how each one's `verbs` are added."""
+GROUPS = (
+    *("serving", "status", "running", "jobs", "quieting", "agents", "clean", "setup", "state"),
+)
+"""The core's modules of verbs, beside this one, in the order of the help. The features' follow."""
 
 SHOW_ALL = "show all verbs"
 _FIRST = {verb: panel for panel, verbs in panels.FIRST.items() for verb in verbs}
 
 
+def modules() -> Iterator[ModuleType]:
+    """Each module that has `verbs`, imported when its turn comes."""
+    yield from (import_module(f"bot.terminal.{group}") for group in GROUPS)
+    yield from features.parts("bot", "verbs")
+
+
 class Verbs(TyperGroup):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self._unloaded = list(GROUPS)
+        self._unloaded = modules()
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        while self._unloaded and cmd_name not in self.commands:
-            self._load_next()
+        while cmd_name not in self.commands and self._load_next():
+            pass
         return super().get_command(ctx, cmd_name)
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
@@ -50,8 +41,8 @@ class Verbs(TyperGroup):
         return name, verb and _with_bare_flags(verb, ctx), rest
 
     def list_commands(self, ctx: Any) -> list[str]:
-        while self._unloaded:
-            self._load_next()
+        while self._load_next():
+            pass
         return list(dict.fromkeys([*_FIRST, *super().list_commands(ctx)]))
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
@@ -67,10 +58,13 @@ class Verbs(TyperGroup):
         _with_bare_flags(self, ctx)
         super().format_help(ctx, formatter)
 
-    def _load_next(self) -> None:
-        group, holder = self._unloaded.pop(0), typer.Typer(rich_markup_mode=self.rich_markup_mode)
-        holder.add_typer(import_module(f"bot.terminal.{group}").verbs, **GROUPS[group])
+    def _load_next(self) -> bool:
+        if (module := next(self._unloaded, None)) is None:
+            return False
+        holder = typer.Typer(rich_markup_mode=self.rich_markup_mode)
+        holder.add_typer(module.verbs, rich_help_panel=module.verbs.rich_help_panel)
         self.commands.update(typer.main.get_group(holder).commands)
+        return True
 
 
 def _with_bare_flags(command: Any, ctx: Any) -> Any:

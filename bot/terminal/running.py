@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from actions.agents.agent.action import Access, AgentAction, AgentLaunch
 from actions.base import clock
 from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
@@ -19,7 +20,6 @@ from actions.catalogue.launch import EXEC, CronLine, Launch, Request
 from actions.health.registry import key_of_a_named_line
 from actions.jobs.timetable import Rule
 from actions.keeper import files
-from actions.kinds.agent.action import Access, AgentAction, AgentLaunch
 from actions.kinds.command.action import CommandAction, CommandLaunch
 from actions.runs import alarms, launcher, lookup
 from bot.app import App

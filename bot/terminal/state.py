@@ -8,9 +8,12 @@ import typer
 from actions.runs import saving
 from bot.app import App
 from bot.settings import salvage
+from bot.terminal import panels
 from bot.terminal.verb import with_app
 
-verbs = typer.Typer(help="Keep a copy of the state folder.")
+verbs = typer.Typer(
+    name="state", rich_help_panel=panels.MAINTENANCE, help="Keep a copy of the state folder."
+)
 
 
 async def save(app: App, file: Annotated[Path, typer.Argument(metavar="FILE")]) -> int:

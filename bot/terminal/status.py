@@ -17,12 +17,13 @@ from actions.runs.output import Follower
 from actions.runs.reconciler import Finding
 from bot import records
 from bot.app import App
+from bot.ledger import records as work_records
+from bot.ledger import texts as ledger_texts
 from bot.settings import salvage
-from bot.terminal import completion, panels, waiting, work_records
+from bot.terminal import completion, panels, waiting
 from bot.terminal.elsewhere import on_a_machine, on_that_machine
 from bot.terminal.verb import Json, with_app
 from bot.texts import jobs, pipelines, problems, runs, status
-from bot.texts import ledger as ledger_texts
 from bot.texts.message import message
 from bot.texts.times import rfc3339
 from store import audit, ledger, steps

@@ -9,7 +9,8 @@ from actions.health.rules import STEADY_AFTER
 from actions.problems.news import News
 from actions.problems.rules import TRANSCRIPT, can_be_dismissed
 from actions.runs.judge import EXTEND_STEP
-from bot.texts import reasons, runs, waits
+from bot.agents import wait_texts
+from bot.texts import reasons, runs
 from bot.texts.message import (
     Button,
     Line,
@@ -150,7 +151,7 @@ def late(problem: Problem, run: Run | None, view: LocalTime) -> Message:
 
 def stuck(problem: Problem, run: Run, view: LocalTime) -> Message:
     if problem.facts["why"] == "limit" and run.report.limit:
-        return waits.limit(run, run.report.limit, view)
+        return wait_texts.limit(run, run.report.limit, view)
     started_at = run.started_at or view.now
     if problem.facts["why"] == "quiet":
         silence = worded(view.now - (run.output_at or started_at))

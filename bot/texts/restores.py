@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from actions.base.listing import as_many_as_fit
 from actions.runs.recovery import StoreLost
-from bot.texts.fleet import MACHINES
+from bot.fleet.texts import MACHINES
 from bot.texts.message import ESSENTIAL, Line, Message, counted, inert, line, message
 from bot.texts.runs import STATUS
 from bot.texts.times import LocalTime

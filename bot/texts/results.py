@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from actions.agents.agent.roles import Review
 from actions.base.durations import worded
 from actions.base.listing import first_few
 from actions.driver.answers import Findings
-from actions.kinds.agent.roles import Review
 from actions.results import account
 from actions.results.account import DocumentName, Remarks
 from actions.results.cleaning import Survey

@@ -12,7 +12,9 @@ from actions.jobs.schedules import Upcoming
 from actions.overview import COUNTED, Overview
 from actions.runs.drill import Drill
 from actions.runs.reconciler import Finding
-from bot.texts import channels, fleet, jobs, ledger, problems, runs
+from bot.fleet import texts
+from bot.ledger import texts as ledger
+from bot.texts import channels, jobs, problems, runs
 from bot.texts.channels import DrillReceipt
 from bot.texts.message import (
     Button,
@@ -66,7 +68,7 @@ def overview(seen: Overview, view: LocalTime, skip: int = 0) -> Message:
     lists = [
         Button("Jobs", ("jobs",)) if seen.jobs or seen.fleet else None,
         ledger.LIST if seen.work else None,
-        fleet.MACHINES if seen.fleet and seen.fleet.size else None,
+        texts.MACHINES if seen.fleet and seen.fleet.size else None,
     ]
     return message(*shown.lines, buttons=[*buttons, *(b for b in lists if b not in buttons)])
 
@@ -77,7 +79,7 @@ def at_the_terminal(seen: Overview, ended: Sequence[Finding], view: LocalTime) -
         ledger.summary(seen.work),
         *(problems.entry(problem, view) for problem in seen.problems),
         *(runs.entry(finding, view) for finding in seen.open if not finding.suspicion),
-        *(fleet.run_entry(run, view)[0] for run in (seen.fleet.runs if seen.fleet else ())),
+        *(texts.run_entry(run, view)[0] for run in (seen.fleet.runs if seen.fleet else ())),
         the_rest(seen),
         None if ended else _latest(seen, view),
         next_due(seen.upcoming, view),
@@ -92,18 +94,18 @@ def entries(seen: Overview, view: LocalTime) -> list[tuple[Line, Button | None]]
     silent = [problem for problem in seen.problems if problem.kind == "silent"]
     found: list[tuple[Line, Button | None]] = []
     if is_many := len(silent) > _MOST_SILENT:
-        found.append((line(f"📡 {len(silent)} machines are silent"), fleet.MACHINES))
+        found.append((line(f"📡 {len(silent)} machines are silent"), texts.MACHINES))
     wrong = (each for each in seen.problems if not (is_many and each.kind == "silent"))
     found += [(problems.entry(problem, view), _button(problem)) for problem in wrong]
     going = (f for f in seen.open if not f.suspicion and (f.run.parent is None or f.run.warnings))
     found += [(runs.entry(finding, view), runs.status_button(finding.run)) for finding in going]
     elsewhere = (run for run in (seen.fleet.runs if seen.fleet else ()) if not run.is_overdue)
-    return [*found, *(fleet.run_entry(run, view) for run in elsewhere)]
+    return [*found, *(texts.run_entry(run, view) for run in elsewhere)]
 
 
 def _button(problem: Problem) -> Button | None:
     if problem.kind == "silent" or (problem.machine and problem.kind in ("fault", "stalled")):
-        return fleet.button(problem.machine or problem.name)
+        return texts.button(problem.machine or problem.name)
     if "can_be_dismissed" in problem.facts:
         return problems.buttons([problem], None, is_muted=False)[0]
     if problem.kind == "stuck" and problem.run_id:
@@ -168,11 +170,11 @@ def the_rest(seen: Overview) -> Line | None:
     labels = {"new": "with no result yet"}
     tallied = [(n, labels.get(what, what)) for what, n in ({"ok": passing} | counts).items() if n]
     parts = [
-        fleet.summary(seen.fleet) if seen.fleet else None,
+        texts.summary(seen.fleet) if seen.fleet else None,
         *(f"{counted(count, 'job')} {what}" for count, what in tallied[:1]),
         *(f"{count} {what}" for count, what in tallied[1:]),
         "🔕 everything is muted" if seen.is_muted else None,
-        fleet.muted(seen.fleet) if seen.fleet else None,
+        texts.muted(seen.fleet) if seen.fleet else None,
         f"{_capped(seen.failed_count)} failed in 24 h" if seen.failed_count else None,
     ]
     return dotted(*parts, worth=97)

@@ -11,8 +11,8 @@ from actions.base import owner_files
 from actions.crontab import conversion, reading, tables
 from actions.crontab.conversion import Destination, LeftLine, MovedLine
 from actions.crontab.reading import Daemon
+from bot.crontab import texts
 from bot.settings import loading
-from bot.texts import crontab as texts
 
 WATCHED = ("actions.crontab", "actions.base.cron", "actions.health.registry")
 SEEDS = [

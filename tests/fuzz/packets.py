@@ -12,15 +12,14 @@ from actions.fleet import packets as wire
 from bot.chat.answering import Incoming
 from bot.chat.registry import COMMANDS
 from bot.delivery.place import Place
-from bot.fleet import obeying
+from bot.fleet import obeying, terminal
 from bot.fleet.reception import HubContext, Reception
 from bot.metrics import exposition, measuring
-from bot.terminal import remote
 from store.problems import KINDS
 from tests.fuzz import hub
 from tests.fuzz.commands import check_effects
 
-WATCHED = ("actions.fleet", "bot.fleet", "bot.delivery", "bot.texts", "bot.terminal.remote")
+WATCHED = ("actions.fleet", "bot.fleet", "bot.delivery", "bot.texts", "bot.fleet.terminal")
 
 _NOW, _PLACE = 1_800_000_000, Place(hub.OPERATOR)
 _LATER = clock.Moment(9e9, 9e9, clock.now().boot)
@@ -143,7 +142,7 @@ async def _outcome(app, outcome):
         for as_json in (False, True):
             with suppress(Refusal), redirect_stdout(io.StringIO()) as printed:
                 flags = {"--json"} if as_json else set()
-                status = await remote._show(app, request, flags, True, False)
+                status = await terminal._show(app, request, flags, True, False)
                 assert 0 <= status < 256
                 if verb == "run" and status == 0:
                     assert outcome.run["state"] == "completed"

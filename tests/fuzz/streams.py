@@ -9,23 +9,23 @@ from datetime import UTC
 from pathlib import Path
 from types import SimpleNamespace
 
+from actions.agents.agent import question, resets
+from actions.agents.agent.adapter import StreamState
+from actions.agents.agent.stream import ADAPTERS
+from actions.agents.agent.turn import CustomTurn, StreamTurn
 from actions.driver.answers import Misshapen
 from actions.driver.outcome import Failure
-from actions.kinds.agent import question, resets
-from actions.kinds.agent.adapter import StreamState
-from actions.kinds.agent.stream import ADAPTERS
-from actions.kinds.agent.turn import CustomTurn, StreamTurn
 from actions.ledger import hook_event
 from actions.ledger.hooks import agents, recording
 from store import ledger
 from store.report import Report
 from tests.fuzz import hub
 
-WATCHED = ("actions.kinds.agent", "actions.ledger.hook", "actions.ledger.sessions")
+WATCHED = ("actions.agents.agent", "actions.ledger.hook", "actions.ledger.sessions")
 
 
 def _captures():
-    for file in sorted(Path(__file__).parents[1].glob("actions/kinds/agent/captures/*")):
+    for file in sorted(Path(__file__).parents[1].glob("actions/agents/agent/captures/*")):
         agent, printed = file.name.partition("-")[0], file.read_text()
         yield f"{agent}\n{printed}"
         if agent == "openclaw":

@@ -4,6 +4,7 @@ It is run by the Python of any release, and so imports nothing of the tests.
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Literal, get_args, get_origin
 
 import typer.main
@@ -11,7 +12,6 @@ from pydantic import BaseModel
 
 import bot.settings
 from bot.chat.commands import TYPED
-from bot.terminal.main import cli
 
 ANY = "*"
 
@@ -19,6 +19,7 @@ ANY = "*"
 def declared():
     is_a_package = hasattr(bot.settings, "__path__")  # In 0.1.0 it is one file.
     model = import_module("bot.settings.model") if is_a_package else bot.settings
+    cli = import_module("bot.terminal.main" if find_spec("bot.terminal") else "bot.cli.main").cli
     yield from _verbs(typer.main.get_command(cli), "runvigil")
     yield from _settings(model.Settings, ())
     yield from (f"chat /{name}" for name in TYPED)

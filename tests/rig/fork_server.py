@@ -13,11 +13,11 @@ import sys
 from importlib import import_module
 
 from bot.__main__ import main
-from bot.terminal.groups import GROUPS
+from bot.terminal.groups import modules
 
 PRELOADED = (
     "bot.terminal.main",
-    *(f"bot.terminal.{group}" for group in GROUPS),
+    *(module.__name__ for module in modules()),
     "bot.service.wiring",
     "bot.service.telegram_front",
     "bot.fleet.hub",

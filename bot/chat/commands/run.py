@@ -12,7 +12,7 @@ from actions.results import offered, remains
 from actions.runs.lookup import find_run
 from actions.runs.notices import Card
 from bot.app import App
-from bot.chat import confirmation, remote, rollouts
+from bot.chat import confirmation
 from bot.chat.control import controlled_run, start
 from bot.chat.parsing import keyword
 from bot.chat.registry import Command, MenuLine, obey
@@ -20,6 +20,7 @@ from bot.chat.replies import Ask, Remark, Reply, WhichAction
 from bot.chat.rights import guarding_pipelines, offered_to, permitted
 from bot.delivery.draft import Draft
 from bot.delivery.wording import wording
+from bot.fleet import rollouts, routing
 from bot.texts import replies
 from bot.texts.message import Message, line, message
 from store import runs, steps
@@ -47,7 +48,7 @@ async def _run(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
         hidden = step_names(app.settings.actions)
         own = [name for name in offered_to(app, ask) if name not in hidden]
-        theirs, unlisted = await remote.on_offer(app)
+        theirs, unlisted = await routing.on_offer(app)
         return Reply(WhichAction("run", [*own, *theirs] or [SELF_TEST], ask.skip, unlisted))
     if app.settings.fleet and is_for_all(ask.subject):
         return await rollouts.ask_for(app, ask, app.settings.fleet)

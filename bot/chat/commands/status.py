@@ -10,8 +10,8 @@ from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply, too_old
 from bot.delivery.draft import Draft
 from bot.delivery.wording import wording
+from bot.ledger import texts as ledger_texts
 from bot.texts import jobs, status
-from bot.texts import ledger as ledger_texts
 from bot.texts import runs as run_texts
 from bot.texts.message import Message
 from store.outbox import Notice

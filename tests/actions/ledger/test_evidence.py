@@ -3,7 +3,7 @@ import pytest
 from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.ledger import judge
-from bot.texts import ledger as texts
+from bot.ledger import texts
 from store import ledger
 from tests.rig.repository import write
 from tests.rig.running import finish

@@ -32,10 +32,8 @@ from bot.delivery import digests, keyboard
 from bot.delivery.compose import compose
 from bot.delivery.owed import Owed
 from bot.delivery.place import Place
-from bot.fleet import reception
+from bot.fleet import reception, relayed_texts, terminal
 from bot.fleet.reception import HubContext, Reception
-from bot.terminal import remote
-from bot.texts import relayed
 from bot.texts.message import LIMIT, units
 from store import forwarded, machines, outbox
 from store.problems import KINDS
@@ -75,12 +73,12 @@ _SPANS = st.builds(
 @given(st.lists(_SPANS, max_size=8))
 def test_a_relayed_message_begins_with_its_machine_and_holds_nothing_to_tap(spans):
     button = WiredButton(label="web2:deploy", data="run web2:deploy")
-    shown = relayed.from_a_machine("web1", said(1, *spans, buttons=[button])).fitted()
+    shown = relayed_texts.from_a_machine("web1", said(1, *spans, buttons=[button])).fitted()
     live = "".join("\0" if span.style else span.text for span in shown.lines[0].spans)
     assert re.match(r"(\W+ )?web1:", shown.text)
     assert not re.search(r"[/@#]|[a-zA-Z]\.\w|\w\.[a-zA-Z]|\n", live)
     assert units(shown.text) <= LIMIT
-    assert shown.buttons[0].words[:2] == (relayed.ACT, "web1")
+    assert shown.buttons[0].words[:2] == (relayed_texts.ACT, "web1")
 
 
 async def test_a_machine_cannot_choose_a_chat(app, hear):
@@ -282,7 +280,7 @@ def test_no_shortening_costs_a_relayed_message_its_machine(text, is_a_name, span
     span = WiredSpan(text=text, style="code", is_a_name=is_a_name)
     long = said(1, *[span] * spans)
     long = long.model_copy(update={"lines": long.lines * lines})
-    shown = relayed.from_a_machine("a-machine", long).fitted()
+    shown = relayed_texts.from_a_machine("a-machine", long).fitted()
     assert shown.text.startswith("a-machine:")
     assert text[:9] in shown.text.removeprefix("a-machine:")
     assert units(shown.text) <= LIMIT
@@ -308,7 +306,7 @@ async def test_no_record_of_a_machines_turns_a_failure_into_exit_0(app):
         request = SimpleNamespace(
             machine="web1", wish=wish, state="answered", answer=answer, follows=True
         )
-        return remote._show(app, request, set(), True, False)
+        return terminal._show(app, request, set(), True, False)
 
     statuses = [await show({"state": "failed", "exit_code": code}) for code in (3, 256, -128)]
     assert statuses == [3, 1, 1]

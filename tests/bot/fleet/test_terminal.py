@@ -9,7 +9,8 @@ import pytest
 
 from actions.base.refusal import Refusal
 from actions.runs import service_lock
-from bot.terminal import jobs, remote, status
+from bot.fleet import terminal as remote
+from bot.terminal import jobs, status
 from store import forwarded
 from tests.rig.fleet import needs_the_server
 from tests.rig.machine import until, wait_for

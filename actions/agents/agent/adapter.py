@@ -1,0 +1,115 @@
+"""What an adapter is given, and what it makes of an agent's events."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from actions.agents.agent import errors
+from actions.agents.agent.action import Access
+from actions.agents.agent.spending import Amounts, SessionLog, Spending
+from store.cause import Cause
+
+StreamEvent = dict[str, Any]
+
+_HOPELESS_AFTER = 3
+"""One refusal can be a login that is being refreshed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    access: Access
+    cwd: Path
+    model: str | None
+    extra_args: list[str]
+    session: str | None
+    """The session to continue."""
+    schema: Path | None
+    """A file with the JSON schema that the answer should follow."""
+    scratch: Path
+    """An empty folder that is removed when the agent has ended."""
+
+
+@dataclass(slots=True)
+class StreamState:
+    """What the stream has said so far."""
+
+    session_id: str | None = None
+    model: str | None = None
+    step: str | None = None
+    """In our own words, so that it may go to the chat whatever `share_output` says."""
+    spending: Spending = field(default_factory=Spending)
+    forgets_totals: bool = False
+    """This version of the agent counts from zero at each start, in a resumed session too."""
+    answer: str = ""
+    tool_calls: set[str] = field(default_factory=set)
+    """The ids of those that did more than read, and were not refused."""
+    refused: dict[str, None] = field(default_factory=dict)
+    """Tools, in the order of their first refusal."""
+    failed_write: str | None = None
+    """A tool with which it tried to write, in vain."""
+    is_over: bool = False
+    """Its latest turn has a result."""
+    has_tasks: bool = False
+    """Commands or sub-agents are at work in the background."""
+    awaits_tasks: bool = False
+    """Its latest result came while they were, so another turn should follow."""
+    lost_a_task: bool = False
+    """One was stopped after that result."""
+    error: str | None = None
+    refusals: int = 0
+    gave_up: bool = False
+    was_served: bool = False
+    """Its model has replied in this turn."""
+    limit: Cause | None = None
+    resets_at: float | None = None
+    """With `limit`: where an event has told of one, and not only an error's words."""
+
+    def for_the_next_turn(self) -> "StreamState":
+        return StreamState(
+            session_id=self.session_id,
+            model=self.model,
+            spending=Spending(self.spending.own, self.lasting_totals),
+            refused=self.refused,
+            failed_write=self.failed_write,
+        )
+
+    @property
+    def lasting_totals(self) -> Amounts:
+        """Those from which the agent will count on when it resumes this session."""
+        return {} if self.forgets_totals else self.spending.totals
+
+    @property
+    def is_final(self) -> bool:
+        return self.gave_up or (self.is_over and not self.awaits_tasks)
+
+    def take_step(self, step: str) -> None:
+        self.step, self.refusals = step, 0
+
+    def retry(self, why: str) -> None:
+        self.step = "retrying its model"
+        self.refusals += errors.will_not_pass(why)
+        if self.refusals >= _HOPELESS_AFTER and not self.is_over:
+            self.error, self.is_over, self.gave_up = why, True, True
+
+
+@dataclass(frozen=True, slots=True)
+class Adapter:
+    program: str
+    arguments: Callable[[Call], list[str]]
+    read: Callable[[StreamEvent, StreamState], Iterator[str]]
+    """Takes an event into the story, and yields what the transcript should show of it."""
+    help_arguments: tuple[str, ...]
+    relies_on: tuple[str, ...]
+    """The words that its help must list: all the flags and modes that we may pass."""
+    can_resume: bool = True
+    reports_cost: bool = True
+    session_log: SessionLog | None = None
+    event_key: str = "type"
+    """Every event has it, which tells one from a wrapper's JSON."""
+    indents: bool = False
+    """An event spans several lines."""
+
+
+def option(flag: str, value: object) -> list[str]:
+    return [flag, str(value)] if value else []

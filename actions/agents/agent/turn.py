@@ -1,0 +1,222 @@
+"""One start of an agent's program, until all that it started has ended."""
+
+import re
+import time
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from actions.agents.agent import custom, errors, roles
+from actions.agents.agent.action import AgentAction
+from actions.agents.agent.adapter import Adapter, Call, StreamState
+from actions.agents.agent.spending import Amounts
+from actions.agents.agent.stream import LONGEST_EVENT, Stream
+from actions.base.exit_status import status_reason
+from actions.base.masking import readable
+from actions.catalogue.action import fill
+from actions.driver.child import STDERR, STDOUT, Child, Listener
+from actions.driver.context import DriverContext
+from actions.driver.outcome import Failure
+from actions.driver.transcript import pass_on, say
+from actions.keeper import tree
+from actions.keeper.tree import StopRequest
+from store.cause import Cause
+from store.report import Report
+
+_SESSION_ID = re.compile(r"\w[\w-]{0,79}", re.ASCII)
+"""It will be an argument one day, so it must be no more than an id."""
+_MOST_REFUSED, _LONGEST_TOOL = 20, 100
+_LAST_WORDS = 1000
+
+
+class AgentTurn(ABC):
+    def __init__(
+        self, context: DriverContext, action: AgentAction, state: StreamState, hear: Listener
+    ) -> None:
+        self._context, self._action, self._hear = context, action, hear
+        self._complaints = bytearray()
+        self.state = state
+        self.status: int | None = None
+        """None for an agent that had to be stopped. Then its last word alone counts."""
+
+    def take(self, call: Call, prompt: Path) -> None:
+        """Raises Failure, unless it has ended with a result."""
+        argv, stdin = self._invocation(call, prompt)
+        agent = Child(
+            argv, call.cwd, {STDOUT: self._hear_output, STDERR: self._hear_complaints}, stdin
+        )
+        self._context.report(Report(pid=agent.pid, model=self.state.model or call.model))
+        self._wait(agent)
+        # Before the proof, or a leftover could change a file after the check.
+        family = tree.Tree(agent.pid)
+        request = StopRequest(self._action.stop_signal)
+        tree.stop(lambda: list(family.members()), self._action.stop_grace, agent.pause, request)
+        self.status = agent.status
+        if self.state.answer and not self.state.error:
+            self._context.folder.leave_answer(self.state.answer)
+        self._judge()
+
+    @abstractmethod
+    def _invocation(self, call: Call, prompt: Path) -> tuple[list[str], Path | None]:
+        """Its arguments and its stdin."""
+
+    @abstractmethod
+    def _hear_output(self, output: bytes) -> None: ...
+
+    @abstractmethod
+    def _judge(self) -> None: ...
+
+    def _wait(self, agent: Child) -> None:
+        agent.wait()
+
+    def _hear_complaints(self, output: bytes) -> None:
+        pass_on(output)
+        self._complaints[:] = (self._complaints + output)[-(1 << 16) :]
+
+    def _last_complaint(self) -> str | None:
+        complaints = readable(self._complaints.decode(errors="replace"))
+        lines = [line.strip() for line in complaints.splitlines() if line.strip()]
+        flagged = [line for line in lines if line.lower().startswith("error")]
+        return next(iter(flagged or lines[-1:]), None)
+
+
+class StreamTurn(AgentTurn):
+    """Of an agent that prints events. They give the verdict, since exit 0 means little."""
+
+    def __init__(
+        self,
+        context: DriverContext,
+        action: AgentAction,
+        state: StreamState,
+        hear: Listener,
+        adapter: Adapter,
+    ) -> None:
+        super().__init__(context, action, state, hear)
+        self._adapter = adapter
+        self._stream = Stream(
+            adapter,
+            show=self._show,
+            note=lambda text: self._hear_complaints(f"{text}\n".encode()),
+            state=state,
+        )
+
+    def take(self, call: Call, prompt: Path) -> None:
+        state = self.state
+        state.spending.totals = self._logged_totals(call.session) or state.spending.totals
+        try:
+            super().take(call, prompt)
+        finally:
+            if (state.error or not state.is_over) and not state.forgets_totals:
+                state.spending.catch_up(self._logged_totals(state.session_id))
+                self._report(is_news=False)
+
+    def _logged_totals(self, session: str | None) -> Amounts:
+        log, session = self._adapter.session_log, _as_an_id(session)
+        return log.totals(session) if log and session else {}
+
+    def _invocation(self, call: Call, prompt: Path) -> tuple[list[str], Path | None]:
+        return [self._adapter.program, *self._adapter.arguments(call)], prompt
+
+    def _show(self, text: str) -> None:
+        """A report is shown in words, and `proof.output` still sees it as it was given."""
+        if text.strip():
+            say(roles.worded(text))
+            self._hear(f"{text.rstrip()}\n".encode(errors="replace"))
+
+    def _hear_output(self, output: bytes) -> None:
+        self._stream.feed(output)
+        self._report(is_news=bool(output))
+
+    def _wait(self, agent: Child) -> None:
+        """Until it exits, is beyond hope, or lets the grace pass after a seeming last word."""
+        state, stream = self.state, self._stream
+        while agent.wait(until=lambda: state.is_final or stream.flaw) is None:
+            if state.gave_up or stream.flaw:
+                return
+            agent.wait(self._action.stop_grace, until=lambda: not state.is_final)
+            if state.is_final:
+                return
+
+    def _report(self, is_news: bool) -> None:
+        state = self.state
+        session, spent = _as_an_id(state.session_id), state.spending.own
+        report = Report(
+            model=state.model and state.model[:100],
+            session_id=session,
+            resumable=True if session and self._adapter.can_resume else None,
+            refused=[tool[:_LONGEST_TOOL] for tool in state.refused][:_MOST_REFUSED] or None,
+            last_step=state.step,
+            last_step_at=int(time.time()) if is_news else None,
+            **spent,
+        )
+        self._context.report(report)
+        if state.was_served and self._context.progress.limit:
+            self._context.amend(limit=None)
+
+    def _judge(self) -> None:
+        state, status = self.state, self.status
+        if state.error:
+            cause = state.limit or errors.kind_of(state.error) or Cause.AGENT_ERROR
+            raise Failure(cause, cause, errors.gist(state.error), status=status)
+        if flaw := self._stream.flaw:
+            raise Failure(Cause.BAD_STREAM, f"the agent printed {flaw}", status=status)
+        if not state.is_over:
+            last_words = self._last_complaint()
+            kind = errors.kind_of(last_words or "")
+            reason = kind or f"the agent ended with no result ({status_reason(status)})"
+            is_withheld = self._action.share_output == "none"
+            raise Failure(kind or Cause.NO_RESULT, reason, last_words, is_withheld, status)
+        if status:
+            raise Failure(Cause.EXIT, None, status=status)
+        if state.awaits_tasks and (state.has_tasks or state.lost_a_task):
+            reason = "the agent ended before its background task"
+            raise Failure(Cause.NO_RESULT, reason, status=status)
+
+
+def _as_an_id(session: str | None) -> str | None:
+    return session if _SESSION_ID.fullmatch(session or "") else None
+
+
+class CustomTurn(AgentTurn):
+    """Of the owner's own agent. It has no events, so its exit status is its verdict."""
+
+    def __init__(
+        self,
+        context: DriverContext,
+        action: AgentAction,
+        state: StreamState,
+        hear: Listener,
+        command: list[str],
+    ) -> None:
+        super().__init__(context, action, state, hear)
+        self._command = command
+        self._output = bytearray()
+        self._owes_a_report = False
+
+    def _invocation(self, call: Call, prompt: Path) -> tuple[list[str], Path | None]:
+        self._owes_a_report = call.schema is not None
+        values = {custom.PROMPT_FILE: str(prompt), custom.MODEL: call.model or ""}
+        argv = [*(fill(argument, values) for argument in self._command), *call.extra_args]
+        return argv, None if custom.takes(self._command, custom.PROMPT_FILE) else prompt
+
+    def _hear_output(self, output: bytes) -> None:
+        if not output:
+            self.state.answer = self._output.decode("utf-8-sig", errors="replace")
+            if self._owes_a_report:
+                say(roles.worded(self.state.answer))
+            return
+        if not self._owes_a_report:
+            pass_on(output)
+        self._hear(output)
+        self._output += output
+        del self._output[:-LONGEST_EVENT]
+        self._context.report(Report(last_step="writing", last_step_at=int(time.time())))
+
+    def _judge(self) -> None:
+        if self.status == 0:
+            return
+        # Its output may be a test's, so only the plainest words count as a limit.
+        last_line = readable(self.state.answer[-_LAST_WORDS:]).strip().rpartition("\n")[2]
+        for words in filter(None, [self._last_complaint(), last_line]):
+            if errors.is_plainly_a_limit(words) and (kind := errors.kind_of(words)):
+                raise Failure(kind, kind, words, self._action.share_output == "none", self.status)
+        raise Failure(Cause.EXIT, None, status=self.status)

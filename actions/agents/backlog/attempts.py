@@ -1,0 +1,57 @@
+"""The latest attempt at each task, which outlasts the pruning of its run, and news of a failure."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+
+from actions.agents.backlog.tasks import Task
+from store import marks, runs
+from store.database import Reader, Writer
+from store.outbox import Notice
+from store.runs import Run
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    digest: str
+    """Of the task's text."""
+    run: int
+    run_id: str
+    artifact: str | None = None
+    """Set once it is proved."""
+
+
+async def note(tx: Writer, task: Task, run: Run, artifact: str | None = None) -> None:
+    attempt = Attempt(_digest(task), run.number, run.run_id, artifact)
+    await marks.put(tx, _kind(run.action), task.name, asdict(attempt))
+
+
+async def latest(db: Reader, action: str, task: Task) -> Attempt | None:
+    """None if the file has changed since."""
+    if task.fault or not (stored := await marks.get(db, _kind(action), task.name)):
+        return None
+    attempt = Attempt(*(stored.get(name) for name in Attempt.__dataclass_fields__))
+    return attempt if attempt.digest == _digest(task) else None
+
+
+async def completed(db: Reader, action: str, task: Task) -> Attempt | None:
+    """Its run has the last word, since it can be stopped between its proof and its end."""
+    if (attempt := await latest(db, action, task)) is None or attempt.artifact is None:
+        return None
+    run = await runs.by_number(db, attempt.run)
+    return attempt if run is None or run.state == "completed" else None
+
+
+async def has_any(db: Reader, action: str) -> bool:
+    return bool(await marks.of_kind(db, _kind(action)))
+
+
+def _kind(action: str) -> str:
+    return f"task of {action}"
+
+
+def _digest(task: Task) -> str:
+    return hashlib.sha256(task.text.strip().encode(errors="replace")).hexdigest()
+
+
+class TaskFailed(Notice, kind="task_failed"):
+    """About the task's run. The backlog goes on."""

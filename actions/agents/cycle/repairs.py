@@ -1,0 +1,131 @@
+"""Checks a cycle's proof, and sends a failure back to a worker while repairs are left."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+
+from actions.agents.agent.roles import Plan
+from actions.agents.cycle import board, briefs
+from actions.agents.cycle.parts import Repair, Round
+from actions.agents.cycle.role_runner import RoleRunner
+from actions.base import atomic
+from actions.base.assertion import failing_assertion
+from actions.driver import setup
+from actions.driver.outcome import Failure, Proved, stop_if_told
+from actions.driver.proof import Prover
+from actions.driver.proof_reach import Reach
+from actions.driver.trouble import outlast
+from actions.driver.worktree import Worktree
+from actions.runs import output
+from store import steps
+from store.cause import Cause
+from store.report import Report
+
+_FAILED_PROOF = "failed-proof.json"
+
+
+@dataclass(frozen=True, slots=True)
+class FailedProof:
+    """In the run's folder until the proof holds, for the run that resumes this one."""
+
+    commit: str
+    diagnosis: str | None = None
+
+
+class Repairs:
+    def __init__(self, role_runner: RoleRunner, tree: Worktree, done: int) -> None:
+        """Made before the work, as its `Prover` must be."""
+        self._role_runner = role_runner
+        self._context = role_runner.children.context
+        self._action = role_runner.launch.action
+        self._tree = tree
+        self._cwd = tree.folder_for(self._action.cwd)
+        action = self._action.model_copy(update={"cwd": self._cwd})
+        self._prover = Prover(self._context.own_run, action)
+        self._done = done
+        self._allowed = self._action.repairs
+        self._failed: FailedProof | None = None
+        if earlier := self._context.earlier_folder:
+            with suppress(OSError, ValueError, TypeError):
+                self._keep(FailedProof(**json.loads((earlier.path / _FAILED_PROOF).read_bytes())))
+                self._allowed = max(self._allowed, done + 1)
+
+    async def prove(self, plan: Plan) -> Proved:
+        while True:
+            self._set_up()
+            try:
+                return await self._check()
+            except Failure as failure:
+                stop_if_told()
+                await self._repair(plan, failure)
+
+    def finish(self) -> None:
+        self._prover.finish()
+
+    def _set_up(self) -> None:
+        action = self._action
+        reach = Reach(self._tree, self._cwd, self._role_runner.launch.environment)
+        proof = action.proof.command
+        if action.setup and proof and reach.shares_an_install(action.setup, proof):
+            setup.afresh(self._tree, action)
+        else:
+            setup.bring_up_to_date(self._tree, action)
+
+    async def _check(self) -> Proved:
+        children = self._role_runner.children
+        if self._action.proof.command:
+            await children.report(Report(phase="checking its proof"))
+        if self._action.proof.output:
+            for step, child in await steps.with_children(children.store.read, children.run.number):
+                if child and step.commit_id:
+                    self._prover.hear(f"{children.answer_of(child)}\n".encode(errors="replace"))
+        proved = self._prover.prove(is_final=False)
+        (self._context.folder.path / _FAILED_PROOF).unlink(missing_ok=True)
+        self._failed = None
+        return proved
+
+    async def _repair(self, plan: Plan, failure: Failure) -> None:
+        """Raises `failure` if there is to be none."""
+        # A forbidden change stays in the branch's history, so no repair could undo it.
+        goes_on = self._done < self._allowed and failure.cause != Cause.FORBIDDEN_CHANGE
+        role_runner, printed = self._role_runner, output.of_the_proof(self._context.folder)
+        shown = [role_runner.shared(line) for line in failing_assertion(printed)]
+        news = board.ProofFailed(
+            role_runner.board.title,
+            failure.reason,
+            [line for line in shown if line],
+            self._done + 1 if goes_on else None,
+            self._allowed,
+        )
+        await role_runner.children.report(Report(phase="diagnosing its failed proof"))
+        await role_runner.tell(news)
+        account = self._account_of(failure)
+        diagnosis = await self._diagnose(account, printed, goes_on)
+        if not goes_on:
+            raise failure
+        self._done += 1
+        await role_runner.children.report(Report(phase=f"repair {self._done} of {self._allowed}"))
+        brief = briefs.for_repair(plan, account, printed, diagnosis)
+        await Round(role_runner, self._tree).work([Repair.numbered(self._done, brief)])
+
+    async def _diagnose(self, account: str, printed: str, goes_on: bool) -> str | None:
+        """One that was paid for before a resume still holds, if the branch has not moved."""
+        head = self._tree.head()
+        if self._failed and self._failed.commit == head and self._failed.diagnosis and goes_on:
+            return self._failed.diagnosis
+        self._keep(FailedProof(head))
+        diagnosis = await self._role_runner.diagnose(
+            "the proof", account, printed, self._cwd, is_minor=goes_on
+        )
+        self._keep(FailedProof(head, diagnosis))
+        return diagnosis
+
+    def _account_of(self, failure: Failure) -> str:
+        account = ": ".join(filter(None, [failure.reason, failure.quote]))
+        if command := self._action.proof.command:
+            account += f"\n\nThe proof's command: {json.dumps(command, ensure_ascii=False)}"
+        return self._context.own_run.masked(account) or ""
+
+    def _keep(self, failed: FailedProof) -> None:
+        self._failed, content = failed, json.dumps(asdict(failed)).encode()
+        outlast(lambda: atomic.write(self._context.folder.path / _FAILED_PROOF, content))

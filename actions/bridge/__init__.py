@@ -1,0 +1,1 @@
+"""Cycles that another program runs, and reports to the ledger."""

@@ -1,0 +1,195 @@
+"""The board of a cycle that an outside orchestrator runs. Each call is one transaction."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import get_args
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from actions.agents.cycle.board import Board, BoardNotice, Phase, Worker
+from actions.base import clock
+from actions.base.refusal import Refusal
+from actions.ledger import asks, commands, evidence, states
+from actions.ledger import change as changes
+from actions.ledger.asks import Checkpoint, Opening
+from actions.ledger.context import LedgerContext
+from actions.runs.output import TAIL_LINES
+from store import ledger, marks
+from store.database import Reader, Writer
+from store.ledger import EntryState, Evidence
+
+ESCALATE_AT = 3
+MOST_AGENTS = 200
+
+_MARK = ("bridge", "cycle")
+_LONGEST_NAME = 64
+
+
+class BridgeEscalated(BoardNotice, kind="bridge_escalated"):
+    errors: int
+    error: str
+
+
+class GapReported(BoardNotice, kind="bridge_gap"):
+    agent: str
+    cause: str
+    fix: str | None
+    loop: int
+    loops: int
+
+
+class Bridge(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    board: Board
+    mode: str | None = None
+    errors: int = 0
+    entries: dict[str, str] = Field(default_factory=dict)
+    """The id of each agent's ledger entry."""
+    gaps: dict[str, dict[str, list[str]]] = Field(default_factory=dict)
+    """For each agent, the causes that were found in each of its attempts, by the entry's id."""
+
+
+async def current(db: Reader) -> Bridge:
+    stored = await marks.get(db, *_MARK)
+    return Bridge.model_validate(stored) if stored else _fresh("cycle", None)
+
+
+async def reset(context: LedgerContext, cycle: str, mode: str | None) -> None:
+    fresh = _fresh(_name(context, cycle, "CYCLE"), mode and _name(context, mode, "MODE"))
+    async with _changing(context) as (tx, bridge):
+        await bridge.board.flush(tx)
+        for agent in bridge.board.named("running"):
+            await _close(tx, bridge.entries[agent], "cancelled", "the bridge was reset", [])
+        vars(bridge).update(vars(fresh))
+
+
+async def enter(context: LedgerContext, word: str) -> None:
+    phase: Phase = asks.one_of(word, get_args(Phase), "phase")
+    async with _changing(context) as (tx, bridge):
+        if phase != bridge.board.phase:
+            await bridge.board.enter(tx, phase, clock.now().at)
+
+
+async def start(
+    context: LedgerContext, agent: str, model: str | None, checkpoint: Checkpoint
+) -> str:
+    """Return the id of its ledger entry, which stalls if the agent never reports."""
+    agent, model = _name(context, agent, "ID"), model and _name(context, model, "MODEL")
+    async with _changing(context) as (tx, bridge):
+        board = bridge.board
+        if agent not in board.workers and len(board.workers) >= MOST_AGENTS:
+            raise Refusal(f"A cycle has at most {MOST_AGENTS} agents", "Reset the bridge.")
+        if agent not in board.named("running"):
+            opening = Opening(
+                cycle=board.title,
+                role="Development",
+                target=agent,
+                session_ref=f"bridge:{agent}",
+                checkpoint=checkpoint,
+                liveness_method="a report to the bridge",
+                recovery_plan="Look at the agent, then report it as complete or failed",
+            )
+            bridge.entries[agent] = (await commands.open_entry(tx, context, opening)).id
+            board.start(agent, model, clock.now().at)
+    return bridge.entries[agent]
+
+
+async def complete(context: LedgerContext, agent: str, summary: str | None) -> None:
+    said = context.masked(summary or "").strip()[:500]
+    word = await evidence.examine(context, [f"reported to the bridge: {said or 'complete'}"], [])
+    async with _changing(context) as (tx, bridge):
+        if agent := _running(context, bridge, agent, "done"):
+            bridge.board.workers[agent].about = said if said and _shares(context) else None
+            await bridge.board.succeed(tx, agent, clock.now().at)
+            await _close(tx, bridge.entries[agent], "completed", said or "complete", word)
+
+
+async def fail(context: LedgerContext, agent: str, error: str, log: str) -> None:
+    reason = context.masked(error).strip()[:500]
+    lines = [line[:200] for line in context.masked(log).splitlines() if line.strip()]
+    tail = lines[-TAIL_LINES:] if _shares(context) else []
+    async with _changing(context) as (tx, bridge):
+        if agent := _running(context, bridge, agent, "failed"):
+            await bridge.board.fail(tx, agent, clock.now().at, reason=reason, tail=tail)
+            await _close(tx, bridge.entries[agent], "failed", reason, [])
+
+
+async def gap(context: LedgerContext, agent: str, cause: str, fix: str | None, loops: int) -> None:
+    """A loop is one attempt of an agent's in which gaps were found, however many."""
+    cause = context.text(cause, "CAUSE")[:500]
+    fix = context.masked(fix).strip()[:500] if fix and _shares(context) else None
+    async with _changing(context) as (tx, bridge):
+        agent = _worker(context, bridge, agent).name
+        attempts = bridge.gaps.setdefault(agent, {})
+        if cause not in (known := attempts.setdefault(bridge.entries[agent], [])):
+            known.append(cause)
+            await bridge.board.flush(tx)
+            told = GapReported(bridge.board.title, agent, cause, fix, len(attempts), loops)
+            await bridge.board.tell(tx, told, clock.now().at)
+
+
+async def flush(context: LedgerContext) -> None:
+    async with _changing(context) as (tx, bridge):
+        await bridge.board.flush(tx)
+
+
+async def note_error(context: LedgerContext, error: str) -> int:
+    """An orchestrator's own trouble may pass, so only the third is told. Return the count."""
+    async with _changing(context) as (tx, bridge):
+        bridge.errors += 1
+        if bridge.errors == ESCALATE_AT:
+            told = BridgeEscalated(bridge.board.title, bridge.errors, context.masked(error)[:500])
+            await bridge.board.tell(tx, told, clock.now().at, alert=True)
+    return bridge.errors
+
+
+@asynccontextmanager
+async def _changing(context: LedgerContext) -> AsyncIterator[tuple[Writer, Bridge]]:
+    """It is read under the write lock, so calls at the same moment all take effect."""
+    async with context.store.write() as tx:
+        yield tx, (bridge := await current(tx))
+        await marks.put(tx, *_MARK, bridge.model_dump())
+
+
+async def _close(
+    tx: Writer, entry_id: str, state: EntryState, note: str, word: list[Evidence]
+) -> None:
+    if (entry := await ledger.by_id(tx, entry_id)) and entry.is_open:
+        change = await changes.begin(tx, entry)
+        change.note(commands.EVENTS[state], note, [piece.text for piece in word])
+        states.take_evidence(change, word)
+        states.declare(change, state)
+        change.notices.clear()  # The board tells of it.
+        await changes.commit(tx, change)
+
+
+def _running(context: LedgerContext, bridge: Bridge, word: str, outcome: str) -> str:
+    """Return the agent's name, or nothing if this is the same report over again."""
+    worker = _worker(context, bridge, word)
+    if worker.state not in ("running", outcome):
+        raise Refusal(f"That agent is already {worker.state}", "Start it again first.", word)
+    return worker.name if worker.state == "running" else ""
+
+
+def _worker(context: LedgerContext, bridge: Bridge, word: str) -> Worker:
+    if (worker := bridge.board.workers.get(_name(context, word, "ID"))) is None:
+        raise Refusal("Unknown agent", "Report it first with bridge agent-start.", word)
+    return worker
+
+
+def _fresh(title: str, mode: str | None) -> Bridge:
+    now = clock.now().at
+    return Bridge(
+        board=Board(title=title, subject=f"bridge:{now}", began_at=now, phase_since=now), mode=mode
+    )
+
+
+def _name(context: LedgerContext, word: str, what: str) -> str:
+    if len(name := context.text(word, what)) > _LONGEST_NAME:
+        raise Refusal(f"{what} is over {_LONGEST_NAME} characters", "Shorten it.")
+    return name
+
+
+def _shares(context: LedgerContext) -> bool:
+    return context.catalogue.declared.defaults.share_output != "none"

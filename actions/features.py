@@ -1,0 +1,58 @@
+"""The one table of features. The core names a feature nowhere else.
+
+A feature is `actions/NAME/`, `bot/NAME/`, `store/NAME.py` and its line here. The core finds each of
+its parts by the module's name, such as `bot/NAME/commands.py`. CONTRIBUTING.md lists the parts.
+"""
+
+from collections.abc import Iterable, Iterator
+from importlib import import_module
+from types import ModuleType
+
+
+class Feature:
+    """What calls for a feature, so that the core can tell without loading it.
+
+    `settings` are its keys at the top of the settings, and `kinds` the keys that name its kinds of
+    action. It is also in use while its `table` has a row, or its `file` is in the state folder.
+    `needs` are the earlier features that it imports.
+    """
+
+    # No dataclass: every driver imports this module, and must start quickly.
+    def __init__(
+        self,
+        name: str,
+        settings: tuple[str, ...] = (),
+        kinds: tuple[str, ...] = (),
+        *,
+        table: str | None = None,
+        file: str | None = None,
+        needs: tuple[str, ...] = (),
+    ) -> None:
+        self.name, self.settings, self.kinds = name, settings, kinds
+        self.table, self.file, self.needs = table, file, needs
+
+
+_TABLE = (
+    Feature("openclaw", ("openclaw",), ("relay",)),
+    Feature("agents", ("agents", "routing", "models"), ("tasks", "cycle", "agent")),
+    Feature("ledger", ("work",), table="work", needs=("openclaw",)),
+    Feature("bridge", needs=("agents", "ledger")),
+    Feature("fleet", ("fleet",), file="fleet.json"),
+    Feature("metrics", ("metrics",)),
+    Feature("crontab"),
+    Feature("legacy", needs=("ledger",)),
+)
+
+FEATURES: dict[str, Feature] = {}
+for _feature in _TABLE:
+    if FEATURES.keys() >= {*_feature.needs}:
+        FEATURES[_feature.name] = _feature
+
+
+def parts(package: str, part: str, names: Iterable[str] = FEATURES) -> Iterator[ModuleType]:
+    """Import `PACKAGE.NAME.PART` for each of these features that has it, one at a time."""
+    from importlib.util import find_spec  # Late, for the drivers.
+
+    for name in names:
+        if find_spec(f"{package}.{name}") and find_spec(f"{package}.{name}.{part}"):
+            yield import_module(f"{package}.{name}.{part}")

@@ -1,0 +1,1 @@
+"""The agents' verbs, settings and messages."""

@@ -1,0 +1,147 @@
+"""A cycle's progress. What a model wrote arrives here only if it may be shared, and is code."""
+
+from collections.abc import Sequence
+
+from actions.agents.cycle import board
+from actions.base.durations import worded
+from actions.base.listing import first_few
+from actions.bridge.events import BridgeEscalated, GapReported
+from bot.texts import driven, reasons, runs
+from bot.texts.message import (
+    Button,
+    Line,
+    Message,
+    code,
+    counted,
+    dotted,
+    inert,
+    line,
+    message,
+    page,
+)
+from bot.texts.news import silently
+from bot.texts.times import LocalTime
+from store.report import OpenGap, Question
+from store.runs import Run
+
+_PHASES = {"IDLE": "⏸", "PLANNING": "🧭", "WORKING": "🔨", "REVIEWING": "🔎", "COMPLETE": "🏁"}
+
+
+def phase(facts: board.PhaseEntered, has_a_result: bool = False) -> Message:
+    now, before = facts.phase, facts.after
+    left = {"failed": facts.failed, "still running": facts.running} if now == "COMPLETE" else {}
+    undone = [
+        line(f"{len(names)} {how}: ", inert(first_few(names, 3), 150))
+        for how, names in left.items()
+        if names
+    ]
+    icon, what = ("⚠️", "ended, but not whole") if undone else (_PHASES[now], now.lower())
+    said = message(
+        dotted(
+            line(f"{icon} ", _title(facts), f": {what}"),
+            f"{before.lower()} took {worded(facts.took)}" if before != "IDLE" else None,
+            f"{worded(facts.in_all)} in all" if now == "COMPLETE" else None,
+        ),
+        *undone,
+    )
+    return said if now == "COMPLETE" and not has_a_result else silently(said)
+
+
+def batch(facts: board.Batch) -> Message:
+    done, total = facts.done, facts.total
+    head = dotted(
+        line("📊 ", _title(facts), f": {done}/{total} done ({done / total:.0%})"),
+        f"about {worded(facts.time_left)} left" if facts.time_left else None,
+    )
+    return silently(_listing(head, [line("✅ ", _worker(each)) for each in facts.workers]))
+
+
+def part_failed(facts: board.PartFailed, child: Run | None, tail: Sequence[str]) -> Message:
+    why = reasons.full(child) if child else code(facts.reason or "no reason given", 160)
+    running = ", ".join(facts.running)
+    return message(
+        line("❌ ", _title(facts), ": ", _name(facts.worker), " failed: ", why or "cancelled"),
+        line(_worker(facts.worker), worth=45),
+        *runs.quoted(tail),
+        line("still running: ", inert(running, 80)) if running else line("nothing else is running"),
+        buttons=[Button("Log", ("log", str(child.number))) if child else None],
+    )
+
+
+def gap(facts: board.GapsFound) -> Message:
+    found = f": the review found {counted(len(facts.gaps), 'gap')}"
+    head = line("🔁 ", _title(facts), f"{found} · {_loop(facts)} · back to work")
+    return _listing(head, [*map(_gap, facts.gaps)])
+
+
+def reported_gap(facts: GapReported) -> Message:
+    return message(
+        line("🔁 ", _title(facts), f": the review found a gap · {_loop(facts)}"),
+        line(inert(facts.agent, 40), _cause_and_fix(facts.cause, facts.fix)),
+    )
+
+
+def gap_question(run: Run, question: Question, view: LocalTime) -> Message:
+    found = f": the review still finds {counted(len(question.gaps), 'gap')}"
+    head = line("❓ ", runs.name(run), f"{found} · loop {question.loop}")
+    until = driven.answer_by(question, view)
+    return _listing(head, [*map(_gap, question.gaps)], until, driven.answer_buttons(run))
+
+
+def proof_failed(facts: board.ProofFailed) -> Message:
+    what = line(_title(facts), ": ", inert(facts.reason or "failed", 200))
+    shown = runs.quoted(facts.assertion or [])
+    if facts.repair is None:
+        return message(line("❌ ", what), *shown, line("The debugger is looking into it."))
+    head = dotted(line("🔧 ", what), f"repair {facts.repair} of {facts.repairs}")
+    return silently(message(head, *shown))
+
+
+def diagnosis(facts: board.Diagnosed) -> Message:
+    said = message(
+        line("🩺 ", _title(facts), f": diagnosis of {facts.of}"),
+        line(code(facts.text, 300)) if facts.text else line(reasons.WITHHELD.strip()),
+        line("in full: ", code(facts.file)),
+    )
+    return silently(said) if facts.is_minor else said
+
+
+def escalated(facts: BridgeEscalated) -> Message:
+    return message(
+        line("❌ ", _title(facts), f": its orchestrator has reported {facts.errors} errors"),
+        line("the last: ", code(facts.error, 250)),
+    )
+
+
+def _listing(
+    head: Line | None, entries: list[Line], foot: Line | None = None, buttons: Sequence[Button] = ()
+) -> Message:
+    listed = page([head], entries, [foot])
+    return message(*listed.lines, buttons=[*buttons, runs.MORE if listed.left else None])
+
+
+def _loop(facts: board.GapsFound | GapReported) -> str:
+    return f"loop {facts.loop}{' of' if facts.loop <= facts.loops else ', past its'} {facts.loops}"
+
+
+def _gap(facts: OpenGap) -> Line:
+    return line(f"part {facts.part} · {facts.kind}", _cause_and_fix(facts.cause, facts.fix))
+
+
+def _cause_and_fix(cause: str | None, fix: str | None) -> Line:
+    said = dotted(cause and code(cause, 120), fix and line("fix: ", code(fix, 120)))
+    return line(": ", said) if said else line(reasons.WITHHELD)
+
+
+def _worker(facts: board.Worker) -> Line | None:
+    about = line(" ", code(facts.about, 50)) if facts.about else None
+    model = inert(facts.model, 30) if facts.model else None
+    return dotted(line(_name(facts), about), model, f"{facts.seconds or 0:.0f} s")
+
+
+def _name(worker: board.Worker) -> Line:
+    return line(inert(worker.name, 40))
+
+
+def _title(facts: board.BoardNotice) -> Line:
+    return line(inert(facts.title, 64))

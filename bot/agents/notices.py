@@ -1,0 +1,38 @@
+"""Words the notices of a cycle, whether our driver runs it or the bridge reports it."""
+
+from actions.agents.backlog.attempts import TaskFailed
+from actions.agents.cycle import board
+from actions.bridge import events
+from bot.agents import cycle_texts
+from bot.delivery.draft import Composed, Draft, NotYet
+from bot.delivery.wording import wording
+from bot.texts import runs as run_texts
+from store import runs
+
+
+@wording(board.Batch)
+def _batch(d: Draft, batch: board.Batch) -> Composed:
+    wait = d.notice.created_at + board.BATCH_OVER - d.view.now
+    is_gathering = not batch.is_closed and 0 < wait <= board.BATCH_OVER
+    return NotYet(wait) if is_gathering else cycle_texts.batch(batch)
+
+
+@wording(board.PartFailed)
+async def _part_failed(d: Draft, failed: board.PartFailed) -> Composed:
+    child = await runs.by_number(d.app.store.read, failed.child or 0)
+    if child is None:
+        return cycle_texts.part_failed(failed, None, failed.tail or [])
+    return cycle_texts.part_failed(failed, d.app.as_shared_now(child), d.app.shared_tail(child))
+
+
+@wording(TaskFailed)
+def _task_failed(d: Draft, _: TaskFailed) -> Composed:
+    return d.with_steps(d.with_offers(run_texts.alert(d.run, d.view, d.latest_output())))
+
+
+wording(board.PhaseEntered)(lambda d, n: cycle_texts.phase(n, has_a_result=d.about is not None))
+wording(board.ProofFailed)(lambda d, n: cycle_texts.proof_failed(n))
+wording(board.GapsFound)(lambda d, n: cycle_texts.gap(n))
+wording(board.Diagnosed)(lambda d, n: cycle_texts.diagnosis(n))
+wording(events.BridgeEscalated)(lambda d, n: cycle_texts.escalated(n))
+wording(events.GapReported)(lambda d, n: cycle_texts.reported_gap(n))

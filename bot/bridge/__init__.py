@@ -1,0 +1,1 @@
+"""The verbs with which another program reports its cycles."""

@@ -1,0 +1,1 @@
+"""`runvigil import-crontab`."""

@@ -1,0 +1,1 @@
+"""The ledger's commands, messages and loops."""

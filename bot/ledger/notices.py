@@ -1,0 +1,45 @@
+"""Words the ledger's notices. It reads only the store, so no slow watch can hold up delivery."""
+
+from actions.ledger.change import EntryEnded, EntryNotice, Escalated, SessionWaits
+from actions.ledger.outcome import EntryOutcome, outcome
+from bot.app import App
+from bot.delivery.draft import Draft
+from bot.delivery.wording import wording
+from bot.ledger import texts
+from bot.texts.message import Message
+from store import ledger
+from store.ledger import Entry
+
+
+@wording(Escalated)
+async def _escalated(d: Draft, escalated: Escalated) -> Message:
+    entry = await _entry(d.app, escalated)
+    found = await outcome_of(d, entry, escalated.since)
+    return texts.escalated(entry, found, escalated.checks, may_quote(d), escalated.unheard)
+
+
+@wording(EntryEnded)
+async def _ended(d: Draft, ended: EntryEnded) -> Message:
+    entry = await _entry(d.app, ended)
+    return texts.ended(entry, await outcome_of(d, entry, ended.since), may_quote(d))
+
+
+@wording(SessionWaits)
+async def _session_waits(d: Draft, waits: SessionWaits) -> Message | None:
+    entry = await _entry(d.app, waits)
+    wait = entry.owner_wait
+    return texts.ring(entry, wait, d.view) if wait and wait.since == waits.since else None
+
+
+async def outcome_of(d: Draft, entry: Entry, since: float = 0) -> EntryOutcome:
+    return outcome(entry, await ledger.evidence(d.app.store.read, entry.number), since)
+
+
+def may_quote(d: Draft) -> bool:
+    return d.app.settings.defaults.share_output != "none"
+
+
+async def _entry(app: App, notice: EntryNotice) -> Entry:
+    entry = await ledger.by_number(app.store.read, notice.entry)
+    assert entry is not None, "An entry is not pruned while a notice about it waits"
+    return entry

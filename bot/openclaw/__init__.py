@@ -1,0 +1,1 @@
+"""OpenClaw's verbs, settings and checks."""
