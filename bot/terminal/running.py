@@ -6,11 +6,11 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
-from actions.agents.agent.action import Access, AgentAction, AgentLaunch
+from actions import kinds
 from actions.base import clock
 from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
@@ -20,6 +20,7 @@ from actions.catalogue.launch import EXEC, CronLine, Launch, Request
 from actions.health.registry import key_of_a_named_line
 from actions.jobs.timetable import Rule
 from actions.keeper import files
+from actions.kinds import loading
 from actions.kinds.command.action import CommandAction, CommandLaunch
 from actions.runs import alarms, launcher, lookup
 from bot.app import App
@@ -34,6 +35,7 @@ from store.errors import StoreError, WrongUser
 verbs = typer.Typer()
 
 GRACE = 5 * MINUTE
+Access = Literal["read-only", "exec", "write"]
 
 _BUILT_IN_VERBS: dict[str, Callable[..., Awaitable[int]]] = {
     "self-test": status.self_test,
@@ -165,8 +167,11 @@ def _typed_in(
         command = CommandAction.ad_hoc(defaults, command=argv, cwd=cwd, **keys)
         return catalogue.ad_hoc(CommandLaunch, command, input_file=task, job_key=same_line)
     keys = {"agent": "codex", "model": None, "extra_args": [], "cycle_role": None} | keys
-    agent = AgentAction.ad_hoc(defaults, prompt=task, cwd=cwd, **keys)
-    return catalogue.ad_hoc(AgentLaunch, agent, job_key=same_line)
+    if (key := kinds.named_in(keys)) is None:
+        raise Refusal("exec needs a command", "Add it after --, as in: runvigil exec -- make")
+    kind = loading.load(key)
+    agent = kind.action.ad_hoc(defaults, prompt=task, cwd=cwd, **keys)
+    return catalogue.ad_hoc(kind.launch, agent, job_key=same_line)
 
 
 def _line(
