@@ -13,7 +13,9 @@ State = Literal["triggered", "started", "completed", "failed", "cancelled"]
 Origin = Literal[
     "chat", "terminal", "schedule", "exec", "cron", "step", "drill", "import", "ledger"
 ]
+"""What asked for a run. The properties of `Run` say what follows from that."""
 BY_HAND: tuple[Origin, ...] = ("chat", "terminal", "exec")
+FOR_OTHER_WORK: Origin = "ledger"
 Sharing = Literal["none", "tail", "file"]
 
 RESUMES = "resume "
@@ -25,11 +27,7 @@ ITS_PAUSE = "the end of its pause"
 
 OPEN = "state IN ('triggered', 'started')"
 LIVE = f"({OPEN} OR remains)"
-_LISTED = "origin NOT IN ('drill', 'ledger')"
-_NEWS = (
-    *("state", "cause", "pid", "exit_code", "failure_reason", "artifact", "imported"),
-    *("started_at", "heartbeat_at", "deadline_at", "completed_at"),
-)
+_LISTED = f"origin NOT IN ('drill', '{FOR_OTHER_WORK}')"
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +125,36 @@ class Run:
     """Its action's `keep` has removed its folder."""
     tells_success: bool = False
     shared_files: int = 0
+
+    @property
+    def is_a_drill(self) -> bool:
+        """Whether `failure-test` made it, to prove that an alert arrives."""
+        return self.origin == "drill"
+
+    @property
+    def was_due(self) -> bool:
+        """Whether a schedule or a cron line started it."""
+        return self.origin in ("schedule", "cron")
+
+    @property
+    def serves_other_work(self) -> bool:
+        """Whether it was started for work that runs elsewhere, which tells of its result."""
+        return self.origin == FOR_OTHER_WORK
+
+    @property
+    def carries_a_message(self) -> bool:
+        """Whether that work gave it a message to deliver, which only its requester has."""
+        return self.serves_other_work and self.request is not None
+
+    @property
+    def will_recur(self) -> bool:
+        """Whether what started it will start its action again."""
+        return self.origin == "schedule" or self.serves_other_work
+
+    @property
+    def counts_for_a_job(self) -> bool:
+        """A step counts under its parent. A drill and an imported record count for nothing."""
+        return not (self.parent or self.origin in ("drill", "import"))
 
     @property
     def own_reason(self) -> str | None:
@@ -402,12 +430,3 @@ async def count_ended(db: Reader, state: State, since: float, at_most: int) -> i
 
 async def after(db: Reader, number: int, limit: int) -> list[Run]:
     return await db.all(Run, "FROM runs WHERE number > ? ORDER BY number LIMIT ?", number, limit)
-
-
-async def catch_up_an_import(tx: Writer, run: Run) -> None:
-    await tx.change(
-        f"UPDATE runs SET {', '.join(f'{column} = ?' for column in _NEWS)}"
-        f" WHERE number = ? AND origin = 'import' AND {OPEN}",
-        *(getattr(run, column) for column in _NEWS),
-        run.number,
-    )

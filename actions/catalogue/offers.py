@@ -17,7 +17,7 @@ class Offer:
 
 def after(run: Run, plan: StepRuns, actions: Mapping[str, Action]) -> list[Offer]:
     """By today's settings. A step that failed has no alert, so its parent's has its offers too."""
-    if run.is_open or run.next_attempt or run.imported or run.origin == "drill":
+    if run.is_open or run.next_attempt or run.imported or run.is_a_drill:
         return []
     if run.report.tasks_done_before is not None:
         return []  # Each task has its own, for its own branch.

@@ -41,14 +41,14 @@ async def note_trigger(tx: Writer, run: Run, launch: Launch) -> Run:
     job = replace(job, alert_after=action.alert_after, last_run_id=run.run_id)
     if line is None:
         is_scheduled = action.schedule and run.choices in action.scheduled_choices
-        job = replace(job, recurs=bool(is_scheduled) or run.origin in ("schedule", "ledger"))
+        job = replace(job, recurs=bool(is_scheduled) or run.will_recur)
     elif line.due_at or run.origin == "cron":  # A run by hand leaves the expectation as it is.
         late_at = line.due_at and line.due_at + line.grace
         job = replace(job, recurs=True, due_at=line.due_at, late_at=late_at, not_run=None)
     await jobs.put(tx, job)
     successes = await jobs.successes(tx, job, usual.WINDOW)
     run = usual.frozen_on(run, job, successes, warns=action.warn_unusual)
-    run = replace(run, tells_success=action.tell_success and run.origin in ("schedule", "cron"))
+    run = replace(run, tells_success=action.tell_success and run.was_due)
     return replace(run, line=job.name) if job.is_a_line else run
 
 
@@ -64,12 +64,12 @@ async def note_refusal(tx: Writer, draft: Run, launch: Launch, why: str) -> None
 
 async def job_of(tx: Writer, run: Run, taken: Collection[str] = ()) -> Job | None:
     """Made for its first run. A step counts under its parent, and a drill not at all."""
-    if run.parent or run.origin in ("drill", "import"):
+    if not run.counts_for_a_job:
         return None
     key = await key_of(tx, run)
     known = await jobs.get(tx, key)
     if run.action not in (EXEC, SELF_TEST):
-        return known or Job(key, key, run.action, "action", run.origin in ("schedule", "ledger"))
+        return known or Job(key, key, run.action, "action", run.will_recur)
     if known and known.is_a_line and known.name.lower() not in taken:
         return known
     if key.startswith(_NAMED):

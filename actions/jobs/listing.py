@@ -17,6 +17,7 @@ from store import jobs
 from store.database import Reader
 from store.jobs import Health, Job
 from store.problems import Problem
+from store.runs import FOR_OTHER_WORK
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +78,7 @@ def _health(job: Job, problems: Sequence[Problem], now: float) -> tuple[Health, 
 
 def by_the_settings(job: Job, actions: Mapping[str, Action]) -> Job:
     """An action's job recurs for as long as it is scheduled, or the ledger starts it."""
-    recurs = job.is_a_line or is_scheduled(job, actions) or job.last_origin == "ledger"
+    recurs = job.is_a_line or is_scheduled(job, actions) or job.last_origin == FOR_OTHER_WORK
     return replace(job, recurs=recurs) if job.kind == "action" and recurs != job.recurs else job
 
 

@@ -14,7 +14,7 @@ from actions.legacy.record import FileOutcome, FileResult
 from actions.runs import reconciler
 from actions.runs.folder import Masks, RunFolder
 from actions.runs.freezing import new_folder
-from store import runs
+from store import legacy, runs
 from store.database import Store, Writer
 from store.runs import Run, Sharing
 
@@ -78,7 +78,7 @@ async def _import_one(store: Store, file: Path, run: Run, settings: ImportSettin
             result = "updated"
             if output:
                 atomic.write(RunFolder.of(store.folder, known.number).transcript, output)
-            await runs.catch_up_an_import(tx, replace(run, number=known.number))
+            await legacy.update_open_run(tx, replace(run, number=known.number))
         else:
             result = "added"
             await _add(tx, store, replace(run, share_output=settings.share_output), output)

@@ -57,7 +57,7 @@ async def gather(
     unknown = {status.name for status in listed if status.last_seen_at and not status.is_wrong}
     known = sorted((status.job for status in listed), key=lambda job: job.last_result_at or 0)
     wrong = {status.name for status in listed if status.is_wrong}
-    open_runs = [run for run in await runs.still_open(db) if run.origin != "drill"]
+    open_runs = [run for run in await runs.still_open(db) if not run.is_a_drill]
     waiting = sum(run.waiting_for is not None for run in open_runs)
     entries = await overview.standings(db)
     return Figures(

@@ -14,8 +14,6 @@ MOST_WAITING = 1000
 MOST_WAITING_UNASKED = 900
 """For a run that no person has asked for, so that one who does still finds room."""
 
-RECURRING = "schedule", "cron"
-
 
 @dataclass(frozen=True, slots=True)
 class Places:

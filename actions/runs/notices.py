@@ -91,7 +91,7 @@ async def _owes_a_digest(tx: Writer, run: Run) -> bool:
 async def _share_its_files(tx: Writer, run: Run, at: float) -> None:
     """In the chat that asked for it, or for its pipeline. A ledger's watch shares nothing."""
     asked = await runs.root_of(tx, run)
-    for position in range(run.shared_files if asked.origin != "ledger" else 0):
+    for position in range(0 if asked.serves_other_work else run.shared_files):
         notice = about(run, FileProved(position), at, str(position))
         await outbox.post(tx, replace(notice, chat=asked.chat, topic=asked.topic))
 

@@ -9,7 +9,7 @@ from actions.catalogue.launch import EXEC, Launch
 from actions.health import pauses
 from actions.health.pauses import Pauses
 from actions.runs import notices, service_lock
-from actions.runs.admission import A_FREE_PLACE, RECURRING, Places, Wait, admit
+from actions.runs.admission import A_FREE_PLACE, Places, Wait, admit
 from store import queue, runs
 from store.database import Reader, Store, Writer
 from store.runs import ITS_PAUSE, Run
@@ -115,7 +115,7 @@ def _is_paused(run: Run, held: Pauses, now: Moment) -> bool:
 
 def _needs_its_requester(run: Run) -> bool:
     """A ledger's dispatch has variables of its own, and is asked for again after a restart."""
-    return not can_be_remade(run) or (run.origin == "ledger" and run.request is not None)
+    return not can_be_remade(run) or run.carries_a_message
 
 
 async def _next_in_line(db: Reader, limit: int) -> AsyncIterator[Run]:
@@ -168,7 +168,7 @@ async def places_for(db: Reader, run: Run, limit: int, tick: float) -> Places:
             locked_by[lock] = other
     holder = await runs.holding(db, key) if key else None
     places = Places(limit, *await queue.places_taken(db), holder, ahead, locked_by)
-    if run.origin in RECURRING and not key:
+    if run.was_due and not key:
         places = replace(places, own=await queue.under_way(db, run))
     if run.waiting_for or not (waiting := await queue.length(db)):
         return places

@@ -61,7 +61,7 @@ async def add(tx: Writer, found: FoundRun, attempts: LaterAttempts) -> Run:
     if key and (verdict.ending or await runs.holding(tx, key)):
         run = replace(run, exclusive_key=None)
     # A dispatch's key holds a number that the new database will give out again.
-    if run.request and (run.origin == "ledger" or await runs.by_request(tx, run.request)):
+    if run.request and (run.serves_other_work or await runs.by_request(tx, run.request)):
         run = replace(run, request=None)
     if await runs.by_id(tx, run.run_id):
         run = replace(run, run_id=f"{run.run_id}.{run.number}")

@@ -203,7 +203,7 @@ class Runner:
         freezing.freeze(launch, run, self.limits, folder)
         if wait:
             run = replace(run, waiting_for=wait.waiting_for, behind=wait.behind)
-        if wait or request.origin == "drill":
+        if wait or run.is_a_drill:
             run = replace(run, awaited_key=run.exclusive_key, exclusive_key=None)
         await queue.add(tx, run)
         if request.step:

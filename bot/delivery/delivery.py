@@ -167,7 +167,7 @@ class Delivery(Generic[P]):
         if (run := await runs.by_number(self._store.read, notice.run or 0)) is None:
             return False
         action = self._app.settings.catalogue.governing(await runs.root_of(self._store.read, run))
-        return run.origin == "drill" or bool(action and action.urgent)
+        return run.is_a_drill or bool(action and action.urgent)
 
     async def _arrived(self, parcel: Parcel[P], receipt: Receipt) -> None:
         self._channel.succeeded(parcel, clock.now().tick)

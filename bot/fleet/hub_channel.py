@@ -113,7 +113,7 @@ class HubChannel(Channel[Place]):
         news = notice.news if isinstance(notice, NewsNotice) else None
         original = None if news else await outbox.by_id(db, parcel.edits) or notice
         run = await runs.by_number(db, notice.run or 0)
-        is_a_drill = run is not None and run.origin == "drill"
+        is_a_drill = run is not None and run.is_a_drill
         file, looks = message.document, (commands.only_looks(b.words) for b in message.buttons)
         return Said(
             process=self._process,

@@ -81,7 +81,7 @@ def of_its_line(run: Run) -> Line | None:
 
 
 def headline(run: Run) -> Line:
-    drill = "🧪 drill: " if run.origin == "drill" else None
+    drill = "🧪 drill: " if run.is_a_drill else None
     icon = drill or f"{ICONS[run.state]} "
     state = f" {run.state}", _attempt(run), reasons.after_failed(run)
     return line(icon, of_its_line(run), name(run), *state)
@@ -222,12 +222,12 @@ def _meaning_of_its_exit(run: Run) -> Line | None:
 
 
 def buttons(run: Run) -> list[Button]:
-    if run.origin == "drill":
+    if run.is_a_drill:
         return []
     log = Button("Log", ("log", str(run.number)))
     if run.is_open:
         return [*driven.answer_buttons(run), log, Button("Stop", ("cancel", str(run.number)))]
-    is_part_of_more = run.parent or run.origin == "ledger"
+    is_part_of_more = run.parent or run.serves_other_work
     resume = [Button("Resume", ("resume", str(run.number)), once=True)] * run.can_be_resumed
     if run.state == "completed" or run.action == EXEC or run.imported or is_part_of_more:
         return [log, *resume]
