@@ -16,9 +16,8 @@ from bot.texts import problems as problem_texts
 from bot.texts import runs
 from bot.texts.times import rfc3339
 from store.cause import Cause
-from store.machines import Machine
+from store.fleet import Machine, Rollout
 from store.problems import Problem
-from store.rollouts import Rollout
 from store.runs import Run
 
 

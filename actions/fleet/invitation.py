@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from actions.base.refusal import Refusal
-from actions.fleet.packets import Count, Wired
+from actions.fleet.packets import Count, WireModel
 
 _PREFIX = "rv1-"
 _LONGEST = 2000
@@ -16,7 +16,7 @@ _LABEL = "[A-Za-z0-9_:%-]{1,63}"
 _Word = Annotated[str, Field(pattern="^[!-~]{1,200}$")]
 
 
-class Invitation(Wired):
+class Invitation(WireModel):
     """A checksum is no signature, so only what can be dialled, sent and shown is let in."""
 
     name: _Word

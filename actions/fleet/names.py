@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from actions.base.listing import first_few
 from actions.base.refusal import Refusal
 from actions.fleet import roster
-from store import jobs, machines
+from store import fleet, jobs
 from store.database import Reader
 
 _FOR_ALL = f"For every machine, ask for run {roster.ALL}:ACTION, or run {roster.ALL}:self-test."
@@ -24,7 +24,7 @@ async def resolve(
         return None
     if machine.lower() == roster.ALL and colon:
         raise Refusal("That takes one machine", _FOR_ALL)
-    is_meant = await machines.get(db, machine) or (colon and not machine.isdigit())
+    is_meant = await fleet.get_machine(db, machine) or (colon and not machine.isdigit())
     if not is_meant or await jobs.line_named(db, first):
         return None
     return (await roster.find_joined(db, machine)).name, [own, *rest] if own else rest
@@ -38,7 +38,7 @@ async def with_a_pointer(db: Reader, refusal: Refusal, taken: Collection[str]) -
     if word.lower() == roster.ALL:
         return Refusal(refusal.cause, _FOR_ALL, word)
     meant = {word.casefold(), re.sub(r"-\d+$", "", word).casefold()}
-    reported = await machines.reports(db, "job")
+    reported = await fleet.reports(db, "job")
     owners = {job.machine for job in reported if job.facts["name"].casefold() in meant}
     if not owners or not meant.isdisjoint(taken):
         return refusal

@@ -28,7 +28,7 @@ Time = Annotated[float, Field(ge=-1e11, le=1e11)]
 Count = Annotated[int, Field(ge=0, lt=2**62)]
 
 
-class Wired(BaseModel):
+class WireModel(BaseModel):
     """Unknown fields are ignored: the other side may be of a later release."""
 
     model_config = ConfigDict(
@@ -40,7 +40,7 @@ class Wired(BaseModel):
     )
 
 
-class Packet(Wired):
+class Packet(WireModel):
     kind: ClassVar[str]
     most_bytes: ClassVar[float] = float("inf")
 
@@ -52,7 +52,7 @@ class Packet(Wired):
 P = TypeVar("P", bound=Packet)
 
 
-class Nonsense(Exception):
+class InvalidPacket(Exception):
     pass
 
 
@@ -67,20 +67,20 @@ def encode(packet: Packet) -> bytes:
 def decode(data: bytes, expected: Iterable[type[P]]) -> P:
     kind, _, body = data.partition(b"\n")
     if not (0 < len(kind) <= 30 and kind.isalpha() and body.startswith(b"{")):
-        raise Nonsense
+        raise InvalidPacket
     for shape in expected:
         if shape.kind.encode() == kind:
             with suppress(ValidationError):
                 if len(data) <= shape.most_bytes:
                     return shape.model_validate_json(body)
-            raise Nonsense
+            raise InvalidPacket
     raise UnknownKind(kind.decode())
 
 
 # Either way
 
 
-class Taken(Packet, kind="taken"):
+class Ack(Packet, kind="taken"):
     """The packet is stored, or needs nothing more."""
 
 
@@ -94,21 +94,21 @@ class Declined(Packet, kind="declined"):
 # From a machine
 
 
-class FromAMachine(Packet):
+class MachinePacket(Packet):
     process: Annotated[str, Field(pattern="^[0-9a-f]{1,32}$")]
     """New at each start of the service. Requests go to one process, so that no clone gets them."""
 
 
-class Joining(Packet, kind="join"):
+class Join(Packet, kind="join"):
     password: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
     """The machine chooses it, so that it has lost nothing if the answer is lost."""
 
 
-class Leaving(Packet, kind="leave"):
+class Leave(Packet, kind="leave"):
     """The hub is to remove its sender."""
 
 
-class JobReport(Wired):
+class JobReport(WireModel):
     name: ShortText
     action: ShortText
     health: ShortText
@@ -129,7 +129,7 @@ class JobReport(Wired):
     last_success_at: Time | None = None
 
 
-class RunReport(Wired):
+class RunReport(WireModel):
     run_id: ShortText
     state: Annotated[str, Field(pattern="^[a-z-]{1,20}$")]
     waiting_for: ShortText | None = None
@@ -138,7 +138,7 @@ class RunReport(Wired):
     completed_at: Time | None = None
 
 
-class OfferReport(Wired):
+class OfferReport(WireModel):
     name: ActionName
     digest: ShortText | None = None
     """If it needs confirmation: what that must approve."""
@@ -147,7 +147,7 @@ class OfferReport(Wired):
     """The pipeline that guards it, if only that makes it need confirmation."""
 
 
-class ProblemReport(Wired):
+class ProblemReport(WireModel):
     subject: ShortText
     name: ShortText
     kind: ShortText
@@ -173,7 +173,7 @@ class ProblemNews(ProblemReport):
     is_no_good_news: bool = False
 
 
-class QuietReport(Wired):
+class QuietReport(WireModel):
     how: Literal["muted", "paused"]
     name: ShortText
     held_until: Time | None = None
@@ -182,7 +182,7 @@ class QuietReport(Wired):
 _SOME = Field(max_length=MOST_REPORTED)
 
 
-class Hello(FromAMachine, kind="hello"):
+class Hello(MachinePacket, kind="hello"):
     """A list that is left out has not changed."""
 
     version: Annotated[str, Field(pattern=r"^[\w.+!-]{1,40}$")]
@@ -208,30 +208,30 @@ class Welcome(Packet, kind="welcome"):
     alert_topic: Whole | None = None
 
 
-class WiredSpan(Wired):
+class WireSpan(WireModel):
     text: Annotated[str, Field(max_length=1000)]
     style: ShortText | None = None
     is_a_name: bool = False
 
 
-class WiredLine(Wired):
-    spans: Annotated[list[WiredSpan], Field(max_length=200)]
+class WireLine(WireModel):
+    spans: Annotated[list[WireSpan], Field(max_length=200)]
     worth: Whole
 
 
-class WiredButton(Wired):
+class WireButton(WireModel):
     label: ShortText
     data: Annotated[str, Field(max_length=64)]
     only_looks: bool = False
 
 
-class WiredFile(Wired):
+class WireFile(WireModel):
     name: ShortText
     size: Annotated[int, Field(gt=0, le=LARGEST_FILE)]
     is_photo: bool = False
 
 
-class Said(FromAMachine, kind="said"):
+class RelayedMessage(MachinePacket, kind="said"):
     """A notice, worded where the transcript and the secrets are."""
 
     most_bytes: ClassVar[float] = 32_000
@@ -241,10 +241,10 @@ class Said(FromAMachine, kind="said"):
     born_at: Time
     """With the number, which a restored store gives out again, this names one message."""
     version: tuple[Count, Count] = (0, 0)
-    lines: Annotated[list[WiredLine], Field(max_length=100)]
+    lines: Annotated[list[WireLine], Field(max_length=100)]
     """None at all keeps the text, and changes only the buttons."""
-    buttons: Annotated[list[WiredButton], Field(max_length=100)] = Field(default_factory=list)
-    file: WiredFile | None = None
+    buttons: Annotated[list[WireButton], Field(max_length=100)] = Field(default_factory=list)
+    file: WireFile | None = None
     silent: bool = False
     urgent: bool = False
     only_as_an_edit: bool = False
@@ -260,8 +260,8 @@ class Said(FromAMachine, kind="said"):
     request: ShortText | None = None
 
 
-class FilePiece(FromAMachine, kind="piece"):
-    """Of the file that the next `Said` brings."""
+class FilePiece(MachinePacket, kind="piece"):
+    """Of the file that the next `RelayedMessage` brings."""
 
     offset: Annotated[int, Field(ge=0, lt=LARGEST_FILE)]
     content: Annotated[bytes, Field(max_length=PIECE)]
@@ -285,7 +285,7 @@ class Claimed(Packet, kind="claimed"):
     now: Moment
 
 
-class Wish(Wired):
+class Request(WireModel):
     """A command's words or a button's data, and who is asking."""
 
     words: list[ShortText] = Field(default_factory=list)
@@ -300,12 +300,12 @@ class Wish(Wired):
     may_act: bool = True
 
 
-class Proceed(Packet, kind="proceed"):
+class Execute(Packet, kind="proceed"):
     key: ShortText
     claim: ShortText
     until: Moment
     """By the machine's own clocks."""
-    wish: Wish
+    wish: Request
     chat: Whole | None = None
     topic: Whole | None = None
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from actions.fleet.view import silence_of
-from store import machines, problems
+from store import fleet, problems
 from store.database import Writer
-from store.machines import Machine
+from store.fleet import Machine
 
 HELLOS = 6
 """Within `silent_after`."""
@@ -83,10 +83,10 @@ class Presence:
 
 async def record(tx: Writer, change: PresenceChange, now: float) -> None:
     for machine in (each for each in change.back if each not in change.silent):
-        await machines.note_all_clear(tx, machine.name)
+        await fleet.note_all_clear(tx, machine.name)
         known = await problems.about(tx, silence_of(machine, now).subject)
         await problems.save(tx, (each.ended(now, "is back") for each in known), now)
     for machine in change.silent:
         is_news = not (machine.sleeps or machine.is_missed)
-        if await machines.note_silence(tx, machine.name) and is_news:
+        if await fleet.note_silence(tx, machine.name) and is_news:
             await problems.save(tx, [silence_of(replace(machine, is_silent=True), now)], now)

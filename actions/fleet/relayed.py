@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from actions.base.durations import HOUR
-from actions.fleet.packets import ProblemNews, Said
+from actions.fleet.packets import ProblemNews, RelayedMessage
 from actions.fleet.view import problem_of
-from store import forwarded, machines, outbox, problems
+from store import fleet, outbox, problems
 from store.database import Reader, Writer
 from store.outbox import Notice, StoredNotice
 
@@ -49,7 +49,7 @@ def subject_of(machine: str) -> str:
     return f"machine:{machine}"
 
 
-def episode_of(said: Said) -> str:
+def episode_of(said: RelayedMessage) -> str:
     return f"{said.number} {said.born_at!r}"
 
 
@@ -57,11 +57,11 @@ def file_of(state_dir: Path, machine: str, episode: str) -> Path:
     return state_dir / FILES / hashlib.sha256(f"{machine} {episode}".encode()).hexdigest()
 
 
-async def earlier_form(db: Reader, machine: str, said: Said) -> StoredNotice | None:
+async def earlier_form(db: Reader, machine: str, said: RelayedMessage) -> StoredNotice | None:
     return await outbox.of_any_kind(db, subject_of(machine), _KINDS, episode_of(said))
 
 
-async def take(tx: Writer, machine: str, said: Said, now: float) -> None:
+async def take(tx: Writer, machine: str, said: RelayedMessage, now: float) -> None:
     if said.problem and said.lines:
         await _take_news(tx, machine, said, said.problem, now)
     elif earlier := await earlier_form(tx, machine, said):
@@ -72,7 +72,7 @@ async def take(tx: Writer, machine: str, said: Said, now: float) -> None:
 
 async def revise_its_cards(tx: Writer, machine: str) -> None:
     """Those of its open runs, which are worded by whether it is silent."""
-    going = {run.facts["run_id"] for run in await machines.reports(tx, "run", of=machine)}
+    going = {run.facts["run_id"] for run in await fleet.reports(tx, "run", of=machine)}
     for notice in await outbox.editable_replies(tx, subject_of(machine), Relayed) if going else ():
         told = Relayed.read(notice)
         if told.said.get("open_run") in going:
@@ -86,7 +86,9 @@ async def name_the_culprit(tx: Writer, machine: str, how: Misdeed, now: float) -
     await outbox.post(tx, told)
 
 
-async def _take_news(tx: Writer, machine: str, said: Said, news: ProblemNews, now: float) -> None:
+async def _take_news(
+    tx: Writer, machine: str, said: RelayedMessage, news: ProblemNews, now: float
+) -> None:
     """The machine has applied its own mutes and thresholds. What it sends again rings no more."""
     found = problem_of(machine, news.model_dump(exclude={"muted_until"}))
     old = next(iter(await problems.about(tx, found.subject)), None)
@@ -116,25 +118,27 @@ async def _take_news(tx: Writer, machine: str, said: Said, news: ProblemNews, no
         await problems.assume_told(tx, found.subject, now)
 
 
-async def _addressed(db: Reader, machine: str, said: Said, now: float) -> StoredNotice | None:
+async def _addressed(
+    db: Reader, machine: str, said: RelayedMessage, now: float
+) -> StoredNotice | None:
     """An alert goes to the alert chat. Anything else may also go where the machine was asked."""
     shape = RelayedFile if said.file else RelayedAtOnce if said.is_pressing else Relayed
     notice = shape(machine, _stored(said)).addressed(subject_of(machine), now, episode_of(said))
     if said.chat is None or said.is_alert:
         # Alerts go first, so an all-clear that was none could come after a later one.
         return replace(notice, alert=(said.is_alert or said.is_an_all_clear) and not said.file)
-    if not await forwarded.was_asked_in(db, machine, said.chat, said.topic):
+    if not await fleet.was_asked_in(db, machine, said.chat, said.topic):
         return None
-    request = await forwarded.get(db, said.request or "")
+    request = await fleet.get_request(db, said.request or "")
     is_its_own = request and (request.machine, request.chat) == (machine, said.chat)
     reply_to = request.reply_to if request and is_its_own else None
     return replace(notice, chat=said.chat, topic=said.topic, reply_to=reply_to)
 
 
-async def _revise(tx: Writer, earlier: StoredNotice, said: Said) -> None:
+async def _revise(tx: Writer, earlier: StoredNotice, said: RelayedMessage) -> None:
     """A repeat changes nothing. Nor does news of one that went in a digest, or was withdrawn."""
     known = Relayed.read(earlier)
-    was = Said.model_validate(known.said)
+    was = RelayedMessage.model_validate(known.said)
     if (
         said.version <= was.version
         or was.file
@@ -147,5 +151,5 @@ async def _revise(tx: Writer, earlier: StoredNotice, said: Said) -> None:
     await outbox.revise_by_id(tx, earlier.id, replace(known, said=_stored(revised)))
 
 
-def _stored(said: Said) -> dict[str, Any]:
+def _stored(said: RelayedMessage) -> dict[str, Any]:
     return said.model_dump(mode="json", exclude_defaults=True, exclude={"problem"})

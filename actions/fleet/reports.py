@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from actions.fleet.packets import PROTOCOL, Hello, JobReport, ProblemReport, Wired
+from actions.fleet.packets import PROTOCOL, Hello, JobReport, ProblemReport, WireModel
 from actions.fleet.view import REPORT, SET_ASIDE
 from actions.health.rules import WRONG
-from store import machines, problems
+from store import fleet, problems
 from store.database import Writer
-from store.machines import ReportPart
+from store.fleet import ReportPart
 
 _PARTS = "jobs", "runs", "ended", "offers", "problems", "quiet", "subjects", "renamed"
 _SKEW_WORTH_CORRECTING = 5.0
@@ -26,14 +26,14 @@ def merged(earlier: Hello | None, later: Hello) -> Hello:
 
 
 async def record(tx: Writer, machine: str, hello: Hello, now: float) -> None:
-    if not await machines.note_seen(tx, machine, now, hello.version):
+    if not await fleet.note_seen(tx, machine, now, hello.version):
         return
     skew = now - hello.now if abs(now - hello.now) > _SKEW_WORTH_CORRECTING else 0
 
     async def put(part: ReportPart, listed: list[Any] | None, state: Callable[[Any], str]) -> None:
         if listed is not None:
             items = ((state(each), _facts(each, skew)) for each in listed)
-            await machines.put_report(tx, machine, part, items)
+            await fleet.put_report(tx, machine, part, items)
 
     listed = hello.problems
     if hello.protocol < PROTOCOL:
@@ -70,7 +70,7 @@ async def _follow(tx: Writer, machine: str, hello: Hello, now: float) -> None:
     await problems.save(tx, changed, now)
 
 
-def _facts(report: Wired, skew: float) -> dict[str, Any]:
+def _facts(report: WireModel, skew: float) -> dict[str, Any]:
     given = report.model_dump(exclude_defaults=True)
     times = (key for key in given if key == "since" or key.endswith(("_at", "_until")))
     return given | {key: max(0, given[key] + skew) for key in times}

@@ -5,9 +5,9 @@ from typing import Any
 
 from actions.base.clock import Moment
 from actions.base.durations import MINUTE
-from store import forwarded, outbox
+from store import fleet, outbox
 from store.database import Writer
-from store.forwarded import Fate, Forwarded
+from store.fleet import Fate, Forwarded
 from store.outbox import Notice
 
 LIFETIME = 5 * MINUTE
@@ -50,7 +50,7 @@ def is_past(until: Moment, now: Moment) -> bool:
 
 async def give_up(tx: Writer, key: str, now: float) -> None:
     """Without a claim it has not been carried out, and now never can be."""
-    if (request := await forwarded.get(tx, key)) and request.state == "waiting":
+    if (request := await fleet.get_request(tx, key)) and request.state == "waiting":
         is_in_doubt = request.claim and not request.only_looks
         await settle(tx, key, "in doubt" if is_in_doubt else "expired", now)
 
@@ -58,16 +58,16 @@ async def give_up(tx: Writer, key: str, now: float) -> None:
 async def let_go(tx: Writer, key: str, now: float) -> None:
     """Nobody waits for it any longer."""
     await give_up(tx, key, now)
-    if (request := await forwarded.get(tx, key)) and request.state == "following":
-        await forwarded.settle(tx, key, "answered")
+    if (request := await fleet.get_request(tx, key)) and request.state == "following":
+        await fleet.settle_request(tx, key, "answered")
 
 
 async def settle(
     tx: Writer, key: str, fate: Fate, now: float, answer: dict[str, Any] | None = None
 ) -> None:
-    if (request := await forwarded.get(tx, key)) is None:
+    if (request := await fleet.get_request(tx, key)) is None:
         return
-    await forwarded.settle(tx, key, fate, answer)
+    await fleet.settle_request(tx, key, fate, answer)
     if request.chat is None or fate == request.state:
         return
     await outbox.revise(tx, SUBJECT, PassedOn, key)

@@ -14,13 +14,11 @@ from actions.fleet import requests
 from actions.fleet.packets import MOST_REPORTED
 from actions.fleet.roster import ALL
 from actions.fleet.view import REPORT
-from store import forwarded, machines, marks, outbox, rollouts
+from store import fleet, marks, outbox
 from store.cause import SKIPPED
 from store.database import Reader, Store, Writer
-from store.forwarded import Forwarded
-from store.machines import Machine
+from store.fleet import Forwarded, Machine, Rollout, Stage
 from store.outbox import Notice
-from store.rollouts import Rollout, Stage
 
 _AWAKE_AT = "fleet", "rolling out at"
 _NOTE_AWAKE_EVERY = 10.0
@@ -64,7 +62,7 @@ async def propose(db: Reader, asked: Sequence[str]) -> Proposal:
     if not offers:
         remedy = "Give it remote = true in the settings of each machine that is to run it."
         raise Refusal("No machine offers that action", remedy, action)
-    silent = {machine.name for machine in await machines.unseen_since(db, 0)}
+    silent = {machine.name for machine in await fleet.unseen_since(db, 0)}
     in_order = sorted(offers, key=lambda name: (name in silent, name.casefold()))
     targets = {name: offers[name].get("digest") for name in in_order}
     step_of = sorted({offer["step_of"] for offer in offers.values() if "step_of" in offer})
@@ -76,10 +74,10 @@ async def _offers_of(db: Reader, action: str) -> dict[str, dict[str, Any]]:
     """By machine, the facts of its `OfferReport`."""
     built_in = action.lower().replace("_", "-")
     if built_in == SELF_TEST:
-        return {each.name: {} for each in await machines.everything(db) if not each.invitation}
+        return {each.name: {} for each in await fleet.machines(db) if not each.invitation}
     if not action or built_in in BUILT_IN:
         raise Refusal(f"{ALL}: takes an action or {SELF_TEST}", f"As in {ALL}:upgrade.")
-    offers = await machines.reports(db, "offer", states=[action.casefold()])
+    offers = await fleet.reports(db, "offer", states=[action.casefold()])
     found = {offer.machine: offer.facts for offer in offers}
     await _refuse_if_one_may_be_missed(db, action, found)
     return found
@@ -87,7 +85,7 @@ async def _offers_of(db: Reader, action: str) -> dict[str, dict[str, Any]]:
 
 async def _refuse_if_one_may_be_missed(db: Reader, action: str, found: Container[str]) -> None:
     """Or "all" would be said of fewer machines than offer the action."""
-    faults = await machines.reports(db, "problem", states=[REPORT])
+    faults = await fleet.reports(db, "problem", states=[REPORT])
     cut = [fault.machine for fault in faults if fault.facts.get("cuts") == "offers"]
     if unsure := [machine for machine in cut if machine not in found]:
         limit = f"the limit of {MOST_REPORTED:,} remote actions"
@@ -98,13 +96,13 @@ async def _refuse_if_one_may_be_missed(db: Reader, action: str, found: Container
 
 async def advance(store: Store, parallel: int, now: Moment) -> bool:
     """Return whether any is still under way."""
-    if not (under_way := await rollouts.still_open(store.read)):
+    if not (under_way := await fleet.open_rollouts(store.read)):
         return False
     awake_at = await marks.get(store.read, *_AWAKE_AT) or 0
     for seen in under_way:
         if await _next_form(store.read, seen, parallel, awake_at, now.at) != seen:
             async with store.write() as tx:
-                before = await rollouts.get(tx, seen.key) or seen
+                before = await fleet.get_rollout(tx, seen.key) or seen
                 later = await _next_form(tx, before, parallel, awake_at, now.at)
                 await _move(tx, before, later, now)
     if abs(now.at - awake_at) > _NOTE_AWAKE_EVERY:
@@ -119,8 +117,8 @@ async def _next_form(
     """Like any request, a yes is not acted on by a hub that comes back much later."""
     standings = dict(rollout.standings)
     for name in rollout.at("going"):
-        request = await forwarded.get(db, _key(rollout, name))
-        standings[name] = [*_standing(request, await machines.get(db, name))]
+        request = await fleet.get_request(db, _key(rollout, name))
+        standings[name] = [*_standing(request, await fleet.get_machine(db, name))]
     later = replace(rollout, standings=standings)
     is_too_late = now - max(awake_at, rollout.began_at) > requests.LIFETIME
     if is_too_late and later.unasked and not _is_halted(later):
@@ -130,7 +128,7 @@ async def _next_form(
             standings[name] = ["going", ""]
     else:
         for name in later.at("going"):
-            request = await forwarded.get(db, _key(rollout, name))
+            request = await fleet.get_request(db, _key(rollout, name))
             if request and request.claim is None:  # It has not been reached, and now need not be.
                 del standings[name]
     return later if later.at("going") else replace(later, ended_at=now)
@@ -138,13 +136,13 @@ async def _next_form(
 
 async def _move(tx: Writer, before: Rollout, later: Rollout, now: Moment) -> None:
     for name in set(later.at("going")) - set(before.standings):
-        if await machines.get(tx, name):
+        if await fleet.get_machine(tx, name):
             wish = later.wish | {"approves": later.targets[name]}
             asked = Forwarded(_key(later, name), name, wish, False, now.at, now.tick, now.boot)
-            await forwarded.add(tx, replace(asked, follows=True))
+            await fleet.add_request(tx, replace(asked, follows=True))
     for name in set(before.at("going")) - set(later.at("going")):
         await requests.let_go(tx, _key(later, name), now.at)
-    await rollouts.note_progress(tx, later)
+    await fleet.save_rollout(tx, later)
     await outbox.revise(tx, requests.SUBJECT, RolloutCard, later.key)
     if later.ended_at and later.chat is not None:
         ended = RolloutEnded().addressed(

@@ -8,9 +8,9 @@ from typing import Literal
 
 from actions.base.durations import HOUR
 from actions.base.refusal import Refusal
-from store import jobs, lineage, machines, outbox
+from store import fleet, jobs, lineage, outbox
 from store.database import Reader, Writer
-from store.machines import Machine
+from store.fleet import Machine
 from store.outbox import Notice
 
 ALL = "all"
@@ -37,27 +37,29 @@ async def invite(
         raise Refusal("That name is an action's, or built in", "Choose another.", name)
     if await jobs.line_named(tx, name):
         raise Refusal("That name is a cron line's", "Choose another.", name)
-    if (known := await machines.get(tx, name)) and not known.invitation:
+    if (known := await fleet.get_machine(tx, name)) and not known.invitation:
         remedy = f"Choose another, or first: runvigil fleet remove {known.name}"
         raise Refusal("That name is another machine's", remedy, name)
-    await machines.drop(tx, name)
-    if len(await machines.everything(tx)) >= MOST_MACHINES:
+    await fleet.drop_machine(tx, name)
+    if len(await fleet.machines(tx)) >= MOST_MACHINES:
         cause = f"The limit of {MOST_MACHINES:,} machines is reached"
         raise Refusal(cause, "Remove one, or set up a second hub with a bot of its own.")
     password, secret = secrets.token_hex(24), secrets.token_hex(16)
-    await machines.add(tx, machine := Machine(name, password, sleeps, secret, now + INVITED_FOR))
+    await fleet.add_machine(
+        tx, machine := Machine(name, password, sleeps, secret, now + INVITED_FOR)
+    )
     return machine
 
 
 async def redeem(tx: Writer, name: str, password: str, now: float) -> None:
-    if not await machines.redeem(tx, name, password, now):
+    if not await fleet.redeem(tx, name, password, now):
         raise used_or_expired(name)
     await _tell(tx, RosterChanged(name, "joined"), now)
 
 
 async def remove(tx: Writer, name: str, now: float, *, by_itself: bool = False) -> Machine:
     machine = await find(tx, name)
-    await machines.remove(tx, machine.name, now)
+    await fleet.remove_machine(tx, machine.name, now)
     if not machine.invitation:
         await lineage.note_removal(tx, machine.password)
         await _tell(tx, RosterChanged(machine.name, "left" if by_itself else "was removed"), now)
@@ -65,9 +67,9 @@ async def remove(tx: Writer, name: str, now: float, *, by_itself: bool = False) 
 
 
 async def find(db: Reader, word: str) -> Machine:
-    if machine := await machines.get(db, word):
+    if machine := await fleet.get_machine(db, word):
         return machine
-    names = [each.name for each in await machines.everything(db)]
+    names = [each.name for each in await fleet.machines(db)]
     if alike := difflib.get_close_matches(word, names, n=1):
         raise Refusal("Unknown machine", f"Did you mean {alike[0]}?", word)
     raise Refusal("Unknown machine", "Look at /machines, or runvigil fleet list.", word)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from store.machines import Machine
+from store.fleet import Machine
 
 HUB = "hub"
 TELL, JOIN, ASK = "tell", "join", "ask"

@@ -7,10 +7,10 @@ from itertools import chain
 from typing import Any, Literal, cast, get_args
 
 from actions.jobs.listing import JobStatus
-from store import machines
+from store import fleet
 from store.database import Reader
+from store.fleet import Machine, Reported
 from store.jobs import Health, Job
-from store.machines import Machine, Reported
 from store.problems import KINDS, Problem
 
 MachineState = Literal["invited", "online", "silent"]
@@ -84,16 +84,16 @@ def state_of(machine: Machine, now: float, silent_after: float) -> MachineState:
 async def of(db: Reader, now: float, silent_after: float, only: str | None = None) -> FleetView:
     known = await _Known.read(db, now, silent_after, only)
     missed = [machine for machine in known.unseen.values() if only in (None, machine.name)]
-    quiet = await machines.reports(db, "quiet", of=only)
+    quiet = await fleet.reports(db, "quiet", of=only)
     return FleetView(
-        await machines.count_joined(db),
+        await fleet.count_joined(db),
         missed,
         sorted(map(known.job, known.wrong), key=lambda status: -(status.since or 0)),
-        await machines.count_reports(db, "job", but_for=[*known.unseen]),
-        [*map(known.run, await machines.reports(db, "run", of=only))],
+        await fleet.count_reports(db, "job", but_for=[*known.unseen]),
+        [*map(known.run, await fleet.reports(db, "run", of=only))],
         [*(silence_of(m, now) for m in missed if not m.sleeps), *chain(*known.problems.values())],
         [each for each in quiet if each.facts.get("held_until", now + 1) > now],
-        next(map(known.run, await machines.last_report(db, "ended")), None),
+        next(map(known.run, await fleet.last_report(db, "ended")), None),
     )
 
 
@@ -105,7 +105,7 @@ def silence_of(machine: Machine, now: float) -> Problem:
 
 async def jobs(db: Reader, now: float, silent_after: float) -> list[JobStatus]:
     known = await _Known.read(db, now, silent_after)
-    return [*map(known.job, await machines.reports(db, "job"))]
+    return [*map(known.job, await fleet.reports(db, "job"))]
 
 
 async def first_jobs(
@@ -119,7 +119,7 @@ async def first_jobs(
             return job.state
         return "unknown" if job.machine in known.unseen else _health(job)
 
-    reported = sorted(await machines.reports(db, "job"), key=lambda job: job.state not in KINDS)
+    reported = sorted(await fleet.reports(db, "job"), key=lambda job: job.state not in KINDS)
     return [*map(known.job, reported[:most])], Counter(map(standing, reported[most:]))
 
 
@@ -157,10 +157,10 @@ class _Known:
     async def read(
         db: Reader, now: float, silent_after: float, only: str | None = None
     ) -> "_Known":
-        unseen = await machines.unseen_since(db, now - max(silent_after / 2, 3))
-        wrong = await machines.reports(db, "job", of=only, states=KINDS)
+        unseen = await fleet.unseen_since(db, now - max(silent_after / 2, 3))
+        wrong = await fleet.reports(db, "job", of=only, states=KINDS)
         known = _Known({machine.name: machine for machine in unseen}, wrong, {})
-        for each in await machines.reports(db, "problem", of=only):
+        for each in await fleet.reports(db, "problem", of=only):
             problem = problem_of(each.machine, each.facts)
             muted_until = problem.muted_until if (problem.muted_until or 0) > now else None
             problem = replace(problem, last_seen_at=known.seen(each), muted_until=muted_until)

@@ -10,7 +10,7 @@ from actions.fleet import view
 from actions.jobs import listing
 from actions.jobs.lateness import Watched
 from actions.runs import reconciler
-from store import jobs, machines, marks, runs
+from store import fleet, jobs, marks, runs
 from store.database import Store
 from store.jobs import Job, PrunedLine
 
@@ -49,9 +49,7 @@ async def gather(
     online, theirs = {}, []
     if silent_after:
         listed += [s for s in await view.jobs(db, now, silent_after) if s.job.kind != "one-off"]
-        states = {
-            m.name: view.state_of(m, now, silent_after) for m in await machines.everything(db)
-        }
+        states = {m.name: view.state_of(m, now, silent_after) for m in await fleet.machines(db)}
         online = {name: state == "online" for name, state in states.items() if state != "invited"}
         theirs = [run.stage for run in (await view.of(db, now, silent_after)).runs]
     unknown = {status.name for status in listed if status.last_seen_at and not status.is_wrong}

@@ -7,14 +7,14 @@ from typing import Literal
 from actions.base.masking import mask
 from actions.base.refusal import Refusal
 from actions.catalogue.matches import PartOfAName
-from actions.fleet.packets import Wish
+from actions.fleet.packets import Request
 from actions.runs.notices import Card
 from bot.app import App
 from bot.chat.replies import Ask, Reply, WhichMatch, too_old
 from bot.chat.rights import CONTROL_A_RUN, FOR_THE_HUB, is_an_operator
 from bot.fleet import routing
 from bot.texts.paging import TURN
-from store import forwarded, runs
+from store import fleet, runs
 
 Handler = Callable[[App, Ask], Awaitable[Reply]]
 
@@ -73,10 +73,10 @@ async def obey(app: App, ask: Ask) -> Reply:
         if (
             command.has_effect
             and ask.is_too_old
-            and not await forwarded.get(app.store.read, ask.key)
+            and not await fleet.get_request(app.store.read, ask.key)
         ):
             return too_old(ask)
-        return await routing.pass_on(app, ask, machine, Wish(words=words), only_looks(words))
+        return await routing.pass_on(app, ask, machine, Request(words=words), only_looks(words))
     if command.most_words is not None and len(rest) > command.most_words:
         takes = "one word at most" if command.most_words else "no words"
         raise Refusal(

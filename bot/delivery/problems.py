@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from actions.fleet.packets import Said
+from actions.fleet.packets import RelayedMessage
 from actions.jobs.schedules import StatusReport
 from actions.problems.news import News
 from actions.runs.notices import RunFailed
@@ -39,7 +39,7 @@ async def _news(d: Draft, _: OfProblems) -> Message:
     assert isinstance(d.notice, NewsNotice)
     news, lead = d.notice.news, d.notice.news.lead
     if lead.machine:
-        said = from_a_machine(lead.machine, Said.model_validate(lead.facts["said"]))
+        said = from_a_machine(lead.machine, RelayedMessage.model_validate(lead.facts["said"]))
         said = replace(said, silent=said.silent and not news.is_a_reminder)
         return texts.with_the_rest(said, news, d.view)
     if lead.is_open or lead.is_set_aside:

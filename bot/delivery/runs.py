@@ -21,7 +21,7 @@ from bot.texts import files, news, pipelines, quieting, replies, restores
 from bot.texts import problems as problem_texts
 from bot.texts import runs as run_texts
 from bot.texts.message import Message
-from store import machines, outbox, problems, runs
+from store import fleet, outbox, problems, runs
 from store.outbox import StoredNotice
 
 WAIT_FOR_EVIDENCE = 1.0
@@ -108,7 +108,7 @@ async def _store_lost(d: Draft, lost: StoreLost) -> Composed:
     """It names the jobs that will not ring again, since an all-clear may have come in between."""
     db = d.app.store.read
     in_trouble = sorted({p.name for p in await problems.still_open(db) if p.is_worth_an_alert})
-    joined = [each.name for each in await machines.everything(db) if not each.invitation]
+    joined = [each.name for each in await fleet.machines(db) if not each.invitation]
     paused = [time.action for time in await d.upcoming() if time.paused]
     hubs_machines = joined if d.app.settings.fleet else None
     return restores.store_lost(lost, in_trouble, paused, hubs_machines, d.view)

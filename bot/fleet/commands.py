@@ -1,7 +1,7 @@
 """/machines, and the buttons under a machine's messages, which only ever lead back to it."""
 
 from actions.base.refusal import Refusal
-from actions.fleet.packets import Wish
+from actions.fleet.packets import Request
 from bot.app import App
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
@@ -9,7 +9,7 @@ from bot.delivery.draft import Draft
 from bot.delivery.wording import wording
 from bot.fleet import relayed_texts, routing, texts
 from bot.texts.message import Message
-from store import machines
+from store import fleet
 from store.outbox import Notice
 
 
@@ -33,13 +33,13 @@ async def _machines(app: App, ask: Ask) -> Reply:
 async def _press(app: App, ask: Ask) -> Reply:
     """The machine spends its own one-time keys."""
     name, machine, number, data, *born_at = ask.words  # A button of 0.2.0 has no time.
-    if await machines.get(app.store.read, machine) is None:
+    if await fleet.get_machine(app.store.read, machine) is None:
         raise Refusal(f"{machine} is no longer in the fleet", "Its buttons do nothing now.")
-    wish = Wish(press=data, pressed_under=int(number), born_at=next(map(float, born_at), None))
+    wish = Request(press=data, pressed_under=int(number), born_at=next(map(float, born_at), None))
     return await routing.pass_on(app, ask, machine, wish, only_looks=name == relayed_texts.LOOK)
 
 
 @wording(MachineList)
 async def _word(d: Draft, asked: MachineList) -> Message:
-    known = await machines.everything(d.app.store.read)
+    known = await fleet.machines(d.app.store.read)
     return texts.listing(known, await d.app.fleet(), d.view, asked.skip)

@@ -16,7 +16,7 @@ from nats.aio.msg import Msg
 
 from actions.base import local_network
 from actions.fleet import packets
-from actions.fleet.packets import Declined, Nonsense, P, Packet, Taken, UnknownKind
+from actions.fleet.packets import Ack, Declined, InvalidPacket, P, Packet, UnknownKind
 from bot.delivery.errors import ChannelError
 from bot.fleet import certificate
 from bot.settings.addresses import Address
@@ -101,7 +101,7 @@ class Connection:
             async with asyncio.timeout(within):  # The library's own does not cover the sending.
                 reply = await self._client.request(subject, packets.encode(packet), within + 1)
             got: Packet = packets.decode(reply.data, (answer, Declined))
-        except (Nonsense, UnknownKind):
+        except (InvalidPacket, UnknownKind):
             raise OutOfReach("its answer cannot be read") from None
         except _FAULTS:
             raise OutOfReach("it does not answer") from None
@@ -112,7 +112,7 @@ class Connection:
 
     async def tell_and_close(self, subject: str, packet: Packet) -> None:
         try:
-            await self.ask(subject, packet, Taken, ANSWER_WITHIN)
+            await self.ask(subject, packet, Ack, ANSWER_WITHIN)
         finally:
             await self.close()
 

@@ -15,7 +15,7 @@ from actions.base.refusal import Refusal
 from bot.app import App
 from bot.fleet import extra, server
 from bot.settings.tables import Fleet
-from store import forwarded, lineage, machines, rollouts
+from store import fleet, lineage
 
 MACHINES = ("web1", "web2", "nas")
 GOES_SILENT = "nas"
@@ -75,7 +75,7 @@ async def three_machines(hub: App, folder: Path) -> AsyncIterator[Callable[[], N
                 )
             )
             stack.callback(services[name].kill)
-        while not all(machine.version for machine in await machines.everything(hub.store.read)):
+        while not all(machine.version for machine in await fleet.machines(hub.store.read)):
             if any(service.poll() is not None for service in services.values()):
                 raise Refusal("A machine of the demo did not start", "Try: runvigil doctor")
             await asyncio.sleep(0.1)
@@ -84,10 +84,10 @@ async def three_machines(hub: App, folder: Path) -> AsyncIterator[Callable[[], N
 
 async def is_busy(hub: App) -> bool:
     db = hub.store.read
-    asked = await forwarded.still_open(db) or await rollouts.still_open(db)
-    return bool(asked or await machines.reports(db, "run", states=("triggered", "started")))
+    asked = await fleet.open_requests(db) or await fleet.open_rollouts(db)
+    return bool(asked or await fleet.reports(db, "run", states=("triggered", "started")))
 
 
 async def until_one_is_silent(hub: App) -> None:
-    while not ((known := await machines.get(hub.store.read, GOES_SILENT)) and known.is_missed):
+    while not ((known := await fleet.get_machine(hub.store.read, GOES_SILENT)) and known.is_missed):
         await asyncio.sleep(0.1)

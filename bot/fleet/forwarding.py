@@ -14,11 +14,11 @@ from dataclasses import replace
 from actions.base import clock
 from actions.base.durations import HOUR
 from actions.fleet import requests
-from actions.fleet.packets import Announce, Claimed, Outcome, Proceed, Wish
+from actions.fleet.packets import Announce, Claimed, Execute, Outcome, Request
 from bot.app import App
 from bot.fleet.connection import Connection, NotTaken, OutOfReach
-from store import forwarded
-from store.forwarded import Fate, Forwarded
+from store import fleet
+from store.fleet import Fate, Forwarded
 
 CLAIM_WITHIN = 3.0
 OUTCOME_WITHIN = 15.0
@@ -48,7 +48,7 @@ class Forwarding:
     async def step(self) -> float:
         busy = {name for name, task in self._sending.items() if not task.done()}
         by_machine = defaultdict(list)
-        for request in await forwarded.still_open(self._store.read):
+        for request in await fleet.open_requests(self._store.read):
             if requests.is_to_be_given_up(request, clock.now()):
                 async with self._store.write() as tx:
                     await requests.give_up(tx, request.key, clock.now().at)
@@ -86,16 +86,16 @@ class Forwarding:
         left = requests.seconds_left(request, clock.now())
         if request.claim is None:
             async with self._store.write() as tx:
-                if left <= 0 or not await forwarded.grant(tx, request.key, claimed.claim):
+                if left <= 0 or not await fleet.grant_claim(tx, request.key, claimed.claim):
                     return None
         elif request.claim != claimed.claim:  # A clone, or a store that has been put back.
             return Outcome(result="unclaimed") if left <= 0 else None
         theirs = claimed.now
-        proceed = Proceed(
+        proceed = Execute(
             key=request.key,
             claim=claimed.claim,
             until=replace(theirs, at=theirs.at + left, tick=theirs.tick + left),
-            wish=Wish.model_validate(request.wish),
+            wish=Request.model_validate(request.wish),
             chat=request.chat,
             topic=request.topic,
         )

@@ -19,7 +19,7 @@ from actions.fleet.packets import (
     ProblemReport,
     QuietReport,
     RunReport,
-    Wired,
+    WireModel,
 )
 from actions.fleet.view import REPORT, SHARED_FACTS
 from actions.jobs.listing import JobStatus
@@ -102,7 +102,7 @@ async def _quiet(app: App, seen: Overview) -> list[QuietReport]:
     ]
 
 
-def _size(report: Wired) -> int:
+def _size(report: WireModel) -> int:
     return len(report.model_dump_json(exclude_defaults=True).encode()) + len(",")
 
 
@@ -122,7 +122,7 @@ def _run(finding: Finding) -> RunReport:
     return RunReport(**shared)
 
 
-def _shared(record: object, report: type[Wired]) -> dict[str, Any]:
+def _shared(record: object, report: type[WireModel]) -> dict[str, Any]:
     return {name: getattr(record, name) for name in report.model_fields if hasattr(record, name)}
 
 

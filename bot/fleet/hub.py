@@ -17,8 +17,8 @@ from bot.fleet.forwarding import Forwarding
 from bot.fleet.reception import HubContext, Reception
 from bot.fleet.server import Server, ServerTrouble
 from bot.settings.tables import Fleet
-from store import machines, marks, outbox
-from store.machines import Machine
+from store import fleet, marks, outbox
+from store.fleet import Machine
 
 TICK = 1.0
 
@@ -52,7 +52,7 @@ class Hub:
         self.forwarding = Forwarding(app, self._route, wake_requests)
 
     async def step(self, settings: Fleet) -> float:
-        changes = await machines.changes(self._store.read)
+        changes = await fleet.changes(self._store.read)
         known = await self._roster()
         logins = [(machine.name, machine.password, machine.invitation) for machine in known]
         if logins != self._logins:
@@ -86,10 +86,10 @@ class Hub:
 
     async def _roster(self) -> list[Machine]:
         now = clock.now().at
-        known = await machines.everything(self._store.read)
+        known = await fleet.machines(self._store.read)
         if expired := [m.name for m in known if m.invited_until and m.invited_until <= now]:
             async with self._store.write() as tx:
-                await machines.drop_expired(tx, now)
+                await fleet.drop_expired(tx, now)
         return [machine for machine in known if machine.name not in expired]
 
     async def _connected(self, settings: Fleet, pinned: str) -> HubContext:
@@ -140,7 +140,7 @@ class Hub:
         if seen := dict(self._seen_at):
             async with self._store.write() as tx:
                 for name, at in seen.items():
-                    await machines.note_seen(tx, name, at)
+                    await fleet.note_seen(tx, name, at)
             self._seen_at = dict(self._seen_at.items() - seen.items())
         longest = await marks.get(self._store.read, *_LONGEST_LIMIT) or 0
         change = self._presence.after(passed, known, settings.silent_after, longest)

@@ -8,11 +8,11 @@ from actions.fleet.allowance import Allowance
 from actions.fleet.packets import (
     PIECE,
     FilePiece,
-    FromAMachine,
+    MachinePacket,
     ProblemNews,
-    Said,
-    WiredButton,
-    WiredFile,
+    RelayedMessage,
+    WireButton,
+    WireFile,
 )
 from actions.problems.news import News
 from actions.runs.notices import QuestionAsked
@@ -43,7 +43,7 @@ class HubChannel(Channel[Place]):
     knows_a_repeat = True
 
     def __init__(
-        self, app: App, process: str, tell: Callable[[FromAMachine], Awaitable[None]]
+        self, app: App, process: str, tell: Callable[[MachinePacket], Awaitable[None]]
     ) -> None:
         self._app = app
         self._store = app.store
@@ -107,7 +107,7 @@ class HubChannel(Channel[Place]):
         known = self.alert_place if place == ALERT_CHAT else place
         return known.chat if known else -1
 
-    async def _wired(self, parcel: Parcel[Place]) -> Said:
+    async def _wired(self, parcel: Parcel[Place]) -> RelayedMessage:
         """A page that takes the place of another goes under that one's number."""
         db, notice, message = self._store.read, parcel.first, parcel.message
         news = notice.news if isinstance(notice, NewsNotice) else None
@@ -115,17 +115,17 @@ class HubChannel(Channel[Place]):
         run = await runs.by_number(db, notice.run or 0)
         is_a_drill = run is not None and run.is_a_drill
         file, looks = message.document, (commands.only_looks(b.words) for b in message.buttons)
-        return Said(
+        return RelayedMessage(
             process=self._process,
             number=original.id or 0 if original else 0,
             born_at=original.created_at if original else clock.now().at,
             version=(max(notice.id or 0, 0), notice.revision),
             lines=relayed_texts.wired(message),
             buttons=[
-                WiredButton(label=label[:100], data=data, only_looks=only_looks)
+                WireButton(label=label[:100], data=data, only_looks=only_looks)
                 for (label, data), only_looks in zip(parcel.keys, looks, strict=True)
             ],
-            file=file and WiredFile(name=file.name, size=len(file.content), is_photo=file.is_photo),
+            file=file and WireFile(name=file.name, size=len(file.content), is_photo=file.is_photo),
             silent=message.silent,
             urgent=message.urgent,
             only_as_an_edit=message.only_as_an_edit,

@@ -10,7 +10,7 @@ from actions.base.refusal import Refusal
 from actions.fleet import membership, roster, subjects
 from actions.fleet.invitation import Invitation
 from actions.fleet.membership import Membership
-from actions.fleet.packets import Joining, Leaving
+from actions.fleet.packets import Join, Leave
 from actions.runs import service_lock
 from bot.app import App
 from bot.delivery.errors import ChannelError
@@ -18,7 +18,7 @@ from bot.fleet import certificate
 from bot.fleet.connection import Connection, LoginRefused, NotTaken, OutOfReach, certificate_at
 from bot.settings.addresses import Address
 from bot.settings.tables import Fleet
-from store import machines, marks
+from store import fleet, marks
 
 _LOADED_WITHIN = 15.0
 
@@ -45,7 +45,7 @@ async def is_in_force(app: App) -> bool:
 
 async def until_it_is_in_force(app: App) -> bool:
     """Wait until the server has the roster as it is now."""
-    give_up, changes = clock.now().tick + _LOADED_WITHIN, await machines.changes(app.store.read)
+    give_up, changes = clock.now().tick + _LOADED_WITHIN, await fleet.changes(app.store.read)
     while clock.now().tick < give_up:
         if (await marks.get(app.store.read, "fleet", "changes in force") or 0) >= changes:
             return True
@@ -81,7 +81,7 @@ async def _redeem(own: Membership, secret: str) -> None:
     address, invitee = Address(own.host, own.port), subjects.invitee_of(own.name)
     try:
         line = await Connection.open(address, own.certificate, invitee, secret)
-        await line.tell_and_close(subjects.JOIN, Joining(password=own.password))
+        await line.tell_and_close(subjects.JOIN, Join(password=own.password))
     except ChannelError:
         if not await _is_let_in(own):  # Or only the answer was lost, now or at an earlier try.
             raise
@@ -98,7 +98,7 @@ async def leave(state_dir: Path, own: Membership) -> bool:
     """Return whether the hub knows."""
     knows = True
     try:
-        await (await connect(own)).tell_and_close(subjects.TELL, Leaving())
+        await (await connect(own)).tell_and_close(subjects.TELL, Leave())
     except ChannelError as error:
         knows = isinstance(error, LoginRefused)
     membership.remove(state_dir)

@@ -14,7 +14,7 @@ from actions.base import clock
 from actions.base.background import heed_a_cancel
 from actions.base.refusal import Refusal
 from actions.fleet import membership, subjects
-from actions.fleet.packets import FromAMachine, Packet, Said, Taken, Welcome
+from actions.fleet.packets import Ack, MachinePacket, Packet, RelayedMessage, Welcome
 from actions.fleet.presence import LONGEST_REDIAL
 from actions.problems import faults
 from bot.app import App
@@ -72,7 +72,7 @@ class Link:
                 self._obeying.cancel()
 
     async def tell_directly(self, message: Message) -> None:
-        said = Said(
+        said = RelayedMessage(
             process=self._process,
             number=0,
             born_at=clock.now().at,
@@ -85,7 +85,7 @@ class Link:
         except Refusal as refusal:
             raise OutOfReach(refusal.cause) from None
         try:
-            await line.ask(subjects.TELL, said, Taken, ANSWER_WITHIN)
+            await line.ask(subjects.TELL, said, Ack, ANSWER_WITHIN)
         except OutOfReach as error:
             error.may_have_arrived = True
             raise
@@ -155,11 +155,11 @@ class Link:
             await self._connection.listen(f"{subjects.ASK}.{self._process}", self.hear)
         return self._connection
 
-    async def _tell(self, packet: FromAMachine) -> None:
+    async def _tell(self, packet: MachinePacket) -> None:
         if self._connection is None:
             raise OutOfReach("there is no connection")
         try:
-            await self._connection.ask(subjects.TELL, packet, Taken, ANSWER_WITHIN)
+            await self._connection.ask(subjects.TELL, packet, Ack, ANSWER_WITHIN)
         except OutOfReach:
             self._said_hello_at = -float("inf")  # A hello shows whether the line is dead.
             self._has_news.set()

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from actions.fleet import relayed
-from actions.fleet.packets import Said
+from actions.fleet.packets import RelayedMessage
 from actions.fleet.relayed import Misbehaves, NewsTaken, Relayed, RelayedAtOnce, RelayedFile
 from actions.fleet.requests import PassedOn, RequestFate
 from actions.fleet.roster import RosterChanged
@@ -14,25 +14,25 @@ from bot.delivery.wording import wording
 from bot.fleet import texts
 from bot.fleet.relayed_texts import from_a_machine
 from bot.texts.message import Document, Message, line
-from store import forwarded, machines
+from store import fleet as stored
 
 PATIENCE = 3.0
 """A machine that answers within this needs no word of ours."""
 
 
 def _said(d: Draft, told: Relayed) -> Message:
-    return from_a_machine(told.machine, Said.model_validate(told.said))
+    return from_a_machine(told.machine, RelayedMessage.model_validate(told.said))
 
 
 @wording(Relayed)
 async def _unless_overtaken(d: Draft, told: Relayed) -> Composed:
     """Its machine cannot know whether the first form has left the hub, nor tell of its silence."""
-    said = Said.model_validate(told.said)
+    said = RelayedMessage.model_validate(told.said)
     if said.only_as_an_edit and d.notice.message_id is None:
         return None
     message = from_a_machine(told.machine, said)
     run_id = said.open_run if d.notice.chat else None
-    machine = await machines.get(d.app.store.read, told.machine) if run_id else None
+    machine = await stored.get_machine(d.app.store.read, told.machine) if run_id else None
     if not (machine and machine.is_silent):
         return message
     head = texts.unknown_run(f"{machine.name}:{run_id}", machine.last_seen_at or d.view.now, d.view)
@@ -47,7 +47,7 @@ wording(Misbehaves, despite_mutes=True)(lambda d, n: texts.misbehaves(n.machine,
 
 @wording(RelayedFile, is_upload=True, stands_alone=True)
 async def _file(d: Draft, told: RelayedFile) -> Message:
-    said, file = _said(d, told), Said.model_validate(told.said).file
+    said, file = _said(d, told), RelayedMessage.model_validate(told.said).file
     assert file is not None
     path = relayed.file_of(d.app.store.folder, told.machine, d.notice.episode)
     try:
@@ -61,7 +61,7 @@ async def _file(d: Draft, told: RelayedFile) -> Message:
 @wording(PassedOn)
 async def _passed_on(d: Draft, _: PassedOn) -> Composed:
     db = d.app.store.read
-    if (request := await forwarded.get(db, d.notice.episode)) is None:
+    if (request := await stored.get_request(db, d.notice.episode)) is None:
         return None
     is_unanswered = request.state == "waiting" or (
         request.only_looks and request.state == "expired"
@@ -69,7 +69,10 @@ async def _passed_on(d: Draft, _: PassedOn) -> Composed:
     if not is_unanswered:
         is_on_the_screen = d.notice.message_id and not request.only_looks
         return texts.fate(request, request.state) if is_on_the_screen else None
-    machine, fleet = await machines.get(db, request.machine), await d.app.fleet(request.machine)
+    machine, fleet = (
+        await stored.get_machine(db, request.machine),
+        await d.app.fleet(request.machine),
+    )
     if not (machine and fleet):
         return None
     wait = d.notice.created_at + PATIENCE - d.view.now
@@ -80,7 +83,7 @@ async def _passed_on(d: Draft, _: PassedOn) -> Composed:
 
 @wording(RequestFate)
 async def _fate(d: Draft, told: RequestFate) -> Composed:
-    request = await forwarded.get(d.app.store.read, told.key)
+    request = await stored.get_request(d.app.store.read, told.key)
     is_overtaken = (
         request and told.fate == "in doubt" and request.state not in ("in doubt", "unknown")
     )

@@ -6,15 +6,15 @@ from dataclasses import replace
 from actions.base import clock
 from actions.fleet import packets, requests
 from actions.fleet.packets import (
+    Ack,
     Announce,
     Claimed,
     Declined,
-    Nonsense,
+    Execute,
+    InvalidPacket,
     Outcome,
     Packet,
     Probe,
-    Proceed,
-    Taken,
     UnknownKind,
 )
 from actions.runs import reconciler
@@ -24,22 +24,22 @@ from bot.chat.answering import Effect, Incoming
 from bot.chat.replies import Refused, Via
 from bot.delivery.place import Place
 from bot.fleet import records
-from store import claims, runs
-from store.claims import RequestClaim
+from store import fleet, runs
 from store.errors import StoreError
+from store.fleet import RequestClaim
 
 log = logging.getLogger(__name__)
 
 
 async def hear(app: App, data: bytes, alert_place: Place | None) -> Packet | None:
     try:
-        match packets.decode(data, (Probe, Announce, Proceed)):
+        match packets.decode(data, (Probe, Announce, Execute)):
             case Announce(key=key):
                 return Claimed(claim=(await _claim(app, key)).token, now=clock.now())
-            case Proceed() as proceed:
+            case Execute() as proceed:
                 return await _proceed(app, proceed, alert_place)
-        return Taken()
-    except (UnknownKind, Nonsense):
+        return Ack()
+    except (UnknownKind, InvalidPacket):
         return Declined(cause="It does not know that request", remedy="Upgrade runvigil there.")
     except StoreError as error:
         return Declined(cause="It cannot take requests now", remedy=str(error)[:200], wait=5)
@@ -49,15 +49,15 @@ async def hear(app: App, data: bytes, alert_place: Place | None) -> Packet | Non
 
 
 async def _claim(app: App, key: str) -> RequestClaim:
-    if claim := await claims.get(app.store.read, key):
+    if claim := await fleet.get_claim(app.store.read, key):
         return claim
     async with app.store.write() as tx:
-        return await claims.make(tx, key, clock.now().at)
+        return await fleet.make_claim(tx, key, clock.now().at)
 
 
-async def _proceed(app: App, proceed: Proceed, alert_place: Place | None) -> Outcome:
+async def _proceed(app: App, proceed: Execute, alert_place: Place | None) -> Outcome:
     db, key = app.store.read, f"hub {proceed.key}"
-    if (claim := await claims.get(db, proceed.key)) is None or claim.token != proceed.claim:
+    if (claim := await fleet.get_claim(db, proceed.key)) is None or claim.token != proceed.claim:
         return Outcome(result="unclaimed")
     if claim.outcome:
         return await _with_its_run(app, Outcome.model_validate(claim.outcome), claim.run, proceed)
@@ -72,12 +72,12 @@ async def _proceed(app: App, proceed: Proceed, alert_place: Place | None) -> Out
         outcome = await _outcome_of(app, effect, is_told_here=proceed.chat is None)
     run = effect.notices[0].run if effect.notices else None
     async with app.store.write() as tx:
-        await claims.conclude(tx, proceed.key, outcome.model_dump(exclude_defaults=True), run)
+        await fleet.conclude_claim(tx, proceed.key, outcome.model_dump(exclude_defaults=True), run)
         await answering.leave(tx, replace(effect, notices=()) if proceed.chat is None else effect)
     return await _with_its_run(app, outcome, run, proceed)
 
 
-def _incoming(proceed: Proceed, alert_place: Place | None) -> Incoming:
+def _incoming(proceed: Execute, alert_place: Place | None) -> Incoming:
     wish, place = proceed.wish, Place(proceed.chat or 0, proceed.topic)
     return Incoming(
         wish.user,
@@ -100,7 +100,7 @@ async def _outcome_of(app: App, effect: Effect, is_told_here: bool) -> Outcome:
 
 
 async def _with_its_run(
-    app: App, outcome: Outcome, number: int | None, proceed: Proceed
+    app: App, outcome: Outcome, number: int | None, proceed: Execute
 ) -> Outcome:
     """As it stands now, for a request whose run no chat is told of."""
     run = await runs.by_number(app.store.read, number or 0) if proceed.chat is None else None

@@ -12,17 +12,17 @@ from actions.base.refusal import Refusal
 from actions.fleet import packets, relayed, reports, roster, subjects
 from actions.fleet.allowance import Allowance
 from actions.fleet.packets import (
+    Ack,
     Declined,
     FilePiece,
-    FromAMachine,
     Hello,
-    Joining,
-    Leaving,
-    Nonsense,
+    InvalidPacket,
+    Join,
+    Leave,
+    MachinePacket,
     Packet,
     Probe,
-    Said,
-    Taken,
+    RelayedMessage,
     UnknownKind,
     Welcome,
 )
@@ -34,7 +34,7 @@ from bot.delivery.audience import Audience
 from bot.delivery.errors import ChannelError
 from bot.fleet.connection import Connection
 from bot.settings.tables import Fleet
-from store import machines, outbox, problems
+from store import fleet, outbox, problems
 from store.errors import StoreError
 
 PACKETS = 300, 100.0
@@ -104,38 +104,40 @@ class Reception:
 
     async def hear_its_invitee(self, data: bytes) -> Packet | None:
         try:
-            password = packets.decode(data, [Joining]).password
+            password = packets.decode(data, [Join]).password
             async with self._store.write() as tx:
                 await roster.redeem(tx, self.name, password, clock.now().at)
         except Refusal as refusal:
             return Declined(cause=refusal.cause, remedy=refusal.remedy)
-        except (Nonsense, UnknownKind, StoreError):
+        except (InvalidPacket, UnknownKind, StoreError):
             return None
         self._hub.on_roster_change()
-        return Taken()
+        return Ack()
 
     async def _answer(self, data: bytes) -> Packet | None:
         try:
-            packet = packets.decode(data, (Hello, Said, FilePiece, Leaving))
+            packet = packets.decode(data, (Hello, RelayedMessage, FilePiece, Leave))
         except UnknownKind as unknown:
             raise Refusal(f"The hub does not know {unknown}", "Upgrade runvigil there.") from None
-        except Nonsense:
+        except InvalidPacket:
             await self._name_it("nonsense")
             raise Refusal("The hub cannot read that", "Install runvigil here again.") from None
-        if isinstance(packet, Leaving):
+        if isinstance(packet, Leave):
             async with self._store.write() as tx:
                 await roster.remove(tx, self.name, clock.now().at, by_itself=True)
             self._hub.on_roster_change()
-            return Taken()
-        assert isinstance(packet, Hello | Said | FilePiece)
+            return Ack()
+        assert isinstance(packet, Hello | RelayedMessage | FilePiece)
         if not await self._admit(packet):
             return None
         self._hub.on_heard(self.name)
         if isinstance(packet, Hello):
             return await self._welcome(packet)
-        return await (self._take(packet) if isinstance(packet, Said) else self._keep(packet))
+        return await (
+            self._take(packet) if isinstance(packet, RelayedMessage) else self._keep(packet)
+        )
 
-    async def _admit(self, packet: FromAMachine) -> bool:
+    async def _admit(self, packet: MachinePacket) -> bool:
         """Another process is a restart if the known one is gone, and a clone if both answer.
 
         A cut link can deliver a dead one's packets after its successor's. A service that
@@ -154,7 +156,7 @@ class Reception:
 
     async def _answers(self, process: str) -> bool:
         with suppress(ChannelError):
-            await self._hub.connection.ask(self.subject_of(process), Probe(), Taken, _PROBE_WITHIN)
+            await self._hub.connection.ask(self.subject_of(process), Probe(), Ack, _PROBE_WITHIN)
             return True
         return False
 
@@ -182,7 +184,7 @@ class Reception:
         except StoreError as error:
             self._store_error = error
 
-    async def _take(self, said: Said) -> Packet:
+    async def _take(self, said: RelayedMessage) -> Packet:
         db, news = self._store.read, said.problem
         is_new = bool(news.once) if news else not await relayed.earlier_form(db, self.name, said)
         if (is_new or news) and await self._has_too_many_unsent(said):
@@ -198,12 +200,12 @@ class Reception:
                 relayed.file_of(self._store.folder, self.name, relayed.episode_of(said))
             )
         async with self._store.write() as tx:
-            if await machines.get(tx, self.name) is None:
+            if await fleet.get_machine(tx, self.name) is None:
                 raise Refusal("This machine was removed from the fleet", "Join again.")
             await relayed.take(tx, self.name, said, clock.now().at)
-        return Taken()
+        return Ack()
 
-    async def _has_too_many_unsent(self, said: Said) -> bool:
+    async def _has_too_many_unsent(self, said: RelayedMessage) -> bool:
         """An alert waits here for the hub's fallback, and a message during a mute for its end."""
         db, is_a_reply = self._store.read, said.chat is not None and not said.is_alert
         if said.problem:  # One that is open here can always be edited and ended.
@@ -215,7 +217,7 @@ class Reception:
         is_kept_here = (said.is_alert or is_muted) and not (is_a_reply or said.file)
         return alike >= (MOST_ALERTS if is_kept_here else MOST_UNSENT)
 
-    async def _keep(self, piece: FilePiece) -> Taken:
+    async def _keep(self, piece: FilePiece) -> Ack:
         def write() -> None:
             arriving = relayed.file_of(self._store.folder, self.name, "arriving")
             arriving.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -224,7 +226,7 @@ class Reception:
                     file.write(piece.content)
 
         await asyncio.to_thread(write)
-        return Taken()
+        return Ack()
 
     async def _name_it(self, how: Misdeed) -> None:
         if time.monotonic() > self._named_at.get(how, -_NAME_AGAIN_AFTER) + _NAME_AGAIN_AFTER:

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from itertools import groupby
 
 from actions.base.masking import showable
-from actions.fleet.packets import Said, WiredLine, WiredSpan
+from actions.fleet.packets import RelayedMessage, WireLine, WireSpan
 from bot.texts.message import LIMIT, Button, Line, Message, Span, code, inert, line, units
 
 LOOK, ACT = "look-on", "act-on"
@@ -15,11 +15,11 @@ _ICON = re.compile(r"[^\w\s]{1,4} ")
 _NUMBER = re.compile(r"\(?\d+\.\d+[,.):%]*")
 
 
-def wired(message: Message) -> list[WiredLine]:
-    return [WiredLine.model_validate(asdict(each)) for each in message.lines]
+def wired(message: Message) -> list[WireLine]:
+    return [WireLine.model_validate(asdict(each)) for each in message.lines]
 
 
-def from_a_machine(machine: str, said: Said) -> Message:
+def from_a_machine(machine: str, said: RelayedMessage) -> Message:
     """It begins with the machine's name, holds nothing to tap, and its buttons lead back there."""
     number, born_at = str(said.number), repr(said.born_at)
     buttons = [
@@ -39,7 +39,7 @@ def for_a_terminal(machine: str, text: str) -> str:
     return f"{machine}: {showable(text)}"
 
 
-def _as_laid_out(machine: str, said: list[WiredLine]) -> list[Line] | None:
+def _as_laid_out(machine: str, said: list[WireLine]) -> list[Line] | None:
     """None if shortening it would take long or cost it the name. Ours are short when they leave."""
     if sum(len(span.text) + 1 for each in said for span in each.spans) > 2 * LIMIT:
         return None
@@ -52,7 +52,7 @@ def _as_laid_out(machine: str, said: list[WiredLine]) -> list[Line] | None:
     return [head, *rest] if Message([head, *rest]).fitted().text.startswith(beginning) else None
 
 
-def _as_one_quote(machine: str, said: list[WiredLine]) -> Line:
+def _as_one_quote(machine: str, said: list[WireLine]) -> Line:
     text = " ".join("".join(span.text for span in each.spans) for each in said)
     return line(f"{machine}: ", code(text[: 10 * LIMIT], LIMIT))
 
@@ -74,7 +74,7 @@ def _qualified(machine: str, said: Line) -> Line:
     return replace(said, spans=tuple(spans))
 
 
-def _inert(spans: list[WiredSpan]) -> Iterator[Span]:
+def _inert(spans: list[WireSpan]) -> Iterator[Span]:
     """Plain neighbours are read together, since together they could spell a link or a command."""
     for is_plain, alike in groupby(spans, lambda span: not (span.style or span.is_a_name)):
         if is_plain:
@@ -95,7 +95,7 @@ def _word(word: str) -> Span:
     return Span(word) if _NUMBER.fullmatch(word) else inert(word, LIMIT)
 
 
-def _styled(span: WiredSpan) -> Span:
+def _styled(span: WireSpan) -> Span:
     text = _plain(span.text)
     if span.style == "url" and re.fullmatch(r"https?://\S+", text) and not span.is_a_name:
         return Span(text, "url")

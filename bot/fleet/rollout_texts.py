@@ -14,7 +14,7 @@ from bot.texts.message import (
     message,
     page,
 )
-from store.rollouts import Rollout
+from store.fleet import Rollout
 
 
 def about(proposal: Proposal, parallel: int) -> str:

@@ -3,7 +3,7 @@
 from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.fleet import rollouts
-from actions.fleet.packets import Wish
+from actions.fleet.packets import Request
 from actions.fleet.rollouts import RolloutCard, RolloutEnded
 from bot.app import App
 from bot.chat.confirmation import Confirm
@@ -13,12 +13,12 @@ from bot.delivery.draft import Composed, Draft
 from bot.delivery.wording import wording
 from bot.fleet import rollout_texts as texts
 from bot.settings.tables import Fleet
-from store import rollouts as stored
-from store.rollouts import Rollout
+from store import fleet
+from store.fleet import Rollout
 
 
 async def ask_for(app: App, ask: Ask, settings: Fleet) -> Reply:
-    if await stored.get(app.store.read, ask.key):
+    if await fleet.get_rollout(app.store.read, ask.key):
         return Reply(RolloutCard())
     proposal = await rollouts.propose(app.store.read, ask.words[1:])
     if ask.approves is None:
@@ -26,28 +26,30 @@ async def ask_for(app: App, ask: Ask, settings: Fleet) -> Reply:
         return Reply(Confirm(ask.words, about, proposal.digest, proposal.step_of or None))
     if ask.approves != proposal.digest:
         raise Refusal("The machines have changed since I asked", "Nothing was started. Ask again.")
-    wish = Wish(words=proposal.words, user=ask.user, first_name=ask.first_name).model_dump()
+    wish = Request(words=proposal.words, user=ask.user, first_name=ask.first_name).model_dump()
     place = ask.place.chat, ask.place.topic
     async with app.store.write() as tx:
-        await stored.add(tx, Rollout(ask.key, wish, proposal.targets, clock.now().at, *place))
+        await fleet.add_rollout(
+            tx, Rollout(ask.key, wish, proposal.targets, clock.now().at, *place)
+        )
     return Reply(RolloutCard())
 
 
 @Command("halt", most_words=1, can_be_typed=False)
 async def _halt(app: App, ask: Ask) -> Reply:
     async with app.store.write() as tx:
-        await stored.stop(tx, ask.words[1])
+        await fleet.stop_rollout(tx, ask.words[1])
     return Reply(Remark("halted"))
 
 
 @wording(RolloutCard)
 async def _card(d: Draft, _: RolloutCard) -> Composed:
-    rollout = await stored.get(d.app.store.read, d.notice.episode)
+    rollout = await fleet.get_rollout(d.app.store.read, d.notice.episode)
     is_overtaken = rollout and rollout.ended_at and not d.notice.message_id
     return texts.card(rollout) if rollout and not is_overtaken else None
 
 
 @wording(RolloutEnded)
 async def _result(d: Draft, _: RolloutEnded) -> Composed:
-    rollout = await stored.get(d.app.store.read, d.notice.episode)
+    rollout = await fleet.get_rollout(d.app.store.read, d.notice.episode)
     return texts.result(rollout) if rollout else None

@@ -2,13 +2,13 @@
 
 from actions.base import clock
 from actions.fleet import names, rollouts, roster
-from actions.fleet.packets import Wish
+from actions.fleet.packets import Request
 from actions.fleet.requests import PassedOn
 from bot.app import App
 from bot.chat.replies import Ask, Reply
 from bot.chat.rights import is_an_operator
-from store import forwarded, machines
-from store.forwarded import Forwarded
+from store import fleet
+from store.fleet import Forwarded
 
 _MOST_LISTED = 100
 _TAKE_ONLY_A_MACHINE = ("self-test", "failure-test", "check")
@@ -33,13 +33,13 @@ async def addressee(app: App, ask: Ask) -> tuple[str, list[str]] | None:
 
 async def on_offer(app: App) -> tuple[list[str], int]:
     """The machines' first actions, and the count of the rest. `/run web1` lists all of one's."""
-    offers = await machines.reports(app.store.read, "offer") if app.settings.fleet else []
+    offers = await fleet.reports(app.store.read, "offer") if app.settings.fleet else []
     whole = (offer for offer in offers if not offer.facts.get("is_a_step"))
     offered = sorted(f"{offer.machine}:{offer.facts['name']}" for offer in whole)
     return offered[:_MOST_LISTED], len(offered[_MOST_LISTED:])
 
 
-async def pass_on(app: App, ask: Ask, machine: str, wish: Wish, only_looks: bool) -> Reply:
+async def pass_on(app: App, ask: Ask, machine: str, wish: Request, only_looks: bool) -> Reply:
     """Its time counts from when it was sent, which may have been while we were down."""
     who = {"user": ask.user, "first_name": ask.first_name, "may_act": is_an_operator(app, ask)}
     only_looks = only_looks or wish.words in _ASK_WHICH
@@ -53,5 +53,5 @@ async def pass_on(app: App, ask: Ask, machine: str, wish: Wish, only_looks: bool
             *(now.at - age, now.tick - age, now.boot),
             *(ask.place.chat, ask.place.topic, ask.reply_to),
         )
-        await forwarded.add(tx, request)
+        await fleet.add_request(tx, request)
     return Reply(PassedOn())

@@ -13,7 +13,7 @@ import typer
 from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.fleet import names, requests, rollouts, roster
-from actions.fleet.packets import Outcome, Wish
+from actions.fleet.packets import Outcome, Request
 from actions.runs import service_lock
 from bot import records
 from bot.app import App
@@ -21,11 +21,9 @@ from bot.fleet import relayed_texts, rollout_texts, texts
 from bot.settings.tables import Fleet
 from bot.terminal import waiting
 from bot.terminal.verb import note_in_audit
-from store import forwarded, machines
-from store import rollouts as stored_rollouts
+from store import fleet as stored
 from store.cause import Cause
-from store.forwarded import Forwarded
-from store.rollouts import Rollout
+from store.fleet import Forwarded, Rollout
 
 _ONLY_LOOK = ("status", "log", "history")
 _START_A_RUN = ("run", "resume", "self-test")
@@ -52,7 +50,7 @@ async def carry_out(app: App, settings: Fleet, words: Sequence[str], flags: Set[
         raise Refusal(f"That is over the limit of {_LONGEST} characters", "Give only names.")
     if verb == "run" and own[:1] in (["self-test"], ["failure-test"], ["status"], ["check"]):
         verb, *own = own
-    wish = Wish(words=[verb, *own], approves=await _confirmed(app, machine, verb, own, flags))
+    wish = Request(words=[verb, *own], approves=await _confirmed(app, machine, verb, own, flags))
     only_looks = verb in _ONLY_LOOK or wish.words == ["check"]
     if not only_looks:
         await note_in_audit(app, " ".join(words), "passed on")
@@ -70,7 +68,7 @@ async def _confirmed(
     """A run's id begins with its action's name."""
     action = own[0].casefold() if own and verb in _START_A_RUN else ""
     action = action.rpartition("-")[0] if verb == "resume" else action
-    offers = await machines.reports(app.store.read, "offer", of=machine, states=[action])
+    offers = await stored.reports(app.store.read, "offer", of=machine, states=[action])
     offer = offers[0].facts if offers else {}
     # A guarded step asks only in the chat.
     if (digest := offer.get("digest")) and not offer.get("step_of"):
@@ -86,14 +84,14 @@ def _confirm(what: str, about: str | None, flags: Set[str]) -> None:
 
 
 async def _pass_on(
-    app: App, machine: str, wish: Wish, only_looks: bool, follows: bool
+    app: App, machine: str, wish: Request, only_looks: bool, follows: bool
 ) -> Forwarded:
     if not service_lock.is_served(app.store.folder):
         raise Refusal(*_NO_SERVICE)
     now, asked = clock.now(), wish.model_dump(exclude_defaults=True)
     request = Forwarded(uuid.uuid4().hex, machine, asked, only_looks, now.at, now.tick, now.boot)
     async with app.store.write() as tx:
-        await forwarded.add(tx, request := replace(request, follows=follows))
+        await stored.add_request(tx, request := replace(request, follows=follows))
     return request
 
 
@@ -103,7 +101,7 @@ async def _answered(app: App, request: Forwarded, waits: bool, pressed: asyncio.
     pause = _pauses(app)
     while True:
         machine = await roster.find(db, request.machine)
-        request = await forwarded.get(db, request.key) or request
+        request = await stored.get_request(db, request.key) or request
         run = (answer := request.answer or {}).get("run") or {}
         has_begun = run.get("state") != "triggered" or run.get("waiting_for")
         is_late = machine.is_silent or (not run and time.monotonic() - began > _SAY_SO_AFTER)
@@ -113,7 +111,7 @@ async def _answered(app: App, request: Forwarded, waits: bool, pressed: asyncio.
             if pressed.is_set() and not has_cancelled:
                 has_cancelled = True
                 waiting.let_ctrl_c_through()
-                cancel = Wish(words=["cancel", str(run.get("run_id"))])
+                cancel = Request(words=["cancel", str(run.get("run_id"))])
                 await _pass_on(app, machine.name, cancel, only_looks=False, follows=False)
         elif (
             request.state != "waiting"
@@ -128,7 +126,7 @@ async def _answered(app: App, request: Forwarded, waits: bool, pressed: asyncio.
         await pause()
     async with app.store.write() as tx:
         await requests.let_go(tx, request.key, clock.now().at)
-    return await forwarded.get(db, request.key) or request
+    return await stored.get_request(db, request.key) or request
 
 
 async def _show(
@@ -195,21 +193,21 @@ async def _roll_out(app: App, settings: Fleet, asked: list[str], flags: Set[str]
     proposal = await rollouts.propose(app.store.read, asked)
     _confirm(" ".join(asked), rollout_texts.about(proposal, settings.parallel), flags)
     await note_in_audit(app, " ".join(["run", *asked]), "passed on")
-    wish = Wish(words=proposal.words).model_dump()
+    wish = Request(words=proposal.words).model_dump()
     rollout = Rollout(uuid.uuid4().hex, wish, proposal.targets, clock.now().at)
     if proposal.silent:
         print(rollout_texts.waiting_for(proposal), file=sys.stderr)
     pause = _pauses(app)
     with waiting.ctrl_c() as pressed:
         async with app.store.write() as tx:
-            await stored_rollouts.add(tx, rollout)
+            await stored.add_rollout(tx, rollout)
         while not rollout.ended_at:
             if pressed.is_set() and not rollout.is_stopped:
                 waiting.let_ctrl_c_through()
                 async with app.store.write() as tx:
-                    await stored_rollouts.stop(tx, rollout.key)
+                    await stored.stop_rollout(tx, rollout.key)
             await pause()
-            rollout = await stored_rollouts.get(app.store.read, rollout.key) or rollout
+            rollout = await stored.get_rollout(app.store.read, rollout.key) or rollout
     if "--json" in flags:
         records.show(records.rollout(rollout))
     else:

@@ -11,8 +11,7 @@ from bot.texts import jobs, problems, runs
 from bot.texts.message import Button, Line, Message, counted, dotted, inert, line, message, page
 from bot.texts.paging import page_at
 from bot.texts.times import LocalTime
-from store.forwarded import Fate, Forwarded
-from store.machines import Machine
+from store.fleet import Fate, Forwarded, Machine
 from store.problems import Problem
 
 if TYPE_CHECKING:  # `status` loads this module, and must not load the packets for it.

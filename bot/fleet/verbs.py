@@ -17,7 +17,7 @@ from bot.settings.tables import Fleet
 from bot.terminal import panels
 from bot.terminal.verb import Json, note_in_audit, with_app
 from bot.texts.times import rfc3339
-from store import machines
+from store import fleet as stored
 
 verbs = typer.Typer(name="fleet", rich_help_panel=panels.FLEET, help="One bot for many machines.")
 
@@ -73,7 +73,7 @@ async def join(app: App, given: Annotated[str, typer.Argument(metavar="INVITATIO
 async def show_list(app: App, as_json: Json = False) -> int:
     """On the hub: list the machines."""
     settings, now = _of_the_hub(app), clock.now().at
-    everything = await machines.everything(app.store.read)
+    everything = await stored.machines(app.store.read)
     known = [each for each in everything if (each.invited_until or now) >= now]
     if as_json:
         listed = [

@@ -14,11 +14,11 @@ from pathlib import Path
 
 from actions.fleet import subjects
 from actions.fleet.membership import Membership
-from actions.fleet.packets import JobReport, OfferReport, ProblemReport, RunReport, Taken, Welcome
+from actions.fleet.packets import Ack, JobReport, OfferReport, ProblemReport, RunReport, Welcome
 from actions.fleet.presence import LONGEST_REDIAL
 from bot.delivery.errors import ChannelError
 from bot.fleet import certificate, hello, joining, link
-from store import machines
+from store import fleet
 from store.database import open_store
 
 JOBS = 20
@@ -69,7 +69,7 @@ def report(number):
 
 async def be(number, own):
     async def hear(data):
-        return Taken()
+        return Ack()
 
     process, whole, again_in, failures = secrets.token_hex(8), report(number), LONGEST_REDIAL, 0
     while True:
@@ -98,7 +98,7 @@ async def be(number, own):
 async def main(state, port):
     async with open_store(Path(state)) as store:
         pinned, _ = await certificate.of_the_hub(store)
-        known = await machines.everything(store.read)
+        known = await fleet.machines(store.read)
     everyone = (
         Membership(each.name, "127.0.0.1", int(port), pinned, each.password) for each in known
     )

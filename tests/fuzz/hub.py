@@ -16,7 +16,7 @@ from bot.delivery.compose import compose
 from bot.delivery.owed import Owed
 from bot.settings import loading
 from bot.texts.message import Message
-from store import button_tokens, machines, runs, watermarks
+from store import button_tokens, fleet, runs, watermarks
 from store.button_tokens import ButtonToken
 from tests.bot.chat.cast import fail_runs
 from tests.rig import bot_api_rules as rules
@@ -83,7 +83,7 @@ async def _renewed():
     async with app.store.write() as tx:
         for name in ("web1", "web2"):
             await roster.invite(tx, name, False, (), 1)
-            await machines.redeem(tx, name, "password", 2)
+            await fleet.redeem(tx, name, "password", 2)
         for key, words in TOKENS.items():
             await button_tokens.make(tx, ButtonToken(key, f"1.1 {key}", words, None, 0))
     await sent(app)

@@ -55,35 +55,41 @@ _SAMPLES = [
     wire.Hello(**_HELLO, problems=[_PROBLEM | {"kind": "fault", "cuts": "jobs"}]),
     wire.Hello(**_HELLO, problems=[_PROBLEM | {"kind": "stuck", "is_overdue": True}]),
     *(wire.Hello(**_HELLO, problems=[_PROBLEM | {"kind": k}], subjects=["job"]) for k in KINDS),
-    *(wire.Said(**_SAID, is_alert=True, problem=_PROBLEM | {"kind": k, "once": k}) for k in KINDS),
-    wire.Said(**_SAID, is_alert=True, problem=_PROBLEM),
+    *(
+        wire.RelayedMessage(**_SAID, is_alert=True, problem=_PROBLEM | {"kind": k, "once": k})
+        for k in KINDS
+    ),
+    wire.RelayedMessage(**_SAID, is_alert=True, problem=_PROBLEM),
     wire.Hello(**_HELLO | {"now": 4e9}, subjects=[]),
-    *(wire.Said(**_SAID, problem=_PROBLEM | e | {"is_over": True, "once": f"{e}"}) for e in _ENDS),
-    wire.Said(**_SAID, is_alert=True, buttons=[{"label": "Log", "data": "log 1"}]),
-    wire.Said(**_SAID, chat=hub.OPERATOR, topic=1, request="k"),
-    wire.Said(**_SAID, file={"name": "a.txt", "size": 3}),
+    *(
+        wire.RelayedMessage(**_SAID, problem=_PROBLEM | e | {"is_over": True, "once": f"{e}"})
+        for e in _ENDS
+    ),
+    wire.RelayedMessage(**_SAID, is_alert=True, buttons=[{"label": "Log", "data": "log 1"}]),
+    wire.RelayedMessage(**_SAID, chat=hub.OPERATOR, topic=1, request="k"),
+    wire.RelayedMessage(**_SAID, file={"name": "a.txt", "size": 3}),
     wire.FilePiece(process="ab", offset=0, content=b"abc"),
-    wire.Proceed(**_PROCEED, wish=_WISH | {"words": ["run", "job"], "approves": "d"}),
-    wire.Proceed(**_PROCEED, wish=_WISH | {"words": ["mute", "job", "1h"]}, chat=1, topic=1),
-    wire.Proceed(**_PROCEED, wish=_WISH | {"words": ["history", "job"]}),
-    *(wire.Proceed(**_PROCEED, wish=_WISH | {"words": ["dismiss", n, "job"]}) for n in "12x"),
-    wire.Proceed(**_PROCEED, wish=_WISH | {"press": "more 1 jobs", "pressed_under": 1}, chat=1),
-    *(wire.Proceed(**_PROCEED, wish=_WISH | {"words": [name, "job-1"]}) for name in COMMANDS),
+    wire.Execute(**_PROCEED, wish=_WISH | {"words": ["run", "job"], "approves": "d"}),
+    wire.Execute(**_PROCEED, wish=_WISH | {"words": ["mute", "job", "1h"]}, chat=1, topic=1),
+    wire.Execute(**_PROCEED, wish=_WISH | {"words": ["history", "job"]}),
+    *(wire.Execute(**_PROCEED, wish=_WISH | {"words": ["dismiss", n, "job"]}) for n in "12x"),
+    wire.Execute(**_PROCEED, wish=_WISH | {"press": "more 1 jobs", "pressed_under": 1}, chat=1),
+    *(wire.Execute(**_PROCEED, wish=_WISH | {"words": [name, "job-1"]}) for name in COMMANDS),
     wire.Outcome(result="done", text="Done", run=_RUN),
     wire.Outcome(result="done", form={"exit_code": 0, "records": [_RUN]}),
-    wire.Joining(password="0" * 64),
+    wire.Join(password="0" * 64),
     wire.Claimed(claim="c", now=_LATER),
     wire.Welcome(again_in=60, alert_chat=1, alert_topic=1),
     wire.Declined(cause="No", remedy="Wait.", wait=1),
 ]
 SEEDS = [wire.encode(each) for each in _SAMPLES]
-_KINDS = {*map(type, _SAMPLES), wire.Announce, wire.Probe, wire.Taken}
+_KINDS = {*map(type, _SAMPLES), wire.Announce, wire.Probe, wire.Ack}
 
 
 def check(data):
     try:
         packet = wire.decode(data, _KINDS)
-    except (wire.Nonsense, wire.UnknownKind):
+    except (wire.InvalidPacket, wire.UnknownKind):
         return
     assert wire.decode(wire.encode(packet), _KINDS) == packet
     if goes_to := _GOES_TO.get(type(packet)):
@@ -153,8 +159,8 @@ async def _outcome(app, outcome):
 
 _GOES_TO = {
     wire.Hello: _hello,
-    wire.Said: _said,
+    wire.RelayedMessage: _said,
     wire.FilePiece: _heard,
-    wire.Proceed: _proceed,
+    wire.Execute: _proceed,
     wire.Outcome: _outcome,
 }

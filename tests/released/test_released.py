@@ -9,7 +9,7 @@ import pytest
 
 from actions.fleet import membership
 from bot.fleet import certificate
-from store import machines
+from store import fleet
 from store.database import open_store
 from tests.released.answers import answers, take_in
 from tests.released.scrubbing import THROWAWAY
@@ -61,7 +61,7 @@ async def test_a_hub_and_its_machine_still_know_each_other(machine, hub):
     take_in(machine, hub)
     async with open_store(machine.state) as store:
         shown, key = await certificate.of_the_hub(store)
-        [known] = await machines.everything(store.read)
+        [known] = await fleet.machines(store.read)
     own = membership.read(hub.with_name("machine") / "state")
     assert (own.name, own.password) == (known.name, known.password) == ("web1", THROWAWAY)
     assert certificate.fingerprint(own.certificate) == certificate.fingerprint(shown)

@@ -23,7 +23,7 @@ from bot.fleet.hub import Hub
 from bot.fleet.link import Link
 from bot.fleet.reception import HubContext, Reception
 from bot.service.watch import Watch
-from store import deliveries, machines
+from store import deliveries, fleet
 from tests.simulation import keepers, wires
 from tests.simulation.model import GRACE
 from tests.simulation.scenarios import DAY, HOME
@@ -173,7 +173,7 @@ class Host:
                 raise OutOfReach
 
         async def step():
-            known = await machines.everything(self.store.read)
+            known = await fleet.machines(self.store.read)
             await hub._note_who_is_there(known, settings, tick=inf)
             return 5 if any(each.is_missed and not each.is_silent for each in known) else inf
 

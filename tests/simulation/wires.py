@@ -176,7 +176,7 @@ class Line:
             raise unsent
         self._on_heard()
         reply = await reception.hear(packets.encode(packet))
-        if isinstance(packet, packets.Said):
+        if isinstance(packet, packets.RelayedMessage):
             wire.carry(lambda _: None, unsent, unsent)
         if reply is None:
             raise unsent

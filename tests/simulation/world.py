@@ -5,8 +5,8 @@ from collections import Counter
 from math import inf
 
 from actions.runs import reconciler
-from store import machines, runs
-from store.machines import Machine
+from store import fleet, runs
+from store.fleet import Machine
 from tests.simulation import events, wires
 from tests.simulation.hosts import Host
 from tests.simulation.inspection import QUIET, Inspector
@@ -60,7 +60,7 @@ class World:
             await host.open(looks_at_the_store=self._has_restores)
         async with self.hosts[HOME].store.write() as tx:
             for name in self.scenario.machines:
-                await machines.add(tx, Machine(name, name))
+                await fleet.add_machine(tx, Machine(name, name))
         for name in self.hosts:
             await self.start(name)
         await self.settle()

@@ -4,7 +4,7 @@ import pytest
 
 from actions.base.clock import Moment
 from actions.fleet import requests
-from store.forwarded import Forwarded
+from store.fleet import Forwarded
 
 ASKED = Forwarded("key", "web1", {}, False, asked_at=1000, asked_tick=50, boot="first")
 GRANTED = replace(ASKED, claim="claim")

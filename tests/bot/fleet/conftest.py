@@ -3,7 +3,7 @@ import pytest
 from actions.base import clock
 from actions.fleet import roster
 from bot.settings import loading
-from store import machines
+from store import fleet as stored
 from tests.rig.fleet import Fleet
 
 
@@ -28,6 +28,6 @@ async def hub(app, machine):
     async with app.store.write() as tx:
         for name in ("web1", "web2", "web3"):
             await roster.invite(tx, name, False, (), 1)
-            await machines.redeem(tx, name, "password", 2)
-            await machines.note_seen(tx, name, clock.now().at, "1")
+            await stored.redeem(tx, name, "password", 2)
+            await stored.note_seen(tx, name, clock.now().at, "1")
     return app

@@ -11,18 +11,18 @@ from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.fleet import invitation, packets, reports, roster
 from actions.fleet.packets import (
+    Ack,
     Declined,
     Hello,
     JobReport,
     ProblemNews,
     ProblemReport,
     QuietReport,
+    RelayedMessage,
     RunReport,
-    Said,
-    Taken,
-    WiredButton,
-    WiredLine,
-    WiredSpan,
+    WireButton,
+    WireLine,
+    WireSpan,
 )
 from actions.fleet.relayed import take
 from bot import records
@@ -35,21 +35,21 @@ from bot.delivery.place import Place
 from bot.fleet import reception, relayed_texts, terminal
 from bot.fleet.reception import HubContext, Reception
 from bot.texts.message import LIMIT, units
-from store import forwarded, machines, outbox
+from store import fleet, outbox
 from store.problems import KINDS
 from tests.rig.bot_api import OPERATOR
 
 
 def said(number=1, *spans, **more):
-    lines = [WiredLine(spans=spans or [WiredSpan(text="❌ it failed")], worth=100)]
-    return Said(process="ab", number=number, born_at=1, lines=lines, **more)
+    lines = [WireLine(spans=spans or [WireSpan(text="❌ it failed")], worth=100)]
+    return RelayedMessage(process="ab", number=number, born_at=1, lines=lines, **more)
 
 
 @pytest.fixture
 async def hear(app):
     async with app.store.write() as tx:
         await roster.invite(tx, "web1", False, (), 1)
-        await machines.redeem(tx, "web1", "password", 2)
+        await fleet.redeem(tx, "web1", "password", 2)
     hub = HubContext(app, SimpleNamespace(), None, None, lambda name: None, lambda: None)
     own = Reception("web1", hub)
     return lambda packet: own.hear(packet if isinstance(packet, bytes) else packets.encode(packet))
@@ -63,7 +63,7 @@ _PIECES = st.lists(
     st.sampled_from([*"/@#. \n✅aZ9", "run", "web2:", "http://", "x" * 300]), max_size=3
 )
 _SPANS = st.builds(
-    WiredSpan,
+    WireSpan,
     text=_PIECES.map("".join),
     style=st.sampled_from([None, None, "code", "text_link"]),
     is_a_name=st.booleans(),
@@ -72,7 +72,7 @@ _SPANS = st.builds(
 
 @given(st.lists(_SPANS, max_size=8))
 def test_a_relayed_message_begins_with_its_machine_and_holds_nothing_to_tap(spans):
-    button = WiredButton(label="web2:deploy", data="run web2:deploy")
+    button = WireButton(label="web2:deploy", data="run web2:deploy")
     shown = relayed_texts.from_a_machine("web1", said(1, *spans, buttons=[button])).fitted()
     live = "".join("\0" if span.style else span.text for span in shown.lines[0].spans)
     assert re.match(r"(\W+ )?web1:", shown.text)
@@ -96,11 +96,11 @@ async def test_an_all_clear_of_0_2_0_that_waits_does_not_outlast_a_new_alert(app
 
 async def test_a_flood_waits_on_its_machine_and_is_named_once(app, machine, hear):
     answers = [await hear(said(number)) for number in range(15)]
-    assert answers.count(Taken()) == len(await pending(app)) == reception.MOST_UNSENT
+    assert answers.count(Ack()) == len(await pending(app)) == reception.MOST_UNSENT
     for number in range(100, 200):
         machine.rows("UPDATE outbox SET sent_revision = 1 WHERE kind = 'relayed'")
         answers.append(await hear(said(number)))
-    assert answers.count(Taken()) < 100
+    assert answers.count(Ack()) < 100
     assert machine.rows("SELECT count(*) FROM outbox WHERE kind = 'misbehaves'") == [(1,)]
 
 
@@ -116,20 +116,20 @@ async def test_a_machines_problems_are_limited_and_an_open_one_can_still_end(
     monkeypatch.setattr(reception, "MOST_ALERTS", 5)
     await hear(news())
     answers = [await hear(news(f"job{number}", **more)) for number in range(10)]
-    assert answers.count(Taken()) == 4
-    assert await hear(news(once="all-clear", is_over=True)) == Taken()
+    assert answers.count(Ack()) == 4
+    assert await hear(news(once="all-clear", is_over=True)) == Ack()
     assert machine.rows("SELECT count(*) FROM problems") == [(5,)]
 
 
 async def test_alerts_count_towards_a_flood_and_edits_do_not(hear):
     await hear(news())
-    assert {await hear(news(once=None, failures=number)) for number in range(100)} == {Taken()}
+    assert {await hear(news(once=None, failures=number)) for number in range(100)} == {Ack()}
     answers = [await hear(news(once=f"alert {number}")) for number in range(100)]
-    assert answers.count(Taken()) < 100
+    assert answers.count(Ack()) < 100
 
 
 async def test_news_that_is_too_large_or_has_no_words_is_not_stored(machine, hear):
-    lines = said(0, *[WiredSpan(text="a" * 1000)] * 40).lines
+    lines = said(0, *[WireSpan(text="a" * 1000)] * 40).lines
     assert isinstance(await hear(news().model_copy(update={"lines": lines})), Declined)
     await hear(news().model_copy(update={"lines": []}))
     assert machine.rows("SELECT 1 FROM problems") == []
@@ -138,7 +138,7 @@ async def test_news_that_is_too_large_or_has_no_words_is_not_stored(machine, hea
 def test_a_renaming_that_would_make_a_subject_longer_each_time_is_nonsense():
     hello = '{"process": "ab", "version": "1", "now": 1, "renamed": [["job", "%s"]]}'
     assert packets.decode(f"hello\n{hello % 'other'}".encode(), [Hello]).renamed
-    with pytest.raises(packets.Nonsense):
+    with pytest.raises(packets.InvalidPacket):
         packets.decode(f"hello\n{hello % 'job and more'}".encode(), [Hello])
 
 
@@ -277,7 +277,7 @@ def test_an_invitation_that_could_not_be_dialled_or_shown_is_refused(odd):
     ids=["many spans", "long spans", "many names"],
 )
 def test_no_shortening_costs_a_relayed_message_its_machine(text, is_a_name, spans, lines):
-    span = WiredSpan(text=text, style="code", is_a_name=is_a_name)
+    span = WireSpan(text=text, style="code", is_a_name=is_a_name)
     long = said(1, *[span] * spans)
     long = long.model_copy(update={"lines": long.lines * lines})
     shown = relayed_texts.from_a_machine("a-machine", long).fitted()
@@ -296,7 +296,7 @@ def test_no_shortening_costs_a_relayed_message_its_machine(text, is_a_name, span
     ],
 )
 def test_an_outcome_that_could_not_be_printed_is_nonsense(odd):
-    with pytest.raises(packets.Nonsense):
+    with pytest.raises(packets.InvalidPacket):
         packets.decode(f'outcome\n{{"result": "done", {odd}}}'.encode(), [packets.Outcome])
 
 
@@ -326,5 +326,5 @@ async def test_half_a_surrogate_pair_is_passed_on_as_a_question_mark(app, machin
     await app.reload()
     typed = Incoming(OPERATOR, Place(OPERATOR), 1, "/run web1:job \ud83d", first_name="A\ud83d")
     await answer(app, typed, "key", "")
-    wish = packets.Wish.model_validate((await forwarded.get(app.store.read, "key")).wish)
+    wish = packets.Request.model_validate((await fleet.get_request(app.store.read, "key")).wish)
     assert (wish.words, wish.first_name) == (["run", "job", "?"], "A?")

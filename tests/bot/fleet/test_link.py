@@ -3,7 +3,7 @@ import asyncio
 from actions.fleet import packets
 from actions.fleet.packets import Announce, Probe
 from bot.fleet.link import Link
-from store import claims
+from store import fleet
 
 
 async def test_a_request_is_seen_through_though_its_line_closes(app):
@@ -13,4 +13,4 @@ async def test_a_request_is_seen_through_though_its_line_closes(app):
         await asyncio.sleep(0)
         hearing.cancel()  # As the library does to its listeners.
         await link.hear(packets.encode(Probe()))
-        assert await claims.get(app.store.read, "key")
+        assert await fleet.get_claim(app.store.read, "key")

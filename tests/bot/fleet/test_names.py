@@ -3,7 +3,7 @@ import pytest
 from bot.chat.answering import Incoming, answer
 from bot.chat.replies import Refused
 from bot.delivery.place import Place
-from store import machines
+from store import fleet
 from tests.rig.bot_api import OPERATOR
 
 
@@ -12,7 +12,7 @@ async def two_have_a_backup(hub):
     async with hub.store.write() as tx:
         for name in ("web1", "web2"):
             job = {"name": "backup", "action": "backup", "health": "ok"}
-            await machines.put_report(tx, name, "job", [("ok", job)])
+            await fleet.put_report(tx, name, "job", [("ok", job)])
 
 
 @pytest.mark.usefixtures("two_have_a_backup")

@@ -3,11 +3,11 @@ from unittest.mock import Mock
 from actions.fleet.presence import Presence
 from bot.fleet.hub import Hub
 from bot.settings.tables import Fleet
-from store import machines
+from store import fleet
 
 
 async def test_a_lowered_limit_waits_for_the_hellos_that_were_promised(hub):
-    known, presence = await machines.everything(hub.store.read), Presence()
+    known, presence = await fleet.machines(hub.store.read), Presence()
     presence.after(0, known, 180)
     fallen = {}
     for second in range(1, 61):
@@ -25,17 +25,17 @@ async def test_a_limit_that_was_lowered_while_the_hub_was_down_waits_likewise(hu
         started = Hub(hub, lambda: None, lambda: None)
         settings = Fleet(listen="127.0.0.1:1", silent_after=silent_after)
         for second in range(1, seconds + 2):
-            known = await machines.everything(hub.store.read)
+            known = await fleet.machines(hub.store.read)
             monkeypatch.setattr("bot.fleet.hub.time", Mock(monotonic=Mock(return_value=second)))
             await started._note_who_is_there(known, settings, 1)
-        return sum(each.is_silent for each in await machines.everything(hub.store.read))
+        return sum(each.is_silent for each in await fleet.machines(hub.store.read))
 
     assert await silent_within(1, 180) == 0
     assert await silent_within(44, 10) == 0
     assert await silent_within(44, 10) == 0
     assert await silent_within(45, 10) == 3
     async with hub.store.write() as tx:
-        await machines.note_seen(tx, "web1", 1)
+        await fleet.note_seen(tx, "web1", 1)
     assert await silent_within(10, 10) == 3
 
 
@@ -44,9 +44,9 @@ async def test_the_time_in_which_the_hub_was_frozen_is_not_silence(hub, monkeypa
     settings = Fleet(listen="127.0.0.1:1", silent_after=10)
     silent = {}
     for second in (1, *range(3601, 3610)):
-        known = await machines.everything(hub.store.read)
+        known = await fleet.machines(hub.store.read)
         monkeypatch.setattr("bot.fleet.hub.time", Mock(monotonic=Mock(return_value=second)))
         await started._note_who_is_there(known, settings, 1)
-        silent[second] = sum(each.is_silent for each in await machines.everything(hub.store.read))
+        silent[second] = sum(each.is_silent for each in await fleet.machines(hub.store.read))
     # The hour counts as two ticks, and eight more reach the limit.
     assert {second: count for second, count in silent.items() if count} == {3609: 3}

@@ -6,13 +6,13 @@ from actions.fleet.packets import Hello, OfferReport, RunReport, Welcome
 from bot.delivery.place import Place
 from bot.fleet.reception import HubContext, Reception
 from bot.settings.tables import Fleet
-from store import machines
+from store import fleet
 
 
 async def test_a_hello_behind_many_others_is_welcomed_at_once_and_recorded_in_its_turn(app):
     async with app.store.write() as tx:
         await roster.invite(tx, "web1", False, (), 1)
-        await machines.redeem(tx, "web1", "password", 2)
+        await fleet.redeem(tx, "web1", "password", 2)
     audience, settings = SimpleNamespace(alert_place=Place(1)), Fleet(listen="127.0.0.1:1")
     hub = HubContext(app, audience, settings, None, lambda name: None, lambda: None)
     reception = Reception("web1", hub)
@@ -23,4 +23,4 @@ async def test_a_hello_behind_many_others_is_welcomed_at_once_and_recorded_in_it
             assert isinstance(await reception.hear(packets.encode(hello)), Welcome)
     await asyncio.wait(app.runner.background.tasks)
     for part, facts in {"offer": {"name": "job"}, "run": run}.items():
-        assert [each.facts for each in await machines.reports(app.store.read, part)] == [facts]
+        assert [each.facts for each in await fleet.reports(app.store.read, part)] == [facts]

@@ -5,19 +5,19 @@ from types import SimpleNamespace
 import pytest
 
 from actions.fleet import packets, roster
-from actions.fleet.packets import Declined, Hello, Said, Taken, Welcome, WiredLine, WiredSpan
+from actions.fleet.packets import Ack, Declined, Hello, RelayedMessage, Welcome, WireLine, WireSpan
 from bot.delivery.place import Place
 from bot.fleet.connection import OutOfReach
 from bot.fleet.reception import HubContext, Reception
-from store import machines, outbox
+from store import fleet, outbox
 
 KNOWN, OTHER = "aa", "bb"
 HELLO = Hello(process=OTHER, version="0.2.0", now=1)
-ALARM = Said(
+ALARM = RelayedMessage(
     process=OTHER,
     number=0,
     born_at=1,
-    lines=[WiredLine(spans=[WiredSpan(text="It cannot start")], worth=100)],
+    lines=[WireLine(spans=[WireSpan(text="It cannot start")], worth=100)],
     is_alert=True,
 )
 
@@ -30,7 +30,7 @@ ALARM = Said(
         pytest.param({KNOWN}, HELLO, type(None), KNOWN, [], id="a late hello"),
         pytest.param({KNOWN}, ALARM, type(None), KNOWN, [], id="a late message"),
         pytest.param(set(), HELLO, type(None), KNOWN, [], id="a late hello, during a freeze"),
-        pytest.param(set(), ALARM, Taken, OTHER, ["relayed"], id="a start that fails"),
+        pytest.param(set(), ALARM, Ack, OTHER, ["relayed"], id="a start that fails"),
     ],
 )
 async def test_a_packet_from_another_process(app, alive, packet, answer, goes_by, told):
@@ -40,7 +40,7 @@ async def test_a_packet_from_another_process(app, alive, packet, answer, goes_by
 
     async with app.store.write() as tx:
         await roster.invite(tx, "web1", False, (), 1)
-        await machines.redeem(tx, "web1", "password", 2)
+        await fleet.redeem(tx, "web1", "password", 2)
     audience, settings = SimpleNamespace(alert_place=Place(1)), SimpleNamespace(silent_after=60)
     hub = HubContext(app, audience, settings, SimpleNamespace(ask=ask), lambda _: None, None)
     reception = Reception("web1", hub)

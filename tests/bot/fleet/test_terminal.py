@@ -11,7 +11,7 @@ from actions.base.refusal import Refusal
 from actions.runs import service_lock
 from bot.fleet import terminal as remote
 from bot.terminal import jobs, status
-from store import forwarded
+from store import fleet as stored
 from tests.rig.fleet import needs_the_server
 from tests.rig.machine import until, wait_for
 
@@ -117,11 +117,11 @@ def test_a_machine_that_skips_is_no_failure_and_does_not_pass_for_done(fleet, we
 
 
 async def test_ctrl_c_withdraws_a_request_that_is_just_being_recorded(hub, machine, monkeypatch):
-    async def add(tx, request, add=forwarded.add):
+    async def add(tx, request, add=stored.add_request):
         await add(tx, request)
         signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr(forwarded, "add", add)
+    monkeypatch.setattr(stored, "add_request", add)
     monkeypatch.setattr(service_lock, "is_served", lambda _: True)
     with pytest.raises(Refusal, match="It will not start later"):
         await remote.carry_out(hub, hub.settings.fleet, ["run", "web1:deploy"], set())

@@ -13,7 +13,7 @@ from bot.delivery.compose import compose
 from bot.fleet import hello
 from bot.fleet.link import Link
 from store.errors import StoreError
-from store.machines import Reported
+from store.fleet import Reported
 from tests.rig import metrics
 from tests.rig.fleet import needs_the_server
 from tests.rig.machine import until, wait_for
