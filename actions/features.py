@@ -14,7 +14,7 @@ class Feature:
 
     `settings` are its keys at the top of the settings, and `kinds` the keys that name its kinds of
     action. It is also in use while its `table` has a row, or its `file` is in the state folder.
-    `needs` are the earlier features that it imports.
+    `needs` are the earlier features that it imports, and `prunes` the tables that it prunes.
     """
 
     # No dataclass: every driver imports this module, and must start quickly.
@@ -27,17 +27,18 @@ class Feature:
         table: str | None = None,
         file: str | None = None,
         needs: tuple[str, ...] = (),
+        prunes: tuple[str, ...] = (),
     ) -> None:
         self.name, self.settings, self.kinds = name, settings, kinds
-        self.table, self.file, self.needs = table, file, needs
+        self.table, self.file, self.needs, self.prunes = table, file, needs, prunes
 
 
 _TABLE = (
     Feature("openclaw", ("openclaw",), ("relay",)),
     Feature("agents", ("agents", "routing", "models"), ("tasks", "cycle", "agent")),
-    Feature("ledger", ("work",), table="work", needs=("openclaw",)),
+    Feature("ledger", ("work",), table="work", needs=("openclaw",), prunes=("work",)),
     Feature("bridge", needs=("agents", "ledger")),
-    Feature("fleet", ("fleet",), file="fleet.json"),
+    Feature("fleet", ("fleet",), file="fleet.json", prunes=("claims", "forwarded", "rollouts")),
     Feature("metrics", ("metrics",)),
     Feature("crontab"),
     Feature("legacy", needs=("ledger",)),

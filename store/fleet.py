@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from store import marks, problems
+from store import marks, problems, pruning
 from store.database import THESE, Reader, Writer
 
 # A hub's machines, and what each has last reported
@@ -294,3 +294,22 @@ async def stop_rollout(tx: Writer, key: str) -> None:
 async def save_rollout(tx: Writer, rollout: Rollout) -> None:
     sql = "UPDATE rollouts SET standings = ?, ended_at = ? WHERE key = ?"
     await tx.change(sql, rollout.standings, rollout.ended_at, rollout.key)
+
+
+async def forget_old(tx: Writer, before: float, now: float, limit: int) -> int:
+    """Delete old claims, rollouts and requests. Return how many of the last two."""
+    await tx.change("DELETE FROM claims WHERE at < ?", min(before, now - pruning.UPDATE_MEMORY))
+    forgotten = await pruning.forget_rows(tx, "rollouts", "ended_at < ?", before, limit)
+    is_old = "asked_at < ? AND state NOT IN ('waiting', 'following')"
+    return forgotten + await pruning.forget_rows(tx, "forwarded", is_old, before, limit)
+
+
+async def drop_open_requests(tx: Writer, now: float) -> int:
+    """Give up every request and rollout, at either end. Return how many a hub had under way."""
+    await tx.change("DELETE FROM claims WHERE outcome IS NULL")
+    asked = await tx.value(
+        "SELECT count(*) FROM forwarded WHERE state = 'waiting' AND NOT (only_looks OR follows)"
+    )
+    await tx.change(f"UPDATE forwarded SET state = 'unknown' WHERE {_OPEN}")
+    sql = "UPDATE rollouts SET is_stopped = 1, ended_at = ? WHERE ended_at IS NULL"
+    return int(asked) + await tx.change(sql, now)

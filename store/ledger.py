@@ -6,7 +6,9 @@ from dataclasses import asdict, dataclass, field, fields
 from functools import partial
 from typing import Any, Literal
 
+from store import pruning
 from store.database import Reader, Writer
+from store.outbox import UNDELIVERED
 
 EntryState = Literal["planned", "active", "stalled", "failed", "completed", "cancelled"]
 Mode = Literal["every", "eta", "hybrid"]
@@ -304,3 +306,22 @@ async def begin_dispatch(tx: Writer, dispatch: Dispatch, at: float) -> bool:
 
 async def end_dispatch(tx: Writer, dispatch: Dispatch) -> bool:
     return bool(await tx.change("DELETE FROM work_errands WHERE id = ?", dispatch.id))
+
+
+async def forget_ended(tx: Writer, before: float, limit: int) -> int:
+    """Delete old entries that have ended, unless a notice about one is undelivered."""
+    is_old = (
+        "updated_at < ? AND state IN ('failed', 'completed', 'cancelled') AND NOT EXISTS"
+        f" (SELECT 1 FROM outbox WHERE subject = '{SUBJECT}' || number AND {UNDELIVERED})"
+    )
+    return await pruning.forget_rows(tx, "work", is_old, before, limit)
+
+
+async def skip_what_was_due(tx: Writer, now: float) -> None:
+    """Drop every dispatch, and give each entry that has not stalled a whole interval."""
+    await tx.change("DELETE FROM work_errands")
+    await tx.change(
+        "UPDATE work SET checkpoint_at = max(checkpoint_at, ? + interval), boot = NULL,"
+        " revision = revision + 1 WHERE state IN ('planned', 'active')",
+        now,
+    )

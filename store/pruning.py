@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from store.database import THESE, Reader, Writer
-from store.ledger import SUBJECT
 from store.outbox import PENDING, UNDELIVERED
 from store.problems import CHANNELS
 from store.runs import LIVE, RESUMES
@@ -40,10 +39,6 @@ _FORGETTABLE_JOB = (
 _STILL_ASKS = (
     f"SELECT 1 FROM runs INDEXED BY runs_live WHERE {LIVE} AND triggered_at <= made_at"
     " AND json_extract(details, '$.question') IS NOT NULL"
-)
-_OLD_ENTRY = (
-    "updated_at < ? AND state IN ('failed', 'completed', 'cancelled') AND NOT EXISTS"
-    f" (SELECT 1 FROM outbox WHERE subject = '{SUBJECT}' || number AND {UNDELIVERED})"
 )
 
 
@@ -108,20 +103,21 @@ async def forget_runs(tx: Writer, numbers: list[int]) -> None:
 
 async def forget_the_rest(tx: Writer, before: float, now: float, limit: int) -> int:
     await tx.change("DELETE FROM handled_updates WHERE at < ?", now - UPDATE_MEMORY)
-    await tx.change("DELETE FROM claims WHERE at < ?", min(before, now - UPDATE_MEMORY))
     await _forget_jobs(tx, before, now - ONE_OFF_MEMORY)
     forgotten = 0
     for table, is_old in (
         ("outbox", f"run IS NULL AND created_at < ? AND NOT {UNDELIVERED}"),
-        ("work", _OLD_ENTRY),
         ("offers", f"made_at < ? AND NOT EXISTS ({_STILL_ASKS})"),
         ("audit", "at < ?"),
-        ("rollouts", "ended_at < ?"),
-        ("forwarded", "asked_at < ? AND state NOT IN ('waiting', 'following')"),
     ):
-        some = f"SELECT rowid FROM {table} WHERE {is_old} LIMIT ?"
-        forgotten += await tx.change(f"DELETE FROM {table} WHERE rowid IN ({some})", before, limit)
+        forgotten += await forget_rows(tx, table, is_old, before, limit)
     return forgotten
+
+
+async def forget_rows(tx: Writer, table: str, is_old: str, before: float, limit: int) -> int:
+    """Delete up to `limit` rows, and return how many. `is_old` is SQL with a slot for `before`."""
+    some = f"SELECT rowid FROM {table} WHERE {is_old} LIMIT ?"
+    return await tx.change(f"DELETE FROM {table} WHERE rowid IN ({some})", before, limit)
 
 
 async def _forget_jobs(tx: Writer, lines_before: float, one_offs_before: float) -> None:

@@ -19,18 +19,12 @@ async def last_activity(db: Reader) -> float | None:
     return max(filter(None, times), default=None)
 
 
-async def skip_what_was_due(tx: Writer, boot: str, now: float) -> None:
-    """Schedules begin with their next time, and ledger entries with a whole interval."""
+async def skip_what_was_due(tx: Writer, boot: str) -> None:
+    """Schedules begin with their next time."""
     for kind in (marks.NEXT, marks.OWED):
         await marks.replace_kind(tx, kind, {})
     await jobs.forget_due_times(tx, but_for=[])
     await marks.put(tx, marks.BOOTED, "*", boot)
-    await tx.change("DELETE FROM work_errands")
-    await tx.change(
-        "UPDATE work SET checkpoint_at = max(checkpoint_at, ? + interval), boot = NULL,"
-        " revision = revision + 1 WHERE state IN ('planned', 'active')",
-        now,
-    )
 
 
 async def void_the_buttons(tx: Writer) -> None:
@@ -62,16 +56,3 @@ async def doubt_the_unsent(tx: Writer, going: list[int], told: list[int]) -> Non
         " FROM problems WHERE id = problem AND (insists > told.insists"
         " OR ((ended_at IS NOT NULL OR said IS NULL) AND revision > told.revision)))"
     )
-
-
-async def drop_the_requests(tx: Writer, now: float) -> int:
-    """Those of a fleet, at either end. Return how many a hub had under way."""
-    await tx.change("DELETE FROM claims WHERE outcome IS NULL")
-    asked = await tx.value(
-        "SELECT count(*) FROM forwarded WHERE state = 'waiting' AND NOT (only_looks OR follows)"
-    )
-    await tx.change(
-        "UPDATE forwarded SET state = 'unknown' WHERE state IN ('waiting', 'in doubt', 'following')"
-    )
-    sql = "UPDATE rollouts SET is_stopped = 1, ended_at = ? WHERE ended_at IS NULL"
-    return int(asked) + await tx.change(sql, now)

@@ -13,6 +13,7 @@ from dataclasses import field, replace
 from pathlib import Path
 from typing import TypeVar
 
+from actions import features
 from actions.base import clock, notes
 from actions.base.durations import MINUTE
 from actions.base.values import as_number
@@ -137,7 +138,7 @@ async def _go_on_after_a_loss(store: Store) -> list[FoundRun]:
         now, as_of = clock.now(), await restoring.last_activity(tx)
         highest = max(numbers, default=0)
         await lineage.settle(tx, arrival, highest, now.at)
-        await restoring.skip_what_was_due(tx, now.boot, now.at)
+        await restoring.skip_what_was_due(tx, now.boot)
         await restoring.void_the_buttons(tx)
         if not arrival.known or highest < max(each.runs for each in arrival.known):
             await restores.expect_the_lines_anew(tx, store.folder, now.at)
@@ -151,9 +152,9 @@ async def _go_on_after_a_loss(store: Store) -> list[FoundRun]:
             as_of=as_of,
             not_started=not_started,
             elsewhere=elsewhere,
-            requests=await restoring.drop_the_requests(tx, now.at),
-            kept_out=await restores.shut_out_the_removed(tx, arrival.residence.home, now.at),
         )
+        for feature in features.parts("actions", "upkeep"):  # See `retention` for the contract.
+            told = await feature.restore(tx, told, arrival.residence.home, now.at)
         await _post(tx, told)
     return found
 

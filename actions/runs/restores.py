@@ -21,7 +21,7 @@ from actions.runs import launcher, notices, rebuilding
 from actions.runs.folder import RUNS, TOLD, RunFolder, Spec
 from actions.runs.judge import FolderEvidence, judge
 from actions.runs.rebuilding import NOT_STARTED, FoundRun, LaterAttempts
-from store import fleet, jobs, outbox, problems, queue, restoring, runs, steps, watermarks
+from store import jobs, outbox, problems, queue, restoring, runs, steps
 from store.cause import Cause
 from store.database import Reader, Writer
 from store.files import birth_time
@@ -63,18 +63,6 @@ async def close_the_open_runs(
         if evidence.locked and run.waiting_for:
             await _admit(tx, run)
     return unknown
-
-
-async def shut_out_the_removed(tx: Writer, home: str, now: float) -> list[str]:
-    """Return their names. An invitation goes too, since it may have been used or withdrawn."""
-    names = []
-    for machine in await fleet.machines(tx):
-        if machine.invitation:
-            await fleet.drop_machine(tx, machine.name)
-        elif watermarks.was_removed(home, machine.password):
-            await fleet.remove_machine(tx, machine.name, now)
-            names.append(machine.name)
-    return names
 
 
 async def expect_the_lines_anew(tx: Writer, state_dir: Path, now: float) -> None:

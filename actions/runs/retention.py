@@ -1,4 +1,13 @@
-"""Prunes history in steps so small that nothing else has to wait for them."""
+"""Prunes history in steps so small that nothing else has to wait for them.
+
+A feature with tables of its own names them under `prunes` in the table of features, and defines two
+functions in `actions/NAME/upkeep.py`. Each runs inside the core's transaction:
+
+- `async prune(tx, before, now, limit) -> int` deletes about `limit` rows that are older than
+  `before`, and returns how many. It is loaded only while one of those tables has a row.
+- `async restore(tx, told, home, now) -> StoreLost` ends what waits in a restored database, and
+  returns the notice `told` with its additions. `home` is where the watermarks are kept.
+"""
 
 import shutil
 from collections.abc import Mapping
@@ -6,6 +15,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from actions import features
 from actions.base.clock import Moment
 from actions.base.git import follow_a_move, git
 from actions.base.git_error import GitError
@@ -15,7 +25,7 @@ from actions.catalogue.launch import EXEC
 from actions.runs import recovery
 from actions.runs.folder import RunFolder
 from store import pruning
-from store.database import Store
+from store.database import Reader, Store, has_rows
 
 STEP = 50
 _FASTEST = 24
@@ -33,12 +43,23 @@ async def prune(store: Store, keep: float, now: float) -> bool:
     # Folders go first: a record without one is pruned next time, and is no sign of a loss.
     for number in numbers:
         await on_its_own_thread(_remove, RunFolder.of(store.folder, number))
+    upkeeps = [*features.parts("actions", "upkeep", await _features_with_rows(store.read))]
     async with store.write() as tx:
         await pruning.forget_runs(tx, numbers)
         forgotten = await pruning.forget_the_rest(tx, now - keep, now, STEP)
+        for feature in upkeeps:
+            forgotten += await feature.prune(tx, now - keep, now, STEP)
     if not (has_more := len(numbers) >= STEP or forgotten >= STEP):
         await recovery.sweep(store, now - keep)
     return has_more
+
+
+async def _features_with_rows(db: Reader) -> list[str]:
+    return [
+        feature.name
+        for feature in features.FEATURES.values()
+        if any([await has_rows(db, table) for table in feature.prunes])
+    ]
 
 
 def own_keeps(catalogue: Catalogue) -> dict[str, float]:
