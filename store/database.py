@@ -11,14 +11,16 @@ from contextlib import (
     nullcontext,
     suppress,
 )
-from dataclasses import fields
-from functools import cache
+from dataclasses import fields, is_dataclass
+from enum import Enum
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from types import UnionType
+from typing import Any, TypeVar, cast, get_args
 
 import aiosqlite
 
-from store import files, schema, wakeup
+from store import codec, files, schema, wakeup
 from store.errors import StoreBusy, StoreError, StoreReplaced
 from store.explaining import explained, needing_room
 from store.pinned import PinnedFolder
@@ -28,7 +30,6 @@ CACHE_KIB = 256
 COLUMN = "column"
 """In a field's metadata, where its column has another name, or None for last fields with none."""
 LOAD = "load"
-"""In a field's metadata: what makes its type of what is stored."""
 
 THESE = "(SELECT value FROM json_each(?))"
 """After IN, for a list that is passed as one value."""
@@ -293,9 +294,20 @@ def _loaded(record: Any, row: tuple[Any, ...]) -> list[Any]:
 
 @cache
 def _loaders(record: Any) -> list[tuple[int, Callable[[Any], Any]]]:
-    return [
-        (n, each.metadata[LOAD]) for n, each in enumerate(fields(record)) if LOAD in each.metadata
-    ]
+    """For each field that is an enum or a record: its place, and what reads its column."""
+    loaders: list[tuple[int, Callable[[Any], Any]]] = []
+    for place, each in enumerate(fields(record)):
+        shape = get_args(each.type)[0] if isinstance(each.type, UnionType) else each.type
+        if isinstance(shape, type) and issubclass(shape, Enum):
+            loaders.append((place, shape))
+        elif is_dataclass(shape):
+            loaders.append((place, partial(_nested, shape)))
+    return loaders
+
+
+def _nested(shape: Any, stored: Any) -> Any:
+    """A column that is declared as JSON has been parsed already."""
+    return codec.loads(shape, stored) if isinstance(stored, str) else codec.load(shape, stored)
 
 
 @cache
@@ -307,7 +319,9 @@ def _columns(record: Any) -> dict[str, str]:
 
 def _storable(value: object) -> object:
     if isinstance(value, list | tuple | dict):
-        return json.dumps(value)
+        return codec.dumps(value)
+    if is_dataclass(value):
+        return codec.dumps(value, defaults=False)
     if isinstance(value, str):
         return value.encode(errors="replace").decode()  # SQLite refuses a lone surrogate.
     return value

@@ -1,8 +1,9 @@
-"""Typed records that are stored as a kind and a JSON object."""
+"""Records that are stored as a kind and a JSON object, such as notices."""
 
-from dataclasses import asdict, dataclass, fields
-from functools import cache
-from typing import Any, ClassVar, Protocol, Self, cast, dataclass_transform
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Protocol, Self, dataclass_transform
+
+from store import codec
 
 
 class WithFacts(Protocol):
@@ -24,20 +25,9 @@ class Facts:
         dataclass(frozen=True)(cls)
 
     def as_json(self) -> dict[str, Any]:
-        values = asdict(self)
-        given = {f.name: values[f.name] for f in fields(self) if values[f.name] != f.default}
+        given: dict[str, Any] = codec.dump(self, defaults=False)
         return given.popitem()[1] if self._is_unwrapped else given
 
     @classmethod
     def read(cls, row: WithFacts) -> Self:
-        """Unknown facts, such as a later release's, are ignored."""
-        facts = {fields(cls)[0].name: row.facts} if cls._is_unwrapped else row.facts
-        record: Self = _adapter(cast(type, cls)).validate_python(facts)
-        return record
-
-
-@cache
-def _adapter(record: type) -> Any:
-    from pydantic import TypeAdapter  # Late: most processes only write.
-
-    return TypeAdapter(record)
+        return codec.load(cls, {fields(cls)[0].name: row.facts} if cls._is_unwrapped else row.facts)

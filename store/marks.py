@@ -1,9 +1,9 @@
 """Small facts that the service keeps over a restart, each with a kind and a name."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
+from store import codec
 from store.database import Reader, Writer
 
 NEXT, OWED, BOOTED = "next", "owed", "booted"
@@ -20,7 +20,7 @@ async def of_kind(db: Reader, kind: str) -> dict[str, Any]:
 
 
 async def put(tx: Writer, kind: str, name: str, value: object) -> None:
-    await tx.change("INSERT OR REPLACE INTO marks VALUES (?, ?, ?)", kind, name, json.dumps(value))
+    await tx.change("INSERT OR REPLACE INTO marks VALUES (?, ?, ?)", kind, name, codec.dumps(value))
 
 
 async def drop(tx: Writer, kind: str, name: str) -> None:

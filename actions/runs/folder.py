@@ -1,6 +1,5 @@
 """A run's folder, and typed forms of what the launcher, the keeper and a driver leave in it."""
 
-import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -8,9 +7,9 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from actions.base.fingerprint import Fingerprint
-from actions.base.values import encoded
 from actions.catalogue.launch import CronLine, Limits
 from actions.keeper import files
+from store import codec
 from store.cause import Cause
 from store.report import Report
 
@@ -216,7 +215,7 @@ class RunFolder:
 
     def write(self, name: str, form: object) -> None:
         draft = self.path / f"{name}.draft"
-        draft.write_bytes(encoded(form))
+        draft.write_text(codec.dumps(form), "ascii")
         draft.replace(self.path / name)
 
     def read(self, name: str, form: type[Filled]) -> Filled | None:
@@ -224,7 +223,7 @@ class RunFolder:
         try:
             # Every open run is read each second, and pathlib would take longer than the reading.
             with open(f"{self.path}/{name}", "rb", buffering=0) as file:
-                return form.model_validate(json.loads(file.read()))
+                return codec.loads(form, file.read())
         except (FileNotFoundError, ValueError):
             return None
 
