@@ -1,1 +1,1 @@
-"""What an agent's run has left: its account, its documents, its branches."""
+"""What can be done with the branches that runs leave: run an action on one, or remove them."""

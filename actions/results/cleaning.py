@@ -1,4 +1,4 @@
-"""Finds what would be lost with a run's branches and worktrees, and removes them."""
+"""Finds the branches and worktrees of a run and what would be lost with them, and removes them."""
 
 import hashlib
 from contextlib import suppress
@@ -9,22 +9,88 @@ from actions.base.git import commit_named, follow_a_move, git, listed, top_of
 from actions.base.git_error import GitError
 from actions.base.owner_paths import on_its_own_thread, with_timeout
 from actions.base.refusal import Refusal
+from actions.catalogue.launch import resume_key
 from actions.driver.leftovers import Leftovers
 from actions.driver.worktree import BRANCHES
 from actions.results.offered import frozen_launch
-from actions.results.remains import Remains
 from actions.runs.folder import RunFolder
-from store import branches
-from store.database import Store
+from store import branches, runs
+from store.database import Reader, Store
+from store.runs import Run
 
 _HEADS = "refs/heads/"
 
 
 @dataclass(slots=True)
-class Survey:
-    """What is still there of a run's remains."""
+class RunBranches:
+    """The branches that are a run's own, by the store's records. git may have lost some."""
 
-    remains: Remains
+    run: Run
+    runs: list[Run] = field(default_factory=list)
+    """The run, its resumes, the runs that it offered, and the children of all these."""
+    branches: set[str] = field(default_factory=set)
+    in_use_by: Run | None = None
+
+
+def has_a_branch(run: Run) -> bool:
+    report = run.report
+    return bool(report.branch) and not (run.is_open or report.is_discarded or report.offered_by)
+
+
+async def branches_of_all(db: Reader) -> list[RunBranches]:
+    found: dict[int, RunBranches] = {}
+    seen: set[int] = set()
+    for run in await branches.with_their_own(db):
+        if run.number not in seen and not run.report.offered_by:
+            found[run.number] = own = await branches_of(db, run)
+            seen |= {each.number for each in own.runs}
+    return [*found.values()]
+
+
+async def branches_of(db: Reader, run: Run) -> RunBranches:
+    own = RunBranches(run)
+    await _gather(db, run, own)
+    users = [each for name in own.branches for each in await branches.runs_on(db, name)]
+    resumed = [await runs.by_request(db, resume_key(each)) for each in own.runs]
+    parent = await runs.by_number(db, run.parent or 0)
+    related = [*own.runs, *users, *resumed, parent if parent and parent.report.branch else None]
+    own.in_use_by = next((r for r in related if r and (r.is_open or r.has_orphans)), None)
+    return own
+
+
+async def is_superseded(db: Reader, run: Run) -> bool:
+    """Once a branch has been deleted, a later run may make another of that name."""
+    report = run.report
+    return any(
+        other.number > run.number
+        and (other.report.branch, other.report.repository) == (report.branch, report.repository)
+        and other.report.worktree != report.worktree
+        and not other.report.offered_by
+        for other in await branches.runs_on(db, report.branch or "")
+    )
+
+
+async def _gather(db: Reader, run: Run, own: RunBranches) -> None:
+    on_it = await branches.runs_on(db, run.report.branch or "")
+    attempts = [each for each in on_it if each.report.worktree == run.report.worktree]
+    numbers = {each.number for each in attempts}
+    own.runs += [*attempts, *(each for each in on_it if each.report.offered_by in numbers)]
+    if run.report.branch and not (run.report.is_discarded or await is_superseded(db, run)):
+        own.branches.add(run.report.branch)
+    for attempt in attempts:
+        for child in await branches.children(db, attempt.number):
+            if child.report.branch and child not in own.runs:
+                await _gather(db, child, own)
+            elif child.branch and child.branch.startswith(f"{BRANCHES}{attempt.run_id}-"):
+                own.runs.append(child)
+                own.branches.add(child.branch)
+
+
+@dataclass(slots=True)
+class Survey:
+    """What git still has of a run's branches and worktrees."""
+
+    own: RunBranches
     repository: Path
     tips: dict[str, str] = field(default_factory=dict)
     worktrees: list[Path] = field(default_factory=list)
@@ -48,36 +114,36 @@ class Survey:
         return hashlib.sha256(ascii(work).encode()).hexdigest()
 
 
-async def survey(store: Store, remains: Remains, *, patiently: bool = False) -> Survey:
-    """Raises Refusal for remains that cannot be removed now."""
-    if user := remains.in_use_by:
+async def survey(store: Store, own: RunBranches, *, patiently: bool = False) -> Survey:
+    """Raises Refusal if the branches cannot be removed now. `patiently` lifts the time limit."""
+    if user := own.in_use_by:
         raise Refusal(f"{user.run_id} is still at work on it", "Wait for it, or cancel it.")
     wait = on_its_own_thread if patiently else with_timeout
     try:
-        found: Survey = await wait(_survey, store.folder, remains)
+        found: Survey = await wait(_survey, store.folder, own)
     except GitError as error:
         raise Refusal(f"{error}", "Look at the repository with git status.") from None
     return found
 
 
 async def remove(store: Store, found: Survey, *, patiently: bool = False) -> None:
-    """Safe to repeat. What is left to resume goes with it."""
+    """Remove what was surveyed, after which its runs cannot be resumed. Safe to repeat."""
     try:
         await (on_its_own_thread if patiently else with_timeout)(_remove, found)
     except GitError as error:
         raise Refusal(f"{error}", "Look at it with git worktree list.") from None
     async with store.write() as tx:
-        await branches.mark_discarded(tx, [r.number for r in found.remains.runs if r.report.branch])
+        await branches.mark_discarded(tx, [r.number for r in found.own.runs if r.report.branch])
 
 
-def _survey(state_dir: Path, remains: Remains) -> Survey:
-    run = remains.run
+def _survey(state_dir: Path, own: RunBranches) -> Survey:
+    run = own.run
     launch = None if run.report.repository else frozen_launch(RunFolder.of(state_dir, run.number))
     named = run.report.repository or (launch and launch.action.cwd)
     if (top := top_of(Path(named)) if named else None) is None:
         raise Refusal("Its repository cannot be found", "Put it back, then try again.")
-    found, names = Survey(remains, top), set(remains.branches)
-    for each in remains.runs:
+    found, names = Survey(own, top), set(own.branches)
+    for each in own.runs:
         for link in RunFolder.of(state_dir, each.number).path.glob("*/.git"):
             follow_a_move(place := link.parent.resolve())
             found.worktrees.append(place)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from actions.catalogue import offers
 from actions.jobs import schedules
-from actions.results import account, offered, remains
+from actions.results import account, cleaning, offered
 from bot.agents import backlog_texts
 from bot.app import App
 from bot.texts import pipelines, results, status
@@ -115,7 +115,7 @@ class Draft:
             button = run_texts.offer_button(offer)
             by = run.number if offer.action in skipped else holder
             more.append(run_texts.offered_by(by, button) if by else button)
-        discard = [results.discard_button(run)] if remains.has_some(run) else []
+        discard = [results.discard_button(run)] if cleaning.has_a_branch(run) else []
         return replace(said, buttons=[*buttons, *more, *discard])
 
     async def with_schedules(self, said: Message, action: str) -> Message:

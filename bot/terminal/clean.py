@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from actions.base.refusal import Refusal
-from actions.results import cleaning, remains
-from actions.results.remains import Remains
+from actions.results import cleaning
+from actions.results.cleaning import RunBranches
 from actions.runs import reconciler
 from bot import records
 from bot.app import App
@@ -34,11 +34,11 @@ async def clean(
     db = app.store.read
     await reconciler.reconcile(app.store, await runs.live(db), mark_failed=False)
     if run_id is None:
-        every = await remains.every(db)
+        every = await cleaning.branches_of_all(db)
     elif not (run := await app.named_run(run_id)).report.branch or run.report.offered_by:
         raise Refusal(f"{run.run_id} has no branch of its own", "Leave the id out to clean all.")
     else:
-        every = [await remains.of(db, run)]
+        every = [await cleaning.branches_of(db, run)]
     outcomes = []
     for each in every:
         if outcome := await _clean(app, each, yes, dry_run, as_json):
@@ -51,7 +51,7 @@ async def clean(
 
 
 async def _clean(
-    app: App, left: Remains, yes: bool, dry_run: bool, as_json: bool
+    app: App, left: RunBranches, yes: bool, dry_run: bool, as_json: bool
 ) -> dict[str, object] | None:
     name, found, why = left.run.run_id, None, None
     try:
@@ -62,7 +62,7 @@ async def _clean(
             if not (can_ask and typer.confirm(asked, err=True)):
                 raise Refusal(f"{texts.things(found)}, with {texts.loss(found)}", texts.ADD_YES)
             # The answer may have taken long.
-            left, approved = await remains.of(app.store.read, left.run), found.digest
+            left, approved = await cleaning.branches_of(app.store.read, left.run), found.digest
             found = await cleaning.survey(app.store, left, patiently=True)
             if found.digest != approved:
                 raise Refusal("It has changed since the question", "Try again.")

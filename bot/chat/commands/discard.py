@@ -1,6 +1,6 @@
 """The Discard button: removes a run's branches and worktrees, unmerged work only once confirmed."""
 
-from actions.results import cleaning, remains
+from actions.results import cleaning
 from bot.app import App
 from bot.chat.confirmation import CONFIRM_WITHIN
 from bot.chat.control import controlled_run
@@ -29,7 +29,7 @@ class Kept(Notice, kind="kept"):
 @Command("discard", most_words=1, can_be_typed=False)
 async def _discard(app: App, ask: Ask) -> Reply:
     run = await controlled_run(app, ask)
-    found = await cleaning.survey(app.store, await remains.of(app.store.read, run))
+    found = await cleaning.survey(app.store, await cleaning.branches_of(app.store.read, run))
     if found.would_lose_work and ask.approves != found.digest:
         return Reply(DiscardAsked(texts.things(found), texts.loss(found), found.digest), run)
     await cleaning.remove(app.store, found)

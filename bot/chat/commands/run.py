@@ -8,7 +8,7 @@ from actions.catalogue.catalogue import BUILT_IN, SELF_TEST, step_names
 from actions.catalogue.launch import resume_key
 from actions.catalogue.offers import skipped_clean_ups
 from actions.fleet.rollouts import is_for_all
-from actions.results import offered, remains
+from actions.results import cleaning, offered
 from actions.runs.lookup import find_run
 from actions.runs.notices import Card
 from bot.app import App
@@ -62,7 +62,7 @@ async def _offer(app: App, ask: Ask) -> Reply:
     """As /run, for the run that its first word names: on its branch, or as its clean-up."""
     source = await find_run(app.store.read, ask.words[1])
     holder = await _holder_of_the_branch(app, source)
-    if holder.report.is_discarded or await remains.is_superseded(app.store.read, holder):
+    if holder.report.is_discarded or await cleaning.is_superseded(app.store.read, holder):
         raise Refusal(f"The branch of {holder.run_id} is gone", "Nothing was started.")
     return await _ask_for(app, ask, ask.words[2:], source)
 
