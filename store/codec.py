@@ -8,9 +8,9 @@ a lone surrogate, and a command's argument need not be valid Unicode.
 """
 
 import json
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, ClassVar, Protocol, Self, TypeVar, cast, dataclass_transform
 
 Record = TypeVar("Record")
 
@@ -84,3 +84,30 @@ def _adapter(shape: type) -> Any:
     from pydantic import TypeAdapter  # Late: it is slow to import, and many processes only write.
 
     return TypeAdapter(shape)
+
+
+class WithFacts(Protocol):
+    @property
+    def facts(self) -> dict[str, Any]: ...
+
+
+@dataclass_transform(frozen_default=True)
+@dataclass(frozen=True)
+class Facts:
+    """A subclass is a frozen dataclass. Its kind and fields are stored, so never rename them."""
+
+    kind: ClassVar[str]
+    _is_unwrapped: ClassVar[bool]
+
+    def __init_subclass__(cls, kind: str = "", unwrapped: bool = False) -> None:
+        """With `unwrapped`, its only field is a mapping, which is stored as the whole object."""
+        cls.kind, cls._is_unwrapped = kind, unwrapped
+        dataclass(frozen=True)(cls)
+
+    def as_json(self) -> dict[str, Any]:
+        given: dict[str, Any] = dump(self, defaults=False)
+        return given.popitem()[1] if self._is_unwrapped else given
+
+    @classmethod
+    def read(cls, row: WithFacts) -> Self:
+        return load(cls, {fields(cls)[0].name: row.facts} if cls._is_unwrapped else row.facts)

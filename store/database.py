@@ -1,13 +1,15 @@
 """Connections and transactions. Queries take a `Reader`, or a `Writer` if they change anything."""
 
 import asyncio
+import errno
 import json
 import sqlite3
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import (
     AbstractAsyncContextManager,
     AsyncExitStack,
     asynccontextmanager,
+    contextmanager,
     nullcontext,
     suppress,
 )
@@ -22,7 +24,6 @@ import aiosqlite
 
 from store import codec, files, schema, wakeup
 from store.errors import StoreBusy, StoreError, StoreReplaced
-from store.explaining import explained, needing_room
 from store.pinned import PinnedFolder
 
 LOCK_TIMEOUT = 10.0
@@ -330,3 +331,34 @@ def _storable(value: object) -> object:
 async def has_rows(db: Reader, table: str) -> bool:
     """`table` is a name from our own source."""
     return bool(await db.value(f"SELECT 1 FROM {table} LIMIT 1"))
+
+
+@contextmanager
+def needing_room() -> Iterator[None]:
+    """For the state folder's other files. The database may have room left when they have none."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        advice = "The state folder cannot be written: the disk is full. Free space or inodes."
+        raise StoreError(advice) from error
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+            case sqlite3.SQLITE_BUSY:
+                raise StoreBusy from error
+            case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
+                advice = "The database cannot be written: the disk is full or failing. Free space."
+            case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:
+                advice = "The database cannot be opened. Check state_dir's owner, mode and space."
+            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+                advice = "The database is damaged. Restore runvigil.db in state_dir, or move it."
+            case _:
+                raise
+        raise StoreError(advice) from error

@@ -6,8 +6,8 @@ Its row says what Telegram has made of it. `deliveries` says so for each other c
 from dataclasses import dataclass, field
 from typing import Any
 
+from store.codec import Facts
 from store.database import THESE, Reader, Writer
-from store.facts import Facts
 
 PENDING = "sent_revision < revision"
 UNDELIVERED = (

@@ -1,14 +1,14 @@
 """The kinds of value that settings are made of."""
 
-import json
 import os
 import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass
 from datetime import UTC
+from datetime import time as TimeOfDay
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -44,6 +44,7 @@ _SIZE = re.compile(r"\d{1,18}(\.\d+)? ?([kmgt]i?b?|b)?", re.IGNORECASE | re.ASCI
 """The library stops reading where it likes: it takes "1,5 MB" for one byte."""
 _base: ContextVar[Path] = ContextVar("base")
 _is_stored = ContextVar("is_stored", default=False)
+HOURS = re.compile(r"\s*(\d\d?):(\d\d)\s*[-–—]\s*(\d\d?):(\d\d)\s*")
 
 
 class Table(BaseModel):
@@ -87,17 +88,6 @@ def _read_back(stored: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         return validate(stored)
     finally:
         _is_stored.reset(token)
-
-
-def encoded(value: object) -> bytes:
-    """As JSON, but not pydantic's: an argument need not be valid Unicode."""
-
-    def plain(part: object) -> object:
-        if is_dataclass(part):
-            return {each.name: getattr(part, each.name) for each in fields(part)}
-        return vars(part) if isinstance(part, BaseModel) else str(part)
-
-    return json.dumps(value, default=plain).encode()
 
 
 def parse_duration(value: object) -> float:
@@ -245,3 +235,27 @@ Schedule = Annotated[str | list[str], BeforeValidator(unless_stored(check_schedu
 Pattern = Annotated[str, AfterValidator(unless_stored(_check_pattern))]
 AS_STORED = WrapValidator(_read_back)
 """Marks settings in a spec. They were checked when they were loaded, and mean the same now."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hours:
+    """A stretch of each day, such as 23:00-07:00."""
+
+    start: TimeOfDay
+    end: TimeOfDay
+
+    @classmethod
+    def parse(cls, written: object) -> "Hours":
+        if found := HOURS.fullmatch(str(written)):
+            hour, minute, end_hour, end_minute = map(int, found.groups())
+            end_hour = 0 if (end_hour, end_minute) == (24, 0) else end_hour
+            if max(hour, end_hour) < 24 and max(minute, end_minute) < 60:
+                hours = cls(TimeOfDay(hour, minute), TimeOfDay(end_hour, end_minute))
+                if hours.start != hours.end or found[3] == "24":
+                    return hours
+        raise ValueError('not a range of two different times: write one such as "23:00-07:00"')
+
+    def __contains__(self, moment: TimeOfDay) -> bool:
+        if self.start < self.end:
+            return self.start <= moment < self.end
+        return moment >= self.start or moment < self.end

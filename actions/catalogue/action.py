@@ -34,12 +34,12 @@ from actions.base.values import (
     Size,
     Table,
     Text,
-    encoded,
     expand_home,
     is_stored,
     optional_table,
 )
 from actions.catalogue.process_keys import MemoryLimit, Nice, StopSignal
+from store import codec
 from store.runs import Sharing
 
 Argv = Annotated[list[Argument], Field(min_length=1)]
@@ -330,7 +330,7 @@ class Declarations:
         digest = hashlib.sha256()
         for _, action in [(name, own), *own.members(name, self.actions)]:
             # Only what is set, so that a release with a new key gives the same digest.
-            digest.update(encoded(action.model_dump(exclude_unset=True)))
+            digest.update(codec.dumps(action.model_dump(exclude_unset=True)).encode())
             with suppress(UnreadableFile):
                 digest.update(action.read_task().encode())
         return DIGEST + digest.hexdigest()

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from actions.base import variables
-from actions.base.listing import first_few
 from actions.base.owner_files import UnreadableFile
+from actions.base.phrases import first_few
 from actions.base.refusal import Refusal
 from actions.catalogue import matches
 from actions.catalogue.action import Action, Declarations

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from actions.base.listing import first_few
+from actions.base.phrases import first_few
 from actions.base.refusal import Refusal
 
 

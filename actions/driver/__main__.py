@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from importlib import import_module
 
-from actions.base.git_error import GitError
+from actions.base.errors import GitError
 from actions.driver import child
 from actions.driver.outcome import Failure, Proved
 from actions.driver.own_run import OwnRun

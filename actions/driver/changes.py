@@ -14,8 +14,8 @@ from typing import Any
 from wcmatch.glob import DOTGLOB, GLOBSTAR, globmatch
 
 from actions.base import atomic, snapshot
+from actions.base.errors import GitError
 from actions.base.git import changed_paths, commit_named, git, git_path, gitlinks, listed, top_of
-from actions.base.git_error import GitError
 from actions.base.snapshot import Folder
 from actions.driver.leftovers import Leftovers
 from actions.driver.outcome import Failure, Unproved, some_files

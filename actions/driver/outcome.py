@@ -1,6 +1,6 @@
 """How a kind's `drive` ends: it returns `Proved` or raises `Failure`."""
 
-from actions.base.listing import first_few
+from actions.base.phrases import first_few
 from actions.base.snapshot import Snapshot
 from actions.driver.child import told_to_stop
 from store.cause import SKIPPED, Cause

@@ -1,6 +1,5 @@
 """The branch that a run works on, from start to end: ready before anything is paid for."""
 
-import json
 import os
 import re
 import shutil
@@ -8,9 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import ModuleType
 
+from actions.base.errors import GitError
 from actions.base.git import commit_named, git, listed
-from actions.base.git_error import GitError
-from actions.base.values import encoded
 from actions.catalogue.action import Proof
 from actions.catalogue.launch import Launch, OnBranch, Resumption
 from actions.catalogue.parent import ParentLaunch
@@ -22,6 +20,7 @@ from actions.driver.outcome import Failure, Proved
 from actions.driver.proof_reach import Reach
 from actions.driver.worktree import L, Worktree, repository_of, start_of
 from actions.runs.folder import DIFF, RUNS, WORKTREE
+from store import codec
 from store.cause import Cause
 from store.report import Diffstat, Report
 
@@ -141,7 +140,7 @@ def work_on_offered(context: DriverContext, launch: Launch, kind: ModuleType) ->
     try:
         make_ready(context, tree, keys)
         launch = context.launch = tree.move_in(launch, tree.folder_for(on.cwd))
-        context.own_run.action = json.loads(encoded(launch.action))
+        context.own_run.action = codec.dump(launch.action)
         arguments = kind.load(context.own_run) if hasattr(kind, "load") else (context, launch)
         proved: Proved = kind.drive(*arguments)
         if commits:

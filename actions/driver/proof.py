@@ -7,9 +7,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 
-from actions.base import sizes, snapshot
+from actions.base import snapshot
 from actions.base.durations import worded
-from actions.base.exit_status import status_reason
+from actions.base.phrases import size_in_words, status_reason
 from actions.driver.child import BOTH, Child, told_to_stop
 from actions.driver.outcome import Proved, no_proof, some_files
 from actions.driver.own_run import OwnRun, StoredAction
@@ -180,7 +180,7 @@ class Prover:
             raise no_proof(f"{shown} is empty")
         least = self._action.proof.min_size or 1
         if (largest := max(present[path][0] for path in filled)) < least:
-            has, needs = sizes.worded(largest), sizes.worded(least)
+            has, needs = size_in_words(largest), size_in_words(least)
             if has == needs:
                 has, needs = f"{largest:,} B", f"{least:,} B"
             raise no_proof(f"{shown} is only {has}, under its min_size of {needs}")

@@ -8,8 +8,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from actions.base.durations import worded
-from actions.base.exit_status import status_reason
 from actions.base.git import changed_paths
+from actions.base.phrases import status_reason
 from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.driver.child import Child, told_to_stop
 from actions.driver.leftovers import Leftovers

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
-from actions.base.git_error import GitError
+from actions.base.errors import GitError
 from actions.driver.child import told_to_stop
 from actions.keeper.files import TROUBLE_TIMEOUT
 from store.errors import StoreError

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from actions.base import atomic
+from actions.base.errors import GitError
 from actions.base.git import (
     changed_paths,
     commit_named,
@@ -19,7 +20,6 @@ from actions.base.git import (
     listed,
     top_of,
 )
-from actions.base.git_error import GitError
 from actions.base.masking import showable
 from actions.catalogue.launch import Launch
 from actions.catalogue.parent import ParentLaunch

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from actions.base.errors import GitError
 from actions.base.git import git
-from actions.base.git_error import GitError
 from actions.catalogue.checks import Diagnosis, Installation
 from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.driver import setup

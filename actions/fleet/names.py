@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from actions.base.listing import first_few
+from actions.base.phrases import first_few
 from actions.base.refusal import Refusal
 from actions.fleet import roster
 from store import fleet, jobs

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from actions.base.clock import Moment
-from actions.base.listing import first_few
+from actions.base.phrases import first_few
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import BUILT_IN, SELF_TEST
 from actions.fleet import requests

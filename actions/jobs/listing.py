@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from actions.base.listing import first_few
+from actions.base.phrases import first_few
 from actions.base.refusal import Refusal
 from actions.catalogue import matches
 from actions.catalogue.action import Action

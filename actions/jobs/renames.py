@@ -8,14 +8,13 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from actions.base.refusal import Refusal
-from actions.base.values import encoded
 from actions.base.variables import used_in
 from actions.catalogue.action import Action
 from actions.catalogue.catalogue import Catalogue
 from actions.health import mutes, pauses
 from actions.jobs import schedules
 from actions.runs import service_lock
-from store import marks, queue, renaming, runs
+from store import codec, marks, queue, renaming, runs
 from store.database import Reader, Store, Writer
 
 _KNOWN = "actions", "known"
@@ -124,7 +123,7 @@ async def _follow_the_locks(tx: Writer, catalogue: Catalogue) -> None:
 
 
 def _digest(value: object) -> str:
-    return hashlib.sha256(encoded(value)).hexdigest()[:24]
+    return hashlib.sha256(codec.dumps(value).encode()).hexdigest()[:24]
 
 
 async def _read(db: Reader) -> dict[str, Known]:

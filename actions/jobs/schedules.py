@@ -6,7 +6,7 @@ from datetime import tzinfo
 from typing import Any
 
 from actions.base import clock
-from actions.base.partly_failed import PartlyFailed
+from actions.base.errors import PartlyFailed
 from actions.catalogue.action import Action
 from actions.catalogue.catalogue import Catalogue
 from actions.health import pauses

@@ -11,8 +11,8 @@ from actions.base.refusal import Refusal
 from actions.base.values import as_number
 from actions.ledger.judge import awake, stalled
 from store import ledger, lineage, outbox, problems
+from store.codec import Facts
 from store.database import Reader, Store, Writer
-from store.facts import Facts
 from store.ledger import Dispatch, Entry, EntryEvent, Evidence, Stall, StallCause
 from store.outbox import Notice, StoredNotice
 

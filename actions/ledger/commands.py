@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from actions.base import clock
-from actions.base.git_error import GitError
+from actions.base.errors import GitError
 from actions.base.refusal import Refusal
 from actions.base.values import usable_id
 from actions.ledger import asks, evidence, judge, promises, rounds, states, watch_poller

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from actions.base.git_error import GitError
+from actions.base.errors import GitError
 from actions.base.refusal import Refusal
 from actions.ledger import content, git_watch, watches
 from actions.ledger.context import LedgerContext

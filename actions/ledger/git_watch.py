@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from actions.base import git
-from actions.base.git_error import GitError
+from actions.base.errors import GitError
 from actions.ledger import content, watches
 from actions.ledger.content import Content
 from actions.ledger.watches import Reading, Unreadable

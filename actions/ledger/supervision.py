@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from actions.ledger.change import Change, EntryEnded, Escalated
-from store.facts import Facts
+from store.codec import Facts
 from store.ledger import Dispatch, Entry, Supervision
 
 ESCALATION = "E4"

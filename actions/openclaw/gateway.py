@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from actions.base import certificates, local_network
+from actions.base import network
 from actions.base.fingerprint import fingerprints
 from actions.base.masking import mask
 from actions.base.refusal import Refusal
@@ -142,7 +142,7 @@ class Gateway:
                 httpx.AsyncClient(
                     timeout=httpx.Timeout(None, connect=self.timeout / 2),
                     trust_env=False,
-                    verify=certificates.trusted(),
+                    verify=network.tls_context(),
                 ) as client,
             ):
                 reply = await client.post(f"{self.url}/tools/invoke", json=body, headers=headers)
@@ -150,7 +150,7 @@ class Gateway:
             raise Denied(refusal.cause, refusal.remedy) from None
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.InvalidURL) as error:
             is_valid = isinstance(error, httpx.RequestError)
-            hint = local_network.hint_for_host(httpx.URL(self.url).host) if is_valid else ""
+            hint = network.hint_for_host(httpx.URL(self.url).host) if is_valid else ""
             raise Down(
                 f"The gateway cannot be reached{hint}", "Start it, or fix openclaw.url."
             ) from None

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from actions.base import sizes
 from actions.base.durations import MINUTE
+from actions.base.phrases import size_in_words
 from actions.health import rules as health
 from actions.health import usual
 from actions.problems.warnings import NearDeadline, OutputLost, Quiet, Slow, warnings_of
@@ -115,7 +115,7 @@ def shrunk(job: Job, known: Sequence[Problem], success: Run) -> Iterator[Problem
     if usual.is_small(success):
         size, before = success.proof_bytes or 0, success.usual_bytes or 0
         old = old or Problem(job.key, job.name, "shrunk", success.completed_at or 0, key=SHRUNK)
-        reason = f"{sizes.worded(size)}, usually {sizes.worded(before)}"
+        reason = f"{size_in_words(size)}, usually {size_in_words(before)}"
         yield replace(_of(old, success), reason=reason, facts={"bytes": size})
     elif old:
         how = "passed, at its usual size" if success.usual_bytes else "passed"

@@ -3,7 +3,7 @@
 from dataclasses import astuple, fields
 from typing import Any, Self
 
-from store.facts import Facts
+from store.codec import Facts
 from store.runs import Run
 
 

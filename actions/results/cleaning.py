@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from actions.base.errors import GitError
 from actions.base.git import commit_named, follow_a_move, git, listed, top_of
-from actions.base.git_error import GitError
 from actions.base.owner_paths import on_its_own_thread, with_timeout
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import resume_key

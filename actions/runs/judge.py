@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from actions.base.clock import Moment
 from actions.base.durations import MINUTE, worded
-from actions.base.exit_status import failure_reason, status_reason
+from actions.base.phrases import failure_reason, status_reason
 from actions.catalogue.launch import EXEC
 from actions.keeper.files import TROUBLE_TIMEOUT
 from actions.problems.warnings import NearDeadline, OutputLost, Quiet, RunWarning, Slow, warnings_of

@@ -17,8 +17,8 @@ from functools import partial
 
 from actions import features
 from actions.base.clock import Moment
+from actions.base.errors import GitError
 from actions.base.git import follow_a_move, git
-from actions.base.git_error import GitError
 from actions.base.owner_paths import on_its_own_thread
 from actions.catalogue.catalogue import SELF_TEST, Catalogue
 from actions.catalogue.launch import EXEC

@@ -19,9 +19,8 @@ from actions.runs.judge import START_WITHIN, Verdict
 from actions.runs.queueing import Queueing, Remake, in_the_way_of, places_for
 from store import queue, renaming, runs, steps
 from store.cause import Cause
-from store.database import Reader, Store, Writer
+from store.database import Reader, Store, Writer, needing_room
 from store.errors import StoreError
-from store.explaining import needing_room
 from store.runs import Ending, Event, Run
 
 HEAD_START = 0.02

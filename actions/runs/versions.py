@@ -5,16 +5,15 @@ the settings. The two belong together only if one of them has not changed: then 
 as it was asked for, or wholly as the settings are now.
 """
 
-import json
 import secrets
 from collections.abc import Mapping
 from typing import Any
 
 from actions.base.masking import digest
-from actions.base.values import encoded
 from actions.base.variables import is_ours, used_in
 from actions.catalogue.launch import Launch
 from actions.runs.folder import Spec, Variables
+from store import codec
 
 _CHANGED = "its settings changed while it waited, so it was not started"
 _NOT_COMPARED = {"env", "env_file", "overlap"}
@@ -76,7 +75,7 @@ def _is_bound_to_its_variables(frozen: Mapping[str, Any], todays: Launch) -> boo
 
 def _is_otherwise_the_same(frozen: Mapping[str, Any], todays: Launch) -> bool:
     """The keys that have come with a later release are not compared."""
-    was, now = frozen["action"], json.loads(encoded(todays.action))
+    was, now = frozen["action"], codec.dump(todays.action)
     steps = frozen.get("steps", [])
     return (
         all(was[key] == now.get(key) for key in was.keys() - _NOT_COMPARED)

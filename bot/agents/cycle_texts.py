@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from actions.agents.cycle import board
 from actions.base.durations import worded
-from actions.base.listing import first_few
+from actions.base.phrases import first_few
 from actions.bridge.events import BridgeEscalated, GapReported
 from bot.texts import driven, reasons, runs
 from bot.texts.message import (

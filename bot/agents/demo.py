@@ -7,8 +7,8 @@ from pathlib import Path
 
 import tomlkit
 
+from actions.base.errors import GitError
 from actions.base.git import git
-from actions.base.git_error import GitError
 from actions.base.refusal import Refusal
 
 TOUR = {

@@ -15,7 +15,7 @@ from urllib.request import getproxies
 
 import httpx
 
-from actions.base import certificates
+from actions.base import network
 from actions.base.refusal import Refusal
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
@@ -41,7 +41,7 @@ class Transport(httpx.AsyncBaseTransport):
     def __init__(self) -> None:
         named = getproxies()
         self._exceptions = named.get("no", "").lower().replace(",", " ").split()
-        self._direct = httpx.AsyncHTTPTransport(certificates.trusted())
+        self._direct = httpx.AsyncHTTPTransport(network.tls_context())
         self._proxies = {
             scheme: _proxy(scheme, named[scheme])
             for scheme in ("http", "https", "all")
@@ -88,7 +88,7 @@ def _proxy(scheme: str, value: str) -> Proxy:
         # After a bare / in a password, the user's name would be taken for the host.
         is_whole = "@" not in f"{url.path}{url.query!r}{url.fragment}"
         if is_whole and re.fullmatch(r"[\w.:-]+", url.host) and (url.port or 0) in range(2**16):
-            return Proxy(variable, httpx.AsyncHTTPTransport(certificates.trusted(), proxy=url))
+            return Proxy(variable, httpx.AsyncHTTPTransport(network.tls_context(), proxy=url))
     # The value stays unsaid, since it may hold a password.
     raise Refusal(
         f"The proxy in {variable} cannot be used",

@@ -14,7 +14,7 @@ import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
-from actions.base import local_network
+from actions.base import network
 from actions.fleet import packets
 from actions.fleet.packets import Ack, Declined, InvalidPacket, P, Packet, UnknownKind
 from bot.delivery.errors import ChannelError
@@ -189,7 +189,7 @@ def _sorted(error: Exception, address: Address) -> OutOfReach:
     if "authorization violation" in str(error).lower():
         why = "it was removed, or the hub was restored from before it joined"
         return LoginRefused(f"the hub no longer knows this machine: {why}")
-    hint = local_network.hint_for_host(address.host)
+    hint = network.hint_for_host(address.host)
     return OutOfReach(f"the hub cannot be reached at {address}{hint}")
 
 

@@ -6,8 +6,9 @@ from importlib.metadata import version
 from itertools import accumulate, chain
 from typing import Any
 
-from actions.base import clock, owner_paths, sizes
+from actions.base import clock, owner_paths
 from actions.base.masking import showable
+from actions.base.phrases import size_in_words
 from actions.catalogue.catalogue import guards_of_steps, step_names
 from actions.fleet.packets import (
     LARGEST_HELLO,
@@ -69,7 +70,7 @@ def fitted(lists: dict[str, list[Any]], taken: int = 0) -> dict[str, list[Any]]:
         count = bisect_right(ends, room) - 1
         kept[name], room = whole[:count], room - ends[count]
         if count < len(whole):
-            limit = f"{most:,}" if count == most else sizes.worded(LARGEST_HELLO)
+            limit = f"{most:,}" if count == most else size_in_words(LARGEST_HELLO)
             share = f"{count:,} of its {len(whole):,} {_WORDS_FOR.get(name, name)}"
             cuts.append(flaw(f"the hub sees only {share}: the limit is {limit}", name))
     return kept | {"problems": [*cuts, *kept.get("problems", ())]}

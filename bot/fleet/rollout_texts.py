@@ -1,6 +1,6 @@
 """One action on many machines: the question, the progress and the result."""
 
-from actions.base.listing import as_many_as_fit
+from actions.base.phrases import as_many_as_fit
 from actions.fleet.rollouts import Proposal
 from bot.texts.message import (
     Button,

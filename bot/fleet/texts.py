@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from actions.base.listing import first_few
+from actions.base.phrases import first_few
 from actions.fleet.requests import LIFETIME
 from actions.fleet.view import FleetView, RemoteRun
 from bot.texts import jobs, problems, runs

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from actions.base import clock
 from actions.base.background import heed_a_cancel
-from actions.base.partly_failed import PartlyFailed
+from actions.base.errors import PartlyFailed
 from actions.base.refusal import Refusal
 from actions.problems.faults import BROKEN_AFTER
 from bot.delivery.pacing import backoff

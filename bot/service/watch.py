@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from actions.base import clock
-from actions.base.partly_failed import PartlyFailed
+from actions.base.errors import PartlyFailed
 from actions.runs import launcher, reconciler
 from actions.runs.judge import START_WITHIN
 from actions.runs.queueing import can_be_remade

@@ -29,10 +29,9 @@ from pydantic_settings import (
 from actions.agents.agent.custom import CustomAgent, CustomAgents, CustomName
 from actions.agents.cycle.routing.rules import ModelTiers, Routing, Tier, TierName
 from actions.base.durations import DAY, worded
-from actions.base.hours import Hours
 from actions.base.local_zone import local_zone
 from actions.base.refusal import Refusal
-from actions.base.values import Cron, Duration, LocalPath, Positive, Table, optional_table
+from actions.base.values import Cron, Duration, Hours, LocalPath, Positive, Table, optional_table
 from actions.catalogue.action import Declarations, Keep
 from actions.catalogue.catalogue import BUILT_IN, Catalogue
 from actions.catalogue.launch import EXEC, Limits

@@ -9,7 +9,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from actions.base import values
 from actions.base.cron import NICKNAMES, REBOOT
-from actions.base.hours import RANGE
+from actions.base.values import HOURS
 from actions.catalogue import process_keys
 from bot.settings.action_keys import KINDS
 from bot.settings.addresses import GivenAddress
@@ -78,7 +78,7 @@ _FORMS: list[tuple[Any, Schema]] = [
     ),
     (process_keys.ExitCodes, _EXIT_CODES | {"minItems": 1}),
     (process_keys.SkipCodes, _EXIT_CODES),
-    (QuietHours, _written(["string"], RANGE.pattern, "A stretch of each day.", "23:00-07:00")),
+    (QuietHours, _written(["string"], HOURS.pattern, "A stretch of each day.", "23:00-07:00")),
     (
         GivenAddress,
         _written(["string", "integer"], r"(?:\S*:)?\d{1,5}", "An address.", "127.0.0.1:9464"),

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from actions.base import clock
-from actions.base.listing import first_few
+from actions.base.phrases import first_few
 from actions.base.refusal import Refusal
 from actions.jobs import control, history, listing
 from actions.jobs.listing import JobStatus

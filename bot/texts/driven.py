@@ -1,6 +1,6 @@
 """What a driver adds to a run's messages: an agent's step and cost, a question, and buttons."""
 
-from actions.base.listing import first_few
+from actions.base.phrases import first_few
 from bot.texts.message import Button, Line, dotted, inert, line
 from bot.texts.times import LocalTime
 from store.report import Question

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
-from actions.base import sizes
+from actions.base.phrases import size_in_words
 from actions.keeper.files import LARGEST_SHARED, MOST_SHARED
 from actions.runs.folder import SharedFile
 from bot.texts import runs
@@ -44,7 +44,7 @@ def _why(file: SharedFile | None) -> Line:
     match file.left_out:
         case "too large":
             limit = f"Telegram takes {LARGEST_SHARED // 10**6} MB"
-            return line(f"it is too large, at {sizes.worded(file.size)}. {limit}.")
+            return line(f"it is too large, at {size_in_words(file.size)}. {limit}.")
         case "too many":
             return line(f"a run sends {MOST_SHARED} files at most. Pack them into one.")
         case "link":

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import takewhile
 
-from actions.base.listing import first_few
+from actions.base.phrases import first_few
 from actions.catalogue.offers import skipped_clean_ups
 from bot.texts import driven, runs
 from bot.texts.message import Line, Message, and_more, dotted, how_many_fit, line, message

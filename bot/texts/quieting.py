@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from actions.base.durations import worded
-from actions.base.listing import first_few
+from actions.base.phrases import first_few
 from actions.fleet.view import FleetView
 from actions.health.mutes import EVERYTHING, Mutes
 from actions.jobs.quieting import Quieted

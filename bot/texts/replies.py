@@ -5,7 +5,7 @@ from dataclasses import replace
 from operator import itemgetter
 
 from actions.base.durations import worded
-from actions.base.listing import first_few
+from actions.base.phrases import first_few
 from actions.health.mutes import EVERYTHING
 from actions.runs.folder import transcript_path
 from actions.runs.judge import EXTEND_STEP

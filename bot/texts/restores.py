@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from actions.base.listing import as_many_as_fit
+from actions.base.phrases import as_many_as_fit
 from actions.runs.recovery import StoreLost
 from bot.fleet.texts import MACHINES
 from bot.texts.message import ESSENTIAL, Line, Message, counted, inert, line, message

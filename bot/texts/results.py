@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from actions.agents.agent.roles import Review
 from actions.base.durations import worded
-from actions.base.listing import first_few
+from actions.base.phrases import first_few
 from actions.driver.answers import Findings
 from actions.results import account
 from actions.results.account import DocumentName, Remarks

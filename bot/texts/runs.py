@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from actions.base import sizes
 from actions.base.durations import worded
+from actions.base.phrases import size_in_words
 from actions.catalogue.catalogue import SELF_TEST
 from actions.catalogue.launch import EXEC
 from actions.catalogue.offers import Offer
@@ -321,7 +321,7 @@ def _used(run: Run) -> Line | None:
     if run.cpu_seconds is None or run.peak_memory_bytes is None:
         return None
     cpu = worded(run.cpu_seconds) if run.cpu_seconds >= 10 else f"{run.cpu_seconds:.2f} s"
-    return dotted(f"CPU {cpu}", f"peak memory {sizes.worded(run.peak_memory_bytes)}", worth=45)
+    return dotted(f"CPU {cpu}", f"peak memory {size_in_words(run.peak_memory_bytes)}", worth=45)
 
 
 def _exit(run: Run) -> str | None:

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from operator import itemgetter
 from pathlib import Path
 
-from actions.base.listing import as_many_as_fit
 from actions.base.masking import readable
+from actions.base.phrases import as_many_as_fit
 from actions.fleet.view import SET_ASIDE, FleetView, RemoteRun, stage_of
 from actions.jobs.schedules import Upcoming
 from actions.overview import COUNTED, Overview

@@ -10,7 +10,7 @@ from actions.agents.agent import roles
 from actions.agents.agent.action import AgentAction, AgentLaunch
 from actions.agents.agent.adapter import StreamState
 from actions.agents.agent.session import AgentSession
-from actions.base.git_error import GitError
+from actions.base.errors import GitError
 from actions.driver import answers, own_branch
 from actions.driver.changes import Baseline
 from actions.driver.context import DriverContext

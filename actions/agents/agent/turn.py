@@ -10,8 +10,8 @@ from actions.agents.agent.action import AgentAction
 from actions.agents.agent.adapter import Adapter, Call, StreamState
 from actions.agents.agent.spending import Amounts
 from actions.agents.agent.stream import LONGEST_EVENT, Stream
-from actions.base.exit_status import status_reason
 from actions.base.masking import readable
+from actions.base.phrases import status_reason
 from actions.catalogue.action import fill
 from actions.driver.child import STDERR, STDOUT, Child, Listener
 from actions.driver.context import DriverContext

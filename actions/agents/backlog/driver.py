@@ -9,7 +9,7 @@ from actions.agents.backlog.tasks import Task
 from actions.agents.cycle.driver import run_cycle
 from actions.base import clock
 from actions.base.git import commit_named
-from actions.base.listing import first_few
+from actions.base.phrases import first_few
 from actions.catalogue.launch import Resumption, resume_key
 from actions.driver.child_runs import ChildRuns, with_children
 from actions.driver.context import DriverContext

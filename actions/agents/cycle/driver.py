@@ -13,8 +13,8 @@ from actions.agents.cycle.repairs import Repairs
 from actions.agents.cycle.role_runner import RoleRunner
 from actions.base import atomic
 from actions.base.durations import worded
+from actions.base.errors import GitError
 from actions.base.git import git
-from actions.base.git_error import GitError
 from actions.driver.answers import Misshapen
 from actions.driver.child_runs import ChildRuns, failure_of, with_children
 from actions.driver.context import DriverContext

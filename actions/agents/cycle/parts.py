@@ -10,7 +10,7 @@ from actions.agents.cycle import briefs
 from actions.agents.cycle.role_runner import RoleRunner
 from actions.agents.cycle.routing.rules import Tier, TierName
 from actions.base import clock
-from actions.base.git_error import GitError
+from actions.base.errors import GitError
 from actions.driver.child_runs import failure_of
 from actions.driver.leftovers import Leftovers
 from actions.driver.outcome import Failure, stop_if_told

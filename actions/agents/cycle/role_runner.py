@@ -13,8 +13,8 @@ from actions.agents.cycle.board import Board, BoardNotice, Diagnosed, Phase
 from actions.agents.cycle.routing.route import route
 from actions.agents.cycle.routing.rules import Tier, TierName
 from actions.base import clock
+from actions.base.errors import GitError
 from actions.base.git import commit_named, git
-from actions.base.git_error import GitError
 from actions.base.masking import showable
 from actions.driver.child import told_to_stop
 from actions.driver.child_runs import ChildRuns

@@ -4,7 +4,7 @@ Its worker waits for every import, and the driver holds them for as long as the 
 reads its spec as plain data, and a test lists what it may load.
 """
 
-from actions.base.exit_status import failure_reason
+from actions.base.phrases import failure_reason
 from actions.driver import proof
 from actions.driver.child import BOTH, Child
 from actions.driver.outcome import Failure, Proved, Skipped, Unproved

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from actions.base.durations import worded
-from actions.base.git_error import GitError
+from actions.base.errors import GitError
 from actions.base.masking import mask
 from actions.catalogue.launch import Launch, Resumption
 from actions.catalogue.worktree_keys import WorktreeKeys

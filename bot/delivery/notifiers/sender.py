@@ -18,7 +18,7 @@ from typing import Any
 
 import apprise
 
-from actions.base import local_network
+from actions.base import network
 from bot.delivery.notifiers.orders import READ_TIMEOUT, TIMEOUT, Order, SendResult
 
 _ABOUT_THE_MESSAGE = {400, 413, 422}
@@ -141,7 +141,7 @@ def _of_an_error(error: BaseException) -> SendResult | None:
         case ConnectionResetError() | BrokenPipeError() | smtplib.SMTPServerDisconnected():
             return SendResult("unsure", "the connection broke")
         case OSError(strerror=str(why)):
-            hint = local_network.hint_for_error(error)
+            hint = network.hint_for_error(error)
             return SendResult("unsent", f"it cannot be reached: {why.lower()}{hint}")
     return None
 

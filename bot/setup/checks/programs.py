@@ -11,8 +11,8 @@ from pathlib import Path
 
 from actions.base import clock, owner_files
 from actions.base.cron import Expression
-from actions.base.listing import first_few
 from actions.base.local_zone import UnnamedZone
+from actions.base.phrases import first_few
 from actions.catalogue.action import Action
 from actions.catalogue.checks import RELATIVE_PATHS, Diagnosis, SearchPath
 from actions.catalogue.worktree_keys import WorktreeKeys

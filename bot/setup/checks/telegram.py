@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 
-from actions.base import certificates
+from actions.base import network
 from actions.catalogue.checks import Diagnosis
 from bot.delivery.api import ChatClosed, Contested, Moved, Rejected, open_api
 from bot.delivery.audience import Audience
@@ -17,7 +17,7 @@ LISTEN_FOR_A_RIVAL = 3
 async def token(context: CheckContext) -> AsyncIterator[Diagnosis]:
     if not context.settings.telegram.token or context.settings.is_a_machine:
         return
-    if file := certificates.missing_file():
+    if file := network.missing_certificate_file():
         text = f"SSL_CERT_FILE is passed over, since there is no {file}"
         yield Diagnosis("warning", text, "Name a PEM file, or unset it.")
     api = await context.resources.enter_async_context(open_api(context.settings.telegram))

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
-from actions.base.values import encoded
 from actions.catalogue.action import Action, Proof
 from actions.keeper import files
 from actions.kinds.loading import thaw
 from bot.settings import loading
+from store import codec
 from tests.rig.installation import CHECKOUT
 from tests.rig.running import finish
 
@@ -58,7 +58,7 @@ async def test_a_chosen_path_of_a_proof_still_starts_at_home(machine, app):
 
 
 def stored(launch):
-    return json.loads(encoded(launch.frozen()))
+    return codec.dump(launch.frozen())
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,8 @@ from actions.agents.cycle.routing.rules import (
     TierName,
     model_of,
 )
-from actions.base.listing import first_few
 from actions.base.owner_files import SIZE_LIMIT
+from actions.base.phrases import first_few
 from actions.base.refusal import Refusal
 
 _LEVELS: tuple[Complexity, ...] = get_args(Complexity)

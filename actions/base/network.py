@@ -1,17 +1,40 @@
-"""Whom our own HTTPS calls trust: SSL_CERT_FILE, else SSL_CERT_DIR, else the public authorities."""
+"""Outgoing connections: which certificates to trust, and why a local host may be unreachable."""
 
+import errno
+import ipaddress
 import os
 import ssl
+import sys
 from functools import cache
 
 from actions.base.refusal import Refusal
 
+_HINT = " (macOS may keep runvigil off the local network)"
+_LOCAL_ENDINGS = (".local", ".lan", ".home.arpa", ".internal")
 
-def trusted() -> ssl.SSLContext:
+
+def hint_for_host(host: str) -> str:
+    """What to add to the message that `host` cannot be reached."""
+    return _HINT if sys.platform == "darwin" and _may_be_local(host.lower()) else ""
+
+
+def hint_for_error(error: OSError) -> str:
+    return _HINT if sys.platform == "darwin" and error.errno == errno.EHOSTUNREACH else ""
+
+
+def _may_be_local(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host != "localhost" and ("." not in host or host.endswith(_LOCAL_ENDINGS))
+    return address.is_private and not address.is_loopback
+
+
+def tls_context() -> ssl.SSLContext:
     return _context(os.environ.get("SSL_CERT_FILE", ""), os.environ.get("SSL_CERT_DIR", ""))
 
 
-def missing_file() -> str | None:
+def missing_certificate_file() -> str | None:
     """It is passed over, as OpenSSL does: a removed conda or Nix environment leaves one behind."""
     file = os.environ.get("SSL_CERT_FILE")
     return file if file and not os.path.exists(file) else None

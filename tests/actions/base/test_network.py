@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from actions.base import local_network
+from actions.base import network
 
 
 @pytest.mark.parametrize(
@@ -15,12 +15,12 @@ from actions.base import local_network
 )
 def test_only_macos_is_blamed_and_only_for_the_local_network(monkeypatch, host, is_local):
     monkeypatch.setattr(sys, "platform", "linux")
-    assert local_network.hint_for_host(host) == ""
+    assert network.hint_for_host(host) == ""
     monkeypatch.setattr(sys, "platform", "darwin")
-    assert ("macOS" in local_network.hint_for_host(host)) == is_local
+    assert ("macOS" in network.hint_for_host(host)) == is_local
 
 
 def test_macos_is_blamed_for_no_route_and_not_for_a_refusal(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
-    assert "macOS" in local_network.hint_for_error(OSError(errno.EHOSTUNREACH, "No route to host"))
-    assert local_network.hint_for_error(OSError(errno.ECONNREFUSED, "Refused")) == ""
+    assert "macOS" in network.hint_for_error(OSError(errno.EHOSTUNREACH, "No route to host"))
+    assert network.hint_for_error(OSError(errno.ECONNREFUSED, "Refused")) == ""
