@@ -5,6 +5,7 @@ from actions.agents.cycle import board
 from actions.bridge import events
 from bot.agents import cycle_texts
 from bot.delivery.draft import Composed, Draft, NotYet
+from bot.delivery.run_reader import read_run
 from bot.delivery.wording import wording
 from bot.texts import runs as run_texts
 from store import runs
@@ -26,8 +27,9 @@ async def _part_failed(d: Draft, failed: board.PartFailed) -> Composed:
 
 
 @wording(TaskFailed)
-def _task_failed(d: Draft, _: TaskFailed) -> Composed:
-    return d.with_steps(d.with_offers(run_texts.alert(d.run, d.view, d.latest_output())))
+async def _task_failed(d: Draft, _: TaskFailed) -> Composed:
+    view = await read_run(d.app, d.run)
+    return view.with_steps(view.with_offers(run_texts.alert(d.run, d.view, view.output)))
 
 
 wording(board.PhaseEntered)(lambda d, n: cycle_texts.phase(n, has_a_result=d.about is not None))

@@ -16,6 +16,7 @@ list(features.parts("bot", "notices"))
 async def compose(
     app: App, notice: StoredNotice, run: Run | None, is_alert_place: bool
 ) -> Composed:
-    draft, wording = Draft(app, notice, app.local_time(), is_alert_place), WORDINGS[notice.kind]
-    said = wording.word(await draft.on(run) if run else draft, wording.notice.read(notice))
+    draft = Draft(app, notice, app.local_time(), is_alert_place, run and app.as_shared_now(run))
+    wording = WORDINGS[notice.kind]
+    said = wording.word(draft, wording.notice.read(notice))
     return await said if isinstance(said, Awaitable) else said

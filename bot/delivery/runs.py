@@ -16,12 +16,12 @@ from bot.agents.cycle_texts import gap_question
 from bot.delivery.draft import Composed, Draft, NotYet
 from bot.delivery.owed import heads_an_alert
 from bot.delivery.place import Place
+from bot.delivery.run_reader import read_run
 from bot.delivery.wording import wording
-from bot.texts import files, news, pipelines, quieting, replies, restores
+from bot.texts import files, news, pipelines, quieting, replies, restores, run_view
 from bot.texts import problems as problem_texts
-from bot.texts import runs as run_texts
 from bot.texts.message import Message
-from store import fleet, outbox, problems, runs
+from store import fleet, outbox, problems, runs, steps
 from store.outbox import StoredNotice
 
 WAIT_FOR_EVIDENCE = 1.0
@@ -36,14 +36,14 @@ async def _card(d: Draft, asked: Card) -> Composed:
     is_told = await _end_is_told_here(d)
     if is_new and is_told and not asked.remark:
         return None
-    tail = d.latest_output() if run.is_open else d.tail() if run.state == "completed" else []
     remark: str | None = asked.remark or (asked.while_open if run.is_open else None)
     remark = "waits" if remark == "overlap" and run.waiting_for else remark
-    card = run_texts.card(run, d.view, tail).with_lines(replies.remark(remark) if remark else None)
+    view = await read_run(d.app, run)
+    card = run_view.card(view, remark)
     # One set of buttons is enough, and the message that tells the end has it.
     if is_told:
         return replace(card, buttons=[], only_as_an_edit=not asked.remark)
-    return card if run.is_open else d.with_offers(d.with_steps(card))
+    return card if run.is_open else view.with_offers(view.with_steps(card))
 
 
 def _is_about_to_change(d: Draft, asked: Card) -> bool:
@@ -72,14 +72,14 @@ def _place(notice: StoredNotice) -> Place:
 async def _result(d: Draft, ended: RunEnded) -> Composed:
     if await _has_its_alert_here(d):
         return None  # Its alert says it all.
-    said = d.with_offers(d.with_steps(run_texts.result(d.run, d.view, d.tail())))
+    said = run_view.result(await read_run(d.app, d.run))
     return await _unasked(d, ended, said) if d.notice.chat is None else said
 
 
 async def _unasked(d: Draft, ended: RunEnded, success: Message) -> Composed:
     """Alerts go first, so it could be the last word about a job that has a problem."""
     known = await problems.about(d.app.store.read, d.run.job_key or "")
-    claims_success = not (d.is_a_backlog or d.run.was_skipped)
+    claims_success = d.run.report.tasks_done_before is None and not d.run.was_skipped
     if claims_success and any(each.kind == "failing" for each in known):
         return None
     others = (problem_texts.entry(each, d.view) for each in known if claims_success)
@@ -97,7 +97,8 @@ async def _question(d: Draft, _: QuestionAsked) -> Composed:
     if question.kind == "agent":
         parent = await runs.by_number(d.app.store.read, d.run.parent or 0)
         return wait_texts.question(d.run, question, parent, d.view)
-    return pipelines.confirm_step(d.run, question, d.plan, d.view)
+    plan = await steps.with_children(d.app.store.read, d.run.number)
+    return pipelines.confirm_step(d.run, question, plan, d.view)
 
 
 wording(Quieted, despite_mutes=True)(lambda d, n: news.silently(quieting.by_someone(n, d.view)))

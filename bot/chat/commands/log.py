@@ -12,6 +12,7 @@ from bot.chat.parsing import as_declared
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
 from bot.delivery.draft import Draft
+from bot.delivery.run_reader import answers, read_run
 from bot.delivery.wording import wording
 from bot.texts import replies, results
 from bot.texts import runs as run_texts
@@ -59,11 +60,12 @@ async def _word(d: Draft, _: WholeTranscript) -> Message:
         content = await asyncio.to_thread(output.whole, d.app.folder(d.run), DOCUMENT_LIMIT)
         if content:
             return replies.transcript(d.run, content)
-    return _last_output(d)
+    return await _last_output(d)
 
 
-def _last_output(d: Draft) -> Message:
-    return run_texts.pruned(d.run) if d.run.is_pruned else replies.log(d.run, d.latest_output())
+async def _last_output(d: Draft) -> Message:
+    output = (await read_run(d.app, d.run)).output
+    return run_texts.pruned(d.run) if d.run.is_pruned else replies.log(d.run, output)
 
 
 wording(LastOutput)(lambda d, n: _last_output(d))
@@ -83,8 +85,10 @@ async def _document(app: App, ask: Ask) -> Reply:
 
 @wording(DocumentAsked, is_upload=True)
 async def _word_document(d: Draft, asked: DocumentAsked) -> Message:
+    said = await answers(d.app, await read_run(d.app, d.run), "file")
+
     def read() -> bytes:
-        return account.document(asked.name, d.app.folder(d.run), d.said("file"))
+        return account.document(asked.name, d.app.folder(d.run), said)
 
     if d.run.share_output == "file" and (content := await asyncio.to_thread(read)):
         return results.document(d.run, asked.name, content)

@@ -9,10 +9,10 @@ from bot.chat.parsing import as_declared, keyword
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply, too_old
 from bot.delivery.draft import Draft
+from bot.delivery.run_reader import read_run
 from bot.delivery.wording import wording
 from bot.ledger import texts as ledger_texts
-from bot.texts import jobs, status
-from bot.texts import runs as run_texts
+from bot.texts import jobs, run_view, status
 from bot.texts.message import Message
 from store.outbox import Notice
 from store.runs import Run
@@ -43,8 +43,7 @@ async def _status(app: App, ask: Ask) -> Reply:
 @wording(RunStatus)
 async def _word(d: Draft, _: RunStatus) -> Message:
     finding = await reconciler.reconcile_one(d.app.store, d.run, mark_failed=False)
-    tail = d.tail() if d.run.state == "failed" else []
-    said = d.with_offers(d.with_steps(run_texts.record(finding, d.view, tail)))
+    said = run_view.record(await read_run(d.app, d.run), finding)
     said = jobs.with_its_job(said, await d.app.job_of(finding.run), d.view)
     return await d.with_schedules(said, d.run.action)
 
