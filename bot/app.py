@@ -15,7 +15,7 @@ from actions.base import clock, owner_paths
 from actions.base.assertion import failing_assertion
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import Catalogue
-from actions.catalogue.launch import Launch, Resumption
+from actions.catalogue.launch import Launch
 from actions.features import FEATURES
 from actions.fleet import view
 from actions.fleet.view import FleetView
@@ -225,7 +225,7 @@ class App:
         if (self.folder(run).path / files.SPEC).exists():
             return replace(launch, is_frozen=True)
         earlier = await runs.resumed_by(self.store.read, run)
-        return replace(launch, resumes=Resumption.of(earlier)) if earlier else launch
+        return launch.resuming(earlier) if earlier else launch
 
     async def _reload(self) -> None:
         if file := self.settings.file:

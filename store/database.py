@@ -30,7 +30,6 @@ LOCK_TIMEOUT = 10.0
 CACHE_KIB = 256
 COLUMN = "column"
 """In a field's metadata, where its column has another name, or None for last fields with none."""
-LOAD = "load"
 
 THESE = "(SELECT value FROM json_each(?))"
 """After IN, for a list that is passed as one value."""

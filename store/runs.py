@@ -1,12 +1,11 @@
 """Runs and their events. Every change of state is guarded, so one of two racers writes nothing."""
 
-import json
-import sqlite3
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from store import codec
 from store.cause import SKIPPED, Cause
-from store.database import COLUMN, LOAD, Reader, Writer
+from store.database import COLUMN, Reader, Writer
 from store.report import Report
 
 State = Literal["triggered", "started", "completed", "failed", "cancelled"]
@@ -96,7 +95,7 @@ class Run:
     """What is amiss with it while it is open."""
 
     completed_at: float | None = None
-    cause: Cause | None = field(default=None, metadata={LOAD: Cause})
+    cause: Cause | None = None
     exit_code: int | None = None
     failure_reason: str | None = None
     cpu_seconds: float | None = None
@@ -110,7 +109,7 @@ class Run:
 
     parent: int | None = None
     """The run whose step this is, and which tells of its failure."""
-    report: Report = field(default=Report(), metadata={COLUMN: "details", LOAD: Report.from_stored})
+    report: Report = field(default=Report(), metadata={COLUMN: "details"})
     """The latest from its driver."""
     quote: str | None = None
     """The end of the reason, where that is the worker's own words."""
@@ -238,21 +237,17 @@ class Event:
     detail: str | None = None
 
 
-sqlite3.register_adapter(Report, lambda report: json.dumps(report.stored()))
-
-
 def as_triggered(run: Run) -> dict[str, Any]:
-    """A new run as plain values, as it is once it has been admitted."""
-    values = {each.name: getattr(run, each.name) for each in fields(Run) if each.name != "report"}
-    admitted = {"waiting_for": None, "awaited_key": None, "behind": None}
-    values |= admitted | {"exclusive_key": run.exclusive_key or run.awaited_key}
-    return {name: value for name, value in values.items() if value is not None}
+    """A new run for its spec file, as it will be once it has been admitted."""
+    key = run.exclusive_key or run.awaited_key
+    admitted = replace(run, waiting_for=None, awaited_key=None, behind=None, exclusive_key=key)
+    stored: dict[str, Any] = codec.dump(admitted, defaults=False)
+    return stored
 
 
-def from_triggered(values: dict[str, Any]) -> Run:
-    known = {each.name: values[each.name] for each in fields(Run) if each.name in values}
-    known.setdefault("timeout_seconds", None)
-    return Run(**known)
+def from_triggered(stored: dict[str, Any]) -> Run:
+    """The reverse of `as_triggered`. A spec may leave out a timeout that the run does not have."""
+    return codec.load(Run, {"timeout_seconds": None} | stored)
 
 
 async def add(tx: Writer, run: Run) -> None:

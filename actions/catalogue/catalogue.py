@@ -12,7 +12,7 @@ from actions.base.phrases import first_few
 from actions.base.refusal import Refusal
 from actions.catalogue import matches
 from actions.catalogue.action import Action, Declarations
-from actions.catalogue.launch import EXEC, Kind, Launch, Resumption, secrets_in
+from actions.catalogue.launch import EXEC, Kind, Launch, secrets_in
 from store.runs import Run
 
 SELF_TEST = "self-test"
@@ -136,7 +136,7 @@ class Catalogue:
             )
         if launch.program != earlier.executor:
             raise Refusal(f"{launch.name} is no longer run as it was", "Run it from the start.")
-        return replace(launch, resumes=Resumption.of(earlier))
+        return launch.resuming(earlier)
 
     def ad_hoc(self, shape: type[L], action: Action, **own: Any) -> L:
         """What the owner types at the terminal. Nothing from the chat may come here."""

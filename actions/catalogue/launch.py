@@ -35,11 +35,6 @@ class Resumption:
     branch: str | None = None
     base: str | None = None
 
-    @classmethod
-    def of(cls, earlier: Run) -> "Resumption":
-        report = earlier.report
-        return cls(earlier.number, report.session_id, report.worktree, report.branch, report.base)
-
 
 @dataclass(frozen=True, slots=True)
 class OnBranch:
@@ -194,6 +189,12 @@ class Launch:
     def worktree_keys(self) -> Action | None:
         """The action that says how its worktree is made, if that is not its own."""
         return None
+
+    def resuming(self, earlier: Run) -> Self:
+        """Made to go on where an earlier run stopped. A kind may add a `session`."""
+        report = earlier.report
+        resumes = Resumption(earlier.number, None, report.worktree, report.branch, report.base)
+        return replace(self, resumes=resumes)
 
     def as_a_step(self, appendix: str) -> Self:
         """With what a pipeline adds to its prompt."""

@@ -19,8 +19,8 @@ def after(run: Run, plan: StepRuns, actions: Mapping[str, Action]) -> list[Offer
     """By today's settings. A step that failed has no alert, so its parent's has its offers too."""
     if run.is_open or run.next_attempt or run.imported or run.is_a_drill:
         return []
-    if run.report.tasks_done_before is not None:
-        return []  # Each task has its own, for its own branch.
+    if run.report.is_a_batch:
+        return []  # Each step has its own, for its own branch.
     own = actions.get(run.action)
     if own and own.has_a_worktree and (run.report.is_discarded or not run.report.branch):
         return []  # They are meant for its branch, and not for its owner's checkout.

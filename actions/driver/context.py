@@ -13,7 +13,7 @@ from actions.driver.own_run import OwnRun
 from actions.driver.trouble import outlast
 from actions.keeper import files
 from actions.runs.folder import RunFolder, Spec
-from store import wakeup
+from store import codec, wakeup
 from store.report import Report
 
 NO_NEWS = Report()
@@ -42,7 +42,7 @@ class DriverContext:
 
     def report(self, news: Report = NO_NEWS) -> None:
         self.progress = self.progress.updated(news)
-        self.own_run.report(self.progress.stored())
+        self.own_run.report(codec.dump(self.progress, defaults=False))
 
     def amend(self, **facts: Any) -> None:
         """As `report`, but None takes a fact back."""

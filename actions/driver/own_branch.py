@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import ModuleType
 
@@ -15,10 +15,9 @@ from actions.catalogue.parent import ParentLaunch
 from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.driver import setup
 from actions.driver.context import DriverContext
-from actions.driver.leftovers import Leftovers
 from actions.driver.outcome import Failure, Proved
 from actions.driver.proof_reach import Reach
-from actions.driver.worktree import L, Worktree, repository_of, start_of
+from actions.driver.worktree import Worktree, repository_of, start_of
 from actions.runs.folder import DIFF, RUNS, WORKTREE
 from store import codec
 from store.cause import Cause
@@ -90,42 +89,6 @@ def make_ready(context: DriverContext, tree: Worktree, keys: WorktreeKeys) -> No
             reach.check_it_stays_inside(proof)
 
 
-def work_alone(
-    context: DriverContext,
-    launch: L,
-    keys: WorktreeKeys,
-    work: Callable[[L, Callable[[], None]], Proved],
-) -> Proved:
-    """For a run with no children. `work` calls back before its proof, to have its work committed.
-
-    However it ends, its work is on its branch, and the branch is free.
-    """
-    tree, is_committed = _enter(context, keys), False
-    message = f"{launch.name}\n\nDone by run {context.spec.run_id}."
-
-    def commit() -> None:
-        nonlocal is_committed
-        tree.commit(message)
-        is_committed = True
-        setup.bring_up_to_date(tree, keys)
-
-    launch = tree.move_in(launch, tree.folder_for(keys.cwd))
-    context.launch = launch
-    try:
-        proved = work(launch, commit)
-    except BaseException:
-        with suppress(GitError, Failure):
-            if is_committed:
-                tree.restore()
-            else:
-                tree.commit(f"{launch.name}, not proved")
-        sum_up(context, tree)
-        raise
-    tree.release(keep_files=bool(keys.proof.files))
-    sum_up(context, tree)
-    return proved
-
-
 def work_on_offered(context: DriverContext, launch: Launch, kind: ModuleType) -> Proved:
     """For an action that a result has offered: in a worktree of its own, on that result's branch.
 
@@ -149,23 +112,6 @@ def work_on_offered(context: DriverContext, launch: Launch, kind: ModuleType) ->
     finally:
         sum_up(context, tree)
     return proved
-
-
-def _enter(context: DriverContext, keys: WorktreeKeys) -> Worktree:
-    resumes = context.launch.resumes
-    if not (resumes and (tree := take_over(context, keys, resumes))):
-        return begin(context, keys)
-    context.report(Report(resumable=True, session_id=resumes.session))
-    with handing_on(context):
-        tree.reopen()
-        try:
-            if not Leftovers.of(tree.path).is_half_made:
-                tree.commit(f"{context.launch.name}, not proved")  # After a kill.
-            make_ready(context, tree, keys)
-        except BaseException:
-            tree.release(keep_files=True)
-            raise
-    return tree
 
 
 def _enter_the_offered(

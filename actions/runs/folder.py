@@ -1,5 +1,6 @@
 """A run's folder, and typed forms of what the launcher, the keeper and a driver leave in it."""
 
+import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -158,6 +159,7 @@ class Progress(Form):
     def _is_a_report(cls, stored: Any) -> Any:
         if not isinstance(stored, dict):
             return stored
+        json.dumps(stored, allow_nan=False)  # `extra` is unchecked, and SQLite cannot query a NaN.
         return {"pid": stored.pop("pid", None), "report": stored}
 
 

@@ -83,9 +83,8 @@ async def tell_ending(tx: Writer, run: Run, at: float) -> None:
 
 
 async def _owes_a_digest(tx: Writer, run: Run) -> bool:
-    """A backlog that had work to do has news, whoever asked, and whatever its job's health."""
-    is_a_backlog = run.report.tasks_done_before is not None
-    return is_a_backlog and run.chat is None and bool(await steps.of(tx, run.number))
+    """A batch that had work to do has news, whoever asked, and whatever its job's health."""
+    return bool(run.report.is_a_batch and run.chat is None and await steps.of(tx, run.number))
 
 
 async def _share_its_files(tx: Writer, run: Run, at: float) -> None:

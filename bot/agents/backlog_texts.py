@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from actions.agents.report import BacklogReport
 from bot.texts import driven, reasons, runs
 from bot.texts.message import Button, Line, Message, and_more, dotted, how_many_fit, inert, line
 from store.runs import Run
@@ -16,7 +17,7 @@ _MOST_BUTTONS = 60
 def digest(said: Message, run: Run, tasks: StepRuns, incomplete: Collection[int] = ()) -> Message:
     """Under the headline. Where room is short, details go first, and then the tasks that passed."""
     head, *rest = said.lines
-    before = run.report.tasks_done_before
+    before = BacklogReport.of(run.report).tasks_done_before
     fixed = [head, *(each for each in rest if each.worth > 85)]
     sums = dotted(f"{before} done before" if before else None, driven.usage(run), worth=86)
     layouts = [[_in_full(task, incomplete) for task in tasks]]

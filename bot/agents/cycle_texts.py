@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from actions.agents.cycle import board
+from actions.agents.report import GapQuestion, OpenGap
 from actions.base.durations import worded
 from actions.base.phrases import first_few
 from actions.bridge.events import BridgeEscalated, GapReported
@@ -21,7 +22,7 @@ from bot.texts.message import (
 )
 from bot.texts.news import silently
 from bot.texts.times import LocalTime
-from store.report import OpenGap, Question
+from store.report import Question
 from store.runs import Run
 
 _PHASES = {"IDLE": "⏸", "PLANNING": "🧭", "WORKING": "🔨", "REVIEWING": "🔎", "COMPLETE": "🏁"}
@@ -82,10 +83,11 @@ def reported_gap(facts: GapReported) -> Message:
 
 
 def gap_question(run: Run, question: Question, view: LocalTime) -> Message:
-    found = f": the review still finds {counted(len(question.gaps), 'gap')}"
-    head = line("❓ ", runs.name(run), f"{found} · loop {question.loop}")
+    asked = GapQuestion.of(question)
+    found = f": the review still finds {counted(len(asked.gaps), 'gap')}"
+    head = line("❓ ", runs.name(run), f"{found} · loop {asked.loop}")
     until = driven.answer_by(question, view)
-    return _listing(head, [*map(_gap, question.gaps)], until, driven.answer_buttons(run))
+    return _listing(head, [*map(_gap, asked.gaps)], until, driven.answer_buttons(run))
 
 
 def proof_failed(facts: board.ProofFailed) -> Message:

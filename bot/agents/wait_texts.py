@@ -1,6 +1,7 @@
 """A run that waits at an agent's limit or for the answer to its question."""
 
 from actions.agents.agent.resets import TRY_EVERY, TRY_FOR
+from actions.agents.report import AgentQuestion
 from actions.base.durations import worded
 from bot.texts import driven, runs
 from bot.texts.message import ROOM, Line, Message, code, dotted, inert, line, message, units
@@ -31,11 +32,12 @@ def question(run: Run, asked: Question, within: Run | None, view: LocalTime) -> 
     of = line(" (", dotted(runs.name(within), runs.choices(within)), ")") if within else None
     head, foot = line("❓ ", runs.name(run), of, " has a question"), driven.answer_by(asked, view)
     source = code(f"runvigil log {run.run_id}")
-    if asked.text is None or run.share_output == "none":
+    words = AgentQuestion.of(asked)
+    if words.text is None or run.share_output == "none":
         body = [line("share_output withholds its words. Read them with ", source)]
     else:
         room = ROOM - units(head.text + foot.text) - 2
-        body = _words(asked.text, asked.offered, room, line("in full: ", source))
+        body = _words(words.text, [*words.offered], room, line("in full: ", source))
     return message(head, *body, foot, buttons=driven.answer_buttons(run))
 
 

@@ -53,7 +53,7 @@ async def _with_its_work(app: App, view: RunView) -> RunView:
     said = await answers(app, view, "tail", "file")
     if run.own_reason == CHANGED_NOTHING:
         view = replace(view, output=account.last_words(said))
-    if run.report.tasks_done_before is not None:
+    if run.report.is_a_batch:
         done = [task for _, task in view.steps if task and task.state == "completed"]
         incomplete = await account.incomplete(app.store, done if run.share_output != "none" else ())
         return replace(view, layout=partial(backlog_texts.digest, incomplete=incomplete))

@@ -79,7 +79,7 @@ async def _result(d: Draft, ended: RunEnded) -> Composed:
 async def _unasked(d: Draft, ended: RunEnded, success: Message) -> Composed:
     """Alerts go first, so it could be the last word about a job that has a problem."""
     known = await problems.about(d.app.store.read, d.run.job_key or "")
-    claims_success = d.run.report.tasks_done_before is None and not d.run.was_skipped
+    claims_success = not d.run.report.is_a_batch and not d.run.was_skipped
     if claims_success and any(each.kind == "failing" for each in known):
         return None
     others = (problem_texts.entry(each, d.view) for each in known if claims_success)

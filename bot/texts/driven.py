@@ -55,7 +55,7 @@ def reset(run: Run, view: LocalTime) -> Line | None:
 def usage(run: Run) -> Line | None:
     report = run.report
     return dotted(
-        inert(report.model, 40) if report.model else None,
+        inert(str(model), 40) if (model := report.extra.get("model")) else None,
         f"{report.tokens:,} tokens" if report.tokens else None,
         f"{report.cost_usd:.2f} USD" if (report.cost_usd or 0) >= 0.005 else None,
         worth=35,
@@ -63,7 +63,7 @@ def usage(run: Run) -> Line | None:
 
 
 def refused(run: Run) -> Line | None:
-    tools = run.report.refused
+    tools = run.report.extra.get("refused")
     return line("was refused ", inert(first_few(tools, 3), 90), worth=88) if tools else None
 
 

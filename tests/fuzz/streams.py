@@ -17,7 +17,7 @@ from actions.driver.answers import Misshapen
 from actions.driver.outcome import Failure
 from actions.ledger import hook_event
 from actions.ledger.hooks import agents, recording
-from store import ledger
+from store import codec, ledger
 from store.report import Report
 from tests.fuzz import hub
 
@@ -87,7 +87,7 @@ def _judged(agent, reads):
     for report in reports[-1:]:
         for used in (report.input_tokens, report.output_tokens, report.cost_usd):
             assert 0 <= (used or 0) < 2**63  # Less than none would stretch a budget.
-        assert len(json.dumps(report.stored(), allow_nan=False)) < 30_000
+        assert len(json.dumps(codec.dump(report, defaults=False), allow_nan=False)) < 30_000
     turn.status = int(agent == "custom")
     try:
         turn._judge()

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field
 
 from actions.agents.agent.custom import CustomAgents
+from actions.agents.report import AgentReport
 from actions.base.durations import HOUR
 from actions.base.owner_files import read_prompt
 from actions.base.values import Argument, Duration, LocalPath, Text
@@ -15,6 +16,7 @@ from actions.catalogue.action import Action, Declarations, fill
 from actions.catalogue.budget import BudgetedAction
 from actions.catalogue.launch import EXEC, Kind, Launch
 from actions.catalogue.worktree_keys import WorktreeKeys
+from store.runs import Run
 
 Access = Literal["read-only", "exec", "write"]
 Role = Literal["planner", "worker", "reviewer", "debugger"]
@@ -113,6 +115,11 @@ class AgentLaunch(Launch):
     def with_inputs(self, inherited: Mapping[str, str], declared: Declarations) -> Self:
         whole = super().with_inputs(inherited, declared)
         return replace(whole, custom_commands=CustomAgents.of(declared).commands)
+
+    def resuming(self, earlier: Run) -> Self:
+        resumes = super().resuming(earlier).resumes
+        session = AgentReport.of(earlier.report).session_id
+        return replace(self, resumes=resumes and replace(resumes, session=session))
 
     def is_told_how_to_ask(self, has_sessions: bool) -> bool:
         """With no session, an answer costs the whole task again. `exec` leaves a prompt alone."""

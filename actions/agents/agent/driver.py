@@ -10,22 +10,68 @@ from actions.agents.agent import roles
 from actions.agents.agent.action import AgentAction, AgentLaunch
 from actions.agents.agent.adapter import StreamState
 from actions.agents.agent.session import AgentSession
+from actions.agents.report import AgentReport
 from actions.base.errors import GitError
-from actions.driver import answers, own_branch
+from actions.driver import answers, own_branch, setup
 from actions.driver.changes import Baseline
 from actions.driver.context import DriverContext
+from actions.driver.leftovers import Leftovers
 from actions.driver.outcome import Failure, Proved, Unproved, no_proof
 from actions.driver.proof import Prover
+from actions.driver.worktree import Worktree
 from actions.runs.folder import answer_path
 from store.cause import Cause
+from store.report import Report
 
 _BASELINE = "write-baseline"
 
 
 def drive(context: DriverContext, launch: AgentLaunch) -> Proved:
-    if launch.action.worktree:
-        return own_branch.work_alone(context, launch, launch.action, partial(_work, context))
-    return _work(context, launch)
+    return (_work_in_a_worktree if launch.action.worktree else _work)(context, launch)
+
+
+def _work_in_a_worktree(context: DriverContext, launch: AgentLaunch) -> Proved:
+    """However the run ends, its work is on its branch, and the branch is free."""
+    action = launch.action
+    tree, is_committed = _enter_its_worktree(context, action), False
+
+    def commit() -> None:
+        nonlocal is_committed
+        tree.commit(f"{launch.name}\n\nDone by run {context.spec.run_id}.")
+        is_committed = True
+        setup.bring_up_to_date(tree, action)
+
+    context.launch = launch = tree.move_in(launch, tree.folder_for(action.cwd))
+    try:
+        proved = _work(context, launch, commit)
+    except BaseException:
+        with suppress(GitError, Failure):
+            if is_committed:
+                tree.restore()
+            else:
+                tree.commit(f"{launch.name}, not proved")
+        own_branch.sum_up(context, tree)
+        raise
+    tree.release(keep_files=bool(action.proof.files))
+    own_branch.sum_up(context, tree)
+    return proved
+
+
+def _enter_its_worktree(context: DriverContext, action: AgentAction) -> Worktree:
+    resumes = context.launch.resumes
+    if not (resumes and (tree := own_branch.take_over(context, action, resumes))):
+        return own_branch.begin(context, action)
+    context.report(Report(resumable=True, extra=AgentReport(session_id=resumes.session).extra))
+    with own_branch.handing_on(context):
+        tree.reopen()
+        try:
+            if not Leftovers.of(tree.path).is_half_made:
+                tree.commit(f"{context.launch.name}, not proved")  # After a kill.
+            own_branch.make_ready(context, tree, action)
+        except BaseException:
+            tree.release(keep_files=True)
+            raise
+    return tree
 
 
 def _work(

@@ -13,6 +13,7 @@ from actions.agents.agent.action import AgentLaunch
 from actions.agents.agent.adapter import Call, StreamState
 from actions.agents.agent.stream import ADAPTERS
 from actions.agents.agent.turn import AgentTurn, CustomTurn, StreamTurn
+from actions.agents.report import AgentQuestion, AgentReport
 from actions.base import clock
 from actions.base.durations import worded
 from actions.base.local_zone import local_zone
@@ -70,7 +71,8 @@ class AgentSession:
             if (follow_up := self._take(turn, scratch)) is None:
                 return turn
             self._state = turn.state.for_the_next_turn()
-            self._id = self._context.progress.session_id if self._has_sessions else None
+            reported = AgentReport.of(self._context.progress)
+            self._id = reported.session_id if self._has_sessions else None
             (self._context.folder.path / ANSWER).unlink(missing_ok=True)
             if self._follow_ups[-1:] != [follow_up]:
                 self._follow_ups.append(follow_up)
@@ -182,13 +184,11 @@ class AgentSession:
         within = self._action.answer_within
         numbers = [str(number) for number in range(1, len(asked.options) + 1)]
         text, *offered = (
-            showable(words, self._launch.secrets)[:_LONGEST_WORDS]
-            for words in (asked.question, *asked.options)
+            showable(each, self._launch.secrets)[:_LONGEST_WORDS]
+            for each in (asked.question, *asked.options)
         )
-        if self._action.share_output == "none":
-            posed = Question("agent", [*numbers, "stop"])
-        else:
-            posed = Question("agent", [*numbers, "stop"], text=text, offered=offered)
+        words = {} if self._action.share_output == "none" else AgentQuestion(text, offered).extra
+        posed = Question("agent", [*numbers, "stop"], extra=words)
         silence = Failure(Cause.UNANSWERED, f"its question had no answer in {worded(within)}")
         say(str(asked))
         with self._on_hold():

@@ -10,6 +10,7 @@ from actions.agents.agent.action import AgentAction
 from actions.agents.agent.adapter import Adapter, Call, StreamState
 from actions.agents.agent.spending import Amounts
 from actions.agents.agent.stream import LONGEST_EVENT, Stream
+from actions.agents.report import AgentReport
 from actions.base.masking import readable
 from actions.base.phrases import status_reason
 from actions.catalogue.action import fill
@@ -44,7 +45,8 @@ class AgentTurn(ABC):
         agent = Child(
             argv, call.cwd, {STDOUT: self._hear_output, STDERR: self._hear_complaints}, stdin
         )
-        self._context.report(Report(pid=agent.pid, model=self.state.model or call.model))
+        own = AgentReport(model=self.state.model or call.model)
+        self._context.report(Report(pid=agent.pid, extra=own.extra))
         self._wait(agent)
         # Before the proof, or a leftover could change a file after the check.
         family = tree.Tree(agent.pid)
@@ -139,13 +141,13 @@ class StreamTurn(AgentTurn):
     def _report(self, is_news: bool) -> None:
         state = self.state
         session, spent = _as_an_id(state.session_id), state.spending.own
+        refused = [tool[:_LONGEST_TOOL] for tool in state.refused][:_MOST_REFUSED]
+        own = AgentReport(state.model and state.model[:100], session, refused or None)
         report = Report(
-            model=state.model and state.model[:100],
-            session_id=session,
             resumable=True if session and self._adapter.can_resume else None,
-            refused=[tool[:_LONGEST_TOOL] for tool in state.refused][:_MOST_REFUSED] or None,
             last_step=state.step,
             last_step_at=int(time.time()) if is_news else None,
+            extra=own.extra,
             **spent,
         )
         self._context.report(report)

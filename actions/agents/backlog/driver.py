@@ -7,10 +7,11 @@ from actions.agents.backlog.action import BacklogLaunch
 from actions.agents.backlog.attempts import Attempt, TaskFailed
 from actions.agents.backlog.tasks import Task
 from actions.agents.cycle.driver import run_cycle
+from actions.agents.report import BacklogReport
 from actions.base import clock
 from actions.base.git import commit_named
 from actions.base.phrases import first_few
-from actions.catalogue.launch import Resumption, resume_key
+from actions.catalogue.launch import resume_key
 from actions.driver.child_runs import ChildRuns, with_children
 from actions.driver.context import DriverContext
 from actions.driver.limits import halt_of
@@ -67,7 +68,8 @@ class Backlog:
         to_do = [t for t in every if not await attempts.completed(children.store.read, name, t)]
         plan = [Step(children.run.number, place, task.name) for place, task in enumerate(to_do)]
         await children.note(*plan)
-        await children.report(Report(resumable=True, tasks_done_before=len(every) - len(to_do)))
+        own = BacklogReport(tasks_done_before=len(every) - len(to_do))
+        await children.report(Report(resumable=True, is_a_batch=True, extra=own.extra))
         ended = [await self._take(*turn, len(plan)) for turn in zip(plan, to_do, strict=True)]
         if undone := [
             t.name for t, run in zip(to_do, ended, strict=True) if run.state != "completed"
@@ -84,7 +86,7 @@ class Backlog:
         await children.report(Report(phase=f"task {step.position + 1} of {count}, {task.name}"))
         launch, key = self._launch.as_a_turn(task), None
         if earlier := await self._to_go_on_with(task):
-            launch, key = replace(launch, resumes=Resumption.of(earlier)), resume_key(earlier)
+            launch, key = launch.resuming(earlier), resume_key(earlier)
         child = await children.start(launch, step, is_patient=True, key=key)
         child = await children.wait(child)
         say(f"{task.name}: {child.artifact or child.own_reason or child.state}")

@@ -11,10 +11,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from actions.agents.report import OpenGap
 from store import outbox
 from store.database import Writer
 from store.outbox import Notice
-from store.report import OpenGap
 
 Phase = Literal["IDLE", "PLANNING", "WORKING", "REVIEWING", "COMPLETE"]
 

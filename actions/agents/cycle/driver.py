@@ -11,6 +11,7 @@ from actions.agents.cycle.action import RolesLaunch
 from actions.agents.cycle.parts import Round, label, put_aside
 from actions.agents.cycle.repairs import Repairs
 from actions.agents.cycle.role_runner import RoleRunner
+from actions.agents.report import GapQuestion, OpenGap
 from actions.base import atomic
 from actions.base.durations import worded
 from actions.base.errors import GitError
@@ -23,7 +24,7 @@ from actions.driver.transcript import say
 from actions.driver.trouble import outlast
 from actions.driver.worktree import BRANCHES, Worktree
 from store.cause import CHANGED_NOTHING, Cause
-from store.report import OpenGap, Question, Report
+from store.report import Question, Report
 
 _PLAN = "plan.json"
 _ROUNDS_UNASKED = 1
@@ -154,5 +155,7 @@ class Cycle:
     async def _ask(self, gaps: list[OpenGap], loops: int) -> str:
         within = self._launch.action.answer_within
         silence = Failure(Cause.UNANSWERED, f"gaps remain, and no answer came in {worded(within)}")
-        question = Question("gap", ["again", "accept", "stop"], gaps=gaps, loop=loops)
+        question = Question(
+            "gap", ["again", "accept", "stop"], extra=GapQuestion(gaps, loops).extra
+        )
         return await self._children.ask(question, within, silence)

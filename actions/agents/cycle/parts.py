@@ -9,6 +9,7 @@ from actions.agents.agent.roles import MOST_PARTS, Gap, Part
 from actions.agents.cycle import briefs
 from actions.agents.cycle.role_runner import RoleRunner
 from actions.agents.cycle.routing.rules import Tier, TierName
+from actions.agents.report import AgentReport
 from actions.base import clock
 from actions.base.errors import GitError
 from actions.driver.child_runs import failure_of
@@ -125,7 +126,7 @@ class Round:
         role_runner.board.start(name, None, clock.now().at, role_runner.shared(part.title))
         child = await role_runner.wait(child)
         stop_if_told()
-        role_runner.board.workers[name].model = child.report.model or child.executor
+        role_runner.board.workers[name].model = AgentReport.of(child.report).model or child.executor
         if child.state != "completed":
             await self._fail(part, failure_of(child), child=child.number)
         return child

@@ -188,7 +188,7 @@ class Pipeline:
         resumes = Resumption(unfinished.number) if unfinished else None
         if unfinished and launch.branches_off:
             goes_on = unfinished.action == launch.name and unfinished.can_be_resumed
-            resumes = Resumption.of(unfinished) if goes_on else None
+            resumes = launch.resuming(unfinished).resumes if goes_on else None
         return replace(
             launch.as_a_step(_quoted(artifacts)),
             resumes=resumes,

@@ -130,7 +130,9 @@ def test_the_service_has_a_wording_for_every_type_of_notice():
 
 
 async def test_what_the_release_left_is_worded_and_unknown_facts_are_ignored(app):
-    asking = Report(question=Question(kind="gap", options=["again", "stop"], id="1f", loop=3))
+    asking = Report(
+        question=Question(kind="gap", options=["again", "stop"], id="1f", extra={"loop": 3})
+    )
     run = a_run(1, warnings=WARNINGS, report=asking)
     async with app.store.write() as tx:
         await tx.insert("runs", run)

@@ -10,6 +10,7 @@ from actions.agents.agent import errors
 from actions.agents.agent.question import HOW_TO_ASK
 from actions.agents.agent.session import RESUME_PROMPT
 from actions.agents.agent.stream import ADAPTERS, LONGEST_EVENT, Stream
+from actions.agents.report import AgentReport
 from tests.rig.machine import wait_for
 from tests.rig.running import finish, resume
 from tests.rig.stand_ins import claude_answers, codex_answers, prints, report, stand_in
@@ -49,7 +50,8 @@ async def test_a_good_stream_completes_and_its_facts_are_kept(
     assert (run.state, run.exit_code) == ("completed", 0)
     assert (machine.state / run.artifact).read_text() == "All done."
     assert (run.report.input_tokens, run.report.output_tokens) == tokens
-    assert (run.report.model, len(run.report.session_id)) == (model, 36)
+    reported = AgentReport.of(run.report)
+    assert (reported.model, len(reported.session_id)) == (model, 36)
     assert app.folder(run).transcript.read_text().endswith("All done.\n")
 
 
@@ -252,7 +254,7 @@ def test_status_shows_the_last_step_and_resume_continues_the_session(machine, ag
 async def test_a_session_id_that_is_more_than_an_id_never_becomes_an_argument(app, agent):
     agent("claude", prints({"type": "system", "subtype": "init", "session_id": "--dangerous"}))
     run = await finish(app, "job")
-    assert run.report.session_id is None
+    assert AgentReport.of(run.report).session_id is None
     assert not run.can_be_resumed
 
 
@@ -426,7 +428,7 @@ async def test_openclaws_failed_read_is_no_refusal(app, agent):
     event = {"ok": True, "status": "ok", "final": "Done", "toolSummary": summary}
     agent("openclaw", prints(event), "access = 'write'")
     run = await finish(app, "job")
-    assert (run.state, run.report.refused) == ("completed", None)
+    assert (run.state, AgentReport.of(run.report).refused) == ("completed", None)
 
 
 def test_a_refused_tool_is_named_in_the_result_the_record_and_the_json(machine, agent):

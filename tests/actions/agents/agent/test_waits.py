@@ -7,6 +7,7 @@ import pytest
 
 from actions.agents.agent import question
 from actions.agents.agent.session import AFTER_A_LIMIT
+from actions.agents.report import AgentQuestion
 from actions.driver.answers import Misshapen
 from bot.agents import wait_texts
 from bot.texts.message import LIMIT, units
@@ -228,7 +229,7 @@ def test_an_untidy_fence_is_one(words):
 async def test_every_option_of_a_long_question_is_shown(app, job):
     job(f"{ALONE}\nshare_output = 'tail'", DONE)
     offered = [f"{n} " + "🙂" * 400 for n in "abcd"]
-    asked = Question("agent", [*"1234", "stop"], text="Why? " * 99, offered=offered)
+    asked = Question("agent", [*"1234", "stop"], extra=AgentQuestion("Why? " * 99, offered).extra)
     run = await finish(app, "job")
     text = wait_texts.question(run, asked, run, app.local_time()).text
     assert units(text) <= LIMIT

@@ -13,12 +13,12 @@ from actions.agents.cycle.board import (
     PartFailed,
     Worker,
 )
+from actions.agents.report import OpenGap
 from bot.agents import cycle_texts
 from bot.delivery.compose import compose
 from bot.delivery.draft import NotYet
 from bot.texts.message import units
 from store import outbox
-from store.report import OpenGap
 
 
 @pytest.fixture
