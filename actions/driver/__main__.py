@@ -9,9 +9,8 @@ from importlib import import_module
 from actions.base.errors import GitError
 from actions.driver import child
 from actions.driver.outcome import Failure, Proved
-from actions.driver.own_run import OwnRun
-from actions.driver.transcript import say
-from actions.driver.trouble import outlast
+from actions.driver.own_run import OwnRun, say
+from actions.driver.retrying import keep_trying
 from actions.keeper import files
 from actions.keeper.spawning import LaunchError
 from store.cause import Cause
@@ -23,10 +22,10 @@ _VERDICT_ROOM = 1 << 14
 
 
 def main() -> int:
-    child.outlast_signals()
+    child.catch_sigterm()
     folder = PinnedFolder(sys.argv[1])
     loaded = _load(folder)
-    room = outlast(lambda: files.reserve(f"{folder.path}/{files.VERDICT}", _VERDICT_ROOM))
+    room = keep_trying(lambda: files.reserve(f"{folder.path}/{files.VERDICT}", _VERDICT_ROOM))
     if loaded:
         own_run, drive = loaded
         verdict = _verdict(own_run, drive)

@@ -2,9 +2,16 @@
 
 import json
 import re
+from pathlib import Path
 from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+
+from actions.base.owner_files import UnreadableFile, read_text
+from actions.driver.outcome import Unproved, no_proof
+from actions.driver.own_folder import OwnFolder
+from actions.driver.own_run import OwnRun
+from store.cause import Cause
 
 
 class Answer(BaseModel):
@@ -25,7 +32,7 @@ class Findings(Answer):
     findings: list[ReportedFinding]
 
 
-class Misshapen(Exception):
+class InvalidAnswer(Exception):
     """Says where, without quoting the answer."""
 
 
@@ -40,12 +47,26 @@ def read(shape: type[SomeAnswer], text: str) -> SomeAnswer:
     except ValidationError as error:
         [fault, *_] = error.errors()
         if not fault["loc"]:
-            raise Misshapen("it is not a JSON object") from None
+            raise InvalidAnswer("it is not a JSON object") from None
         place = ".".join(map(str, fault["loc"]))
-        raise Misshapen(
+        raise InvalidAnswer(
             f"{place} is {'missing' if fault['type'] == 'missing' else 'wrong'}"
         ) from None
 
 
 def instruction(schema: dict[str, object]) -> str:
     return f"End with an answer that is only JSON, following this schema:\n{json.dumps(schema)}"
+
+
+def check_findings(own_run: OwnRun, answer: str, file: str | None, is_withheld: bool) -> None:
+    """A report in a `file` becomes the run's answer."""
+    try:
+        if file:
+            answer = read_text(Path(file))
+            OwnFolder(own_run.folder).leave_answer(answer)
+        report = read(Findings, answer)
+    except (UnreadableFile, InvalidAnswer) as fault:
+        raise no_proof(f"no valid findings report: {fault}") from None
+    if blockers := [finding.text for finding in report.findings if finding.level == "error"]:
+        reason = "found a blocker" if len(blockers) == 1 else f"found {len(blockers)} blockers"
+        raise Unproved(Cause.BLOCKER, reason, blockers[0], is_withheld)

@@ -8,8 +8,8 @@ from dataclasses import replace
 from actions.base import clock
 from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure, stop_if_told
-from actions.driver.transcript import say
-from actions.driver.trouble import outlast
+from actions.driver.own_run import say
+from actions.driver.retrying import keep_trying
 from actions.runs import questions
 from store.cause import Cause
 from store.report import Question, Report
@@ -25,7 +25,7 @@ async def ask(
     question = replace(question, id=f"{time.monotonic_ns():x}", until=countdown.ends_at)
     say(f"waiting for an answer: runvigil answer {context.spec.run_id} {'|'.join(options)}")
     context.report(Report(question=question))
-    outlast(context.write_progress)
+    keep_trying(context.write_progress)
     while (answer := questions.answer_to(context.folder, question.id)) is None:
         stop_if_told()
         if countdown.left < 0:

@@ -17,11 +17,11 @@ from actions.base import atomic, snapshot
 from actions.base.errors import GitError
 from actions.base.git import changed_paths, commit_named, git, git_path, gitlinks, listed, top_of
 from actions.base.snapshot import Folder
-from actions.driver.leftovers import Leftovers
 from actions.driver.outcome import Failure, Unproved, some_files
 from actions.driver.own_folder import OwnFolder
 from actions.driver.own_run import OwnRun
-from actions.driver.trouble import outlast
+from actions.driver.retrying import keep_trying
+from actions.driver.setup_files import SetupFiles
 from actions.runs.folder import RunFolder
 from store.cause import Cause
 
@@ -48,11 +48,11 @@ class Baseline:
         return self.folder.path.parents[1]
 
     def take(self, earlier: RunFolder | None = None) -> None:
-        outlast(self._take, earlier.path / self.place if earlier else None)
+        keep_trying(self._take, earlier.path / self.place if earlier else None)
 
     def changed(self) -> list[str]:
         """Relative to `cwd`. It is written down, to tell it later from what the owner changes."""
-        return outlast(self._changed)
+        return keep_trying(self._changed)
 
     def expect_more(self) -> None:
         """What `changed` wrote down is not yet all that the run answers for."""
@@ -125,7 +125,7 @@ class Baseline:
             "--",
             ".",
             *self._our_own(top),
-            *Leftovers.of(top).exclusions(top),
+            *SetupFiles.of(top).exclusions(top),
             env=env,
         )
         return {

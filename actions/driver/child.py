@@ -25,12 +25,12 @@ _LARGEST_PIPE = 1 << 20
 _FIRST_LOOK, _SLOWEST_LOOK = 0.001, 0.05
 
 
-def outlast_signals() -> None:
+def catch_sigterm() -> None:
     """The keeper signals the whole tree. We stay to pass on our children's last words."""
     signal.signal(signal.SIGTERM, lambda *_: told_to_stop.set())
 
 
-def stop_listening() -> bool:
+def ignore_sigterm() -> bool:
     """For a clean-up, which nothing is to cut short. Return whether we had been told to stop."""
     signal.signal(signal.SIGTERM, lambda *_: None)
     was_told = told_to_stop.is_set()

@@ -16,9 +16,9 @@ from actions.driver.child import told_to_stop
 from actions.driver.context import NO_NEWS, DriverContext
 from actions.driver.limits import ChildLimits
 from actions.driver.outcome import Failure, stop_if_told
-from actions.driver.own_branch import sum_up
-from actions.driver.transcript import say
-from actions.driver.trouble import growing_pauses, pause_after
+from actions.driver.own_branch import release_and_measure
+from actions.driver.own_run import say
+from actions.driver.retrying import growing_pauses, pause_after
 from actions.driver.worktree import Worktree
 from actions.keeper import files
 from actions.runs import launcher, reconciler, recovery, waiting
@@ -96,7 +96,7 @@ class ChildRuns:
             await recovery.reconnect(self.store)
             return await attempt()
 
-        return await outlast_async(on_the_store_in_place)
+        return await keep_trying_async(on_the_store_in_place)
 
     async def commit(self, change: Callable[[Writer], Awaitable[object]]) -> None:
         async def attempt() -> None:
@@ -181,7 +181,7 @@ class ChildRuns:
 
     def rewind(self, tree: Worktree, commit: str, keys: WorktreeKeys) -> None:
         patch = self.context.folder.path / PATCH
-        with own_branch.handing_on(self.context):
+        with own_branch.keeping_resume_files(self.context):
             if tree.rewind(commit, patch):
                 say(f"what was not proved is saved in {patch.relative_to(self.context.state_dir)}")
             own_branch.make_ready(self.context, tree, keys)
@@ -199,10 +199,10 @@ def with_children(context: DriverContext, work: Callable[[ChildRuns], Awaitable[
 async def _child_runs(context: DriverContext) -> AsyncIterator[ChildRuns]:
     """However the driver ends, no child of its goes on unwatched."""
     async with AsyncExitStack() as stack:
-        store = await outlast_async(
+        store = await keep_trying_async(
             lambda: stack.enter_async_context(open_store(context.state_dir))
         )
-        await outlast_async(lambda: recovery.take_up_the_latest(store))
+        await keep_trying_async(lambda: recovery.take_up_the_latest(store))
         run = await runs.by_number(store.read, context.folder.number)
         assert run is not None
         children = ChildRuns(context, Runner(store, context.spec.limits), run)
@@ -211,7 +211,7 @@ async def _child_runs(context: DriverContext) -> AsyncIterator[ChildRuns]:
         finally:
             await children.cancel_the_rest()
             if children.tree:
-                sum_up(context, children.tree)
+                release_and_measure(context, children.tree)
 
 
 def failure_of(child: Run) -> Failure:
@@ -222,8 +222,8 @@ def failure_of(child: Run) -> Failure:
     return Failure(Cause.STEP, reason, child.quote, child.quote_withheld, child.exit_code)
 
 
-async def outlast_async(attempt: Callable[[], Awaitable[T]]) -> T:
-    """As `trouble.outlast`, whose module is loaded without asyncio."""
+async def keep_trying_async(attempt: Callable[[], Awaitable[T]]) -> T:
+    """As `retrying.keep_trying`, whose module is loaded without asyncio."""
     pauses = growing_pauses()
     while True:
         try:

@@ -10,7 +10,7 @@ from actions.catalogue.launch import Launch
 from actions.driver import proof
 from actions.driver.own_folder import OwnFolder
 from actions.driver.own_run import OwnRun
-from actions.driver.trouble import outlast
+from actions.driver.retrying import keep_trying
 from actions.keeper import files
 from actions.runs.folder import RunFolder, Spec
 from store import codec, wakeup
@@ -56,7 +56,7 @@ class DriverContext:
         if was_held == bool(self._held_for):
             return
         if waits:
-            outlast(hold.touch)
+            keep_trying(hold.touch)
         else:
             hold.unlink(missing_ok=True)
         wakeup.wake(str(self.folder.path / files.WAKEUP))

@@ -10,7 +10,7 @@ from actions.catalogue.launch import Launch
 from actions.driver.child import told_to_stop
 from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure
-from actions.driver.transcript import say
+from actions.driver.own_run import say
 from actions.keeper import files
 from store.cause import Cause
 from store.report import AgentLimit, Report

@@ -55,7 +55,7 @@ def take_over(
 
 
 @contextmanager
-def handing_on(context: DriverContext) -> Iterator[None]:
+def keeping_resume_files(context: DriverContext) -> Iterator[None]:
     """A resume that cannot get going leaves the next one all that it was left itself."""
     try:
         yield
@@ -110,7 +110,7 @@ def work_on_offered(context: DriverContext, launch: Launch, kind: ModuleType) ->
             tree.commit(f"{launch.name}\n\nDone by run {context.spec.run_id}.")
         tree.release(keep_files=bool(launch.action.proof.files))
     finally:
-        sum_up(context, tree)
+        release_and_measure(context, tree)
     return proved
 
 
@@ -134,7 +134,7 @@ def _enter_the_offered(
     return tree
 
 
-def sum_up(context: DriverContext, tree: Worktree) -> None:
+def release_and_measure(context: DriverContext, tree: Worktree) -> None:
     """The last thing that a run does with its branch, however it ends: measure it, and let it go.
 
     The diff is kept, so that it can be read after the branch has moved on or gone.

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from actions.driver.trouble import outlast
+from actions.driver.retrying import keep_trying
 from actions.runs.folder import RunFolder
 from store.pinned import PinnedFolder
 
@@ -16,4 +16,4 @@ class OwnFolder(RunFolder):
         return Path(self._pinned.path)
 
     def leave_answer(self, text: str) -> None:
-        outlast(super().leave_answer, text)
+        keep_trying(super().leave_answer, text)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from types import SimpleNamespace
@@ -89,3 +90,14 @@ class StoredAction:
         self.share_output: str = keys["share_output"]
         self.share_files: bool = keys.get("share_files", False)
         self.proof = StoredProof(keys["proof"])
+
+
+def pass_on(output: bytes) -> None:
+    sys.stdout.buffer.write(output)
+    sys.stdout.buffer.flush()
+
+
+def say(text: str) -> bytes:
+    """Write a line, and return it as it was written."""
+    pass_on(line := f"{text.rstrip()}\n".encode(errors="replace") if text.strip() else b"")
+    return line

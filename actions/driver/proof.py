@@ -12,11 +12,10 @@ from actions.base.durations import worded
 from actions.base.phrases import size_in_words, status_reason
 from actions.driver.child import BOTH, Child, told_to_stop
 from actions.driver.outcome import Proved, no_proof, some_files
-from actions.driver.own_run import OwnRun, StoredAction
+from actions.driver.own_run import OwnRun, StoredAction, pass_on
+from actions.driver.retrying import keep_trying
 from actions.driver.search import Search
 from actions.driver.sharing import keep_copies
-from actions.driver.transcript import pass_on
-from actions.driver.trouble import outlast
 from actions.keeper.files import PROOF_OUTPUT
 from actions.keeper.spawning import LaunchError
 
@@ -34,7 +33,8 @@ def load_checks(*, changes: bool, findings: bool) -> None:
     if changes:
         import_module("actions.driver.changes")
     if findings:
-        import_module("actions.driver.proof_findings")
+        # At the first use of a model, pydantic would load more of itself.
+        import_module("actions.driver.answers").Findings.model_rebuild()
 
 
 class ProofOutput:
@@ -93,7 +93,7 @@ class Prover:
                 known = json.load(file)
                 self._before = {p: known.get(p, files) for p, files in self._before.items()}
         if self._before and carries_on:
-            outlast(self._keep_the_start)
+            keep_trying(self._keep_the_start)
         self._search = Search(proof.output) if proof.output else None
         self._read_only_as = read_only_as
         self._baseline: Baseline | None = None
@@ -165,10 +165,10 @@ class Prover:
 
     def _check_findings(self, answer: str) -> None:
         if findings := self._action.proof.findings:
-            from actions.driver import proof_findings
+            from actions.driver import answers
 
             file = os.path.join(self._action.cwd, findings) if isinstance(findings, str) else None
-            proof_findings.check(self._own_run, answer, file, self._action.share_output == "none")
+            answers.check_findings(self._own_run, answer, file, self._action.share_output == "none")
 
     def _written(self, pattern: str) -> snapshot.Snapshot:
         shown = os.path.basename(pattern) if os.path.isabs(pattern) else pattern

@@ -60,24 +60,28 @@ class Reach:
         program = self._find(argv[0])
         script = _text_of(program) if program and self._is_project(program) else ""
         if _FINDS_ITS_FOLDER.search(script) or str(self._tree.repository) in script:
-            raise _astray(f"it runs {os.path.basename(argv[0])} there", "Write its path from cwd")
+            raise _tests_the_checkout(
+                f"it runs {os.path.basename(argv[0])} there", "Write its path from cwd"
+            )
         entered = [word for before, word in pairwise(self._words(argv)) if before == "cd"]
         for word in (*argv[1:], *_WORD.findall(" ".join(argv[1:])), *entered):
             if (path := self._path_in(word)) and self._is_project(path):
-                raise _astray(f"it names {path.name} there", "Write its paths from cwd")
+                raise _tests_the_checkout(f"it names {path.name} there", "Write its paths from cwd")
         for entry in self._environment.get("NODE_PATH", "").split(os.pathsep):
             if entry and self._is_project(self._cwd / entry):
-                raise _astray("NODE_PATH leads there", "Write it from cwd")
+                raise _tests_the_checkout("NODE_PATH leads there", "Write it from cwd")
         modules = self._cwd / "node_modules"
         for link in (*modules.glob("*"), *modules.glob("@*/*")):
             if link.is_symlink() and self._is_project(link):
-                raise _astray(f"node_modules/{link.name} links there", "Have setup run npm ci")
+                raise _tests_the_checkout(
+                    f"node_modules/{link.name} links there", "Have setup run npm ci"
+                )
 
     def check_its_imports(self, argv: Sequence[str]) -> None:
         for python in dict.fromkeys(self._pythons(argv)):
             for name, place, source in self._imports_of(python):
                 if self._is_project(Path(place)):
-                    raise _astray(f"Python imports {name} from there", _OWN_ENVIRONMENT)
+                    raise _tests_the_checkout(f"Python imports {name} from there", _OWN_ENVIRONMENT)
                 if source and self._is_a_stale_copy(name, Path(place), source):
                     what = f"its proof would test an installed copy of {name}, not the worktree"
                     raise Failure(Cause.SETUP, f"{what}. {_OWN_ENVIRONMENT}")
@@ -179,6 +183,6 @@ def _text_of(file: Path) -> str:
     return ""
 
 
-def _astray(how: str, remedy: str) -> Failure:
+def _tests_the_checkout(how: str, remedy: str) -> Failure:
     reason = f"its proof would test your checkout, not the worktree: {how}. {remedy}"
     return Failure(Cause.SETUP, reason)

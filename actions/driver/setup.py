@@ -12,10 +12,10 @@ from actions.base.git import changed_paths
 from actions.base.phrases import status_reason
 from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.driver.child import Child, told_to_stop
-from actions.driver.leftovers import Leftovers
 from actions.driver.outcome import Failure, stop_if_told
-from actions.driver.transcript import say
-from actions.driver.trouble import outlast
+from actions.driver.own_run import say
+from actions.driver.retrying import keep_trying
+from actions.driver.setup_files import SetupFiles
 from actions.driver.worktree import Worktree
 from actions.keeper.spawning import LaunchError
 from store.cause import Cause
@@ -30,20 +30,20 @@ def set_up(tree: Worktree, action: WorktreeKeys) -> None:
     """One that is not ready yet must hold no uncommitted work."""
     if not (action.copy or action.setup):
         return
-    if (left := Leftovers.of(tree.path)).is_ready:
+    if (left := SetupFiles.of(tree.path)).is_ready:
         _renew_the_copies(tree, action, left)
     else:
-        afresh(tree, action)
+        from_scratch(tree, action)
 
 
 def bring_up_to_date(tree: Worktree, action: WorktreeKeys) -> None:
     """Set it up again if the commits since then have changed what the project depends on."""
-    if not action.setup or not (since := Leftovers.of(tree.path).since):
+    if not action.setup or not (since := SetupFiles.of(tree.path).since):
         return
     patterns = (*_NAME_DEPENDENCIES, *(glob.escape(os.path.basename(w)) for w in action.setup))
     names = map(os.path.basename, changed_paths(tree.path, "diff", since, "HEAD"))
     if any(fnmatch(name, pattern) for name in names for pattern in patterns):
-        afresh(tree, action)
+        from_scratch(tree, action)
 
 
 def to_copy(repository: Path, action: WorktreeKeys) -> list[str]:
@@ -64,14 +64,14 @@ def to_copy(repository: Path, action: WorktreeKeys) -> list[str]:
     return sorted(set(found))
 
 
-def afresh(tree: Worktree, action: WorktreeKeys) -> None:
+def from_scratch(tree: Worktree, action: WorktreeKeys) -> None:
     top, since = tree.path, tree.head()
-    Leftovers.of(top).remove(top)
-    outlast(Leftovers(since).keep, top)
+    SetupFiles.of(top).remove(top)
+    keep_trying(SetupFiles(since).keep, top)
     tree.restore()
     copied = [each for path in to_copy(tree.repository, action) for each in _missing(tree, path)]
     # Written first, so that a kill cannot leave a secret that nobody knows of.
-    outlast(Leftovers(since, copied).keep, top)
+    keep_trying(SetupFiles(since, copied).keep, top)
     is_ready = False
     try:
         for path in copied:
@@ -80,14 +80,14 @@ def afresh(tree: Worktree, action: WorktreeKeys) -> None:
             _run(action.setup, tree.folder_for(action.cwd), action)
         is_ready = True
     finally:
-        outlast(Leftovers.found(top, since, copied, is_ready=is_ready).keep, top)
+        keep_trying(SetupFiles.found(top, since, copied, is_ready=is_ready).keep, top)
 
 
-def _renew_the_copies(tree: Worktree, action: WorktreeKeys, left: Leftovers) -> None:
+def _renew_the_copies(tree: Worktree, action: WorktreeKeys, left: SetupFiles) -> None:
     """Before a resume, its owner may have fixed one, or have named another."""
     named = to_copy(tree.repository, action)
     new = [each for path in named for each in _missing(tree, path)]
-    outlast(replace(left, added=sorted({*left.added, *new})).keep, tree.path)
+    keep_trying(replace(left, added=sorted({*left.added, *new})).keep, tree.path)
     for path in [*new, *(path for path in named if path in left.added and _is_stale(tree, path))]:
         _copy(tree, path)
 
@@ -114,9 +114,9 @@ def _copy(tree: Worktree, path: str) -> None:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         if source.is_dir():
-            outlast(shutil.copytree, source, target, symlinks=True, dirs_exist_ok=True)
+            keep_trying(shutil.copytree, source, target, symlinks=True, dirs_exist_ok=True)
         else:
-            outlast(shutil.copy2, source, target)
+            keep_trying(shutil.copy2, source, target)
     except OSError as error:
         why = error.strerror or "some of its files cannot be read"
         raise Failure(Cause.SETUP, f"copy: cannot copy {path}: {why}") from None

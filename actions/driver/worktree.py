@@ -24,9 +24,9 @@ from actions.base.masking import showable
 from actions.catalogue.launch import Launch
 from actions.catalogue.parent import ParentLaunch
 from actions.catalogue.worktree_keys import WorktreeKeys
-from actions.driver.leftovers import Leftovers, literally, remove
 from actions.driver.outcome import Failure
-from actions.driver.trouble import outlast
+from actions.driver.retrying import keep_trying
+from actions.driver.setup_files import SetupFiles, literally, remove
 from actions.keeper import files
 from actions.runs.folder import RUNS, Masks, RunFolder
 from store.cause import Cause
@@ -76,7 +76,7 @@ class Worktree:
             branch = f"{BRANCHES}{name}.{count}"
         tree = cls(repository, owner, f"{RUNS}/{owner.number}/{folder}", branch)
         add = "worktree", "add", "--quiet", "--no-track", "-B", branch, str(tree.path), start
-        outlast(git, repository, *add)
+        keep_trying(git, repository, *add)
         return tree
 
     @property
@@ -120,7 +120,7 @@ class Worktree:
 
     def commit(self, message: str) -> str:
         """Commit whatever has changed, and return the branch's head."""
-        return outlast(self._commit, message)
+        return keep_trying(self._commit, message)
 
     def _commit(self, message: str) -> str:
         self._check_it_is_ours()
@@ -145,7 +145,7 @@ class Worktree:
         self._check_it_is_ours()
         self.restore()
         incoming = changed_paths(self.path, "diff", f"HEAD...{other.head()}")
-        if in_the_way := Leftovers.of(self.path).altered.keys() & incoming:
+        if in_the_way := SetupFiles.of(self.path).altered.keys() & incoming:
             git(self.path, "checkout", "--quiet", "HEAD", "--", *literally(in_the_way))
         try:
             git(self.path, "merge", "--ff", "--no-commit", other.head(), env=self.identity())
@@ -162,7 +162,7 @@ class Worktree:
 
     def restore(self) -> None:
         """Undo what is not committed, such as what a proof wrote. Set-up and ignored files stay."""
-        work = "--", ".", *Leftovers.of(self.path).exclusions(self.path)
+        work = "--", ".", *SetupFiles.of(self.path).exclusions(self.path)
         for path in listed(self.path, "ls-files", "--others", "--exclude-standard", *work):
             remove(self.path / path)
         if listed(self.path, "diff", "--name-only", "HEAD", *work):
@@ -194,12 +194,12 @@ class Worktree:
         if rest:
             atomic.write(patch, os.fsencode(f"{rest}\n"))
         git(self.path, "checkout", "--quiet", "--force", "-B", self.branch, commit)
-        if (left := Leftovers.of(self.path)).altered:
+        if (left := SetupFiles.of(self.path)).altered:
             replace(left, is_ready=False).keep(self.path)
         return bool(rest)
 
     def _stage(self) -> None:
-        left = Leftovers.of(self.path)
+        left = SetupFiles.of(self.path)
         left.unstage(self.path)
         git(self.path, "add", "--all", "--", ".", *left.exclusions(self.path))
 

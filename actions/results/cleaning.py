@@ -10,7 +10,7 @@ from actions.base.git import commit_named, follow_a_move, git, listed, top_of
 from actions.base.owner_paths import on_its_own_thread, with_timeout
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import resume_key
-from actions.driver.leftovers import Leftovers
+from actions.driver.setup_files import SetupFiles
 from actions.driver.worktree import BRANCHES
 from actions.results.offered import frozen_launch
 from actions.runs.folder import RunFolder
@@ -165,7 +165,7 @@ def _survey(state_dir: Path, own: RunBranches) -> Survey:
 
 def _loose_files(place: Path, keeps_proof: bool) -> set[str]:
     """The worktree of a completed run is there for its `proof.files`, which git may ignore."""
-    work = "--", ".", *Leftovers.of(place).exclusions(place)
+    work = "--", ".", *SetupFiles.of(place).exclusions(place)
     ignored = ["--ignored"] if keeps_proof else []
     status = "status", "--porcelain", "--no-renames", "--untracked-files=normal"
     return {record[3:] for record in listed(place, *status, *ignored, *work)}

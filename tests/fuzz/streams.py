@@ -13,7 +13,7 @@ from actions.agents.agent import question, resets
 from actions.agents.agent.adapter import StreamState
 from actions.agents.agent.stream import ADAPTERS
 from actions.agents.agent.turn import CustomTurn, StreamTurn
-from actions.driver.answers import Misshapen
+from actions.driver.answers import InvalidAnswer
 from actions.driver.outcome import Failure
 from actions.ledger import hook_event
 from actions.ledger.hooks import agents, recording
@@ -66,7 +66,7 @@ def check(data):
         verdict, state = _judged(agent, [printed])
         for reads in (pieces, printed.splitlines(keepends=True)[:50] + _past(printed, 50)):
             assert _judged(agent, reads) == (verdict, state)
-        with suppress(Misshapen):
+        with suppress(InvalidAnswer):
             str(question.read(state["answer"])).encode()
         resets.stated_in(state["error"] or state["answer"], time.time(), UTC)
         resets.believable(state["resets_at"], time.time())

@@ -15,9 +15,9 @@ from actions.base.errors import GitError
 from actions.driver import answers, own_branch, setup
 from actions.driver.changes import Baseline
 from actions.driver.context import DriverContext
-from actions.driver.leftovers import Leftovers
 from actions.driver.outcome import Failure, Proved, Unproved, no_proof
 from actions.driver.proof import Prover
+from actions.driver.setup_files import SetupFiles
 from actions.driver.worktree import Worktree
 from actions.runs.folder import answer_path
 from store.cause import Cause
@@ -50,10 +50,10 @@ def _work_in_a_worktree(context: DriverContext, launch: AgentLaunch) -> Proved:
                 tree.restore()
             else:
                 tree.commit(f"{launch.name}, not proved")
-        own_branch.sum_up(context, tree)
+        own_branch.release_and_measure(context, tree)
         raise
     tree.release(keep_files=bool(action.proof.files))
-    own_branch.sum_up(context, tree)
+    own_branch.release_and_measure(context, tree)
     return proved
 
 
@@ -62,10 +62,10 @@ def _enter_its_worktree(context: DriverContext, action: AgentAction) -> Worktree
     if not (resumes and (tree := own_branch.take_over(context, action, resumes))):
         return own_branch.begin(context, action)
     context.report(Report(resumable=True, extra=AgentReport(session_id=resumes.session).extra))
-    with own_branch.handing_on(context):
+    with own_branch.keeping_resume_files(context):
         tree.reopen()
         try:
-            if not Leftovers.of(tree.path).is_half_made:
+            if not SetupFiles.of(tree.path).is_half_made:
                 tree.commit(f"{context.launch.name}, not proved")  # After a kill.
             own_branch.make_ready(context, tree, action)
         except BaseException:
@@ -83,7 +83,7 @@ def _work(
     baseline = None if read_only_as else _baseline(context)
     try:
         with TemporaryDirectory(prefix="runvigil-", ignore_cleanup_errors=True) as scratch:
-            turn = AgentSession(context, launch, prover.hear).see_through(Path(scratch).resolve())
+            turn = AgentSession(context, launch, prover.hear).run_turns(Path(scratch).resolve())
         state = turn.state
         if not launch.custom_command:
             _check_its_work(state, baseline, turn.status, action)
@@ -139,7 +139,7 @@ def _check_the_role(launch: AgentLaunch, answer: str) -> None:
         if role == "planner":
             roles.read_plan(answer)
         gaps = roles.read_review(answer).gaps if role == "reviewer" else []
-    except answers.Misshapen as fault:
+    except answers.InvalidAnswer as fault:
         raise no_proof(f"no valid {'plan' if role == 'planner' else 'review'}: {fault}") from None
     if gaps and not launch.serves_a_cycle:
         is_withheld = launch.action.share_output == "none"

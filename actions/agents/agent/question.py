@@ -3,7 +3,7 @@
 import re
 
 from actions.driver import answers
-from actions.driver.answers import Answer, Misshapen
+from actions.driver.answers import Answer, InvalidAnswer
 
 MOST_OPTIONS = 4
 
@@ -30,27 +30,29 @@ class Asked(Answer):
         return "\n".join([self.question, *listed])
 
 
-class Misplaced(Misshapen):
+class MisplacedQuestion(InvalidAnswer):
     """More words follow it, so it may have been only quoted."""
 
 
 def read(last_words: str) -> Asked | None:
-    """Raises Misshapen for what looks like a question, and cannot be put to anyone."""
+    """Raises InvalidAnswer for what looks like a question, and cannot be put to anyone."""
     _, *fenced = _OPENING.split(last_words)
     if not fenced:
         return None
     content = fenced[-1].strip()
     if re.search(r"^[ \t]*```\s*\S", content, re.MULTILINE):
-        raise Misplaced("more words follow it")
+        raise MisplacedQuestion("more words follow it")
     asked = answers.read(Asked, content.removesuffix("```"))
     if not 1 <= len(asked.options) <= MOST_OPTIONS:
-        raise Misshapen(f"it has {len(asked.options)} options, and may have 1 to {MOST_OPTIONS}")
+        raise InvalidAnswer(
+            f"it has {len(asked.options)} options, and may have 1 to {MOST_OPTIONS}"
+        )
     if not all(map(str.strip, [asked.question, *asked.options])):
-        raise Misshapen("it is empty, or an option is")
+        raise InvalidAnswer("it is empty, or an option is")
     return asked
 
 
-def correction(fault: Misshapen) -> str:
+def correction(fault: InvalidAnswer) -> str:
     return (
         f"Your question could not be put to the owner: {fault}. If you meant to ask, {_FORM}. "
         "Otherwise give your final answer again, without that fence."

@@ -7,7 +7,7 @@ from typing import Literal
 
 from actions.agents.agent.action import Role
 from actions.driver import answers
-from actions.driver.answers import Answer, Findings, Misshapen
+from actions.driver.answers import Answer, Findings, InvalidAnswer
 
 MOST_PARTS = 12
 
@@ -56,34 +56,34 @@ def read_plan(text: str) -> Plan:
     parts = sorted(answers.read(Plan, text).parts, key=lambda part: part.number)
     numbers = [part.number for part in parts]
     if not parts:
-        raise Misshapen("it is empty")
+        raise InvalidAnswer("it is empty")
     if len(parts) > MOST_PARTS:
-        raise Misshapen(f"it has {len(parts)} parts, and the limit is {MOST_PARTS}")
+        raise InvalidAnswer(f"it has {len(parts)} parts, and the limit is {MOST_PARTS}")
     if numbers != list(range(1, len(parts) + 1)):
-        raise Misshapen("its parts are not numbered 1, 2, 3 and so on")
+        raise InvalidAnswer("its parts are not numbered 1, 2, 3 and so on")
     for part in parts:
         if not set(part.depends_on) <= set(numbers):
-            raise Misshapen(f"part {part.number} depends on a part that it does not have")
+            raise InvalidAnswer(f"part {part.number} depends on a part that it does not have")
         if not (part.instructions.strip() and any(map(str.strip, part.acceptance))):
-            raise Misshapen(f"part {part.number} lacks instructions or acceptance criteria")
+            raise InvalidAnswer(f"part {part.number} lacks instructions or acceptance criteria")
     try:
         TopologicalSorter({part.number: part.depends_on for part in parts}).prepare()
     except CycleError:
-        raise Misshapen("its parts depend on each other in a circle") from None
+        raise InvalidAnswer("its parts depend on each other in a circle") from None
     return Plan(parts=parts)
 
 
 def read_review(text: str) -> Review:
     review = answers.read(Review, text)
     if (review.verdict == "APPROVE") == bool(review.gaps):
-        raise Misshapen("its verdict contradicts its list of gaps")
+        raise InvalidAnswer("its verdict contradicts its list of gaps")
     return review
 
 
 def read_any(text: str) -> Shaped | None:
     if text.lstrip().startswith(("{", "```")):
         for shape in (Findings, Review, Plan):
-            with suppress(Misshapen):
+            with suppress(InvalidAnswer):
                 return answers.read(shape, text)  # type: ignore[return-value]
     return None
 

@@ -23,8 +23,8 @@ from actions.driver.asking import Countdown, ask
 from actions.driver.context import DriverContext
 from actions.driver.limits import LIMITS, Halt
 from actions.driver.outcome import Failure, stop_if_told
-from actions.driver.transcript import say
-from actions.driver.trouble import outlast
+from actions.driver.own_run import say
+from actions.driver.retrying import keep_trying
 from actions.keeper import tree
 from actions.runs.folder import ANSWER
 from store.cause import Cause
@@ -63,7 +63,7 @@ class AgentSession:
         self._limited_since = 0.0
         self._was_corrected = False
 
-    def see_through(self, scratch: Path) -> AgentTurn:
+    def run_turns(self, scratch: Path) -> AgentTurn:
         """Return its last turn, or raise Failure."""
         tree.adopt_orphans()
         while True:
@@ -87,12 +87,12 @@ class AgentSession:
         """Return what the agent is to be told next."""
         try:
             with self._keeping_totals(turn.state):
-                turn.take(*outlast(self._prepare, scratch))
+                turn.take(*keep_trying(self._prepare, scratch))
         except Failure as failure:
             if failure.cause not in LIMITS:
                 self._context.amend(limit=None)
                 raise
-            self._outlast_the_limit(failure, turn.state)
+            self._wait_out_the_limit(failure, turn.state)
             return AFTER_A_LIMIT
         self._retries = None
         self._context.amend(limit=None)
@@ -130,7 +130,7 @@ class AgentSession:
             pieces += self._follow_ups
         return "\n\n".join([*pieces, answers.instruction(self._schema)] if self._schema else pieces)
 
-    def _outlast_the_limit(self, failure: Failure, state: StreamState) -> None:
+    def _wait_out_the_limit(self, failure: Failure, state: StreamState) -> None:
         now, action = clock.now(), self._action
         reported = resets.believable(state.resets_at, now.at)
         words = "" if reported else state.error or failure.quote or ""
@@ -167,8 +167,8 @@ class AgentSession:
         was_corrected, self._was_corrected = self._was_corrected, False
         try:
             asked = question.read(last_words)
-        except answers.Misshapen as fault:
-            if was_corrected and isinstance(fault, question.Misplaced):
+        except answers.InvalidAnswer as fault:
+            if was_corrected and isinstance(fault, question.MisplacedQuestion):
                 return None
             if was_corrected:
                 raise Failure(Cause.NO_RESULT, f"it asked no valid question: {fault}") from None

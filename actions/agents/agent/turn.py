@@ -17,7 +17,7 @@ from actions.catalogue.action import fill
 from actions.driver.child import STDERR, STDOUT, Child, Listener
 from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure
-from actions.driver.transcript import pass_on, say
+from actions.driver.own_run import pass_on, say
 from actions.keeper import tree
 from actions.keeper.tree import StopRequest
 from store.cause import Cause

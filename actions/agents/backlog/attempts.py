@@ -1,10 +1,10 @@
 """The latest attempt at each task, which outlasts the pruning of its run, and news of a failure."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from actions.agents.backlog.tasks import Task
-from store import marks, runs
+from store import codec, marks, runs
 from store.database import Reader, Writer
 from store.outbox import Notice
 from store.runs import Run
@@ -22,14 +22,14 @@ class Attempt:
 
 async def note(tx: Writer, task: Task, run: Run, artifact: str | None = None) -> None:
     attempt = Attempt(_digest(task), run.number, run.run_id, artifact)
-    await marks.put(tx, _kind(run.action), task.name, asdict(attempt))
+    await marks.put(tx, _kind(run.action), task.name, attempt)
 
 
 async def latest(db: Reader, action: str, task: Task) -> Attempt | None:
     """None if the file has changed since."""
     if task.fault or not (stored := await marks.get(db, _kind(action), task.name)):
         return None
-    attempt = Attempt(*(stored.get(name) for name in Attempt.__dataclass_fields__))
+    attempt = codec.load(Attempt, stored)
     return attempt if attempt.digest == _digest(task) else None
 
 

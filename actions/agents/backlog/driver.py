@@ -16,7 +16,7 @@ from actions.driver.child_runs import ChildRuns, with_children
 from actions.driver.context import DriverContext
 from actions.driver.limits import halt_of
 from actions.driver.outcome import Failure, Proved, stop_if_told
-from actions.driver.transcript import say
+from actions.driver.own_run import say
 from actions.runs.notices import about
 from store import outbox, runs
 from store.cause import Cause

@@ -16,12 +16,12 @@ from actions.base import atomic
 from actions.base.durations import worded
 from actions.base.errors import GitError
 from actions.base.git import git
-from actions.driver.answers import Misshapen
+from actions.driver.answers import InvalidAnswer
 from actions.driver.child_runs import ChildRuns, failure_of, with_children
 from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure, Proved
-from actions.driver.transcript import say
-from actions.driver.trouble import outlast
+from actions.driver.own_run import say
+from actions.driver.retrying import keep_trying
 from actions.driver.worktree import BRANCHES, Worktree
 from store.cause import CHANGED_NOTHING, Cause
 from store.report import Question, Report
@@ -93,7 +93,7 @@ class Cycle:
                     left = str(place.relative_to(self._context.state_dir))
                     put_aside(replace(self._tree, place=left, branch=branch))
         plan, merged = None, []
-        with suppress(FileNotFoundError, Misshapen):
+        with suppress(FileNotFoundError, InvalidAnswer):
             self._keep(plan := roles.read_plan((earlier.path / _PLAN).read_text()))
             merged = await self._children.take_over(lambda step, _: bool(step.commit_id))
         self._children.rewind(self._tree, self._tree.head(), self._launch.action)
@@ -111,7 +111,7 @@ class Cycle:
 
     def _keep(self, plan: Plan) -> None:
         content = plan.model_dump_json(ensure_ascii=True).encode()
-        outlast(lambda: atomic.write(self._context.folder.path / _PLAN, content))
+        keep_trying(lambda: atomic.write(self._context.folder.path / _PLAN, content))
 
     async def _prove_and_review(self, plan: Plan, repairs: Repairs) -> tuple[Proved, bool]:
         """Return too whether it was approved. If not, the operator has accepted the gaps."""

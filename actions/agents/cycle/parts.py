@@ -13,10 +13,10 @@ from actions.agents.report import AgentReport
 from actions.base import clock
 from actions.base.errors import GitError
 from actions.driver.child_runs import failure_of
-from actions.driver.leftovers import Leftovers
 from actions.driver.outcome import Failure, stop_if_told
+from actions.driver.own_run import say
 from actions.driver.setup import set_up
-from actions.driver.transcript import say
+from actions.driver.setup_files import SetupFiles
 from actions.driver.worktree import Worktree
 from actions.runs import output
 from store.cause import Cause
@@ -43,7 +43,7 @@ def label(part: Part) -> str:
 def put_aside(own: Worktree) -> None:
     """Leave a part's unproved work on its branch. If it cannot be committed, its files stay."""
     with suppress(GitError, Failure):
-        if Leftovers.of(own.path).is_half_made:  # No worker has begun.
+        if SetupFiles.of(own.path).is_half_made:  # No worker has begun.
             own.restore()
         own.commit(f"{own.path.name}, not proved")
         own.release()

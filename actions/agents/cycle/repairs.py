@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from actions.agents.agent.roles import Plan
 from actions.agents.cycle import board, briefs
@@ -14,10 +14,10 @@ from actions.driver import setup
 from actions.driver.outcome import Failure, Proved, stop_if_told
 from actions.driver.proof import Prover
 from actions.driver.proof_reach import Reach
-from actions.driver.trouble import outlast
+from actions.driver.retrying import keep_trying
 from actions.driver.worktree import Worktree
 from actions.runs import output
-from store import steps
+from store import codec, steps
 from store.cause import Cause
 from store.report import Report
 
@@ -46,8 +46,8 @@ class Repairs:
         self._allowed = self._action.repairs
         self._failed: FailedProof | None = None
         if earlier := self._context.earlier_folder:
-            with suppress(OSError, ValueError, TypeError):
-                self._keep(FailedProof(**json.loads((earlier.path / _FAILED_PROOF).read_bytes())))
+            with suppress(OSError, ValueError):
+                self._keep(codec.loads(FailedProof, (earlier.path / _FAILED_PROOF).read_bytes()))
                 self._allowed = max(self._allowed, done + 1)
 
     async def prove(self, plan: Plan) -> Proved:
@@ -67,7 +67,7 @@ class Repairs:
         reach = Reach(self._tree, self._cwd, self._role_runner.launch.environment)
         proof = action.proof.command
         if action.setup and proof and reach.shares_an_install(action.setup, proof):
-            setup.afresh(self._tree, action)
+            setup.from_scratch(self._tree, action)
         else:
             setup.bring_up_to_date(self._tree, action)
 
@@ -127,5 +127,5 @@ class Repairs:
         return self._context.own_run.masked(account) or ""
 
     def _keep(self, failed: FailedProof) -> None:
-        self._failed, content = failed, json.dumps(asdict(failed)).encode()
-        outlast(lambda: atomic.write(self._context.folder.path / _FAILED_PROOF, content))
+        self._failed, content = failed, codec.dumps(failed).encode()
+        keep_trying(lambda: atomic.write(self._context.folder.path / _FAILED_PROOF, content))

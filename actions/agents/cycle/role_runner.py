@@ -19,7 +19,7 @@ from actions.base.masking import showable
 from actions.driver.child import told_to_stop
 from actions.driver.child_runs import ChildRuns
 from actions.driver.limits import Halt, halt_of
-from actions.driver.transcript import say
+from actions.driver.own_run import say
 from actions.driver.worktree import BRANCHES, Worktree
 from actions.keeper import files
 from actions.runs.folder import Spec, answer_path

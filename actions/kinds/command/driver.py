@@ -8,8 +8,7 @@ from actions.base.phrases import failure_reason
 from actions.driver import proof
 from actions.driver.child import BOTH, Child
 from actions.driver.outcome import Failure, Proved, Skipped, Unproved
-from actions.driver.own_run import OwnRun, StoredAction, reading_the_spec
-from actions.driver.transcript import pass_on
+from actions.driver.own_run import OwnRun, StoredAction, pass_on, reading_the_spec
 from store.cause import Cause
 
 

@@ -9,7 +9,7 @@ from actions.catalogue.launch import Launch
 from actions.driver import child
 from actions.driver.child_runs import ChildRuns, failure_of
 from actions.driver.outcome import Failure, Skipped
-from actions.driver.trouble import outlast
+from actions.driver.retrying import keep_trying
 from actions.runs import launcher, orphans
 from store import steps
 from store.cause import Cause
@@ -49,19 +49,19 @@ async def _clean_up(
     """With `can_fail`, return the first failure, which is then the pipeline's own."""
     if not plan:
         return None
-    was_stopped, evidence = child.stop_listening(), launcher.observe(children.context.folder)
+    was_stopped, evidence = child.ignore_sigterm(), launcher.observe(children.context.folder)
     if not evidence.locked:
         return None  # Its keeper is lost, and we are about to be killed. The alert offers them.
     if was_stopped or outcome != "completed":
         await children.cancel_the_rest()
-        child.stop_listening()
+        child.ignore_sigterm()
     if was_stopped:
         outcome = "cancelled" if evidence.cancel_asked else "failed"
         await _stop_what_the_steps_left(children)
     await children.report(Report(is_settled=not was_stopped))
     first, others = None, []
     for step, launch in plan:
-        run = await _take(children, step, outlast(prepared, launch), outcome)
+        run = await _take(children, step, keep_trying(prepared, launch), outcome)
         if run.state == "completed" or run.was_skipped:
             continue
         if can_fail and not was_stopped and first is None:

@@ -14,7 +14,7 @@ from actions.driver.child_runs import ChildRuns, failure_of, with_children
 from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure, Proved, Skipped
 from actions.driver.proof import Prover
-from actions.driver.trouble import outlast
+from actions.driver.retrying import keep_trying
 from actions.driver.worktree import Worktree, start_of
 from actions.kinds.pipeline.action import PipelineLaunch
 from actions.kinds.pipeline.clean_up import cleaning_up
@@ -156,7 +156,7 @@ class Pipeline:
         self._children.limits.check_the_budget()
         if launch.action.confirm and not self._launch.is_confirmed:
             await self._confirm(launch)
-        child = await self._children.start(outlast(self._prepared, launch), step)
+        child = await self._children.start(keep_trying(self._prepared, launch), step)
         self._unfinished = None
         child = await self._children.wait(child)
         if child.was_skipped:  # The later steps build on what it has not done.

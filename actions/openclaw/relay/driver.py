@@ -14,8 +14,8 @@ from actions.base.masking import mask
 from actions.driver.child import told_to_stop
 from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure, Proved
+from actions.driver.own_run import say
 from actions.driver.proof import Prover
-from actions.driver.transcript import say
 from actions.keeper import files
 from actions.openclaw.gateway import (
     SLOW_START,

@@ -80,7 +80,7 @@ def meet_a_limit(context):
     action = AgentAction(agent="codex", on_limit="wait")
     agent = session.AgentSession(context, AgentLaunch(name="job", action=action), print)
     failure = Failure(Cause.USAGE_LIMIT, "usage limit")
-    return lambda words: agent._outlast_the_limit(failure, StreamState(error=words))
+    return lambda words: agent._wait_out_the_limit(failure, StreamState(error=words))
 
 
 @pytest.mark.parametrize(

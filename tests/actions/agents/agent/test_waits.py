@@ -8,7 +8,7 @@ import pytest
 from actions.agents.agent import question
 from actions.agents.agent.session import AFTER_A_LIMIT
 from actions.agents.report import AgentQuestion
-from actions.driver.answers import Misshapen
+from actions.driver.answers import InvalidAnswer
 from bot.agents import wait_texts
 from bot.texts.message import LIMIT, units
 from store.report import Question
@@ -214,7 +214,7 @@ async def test_a_question_that_is_not_answered_is_no_success(app, job, keys, ans
         '{"question": "Which?", "options": ["a"]}',
         "I needed no ```runvigil-question fence.",
         question.HOW_TO_ASK,
-        question.correction(Misshapen("it is empty")),
+        question.correction(InvalidAnswer("it is empty")),
     ],
 )
 def test_ordinary_last_words_are_no_question(words):

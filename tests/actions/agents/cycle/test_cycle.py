@@ -5,7 +5,7 @@ import json
 import pytest
 
 from actions.agents.agent import roles
-from actions.driver.answers import Misshapen
+from actions.driver.answers import InvalidAnswer
 from bot.settings import loading
 from store import runs
 from tests.rig.bot_api import GROUP
@@ -214,13 +214,13 @@ async def test_what_is_no_approval(machine, app, cycle, plan, review, proof, rea
     ],
 )
 def test_a_plan_that_cannot_be_followed(plan, fault):
-    with pytest.raises(Misshapen, match=fault):
+    with pytest.raises(InvalidAnswer, match=fault):
         roles.read_plan(json.dumps(plan))
 
 
 @pytest.mark.parametrize("review", [gap_in(1) | {"verdict": "APPROVE"}, gap_in(1) | {"gaps": []}])
 def test_a_review_that_contradicts_itself(review):
-    with pytest.raises(Misshapen):
+    with pytest.raises(InvalidAnswer):
         roles.read_review(json.dumps(review))
 
 

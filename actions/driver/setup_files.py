@@ -4,22 +4,22 @@ The record lies among git's own files for that worktree, so the two go together.
 """
 
 import hashlib
-import json
 import os
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from actions.base import atomic
 from actions.base.git import changed_paths, git, git_path, listed
+from store import codec
 
 _RECORD = "runvigil-leftovers.json"
 
 
 @dataclass(frozen=True, slots=True)
-class Leftovers:
+class SetupFiles:
     since: str = ""
     """The commit at which the worktree was set up."""
     added: list[str] = field(default_factory=list)
@@ -29,13 +29,13 @@ class Leftovers:
     is_ready: bool = False
 
     @classmethod
-    def of(cls, top: Path) -> "Leftovers":
-        with suppress(FileNotFoundError, ValueError, TypeError):
-            return cls(**json.loads(git_path(top, _RECORD).read_bytes()))
+    def of(cls, top: Path) -> "SetupFiles":
+        with suppress(FileNotFoundError, ValueError):
+            return codec.loads(cls, git_path(top, _RECORD).read_bytes())
         return cls()
 
     @classmethod
-    def found(cls, top: Path, since: str, copied: list[str], *, is_ready: bool) -> "Leftovers":
+    def found(cls, top: Path, since: str, copied: list[str], *, is_ready: bool) -> "SetupFiles":
         """All that differs from the commit. A copied file does not claim the folder that has it."""
         added = [path.rstrip("/") for path in listed(top, "ls-files", "--others", "--directory")]
         added = [each for path in added for each in _around(top, path, copied)]
@@ -47,7 +47,7 @@ class Leftovers:
         return bool(self.since) and not self.is_ready
 
     def keep(self, top: Path) -> None:
-        atomic.write(git_path(top, _RECORD), json.dumps(asdict(self)).encode())
+        atomic.write(git_path(top, _RECORD), codec.dumps(self).encode())
 
     def exclusions(self, top: Path) -> list[str]:
         """Pathspecs for `git add`, which refuses to be told to leave out what it ignores anyway."""

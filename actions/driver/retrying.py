@@ -23,7 +23,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 
 
-def outlast(attempt: Callable[P, T], *args: P.args, **options: P.kwargs) -> T:
+def keep_trying(attempt: Callable[P, T], *args: P.args, **options: P.kwargs) -> T:
     """`attempt` must be safe to repeat."""
     pauses = growing_pauses()
     while True:

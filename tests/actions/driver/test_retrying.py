@@ -7,7 +7,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from actions.driver import trouble
+from actions.driver import retrying
 from store.errors import StoreBusy
 from tests.rig.installation import Installation
 from tests.rig.machine import until, wait_for
@@ -82,9 +82,9 @@ def test_trouble_that_lasts_is_given_up_on_and_other_errors_are_not_waited_for(m
 
     tries = []
     with pytest.raises(PermissionError):
-        trouble.outlast(fail, PermissionError())
+        retrying.keep_trying(fail, PermissionError())
     assert len(tries) == 1
-    monkeypatch.setattr(trouble, "TROUBLE_TIMEOUT", 0.05)
+    monkeypatch.setattr(retrying, "TROUBLE_TIMEOUT", 0.05)
     with pytest.raises(StoreBusy):
-        trouble.outlast(fail, StoreBusy())
+        retrying.keep_trying(fail, StoreBusy())
     assert len(tries) > 2
