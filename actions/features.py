@@ -4,7 +4,7 @@ A feature is `actions/NAME/`, `bot/NAME/`, `store/NAME.py` and its line here. Th
 its parts by the module's name, such as `bot/NAME/commands.py`. CONTRIBUTING.md lists the parts.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from importlib import import_module
 from types import ModuleType
 
@@ -13,8 +13,9 @@ class Feature:
     """What calls for a feature, so that the core can tell without loading it.
 
     `settings` are its keys at the top of the settings, and `kinds` the keys that name its kinds of
-    action. It is also in use while its `table` has a row, or its `file` is in the state folder.
-    `needs` are the earlier features that it imports, and `prunes` the tables that it prunes.
+    action. It is also in use while its `table` has a row, or its `front_file` is in the state
+    folder: it then stands in Telegram's place. `needs` are the earlier features that it imports,
+    and `prunes` the tables that it prunes.
     """
 
     # No dataclass: every driver imports this module, and must start quickly.
@@ -25,12 +26,12 @@ class Feature:
         kinds: tuple[str, ...] = (),
         *,
         table: str | None = None,
-        file: str | None = None,
+        front_file: str | None = None,
         needs: tuple[str, ...] = (),
         prunes: tuple[str, ...] = (),
     ) -> None:
         self.name, self.settings, self.kinds = name, settings, kinds
-        self.table, self.file, self.needs, self.prunes = table, file, needs, prunes
+        self.table, self.front_file, self.needs, self.prunes = table, front_file, needs, prunes
 
 
 _TABLE = (
@@ -38,7 +39,9 @@ _TABLE = (
     Feature("agents", ("agents", "routing", "models"), ("tasks", "cycle", "agent")),
     Feature("ledger", ("work",), table="work", needs=("openclaw",), prunes=("work",)),
     Feature("bridge", needs=("agents", "ledger")),
-    Feature("fleet", ("fleet",), file="fleet.json", prunes=("claims", "forwarded", "rollouts")),
+    Feature(
+        "fleet", ("fleet",), front_file="fleet.json", prunes=("claims", "forwarded", "rollouts")
+    ),
     Feature("metrics", ("metrics",)),
     Feature("crontab"),
     Feature("legacy", needs=("ledger",)),
@@ -48,6 +51,15 @@ FEATURES: dict[str, Feature] = {}
 for _feature in _TABLE:
     if FEATURES.keys() >= {*_feature.needs}:
         FEATURES[_feature.name] = _feature
+
+
+def called_for(keys: Set[str], kinds: Set[str]) -> set[str]:
+    """The names of the features that own any of these top-level keys or kinds of action."""
+    return {
+        each.name
+        for each in FEATURES.values()
+        if not (keys.isdisjoint(each.settings) and kinds.isdisjoint(each.kinds))
+    }
 
 
 def parts(package: str, part: str, names: Iterable[str] = FEATURES) -> Iterator[ModuleType]:

@@ -9,7 +9,6 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any, get_args
 
-from actions import kinds as kinds_of
 from actions import overview
 from actions.base import clock, owner_paths
 from actions.base.assertion import failing_assertion
@@ -32,6 +31,8 @@ from actions.results import offered
 from actions.runs import lookup, output, reconciler, recovery, service_lock
 from actions.runs.folder import RunFolder
 from actions.runs.runner import Runner
+from bot.fleet.settings import FleetSettings
+from bot.ledger.settings import WorkSettings
 from bot.settings import last_good, loading
 from bot.settings.last_good import Slip
 from bot.settings.model import Settings
@@ -63,21 +64,17 @@ class App:
     @property
     def is_unserved(self) -> bool:
         """For the terminal: a bot is set up, and no service is there to send its alerts."""
-        has_a_bot = bool(self.settings.telegram.token) or self.settings.is_a_machine
+        has_a_bot = bool(self.settings.telegram.token or self.settings.front)
         has_a_bot |= service_lock.was_ever_served(self.store.folder)
         return has_a_bot and not service_lock.is_served(self.store.folder)
 
     async def features(self) -> list[str]:
         """The names of the features that the settings, the store or the state folder call for."""
-        settings, db = self.settings, self.store.read
-        kinds = {kinds_of.named_in(vars(action)) for action in settings.actions.values()}
+        called_for, db = self.settings.features, self.store.read
         return [
             each.name
             for each in FEATURES.values()
-            if settings.model_fields_set.intersection(each.settings)
-            or kinds.intersection(each.kinds)
-            or (each.file and (self.store.folder / each.file).exists())
-            or (each.table and await has_rows(db, each.table))
+            if each.name in called_for or (each.table and await has_rows(db, each.table))
         ]
 
     def local_time(self) -> LocalTime:
@@ -85,12 +82,16 @@ class App:
 
     @property
     def ledger(self) -> LedgerContext:
-        return LedgerContext(self.runner, self.settings.catalogue, self.settings.work)
+        return LedgerContext(
+            self.runner, self.settings.catalogue, self.settings.of(WorkSettings).work
+        )
 
     def word_dispatch(self, dispatch: Dispatch, entry: Entry) -> str:
         from bot.ledger import nudges  # Late, like all of supervision.
 
-        return nudges.dispatch(self.settings.work, self.settings.zone, dispatch, entry)
+        return nudges.dispatch(
+            self.settings.of(WorkSettings).work, self.settings.zone, dispatch, entry
+        )
 
     @property
     def watched(self) -> Watched:
@@ -128,12 +129,12 @@ class App:
         return found
 
     async def fleet(self, only: str | None = None) -> FleetView | None:
-        if (settings := self.settings.fleet) is None:
+        if (settings := self.settings.of(FleetSettings).fleet) is None:
             return None
         return await view.of(self.store.read, clock.now().at, settings.silent_after, only)
 
     async def explained(self, refusal: Refusal) -> Refusal:
-        if self.settings.fleet is None:
+        if self.settings.of(FleetSettings).fleet is None:
             return refusal
         from actions.fleet import names  # Late: only a hub needs it.
 
@@ -145,7 +146,7 @@ class App:
     ) -> tuple[list[JobStatus], Counter[str]]:
         """With the first of a fleet's, and a count of its others. What is wrong comes first."""
         own = await self.jobs()
-        if (settings := self.settings.fleet) is None:
+        if (settings := self.settings.of(FleetSettings).fleet) is None:
             return own, Counter()
         now = clock.now().at
         theirs, rest = await view.first_jobs(self.store.read, now, settings.silent_after, most)

@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from pydantic import BaseModel, ValidationError
 
 from bot.chat.commands import TYPED
-from bot.settings.model import Settings
+from bot.settings.model import TOP_KEYS, model_with
 from bot.terminal.main import cli
 from tests.bot.terminal.test_verbs import RECORD
 
@@ -22,7 +22,7 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 INDEX = ROOT / "docs/README.md"
 LANGUAGES = {"crontab", "json", "python", "sh", "text", "toml", "yaml"}
 A_KEY = r"[a-z_][\w.]* = "
-A_TABLE = rf"\[({'|'.join(Settings.model_fields)})(\.[\w-]+)*\]"
+A_TABLE = rf"\[({'|'.join(TOP_KEYS)})(\.[\w-]+)*\]"
 TABLES = [
     "",
     "[metrics]",
@@ -99,14 +99,17 @@ def anchors(page):
 
 def loads(text):
     try:
-        Settings(**tomllib.loads(text))
+        model_with()(**tomllib.loads(text))
     except (tomllib.TOMLDecodeError, ValidationError):
         return False
     return True
 
 
 def test_every_setting_is_documented():
-    assert missing(set(settings_keys(Settings)), code_in(ROOT / "docs/reference/settings.md")) == []
+    assert (
+        missing(set(settings_keys(model_with())), code_in(ROOT / "docs/reference/settings.md"))
+        == []
+    )
 
 
 def test_every_verb_and_flag_is_documented():
@@ -147,7 +150,7 @@ def test_the_readme_stays_short():
 def test_settings_examples_load(page):
     for block in parts(page, "fence"):
         if block.info == "toml":
-            Settings(**tomllib.loads(block.content))
+            model_with()(**tomllib.loads(block.content))
 
 
 @each_page
@@ -168,4 +171,4 @@ def test_example_files_load():
     files = list(INDEX.parent.rglob("*.toml"))
     assert files
     for file in files:
-        Settings(**tomllib.loads(file.read_text()))
+        model_with()(**tomllib.loads(file.read_text()))

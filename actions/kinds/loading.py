@@ -1,6 +1,6 @@
 """Loads a kind by its key, and a launch from its spec."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from typing import Annotated, Any
 
@@ -12,9 +12,24 @@ from actions.catalogue.checks import KindCheck
 from actions.catalogue.launch import Kind, Launch
 
 
-def load(key: str) -> Kind:
-    kind: Kind = kinds.part(key, "action").KIND
-    return kind
+class _Kinds(Mapping[str, Kind]):
+    """Every kind by its key. Each is imported only when it is looked up."""
+
+    def __getitem__(self, key: str) -> Kind:
+        kind: Kind = kinds.part(key, "action").KIND
+        return kind
+
+    def __contains__(self, key: object) -> bool:
+        return key in kinds.PACKAGES
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(kinds.PACKAGES)
+
+    def __len__(self) -> int:
+        return len(kinds.PACKAGES)
+
+
+KINDS = _Kinds()
 
 
 def checks() -> list[tuple[str, KindCheck]]:
@@ -29,6 +44,6 @@ def thaw(frozen: Mapping[str, Any]) -> Launch:
     if (key := kinds.named_in(action) if isinstance(action, dict) else None) is None:
         raise ValueError("no kind of action")
     steps = [thaw(step) for step in frozen.get("steps", ())]
-    shape: Any = Annotated[load(key).launch, AS_STORED]
+    shape: Any = Annotated[KINDS[key].launch, AS_STORED]
     launch: Launch = TypeAdapter(shape).validate_python({**frozen, "steps": steps})
     return launch

@@ -16,6 +16,7 @@ from actions.base.refusal import Refusal
 from actions.catalogue.action import Proof
 from actions.catalogue.launch import Request
 from bot import records
+from bot.agents.settings import AgentSettings
 from bot.app import App
 from bot.settings import last_good
 from bot.terminal import panels
@@ -76,7 +77,7 @@ def show_route(
 
     Example: `runvigil route "Fix the crash on login" --budget quality`
     """
-    settings = last_good.as_written(context.obj).settings
+    settings = last_good.as_written(context.obj).settings.of(AgentSettings)
     chosen = route(
         _task(text, file),
         settings.routing,

@@ -152,7 +152,7 @@ class Delivery(Generic[P]):
         if is_new and any(notice.in_doubt for notice in parcel.notices):
             message = message.with_lines(news.POSSIBLE_REPEAT)
         hours, is_hushed = settings.quiet_hours, False
-        if hours or settings.is_a_machine:  # Its hub has quiet hours of its own.
+        if hours or settings.front:  # Its hub has quiet hours of its own.
             is_urgent = message.urgent or any([await self._is_urgent(n) for n in parcel.notices])
             time = datetime.fromtimestamp(clock.now().at, settings.zone).time()
             is_hushed = bool(hours and time in hours and not is_urgent)

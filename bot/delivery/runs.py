@@ -18,6 +18,7 @@ from bot.delivery.owed import heads_an_alert
 from bot.delivery.place import Place
 from bot.delivery.run_reader import read_run
 from bot.delivery.wording import wording
+from bot.fleet.settings import FleetSettings
 from bot.texts import files, news, pipelines, quieting, replies, restores, run_view
 from bot.texts import problems as problem_texts
 from bot.texts.message import Message
@@ -111,7 +112,7 @@ async def _store_lost(d: Draft, lost: StoreLost) -> Composed:
     in_trouble = sorted({p.name for p in await problems.still_open(db) if p.is_worth_an_alert})
     joined = [each.name for each in await fleet.machines(db) if not each.invitation]
     paused = [time.action for time in await d.upcoming() if time.paused]
-    hubs_machines = joined if d.app.settings.fleet else None
+    hubs_machines = joined if d.app.settings.of(FleetSettings).fleet else None
     return restores.store_lost(lost, in_trouble, paused, hubs_machines, d.view)
 
 

@@ -17,6 +17,7 @@ from bot.delivery.owed import Owed
 from bot.demo.screen import Screen
 from bot.demo.transport import LocalTelegram
 from bot.fleet import demo as fleet
+from bot.fleet.settings import FleetSettings
 from bot.service.wiring import open_service
 from bot.settings import loading
 from bot.settings.model import Settings
@@ -120,7 +121,7 @@ async def _running(settings: Settings, telegram: LocalTelegram) -> AsyncIterator
 async def _all_is_said(app: App, telegram: LocalTelegram) -> None:
     """What another machine does shows here a moment later, so a fleet must be quiet for a while."""
     db, owed, quiet_looks = app.store.read, Owed(app.store), 0
-    while quiet_looks < (20 if app.settings.fleet else 1):
+    while quiet_looks < (20 if app.settings.of(FleetSettings).fleet else 1):
         is_busy = telegram.unconfirmed or await runs.live(db) or (await owed.read()).to_send
         quiet_looks = 0 if is_busy or await fleet.is_busy(app) else quiet_looks + 1
         await asyncio.sleep(0.05)

@@ -12,7 +12,7 @@ from actions.catalogue.checks import Diagnosis
 from actions.fleet import membership
 from actions.problems import faults
 from bot.fleet import certificate, extra, server, texts
-from bot.settings.tables import Fleet
+from bot.fleet.settings import Fleet, FleetSettings
 from bot.setup.checks.context import CheckContext
 
 OLDEST_SERVER = 2, 9, 10
@@ -23,10 +23,10 @@ _PRIVATE = "For a port that faces the internet, use a current nats-server, or a 
 
 
 async def either_end(context: CheckContext) -> AsyncIterator[Diagnosis]:
-    if context.settings.is_a_machine:
+    if context.settings.front:
         extra.check()
         yield await _link(context)
-    elif settings := context.settings.fleet:
+    elif settings := context.settings.of(FleetSettings).fleet:
         extra.check()
         yield await _server(settings)
         yield await _port(context, settings)

@@ -8,6 +8,7 @@ from bot.chat.replies import Ask, Reply
 from bot.delivery.draft import Draft
 from bot.delivery.wording import wording
 from bot.fleet import relayed_texts, routing, texts
+from bot.fleet.settings import FleetSettings
 from bot.texts.message import Message
 from store import fleet
 from store.outbox import Notice
@@ -18,12 +19,12 @@ class MachineList(Notice, kind="machines"):
 
 
 async def _is_a_hub(app: App) -> bool:
-    return app.settings.fleet is not None
+    return app.settings.of(FleetSettings).fleet is not None
 
 
 @Command("machines", MenuLine(18, "the fleet", _is_a_hub), plain_button=True, only_looks=True)
 async def _machines(app: App, ask: Ask) -> Reply:
-    if app.settings.fleet is None:
+    if app.settings.of(FleetSettings).fleet is None:
         raise Refusal("This is no hub", "A [fleet] table in the settings makes it one.")
     return Reply(MachineList(ask.skip))
 

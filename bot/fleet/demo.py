@@ -14,7 +14,7 @@ from pathlib import Path
 from actions.base.refusal import Refusal
 from bot.app import App
 from bot.fleet import extra, server
-from bot.settings.tables import Fleet
+from bot.fleet.settings import Fleet, FleetSettings
 from store import fleet, lineage
 
 MACHINES = ("web1", "web2", "nas")
@@ -54,7 +54,8 @@ async def three_machines(hub: App, folder: Path) -> AsyncIterator[Callable[[], N
     """Yield what makes one of them go silent."""
     from bot.fleet import joining  # Late: it is the extra.
 
-    assert hub.settings.fleet is not None
+    table = hub.settings.of(FleetSettings).fleet
+    assert table is not None
     services = {}
     # Their copies of the settings go there. A package under the real home must still be found.
     throwaway_home = {"HOME": str(folder), "PYTHONUSERBASE": site.getuserbase()}
@@ -63,7 +64,7 @@ async def three_machines(hub: App, folder: Path) -> AsyncIterator[Callable[[], N
             (state := folder / name / "state").mkdir(mode=0o700, parents=True)
             await lineage.begin(state, home=folder)
             (file := state.with_name("runvigil.toml")).write_text(_SETTINGS)
-            invitation = await joining.invite(hub, hub.settings.fleet, name, sleeps=False)
+            invitation = await joining.invite(hub, table, name, sleeps=False)
             await joining.until_it_is_in_force(hub)
             await joining.join(state, invitation)
             services[name] = stack.enter_context(

@@ -16,7 +16,7 @@ from bot.fleet.connection import Connection, OutOfReach, Unsubscribe
 from bot.fleet.forwarding import Forwarding
 from bot.fleet.reception import HubContext, Reception
 from bot.fleet.server import Server, ServerTrouble
-from bot.settings.tables import Fleet
+from bot.fleet.settings import Fleet
 from store import fleet, marks, outbox
 from store.fleet import Machine
 

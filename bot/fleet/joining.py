@@ -16,8 +16,8 @@ from bot.app import App
 from bot.delivery.errors import ChannelError
 from bot.fleet import certificate
 from bot.fleet.connection import Connection, LoginRefused, NotTaken, OutOfReach, certificate_at
+from bot.fleet.settings import Fleet
 from bot.settings.addresses import Address
-from bot.settings.tables import Fleet
 from store import fleet, marks
 
 _LOADED_WITHIN = 15.0

@@ -33,7 +33,7 @@ from bot.app import App
 from bot.delivery.audience import Audience
 from bot.delivery.errors import ChannelError
 from bot.fleet.connection import Connection
-from bot.settings.tables import Fleet
+from bot.fleet.settings import Fleet
 from store import fleet, outbox, problems
 from store.errors import StoreError
 

@@ -12,7 +12,7 @@ from bot.chat.replies import Ask, Remark, Reply
 from bot.delivery.draft import Composed, Draft
 from bot.delivery.wording import wording
 from bot.fleet import rollout_texts as texts
-from bot.settings.tables import Fleet
+from bot.fleet.settings import Fleet
 from store import fleet
 from store.fleet import Rollout
 

@@ -7,6 +7,7 @@ from actions.fleet.requests import PassedOn
 from bot.app import App
 from bot.chat.replies import Ask, Reply
 from bot.chat.rights import is_an_operator
+from bot.fleet.settings import FleetSettings
 from store import fleet
 from store.fleet import Forwarded
 
@@ -18,7 +19,7 @@ _ASK_WHICH = [[verb] for verb in ("run", "cancel", "resume", "pause", "unpause")
 
 async def addressee(app: App, ask: Ask) -> tuple[str, list[str]] | None:
     """The machine that the words name, if any, and the command as that machine knows it."""
-    if app.settings.fleet is None or ask.subject is None:
+    if app.settings.of(FleetSettings).fleet is None or ask.subject is None:
         return None
     if ask.words[0] == "run" and rollouts.is_for_all(ask.subject):
         return None
@@ -33,7 +34,9 @@ async def addressee(app: App, ask: Ask) -> tuple[str, list[str]] | None:
 
 async def on_offer(app: App) -> tuple[list[str], int]:
     """The machines' first actions, and the count of the rest. `/run web1` lists all of one's."""
-    offers = await fleet.reports(app.store.read, "offer") if app.settings.fleet else []
+    offers = (
+        await fleet.reports(app.store.read, "offer") if app.settings.of(FleetSettings).fleet else []
+    )
     whole = (offer for offer in offers if not offer.facts.get("is_a_step"))
     offered = sorted(f"{offer.machine}:{offer.facts['name']}" for offer in whole)
     return offered[:_MOST_LISTED], len(offered[_MOST_LISTED:])

@@ -14,7 +14,7 @@ from typing import Any
 from actions.base import atomic, owner_paths
 from actions.base.masking import without_folders
 from actions.base.refusal import Refusal
-from bot.settings.tables import Fleet
+from bot.fleet.settings import Fleet
 
 FOLDER = "fleet"
 

@@ -7,6 +7,7 @@ from actions.base import clock
 from actions.base.durations import HOUR
 from actions.fleet import rollouts
 from bot.app import App
+from bot.fleet.settings import FleetSettings
 
 if TYPE_CHECKING:
     from bot.fleet.hub import Hub
@@ -33,7 +34,7 @@ class Hosting:
             await hub.close()
 
     async def _keep_the_hub(self) -> float:
-        if (settings := self._app.settings.fleet) is None:
+        if (settings := self._app.settings.of(FleetSettings).fleet) is None:
             await self.close()
             return HOUR
         if self._hub is None:
@@ -44,7 +45,7 @@ class Hosting:
         return await self._hub.step(settings)
 
     async def _forward(self) -> float:
-        if not (self._hub and (settings := self._app.settings.fleet)):
+        if not (self._hub and (settings := self._app.settings.of(FleetSettings).fleet)):
             return HOUR
         is_rolling_out = await rollouts.advance(self._app.store, settings.parallel, clock.now())
         return min(await self._hub.forwarding.step(), 1 if is_rolling_out else HOUR)

@@ -18,7 +18,7 @@ from actions.runs import service_lock
 from bot import records
 from bot.app import App
 from bot.fleet import relayed_texts, rollout_texts, texts
-from bot.settings.tables import Fleet
+from bot.fleet.settings import Fleet
 from bot.terminal import waiting
 from bot.terminal.verb import note_in_audit
 from store import fleet as stored

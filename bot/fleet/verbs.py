@@ -12,8 +12,8 @@ from actions.runs import service_lock
 from bot import records
 from bot.app import App
 from bot.fleet import extra, texts
+from bot.fleet.settings import Fleet, FleetSettings
 from bot.settings import last_good, loading
-from bot.settings.tables import Fleet
 from bot.terminal import panels
 from bot.terminal.verb import Json, note_in_audit, with_app
 from bot.texts.times import rfc3339
@@ -52,7 +52,7 @@ async def join(app: App, given: Annotated[str, typer.Argument(metavar="INVITATIO
     extra.check()
     from bot.fleet import joining
 
-    if app.settings.fleet:
+    if app.settings.of(FleetSettings).fleet:
         raise Refusal("This is a hub", "To join another, remove [fleet] from its settings.")
     if membership.exists(app.store.folder):
         raise Refusal("This machine is in a fleet already", "First: runvigil fleet leave")
@@ -117,7 +117,7 @@ async def leave(app: App) -> int:
     extra.check()
     from bot.fleet import joining
 
-    if app.settings.fleet and not membership.exists(app.store.folder):
+    if app.settings.of(FleetSettings).fleet and not membership.exists(app.store.folder):
         raise Refusal("This is the hub", "To shut a machine out: runvigil fleet remove NAME")
     own = membership.read(app.store.folder)
     if not await joining.leave(app.store.folder, own):
@@ -132,12 +132,12 @@ async def leave(app: App) -> int:
 
 
 def _of_the_hub(app: App) -> Fleet:
-    if app.settings.is_a_machine:
+    if app.settings.front:
         raise Refusal("This is a machine of a fleet, and not its hub", "Run that on the hub.")
-    if app.settings.fleet is None:
+    if (table := app.settings.of(FleetSettings).fleet) is None:
         remedy = 'Add [fleet] to the settings, with address = "HOST:4650".'
         raise Refusal("This is no hub", remedy)
-    return app.settings.fleet
+    return table
 
 
 def _note(text: str) -> None:

@@ -19,6 +19,7 @@ from actions.ledger.hooks import agents, installing, recording
 from actions.ledger.hooks.agents import HookedAgent
 from actions.runs import service_lock
 from bot.app import open_app
+from bot.ledger.settings import WorkSettings
 from bot.settings import last_good, salvage
 from bot.terminal import panels
 from store.ledger import Sight
@@ -70,7 +71,10 @@ def _install(agent: HookedAgent, config: Path | None) -> None:
     settings = last_good.as_written(config).settings
     # The agent's environment may not be this one.
     program = [*own_program(), *(["--config", str(settings.file)] if settings.file else [])]
-    is_new, after = installing.install(agent, program), worded(settings.work.ring_after)
+    is_new, after = (
+        installing.install(agent, program),
+        worded(settings.of(WorkSettings).work.ring_after),
+    )
     print(f"{'Added the hooks to' if is_new else 'The hooks are already in'} {agent.file}.")
     print(f"A new session of {agent.title} rings once it has waited {after}.")
     if is_new and agent is agents.CODEX:

@@ -7,6 +7,7 @@ from actions.base.durations import HOUR
 from actions.ledger import dispatcher, rounds, sessions, supervision
 from actions.ledger.watch_poller import WatchPoller
 from bot.app import App
+from bot.ledger.settings import WorkSettings
 from store import ledger
 
 ROUND_EVERY = 3.0
@@ -33,7 +34,7 @@ class Patrol:
         due = [began + ROUND_EVERY, *map(supervision.next_check_at, entries)]
         on_time = (entry for entry in entries if entry.state in ("planned", "active"))
         due += [entry.checkpoint_at for entry in on_time if not entry.owner_wait]
-        ring_after = self._app.settings.work.ring_after
+        ring_after = self._app.settings.of(WorkSettings).work.ring_after
         due += filter(None, (sessions.ring_at(entry, ring_after) for entry in entries))
         return min(max(min(due) - clock.now().at, SHORTEST_REST), ROUND_EVERY)
 

@@ -13,6 +13,7 @@ from actions.runs import service_lock
 from bot import records
 from bot.app import App
 from bot.ledger import nudges
+from bot.ledger.settings import WorkSettings
 from bot.ledger.work import EntryId, required, show, text_option, verbs
 from bot.terminal import panels
 from bot.terminal.verb import Json, duration_option, with_app
@@ -77,7 +78,9 @@ async def look(app: App, entry_id: EntryId, as_json: Json = False) -> int:
         if dispatch.entry == entry.number
     ]
     await dispatcher.run(app.ledger, app.word_dispatch, own)
-    line = nudges.nudge(entry.id, found.at, found.code, found.finding, settings.work, settings.zone)
+    line = nudges.nudge(
+        entry.id, found.at, found.code, found.finding, settings.of(WorkSettings).work, settings.zone
+    )
     if as_json:
         records.show({"code": found.code, "line": line, "evidence": found.evidence})
     else:

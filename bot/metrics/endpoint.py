@@ -12,6 +12,7 @@ from actions.problems import faults
 from actions.problems.faults import METRICS
 from bot.app import App
 from bot.metrics import measuring
+from bot.metrics.settings import MetricsSettings
 from bot.settings.addresses import Address
 from store.problems import Problem
 
@@ -35,7 +36,7 @@ class Endpoint:
         self._server: TCPServer | None = None
 
     async def step(self) -> float:
-        address, found = self._app.settings.metrics.listen, None
+        address, found = self._app.settings.of(MetricsSettings).metrics.listen, None
         if address != self._address:
             self.close()
         if address and not self._server:

@@ -5,12 +5,14 @@ from actions.health import mutes
 from actions.metrics import figures as metrics
 from actions.metrics.figures import Figures
 from bot.app import App
+from bot.fleet.settings import FleetSettings
 from store.problems import FRONT
 
 
 async def figures(app: App) -> Figures:
-    silent_after = app.settings.fleet.silent_after if app.settings.fleet else None
-    waiting, polls = await count_waiting(app), not app.settings.is_a_machine
+    fleet = app.settings.of(FleetSettings).fleet
+    silent_after = fleet.silent_after if fleet else None
+    waiting, polls = await count_waiting(app), not app.settings.front
     return await metrics.gather(app.store, app.watched, silent_after, waiting, polls)
 
 

@@ -19,12 +19,13 @@ from actions.openclaw.config import (
     OpenClawConfig,
 )
 from bot.openclaw import texts
+from bot.openclaw.settings import OpenClawSettings
 from bot.settings.model import Settings
 from bot.setup.checks.context import CheckContext
 
 
 async def if_configured(context: CheckContext) -> AsyncIterator[Diagnosis]:
-    if (table := context.settings.openclaw) is None:
+    if (table := context.settings.of(OpenClawSettings).openclaw) is None:
         return
     file = openclaw_json.locate(table.file)
     if table.file is None and not os.path.lexists(file):

@@ -19,6 +19,7 @@ from actions.openclaw.config import OpenClawConfig
 from actions.openclaw.relay.route import router_of
 from bot import records
 from bot.app import App
+from bot.openclaw.settings import OpenClawSettings
 from bot.settings import last_good
 from bot.settings.model import Settings
 from bot.terminal import panels
@@ -173,7 +174,8 @@ def _conclude(found: Sequence[Diagnosis], as_json: bool) -> int:
 
 def _read(context: typer.Context, file: Path | None) -> tuple[Settings, OpenClawConfig]:
     settings = last_good.as_written(context.obj).settings
-    named = file or (settings.openclaw.file if settings.openclaw else None)
+    table = settings.of(OpenClawSettings).openclaw
+    named = file or (table.file if table else None)
     return settings, openclaw_json.read(openclaw_json.locate(named))
 
 

@@ -10,6 +10,7 @@ from pydantic import SecretStr
 from actions.base.refusal import Refusal
 from bot.delivery.notifiers import notifier
 from bot.fleet import extra
+from bot.fleet.settings import FleetSettings
 from bot.settings.model import Settings
 
 TOKEN_REFUSED = Refusal(
@@ -40,7 +41,7 @@ class TokenTrial:
 
     async def _verdict(self, new: Settings) -> bool | None:
         """A first token needs none, since there is no other to lose."""
-        if new.is_a_machine or self._served in (None, new.telegram.token):
+        if new.front or self._served in (None, new.telegram.token):
             return True
         from bot.service.telegram_front import accepts_the_token  # Late: no machine loads Telegram.
 
@@ -65,10 +66,10 @@ async def mend(
 
 def _mend_the_fleet(new: Settings) -> Refusal | None:
     try:
-        if new.fleet:
+        if new.of(FleetSettings).fleet:
             extra.check()
     except Refusal as refusal:
-        new.fleet = None
+        new.of(FleetSettings).fleet = None
         return refusal
     return None
 

@@ -21,6 +21,7 @@ from bot.chat import confirmation
 from bot.delivery.delivery import Delivery
 from bot.fleet import extra
 from bot.fleet.service import Hosting
+from bot.fleet.settings import FleetSettings
 from bot.ledger.service import Patrol
 from bot.metrics.endpoint import Endpoint
 from bot.service import logs
@@ -93,7 +94,7 @@ class Service:
     async def begin(self, found: AtTheStart | None) -> None:
         with suppress(StoreError):  # The first reload then finds the same.
             await self._reload.begin(found)
-            is_a_machine = self._app.settings.is_a_machine
+            is_a_machine = bool(self._app.settings.front)
             await faults.end_those_of_another_front(self._app.store, is_a_machine)
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -255,9 +256,9 @@ async def _open_front(
     stack: AsyncExitStack, settings: Settings, transport: "BaseRequest | None"
 ) -> Front:
     """Each loads only its own library."""
-    if settings.is_a_machine or settings.fleet:
+    if settings.front or settings.of(FleetSettings).fleet:
         extra.check()
-    if settings.is_a_machine:
+    if settings.front:
         from bot.fleet.link import Link
 
         return Link(settings.state_dir)

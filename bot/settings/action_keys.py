@@ -1,26 +1,35 @@
 """An action's table in the settings: the keys of every kind, until it is known which it is."""
 
+from collections.abc import Collection
 from copy import copy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import create_model
 
 from actions import kinds
 from actions.catalogue.action import Action
 from actions.catalogue.worktree_keys import with_a_key_named_copy
-from actions.kinds.loading import load
+from actions.features import FEATURES
+from actions.kinds.loading import KINDS
 
-KINDS = {key: load(key) for key in kinds.PACKAGES}
 
+def keys_of_the_kinds(features: Collection[str]) -> type[Action]:
+    """A table that takes the keys of the core's kinds and of these features', and requires none.
 
-def _keys_of_kinds() -> dict[str, Any]:
-    """None of them is required. One validator for all is also quicker to build than several."""
-    found = {}
-    for kind in KINDS.values():
-        for name, field in kind.action.model_fields.items():
-            if name not in Action.model_fields:
-                found[name] = _optional(field)
-    return found
+    One validator for all is also quicker to build than several.
+    """
+    left_out = {
+        key for each in FEATURES.values() if each.name not in features for key in each.kinds
+    }
+    found: dict[str, Any] = {
+        name: _optional(field)
+        for key in KINDS
+        if key not in left_out
+        for name, field in KINDS[key].action.model_fields.items()
+        if name not in Action.model_fields
+    }
+    with with_a_key_named_copy():
+        return create_model("ActionKeys", __base__=Action, **found)
 
 
 def _optional(field: Any) -> tuple[Any, Any]:
@@ -28,13 +37,6 @@ def _optional(field: Any) -> tuple[Any, Any]:
     if field.is_required():
         return field.rebuild_annotation() | None, None
     return field.rebuild_annotation(), copy(field.get_default(call_default_factory=True))
-
-
-if TYPE_CHECKING:
-    ActionKeys = Action
-else:
-    with with_a_key_named_copy():
-        ActionKeys = create_model("ActionKeys", __base__=Action, **_keys_of_kinds())
 
 
 def of_its_kind(name: str, keys: Action) -> Action:
@@ -52,5 +54,5 @@ def suited(defaults: object, own: object) -> object:
     if not isinstance(defaults, dict) or not isinstance(own, dict):
         return defaults
     kind = KINDS[kinds.named_in(own) or kinds.named_in(defaults) or "command"].action
-    unsuited = (ActionKeys.model_fields.keys() - kind.model_fields.keys()) | kind.not_from_defaults
-    return {key: value for key, value in defaults.items() if key not in unsuited}
+    suits = kind.model_fields.keys() - kind.not_from_defaults
+    return {key: value for key, value in defaults.items() if key in suits}

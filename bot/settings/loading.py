@@ -5,6 +5,7 @@ import io
 import os
 import tomllib
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -15,11 +16,12 @@ from dotenv import dotenv_values
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from actions import features
 from actions.base import owner_files
 from actions.base.masking import mask
 from actions.base.values import paths_from
 from bot.settings.layers import variables_from
-from bot.settings.model import Settings
+from bot.settings.model import TOP_KEYS, Settings, model_with
 from bot.settings.tables import TOKEN_VARIABLE
 
 NO_SUCH_FILE = "no such file: check the path, or run runvigil init"
@@ -145,13 +147,29 @@ def validated(
 ) -> Settings:
     try:
         with paths_from(file.parent if has_file else Path.cwd()), variables_from(environ, dotenv):
-            settings = Settings(**content)
+            settings = _with_the_features_it_needs(content, [*environ, *dotenv])
     except pydantic_settings.SettingsError as error:
         raise SettingsError(file, f"{error}: write that RUNVIGIL_ variable as JSON") from None
     except ValidationError as error:
         raise SettingsError(file, _explain(error.errors()[0], [*environ, *dotenv])) from None
     settings._file = file if has_file else None
     return settings
+
+
+def _with_the_features_it_needs(content: dict[str, Any], variables: Iterable[str]) -> Settings:
+    """Load only the features whose keys are in sight, and all of them if that is not enough.
+
+    So a rarer way to name a feature's key works too, and every error comes from the whole model.
+    """
+    ours = (name for name in map(str.upper, variables) if name.startswith(_PREFIX))
+    keys = {name.removeprefix(_PREFIX).partition("__")[0].lower() for name in ours}
+    actions = content.get("actions")
+    tables = [content.get("defaults"), *(actions.values() if isinstance(actions, dict) else ())]
+    action_keys = {key for table in tables if isinstance(table, dict) for key in table}
+    in_sight = features.called_for(keys | content.keys(), action_keys)
+    with suppress(ValidationError, pydantic_settings.SettingsError):
+        return model_with(frozenset(in_sight))(**content)
+    return model_with()(**content)
 
 
 def expanded(dotenv: str) -> dict[str, str]:
@@ -173,7 +191,7 @@ def _content(file: Path, text: str) -> dict[str, Any]:
         remedy = "remove or rename one of the two tables" if is_twice else "fix that line"
         raise SettingsError(file, f"not valid TOML: {error}: {remedy}{pasted}") from None
     for key in content:  # Checked here, since the library takes some names as its own options.
-        if key not in Settings.model_fields:
+        if key not in TOP_KEYS:
             raise SettingsError(file, f"{_dotted([key])}: {_unknown([], key)}")
     return content
 
@@ -184,7 +202,7 @@ def _check_the_dotenv(file: Path, text: str) -> None:
         names = owner_files.variables_in(text, ".env")
     except owner_files.UnreadableFile as error:
         raise SettingsError(file, str(error)) from None
-    known = [_PREFIX + key.upper() for key in Settings.model_fields]
+    known = [_PREFIX + key.upper() for key in TOP_KEYS]
     for name in map(str.upper, names):
         if name.startswith(_PREFIX) and name.partition("__")[0] not in known:
             nearest = difflib.get_close_matches(name, [*known, TOKEN_VARIABLE], n=1, cutoff=0.8)
@@ -230,7 +248,7 @@ def _dotted(path: Sequence[str]) -> str:
 
 
 def _keys_at(path: Sequence[str | int]) -> list[str]:
-    shape: Any = Settings
+    shape: Any = model_with()
     for part in path:
         is_named = get_origin(shape) is dict
         shape = get_args(shape)[1] if is_named else shape.model_fields[part].annotation

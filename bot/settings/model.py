@@ -1,10 +1,16 @@
-"""The shape of the settings. `loading` finds and reads them."""
+"""The shape of the settings. `loading` finds and reads them.
+
+A feature adds its own in `bot/NAME/settings.py`, as `SETTINGS`: a subclass of `Settings` with a
+field for each of the keys in its line of `actions/features.py`. Each needs a default. Validators of
+the subclass see all the core's keys, and it may extend `secrets`, `tables_for_kinds` and
+`obstacles_to_serving`. The feature reads its keys through `Settings.of`.
+"""
 
 import re
 from datetime import tzinfo
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar, cast
 from zoneinfo import ZoneInfo
 
 import platformdirs
@@ -14,6 +20,7 @@ from pydantic import (
     PlainValidator,
     PrivateAttr,
     SecretStr,
+    create_model,
     field_validator,
     model_validator,
 )
@@ -26,36 +33,33 @@ from pydantic_settings import (
     SettingsConfigDict,
 )
 
-from actions.agents.agent.custom import CustomAgent, CustomAgents, CustomName
-from actions.agents.cycle.routing.rules import ModelTiers, Routing, Tier, TierName
+from actions import features
 from actions.base.durations import DAY, worded
 from actions.base.local_zone import local_zone
 from actions.base.refusal import Refusal
 from actions.base.values import Cron, Duration, Hours, LocalPath, Positive, Table, optional_table
-from actions.catalogue.action import Declarations, Keep
+from actions.catalogue.action import Action, Declarations, Keep
 from actions.catalogue.catalogue import BUILT_IN, Catalogue
 from actions.catalogue.launch import EXEC, Limits
-from actions.fleet import membership
+from actions.features import FEATURES
 from actions.jobs import schedules
 from actions.jobs.timetable import Rule
 from actions.kinds.command.action import CommandAction, self_test
-from actions.ledger.context import LedgerSettings, serves_the_ledger
-from actions.openclaw.relay.route import RelayRouter
-from bot.settings.action_keys import KINDS, ActionKeys, of_its_kind
+from actions.kinds.loading import KINDS
+from bot.settings.action_keys import keys_of_the_kinds, of_its_kind
 from bot.settings.addresses import checked_url
 from bot.settings.layers import given_variables, respelt, with_defaults
 from bot.settings.tables import (
     TOKEN_VARIABLE,
     ChannelName,
-    Fleet,
-    Metrics,
     Notify,
-    OpenClaw,
     Telegram,
 )
 
 ACTION_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,39}")
 QuietHours = Annotated[Hours | None, NoDecode, PlainValidator(Hours.parse)]
+
+S = TypeVar("S", bound="Settings")
 
 
 class StatusPush(Table):
@@ -70,11 +74,14 @@ class StatusPush(Table):
 
 
 class Settings(BaseSettings):
+    """The core's keys. What is loaded is a subclass, from `model_with`."""
+
     model_config = SettingsConfigDict(
         env_prefix="RUNVIGIL_",
         env_nested_delimiter="__",
         dotenv_filtering="match_prefix",
         extra="forbid",
+        defer_build=True,
     )
 
     state_dir: LocalPath = Field(default_factory=lambda: platformdirs.user_state_path("runvigil"))
@@ -87,15 +94,8 @@ class Settings(BaseSettings):
     telegram: Telegram = optional_table()
     notify: dict[ChannelName, Notify] = Field(default_factory=dict)
     status_push: StatusPush | None = None
-    metrics: Metrics = optional_table()
-    fleet: Fleet | None = None
-    work: LedgerSettings = optional_table()
-    openclaw: OpenClaw | None = None
-    defaults: ActionKeys = optional_table()
-    actions: dict[str, ActionKeys] = Field(default_factory=dict)
-    agents: dict[CustomName, CustomAgent] = Field(default_factory=dict)
-    routing: Routing = optional_table()
-    models: dict[TierName, Tier] = Field(default_factory=dict)
+    defaults: Action = optional_table()
+    actions: dict[str, Action] = Field(default_factory=dict)
 
     _file: Path | None = PrivateAttr(default=None)
 
@@ -148,8 +148,8 @@ class Settings(BaseSettings):
                 raise ValueError(f"{key}: the name is built in or taken: choose another")
             self.actions[name] = of_its_kind(name, action)
             strangers = set(action.operators or ()) - set(self.telegram.operators)
-            # A fleet's machine may leave the list of operators to its hub.
-            if strangers and (self.telegram.operators or not self.is_a_machine):
+            # A front in Telegram's place may keep the list of operators itself.
+            if strangers and (self.telegram.operators or not self.front):
                 raise ValueError(f"{key}.operators: add {min(strangers)} to telegram.operators too")
             taken.add(spoken)
         if self.defaults.share_files:
@@ -161,14 +161,6 @@ class Settings(BaseSettings):
         self.defaults.check_offer("defaults", self.actions)
         for name, action in self.actions.items():
             action.check(name, self._declared)
-        for key, named in (("on_stall", self.work.on_stall), ("on_nudge", self.work.on_nudge)):
-            if named is not None and not (
-                named in self.actions and serves_the_ledger(self.actions[named])
-            ):
-                raise ValueError(
-                    f"work.{key}: name one of your [actions] with a command"
-                    " and no confirm or step_only"
-                )
         return self
 
     @model_validator(mode="after")
@@ -182,11 +174,13 @@ class Settings(BaseSettings):
                 )
         return self
 
-    @model_validator(mode="after")
-    def _tiers_have_their_agents(self) -> Self:
-        for name, tier in self.models.items():
-            CustomAgents(self.agents).check(f"models.{name}", tier.agent, tier.model)
-        return self
+    def of(self, feature: type[S]) -> S:
+        """These settings with a feature's keys, which have their defaults if it is not set up."""
+        if isinstance(self, feature):
+            return self
+        extended = feature.model_construct(self.model_fields_set, **vars(self))
+        extended._file = self._file
+        return cast(S, extended)
 
     @property
     def file(self) -> Path | None:
@@ -195,7 +189,7 @@ class Settings(BaseSettings):
     @property
     def secrets(self) -> list[str]:
         """runvigil's own, which no worker gets and no log shows."""
-        own = (self.telegram.token, self.heartbeat_url, self.openclaw and self.openclaw.token)
+        own = (self.telegram.token, self.heartbeat_url)
         urls = (channel.url for channel in self.notify.values())
         return [secret.get_secret_value() for secret in (*own, *urls) if secret]
 
@@ -212,10 +206,13 @@ class Settings(BaseSettings):
         return Catalogue(self._declared, KINDS, self_test(self.defaults), self.file)
 
     @property
+    def tables_for_kinds(self) -> list[object]:
+        """What a feature's kinds of action look up with `Declarations.table`."""
+        return []
+
+    @property
     def _declared(self) -> Declarations:
-        router = self.openclaw and RelayRouter(self.openclaw.gateway, self.openclaw.file)
-        tables = [ModelTiers(self.routing, self.models), CustomAgents(self.agents), router]
-        return Declarations(self.actions, self.defaults, self.secrets, tables)
+        return Declarations(self.actions, self.defaults, self.secrets, self.tables_for_kinds)
 
     @cached_property
     def schedules(self) -> dict[str, Rule]:
@@ -229,16 +226,24 @@ class Settings(BaseSettings):
         return self.schedules | {schedules.PUSH: Rule(self.zone, push.cron, push.every)}
 
     @property
-    def is_a_machine(self) -> bool:
-        """It has joined a hub, which speaks to Telegram for it."""
-        return membership.exists(self.state_dir)
+    def front(self) -> str | None:
+        """The feature that stands in Telegram's place, if any. This bot then needs no token."""
+        files = ((each.name, each.front_file) for each in FEATURES.values())
+        return next(
+            (name for name, file in files if file and (self.state_dir / file).exists()), None
+        )
+
+    @property
+    def features(self) -> list[str]:
+        """The names of those that a key, an action's kind or the state folder calls for."""
+        kinds = {action.kind for action in self.actions.values()}
+        called_for = {self.front, *features.called_for(self.model_fields_set, kinds)}
+        return [name for name in FEATURES if name in called_for]
 
     @property
     def obstacles_to_serving(self) -> list[Refusal]:
-        if self.is_a_machine:
-            remedy = "Remove [fleet] from the settings, or: runvigil fleet leave"
-            cause = "A hub cannot also be another hub's machine"
-            return [Refusal(cause, remedy)] if self.fleet else []
+        if self.front:
+            return []
         obstacles = []
         if not self.telegram.token:
             remedy = f"Set {TOKEN_VARIABLE} in a .env beside the settings, or run runvigil init."
@@ -251,3 +256,20 @@ class Settings(BaseSettings):
     def check_can_serve(self) -> None:
         if obstacles := self.obstacles_to_serving:
             raise obstacles[0]
+
+
+TOP_KEYS = [*Settings.model_fields, *(key for each in FEATURES.values() for key in each.settings)]
+
+
+@cache
+def model_with(names: frozenset[str] = frozenset(FEATURES)) -> type[Settings]:
+    """The model with the keys and the kinds of these features: by default, of all."""
+    ordered = [name for name in FEATURES if name in names]
+    bases = tuple(part.SETTINGS for part in features.parts("bot", "settings", ordered))
+    keys: Any = keys_of_the_kinds(names)
+    return create_model(
+        "Settings",
+        __base__=bases[::-1] or Settings,
+        defaults=(keys, optional_table()),
+        actions=(dict[str, keys], Field(default_factory=dict)),
+    )

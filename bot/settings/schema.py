@@ -11,9 +11,9 @@ from actions.base import values
 from actions.base.cron import NICKNAMES, REBOOT
 from actions.base.values import HOURS
 from actions.catalogue import process_keys
-from bot.settings.action_keys import KINDS
+from actions.kinds.loading import KINDS
 from bot.settings.addresses import GivenAddress
-from bot.settings.model import ACTION_NAME, QuietHours, Settings
+from bot.settings.model import ACTION_NAME, QuietHours, model_with
 
 Schema = dict[str, Any]
 
@@ -124,7 +124,7 @@ class _AsWritten(GenerateJsonSchema):
 
 def of_the_settings() -> Schema:
     """In draft 7, which editors know best."""
-    whole = Settings.model_json_schema(
+    whole = model_with().model_json_schema(
         ref_template="#/definitions/{model}", schema_generator=_AsWritten
     )
     tables, top = whole.pop("$defs"), whole["properties"]
@@ -144,7 +144,7 @@ def of_the_settings() -> Schema:
 def _of_one_kind() -> Schema:
     """The first key that names a kind rules out the keys of the others."""
     rule: Schema = {}
-    for key, kind in reversed(KINDS.items()):
+    for key, kind in reversed([*KINDS.items()]):
         own = {"propertyNames": {"enum": list(kind.action.model_fields)}}
         rule = {"if": {"required": [key]}, "then": own, "else": rule}
     return rule

@@ -1,4 +1,4 @@
-"""The tables of the settings that say whom the bot talks to, and where it listens."""
+"""The tables of the settings that say whom the bot talks to: Telegram and other channels."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -8,14 +8,10 @@ from pydantic import AfterValidator, Field, SecretStr, field_validator, model_va
 from pydantic_settings import NoDecode
 
 from actions.base.durations import MINUTE
-from actions.base.values import Argument, Duration, LocalPath, Positive, Table, Whole, anchor
-from actions.openclaw.gateway import Gateway
+from actions.base.values import Duration, Positive, Table, Whole
 from bot.settings.addresses import (
     AN_AT_TOO_MANY,
-    Address,
     BaseUrl,
-    GivenAddress,
-    OptionalAddress,
     holds_a_second_url,
     may_name_a_later_host,
 )
@@ -25,7 +21,6 @@ STAND_INS = frozenset({1087968824, 136817688, 777000})
 """The senders that Telegram shows for anonymous admins and channels. They are nobody's own."""
 TELEGRAM = "telegram"
 URL_REMEDY = "write one of Apprise's, such as mailtos://USER:PASSWORD@example.com or ntfys://TOPIC"
-_LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 class Telegram(Table):
@@ -116,58 +111,3 @@ def _unescaped_in_the_login(url: str) -> str | None:
     login = re.split("[/?]", url.partition("://")[2], maxsplit=1)[0].rpartition("@")[0]
     allowed = {"@": 0, "#": 0, ":": 1}
     return next((sign for sign, most in allowed.items() if login.count(sign) > most), None)
-
-
-def _from_the_settings_folder(program: str) -> str:
-    return str(anchor(program)) if "/" in program else program
-
-
-class Fleet(Table):
-    """It makes the service a hub."""
-
-    listen: GivenAddress = Address("0.0.0.0", 4650)
-    address: OptionalAddress = None
-    silent_after: Duration = 3 * MINUTE
-    parallel: Positive = 10
-    server: Annotated[Argument, Field(min_length=1), AfterValidator(_from_the_settings_folder)] = (
-        "nats-server"
-    )
-
-    @model_validator(mode="after")
-    def _can_be_dialled(self) -> Self:
-        if self.dialled.host in _LOOPBACK_OF:
-            example = f'address = "hub.example.com:{self.listen.port}"'
-            raise ValueError(f"address is what machines dial, and no wildcard: write {example}")
-        if self.silent_after < 1:
-            raise ValueError('silent_after is under a second: write a longer one, such as "3m"')
-        return self
-
-    @property
-    def dialled(self) -> Address:
-        return self.address or self.listen
-
-    @property
-    def own_address(self) -> Address:
-        return self.listen._replace(host=_LOOPBACK_OF.get(self.listen.host, self.listen.host))
-
-
-class OpenClaw(Table):
-    url: BaseUrl = "http://127.0.0.1:18789"
-    caller: str = "agent:main:main"
-    token: SecretStr | None = None
-    file: LocalPath | None = None
-
-    @field_validator("token")
-    @classmethod
-    def _fits_a_header(cls, token: SecretStr) -> SecretStr:
-        if not re.fullmatch(r"[!-~]+", text := token.get_secret_value().strip()):
-            raise ValueError("not a token: copy gateway.auth.token from openclaw.json")
-        return SecretStr(text)
-
-    @property
-    def gateway(self) -> Gateway:
-        return Gateway(self.url, self.caller, self.token.get_secret_value() if self.token else None)
-
-
-class Metrics(Table):
-    listen: OptionalAddress = None

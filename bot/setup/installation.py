@@ -12,6 +12,7 @@ from actions.runs import service_lock
 from bot.delivery import proxies
 from bot.delivery.notifiers import notifier
 from bot.fleet import extra
+from bot.fleet.settings import FleetSettings
 from bot.settings import last_good
 from bot.settings.model import Settings
 from bot.setup import managers
@@ -34,7 +35,7 @@ def install(manager: Manager, file: Path, force: bool) -> Iterator[str]:
         )
     settings = last_good.as_written(file).settings
     settings.check_can_serve()
-    if settings.fleet or settings.is_a_machine:
+    if settings.of(FleetSettings).fleet or settings.front:
         extra.check()
     proxies.check()
     asyncio.run(notifier.check(settings.notify))

@@ -2,6 +2,7 @@
 
 from actions.base.refusal import Refusal
 from bot.app import App
+from bot.fleet.settings import FleetSettings
 
 
 async def on_a_machine(app: App, verb: str, *words: str, **flags: bool) -> int | None:
@@ -9,12 +10,12 @@ async def on_a_machine(app: App, verb: str, *words: str, **flags: bool) -> int |
 
     The verb names each flag that it has, with whether it was given, so that none is ignored.
     """
-    if not (app.settings.fleet and words):
+    if not (words and (table := app.settings.of(FleetSettings).fleet)):
         return None
     from bot.fleet import terminal  # Late: only a hub needs it.
 
     given = {f"--{name.removeprefix('as_').replace('_', '-')}" for name in flags if flags[name]}
-    return await terminal.carry_out(app, app.settings.fleet, [verb, *words], given)
+    return await terminal.carry_out(app, table, [verb, *words], given)
 
 
 async def on_that_machine(app: App, verb: str, machine: str, *words: str, **flags: bool) -> int:

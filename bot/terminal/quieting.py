@@ -11,6 +11,7 @@ from actions.jobs import quieting, schedules, scope
 from actions.jobs.quieting import Asker
 from actions.jobs.scope import Scope
 from bot.app import App
+from bot.fleet.settings import FleetSettings
 from bot.terminal import completion, panels
 from bot.terminal.elsewhere import on_a_machine
 from bot.terminal.verb import note_in_audit, who, with_app
@@ -68,7 +69,9 @@ async def pause(
     """
     if (exit_status := await on_a_machine(app, "pause", *words or ())) is not None:
         return exit_status
-    meant, seconds = scope.of_a_pause(app.settings.catalogue, words or [], bool(app.settings.fleet))
+    meant, seconds = scope.of_a_pause(
+        app.settings.catalogue, words or [], bool(app.settings.of(FleetSettings).fleet)
+    )
     await quieting.pause(app.store, meant, seconds, _asker(app), clock.now().at)
     return await _report_a_pause(app, "pause", words, meant)
 

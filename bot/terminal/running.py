@@ -169,7 +169,7 @@ def _typed_in(
     keys = {"agent": "codex", "model": None, "extra_args": [], "cycle_role": None} | keys
     if (key := kinds.named_in(keys)) is None:
         raise Refusal("exec needs a command", "Add it after --, as in: runvigil exec -- make")
-    kind = loading.load(key)
+    kind = loading.KINDS[key]
     agent = kind.action.ad_hoc(defaults, prompt=task, cwd=cwd, **keys)
     return catalogue.ad_hoc(kind.launch, agent, job_key=same_line)
 

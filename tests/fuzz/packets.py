@@ -14,6 +14,7 @@ from bot.chat.registry import COMMANDS
 from bot.delivery.place import Place
 from bot.fleet import obeying, terminal
 from bot.fleet.reception import HubContext, Reception
+from bot.fleet.settings import FleetSettings
 from bot.metrics import exposition, measuring
 from store.problems import KINDS
 from tests.fuzz import hub
@@ -98,7 +99,9 @@ def check(data):
 
 async def _heard(app, packet):
     audience = SimpleNamespace(alert_place=_PLACE)
-    context = HubContext(app, audience, app.settings.fleet, None, lambda _: None, lambda: None)
+    context = HubContext(
+        app, audience, app.settings.of(FleetSettings).fleet, None, lambda _: None, lambda: None
+    )
     answer = await Reception("web1", context).hear(wire.encode(packet))
     await app.runner.finish()
     assert answer is not None

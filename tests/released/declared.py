@@ -21,7 +21,7 @@ def declared():
     model = import_module("bot.settings.model") if is_a_package else bot.settings
     cli = import_module("bot.terminal.main" if find_spec("bot.terminal") else "bot.cli.main").cli
     yield from _verbs(typer.main.get_command(cli), "runvigil")
-    yield from _settings(model.Settings, ())
+    yield from _settings(model.model_with() if hasattr(model, "model_with") else model.Settings, ())
     yield from (f"chat /{name}" for name in TYPED)
 
 

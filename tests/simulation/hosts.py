@@ -22,6 +22,7 @@ from bot.fleet.connection import OutOfReach
 from bot.fleet.hub import Hub
 from bot.fleet.link import Link
 from bot.fleet.reception import HubContext, Reception
+from bot.fleet.settings import FleetSettings
 from bot.service.watch import Watch
 from store import deliveries, fleet
 from tests.simulation import keepers, wires
@@ -143,7 +144,7 @@ class Host:
     async def _as_the_front(self):
         app, wire, loops = self.app, self._world.wires, {}
         audience = Audience(app)
-        if app.settings.fleet:
+        if app.settings.of(FleetSettings).fleet:
             loops["presence"] = Loop(self._as_a_hub(audience))
         if self._world.has_a_ledger:
             loops["ledger"] = Loop(self._patrol)
@@ -177,7 +178,7 @@ class Host:
             await hub._note_who_is_there(known, settings, tick=inf)
             return 5 if any(each.is_missed and not each.is_silent for each in known) else inf
 
-        hub, settings = Hub(self.app, _ignore, _ignore), self.app.settings.fleet
+        hub, settings = Hub(self.app, _ignore, _ignore), self.app.settings.of(FleetSettings).fleet
         line = SimpleNamespace(ask=probe)
         context = HubContext(self.app, audience, settings, line, on_heard, _ignore)
         self.receptions = {name: Reception(name, context) for name in self._world.scenario.machines}

@@ -11,6 +11,7 @@ from bot.chat.replies import Ask, Remark, Reply, WhichAction
 from bot.chat.rights import offered_to
 from bot.delivery.draft import Draft
 from bot.delivery.wording import wording
+from bot.fleet.settings import FleetSettings
 from bot.texts import quieting as texts
 from bot.texts import replies
 from bot.texts.message import Message
@@ -97,7 +98,7 @@ async def _pause(app: App, ask: Ask) -> Reply:
     if ask.subject is None:
         names = await _on_offer(app, paused=False)
         return Reply(WhichAction("pause", names, ask.skip) if names else Remark("no pause"))
-    is_a_hub = bool(app.settings.fleet)
+    is_a_hub = bool(app.settings.of(FleetSettings).fleet)
     meant, seconds = scope.of_a_pause(app.settings.catalogue, ask.words[1:], is_a_hub)
     await quieting.pause(app.store, meant, seconds, asker_within(app, ask, meant), clock.now().at)
     return Reply(PauseChanged(meant.name))

@@ -21,6 +21,7 @@ from bot.chat.rights import guarding_pipelines, offered_to, permitted
 from bot.delivery.draft import Draft
 from bot.delivery.wording import wording
 from bot.fleet import rollouts, routing
+from bot.fleet.settings import FleetSettings
 from bot.texts import replies
 from bot.texts.message import Message, line, message
 from store import runs, steps
@@ -50,8 +51,8 @@ async def _run(app: App, ask: Ask) -> Reply:
         own = [name for name in offered_to(app, ask) if name not in hidden]
         theirs, unlisted = await routing.on_offer(app)
         return Reply(WhichAction("run", [*own, *theirs] or [SELF_TEST], ask.skip, unlisted))
-    if app.settings.fleet and is_for_all(ask.subject):
-        return await rollouts.ask_for(app, ask, app.settings.fleet)
+    if (table := app.settings.of(FleetSettings).fleet) and is_for_all(ask.subject):
+        return await rollouts.ask_for(app, ask, table)
     if keyword(ask.subject) in BUILT_IN:
         return await obey(app, replace(ask, words=[keyword(ask.subject), *ask.words[2:]]))
     return await _ask_for(app, ask, ask.words[1:])

@@ -11,6 +11,7 @@ from actions.runs import alarms
 from bot.delivery.notifiers import notifier
 from bot.metrics import measuring
 from bot.metrics.endpoint import cause_and_remedy
+from bot.metrics.settings import MetricsSettings
 from bot.setup.checks.context import CheckContext
 from bot.texts import alarms as alarm_texts
 from bot.texts.message import counted
@@ -37,7 +38,7 @@ async def polling(context: CheckContext) -> AsyncIterator[Diagnosis]:
             yield Diagnosis("warning", text, f"Run: {INSTALL}")
     elif not app:
         return
-    elif context.settings.is_a_machine:
+    elif context.settings.front:
         yield Diagnosis("ok", "running")
     elif fault := await faults.of(app.store.read, faults.POLLING):
         text = f"Polling has failed since {app.local_time().minute(fault.since)} ({fault.reason})"
@@ -104,7 +105,7 @@ async def each_notifier(context: CheckContext) -> AsyncIterator[Diagnosis]:
 
 async def metrics_port(context: CheckContext) -> AsyncIterator[Diagnosis]:
     """Whether the service has it, or could have it."""
-    if not (address := context.settings.metrics.listen):
+    if not (address := context.settings.of(MetricsSettings).metrics.listen):
         return
     if not context.is_served:
         try:

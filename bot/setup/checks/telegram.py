@@ -15,7 +15,7 @@ LISTEN_FOR_A_RIVAL = 3
 
 
 async def token(context: CheckContext) -> AsyncIterator[Diagnosis]:
-    if not context.settings.telegram.token or context.settings.is_a_machine:
+    if not context.settings.telegram.token or context.settings.front:
         return
     if file := network.missing_certificate_file():
         text = f"SSL_CERT_FILE is passed over, since there is no {file}"

@@ -2,7 +2,7 @@ from unittest.mock import Mock
 
 from actions.fleet.presence import Presence
 from bot.fleet.hub import Hub
-from bot.settings.tables import Fleet
+from bot.fleet.settings import Fleet
 from store import fleet
 
 

@@ -5,7 +5,7 @@ from actions.fleet import packets, roster
 from actions.fleet.packets import Hello, OfferReport, RunReport, Welcome
 from bot.delivery.place import Place
 from bot.fleet.reception import HubContext, Reception
-from bot.settings.tables import Fleet
+from bot.fleet.settings import Fleet
 from store import fleet
 
 

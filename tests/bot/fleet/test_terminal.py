@@ -10,6 +10,7 @@ import pytest
 from actions.base.refusal import Refusal
 from actions.runs import service_lock
 from bot.fleet import terminal as remote
+from bot.fleet.settings import FleetSettings
 from bot.terminal import jobs, status
 from store import fleet as stored
 from tests.rig.fleet import needs_the_server
@@ -124,5 +125,7 @@ async def test_ctrl_c_withdraws_a_request_that_is_just_being_recorded(hub, machi
     monkeypatch.setattr(stored, "add_request", add)
     monkeypatch.setattr(service_lock, "is_served", lambda _: True)
     with pytest.raises(Refusal, match="It will not start later"):
-        await remote.carry_out(hub, hub.settings.fleet, ["run", "web1:deploy"], set())
+        await remote.carry_out(
+            hub, hub.settings.of(FleetSettings).fleet, ["run", "web1:deploy"], set()
+        )
     assert machine.rows("SELECT state FROM forwarded") == [("expired",)]

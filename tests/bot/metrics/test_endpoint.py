@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from bot.metrics.server import MOST_CLIENTS
+from bot.metrics.settings import MetricsSettings
 from bot.settings import loading
 from bot.settings.loading import SettingsError
 from tests.rig.machine import wait_for
@@ -109,10 +110,10 @@ def test_idle_rude_and_eager_clients_keep_out_neither_a_scrape_nor_an_alert(mach
 )
 def test_an_address_is_read_from_the_file_or_a_variable(machine, monkeypatch, written, meant):
     listen(machine, written)
-    assert str(loading.load(machine.file).metrics.listen) == meant
+    assert str(loading.load(machine.file).of(MetricsSettings).metrics.listen) == meant
     machine.configure()
     monkeypatch.setenv("RUNVIGIL_METRICS__LISTEN", str(written))
-    assert str(loading.load(machine.file).metrics.listen) == meant
+    assert str(loading.load(machine.file).of(MetricsSettings).metrics.listen) == meant
 
 
 @pytest.mark.parametrize(

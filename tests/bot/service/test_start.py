@@ -9,6 +9,7 @@ from actions.base.refusal import Refusal
 from actions.runs import service_lock
 from bot.delivery.notifiers import orders
 from bot.fleet import extra
+from bot.fleet.settings import FleetSettings
 from bot.service import start
 from tests.rig.bot_api import OPERATOR
 from tests.rig.fleet import Fleet, needs_the_server
@@ -209,7 +210,11 @@ async def test_a_missing_extra_stops_only_a_service_that_has_never_run(machine, 
     with service_lock.sole_service(machine.state):
         pass
     settings, found = await start.prepare(machine.file)
-    assert (settings.fleet, settings.notify, [*settings.actions]) == (None, {}, ["job"])
+    assert (settings.of(FleetSettings).fleet, settings.notify, [*settings.actions]) == (
+        None,
+        {},
+        ["job"],
+    )
     assert "the extra" in found.complaint.problem
 
 

@@ -6,12 +6,13 @@ import pytest
 from jsonschema import Draft7Validator
 from pydantic import ValidationError
 
-from bot.settings.action_keys import ActionKeys
-from bot.settings.model import Settings
+from bot.settings.model import model_with
 from bot.settings.schema import of_the_settings
 from bot.setup.first_settings import SETTINGS
 from tests.test_docs import PAGES, ROOT, examples
 
+Settings = model_with()
+ActionKeys = Settings.model_fields["defaults"].annotation
 JOB = '[actions.job]\ncommand = ["true"]\n'
 VALUES = [
     *("90s", "1h30m", "1 hour, 5 min", "1.5H", "2 weeks", "1:30:00", "Never", "500ms", 45, 7200.5),

@@ -12,11 +12,12 @@ from actions.base.refusal import Refusal
 from actions.base.values import parse_duration
 from actions.catalogue.action import Proof
 from bot.settings import loading
-from bot.settings.action_keys import ActionKeys
 from bot.settings.loading import SettingsError
-from bot.settings.model import Settings
+from bot.settings.model import model_with
 from bot.settings.tables import TOKEN_VARIABLE, Telegram
 
+Settings = model_with()
+ActionKeys = Settings.model_fields["defaults"].annotation
 SECRET = "hunter2" * 5
 TOKEN = f"1234567:{SECRET}"
 JOB = '[actions.job]\ncommand = ["./job.sh"]\n'

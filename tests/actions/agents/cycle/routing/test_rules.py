@@ -1,14 +1,15 @@
 import pytest
 
+from bot.agents.settings import AgentSettings
 from bot.settings import loading
 
 
 def test_roles_are_fast_unless_set(machine):
     machine.configure('[routing]\nroles.reviewer = "strong"')
     settings = loading.load(machine.file)
-    roles = settings.routing.roles
+    roles = settings.of(AgentSettings).routing.roles
     assert (roles.planner, roles.reviewer, roles.debugger) == ("fast", "strong", "fast")
-    assert settings.models == {}
+    assert settings.of(AgentSettings).models == {}
 
 
 @pytest.mark.parametrize(
