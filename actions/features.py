@@ -15,7 +15,8 @@ class Feature:
     `settings` are its keys at the top of the settings, and `kinds` the keys that name its kinds of
     action. It is also in use while its `table` has a row, or its `front_file` is in the state
     folder: it then stands in Telegram's place. `needs` are the earlier features that it imports,
-    and `prunes` the tables that it prunes.
+    and `prunes` the tables that it prunes. The service also starts it while its `fault` is open,
+    so that the feature can end that.
     """
 
     # No dataclass: every driver imports this module, and must start quickly.
@@ -27,11 +28,13 @@ class Feature:
         *,
         table: str | None = None,
         front_file: str | None = None,
+        fault: str | None = None,
         needs: tuple[str, ...] = (),
         prunes: tuple[str, ...] = (),
     ) -> None:
         self.name, self.settings, self.kinds = name, settings, kinds
         self.table, self.front_file, self.needs, self.prunes = table, front_file, needs, prunes
+        self.fault = fault
 
 
 _TABLE = (
@@ -40,9 +43,13 @@ _TABLE = (
     Feature("ledger", ("work",), table="work", needs=("openclaw",), prunes=("work",)),
     Feature("bridge", needs=("agents", "ledger")),
     Feature(
-        "fleet", ("fleet",), front_file="fleet.json", prunes=("claims", "forwarded", "rollouts")
+        "fleet",
+        ("fleet",),
+        front_file="fleet.json",
+        prunes=("claims", "forwarded", "rollouts"),
+        fault="the link to the hub",
     ),
-    Feature("metrics", ("metrics",)),
+    Feature("metrics", ("metrics",), fault="the port for metrics"),
     Feature("crontab"),
     Feature("legacy", needs=("ledger",)),
 )

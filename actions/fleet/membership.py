@@ -10,6 +10,8 @@ from actions.base import atomic
 from actions.base.refusal import Refusal
 
 FILE = "fleet.json"
+LINK = "the link to the hub"
+"""The name of a machine's fault while its hub is out of reach."""
 
 _SEED = "fleet.seed"
 

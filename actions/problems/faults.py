@@ -9,7 +9,7 @@ from store.database import Reader, Store, Writer
 from store.problems import Problem
 
 DELIVERY, ALERT_CHAT, POLLING = "delivery", "alert chat", "polling"
-LINK, SETTINGS, METRICS = "the link to the hub", "the settings file", "the port for metrics"
+SETTINGS = "the settings file"
 
 BROKEN_AFTER = 3
 """Failures in a row before a part that tries again is worth the operator's attention."""
@@ -61,9 +61,9 @@ async def note_success(
         await problems.save(tx, [old.ended(now, how or f"all clear: {part} works again")], now)
 
 
-async def end_those_of_another_front(store: Store, is_a_machine: bool) -> None:
-    """A service that has joined a fleet, or left one, will never see its old line work again."""
-    for part in (POLLING, DELIVERY, ALERT_CHAT) if is_a_machine else (LINK,):
+async def set_aside(store: Store, *parts: str) -> None:
+    """End the faults of parts that are no longer in use, and so will never work again."""
+    for part in parts:
         if old := await of(store.read, part):
             async with store.write() as tx:
                 ended = old.ended(now := clock.now().at, "It is not in use.", is_set_aside=True)

@@ -10,6 +10,7 @@ from contextlib import suppress
 from actions.base.refusal import Refusal
 from actions.catalogue.checks import Diagnosis
 from actions.fleet import membership
+from actions.fleet.membership import LINK
 from actions.problems import faults
 from bot.fleet import certificate, extra, server, texts
 from bot.fleet.settings import Fleet, FleetSettings
@@ -88,7 +89,7 @@ async def _link(context: CheckContext) -> Diagnosis:
         return Diagnosis("error", str(error), "runvigil fleet leave, and join by a new invitation")
     except OutOfReach as error:
         return Diagnosis("error", str(error), "Check that the hub's service runs, and any firewall")
-    fault = await faults.of(context.app.store.read, faults.LINK) if context.app else None
+    fault = await faults.of(context.app.store.read, LINK) if context.app else None
     if context.is_served and fault and fault.is_lasting:
         return Diagnosis(
             "error", f"the service has no link to the hub: {fault.reason}", "See its log"

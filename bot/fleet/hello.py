@@ -10,6 +10,7 @@ from actions.base import clock, owner_paths
 from actions.base.masking import showable
 from actions.base.phrases import size_in_words
 from actions.catalogue.catalogue import guards_of_steps, step_names
+from actions.fleet.membership import LINK
 from actions.fleet.packets import (
     LARGEST_HELLO,
     MOST_REPORTED,
@@ -34,7 +35,7 @@ from store.problems import Problem
 VERSION = version("runvigil")
 
 _BEGUN = clock.now().at
-_LINK = faults.subject_of(faults.LINK)
+_LINK = faults.subject_of(LINK)
 """A hello that arrives shows that it works."""
 _ROOM_FOR_CUTS = 30_000
 _WORDS_FOR = {"offers": "remote actions", "runs": "open runs", "quiet": "mutes and pauses"}

@@ -14,6 +14,7 @@ from actions.base import clock
 from actions.base.background import heed_a_cancel
 from actions.base.refusal import Refusal
 from actions.fleet import membership, subjects
+from actions.fleet.membership import LINK
 from actions.fleet.packets import Ack, MachinePacket, Packet, RelayedMessage, Welcome
 from actions.fleet.presence import LONGEST_REDIAL
 from actions.problems import faults
@@ -143,7 +144,7 @@ class Link:
             self.works, self._failures, self._again_in = True, 0, welcome.again_in
             self.channel.retries.line_is_back()
             async with self._app.store.write() as tx:
-                await faults.note_success(tx, faults.LINK, clock.now().at)
+                await faults.note_success(tx, LINK, clock.now().at)
                 await marks.put(tx, "fleet", "hello every", welcome.again_in)
 
     async def _connected(self) -> Connection:
@@ -172,7 +173,7 @@ class Link:
             self._why = why
             log.warning("No link to the hub: %s", why)
             async with self._app.store.write() as tx:
-                await faults.note_failure(tx, faults.LINK, why, clock.now().at)
+                await faults.note_failure(tx, LINK, why, clock.now().at)
 
     async def _hang_up(self) -> None:
         line, self._connection = self._connection, None

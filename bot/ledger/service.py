@@ -8,12 +8,20 @@ from actions.ledger import dispatcher, rounds, sessions, supervision
 from actions.ledger.watch_poller import WatchPoller
 from bot.app import App
 from bot.ledger.settings import WorkSettings
+from bot.service.loop import Loops
 from store import ledger
 
 ROUND_EVERY = 3.0
 SHORTEST_REST = 0.25
 IDLE_REST = 30.0
 """With no open entry. Whoever opens one wakes the service, so this is only the fallback."""
+
+
+def start(app: App, loops: Loops) -> None:
+    patrol = Patrol(app, lambda: loops.wake("dispatch"))
+    checking = loops.add("ledger", patrol.step)
+    loops.add("dispatch", patrol.run_dispatches)
+    loops.after_an_outside_commit.append(lambda: checking.wake() if patrol.is_idle else None)
 
 
 class Patrol:

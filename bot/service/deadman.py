@@ -51,7 +51,7 @@ class Deadman:
 
 
 async def _ping(url: str) -> None:
-    import httpx  # Late: a fleet's machine has no other use for it.
+    import httpx  # Late: without Telegram, nothing else needs it.
 
     from bot.delivery import proxies
 

@@ -1,4 +1,4 @@
-"""The side of the service that faces its operators: Telegram, or on a fleet's machine its hub."""
+"""The side of the service that faces its operators: Telegram, or a feature's front."""
 
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager

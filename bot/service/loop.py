@@ -1,9 +1,9 @@
-"""Repeats one step for ever. A step that raises or hangs is logged and tried again."""
+"""The service's loops. Each repeats one step, and tries again if the step raises or hangs."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, suppress
 
 from actions.base import clock
 from actions.base.background import heed_a_cancel
@@ -22,7 +22,9 @@ log = logging.getLogger(__name__)
 
 
 class Loop:
-    def __init__(self, name: str, step: LoopStep) -> None:
+    def __init__(
+        self, name: str, step: LoopStep, on_error: Callable[[], None] = lambda: None
+    ) -> None:
         self.name = name
         self._step = step
         self._woken = asyncio.Event()
@@ -30,8 +32,8 @@ class Loop:
         self.error: BaseException | None = None
         self.failing_since = 0.0
         self.works = False
-        """Its latest step went well. One that has taken none has shown nothing."""
-        self.on_error: Callable[[], None] = lambda: None
+        """Whether the latest step went well. False until the first has ended."""
+        self._on_error = on_error
 
     @property
     def lasting_error(self) -> BaseException | None:
@@ -75,4 +77,41 @@ class Loop:
             self.failing_since = clock.now().at
         self.error, self.works = error, False
         self.failures += 1
-        self.on_error()
+        self._on_error()
+
+
+class Loops:
+    """The service's loops by name. Alarms name a loop that fails, and a reload wakes every loop."""
+
+    def __init__(self, on_error: Callable[[], None]) -> None:
+        self._on_error = on_error
+        self._loops: dict[str, Loop] = {}
+        self._group: asyncio.TaskGroup | None = None
+        self._tasks: list[asyncio.Task[None]] = []
+        self.after_any_commit: list[Callable[[], None]] = []
+        self.after_an_outside_commit: list[Callable[[], None]] = []
+        """Called when another process, such as a verb, has written to the store."""
+        self.on_close = AsyncExitStack()
+        """Unwound once every loop has ended."""
+
+    def __iter__(self) -> Iterator[Loop]:
+        return iter(self._loops.values())
+
+    def add(self, name: str, step: LoopStep) -> Loop:
+        loop = self._loops[name] = Loop(name, step, self._on_error)
+        if self._group:
+            self._tasks.append(self._group.create_task(loop.run()))
+        return loop
+
+    def wake(self, name: str) -> None:
+        self._loops[name].wake()
+
+    def start(self, group: asyncio.TaskGroup) -> None:
+        """Run the loops in this group, also those that are added later."""
+        self._group = group
+        self._tasks = [group.create_task(loop.run()) for loop in self]
+
+    def cancel(self) -> None:
+        self._group = None
+        for task in self._tasks:
+            task.cancel()

@@ -71,7 +71,6 @@ class Notifiers:
 
     def _start(self, notifier: Notifier) -> None:
         delivery = Delivery(self._app, notifier)
-        loop = Loop(faults.of_a_channel(notifier.name), delivery.step)
-        loop.on_error = self._on_error
+        loop = Loop(faults.of_a_channel(notifier.name), delivery.step, self._on_error)
         task = asyncio.create_task(loop.run())
         self._served[notifier.name] = _Served(notifier, delivery, loop, task)

@@ -9,8 +9,7 @@ from pydantic import SecretStr
 
 from actions.base.refusal import Refusal
 from bot.delivery.notifiers import notifier
-from bot.fleet import extra
-from bot.fleet.settings import FleetSettings
+from bot.service import features
 from bot.settings.model import Settings
 
 TOKEN_REFUSED = Refusal(
@@ -43,7 +42,7 @@ class TokenTrial:
         """A first token needs none, since there is no other to lose."""
         if new.front or self._served in (None, new.telegram.token):
             return True
-        from bot.service.telegram_front import accepts_the_token  # Late: no machine loads Telegram.
+        from bot.service.telegram_front import accepts_the_token  # Late: only Telegram needs it.
 
         verdict = await accepts_the_token(new.telegram)
         return False if verdict is None and new.telegram.token == self._refused else verdict
@@ -58,20 +57,10 @@ async def mend(
     """
     refusals = [
         await trial.mend(new),
-        _mend_the_fleet(new),
+        *features.mend(new),
         *[await _mend_a_channel(name, new, old, is_running) for name in [*new.notify]],
     ]
     return next(filter(None, refusals), None)
-
-
-def _mend_the_fleet(new: Settings) -> Refusal | None:
-    try:
-        if new.of(FleetSettings).fleet:
-            extra.check()
-    except Refusal as refusal:
-        new.of(FleetSettings).fleet = None
-        return refusal
-    return None
 
 
 async def _mend_a_channel(

@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from actions.base import clock
@@ -19,16 +19,11 @@ from actions.runs.alarms import Alarm
 from bot.app import App, open_app
 from bot.chat import confirmation
 from bot.delivery.delivery import Delivery
-from bot.fleet import extra
-from bot.fleet.service import Hosting
-from bot.fleet.settings import FleetSettings
-from bot.ledger.service import Patrol
-from bot.metrics.endpoint import Endpoint
-from bot.service import logs
+from bot.service import features, logs
 from bot.service.alarm import Alarms, sound_before_exit, tell_before_exit
 from bot.service.deadman import Deadman, SystemdNotifier
 from bot.service.front import Front
-from bot.service.loop import Loop
+from bot.service.loop import Loops
 from bot.service.notifiers import Notifiers
 from bot.service.reload import AtTheStart, Reload
 from bot.service.watch import IDLE_TICK, Watch
@@ -56,16 +51,15 @@ class Service:
         self._watch = Watch(app)
         self._surveyor = Surveyor()
         self._reload = Reload(app, self._adopt)
-        self._patrol = Patrol(app, lambda: self._loops["dispatch"].wake())
+        self._loops = Loops(self._on_error)
+        self._features = features.FeatureLoader(app, self._loops)
         self._alarms = Alarms(
             app,
             front.tell_directly,
-            lambda: [*self._loops.values(), *self._notifiers.loops],
+            lambda: [*self._loops, *self._notifiers.loops],
             lambda: self._notifiers.channels,
         )
         self._pruned_by = clock.now()
-        self._metrics = Endpoint(app)
-        self._hosting = Hosting(app, lambda name: self._loops[name].wake())
         steps = {
             "channels": self._notifiers.step,
             **front.steps,
@@ -74,19 +68,15 @@ class Service:
             "schedules": self._keep_schedules,
             "health": self._keep_health,
             "confirmations": lambda: confirmation.withdraw_the_expired(app),
-            "ledger": self._patrol.step,
-            "dispatch": self._patrol.run_dispatches,
             "reload": self._look_at_the_files,
             "retention": self._prune,
-            "metrics": self._metrics.step,
-            **self._hosting.steps,
+            "features": self._features.step,
             "cron lines": self._alarms.tell_unrecorded,
             "alarm": self._alarms.step,
             "dead-man": Deadman(app, self._systemd, self._all_works).step,
         }
-        self._loops: dict[str, Loop] = {name: Loop(name, step) for name, step in steps.items()}
-        for loop in self._loops.values():
-            loop.on_error = self._on_error
+        for name, step in steps.items():
+            self._loops.add(name, step)
         app.reload = self._take_in_the_settings
         app.store.on_commit = self._deliver
         logs.FORMATTER.hide(app.settings.secrets)
@@ -94,8 +84,9 @@ class Service:
     async def begin(self, found: AtTheStart | None) -> None:
         with suppress(StoreError):  # The first reload then finds the same.
             await self._reload.begin(found)
-            is_a_machine = bool(self._app.settings.front)
-            await faults.end_those_of_another_front(self._app.store, is_a_machine)
+            if self._app.settings.front:
+                telegrams = faults.POLLING, faults.DELIVERY, faults.ALERT_CHAT
+                await faults.set_aside(self._app.store, *telegrams)
 
     async def run(self, stop: asyncio.Event) -> None:
         """If a loop ends all the same, so does the service, with that loop's error."""
@@ -103,17 +94,19 @@ class Service:
         await recovery.tell_a_noted_loss(self._app.store)
         with suppress(StoreError):  # Before Telegram takes what a new channel is to get as well.
             await self._notifiers.step()
-        with self._listening(), closing(self._metrics):
-            async with asyncio.TaskGroup() as group:
-                loops = [group.create_task(loop.run()) for loop in self._loops.values()]
+        with suppress(StoreError):  # The features' loops are to start with the core's.
+            await self._features.step()
+        with self._listening():
+            async with self._loops.on_close, asyncio.TaskGroup() as group:
+                self._loops.start(group)
                 self._systemd.notify("READY=1")
                 await stop.wait()
                 self._systemd.notify("STOPPING=1")
                 await self._finish_what_is_begun()
-                for task in (*loops, *self._app.runner.background.tasks):
+                self._loops.cancel()
+                for task in [*self._app.runner.background.tasks]:
                     task.cancel()
                 await self._notifiers.close()
-            await self._hosting.close()
         self._app.runner.launcher.close()
         if self._folder_is_gone:
             settings, tell = self._app.settings, self._front.tell_directly
@@ -125,7 +118,7 @@ class Service:
 
     def reload(self) -> None:
         self._reload.insist()
-        self._loops["reload"].wake()
+        self._loops.wake("reload")
 
     async def _finish_what_is_begun(self) -> None:
         """A send cut short would have to be repeated."""
@@ -142,14 +135,14 @@ class Service:
         def woken() -> None:
             hints = wakeup.hints(pipe)
             if alarms.UNRECORDED in hints:
-                self._loops["cron lines"].wake()
+                self._loops.wake("cron lines")
             self._watch.hints |= hints
-            self._loops["judging"].wake()
+            self._loops.wake("judging")
             if not all(hint.isdecimal() for hint in hints):  # Not a keeper: someone has committed.
                 self._deliver()
-                self._hosting.after_a_commit(of_another_process=True)
-                if self._patrol.is_idle:
-                    self._loops["ledger"].wake()
+                self._loops.wake("features")
+                for callback in self._loops.after_an_outside_commit:
+                    callback()
 
         pipe = wakeup.listen(str(self._app.store.folder / wakeup.SERVICE_WAKEUP))
         asyncio.get_running_loop().add_reader(pipe, woken)
@@ -161,9 +154,12 @@ class Service:
 
     def _deliver(self) -> None:
         self._front.after_a_commit()
-        self._hosting.after_a_commit()
-        for loop in (self._loops["delivery"], self._loops["health"], *self._notifiers.loops):
+        self._loops.wake("delivery")
+        self._loops.wake("health")
+        for loop in self._notifiers.loops:
             loop.wake()
+        for callback in self._loops.after_any_commit:
+            callback()
 
     async def _judge(self) -> float:
         self._stop_without_a_store()
@@ -190,13 +186,13 @@ class Service:
     def _on_error(self) -> None:
         self._stop_without_a_store()
         if not self._stop.is_set():
-            self._loops["alarm"].wake()
+            self._loops.wake("alarm")
 
     def _adopt(self, settings: Settings) -> None:
         logs.FORMATTER.hide(settings.secrets)
         self._app.adopt(settings)
         self._front.adopt(settings)
-        for loop in self._loops.values():
+        for loop in self._loops:
             loop.wake()
 
     async def _keep_schedules(self) -> float:
@@ -228,7 +224,7 @@ class Service:
         return (
             self._front.works
             and time.monotonic() - self._watch.ticked_at < IDLE_TICK + JUDGE_IS_STUCK_AFTER
-            and not any(loop.error for loop in self._loops.values())
+            and not any(loop.error for loop in self._loops)
         )
 
 
@@ -255,14 +251,9 @@ async def open_service(
 async def _open_front(
     stack: AsyncExitStack, settings: Settings, transport: "BaseRequest | None"
 ) -> Front:
-    """Each loads only its own library."""
-    if settings.front or settings.of(FleetSettings).fleet:
-        extra.check()
-    if settings.front:
-        from bot.fleet.link import Link
-
-        return Link(settings.state_dir)
-    from bot.service.telegram_front import open_telegram
+    if front := features.front(settings):
+        return front
+    from bot.service.telegram_front import open_telegram  # Late: no other front loads its library.
 
     return await stack.enter_async_context(open_telegram(settings, transport))
 

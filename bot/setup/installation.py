@@ -11,8 +11,7 @@ from actions.base.refusal import Refusal
 from actions.runs import service_lock
 from bot.delivery import proxies
 from bot.delivery.notifiers import notifier
-from bot.fleet import extra
-from bot.fleet.settings import FleetSettings
+from bot.service import features
 from bot.settings import last_good
 from bot.settings.model import Settings
 from bot.setup import managers
@@ -35,8 +34,8 @@ def install(manager: Manager, file: Path, force: bool) -> Iterator[str]:
         )
     settings = last_good.as_written(file).settings
     settings.check_can_serve()
-    if settings.of(FleetSettings).fleet or settings.front:
-        extra.check()
+    for refusal in features.mend(settings):
+        raise refusal
     proxies.check()
     asyncio.run(notifier.check(settings.notify))
     definition = managers.definition_for(manager, file)

@@ -10,7 +10,7 @@ from actions.problems import faults
 from actions.runs import alarms
 from bot.delivery.notifiers import notifier
 from bot.metrics import measuring
-from bot.metrics.endpoint import cause_and_remedy
+from bot.metrics.service import METRICS, cause_and_remedy
 from bot.metrics.settings import MetricsSettings
 from bot.setup.checks.context import CheckContext
 from bot.texts import alarms as alarm_texts
@@ -112,7 +112,7 @@ async def metrics_port(context: CheckContext) -> AsyncIterator[Diagnosis]:
             address.listen().close()
         except OSError as error:
             raise Refusal(*cause_and_remedy(str(address), error)) from None
-    elif context.app and (trouble := await faults.of(context.app.store.read, faults.METRICS)):
+    elif context.app and (trouble := await faults.of(context.app.store.read, METRICS)):
         raise Refusal(trouble.reason or "", trouble.facts["advice"])
     state = "served" if context.is_served else "free"
     yield Diagnosis("ok", f"metrics.listen: {address} is {state}")

@@ -127,11 +127,3 @@ def test_what_an_exec_line_could_not_read_can_end_without_that_line(machine, how
     assert machine.problems() == [("fault", faults.SETTINGS)]
     machine.serve() if how == "serve" else machine.run("dismiss", faults.SETTINGS)
     wait_for(lambda: not machine.problems())
-
-
-async def test_the_link_to_a_hub_that_was_left_is_no_longer_broken(machine, app):
-    async with app.store.write() as tx:
-        await faults.note_failure(tx, faults.LINK, "no route", 1, faults.BROKEN_AFTER)
-    assert machine.problems() == [("fault", faults.LINK)]
-    machine.serve()
-    wait_for(lambda: not machine.problems())

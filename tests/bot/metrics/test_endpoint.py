@@ -32,7 +32,7 @@ def test_unasked_no_port_is_open_and_the_library_is_not_loaded(machine):
     machine.env["PYTHONPROFILEIMPORTTIME"] = "1"
     assert ports_of(machine.serve()) == []
     imported = machine.log + machine.run("--help").stderr + machine.run("doctor").stderr
-    assert "bot.metrics.endpoint" in imported
+    assert "bot.service.wiring" in imported
     assert "prometheus_client" not in imported
 
 

@@ -9,13 +9,15 @@ from actions.base import clock
 from actions.base.durations import HOUR
 from actions.metrics.figures import Figures
 from actions.problems import faults
-from actions.problems.faults import METRICS
 from bot.app import App
 from bot.metrics import measuring
 from bot.metrics.settings import MetricsSettings
+from bot.service.loop import Loops
 from bot.settings.addresses import Address
 from store.problems import Problem
 
+METRICS = "the port for metrics"
+"""The name of the fault. The table of features has it too."""
 TRY_AGAIN = 5.0
 SCRAPE_TIMEOUT = 10.0
 
@@ -27,6 +29,12 @@ _REMEDIES: dict[int | None, str] = {
     errno.EACCES: "Choose a port above 1023.",
 }
 _NOT_OURS = 'Name an address of this machine, as in "127.0.0.1:9464".'
+
+
+def start(app: App, loops: Loops) -> None:
+    endpoint = Endpoint(app)
+    loops.add("metrics", endpoint.step)
+    loops.on_close.callback(endpoint.close)
 
 
 class Endpoint:
