@@ -1,6 +1,6 @@
 """Writes what all later versions are held to: `python -m tests.released`. It needs nats-server.
 
-That is three state folders and a list of the interface. Run it once for each release.
+That is three state folders and the lists of the interface. Run it once for each release.
 """
 
 import json
@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from tests.released import interface
+from tests.released import commands, interface
 from tests.released.answers import answers, take_in
 from tests.released.scrubbing import scrub
 from tests.rig.bot_api import STRANGER, BotApi
@@ -194,6 +194,7 @@ def main():
         save(hub, target / "hub", HUB, ["fleet list"], passwords)
         save(web1, target / "machine", MACHINE, [], passwords)
     interface.write(sys.prefix)
+    commands.write(sys.prefix)
 
 
 main()

@@ -120,19 +120,19 @@ def answered(machine, gateway, declarations):
         yield f"exit of {name}: {done.returncode}"
         if "--json" in arguments:
             assert done.stdout, f"{name}: {done.stderr}"
-            yield from (f"json of {name}: {field}" for field in _fields(json.loads(done.stdout)))
+            yield from (f"json of {name}: {field}" for field in fields(json.loads(done.stdout)))
 
 
-def _fields(value, path=""):
+def fields(value, path=""):
     if path and value is not None:
         yield f"{path} is {_TYPES[type(value)]}"
     if isinstance(value, dict):
         for key, inner in value.items():
             yield f"{path}.{key}"
-            yield from _fields(inner, f"{path}.{key}")
+            yield from fields(inner, f"{path}.{key}")
     elif isinstance(value, list):
         for inner in value:
-            yield from _fields(inner, f"{path}[]")
+            yield from fields(inner, f"{path}[]")
     elif value is not None and path.rpartition(".")[2] in _FIXED_WORDS:
         yield f"{path} = {value}"
 
@@ -161,9 +161,13 @@ def write(venv):
         machine.command = [runvigil]
         version = machine.run("--version").stdout.split()[-1]
         found |= set(answered(machine, gateway, found))
+    write_list(version, found)
+
+
+def write_list(name, found):
     # One line is enough for a field that has a type.
     lines = sorted(found - {line.rpartition(" is ")[0] for line in found})
-    (LISTS / f"{version}.txt").write_text("".join(f"{line}\n" for line in lines))
+    (LISTS / f"{name}.txt").write_text("".join(f"{line}\n" for line in lines))
 
 
 if __name__ == "__main__":
