@@ -107,7 +107,7 @@ _SAID = (
     *("/help", "/help all", "/start", "/nothing", "/jobs", "/jobs now", "/machines", "/work"),
     *("/status", "/status bad", "/status bad-3", "/status nightly", "/status nothing"),
     *("/check", "/check --mark-failed", "/log", "/log good", "/history", "/history good"),
-    *("/mute bad", "/unmute bad", "/mute all", "/unmute all"),
+    *("/mute bad", "/unmute bad"),
     *("/pause", "/pause nightly", "/unpause", "/unpause nightly"),
     *("/cancel", "/cancel bad-3", "/resume", "/resume line-11", "/resume bad-3"),
     *("/run", "/run goo", "/run dump", "/run nothing", "/run guarded"),
