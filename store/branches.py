@@ -1,4 +1,4 @@
-"""The runs that have worked on branches of runvigil's own."""
+"""Queries for the runs that have worked on runvigil's own branches."""
 
 from store.database import THESE, Reader, Writer
 from store.runs import Run
@@ -11,7 +11,7 @@ async def runs_on(db: Reader, branch: str) -> list[Run]:
 
 
 async def with_their_own(db: Reader) -> list[Run]:
-    """Not yet discarded. A pipeline comes before its steps."""
+    """The runs with a branch that has not been discarded. A pipeline comes before its steps."""
     return await db.all(
         Run,
         f"{_ON_OURS} AND json_extract(details, '$.branch') IS NOT NULL"

@@ -1,4 +1,4 @@
-"""Why a run ends. Every driver imports this, so it stands alone."""
+"""Why a run ends. Every driver imports this module, so it imports nothing else of ours."""
 
 from enum import StrEnum
 

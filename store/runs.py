@@ -18,7 +18,7 @@ FOR_OTHER_WORK: Origin = "ledger"
 Sharing = Literal["none", "tail", "file"]
 
 RESUMES = "resume "
-"""With a run's number, the request of the run that resumes it."""
+"""Followed by a run's number, this is the `request` of the run that resumes it."""
 
 ITS_RETRY = "its retry delay"
 ITS_PAUSE = "the end of its pause"
@@ -46,21 +46,21 @@ class Run:
     share_output: Sharing = "none"
 
     request: str | None = None
-    """What asked for it, such as one Telegram update. The same request never starts two runs."""
+    """What asked for the run, such as a Telegram update. One request never starts two runs."""
     chat: int | None = None
     topic: int | None = None
     exclusive_key: str | None = None
     job_key: str | None = field(default=None, metadata={COLUMN: "streak_key"})
     line: str | None = None
-    """What its cron line was called at the time."""
+    """What the run's cron line was called at the time."""
     needs_place: bool = True
     waiting_for: str | None = None
-    """Until it is admitted, what it waits for, in words."""
+    """Until the run is admitted, what it waits for, in words."""
     awaited_key: str | None = None
-    """The exclusive key that it takes then."""
+    """The exclusive key that the run takes once it is admitted."""
     locks: list[str] = field(default_factory=list)
     behind: int | None = None
-    """The run whose end it waits for. Until then nobody needs to look at it."""
+    """The run whose end this one waits for. Until then nobody needs to look at it."""
     not_before: float | None = None
     """For a retry: its trigger plus its delay, by the wall clock of that moment."""
     wait_limit: float | None = None
@@ -72,7 +72,7 @@ class Run:
     retry_delay: float = 0
     first_attempt: int | None = None
     next_attempt: int | None = None
-    """A failure that has one is neither counted nor told."""
+    """The number of the retry. A failure that has one is neither counted nor told."""
 
     role: str | None = None
     target_issue: str | None = None
@@ -85,14 +85,14 @@ class Run:
 
     boot: str | None = None
     triggered_tick: float = 0.0
-    """While it waits, the tick that its wait is counted from. Then, that of its admission."""
+    """While the run waits, the tick that its wait counts from. Then, that of its admission."""
     started_at: float | None = None
     heartbeat_at: float | None = None
     output_at: float | None = None
     deadline_at: float | None = None
     pid: int | None = None
     warnings: list[str] = field(default_factory=list, metadata={COLUMN: "concerns"})
-    """What is amiss with it while it is open."""
+    """What is amiss with the run while it is open."""
 
     completed_at: float | None = None
     cause: Cause | None = None
@@ -104,13 +104,13 @@ class Run:
     artifact_matched: bool = False
     """The artifact is a match of the owner's `proof.output`, and so may be shown as a link."""
     has_orphans: bool = field(default=False, metadata={COLUMN: "remains"})
-    """It ended without its keeper's word, and what it left alive is still to be stopped."""
+    """The run ended without a result from its keeper, and its processes must still be stopped."""
     imported: dict[str, Any] | None = None
 
     parent: int | None = None
     """The run whose step this is, and which tells of its failure."""
     report: Report = field(default=Report(), metadata={COLUMN: "details"})
-    """The latest from its driver."""
+    """The driver's latest report."""
     quote: str | None = None
     """The end of the reason, where that is the worker's own words."""
     quote_withheld: bool = False
@@ -118,10 +118,10 @@ class Run:
     usual_seconds: float | None = None
     slow_after: float | None = None
     usual_bytes: int | None = None
-    """These three are its job's at the trigger. The last two are set only if it may warn."""
+    """These three are the job's at the trigger. The last two are set only if it may warn."""
     proof_bytes: int | None = None
     is_pruned: bool = False
-    """Its action's `keep` has removed its folder."""
+    """The action's `keep` has removed the run's folder."""
     tells_success: bool = False
     shared_files: int = 0
 
@@ -190,7 +190,7 @@ class Run:
 
     @property
     def askers(self) -> list[str]:
-        """The ids of those that wait for an answer: itself, and the runs below it."""
+        """The ids of the runs that wait for an answer: this one, and those below it."""
         own = [self.run_id] if self.report.question else []
         return [*own, *(self.report.askers or [])] if self.is_open else []
 
@@ -256,7 +256,7 @@ async def add(tx: Writer, run: Run) -> None:
 
 
 async def relabel(tx: Writer, run: Run) -> None:
-    """With what was known only once its inputs had been read."""
+    """Record what was known only once the run's inputs had been read."""
     await tx.change(
         "UPDATE runs SET command = ?, recovery = ?, branch = ?, stop_grace = ? WHERE number = ?",
         *(run.command, run.recovery, run.branch, run.stop_grace, run.number),
@@ -293,7 +293,7 @@ async def swap_warnings(tx: Writer, run: Run, warnings: list[str]) -> bool:
 
 
 async def end(tx: Writer, number: int, ending: Ending) -> bool:
-    """Whoever gets True has ended the run, and alone may tell of it."""
+    """End an open run. Only the caller who gets True has ended it, and may tell of that."""
     won = await tx.change(
         "UPDATE runs SET state = ?, cause = ?, completed_at = ?, failure_reason = ?, exit_code = ?,"
         " artifact = coalesce(?, artifact), artifact_matched = ?, remains = ?, concerns = '[]',"
@@ -340,7 +340,7 @@ async def latest_attempt(db: Reader, run: Run) -> Run:
 
 
 async def deciding_attempt(db: Reader, last: Run) -> Run:
-    """The attempt whose result counts. A retry that was skipped has mended no failure."""
+    """The attempt whose result counts: the last, or the one before if the last was skipped."""
     if not (last.was_skipped and last.first_attempt):
         return last
     sql = "FROM runs WHERE number >= ? AND next_attempt = ?"
@@ -384,7 +384,7 @@ async def still_open(db: Reader) -> list[Run]:
 
 
 async def with_warnings(db: Reader) -> list[Run]:
-    """The open runs that have one, or that have met an agent's limit."""
+    """The open runs that have a warning, or that have met an agent's limit."""
     amiss = "concerns != '[]' OR json_extract(details, '$.limit') IS NOT NULL"
     source = f"FROM runs INDEXED BY runs_live WHERE {LIVE} AND {OPEN} AND ({amiss})"
     return await db.all(Run, source)

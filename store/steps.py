@@ -1,4 +1,4 @@
-"""The steps of a run that runs other runs."""
+"""The steps of a parent run, such as a pipeline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,6 +30,7 @@ async def put(tx: Writer, step: Step) -> None:
 
 
 async def pass_on(tx: Writer, failed: Run, retry: Run) -> None:
+    """Give a failed run's step to its retry."""
     sql = "UPDATE steps SET child = ? WHERE run = ? AND child = ?"
     await tx.change(sql, retry.number, failed.parent, failed.number)
 

@@ -1,3 +1,5 @@
+"""A driver's entry point: loads the run's kind, drives it, and writes the verdict."""
+
 import json
 import os
 import sys
@@ -39,7 +41,10 @@ def main() -> int:
 
 
 def _load(folder: PinnedFolder) -> tuple[OwnRun, Callable[[], Proved]] | None:
-    """An entry point loads its kind by name."""
+    """The run and the function that drives it, or None if its spec cannot be read.
+
+    Modules are imported by name, so that a plain command loads only what it needs.
+    """
     kinds = import_module("actions.kinds")
     with suppress(ValueError):
         own_run = OwnRun(folder)
@@ -56,7 +61,7 @@ def _load(folder: PinnedFolder) -> tuple[OwnRun, Callable[[], Proved]] | None:
 
 
 def _verdict(own_run: OwnRun, drive: Callable[[], Proved]) -> dict[str, object]:
-    """With the fields of `runs.folder.DriverVerdict`, which reads it."""
+    """Drive the run, and return the fields of `runs.folder.DriverVerdict`."""
     try:
         proved = _drive(drive)
     except Failure as failure:
@@ -79,6 +84,7 @@ def _verdict(own_run: OwnRun, drive: Callable[[], Proved]) -> dict[str, object]:
 
 
 def _drive(drive: Callable[[], Proved]) -> Proved:
+    """Turn whatever goes wrong into a `Failure`."""
     try:
         return drive()
     except LaunchError as error:

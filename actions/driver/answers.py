@@ -1,4 +1,4 @@
-"""Answers that must have a shape. No agent enforces a schema, so we check each one ourselves."""
+"""Checks answers that must follow a JSON schema, such as findings. No agent enforces a schema."""
 
 import json
 import re
@@ -15,7 +15,10 @@ from store.cause import Cause
 
 
 class Answer(BaseModel):
-    """Its schema forbids other keys, as strict model APIs demand. Reading passes over them."""
+    """A structured answer. Its schema forbids other keys, as strict model APIs demand.
+
+    Reading ignores them.
+    """
 
     model_config = ConfigDict(
         frozen=True, defer_build=True, json_schema_extra={"additionalProperties": False}
@@ -33,14 +36,17 @@ class Findings(Answer):
 
 
 class InvalidAnswer(Exception):
-    """Says where, without quoting the answer."""
+    """Says what is wrong with an answer, without quoting it."""
 
 
 SomeAnswer = TypeVar("SomeAnswer", bound=Answer)
 
 
 def read(shape: type[SomeAnswer], text: str) -> SomeAnswer:
-    """Models like to put JSON in a code fence. Talk beside it could contradict it, so none may."""
+    """Parse an answer, bare or in a code fence. Text beside the JSON could contradict it.
+
+    Raises InvalidAnswer.
+    """
     fenced = re.fullmatch(r"\s*```\w*\n(.*)```\s*", text, re.DOTALL)
     try:
         return shape.model_validate_json((fenced[1] if fenced else text).encode(errors="replace"))
@@ -59,7 +65,10 @@ def instruction(schema: dict[str, object]) -> str:
 
 
 def check_findings(own_run: OwnRun, answer: str, file: str | None, is_withheld: bool) -> None:
-    """A report in a `file` becomes the run's answer."""
+    """Raise unless the findings are valid and name no blocker.
+
+    If they are in a `file`, its content becomes the run's answer.
+    """
     try:
         if file:
             answer = read_text(Path(file))

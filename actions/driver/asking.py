@@ -1,4 +1,4 @@
-"""A driver's waits: when one will end, and its side of a question to the operator."""
+"""Asks the operator a question and waits for the answer, and counts down a driver's waits."""
 
 import asyncio
 import time
@@ -20,7 +20,7 @@ _LOOK_AGAIN = 0.1
 async def ask(
     context: DriverContext, question: Question, within: float, if_unanswered: Failure
 ) -> str:
-    """Whoever takes in the report tells the operator."""
+    """Return the option chosen. The question goes into the report, whose reader posts it."""
     options, countdown = question.options, Countdown(within)
     question = replace(question, id=f"{time.monotonic_ns():x}", until=countdown.ends_at)
     say(f"waiting for an answer: runvigil answer {context.spec.run_id} {'|'.join(options)}")
@@ -42,6 +42,7 @@ async def ask(
 
 
 def awake() -> float:
+    """A timer that stands still while the machine sleeps."""
     return clock.now().tick
 
 

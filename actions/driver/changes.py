@@ -34,10 +34,12 @@ _BASELINE = "baseline"
 
 @dataclass(frozen=True, slots=True)
 class Baseline:
+    """The state of a folder before a run, against which its changes are found."""
+
     cwd: Path
     folder: RunFolder
     place: str
-    """Where in the run's folder it is kept."""
+    """Where in the run's folder the baseline is kept."""
 
     @property
     def store(self) -> Path:
@@ -51,11 +53,14 @@ class Baseline:
         keep_trying(self._take, earlier.path / self.place if earlier else None)
 
     def changed(self) -> list[str]:
-        """Relative to `cwd`. It is written down, to tell it later from what the owner changes."""
+        """The changed paths, relative to `cwd`.
+
+        They are recorded, so that a resumed run can tell them from what the owner changes later.
+        """
         return keep_trying(self._changed)
 
     def expect_more(self) -> None:
-        """What `changed` wrote down is not yet all that the run answers for."""
+        """Forget what `changed` recorded, since the work goes on."""
         (self.store / _CHANGED).unlink(missing_ok=True)
 
     def forget(self) -> None:
@@ -189,7 +194,7 @@ def take_baseline(own_run: OwnRun, cwd: Folder) -> Baseline:
 
 
 def check(changed: list[str], only_paths: list[str], read_only_as: str | None) -> None:
-    """That a run has changed nothing beyond what it may."""
+    """Raise if the run has changed a path that it may not."""
     if read_only_as:
         reason = f"it changed files with {read_only_as} access"
         raise Unproved(Cause.FORBIDDEN_CHANGE, reason, some_files(changed))

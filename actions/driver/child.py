@@ -1,4 +1,4 @@
-"""A process that the driver starts and waits for. Unless we listen, it writes to the transcript."""
+"""A process that the driver starts and waits for. Its output goes to the transcript by default."""
 
 import os
 import select
@@ -12,26 +12,26 @@ from actions.keeper import processes, spawning, tree
 from actions.keeper.tree import StopRequest
 
 Listener = Callable[[bytes], None]
-"""Hears all of a stream as it comes, uncapped, and then an empty piece."""
+"""Is called with each piece of a stream as it comes, uncapped, and then with an empty piece."""
 
 STDOUT, STDERR, BOTH = (1,), (2,), (1, 2)
 
 told_to_stop = threading.Event()
 
 _spawning = threading.Lock()
-"""Starting one moves the whole process into its folder for a moment."""
+"""Spawning changes the whole process's working folder for a moment."""
 
 _LARGEST_PIPE = 1 << 20
 _FIRST_LOOK, _SLOWEST_LOOK = 0.001, 0.05
 
 
 def catch_sigterm() -> None:
-    """The keeper signals the whole tree. We stay to pass on our children's last words."""
+    """The keeper signals the whole tree. The driver stays, to pass on its children's output."""
     signal.signal(signal.SIGTERM, lambda *_: told_to_stop.set())
 
 
 def ignore_sigterm() -> bool:
-    """For a clean-up, which nothing is to cut short. Return whether we had been told to stop."""
+    """For a clean-up, which nothing may cut short. Return whether a SIGTERM came before."""
     signal.signal(signal.SIGTERM, lambda *_: None)
     was_told = told_to_stop.is_set()
     told_to_stop.clear()
@@ -47,7 +47,7 @@ class Child:
         stdin: os.PathLike[str] | None = None,
         marker: dict[str, str] | None = None,
     ) -> None:
-        """By a `marker` in their environment, `stop` also finds the daemons that it started."""
+        """Start the process. `marker` is put in its environment, so `stop` finds its daemons."""
         self._marker = marker or {}
         self.status: int | None = None
         self._listeners: dict[int, Listener] = {}
@@ -72,7 +72,7 @@ class Child:
             pause = _FIRST_LOOK if self._listen(pause) else min(2 * pause, _SLOWEST_LOOK)
             if (ended := os.waitpid(self.pid, os.WNOHANG))[0]:
                 self.status = os.waitstatus_to_exitcode(ended[1])
-                self._let_go()
+                self._drain()
         return self.status
 
     def stop(self, stop_signal: str, grace: float) -> None:
@@ -99,8 +99,8 @@ class Child:
                 os.close(pipe)
         return bool(ready)
 
-    def _let_go(self) -> None:
-        """It has ended. Two reads take all that a pipe can have held, and find the pipe's end."""
+    def _drain(self) -> None:
+        """Drain the pipes of the ended process. Two reads empty a pipe and find its end."""
         self._listen(0)
         self._listen(0)
         for pipe, listener in self._listeners.items():

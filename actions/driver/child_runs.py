@@ -39,6 +39,8 @@ T = TypeVar("T")
 
 
 class ChildRuns:
+    """A parent driver's hold on the store, its child runs, its steps and its worktree."""
+
     def __init__(self, context: DriverContext, runner: Runner, run: Run) -> None:
         self.context = context
         self.runner = runner
@@ -92,6 +94,8 @@ class ChildRuns:
         await asyncio.gather(*map(self.wait, still_open))
 
     async def patiently(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Repeat an attempt for as long as the store is locked, full or being replaced."""
+
         async def on_the_store_in_place() -> T:
             await recovery.reconnect(self.store)
             return await attempt()
@@ -114,7 +118,7 @@ class ChildRuns:
         return await asking.ask(self.context, question, within, if_unanswered)
 
     async def report(self, news: Report) -> None:
-        """Progress that the store takes in at once, so that it also outlasts a power cut."""
+        """Report progress and commit it to the store at once, so that it survives a power cut."""
 
         async def take_in() -> Run:
             self.context.write_progress()
@@ -125,6 +129,8 @@ class ChildRuns:
         self.run = await self.patiently(take_in)
 
     async def note(self, *plan: Step) -> None:
+        """Record steps of this run."""
+
         async def put(tx: Writer) -> None:
             for step in plan:
                 await steps.put(tx, step)
@@ -132,7 +138,7 @@ class ChildRuns:
         await self.commit(put)
 
     async def take_over(self, still_holds: Callable[[Step, Run | None], bool]) -> list[Step]:
-        """The steps of the run that this one resumes, as its own, as far as they still hold."""
+        """Adopt the steps of the run that this one resumes, as far as they still hold."""
         resumes = self.context.launch.resumes
         before = await steps.with_children(self.store.read, resumes.run) if resumes else []
         taken = [replace(s, run=self.run.number) for s, child in before if still_holds(s, child)]
@@ -140,7 +146,7 @@ class ChildRuns:
         return taken
 
     async def own_worktree(self, keys: WorktreeKeys) -> Worktree:
-        """A new one that is ready, or that of the run which this one resumes, for `rewind`."""
+        """Make a worktree and set it up, or return the resumed run's, which needs a `rewind`."""
         context, resumes = self.context, self.context.launch.resumes
         earlier = await runs.by_number(self.store.read, resumes.run) if resumes else None
         tree = own_branch.take_over(context, keys, earlier.report if earlier else NO_NEWS)
@@ -162,7 +168,7 @@ class ChildRuns:
                 self.context.report(Report(resumable=False, is_discarded=True))
 
     async def _start_once_there_is_room(self, launch: Launch, request: Request) -> Run:
-        """A full queue fails no step, which might be a clean-up."""
+        """Wait while the queue is full: the step might be a clean-up, which must run."""
         while True:
             with suppress(QueueFull):
                 return (await self.runner.start_soon(launch, request)).run
@@ -170,7 +176,7 @@ class ChildRuns:
             stop_if_told()
 
     async def _take_in(self, attempt: Run, latest: Run) -> None:
-        """With the attempts before the latest, whose ends may have passed unseen."""
+        """Account for the latest attempt, and for earlier ones that may have ended unseen."""
         while attempt.number != latest.number:
             self.limits.take_in(attempt := await self._latest(attempt))
             attempt = await runs.by_number(self.store.read, attempt.next_attempt or 0) or latest
@@ -188,6 +194,8 @@ class ChildRuns:
 
 
 def with_children(context: DriverContext, work: Callable[[ChildRuns], Awaitable[T]]) -> T:
+    """Run a parent's `work` in an event loop, with the store open."""
+
     async def run() -> T:
         async with _child_runs(context) as children:
             return await work(children)
@@ -197,7 +205,7 @@ def with_children(context: DriverContext, work: Callable[[ChildRuns], Awaitable[
 
 @asynccontextmanager
 async def _child_runs(context: DriverContext) -> AsyncIterator[ChildRuns]:
-    """However the driver ends, no child of its goes on unwatched."""
+    """Open the store. However the driver ends, cancel the children that are still open."""
     async with AsyncExitStack() as stack:
         store = await keep_trying_async(
             lambda: stack.enter_async_context(open_store(context.state_dir))
@@ -215,7 +223,7 @@ async def _child_runs(context: DriverContext) -> AsyncIterator[ChildRuns]:
 
 
 def failure_of(child: Run) -> Failure:
-    """The child's own reason, with its words as quotable as they were."""
+    """A child's failure as its parent's. The quote stays withheld if it was."""
     if child.state == "cancelled":
         return Failure(Cause.STEP, f"{child.run_id} was cancelled")
     reason = f"{child.run_id} failed: {child.own_reason}"
@@ -223,7 +231,7 @@ def failure_of(child: Run) -> Failure:
 
 
 async def keep_trying_async(attempt: Callable[[], Awaitable[T]]) -> T:
-    """As `retrying.keep_trying`, whose module is loaded without asyncio."""
+    """Like `retrying.keep_trying`, whose module must load without asyncio."""
     pauses = growing_pauses()
     while True:
         try:

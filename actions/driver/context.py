@@ -34,7 +34,7 @@ class DriverContext:
 
     @property
     def earlier_folder(self) -> RunFolder | None:
-        """That of the run which this one resumes."""
+        """The folder of the run that this one resumes."""
         return self.folder_of(self.launch.resumes.run) if self.launch.resumes else None
 
     def folder_of(self, number: int) -> RunFolder:
@@ -45,12 +45,12 @@ class DriverContext:
         self.own_run.report(codec.dump(self.progress, defaults=False))
 
     def amend(self, **facts: Any) -> None:
-        """As `report`, but None takes a fact back."""
+        """Like `report`, but None clears a field."""
         self.progress = replace(self.progress, **facts)
         self.report()
 
     def hold(self, run: int, waits: bool) -> None:
-        """Our deadline stands still while any run waits: this one, or a child."""
+        """Pause this run's deadline while any `run` waits: this one, or a child."""
         was_held, hold = bool(self._held_for), self.folder.path / files.HOLD
         (self._held_for.add if waits else self._held_for.discard)(run)
         if was_held == bool(self._held_for):
@@ -62,12 +62,12 @@ class DriverContext:
         wakeup.wake(str(self.folder.path / files.WAKEUP))
 
     def write_progress(self) -> None:
-        """Raises where `report` would let a full disk pass."""
+        """Write the report, and raise on a full disk, which `report` ignores."""
         self.own_run.write_progress()
 
 
 def load(own_run: OwnRun) -> tuple[DriverContext, Launch]:
-    """The arguments of a kind's `drive`. Raises ValueError for a misshapen spec."""
+    """Return the arguments of a kind's `drive`. Raises ValueError for an invalid spec."""
     proof.load_checks(changes=True, findings=True)
     spec = Spec.model_validate(own_run.spec)
     launch = import_module("actions.kinds.loading").thaw(spec.job).with_environment(os.environ)

@@ -24,7 +24,7 @@ Amount = TypeVar("Amount", int, float)
 
 
 class Halt(Failure):
-    """No fault of the work, and whatever came next would end alike. It is told once, at the top."""
+    """A limit or a spent budget, which would fail any further child too. It is alerted once."""
 
 
 def halt_of(child: Run) -> Halt | None:
@@ -38,13 +38,14 @@ def halt_of(child: Run) -> Halt | None:
 
 
 class ChildLimits:
-    """Follows a parent's children. What they spend is its own, and it waits while one does."""
+    """Adds up what a parent's children spend, and pauses its deadline while one waits."""
 
     def __init__(self, context: DriverContext) -> None:
         self._context = context
         self._children: dict[int, Run] = {}
 
     def take_in(self, child: Run) -> None:
+        """Bring the parent's report up to date with a child's latest state."""
         is_held = (
             child.is_open and (self._context.folder_of(child.number).path / files.HOLD).exists()
         )
@@ -72,14 +73,14 @@ class ChildLimits:
         )
 
     def check(self, agent: str | None = None) -> None:
-        """Raise Halt if a child has failed at a limit of `agent`, or of any, or nothing is left."""
+        """Raise Halt if a child has failed at a limit of `agent` (or any), or at the budget."""
         for child, limit in self._limited(is_open=False):
             if agent in (None, limit.agent):
                 raise halt_of(child) or Halt(Cause(limit.cause), limit.cause)
         self.check_the_budget()
 
     def halt_with(self, child: Run) -> None:
-        """Raise its Halt, if it has one. Of a budget, it knew only what was left for it."""
+        """Raise the child's Halt, if any. A spent budget is worded with the parent's totals."""
         if halt := halt_of(child):
             if halt.cause == Cause.BUDGET:
                 self.check_the_budget()
@@ -91,7 +92,7 @@ class ChildLimits:
             raise Halt(Cause.BUDGET, why)
 
     async def clear_to_start(self, agent: str) -> None:
-        """While one child waits for that agent's limit to end, no other is sent into it."""
+        """Wait while another child waits for that agent's limit to end, then `check`."""
         while not told_to_stop.is_set():
             if not any(limit.agent == agent for _, limit in self._limited(is_open=True)):
                 break
@@ -99,14 +100,14 @@ class ChildLimits:
         self.check(agent)
 
     def narrowed(self, launch: Launch) -> Launch:
-        """A child that runs others stops where our own budget ends."""
+        """The child's launch, with its budget cut to what is left of the parent's."""
         own, action = self._context.launch.action, launch.action
         if isinstance(own, BudgetedAction) and isinstance(action, BudgetedAction):
             return replace(launch, action=action.within(own, self.used))
         return launch
 
     def _limited(self, *, is_open: bool) -> list[tuple[Run, AgentLimit]]:
-        """Those that wait at a limit, or those that have failed at one."""
+        """The children that wait at a limit, or those that have failed at one."""
         return [
             (child, limit)
             for child in self._children.values()

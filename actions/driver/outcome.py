@@ -19,11 +19,13 @@ class Proved:
     ) -> None:
         self.artifact, self.matched, self.status = artifact, matched, status
         self.files = files or {}
-        """Those of `proof.files` that it wrote."""
+        """The files of `proof.files` that the run wrote."""
         self.shared = shared or []
 
 
 class Failure(Exception):
+    """Ends the run. It becomes the driver's verdict."""
+
     def __init__(
         self,
         cause: Cause,
@@ -43,7 +45,7 @@ class Failure(Exception):
 
 
 class Unproved(Failure):
-    """The worker itself ended well."""
+    """The worker ended well, but its proof does not hold."""
 
     def __init__(
         self, cause: Cause, reason: str, quote: str | None = None, quote_withheld: bool = False

@@ -1,4 +1,4 @@
-"""The branch that a run works on, from start to end: ready before anything is paid for."""
+"""A run's own branch from start to end. Its worktree is checked before any work is paid for."""
 
 import os
 import re
@@ -28,7 +28,7 @@ _PLAIN_WORD = re.compile(r"[\w:-]+")
 
 
 def begin(context: DriverContext, keys: WorktreeKeys) -> Worktree:
-    """A start that fails leaves nothing behind, so the next one begins from the owner's fix."""
+    """Create the branch and its worktree. A failed start removes both again."""
     repository = repository_of(keys.cwd)
     name = context.launch.branch_name or context.spec.run_id
     tree = Worktree.create(repository, context.folder, WORKTREE, name, start_of(repository, keys))
@@ -44,7 +44,7 @@ def begin(context: DriverContext, keys: WorktreeKeys) -> Worktree:
 def take_over(
     context: DriverContext, keys: WorktreeKeys, earlier: Report | Resumption
 ) -> Worktree | None:
-    """That of the run which this one resumes, as it was left."""
+    """Return the worktree of the run that this one resumes, as it was left, if it had one."""
     if not (earlier.worktree and earlier.branch):
         return None
     repository = repository_of(keys.cwd)
@@ -56,7 +56,7 @@ def take_over(
 
 @contextmanager
 def keeping_resume_files(context: DriverContext) -> Iterator[None]:
-    """A resume that cannot get going leaves the next one all that it was left itself."""
+    """If a resume fails to start, copy what it inherited, for the next resume."""
     try:
         yield
     except BaseException:
@@ -69,6 +69,7 @@ def keeping_resume_files(context: DriverContext) -> Iterator[None]:
 
 
 def make_ready(context: DriverContext, tree: Worktree, keys: WorktreeKeys) -> None:
+    """Set the worktree up, and check that each proof can start there and would test it."""
     copied = setup.to_copy(tree.repository, keys) or None
     context.report(Report(repository=str(tree.repository), copied=copied))
     setup.set_up(tree, keys)
@@ -90,9 +91,9 @@ def make_ready(context: DriverContext, tree: Worktree, keys: WorktreeKeys) -> No
 
 
 def work_on_offered(context: DriverContext, launch: Launch, kind: ModuleType) -> Proved:
-    """For an action that a result has offered: in a worktree of its own, on that result's branch.
+    """Drive an offered action in a worktree of its own, on the branch that offered it.
 
-    `kind` is the driver of its own kind. A command commits for itself, if it wants to.
+    `kind` is the driver module of the action's kind. A command commits for itself, if it wants to.
     """
     assert launch.on_branch is not None
     on, commits = launch.on_branch, not launch.action.argv
@@ -135,7 +136,7 @@ def _enter_the_offered(
 
 
 def release_and_measure(context: DriverContext, tree: Worktree) -> None:
-    """The last thing that a run does with its branch, however it ends: measure it, and let it go.
+    """Free the branch and report its diffstat. A run does this last, however it ends.
 
     The diff is kept, so that it can be read after the branch has moved on or gone.
     """
@@ -152,7 +153,7 @@ def release_and_measure(context: DriverContext, tree: Worktree) -> None:
 
 
 def _counted(records: list[str]) -> Diffstat:
-    """A binary file has dashes for numbers, and a renamed one has its names as further records."""
+    """Sum `--numstat`. A binary file has dashes, and a rename has two more records."""
     counts, rest = [], iter(records)
     for record in rest:
         added, removed, path = record.split("\t", 2)
@@ -163,6 +164,7 @@ def _counted(records: list[str]) -> Diffstat:
 
 
 def _named(proof: Proof) -> str:
+    """Describe a proof in a few words, without arguments that could be secrets."""
     if proof.command:
         program, *arguments = proof.command
         are_plain = len(arguments) <= 3 and all(map(_PLAIN_WORD.fullmatch, arguments))

@@ -1,4 +1,4 @@
-"""The driver's folder, wherever it is moved to."""
+"""The driver's run folder, which is followed if the state folder is moved."""
 
 from pathlib import Path
 

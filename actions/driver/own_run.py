@@ -1,4 +1,7 @@
-"""The driver's own run as plain data, which is all that a command with a proof loads of it."""
+"""The driver's own run: its spec as plain data, its progress file and its transcript.
+
+A command with a proof loads no more of its run than this.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def reading_the_spec() -> Iterator[None]:
-    """One that is missing or misshapen raises ValueError, as a torn one does."""
+    """Raise ValueError for a spec that is missing or incomplete, as for a torn one."""
     try:
         yield
     except (FileNotFoundError, LookupError, TypeError) as error:
@@ -49,7 +52,7 @@ class OwnRun:
         return text and showable(text, self._secrets)
 
     def report(self, progress: dict[str, Any]) -> None:
-        """Never holds up the worker: what a full disk will not take goes with the next report."""
+        """Write the progress without waiting. After a full disk, the next report catches up."""
         self.progress = progress
         with suppress(OSError):
             self.write_progress()
@@ -93,11 +96,12 @@ class StoredAction:
 
 
 def pass_on(output: bytes) -> None:
+    """Copy output to the transcript, which is the driver's stdout."""
     sys.stdout.buffer.write(output)
     sys.stdout.buffer.flush()
 
 
 def say(text: str) -> bytes:
-    """Write a line, and return it as it was written."""
+    """Write a line to the transcript, and return it as it was written."""
     pass_on(line := f"{text.rstrip()}\n".encode(errors="replace") if text.strip() else b"")
     return line

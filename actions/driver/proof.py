@@ -29,7 +29,7 @@ _AT_EACH_END = 1 << 17
 
 
 def load_checks(*, changes: bool, findings: bool) -> None:
-    """These two need libraries. A driver loads them at its start if its `Prover` may use them."""
+    """Import the checks that need libraries. A driver does so before its worker starts."""
     if changes:
         import_module("actions.driver.changes")
     if findings:
@@ -40,7 +40,7 @@ def load_checks(*, changes: bool, findings: bool) -> None:
 class ProofOutput:
     """What a failed proof command printed, kept apart from the rest of the transcript.
 
-    Its beginning has the first failure, and its end has the summary.
+    Long output keeps its beginning, which has the first failure, and its end, with the summary.
     """
 
     def __init__(self, folder: str) -> None:
@@ -58,7 +58,7 @@ class ProofOutput:
             self._is_cut = True
 
     def keep(self) -> None:
-        """Only whole lines, since half a secret is no longer recognised."""
+        """Write the file, with whole lines only: half a secret could not be masked."""
         kept = self._kept
         if self._is_cut:
             head, tail = kept[:_AT_EACH_END], kept[_AT_EACH_END:]
@@ -68,7 +68,7 @@ class ProofOutput:
 
 
 class Prover:
-    """Made before the worker starts, so that it can tell new files from old with no clock."""
+    """Checks a proof. It is made before the worker starts, to tell new files from old."""
 
     def __init__(
         self,
@@ -78,7 +78,7 @@ class Prover:
         carries_on: bool = True,
         read_only_as: str | None = None,
     ) -> None:
-        """What `carries_on` when it is resumed answers for what it wrote before, too.
+        """With `carries_on`, a resumed run also gets credit for what earlier attempts wrote.
 
         `read_only_as` names an access with which nothing may change.
         """
@@ -119,7 +119,7 @@ class Prover:
         *,
         is_final: bool = True,
     ) -> Proved:
-        """Unless it `is_final`, the work may go on and be proved again, until `finish`."""
+        """Raise unless the proof holds. Unless `is_final`, call it again or call `finish`."""
         printed = ProofOutput(self._own_run.folder.path)
         if told_to_stop.is_set():
             raise no_proof("it was stopped before its proof was checked")
@@ -147,7 +147,7 @@ class Prover:
             file.write(json.dumps(self._before))
 
     def finish(self) -> None:
-        """Forget the start. It grows with the owner's files, and only a resume needs it again."""
+        """Remove the record of the start, which can be large and is only needed by a resume."""
         if self._baseline:
             self._baseline.forget()
             self._baseline = None

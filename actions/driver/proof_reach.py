@@ -38,6 +38,8 @@ _OWN_ENVIRONMENT = "Have setup make a .venv with pip install -e, and run the pro
 
 
 class Reach:
+    """Tells which programs and files a command would reach from a worktree."""
+
     def __init__(self, tree: Worktree, cwd: Path, environment: Mapping[str, str]) -> None:
         self._tree = tree
         self._cwd = cwd
@@ -55,7 +57,7 @@ class Reach:
         raise Failure(Cause.SETUP, f"its proof command {name} {why}")
 
     def check_it_stays_inside(self, argv: Sequence[str]) -> None:
-        """Of a proof, which has no business in the checkout."""
+        """Raise if a proof command would reach the owner's checkout."""
         self.check_its_imports(argv)
         program = self._find(argv[0])
         script = _text_of(program) if program and self._is_project(program) else ""
@@ -87,7 +89,7 @@ class Reach:
                     raise Failure(Cause.SETUP, f"{what}. {_OWN_ENVIRONMENT}")
 
     def shares_an_install(self, setup: Sequence[str], argv: Sequence[str]) -> bool:
-        """Whether its Python imports the project from whichever worktree was set up last."""
+        """Whether the proof's Python imports from whichever worktree was set up last."""
         words = set(self._words(setup))
         is_editable = "install" in words and not words.isdisjoint({"-e", "--editable"})
         return is_editable and not all(
@@ -95,7 +97,7 @@ class Reach:
         )
 
     def _is_project(self, path: Path) -> bool:
-        """In the checkout, and in git there. A tool that is merely installed there is harmless."""
+        """Whether git tracks the path in the checkout. A tool installed there is harmless."""
         path, checkout = Path(os.path.realpath(path)), self._tree.repository
         state = self._tree.owner.path.parents[1].resolve()
         if not path.is_relative_to(checkout) or (state != checkout and path.is_relative_to(state)):
@@ -121,7 +123,7 @@ class Reach:
         return next((file for file in files if shutil.which(str(file))), None)
 
     def _words(self, argv: Sequence[str]) -> list[str]:
-        """Its own, and those of the scripts and recipes that it names."""
+        """The words of a command, and of the scripts and recipes that it names."""
         words = [*argv, *_WORD.findall(" ".join(argv))]
         recipes = [file for word in words for file in _RECIPES.get(os.path.basename(word), ())]
         named = dict.fromkeys(self._path_in(word) or self._cwd / word for word in words + recipes)
@@ -165,7 +167,7 @@ class Reach:
 
 
 def _python_of(program: Path) -> Path | None:
-    """A Python itself, the one that a script names, or the one that `activate` would bring."""
+    """The Python behind a program: itself, its shebang's, or that of an `activate`."""
     if _PYTHON.fullmatch(program.name) or program.name == "activate":
         python = program.with_name("python") if program.name == "activate" else program
         return python if os.path.exists(python) else None

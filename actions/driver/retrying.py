@@ -1,4 +1,4 @@
-"""Waits out what passes: a locked or replaced store, a full disk, a package being replaced."""
+"""Retries after errors that pass: a locked or replaced store, a full disk, an upgrade."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 
 
 def keep_trying(attempt: Callable[P, T], *args: P.args, **options: P.kwargs) -> T:
-    """`attempt` must be safe to repeat."""
+    """Call `attempt` until it works or the time is up. It must be safe to repeat."""
     pauses = growing_pauses()
     while True:
         try:
@@ -34,6 +34,7 @@ def keep_trying(attempt: Callable[P, T], *args: P.args, **options: P.kwargs) -> 
 
 
 def pause_after(error: Exception, pauses: Iterator[float]) -> float:
+    """How long to wait before the next try. Raises the error if there is to be none."""
     if not _may_pass(error) or (pause := next(pauses, None)) is None:
         raise error
     if pause == _FIRST_PAUSE:

@@ -27,7 +27,7 @@ _NAME_DEPENDENCIES = (
 
 
 def set_up(tree: Worktree, action: WorktreeKeys) -> None:
-    """One that is not ready yet must hold no uncommitted work."""
+    """Set a worktree up, or renew its copies. Unless it is ready, uncommitted work is lost."""
     if not (action.copy or action.setup):
         return
     if (left := SetupFiles.of(tree.path)).is_ready:
@@ -37,7 +37,7 @@ def set_up(tree: Worktree, action: WorktreeKeys) -> None:
 
 
 def bring_up_to_date(tree: Worktree, action: WorktreeKeys) -> None:
-    """Set it up again if the commits since then have changed what the project depends on."""
+    """Set a worktree up again if new commits have changed the project's dependencies."""
     if not action.setup or not (since := SetupFiles.of(tree.path).since):
         return
     patterns = (*_NAME_DEPENDENCIES, *(glob.escape(os.path.basename(w)) for w in action.setup))
@@ -47,7 +47,10 @@ def bring_up_to_date(tree: Worktree, action: WorktreeKeys) -> None:
 
 
 def to_copy(repository: Path, action: WorktreeKeys) -> list[str]:
-    """From the repository's top. A pattern may match nothing, but a plain name must be there."""
+    """The paths that `copy` names, from the repository's top.
+
+    A pattern may match nothing, but a plain name must be there.
+    """
     cwd, found = action.cwd.resolve(), []
     for pattern in action.copy:
         is_there = os.path.exists(cwd / pattern)
@@ -84,7 +87,7 @@ def from_scratch(tree: Worktree, action: WorktreeKeys) -> None:
 
 
 def _renew_the_copies(tree: Worktree, action: WorktreeKeys, left: SetupFiles) -> None:
-    """Before a resume, its owner may have fixed one, or have named another."""
+    """Copy what the owner has changed or added to `copy` since, as before a resume."""
     named = to_copy(tree.repository, action)
     new = [each for path in named for each in _missing(tree, path)]
     keep_trying(replace(left, added=sorted({*left.added, *new})).keep, tree.path)
@@ -99,7 +102,7 @@ def _is_stale(tree: Worktree, path: str) -> bool:
 
 
 def _missing(tree: Worktree, path: str) -> list[str]:
-    """What the branch has stays as it is there."""
+    """The files at or below a path that the worktree lacks. The branch's own are kept."""
     ours, theirs = tree.path / path, tree.repository / path
     if not ours.parent.resolve().is_relative_to(tree.path.resolve()):
         return []  # Behind a link that leads out of the worktree.

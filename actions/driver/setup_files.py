@@ -36,7 +36,7 @@ class SetupFiles:
 
     @classmethod
     def found(cls, top: Path, since: str, copied: list[str], *, is_ready: bool) -> "SetupFiles":
-        """All that differs from the commit. A copied file does not claim the folder that has it."""
+        """Record all that differs from the commit. A copied file does not claim its folder."""
         added = [path.rstrip("/") for path in listed(top, "ls-files", "--others", "--directory")]
         added = [each for path in added for each in _around(top, path, copied)]
         altered = {path: _digest(top / path) for path in changed_paths(top, "diff", "HEAD")}
@@ -50,7 +50,7 @@ class SetupFiles:
         atomic.write(git_path(top, _RECORD), codec.dumps(self).encode())
 
     def exclusions(self, top: Path) -> list[str]:
-        """Pathspecs for `git add`, which refuses to be told to leave out what it ignores anyway."""
+        """Pathspecs that leave these files out. `git add` refuses one for an ignored file."""
         if not (paths := self._untouched(top)):
             return []
         visible = "ls-files", "--cached", "--others", "--exclude-standard", "--"
@@ -59,7 +59,7 @@ class SetupFiles:
         return [f":(exclude,literal){path}" for path in paths if path in hit]
 
     def unstage(self, top: Path) -> None:
-        """An agent may have staged them, or even committed them, with the rest of its work."""
+        """Take these files out of the index, and out of any commits that an agent has made."""
         if not (paths := literally(self._untouched(top))):
             return
         since = f"{self.since}..HEAD"
@@ -74,7 +74,7 @@ class SetupFiles:
             remove(top / path)
 
     def _untouched(self, top: Path) -> list[str]:
-        """A tracked file that has been changed again since set-up is part of the work."""
+        """These files, less tracked ones that have changed again and so are part of the work."""
         return [*self.added, *(p for p, was in self.altered.items() if _digest(top / p) == was)]
 
 

@@ -22,7 +22,10 @@ _TO_PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY
 def keep_copies(
     own_run: OwnRun, files: snapshot.Snapshot, cwd: snapshot.Folder
 ) -> list[dict[str, object]]:
-    """With the fields of `runs.folder.SharedFile`. One that cannot be copied fails no run."""
+    """Copy the files, and return the fields of `runs.folder.SharedFile` for each.
+
+    A file that cannot be copied does not fail the run.
+    """
     names = [own_run.masked(os.path.basename(path)) or "file" for path in files]
     entries: list[dict[str, object]] = []
     for position, (path, stamp) in enumerate(list(files.items())[:MOST_SHARED]):
@@ -37,7 +40,7 @@ def keep_copies(
 
 
 def _keep(own_run: OwnRun, path: str, cwd: str, stamp: list[int], copy: str) -> dict[str, str]:
-    """Return why it is left out, if it is."""
+    """Copy one file. Return why it is left out, if it is."""
     try:
         began_at = os.path.getmtime(f"{own_run.folder.path}/{SPEC}")
         with open(_open_without_links(path, cwd, began_at), "rb") as original:
@@ -57,7 +60,7 @@ def _keep(own_run: OwnRun, path: str, cwd: str, stamp: list[int], copy: str) -> 
 
 
 def _open_without_links(path: str, cwd: str, began_at: float) -> int:
-    """A name at a time, so that no link can be put in between a check and the opening."""
+    """Open a path name by name, so that no link can be put in after a check."""
     top, rest = _trusted_beginning(path, cwd)
     names, place, links = _names(rest.lstrip("/")), os.path.realpath(top), 0
     with ExitStack() as opened:
@@ -76,12 +79,12 @@ def _open_without_links(path: str, cwd: str, began_at: float) -> int:
 
 
 def _names(path: str) -> list[str]:
-    """Of an absolute path, the first is "/". Loading pathlib would slow every driver's start."""
+    """A path's parts, with "/" first if absolute. pathlib would slow every driver's start."""
     return ["/"] * os.path.isabs(path) + [name for name in path.split("/") if name]
 
 
 def _roots_link(folder: int, name: str, began_at: float) -> str | None:
-    """Its target, if root made it before the run, as it did /tmp and /var on macOS."""
+    """A link's target, if root made the link before the run, like /tmp and /var on macOS."""
     with suppress(OSError):
         target = os.readlink(name, dir_fd=folder)  # First: a link that is swapped in is new.
         link = os.lstat(name, dir_fd=folder)
@@ -97,7 +100,7 @@ def _may_hold_roots_links(place: str, cwd: str) -> bool:
 
 
 def _trusted_beginning(path: str, cwd: str) -> tuple[str, str]:
-    """The way to the action's folder, or to the home folder, is the owner's own, links and all."""
+    """Split a path after cwd or the home folder. Links up to there are the owner's own."""
     if not os.path.isabs(path):
         return cwd, path
     tops = (os.path.join(top, "") for top in (cwd, os.path.expanduser("~"), "/"))

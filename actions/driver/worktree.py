@@ -61,7 +61,7 @@ def start_of(repository: Path, action: WorktreeKeys) -> str:
 class Worktree:
     repository: Path
     owner: RunFolder
-    """That of the run which works in it, and by which a moved state folder is followed."""
+    """The folder of the run that works here. A moved state folder is followed through it."""
     place: str
     """Relative to the state folder."""
     branch: str
@@ -98,7 +98,10 @@ class Worktree:
         return folder
 
     def move_in(self, launch: L, otherwise: Path) -> L:
-        """A launch from outside the repository still finds its program where the owner left it."""
+        """The launch with its cwd in this worktree, or `otherwise` if that is outside of git.
+
+        A program with a relative path is then still found where the owner left it.
+        """
         action = launch.action
         cwd = self.place_of(action.cwd)
         if cwd is None and top_of(action.cwd):
@@ -131,7 +134,7 @@ class Worktree:
         return self.head()
 
     def _record(self, message: str) -> None:
-        """A model may have written the message, so it is masked, and is never an argument."""
+        """Commit what is staged. A model may have written the message: it is masked, on stdin."""
         masks = self.owner.read(files.SPEC, Masks)
         subject, _, body = showable(message, masks.secrets if masks else ()).partition("\n\n")
         subject = " ".join(subject.split())
@@ -169,19 +172,19 @@ class Worktree:
             git(self.path, "restore", "--source=HEAD", "--staged", "--worktree", *work)
 
     def discard(self) -> None:
-        """Only for a branch that has been merged, or holds nothing."""
+        """Remove the worktree and the branch, which must have been merged or hold nothing."""
         self.release()
         with suppress(GitError):
             git(self.repository, "branch", "--delete", "--force", self.branch)
 
     def reopen(self) -> None:
-        """Take it up as an earlier run left it, with its files."""
+        """Take the worktree up as an earlier run left it, with its files."""
         self._bring_back()
         if not git(self.path, "branch", "--show-current"):
             git(self.path, "checkout", "--quiet", self.branch, "--")
 
     def has_moved_on(self) -> bool:
-        """Whether its owner has committed to the branch since a run let it go."""
+        """Whether the owner has committed to the branch since a run released it."""
         follow_a_move(self.path)
         left_at = commit_named(self.path, "HEAD") if (self.path / ".git").exists() else None
         return left_at not in (None, self.head())
@@ -215,7 +218,7 @@ class Worktree:
         git_path(self.path, "index.lock").unlink(missing_ok=True)
 
     def release(self, *, keep_files: bool = False) -> None:
-        """The branch stays, and is free to be checked out elsewhere."""
+        """Free the branch to be checked out elsewhere. Unless `keep_files`, the worktree goes."""
         detach(self.path)
         if not keep_files:
             with suppress(GitError):
@@ -227,7 +230,7 @@ class Worktree:
         return any(not each.startswith(f"worktree {self.path.resolve()}\n") for each in holders)
 
     def _check_for_nested_repositories(self) -> None:
-        """Of one that is no submodule, git would commit a pointer and none of the files."""
+        """Refuse a new repository that is no submodule: git would commit none of its files."""
         declared = self.path / ".gitmodules"
         known = declared.read_text(errors="replace") if declared.is_file() else ""
         if nested := [path for path in gitlinks(self.path) if f"= {path}\n" not in f"{known}\n"]:
@@ -241,7 +244,7 @@ class Worktree:
             raise Failure(Cause.GIT, f"its worktree is no longer on {self.branch}")
 
     def identity(self) -> dict[str, str]:
-        """The owner's, if git knows it."""
+        """The variables that name a committer, if git does not know the owner's name."""
         with suppress(GitError):
             git(self.path, "var", "GIT_COMMITTER_IDENT")
             return {}

@@ -59,7 +59,7 @@ async def branches_of(db: Reader, run: Run) -> RunBranches:
 
 
 async def is_superseded(db: Reader, run: Run) -> bool:
-    """Once a branch has been deleted, a later run may make another of that name."""
+    """Whether a later run has made another branch of that name, after this one was deleted."""
     report = run.report
     return any(
         other.number > run.number
@@ -109,7 +109,7 @@ class Survey:
 
     @property
     def digest(self) -> str:
-        """A confirmation holds only for the work that it was given for."""
+        """A digest of the work at stake. A confirmation holds only while that stays the same."""
         work = sorted(self.unmerged), sorted(self.loose_files)
         return hashlib.sha256(ascii(work).encode()).hexdigest()
 
@@ -164,7 +164,7 @@ def _survey(state_dir: Path, own: RunBranches) -> Survey:
 
 
 def _loose_files(place: Path, keeps_proof: bool) -> set[str]:
-    """The worktree of a completed run is there for its `proof.files`, which git may ignore."""
+    """The uncommitted files. With `keeps_proof`, ignored ones too, as `proof.files` may be."""
     work = "--", ".", *SetupFiles.of(place).exclusions(place)
     ignored = ["--ignored"] if keeps_proof else []
     status = "status", "--porcelain", "--no-renames", "--untracked-files=normal"

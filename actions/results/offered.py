@@ -1,4 +1,4 @@
-"""Aims an offered action at the branch of the run that offers it. It reads the owner's paths."""
+"""Aims an offered action at the branch of the run that offers it. This reads the owner's paths."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -32,7 +32,7 @@ def offerer(folder: RunFolder, run: Run) -> int | None:
 
 
 def branch_of(folder: RunFolder, run: Run) -> OnBranch:
-    """With the set-up that the run itself had."""
+    """A run's branch, with the set-up that the run itself had."""
     launch = frozen_launch(folder)
     if launch is None or run.report.branch is None:
         raise Refusal(f"The folder of {run.run_id} has been pruned", "Use its branch by hand.")
@@ -44,7 +44,7 @@ def branch_of(folder: RunFolder, run: Run) -> OnBranch:
 
 
 def aimed(catalogue: Catalogue, launch: Launch, on: OnBranch) -> Launch:
-    """One whose own folder is outside that repository has no use for the branch, and stays."""
+    """The launch on that branch. One whose cwd is outside the branch's repository is unchanged."""
     launch = launch.read()
     if "cwd" not in catalogue.actions[launch.name].model_fields_set:
         launch = _in_the_folder(launch, on.cwd)
@@ -61,7 +61,7 @@ def aimed(catalogue: Catalogue, launch: Launch, on: OnBranch) -> Launch:
 
 
 def _in_the_folder(launch: Launch, cwd: Path) -> Launch:
-    """Its program is still found beside the settings, and its steps follow it."""
+    """Move a launch, and the steps that share its cwd. Its program is found as before."""
     if isinstance(launch, ParentLaunch):
         usual = launch.action.cwd
         steps = [_in_the_folder(s, cwd) if s.action.cwd == usual else s for s in launch.steps]

@@ -34,7 +34,7 @@ def with_the_task(role_prompt: str, task: str) -> str:
 
 
 class ModelKeys(BudgetedAction):
-    """Those that a cycle has too, and hands to its roles."""
+    """The keys that a cycle has too, and hands to its roles."""
 
     model: Text | None = None
     extra_args: list[Argument] = Field(default_factory=list)
@@ -96,9 +96,9 @@ class AgentAction(ModelKeys, WorktreeKeys):
 class AgentLaunch(Launch):
     action: AgentAction
     serves_a_cycle: bool = False
-    """So a review that finds a gap has done its job, and is no failure."""
+    """If so, a review that finds a gap has done its job, and is no failure."""
     custom_commands: dict[str, list[str]] = field(default_factory=dict)
-    """Of all the owner's own agents, since a cycle chooses a role's as it goes."""
+    """The commands of all custom agents, since a cycle chooses a role's agent as it goes."""
 
     @property
     def custom_command(self) -> list[str] | None:
@@ -122,7 +122,10 @@ class AgentLaunch(Launch):
         return replace(self, resumes=resumes and replace(resumes, session=session))
 
     def is_told_how_to_ask(self, has_sessions: bool) -> bool:
-        """With no session, an answer costs the whole task again. `exec` leaves a prompt alone."""
+        """Whether the prompt explains how to ask a question.
+
+        Not by default with no session, where an answer costs the whole task again, nor for `exec`.
+        """
         if self.action.questions is None:
             return has_sessions and self.name != EXEC
         return self.action.questions

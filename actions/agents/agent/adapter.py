@@ -37,33 +37,33 @@ class StreamState:
     session_id: str | None = None
     model: str | None = None
     step: str | None = None
-    """In our own words, so that it may go to the chat whatever `share_output` says."""
+    """What the agent is doing, in our own words, so it is shown whatever `share_output` says."""
     spending: Spending = field(default_factory=Spending)
     forgets_totals: bool = False
     """This version of the agent counts from zero at each start, in a resumed session too."""
     answer: str = ""
     tool_calls: set[str] = field(default_factory=set)
-    """The ids of those that did more than read, and were not refused."""
+    """The ids of the tool calls that did more than read, and were not refused."""
     refused: dict[str, None] = field(default_factory=dict)
     """Tools, in the order of their first refusal."""
     failed_write: str | None = None
-    """A tool with which it tried to write, in vain."""
+    """A tool with which the agent failed to write."""
     is_over: bool = False
-    """Its latest turn has a result."""
+    """The latest turn has a result."""
     has_tasks: bool = False
     """Commands or sub-agents are at work in the background."""
     awaits_tasks: bool = False
-    """Its latest result came while they were, so another turn should follow."""
+    """The latest result came while background tasks ran, so another turn should follow."""
     lost_a_task: bool = False
-    """One was stopped after that result."""
+    """A background task was stopped after that result."""
     error: str | None = None
     refusals: int = 0
     gave_up: bool = False
     was_served: bool = False
-    """Its model has replied in this turn."""
+    """The model has replied in this turn."""
     limit: Cause | None = None
     resets_at: float | None = None
-    """With `limit`: where an event has told of one, and not only an error's words."""
+    """With `limit`: set where an event has told of a limit, and not only an error's words."""
 
     def for_the_next_turn(self) -> "StreamState":
         return StreamState(
@@ -76,7 +76,7 @@ class StreamState:
 
     @property
     def lasting_totals(self) -> Amounts:
-        """Those from which the agent will count on when it resumes this session."""
+        """The totals from which the agent will count on when it resumes this session."""
         return {} if self.forgets_totals else self.spending.totals
 
     @property
@@ -95,10 +95,12 @@ class StreamState:
 
 @dataclass(frozen=True, slots=True)
 class Adapter:
+    """How to start one agent's program, and how to read its output."""
+
     program: str
     arguments: Callable[[Call], list[str]]
     read: Callable[[StreamEvent, StreamState], Iterator[str]]
-    """Takes an event into the story, and yields what the transcript should show of it."""
+    """Updates the state with an event, and yields what the transcript should show of it."""
     help_arguments: tuple[str, ...]
     relies_on: tuple[str, ...]
     """The words that its help must list: all the flags and modes that we may pass."""
@@ -106,7 +108,7 @@ class Adapter:
     reports_cost: bool = True
     session_log: SessionLog | None = None
     event_key: str = "type"
-    """Every event has it, which tells one from a wrapper's JSON."""
+    """A key that every event has, which tells an event from a wrapper's JSON."""
     indents: bool = False
     """An event spans several lines."""
 

@@ -74,7 +74,7 @@ def _read(event: StreamEvent, state: StreamState) -> Iterator[str]:
 
 
 def _version(version: str, state: StreamState) -> None:
-    """One process may begin several turns, and it counts on through them."""
+    """Start from zero, once, for a version that does not restore a session's totals."""
     parts = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", version)
     is_older = parts and tuple(map(int, parts.groups())) < _RESTORES_TOTALS_FROM
     if is_older and not state.forgets_totals:
@@ -107,7 +107,7 @@ def _speech(message: StreamEvent, state: StreamState) -> None:
 
 
 def _allowance(info: StreamEvent, state: StreamState) -> None:
-    """A subscription's. Paid extra usage may carry it past a limit."""
+    """Note a subscription's usage limit, unless paid extra usage carries the agent past it."""
     state.limit = state.resets_at = None
     if info.get("status") == "rejected" and not info.get("isUsingOverage"):
         reset = info.get("resetsAt")

@@ -14,7 +14,7 @@ PROMPT_FILE, MODEL = "prompt_file", "model"
 
 
 def _with_its_program_pinned(command: list[str]) -> list[str]:
-    """It works in many folders, so a relative path starts at the settings."""
+    """Resolve a relative program from the settings, since an agent works in many folders."""
     program, *arguments = command
     if not program.strip():
         raise ValueError('the program is blank: name it first, as in ["aider", "--yes"]')
@@ -55,7 +55,7 @@ class CustomAgents:
 
     @property
     def names(self) -> list[str]:
-        """Of all the agents that there are."""
+        """The names of all agents, built in or not."""
         return [*BUILT_IN, *self.by_name]
 
     def check(self, table: str, agent: str, model: str | None) -> None:

@@ -104,7 +104,7 @@ def _work(
 
 
 def _baseline(context: DriverContext) -> Baseline | None:
-    """It tells a refused scratch file from refused work. A run can do without it."""
+    """A baseline to tell a refused scratch file from refused work, if one can be taken."""
     baseline = Baseline(context.launch.action.cwd, context.folder, _BASELINE)
     with suppress(Failure, GitError, OSError):
         baseline.take(context.earlier_folder)

@@ -1,4 +1,4 @@
-"""What an agent's error message means. They give no codes, so the wording has to do."""
+"""What an agent's error message means. Agents give no codes, so the wording has to do."""
 
 import re
 import textwrap
@@ -66,7 +66,7 @@ def will_not_pass(error: str) -> bool:
 
 
 def gist(error: str) -> str:
-    """A limit's end comes last, after an advertisement, where an alert would cut it off."""
+    """Shorten an error, but keep the time of a reset, which comes last and would be cut off."""
     end = (
         _ITS_END.search(error) if kind_of(error) in (Cause.USAGE_LIMIT, Cause.RATE_LIMIT) else None
     )

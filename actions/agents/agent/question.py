@@ -31,11 +31,11 @@ class Asked(Answer):
 
 
 class MisplacedQuestion(InvalidAnswer):
-    """More words follow it, so it may have been only quoted."""
+    """More words follow the question, so the agent may only have quoted it."""
 
 
 def read(last_words: str) -> Asked | None:
-    """Raises InvalidAnswer for what looks like a question, and cannot be put to anyone."""
+    """The question in an agent's last words, if any. Raises InvalidAnswer if it is unusable."""
     _, *fenced = _OPENING.split(last_words)
     if not fenced:
         return None
@@ -60,7 +60,7 @@ def correction(fault: InvalidAnswer) -> str:
 
 
 def reply(asked: Asked, number: int) -> str:
-    """Only the agent's own words go back to it."""
+    """The prompt that gives the agent its answer. It holds only the agent's own words."""
     return (
         f"You asked: {asked.question}\n\nThe owner chose: {asked.options[number - 1]}\n\n"
         "Go on with the same task."

@@ -83,11 +83,11 @@ _TIME = re.compile(
     re.I | re.X,
 )
 _THROUGH_SLEEP = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
-"""It goes on while the machine sleeps, and nobody can set it. On macOS the second one is that."""
+"""A clock that goes on while the machine sleeps, and cannot be set. On macOS, the second."""
 
 
 def stated_in(error: str, now: float, zone: tzinfo) -> float | None:
-    """`zone` is the agent's own, for a time of day that names none."""
+    """The time of the reset that an error names. `zone` is for a time of day without one."""
     at = None
     with suppress(ValueError, OverflowError, *NO_SUCH_ZONE):
         if stamp := _STAMP.search(error):
@@ -114,7 +114,7 @@ def timer_for(error: str, resets_at: float | None, now: float) -> Callable[[], f
 
 
 def _zone_in(said: re.Match[str], now: float, own: tzinfo) -> tzinfo:
-    """One that is named and unknown is an error: a guess could be most of a day late."""
+    """The zone of a stated time. An unknown zone raises: a guess could be most of a day late."""
     if offset := re.fullmatch(r"([+-])(\d\d??):?(\d\d)?", said["offset"] or ""):
         ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         return timezone(ahead if offset[1] == "+" else -ahead)
@@ -129,7 +129,7 @@ def _zone_in(said: re.Match[str], now: float, own: tzinfo) -> tzinfo:
 
 
 def _next_time(said: re.Match[str], now: float, zone: tzinfo) -> float:
-    """One that has just passed was rounded down, and does not mean tomorrow."""
+    """When a stated time next comes. One just past was rounded down, and is not tomorrow's."""
     since = datetime.fromtimestamp(now - _ROUNDING, zone)
     hour, minute, second = (int(said[part] or 0) for part in ("hour", "minute", "second"))
     if said["half"]:
@@ -162,7 +162,7 @@ class Tries:
     _latest_reset: float = 0
 
     def next_at(self, resets_at: float | None, now: float) -> float | None:
-        """None: give up. A reset that passes and changes nothing is tried ever less often."""
+        """When to try next, or None to give up. Tries after a reset that did not help slow down."""
         self._latest_reset = min(self._latest_reset, now)  # It may have come during a sleep.
         if resets_at is None:
             at = now + TRY_EVERY

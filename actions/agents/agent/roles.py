@@ -52,7 +52,7 @@ SHAPES: Mapping[Role | None, type[Answer]] = {"planner": Plan, "reviewer": Revie
 
 
 def read_plan(text: str) -> Plan:
-    """Its parts come back in order, numbered from 1, so that a number is safe in any name."""
+    """Parse a plan. Its parts are in order and numbered from 1, so a number is safe in a name."""
     parts = sorted(answers.read(Plan, text).parts, key=lambda part: part.number)
     numbers = [part.number for part in parts]
     if not parts:
@@ -89,7 +89,7 @@ def read_any(text: str) -> Shaped | None:
 
 
 def worded(text: str) -> str:
-    """A report of findings, a plan or a review, whose JSON is only for us. Other text stays."""
+    """Put findings, a plan or a review in words. Any other text is returned as it is."""
     report = read_any(text.removeprefix(STRUCTURED))
     return "\n".join(_lines(report)).strip() if report else text
 

@@ -64,7 +64,7 @@ class AgentSession:
         self._was_corrected = False
 
     def run_turns(self, scratch: Path) -> AgentTurn:
-        """Return its last turn, or raise Failure."""
+        """Take turns until the agent has finished. Return the last turn, or raise Failure."""
         tree.adopt_orphans()
         while True:
             turn = self._next_turn()
@@ -84,7 +84,7 @@ class AgentSession:
         return StreamTurn(*shared, ADAPTERS[self._action.agent])
 
     def _take(self, turn: AgentTurn, scratch: Path) -> str | None:
-        """Return what the agent is to be told next."""
+        """Take one turn. Return what the agent is to be told next, if it must go on."""
         try:
             with self._keeping_totals(turn.state):
                 turn.take(*keep_trying(self._prepare, scratch))
@@ -103,7 +103,7 @@ class AgentSession:
 
     @contextmanager
     def _keeping_totals(self, state: StreamState) -> Iterator[None]:
-        """Also in the folder of the run that this one resumes, where a retry will look."""
+        """Save the session's totals, also in the resumed run's folder, where a retry will look."""
         try:
             yield
         finally:
@@ -121,7 +121,7 @@ class AgentSession:
         return call, folder / "prompt.md"
 
     def _prompt(self) -> str:
-        """One with no session to continue is told everything again."""
+        """The next turn's prompt. An agent with no session to continue is told everything again."""
         if self._id:
             pieces = self._follow_ups[-1:] or [RESUME_PROMPT]
         else:

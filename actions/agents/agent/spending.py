@@ -11,7 +11,7 @@ from typing import Any
 from actions.base import atomic
 
 Amounts = dict[str, Any]
-"""By the names that a report has for them: `input_tokens`, `output_tokens` and `cost_usd`."""
+"""Amounts by their names in a report: `input_tokens`, `output_tokens` and `cost_usd`."""
 
 _KEPT = "session-totals.json"
 
@@ -20,7 +20,7 @@ _KEPT = "session-totals.json"
 class Spending:
     own: Amounts = field(default_factory=dict)
     totals: Amounts = field(default_factory=dict)
-    """The session's, as last known. Only what comes on top of them is this run's."""
+    """The session's totals, as last known. Only what comes on top of them is this run's."""
 
     def add(self, **spent: float) -> None:
         for name, amount in spent.items():
@@ -52,13 +52,13 @@ class SessionLog:
     home_variable: str
     usual_home: str
     pattern: str
-    """From that home, with `{}` for the session's id."""
+    """The file's glob from that home, with `{}` for the session's id."""
     mark: bytes
-    """Every line with totals has it."""
+    """Text that every line with totals contains."""
     totals_in: Callable[[object], Amounts]
 
     def totals(self, session: str) -> Amounts:
-        """Empty if the log is out of reach, as it is for an agent in a container."""
+        """The session's totals. Empty if the log is out of reach, as it is in a container."""
         home = Path(os.path.expanduser(os.environ.get(self.home_variable) or self.usual_home))
         latest: Amounts = {}
         with suppress(OSError, ValueError):
@@ -90,7 +90,7 @@ def keep_totals(run_folder: Path, totals: Amounts) -> None:
 
 
 def are_amounts(*values: object) -> bool:
-    """Of tokens or money. Less than none would stretch a budget, and NaN would lift it."""
+    """Whether these can be tokens or money. A negative would stretch a budget, and NaN lift it."""
     return all(
         isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 10**12
         for value in values

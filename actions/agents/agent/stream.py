@@ -17,10 +17,10 @@ _KEY = '":'
 
 
 class Stream:
-    """An event of a type that we do not know is passed over, since agents keep adding them.
+    """Reads an agent's events. Unknown types are skipped, since agents keep adding them.
 
-    Other text, such as a wrapper's, goes to `note`. A piece of an event is a flaw, since that
-    event may have been the one that told of a failure.
+    Other text, such as a wrapper's, goes to `note`. A piece of an event is a flaw, since that event
+    may have been the one that told of a failure.
     """
 
     def __init__(
@@ -39,7 +39,7 @@ class Stream:
         self.flaw: str | None = None
 
     def feed(self, output: bytes) -> None:
-        """An empty piece is the end. Reading stops at a flaw, wherever the pieces were cut."""
+        """Read a piece of output, or an empty one at the end. Reading stops at the first flaw."""
         for piece in io.BytesIO(output or b"\n"):
             if self.flaw:
                 return
@@ -71,7 +71,7 @@ class Stream:
             self._note(text[:_LONGEST_SHOWN])
 
     def _read(self, text: str) -> None:
-        """A wrapper that ends no line shares one with an event."""
+        """Read one line. A wrapper's text with no newline may share it with an event."""
         event: StreamEvent = {}
         before, after = text, ""
         if start := _OBJECT_START.search(text):

@@ -24,7 +24,7 @@ from store.cause import Cause
 from store.report import Report
 
 _SESSION_ID = re.compile(r"\w[\w-]{0,79}", re.ASCII)
-"""It will be an argument one day, so it must be no more than an id."""
+"""A resume passes the session's id as an argument, so it must be no more than an id."""
 _MOST_REFUSED, _LONGEST_TOOL = 20, 100
 _LAST_WORDS = 1000
 
@@ -34,17 +34,15 @@ class AgentTurn(ABC):
         self, context: DriverContext, action: AgentAction, state: StreamState, hear: Listener
     ) -> None:
         self._context, self._action, self._hear = context, action, hear
-        self._complaints = bytearray()
+        self._stderr = bytearray()
         self.state = state
         self.status: int | None = None
-        """None for an agent that had to be stopped. Then its last word alone counts."""
+        """None for an agent that had to be stopped. Then only its result event counts."""
 
     def take(self, call: Call, prompt: Path) -> None:
-        """Raises Failure, unless it has ended with a result."""
+        """Run the agent. Raises Failure unless it ends with a result."""
         argv, stdin = self._invocation(call, prompt)
-        agent = Child(
-            argv, call.cwd, {STDOUT: self._hear_output, STDERR: self._hear_complaints}, stdin
-        )
+        agent = Child(argv, call.cwd, {STDOUT: self._hear_output, STDERR: self._hear_stderr}, stdin)
         own = AgentReport(model=self.state.model or call.model)
         self._context.report(Report(pid=agent.pid, extra=own.extra))
         self._wait(agent)
@@ -59,7 +57,7 @@ class AgentTurn(ABC):
 
     @abstractmethod
     def _invocation(self, call: Call, prompt: Path) -> tuple[list[str], Path | None]:
-        """Its arguments and its stdin."""
+        """The program's arguments, and the file for its stdin."""
 
     @abstractmethod
     def _hear_output(self, output: bytes) -> None: ...
@@ -70,19 +68,19 @@ class AgentTurn(ABC):
     def _wait(self, agent: Child) -> None:
         agent.wait()
 
-    def _hear_complaints(self, output: bytes) -> None:
+    def _hear_stderr(self, output: bytes) -> None:
         pass_on(output)
-        self._complaints[:] = (self._complaints + output)[-(1 << 16) :]
+        self._stderr[:] = (self._stderr + output)[-(1 << 16) :]
 
-    def _last_complaint(self) -> str | None:
-        complaints = readable(self._complaints.decode(errors="replace"))
-        lines = [line.strip() for line in complaints.splitlines() if line.strip()]
+    def _last_error_line(self) -> str | None:
+        stderr = readable(self._stderr.decode(errors="replace"))
+        lines = [line.strip() for line in stderr.splitlines() if line.strip()]
         flagged = [line for line in lines if line.lower().startswith("error")]
         return next(iter(flagged or lines[-1:]), None)
 
 
 class StreamTurn(AgentTurn):
-    """Of an agent that prints events. They give the verdict, since exit 0 means little."""
+    """A turn of an agent that prints events. They give the verdict, since exit 0 means little."""
 
     def __init__(
         self,
@@ -97,7 +95,7 @@ class StreamTurn(AgentTurn):
         self._stream = Stream(
             adapter,
             show=self._show,
-            note=lambda text: self._hear_complaints(f"{text}\n".encode()),
+            note=lambda text: self._hear_stderr(f"{text}\n".encode()),
             state=state,
         )
 
@@ -119,7 +117,7 @@ class StreamTurn(AgentTurn):
         return [self._adapter.program, *self._adapter.arguments(call)], prompt
 
     def _show(self, text: str) -> None:
-        """A report is shown in words, and `proof.output` still sees it as it was given."""
+        """Put a structured answer in words for the transcript. `proof.output` sees the original."""
         if text.strip():
             say(roles.worded(text))
             self._hear(f"{text.rstrip()}\n".encode(errors="replace"))
@@ -129,7 +127,7 @@ class StreamTurn(AgentTurn):
         self._report(is_news=bool(output))
 
     def _wait(self, agent: Child) -> None:
-        """Until it exits, is beyond hope, or lets the grace pass after a seeming last word."""
+        """Wait until the agent exits, gives up, or lets the grace pass after its result."""
         state, stream = self.state, self._stream
         while agent.wait(until=lambda: state.is_final or stream.flaw) is None:
             if state.gave_up or stream.flaw:
@@ -162,7 +160,7 @@ class StreamTurn(AgentTurn):
         if flaw := self._stream.flaw:
             raise Failure(Cause.BAD_STREAM, f"the agent printed {flaw}", status=status)
         if not state.is_over:
-            last_words = self._last_complaint()
+            last_words = self._last_error_line()
             kind = errors.kind_of(last_words or "")
             reason = kind or f"the agent ended with no result ({status_reason(status)})"
             is_withheld = self._action.share_output == "none"
@@ -179,7 +177,7 @@ def _as_an_id(session: str | None) -> str | None:
 
 
 class CustomTurn(AgentTurn):
-    """Of the owner's own agent. It has no events, so its exit status is its verdict."""
+    """A turn of a custom agent. It prints no events, so its exit status is the verdict."""
 
     def __init__(
         self,
@@ -218,7 +216,7 @@ class CustomTurn(AgentTurn):
             return
         # Its output may be a test's, so only the plainest words count as a limit.
         last_line = readable(self.state.answer[-_LAST_WORDS:]).strip().rpartition("\n")[2]
-        for words in filter(None, [self._last_complaint(), last_line]):
+        for words in filter(None, [self._last_error_line(), last_line]):
             if errors.is_plainly_a_limit(words) and (kind := errors.kind_of(words)):
                 raise Failure(kind, kind, words, self._action.share_output == "none", self.status)
         raise Failure(Cause.EXIT, None, status=self.status)

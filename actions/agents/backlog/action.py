@@ -44,7 +44,7 @@ class BacklogAction(CycleKeys):
         return Listing({CHOICE: [ALL, *names]}, refused)
 
     def members(self, name: str, actions: Mapping[str, Action]) -> list[tuple[str, Action]]:
-        """They learn of their task only from `BacklogLaunch.for_task`."""
+        """The roles, without choices. `BacklogLaunch.for_task` gives them their task."""
         roles = super().members(name, actions)
         return [(role, action.model_copy(update={"choices": {}})) for role, action in roles]
 
@@ -61,7 +61,7 @@ class BacklogAction(CycleKeys):
 class BacklogLaunch(RolesLaunch):
     action: BacklogAction
     tasks: list[Task] = field(default_factory=list)
-    """As they were when it was asked for, so that no agent can write itself a later task."""
+    """The tasks as of the request, so that no agent can write itself a later task."""
 
     @property
     def is_for_all(self) -> bool:
@@ -112,7 +112,7 @@ class BacklogLaunch(RolesLaunch):
         )
 
     def as_a_turn(self, task: Task) -> Self:
-        """A child of the run for all, which holds the action's place and tells of it."""
+        """One task's launch as a child of the run for all, which holds the place and reports."""
         own = self.for_task(task)
         own = own.masking(fingerprints(own.action.read_secrets()))  # As its turn will copy them.
         alone = own.action.model_copy(update={"overlap": True, "timeout": None, "retries": 0})

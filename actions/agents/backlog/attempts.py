@@ -1,4 +1,4 @@
-"""The latest attempt at each task, which outlasts the pruning of its run, and news of a failure."""
+"""The latest attempt at each task, kept even after its run is pruned, and a task's alert."""
 
 import hashlib
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from store.runs import Run
 @dataclass(frozen=True, slots=True)
 class Attempt:
     digest: str
-    """Of the task's text."""
+    """The digest of the task's text."""
     run: int
     run_id: str
     artifact: str | None = None
@@ -26,7 +26,7 @@ async def note(tx: Writer, task: Task, run: Run, artifact: str | None = None) ->
 
 
 async def latest(db: Reader, action: str, task: Task) -> Attempt | None:
-    """None if the file has changed since."""
+    """The latest attempt at a task, or None if its file has changed since."""
     if task.fault or not (stored := await marks.get(db, _kind(action), task.name)):
         return None
     attempt = codec.load(Attempt, stored)
@@ -34,7 +34,7 @@ async def latest(db: Reader, action: str, task: Task) -> Attempt | None:
 
 
 async def completed(db: Reader, action: str, task: Task) -> Attempt | None:
-    """Its run has the last word, since it can be stopped between its proof and its end."""
+    """The attempt that did the task, if any. Its run may have been stopped after its proof."""
     if (attempt := await latest(db, action, task)) is None or attempt.artifact is None:
         return None
     run = await runs.by_number(db, attempt.run)
@@ -54,4 +54,4 @@ def _digest(task: Task) -> str:
 
 
 class TaskFailed(Notice, kind="task_failed"):
-    """About the task's run. The backlog goes on."""
+    """The alert about one task's run. The backlog goes on."""

@@ -43,7 +43,7 @@ async def _one_task(children: ChildRuns, launch: BacklogLaunch) -> Proved:
 
 
 async def _done_before(children: ChildRuns, launch: BacklogLaunch, done: Attempt) -> str:
-    """It names no branch that has been removed since."""
+    """The artifact of a task that was done before, without a branch that has been removed."""
     run = await runs.by_number(children.store.read, done.run)
     branch, *_ = (done.artifact or "").partition(" ")
     is_discarded = run and run.report.is_discarded
@@ -80,7 +80,7 @@ class Backlog:
         return Proved(", ".join(run.branch or run.run_id for run in ended) or nothing)
 
     async def _take(self, step: Step, task: Task, count: int) -> Run:
-        """Raises Halt at a limit or a spent budget. The digest is then the one alert."""
+        """Run one task. Raises Halt at a limit or the budget: the digest is then the one alert."""
         children = self._children
         children.limits.check()
         await children.report(Report(phase=f"task {step.position + 1} of {count}, {task.name}"))
@@ -98,7 +98,7 @@ class Backlog:
         return child
 
     async def _to_go_on_with(self, task: Task) -> Run | None:
-        """Work that a limit cut short is never done twice. A resume takes up any other too."""
+        """The earlier run to resume for a task: one that a limit cut short, or any in a resume."""
         db = self._children.store.read
         attempt = await attempts.latest(db, self._launch.name, task)
         run = attempt and await runs.by_number(db, attempt.run)
@@ -109,7 +109,7 @@ class Backlog:
         return None if await runs.by_request(db, resume_key(run)) else run
 
     async def _tell_of(self, child: Run) -> None:
-        """A set-up that fails for every task is one incident."""
+        """Alert on a failed task. A set-up that fails alike for every task is one incident."""
         if not child.report.worktree:
             if child.own_reason in self._failed_starts:
                 return

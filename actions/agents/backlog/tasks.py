@@ -26,7 +26,7 @@ class Task:
 
 
 def find(pattern: Path) -> list[Task]:
-    """In the order of their names, and unread. Raises UnreadableFile."""
+    """The tasks of a glob, unread, in the order of their names. Raises UnreadableFile."""
     # The folders that exist are taken as they are, since their names may hold a [ or a *.
     folder = next(path for path in (pattern, *pattern.parents) if os.path.isdir(path))
     rest = "*.md" if folder == pattern else str(pattern.relative_to(folder))
@@ -66,6 +66,6 @@ def _named(file: Path, namesakes: int) -> Task:
 
 
 def _in_order(file: Path) -> list[int | str]:
-    """2 comes before 10."""
+    """A sort key by which 2 comes before 10."""
     pieces = re.split(r"([0-9]+)", file.stem.lower())
     return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)]

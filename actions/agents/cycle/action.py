@@ -22,7 +22,7 @@ RepairCount = Annotated[int, Field(ge=0, le=20, strict=True)]
 
 
 class CycleKeys(ParentAction, ModelKeys, WorktreeKeys):
-    """All but where its task comes from."""
+    """A cycle's keys, except the one that says where its task comes from."""
 
     branches_off: ClassVar[bool] = True
 
@@ -48,7 +48,7 @@ class CycleKeys(ParentAction, ModelKeys, WorktreeKeys):
             raise ValueError(f"actions.{name}.agent is missing: {remedy}")
 
     def members(self, name: str, actions: Mapping[str, Action]) -> list[tuple[str, Action]]:
-        """Its roles as agents. Its driver chooses their models, and tells them where to work."""
+        """The roles as agent actions. The driver chooses their models and their folders."""
         stem = self.kind if name == EXEC else name
         shared = {"prompt": self.task_file, "agent": self.agent or "codex"}
         single = {"timeout": self.role_timeout, "proof": Proof(), "overlap": True}

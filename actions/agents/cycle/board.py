@@ -1,4 +1,4 @@
-"""A cycle's progress and the notices that tell it, whether our driver runs it or an outsider.
+"""A cycle's progress and the notices that tell it, for our driver and for the bridge.
 
 Telling is only a row in the outbox, so no cycle ever waits for the network.
 """
@@ -69,7 +69,7 @@ class ProofFailed(BoardNotice, kind="cycle_proof_failed"):
     reason: str | None
     assertion: list[str] | None = None
     repair: int | None = None
-    """The one that follows, if one does."""
+    """The number of the repair that follows, if one does."""
     repairs: int = 0
 
 
@@ -93,7 +93,7 @@ class Board(BaseModel):
 
     title: str
     subject: str
-    """Of its notices. No two boards share one."""
+    """The subject of the board's notices. No two boards share one."""
     run: int | None = None
     chat: int | None = None
     topic: int | None = None
@@ -115,7 +115,7 @@ class Board(BaseModel):
         return [name for name, worker in self.workers.items() if worker.state == state]
 
     def undoing(self) -> Callable[[], None]:
-        """Return what puts it back to how far it has been told now."""
+        """Return a function that restores what the board now remembers of its notices."""
         told = {name: copy(getattr(self, name)) for name in _WHAT_WAS_TOLD}
         return lambda: vars(self).update(told)
 

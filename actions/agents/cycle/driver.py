@@ -29,7 +29,7 @@ from store.report import Question, Report
 _PLAN = "plan.json"
 _ROUNDS_UNASKED = 1
 _REVIEW = 1000
-"""Its position among the steps: after every part and repair."""
+"""The review's position among the steps: after every part and repair."""
 
 
 def drive(context: DriverContext, launch: RolesLaunch) -> Proved:
@@ -82,7 +82,7 @@ class Cycle:
         return Proved(branch, files=proved.files, shared=proved.shared)
 
     async def _take_over(self) -> tuple[Plan | None, set[int]]:
-        """Of the run that this one resumes: its plan, and the parts that it has merged."""
+        """Return the plan of the run that this one resumes, and the parts that it has merged."""
         if (earlier := self._context.earlier_folder) is None:
             return None, set()
         left_by_a_kill = [*earlier.path.glob("part-*"), *earlier.path.glob("repair-*")]
@@ -114,7 +114,7 @@ class Cycle:
         keep_trying(lambda: atomic.write(self._context.folder.path / _PLAN, content))
 
     async def _prove_and_review(self, plan: Plan, repairs: Repairs) -> tuple[Proved, bool]:
-        """Return too whether it was approved. If not, the operator has accepted the gaps."""
+        """Return the proof, and whether it was approved rather than accepted with gaps."""
         loops = 0
         while True:
             self._change()  # No proof is worth checking without one.

@@ -60,7 +60,7 @@ class Round:
         self._skipped: list[int] = []
 
     async def work(self, parts: Sequence[Part], done_before: int = 0) -> None:
-        """Raises Failure, but only after every part that could be done has been."""
+        """Do the parts. Raises Failure, but only after every part that could be done has been."""
         board = self._role_runner.board
         board.workers, board.expected = {}, done_before + len(parts)
         board.done_before, board.skipped = done_before, 0
@@ -153,7 +153,7 @@ class Round:
         )
 
     def _failure(self, parts: int) -> Failure:
-        """Each has had its alert, so this only sums them up."""
+        """Sum up the failed parts, each of which has had its own alert."""
         failed = ", ".join(map(str, sorted(self._failures)))
         skipped = ", ".join(map(str, sorted(self._skipped)))
         done = parts - len(self._failures) - len(self._skipped)

@@ -26,7 +26,7 @@ _FAILED_PROOF = "failed-proof.json"
 
 @dataclass(frozen=True, slots=True)
 class FailedProof:
-    """In the run's folder until the proof holds, for the run that resumes this one."""
+    """Kept in the run's folder until the proof holds, for a run that resumes this one."""
 
     commit: str
     diagnosis: str | None = None
@@ -34,7 +34,7 @@ class FailedProof:
 
 class Repairs:
     def __init__(self, role_runner: RoleRunner, tree: Worktree, done: int) -> None:
-        """Made before the work, as its `Prover` must be."""
+        """Call this before any work is done, since it makes a `Prover`."""
         self._role_runner = role_runner
         self._context = role_runner.children.context
         self._action = role_runner.launch.action
@@ -85,7 +85,7 @@ class Repairs:
         return proved
 
     async def _repair(self, plan: Plan, failure: Failure) -> None:
-        """Raises `failure` if there is to be none."""
+        """Diagnose a failed proof and have it repaired. Raises `failure` if no repair is left."""
         # A forbidden change stays in the branch's history, so no repair could undo it.
         goes_on = self._done < self._allowed and failure.cause != Cause.FORBIDDEN_CHANGE
         role_runner, printed = self._role_runner, output.of_the_proof(self._context.folder)
@@ -109,7 +109,7 @@ class Repairs:
         await Round(role_runner, self._tree).work([Repair.numbered(self._done, brief)])
 
     async def _diagnose(self, account: str, printed: str, goes_on: bool) -> str | None:
-        """One that was paid for before a resume still holds, if the branch has not moved."""
+        """Have the failure diagnosed. A diagnosis from before a resume holds for its commit."""
         head = self._tree.head()
         if self._failed and self._failed.commit == head and self._failed.diagnosis and goes_on:
             return self._failed.diagnosis

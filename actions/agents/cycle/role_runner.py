@@ -53,6 +53,7 @@ class RoleRunner:
         )
 
     def player(self, role: Role, routed_by: str = "", tier: TierName | None = None) -> Tier:
+        """The agent and the model for a role. A worker's follow from the text `routed_by`."""
         return self.launch.tiers.player(
             tier or self._tier(role, routed_by), self.launch.action.own_player
         )
@@ -77,7 +78,7 @@ class RoleRunner:
         return await self.wait(await self.start(role, cwd, brief, self.step(position, role)))
 
     async def wait(self, child: Run) -> Run:
-        """Raises Halt if it has met a limit, which is no failure of its part."""
+        """Wait for a role's run. Raises Halt if it met a limit, which is no failure of its part."""
         child = await self.children.wait(child)
         self.children.limits.halt_with(child)
         return child
@@ -112,7 +113,7 @@ class RoleRunner:
         await self.update(lambda tx: self.board.tell(tx, notice, clock.now().at))
 
     async def update(self, change: Callable[[Writer], Awaitable[object]]) -> None:
-        """What the board remembers of its notices goes back with a transaction that fails."""
+        """Change the board in a transaction, and undo the change if that fails."""
 
         async def attempt(tx: Writer) -> None:
             tx.if_undone(self.board.undoing())
@@ -142,7 +143,7 @@ class InterruptedParts:
         self._seen: set[int] = set()
 
     async def restore(self, part: int, own: Worktree) -> str:
-        """Return what its worker must know of them."""
+        """Bring the part's earlier work into its worktree. Return a note for its worker."""
         branch = None if _slot(part) in self._seen else await self._branch_of(part)
         self._seen.add(_slot(part))
         commit = branch and commit_named(own.path, f"refs/heads/{branch}")
@@ -158,7 +159,7 @@ class InterruptedParts:
         return _WORK_SO_FAR if git(own.path, "diff", "--cached", "--name-only") else ""
 
     async def _branch_of(self, part: int) -> str | None:
-        """A run in between may have stopped before it came to this part."""
+        """The part's branch in the latest earlier run that came to that part."""
         context, db = self._children.context, self._children.store.read
         spec: Spec | None = context.spec
         while spec and (resumes := spec.job.get("resumes")):
@@ -171,5 +172,5 @@ class InterruptedParts:
 
 
 def _slot(number: int) -> int:
-    """Repairs are numbered on, and a new one takes over from the last."""
+    """All repairs share one slot, so that a new one takes over the last one's work."""
     return min(number, MOST_PARTS + 1)

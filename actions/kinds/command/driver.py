@@ -1,7 +1,7 @@
-"""Drives a plain command that has a proof to show.
+"""Drives a plain command that has a proof.
 
-Its worker waits for every import, and the driver holds them for as long as the worker runs. So it
-reads its spec as plain data, and a test lists what it may load.
+The worker waits for every import, and their memory is held for as long as it runs. So this driver
+reads its spec as plain data, and a test limits what it may load.
 """
 
 from actions.base.phrases import failure_reason

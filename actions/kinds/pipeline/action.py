@@ -43,7 +43,7 @@ class PipelineAction(ParentAction, WorktreeKeys):
         self.members(name, declared.actions)
 
     def members(self, name: str, actions: Mapping[str, Action]) -> list[tuple[str, Action]]:
-        """Raises ValueError, with the key and the remedy, for a pipeline that cannot be run."""
+        """The steps, then the clean-ups. Raises ValueError, with the key and the remedy."""
         return [*self.listed("steps", name, actions), *self.listed("always", name, actions)]
 
     @property
@@ -132,9 +132,9 @@ class PipelineLaunch(ParentLaunch):
     action: PipelineAction
     is_confirmed: bool = False
     digests: dict[str, str | None] = field(default_factory=dict)
-    """Of each step that asks for confirmation, as it was when the pipeline was asked for."""
+    """The digest of each step that needs confirmation, as of the pipeline's request."""
     clean_ups: int = 0
-    """How many of its steps, at their end, are its `always`."""
+    """How many of the steps, at their end, are the pipeline's `always`."""
 
     @property
     def branches_off(self) -> bool:
@@ -142,7 +142,7 @@ class PipelineLaunch(ParentLaunch):
 
     @property
     def worktree_keys(self) -> WorktreeKeys | None:
-        """Without `worktree`, it gets that of its first step that has one."""
+        """The pipeline's own with `worktree`, or else those of the first step that has one."""
         if self.action.worktree:
             return self.action
         first = next((step.action for step in self.steps if step.action.has_a_worktree), None)
@@ -154,7 +154,7 @@ class PipelineLaunch(ParentLaunch):
 
     @property
     def clean_up_time(self) -> float:
-        """Generous, since it is only there to end a driver that hangs."""
+        """A generous bound for the clean-ups, which only serves to end a driver that hangs."""
         return sum(map(_at_its_longest, self.steps[self.first_clean_up :]))
 
     def with_members(self, members: list[Launch], declared: Declarations) -> Self:

@@ -25,7 +25,7 @@ Prepare = Callable[[Launch], Launch]
 async def cleaning_up(
     children: ChildRuns, plan: StepLaunches, prepared: Prepare
 ) -> AsyncIterator[None]:
-    """A clean-up that fails is the pipeline's failure only if nothing failed before it."""
+    """Run the clean-ups after the block. Their failure counts only if nothing failed before."""
     try:
         yield
     except Skipped as skipped:
@@ -46,7 +46,7 @@ async def _clean_up(
     outcome: State,
     can_fail: bool = False,
 ) -> Failure | None:
-    """With `can_fail`, return the first failure, which is then the pipeline's own."""
+    """Run the clean-ups. With `can_fail`, return the first failure, for the pipeline's own."""
     if not plan:
         return None
     was_stopped, evidence = child.ignore_sigterm(), launcher.observe(children.context.folder)
@@ -79,7 +79,7 @@ async def _take(children: ChildRuns, step: Step, launch: Launch, outcome: State)
 
 
 async def _stop_what_the_steps_left(children: ChildRuns) -> None:
-    """In the keeper's place, who could not tell that from what the clean-up is about to start."""
+    """Stop the steps' orphans. The keeper could not tell them from a clean-up's processes."""
     own = children.run.number
     taken = await children.patiently(lambda: steps.with_children(children.store.read, own))
     ours = [run for _, run in taken if run and run.parent == own]

@@ -49,7 +49,10 @@ class Pipeline:
         return self._launch.worktree_keys or self._launch.action
 
     def _moves_in(self, launch: Launch) -> bool:
-        """Where only a step has brought the worktree, what is outside its repository stays."""
+        """Whether a launch works in the worktree.
+
+        If only a step asked for the worktree, launches outside its repository stay where they are.
+        """
         is_inside = self._tree and self._tree.place_of(launch.action.cwd)
         return self._launch.action.worktree or bool(is_inside)
 
@@ -100,7 +103,7 @@ class Pipeline:
         return Prover(self._context.own_run, action)
 
     async def _plan(self) -> list[Step]:
-        """All the steps, of which a resumed run takes over those that were completed."""
+        """Record all the steps. A resumed run takes over those that were completed."""
         names, last = [launch.name for launch in self._launch.steps], self._launch.first_clean_up
 
         def is_next(step: Step, child: Run | None) -> bool:

@@ -93,7 +93,7 @@ class Routing(Table):
 
 
 def model_of(tier: TierName, models: Mapping[TierName, Tier]) -> str | None:
-    """None leaves it to the agent: only OpenClaw could know the default names."""
+    """A tier's model. None leaves it to the agent: only OpenClaw knows the default names."""
     match models.get(tier):
         case Tier(model=str(model)):
             return model
@@ -113,7 +113,7 @@ class ModelTiers:
         return declared.table(cls) or cls()
 
     def player(self, tier: TierName, cycle: Tier | None) -> Tier:
-        """A tier that is not set falls to the cycle's own agent, or else to one that is."""
+        """The agent and model of a tier. An unset tier falls to the cycle's, or to another."""
         if tier not in self.models and cycle:
             return cycle
         tier = next(name for name in (tier, *_STAND_INS) if name in self.models)
