@@ -25,7 +25,7 @@ from actions.jobs.listing import JobStatus
 from actions.keeper import files
 from actions.ledger.context import LedgerContext
 from actions.overview import Overview
-from actions.problems import catching_up, faults
+from actions.problems import faults
 from actions.problems.faults import SETTINGS
 from actions.results import offered
 from actions.runs import lookup, output, reconciler, recovery, service_lock
@@ -180,10 +180,6 @@ class App:
         status, *_ = listing.named(await self.jobs(), words)
         return await lookup.of_a_job(self.store.read, status.job) or status.name
 
-    async def catch_up(self) -> None:
-        taken = self.settings.catalogue.taken_names
-        await catching_up.catch_up(self.store, clock.now().at, taken)
-
     async def follow_renames(self) -> None:
         """Once for each version of the settings, before anything goes by its names."""
         may_be_half_saved = self.slip and self.slip.written is self.settings
@@ -256,9 +252,8 @@ class App:
 @asynccontextmanager
 async def open_app(settings: Settings, slip: Slip | None = None) -> AsyncIterator[App]:
     async with open_store(settings.state_dir) as store:
-        await recovery.take_up_the_latest(store)
+        await recovery.take_up_the_latest(store, settings.catalogue.taken_names)
         app = App(settings, store, slip)
-        await app.catch_up()
         with suppress(StoreError):  # A verb that only looks must answer on a full disk too.
             await app.follow_renames()
         yield app

@@ -190,14 +190,6 @@ async def successes(db: Reader, job: Job, limit: int) -> list[Success]:
     return await db.all(Success, source, job.key, min(limit, job.completed))
 
 
-async def uncounted(db: Reader) -> list[Run]:
-    return await db.all(Run, "FROM runs WHERE number IN to_count ORDER BY completed_at")
-
-
-async def mark_counted(tx: Writer, number: int) -> None:
-    await tx.change("DELETE FROM to_count WHERE run = ?", number)
-
-
 async def keys_of_earlier_runs(db: Reader, one_offs_since: float) -> list[str]:
     """In the order of their first runs, which is that in which lines of one label are numbered."""
     rows = await db.rows(
@@ -212,8 +204,7 @@ async def keys_of_earlier_runs(db: Reader, one_offs_since: float) -> list[str]:
 async def totals(db: Reader, key: str) -> dict[str, tuple[int, float]]:
     """For each state, how many of its counted runs there are, and when the last of them ended."""
     rows = await db.rows(
-        "SELECT state, count(*), max(completed_at) FROM runs"
-        " WHERE streak_key = ? AND number NOT IN to_count GROUP BY state",
+        "SELECT state, count(*), max(completed_at) FROM runs WHERE streak_key = ? GROUP BY state",
         key,
     )
     return {state: (count, last) for state, count, last in rows}

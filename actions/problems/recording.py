@@ -19,7 +19,6 @@ async def count(tx: Writer, run: Run, now: float, *, was_told: bool = False) -> 
 
     What `was_told` by a database that has been lost is not told again, unless it overtakes news.
     """
-    await jobs.mark_counted(tx, run.number)
     job = await registry.job_of(tx, run)
     have_heard = await problems.up_to_date(tx, job.key) if job and was_told else []
     await problems.save(tx, await _of_clean_ups(tx, run), now)

@@ -1,6 +1,5 @@
 """Makes records again from run folders, with their attempts and their jobs."""
 
-import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,13 +8,11 @@ from typing import Any
 from actions.base import clock
 from actions.base.clock import Moment
 from actions.base.durations import DAY
-from actions.base.masking import mask
 from actions.health import registry
-from actions.keeper import files
 from actions.problems import recording
-from actions.runs import launcher, notices, reconciler
+from actions.runs import launcher, migration, notices, reconciler
 from actions.runs.admission import A_FREE_PLACE
-from actions.runs.folder import RunFolder, Spec
+from actions.runs.folder import RunFolder
 from actions.runs.judge import FolderEvidence, Verdict, judge
 from store import jobs, queue, runs
 from store.cause import Cause
@@ -85,7 +82,6 @@ async def end(tx: Writer, run: Run, verdict: Verdict, attempts: LaterAttempts) -
     run, now = await runs.by_number(tx, run.number) or run, clock.now().at
     if retry := attempts.get((run.first_attempt or run.number, run.attempt + 1)):
         await queue.follow_with(tx, run, retry)
-        await jobs.mark_counted(tx, run.number)
         return replace(run, next_attempt=retry.number)
     if verdict.was_told:
         await recording.count(tx, run, now, was_told=True)
@@ -124,10 +120,10 @@ async def _note_its_job(tx: Writer, run: Run, found: FoundRun) -> tuple[float, f
 def _run_in(folder: RunFolder, after_a_loss: bool) -> FoundRun | None:
     now, evidence = clock.now(), launcher.observe(folder)
     has_waited = after_a_loss and not (evidence.fault or evidence.was_told)
-    if not (evidence.claimed or has_waited) or (spec := folder.read(files.SPEC, Spec)) is None:
+    spec = migration.read_spec(folder) if evidence.claimed or has_waited else None
+    if spec is None or spec.record is None:
         return None
-    record = spec.record or _record_of_an_old(spec, folder, evidence, now)
-    run = runs.from_triggered(record | {"number": folder.number})
+    run = runs.from_triggered(spec.record | {"number": folder.number})
     if evidence.claimed:
         run = replace(run, boot=now.boot) if evidence.locked else run  # It may have waited long.
         verdict = judged(run, evidence, now)
@@ -150,26 +146,3 @@ def _has_a_driver(folder: RunFolder, run: Run) -> bool:
     """A step that waits is its driver's to launch, which still goes on."""
     parent = RunFolder(folder.path.with_name(str(run.parent)))
     return run.parent is not None and launcher.observe(parent).locked
-
-
-def _record_of_an_old(
-    spec: Spec, folder: RunFolder, evidence: FolderEvidence, now: Moment
-) -> dict[str, Any]:
-    """As much as a spec of 0.1.0 tells."""
-    launch, keeper, at = spec.job, spec.keeper, (folder.path / files.SPEC).stat().st_mtime
-    action = launch["action"]
-    return {
-        "run_id": spec.run_id,
-        "action": launch["name"],
-        "choices": launch["choices"],
-        "origin": "terminal",
-        "command": mask(shlex.join(action["command"] or []), spec.secrets),
-        "exclusive_key": None if action["overlap"] else launch["name"],
-        "share_output": action["share_output"],
-        "timeout_seconds": keeper.timeout,
-        "heartbeat_interval_seconds": keeper.heartbeat,
-        "stale_after": action["stale_after"],
-        "stop_grace": keeper.stop_grace,
-        "triggered_at": at,
-        "boot": now.boot if evidence.locked or at > now.at - now.tick else None,
-    }

@@ -7,7 +7,7 @@ so under the write lock no folder without a record is merely early.
 import asyncio
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import field, replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from actions import features
 from actions.base import clock, notes
 from actions.base.durations import MINUTE
 from actions.base.values import as_number
-from actions.runs import launcher, rebuilding, restores
+from actions.runs import launcher, migration, rebuilding, restores
 from actions.runs.folder import RUNS, RunFolder
 from actions.runs.rebuilding import FoundRun
 from store import lineage, outbox, restoring, runs
@@ -51,7 +51,7 @@ class StoreLost(Notice, kind="store_lost"):
     kept_out: list[str] = field(default_factory=list)
 
 
-async def take_up_the_latest(store: Store) -> None:
+async def take_up_the_latest(store: Store, action_names: Collection[str] = ()) -> None:
     """Cheap enough for every verb: a store that is behind its folders shows it at its end."""
     if store.was_lost:
         store.was_lost = False
@@ -70,6 +70,7 @@ async def take_up_the_latest(store: Store) -> None:
             return  # It can still be read, as on a full disk. The next to open it tries again.
     lineage.watch(store)
     await _take_up(store, found)
+    await migration.create_jobs(store, action_names)
 
 
 async def reconnect(store: Store) -> None:

@@ -56,7 +56,6 @@ async def close_the_open_runs(
             continue
         # Its card may show its true end by now, and its job's health has no result to go by.
         await runs.end(tx, run.number, _ending(run, evidence, run.run_id in elsewhere))
-        await jobs.mark_counted(tx, run.number)
         if run.parent is None and run.run_id not in elsewhere:
             unknown.append(run.run_id)
     for run, evidence in seen:

@@ -37,7 +37,6 @@ async def retry(tx: Writer, store: Store, failed: Run) -> Run | None:
         if following := await _freeze_the_next(tx, store, failed):
             await runs.add(tx, following)
             await queue.follow_with(tx, failed, following)
-            await jobs.mark_counted(tx, failed.number)
             if job := await jobs.get(tx, failed.job_key or ""):
                 await jobs.put(tx, replace(job, last_run_id=following.run_id))
             await outbox.pass_on(tx, Card, failed.number, following.number)

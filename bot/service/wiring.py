@@ -206,7 +206,6 @@ class Service:
 
     async def _keep_health(self) -> float:
         await asyncio.sleep(AFTER_A_COMMIT)
-        await self._app.catch_up()
         watched = self._app.watched  # First, so that the store has these names or later ones.
         await self._app.follow_renames()
         return await self._surveyor.step(self._app.store, watched)

@@ -41,38 +41,33 @@ CREATE TABLE told (
     PRIMARY KEY (problem, channel)
 ) WITHOUT ROWID;
 
--- A process of 0.2.0 may outlive the upgrade and end a run. It finds its columns, but has no say:
--- a job that it replaces (with no covered_at) is put back, its news is ignored, and we count its run.
-CREATE TABLE new_jobs (
+-- A job loses the columns that said what was told of it, so a process of 0.2.0 can count no run:
+-- its transaction fails, and the run is recorded from its folder. `uncounted` is no longer filled.
+DROP TRIGGER runs_are_counted;
+DELETE FROM uncounted;
+ALTER TABLE jobs RENAME TO old_jobs;
+CREATE TABLE jobs (
     key TEXT PRIMARY KEY, name TEXT NOT NULL COLLATE NOCASE, action TEXT NOT NULL, kind TEXT NOT NULL,
     recurs BOOLEAN NOT NULL, alert_after INTEGER NOT NULL, due_at REAL, late_at REAL,
     results TEXT NOT NULL, is_flapping BOOLEAN NOT NULL, failures INTEGER NOT NULL, since REAL,
     is_dismissed BOOLEAN NOT NULL, completed INTEGER NOT NULL, failed INTEGER NOT NULL,
     cancelled INTEGER NOT NULL, last_run_id TEXT, last_result_run INTEGER, last_result_at REAL,
-    last_origin TEXT, last_reason TEXT, last_success_at REAL, told TEXT, notice INTEGER,
-    notice_answers BOOLEAN, incident_failures INTEGER NOT NULL, incident_since REAL,
-    last_duration REAL, last_due_at REAL, not_run TEXT, covered_at REAL NOT NULL ON CONFLICT IGNORE,
+    last_origin TEXT, last_reason TEXT, last_success_at REAL,
+    incident_failures INTEGER NOT NULL, incident_since REAL,
+    last_duration REAL, last_due_at REAL, not_run TEXT, covered_at REAL NOT NULL,
     usual_bytes INTEGER, sizes_from INTEGER NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
-INSERT INTO new_jobs SELECT *, NULL, NULL, coalesce(last_result_at, 0), NULL, 0 FROM jobs;
-DROP TABLE jobs;
-ALTER TABLE new_jobs RENAME TO jobs;
+INSERT INTO jobs SELECT key, name, action, kind, recurs, alert_after, due_at, late_at, results, is_flapping, failures, since,
+    is_dismissed, completed, failed, cancelled, last_run_id, last_result_run, last_result_at, last_origin, last_reason,
+    last_success_at, incident_failures, incident_since, last_duration, NULL, NULL, coalesce(last_result_at, 0), NULL, 0 FROM old_jobs;
+DROP INDEX jobs_by_name;
+DROP INDEX jobs_by_lateness;
 CREATE INDEX jobs_by_name ON jobs (name);
 CREATE INDEX jobs_by_lateness ON jobs (late_at) WHERE late_at IS NOT NULL;
-CREATE TABLE last_deleted_job AS SELECT * FROM jobs WHERE 0;
-CREATE TRIGGER jobs_are_remembered BEFORE DELETE ON jobs
-BEGIN DELETE FROM last_deleted_job; INSERT INTO last_deleted_job SELECT * FROM jobs WHERE key = OLD.key; END;
-CREATE TRIGGER jobs_are_put_back BEFORE INSERT ON jobs WHEN NEW.covered_at IS NULL
-BEGIN INSERT OR IGNORE INTO jobs SELECT * FROM last_deleted_job WHERE key = NEW.key; END;
-ALTER TABLE uncounted RENAME TO to_count;
-CREATE TABLE uncounted (run INTEGER PRIMARY KEY);
-CREATE TRIGGER outbox_takes_no_problems BEFORE INSERT ON outbox
-WHEN NEW.kind IN ('recovered', 'job_trouble', 'shrank', 'quiet', 'spoke', 'slow', 'deadline', 'limit', 'output_lost', 'not_started')
-    OR NEW.kind = 'failure' AND (NEW.incident IS NOT NULL OR NEW.run IN
-        (SELECT child FROM steps JOIN runs ON run = parent WHERE number = NEW.run AND is_a_clean_up))
-BEGIN SELECT RAISE(IGNORE); END;
 
--- Mutes and pauses are both lists of spans. 0.2.0 would fail on such a mute, so its kind is new.
+UPDATE runs SET details = json_set(details, '$.is_a_batch', json('true')) WHERE json_extract(details, '$.tasks_done_before') IS NOT NULL;
+
+-- Mutes and pauses are both lists of spans.
 UPDATE marks SET value = '[[0, null]]' WHERE kind = 'paused' AND value = 'true';
 UPDATE marks SET kind = 'muted', value = json_array(json_array(min(value + 0, strftime('%s') + 0), value + 0)) WHERE kind = 'mute';
 
@@ -89,11 +84,11 @@ CREATE TEMP VIEW notices AS SELECT *, id IN (SELECT notice FROM unsent) AS waits
 -- Python spells a whole second as SQLite does, which makes the keys agree.
 INSERT INTO found SELECT key, 'results ' || round(incident_since), name, iif(is_flapping, 'flapping', 'failing'), round(incident_since),
     last_reason, last_result_run, incident_failures, json_object('in_a_row', failures, 'results', results), NULL,
-    iif(told = 'ok', NULL, notice), told = 'ok' FROM jobs WHERE incident_since AND (failures OR is_flapping)
+    iif(told = 'ok', NULL, notice), told = 'ok' FROM old_jobs WHERE incident_since AND (failures OR is_flapping)
 UNION ALL SELECT key, 'late', name, 'late', coalesce(created_at, late_at, 0), NULL, NULL, 0, json_object('due_at', coalesce(began, due_at, 0)),
-    NULL, notice, 0 FROM jobs LEFT JOIN notices ON id = notice WHERE told = 'late' AND (last_result_at > created_at) IS NOT 1
+    NULL, notice, 0 FROM old_jobs LEFT JOIN notices ON id = notice WHERE told = 'late' AND (last_result_at > created_at) IS NOT 1
 UNION ALL SELECT key, '', name, told, coalesce(incident_since, began, 0), iif(incident_failures, last_reason, NULL), last_result_run,
-    incident_failures, '{}', 'recovered', notice, 1 FROM jobs LEFT JOIN notices ON id = notice
+    incident_failures, '{}', 'recovered', notice, 1 FROM old_jobs LEFT JOIN notices ON id = notice
     WHERE told != 'ok' AND NOT (failures OR is_flapping) AND (told != 'late' OR last_result_at > created_at)
 UNION ALL SELECT coalesce(incident, streak_key, subject), '', coalesce(line, streak_key, run_id), coalesce(json_extract(facts, '$.was'), 'failing'),
     began, iif(json_extract(facts, '$.failures'), coalesce(json_extract(facts, '$.reason'), last_reason), NULL), run,
@@ -110,8 +105,8 @@ INSERT INTO found SELECT coalesce(key, what), 'late', coalesce(name, what), 'lat
 FROM (SELECT n.id, waits, was_muted, created_at, coalesce(why, 'runvigil was down or held up, or the machine slept') AS why,
         iif(kind = 'missed', key, value) AS what, iif(kind = 'missed', json_extract(value, '$.first'), created_at) AS at
     FROM notices AS n, json_each(facts) WHERE kind = 'missed' OR kind = 'not_started' AND key = 'action')
-LEFT JOIN jobs ON recurs AND what IN (action, 'exec ' || name)
-WHERE iif(key IS NULL, waits, covered_at < created_at AND told != 'late') GROUP BY 1;
+LEFT JOIN old_jobs ON recurs AND what IN (action, 'exec ' || name)
+WHERE iif(key IS NULL, waits, coalesce(last_result_at, 0) < created_at AND told != 'late') GROUP BY 1;
 UPDATE jobs SET (due_at, last_due_at) = (SELECT min(created_at), max(created_at) FROM unsent CROSS JOIN outbox ON id = unsent.notice CROSS JOIN runs ON number = run
     WHERE outbox.kind = 'overlapped' AND completed_at IS NULL AND streak_key = key) WHERE kind = 'action';
 
@@ -123,11 +118,11 @@ LEFT JOIN notices ON id = (SELECT max(id) FROM outbox JOIN runs ON number = run 
 WHERE proof_bytes AND 3 * proof_bytes < runs.usual_bytes;
 UPDATE jobs SET usual_bytes = (SELECT runs.usual_bytes FROM found JOIN runs ON number = run WHERE subject = jobs.key AND found.kind = 'shrunk');
 INSERT INTO found SELECT key, 'clean-up ' || steps.name || coalesce((SELECT ' ' || group_concat(value, ' ') FROM json_each(coalesce(step.choices, whole.choices))), ''),
-    jobs.name, 'clean-up', whole.completed_at, steps.name || iif(step.state = 'failed', ' failed',
+    old_jobs.name, 'clean-up', whole.completed_at, steps.name || iif(step.state = 'failed', ' failed',
         iif(step.started_at, ' did not finish', ' did not run')), whole.number, 0,
     json_object('action', steps.name, 'choices', json(coalesce(step.choices, whole.choices))), NULL, coalesce(id, iif(told = 'ok', NULL, notice)),
     id IS NULL AND told = 'ok'
-FROM jobs JOIN runs AS whole ON whole.number = (SELECT max(number) FROM runs WHERE streak_key = key AND completed_at)
+FROM old_jobs JOIN runs AS whole ON whole.number = (SELECT max(number) FROM runs WHERE streak_key = key AND completed_at)
 JOIN steps ON steps.run = whole.number AND is_a_clean_up LEFT JOIN runs AS step ON step.number = child
 LEFT JOIN outbox ON id = (SELECT max(id) FROM outbox WHERE kind = 'failure' AND run IN (whole.number, child))
 WHERE EXISTS (SELECT child FROM steps WHERE run = whole.number AND child) AND step.state IS NOT 'completed' AND NOT EXISTS
@@ -207,4 +202,4 @@ DELETE FROM outbox WHERE kind IN ('recovered', 'job_trouble', 'shrank', 'quiet',
         OR created_at + 1 > (SELECT min(since) FROM found WHERE subject = incident AND failures));
 DELETE FROM deliveries WHERE notice NOT IN (SELECT id FROM outbox);
 DELETE FROM open_alerts;
-DROP VIEW notices; DROP TABLE found; DROP TABLE unsent;
+DROP VIEW notices; DROP TABLE found; DROP TABLE unsent; DROP TABLE old_jobs;

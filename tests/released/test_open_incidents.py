@@ -56,7 +56,6 @@ def old(machine):
 
 
 def said(machine, after=0):
-    wait_for(lambda: not machine.rows("SELECT 1 FROM to_count"))
     machine.drain()
     assert not machine.api.matching("could not be sent")
     return [message.text for message in machine.api.messages[after:]]
@@ -253,9 +252,10 @@ def test_an_exec_and_a_wait_that_outlive_the_upgrade_end_well_and_are_told_once(
     seen = len(machine.api.messages)
     old.install_the_next()
     assert machine.problems() == [("failing", "mended")]
-    machine.touch("go")  # With no service, so that they end their runs themselves.
-    assert [process.wait(30) for process in going] == [*statuses.values(), 5, 0]
+    machine.touch("go")  # With no service, so that they are the first to try to end their runs.
+    wait_for(lambda: len([*machine.state.glob("runs/*/result.json")]) >= 2 + len(going))
     machine.serve()
+    assert [process.wait(30) for process in going] == [*statuses.values(), 5, 0]
     each_once(said(machine, seen), "failed: exit 3", "recovered after 1 failure", "night-")
     failed = dict(machine.rows("SELECT name, failed FROM jobs"))
     assert failed == {"backup": 1, "mended": 1, "muted": 1, "night": 1, "blip": 0}

@@ -84,6 +84,22 @@ def test_runs_that_fail_are_told_once_each_with_their_cause(machine, installatio
         assert len(sent) == 1, alert
 
 
+def test_a_pipeline_retries_its_step_and_cleans_up(machine, installation):
+    machine.configure("[actions.line]\nsteps = ['blip']\nalways = ['tidy']")
+    fails_once = f"test -e blip-2.begun || {{ {WAIT}; exit 1; }}"
+    machine.action("blip", fails_once, "retries = 1\nretry_delay = '0.1s'")
+    machine.action("tidy", "touch tidied")
+    old_service = machine.serve()
+    machine.run("run", "line")
+    wait_for((machine.home / "blip-2.begun").exists)
+    upgrade(machine, installation, old_service)
+    machine.touch("go")
+    assert machine.ended("line-1")["state"] == "completed"
+    assert (machine.home / "tidied").exists()
+    machine.drain()
+    assert not machine.api.matching("❌")
+
+
 def test_what_waits_goes_on_and_a_lock_that_is_held_stays_held(machine, installation):
     lock = "lock = 'Repo'"
     machine.configure(f"[actions.line]\nsteps = ['prune']\n{lock}")

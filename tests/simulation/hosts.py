@@ -62,7 +62,6 @@ class Host:
             await recovery.take_up_the_latest(self.store)
         self.app.runner.launcher = keepers.Launcher(lambda run: self._world.on_start(self, run))
         self.app.reload = _nothing
-        await self.app.catch_up()
         await self.app.follow_renames()
 
     async def start(self):

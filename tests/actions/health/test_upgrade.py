@@ -81,17 +81,6 @@ def test_it_opens_with_the_right_health_and_raises_no_alert_again(machine, old):
     machine.api.wait_message("recovered after 3 failures")
 
 
-def test_a_run_that_a_process_of_that_release_ends_later_is_counted(machine, old):
-    machine.action("backup", "true", "schedule = '0 2 1 1 *'")
-    number = old("backup", "PO")
-    machine.run("audit")
-    old.db.execute(
-        "UPDATE runs SET state = 'failed', completed_at = ? WHERE number = ?", (time.time(), number)
-    )
-    assert [job["health"] for job in machine.json("jobs")["jobs"]] == ["failing"]
-    assert machine.rows("SELECT 1 FROM outbox") == []
-
-
 def test_the_alert_of_that_release_is_kept_for_later_failures_to_edit(machine, old):
     machine.action("backup", "true", "schedule = '0 2 1 1 *'")
     old("backup", "PFF")
