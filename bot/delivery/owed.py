@@ -212,3 +212,8 @@ async def _is_muted(
     run = await runs.by_number(db, notice.run) if notice.run else None
     subject = (await recording.subject_of(db, run))[0] if run else EVERYTHING
     return muted.until(subject, now) is not None, run is not None
+
+
+async def count_waiting(store: Store, channel: str = FRONT, settings: Notify | None = None) -> int:
+    """The messages that a channel has yet to send, without those that a mute holds."""
+    return len((await Owed(store, channel).read(settings)).to_send)

@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from actions.metrics.figures import Figures
+from bot.metrics.measuring import Figures
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -25,10 +25,8 @@ class _FiguresCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from _of_the_jobs(self.figures)
         yield from _of_the_service(self.figures)
-        if self.figures.online:
-            yield _by_name(
-                "runvigil_machine_online", "0 if it is silent, else 1.", self.figures.online
-            )
+        if online := self.figures.of_features.machines_online:
+            yield _by_name("runvigil_machine_online", "0 if it is silent, else 1.", online)
 
 
 def _of_the_jobs(figures: Figures) -> Iterator[Metric]:
@@ -55,6 +53,7 @@ def _of_the_jobs(figures: Figures) -> Iterator[Metric]:
 
 
 def _of_the_service(figures: Figures) -> Iterator[Metric]:
+    added = figures.of_features
     for name, meaning, value in (
         ("runs_going", "Runs that are under way.", figures.runs_going),
         ("runs_waiting", "Runs that wait for their turn.", figures.runs_waiting),
@@ -64,8 +63,8 @@ def _of_the_service(figures: Figures) -> Iterator[Metric]:
             "When Telegram last answered a poll, or 0 if it never has.",
             figures.last_good_poll,
         ),
-        ("ledger_entries_open", "Open ledger entries, stalled ones too.", figures.entries_open),
-        ("ledger_entries_stalled", "Ledger entries that are stalled.", figures.entries_stalled),
+        ("ledger_entries_open", "Open ledger entries, stalled ones too.", added.entries_open),
+        ("ledger_entries_stalled", "Ledger entries that are stalled.", added.entries_stalled),
     ):
         if value is not None:
             yield GaugeMetricFamily(f"runvigil_{name}", meaning, value)

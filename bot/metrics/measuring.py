@@ -1,26 +1,91 @@
-"""The figures for a scrape, or for `runvigil metrics`."""
+"""The figures for Prometheus. No run that has ended is read, so a long history costs nothing.
 
+A feature adds its own with `async def figures(app: App) -> dict[str, Any]` in its
+`bot/NAME/figures.py`. The keys are fields of `FeatureFigures`.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from actions import features, overview
 from actions.base import clock
-from actions.health import mutes
-from actions.metrics import figures as metrics
-from actions.metrics.figures import Figures
+from actions.jobs import listing
+from actions.jobs.listing import JobStatus
+from actions.runs import reconciler
 from bot.app import App
-from bot.fleet.settings import FleetSettings
-from store.problems import FRONT
+from bot.delivery import owed
+from store import jobs, marks, runs
+from store.jobs import Job, PrunedLine
+
+
+@dataclass(frozen=True, slots=True)
+class FeatureFigures:
+    """What other features report. The defaults stand for those that are not in use."""
+
+    remote_jobs: Sequence[JobStatus] = ()
+    remote_runs_going: int = 0
+    remote_runs_waiting: int = 0
+    machines_online: Mapping[str, bool] = field(default_factory=dict)
+    entries_open: int = 0
+    entries_stalled: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    healthy: dict[str, bool]
+    last_success_at: dict[str, float]
+    last_duration: dict[str, float]
+    totals: dict[str, Counter[str]]
+    """These four go by a job's name."""
+    runs_going: int
+    runs_waiting: int
+    messages_waiting: int
+    last_good_poll: float | None
+    """0 if there has been none, and None if the service does not poll Telegram."""
+    of_features: FeatureFigures
 
 
 async def figures(app: App) -> Figures:
-    fleet = app.settings.of(FleetSettings).fleet
-    silent_after = fleet.silent_after if fleet else None
-    waiting, polls = await count_waiting(app), not app.settings.front
-    return await metrics.gather(app.store, app.watched, silent_after, waiting, polls)
+    """Measure now. An action and a cron line of the same name are counted as one job.
+
+    A job that was healthy on a machine which is now out of reach has no health.
+    """
+    db, added = app.store.read, FeatureFigures()
+    for part in features.parts("bot", "figures", await app.features()):
+        added = replace(added, **await part.figures(app))
+    # A one-off's name is a run's id, so each would be a new time series.
+    listed = [s for s in (*await _own_jobs(app), *added.remote_jobs) if s.job.kind != "one-off"]
+    unknown = {status.name for status in listed if status.last_seen_at and not status.is_wrong}
+    known = sorted((status.job for status in listed), key=lambda job: job.last_result_at or 0)
+    wrong = {status.name for status in listed if status.is_wrong}
+    open_runs = [run for run in await runs.still_open(db) if not run.is_a_drill]
+    waiting = sum(run.waiting_for is not None for run in open_runs)
+    last_good_poll = await marks.get(db, *marks.LAST_GOOD_POLL) or 0
+    return Figures(
+        healthy={job.name: job.name not in wrong for job in known if job.name not in unknown},
+        last_success_at={job.name: job.last_success_at for job in known if job.last_success_at},
+        last_duration={j.name: j.last_duration for j in known if j.last_duration is not None},
+        totals=_totals(known, await jobs.pruned_lines(db)),
+        runs_going=len(open_runs) - waiting + added.remote_runs_going,
+        runs_waiting=waiting + added.remote_runs_waiting,
+        messages_waiting=await owed.count_waiting(app.store),
+        last_good_poll=None if app.settings.front else last_good_poll,
+        of_features=added,
+    )
 
 
-async def count_waiting(app: App, channel: str = FRONT) -> int:
-    """By delivery's own rule. What waits for the end of a mute does not wait for Telegram."""
-    from bot.delivery import owed  # Late: a verb that only looks must be quick.
+async def _own_jobs(app: App) -> list[JobStatus]:
+    """Like `App.jobs`, but without their next times, which are slow to find."""
+    db, now = app.store.read, clock.now().at
+    findings = await reconciler.reconcile(app.store, await runs.live(db), mark_failed=False)
+    problems = await overview.problems(app.store, app.watched, findings)
+    return await listing.statuses(db, app.watched.actions, (), problems, now)
 
-    if (await mutes.read(app.store.read)).ends(clock.now().at):
-        from bot.delivery import compose  # noqa: F401 (its wordings say what goes despite a mute)
 
-    return len((await owed.Owed(app.store, channel).read(app.settings.notify.get(channel))).to_send)
+def _totals(known: Sequence[Job], pruned: Sequence[PrunedLine]) -> dict[str, Counter[str]]:
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    counted: list[Job | PrunedLine] = [*known, *pruned]
+    for one in counted:
+        totals[one.name].update(completed=one.completed, failed=one.failed, cancelled=one.cancelled)
+    return dict(totals)

@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
 
-from actions.metrics.figures import Figures
 from bot.metrics import exposition
+from bot.metrics.measuring import Figures
 
 MOST_CLIENTS = 64
 """Each takes a thread and a file descriptor, which runs and alerts need too."""

@@ -7,10 +7,10 @@ from socketserver import TCPServer
 
 from actions.base import clock
 from actions.base.durations import HOUR
-from actions.metrics.figures import Figures
 from actions.problems import faults
 from bot.app import App
 from bot.metrics import measuring
+from bot.metrics.measuring import Figures
 from bot.metrics.settings import MetricsSettings
 from bot.service.loop import Loops
 from bot.settings.addresses import Address

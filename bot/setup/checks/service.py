@@ -8,8 +8,8 @@ from actions.base.refusal import Refusal
 from actions.catalogue.checks import INSTALL, Diagnosis, Level
 from actions.problems import faults
 from actions.runs import alarms
+from bot.delivery import owed
 from bot.delivery.notifiers import notifier
-from bot.metrics import measuring
 from bot.metrics.service import METRICS, cause_and_remedy
 from bot.metrics.settings import MetricsSettings
 from bot.setup.checks.context import CheckContext
@@ -57,7 +57,7 @@ async def delivery(context: CheckContext) -> AsyncIterator[Diagnosis]:
     if not (app := context.app):
         return
     known = [await faults.of(app.store.read, part) for part in (faults.ALERT_CHAT, faults.DELIVERY)]
-    waiting = await measuring.count_waiting(app)
+    waiting = await owed.count_waiting(app.store)
     for fault in filter(None, known):
         remedy = "Fix that cause. Alerts are kept, and this clears when a message gets through."
         yield _broken(fault.name.capitalize(), fault, app.local_time(), waiting, remedy)
@@ -93,7 +93,9 @@ async def each_notifier(context: CheckContext) -> AsyncIterator[Diagnosis]:
         except Refusal as refusal:
             yield Diagnosis("error", refusal.cause, refusal.remedy)
             continue
-        waiting = await measuring.count_waiting(app, name) if app else 0
+        waiting = (
+            await owed.count_waiting(app.store, name, context.settings.notify[name]) if app else 0
+        )
         if app and (fault := await faults.of(app.store.read, faults.of_a_channel(name))):
             remedy = f"Fix that cause or notify.{name}.url, then run: runvigil failure-test"
             yield _broken(f"Channel {name}", fault, app.local_time(), waiting, remedy)
