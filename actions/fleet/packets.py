@@ -14,7 +14,7 @@ from actions.base.clock import Moment
 from actions.base.values import Whole
 
 PROTOCOL = 1
-"""0 had no problems."""
+"""A hub takes no message from a machine of another protocol, and sends it no request."""
 MOST_REPORTED = 1000
 """Entries in each list of a hello."""
 LARGEST_HELLO = 1_000_000
@@ -250,8 +250,6 @@ class RelayedMessage(MachinePacket, kind="said"):
     only_as_an_edit: bool = False
     open_run: ShortText | None = None
     is_alert: bool = False
-    is_an_all_clear: bool = False
-    """From 0.2.0, which has no `problem`."""
     is_pressing: bool = False
     """It joins no digest, and no mute holds it."""
     problem: ProblemNews | None = None

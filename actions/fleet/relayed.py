@@ -125,8 +125,7 @@ async def _addressed(
     shape = RelayedFile if said.file else RelayedAtOnce if said.is_pressing else Relayed
     notice = shape(machine, _stored(said)).addressed(subject_of(machine), now, episode_of(said))
     if said.chat is None or said.is_alert:
-        # Alerts go first, so an all-clear that was none could come after a later one.
-        return replace(notice, alert=(said.is_alert or said.is_an_all_clear) and not said.file)
+        return replace(notice, alert=said.is_alert and not said.file)
     if not await fleet.was_asked_in(db, machine, said.chat, said.topic):
         return None
     request = await fleet.get_request(db, said.request or "")

@@ -4,7 +4,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from actions.fleet.packets import PROTOCOL, Hello, JobReport, ProblemReport, WireModel
+from actions.base.refusal import Refusal
+from actions.fleet import relayed
+from actions.fleet.packets import (
+    PROTOCOL,
+    Hello,
+    JobReport,
+    ProblemNews,
+    ProblemReport,
+    RelayedMessage,
+    WireLine,
+    WireModel,
+    WireSpan,
+)
 from actions.fleet.view import REPORT, SET_ASIDE
 from actions.health.rules import WRONG
 from store import fleet, problems
@@ -12,6 +24,8 @@ from store.database import Writer
 from store.fleet import ReportPart
 
 _PARTS = "jobs", "runs", "ended", "offers", "problems", "quiet", "subjects", "renamed"
+_OTHER_PROTOCOL = "!runvigil version"
+"""The subject of the fault that the hub reports in the name of a machine of another protocol."""
 _SKEW_WORTH_CORRECTING = 5.0
 """A smaller difference may be no more than the hello's time on its way."""
 
@@ -25,6 +39,14 @@ def merged(earlier: Hello | None, later: Hello) -> Hello:
     return later.model_copy(update={part: getattr(earlier, part, None) for part in unchanged})
 
 
+def incompatibility(hello: Hello) -> Refusal | None:
+    """Why the hub cannot work with the machine that says this hello, if it cannot."""
+    if hello.protocol == PROTOCOL:
+        return None
+    cause = f"it runs {hello.version}, which has another protocol than the hub"
+    return Refusal(cause, "Upgrade it." if hello.protocol < PROTOCOL else "Upgrade the hub.")
+
+
 async def record(tx: Writer, machine: str, hello: Hello, now: float) -> None:
     if not await fleet.note_seen(tx, machine, now, hello.version):
         return
@@ -35,12 +57,11 @@ async def record(tx: Writer, machine: str, hello: Hello, now: float) -> None:
             items = ((state(each), _facts(each, skew)) for each in listed)
             await fleet.put_report(tx, machine, part, items)
 
-    listed = hello.problems
-    if hello.protocol < PROTOCOL:
-        why = f"it runs {hello.version}, which does not report its problems. Upgrade it"
-        own = {"subject": "!runvigil version", "name": REPORT, "kind": "fault"}
-        listed = [ProblemReport(**own, since=hello.now, reason=why)]
-    await put("problem", listed, lambda problem: problem.name)
+    if why := incompatibility(hello):
+        fault = _protocol_fault(hello, reason=f"{why.cause}. {why.remedy}")
+        hello = hello.model_copy(update={"problems": [fault], "subjects": None, "renamed": None})
+    await _tell_of_its_protocol(tx, machine, hello, now)
+    await put("problem", hello.problems, lambda problem: problem.name)
     await put("job", hello.jobs, _standing)
     await put("run", hello.runs, lambda run: run.state)
     await put("ended", hello.ended, lambda run: f"{min((run.completed_at or 0) + skew, now):020f}")
@@ -48,6 +69,32 @@ async def record(tx: Writer, machine: str, hello: Hello, now: float) -> None:
     await put("quiet", hello.quiet, lambda hold: hold.how)
     if hello.subjects is not None or hello.problems is not None:
         await _follow(tx, machine, hello, now)
+
+
+async def _tell_of_its_protocol(tx: Writer, machine: str, hello: Hello, now: float) -> None:
+    """One alert when a machine comes with another protocol, and one all-clear after the upgrade."""
+    why = incompatibility(hello)
+    if bool(why) == bool(await problems.about(tx, f"!{machine}:{_OTHER_PROTOCOL}")):
+        return
+    lines = [f"✅ all clear: it runs {hello.version}, and its alerts are heard again"]
+    if why:
+        lines = [f"⚠️ {why.cause}", f"Its alerts wait there, and it takes no request. {why.remedy}"]
+    fault = _protocol_fault(hello, reason=why.cause if why else None)
+    told = RelayedMessage(
+        process=hello.process,
+        number=0,
+        born_at=hello.now,
+        lines=[WireLine(spans=[WireSpan(text=text)], worth=100) for text in lines],
+        is_alert=True,
+        problem=ProblemNews(**fault.model_dump(), once=f"{not why} {now}", is_over=not why),
+    )
+    await relayed.take(tx, machine, told, now)
+
+
+def _protocol_fault(hello: Hello, reason: str | None) -> ProblemReport:
+    return ProblemReport(
+        subject=_OTHER_PROTOCOL, name=REPORT, kind="fault", since=hello.now, reason=reason
+    )
 
 
 async def _follow(tx: Writer, machine: str, hello: Hello, now: float) -> None:

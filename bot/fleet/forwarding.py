@@ -27,7 +27,7 @@ _AGAIN_AFTER = {"waiting": 1.0, "following": 5.0, "in doubt": 30.0}
 """Or as soon as its machine is heard."""
 
 WayToAMachine = Callable[[str], tuple[Connection, str] | None]
-"""To a machine's one live process, if it has been heard."""
+"""To a machine's one live process, if it has been heard. Raises `NotTaken` for another protocol."""
 
 
 class Forwarding:
@@ -66,9 +66,9 @@ class Forwarding:
 
     async def _send_in_order(self, own: list[Forwarded]) -> None:
         for request in own:
-            if (route := self._route(request.machine)) is None:
-                return
             try:
+                if (route := self._route(request.machine)) is None:
+                    return
                 outcome = await self._send(request, *route)
             except OutOfReach:
                 return

@@ -8,11 +8,12 @@ from contextlib import suppress
 
 from actions.base import clock
 from actions.fleet import presence, relayed, subjects
+from actions.fleet.packets import Declined
 from actions.fleet.presence import HELLOS, Presence
 from bot.app import App
 from bot.delivery.audience import Audience
 from bot.fleet import certificate
-from bot.fleet.connection import Connection, OutOfReach, Unsubscribe
+from bot.fleet.connection import Connection, NotTaken, OutOfReach, Unsubscribe
 from bot.fleet.forwarding import Forwarding
 from bot.fleet.reception import HubContext, Reception
 from bot.fleet.server import Server, ServerTrouble
@@ -129,6 +130,8 @@ class Hub:
 
     def _route(self, name: str) -> tuple[Connection, str] | None:
         reception = self._receptions.get(name)
+        if reception and (why := reception.incompatibility):
+            raise NotTaken(Declined(cause=why.cause, remedy=why.remedy))
         if self._context and reception and reception.process:
             return self._context.connection, reception.subject_of(reception.process)
         return None

@@ -47,6 +47,7 @@ SHUT_OUT_FOR = 30.0
 
 _PROBE_WITHIN = 2.0
 _RECORD_WITHIN = 1.0
+_AWAIT_AN_UPGRADE = 10.0
 _NAME_AGAIN_AFTER = 600.0
 _HOLD_BACK = Declined(cause="The hub has enough for now", remedy="It is sent later.", wait=1)
 _FOR_A_CLONE = "Delete fleet.json in this copy's state folder, and invite it by a new name."
@@ -74,6 +75,8 @@ class Reception:
         self._hub = hub
         self._store = hub.app.store
         self.process: str | None = None
+        self.incompatibility: Refusal | None = None
+        """Set while that process has another protocol than the hub."""
         self.shut_out_until = 0.0
         self._packets, self._messages = Allowance(*PACKETS), Allowance(*MESSAGES)
         self._named_at: dict[Misdeed, float] = {}
@@ -132,7 +135,10 @@ class Reception:
             return None
         self._hub.on_heard(self.name)
         if isinstance(packet, Hello):
+            self.incompatibility = reports.incompatibility(packet)
             return await self._welcome(packet)
+        if why := self.incompatibility:
+            return Declined(cause=why.cause, remedy=why.remedy, wait=_AWAIT_AN_UPGRADE)
         return await (
             self._take(packet) if isinstance(packet, RelayedMessage) else self._keep(packet)
         )
@@ -151,6 +157,7 @@ class Reception:
                 raise Refusal(cause, _FOR_A_CLONE)
             if not other and (known or isinstance(packet, Hello)):
                 return False
+            self.incompatibility = None
         self.process = packet.process
         return True
 

@@ -87,13 +87,6 @@ async def test_a_machine_cannot_choose_a_chat(app, hear):
     assert [notice.chat for notice in await pending(app)] == [None]
 
 
-async def test_an_all_clear_of_0_2_0_that_waits_does_not_outlast_a_new_alert(app, hear):
-    for number, kind in enumerate(("is_alert", "is_an_all_clear", "is_alert")):
-        await hear(said(number, **{kind: True}))
-    due = await Owed(app.store).read()
-    assert [notice.facts["said"]["number"] for notice in due.to_send] == [0, 1, 2]
-
-
 async def test_a_flood_waits_on_its_machine_and_is_named_once(app, machine, hear):
     answers = [await hear(said(number)) for number in range(15)]
     assert answers.count(Ack()) == len(await pending(app)) == reception.MOST_UNSENT
