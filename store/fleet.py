@@ -48,7 +48,7 @@ async def count_joined(db: Reader) -> int:
 
 
 async def unseen_since(db: Reader, time: float) -> list[Machine]:
-    """With those that have joined, and have yet to say hello."""
+    """The machines not heard since then, with those that have yet to say their first hello."""
     unseen = "is_silent OR last_seen_at < ? OR (version IS NULL AND invitation IS NULL)"
     source = f"FROM machines WHERE {unseen} ORDER BY name"
     return await db.all(Machine, source, time)
@@ -70,7 +70,7 @@ async def drop_machine(tx: Writer, name: str) -> None:
 
 
 async def remove_machine(tx: Writer, name: str, now: float) -> None:
-    """No all-clear can come for its problems any more."""
+    """Drop a machine and set its problems aside, since no all-clear can come for them."""
     known = await problems.from_a_machine(tx, name) + await problems.about(tx, f"!machine {name}")
     ended = (each.ended(now, f"{name} has left the fleet.", is_set_aside=True) for each in known)
     await problems.save(tx, ended, now)
@@ -82,7 +82,7 @@ async def drop_expired(tx: Writer, now: float) -> None:
 
 
 async def redeem(tx: Writer, name: str, password: str, now: float) -> bool:
-    """Whoever gets True has used the invitation."""
+    """Use up the invitation and set the password. Return whether it was still good."""
     return bool(
         await tx.change(
             "UPDATE machines SET invitation = NULL, invited_until = NULL, last_seen_at = ?,"
@@ -116,7 +116,7 @@ async def note_all_clear(tx: Writer, name: str) -> None:
 async def put_report(
     tx: Writer, name: str, part: ReportPart, items: Iterable[tuple[str, dict[str, Any]]]
 ) -> None:
-    """Each item has a state, by which it can be counted and found."""
+    """Replace one part of a machine's report. Items are counted and found by their state."""
     await tx.change("DELETE FROM machine_reports WHERE machine = ? AND part = ?", name, part)
     for position, (state, facts) in enumerate(items):
         sql = "INSERT INTO machine_reports VALUES (?, ?, ?, ?, ?)"
@@ -136,7 +136,7 @@ async def reports(
 
 
 async def last_report(db: Reader, part: ReportPart) -> list[Reported]:
-    """The one with the highest state, if there is any."""
+    """The report with the highest state, if there is any."""
     source = "FROM machine_reports WHERE part = ? ORDER BY state DESC LIMIT 1"
     return await db.all(Reported, source, part)
 
@@ -169,14 +169,14 @@ class Forwarded:
     asked_tick: float
     boot: str
     chat: int | None = None
-    """Without one, the machine tells nobody, and all there is to know is in its answer."""
+    """Where it was asked. Without a chat, the machine posts nothing, and only answers."""
     topic: int | None = None
     reply_to: int | None = None
     follows: bool = False
     """Its answer is kept up to date until its run has ended."""
     state: Fate = "waiting"
     claim: str | None = None
-    """Of the one store that may carry it out. Without one, it has surely not been."""
+    """The claim of the one store that may carry it out. Without one, it has surely not run."""
     answer: dict[str, Any] | None = None
 
 

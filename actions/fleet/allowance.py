@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 
 @dataclass(slots=True)
-class Allowance:
+class TokenBucket:
+    """Allows `burst` events at once, and then `per_second`."""
+
     burst: int
     per_second: float
     _full_at: float = 0.0

@@ -1,4 +1,4 @@
-"""What a machine keeps of its hub. It is a file, so that it is at hand when the store is not."""
+"""A machine's credentials for its hub. They are in a file, so an alarm needs no store."""
 
 import hashlib
 import json
@@ -40,11 +40,11 @@ def read(state_dir: Path) -> Membership:
         raise Refusal(f"{FILE} in the state folder is damaged", remedy) from None
 
 
-def password_for(state_dir: Path, invitations_secret: str) -> str:
-    """The same at each try of one invitation, and known to no other holder of it."""
+def password_for(state_dir: Path, secret: str) -> str:
+    """A password that is the same at each try of one invitation, and that only we can derive."""
     if not (seed := state_dir / _SEED).exists():
         atomic.write(seed, secrets.token_bytes(32))
-    return hashlib.sha256(seed.read_bytes() + invitations_secret.encode()).hexdigest()
+    return hashlib.sha256(seed.read_bytes() + secret.encode()).hexdigest()
 
 
 def write(state_dir: Path, membership: Membership) -> None:

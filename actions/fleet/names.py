@@ -17,7 +17,7 @@ _NOT_FOUND = ("Unknown action", "Unknown job", "No such run")
 async def resolve(
     db: Reader, words: Sequence[str], taken: Collection[str]
 ) -> tuple[str, list[str]] | None:
-    """The machine, and the words without it. A name of the hub's own comes first."""
+    """Split off the machine that the words name, if any. The hub's own names take precedence."""
     first, *rest = words
     machine, colon, own = first.partition(":")
     if not roster.NAME.fullmatch(machine) or first.lower() in taken:
@@ -31,7 +31,7 @@ async def resolve(
 
 
 async def with_a_pointer(db: Reader, refusal: Refusal, taken: Collection[str]) -> Refusal:
-    """A name that the hub does not know may be a machine's, without that machine before it."""
+    """If the name that the hub does not know is a job on some machine, suggest that machine."""
     word = refusal.value or ""
     if refusal.cause not in _NOT_FOUND or not _PLAIN_WORD.fullmatch(word):
         return refusal

@@ -1,4 +1,4 @@
-"""What goes over the wire: a kind, a line break and JSON. Packets only ever gain fields.
+"""The packets between a hub and its machines. Each is a kind, a line break and JSON.
 
 A machine's identity is never in a packet. The server puts it into the subject.
 """
@@ -81,14 +81,14 @@ def decode(data: bytes, expected: Iterable[type[P]]) -> P:
 
 
 class Ack(Packet, kind="taken"):
-    """The packet is stored, or needs nothing more."""
+    """The receiver has stored the packet, or has nothing to do for it."""
 
 
 class Declined(Packet, kind="declined"):
     cause: ShortText
     remedy: ShortText
     wait: Annotated[float, Field(ge=0, le=60)] = 0
-    """If it is only too much for now: how long to hold back."""
+    """If the same packet may be accepted later: the seconds to wait before sending it again."""
 
 
 # From a machine
@@ -101,11 +101,11 @@ class MachinePacket(Packet):
 
 class Join(Packet, kind="join"):
     password: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
-    """The machine chooses it, so that it has lost nothing if the answer is lost."""
+    """Chosen by the machine, so that it can log in even if the hub's answer is lost."""
 
 
 class Leave(Packet, kind="leave"):
-    """The hub is to remove its sender."""
+    """Asks the hub to remove the machine that sends it."""
 
 
 class JobReport(WireModel):
@@ -141,10 +141,10 @@ class RunReport(WireModel):
 class OfferReport(WireModel):
     name: ActionName
     digest: ShortText | None = None
-    """If it needs confirmation: what that must approve."""
+    """If the action needs confirmation: the digest that a confirmation must approve."""
     is_a_step: bool = False
     step_of: ShortText | None = None
-    """The pipeline that guards it, if only that makes it need confirmation."""
+    """The pipeline that it is a step of, if it needs confirmation only for that reason."""
 
 
 class ProblemReport(WireModel):
@@ -183,26 +183,28 @@ _SOME = Field(max_length=MOST_REPORTED)
 
 
 class Hello(MachinePacket, kind="hello"):
-    """A list that is left out has not changed."""
+    """A machine's heartbeat and state. A list that is left out has not changed."""
 
     version: Annotated[str, Field(pattern=r"^[\w.+!-]{1,40}$")]
     now: Time
-    """From before its lists were read."""
+    """The machine's clock, taken before the lists were read."""
     protocol: Count = 0
     jobs: Annotated[list[JobReport], _SOME] | None = None
     runs: Annotated[list[RunReport], _SOME] | None = None
     ended: Annotated[list[RunReport], Field(max_length=1)] | None = None
-    """The latest run that has."""
+    """The latest run that has ended."""
     offers: Annotated[list[OfferReport], _SOME] | None = None
     problems: Annotated[list[ProblemReport], _SOME] | None = None
     quiet: Annotated[list[QuietReport], _SOME] | None = None
     subjects: list[ShortText] | None = None
-    """Of every problem that it has, or has yet to send the end of."""
+    """The subjects of the open problems, and of those whose all-clear is still unsent."""
     renamed: Annotated[list[tuple[ActionName, ActionName]], _SOME] | None = None
-    """The old and the new name of each action among those that has had another."""
+    """The old and the new name of each renamed action among those subjects."""
 
 
 class Welcome(Packet, kind="welcome"):
+    """The hub's answer to a hello."""
+
     again_in: Annotated[float, Field(gt=0)]
     alert_chat: Whole
     alert_topic: Whole | None = None
@@ -232,7 +234,7 @@ class WireFile(WireModel):
 
 
 class RelayedMessage(MachinePacket, kind="said"):
-    """A notice, worded where the transcript and the secrets are."""
+    """A notice for the chat. The machine words it, since it has the transcript and the secrets."""
 
     most_bytes: ClassVar[float] = 32_000
     """The hub stores it, and one message of 500 characters needs far less."""
@@ -242,7 +244,7 @@ class RelayedMessage(MachinePacket, kind="said"):
     """With the number, which a restored store gives out again, this names one message."""
     version: tuple[Count, Count] = (0, 0)
     lines: Annotated[list[WireLine], Field(max_length=100)]
-    """None at all keeps the text, and changes only the buttons."""
+    """An empty list keeps the text, and changes only the buttons."""
     buttons: Annotated[list[WireButton], Field(max_length=100)] = Field(default_factory=list)
     file: WireFile | None = None
     silent: bool = False
@@ -259,7 +261,7 @@ class RelayedMessage(MachinePacket, kind="said"):
 
 
 class FilePiece(MachinePacket, kind="piece"):
-    """Of the file that the next `RelayedMessage` brings."""
+    """A part of the file that belongs to the next `RelayedMessage`."""
 
     offset: Annotated[int, Field(ge=0, lt=LARGEST_FILE)]
     content: Annotated[bytes, Field(max_length=PIECE)]
@@ -269,11 +271,11 @@ class FilePiece(MachinePacket, kind="piece"):
 
 
 class Probe(Packet, kind="probe"):
-    """Only a live process answers it."""
+    """Asks whether a machine's process is still alive."""
 
 
 class Announce(Packet, kind="announce"):
-    """The first half of a request. It does nothing yet."""
+    """The first half of a request: it asks the machine for a claim, and starts nothing."""
 
     key: ShortText
 

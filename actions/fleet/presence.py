@@ -13,10 +13,10 @@ from store.database import Writer
 from store.fleet import Machine
 
 HELLOS = 6
-"""Within `silent_after`."""
+"""How many hellos a machine sends within `silent_after`."""
 LONGEST_REDIAL = 10.0
 TIME_TO_INSTALL = 600.0
-"""For one that has joined, before its service is first missed."""
+"""The extra time that a machine has after joining, before it counts as silent."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,11 +24,11 @@ class PresenceChange:
     silent: list[Machine]
     back: list[Machine]
     longest_limit: float
-    """That a machine may still go by. It is to be kept over a restart."""
+    """The longest `silent_after` that a machine may still go by. It is kept over a restart."""
 
 
 class Presence:
-    """No I/O, and no clock of its own."""
+    """Tracks when each machine was last heard. It does no I/O, and has no clock of its own."""
 
     def __init__(self) -> None:
         self._connected_for = 0.0
@@ -42,7 +42,7 @@ class Presence:
     def after(
         self, seconds: float, known: Sequence[Machine], limit: float, longest_limit: float = 0
     ) -> PresenceChange:
-        """With this much more of connected time."""
+        """Add `seconds` of connected time, and return who has fallen silent or come back."""
         self._connected_for = now = self._connected_for + seconds
         self._limit = self._limit or longest_limit
         if limit < self._limit:  # A machine keeps the old pace until its next hello is answered.
@@ -57,7 +57,7 @@ class Presence:
         return PresenceChange(silent, self._back(joined, limit), longest_limit)
 
     def _fallen_silent(self, joined: list[Machine], limit: float) -> list[Machine]:
-        """Machines that go together were last heard up to a hello apart, and make one alert."""
+        """Wait for those about to fall silent too, so that one outage makes one alert."""
         ages = {m: self._age(m) for m in joined if not m.is_silent}
         spread = 1.5 * limit / HELLOS
         some_are_about_to = any(limit - spread <= age < limit for age in ages.values())
@@ -70,7 +70,7 @@ class Presence:
         return age if machine.version else age - TIME_TO_INSTALL
 
     def _back(self, joined: list[Machine], limit: float) -> list[Machine]:
-        """Those that come back together take up to a redial to do so, and make one all-clear."""
+        """Wait up to two redials for the other missing machines, so as to give one all-clear."""
         missed = [machine for machine in joined if machine.is_missed]
         if not (back := [machine for machine in missed if not machine.is_silent]):
             self._first_came_back_at = None

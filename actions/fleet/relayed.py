@@ -1,4 +1,4 @@
-"""Takes in what a machine has said: once, and for a chat that the hub chooses.
+"""Stores each message of a machine once, for a chat that the hub chooses.
 
 A message goes into the hub's outbox, and the news of a problem among the hub's own problems.
 """
@@ -17,7 +17,7 @@ from store.outbox import Notice, StoredNotice
 
 FILES = "fleet/files"
 
-Misdeed = Literal["flood", "nonsense", "clone"]
+Misbehaviour = Literal["flood", "nonsense", "clone"]
 
 
 class Relayed(Notice, kind="relayed"):
@@ -37,9 +37,9 @@ class NewsTaken(Notice, kind="taken"):
     """A receipt, which is never sent. Its episode is the `once` of an alert or an all-clear."""
 
 
-class Misbehaves(Notice, kind="misbehaves"):
+class MachineMisbehaves(Notice, kind="misbehaves"):
     machine: str
-    how: Misdeed
+    how: Misbehaviour
 
 
 _KINDS = [each.kind for each in (Relayed, RelayedAtOnce, RelayedFile)]
@@ -49,29 +49,29 @@ def subject_of(machine: str) -> str:
     return f"machine:{machine}"
 
 
-def episode_of(said: RelayedMessage) -> str:
-    return f"{said.number} {said.born_at!r}"
+def episode_of(packet: RelayedMessage) -> str:
+    return f"{packet.number} {packet.born_at!r}"
 
 
 def file_of(state_dir: Path, machine: str, episode: str) -> Path:
     return state_dir / FILES / hashlib.sha256(f"{machine} {episode}".encode()).hexdigest()
 
 
-async def earlier_form(db: Reader, machine: str, said: RelayedMessage) -> StoredNotice | None:
-    return await outbox.of_any_kind(db, subject_of(machine), _KINDS, episode_of(said))
+async def earlier_version(db: Reader, machine: str, packet: RelayedMessage) -> StoredNotice | None:
+    return await outbox.of_any_kind(db, subject_of(machine), _KINDS, episode_of(packet))
 
 
-async def take(tx: Writer, machine: str, said: RelayedMessage, now: float) -> None:
-    if said.problem and said.lines:
-        await _take_news(tx, machine, said, said.problem, now)
-    elif earlier := await earlier_form(tx, machine, said):
-        await _revise(tx, earlier, said)
-    elif said.lines and (notice := await _addressed(tx, machine, said, now)):
+async def take(tx: Writer, machine: str, packet: RelayedMessage, now: float) -> None:
+    if packet.problem and packet.lines:
+        await _take_news(tx, machine, packet, packet.problem, now)
+    elif earlier := await earlier_version(tx, machine, packet):
+        await _revise(tx, earlier, packet)
+    elif packet.lines and (notice := await _addressed(tx, machine, packet, now)):
         await outbox.post(tx, notice)
 
 
-async def revise_its_cards(tx: Writer, machine: str) -> None:
-    """Those of its open runs, which are worded by whether it is silent."""
+async def revise_run_cards(tx: Writer, machine: str) -> None:
+    """Revise the cards of a machine's open runs, which say whether the machine is silent."""
     going = {run.facts["run_id"] for run in await fleet.reports(tx, "run", of=machine)}
     for notice in await outbox.editable_replies(tx, subject_of(machine), Relayed) if going else ():
         told = Relayed.read(notice)
@@ -79,17 +79,19 @@ async def revise_its_cards(tx: Writer, machine: str) -> None:
             await outbox.revise_by_id(tx, notice.id, told)
 
 
-async def name_the_culprit(tx: Writer, machine: str, how: Misdeed, now: float) -> None:
-    """A clone is told once a day for as long as it is there, and the rest once an hour."""
+async def report_misbehaviour(tx: Writer, machine: str, how: Misbehaviour, now: float) -> None:
+    """Alert on a clone once a day while it is there, and on anything else once an hour."""
     period = now // (24 * HOUR if how == "clone" else HOUR)
-    told = Misbehaves(machine, how).addressed("fleet", now, f"{machine} {how} {period}", alert=True)
+    told = MachineMisbehaves(machine, how).addressed(
+        "fleet", now, f"{machine} {how} {period}", alert=True
+    )
     await outbox.post(tx, told)
 
 
 async def _take_news(
-    tx: Writer, machine: str, said: RelayedMessage, news: ProblemNews, now: float
+    tx: Writer, machine: str, packet: RelayedMessage, news: ProblemNews, now: float
 ) -> None:
-    """The machine has applied its own mutes and thresholds. What it sends again rings no more."""
+    """Store a machine's problem. Its mutes and thresholds are applied, and a repeat is silent."""
     found = problem_of(machine, news.model_dump(exclude={"muted_until"}))
     old = next(iter(await problems.about(tx, found.subject)), None)
     receipt = replace(NewsTaken().addressed(found.subject, now, news.once or ""), sent_revision=1)
@@ -99,17 +101,17 @@ async def _take_news(
             return
         # With a receipt, we have taken its alert back. With none, a lost database has sent it.
         is_new = bool(await outbox.about(tx, found.subject, NewsTaken))
-    since = min(now, max(0, news.since + now - said.born_at))  # On the hub's clock.
+    since = min(now, max(0, news.since + now - packet.born_at))  # On the hub's clock.
     before = old or replace(found, since=since)
     # An edit has no sound, but its alert may have yet to ring.
-    silent = said.silent if news.once else before.facts.get("said", {}).get("silent", False)
-    facts = {"said": _stored(said) | {"silent": silent}, "is_no_good_news": news.is_no_good_news}
+    silent = packet.silent if news.once else before.facts.get("said", {}).get("silent", False)
+    facts = {"said": _stored(packet) | {"silent": silent}, "is_no_good_news": news.is_no_good_news}
     found = replace(
         before,
         **{key: getattr(found, key) for key in ("name", "kind", "reason", "run_id", "failures")},
         insists=before.insists + (is_new and not news.is_over),
         is_held=before.is_held and not is_new,
-        facts=facts | {"is_minor": not said.is_alert, "is_urgent": said.urgent},
+        facts=facts | {"is_minor": not packet.is_alert, "is_urgent": packet.urgent},
     )
     if news.is_over:
         found = found.ended(now, "", is_set_aside=news.is_set_aside)
@@ -119,36 +121,36 @@ async def _take_news(
 
 
 async def _addressed(
-    db: Reader, machine: str, said: RelayedMessage, now: float
+    db: Reader, machine: str, packet: RelayedMessage, now: float
 ) -> StoredNotice | None:
     """An alert goes to the alert chat. Anything else may also go where the machine was asked."""
-    shape = RelayedFile if said.file else RelayedAtOnce if said.is_pressing else Relayed
-    notice = shape(machine, _stored(said)).addressed(subject_of(machine), now, episode_of(said))
-    if said.chat is None or said.is_alert:
-        return replace(notice, alert=said.is_alert and not said.file)
-    if not await fleet.was_asked_in(db, machine, said.chat, said.topic):
+    shape = RelayedFile if packet.file else RelayedAtOnce if packet.is_pressing else Relayed
+    notice = shape(machine, _stored(packet)).addressed(subject_of(machine), now, episode_of(packet))
+    if packet.chat is None or packet.is_alert:
+        return replace(notice, alert=packet.is_alert and not packet.file)
+    if not await fleet.was_asked_in(db, machine, packet.chat, packet.topic):
         return None
-    request = await fleet.get_request(db, said.request or "")
-    is_its_own = request and (request.machine, request.chat) == (machine, said.chat)
+    request = await fleet.get_request(db, packet.request or "")
+    is_its_own = request and (request.machine, request.chat) == (machine, packet.chat)
     reply_to = request.reply_to if request and is_its_own else None
-    return replace(notice, chat=said.chat, topic=said.topic, reply_to=reply_to)
+    return replace(notice, chat=packet.chat, topic=packet.topic, reply_to=reply_to)
 
 
-async def _revise(tx: Writer, earlier: StoredNotice, said: RelayedMessage) -> None:
-    """A repeat changes nothing. Nor does news of one that went in a digest, or was withdrawn."""
+async def _revise(tx: Writer, earlier: StoredNotice, packet: RelayedMessage) -> None:
+    """Update a stored message, unless this is a repeat, or it went in a digest or was withdrawn."""
     known = Relayed.read(earlier)
     was = RelayedMessage.model_validate(known.said)
     if (
-        said.version <= was.version
+        packet.version <= was.version
         or was.file
         or (earlier.sent_revision and not earlier.message_id)
     ):
         return
     # A revision has no sound, but the first form may have yet to ring.
-    kept = {"lines": said.lines or was.lines, "silent": was.silent, "file": None}
-    revised = said.model_copy(update=kept)
+    kept = {"lines": packet.lines or was.lines, "silent": was.silent, "file": None}
+    revised = packet.model_copy(update=kept)
     await outbox.revise_by_id(tx, earlier.id, replace(known, said=_stored(revised)))
 
 
-def _stored(said: RelayedMessage) -> dict[str, Any]:
-    return said.model_dump(mode="json", exclude_defaults=True, exclude={"problem"})
+def _stored(packet: RelayedMessage) -> dict[str, Any]:
+    return packet.model_dump(mode="json", exclude_defaults=True, exclude={"problem"})

@@ -1,4 +1,4 @@
-"""Takes a hello into the hub's store, with its times put on the hub's clock."""
+"""Records a machine's hello in the hub's store, with its times put on the hub's clock."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -62,13 +62,13 @@ async def record(tx: Writer, machine: str, hello: Hello, now: float) -> None:
         hello = hello.model_copy(update={"problems": [fault], "subjects": None, "renamed": None})
     await _tell_of_its_protocol(tx, machine, hello, now)
     await put("problem", hello.problems, lambda problem: problem.name)
-    await put("job", hello.jobs, _standing)
+    await put("job", hello.jobs, _state_of)
     await put("run", hello.runs, lambda run: run.state)
     await put("ended", hello.ended, lambda run: f"{min((run.completed_at or 0) + skew, now):020f}")
     await put("offer", hello.offers, lambda offer: offer.name.casefold())
     await put("quiet", hello.quiet, lambda hold: hold.how)
     if hello.subjects is not None or hello.problems is not None:
-        await _follow(tx, machine, hello, now)
+        await _reconcile_problems(tx, machine, hello, now)
 
 
 async def _tell_of_its_protocol(tx: Writer, machine: str, hello: Hello, now: float) -> None:
@@ -97,10 +97,11 @@ def _protocol_fault(hello: Hello, reason: str | None) -> ProblemReport:
     )
 
 
-async def _follow(tx: Writer, machine: str, hello: Hello, now: float) -> None:
-    """After a restore or a loss at either end, a machine may owe no all-clear that we wait for.
+async def _reconcile_problems(tx: Writer, machine: str, hello: Hello, now: float) -> None:
+    """Bring the hub's copies of a machine's problems into line with its hello.
 
-    What it has muted raises no alert here until its own reminder has come.
+    After a restore or a loss at either end, the machine may never send an all-clear for one.
+    A problem that it has muted raises no alert here until the machine's own reminder has come.
     """
     muted = {each.subject for each in hello.problems or () if each.muted_until}
     theirs, changed = {*(hello.subjects or ())}, []
@@ -123,5 +124,5 @@ def _facts(report: WireModel, skew: float) -> dict[str, Any]:
     return given | {key: max(0, given[key] + skew) for key in times}
 
 
-def _standing(job: JobReport) -> str:
+def _state_of(job: JobReport) -> str:
     return job.worst or (SET_ASIDE if job.failures and job.health not in WRONG else job.health)

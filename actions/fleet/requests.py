@@ -14,7 +14,7 @@ LIFETIME = 5 * MINUTE
 LIFETIME_OF_A_LOOK = 15.0
 
 SUBJECT = "reply"
-"""That of a chat's replies."""
+"""The outbox's subject for replies in a chat."""
 
 
 class PassedOn(Notice, kind="passed_on"):
@@ -29,7 +29,7 @@ class RequestFate(Notice, kind="request_fate"):
 
 
 def seconds_left(request: Forwarded, now: Moment) -> float:
-    """By whichever clock has gone further: one may be set back, and the other stops in sleep."""
+    """The lesser by two clocks: the wall clock may be set back, and ticks stop in a sleep."""
     if request.state == "in doubt":  # Its asker has been told that it will not start later.
         return 0
     ticks = now.tick - request.asked_tick if now.boot == request.boot else 0
@@ -38,7 +38,7 @@ def seconds_left(request: Forwarded, now: Moment) -> float:
 
 
 def is_to_be_given_up(request: Forwarded, now: Moment) -> bool:
-    """A granted one may be on its way with the time that it had then, so only ticks count."""
+    """Once granted, a request may be on its way with the time left then, so only ticks count."""
     if request.claim and now.boot == request.boot:
         now = replace(now, at=request.asked_at)
     return request.state == "waiting" and seconds_left(request, now) <= 0
@@ -49,14 +49,14 @@ def is_past(until: Moment, now: Moment) -> bool:
 
 
 async def give_up(tx: Writer, key: str, now: float) -> None:
-    """Without a claim it has not been carried out, and now never can be."""
+    """End a waiting request. If no claim was granted, it has surely not been carried out."""
     if (request := await fleet.get_request(tx, key)) and request.state == "waiting":
         is_in_doubt = request.claim and not request.only_looks
         await settle(tx, key, "in doubt" if is_in_doubt else "expired", now)
 
 
 async def let_go(tx: Writer, key: str, now: float) -> None:
-    """Nobody waits for it any longer."""
+    """End a request for whose answer nobody waits any longer."""
     await give_up(tx, key, now)
     if (request := await fleet.get_request(tx, key)) and request.state == "following":
         await fleet.settle_request(tx, key, "answered")

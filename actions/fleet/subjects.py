@@ -1,4 +1,4 @@
-"""Who may say what to whom. Each machine has an account of its own, so none can hear another."""
+"""The NATS subjects and accounts. Each machine has its own account, so none hears another."""
 
 from collections.abc import Iterable
 from typing import Any

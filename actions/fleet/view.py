@@ -53,7 +53,7 @@ class FleetView:
     """How many jobs there are in each state, on the machines that are in reach."""
     runs: Sequence[RemoteRun]
     problems: Sequence[Problem]
-    """Theirs, and the hub's own with those that are out of reach."""
+    """The machines' problems, and one for each machine that is out of reach."""
     quiet: Sequence[Reported]
     latest: RemoteRun | None
 
@@ -74,7 +74,7 @@ def stage_of(state: str, waiting_for: str | None, is_overdue: bool) -> str:
 
 
 def state_of(machine: Machine, now: float, silent_after: float) -> MachineState:
-    """The age is for a hub whose service is down, and so has marked nobody."""
+    """The last hello's age counts too, since a hub whose service is down marks nobody silent."""
     if machine.invitation:
         return "invited"
     is_long_gone = now - (machine.last_seen_at or now) > 1.5 * silent_after
@@ -82,7 +82,7 @@ def state_of(machine: Machine, now: float, silent_after: float) -> MachineState:
 
 
 async def of(db: Reader, now: float, silent_after: float, only: str | None = None) -> FleetView:
-    known = await _Known.read(db, now, silent_after, only)
+    known = await _Context.read(db, now, silent_after, only)
     missed = [machine for machine in known.unseen.values() if only in (None, machine.name)]
     quiet = await fleet.reports(db, "quiet", of=only)
     return FleetView(
@@ -104,7 +104,7 @@ def silence_of(machine: Machine, now: float) -> Problem:
 
 
 async def jobs(db: Reader, now: float, silent_after: float) -> list[JobStatus]:
-    known = await _Known.read(db, now, silent_after)
+    known = await _Context.read(db, now, silent_after)
     return [*map(known.job, await fleet.reports(db, "job"))]
 
 
@@ -112,7 +112,7 @@ async def first_jobs(
     db: Reader, now: float, silent_after: float, most: int
 ) -> tuple[list[JobStatus], Counter[str]]:
     """What is wrong comes first. The rest, which may be many thousands, are counted by health."""
-    known = await _Known.read(db, now, silent_after)
+    known = await _Context.read(db, now, silent_after)
 
     def standing(job: Reported) -> str:
         if job.state in KINDS:
@@ -145,8 +145,8 @@ def problem_of(machine: str, facts: Mapping[str, Any]) -> Problem:
 
 
 @dataclass(frozen=True, slots=True)
-class _Known:
-    """What is wrong in the fleet, by which each report is read."""
+class _Context:
+    """The unseen machines and the problems, which give each reported job and run its state."""
 
     unseen: dict[str, Machine]
     wrong: list[Reported]
@@ -156,10 +156,10 @@ class _Known:
     @staticmethod
     async def read(
         db: Reader, now: float, silent_after: float, only: str | None = None
-    ) -> "_Known":
+    ) -> "_Context":
         unseen = await fleet.unseen_since(db, now - max(silent_after / 2, 3))
         wrong = await fleet.reports(db, "job", of=only, states=KINDS)
-        known = _Known({machine.name: machine for machine in unseen}, wrong, {})
+        known = _Context({machine.name: machine for machine in unseen}, wrong, {})
         for each in await fleet.reports(db, "problem", of=only):
             problem = problem_of(each.machine, each.facts)
             muted_until = problem.muted_until if (problem.muted_until or 0) > now else None
@@ -192,5 +192,5 @@ class _Known:
 
 
 def _health(job: Reported) -> Health:
-    """A later release may know more."""
+    """A health that only a later release knows is shown as new."""
     return cast(Health, job.facts["health"] if job.facts["health"] in get_args(Health) else "new")

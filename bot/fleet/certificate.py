@@ -12,7 +12,7 @@ HOSTNAME = "runvigil-hub"
 
 
 async def of_the_hub(store: Store) -> tuple[str, str]:
-    """With its key, as PEM. They are in the store, so that a saved copy of it keeps the fleet."""
+    """The certificate and its key as PEM. Both are in the store, so a backup keeps the fleet."""
     if not (pair := await marks.get(store.read, "fleet", "certificate")):
         made = _make()
         async with store.write() as tx:
@@ -32,7 +32,7 @@ def trusting(certificate: str) -> ssl.SSLContext:
 
 
 def _make() -> list[str]:
-    """Good for all time, so that no clock can be too wrong for it."""
+    """Make a certificate that is valid for all time, so that a wrong clock cannot reject it."""
     from cryptography import x509  # Late: it is needed once in a hub's life.
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec

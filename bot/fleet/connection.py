@@ -90,7 +90,7 @@ class Connection:
                 raise
             return connection
 
-        return await _despite_reloads(dial, address)
+        return await _with_retries(dial, address)
 
     @property
     def is_open(self) -> bool:
@@ -149,7 +149,7 @@ class Connection:
 
 
 async def certificate_at(address: Address) -> str:
-    """Whichever the server shows. Nothing is sent to it."""
+    """Fetch the server's certificate without verifying it. Nothing is sent to the server."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
 
@@ -166,24 +166,24 @@ async def certificate_at(address: Address) -> str:
             finally:
                 writer.transport.abort()
 
-    return await _despite_reloads(dial, address)
+    return await _with_retries(dial, address)
 
 
-async def _despite_reloads(dial: Callable[[], Awaitable[T]], address: Address) -> T:
-    """At each change of the roster, the server turns away whoever is just logging in."""
+async def _with_retries(dial: Callable[[], Awaitable[T]], address: Address) -> T:
+    """Dial up to three times, since a server that reloads turns away whoever is logging in."""
     pauses = [*_AFTER_BEING_TURNED_AWAY]
     while True:
         try:
             return await dial()
         except (*_FAULTS, ValueError) as error:
-            why = _sorted(error, address)
+            why = _explained(error, address)
             was_turned_away = isinstance(why, LoginRefused) or isinstance(error, _HUNG_UP_ON)
             if isinstance(why, WrongCertificate) or not (was_turned_away and pauses):
                 raise why from None
         await asyncio.sleep(pauses.pop(0))
 
 
-def _sorted(error: Exception, address: Address) -> OutOfReach:
+def _explained(error: Exception, address: Address) -> OutOfReach:
     if isinstance(error, ssl.SSLCertVerificationError):
         return WrongCertificate(f"the server at {address} has another certificate than the hub's")
     if "authorization violation" in str(error).lower():
@@ -194,4 +194,4 @@ def _sorted(error: Exception, address: Address) -> OutOfReach:
 
 
 async def _ignore(error: Exception) -> None:
-    """Whatever matters also fails a request, or closes the connection."""
+    """Ignore the library's report: what matters also fails a request, or closes the line."""

@@ -1,4 +1,4 @@
-"""What a machine tells its hub: problems, jobs, runs and offers, in no worker's words."""
+"""A machine's hello: its problems, jobs, runs and offers, without any worker's output."""
 
 from bisect import bisect_right
 from contextlib import suppress
@@ -36,7 +36,7 @@ VERSION = version("runvigil")
 
 _BEGUN = clock.now().at
 _LINK = faults.subject_of(LINK)
-"""A hello that arrives shows that it works."""
+"""This fault is never reported: a hello that arrives shows that the link works."""
 _ROOM_FOR_CUTS = 30_000
 _WORDS_FOR = {"offers": "remote actions", "runs": "open runs", "quiet": "mutes and pauses"}
 
@@ -73,11 +73,11 @@ def fitted(lists: dict[str, list[Any]], taken: int = 0) -> dict[str, list[Any]]:
         if count < len(whole):
             limit = f"{most:,}" if count == most else size_in_words(LARGEST_HELLO)
             share = f"{count:,} of its {len(whole):,} {_WORDS_FOR.get(name, name)}"
-            cuts.append(flaw(f"the hub sees only {share}: the limit is {limit}", name))
+            cuts.append(report_fault(f"the hub sees only {share}: the limit is {limit}", name))
     return kept | {"problems": [*cuts, *kept.get("problems", ())]}
 
 
-def flaw(why: str, cuts: str | None = None) -> ProblemReport:
+def report_fault(why: str, cuts: str | None = None) -> ProblemReport:
     return ProblemReport(**facts_of(faults.fault(REPORT, why, _BEGUN)), cuts=cuts)
 
 
@@ -108,7 +108,7 @@ def _size(report: WireModel) -> int:
     return len(report.model_dump_json(exclude_defaults=True).encode()) + len(",")
 
 
-def saying(process: str, news: dict[str, list[Any]], as_of: float) -> Hello:
+def packet(process: str, news: dict[str, list[Any]], as_of: float) -> Hello:
     return Hello(process=process, version=VERSION, protocol=PROTOCOL, now=as_of, **news)
 
 

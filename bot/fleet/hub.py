@@ -1,4 +1,4 @@
-"""The hub at work: its server, its connection, a reception for each machine, and their presence."""
+"""The running hub: keeps its server up, listens to each machine, and notes who is silent."""
 
 import asyncio
 import secrets
@@ -16,7 +16,7 @@ from bot.fleet import certificate
 from bot.fleet.connection import Connection, NotTaken, OutOfReach, Unsubscribe
 from bot.fleet.forwarding import Forwarding
 from bot.fleet.reception import HubContext, Reception
-from bot.fleet.server import Server, ServerTrouble
+from bot.fleet.server import Server, ServerError
 from bot.fleet.settings import Fleet
 from store import fleet, marks, outbox
 from store.fleet import Machine
@@ -69,15 +69,15 @@ class Hub:
             self._ticked_at, self._misses = None, self._misses + 1
             if self._misses % 2 == 0:
                 await self.close()
-            raise ServerTrouble("The fleet's server does not answer", "It is restarted.") from None
+            raise ServerError("The fleet's server does not answer", "It is restarted.") from None
         self._misses, self._logins = 0, logins
         if changes != self._changes_in_force:
             async with self._store.write() as tx:
                 await marks.put(tx, "fleet", "changes in force", changes)
             self._changes_in_force = changes
         tick = min(TICK, settings.silent_after / HELLOS)
-        await self._note_who_is_there(known, settings, tick)
-        await self._sweep()
+        await self._update_presence(known, settings, tick)
+        await self._remove_old_files()
         return tick
 
     async def close(self) -> None:
@@ -107,7 +107,7 @@ class Hub:
         return self._context
 
     async def _listen(self, context: HubContext, known: Sequence[Machine]) -> None:
-        """One that floods is not listened to for a while, so its packets end at the server."""
+        """Subscribe to each machine, except one that floods: its packets then end at the server."""
         old, wanted, now = self._receptions, {}, time.monotonic()
         self._receptions = {m.name: old.get(m.name) or Reception(m.name, context) for m in known}
         for machine in known:
@@ -117,7 +117,7 @@ class Hub:
             else:
                 self._presence.hear(machine.name)
             if machine.invitation:
-                wanted[f"{subjects.JOIN}.{machine.name}"] = reception.hear_its_invitee
+                wanted[f"{subjects.JOIN}.{machine.name}"] = reception.hear_invitee
         for subject in self._subscriptions.keys() - wanted:
             await self._subscriptions.pop(subject)()
         for subject in wanted.keys() - self._subscriptions:
@@ -136,8 +136,8 @@ class Hub:
             return self._context.connection, reception.subject_of(reception.process)
         return None
 
-    async def _note_who_is_there(self, known: list[Machine], settings: Fleet, tick: float) -> None:
-        """A gap between two ticks is time in which we were not listening."""
+    async def _update_presence(self, known: list[Machine], settings: Fleet, tick: float) -> None:
+        """Record who is silent or back. Time in which the hub was held up does not count."""
         before, self._ticked_at = self._ticked_at, time.monotonic()
         passed = min(self._ticked_at - (before or self._ticked_at), 2 * tick)
         if seen := dict(self._seen_at):
@@ -154,11 +154,11 @@ class Hub:
                 await presence.record(tx, change, clock.now().at)
                 await marks.put(tx, *_LONGEST_LIMIT, change.longest_limit)
                 for name in heard_again | {m.name for m in change.silent}:
-                    await relayed.revise_its_cards(tx, name)
+                    await relayed.revise_run_cards(tx, name)
         self._silent = silent
 
-    async def _sweep(self) -> None:
-        """Removes the machines' files that Telegram has taken, or that never arrived whole."""
+    async def _remove_old_files(self) -> None:
+        """Remove the machines' files that Telegram has taken, or that never arrived whole."""
 
         def remove() -> None:
             for file in folder.iterdir():

@@ -1,10 +1,10 @@
-"""The hub as a machine's channel. It gets every notice, and knows a repeat when it sees one."""
+"""The hub as a machine's channel. It gets every notice, and recognises one that is repeated."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from actions.base import clock
-from actions.fleet.allowance import Allowance
+from actions.fleet.allowance import TokenBucket
 from actions.fleet.packets import (
     PIECE,
     FilePiece,
@@ -39,7 +39,7 @@ ALERT_CHAT = Place(0)
 class HubChannel(Channel[Place]):
     name = "the hub"
     takes_digests = False
-    """The hub makes them. One of ours could differ when it is sent again."""
+    """The hub makes the digests. One made here could differ when it is sent again."""
     knows_a_repeat = True
 
     def __init__(
@@ -49,12 +49,12 @@ class HubChannel(Channel[Place]):
         self._store = app.store
         self._process = process
         self._tell = tell
-        self._pace = Allowance(*PACE)
+        self._pace = TokenBucket(*PACE)
         self._held_until = {True: 0.0, False: 0.0}
-        """For replies, and for the rest."""
+        """When the hub takes new messages again: replies under True, the rest under False."""
         self.retries = RetryState()
         self.alert_place: Place | None = None
-        """Known while there is a connection."""
+        """The hub's alert chat, which is known while there is a connection."""
 
     async def in_turn(self, pending: list[StoredNotice]) -> list[StoredNotice]:
         return self.retries.in_turn(pending if self.alert_place else [])
@@ -84,13 +84,13 @@ class HubChannel(Channel[Place]):
 
     async def send(self, parcel: Parcel[Place]) -> Receipt:
         self._pace.take(clock.now().tick)
-        said = await self._wired(parcel)
+        packet = await self._packet(parcel)
         content = parcel.message.document.content if parcel.message.document else b""
         for offset in range(0, len(content), PIECE):
             piece = content[offset : offset + PIECE]
             await self._tell(FilePiece(process=self._process, offset=offset, content=piece))
-        await self._tell(said)
-        return said.number or -1
+        await self._tell(packet)
+        return packet.number or -1
 
     async def failed(self, parcel: Parcel[Place], error: ChannelError, now: float) -> None:
         if isinstance(error, NotTaken) and error.declined.wait:
@@ -107,8 +107,8 @@ class HubChannel(Channel[Place]):
         known = self.alert_place if place == ALERT_CHAT else place
         return known.chat if known else -1
 
-    async def _wired(self, parcel: Parcel[Place]) -> RelayedMessage:
-        """A page that takes the place of another goes under that one's number."""
+    async def _packet(self, parcel: Parcel[Place]) -> RelayedMessage:
+        """The parcel as a packet. A page that replaces another goes under that one's number."""
         db, notice, message = self._store.read, parcel.first, parcel.message
         news = notice.news if isinstance(notice, NewsNotice) else None
         original = None if news else await outbox.by_id(db, parcel.edits) or notice
@@ -120,7 +120,7 @@ class HubChannel(Channel[Place]):
             number=original.id or 0 if original else 0,
             born_at=original.created_at if original else clock.now().at,
             version=(max(notice.id or 0, 0), notice.revision),
-            lines=relayed_texts.wired(message),
+            lines=relayed_texts.to_wire(message),
             buttons=[
                 WireButton(label=label[:100], data=data, only_looks=only_looks)
                 for (label, data), only_looks in zip(parcel.keys, looks, strict=True)
@@ -132,15 +132,15 @@ class HubChannel(Channel[Place]):
             open_run=message.open_run,
             is_alert=not news.lead.facts.get("is_minor") if news else notice.alert,
             is_pressing=is_a_drill or notice.kind == QuestionAsked.kind,
-            problem=news and _wired_news(news, notice.created_at),
+            problem=news and _problem_news(news, notice.created_at),
             chat=notice.chat,
             topic=notice.topic,
             request=notice.episode.removeprefix("hub ")[:400] if notice.chat else None,
         )
 
 
-def _wired_news(news: News, raised_at: float) -> ProblemNews:
-    """What the hub may have taken, though its answer was lost, keeps its `once` as it grows."""
+def _problem_news(news: News, raised_at: float) -> ProblemNews:
+    """`once` stays the same as the news grows, in case the hub has it and its answer was lost."""
     lead = news.lead
     first = news.rows[0][0] if lead.is_open else lead
     insisted = max(((p.id, p.insists) for p, t in news.rows if p.insists > t.insists), default="")

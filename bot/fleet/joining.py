@@ -39,7 +39,7 @@ async def invite(app: App, settings: Fleet, name: str, sleeps: bool) -> Invitati
 
 
 async def is_in_force(app: App) -> bool:
-    """For a terminal, which need not wait if there is no service."""
+    """Whether the server has taken up the roster. With no service, there is no waiting for it."""
     return service_lock.is_served(app.store.folder) and await until_it_is_in_force(app)
 
 
@@ -95,7 +95,7 @@ async def _is_let_in(own: Membership) -> bool:
 
 
 async def leave(state_dir: Path, own: Membership) -> bool:
-    """Return whether the hub knows."""
+    """Delete the credentials, and return whether the hub knows that the machine has left."""
     knows = True
     try:
         await (await connect(own)).tell_and_close(subjects.TELL, Leave())

@@ -73,11 +73,11 @@ class Link:
                 self._obeying.cancel()
 
     async def tell_directly(self, message: Message) -> None:
-        said = RelayedMessage(
+        packet = RelayedMessage(
             process=self._process,
             number=0,
             born_at=clock.now().at,
-            lines=relayed_texts.wired(message.fitted()),
+            lines=relayed_texts.to_wire(message.fitted()),
             is_alert=True,
             is_pressing=True,
         )
@@ -86,7 +86,7 @@ class Link:
         except Refusal as refusal:
             raise OutOfReach(refusal.cause) from None
         try:
-            await line.ask(subjects.TELL, said, Ack, ANSWER_WITHIN)
+            await line.ask(subjects.TELL, packet, Ack, ANSWER_WITHIN)
         except OutOfReach as error:
             error.may_have_arrived = True
             raise
@@ -95,7 +95,7 @@ class Link:
                 await line.close()
 
     async def hear(self, data: bytes) -> Packet | None:
-        """A line that closes cancels this, perhaps between a run's commit and its launch."""
+        """Answer the hub. Shielded, or a closing line could cancel a run before its launch."""
         if self._obeying and not self._obeying.done():
             await asyncio.wait([self._obeying])
         self._obeying = asyncio.create_task(obeying.hear(self._app, data, self.channel.alert_place))
@@ -130,13 +130,13 @@ class Link:
         as_of = clock.now().at
         try:
             parts = await hello.parts(self._app)
-        except StoreError as error:  # The hub is to know that we live, and that it knows no more.
-            parts = self._reported | {"problems": [hello.flaw(str(error))]}
+        except StoreError as error:  # Still tell the hub that we are alive, and that this is stale.
+            parts = self._reported | {"problems": [hello.report_fault(str(error))]}
         news = {name: part for name, part in parts.items() if self._reported.get(name) != part}
         if self.works and not news and time.monotonic() < self._said_hello_at + self._again_in:
             return
-        said, within = hello.saying(self._process, news, as_of), welcome_within(self._again_in)
-        welcome = await line.ask(subjects.TELL, said, Welcome, within)
+        packet, within = hello.packet(self._process, news, as_of), welcome_within(self._again_in)
+        welcome = await line.ask(subjects.TELL, packet, Welcome, within)
         self._reported, self._said_hello_at = parts, time.monotonic()
         self.channel.alert_place = Place(welcome.alert_chat, welcome.alert_topic)
         if not self.works or welcome.again_in != self._again_in:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from actions.fleet import relayed
 from actions.fleet.packets import RelayedMessage
-from actions.fleet.relayed import Misbehaves, NewsTaken, Relayed, RelayedAtOnce, RelayedFile
+from actions.fleet.relayed import MachineMisbehaves, NewsTaken, Relayed, RelayedAtOnce, RelayedFile
 from actions.fleet.requests import PassedOn, RequestFate
 from actions.fleet.roster import RosterChanged
 from bot.delivery.draft import Composed, Draft, NotYet
@@ -42,7 +42,7 @@ async def _unless_overtaken(d: Draft, told: Relayed) -> Composed:
 wording(RelayedAtOnce, stands_alone=True, despite_mutes=True)(_said)
 wording(NewsTaken)(lambda d, n: None)
 wording(RosterChanged, despite_mutes=True)(lambda d, n: texts.roster_changed(n.machine, n.what))
-wording(Misbehaves, despite_mutes=True)(lambda d, n: texts.misbehaves(n.machine, n.how))
+wording(MachineMisbehaves, despite_mutes=True)(lambda d, n: texts.misbehaves(n.machine, n.how))
 
 
 @wording(RelayedFile, is_upload=True, stands_alone=True)

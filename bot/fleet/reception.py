@@ -1,4 +1,4 @@
-"""What the hub does with the packets of one machine. It trusts none of them."""
+"""The hub's handling of one machine's packets, each of which is validated and rate-limited."""
 
 import asyncio
 import logging
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.fleet import packets, relayed, reports, roster, subjects
-from actions.fleet.allowance import Allowance
+from actions.fleet.allowance import TokenBucket
 from actions.fleet.packets import (
     Ack,
     Declined,
@@ -27,7 +27,7 @@ from actions.fleet.packets import (
     Welcome,
 )
 from actions.fleet.presence import HELLOS
-from actions.fleet.relayed import Misdeed
+from actions.fleet.relayed import Misbehaviour
 from actions.health import mutes
 from bot.app import App
 from bot.delivery.audience import Audience
@@ -41,14 +41,14 @@ PACKETS = 300, 100.0
 MESSAGES = 60, 1.0
 """For each machine: how many at once, and then how many a second."""
 MOST_UNSENT = 10
-"""Of its replies, and of its other messages. The rest wait on the machine."""
+"""The limit on a machine's unsent replies, and on its other messages. The rest wait there."""
 MOST_ALERTS = 2000
 SHUT_OUT_FOR = 30.0
 
 _PROBE_WITHIN = 2.0
 _RECORD_WITHIN = 1.0
 _AWAIT_AN_UPGRADE = 10.0
-_NAME_AGAIN_AFTER = 600.0
+_REPORT_AGAIN_AFTER = 600.0
 _HOLD_BACK = Declined(cause="The hub has enough for now", remedy="It is sent later.", wait=1)
 _FOR_A_CLONE = "Delete fleet.json in this copy's state folder, and invite it by a new name."
 
@@ -78,8 +78,8 @@ class Reception:
         self.incompatibility: Refusal | None = None
         """Set while that process has another protocol than the hub."""
         self.shut_out_until = 0.0
-        self._packets, self._messages = Allowance(*PACKETS), Allowance(*MESSAGES)
-        self._named_at: dict[Misdeed, float] = {}
+        self._packets, self._messages = TokenBucket(*PACKETS), TokenBucket(*MESSAGES)
+        self._reported_at: dict[Misbehaviour, float] = {}
         self._unrecorded: Hello | None = None
         self._heard_at = 0.0
         self._recording: asyncio.Task[None] | None = None
@@ -89,14 +89,14 @@ class Reception:
         return f"{subjects.ASK}.{self.name}.{process}"
 
     async def hear(self, data: bytes) -> Packet | None:
-        """With no answer, the machine keeps what it has sent, and tries again."""
+        """Answer a packet. With None, the machine keeps what it has sent, and tries again."""
         try:
             if self._packets.take(time.monotonic()):
                 return await self._answer(data)
             if self.shut_out_until < time.monotonic():
                 self.shut_out_until = time.monotonic() + SHUT_OUT_FOR
                 self._hub.on_roster_change()
-                await self._name_it("flood")
+                await self._report("flood")
         except Refusal as refusal:
             return Declined(cause=refusal.cause, remedy=refusal.remedy)
         except (StoreError, OSError) as error:
@@ -105,7 +105,7 @@ class Reception:
             log.exception("A packet of %s could not be handled", self.name)
         return None
 
-    async def hear_its_invitee(self, data: bytes) -> Packet | None:
+    async def hear_invitee(self, data: bytes) -> Packet | None:
         try:
             password = packets.decode(data, [Join]).password
             async with self._store.write() as tx:
@@ -123,7 +123,7 @@ class Reception:
         except UnknownKind as unknown:
             raise Refusal(f"The hub does not know {unknown}", "Upgrade runvigil there.") from None
         except InvalidPacket:
-            await self._name_it("nonsense")
+            await self._report("nonsense")
             raise Refusal("The hub cannot read that", "Install runvigil here again.") from None
         if isinstance(packet, Leave):
             async with self._store.write() as tx:
@@ -140,7 +140,7 @@ class Reception:
         if why := self.incompatibility:
             return Declined(cause=why.cause, remedy=why.remedy, wait=_AWAIT_AN_UPGRADE)
         return await (
-            self._take(packet) if isinstance(packet, RelayedMessage) else self._keep(packet)
+            self._take(packet) if isinstance(packet, RelayedMessage) else self._store_piece(packet)
         )
 
     async def _admit(self, packet: MachinePacket) -> bool:
@@ -152,7 +152,7 @@ class Reception:
         if self.process and self.process != packet.process:
             known, other = await asyncio.gather(*map(self._answers, (self.process, packet.process)))
             if known and other:
-                await self._name_it("clone")
+                await self._report("clone")
                 cause = f"Another machine is connected as {self.name}: this is a clone"
                 raise Refusal(cause, _FOR_A_CLONE)
             if not other and (known or isinstance(packet, Hello)):
@@ -168,7 +168,7 @@ class Reception:
         return False
 
     async def _welcome(self, hello: Hello) -> Welcome:
-        """Behind a thousand others, it would give up waiting, dial again and say it all anew."""
+        """Answer without waiting long for the store, or the machine would redial and start over."""
         if reports.has_news(news := reports.merged(self._unrecorded, hello)):
             self._unrecorded, self._heard_at = news, clock.now().at
             if self._recording is None or self._recording.done():
@@ -180,7 +180,7 @@ class Reception:
         return Welcome(again_in=again_in, alert_chat=place.chat, alert_topic=place.topic)
 
     async def _record(self) -> None:
-        """What fails is kept for the next hello."""
+        """Store the latest hello. If that fails, it is kept and merged with the next."""
         try:
             while self._unrecorded:
                 async with self._hub.recording, self._store.write() as tx:
@@ -191,40 +191,42 @@ class Reception:
         except StoreError as error:
             self._store_error = error
 
-    async def _take(self, said: RelayedMessage) -> Packet:
-        db, news = self._store.read, said.problem
-        is_new = bool(news.once) if news else not await relayed.earlier_form(db, self.name, said)
-        if (is_new or news) and await self._has_too_many_unsent(said):
+    async def _take(self, packet: RelayedMessage) -> Packet:
+        db, news = self._store.read, packet.problem
+        is_new = (
+            bool(news.once) if news else not await relayed.earlier_version(db, self.name, packet)
+        )
+        if (is_new or news) and await self._has_too_many_unsent(packet):
             return _HOLD_BACK
         if is_new and not self._messages.take(time.monotonic()):
-            await self._name_it("flood")
+            await self._report("flood")
             return _HOLD_BACK
-        if is_new and said.file:
+        if is_new and packet.file:
             arriving = relayed.file_of(self._store.folder, self.name, "arriving")
-            if not arriving.exists() or arriving.stat().st_size != said.file.size:
+            if not arriving.exists() or arriving.stat().st_size != packet.file.size:
                 raise Refusal("The file did not arrive whole", "It is sent again.")
             arriving.replace(
-                relayed.file_of(self._store.folder, self.name, relayed.episode_of(said))
+                relayed.file_of(self._store.folder, self.name, relayed.episode_of(packet))
             )
         async with self._store.write() as tx:
             if await fleet.get_machine(tx, self.name) is None:
                 raise Refusal("This machine was removed from the fleet", "Join again.")
-            await relayed.take(tx, self.name, said, clock.now().at)
+            await relayed.take(tx, self.name, packet, clock.now().at)
         return Ack()
 
-    async def _has_too_many_unsent(self, said: RelayedMessage) -> bool:
-        """An alert waits here for the hub's fallback, and a message during a mute for its end."""
-        db, is_a_reply = self._store.read, said.chat is not None and not said.is_alert
-        if said.problem:  # One that is open here can always be edited and ended.
-            is_open = await problems.about(db, f"!{self.name}:{said.problem.subject}")
+    async def _has_too_many_unsent(self, packet: RelayedMessage) -> bool:
+        """The limit is higher for alerts, which the hub's fallback needs, and during a mute."""
+        db, is_a_reply = self._store.read, packet.chat is not None and not packet.is_alert
+        if packet.problem:  # One that is open here can always be edited and ended.
+            is_open = await problems.about(db, f"!{self.name}:{packet.problem.subject}")
             return not is_open and await problems.count_from(db, self.name) >= MOST_ALERTS
         unsent = await outbox.unsent_about(db, relayed.subject_of(self.name))
         alike = sum((notice.chat is not None) == is_a_reply for notice in unsent)
         is_muted = (await mutes.read(db)).until(mutes.EVERYTHING, clock.now().at)
-        is_kept_here = (said.is_alert or is_muted) and not (is_a_reply or said.file)
+        is_kept_here = (packet.is_alert or is_muted) and not (is_a_reply or packet.file)
         return alike >= (MOST_ALERTS if is_kept_here else MOST_UNSENT)
 
-    async def _keep(self, piece: FilePiece) -> Ack:
+    async def _store_piece(self, piece: FilePiece) -> Ack:
         def write() -> None:
             arriving = relayed.file_of(self._store.folder, self.name, "arriving")
             arriving.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -235,8 +237,11 @@ class Reception:
         await asyncio.to_thread(write)
         return Ack()
 
-    async def _name_it(self, how: Misdeed) -> None:
-        if time.monotonic() > self._named_at.get(how, -_NAME_AGAIN_AFTER) + _NAME_AGAIN_AFTER:
+    async def _report(self, how: Misbehaviour) -> None:
+        if (
+            time.monotonic()
+            > self._reported_at.get(how, -_REPORT_AGAIN_AFTER) + _REPORT_AGAIN_AFTER
+        ):
             async with self._store.write() as tx:
-                await relayed.name_the_culprit(tx, self.name, how, clock.now().at)
-            self._named_at[how] = time.monotonic()
+                await relayed.report_misbehaviour(tx, self.name, how, clock.now().at)
+            self._reported_at[how] = time.monotonic()

@@ -1,4 +1,4 @@
-"""A message on its way from a machine, and what the hub lets the chat see of it."""
+"""Turns a message into lines for the wire, and a machine's lines into a safe chat message."""
 
 import re
 from collections.abc import Iterator
@@ -15,35 +15,35 @@ _ICON = re.compile(r"[^\w\s]{1,4} ")
 _NUMBER = re.compile(r"\(?\d+\.\d+[,.):%]*")
 
 
-def wired(message: Message) -> list[WireLine]:
+def to_wire(message: Message) -> list[WireLine]:
     return [WireLine.model_validate(asdict(each)) for each in message.lines]
 
 
-def from_a_machine(machine: str, said: RelayedMessage) -> Message:
-    """It begins with the machine's name, holds nothing to tap, and its buttons lead back there."""
-    number, born_at = str(said.number), repr(said.born_at)
+def from_a_machine(machine: str, sent: RelayedMessage) -> Message:
+    """The message, led by the machine's name, with no live command and buttons that go there."""
+    number, born_at = str(sent.number), repr(sent.born_at)
     buttons = [
         Button(
             _plain(each.label).strip() or "?",
             (LOOK if each.only_looks else ACT, machine, number, each.data, born_at),
             once=True,
         )
-        for each in said.buttons
+        for each in sent.buttons
     ]
-    lines = _as_laid_out(machine, said.lines) or [_as_one_quote(machine, said.lines)]
-    return Message(lines, buttons, said.silent, urgent=said.urgent)
+    lines = _as_laid_out(machine, sent.lines) or [_as_one_quote(machine, sent.lines)]
+    return Message(lines, buttons, sent.silent, urgent=sent.urgent)
 
 
 def for_a_terminal(machine: str, text: str) -> str:
-    """Without escapes, and with the machine's name."""
+    """The text without escape sequences, and led by the machine's name."""
     return f"{machine}: {showable(text)}"
 
 
-def _as_laid_out(machine: str, said: list[WireLine]) -> list[Line] | None:
-    """None if shortening it would take long or cost it the name. Ours are short when they leave."""
-    if sum(len(span.text) + 1 for each in said for span in each.spans) > 2 * LIMIT:
+def _as_laid_out(machine: str, sent: list[WireLine]) -> list[Line] | None:
+    """The lines as the machine laid them out. None if they are too long to keep its name."""
+    if sum(len(span.text) + 1 for each in sent for span in each.spans) > 2 * LIMIT:
         return None
-    first, *rest = (Line(tuple(_inert(each.spans)), each.worth) for each in said)
+    first, *rest = (Line(tuple(_inert(each.spans)), each.worth) for each in sent)
     head = _headed(machine, first)
     whole = [head, *(_qualified(machine, each) for each in rest)]
     if units(Message(whole).text) <= LIMIT:
@@ -52,8 +52,8 @@ def _as_laid_out(machine: str, said: list[WireLine]) -> list[Line] | None:
     return [head, *rest] if Message([head, *rest]).fitted().text.startswith(beginning) else None
 
 
-def _as_one_quote(machine: str, said: list[WireLine]) -> Line:
-    text = " ".join("".join(span.text for span in each.spans) for each in said)
+def _as_one_quote(machine: str, sent: list[WireLine]) -> Line:
+    text = " ".join("".join(span.text for span in each.spans) for each in sent)
     return line(f"{machine}: ", code(text[: 10 * LIMIT], LIMIT))
 
 
@@ -69,9 +69,9 @@ def _headed(machine: str, first: Line) -> Line:
     return Line((*([Span(icon[0])] if icon else []), *name, *spans))
 
 
-def _qualified(machine: str, said: Line) -> Line:
-    spans = (replace(s, text=f"{machine}:{s.text}") if s.is_a_name else s for s in said.spans)
-    return replace(said, spans=tuple(spans))
+def _qualified(machine: str, sent: Line) -> Line:
+    spans = (replace(s, text=f"{machine}:{s.text}") if s.is_a_name else s for s in sent.spans)
+    return replace(sent, spans=tuple(spans))
 
 
 def _inert(spans: list[WireSpan]) -> Iterator[Span]:

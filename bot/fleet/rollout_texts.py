@@ -1,4 +1,4 @@
-"""One action on many machines: the question, the progress and the result."""
+"""The wording of a rollout: the question, the progress and the result."""
 
 from actions.base.phrases import as_many_as_fit
 from actions.fleet.rollouts import Proposal

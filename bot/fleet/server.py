@@ -19,14 +19,14 @@ from bot.fleet.settings import Fleet
 FOLDER = "fleet"
 
 _ANSWERS_WITHIN = 30.0
-_MOST_GARBAGE = "30"
+_GOGC = "30"
 """Per cent. With Go's 100, reloading a thousand accounts nearly doubles the server's memory."""
 _READY, _RELOADED, _NOT_RELOADED = "Server is ready", "Reloaded server conf", "Failed to reload"
 # However we end, the pipe closes, and the server goes too and leaves its port to the next one.
-_WITH_A_LEASH = 'exec 3<&0; (read _ <&3; kill -9 0) >&- 2>&- & exec "$@" </dev/null'
+_UNTIL_STDIN_CLOSES = 'exec 3<&0; (read _ <&3; kill -9 0) >&- 2>&- & exec "$@" </dev/null'
 
 
-class ServerTrouble(Refusal):
+class ServerError(Refusal):
     pass
 
 
@@ -35,7 +35,7 @@ async def find(settings: Fleet) -> str:
     if program := await owner_paths.with_timeout(shutil.which, settings.server, os.X_OK, path):
         return program
     remedy = "Install it (on Debian: apt install nats-server), or give its path as fleet.server."
-    raise ServerTrouble(f"The fleet's server, {Path(settings.server).name}, is missing", remedy)
+    raise ServerError(f"The fleet's server, {Path(settings.server).name}, is missing", remedy)
 
 
 class Server:
@@ -60,7 +60,7 @@ class Server:
         self._accounts = accounts
 
     async def stop(self) -> None:
-        """It holds nothing that could be lost."""
+        """Kill the server, which holds nothing that could be lost."""
         if process := self._process:
             self._process = None
             assert process.stdin is not None
@@ -91,49 +91,57 @@ class Server:
 
     async def _start(self, program: str, settings: Fleet) -> None:
         self._process = await asyncio.create_subprocess_exec(
-            *("/bin/sh", "-c", _WITH_A_LEASH, "sh", os.path.abspath(program), "-c", "server.conf"),
+            *(
+                "/bin/sh",
+                "-c",
+                _UNTIL_STDIN_CLOSES,
+                "sh",
+                os.path.abspath(program),
+                "-c",
+                "server.conf",
+            ),
             cwd=self._folder,
-            env={"PATH": os.environ.get("PATH", os.defpath), "GOGC": _MOST_GARBAGE},
+            env={"PATH": os.environ.get("PATH", os.defpath), "GOGC": _GOGC},
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.DEVNULL,
             stderr=asyncio.subprocess.PIPE,
             start_new_session=True,
         )
         assert self._process.stderr is not None
-        self._news: asyncio.Queue[str] = asyncio.Queue()
-        self._reading = asyncio.create_task(self._read(self._process.stderr, self._news))
-        if _READY not in (said := await self._next_news()):
+        self._statuses: asyncio.Queue[str] = asyncio.Queue()
+        self._reading = asyncio.create_task(self._read(self._process.stderr, self._statuses))
+        if _READY not in (said := await self._next_status()):
             await self.stop()
             if "address already in use" in said:
                 remedy = "Stop what uses it, or choose another port."
-                raise ServerTrouble(f"fleet.listen, {settings.listen}, is in use", remedy)
+                raise ServerError(f"fleet.listen, {settings.listen}, is in use", remedy)
             remedy = "Check fleet.listen, and that fleet.server is nats-server 2.9.10 or later."
-            raise ServerTrouble(f"The fleet's server did not start ({said})", remedy)
+            raise ServerError(f"The fleet's server did not start ({said})", remedy)
         self._started_as = settings.listen, settings.server
 
     async def _reload(self) -> None:
-        """One that failed would leave a removed machine in, so then the server starts anew."""
+        """A failed reload would leave a removed machine connected, so it stops the server."""
         assert self._process is not None
         with suppress(ProcessLookupError):
             self._process.send_signal(signal.SIGHUP)
-        if _RELOADED not in (said := await self._next_news()):
+        if _RELOADED not in (said := await self._next_status()):
             await self.stop()
             cause = f"The fleet's server did not take its new settings ({said})"
-            raise ServerTrouble(cause, "It is started again.")
+            raise ServerError(cause, "It is started again.")
 
-    async def _next_news(self) -> str:
+    async def _next_status(self) -> str:
         with suppress(TimeoutError):
             async with asyncio.timeout(_ANSWERS_WITHIN):
-                return await self._news.get()
+                return await self._statuses.get()
         return "it hangs"
 
-    async def _read(self, log: asyncio.StreamReader, news: asyncio.Queue[str]) -> None:
+    async def _read(self, log: asyncio.StreamReader, statuses: asyncio.Queue[str]) -> None:
         said = "it said nothing"
         with suppress(ValueError):  # A line that is too long.
             async for line in log:
                 text = re.sub(r"^\[\d+\].*?\[\w{3}\] ", "", line.decode(errors="replace").strip())
                 said = without_folders(text)[:120] or said
                 if text.startswith((_READY, _RELOADED, _NOT_RELOADED)):
-                    news.put_nowait(said)
-        news.put_nowait(said)
+                    statuses.put_nowait(said)
+        statuses.put_nowait(said)
         self._on_exit()

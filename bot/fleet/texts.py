@@ -1,4 +1,4 @@
-"""The fleet: its machines, their silence, and what became of a request."""
+"""The fleet's wording: its machines, their silence, and what became of a request."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ from store.fleet import Fate, Forwarded, Machine
 from store.problems import Problem
 
 if TYPE_CHECKING:  # `status` loads this module, and must not load the packets for it.
-    from actions.fleet.relayed import Misdeed
+    from actions.fleet.relayed import Misbehaviour
 
 MACHINES = Button("Machines", ("machines",))
 FIRST_SETTINGS = """\
@@ -32,7 +32,7 @@ Its alerts reach no chat until it joins a fleet again, or has a bot of its own. 
 runvigil init --force, copy your actions back from the settings that it saves, and restart serve."""
 
 _PAGE = 10
-_MISDEEDS: dict["Misdeed", tuple[str, str]] = {
+_MISBEHAVIOURS: dict["Misbehaviour", tuple[str, str]] = {
     "flood": ("sends too much, and is being limited", "The rest waits there. Look at its jobs."),
     "nonsense": (
         "sends what the hub cannot read",
@@ -120,8 +120,8 @@ def silent(problem: Problem, view: LocalTime) -> Message:
     return message(problems.entry(problem, view), unknown, buttons=[button(problem.name)])
 
 
-def misbehaves(name: str, how: "Misdeed") -> Message:
-    what, remedy = _MISDEEDS[how]
+def misbehaves(name: str, how: "Misbehaviour") -> Message:
+    what, remedy = _MISBEHAVIOURS[how]
     return message(line(f"⚠️ {name} {what}"), line(remedy.format(name)))
 
 

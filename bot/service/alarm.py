@@ -56,7 +56,7 @@ class Alarms:
         self._tell = tell
         self._loops = loops
         self.raised = alarms.raised(app.store.folder)
-        """Also in memory, for when no disk at all takes a note."""
+        """The open alarms by kind. They are kept in memory too, in case no disk takes a note."""
         self._notifiers = notifiers
         self._sounding: dict[tuple[str, str | None], asyncio.Task[None]] = {}
         self._first_seen: dict[str, clock.Moment] = {}
@@ -77,7 +77,7 @@ class Alarms:
         return LOOK_AGAIN if self.raised else HOUR
 
     async def tell_unrecorded(self) -> float:
-        """While nothing can be recorded, this step fails, and the all-clear will name them."""
+        """Tell of cron lines that could not be recorded. During an alarm, its all-clear does."""
         if notes := alarms.unrecorded(self._app.store.folder):
             await self._rehearse()
             if not self.raised:
@@ -102,7 +102,7 @@ class Alarms:
                 self._rests_until[name] = now.tick + notifier.backoff(self._tries[name])
 
     def _sound(self, alarm: Alarm, channel: str | None, tell: Tell) -> bool:
-        """In the background, so that no channel waits for another. A service that stops does."""
+        """Send the alert in the background, so no channel waits for another. False if needless."""
         if alarm.told_on(channel) == "yes" or self._is_sounding(alarm, channel):
             return False
         sounding = _sound(self._app.store.folder, self.raised, alarm.kind, channel, tell)
@@ -162,7 +162,7 @@ class Alarms:
 
 
 async def sound_before_exit(settings: Settings, alarm: Alarm, tell: Tell) -> None:
-    """On each channel that has not had it, from this process or from an earlier one."""
+    """Send the alarm on each channel that has not had it from this process or an earlier one."""
     raised = {alarm.kind: alarm}
 
     async def through(channel: str | None, tell: Tell) -> bool:

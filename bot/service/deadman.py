@@ -1,4 +1,4 @@
-"""Tells an outside watcher that all is well, so that the operator's silence means something."""
+"""The dead-man's switch: pings systemd and `heartbeat_url` for as long as everything works."""
 
 import logging
 import os

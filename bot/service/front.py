@@ -17,16 +17,16 @@ class Front(Protocol):
 
     @property
     def steps(self) -> Mapping[str, LoopStep]:
-        """Of its own loops, by name."""
+        """The steps of the front's own loops, by name."""
 
     @property
     def works(self) -> bool: ...
 
     def serving(self, app: App) -> AbstractAsyncContextManager[None]:
-        """Before this there is no store, and only `tell_directly` may be used."""
+        """Attach the front to the app. Before this, only `tell_directly` may be used."""
 
     async def tell_directly(self, message: Message) -> None:
-        """For what the outbox cannot hold: that the store, or delivery itself, has failed."""
+        """Send a message past the outbox, as when the store or delivery itself has failed."""
 
     def adopt(self, settings: Settings) -> None: ...
 

@@ -41,7 +41,7 @@ class Notifiers:
         return [served.loop for served in self._served.values()]
 
     async def step(self) -> float:
-        """The loops come before the record, since the alarm needs them when the store fails."""
+        """Follow the settings. Loops start first, since an alarm needs them if the store fails."""
         wanted = self._app.settings.notify
         await self.stop(*self._served.keys() - wanted)
         for name, settings in wanted.items():

@@ -34,9 +34,9 @@ LOOK_EVERY = 2.0
 SAVE_TAKES = 0.2
 """An editor may empty a file before it writes it. What looks broken gets this long to fix."""
 LONGEST_PAUSE = 10 * MINUTE
-"""Between looks at files that do not answer. Each look leaves a thread waiting for them."""
+"""The longest wait between looks at files that hang. Each look leaves a thread waiting for them."""
 LONGEST_RETRY = 2 * MINUTE
-"""Between tries of a broken file that has not changed: what it lacks may have been installed."""
+"""The longest wait between tries of an unchanged broken file, whose extra may be installed."""
 
 _NOT_RELOADED = "The settings were not reloaded, and the last good ones stay in force"
 _STARTED = "The settings file is broken, so runvigil has started on the last good settings"
@@ -70,9 +70,9 @@ class SettingsBroken:
 
 
 @dataclass(frozen=True, slots=True)
-class AtTheStart:
+class Startup:
     version: object
-    """Of the files, before they were read."""
+    """The version of the settings files, taken before they were read."""
     trial: usable.TokenTrial
     complaint: SettingsBroken | None = None
 
@@ -90,9 +90,9 @@ class Reload:
         self._pause = self._paused_until = 0.0
         self._retry_after = self._retry_at = 0.0
 
-    async def begin(self, found: AtTheStart | None) -> None:
+    async def begin(self, found: Startup | None) -> None:
         """Tell of the slip that the start has found, or of the end of an earlier one."""
-        found, changed = found or AtTheStart(self._version(), self._trial), {}
+        found, changed = found or Startup(self._version(), self._trial), {}
         self._trial = found.trial
         before, now = last_good.last_served(self._file), self._app.settings.state_dir
         if before and before.state_dir != now and os.path.exists(before.state_dir / DATABASE):
@@ -107,7 +107,7 @@ class Reload:
         self._seen, self._paused_until = None, 0
 
     async def step(self) -> float:
-        """Each update waits for this, so files that do not answer are left alone for a while."""
+        """Reload if need be. Each update waits for this, so files that hang get a pause."""
         if not (self._pause and self._turn.locked()):
             async with self._turn:
                 if time.monotonic() >= self._paused_until:

@@ -8,14 +8,14 @@ from actions.base.refusal import Refusal
 from actions.runs import alarms, service_lock
 from actions.runs.alarms import Alarm
 from bot.service import usable
-from bot.service.reload import AtTheStart, SettingsBroken, version_of
+from bot.service.reload import SettingsBroken, Startup, version_of
 from bot.service.wiring import sound_without_a_service
 from bot.settings import last_good, loading, salvage
 from bot.settings.loading import SettingsError
 from bot.settings.model import Settings
 
 
-async def prepare(given: Path | None) -> tuple[Settings, AtTheStart]:
+async def prepare(given: Path | None) -> tuple[Settings, Startup]:
     """Raises if there are no settings that can be served, and never were."""
     version = None
     with suppress(owner_paths.NoAnswer):
@@ -23,7 +23,7 @@ async def prepare(given: Path | None) -> tuple[Settings, AtTheStart]:
     try:
         loaded = last_good.load(given, is_the_service=True)
     except SettingsError as error:
-        await _tell_that_it_cannot_start(salvage.of(error).settings, error.problem)
+        await _tell_of_broken_settings(salvage.of(error).settings, error.problem)
         raise
     settings = loaded.settings
     settings.check_can_serve()
@@ -33,11 +33,11 @@ async def prepare(given: Path | None) -> tuple[Settings, AtTheStart]:
     if refusal and not service_lock.was_ever_served(settings.state_dir):
         raise refusal
     complaint = SettingsBroken.of(loaded.slip, refusal, at_a_start=True)
-    return settings, AtTheStart(version, trial, complaint)
+    return settings, Startup(version, trial, complaint)
 
 
-async def _tell_that_it_cannot_start(readable: Settings, problem: str) -> None:
-    """A bot that has run before, as under a release that kept no copy, would be missed."""
+async def _tell_of_broken_settings(readable: Settings, problem: str) -> None:
+    """Alert if a service has run here before and none runs now, since it would be missed."""
     folder = readable.state_dir
     is_missed = service_lock.was_ever_served(folder) and not service_lock.is_served(folder)
     if is_missed and not readable.obstacles_to_serving:

@@ -58,7 +58,7 @@ class TelegramFront:
         pass
 
     async def _excuse(self, updates: list[dict[str, Any]], error: StoreError) -> None:
-        """Whoever asks after the alert would otherwise get no answer at all."""
+        """Reply that the store is failing. Whoever asks after the alarm would get no answer."""
         if any(alarm.told == "yes" for alarm in alarms.raised(self._app.store.folder).values()):
             for place in {self._intake.heard_at(update) for update in updates}:
                 with suppress(ApiError):
@@ -83,7 +83,7 @@ async def open_telegram(
 
 
 async def accepts_the_token(settings: Telegram) -> bool | None:
-    """None if Telegram does not answer."""
+    """Whether Telegram accepts the token, or None if it does not answer."""
     with suppress(ApiError, TimeoutError):
         async with asyncio.timeout(TOKEN_TRIED_FOR), open_api(settings) as api:
             return await api.username_if_accepted() is not None

@@ -39,7 +39,7 @@ class TokenTrial:
         return None
 
     async def _verdict(self, new: Settings) -> bool | None:
-        """A first token needs none, since there is no other to lose."""
+        """Whether Telegram accepts the new token. A first one is not tried: there is no other."""
         if new.front or self._served in (None, new.telegram.token):
             return True
         from bot.service.telegram_front import accepts_the_token  # Late: only Telegram needs it.

@@ -1,4 +1,4 @@
-"""The service's judging: at once for a run whose keeper wakes it, and for all on a slow tick."""
+"""The judging loop: it judges a run at once when its keeper asks, and all runs on a tick."""
 
 import asyncio
 import time
@@ -16,7 +16,7 @@ from store.runs import Run
 
 TICK = 1.0
 IDLE_TICK = 15.0
-"""With no open run. Whoever opens one wakes the service, and so does its keeper."""
+"""The tick while no run is open. Whoever opens one wakes the service, and so does its keeper."""
 
 
 class Watch:

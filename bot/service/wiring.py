@@ -25,7 +25,7 @@ from bot.service.deadman import Deadman, SystemdNotifier
 from bot.service.front import Front
 from bot.service.loop import Loops
 from bot.service.notifiers import Notifiers
-from bot.service.reload import AtTheStart, Reload
+from bot.service.reload import Reload, Startup
 from bot.service.watch import IDLE_TICK, Watch
 from bot.settings.model import Settings
 from bot.texts import alarms as texts
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 FINISH_WITHIN = 3.0
 JUDGE_IS_STUCK_AFTER = 10.0
 AFTER_A_COMMIT = 0.1
-"""The start or the alert that was committed goes before the next look at the jobs."""
+"""The health check's delay, so that a start or an alert that was committed goes first."""
 
 
 class Service:
@@ -68,7 +68,7 @@ class Service:
             "schedules": self._keep_schedules,
             "health": self._keep_health,
             "confirmations": lambda: confirmation.withdraw_the_expired(app),
-            "reload": self._look_at_the_files,
+            "reload": self._watch_the_settings,
             "retention": self._prune,
             "features": self._features.step,
             "cron lines": self._alarms.tell_unrecorded,
@@ -77,11 +77,11 @@ class Service:
         }
         for name, step in steps.items():
             self._loops.add(name, step)
-        app.reload = self._take_in_the_settings
-        app.store.on_commit = self._deliver
+        app.reload = self._reload_now
+        app.store.on_commit = self._after_a_commit
         logs.FORMATTER.hide(app.settings.secrets)
 
-    async def begin(self, found: AtTheStart | None) -> None:
+    async def begin(self, found: Startup | None) -> None:
         with suppress(StoreError):  # The first reload then finds the same.
             await self._reload.begin(found)
             if self._app.settings.front:
@@ -89,7 +89,7 @@ class Service:
                 await faults.set_aside(self._app.store, *telegrams)
 
     async def run(self, stop: asyncio.Event) -> None:
-        """If a loop ends all the same, so does the service, with that loop's error."""
+        """Run until `stop` is set. If a loop should end, so does the service, with its error."""
         self._stop = stop
         await recovery.tell_a_noted_loss(self._app.store)
         with suppress(StoreError):  # Before Telegram takes what a new channel is to get as well.
@@ -121,7 +121,7 @@ class Service:
         self._loops.wake("reload")
 
     async def _finish_what_is_begun(self) -> None:
-        """A send cut short would have to be repeated."""
+        """Wait briefly for sends and launches: a send cut short would have to be repeated."""
         with suppress(TimeoutError):
             async with asyncio.timeout(FINISH_WITHIN):
                 await self._delivery.sending.acquire()
@@ -139,7 +139,7 @@ class Service:
             self._watch.hints |= hints
             self._loops.wake("judging")
             if not all(hint.isdecimal() for hint in hints):  # Not a keeper: someone has committed.
-                self._deliver()
+                self._after_a_commit()
                 self._loops.wake("features")
                 for callback in self._loops.after_an_outside_commit:
                     callback()
@@ -152,7 +152,7 @@ class Service:
             asyncio.get_running_loop().remove_reader(pipe)
             os.close(pipe)
 
-    def _deliver(self) -> None:
+    def _after_a_commit(self) -> None:
         self._front.after_a_commit()
         self._loops.wake("delivery")
         self._loops.wake("health")
@@ -165,11 +165,11 @@ class Service:
         self._stop_without_a_store()
         return await self._watch.step()
 
-    async def _look_at_the_files(self) -> float:
+    async def _watch_the_settings(self) -> float:
         self._stop_without_a_store()
         return await self._reload.step()
 
-    async def _take_in_the_settings(self) -> None:
+    async def _reload_now(self) -> None:
         await self._reload.step()
         await self._app.follow_renames()
 
@@ -179,7 +179,7 @@ class Service:
 
     @property
     def _folder_is_gone(self) -> bool:
-        """The verbs and the cron lines would go on in a new one, which nobody serves."""
+        """Whether the state folder has gone. Verbs would go on in a new one that nobody serves."""
         folder = self._app.store.folder
         return folder != self._app.settings.state_dir or not folder.is_dir()
 
@@ -229,7 +229,7 @@ class Service:
 
 @asynccontextmanager
 async def open_service(
-    settings: Settings, transport: "BaseRequest | None" = None, found: AtTheStart | None = None
+    settings: Settings, transport: "BaseRequest | None" = None, found: Startup | None = None
 ) -> AsyncIterator[Service]:
     settings.check_can_serve()
     async with AsyncExitStack() as stack:
@@ -258,7 +258,7 @@ async def _open_front(
 
 
 async def _tell_that_it_cannot_start(settings: Settings, front: Front, error: Exception) -> None:
-    """Once, however often it is restarted. The service that does start gives the all-clear."""
+    """Alert once, however often the start fails. The first good start gives the all-clear."""
     if isinstance(error, WrongUser):
         return
     new = Alarm(alarms.STORAGE, [alarms.STARTING], alarms.cause_of(error), clock.now().at)

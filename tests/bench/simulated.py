@@ -81,7 +81,7 @@ async def be(number, own):
                         line, news = await joining.connect(own, closed.set), whole
                     closed.clear()
                     await line.listen(f"{subjects.ASK}.{process}", hear)
-                said = hello.saying(process, news, time.time())
+                said = hello.packet(process, news, time.time())
                 within = link.welcome_within(again_in)
                 again_in = (await line.ask(subjects.TELL, said, Welcome, within)).again_in
                 if news:

@@ -50,7 +50,7 @@ def test_a_hello_fits_one_packet_and_says_what_it_leaves_out():
     long = [JobReport(name="好" * 200, action="好" * 200, health="ok")] * 1000
     problem = ProblemReport(subject="job", name="job", kind="late", since=1)
     parts = hello.fitted({"problems": [problem] * 1000, "jobs": long})
-    sent = packets.encode(hello.saying("a", parts, 1))
+    sent = packets.encode(hello.packet("a", parts, 1))
     assert len(sent) <= packets.LARGEST_HELLO
     heard = packets.decode(sent, [Hello])
     assert [each.reason for each in heard.problems[:3]] == [

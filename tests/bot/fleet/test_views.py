@@ -130,7 +130,7 @@ async def test_the_push_rings_for_a_machines_problem_unless_it_is_muted(hub, mut
     assert (await push(hub)).silent
     stuck = {"subject": "job", "name": "job", "kind": "stuck", "since": 1}
     listed = {"problems": [stuck | {"muted_until": muted_until}]}
-    await hear(hub, "web1", packets.encode(hello.saying("a", listed, clock.now().at)))
+    await hear(hub, "web1", packets.encode(hello.packet("a", listed, clock.now().at)))
     said = await push(hub)
     assert (said.text.split(" · ")[0], said.silent) == ("⚠️ 1 stuck", bool(muted_until))
 
@@ -139,7 +139,7 @@ async def test_the_evidence_of_a_calm_status_is_the_latest_result_in_the_fleet(h
     now = clock.now().at
     for name, age in {"web1": 30, "web2": 10, "web3": 20}.items():
         ended = [RunReport(run_id="job-1", state="completed", completed_at=now - age)]
-        await hear(hub, name, packets.encode(hello.saying("a", {"ended": ended}, now)))
+        await hear(hub, name, packets.encode(hello.packet("a", {"ended": ended}, now)))
     assert "latest: web2:job-1 completed" in (await push(hub)).text
     assert (await hub.fleet()).runs == []
 
@@ -148,7 +148,7 @@ async def test_a_status_reads_one_report_however_many_calm_machines_there_are(hu
     ended = [RunReport(run_id="job-1", state="completed", completed_at=1)]
     jobs = [JobReport(name="job", action="job", health="ok")]
     for name in ("web1", "web2", "web3"):
-        await hear(hub, name, packets.encode(hello.saying("a", {"ended": ended, "jobs": jobs}, 1)))
+        await hear(hub, name, packets.encode(hello.packet("a", {"ended": ended, "jobs": jobs}, 1)))
     read, build = [], Reported.__init__
     monkeypatch.setattr(Reported, "__init__", lambda *a, **k: read.append(build(*a, **k)))
     assert "3 jobs ok" in (await push(hub)).text
@@ -200,4 +200,4 @@ async def test_a_hello_has_none_of_a_workers_words(machine, app, tables):
     await finish(app, "job")
     parts = await hello.parts(app)
     assert parts["problems"]
-    assert b"private" not in packets.encode(hello.saying("a", parts, 1))
+    assert b"private" not in packets.encode(hello.packet("a", parts, 1))
