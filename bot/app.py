@@ -136,10 +136,10 @@ class App:
     async def explained(self, refusal: Refusal) -> Refusal:
         if self.settings.of(FleetSettings).fleet is None:
             return refusal
-        from actions.fleet import names  # Late: only a hub needs it.
+        from actions.fleet import roster  # Late: only a hub needs it.
 
         taken = self.settings.catalogue.taken_names
-        return await names.with_a_pointer(self.store.read, refusal, taken)
+        return await roster.with_a_pointer(self.store.read, refusal, taken)
 
     async def jobs_everywhere(
         self, most: int = sys.maxsize

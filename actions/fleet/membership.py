@@ -1,13 +1,13 @@
 """A machine's credentials for its hub. They are in a file, so an alarm needs no store."""
 
 import hashlib
-import json
 import secrets
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from actions.base import atomic
 from actions.base.refusal import Refusal
+from store import codec
 
 FILE = "fleet.json"
 LINK = "the link to the hub"
@@ -31,11 +31,10 @@ def exists(state_dir: Path) -> bool:
 
 def read(state_dir: Path) -> Membership:
     try:
-        stored = json.loads((state_dir / FILE).read_bytes())
-        return Membership(*(stored[each.name] for each in fields(Membership)))
+        return codec.loads(Membership, (state_dir / FILE).read_bytes())
     except FileNotFoundError:
         raise Refusal("This machine is in no fleet", "Join one: runvigil fleet join.") from None
-    except (ValueError, LookupError, TypeError):
+    except ValueError:
         remedy = "Delete it, and join again with a new invitation."
         raise Refusal(f"{FILE} in the state folder is damaged", remedy) from None
 
@@ -48,7 +47,7 @@ def password_for(state_dir: Path, secret: str) -> str:
 
 
 def write(state_dir: Path, membership: Membership) -> None:
-    atomic.write(state_dir / FILE, json.dumps(asdict(membership), indent=2).encode())
+    atomic.write(state_dir / FILE, codec.dumps(membership).encode())
     (state_dir / _SEED).unlink(missing_ok=True)
 
 

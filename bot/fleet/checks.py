@@ -12,8 +12,8 @@ from actions.catalogue.checks import Diagnosis
 from actions.fleet import membership
 from actions.fleet.membership import LINK
 from actions.problems import faults
-from bot.fleet import certificate, extra, server, texts
-from bot.fleet.settings import Fleet, FleetSettings
+from bot.fleet import certificate, server, texts
+from bot.fleet.settings import Fleet, FleetSettings, check_extra
 from bot.setup.checks.context import CheckContext
 
 OLDEST_SERVER = 2, 9, 10
@@ -25,10 +25,10 @@ _PRIVATE = "For a port that faces the internet, use a current nats-server, or a 
 
 async def either_end(context: CheckContext) -> AsyncIterator[Diagnosis]:
     if context.settings.front:
-        extra.check()
+        check_extra()
         yield await _link(context)
     elif settings := context.settings.of(FleetSettings).fleet:
-        extra.check()
+        check_extra()
         yield await _server(settings)
         yield await _port(context, settings)
         if context.app and (fleet := await context.app.fleet()):

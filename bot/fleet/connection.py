@@ -8,6 +8,7 @@ import logging
 import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Self, TypeVar
 
 import nats.errors
@@ -195,3 +196,21 @@ def _explained(error: Exception, address: Address) -> OutOfReach:
 
 async def _ignore(error: Exception) -> None:
     """Ignore the library's report: what matters also fails a request, or closes the line."""
+
+
+@dataclass(slots=True)
+class TokenBucket:
+    """Allows `burst` events at once, and then `per_second`."""
+
+    burst: int
+    per_second: float
+    _full_at: float = 0.0
+
+    @property
+    def ready_at(self) -> float:
+        return self._full_at - (self.burst - 1) / self.per_second
+
+    def take(self, now: float) -> bool:
+        if is_allowed := now >= self.ready_at:
+            self._full_at = max(self._full_at, now) + 1 / self.per_second
+        return is_allowed

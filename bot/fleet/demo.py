@@ -13,8 +13,8 @@ from pathlib import Path
 
 from actions.base.refusal import Refusal
 from bot.app import App
-from bot.fleet import extra, server
-from bot.fleet.settings import Fleet, FleetSettings
+from bot.fleet import server
+from bot.fleet.settings import Fleet, FleetSettings, check_extra
 from store import fleet, lineage
 
 MACHINES = ("web1", "web2", "nas")
@@ -42,7 +42,7 @@ command = ["sh", "-c", "echo 'error: the release is locked'; exit 3"]
 
 async def set_up() -> str:
     """Return the settings to add."""
-    extra.check()
+    check_extra()
     with socket.create_server(("127.0.0.1", 0)) as probe:
         listen = f"127.0.0.1:{probe.getsockname()[1]}"
     await server.find(Fleet.model_validate({"listen": listen}))

@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from actions.base import clock
-from actions.fleet.allowance import TokenBucket
 from actions.fleet.packets import (
     PIECE,
     FilePiece,
@@ -26,7 +25,7 @@ from bot.delivery.place import Place
 from bot.delivery.retries import RetryState
 from bot.delivery.wording import is_upload
 from bot.fleet import hello, relayed_texts
-from bot.fleet.connection import NotTaken
+from bot.fleet.connection import NotTaken, TokenBucket
 from store import outbox, runs
 from store.outbox import StoredNotice
 

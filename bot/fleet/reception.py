@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.fleet import packets, relayed, reports, roster, subjects
-from actions.fleet.allowance import TokenBucket
 from actions.fleet.packets import (
     Ack,
     Declined,
@@ -32,7 +31,7 @@ from actions.health import mutes
 from bot.app import App
 from bot.delivery.audience import Audience
 from bot.delivery.errors import ChannelError
-from bot.fleet.connection import Connection
+from bot.fleet.connection import Connection, TokenBucket
 from bot.fleet.settings import Fleet
 from store import fleet, outbox, problems
 from store.errors import StoreError

@@ -1,7 +1,7 @@
 """On a hub: passes a command that names a machine on to that machine."""
 
 from actions.base import clock
-from actions.fleet import names, rollouts, roster
+from actions.fleet import rollouts, roster
 from actions.fleet.packets import Request
 from actions.fleet.requests import PassedOn
 from bot.app import App
@@ -27,7 +27,7 @@ async def addressee(app: App, ask: Ask) -> tuple[str, list[str]] | None:
     if verb in _TAKE_ONLY_A_MACHINE and ":" not in subject:
         subject += ":"
     taken = app.settings.catalogue.taken_names
-    if found := await names.resolve(app.store.read, [subject, *rest], taken):
+    if found := await roster.resolve(app.store.read, [subject, *rest], taken):
         return found[0], [verb, *found[1]]
     return None
 

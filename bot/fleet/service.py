@@ -9,9 +9,8 @@ from actions.fleet import rollouts
 from actions.fleet.membership import LINK
 from actions.problems import faults
 from bot.app import App
-from bot.fleet import extra
-from bot.fleet.settings import FleetSettings
-from bot.service.front import Front
+from bot.fleet.settings import FleetSettings, check_extra
+from bot.service.features import Front
 from bot.service.loop import Loops
 from bot.settings.model import Settings
 
@@ -27,7 +26,7 @@ def mend(settings: Settings) -> Refusal | None:
     own = settings.of(FleetSettings)
     try:
         if own.fleet or settings.front:
-            extra.check()
+            check_extra()
     except Refusal as refusal:
         own.fleet = None
         return refusal
@@ -35,7 +34,7 @@ def mend(settings: Settings) -> Refusal | None:
 
 
 def front(settings: Settings) -> Front:
-    extra.check()
+    check_extra()
     from bot.fleet.link import Link  # Late: it needs the extra.
 
     return Link(settings.state_dir)

@@ -1,9 +1,11 @@
 """The `[fleet]` table, which makes the service a hub."""
 
+from importlib.util import find_spec
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from actions.base import extras
 from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
 from actions.base.values import Argument, Duration, Positive, Table, anchor
@@ -57,3 +59,9 @@ class FleetSettings(Settings):
 
 
 SETTINGS = FleetSettings
+
+
+def check_extra() -> None:
+    if not all(map(find_spec, ("nats", "cryptography"))):
+        remedy = extras.remedy("fleet")
+        raise Refusal("A fleet needs nats-py and cryptography, which are the extra fleet", remedy)

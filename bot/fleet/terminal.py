@@ -12,7 +12,7 @@ import typer
 
 from actions.base import clock
 from actions.base.refusal import Refusal
-from actions.fleet import names, requests, rollouts, roster
+from actions.fleet import requests, rollouts, roster
 from actions.fleet.packets import Outcome, Request
 from actions.runs import service_lock
 from bot import records
@@ -39,7 +39,7 @@ async def carry_out(app: App, settings: Fleet, words: Sequence[str], flags: Set[
     verb, *rest = words
     if verb == "run" and rollouts.is_for_all(rest[0]):
         return await _roll_out(app, settings, rest, flags)
-    found = await names.resolve(app.store.read, rest, app.settings.catalogue.taken_names)
+    found = await roster.resolve(app.store.read, rest, app.settings.catalogue.taken_names)
     if found is None:
         return None
     machine, own = found

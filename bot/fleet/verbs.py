@@ -11,8 +11,8 @@ from actions.fleet import invitation, membership, roster, view
 from actions.runs import service_lock
 from bot import records
 from bot.app import App
-from bot.fleet import extra, texts
-from bot.fleet.settings import Fleet, FleetSettings
+from bot.fleet import texts
+from bot.fleet.settings import Fleet, FleetSettings, check_extra
 from bot.settings import last_good, loading
 from bot.terminal import panels
 from bot.terminal.verb import Json, note_in_audit, with_app
@@ -34,7 +34,7 @@ async def invite(
     Example: `runvigil fleet invite web1 | ssh web1 runvigil fleet join -`
     """
     settings = _of_the_hub(app)
-    extra.check()
+    check_extra()
     from bot.fleet import joining
 
     made = await joining.invite(app, settings, name, sleeps)
@@ -49,7 +49,7 @@ async def invite(
 
 async def join(app: App, given: Annotated[str, typer.Argument(metavar="INVITATION")]) -> int:
     """On a machine: join the hub that made the invitation. With `-`, read it from stdin."""
-    extra.check()
+    check_extra()
     from bot.fleet import joining
 
     if app.settings.of(FleetSettings).fleet:
@@ -98,7 +98,7 @@ async def show_list(app: App, as_json: Json = False) -> int:
 async def remove(app: App, name: MachineName) -> int:
     """On the hub: shut a machine out at once, or withdraw its invitation."""
     _of_the_hub(app)
-    extra.check()
+    check_extra()
     from bot.fleet import joining
 
     async with app.store.write() as tx:
@@ -114,7 +114,7 @@ async def remove(app: App, name: MachineName) -> int:
 
 async def leave(app: App) -> int:
     """On a machine: leave the fleet, and delete its credentials."""
-    extra.check()
+    check_extra()
     from bot.fleet import joining
 
     if app.settings.of(FleetSettings).fleet and not membership.exists(app.store.folder):

@@ -13,19 +13,46 @@ That module defines `start`. It may also define `mend` and `front`.
     before there is a store.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractAsyncContextManager
+from typing import Any, Protocol
 
 from actions import features
 from actions.base.refusal import Refusal
 from actions.features import FEATURES
 from actions.problems import faults
 from bot.app import App
-from bot.service.front import Front
-from bot.service.loop import Loops
+from bot.delivery.channel import Channel
+from bot.service.loop import Loops, LoopStep
 from bot.settings.model import Settings
+from bot.texts.message import Message
 
 LOOK_EVERY = 30.0
 """Only the fallback: a reload wakes the loader, and so does another process's commit."""
+
+
+class Front(Protocol):
+    """The side of the service that faces the operators: Telegram, or what stands in its place."""
+
+    @property
+    def channel(self) -> Channel[Any]: ...
+
+    @property
+    def steps(self) -> Mapping[str, LoopStep]:
+        """The steps of the front's own loops, by name."""
+
+    @property
+    def works(self) -> bool: ...
+
+    def serving(self, app: App) -> AbstractAsyncContextManager[None]:
+        """Attach the front to the app. Before this, only `tell_directly` may be used."""
+
+    async def tell_directly(self, message: Message) -> None:
+        """Send a message past the outbox, as when the store or delivery itself has failed."""
+
+    def adopt(self, settings: Settings) -> None: ...
+
+    def after_a_commit(self) -> None: ...
 
 
 class FeatureLoader:

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from pydantic import SecretStr
+
 from actions.base import clock, owner_paths
 from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
@@ -18,8 +20,9 @@ from actions.jobs.schedules import PUSH
 from actions.problems import faults
 from actions.problems.faults import SETTINGS
 from bot.app import App
+from bot.delivery.notifiers import notifier
 from bot.delivery.wording import wording
-from bot.service import usable
+from bot.service import features
 from bot.settings import last_good, loading
 from bot.settings.copies import Copies
 from bot.settings.last_good import Loaded, Slip
@@ -46,6 +49,9 @@ _ADVICE = "Schedules and exec lines go on. An all-clear will follow once it is f
 T = TypeVar("T")
 
 log = logging.getLogger(__name__)
+TOKEN_REFUSED = Refusal(
+    "telegram.token: Telegram refuses the new one", "Copy it from BotFather again."
+)
 
 
 class SettingsChanged(Notice, kind="settings_changed", unwrapped=True):
@@ -69,11 +75,42 @@ class SettingsBroken:
         return SettingsBroken(str(refusal), _IN_PART) if refusal else None
 
 
+class TokenTrial:
+    """Holds on to the token that was served until Telegram has accepted another."""
+
+    def __init__(self, served: Settings | None) -> None:
+        self._served = served.telegram.token if served else None
+        self._refused: SecretStr | None = None
+        self.is_open = False
+        """A new token is in force, and Telegram has not yet answered whether it is good."""
+
+    async def mend(self, new: Settings) -> Refusal | None:
+        token = new.telegram.token
+        is_accepted = await self._verdict(new)
+        self.is_open = is_accepted is None
+        if is_accepted is False:
+            self._refused = token
+            new.telegram = new.telegram.model_copy(update={"token": self._served})
+            return TOKEN_REFUSED
+        if is_accepted:
+            self._served = token
+        return None
+
+    async def _verdict(self, new: Settings) -> bool | None:
+        """Whether Telegram accepts the new token. A first one is not tried: there is no other."""
+        if new.front or self._served in (None, new.telegram.token):
+            return True
+        from bot.service.telegram_front import accepts_the_token  # Late: only Telegram needs it.
+
+        verdict = await accepts_the_token(new.telegram)
+        return False if verdict is None and new.telegram.token == self._refused else verdict
+
+
 @dataclass(frozen=True, slots=True)
 class Startup:
     version: object
     """The version of the settings files, taken before they were read."""
-    trial: usable.TokenTrial
+    trial: TokenTrial
     complaint: SettingsBroken | None = None
 
 
@@ -85,7 +122,7 @@ class Reload:
         self._seen: object = None
         """The version of the files that was last loaded. With none, the first look loads them."""
         self._complaint: SettingsBroken | None = None
-        self._trial = usable.TokenTrial(app.settings)
+        self._trial = TokenTrial(app.settings)
         self._turn = asyncio.Lock()
         self._pause = self._paused_until = 0.0
         self._retry_after = self._retry_at = 0.0
@@ -140,7 +177,7 @@ class Reload:
         old, is_an_edit = self._app.settings, version != self._seen
         loaded = await self._read(self._load)
         new = loaded.settings
-        refusal = await usable.mend(new, old, self._trial, is_running=True)
+        refusal = await mend(new, old, self._trial, is_running=True)
         complaint = SettingsBroken.of(loaded.slip, refusal)
         if is_an_edit:
             self._retry_after = 0
@@ -171,9 +208,9 @@ class Reload:
     ) -> None:
         """The incident is in the store, so that a restart neither repeats it nor forgets it."""
         known = await faults.of(db := self._app.store.read, SETTINGS)
-        if known and known.reason == str(usable.TOKEN_REFUSED) and self._trial.is_open:
+        if known and known.reason == str(TOKEN_REFUSED) and self._trial.is_open:
             # No answer, no all-clear.
-            complaint = complaint or SettingsBroken(str(usable.TOKEN_REFUSED), _IN_PART)
+            complaint = complaint or SettingsBroken(str(TOKEN_REFUSED), _IN_PART)
         if complaint and not (self._complaint and self._complaint.problem == complaint.problem):
             log.error(
                 "The settings have a slip, and the last good ones stay: %s", complaint.problem
@@ -253,3 +290,36 @@ def version_of(file: Path) -> object:
             facts = each.stat()
             found[each] = facts.st_ino, facts.st_size, facts.st_ctime_ns
     return found
+
+
+async def mend(
+    new: Settings, old: Settings | None, trial: TokenTrial, *, is_running: bool
+) -> Refusal | None:
+    """Change `new` so that it can be served, and return what was wrong first.
+
+    Only a service can try the token, the channels and the extras. One that fails stays as it was,
+    and the rest comes into force. `old` were served last. Unless they are running, an extra may
+    have gone since.
+    """
+    refusals = [
+        await trial.mend(new),
+        *features.mend(new),
+        *[await _mend_a_channel(name, new, old, is_running) for name in [*new.notify]],
+    ]
+    return next(filter(None, refusals), None)
+
+
+async def _mend_a_channel(
+    name: str, new: Settings, old: Settings | None, is_running: bool
+) -> Refusal | None:
+    was = old.notify.get(name) if old else None
+    try:
+        if not (is_running and was == new.notify[name]):
+            await notifier.check({name: new.notify[name]})
+    except Refusal as refusal:
+        if new.notify.pop(name) != was and was:
+            with suppress(Refusal):
+                await notifier.check({name: was})
+                new.notify[name] = was
+        return refusal
+    return None

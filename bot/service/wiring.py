@@ -5,10 +5,12 @@ import os
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from actions.base import clock
+from actions.base import clock, owner_paths
 from actions.base.durations import HOUR
+from actions.base.refusal import Refusal
 from actions.health import spans
 from actions.jobs import schedules
 from actions.jobs.survey import Surveyor
@@ -19,14 +21,16 @@ from actions.runs.alarms import Alarm
 from bot.app import App, open_app
 from bot.chat import confirmation
 from bot.delivery.delivery import Delivery
-from bot.service import features, logs
+from bot.service import features, logs, reload
 from bot.service.alarm import Alarms, sound_before_exit, tell_before_exit
 from bot.service.deadman import Deadman, SystemdNotifier
-from bot.service.front import Front
+from bot.service.features import Front
+from bot.service.judging import IDLE_TICK, Judging
 from bot.service.loop import Loops
 from bot.service.notifiers import Notifiers
-from bot.service.reload import Reload, Startup
-from bot.service.watch import IDLE_TICK, Watch
+from bot.service.reload import Reload, SettingsBroken, Startup, version_of
+from bot.settings import last_good, loading, salvage
+from bot.settings.loading import SettingsError
 from bot.settings.model import Settings
 from bot.texts import alarms as texts
 from store import wakeup
@@ -48,7 +52,7 @@ class Service:
         self._systemd = SystemdNotifier()
         self._delivery = Delivery(app, front.channel)
         self._notifiers = Notifiers(app, self._on_error)
-        self._watch = Watch(app)
+        self._judging = Judging(app)
         self._surveyor = Surveyor()
         self._reload = Reload(app, self._adopt)
         self._loops = Loops(self._on_error)
@@ -136,7 +140,7 @@ class Service:
             hints = wakeup.hints(pipe)
             if alarms.UNRECORDED in hints:
                 self._loops.wake("cron lines")
-            self._watch.hints |= hints
+            self._judging.hints |= hints
             self._loops.wake("judging")
             if not all(hint.isdecimal() for hint in hints):  # Not a keeper: someone has committed.
                 self._after_a_commit()
@@ -163,7 +167,7 @@ class Service:
 
     async def _judge(self) -> float:
         self._stop_without_a_store()
-        return await self._watch.step()
+        return await self._judging.step()
 
     async def _watch_the_settings(self) -> float:
         self._stop_without_a_store()
@@ -222,7 +226,7 @@ class Service:
     def _all_works(self) -> bool:
         return (
             self._front.works
-            and time.monotonic() - self._watch.ticked_at < IDLE_TICK + JUDGE_IS_STUCK_AFTER
+            and time.monotonic() - self._judging.ticked_at < IDLE_TICK + JUDGE_IS_STUCK_AFTER
             and not any(loop.error for loop in self._loops)
         )
 
@@ -273,3 +277,36 @@ async def sound_without_a_service(settings: Settings, alarm: Alarm) -> None:
 async def _sound_once(settings: Settings, front: Front, new: Alarm) -> None:
     alarm = alarms.raised(settings.state_dir).get(new.kind, new)
     await sound_before_exit(settings, alarm, front.tell_directly)
+
+
+async def prepare(given: Path | None) -> tuple[Settings, Startup]:
+    """Load the settings to start on, which may be the last good ones. Raises if there are none."""
+    version = None
+    with suppress(owner_paths.NoAnswer):
+        version = await owner_paths.with_timeout(version_of, loading.locate(given))
+    try:
+        loaded = last_good.load(given, is_the_service=True)
+    except SettingsError as error:
+        await _tell_of_broken_settings(salvage.of(error).settings, error.problem)
+        raise
+    settings = loaded.settings
+    settings.check_can_serve()
+    served = last_good.last_served(given)
+    trial = reload.TokenTrial(served)
+    refusal = await reload.mend(settings, served, trial, is_running=False)
+    if refusal and not service_lock.was_ever_served(settings.state_dir):
+        raise refusal
+    complaint = SettingsBroken.of(loaded.slip, refusal, at_a_start=True)
+    return settings, Startup(version, trial, complaint)
+
+
+async def _tell_of_broken_settings(readable: Settings, problem: str) -> None:
+    """Alert if a service has run here before and none runs now, since it would be missed."""
+    folder = readable.state_dir
+    is_missed = service_lock.was_ever_served(folder) and not service_lock.is_served(folder)
+    if is_missed and not readable.obstacles_to_serving:
+        why = f"The settings file is broken: {problem}"
+        with suppress(Refusal):
+            await sound_without_a_service(
+                readable, Alarm("settings", [alarms.STARTING], why, clock.now().at)
+            )

@@ -45,11 +45,11 @@ async def _serve(config: Path | None) -> None:
         loop.add_signal_handler(number, stop.set)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
-    from bot.service import logs, start
+    from bot.service import logs, wiring
     from bot.service.wiring import open_service
 
     logs.to_stderr(logging.INFO)
-    settings, found = await start.prepare(config)
+    settings, found = await wiring.prepare(config)
     async with open_service(settings, found=found) as service:
         loop.add_signal_handler(signal.SIGHUP, service.reload)
         gc.freeze()  # As at the entry point, now for Telegram's library.

@@ -212,7 +212,7 @@ class Tally:
         for host in (self._storm.hub, *self._storm.hosts):
             yield from (f"{host.name} ended by itself, with {status}" for status in host.exits)
             for error in re.findall("(?:ERROR|Traceback|runvigil: ).*", host.machine.log):
-                if "ServerTrouble" not in error:
+                if "ServerError" not in error:
                     yield f"{host.name}: {error}"
             if (damage := host.machine.rows("PRAGMA integrity_check")) != [("ok",)]:
                 yield f"{host.name}: {damage}"

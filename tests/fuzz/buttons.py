@@ -9,7 +9,7 @@ from tests.fuzz import hub
 from tests.fuzz.commands import check_effects
 from tests.fuzz.mutation import text_of
 
-WATCHED = ("bot.chat", "bot.texts.paging", "actions.runs.lookup", "actions.fleet.names")
+WATCHED = ("bot.chat", "bot.texts.paging", "actions.runs.lookup", "actions.fleet.roster")
 SEEDS = [
     text.encode()
     for text in (

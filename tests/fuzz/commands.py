@@ -8,7 +8,7 @@ from bot.delivery.place import Place
 from tests.fuzz import hub
 from tests.fuzz.mutation import text_of
 
-WATCHED = ("bot.chat", "actions.jobs.scope", "actions.runs.lookup", "actions.fleet.names")
+WATCHED = ("bot.chat", "actions.jobs.scope", "actions.runs.lookup", "actions.fleet.roster")
 SEEDS = [
     text.encode()
     for text in (

@@ -23,7 +23,7 @@ from bot.fleet.hub import Hub
 from bot.fleet.link import Link
 from bot.fleet.reception import HubContext, Reception
 from bot.fleet.settings import FleetSettings
-from bot.service.watch import Watch
+from bot.service.judging import Judging
 from store import deliveries, fleet
 from tests.simulation import keepers, wires
 from tests.simulation.model import GRACE
@@ -51,7 +51,7 @@ class Host:
         self.loops = {}
         """Those that come first go first. There are none while its service is down."""
         self.receptions = {}
-        self.link = self._watch = self._stepping = None
+        self.link = self._judging = self._stepping = None
         self.is_doomed = False
         """It is to be killed right after the next commit of its schedules or its judge."""
 
@@ -67,8 +67,8 @@ class Host:
     async def start(self):
         await self.open()
         app, world = self.app, self._world
-        self._watch, surveyor = Watch(app), Surveyor()
-        loops = {"schedules": Loop(self._keep_schedules), "judging": Loop(self._watch.step)}
+        self._judging, surveyor = Judging(app), Surveyor()
+        loops = {"schedules": Loop(self._keep_schedules), "judging": Loop(self._judging.step)}
         if self.name == HOME:
             loops |= await self._as_the_front()
         else:
@@ -77,7 +77,7 @@ class Host:
         self.loops = loops
 
     async def stop(self):
-        self.loops, self.receptions, self.link, self._watch = {}, {}, None, None
+        self.loops, self.receptions, self.link, self._judging = {}, {}, None, None
         await self.open()
 
     async def adopt(self):
@@ -104,8 +104,8 @@ class Host:
             self.loops[name].due_tick = -inf
 
     def wake_the_judge(self, hint="*"):
-        if self._watch:
-            self._watch.hints.add(hint)
+        if self._judging:
+            self._judging.hints.add(hint)
             self.wake("judging")
 
     async def turn(self, dice):

@@ -19,7 +19,7 @@ from actions.fleet import membership
 from actions.jobs import survey
 from actions.runs import orphans, restores
 from bot.delivery import delivery
-from bot.service import watch
+from bot.service import judging
 from bot.settings import loading
 from store import schema
 from store.database import Reader, Store, Writer
@@ -181,8 +181,8 @@ def staged():
             (restores, "reattach", lambda _: []),
             (survey, "LOOK_EVERY", NEVER_IDLE),
             (delivery, "IDLE", NEVER_IDLE),
-            (watch, "TICK", NEVER_IDLE),
-            (watch, "IDLE_TICK", NEVER_IDLE),
+            (judging, "TICK", NEVER_IDLE),
+            (judging, "IDLE_TICK", NEVER_IDLE),
         ):
             stack.enter_context(patch.object(owner, name, stand_in))
         gc.freeze()

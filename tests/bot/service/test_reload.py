@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from bot.service import watch
+from bot.service import judging
 from bot.service.wiring import open_service
 from bot.settings import loading
 from store.errors import StoreError
@@ -112,7 +112,7 @@ def test_the_service_exits_when_its_database_is_taken_from_under_it(machine):
 
 
 async def test_an_idle_service_notices_that_without_waiting_for_its_tick(machine, monkeypatch):
-    monkeypatch.setattr(watch, "IDLE_TICK", 600)
+    monkeypatch.setattr(judging, "IDLE_TICK", 600)
     async with open_service(loading.load(machine.file)) as service:
         serving = asyncio.create_task(service.run(asyncio.Event()))
         await asyncio.to_thread(machine.ask, "/status")

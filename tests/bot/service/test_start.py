@@ -8,9 +8,9 @@ import pytest
 from actions.base.refusal import Refusal
 from actions.runs import service_lock
 from bot.delivery.notifiers import orders
-from bot.fleet import extra
+from bot.fleet import settings as fleet_settings
 from bot.fleet.settings import FleetSettings
-from bot.service import start
+from bot.service import wiring
 from tests.rig.bot_api import OPERATOR
 from tests.rig.fleet import Fleet, needs_the_server
 from tests.rig.machine import TIMEOUT, wait_for
@@ -200,16 +200,16 @@ def test_a_channel_with_a_slip_keeps_its_last_url_and_hears_of_the_incident(mach
     "table", ["[fleet]\nlisten = 1", "[notify.mail]\nurl = 'json://127.0.0.1'"]
 )
 async def test_a_missing_extra_stops_only_a_service_that_has_never_run(machine, monkeypatch, table):
-    for module in (extra, orders):
+    for module in (fleet_settings, orders):
         monkeypatch.setattr(module, "find_spec", lambda name: None)
     machine.configure(f"{table}\n[actions.job]\ncommand = ['true']")
     with pytest.raises(Refusal, match="the extra"):
-        await start.prepare(machine.file)
+        await wiring.prepare(machine.file)
 
     machine.state.mkdir()
     with service_lock.sole_service(machine.state):
         pass
-    settings, found = await start.prepare(machine.file)
+    settings, found = await wiring.prepare(machine.file)
     assert (settings.of(FleetSettings).fleet, settings.notify, [*settings.actions]) == (
         None,
         {},

@@ -19,7 +19,7 @@ IDLE_TICK = 15.0
 """The tick while no run is open. Whoever opens one wakes the service, and so does its keeper."""
 
 
-class Watch:
+class Judging:
     def __init__(self, app: App) -> None:
         self._app = app
         app.runner.queueing.is_the_services = True
