@@ -145,9 +145,9 @@ async def check(store: Store, *, mark_failed: bool, only: Run | None = None) -> 
         return CheckReport(findings)
     newly_stalled = []
     if mark_failed:
-        from actions.ledger import rounds  # Late: a verb that only looks must be quick.
+        from actions.ledger import polling  # Late: a verb that only looks must be quick.
 
-        newly_stalled = await rounds.stall_the_overdue(store)
+        newly_stalled = await polling.stall_the_overdue(store)
     return CheckReport(findings, await standings(store.read), newly_stalled)
 
 

@@ -23,7 +23,6 @@ from actions.jobs import listing, renames, schedules
 from actions.jobs.lateness import Watched
 from actions.jobs.listing import JobStatus
 from actions.keeper import files
-from actions.ledger.context import LedgerContext
 from actions.overview import Overview
 from actions.problems import faults
 from actions.problems.faults import SETTINGS
@@ -32,7 +31,6 @@ from actions.runs import lookup, output, reconciler, recovery, service_lock
 from actions.runs.folder import RunFolder
 from actions.runs.runner import Runner
 from bot.fleet.settings import FleetSettings
-from bot.ledger.settings import WorkSettings
 from bot.settings import last_good, loading
 from bot.settings.last_good import Slip
 from bot.settings.model import Settings
@@ -41,7 +39,6 @@ from store import jobs, runs
 from store.cause import Cause
 from store.database import Store, has_rows, open_store
 from store.errors import StoreError
-from store.ledger import Dispatch, Entry
 from store.problems import Problem
 from store.runs import Run, Sharing
 
@@ -79,19 +76,6 @@ class App:
 
     def local_time(self) -> LocalTime:
         return LocalTime(clock.now().at, self.settings.zone)
-
-    @property
-    def ledger(self) -> LedgerContext:
-        return LedgerContext(
-            self.runner, self.settings.catalogue, self.settings.of(WorkSettings).work
-        )
-
-    def word_dispatch(self, dispatch: Dispatch, entry: Entry) -> str:
-        from bot.ledger import nudges  # Late, like all of supervision.
-
-        return nudges.dispatch(
-            self.settings.of(WorkSettings).work, self.settings.zone, dispatch, entry
-        )
 
     @property
     def watched(self) -> Watched:

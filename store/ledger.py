@@ -1,9 +1,7 @@
 """The work ledger: entries, their events and evidence, and what is still to be sent for them."""
 
-import json
-import sqlite3
-from dataclasses import asdict, dataclass, field, fields
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from store import pruning
@@ -14,7 +12,7 @@ EntryState = Literal["planned", "active", "stalled", "failed", "completed", "can
 Mode = Literal["every", "eta", "hybrid"]
 StallCause = Literal["checkpoint", "gone", "reported"]
 ProgressKind = Literal["deliverable", "file", "online", "version", "blocker"]
-Sight = dict[str, Any]
+WatchState = dict[str, Any]
 """What a watch last saw. All kinds may have `gone` or `unknown`; the rest is the kind's own."""
 
 OPEN = ("planned", "active", "stalled")
@@ -22,6 +20,12 @@ SUBJECT = "work:"
 """With an entry's number, the subject of its notices."""
 SEEN = "seen"
 SEEN_KEPT = 50
+LABELS = (
+    *("id", "state", "cycle", "role", "target"),
+    *("session_ref", "liveness_method", "recovery_plan"),
+)
+TIMES = ("started_at", "updated_at", "checkpoint_at")
+"""With `LABELS`, the fields that an entry shares with the older ledger's file."""
 
 _OPEN = f"state IN {OPEN}"
 
@@ -122,7 +126,7 @@ class Entry:
     boot: str | None = None
     tick_zero: float = 0.0
     """The wall clock less the tick. Within one boot, it grows by the time that is slept."""
-    watches: dict[str, Sight] = field(default_factory=dict)
+    watches: dict[str, WatchState] = field(default_factory=dict)
     excused: list[str] = field(default_factory=list)
     """Watches that were gone when the entry was revived, and so do not stall it again."""
     has_proof: bool = False
@@ -180,26 +184,6 @@ class Dispatch:
     """A send has begun, so the message may have arrived."""
 
 
-def _revived(record: Any, stored: bytes) -> Any:
-    return _of(record, json.loads(stored))
-
-
-def _of(record: Any, values: dict[str, Any]) -> Any:
-    if wait := values.get("wait"):
-        values["wait"] = _of(OwnerWait, wait)
-    known = {each.name for each in fields(record)}
-    return record(**{name: value for name, value in values.items() if name in known})
-
-
-def _stored(part: Any) -> str:
-    return json.dumps(asdict(part))
-
-
-for _part in (Stall, Promise, Supervision, KeyboardSession):
-    sqlite3.register_adapter(_part, _stored)
-    sqlite3.register_converter(_part.__name__, partial(_revived, _part))
-
-
 def split_watch(watch: str) -> tuple[str, str]:
     """Its kind and its target."""
     kind, _, target = watch.partition(":")
@@ -252,6 +236,22 @@ async def events(db: Reader, number: int) -> list[EntryEvent]:
 
 async def evidence(db: Reader, number: int) -> list[Evidence]:
     return await db.all(Evidence, "FROM work_evidence WHERE entry = ? ORDER BY at, id", number)
+
+
+async def as_json(
+    db: Reader, entry: Entry, format_time: Callable[[float], str | None]
+) -> dict[str, Any]:
+    """The entry with its history, for `--json` and `export`. No field may change or go."""
+    return {
+        **(entry.imported or {}),
+        **{name: getattr(entry, name) for name in LABELS},
+        **{name: format_time(getattr(entry, name)) for name in TIMES},
+        "evidence": [*dict.fromkeys(piece.text for piece in await evidence(db, entry.number))],
+        "events": [
+            {"time": format_time(e.at), "kind": e.kind, "note": e.note, "evidence": e.evidence}
+            for e in await events(db, entry.number)
+        ],
+    }
 
 
 async def last_number(db: Reader) -> int:

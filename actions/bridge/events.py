@@ -9,10 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from actions.agents.cycle.board import Board, BoardNotice, Phase, Worker
 from actions.base import clock
 from actions.base.refusal import Refusal
-from actions.ledger import asks, commands, evidence, states
 from actions.ledger import change as changes
-from actions.ledger.asks import Checkpoint, Opening
+from actions.ledger import evidence, operations, requests, states
 from actions.ledger.context import LedgerContext
+from actions.ledger.requests import Checkpoint, NewEntry
 from actions.runs.output import TAIL_LINES
 from store import ledger, marks
 from store.database import Reader, Writer
@@ -65,7 +65,7 @@ async def reset(context: LedgerContext, cycle: str, mode: str | None) -> None:
 
 
 async def enter(context: LedgerContext, word: str) -> None:
-    phase: Phase = asks.one_of(word, get_args(Phase), "phase")
+    phase: Phase = requests.one_of(word, get_args(Phase), "phase")
     async with _changing(context) as (tx, bridge):
         if phase != bridge.board.phase:
             await bridge.board.enter(tx, phase, clock.now().at)
@@ -81,7 +81,7 @@ async def start(
         if agent not in board.workers and len(board.workers) >= MOST_AGENTS:
             raise Refusal(f"A cycle has at most {MOST_AGENTS} agents", "Reset the bridge.")
         if agent not in board.named("running"):
-            opening = Opening(
+            opening = NewEntry(
                 cycle=board.title,
                 role="Development",
                 target=agent,
@@ -90,7 +90,7 @@ async def start(
                 liveness_method="a report to the bridge",
                 recovery_plan="Look at the agent, then report it as complete or failed",
             )
-            bridge.entries[agent] = (await commands.open_entry(tx, context, opening)).id
+            bridge.entries[agent] = (await operations.open_entry(tx, context, opening)).id
             board.start(agent, model, clock.now().at)
     return bridge.entries[agent]
 
@@ -157,7 +157,7 @@ async def _close(
 ) -> None:
     if (entry := await ledger.by_id(tx, entry_id)) and entry.is_open:
         change = await changes.begin(tx, entry)
-        change.note(commands.EVENTS[state], note, [piece.text for piece in word])
+        change.note(operations.EVENTS[state], note, [piece.text for piece in word])
         states.take_evidence(change, word)
         states.declare(change, state)
         change.notices.clear()  # The board tells of it.

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from actions.base import snapshot
-from actions.ledger.talk import is_only_talk
+from actions.ledger.message_parser import is_filler
 
 LARGEST_READ = 2_000_000
 """A larger file is known by its size and its time, so any write to it is one of substance."""
@@ -38,7 +38,7 @@ def of_bytes(data: bytes) -> Content:
     bare = b"".join(
         _VERSION.sub(rb"\1#", line) if _DIGIT.search(line) else line
         for line in data.removeprefix(codecs.BOM_UTF8).splitlines()
-        if not (len(line) <= _LONGEST_TALK and is_only_talk(line.decode(errors="replace")))
+        if not (len(line) <= _LONGEST_TALK and is_filler(line.decode(errors="replace")))
     )
     return Content(digest(data), digest(bare.translate(None, _WHITESPACE)))
 

@@ -10,7 +10,7 @@ from actions.base.errors import GitError
 from actions.ledger import content, watches
 from actions.ledger.content import Content
 from actions.ledger.watches import Reading, Unreadable
-from store.ledger import Evidence, ProgressKind, Sight
+from store.ledger import Evidence, ProgressKind, WatchState
 
 _MOST_COMPARED = 20
 """More files than this in one change is taken for substance unseen."""
@@ -23,7 +23,7 @@ _git = partial(git.git, **_LIMITS)
 commit_named = partial(git.commit_named, **_LIMITS)
 
 
-def read(place: str, before: Sight) -> Reading:
+def read(place: str, before: WatchState) -> Reading:
     folder = Path(place)
     if not (root := Path(before["root"]) if "root" in before else git.top_of(folder, **_LIMITS)):
         raise Unreadable(_NO_WORKTREE)

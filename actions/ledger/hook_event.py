@@ -1,11 +1,17 @@
 """Reads a hook's event. Of all the session's text in it, nothing is kept."""
 
 import json
+import os
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any, Literal
 from uuid import UUID
+
+from actions.base.owner_paths import NoAnswer, with_timeout
+from store.ledger import Entry
 
 EventKind = Literal[
     "start", "prompt", "work", "permission", "answer", "idle", "interrupt", "turn", "error", "end"
@@ -38,6 +44,8 @@ _NOTIFICATIONS: dict[str, EventKind] = {
 _UNTYPED_NOTIFICATIONS: dict[str, EventKind] = {"permission": "permission", "waiting for": "idle"}
 _QUESTION_TOOLS = ("AskUserQuestion", "request_user_input")
 _ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
+_ITS_END = 1 << 16
+_MARK = "[Request interrupted by user"
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,3 +102,26 @@ def _time_in(turn_id: str) -> float | None:
     except ValueError:
         return None
     return (parsed.int >> 80) / 1000 if parsed.version == 7 else None
+
+
+async def interrupted_among(entries: Sequence[Entry]) -> set[int]:
+    """The numbers of those whose last message is an interruption."""
+    paths = {e.number: e.session.transcript for e in entries if e.session and e.session.transcript}
+    if paths:
+        with suppress(NoAnswer):
+            return await with_timeout(lambda: {n for n in paths if _ends_with_one(paths[n])})
+    return set()
+
+
+def _ends_with_one(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with suppress(OSError, ValueError, RecursionError), open(path, "rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _ITS_END))
+        for line in reversed(file.readlines()):
+            match json.loads(line):
+                case {"type": "user", "message": {"content": [*_, {"text": str(text)}]}}:
+                    return text.startswith(_MARK)
+                case {"type": "user" | "assistant"}:
+                    break
+    return False

@@ -8,7 +8,7 @@ from actions.base.refusal import Refusal
 from actions.ledger import evidence, states
 from actions.ledger.change import Change
 from actions.ledger.context import LedgerSettings
-from actions.ledger.talk import Pledge, understand
+from actions.ledger.message_parser import NewPromise, parse_message
 from actions.openclaw.gateway import SessionMessage
 from store.ledger import Promise, Supervision
 
@@ -19,7 +19,7 @@ _MOST_BLOCKERS = 5
 _IDS_KEPT = 64
 
 
-def make(change: Change, pledge: Pledge, settings: LedgerSettings, at: float) -> None:
+def make(change: Change, pledge: NewPromise, settings: LedgerSettings, at: float) -> None:
     eta = pledge.eta or settings.default_eta
     if eta > settings.max_eta:
         cause = f"An ETA is {worded(settings.max_eta)} at most"
@@ -45,7 +45,7 @@ def hear(change: Change, messages: Sequence[SessionMessage], settings: LedgerSet
 def _hear(
     change: Change, said: SessionMessage, settings: LedgerSettings, supervision: Supervision
 ) -> None:
-    talk, at = understand(said.text), min(said.at or change.now, change.now)
+    talk, at = parse_message(said.text), min(said.at or change.now, change.now)
     known = {piece.mark for piece in (*change.known, *change.evidence)}
     blockers = [
         replace(blocker, source="said")
@@ -64,7 +64,7 @@ def _hear(
     pledge = talk.pledge if blockers or not change.entry.promise else None
     if has_excuse and not pledge:
         eta = min(talk.next_check_in or settings.default_eta, settings.max_eta)
-        pledge = Pledge("the next check", "evidence or blockers", eta, "a blocker")
+        pledge = NewPromise("the next check", "evidence or blockers", eta, "a blocker")
     if pledge and at + (pledge.eta or settings.default_eta) > supervision.since:
         try:
             make(change, pledge, settings, at)

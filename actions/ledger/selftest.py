@@ -8,10 +8,10 @@ from pathlib import Path
 
 from actions.base import clock
 from actions.base.refusal import Refusal
-from actions.ledger import commands, rounds
-from actions.ledger.asks import Checkpoint, Opening, Update
+from actions.ledger import operations, polling
 from actions.ledger.change import find
 from actions.ledger.context import LedgerContext
+from actions.ledger.requests import Checkpoint, NewEntry, Update
 from actions.ledger.watch_poller import WatchPoller
 from actions.runs.runner import Runner
 from store import problems
@@ -34,31 +34,31 @@ async def _walk(context: LedgerContext, poller: WatchPoller, report: Path) -> di
     db, held = context.store.read, {}
     due = clock.now().at + 0.2
     checkpoint = Checkpoint(_INTERVAL, due)
-    opening = Opening(_ID, "Testing", _ID, _ID, checkpoint, "a file", "none", _ID, "planned")
-    await commands.start(context, replace(opening, watches=[f"file:{report}"]))
+    opening = NewEntry(_ID, "Testing", _ID, _ID, checkpoint, "a file", "none", _ID, "planned")
+    await operations.start(context, replace(opening, watches=[f"file:{report}"]))
 
     try:
-        await commands.update(context, _ID, Update("done", state="completed"))
+        await operations.update(context, _ID, Update("done", state="completed"))
     except Refusal:
         held["completed needs evidence"] = (await find(db, _ID)).is_open
     else:
         return {"completed needs evidence": False}
 
-    talked = await commands.update(context, _ID, Update("a claim", evidence=["almost done"]))
+    talked = await operations.update(context, _ID, Update("a claim", evidence=["almost done"]))
     held["words do not move the checkpoint"] = talked.checkpoint_at == due
 
     await asyncio.sleep(max(0, due - clock.now().at) + 0.01)
-    [stalled] = await rounds.patrol(context, poller)
+    [stalled] = await polling.poll_all(context, poller)
     held["past the checkpoint it stalls"] = stalled.state == "stalled"
-    await rounds.patrol(context, poller)
+    await polling.poll_all(context, poller)
     raised = [(each.kind, each.revision) for each in await problems.still_open(db)]
     held["one alert is raised"] = raised == [("stalled", 1)]
 
     report.write_text("The work.\n")
-    [revived] = await rounds.patrol(context, poller)
+    [revived] = await polling.poll_all(context, poller)
     held["a watched file revives it"] = revived.state == "active"
 
-    ended = await commands.update(
+    ended = await operations.update(
         context, _ID, Update("done", "completed", evidence=[f"file:{report}"])
     )
     held["with evidence it completes"] = ended.state == "completed"

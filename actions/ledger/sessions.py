@@ -58,7 +58,7 @@ def is_about_to_be_told(entry: Entry, ring_after: float, now: float) -> bool:
     return bool(entry.session) and bool(judge.suspicion(entry, now) or (due and now >= due))
 
 
-def patrol(change: Change, ring_after: float, now: float, was_interrupted: bool) -> None:
+def check(change: Change, ring_after: float, now: float, was_interrupted: bool) -> None:
     entry = change.entry
     if (session := entry.session) is None:
         return

@@ -20,7 +20,7 @@ from actions.runs import output, reconciler, waiting
 from actions.runs.folder import RunFolder
 from store import runs
 from store.errors import StoreError
-from store.ledger import Sight, split_watch
+from store.ledger import WatchState, split_watch
 
 MESSAGES_READ = 8
 GIVEN_UP_AFTER = 30.0
@@ -39,13 +39,13 @@ Key = tuple[int, str]
 
 @dataclass(frozen=True, slots=True)
 class Look:
-    before: Sight
+    before: WatchState
     reading: Reading
 
 
 @dataclass(frozen=True, slots=True)
 class _UnderWay:
-    before: Sight
+    before: WatchState
     task: asyncio.Task[Reading]
     since: float
 
@@ -57,7 +57,7 @@ class WatchPoller:
         self._under_way: dict[Key, _UnderWay] = {}
 
     async def look(
-        self, context: LedgerContext, wanted: dict[Key, Sight], timeout: float
+        self, context: LedgerContext, wanted: dict[Key, WatchState], timeout: float
     ) -> dict[Key, Look]:
         """Return the readings that have come in. The rest are still under way."""
         started = []
@@ -84,7 +84,7 @@ class WatchPoller:
             one.task.cancel()
 
 
-async def read(context: LedgerContext, watch: str, before: Sight) -> Reading:
+async def read(context: LedgerContext, watch: str, before: WatchState) -> Reading:
     try:
         return await _read(context, *split_watch(watch), before)
     except (Unreadable, Refusal, GatewayError) as error:
@@ -98,9 +98,9 @@ async def read(context: LedgerContext, watch: str, before: Sight) -> Reading:
         return _unknown(before, "it cannot be read")
 
 
-async def first_sights(context: LedgerContext, given: Iterable[str]) -> dict[str, Sight]:
+async def first_states(context: LedgerContext, given: Iterable[str]) -> dict[str, WatchState]:
     """Refuse a watch that can never work. Runs and sessions need no sight to compare with."""
-    sights: dict[str, Sight] = {}
+    sights: dict[str, WatchState] = {}
     for watch in map(watches.parse, given):
         kind, target = split_watch(watch)
         if kind == "openclaw" and context.gateway is None:
@@ -120,7 +120,7 @@ async def first_sights(context: LedgerContext, given: Iterable[str]) -> dict[str
     return sights
 
 
-async def _read(context: LedgerContext, kind: str, target: str, before: Sight) -> Reading:
+async def _read(context: LedgerContext, kind: str, target: str, before: WatchState) -> Reading:
     match kind:
         case "pid":
             return watches.read_process(target, before)
@@ -135,16 +135,16 @@ async def _read(context: LedgerContext, kind: str, target: str, before: Sight) -
     return await _probe(context, target, before)
 
 
-def _unknown(before: Sight, why: str) -> Reading:
+def _unknown(before: WatchState, why: str) -> Reading:
     return Reading(before | {"unknown": why})
 
 
-def _read_worktree(folder: str, before: Sight) -> Reading:
+def _read_worktree(folder: str, before: WatchState) -> Reading:
     with _GITS_AT_ONCE:
         return git_watch.read(folder, before)
 
 
-async def _read_run(context: LedgerContext, run_id: str, before: Sight) -> Reading:
+async def _read_run(context: LedgerContext, run_id: str, before: WatchState) -> Reading:
     if before.get("completed"):
         return Reading(before)
     run = await runs.by_id(context.store.read, run_id)
@@ -172,7 +172,7 @@ def _probe_launch(context: LedgerContext, name: str) -> Launch:
     return launch
 
 
-async def _probe(context: LedgerContext, name: str, before: Sight) -> Reading:
+async def _probe(context: LedgerContext, name: str, before: WatchState) -> Reading:
     began = {"at": clock.now().at}
     started = await context.runner.start(_probe_launch(context, name), Request("ledger"))
     run = await waiting.until_it_ends(context.runner, started.run, _SLOWEST_LOOK_AT_A_PROBE)

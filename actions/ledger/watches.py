@@ -15,7 +15,7 @@ from actions.ledger import content
 from actions.ledger.content import Content
 from actions.openclaw.gateway import SessionMessage
 from actions.runs.orphans import is_alive
-from store.ledger import Evidence, ProgressKind, Sight, split_watch
+from store.ledger import Evidence, ProgressKind, WatchState, split_watch
 from store.runs import Run
 
 MOST_FILES = 1000
@@ -28,7 +28,7 @@ _FORMS = "git:DIR, file:GLOB, pid:N, run:ID, openclaw:SESSION_KEY or action:NAME
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    sight: Sight
+    sight: WatchState
     evidence: Sequence[Evidence] = ()
     """What has changed since the sight before. A first reading has none."""
     talk: Sequence[SessionMessage] = ()
@@ -67,7 +67,7 @@ def completed(run: Run) -> Evidence:
     return seen(f"run:{run.run_id}", ["deliverable"], run.completed_at or 0.0, f"run{run.number}")
 
 
-def read_process(pid: str, before: Sight) -> Reading:
+def read_process(pid: str, before: WatchState) -> Reading:
     """A pid alone proves nothing, since it may have been given to another process."""
     try:
         birth = is_alive(psutil.Process(int(pid))) and tree.birth(int(pid))
@@ -79,7 +79,7 @@ def read_process(pid: str, before: Sight) -> Reading:
     return Reading({"identity": identity})
 
 
-def read_files(pattern: str, before: Sight) -> Reading:
+def read_files(pattern: str, before: WatchState) -> Reading:
     try:  # Hidden files are the churn of editors and of git, and no progress.
         paths = snapshot.find(pattern, most=MOST_FILES, hidden=False)
     except snapshot.TooManyFiles:

@@ -16,16 +16,14 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 from actions.base import atomic, clock
 from actions.base.masking import mask
 from actions.base.owner_files import UnreadableFile
-from actions.ledger import plain
-from actions.ledger.asks import ROLES, USUAL_INTERVAL
 from actions.ledger.change import record_its_stall
 from actions.ledger.evidence import blocker
-from actions.ledger.plain import LABELS, TIMES
+from actions.ledger.requests import ROLES, USUAL_INTERVAL
 from actions.legacy import record
 from actions.legacy.record import FileOutcome, FileResult, Instant, LegacyId
 from store import ledger
 from store.database import Reader, Store, Writer
-from store.ledger import Entry, EntryEvent, EntryState, Evidence, Stall
+from store.ledger import LABELS, TIMES, Entry, EntryEvent, EntryState, Evidence, Stall
 
 FILE_NAME = "ledger.json"
 SIZE_LIMIT = 50_000_000
@@ -193,8 +191,7 @@ def _caught_up(known: Entry, later: Entry) -> Entry:
 
 
 async def _export_one(db: Reader, entry: Entry, there: list[Any], place: int | None) -> FileOutcome:
-    pieces, events = await ledger.evidence(db, entry.number), await ledger.events(db, entry.number)
-    ours = plain.of(entry, pieces, events, record.written)
+    ours = await ledger.as_json(db, entry, record.written)
     if place is None:
         there.append(ours)
         return FileOutcome(FILE_NAME, "added", entry.id)

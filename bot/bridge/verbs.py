@@ -11,10 +11,11 @@ from actions.agents.cycle.board import Board
 from actions.base import clock
 from actions.bridge import events
 from actions.bridge.events import ESCALATE_AT
-from actions.ledger import asks, judge
+from actions.ledger import judge, requests
 from actions.runs import output
 from bot import records
 from bot.app import App
+from bot.ledger.context import ledger_context
 from bot.terminal import panels
 from bot.terminal.verb import Json, with_app
 from bot.texts.times import rfc3339
@@ -36,13 +37,13 @@ async def reset(
     mode: Annotated[str | None, typer.Argument(metavar="MODE")] = None,
 ) -> int:
     """Begin a new cycle. Agents of the last one that still run are cancelled in the ledger."""
-    await events.reset(app.ledger, cycle, mode)
+    await events.reset(ledger_context(app), cycle, mode)
     return 0
 
 
 async def phase(app: App, name: Annotated[str, typer.Argument(metavar="PHASE")]) -> int:
     """Enter IDLE, PLANNING, WORKING, REVIEWING or COMPLETE."""
-    await events.enter(app.ledger, name)
+    await events.enter(ledger_context(app), name)
     return 0
 
 
@@ -53,8 +54,8 @@ async def agent_start(
     checkpoint: Annotated[str, typer.Option(metavar="WHEN", help="It stalls then.")] = "30m",
 ) -> int:
     """Record that an agent has started, and print the id of its ledger entry."""
-    due = asks.checkpoint(checkpoint, app.settings.zone, clock.now().at)
-    print(await events.start(app.ledger, agent, model, due))
+    due = requests.checkpoint(checkpoint, app.settings.zone, clock.now().at)
+    print(await events.start(ledger_context(app), agent, model, due))
     return 0
 
 
@@ -64,7 +65,7 @@ async def complete(
     summary: Annotated[str | None, typer.Argument(metavar="SUMMARY")] = None,
 ) -> int:
     """Record that an agent has succeeded. It is told with the next batch."""
-    await events.complete(app.ledger, agent, summary)
+    await events.complete(ledger_context(app), agent, summary)
     return 0
 
 
@@ -76,7 +77,7 @@ async def fail(
 ) -> int:
     """Record that an agent has failed, and raise its alert."""
     await events.fail(
-        app.ledger, agent, error, output.end_of(Path(log)) if os.path.isfile(log) else log
+        ledger_context(app), agent, error, output.end_of(Path(log)) if os.path.isfile(log) else log
     )
     return 0
 
@@ -89,19 +90,19 @@ async def gap(
     loops: Annotated[int, typer.Option(metavar="N", min=1, help="How many it may take.")] = 1,
 ) -> int:
     """Tell of a gap that a review has found in an agent's work."""
-    await events.gap(app.ledger, agent, cause, fix, loops)
+    await events.gap(ledger_context(app), agent, cause, fix, loops)
     return 0
 
 
 async def batch(app: App) -> int:
     """Tell the successes that are waiting now, and not after 30 seconds."""
-    await events.flush(app.ledger)
+    await events.flush(ledger_context(app))
     return 0
 
 
 async def bridge_error(app: App, error: Error) -> int:
     """Count an error of the orchestrator's own. The third raises an alert."""
-    print(_error_counted(await events.note_error(app.ledger, error)))
+    print(_error_counted(await events.note_error(ledger_context(app), error)))
     return 0
 
 

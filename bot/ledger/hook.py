@@ -14,25 +14,23 @@ import typer
 
 from actions.base.durations import worded
 from actions.base.refusal import Refusal
-from actions.ledger import hook_event
-from actions.ledger.hooks import agents, installing, recording
-from actions.ledger.hooks.agents import HookedAgent
+from actions.ledger import hook_event, hook_setup, operations, watches
+from actions.ledger.hook_setup import HookedAgent
 from actions.runs import service_lock
 from bot.app import open_app
+from bot.ledger.context import ledger_context
 from bot.ledger.settings import WorkSettings
 from bot.settings import last_good, salvage
-from bot.terminal import panels
-from store.ledger import Sight
-
-verbs = typer.Typer()
+from store.ledger import WatchState
 
 WAITED_FOR = 2.0
 """After this, the event is recorded behind the agent's back."""
 GIVEN_UP_AFTER = 120
 LARGEST_EVENT = 64_000_000
 
+_MOST_SHELLS_BETWEEN = 2
 
-@verbs.command(rich_help_panel=panels.WORK)
+
 def hook(
     context: typer.Context,
     agent: Annotated[str, typer.Argument(metavar="AGENT", help="claude or codex.")],
@@ -51,17 +49,17 @@ def hook(
     if install and remove:
         raise Refusal("--install and --remove contradict each other", "Give one of them.")
     if install:
-        _install(agents.named(agent), context.obj)
+        _install(hook_setup.agent_named(agent), context.obj)
     elif remove:
-        were_there = installing.remove(named := agents.named(agent))
+        were_there = hook_setup.remove(named := hook_setup.agent_named(agent))
         done = "Removed the hooks from" if were_there else "No hook of runvigil is in"
         print(f"{done} {named.file}.")
     elif delivered is None and os.isatty(0):
-        remedy = f"To set that up: runvigil hook {agents.named(agent).name} --install"
+        remedy = f"To set that up: runvigil hook {hook_setup.agent_named(agent).name} --install"
         raise Refusal("This takes an event from the agent", remedy)
     elif "RUNVIGIL_RUN_ID" not in os.environ:
         with suppress(Exception):  # To an agent, exit 2 means "do not go on".
-            _take(agents.named(agent), delivered, context.obj)
+            _take(hook_setup.agent_named(agent), delivered, context.obj)
     return 0
 
 
@@ -71,15 +69,13 @@ def _install(agent: HookedAgent, config: Path | None) -> None:
     settings = last_good.as_written(config).settings
     # The agent's environment may not be this one.
     program = [*own_program(), *(["--config", str(settings.file)] if settings.file else [])]
-    is_new, after = (
-        installing.install(agent, program),
-        worded(settings.of(WorkSettings).work.ring_after),
-    )
+    is_new = hook_setup.install(agent, program)
+    after = worded(settings.of(WorkSettings).work.ring_after)
     print(f"{'Added the hooks to' if is_new else 'The hooks are already in'} {agent.file}.")
     print(f"A new session of {agent.title} rings once it has waited {after}.")
-    if is_new and agent is agents.CODEX:
+    if is_new and agent is hook_setup.CODEX:
         print("Codex runs a hook only once you trust it, and asks about these at its next start.")
-    for switch in installing.switches_that_are_off(agent):
+    for switch in hook_setup.switches_that_are_off(agent):
         print(f"But {switch.setting} is set in {switch.file}: take it out, or no hook will run.")
     if not service_lock.is_served(settings.state_dir):
         print("No service is running, so nothing will ring until you start it: runvigil serve")
@@ -87,7 +83,7 @@ def _install(agent: HookedAgent, config: Path | None) -> None:
 
 def _take(agent: HookedAgent, delivered: str | None, config: Path | None) -> None:
     """A child does it, so that no locked database, hung disk or open stdin holds the agent up."""
-    sent_at, process = psutil.Process().create_time(), recording.watch_on_the_caller(agent)
+    sent_at, process = psutil.Process().create_time(), _watch_on_the_caller(agent)
     ended, alive = os.pipe()
     if os.fork():
         os.close(alive)
@@ -110,8 +106,18 @@ async def _record(
     agent: HookedAgent,
     happened: hook_event.HookEvent,
     sent_at: float,
-    process: dict[str, Sight],
+    process: dict[str, WatchState],
 ) -> None:
     loaded = salvage.to_look(config)
     async with open_app(loaded.settings, loaded.slip) as app:
-        await recording.record(app.ledger, agent, happened, sent_at, process)
+        await operations.record_hook_event(ledger_context(app), agent, happened, sent_at, process)
+
+
+def _watch_on_the_caller(agent: HookedAgent) -> dict[str, WatchState]:
+    """The agent's process, if it is known by its name. Another may be short-lived."""
+    with suppress(psutil.Error):
+        for process in psutil.Process().parents()[: _MOST_SHELLS_BETWEEN + 1]:
+            if process.name() == agent.name:
+                sight = watches.read_process(str(process.pid), {}).sight
+                return {} if sight.get("gone") else {f"pid:{process.pid}": sight}
+    return {}

@@ -1,7 +1,7 @@
 """Words the ledger's notices. It reads only the store, so no slow watch can hold up delivery."""
 
 from actions.ledger.change import EntryEnded, EntryNotice, Escalated, SessionWaits
-from actions.ledger.outcome import EntryOutcome, outcome
+from actions.ledger.judge import EntryOutcome, outcome
 from bot.app import App
 from bot.delivery.draft import Draft
 from bot.delivery.wording import wording

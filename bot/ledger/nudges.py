@@ -1,10 +1,12 @@
 """What goes to an agent, or out in public. It holds our own words, an id and a time: no more."""
 
-from datetime import datetime, tzinfo
+from datetime import datetime
 
 from actions.ledger.change import StallReport
-from actions.ledger.context import Language, LedgerSettings
+from actions.ledger.context import Language
 from actions.ledger.supervision import ESCALATION, Observation, nudge_in
+from bot.ledger.settings import WorkSettings
+from bot.settings.model import Settings
 from bot.texts.times import rfc3339
 from store.ledger import Dispatch, Entry
 
@@ -67,23 +69,17 @@ _CAUSES = {
 }
 
 
-def nudge(
-    entry_id: str,
-    at: float,
-    code: str,
-    finding: Observation,
-    settings: LedgerSettings,
-    zone: tzinfo,
-) -> str:
-    found, step = _FINDINGS[finding][settings.language]
-    step = _DEMAND[settings.language] if code == ESCALATION else step
-    time = datetime.fromtimestamp(at, zone)
-    return f"[{settings.tag}] {time:%H:%M} | {code} | {entry_id}: {found} | {step}"
+def nudge(entry_id: str, at: float, code: str, finding: Observation, settings: Settings) -> str:
+    work = settings.of(WorkSettings).work
+    found, step = _FINDINGS[finding][work.language]
+    step = _DEMAND[work.language] if code == ESCALATION else step
+    time = datetime.fromtimestamp(at, settings.zone)
+    return f"[{work.tag}] {time:%H:%M} | {code} | {entry_id}: {found} | {step}"
 
 
-def dispatch(settings: LedgerSettings, zone: tzinfo, dispatch: Dispatch, entry: Entry) -> str:
+def word_dispatch(settings: Settings, dispatch: Dispatch, entry: Entry) -> str:
     if due := nudge_in(dispatch):
-        return nudge(entry.id, dispatch.at, due.code, due.finding, settings, zone)
+        return nudge(entry.id, dispatch.at, due.code, due.finding, settings)
     return (
         f"Work `{entry.id}` ({entry.role}) stalled at {rfc3339(int(dispatch.at))}.\n"
         f"{_CAUSES[StallReport.read(dispatch).cause]}\n"

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from actions.base.clock import plain_number
-from actions.ledger import plain
 from actions.ledger.judge import Standing
 from bot.app import App
 from bot.ledger import texts
@@ -20,7 +19,7 @@ async def session(app: App, standing: Standing) -> dict[str, object]:
     db, entry = app.store.read, standing.entry
     pieces = await ledger.evidence(db, entry.number)
     promise, supervision, wait = entry.promise, entry.supervision, entry.owner_wait
-    return plain.of(entry, pieces, await ledger.events(db, entry.number), rfc3339) | {
+    return await ledger.as_json(db, entry, rfc3339) | {
         "effective_state": standing.effective_state,
         "status_reason": texts.status_reason(standing, app.local_time()),
         "evidence_standing": {piece.text: piece.standing for piece in pieces},

@@ -1,12 +1,15 @@
 """The service's care of the ledger. Its loops are its own, so it can delay no run's alert."""
 
 from collections.abc import Callable
+from functools import partial
 
 from actions.base import clock
 from actions.base.durations import HOUR
-from actions.ledger import dispatcher, rounds, sessions, supervision
+from actions.ledger import dispatcher, polling, sessions, supervision
 from actions.ledger.watch_poller import WatchPoller
 from bot.app import App
+from bot.ledger.context import ledger_context
+from bot.ledger.nudges import word_dispatch
 from bot.ledger.settings import WorkSettings
 from bot.service.loop import Loops
 from store import ledger
@@ -18,13 +21,13 @@ IDLE_REST = 30.0
 
 
 def start(app: App, loops: Loops) -> None:
-    patrol = Patrol(app, lambda: loops.wake("dispatch"))
+    patrol = LedgerLoops(app, lambda: loops.wake("dispatch"))
     checking = loops.add("ledger", patrol.step)
     loops.add("dispatch", patrol.run_dispatches)
     loops.after_an_outside_commit.append(lambda: checking.wake() if patrol.is_idle else None)
 
 
-class Patrol:
+class LedgerLoops:
     def __init__(self, app: App, wake_dispatcher: Callable[[], None]) -> None:
         self._app = app
         self._wake_dispatcher = wake_dispatcher
@@ -33,7 +36,7 @@ class Patrol:
 
     async def step(self) -> float:
         began = clock.now().at
-        entries = await rounds.patrol(self._app.ledger, self._poller)
+        entries = await polling.poll_all(ledger_context(self._app), self._poller)
         was_idle, self.is_idle = self.is_idle, not entries
         if await ledger.dispatches(self._app.store.read):
             self._wake_dispatcher()
@@ -48,6 +51,8 @@ class Patrol:
 
     async def run_dispatches(self) -> float:
         waiting = await ledger.dispatches(self._app.store.read)
-        await dispatcher.run(self._app.ledger, self._app.word_dispatch, waiting)
+        await dispatcher.run(
+            ledger_context(self._app), partial(word_dispatch, self._app.settings), waiting
+        )
         # Those left wait for a busy action, and each should follow the last promptly.
         return SHORTEST_REST if waiting else HOUR

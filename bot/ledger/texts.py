@@ -7,8 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from actions.base.durations import worded
-from actions.ledger.judge import Standing
-from actions.ledger.outcome import EntryOutcome
+from actions.ledger.judge import EntryOutcome, Standing
 from bot.texts.message import (
     Button,
     Line,

@@ -215,9 +215,10 @@ async def show_audit(app: App, limit: Limit = 100, as_json: Json = False) -> int
 async def _read_watches(app: App) -> None:
     entries = await ledger.still_open(app.store.read)
     if entries and not service_lock.is_served(app.store.folder):
-        from actions.ledger import rounds  # Late: whoever keeps no ledger need not wait for it.
+        from actions.ledger import polling  # Late: whoever keeps no ledger need not wait for it.
+        from bot.ledger.context import ledger_context
 
-        await rounds.refresh(app.ledger, entries)
+        await polling.refresh(ledger_context(app), entries)
 
 
 verbs.command("self-test")(with_app(self_test))

@@ -11,11 +11,12 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from actions.ledger import commands, rounds
-from actions.ledger.asks import Checkpoint, Opening
+from actions.ledger import operations, polling
 from actions.ledger.context import LedgerContext
+from actions.ledger.requests import Checkpoint, NewEntry
 from actions.ledger.watch_poller import WatchPoller
 from bot.app import open_app
+from bot.ledger.context import ledger_context
 from bot.settings import loading
 
 ENTRIES = 200
@@ -27,7 +28,7 @@ TEXT = "Line 1 of a report that an agent is writing.\n" * 100
 async def measure(context: LedgerContext, home: Path, *, every: float, writes: bool) -> str:
     folders = [home / f"agent-{number}" for number in range(ENTRIES)]
     for folder in folders:
-        await commands.supervise(context, folder.name, "every", ["file"], 1000, every)
+        await operations.supervise(context, folder.name, "every", ["file"], 1000, every)
     times = []
     with closing(WatchPoller()) as poller:
         for repeat in range(REPEATS):
@@ -35,7 +36,7 @@ async def measure(context: LedgerContext, home: Path, *, every: float, writes: b
                 (folder / "0.md").write_text(f"{TEXT}Finding {repeat}.\n")
             await asyncio.sleep(0.02)
             began = time.perf_counter()
-            entries = await rounds.patrol(context, poller)
+            entries = await polling.poll_all(context, poller)
             times.append(time.perf_counter() - began)
     codes = Counter(entry.supervision.code for entry in entries if entry.supervision)
     return f"median {statistics.median(times):.2f} s, slowest {max(times):.2f} s, {dict(codes)}"
@@ -50,12 +51,18 @@ async def main(home: Path) -> None:
                 (folder / f"{file}.md").write_text(TEXT)
             due = Checkpoint(3600)
             labels = ("Benchmark", "Testing", "a report", "none", due, "files", "none")
-            await commands.start(
-                app.ledger, Opening(*labels, folder.name, watches=[f"file:{folder}"])
+            await operations.start(
+                ledger_context(app), NewEntry(*labels, folder.name, watches=[f"file:{folder}"])
             )
-        print("no check due:", await measure(app.ledger, home, every=3600, writes=False))
-        print("all checked, no change:", await measure(app.ledger, home, every=0.01, writes=False))
-        print("all checked, all changed:", await measure(app.ledger, home, every=0.01, writes=True))
+        print("no check due:", await measure(ledger_context(app), home, every=3600, writes=False))
+        print(
+            "all checked, no change:",
+            await measure(ledger_context(app), home, every=0.01, writes=False),
+        )
+        print(
+            "all checked, all changed:",
+            await measure(ledger_context(app), home, every=0.01, writes=True),
+        )
 
 
 if __name__ == "__main__":

@@ -15,13 +15,18 @@ from actions.agents.agent.stream import ADAPTERS
 from actions.agents.agent.turn import CustomTurn, StreamTurn
 from actions.driver.answers import InvalidAnswer
 from actions.driver.outcome import Failure
-from actions.ledger import hook_event
-from actions.ledger.hooks import agents, recording
+from actions.ledger import hook_event, hook_setup, operations
+from bot.ledger.context import ledger_context
 from store import codec, ledger
 from store.report import Report
 from tests.fuzz import hub
 
-WATCHED = ("actions.agents.agent", "actions.ledger.hook", "actions.ledger.sessions")
+WATCHED = (
+    "actions.agents.agent",
+    "actions.ledger.hook",
+    "actions.ledger.operations",
+    "actions.ledger.sessions",
+)
 
 
 def _captures():
@@ -102,9 +107,11 @@ def _check_an_event(printed):
         return
 
     async def record(app):
-        await recording.record(app.ledger, agents.named("claude"), event, time.time(), {})
+        await operations.record_hook_event(
+            ledger_context(app), hook_setup.agent_named("claude"), event, time.time(), {}
+        )
         entry = await ledger.of_session(
-            app.store.read, app.ledger.masked(f"claude:{event.session}")
+            app.store.read, ledger_context(app).masked(f"claude:{event.session}")
         )
         assert entry is not None
 

@@ -2,12 +2,15 @@
 
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 from actions.base import clock
-from actions.ledger import commands, dispatcher, rounds
-from actions.ledger.asks import Checkpoint, Opening, Update
+from actions.ledger import dispatcher, operations, polling
 from actions.ledger.change import find
+from actions.ledger.requests import Checkpoint, NewEntry, Update
 from actions.ledger.watch_poller import WatchPoller
+from bot.ledger.context import ledger_context
+from bot.ledger.nudges import word_dispatch
 from bot.settings import loading
 from store import ledger
 from tests.rig.running import owed, text_of
@@ -37,7 +40,7 @@ class Work:
     @property
     def context(self):
         self.app.adopt(loading.load(self.app.settings.file))
-        return self.app.ledger
+        return ledger_context(self.app)
 
     def wait(self, seconds):
         self._ahead += seconds
@@ -49,17 +52,17 @@ class Work:
         return Checkpoint(abs(seconds), clock.now().at + seconds)
 
     async def start(self, *watches, due=600, **asked):
-        opening = Opening(
+        opening = NewEntry(
             "Docs", "PM", "site #41", "terminal", self.due_in(due), "commits", "Take it over", "job"
         )
-        return await commands.start(self.context, replace(opening, watches=watches, **asked))
+        return await operations.start(self.context, replace(opening, watches=watches, **asked))
 
     async def supervised(self, *watches, progress=("deliverable", "file"), after=3, mode="hybrid"):
         await self.start(*watches, due=36000)
-        return await commands.supervise(self.context, "job", mode, progress, after, 600)
+        return await operations.supervise(self.context, "job", mode, progress, after, 600)
 
     async def update(self, *evidence, **asked):
-        return await commands.update(
+        return await operations.update(
             self.context, "job", Update("a note", evidence=evidence, **asked)
         )
 
@@ -70,14 +73,14 @@ class Work:
         events = await ledger.events(self.app.store.read, (await self.entry()).number)
         return [f"{event.kind}: {event.note}" for event in events]
 
-    async def patrol(self):
+    async def poll(self):
         with closing(WatchPoller()) as poller:
-            await rounds.patrol(self.context, poller)
+            await polling.poll_all(self.context, poller)
         await self.run_dispatches()
         return await self.entry()
 
     async def look(self):
-        found = await rounds.look(self.context, "job")
+        found = await polling.check_now(self.context, "job")
         await self.run_dispatches()
         return found
 
@@ -86,7 +89,7 @@ class Work:
 
     async def run_dispatches(self):
         waiting = await ledger.dispatches(self.app.store.read)
-        await dispatcher.run(self.context, self.app.word_dispatch, waiting)
+        await dispatcher.run(self.context, partial(word_dispatch, self.app.settings), waiting)
 
     async def told(self):
         """What the operator is to hear of the ledger."""

@@ -10,8 +10,9 @@ from actions.health.registry import key_of_a_named_line
 from actions.jobs import control, quieting
 from actions.jobs.quieting import Asker
 from actions.jobs.scope import Scope
-from actions.ledger import commands
-from actions.ledger.asks import Checkpoint, Opening, Update
+from actions.ledger import operations
+from actions.ledger.requests import Checkpoint, NewEntry, Update
+from bot.ledger.context import ledger_context
 from bot.service.reload import Reload, SettingsBroken
 from store import marks, runs
 from tests.simulation.model import CHECKPOINT, Spans
@@ -218,7 +219,7 @@ async def _slip(world, name, event):
 @_on("start work", "show evidence")
 async def _work(world, name, event):
     ledger, work, checkpoint = (
-        world.hosts[HOME].app.ledger,
+        ledger_context(world.hosts[HOME].app),
         world.model.work,
         Checkpoint(CHECKPOINT),
     )
@@ -233,11 +234,11 @@ async def _work(world, name, event):
     evidence = [f"file:{proof}"]
     work.show_evidence()
     if event.kind == "start work":
-        asked = Opening(
+        asked = NewEntry(
             "c1", "Main", "the site", "s1", checkpoint, "files", "ask", "w", evidence=evidence
         )
-        return await commands.start(ledger, asked)
-    return await commands.update(
+        return await operations.start(ledger, asked)
+    return await operations.update(
         ledger, "w", Update("more", "active", checkpoint, evidence=evidence)
     )
 

@@ -11,7 +11,7 @@ from actions.health.registry import key_of_a_named_line
 from actions.jobs import schedules
 from actions.jobs.survey import Surveyor
 from actions.kinds.command.action import CommandAction, CommandLaunch
-from actions.ledger import rounds
+from actions.ledger import polling
 from actions.runs import recovery
 from actions.runs.runner import Runner
 from bot.app import App
@@ -158,7 +158,7 @@ class Host:
         return loops
 
     async def _patrol(self):
-        await rounds.stall_the_overdue(self.store)
+        await polling.stall_the_overdue(self.store)
         return inf
 
     def _as_a_hub(self, audience):

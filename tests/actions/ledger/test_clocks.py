@@ -4,7 +4,7 @@ import os
 
 from actions.base import clock
 from actions.base.durations import DAY
-from actions.ledger import rounds
+from actions.ledger import polling
 from actions.ledger.watch_poller import WatchPoller
 
 
@@ -20,27 +20,27 @@ async def test_new_evidence_is_not_taken_for_older_than_the_entry(work, tmp_path
     work.wait(500)
     await work.update(write_now(tmp_path / "report.md"))
     work.wait(500)
-    assert (await work.patrol()).state == "active"
+    assert (await work.poll()).state == "active"
 
 
 async def test_a_revived_entry_stalls_again_after_its_interval(work, tmp_path):
     await work.start()
     work.wait(601)
-    assert (await work.patrol()).state == "stalled"
+    assert (await work.poll()).state == "stalled"
     work.sleep(-DAY)
     assert (await work.update(write_now(tmp_path / "report.md"))).state == "active"
     work.wait(601)
-    assert (await work.patrol()).stalls == 2
+    assert (await work.poll()).stalls == 2
 
 
 async def test_a_probe_is_run_on_time(machine, work):
     machine.action("probe", "date +%N", "probe = true")
     await work.start("action:probe")
-    await work.patrol()
+    await work.poll()
     before = len(machine.run_ids())
     work.sleep(-DAY)
     work.wait(301)
-    await work.patrol()
+    await work.poll()
     assert len(machine.run_ids()) == before + 1
 
 
@@ -51,5 +51,5 @@ async def test_a_step_in_the_middle_of_a_round_stalls_nothing(work):
             return {}
 
     await work.start()
-    [entry] = await rounds.patrol(work.context, Slow())
+    [entry] = await polling.poll_all(work.context, Slow())
     assert entry.state == "active"

@@ -7,8 +7,8 @@ import pytest
 from actions.base import clock
 from actions.base.durations import DAY, HOUR
 from actions.base.refusal import Refusal
-from actions.ledger import asks, change, commands, rounds, states
-from actions.ledger.asks import Update
+from actions.ledger import change, operations, polling, requests, states
+from actions.ledger.requests import Update
 from actions.runs import retention
 from bot.settings import loading
 from store import ledger, outbox, runs
@@ -19,10 +19,10 @@ from tests.rig.running import deliver, ended, finish
 async def test_past_its_checkpoint_an_entry_stalls_once_and_says_what_is_missing(work, repository):
     await work.start(repository.watch)
     work.wait(590)
-    assert (await work.patrol()).state == "active"
+    assert (await work.poll()).state == "active"
     work.wait(20)
-    await asyncio.gather(work.patrol(), work.patrol(), rounds.stall_the_overdue(work.app.store))
-    assert (await work.patrol()).state == "stalled"
+    await asyncio.gather(work.poll(), work.poll(), polling.stall_the_overdue(work.app.store))
+    assert (await work.poll()).state == "stalled"
     [alert] = await work.told()
     assert "job stalled: no commit or diff by its checkpoint" in alert
     assert "advice: Take it over" in alert
@@ -62,7 +62,7 @@ async def test_checked_evidence_revives_and_a_second_stall_has_its_own_alert(
     run = await finish(app, "build")  # Before the clock moves, or its heartbeat would be stale.
     await work.start()
     work.wait(601)
-    await work.patrol()
+    await work.poll()
     told = await deliver(app)
     for asked in ({"state": "active"}, {"checkpoint": work.due_in(600)}):
         with pytest.raises(Refusal, match="words do not revive it"):
@@ -72,7 +72,7 @@ async def test_checked_evidence_revives_and_a_second_stall_has_its_own_alert(
     assert (await work.update(f"run:{run.run_id}", checkpoint=work.due_in(600))).state == "active"
     told += await deliver(app)
     work.wait(601)
-    assert (await work.patrol()).state == "stalled"
+    assert (await work.poll()).state == "stalled"
     told += await deliver(app)
     commit = repository.commit_file("a.py", "a = 1")
     assert (await work.update(f"commit:{commit[:8]}", watches=[repository.watch])).state == "active"
@@ -85,7 +85,7 @@ async def test_a_new_checkpoint_cannot_hide_a_stall_that_no_service_saw(work):
     work.wait(601)
     with pytest.raises(Refusal, match="is stalled"):
         await work.update(checkpoint=work.due_in(600))
-    assert (await work.patrol()).state == "stalled"
+    assert (await work.poll()).state == "stalled"
 
 
 async def test_planned_work_starts_with_evidence_or_stalls_without(work, machine):
@@ -95,19 +95,19 @@ async def test_planned_work_starts_with_evidence_or_stalls_without(work, machine
     work.wait(300)
     write(machine.home / "out/a", "a")
     work.wait(301)
-    assert (await work.patrol()).state == "active"
+    assert (await work.poll()).state == "active"
     assert [text.split()[1] for text in await work.told()] == ["other"]
 
 
 async def test_a_sleeping_machine_stalls_nothing(work):
     await work.supervised()
-    await commands.update(work.context, "job", Update("sooner", checkpoint=work.due_in(900)))
+    await operations.update(work.context, "job", Update("sooner", checkpoint=work.due_in(900)))
     work.sleep(8 * HOUR)
-    entry = await work.patrol()
+    entry = await work.poll()
     assert (entry.state, entry.supervision.code) == ("active", None)
     assert entry.checkpoint_at > clock.now().at
     work.wait(901)
-    assert (await work.patrol()).state == "stalled"
+    assert (await work.poll()).state == "stalled"
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ async def test_failed_work_raises_one_alert(work):
 
 def test_a_checkpoint_is_a_duration_or_a_time_that_is_local_without_a_zone():
     def at(text):
-        return asks.checkpoint(text, ZoneInfo("Asia/Seoul"), 1000).due(1000)
+        return requests.checkpoint(text, ZoneInfo("Asia/Seoul"), 1000).due(1000)
 
     noon = datetime(2030, 1, 31, 12, tzinfo=UTC).timestamp()
     assert at("2030-01-31 21:00") == at("2030-01-31t12:00z") == at("2030-01-31T13:00+01:00") == noon
@@ -181,12 +181,12 @@ def test_a_checkpoint_is_a_duration_or_a_time_that_is_local_without_a_zone():
 
 
 async def test_a_duration_counts_from_the_commit_however_long_that_waited(work):
-    soon = asks.checkpoint("8s", UTC, clock.now().at)
+    soon = requests.checkpoint("8s", UTC, clock.now().at)
     work.wait(13)
     started = await work.start(checkpoint=soon)
     assert (started.state, started.checkpoint_at) == ("active", started.started_at + 8)
 
-    for verb in (commands.update, commands.restart, commands.take_over):
+    for verb in (operations.update, operations.restart, operations.take_over):
         work.wait(5)
         entry = await verb(work.context, "job", Update("later", checkpoint=soon))
         assert (entry.state, entry.checkpoint_at) == ("active", entry.updated_at + 8)
@@ -194,16 +194,16 @@ async def test_a_duration_counts_from_the_commit_however_long_that_waited(work):
 
 async def test_a_restart_waits_for_a_clean_worktree_and_a_take_over_does_not(work, repository):
     await work.supervised(repository.watch, "pid:999999999")
-    assert (await work.patrol()).state == "stalled"
+    assert (await work.poll()).state == "stalled"
     repository.write("draft.py", " ")
     with pytest.raises(Refusal, match=r"dirty.*draft\.py"):
-        await commands.restart(work.context, "job", Update("again"))
+        await operations.restart(work.context, "job", Update("again"))
     repository.git("clean", "-fq")
-    await commands.restart(work.context, "job", Update("again"))
-    assert (await work.patrol()).state == "active"
+    await operations.restart(work.context, "job", Update("again"))
+    assert (await work.poll()).state == "active"
 
     repository.write("draft.py", " ")
-    taken = await commands.take_over(work.context, "job", Update("mine"))
+    taken = await operations.take_over(work.context, "job", Update("mine"))
     assert (taken.session_ref, taken.state, taken.supervision) == ("main-session", "active", None)
     assert {"restart: again", "take-over: mine"} <= set(await work.notes())
 
@@ -215,7 +215,7 @@ async def test_each_public_stall_is_reported_once_and_in_our_own_words(work, mac
     await work.start(id="second", public=True)
     await work.start(id="quiet")
     work.wait(601)
-    await rounds.stall_the_overdue(app.store)
+    await polling.stall_the_overdue(app.store)
     work.wait(-601)
     for number in (1, 2):  # The action does not overlap, so the second may have to wait its turn.
         await work.run_dispatches()

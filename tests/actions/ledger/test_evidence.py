@@ -65,7 +65,7 @@ async def test_work_that_is_noticed_late_buys_no_new_interval(work, repository, 
     getattr(repository, how)("a.py", "a = 1")
     done_at = clock.now().at
     work.wait(3000)
-    entry = await work.patrol()
+    entry = await work.poll()
     assert entry.state == "stalled"
     assert entry.checkpoint_at == pytest.approx(done_at + 600, abs=30)
 

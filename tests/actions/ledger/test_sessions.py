@@ -5,10 +5,10 @@ import pytest
 
 from actions.base import clock
 from actions.base.durations import DAY
-from actions.ledger import hook_event, rounds
-from actions.ledger.hooks import agents, recording
+from actions.ledger import hook_event, hook_setup, operations, polling
 from actions.ledger.watch_poller import WatchPoller
 from bot.delivery.compose import compose
+from bot.ledger.context import ledger_context
 from store import ledger, outbox
 from tests.rig.running import deliver
 
@@ -33,13 +33,15 @@ def play(work, app):
             if isinstance(step, int):
                 work.wait(step)
                 with closing(WatchPoller()) as poller:
-                    await rounds.patrol(app.ledger, poller)
+                    await polling.poll_all(ledger_context(app), poller)
                 told.extend(text.partition("\n")[0] for text in await deliver(app))
                 continue
             fields = step if isinstance(step, dict) else {"hook_event_name": step}
             happened = hook_event.read(json.dumps({"session_id": "s1", "cwd": "/a/site/"} | fields))
             sent_at = clock.now().at - late_by
-            await recording.record(app.ledger, agents.CLAUDE, happened, sent_at, process or {})
+            await operations.record_hook_event(
+                ledger_context(app), hook_setup.CLAUDE, happened, sent_at, process or {}
+            )
         return told
 
     told = []
@@ -141,7 +143,7 @@ async def test_a_ring_that_could_not_be_sent_in_time_is_dropped(play, work, app)
     await play(PROMPT, PERMISSION)
     work.wait(61)
     with closing(WatchPoller()) as poller:
-        await rounds.patrol(app.ledger, poller)
+        await polling.poll_all(ledger_context(app), poller)
     await play(TOOL)
     [ring] = await outbox.pending(app.store.read)
     assert await compose(app, ring, None, True) is None

@@ -5,9 +5,10 @@ import pytest
 
 from actions.base import clock
 from actions.base.refusal import Refusal
-from actions.ledger import commands, rounds
+from actions.ledger import operations, polling
 from actions.ledger.context import LedgerContext
-from actions.ledger.talk import Pledge, understand
+from actions.ledger.message_parser import NewPromise, parse_message
+from bot.ledger.nudges import word_dispatch
 from store import ledger, runs
 from tests.rig.gateway import ARRIVE_AND_HANG, HANG, SESSION
 from tests.rig.repository import write
@@ -17,7 +18,9 @@ WATCH = f"openclaw:{SESSION}"
 
 
 async def promise(work, **pledge):
-    return await commands.promise(work.context, "job", Pledge("the draft", "draft.md", **pledge))
+    return await operations.promise(
+        work.context, "job", NewPromise("the draft", "draft.md", **pledge)
+    )
 
 
 async def test_the_codes_follow_a_real_repository(work, repository):
@@ -62,7 +65,7 @@ async def test_the_mode_decides_when_the_service_checks(work, mode, minutes):
     checks = []
     for minute in range(5, 31, 5):
         work.wait(300)
-        if (at := (await work.patrol()).supervision.checked_at) != last:
+        if (at := (await work.poll()).supervision.checked_at) != last:
             checks.append(minute)
             last = at
     assert checks == minutes
@@ -173,7 +176,7 @@ async def test_blockers_after_an_escalation_reach_the_operator_as_output_may(
     ],
 )
 def test_an_excuse_is_told_from_a_concrete_blocker(text, is_still_at_it, blockers, next_check_in):
-    talk = understand(text)
+    talk = parse_message(text)
     assert (talk.is_still_at_it, talk.blockers) == (is_still_at_it, blockers)
     assert talk.next_check_in == next_check_in
 
@@ -191,7 +194,7 @@ async def test_a_send_that_times_out_is_looked_for(
 ):
     await work.supervised(WATCH, after=1)
     await work.look()
-    await rounds.look(work.context, "job")
+    await polling.check_now(work.context, "job")
     gateway.faults = faults
     with monkeypatch.context() as impatient:
         impatient.setattr(LedgerContext, "gateway", replace(work.context.gateway, timeout=1.5))
@@ -205,11 +208,11 @@ async def test_a_send_that_times_out_is_looked_for(
 
 async def test_a_send_that_a_crash_cut_short_is_not_repeated(work, gateway, app):
     entry = await work.supervised(WATCH)
-    await rounds.look(work.context, "job")
+    await polling.check_now(work.context, "job")
     [dispatch] = await ledger.dispatches(app.store.read)
     async with app.store.write() as tx:
         await ledger.begin_dispatch(tx, dispatch, clock.now().at)
-    gateway.is_sent(app.word_dispatch(dispatch, entry))
+    gateway.is_sent(word_dispatch(app.settings, dispatch, entry))
     work.wait(60)
     await work.run_dispatches()
     assert gateway.sends == []
@@ -273,8 +276,8 @@ async def test_fresh_excuses_run_out_and_their_blockers_are_reported(work, gatew
 
 async def test_stopping_is_told_once_and_ends_the_checks(work):
     await work.supervised()
-    await commands.stop_supervising(work.context, "job")
-    for refused in (work.look(), commands.stop_supervising(work.context, "job")):
+    await operations.stop_supervising(work.context, "job")
+    for refused in (work.look(), operations.stop_supervising(work.context, "job")):
         with pytest.raises(Refusal, match="not supervised"):
             await refused
     [end] = await work.told()
@@ -283,7 +286,7 @@ async def test_stopping_is_told_once_and_ends_the_checks(work):
 
 async def test_the_end_is_told_in_a_fixed_shape_however_much_there_is_to_say(work, machine):
     await work.start(cycle="長" * 900, target="/run deploy " * 90, recovery_plan="😀" * 900)
-    await commands.supervise(work.context, "job", "every", ["file"], 3, 600)
+    await operations.supervise(work.context, "job", "every", ["file"], 3, 600)
     for name in "abcde":
         (machine.home / name).write_text(name)
         await work.update(f"file:{machine.home / name}")

@@ -8,7 +8,7 @@ import pytest
 
 from actions.base import clock
 from actions.base.git import git
-from actions.ledger import content, git_watch, rounds, watch_poller, watches
+from actions.ledger import content, git_watch, polling, watch_poller, watches
 from actions.ledger.watch_poller import WatchPoller
 from store import ledger
 from store.ledger import split_watch
@@ -128,21 +128,21 @@ async def test_a_busy_file_keeps_its_entry_alive_and_the_history_short(work, mac
     for count in range(5):
         work.wait(500)
         write(machine.home / "notes.md", "word " * (count + 1))
-        assert (await work.patrol()).state == "active"
+        assert (await work.poll()).state == "active"
     assert len(await work.notes()) == 2
 
 
 async def test_a_live_process_is_no_evidence_and_a_dead_one_stalls_once(work, machine):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
         due = (await work.start(f"pid:{process.pid}")).checkpoint_at
-        entry = await work.patrol()
+        entry = await work.poll()
         assert (entry.state, entry.checkpoint_at) == ("active", due)
-    assert (await work.patrol()).state == "stalled"
+    assert (await work.poll()).state == "stalled"
     [alert] = await work.told()
     assert f"its process {process.pid} cannot be found" in alert
     (machine.home / "result").write_text("It went on elsewhere.")
     await work.update("file:result")
-    assert (await work.patrol()).state == "active"
+    assert (await work.poll()).state == "active"
     [news] = await work.told()
     assert news.startswith("✅ job is active again")
 
@@ -156,10 +156,10 @@ async def test_a_watched_run_is_evidence_or_a_loss(work, machine, app, status, s
     machine.action("build", f"{until('go')}; exit {status}")
     run = await start(app, "build")
     await work.start(f"run:{run.run_id}")
-    assert (await work.patrol()).state == "active"
+    assert (await work.poll()).state == "active"
     machine.touch("go")
     await ended(app, run)
-    assert (await work.patrol()).state == state
+    assert (await work.poll()).state == state
     assert len(await ledger.evidence(app.store.read, 1)) == evidence
 
 
@@ -167,7 +167,7 @@ async def test_a_probe_sees_a_change_online_and_a_failed_one_sees_nothing(work, 
     machine.action("page", "cat page", "probe = true")
     (page := machine.home / "page").write_text("old")
     await work.supervised("action:page", progress=["online"])
-    await work.patrol()
+    await work.poll()
     assert machine.run_ids() == ["page-1"]
     page.write_text("new")
     assert await work.codes(2) == ["P", "R1"]
@@ -179,13 +179,13 @@ async def test_an_unknown_session_stalls_and_a_gateway_that_is_down_does_not(wor
     await work.start(f"openclaw:{SESSION}")
     await work.start("openclaw:agent:worker:nope", id="lost")
     await work.start("openclaw:agent:worker:later", id="later", state="planned")
-    await work.patrol()
+    await work.poll()
     gateway.close()
-    assert (await work.patrol()).state == "active"
+    assert (await work.poll()).state == "active"
     [alert] = await work.told()
     assert "lost stalled: its session agent:worker:nope cannot be found" in alert
     work.wait(601)
-    assert (await work.patrol()).state == "stalled"
+    assert (await work.poll()).state == "stalled"
     assert "is unknown: The gateway cannot be reached" in (await work.told())[1]
 
 
@@ -193,7 +193,7 @@ async def test_a_hung_watch_is_left_behind_and_collected_later(work, machine, mo
     await work.start("file:slow")
     await work.start(id="other", due=60)
     fixed, read, calls = threading.Event(), watches.read_files, []
-    monkeypatch.setattr(rounds, "TIMEOUT", 0.01)
+    monkeypatch.setattr(polling, "TIMEOUT", 0.01)
     monkeypatch.setattr(
         watches, "read_files", lambda *args: calls.append(1) or (fixed.wait() and read(*args))
     )
@@ -201,11 +201,11 @@ async def test_a_hung_watch_is_left_behind_and_collected_later(work, machine, mo
     work.wait(61)
     with closing(WatchPoller()) as poller:
         for _ in range(3):
-            entries = await rounds.patrol(work.context, poller)
+            entries = await polling.poll_all(work.context, poller)
         fixed.set()
         assert [entry.state for entry in entries] == ["active", "stalled"]
         while not await ledger.evidence(work.app.store.read, 1):
-            await rounds.patrol(work.context, poller)
+            await polling.poll_all(work.context, poller)
     assert len(calls) == 1
 
 
@@ -219,15 +219,15 @@ async def test_a_stall_waits_a_little_for_a_slow_probe(work, monkeypatch, takes,
         return watches.Reading({"at": clock.now().at}, [watches.seen("run:page-2", ["online"])])
 
     monkeypatch.setattr(watch_poller, "_probe", probe)
-    monkeypatch.setattr(rounds, "TIMEOUT", 0.01)
+    monkeypatch.setattr(polling, "TIMEOUT", 0.01)
     entry = await work.start("action:page")
     with closing(WatchPoller()) as slow:
         for late in (0, takes):
             work.wait(entry.checkpoint_at + late - clock.now().at)
-            await rounds.patrol(work.context, slow)
+            await polling.poll_all(work.context, slow)
         answer.set()
         while not await ledger.evidence(work.app.store.read, 1):
-            [entry] = await rounds.patrol(work.context, slow)
+            [entry] = await polling.poll_all(work.context, slow)
     assert (entry.state, entry.stalls) == ("active", stalls)
 
 
@@ -243,7 +243,7 @@ async def test_a_stalled_entry_is_probed_ever_more_rarely(work, monkeypatch):
     while minute < 240:
         minute += 10
         work.wait(600)
-        await work.patrol()
+        await work.poll()
     assert len(minutes) <= 9
     assert minutes[-1] - minutes[-2] == 60
 

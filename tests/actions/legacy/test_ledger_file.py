@@ -38,7 +38,7 @@ async def test_a_ledger_comes_back_out_as_it_went_in_however_it_was_saved(app, t
 async def test_imported_work_is_judged_like_any_other(work, app):
     await take(app, SAMPLE)
     await work.start()
-    await work.patrol()
+    await work.poll()
     [alert] = await work.told()
     assert "dev-open stalled" in alert
 

@@ -4,7 +4,8 @@ import pytest
 
 from actions.base.refusal import Refusal
 from actions.bridge import events
-from actions.ledger.asks import Checkpoint
+from actions.ledger.requests import Checkpoint
+from bot.ledger.context import ledger_context
 from tests.rig.running import pending_kinds
 
 
@@ -59,28 +60,28 @@ def test_calls_at_the_same_moment_lose_nothing(machine):
 
 async def test_only_the_third_error_escalates(app):
     for told in ([], [], ["bridge_escalated"], ["bridge_escalated"]):
-        await events.note_error(app.ledger, "it cannot spawn")
+        await events.note_error(ledger_context(app), "it cannot spawn")
         assert await pending_kinds(app) == told
 
 
 async def test_a_repeated_report_is_told_once_and_a_wrong_one_is_refused(app):
-    assert await events.start(app.ledger, "a", None, in_an_hour()) == "work-1"
-    assert await events.start(app.ledger, "a", None, in_an_hour()) == "work-1"
+    assert await events.start(ledger_context(app), "a", None, in_an_hour()) == "work-1"
+    assert await events.start(ledger_context(app), "a", None, in_an_hour()) == "work-1"
     for _ in range(2):
-        await events.fail(app.ledger, "a", "crashed", "private output")
+        await events.fail(ledger_context(app), "a", "crashed", "private output")
     with pytest.raises(Refusal, match="already failed"):
-        await events.complete(app.ledger, "a", None)
+        await events.complete(ledger_context(app), "a", None)
     with pytest.raises(Refusal, match="Unknown agent: 'b'"):
-        await events.complete(app.ledger, "b", None)
+        await events.complete(ledger_context(app), "b", None)
     with pytest.raises(Refusal, match="Unknown phase: 'RESTING'"):
-        await events.enter(app.ledger, "RESTING")
+        await events.enter(ledger_context(app), "RESTING")
     [(facts,)] = await app.store.read.rows("SELECT facts FROM outbox")
     assert (facts["reason"], facts["tail"]) == ("crashed", [])
 
 
 async def test_a_reset_cancels_the_entries_that_are_still_open(machine, app):
-    await events.start(app.ledger, "a", None, in_an_hour())
-    await events.reset(app.ledger, "next", None)
+    await events.start(ledger_context(app), "a", None, in_an_hour())
+    await events.reset(ledger_context(app), "next", None)
     assert (await events.current(app.store.read)).board.workers == {}
     assert machine.json("work status")["sessions"][0]["state"] == "cancelled"
 

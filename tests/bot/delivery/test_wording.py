@@ -11,6 +11,7 @@ import bot
 from actions.problems.warnings import NearDeadline, OutputLost, Quiet, warnings_of
 from bot.delivery.compose import compose
 from bot.delivery.wording import WORDINGS
+from bot.ledger.nudges import word_dispatch
 from bot.service import telegram_front, wiring  # noqa: F401 (they must bring every wording)
 from bot.texts.message import Message
 from store import ledger
@@ -163,5 +164,5 @@ def test_the_warnings_of_the_release_are_read_and_keep_their_spelling():
 async def test_the_dispatches_of_the_release_are_worded(app):
     nudge = Dispatch(1, 1.0, "nudge", {"code": "R1", "finding": "nothing"})
     stall = Dispatch(1, 1.0, "stall", {"cause": "gone", "watch": "pid:1", "checkpoint_at": 9.0})
-    assert "R1 | docs: no new evidence" in app.word_dispatch(nudge, ENTRY)
-    assert "can no longer be found" in app.word_dispatch(stall, ENTRY)
+    assert "R1 | docs: no new evidence" in word_dispatch(app.settings, nudge, ENTRY)
+    assert "can no longer be found" in word_dispatch(app.settings, stall, ENTRY)

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from actions.base.refusal import Refusal
-from actions.ledger.hooks import agents, installing
+from actions.ledger import hook_setup
 from tests.rig.machine import TIMEOUT, wait_for
 
 ASKING = {
@@ -81,13 +81,13 @@ def test_a_file_keeps_all_that_it_holds(tmp_path, monkeypatch, saved):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path))
     (file := tmp_path / "dotfile").write_bytes(saved)
     file.chmod(0o640)
-    agents.CLAUDE.file.symlink_to(file)
-    assert installing.install(agents.CLAUDE, ["/an old/python3", "-P", "-m", "bot"])
+    hook_setup.CLAUDE.file.symlink_to(file)
+    assert hook_setup.install(hook_setup.CLAUDE, ["/an old/python3", "-P", "-m", "bot"])
     moved = ["/new/runvigil", "--config", "/my files/run vigil.toml"]
-    assert [installing.install(agents.CLAUDE, moved) for _ in range(2)] == [True, False]
-    assert file.read_bytes().count(b"|| true") == len(agents.CLAUDE.events)
+    assert [hook_setup.install(hook_setup.CLAUDE, moved) for _ in range(2)] == [True, False]
+    assert file.read_bytes().count(b"|| true") == len(hook_setup.CLAUDE.events)
     assert json.loads(file.read_bytes())["hooks"]["Stop"][-1]["hooks"][0]["async"]
-    assert [installing.remove(agents.CLAUDE) for _ in range(2)] == [True, False]
+    assert [hook_setup.remove(hook_setup.CLAUDE) for _ in range(2)] == [True, False]
     assert (file.read_bytes(), file.stat().st_mode & 0o777) == (saved, 0o640)
 
 
@@ -102,10 +102,10 @@ def test_a_file_keeps_all_that_it_holds(tmp_path, monkeypatch, saved):
 )
 def test_a_file_that_cannot_be_read_is_refused_untouched(tmp_path, monkeypatch, saved, named):
     monkeypatch.setenv("CODEX_HOME", str(tmp_path))
-    agents.CODEX.file.write_bytes(saved)
+    hook_setup.CODEX.file.write_bytes(saved)
     with pytest.raises(Refusal, match=named):
-        installing.install(agents.CODEX, ["runvigil"])
-    assert agents.CODEX.file.read_bytes() == saved
+        hook_setup.install(hook_setup.CODEX, ["runvigil"])
+    assert hook_setup.CODEX.file.read_bytes() == saved
 
 
 @pytest.mark.parametrize(
@@ -128,18 +128,18 @@ def test_installing_warns_if_codex_runs_no_hooks(machine, settings, is_off):
 
 
 def test_an_administrators_switches_are_found(tmp_path, monkeypatch):
-    monkeypatch.setattr(installing, "CODEX_SYSTEM", tmp_path)
-    monkeypatch.setattr(installing, "CLAUDE_SYSTEM", [tmp_path])
-    for agent in agents.AGENTS.values():
+    monkeypatch.setattr(hook_setup, "CODEX_SYSTEM", tmp_path)
+    monkeypatch.setattr(hook_setup, "CLAUDE_SYSTEM", [tmp_path])
+    for agent in hook_setup.AGENTS.values():
         monkeypatch.setenv(agent.folder_variable, str(tmp_path / agent.name))
     (tmp_path / "config.toml").write_text("features.hooks = false")
     (tmp_path / "managed-settings.json").write_text('{"allowManagedHooksOnly": true}')
     found = [
         off.file.name
-        for each in agents.AGENTS.values()
-        for off in installing.switches_that_are_off(each)
+        for each in hook_setup.AGENTS.values()
+        for off in hook_setup.switches_that_are_off(each)
     ]
     assert found == ["managed-settings.json", "config.toml"]
     (tmp_path / "codex").mkdir()
     (tmp_path / "codex/config.toml").write_text("features.hooks = true")
-    assert installing.switches_that_are_off(agents.CODEX) == []
+    assert hook_setup.switches_that_are_off(hook_setup.CODEX) == []

@@ -1,6 +1,6 @@
 import subprocess
 
-from actions.ledger import commands, rounds
+from actions.ledger import operations, polling
 from tests.rig.gateway import HANG, SESSION
 from tests.rig.machine import wait_for
 
@@ -9,7 +9,7 @@ async def test_supervision_walks_every_code_through_a_restart_of_the_service(
     machine, work, repository
 ):
     async def look():
-        return (await rounds.look(work.context, "job")).code
+        return (await polling.check_now(work.context, "job")).code
 
     def check_now(code):
         """Age the last check, so that it is the service that makes the next."""
@@ -21,7 +21,7 @@ async def test_supervision_walks_every_code_through_a_restart_of_the_service(
 
     machine.action("poke", "cat >> nudges", "overlap = true")
     await work.start(repository.watch)
-    await commands.supervise(work.context, "job", "hybrid", ["file", "version"], 3, 600, "poke")
+    await operations.supervise(work.context, "job", "hybrid", ["file", "version"], 3, 600, "poke")
     machine.run("work", "promise", "job", "--goal", "the page", "--deliverable", "a commit")
     service = machine.serve()
     assert machine.json("work look", "job")["code"] == "A"

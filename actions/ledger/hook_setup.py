@@ -7,7 +7,7 @@ import os
 import re
 import shlex
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,6 @@ from typing import Any
 
 from actions.base import atomic, json_text, owner_files
 from actions.base.refusal import Refusal
-from actions.ledger.hooks.agents import CODEX, HookedAgent, Subscription
 
 _QUIETLY = " >/dev/null 2>&1 || true"
 """Even once runvigil is uninstalled."""
@@ -23,6 +22,76 @@ _DETACHED = """sh -c 'exec 3<&0; "$@" <&3 &' sh """
 _UNCHANGED = "Nothing was changed. Fix that, then try again."
 CODEX_SYSTEM = Path("/etc/codex")
 CLAUDE_SYSTEM = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
+
+
+@dataclass(frozen=True, slots=True)
+class Subscription:
+    matcher: str | None = None
+    timeout: int | None = None
+    """Set if the agent is to wait for the hook, which would otherwise end with it."""
+    detaches: bool = False
+    """For an event whose hooks get less time than Python needs to start on a busy machine."""
+
+
+@dataclass(frozen=True, slots=True)
+class HookedAgent:
+    name: str
+    title: str
+    folder_variable: str
+    file_name: str
+    events: Mapping[str, Subscription]
+
+    @property
+    def file(self) -> Path:
+        folder = os.environ.get(self.folder_variable) or f"~/.{self.name}"
+        return Path(os.path.abspath(os.path.expanduser(folder)), self.file_name)
+
+
+_ALWAYS = Subscription()
+_IN_A_HURRY = Subscription(timeout=3, detaches=True)
+
+CLAUDE = HookedAgent(
+    "claude",
+    "Claude Code",
+    "CLAUDE_CONFIG_DIR",
+    "settings.json",
+    {
+        "SessionStart": _ALWAYS,
+        "UserPromptSubmit": _ALWAYS,
+        "PreToolUse": Subscription("AskUserQuestion"),
+        # Not PermissionRequest: no event follows an answer, and a dialog that is answered at
+        # once gives no Notification either.
+        "Notification": _ALWAYS,
+        "PostToolUse": _ALWAYS,
+        "PostToolUseFailure": _ALWAYS,
+        "Stop": _ALWAYS,
+        "StopFailure": _ALWAYS,
+        "SessionEnd": Subscription(timeout=10),
+    },
+)
+CODEX = HookedAgent(
+    "codex",
+    "Codex",
+    "CODEX_HOME",
+    "hooks.json",
+    {
+        # Not SessionStart, which comes only with the first prompt.
+        "UserPromptSubmit": _ALWAYS,
+        "PreToolUse": Subscription("request_user_input"),
+        "PermissionRequest": _ALWAYS,
+        "PostToolUse": _ALWAYS,
+        "Interrupt": _IN_A_HURRY,
+        "Stop": _ALWAYS,
+        "SessionEnd": _IN_A_HURRY,
+    },
+)
+AGENTS = {agent.name: agent for agent in (CLAUDE, CODEX)}
+
+
+def agent_named(word: str) -> HookedAgent:
+    if (agent := AGENTS.get(word.lower())) is None:
+        raise Refusal("No hooks for this agent", f"Use {' or '.join(AGENTS)}.", word)
+    return agent
 
 
 def install(agent: HookedAgent, program: Sequence[str]) -> bool:

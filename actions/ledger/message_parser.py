@@ -60,7 +60,7 @@ _SHORTEST_BLOCKER = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Pledge:
+class NewPromise:
     goal: str
     deliverable: str
     eta: float | None = None
@@ -69,14 +69,14 @@ class Pledge:
 
 @dataclass(frozen=True, slots=True)
 class Talk:
-    pledge: Pledge | None
+    pledge: NewPromise | None
     blockers: list[str]
     is_still_at_it: bool
     names_next_check: bool
     next_check_in: float | None
 
 
-def understand(text: str) -> Talk:
+def parse_message(text: str) -> Talk:
     text = _A_NUDGE.sub("", text)  # An agent may quote what we sent it.
     pledges = [pledge for line in _PROMISE.findall(text) if (pledge := _pledge(line))]
     next_check = _NEXT_CHECK_AT.search(text)
@@ -93,12 +93,12 @@ def understand(text: str) -> Talk:
     )
 
 
-def is_only_talk(line: str) -> bool:
+def is_filler(line: str) -> bool:
     """It says that the work goes on, perhaps with a time, and names nothing."""
     return bool(_NAMES_NOTHING.fullmatch(line) and _STILL_AT_IT.search(line))
 
 
-def _pledge(line: str) -> Pledge | None:
+def _pledge(line: str) -> NewPromise | None:
     goal, deliverable, eta, reason = (
         *map(str.strip, re.split("[|｜]", line, maxsplit=3)),
         "",
@@ -107,7 +107,7 @@ def _pledge(line: str) -> Pledge | None:
     )[:4]
     if not goal or not deliverable:
         return None
-    return Pledge(goal, deliverable.strip("`"), _span(re.sub(r"^\D+", "", eta)), reason or None)
+    return NewPromise(goal, deliverable.strip("`"), _span(re.sub(r"^\D+", "", eta)), reason or None)
 
 
 def _blockers(listed: str) -> list[str]:

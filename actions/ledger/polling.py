@@ -8,14 +8,14 @@ from actions.base import clock
 from actions.base.durations import HOUR, MINUTE
 from actions.base.refusal import Refusal
 from actions.ledger import change as changes
-from actions.ledger import interruptions, judge, promises, sessions, states, supervision, watches
+from actions.ledger import hook_event, judge, promises, sessions, states, supervision, watches
 from actions.ledger.change import Change
 from actions.ledger.context import LedgerContext
 from actions.ledger.supervision import Conclusion
 from actions.ledger.watch_poller import GIVEN_UP_AFTER, Key, Look, WatchPoller
 from store import ledger
 from store.database import Store
-from store.ledger import Entry, Sight, split_watch
+from store.ledger import Entry, WatchState, split_watch
 
 TIMEOUT = 3.0
 """How long a round waits for its slowest watch. A stall is due within ten seconds."""
@@ -26,7 +26,7 @@ _PROBE_GAPS = (5.0, 10 * MINUTE)
 _LONGEST_GAP_WHILE_STALLED = HOUR
 
 
-async def patrol(context: LedgerContext, poller: WatchPoller) -> list[Entry]:
+async def poll_all(context: LedgerContext, poller: WatchPoller) -> list[Entry]:
     """The service's round over all open entries. Returns them as they now are."""
     now = clock.now()
     entries = await ledger.still_open(context.store.read)
@@ -34,12 +34,12 @@ async def patrol(context: LedgerContext, poller: WatchPoller) -> list[Entry]:
     looks = await poller.look(context, _sights(awake, probes_at=now.at), TIMEOUT)
     ring_after = context.settings.ring_after
     due = [entry for entry in awake if sessions.is_about_to_be_told(entry, ring_after, now.at)]
-    interrupted = await interruptions.among(due)
+    interrupted = await hook_event.interrupted_among(due)
 
     def decide(change: Change) -> None:
         _take_in(context, change, looks)
         looked_at = change.time_of(now)
-        sessions.patrol(change, ring_after, looked_at, change.entry.number in interrupted)
+        sessions.check(change, ring_after, looked_at, change.entry.number in interrupted)
         entry = change.entry
         is_reading = poller.awaits((entry.number, watch) for watch in entry.watches)
         # By the time at which the watches were read: what is due later gets a look of its own.
@@ -61,7 +61,7 @@ async def refresh(context: LedgerContext, entries: Sequence[Entry]) -> None:
     await _apply(context.store, entries, lambda change: _take_in(context, change, looks))
 
 
-async def look(context: LedgerContext, entry_id: str) -> Conclusion:
+async def check_now(context: LedgerContext, entry_id: str) -> Conclusion:
     """Make one check now."""
     entry = _supervised(await changes.find_open(context.store.read, entry_id))
     wanted = {(entry.number, watch): sight for watch, sight in entry.watches.items()}
@@ -121,11 +121,11 @@ def _take_in(context: LedgerContext, change: Change, looks: Mapping[Key, Look]) 
         change.note("revive" if is_revived else ledger.SEEN, "a watch saw a change", kept)
 
 
-def _known(sight: Sight) -> Sight:
+def _known(sight: WatchState) -> WatchState:
     return {name: value for name, value in sight.items() if name != "unknown"}
 
 
-def _sights(entries: Sequence[Entry], probes_at: float | None) -> dict[Key, Sight]:
+def _sights(entries: Sequence[Entry], probes_at: float | None) -> dict[Key, WatchState]:
     return {
         (entry.number, watch): sight
         for entry in entries
@@ -135,7 +135,7 @@ def _sights(entries: Sequence[Entry], probes_at: float | None) -> dict[Key, Sigh
     }
 
 
-def _is_time_to_probe(entry: Entry, sight: Sight, now: float) -> bool:
+def _is_time_to_probe(entry: Entry, sight: WatchState, now: float) -> bool:
     """A probe is a whole run, so it goes twice an interval, and before anything is decided."""
     shortest, longest = _PROBE_GAPS
     last: float = sight.get("at", 0)

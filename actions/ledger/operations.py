@@ -5,31 +5,45 @@ from dataclasses import replace
 from pathlib import Path
 
 from actions.base import clock
+from actions.base.durations import MINUTE
 from actions.base.errors import GitError
 from actions.base.refusal import Refusal
 from actions.base.values import usable_id
-from actions.ledger import asks, evidence, judge, promises, rounds, states, watch_poller
 from actions.ledger import change as changes
-from actions.ledger import supervision as checks
-from actions.ledger.asks import Checkpoint, Opening, Update
+from actions.ledger import (
+    evidence,
+    judge,
+    polling,
+    promises,
+    requests,
+    sessions,
+    states,
+    supervision,
+    watch_poller,
+)
 from actions.ledger.change import Change, changing
 from actions.ledger.context import LedgerContext
 from actions.ledger.git_watch import uncommitted
-from actions.ledger.talk import Pledge
+from actions.ledger.hook_event import HookEvent
+from actions.ledger.hook_setup import HookedAgent
+from actions.ledger.message_parser import NewPromise
+from actions.ledger.requests import Checkpoint, NewEntry, Update
 from actions.ledger.watches import OF_A_WORKER, targets
 from store import ledger
 from store.database import Writer
-from store.ledger import Entry, Evidence, Mode, ProgressKind, Sight, Supervision, split_watch
+from store.ledger import Entry, Evidence, Mode, ProgressKind, Supervision, WatchState, split_watch
 
 MOST_WATCHES = 20
 MAIN_SESSION = "main-session"
 
 _LABELS = ("cycle", "target", "session_ref", "liveness_method", "recovery_plan")
 EVENTS = {"completed": "complete", "failed": "fail", "cancelled": "cancel"}
+TURN_SILENCE = 30 * MINUTE
+"""How long a turn may go with no event. `work update --checkpoint` changes it for one session."""
 
 
-async def start(context: LedgerContext, asked: Opening) -> Entry:
-    sights = _within_limit(await watch_poller.first_sights(context, asked.watches))
+async def start(context: LedgerContext, asked: NewEntry) -> Entry:
+    sights = _within_limit(await watch_poller.first_states(context, asked.watches))
     pieces = await evidence.examine(context, asked.evidence, sights)
     async with context.store.write() as tx:
         return await open_entry(tx, context, asked, sights, pieces)
@@ -38,8 +52,8 @@ async def start(context: LedgerContext, asked: Opening) -> Entry:
 async def open_entry(
     tx: Writer,
     context: LedgerContext,
-    asked: Opening,
-    sights: dict[str, Sight] | None = None,
+    asked: NewEntry,
+    sights: dict[str, WatchState] | None = None,
     pieces: Sequence[Evidence] = (),
 ) -> Entry:
     labels = {n: context.text(getattr(asked, n), f"--{n.replace('_', '-')}") for n in _LABELS}
@@ -49,7 +63,7 @@ async def open_entry(
         number,
         entry_id,
         "planned",
-        role=asks.one_of(asked.role, asks.ROLES, "role"),
+        role=requests.one_of(asked.role, requests.ROLES, "role"),
         started_at=now.at,
         updated_at=now.at,
         checkpoint_at=asked.checkpoint.due(now.at),
@@ -64,18 +78,20 @@ async def open_entry(
     change.note("start", note, [piece.text for piece in pieces])
     states.take_evidence(change, pieces, slack=states.HEAD_START)
     change.set(state="planned", checkpoint_at=entry.checkpoint_at)
-    states.declare(change, asks.one_of(asked.state, asks.STATES, "state"))
+    states.declare(change, requests.one_of(asked.state, requests.STATES, "state"))
     await changes.commit(tx, change)
     return change.entry
 
 
 async def update(context: LedgerContext, entry_id: str, asked: Update) -> Entry:
-    state = asks.one_of(asked.state, asks.STATES, "state") if asked.state is not None else None
+    state = (
+        requests.one_of(asked.state, requests.STATES, "state") if asked.state is not None else None
+    )
     kind = EVENTS.get(state or "", "update")
     kind = kind if asked.event is None else usable_id(asked.event, "event")
     note = context.text(asked.note, "--note")
     entry = await _refreshed(context, entry_id)
-    sights = await watch_poller.first_sights(context, asked.watches)
+    sights = await watch_poller.first_states(context, asked.watches)
     pieces = await evidence.examine(context, asked.evidence, [*entry.watches, *sights])
     async with changing(context.store, entry_id) as change:
         change.note(kind, note, [piece.text for piece in pieces])
@@ -97,7 +113,7 @@ async def restart(context: LedgerContext, entry_id: str, asked: Update) -> Entry
     entry = await changes.find_open(context.store.read, entry_id)
     for folder in targets(entry.watches, "git"):
         _refuse_if_dirty(entry, folder)
-    sights = await watch_poller.first_sights(context, asked.watches)
+    sights = await watch_poller.first_states(context, asked.watches)
     async with changing(context.store, entry_id) as change:
         # A session may come back under its key. A process or a run never does.
         lost = judge.gone(change.entry)
@@ -121,11 +137,11 @@ async def take_over(context: LedgerContext, entry_id: str, asked: Update) -> Ent
         _repoint(context, change, asked.session_ref or MAIN_SESSION, {})
         _begin_anew(context, change, "take-over", asked)
         if change.entry.supervision:
-            checks.stop(change, change.entry.supervision)
+            supervision.stop(change, change.entry.supervision)
     return change.entry
 
 
-async def promise(context: LedgerContext, entry_id: str, pledge: Pledge) -> Entry:
+async def promise(context: LedgerContext, entry_id: str, pledge: NewPromise) -> Entry:
     pledge = replace(
         pledge,
         goal=context.text(pledge.goal, "--goal"),
@@ -164,13 +180,47 @@ async def stop_supervising(context: LedgerContext, entry_id: str) -> Entry:
     async with changing(context.store, entry_id) as change:
         if change.entry.supervision is None:
             raise Refusal(f"{change.entry.id} is not supervised", "There is nothing to stop.")
-        checks.stop(change, change.entry.supervision)
+        supervision.stop(change, change.entry.supervision)
     return change.entry
+
+
+async def record_hook_event(
+    context: LedgerContext,
+    agent: HookedAgent,
+    event: HookEvent,
+    sent_at: float,
+    process: dict[str, WatchState],
+) -> None:
+    session_ref = context.masked(f"{agent.name}:{event.session}")
+    async with context.store.write() as tx:
+        entry = await ledger.of_session(tx, session_ref)
+        if entry and sessions.is_overtaken(judge.awake(entry, clock.now()), sent_at):
+            return
+        if entry is None or not entry.is_open:
+            if entry and event.kind == "end":
+                return
+            folder = context.masked(event.folder).strip() or "a folder"
+            opening = NewEntry(
+                cycle=agent.title,
+                role="Development",
+                target=folder,
+                session_ref=session_ref,
+                checkpoint=Checkpoint(TURN_SILENCE),
+                liveness_method="events from its hooks",
+                recovery_plan="Look at its terminal",
+            )
+            entry = await open_entry(tx, context, opening)
+        change = await changes.begin(tx, entry)
+        if process:  # A session that is resumed has a new one.
+            others = {w: sight for w, sight in entry.watches.items() if not w.startswith("pid:")}
+            change.set(watches=others | process)
+        sessions.follow(change, event, sent_at)
+        await changes.commit(tx, change)
 
 
 async def _refreshed(context: LedgerContext, entry_id: str) -> Entry:
     entry = await changes.find_open(context.store.read, entry_id)
-    await rounds.refresh(context, [entry])
+    await polling.refresh(context, [entry])
     return entry
 
 
@@ -186,7 +236,7 @@ async def _new_id(tx: Writer, wish: str | None) -> tuple[int, str]:
 
 
 def _repoint(
-    context: LedgerContext, change: Change, session_ref: str | None, sights: dict[str, Sight]
+    context: LedgerContext, change: Change, session_ref: str | None, sights: dict[str, WatchState]
 ) -> None:
     """If the old session was watched, the watch follows the work to the new one."""
     watched = sights | change.entry.watches
@@ -226,7 +276,7 @@ def _refuse_if_dirty(entry: Entry, folder: str) -> None:
         raise Refusal("The worktree is dirty, and a restart could lose that work", remedy, folder)
 
 
-def _within_limit(watched: dict[str, Sight]) -> dict[str, Sight]:
+def _within_limit(watched: dict[str, WatchState]) -> dict[str, WatchState]:
     if len(watched) > MOST_WATCHES:
         raise Refusal(f"An entry has at most {MOST_WATCHES} watches", "Use a wider glob.")
     return watched

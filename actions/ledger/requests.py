@@ -29,7 +29,7 @@ class Checkpoint:
 
 
 @dataclass(frozen=True, slots=True)
-class Opening:
+class NewEntry:
     cycle: str
     role: str
     target: str

@@ -1,1 +1,0 @@
-"""Sessions at the keyboard, which report to the ledger through their agent's hooks."""
