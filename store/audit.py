@@ -19,7 +19,7 @@ class AuditEntry:
 
 
 async def record(tx: Writer, entry: AuditEntry) -> None:
-    """Senders who are not heard are counted, not listed, so that they cannot fill the disk."""
+    """Add an entry. Unlisted senders are only counted, so that they cannot fill the disk."""
     count_again = (
         "(who, place, outcome) WHERE NOT heard DO UPDATE SET times = times + 1, at = excluded.at"
     )

@@ -16,12 +16,16 @@ class ButtonToken:
 
     @property
     def answers(self) -> bool:
-        """The answers to a question share their message's batch. Any other's has its words too."""
+        """Whether the button answers a question.
+
+        A question's answers have their message as their batch. Any other batch also has words in
+        it.
+        """
         return " " not in self.batch
 
 
 async def make(tx: Writer, token: ButtonToken) -> None:
-    """A message that is sent again offers nothing new once its first copy has been used."""
+    """Store a token. If its batch is spent, as when a message is sent again, so is this token."""
     await tx.insert("offers", token)
     await tx.change(
         "UPDATE offers SET spent_by = (SELECT max(spent_by) FROM offers WHERE batch = ?)"
@@ -35,7 +39,7 @@ async def unspent(db: Reader, key: str) -> ButtonToken | None:
 
 
 async def unanswered(db: Reader, subject: str, kind: str, since: float) -> dict[str, float]:
-    """When each such question was asked, by its notice's episode, if it still stands as sent."""
+    """When each unanswered, unedited question of this kind was asked, by its notice's episode."""
     rows = await db.rows(
         "SELECT episode, max(made_at) FROM outbox JOIN offers ON batch = id || '.1'"
         " WHERE subject = ? AND kind = ? AND revision = 1 AND created_at > ? AND spent_by IS NULL"
@@ -56,7 +60,7 @@ async def spend(tx: Writer, key: str, request: str) -> ButtonToken | None:
 
 
 async def restore(tx: Writer, request: str, token: ButtonToken) -> None:
-    """Give back what a refused request has spent."""
+    """Make a batch usable again, after the request that spent it was refused."""
     await tx.change(
         "UPDATE offers SET spent_by = NULL WHERE batch = ? AND spent_by = ?", token.batch, request
     )

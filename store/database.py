@@ -1,4 +1,4 @@
-"""Connections and transactions. Queries take a `Reader`, or a `Writer` if they change anything."""
+"""Connections and transactions. A query takes a `Reader`, or a `Writer` if it changes anything."""
 
 import asyncio
 import errno
@@ -29,10 +29,10 @@ from store.pinned import PinnedFolder
 LOCK_TIMEOUT = 10.0
 CACHE_KIB = 256
 COLUMN = "column"
-"""In a field's metadata, where its column has another name, or None for last fields with none."""
+"""A key of a field's metadata: its column's name, or None for a last field that has no column."""
 
 THESE = "(SELECT value FROM json_each(?))"
-"""After IN, for a list that is passed as one value."""
+"""SQL to put after IN, for a list that is passed as one value."""
 Record = TypeVar("Record")
 
 sqlite3.register_converter("JSON", json.loads)
@@ -40,6 +40,8 @@ sqlite3.register_converter("BOOLEAN", lambda stored: stored != b"0")
 
 
 class Reader:
+    """Runs queries, and maps their rows to dataclasses."""
+
     def __init__(self, connection: aiosqlite.Connection) -> None:
         self._connection = connection
 
@@ -52,7 +54,7 @@ class Reader:
         return rows[0][0] if rows else None
 
     async def all(self, record: type[Record], source: str, *values: object) -> list[Record]:
-        """Select by the record's own fields, so that a later release's columns do no harm."""
+        """Select a record's own columns. `source` is the rest of the query, from FROM on."""
         columns = ", ".join(_columns(cast(type, record)))
         rows = await self.rows(f"SELECT {columns} {source}", *values)
         return [record(*_loaded(record, row)) for row in rows]
@@ -62,10 +64,11 @@ class Reader:
 
 
 class Writer(Reader):
-    """What can wait, the lock and the sync, is left to aiosqlite's thread.
+    """Runs the statements of a write transaction.
 
-    The statements in between run in place. The trip to the thread would take longer than they do,
-    and the lock would be held throughout. They hold up the event loop, so each must be short.
+    BEGIN and COMMIT, which wait for the lock and the disk, run on aiosqlite's thread. The
+    statements in between run in place: the trip to the thread would take longer than they do, with
+    the lock held. They block the event loop, so each must be short.
     """
 
     def __init__(self, connection: aiosqlite.Connection, in_place: sqlite3.Connection) -> None:
@@ -76,7 +79,7 @@ class Writer(Reader):
 
     @property
     def changes(self) -> int:
-        """It grows with every row that this connection changes."""
+        """A counter of the rows that this connection has changed."""
         return self._in_place.total_changes
 
     @asynccontextmanager
@@ -87,7 +90,7 @@ class Writer(Reader):
             await super().rows("COMMIT")
         except BaseException as error:
             if isinstance(error, Exception):  # A commit that was cancelled may yet take effect.
-                self._undo_the_rest()
+                self._run_undo()
             with explained():
                 await self._connection.rollback()
             raise
@@ -99,20 +102,23 @@ class Writer(Reader):
             self._sequels.clear()
 
     def if_done(self, sequel: Callable[[], None]) -> None:
-        """For what is to be noted outside the database, once the commit is on the disk."""
+        """Call `sequel` once the commit is on the disk."""
         self._sequels.append(sequel)
 
     def if_undone(self, undo: Callable[[], None]) -> None:
-        """For what the transaction has done outside the database."""
+        """Call `undo` if the transaction fails, to reverse what it did outside the database."""
         self._undo.append(undo)
 
     @asynccontextmanager
     async def rehearsal(self) -> AsyncIterator[None]:
-        """The block's changes are undone. The commit still writes, and so shows that it can."""
+        """A dry run: the block's changes are undone.
+
+        The commit still writes, to show that it can.
+        """
         await self.rows("SAVEPOINT rehearsal")
         yield
         await self.rows("ROLLBACK TO rehearsal")
-        self._undo_the_rest()
+        self._run_undo()
         await self.rows(f"PRAGMA user_version = {await self.value('PRAGMA user_version')}")
 
     async def rows(self, sql: str, *values: object) -> list[Any]:
@@ -133,7 +139,7 @@ class Writer(Reader):
         return bool(await self.change(sql, *(getattr(record, name) for name in columns.values())))
 
     async def put(self, table: str, key: str, record: object) -> None:
-        """Insert it, or update the row that has its key."""
+        """Insert a record, or update the row that has its key."""
         updates = ", ".join(
             f"{column} = excluded.{column}" for column in _columns(cast(type, type(record)))
         )
@@ -152,7 +158,7 @@ class Writer(Reader):
             raise
         await self.rows("RELEASE part")
 
-    def _undo_the_rest(self) -> None:
+    def _run_undo(self) -> None:
         while self._undo:
             self._undo.pop()()
 
@@ -176,7 +182,7 @@ class Store:
         # In this order, since a first service makes its database before its pipe.
         was_served = (self.folder / wakeup.SERVICE_WAKEUP).exists()
         self.was_lost = was_served and not (self.folder / files.DATABASE).exists()
-        """There had been a database in this folder, and we found none."""
+        """This folder once had a database, and had none when the store was opened."""
         self._connections = AsyncExitStack()
         self._inode: int | None = None
 
@@ -187,7 +193,7 @@ class Store:
 
     @property
     def was_replaced(self) -> bool:
-        """We would go on with a file that no other process can see."""
+        """Whether the open database is no longer the file in the state folder."""
         return self._inode is None or self._inode != files.inode(self.folder / files.DATABASE)
 
     def disown(self) -> None:
@@ -216,7 +222,10 @@ class Store:
         self.on_commit()
 
     async def connect(self) -> None:
-        """To the database that is in place now. A failure leaves the old connections open."""
+        """Connect to the database that is in place now.
+
+        A failure leaves the old connections open.
+        """
         async with self._turn, AsyncExitStack() as stack:
             if not self.was_replaced:
                 return
@@ -263,7 +272,7 @@ async def open_store(folder: Path) -> AsyncIterator[Store]:
 
 
 async def copy_to(db: Reader, file: Path) -> None:
-    """The database as it is at one moment, in one file. Nobody has to wait for it."""
+    """Write a consistent copy of the database to one file, without blocking writers."""
     await db.rows("VACUUM INTO ?", str(file))
 
 
@@ -312,7 +321,7 @@ def _nested(shape: Any, stored: Any) -> Any:
 
 @cache
 def _columns(record: Any) -> dict[str, str]:
-    """Each with the name of its field."""
+    """Map each of a record's columns to its field's name."""
     named = {field.metadata.get(COLUMN, field.name): field.name for field in fields(record)}
     return {column: name for column, name in named.items() if column}
 
@@ -328,13 +337,13 @@ def _storable(value: object) -> object:
 
 
 async def has_rows(db: Reader, table: str) -> bool:
-    """`table` is a name from our own source."""
+    """Whether a table has any row. Its name must come from our own source."""
     return bool(await db.value(f"SELECT 1 FROM {table} LIMIT 1"))
 
 
 @contextmanager
 def needing_room() -> Iterator[None]:
-    """For the state folder's other files. The database may have room left when they have none."""
+    """Turn a full disk into a StoreError, for the state folder's files other than the database."""
     try:
         yield
     except OSError as error:
@@ -346,6 +355,7 @@ def needing_room() -> Iterator[None]:
 
 @contextmanager
 def explained() -> Iterator[None]:
+    """Turn SQLite's errors into StoreErrors that name a remedy."""
     try:
         yield
     except sqlite3.DatabaseError as error:

@@ -1,4 +1,4 @@
-"""What each channel beside Telegram has made of the outbox's alerts."""
+"""The delivery state of each alert on each channel other than Telegram."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ async def channels(db: Reader) -> set[str]:
 
 
 async def add_channel(tx: Writer, name: str) -> None:
-    """A new one takes up what still waits for Telegram, and nothing older."""
+    """Register a channel. A new one gets the alerts that Telegram has yet to get, and no older."""
     if await tx.change("INSERT OR IGNORE INTO channels VALUES (?)", name):
         await tx.change(
             "INSERT INTO deliveries (notice, channel) SELECT id, ? FROM outbox"
@@ -42,7 +42,7 @@ async def drop_channel(tx: Writer, name: str) -> None:
 
 
 async def waiting(db: Reader, channel: str) -> list[tuple[StoredNotice, DeliveryRecord]]:
-    """The oldest first."""
+    """The alerts that wait for a channel, oldest first."""
     records = await db.all(
         DeliveryRecord, "FROM deliveries WHERE channel = ? AND state = 'waiting'", channel
     )

@@ -1,4 +1,4 @@
-"""What goes wrong with the store, said with its remedy and without a path.
+"""The store's errors. Each names its remedy, and no path.
 
 Every driver imports this, so it stands alone.
 """
@@ -16,7 +16,7 @@ class StoreBusy(StoreError):
 
 
 class WrongUser(StoreError):
-    """The store is well, and someone else's."""
+    """The state folder belongs to another user."""
 
 
 class StoreReplaced(StoreError):

@@ -21,9 +21,9 @@ DATABASE = "runvigil.db"
 _LOG, _SHARED_MEMORY, _OPEN = f"{DATABASE}-wal", f"{DATABASE}-shm", f"{DATABASE}-open"
 _AT_FDCWD, _STATX_BTIME = -100, 0x800
 _STATX = struct.Struct("=I76xqI164x")
-"""Of Linux's `struct statx`: which fields are filled in, and the birth time."""
+"""Two fields of Linux's `struct statx`: the mask of valid fields, and the birth time."""
 _HEADER = struct.Struct(">18xB5xI")
-"""Of a database's first bytes: its write format, which is 2 with a log, and its change counter."""
+"""Two fields of SQLite's header: the write format (2 for WAL), and the change counter."""
 
 
 def inode(file: Path) -> int | None:
@@ -33,7 +33,7 @@ def inode(file: Path) -> int | None:
 
 
 def birth_time(file: Path) -> int | None:
-    """In nanoseconds, where Linux knows it. No copy keeps it, and nothing else changes it."""
+    """A file's creation time in nanoseconds, where Linux knows it. No copy preserves it."""
     answer = ctypes.create_string_buffer(_STATX.size)
     with suppress(AttributeError):  # Python has no statx, and nor has every C library.
         ctypes.CDLL(None).statx(_AT_FDCWD, os.fsencode(file), 0, _STATX_BTIME, answer)
@@ -50,9 +50,9 @@ def identity(folder: str) -> tuple[int | None, int | None]:
 
 
 def is_an_unused_snapshot(folder: Path) -> bool:
-    """As `state save` of any release writes it: with no log, and changed only once.
+    """Whether the database is as `state save` writes it: not in WAL mode, and changed only once.
 
-    Closing a file drops the locks that SQLite holds on it, so this is for one that is not in use.
+    Do not call this while the database is open: closing a file drops SQLite's locks on it.
     """
     with suppress(OSError, struct.error), (folder / DATABASE).open("rb") as file:
         return _HEADER.unpack(file.read(_HEADER.size)) == (1, 1)
@@ -60,7 +60,7 @@ def is_an_unused_snapshot(folder: Path) -> bool:
 
 
 def check_the_owner(folder: Path) -> None:
-    """Root could open anyone's store, and would leave files in it that its owner cannot read."""
+    """Refuse another user's store. Root would leave files in it that its owner cannot read."""
     place = folder / DATABASE if os.path.exists(folder / DATABASE) else folder
     if not os.path.exists(place) or (owner := place.stat().st_uid) == os.geteuid():
         return
@@ -75,7 +75,7 @@ def check_the_owner(folder: Path) -> None:
 
 
 def check_the_mount(folder: Path) -> None:
-    """SQLite would only say that it cannot open the file."""
+    """Refuse a read-only disk, of which SQLite would only say that it cannot open the file."""
     if os.statvfs(folder).f_flag & os.ST_RDONLY:
         raise StoreError(
             "The state folder's disk is read-only. Check it, and mount it for writing."
@@ -84,6 +84,7 @@ def check_the_mount(folder: Path) -> None:
 
 @contextmanager
 def held_open(folder: Path) -> Iterator[None]:
+    """Hold the lock that shows other processes which database and log this one has open."""
     with ExitStack() as stack:
         with suppress(OSError):  # A full disk must not keep anyone from reading.
             lock = folder / f"{_OPEN}.{inode(folder / DATABASE)}.{inode(folder / _LOG)}"
@@ -93,7 +94,7 @@ def held_open(folder: Path) -> Iterator[None]:
 
 
 def clear_side_files(folder: Path) -> None:
-    """Remove those of a database that is still open, and is no longer the one in this place."""
+    """Remove the log and shared memory of a database that is still open, but has been replaced."""
     database, log = (str(inode(folder / name)) for name in (DATABASE, _LOG))
     for lock in folder.glob(f"{_OPEN}.*.*"):
         *_, its_database, its_log = lock.name.split(".")
@@ -110,7 +111,7 @@ def clear_side_files(folder: Path) -> None:
 
 
 def clear_a_stale_log(folder: Path) -> None:
-    """One that a killed service has left is not that of a snapshot which is unpacked over it."""
+    """Remove a killed service's log, if a snapshot has been unpacked over its database."""
     with suppress(OSError):
         if not (folder / _LOG).exists() or any(map(_is_held, folder.glob(f"{_OPEN}.*.*"))):
             return

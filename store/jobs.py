@@ -1,4 +1,4 @@
-"""Jobs: what is known of each from its runs and its due times."""
+"""The jobs table: what is known of each job from its runs and its due times."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -13,13 +13,15 @@ JobKind = Literal["action", "line", "named line", "one-off"]
 PASSED, FAILED = "P", "F"
 
 _SEARCHED = 1000
-"""Of a job's latest runs, for its successes, so that a long failure makes no query slow."""
+"""How many of a job's latest runs are searched for successes, to bound the cost of the query."""
 _LATEST = "FROM runs INDEXED BY runs_by_job WHERE streak_key = ? AND next_attempt IS NULL"
 _SECONDS = "max(0, completed_at - coalesce(started_at, completed_at)) AS seconds"
 
 
 @dataclass(slots=True)  # Not frozen: that is several times slower to make, and a status makes all.
 class Job:
+    """An action with one set of choices, a cron line, or a one-off."""
+
     key: str
     name: str
     action: str
@@ -30,21 +32,21 @@ class Job:
     late_at: float | None = None
     """For a cron line that is expected: its next time, and the end of that time's grace."""
     last_due_at: float | None = None
-    """For a schedule, with `due_at`: the last and the first time since a run last came."""
+    """For a schedule: the last due time since its latest run. `due_at` is then the first."""
     not_run: str | None = None
     """Why the last due time had no run, if that is known."""
     covered_at: float = 0
-    """Its latest start or result. No earlier time is still owed a run."""
+    """The job's latest start or result. No earlier due time is still owed a run."""
     usual_bytes: int | None = None
-    """The size that it had before it shrank, or that its owner has accepted since."""
+    """Its proof's size before that shrank, or the size that its owner has accepted since."""
     sizes_from: int = 0
-    """The last run before that was accepted."""
+    """The last run before that size was accepted. Only later runs count towards the usual size."""
 
     results: str = ""
-    """The latest, oldest first."""
+    """The latest results, a letter each, oldest first."""
     is_flapping: bool = False
     failures: int = 0
-    """In a row, up to now."""
+    """Consecutive failures, up to now."""
     since: float | None = None
     is_dismissed: bool = False
     completed: int = 0
@@ -57,7 +59,7 @@ class Job:
     last_result_at: float | None = None
     last_origin: Origin | None = None
     last_reason: str | None = None
-    """Of its latest failure, without the worker's words."""
+    """The reason of its latest failure, without the worker's own words."""
     last_success_at: float | None = None
     last_duration: float | None = None
 
@@ -70,6 +72,7 @@ class Job:
 
     @property
     def owed_since(self) -> float | None:
+        """A due time that no run has covered, if there is one: the first, or else the last."""
         times = (at for at in (self.due_at, self.last_due_at) if at and at > self.covered_at)
         return min(times, default=None)
 
@@ -105,7 +108,7 @@ class PrunedLine:
 
 @dataclass(frozen=True, slots=True)
 class Streak:
-    """What 0.1.0 kept of a failing job."""
+    """A failing job as 0.1.0 stored it. Only the migration reads it."""
 
     failures: int
     since: float
@@ -121,7 +124,7 @@ async def line_named(db: Reader, name: str) -> Job | None:
 
 
 async def suspects(db: Reader, keys: list[str]) -> list[Job]:
-    """These, and all that may have a problem."""
+    """The jobs with these keys, and every other job that may have a problem."""
     may = "failures OR is_flapping OR late_at IS NOT NULL OR last_due_at > covered_at"
     return await db.all(Job, f"FROM jobs WHERE {may} OR key IN {THESE}", keys)
 
@@ -131,6 +134,7 @@ async def everything(db: Reader) -> list[Job]:
 
 
 async def expected(db: Reader) -> list[Job]:
+    """The cron lines that have an expected next time."""
     return await db.all(Job, "FROM jobs INDEXED BY jobs_by_lateness WHERE late_at IS NOT NULL")
 
 
@@ -151,7 +155,7 @@ async def note_start(tx: Writer, key: str, at: float) -> None:
 
 
 async def forget_due_times(tx: Writer, but_for: list[str]) -> None:
-    """Of the schedules of all actions but these."""
+    """Clear the owed due times of all scheduled actions but these."""
     await tx.change(
         "UPDATE jobs SET due_at = NULL, last_due_at = NULL, not_run = NULL"
         f" WHERE last_due_at IS NOT NULL AND action NOT IN {THESE}",
@@ -164,14 +168,14 @@ async def drop(tx: Writer, key: str) -> None:
 
 
 async def latest_runs(db: Reader, key: str, limit: int) -> list[Run]:
-    """The newest first, open ones too."""
+    """A job's runs, newest first, open ones too."""
     return await db.all(Run, f"{_LATEST} ORDER BY number DESC LIMIT ?", key, limit)
 
 
 async def past_runs(db: Reader, job: Job, limit: int) -> list[PastRun]:
-    """The newest first, and only last attempts.
+    """A job's ended runs, newest first, without the attempts that were retried.
 
-    Its count leaves out the runs from before a line was forgotten.
+    The job's own count bounds them, which leaves out the runs from before a line was forgotten.
     """
     source = (
         f"FROM (SELECT state, coalesce(started_at, triggered_at) AS at, {_SECONDS} {_LATEST}"
@@ -181,7 +185,7 @@ async def past_runs(db: Reader, job: Job, limit: int) -> list[PastRun]:
 
 
 async def successes(db: Reader, job: Job, limit: int) -> list[Success]:
-    """The newest first. A run that resumed another did only a part of the work."""
+    """A job's successes, newest first. A resumed run did only part of the work, and is left out."""
     source = (
         f"FROM (SELECT number, state, request, proof_bytes, usual_bytes, {_SECONDS} {_LATEST}"
         f" ORDER BY number DESC LIMIT {_SEARCHED})"
@@ -191,7 +195,10 @@ async def successes(db: Reader, job: Job, limit: int) -> list[Success]:
 
 
 async def keys_of_earlier_runs(db: Reader, one_offs_since: float) -> list[str]:
-    """In the order of their first runs, which is that in which lines of one label are numbered."""
+    """The job keys of all stored runs, by first run.
+
+    Lines with one label are numbered in this order.
+    """
     rows = await db.rows(
         "SELECT streak_key FROM runs WHERE streak_key IS NOT NULL"
         " AND (origin != 'exec' OR (state = 'failed' AND completed_at > ?))"
@@ -202,7 +209,7 @@ async def keys_of_earlier_runs(db: Reader, one_offs_since: float) -> list[str]:
 
 
 async def totals(db: Reader, key: str) -> dict[str, tuple[int, float]]:
-    """For each state, how many of its counted runs there are, and when the last of them ended."""
+    """For each state, how many runs a job has, and when the last of them ended."""
     rows = await db.rows(
         "SELECT state, count(*), max(completed_at) FROM runs WHERE streak_key = ? GROUP BY state",
         key,

@@ -8,13 +8,13 @@ import os
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from store import files, marks, runs, watermarks
+from store import codec, files, marks, runs, watermarks
 from store.database import Reader, Store, Writer, open_store
 from store.errors import StoreReplaced
 from store.watermarks import Watermark
@@ -31,7 +31,7 @@ class Provenance(Enum):
     NEW = auto()
     """Empty, and the first in this place."""
     UPGRADED = auto()
-    """Last used by a release that noted nothing."""
+    """Not empty, and from before databases noted where they live."""
     MOVED = auto()
     """The same file, but its folder has been renamed or its watermarks have another home."""
     COPY = auto()
@@ -46,13 +46,16 @@ class Residence:
 
     lineage: str
     home: str
-    """Of its watermarks. Noted here, so that every process finds them, whatever its own HOME."""
+    """The home folder of its watermarks. It is stored, since each process may have its own HOME."""
     state_dir: str
     inode: int | None
     born: int | None
 
     def has_the_file_of(self, other: "Residence") -> bool:
-        """An inode is given out again as soon as it is free, so the birth time counts first."""
+        """Whether both name the same file.
+
+        A freed inode is reused at once, so the birth time goes first.
+        """
         return self.born == other.born if self.born and other.born else self.inode == other.inode
 
 
@@ -63,7 +66,7 @@ class Arrival:
     provenance: Provenance
     residence: Residence
     known: list[Watermark]
-    """All that tell which numbers it must not give again."""
+    """The watermarks that show which numbers it must not give out again."""
 
     @property
     def has_missed_something(self) -> bool:
@@ -71,7 +74,10 @@ class Arrival:
 
 
 async def examine(db: Reader, store: Store, *, is_outdated: bool) -> Arrival | None:
-    """Return None if it is the same. With `is_outdated`, the run folders have shown its age."""
+    """Find out how a database got here. Return None if it is the one that was last seen.
+
+    `is_outdated` says that the run folders have already shown it to be behind.
+    """
     return await _examine(db, store, os.path.expanduser("~"), is_outdated)
 
 
@@ -99,7 +105,7 @@ async def _examine(db: Reader, store: Store, own_home: str, is_outdated: bool) -
 
 
 def _provenance_without_a_note(is_empty: bool, here: Watermark | None) -> Provenance:
-    """A watermark shows that a database which had a note has been in this place."""
+    """Classify a database that has no residence. A watermark shows that another was here before."""
     if here:
         return Provenance.LOST if is_empty else Provenance.COPY
     return Provenance.NEW if is_empty else Provenance.UPGRADED
@@ -116,16 +122,16 @@ def _provenance_by_its_note(
 
 
 async def settle(tx: Writer, arrival: Arrival, highest_folder: int, now: float) -> None:
-    """Make it the database of this place, with every count above those that have been given."""
+    """Adopt a database in this place, and raise its counters above all numbers ever given out."""
     residence = arrival.residence
     known = [*arrival.known, await _reached(tx, residence)]
     highest = max(highest_folder, *(each.runs for each in known))
-    await marks.put(tx, _KIND, _RESIDENCE, asdict(residence))
+    await marks.put(tx, _KIND, _RESIDENCE, residence)
     await marks.put(tx, _KIND, _COMMITS, max(known).commits)
     await marks.put(tx, _KIND, _HIGHEST_RUN, highest)
     await marks.drop(tx, _KIND, _SNAPSHOT)
-    await _go_on_after(tx, "work", max(each.entries for each in known))
-    await _go_on_after(tx, "outbox", max(each.notices for each in known))
+    await _set_sequence(tx, "work", max(each.entries for each in known))
+    await _set_sequence(tx, "outbox", max(each.notices for each in known))
     if arrival.provenance is Provenance.COPY:
         watermarks.share_run_numbers(residence.home, residence.lineage, highest)
     if arrival.has_missed_something:
@@ -136,7 +142,7 @@ async def settle(tx: Writer, arrival: Arrival, highest_folder: int, now: float) 
 
 
 async def take_over_from(tx: Writer, state_dir: Path) -> None:
-    """For a store that is served in the place of another: its numbers and its kept marks go on."""
+    """Continue the run numbers and kept marks of another state folder, which this one replaces."""
     if (residence := _residence(await marks.of_kind(tx, _KIND))) is None:
         return
     place = residence.home, os.path.realpath(state_dir)
@@ -161,7 +167,7 @@ def watch(store: Store) -> None:
 
 
 async def is_settled(db: Reader) -> bool:
-    """A database of 0.2.0 or earlier has not noted where it lives."""
+    """Whether the database has noted where it lives."""
     return bool(await marks.get(db, _KIND, _RESIDENCE))
 
 
@@ -180,7 +186,7 @@ async def next_run(tx: Writer, after: int) -> int:
 
 
 async def restored_at(db: Reader, now: float) -> float:
-    """When it was last found to be a copy, or to follow a loss. 0 if never.
+    """When the database was last found to be a copy, or to follow a loss. 0 if never.
 
     Also 0 if the clock has been set back to before that, or all that is new would look older.
     """
@@ -202,7 +208,10 @@ async def keep_over_a_restore(tx: Writer, *kinds: str) -> None:
 
 @asynccontextmanager
 async def _watched(store: Store, tx: Writer) -> AsyncIterator[None]:
-    """A copy that is written over an open database has its inode, and shows only by its count."""
+    """Refuse a write to a database that is behind its watermark, and count the commit otherwise.
+
+    A copy that is written over an open database keeps the inode, so only the count reveals it.
+    """
     noted = await marks.of_kind(tx, _KIND)
     if residence := _residence(noted):  # The folder may have been renamed under us.
         residence = replace(residence, state_dir=os.path.realpath(store.folder))
@@ -217,7 +226,10 @@ async def _watched(store: Store, tx: Writer) -> AsyncIterator[None]:
 
 
 async def _count_the_commit(tx: Writer, residence: Residence) -> None:
-    """The watermark follows the commit, so no crash or power cut can leave it ahead."""
+    """Count a commit.
+
+    The watermark is raised only afterwards, so that no crash can leave it ahead.
+    """
     reached = await _reached(tx, residence)
     reached = replace(reached, commits=reached.commits + 1)
     await marks.put(tx, _KIND, _COMMITS, reached.commits)
@@ -231,7 +243,7 @@ async def _reached(db: Reader, residence: Residence) -> Watermark:
     return Watermark(commits, *numbers, residence.lineage)
 
 
-async def _go_on_after(tx: Writer, table: str, number: int) -> None:
+async def _set_sequence(tx: Writer, table: str, number: int) -> None:
     await tx.change("DELETE FROM sqlite_sequence WHERE name = ?", table)
     await tx.change("INSERT INTO sqlite_sequence VALUES (?, ?)", table, number)
 
@@ -242,4 +254,4 @@ async def _is_empty(db: Reader) -> bool:
 
 def _residence(noted: dict[str, Any]) -> Residence | None:
     stored = noted.get(_RESIDENCE)
-    return Residence(*(stored[each.name] for each in fields(Residence))) if stored else None
+    return codec.load(Residence, stored) if stored else None

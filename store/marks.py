@@ -1,4 +1,4 @@
-"""Small facts that the service keeps over a restart, each with a kind and a name."""
+"""Marks: a small key-value table of JSON, keyed by a kind and a name."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,7 +7,7 @@ from store import codec
 from store.database import Reader, Writer
 
 NEXT, OWED, BOOTED = "next", "owed", "booted"
-"""The kinds that say what schedules have yet to start, all of which a restore must settle."""
+"""The kinds of mark that say what schedules have yet to start. A restore must reset them all."""
 LAST_GOOD_POLL = "service", "last good poll"
 
 
@@ -28,7 +28,10 @@ async def drop(tx: Writer, kind: str, name: str) -> None:
 
 
 async def copy(tx: Writer, kind: str, new_names: Mapping[str, str]) -> None:
-    """Give each new name the mark of its old name. One that has passed on its own loses that."""
+    """Copy marks from old names to new ones.
+
+    If the old name has none, a new name that was itself renamed loses its own mark.
+    """
     before = await of_kind(tx, kind)
     for old, new in new_names.items():
         if old in before:

@@ -6,6 +6,7 @@ import sys
 
 
 def is_at(file: int, path: str) -> bool:
+    """Whether an open file is still the one at `path`."""
     try:
         return os.path.samestat(os.fstat(file), os.stat(path))
     except OSError:
@@ -13,13 +14,15 @@ def is_at(file: int, path: str) -> bool:
 
 
 class PinnedFolder:
+    """An open folder, whose current path can be asked for."""
+
     def __init__(self, path: str) -> None:
         self._path = path
         self._descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
 
     @property
     def path(self) -> str:
-        """Where it is now, or where it was if it has been removed."""
+        """The folder's current path, or its last one if it has been removed."""
         own = self._descriptor
         if not is_at(own, self._path) and is_at(own, moved := self._ask_the_kernel()):
             self._path = moved

@@ -1,4 +1,4 @@
-"""Forgets what is old, a little at a time: nothing of an open run, and no undelivered notice."""
+"""Deletes old rows in small batches. Open runs and undelivered notices are never touched."""
 
 from collections.abc import Mapping
 
@@ -43,7 +43,10 @@ _STILL_ASKS = (
 
 
 async def expired_runs(db: Reader, before: float, limit: int) -> list[int]:
-    """A run stays as long as the one that resumes it, which may work in its folder."""
+    """The runs that ended before `before`.
+
+    A resumed run stays, since its successor may use its folder.
+    """
     return await _with_their_steps(
         db,
         f"SELECT number FROM runs AS old WHERE completed_at < ? AND {_IS_NOT_NEEDED}"
@@ -55,7 +58,7 @@ async def expired_runs(db: Reader, before: float, limit: int) -> list[int]:
 
 
 async def expired_folders(db: Reader, before: Mapping[str, float], limit: int) -> list[int]:
-    """By each action's own time."""
+    """The runs whose folders have expired. `before` has the cut-off time of each action."""
     return await _with_their_steps(
         db,
         "SELECT old.number FROM json_each(?) AS due"
@@ -69,7 +72,10 @@ async def expired_folders(db: Reader, before: Mapping[str, float], limit: int) -
 
 
 async def _with_their_steps(db: Reader, roots: str, *values: object) -> list[int]:
-    """Steps go only with the run that they are part of, which needs them to be told or resumed."""
+    """The runs that `roots` selects, with their steps.
+
+    A parent needs its steps to be told or resumed.
+    """
     rows = await db.rows(
         f"WITH RECURSIVE {_NEEDED}, family (number) AS (SELECT * FROM ({roots})"
         " UNION ALL SELECT runs.number FROM family JOIN runs ON runs.parent = family.number)"

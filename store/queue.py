@@ -15,7 +15,7 @@ _READY_TICK = "triggered_tick + coalesce(not_before - triggered_at, 0)"
 
 
 def lock_key(name: str) -> str:
-    """Names that differ only in case, in spacing or in how an accent is encoded are one lock."""
+    """Normalise a lock's name: case, spacing and the encoding of accents do not count."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
@@ -25,7 +25,7 @@ async def admitted(db: Reader) -> list[Run]:
 
 
 async def places_taken(db: Reader) -> tuple[int, int]:
-    """How many, and how many of those by runs that have ended and left orphans."""
+    """The places that are taken, and how many of them by ended runs that have left orphans."""
     [(taken, freeing)] = await db.rows(
         f"SELECT count(*), total(remains) {_ADMITTED}"
         " AND needs_place AND origin NOT IN ('drill', 'import')"
@@ -34,7 +34,7 @@ async def places_taken(db: Reader) -> tuple[int, int]:
 
 
 async def under_way(db: Reader, run: Run) -> int:
-    """How many admitted runs its schedule has, or its cron line."""
+    """How many admitted runs belong to this run's schedule or cron line."""
     same = ("action", run.action) if run.origin == "schedule" else ("streak_key", run.job_key)
     sql = f"SELECT count(*) {_ADMITTED} AND origin = ? AND {same[0]} = ?"
     return int(await db.value(sql, run.origin, same[1]))
@@ -45,7 +45,7 @@ async def length(db: Reader) -> int:
 
 
 async def twin_of(db: Reader, run: Run) -> Run | None:
-    """A run of the same job that waits. One that is paused will not do for whoever asks by hand."""
+    """A waiting run of the same job. A paused one counts only for a schedule's request."""
     source = (
         f"FROM runs INDEXED BY runs_behind WHERE {_WAITING} AND streak_key = ?"
         " AND (? OR waiting_for != ?)"
@@ -55,7 +55,10 @@ async def twin_of(db: Reader, run: Run) -> Run | None:
 
 
 async def last_awaiting(db: Reader, key: str, before: int, tick: float) -> Run | None:
-    """A run that is paused, or a retry whose time has not come, is in nobody's way."""
+    """The last run before `before` that waits for an exclusive key.
+
+    A paused run, or a retry whose time has not come, is in nobody's way.
+    """
     return await db.one(
         Run,
         f"FROM runs WHERE {_WAITING} AND awaited_key = ? AND number < ? AND waiting_for != ?"
@@ -84,7 +87,7 @@ async def from_another_boot(db: Reader, boot: str) -> list[Run]:
 
 
 async def yet_to_launch(db: Reader, first_attempts: Iterable[int]) -> set[int]:
-    """Those of which an attempt has not started, or may be followed by another."""
+    """Those of these first attempts whose run may still need a launch: its own, or a retry's."""
     first = "coalesce(first_attempt, number)"
     rows = await db.rows(
         f"SELECT {first} FROM runs INDEXED BY runs_live WHERE {LIVE} AND {first} IN {THESE}"
@@ -95,9 +98,9 @@ async def yet_to_launch(db: Reader, first_attempts: Iterable[int]) -> set[int]:
 
 
 async def lock_holder(db: Reader, lock: str) -> Run | None:
-    """Where a pipeline holds it with its steps, the pipeline."""
+    """The run that holds a lock. If a pipeline shares it with its steps, the pipeline."""
     sql = "SELECT min(run) FROM locks WHERE name IN (?, ?) AND is_held = 1"
-    number = await db.value(sql, lock_key(lock), lock)  # 0.2.0 stored it as it was spelt.
+    number = await db.value(sql, lock_key(lock), lock)  # A migrated row is not normalised.
     return await runs.by_number(db, number) if number else None
 
 
@@ -108,14 +111,14 @@ async def last_for_the_lock(db: Reader, lock: str, before: int) -> Run | None:
 
 
 async def next_in_line(db: Reader, but_for: str | None, after: int, limit: int) -> list[Run]:
-    """Those that are behind no other run, and do not wait for `but_for`."""
+    """The waiting runs that are behind no other run, except those that wait for `but_for`."""
     source = f"FROM runs INDEXED BY runs_behind WHERE {_WAITING} AND behind IS NULL"
     source += " AND waiting_for IS NOT ? AND number > ? ORDER BY number LIMIT ?"
     return await db.all(Run, source, but_for, after, limit)
 
 
 async def to_judge(db: Reader, tick: float) -> list[Run]:
-    """The live runs, but for those of which nothing can be news while another is before them."""
+    """The live runs, less those that only wait behind another and are within their `wait_limit`."""
     waiting = await db.all(
         Run,
         f"FROM runs WHERE number IN (SELECT number FROM runs WHERE {_WAITING} AND behind IS NULL"
@@ -147,7 +150,7 @@ async def pause(tx: Writer, run: Run) -> None:
 
 
 async def add_locks(tx: Writer, run: Run, locks: list[str]) -> None:
-    """To a live run, whose action has come to have them."""
+    """Give a live run more locks, which its action has gained since the trigger."""
     run = replace(run, locks=sorted({*run.locks, *locks}))
     await tx.change("UPDATE runs SET locks = ? WHERE number = ?", run.locks, run.number)
     if run.waiting_for not in (ITS_PAUSE, ITS_RETRY):
@@ -165,7 +168,7 @@ async def count_its_wait_from(tx: Writer, run: Run, boot: str, tick: float) -> N
 
 
 async def admit(tx: Writer, run: Run, boot: str, tick: float) -> bool:
-    """Whoever gets True has admitted the waiting run, and is to launch it."""
+    """Admit a waiting run. Only one caller gets True, and that one must launch it."""
     won = await tx.change(
         "UPDATE runs SET waiting_for = NULL, behind = NULL, exclusive_key = awaited_key,"
         f" awaited_key = NULL, boot = ?, triggered_tick = ? WHERE number = ? AND {_WAITING}",

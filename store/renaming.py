@@ -30,7 +30,7 @@ _MOVES = (
 
 
 async def rename(tx: Writer, new_names: Mapping[str, str], declared: Set[str]) -> None:
-    """A name that is given up and taken at once, as in a swap, is set aside first."""
+    """Apply renames. A name that is both given up and taken, as in a swap, is set aside first."""
     aside = {old: f"~{old}" for old in new_names.keys() & new_names.values()}
     for old, new in [*aside.items(), *((aside.get(o, o), n) for o, n in new_names.items())]:
         for statement in _MOVES:
@@ -42,7 +42,10 @@ async def rename(tx: Writer, new_names: Mapping[str, str], declared: Set[str]) -
 
 
 async def given_up(db: Reader) -> dict[str, str]:
-    """Today's name for each old one. A driver, or a service that has yet to reload, has those."""
+    """Map old action names to current ones.
+
+    A driver, or a service before its reload, uses the old.
+    """
     return await marks.of_kind(db, _NEW_NAMES)
 
 

@@ -1,4 +1,4 @@
-"""What a restored database must let go of, since its original may have acted on it already."""
+"""Clears from a restored database the work that its original may have done already."""
 
 from store import jobs, marks
 from store.database import THESE, Reader, Writer
@@ -20,7 +20,7 @@ async def last_activity(db: Reader) -> float | None:
 
 
 async def skip_what_was_due(tx: Writer, boot: str) -> None:
-    """Schedules begin with their next time."""
+    """Forget all that schedules owe, so that each begins with its next time."""
     for kind in (marks.NEXT, marks.OWED):
         await marks.replace_kind(tx, kind, {})
     await jobs.forget_due_times(tx, but_for=[])
@@ -34,7 +34,7 @@ async def void_the_buttons(tx: Writer) -> None:
 
 
 async def doubt_the_unsent(tx: Writer, going: list[int], told: list[int]) -> None:
-    """News goes as a possible repeat. A reply is stale, and an edit could undo a later one.
+    """Mark unsent news as a possible repeat, and drop stale replies and edits.
 
     `going` are the runs whose messages stay true, and `told` those whose alert is known to be sent.
     """

@@ -1,4 +1,4 @@
-"""Brings a database up to this release. Migrations are numbered and only ever add."""
+"""Applies the numbered SQL migrations that a database lacks."""
 
 import asyncio
 from contextlib import ExitStack
@@ -13,14 +13,14 @@ MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 
 
 async def migrate(connection: aiosqlite.Connection, folder: Path) -> None:
-    if await _version(connection) == len(MIGRATIONS) and await _has_a_log(connection):
+    if await _version(connection) == len(MIGRATIONS) and await _uses_wal(connection):
         return
     # SQLite does not wait for a lock while it switches to WAL, so first users queue up here.
     with ExitStack() as turn:
         await asyncio.to_thread(turn.enter_context, files.exclusively(folder))
         version = await _version(connection)
-        if version and not await _has_a_log(connection) and files.is_an_unused_snapshot(folder):
-            # The sign of it is about to go, and whoever opens it first may only want to look.
+        if version and not await _uses_wal(connection) and files.is_an_unused_snapshot(folder):
+            # Switching to WAL erases the sign of a snapshot, so keep it for the recovery to find.
             await connection.execute_fetchall(
                 "INSERT OR REPLACE INTO marks VALUES ('store', 'is a snapshot', 'true')"
             )
@@ -32,7 +32,7 @@ async def migrate(connection: aiosqlite.Connection, folder: Path) -> None:
             )
 
 
-async def _has_a_log(connection: aiosqlite.Connection) -> bool:
+async def _uses_wal(connection: aiosqlite.Connection) -> bool:
     [[mode]] = await connection.execute_fetchall("PRAGMA journal_mode")
     return bool(mode == "wal")
 

@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import Any
 
 FOLDER = ".local/share/runvigil/watermarks"
-"""In the home. No XDG variable moves it, since cron has none of them."""
+"""The watermarks' folder within the home. No XDG variable moves it, since cron sets none."""
 
 SPARE_HOME = f"/var/tmp/runvigil-watermarks-{os.geteuid()}"
-"""For a user whose home is the state folder, and so comes and goes with it."""
+"""The fallback for a user whose home is the state folder, and so would be restored with it."""
 
 _REMOVED, _SHARED = "removed", "run-numbers"
 _MARKS = "marks.json"
@@ -40,7 +40,7 @@ class Watermark:
 
 
 def choose_a_home(state_dir: str, homes: list[str]) -> str:
-    """The first usable one that keeps the watermarks out of the state folder, if there is any."""
+    """The first usable home that keeps the watermarks out of the state folder, if there is one."""
     if not (usable := [home for home in homes if _is_usable(home)]):
         return homes[0]
     for home in usable:
@@ -70,7 +70,7 @@ def raise_to(home: str, state_dir: str, reached: Watermark) -> None:
 
 
 def share_run_numbers(home: str, lineage: str, highest: int) -> None:
-    """From now on its folders draw on one counter: a copy's original may still start runs."""
+    """Make a database and its copies share one counter of runs, since both may still start some."""
     folder = Path(home, FOLDER, _SHARED, lineage)
     with suppress(OSError):
         if not _names(folder):
@@ -78,7 +78,10 @@ def share_run_numbers(home: str, lineage: str, highest: int) -> None:
 
 
 def next_run(home: str, lineage: str, after: int) -> int:
-    """The counter is a link's name. Of those who rename it at once, all but one must try again."""
+    """Draw the next run number.
+
+    The counter is a link's name, so a rename increments it atomically.
+    """
     folder = Path(home, FOLDER, _SHARED, lineage)
     while last := max(filter(str.isdecimal, _names(folder)), key=int, default=None):
         number = max(after, int(last)) + 1
@@ -92,7 +95,7 @@ def next_run(home: str, lineage: str, after: int) -> int:
 
 
 def give_back(home: str, lineage: str, number: int) -> None:
-    """Of a run that was never recorded. If a later number has been drawn, a gap stays."""
+    """Return the number of a run that was never recorded. If a later one was drawn, a gap stays."""
     folder = Path(home, FOLDER, _SHARED, lineage)
     with suppress(OSError):
         (folder / str(number)).rename(folder / str(number - 1))
@@ -112,7 +115,7 @@ def kept_marks(home: str, state_dir: str) -> dict[str, dict[str, Any]]:
 
 
 def note_removal(home: str, password: str) -> None:
-    """Of the machine that has this password. One that joins again gets another."""
+    """Remember that the machine with this password was removed. One that rejoins gets another."""
     with suppress(OSError):
         _link(home, _removal(home, password))
 
@@ -122,7 +125,7 @@ def was_removed(home: str, password: str) -> bool:
 
 
 def _is_usable(home: str) -> bool:
-    """Under sudo it may be another user's, where nothing of root's is to be left."""
+    """Whether a home is ours to write to. Under sudo it may be another user's."""
     with suppress(OSError):
         if home == SPARE_HOME and (os.path.islink(home) or os.stat(home).st_mode & 0o022):
             return False  # Anyone may have put a folder or a link in its place.
@@ -132,7 +135,7 @@ def _is_usable(home: str) -> bool:
 
 
 def _link(home: str, link: Path) -> None:
-    """An empty file could be gone when rsync comes to open it, and that fails a backup."""
+    """Make a marker as a link. An empty file could vanish as rsync opens it, and fail a backup."""
     if not link.parent.is_dir() and _is_usable(home):
         link.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         Path(home, FOLDER, ".gitignore").write_text("*\n")  # A home may be a repository.

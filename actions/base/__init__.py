@@ -1,1 +1,1 @@
-"""What all else stands on: time, masking, value types, git, files, the refusal."""
+"""The bottom layer of `actions`: time, secret masking, setting types, git, files and errors."""

@@ -22,7 +22,7 @@ _FAULTS = (
     re.compile(r"(# )?(Uncaught )?[\w.]*(Error|Exception)( \[\w+\])?:|Failure/Error:|panic: "),
     re.compile(r"(?i).*\b(error(\[\w+\]| \w+)?:|assert|expected\b)"),
 )
-"""From the surest sign to the weakest."""
+"""Patterns that mark a failure, from the surest to the weakest."""
 _AFTERWORD = re.compile(
     r"(code|generatedMessage|stack|name|operator|duration_ms): |Ran \d+ test|FAIL|[ℹ#] |\d+ \|"
     r"|=+ |\S+:\d+: \w+$"
@@ -30,7 +30,7 @@ _AFTERWORD = re.compile(
 
 
 def failing_assertion(output: str) -> list[str]:
-    """The first failure, under its test's name. With no sign of one, the last lines."""
+    """The first failure in the output, under its test's name. Failing that, the last lines."""
     lines = [line for raw in output.splitlines() if (line := raw.strip()[:1000])]
     lines = [line for line in lines if not _FRAME.match(line)]
     places = (place for sign in _FAULTS for place, line in enumerate(lines) if sign.match(line))

@@ -16,7 +16,7 @@ def write(path: Path, content: bytes, mode: int = 0o600, *, like: Path | None = 
 
 @contextmanager
 def writing(path: Path, mode: int = 0o600, *, like: Path | None = None) -> Iterator[BinaryIO]:
-    """`like` is a file whose owner and mode it takes, if that is there."""
+    """Replace `path` when the block ends. If `like` exists, copy its owner and mode."""
     descriptor, draft = tempfile.mkstemp(prefix=".runvigil-", suffix=".draft", dir=path.parent)
     try:
         with open(descriptor, "wb") as file:

@@ -1,4 +1,4 @@
-"""Tasks that go on beside their caller."""
+"""Background tasks of the event loop."""
 
 import asyncio
 import logging
@@ -9,13 +9,16 @@ log = logging.getLogger(__name__)
 
 
 def heed_a_cancel() -> None:
-    """A library's `wait_for` can swallow one, in Python 3.11."""
+    """Raise a pending cancellation. In Python 3.11, a library's `wait_for` can swallow one."""
     if (task := asyncio.current_task()) and task.cancelling():
         raise asyncio.CancelledError
 
 
 class Background:
-    """Only for work whose intent is already stored, so that the judge notices if it is lost."""
+    """Holds fire-and-forget tasks, and logs their errors.
+
+    Use it only for work whose intent is already stored, so that the judge notices if it is lost.
+    """
 
     def __init__(self) -> None:
         self.tasks: set[asyncio.Task[None]] = set()

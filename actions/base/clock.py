@@ -1,4 +1,4 @@
-"""Time as the judge needs it."""
+"""The wall clock, the monotonic clock and the boot id, read together."""
 
 import subprocess
 import sys
@@ -8,17 +8,17 @@ from functools import cache
 from pathlib import Path
 
 JITTER = 2.0
-"""Seconds by which the two clocks may seem to part, with no sleep and nobody setting one."""
+"""Seconds by which the two clocks may drift apart without a sleep or a change of the time."""
 
 
 @dataclass(frozen=True, slots=True)
 class Moment:
     at: float
-    """The wall clock, for people."""
+    """Wall-clock time, which is what people are shown."""
     tick: float
-    """For ages: it stands still while the machine sleeps, and ignores a change of the clock."""
+    """Monotonic time, for durations. It stops during a sleep, and ignores a change of the time."""
     boot: str
-    """Ticks can be compared only within one boot."""
+    """The boot id. Ticks can be compared only within one boot."""
 
 
 def now() -> Moment:
@@ -26,13 +26,13 @@ def now() -> Moment:
 
 
 def set_back(earlier: Moment, later: Moment) -> float:
-    """By how many seconds the wall clock was set back in between. No boot can tell of another."""
+    """Seconds by which the wall clock was set back between two moments. 0 across a reboot."""
     lost = (later.tick - earlier.tick) - (later.at - earlier.at)
     return lost if later.boot == earlier.boot and lost > JITTER else 0
 
 
 def plain_number(seconds: float | None) -> float | None:
-    """For JSON: 900, and not 900.0."""
+    """Turn a whole number of seconds into an int, so that JSON shows 900 and not 900.0."""
     return int(seconds) if seconds is not None and seconds == int(seconds) else seconds
 
 

@@ -35,7 +35,7 @@ _RANGE = re.compile(r"(\w+)-(\w+)(?:/([1-9][0-9]*))?", re.ASCII)
 
 
 def is_reboot(written: str) -> bool:
-    """The one schedule that is no expression, since it has no time."""
+    """Whether this is `@reboot`, the one schedule that has no time."""
     return written.strip().lower() == REBOOT
 
 
@@ -43,11 +43,11 @@ def is_reboot(written: str) -> bool:
 class Expression:
     five_fields: str
     seconds: str | None
-    """The first of six fields."""
+    """The seconds, if the expression has six fields."""
 
     @classmethod
     def parse(cls, written: str) -> Self:
-        """Raises ValueError, with the cause."""
+        """Parse an expression or a nickname. Raises ValueError, with the cause."""
         text = written.strip().lower()
         fields = NICKNAMES.get(text, text).split()
         if text.startswith("@") and text not in NICKNAMES:

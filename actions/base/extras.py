@@ -1,4 +1,4 @@
-"""How to add an extra to this installation, which needs no clone and no package of ours."""
+"""How to add an optional extra to this installation."""
 
 import shlex
 import sys
@@ -6,7 +6,10 @@ from pathlib import Path
 
 
 def remedy(extra: str) -> str:
-    """It names the extra's packages, which leaves other extras in place. It names no folder."""
+    """The command that installs an extra, for pipx, uv or pip.
+
+    It names the extra's own packages, so it needs no clone and leaves other extras in place.
+    """
     from importlib.metadata import requires  # Late: it is slow to import.
 
     declared = (each.replace('"', "'").partition(";") for each in requires("runvigil") or ())

@@ -1,4 +1,4 @@
-"""Enough of a secret to know it again.
+"""Fingerprints, by which a secret can be recognised without being stored.
 
 Whoever reads a transcript later does not have the worker's environment, and no secret may be
 stored. So a run keeps a fingerprint of each.
@@ -20,7 +20,7 @@ class Fingerprint:
 
 
 def fingerprints(values: Iterable[str]) -> list[Fingerprint]:
-    """One for each line, since a tail may show only some lines of a key."""
+    """Fingerprint each line of each secret, since a tail may show only some lines of a key."""
     salt = secrets.token_hex(8)
     lines = {line.strip() for value in values for line in value.splitlines()}
     lines |= {readable(line) for line in lines}

@@ -15,7 +15,7 @@ _OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJ
 
 
 class GitOptions(TypedDict, total=False):
-    """What a query passes on to `git`."""
+    """The keyword arguments that the queries below pass on to `git`."""
 
     env: Mapping[str, str]
     settings: Sequence[str]
@@ -30,7 +30,10 @@ def git(
     timeout: float = 600,
     stdin: str = "",
 ) -> str:
-    """Return its output without the last newline. Bytes that are not UTF-8 survive as escapes."""
+    """Run git, and return its output without the last newline.
+
+    Bytes that are not UTF-8 survive as surrogate escapes.
+    """
     inherited = variables.without_ours()
     for name in _OF_ANOTHER_REPOSITORY:
         inherited.pop(name, None)
@@ -52,12 +55,12 @@ def git(
 
 
 def listed(cwd: Path, command: str, *args: str, **options: Unpack[GitOptions]) -> list[str]:
-    """The records of a command that takes `-z`, so that a path may hold any character."""
+    """Run a git command with `-z` and split its output, so that a path may hold any character."""
     return [record for record in git(cwd, command, "-z", *args, **options).split("\0") if record]
 
 
 def changed_paths(cwd: Path, *command: str, **options: Unpack[GitOptions]) -> list[str]:
-    """Those that a diff or a log names. A renamed file has both of its names."""
+    """The paths that a diff or a log names. A renamed file appears under both of its names."""
     return listed(cwd, *command, "--name-only", "--no-renames", **options)
 
 
@@ -80,7 +83,7 @@ def gitlinks(top: Path) -> list[str]:
 
 
 def without_filters(cwd: Path, **options: Unpack[GitOptions]) -> list[str]:
-    """The settings under which git compares files without running a configured filter on them."""
+    """Git settings that turn off every configured filter, so that a diff runs no program."""
     keys = listed(cwd, "config", "--list", "--name-only", **options)
     filters = sorted({key.rpartition(".")[0] for key in keys if key.startswith("filter.")})
     if any("=" in name for name in filters):
@@ -97,7 +100,7 @@ def top_of(folder: Path, **options: Unpack[GitOptions]) -> Path | None:
 
 
 def follow_a_move(worktree: Path) -> None:
-    """Tell its repository where a worktree is now, unless this is a copy and the original stays."""
+    """Repair a worktree that was moved, unless this is a copy and the original still exists."""
     with suppress(GitError, OSError):
         registered = git_path(worktree, "gitdir").read_bytes()
         if not os.path.exists(registered.strip()):
@@ -105,7 +108,10 @@ def follow_a_move(worktree: Path) -> None:
 
 
 def detach(worktree: Path) -> None:
-    """Let go of its branch. No file is touched, so it works in any state that a kill leaves."""
+    """Detach a worktree's HEAD to free its branch.
+
+    No file is touched, so a kill cannot block it.
+    """
     follow_a_move(worktree)
     with suppress(GitError, OSError):
         registered = git_path(worktree, "gitdir").read_bytes().strip()
@@ -114,7 +120,10 @@ def detach(worktree: Path) -> None:
 
 
 def branch_of(folder: Path) -> str | None:
-    """Read from git's files: asking git would double the time to start."""
+    """The branch that is checked out in a folder.
+
+    It is read from git's files, since running git would double the time to start a run.
+    """
     try:
         git = next(p / ".git" for p in (folder, *folder.parents) if (p / ".git").exists())
         if git.is_file():  # A worktree or a submodule.

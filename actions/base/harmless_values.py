@@ -67,30 +67,30 @@ _CALL = r"""(?x)
 
 
 def is_a_placeholder(value: str) -> bool:
-    """It stands for a secret, says where one is, or says that there is none."""
+    """Whether a value stands in for a secret, says where one is, or says that there is none."""
     is_plain = re.fullmatch(_PLACEHOLDER, value) and not is_irregular(value, 8)
     return bool(is_plain) or value.startswith("•••")
 
 
 def is_a_metavariable(word: str) -> bool:
-    """As in `--password=PASSWORD`."""
+    """Whether a word is a metavariable, as in `--password=PASSWORD`."""
     return word.isupper() and all(map(is_common, re.split("[_-]", word.strip("[],."))))
 
 
 def is_no_argument(value: str) -> bool:
-    """What follows an option is the next option, or the words of a help text."""
+    """Whether what follows an option is the next option, or a help text."""
     word, _, rest = value.partition(" ")
     is_plain = re.fullmatch(_OPTION, word) or is_a_metavariable(word) or _is_no_password(word)
     return bool(is_plain) and not is_irregular(rest, 5)
 
 
 def is_common(word: str) -> bool:
-    """Among the words that messages and manuals put after `password`."""
+    """Whether this is one of the words that messages and manuals put after `password`."""
     return word.strip("().,:;!`'\"").lower() in _common_words()
 
 
 def is_prose(word: str, rest_of_the_line: str) -> bool:
-    """Such as `permission denied`, or the description of a parameter."""
+    """Whether the words are prose, such as `permission denied` or a parameter's description."""
     if re.match(_NAMES_WHO_SPEAKS, rest_of_the_line):
         return True
     further = rest_of_the_line.split()[1:6]
@@ -100,7 +100,7 @@ def is_prose(word: str, rest_of_the_line: str) -> bool:
 
 
 def is_a_cause(before: str, rest_of_the_line: str) -> bool:
-    """As in `failed to get token: connection refused`, where `before` ends with `get `."""
+    """Whether the words are an error's cause, as in `failed to get token: connection refused`."""
     if re.search(_FAILED_TO_HANDLE, before) and re.match(_BEGINS_A_CAUSE, rest_of_the_line):
         return True
     word = rest_of_the_line.partition(" ")[0].rstrip(".,:;)\"'")
@@ -108,7 +108,7 @@ def is_a_cause(before: str, rest_of_the_line: str) -> bool:
 
 
 def is_code(name: str, rest_of_the_line: str) -> bool:
-    """Only what nobody takes for a password: `getpass()`, or the label's own name handed on."""
+    """Whether the value is plainly code: `getpass()`, or the label's own name passed on."""
     own_name = re.escape(name.rpartition(".")[2])
     lone = "$|" if name.startswith(("self.", "this.")) else ""
     handed_on = rf"(?:[a-z]+\.)?{own_name}(?:{lone}[,;)]+(?!\S))"
@@ -116,7 +116,7 @@ def is_code(name: str, rest_of_the_line: str) -> bool:
 
 
 def is_irregular(text: str, length: int) -> bool:
-    """Whether it has that many letters and digits in a row that spell no name and no number."""
+    """Whether a text has `length` letters and digits in a row that spell no name and no number."""
     regular = re.compile(rf"(?x) \d+ | {_IDENTIFIER} | [A-Z]{{2,5}} {_CAMEL_CASE}")
     return not all(map(regular.fullmatch, re.findall(rf"[A-Za-z\d]{{{length},}}", text)))
 

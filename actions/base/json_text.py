@@ -49,7 +49,7 @@ def appended(text: str, path: JsonPath, value: object, key: str | None = None) -
 
 
 def without(text: str, path: JsonPath) -> str:
-    """The reverse of `appended`."""
+    """Remove the element or the member at `path`. It is the reverse of `appended`."""
     container = _container_at(text, path[:-1])
     items, place = container.items, container.place_of(path[-1])
     if len(items) == 1:

@@ -24,10 +24,10 @@ def local_zone() -> tzinfo:
 
 
 class UnnamedZone(tzinfo):
-    """Local time as `date` shows it. A datetime with no zone gets that from the C library."""
+    """The C library's local time, as `date` shows it, for when the zone's name is unknown."""
 
     def __str__(self) -> str:
-        """Part of a schedule's stored rule, so it must not change with the season."""
+        """This name is stored with a schedule, so it must not change with the season."""
         return f"TZ={os.environ['TZ']!a}" if "TZ" in os.environ else "local time"
 
     def utcoffset(self, local: datetime | None) -> timedelta | None:

@@ -1,4 +1,4 @@
-"""Keeps secrets out of all that leaves the machine.
+"""Masks secrets in any text that leaves the machine.
 
 Every driver loads this before its worker starts, so its patterns and OpenSSL wait until used.
 """
@@ -36,7 +36,7 @@ SHORTEST_SECRET = 6
 _LONGEST_WORD = 12
 _LONGEST_PIECE = 32
 _QUOTED_AT_MOST = 2
-"""Times over, as when a shell traces a command with JSON in it."""
+"""How many layers of quoting are undone. A shell that traces a command with JSON in it adds two."""
 _SECRET_NAME = (
     r"(?i)TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK|COOKIE|(PASS|KEY|_PWD)$"
     r"|(^|_)(KEY|PASS|AUTH|PAT|DSN)($|_)"
@@ -56,20 +56,21 @@ def secret_values(environment: Mapping[str, str]) -> list[str]:
 
 
 def could_be_a_word(secret: str) -> bool:
-    """Such as `local`, which is also found where nobody put the secret."""
+    """Whether a secret, such as `local`, could also appear in a text as an ordinary word."""
     is_like_a_word = secret.isalpha() and secret.islower() and len(secret) <= _LONGEST_WORD
     return is_like_a_word or len(secret) < SHORTEST_SECRET
 
 
 def standing_alone(word: str) -> re.Pattern[str]:
-    """Matches it where it is no part of a longer word, a host's name or a path."""
+    """A pattern for `word` where it is not part of a longer word, a host name or a path."""
     return re.compile(rf"(?<![\w/.-]){re.escape(word)}(?![\w/-]|\.\w)")
 
 
 def mask(text: str, known: Iterable[Known] = (), *, after: str = "") -> str:
-    """Mask before cutting a text: half a secret is no longer recognised.
+    """Replace the secrets in a text. Mask before cutting: half a secret is not recognised.
 
-    A text that had to be cut comes with what it stood `after`, which may hold a secret's label.
+    If the text had to be cut first, `after` is what came before it, which may hold a secret's
+    label.
     """
     text = after + text
     finders = (secret_shapes, secret_labels, secret_arguments)
@@ -87,24 +88,27 @@ def mask(text: str, known: Iterable[Known] = (), *, after: str = "") -> str:
 
 
 def readable(text: str) -> str:
-    """What a terminal would be left showing: no colour codes, and a progress bar's last state."""
+    """What a terminal would show of output: no colour codes, and a progress bar's last state."""
     lines = re.sub(_ESCAPES, "", text).split("\n")
     shown = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
     return re.sub(_UNPRINTABLE, "", shown)
 
 
 def without_folders(text: str) -> str:
-    """In the chat, a file has a name and no folder."""
+    """Strip the folders from the paths in a text, since the chat shows only file names."""
     return re.sub(r"(?<![^\s'\"])/[^,:'\"]*/", "", text)
 
 
 def showable(text: str, known: Iterable[Known] = (), *, after: str = "") -> str:
-    """In this order, since a colour code in the middle of a secret would hide it from the mask."""
+    """Make a text readable and then mask it.
+
+    A colour code within a secret would defeat the mask.
+    """
     return mask(readable(text), known, after=readable(after))
 
 
 def _however_quoted(text: str, find: Finder, quoted: int = _QUOTED_AT_MOST) -> list[Stretch]:
-    """The text is unquoted, since one secret can be quoted in more ways than could be kept."""
+    """Search the text and its unquoted forms: a secret can be quoted in too many ways to list."""
     places = list(find(text))
     for quoting in QUOTINGS if quoted else ():
         if (plain := quoting.undo(text)) != text:
@@ -121,7 +125,7 @@ def _places_of(fingerprints: Sequence[Known], text: str) -> Iterator[Stretch]:
 
 
 def _pieces_of(values: set[str]) -> set[str]:
-    """What gives these secrets away elsewhere. A long one is cut into pieces that overlap."""
+    """The strings that would reveal these secrets. A long one is cut into overlapping pieces."""
     values |= {quoting.undo(value) for value in values for quoting in QUOTINGS}
     lines = {line.strip() for value in values for line in value.splitlines()}
     # A value may have been read with the words after it, or with its user's name.
@@ -140,7 +144,7 @@ def _is_ordinary(value: str) -> bool:
 
 
 def _finder_of(pieces: set[str]) -> Finder:
-    """It reads a text once, however many pieces there are."""
+    """Build a search that reads a text once, however many pieces there are."""
     lengths = {len(piece) for piece in pieces}
     characters = ("".join({piece[at] for piece in pieces}) for at in range(SHORTEST_SECRET))
     may_begin_one = re.compile("".join(f"[{re.escape(each)}]" for each in characters)).search

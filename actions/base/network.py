@@ -14,7 +14,10 @@ _LOCAL_ENDINGS = (".local", ".lan", ".home.arpa", ".internal")
 
 
 def hint_for_host(host: str) -> str:
-    """What to add to the message that `host` cannot be reached."""
+    """Text to append to the message that `host` is unreachable.
+
+    From version 15, macOS keeps a launchd agent off the local network, and does not say so.
+    """
     return _HINT if sys.platform == "darwin" and _may_be_local(host.lower()) else ""
 
 
@@ -31,18 +34,22 @@ def _may_be_local(host: str) -> bool:
 
 
 def tls_context() -> ssl.SSLContext:
+    """Trust SSL_CERT_FILE, else SSL_CERT_DIR, else the public authorities."""
     return _context(os.environ.get("SSL_CERT_FILE", ""), os.environ.get("SSL_CERT_DIR", ""))
 
 
 def missing_certificate_file() -> str | None:
-    """It is passed over, as OpenSSL does: a removed conda or Nix environment leaves one behind."""
+    """The value of SSL_CERT_FILE, if it names no file.
+
+    Such a value is ignored, as OpenSSL does: a removed conda or Nix environment leaves one behind.
+    """
     file = os.environ.get("SSL_CERT_FILE")
     return file if file and not os.path.exists(file) else None
 
 
 @cache
 def _context(file: str, folder: str) -> ssl.SSLContext:
-    """Made once: it takes longer than a whole call."""
+    """Cached, since building a context takes longer than a whole request."""
     import httpx  # Late, so that verbs which make no call stay quick.
 
     if os.path.exists(file):

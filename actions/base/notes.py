@@ -1,4 +1,4 @@
-"""What must be remembered while the store cannot be written: small files, wherever there is room.
+"""Notes: small JSON files for what must be remembered while the store cannot be written.
 
 They go to the state folder if it takes them, and otherwise to memory or the temporary folder.
 """
@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from actions.base import atomic
+from store import codec
 
 FOLDER = "notes"
 
@@ -30,14 +31,14 @@ class Note:
             self.file.parent.rmdir()
 
 
-def leave(state_dir: Path, name: str, facts: dict[str, Any]) -> bool:
-    """In place of any note of this name. Return whether any place took it."""
+def leave(state_dir: Path, name: str, facts: object) -> bool:
+    """Write a note, replacing any of the same name. Return whether it could be written anywhere."""
     earlier = [note for note in named(state_dir, name) if note.file.name == name]
     for place in _places(state_dir):
         with suppress(OSError):
             place.mkdir(mode=0o700, exist_ok=True)
             if _is_ours(place):
-                atomic.write(place / name, json.dumps(facts).encode())
+                atomic.write(place / name, codec.dumps(facts).encode())
                 for note in earlier:
                     if note.file.parent != place:
                         note.remove()
@@ -46,6 +47,7 @@ def leave(state_dir: Path, name: str, facts: dict[str, Any]) -> bool:
 
 
 def named(state_dir: Path, prefix: str) -> list[Note]:
+    """The notes whose names begin with `prefix`, in order of name."""
     found = {}
     for place in filter(_is_ours, _places(state_dir)):
         for file in place.glob(f"{prefix}*"):
@@ -55,14 +57,17 @@ def named(state_dir: Path, prefix: str) -> list[Note]:
 
 
 def _places(state_dir: Path) -> list[Path]:
-    """Fixed, and not from the environment, which differs between cron and the service."""
+    """The folders to try.
+
+    They ignore the environment, which differs between cron and the service.
+    """
     key = hashlib.sha256(os.fsencode(os.path.realpath(state_dir))).hexdigest()[:16]
     name = f"runvigil-{os.geteuid()}-{key}"
     return [state_dir / FOLDER, *(Path(folder, name) for folder in _ELSEWHERE)]
 
 
 def _is_ours(place: Path) -> bool:
-    """Anyone may make a folder of that name in a shared place."""
+    """Check the owner, since anyone may make a folder of that name in a shared place."""
     with suppress(OSError):
         facts = place.lstat()
         return stat.S_ISDIR(facts.st_mode) and facts.st_uid == os.geteuid()

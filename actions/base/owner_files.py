@@ -10,7 +10,7 @@ SIZE_LIMIT = 1_000_000
 
 
 class UnreadableFile(Exception):
-    """Says what is wrong and how to fix it, naming the file but not its folder."""
+    """A file cannot be used. The text gives its name, the fault and the remedy, but no folder."""
 
 
 def read_text(path: Path, limit: int = SIZE_LIMIT) -> str:

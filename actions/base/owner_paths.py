@@ -1,4 +1,4 @@
-"""Touches paths that the owner named away from the event loop: a mount may never answer."""
+"""Runs file access off the event loop, since a path that the owner named may be a hung mount."""
 
 import asyncio
 import threading
@@ -23,14 +23,17 @@ def on_its_own_thread(function: Callable[..., T], *args: object) -> asyncio.Futu
 
 
 def waiting_for(function: Callable[..., T], *args: object) -> T:
-    """As `with_timeout`, where no event loop has other work."""
+    """The blocking form of `with_timeout`, for code that has no event loop to keep going."""
     if not wait([reading := _started(function, *args)], timeout=TIMEOUT).done:
         raise NoAnswer
     return reading.result()
 
 
 def _started(function: Callable[..., T], *args: object) -> Future[T]:
-    """Not in the shared pool: a hung disk would take the threads that judge runs, and the exit."""
+    """Start a daemon thread.
+
+    In the shared pool, a hung disk would starve the judge and block exit.
+    """
     result: Future[T] = Future()
     result.set_running_or_notify_cancel()
 
@@ -45,6 +48,7 @@ def _started(function: Callable[..., T], *args: object) -> Future[T]:
 
 
 async def with_timeout(function: Callable[..., T], *args: object) -> T:
+    """Call a function on its own thread. Raise NoAnswer if it takes too long."""
     reading = on_its_own_thread(function, *args)
     await asyncio.wait([reading], timeout=TIMEOUT)
     if reading.cancel():

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 
 def first_few(names: Sequence[str], most: int) -> str:
+    """List at most `most` names, and count the rest: "a, b and 3 more"."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
 
 def as_many_as_fit(names: Sequence[str], room: int) -> str:
-    """Always at least one. `room` is in characters, for the names alone."""
+    """List as many names as fit in `room` characters, and at least one. Count the rest."""
     fitting = (n for n in range(1, min(len(names), room) + 1) if len(", ".join(names[:n])) <= room)
     return first_few(names, max(fitting, default=1))
 
@@ -25,12 +26,12 @@ def status_reason(status: int | None) -> str:
 
 
 def failure_reason(status: int | None) -> str:
-    """Of a worker whose status does not mean success."""
+    """Describe the exit status of a worker that has failed."""
     return "exit 0, which ok_exit_codes does not list" if status == 0 else status_reason(status)
 
 
 def size_in_words(size: float) -> str:
-    """In the decimal units that the settings are written in."""
+    """Format a number of bytes in decimal units, as the settings write them."""
     for unit in ("B", "kB", "MB", "GB"):
         if size < 999.5:
             return f"{size:.3g} {unit}"

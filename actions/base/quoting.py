@@ -1,4 +1,4 @@
-"""Undoes the ways in which programs quote a value, and tells where a piece of it stood."""
+"""Undoes the ways in which programs quote text, and maps positions back to the quoted form."""
 
 import re
 from collections.abc import Callable

@@ -1,8 +1,11 @@
-"""A request that cannot be met as it stands. Nothing has been started or changed."""
+"""The error for a request that cannot be met."""
 
 
 class Refusal(Exception):
-    """The value stays apart from our own words, so that chat can show it as inert text."""
+    """A request was refused, and nothing has been started or changed.
+
+    `value` is the user's own input. It is kept apart so that the chat can show it as inert text.
+    """
 
     def __init__(self, cause: str, remedy: str, value: str | None = None) -> None:
         self.cause, self.remedy, self.value = cause, remedy, value

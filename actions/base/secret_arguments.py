@@ -31,12 +31,15 @@ class _PasswordOption:
 
 
 def _option(programs: str, names: str, login: str = "", until: str = "(?!)") -> _PasswordOption:
-    """Its value is apart from it, joined to it, or after `=`."""
+    """An option whose value follows a space or `=`, or is joined to it."""
     return _PasswordOption(programs, names, f"(?: {_GAP} | = )?", login, until)
 
 
 def _joined(programs: str, names: str) -> _PasswordOption:
-    """Given alone, it asks for the password. `docker` names these programs too, with a port."""
+    """An option whose value must be joined to it.
+
+    Given alone, it prompts for the password. `docker` also names these programs, with a port.
+    """
     return _PasswordOption(programs, names, r"(?! \s | [\d.]+ : [\d:]+ (?! \S ) )")
 
 
@@ -114,7 +117,10 @@ _LONGEST_USER = 23
 
 
 def places(text: str) -> Iterator[Stretch]:
-    """No rule reads a stretch twice, however often its program is named there."""
+    """Find password arguments.
+
+    No rule reads a stretch twice, however often its program is named.
+    """
     read_to = dict.fromkeys(_RULES, 0)
     for program in re.finditer(_PROGRAM, text):
         before = value_reading.line_before(text, program.start())

@@ -79,7 +79,7 @@ _BEFORE_A_DIRECTIVE = r"""(?x) \b
 _DIRECTIVES = {"requirepass", "masterauth", "rootpw", "bindpw"}
 _TECHNICAL = r"(?i)[\d.hms]+|\W.*|.*(?:sha-?\d|md5|base64|oauth2|pbkdf2|argon2|x509|pkcs|aes\d).*"
 _OPTION = r"--\w|-(?!p)\w|-p(?:ass|w)"
-"""With one dash too, though `-pMyPassword` is an option and its value."""
+"""An option may have one dash, though `-pMyPassword` is an option and its value."""
 _TALLY = r"(?i)\d+[ ,;]+(?:fail|skip|warn|error|total)"
 _A_TEST = r"(?i)test|spec|\.(?:sh|py)$|^[a-z]+/|\s"
 _LOGIN = r"[\w.@-]+:[^\s/:]{4,}"
@@ -100,11 +100,11 @@ class _Label:
         self.is_a_parameter = self.link.upper() in ("=", "%3D") and bool(
             re.search(_BEFORE_A_PARAMETER, self.before[-40:])
         )
-        """Of a URL, a connection string or a mount."""
+        """Whether the label is a parameter of a URL, a connection string or a mount."""
 
 
 def places(text: str) -> Iterator[Stretch]:
-    """Each search goes on behind what the last one took, so no stretch is read twice."""
+    """Find labelled secrets. Each search resumes after the last match, so nothing is read twice."""
     at, find_hint = 0, re.compile(_HINT).search
     while hint := find_hint(text, at):
         at = hint.end()
@@ -195,7 +195,7 @@ def _grade_in_its_place(label: _Label) -> int:
 
 
 def _labels_something_else(label: _Label) -> bool:
-    """A test's verdict, a file that grep names, the working folder, or an empty variable."""
+    """Whether the label is a test's verdict, a file that grep names, `PWD` or an empty variable."""
     if label.name.lower() == "pass" and _is_a_verdict(label):
         return True
     if label.link.strip().startswith(":") or label.form in ("spaced", "listed"):
@@ -207,7 +207,7 @@ def _labels_something_else(label: _Label) -> bool:
 
 
 def _is_a_verdict(label: _Label) -> bool:
-    """`PASS` is also a key in YAML, but is then indented."""
+    """Whether `PASS` is a test's verdict. As a key in YAML, it would be indented."""
     if label.before.endswith("--- ") or re.match(_TALLY, label.after):
         return True
     if label.name == "pass" or "=" in label.link or label.before.isspace():
@@ -217,12 +217,12 @@ def _is_a_verdict(label: _Label) -> bool:
 
 
 def _is_a_parsers_token(value: str) -> bool:
-    """Or a count of them."""
+    """Whether the value is a parser's token, or a count of tokens."""
     return len(value) <= 5 and not harmless.is_irregular(value, 5)
 
 
 def _is_a_key(label: _Label, word: str) -> bool:
-    """After a name such as `key` or `auth`, which mostly labels other things."""
+    """Whether a word is a secret after a weak label, such as `key` or `auth`."""
     if " " in word or (label.form in ("spaced", "listed") and not label.is_an_option):
         return False
     if re.search("(?i)auth|cred", label.name) and re.fullmatch(_LOGIN, word):
@@ -232,7 +232,10 @@ def _is_a_key(label: _Label, word: str) -> bool:
 
 
 def _is_a_secret_after_a_word(label: _Label, word: str, is_quoted: bool) -> bool:
-    """As in `.netrc`, SQL and a sentence, where most words after `password` are not one."""
+    """Whether the word after `password` is one, as in `.netrc` or SQL.
+
+    In prose it mostly is not.
+    """
     if label.form == "spaced":
         if is_quoted and re.search(r"(?i)password$|passphrase$|identified", label.name):
             return True

@@ -1,4 +1,4 @@
-"""Finds the secrets that are known by their looks: tokens, keys, headers and logins in URLs.
+"""Finds secrets by their shape: tokens, keys, headers and logins in URLs.
 
 Output can be anything, so no search here may go over the same stretch of it again and again.
 As in `masking`, patterns are compiled only when first used.
@@ -35,7 +35,7 @@ _LABELLED = rf"""(?xia)
 """
 
 _WORD_WITH_A_URL = r"""(?:(["'])[\w+.-]{1,30})?:\\?/\\?/(?:(?!\1,\1)\S)*"""
-"""To the next space, or the end of its string in a list."""
+"""A URL, up to the next space or to the end of its string in a list."""
 _AUTHORITY = r":\\?/\\?/([^/?#]*)"
 _USER_AND_COLON = r"""[^:"<>\[]*:"""
 _USER_ALONE = r"""[^"<>,|\[\]]+(?=@)"""

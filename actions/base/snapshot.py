@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 
 Snapshot = dict[str, list[int]]
-"""A stamp for each path. It is stored as JSON, and compared with one that a later release takes."""
+"""A stamp for each path. It is stored as JSON, so the stamps' layout must not change."""
 Folder = str | os.PathLike[str]
 
 
@@ -20,13 +20,19 @@ class TooManyFiles(Exception):
 
 
 def last_write(path: str | int) -> list[int] | None:
-    """The size first. For proof of work, which a chmod is not, and only a regular file can hold."""
+    """A regular file's size, mtime and inode.
+
+    This stamp is for proof, so a chmod leaves it alone.
+    """
     facts = os.stat(path)
     return [facts.st_size, facts.st_mtime_ns, facts.st_ino] if stat.S_ISREG(facts.st_mode) else None
 
 
 def last_change(path: str) -> list[int]:
-    """For forbidden changes: a chmod is one, and setting the mtime back does not hide one."""
+    """A file's size and ctime.
+
+    This stamp shows a chmod too, and a reset mtime cannot hide a change.
+    """
     facts = os.lstat(path)
     return [facts.st_size, facts.st_ctime_ns]
 
@@ -60,9 +66,10 @@ def find(
     links: bool = True,
     skip: Folder | None = None,
 ) -> list[str]:
-    """What `glob` matches, less the folders. Its own `**` would go round a circle of links.
+    """The files that a pattern matches. Raises TooManyFiles beyond `most`.
 
-    Wildcards match `hidden` names, and `**` follows `links` and stays out of the folder `skip`.
+    `**` is walked here, since `glob` would loop in a cycle of links. It follows links if `links` is
+    set, and stays out of the folder `skip`. Wildcards match dotfiles if `hidden` is set.
     """
     skipped = skip and os.path.realpath(skip)
 
@@ -72,7 +79,7 @@ def find(
                 yield os.path.join(folder, name)
 
     def with_all_below(tops: Iterable[str]) -> Iterator[str]:
-        """Each folder once. Links wait until last, so that a folder goes by its own name."""
+        """Yield each folder once. Links come last, so that a folder is found by its real name."""
         queue, seen = deque(sorted(tops)), set()
         while queue:
             folder = queue.popleft()
@@ -86,7 +93,7 @@ def find(
                         continue
                     if entry.is_dir(follow_symlinks=False):
                         queue.appendleft(os.path.join(folder, entry.name))
-                    elif links and entry.is_symlink() and _leads_on(entry.path):
+                    elif links and entry.is_symlink() and _links_to_another_folder(entry.path):
                         queue.append(os.path.join(folder, entry.name))
 
     *parents, name = pattern.split("/")
@@ -102,6 +109,6 @@ def find(
     return sorted(found)
 
 
-def _leads_on(link: str) -> bool:
-    """To a folder, and not back up to one that holds the link."""
+def _links_to_another_folder(link: str) -> bool:
+    """Whether a link points to a folder that is not one of its own ancestors."""
     return os.path.isdir(link) and not link.startswith(os.path.join(os.path.realpath(link), ""))

@@ -7,17 +7,17 @@ too much is taken rather than too little.
 import re
 
 GLANCE = 200
-"""How much is looked at before a label, and of a value until it is known to be a secret."""
+"""How many characters are read before a label, and of a value that may not be a secret."""
 
 QUOTE = r"""(?: '"'"' | '\\'' | \\{0,7} ["'] )"""
-"""Also as it is written within another string."""
+"""A quote, also as it is escaped within another string."""
 _OPENING = rf"""(?x) (?P<prefix> (?:\\')+ | [$bur] )? (?P<quote> {QUOTE} )"""
 _QUOTE_WITHIN = r"""\\? ' (?:\\')+ '? | \\? ' (?:"'")+ '? | '' | \\."""
 _AFTER_A_STRING = r"""(?= \\{0,7} ["']? (?: [\s,;:&|)\]}>/.] | \\[nr] | \Z ) )"""
 _AFTER_A_WORD = r"""
     (?= [,;:&|)\]}>/.]{0,3} (?: \s | \Z ) | [,;&] (?: [A-Za-z_][\w.-]{2,40} = | [a-z]{3,40} \s ) )
 """
-"""Stricter, for where a quote may as well be the first character of a secret."""
+"""A stricter end of a string, for where a quote may be the first character of a secret."""
 _ENDS_AN_OUTER_STRING = r"""(?x) \\{0,7} ["'] (?: [\s,;)\]}] | \. \w | \Z )"""
 
 _WELL_KNOWN_PROGRAM = r"""
@@ -44,12 +44,12 @@ _TRACED = r"(?:^|: )\++ "
 _DECLARES = r"\b(?:export|local|readonly|declare -\w+|typeset -\w+) (?:\w+=\S* )*$"
 _BEFORE_A_SCRIPT = r"""(?:-[a-z]*c|eval)["']?,? ?$"""
 _IN_A_SCRIPT = r"""sh["']?,? ?["']?-[a-z]*c["']?,? ?(?P<quote>["'])[^"']*$"""
-"""Outside any quotes of the script's own, where an operator ends a word."""
+"""Within a `sh -c` script and outside its own quotes, where an operator ends a word."""
 _RCLONE = r"""(?:(?:^|[\s"'=]):\w+|\brclone .*),\S*$"""
 
 
 class Value:
-    """`start` and `end` leave out its quotes."""
+    """A value's text and its position, both without its quotes."""
 
     def __init__(self, text: str, start: int, end: int, *, is_quoted: bool = False) -> None:
         self.start, self.end, self.is_quoted = start, end, is_quoted
@@ -57,17 +57,17 @@ class Value:
 
 
 def line_before(text: str, at: int) -> str:
-    """Only the last of a long line, so that looking back costs the same everywhere."""
+    """The line up to `at`. A long one is cut, so that looking back costs the same everywhere."""
     return text[max(0, at - GLANCE) : at].rpartition("\n")[2]
 
 
 def is_traced(before: str) -> bool:
-    """Whether `set -x` may have printed the line that begins so."""
+    """Whether `set -x` may have printed the line that begins with `before`."""
     return bool(re.search(_TRACED, before))
 
 
 def run_of(piece: str) -> str:
-    """A pattern for as many as there are, which gives none back.
+    """A possessive pattern for any number of `piece`.
 
     Before 3.11.5, Python's `*+` keeps what a failed try has read, unless `(?!)` is tried last.
     """
@@ -79,7 +79,7 @@ def end_of_a_run(piece: str, text: str, at: int, limit: int) -> int:
 
 
 def read(text: str, label_at: int, at: int, limit: int) -> Value:
-    """The value from `at`, as far as `limit`. What lies from `label_at` to it is its label."""
+    """Read the value at `at`, up to `limit`. Its label is the text from `label_at` to `at`."""
     before, label = line_before(text, label_at), text[label_at:at]
     around = re.search(rf"(?x) {QUOTE} \Z", before[-8:])
     if around and around[0][-1] not in label:
@@ -98,7 +98,7 @@ def read(text: str, label_at: int, at: int, limit: int) -> Value:
         elif before.endswith(",") and re.search(_RCLONE, before):
             then = "(?=[,:])"
         else:
-            then = r"(?!\S)" if _is_a_shells(label) and is_traced(before) else _AFTER_A_WORD
+            then = r"(?!\S)" if _is_a_shell_label(label) and is_traced(before) else _AFTER_A_WORD
         end = _closing(text, opening.end(), limit, quote, then)
         return Value(text, opening.end(), end, is_quoted=True)
     return Value(text, at, _end_of_a_bare_value(text, at, limit, before, label))
@@ -121,7 +121,7 @@ def _closing(text: str, at: int, limit: int, quote: str, then: str = _AFTER_A_ST
 
 def _start_of_another(text: str, at: int, limit: int, label: str) -> int:
     """A string that begins `NAME=a b` may also be a command, or a list of settings."""
-    separators = " " if _is_a_shells(label) else " &;,"
+    separators = " " if _is_a_shell_label(label) else " &;,"
     goes_on = rf"(?x) [{separators}] {_A_SETTING} = | \ {_WELL_KNOWN_PROGRAM}"
     other = re.compile(goes_on).search(text, at, min(limit, at + GLANCE))
     return other.start() if other else limit
@@ -146,9 +146,9 @@ def _end_of_a_bare_value(text: str, at: int, limit: int, before: str, label: str
 
 
 def _end_of_a_word(text: str, at: int, limit: int, before: str, label: str) -> int:
-    """Without the punctuation of whatever the value stands in."""
+    """Where an unquoted word ends, less any punctuation of the text around it."""
     stops = [r"\s"]
-    if not (_is_a_shells(label) or text.startswith(("&", ";", ","), at)):
+    if not (_is_a_shell_label(label) or text.startswith(("&", ";", ","), at)):
         stops.append(r"(?<! \s ) [&;,] [A-Za-z] [a-z_.-]{3,40}+ =")
     for quote in "'\"":
         if (before + label).count(quote) % 2:
@@ -156,13 +156,13 @@ def _end_of_a_word(text: str, at: int, limit: int, before: str, label: str) -> i
     end = end_of_a_run(rf"\\\  | (?! {' | '.join(stops)} ) .", text, at, limit)
     closers = [b for a, b in ("()", "[]", "{}") if before.count(a) > before.count(b)]
     stands_alone = re.fullmatch(_LEADS_A_LINE, before) and text[end : end + 1] in "\r\n"
-    if (stands_alone and _is_a_shells(label)) or (is_traced(before) and not closers):
+    if (stands_alone and _is_a_shell_label(label)) or (is_traced(before) and not closers):
         return end
     return at + len(text[at:end].rstrip("".join([",;", *closers])))
 
 
 def _end_of_a_passphrase(text: str, at: int, end: int, limit: int, before: str, label: str) -> int:
-    """The further words of a value without quotes, where its line may hold nothing else."""
+    """Extend an unquoted value over further words, where its line may hold nothing else."""
     is_assigned = not label.startswith("-") and label.rstrip().endswith(("=", ":"))
     leads = is_assigned and re.fullmatch(_LEADS_A_LINE, before)
     begins_with_a_word = text[at:end].rpartition(":")[2].isalpha()
@@ -187,8 +187,8 @@ def _end_of_a_passphrase(text: str, at: int, end: int, limit: int, before: str, 
     return words[-1].end() if words else end
 
 
-def _is_a_shells(label: str) -> bool:
-    """A variable or an option, which is no part of a list that punctuation separates."""
+def _is_a_shell_label(label: str) -> bool:
+    """Whether a label is a shell variable or an option, whose value punctuation does not end."""
     return label.startswith("-") or label.isupper()
 
 

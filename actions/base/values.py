@@ -1,4 +1,4 @@
-"""The kinds of value that settings are made of."""
+"""The value types of the settings, such as durations, sizes and paths, and their checks."""
 
 import os
 import re
@@ -39,9 +39,9 @@ NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _SHORTEST, _LONGEST = 0.01, 36500 * DAY
 _MOST_SCHEDULES = 100
 _MISREAD = re.compile(r"^[^:]*:[^:]*$|\d ?M(?![A-Za-z])|\.\d*\.|\.\D")
-"""The library guesses at these: 1:30 and 1M have two meanings, and it takes 1.2.3m for 0."""
+"""Durations that pytimeparse2 guesses at: 1:30 and 1M are ambiguous, and it reads 1.2.3m as 0."""
 _SIZE = re.compile(r"\d{1,18}(\.\d+)? ?([kmgt]i?b?|b)?", re.IGNORECASE | re.ASCII)
-"""The library stops reading where it likes: it takes "1,5 MB" for one byte."""
+"""Checked first, since pydantic ignores trailing text: it reads "1,5 MB" as one byte."""
 _base: ContextVar[Path] = ContextVar("base")
 _is_stored = ContextVar("is_stored", default=False)
 HOURS = re.compile(r"\s*(\d\d?):(\d\d)\s*[-–—]\s*(\d\d?):(\d\d)\s*")
@@ -52,13 +52,16 @@ class Table(BaseModel):
 
 
 def optional_table() -> Any:
-    """Left out, it is read as empty. Its class as the factory would build a second validator."""
+    """A field for a table that is read as empty if it is left out.
+
+    Using the table's class as the factory would build a second validator.
+    """
     return Field(default_factory=dict, validate_default=True)
 
 
 @contextmanager
 def paths_from(folder: Path) -> Iterator[None]:
-    """While this holds, a relative `LocalPath` starts at `folder`."""
+    """Within the block, a relative `LocalPath` starts at `folder`."""
     token = _base.set(folder)
     try:
         yield
@@ -76,7 +79,7 @@ def unless_stored(check: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def _read_back(stored: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-    """Only the types are checked, and a key of another release is left out."""
+    """Validate stored settings by type alone, and drop the keys that are unknown."""
     token = _is_stored.set(True)
     try:
         return validate(stored)
@@ -119,7 +122,7 @@ def parse_size(value: object) -> int:
 
 
 def usable_id(word: str, what: str) -> str:
-    """Digits alone would be taken for a number."""
+    """Check an id that the user chose. Digits alone would be taken for a number."""
     if not NAME.fullmatch(word) or word.isdigit():
         remedy = "Use up to 64 letters, digits, dots, dashes or underscores, not digits alone."
         raise Refusal(f"Not a usable {what}", remedy, word)
@@ -234,7 +237,7 @@ Cron = Annotated[str, AfterValidator(unless_stored(check_cron))]
 Schedule = Annotated[str | list[str], BeforeValidator(unless_stored(check_schedule))]
 Pattern = Annotated[str, AfterValidator(unless_stored(_check_pattern))]
 AS_STORED = WrapValidator(_read_back)
-"""Marks settings in a spec. They were checked when they were loaded, and mean the same now."""
+"""Marks settings that are read from a spec. They were checked when they were first loaded."""
 
 
 @dataclass(frozen=True, slots=True)

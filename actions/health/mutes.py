@@ -1,4 +1,4 @@
-"""Mutes: runs go on and are counted, and their jobs' news waits."""
+"""Muted jobs: their runs go on and are counted, and their alerts wait."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -17,26 +17,30 @@ class Mutes:
     """By what is muted: everything, an action with all its choices, or a job's key."""
 
     def ends(self, now: float) -> dict[str, float]:
-        """Of the mutes that hold."""
+        """For each target that is muted now, when its mute ends."""
         return {t: end for t, own in self.spans.items() if (end := spans.end_of(own, now))}
 
     def until(self, subject: str, at: float) -> float | None:
+        """When the mute that covers a subject at `at` ends, if one does."""
         return spans.end_of(self._of(subject), at) if self.spans else None
 
     def cover(self, subject: str, start: float, end: float | None) -> bool:
-        """Whether it was muted from start to end, by one mute or by several in a row."""
+        """Whether a subject was muted from `start` to `end`, by one mute or by several in a row."""
         while end is not None and (start := self.until(subject, start) or 0):
             if start > end:
                 return True
         return False
 
     def last_end(self, now: float, subject: str | None = None) -> float:
-        """Of the past mutes of a subject, or of any."""
+        """When the latest past mute ended: that of one subject, or of any."""
         past = self._of(subject) if subject else chain(*self.spans.values())
         return max((end for _, end in past if end <= now), default=0)
 
     def _of(self, subject: str) -> list[Span]:
-        """A job's key begins with its action's name."""
+        """The mutes of a job, of its action and of everything.
+
+        A job's key begins with its action.
+        """
         targets = {EVERYTHING, subject, subject.partition(" ")[0]}
         return [span for target in targets for span in self.spans.get(target, ())]
 

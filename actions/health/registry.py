@@ -32,7 +32,7 @@ def key_of_a_named_line(name: str) -> str:
 
 
 async def note_trigger(tx: Writer, run: Run, launch: Launch) -> Run:
-    """The run has come, and brings its job's settings. Return it with what the job knows."""
+    """Update a job for a new run and its settings. Return the run with the job's name and norms."""
     line, action = launch.line, launch.action
     run = replace(run, line=line.name) if line and line.name else run
     job = await job_of(tx, run, line.taken if line else ())
@@ -53,7 +53,7 @@ async def note_trigger(tx: Writer, run: Run, launch: Launch) -> Run:
 
 
 async def note_refusal(tx: Writer, draft: Run, launch: Launch, why: str) -> None:
-    """Of a cron line. One that is not expected has no grace, and so is late at once."""
+    """Record why a cron line's run was refused. A line without `--expect` is late at once."""
     line, now = launch.line, draft.triggered_at
     draft = replace(draft, line=line.name) if line else draft
     if job := await job_of(tx, draft, line.taken if line else ()):
@@ -63,7 +63,10 @@ async def note_refusal(tx: Writer, draft: Run, launch: Launch, why: str) -> None
 
 
 async def job_of(tx: Writer, run: Run, taken: Collection[str] = ()) -> Job | None:
-    """Made for its first run. A step counts under its parent, and a drill not at all."""
+    """The job of a run, new and unsaved if this is its first. A step or a drill has none.
+
+    `taken` are the names that a cron line must not have.
+    """
     if not run.counts_for_a_job:
         return None
     key = await key_of(tx, run)
@@ -73,16 +76,16 @@ async def job_of(tx: Writer, run: Run, taken: Collection[str] = ()) -> Job | Non
     if known and known.is_a_line and known.name.lower() not in taken:
         return known
     if key.startswith(_NAMED):
-        return known or await _named(tx, key, run, taken)
+        return known or await _named_line(tx, key, run, taken)
     if run.origin == "cron" or (known and known.is_a_line):
-        name = await _free(tx, run.line or label_of(_argv(run)), taken)
+        name = await _free_name(tx, run.line or label_of(_argv(run)), taken)
         return replace(known or Job(key, "", EXEC, "line"), name=name, kind="line", recurs=True)
     one_off = known or Job(key, "", run.action, "one-off")
     return replace(one_off, name=run.run_id, last_run_id=run.run_id)
 
 
 async def key_of(db: Reader, run: Run) -> str:
-    """A one-off's is what a later run can share with it: the same test, or its own resumption."""
+    """The key of a run's job. A one-off shares its key with the runs that resume it."""
     if run.job_key or run.action != EXEC:
         return run.job_key or " ".join([run.action, *run.choices])
     while earlier := await runs.resumed_by(db, run):
@@ -90,15 +93,16 @@ async def key_of(db: Reader, run: Run) -> str:
     return f"run:{run.number}"
 
 
-async def _named(tx: Writer, key: str, run: Run, taken: Collection[str]) -> Job:
-    """A line that only had this name as its label gives way."""
+async def _named_line(tx: Writer, key: str, run: Run, taken: Collection[str]) -> Job:
+    """Make the job of a line with `--name`. A line that had this name as its label is renamed."""
     name = run.line or key.removeprefix(_NAMED)
     if labelled := await jobs.line_named(tx, name):
-        await jobs.put(tx, replace(labelled, name=await _free(tx, name, taken)))
+        await jobs.put(tx, replace(labelled, name=await _free_name(tx, name, taken)))
     return Job(key, name, EXEC, "named line", recurs=run.origin == "cron")
 
 
-async def _free(tx: Writer, label: str, taken: Collection[str]) -> str:
+async def _free_name(tx: Writer, label: str, taken: Collection[str]) -> str:
+    """The label, with a number added if it is taken."""
     for number in count(1):
         name = label if number == 1 else f"{label}#{number}"
         if name.lower() not in taken and not await jobs.line_named(tx, name):
@@ -113,7 +117,10 @@ def _argv(run: Run) -> list[str]:
 
 
 def label_of(argv: Sequence[str]) -> str:
-    """Never an argument or a variable, which may be a secret. In doubt, it is the shell's name."""
+    """Name a cron line after its program, or in doubt after its shell.
+
+    An argument or a variable is never used, since it may be a secret.
+    """
     program = os.path.basename(argv[0]) if argv else ""
     if not _A_NAME.fullmatch(program):
         return "line"
@@ -140,7 +147,7 @@ def _program_in(script: str) -> str | None:
 
 
 def _commands(script: str) -> Iterator[list[str]]:
-    """Up to where only a shell could tell a command from an argument."""
+    """Split a script into commands, up to the point where only a shell could parse it."""
     if unclear := _MAY_HIDE_A_SEPARATOR.search(script):
         script = re.sub(r"""(["'][^"']*|\S*)$""", "", script[: unclear.start()], count=1)
     words = shlex.shlex(script, posix=True, punctuation_chars=";&|\n")

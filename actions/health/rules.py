@@ -1,4 +1,4 @@
-"""What a job's recent results say of it. Pure: the time is an argument."""
+"""Derives a job's health from its recent results. Pure: the time is an argument."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -8,23 +8,23 @@ from store.jobs import FAILED, PASSED, Health, Job
 from store.runs import Run
 
 WRONG: tuple[Health, ...] = ("failing", "late", "flapping")
-"""The worst first."""
+"""The unhealthy states, the worst first."""
 WINDOW = 10
 FLAPS_FROM = 4
-"""Changes within the window."""
+"""A job flaps from this many changes between pass and fail within the window."""
 STEADY_AFTER = 5
 COUNTS_FOR = DAY
-"""A failure of a job that only ever starts by hand."""
+"""How long a failure counts, for a job that only ever starts by hand."""
 
 
 def has_lapsed(job: Job, now: float) -> bool:
-    """Its trouble no longer counts. That of a recurring job counts until it is over."""
+    """Whether a job's failure was dismissed or has expired. A recurring job's never expires."""
     is_old = not job.recurs and now - (job.last_result_at or now) > COUNTS_FOR
     return of_its_results(job) in WRONG and (job.is_dismissed or is_old)
 
 
 def after(job: Job, run: Run) -> Job:
-    """With a run that has just ended. A cancel says nothing of the job's health."""
+    """Return the job updated with a run that has ended. A cancel says nothing of its health."""
     at = run.completed_at or run.triggered_at
     is_a_result = run.state != "cancelled" or run.was_skipped
     job = replace(job, covered_at=max(job.covered_at, at if is_a_result else run.triggered_at))

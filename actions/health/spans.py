@@ -1,7 +1,8 @@
-"""The spans of time in which something was muted or paused. Past ones are kept for a while.
+"""Stores the spans of time in which something is muted or paused, and the latest past ones.
 
-An end passes during a sleep, since it was promised as a time of day. But an hour's mute must not
-last a day because the clock has lost one. So each mark is stored with the moment of its making.
+A span ends by the wall clock, even during a sleep, since it was promised as a time of day. But an
+hour's mute must not last a day because the clock was set back by one. So each span is stored with
+the moment at which it was made, and is shifted when it is read.
 """
 
 from collections.abc import Iterable, Mapping, Sequence, Set
@@ -23,7 +24,7 @@ _KEPT = 20
 
 
 def end_of(spans: Iterable[Span], at: float) -> float | None:
-    """Of those that hold at that time, if any does."""
+    """The latest end of the spans that contain `at`, if any does."""
     return max((end for start, end in spans if start <= at < end), default=None)
 
 
@@ -38,7 +39,7 @@ async def read(db: Reader, kind: str) -> Spans:
 
 
 async def note_a_clock_that_was_set_back(store: Store) -> None:
-    """The next boot could no longer tell by how much."""
+    """Store how far the clock has been set back, which cannot be measured after a reboot."""
     for kind in map(_moments, (MUTE, PAUSED)):
         if _newly_set_back(await marks.of_kind(store.read, kind), clock.now()):
             async with store.write() as tx:
@@ -50,7 +51,7 @@ async def note_a_clock_that_was_set_back(store: Store) -> None:
 async def put(
     tx: Writer, kind: str, known: Spans, names: Iterable[str], now: float, until: float
 ) -> None:
-    """The new span takes the place of one that holds, so one until `now` only ends that."""
+    """Add a span from `now` to `until`, ending the current one. So `until=now` only ends it."""
     for name in names:
         past = [(start, min(end, now)) for start, end in known.get(name, ())]
         spans = [(start, end) for start, end in (*past, (now, until)) if start < end]
@@ -60,7 +61,7 @@ async def put(
 
 
 async def move(tx: Writer, kind: str, new_names: Mapping[str, str], kept: Set[str]) -> None:
-    """An old name that is `kept` has its spans as well."""
+    """Move spans to new names. An old name in `kept` keeps its spans too."""
     for each in (kind, _moments(kind)):
         await marks.copy(tx, each, new_names)
         for old in new_names.keys() - kept:
@@ -72,7 +73,10 @@ async def keep_over_a_restore(tx: Writer, kind: str) -> None:
 
 
 def _set_back(made: list[Any] | None, now: Moment) -> float:
-    """`made` is a moment, and the seconds that the clock had been set back by then."""
+    """Seconds by which the clock has been set back since a span was made.
+
+    `made` is a stored moment, followed by the seconds that had been noted up to then.
+    """
     if made is None:
         return 0
     then, before = Moment(*made[:3]), float(made[3])

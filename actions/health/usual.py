@@ -1,4 +1,4 @@
-"""What is usual for a job, learnt from its latest successes, and what counts as unusual."""
+"""A job's usual duration and proof size, learnt from its latest successes."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,11 +12,14 @@ WINDOW = 30
 KNOWN_FROM = 3
 WARNS_FROM = 5
 FACTOR = 3
-"""Unusual is this many times as slow, or as small."""
+"""A run is unusual if it is this many times slower, or its proof this many times smaller."""
 
 
 def frozen_on(run: Run, job: Job, successes: Sequence[Success], *, warns: bool) -> Run:
-    """So that the judge needs nothing but the run. A small size never becomes the usual one."""
+    """Copy the job's usual duration and size onto a new run, so that the judge needs only the run.
+
+    A proof that was too small never counts towards the usual size.
+    """
     if len(successes) < KNOWN_FROM:
         return replace(run, usual_bytes=job.usual_bytes if warns else None)
     seconds = median(success.seconds for success in successes)

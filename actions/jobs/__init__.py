@@ -1,1 +1,1 @@
-"""What recurs: schedules."""
+"""Jobs: their schedules, lateness and history, and what an operator can do to them."""

@@ -13,7 +13,7 @@ from store.problems import Problem
 
 
 async def dismiss(store: Store, seen: Sequence[Problem], job: Job | None, now: float) -> None:
-    """`seen` are of one subject. One that has changed since the operator saw it stays."""
+    """Dismiss the problems of one subject. One that has changed since it was `seen` stays open."""
     if not (chosen := [each for each in seen if rules.can_be_dismissed(each, job)]):
         raise Refusal("That lasts until there is evidence that it is over", "Mute it, or fix it.")
     async with store.write() as tx:
@@ -30,6 +30,7 @@ async def dismiss(store: Store, seen: Sequence[Problem], job: Job | None, now: f
 
 
 async def forget(store: Store, status: JobStatus, now: float) -> None:
+    """Delete a cron line's job, and end its problems."""
     if not status.job.is_a_line:
         raise Refusal(f"{status.name} is no cron line", "Remove an action from the settings.")
     async with store.write() as tx:

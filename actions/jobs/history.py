@@ -40,7 +40,7 @@ class History:
     job: Job
     latest: Sequence[PastRun]
     durations: Sequence[float]
-    """Of its latest successes. Both are oldest first."""
+    """The durations of its latest successes. Like `latest`, they are oldest first."""
 
     @property
     def success_rate(self) -> float | None:
@@ -76,7 +76,7 @@ async def of(db: Reader, job: Job, length: int = STRIP) -> History:
 
 
 async def records(db: Reader, job: Job, limit: int) -> list[Run]:
-    """The newest first, open ones too, and none from before a line was forgotten."""
+    """A job's runs, newest first, open ones too. Those from before `forget` are left out."""
     latest = await jobs.latest_runs(db, job.key, limit)
     return latest[: job.count + sum(run.is_open for run in latest)]
 

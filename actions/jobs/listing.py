@@ -1,4 +1,4 @@
-"""Every job as it stands now, by the store and today's settings, and which ones a name means."""
+"""Lists every job with its current state, and finds jobs by name."""
 
 import difflib
 from collections import defaultdict
@@ -30,7 +30,7 @@ class JobStatus:
     muted_until: float | None
     machine: str | None = None
     last_seen_at: float | None = None
-    """Of a fleet's machine that is out of reach, so that all this is only as of then."""
+    """Set if the job's machine is out of reach. All the rest is then as of this time."""
     problems: Sequence[Problem] = ()
 
     @property
@@ -49,7 +49,7 @@ async def statuses(
     problems: Sequence[Problem],
     now: float,
 ) -> list[JobStatus]:
-    """What is wrong comes first, in the order of `problems`. The rest are in order of name."""
+    """Every job: those with problems, in the order of `problems`, and then the rest by name."""
     muted, own = await mutes.read(db), defaultdict(list)
     for problem in problems:
         own[problem.subject].append(problem)
@@ -67,7 +67,7 @@ async def statuses(
 
 
 def _health(job: Job, problems: Sequence[Problem], now: float) -> tuple[Health, float | None]:
-    """With its start. Only a cron line is called late while it is failing too."""
+    """A job's health, and since when. Only for a cron line does "late" outrank "failing"."""
     late = next((each for each in problems if each.kind == "late"), None)
     if late and (job.is_a_line or rules.of_its_results(job) not in WRONG):
         return "late", late.since
@@ -77,7 +77,7 @@ def _health(job: Job, problems: Sequence[Problem], now: float) -> tuple[Health, 
 
 
 def by_the_settings(job: Job, actions: Mapping[str, Action]) -> Job:
-    """An action's job recurs for as long as it is scheduled, or the ledger starts it."""
+    """Update `recurs`: an action's job recurs while it is scheduled, or started for other work."""
     recurs = job.is_a_line or is_scheduled(job, actions) or job.last_origin == FOR_OTHER_WORK
     return replace(job, recurs=recurs) if job.kind == "action" and recurs != job.recurs else job
 
@@ -88,7 +88,7 @@ def is_scheduled(job: Job, actions: Mapping[str, Action]) -> bool:
 
 
 def named(known: Sequence[JobStatus], words: Sequence[str]) -> list[JobStatus]:
-    """One job, or for an action's name alone, the jobs of all its choices."""
+    """The job that the words name. An action's name alone means the jobs of all its choices."""
     asked = " ".join(words)
     for spelling in (str, str.casefold):
         wanted = f"{spelling(asked)} "
@@ -102,7 +102,7 @@ def named(known: Sequence[JobStatus], words: Sequence[str]) -> list[JobStatus]:
 
 
 def _known(stored: list[Job], actions: Mapping[str, Action]) -> list[Job]:
-    """Those that the settings still have, and an action that has never run, but for a step."""
+    """The stored jobs that are still declared, and each action that has never run, except steps."""
     known = {job.key: job for job in stored if is_declared(job, actions)}
     accounted_for = {job.action for job in known.values()} | step_names(actions)
     for name, action in actions.items():
@@ -113,7 +113,10 @@ def _known(stored: list[Job], actions: Mapping[str, Action]) -> list[Job]:
 
 
 def is_declared(job: Job, actions: Mapping[str, Action]) -> bool:
-    """A value may hold spaces, so the choices are taken off the name one by one."""
+    """Whether the settings still have a job's action and choices.
+
+    A choice may hold spaces, so the choices are stripped from the job's name one by one.
+    """
     if job.kind != "action" or (action := actions.get(job.action)) is None:
         return job.kind != "action"
     if action.lists_its_choices:

@@ -1,8 +1,11 @@
-"""Starts the runs of one scheduled time or boot. What finds no room in the queue stays owed."""
+"""Starts the runs of one due time or boot. Those that find the queue full stay owed.
+
+A round is the runs of one time under `schedule_choices = "all"`: one for each choice.
+"""
 
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 from actions.base import clock
 from actions.base.refusal import Refusal
@@ -11,37 +14,34 @@ from actions.catalogue.launch import Launch, Request
 from actions.runs import admission
 from actions.runs.admission import QueueFull
 from actions.runs.runner import Runner
-from store import marks, queue
+from store import codec, marks, queue
 from store.database import Reader, Writer
 from store.runs import Run
 
 TIME_FOR_WHAT_CAN_WAIT = 10.0
-"""Of one step, for rounds and catch-ups. A longer one could make other schedules miss a time."""
+"""Seconds that one step may spend on rounds and catch-ups, so that no other schedule is missed."""
 EVERY_ACTION = "*"
-"""As in cron, a schedule that is added after the service's first start waits for the next boot."""
+"""Marks a boot as done for every action. As in cron, a later `@reboot` waits for the next boot."""
 
 
 @dataclass(frozen=True, slots=True)
 class Occasion:
+    """One due time of a schedule, or one boot. `key` identifies its request."""
+
     at: float
     key: str
     is_late: bool
-    """It comes with the service's return, as many others may."""
+    """It is a catch-up or a boot, so many others may be starting at the same time."""
     left: list[list[str]] = field(default_factory=list)
-    """Once it has been begun, the choices of each run that is still owed."""
+    """The choices of each run that it still owes, once it has begun."""
 
 
 async def read_owed(db: Reader) -> dict[str, Occasion]:
-    stored = await marks.of_kind(db, marks.OWED)
-    return {name: Occasion(**facts) for name, facts in stored.items()}
-
-
-async def put_owed(tx: Writer, owed: Mapping[str, Occasion]) -> None:
-    await marks.replace_kind(tx, marks.OWED, {name: asdict(each) for name, each in owed.items()})
+    return codec.load(dict[str, Occasion], await marks.of_kind(db, marks.OWED))
 
 
 class Starter:
-    """For one step of the schedules. It gathers what was refused, and what is still owed."""
+    """Starts the runs of one scheduler step, and collects what was refused or is still owed."""
 
     def __init__(self, runner: Runner, catalogue: Catalogue, owed: Mapping[str, Occasion]) -> None:
         self._runner = runner
@@ -49,19 +49,23 @@ class Starter:
         self._catalogue = catalogue
         rounds = sum(each.schedule_choices == "all" for each in catalogue.actions.values())
         self._most_of_a_round = max(1, admission.MOST_WAITING // 2 // max(1, rounds))
-        """That may wait at once: all rounds together leave half of the queue to others."""
+        """How many runs of one round may wait. All rounds together leave half of the queue free."""
         self._ends_at = time.monotonic() + TIME_FOR_WHAT_CAN_WAIT
         self.owed = dict(owed)
         self.refused: dict[str, str] = {}
 
     async def begin(self, name: str, occasion: Occasion) -> None:
-        """What an earlier time still owes goes first, so that no choice is always left out."""
+        """Start an occasion's runs.
+
+        Choices that are still owed go first, so that none is starved.
+        """
         owed = self.owed.get(name, occasion).left
         choices = self._catalogue.actions[name].scheduled_choices
         in_turn = sorted(choices, key=lambda each: each not in owed)
         await self._start(name, replace(occasion, left=in_turn))
 
     async def go_on(self, name: str) -> None:
+        """Start more of the runs that an earlier step left owed."""
         if await queue.length(self._db) < admission.MOST_WAITING_UNASKED:
             await self._start(name, self.owed[name])
 
@@ -91,7 +95,7 @@ class Starter:
             self.owed[name] = replace(occasion, left=left)
 
     async def _trigger(self, launch: Launch, request: Request, *, insists: bool) -> Run:
-        """One that `insists` waits for a free place, where another is refused."""
+        """Trigger a run. If it is refused and `insists` is set, queue it for a free place."""
         try:
             return (await self._runner.start_soon(launch, request)).run
         except Refusal:
@@ -102,6 +106,8 @@ class Starter:
 
 @dataclass(frozen=True, slots=True)
 class Boot:
+    """The current boot, and the actions whose `@reboot` run it has had."""
+
     id: str
     done: frozenset[str]
 

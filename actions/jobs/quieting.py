@@ -27,11 +27,13 @@ class Quieted(Notice, kind="quieted"):
 
 @dataclass(frozen=True, slots=True)
 class Asker:
+    """Who asks for a mute or a pause."""
+
     name: str
     key: str
-    """A request that comes again under its key changes nothing."""
+    """Identifies the request, so that a repeat changes nothing."""
     others: Sequence[int | None]
-    """The chats that are to be shown it. None is the alert chat."""
+    """The other chats that are to be notified. None is the alert chat."""
 
 
 async def mute(store: Store, scope: Scope, seconds: float | None, by: Asker, now: float) -> None:
@@ -42,7 +44,7 @@ async def mute(store: Store, scope: Scope, seconds: float | None, by: Asker, now
 
 
 async def unmute(store: Store, scope: Scope, by: Asker, now: float) -> None:
-    """It ends the narrower mutes too: an action's those of its choices, and everything's all."""
+    """End a mute and the narrower ones: an action's includes its choices', and "all" ends all."""
     meant = {*scope.targets}
     async with store.write() as tx:
         ended = [
@@ -55,7 +57,7 @@ async def unmute(store: Store, scope: Scope, by: Asker, now: float) -> None:
 
 
 async def pause(store: Store, scope: Scope, seconds: float | None, by: Asker, now: float) -> None:
-    """A pause of all cuts none short that was set for one action."""
+    """Pause schedules. Pausing all never shortens a pause that was set for one action."""
     until = now + seconds if seconds else None
     async with store.write() as tx:
         if await _record(tx, Quieted("paused", scope.name, by.name, until), by, now):
@@ -76,7 +78,10 @@ async def unpause(store: Store, scope: Scope, by: Asker, now: float) -> None:
 
 
 async def _record(tx: Writer, notice: Quieted, by: Asker, now: float, is_news: bool = True) -> bool:
-    """Return whether the request is new. A notice that counts as sent is the record of its key."""
+    """Post the notices, and return whether the request is new.
+
+    The first notice is stored as already sent, and only serves to remember the request's key.
+    """
     record = replace(notice.addressed(_SUBJECT, now, by.key), sent_revision=1)
     if await outbox.post(tx, record) is None:
         return False

@@ -1,4 +1,4 @@
-"""Knows a renamed action by its command and its folder, and carries over all that it had."""
+"""Recognises a renamed action by its command and folder, and moves its state to the new name."""
 
 import hashlib
 from collections import defaultdict, deque
@@ -23,6 +23,8 @@ _GONE_REMEMBERED = 1000
 
 
 class Known(NamedTuple):
+    """What an action is recognised by. It is stored as a list, so new fields go last."""
+
     work: str
     """A digest of what it runs, and where. A variable that the command names is part of that."""
     variables: str = ""
@@ -30,11 +32,11 @@ class Known(NamedTuple):
     schedule: str = ""
     lock: str | None = None
     is_declared: bool = True
-    """One that is gone may come back under another name, as when it is cut and then pasted."""
+    """False once it is removed. It may come back under another name, as after a cut and paste."""
 
 
 async def follow(store: Store, catalogue: Catalogue, *, is_the_service: bool) -> None:
-    """Compare the actions with those that this state folder has last seen.
+    """Compare the actions with those that this state folder last saw, and apply any renames.
 
     While a service runs, a verb with another settings file than that service's changes nothing.
     """
@@ -60,7 +62,7 @@ async def follow(store: Store, catalogue: Catalogue, *, is_the_service: bool) ->
 
 def describe(actions: Mapping[str, Action]) -> dict[str, Known]:
     def work(action: Action) -> object:
-        """A pipeline is known by its steps' work, since they may be renamed with it."""
+        """What an action does. For a pipeline that is its steps' work: they may be renamed too."""
         what = [work(actions[step]) for step in action.uses] or getattr(action, action.kind)
         named = [action.env.get(name) for name in sorted(used_in(" ".join(action.argv)))]
         return what, named, action.task_file, action.cwd
@@ -77,7 +79,7 @@ def describe(actions: Mapping[str, Action]) -> dict[str, Known]:
 
 
 def between(before: Mapping[str, Known], after: Mapping[str, Known]) -> dict[str, str]:
-    """The new name of each renamed action. Of several alike, the likest and then the first."""
+    """Map old names to new ones. Of several candidates, the most alike wins, and then the first."""
 
     def is_changed(name: str) -> bool:
         return name not in before or name not in after or before[name].work != after[name].work
@@ -103,7 +105,7 @@ def between(before: Mapping[str, Known], after: Mapping[str, Known]) -> dict[str
 def _paired(
     left: dict[str, Known], arrived: dict[str, Known], likeness: Callable[[Known], object]
 ) -> dict[str, str]:
-    """Each pair is taken out of `left` and `arrived`."""
+    """Pair the actions that are equal by `likeness`, and remove them from `left` and `arrived`."""
     alike: dict[object, deque[str]] = defaultdict(deque)
     for name, known in left.items():
         alike[likeness(known)].append(name)
@@ -114,7 +116,7 @@ def _paired(
 
 
 async def _follow_the_locks(tx: Writer, catalogue: Catalogue) -> None:
-    """An open run takes the lock that its action has now as well, since it may be the old one."""
+    """Give each open run its action's current lock too, since the lock may have been renamed."""
     for run in await runs.still_open(tx):
         with suppress(KeyError, Refusal):
             locks = catalogue.unguarded_launch(run.action, run.choices).locks

@@ -1,4 +1,4 @@
-"""Starts scheduled actions and posts status pushes, keeping their next times over restarts."""
+"""The scheduler: starts due actions and posts the status push. Next times survive a restart."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -44,7 +44,7 @@ class Upcoming:
 
 
 class StatusReport(Notice, kind="status"):
-    """The push, and the reply to whoever asks for the same."""
+    """The scheduled status message, which is also the reply to a request for the status."""
 
     skip: int = 0
 
@@ -66,7 +66,7 @@ async def upcoming(db: Reader, rules: Mapping[str, Rule], now: float) -> list[Up
 async def step(
     runner: Runner, catalogue: Catalogue, rules: Mapping[str, Rule], now: float
 ) -> float:
-    """Do what is due, and return when to come back."""
+    """Start what is due, and return the time at which to take the next step."""
     store = runner.store
     stored = await marks.of_kind(store.read, marks.NEXT)
     held, boot = await pauses.read(store.read, now), await occasions.read_boot(store.read)
@@ -75,15 +75,11 @@ async def step(
     ahead: dict[str, list[Any]] = {}
     news, errors, booted, came = [], [], [], {}
     for name, rule in rules.items():
-        known_rule, expected, *era = stored.get(name, (None, 0))
-        following, due = rule.after(now), Due(None, [])
-        if known_rule == str(rule) and expected > now:
-            if following < expected and _has_its_times_again(rule, expected, now):
-                era = [sum(era) + 1]  # They need new keys.
-            following = min(expected, following)  # The clock may have been set back.
-        elif known_rule == str(rule) and name == PUSH:
+        following, era, expected = _advance(rule, stored.get(name), now)
+        due = Due(None, [])
+        if expected is not None and name == PUSH:
             news += await _push(store.read, expected, now)
-        elif known_rule == str(rule):
+        elif expected is not None:
             due = _due(name, rule, expected, now, held)
         is_paused, is_booting = held.until(name, now), rule.at_boot and boot.owes(name)
         earlier = due.missed
@@ -103,8 +99,8 @@ async def step(
                 await runner.rehearse(catalogue.unattended_launch(name))
         except Exception as error:
             errors.append(error)
-            if due.now or due.missed:
-                following = expected  # It stays due, and so the step fails until it is put right.
+            if expected is not None and (due.now or due.missed):
+                following = expected  # It stays due, so the step fails until this is put right.
         else:
             booted += [name] if is_booting else []
             if times := [*earlier, turn.at] if turn else earlier:
@@ -119,29 +115,49 @@ async def step(
     if ahead != stored or news or booted or starter.owed != owed:
         async with store.write() as tx:
             await marks.replace_kind(tx, marks.NEXT, ahead)
-            await jobs.forget_due_times(tx, [n for n in rules if _is_kept(n, rules, stored)])
+            await jobs.forget_due_times(tx, [n for n in rules if _is_unchanged(n, rules, stored)])
             for name, (times, why) in came.items():
                 for key in keys_of(name, catalogue.actions[name]):
                     await _note_due_times(tx, Job(key, key, name, "action", True), times, why)
             await occasions.note_booted(tx, booted)
-            await occasions.put_owed(tx, starter.owed)
+            await marks.replace_kind(tx, marks.OWED, starter.owed)
             for notice in news:
                 await outbox.post(tx, notice)
     soonest = min((time for _, time, *_ in ahead.values() if time > now), default=NEVER)
     if any(not held.until(name, now) for name in starter.owed):
         soonest = min(soonest, now + _LOOK_FOR_ROOM_EVERY)
-    await _skip_what_no_unpause_can_reach(store, (held.new_names.get(n, n) for n in rules))
+    await _skip_unscheduled_paused_runs(store, (held.new_names.get(n, n) for n in rules))
     if errors:
         raise PartlyFailed(errors[0], soonest - now)
     return soonest
 
 
+def _advance(
+    rule: Rule, mark: list[Any] | None, now: float
+) -> tuple[float, list[int], float | None]:
+    """Return a schedule's next time, its era, and its stored time if that has come.
+
+    `mark` is stored as the rule, the next time and the era. The era is empty until the clock is
+    set back, and then counts how often, so that times which repeat get new request keys.
+    """
+    known_rule, expected, *era = mark or (None, 0)
+    following = rule.after(now)
+    if known_rule != str(rule):
+        return following, era, None
+    if expected <= now:
+        return following, era, expected
+    if following < expected and _times_repeat(rule, expected, now):
+        era = [sum(era) + 1]
+    return min(expected, following), era, None
+
+
 def keys_of(name: str, action: Action) -> list[str]:
-    """Of the jobs that its schedule runs."""
+    """The keys of the jobs that an action's schedule runs: one for each set of choices."""
     return [" ".join([name, *choices]) for choices in action.scheduled_choices]
 
 
 async def _note_due_times(tx: Writer, job: Job, times: Sequence[float], why: str | None) -> None:
+    """Record on a job the due times that no run has covered yet."""
     job = await jobs.get(tx, job.key) or job
     if max(job.covered_at, job.last_due_at or 0) > clock.now().at + clock.JITTER:  # Set back.
         job = replace(job, covered_at=0, due_at=None, last_due_at=None)
@@ -151,40 +167,52 @@ async def _note_due_times(tx: Writer, job: Job, times: Sequence[float], why: str
 
 
 async def unattended(db: Reader, rules: Mapping[str, Rule], now: float) -> dict[str, float]:
-    """For each schedule, the first time that has come since the service last saw to it."""
+    """For each schedule, the first due time that has passed without the service handling it."""
     stored = await marks.of_kind(db, marks.NEXT)
     come = {name: at for name, (_, at, *_) in stored.items() if at <= now and name in rules}
-    return {name: at for name, at in come.items() if _is_kept(name, rules, stored)}
+    return {name: at for name, at in come.items() if _is_unchanged(name, rules, stored)}
 
 
-def _is_kept(name: str, rules: Mapping[str, Rule], stored: Mapping[str, Any]) -> bool:
-    """The times of an earlier rule are no longer owed. One that only a boot starts has no mark."""
+def _is_unchanged(name: str, rules: Mapping[str, Rule], stored: Mapping[str, Any]) -> bool:
+    """Whether a schedule's rule is the stored one. The due times of a replaced rule are dropped.
+
+    Nothing is stored for a rule that has only `@reboot`.
+    """
     if name not in stored:
         return not rules[name].expressions
     return bool(stored[name][0] == str(rules[name]))
 
 
 async def rename(tx: Writer, new_names: Mapping[str, str]) -> None:
-    """The next step forgets the old names."""
+    """Copy the scheduler's state to new names. Its next step drops the old names."""
     for kind in (marks.NEXT, marks.OWED, marks.BOOTED):
         await marks.copy(tx, kind, new_names)
 
 
-async def _skip_what_no_unpause_can_reach(store: Store, scheduled: Iterable[str]) -> None:
-    """Its schedule is gone. If it was a retry, the failure before it now counts."""
+async def _skip_unscheduled_paused_runs(store: Store, scheduled: Iterable[str]) -> None:
+    """Skip the paused runs whose schedule was removed.
+
+    For a retry, the failure before now counts.
+    """
     for run in await queue.paused_but_for(store.read, scheduled):
         skip = Ending("cancelled", Cause.CANCELLED, clock.now().at, SKIPPED)
         async with store.write() as tx:
             await reconciler.record(tx, run, Verdict(ending=skip))
 
 
-def _has_its_times_again(rule: Rule, expected: float, now: float) -> bool:
-    """A fixed time of day comes once, and so does any time if the clock has lost only seconds."""
+def _times_repeat(rule: Rule, expected: float, now: float) -> bool:
+    """Whether the clock was set back so far that the rule's times repeat.
+
+    A fixed time of day never repeats, and nor does any time if the clock has lost only seconds.
+    """
     return rule.follows_the_clock and rule.after(now + LATE_LIMIT) < expected
 
 
 def _due(name: str, rule: Rule, expected: float, now: float, held: Pauses) -> Due:
-    """A time that was paused is neither run nor missed, even if the service was down for it."""
+    """The due times outside pauses.
+
+    A paused time is neither run nor missed, even during an outage.
+    """
     while expected <= now and (end := held.until(name, expected)):
         expected = rule.after(min(end, now))
     due = timetable.due(rule, expected, now)
@@ -193,7 +221,10 @@ def _due(name: str, rule: Rule, expected: float, now: float, held: Pauses) -> Du
 
 
 async def _note_for_the_all_clear(store: Store, name: str, stem: str, times: list[float]) -> None:
-    """A step that died before its own commit has left its time due, though the run was recorded."""
+    """Note the missed times that have no run, for the all-clear of an alarm to name.
+
+    A step that died before its commit leaves its time due, even though the run was recorded.
+    """
     if times := [at for at in times if not await runs.by_request(store.read, _key(stem, at))]:
         alarms.note_unrecorded(store.folder, Unrecorded(name, times[0], len(times)))
 
@@ -203,6 +234,6 @@ def _key(stem: str, at: float) -> str:
 
 
 async def _push(db: Reader, expected: float, now: float) -> list[StoredNotice]:
-    """A push is worded when it is sent, so one that still waits will do for this one too."""
+    """The status push to post, if none is waiting. One that waits is worded when it is sent."""
     waiting = any(notice.subject == "push" for notice in await outbox.pending(db))
     return [] if waiting else [StatusReport().addressed("push", now, str(expected))]

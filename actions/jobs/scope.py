@@ -1,4 +1,4 @@
-"""What the words after mute, unmute, pause and unpause mean: which jobs, and for how long."""
+"""Parses the arguments of mute, unmute, pause and unpause: which jobs, and for how long."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -25,18 +25,23 @@ _WRITE_A_DURATION = "Write a duration last, with its unit, such as 30m, 2h or 1d
 
 @dataclass(frozen=True, slots=True)
 class Scope:
+    """The jobs that a mute or a pause applies to."""
+
     name: str | None
     """None stands for all."""
     targets: list[str]
     """What is muted or paused."""
     actions: list[str]
-    """Those whose operators may do it."""
+    """The actions whose operators are allowed to ask for it."""
 
 
 async def of_a_mute(
     db: Reader, catalogue: Catalogue, words: Sequence[str]
 ) -> tuple[Scope, float | None]:
-    """A name goes before a duration, since a choice may look like one."""
+    """Parse a mute's jobs and duration.
+
+    A name is tried first: a choice may look like a duration.
+    """
     words = " ".join(words).split()
     if not words:
         return _everything(catalogue), None
@@ -67,6 +72,7 @@ async def of_a_mute(
 def of_a_pause(
     catalogue: Catalogue, words: Sequence[str], is_a_hub: bool = False
 ) -> tuple[Scope, float | None]:
+    """Parse a pause's actions and duration."""
     scheduled = [name for name, action in catalogue.actions.items() if action.schedule]
     says_all = _leading(WORDS_FOR_ALL, words) and not _leading(catalogue.actions, words)
     if not words or says_all or _begins_as_a_number(words[0]):
@@ -86,14 +92,14 @@ def of_a_pause(
 
 
 async def of_an_unmute(db: Reader, catalogue: Catalogue, words: Sequence[str]) -> Scope:
-    return _at_once(*await of_a_mute(db, catalogue, words))
+    return _without_a_duration(*await of_a_mute(db, catalogue, words))
 
 
 def of_an_unpause(catalogue: Catalogue, words: Sequence[str]) -> Scope:
-    return _at_once(*of_a_pause(catalogue, words))
+    return _without_a_duration(*of_a_pause(catalogue, words))
 
 
-def _at_once(scope: Scope, seconds: float | None) -> Scope:
+def _without_a_duration(scope: Scope, seconds: float | None) -> Scope:
     if seconds:
         raise Refusal("That takes no duration", "Leave it out: it holds at once.")
     return scope

@@ -1,6 +1,6 @@
-"""The problems that time and the settings open and end: a late job, a lapse, a removed action.
+"""Finds the problems that time or the settings open and end, such as a late or removed job.
 
-Views take the list as it is found here. The service also commits it, and delivery tells it.
+A view only reads the result. The service also commits it, and delivery then sends it.
 """
 
 from collections import defaultdict
@@ -22,10 +22,12 @@ LOOK_EVERY = 20.0
 
 @dataclass(frozen=True, slots=True)
 class Survey:
+    """The open problems as they are stored, and the changes that are now due."""
+
     stored: list[Problem]
     changed: list[Problem]
     next_at: float
-    """When time alone may change it."""
+    """When the result may next change by time alone."""
 
     @property
     def open(self) -> list[Problem]:
@@ -35,20 +37,20 @@ class Survey:
 
 
 async def current(db: Reader, watched: Watched, now: float) -> list[Problem]:
-    """For a view. It has its own, and fresher, ways to know of stalls and silent machines."""
+    """The open problems, for a view. Stalls and silent machines are left to fresher sources."""
     found = (await _survey(db, watched, now)).open
     return [p for p in found if p.is_lasting and p.kind not in ("stalled", "silent")]
 
 
 class Surveyor:
-    """The service's part. A gap between two steps is a sleep, or a machine that stood still."""
+    """Runs the survey for the service. A long gap between two steps counts as a sleep."""
 
     def __init__(self) -> None:
         self._awake_since = 0.0
         self._looked_at: clock.Moment | None = None
 
     async def step(self, store: Store, watched: Watched) -> float:
-        """Return how long there is nothing more to do."""
+        """Commit the survey's changes, and return the seconds until the next one is due."""
         before, self._looked_at = self._looked_at, clock.now()
         now, tick = self._looked_at.at, self._looked_at.tick
         has_slept = before and abs(now - before.at - (tick - before.tick)) > clock.JITTER
@@ -88,12 +90,12 @@ async def _survey(db: Reader, watched: Watched, now: float) -> Survey:
         if not (job.is_a_line or listing.is_scheduled(job, watched.actions)):
             found += rules.set_aside(late, "It no longer has a schedule.", now)
             continue
-        overdue = lateness.owed(job, watched, held, unattended.get(job.action))
+        overdue = lateness.first_overdue(job, watched, held, unattended.get(job.action))
         if late or (overdue and overdue.late_at <= now):
             going = await runs.still_open(db) if going is None else going
             run = lateness.own_run(job, going)
             if overdue and run and not job.is_a_line:
-                overdue = await lateness.behind(db, overdue, run, going, watched, now)
+                overdue = await lateness.allow_for_blockers(db, overdue, run, going, watched, now)
             found += rules.late(job, own, overdue, run, now)
         times += [overdue.late_at, overdue.rings_from] if overdue else []
     changed = [each for each in found if each not in known[each.subject]]

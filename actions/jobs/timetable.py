@@ -17,12 +17,14 @@ NEVER = float("inf")
 
 @dataclass(frozen=True, slots=True)
 class Rule:
+    """A schedule: cron expressions in a time zone, or a fixed interval."""
+
     zone: tzinfo
     cron: str | Sequence[str] | None = None
     every: float | None = None
 
     def __str__(self) -> str:
-        """Stored with the next time, which is forgotten when this changes."""
+        """The rule's identity. A stored next time is dropped when this changes."""
         return f"{' | '.join(self._written)} in {self.zone}" if self.cron else f"every {self.every}"
 
     @property
@@ -35,7 +37,7 @@ class Rule:
 
     @property
     def follows_the_clock(self) -> bool:
-        """It has no fixed time of day, so it goes on at its pace when the clock is set back."""
+        """Whether it has no fixed time of day, and so keeps its pace when the clock is set back."""
         fields = (Expression.parse(each).five_fields.split()[:2] for each in self.expressions)
         return any(field.startswith("*") for minute_and_hour in fields for field in minute_and_hour)
 
@@ -43,7 +45,7 @@ class Rule:
         return next(self.times(at), NEVER)
 
     def times(self, after: float) -> Iterator[float]:
-        """One that several expressions share comes once."""
+        """The due times after `after`. A time that several expressions share comes once."""
         if self.cron is None:
             return count(after + (self.every or 0), self.every or 0)
         each = (Expression.parse(one).times(self.zone, after) for one in self.expressions)
@@ -69,7 +71,7 @@ class Due:
 
 
 def due(rule: Rule, expected: float, now: float) -> Due:
-    """Sort the times from `expected` up to `now`: at most one is still worth acting on."""
+    """Split the times from `expected` to `now` into the one that is still to run and the missed."""
     recent = _times(rule, max(expected, rule.after(now - LATE_LIMIT)), now)
     current = recent[-1] if recent else None
     return Due(current, [time for time in _times(rule, expected, now) if time != current])

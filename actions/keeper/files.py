@@ -36,7 +36,7 @@ SHARED = "shared"
 """A folder with copies of the proved files that are to be sent, each named by its position."""
 
 RESTORED = signal.SIGWINCH
-"""Tells a keeper that a restore may have replaced its files. One of 0.2.0 ignores it."""
+"""The signal that tells a keeper that a restore may have replaced its files."""
 
 MOST_SHARED = 20
 LARGEST_SHARED = 50_000_000
@@ -49,7 +49,10 @@ _ROOM = 1024
 
 
 class Claim:
-    """The right to run a run, which only one keeper ever gets. Raises FileExistsError."""
+    """A keeper's exclusive hold on a run: the locked heartbeat file, and room for the result.
+
+    Raises FileExistsError if another keeper has claimed the run.
+    """
 
     def __init__(self, folder: PinnedFolder, heartbeat: dict[str, object]) -> None:
         self._folder = folder
@@ -80,7 +83,7 @@ class Claim:
         return is_at(self._heartbeat, f"{self._folder.path}/{HEARTBEAT}")
 
     def put_back(self, heartbeat: dict[str, object]) -> None:
-        """After a restore, which may have left a copy of the heartbeat that nobody has locked."""
+        """Claim the run again after a restore, which may have left an unlocked heartbeat."""
         path = f"{self._folder.path}/{HEARTBEAT}"
         if not self.is_in_place:
             own = reserve(draft := f"{path}.{os.getpid()}", _ROOM)
@@ -93,6 +96,7 @@ class Claim:
             self._result = reserve(path, _ROOM)
 
     def conclude(self, result: dict[str, object]) -> None:
+        """Write the result, and then release the lock."""
         try:
             self._result = reopened(self._result, f"{self._folder.path}/{self._result_draft}")
             _overwrite(self._result, result)
@@ -102,7 +106,10 @@ class Claim:
             os.close(self._heartbeat)
 
     def make_durable(self) -> None:
-        """A power cut before this can leave a blank result, which reads as none."""
+        """Sync the result to disk.
+
+        A power cut before this can leave it blank, which reads as none.
+        """
         os.fsync(self._result)
         _remove(f"{self._folder.path}/{SPARE_CANCEL}")
         folder = os.open(self._folder.path, os.O_RDONLY)
@@ -111,7 +118,7 @@ class Claim:
 
 
 def reserve(path: str, size: int) -> int:
-    """Open a file whose blocks are its own, so that it can be written on a full disk."""
+    """Create a file and allocate its blocks, so that it can be rewritten on a full disk."""
     file = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
     try:
         while size:
@@ -123,7 +130,7 @@ def reserve(path: str, size: int) -> int:
 
 
 def reopened(file: int, path: str) -> int:
-    """The reserved file, or the copy of it that a restore has put in its place."""
+    """Return the reserved file, or open the copy that a restore has put in its place."""
     return file if is_at(file, path) or not os.path.exists(path) else os.open(path, os.O_WRONLY)
 
 

@@ -19,7 +19,7 @@ class Process:
 
 
 def birth(pid: int) -> str | None:
-    """What tells this process from a later one with the same pid."""
+    """A process's start time, which tells it from a later one with the same pid."""
     if not HAS_PROC:
         return _ps(f"-o lstart= -p {pid}").strip() or None
     stat = _stat(pid)
@@ -41,7 +41,7 @@ def living() -> dict[int, Process]:
 
 
 def carrying(marker: dict[str, str]) -> set[int]:
-    """Those that started with these variables, which must hold no space."""
+    """The pids whose initial environment has these variables, which must hold no space."""
     wanted = {f"{name}={value}".encode() for name, value in marker.items()}
     if not HAS_PROC:
         lines = (line.encode().split() for line in _ps("axeww -o pid=,command=").splitlines())
@@ -51,13 +51,16 @@ def carrying(marker: dict[str, str]) -> set[int]:
 
 
 def own_pages(pid: int) -> int:
-    """Those in memory that no file backs. Programs and libraries are shared, and would add up."""
+    """A process's resident pages that no file backs.
+
+    Shared libraries would be counted many times.
+    """
     counts = _contents(f"/proc/{pid}/statm").split()
     return int(counts[1]) - int(counts[2]) if counts else 0
 
 
 def is_a_keeper(pid: int) -> bool:
-    """Of any release, wherever it is installed."""
+    """Whether a process is a keeper, of any installation."""
     if HAS_PROC:
         words = _contents(f"/proc/{pid}/cmdline").replace(b"\0", b" ").decode(errors="replace")
     else:
@@ -66,7 +69,10 @@ def is_a_keeper(pid: int) -> bool:
 
 
 def descendants() -> list[Process]:
-    """Ours, parents first. It needs /proc, and misses none only if we adopt orphans."""
+    """This process's descendants, parents first.
+
+    It needs /proc, and `adopt_orphans` to miss none.
+    """
     found: list[Process] = []
     seen: set[int] = set()
     # Those that end as we look hand their children to us. So we list ours again: once for many

@@ -13,8 +13,11 @@ from collections.abc import Callable, Iterable
 from actions.keeper import systemd
 
 STOPPING = signal.SIGURG
-"""What systemd sends to all in a scope that it stops. Only the keeper acts on it, and so a shutdown
-goes the way of a cancel: a driver first, and the worker's own signal once."""
+"""The signal that systemd sends to every process of a scope that it stops.
+
+Only the keeper acts on it. So a shutdown goes like a cancel: the driver is stopped first, and the
+worker gets its own signal once.
+"""
 
 NO_ANSWER = "no answer"
 REFUSED = "refused"
@@ -29,23 +32,26 @@ _STOPS_BEFORE = ["dbus.service", "network-online.target", "systemd-user-sessions
 
 
 class UnitScope:
-    """Where there is none to be had, every method does nothing."""
+    """A run's scope. Where systemd gives none, every method does nothing."""
 
     def __init__(self, run_id: str, memory_limit: int | None = None) -> None:
         self._run_id = run_id
         self._unit = f"runvigil-{run_id}-{os.getpid()}.scope"
         self._memory_limit = memory_limit
         self._folder: str | None = None
-        """Set once it is divided, which takes cgroup v2."""
+        """The scope's cgroup, once it has `keeper/` and `work/`. That takes cgroup v2."""
         self._caller: int | None = None
         self._sweeps = 0
         self.is_entered = False
         self.obstacle: str | None = None
         self.look_at = _NEVER
-        """While the manager is late: when to see whether it has acted."""
+        """If systemd has not answered yet: when to check again."""
 
     def enter(self, stop_within: float, nice: int | None, patience: float | None = None) -> None:
-        """Wait only a moment. The run then starts outside, and `look` brings it in."""
+        """Ask systemd for the scope.
+
+        If it is slow, the run starts outside and `look` moves it in.
+        """
         try:
             self._manager = systemd.ManagerBus()
             self._outside, self._asked_at = systemd.cgroup_of("self"), time.monotonic()
@@ -66,11 +72,11 @@ class UnitScope:
             time.sleep(self._until_the_next_look())
 
     def before_a_start(self) -> None:
-        """A process is born where its parent is."""
+        """Move the keeper into `work/`, since a child starts in its parent's cgroup."""
         self._write("work/cgroup.procs", os.getpid())
 
     def after_a_start(self) -> None:
-        """The limit comes only now, so that it never meets the keeper."""
+        """Move the keeper back out, and only then set the memory limit, which must never hit it."""
         if not self._write("keeper/cgroup.procs", os.getpid()):
             return
         self.obstacle = None if self._write("cgroup.subtree_control", "+memory") else NO_CONTROLLER
@@ -81,7 +87,7 @@ class UnitScope:
             self._write("work/memory.max", self._memory_limit)
 
     def look(self, members: Callable[[], Iterable[int]]) -> None:
-        """If the manager has taken the keeper in after all, fetch what has started meanwhile."""
+        """If systemd has made the scope after all, move in the processes that started meanwhile."""
         self.look_at = time.monotonic() + self._until_the_next_look()
         if not (self.is_entered or self._has_arrived()):
             return
@@ -130,7 +136,10 @@ class UnitScope:
         return self._manager.call("StartTransientUnit", "ssa(sv)a(sa(sv))", *arguments)
 
     def _sweep(self, members: Iterable[int]) -> bool:
-        """Say if any was outside, and may have forked there. A step stays in its own scope."""
+        """Move stray members into `work/`. A step stays in its own scope.
+
+        Return whether there were any, since they may have forked outside.
+        """
         outside = (self._outside, os.path.dirname(systemd.cgroup_of("self")))
         strays = [pid for pid in members if systemd.cgroup_of(pid) in outside]
         # Only root may move a process out of a login or out of cron, so the manager has to.

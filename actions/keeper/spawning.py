@@ -38,7 +38,7 @@ def spawn(argv: list[str], cwd: str, env: dict[str, str], streams: dict[int, int
 
 
 def take_priority(nice: int) -> bool:
-    """For this process, which must lead its session, and all that it starts. Say if it may."""
+    """Set the nice value of this process, a session leader. Return whether that was allowed."""
     try:
         os.setpriority(os.PRIO_PROCESS, 0, nice)
     except OSError:
@@ -48,7 +48,7 @@ def take_priority(nice: int) -> bool:
         with open("/proc/self/autogroup", "wb", buffering=0) as session:
             session.write(b"%d" % nice)
     except OSError:
-        pass  # This kernel does not.
+        pass  # This kernel has no autogroups.
     return True
 
 

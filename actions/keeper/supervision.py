@@ -1,4 +1,4 @@
-"""A keeper's life: claim the run, start the worker, watch it, stop what must be, leave a result."""
+"""The keeper's main loop: claim the run, start the worker, watch it, stop it, write a result."""
 
 import json
 import os
@@ -20,7 +20,10 @@ _NEVER = float("inf")
 
 
 def keep(folder: str, env: dict[str, str], piped: dict[int, int]) -> None:
-    """`piped` has descriptors that are to be the worker's stdin and stdout."""
+    """Supervise the run in `folder`.
+
+    `piped` maps the worker's stdin and stdout to our descriptors.
+    """
     try:
         keeper = Keeper(PinnedFolder(folder), env, piped)
     except OSError as error:
@@ -30,7 +33,7 @@ def keep(folder: str, env: dict[str, str], piped: dict[int, int]) -> None:
     except spawning.LaunchError as error:
         keeper.conclude("launch", detail=str(error))
         return
-    keeper.see_through()
+    keeper.supervise()
 
 
 class Keeper:
@@ -44,7 +47,7 @@ class Keeper:
         self._spec = spec["keeper"]
         self._scope = scope.UnitScope(spec["run_id"], self._spec.get("memory_limit"))
         self._usage = Usage()
-        self._heard: set[int] = set()
+        self._caught: set[int] = set()
         self._stop_cause: str | None = None
         self._signals = self._catch_signals()
         self._wakeup = wakeup.listen(f"{folder.path}/{files.WAKEUP}")
@@ -54,11 +57,11 @@ class Keeper:
         self._held_since: float | None = None
         self._status: int | None = None
         self._output_at: float | None = None
-        self._news: object = None
+        self._announced: object = None
         self._is_shutting_down = False
 
     def start(self) -> None:
-        self._take_its_place()
+        self._set_priority_and_scope()
         self._read_requests()
         if self._stop_cause:
             self.conclude(_SHUTDOWN if self._is_a_shutdown(self._stop_cause) else self._stop_cause)
@@ -72,7 +75,7 @@ class Keeper:
             os.dup2(nowhere := os.open(os.devnull, os.O_WRONLY), stream.fileno())
             os.close(nowhere)
 
-    def see_through(self) -> None:
+    def supervise(self) -> None:
         cause = self._watch()
         while cause == "exit" and self._driver_did_not_load():
             cause = self._start_the_driver_again()
@@ -91,10 +94,10 @@ class Keeper:
         if not self._is_shutting_down and self._is_a_shutdown(cause):
             cause = _SHUTDOWN
         for output in self._output.rest():
-            self._take(output)
+            self._record_output(output)
         self._beat(announce=False)
-        self.conclude(cause, **self._what_it_used(), out_of_memory=self._scope.ran_out_of_memory())
-        self._stay_with_the_leftovers()
+        self.conclude(cause, **self._usage_so_far(), out_of_memory=self._scope.ran_out_of_memory())
+        self._wait_for_leftovers()
 
     def conclude(self, cause: str, **more: object) -> None:
         is_ok = self._status in self._spec.get("ok_exit_codes", [0])
@@ -105,19 +108,25 @@ class Keeper:
         self._scope.stop_asking()
         self._claim.make_durable()
 
-    def _take_its_place(self) -> None:
-        """A spec of 0.1.0 has neither key, and its driver would not know what comes of a scope."""
+    def _set_priority_and_scope(self) -> None:
+        """Apply the run's nice value, and move into a systemd scope if there is one to be had."""
         if (nice := self._spec.get("nice")) is not None:
             spawning.take_priority(nice)
         if stop_within := self._spec.get("stop_within"):
             self._scope.enter(stop_within, nice)
 
     def _is_a_shutdown(self, cause: str) -> bool:
-        """Outside a scope the worker gets TERM when we do, and its exit 0 then proves nothing."""
-        was_signalled = cause == "terminated" or (cause == "exit" and signal.SIGTERM in self._heard)
+        """Whether a shutdown ended the run.
+
+        Outside a scope the worker gets TERM when the keeper does, and its exit 0 then proves
+        nothing.
+        """
+        was_signalled = cause == "terminated" or (
+            cause == "exit" and signal.SIGTERM in self._caught
+        )
         return was_signalled and "stop_within" in self._spec and systemd.is_shutting_down()
 
-    def _what_it_used(self) -> dict[str, object]:
+    def _usage_so_far(self) -> dict[str, object]:
         living: dict[int, float] = {}
         if self._has_children:
             living = self._tree.members()
@@ -125,14 +134,17 @@ class Keeper:
                 living = self._tree.members()
         return self._usage.total(living)
 
-    def _stay_with_the_leftovers(self) -> None:
-        """They may still write. In a scope, they also need us to hear of a shutdown."""
-        self._stop_cause = "terminated" if scope.STOPPING in self._heard else None
+    def _wait_for_leftovers(self) -> None:
+        """Outlive the result for as long as processes that the worker left behind need the keeper.
+
+        They may still write to the transcript. In a scope, they must also be stopped at a shutdown.
+        """
+        self._stop_cause = "terminated" if scope.STOPPING in self._caught else None
         while not self._stop_cause and (
             self._output.has_writers or (self._scope.is_entered and self._has_children)
         ):
             self._wait(None)
-        if scope.STOPPING in self._heard:
+        if scope.STOPPING in self._caught:
             self._stop_the_tree(self._wait)
 
     def _stop_the_tree(self, pause: Callable[[float], None]) -> None:
@@ -166,7 +178,10 @@ class Keeper:
         self._tree = tree.Tree(self._worker)
 
     def _driver_did_not_load(self) -> bool:
-        """As when the package is being replaced. It has started nothing, so it can try again."""
+        """Whether the driver died while it loaded, as when the package is being replaced.
+
+        It has started nothing yet, so it is safe to start it again.
+        """
         if not self._spec["driven"] or (self._status or 0) <= 0:
             return False
         if not self._claim.is_in_place:  # The folder is a copy, which may be older than the driver.
@@ -191,6 +206,7 @@ class Keeper:
         return self._watch()
 
     def _watch(self) -> str:
+        """Wait until the worker exits or must be stopped, and return the cause."""
         while self._status is None:
             if self._stop_cause:
                 return self._stop_cause
@@ -208,7 +224,7 @@ class Keeper:
 
     def _pause(self, seconds: float) -> None:
         """Wait at most this long for something to happen, and keep the heartbeat going."""
-        now, was_mute = time.monotonic(), self._output_at is None
+        now, had_no_output = time.monotonic(), self._output_at is None
         until = min(now + seconds, self._next_beat, self._silence.look_at, self._scope.look_at)
         # The kernel may oversleep by a thousandth, so the last stretch is slept on its own.
         self._wait(max(0, until - now) * (0.99 if until - now > 1 else 1))
@@ -219,18 +235,18 @@ class Keeper:
             self._silence.look()
         if now >= self._scope.look_at:
             self._scope.look(self._tree.members)
-        if files.RESTORED in self._heard:
-            self._put_its_files_back()
+        if files.RESTORED in self._caught:
+            self._restore_files()
         if now >= self._next_beat:
             self._usage.sample()
             self._read_requests()
-        has_first_spoken = was_mute and self._output_at is not None  # "No output" is now untrue.
-        if now >= self._next_beat or has_first_spoken or self._news != self._latest_news():
+        is_first_output = had_no_output and self._output_at is not None
+        if now >= self._next_beat or is_first_output or self._announced != self._urgent_state():
             self._beat()
 
-    def _put_its_files_back(self) -> None:
-        """So that the restored state folder shows a run that is alive, and will show its end."""
-        self._heard.remove(files.RESTORED)
+    def _restore_files(self) -> None:
+        """Write the run's files again after a restore, so that its folder shows it to be alive."""
+        self._caught.remove(files.RESTORED)
         folder = self._folder.path
         try:
             os.makedirs(folder, 0o700, exist_ok=True)
@@ -242,8 +258,8 @@ class Keeper:
                 with open(f"{folder}/{name}", "wb") as file:
                     file.write(needed[name])
             self._transcript.put_back()
-            self._wakeup, deaf = wakeup.listen(f"{folder}/{files.WAKEUP}"), self._wakeup
-            os.close(deaf)
+            self._wakeup, replaced = wakeup.listen(f"{folder}/{files.WAKEUP}"), self._wakeup
+            os.close(replaced)
             self._claim.put_back({"keeper": os.getpid(), "tick": time.monotonic()})
         except OSError:
             return  # The run goes on all the same, and its deadline holds.
@@ -253,7 +269,7 @@ class Keeper:
         output = [self._output.descriptor] if self._output.has_writers else []
         ready, _, _ = select.select([*output, self._signals, self._wakeup], [], [], seconds)
         if self._output.descriptor in ready:
-            self._take(self._output.read())
+            self._record_output(self._output.read())
         if self._signals in ready:
             os.read(self._signals, select.PIPE_BUF)
             self._reap()
@@ -261,7 +277,7 @@ class Keeper:
             wakeup.hints(self._wakeup)
             self._read_requests()
 
-    def _take(self, output: bytes) -> None:
+    def _record_output(self, output: bytes) -> None:
         if output:
             self._transcript.write(output)
             self._output_at = time.time()
@@ -296,6 +312,7 @@ class Keeper:
         self._hold(files.HOLD in names)
 
     def _hold(self, is_held: bool) -> None:
+        """Pause the deadline and the silence timer for as long as the run is on hold."""
         now = time.monotonic()
         if self._held_since:
             self._started_tick += now - self._held_since
@@ -308,8 +325,8 @@ class Keeper:
     def _deadline(self) -> float:
         return self._started_tick + (self._allowed or _NEVER)
 
-    def _latest_news(self) -> object:
-        """What the service should hear of at once, and not only at its next look."""
+    def _urgent_state(self) -> object:
+        """The state whose changes wake the service at once, and do not wait for its next poll."""
         return self._allowed, self._silence.state, self._transcript.fault
 
     def _beat(self, announce: bool = True) -> None:
@@ -334,8 +351,8 @@ class Keeper:
             "is_shutting_down": self._is_shutting_down,
         }
         self._claim.beat({"keeper": os.getpid(), "tick": tick, "worker": worker})
-        if announce and self._news != self._latest_news():
-            self._news = self._latest_news()
+        if announce and self._announced != self._urgent_state():
+            self._announced = self._urgent_state()
             self._wake_service()
 
     def _wake_service(self) -> None:
@@ -344,14 +361,14 @@ class Keeper:
 
     def _catch_signals(self) -> int:
         def stop(number: int, _: object) -> None:
-            self._heard.add(number)
+            self._caught.add(number)
             self._stop_cause = self._stop_cause or "terminated"
 
         caught, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
         signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
-        signal.signal(files.RESTORED, lambda number, _: self._heard.add(number))
+        signal.signal(files.RESTORED, lambda number, _: self._caught.add(number))
         for number in (signal.SIGTERM, signal.SIGINT, scope.STOPPING):
             signal.signal(number, stop)
         signal.signal(signal.SIGHUP, signal.SIG_IGN)

@@ -14,11 +14,14 @@ NO_BUS = "no bus"
 
 
 class NoManager(Exception):
-    """With one of the reasons above."""
+    """No systemd manager can hold the run. The text is one of the reasons above."""
 
 
 class ManagerBus:
-    """The system's for root, and else the user's own, which cron's environment does not name."""
+    """The bus of the system manager for root, and of the user's own manager for anyone else.
+
+    Its path is derived from the user id, since cron's environment does not name it.
+    """
 
     def __init__(self) -> None:
         if not is_in_charge():
@@ -32,9 +35,9 @@ class ManagerBus:
             raise NoManager(NO_BUS)
 
     def call(self, method: str, signature: str, *values: object) -> int:
-        """Return the pid of the caller, which exits 0 once the manager has agreed.
+        """Start `busctl` and return its pid. It exits 0 once the manager has agreed.
 
-        It waits for as long as that takes, since the manager does nothing for one that has left.
+        It has no real timeout, since the manager drops the request of a caller that has left.
         """
         bus = "--system" if self.is_the_systems else "--user"
         argv = ["busctl", bus, "--timeout=1d", "call", *_MANAGER]
@@ -69,7 +72,7 @@ def is_shutting_down() -> bool:
 
 
 def cgroup_of(process: int | str) -> str:
-    """Its path in the hierarchy by which systemd keeps track of processes."""
+    """A process's path in the cgroup hierarchy by which systemd tracks processes."""
     try:
         with open(f"/proc/{process}/cgroup") as file:
             paths = dict(line.rstrip("\n").split(":", 2)[1:] for line in file)

@@ -31,14 +31,20 @@ class OutputPipe:
         return output
 
     def rest(self) -> Iterator[bytes]:
-        """A leftover may write for ever, so take only what the pipe can have held at the exit."""
+        """Drain the pipe after the worker's exit.
+
+        This is bounded: a leftover may write for ever.
+        """
         for _ in range(_WIDEST // _CHUNK):
             if not (output := self.read()):
                 return
             yield output
 
     def _widen(self) -> None:
-        """Only for a worker that has filled it, since a user's pipes share one allowance."""
+        """Enlarge the pipe.
+
+        That is only for a worker that fills it: a user's pipes share one quota.
+        """
         self._is_widened = True
         if sys.platform == "linux":
             try:
@@ -52,7 +58,7 @@ def head_size(limit: int) -> int:
 
 
 class Transcript:
-    """At the limit, the head and the tail stay, and the gap is marked."""
+    """The transcript file. At its limit, the middle is cut out and the gap is marked."""
 
     def __init__(self, folder: PinnedFolder, limit: int) -> None:
         self._folder = folder
@@ -81,7 +87,7 @@ class Transcript:
             self.fault = error.strerror
 
     def put_back(self) -> None:
-        """After a restore, which may have left an older copy of it, or none."""
+        """Write the transcript again after a restore, which may have left an old copy or none."""
         if not is_at(self._file, self._path):
             self._replace(self._size, b"", 0)
         self._size = os.fstat(self._file).st_size

@@ -63,7 +63,10 @@ class Tree:
 
 
 def is_with(child: int, process: Process) -> bool:
-    """Whether it is that child of ours or in its group. Once free, the id may be a stranger's."""
+    """Whether `process` is our `child` or in its group.
+
+    The session check rules out a reused pid.
+    """
     return child in (process.pid, process.group) and process.session == os.getsid(0)
 
 
@@ -77,7 +80,7 @@ class StopRequest:
     def __init__(
         self, stop_signal: str = "TERM", driver: int | None = None, session: int | None = None
     ) -> None:
-        """`session` is that of the run which is stopped, where it is not ours."""
+        """`session` is the session of the run that is being stopped, if that is not our own."""
         self._signal = signal.Signals[f"SIG{stop_signal}"]
         self._driver = driver
         self._session = session
@@ -100,7 +103,7 @@ class StopRequest:
         send(rest, self._signal, signal.SIGCONT)
 
     def follow_up(self, members: list[int]) -> None:
-        """A keeper whose run had ended goes without stopping what that run left."""
+        """Signal the processes that were left to another keeper, if that keeper has exited."""
         if self._left_to:
             living = set(members)
             unkept = [pid for pid, keeper in self._left_to.items() if keeper not in living]
@@ -115,7 +118,7 @@ def stop(
     pause: Callable[[float], None],
     request: StopRequest | None = None,
 ) -> None:
-    """For our own descendants, whose groups can hold no stranger."""
+    """Stop our own descendants, whose process groups can hold nobody else's processes."""
     for seconds in stopping(members, _groups_of, grace, request):
         pause(seconds)
 
@@ -126,7 +129,10 @@ def stopping(
     grace: float,
     request: StopRequest | None = None,
 ) -> Iterator[float]:
-    """Yield how long to pause, until none is left or KILL has ceased to work."""
+    """Signal the members, and KILL them after `grace`.
+
+    Yields how long to sleep between steps, until none is left or KILL has stopped working.
+    """
     request = request or StopRequest()
     targets = _Targets(members, groups_of)
     if not (left := targets.look()):
@@ -151,7 +157,7 @@ def stopping(
 
 
 class _Targets:
-    """The members and their groups. A fork can outrun a look, but not a signal to its group."""
+    """The processes to stop, and their groups. A fork can outrun a scan, but not a group signal."""
 
     def __init__(
         self, members: Callable[[], list[int]], groups_of: Callable[[list[int]], set[int]]
@@ -159,7 +165,7 @@ class _Targets:
         self._members, self._groups_of = members, groups_of
         self.look_took = 0.0
         self._groups: list[int] = []
-        """Negative, as `kill` takes them. One that has emptied is forgotten: its id is free."""
+        """Group ids, negated for `kill`. An empty group is dropped, since its id may be reused."""
 
     def look(self) -> list[int]:
         if (left := self._look()) or not self._groups:
@@ -171,7 +177,7 @@ class _Targets:
             send(held, signal.SIGCONT)
 
     def kill(self, left: list[int]) -> None:
-        """Freeze all first, or a child born just before its parent died could not be traced."""
+        """SIGSTOP all before SIGKILL, or a child born just before its parent died would be lost."""
         frozen: set[int] = set()
         try:
             for _ in range(_MOST_FREEZES):
@@ -202,7 +208,7 @@ def _groups_of(pids: list[int]) -> set[int]:
 
 
 def send(targets: Iterable[int], *signals: int) -> list[int]:
-    """Return those that could be signalled."""
+    """Send the signals to each target, and return the targets that got them."""
     reached = []
     for target in targets:
         try:

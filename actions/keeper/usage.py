@@ -1,4 +1,4 @@
-"""What a worker's processes use, with or without a cgroup, and whether they work while quiet."""
+"""Measures a worker's CPU time and memory, and notices when it stops printing."""
 
 import resource
 import sys
@@ -12,30 +12,36 @@ _NEVER = float("inf")
 
 
 class Usage:
-    """The kernel sums up those that we have waited for. Of memory it keeps only the largest."""
+    """The CPU time and peak memory of all the worker's processes.
+
+    The kernel sums the CPU time of reaped children, but keeps only the largest one's memory. So the
+    total memory is also sampled.
+    """
 
     def __init__(self) -> None:
-        self._most_at_once = 0
+        self._peak_total = 0
 
     def sample(self) -> None:
         if processes.HAS_PROC:
-            held = _held_by(process.pid for process in processes.descendants())
-            self._most_at_once = max(self._most_at_once, held)
+            held = _private_memory(process.pid for process in processes.descendants())
+            self._peak_total = max(self._peak_total, held)
 
     def total(self, living: Mapping[int, float]) -> dict[str, object]:
-        """`living` has the CPU time of each process that has not been waited for."""
+        """The usage so far. `living` has the CPU time of each process that has not been reaped."""
         ended = resource.getrusage(resource.RUSAGE_CHILDREN)
         return {
             "cpu_seconds": round(ended.ru_utime + ended.ru_stime + sum(living.values()), 3),
-            "peak_memory_bytes": max(ended.ru_maxrss * _MAXRSS_UNIT, self._most_at_once),
+            "peak_memory_bytes": max(ended.ru_maxrss * _MAXRSS_UNIT, self._peak_total),
         }
 
 
-def _held_by(pids: Iterable[int]) -> int:
+def _private_memory(pids: Iterable[int]) -> int:
     return sum(map(processes.own_pages, pids)) * resource.getpagesize()
 
 
 class Silence:
+    """Tracks how long the worker has printed nothing, and whether it used CPU meanwhile."""
+
     def __init__(self, quiet_after: float | None, tree: Tree, now: float) -> None:
         self._quiet_after = quiet_after or _NEVER
         self._tree = tree

@@ -1,1 +1,1 @@
-"""The run: admission, launch, its folder, the judge, reconciling, notices and retention."""
+"""The life of a run: admission, launch, its folder, the judge, notices, recovery and pruning."""

@@ -12,17 +12,17 @@ FOR_A_PLACE = A_FREE_PLACE, ITS_SHARE
 
 MOST_WAITING = 1000
 MOST_WAITING_UNASKED = 900
-"""For a run that no person has asked for, so that one who does still finds room."""
+"""The lower limit for a run that no person asked for, so that a person still finds room."""
 
 
 @dataclass(frozen=True, slots=True)
 class Places:
-    """What holds the places that one run wants."""
+    """What a run competes with for a place, its exclusive key and its locks."""
 
     limit: int
     taken: int
     freeing: int = 0
-    """Of those taken, by runs that have ended and whose orphans are being stopped."""
+    """How many of the taken places belong to ended runs whose orphans are being stopped."""
     holder: Run | None = None
     """The live run that has its exclusive key."""
     ahead: Run | None = None
@@ -42,7 +42,7 @@ class Places:
 
 
 class QueueFull(Refusal):
-    """Whoever can come again later may do so."""
+    """The queue is full. A schedule may try again later."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +62,11 @@ class Wait:
 
 
 def admit(run: Run, places: Places, tick: float, *, queues: bool) -> Start | Join | Wait | Refusal:
-    """One that `queues` must have a run of its own: a step, a dispatch, or one that waits."""
-    if not queues and (same := _the_same(run, places)):
+    """Decide what becomes of a request.
+
+    With `queues` it gets a run of its own, and waits for a place: as a step or a dispatch does.
+    """
+    if not queues and (same := _run_to_join(run, places)):
         return Join(same)
     wait = _wait(run, places, tick)
     if wait is None:
@@ -84,8 +87,11 @@ def admit(run: Run, places: Places, tick: float, *, queues: bool) -> Start | Joi
     return wait
 
 
-def _the_same(run: Run, places: Places) -> Run | None:
-    """Only the same choices join. A schedule has at most one run waiting, with `overlap` too."""
+def _run_to_join(run: Run, places: Places) -> Run | None:
+    """The run that a request joins, which must have the same choices.
+
+    A schedule has at most one run waiting, even with `overlap`.
+    """
     holder = places.holder
     if holder and holder.is_open and holder.choices == run.choices:
         return holder

@@ -1,4 +1,4 @@
-"""The incidents in which runvigil cannot do its job, and the due runs that they have cost.
+"""Alarms, raised when runvigil itself cannot work, and the due runs that went unrecorded.
 
 Both are kept as notes, since the store may be the very thing that fails.
 """
@@ -6,7 +6,7 @@ Both are kept as notes, since the store may be the very thing that fails.
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +14,7 @@ from actions.base import clock, notes
 from actions.base.notes import Note
 from actions.base.refusal import Refusal
 from actions.problems import faults
-from store import wakeup
+from store import codec, wakeup
 from store.errors import StoreError, WrongUser
 from store.problems import Problem
 
@@ -37,7 +37,7 @@ class Alarm:
     why: str
     since: float
     told: Told = "no"
-    """In Telegram."""
+    """Whether Telegram has had the alert. `told_elsewhere` says so for each notifier."""
     told_elsewhere: dict[str, Told] = field(default_factory=dict)
 
     @property
@@ -65,7 +65,7 @@ class Unrecorded:
 
 @dataclass(frozen=True, slots=True)
 class DueTimes:
-    """All that went unrecorded under one name."""
+    """The total of what went unrecorded under one name."""
 
     times: int
     first: float
@@ -78,7 +78,7 @@ def kind_of(error: BaseException) -> str:
 
 
 def cause_of(error: BaseException) -> str:
-    """In words for the chat, so without the path that an OSError holds."""
+    """Describe an error for the chat, without the path that an OSError holds."""
     match error:
         case StoreError() | Refusal():
             return str(error)
@@ -90,12 +90,13 @@ def cause_of(error: BaseException) -> str:
 
 
 def raised(state_dir: Path) -> dict[str, Alarm]:
-    alarms = (Alarm(**note.facts) for note in notes.named(state_dir, _ALARM))
+    """The alarms that are open, by kind."""
+    alarms = (codec.load(Alarm, note.facts) for note in notes.named(state_dir, _ALARM))
     return {alarm.kind: alarm for alarm in alarms}
 
 
 def keep(state_dir: Path, alarm: Alarm) -> None:
-    notes.leave(state_dir, _ALARM + alarm.kind, asdict(alarm))
+    notes.leave(state_dir, _ALARM + alarm.kind, alarm)
 
 
 def clear(state_dir: Path, alarm: Alarm) -> None:
@@ -106,12 +107,12 @@ def clear(state_dir: Path, alarm: Alarm) -> None:
 
 def note_unrecorded(state_dir: Path, due: Unrecorded) -> None:
     key = hashlib.sha256(ascii((due.name, due.first)).encode()).hexdigest()[:16]
-    notes.leave(state_dir, _UNRECORDED + key, asdict(due))
+    notes.leave(state_dir, _UNRECORDED + key, due)
 
 
 @contextmanager
 def noting_a_failure(state_dir: Path, name: str) -> Iterator[None]:
-    """Around the recording of a cron line's run, whose own errors nobody is there to read."""
+    """Leave a note if the block fails to record a cron line's run. Nobody reads its stderr."""
     try:
         yield
     except (Refusal, WrongUser):
@@ -123,4 +124,5 @@ def noting_a_failure(state_dir: Path, name: str) -> Iterator[None]:
 
 
 def unrecorded(state_dir: Path) -> list[tuple[Note, Unrecorded]]:
-    return [(note, Unrecorded(**note.facts)) for note in notes.named(state_dir, _UNRECORDED)]
+    found = notes.named(state_dir, _UNRECORDED)
+    return [(note, codec.load(Unrecorded, note.facts)) for note in found]

@@ -39,7 +39,10 @@ class Drill:
 
 
 async def hold(store: Store, request: str | None = None) -> Drill:
-    """The outcome is read from the store, since the service may be quicker to judge than we are."""
+    """Run the drill.
+
+    Its outcome is read from the store, since the service may judge the runs first.
+    """
     request = request or uuid.uuid4().hex
     async with store.write() as tx:
         planted = [await _plant(tx, store, cause, f"{request} {cause}") for cause in _PLANTED]

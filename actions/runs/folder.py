@@ -1,4 +1,4 @@
-"""A run's folder, and typed forms of what the launcher, the keeper and a driver leave in it."""
+"""A run's folder, and the models of the JSON files that the launcher, keeper and driver write."""
 
 import json
 from contextlib import suppress
@@ -20,22 +20,22 @@ ANSWER = "answer.md"
 DIFF = "changes.diff"
 WORKTREE = "worktree"
 TOLD = "told"
-"""Its failure has been told, which must outlast the database."""
+"""Marks a run whose failure was alerted. It is a file, so that it survives a lost database."""
 
 
 class Form(BaseModel):
-    """Unknown fields are ignored: the writer may be of another release."""
+    """The base of every file's model. Unknown fields are ignored."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
 
 
-Filled = TypeVar("Filled", bound=Form)
+FormT = TypeVar("FormT", bound=Form)
 CInt = Annotated[int, Field(ge=-(2**31), lt=2**31)]
-"""A pid or a status. A file with a larger one is torn, and the store could not hold it."""
+"""A pid or an exit status. A larger number means a damaged file, and would not fit the store."""
 
 
 class KeeperSpec(Form):
-    """All that the keeper reads of the spec."""
+    """The part of the spec that the keeper reads."""
 
     argv: list[str]
     cwd: str
@@ -53,7 +53,7 @@ class KeeperSpec(Form):
     transcript_limit: int
     stop_signal: str = "TERM"
     stop_within: float | None = None
-    """How long a shutdown is to wait for it."""
+    """How long a shutdown should wait for the run to stop."""
     memory_limit: int | None = None
     nice: int | None = None
     ok_exit_codes: list[int] = Field(default_factory=lambda: [0])
@@ -61,7 +61,7 @@ class KeeperSpec(Form):
 
 
 class Expectation(Form):
-    """What a cron line's `--expect` has said of its next time."""
+    """When a cron line is next due, by its `--expect`."""
 
     cron: str
     zone: str
@@ -76,20 +76,22 @@ class Expectation(Form):
 
 
 class Masks(Form):
+    """The part of the spec that is needed to mask the run's output."""
+
     secrets: list[Fingerprint]
 
 
 class Variables(Form):
-    """Enough to tell whether the settings still give a run and its steps the same variables."""
+    """Digests that show whether the settings still give a run and its steps the same variables."""
 
     salt: str
     digests: dict[str, str]
     used: dict[str, list[str]]
-    """The names of those that its command line uses. Both are by step, as `Launch.by_step` is."""
+    """The variables that the command line uses. Like `digests`, it is keyed by step."""
 
 
 class Spec(Masks):
-    """The run as it was at the trigger. It holds no environment, and so no secret."""
+    """A run as it was at its trigger. It holds no environment, and so no secret."""
 
     version: int = 1
     run_id: str
@@ -98,15 +100,16 @@ class Spec(Masks):
     """The launch, which only its kind can read."""
     limits: Limits
     runs_dir: str | None = None
-    """Where its folder was at the trigger, as its processes are marked."""
+    """The folder of all runs at the trigger. The run's processes carry it as a marker."""
     record: dict[str, Any] | None = None
-    """Its row at the trigger, from which a lost one is made again. 0.1.0 wrote none."""
+    """The run's row at the trigger, from which a lost row is rebuilt. See `migration.read_spec`."""
     variables: Variables | None = None
-    """0.2.0 wrote none."""
     expected: Expectation | None = None
 
 
 class WorkerStatus(Form):
+    """What the keeper's heartbeat says of the worker."""
+
     pid: CInt | None
     birth: str | None = None
     is_a_driver: bool = False
@@ -131,17 +134,19 @@ class KeeperHeartbeat(Form):
 
 
 class Result(Form):
+    """How the worker ended, as the keeper writes it."""
+
     cause: Cause
     status: CInt | None
     """The exit status, or minus the number of the signal that ended the worker."""
     is_ok: bool | None = None
-    """Whether that status means success. A keeper of 0.1.0 does not say."""
+    """Whether that status means success. If this is not stated, only 0 does."""
     is_a_skip: bool = False
-    """Whether it means that there was nothing to do."""
+    """Whether that status means that there was nothing to do."""
     detail: str | None = None
     at: float
     out_of_memory: bool = False
-    """One of its processes was killed for memory."""
+    """One of the run's processes was killed for lack of memory."""
     cpu_seconds: float | None = None
     peak_memory_bytes: Annotated[int, Field(ge=0, lt=2**63)] | None = None
 
@@ -171,7 +176,10 @@ class SharedFile(Form):
 
 
 class DriverVerdict(Form):
-    """A driver exits 0 only if all is well, so a lost verdict can never pass a failed run."""
+    """A driver's account of how its run ended.
+
+    A driver exits 0 only if all is well, so a lost verdict can never pass a failed run.
+    """
 
     passed: bool = False
     cause: Cause = Cause.EXIT
@@ -220,8 +228,8 @@ class RunFolder:
         draft.write_text(codec.dumps(form), "ascii")
         draft.replace(self.path / name)
 
-    def read(self, name: str, form: type[Filled]) -> Filled | None:
-        """Return None for a file that is missing or torn."""
+    def read(self, name: str, form: type[FormT]) -> FormT | None:
+        """Read one of the run's files. Return None if it is missing or damaged."""
         try:
             # Every open run is read each second, and pathlib would take longer than the reading.
             with open(f"{self.path}/{name}", "rb", buffering=0) as file:
@@ -245,7 +253,7 @@ class RunFolder:
 
 
 def transcript_path(number: int) -> str:
-    """Relative to the state folder, as messages and records give it."""
+    """A transcript's path relative to the state folder, as messages and records give it."""
     return f"{RUNS}/{number}/{files.TRANSCRIPT}"
 
 

@@ -1,4 +1,4 @@
-"""A launch as a new run's folder, spec and record."""
+"""Turns a launch into a new run's folder, spec and record."""
 
 import errno
 import os
@@ -23,7 +23,10 @@ _FOR_THE_KEEPER = 20
 
 
 async def new_folder(tx: Writer, store: Store, name: str) -> tuple[int, RunFolder]:
-    """Pass over a number whose id was taken by hand, or whose folder a crash has left behind."""
+    """Pick a run's number and make its folder.
+
+    A number is skipped if its id was taken by hand, or if a crash has left its folder behind.
+    """
     number = await lineage.highest_run(tx)
     while True:
         number = await lineage.next_run(tx, after=number)
@@ -39,7 +42,10 @@ async def new_folder(tx: Writer, store: Store, name: str) -> tuple[int, RunFolde
 
 
 def freeze(launch: Launch, run: Run, limits: Limits, folder: RunFolder) -> None:
-    """One whose inputs are unread has no spec yet, and so no keeper would take it."""
+    """Write a run's spec.
+
+    A launch whose inputs are unread gets none yet, so no keeper can take it.
+    """
     if launch.reader:
         return
     action = launch.action
@@ -82,13 +88,13 @@ def freeze(launch: Launch, run: Run, limits: Limits, folder: RunFolder) -> None:
 
 
 def _stop_within(launch: Launch) -> float:
-    """A parent has its grace twice: for its driver, and then for what is left."""
+    """The longest that stopping can take. A parent has two graces: its driver's, and the rest's."""
     graces = launch.stop_grace * (2 if launch.runs_others else 1)
     return graces + min(launch.clean_up_time, _CLEAN_UP_AT_A_SHUTDOWN) + _FOR_THE_KEEPER
 
 
 def with_todays_environment(folder: RunFolder, launch: Launch) -> dict[str, str]:
-    """For a spec that was frozen earlier. It learns to mask the secrets that have come since.
+    """The environment for a spec that was written earlier. New secrets are added to its masks.
 
     Raises `versions.Mismatch` if today's settings do not go with that spec.
     """
@@ -108,7 +114,7 @@ def with_todays_environment(folder: RunFolder, launch: Launch) -> dict[str, str]
 
 
 def relabelled(run: Run, launch: Launch) -> Run:
-    """With what is known only once the inputs have been read."""
+    """Return the run with the fields that are known only once its inputs have been read."""
     recovery = launch.action.recovery
     return replace(
         run,

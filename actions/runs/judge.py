@@ -21,6 +21,11 @@ EXTEND_STEP = 15 * MINUTE
 
 @dataclass(frozen=True, slots=True)
 class FolderEvidence:
+    """What a run's folder shows.
+
+    A keeper has `claimed` the run, and holds it while it is `locked`.
+    """
+
     fault: str | None = None
     """What is wrong with the folder itself."""
     claimed: bool = False
@@ -35,6 +40,8 @@ class FolderEvidence:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
+    """What the judge concludes of a run."""
+
     heartbeat: Heartbeat | None = None
     warnings: list[RunWarning] = field(default_factory=list)
     ending: Ending | None = None
@@ -42,7 +49,7 @@ class Verdict:
     suspicion: Ending | None = None
     """An end inferred from what is missing. Only those who were asked to judge record it."""
     was_told: bool = False
-    """Its alert went out from a database that has since been lost."""
+    """The run's alert was sent from a database that has since been lost."""
 
 
 def judge(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:
@@ -60,12 +67,12 @@ def _judge(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:
         if evidence.verdict and evidence.progress and evidence.progress.report.is_settled:
             result = result.model_copy(update={"cause": Cause.EXIT})
         return Verdict(
-            latest, warnings, _with_its_usage(_as_written(result, evidence.verdict, worker), result)
+            latest, warnings, _with_usage(_stated_ending(result, evidence.verdict, worker), result)
         )
     # The request was read before the claim, and a keeper looks for it after its own claim.
     if evidence.cancel_asked and not evidence.claimed:
         return Verdict(latest, warnings, Ending("cancelled", Cause.CANCELLED, now.at))
-    doubt = _doubt_by_timestamps(run, now) if run.imported else _doubt(run, evidence, now)
+    doubt = _suspicion_by_timestamps(run, now) if run.imported else _suspicion(run, evidence, now)
     if doubt is None:
         return Verdict(latest, warnings)
     cause, reason = doubt
@@ -74,8 +81,8 @@ def _judge(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:
     return Verdict(latest, warnings_of(run), suspicion=suspicion)
 
 
-def _with_its_usage(ended: Ending, result: Result) -> Ending:
-    """Whatever else its worker or its driver made of a kill for memory, that is the cause."""
+def _with_usage(ended: Ending, result: Result) -> Ending:
+    """Add the resource usage. A kill for memory overrides any other cause of a failure."""
     if result.out_of_memory and result.cause == Cause.EXIT and ended.state == "failed":
         ended = replace(ended, cause=Cause.OUT_OF_MEMORY, reason="out of memory", quote=None)
     return replace(
@@ -83,11 +90,12 @@ def _with_its_usage(ended: Ending, result: Result) -> Ending:
     )
 
 
-def _as_written(
+def _stated_ending(
     result: Result, verdict: DriverVerdict | None, worker: WorkerStatus | None
 ) -> Ending:
-    is_mute = verdict is None and worker is not None and worker.is_a_driver
-    status = verdict.status if verdict else None if is_mute else result.status
+    """The ending that the keeper's result and the driver's verdict state."""
+    lacks_a_verdict = verdict is None and worker is not None and worker.is_a_driver
+    status = verdict.status if verdict else None if lacks_a_verdict else result.status
     ended = Ending("failed", result.cause, result.at, exit_code=status)
     match result.cause:
         case Cause.CANCELLED:
@@ -104,7 +112,7 @@ def _as_written(
             return replace(ended, reason=result.detail)
     if result.is_a_skip or (verdict and verdict.reason == SKIPPED):
         return replace(ended, state="cancelled", cause=Cause.CANCELLED, reason=SKIPPED)
-    if is_mute:
+    if lacks_a_verdict:
         return _without_a_verdict(ended, result.status)
     if verdict:
         ended = replace(ended, artifact=verdict.artifact, artifact_matched=verdict.artifact_matched)
@@ -126,14 +134,18 @@ def _completed(ended: Ending, verdict: DriverVerdict | None) -> Ending:
 
 
 def _without_a_verdict(ended: Ending, drivers_status: int | None) -> Ending:
-    """A driver exits 0 only if all is well. Any other status of its own is not the worker's."""
+    """The ending of a run whose driver left no verdict.
+
+    A driver exits 0 only if all is well. Any other status is its own, and not the worker's.
+    """
     if drivers_status == 0:
         return replace(ended, state="completed")
     how = f"was {status_reason(drivers_status)}" if (drivers_status or 0) < 0 else "stopped short"
     return replace(ended, cause=Cause.DRIVER, reason=f"its driver {how}, and left no verdict")
 
 
-def _doubt(run: Run, evidence: FolderEvidence, now: Moment) -> tuple[Cause, str] | None:
+def _suspicion(run: Run, evidence: FolderEvidence, now: Moment) -> tuple[Cause, str] | None:
+    """Why a run that has no result should be failed, if it should."""
     # The service can launch a registered action at any time. The others need whoever asked.
     has_a_launcher = run.boot == now.boot if run.parent else run.action != EXEC
     if run.waiting_for and has_a_launcher and not (evidence.fault or evidence.claimed):
@@ -165,8 +177,8 @@ def _doubt(run: Run, evidence: FolderEvidence, now: Moment) -> tuple[Cause, str]
     return None
 
 
-def _doubt_by_timestamps(run: Run, now: Moment) -> tuple[Cause, str] | None:
-    """An imported record has no keeper. Its own times are all the evidence there is."""
+def _suspicion_by_timestamps(run: Run, now: Moment) -> tuple[Cause, str] | None:
+    """The same for an imported record, which has no keeper and only its own timestamps."""
     if run.state == "triggered":
         grace = (run.imported or {}).get("trigger_grace_seconds") or START_WITHIN
         return _never_started(grace) if now.at - run.triggered_at > grace else None

@@ -24,22 +24,26 @@ _OUR_OWN_SHORTAGE = {errno.EMFILE, errno.ENFILE, errno.ENOMEM}
 
 
 class Launcher:
-    """Every keeper waits to be handed its run. A service has the next one waiting already."""
+    """Starts keepers, and hands each its run over stdin. The service keeps a spare one ready."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._waiting: subprocess.Popen[bytes] | None = None
-        self._at_work: list[subprocess.Popen[bytes]] = []
+        self._spare: subprocess.Popen[bytes] | None = None
+        self._busy: list[subprocess.Popen[bytes]] = []
 
     def start_ahead(self) -> None:
-        if self._waiting is None or self._waiting.poll() is not None:
+        """Make sure that a spare keeper is ready."""
+        if self._spare is None or self._spare.poll() is not None:
             self.close()
-            self._waiting = _spawn()
+            self._spare = _spawn()
 
     async def start(self, run: Run, environment: dict[str, str], is_piped: bool = False) -> str:
-        """Return when the worker has started, or with the last words of a keeper that gave up."""
-        keeper = _spawn_with_our_streams() if is_piped else self._take_the_waiting()
-        self._at_work.append(keeper)
+        """Hand a run to a keeper, and wait for its worker to start.
+
+        Return the keeper's error, if any.
+        """
+        keeper = _spawn_with_our_streams() if is_piped else self._take_spare()
+        self._busy.append(keeper)
         folder = RunFolder.of(self._store.folder, run.number)
         handover = {
             "folder": str(folder.path),
@@ -47,24 +51,25 @@ class Launcher:
         }
         return await _hand_over(keeper, json.dumps(handover).encode())
 
-    def _take_the_waiting(self) -> subprocess.Popen[bytes]:
+    def _take_spare(self) -> subprocess.Popen[bytes]:
         self.start_ahead()
-        keeper, self._waiting = self._waiting, None
+        keeper, self._spare = self._spare, None
         assert keeper is not None
         return keeper
 
     def reap(self) -> None:
-        self._at_work = [keeper for keeper in self._at_work if keeper.poll() is None]
+        self._busy = [keeper for keeper in self._busy if keeper.poll() is None]
 
     def close(self) -> None:
-        """Send home the keeper that waits. Those at work go on."""
-        if self._waiting:
-            self._waiting.kill()
-            self._waiting.communicate()
-            self._waiting = None
+        """Stop the spare keeper. Those that have a run go on."""
+        if self._spare:
+            self._spare.kill()
+            self._spare.communicate()
+            self._spare = None
 
 
 def observe(folder: RunFolder) -> FolderEvidence:
+    """Read all the evidence in a run's folder."""
     try:
         names = os.listdir(folder.path)
         # The lock is tried before the result is read. The other way round, a keeper that finished
@@ -92,7 +97,7 @@ def observe(folder: RunFolder) -> FolderEvidence:
 def ask(folder: RunFolder, request: str) -> None:
     """Leave a request for the keeper. It is an empty file, so that a full disk has room for it."""
     if request == files.CANCEL:
-        with suppress(OSError):  # It is used up, or the folder is of a release that kept none.
+        with suppress(OSError):  # It is used up, or there never was one.
             (folder.path / files.SPARE_CANCEL).rename(folder.path / request)
     with suppress(FileNotFoundError, NotADirectoryError):  # The judge deals with a lost folder.
         (folder.path / request).touch()
@@ -100,7 +105,7 @@ def ask(folder: RunFolder, request: str) -> None:
 
 
 def _spawn_with_our_streams() -> subprocess.Popen[bytes]:
-    """Copies of them, since the keeper's own stdin and stdout are how it is handed its run."""
+    """Start a keeper with duplicates of our stdin and stdout. Its own are used for the handover."""
     with ExitStack() as stack:
         nowhere = stack.enter_context(open(os.devnull, "r+b"))
         copies = []
@@ -153,7 +158,7 @@ def _try_lock(folder: RunFolder) -> tuple[bool, bool]:
 
 
 def marker(folder: RunFolder, run: Run) -> dict[str, str]:
-    """Inherited by all that a worker starts, however far it strays."""
+    """The variables by which a run's processes are found, even after they leave its session."""
     return {
         "RUNVIGIL_RUN_ID": run.run_id,
         "RUNVIGIL_RUNS_DIR": os.path.realpath(folder.path.parent),

@@ -1,4 +1,4 @@
-"""Which run a word means, in chat and at the terminal alike."""
+"""Finds the run that a user's word names, in the chat and at the terminal alike."""
 
 import os
 from contextlib import suppress
@@ -30,7 +30,11 @@ async def find_run(db: Reader, word: str) -> Run:
 
 
 async def run_or_action(db: Reader, catalogue: Catalogue, word: str) -> Run | str:
-    """A run by its id, else the newest open or latest of an action or a line, else that name."""
+    """The run that a word names.
+
+    For an action or a cron line, that is its newest open run or else its latest. If it has no run,
+    its name is returned.
+    """
     try:
         return await find_run(db, word)
     except Refusal as no_such_run:
@@ -53,7 +57,7 @@ async def run_or_action(db: Reader, catalogue: Catalogue, word: str) -> Run | st
 
 
 async def of_a_job(db: Reader, job: Job) -> Run | None:
-    """Its newest open run, or else its latest."""
+    """A job's newest open run, or else its latest."""
     under_way = [run for run in await runs.still_open(db) if run.job_key == job.key]
     latest = under_way[-1:] or await jobs.latest_runs(db, job.key, 1)
     return latest[0] if latest else await runs.by_number(db, job.last_result_run or 0)
@@ -66,7 +70,7 @@ async def named_run(db: Reader, catalogue: Catalogue, word: str) -> Run:
 
 
 def kept_run(state_dir: Path, word: str) -> tuple[str, RunFolder] | None:
-    """With no store to ask: the newest run with a keeper that has this id, number or action."""
+    """Without the store, find the newest run with a living keeper by its id, number or action."""
     with suppress(OSError):
         for number in sorted(filter(None, map(as_number, os.listdir(state_dir / RUNS))))[::-1]:
             folder = RunFolder.of(state_dir, number)

@@ -1,4 +1,4 @@
-"""Decides what a change of a run is worth telling, inside the transaction that makes the change."""
+"""Posts the notices for a run's changes, inside the transaction that makes each change."""
 
 from dataclasses import replace
 from typing import Literal
@@ -23,23 +23,25 @@ class Card(Notice, kind="card"):
 
 
 class RunEnded(Notice, kind="result"):
-    """For the chat that asked for the run, or for the alert chat by `tell_success`."""
+    """A run's result, for the chat that asked for it, or for the alert chat by `tell_success`."""
 
     is_silent: bool = False
-    """Its job's all-clear rings for it."""
+    """Sent without a sound, since the job's all-clear rings."""
 
 
 class RunFailed(Notice, kind="failure"):
-    """Of a run that is no job's, and so has no problem: a drill, an import, or a stray step."""
+    """The alert for a run with no job, and so no problem: a drill, an import or a stray step."""
 
 
 class FileProved(Notice, kind="file"):
+    """A proof file that is sent to the chat."""
+
     position: int
-    """Among those that the run's verdict shares."""
+    """Its index among the files that the run's verdict shares."""
 
 
 class QuestionAsked(Notice, kind="question"):
-    """Its episode is the question's id."""
+    """A driver's question to the operator. The notice's episode is the question's id."""
 
 
 def about(run: Run, notice: Notice, at: float, episode: str = "") -> StoredNotice:
@@ -79,7 +81,7 @@ async def tell_ending(tx: Writer, run: Run, at: float) -> None:
     if run.state == "failed" and not is_a_jobs and not await _is_told_by_its_parent(tx, run):
         await outbox.post(tx, replace(about(run, RunFailed(), at), alert=True))
     if run.shared_files:
-        await _share_its_files(tx, run, at)
+        await _share_files(tx, run, at)
 
 
 async def _owes_a_digest(tx: Writer, run: Run) -> bool:
@@ -87,8 +89,8 @@ async def _owes_a_digest(tx: Writer, run: Run) -> bool:
     return bool(run.report.is_a_batch and run.chat is None and await steps.of(tx, run.number))
 
 
-async def _share_its_files(tx: Writer, run: Run, at: float) -> None:
-    """In the chat that asked for it, or for its pipeline. A ledger's watch shares nothing."""
+async def _share_files(tx: Writer, run: Run, at: float) -> None:
+    """Send a run's proof files to the chat that asked for it, or for its pipeline."""
     asked = await runs.root_of(tx, run)
     for position in range(0 if asked.serves_other_work else run.shared_files):
         notice = about(run, FileProved(position), at, str(position))
@@ -102,7 +104,10 @@ async def _is_told_by_its_parent(tx: Writer, run: Run) -> bool:
 
 
 def _stage(heartbeat: Run | Heartbeat) -> object:
-    """A card is edited often at first, then each minute, and when its deadline or phase moves."""
+    """A value that changes whenever the run's card should be edited.
+
+    That is often at first, then each minute, and when its deadline or its phase moves.
+    """
     age = (heartbeat.heartbeat_at or 0) - (heartbeat.started_at or 0)
     period = age // MINUTE if age >= MINUTE else -((age < 5) + (age < 20))
     return (

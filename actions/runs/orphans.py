@@ -27,21 +27,21 @@ from store.runs import Run
 _RUN_ID, _RUNS_DIR = "RUNVIGIL_RUN_ID", "RUNVIGIL_RUNS_DIR"
 
 
-class _Birthplace(Form):
+class _LaunchPath(Form):
     runs_dir: str | None = None
-    """As the run's marker gives it. Without it, only a process of the run can tell."""
+    """The path in the run's marker. If it is missing, only a process of the run can tell."""
 
 
 class _Signal(Form):
     stop_signal: StopSignal = "TERM"
 
 
-class _HowToStop(Form):
+class _StopSettings(Form):
     keeper: _Signal
 
 
 async def stop(folder: RunFolder, run: Run) -> None:
-    """This takes up to the grace of the run."""
+    """Stop a run's orphans. This can take as long as its `stop_grace`."""
     if run.boot != clock.now().boot:
         return  # Nothing outlives a reboot, and its pids now belong to others.
     with suppress(OSError):
@@ -54,7 +54,7 @@ async def stop(folder: RunFolder, run: Run) -> None:
 
 def _stopping(folder: RunFolder, run: Run) -> Iterator[float]:
     orphans = _Orphans(folder, run)
-    if not orphans.are_another_folders():
+    if not orphans.belong_to_another_folder():
         with _holding_the_output_of(orphans.members()):
             yield from tree.stopping(
                 orphans.members, orphans.groups, run.stop_grace, orphans.request()
@@ -63,7 +63,10 @@ def _stopping(folder: RunFolder, run: Run) -> Iterator[float]:
 
 @contextmanager
 def _holding_the_output_of(pids: list[int]) -> Iterator[None]:
-    """Their reader is gone, so one that says that it cleans up would die of SIGPIPE first."""
+    """Keep their output pipes open.
+
+    With no reader, one that prints as it cleans up dies of SIGPIPE.
+    """
     held: dict[int, int] = {}
     try:
         for stderr in (f"/proc/{pid}/fd/2" for pid in pids):
@@ -78,7 +81,7 @@ def _holding_the_output_of(pids: list[int]) -> Iterator[None]:
 
 
 class _Orphans:
-    """Those in the keeper's session, those with the run's marker, and their descendants."""
+    """A run's processes: those in its keeper's session or with its marker, and descendants."""
 
     def __init__(self, folder: RunFolder, run: Run) -> None:
         evidence = launcher.observe(folder)
@@ -105,7 +108,8 @@ class _Orphans:
         self._family = tree.Family(self._belongs)
         self._groups = {one.group for one in in_session}
 
-    def are_another_folders(self) -> bool:
+    def belong_to_another_folder(self) -> bool:
+        """Whether this folder is a copy, and the processes belong to its original."""
         if self._heartbeat is None:
             return self._marker != self._own_marker
         if self._session in self._living:
@@ -128,7 +132,7 @@ class _Orphans:
         driver = worker.pid if worker and worker.is_a_driver else None
         spec = None
         with suppress(OSError):
-            spec = self._folder.read(files.SPEC, _HowToStop)
+            spec = self._folder.read(files.SPEC, _StopSettings)
         return StopRequest(spec.keeper.stop_signal if spec else "TERM", driver, self._session)
 
     def members(self) -> list[int]:
@@ -141,7 +145,10 @@ class _Orphans:
         return [one.pid for one in found if one.pid != os.getpid()]
 
     def groups(self, _: list[int]) -> set[int]:
-        """Only the session's, since a marker can be handed to a process in a stranger's group."""
+        """The groups of the keeper's session.
+
+        A process with the marker may be in a stranger's group.
+        """
         return self._groups
 
     def _belongs(self, process: Process) -> bool:
@@ -149,22 +156,23 @@ class _Orphans:
             return True
         # One whose parent has the marker too is judged by that parent, which is older.
         return (
-            self._born_from <= _in_order(process.birth) < self._born_before
+            self._born_from <= _start_time(process.birth) < self._born_before
             and carries(process.pid, self._marker)
             and not (process.parent in self._living and carries(process.parent, self._marker))
         )
 
     def _proves_the_session(self, process: Process) -> bool:
+        """Whether a process shows that the session is the run's, and its id was not reused."""
         worker = self._heartbeat.worker if self._heartbeat else None
         if worker is None:
             return False
-        if heir := self._living.get(worker.pid or -1):
-            return heir is process and heir.birth == worker.birth
+        if same_pid := self._living.get(worker.pid or -1):
+            return same_pid is process and same_pid.birth == worker.birth
         return process.group == worker.pid or carries(process.pid, {_RUN_ID: self._marker[_RUN_ID]})
 
     def _runs_dir_at_launch(self, in_session: list[Process]) -> str | None:
         with suppress(OSError):
-            if (launch := self._folder.read(files.SPEC, _Birthplace)) and launch.runs_dir:
+            if (launch := self._folder.read(files.SPEC, _LaunchPath)) and launch.runs_dir:
                 return launch.runs_dir
         for process in in_session:
             environment = _environment(process.pid)
@@ -200,10 +208,13 @@ def _is_same(one: Path, other: Path) -> bool:
 
 def _began(heartbeat: KeeperHeartbeat | None) -> float:
     with suppress(ValueError):
-        return _in_order(heartbeat.worker.birth or "") if heartbeat and heartbeat.worker else 0
+        return _start_time(heartbeat.worker.birth or "") if heartbeat and heartbeat.worker else 0
     return 0
 
 
-def _in_order(birth: str) -> float:
-    """/proc counts ticks since the boot, and `ps` gives a date in UTC."""
+def _start_time(birth: str) -> float:
+    """A process's start time as a number.
+
+    /proc counts ticks since the boot, and `ps` gives a date.
+    """
     return int(birth) if birth.isdigit() else calendar.timegm(time.strptime(birth))

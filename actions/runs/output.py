@@ -23,6 +23,7 @@ _GAP = re.compile(re.escape(transcript.GAP).replace(b"%d", rb"(\d+)"))
 
 
 def tail(folder: RunFolder) -> list[str]:
+    """The last few lines of a run's transcript, masked."""
     with _transcript(folder) as (file, secrets):
         before = _skip_to_the_last(file, _WINDOW)
         end = _without_torn_lines(file.read(_WINDOW))
@@ -33,7 +34,7 @@ def tail(folder: RunFolder) -> list[str]:
 
 
 def of_the_proof(folder: RunFolder) -> str:
-    """What its proof command printed, if that failed when it was last checked."""
+    """What a run's proof command printed, if it failed when it was last checked."""
     with suppress(OSError):
         if masks := folder.read(files.SPEC, Masks):
             printed = (folder.path / files.PROOF_OUTPUT).read_text("utf-8", errors="replace")
@@ -50,6 +51,7 @@ def end_of(log: Path) -> str:
 
 
 def whole(folder: RunFolder, limit: int) -> bytes:
+    """A run's transcript, masked. Beyond `limit` bytes, only its end."""
     content = bytearray()
     with _transcript(folder) as (file, secrets):
         if skipped := _skip_to_the_last(file, limit):
@@ -61,7 +63,7 @@ def whole(folder: RunFolder, limit: int) -> bytes:
 
 
 def beginning_of(folder: RunFolder, name: str, limit: int) -> bytes:
-    """Another file of the run's, masked and otherwise as it is, so that a diff still applies."""
+    """The start of a run's file, masked and otherwise unchanged, so that a diff still applies."""
     masks, content = folder.read(files.SPEC, Masks), bytearray()
     if masks is None:
         return b""
@@ -75,7 +77,10 @@ def beginning_of(folder: RunFolder, name: str, limit: int) -> bytes:
 
 
 def _pieces(file: BinaryIO, before: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
-    """Each with what came before it. One long match of a pattern would hold up other threads."""
+    """Split a file into pieces, each with the text before it.
+
+    Masking it in one go would hold up other threads.
+    """
     piece = b"".join(file.readlines(_WINDOW))
     while piece:
         following = b"".join(file.readlines(_WINDOW))
@@ -87,7 +92,7 @@ def _pieces(file: BinaryIO, before: bytes = b"") -> Iterator[tuple[bytes, bytes]
 
 @contextmanager
 def _transcript(folder: RunFolder) -> Iterator[tuple[BinaryIO, Sequence[Fingerprint]]]:
-    """Without the run's fingerprints nothing can safely be shown."""
+    """Open a transcript with its fingerprints. If those are missing, it reads as empty."""
     file: BinaryIO = io.BytesIO()
     secrets = []
     with suppress(OSError):
@@ -98,13 +103,13 @@ def _transcript(folder: RunFolder) -> Iterator[tuple[BinaryIO, Sequence[Fingerpr
 
 
 def _skip_to_the_last(file: BinaryIO, size: int) -> bytes:
-    """Returns the end of what was skipped."""
+    """Seek to the last `size` bytes, and return the end of what was skipped."""
     start = max(0, file.seek(0, os.SEEK_END) - size)
     return file.read(start - file.seek(max(0, start - _CONTEXT)))
 
 
 def _without_torn_lines(output: bytes) -> bytes:
-    """A transcript's gap may cut a secret in two, or part it from its label."""
+    """Drop the lines that a transcript's gap cuts, since it may split a secret or its label."""
     if not (gap := _GAP.search(output)):
         return output
     head, rest = output[: gap.start()], output[gap.end() :]

@@ -15,7 +15,7 @@ TOO_LATE = "too-late"
 
 
 async def asker(db: Reader, run: Run) -> Run:
-    """A cycle's id will do for its worker's, if that leaves no doubt."""
+    """The run that asks: this one, or the only run below it that has a question."""
     if run.report.question or not run.askers:
         return run
     if len(run.askers) > 1:
@@ -27,7 +27,7 @@ async def asker(db: Reader, run: Run) -> Run:
 def answer(
     folder: RunFolder, run: Run, word: str, catalogue: Catalogue, question_id: str | None = None
 ) -> None:
-    """`word` only picks among the driver's own options."""
+    """Check an operator's answer, and leave it for the driver. It only picks one of the options."""
     question = run.report.question if run.is_open else None
     if question is None or question_id not in (None, question.id):
         raise Refusal(f"{run.run_id} is not waiting for that answer", "Look at its status.")
@@ -42,7 +42,7 @@ def answer(
 
 
 def leave_answer(folder: RunFolder, question_id: str, word: str) -> None:
-    """A link is made whole or not at all, and only once, so the first answer stands."""
+    """Store an answer as a symlink. That is made atomically and once, so the first one stands."""
     with suppress(FileExistsError):
         os.symlink(word, folder.path / f"answer-{question_id}")
 

@@ -15,17 +15,19 @@ from store.database import Reader, Store, Writer
 from store.runs import ITS_PAUSE, Run
 
 Remake = Callable[[Run], Awaitable[Launch]]
-"""By today's settings, since no environment is stored."""
+"""Makes a run's launch again from the current settings, since no environment is stored."""
 
 _PAGE = 20
 
 
 class Queueing:
+    """One process's share in moving the queue. It admits only the runs that it can launch."""
+
     def __init__(self, store: Store, remake: Remake | None) -> None:
         self._store = store
         self._remake = remake
         self._held: dict[int, Launch] = {}
-        """Those that no settings can make again, by the number of the first attempt."""
+        """The launches that cannot be remade from settings, by the number of the first attempt."""
         self._carried_over_to: str | None = None
         self.is_the_services = False
         self.next_retry_tick = float("inf")
@@ -35,15 +37,16 @@ class Queueing:
         return not (self.is_the_services or service_lock.is_served(self._store.folder))
 
     def hold(self, run: Run, launch: Launch) -> None:
+        """Keep the launch of a run that may start later and cannot be remade."""
         if _needs_its_requester(run) and (run.waiting_for or run.retries):
             self._held[run.first_attempt or run.number] = launch
 
     async def admit_the_next(self, limit: int) -> list[Run]:
-        """Return those that we have admitted, and must launch."""
+        """Admit the runs whose turn has come, and return them. The caller must launch them."""
         db, now = self._store.read, clock.now()
         admitted, held = [], None
         self.next_retry_tick = float("inf")
-        await self._let_go()
+        await self._drop_held_launches()
         if now.boot != self._carried_over_to:
             await self._carry_over(now)
         async for run in _next_in_line(db, limit):
@@ -56,9 +59,9 @@ class Queueing:
                 continue
             elif run.has_waited_too_long(now.boot, now.tick):
                 continue  # The judge fails it.
-            if self._is_ours(run) and await _has_news(db, run, limit):
+            if self._is_ours(run) and await _wait_has_changed(db, run, limit):
                 async with self._store.write() as tx:
-                    admitted += await _move(tx, run.number, limit)
+                    admitted += await _admit_or_requeue(tx, run.number, limit)
         return admitted
 
     async def launch_of(self, run: Run) -> Launch:
@@ -72,14 +75,17 @@ class Queueing:
             return (run.first_attempt or run.number) in self._held
         return self._remake is not None and (self.is_the_services or self.is_unserved)
 
-    async def _let_go(self) -> None:
-        """Of each held launch, and so of its environment, once no attempt can need it."""
+    async def _drop_held_launches(self) -> None:
+        """Drop each held launch, and so its environment, once no attempt can need it."""
         if held := {*self._held}:
             for number in held - await queue.yet_to_launch(self._store.read, held):
                 self._held.pop(number, None)
 
     async def _carry_over(self, now: Moment) -> None:
-        """Ticks begin anew with a boot, and so does a `wait_limit`. A retry's delay goes on."""
+        """Rebase waiting runs on this boot's ticks.
+
+        A `wait_limit` restarts, and a retry's delay goes on.
+        """
         earlier = await queue.from_another_boot(self._store.read, now.boot)
         if outlasting := [run for run in earlier if can_be_remade(run)]:
             async with self._store.write() as tx:
@@ -90,7 +96,10 @@ class Queueing:
 
 
 def can_be_remade(run: Run) -> bool:
-    """A step is its driver's to launch. No environment is a stand-in for that of an `exec`."""
+    """Whether any process can launch a run.
+
+    A step needs its driver, and an `exec` its environment.
+    """
     return run.parent is None and run.action != EXEC
 
 
@@ -114,12 +123,18 @@ def _is_paused(run: Run, held: Pauses, now: Moment) -> bool:
 
 
 def _needs_its_requester(run: Run) -> bool:
-    """A ledger's dispatch has variables of its own, and is asked for again after a restart."""
+    """Whether only the process that asked for a run can launch it.
+
+    A run that carries a message has variables of its own, and is asked for again after a restart.
+    """
     return not can_be_remade(run) or run.carries_a_message
 
 
 async def _next_in_line(db: Reader, limit: int) -> AsyncIterator[Run]:
-    """In pages, so that one free place does not have every run that waits for one looked at."""
+    """Yield the runs that may be next, in pages.
+
+    Once all places are taken, skip those that need one.
+    """
     page = await queue.next_in_line(db, None, 0, _PAGE)
     while True:
         for run in page:
@@ -137,11 +152,11 @@ async def _wait_of(db: Reader, run: Run, limit: int) -> Wait | None:
     return decision if isinstance(decision, Wait) else None
 
 
-async def _has_news(db: Reader, run: Run, limit: int) -> bool:
+async def _wait_has_changed(db: Reader, run: Run, limit: int) -> bool:
     return await _wait_of(db, run, limit) != Wait(run.waiting_for or "", run.behind)
 
 
-async def _move(tx: Writer, number: int, limit: int) -> list[Run]:
+async def _admit_or_requeue(tx: Writer, number: int, limit: int) -> list[Run]:
     """Admit a waiting run, or note what it waits for now."""
     run, now = await runs.by_number(tx, number), clock.now()
     if run is None or not run.waiting_for or await pause_if_its_schedule_is(tx, run):
@@ -157,6 +172,7 @@ async def _move(tx: Writer, number: int, limit: int) -> list[Run]:
 
 
 async def places_for(db: Reader, run: Run, limit: int, tick: float) -> Places:
+    """Gather what admission needs to know for a run."""
     key = run.exclusive_key or run.awaited_key
     parent = await runs.by_number(db, run.parent) if run.parent else None
     # A step does not queue behind those who may be waiting for its own pipeline to end.
@@ -176,7 +192,10 @@ async def places_for(db: Reader, run: Run, limit: int, tick: float) -> Places:
 
 
 async def in_the_way_of(db: Reader, run: Run, limit: int, with_places: bool) -> list[Run]:
-    """`with_places` adds every admitted run, if it is for want of a place that it cannot start."""
+    """The runs that keep this one from starting.
+
+    With `with_places`, that includes every admitted run if no place is free.
+    """
     places = await places_for(db, run, limit, clock.now().tick)
     others = [places.holder, places.ahead, places.twin, *places.locked_by.values()]
     if with_places and (places.taken >= limit or places.own >= places.share):

@@ -1,4 +1,4 @@
-"""Makes records again from run folders, with their attempts and their jobs."""
+"""Rebuilds lost records from run folders, with their attempts and their jobs."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -22,16 +22,18 @@ from store.runs import ITS_RETRY, Ending, Run
 NOT_STARTED = "it was waiting when the database was restored or lost, and was not started here"
 
 LaterAttempts = Mapping[tuple[int, int], Run]
-"""By the number of the first attempt, and by which attempt each is."""
+"""Retries, keyed by the number of the first attempt and by which attempt each is."""
 
 
 @dataclass(frozen=True, slots=True)
 class FoundRun:
+    """A run that was read from its folder, and has no record yet."""
+
     run: Run
     verdict: Verdict
     was_claimed: bool
     action: dict[str, Any]
-    """As it was frozen."""
+    """The action's `schedule` and `alert_after` at the trigger."""
     expected: tuple[float, float] | None
     """For a cron line: when it was due next, and from when it would be late."""
 
@@ -41,18 +43,26 @@ class FoundRun:
 
 
 def runs_in(state_dir: Path, numbers: Iterable[int], *, after_a_loss: bool) -> list[FoundRun]:
-    """A spec that no keeper has claimed is what a crash leaves, or after a loss a waiting run."""
+    """Read the runs in these folders.
+
+    An unclaimed spec is skipped as the debris of a crash. After a loss, it is a run that was
+    waiting.
+    """
     found = (_run_in(RunFolder.of(state_dir, number), after_a_loss) for number in numbers)
     return [each for each in found if each]
 
 
 def attempts_among(found: Iterable[FoundRun]) -> LaterAttempts:
-    """A failure whose retry was dropped is the last, and so is counted and told."""
+    """Index the retries.
+
+    A dropped one is left out, so the failure before it is counted and told.
+    """
     kept = (each.run for each in found if not each.was_dropped)
     return {(run.first_attempt, run.attempt): run for run in kept if run.first_attempt}
 
 
 async def add(tx: Writer, found: FoundRun, attempts: LaterAttempts) -> Run:
+    """Record a found run, with its verdict and its job."""
     run, verdict = found.run, found.verdict
     key = run.exclusive_key
     if key and (verdict.ending or await runs.holding(tx, key)):
@@ -63,7 +73,7 @@ async def add(tx: Writer, found: FoundRun, attempts: LaterAttempts) -> Run:
     if await runs.by_id(tx, run.run_id):
         run = replace(run, run_id=f"{run.run_id}.{run.number}")
     await queue.add(tx, run)
-    expected = await _note_its_job(tx, run, found)
+    expected = await _restore_job(tx, run, found)
     if verdict.ending:
         run = await end(tx, run, verdict, attempts)
     else:
@@ -74,7 +84,7 @@ async def add(tx: Writer, found: FoundRun, attempts: LaterAttempts) -> Run:
 
 
 async def end(tx: Writer, run: Run, verdict: Verdict, attempts: LaterAttempts) -> Run:
-    """Record an end that a lost database may have acted on. It is never retried from here."""
+    """Record the end of a run. It is never retried, since the lost database may have done so."""
     assert verdict.ending is not None
     if verdict.heartbeat:
         await runs.take_heartbeat(tx, run, verdict.heartbeat)
@@ -91,7 +101,10 @@ async def end(tx: Writer, run: Run, verdict: Verdict, attempts: LaterAttempts) -
 
 
 def judged(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:
-    """Of the runs that have ended, only a recent failure that was never told is still news."""
+    """Judge a found run.
+
+    Of those that have ended, only a recent, untold failure raises an alert.
+    """
     verdict = judge(run, evidence, now)
     ending = verdict.ending
     if verdict.suspicion and not evidence.locked:
@@ -103,8 +116,11 @@ def judged(run: Run, evidence: FolderEvidence, now: Moment) -> Verdict:
     return Verdict(verdict.heartbeat, ending=ending, was_told=not is_news)
 
 
-async def _note_its_job(tx: Writer, run: Run, found: FoundRun) -> tuple[float, float] | None:
-    """As at its trigger. Return what is expected of its line, which must not ring in between."""
+async def _restore_job(tx: Writer, run: Run, found: FoundRun) -> tuple[float, float] | None:
+    """Restore a run's job as it was at the trigger, and return its cron line's expectation.
+
+    The caller stores that afterwards, so that the line is not late while the run is being added.
+    """
     job = await registry.job_of(tx, run)
     if job is None or job.kind == "one-off":
         return None
@@ -143,6 +159,6 @@ def _run_in(folder: RunFolder, after_a_loss: bool) -> FoundRun | None:
 
 
 def _has_a_driver(folder: RunFolder, run: Run) -> bool:
-    """A step that waits is its driver's to launch, which still goes on."""
+    """Whether a waiting step's parent is still alive, and so will launch it."""
     parent = RunFolder(folder.path.with_name(str(run.parent)))
     return run.parent is not None and launcher.observe(parent).locked

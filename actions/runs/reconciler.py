@@ -29,14 +29,14 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """A run as it stands now."""
+    """A run after it has been reconciled."""
 
     run: Run
     suspicion: Ending | None = None
-    """How the judge would fail it, if it was only asked to look."""
+    """How the judge would have failed the run, had `mark_failed` been set."""
     newly_failed: bool = False
     error: Exception | None = None
-    """What kept it from being judged."""
+    """The error that kept the run from being judged."""
 
     @property
     def effective_state(self) -> str:
@@ -47,24 +47,24 @@ async def reconcile(store: Store, known: Sequence[Run], *, mark_failed: bool) ->
     """Take in starts, heartbeats and results. With `mark_failed`, also fail runs on suspicion."""
     open_runs = [run for run in known if run.is_open]
     findings = {run.number: Finding(run) for run in known}
-    verdicts = await asyncio.to_thread(_hear, store, open_runs, findings) if open_runs else {}
+    verdicts = await asyncio.to_thread(_judge_all, store, open_runs, findings) if open_runs else {}
     news = []
     for run in known:
         if (verdict := verdicts.get(run.number)) is None:
             continue
         findings[run.number] = Finding(run, verdict.suspicion)
-        if (mark_failed and verdict.suspicion) or _is_news(run, verdict):
+        if (mark_failed and verdict.suspicion) or _changes_anything(run, verdict):
             news.append((run, verdict))
     # As the service would have seen them, since a job's health is that of its last result.
     news.sort(key=lambda each: each[1].ending.at if each[1].ending else float("inf"))
     for run, verdict in news:
         if verdict.ending:  # First, so that no crash can come between the two.
             report = verdict.heartbeat.report if verdict.heartbeat else run.report
-            await _free_its_branch(store.folder, run.number, report)
+            await _release_branch(store.folder, run.number, report)
     if news:
         async with store.write() as tx:
             for run, verdict in news:
-                with _sparing_the_others(run, findings):
+                with _isolating(run, findings):
                     async with tx.savepoint():
                         if mark_failed and verdict.suspicion:
                             findings[run.number] = await _mark_failed(tx, store, run)
@@ -72,7 +72,7 @@ async def reconcile(store: Store, known: Sequence[Run], *, mark_failed: bool) ->
                             findings[run.number] = await record(tx, run, verdict, store)
     for run, verdict in news:
         if verdict.suspicion and (now := findings[run.number]).newly_failed:
-            await _free_its_branch(store.folder, run.number, now.run.report)
+            await _release_branch(store.folder, run.number, now.run.report)
     return list(findings.values())
 
 
@@ -82,9 +82,9 @@ async def reconcile_one(store: Store, run: Run, *, mark_failed: bool) -> Finding
 
 
 async def record(tx: Writer, seen: Run, verdict: Verdict, store: Store | None = None) -> Finding:
-    """Write a verdict with its consequences. Whoever comes second finds nothing left to write.
+    """Write a verdict with its consequences. Of two racing writers, the second writes nothing.
 
-    Given the store, which has room for another attempt, a known failure is retried.
+    With `store`, which is needed for another attempt's folder, a failure may be retried.
     """
     now = clock.now().at
     run = await runs.by_number(tx, seen.number) or seen
@@ -112,7 +112,7 @@ async def record(tx: Writer, seen: Run, verdict: Verdict, store: Store | None = 
 
 
 async def _take_warnings(tx: Writer, run: Run, verdict: Verdict, now: float) -> None:
-    """That a run was slow or quiet is no news once it has ended."""
+    """Store a run's warnings. Once it has ended, only lost output is still worth a new one."""
     known, found = warnings_of(run), verdict.warnings
     if verdict.ending:
         found = [*known, *(w for w in found if isinstance(w, OutputLost) and w not in known)]
@@ -123,7 +123,10 @@ async def _take_warnings(tx: Writer, run: Run, verdict: Verdict, now: float) -> 
 
 
 async def stop_orphans(store: Store, run: Run) -> None:
-    """The flag is cleared only afterwards, so that after a crash someone else finishes the job."""
+    """Stop what a run left alive.
+
+    Its flag is cleared last, so that a crash leaves it to be redone.
+    """
     if run.has_orphans:
         for child in await runs.open_children(store.read, run.number):
             launcher.ask(RunFolder.of(store.folder, child.number), files.CANCEL)
@@ -133,30 +136,32 @@ async def stop_orphans(store: Store, run: Run) -> None:
 
 
 async def _mark_failed(tx: Writer, store: Store, run: Run) -> Finding:
-    """Look again under the write lock: its turn or a result may have come while we waited."""
+    """Judge a suspect run again under the write lock, and fail it unless a result has come."""
     if run.waiting_for:
         run = await runs.by_number(tx, run.number) or run
-    verdict = await asyncio.to_thread(_hear_one, store, run)
+    verdict = await asyncio.to_thread(_judge_one, store, run)
     final = replace(verdict, ending=verdict.ending or verdict.suspicion, suspicion=None)
     return await record(tx, run, final, store)
 
 
-def _hear(store: Store, open_runs: list[Run], findings: dict[int, Finding]) -> dict[int, Verdict]:
+def _judge_all(
+    store: Store, open_runs: list[Run], findings: dict[int, Finding]
+) -> dict[int, Verdict]:
     verdicts = {}
     for run in open_runs:
-        with _sparing_the_others(run, findings):
-            verdict = _hear_one(store, run)
+        with _isolating(run, findings):
+            verdict = _judge_one(store, run)
             # A heartbeat can be read while it is being written, so a suspicion needs a second look.
-            verdicts[run.number] = _hear_one(store, run) if verdict.suspicion else verdict
+            verdicts[run.number] = _judge_one(store, run) if verdict.suspicion else verdict
     return verdicts
 
 
-def _hear_one(store: Store, run: Run) -> Verdict:
+def _judge_one(store: Store, run: Run) -> Verdict:
     now = clock.now()  # Taken first, so that a slow disk cannot make the evidence look old.
     return judge(run, launcher.observe(RunFolder.of(store.folder, run.number)), now)
 
 
-def _is_news(run: Run, verdict: Verdict) -> bool:
+def _changes_anything(run: Run, verdict: Verdict) -> bool:
     has_new_heartbeat = verdict.heartbeat is not None and any(
         getattr(verdict.heartbeat, sign.name) != getattr(run, sign.name)
         for sign in fields(Heartbeat)
@@ -165,7 +170,8 @@ def _is_news(run: Run, verdict: Verdict) -> bool:
 
 
 @contextmanager
-def _sparing_the_others(run: Run, findings: dict[int, Finding]) -> Iterator[None]:
+def _isolating(run: Run, findings: dict[int, Finding]) -> Iterator[None]:
+    """Turn an error with one run into its finding, so that the other runs are still judged."""
     try:
         yield
     except StoreError:
@@ -175,7 +181,8 @@ def _sparing_the_others(run: Run, findings: dict[int, Finding]) -> Iterator[None
         findings[run.number] = Finding(run, error=error)
 
 
-async def _free_its_branch(state_dir: Path, number: int, report: Report) -> None:
+async def _release_branch(state_dir: Path, number: int, report: Report) -> None:
+    """Detach the worktree of a run whose driver did not, so that its branch can be checked out."""
     place = f"{state_dir}/{report.worktree or f'{RUNS}/{number}/{WORKTREE}'}"
     if report.diffstat is None and os.path.exists(f"{place}/.git"):
         with suppress(NoAnswer):

@@ -1,7 +1,7 @@
-"""Finds out, as the store is opened, whether its database was lost or restored, and tells it once.
+"""Detects a lost or restored database when the store is opened, recovers, and alerts once.
 
-A run folder that has no record is taken up again. A folder is made inside its record's transaction,
-so under the write lock no folder without a record is merely early.
+A run folder that has no record gets one again. A folder is made inside its record's transaction, so
+under the write lock a folder without a record is never merely early.
 """
 
 import asyncio
@@ -29,7 +29,7 @@ from store.runs import Run
 
 _BATCH = 200
 _ONE_LOSS = 10 * MINUTE
-"""Several processes may each find a part of it."""
+"""Losses within this time share one alert, since several processes may each find a part."""
 _SUBJECT = "store"
 
 T = TypeVar("T")
@@ -46,20 +46,24 @@ class StoreLost(Notice, kind="store_lost"):
     not_started: list[str] = field(default_factory=list)
     """The ids of the runs that were open or waiting, and are not known to have ended."""
     elsewhere: list[str] = field(default_factory=list)
-    """Those of the runs that go on in a state folder that has been moved out of the way."""
+    """The ids of the runs that go on in a state folder that has been moved out of the way."""
     requests: int = 0
     kept_out: list[str] = field(default_factory=list)
 
 
 async def take_up_the_latest(store: Store, action_names: Collection[str] = ()) -> None:
-    """Cheap enough for every verb: a store that is behind its folders shows it at its end."""
+    """Recover from any loss or restore, and finish any migration.
+
+    Every verb calls this, so it is cheap: it only looks for folders after the last recorded run.
+    `action_names` are those that a migrated cron line must not be given.
+    """
     if store.was_lost:
         store.was_lost = False
         note_a_loss(store)
     found = await _claimed_after_the_last(store)
     arrival = await _examine(store.read, store, found)
     if arrival and arrival.has_missed_something:
-        found = await _go_on_after_a_loss(store)
+        found = await _recover_from_a_loss(store)
     elif arrival:
         try:
             async with store.write() as tx:
@@ -69,12 +73,12 @@ async def take_up_the_latest(store: Store, action_names: Collection[str] = ()) -
         except StoreError:
             return  # It can still be read, as on a full disk. The next to open it tries again.
     lineage.watch(store)
-    await _take_up(store, found)
+    await _rebuild(store, found)
     await migration.create_jobs(store, action_names)
 
 
 async def reconnect(store: Store) -> None:
-    """For a process that goes on, though the database was replaced under it."""
+    """Reopen and recover the database, if it was replaced under this process."""
     if store.was_replaced:
         await store.connect()
         try:
@@ -85,12 +89,12 @@ async def reconnect(store: Store) -> None:
 
 
 async def sweep(store: Store, pruned_before: float) -> None:
-    """Take up or remove every folder that has no record."""
+    """Rebuild the record of every folder that has none, or else remove the folder."""
     strays = []
     for batch in _batches(await asyncio.to_thread(_numbers, store)):
         strays += await runs.unknown_among(store.read, batch)
     old = await asyncio.to_thread(_untouched_since, store.folder, strays, pruned_before)
-    await _take_up(store, await _runs_in(store, sorted(set(strays) - old)))
+    await _rebuild(store, await _runs_in(store, sorted(set(strays) - old)))
     for number in strays:
         folder = RunFolder.of(store.folder, number)
         async with store.write() as tx:
@@ -99,14 +103,14 @@ async def sweep(store: Store, pruned_before: float) -> None:
 
 
 def note_a_loss(store: Store) -> None:
-    """For whoever finds the database gone, since there may be no folder to show it."""
+    """Leave a note that the database is gone, since there may be no run folder to show it."""
     notes.leave(store.folder, StoreLost.kind, {"at": clock.now().at})
 
 
 async def tell_a_noted_loss(store: Store) -> None:
     for note in notes.named(store.folder, StoreLost.kind):
         async with store.write() as tx:
-            if not await _told_around(tx, note.facts.get("at", clock.now().at)):
+            if not await _recent_alert(tx, note.facts.get("at", clock.now().at)):
                 await _post(tx, StoreLost(0, 0, 0))
         note.remove()
 
@@ -120,6 +124,7 @@ async def _claimed_after_the_last(store: Store) -> list[FoundRun]:
 
 
 async def _examine(db: Reader, store: Store, found: Sequence[FoundRun]) -> Arrival | None:
+    """How the database differs from the one that was last seen here, or None if it does not."""
     highest = await lineage.highest_run(db)
     is_outdated = any(each.was_claimed and each.run.number > highest for each in found)
     if not is_outdated and not await lineage.is_settled(db):
@@ -127,8 +132,11 @@ async def _examine(db: Reader, store: Store, found: Sequence[FoundRun]) -> Arriv
     return await lineage.examine(db, store, is_outdated=is_outdated)
 
 
-async def _go_on_after_a_loss(store: Store) -> list[FoundRun]:
-    """Return the runs that are still to be taken up. Of several who come at once, one tells."""
+async def _recover_from_a_loss(store: Store) -> list[FoundRun]:
+    """Make a restored or new database safe, and return the runs that are still to be rebuilt.
+
+    If several processes come at once, only one does so and posts the alert.
+    """
     elsewhere = await asyncio.to_thread(restores.reattach, store.folder)
     last, numbers = await runs.last_number(store.read), await asyncio.to_thread(_numbers, store)
     found = await _runs_in(store, [n for n in numbers if n > last], after_a_loss=True)
@@ -168,7 +176,7 @@ async def _runs_in(store: Store, numbers: list[int], after_a_loss: bool = False)
     )
 
 
-async def _take_up(store: Store, found: list[FoundRun]) -> None:
+async def _rebuild(store: Store, found: list[FoundRun]) -> None:
     attempts = rebuilding.attempts_among(found)
     for batch in _batches(found):
         async with store.write() as tx:
@@ -179,11 +187,12 @@ async def _take_up(store: Store, found: list[FoundRun]) -> None:
                 if each.run.number in unknown
             ]
             if taken:
-                await _tell_of(tx, taken)
+                await _report_rebuilt(tx, taken)
 
 
-async def _tell_of(tx: Writer, taken: list[Run]) -> None:
-    told = await _told_around(tx, clock.now().at)
+async def _report_rebuilt(tx: Writer, taken: list[Run]) -> None:
+    """Add rebuilt runs to the recent alert of a loss, or post one."""
+    told = await _recent_alert(tx, clock.now().at)
     old = StoreLost.read(told) if told else StoreLost(0, 0, 0)
     new = replace(
         old,
@@ -194,7 +203,7 @@ async def _tell_of(tx: Writer, taken: list[Run]) -> None:
     await (outbox.revise_by_id(tx, told.id, new) if told else _post(tx, new))
 
 
-async def _told_around(db: Reader, time: float) -> StoredNotice | None:
+async def _recent_alert(db: Reader, time: float) -> StoredNotice | None:
     told = await outbox.about(db, _SUBJECT, StoreLost)
     recent = (each for each in told if each.created_at > time - _ONE_LOSS)
     return max(recent, key=lambda each: each.id or 0, default=None)
@@ -223,7 +232,7 @@ def _untouched_since(state_dir: Path, numbers: list[int], time: float) -> set[in
 
 
 def _is_empty(folder: RunFolder) -> bool:
-    """Output that belongs to no run we can read is kept for as long as any history."""
+    """Whether a folder has no output and no keeper. One with output is kept like any history."""
     with suppress(OSError):
         return not folder.transcript.stat().st_size and not launcher.observe(folder).locked
     return not launcher.observe(folder).locked

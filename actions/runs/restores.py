@@ -35,7 +35,7 @@ _ANSWER_WITHIN = 3.0
 async def close_the_open_runs(
     tx: Writer, state_dir: Path, later: list[FoundRun], elsewhere: list[str]
 ) -> list[str]:
-    """All but those that are really going. Return the ids of those whose ends are not known."""
+    """End each open run that is not really going. Return the ids of those with unknown ends."""
     going, unknown, attempts = [], [], rebuilding.attempts_among(later)
     seen = [(run, _evidence(state_dir, run)) for run in await runs.still_open(tx)]
     for run, evidence in seen:
@@ -48,7 +48,7 @@ async def close_the_open_runs(
     for run, evidence in sorted(seen, key=lambda each: each[0].parent is None):
         if run.number in going:
             continue
-        await _take_up_its_clean_ups(tx, run, later, attempts)
+        await _rebuild_clean_ups(tx, run, later, attempts)
         if evidence.result or (evidence.cancel_asked and not evidence.claimed):
             verdict = rebuilding.judged(run, evidence, clock.now())
             if not (await rebuilding.end(tx, run, verdict, attempts)).next_attempt:
@@ -65,7 +65,7 @@ async def close_the_open_runs(
 
 
 async def expect_the_lines_anew(tx: Writer, state_dir: Path, now: float) -> None:
-    """A cron line may have come in the time of which nothing is known, so its next time counts."""
+    """Move each overdue cron line to its next time: it may have run after the copy was taken."""
     for job in await jobs.expected(tx):
         is_late = any(each.kind == "late" for each in await problems.about(tx, job.key))
         if is_late or (job.due_at or now) > now:
@@ -79,9 +79,10 @@ async def expect_the_lines_anew(tx: Writer, state_dir: Path, now: float) -> None
 
 
 async def has_copied_folders(db: Reader, state_dir: Path) -> bool:
-    """For a database of 0.2.0. Only a copy of a file is born after it was last written.
+    """Detect a copy of a database that has no lineage yet, by the folders of its waiting runs.
 
-    That release may have used the copy for long since, so only this boot's runs count.
+    Only a copied file is born after it was last written. Only this boot's runs count, since an
+    earlier copy may have been in use for a long time.
     """
     for run in await runs.still_open(db):
         if run.waiting_for and run.boot == clock.now().boot:
@@ -92,10 +93,10 @@ async def has_copied_folders(db: Reader, state_dir: Path) -> bool:
     return False
 
 
-async def _take_up_its_clean_ups(
+async def _rebuild_clean_ups(
     tx: Writer, run: Run, later: list[FoundRun], attempts: LaterAttempts
 ) -> None:
-    """Before its end is recorded, or those that began after the copy would seem never to have."""
+    """Record the clean-ups that began after the copy, or they would seem not to have run."""
     for step in await steps.of(tx, run.number):
         for each in later if step.is_a_clean_up else ():
             if (each.run.parent, each.run.action) == (run.number, step.name):
@@ -105,7 +106,7 @@ async def _take_up_its_clean_ups(
 
 
 async def _admit(tx: Writer, run: Run) -> None:
-    """Its turn came after the copy was taken. Nothing is to start beside it."""
+    """Admit a run that started after the copy was taken, so that nothing starts beside it."""
     if not (run.awaited_key and await runs.holding(tx, run.awaited_key)):
         await queue.admit(tx, run, clock.now().boot, clock.now().tick)
 
@@ -142,7 +143,7 @@ def _zone(name: str) -> tzinfo:
 
 
 def reattach(state_dir: Path) -> list[str]:
-    """Have their keepers put their files back. Return the ids of the runs that stay outside."""
+    """Have living keepers write their files again. Return the ids of the runs that stay outside."""
     runs_dir, asked_at = Path(os.path.realpath(state_dir / RUNS)), clock.now().tick
     keepers, outside = _keepers_of(runs_dir), []
     for keeper in keepers.values():
@@ -156,7 +157,7 @@ def reattach(state_dir: Path) -> list[str]:
 
 
 def _keepers_of(runs_dir: Path) -> dict[str, psutil.Process]:
-    """By run id. They are found by their workers, which carry the path that they were begun at."""
+    """The living keepers by run id. They are found through the markers that their workers carry."""
     keepers = {}
     for pid in processes.carrying({"RUNVIGIL_RUNS_DIR": str(runs_dir)}):
         with suppress(psutil.Error, KeyError):
@@ -168,7 +169,10 @@ def _keepers_of(runs_dir: Path) -> dict[str, psutil.Process]:
 
 
 def _comes_back(keeper: psutil.Process, runs_dir: Path, asked_at: float) -> bool:
-    """A keeper follows a folder that was moved out of the way, and so stays with the original."""
+    """Whether a keeper has put its files in this state folder.
+
+    One whose folder was moved out of the way follows that folder, and does not come back.
+    """
     while True:
         held = (Path(file.path) for file in keeper.open_files())
         folder = next((file.parent for file in held if file.name == files.TRANSCRIPT), None)

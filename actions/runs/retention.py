@@ -38,7 +38,7 @@ def trusted_time(last: Moment, now: Moment) -> Moment:
 
 
 async def prune(store: Store, keep: float, now: float) -> bool:
-    """Take one step, and return whether there may be more to do."""
+    """Prune one batch of history, and return whether there may be more."""
     numbers = await pruning.expired_runs(store.read, now - keep, STEP)
     # Folders go first: a record without one is pruned next time, and is no sign of a loss.
     for number in numbers:
@@ -70,7 +70,7 @@ def own_keeps(catalogue: Catalogue) -> dict[str, float]:
 
 
 async def prune_folders(store: Store, keeps: Mapping[str, float], now: float) -> bool:
-    """The same for folders alone. Their records, and so their jobs' histories, stay."""
+    """Prune one batch of folders alone. Their records, and so their jobs' histories, stay."""
     before = {name: now - keep for name, keep in keeps.items()}
     if not (numbers := await pruning.expired_folders(store.read, before, STEP)):
         return False
@@ -82,7 +82,7 @@ async def prune_folders(store: Store, keeps: Mapping[str, float], now: float) ->
 
 
 async def prune_copies(store: Store) -> bool:
-    """The same for the copies of shared files, which are kept only until they are sent."""
+    """Prune one batch of the copies of shared files, which are kept only until they are sent."""
     if not (numbers := await pruning.with_spent_copies(store.read, STEP)):
         return False
     for number in numbers:
@@ -94,7 +94,7 @@ async def prune_copies(store: Store) -> bool:
 
 
 def _remove(folder: RunFolder) -> None:
-    """A worktree goes through git, or its branch would stay checked out in a place that is gone."""
+    """Delete a run's folder. Worktrees go through git, or their branches would stay checked out."""
     for link in folder.path.glob("*/.git"):
         follow_a_move(link.parent)
         with suppress(GitError):

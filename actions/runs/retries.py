@@ -20,12 +20,15 @@ LONGEST_DELAY = DAY
 _MAY_HAVE_BEEN_DONE = {Cause.TERMINATED, Cause.SHUTDOWN, Cause.DRIVER, Cause.STOPPED, Cause.GATEWAY}
 _NEEDS_A_PERSON = {Cause.UNCONFIRMED, Cause.UNANSWERED, Cause.BUDGET}
 _ENDS_A_CYCLE = {Cause.USAGE_LIMIT, Cause.LOGIN, Cause.BAD_KEY}
-"""Another attempt would start over into the same limit."""
+"""Causes for which a cycle is not retried: it would start over into the same limit."""
 
 
 async def retry(tx: Writer, store: Store, failed: Run) -> Run | None:
-    """Return it with its next attempt, if it has one. A full disk or queue has room for none."""
-    if failed.attempt > failed.retries or not await _is_known(tx, store, failed):
+    """Queue another attempt if one is due, and return the failed run linked to it.
+
+    There is none if the disk or the queue is full.
+    """
+    if failed.attempt > failed.retries or not await _is_safe_to_retry(tx, store, failed):
         return None
     if failed.parent and not (
         (parent := await runs.by_number(tx, failed.parent)) and parent.is_open
@@ -34,7 +37,7 @@ async def retry(tx: Writer, store: Store, failed: Run) -> Run | None:
     if await queue.length(tx) >= admission.MOST_WAITING_UNASKED:
         return None
     with suppress(OSError):
-        if following := await _freeze_the_next(tx, store, failed):
+        if following := await _prepare_retry(tx, store, failed):
             await runs.add(tx, following)
             await queue.follow_with(tx, failed, following)
             if job := await jobs.get(tx, failed.job_key or ""):
@@ -45,8 +48,8 @@ async def retry(tx: Writer, store: Store, failed: Run) -> Run | None:
     return None
 
 
-async def _is_known(tx: Writer, store: Store, run: Run) -> bool:
-    """Its keeper saw it fail, and nobody has asked for it to stop. So too with its failed steps."""
+async def _is_safe_to_retry(tx: Writer, store: Store, run: Run) -> bool:
+    """Whether the keeper saw the run fail, and nobody cancelled it. So too for its failed steps."""
     evidence = launcher.observe(RunFolder.of(store.folder, run.number))
     if run.state != "failed" or not evidence.result or evidence.cancel_asked:
         return False
@@ -60,12 +63,12 @@ async def _is_known(tx: Writer, store: Store, run: Run) -> bool:
         if step.is_a_clean_up:  # Another attempt would hide that it failed.
             return False
         was_cut_short = run.cause == Cause.DEADLINE and child.state == "cancelled"
-        if not was_cut_short and not await _is_known(tx, store, child):
+        if not was_cut_short and not await _is_safe_to_retry(tx, store, child):
             return False
     return True
 
 
-async def _freeze_the_next(tx: Writer, store: Store, failed: Run) -> Run | None:
+async def _prepare_retry(tx: Writer, store: Store, failed: Run) -> Run | None:
     earlier = RunFolder.of(store.folder, failed.number)
     if (spec := earlier.read(files.SPEC, Spec)) is None or spec.record is None:
         return None
@@ -76,7 +79,7 @@ async def _freeze_the_next(tx: Writer, store: Store, failed: Run) -> Run | None:
         "job_key": failed.job_key,
         "exclusive_key": failed.exclusive_key,
     }
-    following = _after(runs.from_triggered(spec.record | names), number)
+    following = _next_attempt(runs.from_triggered(spec.record | names), number)
     if spec.keeper.stdin:
         shutil.copy(earlier.path / STDIN, folder.path)
     own = {"run_id": following.run_id, "record": runs.as_triggered(following)}
@@ -84,7 +87,7 @@ async def _freeze_the_next(tx: Writer, store: Store, failed: Run) -> Run | None:
     return following
 
 
-def _after(run: Run, number: int) -> Run:
+def _next_attempt(run: Run, number: int) -> Run:
     now = clock.now()
     doubled = min(run.retry_delay * 2 ** (run.attempt - 1), LONGEST_DELAY)
     return replace(

@@ -24,13 +24,13 @@ from store.errors import StoreError
 from store.runs import Ending, Event, Run
 
 HEAD_START = 0.02
-"""A launch has the machine to itself for this long. A slower one holds nobody up."""
+"""Seconds that a caller waits for a launch. A slower one goes on in the background."""
 
 _LAST_IN_LINE = 2**62
 _MAKE_WAY_EVERY = 0.25
 _LAUNCH_AGAIN_AFTER = 0.5
 _ROOM_FOR_A_RUN = 8, 1 << 13
-"""Files, and the bytes of each, that a run's keeper and driver need at their start."""
+"""How many files, and of what size, a run's keeper and driver need at their start."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +41,8 @@ class Triggered:
 
 
 class Runner:
+    """Triggers, launches, cancels and extends runs."""
+
     def __init__(self, store: Store, limits: Limits, remake: Remake | None = None) -> None:
         self.store = store
         self.limits = limits
@@ -68,7 +70,10 @@ class Runner:
         return triggered
 
     async def trigger(self, launch: Launch, request: Request) -> Triggered:
-        """Most launches find nothing in their way, so only one that does has the others judged."""
+        """Record a run, join the one under way, or raise a Refusal.
+
+        Other runs are judged first only if one of them is in the way, which is rare.
+        """
         async with self.store.write() as tx:
             if triggered := await self._enter(tx, launch, request, only_if_clear=True):
                 return triggered
@@ -82,13 +87,16 @@ class Runner:
         return triggered
 
     async def note_refusal(self, launch: Launch, request: Request, refusal: Refusal) -> None:
-        """Of a cron line, whose errors nobody is there to read."""
+        """Record that a cron line's run was refused, since nobody reads its stderr."""
         async with self.store.write() as tx:
             draft = await _record_of(tx, launch, request, _LAST_IN_LINE)
             await registry.note_refusal(tx, draft, launch, refusal.cause)
 
     async def launch(self, run: Run, launch: Launch) -> None:
-        """Safe to repeat: only one keeper can claim a run."""
+        """Hand a recorded run to a keeper.
+
+        This is safe to repeat: only one keeper can claim a run.
+        """
         launch = await self._inputs.read(launch)
         if launch.launch_error:
             await self._fail(run, launch.launch_error, may_be_claimed=False)
@@ -112,7 +120,7 @@ class Runner:
         await asyncio.wait([self.background.start(self.launch(run, launch))], timeout=HEAD_START)
 
     async def finish(self) -> None:
-        """A terminal verb does not leave a launch, or the stopping of orphans, half done."""
+        """Wait for background work, so that a verb leaves no launch or stop half done."""
         await asyncio.gather(*self.background.tasks, return_exceptions=True)
 
     @property
@@ -120,7 +128,7 @@ class Runner:
         return bool(self._stopping)
 
     async def advance(self) -> None:
-        """Launch those waiting runs whose turn has come, as far as they are ours to launch."""
+        """Launch the waiting runs whose turn has come, if they are this process's to launch."""
         if time.monotonic() > self._made_way_at + _MAKE_WAY_EVERY and self.queueing.is_unserved:
             self._made_way_at = time.monotonic()
             await self._judge(await queue.to_judge(self.store.read, clock.now().tick))
@@ -144,7 +152,7 @@ class Runner:
                 (self._folder(run).path / f"room-{number}").write_bytes(bytes(size))
 
     def stop_orphans(self, run: Run) -> asyncio.Task[None]:
-        """In the background, and once at a time."""
+        """Stop a run's orphans in the background, unless that is already under way."""
         if run.number not in self._stopping:
             task = self.background.start(reconciler.stop_orphans(self.store, run))
             self._stopping[run.number] = task
@@ -173,6 +181,10 @@ class Runner:
     async def _enter(
         self, tx: Writer, launch: Launch, request: Request, *, only_if_clear: bool
     ) -> Triggered | None:
+        """Apply admission's decision.
+
+        With `only_if_clear`, return None if anything is in the way.
+        """
         if request.key and (earlier := await runs.by_request(tx, request.key)):
             return Triggered(earlier, is_new=False)
         draft, tick = await _record_of(tx, launch, request, _LAST_IN_LINE), clock.now().tick
@@ -210,13 +222,16 @@ class Runner:
         return run
 
     async def _judge(self, in_the_way: list[Run]) -> None:
-        """With the service down, runs that have long ended may still hold their places."""
+        """Reconcile the runs in the way.
+
+        With no service, ended runs may still hold their places.
+        """
         for finding in await reconciler.reconcile(self.store, in_the_way, mark_failed=True):
             if finding.run.has_orphans:
                 self.stop_orphans(finding.run)
 
     async def _hand_to_a_keeper(self, run: Run, launch: Launch) -> str | None:
-        """Return why no keeper has claimed it, if none has."""
+        """Start a keeper for the run. Return the reason if it did not claim the run."""
         try:
             await self._complete_the_spec(run, launch)
             environment = launch.launch_environment
@@ -235,7 +250,7 @@ class Runner:
         return ": ".join(filter(None, ["its keeper ended before it could start", last_words]))
 
     async def _complete_the_spec(self, run: Run, launch: Launch) -> None:
-        """If the run was recorded before its inputs had been read."""
+        """Write the spec of a run that was recorded before its inputs had been read."""
         if not (self._folder(run).path / files.SPEC).exists():
             run = freezing.relabelled(run, launch)
             freezing.freeze(launch, run, self.limits, self._folder(run))
@@ -258,7 +273,7 @@ class Runner:
 
 
 async def _record_of(db: Reader, launch: Launch, request: Request, number: int) -> Run:
-    """A step that was frozen under an old name does not run beside its action under the new one."""
+    """Draft a run's record. A step whose action was renamed takes the new name's exclusive key."""
     run = freezing.record_of(launch, request, number)
     if not (run.parent and run.exclusive_key):
         return run
@@ -266,6 +281,9 @@ async def _record_of(db: Reader, launch: Launch, request: Request, number: int) 
 
 
 def _is_ours_to_launch(triggered: Triggered, request: Request) -> bool:
-    """Also when we come again under the same key, since the first try may not have got that far."""
+    """Whether to launch the run.
+
+    A repeated request does so too, if the first did not get that far.
+    """
     run = triggered.run
     return triggered.is_new or (request.queues and run.state == "triggered")

@@ -16,7 +16,10 @@ from store.files import DATABASE
 
 
 async def save(store: Store, file: Path) -> None:
-    """The database comes first. A folder that is newer than its copy is taken up at a restore."""
+    """Write the state folder to a .tar.gz.
+
+    The database is copied first, so a restore can rebuild any run whose folder is newer.
+    """
     if file.is_dir() or file.resolve().is_relative_to(store.folder.resolve()):
         remedy = "Name a file outside the state folder, such as ~/runvigil-state.tar.gz."
         raise Refusal("The copy cannot go there", remedy, str(file))
@@ -39,7 +42,7 @@ async def save(store: Store, file: Path) -> None:
 
 
 def _evidence(runs: Path) -> Iterator[Path]:
-    """Without worktrees, whose branches are in their repositories, and without pipes."""
+    """The run folders' files, without pipes and without worktrees, whose branches are elsewhere."""
     for folder, folders, names in os.walk(runs):
         folders[:] = [name for name in folders if not Path(folder, name, ".git").exists()]
         yield Path(folder)

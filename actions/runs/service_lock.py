@@ -24,7 +24,10 @@ def sole_service(state_dir: Path) -> Iterator[None]:
 
 
 def is_served(state_dir: Path) -> bool:
-    """Test the lock without taking it. Not for the service, whose lock closing the file ends."""
+    """Whether a service holds the lock.
+
+    The service must not call this: closing the file frees it.
+    """
     try:
         with (state_dir / SERVICE_LOCK).open("r+") as lock:
             os.lockf(lock.fileno(), os.F_TEST, 0)
@@ -36,5 +39,5 @@ def is_served(state_dir: Path) -> bool:
 
 
 def was_ever_served(state_dir: Path) -> bool:
-    """The lock's file stays, which tells a service that is down from one that never was."""
+    """Whether a service has ever run here, which its lock file still shows."""
     return os.path.exists(state_dir / SERVICE_LOCK)

@@ -1,4 +1,4 @@
-"""Keeps a run that starts late to one version of its settings.
+"""Checks that a run which starts late does not mix two versions of its settings.
 
 Its spec was frozen when it was asked for. Its variables may be secrets, so they are read anew from
 the settings. The two belong together only if one of them has not changed: then the run is wholly
@@ -21,7 +21,7 @@ _NOT_COMPARED = {"env", "env_file", "overlap"}
 
 
 class Mismatch(Exception):
-    """A spec cannot be run in today's environment. The text is the reason of the run's failure."""
+    """A spec cannot be run with the current variables. The text is the run's failure reason."""
 
 
 def variables_of(launch: Launch, salt: str | None = None) -> Variables:
@@ -33,17 +33,18 @@ def variables_of(launch: Launch, salt: str | None = None) -> Variables:
     )
 
 
-def check(spec: Spec, todays: Launch) -> None:
+def check(spec: Spec, current: Launch) -> None:
+    """Raise Mismatch unless the spec goes with the variables of the current launch."""
     if spec.variables is None:  # Nothing tells whether they have changed.
-        if not _is_otherwise_the_same(spec.job, todays):
+        if not _is_otherwise_the_same(spec.job, current):
             raise Mismatch(_CHANGED)
-    elif _are_the_same(spec.variables, todays):
-        if name := _lost_variable(spec.variables, todays):
+    elif _are_the_same(spec.variables, current):
+        if name := _lost_variable(spec.variables, current):
             raise Mismatch(f"its command uses ${name}, which only its asker had: put it in env")
     elif (
-        _is_bound_to_its_variables(spec.job, todays)
-        or not _is_otherwise_the_same(spec.job, todays)
-        or _lost_variable(spec.variables, todays)
+        _is_bound_to_its_variables(spec.job, current)
+        or not _is_otherwise_the_same(spec.job, current)
+        or _lost_variable(spec.variables, current)
     ):
         raise Mismatch(_CHANGED)
 
@@ -53,33 +54,40 @@ def _set_and_used(launch: Launch) -> list[str]:
     return sorted(name for name in used if name in launch.environment and not is_ours(name))
 
 
-def _are_the_same(frozen: Variables, todays: Launch) -> bool:
-    """A step that has been added since is not run, and does not count."""
-    digests = variables_of(todays, frozen.salt).digests
+def _are_the_same(frozen: Variables, current: Launch) -> bool:
+    """Whether the variables are unchanged.
+
+    A step that was added since is not run, and is ignored.
+    """
+    digests = variables_of(current, frozen.salt).digests
     return all(digests.get(step) == was for step, was in frozen.digests.items())
 
 
-def _lost_variable(frozen: Variables, todays: Launch) -> str | None:
-    steps = todays.by_step
+def _lost_variable(frozen: Variables, current: Launch) -> str | None:
+    """A variable that the command uses, and that only the original requester's environment had."""
+    steps = current.by_step
     lost = (
         n for step, used in frozen.used.items() for n in used if n not in steps[step].environment
     )
     return next(lost, None)
 
 
-def _is_bound_to_its_variables(frozen: Mapping[str, Any], todays: Launch) -> bool:
-    """A yes holds only for the action as it was. Under a new name they may mean other work."""
+def _is_bound_to_its_variables(frozen: Mapping[str, Any], current: Launch) -> bool:
+    """Whether the run may not take new variables.
+
+    A confirmation holds only for the action as it was, and after a rename they may mean other work.
+    """
     is_confirmed = frozen.get("is_approved") or frozen["action"].get("confirm")
-    return bool(is_confirmed) or frozen["name"] != todays.name
+    return bool(is_confirmed) or frozen["name"] != current.name
 
 
-def _is_otherwise_the_same(frozen: Mapping[str, Any], todays: Launch) -> bool:
-    """The keys that have come with a later release are not compared."""
-    was, now = frozen["action"], codec.dump(todays.action)
+def _is_otherwise_the_same(frozen: Mapping[str, Any], current: Launch) -> bool:
+    """Whether all but the variables is unchanged. Only the keys that the spec has are compared."""
+    was, now = frozen["action"], codec.dump(current.action)
     steps = frozen.get("steps", [])
     return (
         all(was[key] == now.get(key) for key in was.keys() - _NOT_COMPARED)
-        and frozen.get("prompt") == todays.prompt
-        and [step["name"] for step in steps] == [step.name for step in todays.members]
-        and all(map(_is_otherwise_the_same, steps, todays.members))
+        and frozen.get("prompt") == current.prompt
+        and [step["name"] for step in steps] == [step.name for step in current.members]
+        and all(map(_is_otherwise_the_same, steps, current.members))
     )

@@ -1,4 +1,4 @@
-"""Waits for a run. The run does not depend on it: the keeper does the work."""
+"""Waits for a run by polling. The run does not depend on this: its keeper does the work."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -15,40 +15,43 @@ from store import queue, runs
 from store.errors import StoreError
 from store.runs import Run
 
-_FIRST_LOOK, _SLOWEST_LOOK = 0.005, 0.1
+_FIRST_POLL, _SLOWEST_POLL = 0.005, 0.1
 
 
 async def following(
-    runner: Runner, run: Run, slowest: float = _SLOWEST_LOOK, *, retries: bool = True
+    runner: Runner, run: Run, slowest: float = _SLOWEST_POLL, *, retries: bool = True
 ) -> AsyncIterator[Run]:
-    """Yield the run, or its latest attempt, after each look, the last time when it has ended."""
-    pause = _FIRST_LOOK
+    """Yield the run, or its latest attempt, after each poll. The last one yielded has ended."""
+    pause = _FIRST_POLL
     while (run := await look(runner, run, retries)).is_open:
         yield run
         await asyncio.sleep(pause)
         pause = min(2 * pause, slowest)
-    with suppress(StoreError):  # They have been stopped by then.
+    with suppress(StoreError):  # The orphans are stopped before the store is written.
         await reconciler.stop_orphans(runner.store, run)
     yield run
 
 
 async def until_it_starts(runner: Runner, run: Run) -> Run:
-    """Or until it has to wait its turn."""
+    """Wait until the run has started, has ended, or has to wait in the queue."""
     async for latest in following(runner, run):
         if latest.state != "triggered" or (latest.waiting_for and not runner.is_making_way):
             break
     return latest
 
 
-async def until_it_ends(runner: Runner, run: Run, slowest: float = _SLOWEST_LOOK) -> Run:
-    """The pause between looks grows to `slowest` seconds."""
+async def until_it_ends(runner: Runner, run: Run, slowest: float = _SLOWEST_POLL) -> Run:
+    """Wait until the run has ended. The interval between polls grows to `slowest` seconds."""
     async for latest in following(runner, run, slowest):
         run = latest
     return run
 
 
 async def look(runner: Runner, run: Run, retries: bool = True) -> Run:
-    """A store in trouble changes no verdict: the run's folder has it, and it is recorded later."""
+    """Poll once, and return the run as it is now.
+
+    If the store fails, the state is taken from the run's folder, and is recorded later.
+    """
     store = runner.store
     try:
         await recovery.reconnect(store)

@@ -52,18 +52,18 @@ def planted(fault):
 # Green with no evidence
 
 
-@_in(lateness, "behind", 147, "false green")
+@_in(lateness, "allow_for_blockers", 147, "false green")
 async def a_hung_run_makes_nothing_late(real, *args):
     return replace(await real(*args), late_at=inf)
 
 
-@_in(lateness, "behind", 147, "false green")
+@_in(lateness, "allow_for_blockers", 147, "false green")
 async def waiting_behind_a_hung_lock_is_never_late(real, db, overdue, own, *rest):
     found = await real(db, overdue, own, *rest)
     return replace(found, late_at=inf) if own.behind else found
 
 
-@_in(lateness, "behind", 3262, "false green")
+@_in(lateness, "allow_for_blockers", 3262, "false green")
 async def a_hung_retry_makes_nothing_late(real, db, overdue, own, *rest):
     found = await real(db, overdue, own, *rest)
     return replace(found, late_at=inf) if own.attempt > 1 else found
@@ -189,12 +189,12 @@ def a_removed_action_stays_failing(real, *_):
     return True
 
 
-@_in(lateness, "behind", 2108, "false red")
+@_in(lateness, "allow_for_blockers", 2108, "false red")
 async def a_run_of_its_usual_length_makes_a_job_late(real, db, overdue, *rest):
     return replace(await real(db, overdue, *rest), late_at=overdue.late_at)
 
 
-@_in(lateness, "owed", 59, "rang twice")
+@_in(lateness, "first_overdue", 59, "rang twice")
 def a_late_alert_does_not_wait_after_a_start(real, *args):
     return (found := real(*args)) and replace(found, rings_from=0)
 
@@ -255,6 +255,6 @@ async def a_repeated_request_runs_again(real, db, key):
         await db.rows("UPDATE runs SET request = NULL WHERE number = ?", earlier.number)
 
 
-@_in(admission, "_the_same", 200, "ran twice")
+@_in(admission, "_run_to_join", 200, "ran twice")
 def a_due_time_queues_behind_its_own_run(real, *_):
     return None
