@@ -1,6 +1,6 @@
 """The one table of the kinds of action. A driver imports this, and then only its own kind.
 
-A kind's folder has `action.py` with its `KIND`, `driver.py` with `drive`, and may have `checks.py`.
+A kind's folder has `action.py` with its `KIND`, and `driver.py` with `drive`.
 `drive` is given a `DriverContext` and the launch, unless the driver has its own, lighter `load`.
 """
 

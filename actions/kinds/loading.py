@@ -1,14 +1,12 @@
 """Loads a kind by its key, and a launch from its spec."""
 
 from collections.abc import Iterator, Mapping
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 from pydantic import TypeAdapter
 
 from actions import kinds
 from actions.base.values import AS_STORED
-from actions.catalogue.checks import KindCheck
 from actions.catalogue.launch import Kind, Launch
 
 
@@ -30,12 +28,6 @@ class _Kinds(Mapping[str, Kind]):
 
 
 KINDS = _Kinds()
-
-
-def checks() -> list[tuple[str, KindCheck]]:
-    """Each with the name that `doctor` lists it under."""
-    keys = (key for key in kinds.PACKAGES if find_spec(f"{kinds.folder_of(key)}.checks"))
-    return [check for key in keys for check in kinds.part(key, "checks").CHECKS.items()]
 
 
 def thaw(frozen: Mapping[str, Any]) -> Launch:

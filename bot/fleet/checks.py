@@ -8,13 +8,13 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 
 from actions.base.refusal import Refusal
-from actions.catalogue.checks import Diagnosis
 from actions.fleet import membership
 from actions.fleet.membership import LINK
 from actions.problems import faults
 from bot.fleet import certificate, server, texts
 from bot.fleet.settings import Fleet, FleetSettings, check_extra
-from bot.setup.checks.context import CheckContext
+from bot.setup.checks.context import Check, CheckContext
+from bot.setup.diagnosis import Diagnosis
 
 OLDEST_SERVER = 2, 9, 10
 SECURITY_FIXES = (2, 11, 16), (2, 12, 7)
@@ -23,7 +23,7 @@ SECURITY_FIXES = (2, 11, 16), (2, 12, 7)
 _PRIVATE = "For a port that faces the internet, use a current nats-server, or a private network"
 
 
-async def either_end(context: CheckContext) -> AsyncIterator[Diagnosis]:
+async def _either_end(context: CheckContext) -> AsyncIterator[Diagnosis]:
     if context.settings.front:
         check_extra()
         yield await _link(context)
@@ -101,3 +101,6 @@ def _is_private(host: str) -> bool:
     with suppress(ValueError):
         return not ((address := ipaddress.ip_address(host)).is_global or address.is_unspecified)
     return host == "localhost"
+
+
+CHECKS = [Check("fleet", _either_end, before="service")]

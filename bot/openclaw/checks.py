@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import replace
 from itertools import permutations
 
-from actions.catalogue.checks import Diagnosis, Level
 from actions.openclaw import config as openclaw_json
 from actions.openclaw import secrets
 from actions.openclaw.config import (
@@ -18,13 +17,23 @@ from actions.openclaw.config import (
     Agent,
     OpenClawConfig,
 )
+from actions.openclaw.relay.action import RelayAction
 from bot.openclaw import texts
 from bot.openclaw.settings import OpenClawSettings
 from bot.settings.model import Settings
-from bot.setup.checks.context import CheckContext
+from bot.setup.checks.context import RELATIVE_PATHS, Check, CheckContext
+from bot.setup.diagnosis import Diagnosis, Level
 
 
-async def if_configured(context: CheckContext) -> AsyncIterator[Diagnosis]:
+async def _relays(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    """Whether each relay has its message, and may reach its agent."""
+    for name in context.actions(RelayAction):
+        if error := context.settings.catalogue.unattended_launch(name).read().launch_error:
+            remedy = f"Fix that, or actions.{name}.relay. {RELATIVE_PATHS}"
+            yield Diagnosis("error", f"{name}: {error}", remedy)
+
+
+async def _links(context: CheckContext) -> AsyncIterator[Diagnosis]:
     if (table := context.settings.of(OpenClawSettings).openclaw) is None:
         return
     file = openclaw_json.locate(table.file)
@@ -112,3 +121,6 @@ def _no_agent(level: Level, place: str, entry: str, meant: str | None) -> Diagno
         return Diagnosis(level, text, "Write an agent's id in its place.")
     relation = "a misspelling" if entry.strip().lower() == meant else "the nickname"
     return Diagnosis(level, f"{text}, but {relation} of {meant}", f'Write "{meant}" in its place.')
+
+
+CHECKS = [Check("relays", _relays, before="database"), Check("openclaw", _links, before="database")]

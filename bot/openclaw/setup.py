@@ -13,7 +13,6 @@ import typer
 
 from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
-from actions.catalogue.checks import Diagnosis
 from actions.openclaw import config as openclaw_json
 from actions.openclaw.config import OpenClawConfig
 from actions.openclaw.relay.route import router_of
@@ -22,9 +21,9 @@ from bot.app import App
 from bot.openclaw.settings import OpenClawSettings
 from bot.settings import last_good
 from bot.settings.model import Settings
+from bot.setup.diagnosis import Diagnosis, summary
 from bot.terminal import panels
 from bot.terminal.verb import Json, duration_option, with_app
-from bot.texts.diagnosis import summary
 from bot.texts.message import counted
 
 verbs = typer.Typer(

@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from actions.catalogue.checks import Diagnosis
 from actions.openclaw.config import HTTP_ALLOW, VISIBILITY
 from actions.openclaw.linking import Applied, ConfigChange
+from bot.setup.diagnosis import Diagnosis
 
 NOT_WRITTEN = (
     "\nNothing was written. Add --write to have OpenClaw make this change.\n"

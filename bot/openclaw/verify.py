@@ -10,7 +10,6 @@ from pathlib import Path
 
 from actions.base.durations import worded
 from actions.base.refusal import Refusal
-from actions.catalogue.checks import Diagnosis
 from actions.openclaw import program
 from actions.openclaw.config import OpenClawConfig
 from actions.openclaw.gateway import SLOW_START, GatewayError, NoSession
@@ -18,6 +17,7 @@ from actions.openclaw.relay import starting
 from actions.openclaw.relay.route import Route, router_of, stamp
 from actions.runs.waiting import until_it_ends
 from bot.app import App
+from bot.setup.diagnosis import Diagnosis
 from bot.texts.message import counted
 from store.cause import Cause
 from store.runs import Run

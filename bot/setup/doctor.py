@@ -1,54 +1,48 @@
-"""`runvigil doctor`: holds every check, whatever the ones before it found."""
+"""`runvigil doctor`: runs every check, whatever the ones before it found."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
-from functools import partial
 from pathlib import Path
 
+from actions import features
 from actions.base.refusal import Refusal
-from actions.catalogue.checks import Diagnosis
-from actions.kinds.loading import checks
 from bot.delivery.api import ApiError
-from bot.fleet import checks as fleet
-from bot.openclaw import checks as openclaw
 from bot.settings import last_good, loading
 from bot.settings.copies import Copies
 from bot.settings.loading import SettingsError
-from bot.setup.checks import files, programs, service, slips, telegram
-from bot.setup.checks.context import CheckContext
+from bot.setup.checks import files, programs, service, shell_habits, telegram, worktrees
+from bot.setup.checks.context import Check, CheckContext
+from bot.setup.diagnosis import Diagnosis
 from store.errors import StoreError
 
-Check = Callable[[CheckContext], AsyncIterator[Diagnosis]]
+CHECKS = [
+    Check("settings", files.settings),
+    Check("file_modes", files.modes),
+    Check("actions", programs.of_actions),
+    Check("slips", shell_habits.of_actions),
+    Check("limits", programs.of_limits),
+    Check("cycles", worktrees.of_pipelines),
+    Check("database", files.database),
+    Check("disk", files.disk),
+    Check("schedules", programs.of_schedules),
+    Check("token", telegram.token),
+    Check("updates", telegram.updates),
+    Check("alert_chat", telegram.alert_chat),
+    Check("service", service.polling),
+    Check("delivery", service.delivery),
+    Check("channels", service.each_notifier),
+    Check("unit", service.unit),
+]
+"""The core's, in the order shown. The names appear in the JSON, so they stay as they are."""
 
 
-async def _of_the_kinds(name: str, context: CheckContext) -> AsyncIterator[Diagnosis]:
-    own = (check for listed_as, check in checks() if listed_as == name)
-    for diagnosis in dict.fromkeys(found for check in own for found in check(context.installation)):
-        yield diagnosis
-
-
-CHECKS: dict[str, Check] = {
-    "settings": files.settings,
-    "file_modes": files.modes,
-    "actions": programs.of_actions,
-    "slips": slips.of_actions,
-    "limits": programs.of_limits,
-    **{name: partial(_of_the_kinds, name) for name in sorted(dict(checks()))},
-    "openclaw": openclaw.if_configured,
-    "database": files.database,
-    "disk": files.disk,
-    "schedules": programs.of_schedules,
-    "token": telegram.token,
-    "updates": telegram.updates,
-    "alert_chat": telegram.alert_chat,
-    "fleet": fleet.either_end,
-    "service": service.polling,
-    "delivery": service.delivery,
-    "channels": service.each_notifier,
-    "metrics": service.metrics_port,
-    "unit": service.unit,
-}
-"""In the order shown. The names appear in the JSON, so they stay as they are."""
+def every_check() -> list[Check]:
+    checks = [*CHECKS]
+    for part in features.parts("bot", "checks"):
+        for check in part.CHECKS:
+            follower = next(each for each in CHECKS if each.name == check.before)
+            checks.insert(checks.index(follower), check)
+    return checks
 
 
 async def examine(config: Path | None) -> AsyncIterator[tuple[str, Diagnosis]]:
@@ -75,17 +69,24 @@ async def examine(config: Path | None) -> AsyncIterator[tuple[str, Diagnosis]]:
         return  # Most checks would hang on it too.
     async with AsyncExitStack() as resources:
         context = CheckContext(settings, resources)
-        for name, check in CHECKS.items():
-            if slip and name == "settings":
-                continue
-            try:
-                async for diagnosis in check(context):
-                    yield name, diagnosis
-            except Refusal as refusal:
-                yield name, Diagnosis("error", refusal.cause, refusal.remedy)
-            except ApiError as error:
-                remedy = "Check the network, any proxy and telegram.api_url."
-                yield name, Diagnosis("error", f"Could not check: {error}", remedy)
-            except (StoreError, OSError) as error:
-                remedy = "Fix that, then run doctor again."
-                yield name, Diagnosis("error", f"Could not look: {error}", remedy)
+        for check in every_check():
+            if not (slip and check.name == "settings"):
+                async for diagnosis in _findings(check, context):
+                    yield check.name, diagnosis
+
+
+async def _findings(check: Check, context: CheckContext) -> AsyncIterator[Diagnosis]:
+    """Each diagnosis once. A check that cannot go on ends with an error of its own."""
+    seen = set()
+    try:
+        async for diagnosis in check.run(context):
+            if diagnosis not in seen:
+                seen.add(diagnosis)
+                yield diagnosis
+    except Refusal as refusal:
+        yield Diagnosis("error", refusal.cause, refusal.remedy)
+    except ApiError as error:
+        remedy = "Check the network, any proxy and telegram.api_url."
+        yield Diagnosis("error", f"Could not check: {error}", remedy)
+    except (StoreError, OSError) as error:
+        yield Diagnosis("error", f"Could not look: {error}", "Fix that, then run doctor again.")

@@ -110,8 +110,8 @@ def doctor(context: typer.Context, as_json: Json = False) -> int:
 
 async def _doctor(config: Path | None, as_json: bool) -> int:
     from bot.delivery import proxies
+    from bot.setup.diagnosis import shown, summary
     from bot.setup.doctor import examine
-    from bot.texts.diagnosis import shown, summary
 
     proxies.check()
     found = []

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from actions.catalogue.checks import Diagnosis
 from actions.runs.alarms import STARTING, Alarm, DueTimes
 from bot.texts.message import Line, Message, and_more, counted, inert, line, message, page
 from bot.texts.times import LocalTime
@@ -48,11 +47,6 @@ STATE_FOLDER_GONE = message(
     line("🚨 runvigil has stopped: its state folder was moved or removed"),
     line("Runs under way go on. Point state_dir at the folder, and start the service again."),
 )
-
-
-def diagnosis(alarm: Alarm, view: LocalTime) -> Diagnosis:
-    text = f"The service fails at {', '.join(alarm.parts)} since {view.minute(alarm.since)}"
-    return Diagnosis("error", text, alarm.why)
 
 
 def _due(name: str, due: DueTimes, view: LocalTime) -> Line:

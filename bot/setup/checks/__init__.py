@@ -1,1 +1,1 @@
-"""A check takes the `Patient` and yields diagnoses. `bot.setup.doctor.CHECKS` lists them all."""
+"""The core's checks. `bot.setup.doctor.CHECKS` lists them, and `context` says what a check is."""

@@ -1,20 +1,56 @@
-"""What the checks look at, and what one of them learns for the next."""
+"""What a check of `doctor` is, what it looks at, and what one check learns for the next.
+
+A feature lists its own in `bot/NAME/checks.py`, as `CHECKS: list[Check]`. They run whether or not
+the feature is set up, and yield nothing where there is nothing to check.
+"""
 
 import os
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Literal, TypeVar
 
 import psutil
 
-from actions.catalogue.checks import Installation, SearchPath
+from actions.base import owner_files
+from actions.catalogue.action import Action
 from actions.runs import service_lock
 from bot.app import App
 from bot.delivery.api import Api
 from bot.settings import loading
 from bot.settings.model import Settings
 from bot.setup import managers
+from bot.setup.diagnosis import Diagnosis
+
+A = TypeVar("A", bound=Action)
+
+RELATIVE_PATHS = "A relative path starts at the folder of the settings."
+INSTALL = "runvigil service --install"
+
+
+@dataclass(frozen=True, slots=True)
+class SearchPath:
+    """A PATH, and whose it is."""
+
+    value: str
+    owner: Literal["running service", "installed service", "shell", "action"]
+
+    def of(self, action: Action) -> "SearchPath":
+        own = action.env.get("PATH")
+        with suppress(owner_files.UnreadableFile):
+            own = own or action.read_env_file().get("PATH")
+        return SearchPath(own, "action") if own else self
+
+    def lacks(self, who: str, program: str, needed_by: Path | None = None) -> Diagnosis:
+        named = f"{program}, which {needed_by.name} needs," if needed_by else program
+        remedy = "Install it, or give its full path"
+        if " " in program:
+            remedy = 'There is no shell: give each word by itself, as in ["df", "-h"]'
+        elif "service" in self.owner:
+            remedy += f", or pass on this shell's PATH with: {INSTALL} --force"
+        return Diagnosis("error", f"{who}: {named} is not on the {self.owner}'s PATH", remedy)
 
 
 @dataclass
@@ -35,10 +71,8 @@ class CheckContext:
     def is_served(self) -> bool:
         return service_lock.is_served(self.settings.state_dir)
 
-    @property
-    def installation(self) -> Installation:
-        settings = self.settings
-        return Installation(settings.catalogue, self.search_path, self.file, settings.state_dir)
+    def actions(self, kind: type[A]) -> dict[str, A]:
+        return {name: a for name, a in self.settings.actions.items() if isinstance(a, kind)}
 
     @cached_property
     def unit_environment(self) -> dict[str, str]:
@@ -55,6 +89,16 @@ class CheckContext:
         if "PATH" in self.unit_environment:
             return SearchPath(self.unit_environment["PATH"], "installed service")
         return SearchPath(os.environ.get("PATH", os.defpath), "shell")
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    name: str
+    """It appears in the JSON. Several checks may share one."""
+    run: Callable[[CheckContext], AsyncIterator[Diagnosis]]
+    """It may raise a Refusal, which is shown as an error."""
+    before: str = "unit"
+    """For a feature's check: the name of the core's check that it precedes."""
 
 
 def _environment_of_service(state_dir: Path) -> dict[str, str] | None:

@@ -10,11 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from actions.base import owner_files, owner_paths
-from actions.catalogue.checks import Diagnosis, Level
 from bot.app import open_app
 from bot.settings.copies import Copies
 from bot.settings.model import Settings
 from bot.setup.checks.context import CheckContext
+from bot.setup.diagnosis import Diagnosis, Level
 from bot.texts.message import counted
 from store import database as db
 from store.errors import StoreError
@@ -120,7 +120,8 @@ def _loose_modes(settings: Settings, file: Path) -> Iterator[Diagnosis]:
 def _holds_the_token(file: Path) -> bool:
     content = tomllib.loads(owner_files.read_text(file)) if file.is_file() else {}
     has_a_url = any("url" in channel for channel in content.get("notify", {}).values())
-    return has_a_url or any("token" in content.get(name, {}) for name in ("telegram", "openclaw"))
+    tables = (table for table in content.values() if isinstance(table, dict))
+    return has_a_url or any(isinstance(table.get("token"), str) for table in tables)
 
 
 def _is_open_to_others(path: Path) -> bool:

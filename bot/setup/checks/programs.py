@@ -14,13 +14,13 @@ from actions.base.cron import Expression
 from actions.base.local_zone import UnnamedZone
 from actions.base.phrases import first_few
 from actions.catalogue.action import Action
-from actions.catalogue.checks import RELATIVE_PATHS, Diagnosis, SearchPath
 from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.jobs.schedules import PUSH, upcoming
 from actions.jobs.timetable import Rule
 from actions.keeper import scope, systemd
-from bot.setup.checks.context import CheckContext
+from bot.setup.checks.context import RELATIVE_PATHS, CheckContext, SearchPath
 from bot.setup.checks.files import chmod
+from bot.setup.diagnosis import Diagnosis
 from bot.texts.message import counted
 from bot.texts.times import LocalTime
 
@@ -70,7 +70,7 @@ async def of_actions(context: CheckContext) -> AsyncIterator[Diagnosis]:
         for variant in _variants(action)
         for fault in _faults(name, variant, path)
     ]
-    for diagnosis in dict.fromkeys(faults):
+    for diagnosis in faults:
         yield diagnosis
     if not actions:
         yield Diagnosis("ok", "None yet: add yours to the settings as [actions.NAME]")

@@ -5,15 +5,12 @@ from collections.abc import AsyncIterator
 from actions.base import clock
 from actions.base.durations import MINUTE, worded
 from actions.base.refusal import Refusal
-from actions.catalogue.checks import INSTALL, Diagnosis, Level
 from actions.problems import faults
 from actions.runs import alarms
 from bot.delivery import owed
 from bot.delivery.notifiers import notifier
-from bot.metrics.service import METRICS, cause_and_remedy
-from bot.metrics.settings import MetricsSettings
-from bot.setup.checks.context import CheckContext
-from bot.texts import alarms as alarm_texts
+from bot.setup.checks.context import INSTALL, CheckContext
+from bot.setup.diagnosis import Diagnosis, Level
 from bot.texts.message import counted
 from bot.texts.times import LocalTime
 from store import marks
@@ -26,7 +23,9 @@ DEAF_AFTER = 2 * MINUTE
 async def polling(context: CheckContext) -> AsyncIterator[Diagnosis]:
     app, log_command = context.app, context.manager.log_command
     for alarm in alarms.raised(context.settings.state_dir).values():
-        yield alarm_texts.diagnosis(alarm, LocalTime(clock.now().at, context.settings.zone))
+        since = LocalTime(clock.now().at, context.settings.zone).minute(alarm.since)
+        text = f"The service fails at {', '.join(alarm.parts)} since {since}"
+        yield Diagnosis("error", text, alarm.why)
     polled_at = await marks.get(app.store.read, *marks.LAST_GOOD_POLL) if app else None
     last_poll = app.local_time().ago(polled_at) if app and polled_at else None
     polled = f"last good poll {last_poll}" if last_poll else "no good poll on record"
@@ -103,21 +102,6 @@ async def each_notifier(context: CheckContext) -> AsyncIterator[Diagnosis]:
             late = f"alerts that wait {worded(settings.after)} for Telegram"
             gets = "every alert" if settings.when == "always" else late
             yield Diagnosis("ok", f"{name} gets {gets}; {counted(waiting, 'message')} waiting")
-
-
-async def metrics_port(context: CheckContext) -> AsyncIterator[Diagnosis]:
-    """Whether the service has it, or could have it."""
-    if not (address := context.settings.of(MetricsSettings).metrics.listen):
-        return
-    if not context.is_served:
-        try:
-            address.listen().close()
-        except OSError as error:
-            raise Refusal(*cause_and_remedy(str(address), error)) from None
-    elif context.app and (trouble := await faults.of(context.app.store.read, METRICS)):
-        raise Refusal(trouble.reason or "", trouble.facts["advice"])
-    state = "served" if context.is_served else "free"
-    yield Diagnosis("ok", f"metrics.listen: {address} is {state}")
 
 
 def _broken(part: str, fault: Problem, view: LocalTime, waiting: int, remedy: str) -> Diagnosis:

@@ -3,11 +3,11 @@
 from collections.abc import AsyncIterator
 
 from actions.base import network
-from actions.catalogue.checks import Diagnosis
 from bot.delivery.api import ChatClosed, Contested, Moved, Rejected, open_api
 from bot.delivery.audience import Audience
 from bot.delivery.place import Place
 from bot.setup.checks.context import CheckContext
+from bot.setup.diagnosis import Diagnosis
 from bot.texts.message import counted
 
 LISTEN_FOR_A_RIVAL = 3

@@ -10,6 +10,7 @@ import pytest
 from actions.problems.faults import BROKEN_AFTER
 from bot.setup import doctor as examination
 from bot.setup.checks import service, telegram
+from bot.setup.checks.context import Check
 from store import marks
 from store.database import open_store
 from tests.bot.chat.cast import faults_of
@@ -298,7 +299,7 @@ def test_a_check_that_cannot_look_stops_no_other(doctor, monkeypatch):
     async def unreadable(patient):
         yield (patient.file.parent / "gone").read_text()
 
-    monkeypatch.setattr(examination, "CHECKS", {"new": unreadable} | examination.CHECKS)
+    monkeypatch.setattr(examination, "CHECKS", [Check("new", unreadable), *examination.CHECKS])
     report = doctor()
     assert report["new"].startswith("error: Could not look")
     assert report["token"].startswith("ok")

@@ -7,9 +7,9 @@ from actions.catalogue.launch import Request
 from actions.openclaw.relay import starting
 from actions.openclaw.relay.route import router_of
 from actions.runs import launcher
+from bot.openclaw.checks import CHECKS
 from bot.settings import loading
 from bot.setup.checks.context import CheckContext
-from bot.setup.doctor import CHECKS
 from tests.rig import linked_agents
 from tests.rig.gateway import ARRIVE_AND_DROP, SESSION, TOKEN, model_failures, words
 from tests.rig.machine import wait_for
@@ -233,7 +233,8 @@ def test_chat_sends_only_the_registered_text_and_is_told_as_sharing_allows(machi
 async def test_doctor_names_a_relay_that_could_not_be_sent(app, machine):
     (machine.home / "nudge.md").unlink()
     app.adopt(loading.load(machine.file))
-    [found] = [each async for each in CHECKS["relays"](CheckContext(app.settings, None))]
+    [relays] = [check for check in CHECKS if check.name == "relays"]
+    [found] = [each async for each in relays.run(CheckContext(app.settings, None))]
     assert found.text.startswith("nudge: message: cannot read nudge.md")
 
 

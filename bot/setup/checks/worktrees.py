@@ -1,23 +1,29 @@
-"""For `doctor`: whether an action could make its worktree and set it up."""
+"""Whether an action could make its worktree and set it up."""
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from actions.base.errors import GitError
 from actions.base.git import git
-from actions.catalogue.checks import Diagnosis, Installation
 from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.driver import setup
 from actions.driver.outcome import Failure
 from actions.driver.worktree import repository_of, start_of
+from actions.kinds.pipeline.action import PipelineAction
+from bot.setup.checks.context import CheckContext
+from bot.setup.diagnosis import Diagnosis
 
 
-def worktree_faults(
-    name: str, keys: WorktreeKeys, installation: Installation
-) -> Iterator[Diagnosis]:
+async def of_pipelines(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    for name, action in context.actions(PipelineAction).items():
+        for fault in worktree_faults(name, action, context) if action.worktree else ():
+            yield fault
+
+
+def worktree_faults(name: str, keys: WorktreeKeys, context: CheckContext) -> Iterator[Diagnosis]:
     action = keys.with_choices(keys.first_choices)
     remedy = "It needs git, and a cwd with a first commit."
     try:
@@ -28,7 +34,7 @@ def worktree_faults(
     except Failure as failure:
         yield Diagnosis("error", f"{name}: {failure.reason}", remedy)
     if action.setup:
-        program, path = action.setup[0], installation.search_path.of(action)
+        program, path = action.setup[0], context.search_path.of(action)
         if not shutil.which(action.cwd / program if "/" in program else program, path=path.value):
             yield path.lacks(f"{name} (setup)", program)
 

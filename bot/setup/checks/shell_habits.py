@@ -14,8 +14,8 @@ from actions.base import owner_files
 from actions.base.masking import mask
 from actions.base.values import Table
 from actions.catalogue.action import Action
-from actions.catalogue.checks import Diagnosis
 from bot.setup.checks.context import CheckContext
+from bot.setup.diagnosis import Diagnosis
 
 _SHELL = re.compile(r"(a|ba|da|k|mk|z|c|tc|fi)?sh|su|runuser|flock|script|sg")
 _BEFORE_A_SCRIPT = re.compile(r"-[a-z]*c[a-z]*|--command")
@@ -50,8 +50,7 @@ _USE_A_SHELL = 'run it in a shell: ["sh", "-c", "the whole line"]'
 async def of_actions(context: CheckContext) -> AsyncIterator[Diagnosis]:
     actions = context.settings.actions
     for name, action in actions.items():
-        found = [*_shell_habits(name, action), *_misspelt_choices(name, actions)]
-        for diagnosis in dict.fromkeys(found):
+        for diagnosis in [*_shell_habits(name, action), *_misspelt_choices(name, actions)]:
             yield diagnosis
 
 
@@ -144,8 +143,8 @@ def _misspelt_choices(name: str, actions: Mapping[str, Action]) -> Iterator[Diag
     text = "\n".join(_texts_with_choices(action))
     for choice in action.choices:
         if f"${{{choice}}}" in text:
-            slip = f"{name}: in ${{{choice}}} the choice is filled in, and the $ stays before it"
-            yield Diagnosis("warning", slip, f"Write {{{choice}}}.")
+            warning = f"{name}: in ${{{choice}}} the choice is filled in, and the $ stays before it"
+            yield Diagnosis("warning", warning, f"Write {{{choice}}}.")
     unused = [choice for choice in action.choices if f"{{{choice}}}" not in text]
     of_its_pipelines = {
         choice

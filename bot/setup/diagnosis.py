@@ -1,10 +1,20 @@
 """What a check has found, and how the terminal shows it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from actions.catalogue.checks import Diagnosis, Level
 from bot.texts.message import counted
+
+Level = Literal["ok", "warning", "error"]
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    level: Level
+    text: str
+    remedy: str | None = None
 
 
 def shown(check: str, diagnosis: Diagnosis) -> str:
