@@ -7,39 +7,39 @@ its parts by the module's name, such as `bot/NAME/commands.py`. CONTRIBUTING.md 
 from collections.abc import Iterable, Iterator, Set
 from importlib import import_module
 from types import ModuleType
+from typing import NamedTuple
 
 
-class Feature:
-    """What calls for a feature, so that the core can tell without loading it.
+class Feature(NamedTuple):  # No dataclass: every driver imports this, and must start quickly.
+    """What calls for a feature, so that the core can tell without loading it."""
 
-    `settings` are its keys at the top of the settings, and `kinds` the keys that name its kinds of
-    action. It is also in use while its `table` has a row, or its `front_file` is in the state
-    folder: it then stands in Telegram's place. `needs` are the earlier features that it imports,
-    and `prunes` the tables that it prunes. The service also starts it while its `fault` is open,
-    so that the feature can end that.
-    """
-
-    # No dataclass: every driver imports this module, and must start quickly.
-    def __init__(
-        self,
-        name: str,
-        settings: tuple[str, ...] = (),
-        kinds: tuple[str, ...] = (),
-        *,
-        table: str | None = None,
-        front_file: str | None = None,
-        fault: str | None = None,
-        needs: tuple[str, ...] = (),
-        prunes: tuple[str, ...] = (),
-    ) -> None:
-        self.name, self.settings, self.kinds = name, settings, kinds
-        self.table, self.front_file, self.needs, self.prunes = table, front_file, needs, prunes
-        self.fault = fault
+    name: str
+    settings: tuple[str, ...] = ()
+    """Its keys at the top of the settings."""
+    kinds: tuple[str, ...] = ()
+    """The keys that name its kinds of action."""
+    table: str | None = None
+    """It is in use while this table of the store has a row."""
+    front_file: str | None = None
+    """While this is in the state folder, the feature is in use and stands in Telegram's place."""
+    fault: str | None = None
+    """While this fault is open, the service starts the feature, so that it can end the fault."""
+    needs: tuple[str, ...] = ()
+    """The earlier features that it imports."""
+    prunes: tuple[str, ...] = ()
+    """The tables that it prunes."""
+    demo: tuple[str, str] | None = None
+    """Its flag of `runvigil demo`, and that flag's help."""
 
 
 _TABLE = (
     Feature("openclaw", ("openclaw",), ("relay",)),
-    Feature("agents", ("agents", "routing", "models"), ("tasks", "cycle", "agent")),
+    Feature(
+        "agents",
+        ("agents", "routing", "models"),
+        ("tasks", "cycle", "agent"),
+        demo=("--cycle", "Show a cycle, with scripted agents."),
+    ),
     Feature("ledger", ("work",), table="work", needs=("openclaw",), prunes=("work",)),
     Feature("bridge", needs=("agents", "ledger")),
     Feature(
@@ -48,6 +48,7 @@ _TABLE = (
         front_file="fleet.json",
         prunes=("claims", "forwarded", "rollouts"),
         fault="the link to the hub",
+        demo=("--fleet", "Show a hub and three machines."),
     ),
     Feature("metrics", ("metrics",), fault="the port for metrics"),
     Feature("crontab"),

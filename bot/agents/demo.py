@@ -1,4 +1,4 @@
-"""Sets the stage for `runvigil demo --cycle`: a small repository, a task and a scripted agent."""
+"""`runvigil demo --cycle`: a small repository, a task and a scripted agent."""
 
 import os
 import shlex
@@ -10,13 +10,10 @@ import tomlkit
 from actions.base.errors import GitError
 from actions.base.git import git
 from actions.base.refusal import Refusal
-
-TOUR = {
-    "/run add-search": "A cycle on a real repository. Its agents are scripted: no model is called."
-}
+from bot.demo.tour import Stage
 
 
-def set_up(folder: Path) -> str:
+async def set_up(folder: Path) -> str:
     """Return the settings to add."""
     for name in ("site", "bin"):
         (folder / name).mkdir()
@@ -40,3 +37,8 @@ def set_up(folder: Path) -> str:
         "proof": {"command": ["test", "-s", "search.txt"]},
     }
     return "\n" + tomlkit.dumps({"actions": {"add-search": action}})
+
+
+async def tour(stage: Stage) -> None:
+    what = "A cycle on a real repository. Its agents are scripted: no model is called."
+    await stage.show({"/run add-search": what})

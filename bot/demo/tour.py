@@ -1,28 +1,32 @@
-"""Plays a short tour, then hands the chat to the person at the terminal."""
+"""Plays a short tour, then hands the chat to the person at the terminal.
+
+A feature with a `demo` flag in `actions/features.py` defines two functions in `bot/NAME/demo.py`:
+`async set_up(folder)` returns the settings to add, as TOML, and `async tour(stage)` plays its tour.
+"""
 
 import asyncio
 import os
 import signal
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 
+from actions import features
 from actions.base import variables
 from actions.runs import waiting
-from bot.agents import demo as cycle
 from bot.app import App, open_app
 from bot.delivery.owed import Owed
 from bot.demo.screen import Screen
 from bot.demo.transport import LocalTelegram
-from bot.fleet import demo as fleet
-from bot.fleet.settings import FleetSettings
 from bot.service.wiring import open_service
 from bot.settings import loading
 from bot.settings.model import Settings
 from bot.settings.tables import TOKEN_VARIABLE
 from store import lineage, runs
+
+LOOK_EVERY = 0.05
 
 TOUR = {
     "/self_test": "A real command runs under a keeper, and the reply is the evidence.",
@@ -41,52 +45,60 @@ INVITATION = (
 )
 
 
-async def play(screen: Screen, shows_a_cycle: bool = False, shows_a_fleet: bool = False) -> None:
+@dataclass
+class Stage:
+    """The running bot, and the chat in which a tour plays the operator."""
+
+    app: App
+    folder: Path
+    screen: Screen
+    telegram: LocalTelegram
+    on_close: AsyncExitStack
+    """Closed when the person leaves, and not when the tour ends."""
+
+    async def show(self, commands: dict[str, str]) -> None:
+        """Send each command after its explanation, and wait for all that it brings about."""
+        for command, what_it_shows in commands.items():
+            self.screen.narrate(what_it_shows)
+            self.screen.echo(command)
+            self.telegram.say(command)
+            await self.until_all_is_said()
+
+    async def is_busy(self) -> bool:
+        store = self.app.store
+        is_working = self.telegram.unconfirmed or await runs.live(store.read)
+        return bool(is_working or (await Owed(store).read()).to_send)
+
+    async def until_all_is_said(self) -> None:
+        while await self.is_busy():
+            await asyncio.sleep(LOOK_EVERY)
+
+
+async def play(screen: Screen, chosen: Sequence[str] = ()) -> None:
+    """Set up each chosen feature, and play the last one's tour, or else the core's."""
     for number in (signal.SIGHUP, signal.SIGTERM):  # Clean up as after Ctrl-C.
         signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
-    telegram = LocalTelegram(screen.show)
+    demos, telegram = [*features.parts("bot", "demo", chosen)], LocalTelegram(screen.show)
     screen.narrate(
         "This is the real bot with real processes. Only Telegram is played by this terminal."
     )
-    with tempfile.TemporaryDirectory(prefix="runvigil-demo-") as folder:
-        more = cycle.set_up(Path(folder)) if shows_a_cycle else ""
-        more += await fleet.set_up() if shows_a_fleet else ""
-        await lineage.begin(Path(folder, "state"), home=Path(folder))
-        async with (
-            _running(_settings(Path(folder), more), telegram) as app,
-            AsyncExitStack() as stack,
-        ):
-            show = partial(_show, screen, app, telegram)
-            if shows_a_fleet:
-                silence = await stack.enter_async_context(fleet.three_machines(app, Path(folder)))
-                await _all_is_said(app, telegram)
-                await show(fleet.TOUR)
-                screen.echo("Yes, run it")
-                telegram.press(*screen.buttons[-2])
-                await _all_is_said(app, telegram)
-                screen.narrate(fleet.SILENCE)
-                silence()
-                await fleet.until_one_is_silent(app)
-                await _all_is_said(app, telegram)
-                await show({"/status": "It covers the fleet, and says what is not known."})
-            elif shows_a_cycle:
-                await show(cycle.TOUR)
-            else:
-                await show(TOUR)
-                Path(folder, "unlocked").touch()
-                await show(AFTER_THE_FIX)
+    with tempfile.TemporaryDirectory(prefix="runvigil-demo-") as name:
+        folder = Path(name)
+        more = "".join([await demo.set_up(folder) for demo in demos])
+        await lineage.begin(folder / "state", home=folder)
+        async with _running(_settings(folder, more), telegram) as app, AsyncExitStack() as stack:
+            tour = demos[-1].tour if demos else _tour
+            await tour(Stage(app, folder, screen, telegram, stack))
             if screen.has_a_person:
                 screen.narrate(INVITATION)
                 await _converse(screen, telegram)
     screen.narrate("The demo's files are gone again. To connect your own bot: runvigil init")
 
 
-async def _show(screen: Screen, app: App, telegram: LocalTelegram, tour: dict[str, str]) -> None:
-    for command, what_it_shows in tour.items():
-        screen.narrate(what_it_shows)
-        screen.echo(command)
-        telegram.say(command)
-        await _all_is_said(app, telegram)
+async def _tour(stage: Stage) -> None:
+    await stage.show(TOUR)
+    (stage.folder / "unlocked").touch()
+    await stage.show(AFTER_THE_FIX)
 
 
 def _settings(folder: Path, more: str) -> Settings:
@@ -116,15 +128,6 @@ async def _running(settings: Settings, telegram: LocalTelegram) -> AsyncIterator
             for run in await runs.live(app.store.read):
                 await app.runner.cancel(run, "the demo's end")
                 await waiting.until_it_ends(app.runner, run)
-
-
-async def _all_is_said(app: App, telegram: LocalTelegram) -> None:
-    """What another machine does shows here a moment later, so a fleet must be quiet for a while."""
-    db, owed, quiet_looks = app.store.read, Owed(app.store), 0
-    while quiet_looks < (20 if app.settings.of(FleetSettings).fleet else 1):
-        is_busy = telegram.unconfirmed or await runs.live(db) or (await owed.read()).to_send
-        quiet_looks = 0 if is_busy or await fleet.is_busy(app) else quiet_looks + 1
-        await asyncio.sleep(0.05)
 
 
 async def _converse(screen: Screen, telegram: LocalTelegram) -> None:

@@ -1,4 +1,4 @@
-"""Sets the stage for `runvigil demo --fleet`: three machines on loopback, each a real service."""
+"""`runvigil demo --fleet`: three machines on loopback, each a real service."""
 
 import asyncio
 import os
@@ -13,6 +13,7 @@ from pathlib import Path
 
 from actions.base.refusal import Refusal
 from bot.app import App
+from bot.demo.tour import LOOK_EVERY, Stage
 from bot.fleet import server
 from bot.fleet.settings import Fleet, FleetSettings, check_extra
 from store import fleet, lineage
@@ -26,7 +27,7 @@ TOUR = {
     "/run web2:deploy": "A machine runs only what its own settings offer. Its alert has its name.",
     "/run all:upgrade": "Many at once, after a confirmation that names them.",
 }
-SILENCE = f"Now {GOES_SILENT} freezes. Within seconds that is one alert."
+QUIET_LOOKS = 20
 
 _SETTINGS = """
 state_dir = "state"
@@ -40,7 +41,7 @@ command = ["sh", "-c", "echo 'error: the release is locked'; exit 3"]
 """
 
 
-async def set_up() -> str:
+async def set_up(folder: Path) -> str:
     """Return the settings to add."""
     check_extra()
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -49,8 +50,39 @@ async def set_up() -> str:
     return f'\n[fleet]\nlisten = "{listen}"\nsilent_after = "9s"\n'
 
 
+class _FleetStage(Stage):
+    async def is_busy(self) -> bool:
+        db = self.app.store.read
+        asked = await fleet.open_requests(db) or await fleet.open_rollouts(db)
+        running = await fleet.reports(db, "run", states=("triggered", "started"))
+        return bool(asked or running) or await super().is_busy()
+
+    async def until_all_is_said(self) -> None:
+        """What another machine does shows here a moment later, so it must be quiet for a while."""
+        quiet_looks = 0
+        while quiet_looks < QUIET_LOOKS:
+            quiet_looks = 0 if await self.is_busy() else quiet_looks + 1
+            await asyncio.sleep(LOOK_EVERY)
+
+
+async def tour(stage: Stage) -> None:
+    stage, db = _FleetStage(**vars(stage)), stage.app.store.read
+    silence = await stage.on_close.enter_async_context(_three_machines(stage.app, stage.folder))
+    await stage.until_all_is_said()
+    await stage.show(TOUR)
+    stage.screen.echo("Yes, run it")
+    stage.telegram.press(*stage.screen.buttons[-2])
+    await stage.until_all_is_said()
+    stage.screen.narrate(f"Now {GOES_SILENT} freezes. Within seconds that is one alert.")
+    silence()
+    while not ((known := await fleet.get_machine(db, GOES_SILENT)) and known.is_missed):
+        await asyncio.sleep(0.1)
+    await stage.until_all_is_said()
+    await stage.show({"/status": "It covers the fleet, and says what is not known."})
+
+
 @asynccontextmanager
-async def three_machines(hub: App, folder: Path) -> AsyncIterator[Callable[[], None]]:
+async def _three_machines(hub: App, folder: Path) -> AsyncIterator[Callable[[], None]]:
     """Yield what makes one of them go silent."""
     from bot.fleet import joining  # Late: it is the extra.
 
@@ -81,14 +113,3 @@ async def three_machines(hub: App, folder: Path) -> AsyncIterator[Callable[[], N
                 raise Refusal("A machine of the demo did not start", "Try: runvigil doctor")
             await asyncio.sleep(0.1)
         yield lambda: services[GOES_SILENT].send_signal(signal.SIGSTOP)
-
-
-async def is_busy(hub: App) -> bool:
-    db = hub.store.read
-    asked = await fleet.open_requests(db) or await fleet.open_rollouts(db)
-    return bool(asked or await fleet.reports(db, "run", states=("triggered", "started")))
-
-
-async def until_one_is_silent(hub: App) -> None:
-    while not ((known := await fleet.get_machine(hub.store.read, GOES_SILENT)) and known.is_missed):
-        await asyncio.sleep(0.1)

@@ -5,26 +5,33 @@ import gc
 import logging
 import os
 import signal
+from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from actions.features import FEATURES
+
 verbs = typer.Typer()
 
 
-@verbs.command()
-def demo(
-    cycle: Annotated[
-        bool, typer.Option("--cycle", help="Show a cycle, with scripted agents.")
-    ] = False,
-    fleet: Annotated[bool, typer.Option("--fleet", help="Show a hub and three machines.")] = False,
-) -> None:
+def demo(**flags: bool) -> None:
     """Try the real bot in a terminal chat, with no token and a throwaway state folder."""
     from bot.demo.screen import Screen
     from bot.demo.tour import play
 
-    asyncio.run(play(Screen(), cycle, fleet))
+    asyncio.run(play(Screen(), [name for name in FEATURES if flags.get(name)]))
+
+
+def _demo_flag(feature: str, flag: str, help: str) -> Parameter:
+    shape = Annotated[bool, typer.Option(flag, help=help)]
+    return Parameter(feature, Parameter.KEYWORD_ONLY, default=False, annotation=shape)
+
+
+_DEMO_FLAGS = [_demo_flag(each.name, *each.demo) for each in FEATURES.values() if each.demo]
+demo.__signature__ = Signature(_DEMO_FLAGS)  # type: ignore[attr-defined]
+verbs.command()(demo)
 
 
 @verbs.command()
