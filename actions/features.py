@@ -7,29 +7,38 @@ its parts by the module's name, such as `bot/NAME/commands.py`. CONTRIBUTING.md 
 from collections.abc import Iterable, Iterator, Set
 from importlib import import_module
 from types import ModuleType
-from typing import NamedTuple
 
 
-class Feature(NamedTuple):  # No dataclass: every driver imports this, and must start quickly.
-    """What calls for a feature, so that the core can tell without loading it."""
+class Feature:
+    """What calls for a feature, so that the core can tell without loading it.
 
-    name: str
-    settings: tuple[str, ...] = ()
-    """Its keys at the top of the settings."""
-    kinds: tuple[str, ...] = ()
-    """The keys that name its kinds of action."""
-    table: str | None = None
-    """It is in use while this table of the store has a row."""
-    front_file: str | None = None
-    """While this is in the state folder, the feature is in use and stands in Telegram's place."""
-    fault: str | None = None
-    """While this fault is open, the service starts the feature, so that it can end the fault."""
-    needs: tuple[str, ...] = ()
-    """The earlier features that it imports."""
-    prunes: tuple[str, ...] = ()
-    """The tables that it prunes."""
-    demo: tuple[str, str] | None = None
-    """Its flag of `runvigil demo`, and that flag's help."""
+    settings: its keys at the top of the settings.
+    kinds: the keys that name its kinds of action.
+    table: it is in use while this table of the store has a row.
+    front_file: while this is in the state folder, it is in use and stands in Telegram's place.
+    fault: while this fault is open, the service starts the feature, so that it can end the fault.
+    needs: the earlier features that it imports.
+    prunes: the tables that it prunes.
+    demo: its flag of `runvigil demo`, and that flag's help.
+    """
+
+    # No dataclass or NamedTuple: every driver imports this module, and must start quickly.
+    def __init__(
+        self,
+        name: str,
+        settings: tuple[str, ...] = (),
+        kinds: tuple[str, ...] = (),
+        *,
+        table: str | None = None,
+        front_file: str | None = None,
+        fault: str | None = None,
+        needs: tuple[str, ...] = (),
+        prunes: tuple[str, ...] = (),
+        demo: tuple[str, str] | None = None,
+    ) -> None:
+        self.name, self.settings, self.kinds = name, settings, kinds
+        self.table, self.front_file, self.fault = table, front_file, fault
+        self.needs, self.prunes, self.demo = needs, prunes, demo
 
 
 _TABLE = (
