@@ -29,7 +29,7 @@ _STARTS = re.compile(r"(re)?start(d|\.sh)?|mount")
 
 
 def is_a_test(tokens: Tokens) -> bool:
-    """One or several, which change nothing."""
+    """Whether the tokens are only tests, one or several, which change nothing."""
     syntax = {token.text for token in tokens if token.kind in ("keyword", "operator")}
     parts = [*_simple_commands(tokens)]
     return (
@@ -43,30 +43,30 @@ def is_a_test(tokens: Tokens) -> bool:
 
 
 def highest_for_no(test: Tokens) -> int:
-    """Any higher status means that the test itself broke."""
+    """The highest exit status that means "no". A higher one means that the test itself broke."""
     answering = (part for part, feeds_a_pipe in _simple_commands(test) if not feeds_a_pipe)
     return max((programs.highest_for_no(shell.words(part)) or 0 for part in answering), default=0)
 
 
 def says_not_due(test: Tokens) -> bool:
-    """Whether a true one only holds the job back, and is no sign that all is well."""
+    """Whether a true test only holds the job back, and is no sign that all is well."""
     return _is_negated(test) or _names_a_reason_to_wait(test)
 
 
 def finds_it_up(test: Tokens, job: Tokens) -> bool:
-    """Plainly a watchdog's, such as `pgrep x`."""
+    """Whether the test is a watchdog's that is true while its service runs, as `pgrep x` is."""
     return _is_about_a_service(test, job) and not says_not_due(test)
 
 
 def finds_it_down(test: Tokens, job: Tokens) -> bool:
-    """Plainly a watchdog's, such as `! pgrep x`."""
+    """Whether the test is a watchdog's that is true while its service is down: `! pgrep x`."""
     _, operators = shell.split(test, {"&&", "||"})
     is_one_denial = _is_negated(test) and not operators
     return is_one_denial and _is_about_a_service(test, job) and not _names_a_reason_to_wait(test)
 
 
 def starts_a_service(job: Tokens) -> bool:
-    """As `systemctl restart x` and `mount /mnt` do."""
+    """Whether the job starts something, as `systemctl restart x` and `mount /mnt` do."""
     return any(
         _STARTS.fullmatch(programs.name_of(words[0])) or {"start", "restart"} & {*words}
         for words in shell.commands(job)
@@ -74,7 +74,7 @@ def starts_a_service(job: Tokens) -> bool:
 
 
 def only_fails(tokens: Tokens) -> bool:
-    """It ends in `exit` or `false`, as what follows a check does."""
+    """Whether the commands end in a failing `exit` or `false`, as those after a check do."""
     commands = [*shell.commands(tokens)]
     is_unconditional = not any(token.is_one_of({"&&", "||", "if"}) for token in tokens)
     last = commands[-1] if commands and is_unconditional else [""]
@@ -103,7 +103,7 @@ def _only_tests(command: Tokens) -> bool:
 
 
 def _simple_commands(tokens: Tokens) -> Iterator[tuple[Tokens, bool]]:
-    """Each, with whether a `|` follows it."""
+    """Each simple command, with whether a `|` follows it."""
     runs = [[*alike] for _, alike in groupby(tokens, lambda t: t.kind in ("keyword", "operator"))]
     for run, following in pairwise([*runs, []]):
         if shell.words(run):

@@ -1,4 +1,4 @@
-"""The keys with which an action does what cron did with a line, or why none can."""
+"""Converts each line of a crontab into an action's keys, or says why it cannot be converted."""
 
 import os
 import re
@@ -41,7 +41,7 @@ _CANNOT_BE_UNSET = ("proof", "choices", "env_file", "lock")
 
 @dataclass(frozen=True, slots=True)
 class Destination:
-    """Where the lines are going."""
+    """The settings, the user and the machine that the lines are imported into."""
 
     declared: Declarations
     taken: Collection[str]
@@ -65,16 +65,16 @@ def _offsets(zone: tzinfo, now: float) -> list[object]:
 
 
 @dataclass(frozen=True, slots=True)
-class MovedLine:
+class ImportedLine:
     entry: CrontabEntry
     name: str
     keys: Mapping[str, Any]
     is_new: bool
-    """False: the settings have it already."""
+    """False if the settings have this action already."""
 
     @property
     def script(self) -> str:
-        """What its shell is given."""
+        """The command that the action's shell is given."""
         line = self.entry.command
         return (self.can_skip and guards.with_a_skip(line, self.entry.variables)) or line
 
@@ -84,29 +84,29 @@ class MovedLine:
 
 
 @dataclass(frozen=True, slots=True)
-class LeftLine:
+class RejectedLine:
     entry: CrontabEntry
     why: str
 
 
 def convert(
     crontab: Crontab, to: Destination, knows_its_cron: bool
-) -> Iterator[MovedLine | LeftLine]:
+) -> Iterator[ImportedLine | RejectedLine]:
     """Unless it is known which cron reads the crontab, a line must mean the same to both."""
-    names, unclaimed = naming.Names(to.taken), _Unclaimed(to.declared.actions)
+    names, unclaimed = naming.Names(to.taken), _ExistingActions(to.declared.actions)
     for entry in crontab.entries:
         try:
             _check_the_crons_agree(entry, to, knows_its_cron)
             keys = _keys(entry, to)
         except ValueError as error:
-            yield LeftLine(entry, str(error))
+            yield RejectedLine(entry, str(error))
             continue
         known = unclaimed.claim(entry, keys)
-        yield MovedLine(entry, known or names.take_for(entry), keys, is_new=not known)
+        yield ImportedLine(entry, known or names.take_for(entry), keys, is_new=not known)
 
 
 def differences(
-    moved: Collection[MovedLine], to: Destination, cron: Daemon | None
+    moved: Collection[ImportedLine], to: Destination, cron: Daemon | None
 ) -> Iterator[str]:
     """What will not be as it was, for lines that are moved all the same."""
     entries = [line.entry for line in moved]
@@ -233,7 +233,7 @@ def _argv(command: str, stdin: str, env: Mapping[str, str]) -> list[str]:
     return argv
 
 
-class _Unclaimed:
+class _ExistingActions:
     """The settings' actions, each for one line: cron runs a line twice that is there twice."""
 
     def __init__(self, actions: Mapping[str, Action]) -> None:
@@ -242,7 +242,7 @@ class _Unclaimed:
             self._alike[*action.argv, str(action.schedule), action.cwd][name] = action
 
     def claim(self, entry: CrontabEntry, keys: Mapping[str, Any]) -> str | None:
-        """Whatever its owner has since called it or added to it, and with or without its skip."""
+        """The action that was imported from this line, even if it was renamed or extended since."""
         own = {(name, keys["env"][name]) for name in entry.assigned}
         for argv in (keys["command"], _argv(entry.command, entry.stdin, keys["env"])):
             alike = self._alike[*map(expand_home, argv), keys["schedule"], anchor(keys["cwd"])]

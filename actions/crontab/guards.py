@@ -34,12 +34,12 @@ _DOES_NOTHING = ("true", ":", "/bin/true", "exit 0")
 
 
 def with_a_skip(line: str, variables: Mapping[str, str] | None = None) -> str | None:
-    """None if it has no guard. `variables` are those with which it starts."""
+    """The rewritten line, or None if it has no guard. `variables` are its environment."""
     return _line(line, _plain_variables(line, variables or {}))
 
 
 def _plain_variables(line: str, variables: Mapping[str, str]) -> set[str]:
-    """Those whose values hold no syntax, and that the line leaves as they are."""
+    """The variables whose values hold no syntax, and that the line leaves as they are."""
     tokens = shell.read(line)
     may_set_any = any(words[0] in (".", "source", "eval") for words in shell.commands(tokens))
     names = {*_ALWAYS_PLAIN, *(() if may_set_any else variables)}
@@ -53,7 +53,7 @@ def _line(line: str, plain: Collection[str]) -> str | None:
 
 
 def _script(tokens: Tokens, plain: Collection[str]) -> str | None:
-    """Lists with `;` between them. Those before the guard may only prepare."""
+    """Rewrite lists with `;` between them. Those before the guard may only prepare."""
     lists, separators = shell.split(tokens, {";", "&"})
     lists = lists if lists[-1] else lists[:-1]
     if "&" in separators or not lists or not all(lists):
@@ -73,7 +73,7 @@ def _script(tokens: Tokens, plain: Collection[str]) -> str | None:
 
 
 def _early_exit(tokens: Tokens, job: Tokens) -> str | None:
-    """`GUARD || exit 0`, or `GUARD && exit`."""
+    """Rewrite `GUARD || exit 0`, or `GUARD && exit`."""
     (*guards, last), operators = shell.split(tokens, {"&&", "||"})
     if not (guards and text_of(last) in _ENDS_WELL and all(map(is_a_test, guards))):
         return None
@@ -84,7 +84,7 @@ def _early_exit(tokens: Tokens, job: Tokens) -> str | None:
 
 
 def _list(tokens: Tokens, plain: Collection[str]) -> str | None:
-    """Commands with `&&` and `||` between them."""
+    """Rewrite commands with `&&` and `||` between them."""
     commands, operators = shell.split(tokens, {"&&", "||"})
     if not all(commands):
         return None
@@ -97,7 +97,9 @@ def _list(tokens: Tokens, plain: Collection[str]) -> str | None:
     length = sum(len(each) + 1 for each in leading)
     before, job, operator = tokens[: length - 1], tokens[length:], operators[len(leading) - 1]
     is_forgiven = operator == "&&" and text_of(commands[-1]) in _DOES_NOTHING
-    if _only_checks(job) or {*operators[len(leading) : -1 if is_forgiven else None]} - {operator}:
+    if _is_only_a_test(job) or {*operators[len(leading) : -1 if is_forgiven else None]} - {
+        operator
+    }:
         return None
     if operator == "&&":
         checks = _checks(before)
@@ -107,7 +109,7 @@ def _list(tokens: Tokens, plain: Collection[str]) -> str | None:
 
 
 def _checks(tokens: Tokens) -> str | None:
-    """For guards, and commands that prepare, before a `&&`. A `cd` that fails is no skip."""
+    """Rewrite the guards and preparing commands before a `&&`. A `cd` that fails is no skip."""
     commands, operators = shell.split(tokens, {"&&", "||"})
     if "||" in operators:
         return _skip_unless(tokens) if is_a_test(tokens) else None
@@ -120,7 +122,7 @@ def _checks(tokens: Tokens) -> str | None:
 
 
 def _reasons(tokens: Tokens) -> str | None:
-    """For tests before a `||`. A true one passes, as in cron, unless it says "not due"."""
+    """Rewrite the tests before a `||`. A true one passes, as in cron, unless it says "not due"."""
     tests, operators = shell.split(tokens, {"&&", "||"})
     tests = [[*tokens]] if "&&" in operators else tests
     are_guards = [*map(conditions.says_not_due, tests)]
@@ -133,7 +135,7 @@ def _reasons(tokens: Tokens) -> str | None:
 
 
 def _command(tokens: Tokens, plain: Collection[str]) -> str | None:
-    """One with its guard inside: a group, an `if` with no `else`, or a line for `sh -c`."""
+    """Rewrite a command with its guard inside: a group, an `if` with no `else`, or `sh -c`."""
     if all(token.kind in ("word", "redirection") for token in tokens):
         return _for_another_shell(tokens, plain)
     end = max(at for at, token in enumerate(tokens) if token.kind != "redirection")
@@ -211,12 +213,12 @@ def _skip_if(condition: Tokens) -> str:
 
 
 def _job(text: str) -> str:
-    """In a subshell, so that an `exec` or a trap of its own cannot pass for a skip."""
+    """Run the job in a subshell, so that an `exec` or a trap of its own cannot pass for a skip."""
     return f"{_KEEPS_A_FAILURE}; ( {text} )"
 
 
-def _only_checks(job: Tokens) -> bool:
-    """It is a test too, and not one that is run for what it prints."""
+def _is_only_a_test(job: Tokens) -> bool:
+    """Whether the job is a test too, and not one that is run for what it prints."""
     names = {programs.system_name_of(words[0]) for words in shell.commands(job)}
     return is_a_test(job) and not names & {*programs.LIST, "diff"}
 
@@ -232,7 +234,7 @@ def _prepares(tokens: Tokens) -> bool:
 
 
 def _only_prepares(tokens: Tokens) -> bool:
-    """Such as `cd /srv || exit 1`, or `[ -r conf ] && . conf`."""
+    """Whether a list does no work of its own, as `cd /srv || exit 1` or `[ -r conf ] && . conf`."""
     commands, _ = shell.split(tokens, {"&&", "||"})
     return all(
         _prepares(each) or is_a_test(each) or only_fails(each) or text_of(each) in _ENDS_WELL

@@ -1,4 +1,4 @@
-"""An action's name for a crontab's line. It goes to the chat, so only a program gives it."""
+"""Names a line's action after its program. The name goes to the chat, so no argument is used."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ from actions.crontab.reading import CrontabEntry
 _SUFFIX = re.compile(r"\.(sh|bash|zsh|py|php|pl|rb|[cm]?js|jar|R)$")
 _A_NAME = re.compile(r"[^\W\d][\w.+ -]{0,59}|\d[\w.+ -]{0,58}[^\W\d]")
 _LONGEST = 34
-"""It leaves room for a number."""
+"""Of a name's stem, which leaves room for a number."""
 
 _JOB, _CHORE, _REMARK, _PREPARATION = range(4)
 """How likely a command is the point of its line, the likeliest first."""
@@ -27,10 +27,10 @@ _SHELL_WORDS = {*programs.PREPARE, "exit", "wait", "trap", "eval", "false", ":"}
 
 
 class Names:
-    """Gives out names that are free."""
+    """Gives out names of actions that are not yet taken."""
 
     def __init__(self, taken: Collection[str]) -> None:
-        self._taken = {*map(_spoken, taken)}
+        self._taken = {*map(_normalised, taken)}
         self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
 
     def take_for(self, entry: CrontabEntry) -> str:
@@ -38,8 +38,8 @@ class Names:
         stem = _stem(entry)
         joint = "_" if stem[-1].isdigit() else ""
         names = (f"{stem}{joint}{n}" if n > 1 else stem for n in self._numbers[stem])
-        name = next(name for name in names if _spoken(name) not in self._taken)
-        self._taken.add(_spoken(name))
+        name = next(name for name in names if _normalised(name) not in self._taken)
+        self._taken.add(_normalised(name))
         return name
 
 
@@ -74,7 +74,7 @@ def _candidates(line: str) -> Iterator[tuple[int, str]]:
             yield _CHORE if name in _CHORES else _JOB, word
 
 
-def _spoken(name: str) -> str:
+def _normalised(name: str) -> str:
     return name.lower().replace("_", "-")
 
 

@@ -1,4 +1,4 @@
-"""Habits that did no harm while nobody read a line's exit status, and that now bend its result."""
+"""Habits that were harmless while nobody read a line's exit status, and now distort its result."""
 
 import os
 import re
@@ -23,7 +23,7 @@ Pitfall = Literal[
     "watchdog",
 ]
 
-_MINDS_ITS_STATUS = re.compile(r"\$\?|\b(set -\w*e|exit|then|do|esac)\b")
+_HANDLES_ITS_STATUS = re.compile(r"\$\?|\b(set -\w*e|exit|then|do|esac)\b")
 _ONLY_PREPARES = re.compile(r"(cd|\.|source|export|set|umask|ulimit|sleep|date|echo)( .*)?|\w+=\S*")
 _ONLY_TELLS = re.compile(r"(\S*/)?(true|:|echo|logger|mailx?|curl|wget)( .*)?")
 _GIVES_UP_AT_ONCE = re.compile(r"(\S*/)?flock( -\S+)* (-[a-z]*n[a-z]*|--nonblock|--nb) .*")
@@ -37,7 +37,7 @@ _QUOTED = re.compile(r"""[\\'"`]|\$[({]""")
 
 
 def of(entry: CrontabEntry) -> Iterator[Pitfall]:
-    """Guesses, since only a shell can read a line in full."""
+    """The line's pitfalls. They are guesses, since only a shell can read a line in full."""
     if entry.stdin:
         yield "percent"
     commands, separators = _parts(shell.read(entry.command))
@@ -49,7 +49,7 @@ def of(entry: CrontabEntry) -> Iterator[Pitfall]:
         yield "dash"
     if {"|", "|&"} & {*separators} and "pipefail" not in bare:
         yield "pipe"
-    if not _MINDS_ITS_STATUS.search(bare) and any(_hides(s, *pair) for s, pair in joints):
+    if not _HANDLES_ITS_STATUS.search(bare) and any(_hides(s, *pair) for s, pair in joints):
         yield "list"
     if any(map(_GIVES_UP_AT_ONCE.fullmatch, commands)):
         yield "flock"
@@ -93,7 +93,7 @@ def _last_branches(tokens: Tokens) -> Iterator[tuple[Tokens, str, Tokens]]:
 
 
 def _may_be_a_test(tokens: Tokens) -> bool:
-    """By its last program, which may be behind a pipe or a wrapper."""
+    """Judged by the last program, which may be behind a pipe or a wrapper."""
     words = [[], *shell.commands(tokens)][-1]
     words = words[target.position :] if (target := programs.target_of(words)) else []
     is_a_probe = bool(words) and programs.system_name_of(words[0]) in _PROBES
@@ -115,14 +115,14 @@ def _inside(command: Tokens) -> Tokens:
 
 
 def _is_a_remedy(job: Tokens) -> bool:
-    """It mends or reports what its test found, so a true test does mean that all is well."""
+    """Whether the job fixes or reports what its test found, so that a true test means all well."""
     name = programs.system_name_of(next(shell.commands(job), [""])[0])
     only_tells = name in ("echo", "printf", "logger", "mail", "mailx", "true", ":", "exit")
     return only_tells or conditions.only_fails(job) or conditions.starts_a_service(job)
 
 
 def _parts(tokens: Tokens) -> tuple[list[str], list[str]]:
-    """Its commands, with `_` for what is quoted, and the signs between them."""
+    """A line's commands, with `_` for what is quoted, and the operators between them."""
     commands: list[list[str]] = [[]]
     separators = []
     for token in tokens:

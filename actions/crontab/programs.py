@@ -11,9 +11,9 @@ SHELLS = re.compile(r"(ba|da|z|k|mk|a)?sh")
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.DOTALL)
 PREPARE = {"cd", ".", "source", "export", "unset", "set", "umask", "ulimit", "sleep"}
 LOOK = {"acpi", "cal", "cat", "date", "df", "echo", "lsblk", "mount", "netstat", "ps", "ss", "who"}
-"""They feed a test, as in `mount | grep -q /mnt`."""
+"""Read-only programs that may feed a test, as in `mount | grep -q /mnt`."""
 LIST = {"ls", "stat"}
-"""They are tests only where nobody wants what they print."""
+"""Programs that count as tests only where nobody wants what they print."""
 NOT_FOUND = 127
 
 _HIGHEST_FOR_NO = {
@@ -35,7 +35,7 @@ class Wrapper:
     """A program that runs another, which is named after its own options and operands."""
 
     options: str = ""
-    """Those that take the next word as their value."""
+    """The options that take the next word as their value."""
     operands: int = 0
     runs_a_line: bool = False
     """Its `-c` is followed by a line for a shell."""
@@ -82,7 +82,7 @@ class Target:
     """What a command comes to run, behind its variables, wrappers and interpreter."""
 
     position: int
-    """Among the command's words."""
+    """The index among the command's words."""
     is_a_line: bool = False
     """That word is a whole line for a shell, as after `sh -c`."""
     is_given_code: bool = False
@@ -94,7 +94,7 @@ def name_of(word: str) -> str:
 
 
 def system_name_of(word: str) -> str:
-    """Empty for a script of the owner's, which may well be called `./test`."""
+    """A system program's name. Empty for the owner's script, which may be called `./test`."""
     is_the_systems = os.path.dirname(shell.unquoted(word)) in _SYSTEM_FOLDERS
     return name_of(word) if is_the_systems else ""
 
@@ -111,7 +111,7 @@ def highest_for_no(words: Sequence[str]) -> int | None:
 
 
 def only_looks(words: Sequence[str]) -> bool:
-    """Whether it changes nothing, and so may feed a test."""
+    """Whether the command changes nothing, and so may feed a test."""
     name = system_name_of(words[0])
     if name == "find":
         return not any(_ACTS_ON_A_FIND.fullmatch(shell.unquoted(word)) for word in words)

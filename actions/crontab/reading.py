@@ -27,7 +27,7 @@ class Daemon(StrEnum):
 
 PATHS = {Daemon.DEBIAN: "/usr/bin:/bin", Daemon.CRONIE: "/usr/bin:/bin:/usr/sbin:/sbin"}
 QUIET_OPTION = re.compile(r"^-n[ \t]+")
-"""cronie's, before a command: mail its output only if it fails."""
+"""cronie's option before a command: mail its output only if it fails."""
 
 _RANDOM = re.compile(r"(\w*)~(\w*)", re.ASCII)
 _UP_TO_SUNDAY = re.compile(r"(?!(?:0+|sun)-)(\w+)-(?:0+|sun)", re.ASCII)
@@ -42,7 +42,7 @@ def unescaped(command: str, cron: Daemon) -> str:
 
 
 def value_of(written: str, cron: Daemon) -> str:
-    """Of a variable. Debian's cron drops its last blanks even in quotes, and then more quotes."""
+    """A variable's value. Debian's cron drops its last blanks even in quotes, then more quotes."""
     value = unquoted(written)
     return unquoted(value.rstrip(" \t")) if cron == Daemon.DEBIAN else value
 
@@ -52,7 +52,7 @@ def unquoted(word: str) -> str:
 
 
 def cronies_times(written: str, command: str) -> str:
-    """In the spelling that both take. A `~` gets the same value at each import on one machine."""
+    """cronie's times in the standard spelling. On one machine, a `~` always gets the same value."""
     times = written.removeprefix("-")  # It only keeps the job out of the system's log.
     if len(fields := times.split()) != len(FIELDS):
         return times
@@ -87,18 +87,18 @@ class CrontabEntry:
     number: int
     text: str
     comments: Sequence[str]
-    """All since the entry before it."""
+    """The comments since the previous entry."""
     assigned: Mapping[str, str]
     """The variables above this line, with their values as they are written."""
     cron: Daemon
-    """The one that reads it."""
+    """The cron that reads this line."""
     written_times: str = ""
     rest: str = ""
     user: str | None = None
 
     @property
     def variables(self) -> dict[str, str]:
-        """With the shell and the PATH that its cron gives it."""
+        """The line's variables, with the SHELL and the PATH that its cron gives it."""
         given = {name: value_of(value, self.cron) for name, value in self.assigned.items()}
         return {"SHELL": "/bin/sh", "PATH": PATHS[self.cron]} | given
 
@@ -109,7 +109,7 @@ class CrontabEntry:
 
     @property
     def zone(self) -> str | None:
-        """That of its times, if not the machine's. Debian's cron ignores `CRON_TZ`."""
+        """The time zone of the line, if not the machine's. Debian's cron ignores `CRON_TZ`."""
         is_zoned = self.cron == Daemon.CRONIE and not is_reboot(self.times)
         return (is_zoned and self.variables.get("CRON_TZ")) or None
 

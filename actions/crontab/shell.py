@@ -26,7 +26,7 @@ class Token:
     """A redirection includes its target. Nothing follows what is unclear, such as an open quote."""
     text: str
     blanks: str = ""
-    """Those before it."""
+    """The blanks before this token."""
 
     def is_one_of(self, signs: Collection[str]) -> bool:
         return self.kind in ("keyword", "operator") and self.text in signs
@@ -96,7 +96,7 @@ def is_clear(tokens: Tokens) -> bool:
 
 
 def split(tokens: Tokens, signs: Collection[str]) -> tuple[list[list[Token]], list[str]]:
-    """At each of these signs that is outside all brackets. Return the parts, and the signs."""
+    """Split at each of these signs outside all brackets. Return the parts, and the signs."""
     parts: list[list[Token]] = [[]]
     found, depth = [], 0
     for token in tokens:

@@ -11,17 +11,19 @@ import tomlkit
 
 from actions.base.masking import readable
 from actions.catalogue.action import Action
-from actions.crontab.conversion import LeftLine, MovedLine
+from actions.crontab.conversion import ImportedLine, RejectedLine
 
 _STOCK_START = "# Edit this file to introduce tasks to be run by cron."
 _STOCK_END = "# m h  dom mon dow   command"
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
-def blocks(lines: Iterable[MovedLine | LeftLine], last_comments: Sequence[str]) -> Iterator[str]:
+def blocks(
+    lines: Iterable[ImportedLine | RejectedLine], last_comments: Sequence[str]
+) -> Iterator[str]:
     for line in lines:
-        comments = [*map(readable, _the_owners(line.entry.comments))]
-        if isinstance(line, LeftLine):
+        comments = [*map(readable, _without_the_stock_text(line.entry.comments))]
+        if isinstance(line, RejectedLine):
             if comments:
                 yield "\n".join([*comments, "# (This line was left in the crontab.)"])
         elif line.is_new:
@@ -31,8 +33,8 @@ def blocks(lines: Iterable[MovedLine | LeftLine], last_comments: Sequence[str]) 
         yield "\n".join(map(readable, last_comments))
 
 
-def _the_owners(comments: Sequence[str]) -> Sequence[str]:
-    """Without the lesson on cron with which Debian begins a crontab."""
+def _without_the_stock_text(comments: Sequence[str]) -> Sequence[str]:
+    """The comments, less the introduction with which Debian begins a crontab."""
     if _STOCK_END in comments and comments[0] == _STOCK_START:
         return comments[comments.index(_STOCK_END) + 1 :]
     return comments
@@ -43,7 +45,7 @@ def _pair(key: str, value: object) -> str:
 
 
 def _value(value: Any) -> str:
-    """On one line, and a command with its quotes and backslashes as they were typed."""
+    """TOML on one line, and a command with its quotes and backslashes as they were typed."""
     if isinstance(value, Mapping):
         return f"{{ {', '.join(_pair(*item) for item in value.items())} }}"
     if isinstance(value, list):
@@ -68,7 +70,7 @@ class EnvFile:
     def content(self) -> bytes:
         return "".join(f"{name}='{value}'\n" for name, value in self.variables.items()).encode()
 
-    def used_by(self, line: MovedLine) -> MovedLine:
+    def used_by(self, line: ImportedLine) -> ImportedLine:
         own = {
             name: value for name, value in line.keys["env"].items() if name not in self.variables
         }
@@ -78,8 +80,8 @@ class EnvFile:
         )
 
 
-def shared_by(lines: Sequence[MovedLine], folder: Path, defaults: Action) -> EnvFile | None:
-    """It takes no other file's place. A variable of `defaults` would override the file's."""
+def shared_by(lines: Sequence[ImportedLine], folder: Path, defaults: Action) -> EnvFile | None:
+    """A new file for the variables that all lines share, less those that `defaults` override."""
     if len(lines) < 2 or defaults.env_file:
         return None
     variables = {

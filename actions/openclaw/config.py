@@ -1,4 +1,4 @@
-"""Reads openclaw.json: who the agents are, and who may reach whom. It never writes."""
+"""Reads openclaw.json and its includes: who the agents are, and who may reach whom."""
 
 import os
 import re
@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from actions.base import owner_files
 from actions.base.refusal import Refusal
 
 ENABLED = "tools.agentToAgent.enabled"
@@ -19,13 +20,15 @@ SEND = "sessions_send"
 
 _AGENT_ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}")
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
+_INCLUDE = "$include"
+_INCLUDE_DEPTH = 10
 
 
 @dataclass(frozen=True, slots=True)
 class Agent:
     id: str
     name: str
-    """What people call it: its id, if it has no nickname."""
+    """The agent's first nickname, or else its id."""
     workspace: Path
     nicknames: tuple[str, ...]
     spawns: tuple[str, ...]
@@ -44,7 +47,7 @@ class OpenClawConfig:
     allow: tuple[str, ...]
     visibility: str
     tree: dict[str, Any] = field(repr=False)
-    """All of it, with the includes in place. It holds secrets."""
+    """The whole file, with the includes in place. It holds secrets."""
     sources: tuple[Path, ...]
     """The file and those that it includes."""
 
@@ -79,7 +82,7 @@ class OpenClawConfig:
         return None
 
     def at(self, path: str, kind: type) -> Any:
-        """None if it is not set."""
+        """The value at a dotted path, or None if it is not set."""
         return _Section(self.file, self.tree).get(path, kind)
 
     def texts_at(self, path: str) -> tuple[str, ...]:
@@ -92,17 +95,17 @@ class OpenClawConfig:
 
 
 def locate(given: Path | None) -> Path:
-    """Where OpenClaw itself would look."""
+    """The given path, or else where OpenClaw itself would look for openclaw.json."""
     named = given or os.environ.get("OPENCLAW_CONFIG_PATH") or _state_folder() / "openclaw.json"
     return Path(os.path.abspath(os.path.expanduser(named)))
 
 
 def read(file: Path) -> OpenClawConfig:
-    from actions.openclaw import includes  # Late, so that verbs which never read it stay quick.
 
     if not os.path.lexists(file):
         raise Refusal(f"There is no {file}", "Set openclaw.file to OpenClaw's settings file.")
-    tree, sources = includes.load(file)
+    sources: list[Path] = []
+    tree = _load(file, (), sources)
     if not isinstance(tree, dict):
         raise Refusal(f"{file} holds no settings", "Write an object in it, as in { agents: {} }.")
     root = _Section(file, tree)
@@ -113,7 +116,7 @@ def read(file: Path) -> OpenClawConfig:
         root.texts(ALLOW) or (),
         root.get(VISIBILITY, str) or "all",
         tree,
-        sources,
+        tuple(dict.fromkeys(sources)),
     )
 
 
@@ -201,3 +204,53 @@ def _state_folder() -> Path:
 def _path(written: str) -> Path:
     path = Path(os.path.expandvars(written.strip()))
     return _home().joinpath(*path.parts[1:]) if path.parts[:1] == ("~",) else path
+
+
+def _load(file: Path, includers: tuple[Path, ...], sources: list[Path]) -> Any:
+    """Load a JSON5 file with its includes, as OpenClaw would, and add each file to `sources`."""
+    import json5  # Late, so that verbs which never read the file stay quick.
+
+    if file in includers or len(includers) > _INCLUDE_DEPTH:
+        cause = f"{includers[-1]} includes {file.name} in a circle, or over {_INCLUDE_DEPTH} deep"
+        raise Refusal(cause, f"Remove that {_INCLUDE}.")
+    try:
+        text = owner_files.read_text(file)
+    except owner_files.UnreadableFile as error:
+        if includers:
+            cause = f"{includers[-1]} has an include that cannot be read ({error})"
+            raise Refusal(cause, f"Fix {file}, or that {_INCLUDE}.") from None
+        raise Refusal(f"In {file.parent}, {error}", "Fix that file, or openclaw.file.") from None
+    sources.append(file)
+    try:
+        return _expanded(json5.loads(text), (*includers, file), sources)
+    except (ValueError, RecursionError) as error:
+        # Only the number is passed on: the library quotes the text, which may be a secret.
+        line = re.match(r"<string>:(\d+)", str(error))
+        cause = f"{file}, line {line[1] if line else 1}: not valid JSON5"
+        raise Refusal(cause, "Look for a missing comma, quote or bracket there.") from None
+
+
+def _expanded(value: Any, files: tuple[Path, ...], sources: list[Path]) -> Any:
+    if isinstance(value, list):
+        return [_expanded(each, files, sources) for each in value]
+    if not isinstance(value, dict):
+        return value
+    own = {key: _expanded(each, files, sources) for key, each in value.items() if key != _INCLUDE}
+    if _INCLUDE not in value:
+        return own
+    whole: Any = {}
+    for name in value[_INCLUDE] if isinstance(value[_INCLUDE], list) else [value[_INCLUDE]]:
+        if not isinstance(name, str) or not name.isprintable():
+            raise Refusal(f"{files[-1]}: an {_INCLUDE} is no path", "Write a path in quotes.")
+        included = Path(os.path.normpath(files[-1].parent / name))
+        whole = _merged(whole, _load(included, files, sources))
+    return _merged(whole, own) if own else whole
+
+
+def _merged(base: Any, over: Any) -> Any:
+    """As OpenClaw merges includes: lists are joined."""
+    if isinstance(base, list) and isinstance(over, list):
+        return base + over
+    if isinstance(base, dict) and isinstance(over, dict):
+        return base | {key: _merged(base.get(key), value) for key, value in over.items()}
+    return over

@@ -12,7 +12,7 @@ from actions.base.refusal import Refusal
 
 TIMEOUT = 10.0
 SLOW_START = 45.0
-"""A gateway that has just started is deaf for many seconds during its first turn."""
+"""A gateway that has just started answers nothing for many seconds during its first turn."""
 
 
 class GatewayError(Exception):
@@ -22,11 +22,11 @@ class GatewayError(Exception):
 
 
 class Down(GatewayError):
-    """Nothing was sent. It may be tried again."""
+    """Nothing was sent, so the call may be tried again."""
 
 
 class Unconfirmed(GatewayError):
-    """It may have arrived. Look at the history, and never send it again unseen."""
+    """The message may have arrived. Check the history before sending it again."""
 
 
 class Denied(GatewayError):
@@ -47,9 +47,9 @@ class SessionMessage:
     text: str
     at: float
     is_own: bool
-    """The agent's own word. What is sent to it has the role of assistant too."""
+    """The agent wrote this. The role cannot tell: messages to it are the assistant's too."""
     run_id: str | None = None
-    """The turn that it starts or is part of."""
+    """The turn that this message starts or is part of."""
     is_an_answer: bool = False
     """The words with which the agent ended its turn, and not those before a tool call."""
     is_an_error: bool = False
@@ -70,7 +70,7 @@ class SessionHistory:
 @dataclass(frozen=True, slots=True)
 class SentTurn:
     run_id: str | None
-    """A late reply carries it too."""
+    """The turn's id, which a late reply carries too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,13 +87,13 @@ class Gateway:
         details = await self.invoke("sessions_history", {"sessionKey": session, "limit": limit})
         try:
             queued = (details.get("pendingInputs") or {}).get("items", [])
-            messages = [*map(_said, details["messages"][-limit:])]
+            messages = [*map(_parse_message, details["messages"][-limit:])]
         except (KeyError, TypeError, AttributeError):
             raise _not_understood() from None
         return SessionHistory(messages, json.dumps(queued, ensure_ascii=False))
 
-    async def rests(self, session: str) -> bool:
-        """Whether it is known to have no turn under way."""
+    async def is_idle(self, session: str) -> bool:
+        """Whether the session is known to have no turn under way."""
         details = await self.invoke("sessions_list", {"search": session}, caller=session)
         try:
             states = [row.get("status") for row in details["sessions"] if row["key"] == session]
@@ -102,7 +102,7 @@ class Gateway:
         return any(state not in (None, "running", "queued") for state in states)
 
     async def send(self, session: str, text: str) -> SentTurn:
-        """As the session itself: one model turn, where two agents would take seven."""
+        """Send as the session itself: one model turn, where two agents would take seven."""
         args = {"sessionKey": session, "message": text, "timeoutSeconds": 0}
         details = await self.invoke("sessions_send", args, caller=session)
         return SentTurn(details.get("runId"))
@@ -167,7 +167,7 @@ class Gateway:
         return Denied(why, "Check openclaw.caller, and tools.agentToAgent in openclaw.json.")
 
 
-def _said(message: dict[str, Any]) -> SessionMessage:
+def _parse_message(message: dict[str, Any]) -> SessionMessage:
     content, extra = message.get("content") or "", message.get("__openclaw") or {}
     has_blocks = isinstance(content, list)
     if isinstance(content, list):

@@ -1,19 +1,19 @@
 """The smallest change to openclaw.json that lets some agents reach each other, and making it.
 
-It is made through OpenClaw's own `config` command, with a way back.
+OpenClaw's own `config` command makes the change, and a backup undoes it if that fails.
 """
 
 import json
 import os
+import subprocess
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from actions.base import atomic
+from actions.base import atomic, variables
 from actions.base.refusal import Refusal
-from actions.openclaw import program
 from actions.openclaw.config import (
     ALLOW,
     ENABLED,
@@ -25,15 +25,16 @@ from actions.openclaw.config import (
 )
 from actions.openclaw.secrets import masked
 
-_Written = bool | str | tuple[str, ...]
+_Value = bool | str | tuple[str, ...]
 _BY_HAND = "Nothing was changed. Fix that, or make the change by hand."
+TIMEOUT = 120
 
 
 @dataclass(frozen=True, slots=True)
 class ConfigChange:
     key: str
-    old: _Written
-    new: _Written
+    old: _Value
+    new: _Value
 
 
 def changes_to_link(config: OpenClawConfig, agents: Sequence[str]) -> list[ConfigChange]:
@@ -140,7 +141,7 @@ def _as_patch(changes: Sequence[ConfigChange]) -> dict[str, Any]:
 
 def _config(config: OpenClawConfig, *args: str, stdin: str = "") -> str:
     command = f"`openclaw config {args[0]}`"
-    done = program.run(config, "config", *args, remedy=_BY_HAND, stdin=stdin)
+    done = run_openclaw(config, "config", *args, remedy=_BY_HAND, stdin=stdin)
     if done.returncode:
         why = " ".join(masked(f"{done.stdout} {done.stderr}", config).split())[-600:]
         raise Refusal(f"{command} failed: {why.rstrip('.') or done.returncode}", _BY_HAND)
@@ -151,3 +152,25 @@ def _needs_restart(said: str) -> bool | None:
     if "Restart the gateway" in said:
         return True
     return False if "without restarting" in said or "No gateway restart" in said else None
+
+
+def run_openclaw(
+    config: OpenClawConfig, *args: str, remedy: str, stdin: str = ""
+) -> subprocess.CompletedProcess[str]:
+    """Run OpenClaw's own command line on this openclaw.json, with none of our variables."""
+    inherited = variables.without_ours()
+    try:
+        return subprocess.run(
+            ["openclaw", *args],
+            input=stdin,
+            env=inherited | {"OPENCLAW_CONFIG_PATH": str(config.file), "NO_COLOR": "1"},
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=TIMEOUT,
+        )
+    except FileNotFoundError:
+        raise Refusal("The program openclaw is not on the PATH", remedy) from None
+    except subprocess.TimeoutExpired:
+        cause = f"`openclaw {' '.join(args[:2])}` did not end in {TIMEOUT} s"
+        raise Refusal(cause, remedy) from None

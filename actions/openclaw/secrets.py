@@ -43,7 +43,7 @@ def places_of_bot_token(token: str, config: OpenClawConfig) -> list[str]:
 
 
 def _variables(config: OpenClawConfig) -> dict[str, Any]:
-    """Not this shell's, which need not be the gateway's, unless a setting names one of them."""
+    """The variables that openclaw.json and its .env set. This shell's may not be the gateway's."""
     variables = (config.at("env", dict) or {}) | (config.at("env.vars", dict) or {})
     with suppress(owner_files.UnreadableFile):
         variables |= owner_files.read_variables(config.file.with_name(".env"))

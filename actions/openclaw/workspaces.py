@@ -34,7 +34,7 @@ class Edit:
 
 
 def edits_for(pages: Iterable[WorkspaceFile]) -> list[Edit]:
-    """All are worked out before any is made, so that a refusal leaves every file as it was."""
+    """Work out every edit before any is made, so that a refusal leaves each file as it was."""
     edits: dict[Path, Edit] = {}
     blocks: dict[Path, str] = {}
     for page in pages:

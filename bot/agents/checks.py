@@ -84,7 +84,7 @@ def _examine(agent: str, path: SearchPath, context: CheckContext) -> Diagnosis:
 
 
 def _examine_custom(agent: str, program: str, path: SearchPath) -> Diagnosis:
-    """It is not started: nobody knows which of its arguments would cost nothing."""
+    """The agent is not started: nobody knows which of its arguments would cost nothing."""
     if shutil.which(program, path=path.value):
         return Diagnosis("ok", f"{agent} is there")
     if "/" not in program:

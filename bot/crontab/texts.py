@@ -6,7 +6,7 @@ from pathlib import Path
 from actions.base import masking
 from actions.base.fingerprint import fingerprints
 from actions.crontab import guards, pitfalls
-from actions.crontab.conversion import LeftLine, MovedLine
+from actions.crontab.conversion import ImportedLine, RejectedLine
 from actions.crontab.pitfalls import Pitfall
 from actions.crontab.reading import CrontabEntry
 from actions.crontab.tables import EnvFile
@@ -65,7 +65,7 @@ def only_printed(shared: EnvFile | None) -> Iterator[str]:
         yield f"The variables that they share are then written once, in {shared.path.name}."
 
 
-def rewritten(moved: Sequence[MovedLine]) -> Iterator[str]:
+def rewritten(moved: Sequence[ImportedLine]) -> Iterator[str]:
     new = [line for line in moved if line.is_new]
     if guarded := [line.name for line in new if line.can_skip]:
         yield (
@@ -78,7 +78,7 @@ def rewritten(moved: Sequence[MovedLine]) -> Iterator[str]:
             yield f'Chosen once for the ~ of {line.name}: schedule = "{line.entry.times}".'
 
 
-def left(line: LeftLine) -> str:
+def left(line: RejectedLine) -> str:
     why = masking.showable(line.why)
     return f"Not imported, line {line.entry.number}: {_shown(line.entry)}\n  {why}."
 
@@ -87,7 +87,7 @@ def differs(difference: str) -> str:
     return f"Not as in cron: {difference}."
 
 
-def to_look_at(moved: Sequence[MovedLine]) -> Iterator[str]:
+def pitfall_notes(moved: Sequence[ImportedLine]) -> Iterator[str]:
     found = {
         line.name: {
             *pitfalls.of(line.entry),
@@ -101,7 +101,7 @@ def to_look_at(moved: Sequence[MovedLine]) -> Iterator[str]:
             yield f"Look at {', '.join(names)}: {what}.\n  {remedy}"
 
 
-def known(line: MovedLine) -> str:
+def known(line: ImportedLine) -> str:
     return f"Line {line.entry.number} is in the settings already, as {line.name}."
 
 
@@ -110,7 +110,7 @@ def readable_by_others(file: Path) -> str:
 
 
 def written(
-    file: Path, shared: EnvFile | None, moved: Sequence[MovedLine], paused: Sequence[str]
+    file: Path, shared: EnvFile | None, moved: Sequence[ImportedLine], paused: Sequence[str]
 ) -> Iterator[str]:
     if added := [line.name for line in moved if line.is_new]:
         yield f"Added to {file}, paused: {', '.join(added)}."

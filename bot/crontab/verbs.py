@@ -6,6 +6,7 @@ import pwd
 import stat
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
@@ -17,14 +18,14 @@ from actions.base.cron import is_reboot
 from actions.base.local_zone import local_zone
 from actions.base.refusal import Refusal
 from actions.crontab import conversion, reading, tables
-from actions.crontab.conversion import Destination, LeftLine, MovedLine
+from actions.crontab.conversion import Destination, ImportedLine, RejectedLine
 from actions.crontab.reading import Crontab, Daemon
 from actions.health import pauses
 from actions.health.spans import FOR_GOOD
 from actions.jobs import occasions
 from bot.app import App
 from bot.crontab import texts
-from bot.settings import appending, last_good, loading
+from bot.settings import last_good, loading
 from bot.terminal import panels
 from bot.terminal.verb import note_in_audit, with_app
 
@@ -52,7 +53,7 @@ async def import_crontab(
     """
     crontab, destination = _read(file, system, cron or Daemon.DEBIAN), await _destination(app)
     lines = list(conversion.convert(crontab, destination, knows_its_cron=cron is not None))
-    moved = [line for line in lines if isinstance(line, MovedLine)]
+    moved = [line for line in lines if isinstance(line, ImportedLine)]
     if not lines:
         _tell([texts.NO_LINES])
     elif write:
@@ -64,9 +65,9 @@ async def import_crontab(
         if new := [line for line in moved if line.is_new]:
             folder = loading.locate(app.settings.file).parent
             _tell(texts.only_printed(tables.shared_by(new, folder, app.settings.defaults)))
-    problems = [texts.left(line) for line in lines if isinstance(line, LeftLine)]
+    problems = [texts.left(line) for line in lines if isinstance(line, RejectedLine)]
     problems += map(texts.differs, conversion.differences(moved, destination, cron))
-    notes = [*problems, *texts.rewritten(moved), *texts.to_look_at(moved)]
+    notes = [*problems, *texts.rewritten(moved), *texts.pitfall_notes(moved)]
     _tell(["", *notes] if notes else [])
     return int(bool(problems))
 
@@ -80,7 +81,9 @@ def _tell(notes: Iterable[str]) -> None:
 def _read(file: Path | None, system: bool | None, cron: Daemon) -> Crontab:
     try:
         if file is None:
-            return reading.read(owner_files.text_in(_listed(), "the crontab"), bool(system), cron)
+            return reading.read(
+                owner_files.text_in(_installed_crontab(), "the crontab"), bool(system), cron
+            )
         if file == Path("-"):
             return reading.read(owner_files.text_in(sys.stdin.buffer, "the crontab"), system, cron)
         place = file.absolute()
@@ -91,7 +94,7 @@ def _read(file: Path | None, system: bool | None, cron: Daemon) -> Crontab:
         raise Refusal(f"Nothing was imported: {error}", "Then try again.") from None
 
 
-def _listed() -> io.BytesIO:
+def _installed_crontab() -> io.BytesIO:
     remedy = "Name a file, as in: runvigil import-crontab FILE"
     try:
         done = subprocess.run(["crontab", "-l"], stdin=subprocess.DEVNULL, capture_output=True)
@@ -117,20 +120,22 @@ async def _destination(app: App) -> Destination:
     )
 
 
-async def _write(app: App, lines: Sequence[MovedLine | LeftLine], comments: Sequence[str]) -> None:
+async def _write(
+    app: App, lines: Sequence[ImportedLine | RejectedLine], comments: Sequence[str]
+) -> None:
     file = loading.locate(app.settings.file)
-    moved = [line for line in lines if isinstance(line, MovedLine)]
+    moved = [line for line in lines if isinstance(line, ImportedLine)]
     new = [line for line in moved if line.is_new]
     if shared := tables.shared_by(new, file.parent, app.settings.defaults):
-        lines = [shared.used_by(each) if isinstance(each, MovedLine) else each for each in lines]
+        lines = [shared.used_by(each) if isinstance(each, ImportedLine) else each for each in lines]
     if new:
-        content = appending.with_blocks(file, tables.blocks(lines, comments))
+        content = _with_blocks(file, tables.blocks(lines, comments))
         # Paused first, since a running service takes up the file at once.
         await _pause(app, new, FOR_GOOD)
         try:
             if shared:
                 atomic.write(shared.path, shared.content)
-            appending.replace(file, content)
+            _replace(file, content)
         except OSError:
             if shared:
                 shared.path.unlink(missing_ok=True)
@@ -152,7 +157,7 @@ async def _write(app: App, lines: Sequence[MovedLine | LeftLine], comments: Sequ
     print(*texts.written(file, shared, moved, paused), sep="\n")
 
 
-async def _pause(app: App, lines: Sequence[MovedLine], until: float) -> None:
+async def _pause(app: App, lines: Sequence[ImportedLine], until: float) -> None:
     async with app.store.write() as tx:
         await pauses.put(tx, [line.name for line in lines], clock.now().at, until)
 
@@ -160,3 +165,29 @@ async def _pause(app: App, lines: Sequence[MovedLine], until: float) -> None:
 verbs.command("import-crontab", rich_help_panel=panels.MAINTENANCE)(
     with_app(import_crontab, load=last_good.as_written)
 )
+
+
+def _with_blocks(file: Path, blocks: Iterable[str]) -> bytes:
+    """The settings file's bytes, unchanged, plus the blocks that it lacks. They must load."""
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    old = file.read_bytes() if file.exists() else b""
+    newline = b"\r\n" if b"\r\n" in old else b"\n"
+    added = (f"\n{block}\n".encode().replace(b"\n", newline) for block in blocks)
+    whole = old + newline if old and not old.endswith(b"\n") else old
+    whole += b"".join(block for block in added if block not in old)
+    with tempfile.NamedTemporaryFile(
+        prefix=".runvigil-", suffix=".draft", dir=file.parent
+    ) as draft:
+        draft.write(whole)
+        draft.flush()
+        try:
+            loading.load(Path(draft.name))
+        except loading.SettingsError as error:
+            cause = f"{file} is unchanged, since it would not load ({error.problem})"
+            raise Refusal(cause, "Leave out --write, and add the actions by hand.") from None
+    return whole
+
+
+def _replace(file: Path, content: bytes) -> None:
+    target = file.resolve()
+    atomic.write(target, content, like=target)

@@ -1,4 +1,4 @@
-"""What `openclaw sync` tells the agents, and where. It costs them tokens, so it is short."""
+"""What `openclaw sync` tells the agents, and where. The text costs them tokens, so it is short."""
 
 import json
 import shlex
@@ -119,7 +119,7 @@ def _named(agent: Agent) -> str:
 
 
 def has_workspace(agent: Agent) -> bool:
-    """None is made here: OpenClaw furnishes a new one itself."""
+    """A missing workspace is left for OpenClaw to create, with its own starting files."""
     return agent.workspace.is_absolute() and agent.workspace.is_dir()
 
 
@@ -139,7 +139,7 @@ def pages(config: OpenClawConfig, settings: Path | None) -> Iterator[WorkspaceFi
 
 
 def _command(settings: Path | None) -> str:
-    """The agents must write to the ledger that the service reads."""
+    """How the agents call runvigil, so that they write to the ledger that the service reads."""
     if settings in (None, loading.usual_place()):
         return "runvigil"
     return shlex.join(["runvigil", "--config", str(settings)])

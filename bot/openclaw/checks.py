@@ -50,8 +50,8 @@ async def _links(context: CheckContext) -> AsyncIterator[Diagnosis]:
 def examine(
     config: OpenClawConfig, agents: Sequence[str], settings: Settings, if_blocked: Level = "error"
 ) -> list[Diagnosis]:
-    found = list(_blocks(config, agents, if_blocked)) or [texts.linked(agents)]
-    found += _strangers(config, agents, if_blocked)
+    found = list(_blocked_links(config, agents, if_blocked)) or [texts.linked(agents)]
+    found += _unknown_agents(config, agents, if_blocked)
     found += _one_way_spawns([agent for agent in config.agents if agent.id in agents])
     is_denied = SEND in config.texts_at(HTTP_DENY)
     if is_denied or SEND not in config.texts_at(HTTP_ALLOW):
@@ -64,7 +64,9 @@ def examine(
     return [replace(each, text=secrets.masked(each.text, config)) for each in found]
 
 
-def _blocks(config: OpenClawConfig, agents: Sequence[str], level: Level) -> Iterator[Diagnosis]:
+def _blocked_links(
+    config: OpenClawConfig, agents: Sequence[str], level: Level
+) -> Iterator[Diagnosis]:
     if len(agents) < 2:
         return
     remedy = f"Run: runvigil openclaw link {' '.join(agents)}"
@@ -79,8 +81,10 @@ def _blocks(config: OpenClawConfig, agents: Sequence[str], level: Level) -> Iter
         yield Diagnosis(level, text, remedy)
 
 
-def _strangers(config: OpenClawConfig, agents: Sequence[str], level: Level) -> Iterator[Diagnosis]:
-    """OpenClaw's own validation lets these pass."""
+def _unknown_agents(
+    config: OpenClawConfig, agents: Sequence[str], level: Level
+) -> Iterator[Diagnosis]:
+    """Entries that are no agent's id. OpenClaw's own validation lets these pass."""
 
     def among(entries: Sequence[str]) -> list[str]:
         return [entry for entry in entries if "*" not in entry and entry.strip() not in config.ids]

@@ -37,7 +37,7 @@ async def relay(
     Example: `runvigil relay --from main --to worker --message-file question.md`
     """
     catalogue = app.settings.catalogue
-    route = router_of(catalogue.declared).of_the_terminal(to, sender, Path.cwd())
+    route = router_of(catalogue.declared).route_from_terminal(to, sender, Path.cwd())
     launch = starting.launch_of(catalogue, route, _message(message_file), timeout)
     async with starting.started(app.runner, launch, is_awaited=wait) as started:
         run, is_new = started.run, started.is_new

@@ -58,7 +58,7 @@ def check(
     if not as_json:
         for diagnosis in found:
             print(shown(diagnosis))
-    return _conclude(found, as_json)
+    return _print_summary(found, as_json)
 
 
 @verbs.command()
@@ -156,13 +156,13 @@ async def verify(
         async for diagnosis in trial:
             print(shown(diagnosis), file=progress, flush=True)
             found.append(diagnosis)
-    return _conclude(found, as_json)
+    return _print_summary(found, as_json)
 
 
 verbs.command("verify")(with_app(verify, load=last_good.as_written))
 
 
-def _conclude(found: Sequence[Diagnosis], as_json: bool) -> int:
+def _print_summary(found: Sequence[Diagnosis], as_json: bool) -> int:
     levels = [diagnosis.level for diagnosis in found]
     if as_json:
         records.show({"findings": [*map(asdict, found)]})

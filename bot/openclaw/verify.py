@@ -10,7 +10,7 @@ from pathlib import Path
 
 from actions.base.durations import worded
 from actions.base.refusal import Refusal
-from actions.openclaw import program
+from actions.openclaw import linking
 from actions.openclaw.config import OpenClawConfig
 from actions.openclaw.gateway import SLOW_START, GatewayError, NoSession
 from actions.openclaw.relay import starting
@@ -31,10 +31,10 @@ SLOW_QUESTION = (
 
 
 def linked_routes(app: App, config: OpenClawConfig, agents: Sequence[str]) -> list[Route]:
-    """Both ways, since each agent may have tool rules of its own."""
+    """The routes in both directions, since each agent may have tool rules of its own."""
     router = router_of(app.settings.catalogue.declared)
     return [
-        router.of_the_terminal(target, sender, Path())
+        router.route_from_terminal(target, sender, Path())
         for sender, target in permutations(agents, 2)
         if not config.why_blocked(sender, target)
     ]
@@ -49,7 +49,7 @@ def cost(pairs: int, probes: int) -> str:
 
 
 async def probes(config: OpenClawConfig, agents: Sequence[str]) -> AsyncIterator[Diagnosis]:
-    """It exits 0 with the provider down, so only its results count."""
+    """Probe each agent's models. OpenClaw exits 0 with the provider down, so read its results."""
     for agent in agents:
         words = (
             "models",
@@ -62,7 +62,7 @@ async def probes(config: OpenClawConfig, agents: Sequence[str]) -> AsyncIterator
             "--json",
         )
         remedy = "Fix that, or leave out --probe."
-        said = (await asyncio.to_thread(program.run, config, *words, remedy=remedy)).stdout
+        said = (await asyncio.to_thread(linking.run_openclaw, config, *words, remedy=remedy)).stdout
         if "Gateway is running" in said:
             remedy = "If an agent does not answer, stop the gateway and run this again."
             yield Diagnosis("warning", "OpenClaw probes no model while its gateway runs", remedy)
@@ -79,7 +79,7 @@ async def probes(config: OpenClawConfig, agents: Sequence[str]) -> AsyncIterator
 
 
 async def relays_on(app: App, routes: Sequence[Route], timeout: float) -> AsyncIterator[Diagnosis]:
-    """One after the other, and the slow one on a link that has just worked."""
+    """Try each route in turn, and then a slow answer on one that has just worked."""
     if not routes:
         remedy = "Link some: runvigil openclaw link AGENT AGENT"
         yield Diagnosis("error", "No two agents are linked", remedy)

@@ -48,7 +48,7 @@ share_output = "{sharing}"  # output in Telegram: "none", "tail" (last 5 lines) 
 
 
 class SettingsFolder:
-    """Reads leniently, since broken settings are a good reason to run `init`."""
+    """The settings file and its `.env`. Read leniently, since `init` replaces broken ones."""
 
     def __init__(self, file: Path) -> None:
         self.file = file
@@ -100,7 +100,7 @@ class SettingsFolder:
         return kept
 
     def _usual_state_dir(self) -> str:
-        """Written down, since cron does not have the shell's XDG_STATE_HOME to find it by."""
+        """The default is written into the file, since cron lacks the shell's XDG_STATE_HOME."""
         return str(self.state_dir).replace(f"{Path.home()}/", "~/", 1)
 
     def _keep_a_copy(self) -> Path:

@@ -26,8 +26,8 @@ _LIMITS_OF_MACOS = (
 
 
 def install(manager: Manager, file: Path, force: bool) -> Iterator[str]:
-    """Yield what there is to tell, as it happens."""
-    if unseen := _forget_the_shells_settings():
+    """Install and start the service. Yield each message for the owner as it happens."""
+    if unseen := _drop_the_shells_variables():
         yield (
             "Note: the service reads the settings and their .env, "
             f"and will not see this shell's {', '.join(unseen)}."
@@ -57,7 +57,7 @@ def install(manager: Manager, file: Path, force: bool) -> Iterator[str]:
         yield _LIMITS_OF_MACOS
     manager.start()
     lasting = "It outlives a logout and starts at boot: lingering is on."
-    if trouble := manager.trouble_at_logout():
+    if trouble := manager.logout_warning():
         lasting = "Warning: {}. {}".format(*trouble)
     yield f"{manager.name} has taken over the service.\n{lasting}"
     yield f"Check it with: runvigil doctor\nIts log: {manager.log_command}"
@@ -74,8 +74,8 @@ def _in_denied_folders(manager: Manager, file: Path, settings: Settings) -> list
     ]
 
 
-def _forget_the_shells_settings() -> list[str]:
-    """So that the settings load here as they will for the service."""
+def _drop_the_shells_variables() -> list[str]:
+    """Unset our variables, so that the settings load as for the service. Return their names."""
     names = sorted({name for name in os.environ if variables.is_ours(name)} - _NOT_SETTINGS)
     for name in names:
         del os.environ[name]

@@ -53,7 +53,7 @@ class Flags:
 
 @dataclass(frozen=True, slots=True)
 class Bot:
-    """One whose token Telegram has accepted."""
+    """A bot whose token Telegram has accepted."""
 
     username: str
     token: str = field(repr=False)
@@ -77,18 +77,18 @@ class Interview:
             why = error.errors()[0]["msg"].removeprefix("Value error, ")
             raise Refusal(f"{flag}: {why}", "Then run init again.") from None
 
-    def hold(self) -> None:
+    def run(self) -> None:
         """Questions are asked outside the event loop, where Ctrl-C ends them at once."""
         proxies.check()
         folder = self._folder
         if folder.file.exists():
-            self._get_leave(f"{folder.file} exists", "Start afresh, keeping a copy of it?")
+            self._confirm_replacing(f"{folder.file} exists", "Start afresh, keeping a copy of it?")
         if not self._given.operators:
-            self._leave_the_service_its_messages()
+            self._refuse_while_served()
         folder.make()
         bot = self._bot()
         if folder.saved_token not in (None, bot.token):
-            self._get_leave(f"{folder.dotenv} holds another token", "Replace it?")
+            self._confirm_replacing(f"{folder.dotenv} holds another token", "Replace it?")
         try:
             operators = self._given.operators or [asyncio.run(self._pair(bot)).id]
         except KeyboardInterrupt:
@@ -105,12 +105,12 @@ class Interview:
             _say(f"\nWarning: a greeting did not reach the operator ({trouble}).")
             _say(f"Check the user id, and press Start at https://t.me/{bot.username}")
 
-    def _get_leave(self, launch_error: str, question: str) -> None:
-        if self._flags.force or (self._can_ask and typer.confirm(f"{launch_error}.\n{question}")):
+    def _confirm_replacing(self, obstacle: str, question: str) -> None:
+        if self._flags.force or (self._can_ask and typer.confirm(f"{obstacle}.\n{question}")):
             return
-        raise Refusal(f"{launch_error}, and nothing was changed", "To replace it, add --force.")
+        raise Refusal(f"{obstacle}, and nothing was changed", "To replace it, add --force.")
 
-    def _leave_the_service_its_messages(self) -> None:
+    def _refuse_while_served(self) -> None:
         if service_lock.is_served(self._folder.state_dir):
             cause = "runvigil serve is running, and pairing would take its messages"
             raise Refusal(cause, "Stop it first, or give your user id with --operator ID.")
@@ -153,9 +153,9 @@ class Interview:
         return Bot(username, token, telegram)
 
     async def _pair(self, bot: Bot) -> pairing.Person:
-        self._leave_the_service_its_messages()  # One may have started while we asked.
+        self._refuse_while_served()  # One may have started while we asked.
         pairing_code = pairing.new_code()
-        async with _line_to(bot.telegram) as api:
+        async with _connected(bot.telegram) as api:
             if await api.has_webhook():
                 cause = "A webhook takes this bot's messages, so another program uses it"
                 raise Refusal(cause, "Make a new bot with BotFather, or delete the webhook.")
@@ -172,7 +172,7 @@ class Interview:
 
 
 async def _username(telegram: Telegram) -> str:
-    async with _line_to(telegram) as api:
+    async with _connected(telegram) as api:
         if (username := await api.username_if_accepted()) is None:
             remedy = "Send /token to BotFather to see the current one."
             raise BadToken("Telegram does not accept that token", remedy)
@@ -189,7 +189,7 @@ async def _greet(telegram: Telegram, operator: int) -> ApiError | None:
 
 
 @asynccontextmanager
-async def _line_to(telegram: Telegram) -> AsyncIterator[Api]:
+async def _connected(telegram: Telegram) -> AsyncIterator[Api]:
     try:
         async with open_api(telegram) as api:
             yield api

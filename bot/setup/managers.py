@@ -77,11 +77,11 @@ class Manager(Protocol):
     def start(self) -> None:
         """Take in the installed definition, and start or restart the service by it."""
 
-    def trouble_at_logout(self) -> tuple[str, str] | None:
+    def logout_warning(self) -> tuple[str, str] | None:
         """Why the service may not outlive a logout, and the remedy."""
 
     def denied_folders(self) -> list[Path]:
-        """Those that the owner's terminal may use, and the service may not."""
+        """The folders that the owner's terminal may use, and the service may not."""
 
 
 class Systemd:
@@ -116,7 +116,7 @@ class Systemd:
         _call("systemctl", "--user", "enable", self.file.name)
         _call("systemctl", "--user", "restart", self.file.name)
 
-    def trouble_at_logout(self) -> tuple[str, str] | None:
+    def logout_warning(self) -> tuple[str, str] | None:
         answer, remedy = None, "Run: loginctl enable-linger"
         with suppress(Refusal):
             answer = _call("loginctl", "show-user", str(os.getuid()), "--property=Linger")
@@ -169,7 +169,7 @@ class Launchd:
                     raise
             time.sleep(0.25)
 
-    def trouble_at_logout(self) -> tuple[str, str]:
+    def logout_warning(self) -> tuple[str, str]:
         remedy = "Stay logged in, and turn on automatic login so that it starts after a reboot."
         return "a launchd agent runs only while you are logged in", remedy
 
@@ -183,7 +183,7 @@ def choose(name: str | None = None) -> Manager:
 
 
 def own_program() -> list[str]:
-    """What starts this runvigil, whatever the PATH."""
+    """The command that starts this runvigil, whatever the PATH."""
     script = shutil.which("runvigil", path=sysconfig.get_path("scripts"))
     return [script] if script else [sys.executable, "-P", "-m", "bot"]
 

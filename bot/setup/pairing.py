@@ -40,7 +40,7 @@ async def pair(api: Api, code: str, timeout: float) -> Person:
         raise Refusal(cause, "Run init again for a new one, or give --operator ID.") from None
 
 
-def bearer(update: dict[str, Any], code: str) -> Person | None:
+def sender_of_the_code(update: dict[str, Any], code: str) -> Person | None:
     """The sender, if this is the code as a person typed it or as the link sent it, in private."""
     match update.get("message", {}):
         case {
@@ -54,12 +54,12 @@ def bearer(update: dict[str, Any], code: str) -> Person | None:
 
 
 async def _listen(api: Api, code: str) -> Person:
-    """What lacks the code may be meant for a service elsewhere, so it is left unconfirmed."""
+    """Wait for the code. Other updates may be for a service elsewhere, so they stay unconfirmed."""
     offset = None
     while True:
         updates = await _poll(api, offset)
         for update in updates:
-            if person := bearer(update, code):
+            if person := sender_of_the_code(update, code):
                 with suppress(ApiError):  # At worst the service will answer a stale /start.
                     await api.updates(update["update_id"] + 1, wait=0)
                 return person

@@ -53,7 +53,7 @@ def init(
 
     file = loading.locate(context.obj)
     flags = Flags(operator or [], share_output, api_url, token_stdin, timeout or PAIR_WITHIN, force)
-    Interview(file, flags).hold()
+    Interview(file, flags).run()
     print(next_steps(context.obj and file))
 
 

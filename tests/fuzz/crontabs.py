@@ -9,7 +9,7 @@ from pathlib import Path
 
 from actions.base import owner_files
 from actions.crontab import conversion, reading, tables
-from actions.crontab.conversion import Destination, LeftLine, MovedLine
+from actions.crontab.conversion import Destination, ImportedLine, RejectedLine
 from actions.crontab.reading import Daemon
 from bot.crontab import texts
 from bot.settings import loading
@@ -47,10 +47,10 @@ def check(data):
     crontab = replace(crontab, entries=crontab.entries[:_MOST_LINES])
     lines = list(conversion.convert(crontab, _TO, knows_its_cron=bool(cron)))
     assert [line.entry for line in lines] == crontab.entries
-    moved = [line for line in lines if isinstance(line, MovedLine)]
-    told = [texts.left(line) for line in lines if isinstance(line, LeftLine)]
+    moved = [line for line in lines if isinstance(line, ImportedLine)]
+    told = [texts.left(line) for line in lines if isinstance(line, RejectedLine)]
     told += [*conversion.differences(moved, _TO, cron), *texts.written(_FILE, None, moved, [])]
-    told += [*texts.rewritten(moved), *texts.to_look_at(moved)]
+    told += [*texts.rewritten(moved), *texts.pitfall_notes(moved)]
     assert "\x1b" not in "".join(told)
 
     toml = "\n".join(f"{block}\n" for block in tables.blocks(lines, crontab.last_comments))
@@ -62,4 +62,4 @@ def check(data):
         again = conversion.convert(
             crontab, replace(_TO, declared=loading.load(_FILE).catalogue.declared), bool(cron)
         )
-        assert not any(isinstance(line, MovedLine) and line.is_new for line in again)
+        assert not any(isinstance(line, ImportedLine) and line.is_new for line in again)

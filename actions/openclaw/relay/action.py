@@ -50,7 +50,7 @@ class RelayAction(Action):
 class RelayLaunch(Launch):
     action: RelayAction
     route: Route | None = None
-    """Known once openclaw.json has been read."""
+    """Set once openclaw.json has been read, and frozen into the run's spec."""
 
     @property
     def command_line(self) -> str:
@@ -70,7 +70,7 @@ class RelayLaunch(Launch):
 
     @property
     def stop_grace(self) -> float:
-        """It needs the time for one last send."""
+        """The driver needs the time to tell the sender that the relay has stopped."""
         return self.action.stop_grace + (TIMEOUT if self.route and self.route.reply_to else 0)
 
     def with_inputs(self, inherited: Mapping[str, str], declared: Declarations) -> Self:
@@ -78,7 +78,7 @@ class RelayLaunch(Launch):
         read = super().with_inputs(inherited, declared)
         try:
             router = router_of(declared)
-            route = self.route or router.of_the_owner(self.action.relay.to)
+            route = self.route or router.route_from_settings(self.action.relay.to)
         except Refusal as refusal:
             return replace(read, launch_error=read.launch_error or without_folders(str(refusal)))
         token = {TOKEN_VARIABLE: router.gateway.token or ""}

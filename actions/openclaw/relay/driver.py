@@ -26,8 +26,7 @@ from actions.openclaw.gateway import (
     Unconfirmed,
 )
 from actions.openclaw.relay.action import RelayLaunch
-from actions.openclaw.relay.awaiting import is_awaited
-from actions.openclaw.relay.route import SENT, TOKEN_VARIABLE, Route, stamp
+from actions.openclaw.relay.route import SENT, TOKEN_VARIABLE, Route, is_awaited, stamp
 from actions.runs.folder import answer_path
 from store.cause import Cause
 from store.report import Report
@@ -94,8 +93,8 @@ class _Exchange:
         """The gateway's id for the turn that our message starts."""
 
     async def reply(self) -> str:
-        """The keeper holds the deadline, and leaves us the time to tell the requester."""
-        talk = asyncio.create_task(self._talk())
+        """Wait for the answer. The keeper enforces the deadline, and leaves time to report it."""
+        talk = asyncio.create_task(self._send_and_wait())
         while not talk.done():
             if told_to_stop.is_set():
                 talk.cancel()
@@ -103,7 +102,7 @@ class _Exchange:
             await asyncio.wait([talk], timeout=_FIRST_LOOK)
         return talk.result()
 
-    async def _talk(self) -> str:
+    async def _send_and_wait(self) -> str:
         try:
             # Read with the sender's rights, so that the running gateway has its say as well.
             earlier = {said.id for said in await self._read()}
@@ -119,12 +118,12 @@ class _Exchange:
             await asyncio.sleep(pause)
             pause = min(2 * pause, _SLOWEST_LOOK)
             with suppress(GatewayError):  # The turn goes on while the gateway is hard to reach.
-                if (reply := await self._look(earlier)) is not None:
+                if (reply := await self._poll_for_the_answer(earlier)) is not None:
                     return reply
 
-    async def _look(self, earlier: set[str]) -> str | None:
+    async def _poll_for_the_answer(self, earlier: set[str]) -> str | None:
         turn = await self._read_the_turn(earlier)
-        if turn and not turn[-1].is_an_answer and await self._gateway.rests(self._route.session):
+        if turn and not turn[-1].is_an_answer and await self._gateway.is_idle(self._route.session):
             # Read again: the answer may have come between the two calls.
             turn = await self._read_the_turn(earlier) or turn
             if not turn[-1].is_an_answer:

@@ -1,5 +1,8 @@
-"""Who a relay is from and for. It is settled at the trigger, and frozen into the run's spec."""
+"""Who a relay is from and for, and who gets its result: a waiting terminal, or else the sender."""
 
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +20,8 @@ OWN_NAME = "runvigil"
 UNCERTAIN = "[source-uncertain]"
 
 SENT = "sent, and waiting for the answer"
+_PUSH_PROMISED = "push-promised"
+_AWAITED = "awaited"
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,9 +30,9 @@ class Route:
     sender: str
     target: str
     session: str
-    """The target's."""
+    """The target's session."""
     caller: str
-    """The session whose rights it uses: the sender's, or else `openclaw.caller`."""
+    """The session whose rights the relay uses: the sender's, or else `openclaw.caller`."""
     is_certain: bool = True
     reply_to: str | None = None
     """The session that gets the result."""
@@ -43,15 +48,15 @@ class RelayRouter:
     file: Path | None
 
     def read(self) -> "OpenClawConfig":
-        """Never optional: we send as the target itself, which OpenClaw's allowlist lets pass."""
-        from actions.openclaw import config  # Late: every verb imports this module.
+        """Read openclaw.json. We must enforce its allowlist, since we send as the target itself."""
+        from actions.openclaw import config  # Late: the settings import this module.
 
         return config.read(config.locate(self.file))
 
-    def of_the_owner(self, to: str) -> Route:
+    def route_from_settings(self, to: str) -> Route:
         return self._route(self.read(), to, OWN_NAME, None, is_certain=True)
 
-    def of_the_terminal(self, to: str, sender: str | None, folder: Path) -> Route:
+    def route_from_terminal(self, to: str, sender: str | None, folder: Path) -> Route:
         """With no sender named, the workspace that holds `folder` suggests one."""
         agents = self.read()
         if sender is None:
@@ -95,3 +100,25 @@ def stamp(run_id: str) -> str:
 def not_set_up() -> Refusal:
     remedy = "Set RUNVIGIL_OPENCLAW__TOKEN in the .env beside the settings."
     return Refusal("OpenClaw is not set up", remedy)
+
+
+@contextmanager
+def awaiting(run_folder: Path) -> Iterator[None]:
+    """Claim the result for this terminal. If the terminal is killed, it is pushed after all."""
+    with (run_folder / _AWAITED).open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+        yield
+
+
+def promise_a_push(run_folder: Path) -> None:
+    """Have the result pushed to the sender, even if a terminal waits for the same relay."""
+    (run_folder / _PUSH_PROMISED).touch()
+
+
+def is_awaited(run_folder: Path) -> bool:
+    if (run_folder / _PUSH_PROMISED).exists():
+        return False
+    with (run_folder / _AWAITED).open("a") as file, suppress(BlockingIOError):
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return False
+    return True

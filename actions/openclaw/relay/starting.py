@@ -9,8 +9,7 @@ from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import Catalogue
 from actions.catalogue.launch import Request
 from actions.openclaw.relay.action import Relay, RelayAction, RelayLaunch, relay_key
-from actions.openclaw.relay.awaiting import awaiting, promise_a_push
-from actions.openclaw.relay.route import SENT, Route
+from actions.openclaw.relay.route import SENT, Route, awaiting, promise_a_push
 from actions.runs import waiting
 from actions.runs.folder import RunFolder
 from actions.runs.runner import Runner, Triggered
@@ -23,7 +22,7 @@ _REFUSAL_COMES_WITHIN = 10.0
 def launch_of(
     catalogue: Catalogue, route: Route, text: str, timeout: float | None = None
 ) -> RelayLaunch:
-    """Any text, for an agent. Only the terminal may ask for this."""
+    """A launch that sends any text to an agent. Only the terminal may ask for this."""
     defaults = catalogue.declared.defaults
     keys = {"relay": Relay(to=route.target), "timeout": timeout or defaults.timeout}
     action = RelayAction.ad_hoc(defaults, cwd=Path("/"), quiet_after=None, **keys)
@@ -34,9 +33,9 @@ def launch_of(
 async def started(
     runner: Runner, launch: RelayLaunch, *, is_awaited: bool
 ) -> AsyncIterator[Triggered]:
-    """An awaited result is not pushed. That is settled before the launch: it may come at once."""
+    """Start the relay. Who gets the result is settled first, since it may come at once."""
     assert launch.route is not None
-    await _refuse_a_circle(runner, launch.route)
+    await _refuse_a_loop(runner, launch.route)
     triggered = await runner.trigger(launch, Request("exec"))
     folder = RunFolder.of(runner.store.folder, triggered.run.number)
     if not is_awaited:
@@ -48,7 +47,7 @@ async def started(
 
 
 async def until_it_is_sent(runner: Runner, run: Run) -> Run:
-    """A gateway that refuses the message refuses its result too, so the asker must hear it here."""
+    """Wait for the send: a gateway that refuses it would refuse to push the failure too."""
     give_up = time.monotonic() + _REFUSAL_COMES_WITHIN
     async for latest in waiting.following(runner, run):
         is_slow = latest.state == "started" and time.monotonic() > give_up
@@ -61,7 +60,7 @@ def was_sent(run: Run) -> bool:
     return run.report.last_step == SENT
 
 
-async def _refuse_a_circle(runner: Runner, route: Route) -> None:
+async def _refuse_a_loop(runner: Runner, route: Route) -> None:
     """An agent that answered a relay with a relay would be answered in the same way, for ever."""
     back = relay_key(route.target, route.sender)
     for run in await runs.live(runner.store.read):

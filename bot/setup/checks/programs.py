@@ -91,7 +91,7 @@ def program_fault(who: str, program: str, cwd: Path, path: SearchPath) -> Diagno
 
 
 def _variants(action: Action) -> Iterator[Action]:
-    """Each value of each choice once. Their combinations could be too many."""
+    """The action with each value of each choice once. All combinations could be too many."""
     firsts = action.first_choices
     yield action.with_choices(firsts)
     for name, values in action.choices.items():
@@ -121,7 +121,7 @@ def _faults(name: str, action: Action, path: SearchPath) -> Iterator[Diagnosis]:
 
 
 def _find(program: str, cwd: Path, path: SearchPath, mode: int = os.X_OK) -> Path | None:
-    """As a worker's start does: what is relative, on the PATH too, begins at its folder."""
+    """Find a program as a worker's start does: a relative path, on the PATH too, begins at cwd."""
     folders = [""] if "/" in program else path.value.split(os.pathsep)
     candidates = (cwd / folder / program for folder in folders)
     return next((file for file in candidates if shutil.which(str(file), mode)), None)

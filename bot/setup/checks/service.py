@@ -17,7 +17,7 @@ from store import marks
 from store.problems import Problem
 
 DEAF_AFTER = 2 * MINUTE
-"""Several long polls."""
+"""With no good poll for this long, which is several long polls, the service is not listening."""
 
 
 async def polling(context: CheckContext) -> AsyncIterator[Diagnosis]:
@@ -72,7 +72,7 @@ async def delivery(context: CheckContext) -> AsyncIterator[Diagnosis]:
 async def unit(context: CheckContext) -> AsyncIterator[Diagnosis]:
     manager = context.manager
     if context.unit_environment:
-        if found := manager.trouble_at_logout():
+        if found := manager.logout_warning():
             trouble, remedy = found
             yield Diagnosis("warning", f"{manager.file} is installed, but {trouble}", remedy)
         else:

@@ -23,7 +23,7 @@ _HANDS_ALL_TO_A_SHELL = re.compile(r"ssh|autossh|watch|parallel|tmux|pwsh")
 _HAS_A_LANGUAGE = re.compile(
     r"[gmn]?awk|sed|[ef]?grep|rg|[jy]q|perl|php|ruby|node|python[\d.]*|envsubst"
 )
-"""Their `$` and `*` are their own."""
+"""Programs in whose own language `$` and `*` have a meaning."""
 _TAKES_OPERATORS = re.compile(r"tr|expr|test|\[")
 _BEFORE_A_SEPARATOR = re.compile(
     r"(cut|paste|xargs) -d|([gmn]?awk|psql) -F|(sort|join) -t|column -[so]|[ef]?grep -\w+"
@@ -162,7 +162,7 @@ def _misspelt_choices(name: str, actions: Mapping[str, Action]) -> Iterator[Diag
 
 
 def _texts_with_choices(action: Action) -> Iterator[str]:
-    """Found by choosing: they are those in which a choice of that name would be put."""
+    """The action's texts into which choices are filled, found by filling one in."""
     for text in _texts_in(action):
         for name in {match[0][1:-1] for match in _PLACEHOLDER.finditer(text)} | {*action.choices}:
             if f"{{{name}}}" in text and text not in _texts_in(action.with_choices({name: ""})):

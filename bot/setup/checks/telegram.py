@@ -11,7 +11,7 @@ from bot.setup.diagnosis import Diagnosis
 from bot.texts.message import counted
 
 LISTEN_FOR_A_RIVAL = 3
-"""Seconds. A rival shows itself by taking the poll back, as bot libraries soon do."""
+"""Seconds. Another program with this token takes the poll back, as bot libraries soon do."""
 
 
 async def token(context: CheckContext) -> AsyncIterator[Diagnosis]:
@@ -42,7 +42,7 @@ async def updates(context: CheckContext) -> AsyncIterator[Diagnosis]:
         yield Diagnosis("ok", "No webhook is set, and polling was left to the service")
     else:
         try:
-            yield _no_rival(LISTEN_FOR_A_RIVAL, waiting=await api.peek(LISTEN_FOR_A_RIVAL))
+            yield _no_other_poller(LISTEN_FOR_A_RIVAL, waiting=await api.peek(LISTEN_FOR_A_RIVAL))
         except Contested:
             text = "Another program polls with this token, and would take some of your commands"
             yield Diagnosis("error", text, "Stop it, or give runvigil a bot of its own.")
@@ -73,7 +73,7 @@ async def alert_chat(context: CheckContext) -> AsyncIterator[Diagnosis]:
             yield _privacy_mode(await context.api.username())
 
 
-def _no_rival(seconds: int, waiting: int) -> Diagnosis:
+def _no_other_poller(seconds: int, waiting: int) -> Diagnosis:
     if waiting:
         return Diagnosis("ok", f"No webhook is set; {counted(waiting, 'update')} not yet taken")
     return Diagnosis("ok", f"No webhook is set, and no other program polled in {seconds} s")

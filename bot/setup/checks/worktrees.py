@@ -40,7 +40,7 @@ def worktree_faults(name: str, keys: WorktreeKeys, context: CheckContext) -> Ite
 
 
 def proof_faults(name: str, keys: WorktreeKeys) -> Iterator[Diagnosis]:
-    """Where only `setup` and `copy` could bring the proof's program, as no step builds it."""
+    """A proof's program that git ignores, so that only `setup` or `copy` could bring it."""
     action = keys.with_choices(keys.first_choices)
     program = (action.proof.command or [""])[0]
     if action.setup or "/" not in program or os.path.isabs(program):

@@ -28,7 +28,7 @@ def agents(machine, gateway):
 def job_of(app, sender="main", to="worker", text="Is it done?", timeout=None, folder=""):
     app.adopt(loading.load(app.settings.file))
     catalogue = app.settings.catalogue
-    route = router_of(catalogue.declared).of_the_terminal(
+    route = router_of(catalogue.declared).route_from_terminal(
         to, sender, app.settings.file.parent / folder
     )
     return starting.launch_of(catalogue, route, text, timeout)
