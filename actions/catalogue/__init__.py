@@ -1,1 +1,1 @@
-"""The allowlist: an action, its choices, and making it ready to run. It is handed the kinds."""
+"""The allowlist: an action, its choices, and making it ready to run. It imports no kind."""

@@ -89,7 +89,7 @@ class Proof(Table):
 class Listing:
     choices: dict[str, list[str]]
     refused: Mapping[str, str]
-    """Why, by the name of each file that cannot be a choice."""
+    """By file name, why that file cannot be a choice."""
 
 
 class Action(Table):
@@ -98,11 +98,11 @@ class Action(Table):
     kind: ClassVar[str]
     """The key that makes an action one of this kind."""
     task_key: ClassVar[str] = "prompt"
-    """What errors call its task file."""
+    """What errors call the kind's task file."""
     not_from_defaults: ClassVar[set[str]] = set()
     answers_with_findings: ClassVar[bool] = False
     branches_off: ClassVar[bool] = False
-    """It always works on a new branch of its own."""
+    """The kind always works on a new branch of its own."""
     lists_its_choices: ClassVar[bool] = False
     """`choices` has only what a schedule needs, and `list_choices` finds them all."""
 
@@ -184,7 +184,7 @@ class Action(Table):
 
     @classmethod
     def ad_hoc(cls, defaults: "Action", **keys: Any) -> Self:
-        """One that nobody has registered: a built-in, or what the owner types at the terminal."""
+        """An unregistered action: a built-in, or what the owner types at the terminal."""
         suited = defaults.model_fields_set - _ONLY_FOR_THE_REGISTERED - cls.not_from_defaults
         return cls._taking(suited, defaults, {"proof": Proof(), "overlap": True} | keys)
 
@@ -195,7 +195,7 @@ class Action(Table):
         return cast(Self, cls.model_construct(set(given), **values))
 
     def check(self, name: str, declared: "Declarations") -> None:
-        """What a registered action needs. Raises ValueError, with the key and the remedy."""
+        """Check a registered action. Raises ValueError, with the key and the remedy."""
         if self.proof.findings and (self.proof.findings is True) != self.answers_with_findings:
             wanted = "true" if self.answers_with_findings else "the path of the report"
             raise ValueError(f"actions.{name}.proof.findings: write {wanted}")
@@ -227,21 +227,21 @@ class Action(Table):
             raise ValueError(f"actions.{name}.cwd is missing: name the project's folder")
 
     def members(self, name: str, actions: Mapping[str, "Action"]) -> list[tuple[str, "Action"]]:
-        """The actions that it runs in its turn. One that is not registered is `NAME-something`."""
+        """The actions that this one runs. One that is not registered is `NAME-something`."""
         return []
 
     @property
     def uses(self) -> list[str]:
-        """The registered actions that it names as its members."""
+        """The registered actions that this one names as its members."""
         return []
 
     @property
     def guards_its_steps(self) -> bool:
-        """Whether one of the actions that it uses, run by itself, would get round its terms."""
+        """Whether running one of its members alone would bypass this action's restrictions."""
         return False
 
     def again(self, declared: "Declarations") -> Self | None:
-        """For one from the terminal that can be resumed: itself, with today's defaults."""
+        """This unregistered action with today's defaults, if its kind can resume one."""
         return None
 
     @property
@@ -250,7 +250,7 @@ class Action(Table):
         return []
 
     def with_its_program_pinned(self) -> Self:
-        """So that it is still found from another folder."""
+        """A copy whose program is still found from another folder."""
         return self
 
     @property
@@ -262,7 +262,7 @@ class Action(Table):
         return False
 
     def read_secrets(self) -> list[str]:
-        """Values that its worker may come across outside its environment."""
+        """The secrets that the worker may come across outside its environment."""
         return []
 
     def read_task(self) -> str:
@@ -272,7 +272,7 @@ class Action(Table):
         return read_variables(self.env_file) if self.env_file else {}
 
     def list_choices(self) -> Listing:
-        """It may hang on a mount of the owner's. Raises UnreadableFile."""
+        """Find every choice. This may hang on the owner's mount. Raises UnreadableFile."""
         return Listing(self.choices, {})
 
     @property
@@ -282,7 +282,7 @@ class Action(Table):
 
     @property
     def scheduled_choices(self) -> list[list[str]]:
-        """The choices of each run that its schedule starts, in their turn."""
+        """The choices of each run that the schedule starts, in order."""
         if self.schedule_choices == "first":
             return [[*self.first_choices.values()]]
         return [[*values] for values in dict.fromkeys(itertools.product(*self.choices.values()))]

@@ -23,7 +23,7 @@ class BudgetedAction(Action):
     max_tokens: Positive | None = None
 
     def overspent(self, used: Report) -> str | None:
-        """Why nothing more may be started."""
+        """Which budget is used up, if any, so that nothing more may be started."""
         if self.max_cost and (cost := used.cost_usd or 0) >= self.max_cost:
             return f"max_cost is reached, with {cost:.2f} USD spent"
         if self.max_tokens and used.tokens >= self.max_tokens:
@@ -31,7 +31,7 @@ class BudgetedAction(Action):
         return None
 
     def within(self, parent: "BudgetedAction", used: Report) -> Self:
-        """With no more than its parent has left."""
+        """A copy whose budgets are no more than its parent has left."""
         cost = _least(self.max_cost, parent.max_cost, used.cost_usd or 0)
         tokens = _least(self.max_tokens, parent.max_tokens, used.tokens)
         return self.model_copy(update={"max_cost": cost, "max_tokens": tokens})

@@ -28,7 +28,7 @@ class Catalogue:
     self_test: Action
     settings_file: Path | None = None
     refused: Mapping[str, str] = field(default_factory=dict)
-    """As in the `Listing` that it was made with."""
+    """By file name, why that file cannot be a choice. Set by `listing`."""
 
     @property
     def actions(self) -> Mapping[str, Action]:
@@ -36,7 +36,7 @@ class Catalogue:
 
     @property
     def taken_names(self) -> frozenset[str]:
-        """In lower case. No cron line can have one."""
+        """The names of all actions, built in or not, in lower case. No cron line can have one."""
         return frozenset(map(str.lower, [*BUILT_IN, EXEC, *self.actions]))
 
     def find(self, word: str) -> str:
@@ -50,7 +50,7 @@ class Catalogue:
         raise Refusal("Unknown action", f"Did you mean {' or '.join(names)}?", word)
 
     def listing(self, name: str) -> "Catalogue":
-        """With the choices that an action takes from files. It may hang on their mount."""
+        """A catalogue with the choices that an action takes from files. It may hang on a mount."""
         if name not in self.actions or not self.actions[name].lists_its_choices:
             return self
         try:
@@ -94,7 +94,7 @@ class Catalogue:
         return self.unguarded_launch(name, words)
 
     def unguarded_launch(self, name: str, words: Sequence[str]) -> Launch:
-        """Whatever its `step_only`: for a run that exists already, or in its pipeline's name."""
+        """A launch that ignores `step_only`: for a run that exists already, or for a pipeline."""
         if name == SELF_TEST:
             return self._prepare(name, self.self_test, {})
         action, chosen = self.actions[name], self.choose(name, words)
@@ -117,7 +117,7 @@ class Catalogue:
         return replace(launch, action=launch.action.model_copy(update={"overlap": False}))
 
     def resumed(self, earlier: Run, frozen: Action | None) -> Launch:
-        """By today's settings. One from the terminal is in none, and goes by its spec."""
+        """The launch that resumes a run: by today's settings, or by its spec if unregistered."""
         again = frozen.again(self.declared) if frozen and earlier.action == EXEC else None
         if not earlier.can_be_resumed or (earlier.action == EXEC and again is None):
             remedy = "Only a cycle, or a registered agent or pipeline, that stopped midway can be."
@@ -139,7 +139,7 @@ class Catalogue:
         return launch.resuming(earlier)
 
     def ad_hoc(self, shape: type[L], action: Action, **own: Any) -> L:
-        """What the owner types at the terminal. Nothing from the chat may come here."""
+        """A launch that is typed at the terminal. Nothing from the chat may come here."""
         launch = self._prepare(EXEC, action, {})
         assert isinstance(launch, shape)
         return replace(launch, **own)
@@ -153,7 +153,7 @@ class Catalogue:
         return self.actions.get(name, self.declared.defaults if is_ad_hoc else None)
 
     def _prepare(self, name: str, action: Action, picked: Mapping[str, str]) -> Launch:
-        """As much as follows from the settings alone. Its `read` does the rest."""
+        """A launch, as far as it follows from the settings alone. `Launch.read` does the rest."""
         environment = {"PYTHONUNBUFFERED": "1"} | variables.without_secrets(
             self.declared.own_secrets
         )
@@ -182,7 +182,7 @@ def _match(word: str, declared: Iterable[str]) -> str | None:
 
 
 def step_names(actions: Mapping[str, Action]) -> set[str]:
-    """Of the actions that are steps, or are declared to be nothing else."""
+    """The names of the actions that are steps, or are declared to be nothing else."""
     used = {step for action in actions.values() for step in action.uses}
     return used | {name for name, action in actions.items() if action.step_only}
 

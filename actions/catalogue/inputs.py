@@ -1,4 +1,4 @@
-"""Has a launch's env_file, prompt and branch read, without hanging on their mount."""
+"""Reads a launch's env_file, prompt and branch, without hanging on their mount."""
 
 import asyncio
 from dataclasses import replace
@@ -16,7 +16,7 @@ _NO_ANSWER = "its folder (cwd) or its files do not answer: check their mount"
 class Inputs:
     def __init__(self) -> None:
         self._hung: dict[str, asyncio.Future[Launch]] = {}
-        """By action. Each holds a thread, so a schedule must not start one after another."""
+        """The reads that hang, by action. Each holds a thread, so no second one is started."""
 
     async def read_if_quick(self, launch: Launch) -> Launch:
         """A launch that comes back unread is recorded as it is, and read at its launch."""

@@ -53,14 +53,14 @@ class CronLine:
     """What `exec` knows of its line."""
 
     taken: frozenset[str]
-    """The names that it cannot have, in lower case."""
+    """The names that the line cannot have, in lower case."""
     name: str | None = None
     due_at: float | None = None
-    """When it is expected next."""
+    """When the line is expected to run next."""
     grace: float = 0
     cron: str = ""
     zone: str = ""
-    """These two are what `due_at` was reckoned from."""
+    """`due_at` was calculated from `cron` and `zone`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,9 +87,9 @@ class Launch:
     outcome: State | None = None
     """For a clean-up, that of its pipeline."""
     is_approved: bool = False
-    """Someone has said yes to it, though its own action may not ask for that."""
+    """Someone has confirmed this launch, though its own action may not ask for that."""
     launch_error: str | None = None
-    """Why it cannot start. It still becomes a run, so that the failure is recorded and told."""
+    """Why it cannot start. It still becomes a run, so that the failure is recorded and sent."""
     reader: Callable[[Any], Any] | None = field(default=None, metadata=UNSTORED)
     """Set while its inputs are unread: its env_file, prompt and branch. Reading them may hang."""
     is_frozen: bool = field(default=False, metadata=UNSTORED)
@@ -130,7 +130,7 @@ class Launch:
 
     @property
     def exclusive_key(self) -> str | None:
-        """While a run holds it, a second request joins that run."""
+        """While a run holds this key, a second request joins that run."""
         return None if self.action.overlap else self.name
 
     @property
@@ -143,7 +143,7 @@ class Launch:
 
     @property
     def ok_exit_codes(self) -> list[int]:
-        """Of what the keeper starts."""
+        """The exit codes that mean success, for the process that the keeper starts."""
         return [0]
 
     @property
@@ -182,7 +182,7 @@ class Launch:
 
     @property
     def branches_off(self) -> bool:
-        """It cannot work on another's branch, only start its own from there."""
+        """Whether it starts a branch of its own from another run's, and cannot work on that one."""
         return self.action.branches_off
 
     @property
@@ -191,17 +191,17 @@ class Launch:
         return None
 
     def resuming(self, earlier: Run) -> Self:
-        """Made to go on where an earlier run stopped. A kind may add a `session`."""
+        """A copy that goes on where an earlier run stopped. A kind may add a `session`."""
         report = earlier.report
         resumes = Resumption(earlier.number, None, report.worktree, report.branch, report.base)
         return replace(self, resumes=resumes)
 
     def as_a_step(self, appendix: str) -> Self:
-        """With what a pipeline adds to its prompt."""
+        """A copy whose prompt has what a pipeline adds to it."""
         return replace(self, prompt=self.prompt and self.prompt + appendix)
 
     def confirmed(self) -> Self:
-        """Whatever it would ask for on its way has been confirmed in advance."""
+        """A copy for which every confirmation on the way has been given in advance."""
         return self
 
     def masking(self, secrets: Sequence[Fingerprint]) -> Self:
@@ -243,7 +243,7 @@ class Launch:
         return whole
 
     def frozen(self) -> dict[str, Any]:
-        """As it is written to the spec: without anything that may be a secret."""
+        """The launch as it is written to the spec: without anything that may be a secret."""
         stored = (each.name for each in fields(self) if each.metadata != UNSTORED)
         action = self.action.model_copy(update={"env": {}})
         return {name: getattr(self, name) for name in stored} | {"action": action}
@@ -270,9 +270,9 @@ class Request:
     topic: int | None = None
     parent: int | None = None
     queues: bool = False
-    """It waits for its turn, where another would join the run under way or be refused."""
+    """The run waits for its turn, where it would otherwise join another or be refused."""
     is_patient: bool = False
-    """No `wait_limit` applies to it."""
+    """No `wait_limit` applies to the run."""
     step: Step | None = None
     """The parent's step that the run is for. Both are committed together, before it starts."""
 
@@ -282,5 +282,5 @@ def secrets_in(environment: Mapping[str, str], declared: Declarations) -> list[F
 
 
 def resume_key(earlier: Run) -> str:
-    """A run is resumed once, whoever asks. What comes of that can be resumed in its turn."""
+    """The request key by which a run is resumed only once. The new run can be resumed too."""
     return f"{RESUMES}{earlier.number}"

@@ -12,11 +12,11 @@ from store.steps import StepRuns
 class Offer:
     action: str
     choices: tuple[str, ...]
-    """Those that follow from the run. The rest are asked for."""
+    """The choices that follow from the run. The rest are asked for."""
 
 
 def after(run: Run, plan: StepRuns, actions: Mapping[str, Action]) -> list[Offer]:
-    """By today's settings. A step that failed has no alert, so its parent's has its offers too."""
+    """A run's offers by today's settings, with those of its failed steps, which have no alert."""
     if run.is_open or run.next_attempt or run.imported or run.is_a_drill:
         return []
     if run.report.is_a_batch:
@@ -36,7 +36,7 @@ def after(run: Run, plan: StepRuns, actions: Mapping[str, Action]) -> list[Offer
 
 
 def skipped_clean_ups(run: Run, plan: StepRuns) -> list[str]:
-    """As after a reboot or a lost driver."""
+    """The clean-ups that an ended run never started, as after a reboot or a lost driver."""
     left = (step for step, child in plan if step.is_a_clean_up and not (child and child.started_at))
     return [] if run.is_open else list(dict.fromkeys(step.name for step in left))
 

@@ -18,7 +18,7 @@ _FOR_THE_STEPS = "RUNVIGIL_STEP_ENVIRONMENTS"
 
 
 class ParentAction(BudgetedAction):
-    """It leaves the deadlines to its children."""
+    """An action that runs others, and leaves the deadlines to them."""
 
     not_from_defaults: ClassVar[set[str]] = {"timeout", "quiet_after", "proof", "retries"}
 
@@ -39,18 +39,18 @@ class ParentLaunch(Launch):
 
     @property
     def locks(self) -> list[str]:
-        """One with a lock takes its steps' too, all at once, so no two wait for each other."""
+        """A parent with a lock takes its steps' too, all at once, so no two wait for each other."""
         own = super().locks
         return own and sorted({*own, *(lock for step in self.steps for lock in step.locks)})
 
     @property
     def stop_grace(self) -> float:
-        """On top of its own, it needs its slowest step's."""
+        """The parent's own grace, plus that of its slowest step."""
         return self.action.stop_grace + max((step.stop_grace for step in self.steps), default=0)
 
     @property
     def launch_environment(self) -> dict[str, str]:
-        """Its own, and for its driver to pass on, what each step has on top of that."""
+        """The parent's environment, and each step's extra variables for the driver to pass on."""
         own = self.environment.items()
         extras = {step.name: dict(step.environment.items() - own) for step in self.steps}
         return self.environment | {_FOR_THE_STEPS: json.dumps(extras)}
@@ -73,7 +73,7 @@ class ParentLaunch(Launch):
         return replace(self, steps=members)
 
     def with_inputs(self, inherited: Mapping[str, str], declared: Declarations) -> Self:
-        """What could never finish is not begun."""
+        """Read the steps' inputs too. If any step cannot start, the parent does not either."""
         own = super().with_inputs(inherited, declared)
         unread = (replace(step, is_frozen=self.is_frozen) for step in self.steps)
         steps = [step.with_inputs(own.environment, declared) for step in unread]

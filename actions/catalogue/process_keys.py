@@ -13,7 +13,7 @@ STOP_SIGNALS = ("TERM", "INT", "HUP", "QUIT", "USR1", "USR2", "ALRM", "ABRT", "W
 
 
 def _signal_name(value: object) -> str:
-    """It is stored by name, since the numbers differ between systems."""
+    """A signal is stored by name, since the numbers differ between systems."""
     name = str(value).strip().upper()
     with suppress(ValueError):
         name = signal.Signals(int(name)).name

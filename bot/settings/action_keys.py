@@ -11,6 +11,7 @@ from actions.catalogue.action import Action
 from actions.catalogue.worktree_keys import with_a_key_named_copy
 from actions.features import FEATURES
 from actions.kinds.loading import KINDS
+from bot.settings.layers import over
 
 
 def keys_of_the_kinds(features: Collection[str]) -> type[Action]:
@@ -33,14 +34,14 @@ def keys_of_the_kinds(features: Collection[str]) -> type[Action]:
 
 
 def _optional(field: Any) -> tuple[Any, Any]:
-    """Its type and its default."""
+    """A field's type and default, made optional if it is required."""
     if field.is_required():
         return field.rebuild_annotation() | None, None
     return field.rebuild_annotation(), copy(field.get_default(call_default_factory=True))
 
 
 def of_its_kind(name: str, keys: Action) -> Action:
-    """Raises ValueError, with the key and the remedy."""
+    """The action as its kind's model. Raises ValueError, with the key and the remedy."""
     if (key := kinds.named_in(vars(keys))) is None:
         raise ValueError(f'actions.{name}.command is missing: add one, such as ["./job.sh"]')
     kind = KINDS[key].action
@@ -49,10 +50,10 @@ def of_its_kind(name: str, keys: Action) -> Action:
     return kind.of(keys)
 
 
-def suited(defaults: object, own: object) -> object:
-    """Leave out the defaults that are meant for another kind of action."""
+def with_defaults(defaults: object, own: object) -> object:
+    """An action's table over those of the `[defaults]` that suit its kind."""
     if not isinstance(defaults, dict) or not isinstance(own, dict):
-        return defaults
+        return own
     kind = KINDS[kinds.named_in(own) or kinds.named_in(defaults) or "command"].action
     suits = kind.model_fields.keys() - kind.not_from_defaults
-    return {key: value for key, value in defaults.items() if key in suits}
+    return over({key: value for key, value in defaults.items() if key in suits}, own)

@@ -34,7 +34,7 @@ class Address(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     def listen(self) -> socket.socket:
-        """It may wait for DNS. A name with both kinds of address, such as localhost, gets IPv4."""
+        """Open the port, which may wait for DNS. A name such as localhost gets IPv4 if it can."""
         found = socket.getaddrinfo(*self, type=socket.SOCK_STREAM)
         family, *_, place = min(found, key=lambda one: one[0] != socket.AF_INET)
         return socket.create_server(place, family=family)
@@ -54,7 +54,7 @@ OptionalAddress = Annotated[Address | None, NoDecode, PlainValidator(_address)]
 
 
 def checked_url(url: str) -> str:
-    """Of the web."""
+    """Return a web address as it is, or raise ValueError."""
     if holds_a_second_url(url):
         raise ValueError("it holds more than one address: keep one")
     if may_name_a_later_host(url):
@@ -70,7 +70,7 @@ def checked_url(url: str) -> str:
 
 
 def may_name_a_later_host(url: str) -> bool:
-    """As `me:p@ss/word@host/path` does, where every parser takes `ss` for the host.
+    """Whether the real host may come later, as in `me:p@ss/word@host`, where parsers take `ss`.
 
     An `@` also belongs in recipients, as in `/@user`, `/a@b.org` and `?to=a@b.org`. So what counts
     is whether more of a host follows it than stands in the host's place.
@@ -94,7 +94,7 @@ def may_name_a_later_host(url: str) -> bool:
 
 
 def holds_a_second_url(url: str) -> bool:
-    """The first host would get it, with its secret. Only ntfy's `actions` list web addresses."""
+    """A second URL would go to the first host, with its secret. ntfy's `actions` may list some."""
     before, _, actions = url.partition("actions=")
     in_actions = {scheme.lower() for scheme in _NEXT_URL.findall(actions)}
     return bool(_NEXT_URL.search(before) or in_actions - {"http", "https"})

@@ -37,7 +37,7 @@ class Copies:
 
     @property
     def paths(self) -> list[Path]:
-        """A copy that we could not have replaced may be out of date, and does not count."""
+        """The copies that exist. One that we cannot replace may be stale, and does not count."""
         paths = (place / (self._name + _LATEST) for place in self._places)
         return [path for path in paths if os.path.exists(path) and _is_ours(path.parent)]
 
@@ -45,14 +45,14 @@ class Copies:
         return next((self._read(path) for path in self.paths), None)
 
     def served(self) -> Sources | None:
-        """The last that a service could use in full, token and channels too."""
+        """The last settings that a service could use in full, token and channels too."""
         return next((self._read(path.with_suffix(_SERVED)) for path in self.paths), None)
 
     def lie_in(self, state_dir: Path) -> bool:
         return any(_is_under(state_dir, path) for path in self.paths)
 
     def keep(self, sources: Sources, state_dir: Path, is_current: Callable[[], bool]) -> bool:
-        """False if the files have changed since, when another process may have kept newer ones."""
+        """Write the copy. False if the files have changed: another process may have a newer one."""
         is_nothing = sources.toml is None and not sources.dotenv
         is_wanted = not (sources.is_piped or is_nothing)  # What is piped is kept off the disk.
         for path in self.paths:
@@ -82,7 +82,7 @@ class Copies:
     def keep_for_others(
         self, sources: Sources, state_dir: Path, replaces: Callable[[Sources], bool]
     ) -> None:
-        """Update the service's copy and, as root, the owners'. Each stays its user's own."""
+        """Update the service's copy and, as root, the owners'. Each file keeps its owner."""
         users = {os.geteuid()}
         if os.geteuid() == 0:
             owned = filter(os.path.exists, (self._file, state_dir))
@@ -151,7 +151,7 @@ def _is_under(folder: Path, path: Path) -> bool:
 
 
 def _is_ours(folder: Path) -> bool:
-    """Whoever can write a copy can register actions."""
+    """Whether only we can write in the folder. Whoever can write a copy can register actions."""
     with suppress(OSError):
         facts = folder.lstat()
         is_private = stat.S_ISDIR(facts.st_mode) and not facts.st_mode & 0o022
@@ -196,7 +196,7 @@ def _remove(*paths: Path) -> None:
 
 
 def _update_the_aliases(own: Path, entry: dict[str, Any]) -> None:
-    """The copies of the same settings file under another path, as through a link."""
+    """Update the copies of the same settings file under another path, as through a link."""
     for path in own.parent.glob(f"*{_LATEST}"):
         with suppress(OSError):
             other = _parsed(path.read_bytes())
@@ -208,7 +208,7 @@ def _update_the_aliases(own: Path, entry: dict[str, Any]) -> None:
 
 @contextmanager
 def _in_place(path: Path, user: int) -> Iterator[BinaryIO]:
-    """Opened only if it is that user's file, wherever the user's links may lead."""
+    """Open a copy only if it is that user's file, wherever the user's links may lead."""
     with open(os.open(path, os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK), "r+b") as file:
         facts = os.fstat(file.fileno())
         if facts.st_uid != user or not stat.S_ISREG(facts.st_mode):

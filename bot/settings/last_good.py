@@ -1,4 +1,4 @@
-"""The settings in force: those in the file or, while that has a slip, the last that were good.
+"""The settings in force: those in the file or, while that is broken, the last that were good.
 
 Every process loads them here and keeps what is good, so that nothing which the owner has removed
 can come back from an older copy.
@@ -65,9 +65,9 @@ def load(
                 raise
             return Loaded(old, slip_of(error))
         if kept and kept != sources:
-            if fallback := _instead_of(sources, settings, kept, serving):
+            if fallback := _fallback_to(sources, settings, kept, serving):
                 return fallback
-            if not is_the_service and _is_a_slip_without_variables(sources, kept, serving):
+            if not is_the_service and _is_broken_without_variables(sources, kept, serving):
                 break
         is_kept = kept == sources and not copies.lie_in(settings.state_dir)
         if is_kept or copies.keep(
@@ -79,7 +79,7 @@ def load(
 
 
 def as_written(given: Path | None) -> Loaded:
-    """For what starts or changes something by the file: its owner means no older version."""
+    """Load the file itself, for a verb that starts or changes something: no older copy will do."""
     loaded = load(given)
     if loaded.slip is None:
         return loaded
@@ -94,7 +94,7 @@ def last_served(given: Path | None) -> Settings | None:
 
 
 def note_served(given: Path | None, in_force: Settings) -> None:
-    """Unless the copy has another token by now, which nobody has tried."""
+    """Mark the latest copy as served, unless it has another token by now, which is untried."""
     copies = Copies(loading.locate(given))
     if (latest := copies.latest()) and latest != copies.served():
         kept = _settings_in(latest)
@@ -108,7 +108,7 @@ def slip_of(error: SettingsError) -> Slip:
 
 
 def state_dir_problem(folder: Path) -> str | None:
-    """Only a try shows whether a folder can be made there."""
+    """Why no state folder can be made at this path, if it cannot. Only a try shows that."""
     nearest = next(filter(os.path.lexists, (folder, *folder.parents)))
     try:
         check_the_owner(folder)
@@ -142,7 +142,7 @@ def _is_current(given: Path | None, sources: Sources) -> bool:
     return False
 
 
-def _built(sources: Sources, environ: Mapping[str, str]) -> Settings | None:
+def _try_to_build(sources: Sources, environ: Mapping[str, str]) -> Settings | None:
     with suppress(SettingsError):
         return loading.build(sources, environ)
     return None
@@ -151,38 +151,40 @@ def _built(sources: Sources, environ: Mapping[str, str]) -> Settings | None:
 def _settings_in(copy: Sources | None) -> Settings | None:
     if copy is None:
         return None
-    return _built(copy, os.environ) or _built(copy, dict(_sound_variables(copy)))
+    return _try_to_build(copy, os.environ) or _try_to_build(copy, dict(_valid_variables(copy)))
 
 
-def _sound_variables(copy: Sources) -> Iterator[tuple[str, str]]:
-    """The slip may be in a variable of this process, which the copy then does without."""
+def _valid_variables(copy: Sources) -> Iterator[tuple[str, str]]:
+    """Our variables, less any that is itself the fault: the copy then does without it."""
     for name, value in os.environ.items():
         is_needed = _NEVER_IGNORED.search(name.upper())
-        if variables.is_ours(name) and (is_needed or _built(copy, {name: value})):
+        if variables.is_ours(name) and (is_needed or _try_to_build(copy, {name: value})):
             yield name, value
 
 
-def _instead_of(
+def _fallback_to(
     sources: Sources, settings: Settings, kept: Sources, serving: Path | None
 ) -> Loaded | None:
-    """The kept settings, if those that have loaded are a slip all the same."""
-    if (old := _settings_in(kept)) and (problem := _loss(sources, settings, kept, old, serving)):
+    """The kept settings, if the new ones load but have lost something that worked."""
+    if (old := _settings_in(kept)) and (
+        problem := _what_was_lost(sources, settings, kept, old, serving)
+    ):
         return Loaded(old, Slip(problem, _changed_at(sources.file), settings))
     return None
 
 
-def _is_a_slip_without_variables(sources: Sources, kept: Sources, serving: Path | None) -> bool:
-    """A variable of this process, such as the token, may hide a slip that the service will meet."""
-    if (old := _built(kept, {})) is None:
+def _is_broken_without_variables(sources: Sources, kept: Sources, serving: Path | None) -> bool:
+    """A variable of this process, such as the token, may hide a fault that the service meets."""
+    if (old := _try_to_build(kept, {})) is None:
         return False
-    new = _built(sources, {})
-    return new is None or _loss(sources, new, kept, old, serving) is not None
+    new = _try_to_build(sources, {})
+    return new is None or _what_was_lost(sources, new, kept, old, serving) is not None
 
 
-def _loss(
+def _what_was_lost(
     sources: Sources, new: Settings, kept: Sources, old: Settings, serving: Path | None
 ) -> str | None:
-    """What makes a slip of settings that load: they lack something that worked before."""
+    """Why settings that load still count as broken: they lack something that worked before."""
     if sources.toml is None and kept.toml is not None:
         return loading.NO_SUCH_FILE
     if not (sources.toml or "").strip() and (kept.toml or "").strip():
@@ -210,7 +212,7 @@ def _obstacle_to_moving(old: Path, new: Path, serving: Path | None) -> str | Non
 
 
 def _lost_files(new: Settings, old: Settings) -> Iterator[str]:
-    """A path that was changed into one where no file is. A new action's file may come later."""
+    """Each path that was changed to one with no file. A new action's file may come later."""
     paths = [("defaults.env_file", old.defaults.env_file, new.defaults.env_file)]
     for name, action in new.actions.items():
         if was := old.actions.get(name):
@@ -226,7 +228,7 @@ def _lost_files(new: Settings, old: Settings) -> Iterator[str]:
 
 
 def _is_a_file(path: Path) -> bool:
-    """A pipe is one too."""
+    """A pipe counts as a file."""
     return os.path.exists(path) and not os.path.isdir(path)
 
 
@@ -237,8 +239,8 @@ def _keep_for_others(
 
     def replaces(kept: Sources) -> bool:
         return (
-            not _instead_of(sources, settings, kept, serving)
-            and not _is_a_slip_without_variables(sources, kept, serving)
+            not _fallback_to(sources, settings, kept, serving)
+            and not _is_broken_without_variables(sources, kept, serving)
             and _is_current(settings.file, sources)
         )
 

@@ -6,14 +6,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from bot.settings.action_keys import suited
-
 _variables: ContextVar[tuple[Mapping[str, str], ...]] = ContextVar("variables")
 
 
 @contextmanager
 def variables_from(environ: Mapping[str, str], dotenv: Mapping[str, str]) -> Iterator[None]:
-    """While this holds, the settings take these, and read no variables themselves."""
+    """Within this context the settings take these variables, and read none themselves."""
     token = _variables.set((environ, dotenv))
     try:
         yield
@@ -22,14 +20,14 @@ def variables_from(environ: Mapping[str, str], dotenv: Mapping[str, str]) -> Ite
 
 
 def given_variables() -> list[dict[str, str | None]]:
-    """The environment's and the `.env`'s, as the library would have read them."""
+    """The variables of the environment and of the `.env`, as the library would have read them."""
     return [
         {name.lower(): value for name, value in layer.items() if value}
         for layer in _variables.get((os.environ, {}))
     ]
 
 
-def respelt(variables: Any, file: object, path: tuple[str, ...] = ()) -> Any:
+def with_the_files_spelling(variables: Any, file: object, path: tuple[str, ...] = ()) -> Any:
     """The library lowers variables' names. Give back the file's spelling, or `env`'s capitals."""
     if not isinstance(variables, dict):
         return variables
@@ -41,15 +39,12 @@ def respelt(variables: Any, file: object, path: tuple[str, ...] = ()) -> Any:
     renamed = {}
     for key, value in variables.items():
         name = spelling.get(key, key.upper() if is_env and key.islower() else key)
-        renamed[name] = respelt(value, written.get(name), (*path, name))
+        renamed[name] = with_the_files_spelling(value, written.get(name), (*path, name))
     return renamed
 
 
-def with_defaults(defaults: object, own: object) -> object:
-    return over(suited(defaults, own), own)
-
-
 def over(base: object, own: object) -> object:
+    """Merge two values, table by table. `own` wins."""
     if isinstance(base, dict) and isinstance(own, dict):
         return base | {key: over(base.get(key), value) for key, value in own.items()}
     return own

@@ -26,7 +26,7 @@ from bot.settings.tables import TOKEN_VARIABLE
 
 NO_SUCH_FILE = "no such file: check the path, or run runvigil init"
 
-_WANTED = {
+_ADVICE = {
     "missing": "it is missing: add it",
     "list_type": 'write a list, as in ["a", "b"]',
     "too_short": "it is empty: give at least one value",
@@ -48,7 +48,7 @@ _WANTED = {
 _MAY_BE_SECRET = {"token", "heartbeat_url", "notify", "command", "env"}
 _PASTED = set("\xa0“”‘’")
 _PREFIX = "RUNVIGIL_"
-_HOMES = {
+_PLACES = {
     (): "above the first [table]",
     ("telegram",): "under [telegram]",
     ("defaults",): "under [defaults] or [actions.NAME]",
@@ -97,7 +97,7 @@ class Sources:
 
 
 def locate(given: Path | None) -> Path:
-    """Never the current folder: a cloned repository must not be able to register actions."""
+    """The settings file. Never in the current folder, where a cloned repository could put one."""
     named = given or os.environ.get("RUNVIGIL_CONFIG")
     return Path(os.path.abspath(os.path.expanduser(named or usual_place())))
 
@@ -111,7 +111,7 @@ def dotenv_beside(file: Path) -> Path:
 
 
 def load(given: Path | None) -> Settings:
-    """The files as they are. A command goes through `last_good`, which also keeps them."""
+    """Load the files as they are. A command goes through `last_good`, which also keeps a copy."""
     return build(read(given))
 
 
@@ -226,14 +226,14 @@ def _explain(error: ErrorDetails, variables: Iterable[str]) -> str:
         and not is_misplaced
     ):
         key += f" = {mask(repr(value)):.60}"
-    return f"{key}{source}: {_WANTED.get(error['type'], error['msg'].replace('Input', 'it'))}"
+    return f"{key}{source}: {_ADVICE.get(error['type'], error['msg'].replace('Input', 'it'))}"
 
 
 def _unknown(table: Sequence[str], key: str) -> str:
     known = _keys_at(table)
     if advice := _foreign_advice(key, known):
         return f"unknown key: {advice}"
-    homes = [home for path, home in _HOMES.items() if key in _keys_at(path)]
+    homes = [home for path, home in _PLACES.items() if key in _keys_at(path)]
     if nearest := difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.8 if homes else 0.6):
         return f"unknown key: did you mean {nearest[0]}?"
     if homes:
@@ -258,7 +258,7 @@ def _keys_at(path: Sequence[str | int]) -> list[str]:
 
 
 def _foreign_advice(key: str, known: Collection[str]) -> str | None:
-    """For another tool's key, if this table has ours. No likeness of spelling would lead there."""
+    """Advice on another tool's key, if this table has ours. Spelling would not lead there."""
     plain = key.lower().replace("_", "").replace("-", "")
     found = (ours for theirs, ours in _FOREIGN_KEYS.items() if plain in theirs.split())
     return next((text for our_key, text in found if our_key in known), None)

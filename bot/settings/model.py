@@ -46,9 +46,9 @@ from actions.jobs import schedules
 from actions.jobs.timetable import Rule
 from actions.kinds.command.action import CommandAction, self_test
 from actions.kinds.loading import KINDS
-from bot.settings.action_keys import keys_of_the_kinds, of_its_kind
+from bot.settings.action_keys import keys_of_the_kinds, of_its_kind, with_defaults
 from bot.settings.addresses import checked_url
-from bot.settings.layers import given_variables, respelt, with_defaults
+from bot.settings.layers import given_variables, with_the_files_spelling
 from bot.settings.tables import (
     TOKEN_VARIABLE,
     ChannelName,
@@ -113,7 +113,7 @@ class Settings(BaseSettings):
         for source, given in zip((env_settings, dotenv_settings), given_variables(), strict=True):
             assert isinstance(source, EnvSettingsSource)
             source.env_vars = given
-            variables.append(respelt(source(), init_settings()))
+            variables.append(with_the_files_spelling(source(), init_settings()))
         return *(InitSettingsSource(settings_cls, each) for each in variables), init_settings
 
     @field_validator("notify", mode="before")
@@ -188,7 +188,7 @@ class Settings(BaseSettings):
 
     @property
     def secrets(self) -> list[str]:
-        """runvigil's own, which no worker gets and no log shows."""
+        """runvigil's own secrets, which no worker gets and no log shows."""
         own = (self.telegram.token, self.heartbeat_url)
         urls = (channel.url for channel in self.notify.values())
         return [secret.get_secret_value() for secret in (*own, *urls) if secret]
@@ -235,7 +235,7 @@ class Settings(BaseSettings):
 
     @property
     def features(self) -> list[str]:
-        """The names of those that a key, an action's kind or the state folder calls for."""
+        """The names of the features that a key, an action's kind or the state folder calls for."""
         kinds = {action.kind for action in self.actions.values()}
         called_for = {self.front, *features.called_for(self.model_fields_set, kinds)}
         return [name for name in FEATURES if name in called_for]

@@ -28,8 +28,8 @@ from bot.settings.loading import SettingsError
 from bot.settings.model import Settings
 from store.files import DATABASE
 
-_TAKEN = ("state_dir", "timezone", "max_running", "transcript_limit", "keep", "telegram", "notify")
-_TAKEN_OF_DEFAULTS = ("env", "env_file")
+_KEPT = ("state_dir", "timezone", "max_running", "transcript_limit", "keep", "telegram", "notify")
+_KEPT_OF_DEFAULTS = ("env", "env_file")
 _SHOW_AN_ACTION = {"command", "steps", "prompt", "schedule"}
 _VARIABLE_LEFT_OUT = re.compile("RUNVIGIL_(ACTIONS|DEFAULTS(?!__ENV))")
 _MOST_PIECES = 200
@@ -38,7 +38,7 @@ _LIKE_A_PATH = re.compile(r"""^[ \t]*([\w-]{6,12})[ \t]*[=:][ \t"'“‘]*([^"'�
 
 
 def to_look(given: Path | None) -> Loaded:
-    """Raises SettingsError unless a store is found: to show an empty one would mislead."""
+    """Settings for a verb that only reads. Raises SettingsError if no store is found."""
     try:
         return last_good.load(given)
     except SettingsError as error:
@@ -49,7 +49,7 @@ def to_look(given: Path | None) -> Loaded:
 
 
 def to_exec(given: Path | None) -> Loaded:
-    """Whatever the file holds. No `[defaults]` are taken that may be an action's keys."""
+    """Settings for `exec`, however broken the file. They omit `[defaults]` of doubtful origin."""
     try:
         loaded = last_good.load(given)
     except SettingsError as error:
@@ -65,7 +65,7 @@ def to_exec(given: Path | None) -> Loaded:
 
 
 def of(error: SettingsError) -> Loaded:
-    """With each variable and each key that loads, and no deadline."""
+    """Settings made of each variable and each key that loads, with no deadline for runs."""
     file = error.file
     content: Any = {"defaults": {"timeout": "never"}}
     found: dict[str, str] = {}
@@ -90,14 +90,14 @@ def state_dir_named_in(file: Path) -> str | None:
 
 def _pieces_of(file: Path) -> Iterator[dict[str, Any]]:
     content = _content_of(text := _text_of(file))
-    for key, value in _LIKE_A_PATH.findall(text):  # The slip may be in this very line.
+    for key, value in _LIKE_A_PATH.findall(text):  # The fault may be in this very line.
         is_meant = difflib.get_close_matches(key.lower(), ["state_dir"], cutoff=0.8)
         if is_meant and os.path.exists(file.parent / os.path.expanduser(value.strip()) / DATABASE):
             yield {"state_dir": value.strip()}
-    yield from ({key: content[key]} for key in _TAKEN if key in content)
+    yield from ({key: content[key]} for key in _KEPT if key in content)
     defaults = content.get("defaults")
     if isinstance(defaults, dict) and _SHOW_AN_ACTION.isdisjoint(defaults):
-        yield from ({"defaults": {k: defaults[k]}} for k in _TAKEN_OF_DEFAULTS if k in defaults)
+        yield from ({"defaults": {k: defaults[k]}} for k in _KEPT_OF_DEFAULTS if k in defaults)
 
 
 def _content_of(text: str) -> Any:
@@ -105,12 +105,12 @@ def _content_of(text: str) -> Any:
         return whole
     content: Any = {}
     for table in _HEADER.split(text):
-        for part in _legible_parts(table):
+        for part in _readable_parts(table):
             content = over(content, part)
     return content
 
 
-def _legible_parts(table: str) -> Iterator[dict[str, Any] | None]:
+def _readable_parts(table: str) -> Iterator[dict[str, Any] | None]:
     """A broken table ends at its first bad line, which may be what is left of the next header."""
     lines = table.split("\n")
     header = lines.pop(0) if table.lstrip().startswith("[") else ""
@@ -118,7 +118,7 @@ def _legible_parts(table: str) -> Iterator[dict[str, Any] | None]:
         return
     if (whole := _parsed(table)) is not None:
         yield whole
-    elif not re.search("telegram|notify", header):  # Half of those could misdirect a message.
+    elif not re.search("telegram|notify", header):  # Half such a table could misdirect a message.
         parts = (_parsed(f"{header}\n{line}") for line in lines[:_MOST_PIECES])
         yield from takewhile(lambda part: part is not None, parts)
 

@@ -73,7 +73,7 @@ class Telegram(Table):
         return [*([] if chat == home else [None]), *rest]
 
 
-def _usable(name: str) -> str:
+def _is_a_channel_name(name: str) -> str:
     if name.lower() == TELEGRAM:
         raise ValueError("the name is taken by the bot's own channel: choose another")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,39}", name):
@@ -81,7 +81,7 @@ def _usable(name: str) -> str:
     return name
 
 
-ChannelName = Annotated[str, AfterValidator(_usable)]
+ChannelName = Annotated[str, AfterValidator(_is_a_channel_name)]
 
 
 class Notify(Table):
@@ -94,7 +94,7 @@ class Notify(Table):
     @field_validator("url")
     @classmethod
     def _is_one_url(cls, url: SecretStr) -> SecretStr:
-        """Apprise takes most of a second to load, so only those who will send ask it."""
+        """Apprise takes most of a second to load, so it checks the URL only where it will send."""
         if holds_a_second_url(text := url.get_secret_value().strip()):
             raise ValueError("it holds more than one URL: give each a [notify.NAME] of its own")
         if not re.fullmatch(r"[A-Za-z0-9]+://.*", text):
