@@ -51,7 +51,7 @@ class Residence:
     inode: int | None
     born: int | None
 
-    def has_the_file_of(self, other: "Residence") -> bool:
+    def is_same_file(self, other: "Residence") -> bool:
         """Whether both name the same file.
 
         A freed inode is reused at once, so the birth time goes first.
@@ -69,7 +69,7 @@ class Arrival:
     """The watermarks that show which numbers it must not give out again."""
 
     @property
-    def has_missed_something(self) -> bool:
+    def needs_recovery(self) -> bool:
         return self.provenance in (Provenance.COPY, Provenance.LOST)
 
 
@@ -114,7 +114,7 @@ def _provenance_without_a_note(is_empty: bool, here: Watermark | None) -> Proven
 def _provenance_by_its_note(
     before: Residence, now: Residence, commits: int, here: Watermark | None
 ) -> Provenance:
-    if not now.has_the_file_of(before):  # Nothing tells a move to another file system from this.
+    if not now.is_same_file(before):  # Nothing tells a move to another file system from this.
         return Provenance.COPY
     if here and here.commits > commits:  # Unless a stranger stood in while it was moved away.
         return Provenance.COPY if here.lineage == before.lineage else Provenance.MOVED
@@ -134,7 +134,7 @@ async def settle(tx: Writer, arrival: Arrival, highest_folder: int, now: float) 
     await _set_sequence(tx, "outbox", max(each.notices for each in known))
     if arrival.provenance is Provenance.COPY:
         watermarks.share_run_numbers(residence.home, residence.lineage, highest)
-    if arrival.has_missed_something:
+    if arrival.needs_recovery:
         await marks.put(tx, _KIND, _RESTORED_AT, now)
         for kind, kept in watermarks.kept_marks(residence.home, residence.state_dir).items():
             await marks.replace_kind(tx, kind, kept)

@@ -44,7 +44,7 @@ async def length(db: Reader) -> int:
     return int(await db.value(f"SELECT count(*) FROM runs WHERE {_WAITING}"))
 
 
-async def twin_of(db: Reader, run: Run) -> Run | None:
+async def waiting_twin(db: Reader, run: Run) -> Run | None:
     """A waiting run of the same job. A paused one counts only for a schedule's request."""
     source = (
         f"FROM runs INDEXED BY runs_behind WHERE {_WAITING} AND streak_key = ?"
@@ -76,7 +76,7 @@ async def count_scheduled(db: Reader, action: str) -> int:
     return int(await db.value(f"SELECT count(*) {_SCHEDULED} AND action = ?", action))
 
 
-async def paused_but_for(db: Reader, actions: Iterable[str]) -> list[Run]:
+async def paused_except(db: Reader, actions: Iterable[str]) -> list[Run]:
     source = f"{_SCHEDULED} AND waiting_for = ? AND action NOT IN {THESE}"
     return await db.all(Run, source, ITS_PAUSE, [*actions])
 
@@ -104,7 +104,7 @@ async def lock_holder(db: Reader, lock: str) -> Run | None:
     return await runs.by_number(db, number) if number else None
 
 
-async def last_for_the_lock(db: Reader, lock: str, before: int) -> Run | None:
+async def last_awaiting_lock(db: Reader, lock: str, before: int) -> Run | None:
     sql = "SELECT max(run) FROM locks WHERE name = ? AND is_held = 0 AND run < ?"
     number = await db.value(sql, lock_key(lock), before)
     return await runs.by_number(db, number) if number else None
@@ -162,7 +162,7 @@ async def paused_retries(db: Reader, job_key: str) -> list[Run]:
     return await db.all(Run, source, ITS_PAUSE, job_key)
 
 
-async def count_its_wait_from(tx: Writer, run: Run, boot: str, tick: float) -> None:
+async def restart_wait(tx: Writer, run: Run, boot: str, tick: float) -> None:
     sql = f"UPDATE runs SET boot = ?, triggered_tick = ? WHERE number = ? AND {_WAITING}"
     await tx.change(sql, boot, tick, run.number)
 
@@ -179,7 +179,7 @@ async def admit(tx: Writer, run: Run, boot: str, tick: float) -> bool:
     return bool(won)
 
 
-async def follow_with(tx: Writer, failed: Run, retry: Run) -> None:
+async def link_retry(tx: Writer, failed: Run, retry: Run) -> None:
     await tx.change(
         "UPDATE runs SET next_attempt = ? WHERE number = ?", retry.number, failed.number
     )

@@ -49,5 +49,5 @@ async def given_up(db: Reader) -> dict[str, str]:
     return await marks.of_kind(db, _NEW_NAMES)
 
 
-async def todays_name(db: Reader, name: str) -> str:
+async def current_name(db: Reader, name: str) -> str:
     return str(await marks.get(db, _NEW_NAMES, name) or name)

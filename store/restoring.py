@@ -27,13 +27,13 @@ async def skip_what_was_due(tx: Writer, boot: str) -> None:
     await marks.put(tx, marks.BOOTED, "*", boot)
 
 
-async def void_the_buttons(tx: Writer) -> None:
+async def void_buttons(tx: Writer) -> None:
     await tx.change(
         f"DELETE FROM offers WHERE json_extract(words, '$[0]') NOT IN {_LOOKS_UP_ITS_RUN}"
     )
 
 
-async def doubt_the_unsent(tx: Writer, going: list[int], told: list[int]) -> None:
+async def mark_unsent_in_doubt(tx: Writer, going: list[int], told: list[int]) -> None:
     """Mark unsent news as a possible repeat, and drop stale replies and edits.
 
     `going` are the runs whose messages stay true, and `told` those whose alert is known to be sent.

@@ -57,7 +57,7 @@ async def statuses(
     times = {key: time for time in upcoming for key in keys_of(time.action, actions[time.action])}
     found = []
     for job in _known(await jobs.everything(db), actions):
-        job, time = by_the_settings(job, actions), times.get(job.key)
+        job, time = with_current_settings(job, actions), times.get(job.key)
         paused, expected_at = bool(time and time.paused), job.due_at if job.is_a_line else None
         next_at = time.at if time and not paused else expected_at
         facts = *_health(job, own[job.key], now), next_at, paused, muted.until(job.key, now)
@@ -76,7 +76,7 @@ def _health(job: Job, problems: Sequence[Problem], now: float) -> tuple[Health, 
     return rules.of_its_results(job), job.since
 
 
-def by_the_settings(job: Job, actions: Mapping[str, Action]) -> Job:
+def with_current_settings(job: Job, actions: Mapping[str, Action]) -> Job:
     """Update `recurs`: an action's job recurs while it is scheduled, or started for other work."""
     recurs = job.is_a_line or is_scheduled(job, actions) or job.last_origin == FOR_OTHER_WORK
     return replace(job, recurs=recurs) if job.kind == "action" and recurs != job.recurs else job

@@ -194,7 +194,7 @@ async def _skip_unscheduled_paused_runs(store: Store, scheduled: Iterable[str]) 
 
     For a retry, the failure before now counts.
     """
-    for run in await queue.paused_but_for(store.read, scheduled):
+    for run in await queue.paused_except(store.read, scheduled):
         skip = Ending("cancelled", Cause.CANCELLED, clock.now().at, SKIPPED)
         async with store.write() as tx:
             await reconciler.record(tx, run, Verdict(ending=skip))

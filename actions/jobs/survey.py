@@ -80,7 +80,7 @@ async def _survey(db: Reader, watched: Watched, now: float) -> Survey:
     renamed = {new for old, new in held.new_names.items() if old in watched.actions}
     found, times, going = await recording.of_open_runs(db, stored, now), [NEVER], None
     for job in suspects.values():
-        job, own = listing.by_the_settings(job, watched.actions), known[job.key]
+        job, own = listing.with_current_settings(job, watched.actions), known[job.key]
         if not listing.is_declared(job, watched.actions):
             gone = () if job.action in renamed else own
             found += rules.set_aside(gone, "It is no longer in the settings.", now)

@@ -93,10 +93,10 @@ def _stop_within(launch: Launch) -> float:
     return graces + min(launch.clean_up_time, _CLEAN_UP_AT_A_SHUTDOWN) + _FOR_THE_KEEPER
 
 
-def with_todays_environment(folder: RunFolder, launch: Launch) -> dict[str, str]:
+def current_environment(folder: RunFolder, launch: Launch) -> dict[str, str]:
     """The environment for a spec that was written earlier. New secrets are added to its masks.
 
-    Raises `versions.Mismatch` if today's settings do not go with that spec.
+    Raises `versions.Mismatch` if the current settings do not go with that spec.
     """
 
     def learn(frozen: dict[str, Any]) -> dict[str, Any]:

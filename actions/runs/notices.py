@@ -48,7 +48,7 @@ def about(run: Run, notice: Notice, at: float, episode: str = "") -> StoredNotic
     return notice.addressed(subject_of(run.number), at, episode, run=run.number)
 
 
-async def tell_of_its_card(tx: Writer, run: Run) -> None:
+async def update_card(tx: Writer, run: Run) -> None:
     await outbox.revise(tx, subject_of(run.number), Card)
 
 
@@ -60,13 +60,13 @@ async def tell_heartbeat(tx: Writer, before: Run, heartbeat: Heartbeat) -> None:
         notice = about(before, QuestionAsked(), clock.now().at, question.id)
         await outbox.post(tx, replace(notice, chat=root.chat, topic=root.topic))
     if before.started_at is None or _stage(before) != _stage(heartbeat):
-        await tell_of_its_card(tx, before)
+        await update_card(tx, before)
     if (asked := before.report.question) and asked != heartbeat.report.question:
         await outbox.revise(tx, subject_of(before.number), QuestionAsked, asked.id)
 
 
 async def tell_ending(tx: Writer, run: Run, at: float) -> None:
-    await tell_of_its_card(tx, run)
+    await update_card(tx, run)
     if asked := run.report.question:
         await outbox.revise(tx, subject_of(run.number), QuestionAsked, asked.id)
     if run.chat is not None and (at - run.triggered_at > A_MOMENT or run.attempt > 1):

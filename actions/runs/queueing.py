@@ -91,7 +91,7 @@ class Queueing:
             async with self._store.write() as tx:
                 for run in outlasting:
                     waited = min(max(0, now.at - run.triggered_at), run.delay)
-                    await queue.count_its_wait_from(tx, run, now.boot, now.tick - waited)
+                    await queue.restart_wait(tx, run, now.boot, now.tick - waited)
         self._carried_over_to = now.boot
 
 
@@ -107,10 +107,10 @@ async def pause(tx: Writer, actions: Iterable[str]) -> None:
     """Hold what these schedules have waiting, until their pauses end."""
     for run in await queue.scheduled(tx, actions):
         await queue.pause(tx, run)
-        await notices.tell_of_its_card(tx, run)
+        await notices.update_card(tx, run)
 
 
-async def pause_if_its_schedule_is(tx: Writer, run: Run) -> bool:
+async def pause_with_its_schedule(tx: Writer, run: Run) -> bool:
     now = clock.now()
     if run.origin != "schedule" or not _is_paused(run, await pauses.read(tx, now.at), now):
         return False
@@ -159,13 +159,13 @@ async def _wait_has_changed(db: Reader, run: Run, limit: int) -> bool:
 async def _admit_or_requeue(tx: Writer, number: int, limit: int) -> list[Run]:
     """Admit a waiting run, or note what it waits for now."""
     run, now = await runs.by_number(tx, number), clock.now()
-    if run is None or not run.waiting_for or await pause_if_its_schedule_is(tx, run):
+    if run is None or not run.waiting_for or await pause_with_its_schedule(tx, run):
         return []
     if wait := await _wait_of(tx, run, limit):
         if run.waiting_for == ITS_PAUSE and run.ready_tick < now.tick:  # Its limit begins now.
-            await queue.count_its_wait_from(tx, run, now.boot, now.tick - run.delay)
+            await queue.restart_wait(tx, run, now.boot, now.tick - run.delay)
         await queue.wait(tx, run, wait.waiting_for, wait.behind)
-        await notices.tell_of_its_card(tx, run)
+        await notices.update_card(tx, run)
         return []
     await queue.admit(tx, run, now.boot, now.tick)
     return list(filter(None, [await runs.by_number(tx, number)]))
@@ -179,7 +179,7 @@ async def places_for(db: Reader, run: Run, limit: int, tick: float) -> Places:
     ahead = await queue.last_awaiting(db, key, run.number, tick) if key and not parent else None
     locked_by, inherited = {}, {*map(queue.lock_key, parent.locks if parent else ())}
     for lock in sorted(name for name in run.locks if queue.lock_key(name) not in inherited):
-        other = await queue.last_for_the_lock(db, lock, run.number)
+        other = await queue.last_awaiting_lock(db, lock, run.number)
         if other := other or await queue.lock_holder(db, lock):
             locked_by[lock] = other
     holder = await runs.holding(db, key) if key else None
@@ -188,7 +188,7 @@ async def places_for(db: Reader, run: Run, limit: int, tick: float) -> Places:
         places = replace(places, own=await queue.under_way(db, run))
     if run.waiting_for or not (waiting := await queue.length(db)):
         return places
-    return replace(places, twin=await queue.twin_of(db, run), waiting=waiting)
+    return replace(places, twin=await queue.waiting_twin(db, run), waiting=waiting)
 
 
 async def in_the_way_of(db: Reader, run: Run, limit: int, with_places: bool) -> list[Run]:

@@ -62,13 +62,13 @@ async def take_up_the_latest(store: Store, action_names: Collection[str] = ()) -
         note_a_loss(store)
     found = await _claimed_after_the_last(store)
     arrival = await _examine(store.read, store, found)
-    if arrival and arrival.has_missed_something:
+    if arrival and arrival.needs_recovery:
         found = await _recover_from_a_loss(store)
     elif arrival:
         try:
             async with store.write() as tx:
                 arrival = await _examine(tx, store, found)
-                if arrival and not arrival.has_missed_something:
+                if arrival and not arrival.needs_recovery:
                     await lineage.settle(tx, arrival, 0, clock.now().at)
         except StoreError:
             return  # It can still be read, as on a full disk. The next to open it tries again.
@@ -142,16 +142,16 @@ async def _recover_from_a_loss(store: Store) -> list[FoundRun]:
     found = await _runs_in(store, [n for n in numbers if n > last], after_a_loss=True)
     async with store.write() as tx:
         arrival = await _examine(tx, store, found)
-        if not (arrival and arrival.has_missed_something):
+        if not (arrival and arrival.needs_recovery):
             return [each for each in found if each.was_claimed]
         now, as_of = clock.now(), await restoring.last_activity(tx)
         highest = max(numbers, default=0)
         await lineage.settle(tx, arrival, highest, now.at)
         await restoring.skip_what_was_due(tx, now.boot)
-        await restoring.void_the_buttons(tx)
+        await restoring.void_buttons(tx)
         if not arrival.known or highest < max(each.runs for each in arrival.known):
-            await restores.expect_the_lines_anew(tx, store.folder, now.at)
-        not_started = await restores.close_the_open_runs(tx, store.folder, found, elsewhere)
+            await restores.reschedule_lines(tx, store.folder, now.at)
+        not_started = await restores.close_open_runs(tx, store.folder, found, elsewhere)
         not_started += [
             each.run.run_id for each in found if each.was_dropped and not each.run.parent
         ]

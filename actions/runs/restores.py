@@ -32,7 +32,7 @@ _GOES_ON = "it goes on outside the copy that was restored, which cannot learn ho
 _ANSWER_WITHIN = 3.0
 
 
-async def close_the_open_runs(
+async def close_open_runs(
     tx: Writer, state_dir: Path, later: list[FoundRun], elsewhere: list[str]
 ) -> list[str]:
     """End each open run that is not really going. Return the ids of those with unknown ends."""
@@ -41,7 +41,7 @@ async def close_the_open_runs(
     for run, evidence in seen:
         if evidence.locked or run.imported or (run.parent in going and not evidence.claimed):
             going.append(run.number)
-    await restoring.doubt_the_unsent(tx, going, await _already_told(tx, state_dir))
+    await restoring.mark_unsent_in_doubt(tx, going, await _already_told(tx, state_dir))
     for problem in await problems.of_kinds(tx, "failing"):
         if problem.run and _was_told(state_dir, problem.run):
             await problems.assume_told(tx, problem.subject, clock.now().at, only=problems.FRONT)
@@ -52,7 +52,7 @@ async def close_the_open_runs(
         if evidence.result or (evidence.cancel_asked and not evidence.claimed):
             verdict = rebuilding.judged(run, evidence, clock.now())
             if not (await rebuilding.end(tx, run, verdict, attempts)).next_attempt:
-                await notices.tell_of_its_card(tx, run)
+                await notices.update_card(tx, run)
             continue
         # Its card may show its true end by now, and its job's health has no result to go by.
         await runs.end(tx, run.number, _ending(run, evidence, run.run_id in elsewhere))
@@ -64,7 +64,7 @@ async def close_the_open_runs(
     return unknown
 
 
-async def expect_the_lines_anew(tx: Writer, state_dir: Path, now: float) -> None:
+async def reschedule_lines(tx: Writer, state_dir: Path, now: float) -> None:
     """Move each overdue cron line to its next time: it may have run after the copy was taken."""
     for job in await jobs.expected(tx):
         is_late = any(each.kind == "late" for each in await problems.about(tx, job.key))

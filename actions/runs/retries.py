@@ -39,11 +39,11 @@ async def retry(tx: Writer, store: Store, failed: Run) -> Run | None:
     with suppress(OSError):
         if following := await _prepare_retry(tx, store, failed):
             await runs.add(tx, following)
-            await queue.follow_with(tx, failed, following)
+            await queue.link_retry(tx, failed, following)
             if job := await jobs.get(tx, failed.job_key or ""):
                 await jobs.put(tx, replace(job, last_run_id=following.run_id))
             await outbox.pass_on(tx, Card, failed.number, following.number)
-            await queueing.pause_if_its_schedule_is(tx, following)
+            await queueing.pause_with_its_schedule(tx, following)
             return replace(failed, next_attempt=following.number)
     return None
 

@@ -236,7 +236,7 @@ class Runner:
             await self._complete_the_spec(run, launch)
             environment = launch.launch_environment
             if launch.is_frozen:
-                environment = freezing.with_todays_environment(self._folder(run), launch)
+                environment = freezing.current_environment(self._folder(run), launch)
             async with asyncio.timeout(START_WITHIN):
                 last_words = await self.launcher.start(run, environment, launch.is_piped)
         except versions.Mismatch as mismatch:
@@ -277,7 +277,7 @@ async def _record_of(db: Reader, launch: Launch, request: Request, number: int) 
     run = freezing.record_of(launch, request, number)
     if not (run.parent and run.exclusive_key):
         return run
-    return replace(run, exclusive_key=await renaming.todays_name(db, run.exclusive_key))
+    return replace(run, exclusive_key=await renaming.current_name(db, run.exclusive_key))
 
 
 def _is_ours_to_launch(triggered: Triggered, request: Request) -> bool:
