@@ -14,8 +14,8 @@ from bot.chat import buttons, commands, parsing
 from bot.chat.registry import COMMANDS, check_that_no_button_is_needed
 from bot.chat.replies import REPLY, Ask, Refused, Reply, Via, who
 from bot.chat.rights import is_an_operator
+from bot.delivery.channel import Place
 from bot.delivery.keyboard import KEY, ButtonsGone
-from bot.delivery.place import Place
 from store import audit, button_tokens, lineage, outbox, runs
 from store.button_tokens import ButtonToken
 from store.database import Reader, Writer

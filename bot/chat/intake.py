@@ -12,7 +12,7 @@ from bot.app import App
 from bot.chat.answering import Effect, Incoming, answer, entry_of, leave
 from bot.delivery.api import Api
 from bot.delivery.audience import Audience
-from bot.delivery.place import Place
+from bot.delivery.channel import Place
 from store import audit
 from store.errors import StoreError
 

@@ -5,8 +5,8 @@ from typing import Literal
 
 from actions.base.durations import MINUTE
 from actions.base.masking import mask
+from bot.delivery.channel import Place
 from bot.delivery.draft import Draft
-from bot.delivery.place import Place
 from bot.delivery.wording import wording
 from bot.texts import replies
 from bot.texts.message import Message

@@ -17,8 +17,7 @@ from telegram.warnings import PTBDeprecationWarning, PTBUserWarning
 
 from actions.base.masking import mask
 from bot.delivery import proxies
-from bot.delivery.errors import ChannelError
-from bot.delivery.place import Keys, Place
+from bot.delivery.channel import ChannelError, Keys, Place
 from bot.settings.tables import Telegram
 from bot.texts import files
 from bot.texts.message import Document, Message, clip

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bot.app import App
-from bot.delivery.place import Place
+from bot.delivery.channel import Place
 from bot.settings.tables import Telegram
 from store import marks
 

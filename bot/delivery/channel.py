@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from bot.delivery.errors import ChannelError
-from bot.delivery.place import Keys
-from bot.delivery.retries import RetryState
+from bot.delivery.pacing import RetryState
 from bot.settings.tables import Notify
 from bot.texts.message import Message
 from store.button_tokens import ButtonToken
@@ -19,6 +17,25 @@ P = TypeVar("P")
 
 Receipt = int | None
 """The id of the message, where the channel can edit it."""
+
+
+class ChannelError(Exception):
+    """A message did not get through. The text says why, and holds no secret."""
+
+    may_have_arrived = False
+    """Then the next try says that it is a possible repeat."""
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A Telegram chat, and a topic in it."""
+
+    chat: int
+    topic: int | None = None
+
+
+Keys = Sequence[tuple[str, str]]
+"""The label and the callback data of each button."""
 
 
 @dataclass(frozen=True, slots=True)

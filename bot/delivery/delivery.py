@@ -11,10 +11,9 @@ from typing import Generic
 from actions.base import clock
 from bot.app import App
 from bot.delivery import digests
-from bot.delivery.channel import Channel, P, Parcel, Receipt
+from bot.delivery.channel import Channel, ChannelError, P, Parcel, Receipt
 from bot.delivery.compose import compose
 from bot.delivery.draft import Composed, NotYet
-from bot.delivery.errors import ChannelError
 from bot.delivery.owed import NewsNotice, Owed
 from bot.delivery.pacing import backoff
 from bot.delivery.wording import is_upload

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Sequence
 
-from bot.delivery.place import Keys
+from bot.delivery.channel import Keys
 from bot.delivery.wording import wording
 from bot.texts.message import Button, message
 from store.button_tokens import ButtonToken

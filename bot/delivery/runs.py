@@ -13,9 +13,9 @@ from actions.runs.notices import Card, FileProved, QuestionAsked, RunEnded
 from actions.runs.recovery import StoreLost
 from bot.agents import wait_texts
 from bot.agents.cycle_texts import gap_question
+from bot.delivery.channel import Place
 from bot.delivery.draft import Composed, Draft, NotYet
 from bot.delivery.owed import heads_an_alert
-from bot.delivery.place import Place
 from bot.delivery.run_reader import read_run
 from bot.delivery.wording import wording
 from bot.fleet.settings import FleetSettings

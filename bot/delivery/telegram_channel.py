@@ -13,11 +13,8 @@ from bot.app import App
 from bot.delivery import api, keyboard
 from bot.delivery.api import Api
 from bot.delivery.audience import Audience
-from bot.delivery.channel import Channel, Parcel, Receipt, Turn
-from bot.delivery.errors import ChannelError
-from bot.delivery.pacing import Pacer
-from bot.delivery.place import Place
-from bot.delivery.retries import RetryState
+from bot.delivery.channel import Channel, ChannelError, Parcel, Place, Receipt, Turn
+from bot.delivery.pacing import Pacer, RetryState
 from bot.delivery.wording import is_upload
 from bot.settings.tables import TELEGRAM
 from bot.texts.message import Message

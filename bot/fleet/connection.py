@@ -18,7 +18,7 @@ from nats.aio.msg import Msg
 from actions.base import network
 from actions.fleet import packets
 from actions.fleet.packets import Ack, Declined, InvalidPacket, P, Packet, UnknownKind
-from bot.delivery.errors import ChannelError
+from bot.delivery.channel import ChannelError
 from bot.fleet import certificate
 from bot.settings.addresses import Address
 

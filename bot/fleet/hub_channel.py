@@ -18,11 +18,9 @@ from actions.runs.notices import QuestionAsked
 from bot.app import App
 from bot.chat import commands, rights
 from bot.delivery import keyboard
-from bot.delivery.channel import Channel, Parcel, Receipt, Turn
-from bot.delivery.errors import ChannelError
+from bot.delivery.channel import Channel, ChannelError, Parcel, Place, Receipt, Turn
 from bot.delivery.owed import NewsNotice
-from bot.delivery.place import Place
-from bot.delivery.retries import RetryState
+from bot.delivery.pacing import RetryState
 from bot.delivery.wording import is_upload
 from bot.fleet import hello, relayed_texts
 from bot.fleet.connection import NotTaken, TokenBucket

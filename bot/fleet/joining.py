@@ -13,7 +13,7 @@ from actions.fleet.membership import Membership
 from actions.fleet.packets import Join, Leave
 from actions.runs import service_lock
 from bot.app import App
-from bot.delivery.errors import ChannelError
+from bot.delivery.channel import ChannelError
 from bot.fleet import certificate
 from bot.fleet.connection import Connection, LoginRefused, NotTaken, OutOfReach, certificate_at
 from bot.fleet.settings import Fleet

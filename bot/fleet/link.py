@@ -19,9 +19,8 @@ from actions.fleet.packets import Ack, MachinePacket, Packet, RelayedMessage, We
 from actions.fleet.presence import LONGEST_REDIAL
 from actions.problems import faults
 from bot.app import App
-from bot.delivery.errors import ChannelError
+from bot.delivery.channel import ChannelError, Place
 from bot.delivery.pacing import backoff
-from bot.delivery.place import Place
 from bot.fleet import hello, joining, obeying, relayed_texts
 from bot.fleet.connection import ANSWER_WITHIN, Connection, OutOfReach
 from bot.fleet.hub_channel import HubChannel

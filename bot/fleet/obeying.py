@@ -22,7 +22,7 @@ from bot.app import App
 from bot.chat import answering
 from bot.chat.answering import Effect, Incoming
 from bot.chat.replies import Refused, Via
-from bot.delivery.place import Place
+from bot.delivery.channel import Place
 from bot.fleet import records
 from store import fleet, runs
 from store.errors import StoreError

@@ -30,7 +30,7 @@ from actions.fleet.relayed import Misbehaviour
 from actions.health import mutes
 from bot.app import App
 from bot.delivery.audience import Audience
-from bot.delivery.errors import ChannelError
+from bot.delivery.channel import ChannelError
 from bot.fleet.connection import Connection, TokenBucket
 from bot.fleet.settings import Fleet
 from store import fleet, outbox, problems

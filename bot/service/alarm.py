@@ -18,7 +18,7 @@ from actions.jobs.timetable import LATE_LIMIT
 from actions.runs import alarms
 from actions.runs.alarms import Alarm, DueTimes, Told, Unrecorded
 from bot.app import App
-from bot.delivery.errors import ChannelError
+from bot.delivery.channel import ChannelError
 from bot.delivery.notifiers import notifier
 from bot.delivery.notifiers.notifier import Notifier
 from bot.delivery.owed import falls_back_in

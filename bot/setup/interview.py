@@ -17,7 +17,7 @@ from actions.base.refusal import Refusal
 from actions.runs import service_lock
 from bot.delivery import proxies
 from bot.delivery.api import Api, ApiError, Contested, open_api
-from bot.delivery.place import Place
+from bot.delivery.channel import Place
 from bot.settings import last_good
 from bot.settings.tables import TOKEN_VARIABLE, Telegram
 from bot.setup import pairing

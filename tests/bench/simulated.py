@@ -16,7 +16,7 @@ from actions.fleet import subjects
 from actions.fleet.membership import Membership
 from actions.fleet.packets import Ack, JobReport, OfferReport, ProblemReport, RunReport, Welcome
 from actions.fleet.presence import LONGEST_REDIAL
-from bot.delivery.errors import ChannelError
+from bot.delivery.channel import ChannelError
 from bot.fleet import certificate, hello, joining, link
 from store import fleet
 from store.database import open_store

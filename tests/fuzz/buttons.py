@@ -2,8 +2,8 @@
 
 from bot.chat import commands
 from bot.chat.answering import Incoming
+from bot.delivery.channel import Place
 from bot.delivery.keyboard import KEY
-from bot.delivery.place import Place
 from store import problems
 from tests.fuzz import hub
 from tests.fuzz.commands import check_effects

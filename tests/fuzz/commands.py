@@ -4,7 +4,7 @@ from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import BUILT_IN
 from bot.chat import commands, parsing
 from bot.chat.answering import Incoming
-from bot.delivery.place import Place
+from bot.delivery.channel import Place
 from tests.fuzz import hub
 from tests.fuzz.mutation import text_of
 

@@ -11,7 +11,7 @@ from actions.base.refusal import Refusal
 from actions.fleet import packets as wire
 from bot.chat.answering import Incoming
 from bot.chat.registry import COMMANDS
-from bot.delivery.place import Place
+from bot.delivery.channel import Place
 from bot.fleet import obeying, terminal
 from bot.fleet.reception import HubContext, Reception
 from bot.fleet.settings import FleetSettings

@@ -16,8 +16,8 @@ from actions.runs import recovery
 from actions.runs.runner import Runner
 from bot.app import App
 from bot.delivery.audience import Audience
+from bot.delivery.channel import ChannelError
 from bot.delivery.delivery import Delivery
-from bot.delivery.errors import ChannelError
 from bot.fleet.connection import OutOfReach
 from bot.fleet.hub import Hub
 from bot.fleet.link import Link

@@ -7,11 +7,10 @@ from actions.base import clock
 from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
 from actions.problems import faults
-from bot.delivery.channel import Channel, Parcel, Receipt, Turn
-from bot.delivery.errors import ChannelError
+from bot.delivery.channel import Channel, ChannelError, Parcel, Receipt, Turn
 from bot.delivery.notifiers import orders
 from bot.delivery.notifiers.orders import Order, SendResult
-from bot.delivery.retries import RetryState
+from bot.delivery.pacing import RetryState
 from bot.settings.tables import Notify
 from bot.texts import channels as texts
 from bot.texts.message import Message

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from actions.base import network
 from bot.delivery.api import ChatClosed, Contested, Moved, Rejected, open_api
 from bot.delivery.audience import Audience
-from bot.delivery.place import Place
+from bot.delivery.channel import Place
 from bot.setup.checks.context import CheckContext
 from bot.setup.diagnosis import Diagnosis
 from bot.texts.message import counted

@@ -6,7 +6,7 @@ import pytest
 from actions.runs.reconciler import Finding
 from bot.chat import answering
 from bot.chat.answering import Incoming
-from bot.delivery.place import Place
+from bot.delivery.channel import Place
 from bot.settings import loading
 from bot.texts.runs import entry
 from store import jobs, runs

@@ -29,9 +29,9 @@ from bot import records
 from bot.chat.answering import Incoming, answer
 from bot.chat.replies import Via
 from bot.delivery import digests, keyboard
+from bot.delivery.channel import Place
 from bot.delivery.compose import compose
 from bot.delivery.owed import Owed
-from bot.delivery.place import Place
 from bot.fleet import reception, relayed_texts, terminal
 from bot.fleet.reception import HubContext, Reception
 from bot.texts.message import LIMIT, units

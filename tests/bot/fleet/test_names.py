@@ -2,7 +2,7 @@ import pytest
 
 from bot.chat.answering import Incoming, answer
 from bot.chat.replies import Refused
-from bot.delivery.place import Place
+from bot.delivery.channel import Place
 from store import fleet
 from tests.rig.bot_api import OPERATOR
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 from actions.fleet import packets, roster
 from actions.fleet.packets import Hello, OfferReport, RunReport, Welcome
-from bot.delivery.place import Place
+from bot.delivery.channel import Place
 from bot.fleet.reception import HubContext, Reception
 from bot.fleet.settings import Fleet
 from store import fleet

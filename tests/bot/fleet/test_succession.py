@@ -6,7 +6,7 @@ import pytest
 
 from actions.fleet import packets, roster
 from actions.fleet.packets import Ack, Declined, Hello, RelayedMessage, Welcome, WireLine, WireSpan
-from bot.delivery.place import Place
+from bot.delivery.channel import Place
 from bot.fleet.connection import OutOfReach
 from bot.fleet.reception import HubContext, Reception
 from store import fleet, outbox
