@@ -6,7 +6,6 @@ from actions.agents.cycle import board
 from actions.agents.report import GapQuestion, OpenGap
 from actions.base.durations import worded
 from actions.base.phrases import first_few
-from actions.bridge.events import BridgeEscalated, GapReported
 from bot.texts import driven, reasons, runs
 from bot.texts.message import (
     Button,
@@ -22,6 +21,7 @@ from bot.texts.message import (
 )
 from bot.texts.news import silently
 from bot.texts.times import LocalTime
+from bot.texts.wording import wording
 from store.report import Question
 from store.runs import Run
 
@@ -39,7 +39,7 @@ def phase(facts: board.PhaseEntered, has_a_result: bool = False) -> Message:
     icon, what = ("⚠️", "ended, but not whole") if undone else (_PHASES[now], now.lower())
     said = message(
         dotted(
-            line(f"{icon} ", _title(facts), f": {what}"),
+            line(f"{icon} ", title(facts), f": {what}"),
             f"{before.lower()} took {worded(facts.took)}" if before != "IDLE" else None,
             f"{worded(facts.in_all)} in all" if now == "COMPLETE" else None,
         ),
@@ -51,7 +51,7 @@ def phase(facts: board.PhaseEntered, has_a_result: bool = False) -> Message:
 def batch(facts: board.Batch) -> Message:
     done, total = facts.done, facts.total
     head = dotted(
-        line("📊 ", _title(facts), f": {done}/{total} done ({done / total:.0%})"),
+        line("📊 ", title(facts), f": {done}/{total} done ({done / total:.0%})"),
         f"about {worded(facts.time_left)} left" if facts.time_left else None,
     )
     return silently(_listing(head, [line("✅ ", _worker(each)) for each in facts.workers]))
@@ -61,7 +61,7 @@ def part_failed(facts: board.PartFailed, child: Run | None, tail: Sequence[str])
     why = reasons.full(child) if child else code(facts.reason or "no reason given", 160)
     running = ", ".join(facts.running)
     return message(
-        line("❌ ", _title(facts), ": ", _name(facts.worker), " failed: ", why or "cancelled"),
+        line("❌ ", title(facts), ": ", _name(facts.worker), " failed: ", why or "cancelled"),
         line(_worker(facts.worker), worth=45),
         *runs.quoted(tail),
         line("still running: ", inert(running, 80)) if running else line("nothing else is running"),
@@ -69,17 +69,11 @@ def part_failed(facts: board.PartFailed, child: Run | None, tail: Sequence[str])
     )
 
 
+@wording(board.GapsFound)
 def gap(facts: board.GapsFound) -> Message:
     found = f": the review found {counted(len(facts.gaps), 'gap')}"
-    head = line("🔁 ", _title(facts), f"{found} · {_loop(facts)} · back to work")
+    head = line("🔁 ", title(facts), f"{found} · {loop_of(facts.loop, facts.loops)} · back to work")
     return _listing(head, [*map(_gap, facts.gaps)])
-
-
-def reported_gap(facts: GapReported) -> Message:
-    return message(
-        line("🔁 ", _title(facts), f": the review found a gap · {_loop(facts)}"),
-        line(inert(facts.agent, 40), _cause_and_fix(facts.cause, facts.fix)),
-    )
 
 
 def gap_question(run: Run, question: Question, view: LocalTime) -> Message:
@@ -90,8 +84,9 @@ def gap_question(run: Run, question: Question, view: LocalTime) -> Message:
     return _listing(head, [*map(_gap, asked.gaps)], until, driven.answer_buttons(run))
 
 
+@wording(board.ProofFailed)
 def proof_failed(facts: board.ProofFailed) -> Message:
-    what = line(_title(facts), ": ", inert(facts.reason or "failed", 200))
+    what = line(title(facts), ": ", inert(facts.reason or "failed", 200))
     shown = runs.quoted(facts.assertion or [])
     if facts.repair is None:
         return message(line("❌ ", what), *shown, line("The debugger is looking into it."))
@@ -99,20 +94,14 @@ def proof_failed(facts: board.ProofFailed) -> Message:
     return silently(message(head, *shown))
 
 
+@wording(board.Diagnosed)
 def diagnosis(facts: board.Diagnosed) -> Message:
     said = message(
-        line("🩺 ", _title(facts), f": diagnosis of {facts.of}"),
+        line("🩺 ", title(facts), f": diagnosis of {facts.of}"),
         line(code(facts.text, 300)) if facts.text else line(reasons.WITHHELD.strip()),
         line("in full: ", code(facts.file)),
     )
     return silently(said) if facts.is_minor else said
-
-
-def escalated(facts: BridgeEscalated) -> Message:
-    return message(
-        line("❌ ", _title(facts), f": its orchestrator has reported {facts.errors} errors"),
-        line("the last: ", code(facts.error, 250)),
-    )
 
 
 def _listing(
@@ -122,15 +111,15 @@ def _listing(
     return message(*listed.lines, buttons=[*buttons, runs.MORE if listed.left else None])
 
 
-def _loop(facts: board.GapsFound | GapReported) -> str:
-    return f"loop {facts.loop}{' of' if facts.loop <= facts.loops else ', past its'} {facts.loops}"
+def loop_of(loop: int, most: int) -> str:
+    return f"loop {loop}{' of' if loop <= most else ', past its'} {most}"
 
 
 def _gap(facts: OpenGap) -> Line:
-    return line(f"part {facts.part} · {facts.kind}", _cause_and_fix(facts.cause, facts.fix))
+    return line(f"part {facts.part} · {facts.kind}", cause_and_fix(facts.cause, facts.fix))
 
 
-def _cause_and_fix(cause: str | None, fix: str | None) -> Line:
+def cause_and_fix(cause: str | None, fix: str | None) -> Line:
     said = dotted(cause and code(cause, 120), fix and line("fix: ", code(fix, 120)))
     return line(": ", said) if said else line(reasons.WITHHELD)
 
@@ -145,5 +134,5 @@ def _name(worker: board.Worker) -> Line:
     return line(inert(worker.name, 40))
 
 
-def _title(facts: board.BoardNotice) -> Line:
+def title(facts: board.BoardNotice) -> Line:
     return line(inert(facts.title, 64))

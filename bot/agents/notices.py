@@ -2,23 +2,21 @@
 
 from actions.agents.backlog.attempts import TaskFailed
 from actions.agents.cycle import board
-from actions.bridge import events
 from bot.agents import cycle_texts
-from bot.delivery.draft import Composed, Draft, NotYet
+from bot.delivery.compose import Composed, Draft, NotYet, reader
 from bot.delivery.run_reader import read_run
-from bot.delivery.wording import wording
 from bot.texts import runs as run_texts
 from store import runs
 
 
-@wording(board.Batch)
+@reader(board.Batch)
 def _batch(d: Draft, batch: board.Batch) -> Composed:
-    wait = d.notice.created_at + board.BATCH_OVER - d.view.now
+    wait = d.notice.created_at + board.BATCH_OVER - d.time.now
     is_gathering = not batch.is_closed and 0 < wait <= board.BATCH_OVER
     return NotYet(wait) if is_gathering else cycle_texts.batch(batch)
 
 
-@wording(board.PartFailed)
+@reader(board.PartFailed)
 async def _part_failed(d: Draft, failed: board.PartFailed) -> Composed:
     child = await runs.by_number(d.app.store.read, failed.child or 0)
     if child is None:
@@ -26,15 +24,12 @@ async def _part_failed(d: Draft, failed: board.PartFailed) -> Composed:
     return cycle_texts.part_failed(failed, d.app.as_shared_now(child), d.app.shared_tail(child))
 
 
-@wording(TaskFailed)
+@reader(TaskFailed)
 async def _task_failed(d: Draft, _: TaskFailed) -> Composed:
     view = await read_run(d.app, d.run)
-    return view.with_steps(view.with_offers(run_texts.alert(d.run, d.view, view.output)))
+    return view.with_steps(view.with_offers(run_texts.alert(d.run, d.time, view.output)))
 
 
-wording(board.PhaseEntered)(lambda d, n: cycle_texts.phase(n, has_a_result=d.about is not None))
-wording(board.ProofFailed)(lambda d, n: cycle_texts.proof_failed(n))
-wording(board.GapsFound)(lambda d, n: cycle_texts.gap(n))
-wording(board.Diagnosed)(lambda d, n: cycle_texts.diagnosis(n))
-wording(events.BridgeEscalated)(lambda d, n: cycle_texts.escalated(n))
-wording(events.GapReported)(lambda d, n: cycle_texts.reported_gap(n))
+@reader(board.PhaseEntered)
+def _phase(d: Draft, entered: board.PhaseEntered) -> Composed:
+    return cycle_texts.phase(entered, has_a_result=d.about is not None)

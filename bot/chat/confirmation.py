@@ -6,8 +6,7 @@ from actions.base.owner_paths import with_timeout
 from actions.base.refusal import Refusal
 from bot.app import App
 from bot.chat.replies import REPLY, Ask, Reply
-from bot.delivery.draft import Composed, Draft
-from bot.delivery.wording import wording
+from bot.delivery.compose import Composed, Draft, reader
 from bot.texts import replies
 from store import button_tokens, outbox
 from store.outbox import Notice
@@ -23,7 +22,7 @@ class Confirm(Notice, kind="confirm"):
     step_of: list[str] | None = None
 
 
-@wording(Confirm)
+@reader(Confirm)
 def _word(d: Draft, asked: Confirm) -> Composed:
     if d.notice.revision == 1:
         step_of = asked.step_of or []

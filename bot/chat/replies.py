@@ -6,8 +6,7 @@ from typing import Literal
 from actions.base.durations import MINUTE
 from actions.base.masking import mask
 from bot.delivery.channel import Place
-from bot.delivery.draft import Draft
-from bot.delivery.wording import wording
+from bot.delivery.compose import Draft, reader
 from bot.texts import replies
 from bot.texts.message import Message
 from store.outbox import Notice
@@ -102,21 +101,21 @@ def too_old(ask: Ask) -> Reply:
     return Reply(TooOld([*map(mask, ask.words)], ask.age))
 
 
-@wording(WhichAction)
+@reader(WhichAction)
 def _which_action(d: Draft, which: WhichAction) -> Message:
     known = d.app.settings.actions
     about = {name: known[name].description if name in known else None for name in which.names}
     return replies.which_action(about, which.verb, which.skip, which.unlisted)
 
 
-wording(WhichMatch)(lambda d, n: replies.which_match(n.words, n.given, n.matches, n.skip))
+reader(WhichMatch)(lambda d, n: replies.which_match(n.words, n.given, n.matches, n.skip))
 
 
-@wording(Remark)
+@reader(Remark)
 def _remark(d: Draft, remark: Remark) -> Message:
     """The question has rung, and whoever answered it is looking."""
     return replace(replies.note(remark.about), silent=remark.about == "answered")
 
 
-wording(Refused)(lambda d, n: replies.refusal(n.cause, n.remedy, n.value))
-wording(TooOld)(lambda d, n: replies.too_old(n.words, n.age))
+reader(Refused)(lambda d, n: replies.refusal(n.cause, n.remedy, n.value))
+reader(TooOld)(lambda d, n: replies.too_old(n.words, n.age))

@@ -1,22 +1,99 @@
-"""Words a notice at the moment of sending, from its facts and from what the store holds then."""
+"""Turns a notice into a message at the moment of sending, by what the store holds then.
 
-from collections.abc import Awaitable
+A feature's `bot/NAME/notices.py` must register each type of notice that the feature posts, with
+`bot.texts.wording.wording` or with `reader`, or import the module that does.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar, Unpack
 
 from actions import features
+from actions.jobs import schedules
 from bot.app import App
-from bot.delivery import problems, runs  # noqa: F401 (for their wordings)
-from bot.delivery.draft import Composed, Draft
-from bot.delivery.wording import WORDINGS
-from store.outbox import StoredNotice
+from bot.texts import status
+from bot.texts.message import Message
+from bot.texts.times import LocalTime
+from bot.texts.wording import WORDINGS, Handling, Wording
+from store import runs
+from store.outbox import Notice, StoredNotice
 from store.runs import Run
 
-list(features.parts("bot", "notices"))
+
+@dataclass(frozen=True, slots=True)
+class NotYet:
+    """Something better can be said in a moment. A revision of the notice ends the wait."""
+
+    seconds: float
+
+
+Composed = Message | NotYet | None
+"""None: events have overtaken the notice, and it need not be sent."""
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A notice that is about to be worded, with the means to look up what it is about."""
+
+    app: App
+    notice: StoredNotice
+    time: LocalTime
+    goes_to_the_alert_chat: bool
+    about: Run | None = None
+    """The notice's run, as it is shared now."""
+
+    @property
+    def run(self) -> Run:
+        assert self.about is not None
+        return self.about
+
+    async def runs(self, numbers: Sequence[int]) -> list[Run]:
+        found = [await runs.by_number(self.app.store.read, n) for n in numbers]
+        return [run for run in found if run]
+
+    async def with_schedules(self, said: Message, action: str) -> Message:
+        times = await self.upcoming()
+        own = [time for time in times if time.action == action]
+        return said.with_lines(status.next_due(own, self.time), status.paused(times, self.time))
+
+    async def upcoming(self) -> list[schedules.Upcoming]:
+        rules = self.app.settings.schedules
+        return await schedules.upcoming(self.app.store.read, rules, self.time.now)
+
+
+N = TypeVar("N", bound=Notice)
+Reader = Callable[[Draft, N], Composed | Awaitable[Composed]]
+
+
+def reader(notice: type[N], **handling: Unpack[Handling]) -> Callable[[Reader[N]], Reader[N]]:
+    """Register a function that looks up what a type of notice is about, and has it worded."""
+
+    def register(read: Reader[N]) -> Reader[N]:
+        Wording(notice, read, **handling).register()
+        return read
+
+    return register
+
+
+def wording_of(kind: str) -> Wording | None:
+    """Look in `bot/delivery/notices.py`, and then in the features one by one."""
+    if kind not in WORDINGS:
+        for _ in features.parts("bot", "notices", ["delivery", *features.FEATURES]):
+            if kind in WORDINGS:
+                break
+    return WORDINGS.get(kind)
+
+
+def is_upload(notice: StoredNotice) -> bool:
+    wording = wording_of(notice.kind)
+    return wording is not None and wording.is_upload
 
 
 async def compose(
     app: App, notice: StoredNotice, run: Run | None, is_alert_place: bool
 ) -> Composed:
+    if (wording := wording_of(notice.kind)) is None:
+        raise LookupError(f"No notice has the kind {notice.kind}")
     draft = Draft(app, notice, app.local_time(), is_alert_place, run and app.as_shared_now(run))
-    wording = WORDINGS[notice.kind]
-    said = wording.word(draft, wording.notice.read(notice))
+    said: Composed | Awaitable[Composed] = wording.word(draft, wording.notice.read(notice))
     return await said if isinstance(said, Awaitable) else said

@@ -12,11 +12,9 @@ from actions.base import clock
 from bot.app import App
 from bot.delivery import digests
 from bot.delivery.channel import Channel, ChannelError, P, Parcel, Receipt
-from bot.delivery.compose import compose
-from bot.delivery.draft import Composed, NotYet
+from bot.delivery.compose import Composed, NotYet, compose, is_upload
 from bot.delivery.owed import NewsNotice, Owed
 from bot.delivery.pacing import backoff
-from bot.delivery.wording import is_upload
 from bot.texts import news
 from store import button_tokens, runs
 from store.errors import StoreError, StoreReplaced

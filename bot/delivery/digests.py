@@ -4,10 +4,9 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from bot.app import App
-from bot.delivery.compose import compose
+from bot.delivery.compose import compose, wording_of
 from bot.delivery.owed import NewsNotice
 from bot.delivery.pacing import BURST
-from bot.delivery.wording import WORDINGS
 from bot.texts import news, problems
 from bot.texts.message import Message
 from store import runs
@@ -18,7 +17,7 @@ CANDIDATES = 100
 
 def type_of(notice: StoredNotice) -> Hashable:
     """None if it joins no digest."""
-    wording = WORDINGS.get(notice.kind)
+    wording = wording_of(notice.kind)
     if not wording or wording.stands_alone or notice.chat is not None or notice.message_id:
         return None
     if isinstance(notice, NewsNotice):

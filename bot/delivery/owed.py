@@ -16,7 +16,7 @@ from actions.problems import recording
 from actions.problems.news import News, decide
 from actions.runs.folder import RunFolder
 from actions.runs.notices import RunFailed
-from bot.delivery.wording import WORDINGS
+from bot.delivery.compose import wording_of
 from bot.settings.tables import Notify
 from store import deliveries, outbox, problems, runs
 from store.database import Reader, Store, Writer
@@ -206,8 +206,9 @@ async def _is_muted(
     db: Reader, notice: StoredNotice, muted: Mutes, now: float
 ) -> tuple[bool, bool]:
     """And whether it is a run's message, which is dropped. Any other waits for the mute's end."""
-    wording = WORDINGS.get(notice.kind)
-    if notice.chat or notice.message_id or not wording or wording.despite_mutes or not muted.spans:
+    if notice.chat or notice.message_id or not muted.spans:
+        return False, False
+    if (wording := wording_of(notice.kind)) is None or wording.despite_mutes:
         return False, False
     run = await runs.by_number(db, notice.run) if notice.run else None
     subject = (await recording.subject_of(db, run))[0] if run else EVERYTHING

@@ -14,8 +14,8 @@ from bot.delivery import api, keyboard
 from bot.delivery.api import Api
 from bot.delivery.audience import Audience
 from bot.delivery.channel import Channel, ChannelError, Parcel, Place, Receipt, Turn
+from bot.delivery.compose import is_upload
 from bot.delivery.pacing import Pacer, RetryState
-from bot.delivery.wording import is_upload
 from bot.settings.tables import TELEGRAM
 from bot.texts.message import Message
 from store.database import Writer

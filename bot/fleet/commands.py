@@ -5,8 +5,7 @@ from actions.fleet.packets import Request
 from bot.app import App
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
-from bot.delivery.draft import Draft
-from bot.delivery.wording import wording
+from bot.delivery.compose import Draft, reader
 from bot.fleet import relayed_texts, routing, texts
 from bot.fleet.settings import FleetSettings
 from bot.texts.message import Message
@@ -40,7 +39,7 @@ async def _press(app: App, ask: Ask) -> Reply:
     return await routing.pass_on(app, ask, machine, wish, only_looks=name == relayed_texts.LOOK)
 
 
-@wording(MachineList)
+@reader(MachineList)
 async def _word(d: Draft, asked: MachineList) -> Message:
     known = await fleet.machines(d.app.store.read)
-    return texts.listing(known, await d.app.fleet(), d.view, asked.skip)
+    return texts.listing(known, await d.app.fleet(), d.time, asked.skip)

@@ -19,9 +19,9 @@ from bot.app import App
 from bot.chat import commands, rights
 from bot.delivery import keyboard
 from bot.delivery.channel import Channel, ChannelError, Parcel, Place, Receipt, Turn
+from bot.delivery.compose import is_upload
 from bot.delivery.owed import NewsNotice
 from bot.delivery.pacing import RetryState
-from bot.delivery.wording import is_upload
 from bot.fleet import hello, relayed_texts
 from bot.fleet.connection import NotTaken, TokenBucket
 from store import outbox, runs

@@ -9,8 +9,7 @@ from actions.fleet.packets import RelayedMessage
 from actions.fleet.relayed import MachineMisbehaves, NewsTaken, Relayed, RelayedAtOnce, RelayedFile
 from actions.fleet.requests import PassedOn, RequestFate
 from actions.fleet.roster import RosterChanged
-from bot.delivery.draft import Composed, Draft, NotYet
-from bot.delivery.wording import wording
+from bot.delivery.compose import Composed, Draft, NotYet, reader
 from bot.fleet import texts
 from bot.fleet.relayed_texts import from_a_machine
 from bot.texts.message import Document, Message, line
@@ -24,7 +23,7 @@ def _said(d: Draft, told: Relayed) -> Message:
     return from_a_machine(told.machine, RelayedMessage.model_validate(told.said))
 
 
-@wording(Relayed)
+@reader(Relayed)
 async def _unless_overtaken(d: Draft, told: Relayed) -> Composed:
     """Its machine cannot know whether the first form has left the hub, nor tell of its silence."""
     said = RelayedMessage.model_validate(told.said)
@@ -35,17 +34,17 @@ async def _unless_overtaken(d: Draft, told: Relayed) -> Composed:
     machine = await stored.get_machine(d.app.store.read, told.machine) if run_id else None
     if not (machine and machine.is_silent):
         return message
-    head = texts.unknown_run(f"{machine.name}:{run_id}", machine.last_seen_at or d.view.now, d.view)
+    head = texts.unknown_run(f"{machine.name}:{run_id}", machine.last_seen_at or d.time.now, d.time)
     return replace(message, lines=[head, *message.lines[1:]])
 
 
-wording(RelayedAtOnce, stands_alone=True, despite_mutes=True)(_said)
-wording(NewsTaken)(lambda d, n: None)
-wording(RosterChanged, despite_mutes=True)(lambda d, n: texts.roster_changed(n.machine, n.what))
-wording(MachineMisbehaves, despite_mutes=True)(lambda d, n: texts.misbehaves(n.machine, n.how))
+reader(RelayedAtOnce, stands_alone=True, despite_mutes=True)(_said)
+reader(NewsTaken)(lambda d, n: None)
+reader(RosterChanged, despite_mutes=True)(lambda d, n: texts.roster_changed(n.machine, n.what))
+reader(MachineMisbehaves, despite_mutes=True)(lambda d, n: texts.misbehaves(n.machine, n.how))
 
 
-@wording(RelayedFile, is_upload=True, stands_alone=True)
+@reader(RelayedFile, is_upload=True, stands_alone=True)
 async def _file(d: Draft, told: RelayedFile) -> Message:
     said, file = _said(d, told), RelayedMessage.model_validate(told.said).file
     assert file is not None
@@ -58,7 +57,7 @@ async def _file(d: Draft, told: RelayedFile) -> Message:
     return replace(said, document=Document(name, content, file.is_photo))
 
 
-@wording(PassedOn)
+@reader(PassedOn)
 async def _passed_on(d: Draft, _: PassedOn) -> Composed:
     db = d.app.store.read
     if (request := await stored.get_request(db, d.notice.episode)) is None:
@@ -75,13 +74,13 @@ async def _passed_on(d: Draft, _: PassedOn) -> Composed:
     )
     if not (machine and fleet):
         return None
-    wait = d.notice.created_at + PATIENCE - d.view.now
+    wait = d.notice.created_at + PATIENCE - d.time.now
     if 0 < wait <= PATIENCE and not machine.is_silent:
         return NotYet(wait)
-    return texts.out_of_reach(machine, request, fleet, d.view)
+    return texts.out_of_reach(machine, request, fleet, d.time)
 
 
-@wording(RequestFate)
+@reader(RequestFate)
 async def _fate(d: Draft, told: RequestFate) -> Composed:
     request = await stored.get_request(d.app.store.read, told.key)
     is_overtaken = (

@@ -9,8 +9,7 @@ from bot.app import App
 from bot.chat.confirmation import Confirm
 from bot.chat.registry import Command
 from bot.chat.replies import Ask, Remark, Reply
-from bot.delivery.draft import Composed, Draft
-from bot.delivery.wording import wording
+from bot.delivery.compose import Composed, Draft, reader
 from bot.fleet import rollout_texts as texts
 from bot.fleet.settings import Fleet
 from store import fleet
@@ -42,14 +41,14 @@ async def _halt(app: App, ask: Ask) -> Reply:
     return Reply(Remark("halted"))
 
 
-@wording(RolloutCard)
+@reader(RolloutCard)
 async def _card(d: Draft, _: RolloutCard) -> Composed:
     rollout = await fleet.get_rollout(d.app.store.read, d.notice.episode)
     is_overtaken = rollout and rollout.ended_at and not d.notice.message_id
     return texts.card(rollout) if rollout and not is_overtaken else None
 
 
-@wording(RolloutEnded)
+@reader(RolloutEnded)
 async def _result(d: Draft, _: RolloutEnded) -> Composed:
     rollout = await fleet.get_rollout(d.app.store.read, d.notice.episode)
     return texts.result(rollout) if rollout else None

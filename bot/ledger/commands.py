@@ -7,8 +7,7 @@ from actions.ledger.change import find
 from bot.app import App
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
-from bot.delivery.draft import Draft
-from bot.delivery.wording import wording
+from bot.delivery.compose import Draft, reader
 from bot.ledger import texts as ledger_texts
 from bot.ledger.notices import may_quote, outcome_of
 from bot.texts.message import Message
@@ -31,11 +30,11 @@ async def _work(app: App, ask: Ask) -> Reply:
     return Reply(WorkStatus((await find(app.store.read, ask.subject)).number))
 
 
-@wording(WorkStatus)
+@reader(WorkStatus)
 async def _word(d: Draft, asked: WorkStatus) -> Message:
     db, now = d.app.store.read, clock.now()
     if entry := await ledger.by_number(db, asked.entry):
         found = await outcome_of(d, entry)
-        return ledger_texts.record(judge.standing(entry, now), found, d.view, may_quote(d))
+        return ledger_texts.record(judge.standing(entry, now), found, d.time, may_quote(d))
     ended = [judge.standing(each, now) for each in await ledger.latest_ended(db, _ENDED_LISTED)]
-    return ledger_texts.listing([*await overview.standings(db), *ended], d.view, asked.skip)
+    return ledger_texts.listing([*await overview.standings(db), *ended], d.time, asked.skip)

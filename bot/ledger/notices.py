@@ -3,32 +3,31 @@
 from actions.ledger.change import EntryEnded, EntryNotice, Escalated, SessionWaits
 from actions.ledger.judge import EntryOutcome, outcome
 from bot.app import App
-from bot.delivery.draft import Draft
-from bot.delivery.wording import wording
+from bot.delivery.compose import Draft, reader
 from bot.ledger import texts
 from bot.texts.message import Message
 from store import ledger
 from store.ledger import Entry
 
 
-@wording(Escalated)
+@reader(Escalated)
 async def _escalated(d: Draft, escalated: Escalated) -> Message:
     entry = await _entry(d.app, escalated)
     found = await outcome_of(d, entry, escalated.since)
     return texts.escalated(entry, found, escalated.checks, may_quote(d), escalated.unheard)
 
 
-@wording(EntryEnded)
+@reader(EntryEnded)
 async def _ended(d: Draft, ended: EntryEnded) -> Message:
     entry = await _entry(d.app, ended)
     return texts.ended(entry, await outcome_of(d, entry, ended.since), may_quote(d))
 
 
-@wording(SessionWaits)
+@reader(SessionWaits)
 async def _session_waits(d: Draft, waits: SessionWaits) -> Message | None:
     entry = await _entry(d.app, waits)
     wait = entry.owner_wait
-    return texts.ring(entry, wait, d.view) if wait and wait.since == waits.since else None
+    return texts.ring(entry, wait, d.time) if wait and wait.since == waits.since else None
 
 
 async def outcome_of(d: Draft, entry: Entry, since: float = 0) -> EntryOutcome:

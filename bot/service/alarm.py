@@ -22,7 +22,6 @@ from bot.delivery.channel import ChannelError
 from bot.delivery.notifiers import notifier
 from bot.delivery.notifiers.notifier import Notifier
 from bot.delivery.owed import falls_back_in
-from bot.delivery.wording import wording
 from bot.service.loop import Loop
 from bot.settings.model import Settings
 from bot.texts import alarms as texts
@@ -30,18 +29,11 @@ from bot.texts import news
 from bot.texts.message import Message
 from store import outbox, problems
 from store.errors import StoreError
-from store.outbox import Notice, StoredNotice
+from store.outbox import StoredNotice
 
 LOOK_AGAIN = 2.0
 
 Tell = Callable[[Message], Awaitable[None]]
-
-
-class NotRun(Notice, kind="unrecorded"):
-    unrecorded: dict[str, DueTimes]
-
-
-wording(NotRun, despite_mutes=True)(lambda d, n: texts.not_run(n.unrecorded, d.view))
 
 
 class Alarms:
@@ -81,7 +73,7 @@ class Alarms:
         if notes := alarms.unrecorded(self._app.store.folder):
             await self._rehearse()
             if not self.raised:
-                told, episode = NotRun(_summed(d for _, d in notes)), notes[0][0].file.name
+                told, episode = texts.NotRun(_summed(d for _, d in notes)), notes[0][0].file.name
                 not_run = told.addressed("alarm", clock.now().at, episode, alert=True)
                 async with self._app.store.write() as tx:
                     await outbox.post(tx, not_run)

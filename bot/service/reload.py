@@ -21,7 +21,6 @@ from actions.problems import faults
 from actions.problems.faults import SETTINGS
 from bot.app import App
 from bot.delivery.notifiers import notifier
-from bot.delivery.wording import wording
 from bot.service import features
 from bot.settings import last_good, loading
 from bot.settings.copies import Copies
@@ -31,7 +30,6 @@ from bot.settings.model import Settings
 from bot.texts import news
 from store import lineage, outbox, problems
 from store.files import DATABASE
-from store.outbox import Notice
 
 LOOK_EVERY = 2.0
 SAVE_TAKES = 0.2
@@ -52,13 +50,6 @@ log = logging.getLogger(__name__)
 TOKEN_REFUSED = Refusal(
     "telegram.token: Telegram refuses the new one", "Copy it from BotFather again."
 )
-
-
-class SettingsChanged(Notice, kind="settings_changed", unwrapped=True):
-    changes: dict[str, list[str]]
-
-
-wording(SettingsChanged, despite_mutes=True)(lambda d, n: news.settings_changed(n.changes))
 
 
 @dataclass(frozen=True, slots=True)
@@ -227,7 +218,7 @@ class Reload:
             now, how = clock.now().at, "Settings reloaded: all clear, the file is good again"
             async with self._app.store.write() as tx:
                 if changed:
-                    note = SettingsChanged(changed)
+                    note = news.SettingsChanged(changed)
                     await outbox.post(tx, note.addressed("settings", now, str(now)))
                 if complaint:
                     words = {"headline": complaint.headline, "advice": _ADVICE}

@@ -5,8 +5,13 @@ from collections.abc import Mapping
 from actions.runs.alarms import STARTING, Alarm, DueTimes
 from bot.texts.message import Line, Message, and_more, counted, inert, line, message, page
 from bot.texts.times import LocalTime
+from store.outbox import Notice
 
 _MOST_NAMED = 5
+
+
+class NotRun(Notice, kind="unrecorded"):
+    unrecorded: dict[str, DueTimes]
 
 
 def alert(alarm: Alarm) -> Message:

@@ -1,15 +1,21 @@
 """What the bot says unasked: digests of messages, and news of the service itself."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.texts import runs
 from bot.texts.message import ROOM, Message, dotted, inert, line, message, page, units
+from bot.texts.wording import wording
+from store.outbox import Notice
 from store.problems import Problem
 from store.runs import Run
 
 POSSIBLE_REPEAT = line("↻ possible repeat: you may have it")
+
+
+class SettingsChanged(Notice, kind="settings_changed", unwrapped=True):
+    changes: dict[str, list[str]]
 
 
 def headlines(said: Sequence[Message]) -> Message:
@@ -23,7 +29,9 @@ def fit_in_one(said: Sequence[Message]) -> bool:
     return units(headlines(said).text) <= ROOM
 
 
-def settings_changed(changes: Mapping[str, Sequence[str]]) -> Message:
+@wording(SettingsChanged, despite_mutes=True)
+def settings_changed(changed: SettingsChanged) -> Message:
+    changes = changed.changes
     entries = [line(f"{what}: ", inert(", ".join(names), 80)) for what, names in changes.items()]
     return silently(message(*page([line("⚙️ Settings reloaded")], entries).lines))
 

@@ -6,7 +6,7 @@ from bot.chat.confirmation import CONFIRM_WITHIN
 from bot.chat.control import controlled_run
 from bot.chat.registry import Command
 from bot.chat.replies import Ask, Reply
-from bot.delivery.wording import wording
+from bot.delivery.compose import reader
 from bot.texts import results as texts
 from bot.texts.message import line, message
 from store.outbox import Notice
@@ -41,8 +41,8 @@ async def _keep(app: App, ask: Ask) -> Reply:
     return Reply(Kept())
 
 
-wording(DiscardAsked)(
+reader(DiscardAsked)(
     lambda d, n: texts.discard_question(d.run, n.what, n.loss, n.digest, CONFIRM_WITHIN)
 )
-wording(Discarded)(lambda d, n: texts.discarded(d.run, n.what))
-wording(Kept)(lambda d, n: message(line("Nothing was removed.")))
+reader(Discarded)(lambda d, n: texts.discarded(d.run, n.what))
+reader(Kept)(lambda d, n: message(line("Nothing was removed.")))

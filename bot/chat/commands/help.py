@@ -6,8 +6,7 @@ from bot.chat.parsing import keyword
 from bot.chat.registry import Command, MenuLine, menu
 from bot.chat.replies import Ask, Reply
 from bot.chat.rights import is_an_operator
-from bot.delivery.draft import Draft
-from bot.delivery.wording import wording
+from bot.delivery.compose import Draft, reader
 from bot.texts import replies
 from bot.texts.message import Message
 from store.outbox import Notice
@@ -33,7 +32,7 @@ async def _start(app: App, ask: Ask) -> Reply:
     return Reply(Help(not is_an_operator(app, ask)))
 
 
-@wording(Help)
+@reader(Help)
 async def _word(d: Draft, asked: Help) -> Message:
     listed = await menu(d.app, asked.for_a_viewer, asked.whole)
     del listed["help"]

@@ -7,8 +7,7 @@ from bot.app import App
 from bot.charts.chart import as_png, chart_of
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
-from bot.delivery.draft import Draft
-from bot.delivery.wording import wording
+from bot.delivery.compose import Draft, reader
 from bot.texts import history as texts
 from bot.texts import replies
 from bot.texts.message import Message
@@ -42,22 +41,22 @@ async def _known_words(app: App, ask: Ask) -> list[str]:
     return ask.words[1:]
 
 
-@wording(JobHistory)
+@reader(JobHistory)
 async def _word(d: Draft, asked: JobHistory) -> Message:
     match await _meant(d, asked.words):
         case [status] if asked.words:
-            return texts.summary(status, await history.of(d.app.store.read, status.job), d.view)
+            return texts.summary(status, await history.of(d.app.store.read, status.job), d.time)
         case several:
-            return texts.which(several, asked.words, d.view, asked.skip)
+            return texts.which(several, asked.words, d.time, asked.skip)
 
 
-@wording(HistoryChart, is_upload=True)
+@reader(HistoryChart, is_upload=True)
 async def _word_chart(d: Draft, asked: HistoryChart) -> Message:
     if len(found := await _meant(d, asked.words)) != 1:
-        return texts.which(found, asked.words, d.view, 0)
+        return texts.which(found, asked.words, d.time, 0)
     past = await history.of(d.app.store.read, found[0].job, history.CHARTED)
     try:
-        return texts.picture(past, await as_png(chart_of(past, d.view)), d.view)
+        return texts.picture(past, await as_png(chart_of(past, d.time)), d.time)
     except Refusal as refusal:
         return replies.refusal(refusal.cause, refusal.remedy, refusal.value)
 

@@ -9,8 +9,7 @@ from bot.app import App
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
 from bot.chat.rights import permitted
-from bot.delivery.draft import Draft
-from bot.delivery.wording import wording
+from bot.delivery.compose import Draft, reader
 from bot.texts import jobs, problems
 from bot.texts.message import Message
 from store.outbox import Notice
@@ -25,10 +24,10 @@ async def _jobs(app: App, ask: Ask) -> Reply:
     return Reply(JobList(ask.skip))
 
 
-@wording(JobList)
+@reader(JobList)
 async def _word(d: Draft, asked: JobList) -> Message:
     known, others = await d.app.jobs_everywhere(most=asked.skip + jobs.PAGE)
-    return jobs.listing(known, d.view, asked.skip, others)
+    return jobs.listing(known, d.time, asked.skip, others)
 
 
 class Dismissed(Notice, kind="dismissed"):
@@ -52,4 +51,4 @@ async def _dismiss(app: App, ask: Ask) -> Reply:
     return Reply(Dismissed(known[0].name, next(left, None)))
 
 
-wording(Dismissed)(lambda d, n: problems.dismissed(n.job, n.left))
+reader(Dismissed)(lambda d, n: problems.dismissed(n.job, n.left))

@@ -11,9 +11,8 @@ from bot.app import App
 from bot.chat.parsing import as_declared
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
-from bot.delivery.draft import Draft
+from bot.delivery.compose import Draft, reader
 from bot.delivery.run_reader import answers, read_run
-from bot.delivery.wording import wording
 from bot.texts import replies, results
 from bot.texts import runs as run_texts
 from bot.texts.message import Message
@@ -54,7 +53,7 @@ async def _meant(app: App, ask: Ask) -> Run:
     return candidates[0]
 
 
-@wording(WholeTranscript, is_upload=True)
+@reader(WholeTranscript, is_upload=True)
 async def _word(d: Draft, _: WholeTranscript) -> Message:
     if d.run.share_output == "file":
         content = await asyncio.to_thread(output.whole, d.app.folder(d.run), DOCUMENT_LIMIT)
@@ -68,7 +67,7 @@ async def _last_output(d: Draft) -> Message:
     return run_texts.pruned(d.run) if d.run.is_pruned else replies.log(d.run, output)
 
 
-wording(LastOutput)(lambda d, n: _last_output(d))
+reader(LastOutput)(lambda d, n: _last_output(d))
 
 
 class DocumentAsked(Notice, kind="document"):
@@ -83,7 +82,7 @@ async def _document(app: App, ask: Ask) -> Reply:
     raise Refusal("That button is not one of mine", "Type the command: see /help.")
 
 
-@wording(DocumentAsked, is_upload=True)
+@reader(DocumentAsked, is_upload=True)
 async def _word_document(d: Draft, asked: DocumentAsked) -> Message:
     said = await answers(d.app, await read_run(d.app, d.run), "file")
 

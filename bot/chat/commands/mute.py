@@ -9,8 +9,7 @@ from bot.chat.control import asker_within
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Remark, Reply, WhichAction
 from bot.chat.rights import offered_to
-from bot.delivery.draft import Draft
-from bot.delivery.wording import wording
+from bot.delivery.compose import Draft, reader
 from bot.fleet.settings import FleetSettings
 from bot.texts import quieting as texts
 from bot.texts import replies
@@ -76,13 +75,13 @@ async def _muted(app: App) -> list[str]:
     return [*[EVERYTHING] * bool(own), *sorted(own.keys() - {EVERYTHING}), *theirs]
 
 
-wording(WhichJob)(lambda d, n: replies.which_job(n.names, n.verb, n.skip))
+reader(WhichJob)(lambda d, n: replies.which_job(n.names, n.verb, n.skip))
 
 
-@wording(MuteChanged)
+@reader(MuteChanged)
 async def _word(d: Draft, changed: MuteChanged) -> Message:
     muted, fleet = await mutes.read(d.app.store.read), await d.app.fleet()
-    return texts.mute(changed.name, changed.targets, muted, d.view, fleet)
+    return texts.mute(changed.name, changed.targets, muted, d.time, fleet)
 
 
 class PauseChanged(Notice, kind="schedule"):
@@ -121,6 +120,6 @@ async def _on_offer(app: App, paused: bool) -> list[str]:
     return [*[EVERYTHING] * bool(names[1:]), *names, *(fleet.held("paused") if fleet else ())]
 
 
-@wording(PauseChanged)
+@reader(PauseChanged)
 async def _word_a_pause(d: Draft, changed: PauseChanged) -> Message:
-    return texts.pause(changed.action, await d.upcoming(), d.view, await d.app.fleet())
+    return texts.pause(changed.action, await d.upcoming(), d.time, await d.app.fleet())

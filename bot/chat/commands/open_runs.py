@@ -8,8 +8,7 @@ from bot.app import App
 from bot.chat.control import controlled_run
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Remark, Reply
-from bot.delivery.draft import Draft
-from bot.delivery.wording import wording
+from bot.delivery.compose import Draft, reader
 from bot.texts import replies
 from bot.texts.message import Message
 from store import runs
@@ -36,7 +35,7 @@ async def _cancel(app: App, ask: Ask) -> Reply:
     return Reply(Card(while_open="stopping"), run)
 
 
-@wording(WhichRun)
+@reader(WhichRun)
 async def _word(d: Draft, which: WhichRun) -> Message:
     return replies.which_run(await runs.still_open(d.app.store.read), "cancel", which.skip)
 

@@ -18,8 +18,7 @@ from bot.chat.parsing import keyword
 from bot.chat.registry import Command, MenuLine, obey
 from bot.chat.replies import Ask, Remark, Reply, WhichAction
 from bot.chat.rights import guarding_pipelines, offered_to, permitted
-from bot.delivery.draft import Draft
-from bot.delivery.wording import wording
+from bot.delivery.compose import Draft, reader
 from bot.fleet import rollouts, routing
 from bot.fleet.settings import FleetSettings
 from bot.texts import replies
@@ -39,7 +38,7 @@ class WhichChoice(Notice, kind="which_choice"):
     refused: list[str] | None = None
 
 
-wording(WhichChoice)(
+reader(WhichChoice)(
     lambda d, n: replies.which_choice(n.words, n.choice, n.values, n.skip, n.refused or [])
 )
 
@@ -140,7 +139,7 @@ async def _resume(app: App, ask: Ask) -> Reply:
     return await start(app, ask, launch, resume_key(earlier))
 
 
-@wording(WhichToResume)
+@reader(WhichToResume)
 async def _word(d: Draft, which: WhichToResume) -> Message:
     if stopped := await _resumable(d.app):
         return replies.which_run(stopped, "resume", which.skip)

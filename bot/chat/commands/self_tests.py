@@ -10,8 +10,7 @@ from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
 from bot.chat.rights import permitted
 from bot.delivery import drills
-from bot.delivery.draft import Composed, Draft, NotYet
-from bot.delivery.wording import wording
+from bot.delivery.compose import Composed, Draft, NotYet, reader
 from bot.texts import status
 from store.outbox import Notice
 
@@ -34,11 +33,11 @@ async def _failure_test(app: App, ask: Ask) -> Reply:
     return Reply(DrillHeld([run.number for run in held.runs], held.alerts, held.repeat_alerts))
 
 
-@wording(DrillHeld)
+@reader(DrillHeld)
 async def _word(d: Draft, held: DrillHeld) -> Composed:
     planted = drill.Drill(await d.runs(held.runs), held.alerts, held.repeat_alerts)
-    taken = await drills.taken(d.app, planted, abs(d.view.now - d.notice.created_at))
+    taken = await drills.taken(d.app, planted, abs(d.time.now - d.notice.created_at))
     known = {name: outcome for name, outcome in taken.items() if outcome}
     if known != taken:
         return NotYet(drills.LOOK_EVERY)
-    return replace(status.drill(planted, d.view, known), urgent=True)
+    return replace(status.drill(planted, d.time, known), urgent=True)

@@ -8,9 +8,8 @@ from bot.app import App
 from bot.chat.parsing import as_declared, keyword
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply, too_old
-from bot.delivery.draft import Draft
+from bot.delivery.compose import Draft, reader
 from bot.delivery.run_reader import read_run
-from bot.delivery.wording import wording
 from bot.ledger import texts as ledger_texts
 from bot.texts import jobs, run_view, status
 from bot.texts.message import Message
@@ -40,20 +39,20 @@ async def _status(app: App, ask: Ask) -> Reply:
     return Reply(RunStatus(), found) if isinstance(found, Run) else Reply(NeverRan(found))
 
 
-@wording(RunStatus)
+@reader(RunStatus)
 async def _word(d: Draft, _: RunStatus) -> Message:
     finding = await reconciler.reconcile_one(d.app.store, d.run, mark_failed=False)
     said = run_view.record(await read_run(d.app, d.run), finding)
-    said = jobs.with_its_job(said, await d.app.job_of(finding.run), d.view)
+    said = jobs.with_its_job(said, await d.app.job_of(finding.run), d.time)
     return await d.with_schedules(said, d.run.action)
 
 
-@wording(NeverRan)
+@reader(NeverRan)
 async def _word_no_run(d: Draft, idle: NeverRan) -> Message:
     job = next((each for each in await d.app.jobs() if each.name == idle.action), None)
     said = status.never_ran(idle.action, can_be_run=not (job and job.job.is_a_line))
     has_history = job and (job.health != "new" or job.problems)
-    said = jobs.with_its_job(said, job if has_history else None, d.view)
+    said = jobs.with_its_job(said, job if has_history else None, d.time)
     return await d.with_schedules(said, idle.action.partition(" ")[0])
 
 
@@ -80,11 +79,11 @@ async def _check(app: App, ask: Ask) -> Reply:
     return Reply(Checked(len(found.findings), numbers, len(found.newly_stalled)))
 
 
-@wording(Checked)
+@reader(Checked)
 async def _word_a_check(d: Draft, check: Checked) -> Message:
     findings = await reconciler.reconcile(d.app.store, await d.runs(check.runs), mark_failed=False)
     # A run that was overdue may have come good while this answer waited.
     troubled = [finding for finding in findings if finding.effective_state == "failed"]
     seen = await d.app.overview()
     work = ledger_texts.checked(seen.work, check.stalled)
-    return status.check(check.checked, troubled, seen, d.view, work)
+    return status.check(check.checked, troubled, seen, d.time, work)

@@ -23,11 +23,11 @@ from bot.delivery.api import open_api
 from bot.delivery.audience import Audience
 from bot.delivery.pacing import BURST, LONGEST_BACKOFF
 from bot.delivery.telegram_channel import REPLY_WAITS_FOR, TelegramChannel, tell_directly
-from bot.service.reload import SettingsChanged
 from bot.settings import loading
 from bot.texts import problems as problem_texts
 from bot.texts import runs as run_texts
 from bot.texts.message import line, message
+from bot.texts.news import SettingsChanged
 from store import jobs, outbox, runs
 from store.outbox import StoredNotice
 from tests.bot.chat.cast import (
@@ -130,7 +130,7 @@ def test_with_telegram_down_at_the_start_work_goes_on_and_the_alert_comes_later(
 async def test_a_poll_that_gets_through_ends_the_wait_at_once(
     machine, api, store, serve_here, monkeypatch
 ):
-    monkeypatch.setattr("bot.delivery.retries.backoff", lambda failures: 3600)
+    monkeypatch.setattr("bot.delivery.pacing.backoff", lambda failures: 3600)
     machine.action("job", "exit 3")
     serve_here()
     machine.ask("/check", "0 records")

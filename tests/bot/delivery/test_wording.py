@@ -8,12 +8,13 @@ import pytest
 
 import actions
 import bot
+from actions import features
 from actions.problems.warnings import NearDeadline, OutputLost, Quiet, warnings_of
-from bot.delivery.compose import compose
-from bot.delivery.wording import WORDINGS
+from bot.delivery.compose import compose, wording_of
 from bot.ledger.nudges import word_dispatch
 from bot.service import telegram_front, wiring  # noqa: F401 (they must bring every wording)
 from bot.texts.message import Message
+from bot.texts.wording import WORDINGS
 from store import ledger
 from store.ledger import Dispatch, Entry
 from store.outbox import Notice, StoredNotice
@@ -21,6 +22,7 @@ from store.report import Question, Report
 from tests.bot.chat.cast import a_run
 from tests.bot.texts.test_limit import sent
 
+list(features.parts("bot", "notices", ["delivery", *features.FEATURES]))
 IN_THE_SERVICE = {wording.notice for wording in WORDINGS.values()}
 
 ENTRY = Entry(1, "docs", "active", "c", "Development", "docs", "s", "files", "retry", 1, 1, 9, 8)
@@ -149,7 +151,7 @@ async def test_what_the_release_left_is_worded_and_unknown_facts_are_ignored(app
 
 @pytest.mark.parametrize(("kind", "episode", "facts"), [row[:3] for row in RELEASED])
 def test_a_notice_is_stored_as_the_release_spelt_it(kind, episode, facts):
-    written = WORDINGS[kind].notice.read(StoredNotice("s", kind, 1.0, episode, facts)).as_json()
+    written = wording_of(kind).notice.read(StoredNotice("s", kind, 1.0, episode, facts)).as_json()
     written = {name: value for name, value in written.items() if name in facts or value != []}
     assert _stated(written).items() <= _stated(facts).items()
     assert not any(facts[name] for name in facts.keys() - written.keys())

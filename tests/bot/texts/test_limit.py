@@ -173,7 +173,7 @@ def test_a_message_about_no_run(text, other, names):
         alarms.alert(Alarm("storage", [text], text, 0)),
         alarms.excuse(text),
         alarms.not_run({name: DueTimes(99, 1, text) for name in [other, *numbered]}, VIEW),
-        news.settings_changed({"added": numbered, "removed": [text]}),
+        news.settings_changed(news.SettingsChanged({"added": numbered, "removed": [text]})),
     ]:
         sent(message)
 

@@ -15,8 +15,7 @@ from actions.agents.cycle.board import (
 )
 from actions.agents.report import OpenGap
 from bot.agents import cycle_texts
-from bot.delivery.compose import compose
-from bot.delivery.draft import NotYet
+from bot.delivery.compose import NotYet, compose
 from bot.texts.message import units
 from store import outbox
 
