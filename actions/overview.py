@@ -134,8 +134,8 @@ async def problems(
 
 def _urgency(problem: Problem) -> tuple[bool, bool, int, float, str]:
     """runvigil's own trouble comes first, since it puts all the rest in doubt."""
-    is_ours = problem.kind in ("fault", "silent")
-    return bool(problem.muted_until), not is_ours, problem.rank, -problem.since, problem.name
+    is_muted = bool(problem.muted_until)
+    return is_muted, not problem.casts_doubt, problem.rank, -problem.since, problem.name
 
 
 async def check(store: Store, *, mark_failed: bool, only: Run | None = None) -> CheckReport:

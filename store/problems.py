@@ -2,15 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, get_args
+from typing import Any
 
 from store.database import COLUMN, THESE, Reader, Writer
 
-ProblemKind = Literal[
-    "failing", "flapping", "clean-up", "late", "stuck", "shrunk", "stalled", "silent", "fault"
-]
-KINDS: tuple[ProblemKind, ...] = get_args(ProblemKind)
-"""The worst first."""
+JOB_KINDS = "failing", "flapping", "clean-up", "late", "stuck", "shrunk"
+"""The worst first. The core's only other kind is a "fault". A feature may add any, with `note`."""
 
 FRONT = ""
 """The channel that faces the operators: Telegram, or on a fleet's machine its hub."""
@@ -24,7 +21,7 @@ class Problem:
     subject: str
     """A job's key. Any other subject begins with "!"."""
     name: str
-    kind: ProblemKind
+    kind: str
     since: float
     reason: str | None = None
     key: str = ""
@@ -65,7 +62,15 @@ class Problem:
 
     @property
     def rank(self) -> int:
-        return KINDS.index(self.kind)
+        """The place of its kind in a tally: a job's kinds, then the features', and faults last."""
+        if self.kind in JOB_KINDS:
+            return JOB_KINDS.index(self.kind)
+        return len(JOB_KINDS) + self.casts_doubt + (self.kind == "fault")
+
+    @property
+    def casts_doubt(self) -> bool:
+        """Whether other problems may go unseen because of this one, which is then listed first."""
+        return self.kind == "fault" or bool(self.facts.get("casts_doubt"))
 
     @property
     def is_worth_an_alert(self) -> bool:
@@ -114,7 +119,7 @@ async def about(db: Reader, subject: str) -> list[Problem]:
     return await db.all(Problem, f"{_OPEN} AND subject = ?", subject)
 
 
-async def of_kinds(db: Reader, *kinds: ProblemKind) -> list[Problem]:
+async def of_kinds(db: Reader, *kinds: str) -> list[Problem]:
     return await db.all(Problem, f"{_OPEN} AND kind IN {THESE} AND machine IS NULL", kinds)
 
 
@@ -141,6 +146,22 @@ async def save(tx: Writer, changed: Iterable[Problem], now: float) -> None:
         if old is None or _cause_to_tell(old) != _cause_to_tell(problem):
             problem = replace(problem, raised_at=now)
         await tx.put("problems", "id", replace(problem, revision=old.revision + 1 if old else 1))
+
+
+async def note(
+    tx: Writer, kind: str, name: str, reason: str | None, now: float, job: str | None = None
+) -> None:
+    """Open or update a feature's problem, or end it if `reason` is None. Call it at every check.
+
+    `kind` is an adjective in lower case, as in "/var is low: 3% free". With the key of a `job`, the
+    problem is that job's, and the job's mutes hold for it.
+    """
+    new = Problem(job or f"!{kind} {name}", name, kind, now, key=kind)
+    old = await tx.one(Problem, f"{_OPEN} AND subject = ? AND key = ?", new.subject, kind)
+    if reason is not None:
+        await save(tx, [replace(old or new, reason=reason)], now)
+    elif old:
+        await save(tx, [old.ended(now, f"is no longer {kind}")], now)
 
 
 async def move(tx: Writer, old: str, new: str) -> None:

@@ -1,5 +1,6 @@
 """The fleet as its machines have last reported it, with the age of whatever is not fresh."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from store import fleet
 from store.database import Reader
 from store.fleet import Machine, Reported
 from store.jobs import Health, Job
-from store.problems import KINDS, Problem
+from store.problems import JOB_KINDS, Problem
 
 MachineState = Literal["invited", "online", "silent"]
 
@@ -20,8 +21,7 @@ REPORT = "its report"
 """The name of a problem with what a machine tells of itself."""
 SHARED_FACTS = {"due_at", "results", "is_overdue"}
 
-_OF_A_MACHINE = {*KINDS} - {"silent"}
-"""Only the hub can say that a machine is silent."""
+_CALM = {*get_args(Health), SET_ASIDE, "unknown"} - {*JOB_KINDS}
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +100,8 @@ async def of(db: Reader, now: float, silent_after: float, only: str | None = Non
 def silence_of(machine: Machine, now: float) -> Problem:
     how = "silent" if machine.is_silent else "out of reach" if machine.version else "not heard yet"
     since, subject = machine.last_seen_at or now, f"!machine {machine.name}"
-    return Problem(subject, machine.name, "silent", since, how, is_quiet=not machine.is_silent)
+    found = Problem(subject, machine.name, "silent", since, how, facts={"casts_doubt": True})
+    return replace(found, is_quiet=not machine.is_silent)
 
 
 async def jobs(db: Reader, now: float, silent_after: float) -> list[JobStatus]:
@@ -115,11 +116,11 @@ async def first_jobs(
     known = await _Context.read(db, now, silent_after)
 
     def standing(job: Reported) -> str:
-        if job.state in KINDS:
+        if job.state in known.kinds:
             return job.state
         return "unknown" if job.machine in known.unseen else _health(job)
 
-    reported = sorted(await fleet.reports(db, "job"), key=lambda job: job.state not in KINDS)
+    reported = sorted(await fleet.reports(db, "job"), key=lambda job: job.state not in known.kinds)
     return [*map(known.job, reported[:most])], Counter(map(standing, reported[most:]))
 
 
@@ -127,13 +128,22 @@ def name_of(reported: Reported) -> str:
     return f"{reported.machine}:{reported.facts['name']}"
 
 
+def kind_of(reported: str) -> str:
+    """A machine's kind of problem, if it is a plain word or two. Any other is shown as a fault.
+
+    Only the hub can say that a machine is silent.
+    """
+    is_plain = re.fullmatch(r"[a-z]{1,16}([ -][a-z]{1,16})?", reported)
+    return reported if is_plain and reported not in (*_CALM, "silent") else "fault"
+
+
 def problem_of(machine: str, facts: Mapping[str, Any]) -> Problem:
-    """From a machine's report. A kind that only a later release knows is a fault."""
+    """From a machine's report."""
     is_its_own = facts["subject"].startswith("!runvigil")
     return Problem(
         subject=f"!{machine}:{facts['subject']}",
         name=f"{machine}:{' ' * is_its_own}{facts['name']}",
-        kind=facts["kind"] if facts["kind"] in _OF_A_MACHINE else "fault",
+        kind=kind_of(facts["kind"]),
         since=facts["since"],
         reason=facts.get("reason"),
         run_id=f"{machine}:{facts['run_id']}" if facts.get("run_id") else None,
@@ -149,6 +159,8 @@ class _Context:
     """The unseen machines and the problems, which give each reported job and run its state."""
 
     unseen: dict[str, Machine]
+    kinds: set[str]
+    """Of problems. A job's reported state is one of these if the job is in trouble."""
     wrong: list[Reported]
     problems: dict[str, list[Problem]]
     """By their subject's name."""
@@ -158,9 +170,11 @@ class _Context:
         db: Reader, now: float, silent_after: float, only: str | None = None
     ) -> "_Context":
         unseen = await fleet.unseen_since(db, now - max(silent_after / 2, 3))
-        wrong = await fleet.reports(db, "job", of=only, states=KINDS)
-        known = _Context({machine.name: machine for machine in unseen}, wrong, {})
-        for each in await fleet.reports(db, "problem", of=only):
+        reported = await fleet.reports(db, "problem", of=only)
+        kinds = {*JOB_KINDS, "fault", *(kind_of(each.facts["kind"]) for each in reported)}
+        wrong = await fleet.reports(db, "job", of=only, states=[*kinds])
+        known = _Context({machine.name: machine for machine in unseen}, kinds, wrong, {})
+        for each in reported:
             problem = problem_of(each.machine, each.facts)
             muted_until = problem.muted_until if (problem.muted_until or 0) > now else None
             problem = replace(problem, last_seen_at=known.seen(each), muted_until=muted_until)

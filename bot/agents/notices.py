@@ -2,11 +2,14 @@
 
 from actions.agents.backlog.attempts import TaskFailed
 from actions.agents.cycle import board
-from bot.agents import cycle_texts
+from actions.problems.news import News
+from bot.agents import cycle_texts, wait_texts
 from bot.delivery.compose import Composed, Draft, NotYet, reader
 from bot.delivery.run_reader import read_run
 from bot.texts import runs as run_texts
+from bot.texts.message import Message
 from store import runs
+from store.report import Question
 
 
 @reader(board.Batch)
@@ -33,3 +36,21 @@ async def _task_failed(d: Draft, _: TaskFailed) -> Composed:
 @reader(board.PhaseEntered)
 def _phase(d: Draft, entered: board.PhaseEntered) -> Composed:
     return cycle_texts.phase(entered, has_a_result=d.about is not None)
+
+
+async def _at_a_limit(d: Draft, news: News) -> Message | None:
+    met = d.run.report.limit
+    return wait_texts.limit(d.run, met, d.time) if met else None
+
+
+async def _gap_question(d: Draft, asked: Question) -> Message:
+    return cycle_texts.gap_question(d.run, asked, d.time)
+
+
+async def _agent_question(d: Draft, asked: Question) -> Message:
+    parent = await runs.by_number(d.app.store.read, d.run.parent or 0)
+    return wait_texts.question(d.run, asked, parent, d.time)
+
+
+ALERTS = {"limit": _at_a_limit}
+QUESTIONS = {"gap": _gap_question, "agent": _agent_question}

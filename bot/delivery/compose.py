@@ -1,7 +1,12 @@
 """Turns a notice into a message at the moment of sending, by what the store holds then.
 
 A feature's `bot/NAME/notices.py` must register each type of notice that the feature posts, with
-`bot.texts.wording.wording` or with `reader`, or import the module that does.
+`bot.texts.wording.wording` or with `reader`, or import the module that does. It may also define:
+
+ALERTS           By kind of problem, `async (draft, news) -> Message | None`: its alert, where its
+                 line will not do. "relayed" is for another machine's, and "limit" for a run's.
+QUESTIONS        By kind of question, `async (draft, question) -> Message`.
+after_a_restore  `async (app) -> Message`: lines and buttons for the notice of a restored database.
 """
 
 from collections.abc import Awaitable, Callable, Sequence

@@ -27,10 +27,9 @@ def type_of(notice: StoredNotice) -> Hashable:
 
 
 def is_long(backlog: Sequence[StoredNotice]) -> bool:
-    """Machines that go silent together have one cause."""
     first = backlog[0]
-    is_of_machines = isinstance(first, NewsNotice) and first.news.lead.kind == "silent"
-    return len(backlog) > (1 if is_of_machines else BURST)
+    style = problems.style_of(first.news.lead.kind) if isinstance(first, NewsNotice) else None
+    return len(backlog) > (1 if style and style.have_one_cause else BURST)
 
 
 async def digest(app: App, backlog: Sequence[StoredNotice]) -> tuple[Message | None, int]:

@@ -4,8 +4,8 @@ import asyncio
 from contextlib import suppress
 from dataclasses import replace
 
+from actions import features
 from actions.catalogue.catalogue import SELF_TEST
-from actions.fleet.packets import RelayedMessage
 from actions.jobs.quieting import Quieted
 from actions.jobs.schedules import StatusReport
 from actions.keeper.files import VERDICT
@@ -14,26 +14,19 @@ from actions.runs import questions
 from actions.runs.folder import DriverVerdict, RunFolder, SharedFile
 from actions.runs.notices import Card, FileProved, QuestionAsked, RunEnded, RunFailed
 from actions.runs.recovery import StoreLost
-from bot.agents import wait_texts
-from bot.agents.cycle_texts import gap_question
 from bot.delivery.channel import Place
 from bot.delivery.compose import Composed, Draft, NotYet, reader
 from bot.delivery.owed import NewsNotice, OfProblems, heads_an_alert
 from bot.delivery.run_reader import read_run
-from bot.fleet import texts as fleet_texts
-from bot.fleet.relayed_texts import from_a_machine
-from bot.fleet.settings import FleetSettings
-from bot.ledger import texts as ledger_texts
 from bot.texts import alarms, files, news, pipelines, quieting, replies, restores, run_view, status
-from bot.texts import problems as problem_texts
 from bot.texts import problems as texts
 from bot.texts import runs as run_texts
 from bot.texts.message import Message, message
 from bot.texts.run_view import RunView
-from store import fleet, jobs, ledger, outbox, problems, runs, steps
-from store.ledger import Stall
+from bot.texts.wording import from_a_feature
+from store import jobs, outbox, problems, runs, steps
 from store.outbox import StoredNotice
-from store.problems import Problem
+from store.problems import JOB_KINDS, Problem
 
 WAIT_FOR_EVIDENCE = 1.0
 
@@ -93,7 +86,7 @@ async def _unasked(d: Draft, ended: RunEnded, success: Message) -> Composed:
     claims_success = not (d.run.report.is_a_batch or d.run.was_skipped)
     if claims_success and any(each.kind == "failing" for each in known):
         return None
-    others = (problem_texts.entry(each, d.time) for each in known if claims_success)
+    others = (texts.entry(each, d.time) for each in known if claims_success)
     return replace(success.with_lines(*others), silent=ended.is_silent)
 
 
@@ -103,11 +96,9 @@ async def _question(d: Draft, _: QuestionAsked) -> Composed:
     if not d.run.is_open or question is None or question.id != d.notice.episode:
         answer = questions.answer_to(d.app.folder(d.run), d.notice.episode)
         return replies.settled(d.run, answer) if d.notice.message_id else None
-    if question.kind == "gap":
-        return gap_question(d.run, question, d.time)
-    if question.kind == "agent":
-        parent = await runs.by_number(d.app.store.read, d.run.parent or 0)
-        return wait_texts.question(d.run, question, parent, d.time)
+    if question.action is None:
+        asked: Message = await from_a_feature("notices", "QUESTIONS", question.kind)(d, question)
+        return asked
     plan = await steps.with_children(d.app.store.read, d.run.number)
     return pipelines.confirm_step(d.run, question, plan, d.time)
 
@@ -127,10 +118,12 @@ async def _store_lost(d: Draft, lost: StoreLost) -> Composed:
     """It names the jobs that will not ring again, since an all-clear may have come in between."""
     db = d.app.store.read
     in_trouble = sorted({p.name for p in await problems.still_open(db) if p.is_worth_an_alert})
-    joined = [each.name for each in await fleet.machines(db) if not each.invitation]
     paused = [time.action for time in await d.upcoming() if time.paused]
-    hubs_machines = joined if d.app.settings.of(FleetSettings).fleet else None
-    return restores.store_lost(lost, in_trouble, paused, hubs_machines, d.time)
+    in_use = features.parts("bot", "notices", await d.app.features())
+    added = [
+        await each.after_a_restore(d.app) for each in in_use if hasattr(each, "after_a_restore")
+    ]
+    return restores.store_lost(lost, in_trouble, paused, added, d.time)
 
 
 @reader(FileProved, is_upload=True, stands_alone=True)
@@ -173,8 +166,7 @@ async def _news(d: Draft, _: OfProblems) -> Message:
     assert isinstance(d.notice, NewsNotice)
     news, lead = d.notice.news, d.notice.news.lead
     if lead.machine:
-        said = from_a_machine(lead.machine, RelayedMessage.model_validate(lead.facts["said"]))
-        said = replace(said, silent=said.silent and not news.is_a_reminder)
+        said = await _by_a_feature("relayed", d, news)
         return texts.with_the_rest(said, news, d.time)
     shown = await read_run(d.app, d.about) if d.about else None
     if lead.is_open or lead.is_set_aside:
@@ -200,18 +192,23 @@ async def _alert(d: Draft, news: News, shown: RunView | None) -> Message:
             return shown.with_offers(texts.clean_up(problem, shown.run, shown.output))
         case "late":
             return texts.late(problem, run, view)
+        case "stuck" if run and run.is_open and problem.facts.get("why") == "limit":
+            return await _by_a_feature("limit", d, news)
         case "stuck" if run and run.is_open and problem.facts:
             return texts.stuck(problem, run, view)
         case "shrunk" if run:
             return texts.shrunk(problem, run)
-        case "stalled" if entry := await ledger.by_number(d.app.store.read, problem.facts["entry"]):
-            stall = Stall(problem.facts["cause"], problem.facts["watch"])
-            return ledger_texts.stalled(entry, stall, problem.facts["checkpoint_at"], view)
-        case "silent":
-            return fleet_texts.silent(problem, view)
         case "fault":
             return texts.fault(problem, run)
+        case kind if kind not in JOB_KINDS:
+            return await _by_a_feature(kind, d, news)
     return message(texts.entry(problem, view))
+
+
+async def _by_a_feature(name: str, d: Draft, news: News) -> Message:
+    """Where no feature has words for it, the problem's line is its alert."""
+    word = from_a_feature("notices", "ALERTS", name)
+    return (word and await word(d, news)) or message(texts.entry(news.lead, d.time))
 
 
 async def _failing(d: Draft, problem: Problem, shown: RunView) -> Message:

@@ -6,20 +6,52 @@ from dataclasses import replace
 
 from actions.fleet import relayed
 from actions.fleet.packets import RelayedMessage
-from actions.fleet.relayed import MachineMisbehaves, NewsTaken, Relayed, RelayedAtOnce, RelayedFile
+from actions.fleet.relayed import (
+    MachineMisbehaves,
+    Misbehaviour,
+    NewsTaken,
+    Relayed,
+    RelayedAtOnce,
+    RelayedFile,
+)
 from actions.fleet.requests import PassedOn, RequestFate
 from actions.fleet.roster import RosterChanged
+from actions.problems.news import News
+from bot.app import App
 from bot.delivery.compose import Composed, Draft, NotYet, reader
-from bot.fleet import texts
+from bot.fleet import (
+    rollouts,  # noqa: F401 (for its readers)
+    texts,
+)
 from bot.fleet.relayed_texts import from_a_machine
-from bot.texts.message import Document, Message, line
+from bot.fleet.settings import FleetSettings
+from bot.texts import problems, restores
+from bot.texts.message import Button, Document, Message, line, message
+from bot.texts.wording import wording
 from store import fleet as stored
 
 PATIENCE = 3.0
 """A machine that answers within this needs no word of ours."""
 
+_MISBEHAVIOURS: dict[Misbehaviour, tuple[str, str]] = {
+    "flood": ("sends too much, and is being limited", "The rest waits there. Look at its jobs."),
+    "nonsense": (
+        "sends what the hub cannot read",
+        "Check its installation, or remove it: runvigil fleet remove {}",
+    ),
+    "clone": (
+        "has a clone: a second machine uses its credentials",
+        "Only the first is heard. On the copy, delete fleet.json and join by a new name.",
+    ),
+}
 
-def _said(d: Draft, told: Relayed) -> Message:
+
+@reader(RelayedAtOnce, stands_alone=True, despite_mutes=True)
+def _at_once(d: Draft, told: Relayed) -> Message:
+    return _said(told)
+
+
+def _said(told: Relayed) -> Message:
     return from_a_machine(told.machine, RelayedMessage.model_validate(told.said))
 
 
@@ -29,24 +61,35 @@ async def _unless_overtaken(d: Draft, told: Relayed) -> Composed:
     said = RelayedMessage.model_validate(told.said)
     if said.only_as_an_edit and d.notice.message_id is None:
         return None
-    message = from_a_machine(told.machine, said)
+    worded = from_a_machine(told.machine, said)
     run_id = said.open_run if d.notice.chat else None
     machine = await stored.get_machine(d.app.store.read, told.machine) if run_id else None
     if not (machine and machine.is_silent):
-        return message
+        return worded
     head = texts.unknown_run(f"{machine.name}:{run_id}", machine.last_seen_at or d.time.now, d.time)
-    return replace(message, lines=[head, *message.lines[1:]])
+    return replace(worded, lines=[head, *worded.lines[1:]])
 
 
-reader(RelayedAtOnce, stands_alone=True, despite_mutes=True)(_said)
 reader(NewsTaken)(lambda d, n: None)
-reader(RosterChanged, despite_mutes=True)(lambda d, n: texts.roster_changed(n.machine, n.what))
-reader(MachineMisbehaves, despite_mutes=True)(lambda d, n: texts.misbehaves(n.machine, n.how))
+
+
+@wording(RosterChanged, despite_mutes=True)
+def _roster_changed(change: RosterChanged) -> Message:
+    name, what = change.machine, change.what
+    where = "from the fleet" if what == "was removed" else "the fleet"
+    test = Button("Self-test", ("self-test", f"{name}:"), once=True) if what == "joined" else None
+    return message(line("➕" if test else "➖", f" {name} {what} {where}"), buttons=[test])
+
+
+@wording(MachineMisbehaves, despite_mutes=True)
+def _misbehaves(told: MachineMisbehaves) -> Message:
+    what, remedy = _MISBEHAVIOURS[told.how]
+    return message(line(f"⚠️ {told.machine} {what}"), line(remedy.format(told.machine)))
 
 
 @reader(RelayedFile, is_upload=True, stands_alone=True)
 async def _file(d: Draft, told: RelayedFile) -> Message:
-    said, file = _said(d, told), RelayedMessage.model_validate(told.said).file
+    said, file = _said(told), RelayedMessage.model_validate(told.said).file
     assert file is not None
     path = relayed.file_of(d.app.store.folder, told.machine, d.notice.episode)
     try:
@@ -87,3 +130,28 @@ async def _fate(d: Draft, told: RequestFate) -> Composed:
         request and told.fate == "in doubt" and request.state not in ("in doubt", "unknown")
     )
     return texts.fate(request, told.fate) if request and not is_overtaken else None
+
+
+async def _silent(d: Draft, news: News) -> Message:
+    lead = news.lead
+    unknown = line("What runs there is unknown.", " An all-clear will follow." * lead.is_open)
+    return message(problems.entry(lead, d.time), unknown, buttons=[texts.button(lead.name)])
+
+
+async def _relayed_news(d: Draft, news: News) -> Message:
+    """A machine's alert or all-clear, in the machine's own words."""
+    lead = news.lead
+    said = from_a_machine(lead.machine or "", RelayedMessage.model_validate(lead.facts["said"]))
+    return replace(said, silent=said.silent and not news.is_a_reminder)
+
+
+ALERTS = {"silent": _silent, "relayed": _relayed_news}
+
+
+async def after_a_restore(app: App) -> Message:
+    """A hub says which machines it still has."""
+    if app.settings.of(FleetSettings).fleet is None:
+        return message()
+    joined = [each.name for each in await stored.machines(app.store.read) if not each.invitation]
+    listed = restores.naming("The hub now has ", joined) or line("The hub now has no machines")
+    return message(line(listed, ". Any other must join again."), buttons=[texts.MACHINES])

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from actions.base.phrases import first_few
 from actions.fleet.requests import LIFETIME
@@ -12,12 +11,20 @@ from bot.texts.message import Button, Line, Message, counted, dotted, inert, lin
 from bot.texts.paging import page_at
 from bot.texts.times import LocalTime
 from store.fleet import Fate, Forwarded, Machine
-from store.problems import Problem
-
-if TYPE_CHECKING:  # `status` loads this module, and must not load the packets for it.
-    from actions.fleet.relayed import Misbehaviour
 
 MACHINES = Button("Machines", ("machines",))
+PROBLEM_STYLES = {
+    "silent": problems.Style(
+        "📡",
+        "{count} machines are silent",
+        "{count} machines are back",
+        has_a_reason=False,
+        have_one_cause=True,
+        summary=lambda p, time: line(f" is {p.reason}: last seen {time.minute(p.since)}"),
+        button=lambda problem: button(problem.name),
+        list_button=MACHINES,
+    )
+}
 FIRST_SETTINGS = """\
 # This machine runs only what is registered here. Its hub may start what has remote = true.
 #
@@ -32,17 +39,6 @@ Its alerts reach no chat until it joins a fleet again, or has a bot of its own. 
 runvigil init --force, copy your actions back from the settings that it saves, and restart serve."""
 
 _PAGE = 10
-_MISBEHAVIOURS: dict["Misbehaviour", tuple[str, str]] = {
-    "flood": ("sends too much, and is being limited", "The rest waits there. Look at its jobs."),
-    "nonsense": (
-        "sends what the hub cannot read",
-        "Check its installation, or remove it: runvigil fleet remove {}",
-    ),
-    "clone": (
-        "has a clone: a second machine uses its credentials",
-        "Only the first is heard. On the copy, delete fleet.json and join by a new name.",
-    ),
-}
 
 
 def muted(fleet: FleetView) -> Line | None:
@@ -107,22 +103,6 @@ def machine(known: Machine, fleet: FleetView, view: LocalTime) -> Line:
         *(f"{count} {how}" for how, count in holds.items()),
     )
     return dotted(f"{icon} {name} online", *parts) or line(name)
-
-
-def roster_changed(name: str, what: str) -> Message:
-    where = "from the fleet" if what == "was removed" else "the fleet"
-    test = Button("Self-test", ("self-test", f"{name}:"), once=True) if what == "joined" else None
-    return message(line("➕" if test else "➖", f" {name} {what} {where}"), buttons=[test])
-
-
-def silent(problem: Problem, view: LocalTime) -> Message:
-    unknown = line("What runs there is unknown.", " An all-clear will follow." * problem.is_open)
-    return message(problems.entry(problem, view), unknown, buttons=[button(problem.name)])
-
-
-def misbehaves(name: str, how: "Misbehaviour") -> Message:
-    what, remedy = _MISBEHAVIOURS[how]
-    return message(line(f"⚠️ {name} {what}"), line(remedy.format(name)))
 
 
 def out_of_reach(known: Machine, request: Forwarded, fleet: FleetView, view: LocalTime) -> Message:

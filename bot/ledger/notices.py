@@ -2,12 +2,13 @@
 
 from actions.ledger.change import EntryEnded, EntryNotice, Escalated, SessionWaits
 from actions.ledger.judge import EntryOutcome, outcome
+from actions.problems.news import News
 from bot.app import App
 from bot.delivery.compose import Draft, reader
 from bot.ledger import texts
 from bot.texts.message import Message
 from store import ledger
-from store.ledger import Entry
+from store.ledger import Entry, Stall
 
 
 @reader(Escalated)
@@ -28,6 +29,16 @@ async def _session_waits(d: Draft, waits: SessionWaits) -> Message | None:
     entry = await _entry(d.app, waits)
     wait = entry.owner_wait
     return texts.ring(entry, wait, d.time) if wait and wait.since == waits.since else None
+
+
+async def _stalled(d: Draft, news: News) -> Message | None:
+    facts = news.lead.facts
+    entry = await ledger.by_number(d.app.store.read, facts["entry"])
+    stall = Stall(facts["cause"], facts["watch"])
+    return texts.stalled(entry, stall, facts["checkpoint_at"], d.time) if entry else None
+
+
+ALERTS = {"stalled": _stalled}
 
 
 async def outcome_of(d: Draft, entry: Entry, since: float = 0) -> EntryOutcome:

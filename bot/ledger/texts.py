@@ -21,9 +21,16 @@ from bot.texts.message import (
     message,
 )
 from bot.texts.paging import page_at
+from bot.texts.problems import Style
 from bot.texts.times import LocalTime
 from store.ledger import Entry, Evidence, OwnerWait, Stall, Supervision, split_watch
 
+PROBLEM_STYLES = {
+    "stalled": Style(
+        headline="{count} in the ledger stalled",
+        headline_of_ends="{count} entries were stalled, and are no longer",
+    )
+}
 ICONS = {
     "planned": "🗓",
     "active": "▶️",

@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import partial
 
 from actions.jobs.listing import JobStatus
-from bot.texts import problems, runs
+from bot.texts import problems
 from bot.texts.message import Button, Line, Message, counted, dotted, line, message
 from bot.texts.paging import page_at
 from bot.texts.problems import name
 from bot.texts.times import LocalTime
-from store.problems import KINDS
+from store.problems import JOB_KINDS
 
 PAGE = 10
 
@@ -25,7 +25,9 @@ def entry(status: JobStatus, view: LocalTime) -> Line:
         also = f"also {', '.join(dict.fromkeys(p.kind for p in others))}" if others else None
         return line(dotted(problems.entry(worst, view), also, paused))
     if status.is_wrong:  # On a machine that reports no problems.
-        said = line(f"{problems.ICONS[status.health]} ", name(job.name), f" {status.health}")
+        said = line(
+            f"{problems.style_of(status.health).icon} ", name(job.name), f" {status.health}"
+        )
     elif job.failures:  # It no longer counts, and is no success either.
         said = line("▫️ ", name(job.name), f" failed {last}, and is set aside")
     elif status.health == "ok":
@@ -56,14 +58,15 @@ def listing(
     worded_entry = partial(entry, view=view)
     head, beyond = tally(known, others), others.total() if others else 0
     listed = page_at(skip, known, worded_entry, ["jobs"], most=PAGE, above=[head], beyond=beyond)
-    buttons = [*(status_button(each.name) for each in listed.shown), *listed.turns]
+    buttons = [*(problems.status_button(each.name) for each in listed.shown), *listed.turns]
     return message(*listed.lines, buttons=buttons)
 
 
 def tally(known: Sequence[JobStatus], others: Counter[str] | None = None) -> Line:
     healths = Counter(map(_standing, known))
     healths.update(others)
-    order = (*KINDS, "unknown", "ok", "new")
+    calm = "unknown", "ok", "new"
+    order = (*JOB_KINDS, *sorted(healths.keys() - {*JOB_KINDS, *calm}), *calm)
     counts = ", ".join(f"{healths[health]} {health}" for health in order if health in healths)
     return line(f"{counted(healths.total(), 'job')}: {counts}" if known else "No jobs")
 
@@ -72,11 +75,6 @@ def _standing(status: JobStatus) -> str:
     if status.problems:
         return status.problems[0].kind
     return status.health if status.is_wrong or not status.last_seen_at else "unknown"
-
-
-def status_button(job: str) -> Button:
-    label = name(job).text.strip() or runs.STATUS.label  # Telegram refuses a blank one.
-    return Button(label, ("status", *job.split()), once=len(job.encode()) > 56)
 
 
 def button_for(label: str, command: str, job: str) -> Button:

@@ -1,15 +1,18 @@
-"""Problems: a line for each, its alert, and its all-clear."""
+"""Problems: a line for each, its alert, its all-clear, and digests.
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+A feature's kind of problem is worded from its name and its reason. For other words, the feature's
+`bot/NAME/texts.py` has `PROBLEM_STYLES`, a `Style` for each such kind.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from actions.base.durations import worded
 from actions.health.rules import STEADY_AFTER
 from actions.problems.news import News
 from actions.problems.rules import TRANSCRIPT, can_be_dismissed
 from actions.runs.judge import EXTEND_STEP
-from bot.agents import wait_texts
 from bot.texts import reasons, runs
 from bot.texts.message import (
     Button,
@@ -27,27 +30,51 @@ from bot.texts.message import (
     message,
 )
 from bot.texts.times import LocalTime
+from bot.texts.wording import from_a_feature
 from store.jobs import FAILED, Job
-from store.problems import KINDS, Problem
+from store.problems import JOB_KINDS, Problem
 from store.runs import Run
 
-ICONS = dict.fromkeys(KINDS, "⚠️") | {
-    "failing": "❌",
-    "flapping": "🔀",
-    "late": "⏰",
-    "silent": "📡",
+_MOST_BUTTONS = 8
+_MOST_UNFOLDED = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Style:
+    """The words for one kind of problem. The headlines are formats of `count` and `kind`."""
+
+    icon: str = "⚠️"
+    headline: str | None = "{count} are {kind}"
+    """Of a digest. With None, such problems join no digest."""
+    headline_of_ends: str = "{count} were {kind}, and are no longer"
+    has_a_reason: bool = True
+    """False if the kind says it all."""
+    have_one_cause: bool = False
+    """Such problems that come together do, so even two make a digest."""
+    summary: Callable[[Problem, LocalTime], Line] | None = None
+    """What follows the icon and the name in the problem's line."""
+    button: Callable[[Problem], Button] | None = None
+    list_button: Button | None = None
+    """With one, many such problems in a list fold into their headline and this button."""
+
+
+def _of_jobs(icon: str, headline: str) -> Style:
+    return Style(icon, headline, "{count} jobs were {kind}, and are no longer")
+
+
+_STYLES = {
+    "failing": _of_jobs("❌", "{count} runs failed"),
+    "flapping": _of_jobs("🔀", "{count} jobs are flapping"),
+    "clean-up": Style(headline=None),  # Its buttons matter.
+    "late": _of_jobs("⏰", "{count} jobs are late"),
+    "stuck": _of_jobs("⚠️", "{count} jobs are stuck"),
+    "shrunk": _of_jobs("⚠️", "{count} jobs have shrunk"),
+    "fault": Style(headline=None),  # Its remedy matters.
 }
 
-_MOST_BUTTONS = 8
-_DIGESTS = {
-    "failing": "{} runs failed",
-    "flapping": "{} jobs are flapping",
-    "late": "{} jobs are late",
-    "stuck": "{} jobs are stuck",
-    "shrunk": "{} jobs have shrunk",
-    "stalled": "{} in the ledger stalled",
-    "silent": "{} machines are silent",
-}
+
+def style_of(kind: str) -> Style:
+    return _STYLES.get(kind) or from_a_feature("texts", "PROBLEM_STYLES", kind) or Style()
 
 
 def name(subject: str) -> Span:
@@ -56,7 +83,8 @@ def name(subject: str) -> Span:
 
 def entry(problem: Problem, view: LocalTime) -> Line:
     """What and why, and only then the details."""
-    head, since = line(f"{ICONS[problem.kind]} ", name(problem.name)), view.minute(problem.since)
+    style = style_of(problem.kind)
+    head, since = line(f"{style.icon} ", name(problem.name)), view.minute(problem.since)
     why, run = _reason(problem), _run(problem)
     parts: list[Line | str | None]
     match problem.kind:
@@ -76,17 +104,45 @@ def entry(problem: Problem, view: LocalTime) -> Line:
             parts = [line(head, " shrunk: ", why), run]
         case "clean-up":
             parts = [line(head, " clean-up: ", why), run]
-        case "stalled":
-            parts = [line(head, " stalled: ", why), f"since {since}"]
-        case "silent":
-            parts = [line(head, f" is {problem.reason}: last seen {since}")]
-        case _ if run:
+        case "fault" if run:
             parts = [line(head, ": ", run, " ", why)]
-        case _:
+        case "fault":
             parts = [line(head, f" is broken since {since}: ", why)]
+        case _ if style.summary:
+            parts = [line(head, style.summary(problem, view))]
+        case kind:
+            parts = [line(head, f" {kind}: ", why), f"since {since}"]
     muted = f"🔕 until {view.minute(problem.muted_until)}" if problem.muted_until else None
     as_of = f"as of {view.minute(problem.last_seen_at)}" if problem.last_seen_at else None
     return dotted(*parts, muted, as_of) or head
+
+
+def listed(found: Sequence[Problem], view: LocalTime) -> list[tuple[Line, Button | None]]:
+    """The lines of a status, each with the button that leads to more."""
+    folded: dict[str, tuple[Line, Button | None]] = {}
+    for kind, count in Counter(problem.kind for problem in found).items():
+        if (to_all := style_of(kind).list_button) and count > _MOST_UNFOLDED:
+            folded[kind] = _headline(kind, count), to_all
+    rest = (problem for problem in found if problem.kind not in folded)
+    return [*folded.values(), *((entry(each, view), _button(each)) for each in rest)]
+
+
+def _button(problem: Problem) -> Button | None:
+    if problem.machine and problem.kind not in JOB_KINDS:
+        return Button(problem.machine, ("status", f"{problem.machine}:"))
+    if own := style_of(problem.kind).button:
+        return own(problem)
+    if "can_be_dismissed" in problem.facts:
+        return buttons([problem], None, is_muted=False)[0]
+    if problem.kind == "stuck" and problem.run_id:
+        return status_button(problem.run_id)
+    is_a_jobs = problem.machine or not problem.subject.startswith("!")
+    return status_button(problem.name) if is_a_jobs else None
+
+
+def status_button(job: str) -> Button:
+    label = name(job).text.strip() or runs.STATUS.label  # Telegram refuses a blank one.
+    return Button(label, ("status", *job.split()), once=len(job.encode()) > 56)
 
 
 def buttons(problems: Sequence[Problem], job: Job | None, *, is_muted: bool) -> list[Button]:
@@ -150,8 +206,6 @@ def late(problem: Problem, run: Run | None, view: LocalTime) -> Message:
 
 
 def stuck(problem: Problem, run: Run, view: LocalTime) -> Message:
-    if problem.facts["why"] == "limit" and run.report.limit:
-        return wait_texts.limit(run, run.report.limit, view)
     started_at = run.started_at or view.now
     if problem.facts["why"] == "quiet":
         silence = worded(view.now - (run.output_at or started_at))
@@ -215,7 +269,7 @@ def all_clear(news: News, run: Run | None, view: LocalTime) -> Message:
         steady = f" is steady again: {STEADY_AFTER} passes in a row,"
         what = f"{steady if lead.kind == 'flapping' else what} after {_failures(news, view)}"
         lines = [line("The last failure: ", _reason(lead, 160))]
-    elif lead.kind in ("stuck", "silent"):
+    elif lead.kind == "stuck" or not style_of(lead.kind).has_a_reason:
         who = line("all clear: ", who) if run and run.is_open else who
         lines = [line(f"It was {lead.kind} from {since}.", worth=90)]
     elif lead.kind == "fault" and not run:
@@ -241,6 +295,8 @@ def dismissed(job: str, left: str | None) -> Message:
 
 def digest(backlog: Sequence[News]) -> tuple[Message, int]:
     """Of one kind of news. It names as many as one message holds, and says how many that is."""
+    first = backlog[0].lead
+    style = style_of(first.kind)
 
     def named(news: News) -> Line:
         lead = news.lead
@@ -253,24 +309,18 @@ def digest(backlog: Sequence[News]) -> tuple[Message, int]:
         )
 
     def naming(count: int) -> Message:
-        first, groups = backlog[0].lead, defaultdict(list)
+        groups = defaultdict(list)
         for news in backlog[:count]:
             groups[_reason(news.lead, 60) if first.is_open else None].append(named(news))
         if first.is_open:
             failed = sum(each.failures for each in backlog[:count]) * (first.kind == "failing")
-            head = f"{ICONS[first.kind]} {_DIGESTS[first.kind].format(failed or count)}"
-        elif first.kind == "silent":
-            head = f"✅ {count} machines are back"
+            head = _headline(first.kind, failed or count)
+        elif first.failed_runs:
+            head = line(f"✅ {count} jobs had trouble, and recovered")
         else:
-            how = (
-                "had trouble, and recovered"
-                if first.failed_runs
-                else f"were {first.kind}, and are no longer"
-            )
-            head = f"✅ {count} {'entries' if first.kind == 'stalled' else 'jobs'} {how}"
-        is_bare = first.kind == "silent"
+            head = line("✅ ", style.headline_of_ends.format(count=count, kind=first.kind))
         lines = (
-            line(None if is_bare or not why else line(why, ": "), *joined(", ", names))
+            line(line(why, ": ") if why and style.has_a_reason else None, *joined(", ", names))
             for why, names in groups.items()
         )
         leads = (news.lead for news in backlog[: min(count, _MOST_BUTTONS)])
@@ -278,17 +328,20 @@ def digest(backlog: Sequence[News]) -> tuple[Message, int]:
         run_now = (
             Button(f"Run {p.name}"[:64], ("run", *p.name.split()), once=True) for p in missed
         )
-        return message(line(head), *lines, buttons=[*run_now, runs.STATUS])
+        return message(head, *lines, buttons=[*run_now, runs.STATUS])
 
     return fullest(naming, len(backlog))
 
 
 def can_join_a_digest(news: News) -> bool:
-    """A clean-up has buttons that matter, and a fault has its remedy."""
     lead = news.lead
     is_plain = not (lead.is_set_aside or lead.facts.get("is_no_good_news"))
-    kinds = {problem.kind for problem in news.problems}
-    return is_plain and kinds <= _DIGESTS.keys()
+    return is_plain and all(style_of(each.kind).headline for each in news.problems)
+
+
+def _headline(kind: str, count: int) -> Line:
+    style = style_of(kind)
+    return line(f"{style.icon} ", (style.headline or "").format(count=count, kind=kind))
 
 
 def _count(news: News, view: LocalTime) -> Line | None:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from actions.base.phrases import as_many_as_fit
 from actions.runs.recovery import StoreLost
-from bot.fleet.texts import MACHINES
 from bot.texts.message import ESSENTIAL, Line, Message, counted, inert, line, message
 from bot.texts.runs import STATUS
 from bot.texts.times import LocalTime
@@ -16,26 +15,26 @@ def store_lost(
     lost: StoreLost,
     in_trouble: Sequence[str],
     paused: Sequence[str],
-    machines: Sequence[str] | None,
+    added: Sequence[Message],
     view: LocalTime,
 ) -> Message:
-    """`machines` is None but on a hub."""
+    """`added` has the lines and buttons of the features."""
     taken_up = f"{counted(lost.runs, 'run')} taken up again from the run folders"
     requests = f"{counted(lost.requests, 'request')} to machines dropped, with no known result"
     return message(
         line(_headline(lost, view)),
-        _naming("Was open or waiting, and will not start: ", lost.not_started),
-        _naming("Still going, and no longer watched: ", lost.elsewhere),
+        naming("Was open or waiting, and will not start: ", lost.not_started),
+        naming("Still going, and no longer watched: ", lost.elsewhere),
         line(f"{taken_up}: {lost.open} still going, {lost.failed} failed", worth=50)
         if lost.runs
         else None,
         line(requests, worth=70) if lost.requests else None,
-        _naming("In trouble, as far as is known: ", in_trouble, worth=60),
-        _roster(machines),
-        _naming("Removed since, and kept out: ", lost.kept_out, worth=80),
-        _naming("Paused: ", paused, worth=55),
+        naming("In trouble, as far as is known: ", in_trouble, worth=60),
+        *(each for part in added for each in part.lines),
+        naming("Removed since, and kept out: ", lost.kept_out, worth=80),
+        naming("Paused: ", paused, worth=55),
         line("Missed times are skipped. Later mutes and ledger entries are lost.", worth=40),
-        buttons=[STATUS, None if machines is None else MACHINES],
+        buttons=[STATUS, *(each for part in added for each in part.buttons)],
     )
 
 
@@ -48,14 +47,7 @@ def _headline(lost: StoreLost, view: LocalTime) -> str:
     return f"⚠️ The state folder was restored from {copy}"
 
 
-def _roster(machines: Sequence[str] | None) -> Line | None:
-    if machines is None:
-        return None
-    listed = _naming("The hub now has ", machines) or line("The hub now has no machines")
-    return line(listed, ". Any other must join again.")
-
-
-def _naming(label: str, names: Sequence[str], worth: int = ESSENTIAL) -> Line | None:
+def naming(label: str, names: Sequence[str], worth: int = ESSENTIAL) -> Line | None:
     return (
         line(label, inert(as_many_as_fit(names, _ROOM_FOR_NAMES)), worth=worth) if names else None
     )

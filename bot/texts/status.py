@@ -14,7 +14,7 @@ from actions.runs.drill import Drill
 from actions.runs.reconciler import Finding
 from bot.fleet import texts
 from bot.ledger import texts as ledger
-from bot.texts import channels, jobs, problems, runs
+from bot.texts import channels, problems, runs
 from bot.texts.channels import DrillReceipt
 from bot.texts.message import (
     Button,
@@ -41,7 +41,6 @@ WORK_UNSERVED = line(_UNSERVED.format("checks, nudges and alerts"))
 
 _ALL_IS_WELL = "✅ Nothing is wrong"
 _NOUNS = "clean-up", "fault"
-_MOST_SILENT = 3
 _PAGE = 8
 _TWO_LINES = 80
 """Characters, on a phone."""
@@ -91,27 +90,11 @@ def at_the_terminal(seen: Overview, ended: Sequence[Finding], view: LocalTime) -
 
 def entries(seen: Overview, view: LocalTime) -> list[tuple[Line, Button | None]]:
     """A step is shown by its pipeline, whose phase names it, unless it has a warning."""
-    silent = [problem for problem in seen.problems if problem.kind == "silent"]
-    found: list[tuple[Line, Button | None]] = []
-    if is_many := len(silent) > _MOST_SILENT:
-        found.append((line(f"📡 {len(silent)} machines are silent"), texts.MACHINES))
-    wrong = (each for each in seen.problems if not (is_many and each.kind == "silent"))
-    found += [(problems.entry(problem, view), _button(problem)) for problem in wrong]
+    found = problems.listed(seen.problems, view)
     going = (f for f in seen.open if not f.suspicion and (f.run.parent is None or f.run.warnings))
     found += [(runs.entry(finding, view), runs.status_button(finding.run)) for finding in going]
     elsewhere = (run for run in (seen.fleet.runs if seen.fleet else ()) if not run.is_overdue)
     return [*found, *(texts.run_entry(run, view) for run in elsewhere)]
-
-
-def _button(problem: Problem) -> Button | None:
-    if problem.kind == "silent" or (problem.machine and problem.kind in ("fault", "stalled")):
-        return texts.button(problem.machine or problem.name)
-    if "can_be_dismissed" in problem.facts:
-        return problems.buttons([problem], None, is_muted=False)[0]
-    if problem.kind == "stuck" and problem.run_id:
-        return jobs.status_button(problem.run_id)
-    is_a_jobs = problem.machine or not problem.subject.startswith("!")
-    return jobs.status_button(problem.name) if is_a_jobs else None
 
 
 def verdict(seen: Overview) -> Line:

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypedDict, TypeVar, Unpack
 
+from actions import features
 from bot.texts.message import Message
 from store.outbox import Notice
 
@@ -49,3 +51,10 @@ def wording(
         return word
 
     return register
+
+
+@lru_cache(maxsize=256)
+def from_a_feature(part: str, table: str, key: str) -> Any:
+    """Return `TABLE[key]` from the first `bot/NAME/PART.py` that has it, or None."""
+    tables = (getattr(module, table, {}) for module in features.parts("bot", part))
+    return next((each[key] for each in tables if key in each), None)

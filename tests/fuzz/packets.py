@@ -16,7 +16,7 @@ from bot.fleet import obeying, terminal
 from bot.fleet.reception import HubContext, Reception
 from bot.fleet.settings import FleetSettings
 from bot.metrics import exposition, measuring
-from store.problems import KINDS
+from store.problems import JOB_KINDS
 from tests.fuzz import hub
 from tests.fuzz.commands import check_effects
 
@@ -30,6 +30,7 @@ _JOB |= {"last_reason": "exit 3", "last_duration": 2} | dict.fromkeys(_TIMES, _N
 _HELLO = {"process": "ab", "version": "0.3.0", "now": _NOW, "protocol": wire.PROTOCOL}
 _PROBLEM = {"subject": "job", "name": "job", "kind": "failing", "since": _NOW, "reason": "exit 3"}
 _PROBLEM |= {"run_id": "job-1", "failures": 2, "results": "PF", "due_at": _NOW, "muted_until": _NOW}
+KINDS = (*JOB_KINDS, "stalled", "silent", "fault")
 _ENDS = [{}, {"is_set_aside": True}, {"is_no_good_news": True}]
 _SPANS = [
     {"text": "❌ "},

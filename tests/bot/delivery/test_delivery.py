@@ -28,7 +28,7 @@ from bot.texts import problems as problem_texts
 from bot.texts import runs as run_texts
 from bot.texts.message import line, message
 from bot.texts.news import SettingsChanged
-from store import jobs, outbox, runs
+from store import jobs, outbox, problems, runs
 from store.outbox import StoredNotice
 from tests.bot.chat.cast import (
     COLLEAGUE,
@@ -631,3 +631,42 @@ async def test_a_mute_holds_for_the_steps_of_a_jobs_steps(app, courier):
     await courier.post(about(worker, RunEnded(), now, "during"))
     assert await courier.deliver() == []
     assert await outbox.pending(app.store.read) == []
+
+
+async def note_low(app, name, reason):
+    async with app.store.write() as tx:
+        await problems.note(tx, "low", name, reason, clock.now().at)
+
+
+async def test_a_kind_of_problem_that_the_core_does_not_know_is_shown_and_told(
+    machine, app, courier
+):
+    await note_low(app, "disk", "3% free")
+    (alert,) = await courier.deliver()
+    assert alert.startswith("⚠️ disk low: 3% free · since ")
+    assert machine.problems() == [("low", "disk")]
+    assert machine.run("status").stdout.startswith(f"⚠️ 1 low · 0 running\n{alert}\n")
+
+    await note_low(app, "disk", "2% free")
+    assert await courier.deliver() == []
+    assert "2% free" in courier.api.messages[0].text
+
+    await note_low(app, "disk", None)
+    (all_clear,) = await courier.deliver()
+    assert re.fullmatch("✅ disk is no longer low\nIt was low from .*: 2% free", all_clear)
+    await note_low(app, "disk", None)
+    assert (await courier.deliver(), machine.problems()) == ([], [])
+
+
+async def test_problems_of_such_a_kind_wait_for_a_mute_and_join_a_digest(app, courier):
+    names = [f"disk{n}" for n in range(BURST + 1)]
+    async with app.store.write() as tx:
+        await mutes.put(tx, [mutes.EVERYTHING], clock.now().at, clock.now().at + HOUR)
+    for name in names:
+        await note_low(app, name, "3% free")
+    assert await courier.deliver() == []
+    courier.now += HOUR
+    assert await courier.deliver() == [f"⚠️ 4 are low\n3% free: {', '.join(names)}"]
+    for name in names:
+        await note_low(app, name, None)
+    assert await courier.deliver() == [f"✅ 4 were low, and are no longer\n{', '.join(names)}"]

@@ -36,7 +36,7 @@ from bot.fleet import reception, relayed_texts, terminal
 from bot.fleet.reception import HubContext, Reception
 from bot.texts.message import LIMIT, units
 from store import fleet, outbox
-from store.problems import KINDS
+from store.problems import JOB_KINDS
 from tests.rig.bot_api import OPERATOR
 
 
@@ -145,7 +145,7 @@ _OF_A_PROBLEM = {
     **dict.fromkeys(("reason", "run_id"), st.none() | _WORDS),
     **dict.fromkeys(("due_at", "muted_until"), st.none() | _TIMES),
     "since": _TIMES,
-    "kind": st.sampled_from([*KINDS, "/odd"]),
+    "kind": st.sampled_from([*JOB_KINDS, "fault", "stalled", "silent", "low", "ok", "/odd"]),
     "failures": st.sampled_from([0, 2, 2**62 - 1]),
 }
 _RUNS = st.builds(
@@ -200,6 +200,23 @@ async def test_no_hello_breaks_a_view_or_puts_anything_to_tap_into_it(hub, hello
     assert all(each.name.startswith("web1:") for each in found if each.machine)
     assert not any(each.kind == "silent" for each in found if each.machine)
     assert records.problems(hub, found)["faults"] == []
+
+
+@pytest.mark.parametrize(
+    ("reported", "shown"), [("low", "low"), ("silent", "fault"), ("ok", "fault"), ("/odd", "fault")]
+)
+async def test_a_machines_own_kind_of_problem_keeps_its_name_if_that_is_plain(hub, reported, shown):
+    now = clock.now().at
+    problem = ProblemReport(subject="job", name="job", kind=reported, since=now, reason="3% free")
+    job = JobReport(name="job", action="job", health="ok", worst=shown)
+    hello = Hello(process="ab", version="1", protocol=1, now=now, problems=[problem], jobs=[job])
+    async with hub.store.write() as tx:
+        await reports.record(tx, "web1", hello, now)
+    seen = await hub.overview()
+    assert [(each.kind, each.name) for each in seen.problems if each.machine] == [
+        (shown, "web1:job")
+    ]
+    assert [each.name for each in seen.wrong] == ["web1:job"]
 
 
 _NEWS = st.builds(

@@ -27,7 +27,7 @@ from bot.texts.times import LocalTime
 from store import ledger, runs
 from store.jobs import Job
 from store.ledger import Entry
-from store.problems import FRONT, KINDS, Problem, Told
+from store.problems import FRONT, JOB_KINDS, Problem, Told
 from store.report import AgentLimit, Report
 from store.runs import Ending, Run
 from tests.rig.bot_api_rules import check_text, utf16, utf16_length
@@ -190,11 +190,12 @@ SHAPES = {
     "shrunk": ("shrunk", {"bytes": 20}),
     "stalled": ("stalled", {"entry": 1, "cause": "checkpoint", "watch": None, "checkpoint_at": 1}),
     "silent": ("silent", {}),
+    "made-up": ("made-up", {}),
     "transcript": ("fault", {}),
     "fault": ("fault", {}),
 }
 """Each kind of problem, in each form that has words of its own."""
-OF_NO_RUN = "stalled", "silent", "fault"
+OF_NO_RUN = "stalled", "silent", "made-up", "fault"
 OWN_WORDS = {
     "quiet": "is quiet: no output for",
     "slow": "is slow",
@@ -263,7 +264,13 @@ async def word(app):
 
 
 def test_every_kind_of_problem_has_a_shape():
-    assert {kind for kind, _ in SHAPES.values()} == {*KINDS}
+    assert {kind for kind, _ in SHAPES.values()} == {
+        *JOB_KINDS,
+        "fault",
+        "stalled",
+        "silent",
+        "made-up",
+    }
 
 
 @pytest.mark.parametrize("shape", SHAPES)
