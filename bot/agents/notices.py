@@ -1,15 +1,25 @@
-"""Words the notices of a cycle, whether our driver runs it or the bridge reports it."""
+"""The notices, alerts and questions of agents' runs, and what agents add to a run's messages."""
 
+import asyncio
+from dataclasses import replace
+from functools import partial
+
+from actions.agents import account
+from actions.agents.account import DocumentName
 from actions.agents.backlog.attempts import TaskFailed
 from actions.agents.cycle import board
 from actions.problems.news import News
-from bot.agents import cycle_texts, wait_texts
+from bot.agents import answer_texts, backlog_texts, cycle_texts, wait_texts
+from bot.app import App
 from bot.delivery.compose import Composed, Draft, NotYet, reader
 from bot.delivery.run_reader import read_run
 from bot.texts import runs as run_texts
 from bot.texts.message import Message
+from bot.texts.run_view import RunView
 from store import runs
+from store.cause import CHANGED_NOTHING
 from store.report import Question
+from store.runs import Run, Sharing
 
 
 @reader(board.Batch)
@@ -54,3 +64,39 @@ async def _agent_question(d: Draft, asked: Question) -> Message:
 
 ALERTS = {"limit": _at_a_limit}
 QUESTIONS = {"gap": _gap_question, "agent": _agent_question}
+
+
+async def add_to_run(app: App, view: RunView) -> RunView:
+    """Add a backlog's digest, or what the run's agents have said and the buttons that send it."""
+    run, said = view.run, await _answers(app, view, "tail", "file")
+    if run.own_reason == CHANGED_NOTHING:
+        view = replace(view, output=account.last_words(said))
+    if run.report.is_a_batch:
+        done = [task for _, task in view.steps if task and task.state == "completed"]
+        incomplete = await account.incomplete(app.store, done if run.share_output != "none" else ())
+        return replace(view, layout=partial(backlog_texts.digest, incomplete=incomplete))
+    if run.share_output == "file" and not (run.is_open or run.is_pruned or run.imported):
+        names = account.documents_of(app.folder(run), await _answers(app, view, "file"))
+        view = replace(view, documents=[answer_texts.document_button(run, each) for each in names])
+    return replace(view, remarks=answer_texts.remarks(run, said))
+
+
+async def document(app: App, run: Run, name: DocumentName) -> Message:
+    """The message that carries a run's diff, answer or plan, or says why it cannot."""
+    view = await read_run(app, run)
+    if (run := view.run).share_output == "file":
+        said = await _answers(app, view, "file")
+        if content := await asyncio.to_thread(account.document, name, app.folder(run), said):
+            return answer_texts.document(run, name, content)
+    return answer_texts.not_sent(run, name)
+
+
+async def _answers(app: App, view: RunView, *sharing: Sharing) -> list[account.Remarks]:
+    """The answers of the run and of those below it, as far as they share their output so."""
+    run = view.run
+    if run.share_output not in sharing:
+        return []
+    below = [] if run.is_open else await account.speakers(app.store.read, run, view.steps)
+    speakers = [(run.action, run), *below]
+    allowed = [s for s in speakers if app.as_shared_now(s[1]).share_output in sharing]
+    return account.heard(app.store.folder, allowed)

@@ -6,6 +6,7 @@ A feature's `bot/NAME/notices.py` must register each type of notice that the fea
 ALERTS           By kind of problem, `async (draft, news) -> Message | None`: its alert, where its
                  line will not do. "relayed" is for another machine's, and "limit" for a run's.
 QUESTIONS        By kind of question, `async (draft, question) -> Message`.
+add_to_run       `async (app, view) -> RunView`, if the feature has kinds of action.
 after_a_restore  `async (app) -> Message`: lines and buttons for the notice of a restored database.
 """
 

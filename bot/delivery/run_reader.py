@@ -1,19 +1,17 @@
 """Gathers what a run's messages show from the store, the settings and the run's folder."""
 
-from dataclasses import replace
-from functools import partial
-
+from actions import features
 from actions.catalogue import offers
-from actions.results import account, cleaning, offered
-from bot.agents import backlog_texts
+from actions.results import cleaning, offered
+from actions.runs.folder import ANSWER
 from bot.app import App
-from bot.texts import pipelines, results
+from bot.texts import results
 from bot.texts import runs as run_texts
-from bot.texts.message import Button, Message
+from bot.texts.message import Button
 from bot.texts.run_view import RunView
 from store import steps
-from store.cause import CHANGED_NOTHING, Cause
-from store.runs import Run, Sharing
+from store.cause import Cause
+from store.runs import Run
 from store.steps import StepRuns
 
 
@@ -23,7 +21,10 @@ async def read_run(app: App, run: Run) -> RunView:
     source = offered.offerer(app.folder(run), run) if has_ended_badly else None
     output = app.shared_tail(_with_the_latest_output(run, plan))
     view = RunView(run, app.local_time(), plan, output, _offers(app, run, plan, source), source)
-    return await _with_its_work(app, view)
+    for part in features.parts("bot", "notices", _features_that_add_to(app, view)):
+        if hasattr(part, "add_to_run"):
+            view = await part.add_to_run(app, view)
+    return view
 
 
 def _with_the_latest_output(run: Run, plan: StepRuns) -> Run:
@@ -48,33 +49,10 @@ def _offers(app: App, run: Run, plan: StepRuns, source: int | None) -> list[Butt
     return [*found, results.discard_button(run)] if cleaning.has_a_branch(run) else found
 
 
-async def _with_its_work(app: App, view: RunView) -> RunView:
-    run = view.run
-    said = await answers(app, view, "tail", "file")
-    if run.own_reason == CHANGED_NOTHING:
-        view = replace(view, output=account.last_words(said))
-    if run.report.is_a_batch:
-        done = [task for _, task in view.steps if task and task.state == "completed"]
-        incomplete = await account.incomplete(app.store, done if run.share_output != "none" else ())
-        return replace(view, layout=partial(backlog_texts.digest, incomplete=incomplete))
-    if run.is_open or run.is_pruned or run.imported:
-        return view
-    names = []
-    if run.share_output == "file":
-        names = account.documents_of(app.folder(run), await answers(app, view, "file"))
-
-    def layout(told: Message, run: Run, plan: StepRuns) -> Message:
-        return pipelines.with_steps(results.with_its_work(told, run, said, names), run, plan)
-
-    return replace(view, layout=layout)
-
-
-async def answers(app: App, view: RunView, *sharing: Sharing) -> list[account.Remarks]:
-    """The answers of the run and of those below it, as far as they share their output so."""
-    run = view.run
-    if run.share_output not in sharing:
-        return []
-    below = [] if run.is_open else await account.speakers(app.store.read, run, view.steps)
-    speakers = [(run.action, run), *below]
-    allowed = [s for s in speakers if app.as_shared_now(s[1]).share_output in sharing]
-    return account.heard(app.store.folder, allowed)
+def _features_that_add_to(app: App, view: RunView) -> list[str]:
+    """Of those with kinds of action. A run with signs of one may have outlived its settings."""
+    report, family = view.run.report, [view.run, *(child for _, child in view.steps if child)]
+    has_an_answer = any((app.folder(each).path / ANSWER).exists() for each in family)
+    has_signs = report.is_a_batch or report.branch or has_an_answer
+    names = features.FEATURES if has_signs else app.settings.features
+    return [name for name in names if features.FEATURES[name].kinds]

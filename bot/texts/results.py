@@ -1,34 +1,23 @@
-"""What an agent's work comes to: its changes, proof, cost and words, and the discarding of it."""
+"""A run's work on a branch: its changes, its proof and its cost, and the discarding of it."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from actions.agents.agent.roles import Review
 from actions.base.durations import worded
 from actions.base.phrases import first_few
-from actions.driver.answers import Findings
-from actions.results import account
-from actions.results.account import DocumentName, Remarks
 from actions.results.cleaning import Survey
 from bot.texts import driven, runs
-from bot.texts.message import Button, Document, Line, Message, code, counted, dotted, line, message
+from bot.texts.message import Button, Line, Message, code, counted, line, message
 from store.runs import Run
 
-_EXTENSIONS: dict[DocumentName, str] = {"diff": ".diff", "answer": "-answer.md", "plan": "-plan.md"}
 NOTHING = "No branch or worktree of runvigil's is left."
 ADD_YES = "Add --yes to remove unmerged work too."
 
 
-def with_its_work(
-    told: Message, run: Run, said: Sequence[Remarks], documents: Sequence[DocumentName]
-) -> Message:
-    """`said` holds only what may be shared."""
-    buttons = [Button(name.title(), ("document", str(run.number), name)) for name in documents]
-    told = replace(told, buttons=[*buttons, *told.buttons])
-    if not (
-        own := [*filter(None, [_changes(run), _proof(run), _summary(said)]), *_undone(run, said)]
-    ):
+def with_its_work(told: Message, run: Run, remarks: Sequence[Line]) -> Message:
+    """Add what the run has changed and proved on its branch, and a feature's remarks on that."""
+    own = [*filter(None, [_changes(run), _proof(run)]), *remarks]
+    if not own or run.is_open or run.is_pruned or run.imported:
         return told
     usage = driven.usage(run)
     if run.state != "completed":  # Why it failed comes first.
@@ -37,17 +26,6 @@ def with_its_work(
     head, *rest = (each for each in told.lines if each not in (usage, branch))
     raised = [replace(each, worth=worth) for each, worth in ((usage, 89), (branch, 96)) if each]
     return replace(told, lines=[head, *own, *raised, *rest])
-
-
-def document(run: Run, name: DocumentName, content: bytes) -> Message:
-    caption = dotted(line("📎 ", runs.name(run)), runs.choices(run), name)
-    return replace(message(caption), document=Document(run.run_id + _EXTENSIONS[name], content))
-
-
-def not_sent(run: Run, name: DocumentName) -> Message:
-    if run.share_output != "file":
-        return message(runs.headline(run), line(f'Its {name} needs share_output = "file".'))
-    return message(runs.headline(run), line(f"It has no {name}, or that has been pruned."))
 
 
 def _changes(run: Run) -> Line | None:
@@ -63,27 +41,6 @@ def _proof(run: Run) -> Line | None:
     if run.state != "completed" or proof is None:
         return None
     return line("proof: ", line(code(proof, 50), " passed") if proof else "none is set", worth=94)
-
-
-def _summary(said: Sequence[Remarks]) -> Line | None:
-    last = account.summary(said)
-    if last is None or not isinstance(last.report, Findings | Review):
-        return None
-    words = code(last.showable(last.report.summary), 120)
-    if isinstance(last.report, Review):
-        return line("review: ", words, worth=91) if words.text else None
-    levels = Counter(finding.level for finding in last.report.findings)
-    counts = ", ".join(counted(count, level) for level, count in sorted(levels.items()))
-    return dotted(line("report: ", words), counts or "no findings", worth=91)
-
-
-def _undone(run: Run, said: Sequence[Remarks]) -> list[Line]:
-    """Another agent's own answer is quoted as its output."""
-    if run.report.diffstat is None or not (undone := account.left_undone(said)):
-        return []
-    more = f" and {len(undone) - 1} more" if undone[1:] else None
-    worth = 93 if run.state == "completed" else 47
-    return [line("⚠️ could not do: ", code(undone[0], 120), more, worth=worth)]
 
 
 def discard_button(run: Run) -> Button:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from actions.runs.reconciler import Finding
-from bot.texts import pipelines, replies, runs
-from bot.texts.message import Button, Message
+from bot.texts import pipelines, replies, results, runs
+from bot.texts.message import Button, Line, Message
 from bot.texts.times import LocalTime
 from store.cause import Cause
 from store.runs import Run
@@ -25,8 +25,11 @@ class RunView:
     """What can be done next, beside the run's own buttons."""
     offered_by: int | None = None
     """The run that offered this one. A retry counts as that run's offer too."""
-    layout: Callable[[Message, Run, StepRuns], Message] = pipelines.with_steps
-    """The pure function that adds the steps to a message. A feature may bring its own."""
+    remarks: Sequence[Line] = ()
+    documents: Sequence[Button] = ()
+    """These two are what a feature adds about the work of a run that has ended."""
+    layout: Callable[[Message, Run, StepRuns], Message] | None = None
+    """A feature's pure function that lists the steps in its own way."""
 
     @property
     def tail(self) -> Sequence[str]:
@@ -35,7 +38,11 @@ class RunView:
         return () if is_summed_up else self.output
 
     def with_steps(self, said: Message) -> Message:
-        return self.layout(said, self.run, self.steps)
+        if self.layout:
+            return self.layout(said, self.run, self.steps)
+        said = replace(said, buttons=[*self.documents, *said.buttons])
+        said = results.with_its_work(said, self.run, self.remarks)
+        return pipelines.with_steps(said, self.run, self.steps)
 
     def with_offers(self, said: Message) -> Message:
         source = self.offered_by

@@ -2,18 +2,19 @@
 
 import asyncio
 
+from actions.agents import account
+from actions.agents.account import DocumentName
 from actions.base.refusal import Refusal
-from actions.results import account
-from actions.results.account import DocumentName
 from actions.runs import output
 from actions.runs.lookup import find_run
+from bot.agents import notices
 from bot.app import App
 from bot.chat.parsing import as_declared
 from bot.chat.registry import Command, MenuLine
 from bot.chat.replies import Ask, Reply
 from bot.delivery.compose import Draft, reader
-from bot.delivery.run_reader import answers, read_run
-from bot.texts import replies, results
+from bot.delivery.run_reader import read_run
+from bot.texts import replies
 from bot.texts import runs as run_texts
 from bot.texts.message import Message
 from store import runs
@@ -84,11 +85,4 @@ async def _document(app: App, ask: Ask) -> Reply:
 
 @reader(DocumentAsked, is_upload=True)
 async def _word_document(d: Draft, asked: DocumentAsked) -> Message:
-    said = await answers(d.app, await read_run(d.app, d.run), "file")
-
-    def read() -> bytes:
-        return account.document(asked.name, d.app.folder(d.run), said)
-
-    if d.run.share_output == "file" and (content := await asyncio.to_thread(read)):
-        return results.document(d.run, asked.name, content)
-    return results.not_sent(d.run, asked.name)
+    return await notices.document(d.app, d.run, asked.name)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from actions.results import account
+from actions.agents import account
 from bot.settings import loading
 from tests.bot.chat.cast import labels
 from tests.rig.repository import Repository

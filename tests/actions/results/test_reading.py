@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
+from actions.agents.account import admissions
 from actions.catalogue.worktree_keys import values_in
-from actions.results.account import admissions
 from tests.bot.chat.cast import labels
 from tests.rig.machine import until, wait_for
 from tests.rig.running import finish, resume

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from actions.agents import account
 from actions.agents.backlog import attempts, tasks
 from actions.base.owner_files import UnreadableFile
-from actions.results import account
 from actions.runs.folder import RunFolder
 from store.cause import Cause
 from tests.rig.machine import wait_for
