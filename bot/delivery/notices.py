@@ -18,15 +18,24 @@ from bot.delivery.channel import Place
 from bot.delivery.compose import Composed, Draft, NotYet, reader
 from bot.delivery.owed import NewsNotice, OfProblems, heads_an_alert
 from bot.delivery.run_reader import read_run
-from bot.texts import alarms, files, news, pipelines, quieting, replies, restores, run_view, status
+from bot.texts import (
+    alarms,
+    alerts,
+    files,
+    news,
+    pipelines,
+    quieting,
+    replies,
+    restores,
+    run_view,
+    status,
+)
 from bot.texts import problems as texts
-from bot.texts import runs as run_texts
 from bot.texts.message import Message, message
-from bot.texts.run_view import RunView
 from bot.texts.wording import from_a_feature
 from store import jobs, outbox, problems, runs, steps
 from store.outbox import StoredNotice
-from store.problems import JOB_KINDS, Problem
+from store.problems import JOB_KINDS
 
 WAIT_FOR_EVIDENCE = 1.0
 
@@ -51,6 +60,7 @@ async def _card(d: Draft, asked: Card) -> Composed:
 
 
 def _is_about_to_change(d: Draft, asked: Card) -> bool:
+    """Whether a short wait would spare the card an edit."""
     is_brief = d.run.action == SELF_TEST or bool(asked.while_open and d.notice.revision == 1)
     is_starting = d.run.state == "triggered" and not d.run.waiting_for
     return is_starting or (d.run.is_open and is_brief)
@@ -81,7 +91,7 @@ async def _result(d: Draft, ended: RunEnded) -> Composed:
 
 
 async def _unasked(d: Draft, ended: RunEnded, success: Message) -> Composed:
-    """Alerts go first, so it could be the last word about a job that has a problem."""
+    """A success is sent after the alerts, so it must not hide a problem that its job still has."""
     known = await problems.about(d.app.store.read, d.run.job_key or "")
     claims_success = not (d.run.report.is_a_batch or d.run.was_skipped)
     if claims_success and any(each.kind == "failing" for each in known):
@@ -115,20 +125,18 @@ def _not_run(d: Draft, missed: alarms.NotRun) -> Message:
 
 @reader(StoreLost, despite_mutes=True)
 async def _store_lost(d: Draft, lost: StoreLost) -> Composed:
-    """It names the jobs that will not ring again, since an all-clear may have come in between."""
+    """Name the jobs that will not ring again, since an all-clear may have come in between."""
     db = d.app.store.read
     in_trouble = sorted({p.name for p in await problems.still_open(db) if p.is_worth_an_alert})
     paused = [time.action for time in await d.upcoming() if time.paused]
-    in_use = features.parts("bot", "notices", await d.app.features())
-    added = [
-        await each.after_a_restore(d.app) for each in in_use if hasattr(each, "after_a_restore")
-    ]
+    parts = features.parts("bot", "notices", await d.app.features())
+    added = [await p.after_a_restore(d.app) for p in parts if hasattr(p, "after_a_restore")]
     return restores.store_lost(lost, in_trouble, paused, added, d.time)
 
 
 @reader(FileProved, is_upload=True, stands_alone=True)
 async def _file(d: Draft, proved: FileProved) -> Composed:
-    """An owner who has seen a leak removes `share_files`, and means what still waits too."""
+    """Removing `share_files` also withholds the files that still wait to be sent."""
     action = d.app.settings.actions.get(d.run.action)
     if not (action and action.share_files):
         return None
@@ -164,58 +172,23 @@ async def _run_failed(d: Draft, _: RunFailed) -> Message:
 @reader(OfProblems, despite_mutes=True)
 async def _news(d: Draft, _: OfProblems) -> Message:
     assert isinstance(d.notice, NewsNotice)
-    news, lead = d.notice.news, d.notice.news.lead
+    db, told, lead = d.app.store.read, d.notice.news, d.notice.news.lead
     if lead.machine:
-        said = await _by_a_feature("relayed", d, news)
-        return texts.with_the_rest(said, news, d.time)
+        return alerts.with_the_rest(await _by_a_feature("relayed", d, told), told, d.time)
     shown = await read_run(d.app, d.about) if d.about else None
-    if lead.is_open or lead.is_set_aside:
-        said = texts.with_the_rest(await _alert(d, news, shown), news, d.time)
-        job = await jobs.get(d.app.store.read, lead.subject)
-        still_open = [problem for problem in news.problems if problem.is_open]
-        own = texts.buttons(still_open, job, is_muted=news.at is None)
-        said = replace(said, buttons=[*dict.fromkeys([*said.buttons, *own])])
-        return shown.with_steps(said) if lead.kind in ("failing", "clean-up") and shown else said
-    said = texts.all_clear(news, d.about, d.time)
-    return shown.with_offers(said) if shown and lead.failed_runs else said
+    if not (lead.is_open or lead.is_set_aside):
+        return alerts.all_clear(told, d.time, shown)
+    if lead.kind not in (*JOB_KINDS, "fault"):
+        said = await _by_a_feature(lead.kind, d, told)
+    elif lead.facts.get("why") == "limit" and shown and shown.run.is_open:
+        said = await _by_a_feature("limit", d, told)
+    else:
+        first = await runs.by_number(db, lead.raised_by or 0)
+        said = alerts.alert(told, d.time, shown, first and d.app.as_shared_now(first))
+    return alerts.in_full(said, told, d.time, shown, await jobs.get(db, lead.subject))
 
 
-async def _alert(d: Draft, news: News, shown: RunView | None) -> Message:
-    """Of the problem that leads. One whose run has been pruned has only its line."""
-    problem, run, view = news.lead, d.about, d.time
-    match problem.kind:
-        case "failing" if shown:
-            return await _failing(d, problem, shown)
-        case "flapping":
-            return texts.flapping(news, view)
-        case "clean-up" if shown:
-            return shown.with_offers(texts.clean_up(problem, shown.run, shown.output))
-        case "late":
-            return texts.late(problem, run, view)
-        case "stuck" if run and run.is_open and problem.facts.get("why") == "limit":
-            return await _by_a_feature("limit", d, news)
-        case "stuck" if run and run.is_open and problem.facts:
-            return texts.stuck(problem, run, view)
-        case "shrunk" if run:
-            return texts.shrunk(problem, run)
-        case "fault":
-            return texts.fault(problem, run)
-        case kind if kind not in JOB_KINDS:
-            return await _by_a_feature(kind, d, news)
-    return message(texts.entry(problem, view))
-
-
-async def _by_a_feature(name: str, d: Draft, news: News) -> Message:
+async def _by_a_feature(name: str, d: Draft, told: News) -> Message:
     """Where no feature has words for it, the problem's line is its alert."""
     word = from_a_feature("notices", "ALERTS", name)
-    return (word and await word(d, news)) or message(texts.entry(news.lead, d.time))
-
-
-async def _failing(d: Draft, problem: Problem, shown: RunView) -> Message:
-    """The headline stays, and the evidence under it is that of the job's latest failure."""
-    latest = d.run
-    first = await runs.by_number(d.app.store.read, problem.raised_by or 0) or latest
-    alert = shown.with_offers(run_texts.alert(latest, d.time, shown.tail))
-    is_for_a_new_reason = (latest.cause, latest.exit_code) != (first.cause, first.exit_code)
-    head = run_texts.headline_of_an_alert(d.app.as_shared_now(first))
-    return replace(alert, lines=[head, *alert.lines[0 if is_for_a_new_reason else 1 :]])
+    return (word and await word(d, told)) or message(texts.entry(told.lead, d.time))

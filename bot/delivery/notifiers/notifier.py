@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 
-from actions.base import clock
+from actions.base import clock, extras
 from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
 from actions.problems import faults
@@ -11,12 +11,13 @@ from bot.delivery.channel import Channel, ChannelError, Parcel, Receipt, Turn
 from bot.delivery.notifiers import orders
 from bot.delivery.notifiers.orders import Order, SendResult
 from bot.delivery.pacing import RetryState
-from bot.settings.tables import Notify
-from bot.texts import channels as texts
+from bot.settings.tables import URL_REMEDY, Notify
 from bot.texts.message import Message
 from store import deliveries
 from store.database import Writer
 from store.outbox import StoredNotice
+
+_ENCODE = "and percent-encode signs in a password"
 
 
 class NotifierError(ChannelError):
@@ -77,14 +78,21 @@ async def tell_directly(settings: Notify, message: Message, is_good_news: bool =
 
 
 async def check(channels: Mapping[str, Notify]) -> None:
-    """Refuse one that could never send. Nothing is sent to find out."""
+    """Refuse a channel that could never send. Nothing is sent to find out."""
     for name, settings in channels.items():
         match (await orders.ask(Order(settings.url.get_secret_value()))).outcome:
             case "not installed":
-                raise Refusal(*texts.not_installed(name))
+                cause = " needs Apprise, which is the extra notify"
+                remedy = extras.remedy("notify")
             case "unreadable":
-                raise Refusal(*texts.unreadable(name))
+                cause = ".url: Apprise cannot read it"
+                remedy = f"Check its scheme and parts, {_ENCODE}. Or {URL_REMEDY}"
             case "no topic":
-                raise Refusal(*texts.no_topic(name))
+                cause = ".url names no topic"
+                remedy = f"Write ntfys://HOST/TOPIC, or ntfys://TOPIC for ntfy.sh, {_ENCODE}"
             case "no recipient":
-                raise Refusal(*texts.no_recipient(name))
+                cause = ".url names no recipient that Apprise accepts"
+                remedy = "Correct the address, number or channel in it"
+            case _:
+                continue
+        raise Refusal(f"notify.{name}{cause}", remedy)

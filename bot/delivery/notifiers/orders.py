@@ -1,6 +1,6 @@
-"""What is asked of Apprise and what comes of it, in a process for each message.
+"""Sends through Apprise, in a process for each message.
 
-The service so never holds the library's memory, and a send that hangs can be ended.
+That way the service never holds the library's memory, and a send that hangs can be ended.
 """
 
 import json
@@ -25,7 +25,7 @@ _SENDER = [sys.executable, "-P", "-m", "bot.delivery.notifiers.sender"]
 class Order:
     url: str
     text: str | None = None
-    """Without one, the URL is only read."""
+    """Without a text, the URL is only checked."""
     is_good_news: bool = False
 
 
