@@ -30,7 +30,7 @@ class StoredNotice:
     topic: int | None = None
     reply_to: int | None = None
     alert: bool = False
-    """It tells of a failure: it goes first and to every channel, and is never given up."""
+    """An alert tells of a failure. It goes first and to every channel, and is never given up."""
 
     id: int | None = None
     revision: int = 1
@@ -39,7 +39,7 @@ class StoredNotice:
     """A send has begun and nothing says that it failed, so the message may have arrived."""
     sent_chat: int | None = None
     message_id: int | None = None
-    """The message that tells it, which a later revision edits."""
+    """The message that has told the notice, which a later revision edits."""
 
 
 class Notice(Facts):
@@ -68,7 +68,7 @@ def subject_of(run: int) -> str:
 
 
 async def post(tx: Writer, notice: StoredNotice) -> int | None:
-    """Return its id, unless there is such a notice already."""
+    """Add a notice and return its id, or None if there is such a notice already."""
     if not await tx.insert("outbox", notice, on_conflict="DO NOTHING"):
         return None
     notice_id = int(await tx.value("SELECT last_insert_rowid()"))
@@ -87,7 +87,7 @@ async def by_id(db: Reader, notice_id: int | None) -> StoredNotice | None:
 async def revise(
     tx: Writer, subject: str, notice: Notice | type[Notice], episode: str | None = None
 ) -> int:
-    """Have such notices told again, as edits, and return their number. A type keeps their facts."""
+    """Have notices sent again as edits, and count them. An instance also replaces their facts."""
     facts = notice.as_json() if isinstance(notice, Notice) else None
     return await tx.change(
         "UPDATE outbox SET revision = revision + 1, facts = coalesce(?, facts)"
@@ -158,5 +158,5 @@ async def mark_sent(
 
 
 async def forget_message(tx: Writer, notice: StoredNotice) -> None:
-    """Its message can no longer be edited, so the pending revision becomes a new one."""
+    """The message can no longer be edited, so the pending revision will be sent as a new one."""
     await tx.change("UPDATE outbox SET message_id = NULL, sent_chat = NULL WHERE id = ?", notice.id)

@@ -28,27 +28,27 @@ class Problem:
     """A subject has at most one open problem for each key."""
     run: int | None = None
     run_id: str | None = None
-    """These two name its latest evidence, or the run that has ended it."""
+    """These two name the run that is the latest evidence, or that has ended the problem."""
     raised_by: int | None = None
-    """The run that heads its alert."""
+    """The run in the headline of the alert."""
     failures: int = 0
     alert_after: int = 0
     insists: int = 0
-    """How often it has needed a person, and so an alert, even if its subject had one."""
+    """Each increase raises a new alert, even if the subject has had one."""
     is_quiet: bool = False
-    """It is shown, and has so far been worth no alert."""
+    """The problem is shown in views, and has so far been worth no alert."""
     is_held: bool = False
-    """Its alert waits for a run that may end it."""
+    """The alert waits for a run that may end the problem."""
     facts: dict[str, Any] = field(default_factory=dict)
-    """What only its kind has."""
+    """The details that belong to the problem's kind."""
     machine: str | None = None
     ended_at: float | None = None
     ending: str | None = None
-    """How it ended, in words."""
+    """How the problem ended, in words that follow its name."""
     is_set_aside: bool = False
-    """It ended with no evidence that all is well, so it gets no all-clear."""
+    """The problem ended with no evidence that all is well, so it gets no all-clear."""
     raised_at: float = 0
-    """When it last gave cause for a new message."""
+    """When the problem last gave cause for a new message."""
     id: int | None = None
     revision: int = 1
 
@@ -78,7 +78,7 @@ class Problem:
 
     @property
     def is_lasting(self) -> bool:
-        """A line to the operator that has failed once or twice is not yet shown as broken."""
+        """False for a connection that has failed only once or twice, which views leave out."""
         return self.kind != "fault" or self.failures >= self.alert_after
 
     @property
@@ -91,6 +91,8 @@ class Problem:
 
 @dataclass(frozen=True, slots=True)
 class Told:
+    """What one channel was last told of one problem."""
+
     problem: int
     channel: str
     revision: int = 0
@@ -111,7 +113,7 @@ Row = tuple[Problem, Told]
 
 
 async def still_open(db: Reader) -> list[Problem]:
-    """Without those that a machine has sent."""
+    """This machine's own open problems."""
     return await db.all(Problem, f"{_OPEN} AND machine IS NULL")
 
 
@@ -128,12 +130,12 @@ async def from_a_machine(db: Reader, machine: str) -> list[Problem]:
 
 
 async def count_from(db: Reader, machine: str) -> int:
-    """Ended ones too."""
+    """Count a machine's stored problems, open or ended."""
     return int(await db.value("SELECT count(*) FROM problems WHERE machine = ?", machine))
 
 
 async def subjects(db: Reader) -> list[str]:
-    """Those of ended problems too."""
+    """The subjects of all stored problems, open or ended."""
     return [each for (each,) in await db.rows("SELECT DISTINCT subject FROM problems ORDER BY 1")]
 
 
@@ -165,13 +167,13 @@ async def note(
 
 
 async def move(tx: Writer, old: str, new: str) -> None:
-    """To the new name of a machine's action. A job's key is that name, and then its choices."""
+    """Follow a renamed action. A job's key is the action's name, and then its choices."""
     sql = "UPDATE OR IGNORE problems SET subject = ?2 || substr(subject, length(?1) + 1)"
     await tx.change(f"{sql} WHERE subject >= ?1 AND subject < ?1 || '!'", old, new)
 
 
 async def add_as_told(tx: Writer, ended: Problem, channels: list[str], now: float) -> None:
-    """For the end of an alarm, whose alert these channels have had in another way."""
+    """Add an alarm that has ended, so that the channels that had its alert get an all-clear."""
     await save(tx, [ended], now)
     problem = await tx.value("SELECT last_insert_rowid()")
     known = {name for (name,) in await tx.rows("SELECT name FROM channels")}
@@ -214,7 +216,7 @@ async def note_told(tx: Writer, records: Iterable[Told]) -> None:
 
 
 async def assume_told(tx: Writer, subject: str, now: float, only: str | None = None) -> None:
-    """Take a subject as told, on every channel or on one, by a database that we do not have."""
+    """Record that a database, now lost, has told every channel (or `only` one) of a subject."""
     for (channel,) in await tx.rows(f"SELECT name FROM {CHANNELS}"):
         rows = (await as_told(tx, channel, [subject]))[subject] if only in (None, channel) else []
         rung = [p for p, told in rows if p.is_open and (p.is_worth_an_alert or told.said)]
@@ -225,7 +227,7 @@ async def assume_told(tx: Writer, subject: str, now: float, only: str | None = N
 
 
 async def up_to_date(db: Reader, subject: str) -> list[str]:
-    """The channels that are owed no news of it."""
+    """The channels that are owed no news of a subject."""
     rows = await db.rows(
         f"SELECT name FROM {CHANNELS} AS every WHERE NOT EXISTS (SELECT 1 FROM problems"
         " LEFT JOIN told ON problem = id AND channel = every.name"
@@ -237,7 +239,7 @@ async def up_to_date(db: Reader, subject: str) -> list[str]:
 
 
 async def add_channel(tx: Writer, name: str) -> None:
-    """A new channel passes over what the front has been told."""
+    """A new channel is not sent what the front has already been told."""
     await tx.change(
         "INSERT OR IGNORE INTO told (problem, channel, revision, insists, at, is_done)"
         " SELECT problem, ?, revision, insists, at, is_done FROM told WHERE channel = ?",

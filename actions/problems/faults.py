@@ -34,7 +34,7 @@ async def of(db: Reader, part: str, key: str = "") -> Problem | None:
 
 
 async def note(tx: Writer, found: Problem) -> None:
-    """Another cause in the same incident edits its alert."""
+    """Open a fault, or update the open one. Another cause edits its alert, and raises no other."""
     old = await of(tx, found.name, found.key) or found
     await problems.save(tx, [replace(old, reason=found.reason, facts=found.facts)], found.since)
 
@@ -42,7 +42,7 @@ async def note(tx: Writer, found: Problem) -> None:
 async def note_failure(
     tx: Writer, part: str, why: str, now: float, weight: int = 1, headline: str | None = None
 ) -> None:
-    """Of a line to the operator. Only with a `headline` does it raise an alert."""
+    """Count a failure of a connection to the operator. Only a `headline` raises an alert."""
     new = replace(fault(part, why, now, is_minor=True), alert_after=BROKEN_AFTER, is_quiet=True)
     old = await of(tx, part) or new
     found = replace(old, reason=why, failures=min(old.failures + weight, BROKEN_AFTER))
@@ -55,7 +55,7 @@ async def note_failure(
 async def note_success(
     tx: Writer, part: str, now: float, how: str | None = None, key: str = ""
 ) -> None:
-    """With words for `how` it has ended, a lasting fault is told even if it raised no alert."""
+    """End a part's fault. With `how`, a lasting one gets an all-clear even if it had no alert."""
     if old := await of(tx, part, key):
         old = replace(old, is_quiet=False) if how else old
         await problems.save(tx, [old.ended(now, how or f"all clear: {part} works again")], now)

@@ -20,7 +20,7 @@ class News:
     """An edit of an alert that has no message of its own is a new message, without sound."""
     rows: Sequence[Row]
     problems: Sequence[Problem]
-    """Those that it tells of. The first leads: the worst that is open, or else the last to end."""
+    """What the message tells of. The first leads: the worst open one, or else the last to end."""
     alert: Told | None
     """The record of the alert that is the channel's last word, if one is."""
     at: float | None
@@ -38,23 +38,23 @@ class News:
 
     @property
     def is_past(self) -> bool:
-        """It has come and gone since the channel last heard of its subject."""
+        """Whether the problem has come and gone since the channel last heard of its subject."""
         return self.alert is None and not self.lead.is_open
 
     @property
     def is_news(self) -> bool:
-        """More has changed than a count or a detail."""
+        """Whether more has changed than a count or a detail."""
         if self.says == "edit":
             return self.alert is not None and self.alert.said != self.lead.kind
         return self.says != "nothing"
 
     @property
     def in_doubt(self) -> bool:
-        """The same may have arrived already."""
+        """Whether the same news may have arrived already."""
         return any(told.in_doubt for p, told in self.rows if p is self.lead or not self.alert)
 
     def records(self, chat: int | None, message_id: int | None) -> list[Told]:
-        """Once it has been sent as that message, or has been passed over."""
+        """What to store once the news has been sent as that message, or passed over."""
         said: str | None = self.lead.kind if self.lead.is_open else None
         if self.says == "nothing" and self.alert:
             said = said and self.alert.said
@@ -74,7 +74,7 @@ class News:
 
 
 def decide(rows: Sequence[Row], mutes: Mutes, now: float) -> News | None:
-    """None while it has to wait. `rows` are those of one subject on one channel."""
+    """Return None while the news has to wait. `rows` are of one subject on one channel."""
     subject, channel = rows[0][0].subject, rows[0][1].channel
     can_be_muted = any(problem.kind != "fault" for problem, _ in rows)
     is_muted = can_be_muted and mutes.until(subject, now) is not None
@@ -114,6 +114,6 @@ def decide(rows: Sequence[Row], mutes: Mutes, now: float) -> News | None:
 
 
 def _is_only_set_aside(ended: Sequence[Problem], alert: Told) -> bool:
-    """An edit can say so. Where there is none, an alert that has come right needs its all-clear."""
+    """Whether no all-clear is due. With no message to edit, one is if the alert has come right."""
     has_come_right = any(each.kind == alert.said and not each.is_set_aside for each in ended)
     return ended[0].is_set_aside and (alert.message_id is not None or not has_come_right)

@@ -17,7 +17,7 @@ from store.runs import Run
 async def count(tx: Writer, run: Run, now: float, *, was_told: bool = False) -> bool:
     """Take in a run that has ended. Return whether it belongs to a job.
 
-    What `was_told` by a database that has been lost is not told again, unless it overtakes news.
+    With `was_told`, a lost database has told of the run, so channels that are up to date skip it.
     """
     job = await registry.job_of(tx, run)
     have_heard = await problems.up_to_date(tx, job.key) if job and was_told else []

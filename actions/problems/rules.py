@@ -85,7 +85,7 @@ def _id_of_its_result(job: Job, result: Run | None) -> str | None:
 def late(
     job: Job, known: Sequence[Problem], overdue: Overdue | None, going: Run | None, now: float
 ) -> Iterator[Problem]:
-    """`going` is the job's open run. Only a result ends it, though a run may have come."""
+    """`going` is the job's open run, which holds the alert back. Only a result ends lateness."""
     old = _keyed(known, LATE)
     if overdue and overdue.late_at <= now:
         new = Problem(job.key, job.name, "late", overdue.late_at, key=LATE, is_quiet=True)
@@ -125,7 +125,7 @@ def shrunk(job: Job, known: Sequence[Problem], success: Run) -> Iterator[Problem
 def clean_ups(
     subject: str, name: str, known: Sequence[Problem], pipeline: Run, plan: StepRuns
 ) -> Iterator[Problem]:
-    """Of a pipeline that has ended. One whose steps never began has nothing to clean up."""
+    """Open a problem for each clean-up left undone by an ended pipeline whose steps had begun."""
     found = {}
     for step, child in plan if any(child for _, child in plan) else ():
         if step.is_a_clean_up and not (child and (child.state == "completed" or child.was_skipped)):
@@ -144,7 +144,10 @@ def _undone(name: str, child: Run | None) -> str:
 
 
 def cleaned_up(known: Sequence[Problem], success: Run) -> Iterator[Problem]:
-    """Of any pipeline, or by itself. One that never ran has all its pipeline's choices."""
+    """End the clean-ups that this success has done, whether in a pipeline or by itself.
+
+    A clean-up that never ran is recorded with all its pipeline's choices, so a subset matches.
+    """
     for old in known:
         ours, owed = [*success.choices], [*old.facts["choices"]]
         is_the_same = ours == owed or Counter(ours) < Counter(owed)
@@ -178,7 +181,7 @@ def of_an_open_run(subject: str, name: str, run: Run, now: float) -> Iterator[Pr
 
 
 def overdue(subject: str, name: str, run: Run, suspicion: Ending) -> Problem:
-    """The judge would fail it, and only a view sees it before the judge has."""
+    """For a view: a run that the judge would fail, and has not yet."""
     since, reason = run.heartbeat_at or run.triggered_at, f"overdue: {suspicion.reason}"
     return _of(Problem(subject, name, "stuck", since, reason, facts={"is_overdue": True}), run)
 
@@ -200,13 +203,13 @@ def no_longer_warned(old: Problem, latest: Run | None, goes_on: bool, now: float
 
 
 def set_aside(known: Iterable[Problem], why: str, now: float) -> Iterator[Problem]:
-    """Of a job that has gone. A run of it that is still going stays stuck."""
+    """End the problems of a job that has gone. A run of it that is still going stays stuck."""
     ours = (each for each in known if each.key not in (STUCK, TRANSCRIPT))
     return (each.ended(now, why, is_set_aside=True) for each in ours)
 
 
 def can_be_dismissed(problem: Problem, job: Job | None) -> bool:
-    """A job that recurs fails until it passes."""
+    """The failure of a job that recurs cannot be dismissed: only a pass ends it."""
     if problem.kind in ("failing", "flapping"):
         return job is not None and not job.recurs
     return problem.kind in ("shrunk", "clean-up") or "can_be_dismissed" in problem.facts

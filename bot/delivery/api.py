@@ -54,7 +54,7 @@ logging.getLogger("telegram.request").setLevel(logging.CRITICAL)
 
 
 class ApiError(ChannelError):
-    """Its text says why, and holds no token."""
+    """A call failed. The text says why, and holds no token."""
 
 
 class Unreachable(ApiError):
@@ -125,7 +125,7 @@ class Api:
         return None
 
     async def is_in_privacy_mode(self, group: int) -> bool:
-        """The mode does not hold for an administrator, which every bot in a channel is."""
+        """Privacy mode does not hold for an administrator, which every bot in a channel is."""
         with self.sorted_errors():
             if (await self.bot.get_me()).can_read_all_group_messages is not False:
                 return False
@@ -213,7 +213,7 @@ class Api:
                 raise
 
     async def remove_buttons(self, chat: int, message_id: int) -> None:
-        """It is refused where they have gone already, or their message has."""
+        """Telegram refuses if the buttons, or their message, have gone already."""
         with suppress(Rejected), self.sorted_errors():
             await self.bot.edit_message_reply_markup(chat, message_id)
 

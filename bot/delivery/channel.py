@@ -23,7 +23,7 @@ class ChannelError(Exception):
     """A message did not get through. The text says why, and holds no secret."""
 
     may_have_arrived = False
-    """Then the next try says that it is a possible repeat."""
+    """If so, the next try says that it is a possible repeat."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +56,7 @@ class Parcel(Generic[P]):
     edits: int | None = None
     keys: Keys = ()
     tokens: Sequence[ButtonToken] = ()
-    """Those behind its keys, which must be stored before it is sent."""
+    """The tokens behind the keys, which must be stored before the message is sent."""
 
     @property
     def first(self) -> StoredNotice:
@@ -64,7 +64,7 @@ class Parcel(Generic[P]):
 
 
 class Channel(ABC, Generic[P]):
-    """It takes a worded message and gives a receipt or an error."""
+    """A way to reach the owner, which takes a worded message and gives a receipt or an error."""
 
     name: str
     retries: RetryState
@@ -78,7 +78,7 @@ class Channel(ABC, Generic[P]):
 
     @abstractmethod
     def turn_of(self, notice: StoredNotice, now: float) -> Turn[P] | None:
-        """None if it has nowhere to go."""
+        """Return None if the notice has nowhere to go."""
 
     def gets_alerts(self, place: P) -> bool:
         return True
@@ -88,14 +88,14 @@ class Channel(ABC, Generic[P]):
 
     @abstractmethod
     async def send(self, parcel: Parcel[P]) -> Receipt:
-        """Or raise a `ChannelError`."""
+        """Send the parcel, or raise a `ChannelError`."""
 
     def succeeded(self, parcel: Parcel[P], now: float) -> None:
         self.retries.succeeded(parcel.place)
 
     @abstractmethod
     async def failed(self, parcel: Parcel[P], error: ChannelError, now: float) -> None:
-        """Decide when to try again. This comes before the record, which may fail."""
+        """Decide when to try again. Called before `note_failure`, whose write may fail."""
 
     def chat_of(self, place: P) -> int | None:
         return None
@@ -105,7 +105,7 @@ class Channel(ABC, Generic[P]):
         return False
 
     async def note_success(self, tx: Writer, parcel: Parcel[P]) -> None:
-        """These two keep the channel's own faults."""
+        """End the channel's own faults, which `note_failure` opens."""
 
     async def note_failure(self, tx: Writer, parcel: Parcel[P], error: ChannelError) -> None:
         return

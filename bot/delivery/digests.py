@@ -16,7 +16,7 @@ CANDIDATES = 100
 
 
 def type_of(notice: StoredNotice) -> Hashable:
-    """None if it joins no digest."""
+    """Notices of one type may share a digest. A notice with None joins none."""
     wording = wording_of(notice.kind)
     if not wording or wording.stands_alone or notice.chat is not None or notice.message_id:
         return None
@@ -33,7 +33,7 @@ def is_long(backlog: Sequence[StoredNotice]) -> bool:
 
 
 async def digest(app: App, backlog: Sequence[StoredNotice]) -> tuple[Message | None, int]:
-    """Return it with how many of them it settles. With no message, they were all overtaken."""
+    """Return the digest and how many notices it settles. With None, those were all overtaken."""
     if of_problems := [each.news for each in backlog if isinstance(each, NewsNotice)]:
         return problems.digest(of_problems)
     said: list[Message] = []

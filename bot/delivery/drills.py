@@ -22,7 +22,7 @@ LOOK_EVERY = 0.25
 
 
 async def taken(app: App, held: Drill, waited: float) -> dict[str, DrillReceipt | None]:
-    """None where it is too early to say. With Telegram alone, the owner's phone shows it."""
+    """Each channel's receipt, or None while it is too early. Empty if there is only Telegram."""
     if not app.settings.notify:
         return {}
     db = app.store.read

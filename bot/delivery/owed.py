@@ -32,7 +32,7 @@ NOTIFIER_GIVES_UP_AFTER = DAY
 
 
 class OfProblems(Notice, kind="problem"):
-    """It is never stored: the news is decided anew for each send."""
+    """The news of a subject's problems. It is never stored, but decided anew for each send."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -125,7 +125,7 @@ class Owed:
             await deliveries.settle(tx, notice, self._channel, "sent")
 
     def mark_the_runs(self, notice: StoredNotice) -> None:
-        """In their folders, so that a database that is lost does not have them told again."""
+        """Note in the failed runs' folders that they were told, in case the database is lost."""
         failed = [notice.run] if notice.kind == RunFailed.kind else []
         for problem in notice.news.problems if isinstance(notice, NewsNotice) else ():
             failed += [problem.raised_by, problem.run] if problem.failed_runs else []
@@ -142,7 +142,7 @@ class Owed:
             await deliveries.settle(tx, notice, self._channel, "dropped")
 
     async def give_way(self, tx: Writer, notice: StoredNotice) -> None:
-        """It was refused. An edit becomes a new message, and what is old enough is given up."""
+        """After a refusal, an edit becomes a new message, and an old enough notice is given up."""
         age, is_the_front = clock.now().at - notice.created_at, self._channel == FRONT
         is_spare = not notice.alert if is_the_front else notice.id in self._with_the_front
         if notice.message_id and isinstance(notice, NewsNotice):
@@ -155,14 +155,14 @@ class Owed:
 
 
 def falls_back_in(settings: Notify, raised_at: float, first_seen: Moment, tick: float) -> float:
-    """Seconds from `tick`. Once the alert has been seen, only time awake counts."""
+    """Seconds from `tick` until a fallback gets an alert. Once seen, only time awake counts."""
     waited_before = max(0, first_seen.at - raised_at)
     left_then = max(settings.after - waited_before, min(settings.after, FIRST_TRY))
     return left_then - (tick - first_seen.tick)
 
 
 async def heads_an_alert(db: Reader, run: runs.Run) -> bool:
-    """At the front, sent or about to be. A failure may raise none: its job may be muted."""
+    """Whether the front has had, or is about to have, an alert with this run in its headline."""
     if await outbox.about(db, outbox.subject_of(run.number), RunFailed):
         return True
     subject, _ = await recording.subject_of(db, run)
@@ -205,7 +205,7 @@ def _as_a_notice(news: News, muted: Mutes, now: float) -> NewsNotice:
 async def _is_muted(
     db: Reader, notice: StoredNotice, muted: Mutes, now: float
 ) -> tuple[bool, bool]:
-    """And whether it is a run's message, which is dropped. Any other waits for the mute's end."""
+    """Whether a notice is muted, and whether it is a run's, which a mute drops, not delays."""
     if notice.chat or notice.message_id or not muted.spans:
         return False, False
     if (wording := wording_of(notice.kind)) is None or wording.despite_mutes:

@@ -49,6 +49,8 @@ class _Attempts:
 
 
 class RetryState:
+    """What a channel remembers of failed sends: of the connection, each chat and each notice."""
+
     def __init__(self, own_backoff: Callable[[int], float] | None = None) -> None:
         self._backoff = own_backoff or backoff
         self._line = _Attempts()
@@ -60,7 +62,7 @@ class RetryState:
         return self._of(notice).failures
 
     def is_refused(self, notice: StoredNotice, place: Hashable) -> bool:
-        """Its wording may be the cause. But so may a proxy, so the full one keeps being tried."""
+        """Whether to try the bare wording. A proxy may be the cause, so the two take turns."""
         rejections = self._of(notice).rejections[place]
         return rejections >= BROKEN_AFTER and rejections % 2 == 1
 
@@ -100,7 +102,7 @@ class RetryState:
     def failed(
         self, notices: Sequence[StoredNotice], now: float, *, keeps_its_turn: bool = True
     ) -> None:
-        """The others wait through its first tries, which keeps the order, and then pass it."""
+        """Other notices wait through a notice's first tries, to keep the order, and then pass."""
         for history in map(self._of, notices):
             history.failures += 1
             history.rests_until = now + self._backoff(history.failures)

@@ -98,7 +98,7 @@ def _proxy(scheme: str, value: str) -> Proxy:
 
 
 class _Handshake:
-    """Makes a failed one a ProxyError, since nothing was sent, and gives SOCKS a time limit."""
+    """Makes a failed handshake a ProxyError, since nothing was sent. Gives SOCKS a time limit."""
 
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout

@@ -171,7 +171,7 @@ async def tell_directly(telegram: Api, places: Sequence[Place], message: Message
 
 
 def _is_the_files_fault(parcel: Parcel[Place], error: ChannelError) -> bool:
-    """It may be too big for the line, which others can use."""
+    """A file may be too big for a connection that other messages can still use."""
     return bool(parcel.message.document) and isinstance(error, api.Rejected | api.Unsure)
 
 
@@ -181,7 +181,7 @@ def _may_go_elsewhere(notice: StoredNotice) -> bool:
 
 
 def _is_a_reply(notice: StoredNotice) -> bool:
-    """Someone waits for it: a new message, or a page that takes the place of another."""
+    """Whether someone waits for the notice: a new message, or a page in place of another."""
     is_first = notice.message_id is None or not notice.sent_revision
     is_asked_for = notice.kind not in (keyboard.ButtonsGone.kind, Quieted.kind)
     return notice.chat is not None and is_first and is_asked_for and not notice.alert

@@ -34,17 +34,17 @@ def excuse(why: str) -> Message:
     )
 
 
-def due_meanwhile(unrecorded: Mapping[str, DueTimes], view: LocalTime) -> list[str]:
+def due_meanwhile(unrecorded: Mapping[str, DueTimes], time: LocalTime) -> list[str]:
     head = line("Due meanwhile, and not run:")
-    entries = [_due(name, due, view) for name, due in unrecorded.items()]
+    entries = [_due(name, due, time) for name, due in unrecorded.items()]
     lines = [head, *entries[:_MOST_NAMED], and_more(len(entries) - _MOST_NAMED)]
     return [each.text for each in lines if each and entries]
 
 
-def not_run(unrecorded: Mapping[str, DueTimes], view: LocalTime) -> Message:
+def not_run(unrecorded: Mapping[str, DueTimes], time: LocalTime) -> Message:
     why = next((due.why for due in unrecorded.values() if due.why), None)
     head = line("❌ Due and not run, since it could not be recorded")
-    entries = [_due(name, due, view) for name, due in unrecorded.items()]
+    entries = [_due(name, due, time) for name, due in unrecorded.items()]
     return message(*page([head], entries, [line(inert(why, 160)) if why else None]).lines)
 
 
@@ -54,6 +54,6 @@ STATE_FOLDER_GONE = message(
 )
 
 
-def _due(name: str, due: DueTimes, view: LocalTime) -> Line:
+def _due(name: str, due: DueTimes, time: LocalTime) -> Line:
     times = counted(due.times, "time")
-    return line(inert(name, 60), f": {times}, from {view.minute(due.first)}")
+    return line(inert(name, 60), f": {times}, from {time.minute(due.first)}")

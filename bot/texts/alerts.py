@@ -168,15 +168,11 @@ def _fault(problem: Problem, run: Run | None) -> Message:
 def all_clear(news: News, time: LocalTime, shown: RunView | None) -> Message:
     """An all-clear says what was wrong too, since the channel may never have had the alert."""
     lead, run = news.lead, shown.run if shown else None
-    who = (
-        _of_its_job(lead, run) if run else line(problems.run_name(lead) or problems.name(lead.name))
-    )
+    name = problems.run_name(lead) or problems.name(lead.name)
+    who = _of_its_job(lead, run) if run else line(name)
     what, since = f" {lead.ending}", time.minute(lead.since)
-    was = line(
-        f"It was {problems.state(lead.kind)} from {since}"
-        if lead.kind != "clean-up"
-        else "It followed"
-    )
+    was = f"It was {problems.state(lead.kind)} from {since}"
+    was = "It followed" if lead.kind == "clean-up" else was
     lines: list[Line | None] = [line(was, lead.reason and ": ", problems.reason(lead), worth=90)]
     if lead.failed_runs or lead.kind == "flapping":
         steady = f" is steady again: {STEADY_AFTER} passes in a row,"

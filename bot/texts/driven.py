@@ -15,14 +15,14 @@ _ANSWERS = {
 }
 
 
-def doing(run: Run, view: LocalTime) -> Line | None:
-    """For a message that is read at once, since it gives an age."""
-    if waiting := waits(run, view):
+def doing(run: Run, time: LocalTime) -> Line | None:
+    """What an open run is doing. It gives an age, so it is not for a card."""
+    if waiting := waits(run, time):
         return waiting
     step, at = run.report.last_step, run.report.last_step_at
     if not (run.is_open and step and at):
         return phase(run)
-    return line(f"{step}, {view.ago(at)}", worth=92)
+    return line(f"{step}, {time.ago(at)}", worth=92)
 
 
 def phase(run: Run) -> Line | None:
@@ -32,24 +32,24 @@ def phase(run: Run) -> Line | None:
     return line(inert(run.report.phase, 70), waits, worth=92)
 
 
-def waits(run: Run, view: LocalTime) -> Line | None:
-    """Unless its phase says so."""
+def waits(run: Run, time: LocalTime) -> Line | None:
+    """The answer or the limit that a run waits for, unless its phase already says so."""
     limit, report = run.report.limit, run.report
     if run.askers and not (report.question and report.phase):
         who = None if report.question else line(" to ", inert(first_few(run.askers, 2), 90))
         return line("waiting for your answer", who, worth=93)
     if not (run.is_open and limit and limit.retry_at):
         return None
-    agent, next_try = inert(limit.agent, 40), view.minute(limit.retry_at)
+    agent, next_try = inert(limit.agent, 40), time.minute(limit.retry_at)
     return line("waiting for ", agent, f" ({limit.cause}), next try at {next_try}", worth=93)
 
 
-def reset(run: Run, view: LocalTime) -> Line | None:
-    """Of the limit at which it has failed."""
+def reset(run: Run, time: LocalTime) -> Line | None:
+    """When the usage limit resets at which the run has failed."""
     limit = run.report.limit
     if run.state != "failed" or not limit or limit.retry_at or not limit.resets_at:
         return None
-    return line(inert(limit.agent, 40), f" resets at {view.minute(limit.resets_at)}", worth=96)
+    return line(inert(limit.agent, 40), f" resets at {time.minute(limit.resets_at)}", worth=96)
 
 
 def usage(run: Run) -> Line | None:
@@ -72,8 +72,8 @@ def clean_up_failures(run: Run) -> list[Line]:
     return [line("❌ its clean-up ", inert(why, 100), worth=95) for why in failures[:2]]
 
 
-def answer_by(question: Question, view: LocalTime) -> Line:
-    return line(f"Without an answer it fails at {view.minute(question.until)}.")
+def answer_by(question: Question, time: LocalTime) -> Line:
+    return line(f"Without an answer it fails at {time.minute(question.until)}.")
 
 
 def answer_buttons(run: Run) -> list[Button]:

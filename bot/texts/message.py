@@ -21,7 +21,7 @@ class Span:
     text: str
     style: Literal["code", "url"] | None = None
     is_a_name: bool = False
-    """Of a run or a job. A hub puts the machine's name before it."""
+    """The span names a run or a job, so a hub puts the machine's name before it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ class Button:
     once: bool = False
     """Kept in the store behind a one-time key, as anything that starts work must be."""
     answers: bool = False
-    """It answers the message's question, so pressing it spends the other answers too."""
+    """The button answers the message's question, so pressing it spends the other answers too."""
     approves: str | None = None
 
 
@@ -65,11 +65,11 @@ class Message:
     buttons: Sequence[Button] = field(default_factory=tuple)
     silent: bool = False
     document: Document | None = None
-    """With one, the lines are its caption."""
+    """With a document, the lines are its caption."""
     urgent: bool = False
-    """It rings in the quiet hours too."""
+    """The message rings in the quiet hours too."""
     only_as_an_edit: bool = False
-    """Another message has its news, so it only brings up to date what is on the screen."""
+    """Another message has the news, so this one only updates what is on the screen."""
     open_run: str | None = None
     """The id of the run that its first line calls open."""
 
@@ -92,6 +92,7 @@ class Message:
         return replace(self, lines=sorted(every, key=lambda line: line.is_last))
 
     def fitted(self) -> "Message":
+        """Cut the message to `LIMIT`, dropping the lines of least worth first."""
         lines = list(self.lines)
         while (excess := units("\n".join(line.text for line in lines)) - LIMIT) > 0:
             least = min(reversed(range(len(lines))), key=lambda place: lines[place].worth)

@@ -19,7 +19,7 @@ class SettingsChanged(Notice, kind="settings_changed", unwrapped=True):
 
 
 def headlines(said: Sequence[Message]) -> Message:
-    """One that comes several times is given once, with its count."""
+    """A digest of first lines. A line that comes several times is given once, with its count."""
     counts = Counter(each.lines[0] for each in said)
     lines = (line(head, f" ({n} times)" if n > 1 else None) for head, n in counts.items())
     return message(*lines, buttons=[runs.STATUS])

@@ -46,10 +46,10 @@ def _with_what_was_skipped(said: Message, run: Run, steps: StepRuns) -> Message:
     return replace(said, lines=[head, warning, *rest])
 
 
-def confirm_step(run: Run, question: Question, steps: StepRuns, view: LocalTime) -> Message:
+def confirm_step(run: Run, question: Question, steps: StepRuns, time: LocalTime) -> Message:
     asked = message(
         line("❓ ", runs.name(run), f" is ready for its step {question.action}. Run it?"),
-        driven.answer_by(question, view),
+        driven.answer_by(question, time),
         buttons=driven.answer_buttons(run),
     )
     return with_steps(asked, run, [(step, child) for step, child in steps if child])

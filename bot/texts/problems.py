@@ -44,7 +44,7 @@ class Style:
     has_a_reason: bool = True
     """False if the kind says it all."""
     have_one_cause: bool = False
-    """Such problems that come together do, so even two make a digest."""
+    """Such problems share their cause when they come together, so even two make a digest."""
     summary: Callable[[Problem, LocalTime], Line] | None = None
     """What follows the icon and the name in the problem's line."""
     button: Callable[[Problem], Button] | None = None
@@ -76,7 +76,7 @@ def name(subject: str) -> Span:
 
 
 def entry(problem: Problem, time: LocalTime) -> Line:
-    """What and why, and only then the details."""
+    """A problem's line in a list: what and why, and only then the details."""
     style = style_of(problem.kind)
     head, since = line(f"{style.icon} ", name(problem.name)), time.minute(problem.since)
     why, run = reason(problem), run_name(problem)
@@ -140,7 +140,7 @@ def status_button(job: str) -> Button:
 
 
 def buttons(problems: Sequence[Problem], job: Job | None, *, is_muted: bool) -> list[Button]:
-    """For the open problems of one subject."""
+    """The remedies for the open problems of one subject."""
     found = [
         Button("Dismiss", ("dismiss", str(problem.run or 0), problem.subject), once=True)
         for problem in problems
@@ -164,7 +164,7 @@ def dismissed(job: str, left: str | None) -> Message:
 
 
 def digest(backlog: Sequence[News]) -> tuple[Message, int]:
-    """Of one kind of news. It names as many as one message holds, and says how many that is."""
+    """Name as many subjects with one kind of news as a message holds. Return how many that is."""
     first = backlog[0].lead
     style = style_of(first.kind)
 

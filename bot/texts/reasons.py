@@ -12,7 +12,7 @@ _OF_A_PROOF_COMMAND = re.compile(r"no proof: proof command (\S+) (?:failed: |(?=
 
 
 def shortened(reason: str) -> str:
-    """For a message. The record keeps the spelling that scripts know."""
+    """Shorten a reason for a message. The record keeps the spelling that scripts know."""
     return _OF_A_PROOF_COMMAND.sub(r"no proof from \1: ", reason)
 
 

@@ -16,13 +16,13 @@ def store_lost(
     in_trouble: Sequence[str],
     paused: Sequence[str],
     added: Sequence[Message],
-    view: LocalTime,
+    time: LocalTime,
 ) -> Message:
     """`added` has the lines and buttons of the features."""
     taken_up = f"{counted(lost.runs, 'run')} taken up again from the run folders"
     requests = f"{counted(lost.requests, 'request')} to machines dropped, with no known result"
     return message(
-        line(_headline(lost, view)),
+        line(_headline(lost, time)),
         naming("Was open or waiting, and will not start: ", lost.not_started),
         naming("Still going, and no longer watched: ", lost.elsewhere),
         line(f"{taken_up}: {lost.open} still going, {lost.failed} failed", worth=50)
@@ -38,8 +38,8 @@ def store_lost(
     )
 
 
-def _headline(lost: StoreLost, view: LocalTime) -> str:
-    copy = f"a copy that ends at {view.minute(lost.as_of)}" if lost.as_of else "an older copy"
+def _headline(lost: StoreLost, time: LocalTime) -> str:
+    copy = f"a copy that ends at {time.minute(lost.as_of)}" if lost.as_of else "an older copy"
     if not lost.is_a_copy:
         return "⚠️ The database was lost, or restored from an older copy"
     if lost.runs:  # The run folders are newer, so it alone was put back.

@@ -70,13 +70,13 @@ def empty_transcript(run: Run) -> str:
 
 
 def program(run: Run) -> Span | None:
-    """The id of an `exec` does not say what it runs."""
+    """The program of an `exec`, whose id does not say what it runs."""
     is_unnamed = run.action == EXEC and not run.line
     return inert(_pathless(run.executor), 40) if is_unnamed and run.executor else None
 
 
 def of_its_line(run: Run) -> Line | None:
-    """Before the id of a cron line's run."""
+    """The name of a run's cron line, to go before the run's id."""
     return line(as_a_name(run.line, 48), ": ") if run.line else None
 
 
@@ -87,44 +87,44 @@ def headline(run: Run) -> Line:
     return line(icon, of_its_line(run), name(run), *state)
 
 
-def card(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
-    """It stays on the screen, so it gives times of day: "3 s ago" would soon be untrue."""
+def card(run: Run, time: LocalTime, tail: Sequence[str] = ()) -> Message:
+    """A card stays on the screen, so it gives times of day: "3 s ago" would soon be untrue."""
     if not run.is_open:
-        return result(run, view, tail)
+        return result(run, time, tail)
     said = message(
         dotted(headline(run), choices(run), _time_used(run, run.heartbeat_at)),
-        dotted(_heartbeat(run, view), _deadline(run, view), _branch(run)),
+        dotted(_heartbeat(run, time), _deadline(run, time), _branch(run)),
         driven.phase(run),
-        driven.waits(run, view),
+        driven.waits(run, time),
         *quoted(tail[-1:]),
         buttons=buttons(run),
     )
     return replace(said, open_run=run.run_id)
 
 
-def result(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
+def result(run: Run, time: LocalTime, tail: Sequence[str] = ()) -> Message:
     if run.action == SELF_TEST:
-        return self_test(run, view)
+        return self_test(run, time)
     return message(
         dotted(headline(run), choices(run), _exit(run), _took(run)),
         *driven.clean_up_failures(run),
-        driven.reset(run, view),
+        driven.reset(run, time),
         artifact(run),
         driven.refused(run),
         driven.usage(run),
         *_evidence(run, tail),
-        _last_line(run, view, _branch(run)),
+        _last_line(run, time, _branch(run)),
         buttons=buttons(run),
     )
 
 
-def self_test(run: Run, view: LocalTime) -> Message:
+def self_test(run: Run, time: LocalTime) -> Message:
     passed = self_test_passed(run)
     return message(
         line("✅ self-test passed" if passed else "❌ self-test failed"),
         dotted(name(run), run.state, _exit(run), reasons.full(run)),
         _transcript(run),
-        _last_line(run, view, _branch(run) or "no git branch"),
+        _last_line(run, time, _branch(run) or "no git branch"),
     )
 
 
@@ -132,32 +132,32 @@ def headline_of_an_alert(run: Run) -> Line:
     return dotted(headline(run), choices(run)) or headline(run)
 
 
-def alert(run: Run, view: LocalTime, tail: Sequence[str] = ()) -> Message:
+def alert(run: Run, time: LocalTime, tail: Sequence[str] = ()) -> Message:
     return message(
         headline_of_an_alert(run),
         *driven.clean_up_failures(run),
-        driven.reset(run, view),
+        driven.reset(run, time),
         _labels(run),
         *_evidence(run, tail),
         None if tail else _meaning_of_its_exit(run),
         _recovery(run),
-        _last_line(run, view, _last_output(run)),
+        _last_line(run, time, _last_output(run)),
         buttons=buttons(run),
     )
 
 
-def record(finding: Finding, view: LocalTime, tail: Sequence[str] = ()) -> Message:
+def record(finding: Finding, time: LocalTime, tail: Sequence[str] = ()) -> Message:
     """`tail` is shown only if it says why work on a branch was not proved."""
     run = finding.run
-    age = f" ({view.ago(run.heartbeat_at)})" if run.is_open and run.heartbeat_at else ""
-    span = _time_used(run, view.now) if run.is_open else _took(run)
-    beat = line(_heartbeat(run, view), age)
-    signs = dotted(beat, _last_output(run), _deadline(run, view), worth=90)
+    age = f" ({time.ago(run.heartbeat_at)})" if run.is_open and run.heartbeat_at else ""
+    span = _time_used(run, time.now) if run.is_open else _took(run)
+    beat = line(_heartbeat(run, time), age)
+    signs = dotted(beat, _last_output(run), _deadline(run, time), worth=90)
     return message(
         dotted(headline(run), choices(run), _exit(run), span),
-        line("⚠️ overdue: ", inert(status_reason(finding, view))) if finding.suspicion else None,
+        line("⚠️ overdue: ", inert(status_reason(finding, time))) if finding.suspicion else None,
         *driven.clean_up_failures(run),
-        driven.doing(run, view) or driven.reset(run, view),
+        driven.doing(run, time) or driven.reset(run, time),
         signs if run.is_open else None,
         dotted(_branch(run), worth=40),
         _labels(run),
@@ -168,12 +168,12 @@ def record(finding: Finding, view: LocalTime, tail: Sequence[str] = ()) -> Messa
         _used(run),
         *_evidence(run, tail if _failed_its_proof_on_a_branch(run) else ()),
         _recovery(run) if finding.effective_state == "failed" else None,
-        None if run.is_open else _last_line(run, view, _last_output(run)),
+        None if run.is_open else _last_line(run, time, _last_output(run)),
         buttons=buttons(run),
     )
 
 
-def entry(finding: Finding, view: LocalTime) -> Line:
+def entry(finding: Finding, time: LocalTime) -> Line:
     """One line of a list. It never says "started" of a run that the judge has given up on."""
     run = finding.run
     if finding.suspicion:
@@ -181,21 +181,21 @@ def entry(finding: Finding, view: LocalTime) -> Line:
         return line("⚠️ ", of_its_line(run), name(run), " overdue: ", why)
     start = line(f"{ICONS[run.state]} ", of_its_line(run), name(run), f" {run.state}")
     if run.is_open:
-        beat = _liveness(run, view) or "starting"
+        beat = _liveness(run, time) or "starting"
         amiss = [w.kind for w in warnings_of(run) if isinstance(w, Quiet | Slow)]
-        used, doing = _time_used(run, view.now), driven.doing(run, view)
+        used, doing = _time_used(run, time.now), driven.doing(run, time)
         return dotted(start, program(run), used, beat, *amiss, doing) or start
-    ended = line(start, f" {view.minute(run.completed_at or run.triggered_at)}")
+    ended = line(start, f" {time.minute(run.completed_at or run.triggered_at)}")
     retried = "retried" if run.next_attempt else None
     return dotted(ended, program(run), reasons.brief(run), retried) or ended
 
 
-def status_reason(finding: Finding, view: LocalTime) -> str:
+def status_reason(finding: Finding, time: LocalTime) -> str:
     run = finding.run
     if finding.suspicion:
         return finding.suspicion.reason or ""
     if run.is_open:
-        return (_liveness(run, view) or line("not yet started")).text
+        return (_liveness(run, time) or line("not yet started")).text
     return run.failure_reason or (run.state == "completed" and _exit(run)) or run.state
 
 
@@ -255,33 +255,33 @@ def _attempt(run: Run) -> str | None:
     return f" (attempt {run.attempt} of {run.retries + 1})" if is_one_of_several else None
 
 
-def _waiting(run: Run, view: LocalTime) -> Line:
+def _waiting(run: Run, time: LocalTime) -> Line:
     if run.waiting_for == ITS_RETRY and run.not_before:
-        return line(f"waiting for {ITS_RETRY}, until {view.second(run.not_before)}")
+        return line(f"waiting for {ITS_RETRY}, until {time.second(run.not_before)}")
     return line("waiting for ", inert(run.waiting_for or "", 120))
 
 
-def _heartbeat(run: Run, view: LocalTime) -> Line | str:
+def _heartbeat(run: Run, time: LocalTime) -> Line | str:
     if run.waiting_for:
-        return _waiting(run, view)
+        return _waiting(run, time)
     if run.heartbeat_at is None:
         return "starting" if run.is_open else "no heartbeat"
-    return f"heartbeat {view.second(run.heartbeat_at)}"
+    return f"heartbeat {time.second(run.heartbeat_at)}"
 
 
-def _last_line(run: Run, view: LocalTime, more: Piece) -> Line:
-    """Of a finished run."""
-    return replace(line(dotted(_heartbeat(run, view), more), worth=88), is_last=True)
+def _last_line(run: Run, time: LocalTime, more: Piece) -> Line:
+    """The last heartbeat of a finished run, which stays below any lines that are added."""
+    return replace(line(dotted(_heartbeat(run, time), more), worth=88), is_last=True)
 
 
-def _liveness(run: Run, view: LocalTime) -> Line | None:
+def _liveness(run: Run, time: LocalTime) -> Line | None:
     if run.heartbeat_at:
-        return line(f"heartbeat {view.ago(run.heartbeat_at)}")
-    return _waiting(run, view) if run.waiting_for else None
+        return line(f"heartbeat {time.ago(run.heartbeat_at)}")
+    return _waiting(run, time) if run.waiting_for else None
 
 
-def _deadline(run: Run, view: LocalTime) -> str | None:
-    return f"deadline {view.second(run.deadline_at)}" if run.deadline_at else None
+def _deadline(run: Run, time: LocalTime) -> str | None:
+    return f"deadline {time.second(run.deadline_at)}" if run.deadline_at else None
 
 
 def _last_output(run: Run) -> str | None:
@@ -306,7 +306,7 @@ def _time_used(run: Run, until: float | None) -> str | None:
 
 
 def _beside(other: str, duration: str) -> str:
-    """Without its unit, if the other has the same."""
+    """Return `duration`, without its unit if `other` has the same."""
     number, *unit = duration.split()
     return number if unit == other.split()[1:] and len(unit) == 1 else duration
 
