@@ -21,7 +21,7 @@ from bot.delivery import api as telegram_api
 from bot.delivery import delivery
 from bot.delivery.api import open_api
 from bot.delivery.audience import Audience
-from bot.delivery.pacing import BURST, LONGEST_BACKOFF
+from bot.delivery.pacing import BURST, LONGEST_BACKOFF, RetryState
 from bot.delivery.telegram_channel import REPLY_WAITS_FOR, TelegramChannel, tell_directly
 from bot.settings import loading
 from bot.texts import problems as problem_texts
@@ -130,7 +130,8 @@ def test_with_telegram_down_at_the_start_work_goes_on_and_the_alert_comes_later(
 async def test_a_poll_that_gets_through_ends_the_wait_at_once(
     machine, api, store, serve_here, monkeypatch
 ):
-    monkeypatch.setattr("bot.delivery.pacing.backoff", lambda failures: 3600)
+    patient = partial(RetryState, lambda failures: 3600)
+    monkeypatch.setattr("bot.delivery.telegram_channel.RetryState", patient)
     machine.action("job", "exit 3")
     serve_here()
     machine.ask("/check", "0 records")
