@@ -24,7 +24,7 @@ from bot.delivery.audience import Audience
 from bot.delivery.pacing import BURST, LONGEST_BACKOFF, RetryState
 from bot.delivery.telegram_channel import REPLY_WAITS_FOR, TelegramChannel, tell_directly
 from bot.settings import loading
-from bot.texts import problems as problem_texts
+from bot.texts import alerts
 from bot.texts import runs as run_texts
 from bot.texts.message import line, message
 from bot.texts.news import SettingsChanged
@@ -340,8 +340,8 @@ async def test_an_alert_that_cannot_be_worded_or_is_refused_goes_out_bare(
 
 
 async def test_the_bare_words_of_a_problem_say_whether_it_is_over(app, courier, monkeypatch):
-    monkeypatch.setattr(problem_texts, "fault", None)
-    monkeypatch.setattr(problem_texts, "all_clear", None)
+    monkeypatch.setattr(alerts, "alert", None)
+    monkeypatch.setattr(alerts, "all_clear", None)
     async with app.store.write() as tx:
         await faults.note(tx, faults.fault(SETTINGS, "line 3", clock.now().at))
     [alert] = await courier.deliver()
