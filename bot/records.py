@@ -2,30 +2,46 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from typing import Any
 
 from actions.base.clock import plain_number
 from actions.catalogue.launch import EXEC
-from actions.fleet.view import FleetView, RemoteRun
 from actions.jobs.history import History
 from actions.jobs.listing import JobStatus
 from actions.runs.folder import transcript_path
 from actions.runs.reconciler import Finding
 from bot.app import App
 from bot.texts import problems as problem_texts
-from bot.texts import runs
+from bot.texts import reasons, runs
 from bot.texts.times import rfc3339
 from store.cause import Cause
-from store.fleet import Machine, Rollout
 from store.problems import Problem
 from store.runs import Run
 
+Record = dict[str, Any]
 
-def show(form: dict[str, object]) -> None:
+MOST_SHARED = 100
+"""Entries in each list that a hub is sent."""
+_NEVER_SHARED = ("command", "prompt_template", "worktree", "session_id", "write_scope", "last_step")
+
+
+def show(form: Record) -> None:
     print(json.dumps(form, indent=2))
 
 
-def record(app: App, finding: Finding) -> dict[str, object]:
+def record(app: App, finding: Finding, shared: bool = False) -> Record:
+    """With `shared`, it is for a hub, and has no more than a chat may see."""
+    if not shared:
+        return _record(app, finding)
+    run = app.as_shared_now(finding.run)
+    reason, artifact = reasons.full(run), runs.proved(run)
+    shown = replace(run, failure_reason=reason.text if reason else None, quote=None)
+    withheld: Record = dict.fromkeys(_NEVER_SHARED) | {"artifact": artifact and artifact.text}
+    return _record(app, replace(finding, run=shown)) | withheld | {"cause": run.cause}
+
+
+def _record(app: App, finding: Finding) -> Record:
     run, report = finding.run, finding.run.report
     return {
         "run_id": run.run_id,
@@ -85,22 +101,30 @@ def report(
     exit_code: int,
     findings: Sequence[Finding],
     newly_failed: Sequence[Run],
+    shared: bool = False,
     stall_alerts: Sequence[str] = (),
-) -> dict[str, object]:
+) -> Record:
+    listed, alerting = findings, newly_failed
+    if shared:
+        is_too_long = len(findings) > MOST_SHARED
+        listed = sorted(findings, key=lambda f: is_too_long and not f.suspicion)[:MOST_SHARED]
+        alerting = [*map(app.as_shared_now, newly_failed[:MOST_SHARED])]
     return {
         "action": action,
         "exit_code": exit_code,
         "records_checked": len(findings),
         "newly_failed": len(newly_failed),
         "newly_stalled": len(stall_alerts),
-        "alerts": [*(text for run in newly_failed if (text := alert(app, run))), *stall_alerts],
-        "records": [record(app, finding) for finding in findings],
+        "alerts": [*(text for run in alerting if (text := alert(app, run))), *stall_alerts],
+        "records": [record(app, finding, shared) for finding in listed],
+        **({"records_left_out": len(findings) - len(listed)} if shared else {}),
+        **({"sessions": []} if action in ("status", "check") else {}),
     }
 
 
-def problems(app: App, found: Sequence[Problem]) -> dict[str, object]:
+def problems(app: App, found: Sequence[Problem], shared: bool = False) -> Record:
     """`faults` has the texts of runvigil's own, here."""
-    view = app.local_time()
+    view, found = app.local_time(), found[:MOST_SHARED] if shared else found
     listed = [
         {
             "kind": problem.kind,
@@ -116,7 +140,14 @@ def problems(app: App, found: Sequence[Problem]) -> dict[str, object]:
     return {"problems": listed, "faults": [problem_texts.entry(each, view).text for each in ours]}
 
 
-def job(status: JobStatus) -> dict[str, object]:
+def jobs(known: Sequence[JobStatus], shared: bool = False) -> Record:
+    listed = [job(status) for status in known if status.job.kind != "one-off"]
+    if shared:
+        return {"jobs": listed[:MOST_SHARED], "jobs_left_out": len(listed[MOST_SHARED:])}
+    return {"jobs": listed}
+
+
+def job(status: JobStatus) -> Record:
     return {
         "name": status.name,
         "action": status.job.action,
@@ -132,7 +163,7 @@ def job(status: JobStatus) -> dict[str, object]:
     }
 
 
-def history(app: App, past: History, latest: Sequence[Finding]) -> dict[str, object]:
+def history(app: App, past: History, latest: Sequence[Finding], shared: bool) -> Record:
     return {
         "name": past.job.name,
         "count": past.job.count,
@@ -144,7 +175,7 @@ def history(app: App, past: History, latest: Sequence[Finding]) -> dict[str, obj
         "p90_seconds": _seconds(past.p90),
         "slowest_seconds": _seconds(past.slowest),
         "trend": past.trend and past.trend.direction,
-        "records": [record(app, finding) for finding in latest],
+        "records": [record(app, finding, shared) for finding in latest],
     }
 
 
@@ -152,56 +183,7 @@ def _seconds(duration: float | None) -> float | None:
     return plain_number(duration and round(duration, 3))
 
 
-def fleet(seen: FleetView) -> dict[str, object]:
-    silent = [machine.name for machine in seen.silent]
-    return {"fleet": {"silent": silent, "records": [*map(_remote_run, seen.runs)]}}
-
-
-def _remote_run(run: RemoteRun) -> dict[str, object]:
-    effective = "unknown" if run.last_seen_at else "failed" if run.is_overdue else run.state
-    return {
-        "run_id": f"{run.machine}:{run.run_id}",
-        "machine": run.machine,
-        "state": run.state,
-        "effective_state": effective,
-        "heartbeat_at": rfc3339(run.heartbeat_at),
-        "stale_since": rfc3339(run.last_seen_at),
-    }
-
-
-def of_an_unseen_machine(
-    app: App, machine: Machine, fleet: FleetView, words: Sequence[str]
-) -> dict[str, object]:
-    """What was open when it was last seen, which is now neither running nor failed."""
-    last_seen_at = rfc3339(machine.last_seen_at)
-    listed = [
-        _remote_run(run)
-        for run in fleet.runs
-        if not words or words[0] in (run.run_id, run.run_id.rpartition("-")[0])
-    ]
-    known: dict[str, object] = {
-        "records": listed,
-        "jobs": [*map(job, fleet.wrong)],
-        "stale_since": last_seen_at,
-    }
-    known |= problems(app, fleet.problems)
-    return report(app, "status", 0, [], []) | known | {"records_checked": len(listed)}
-
-
-def rollout(ended: Rollout) -> dict[str, object]:
-    standings = {name: ended.standings.get(name, ["not started", ""]) for name in ended.targets}
-    state = "completed" if ended.has_passed else "cancelled" if ended.was_skipped else "failed"
-    return {
-        "action": " ".join(ended.wish["words"][1:]),
-        "state": state,
-        "machines": [
-            {"name": name, "state": stage, "reason": why or None}
-            for name, (stage, why) in standings.items()
-        ],
-    }
-
-
-def _whereabouts(status: JobStatus) -> dict[str, object]:
+def _whereabouts(status: JobStatus) -> Record:
     stale_since = rfc3339(status.last_seen_at)
     return {"machine": status.machine, "stale_since": stale_since} if status.machine else {}
 
@@ -213,5 +195,5 @@ def alert(app: App, run: Run) -> str | None:
     return runs.alert(run, app.local_time(), app.shared_tail(run)).fitted().text
 
 
-def command_status(passed: bool) -> dict[str, object]:
+def command_status(passed: bool) -> Record:
     return {"command_status": "passed" if passed else "failed"}

@@ -12,7 +12,7 @@ import typer.main
 from markdown_it import MarkdownIt
 from pydantic import BaseModel, ValidationError
 
-from bot.chat.commands import TYPED
+from bot.commands import dispatch
 from bot.settings.model import TOP_KEYS, model_with
 from bot.terminal.main import cli
 from tests.bot.terminal.test_verbs import RECORD
@@ -117,7 +117,7 @@ def test_every_verb_and_flag_is_documented():
 
 
 def test_every_chat_command_is_documented():
-    commands = [f"/{name.replace('-', '_')}" for name in TYPED]
+    commands = [f"/{c.name.replace('-', '_')}" for c in dispatch.declared() if c.can_be_typed]
     assert missing(commands, code_in(ROOT / "docs/reference/chat.md")) == []
 
 

@@ -20,6 +20,7 @@ MOST_REPORTED = 1000
 LARGEST_HELLO = 1_000_000
 PIECE = 600_000
 """Bytes of a file in one packet, which the server limits to 1 MB."""
+LONGEST_TEXT = 100_000
 LARGEST_FILE = 50_000_000
 
 ShortText = Annotated[str, Field(max_length=500)]
@@ -289,6 +290,9 @@ class Request(WireModel):
     """A command's words or a button's data, and who is asking."""
 
     words: list[ShortText] = Field(default_factory=list)
+    options: Annotated[dict[ShortText, bool | Count | ShortText], Field(max_length=20)] = Field(
+        default_factory=dict
+    )
     press: ShortText | None = None
     pressed_under: Count = 0
     born_at: Time | None = None
@@ -319,16 +323,23 @@ def _can_be_printed(form: dict[str, Any]) -> dict[str, Any]:
 
 
 _Printed = Annotated[dict[str, Any], AfterValidator(_can_be_printed)]
+_LongText = Annotated[str, Field(max_length=LONGEST_TEXT)]
 
 
 class Outcome(Packet, kind="outcome"):
     result: Literal["done", "refused", "expired", "unclaimed"]
-    text: Annotated[str, Field(max_length=100_000)] | None = None
-    """The reply, where the request came from no chat."""
+
+    # The rest is for a request that came from no chat.
+    text: _LongText | None = None
+    """The result as a terminal prints it, or the cause of a refusal."""
+    remedy: _LongText = ""
     form: _Printed | None = None
-    """Its JSON, where the terminal has one for it."""
+    """The result's JSON."""
+    exit_status: Annotated[int, Field(ge=0, le=255)] | None = None
     run: _Printed | None = None
-    """The record of the run that it started or named, as far as the hub may see it."""
+    """If the result is a run to follow: its record as it stands, in place of a text and a form."""
+    until: Literal["started", "ended", "stopped", "tested"] | None = None
+    """How long a terminal follows that run."""
     started_nothing: bool = False
     """That run was there before."""
 

@@ -171,7 +171,9 @@ def _standing(request: Forwarded | None, machine: Machine | None) -> tuple[Stage
     if run:
         reason = f": {run['failure_reason']}" if run.get("failure_reason") else ""
         return "failed", f"{run.get('run_id')} {run.get('state')}{reason}"[:200]
-    why = (answer.get("text") or "it did not say why").replace("\n", ". ", 1)
+    why = (
+        ". ".join(filter(None, [answer.get("text"), answer.get("remedy")])) or "it did not say why"
+    )
     return "failed", f"not started: {why}"[:200]
 
 

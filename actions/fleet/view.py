@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any, Literal, cast, get_args
 
 from actions.jobs.listing import JobStatus
+from actions.overview import stage_of
 from store import fleet
 from store.database import Reader
 from store.fleet import Machine, Reported
@@ -65,12 +66,6 @@ class FleetView:
     @property
     def silent(self) -> list[Machine]:
         return [machine for machine in self.unseen if machine.is_silent and not machine.sleeps]
-
-
-def stage_of(state: str, waiting_for: str | None, is_overdue: bool) -> str:
-    if is_overdue:
-        return "overdue"
-    return "running" if state == "started" else "waiting" if waiting_for else "starting"
 
 
 def state_of(machine: Machine, now: float, silent_after: float) -> MachineState:

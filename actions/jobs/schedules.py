@@ -44,9 +44,7 @@ class Upcoming:
 
 
 class StatusReport(Notice, kind="status"):
-    """The scheduled status message, which is also the reply to a request for the status."""
-
-    skip: int = 0
+    """The scheduled status message."""
 
 
 def rules_of(catalogue: Catalogue, zone: tzinfo) -> dict[str, Rule]:

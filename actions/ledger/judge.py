@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
+from actions.base import clock
 from actions.base.clock import JITTER, Moment
+from store import ledger
+from store.database import Reader
 from store.ledger import Entry, EntryState, Evidence, KeyboardSession, Stall
 from store.problems import Problem
 
@@ -29,6 +32,13 @@ class Standing:
 def standing(entry: Entry, now: Moment) -> Standing:
     entry = awake(entry, now)
     return Standing(entry, entry.stall or suspicion(entry, now.at))
+
+
+async def standings(db: Reader) -> list[Standing]:
+    """Of the open entries, the stalled first. No watch is read, so this is always quick."""
+    now = clock.now()
+    found = [standing(entry, now) for entry in await ledger.still_open(db)]
+    return sorted(found, key=lambda each: each.stall is None)
 
 
 def stalled(entry: Entry, stall: Stall) -> Problem:

@@ -18,9 +18,9 @@ from actions.catalogue.launch import Request
 from bot import records
 from bot.agents.settings import AgentSettings
 from bot.app import App
+from bot.commands import panels
 from bot.settings import last_good
-from bot.terminal import panels
-from bot.terminal.starting import Detach, supervise
+from bot.terminal.carrier import Detach, supervise
 from bot.terminal.verb import Json, with_app
 
 verbs = typer.Typer()

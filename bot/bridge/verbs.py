@@ -15,8 +15,8 @@ from actions.ledger import judge, requests
 from actions.runs import output
 from bot import records
 from bot.app import App
+from bot.commands import panels
 from bot.ledger.context import ledger_context
-from bot.terminal import panels
 from bot.terminal.verb import Json, with_app
 from bot.texts.times import rfc3339
 from store import ledger

@@ -10,17 +10,19 @@ from actions.base.refusal import Refusal
 from actions.base.values import as_number
 from actions.runs.notices import Card
 from bot.app import App
-from bot.chat import buttons, commands, parsing
-from bot.chat.registry import COMMANDS, check_that_no_button_is_needed
-from bot.chat.replies import REPLY, Ask, Refused, Reply, Via, who
-from bot.chat.rights import is_an_operator
+from bot.chat import buttons, parsing, replies
+from bot.commands import dispatch
+from bot.commands.contract import Request
+from bot.commands.results import Refused, Result
+from bot.commands.rights import is_an_operator
 from bot.delivery.channel import Place
 from bot.delivery.keyboard import KEY, ButtonsGone
 from store import audit, button_tokens, lineage, outbox, runs
 from store.button_tokens import ButtonToken
 from store.database import Reader, Writer
 from store.errors import StoreError
-from store.outbox import StoredNotice
+from store.outbox import Notice, StoredNotice
+from store.runs import Run
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +34,7 @@ class Effect:
     entry: audit.AuditEntry | None = None
     notices: Sequence[StoredNotice] = ()
     unspent: tuple[str, ButtonToken] | None = None
+    result: Result | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +51,8 @@ class Incoming:
     first_name: str = ""
     is_offered: bool = False
     """Telegram shows the pressed button on that message, so its data is not forged."""
-    via: Via | None = None
+    passed_on: Request | None = None
+    """From a hub: its request's words, options and approval, and what it says of the sender."""
     shown_at: float | None = None
     """When the message with the pressed button was sent."""
 
@@ -59,46 +63,73 @@ class Incoming:
 
 async def answer(app: App, said: Incoming, key: str, username: str) -> Effect:
     said = replace(said, text=_encodable(said.text), first_name=_encodable(said.first_name))
-    now = clock.now().at
-    age, token = now - (said.sent_at or now), None
-    ask = Ask([], key, said.user, said.place, age, first_name=said.first_name)
-    ask = replace(ask, reply_to=said.reply_to, via=said.via)
-    is_trusted = is_an_operator(app, ask)
+    now, request = clock.now().at, _request_of(said, key)
+    is_trusted, token = is_an_operator(app, request), None
     try:
         if said.press:
             press = await buttons.resolve(app.store, said.text, key, now, may_spend=is_trusted)
             token = press.spent
             if not said.text.startswith(KEY):
                 await _refuse_a_reused_number(app.store.read, press.words, said.shown_at)
-            ask = replace(ask, words=press.words, approves=token.approves if token else None)
+            request = replace(
+                request, words=press.words, approves=token.approves if token else None
+            )
             if press.skip is not None:
-                ask = replace(ask, skip=press.skip, turns_a_page=True)
-        elif said.via:
-            ask = replace(ask, words=said.via.words, approves=said.via.approves)
-            check_that_no_button_is_needed(ask.words)
-        elif words := parsing.words_of(said.text, commands.TYPED, username, said.place.chat > 0):
-            ask = replace(ask, words=words)
+                request = replace(request, skip=press.skip, turns_a_page=True)
+        elif said.passed_on:
+            _refuse_what_needs_a_button(request.words)
+        elif words := parsing.words_of(said.text, username, said.place.chat > 0):
+            request = replace(request, words=words)
             await _refuse_a_repeat(app.store.read, words, said.sent_at)
         else:
             return Effect()
-        reply = await commands.obey(app, ask)
+        spelt = request.words if said.press else parsing.respelt(request.words)
+        result = await dispatch.carry_out(app, replace(request, words=spelt))
+        notices = await _notices(app, said, request, result)
     except Refusal as refusal:
-        return _refused(said, ask, await app.explained(refusal), token)
+        return await _refused(app, said, request, await app.explained(refusal), token)
     except StoreError:
         raise
     except Exception as error:
         log.exception("A command failed")
         why = error.strerror if isinstance(error, OSError) else type(error).__name__
         failure = Refusal(f"That went wrong on my side ({why})", "See the service's log.")
-        return _refused(said, ask, failure, token)
-    outcome = reply.notice.kind + (f" {reply.run.run_id}" if reply.run else "")
-    notices = [_notice(said, key, reply)]
+        return await _refused(app, said, request, failure, token)
     # With forged data, a viewer could otherwise write a page over an alert.
-    if ask.turns_a_page and (is_trusted or said.is_offered) and await _is_known(app, said):
-        notices = [_in_place(said, notices[0])]
-    if token and token.answers and not reply.leaves_buttons:
-        notices.append(_in_place(said, _notice(said, key, Reply(ButtonsGone()))))
-    return Effect(entry_of(said, " ".join(ask.words), outcome), notices)
+    if request.turns_a_page and (is_trusted or said.is_offered) and await _is_known(app, said):
+        notices = [_in_place(said, notice) for notice in notices]
+    if token and token.answers and not result.leaves_buttons:
+        notices.append(_in_place(said, _addressed(ButtonsGone(), said, key)))
+    outcome = result.label + (f" {result.run.run_id}" if result.run else "")
+    return Effect(entry_of(said, " ".join(request.words), outcome), notices, result=result)
+
+
+def _request_of(said: Incoming, key: str) -> Request:
+    """Without the words of a text or a press."""
+    return replace(
+        said.passed_on or Request([], key, ""),
+        key=key,
+        who=who(said.user),
+        user=said.user,
+        first_name=said.first_name,
+        chat=said.place.chat or None,
+        topic=said.place.topic,
+        reply_to=said.reply_to,
+        age=clock.now().at - said.sent_at if said.sent_at else 0,
+    )
+
+
+def who(user: int) -> str:
+    return f"telegram {user}" if user else "the hub's terminal"
+
+
+def _refuse_what_needs_a_button(words: Sequence[str]) -> None:
+    """A button's words are our own, so its command does not check them. A hub's are not."""
+    if (command := dispatch.find(words[0]) if words else None) is None:
+        remedy = "Upgrade runvigil on this machine."
+        raise Refusal("This machine does not know that command", remedy, " ".join(words[:1]))
+    if not (command.can_be_typed or command.plain_button or (command.verb and words[1:])):
+        raise Refusal("That is not open to the hub", "Press its button.", words[0])
 
 
 async def leave(tx: Writer, effect: Effect) -> None:
@@ -125,19 +156,20 @@ def _encodable(text: str) -> str:
 
 async def _is_known(app: App, said: Incoming) -> bool:
     """A machine names the pressed message by its number, which a restore may give out again."""
-    return not (said.via and await _predates_a_restore(app.store.read, said.shown_at))
+    return not (said.passed_on and await _predates_a_restore(app.store.read, said.shown_at))
 
 
-def _refused(said: Incoming, ask: Ask, refusal: Refusal, token: ButtonToken | None) -> Effect:
-    value = refusal.value and mask(refusal.value)
-    reply = Reply(Refused(refusal.cause, refusal.remedy, value))
-    entry = entry_of(said, " ".join(ask.words), f"refused: {refusal.cause}")
-    return Effect(entry, [_notice(said, ask.key, reply)], (ask.key, token) if token else None)
+async def _refused(
+    app: App, said: Incoming, request: Request, refusal: Refusal, token: ButtonToken | None
+) -> Effect:
+    entry = entry_of(said, " ".join(request.words), f"refused: {refusal.cause}")
+    notices = await _notices(app, said, request, result := Refused(refusal))
+    return Effect(entry, notices, (request.key, token) if token else None, result)
 
 
 def entry_of(said: Incoming, asked: str, outcome: str) -> audit.AuditEntry:
     place = f"chat {said.place.chat}"
-    if said.via:
+    if said.passed_on:
         place = f"{place}, through the hub" if said.place.chat else "the hub"
     return audit.AuditEntry(clock.now().at, who(said.user), place, mask(asked), outcome)
 
@@ -147,12 +179,24 @@ def _in_place(said: Incoming, notice: StoredNotice) -> StoredNotice:
     return replace(notice, sent_chat=said.place.chat, message_id=said.message_id)
 
 
-def _notice(said: Incoming, key: str, reply: Reply) -> StoredNotice:
-    return reply.notice.addressed(
-        outbox.subject_of(reply.run.number) if reply.run else REPLY,
+async def _notices(
+    app: App, said: Incoming, request: Request, result: Result
+) -> list[StoredNotice]:
+    if request.chat is None:  # A hub's terminal is given the result itself.
+        return []
+    return [
+        _addressed(await replies.notice_of(app, result, request), said, request.key, result.run)
+    ]
+
+
+def _addressed(
+    notice: Notice, said: Incoming, episode: str, run: Run | None = None
+) -> StoredNotice:
+    return notice.addressed(
+        outbox.subject_of(run.number) if run else replies.SUBJECT,
         clock.now().at,
-        episode=key,
-        run=reply.run.number if reply.run else None,
+        episode,
+        run=run.number if run else None,
         chat=said.place.chat,
         topic=said.place.topic,
         reply_to=said.reply_to,
@@ -161,7 +205,7 @@ def _notice(said: Incoming, key: str, reply: Reply) -> StoredNotice:
 
 async def _refuse_a_repeat(db: Reader, words: Sequence[str], sent_at: float | None) -> None:
     """Telegram sends an update again if the lost database took it and never confirmed it."""
-    if COMMANDS[words[0]][0].has_effect and await _predates_a_restore(db, sent_at):
+    if not dispatch.only_looks(words) and await _predates_a_restore(db, sent_at):
         cause = "That was sent before the database was restored, and may have been done"
         raise Refusal(cause, "Nothing was done now. Send it again if you still want it.")
 

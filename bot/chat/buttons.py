@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 
 from actions.base.refusal import Refusal
 from actions.base.values import as_number
-from bot.chat import confirmation
-from bot.chat.commands import PLAIN_BUTTONS, only_looks
-from bot.chat.registry import COMMANDS
+from bot.chat import replies
+from bot.commands import dispatch
 from bot.delivery.keyboard import KEY
 from bot.texts.paging import TURN
 from store import button_tokens
@@ -29,7 +28,8 @@ class Press:
 async def resolve(store: Store, data: str, request: str, now: float, *, may_spend: bool) -> Press:
     if not data.startswith(KEY):
         press = _paged(data.split())
-        if not press.words or press.words[0] not in PLAIN_BUTTONS:
+        command = dispatch.find(press.words[0]) if press.words else None
+        if not (command and command.plain_button):
             raise Refusal("That button is not one of mine", "Type the command: see /help.")
         return press
     key = data.removeprefix(KEY)
@@ -46,13 +46,13 @@ async def resolve(store: Store, data: str, request: str, now: float, *, may_spen
 
 
 def _has_expired(token: ButtonToken, now: float) -> bool:
-    return bool(token.approves) and not confirmation.time_left(token.made_at, now)
+    return bool(token.approves) and not replies.time_to_confirm(token.made_at, now)
 
 
 def _is_reusable(token: ButtonToken) -> bool:
-    if token.words[0] == TURN or COMMANDS[token.words[0]][0].keeps_its_button:
+    if token.words[0] == TURN or ((own := dispatch.find(token.words[0])) and own.keeps_its_button):
         return True
-    return only_looks(token.words) and not token.answers
+    return dispatch.only_looks(token.words) and not token.answers
 
 
 def _paged(words: list[str]) -> Press:

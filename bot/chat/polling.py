@@ -10,7 +10,7 @@ from actions.base import clock
 from actions.problems import faults
 from actions.problems.faults import POLLING
 from bot.app import App
-from bot.chat import commands
+from bot.commands import dispatch
 from bot.delivery.api import Api, ApiError, Contested, RetryAfter
 from bot.delivery.pacing import backoff
 from store import marks
@@ -82,7 +82,7 @@ class Polling:
             self._username = await self._api.username()
             self._bot, self._offset, self._menu = bot, None, {}
             log.info("Listening as @%s", self._username)
-        menu = await commands.menu(self._app)
+        menu = await dispatch.menu(self._app)
         if menu != self._menu:
             with suppress(ApiError):  # Commands work without a menu; the next poll tries again.
                 await self._api.set_menu(menu)

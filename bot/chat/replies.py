@@ -1,121 +1,112 @@
-"""What a command is asked, what it returns, and the replies that several commands give."""
+"""Puts a command's result into the outbox, and words it when it is sent."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
-from actions.base.durations import MINUTE
-from actions.base.masking import mask
-from bot.delivery.channel import Place
-from bot.delivery.compose import Draft, reader
-from bot.texts import replies
-from bot.texts.message import Message
+from actions.base import clock
+from actions.base.durations import DAY, MINUTE
+from actions.base.refusal import Refusal
+from actions.runs import drill, reconciler
+from bot.app import App
+from bot.commands import dispatch
+from bot.commands.contract import Request
+from bot.commands.results import CONFIRM_WITHIN, Confirm, Live, Refused, Reply, Result
+from bot.commands.status import Checked, DrillHeld
+from bot.delivery import drills
+from bot.delivery.compose import Composed, Draft, NotYet, reader
+from bot.texts import replies, status
+from bot.texts.message import Message, line
+from store import button_tokens, outbox, runs
 from store.outbox import Notice
 from store.runs import Run
 
-TOO_OLD = 5 * MINUTE
-REPLY = "reply"
-"""The subject of one that is about no run."""
+SUBJECT = "reply"
+"""Of a reply that is about no run."""
+
+_FRESH_FOR = MINUTE
+_JITTER = 5
 
 
-@dataclass(frozen=True, slots=True)
-class Via:
-    """What a hub says of a request that it has passed on to this machine."""
+class Look(Notice, kind="look"):
+    """A command that only looks. It is answered at the send, so an outage makes nothing untrue."""
 
     words: list[str]
-    approves: str | None
-    may_act: bool
-    is_from_the_alert_chat: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Ask:
-    words: list[str]
-    key: str
-    user: int
-    place: Place
-    age: float = 0
     skip: int = 0
-    approves: str | None = None
-    turns_a_page: bool = False
-    first_name: str = ""
-    reply_to: int | None = None
-    via: Via | None = None
-
-    @property
-    def who(self) -> str:
-        return who(self.user)
-
-    @property
-    def subject(self) -> str | None:
-        """The one word that most commands may have after them."""
-        return self.words[1] if self.words[1:] else None
-
-    @property
-    def is_too_old(self) -> bool:
-        return self.age > TOO_OLD
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
-    notice: Notice
-    run: Run | None = None
-    leaves_buttons: bool = False
-    """Those of the question that it answers, whose message is edited anyway."""
+class Upload(Look, kind="upload"):
+    """A look whose answer is a file."""
 
 
-class Remark(Notice, kind="note"):
-    about: Literal["no runs", "no pause", "no unpause", "answered", "declined", "halted"]
+async def notice_of(app: App, result: Result, request: Request) -> Notice:
+    if isinstance(result, Live):
+        return (Upload if result.is_upload else Look)(result.words, request.skip)
+    return await result.notice(app)
 
 
-class Refused(Notice, kind="refusal"):
-    cause: str
-    remedy: str
-    value: str | None
+@reader(Upload, is_upload=True)
+@reader(Look)
+async def _look(d: Draft, look: Look) -> Message:
+    command = dispatch.find(look.words[0])
+    if not (command and command.only_looks_with(look.words)):
+        raise LookupError(f"{look.words[0]} is no command that only looks")
+    request = Request(look.words, d.notice.episode, "", chat=d.notice.chat or 0, skip=look.skip)
+    try:
+        return await (await command.handler(d.app, request)).message(d.app)
+    except Refusal as refusal:  # What it named has gone while this answer waited.
+        return await Refused(refusal).message(d.app)
 
 
-class TooOld(Notice, kind="too_old"):
-    words: list[str]
-    age: float
+@reader(Reply)
+def _reply(d: Draft, reply: Reply) -> Message:
+    said, made_at = reply.message, d.notice.created_at
+    is_stale = d.time.now - made_at > _FRESH_FOR
+    return said.with_lines(line(f"as of {d.time.minute(made_at)}") if is_stale else None)
 
 
-class WhichAction(Notice, kind="which_action"):
-    verb: str
-    names: list[str]
-    skip: int
-    unlisted: int = 0
-    """How many more a fleet's machines offer."""
+@reader(Checked)
+async def _checked(d: Draft, check: Checked) -> Message:
+    findings = await reconciler.reconcile(
+        d.app.store, await _runs(d, check.runs), mark_failed=False
+    )
+    # A run that was overdue may have come good while this answer waited.
+    troubled = [finding for finding in findings if finding.effective_state == "failed"]
+    return status.check(check.checked, troubled, await d.app.overview(), d.time, *check.notes)
 
 
-class WhichMatch(Notice, kind="which_match"):
-    words: list[str]
-    given: int
-    matches: list[list[str]]
-    skip: int
+@reader(DrillHeld)
+async def _drill_held(d: Draft, held: DrillHeld) -> Composed:
+    planted = drill.Drill(await _runs(d, held.runs), held.alerts, held.repeat_alerts)
+    taken = await drills.taken(d.app, planted, abs(d.time.now - d.notice.created_at))
+    known = {name: outcome for name, outcome in taken.items() if outcome}
+    if known != taken:
+        return NotYet(drills.LOOK_EVERY)
+    return replace(status.drill(planted, d.time, known), urgent=True)
 
 
-def who(user: int) -> str:
-    return f"telegram {user}" if user else "the hub's terminal"
+async def _runs(d: Draft, numbers: list[int]) -> list[Run]:
+    return [run for number in numbers if (run := await runs.by_number(d.app.store.read, number))]
 
 
-def too_old(ask: Ask) -> Reply:
-    return Reply(TooOld([*map(mask, ask.words)], ask.age))
+@reader(Confirm)
+def _confirm(d: Draft, asked: Confirm) -> Composed:
+    if d.notice.revision == 1:
+        step_of = asked.step_of or []
+        return replies.confirm(asked.words, asked.about, asked.digest, CONFIRM_WITHIN, step_of)
+    return replies.unconfirmed(asked.words) if d.notice.message_id else None
 
 
-@reader(WhichAction)
-def _which_action(d: Draft, which: WhichAction) -> Message:
-    known = d.app.settings.actions
-    about = {name: known[name].description if name in known else None for name in which.names}
-    return replies.which_action(about, which.verb, which.skip, which.unlisted)
+def time_to_confirm(asked_at: float, now: float) -> float:
+    """None is left once the clock has been set back to before the question, of unknown age."""
+    return max(0, asked_at + CONFIRM_WITHIN - now) if asked_at <= now + _JITTER else 0
 
 
-reader(WhichMatch)(lambda d, n: replies.which_match(n.words, n.given, n.matches, n.skip))
-
-
-@reader(Remark)
-def _remark(d: Draft, remark: Remark) -> Message:
-    """The question has rung, and whoever answered it is looking."""
-    return replace(replies.note(remark.about), silent=remark.about == "answered")
-
-
-reader(Refused)(lambda d, n: replies.refusal(n.cause, n.remedy, n.value))
-reader(TooOld)(lambda d, n: replies.too_old(n.words, n.age))
+async def withdraw_expired_confirmations(app: App) -> float:
+    """Return how long to wait. A question that is asked meanwhile cannot expire sooner."""
+    now = clock.now().at
+    asked = await button_tokens.unanswered(app.store.read, SUBJECT, Confirm.kind, now - DAY)
+    left = {episode: time_to_confirm(at, now) for episode, at in asked.items()}
+    if expired := [episode for episode, seconds in left.items() if seconds <= 0]:
+        async with app.store.write() as tx:
+            for episode in expired:
+                await outbox.revise(tx, SUBJECT, Confirm, episode)
+    return min((seconds for seconds in left.values() if seconds > 0), default=CONFIRM_WITHIN)

@@ -24,9 +24,9 @@ from actions.health import pauses
 from actions.health.spans import FOR_GOOD
 from actions.jobs import occasions
 from bot.app import App
+from bot.commands import panels
 from bot.crontab import texts
 from bot.settings import last_good, loading
-from bot.terminal import panels
 from bot.terminal.verb import note_in_audit, with_app
 
 verbs = typer.Typer()

@@ -155,11 +155,9 @@ def _read_its_copy(folder: RunFolder, position: int) -> tuple[SharedFile | None,
 
 
 @reader(StatusReport, stands_alone=True, despite_mutes=True)
-async def _status(d: Draft, report: StatusReport) -> Message:
+async def _status(d: Draft, _: StatusReport) -> Message:
     seen = await d.app.overview()
-    said = status.overview(seen, d.app.local_time(), report.skip)
-    if d.notice.chat is not None:
-        return said
+    said = status.overview(seen, d.app.local_time())
     is_urgent = any(map(d.app.is_urgent, seen.pressing))
     return replace(said, silent=not seen.pressing, urgent=is_urgent)
 

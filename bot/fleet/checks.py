@@ -13,6 +13,7 @@ from actions.fleet.membership import LINK
 from actions.problems import faults
 from bot.fleet import certificate, server, texts
 from bot.fleet.settings import Fleet, FleetSettings, check_extra
+from bot.fleet.views import fleet_of
 from bot.setup.checks.context import Check, CheckContext
 from bot.setup.diagnosis import Diagnosis
 
@@ -31,7 +32,7 @@ async def _either_end(context: CheckContext) -> AsyncIterator[Diagnosis]:
         check_extra()
         yield await _server(settings)
         yield await _port(context, settings)
-        if context.app and (fleet := await context.app.fleet()):
+        if context.app and (fleet := await fleet_of(context.app)):
             yield Diagnosis("ok", texts.summary(fleet) or "no machine has joined yet")
             for machine in [machine for machine in fleet.unseen if not machine.sleeps][:20]:
                 said = texts.machine(machine, fleet, context.app.local_time()).text[2:]

@@ -25,10 +25,10 @@ from actions.fleet.packets import (
 )
 from actions.fleet.view import REPORT, SHARED_FACTS
 from actions.jobs.listing import JobStatus
-from actions.overview import Overview
 from actions.problems import faults
 from actions.runs.reconciler import Finding
 from bot.app import App
+from bot.texts.overview import Overview
 from store import problems, renaming
 from store.problems import Problem
 

@@ -16,13 +16,13 @@ from actions.fleet.packets import (
 from actions.problems.news import News
 from actions.runs.notices import QuestionAsked
 from bot.app import App
-from bot.chat import commands, rights
+from bot.commands import dispatch
 from bot.delivery import keyboard
 from bot.delivery.channel import Channel, ChannelError, Parcel, Place, Receipt, Turn
 from bot.delivery.compose import is_upload
 from bot.delivery.owed import NewsNotice
 from bot.delivery.pacing import RetryState
-from bot.fleet import hello, relayed_texts
+from bot.fleet import hello, obeying, relayed_texts
 from bot.fleet.connection import NotTaken, TokenBucket
 from store import outbox, runs
 from store.outbox import StoredNotice
@@ -71,7 +71,7 @@ class HubChannel(Channel[Place]):
         buttons = [
             button
             for button in parcel.message.buttons
-            if await rights.is_open_to_the_hub(self._app, button.words)
+            if await obeying.may_be_pressed_at_the_hub(self._app, button.words)
         ]
         keys, tokens = keyboard.lay_out(buttons, f"{first.id}.{first.revision}", clock.now().at)
         # A message needs no record of doubt, since the hub takes a repeat as an edit.
@@ -111,7 +111,7 @@ class HubChannel(Channel[Place]):
         original = None if news else await outbox.by_id(db, parcel.edits) or notice
         run = await runs.by_number(db, notice.run or 0)
         is_a_drill = run is not None and run.is_a_drill
-        file, looks = message.document, (commands.only_looks(b.words) for b in message.buttons)
+        file, looks = message.document, (dispatch.only_looks(b.words) for b in message.buttons)
         return RelayedMessage(
             process=self._process,
             number=original.id or 0 if original else 0,

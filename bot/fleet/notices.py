@@ -15,16 +15,18 @@ from actions.fleet.relayed import (
     RelayedFile,
 )
 from actions.fleet.requests import PassedOn, RequestFate
+from actions.fleet.rollouts import RolloutCard, RolloutEnded
 from actions.fleet.roster import RosterChanged
 from actions.problems.news import News
 from bot.app import App
 from bot.delivery.compose import Composed, Draft, NotYet, reader
 from bot.fleet import (
-    rollouts,  # noqa: F401 (for its readers)
+    rollout_texts,
     texts,
 )
 from bot.fleet.relayed_texts import from_a_machine
 from bot.fleet.settings import FleetSettings
+from bot.fleet.views import fleet_of
 from bot.texts import problems, restores
 from bot.texts.message import Button, Document, Message, line, message
 from bot.texts.wording import wording
@@ -113,7 +115,7 @@ async def _passed_on(d: Draft, _: PassedOn) -> Composed:
         return texts.fate(request, request.state) if is_on_the_screen else None
     machine, fleet = (
         await stored.get_machine(db, request.machine),
-        await d.app.fleet(request.machine),
+        await fleet_of(d.app, request.machine),
     )
     if not (machine and fleet):
         return None
@@ -121,6 +123,19 @@ async def _passed_on(d: Draft, _: PassedOn) -> Composed:
     if 0 < wait <= PATIENCE and not machine.is_silent:
         return NotYet(wait)
     return texts.out_of_reach(machine, request, fleet, d.time)
+
+
+@reader(RolloutCard)
+async def _rollout_card(d: Draft, _: RolloutCard) -> Composed:
+    rollout = await stored.get_rollout(d.app.store.read, d.notice.episode)
+    is_overtaken = rollout and rollout.ended_at and not d.notice.message_id
+    return rollout_texts.card(rollout) if rollout and not is_overtaken else None
+
+
+@reader(RolloutEnded)
+async def _rollout_ended(d: Draft, _: RolloutEnded) -> Composed:
+    rollout = await stored.get_rollout(d.app.store.read, d.notice.episode)
+    return rollout_texts.result(rollout) if rollout else None
 
 
 @reader(RequestFate)

@@ -1,60 +1,106 @@
-"""On a hub: passes a command that names a machine on to that machine."""
+"""On a hub: passes a request that names a machine on to that machine, or to all of them."""
+
+from dataclasses import replace
 
 from actions.base import clock
-from actions.fleet import rollouts, roster
-from actions.fleet.packets import Request
+from actions.base.refusal import Refusal
+from actions.fleet import packets, rollouts, roster
 from actions.fleet.requests import PassedOn
+from actions.fleet.rollouts import RolloutCard
 from bot.app import App
-from bot.chat.replies import Ask, Reply
-from bot.chat.rights import is_an_operator
-from bot.fleet.settings import FleetSettings
+from bot.commands.contract import Command, Request
+from bot.commands.dispatch import comes_too_late, too_old
+from bot.commands.results import Confirm, Confirmation, Posted, Result
+from bot.commands.rights import check_may_ask, is_an_operator
+from bot.fleet import rollout_texts
+from bot.fleet.settings import Fleet, FleetSettings
 from store import fleet
-from store.fleet import Forwarded
+from store.fleet import Forwarded, Rollout
 
-_MOST_LISTED = 100
-_TAKE_ONLY_A_MACHINE = ("self-test", "failure-test", "check")
-_ASK_WHICH = [[verb] for verb in ("run", "cancel", "resume", "pause", "unpause")]
+_ASK_WHICH = [[name] for name in ("run", "cancel", "resume", "pause", "unpause")]
 """With no more words they only bring a list, which is not worth five minutes of waiting."""
 
 
-async def addressee(app: App, ask: Ask) -> tuple[str, list[str]] | None:
-    """The machine that the words name, if any, and the command as that machine knows it."""
-    if app.settings.of(FleetSettings).fleet is None or ask.subject is None:
+async def route(app: App, command: Command, request: Request) -> Result | None:
+    """None if the request names nothing but the hub's own."""
+    settings = app.settings.of(FleetSettings).fleet
+    if settings is None or not (command.can_be_typed or request.is_local):
         return None
-    if ask.words[0] == "run" and rollouts.is_for_all(ask.subject):
+    if command.name == "run" and rollouts.is_for_all(request.subject or ""):
+        check_may_ask(app, command, request)
+        return await _roll_out(app, settings, command, request)
+    named, taken = _machine_first(command, request), app.settings.catalogue.taken_names
+    if not (
+        found := named.subject and await roster.resolve(app.store.read, named.words[1:], taken)
+    ):
         return None
-    verb, subject, *rest = ask.words
-    if verb in _TAKE_ONLY_A_MACHINE and ":" not in subject:
-        subject += ":"
-    taken = app.settings.catalogue.taken_names
-    if found := await roster.resolve(app.store.read, [subject, *rest], taken):
-        return found[0], [verb, *found[1]]
-    return None
+    machine, own = found
+    theirs = replace(named, words=[command.name, *own])
+    check_may_ask(app, command, theirs)
+    if request.is_local:
+        from bot.fleet import terminal  # Late: the service has no use for it.
+
+        return await terminal.ask(app, machine, command, theirs, " ".join(named.words))
+    # One that was passed on just before a crash may have run, however old it is by now.
+    if comes_too_late(command, theirs) and not await fleet.get_request(app.store.read, request.key):
+        return too_old(request)
+    only_looks = command.only_looks_with(theirs.words) or theirs.words in _ASK_WHICH
+    return await pass_on(app, request, machine, packets.Request(words=theirs.words), only_looks)
 
 
-async def on_offer(app: App) -> tuple[list[str], int]:
-    """The machines' first actions, and the count of the rest. `/run web1` lists all of one's."""
-    offers = (
-        await fleet.reports(app.store.read, "offer") if app.settings.of(FleetSettings).fleet else []
-    )
-    whole = (offer for offer in offers if not offer.facts.get("is_a_step"))
-    offered = sorted(f"{offer.machine}:{offer.facts['name']}" for offer in whole)
-    return offered[:_MOST_LISTED], len(offered[_MOST_LISTED:])
+def _machine_first(command: Command, request: Request) -> Request:
+    """With a machine that is named, if any, at the beginning of the first word, before a colon."""
+    name, *given = request.words
+    options = dict(request.options)
+    machine, colon, run_id = str(options.get("run_id")).partition(":")
+    if colon and not given and command.takes_names:
+        given = [options.pop("run_id")]
+    elif colon and (not given or given[0].startswith("--")):
+        given, options["run_id"] = [f"{machine}:", *given], run_id
+    elif given and not command.takes_names and ":" not in given[0]:
+        given[0] += ":"
+    return replace(request, words=[name, *given], options=options)
 
 
-async def pass_on(app: App, ask: Ask, machine: str, wish: Request, only_looks: bool) -> Reply:
-    """Its time counts from when it was sent, which may have been while we were down."""
-    who = {"user": ask.user, "first_name": ask.first_name, "may_act": is_an_operator(app, ask)}
-    only_looks = only_looks or wish.words in _ASK_WHICH
-    now, age = clock.now(), 0 if only_looks else max(0, ask.age)
+async def pass_on(
+    app: App, request: Request, machine: str, asked: packets.Request, only_looks: bool
+) -> Result:
+    """For a chat. A request's time counts from when it was sent, even if we were down then."""
+    may_act = is_an_operator(app, request)
+    who = {"user": request.user, "first_name": request.first_name, "may_act": may_act}
+    now, age = clock.now(), 0 if only_looks else max(0, request.age)
     async with app.store.write() as tx:
-        request = Forwarded(
-            ask.key,
+        forwarded = Forwarded(
+            request.key,
             (await roster.find_joined(tx, machine)).name,
-            wish.model_copy(update=who).model_dump(exclude_defaults=True),
+            asked.model_copy(update=who).model_dump(exclude_defaults=True),
             only_looks,
             *(now.at - age, now.tick - age, now.boot),
-            *(ask.place.chat, ask.place.topic, ask.reply_to),
+            *(request.chat, request.topic, request.reply_to),
         )
-        await fleet.add_request(tx, request)
-    return Reply(PassedOn())
+        await fleet.add_request(tx, forwarded)
+    return Posted(PassedOn())
+
+
+async def _roll_out(app: App, settings: Fleet, command: Command, request: Request) -> Result:
+    """A roll-out is always confirmed, and the confirmation names the machines."""
+    if request.is_local:
+        from bot.fleet import terminal  # Likewise.
+
+        return await terminal.roll_out(app, settings, request)
+    if comes_too_late(command, request):
+        return too_old(request)
+    if await fleet.get_rollout(app.store.read, request.key):
+        return Posted(RolloutCard())
+    proposal = await rollouts.propose(app.store.read, request.words[1:])
+    if request.approves is None:
+        about = rollout_texts.about(proposal, settings.parallel)
+        asked = Confirm(request.words, about, proposal.digest, proposal.step_of or None)
+        return Confirmation(asked, request.words[1:])
+    if request.approves != proposal.digest:
+        raise Refusal("The machines have changed since I asked", "Nothing was started. Ask again.")
+    each = packets.Request(words=proposal.words, user=request.user, first_name=request.first_name)
+    rollout = Rollout(request.key, each.model_dump(), proposal.targets, clock.now().at)
+    async with app.store.write() as tx:
+        await fleet.add_rollout(tx, replace(rollout, chat=request.chat, topic=request.topic))
+    return Posted(RolloutCard())

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from actions.base.phrases import first_few
+from actions.base.refusal import Refusal
 from actions.fleet.requests import LIFETIME
 from actions.fleet.view import FleetView, RemoteRun
 from bot.texts import jobs, problems, runs
@@ -39,11 +39,6 @@ Its alerts reach no chat until it joins a fleet again, or has a bot of its own. 
 runvigil init --force, copy your actions back from the settings that it saves, and restart serve."""
 
 _PAGE = 10
-
-
-def muted(fleet: FleetView) -> Line | None:
-    names = [*fleet.held("muted")]
-    return line("🔕 muted: ", inert(first_few(names, 2), 90)) if names else None
 
 
 def unknown_run(run: str, last_seen_at: float, view: LocalTime) -> Line:
@@ -107,7 +102,7 @@ def machine(known: Machine, fleet: FleetView, view: LocalTime) -> Line:
 
 def out_of_reach(known: Machine, request: Forwarded, fleet: FleetView, view: LocalTime) -> Message:
     """A look gets what was last known, since by the machine's answer it will be out of date."""
-    head = line(f"📡 {known.name} cannot be reached: {_last_seen(known, view)}")
+    head = line("📡 ", unreachable(known, view))
     if not request.only_looks:
         until = view.minute(request.asked_at + LIFETIME)
         return message(head, line(_asked(request), f" waits for it until {until}, and no longer."))
@@ -118,6 +113,10 @@ def out_of_reach(known: Machine, request: Forwarded, fleet: FleetView, view: Loc
     wrong = [problems.entry(problem, view) for problem in fleet.problems if problem.machine]
     about = line(f"As of {view.minute(then)}:") if going or wrong else None
     return message(*page([head, about], [*going, *wrong]).lines)
+
+
+def unreachable(known: Machine, view: LocalTime) -> str:
+    return f"{known.name} cannot be reached: {_last_seen(known, view)}"
 
 
 def waiting_for(known: Machine, view: LocalTime) -> Line:
@@ -132,18 +131,30 @@ def remote_record(record: Mapping[str, object]) -> Line:
 
 
 def fate(request: Forwarded, told: Fate) -> Message:
+    icon, what, advice = _fate(request, told)
+    to_it = button(request.machine) if told in ("in doubt", "unknown") else None
+    return message(line(icon, what), line(advice) if advice else None, buttons=[to_it])
+
+
+def refusal_of(request: Forwarded) -> Refusal:
+    """For a terminal, of a request that has had no answer."""
+    _, what, advice = _fate(request, request.state)
+    return Refusal(what.text, advice)
+
+
+def _fate(request: Forwarded, told: Fate) -> tuple[str, Line, str]:
     name, asked = request.machine, _asked(request)
     match told:
         case "expired":
-            head = line("⌛ ", asked, f" was not started: {name} was not reached in time")
-            return message(head, line("It will not start later. Ask again if you still want it."))
+            what = line(asked, f" was not started: {name} was not reached in time")
+            return "⌛ ", what, "It will not start later. Ask again if you still want it."
         case "declined":
             why = (request.answer or {}).get("text") or ""
-            return message(line(f"⚠️ {name} did not take ", asked, ": ", inert(why, 200)))
+            return "⚠️ ", line(f"{name} did not take ", asked, ": ", inert(why, 200)), ""
         case "in doubt" | "unknown":
-            head = line(f"❔ {name} was lost while it took ", asked, ", which may have started")
-            return message(head, line("It will not start later."), buttons=[button(name)])
-    return message(line(f"{name} was reached, and got ", asked, "."))
+            what = line(f"{name} was lost while it took ", asked, ", which may have started")
+            return "❔ ", what, "It will not start later."
+    return "", line(f"{name} was reached, and got ", asked, "."), ""
 
 
 def _asked(request: Forwarded) -> Line:

@@ -11,10 +11,11 @@ from actions.fleet import invitation, membership, roster, view
 from actions.runs import service_lock
 from bot import records
 from bot.app import App
+from bot.commands import panels
 from bot.fleet import texts
 from bot.fleet.settings import Fleet, FleetSettings, check_extra
+from bot.fleet.views import fleet_of
 from bot.settings import last_good, loading
-from bot.terminal import panels
 from bot.terminal.verb import Json, note_in_audit, with_app
 from bot.texts.times import rfc3339
 from store import fleet as stored
@@ -87,7 +88,7 @@ async def show_list(app: App, as_json: Json = False) -> int:
             for machine in known
         ]
         records.show({"machines": listed})
-    elif fleet := await app.fleet():
+    elif fleet := await fleet_of(app):
         lines = [texts.machine(each, fleet, app.local_time()).text for each in known]
         print(
             "\n".join(lines) or "There are no machines yet. Invite one: runvigil fleet invite NAME"

@@ -1,40 +1,37 @@
 """/work: the ledger's entries, or one of them."""
 
-from actions import overview
+from dataclasses import dataclass
+
 from actions.base import clock
 from actions.ledger import judge
 from actions.ledger.change import find
 from bot.app import App
-from bot.chat.registry import Command, MenuLine
-from bot.chat.replies import Ask, Reply
-from bot.delivery.compose import Draft, reader
-from bot.ledger import texts as ledger_texts
-from bot.ledger.notices import may_quote, outcome_of
+from bot.commands.contract import Argument, Command, MenuLine, Request
+from bot.commands.results import Live, Result
+from bot.ledger import texts
 from bot.texts.message import Message
 from store import ledger
-from store.outbox import Notice
+from store.ledger import Entry
 
 _ENDED_LISTED = 5
-_MENU = MenuLine(60, "the ledger", shown_if=lambda app: ledger.is_in_use(app.store.read))
 
 
-class WorkStatus(Notice, kind="work"):
-    entry: int = 0
-    skip: int = 0
+@dataclass
+class Work(Live):
+    entry: Entry | None
+    skip: int
+
+    async def message(self, app: App) -> Message:
+        db, now, time = app.store.read, clock.now(), app.local_time()
+        if entry := self.entry:
+            found = judge.outcome(entry, await ledger.evidence(db, entry.number), 0)
+            may_quote = app.settings.defaults.share_output != "none"
+            return texts.record(judge.standing(entry, now), found, time, may_quote)
+        ended = [judge.standing(each, now) for each in await ledger.latest_ended(db, _ENDED_LISTED)]
+        return texts.listing([*await judge.standings(db), *ended], time, self.skip)
 
 
-@Command("work", _MENU, most_words=1, plain_button=True, only_looks=True)
-async def _work(app: App, ask: Ask) -> Reply:
-    if ask.subject is None:
-        return Reply(WorkStatus(skip=ask.skip))
-    return Reply(WorkStatus((await find(app.store.read, ask.subject)).number))
-
-
-@reader(WorkStatus)
-async def _word(d: Draft, asked: WorkStatus) -> Message:
-    db, now = d.app.store.read, clock.now()
-    if entry := await ledger.by_number(db, asked.entry):
-        found = await outcome_of(d, entry)
-        return ledger_texts.record(judge.standing(entry, now), found, d.time, may_quote(d))
-    ended = [judge.standing(each, now) for each in await ledger.latest_ended(db, _ENDED_LISTED)]
-    return ledger_texts.listing([*await overview.standings(db), *ended], d.time, asked.skip)
+@Command("work", [Argument("ID")], MenuLine(60, "the ledger"), only_looks=True, plain_button=True)
+async def work(app: App, request: Request) -> Result:
+    entry = None if request.subject is None else await find(app.store.read, request.subject)
+    return Work(entry, request.skip, label="work")

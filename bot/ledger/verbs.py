@@ -18,10 +18,10 @@ from actions.ledger.requests import Checkpoint, NewEntry, Update
 from actions.runs import service_lock
 from bot import records
 from bot.app import App
+from bot.commands import panels
 from bot.ledger import hook, nudges, terminal_texts, texts
 from bot.ledger import records as work_records
 from bot.ledger.context import ledger_context
-from bot.terminal import panels
 from bot.terminal.verb import Json, duration_option, with_app
 from bot.texts.status import WORK_UNSERVED
 from store import ledger

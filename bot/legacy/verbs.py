@@ -12,8 +12,8 @@ from actions.legacy.record import FileOutcome, FileResult
 from actions.legacy.run_files import ImportSettings, export_runs, import_runs
 from bot import records
 from bot.app import App
+from bot.commands import panels
 from bot.settings import last_good
-from bot.terminal import panels
 from bot.terminal.verb import Json, note_in_audit, with_app
 
 verbs = typer.Typer()

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from bot.app import App
-from bot.terminal import panels
+from bot.commands import panels
 from bot.terminal.verb import with_app
 
 verbs = typer.Typer()

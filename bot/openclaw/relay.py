@@ -13,8 +13,10 @@ from actions.openclaw.relay.route import Route, router_of
 from actions.runs.reconciler import Finding
 from bot import records
 from bot.app import App
+from bot.commands import panels
+from bot.commands.results import exit_status_of
 from bot.settings import last_good
-from bot.terminal import panels, waiting
+from bot.terminal import waiting
 from bot.terminal.verb import Json, duration_option, note_in_audit, with_app
 from store.runs import Run
 
@@ -55,7 +57,7 @@ async def relay(
         records.show(records.record(app, Finding(run)) | {"joined": not is_new, "reply": reply})
     elif has_a_result:
         print(_result(run, reply))
-    return waiting.exit_status(run, interrupted=False) if has_a_result else 0
+    return exit_status_of(run, interrupted=False) if has_a_result else 0
 
 
 def _acknowledgement(run: Run, route: Route, is_new: bool, is_awaited: bool) -> str:

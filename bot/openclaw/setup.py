@@ -18,11 +18,11 @@ from actions.openclaw.config import OpenClawConfig
 from actions.openclaw.relay.route import router_of
 from bot import records
 from bot.app import App
+from bot.commands import panels
 from bot.openclaw.settings import OpenClawSettings
 from bot.settings import last_good
 from bot.settings.model import Settings
 from bot.setup.diagnosis import Diagnosis, summary
-from bot.terminal import panels
 from bot.terminal.verb import Json, duration_option, with_app
 from bot.texts.message import counted
 

@@ -9,9 +9,9 @@ from telegram.request import BaseRequest
 
 from actions.runs import alarms
 from bot.app import App
-from bot.chat import commands
 from bot.chat.intake import Intake
 from bot.chat.polling import Polling
+from bot.commands import dispatch
 from bot.delivery.api import Api, ApiError, open_api
 from bot.delivery.audience import Audience, alert_places
 from bot.delivery.telegram_channel import TelegramChannel, tell_directly
@@ -36,7 +36,7 @@ class TelegramFront:
         self._app, self._audience = app, Audience(app)
         self._intake = Intake(app, self._api, self._audience)
         self._polling = Polling(app, self._api, self._take, self._excuse, self._line_is_back)
-        self.channel = TelegramChannel(app, self._api, self._audience, commands.only_looks)
+        self.channel = TelegramChannel(app, self._api, self._audience, dispatch.only_looks)
         self.steps: dict[str, LoopStep] = {"polling": self._polling.step}
         await self._audience.load()
         yield

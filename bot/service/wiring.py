@@ -19,7 +19,7 @@ from actions.problems import faults
 from actions.runs import alarms, recovery, retention, service_lock
 from actions.runs.alarms import Alarm
 from bot.app import App, open_app
-from bot.chat import confirmation
+from bot.chat import replies
 from bot.delivery.delivery import Delivery
 from bot.service import features, logs, reload
 from bot.service.alarm import Alarms, sound_before_exit, tell_before_exit
@@ -71,7 +71,7 @@ class Service:
             "judging": self._judge,
             "schedules": self._keep_schedules,
             "health": self._keep_health,
-            "confirmations": lambda: confirmation.withdraw_the_expired(app),
+            "confirmations": lambda: replies.withdraw_expired_confirmations(app),
             "reload": self._watch_the_settings,
             "retention": self._prune,
             "features": self._features.step,

@@ -11,8 +11,8 @@ from actions.results.cleaning import RunBranches
 from actions.runs import reconciler
 from bot import records
 from bot.app import App
+from bot.commands import panels
 from bot.settings import last_good
-from bot.terminal import panels
 from bot.terminal.verb import Json, note_in_audit, with_app
 from bot.texts import results as texts
 from store import runs

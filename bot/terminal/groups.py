@@ -9,31 +9,29 @@ import typer
 from typer.core import TyperGroup
 
 from actions import features
-from bot.terminal import panels
+from bot.commands import dispatch, panels
+from bot.commands.contract import Command
+from bot.terminal import carrier
 
-GROUPS = (
-    *("serving", "status", "running", "jobs", "quieting", "agents", "clean", "setup", "state"),
-)
-"""The core's modules of verbs, beside this one, in the order of the help. The features' follow."""
+GROUPS = ("serving", "exec", "upkeep", "clean", "setup")
+"""The core's modules of verbs that only the terminal has, beside this one."""
 
 SHOW_ALL = "show all verbs"
 _FIRST = {verb: panel for panel, verbs in panels.FIRST.items() for verb in verbs}
 
 
-def modules() -> Iterator[ModuleType]:
-    """Each module that has `verbs`, imported when its turn comes."""
+def _in_turn() -> Iterator[Command | ModuleType]:
+    """The commands, and the modules with `verbs`. Each is imported in turn, the core's first."""
+    yield from dispatch.declared(of_features=())
     yield from (import_module(f"bot.terminal.{group}") for group in GROUPS)
     yield from features.parts("bot", "verbs")
+    yield from dispatch.declared()
 
 
 class Verbs(TyperGroup):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
-        self._unloaded = modules()
-
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        while cmd_name not in self.commands and self._load_next():
-            pass
+        if cmd_name not in self.commands:
+            self._load(until=cmd_name)
         return super().get_command(ctx, cmd_name)
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
@@ -41,8 +39,7 @@ class Verbs(TyperGroup):
         return name, verb and _with_bare_flags(verb, ctx), rest
 
     def list_commands(self, ctx: Any) -> list[str]:
-        while self._load_next():
-            pass
+        self._load()
         return list(dict.fromkeys([*_FIRST, *super().list_commands(ctx)]))
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
@@ -58,13 +55,19 @@ class Verbs(TyperGroup):
         _with_bare_flags(self, ctx)
         super().format_help(ctx, formatter)
 
-    def _load_next(self) -> bool:
-        if (module := next(self._unloaded, None)) is None:
-            return False
+    def _load(self, until: str | None = None) -> None:
+        for source in _in_turn():
+            if not isinstance(source, Command):
+                self._add(source.verbs)
+            elif source.verb and until in (None, source.name) and source.name not in self.commands:
+                self._add(carrier.verbs_of(source, source.verb))
+            if until in self.commands:
+                return
+
+    def _add(self, verbs: typer.Typer) -> None:
         holder = typer.Typer(rich_markup_mode=self.rich_markup_mode)
-        holder.add_typer(module.verbs, rich_help_panel=module.verbs.rich_help_panel)
+        holder.add_typer(verbs, rich_help_panel=verbs.rich_help_panel)
         self.commands.update(typer.main.get_group(holder).commands)
-        return True
 
 
 def _with_bare_flags(command: Any, ctx: Any) -> Any:

@@ -10,8 +10,8 @@ import typer
 
 from actions.base.durations import MINUTE
 from bot import records
+from bot.commands import panels
 from bot.settings import loading
-from bot.terminal import panels
 from bot.terminal.verb import Json, duration_option
 from store.runs import Sharing
 

@@ -1,4 +1,4 @@
-"""Waits for a run at the terminal: its output, Ctrl-C, and the exit status to pass on."""
+"""Waits for a run at the terminal: its output, and Ctrl-C."""
 
 import asyncio
 import fcntl
@@ -18,12 +18,9 @@ from actions.runs.waiting import following
 from bot.app import App
 from bot.terminal.verb import who
 from bot.texts import runs
-from store.cause import Cause
 from store.errors import StoreError
 from store.runs import Run
 
-DEADLINE = 124
-INTERRUPTED = 128 + signal.SIGINT
 _SAMPLE = 1024
 _NOT_TEXT = re.compile("[\x01-\x06\x0e-\x1a\x1c-\x1f\ufffd]")
 _MOST_IN_TEXT = 0.3
@@ -36,15 +33,9 @@ class Output(Protocol):
     def fileno(self) -> int: ...
 
 
-@contextmanager
-def ctrl_c() -> Iterator[asyncio.Event]:
-    """Enter this before the run is started, so that no moment is left uncovered."""
-    pressed = asyncio.Event()
+def catch_ctrl_c(pressed: asyncio.Event) -> None:
+    """Call this before the run is started, so that no moment is left uncovered."""
     asyncio.get_running_loop().add_signal_handler(signal.SIGINT, pressed.set)
-    try:
-        yield pressed
-    finally:
-        let_ctrl_c_through()
 
 
 def let_ctrl_c_through() -> None:
@@ -83,22 +74,6 @@ def warn_of_gaps(output: Follower) -> None:
     """Whoever has sent the output to a file would never see the mark in it."""
     if output.left_out:
         print(runs.left_out(output.left_out), file=sys.stderr)
-
-
-def exit_status(run: Run, interrupted: bool) -> int:
-    """The worker's own, as a shell would give it, unless that would hide a failure."""
-    if run.state == "completed" or run.is_open:
-        return 0
-    return of_a_failure(run.cause == Cause.DEADLINE, interrupted, run.exit_code)
-
-
-def of_a_failure(is_overdue: bool, interrupted: bool, exit_code: int | None) -> int:
-    if is_overdue:
-        return DEADLINE
-    if interrupted:
-        return INTERRUPTED
-    status = exit_code or 1
-    return status if status > 0 else 128 - status
 
 
 class WatchedOutput:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from actions.base.durations import worded
 from actions.base.phrases import first_few
-from actions.fleet.view import FleetView
 from actions.health.mutes import EVERYTHING, Mutes
 from actions.jobs.quieting import Quieted
 from actions.jobs.schedules import Upcoming
 from actions.jobs.scope import ONLY_THE_HUB, WORDS_FOR_ALL
 from bot.texts import problems, status
 from bot.texts.message import Button, Line, Message, inert, line, message
+from bot.texts.overview import Section
 from bot.texts.times import LocalTime
 
 _ICONS = {"muted": "🔕", "unmuted": "🔔", "paused": "⏸", "unpaused": "▶️"}
@@ -26,7 +26,11 @@ def by_someone(change: Quieted, view: LocalTime) -> Message:
 
 
 def mute(
-    name: str | None, targets: Sequence[str], muted: Mutes, view: LocalTime, fleet: FleetView | None
+    name: str | None,
+    targets: Sequence[str],
+    muted: Mutes,
+    view: LocalTime,
+    sections: Sequence[Section],
 ) -> Message:
     """As it stands now, which a wider mute may decide."""
     ends = muted.ends(view.now)
@@ -40,7 +44,7 @@ def mute(
             line("🔕 ", what, until, ", since ", inert(whole), " is."),
             buttons=[_unmute(f"Unmute {whole}", wider)],
         )
-    if not (own or name) and fleet and (theirs := [*fleet.held("muted")]):
+    if not (own or name) and (theirs := [each for s in sections for each in s.muted]):
         still = line("🔕 Still muted on their machines: ", inert(first_few(theirs, 5), 300))
         undo = (_unmute(f"Unmute {each}"[:64], each) for each in theirs[:5])
         return message(line("🔔 The hub mutes nothing."), still, buttons=undo)
@@ -56,14 +60,14 @@ def mute(
 
 
 def pause(
-    action: str | None, upcoming: Sequence[Upcoming], view: LocalTime, fleet: FleetView | None
+    action: str | None, upcoming: Sequence[Upcoming], view: LocalTime, sections: Sequence[Section]
 ) -> Message:
     own = [time for time in upcoming if action in (None, time.action)]
     held = [time for time in own if time.paused]
     end = min((time.paused_until for time in held if time.paused_until), default=None)
     until = f"until {view.minute(end)}" if end else "until you unpause it"
     what = _named(action, "The action ") if action else None
-    is_a_hub = fleet is not None and fleet.size > 0 and action is None
+    is_a_hub = action is None and any(section.reach for section in sections)
     of = " of the hub" if is_a_hub else ""
     if not held:
         said = line(what or f"Every action{of}", " runs on its schedule again.")
@@ -76,7 +80,7 @@ def pause(
         said,
         line(ONLY_THE_HUB) if is_a_hub and held else None,
         status.next_due(own, view),
-        status.paused(upcoming, view, fleet),
+        status.paused(upcoming, view, sections),
         buttons=[undo] if held else [],
     )
 

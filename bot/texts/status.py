@@ -6,14 +6,11 @@ from operator import itemgetter
 from pathlib import Path
 
 from actions.base.masking import readable
-from actions.base.phrases import as_many_as_fit
-from actions.fleet.view import SET_ASIDE, FleetView, RemoteRun, stage_of
+from actions.base.phrases import as_many_as_fit, first_few
 from actions.jobs.schedules import Upcoming
-from actions.overview import COUNTED, Overview
+from actions.overview import stage_of
 from actions.runs.drill import Drill
 from actions.runs.reconciler import Finding
-from bot.fleet import texts
-from bot.ledger import texts as ledger
 from bot.texts import channels, problems, runs
 from bot.texts.channels import DrillReceipt
 from bot.texts.message import (
@@ -29,6 +26,7 @@ from bot.texts.message import (
     page,
     units,
 )
+from bot.texts.overview import MOST_COUNTED, Overview, Section
 from bot.texts.paging import page_at
 from bot.texts.times import LocalTime
 from store.audit import AuditEntry
@@ -38,6 +36,8 @@ from store.runs import Run
 _UNSERVED = "⚠️ runvigil serve is not running: {} wait until it is"
 UNSERVED = line(_UNSERVED.format("alerts and schedules"))
 WORK_UNSERVED = line(_UNSERVED.format("checks, nudges and alerts"))
+
+JOBS = Button("Jobs", ("jobs",))
 
 _ALL_IS_WELL = "✅ Nothing is wrong"
 _NOUNS = "clean-up", "fault"
@@ -56,33 +56,30 @@ def never_served(state_dir: Path) -> str:
 def overview(seen: Overview, view: LocalTime, skip: int = 0) -> Message:
     """What is wrong now, then what runs, then the rest as far as the problems leave room."""
     above, listed = [verdict(seen)], entries(seen, view)
-    below = [ledger.summary(seen.work), the_rest(seen), _latest(seen, view)]
-    below.append(paused(seen.upcoming, view, seen.fleet))
+    below = [*(each.summary for each in seen.sections), the_rest(seen), _latest(seen, view)]
+    below.append(paused(seen.upcoming, view, seen.sections))
     soon = next_due(seen.upcoming, view)
     wrong = [entry for entry, _ in listed[: len(seen.problems)]]
     if how_many_fit([*above, *below, soon], wrong) == len(wrong):
         below.insert(-1, soon)
     shown = page_at(skip, listed, itemgetter(0), ["status"], most=_PAGE, above=above, below=below)
     buttons = [*{b.label: b for _, b in shown.shown if b}.values(), *shown.turns]
-    lists = [
-        Button("Jobs", ("jobs",)) if seen.jobs or seen.fleet else None,
-        ledger.LIST if seen.work else None,
-        texts.MACHINES if seen.fleet and seen.fleet.size else None,
-    ]
+    theirs = (button for section in seen.sections for button in section.buttons)
+    lists = dict.fromkeys([JOBS if seen.jobs else None, *theirs])
     return message(*shown.lines, buttons=[*buttons, *(b for b in lists if b not in buttons)])
 
 
 def at_the_terminal(seen: Overview, ended: Sequence[Finding], view: LocalTime) -> Message:
     return message(
         verdict(seen),
-        ledger.summary(seen.work),
+        *(section.summary for section in seen.sections),
         *(problems.entry(problem, view) for problem in seen.problems),
         *(runs.entry(finding, view) for finding in seen.open if not finding.suspicion),
-        *(texts.run_entry(run, view)[0] for run in (seen.fleet.runs if seen.fleet else ())),
+        *(run.line for run in seen.outside_runs),
         the_rest(seen),
         None if ended else _latest(seen, view),
         next_due(seen.upcoming, view),
-        paused(seen.upcoming, view, seen.fleet),
+        paused(seen.upcoming, view, seen.sections),
         line("\nLatest results:") if ended else None,
         *(runs.entry(finding, view) for finding in ended),
     )
@@ -93,22 +90,21 @@ def entries(seen: Overview, view: LocalTime) -> list[tuple[Line, Button | None]]
     found = problems.listed(seen.problems, view)
     going = (f for f in seen.open if not f.suspicion and (f.run.parent is None or f.run.warnings))
     found += [(runs.entry(finding, view), runs.status_button(finding.run)) for finding in going]
-    elsewhere = (run for run in (seen.fleet.runs if seen.fleet else ()) if not run.is_overdue)
-    return [*found, *(texts.run_entry(run, view) for run in elsewhere)]
+    return [*found, *((run.line, run.button) for run in seen.outside_runs if not run.is_overdue)]
 
 
 def verdict(seen: Overview) -> Line:
     """The first line, which is all that a locked phone shows. What is not fresh is not green."""
     stages = Counter(_stage(f) for f in seen.open if f.run.parent is None)
-    stages.update(run.stage for run in (seen.fleet.runs if seen.fleet else ()))
-    asleep = sum(machine.sleeps for machine in seen.fleet.unseen) if seen.fleet else 0
+    stages.update(run.stage for run in seen.outside_runs)
     others = (
         f"{stages[what]} {what}" for what in ("starting", "waiting", "unknown") if stages[what]
     )
     parts = [*tally(seen.problems), f"{stages['running']} running", *others]
     if seen.problems:
         return line(f"{_icon(seen.problems)} ", " · ".join(parts))
-    calm = f"💤 {counted(asleep, 'machine')} asleep, no known problem" if asleep else _ALL_IS_WELL
+    unseen = [section.unseen for section in seen.sections if section.unseen]
+    calm = f"💤 {', '.join(unseen)}, no known problem" if unseen else _ALL_IS_WELL
     return line(" · ".join([calm, *parts]))
 
 
@@ -124,13 +120,11 @@ def _icon(found: Sequence[Problem]) -> str:
 
 def _latest(seen: Overview, view: LocalTime) -> Line | None:
     """The evidence under a status that has no problem to name a run."""
-    run: Run | RemoteRun | None = seen.latest
-    theirs = seen.fleet.latest if seen.fleet else None
-    if theirs and (run is None or (theirs.completed_at or 0) > (run.completed_at or 0)):
-        run = theirs
-    if run is None or seen.problems:
+    ended = [each for each in (seen.latest, *(s.latest for s in seen.sections)) if each]
+    if not ended or seen.problems:
         return None
-    name = runs.name(run) if isinstance(run, Run) else inert(f"{run.machine}:{run.run_id}", 100)
+    run = max(ended, key=lambda each: each.completed_at or 0)
+    name = runs.name(run) if isinstance(run, Run) else inert(run.run_id, 100)
     beat = f"heartbeat {view.second(run.heartbeat_at)}" if run.heartbeat_at else "no heartbeat"
     return dotted(line("latest: ", name, f" {run.state}"), beat)
 
@@ -147,17 +141,18 @@ def the_rest(seen: Overview) -> Line | None:
         "set aside": sum(bool(status.job.failures) for status in calm),
         "muted": 0 if seen.is_muted else sum(bool(status.muted_until) for status in seen.jobs),
     }
-    if seen.fleet:
-        passing += seen.fleet.calm.get("ok", 0)
-        counts |= {what: counts[what] + seen.fleet.calm.get(what, 0) for what in ("new", SET_ASIDE)}
+    for theirs in (section.calm_jobs for section in seen.sections):
+        passing += theirs.get("ok", 0)
+        counts |= {what: counts[what] + theirs.get(what, 0) for what in ("new", "set aside")}
+    muted = [name for section in seen.sections for name in section.muted]
     labels = {"new": "with no result yet"}
     tallied = [(n, labels.get(what, what)) for what, n in ({"ok": passing} | counts).items() if n]
     parts = [
-        texts.summary(seen.fleet) if seen.fleet else None,
+        *(section.reach for section in seen.sections),
         *(f"{counted(count, 'job')} {what}" for count, what in tallied[:1]),
         *(f"{count} {what}" for count, what in tallied[1:]),
         "🔕 everything is muted" if seen.is_muted else None,
-        texts.muted(seen.fleet) if seen.fleet else None,
+        line("🔕 muted: ", inert(first_few(muted, 2), 90)) if muted else None,
         f"{_capped(seen.failed_count)} failed in 24 h" if seen.failed_count else None,
     ]
     return dotted(*parts, worth=97)
@@ -173,10 +168,10 @@ def next_due(upcoming: Sequence[Upcoming], view: LocalTime) -> Line | None:
 
 
 def paused(
-    upcoming: Sequence[Upcoming], view: LocalTime, of_a_fleet: FleetView | None = None
+    upcoming: Sequence[Upcoming], view: LocalTime, sections: Sequence[Section] = ()
 ) -> Line | None:
     held = [(time.action, time.paused_until) for time in upcoming if time.paused]
-    held += of_a_fleet.held("paused").items() if of_a_fleet else ()
+    held += (pause for section in sections for pause in section.paused.items())
     names = [name + (f" until {view.minute(end)}" if end else "") for name, end in held]
     listed = inert(as_many_as_fit(names, _TWO_LINES), 200)
     return line("⏸ paused: ", listed, worth=96) if names else None
@@ -188,11 +183,11 @@ def never_ran(job: str, can_be_run: bool = True) -> Message:
 
 
 def check(
-    checked: int, troubled: Sequence[Finding], seen: Overview, view: LocalTime, work: Line | None
+    checked: int, troubled: Sequence[Finding], seen: Overview, view: LocalTime, *notes: Line | None
 ) -> Message:
     head, *listed = checked_lines(checked, troubled, seen, view)
     idle = None if checked else line("No run is open, so none can be overdue.", worth=50)
-    shown, has_overdue = page([head, idle, work], listed), any(f.suspicion for f in troubled)
+    shown, has_overdue = page([head, idle, *notes], listed), any(f.suspicion for f in troubled)
     mark = Button("Mark failed", ("check", "--mark-failed"), once=True) if has_overdue else None
     return message(*shown.lines, buttons=[mark, runs.MORE if shown.left else None])
 
@@ -203,7 +198,7 @@ def checked_lines(
     """A summary, the runs that are overdue or have newly failed, and the other problems."""
     failed, found = sum(finding.suspicion is None for finding in troubled), seen.problems
     counts = counted(checked, "record"), failed, counted(failed, "alert")
-    calm = "💤" if seen.fleet and seen.fleet.unseen else "✅"
+    calm = "💤" if any(section.unseen for section in seen.sections) else "✅"
     icon = "❌" if failed else _icon(found) if found or troubled else calm
     head = dotted("{} {} checked · {} newly failed · {}".format(icon, *counts), *tally(found))
     named = {finding.run.number for finding in troubled}
@@ -241,4 +236,4 @@ def _planted(run: Run) -> Line:
 
 
 def _capped(count: int) -> str:
-    return f"{count}+ runs" if count >= COUNTED else counted(count, "run")
+    return f"{count}+ runs" if count >= MOST_COUNTED else counted(count, "run")

@@ -2,22 +2,30 @@
 
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import BUILT_IN
-from bot.chat import commands, parsing
+from bot.chat import parsing
 from bot.chat.answering import Incoming
+from bot.commands import dispatch
 from bot.delivery.channel import Place
 from tests.fuzz import hub
 from tests.fuzz.mutation import text_of
 
-WATCHED = ("bot.chat", "actions.jobs.scope", "actions.runs.lookup", "actions.fleet.roster")
+WATCHED = (
+    "bot.chat",
+    "bot.commands",
+    "actions.jobs.scope",
+    "actions.runs.lookup",
+    "actions.fleet.roster",
+)
+_TYPED = {each.name for each in dispatch.declared() if each.can_be_typed}
 SEEDS = [
     text.encode()
     for text in (
-        *(f"/{name} {word}" for name in sorted(commands.TYPED) for word in ("", "job", "job-1")),
+        *(f"/{name} {word}" for name in sorted(_TYPED) for word in ("", "job", "job-1")),
         *("/Self_test@our_bot", "run deploy a", "/mute job 2h", "/mute 1h30m", "/pause job 1d"),
         *("/status web1", "/run web1:job a", "/run all:job", "/log 1", "/check —dry-run"),
     )
 ]
-_OURS = {name.replace("-", "_") for name in commands.TYPED}
+_OURS = {name.replace("-", "_") for name in _TYPED}
 _DECLARED = [("job", []), ("deploy", ["a"]), ("deploy", ["b"]), *((name, []) for name in BUILT_IN)]
 
 
@@ -25,12 +33,12 @@ def check(data):
     text = text_of(data)[:4096]  # Telegram's limit.
     for is_private in (False, True):
         try:
-            words = parsing.words_of(text, commands.TYPED, "our_bot", is_private)
+            words = parsing.words_of(text, "our_bot", is_private)
         except Refusal:
             words = []
         if words:
             assert len(text) <= parsing.LONGEST
-            assert words[0] in commands.TYPED
+            assert words[0] in _TYPED
             assert words[1:] == text.split()[1:]
 
     async def answer(app):

@@ -1,16 +1,15 @@
 """An input is a packet. One that parses goes where it would: to a hub, a machine or a terminal."""
 
-import io
 import json
 import time
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from types import SimpleNamespace
 
 from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.fleet import packets as wire
 from bot.chat.answering import Incoming
-from bot.chat.registry import COMMANDS
+from bot.commands import dispatch
 from bot.delivery.channel import Place
 from bot.fleet import obeying, terminal
 from bot.fleet.reception import HubContext, Reception
@@ -76,9 +75,12 @@ _SAMPLES = [
     wire.Execute(**_PROCEED, wish=_WISH | {"words": ["history", "job"]}),
     *(wire.Execute(**_PROCEED, wish=_WISH | {"words": ["dismiss", n, "job"]}) for n in "12x"),
     wire.Execute(**_PROCEED, wish=_WISH | {"press": "more 1 jobs", "pressed_under": 1}, chat=1),
-    *(wire.Execute(**_PROCEED, wish=_WISH | {"words": [name, "job-1"]}) for name in COMMANDS),
-    wire.Outcome(result="done", text="Done", run=_RUN),
-    wire.Outcome(result="done", form={"exit_code": 0, "records": [_RUN]}),
+    *(
+        wire.Execute(**_PROCEED, wish=_WISH | {"words": [c.name, "job-1"]})
+        for c in dispatch.declared()
+    ),
+    wire.Outcome(result="done", run=_RUN, until="ended", exit_status=0),
+    wire.Outcome(result="done", text="Done", form={"records": [_RUN]}, exit_status=0),
     wire.Join(password="0" * 64),
     wire.Claimed(claim="c", now=_LATER),
     wire.Welcome(again_in=60, alert_chat=1, alert_topic=1),
@@ -144,21 +146,13 @@ async def _proceed(app, proceed):
 
 
 async def _outcome(app, outcome):
-    answer = outcome.model_dump(mode="json", exclude_defaults=True)
-    for verb in ("run", "status", "check"):
-        request = SimpleNamespace(
-            machine="web1", wish={"words": [verb]}, state="answered", answer=answer, follows=True
-        )
-        for as_json in (False, True):
-            with suppress(Refusal), redirect_stdout(io.StringIO()) as printed:
-                flags = {"--json"} if as_json else set()
-                status = await terminal._show(app, request, flags, True, False)
-                assert 0 <= status < 256
-                if verb == "run" and status == 0:
-                    assert outcome.run["state"] == "completed"
-                assert b"\x1b" not in printed.getvalue().encode()
-                if as_json:
-                    json.dumps(json.loads(printed.getvalue()), allow_nan=False)
+    with suppress(Refusal):
+        result = terminal.result_of("web1", outcome, was_interrupted=False)
+        assert 0 <= result.exit_status < 256
+        if outcome.until == "ended" and result.exit_status == 0:
+            assert outcome.run["state"] == "completed"
+        assert "\x1b" not in await result.text(app, shared=False)
+        json.dumps(await result.record(app, shared=False), allow_nan=False)
 
 
 _GOES_TO = {

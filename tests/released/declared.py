@@ -11,7 +11,6 @@ import typer.main
 from pydantic import BaseModel
 
 import bot.settings
-from bot.chat.commands import TYPED
 
 ANY = "*"
 
@@ -22,7 +21,14 @@ def declared():
     cli = import_module("bot.terminal.main" if find_spec("bot.terminal") else "bot.cli.main").cli
     yield from _verbs(typer.main.get_command(cli), "runvigil")
     yield from _settings(model.model_with() if hasattr(model, "model_with") else model.Settings, ())
-    yield from (f"chat /{name}" for name in TYPED)
+    yield from (f"chat /{name}" for name in _typed())
+
+
+def _typed():
+    if not find_spec("bot.commands"):
+        return import_module("bot.chat.commands").TYPED
+    commands = import_module("bot.commands.dispatch").declared()
+    return [each.name for each in commands if each.can_be_typed]
 
 
 def _verbs(command, path):

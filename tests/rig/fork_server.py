@@ -12,12 +12,16 @@ import socket
 import sys
 from importlib import import_module
 
+from actions import features
 from bot.__main__ import main
-from bot.terminal.groups import modules
+from bot.commands import dispatch
+from bot.terminal.groups import GROUPS
 
 PRELOADED = (
     "bot.terminal.main",
-    *(module.__name__ for module in modules()),
+    *(f"bot.terminal.{group}" for group in GROUPS),
+    *(command.handler.__module__ for command in dispatch.declared()),
+    *(module.__name__ for module in features.parts("bot", "verbs")),
     "bot.service.wiring",
     "bot.service.telegram_front",
     "bot.fleet.hub",

@@ -25,6 +25,10 @@ from tests.rig.running import owed
 TERMS = ImportSettings(transcript_limit=10_000, keep=36500 * DAY, share_output="tail")
 
 
+async def check(store):
+    return await reconciler.reconcile(store, await runs.still_open(store.read), mark_failed=True)
+
+
 @pytest.fixture
 def old(tmp_path):
     (folder := tmp_path / ".codex-runs").mkdir()
@@ -209,9 +213,9 @@ async def test_an_open_record_is_judged_by_its_times_and_its_pid_is_left_alone(
     await import_runs(store, file, TERMS)
     await export_runs(store, out)
     stop_clock(monkeypatch, sample(name)[since], later=allowed)
-    assert not (await overview.check(store, mark_failed=True)).found_failure
+    assert not any(each.newly_failed or each.suspicion for each in await check(store))
     stop_clock(monkeypatch, sample(name)[since], later=allowed + 1)
-    [failed] = (await overview.check(store, mark_failed=True)).newly_failed
+    [failed] = [each.run for each in await check(store) if each.newly_failed]
     await overview.stop_all_orphans(store)
     assert (failed.cause, await alerts(store), is_running(bystander.pid)) == (cause, 1, True)
     await bystander.communicate(b"")

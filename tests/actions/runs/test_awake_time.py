@@ -5,7 +5,7 @@ import pytest
 from actions.base import clock
 from actions.base.durations import DAY, HOUR, MINUTE
 from actions.health import mutes, pauses, spans
-from bot.chat import confirmation
+from bot.chat import replies
 from bot.delivery.owed import Owed
 from bot.settings.tables import Notify
 from store import problems
@@ -105,7 +105,7 @@ async def test_a_pause_with_no_end_holds_when_the_clock_is_set_back(app, move_cl
 
 
 def test_a_confirmation_does_not_live_on_when_the_clock_is_set_back():
-    left = [confirmation.time_left(DAY, DAY + passed) for passed in (MINUTE, HOUR, -HOUR)]
+    left = [replies.time_to_confirm(DAY, DAY + passed) for passed in (MINUTE, HOUR, -HOUR)]
     assert left == [4 * MINUTE, 0, 0]
 
 

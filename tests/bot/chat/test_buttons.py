@@ -5,7 +5,7 @@ import pytest
 
 from actions.runs import questions
 from actions.runs.folder import RunFolder
-from bot.chat import confirmation
+from bot.chat import replies
 from tests.bot.chat.cast import CREW, fail_runs, labels
 from tests.rig.bot_api import GROUP
 from tests.rig.machine import until, wait_for
@@ -105,7 +105,7 @@ def test_a_part_of_a_name_offers_every_match_and_starts_nothing(machine, api, se
 
 
 def test_a_confirmation_that_runs_out_loses_its_buttons(machine, serve_here, monkeypatch):
-    monkeypatch.setattr(confirmation, "CONFIRM_WITHIN", 2)
+    monkeypatch.setattr(replies, "CONFIRM_WITHIN", 2)
     machine.action("deploy", "true", "confirm = true")
     serve_here()
     confirmed = machine.ask("/run deploy", "Run deploy?")

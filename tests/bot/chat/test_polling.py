@@ -4,7 +4,8 @@ import pytest
 
 from actions.problems import faults
 from actions.problems.faults import POLLING
-from bot.chat import commands, polling
+from bot.chat import polling
+from bot.commands import dispatch
 from bot.delivery import api as telegram_api
 from tests.bot.chat.cast import faults_of
 from tests.rig.bot_api import Drop, ErrorPage, Hang, Refuse
@@ -143,12 +144,12 @@ async def test_a_short_409_is_no_news_even_after_a_long_outage(machine, api, sto
 async def test_polling_is_not_broken_for_the_first_command_that_it_brings(
     machine, api, store, serve_here, monkeypatch
 ):
-    async def obey(app, ask, obey=commands.obey):
+    async def obey(app, ask, obey=dispatch.carry_out):
         known.append(await faults.of(app.store.read, POLLING))
         return await obey(app, ask)
 
     known = []
-    monkeypatch.setattr(commands, "obey", obey)
+    monkeypatch.setattr(dispatch, "carry_out", obey)
     await note_a_long_outage(store)
     assert machine.problems() == [("fault", POLLING)]
     api.say("/status")

@@ -8,7 +8,7 @@ from actions.base.durations import HOUR
 from actions.base.refusal import Refusal
 from actions.health import mutes
 from actions.jobs import quieting, scope
-from bot.chat import commands
+from bot.commands import dispatch
 from bot.settings import loading
 from tests.bot.chat.cast import COLLEAGUE, labels
 from tests.rig.bot_api import GROUP, OPERATOR
@@ -108,7 +108,7 @@ def test_a_tap_on_any_command_changes_no_job(machine, api, serve_here):
     machine.run("pause", "tidy")
     machine.run("run", "long")
     serve_here()
-    for command in sorted(commands.TYPED):
+    for command in sorted(each.name for each in dispatch.declared() if each.can_be_typed):
         machine.ask(f"/{command.replace('-', '_')}@{api.username}")
         machine.drain()
     assert (having(machine, "muted_until"), having(machine, "paused")) == (["backup"], ["tidy"])

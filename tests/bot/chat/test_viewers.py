@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.chat import commands  # noqa: F401 (it finds every command)
-from bot.chat.registry import COMMANDS, Command, only_looks
+from bot.commands.contract import Command
+from bot.commands.dispatch import declared, only_looks
 from bot.settings import loading
 from tests.bot.chat.cast import labels
 from tests.rig.bot_api import GROUP, OPERATOR
@@ -15,7 +15,7 @@ ONLY_LOOK = "You may only look"
 
 def test_a_command_is_closed_to_viewers_unless_it_says_otherwise():
     assert not Command("new").only_looks
-    open_to_them = {name for name in COMMANDS if only_looks([name, "word"])}
+    open_to_them = {each.name for each in declared() if only_looks([each.name, "word"])}
     about_jobs = {"status", "jobs", "history", "chart", "log", "transcript", "document"}
     assert open_to_them == {*about_jobs, "work", "machines", "look-on", "help", "start"}
 

@@ -10,13 +10,14 @@ import pytest
 
 from actions.base import clock
 from actions.base.durations import HOUR
+from actions.base.refusal import Refusal
 from actions.health import mutes
 from actions.problems import faults
 from actions.problems.faults import BROKEN_AFTER, DELIVERY, SETTINGS
 from actions.runs import output
 from actions.runs.notices import RunEnded, about
 from bot.chat.intake import Intake
-from bot.chat.replies import Refused
+from bot.commands.results import Refused, Reply
 from bot.delivery import api as telegram_api
 from bot.delivery import delivery
 from bot.delivery.api import open_api
@@ -77,8 +78,8 @@ class Courier:
             await outbox.post(tx, notice)
 
     async def reply(self, name, chat=OPERATOR):
-        facts = {"cause": name, "remedy": "Try again", "value": None}
-        await self.post(StoredNotice("reply", "refusal", clock.now().at, name, facts, chat=chat))
+        reply = await Refused(Refusal(name, "Try again")).notice(None)
+        await self.post(reply.addressed("reply", clock.now().at, name, chat=chat))
 
 
 @pytest.fixture
@@ -388,7 +389,7 @@ async def test_an_edit_that_changes_nothing_is_done_and_a_deleted_message_is_sen
         if is_deleted:
             api.messages.clear()
         async with app.store.write() as tx:
-            await outbox.revise(tx, "reply", Refused)
+            await outbox.revise(tx, "reply", Reply)
         assert len(await courier.deliver()) == is_deleted
         assert await outbox.pending(app.store.read) == []
 

@@ -27,7 +27,7 @@ from actions.fleet.packets import (
 from actions.fleet.relayed import take
 from bot import records
 from bot.chat.answering import Incoming, answer
-from bot.chat.replies import Via
+from bot.commands.contract import Request, Via
 from bot.delivery import digests, keyboard
 from bot.delivery.channel import Place
 from bot.delivery.compose import compose
@@ -310,24 +310,39 @@ def test_an_outcome_that_could_not_be_printed_is_nonsense(odd):
         packets.decode(f'outcome\n{{"result": "done", {odd}}}'.encode(), [packets.Outcome])
 
 
-async def test_no_record_of_a_machines_turns_a_failure_into_exit_0(app):
-    def show(run):
-        answer, wish = {"result": "done", "run": run}, {"words": ["run"]}
-        request = SimpleNamespace(
-            machine="web1", wish=wish, state="answered", answer=answer, follows=True
-        )
-        return terminal._show(app, request, set(), True, False)
+def test_no_record_of_a_machines_turns_a_failure_into_exit_0():
+    def status(run, exit_status):
+        outcome = packets.Outcome(result="done", run=run, until="ended", exit_status=exit_status)
+        return terminal.result_of("web1", outcome, was_interrupted=False).exit_status
 
-    statuses = [await show({"state": "failed", "exit_code": code}) for code in (3, 256, -128)]
-    assert statuses == [3, 1, 1]
-    with pytest.raises(Refusal):
-        await show({})
+    assert [status({"state": "failed"}, claimed) for claimed in (3, 0)] == [3, 1]
+    for claimed in (256, -128):
+        with pytest.raises(ValueError, match="exit_status"):
+            status({"state": "failed"}, claimed)
+    for run, claimed in [({}, 0), ({"state": "failed"}, None)]:
+        with pytest.raises(Refusal):
+            status(run, claimed)
+
+
+@pytest.mark.parametrize(
+    ("words", "options", "cause"),
+    [
+        ("history job", {"chart": "/tmp/a.png"}, "That option is not open to the hub"),
+        ("run job", {"yes": True}, "That option is not open to the hub"),
+        ("status", {"limit": "all"}, "That option is not open to the hub"),
+        ("status", {"limit": 101}, "A hub is sent 100 at most"),
+    ],
+)
+async def test_a_machine_takes_only_the_options_that_are_open_to_a_hub(app, words, options, cause):
+    asked = Request(words.split(), "", "", options, via=Via(True, True))
+    effect = await answer(app, Incoming(OPERATOR, Place(0), 0, "", passed_on=asked), "key", "")
+    assert effect.entry.outcome == f"refused: {cause}"
 
 
 @pytest.mark.parametrize("words", ["offer", "answer", "dismiss x", "look-on web1 x y"])
 async def test_a_machine_refuses_a_buttons_words_that_come_without_the_button(app, words):
-    via = Via(words.split(), None, may_act=True, is_from_the_alert_chat=True)
-    effect = await answer(app, Incoming(OPERATOR, Place(1), 1, "", via=via), "key", "")
+    asked = Request(words.split(), "", "", via=Via(may_act=True, is_from_the_alert_chat=True))
+    effect = await answer(app, Incoming(OPERATOR, Place(1), 1, "", passed_on=asked), "key", "")
     assert effect.entry.outcome == "refused: That is not open to the hub"
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from bot.chat.answering import Incoming, answer
-from bot.chat.replies import Refused
+from bot.commands.results import Reply
 from bot.delivery.channel import Place
 from store import fleet
 from tests.rig.bot_api import OPERATOR
@@ -30,7 +30,7 @@ async def test_a_name_without_its_machine_is_pointed_to_it(hub, machine, words, 
     assert remedy in machine.run(*words.split()).stderr
     said = Incoming(OPERATOR, Place(OPERATOR, None), 1, f"/{words}")
     [reply] = (await answer(hub, said, "key", "bot")).notices
-    assert remedy in Refused.read(reply).remedy
+    assert remedy in Reply.read(reply).message.text
 
 
 @pytest.mark.usefixtures("two_have_a_backup")

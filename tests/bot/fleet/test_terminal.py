@@ -9,9 +9,7 @@ import pytest
 
 from actions.base.refusal import Refusal
 from actions.runs import service_lock
-from bot.fleet import terminal as remote
-from bot.fleet.settings import FleetSettings
-from bot.terminal import jobs, status
+from bot.terminal import carrier
 from store import fleet as stored
 from tests.rig.fleet import needs_the_server
 from tests.rig.machine import until, wait_for
@@ -59,18 +57,12 @@ def test_the_hubs_verbs_take_a_machines_names(fleet, web1):
 
 
 @pytest.mark.parametrize(
-    ("flag", "verb", "options"),
-    [
-        ("--follow", status.log, {"run_id": "web1:a-1", "follow": True}),
-        ("--chart", jobs.show_history, {"job": ["web1:a"], "chart": Path("a.png")}),
-        ("--limit", jobs.show_history, {"job": ["web1:a"], "limit": 3}),
-        ("--open-only", status.show_status, {"job": ["web1"], "open_only": True}),
-        ("--id", status.check, {"machine": "web1", "run_id": "a-1"}),
-    ],
+    ("words", "options"),
+    [("log web1:a-1", {"follow": True}), ("history web1:a", {"chart": Path("a.png")})],
 )
-async def test_a_flag_that_stays_on_the_machine_is_refused(hub, flag, verb, options):
-    with pytest.raises(Refusal, match=f"{flag} does not work.*web1's own terminal"):
-        await verb(hub, **options)
+async def test_a_flag_that_stays_on_the_machine_is_refused(hub, words, options):
+    with pytest.raises(Refusal, match=f"--{min(options)} does not work.*web1's own terminal"):
+        await carrier.carry_out(hub, words.split(), options, as_json=False)
 
 
 def test_all_runs_a_few_at_a_time_and_stops_at_the_first_failure(fleet):
@@ -125,7 +117,5 @@ async def test_ctrl_c_withdraws_a_request_that_is_just_being_recorded(hub, machi
     monkeypatch.setattr(stored, "add_request", add)
     monkeypatch.setattr(service_lock, "is_served", lambda _: True)
     with pytest.raises(Refusal, match="It will not start later"):
-        await remote.carry_out(
-            hub, hub.settings.of(FleetSettings).fleet, ["run", "web1:deploy"], set()
-        )
+        await carrier.carry_out(hub, ["run", "web1:deploy"], {}, as_json=False)
     assert machine.rows("SELECT state FROM forwarded") == [("expired",)]

@@ -11,18 +11,17 @@ from hypothesis import strategies as st
 from actions.base.values import NAME
 from actions.jobs.listing import JobStatus
 from actions.jobs.schedules import Upcoming
-from actions.overview import Overview
 from actions.problems import faults, rules
 from actions.problems.news import News
 from actions.runs.alarms import Alarm, DueTimes
 from actions.runs.drill import Drill
 from actions.runs.reconciler import Finding
-from bot.chat import commands  # noqa: F401 (it finds every command)
-from bot.chat.registry import COMMANDS
+from bot.commands import dispatch
 from bot.delivery.compose import compose
 from bot.delivery.owed import NewsNotice, OfProblems
 from bot.texts import alarms, jobs, news, problems, replies, status
 from bot.texts import runs as texts
+from bot.texts.overview import Overview
 from bot.texts.times import LocalTime
 from store import ledger, runs
 from store.jobs import Job
@@ -394,7 +393,7 @@ def test_messages_about_jobs(name, reason, shapes, count, finding):
 
 
 def test_help_has_room_for_every_command_at_once():
-    menu = {name.replace("-", "_"): c.menu.text for name, (c, _) in COMMANDS.items() if c.menu}
+    menu = {c.name.replace("-", "_"): c.menu.text for c in dispatch.declared() if c.menu}
     assert {"status", "resume", "work", "unpause"} <= menu.keys()
     said = sent(replies.usage(menu, for_a_viewer=False, whole=True))
     assert all(f"/{name} – {what}\n" in said for name, what in menu.items())

@@ -1,9 +1,8 @@
-"""Verbs that start and stop work: run, exec and cancel."""
+"""`runvigil exec`: supervises any command. Only the terminal has it."""
 
 import hashlib
 import sys
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -19,61 +18,24 @@ from actions.catalogue.catalogue import Catalogue
 from actions.catalogue.launch import EXEC, CronLine, Launch, Request
 from actions.health.registry import key_of_a_named_line
 from actions.jobs.timetable import Rule
-from actions.keeper import files
 from actions.kinds import loading
 from actions.kinds.command.action import CommandAction, CommandLaunch
-from actions.runs import alarms, launcher, lookup
+from actions.runs import alarms
 from bot.app import App
-from bot.settings import last_good, salvage
+from bot.settings import salvage
 from bot.settings.model import Settings
-from bot.terminal import completion, exec_slips, status, waiting
-from bot.terminal.elsewhere import on_a_machine
-from bot.terminal.starting import Detach, WaitFlag, Yes, confirmed, show_run, supervise
-from bot.terminal.verb import Json, duration_option, note_in_audit, who, with_app
-from store.errors import StoreError, WrongUser
+from bot.terminal import exec_slips, waiting
+from bot.terminal.carrier import Detach, supervise
+from bot.terminal.verb import Json, duration_option, with_app
 
 verbs = typer.Typer()
 
 GRACE = 5 * MINUTE
 Access = Literal["read-only", "exec", "write"]
 
-_BUILT_IN_VERBS: dict[str, Callable[..., Awaitable[int]]] = {
-    "self-test": status.self_test,
-    "failure-test": status.failure_test,
-    "status": status.show_status,
-    "check": status.check,
-}
-
 
 def _label(help: str, *names: str) -> Any:
     return typer.Option(*names, metavar="TEXT", help=help)
-
-
-async def run(
-    app: App,
-    action: Annotated[str, typer.Argument(metavar="ACTION", autocompletion=completion.ACTION)],
-    choices: Annotated[
-        list[str] | None, typer.Argument(metavar="CHOICE", autocompletion=completion.CHOICE)
-    ] = None,
-    wait: WaitFlag = False,
-    yes: Yes = False,
-    as_json: Json = False,
-) -> int:
-    """Start a registered action, and return once its worker has started.
-
-    Example: `runvigil run backup db --wait`
-    """
-    flags = {"wait": wait, "yes": yes, "as_json": as_json}
-    if (exit_status := await on_a_machine(app, "run", action, *choices or (), **flags)) is not None:
-        return exit_status
-    if action in _BUILT_IN_VERBS:
-        if choices:
-            raise Refusal("Unexpected word", f"{action} takes no choices.", choices[0])
-        return await _BUILT_IN_VERBS[action](app, as_json=as_json)
-    name = app.settings.catalogue.find(action)
-    launch = confirmed((await app.catalogue_for(name)).launch(name, choices or []), yes)
-    asked = " ".join(["run", launch.name, *launch.choices])
-    return await supervise(app, launch, Request("terminal"), asked, wait, as_json)
 
 
 async def exec_(
@@ -208,46 +170,6 @@ def _while_exec_opens(settings: Settings, **options: Any) -> AbstractContextMana
     return alarms.noting_a_failure(settings.state_dir, f"exec {options['name'] or program}")
 
 
-async def cancel(
-    app: App,
-    run_id: Annotated[str, typer.Argument(metavar="ID", autocompletion=completion.ACTION)],
-    as_json: Json = False,
-) -> int:
-    """Stop a run and all that it started, and return when it has ended.
-
-    Example: `runvigil cancel backup-41`
-    """
-    if (exit_status := await on_a_machine(app, "cancel", run_id, as_json=as_json)) is not None:
-        return exit_status
-    target = await app.named_run(run_id)
-    if target.is_open or target.next_attempt:
-        await app.runner.cancel(target, who())
-    finding = await waiting.until_it_ends(app, target)
-    await note_in_audit(app, f"cancel {target.run_id}", finding.run.state)
-    show_run(app, finding, as_json)
-    return 0
-
-
-@contextmanager
-def _while_cancel_opens(settings: Settings, run_id: str, **_: object) -> Iterator[None]:
-    """The run to be stopped may be the very one that has left the database no room."""
-    try:
-        yield
-    except WrongUser:
-        raise
-    except (StoreError, OSError):
-        if kept := lookup.kept_run(settings.state_dir, run_id):
-            found, folder = kept
-            launcher.ask(folder, files.CANCEL)
-            print(
-                f"runvigil: {found} was asked to stop, but its end cannot be shown.",
-                file=sys.stderr,
-            )
-        raise
-
-
-verbs.command("run")(with_app(run, load=last_good.as_written))
 verbs.command("exec", context_settings={"allow_interspersed_args": False})(
     with_app(exec_, _while_exec_opens, load=salvage.to_exec, shows_a_slip_itself=True)
 )
-verbs.command("cancel")(with_app(cancel, _while_cancel_opens, load=salvage.to_look))
