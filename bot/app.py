@@ -179,7 +179,7 @@ class App:
         """Once for each version of the settings, before anything goes by its names."""
         may_be_half_saved = self.slip and self.slip.written is self.settings
         if (settings := self.settings) is not self._followed and not may_be_half_saved:
-            is_the_service = self.runner.queueing.is_the_services
+            is_the_service = self.runner.queueing.is_in_the_service
             await renames.follow(self.store, settings.catalogue, is_the_service=is_the_service)
             self._followed = settings
 
@@ -289,7 +289,7 @@ class View:
 @asynccontextmanager
 async def open_app(settings: Settings, slip: Slip | None = None) -> AsyncIterator[App]:
     async with open_store(settings.state_dir) as store:
-        await recovery.take_up_the_latest(store, settings.catalogue.taken_names)
+        await recovery.recover(store, settings.catalogue.taken_names)
         app = App(settings, store, slip)
         with suppress(StoreError):  # A verb that only looks must answer on a full disk too.
             await app.follow_renames()

@@ -101,11 +101,11 @@ class Writer(Reader):
             self._undo.clear()
             self._sequels.clear()
 
-    def if_done(self, sequel: Callable[[], None]) -> None:
+    def after_commit(self, sequel: Callable[[], None]) -> None:
         """Call `sequel` once the commit is on the disk."""
         self._sequels.append(sequel)
 
-    def if_undone(self, undo: Callable[[], None]) -> None:
+    def on_rollback(self, undo: Callable[[], None]) -> None:
         """Call `undo` if the transaction fails, to reverse what it did outside the database."""
         self._undo.append(undo)
 

@@ -181,7 +181,7 @@ async def next_run(tx: Writer, after: int) -> int:
     if (residence := _residence(await marks.of_kind(tx, _KIND))) is None:
         return after + 1
     number = watermarks.next_run(residence.home, residence.lineage, after)
-    tx.if_undone(partial(watermarks.give_back, residence.home, residence.lineage, number))
+    tx.on_rollback(partial(watermarks.give_back, residence.home, residence.lineage, number))
     return number
 
 
@@ -196,14 +196,16 @@ async def restored_at(db: Reader, now: float) -> float:
 
 async def note_removal(tx: Writer, password: str) -> None:
     if residence := _residence(await marks.of_kind(tx, _KIND)):
-        tx.if_done(partial(watermarks.note_removal, residence.home, password))
+        tx.after_commit(partial(watermarks.note_removal, residence.home, password))
 
 
 async def keep_over_a_restore(tx: Writer, *kinds: str) -> None:
     """After a restore or a loss, the marks of these kinds are put back as they are now."""
     if residence := _residence(await marks.of_kind(tx, _KIND)):
         by_kind = {kind: await marks.of_kind(tx, kind) for kind in kinds}
-        tx.if_done(partial(watermarks.keep_marks, residence.home, residence.state_dir, by_kind))
+        tx.after_commit(
+            partial(watermarks.keep_marks, residence.home, residence.state_dir, by_kind)
+        )
 
 
 @asynccontextmanager
@@ -233,7 +235,7 @@ async def _count_the_commit(tx: Writer, residence: Residence) -> None:
     reached = await _reached(tx, residence)
     reached = replace(reached, commits=reached.commits + 1)
     await marks.put(tx, _KIND, _COMMITS, reached.commits)
-    tx.if_done(partial(watermarks.raise_to, residence.home, residence.state_dir, reached))
+    tx.after_commit(partial(watermarks.raise_to, residence.home, residence.state_dir, reached))
 
 
 async def _reached(db: Reader, residence: Residence) -> Watermark:

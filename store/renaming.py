@@ -35,13 +35,13 @@ async def rename(tx: Writer, new_names: Mapping[str, str], declared: Set[str]) -
     for old, new in [*aside.items(), *((aside.get(o, o), n) for o, n in new_names.items())]:
         for statement in _MOVES:
             await tx.change(statement, old, new)
-    earlier = await given_up(tx)
+    earlier = await renamed_actions(tx)
     latest = {old: new_names.get(new, new) for old, new in earlier.items()} | {**new_names}
     kept = {old: new for old, new in latest.items() if old not in declared and new in declared}
     await marks.replace_kind(tx, _NEW_NAMES, kept)
 
 
-async def given_up(db: Reader) -> dict[str, str]:
+async def renamed_actions(db: Reader) -> dict[str, str]:
     """Map old action names to current ones.
 
     A driver, or a service before its reload, uses the old.

@@ -8,7 +8,7 @@ from typing import Any
 log = logging.getLogger(__name__)
 
 
-def heed_a_cancel() -> None:
+def raise_if_cancelled() -> None:
     """Raise a pending cancellation. In Python 3.11, a library's `wait_for` can swallow one."""
     if (task := asyncio.current_task()) and task.cancelling():
         raise asyncio.CancelledError

@@ -210,7 +210,7 @@ async def _child_runs(context: DriverContext) -> AsyncIterator[ChildRuns]:
         store = await keep_trying_async(
             lambda: stack.enter_async_context(open_store(context.state_dir))
         )
-        await keep_trying_async(lambda: recovery.take_up_the_latest(store))
+        await keep_trying_async(lambda: recovery.recover(store))
         run = await runs.by_number(store.read, context.folder.number)
         assert run is not None
         children = ChildRuns(context, Runner(store, context.spec.limits), run)

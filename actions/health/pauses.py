@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 
 from actions.health import spans
-from actions.health.spans import FOR_GOOD, PAUSED, Spans
+from actions.health.spans import FOREVER, PAUSED, Spans
 from store import renaming
 from store.database import Reader, Writer
 
@@ -27,10 +27,10 @@ class Pauses:
 async def read(db: Reader, now: float) -> Pauses:
     # A pause with no end holds now, even if the machine has booted with a clock that is behind.
     held = {
-        action: [(min(start, now) if end == FOR_GOOD else start, end) for start, end in own]
+        action: [(min(start, now) if end == FOREVER else start, end) for start, end in own]
         for action, own in (await spans.read(db, PAUSED)).items()
     }
-    return Pauses(held, await renaming.given_up(db))
+    return Pauses(held, await renaming.renamed_actions(db))
 
 
 async def put(tx: Writer, actions: Iterable[str], now: float, until: float) -> None:

@@ -47,7 +47,7 @@ async def note_trigger(tx: Writer, run: Run, launch: Launch) -> Run:
         job = replace(job, recurs=True, due_at=line.due_at, late_at=late_at, not_run=None)
     await jobs.put(tx, job)
     successes = await jobs.successes(tx, job, usual.WINDOW)
-    run = usual.frozen_on(run, job, successes, warns=action.warn_unusual)
+    run = usual.with_norms(run, job, successes, warns=action.warn_unusual)
     run = replace(run, tells_success=action.tell_success and run.was_due)
     return replace(run, line=job.name) if job.is_a_line else run
 

@@ -20,7 +20,7 @@ COUNTS_FOR = DAY
 def has_lapsed(job: Job, now: float) -> bool:
     """Whether a job's failure was dismissed or has expired. A recurring job's never expires."""
     is_old = not job.recurs and now - (job.last_result_at or now) > COUNTS_FOR
-    return of_its_results(job) in WRONG and (job.is_dismissed or is_old)
+    return by_results(job) in WRONG and (job.is_dismissed or is_old)
 
 
 def after(job: Job, run: Run) -> Job:
@@ -57,16 +57,16 @@ def after(job: Job, run: Run) -> Job:
         )
     else:
         later = replace(later, completed=job.completed + 1, failures=0, last_success_at=at)
-    if of_its_results(later) == "ok":
+    if by_results(later) == "ok":
         later = replace(later, incident_failures=0, incident_since=None)
-    return later if of_its_results(later) == of_its_results(job) else replace(later, since=at)
+    return later if by_results(later) == by_results(job) else replace(later, since=at)
 
 
 def changes(results: str) -> int:
     return sum(one != following for one, following in pairwise(results))
 
 
-def of_its_results(job: Job) -> Health:
+def by_results(job: Job) -> Health:
     if job.is_flapping:
         return "flapping"
     return "failing" if job.failures else "ok" if job.results else "new"

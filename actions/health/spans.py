@@ -15,7 +15,7 @@ from store import lineage, marks
 from store.database import Reader, Store, Writer
 
 MUTE, PAUSED = "muted", "paused"
-FOR_GOOD = float("inf")
+FOREVER = float("inf")
 
 Span = tuple[float, float]
 Spans = Mapping[str, Sequence[Span]]
@@ -34,11 +34,11 @@ async def read(db: Reader, kind: str) -> Spans:
     now, made, found = clock.now(), await marks.of_kind(db, _moments(kind)), {}
     for name, own in stored.items():
         lost = _set_back(made.get(name), now)
-        found[name] = [(start - lost, (end or FOR_GOOD) - lost) for start, end in own]
+        found[name] = [(start - lost, (end or FOREVER) - lost) for start, end in own]
     return found
 
 
-async def note_a_clock_that_was_set_back(store: Store) -> None:
+async def record_clock_changes(store: Store) -> None:
     """Store how far the clock has been set back, which cannot be measured after a reboot."""
     for kind in map(_moments, (MUTE, PAUSED)):
         if _newly_set_back(await marks.of_kind(store.read, kind), clock.now()):
@@ -55,7 +55,7 @@ async def put(
     for name in names:
         past = [(start, min(end, now)) for start, end in known.get(name, ())]
         spans = [(start, end) for start, end in (*past, (now, until)) if start < end]
-        stored = [(start, None if end == FOR_GOOD else end) for start, end in spans[-_KEPT:]]
+        stored = [(start, None if end == FOREVER else end) for start, end in spans[-_KEPT:]]
         await marks.put(tx, kind, name, stored)
         await marks.put(tx, _moments(kind), name, [*astuple(clock.now()), 0])
 

@@ -15,7 +15,7 @@ FACTOR = 3
 """A run is unusual if it is this many times slower, or its proof this many times smaller."""
 
 
-def frozen_on(run: Run, job: Job, successes: Sequence[Success], *, warns: bool) -> Run:
+def with_norms(run: Run, job: Job, successes: Sequence[Success], *, warns: bool) -> Run:
     """Copy the job's usual duration and size onto a new run, so that the judge needs only the run.
 
     A proof that was too small never counts towards the usual size.

@@ -69,11 +69,11 @@ async def statuses(
 def _health(job: Job, problems: Sequence[Problem], now: float) -> tuple[Health, float | None]:
     """A job's health, and since when. Only for a cron line does "late" outrank "failing"."""
     late = next((each for each in problems if each.kind == "late"), None)
-    if late and (job.is_a_line or rules.of_its_results(job) not in WRONG):
+    if late and (job.is_a_line or rules.by_results(job) not in WRONG):
         return "late", late.since
     if rules.has_lapsed(job, now):
         return "ok" if job.last_success_at else "new", job.last_success_at
-    return rules.of_its_results(job), job.since
+    return rules.by_results(job), job.since
 
 
 def with_current_settings(job: Job, actions: Mapping[str, Action]) -> Job:

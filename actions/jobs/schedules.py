@@ -11,7 +11,7 @@ from actions.catalogue.action import Action
 from actions.catalogue.catalogue import Catalogue
 from actions.health import pauses
 from actions.health.pauses import Pauses
-from actions.health.spans import FOR_GOOD
+from actions.health.spans import FOREVER
 from actions.jobs import occasions, timetable
 from actions.jobs.occasions import Occasion
 from actions.jobs.timetable import LATE_LIMIT, NEVER, Due, Rule
@@ -56,7 +56,7 @@ async def upcoming(db: Reader, rules: Mapping[str, Rule], now: float) -> list[Up
     held, times = await pauses.read(db, now), []
     for name, rule in rules.items():
         at, end = rule.after(now), held.until(name, now)
-        until = None if end == FOR_GOOD else end
+        until = None if end == FOREVER else end
         times.append(Upcoming(name, None if at == NEVER else at, bool(end), until))
     return sorted(times, key=lambda time: time.at or NEVER)
 
@@ -70,27 +70,27 @@ async def step(
     held, boot = await pauses.read(store.read, now), await occasions.read_boot(store.read)
     owed = await occasions.read_owed(store.read)
     starter = occasions.Starter(runner, catalogue, {n: owed[n] for n in owed if n in rules})
-    ahead: dict[str, list[Any]] = {}
-    news, errors, booted, came = [], [], [], {}
+    next_marks: dict[str, list[Any]] = {}
+    pushes, errors, booted, due_times = [], [], [], {}
     for name, rule in rules.items():
         following, era, expected = _advance(rule, stored.get(name), now)
         due = Due(None, [])
         if expected is not None and name == PUSH:
-            news += await _push(store.read, expected, now)
+            pushes += await _push(store.read, expected, now)
         elif expected is not None:
             due = _due(name, rule, expected, now, held)
         is_paused, is_booting = held.until(name, now), rule.at_boot and boot.owes(name)
-        earlier = due.missed
+        missed = due.missed
         stem = " ".join([name, *map(str, era)])
-        turn = Occasion(due.now, _key(stem, due.now), is_late=False) if due.now else None
+        occasion = Occasion(due.now, _key(stem, due.now), is_late=False) if due.now else None
         if due.missed and catalogue.actions[name].catch_up and not is_paused:
             last = due.now or due.missed[-1]
-            turn, due = Occasion(last, _key(stem, last), is_late=True), Due(last, [])
+            occasion, due = Occasion(last, _key(stem, last), is_late=True), Due(last, [])
         if is_booting and not is_paused:  # One run will do for a time that has come as well.
-            turn = Occasion(now, f"boot {name} {boot.id}", is_late=True)
+            occasion = Occasion(now, f"boot {name} {boot.id}", is_late=True)
         try:
-            if turn:
-                await starter.begin(name, turn)
+            if occasion:
+                await starter.begin(name, occasion)
             elif name in owed and not is_paused:
                 await starter.go_on(name)
             elif due.missed:  # If we were at fault, that must be over before they are told.
@@ -101,27 +101,28 @@ async def step(
                 following = expected  # It stays due, so the step fails until this is put right.
         else:
             booted += [name] if is_booting else []
-            if times := [*earlier, turn.at] if turn else earlier:
-                came[name] = times, starter.refused.get(name) or (None if turn else MISSED)
+            if times := [*missed, occasion.at] if occasion else missed:
+                why = starter.refused.get(name) or (None if occasion else MISSED)
+                due_times[name] = times, why
             if due.missed and alarms.raised(store.folder):
                 await _note_for_the_all_clear(store, name, stem, due.missed)
         if following != NEVER:
-            ahead[name] = [str(rule), following, *era]
+            next_marks[name] = [str(rule), following, *era]
     if not errors and boot.owes(occasions.EVERY_ACTION):
         booted = [occasions.EVERY_ACTION]
     # A crash before this commit repeats the step, and the request's key keeps that to one run.
-    if ahead != stored or news or booted or starter.owed != owed:
+    if next_marks != stored or pushes or booted or starter.owed != owed:
         async with store.write() as tx:
-            await marks.replace_kind(tx, marks.NEXT, ahead)
+            await marks.replace_kind(tx, marks.NEXT, next_marks)
             await jobs.forget_due_times(tx, [n for n in rules if _is_unchanged(n, rules, stored)])
-            for name, (times, why) in came.items():
+            for name, (times, why) in due_times.items():
                 for key in keys_of(name, catalogue.actions[name]):
                     await _note_due_times(tx, Job(key, key, name, "action", True), times, why)
             await occasions.note_booted(tx, booted)
             await marks.replace_kind(tx, marks.OWED, starter.owed)
-            for notice in news:
+            for notice in pushes:
                 await outbox.post(tx, notice)
-    soonest = min((time for _, time, *_ in ahead.values() if time > now), default=NEVER)
+    soonest = min((time for _, time, *_ in next_marks.values() if time > now), default=NEVER)
     if any(not held.until(name, now) for name in starter.owed):
         soonest = min(soonest, now + _LOOK_FOR_ROOM_EVERY)
     await _skip_unscheduled_paused_runs(store, (held.new_names.get(n, n) for n in rules))

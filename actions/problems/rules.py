@@ -44,7 +44,7 @@ def by_its_results(
     job: Job, known: Sequence[Problem], now: float, result: Run | None = None
 ) -> Iterator[Problem]:
     """`result` is the run that has just been counted, if one has."""
-    kind, key = health.of_its_results(job), f"results {job.incident_since}"
+    kind, key = health.by_results(job), f"results {job.incident_since}"
     old = next((each for each in known if each.key.startswith("results")), None)
     is_wrong = kind in ("failing", "flapping") and not health.has_lapsed(job, now)
     if old and kind == "ok":

@@ -33,7 +33,7 @@ async def new_folder(tx: Writer, store: Store, name: str) -> tuple[int, RunFolde
         folder = RunFolder.of(store.folder, number)
         if not folder.path.exists() and not await runs.by_id(tx, f"{name}-{number}"):
             break
-    tx.if_undone(lambda: shutil.rmtree(folder.path, ignore_errors=True))
+    tx.on_rollback(lambda: shutil.rmtree(folder.path, ignore_errors=True))
     try:
         folder.create()
     except (FileExistsError, NotADirectoryError):

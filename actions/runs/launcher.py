@@ -31,7 +31,7 @@ class Launcher:
         self._spare: subprocess.Popen[bytes] | None = None
         self._busy: list[subprocess.Popen[bytes]] = []
 
-    def start_ahead(self) -> None:
+    def start_spare(self) -> None:
         """Make sure that a spare keeper is ready."""
         if self._spare is None or self._spare.poll() is not None:
             self.close()
@@ -52,7 +52,7 @@ class Launcher:
         return await _hand_over(keeper, json.dumps(handover).encode())
 
     def _take_spare(self) -> subprocess.Popen[bytes]:
-        self.start_ahead()
+        self.start_spare()
         keeper, self._spare = self._spare, None
         assert keeper is not None
         return keeper

@@ -69,7 +69,7 @@ async def named_run(db: Reader, catalogue: Catalogue, word: str) -> Run:
     return found
 
 
-def kept_run(state_dir: Path, word: str) -> tuple[str, RunFolder] | None:
+def living_run(state_dir: Path, word: str) -> tuple[str, RunFolder] | None:
     """Without the store, find the newest run with a living keeper by its id, number or action."""
     with suppress(OSError):
         for number in sorted(filter(None, map(as_number, os.listdir(state_dir / RUNS))))[::-1]:

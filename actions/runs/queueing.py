@@ -29,12 +29,12 @@ class Queueing:
         self._held: dict[int, Launch] = {}
         """The launches that cannot be remade from settings, by the number of the first attempt."""
         self._carried_over_to: str | None = None
-        self.is_the_services = False
+        self.is_in_the_service = False
         self.next_retry_tick = float("inf")
 
     @property
     def is_unserved(self) -> bool:
-        return not (self.is_the_services or service_lock.is_served(self._store.folder))
+        return not (self.is_in_the_service or service_lock.is_served(self._store.folder))
 
     def hold(self, run: Run, launch: Launch) -> None:
         """Keep the launch of a run that may start later and cannot be remade."""
@@ -73,7 +73,7 @@ class Queueing:
     def _is_ours(self, run: Run) -> bool:
         if _needs_its_requester(run):
             return (run.first_attempt or run.number) in self._held
-        return self._remake is not None and (self.is_the_services or self.is_unserved)
+        return self._remake is not None and (self.is_in_the_service or self.is_unserved)
 
     async def _drop_held_launches(self) -> None:
         """Drop each held launch, and so its environment, once no attempt can need it."""

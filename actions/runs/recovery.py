@@ -51,7 +51,7 @@ class StoreLost(Notice, kind="store_lost"):
     kept_out: list[str] = field(default_factory=list)
 
 
-async def take_up_the_latest(store: Store, action_names: Collection[str] = ()) -> None:
+async def recover(store: Store, action_names: Collection[str] = ()) -> None:
     """Recover from any loss or restore, and finish any migration.
 
     Every verb calls this, so it is cheap: it only looks for folders after the last recorded run.
@@ -82,7 +82,7 @@ async def reconnect(store: Store) -> None:
     if store.was_replaced:
         await store.connect()
         try:
-            await take_up_the_latest(store)
+            await recover(store)
         except BaseException:
             store.disown()  # Nothing may be done with a copy that has not been made safe.
             raise

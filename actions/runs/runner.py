@@ -79,7 +79,7 @@ class Runner:
                 return triggered
         draft = await _record_of(self.store.read, launch, request, _LAST_IN_LINE)
         # The service hears of every end, and need not look at all the places for each request.
-        limit, with_places = self.limits.max_running, not self.queueing.is_the_services
+        limit, with_places = self.limits.max_running, not self.queueing.is_in_the_service
         await self._judge(await in_the_way_of(self.store.read, draft, limit, with_places))
         async with self.store.write() as tx:
             triggered = await self._enter(tx, launch, request, only_if_clear=False)
@@ -124,7 +124,7 @@ class Runner:
         await asyncio.gather(*self.background.tasks, return_exceptions=True)
 
     @property
-    def is_making_way(self) -> bool:
+    def is_stopping_orphans(self) -> bool:
         return bool(self._stopping)
 
     async def advance(self) -> None:

@@ -35,7 +35,7 @@ async def following(
 async def until_it_starts(runner: Runner, run: Run) -> Run:
     """Wait until the run has started, has ended, or has to wait in the queue."""
     async for latest in following(runner, run):
-        if latest.state != "triggered" or (latest.waiting_for and not runner.is_making_way):
+        if latest.state != "triggered" or (latest.waiting_for and not runner.is_stopping_orphans):
             break
     return latest
 

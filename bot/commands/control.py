@@ -22,7 +22,7 @@ from store import runs
 
 def _ask_its_keeper(settings: Settings, words: list[str]) -> str | None:
     """The run to be stopped may be the very one that has left the database no room."""
-    if (kept := lookup.kept_run(settings.state_dir, words[1])) is None:
+    if (kept := lookup.living_run(settings.state_dir, words[1])) is None:
         return None
     run_id, folder = kept
     launcher.ask(folder, files.CANCEL)

@@ -3,8 +3,8 @@
 from actions.base import clock
 from actions.health import mutes
 from actions.health.mutes import EVERYTHING
-from actions.jobs import quieting, scope
-from actions.jobs.quieting import Asker
+from actions.jobs import control, scope
+from actions.jobs.control import Asker
 from actions.jobs.scope import Scope
 from bot.app import App
 from bot.commands import completion, panels
@@ -42,7 +42,7 @@ async def mute(app: App, request: Request) -> Result:
         return _which_job(request, [EVERYTHING, *wrong, *offered_to(app, request), *lines])
     catalogue = app.settings.catalogue
     meant, seconds = await scope.of_a_mute(app.store.read, catalogue, request.words[1:])
-    await quieting.mute(app.store, meant, seconds, _asker(app, request, meant), clock.now().at)
+    await control.mute(app.store, meant, seconds, _asker(app, request, meant), clock.now().at)
     return await _mute_as_it_stands(app, request, meant.name, meant.targets)
 
 
@@ -66,7 +66,7 @@ async def unmute(app: App, request: Request) -> Result:
             return _which_job(request, names)
         return await _mute_as_it_stands(app, request, None, [EVERYTHING])
     meant = await scope.of_an_unmute(app.store.read, app.settings.catalogue, request.words[1:])
-    await quieting.unmute(app.store, meant, _asker(app, request, meant), clock.now().at)
+    await control.unmute(app.store, meant, _asker(app, request, meant), clock.now().at)
     return await _mute_as_it_stands(app, request, meant.name, meant.targets)
 
 
@@ -87,7 +87,7 @@ async def pause(app: App, request: Request) -> Result:
     sees_others = any(each.reach for each in await app.sections())
     meant, seconds = scope.of_a_pause(app.settings.catalogue, request.words[1:], sees_others)
     asker = _asker(app, request, meant, controls_it=True)
-    await quieting.pause(app.store, meant, seconds, asker, clock.now().at)
+    await control.pause(app.store, meant, seconds, asker, clock.now().at)
     return await _pause_as_it_stands(app, request, meant)
 
 
@@ -107,7 +107,7 @@ async def unpause(app: App, request: Request) -> Result:
         return await _which_schedule(app, request, paused=True)
     meant = scope.of_an_unpause(app.settings.catalogue, request.words[1:])
     asker = _asker(app, request, meant, controls_it=True)
-    await quieting.unpause(app.store, meant, asker, clock.now().at)
+    await control.unpause(app.store, meant, asker, clock.now().at)
     return await _pause_as_it_stands(app, request, meant)
 
 

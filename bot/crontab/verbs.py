@@ -21,7 +21,7 @@ from actions.crontab import conversion, reading, tables
 from actions.crontab.conversion import Destination, ImportedLine, RejectedLine
 from actions.crontab.reading import Crontab, Daemon
 from actions.health import pauses
-from actions.health.spans import FOR_GOOD
+from actions.health.spans import FOREVER
 from actions.jobs import occasions
 from bot.app import App
 from bot.commands import panels
@@ -131,7 +131,7 @@ async def _write(
     if new:
         content = _with_blocks(file, tables.blocks(lines, comments))
         # Paused first, since a running service takes up the file at once.
-        await _pause(app, new, FOR_GOOD)
+        await _pause(app, new, FOREVER)
         try:
             if shared:
                 atomic.write(shared.path, shared.content)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from actions import features
 from actions.catalogue.catalogue import SELF_TEST
-from actions.jobs.quieting import Quieted
+from actions.jobs.control import Quieted
 from actions.jobs.schedules import StatusReport
 from actions.keeper.files import VERDICT
 from actions.problems.news import News

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from actions.base import clock
 from actions.base.durations import worded
-from actions.jobs.quieting import Quieted
+from actions.jobs.control import Quieted
 from actions.problems import faults
 from actions.problems.faults import ALERT_CHAT, BROKEN_AFTER, DELIVERY
 from bot.app import App

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from actions.base import clock
-from actions.base.background import heed_a_cancel
+from actions.base.background import raise_if_cancelled
 from actions.base.refusal import Refusal
 from actions.fleet import membership, subjects
 from actions.fleet.membership import LINK
@@ -112,10 +112,10 @@ class Link:
             await self._say_hello()
         except (ChannelError, Refusal) as error:
             await self._failed(str(error))
-            heed_a_cancel()
+            raise_if_cancelled()
             await asyncio.sleep(redial_in(self._failures, self._again_in))
             return 0
-        heed_a_cancel()
+        raise_if_cancelled()
         await asyncio.sleep(min(_BETWEEN_HELLOS, self._again_in))
         with suppress(TimeoutError):
             due_in = self._said_hello_at + self._again_in - time.monotonic()

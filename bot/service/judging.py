@@ -22,7 +22,7 @@ IDLE_TICK = 15.0
 class Judging:
     def __init__(self, app: App) -> None:
         self._app = app
-        app.runner.queueing.is_the_services = True
+        app.runner.queueing.is_in_the_service = True
         self._next_tick = 0.0
         self._is_first_look = True
         self._errors: dict[int, BaseException] = {}
@@ -53,7 +53,7 @@ class Judging:
         if live:
             self._next_tick = min(self._next_tick, now + TICK)
         with suppress(OSError):  # The next launch tries again, and tells of it.
-            runner.launcher.start_ahead()
+            runner.launcher.start_spare()
         rest = min(self._next_tick, runner.queueing.next_retry_tick) - time.monotonic()
         for error in self._errors.values():
             raise PartlyFailed(error, rest)

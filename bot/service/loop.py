@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, suppress
 
 from actions.base import clock
-from actions.base.background import heed_a_cancel
+from actions.base.background import raise_if_cancelled
 from actions.base.errors import PartlyFailed
 from actions.base.refusal import Refusal
 from actions.problems.faults import BROKEN_AFTER
@@ -57,13 +57,13 @@ class Loop:
             rest = min(partly.rest, backoff(self.failures))
         except (Exception, asyncio.CancelledError) as error:
             # A step that awaited something cancelled would otherwise end its loop without a word.
-            heed_a_cancel()
+            raise_if_cancelled()
             self._failed(error)
             await asyncio.sleep(backoff(self.failures))
             return
         else:
             self.error, self.failures, self.works = None, 0, True
-        heed_a_cancel()
+        raise_if_cancelled()
         with suppress(TimeoutError):
             async with asyncio.timeout(rest):
                 await self._woken.wait()

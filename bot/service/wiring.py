@@ -202,7 +202,7 @@ class Service:
     async def _keep_schedules(self) -> float:
         settings = self._app.settings
         await self._app.follow_renames()
-        await spans.note_a_clock_that_was_set_back(self._app.store)
+        await spans.record_clock_changes(self._app.store)
         rules = settings.timetable
         next_at = await schedules.step(self._app.runner, settings.catalogue, rules, clock.now().at)
         # Timers stand still while the machine sleeps, so the wall clock is looked at anew.

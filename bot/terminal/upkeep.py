@@ -11,7 +11,7 @@ from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.jobs import control, listing
 from actions.problems.rules import can_be_dismissed
-from actions.runs import saving
+from actions.runs import backup
 from bot import records
 from bot.app import App
 from bot.commands import completion, panels
@@ -84,7 +84,7 @@ async def save(app: App, file: Annotated[Path, typer.Argument(metavar="FILE")]) 
 
     Example: `runvigil state save ~/runvigil-state.tar.gz`
     """
-    await saving.save(app.store, file.absolute())
+    await backup.save(app.store, file.absolute())
     held = "unmasked transcripts and any fleet credentials"
     print(f"Saved to {file}. It holds {held}, so keep it private.")
     return 0

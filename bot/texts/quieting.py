@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from actions.base.durations import worded
 from actions.base.phrases import first_few
 from actions.health.mutes import EVERYTHING, Mutes
-from actions.jobs.quieting import Quieted
+from actions.jobs.control import Quieted
 from actions.jobs.schedules import Upcoming
 from actions.jobs.scope import ONLY_THE_HUB, WORDS_FOR_ALL
 from bot.texts import problems, status

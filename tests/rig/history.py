@@ -31,6 +31,6 @@ async def remember(store, job, results, seconds=(), *, sizes=(), every=3600):
             if size := next(sizes, None):
                 ending, known = replace(ending, proof_bytes=size), await registry.job_of(tx, run)
                 successes = await jobs.successes(tx, known, usual.WINDOW)
-                run = usual.frozen_on(run, known, successes, warns=True)
+                run = usual.with_norms(run, known, successes, warns=True)
             await runs.add(tx, run)
             await reconciler.record(tx, run, Verdict(ending=ending, was_told=True))

@@ -7,8 +7,8 @@ from actions.base.refusal import Refusal
 from actions.catalogue.launch import Request
 from actions.health.mutes import EVERYTHING
 from actions.health.registry import key_of_a_named_line
-from actions.jobs import control, quieting
-from actions.jobs.quieting import Asker
+from actions.jobs import control
+from actions.jobs.control import Asker
 from actions.jobs.scope import Scope
 from actions.ledger import operations
 from actions.ledger.requests import Checkpoint, NewEntry, Update
@@ -128,13 +128,13 @@ async def _mute(world, target, event):
     scope = Scope(name, [key or EVERYTHING], [])
     if event.kind == "mute":
         own.mutes.hold(now, now + event.value)
-        await quieting.mute(store, scope, event.value, _asker(world), now)
+        await control.mute(store, scope, event.value, _asker(world), now)
         return
     for subject in world.model.subjects:
         subject.be_unmuted(own)
     for each in (own, *own.jobs) if is_a_host else (own,):
         each.mutes.hold(now, now)
-    await quieting.unmute(store, scope, _asker(world), now)
+    await control.unmute(store, scope, _asker(world), now)
 
 
 @_on("pause", "unpause")
@@ -144,8 +144,8 @@ async def _pause(world, job, event):
     now, name, store = world.clock.at, world.names[job.name], _host_of(world, job).store
     job.pauses.hold(now, now + (event.value or 0))
     if event.kind == "pause":
-        return await quieting.pause(store, Scope(name, [name], []), event.value, _asker(world), now)
-    return await quieting.unpause(store, Scope(name, [name], []), _asker(world), now)
+        return await control.pause(store, Scope(name, [name], []), event.value, _asker(world), now)
+    return await control.unpause(store, Scope(name, [name], []), _asker(world), now)
 
 
 @_on("dismiss")

@@ -59,7 +59,7 @@ class Host:
         """As each verb does, and the service."""
         self.app = App(self._world.settings_of(self.name), self.store)
         if looks_at_the_store:
-            await recovery.take_up_the_latest(self.store)
+            await recovery.recover(self.store)
         self.app.runner.launcher = keepers.Launcher(lambda run: self._world.on_start(self, run))
         self.app.reload = _nothing
         await self.app.follow_renames()
@@ -122,7 +122,7 @@ class Host:
             self._stepping = None
         if not (loop.wire and loop.wire.is_cut and loop.wire.failures >= TRIES and rest > 0):
             loop.due_tick = min(loop.due_tick, now + rest)
-        if self.app.runner.is_making_way:  # The real judge looks again within a second.
+        if self.app.runner.is_stopping_orphans:  # The real judge looks again within a second.
             self.wake_the_judge()
         await self.app.runner.finish()
         return True

@@ -25,10 +25,10 @@ class Launcher:
         self._on_start(run)
         return ""
 
-    def start_ahead(self):
+    def start_spare(self):
         return
 
-    reap = close = start_ahead
+    reap = close = start_spare
 
 
 class Keeper:

@@ -116,7 +116,7 @@ class RoleRunner:
         """Change the board in a transaction, and undo the change if that fails."""
 
         async def attempt(tx: Writer) -> None:
-            tx.if_undone(self.board.undoing())
+            tx.on_rollback(self.board.undoing())
             await change(tx)
 
         if self.launch.tells_progress:

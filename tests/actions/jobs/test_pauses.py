@@ -4,8 +4,8 @@ import pytest
 
 from actions.base import clock
 from actions.base.durations import DAY, HOUR
-from actions.jobs import quieting, schedules, scope
-from actions.jobs.quieting import Asker
+from actions.jobs import control, schedules, scope
+from actions.jobs.control import Asker
 from bot.settings import loading
 from store import marks
 from store.runs import ITS_PAUSE
@@ -22,12 +22,12 @@ def asker():
 
 async def pause(app, *words):
     meant, seconds = scope.of_a_pause(app.settings.catalogue, words)
-    await quieting.pause(app.store, meant, seconds, asker(), clock.now().at)
+    await control.pause(app.store, meant, seconds, asker(), clock.now().at)
 
 
 async def unpause(app):
     meant = scope.of_an_unpause(app.settings.catalogue, [])
-    await quieting.unpause(app.store, meant, asker(), clock.now().at)
+    await control.unpause(app.store, meant, asker(), clock.now().at)
 
 
 @pytest.fixture

@@ -160,7 +160,7 @@ async def test_a_time_that_the_limit_refuses_is_late(machine, app, at):
     assert (due_at, "limit of 1 running" in why) == (TWO_AM, True)
 
 
-async def pause(app, now, until=pauses.FOR_GOOD):
+async def pause(app, now, until=pauses.FOREVER):
     async with app.store.write() as tx:
         await pauses.put(tx, ["job"], now, until)
 

@@ -90,7 +90,7 @@ async def test_nor_does_a_reboot_with_such_a_clock_make_them_last(app, move_cloc
         await pauses.put(tx, ["job"], now - 9 * DAY, now + DAY)
         await pauses.put(tx, ["job"], now, now)
     move_clock(at=-DAY, boot=None if is_seen_before else "the next")
-    await spans.note_a_clock_that_was_set_back(app.store)
+    await spans.record_clock_changes(app.store)
     move_clock(at=20 * MINUTE - DAY, tick=20 * MINUTE, boot="the next")
     assert await quiet_until(app) == [40, None]
 
@@ -98,10 +98,10 @@ async def test_nor_does_a_reboot_with_such_a_clock_make_them_last(app, move_cloc
 @pytest.mark.parametrize("boot", [None, "the next"])
 async def test_a_pause_with_no_end_holds_when_the_clock_is_set_back(app, move_clock, boot):
     async with app.store.write() as tx:
-        await pauses.put(tx, ["job"], clock.now().at, pauses.FOR_GOOD)
+        await pauses.put(tx, ["job"], clock.now().at, pauses.FOREVER)
     move_clock(at=-DAY, boot=boot)
     now = clock.now().at
-    assert (await pauses.read(app.store.read, now)).until("job", now) == pauses.FOR_GOOD
+    assert (await pauses.read(app.store.read, now)).until("job", now) == pauses.FOREVER
 
 
 def test_a_confirmation_does_not_live_on_when_the_clock_is_set_back():

@@ -251,7 +251,7 @@ async def test_a_keeper_that_hangs_before_its_claim_holds_nobody_up_and_starts_n
     machine.action("job", "touch ran")
     app.adopt(loading.load(machine.file))
     monkeypatch.setattr(runner, "START_WITHIN", 0.05)
-    app.runner.launcher.start_ahead()
+    app.runner.launcher.start_spare()
     keeper = app.runner.launcher._spare
     keeper.send_signal(signal.SIGSTOP)
     try:

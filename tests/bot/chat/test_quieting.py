@@ -7,7 +7,7 @@ import pytest
 from actions.base.durations import HOUR
 from actions.base.refusal import Refusal
 from actions.health import mutes
-from actions.jobs import quieting, scope
+from actions.jobs import control, scope
 from bot.commands import dispatch
 from bot.settings import loading
 from tests.bot.chat.cast import COLLEAGUE, labels
@@ -71,12 +71,12 @@ def test_a_schedule_is_paused_by_its_actions_name_or_its_jobs(machine):
 
 async def test_a_request_that_comes_again_changes_nothing(app):
     everything, _ = await scope.of_a_mute(app.store.read, app.settings.catalogue, [])
-    first, second = (quieting.Asker("someone", key, [None]) for key in "ab")
-    await quieting.mute(app.store, everything, None, first, 100)
-    await quieting.mute(app.store, everything, None, first, 200)
+    first, second = (control.Asker("someone", key, [None]) for key in "ab")
+    await control.mute(app.store, everything, None, first, 100)
+    await control.mute(app.store, everything, None, first, 200)
     assert (await mutes.read(app.store.read)).ends(200) == {"*": 100 + HOUR}
-    await quieting.unmute(app.store, everything, second, 300)
-    await quieting.mute(app.store, everything, None, first, 400)
+    await control.unmute(app.store, everything, second, 300)
+    await control.mute(app.store, everything, None, first, 400)
     assert (await mutes.read(app.store.read)).ends(400) == {}
 
 

@@ -25,7 +25,7 @@ from tests.rig.running import finish
 )
 def test_what_a_run_is_held_to(seconds, warns, frozen):
     successes = [Success(number, each, 900, None) for number, each in enumerate(seconds, 1)]
-    run = usual.frozen_on(a_run(), Job("job", "job", "job", "action"), successes, warns=warns)
+    run = usual.with_norms(a_run(), Job("job", "job", "job", "action"), successes, warns=warns)
     assert (run.usual_seconds, run.slow_after, run.usual_bytes) == frozen
 
 
