@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,11 +9,15 @@ from bot.app import open_app
 from bot.settings import loading
 from store.database import open_store
 from tests.rig.bot_api import BotApi
-from tests.rig.gateway import Gateway
-from tests.rig.ledger import Work
 from tests.rig.machine import Machine
 from tests.rig.repository import Repository
 from tests.rig.warm import warm_starts
+
+# A feature keeps the fixtures that several folders need in tests/actions/NAME/fixtures.py.
+pytest_plugins = [
+    f"tests.actions.{file.parent.name}.fixtures"
+    for file in sorted(Path(__file__).parent.glob("actions/*/fixtures.py"))
+]
 
 settings.register_profile(
     "seeded",
@@ -83,19 +88,5 @@ def move_clock(monkeypatch):
 
 
 @pytest.fixture
-def work(app, machine, monkeypatch):
-    monkeypatch.chdir(machine.home)
-    return Work(app, monkeypatch)
-
-
-@pytest.fixture
 def repository(machine):
     return Repository(machine.home / "site", {"app.py": 'version = "1.0.0"\nprint("hello")\n'})
-
-
-@pytest.fixture
-def gateway(machine):
-    gateway = Gateway()
-    machine.configure(gateway.settings)
-    yield gateway
-    gateway.close()

@@ -2,11 +2,11 @@
 
 import pytest
 
+from tests.actions.agents.stand_ins import APPROVE, plan_of
 from tests.agents import projects
 from tests.agents.environment import SUBSCRIPTION
 from tests.agents.fake_model import Say, Shell, Structured, UsageLimit, ask, chosen
 from tests.rig.machine import wait_for
-from tests.rig.stand_ins import APPROVE, plan_of
 
 TASKS = ("1-passes", "2-repaired", "3-never", "4-asks", "5-limited")
 SLOW = 900

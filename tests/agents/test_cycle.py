@@ -2,9 +2,9 @@
 
 import pytest
 
+from tests.actions.agents.stand_ins import APPROVE, gap_in, plan_of
 from tests.agents.fake_model import Say, Shell, Structured
 from tests.rig.repository import Repository
-from tests.rig.stand_ins import APPROVE, gap_in, plan_of
 
 
 @pytest.mark.parametrize("agent", ["codex", "claude"])

@@ -5,11 +5,11 @@ import re
 import subprocess
 from pathlib import Path
 
+from tests.actions.agents.handoff import PULL_REQUEST
+from tests.actions.agents.stand_ins import APPROVE, plan_of
 from tests.agents.environment import PROGRAMS
 from tests.agents.fake_model import Say, Shell, Structured
-from tests.rig.handoff import PULL_REQUEST
 from tests.rig.repository import Repository
-from tests.rig.stand_ins import APPROVE, plan_of
 
 GUIDE = (Path(__file__).parents[2] / "docs/guides/agents.md").read_text().split("\n## ")[1]
 PACKAGE = {"name": "site", "version": "1.0.0"}

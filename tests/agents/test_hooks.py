@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.actions.ledger.tmux import pane_with
 from tests.agents.environment import API_KEY
 from tests.agents.fake_model import Refuse, Say, Shell, Tool
 from tests.agents.test_tmux_recipe import ESCALATED
 from tests.rig.machine import wait_for
-from tests.rig.tmux import pane_with
 
 OPTIONS = [{"label": "Red", "description": "warm"}, {"label": "Blue", "description": "cool"}]
 QUESTION = {"question": "Which private colour?", "header": "Colour", "options": OPTIONS}

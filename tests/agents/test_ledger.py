@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from actions.openclaw.gateway import Gateway
+from tests.actions.ledger.rig import START
 from tests.agents.fake_model import Say, Wait
-from tests.rig.ledger import START
 from tests.rig.machine import wait_for
 
 WORKER = "agent:worker:main"

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.actions.ledger.tmux import pane_with
 from tests.agents.environment import API_KEY
 from tests.agents.fake_model import Say, Shell, Tool
 from tests.rig.machine import wait_for
-from tests.rig.tmux import pane_with
 
 NUDGE = "[runvigil] 14:10 | R1 | docs: no new evidence | deliver the next step, or name a blocker"
 ESCALATED = {

@@ -4,11 +4,11 @@ from datetime import datetime
 
 import pytest
 
+from tests.actions.agents.stand_ins import APPROVE, plan_of
 from tests.agents.environment import SUBSCRIPTION
 from tests.agents.fake_model import Say, Shell, Structured, UsageLimit, Wait, ask, chosen
 from tests.rig.machine import wait_for
 from tests.rig.repository import Repository
-from tests.rig.stand_ins import APPROVE, plan_of
 
 pytestmark = pytest.mark.parametrize("agent", ["codex", "claude"])
 

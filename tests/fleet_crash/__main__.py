@@ -10,13 +10,13 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
+from tests.bot.fleet.rig import Fleet
 from tests.crash.reading import REPEAT
 from tests.crash.report import listed, show
 from tests.fleet_crash import hosts
 from tests.fleet_crash.storm import SILENT_AFTER, TIMEOUT, Storm
 from tests.fleet_crash.tally import LAUNCH, NOT_STARTED, TOO_OLD, UNKNOWN, Tally
 from tests.rig.bot_api import BotApi
-from tests.rig.fleet import Fleet
 from tests.rig.installation import CHECKOUT
 from tests.rig.machine import Machine
 

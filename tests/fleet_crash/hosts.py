@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.rig.fleet import SERVER
+from tests.bot.fleet.rig import SERVER
 from tests.rig.machine import wait_for
 
 HUBS_ADDRESS = "192.0.2.1"

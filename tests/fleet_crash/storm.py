@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
+from tests.bot.fleet.rig import SERVER
 from tests.crash.storm import until
 from tests.crash.workloads import CHOICES, COMPLETED, DIGITS, EXITED, Workload
 from tests.fleet_crash.faults import FAULTS, LINK_CUT, SERVER_KILLED, Fault
 from tests.fleet_crash.hosts import HUBS_ADDRESS, Host, RemoteHost
-from tests.rig.fleet import SERVER
 from tests.rig.installation import Installation
 from tests.rig.machine import wait_for
 

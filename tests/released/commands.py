@@ -11,9 +11,9 @@ import tempfile
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from tests.bot.fleet.rig import Fleet
 from tests.released import interface
 from tests.rig.bot_api import STRANGER, BotApi
-from tests.rig.fleet import Fleet
 from tests.rig.machine import Machine, wait_for
 
 SETTINGS = """

@@ -11,13 +11,13 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from tests.actions.agents.stand_ins import codex_answers, report, stand_in
+from tests.actions.openclaw import linked_agents
+from tests.actions.openclaw.gateway import SESSION, Gateway, words
 from tests.released import declared
-from tests.rig import linked_agents
 from tests.rig.bot_api import BotApi
-from tests.rig.gateway import SESSION, Gateway, words
 from tests.rig.machine import Machine
 from tests.rig.repository import Repository
-from tests.rig.stand_ins import codex_answers, report, stand_in
 
 LISTS = Path(__file__).with_name("interfaces")
 

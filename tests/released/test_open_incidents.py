@@ -5,10 +5,10 @@ import time
 
 import pytest
 
+from tests.actions.ledger.rig import START
+from tests.bot.fleet.rig import Fleet, needs_the_server
 from tests.released.answers import take_in
-from tests.rig.fleet import Fleet, needs_the_server
 from tests.rig.installation import CHECKOUT, Installation, from_history
-from tests.rig.ledger import START
 from tests.rig.machine import until, wait_for
 from tests.rig.receivers import Webhook
 

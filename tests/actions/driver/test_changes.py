@@ -7,9 +7,9 @@ from actions.driver import changes
 from actions.driver.changes import Baseline
 from actions.driver.outcome import Failure
 from actions.runs.folder import RunFolder
+from tests.actions.agents.stand_ins import codex_answers, report, stand_in
 from tests.rig.repository import Repository
 from tests.rig.running import finish
-from tests.rig.stand_ins import codex_answers, report, stand_in
 
 GIT = "git -c user.name=agent -c user.email=agent@example.com"
 

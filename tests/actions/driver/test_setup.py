@@ -7,8 +7,8 @@ import venv
 import pytest
 
 from bot.settings import loading
+from tests.actions.agents.stand_ins import APPROVE, codex_answers, plan_of, stand_in
 from tests.rig.running import finish, resume
-from tests.rig.stand_ins import APPROVE, codex_answers, plan_of, stand_in
 
 KINDS = {
     "agent": "agent = 'codex'\naccess = 'write'\nprompt = 'task.md'\nworktree = true",

@@ -10,7 +10,7 @@ from actions.ledger.context import LedgerContext
 from actions.ledger.message_parser import NewPromise, parse_message
 from bot.ledger.nudges import word_dispatch
 from store import ledger, runs
-from tests.rig.gateway import ARRIVE_AND_HANG, HANG, SESSION
+from tests.actions.openclaw.gateway import ARRIVE_AND_HANG, HANG, SESSION
 from tests.rig.repository import write
 from tests.rig.running import ended
 

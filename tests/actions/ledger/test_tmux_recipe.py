@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
+from tests.actions.ledger.tmux import pane_with
 from tests.rig.machine import wait_for
-from tests.rig.tmux import pane_with
 
 pytestmark = pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
 

@@ -12,7 +12,7 @@ from actions.ledger import content, git_watch, polling, watch_poller, watches
 from actions.ledger.watch_poller import WatchPoller
 from store import ledger
 from store.ledger import split_watch
-from tests.rig.gateway import SESSION
+from tests.actions.openclaw.gateway import SESSION
 from tests.rig.machine import until
 from tests.rig.repository import write
 from tests.rig.running import ended, start

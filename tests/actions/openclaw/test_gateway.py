@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from actions.openclaw.gateway import Denied, Down, Gateway, NoSession, TurnFailed, Unconfirmed
-from tests.rig.gateway import HANG, SESSION, TOKEN
+from tests.actions.openclaw.gateway import HANG, SESSION, TOKEN
 
 
 def client(gateway, token=TOKEN, **options):

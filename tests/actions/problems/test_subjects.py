@@ -6,7 +6,7 @@ from actions.base import clock
 from actions.base.durations import DAY
 from actions.jobs.survey import Surveyor
 from tests.actions.jobs.test_renames import rename
-from tests.rig.ledger import START
+from tests.actions.ledger.rig import START
 from tests.rig.machine import wait_for
 from tests.rig.running import deliver, finish
 from tests.rig.views import ALL_IS_WELL, PUSH, labels, shown_everywhere

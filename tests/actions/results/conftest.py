@@ -1,6 +1,6 @@
 import pytest
 
-from tests.rig.stand_ins import APPROVE, codex_answers, plan_of, stand_in
+from tests.actions.agents.stand_ins import APPROVE, codex_answers, plan_of, stand_in
 
 
 @pytest.fixture

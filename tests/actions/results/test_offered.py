@@ -4,10 +4,10 @@ import pytest
 
 from actions.agents import account
 from bot.settings import loading
+from tests.actions.agents.stand_ins import plan_of
 from tests.bot.chat.cast import labels
 from tests.rig.repository import Repository
 from tests.rig.running import finish, resume
-from tests.rig.stand_ins import plan_of
 
 WHERE = "echo $(git branch --show-current) $(cat a .env)"
 SET_UP = "setup = ['sh', '-c', 'echo ready > .env']"

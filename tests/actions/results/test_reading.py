@@ -6,10 +6,10 @@ import pytest
 
 from actions.agents.account import admissions
 from actions.catalogue.worktree_keys import values_in
+from tests.actions.agents.stand_ins import APPROVE, codex_answers, plan_of, report, stand_in
 from tests.bot.chat.cast import labels
 from tests.rig.machine import until, wait_for
 from tests.rig.running import finish, resume
-from tests.rig.stand_ins import APPROVE, codex_answers, plan_of, report, stand_in
 
 VALUE = "plain-looking-value"
 UNDONE = f"Added it with {VALUE}.\nCould not do: the browser tests"

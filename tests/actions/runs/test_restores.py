@@ -17,6 +17,7 @@ from bot.settings import loading
 from bot.texts.restores import store_lost
 from bot.texts.times import LocalTime
 from store import watermarks
+from tests.actions.ledger.rig import START
 from tests.rig import backups
 from tests.rig.backups import (
     BY_THE_GUIDE,
@@ -32,7 +33,6 @@ from tests.rig.backups import (
     each_of,
 )
 from tests.rig.installation import CHECKOUT, Installation, from_history
-from tests.rig.ledger import START
 from tests.rig.machine import TIMEOUT, until, wait_for
 
 RESTORE = "restored from"

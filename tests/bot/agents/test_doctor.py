@@ -3,9 +3,8 @@ import json
 import pytest
 
 from actions.agents.agent.stream import ADAPTERS
-from tests.bot.setup import conftest
 
-runvigil, stand_ins = conftest.runvigil, conftest.stand_ins
+pytestmark = pytest.mark.usefixtures("stand_ins")
 
 
 @pytest.fixture

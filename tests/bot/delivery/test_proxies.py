@@ -10,9 +10,9 @@ from actions.openclaw.gateway import Denied, Gateway
 from bot.delivery import proxies
 from bot.delivery.api import Unreachable, Unsure, open_api
 from bot.settings.tables import Telegram
+from tests.actions.openclaw.gateway import SESSION
+from tests.actions.openclaw.gateway import TOKEN as GATEWAY_TOKEN
 from tests.rig.bot_api import OPERATOR, TOKEN, Drop
-from tests.rig.gateway import SESSION
-from tests.rig.gateway import TOKEN as GATEWAY_TOKEN
 from tests.rig.machine import wait_for
 from tests.rig.proxy import Proxy, TlsFront
 

@@ -4,7 +4,7 @@ from actions.base import clock
 from actions.fleet import roster
 from bot.settings import loading
 from store import fleet as stored
-from tests.rig.fleet import Fleet
+from tests.bot.fleet.rig import Fleet
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.bot.fleet.rig import needs_the_server
 from tests.rig.backups import SAVED, forget
 from tests.rig.bot_api import ErrorPage
-from tests.rig.fleet import needs_the_server
 from tests.rig.machine import until, wait_for
 from tests.rig.receivers import Webhook
 

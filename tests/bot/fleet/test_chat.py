@@ -1,7 +1,7 @@
 """A machine's actions, runs and alerts in the hub's chat."""
 
+from tests.bot.fleet.rig import needs_the_server
 from tests.rig.bot_api import OPERATOR
-from tests.rig.fleet import needs_the_server
 from tests.rig.machine import until, wait_for
 
 pytestmark = needs_the_server

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 
 from actions.fleet import invitation
 from bot.fleet import joining
-from tests.rig.fleet import needs_the_server
+from tests.bot.fleet.rig import needs_the_server
 
 pytestmark = needs_the_server
 

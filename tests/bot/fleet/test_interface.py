@@ -1,7 +1,7 @@
 """A hub's terminal keeps the exit statuses, JSON fields and audit entries of every release."""
 
+from tests.bot.fleet.rig import needs_the_server
 from tests.released import commands
-from tests.rig.fleet import needs_the_server
 
 pytestmark = needs_the_server
 

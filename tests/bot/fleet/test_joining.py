@@ -8,7 +8,7 @@ from bot.fleet import joining
 from bot.fleet.connection import Connection, OutOfReach
 from bot.settings import loading
 from bot.settings.loading import SettingsError
-from tests.rig.fleet import needs_the_server
+from tests.bot.fleet.rig import needs_the_server
 from tests.rig.machine import wait_for
 
 pytestmark = needs_the_server

@@ -4,7 +4,7 @@ from actions.runs.reconciler import Finding
 from bot.fleet import hello, records
 from bot.texts import jobs
 from store import fleet as stored
-from tests.rig.fleet import needs_the_server
+from tests.bot.fleet.rig import needs_the_server
 from tests.rig.running import finish
 
 

@@ -4,8 +4,8 @@ import shutil
 import signal
 import socket
 
+from tests.bot.fleet.rig import needs_the_server
 from tests.rig.bot_api import ErrorPage
-from tests.rig.fleet import needs_the_server
 from tests.rig.machine import is_running, until, wait_for
 
 pytestmark = needs_the_server

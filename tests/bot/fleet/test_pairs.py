@@ -1,6 +1,6 @@
 """What a hub sees of a machine's runs that wait, are paused, cleaned up, reloaded or pruned."""
 
-from tests.rig.fleet import needs_the_server
+from tests.bot.fleet.rig import needs_the_server
 from tests.rig.machine import until, wait_for
 
 pytestmark = needs_the_server

@@ -6,7 +6,7 @@ from actions.base import clock
 from actions.fleet import reports
 from actions.fleet.packets import PROTOCOL, Hello
 from store import problems
-from tests.rig.fleet import needs_the_server
+from tests.bot.fleet.rig import needs_the_server
 from tests.rig.installation import CHECKOUT, Installation, from_history
 from tests.rig.machine import wait_for
 

@@ -3,9 +3,9 @@
 import tarfile
 import time
 
+from tests.bot.fleet.rig import needs_the_server
 from tests.rig import backups
 from tests.rig.backups import COPIED, DATABASE_ALONE, SAVED, each_of
-from tests.rig.fleet import needs_the_server
 from tests.rig.machine import until, wait_for
 
 pytestmark = needs_the_server

@@ -11,7 +11,7 @@ from actions.base.refusal import Refusal
 from actions.runs import service_lock
 from bot.terminal import carrier
 from store import fleet as stored
-from tests.rig.fleet import needs_the_server
+from tests.bot.fleet.rig import needs_the_server
 from tests.rig.machine import until, wait_for
 
 pytestmark = needs_the_server

@@ -14,8 +14,8 @@ from bot.fleet import hello
 from bot.fleet.link import Link
 from store.errors import StoreError
 from store.fleet import Reported
+from tests.bot.fleet.rig import needs_the_server
 from tests.rig import metrics
-from tests.rig.fleet import needs_the_server
 from tests.rig.machine import until, wait_for
 from tests.rig.running import finish
 

@@ -1,7 +1,7 @@
 import subprocess
 
 from actions.ledger import operations, polling
-from tests.rig.gateway import HANG, SESSION
+from tests.actions.openclaw.gateway import HANG, SESSION
 from tests.rig.machine import wait_for
 
 

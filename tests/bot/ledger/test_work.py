@@ -3,7 +3,7 @@ import subprocess
 from pathlib import Path
 
 from bot.texts.status import WORK_UNSERVED
-from tests.rig.ledger import START
+from tests.actions.ledger.rig import START
 from tests.test_docs import ROOT, code_in, examples, missing
 
 LEGACY = json.loads((Path(__file__).parents[2] / "actions/legacy/ledger.json").read_text())

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.rig.fleet import Fleet, needs_the_server
+from tests.bot.fleet.rig import Fleet, needs_the_server
 from tests.rig.machine import wait_for
 from tests.rig.metrics import free_port, get, printed, samples
 from tests.test_docs import ROOT, examples

@@ -3,9 +3,11 @@ import json
 import pytest
 
 from tests.agents.openclaw import merged
-from tests.bot.setup import conftest
 
-runvigil, stand_ins = conftest.runvigil, conftest.stand_ins
+
+@pytest.fixture(autouse=True)
+def _no_real_service_manager(stand_ins):
+    pass
 
 
 class Claw:

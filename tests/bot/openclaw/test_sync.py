@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from actions.openclaw.workspaces import BEGIN, END
+from tests.actions.openclaw.gateway import SESSION, words
 from tests.bot.openclaw.conftest import allowing
-from tests.rig.gateway import SESSION, words
 from tests.rig.machine import wait_for
 from tests.test_docs import examples
 

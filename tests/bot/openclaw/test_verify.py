@@ -7,8 +7,8 @@ import pytest
 
 from actions.openclaw import config
 from bot.openclaw import verify
-from tests.rig import linked_agents
-from tests.rig.gateway import SESSION, model_failures, words
+from tests.actions.openclaw import linked_agents
+from tests.actions.openclaw.gateway import SESSION, model_failures, words
 
 MAIN = "agent:main:main"
 

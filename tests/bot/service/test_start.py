@@ -11,8 +11,8 @@ from bot.delivery.notifiers import orders
 from bot.fleet import settings as fleet_settings
 from bot.fleet.settings import FleetSettings
 from bot.service import wiring
+from tests.bot.fleet.rig import Fleet, needs_the_server
 from tests.rig.bot_api import OPERATOR
-from tests.rig.fleet import Fleet, needs_the_server
 from tests.rig.machine import TIMEOUT, wait_for
 from tests.rig.receivers import Webhook
 from tests.rig.slips import SLIPS, append, copies_of

@@ -11,9 +11,9 @@ from actions.agents.agent.question import HOW_TO_ASK
 from actions.agents.agent.session import RESUME_PROMPT
 from actions.agents.agent.stream import ADAPTERS, LONGEST_EVENT, Stream
 from actions.agents.report import AgentReport
+from tests.actions.agents.stand_ins import claude_answers, codex_answers, prints, report, stand_in
 from tests.rig.machine import wait_for
 from tests.rig.running import finish, resume
-from tests.rig.stand_ins import claude_answers, codex_answers, prints, report, stand_in
 
 CAPTURES = Path(__file__).with_name("captures")
 

@@ -6,8 +6,8 @@ import shlex
 import pytest
 
 from bot.settings import loading
+from tests.actions.agents.stand_ins import APPROVE, plan_of
 from tests.rig.running import finish, pending_kinds
-from tests.rig.stand_ins import APPROVE, plan_of
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
+from tests.actions.agents.stand_ins import prints, stand_in
 from tests.rig.running import finish, resume
-from tests.rig.stand_ins import prints, stand_in
 
 QUESTION = '```runvigil-question\n{"question": "Which?", "options": []}\n```'
 LIMIT = "You're out of usage credits. Try again in 1 second."

@@ -12,9 +12,9 @@ from actions.driver.answers import InvalidAnswer
 from bot.agents import wait_texts
 from bot.texts.message import LIMIT, units
 from store.report import Question
+from tests.actions.agents.stand_ins import APPROVE, codex_answers, plan_of, prints, stand_in
 from tests.rig.machine import wait_for
 from tests.rig.running import finish, pending_kinds, resume
-from tests.rig.stand_ins import APPROVE, codex_answers, plan_of, prints, stand_in
 
 ALONE = "prompt = 'task.md'\naccess = 'write'"
 CYCLE = "cycle = 'task.md'"

@@ -9,9 +9,9 @@ from actions.agents.backlog import attempts, tasks
 from actions.base.owner_files import UnreadableFile
 from actions.runs.folder import RunFolder
 from store.cause import Cause
+from tests.actions.agents.stand_ins import APPROVE, codex_answers, plan_of, prints, stand_in
 from tests.rig.machine import wait_for
 from tests.rig.running import finish
-from tests.rig.stand_ins import APPROVE, codex_answers, plan_of, prints, stand_in
 from tests.rig.steps import committed_with_a_step, watch_steps
 
 LONG = 180

@@ -8,10 +8,10 @@ from actions.agents.agent import roles
 from actions.driver.answers import InvalidAnswer
 from bot.settings import loading
 from store import runs
+from tests.actions.agents.stand_ins import APPROVE, codex_answers, gap_in, plan_of, stand_in
 from tests.rig.bot_api import GROUP
 from tests.rig.machine import until, wait_for
 from tests.rig.running import ended, finish, pending_kinds, resume, start
-from tests.rig.stand_ins import APPROVE, codex_answers, gap_in, plan_of, stand_in
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.actions.agents.stand_ins import APPROVE, codex_answers, gap_in, plan_of, stand_in
 from tests.rig.running import finish, resume
-from tests.rig.stand_ins import APPROVE, codex_answers, gap_in, plan_of, stand_in
 
 TEST = """\
 import unittest

@@ -8,11 +8,11 @@ from actions.base.masking import MASK
 from actions.base.refusal import Refusal
 from bot.settings import loading
 from bot.settings.loading import SettingsError
-from tests.rig.handoff import COMMENT, PULL_REQUEST, install_handoff
+from tests.actions.agents.handoff import COMMENT, PULL_REQUEST, install_handoff
+from tests.actions.agents.stand_ins import claude_answers, codex_answers, report, stand_in
 from tests.rig.machine import until, wait_for
 from tests.rig.repository import Repository
 from tests.rig.running import ended, finish, pending_kinds, resume, start
-from tests.rig.stand_ins import claude_answers, codex_answers, report, stand_in
 
 
 def pipeline(machine, keys="", **steps):

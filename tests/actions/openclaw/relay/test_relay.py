@@ -10,8 +10,8 @@ from actions.runs import launcher
 from bot.openclaw.checks import CHECKS
 from bot.settings import loading
 from bot.setup.checks.context import CheckContext
-from tests.rig import linked_agents
-from tests.rig.gateway import ARRIVE_AND_DROP, SESSION, TOKEN, model_failures, words
+from tests.actions.openclaw import linked_agents
+from tests.actions.openclaw.gateway import ARRIVE_AND_DROP, SESSION, TOKEN, model_failures, words
 from tests.rig.machine import wait_for
 from tests.rig.running import ended, finish, pending_kinds
 

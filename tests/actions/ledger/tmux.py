@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from tests.rig.machine import wait_for
 
-GUIDE = Path(__file__).parents[2] / "docs/guides/supervising.md"
+GUIDE = Path(__file__).parents[3] / "docs/guides/supervising.md"
 
 
 def recipe():

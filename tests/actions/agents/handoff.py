@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.rig.repository import Repository
 
-EXAMPLE = Path(__file__).parents[2] / "docs/guides/handoff"
+EXAMPLE = Path(__file__).parents[3] / "docs/guides/handoff"
 PULL_REQUEST = "https://example.com/site/pull/7"
 COMMENT = "https://example.com/site/issues/41#issuecomment-9"
 
