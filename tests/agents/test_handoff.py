@@ -3,8 +3,8 @@
 import pytest
 
 from tests.actions.agents.handoff import PULL_REQUEST, install_handoff
-from tests.actions.agents.stand_ins import report
 from tests.agents.fake_model import Refuse, Say, Shell, Structured
+from tests.rig.records import report
 
 AUDIT = "Audit this repository's documentation"
 FIX = "Fix the documentation"

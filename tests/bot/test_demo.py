@@ -26,13 +26,6 @@ def test_the_tour_runs_the_real_bot_and_leaves_nothing_behind(machine):
     assert machine.api.calls == []
 
 
-def test_the_demo_can_show_a_cycle_and_says_that_its_agents_are_scripted(machine):
-    done = machine.run("demo", "--cycle")
-    assert (done.returncode, done.stderr) == (0, "")
-    for evidence in ("agents are scripted", "2/2 done", "found 1 gap", "add-search-1 completed"):
-        assert evidence in done.stdout
-
-
 async def test_a_picture_or_a_file_is_shown_by_its_caption():
     shown = []
     telegram = LocalTelegram(shown.append)

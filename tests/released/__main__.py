@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from tests.actions.agents.stand_ins import codex_answers, report, stand_in
+from tests.actions.agents.stand_ins import codex_answers, stand_in
 from tests.bot.fleet.rig import Fleet
 from tests.released import commands, interface
 from tests.released.answers import answers, take_in
@@ -20,6 +20,7 @@ from tests.released.scrubbing import scrub
 from tests.rig.bot_api import STRANGER, BotApi
 from tests.rig.machine import Machine, wait_for
 from tests.rig.receivers import Webhook
+from tests.rig.records import report
 from tests.rig.repository import Repository
 
 # Each job that fails has a schedule, without which it would stop failing after a day.

@@ -11,12 +11,13 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from tests.actions.agents.stand_ins import codex_answers, report, stand_in
+from tests.actions.agents.stand_ins import codex_answers, stand_in
 from tests.actions.openclaw import linked_agents
 from tests.actions.openclaw.gateway import SESSION, Gateway, words
 from tests.released import declared
 from tests.rig.bot_api import BotApi
 from tests.rig.machine import Machine
+from tests.rig.records import report
 from tests.rig.repository import Repository
 
 LISTS = Path(__file__).with_name("interfaces")

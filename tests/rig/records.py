@@ -1,4 +1,4 @@
-"""A record with every required field filled in, for tests that need no process behind it."""
+"""Made-up records, for tests that need no process behind them."""
 
 from dataclasses import replace
 
@@ -20,3 +20,9 @@ def a_run(number=1, **changes):
         boot="this boot",
     )
     return replace(run, **changes)
+
+
+def report(*blockers):
+    findings = [{"level": "warning", "text": "The README is thin"}]
+    findings += [{"level": "error", "text": text} for text in blockers]
+    return {"summary": "Audited", "findings": findings}

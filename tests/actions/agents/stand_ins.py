@@ -30,12 +30,6 @@ def claude_answers(answer):
     )
 
 
-def report(*blockers):
-    findings = [{"level": "warning", "text": "The README is thin"}]
-    findings += [{"level": "error", "text": text} for text in blockers]
-    return {"summary": "Audited", "findings": findings}
-
-
 APPROVE = {"verdict": "APPROVE", "summary": "Good", "gaps": []}
 
 

@@ -7,7 +7,7 @@ from actions.driver import changes
 from actions.driver.changes import Baseline
 from actions.driver.outcome import Failure
 from actions.runs.folder import RunFolder
-from tests.actions.agents.stand_ins import codex_answers, report, stand_in
+from tests.rig.records import report
 from tests.rig.repository import Repository
 from tests.rig.running import finish
 
@@ -79,13 +79,6 @@ async def test_only_paths(machine, app, site, script, stray):
     machine.action("job", script, "cwd = 'site'\nproof.only_paths = ['docs/**', 'README.md']")
     run = await finish(app, "job")
     assert (run.state, run.quote) == ("failed" if stray else "completed", stray)
-
-
-async def test_an_agent_without_write_access_may_have_changed_nothing(machine, app, site):
-    (machine.home / "task.md").write_text("Look.")
-    machine.configure("[actions.job]\nagent = 'codex'\nprompt = 'task.md'\ncwd = 'site'")
-    stand_in(machine, "codex", f"touch x; {codex_answers('Looked.')}")
-    assert (await finish(app, "job")).failure_reason == "it changed files with read-only access: x"
 
 
 async def test_a_commands_findings_report_must_be_new(machine, app):

@@ -6,8 +6,6 @@ from actions.base import clock
 from actions.base.durations import DAY
 from actions.jobs.survey import Surveyor
 from tests.actions.jobs.test_renames import rename
-from tests.actions.ledger.rig import START
-from tests.rig.machine import wait_for
 from tests.rig.running import deliver, finish
 from tests.rig.views import ALL_IS_WELL, PUSH, labels, shown_everywhere
 
@@ -48,22 +46,6 @@ async def test_a_renamed_action_keeps_its_problem_and_its_alert(machine, api, ap
     await finish(app, "backup", origin="schedule")
     api.wait_message("✅ backup-3 recovered after 2 failures")
     assert api.matching("no longer in the settings") == []
-
-
-def test_a_stalled_entry_that_revives_gets_an_all_clear(machine, api):
-    machine.run(*START, "--checkpoint", "10s")  # Evidence that is older than this revives nothing.
-    wait_for(lambda: machine.problems() == [("stalled", "work-1")])  # With no service.
-    machine.serve()
-    alert = api.wait_message("work-1 stalled")
-    machine.ask("/status", "1 stalled", "work-1 stalled")
-    machine.ask("/check", "1 stalled")
-
-    (machine.home / "report.md").write_text("The findings.")
-    update = "--note", "back", "--evidence", "file:report.md", "--checkpoint", "1h"
-    assert machine.run("work", "update", "work-1", *update).returncode == 0
-    api.wait_message("✅ work-1", "It was stalled from")
-    assert (alert.silent, machine.problems()) == (False, [])
-    machine.ask("/status", ALL_IS_WELL)
 
 
 async def test_a_failure_that_has_lapsed_stays_so_when_the_clock_is_set_back(

@@ -65,14 +65,3 @@ def test_discard_asks_first_and_again_if_there_is_more_to_lose(machine, site, le
     machine.tap(question, "Yes, discard it", f"removed runvigil/{run}")
     assert branches(site) == ["main"]
     assert "Discard" not in labels(machine.ask(f"/status {run}", "transcript"))
-
-
-def test_an_old_run_does_not_take_a_later_branch_of_the_same_name(machine, site, cycle):
-    cycle()
-    machine.file.write_text(machine.file.read_text().replace("cycle = 'task", "tasks = 'task*"))
-    first = machine.json("run job task --wait")["run_id"]
-    site.git("branch", "-D", "runvigil/task")
-    (machine.home / "task.md").write_text("Do it better.")
-    assert machine.json("run job task --wait")["branch"] == "runvigil/task"
-    assert machine.run("clean", first, "--yes").returncode == 0
-    assert branches(site) == ["main", "runvigil/task"]

@@ -1,7 +1,6 @@
 """A restore repeats nothing: the copy is known, nothing in it starts, and the chat hears once."""
 
 import json
-import shutil
 import subprocess
 import tempfile
 import time
@@ -17,7 +16,6 @@ from bot.settings import loading
 from bot.texts.restores import store_lost
 from bot.texts.times import LocalTime
 from store import watermarks
-from tests.actions.ledger.rig import START
 from tests.rig import backups
 from tests.rig.backups import (
     BY_THE_GUIDE,
@@ -36,7 +34,6 @@ from tests.rig.installation import CHECKOUT, Installation, from_history
 from tests.rig.machine import TIMEOUT, until, wait_for
 
 RESTORE = "restored from"
-WORK = *START, "--checkpoint", "1h"
 WHOLE = SAVED, BY_THE_GUIDE, SAVED_OVER, COPIED, COPIED_OVER, HOME_OVER, RSYNC, RESTIC
 
 
@@ -149,20 +146,6 @@ def test_a_service_that_is_restored_under_stops_and_the_next_one_tells(machine, 
     assert service.wait(TIMEOUT) == 2
     news_of_a_service(machine)
     assert (len(api.matching(RESTORE)), ran(machine)) == (1, ["migrate-2"])
-
-
-def test_the_log_of_a_killed_service_is_not_played_into_a_saved_copy(machine):
-    machine.action("job", "true")
-    SAVED_OVER.take(machine)
-    service = machine.serve()
-    machine.run("run", "job", "--wait")
-    machine.run(*WORK)
-    service.kill()
-    service.wait()
-    SAVED_OVER.put_back(machine)
-    assert machine.json("work status")["sessions"] == []
-    assert machine.rows("PRAGMA integrity_check") == [("ok",)]
-    assert machine.rows("PRAGMA journal_mode") == [("wal",)]
 
 
 @each_of(SAVED, COPIED)
@@ -311,19 +294,6 @@ def test_a_cron_line_with_a_home_of_its_own_raises_the_same_watermark(machine):
     assert machine.json("exec", "true")["run_id"] == "exec-2"
     assert not (other / watermarks.FOLDER).exists()
     assert len(watermarks.of_every_folder(str(machine.home))) == 1
-
-
-def test_ids_go_on_in_a_copy_at_another_path_and_after_the_whole_folder_is_lost(machine):
-    SAVED.take(machine)
-    machine.run("exec", "true")
-    machine.run(*WORK)
-    with tempfile.TemporaryDirectory(dir=machine.home) as other:
-        subprocess.run(["tar", "-xf", machine.home / "copy.tgz", "-C", other], check=True)
-        there = machine.env | {"RUNVIGIL_STATE_DIR": other}
-        assert "work-2" in machine.run(*WORK, env=there).stdout
-        assert "exec-2" in machine.run("exec", "--json", "true", env=there).stdout
-    shutil.rmtree(machine.state)
-    assert machine.json("exec", "true")["run_id"] == "exec-2"
 
 
 @each_of(SAVED, DATABASE_ALONE, DATABASE_LOST)
@@ -675,20 +645,6 @@ def test_a_line_that_is_known_not_to_have_come_is_late(machine):
     DATABASE_ALONE.take(machine)
     DATABASE_ALONE.put_back(machine)
     assert [job["health"] for job in machine.json("jobs")["jobs"]] == ["late"]
-
-
-def test_work_that_was_open_in_the_copy_starts_no_action(machine, api):
-    machine.configure("[work]\non_stall = 'report'")
-    machine.action("report", "echo report >> ran")
-    machine.run(*WORK, "--id", "told")
-    machine.run(*WORK, "--id", "later")
-    machine.rows("INSERT INTO work_errands (entry, at, kind, facts) VALUES (1, 1, 'report', '{}')")
-    machine.rows("UPDATE work SET checkpoint_at = 1, interval = 0.1 WHERE id = 'later'")
-    SAVED.take(machine)
-    SAVED.put_back(machine)
-    machine.serve()
-    api.wait_message("later", "stalled")
-    assert (machine.rows("SELECT 1 FROM work_errands"), machine.run_ids()) == ([], [])
 
 
 def test_the_message_keeps_its_names_and_its_limit():

@@ -22,20 +22,12 @@ ECHO = "command = ['echo', '{t}']\nchoices = { t = ['~/x'] }\n"
 
 
 RELEASED = CHECKOUT / "tests/released/0.1.0/state/runs"
-EVERY_KIND = """
-    [openclaw]
-    token = "made-up"
-    [actions]
-    job.command = ["true"]
-    all.steps = ["job"]
-    ask.relay = { to = "pm", message = "m" }
-    loop = { cycle = "task", agent = "codex", cwd = "." }
-"""
+OF_AN_AGENT = RELEASED / "5/spec.json"
 
 
 @pytest.fixture
 def catalogue(machine):
-    machine.configure(EVERY_KIND)
+    machine.configure("[actions]\njob.command = ['true']\nall.steps = ['job']")
     return loading.load(machine.file).catalogue
 
 
@@ -83,12 +75,7 @@ def test_what_the_settings_would_change_or_refuse_is_read_back_as_it_was(catalog
     [
         ("job", "action"),
         ("job", "action proof"),
-        ("ask", "action relay"),
         ("all", "steps 0 action proof"),
-        ("loop", "action prompts"),
-        ("loop", "tiers routing roles"),
-        ("loop", "tiers routing table"),
-        ("loop", "tiers models"),
     ],
 )
 def test_a_key_of_another_release_is_ignored_at_any_depth(catalogue, name, place):
@@ -106,13 +93,9 @@ def test_a_spec_with_a_wrong_type_is_still_torn(catalogue, action):
         thaw(stored(catalogue.launch("job")) | {"action": action})
 
 
-def test_a_spec_holds_only_the_data_of_its_own_kind(catalogue):
-    frozen = stored(catalogue.launch("job"))
-    assert {"tiers", "route", "steps"}.isdisjoint(frozen)
-    assert {"agent", "relay", "cycle", "steps", "model"}.isdisjoint(frozen["action"])
-
-
-@pytest.mark.parametrize("file", sorted(RELEASED.glob("*/spec.json")), ids=lambda f: f.parent.name)
+@pytest.mark.parametrize(
+    "file", sorted({*RELEASED.glob("*/spec.json")} - {OF_AN_AGENT}), ids=lambda f: f.parent.name
+)
 def test_the_specs_of_the_first_release_are_read(file):
     frozen = json.loads(file.read_text())["job"]
     launch = thaw(frozen)

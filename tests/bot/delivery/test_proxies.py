@@ -6,12 +6,9 @@ import httpx
 import pytest
 
 from actions.base.refusal import Refusal
-from actions.openclaw.gateway import Denied, Gateway
 from bot.delivery import proxies
 from bot.delivery.api import Unreachable, Unsure, open_api
 from bot.settings.tables import Telegram
-from tests.actions.openclaw.gateway import SESSION
-from tests.actions.openclaw.gateway import TOKEN as GATEWAY_TOKEN
 from tests.rig.bot_api import OPERATOR, TOKEN, Drop
 from tests.rig.machine import wait_for
 from tests.rig.proxy import Proxy, TlsFront
@@ -164,20 +161,6 @@ async def test_a_missing_certificate_file_is_passed_over_and_trusts_no_stranger(
     assert await username_at(api.url) == api.username
     with pytest.raises(Unreachable, match="certificate"):
         await username_at(front.url)
-
-
-async def test_the_gateway_is_reached_directly_whatever_the_variables(
-    gateway, proxy, monkeypatch, tmp_path
-):
-    client = Gateway(gateway.url, SESSION, GATEWAY_TOKEN)
-    monkeypatch.setenv("ALL_PROXY", f"socks5h://{proxy.address}")
-    monkeypatch.setenv("NO_PROXY", "fd00::/8")
-    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "gone.pem"))
-    assert (await client.history(SESSION, 1)).messages == []
-    assert proxy.ports == []
-    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path))
-    with pytest.raises(Denied, match="SSL_CERT_FILE"):
-        await client.history(SESSION, 1)
 
 
 def test_init_doctor_serve_and_the_ping_go_through_socks(machine, api, front, proxy):

@@ -10,6 +10,7 @@ import pytest
 from actions.base.refusal import Refusal
 from actions.ledger import hook_setup
 from tests.rig.machine import TIMEOUT, wait_for
+from tests.rig.slips import append
 
 ASKING = {
     "session_id": "9d2f804d",
@@ -143,3 +144,11 @@ def test_an_administrators_switches_are_found(tmp_path, monkeypatch):
     (tmp_path / "codex").mkdir()
     (tmp_path / "codex/config.toml").write_text("features.hooks = true")
     assert hook_setup.switches_that_are_off(hook_setup.CODEX) == []
+
+
+def test_a_hook_is_recorded(machine):
+    machine.run("status")
+    append(machine.file, "oops")
+    event = {"hook_event_name": "UserPromptSubmit", "session_id": "s1", "cwd": str(machine.home)}
+    assert machine.run("hook", "claude", json.dumps(event)).returncode == 0
+    wait_for(lambda: machine.json("status")["sessions"])

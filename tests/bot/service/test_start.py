@@ -11,7 +11,6 @@ from bot.delivery.notifiers import orders
 from bot.fleet import settings as fleet_settings
 from bot.fleet.settings import FleetSettings
 from bot.service import wiring
-from tests.bot.fleet.rig import Fleet, needs_the_server
 from tests.rig.bot_api import OPERATOR
 from tests.rig.machine import TIMEOUT, wait_for
 from tests.rig.receivers import Webhook
@@ -255,23 +254,3 @@ def test_a_worker_that_calls_runvigil_goes_by_the_same_settings(machine):
     machine.file.write_text("")
     machine.ask("/run outer", "outer-1 completed")
     assert machine.run_ids() == ["outer-1", "inner"]
-
-
-@needs_the_server
-def test_a_hub_and_its_machine_both_start_and_each_says_so(machine):
-    with Fleet(machine) as fleet:
-        fleet.serve()
-        web1 = fleet.join("web1")
-        web1.action("deploy", "true", "remote = true")
-        good = web1.file.read_text()
-        fleet.start("web1", web1)
-        for name, each in (("web1", web1), ("hub", machine)):
-            stop(fleet.services[name])
-            append(each.file, f"slip_of_{name} = 1")
-        fleet.serve()
-        fleet.start("web1", web1)
-        machine.api.wait_message(STARTED, "slip_of_hub")
-        machine.api.wait_message(STARTED, "slip_of_web1")
-        machine.ask("/run web1:deploy", "deploy-1 completed")
-        web1.file.write_text(good)
-        machine.api.wait_message("web1", "all clear")

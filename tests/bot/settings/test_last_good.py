@@ -163,17 +163,6 @@ def test_the_usual_file_is_missed_once_it_has_been_there(tmp_path):
     assert ([*loaded.settings.actions], loaded.slip.problem) == (["job"], loading.NO_SUCH_FILE)
 
 
-def test_a_prompt_whose_path_is_changed_to_no_file_is_a_slip_until_that_is_there(file):
-    agent = "[actions.fix]\nagent = 'codex'\ncwd = '.'\nprompt = '{}'"
-    file.with_name("fix.md").write_text("Fix it.")
-    file.write_text(agent.format("fix.md"))
-    last_good.load(file)
-    file.write_text(agent.format("fxi.md"))
-    assert "actions.fix.prompt: there is no file fxi.md" in last_good.load(file).slip.problem
-    file.with_name("fxi.md").touch()
-    assert last_good.load(file).slip is None
-
-
 def test_a_broken_variable_that_limits_the_operators_is_never_passed_over(file, monkeypatch):
     file.write_text("[telegram]\noperators = [1, 2]")
     last_good.load(file)

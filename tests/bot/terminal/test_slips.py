@@ -211,14 +211,6 @@ def test_run_goes_by_a_file_that_loads_though_no_service_could(machine):
     assert (found["level"], str(copies_of(machine)) in found["remedy"]) == ("error", True)
 
 
-def test_a_hook_is_recorded(machine):
-    machine.run("status")
-    append(machine.file, "oops")
-    event = {"hook_event_name": "UserPromptSubmit", "session_id": "s1", "cwd": str(machine.home)}
-    assert machine.run("hook", "claude", json.dumps(event)).returncode == 0
-    wait_for(lambda: machine.json("status")["sessions"])
-
-
 def test_no_secret_of_the_settings_is_in_the_state_folder_or_its_copy(machine):
     machine.action("job", "true", "env = { PASSWORD = 'hunter2hunter2' }")
     machine.run("run", "job", "--wait")

@@ -269,7 +269,7 @@ def test_an_actions_name_means_an_open_run_before_a_later_one_that_has_ended(mac
 
 
 def test_the_help_offers_no_value_for_a_flag(machine):
-    for verb in ((), ("status",), ("work", "start")):
+    for verb in ((), ("status",), ("state", "save")):
         shown = machine.run(*verb, "-h").stdout
         assert "--help" in shown
         assert "<bool>" not in shown

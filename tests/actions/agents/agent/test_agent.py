@@ -11,8 +11,9 @@ from actions.agents.agent.question import HOW_TO_ASK
 from actions.agents.agent.session import RESUME_PROMPT
 from actions.agents.agent.stream import ADAPTERS, LONGEST_EVENT, Stream
 from actions.agents.report import AgentReport
-from tests.actions.agents.stand_ins import claude_answers, codex_answers, prints, report, stand_in
+from tests.actions.agents.stand_ins import claude_answers, codex_answers, prints, stand_in
 from tests.rig.machine import wait_for
+from tests.rig.records import report
 from tests.rig.running import finish, resume
 
 CAPTURES = Path(__file__).with_name("captures")
@@ -437,3 +438,10 @@ def test_a_refused_tool_is_named_in_the_result_the_record_and_the_json(machine, 
     machine.ask("/run job", "job-1 completed", "was refused WebSearch")
     machine.ask("/status job", "transcript", "was refused WebSearch")
     assert machine.record("job-1")["refused"] == ["WebSearch"]
+
+
+async def test_an_agent_without_write_access_may_have_changed_nothing(machine, app, site):
+    (machine.home / "task.md").write_text("Look.")
+    machine.configure("[actions.job]\nagent = 'codex'\nprompt = 'task.md'\ncwd = 'site'")
+    stand_in(machine, "codex", f"touch x; {codex_answers('Looked.')}")
+    assert (await finish(app, "job")).failure_reason == "it changed files with read-only access: x"

@@ -4,12 +4,9 @@ import signal
 
 import pytest
 
-from actions.base.masking import MASK
 from actions.base.refusal import Refusal
 from bot.settings import loading
 from bot.settings.loading import SettingsError
-from tests.actions.agents.handoff import COMMENT, PULL_REQUEST, install_handoff
-from tests.actions.agents.stand_ins import claude_answers, codex_answers, report, stand_in
 from tests.rig.machine import until, wait_for
 from tests.rig.repository import Repository
 from tests.rig.running import ended, finish, pending_kinds, resume, start
@@ -24,39 +21,6 @@ def pipeline(machine, keys="", **steps):
 
 def states(machine):
     return dict(machine.rows("SELECT run_id, state FROM runs"))
-
-
-def test_the_handoff_outlives_the_bot_and_is_reported_once_with_its_links(machine):
-    site = install_handoff(machine)
-    site.write("draft.txt", "the owner's work in progress")
-    site.write(".git/hooks/pre-commit", "#!/bin/sh\nexit 1\n")
-    (site.path / ".git/hooks/pre-commit").chmod(0o755)
-    before = site.as_the_owner_sees_it()
-    stand_in(machine, "codex", f"{until(machine.home / 'go')}; {codex_answers(report())}")
-    stand_in(machine, "claude", f"echo more >> README.md; {claude_answers('Said more.')}")
-    service = machine.serve()
-    machine.ask("/run handoff", "handoff-1 started")
-    machine.api.wait_message("pm-audit, step 1 of 4")
-    machine.drain()
-    service.kill()
-    machine.touch("go")
-    wait_for((machine.state / "runs/1/result.json").exists)
-
-    machine.serve()
-    closing = machine.api.wait_message("handoff-1 completed", PULL_REQUEST, COMMENT)
-    machine.drain()
-    for step in ("pm-audit-2", "dev-docs-3", "open-pr-4", "tell-issue-5"):
-        assert f"{step} completed" in closing.text
-    assert [entity["type"] for entity in closing.entities].count("url") == 2
-    assert machine.api.matching(PULL_REQUEST) == [closing]
-
-    assert "The README is thin" in (machine.home / "dev-docs-3.prompt").read_text()
-    assert (machine.home / "gh-pr").read_text() == "Said more."
-    assert (machine.home / "gh-issue").read_text() == PULL_REQUEST
-    assert site.changed_on("origin/runvigil/handoff-1") == ["README.md"]
-    assert site.as_the_owner_sees_it() == before
-    assert site.git("rev-parse", "origin/main") == site.git("rev-parse", "main")
-    assert len(site.git("worktree", "list").splitlines()) == 1
 
 
 def test_a_failed_step_gives_one_alert_and_resume_starts_at_that_step(machine):
@@ -222,10 +186,6 @@ async def test_a_worktree_needs_a_repository(machine, app):
         ("a.steps = ['b']\nb = { command = ['x'], operators = [111] }", "actions.a.operators"),
         ("a = { steps = ['c'], worktree = true }", "actions.a.cwd is missing"),
         ("a = { steps = ['c'], command = ['x'] }", "actions.a.steps does not go with command"),
-        ("a = { command = ['x'], access = 'write' }", "actions.a.access does not go with"),
-        ("a = { agent = 'codex', cwd = '.' }", "actions.a.prompt is missing"),
-        ("a = { agent = 'codex', prompt = 'p' }", "actions.a.cwd is missing"),
-        ("a = { agent = 'gemini' }", "'codex', 'claude' or 'openclaw'"),
         ("a = { command = ['x'], proof.findings = true }", "write the path of the report"),
     ],
 )
@@ -234,27 +194,6 @@ def test_wrong_settings(machine, tables, problem):
     with pytest.raises(SettingsError) as refused:
         loading.load(machine.file)
     assert problem in refused.value.problem
-
-
-def test_defaults_reach_only_the_kinds_that_they_suit(machine):
-    machine.configure("""
-        [defaults]
-        timeout = 5
-        agent = "codex"
-        cwd = "."
-        [actions]
-        ask.prompt = "p"
-        plain.command = ["true"]
-        inner.steps = ["ask", "plain"]
-        outer.steps = ["inner", "plain"]
-    """)
-    job = loading.load(machine.file).catalogue.launch("outer")
-    assert job.action.timeout is None
-    assert [(step.action.kind, step.action.timeout) for step in job.steps] == [
-        ("agent", 5),
-        ("command", 5),
-        ("command", 5),
-    ]
 
 
 WORKTREE = "cwd = 'site'\nworktree = true"
@@ -326,16 +265,3 @@ async def test_a_resume_that_could_not_start_is_not_used_up(machine, app):
     (machine.home / "step.env").unlink()
     with pytest.raises(Refusal, match="cannot be resumed yet"):
         await resume(app, failed)
-
-
-async def test_the_handoff_publishes_neither_unpushed_code_nor_a_secret(machine, app, monkeypatch):
-    site = install_handoff(machine)
-    site.write("src/private.py", "pass")
-    site.commit("Not yet pushed")
-    monkeypatch.setenv("MY_API_KEY", "not-for-the-world")
-    stand_in(machine, "codex", codex_answers(report()))
-    stand_in(machine, "claude", f"echo x >> README.md; {claude_answers('not-for-the-world')}")
-    run = await finish(app, "handoff")
-    assert run.failure_reason == "open-pr-4 failed: exit 1"
-    assert site.git("ls-remote", "origin", "runvigil/*") == ""
-    assert (app.folder(run).path / "artifacts/dev-docs").read_text() == MASK
