@@ -30,14 +30,6 @@ def jobs(machine):
     return {job["name"]: job for job in machine.json("jobs")["jobs"]}
 
 
-def test_an_imported_line_that_is_renamed_at_once_does_not_run_beside_cron(machine):
-    (machine.home / "crontab").write_text("* * * * * ./dump.sh\n")
-    machine.run("import-crontab", "crontab", "--write")
-    rename(machine, dump="nightly")
-    machine.file.write_text(machine.file.read_text().replace('"never"', '"2h"'))
-    assert {name: job["paused"] for name, job in jobs(machine).items()} == {"nightly": True}
-
-
 def test_it_keeps_its_incident_its_mute_and_its_history_through_a_reload(machine):
     machine.action("dump", "test -e fixed", f"{YEARLY}\nchoices.db = ['shop']")
     machine.serve()

@@ -1,8 +1,15 @@
 """A stalled entry is a problem like any other."""
 
+import pytest
+
 from tests.actions.ledger.rig import START
 from tests.rig.machine import wait_for
 from tests.rig.views import ALL_IS_WELL
+
+
+@pytest.fixture(autouse=True)
+def _no_flood_control(api):
+    api.flood_control = False
 
 
 def test_a_stalled_entry_that_revives_gets_an_all_clear(machine, api):

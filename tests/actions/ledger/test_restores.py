@@ -4,11 +4,19 @@ import shutil
 import subprocess
 import tempfile
 
+import pytest
+
 from tests.actions.ledger.rig import START
 from tests.rig.backups import (
     SAVED,
     SAVED_OVER,
 )
+
+
+@pytest.fixture(autouse=True)
+def _no_flood_control(api):
+    api.flood_control = False
+
 
 WORK = *START, "--checkpoint", "1h"
 

@@ -5,6 +5,13 @@ import pytest
 from actions.openclaw.gateway import Denied, Gateway
 from tests.actions.openclaw.gateway import SESSION
 from tests.actions.openclaw.gateway import TOKEN as GATEWAY_TOKEN
+from tests.rig.proxy import Proxy
+
+
+@pytest.fixture
+def proxy():
+    with Proxy() as server:
+        yield server
 
 
 async def test_the_gateway_is_reached_directly_whatever_the_variables(

@@ -1,6 +1,9 @@
 """An agent's settings."""
 
 from bot.settings import last_good
+from tests.bot.settings import test_last_good
+
+file = test_last_good.file
 
 
 def test_a_prompt_whose_path_is_changed_to_no_file_is_a_slip_until_that_is_there(file):

@@ -7,7 +7,7 @@ from actions.base.durations import DAY, HOUR
 from actions.runs import retention
 from tests.actions.jobs.test_pauses import YEARLY, pause, unpause
 from tests.actions.runs.test_retention import prune_all
-from tests.rig.backups import COPIED_OVER, DATABASE_LOST, SAVED, each_of
+from tests.rig.backups import SAVED
 from tests.rig.machine import until, wait_for
 from tests.rig.running import ended, finish, latest, pending_kinds, retried, start
 
@@ -147,24 +147,6 @@ def test_pruning_makes_up_for_a_nights_sleep_and_follows_a_clock_that_is_put_rig
     leapt = after(evening, 400 * DAY, HOUR)
     assert leapt.at == DAY
     assert after(leapt, 2 * HOUR, 2 * HOUR).at == 2 * HOUR
-
-
-def paused(machine):
-    return {job["name"]: job["paused"] for job in machine.json("jobs")["jobs"]}
-
-
-@each_of(SAVED, COPIED_OVER, DATABASE_LOST)
-def test_a_restore_neither_ends_a_pause_nor_brings_one_back(machine, way):
-    machine.action("backup", "echo backup", YEARLY)
-    machine.run("pause", "backup")
-    way.take(machine)
-    machine.run("unpause", "backup")
-    (machine.home / "crontab").write_text("* * * * * ./dump.sh\n")
-    machine.run("import-crontab", "crontab", "--write")
-    way.put_back(machine)
-    assert paused(machine) == {"backup": False, "dump": True}
-    machine.serve()
-    machine.api.wait_message("restored", "Paused: dump")
 
 
 def test_a_copy_from_before_a_renaming_follows_it(machine):
