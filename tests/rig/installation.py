@@ -29,22 +29,22 @@ class Installation:
     def __init__(self, machine, source=CHECKOUT):
         root = machine.home / "installed"
         venv.create(root, symlinks=True)
-        self._packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(root)}))
-        (self._packages / "libraries.pth").write_text("\n".join(site.getsitepackages()))
+        self.packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(root)}))
+        (self.packages / "libraries.pth").write_text("\n".join(site.getsitepackages()))
         self.install(source)
         machine.command = [str(root / "bin/python"), "-P", "-m", "bot"]
 
     def install(self, source):
         for name in PACKAGES:
-            shutil.rmtree(self._packages / name, ignore_errors=True)
-            shutil.copytree(source / name, self._packages / name)
+            shutil.rmtree(self.packages / name, ignore_errors=True)
+            shutil.copytree(source / name, self.packages / name)
 
     @contextmanager
     def taken_away(self):
         for name in PACKAGES:
-            (self._packages / name).rename(self._packages / f"~{name}")
+            (self.packages / name).rename(self.packages / f"~{name}")
         try:
             yield
         finally:
             for name in PACKAGES:
-                (self._packages / f"~{name}").rename(self._packages / name)
+                (self.packages / f"~{name}").rename(self.packages / name)
