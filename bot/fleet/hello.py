@@ -56,10 +56,8 @@ async def parts(app: App) -> dict[str, list[Any]]:
     subjects = [*map(_short, await problems.subjects(db))]
     if subjects[MOST_REPORTED:]:
         return fitted(lists)
-    actions, new_names = (
-        {each.partition(" ")[0] for each in subjects},
-        await renaming.renamed_actions(db),
-    )
+    actions = {each.partition(" ")[0] for each in subjects}
+    new_names = await renaming.renamed_actions(db)
     renamed = [pair for pair in new_names.items() if pair[1] in actions][:MOST_REPORTED]
     taken = sum(len(each.encode()) + 5 for each in chain(subjects, *renamed))
     return fitted(lists, taken) | {"subjects": subjects, "renamed": renamed}
