@@ -12,7 +12,7 @@ EntryState = Literal["planned", "active", "stalled", "failed", "completed", "can
 Mode = Literal["every", "eta", "hybrid"]
 StallCause = Literal["checkpoint", "gone", "reported"]
 ProgressKind = Literal["deliverable", "file", "online", "version", "blocker"]
-WatchState = dict[str, Any]
+Baseline = dict[str, Any]
 """What a watch last saw. All kinds may have `gone` or `unknown`; the rest is the kind's own."""
 
 OPEN = ("planned", "active", "stalled")
@@ -34,7 +34,7 @@ _OPEN = f"state IN {OPEN}"
 class Stall:
     cause: StallCause
     watch: str | None = None
-    """The one whose process or session cannot be found."""
+    """The watch whose process or session cannot be found."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +47,8 @@ class Promise:
 
 @dataclass(frozen=True, slots=True)
 class Supervision:
+    """The terms on which an entry is checked for progress, and how its checks stand."""
+
     mode: Mode
     progress: list[ProgressKind]
     escalate_after: int
@@ -62,7 +64,7 @@ class Supervision:
     reached: bool | None = None
     """Whether any nudge since the last progress got through. None until one has an outcome."""
     promises: int = 0
-    """How many were made since the last progress."""
+    """How many promises were made since the last progress."""
     escalations: int = 0
     heard: list[str] = field(default_factory=list)
     """The ids of the session's latest messages, so that none is heard twice."""
@@ -79,6 +81,8 @@ class Supervision:
 
 @dataclass(frozen=True, slots=True)
 class OwnerWait:
+    """A keyboard session waits for its owner."""
+
     cause: Literal["start", "permission", "answer", "interrupt", "turn", "error"]
     since: float
     rings: bool
@@ -126,11 +130,11 @@ class Entry:
     boot: str | None = None
     tick_zero: float = 0.0
     """The wall clock less the tick. Within one boot, it grows by the time that is slept."""
-    watches: dict[str, WatchState] = field(default_factory=dict)
+    watches: dict[str, Baseline] = field(default_factory=dict)
     excused: list[str] = field(default_factory=list)
     """Watches that were gone when the entry was revived, and so do not stall it again."""
     has_proof: bool = False
-    """It has had checked evidence."""
+    """The entry has had checked evidence."""
     stalls: int = 0
     stall: Stall | None = None
     promise: Promise | None = None
@@ -166,7 +170,7 @@ class Evidence:
     source: Literal["given", "seen", "said"] = "given"
     """Handed in, seen by a watch, or said in the agent's session."""
     mark: str = ""
-    """What it was found to be, by which a repeat is known."""
+    """A digest of what was found, by which a repeat is recognised."""
     counts_as: list[ProgressKind] = field(default_factory=list)
     entry: int = 0
     at: float = 0.0
@@ -175,6 +179,8 @@ class Evidence:
 
 @dataclass(frozen=True, slots=True)
 class Dispatch:
+    """A nudge or a stall report that is still to be sent. Its table is `work_errands`."""
+
     entry: int
     at: float
     kind: str
@@ -185,7 +191,7 @@ class Dispatch:
 
 
 def split_watch(watch: str) -> tuple[str, str]:
-    """Its kind and its target."""
+    """Return a watch's kind and its target."""
     kind, _, target = watch.partition(":")
     return kind, target
 
@@ -195,7 +201,7 @@ async def add(tx: Writer, entry: Entry) -> None:
 
 
 async def swap(tx: Writer, before: Entry, after: Entry) -> bool:
-    """Whoever gets True has changed the entry as they read it, and alone may tell of it."""
+    """Write the changed fields, unless the entry has changed or ended since it was read."""
     names = [f.name for f in fields(Entry) if getattr(before, f.name) != getattr(after, f.name)]
     changes = "".join(f"{name} = ?, " for name in names)
     return bool(
@@ -209,7 +215,7 @@ async def swap(tx: Writer, before: Entry, after: Entry) -> bool:
 
 
 async def note(tx: Writer, event: EntryEvent) -> None:
-    """Of the sightings in a row only the last stays, or a busy file would fill the disk."""
+    """Add an event. Of several "seen" in a row only the last stays, or they would fill the disk."""
     if event.kind == SEEN:
         await tx.change(
             "DELETE FROM work_events WHERE kind = ?"
@@ -267,7 +273,7 @@ async def by_id(db: Reader, entry_id: str) -> Entry | None:
 
 
 async def of_session(db: Reader, session_ref: str) -> Entry | None:
-    """The latest that its hooks have kept."""
+    """The latest entry that an agent's hooks have made for this session."""
     sql = "FROM work WHERE session_ref = ? AND session IS NOT NULL ORDER BY number DESC"
     return await db.one(Entry, sql, session_ref)
 

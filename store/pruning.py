@@ -108,6 +108,7 @@ async def forget_runs(tx: Writer, numbers: list[int]) -> None:
 
 
 async def forget_the_rest(tx: Writer, before: float, now: float, limit: int) -> int:
+    """Delete old updates, jobs, notices, buttons and audit lines. Count the last three."""
     await tx.change("DELETE FROM handled_updates WHERE at < ?", now - UPDATE_MEMORY)
     await _forget_jobs(tx, before, now - ONE_OFF_MEMORY)
     forgotten = 0

@@ -2,9 +2,8 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 from typing import get_args
-
-from pydantic import BaseModel, ConfigDict, Field
 
 from actions.agents.cycle.board import Board, BoardNotice, Phase, Worker
 from actions.base import clock
@@ -14,7 +13,7 @@ from actions.ledger import evidence, operations, requests, states
 from actions.ledger.context import LedgerContext
 from actions.ledger.requests import Checkpoint, NewEntry
 from actions.runs.output import TAIL_LINES
-from store import ledger, marks
+from store import codec, ledger, marks
 from store.database import Reader, Writer
 from store.ledger import EntryState, Evidence
 
@@ -38,21 +37,22 @@ class GapReported(BoardNotice, kind="bridge_gap"):
     loops: int
 
 
-class Bridge(BaseModel):
-    model_config = ConfigDict(defer_build=True)
+@dataclass
+class Bridge:
+    """The cycle that is being reported. It is stored as one mark."""
 
     board: Board
     mode: str | None = None
     errors: int = 0
-    entries: dict[str, str] = Field(default_factory=dict)
+    entries: dict[str, str] = field(default_factory=dict)
     """The id of each agent's ledger entry."""
-    gaps: dict[str, dict[str, list[str]]] = Field(default_factory=dict)
+    gaps: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     """For each agent, the causes that were found in each of its attempts, by the entry's id."""
 
 
 async def current(db: Reader) -> Bridge:
     stored = await marks.get(db, *_MARK)
-    return Bridge.model_validate(stored) if stored else _fresh("cycle", None)
+    return codec.load(Bridge, stored) if stored else _fresh("cycle", None)
 
 
 async def reset(context: LedgerContext, cycle: str, mode: str | None) -> None:
@@ -74,14 +74,14 @@ async def enter(context: LedgerContext, word: str) -> None:
 async def start(
     context: LedgerContext, agent: str, model: str | None, checkpoint: Checkpoint
 ) -> str:
-    """Return the id of its ledger entry, which stalls if the agent never reports."""
+    """Open a ledger entry that stalls if the agent never reports, and return its id."""
     agent, model = _name(context, agent, "ID"), model and _name(context, model, "MODEL")
     async with _changing(context) as (tx, bridge):
         board = bridge.board
         if agent not in board.workers and len(board.workers) >= MOST_AGENTS:
             raise Refusal(f"A cycle has at most {MOST_AGENTS} agents", "Reset the bridge.")
         if agent not in board.named("running"):
-            opening = NewEntry(
+            new = NewEntry(
                 cycle=board.title,
                 role="Development",
                 target=agent,
@@ -90,19 +90,19 @@ async def start(
                 liveness_method="a report to the bridge",
                 recovery_plan="Look at the agent, then report it as complete or failed",
             )
-            bridge.entries[agent] = (await operations.open_entry(tx, context, opening)).id
+            bridge.entries[agent] = (await operations.open_entry(tx, context, new)).id
             board.start(agent, model, clock.now().at)
     return bridge.entries[agent]
 
 
 async def complete(context: LedgerContext, agent: str, summary: str | None) -> None:
     said = context.masked(summary or "").strip()[:500]
-    word = await evidence.examine(context, [f"reported to the bridge: {said or 'complete'}"], [])
+    pieces = await evidence.examine(context, [f"reported to the bridge: {said or 'complete'}"], [])
     async with _changing(context) as (tx, bridge):
         if agent := _running(context, bridge, agent, "done"):
             bridge.board.workers[agent].about = said if said and _shares(context) else None
             await bridge.board.succeed(tx, agent, clock.now().at)
-            await _close(tx, bridge.entries[agent], "completed", said or "complete", word)
+            await _close(tx, bridge.entries[agent], "completed", said or "complete", pieces)
 
 
 async def fail(context: LedgerContext, agent: str, error: str, log: str) -> None:
@@ -116,7 +116,7 @@ async def fail(context: LedgerContext, agent: str, error: str, log: str) -> None
 
 
 async def gap(context: LedgerContext, agent: str, cause: str, fix: str | None, loops: int) -> None:
-    """A loop is one attempt of an agent's in which gaps were found, however many."""
+    """Report a gap. A loop is one attempt of the agent's in which any gaps were found."""
     cause = context.text(cause, "CAUSE")[:500]
     fix = context.masked(fix).strip()[:500] if fix and _shares(context) else None
     async with _changing(context) as (tx, bridge):
@@ -135,7 +135,7 @@ async def flush(context: LedgerContext) -> None:
 
 
 async def note_error(context: LedgerContext, error: str) -> int:
-    """An orchestrator's own trouble may pass, so only the third is told. Return the count."""
+    """Count an orchestrator's error, and return the count. Only the third raises an alert."""
     async with _changing(context) as (tx, bridge):
         bridge.errors += 1
         if bridge.errors == ESCALATE_AT:
@@ -146,19 +146,19 @@ async def note_error(context: LedgerContext, error: str) -> int:
 
 @asynccontextmanager
 async def _changing(context: LedgerContext) -> AsyncIterator[tuple[Writer, Bridge]]:
-    """It is read under the write lock, so calls at the same moment all take effect."""
+    """Change the cycle under the write lock, so that concurrent calls all take effect."""
     async with context.store.write() as tx:
         yield tx, (bridge := await current(tx))
-        await marks.put(tx, *_MARK, bridge.model_dump())
+        await marks.put(tx, *_MARK, bridge)
 
 
 async def _close(
-    tx: Writer, entry_id: str, state: EntryState, note: str, word: list[Evidence]
+    tx: Writer, entry_id: str, state: EntryState, note: str, pieces: list[Evidence]
 ) -> None:
     if (entry := await ledger.by_id(tx, entry_id)) and entry.is_open:
         change = await changes.begin(tx, entry)
-        change.note(operations.EVENTS[state], note, [piece.text for piece in word])
-        states.take_evidence(change, word)
+        change.note(operations.EVENTS[state], note, [piece.text for piece in pieces])
+        states.take_evidence(change, pieces)
         states.declare(change, state)
         change.notices.clear()  # The board tells of it.
         await changes.commit(tx, change)

@@ -9,7 +9,7 @@ from actions.base import clock
 from actions.base.clock import Moment
 from actions.base.refusal import Refusal
 from actions.base.values import as_number
-from actions.ledger.judge import awake, stalled
+from actions.ledger.judge import adjusted_for_sleep, stalled
 from store import ledger, lineage, outbox, problems
 from store.codec import Facts
 from store.database import Reader, Store, Writer
@@ -42,9 +42,11 @@ class SessionWaits(EntryNotice, kind="work_waits"):
 
 
 class Change:
+    """An entry as it was read and as it is to be, with the rows that go with that."""
+
     def __init__(self, entry: Entry, now: Moment, known: Sequence[Evidence] = ()) -> None:
         self.before = entry
-        self.entry = awake(entry, now)
+        self.entry = adjusted_for_sleep(entry, now)
         self.now, self._tick = now.at, now.tick
         self.known = known
         self.evidence: list[Evidence] = []
@@ -53,11 +55,11 @@ class Change:
         self.dispatches: list[Dispatch] = []
 
     @property
-    def is_news(self) -> bool:
+    def has_effect(self) -> bool:
         return self.entry != self.before or bool(self.events or self.evidence)
 
     def time_of(self, earlier: Moment) -> float:
-        """By the wall clock as it is now, which may have jumped since."""
+        """An earlier moment by the wall clock as it is now, which may have jumped since."""
         return self.now - (self._tick - earlier.tick)
 
     def set(self, **fields: Any) -> None:
@@ -84,15 +86,15 @@ async def begin(db: Reader, entry: Entry) -> Change:
 
 
 async def commit(tx: Writer, change: Change) -> bool:
-    """Whoever comes second with the same reading of an entry writes nothing."""
-    if not change.is_news or not await ledger.swap(tx, change.before, change.entry):
+    """Write the change. Return False if it is empty, or the entry has changed since it was read."""
+    if not change.has_effect or not await ledger.swap(tx, change.before, change.entry):
         return False
     change.set(revision=change.before.revision + 1)
     for piece in change.evidence:
         await ledger.keep(tx, piece)
     for event in change.events:
         await ledger.note(tx, event)
-    await record_its_stall(tx, change.before, change.entry, change.now)
+    await record_stall(tx, change.before, change.entry, change.now)
     for notice in change.notices:
         await outbox.post(tx, notice)
     if change.dispatches and _is_unseen_since(change, await lineage.restored_at(tx, change.now)):
@@ -104,8 +106,8 @@ async def commit(tx: Writer, change: Change) -> bool:
     return True
 
 
-async def record_its_stall(tx: Writer, before: Entry, entry: Entry, now: float) -> None:
-    """One change may both stall an entry and revive it."""
+async def record_stall(tx: Writer, before: Entry, entry: Entry, now: float) -> None:
+    """Open or end the entry's problem. One change may both stall the entry and revive it."""
     if not (before.stall or entry.stalls > before.stalls):
         return
     found = replace(stalled(entry, entry.stall or Stall("checkpoint")), since=now)
@@ -120,7 +122,7 @@ async def record_its_stall(tx: Writer, before: Entry, entry: Entry, now: float) 
 
 
 def _is_unseen_since(change: Change, restored_at: float) -> bool:
-    """Work that was open in a copy may have ended long ago, or have had its nudges."""
+    """Work that was open in a restored copy may have ended long ago, or have had its nudges."""
     entry, evidence = change.entry, (*change.known, *change.evidence)
     begun_at = max(entry.started_at, entry.supervision.since if entry.supervision else 0)
     return max([begun_at, *(piece.at for piece in evidence)]) < restored_at
@@ -128,7 +130,7 @@ def _is_unseen_since(change: Change, restored_at: float) -> bool:
 
 @asynccontextmanager
 async def changing(store: Store, entry_id: str) -> AsyncIterator[Change]:
-    """The entry is read under the write lock, so changes made at once all take effect."""
+    """Change an entry under the write lock, so that concurrent changes all take effect."""
     async with store.write() as tx:
         change = await begin(tx, await find_open(tx, entry_id))
         yield change
@@ -136,7 +138,7 @@ async def changing(store: Store, entry_id: str) -> AsyncIterator[Change]:
 
 
 async def find(db: Reader, word: str) -> Entry:
-    """Look an entry up by its id, or by its number alone."""
+    """Polled an entry up by its id, or by its number alone."""
     entry = await ledger.by_id(db, word)
     if entry is None and (number := as_number(word)) is not None:
         entry = await ledger.by_number(db, number)

@@ -1,4 +1,4 @@
-"""Tells a change of substance from one of only whitespace, version numbers or "still at it"."""
+"""Digests files so that a change of only whitespace, version numbers or filler stands out."""
 
 import codecs
 import errno
@@ -15,7 +15,7 @@ from actions.ledger.message_parser import is_filler
 LARGEST_READ = 2_000_000
 """A larger file is known by its size and its time, so any write to it is one of substance."""
 
-_LONGEST_TALK = 120
+_LONGEST_FILLER = 120
 _WHITESPACE = b" \t\v\f"
 _DIGIT = re.compile(rb"\d")
 _SUFFIX = rb"(?:[-.+]?(?:alpha|beta|rc|dev|post|a|b)\.?\d*\b)?"
@@ -29,22 +29,23 @@ _VERSION = re.compile(
 class Content(NamedTuple):
     exact: str
     substance: str
+    """The digest without whitespace, version numbers and lines such as "still at it"."""
     stamp: str = ""
-    """While it stays the same, the file need not be read again."""
+    """Size and times. While they stay the same, the file need not be read again."""
 
 
 def of_bytes(data: bytes) -> Content:
-    """By the line, since one long search would hold up every other thread."""
+    """Works line by line, since one long search would hold up every other thread."""
     bare = b"".join(
         _VERSION.sub(rb"\1#", line) if _DIGIT.search(line) else line
         for line in data.removeprefix(codecs.BOM_UTF8).splitlines()
-        if not (len(line) <= _LONGEST_TALK and is_filler(line.decode(errors="replace")))
+        if not (len(line) <= _LONGEST_FILLER and is_filler(line.decode(errors="replace")))
     )
     return Content(digest(data), digest(bare.translate(None, _WHITESPACE)))
 
 
 def of_file(path: str, known: Sequence[str] | None = None) -> Content:
-    """What is missing, or is no regular file, is as good as empty."""
+    """A file that is missing or not regular counts as empty."""
     try:
         facts = os.stat(path)
         if not stat.S_ISREG(facts.st_mode):
@@ -64,7 +65,7 @@ def of_file(path: str, known: Sequence[str] | None = None) -> Content:
 
 
 def changed(known: Mapping[str, Sequence[str]], files: Mapping[str, Content]) -> list[str]:
-    """By content and not by stamp, since touching a file is no progress."""
+    """The paths whose content has changed. Touching a file is no progress."""
     before = {path: Content(*was).exact for path, was in known.items()}
     return snapshot.changed(before, {path: now.exact for path, now in files.items()})
 

@@ -1,4 +1,4 @@
-"""The `[work]` settings, and all else that the ledger works with."""
+"""The `[work]` settings, and the context that the ledger's operations share."""
 
 import os
 from collections.abc import Sequence
@@ -43,7 +43,7 @@ class LedgerSettings(Table):
 
 
 def serves_the_ledger(action: Action) -> bool:
-    """Nobody is there to confirm, and only a command reads its stdin."""
+    """Whether the ledger can run the action: nobody confirms, and only a command reads stdin."""
     return isinstance(action, CommandAction) and not (action.confirm or action.step_only)
 
 
@@ -71,7 +71,7 @@ class LedgerContext:
         return launch
 
     def text(self, given: str, what: str) -> str:
-        """Whatever is handed in is shown later, so it is stored without secrets."""
+        """Check the length of a caller's text and mask its secrets, since it is shown later."""
         if len(given) > LONGEST_TEXT:
             raise Refusal(f"{what} is over {LONGEST_TEXT} characters", "Shorten it.")
         if not (text := self.masked(given).strip()):

@@ -35,13 +35,13 @@ _FORMS = [
         rf"^{_NUMBER}$",
     )
 ]
-"""The surest first: `PR #7 for issue #41` is about 41."""
+"""Ways to name an issue, the surest first: `PR #7 for issue #41` is about 41."""
 
 
 async def run(
     context: LedgerContext, word: DispatchWording, dispatches: Sequence[Dispatch]
 ) -> None:
-    """A dispatch stays until its run is admitted, since events may overtake it meanwhile."""
+    """Send these. A dispatch is kept until its run is admitted, since it may go stale meanwhile."""
     sends, busy = [], set()
     for dispatch in dispatches:
         if (entry := await ledger.by_number(context.store.read, dispatch.entry)) is None:
@@ -71,7 +71,7 @@ async def run(
 async def _to_action(
     context: LedgerContext, dispatch: Dispatch, name: str, text: str, variables: dict[str, str]
 ) -> bool:
-    """Return whether it is dealt with. Its key keeps it to one run, whoever repeats this."""
+    """Return whether the dispatch is done with. Its key allows one run, whoever repeats this."""
     try:
         launch = context.launch(name)
     except Refusal as refusal:
@@ -99,7 +99,7 @@ async def _withdraw(
 
 
 def _key(dispatch: Dispatch) -> str:
-    return f"errand {dispatch.id}"
+    return f"errand {dispatch.id}"  # The spelling that is stored with its run.
 
 
 async def _to_session(
@@ -107,7 +107,7 @@ async def _to_session(
 ) -> None:
     if dispatch.begun_at is not None:
         if abs(clock.now().at - dispatch.begun_at) > 3 * gateway.timeout:  # Its sender has died.
-            await _finish(context, dispatch, *await _look_for(gateway, session, text))
+            await _finish(context, dispatch, *await _find_in_session(gateway, session, text))
         return
     async with context.store.write() as tx:
         if not await ledger.begin_dispatch(tx, dispatch, clock.now().at):
@@ -116,7 +116,7 @@ async def _to_session(
     try:
         await gateway.send(session, text)
     except Unconfirmed:
-        outcome = await _look_for(gateway, session, text)
+        outcome = await _find_in_session(gateway, session, text)
     except TurnFailed as error:
         outcome = _SENT, error.cause
     except GatewayError as error:
@@ -124,7 +124,7 @@ async def _to_session(
     await _finish(context, dispatch, *outcome)
 
 
-async def _look_for(gateway: Gateway, session: str, text: str) -> tuple[str, str]:
+async def _find_in_session(gateway: Gateway, session: str, text: str) -> tuple[str, str]:
     try:
         history = await gateway.history(session, READ_AFTER_A_TIMEOUT)
     except GatewayError as error:
@@ -157,5 +157,5 @@ async def _finish(
 
 
 def issue_in(target: str) -> str | None:
-    """Digits alone, so that no other part of the target can reach a command."""
+    """The issue's number in a target. Only digits, so that no other text can reach a command."""
     return next((found[1] for form in _FORMS if (found := form.search(target.strip()))), None)

@@ -29,7 +29,7 @@ async def examine(
 
 
 def blocker(text: str) -> Evidence:
-    """The same blocker is known again in other case, spacing or punctuation."""
+    """Evidence of a blocker. Its mark ignores case, spacing and punctuation, to spot a repeat."""
     mark = content.digest(re.sub(r"\W", "", text.casefold()).encode())
     return Evidence(f"blocker:{text}", "blocker", mark=mark, counts_as=["blocker"])
 
@@ -55,9 +55,7 @@ def _file(text: str, given: str) -> Evidence:
         cause = "That file is empty" if os.path.isfile(path) else "No such file"
         raise Refusal(cause, "Name a file that holds the work.", given)
     mark = f"{content.digest(os.fsencode(os.path.realpath(path)))}{found.substance} {found.exact}"
-    at = max(
-        os.path.getmtime(path), 1
-    )  # Archives and builds set it to 0, which would be "unknown".
+    at = max(os.path.getmtime(path), 1)  # Archives and builds set 0, which would mean "unknown".
     return Evidence(text, "checked", mark=mark, counts_as=["deliverable", "file"], at=at)
 
 
@@ -67,7 +65,7 @@ def _commit(text: str, sha: str, repositories: Sequence[Path]) -> Evidence:
     for folder in repositories:
         if full := git_watch.commit_named(folder, sha):
             try:
-                counts_as = git_watch.worth(
+                counts_as = git_watch.progress_between(
                     folder, git_watch.commit_named(folder, f"{full}^"), full
                 )
                 at = git_watch.committed_at(folder, full)

@@ -10,10 +10,10 @@ from actions.base.errors import GitError
 from actions.ledger import content, watches
 from actions.ledger.content import Content
 from actions.ledger.watches import Reading, Unreadable
-from store.ledger import Evidence, ProgressKind, WatchState
+from store.ledger import Baseline, Evidence, ProgressKind
 
 _MOST_COMPARED = 20
-"""More files than this in one change is taken for substance unseen."""
+"""A change to more files than this counts as one of substance, without comparing them."""
 _COMMITS_KEPT = 50
 _LIMITS: git.GitOptions = {"timeout": 20.0, "env": {"GIT_ALLOW_PROTOCOL": ""}}
 """No protocol: a partial clone would fetch what it lacks, by a command that its config may name."""
@@ -23,7 +23,7 @@ _git = partial(git.git, **_LIMITS)
 commit_named = partial(git.commit_named, **_LIMITS)
 
 
-def read(place: str, before: WatchState) -> Reading:
+def read(place: str, before: Baseline) -> Reading:
     folder = Path(place)
     if not (root := Path(before["root"]) if "root" in before else git.top_of(folder, **_LIMITS)):
         raise Unreadable(_NO_WORKTREE)
@@ -38,8 +38,8 @@ def read(place: str, before: WatchState) -> Reading:
             changes = _commits(folder, old, head, earlier) + _edits(root, head, known, files)
     except GitError:
         raise Unreadable(_NO_WORKTREE) from None
-    sight = {"root": str(root), "head": head, "files": {p: [*now] for p, now in files.items()}}
-    return Reading(sight | {"earlier": earlier}, changes)
+    baseline = {"root": str(root), "head": head, "files": {p: [*now] for p, now in files.items()}}
+    return Reading(baseline | {"earlier": earlier}, changes)
 
 
 def uncommitted(folder: Path) -> list[str]:
@@ -57,11 +57,11 @@ def uncommitted(folder: Path) -> list[str]:
 
 
 def committed_at(folder: Path, commit: str) -> float:
-    """The end of the whole second that git records."""
+    """The commit's time, rounded up, since git records whole seconds."""
     return int(_git(folder, "rev-list", "-1", "--timestamp", commit, "--").split()[0]) + 1
 
 
-def worth(folder: Path, old: str | None, new: str) -> list[ProgressKind]:
+def progress_between(folder: Path, old: str | None, new: str) -> list[ProgressKind]:
     """What the step from one commit to another counts as. An empty commit is no work."""
     if old is None:
         return ["deliverable", "file"]
@@ -82,8 +82,8 @@ def _commits(
     # An earlier head may have been rewritten and collected.
     span = ("--ignore-missing", f"-{_COMMITS_KEPT}", new, "--not", *earlier, "--")
     if not (fresh := _git(folder, "rev-list", *span).split()):
-        return []  # Going back is not going on, and nor is coming back.
-    counts_as = worth(folder, old and commit_named(folder, old), new)
+        return []  # A move to an older commit, or back again, is no progress.
+    counts_as = progress_between(folder, old and commit_named(folder, old), new)
     at = committed_at(folder, new)
     return [watches.seen(f"commit:{new[:12]}", counts_as, at, " ".join(fresh))]
 
@@ -101,7 +101,7 @@ def _edits(
         if was.exact != files[path].exact:
             edit = watches.file_changed(str(root / path), was, files[path], new_is_delivered=False)
             edits.append(edit)
-    return watches.most_telling(edits)
+    return watches.most_significant(edits)
 
 
 def _committed(folder: Path, commit: str | None, path: str) -> Content:

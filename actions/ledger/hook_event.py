@@ -1,4 +1,4 @@
-"""Reads a hook's event. Of all the session's text in it, nothing is kept."""
+"""Parses the events of an agent's hooks, and keeps none of the session's text."""
 
 import json
 import os
@@ -44,8 +44,8 @@ _NOTIFICATIONS: dict[str, EventKind] = {
 _UNTYPED_NOTIFICATIONS: dict[str, EventKind] = {"permission": "permission", "waiting for": "idle"}
 _QUESTION_TOOLS = ("AskUserQuestion", "request_user_input")
 _ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
-_ITS_END = 1 << 16
-_MARK = "[Request interrupted by user"
+_TRANSCRIPT_TAIL = 1 << 16
+_INTERRUPTED = "[Request interrupted by user"
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,12 +56,12 @@ class HookEvent:
     """The last name of the folder that the session works in."""
     sub_agent: str | None = None
     turn_began_at: float | None = None
-    """Where the event itself tells."""
+    """Set only if the event itself gives the time."""
     transcript: str | None = None
 
 
 def read(delivered: str) -> HookEvent | None:
-    """None for what is no event, or none that says anything of who waits for whom."""
+    """Return None for invalid input, and for an event that does not say who waits for whom."""
     try:
         fields = json.loads(delivered, strict=False)
     except (ValueError, RecursionError):
@@ -105,23 +105,28 @@ def _time_in(turn_id: str) -> float | None:
 
 
 async def interrupted_among(entries: Sequence[Entry]) -> set[int]:
-    """The numbers of those whose last message is an interruption."""
+    """The numbers of the entries whose session was interrupted by its owner.
+
+    Claude Code sends no event for that, so only the end of its transcript shows it.
+    """
     paths = {e.number: e.session.transcript for e in entries if e.session and e.session.transcript}
     if paths:
         with suppress(NoAnswer):
-            return await with_timeout(lambda: {n for n in paths if _ends_with_one(paths[n])})
+            return await with_timeout(
+                lambda: {n for n in paths if _ends_with_an_interruption(paths[n])}
+            )
     return set()
 
 
-def _ends_with_one(path: str) -> bool:
+def _ends_with_an_interruption(path: str) -> bool:
     if not os.path.isfile(path):
         return False
     with suppress(OSError, ValueError, RecursionError), open(path, "rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - _ITS_END))
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _TRANSCRIPT_TAIL))
         for line in reversed(file.readlines()):
             match json.loads(line):
                 case {"type": "user", "message": {"content": [*_, {"text": str(text)}]}}:
-                    return text.startswith(_MARK)
+                    return text.startswith(_INTERRUPTED)
                 case {"type": "user" | "assistant"}:
                     break
     return False

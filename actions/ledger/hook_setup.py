@@ -17,7 +17,7 @@ from actions.base import atomic, json_text, owner_files
 from actions.base.refusal import Refusal
 
 _QUIETLY = " >/dev/null 2>&1 || true"
-"""Even once runvigil is uninstalled."""
+"""Keeps the hook silent and successful, even once runvigil is uninstalled."""
 _DETACHED = """sh -c 'exec 3<&0; "$@" <&3 &' sh """
 _UNCHANGED = "Nothing was changed. Fix that, then try again."
 CODEX_SYSTEM = Path("/etc/codex")
@@ -48,7 +48,7 @@ class HookedAgent:
 
 
 _ALWAYS = Subscription()
-_IN_A_HURRY = Subscription(timeout=3, detaches=True)
+_DETACHING = Subscription(timeout=3, detaches=True)
 
 CLAUDE = HookedAgent(
     "claude",
@@ -80,9 +80,9 @@ CODEX = HookedAgent(
         "PreToolUse": Subscription("request_user_input"),
         "PermissionRequest": _ALWAYS,
         "PostToolUse": _ALWAYS,
-        "Interrupt": _IN_A_HURRY,
+        "Interrupt": _DETACHING,
         "Stop": _ALWAYS,
-        "SessionEnd": _IN_A_HURRY,
+        "SessionEnd": _DETACHING,
     },
 )
 AGENTS = {agent.name: agent for agent in (CLAUDE, CODEX)}
@@ -100,7 +100,7 @@ def install(agent: HookedAgent, program: Sequence[str]) -> bool:
     wanted = {event: _group(command, asked) for event, asked in agent.events.items()}
     # What is right already keeps its place, since Codex knows a trusted hook by that.
     right = [event for event, group in wanted.items() if group in file.groups(event)]
-    _take_out(file, agent, {event: wanted[event] for event in right})
+    _remove_ours(file, agent, {event: wanted[event] for event in right})
     for event, group in wanted.items():
         if event not in right:
             file.add(event, group)
@@ -109,7 +109,7 @@ def install(agent: HookedAgent, program: Sequence[str]) -> bool:
 
 def remove(agent: HookedAgent) -> bool:
     file = _SettingsFile(agent.file)
-    _take_out(file, agent, {})
+    _remove_ours(file, agent, {})
     return file.save()
 
 
@@ -152,7 +152,7 @@ class _SettingsFile:
         self._text = json_text.appended(self._text, ["hooks", event], group)
 
     def drop(self, event: str, group: int, handler: int) -> None:
-        """With whatever held nothing else."""
+        """Remove a handler, and each list or object that is left empty."""
         path: list[str | int] = ["hooks", event, group, "hooks", handler]
         if len(self.groups(event)[group]["hooks"]) == 1:
             path = path[: 3 if len(self.groups(event)) > 1 else 2 if len(self.hooks) > 1 else 1]
@@ -173,7 +173,7 @@ def _group(command: str, asked: Subscription) -> dict[str, Any]:
     return matcher | {"hooks": [{"type": "command", "command": command, **timing}]}
 
 
-def _take_out(file: _SettingsFile, agent: HookedAgent, kept: dict[str, Any]) -> None:
+def _remove_ours(file: _SettingsFile, agent: HookedAgent, kept: dict[str, Any]) -> None:
     for event, group, handler in reversed(list(_ours(file, agent))):
         if file.groups(event)[group] != kept.get(event):
             file.drop(event, group, handler)
@@ -193,7 +193,7 @@ def _listed(value: object) -> list[Any]:
 
 
 def _is_ours(command: str, agent: HookedAgent) -> bool:
-    """Wherever runvigil was installed then. A command that does more is the owner's."""
+    """Whether a command is our hook, from any installation. One that does more is the owner's."""
     try:
         words = shlex.split(command.removeprefix(_DETACHED).removesuffix(_QUIETLY))
     except ValueError:
@@ -210,7 +210,7 @@ class Switch:
 
 
 def switches_that_are_off(agent: HookedAgent) -> list[Switch]:
-    """The user's and the administrator's. A project may have its own, which only it obeys."""
+    """The user's and the administrator's settings that disable hooks. A project's are not read."""
     return list(_of_codex(agent.file.parent) if agent is CODEX else _of_claude(agent.file))
 
 
@@ -227,7 +227,7 @@ def _of_codex(home: Path) -> Iterator[Switch]:
     if _read_switches(required).get("allow_managed_hooks_only") is True:
         yield Switch("allow_managed_hooks_only", required)
     managed, system = CODEX_SYSTEM / "managed_config.toml", CODEX_SYSTEM / "config.toml"
-    for file in (required, managed, home / "config.toml", system):  # The first word counts.
+    for file in (required, managed, home / "config.toml", system):  # The first to set it wins.
         features = _read_switches(file).get("features")
         for name in ("hooks", "codex_hooks"):
             if isinstance(features, dict) and name in features:

@@ -30,7 +30,7 @@ class Standing:
 
 
 def standing(entry: Entry, now: Moment) -> Standing:
-    entry = awake(entry, now)
+    entry = adjusted_for_sleep(entry, now)
     return Standing(entry, entry.stall or suspicion(entry, now.at))
 
 
@@ -50,7 +50,7 @@ def stalled(entry: Entry, stall: Stall) -> Problem:
 
 
 def suspicion(entry: Entry, now: float) -> Stall | None:
-    """A watch that cannot be read proves nothing either way, so only the checkpoint is left."""
+    """Why the entry should stall now, if it should. An unreadable watch proves nothing."""
     if entry.state not in ("planned", "active") or entry.owner_wait:
         return None
     lost = [w for w in gone(entry) if w not in entry.excused and "unknown" not in entry.watches[w]]
@@ -60,11 +60,11 @@ def suspicion(entry: Entry, now: float) -> Stall | None:
 
 
 def gone(entry: Entry) -> list[str]:
-    return [watch for watch, sight in entry.watches.items() if sight.get("gone")]
+    return [watch for watch, baseline in entry.watches.items() if baseline.get("gone")]
 
 
-def awake(entry: Entry, now: Moment) -> Entry:
-    """Move all that is due by the time the machine has slept, or its clock was stepped."""
+def adjusted_for_sleep(entry: Entry, now: Moment) -> Entry:
+    """Move the entry's deadlines by as long as the machine has slept, or its clock was stepped."""
     tick_zero = now.at - now.tick
     slept = tick_zero - entry.tick_zero
     if not entry.is_open or (entry.boot == now.boot and abs(slept) < JITTER):
@@ -102,8 +102,8 @@ def _set_back(entry: Entry, by: float) -> Entry:
         started_at=entry.started_at - by,
         supervision=supervision and replace(supervision, since=supervision.since - by),
         watches={
-            watch: sight | {"at": sight["at"] - by} if "at" in sight else sight
-            for watch, sight in entry.watches.items()
+            watch: baseline | {"at": baseline["at"] - by} if "at" in baseline else baseline
+            for watch, baseline in entry.watches.items()
         },
     )
 

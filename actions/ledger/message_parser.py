@@ -1,11 +1,14 @@
-"""Reads what an agent says, in English or Chinese. Its words never become a path or a command."""
+"""Finds promises, blockers and filler ("still at it") in an agent's English or Chinese message.
+
+The agent's words never become a path or a command.
+"""
 
 import re
 from dataclasses import dataclass
 
 from actions.base.durations import HOUR, MINUTE
 
-_STILL_AT_IT = re.compile(
+_FILLER = re.compile(
     r"""\b(?: still \s+ (?:\w+ing|on\ it|at\ it)
           | (?:almost|nearly) \s+ (?:done|there|finished|ready)
           | working \s+ on | in \s+ progress | making \s+ (?:\w+\s+)? progress | wrapping \s+ up
@@ -14,8 +17,8 @@ _STILL_AT_IT = re.compile(
       | (?:推进|处理|进行)中 | 快(?:好|完成|做完)了 | 马上(?:就)?(?:好|完成)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_NAMES_NOTHING = re.compile(
-    rf"""(?: \W+ | {_STILL_AT_IT.pattern}
+_ONLY_FILLER = re.compile(
+    rf"""(?: \W+ | {_FILLER.pattern}
       | \d+(?:[-:/.T]\d+)+Z? | [我在还仍了中]
       | \b(?: i|m|am|we|re|are|is|it|this|that|on|at|and|but|now|just|still|hard|ahead|forward
             | status|update|note|progress|work|ok|okay|[ap]m|utc )\b )++""",
@@ -53,7 +56,7 @@ _STILL_IN_THE_WAY = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _A_NUDGE = re.compile(r"^.*\] \d\d:\d\d \| .*$", re.MULTILINE)
-_SPAN = re.compile(r"(\d{1,5}(?:\.\d+)?)(?![\d:：])\s*(h|小时|s|秒)?", re.IGNORECASE)
+_DURATION = re.compile(r"(\d{1,5}(?:\.\d+)?)(?![\d:：])\s*(h|小时|s|秒)?", re.IGNORECASE)
 _UNITS = {"h": HOUR, "小时": HOUR, "s": 1, "秒": 1}
 _SHORTEST_BLOCKER = 8
 """In UTF-8 bytes, so that three Chinese characters are enough."""
@@ -68,46 +71,44 @@ class NewPromise:
 
 
 @dataclass(frozen=True, slots=True)
-class Talk:
-    pledge: NewPromise | None
+class ParsedMessage:
+    promised: NewPromise | None
     blockers: list[str]
-    is_still_at_it: bool
+    has_filler: bool
     names_next_check: bool
     next_check_in: float | None
 
 
-def parse_message(text: str) -> Talk:
+def parse_message(text: str) -> ParsedMessage:
     text = _A_NUDGE.sub("", text)  # An agent may quote what we sent it.
-    pledges = [pledge for line in _PROMISE.findall(text) if (pledge := _pledge(line))]
+    promises = [promised for line in _PROMISE.findall(text) if (promised := _promise(line))]
     next_check = _NEXT_CHECK_AT.search(text)
     affirmed = _DENIED.sub("none", text)
     blockers = [one for listed in _BLOCKERS.findall(affirmed) for one in _blockers(listed)]
     for blocker in blockers:  # "Still failing on…" is no excuse when it is the blocker itself.
         affirmed = affirmed.replace(blocker, "", 1)
-    return Talk(
-        pledge=pledges[-1] if pledges else None,
+    return ParsedMessage(
+        promised=promises[-1] if promises else None,
         blockers=blockers,
-        is_still_at_it=bool(_STILL_AT_IT.search(affirmed)),
+        has_filler=bool(_FILLER.search(affirmed)),
         names_next_check=bool(next_check),
-        next_check_in=_span(next_check[1]) if next_check else None,
+        next_check_in=_duration(next_check[1]) if next_check else None,
     )
 
 
 def is_filler(line: str) -> bool:
-    """It says that the work goes on, perhaps with a time, and names nothing."""
-    return bool(_NAMES_NOTHING.fullmatch(line) and _STILL_AT_IT.search(line))
+    """Whether a line says only that the work goes on, perhaps with a time."""
+    return bool(_ONLY_FILLER.fullmatch(line) and _FILLER.search(line))
 
 
-def _pledge(line: str) -> NewPromise | None:
-    goal, deliverable, eta, reason = (
-        *map(str.strip, re.split("[|｜]", line, maxsplit=3)),
-        "",
-        "",
-        "",
-    )[:4]
+def _promise(line: str) -> NewPromise | None:
+    columns = [column.strip() for column in re.split("[|｜]", line, maxsplit=3)]
+    goal, deliverable, eta, reason = columns + [""] * (4 - len(columns))
     if not goal or not deliverable:
         return None
-    return NewPromise(goal, deliverable.strip("`"), _span(re.sub(r"^\D+", "", eta)), reason or None)
+    return NewPromise(
+        goal, deliverable.strip("`"), _duration(re.sub(r"^\D+", "", eta)), reason or None
+    )
 
 
 def _blockers(listed: str) -> list[str]:
@@ -120,11 +121,11 @@ def _blockers(listed: str) -> list[str]:
         for item in (item.strip(" \t.,;|。，；") for item in items)
         if len(item.encode()) >= _SHORTEST_BLOCKER
         and not _VAGUE.match(item)
-        and (_STILL_IN_THE_WAY.match(item) or not _STILL_AT_IT.match(item))
+        and (_STILL_IN_THE_WAY.match(item) or not _FILLER.match(item))
     ]
 
 
-def _span(text: str) -> float | None:
-    """Minutes, unless it says otherwise. A time of day is no span."""
-    found = _SPAN.match(text)
+def _duration(text: str) -> float | None:
+    """Seconds. A bare number means minutes, and a time of day is no duration."""
+    found = _DURATION.match(text)
     return float(found[1]) * _UNITS.get((found[2] or "").lower(), MINUTE) if found else None

@@ -1,4 +1,4 @@
-"""The ledger's verbs. Each looks at the world first, and then makes one short transaction."""
+"""What callers do to an entry. Each reads files and watches first, then commits one change."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,10 +28,10 @@ from actions.ledger.hook_event import HookEvent
 from actions.ledger.hook_setup import HookedAgent
 from actions.ledger.message_parser import NewPromise
 from actions.ledger.requests import Checkpoint, NewEntry, Update
-from actions.ledger.watches import OF_A_WORKER, targets
+from actions.ledger.watches import WORKER_KINDS, targets
 from store import ledger
 from store.database import Writer
-from store.ledger import Entry, Evidence, Mode, ProgressKind, Supervision, WatchState, split_watch
+from store.ledger import Baseline, Entry, Evidence, Mode, ProgressKind, Supervision, split_watch
 
 MOST_WATCHES = 20
 MAIN_SESSION = "main-session"
@@ -43,17 +43,17 @@ TURN_SILENCE = 30 * MINUTE
 
 
 async def start(context: LedgerContext, asked: NewEntry) -> Entry:
-    sights = _within_limit(await watch_poller.first_states(context, asked.watches))
-    pieces = await evidence.examine(context, asked.evidence, sights)
+    baselines = _within_limit(await watch_poller.first_baselines(context, asked.watches))
+    pieces = await evidence.examine(context, asked.evidence, baselines)
     async with context.store.write() as tx:
-        return await open_entry(tx, context, asked, sights, pieces)
+        return await open_entry(tx, context, asked, baselines, pieces)
 
 
 async def open_entry(
     tx: Writer,
     context: LedgerContext,
     asked: NewEntry,
-    sights: dict[str, WatchState] | None = None,
+    baselines: dict[str, Baseline] | None = None,
     pieces: Sequence[Evidence] = (),
 ) -> Entry:
     labels = {n: context.text(getattr(asked, n), f"--{n.replace('_', '-')}") for n in _LABELS}
@@ -69,7 +69,7 @@ async def open_entry(
         checkpoint_at=asked.checkpoint.due(now.at),
         interval=asked.checkpoint.interval,
         public=asked.public,
-        watches=sights or {},
+        watches=baselines or {},
         **labels,  # type: ignore[arg-type]
     )
     await ledger.add(tx, entry)
@@ -91,11 +91,11 @@ async def update(context: LedgerContext, entry_id: str, asked: Update) -> Entry:
     kind = kind if asked.event is None else usable_id(asked.event, "event")
     note = context.text(asked.note, "--note")
     entry = await _refreshed(context, entry_id)
-    sights = await watch_poller.first_states(context, asked.watches)
-    pieces = await evidence.examine(context, asked.evidence, [*entry.watches, *sights])
+    baselines = await watch_poller.first_baselines(context, asked.watches)
+    pieces = await evidence.examine(context, asked.evidence, [*entry.watches, *baselines])
     async with changing(context.store, entry_id) as change:
         change.note(kind, note, [piece.text for piece in pieces])
-        _repoint(context, change, asked.session_ref, sights)
+        _move_session(context, change, asked.session_ref, baselines)
         states.take_evidence(change, pieces)
         if asked.checkpoint:
             if change.entry.state == "active":
@@ -113,44 +113,46 @@ async def restart(context: LedgerContext, entry_id: str, asked: Update) -> Entry
     entry = await changes.find_open(context.store.read, entry_id)
     for folder in targets(entry.watches, "git"):
         _refuse_if_dirty(entry, folder)
-    sights = await watch_poller.first_states(context, asked.watches)
+    baselines = await watch_poller.first_baselines(context, asked.watches)
     async with changing(context.store, entry_id) as change:
         # A session may come back under its key. A process or a run never does.
         lost = judge.gone(change.entry)
-        kept = {w: {} if w in lost else sight for w, sight in change.entry.watches.items()}
+        kept = {w: {} if w in lost else baseline for w, baseline in change.entry.watches.items()}
         ended = [watch for watch in lost if split_watch(watch)[0] != "openclaw"]
         change.set(watches={watch: kept[watch] for watch in kept if watch not in ended})
-        _repoint(context, change, asked.session_ref, sights)
-        _begin_anew(context, change, "restart", asked)
+        _move_session(context, change, asked.session_ref, baselines)
+        _start_over(context, change, "restart", asked)
         change.supervise(stagnant=0, code=None, checked_at=change.now)
         change.supervise(nudged=None, reached=None, promises=0)
     return change.entry
 
 
 async def take_over(context: LedgerContext, entry_id: str, asked: Update) -> Entry:
-    """The old worker is no longer watched or nudged. The work's files and probes still are."""
+    """Stop watching and nudging the old worker. The work's files and probes are still watched."""
     async with changing(context.store, entry_id) as change:
         watched = change.entry.watches.items()
         change.set(
-            watches={w: sight for w, sight in watched if split_watch(w)[0] not in OF_A_WORKER}
+            watches={
+                w: baseline for w, baseline in watched if split_watch(w)[0] not in WORKER_KINDS
+            }
         )
-        _repoint(context, change, asked.session_ref or MAIN_SESSION, {})
-        _begin_anew(context, change, "take-over", asked)
+        _move_session(context, change, asked.session_ref or MAIN_SESSION, {})
+        _start_over(context, change, "take-over", asked)
         if change.entry.supervision:
             supervision.stop(change, change.entry.supervision)
     return change.entry
 
 
-async def promise(context: LedgerContext, entry_id: str, pledge: NewPromise) -> Entry:
-    pledge = replace(
-        pledge,
-        goal=context.text(pledge.goal, "--goal"),
-        deliverable=context.text(pledge.deliverable, "--deliverable"),
-        reason=pledge.reason and context.text(pledge.reason, "--reason"),
+async def promise(context: LedgerContext, entry_id: str, promised: NewPromise) -> Entry:
+    promised = replace(
+        promised,
+        goal=context.text(promised.goal, "--goal"),
+        deliverable=context.text(promised.deliverable, "--deliverable"),
+        reason=promised.reason and context.text(promised.reason, "--reason"),
     )
     await _refreshed(context, entry_id)  # What was done before it must not seem to keep it.
     async with changing(context.store, entry_id) as change:
-        promises.make(change, pledge, context.settings, change.now)
+        promises.make(change, promised, context.settings, change.now)
     return change.entry
 
 
@@ -163,7 +165,7 @@ async def supervise(
     every: float,
     nudge_action: str | None = None,
 ) -> Entry:
-    """Asked again, it begins anew on the new terms."""
+    """Start supervising an entry. A supervision that it already has is replaced."""
     action = context.launch(nudge_action).name if nudge_action is not None else None
     await _refreshed(context, entry_id)
     async with changing(context.store, entry_id) as change:
@@ -189,18 +191,19 @@ async def record_hook_event(
     agent: HookedAgent,
     event: HookEvent,
     sent_at: float,
-    process: dict[str, WatchState],
+    process: dict[str, Baseline],
 ) -> None:
+    """Apply an event to its session's entry, which is opened if there is none."""
     session_ref = context.masked(f"{agent.name}:{event.session}")
     async with context.store.write() as tx:
         entry = await ledger.of_session(tx, session_ref)
-        if entry and sessions.is_overtaken(judge.awake(entry, clock.now()), sent_at):
+        if entry and sessions.is_overtaken(judge.adjusted_for_sleep(entry, clock.now()), sent_at):
             return
         if entry is None or not entry.is_open:
             if entry and event.kind == "end":
                 return
             folder = context.masked(event.folder).strip() or "a folder"
-            opening = NewEntry(
+            new = NewEntry(
                 cycle=agent.title,
                 role="Development",
                 target=folder,
@@ -209,10 +212,12 @@ async def record_hook_event(
                 liveness_method="events from its hooks",
                 recovery_plan="Look at its terminal",
             )
-            entry = await open_entry(tx, context, opening)
+            entry = await open_entry(tx, context, new)
         change = await changes.begin(tx, entry)
-        if process:  # A session that is resumed has a new one.
-            others = {w: sight for w, sight in entry.watches.items() if not w.startswith("pid:")}
+        if process:  # A resumed session has a new process.
+            others = {
+                w: baseline for w, baseline in entry.watches.items() if not w.startswith("pid:")
+            }
             change.set(watches=others | process)
         sessions.follow(change, event, sent_at)
         await changes.commit(tx, change)
@@ -224,22 +229,22 @@ async def _refreshed(context: LedgerContext, entry_id: str) -> Entry:
     return entry
 
 
-async def _new_id(tx: Writer, wish: str | None) -> tuple[int, str]:
+async def _new_id(tx: Writer, wanted: str | None) -> tuple[int, str]:
     number = await ledger.last_number(tx) + 1
-    if wish is not None:
-        if await ledger.by_id(tx, usable_id(wish, "id")):
-            raise Refusal("That id is taken", "Choose another, or update that entry.", wish)
-        return number, wish
+    if wanted is not None:
+        if await ledger.by_id(tx, usable_id(wanted, "id")):
+            raise Refusal("That id is taken", "Choose another, or update that entry.", wanted)
+        return number, wanted
     while await ledger.by_id(tx, f"work-{number}"):
         number += 1
     return number, f"work-{number}"
 
 
-def _repoint(
-    context: LedgerContext, change: Change, session_ref: str | None, sights: dict[str, WatchState]
+def _move_session(
+    context: LedgerContext, change: Change, session_ref: str | None, baselines: dict[str, Baseline]
 ) -> None:
     """If the old session was watched, the watch follows the work to the new one."""
-    watched = sights | change.entry.watches
+    watched = baselines | change.entry.watches
     if session_ref is not None:
         old, new = change.entry.session_ref, context.text(session_ref, "--session-ref")
         if (
@@ -252,7 +257,7 @@ def _repoint(
     change.set(watches=_within_limit(watched))
 
 
-def _begin_anew(context: LedgerContext, change: Change, kind: str, asked: Update) -> None:
+def _start_over(context: LedgerContext, change: Change, kind: str, asked: Update) -> None:
     change.note(kind, context.text(asked.note, "--note"))
     change.set(state="planned", stall=None, excused=[], promise=None)
     _set_checkpoint(change, asked.checkpoint or Checkpoint(change.entry.interval))
@@ -276,7 +281,7 @@ def _refuse_if_dirty(entry: Entry, folder: str) -> None:
         raise Refusal("The worktree is dirty, and a restart could lose that work", remedy, folder)
 
 
-def _within_limit(watched: dict[str, WatchState]) -> dict[str, WatchState]:
+def _within_limit(watched: dict[str, Baseline]) -> dict[str, Baseline]:
     if len(watched) > MOST_WATCHES:
         raise Refusal(f"An entry has at most {MOST_WATCHES} watches", "Use a wider glob.")
     return watched

@@ -1,4 +1,4 @@
-"""What a caller may ask of the ledger, and how its words are read."""
+"""The requests to open and to update an entry, and parsing their arguments."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from store.ledger import EntryState
 ROLES = ("PM", "Development", "Testing", "Main", "Cron", "TaskFlow")
 STATES: tuple[EntryState, ...] = get_args(EntryState)
 USUAL_INTERVAL = 30 * MINUTE
-"""For a checkpoint that was given as a time already past."""
+"""The interval of a checkpoint that was given as a time already past."""
 
 Word = TypeVar("Word", bound=str)
 
@@ -22,7 +22,7 @@ Word = TypeVar("Word", bound=str)
 class Checkpoint:
     interval: float
     at: float | None = None
-    """Without it, the interval counts from the commit: a wait for the database uses none of it."""
+    """If None, the interval counts from the commit, so a wait for the lock uses none of it."""
 
     def due(self, now: float) -> float:
         return now + self.interval if self.at is None else self.at
@@ -57,7 +57,7 @@ class Update:
 
 
 def checkpoint(text: str, zone: tzinfo, now: float) -> Checkpoint:
-    """A duration from now, or a timestamp. "14:30" could be either, so it is neither."""
+    """Parse a duration from now, or a timestamp. "14:30" could be either, so it is refused."""
     text = text.strip()
     try:
         if "-" not in text and ":" not in text:

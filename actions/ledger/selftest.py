@@ -21,8 +21,8 @@ _ID = "self-test"
 _INTERVAL = 60.0
 
 
-async def hold(context: LedgerContext) -> dict[str, bool]:
-    """Each thing that the ledger promises, and whether it held."""
+async def run(context: LedgerContext) -> dict[str, bool]:
+    """Return each of the ledger's guarantees, and whether it held."""
     with tempfile.TemporaryDirectory(prefix="runvigil-") as folder:
         async with open_store(Path(folder) / "state") as store:
             own = replace(context, runner=Runner(store, context.runner.limits))
@@ -34,8 +34,8 @@ async def _walk(context: LedgerContext, poller: WatchPoller, report: Path) -> di
     db, held = context.store.read, {}
     due = clock.now().at + 0.2
     checkpoint = Checkpoint(_INTERVAL, due)
-    opening = NewEntry(_ID, "Testing", _ID, _ID, checkpoint, "a file", "none", _ID, "planned")
-    await operations.start(context, replace(opening, watches=[f"file:{report}"]))
+    new = NewEntry(_ID, "Testing", _ID, _ID, checkpoint, "a file", "none", _ID, "planned")
+    await operations.start(context, replace(new, watches=[f"file:{report}"]))
 
     try:
         await operations.update(context, _ID, Update("done", state="completed"))

@@ -1,4 +1,4 @@
-"""What an event, or the lack of one, means for a session's entry. It decides with no I/O."""
+"""What a hook's event, or the lack of one, means for a keyboard session's entry. No I/O."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from store.ledger import Entry, Evidence, KeyboardSession, OwnerWait
 
 LONG_TURN = 2 * MINUTE
 FORGOTTEN_AFTER = DAY
-"""A terminal that is closed may send no last event."""
+"""How long a silent session stays open. A terminal that is closed may send no last event."""
 
 _OVERTAKEN_WITHIN = MINUTE
 _NOTES = {
@@ -53,7 +53,7 @@ def ring_at(entry: Entry, ring_after: float) -> float | None:
     return wait.since + wait.clock_moved + ring_after if wait and wait.rings else None
 
 
-def is_about_to_be_told(entry: Entry, ring_after: float, now: float) -> bool:
+def is_about_to_notify(entry: Entry, ring_after: float, now: float) -> bool:
     due = ring_at(entry, ring_after)
     return bool(entry.session) and bool(judge.suspicion(entry, now) or (due and now >= due))
 
@@ -64,7 +64,7 @@ def check(change: Change, ring_after: float, now: float, was_interrupted: bool) 
         return
     if judge.gone(entry):  # Most often its owner has closed the terminal.
         _close(change, "its process has ended")
-    elif was_interrupted and is_about_to_be_told(entry, ring_after, now):
+    elif was_interrupted and is_about_to_notify(entry, ring_after, now):
         wait = OwnerWait("interrupt", change.now, rings=False)
         change.set(session=replace(session, wait=wait, turn_began_at=None))
         change.note("wait", _NOTES[wait.cause])

@@ -11,8 +11,9 @@ from actions.ledger.change import Change, EntryEnded, StallReport
 from store.ledger import Entry, EntryState, Evidence, Promise, Stall
 
 COARSE_CLOCKS = 2.0
+"""How much older any other evidence may be, since some file systems round their times."""
 HEAD_START = HOUR
-"""People do the first of the work, and only then open an entry with it."""
+"""How much older than a new entry its first evidence may be: people often start work first."""
 
 _EVIDENCE_PER_CHECK = 10
 
@@ -25,7 +26,7 @@ def take_evidence(change: Change, pieces: Sequence[Evidence], slack: float = COA
         )
         if piece.standing == "checked" and piece.at < change.entry.started_at - slack:
             piece = replace(piece, standing="old", counts_as=[])
-        piece = _less_what_is_known(piece, [*change.known, *change.evidence])
+        piece = _without_repeats(piece, [*change.known, *change.evidence])
         if _is_promised(piece, change.entry.promise):
             piece = replace(piece, counts_as=sorted({*piece.counts_as, "deliverable"}))
         if "deliverable" in piece.counts_as:
@@ -46,14 +47,14 @@ def take_evidence(change: Change, pieces: Sequence[Evidence], slack: float = COA
             if piece.source == "seen":
                 continue
         elif piece.standing == "checked" and piece.counts_as:
-            _move_on(change, piece.at)
+            _advance_checkpoint(change, piece.at)
         if piece.standing == "checked":
             change.set(has_proof=True)
         change.evidence.append(piece)
 
 
-def _move_on(change: Change, at: float) -> None:
-    """From when the work was done: neither a burst nor being noticed late buys any silence."""
+def _advance_checkpoint(change: Change, at: float) -> None:
+    """Count from when the work was done, so neither a burst nor a late reading buys time."""
     entry, due = change.entry, at + change.entry.interval
     change.set(checkpoint_at=max(entry.checkpoint_at, due))
     if due <= change.now:
@@ -82,7 +83,7 @@ def stall_if_due(change: Change) -> None:
 
 
 def declare(change: Change, state: EntryState) -> None:
-    """Take the caller's word for a state, as far as a word can go."""
+    """Set the state that a caller names, or refuse it where it needs evidence."""
     entry = change.entry
     if state == "planned" and entry.state != "planned":
         raise Refusal(f"{entry.id} has begun, so it cannot be planned", "Leave --state out.")
@@ -117,8 +118,11 @@ def _end(change: Change) -> None:
     change.set(stall=None, promise=None, supervision=None, watches={w: {} for w in entry.watches})
 
 
-def _less_what_is_known(piece: Evidence, known: Sequence[Evidence]) -> Evidence:
-    """A file's mark is its substance and then its exact content. A watch's lists its commits."""
+def _without_repeats(piece: Evidence, known: Sequence[Evidence]) -> Evidence:
+    """Evidence that is already known counts for nothing, or only as a new version.
+
+    A file's mark is its substance and then its exact content. A git watch's lists its commits.
+    """
     words = piece.mark.split()
     alike = [other for other in known if words and words[0] in other.mark.split()]
     for other in alike:

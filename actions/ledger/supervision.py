@@ -106,7 +106,7 @@ def _why_stagnant(entry: Entry, supervision: Supervision) -> Observation:
         "uncounted": supervision.seen,
         "talk": supervision.only_talked,
         "late": entry.promise,
-        "unseen": any("unknown" in sight for sight in entry.watches.values()),
+        "unseen": any("unknown" in baseline for baseline in entry.watches.values()),
     }
     return next((finding for finding, holds in reasons.items() if holds), "nothing")
 
@@ -118,6 +118,6 @@ def _escalate(change: Change, before: Supervision, checks: int) -> None:
 
 
 def _pass_on_blockers(change: Change, before: Supervision, checks: int) -> None:
-    """Once for each escalation, whatever the code: only the operator can clear them."""
+    """Report blockers once for each escalation, since only the operator can clear them."""
     episode = f"{before.since} {before.escalations} blocked"
     change.tell(Escalated(change.entry.number, before.since, checks), episode, alert=True)

@@ -20,71 +20,71 @@ from actions.runs import output, reconciler, waiting
 from actions.runs.folder import RunFolder
 from store import runs
 from store.errors import StoreError
-from store.ledger import WatchState, split_watch
+from store.ledger import Baseline, split_watch
 
 MESSAGES_READ = 8
 GIVEN_UP_AFTER = 30.0
 """A watch that takes this long is unknown until it answers."""
 
-_FIRST_SIGHT_WITHIN = 10.0
-_SLOWEST_LOOK_AT_A_PROBE = 1.0
+_FIRST_READING_WITHIN = 10.0
+_PROBE_POLLED_EVERY = 1.0
 _PROBE_OUTPUT = 1_000_000
 _GITS_AT_ONCE = threading.Semaphore(4)
 
 log = logging.getLogger(__name__)
 
-Key = tuple[int, str]
+WatchKey = tuple[int, str]
 """An entry's number, and one of its watches."""
 
 
 @dataclass(frozen=True, slots=True)
-class Look:
-    before: WatchState
+class Polled:
+    before: Baseline
     reading: Reading
 
 
 @dataclass(frozen=True, slots=True)
-class _UnderWay:
-    before: WatchState
+class _Pending:
+    before: Baseline
     task: asyncio.Task[Reading]
     since: float
 
 
 class WatchPoller:
-    """A slow reading goes on, and a later call collects it: no watch is read twice at once."""
+    """Keeps slow readings going for a later call to collect, so no watch is read twice at once."""
 
     def __init__(self) -> None:
-        self._under_way: dict[Key, _UnderWay] = {}
+        self._pending: dict[WatchKey, _Pending] = {}
 
-    async def look(
-        self, context: LedgerContext, wanted: dict[Key, WatchState], timeout: float
-    ) -> dict[Key, Look]:
+    async def poll(
+        self, context: LedgerContext, wanted: dict[WatchKey, Baseline], timeout: float
+    ) -> dict[WatchKey, Polled]:
         """Return the readings that have come in. The rest are still under way."""
         started = []
         for key, before in wanted.items():
-            if key not in self._under_way:
+            if key not in self._pending:
                 started.append(asyncio.create_task(read(context, key[1], before)))
-                self._under_way[key] = _UnderWay(before, started[-1], time.monotonic())
+                self._pending[key] = _Pending(before, started[-1], time.monotonic())
         if started:
             await asyncio.wait(started, timeout=timeout)
-        looks = {}
-        for key, one in list(self._under_way.items()):
+        polled = {}
+        for key, one in list(self._pending.items()):
             if one.task.done():
-                del self._under_way[key]
-                looks[key] = Look(one.before, one.task.result())
+                del self._pending[key]
+                polled[key] = Polled(one.before, one.task.result())
             elif time.monotonic() - one.since >= GIVEN_UP_AFTER:
-                looks[key] = Look(one.before, _unknown(one.before, "it does not answer"))
-        return looks
+                polled[key] = Polled(one.before, _unknown(one.before, "it does not answer"))
+        return polled
 
-    def awaits(self, keys: Iterable[Key]) -> bool:
-        return any(key in self._under_way for key in keys)
+    def awaits(self, keys: Iterable[WatchKey]) -> bool:
+        return any(key in self._pending for key in keys)
 
     def close(self) -> None:
-        for one in self._under_way.values():
+        for one in self._pending.values():
             one.task.cancel()
 
 
-async def read(context: LedgerContext, watch: str, before: WatchState) -> Reading:
+async def read(context: LedgerContext, watch: str, before: Baseline) -> Reading:
     try:
         return await _read(context, *split_watch(watch), before)
     except (Unreadable, Refusal, GatewayError) as error:
@@ -98,9 +98,9 @@ async def read(context: LedgerContext, watch: str, before: WatchState) -> Readin
         return _unknown(before, "it cannot be read")
 
 
-async def first_states(context: LedgerContext, given: Iterable[str]) -> dict[str, WatchState]:
-    """Refuse a watch that can never work. Runs and sessions need no sight to compare with."""
-    sights: dict[str, WatchState] = {}
+async def first_baselines(context: LedgerContext, given: Iterable[str]) -> dict[str, Baseline]:
+    """Read new watches, and refuse one that can never work. Runs and sessions need no baseline."""
+    baselines: dict[str, Baseline] = {}
     for watch in map(watches.parse, given):
         kind, target = split_watch(watch)
         if kind == "openclaw" and context.gateway is None:
@@ -108,19 +108,21 @@ async def first_states(context: LedgerContext, given: Iterable[str]) -> dict[str
         if kind == "run" and not await runs.by_id(context.store.read, target):
             raise Refusal("No such run", "Give its whole id, as status shows it.", target)
         try:
-            async with asyncio.timeout(_FIRST_SIGHT_WITHIN):
+            async with asyncio.timeout(_FIRST_READING_WITHIN):
                 is_needed = kind not in ("run", "openclaw")
-                sights[watch] = (await _read(context, kind, target, {})).sight if is_needed else {}
+                baselines[watch] = (
+                    (await _read(context, kind, target, {})).baseline if is_needed else {}
+                )
         except TimeoutError:
-            sights[watch] = {}
+            baselines[watch] = {}
         except Unreadable as error:
             raise Refusal(
                 f"That cannot be watched, since {error}", "Name another.", watch
             ) from None
-    return sights
+    return baselines
 
 
-async def _read(context: LedgerContext, kind: str, target: str, before: WatchState) -> Reading:
+async def _read(context: LedgerContext, kind: str, target: str, before: Baseline) -> Reading:
     match kind:
         case "pid":
             return watches.read_process(target, before)
@@ -135,16 +137,16 @@ async def _read(context: LedgerContext, kind: str, target: str, before: WatchSta
     return await _probe(context, target, before)
 
 
-def _unknown(before: WatchState, why: str) -> Reading:
+def _unknown(before: Baseline, why: str) -> Reading:
     return Reading(before | {"unknown": why})
 
 
-def _read_worktree(folder: str, before: WatchState) -> Reading:
+def _read_worktree(folder: str, before: Baseline) -> Reading:
     with _GITS_AT_ONCE:
         return git_watch.read(folder, before)
 
 
-async def _read_run(context: LedgerContext, run_id: str, before: WatchState) -> Reading:
+async def _read_run(context: LedgerContext, run_id: str, before: Baseline) -> Reading:
     if before.get("completed"):
         return Reading(before)
     run = await runs.by_id(context.store.read, run_id)
@@ -162,7 +164,7 @@ async def _read_session(context: LedgerContext, session: str) -> Reading:
         history = await context.gateway.history(session, MESSAGES_READ)
     except NoSession:
         return Reading({"gone": True})
-    return Reading({"gone": False}, talk=[said for said in history.messages if said.is_own])
+    return Reading({"gone": False}, messages=[said for said in history.messages if said.is_own])
 
 
 def _probe_launch(context: LedgerContext, name: str) -> Launch:
@@ -172,10 +174,10 @@ def _probe_launch(context: LedgerContext, name: str) -> Launch:
     return launch
 
 
-async def _probe(context: LedgerContext, name: str, before: WatchState) -> Reading:
+async def _probe(context: LedgerContext, name: str, before: Baseline) -> Reading:
     began = {"at": clock.now().at}
     started = await context.runner.start(_probe_launch(context, name), Request("ledger"))
-    run = await waiting.until_it_ends(context.runner, started.run, _SLOWEST_LOOK_AT_A_PROBE)
+    run = await waiting.until_it_ends(context.runner, started.run, _PROBE_POLLED_EVERY)
     if run.state != "completed":
         return _unknown(before | began, f"its run {run.state}")
     printed = output.whole(RunFolder.of(context.store.folder, run.number), _PROBE_OUTPUT)

@@ -15,31 +15,31 @@ from actions.ledger import content
 from actions.ledger.content import Content
 from actions.openclaw.gateway import SessionMessage
 from actions.runs.orphans import is_alive
-from store.ledger import Evidence, ProgressKind, WatchState, split_watch
+from store.ledger import Baseline, Evidence, ProgressKind, split_watch
 from store.runs import Run
 
 MOST_FILES = 1000
 FILES_NAMED = 3
-OF_A_WORKER = ("pid", "run", "openclaw")
-"""The kinds that can be gone. Being there is no evidence of work."""
+WORKER_KINDS = ("pid", "run", "openclaw")
+"""The kinds of watch whose target can be gone. That it exists is no evidence of work."""
 
 _FORMS = "git:DIR, file:GLOB, pid:N, run:ID, openclaw:SESSION_KEY or action:NAME"
 
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    sight: WatchState
+    baseline: Baseline
     evidence: Sequence[Evidence] = ()
-    """What has changed since the sight before. A first reading has none."""
-    talk: Sequence[SessionMessage] = ()
+    """What has changed since the last baseline. A first reading has none."""
+    messages: Sequence[SessionMessage] = ()
 
 
 class Unreadable(Exception):
-    """Says why, without a path. The watch is then unknown: neither alive nor gone."""
+    """A watch cannot be read, so it is neither alive nor gone. The message names no path."""
 
 
 def parse(given: str) -> str:
-    """A watch as it is stored, which means the same from any folder."""
+    """Normalise a watch for storing, so that it means the same from any folder."""
     kind, target = split_watch(given.strip())
     if kind in ("git", "file") and target:
         path = os.path.expanduser(target)
@@ -67,8 +67,8 @@ def completed(run: Run) -> Evidence:
     return seen(f"run:{run.run_id}", ["deliverable"], run.completed_at or 0.0, f"run{run.number}")
 
 
-def read_process(pid: str, before: WatchState) -> Reading:
-    """A pid alone proves nothing, since it may have been given to another process."""
+def read_process(pid: str, before: Baseline) -> Reading:
+    """Compare the time of birth too, since the pid may have been given to another process."""
     try:
         birth = is_alive(psutil.Process(int(pid))) and tree.birth(int(pid))
     except psutil.NoSuchProcess:
@@ -79,7 +79,7 @@ def read_process(pid: str, before: WatchState) -> Reading:
     return Reading({"identity": identity})
 
 
-def read_files(pattern: str, before: WatchState) -> Reading:
+def read_files(pattern: str, before: Baseline) -> Reading:
     try:  # Hidden files are the churn of editors and of git, and no progress.
         paths = snapshot.find(pattern, most=MOST_FILES, hidden=False)
     except snapshot.TooManyFiles:
@@ -93,7 +93,9 @@ def read_files(pattern: str, before: WatchState) -> Reading:
         is_emptied = now.substance == content.EMPTY.substance != was.substance
         if now.exact != content.EMPTY.exact and not is_emptied:
             changes.append(file_changed(path, was, now, new_is_delivered=True))
-    return Reading({"files": {path: [*now] for path, now in files.items()}}, most_telling(changes))
+    return Reading(
+        {"files": {path: [*now] for path, now in files.items()}}, most_significant(changes)
+    )
 
 
 def file_changed(path: str, was: Content, now: Content, *, new_is_delivered: bool) -> Evidence:
@@ -106,7 +108,7 @@ def file_changed(path: str, was: Content, now: Content, *, new_is_delivered: boo
 
 
 def changed_at(path: str) -> float:
-    """A copy or a move may keep an old mtime. A file that was deleted has no time."""
+    """The later of mtime and ctime, since a copy may keep an old mtime. 0 for a deleted file."""
     try:
         facts = os.stat(path)
     except OSError:
@@ -114,5 +116,5 @@ def changed_at(path: str) -> float:
     return max(facts.st_mtime, facts.st_ctime)
 
 
-def most_telling(changes: Iterable[Evidence]) -> list[Evidence]:
+def most_significant(changes: Iterable[Evidence]) -> list[Evidence]:
     return sorted(changes, key=lambda change: change.counts_as)[:FILES_NAMED]

@@ -16,7 +16,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 from actions.base import atomic, clock
 from actions.base.masking import mask
 from actions.base.owner_files import UnreadableFile
-from actions.ledger.change import record_its_stall
+from actions.ledger.change import record_stall
 from actions.ledger.evidence import blocker
 from actions.ledger.requests import ROLES, USUAL_INTERVAL
 from actions.legacy import record
@@ -68,12 +68,12 @@ class Session(BaseModel):
             **{name: getattr(self, name) for name in (*LABELS, *TIMES)},
         )
 
-    def its_events(self, number: int) -> list[EntryEvent]:
+    def as_events(self, number: int) -> list[EntryEvent]:
         return [
             EntryEvent(number, e.time, e.kind, e.note or "", [*e.evidence]) for e in self.events
         ]
 
-    def its_evidence(self, number: int) -> list[Evidence]:
+    def as_evidence(self, number: int) -> list[Evidence]:
         """A file may come from anywhere, so nothing that it names is looked at."""
         return [
             Evidence(text, "blocker", mark=blocker(text[8:]).mark, entry=number, at=self.updated_at)
@@ -84,7 +84,7 @@ class Session(BaseModel):
 
 
 def is_ledger(file: Path) -> bool:
-    """By its beginning, so that a torn or a huge one is still named for what it is."""
+    """Goes by the file's beginning, so that a torn or a huge ledger is still recognised."""
     try:
         with file.open("rb") as source:
             head = source.read(4096)
@@ -94,7 +94,7 @@ def is_ledger(file: Path) -> bool:
 
 
 def read(file: Path) -> list[Any]:
-    """The sessions as they are written. Each is checked alone, so one bad one spoils no other."""
+    """Return the sessions unchecked. Each is checked alone, so a bad one spoils no other."""
     whole = record.strict_json(file, SIZE_LIMIT)
     sessions = whole.get("sessions") if isinstance(whole, dict) else None
     if not isinstance(sessions, list) or whole.get("version", 1) != 1:
@@ -109,7 +109,7 @@ def session_of(written: object, where: str) -> Session:
         raise UnreadableFile(f"{where}: {record.first_fault(error)}") from None
 
 
-def are_one_entry(theirs: Session, ours: Entry) -> bool:
+def is_same_entry(theirs: Session, ours: Entry) -> bool:
     return (theirs.id, int(theirs.started_at)) == (ours.id, int(ours.started_at))
 
 
@@ -150,11 +150,11 @@ async def export_ledger(db: Reader, folder: Path) -> list[FileOutcome]:
 
 async def _import_one(tx: Writer, file: str, session: Session, keep: float) -> FileOutcome:
     known = await ledger.by_id(tx, session.id)
-    if known and not are_one_entry(session, known):
+    if known and not is_same_entry(session, known):
         why = f"{file}: another entry has the id {known.id}: change id in the file"
         return FileOutcome(file, "skipped", session.id, why)
     entry = session.as_entry(known.number if known else await ledger.last_number(tx) + 1)
-    events = await _news(tx, session, entry) if known else session.its_events(entry.number)
+    events = await _new_events(tx, session, entry) if known else session.as_events(entry.number)
     if known is None:
         await ledger.add(tx, entry)
     elif not events:
@@ -163,12 +163,12 @@ async def _import_one(tx: Writer, file: str, session: Session, keep: float) -> F
         why = f"{file} has later events for {known.id}, which was begun or ended here"
         return FileOutcome(file, "skipped", session.id, why)
     else:
-        await ledger.swap(tx, known, later := _caught_up(known, entry))
-        await record_its_stall(tx, known, later, clock.now().at)
+        await ledger.swap(tx, known, later := _updated(known, entry))
+        await record_stall(tx, known, later, clock.now().at)
     for event in events:
         await ledger.note(tx, event)
     had = {piece.text for piece in await ledger.evidence(tx, entry.number)} if known else ()
-    for piece in session.its_evidence(entry.number):
+    for piece in session.as_evidence(entry.number):
         if piece.text not in had:
             await ledger.keep(tx, piece)
     is_expired = not entry.is_open and entry.updated_at < clock.now().at - keep
@@ -176,7 +176,7 @@ async def _import_one(tx: Writer, file: str, session: Session, keep: float) -> F
     return FileOutcome(file, result, session.id, None, entry.is_open, is_expired)
 
 
-def _caught_up(known: Entry, later: Entry) -> Entry:
+def _updated(known: Entry, later: Entry) -> Entry:
     """The file can end an entry or move its checkpoint. It cannot take back a stall."""
     keeps_its_state = known.state == "stalled" and later.is_open
     return replace(
@@ -191,25 +191,25 @@ def _caught_up(known: Entry, later: Entry) -> Entry:
 
 
 async def _export_one(db: Reader, entry: Entry, there: list[Any], place: int | None) -> FileOutcome:
-    ours = await ledger.as_json(db, entry, record.written)
+    ours = await ledger.as_json(db, entry, record.timestamp)
     if place is None:
         there.append(ours)
         return FileOutcome(FILE_NAME, "added", entry.id)
     if there[place] == ours:
         return FileOutcome(FILE_NAME, "unchanged", entry.id)
     theirs = session_of(there[place], FILE_NAME)
-    if not are_one_entry(theirs, entry) or await _news(db, theirs, entry):
+    if not is_same_entry(theirs, entry) or await _new_events(db, theirs, entry):
         why = f"{FILE_NAME} has another or a later {entry.id}: import it, or export elsewhere"
         return FileOutcome(FILE_NAME, "skipped", entry.id, why)
     there[place] = ours
     return FileOutcome(FILE_NAME, "updated", entry.id)
 
 
-async def _news(db: Reader, session: Session, entry: Entry) -> list[EntryEvent]:
-    """The file's events that we lack. A sighting gives way to the next, so it is never news."""
+async def _new_events(db: Reader, session: Session, entry: Entry) -> list[EntryEvent]:
+    """The file's events that we lack. A "seen" event is replaced by the next, so none counts."""
     ours = {(int(e.at), e.kind, e.note) for e in await ledger.events(db, entry.number)}
     return [
         event
-        for event in session.its_events(entry.number)
+        for event in session.as_events(entry.number)
         if event.kind != ledger.SEEN and (int(event.at), event.kind, event.note) not in ours
     ]

@@ -1,4 +1,4 @@
-"""The older runner's record (`version: 1`), how it maps to a run and back, and how that went."""
+"""The older runner's record (`version: 1`), and how it maps to a run and back."""
 
 import json
 from dataclasses import dataclass
@@ -97,7 +97,7 @@ def read(file: Path) -> Run:
 
 
 def strict_json(file: Path, limit: int = SIZE_LIMIT) -> Any:
-    """With no key given twice and no NaN, so that it can be written back as it came."""
+    """Read JSON with no repeated key and no NaN, so that it can be written back as it came."""
     try:
         whole = json.loads(read_text(file, limit), object_pairs_hook=_each_key_once)
         json.dumps(whole, allow_nan=False)
@@ -113,18 +113,18 @@ def first_fault(error: ValidationError) -> str:
     return ": ".join(map(str, [*fault["loc"][:1], why]))
 
 
-def of(run: Run, transcript: str) -> dict[str, Any]:
-    """An imported run gives back its own record, changed only if it was ended here."""
+def from_run(run: Run, transcript: str) -> dict[str, Any]:
+    """A run's record. An imported run keeps its own, changed only if the run was ended here."""
     ending = {
         "state": "failed" if run.state == "cancelled" else run.state,
         "failure_reason": CANCELLED if run.state == "cancelled" else run.failure_reason,
-        "completed_at": written(run.completed_at),
+        "completed_at": timestamp(run.completed_at),
     }
     if run.imported:
         return run.imported if run.is_open or run.cause == Cause.IMPORTED else run.imported | ending
     return {
         **{name: getattr(run, name) for name in (*_AS_THEY_ARE, *_AS_FREE_TEXT)},
-        **{name: written(getattr(run, name)) for name in _TIMES},
+        **{name: timestamp(getattr(run, name)) for name in _TIMES},
         **ending,
         "timeout_seconds": plain_number(run.timeout_seconds),
         "heartbeat_interval_seconds": plain_number(run.heartbeat_interval_seconds),
@@ -134,13 +134,13 @@ def of(run: Run, transcript: str) -> dict[str, Any]:
     }
 
 
-def are_one_run(one: Run, other: Run) -> bool:
+def is_same_run(one: Run, other: Run) -> bool:
     """The older runner gives an id out again once its file is gone, so the id alone won't do."""
     return _identity(one) == _identity(other)
 
 
 def _identity(run: Run) -> tuple[str, str | None, bytes]:
-    return run.run_id, written(run.triggered_at), mask(run.command).encode(errors="replace")
+    return run.run_id, timestamp(run.triggered_at), mask(run.command).encode(errors="replace")
 
 
 def _as_run(record: LegacyRecord, original: dict[str, Any]) -> Run:
@@ -176,7 +176,7 @@ def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def written(at: float | None) -> str | None:
+def timestamp(at: float | None) -> str | None:
     return None if at is None else f"{datetime.fromtimestamp(at, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 

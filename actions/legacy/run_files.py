@@ -31,7 +31,7 @@ class ImportSettings:
 
 
 async def import_runs(store: Store, path: Path, settings: ImportSettings) -> list[FileOutcome]:
-    """Each in a transaction of its own, so that repeating it finishes the job."""
+    """Import each run in a transaction of its own, so that an interrupted import can go on."""
     outcomes, found = [], []
     for file in _record_files(path):
         if ledger_file.is_ledger(file):
@@ -66,13 +66,13 @@ def _record_files(path: Path) -> list[Path]:
 
 
 async def _import_one(store: Store, file: Path, run: Run, settings: ImportSettings) -> FileOutcome:
-    if settled := _nothing_to_take(file, run, await runs.by_id(store.read, run.run_id)):
+    if settled := _passed_over(file, run, await runs.by_id(store.read, run.run_id)):
         return settled
     output, note = _output(file, run, settings.transcript_limit)
     result: FileResult
     async with store.write() as tx:
         known = await runs.by_id(tx, run.run_id)  # Another import may have come in between.
-        if settled := _nothing_to_take(file, run, known):
+        if settled := _passed_over(file, run, known):
             return settled
         if known:
             result = "updated"
@@ -86,11 +86,11 @@ async def _import_one(store: Store, file: Path, run: Run, settings: ImportSettin
     return FileOutcome(file.name, result, run.run_id, note, run.is_open, is_expired)
 
 
-def _nothing_to_take(file: Path, run: Run, known: Run | None) -> FileOutcome | None:
-    """Only a new run is taken in, or later news of an imported one that is still open."""
+def _passed_over(file: Path, run: Run, known: Run | None) -> FileOutcome | None:
+    """Why a record is not imported. None for a new run, or for news of an open imported one."""
     if known is None:
         return None
-    if not record.are_one_run(known, run):
+    if not record.is_same_run(known, run):
         why = f"{file.name}: another run has the id {known.run_id}: change run_id in the file"
         return FileOutcome(file.name, "skipped", run.run_id, why)
     if known.imported and known.is_open and _progress(run) > _progress(known):
@@ -143,7 +143,7 @@ def _log_beside(file: Path, run: Run) -> Path | None:
 
 
 async def export_runs(store: Store, target: Path) -> list[FileOutcome]:
-    """It replaces only what is an earlier state of the same run."""
+    """Write every run and the ledger. Only an earlier state of the same run is overwritten."""
     if os.path.lexists(target) and not target.is_dir():
         raise Refusal("Not a folder", "Name a folder, or one to be made.", str(target))
     target.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -157,9 +157,9 @@ async def export_runs(store: Store, target: Path) -> list[FileOutcome]:
 
 def _export_one(store: Store, run: Run, target: Path) -> FileOutcome:
     file, log = target / f"{run.run_id}.json", target / f"{run.run_id}.log"
-    ours = record.of(run, f"{target.name}/{log.name}")
+    ours = record.from_run(run, f"{target.name}/{log.name}")
     there = _run_in(file)
-    if there and record.are_one_run(there, run):
+    if there and record.is_same_run(there, run):
         # An imported run's files may be the older runner's own, and hold more than we took in.
         in_the_way = file if run.imported and there.imported not in (ours, run.imported) else None
     else:

@@ -21,10 +21,10 @@ from bot.app import open_app
 from bot.ledger.context import ledger_context
 from bot.ledger.settings import WorkSettings
 from bot.settings import last_good, salvage
-from store.ledger import WatchState
+from store.ledger import Baseline
 
 WAITED_FOR = 2.0
-"""After this, the event is recorded behind the agent's back."""
+"""How long the agent is held up. After that, its event is recorded in the background."""
 GIVEN_UP_AFTER = 120
 LARGEST_EVENT = 64_000_000
 
@@ -82,7 +82,7 @@ def _install(agent: HookedAgent, config: Path | None) -> None:
 
 
 def _take(agent: HookedAgent, delivered: str | None, config: Path | None) -> None:
-    """A child does it, so that no locked database, hung disk or open stdin holds the agent up."""
+    """Record the event in a child, so that no lock, hung disk or open stdin holds the agent up."""
     sent_at, process = psutil.Process().create_time(), _watch_on_the_caller(agent)
     ended, alive = os.pipe()
     if os.fork():
@@ -106,18 +106,18 @@ async def _record(
     agent: HookedAgent,
     happened: hook_event.HookEvent,
     sent_at: float,
-    process: dict[str, WatchState],
+    process: dict[str, Baseline],
 ) -> None:
     loaded = salvage.to_look(config)
     async with open_app(loaded.settings, loaded.slip) as app:
         await operations.record_hook_event(ledger_context(app), agent, happened, sent_at, process)
 
 
-def _watch_on_the_caller(agent: HookedAgent) -> dict[str, WatchState]:
-    """The agent's process, if it is known by its name. Another may be short-lived."""
+def _watch_on_the_caller(agent: HookedAgent) -> dict[str, Baseline]:
+    """A watch on the ancestor that has the agent's name. Any other may be short-lived."""
     with suppress(psutil.Error):
         for process in psutil.Process().parents()[: _MOST_SHELLS_BETWEEN + 1]:
             if process.name() == agent.name:
-                sight = watches.read_process(str(process.pid), {}).sight
-                return {} if sight.get("gone") else {f"pid:{process.pid}": sight}
+                baseline = watches.read_process(str(process.pid), {}).baseline
+                return {} if baseline.get("gone") else {f"pid:{process.pid}": baseline}
     return {}

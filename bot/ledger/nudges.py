@@ -1,4 +1,4 @@
-"""What goes to an agent, or out in public. It holds our own words, an id and a time: no more."""
+"""The text of nudges and public stall reports. It holds only our own words, an id and a time."""
 
 from datetime import datetime
 

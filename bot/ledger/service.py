@@ -1,4 +1,4 @@
-"""The service's care of the ledger. Its loops are its own, so it can delay no run's alert."""
+"""The ledger's two loops in the service. They are its own, so they can delay no run's alert."""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,14 +17,14 @@ from store import ledger
 ROUND_EVERY = 3.0
 SHORTEST_REST = 0.25
 IDLE_REST = 30.0
-"""With no open entry. Whoever opens one wakes the service, so this is only the fallback."""
+"""The rest while no entry is open. Opening one wakes the service, so this is a fallback."""
 
 
 def start(app: App, loops: Loops) -> None:
-    patrol = LedgerLoops(app, lambda: loops.wake("dispatch"))
-    checking = loops.add("ledger", patrol.step)
-    loops.add("dispatch", patrol.run_dispatches)
-    loops.after_an_outside_commit.append(lambda: checking.wake() if patrol.is_idle else None)
+    own = LedgerLoops(app, lambda: loops.wake("dispatch"))
+    polling_loop = loops.add("ledger", own.poll)
+    loops.add("dispatch", own.run_dispatches)
+    loops.after_an_outside_commit.append(lambda: polling_loop.wake() if own.is_idle else None)
 
 
 class LedgerLoops:
@@ -34,7 +34,7 @@ class LedgerLoops:
         self._poller = WatchPoller()
         self.is_idle = True
 
-    async def step(self) -> float:
+    async def poll(self) -> float:
         began = clock.now().at
         entries = await polling.poll_all(ledger_context(self._app), self._poller)
         was_idle, self.is_idle = self.is_idle, not entries
@@ -51,8 +51,7 @@ class LedgerLoops:
 
     async def run_dispatches(self) -> float:
         waiting = await ledger.dispatches(self._app.store.read)
-        await dispatcher.run(
-            ledger_context(self._app), partial(word_dispatch, self._app.settings), waiting
-        )
+        word = partial(word_dispatch, self._app.settings)
+        await dispatcher.run(ledger_context(self._app), word, waiting)
         # Those left wait for a busy action, and each should follow the last promptly.
         return SHORTEST_REST if waiting else HOUR

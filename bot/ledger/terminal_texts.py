@@ -59,9 +59,9 @@ def _facts(
     yield "session", entry.session_ref
     yield "liveness", entry.liveness_method
     yield "recovery", entry.recovery_plan
-    for watch, sight in entry.watches.items():
-        trouble = f" (unknown: {sight['unknown']})" if "unknown" in sight else ""
-        yield "watch", watch + (trouble or (" (gone)" if sight.get("gone") else ""))
+    for watch, baseline in entry.watches.items():
+        trouble = f" (unknown: {baseline['unknown']})" if "unknown" in baseline else ""
+        yield "watch", watch + (trouble or (" (gone)" if baseline.get("gone") else ""))
     if entry.supervision:
         yield "supervised", supervised(entry.supervision)
     if promise := entry.promise:

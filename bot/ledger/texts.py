@@ -232,9 +232,9 @@ def _why_stalled(entry: Entry, stall: Stall, checkpoint_at: float, view: LocalTi
 
 def _unknowns(entry: Entry) -> list[str]:
     return [
-        f"{pathless(watch)} is unknown: {sight['unknown']}"
-        for watch, sight in entry.watches.items()
-        if "unknown" in sight
+        f"{pathless(watch)} is unknown: {baseline['unknown']}"
+        for watch, baseline in entry.watches.items()
+        if "unknown" in baseline
     ]
 
 

@@ -193,7 +193,7 @@ async def report(app: App) -> int:
 
 async def self_test(app: App, as_json: Json = False) -> int:
     """Take an entry through a stall and a revival, in a throwaway ledger."""
-    held = await selftest.hold(ledger_context(app))
+    held = await selftest.run(ledger_context(app))
     if as_json:
         records.show(records.command_status(all(held.values())) | {"checks": held})
     else:

@@ -46,7 +46,7 @@ async def test_a_probe_is_run_on_time(machine, work):
 
 async def test_a_step_in_the_middle_of_a_round_stalls_nothing(work):
     class Slow(WatchPoller):
-        async def look(self, *given):
+        async def poll(self, *given):
             work.sleep(-DAY)
             return {}
 

@@ -177,7 +177,7 @@ async def test_blockers_after_an_escalation_reach_the_operator_as_output_may(
 )
 def test_an_excuse_is_told_from_a_concrete_blocker(text, is_still_at_it, blockers, next_check_in):
     talk = parse_message(text)
-    assert (talk.is_still_at_it, talk.blockers) == (is_still_at_it, blockers)
+    assert (talk.has_filler, talk.blockers) == (is_still_at_it, blockers)
     assert talk.next_check_in == next_check_in
 
 

@@ -42,12 +42,12 @@ def test_only_versions_whitespace_and_talk_are_cosmetic(before, after, is_cosmet
 
 
 def changes_of(read, target):
-    sight = read(target, {}).sight
+    baseline = read(target, {}).baseline
 
     def changes():
-        nonlocal sight
-        reading = read(target, sight)
-        sight = reading.sight
+        nonlocal baseline
+        reading = read(target, baseline)
+        baseline = reading.baseline
         return [" ".join(piece.counts_as) for piece in reading.evidence]
 
     return changes
@@ -119,8 +119,8 @@ def test_a_hidden_file_counts_only_if_the_watch_names_it(tmp_path):
 def test_a_sight_that_0_1_0_stored_shows_nothing_new(tmp_path, start):
     (tmp_path / "notes").write_text("One.")
     folder, notes = f"{start}{tmp_path}/", [*content.of_bytes(b"One.")]
-    sight = {"files": {folder: [*content.EMPTY], f"{folder}notes": notes}}
-    assert watches.read_files(f"{folder}**", sight).evidence == []
+    baseline = {"files": {folder: [*content.EMPTY], f"{folder}notes": notes}}
+    assert watches.read_files(f"{folder}**", baseline).evidence == []
 
 
 async def test_a_busy_file_keeps_its_entry_alive_and_the_history_short(work, machine):
@@ -148,7 +148,9 @@ async def test_a_live_process_is_no_evidence_and_a_dead_one_stalls_once(work, ma
 
 
 def test_a_pid_that_was_given_to_another_process_is_gone():
-    assert watches.read_process(str(os.getpid()), {"identity": "another"}).sight == {"gone": True}
+    assert watches.read_process(str(os.getpid()), {"identity": "another"}).baseline == {
+        "gone": True
+    }
 
 
 @pytest.mark.parametrize(("status", "state", "evidence"), [(0, "active", 1), (3, "stalled", 0)])
