@@ -10,25 +10,16 @@ from actions.base.errors import GitError
 from actions.base.refusal import Refusal
 from actions.base.values import usable_id
 from actions.ledger import change as changes
-from actions.ledger import (
-    evidence,
-    judge,
-    polling,
-    promises,
-    requests,
-    sessions,
-    states,
-    supervision,
-    watch_poller,
-)
+from actions.ledger import evidence, judge, polling, promises, sessions, states, supervision
 from actions.ledger.change import Change, changing
 from actions.ledger.context import LedgerContext
 from actions.ledger.git_watch import uncommitted
 from actions.ledger.hook_event import HookEvent
 from actions.ledger.hook_setup import HookedAgent
 from actions.ledger.message_parser import NewPromise
-from actions.ledger.requests import Checkpoint, NewEntry, Update
-from actions.ledger.watches import WORKER_KINDS, targets
+from actions.ledger.requests import ROLES, STATES, Checkpoint, NewEntry, Update, one_of
+from actions.ledger.watch_poller import first_baselines
+from actions.ledger.watches import WORKER_KINDS, targets, without
 from store import ledger
 from store.database import Writer
 from store.ledger import Baseline, Entry, Evidence, Mode, ProgressKind, Supervision, split_watch
@@ -43,7 +34,7 @@ TURN_SILENCE = 30 * MINUTE
 
 
 async def start(context: LedgerContext, asked: NewEntry) -> Entry:
-    baselines = _within_limit(await watch_poller.first_baselines(context, asked.watches))
+    baselines = _within_limit(await first_baselines(context, asked.watches))
     pieces = await evidence.examine(context, asked.evidence, baselines)
     async with context.store.write() as tx:
         return await open_entry(tx, context, asked, baselines, pieces)
@@ -63,7 +54,7 @@ async def open_entry(
         number,
         entry_id,
         "planned",
-        role=requests.one_of(asked.role, requests.ROLES, "role"),
+        role=one_of(asked.role, ROLES, "role"),
         started_at=now.at,
         updated_at=now.at,
         checkpoint_at=asked.checkpoint.due(now.at),
@@ -78,20 +69,18 @@ async def open_entry(
     change.note("start", note, [piece.text for piece in pieces])
     states.take_evidence(change, pieces, slack=states.HEAD_START)
     change.set(state="planned", checkpoint_at=entry.checkpoint_at)
-    states.declare(change, requests.one_of(asked.state, requests.STATES, "state"))
+    states.declare(change, one_of(asked.state, STATES, "state"))
     await changes.commit(tx, change)
     return change.entry
 
 
 async def update(context: LedgerContext, entry_id: str, asked: Update) -> Entry:
-    state = (
-        requests.one_of(asked.state, requests.STATES, "state") if asked.state is not None else None
-    )
+    state = one_of(asked.state, STATES, "state") if asked.state is not None else None
     kind = EVENTS.get(state or "", "update")
     kind = kind if asked.event is None else usable_id(asked.event, "event")
     note = context.text(asked.note, "--note")
     entry = await _refreshed(context, entry_id)
-    baselines = await watch_poller.first_baselines(context, asked.watches)
+    baselines = await first_baselines(context, asked.watches)
     pieces = await evidence.examine(context, asked.evidence, [*entry.watches, *baselines])
     async with changing(context.store, entry_id) as change:
         change.note(kind, note, [piece.text for piece in pieces])
@@ -113,7 +102,7 @@ async def restart(context: LedgerContext, entry_id: str, asked: Update) -> Entry
     entry = await changes.find_open(context.store.read, entry_id)
     for folder in targets(entry.watches, "git"):
         _refuse_if_dirty(entry, folder)
-    baselines = await watch_poller.first_baselines(context, asked.watches)
+    baselines = await first_baselines(context, asked.watches)
     async with changing(context.store, entry_id) as change:
         # A session may come back under its key. A process or a run never does.
         lost = judge.gone(change.entry)
@@ -130,12 +119,7 @@ async def restart(context: LedgerContext, entry_id: str, asked: Update) -> Entry
 async def take_over(context: LedgerContext, entry_id: str, asked: Update) -> Entry:
     """Stop watching and nudging the old worker. The work's files and probes are still watched."""
     async with changing(context.store, entry_id) as change:
-        watched = change.entry.watches.items()
-        change.set(
-            watches={
-                w: baseline for w, baseline in watched if split_watch(w)[0] not in WORKER_KINDS
-            }
-        )
+        change.set(watches=without(change.entry.watches, *WORKER_KINDS))
         _move_session(context, change, asked.session_ref or MAIN_SESSION, {})
         _start_over(context, change, "take-over", asked)
         if change.entry.supervision:
@@ -215,10 +199,7 @@ async def record_hook_event(
             entry = await open_entry(tx, context, new)
         change = await changes.begin(tx, entry)
         if process:  # A resumed session has a new process.
-            others = {
-                w: baseline for w, baseline in entry.watches.items() if not w.startswith("pid:")
-            }
-            change.set(watches=others | process)
+            change.set(watches=without(entry.watches, "pid") | process)
         sessions.follow(change, event, sent_at)
         await changes.commit(tx, change)
 

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import psutil
@@ -57,6 +57,10 @@ def parse(given: str) -> str:
 
 def targets(watches: Iterable[str], kind: str) -> list[str]:
     return [target for its_kind, target in map(split_watch, watches) if its_kind == kind]
+
+
+def without(watches: Mapping[str, Baseline], *kinds: str) -> dict[str, Baseline]:
+    return {watch: watches[watch] for watch in watches if split_watch(watch)[0] not in kinds}
 
 
 def seen(text: str, counts_as: list[ProgressKind], at: float = 0.0, mark: str = "") -> Evidence:
