@@ -672,3 +672,12 @@ async def test_problems_of_such_a_kind_wait_for_a_mute_and_join_a_digest(app, co
     for name in names:
         await note_low(app, name, None)
     assert await courier.deliver() == [f"✅ 4 were low, and are no longer\n{', '.join(names)}"]
+
+
+async def test_a_jobs_problem_of_such_a_kind_is_held_by_that_jobs_mute_alone(app, courier):
+    now = clock.now().at
+    async with app.store.write() as tx:
+        await mutes.put(tx, ["backup"], now, now + HOUR)
+        for job in ("backup", "sync"):
+            await problems.note(tx, "low", job, "3% free", now, job=job)
+    assert [text.partition(":")[0] for text in await courier.deliver()] == ["⚠️ sync low"]
