@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from actions.agents.report import BacklogReport
-from bot.texts import driven, reasons, runs
+from bot.texts import progress, reasons, runs
 from bot.texts.message import Button, Line, Message, and_more, dotted, how_many_fit, inert, line
 from store.runs import Run
 from store.steps import Step, StepRun, StepRuns
@@ -19,7 +19,7 @@ def digest(said: Message, run: Run, tasks: StepRuns, incomplete: Collection[int]
     head, *rest = said.lines
     before = BacklogReport.of(run.report).tasks_done_before
     fixed = [head, *(each for each in rest if each.worth > 85)]
-    sums = dotted(f"{before} done before" if before else None, driven.usage(run), worth=86)
+    sums = dotted(f"{before} done before" if before else None, progress.usage(run), worth=86)
     layouts = [[_in_full(task, incomplete) for task in tasks]]
     layouts += [[_in_short(task, width, incomplete) for task in tasks] for width in _WIDTHS]
     entries = next((e for e in layouts if how_many_fit([*fixed, sums], e) == len(tasks)), None)
@@ -27,7 +27,7 @@ def digest(said: Message, run: Run, tasks: StepRuns, incomplete: Collection[int]
         tasks = sorted(tasks, key=lambda task: _went_well(task[1], incomplete))
         entries = [_in_short(task, _WIDTHS[-2], incomplete) for task in tasks]
     shown = how_many_fit([*fixed, sums], entries)
-    repeated = (driven.usage(run), runs.artifact(run) if tasks else None)
+    repeated = (progress.usage(run), runs.artifact(run) if tasks else None)
     rest = [each for each in rest if each not in repeated]
     lines = [head, *entries[:shown], and_more(len(tasks) - shown), sums, *rest]
     buttons = [_button(step, child) for step, child in tasks if child][:_MOST_BUTTONS]
@@ -45,7 +45,7 @@ def _in_full(task: StepRun, incomplete: Collection[int]) -> Line:
         return start
     if child.state == "completed":
         return dotted(start, runs.proved(child)) or start
-    return dotted(start, reasons.brief(child) or driven.phase(child)) or start
+    return dotted(start, reasons.brief(child) or progress.phase(child)) or start
 
 
 def _in_short(task: StepRun, width: int, incomplete: Collection[int]) -> Line:

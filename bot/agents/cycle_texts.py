@@ -6,7 +6,7 @@ from actions.agents.cycle import board
 from actions.agents.report import GapQuestion, OpenGap
 from actions.base.durations import worded
 from actions.base.phrases import first_few
-from bot.texts import driven, reasons, runs
+from bot.texts import progress, reasons, runs
 from bot.texts.message import (
     Button,
     Line,
@@ -80,8 +80,8 @@ def gap_question(run: Run, question: Question, view: LocalTime) -> Message:
     asked = GapQuestion.of(question)
     found = f": the review still finds {counted(len(asked.gaps), 'gap')}"
     head = line("❓ ", runs.name(run), f"{found} · loop {asked.loop}")
-    until = driven.answer_by(question, view)
-    return _listing(head, [*map(_gap, asked.gaps)], until, driven.answer_buttons(run))
+    until = progress.answer_by(question, view)
+    return _listing(head, [*map(_gap, asked.gaps)], until, progress.answer_buttons(run))
 
 
 @wording(board.ProofFailed)

@@ -3,7 +3,7 @@
 from actions.agents.agent.resets import TRY_EVERY, TRY_FOR
 from actions.agents.report import AgentQuestion
 from actions.base.durations import worded
-from bot.texts import driven, runs
+from bot.texts import progress, runs
 from bot.texts.message import ROOM, Line, Message, code, dotted, inert, line, message, units
 from bot.texts.times import LocalTime
 from store.cause import Cause
@@ -30,7 +30,7 @@ def limit(run: Run, met: AgentLimit, view: LocalTime) -> Message:
 def question(run: Run, asked: Question, within: Run | None, view: LocalTime) -> Message:
     """`within` is the run whose child it is."""
     of = line(" (", dotted(runs.name(within), runs.choices(within)), ")") if within else None
-    head, foot = line("❓ ", runs.name(run), of, " has a question"), driven.answer_by(asked, view)
+    head, foot = line("❓ ", runs.name(run), of, " has a question"), progress.answer_by(asked, view)
     source = code(f"runvigil log {run.run_id}")
     words = AgentQuestion.of(asked)
     if words.text is None or run.share_output == "none":
@@ -38,7 +38,7 @@ def question(run: Run, asked: Question, within: Run | None, view: LocalTime) -> 
     else:
         room = ROOM - units(head.text + foot.text) - 2
         body = _words(words.text, [*words.offered], room, line("in full: ", source))
-    return message(head, *body, foot, buttons=driven.answer_buttons(run))
+    return message(head, *body, foot, buttons=progress.answer_buttons(run))
 
 
 def _words(text: str, offered: list[str], room: int, pointer: Line) -> list[Line]:

@@ -24,9 +24,9 @@ from bot.delivery.run_reader import read_run
 from bot.records import Record
 from bot.settings import salvage
 from bot.texts import jobs, pipelines, problems, run_view, runs, status
-from bot.texts.channels import DrillReceipt
 from bot.texts.message import Line, Message, message
 from bot.texts.overview import Overview
+from bot.texts.status import DrillReceipt
 from store import steps
 from store.outbox import Notice
 from store.problems import Problem

@@ -10,18 +10,15 @@ add_to_run       `async (app, view) -> RunView`, if the feature has kinds of act
 after_a_restore  `async (app) -> Message`: lines and buttons for the notice of a restored database.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeVar, Unpack
 
 from actions import features
-from actions.jobs import schedules
 from bot.app import App
-from bot.texts import status
 from bot.texts.message import Message
 from bot.texts.times import LocalTime
 from bot.texts.wording import WORDINGS, Handling, Wording
-from store import runs
 from store.outbox import Notice, StoredNotice
 from store.runs import Run
 
@@ -52,19 +49,6 @@ class Draft:
     def run(self) -> Run:
         assert self.about is not None
         return self.about
-
-    async def runs(self, numbers: Sequence[int]) -> list[Run]:
-        found = [await runs.by_number(self.app.store.read, n) for n in numbers]
-        return [run for run in found if run]
-
-    async def with_schedules(self, said: Message, action: str) -> Message:
-        times = await self.upcoming()
-        own = [time for time in times if time.action == action]
-        return said.with_lines(status.next_due(own, self.time), status.paused(times, self.time))
-
-    async def upcoming(self) -> list[schedules.Upcoming]:
-        rules = self.app.settings.schedules
-        return await schedules.upcoming(self.app.store.read, rules, self.time.now)
 
 
 N = TypeVar("N", bound=Notice)

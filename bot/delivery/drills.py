@@ -13,7 +13,7 @@ from bot.delivery.notifiers import notifier
 from bot.delivery.notifiers.notifier import Notifier
 from bot.delivery.owed import FIRST_TRY
 from bot.settings.tables import TELEGRAM
-from bot.texts.channels import DrillReceipt
+from bot.texts.status import DrillReceipt
 from store import deliveries, outbox
 from store.outbox import StoredNotice
 

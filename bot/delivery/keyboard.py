@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Sequence
 
 from bot.delivery.channel import Keys
-from bot.delivery.compose import reader
+from bot.delivery.compose import Composed, Draft, reader
 from bot.texts.message import Button, message
 from store.button_tokens import ButtonToken
 from store.outbox import Notice
@@ -16,7 +16,9 @@ class ButtonsGone(Notice, kind="buttons_gone"):
     """Takes the buttons off a question that has been answered, and leaves its text."""
 
 
-reader(ButtonsGone)(lambda d, n: message() if d.notice.message_id else None)
+@reader(ButtonsGone)
+def _buttons_gone(d: Draft, _: ButtonsGone) -> Composed:
+    return message() if d.notice.message_id else None
 
 
 def lay_out(buttons: Sequence[Button], version: str, now: float) -> tuple[Keys, list[ButtonToken]]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from actions import features
 from actions.catalogue.catalogue import SELF_TEST
+from actions.jobs import schedules
 from actions.jobs.control import Quieted
 from actions.jobs.schedules import StatusReport
 from actions.keeper.files import VERDICT
@@ -18,18 +19,7 @@ from bot.delivery.channel import Place
 from bot.delivery.compose import Composed, Draft, NotYet, reader
 from bot.delivery.owed import NewsNotice, OfProblems, heads_an_alert
 from bot.delivery.run_reader import read_run
-from bot.texts import (
-    alarms,
-    alerts,
-    files,
-    news,
-    pipelines,
-    quieting,
-    replies,
-    restores,
-    run_view,
-    status,
-)
+from bot.texts import alarms, alerts, files, news, pipelines, quieting, replies, run_view, status
 from bot.texts import problems as texts
 from bot.texts.message import Message, message
 from bot.texts.wording import from_a_feature
@@ -128,10 +118,11 @@ async def _store_lost(d: Draft, lost: StoreLost) -> Composed:
     """Name the jobs that will not ring again, since an all-clear may have come in between."""
     db = d.app.store.read
     in_trouble = sorted({p.name for p in await problems.still_open(db) if p.is_worth_an_alert})
-    paused = [time.action for time in await d.upcoming() if time.paused]
+    upcoming = await schedules.upcoming(db, d.app.settings.schedules, d.time.now)
+    paused = [time.action for time in upcoming if time.paused]
     parts = features.parts("bot", "notices", await d.app.features())
     added = [await p.after_a_restore(d.app) for p in parts if hasattr(p, "after_a_restore")]
-    return restores.store_lost(lost, in_trouble, paused, added, d.time)
+    return news.store_lost(lost, in_trouble, paused, added, d.time)
 
 
 @reader(FileProved, is_upload=True, stands_alone=True)

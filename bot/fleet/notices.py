@@ -27,7 +27,7 @@ from bot.fleet import (
 from bot.fleet.relayed_texts import from_a_machine
 from bot.fleet.settings import FleetSettings
 from bot.fleet.views import fleet_of
-from bot.texts import problems, restores
+from bot.texts import news, problems
 from bot.texts.message import Button, Document, Message, line, message
 from bot.texts.wording import wording
 from store import fleet as stored
@@ -168,5 +168,5 @@ async def after_a_restore(app: App) -> Message:
     if app.settings.of(FleetSettings).fleet is None:
         return message()
     joined = [each.name for each in await stored.machines(app.store.read) if not each.invitation]
-    listed = restores.naming("The hub now has ", joined) or line("The hub now has no machines")
+    listed = news.naming("The hub now has ", joined) or line("The hub now has no machines")
     return message(line(listed, ". Any other must join again."), buttons=[texts.MACHINES])

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from actions.base.phrases import first_few
 from actions.catalogue.offers import skipped_clean_ups
-from bot.texts import driven, runs
+from bot.texts import progress, runs
 from bot.texts.message import Line, Message, and_more, dotted, how_many_fit, line, message
 from bot.texts.times import LocalTime
 from store.report import Question
@@ -49,8 +49,8 @@ def _with_what_was_skipped(said: Message, run: Run, steps: StepRuns) -> Message:
 def confirm_step(run: Run, question: Question, steps: StepRuns, time: LocalTime) -> Message:
     asked = message(
         line("❓ ", runs.name(run), f" is ready for its step {question.action}. Run it?"),
-        driven.answer_by(question, time),
-        buttons=driven.answer_buttons(run),
+        progress.answer_by(question, time),
+        buttons=progress.answer_buttons(run),
     )
     return with_steps(asked, run, [(step, child) for step, child in steps if child])
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from actions.base.durations import worded
 from actions.base.phrases import first_few
 from actions.results.cleaning import Survey
-from bot.texts import driven, runs
+from bot.texts import progress, runs
 from bot.texts.message import Button, Line, Message, code, counted, line, message
 from store.runs import Run
 
@@ -19,7 +19,7 @@ def with_its_work(told: Message, run: Run, remarks: Sequence[Line]) -> Message:
     own = [*filter(None, [_changes(run), _proof(run)]), *remarks]
     if not own or run.is_open or run.is_pruned or run.imported:
         return told
-    usage = driven.usage(run)
+    usage = progress.usage(run)
     if run.state != "completed":  # Why it failed comes first.
         return told.with_lines(*own, None if usage in told.lines else usage)
     branch = runs.artifact(run) if run.branch and run.branch in (run.artifact or "") else None

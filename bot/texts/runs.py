@@ -14,7 +14,7 @@ from actions.overview import self_test_passed
 from actions.problems.warnings import Quiet, Slow, warnings_of
 from actions.runs.folder import transcript_path
 from actions.runs.reconciler import Finding
-from bot.texts import driven, reasons
+from bot.texts import progress, reasons
 from bot.texts.message import (
     Button,
     Line,
@@ -94,8 +94,8 @@ def card(run: Run, time: LocalTime, tail: Sequence[str] = ()) -> Message:
     said = message(
         dotted(headline(run), choices(run), _time_used(run, run.heartbeat_at)),
         dotted(_heartbeat(run, time), _deadline(run, time), _branch(run)),
-        driven.phase(run),
-        driven.waits(run, time),
+        progress.phase(run),
+        progress.waits(run, time),
         *quoted(tail[-1:]),
         buttons=buttons(run),
     )
@@ -107,11 +107,11 @@ def result(run: Run, time: LocalTime, tail: Sequence[str] = ()) -> Message:
         return self_test(run, time)
     return message(
         dotted(headline(run), choices(run), _exit(run), _took(run)),
-        *driven.clean_up_failures(run),
-        driven.reset(run, time),
+        *progress.clean_up_failures(run),
+        progress.reset(run, time),
         artifact(run),
-        driven.refused(run),
-        driven.usage(run),
+        progress.refused(run),
+        progress.usage(run),
         *_evidence(run, tail),
         _last_line(run, time, _branch(run)),
         buttons=buttons(run),
@@ -135,8 +135,8 @@ def headline_of_an_alert(run: Run) -> Line:
 def alert(run: Run, time: LocalTime, tail: Sequence[str] = ()) -> Message:
     return message(
         headline_of_an_alert(run),
-        *driven.clean_up_failures(run),
-        driven.reset(run, time),
+        *progress.clean_up_failures(run),
+        progress.reset(run, time),
         _labels(run),
         *_evidence(run, tail),
         None if tail else _meaning_of_its_exit(run),
@@ -156,15 +156,15 @@ def record(finding: Finding, time: LocalTime, tail: Sequence[str] = ()) -> Messa
     return message(
         dotted(headline(run), choices(run), _exit(run), span),
         line("⚠️ overdue: ", inert(status_reason(finding, time))) if finding.suspicion else None,
-        *driven.clean_up_failures(run),
-        driven.doing(run, time) or driven.reset(run, time),
+        *progress.clean_up_failures(run),
+        progress.doing(run, time) or progress.reset(run, time),
         signs if run.is_open else None,
         dotted(_branch(run), worth=40),
         _labels(run),
         _transcript(run),
         artifact(run),
-        driven.refused(run),
-        driven.usage(run),
+        progress.refused(run),
+        progress.usage(run),
         _used(run),
         *_evidence(run, tail if _failed_its_proof_on_a_branch(run) else ()),
         _recovery(run) if finding.effective_state == "failed" else None,
@@ -183,7 +183,7 @@ def entry(finding: Finding, time: LocalTime) -> Line:
     if run.is_open:
         beat = _liveness(run, time) or "starting"
         amiss = [w.kind for w in warnings_of(run) if isinstance(w, Quiet | Slow)]
-        used, doing = _time_used(run, time.now), driven.doing(run, time)
+        used, doing = _time_used(run, time.now), progress.doing(run, time)
         return dotted(start, program(run), used, beat, *amiss, doing) or start
     ended = line(start, f" {time.minute(run.completed_at or run.triggered_at)}")
     retried = "retried" if run.next_attempt else None
@@ -226,7 +226,7 @@ def buttons(run: Run) -> list[Button]:
         return []
     log = Button("Log", ("log", str(run.number)))
     if run.is_open:
-        return [*driven.answer_buttons(run), log, Button("Stop", ("cancel", str(run.number)))]
+        return [*progress.answer_buttons(run), log, Button("Stop", ("cancel", str(run.number)))]
     is_part_of_more = run.parent or run.serves_other_work
     resume = [Button("Resume", ("resume", str(run.number)), once=True)] * run.can_be_resumed
     if run.state == "completed" or run.action == EXEC or run.imported or is_part_of_more:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
 
@@ -11,8 +12,7 @@ from actions.jobs.schedules import Upcoming
 from actions.overview import stage_of
 from actions.runs.drill import Drill
 from actions.runs.reconciler import Finding
-from bot.texts import channels, problems, runs
-from bot.texts.channels import DrillReceipt
+from bot.texts import problems, runs
 from bot.texts.message import (
     Button,
     Line,
@@ -206,6 +206,15 @@ def checked_lines(
     return [line(head), *(runs.entry(each, view) for each in troubled), *others]
 
 
+@dataclass(frozen=True, slots=True)
+class DrillReceipt:
+    """What a channel has made of a drill's alerts."""
+
+    took_it: bool | None
+    """None if it could not be tried."""
+    why: str | None = None
+
+
 def drill(held: Drill, view: LocalTime, taken: Mapping[str, DrillReceipt]) -> Message:
     longest = max(units(runs.alert(run, view).fitted().text) for run in held.runs)
     return message(
@@ -213,7 +222,7 @@ def drill(held: Drill, view: LocalTime, taken: Mapping[str, DrillReceipt]) -> Me
         *map(_planted, held.runs),
         dotted(counted(sum(held.alerts), "alert"), f"the longest is {longest} characters"),
         line(f"checked again: {counted(held.repeat_alerts, 'repeat alert')}"),
-        *channels.of_a_drill(taken),
+        *_receipts(taken),
     )
 
 
@@ -237,3 +246,16 @@ def _planted(run: Run) -> Line:
 
 def _capped(count: int) -> str:
     return f"{count}+ runs" if count >= MOST_COUNTED else counted(count, "run")
+
+
+def _receipts(taken: Mapping[str, DrillReceipt]) -> list[Line]:
+    took = ", ".join(name for name, each in taken.items() if each.took_it)
+    others = [
+        line(
+            f"❌ {name} did not take it: " if each.took_it is False else f"{name} waits: ",
+            inert(each.why or "", 70),
+        )
+        for name, each in taken.items()
+        if not each.took_it
+    ]
+    return [*([line(f"taken by: {took}")] if took else []), *others]

@@ -13,7 +13,8 @@ import pytest
 from actions.catalogue.launch import Request
 from actions.runs.recovery import StoreLost
 from bot.settings import loading
-from bot.texts.restores import store_lost
+from bot.texts.message import line, message
+from bot.texts.news import naming, store_lost
 from bot.texts.times import LocalTime
 from store import watermarks
 from tests.rig import backups
@@ -650,7 +651,8 @@ def test_a_line_that_is_known_not_to_have_come_is_late(machine):
 def test_the_message_keeps_its_names_and_its_limit():
     names = [f"{'n' * 40}-{number}" for number in range(1000)]
     lost = StoreLost(9999, 999, 999, True, 1e9, names, names, 999, names)
-    told = store_lost(lost, names, names, names, LocalTime(2e9, UTC)).fitted().text
+    added = message(line(naming("The hub now has ", names), ". Any other must join again."))
+    told = store_lost(lost, names, names, [added], LocalTime(2e9, UTC)).fitted().text
     assert len(told) < 500
     assert all(part in told for part in ("will not start", "no longer watched", "The hub now has"))
 

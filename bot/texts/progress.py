@@ -1,4 +1,4 @@
-"""What a driver adds to a run's messages: an agent's step and cost, a question, and buttons."""
+"""What a driver's report adds to a run's messages: its phase, waits, cost and question."""
 
 from actions.base.phrases import first_few
 from bot.texts.message import Button, Line, dotted, inert, line
