@@ -68,6 +68,11 @@ class Problem:
         return len(JOB_KINDS) + self.casts_doubt + (self.kind == "fault")
 
     @property
+    def is_derived(self) -> bool:
+        """Whether its feature finds it afresh for each view, and stores it only to have it told."""
+        return bool(self.facts.get("is_derived"))
+
+    @property
     def casts_doubt(self) -> bool:
         """Whether other problems may go unseen because of this one, which is then listed first."""
         return self.kind == "fault" or bool(self.facts.get("casts_doubt"))

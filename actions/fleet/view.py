@@ -95,7 +95,8 @@ async def of(db: Reader, now: float, silent_after: float, only: str | None = Non
 def silence_of(machine: Machine, now: float) -> Problem:
     how = "silent" if machine.is_silent else "out of reach" if machine.version else "not heard yet"
     since, subject = machine.last_seen_at or now, f"!machine {machine.name}"
-    found = Problem(subject, machine.name, "silent", since, how, facts={"casts_doubt": True})
+    facts = {"casts_doubt": True, "is_derived": True}
+    found = Problem(subject, machine.name, "silent", since, how, facts=facts)
     return replace(found, is_quiet=not machine.is_silent)
 
 

@@ -37,9 +37,9 @@ class Survey:
 
 
 async def current(db: Reader, watched: Watched, now: float) -> list[Problem]:
-    """The open problems, for a view. Stalls and silent machines are left to fresher sources."""
+    """The open problems, for a view. A feature adds those that it derives."""
     found = (await _survey(db, watched, now)).open
-    return [p for p in found if p.is_lasting and p.kind not in ("stalled", "silent")]
+    return [p for p in found if p.is_lasting and not p.is_derived]
 
 
 class Surveyor:

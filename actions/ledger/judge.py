@@ -44,6 +44,7 @@ async def standings(db: Reader) -> list[Standing]:
 def stalled(entry: Entry, stall: Stall) -> Problem:
     reasons = {"checkpoint": "no checked evidence by its checkpoint", "gone": "its worker is gone"}
     facts = {"entry": entry.number, "checkpoint_at": entry.checkpoint_at, **asdict(stall)}
+    facts |= {"is_derived": True}
     since = entry.checkpoint_at if stall.cause == "checkpoint" else entry.updated_at
     reason = reasons.get(stall.cause, "reported as stalled")
     return Problem(f"!work {entry.number}", entry.id, "stalled", since, reason, facts=facts)

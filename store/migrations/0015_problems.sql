@@ -145,10 +145,11 @@ INSERT INTO found SELECT '!work ' || number, '', work.id, 'stalled', coalesce(cr
     CASE coalesce(why, json_extract(stall, '$.cause')) WHEN 'checkpoint' THEN 'no checked evidence by its checkpoint'
         WHEN 'gone' THEN 'its worker is gone' ELSE 'reported as stalled' END,
     NULL, 0, json_patch(coalesce(facts, stall, '{}'), json_object('entry', number, 'checkpoint_at', checkpoint_at,
-        'is_no_good_news', state IN ('planned', 'failed', 'cancelled'))),
+        'is_derived', json('true'), 'is_no_good_news', state IN ('planned', 'failed', 'cancelled'))),
     iif(state = 'stalled', NULL, 'is now ' || state), notices.id, 0
 FROM work LEFT JOIN notices ON subject = 'work:' || number AND kind = 'work_stalled' AND episode = stalls WHERE state = 'stalled' OR waits
-UNION ALL SELECT '!machine ' || name, '', name, 'silent', coalesce(iif(is_silent, last_seen_at, NULL), min(created_at), 0), 'silent', NULL, 0, '{}',
+UNION ALL SELECT '!machine ' || name, '', name, 'silent', coalesce(iif(is_silent, last_seen_at, NULL), min(created_at), 0), 'silent', NULL, 0,
+    '{"casts_doubt": true, "is_derived": true}',
     iif(is_missed, NULL, 'is back'), max(id), 0
 FROM machines LEFT JOIN notices ON subject = 'machines' AND instr(facts, json_quote(name)) AND (is_missed OR waits)
     WHERE NOT sleeps AND (is_missed OR waits) GROUP BY name;
