@@ -11,7 +11,7 @@ TARGETS ?= commands buttons streams crontabs invitations packets
 CPU_SECONDS ?= 120
 APART := --ignore tests/agents --ignore tests/cookbook --ignore tests/vm
 
-.PHONY: picture demo demo-lowest test test-tdlib test-agents test-cookbook test-vm simulate crash-test fleet-crash-test fuzz bench lint
+.PHONY: picture demo demo-lowest test test-without test-tdlib test-agents test-cookbook test-vm simulate crash-test fleet-crash-test fuzz bench lint
 
 demo: $(VENV)/installed
 	@$(BIN)/runvigil demo
@@ -21,6 +21,9 @@ demo-lowest: $(VENV)/lowest/installed
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -q -rfEs -n $(WORKERS) --dist worksteal $(APART) --ignore tests/tdlib
+
+test-without: $(VENV)/installed-dev
+	$(BIN)/python -m tests.without "$(FEATURE)" -q -rfEs -n $(WORKERS) --dist worksteal $(TESTS)
 
 test-tdlib: $(VENV)/installed-tdlib
 	WITH_TDLIB=1 $(BIN)/pytest -q -rfEs -n $(WORKERS) --dist worksteal $(APART) $(TESTS)

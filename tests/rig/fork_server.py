@@ -17,15 +17,14 @@ from bot.__main__ import main
 from bot.commands import dispatch
 from bot.terminal.groups import GROUPS
 
+_OF_FEATURES = "verbs", "service", "hub", "link"
 PRELOADED = (
     "bot.terminal.main",
     *(f"bot.terminal.{group}" for group in GROUPS),
     *(command.handler.__module__ for command in dispatch.declared()),
-    *(module.__name__ for module in features.parts("bot", "verbs")),
     "bot.service.wiring",
     "bot.service.telegram_front",
-    "bot.fleet.hub",
-    "bot.fleet.link",
+    *(module.__name__ for part in _OF_FEATURES for module in features.parts("bot", part)),
     "anyio.abc",
     "httpcore",
     "uvloop",

@@ -1,7 +1,11 @@
 """A start of a hub or a machine, with a mistake in the settings."""
 
+import pytest
+
+from bot.fleet import settings as fleet_settings
+from bot.fleet.settings import FleetSettings
 from tests.bot.fleet.rig import Fleet, needs_the_server
-from tests.bot.service.test_start import STARTED, stop
+from tests.bot.service.test_start import STARTED, started_without_its_extra, stop
 from tests.rig.slips import append
 
 
@@ -23,3 +27,9 @@ def test_a_hub_and_its_machine_both_start_and_each_says_so(machine):
         machine.ask("/run web1:deploy", "deploy-1 completed")
         web1.file.write_text(good)
         machine.api.wait_message("web1", "all clear")
+
+
+@pytest.mark.parametrize("table", ["[fleet]\nlisten = 1"])
+async def test_a_missing_extra_stops_only_a_service_that_has_never_run(machine, monkeypatch, table):
+    monkeypatch.setattr(fleet_settings, "find_spec", lambda name: None)
+    assert (await started_without_its_extra(machine, table)).of(FleetSettings).fleet is None

@@ -8,8 +8,6 @@ import pytest
 from actions.base.refusal import Refusal
 from actions.runs import service_lock
 from bot.delivery.notifiers import orders
-from bot.fleet import settings as fleet_settings
-from bot.fleet.settings import FleetSettings
 from bot.service import wiring
 from tests.rig.bot_api import OPERATOR
 from tests.rig.machine import TIMEOUT, wait_for
@@ -195,12 +193,8 @@ def test_a_channel_with_a_slip_keeps_its_last_url_and_hears_of_the_incident(mach
         hook.wait("all clear")
 
 
-@pytest.mark.parametrize(
-    "table", ["[fleet]\nlisten = 1", "[notify.mail]\nurl = 'json://127.0.0.1'"]
-)
-async def test_a_missing_extra_stops_only_a_service_that_has_never_run(machine, monkeypatch, table):
-    for module in (fleet_settings, orders):
-        monkeypatch.setattr(module, "find_spec", lambda name: None)
+async def started_without_its_extra(machine, table):
+    """The settings that are in force then, for a service that has run before."""
     machine.configure(f"{table}\n[actions.job]\ncommand = ['true']")
     with pytest.raises(Refusal, match="the extra"):
         await wiring.prepare(machine.file)
@@ -209,12 +203,15 @@ async def test_a_missing_extra_stops_only_a_service_that_has_never_run(machine, 
     with service_lock.sole_service(machine.state):
         pass
     settings, found = await wiring.prepare(machine.file)
-    assert (settings.of(FleetSettings).fleet, settings.notify, [*settings.actions]) == (
-        None,
-        {},
-        ["job"],
-    )
+    assert [*settings.actions] == ["job"]
     assert "the extra" in found.complaint.problem
+    return settings
+
+
+@pytest.mark.parametrize("table", ["[notify.mail]\nurl = 'json://127.0.0.1'"])
+async def test_a_missing_extra_stops_only_a_service_that_has_never_run(machine, monkeypatch, table):
+    monkeypatch.setattr(orders, "find_spec", lambda name: None)
+    assert (await started_without_its_extra(machine, table)).notify == {}
 
 
 def name_another_state_dir(machine):
