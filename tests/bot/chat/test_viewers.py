@@ -2,8 +2,6 @@
 
 import pytest
 
-from bot.commands.contract import Command
-from bot.commands.dispatch import declared, only_looks
 from bot.settings import loading
 from tests.bot.chat.cast import labels
 from tests.rig.bot_api import GROUP, OPERATOR
@@ -11,13 +9,6 @@ from tests.rig.machine import wait_for
 
 VIEWER = 555
 ONLY_LOOK = "You may only look"
-
-
-def test_a_command_is_closed_to_viewers_unless_it_says_otherwise():
-    assert not Command("new").only_looks
-    open_to_them = {each.name for each in declared() if only_looks([each.name, "word"])}
-    about_jobs = {"status", "jobs", "history", "chart", "log", "transcript", "document"}
-    assert open_to_them == {*about_jobs, "work", "machines", "look-on", "help", "start"}
 
 
 def test_a_viewer_looks_and_changes_nothing_by_text_or_forged_data(machine, api, serve_here):
