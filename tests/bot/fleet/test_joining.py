@@ -105,3 +105,12 @@ def test_a_machine_with_no_settings_gets_a_file_for_its_service(fleet):
     assert "remote = true" in file.read_text()
     fleet.start("bare", bare)
     assert fleet.states() == {"bare": "online"}
+
+
+def test_a_running_service_becomes_a_hub_when_its_settings_gain_the_table(fleet):
+    fleet.hub.configure()
+    fleet.serve()
+    assert fleet.server() is None
+    fleet.configure()
+    fleet.start("web1", fleet.join("web1"))
+    assert fleet.states() == {"web1": "online"}

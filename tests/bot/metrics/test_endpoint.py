@@ -124,3 +124,23 @@ def test_what_is_no_address_is_refused(machine, written):
     listen(machine, written)
     with pytest.raises(SettingsError, match=r"metrics\.listen: write a host and a port"):
         loading.load(machine.file)
+
+
+def test_a_table_that_is_added_to_a_running_service_opens_the_port(machine):
+    service = machine.serve()
+    listen(machine, port := free_port())
+    wait_for(lambda: ports_of(service) == [port])
+
+
+def test_a_port_in_use_ends_as_a_fault_if_its_table_goes_while_the_service_is_down(machine, api):
+    with socket.create_server(("127.0.0.1", 0)) as other_program:
+        listen(machine, other_program.getsockname()[1])
+        first = machine.serve()
+        api.wait_message("the port is in use")
+        machine.drain()
+        first.terminate()
+        first.wait()
+    machine.configure()
+    machine.serve()
+    api.wait_message("all clear: metrics are no longer asked for")
+    assert machine.problems() == []
