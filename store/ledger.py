@@ -292,10 +292,6 @@ async def latest_ended(db: Reader, limit: int) -> list[Entry]:
     )
 
 
-async def is_in_use(db: Reader) -> bool:
-    return bool(await db.value("SELECT 1 FROM work LIMIT 1"))
-
-
 async def add_dispatch(tx: Writer, dispatch: Dispatch) -> None:
     await tx.insert("work_errands", dispatch)
 

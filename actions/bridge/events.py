@@ -8,8 +8,7 @@ from typing import get_args
 from actions.agents.cycle.board import Board, BoardNotice, Phase, Worker
 from actions.base import clock
 from actions.base.refusal import Refusal
-from actions.ledger import change as changes
-from actions.ledger import evidence, operations, requests, states
+from actions.ledger import changes, evidence, operations, requests, states
 from actions.ledger.context import LedgerContext
 from actions.ledger.requests import Checkpoint, NewEntry
 from actions.runs.output import TAIL_LINES
@@ -100,7 +99,7 @@ async def complete(context: LedgerContext, agent: str, summary: str | None) -> N
     pieces = await evidence.examine(context, [f"reported to the bridge: {said or 'complete'}"], [])
     async with _changing(context) as (tx, bridge):
         if agent := _running(context, bridge, agent, "done"):
-            bridge.board.workers[agent].about = said if said and _shares(context) else None
+            bridge.board.workers[agent].about = said if said and context.may_quote else None
             await bridge.board.succeed(tx, agent, clock.now().at)
             await _close(tx, bridge.entries[agent], "completed", said or "complete", pieces)
 
@@ -108,7 +107,7 @@ async def complete(context: LedgerContext, agent: str, summary: str | None) -> N
 async def fail(context: LedgerContext, agent: str, error: str, log: str) -> None:
     reason = context.masked(error).strip()[:500]
     lines = [line[:200] for line in context.masked(log).splitlines() if line.strip()]
-    tail = lines[-TAIL_LINES:] if _shares(context) else []
+    tail = lines[-TAIL_LINES:] if context.may_quote else []
     async with _changing(context) as (tx, bridge):
         if agent := _running(context, bridge, agent, "failed"):
             await bridge.board.fail(tx, agent, clock.now().at, reason=reason, tail=tail)
@@ -118,7 +117,7 @@ async def fail(context: LedgerContext, agent: str, error: str, log: str) -> None
 async def gap(context: LedgerContext, agent: str, cause: str, fix: str | None, loops: int) -> None:
     """Report a gap. A loop is one attempt of the agent's in which any gaps were found."""
     cause = context.text(cause, "CAUSE")[:500]
-    fix = context.masked(fix).strip()[:500] if fix and _shares(context) else None
+    fix = context.masked(fix).strip()[:500] if fix and context.may_quote else None
     async with _changing(context) as (tx, bridge):
         agent = _worker(context, bridge, agent).name
         attempts = bridge.gaps.setdefault(agent, {})
@@ -189,7 +188,3 @@ def _name(context: LedgerContext, word: str, what: str) -> str:
     if len(name := context.text(word, what)) > _LONGEST_NAME:
         raise Refusal(f"{what} is over {_LONGEST_NAME} characters", "Shorten it.")
     return name
-
-
-def _shares(context: LedgerContext) -> bool:
-    return context.catalogue.declared.defaults.share_output != "none"

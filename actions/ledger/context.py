@@ -62,6 +62,11 @@ class LedgerContext:
         router = self.catalogue.declared.table(RelayRouter)
         return router.gateway if router else None
 
+    @property
+    def may_quote(self) -> bool:
+        """Whether an agent's own words may leave this machine."""
+        return self.catalogue.declared.defaults.share_output != "none"
+
     def launch(self, name: str) -> CommandLaunch:
         name = self.catalogue.find(name)
         launch = self.catalogue.unattended_launch(name)

@@ -8,8 +8,7 @@ from dataclasses import replace
 from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import Request
-from actions.ledger import change as changes
-from actions.ledger import watches
+from actions.ledger import changes, watches
 from actions.ledger.context import LedgerContext
 from actions.ledger.supervision import nudge_in
 from actions.openclaw.gateway import Gateway, GatewayError, TurnFailed, Unconfirmed

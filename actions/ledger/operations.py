@@ -9,9 +9,17 @@ from actions.base.durations import MINUTE
 from actions.base.errors import GitError
 from actions.base.refusal import Refusal
 from actions.base.values import usable_id
-from actions.ledger import change as changes
-from actions.ledger import evidence, judge, polling, promises, sessions, states, supervision
-from actions.ledger.change import Change, changing
+from actions.ledger import (
+    changes,
+    evidence,
+    judge,
+    polling,
+    promises,
+    sessions,
+    states,
+    supervision,
+)
+from actions.ledger.changes import Change, changing
 from actions.ledger.context import LedgerContext
 from actions.ledger.git_watch import uncommitted
 from actions.ledger.hook_event import HookEvent

@@ -7,9 +7,17 @@ from dataclasses import replace
 from actions.base import clock
 from actions.base.durations import HOUR, MINUTE
 from actions.base.refusal import Refusal
-from actions.ledger import change as changes
-from actions.ledger import hook_event, judge, promises, sessions, states, supervision, watches
-from actions.ledger.change import Change
+from actions.ledger import (
+    changes,
+    hook_event,
+    judge,
+    promises,
+    sessions,
+    states,
+    supervision,
+    watches,
+)
+from actions.ledger.changes import Change
 from actions.ledger.context import LedgerContext
 from actions.ledger.supervision import Conclusion
 from actions.ledger.watch_poller import GIVEN_UP_AFTER, Polled, WatchKey, WatchPoller

@@ -6,7 +6,7 @@ from dataclasses import replace
 from actions.base.durations import worded
 from actions.base.refusal import Refusal
 from actions.ledger import evidence, states
-from actions.ledger.change import Change
+from actions.ledger.changes import Change
 from actions.ledger.context import LedgerSettings
 from actions.ledger.message_parser import NewPromise, parse_message
 from actions.openclaw.gateway import SessionMessage

@@ -9,7 +9,7 @@ from pathlib import Path
 from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.ledger import operations, polling
-from actions.ledger.change import find
+from actions.ledger.changes import find
 from actions.ledger.context import LedgerContext
 from actions.ledger.requests import Checkpoint, NewEntry, Update
 from actions.ledger.watch_poller import WatchPoller

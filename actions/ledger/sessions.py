@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from actions.base.durations import DAY, MINUTE
 from actions.ledger import judge, states
-from actions.ledger.change import Change, SessionWaits
+from actions.ledger.changes import Change, SessionWaits
 from actions.ledger.hook_event import HookEvent
 from store.ledger import Entry, Evidence, KeyboardSession, OwnerWait
 

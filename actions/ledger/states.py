@@ -7,7 +7,7 @@ from dataclasses import replace
 from actions.base.durations import HOUR
 from actions.base.refusal import Refusal
 from actions.ledger import judge
-from actions.ledger.change import Change, EntryEnded, StallReport
+from actions.ledger.changes import Change, EntryEnded, StallReport
 from store.ledger import Entry, EntryState, Evidence, Promise, Stall
 
 COARSE_CLOCKS = 2.0

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from actions.ledger.change import Change, EntryEnded, Escalated
+from actions.ledger.changes import Change, EntryEnded, Escalated
 from store.codec import Facts
 from store.ledger import Dispatch, Entry, Supervision
 

@@ -16,7 +16,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 from actions.base import atomic, clock
 from actions.base.masking import mask
 from actions.base.owner_files import UnreadableFile
-from actions.ledger.change import record_stall
+from actions.ledger.changes import record_stall
 from actions.ledger.evidence import blocker
 from actions.ledger.requests import ROLES, USUAL_INTERVAL
 from actions.legacy import record

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from actions.base import clock
 from actions.ledger import judge
-from actions.ledger.change import find
+from actions.ledger.changes import find
 from bot.app import App
 from bot.commands.contract import Argument, Command, MenuLine, Request
 from bot.commands.results import Live, Result
 from bot.ledger import texts
+from bot.ledger.context import ledger_context
 from bot.texts.message import Message
 from store import ledger
 from store.ledger import Entry
@@ -25,7 +26,7 @@ class Work(Live):
         db, now, time = app.store.read, clock.now(), app.local_time()
         if entry := self.entry:
             found = judge.outcome(entry, await ledger.evidence(db, entry.number), 0)
-            may_quote = app.settings.defaults.share_output != "none"
+            may_quote = ledger_context(app).may_quote
             return texts.record(judge.standing(entry, now), found, time, may_quote)
         ended = [judge.standing(each, now) for each in await ledger.latest_ended(db, _ENDED_LISTED)]
         return texts.listing([*await judge.standings(db), *ended], time, self.skip)

@@ -1,11 +1,12 @@
 """Words the ledger's notices. It reads only the store, so no slow watch can hold up delivery."""
 
-from actions.ledger.change import EntryEnded, EntryNotice, Escalated, SessionWaits
+from actions.ledger.changes import EntryEnded, EntryNotice, Escalated, SessionWaits
 from actions.ledger.judge import EntryOutcome, outcome
 from actions.problems.news import News
 from bot.app import App
 from bot.delivery.compose import Draft, reader
 from bot.ledger import texts
+from bot.ledger.context import ledger_context
 from bot.texts.message import Message
 from store import ledger
 from store.ledger import Entry, Stall
@@ -14,14 +15,16 @@ from store.ledger import Entry, Stall
 @reader(Escalated)
 async def _escalated(d: Draft, escalated: Escalated) -> Message:
     entry = await _entry(d.app, escalated)
-    found = await outcome_of(d, entry, escalated.since)
-    return texts.escalated(entry, found, escalated.checks, may_quote(d), escalated.unheard)
+    found = await _outcome(d, entry, escalated.since)
+    may_quote = ledger_context(d.app).may_quote
+    return texts.escalated(entry, found, escalated.checks, may_quote, escalated.unheard)
 
 
 @reader(EntryEnded)
 async def _ended(d: Draft, ended: EntryEnded) -> Message:
     entry = await _entry(d.app, ended)
-    return texts.ended(entry, await outcome_of(d, entry, ended.since), may_quote(d))
+    found = await _outcome(d, entry, ended.since)
+    return texts.ended(entry, found, ledger_context(d.app).may_quote)
 
 
 @reader(SessionWaits)
@@ -41,12 +44,8 @@ async def _stalled(d: Draft, news: News) -> Message | None:
 ALERTS = {"stalled": _stalled}
 
 
-async def outcome_of(d: Draft, entry: Entry, since: float = 0) -> EntryOutcome:
+async def _outcome(d: Draft, entry: Entry, since: float) -> EntryOutcome:
     return outcome(entry, await ledger.evidence(d.app.store.read, entry.number), since)
-
-
-def may_quote(d: Draft) -> bool:
-    return d.app.settings.defaults.share_output != "none"
 
 
 async def _entry(app: App, notice: EntryNotice) -> Entry:

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from actions.ledger.change import StallReport
+from actions.ledger.changes import StallReport
 from actions.ledger.context import Language
 from actions.ledger.supervision import ESCALATION, Observation, nudge_in
 from bot.ledger.settings import WorkSettings

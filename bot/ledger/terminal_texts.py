@@ -9,6 +9,8 @@ from bot.ledger.texts import ICONS, entry_line, is_unverified, status_reason, su
 from bot.texts.times import LocalTime
 from store.ledger import EntryEvent, Evidence
 
+UNSERVED = "⚠️ runvigil serve is not running: checks, nudges and alerts wait until it is"
+
 _EMPTY = "No entries."
 _ORDER = ("stalled", "active", "planned", "failed", "completed", "cancelled")
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&@]")

@@ -11,7 +11,7 @@ from actions.base import clock
 from actions.base.durations import MINUTE
 from actions.base.refusal import Refusal
 from actions.ledger import dispatcher, judge, operations, polling, requests, selftest
-from actions.ledger.change import find
+from actions.ledger.changes import find
 from actions.ledger.judge import Standing
 from actions.ledger.message_parser import NewPromise
 from actions.ledger.requests import Checkpoint, NewEntry, Update
@@ -23,7 +23,6 @@ from bot.ledger import hook, nudges, terminal_texts, texts
 from bot.ledger import records as work_records
 from bot.ledger.context import ledger_context
 from bot.terminal.verb import Json, duration_option, with_app
-from bot.texts.status import WORK_UNSERVED
 from store import ledger
 from store.ledger import Entry, Mode, ProgressKind
 
@@ -224,9 +223,8 @@ async def supervise(
     """
     if stop:
         [target] = _required({"the target (ID)": entry_id})
-        return await _show(
-            app, await operations.stop_supervising(ledger_context(app), target), as_json
-        )
+        entry = await operations.stop_supervising(ledger_context(app), target)
+        return await _show(app, entry, as_json)
     words = " ".join([*progress, *(more_progress or ())] if progress else ()).replace(",", " ")
     target, when, _, threshold = _required(
         {
@@ -244,7 +242,7 @@ async def supervise(
         ledger_context(app), target, when, kinds, threshold, every or CHECK_EVERY, nudge
     )
     if not service_lock.is_served(app.store.folder):
-        print(WORK_UNSERVED.text, file=sys.stderr)
+        print(terminal_texts.UNSERVED, file=sys.stderr)
     return await _show(app, entry, as_json)
 
 
@@ -252,11 +250,7 @@ async def look(app: App, entry_id: EntryId, as_json: Json = False) -> int:
     """Make one check now. It counts, and nudges, like one of the service's."""
     found = await polling.check_now(ledger_context(app), entry_id)
     entry, settings = await find(app.store.read, entry_id), app.settings
-    own = [
-        dispatch
-        for dispatch in await ledger.dispatches(app.store.read)
-        if dispatch.entry == entry.number
-    ]
+    own = [each for each in await ledger.dispatches(app.store.read) if each.entry == entry.number]
     await dispatcher.run(ledger_context(app), partial(nudges.word_dispatch, settings), own)
     line = nudges.nudge(entry.id, found.at, found.code, found.finding, settings)
     if as_json:
@@ -277,9 +271,8 @@ async def promise(
 ) -> int:
     """Promise a deliverable. There are no nudges until it is due."""
     goal, deliverable = _required({"--goal": goal, "--deliverable": deliverable})
-    entry = await operations.promise(
-        ledger_context(app), entry_id, NewPromise(goal, deliverable, eta, reason)
-    )
+    promised = NewPromise(goal, deliverable, eta, reason)
+    entry = await operations.promise(ledger_context(app), entry_id, promised)
     return await _show(app, entry, as_json)
 
 
@@ -306,9 +299,7 @@ async def _standings(app: App, entry_id: str | None) -> list[Standing]:
         db = app.store.read
         return await ledger.everything(db) if entry_id is None else [await find(db, entry_id)]
 
-    await polling.refresh(
-        ledger_context(app), [entry for entry in await entries() if entry.is_open]
-    )
+    await polling.refresh(ledger_context(app), [each for each in await entries() if each.is_open])
     return [judge.standing(entry, clock.now()) for entry in await entries()]
 
 

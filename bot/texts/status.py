@@ -33,9 +33,7 @@ from store.audit import AuditEntry
 from store.problems import Problem
 from store.runs import Run
 
-_UNSERVED = "⚠️ runvigil serve is not running: {} wait until it is"
-UNSERVED = line(_UNSERVED.format("alerts and schedules"))
-WORK_UNSERVED = line(_UNSERVED.format("checks, nudges and alerts"))
+UNSERVED = line("⚠️ runvigil serve is not running: alerts and schedules wait until it is")
 
 JOBS = Button("Jobs", ("jobs",))
 

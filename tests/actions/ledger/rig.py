@@ -6,7 +6,7 @@ from functools import partial
 
 from actions.base import clock
 from actions.ledger import dispatcher, operations, polling
-from actions.ledger.change import find
+from actions.ledger.changes import find
 from actions.ledger.requests import Checkpoint, NewEntry, Update
 from actions.ledger.watch_poller import WatchPoller
 from bot.ledger.context import ledger_context

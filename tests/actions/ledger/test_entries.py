@@ -7,7 +7,7 @@ import pytest
 from actions.base import clock
 from actions.base.durations import DAY, HOUR
 from actions.base.refusal import Refusal
-from actions.ledger import change, operations, polling, requests, states
+from actions.ledger import changes, operations, polling, requests, states
 from actions.ledger.requests import Update
 from actions.runs import retention
 from bot.settings import loading
@@ -32,10 +32,10 @@ async def test_of_two_judges_with_one_reading_the_second_writes_nothing(work):
     entry = await work.start()
     work.wait(601)
     async with work.app.store.write() as tx:
-        racers = [await change.begin(tx, entry), await change.begin(tx, entry)]
+        racers = [await changes.begin(tx, entry), await changes.begin(tx, entry)]
         for racer in racers:
             states.stall_if_due(racer)
-        assert [await change.commit(tx, racer) for racer in racers] == [True, False]
+        assert [await changes.commit(tx, racer) for racer in racers] == [True, False]
 
 
 async def test_only_checked_evidence_that_is_new_moves_the_checkpoint(work, machine):

@@ -2,7 +2,7 @@ import json
 import subprocess
 from pathlib import Path
 
-from bot.texts.status import WORK_UNSERVED
+from bot.ledger.terminal_texts import UNSERVED
 from tests.actions.ledger.rig import START
 from tests.test_docs import ROOT, code_in, examples, missing
 
@@ -78,7 +78,7 @@ def test_the_guide_works_as_written_and_names_every_field(machine, repository):
     done = subprocess.run(
         ["sh", "-ec", script], env=machine.env, cwd=machine.home, capture_output=True, text=True
     )
-    assert (done.returncode, done.stderr) == (0, f"{WORK_UNSERVED.text}\n")
+    assert (done.returncode, done.stderr) == (0, f"{UNSERVED}\n")
     assert examples(guide, "text")[0].partition(" | ")[2] in done.stdout
     [session] = machine.json("work status")["sessions"]
     assert session["state"] == "completed"
