@@ -29,7 +29,7 @@ from actions.runs import lookup, output, reconciler, recovery, service_lock
 from actions.runs.folder import RunFolder
 from actions.runs.runner import Runner
 from bot.settings import last_good, loading
-from bot.settings.last_good import Slip
+from bot.settings.last_good import SettingsFault
 from bot.settings.model import Settings
 from bot.texts.message import Line
 from bot.texts.overview import MOST_COUNTED, Overview, Section
@@ -46,12 +46,14 @@ _SEARCHED = 3
 
 
 class App:
-    def __init__(self, settings: Settings, store: Store, slip: Slip | None = None) -> None:
+    def __init__(
+        self, settings: Settings, store: Store, fault: SettingsFault | None = None
+    ) -> None:
         self.settings = settings
         self.store = store
-        self.slip = slip
+        self.settings_fault = fault
         """Why a verb does not go by the settings file. A service notes its own in the store."""
-        knows_the_actions = slip is None or slip.has_last_good
+        knows_the_actions = fault is None or fault.has_last_good
         self.runner = Runner(store, settings.limits, self._remake if knows_the_actions else None)
         self.reload: Callable[[], Awaitable[object]] = self._reload
         """Takes in the settings as they are now. The service has a way of its own."""
@@ -96,7 +98,7 @@ class App:
         findings = await reconciler.reconcile(self.store, await runs.live(db), mark_failed=False)
         theirs = [problem for section in sections for problem in section.problems]
         found = await overview.problems(self.store, self.watched, findings, theirs)
-        upcoming, found = await self.upcoming(), self._with_its_slip(found)
+        upcoming, found = await self.upcoming(), self._with_the_settings_fault(found)
         ended = await runs.latest_ended(db, _SEARCHED)
         return Overview(
             at=now,
@@ -114,14 +116,19 @@ class App:
     async def upcoming(self) -> list[schedules.Upcoming]:
         return await schedules.upcoming(self.store.read, self.settings.schedules, clock.now().at)
 
-    def _with_its_slip(self, found: list[Problem]) -> list[Problem]:
+    def _with_the_settings_fault(self, found: list[Problem]) -> list[Problem]:
         """With no service, the file may have been broken or fixed since one last looked."""
-        if not (self.slip or self.runner.queueing.is_unserved):
+        if not (self.settings_fault or self.runner.queueing.is_unserved):
             return found
         noted = next((p for p in found if (p.name, p.key) == (SETTINGS, "")), None)
         rest = [each for each in found if each is not noted]
-        if self.slip:
-            return [faults.fault(SETTINGS, self.slip.problem, (noted or self.slip).since), *rest]
+        if self.settings_fault:
+            return [
+                faults.fault(
+                    SETTINGS, self.settings_fault.problem, (noted or self.settings_fault).since
+                ),
+                *rest,
+            ]
         return rest
 
     def is_urgent(self, problem: Problem) -> bool:
@@ -177,7 +184,7 @@ class App:
 
     async def follow_renames(self) -> None:
         """Once for each version of the settings, before anything goes by its names."""
-        may_be_half_saved = self.slip and self.slip.written is self.settings
+        may_be_half_saved = self.settings_fault and self.settings_fault.written is self.settings
         if (settings := self.settings) is not self._followed and not may_be_half_saved:
             is_the_service = self.runner.queueing.is_in_the_service
             await renames.follow(self.store, settings.catalogue, is_the_service=is_the_service)
@@ -287,10 +294,10 @@ class View:
 
 
 @asynccontextmanager
-async def open_app(settings: Settings, slip: Slip | None = None) -> AsyncIterator[App]:
+async def open_app(settings: Settings, fault: SettingsFault | None = None) -> AsyncIterator[App]:
     async with open_store(settings.state_dir) as store:
         await recovery.recover(store, settings.catalogue.taken_names)
-        app = App(settings, store, slip)
+        app = App(settings, store, fault)
         with suppress(StoreError):  # A verb that only looks must answer on a full disk too.
             await app.follow_renames()
         yield app

@@ -13,7 +13,7 @@ from bot.commands.contract import Argument, Command, MenuLine, Request, Verb
 from bot.commands.results import CONFIRM_WITHIN, Answer, Question, Result, RunResult, remark
 from bot.commands.rights import controlled_run
 from bot.commands.starting import RUN_ID
-from bot.settings import last_good, salvage
+from bot.settings import last_good, lenient
 from bot.settings.model import Settings
 from bot.texts import replies, results, status
 from bot.texts.message import line, message
@@ -33,7 +33,7 @@ def _ask_its_keeper(settings: Settings, words: list[str]) -> str | None:
     "cancel",
     [RUN_ID],
     MenuLine(40, "stop a run"),
-    Verb(load=salvage.to_look, without_a_store=_ask_its_keeper),
+    Verb(load=lenient.load, without_a_store=_ask_its_keeper),
     open_to_a_hub=True,
     plain_button=True,
 )

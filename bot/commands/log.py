@@ -13,7 +13,7 @@ from bot.commands.contract import Command, MenuLine, Request, Verb
 from bot.commands.results import Live, Result
 from bot.commands.starting import RUN_ID
 from bot.delivery.run_reader import read_run
-from bot.settings import salvage
+from bot.settings import lenient
 from bot.texts import replies
 from bot.texts import runs as run_texts
 from bot.texts.message import Message
@@ -46,7 +46,7 @@ class Transcript(Live):
     "log",
     [RUN_ID],
     MenuLine(30, "a run's output"),
-    Verb(has_json=False, load=salvage.to_look),
+    Verb(has_json=False, load=lenient.load),
     only_looks=True,
     plain_button=True,
 )

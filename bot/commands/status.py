@@ -22,7 +22,7 @@ from bot.commands.rights import permitted
 from bot.commands.starting import start
 from bot.delivery.run_reader import read_run
 from bot.records import Record
-from bot.settings import salvage
+from bot.settings import lenient
 from bot.texts import jobs, pipelines, problems, run_view, runs, status
 from bot.texts.message import Line, Message, message
 from bot.texts.overview import Overview
@@ -188,7 +188,7 @@ def _status_record(
     MenuLine(3, "what is wrong, what runs", comes_first=True),
     Verb(
         remote_options=("run_id", "open_only", "limit"),
-        load=salvage.to_look,
+        load=lenient.load,
         shows_broken_settings=True,
     ),
     only_looks=True,
@@ -274,7 +274,7 @@ def _troubled(findings: list[Finding]) -> list[Finding]:
     "check",
     [MARK_FAILED],
     MenuLine(4, "examine open runs", comes_first=True),
-    Verb(remote_options=("run_id",), load=salvage.to_look),
+    Verb(remote_options=("run_id",), load=lenient.load),
     only_looks="without words",
     open_to_a_hub=True,
 )

@@ -20,7 +20,7 @@ from actions.runs import service_lock
 from bot.app import open_app
 from bot.ledger.context import ledger_context
 from bot.ledger.settings import WorkSettings
-from bot.settings import last_good, salvage
+from bot.settings import last_good, lenient
 from store.ledger import Baseline
 
 WAITED_FOR = 2.0
@@ -108,8 +108,8 @@ async def _record(
     sent_at: float,
     process: dict[str, Baseline],
 ) -> None:
-    loaded = salvage.to_look(config)
-    async with open_app(loaded.settings, loaded.slip) as app:
+    loaded = lenient.load(config)
+    async with open_app(loaded.settings, loaded.fault) as app:
         await operations.record_hook_event(ledger_context(app), agent, happened, sent_at, process)
 
 

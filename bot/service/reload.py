@@ -1,4 +1,4 @@
-"""Reloads the settings when their files change. A slip is one incident, until it is fixed."""
+"""Reloads the settings when their files change. A fault is one incident, until it is fixed."""
 
 import asyncio
 import logging
@@ -24,7 +24,7 @@ from bot.delivery.notifiers import notifier
 from bot.service import features
 from bot.settings import last_good, loading
 from bot.settings.copies import Copies
-from bot.settings.last_good import Loaded, Slip
+from bot.settings.last_good import Loaded, SettingsFault
 from bot.settings.loading import SettingsError
 from bot.settings.model import Settings
 from bot.texts import news
@@ -59,10 +59,10 @@ class SettingsBroken:
 
     @staticmethod
     def of(
-        slip: Slip | None, refusal: Refusal | None, *, at_a_start: bool = False
+        fault: SettingsFault | None, refusal: Refusal | None, *, at_a_start: bool = False
     ) -> "SettingsBroken | None":
-        if slip:
-            return SettingsBroken(slip.problem, _STARTED if at_a_start else _NOT_RELOADED)
+        if fault:
+            return SettingsBroken(fault.problem, _STARTED if at_a_start else _NOT_RELOADED)
         return SettingsBroken(str(refusal), _IN_PART) if refusal else None
 
 
@@ -119,7 +119,7 @@ class Reload:
         self._retry_after = self._retry_at = 0.0
 
     async def begin(self, found: Startup | None) -> None:
-        """Tell of the slip that the start has found, or of the end of an earlier one."""
+        """Tell of the fault that the start has found, or of the end of an earlier one."""
         found, changed = found or Startup(self._version(), self._trial), {}
         self._trial = found.trial
         before, now = last_good.last_served(self._file), self._app.settings.state_dir
@@ -164,12 +164,12 @@ class Reload:
         return await owner_paths.with_timeout(read)
 
     async def _reload(self, version: object) -> None:
-        """With a slip too the settings may be new: a verb has seen good ones that we missed."""
+        """With a fault too the settings may be new: a verb has seen good ones that we missed."""
         old, is_an_edit = self._app.settings, version != self._seen
         loaded = await self._read(self._load)
         new = loaded.settings
         refusal = await mend(new, old, self._trial, is_running=True)
-        complaint = SettingsBroken.of(loaded.slip, refusal)
+        complaint = SettingsBroken.of(loaded.fault, refusal)
         if is_an_edit:
             self._retry_after = 0
         if is_an_edit and complaint:
@@ -189,9 +189,9 @@ class Reload:
         try:
             loaded = last_good.load(self._file, is_the_service=True, serving=old.state_dir)
         except SettingsError as error:
-            return Loaded(old.model_copy(), last_good.slip_of(error))
+            return Loaded(old.model_copy(), last_good.fault_of(error))
         if problem := _obstacle_to_adopting(old, loaded.settings):
-            return Loaded(old.model_copy(), loaded.slip or Slip(problem, clock.now().at))
+            return Loaded(old.model_copy(), loaded.fault or SettingsFault(problem, clock.now().at))
         return loaded
 
     async def _report(

@@ -29,7 +29,7 @@ from bot.service.judging import IDLE_TICK, Judging
 from bot.service.loop import Loops
 from bot.service.notifiers import Notifiers
 from bot.service.reload import Reload, SettingsBroken, Startup, version_of
-from bot.settings import last_good, loading, salvage
+from bot.settings import last_good, lenient, loading
 from bot.settings.loading import SettingsError
 from bot.settings.model import Settings
 from bot.texts import alarms as texts
@@ -287,7 +287,7 @@ async def prepare(given: Path | None) -> tuple[Settings, Startup]:
     try:
         loaded = last_good.load(given, is_the_service=True)
     except SettingsError as error:
-        await _tell_of_broken_settings(salvage.of(error).settings, error.problem)
+        await _tell_of_broken_settings(lenient.readable_part(error).settings, error.problem)
         raise
     settings = loaded.settings
     settings.check_can_serve()
@@ -296,7 +296,7 @@ async def prepare(given: Path | None) -> tuple[Settings, Startup]:
     refusal = await reload.mend(settings, served, trial, is_running=False)
     if refusal and not service_lock.was_ever_served(settings.state_dir):
         raise refusal
-    complaint = SettingsBroken.of(loaded.slip, refusal, at_a_start=True)
+    complaint = SettingsBroken.of(loaded.fault, refusal, at_a_start=True)
     return settings, Startup(version, trial, complaint)
 
 

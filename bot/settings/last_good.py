@@ -31,7 +31,9 @@ _TRIES = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Slip:
+class SettingsFault:
+    """Why the settings in force are not those in the file."""
+
     problem: str
     """As in a `SettingsError`, so it can go to the chat."""
     since: float
@@ -43,7 +45,7 @@ class Slip:
 @dataclass(frozen=True, slots=True)
 class Loaded:
     settings: Settings
-    slip: Slip | None = None
+    fault: SettingsFault | None = None
 
 
 def load(
@@ -63,7 +65,7 @@ def load(
         except SettingsError as error:
             if (old := _settings_in(copies.latest())) is None:
                 raise
-            return Loaded(old, slip_of(error))
+            return Loaded(old, fault_of(error))
         if kept and kept != sources:
             if fallback := _fallback_to(sources, settings, kept, serving):
                 return fallback
@@ -81,10 +83,10 @@ def load(
 def as_written(given: Path | None) -> Loaded:
     """Load the file itself, for a verb that starts or changes something: no older copy will do."""
     loaded = load(given)
-    if loaded.slip is None:
+    if loaded.fault is None:
         return loaded
-    if (written := loaded.slip.written) is None:
-        raise SettingsError(loading.locate(given), loaded.slip.problem)
+    if (written := loaded.fault.written) is None:
+        raise SettingsError(loading.locate(given), loaded.fault.problem)
     written.state_dir = loaded.settings.state_dir
     return replace(loaded, settings=written)
 
@@ -102,9 +104,9 @@ def note_served(given: Path | None, in_force: Settings) -> None:
             copies.note_served(latest)
 
 
-def slip_of(error: SettingsError) -> Slip:
+def fault_of(error: SettingsError) -> SettingsFault:
     hangs = error.problem == NO_ANSWER
-    return Slip(error.problem, clock.now().at if hangs else _changed_at(error.file))
+    return SettingsFault(error.problem, clock.now().at if hangs else _changed_at(error.file))
 
 
 def state_dir_problem(folder: Path) -> str | None:
@@ -169,7 +171,7 @@ def _fallback_to(
     if (old := _settings_in(kept)) and (
         problem := _what_was_lost(sources, settings, kept, old, serving)
     ):
-        return Loaded(old, Slip(problem, _changed_at(sources.file), settings))
+        return Loaded(old, SettingsFault(problem, _changed_at(sources.file), settings))
     return None
 
 

@@ -53,16 +53,16 @@ async def examine(config: Path | None) -> AsyncIterator[tuple[str, Diagnosis]]:
         yield "settings", Diagnosis("error", str(error), remedy)
         return
     settings = loaded.settings
-    if slip := loaded.slip:
+    if fault := loaded.fault:
         file = loading.locate(config)
         forget = f"to forget them, delete {' and '.join(map(str, Copies(file).paths))}"
         remedy = (
             f"Fix that, then run doctor again. Until then the last good settings hold: {forget}"
         )
-        yield "settings", Diagnosis("error", f"{file}: {slip.problem}", remedy)
-        if slip.written is None:
+        yield "settings", Diagnosis("error", f"{file}: {fault.problem}", remedy)
+        if fault.written is None:
             return
-        settings = slip.written
+        settings = fault.written
     if (path := await files.first_to_hang(settings)) is not None:
         remedy = "Check its mount, then run doctor again"
         yield "actions", Diagnosis("error", f"{path} does not answer", remedy)
@@ -70,7 +70,7 @@ async def examine(config: Path | None) -> AsyncIterator[tuple[str, Diagnosis]]:
     async with AsyncExitStack() as resources:
         context = CheckContext(settings, resources)
         for check in every_check():
-            if not (slip and check.name == "settings"):
+            if not (fault and check.name == "settings"):
                 async for diagnosis in _findings(check, context):
                     yield check.name, diagnosis
 

@@ -11,7 +11,7 @@ import tomlkit
 
 from actions.base import atomic, owner_files
 from actions.base.refusal import Refusal
-from bot.settings import salvage
+from bot.settings import lenient
 from bot.settings.model import Settings
 from bot.settings.tables import TOKEN_VARIABLE, Telegram
 from store.runs import Sharing
@@ -59,7 +59,7 @@ class SettingsFolder:
             self.variables = owner_files.read_variables(self.dotenv) if self.dotenv.exists() else {}
         except owner_files.UnreadableFile as error:
             raise Refusal(f"In {file.parent}: {error}", "Then run init again.") from None
-        self._named_state_dir = salvage.state_dir_named_in(file)
+        self._named_state_dir = lenient.state_dir_named_in(file)
 
     @property
     def saved_token(self) -> str | None:

@@ -76,7 +76,7 @@ def verbs_of(command: Command, verb: Verb) -> typer.Typer:
     verbs = typer.Typer()
     verbs.command(command.name, rich_help_panel=verb.panel)(
         with_app(
-            carry, while_opening, load=verb.load, shows_a_slip_itself=verb.shows_broken_settings
+            carry, while_opening, load=verb.load, shows_the_fault_itself=verb.shows_broken_settings
         )
     )
     return verbs

@@ -22,7 +22,7 @@ from actions.kinds import loading
 from actions.kinds.command.action import CommandAction, CommandLaunch
 from actions.runs import alarms
 from bot.app import App
-from bot.settings import salvage
+from bot.settings import lenient
 from bot.settings.model import Settings
 from bot.terminal import exec_slips, waiting
 from bot.terminal.carrier import Detach, supervise
@@ -171,5 +171,5 @@ def _while_exec_opens(settings: Settings, **options: Any) -> AbstractContextMana
 
 
 verbs.command("exec", context_settings={"allow_interspersed_args": False})(
-    with_app(exec_, _while_exec_opens, load=salvage.to_exec, shows_a_slip_itself=True)
+    with_app(exec_, _while_exec_opens, load=lenient.load_for_exec, shows_the_fault_itself=True)
 )

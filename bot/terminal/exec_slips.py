@@ -27,10 +27,10 @@ _OF_A_LINE = {
 async def despite_a_slip(app: App, launch: Launch, is_a_cron_line: bool) -> Launch:
     """The launch to start. It fails instead if its command would miss a variable."""
     unread = None
-    if slip := app.slip:
-        unread = None if slip.has_last_good else slip.problem
-        if unread or not (is_a_cron_line and await _service_tells_of(app, slip.problem)):
-            warn_of(slip, app.settings)  # Else cron would mail what the chat has heard.
+    if fault := app.settings_fault:
+        unread = None if fault.has_last_good else fault.problem
+        if unread or not (is_a_cron_line and await _service_tells_of(app, fault.problem)):
+            warn_of(fault, app.settings)  # Else cron would mail what the chat has heard.
     if unread or launch.action.env_file:
         launch = await Inputs().read(launch)
     if (error := launch.launch_error) and error.startswith("env_file:"):

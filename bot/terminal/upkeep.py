@@ -16,7 +16,7 @@ from bot import records
 from bot.app import App
 from bot.commands import completion, panels
 from bot.commands.status import Limit
-from bot.settings import salvage
+from bot.settings import lenient
 from bot.terminal.verb import Json, note_in_audit, with_app
 from bot.texts import status as texts
 from bot.texts.times import rfc3339
@@ -91,11 +91,9 @@ async def save(app: App, file: Annotated[Path, typer.Argument(metavar="FILE")]) 
 
 
 state = typer.Typer(help="Keep a copy of the state folder.")
-state.command("save")(with_app(save, load=salvage.to_look))
+state.command("save")(with_app(save, load=lenient.load))
 
-verbs.command("audit", rich_help_panel=panels.MAINTENANCE)(
-    with_app(show_audit, load=salvage.to_look)
-)
+verbs.command("audit", rich_help_panel=panels.MAINTENANCE)(with_app(show_audit, load=lenient.load))
 verbs.command("dismiss", rich_help_panel=panels.MAINTENANCE)(with_app(dismiss))
 verbs.command("forget", rich_help_panel=panels.MAINTENANCE)(with_app(forget))
 verbs.add_typer(state, name="state", rich_help_panel=panels.MAINTENANCE)

@@ -18,7 +18,7 @@ from actions.base.refusal import Refusal
 from actions.base.values import parse_duration
 from bot.app import App, open_app
 from bot.settings import last_good
-from bot.settings.last_good import Loaded, Slip
+from bot.settings.last_good import Loaded, SettingsFault
 from bot.settings.model import Settings
 from store import audit
 
@@ -30,7 +30,7 @@ def with_app(
     while_opening: Callable[..., AbstractContextManager[None]] = lambda *_, **__: nullcontext(),
     *,
     load: Callable[[Path | None], Loaded] = last_good.load,
-    shows_a_slip_itself: bool = False,
+    shows_the_fault_itself: bool = False,
 ) -> Callable[..., int]:
     """Make a Typer command of a coroutine that takes the `App` first and returns an exit status.
 
@@ -40,11 +40,11 @@ def with_app(
     def command(context: typer.Context, **options: Any) -> int:
         async def run() -> int:
             loaded = load(context.obj)
-            if loaded.slip and not shows_a_slip_itself:
-                warn_of(loaded.slip, loaded.settings)
+            if loaded.fault and not shows_the_fault_itself:
+                warn_of(loaded.fault, loaded.settings)
             async with AsyncExitStack() as stack:
                 with while_opening(loaded.settings, **options):
-                    app = await stack.enter_async_context(open_app(loaded.settings, loaded.slip))
+                    app = await stack.enter_async_context(open_app(loaded.settings, loaded.fault))
                 try:
                     return await verb(app, **options)
                 except Refusal as refusal:
@@ -60,13 +60,13 @@ def with_app(
     return command
 
 
-def warn_of(slip: Slip, in_use: Settings) -> None:
+def warn_of(fault: SettingsFault, in_use: Settings) -> None:
     instead = "the last good settings"
-    if not slip.has_last_good:
+    if not fault.has_last_good:
         instead = "what can be read of it, which may lack its env"
-    user = "the service" if slip.written is in_use else "runvigil"
+    user = "the service" if fault.written is in_use else "runvigil"
     broken = f"the settings file is broken, so {user} goes by {instead}"
-    print(f"runvigil: {broken}: {slip.problem}", file=sys.stderr)
+    print(f"runvigil: {broken}: {fault.problem}", file=sys.stderr)
 
 
 def duration_option(help: str) -> Any:

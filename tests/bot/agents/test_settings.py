@@ -12,6 +12,6 @@ def test_a_prompt_whose_path_is_changed_to_no_file_is_a_slip_until_that_is_there
     file.write_text(agent.format("fix.md"))
     last_good.load(file)
     file.write_text(agent.format("fxi.md"))
-    assert "actions.fix.prompt: there is no file fxi.md" in last_good.load(file).slip.problem
+    assert "actions.fix.prompt: there is no file fxi.md" in last_good.load(file).fault.problem
     file.with_name("fxi.md").touch()
-    assert last_good.load(file).slip is None
+    assert last_good.load(file).fault is None

@@ -58,7 +58,7 @@ def test_unchanged_settings_are_built_once_and_nothing_is_written(file, monkeypa
     built, build = [], loading.build
     monkeypatch.setattr(loading, "build", lambda *args: built.append(args) or build(*args))
     monkeypatch.setattr(atomic, "write", lambda *_: pytest.fail("it wrote"))
-    assert (last_good.load(file).slip, len(built)) == (None, 1)
+    assert (last_good.load(file).fault, len(built)) == (None, 1)
 
 
 def full(*_):
@@ -80,7 +80,7 @@ def test_a_copy_that_cannot_be_replaced_is_removed_and_goes_nowhere_else(
     file.write_text(with_actions("kept"))
     monkeypatch.setattr(atomic, "write", full)
     monkeypatch.setattr(copies, "_in_place", full)
-    assert [last_good.load(file).slip for _ in range(2)] == [None, None]
+    assert [last_good.load(file).fault for _ in range(2)] == [None, None]
     assert not [*tmp_path.glob("var-tmp-*")]
     with pytest.raises(SettingsError):
         actions_after_a_slip(file)
@@ -104,7 +104,7 @@ def test_a_file_that_loads_only_with_a_variable_of_a_verb_is_not_kept(file, monk
     file.write_text("keep = 'long'")
     with monkeypatch.context() as in_a_shell:
         in_a_shell.setenv("RUNVIGIL_KEEP", "30d")
-        assert last_good.load(file).slip is None
+        assert last_good.load(file).fault is None
     assert [*last_good.load(file).settings.actions] == ["kept", "removed"]
 
 
@@ -155,12 +155,12 @@ def test_secrets_that_come_through_a_pipe_are_not_kept(file):
 
 def test_the_usual_file_is_missed_once_it_has_been_there(tmp_path):
     (usual := loading.usual_place()).parent.mkdir(parents=True)
-    assert (last_good.load(None).slip, Copies(usual).paths) == (None, [])
+    assert (last_good.load(None).fault, Copies(usual).paths) == (None, [])
     usual.write_text(with_actions("job"))
     last_good.load(None)
     usual.unlink()
     loaded = last_good.load(None)
-    assert ([*loaded.settings.actions], loaded.slip.problem) == (["job"], loading.NO_SUCH_FILE)
+    assert ([*loaded.settings.actions], loaded.fault.problem) == (["job"], loading.NO_SUCH_FILE)
 
 
 def test_a_broken_variable_that_limits_the_operators_is_never_passed_over(file, monkeypatch):

@@ -1,6 +1,6 @@
-"""What can still be read of settings that were never good: above all, where the state folder is.
+"""Loads what can still be read of settings that were never good: above all, the state folder.
 
-It is enough to run a typed command, and to look at runs. It never holds an action, and nothing
+That is enough to run a typed command, and to look at runs. It never holds an action, and nothing
 that could end a job or make a failure pass: any key in `[defaults]` may be that of an action
 whose header was lost.
 """
@@ -22,7 +22,7 @@ from dotenv.parser import parse_stream
 
 from actions.base import clock, owner_files, variables
 from bot.settings import last_good, loading
-from bot.settings.last_good import Loaded, Slip
+from bot.settings.last_good import Loaded, SettingsFault
 from bot.settings.layers import over
 from bot.settings.loading import SettingsError
 from bot.settings.model import Settings
@@ -37,34 +37,34 @@ _HEADER = re.compile(r"^(?=[ \t]*\[)", re.MULTILINE)
 _LIKE_A_PATH = re.compile(r"""^[ \t]*([\w-]{6,12})[ \t]*[=:][ \t"'“‘]*([^"'”’#\r\n]+)""", re.M)
 
 
-def to_look(given: Path | None) -> Loaded:
+def load(given: Path | None) -> Loaded:
     """Settings for a verb that only reads. Raises SettingsError if no store is found."""
     try:
         return last_good.load(given)
     except SettingsError as error:
-        loaded = of(error)
+        loaded = readable_part(error)
         if os.path.lexists(error.file) and os.path.exists(loaded.settings.state_dir / DATABASE):
             return loaded
         raise
 
 
-def to_exec(given: Path | None) -> Loaded:
+def load_for_exec(given: Path | None) -> Loaded:
     """Settings for `exec`, however broken the file. They omit `[defaults]` of doubtful origin."""
     try:
         loaded = last_good.load(given)
     except SettingsError as error:
-        loaded = of(error)
+        loaded = readable_part(error)
     folder = loaded.settings.state_dir
     if problem := last_good.lost_header(loaded.settings):
-        loaded = of(SettingsError(loading.locate(given), problem))
+        loaded = readable_part(SettingsError(loading.locate(given), problem))
         loaded.settings.state_dir = folder
     if not os.path.isdir(folder) and (problem := last_good.state_dir_problem(folder)):
         loaded.settings.state_dir = Settings.model_construct().state_dir
-        return replace(loaded, slip=Slip(problem, clock.now().at, has_last_good=False))
+        return replace(loaded, fault=SettingsFault(problem, clock.now().at, has_last_good=False))
     return loaded
 
 
-def of(error: SettingsError) -> Loaded:
+def readable_part(error: SettingsError) -> Loaded:
     """Settings made of each variable and each key that loads, with no deadline for runs."""
     file = error.file
     content: Any = {"defaults": {"timeout": "never"}}
@@ -80,7 +80,7 @@ def of(error: SettingsError) -> Loaded:
     for piece in [*_pieces_of(file)][:_MOST_PIECES]:
         content = fuller if loads(fuller := over(content, piece), found) else content
     settings = loading.validated(file, content, {}, found)
-    return Loaded(settings, replace(last_good.slip_of(error), has_last_good=False))
+    return Loaded(settings, replace(last_good.fault_of(error), has_last_good=False))
 
 
 def state_dir_named_in(file: Path) -> str | None:
