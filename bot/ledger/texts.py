@@ -243,7 +243,7 @@ def _task(entry: Entry) -> Line | None:
 
 
 def _evidence(found: EntryOutcome) -> list[Line]:
-    """Evidence that would read alike is named once: a watched file may have been handed in as well."""
+    """Evidence that reads alike is named once: a watched file may have been handed in as well."""
     pieces: dict[str, Evidence] = {}
     for piece in found.evidence:
         pieces.setdefault(pathless(piece.text), piece)
