@@ -10,7 +10,6 @@ from actions.base import variables
 from actions.base.owner_files import UnreadableFile
 from actions.base.phrases import first_few
 from actions.base.refusal import Refusal
-from actions.catalogue import matches
 from actions.catalogue.action import Action, Declarations
 from actions.catalogue.launch import EXEC, Kind, Launch, secrets_in
 from store.runs import Run
@@ -45,7 +44,7 @@ class Catalogue:
             return name
         if not self.actions:
             raise Refusal("Unknown action", "Add it to the settings as [actions.NAME].", word)
-        matches.offer("Unknown action", [word], ([name] for name in self.actions))
+        offer_matches("Unknown action", [word], ([name] for name in self.actions))
         names = difflib.get_close_matches(word, self.actions, n=1) or list(self.actions)[:8]
         raise Refusal("Unknown action", f"Did you mean {' or '.join(names)}?", word)
 
@@ -78,7 +77,7 @@ class Catalogue:
         for word, (choice, values) in zip(words, choices.items(), strict=False):
             if (value := _match(word, values)) is None:
                 alike = ([name, *chosen, v] for v in values if word.casefold() in v.casefold())
-                matches.offer(f"Unknown {choice}", [name, *chosen, word], alike if word else ())
+                offer_matches(f"Unknown {choice}", [name, *chosen, word], alike if word else ())
                 raise Refusal(f"Unknown {choice}", f"Choose from: {', '.join(values)}.", word)
             chosen.append(value)
         return chosen
@@ -200,3 +199,20 @@ def _below(action: Action, actions: Mapping[str, Action]) -> Iterator[str]:
     for step in action.uses:
         yield step
         yield from _below(actions[step], actions)
+
+
+class PartOfAName(Refusal):
+    """Each of `matches` could take the place of the words that were `given`."""
+
+    def __init__(self, cause: str, given: Sequence[str], matches: list[list[str]]) -> None:
+        names = [" ".join(match) for match in matches]
+        super().__init__(cause, f"Did you mean {first_few(names, 8)}?", " ".join(given))
+        self.given, self.matches = given, matches
+
+
+def offer_matches(cause: str, given: Sequence[str], names: Iterable[Sequence[str]]) -> None:
+    """Raise if some names hold every word that was given. A part of a name never counts as it."""
+    parts = " ".join(given).casefold().split()
+    matches = [[*name] for name in names if all(p in " ".join(name).casefold() for p in parts)]
+    if parts and matches:
+        raise PartOfAName(cause, given, matches)

@@ -10,8 +10,7 @@ from pydantic import SkipValidation
 from actions.base.durations import HOUR
 from actions.base.fingerprint import Fingerprint, fingerprints
 from actions.base.values import Duration, DurationOrNever
-from actions.catalogue.action import Declarations
-from actions.catalogue.budget import BudgetedAction
+from actions.catalogue.action import BudgetedAction, Declarations
 from actions.catalogue.launch import Launch
 
 _FOR_THE_STEPS = "RUNVIGIL_STEP_ENVIRONMENTS"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeVar
 
-from actions.catalogue.budget import BudgetedAction
+from actions.catalogue.action import BudgetedAction
 from actions.catalogue.launch import Launch
 from actions.driver.child import told_to_stop
 from actions.driver.context import DriverContext

@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 
 from actions.base.phrases import first_few
 from actions.base.refusal import Refusal
-from actions.catalogue import matches
 from actions.catalogue.action import Action
-from actions.catalogue.catalogue import step_names
+from actions.catalogue.catalogue import offer_matches, step_names
 from actions.health import mutes, rules
 from actions.health.rules import WRONG
 from actions.jobs.schedules import Upcoming, keys_of
@@ -95,7 +94,7 @@ def named(known: Sequence[JobStatus], words: Sequence[str]) -> list[JobStatus]:
         if found := [one for one in known if f"{spelling(one.name)} ".startswith(wanted)]:
             return found
     names = [one.name for one in known]
-    matches.offer("Unknown job", words, map(str.split, names))
+    offer_matches("Unknown job", words, map(str.split, names))
     if alike := difflib.get_close_matches(asked, names, n=3):
         raise Refusal("Unknown job", f"Did you mean {first_few(alike, 5)}?", asked)
     raise Refusal("Unknown job", "Look at jobs for their names.", asked)

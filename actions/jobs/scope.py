@@ -8,8 +8,7 @@ from itertools import product
 
 from actions.base.refusal import Refusal
 from actions.base.values import parse_duration
-from actions.catalogue import matches
-from actions.catalogue.catalogue import Catalogue
+from actions.catalogue.catalogue import Catalogue, offer_matches
 from actions.catalogue.launch import EXEC
 from actions.health.mutes import EVERYTHING
 from store import jobs
@@ -62,7 +61,7 @@ async def of_a_mute(
     given = _before_a_duration(words)
     chosen = [job.name for job in known if job.action in catalogue.actions]
     names = sorted({*catalogue.actions, *chosen, *lines}, key=str.casefold)
-    matches.offer("Unknown job", given, map(str.split, names))
+    offer_matches("Unknown job", given, map(str.split, names))
     if _begins_as_a_number(words[0]):
         _duration(words)
     remedy = f"Look at jobs for their names. {_WRITE_A_DURATION}"
@@ -83,7 +82,7 @@ def of_a_pause(
             raise Refusal("No action has a schedule", "Only a scheduled action can be paused.")
         return Scope(None, scheduled, scheduled), seconds
     if not _leading(catalogue.actions, words):
-        matches.offer("Unknown action", words[:1], ([name] for name in scheduled))
+        offer_matches("Unknown action", words[:1], ([name] for name in scheduled))
     if (name := catalogue.find(words[0])) not in scheduled:
         raise Refusal(f"{name} has no schedule", "Only a scheduled action can be paused.")
     job = " ".join([name, *catalogue.actions[name].first_choices.values()])  # As jobs lists it.
@@ -130,7 +129,7 @@ def _of_an_action(
         choice, values = still_open[0]
         given = words[: len(words) - len(rest) + 1]
         alike = ([*named, value] for value in values if rest[0].casefold() in value.casefold())
-        matches.offer(f"Unknown {choice}", given, alike)
+        offer_matches(f"Unknown {choice}", given, alike)
         remedy = f"{_WRITE_A_DURATION} Or choose from: {', '.join(values)}."
         raise Refusal(f"Unknown {choice} or duration", remedy, rest[0])
     endings = product(*(values for _, values in still_open)) if named[1:] else [()]

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from actions.base.refusal import Refusal
 from actions.base.values import as_number
-from actions.catalogue import matches
-from actions.catalogue.catalogue import SELF_TEST, Catalogue
+from actions.catalogue.catalogue import SELF_TEST, Catalogue, offer_matches
 from actions.keeper import files
 from actions.runs import drill, launcher
 from actions.runs.folder import RUNS, RunFolder, Spec
@@ -45,7 +44,7 @@ async def run_or_action(db: Reader, catalogue: Catalogue, word: str) -> Run | st
                 if as_number(word) is None:
                     lines = [job.name for job in await jobs.everything(db) if job.is_a_line]
                     names = ([name] for name in (*catalogue.actions, *lines))
-                    matches.offer(no_such_run.cause, [word], names)
+                    offer_matches(no_such_run.cause, [word], names)
                 raise no_such_run from None
             return await of_a_job(db, line) or line.name
     # With `overlap`, the latest may have ended while an earlier one is still there to cancel.

@@ -17,8 +17,7 @@ from actions.agents.cycle.action import CycleKeys
 from actions.agents.cycle.routing.rules import ModelTiers, TierName
 from actions.base import owner_files, variables
 from actions.base.owner_files import UnreadableFile
-from actions.catalogue.action import Action
-from actions.catalogue.budget import BudgetedAction
+from actions.catalogue.action import Action, BudgetedAction
 from bot.setup.checks.context import RELATIVE_PATHS, Check, CheckContext, SearchPath
 from bot.setup.checks.worktrees import proof_faults, worktree_faults
 from bot.setup.diagnosis import Diagnosis

@@ -13,7 +13,7 @@ from typing import Any, get_type_hints
 from actions import features
 from actions.base.masking import mask
 from actions.base.refusal import Refusal
-from actions.catalogue.matches import PartOfAName
+from actions.catalogue.catalogue import PartOfAName
 from bot.app import App
 from bot.commands.contract import Argument, Command, Request
 from bot.commands.results import Answer, Live, Question, Result, RunResult

@@ -12,8 +12,7 @@ from actions.agents.report import AgentReport
 from actions.base.durations import HOUR
 from actions.base.owner_files import read_prompt
 from actions.base.values import Argument, Duration, LocalPath, Text
-from actions.catalogue.action import Action, Declarations, fill
-from actions.catalogue.budget import BudgetedAction
+from actions.catalogue.action import Action, BudgetedAction, Declarations, fill
 from actions.catalogue.launch import EXEC, Kind, Launch
 from actions.catalogue.worktree_keys import WorktreeKeys
 from store.runs import Run
