@@ -18,8 +18,8 @@ from actions.runs import admission
 from bot.delivery import owed
 from bot.fleet import hello
 from bot.metrics import measuring
-from bot.texts import problems as texts
-from store import problems, renaming, runs
+from bot.texts import alerts
+from store import fleet, problems, renaming, runs
 
 FAULTS = {}
 CAUGHT_BY = {}
@@ -166,7 +166,7 @@ async def a_machines_alert_misses_the_fallback(real, self, settings=None):
 @_in(presence, "record", 56, "stale word")
 async def only_one_of_two_machines_is_cleared(real, tx, change, now):
     for machine in change.back:
-        await presence.machines.note_all_clear(tx, machine.name)
+        await fleet.note_all_clear(tx, machine.name)
     await real(tx, replace(change, back=[m for m in change.back if m.name == "web1"]), now)
 
 
@@ -244,7 +244,7 @@ def an_alert_is_not_edited_for_its_count(real, *args):
     return replace(found, says="nothing") if found and not found.is_news else found
 
 
-@_in(texts, "_failures", 130, "count not shown")
+@_in(alerts, "_failures", 130, "count not shown")
 def a_message_shows_another_count(real, *_):
     return "999 failures"
 
