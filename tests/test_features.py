@@ -76,10 +76,11 @@ def test_the_service_answers_them_and_loads_no_feature(machine, loaded):
 
 
 def test_a_feature_that_is_used_is_seen_to_load_in_each_process(machine, loaded):
+    (machine.home / "site").mkdir()
     (machine.home / "task.md").write_text("Say so.")
     machine.configure(
         "[agents.mine]\ncommand = ['echo', 'Done.']\n"
-        "[actions.ask]\nagent = 'mine'\nprompt = 'task.md'\ncwd = '.'"
+        "[actions.ask]\nagent = 'mine'\nprompt = 'task.md'\ncwd = 'site'"
     )
     assert machine.json("run ask --wait")["failure_reason"] is None
     for process in ("bot/__main__.py", "actions/driver/__main__.py"):
