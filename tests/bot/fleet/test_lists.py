@@ -1,7 +1,8 @@
 from actions.fleet import packets
 from actions.fleet.packets import Hello, JobReport, ProblemReport
 from actions.runs.reconciler import Finding
-from bot.fleet import hello, records
+from bot import records
+from bot.fleet import hello
 from bot.texts import jobs
 from store import fleet as stored
 from tests.bot.fleet.rig import needs_the_server
@@ -68,5 +69,5 @@ def test_a_list_at_the_limit_is_whole():
 async def test_the_json_for_the_hub_counts_the_records_that_it_leaves_out(machine, app):
     machine.action("job", "true")
     found = [Finding(await finish(app, "job"))] * 130
-    form = records._report(app, "status", 0, found)
+    form = records.report(app, "status", 0, found, [], shared=True)
     assert (len(form["records"]), form["records_left_out"]) == (100, 30)

@@ -12,6 +12,7 @@ from actions.jobs.schedules import StatusReport
 from bot.delivery.compose import compose
 from bot.fleet import hello
 from bot.fleet.link import Link
+from bot.fleet.views import fleet_of
 from store.errors import StoreError
 from store.fleet import Reported
 from tests.bot.fleet.rig import needs_the_server
@@ -141,7 +142,7 @@ async def test_the_evidence_of_a_calm_status_is_the_latest_result_in_the_fleet(h
         ended = [RunReport(run_id="job-1", state="completed", completed_at=now - age)]
         await hear(hub, name, packets.encode(hello.packet("a", {"ended": ended}, now)))
     assert "latest: web2:job-1 completed" in (await push(hub)).text
-    assert (await hub.fleet()).runs == []
+    assert (await fleet_of(hub)).runs == []
 
 
 async def test_a_status_reads_one_report_however_many_calm_machines_there_are(hub, monkeypatch):
