@@ -39,7 +39,7 @@ def report(number):
             completed=700,
             failed=3,
             last_run_id=f"job{n}-{14_000 + n}",
-            last_seconds=12.5,
+            last_duration=12.5,
             since=now - 600 * fails if fails else None,
             next_at=now + 3000,
             last_result_at=now - 600,

@@ -174,7 +174,7 @@ class Host:
 
         async def step():
             known = await fleet.machines(self.store.read)
-            await hub._note_who_is_there(known, settings, tick=inf)
+            await hub._update_presence(known, settings, tick=inf)
             return 5 if any(each.is_missed and not each.is_silent for each in known) else inf
 
         hub, settings = Hub(self.app, _ignore, _ignore), self.app.settings.of(FleetSettings).fleet

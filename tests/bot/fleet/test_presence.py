@@ -27,7 +27,7 @@ async def test_a_limit_that_was_lowered_while_the_hub_was_down_waits_likewise(hu
         for second in range(1, seconds + 2):
             known = await fleet.machines(hub.store.read)
             monkeypatch.setattr("bot.fleet.hub.time", Mock(monotonic=Mock(return_value=second)))
-            await started._note_who_is_there(known, settings, 1)
+            await started._update_presence(known, settings, 1)
         return sum(each.is_silent for each in await fleet.machines(hub.store.read))
 
     assert await silent_within(1, 180) == 0
@@ -46,7 +46,7 @@ async def test_the_time_in_which_the_hub_was_frozen_is_not_silence(hub, monkeypa
     for second in (1, *range(3601, 3610)):
         known = await fleet.machines(hub.store.read)
         monkeypatch.setattr("bot.fleet.hub.time", Mock(monotonic=Mock(return_value=second)))
-        await started._note_who_is_there(known, settings, 1)
+        await started._update_presence(known, settings, 1)
         silent[second] = sum(each.is_silent for each in await fleet.machines(hub.store.read))
     # The hour counts as two ticks, and eight more reach the limit.
     assert {second: count for second, count in silent.items() if count} == {3609: 3}
