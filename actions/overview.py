@@ -29,7 +29,7 @@ async def problems(
     found = await survey.current(db, watched, now)
     found += [alarm.as_a_problem for alarm in alarms.raised(store.folder).values()]
     for finding in findings:
-        if finding.suspicion and (run := finding.run).origin != "drill":
+        if finding.suspicion and not (run := finding.run).is_a_drill:
             found = [each for each in found if (each.run, each.kind) != (run.number, "stuck")]
             found += [rules.overdue(*await recording.subject_of(db, run), run, finding.suspicion)]
     muted = await mutes.read(db)

@@ -239,7 +239,7 @@ class App:
 
     def as_shared_now(self, run: Run) -> Run:
         """An owner who has seen a leak lowers `share_output`, and means earlier runs too."""
-        if run.origin == "ledger" and run.request:  # A dispatch's output may echo the nudge.
+        if run.carries_a_message:  # Its output may echo that message.
             return replace(run, share_output="none")
         if (action := self.settings.catalogue.governing(run)) is None:
             return run

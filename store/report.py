@@ -1,6 +1,6 @@
 """What a driver reports while it works. It is stored in `progress.json` and in `runs.details`.
 
-A kind keeps its own facts in `extra`, which the core stores and passes on without reading it.
+A kind keeps its own facts in `extra`, which the core stores and passes on untouched.
 """
 
 from dataclasses import dataclass, field, fields, replace

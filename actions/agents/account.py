@@ -30,7 +30,7 @@ _ADMISSION = re.compile(
     r"|\bcould ?n[o'’]t be\b|未能|无法"
 )
 _DENIAL = re.compile(r"(?i)^(nothing|none|n/a)\b|\bnothing (that )?(I|we)\b")
-_ITS_END = 4000
+_END_SEARCHED = 4000
 DocumentName = Literal["diff", "answer", "plan"]
 
 NAMES: tuple[DocumentName, ...] = get_args(DocumentName)
@@ -38,18 +38,22 @@ LONGEST_DIFF = 10_000_000
 
 
 @dataclass(frozen=True, slots=True)
-class Remarks:
+class RunAnswer:
+    """The answer of one run, with its parsed `report` if it is findings, a plan or a review."""
+
     by: str
     text: str
     report: roles.Shaped | None
     folder: RunFolder
 
     def showable(self, text: str) -> str:
-        return shown(self.folder, text)
+        """Mask the text. Without the run's fingerprints nothing can safely be shown."""
+        masks = self.folder.read(files.SPEC, Masks)
+        return showable(text, masks.secrets) if masks else ""
 
 
 async def speakers(db: Reader, run: Run, plan: steps.StepRuns) -> Speakers:
-    """Its steps, with the roles of each that is a cycle. A resumed one keeps its planner."""
+    """A run's steps, and the roles of each that is a cycle. A resumed cycle keeps its planner."""
     found = []
     for step, child in plan:
         if child and child.needs_place:
@@ -65,49 +69,45 @@ async def speakers(db: Reader, run: Run, plan: steps.StepRuns) -> Speakers:
     return found
 
 
-def heard(state_dir: Path, speakers: Speakers) -> list[Remarks]:
+def answers_of(state_dir: Path, speakers: Speakers) -> list[RunAnswer]:
     folders = ((name, RunFolder.of(state_dir, run.number)) for name, run in speakers)
     answers = ((name, folder, folder.answer()) for name, folder in folders)
     return [
-        Remarks(name, text, roles.read_any(text), folder) for name, folder, text in answers if text
+        RunAnswer(name, text, roles.read_any(text), folder)
+        for name, folder, text in answers
+        if text
     ]
 
 
-def shown(folder: RunFolder, text: str) -> str:
-    """Without the run's fingerprints nothing can safely be shown."""
-    masks = folder.read(files.SPEC, Masks)
-    return showable(text, masks.secrets) if masks else ""
-
-
-def summary(said: Sequence[Remarks]) -> Remarks | None:
+def summary(said: Sequence[RunAnswer]) -> RunAnswer | None:
     """The last review or report of findings."""
     return next((s for s in reversed(said) if s.report and not isinstance(s.report, Plan)), None)
 
 
-def last_words(said: Sequence[Remarks]) -> list[str]:
+def last_words(said: Sequence[RunAnswer]) -> list[str]:
     """The end of the last answer that is prose."""
     last = next((each for each in reversed(said) if each.report is None), None)
     lines = last.showable(last.text).splitlines() if last else []
     return [line.rstrip() for line in lines if line.strip()][-TAIL_LINES:]
 
 
-def left_undone(said: Sequence[Remarks]) -> list[str]:
+def left_undone(said: Sequence[RunAnswer]) -> list[str]:
     told = (each.showable(each.text) for each in said if each.report is None)
-    return [*dict.fromkeys(words for text in told for words in admissions(text[-_ITS_END:]))]
+    return [*dict.fromkeys(words for text in told for words in admissions(text[-_END_SEARCHED:]))]
 
 
 async def incomplete(store: Store, ended: Iterable[Run]) -> frozenset[int]:
-    """The numbers of those whose workers say that they left something undone."""
+    """The numbers of the runs whose workers say that they left something undone."""
     found = set()
     for run in ended:
         below = await speakers(store.read, run, await steps.with_children(store.read, run.number))
-        if left_undone(heard(store.folder, below)):
+        if left_undone(answers_of(store.folder, below)):
             found.add(run.number)
     return frozenset(found)
 
 
 def admissions(answer: str) -> list[str]:
-    """A worker is asked for lines of their own. Without them, its sentences are searched."""
+    """What an answer says was not done: its "could not do" lines, or else such sentences."""
     found = _LINE_OF_ITS_OWN.findall(answer) or [
         sentence
         for written in _SENTENCE.split(answer)
@@ -116,14 +116,14 @@ def admissions(answer: str) -> list[str]:
     return [words.strip(" -*") for words in found if not _DENIAL.search(words.strip(" -*"))]
 
 
-def documents_of(folder: RunFolder, said: Sequence[Remarks]) -> list[DocumentName]:
+def documents_of(folder: RunFolder, said: Sequence[RunAnswer]) -> list[DocumentName]:
     has_diff = False
     with suppress(OSError):
         has_diff = (folder.path / DIFF).stat().st_size > 0
     return [name for name in NAMES if (has_diff if name == "diff" else _among(said, name))]
 
 
-def document(name: DocumentName, folder: RunFolder, said: Sequence[Remarks]) -> bytes:
+def document(name: DocumentName, folder: RunFolder, said: Sequence[RunAnswer]) -> bytes:
     if name == "diff":
         return output.beginning_of(folder, DIFF, LONGEST_DIFF)
     chosen = _among(said, name)
@@ -132,5 +132,5 @@ def document(name: DocumentName, folder: RunFolder, said: Sequence[Remarks]) -> 
     return "\n".join(f"{h}{text}\n" for h, text in zip(headings, texts, strict=True)).encode()
 
 
-def _among(said: Sequence[Remarks], name: DocumentName) -> list[Remarks]:
+def _among(said: Sequence[RunAnswer], name: DocumentName) -> list[RunAnswer]:
     return [each for each in said if isinstance(each.report, Plan) == (name == "plan")]

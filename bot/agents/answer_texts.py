@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from actions.agents import account
-from actions.agents.account import DocumentName, Remarks
+from actions.agents.account import DocumentName, RunAnswer
 from actions.agents.agent.roles import Review
 from actions.driver.answers import Findings
 from bot.texts import runs
@@ -15,8 +15,8 @@ from store.runs import Run
 _EXTENSIONS: dict[DocumentName, str] = {"diff": ".diff", "answer": "-answer.md", "plan": "-plan.md"}
 
 
-def remarks(run: Run, said: Sequence[Remarks]) -> list[Line]:
-    """`said` holds only what may be shared."""
+def remarks(run: Run, said: Sequence[RunAnswer]) -> list[Line]:
+    """The lines that sum up these answers, all of which may be shared."""
     return [*filter(None, [_summary(said)]), *_undone(run, said)]
 
 
@@ -35,7 +35,7 @@ def not_sent(run: Run, name: DocumentName) -> Message:
     return message(runs.headline(run), line(f"It has no {name}, or that has been pruned."))
 
 
-def _summary(said: Sequence[Remarks]) -> Line | None:
+def _summary(said: Sequence[RunAnswer]) -> Line | None:
     last = account.summary(said)
     if last is None or not isinstance(last.report, Findings | Review):
         return None
@@ -47,8 +47,8 @@ def _summary(said: Sequence[Remarks]) -> Line | None:
     return dotted(line("report: ", words), counts or "no findings", worth=91)
 
 
-def _undone(run: Run, said: Sequence[Remarks]) -> list[Line]:
-    """Another agent's own answer is quoted as its output."""
+def _undone(run: Run, said: Sequence[RunAnswer]) -> list[Line]:
+    """What the workers on a branch could not do. Without a branch, the answer is quoted anyway."""
     if run.report.diffstat is None or not (undone := account.left_undone(said)):
         return []
     more = f" and {len(undone) - 1} more" if undone[1:] else None

@@ -15,7 +15,7 @@ _MOST_BUTTONS = 60
 
 
 def digest(said: Message, run: Run, tasks: StepRuns, incomplete: Collection[int] = ()) -> Message:
-    """Under the headline. Where room is short, details go first, and then the tasks that passed."""
+    """List the tasks under the headline. If room is short, details go, then tasks that passed."""
     head, *rest = said.lines
     before = BacklogReport.of(run.report).tasks_done_before
     fixed = [head, *(each for each in rest if each.worth > 85)]

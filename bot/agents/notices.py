@@ -91,7 +91,7 @@ async def document(app: App, run: Run, name: DocumentName) -> Message:
     return answer_texts.not_sent(run, name)
 
 
-async def _answers(app: App, view: RunView, *sharing: Sharing) -> list[account.Remarks]:
+async def _answers(app: App, view: RunView, *sharing: Sharing) -> list[account.RunAnswer]:
     """The answers of the run and of those below it, as far as they share their output so."""
     run = view.run
     if run.share_output not in sharing:
@@ -99,4 +99,4 @@ async def _answers(app: App, view: RunView, *sharing: Sharing) -> list[account.R
     below = [] if run.is_open else await account.speakers(app.store.read, run, view.steps)
     speakers = [(run.action, run), *below]
     allowed = [s for s in speakers if app.as_shared_now(s[1]).share_output in sharing]
-    return account.heard(app.store.folder, allowed)
+    return account.answers_of(app.store.folder, allowed)

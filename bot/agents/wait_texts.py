@@ -1,4 +1,4 @@
-"""A run that waits at an agent's limit or for the answer to its question."""
+"""The messages of a run that waits at an agent's limit, or for the answer to its question."""
 
 from actions.agents.agent.resets import TRY_EVERY, TRY_FOR
 from actions.agents.report import AgentQuestion
@@ -28,7 +28,7 @@ def limit(run: Run, met: AgentLimit, view: LocalTime) -> Message:
 
 
 def question(run: Run, asked: Question, within: Run | None, view: LocalTime) -> Message:
-    """`within` is the run whose child it is."""
+    """An agent's question. `within` is the run's parent, if it has one."""
     of = line(" (", dotted(runs.name(within), runs.choices(within)), ")") if within else None
     head, foot = line("❓ ", runs.name(run), of, " has a question"), progress.answer_by(asked, view)
     source = code(f"runvigil log {run.run_id}")
@@ -42,7 +42,7 @@ def question(run: Run, asked: Question, within: Run | None, view: LocalTime) -> 
 
 
 def _words(text: str, offered: list[str], room: int, pointer: Line) -> list[Line]:
-    """Every option is shown, however long the others are."""
+    """The question and its options, cut to fit. Every option is shown, however long the others."""
     room -= len("\n1. ") * len(offered)
     each = whole = room
     is_cut = units(text + "".join(offered)) > room

@@ -63,7 +63,8 @@ def usage(run: Run) -> Line | None:
 
 
 def refused(run: Run) -> Line | None:
-    tools = run.report.extra.get("refused")
+    stated = run.report.extra.get("refused")  # Unchecked, and it must not hold up an alert.
+    tools = [*map(str, stated)] if isinstance(stated, list) else []
     return line("was refused ", inert(first_few(tools, 3), 90), worth=88) if tools else None
 
 
