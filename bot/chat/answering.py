@@ -212,7 +212,8 @@ async def _refuse_a_repeat(db: Reader, words: Sequence[str], sent_at: float | No
 
 async def _refuse_a_reused_number(db: Reader, words: Sequence[str], shown_at: float | None) -> None:
     """A new machine cannot know which ids the old one has given out since the copy."""
-    number = as_number(words[1]) if words[1:] and words[0] != "work" else None
+    command = dispatch.find(words[0])
+    number = as_number(words[1]) if words[1:] and command and command.numbers_are_runs else None
     if number and _is_before(shown_at, restored_at := await _restored_at(db)):
         run = await runs.by_number(db, number)
         first = run and (await runs.by_number(db, run.first_attempt or 0) or run)

@@ -130,6 +130,8 @@ class Command:
     """A button without a token may stand for it. Those can be forged, so it must start nothing."""
     keeps_its_button: bool = False
     """A press does not spend the button, though the command does more than look."""
+    numbers_are_runs: bool = True
+    """A number as its first word is a run's, which a restore may have given out again."""
 
     handler: Handler = field(init=False, repr=False, compare=False)
 

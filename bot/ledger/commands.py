@@ -32,7 +32,14 @@ class Work(Live):
         return texts.listing([*await judge.standings(db), *ended], time, self.skip)
 
 
-@Command("work", [Argument("ID")], MenuLine(60, "the ledger"), only_looks=True, plain_button=True)
+@Command(
+    "work",
+    [Argument("ID")],
+    MenuLine(60, "the ledger"),
+    only_looks=True,
+    plain_button=True,
+    numbers_are_runs=False,
+)
 async def work(app: App, request: Request) -> Result:
     entry = None if request.subject is None else await find(app.store.read, request.subject)
     return Work(entry, request.skip, label="work")

@@ -26,8 +26,9 @@ UPDATE outbox SET
         CASE kind
             WHEN 'refusal' THEN json_object('style', 'code', 'text',
                 json_extract(facts, '$.cause') || '. ' || json_extract(facts, '$.remedy'))
-            WHEN 'too_old' THEN json_object('text',
-                'A command came too late, so nothing was started or changed.')
+            WHEN 'too_old' THEN json_object('style', 'code', 'text',
+                (SELECT group_concat(value, ' ') FROM json_each(facts, '$.words'))
+                || ' came too late, so nothing was started or changed.')
             ELSE json_object('text',
                 'runvigil was upgraded before it could answer. Look at /status before you ask again.')
         END

@@ -2,6 +2,8 @@
 
 import json
 import pkgutil
+import sqlite3
+from contextlib import closing
 from importlib import import_module
 
 import pytest
@@ -15,7 +17,7 @@ from bot.ledger.nudges import word_dispatch
 from bot.service import telegram_front, wiring  # noqa: F401 (they must bring every wording)
 from bot.texts.message import Message
 from bot.texts.wording import WORDINGS
-from store import ledger
+from store import files, ledger, outbox, schema
 from store.ledger import Dispatch, Entry
 from store.outbox import Notice, StoredNotice
 from store.report import Question, Report
@@ -44,29 +46,9 @@ RELEASED = [
     ("status", "k", {"skip": 0}, "job-1"),
     ("settings_changed", "1.0", {}, "Settings reloaded"),
     ("settings_changed", "1.0", {"actions added": ["a", "b"]}, "actions added: a, b"),
-    ("record", "k", {}, "job-1"),
-    ("idle", "k", {"action": "job"}, "job"),
-    ("schedule", "k", {"action": "job"}, "runs on its schedule"),
     ("check", "k", {"checked": 2, "runs": [1], "stalled": 0}, "2 records checked"),
     ("drill", "k", {"runs": [1, 1], "alerts": [1, 1], "repeat_alerts": 0}, "job-1"),
-    ("log", "k", {}, "job-1"),
-    ("transcript", "k", {}, "job-1"),
-    ("help", "k", {}, "/status"),
-    ("note", "k", {"about": "no unpause"}, "No schedule to unpause."),
-    ("refusal", "k", {"cause": "No", "remedy": "Ask", "value": None}, "No"),
-    ("refusal", "k", {"cause": "No", "remedy": "Ask", "value": "half \ud83d"}, "half"),
-    ("too_old", "k", {"words": ["run", "job"], "age": 600.0}, "run job"),
     ("confirm", "k", {"words": ["run", "job"], "about": None, "digest": "d"}, "Run job?"),
-    ("which_run", "k", {"skip": 0}, "Which run"),
-    ("which_action", "k", {"verb": "run", "names": ["job"], "skip": 0}, "shall I run"),
-    (
-        "which_choice",
-        "k",
-        {"words": ["run", "job"], "choice": "db", "values": ["a"], "skip": 0},
-        "which db",
-    ),
-    ("work", "k", {"skip": 0}, "docs"),
-    ("work", "k", {"entry": 1}, "docs"),
     (
         "work_escalated",
         "1.0 1",
@@ -110,6 +92,32 @@ RELEASED = [
     ("bridge_escalated", "1", BOARD | {"errors": 3, "error": "broke"}, "3 errors"),
 ]
 
+# Replies of 0.1.0 and 0.2.0 whose kinds a migration replaces.
+UPGRADED = "upgraded before it could answer"
+REPLIES = [
+    ("status", {"skip": 0}, "job-1"),
+    ("record", {}, "job-1"),
+    ("idle", {"action": "job"}, "job"),
+    ("log", {}, "job-1"),
+    ("transcript", {}, "job-1"),
+    ("document", {"name": "diff"}, "job-1"),
+    ("jobs", {}, "1 job"),
+    ("history", {"words": ["job"]}, "job stuck"),
+    ("history", {"words": []}, "which job"),
+    ("machines", {}, "no hub"),
+    ("work", {"skip": 0}, "docs"),
+    ("work", {"entry": 1}, "docs"),
+    ("refusal", {"cause": "No", "remedy": "Ask", "value": None}, "No. Ask"),
+    ("refusal", {"cause": "No", "remedy": "Ask", "value": "half \ud83d"}, "No. Ask"),
+    ("too_old", {"words": ["run", "job"], "age": 600.0}, "run job"),
+    ("schedule", {"action": "job"}, UPGRADED),
+    ("help", {}, UPGRADED),
+    ("note", {"about": "no unpause"}, UPGRADED),
+    ("which_run", {"skip": 0}, UPGRADED),
+    ("which_action", {"verb": "run", "names": ["job"], "skip": 0}, UPGRADED),
+    ("which_choice", {"words": ["run", "job"], "choice": "db", "values": ["a"]}, UPGRADED),
+]
+
 
 def _stated(facts):
     """A record within a notice may gain a field that is null."""
@@ -147,6 +155,22 @@ async def test_what_the_release_left_is_worded_and_unknown_facts_are_ignored(app
             said = await compose(app, notice, run, False)
             assert isinstance(said, Message), kind
             assert expected in sent(said), kind
+
+
+async def test_a_reply_that_waited_through_the_upgrade_is_still_sent(machine, app):
+    machine.action("job", "true")
+    await app.reload()
+    async with app.store.write() as tx:
+        await tx.insert("runs", run := a_run(1))
+        await ledger.add(tx, ENTRY)
+        for key, (kind, facts, _) in enumerate(REPLIES):
+            await outbox.post(tx, StoredNotice("run:1", kind, 1.0, str(key), facts, 1, chat=1))
+    with closing(sqlite3.connect(machine.state / files.DATABASE)) as database:
+        database.executescript(schema.MIGRATIONS[15].read_text())
+    waiting = await outbox.pending(app.store.read)
+    assert {notice.kind for notice in waiting} == {"look", "upload", "reply"}
+    for notice, (kind, _, expected) in zip(waiting, REPLIES, strict=True):
+        assert expected in sent(await compose(app, notice, run, False)), kind
 
 
 @pytest.mark.parametrize(("kind", "episode", "facts"), [row[:3] for row in RELEASED])
