@@ -30,7 +30,7 @@ UPDATE outbox SET
                 (SELECT group_concat(value, ' ') FROM json_each(facts, '$.words'))
                 || ' came too late, so nothing was started or changed.')
             ELSE json_object('text',
-                'runvigil was upgraded before it could answer. Look at /status before you ask again.')
+                'runvigil was upgraded before it could answer. Check the status before you ask again.')
         END
     ))))),
     kind = 'reply'
