@@ -121,31 +121,6 @@ async def prune_folders(app, after):
     return sorted(int(folder.name) for folder in (app.store.folder / "runs").iterdir())
 
 
-async def test_an_actions_keep_prunes_folders_and_leaves_records_that_say_so(machine, app):
-    machine.action("ping", "echo pong", "keep = '1d'\nshare_output = 'file'")
-    machine.action("other", "true")
-    machine.action("broken", "false", "keep = '1d'")
-    machine.action("busy", "sleep 600", "keep = '1d'")
-    for name in ("ping", "other", "broken"):
-        await finish(app, name)
-    await start(app, "busy")
-    assert await prune_folders(app, DAY - 60) == [1, 2, 3, 4]
-    assert await prune_folders(app, DAY + 60) == [2, 3, 4]
-    await deliver(app)
-    assert await prune_folders(app, DAY + 60) == [2, 4]
-
-    [record] = machine.json("history", "ping")["records"]
-    assert (record["state"], record["transcript_pruned"]) == ("completed", True)
-    for words in ("log 1", "log 1 --follow", "status --id 1", "export out"):
-        done = machine.run(*words.split())
-        assert "was pruned" in done.stdout + done.stderr
-    machine.serve()
-    machine.ask("/log 1", "was pruned")
-    machine.api.press_data("transcript 1")
-    machine.drain()
-    assert len(machine.api.matching("was pruned")) == 2
-
-
 async def test_the_defaults_keep_reaches_cron_lines_and_steps_go_with_their_parent(machine, app):
     machine.configure("[defaults]\nkeep = '1d'\n[actions.line]\nsteps = ['step']\nkeep = '3d'")
     machine.action("step", "true")

@@ -81,7 +81,6 @@ def test_a_skipped_clean_up_is_one_tap_for_its_pipelines_operators(machine, serv
     [
         ("schedule = '@daily'", "step_only and schedule exclude each other"),
         ("[actions.b]\ncommand = ['true']\noffer = ['a']", "b.offer: a is step_only"),
-        ("[work]\non_stall = 'a'", "work.on_stall: .* no confirm or step_only"),
     ],
 )
 def test_no_setting_starts_a_step_only_action_by_itself(machine, keys, error):

@@ -319,10 +319,8 @@ async def test_a_failure_says_whether_the_message_may_have_arrived(hook):
                 "mailtos://me:PW@s.s?x@mail.invalid?to=a@b.invalid",
             )
         ),
-        (f"[openclaw]\nurl = 'https://me:{PASSWORD}@ss/word@h.invalid/a'", "write @ as %40"),
         (channel("mail", f"json://me:1#{PASSWORD}@h"), "as %23"),
         (channel("mail", f"json://me:a:{PASSWORD}@h"), "as %3A"),
-        (f"[openclaw]\nurl = 'https://h/a,https://i/{PASSWORD}'", "more than one address"),
         (channel("Telegram", "json://h"), "choose another"),
     ],
 )

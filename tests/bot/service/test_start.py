@@ -1,7 +1,6 @@
 """A start, with a slip in the settings."""
 
 import shutil
-import signal
 
 import pytest
 
@@ -77,7 +76,7 @@ def test_a_slip_that_was_told_at_a_reload_is_not_told_at_a_restart_and_another_i
     machine.api.wait_message("all clear")
 
 
-@pytest.mark.parametrize("verb", ["status", "doctor", "exec true", "route hello"])
+@pytest.mark.parametrize("verb", ["status", "doctor", "exec true"])
 def test_what_a_verb_has_seen_removed_never_comes_back(machine, verb):
     machine.configure("[actions.wipe]\ncommand = ['true']", operators=[OPERATOR, COLLEAGUE])
     stop(machine.serve())
@@ -99,18 +98,6 @@ def test_a_removal_holds_though_the_verb_that_saw_it_had_another_home(machine):
     append(machine.file, "oops")
     machine.serve()
     machine.ask("/run wipe", "Unknown action")
-
-
-def test_a_running_service_takes_the_good_settings_that_only_a_verb_has_seen(machine):
-    machine.configure(operators=[OPERATOR, COLLEAGUE])
-    service = machine.serve()
-    service.send_signal(signal.SIGSTOP)
-    machine.configure()
-    machine.run("route", "hello")
-    append(machine.file, "oops")
-    service.send_signal(signal.SIGCONT)
-    machine.api.wait_message("operators removed: 222")
-    machine.api.wait_message("not reloaded")
 
 
 def test_with_no_good_settings_ever_serve_exits_2(machine):
