@@ -17,6 +17,7 @@ from bot.commands.results import Refused, Result
 from bot.commands.rights import is_an_operator
 from bot.delivery.channel import Place
 from bot.delivery.keyboard import KEY, ButtonsGone
+from bot.views import explained
 from store import audit, button_tokens, lineage, outbox, runs
 from store.button_tokens import ButtonToken
 from store.database import Reader, Writer
@@ -87,7 +88,7 @@ async def answer(app: App, said: Incoming, key: str, username: str) -> Effect:
         result = await dispatch.carry_out(app, replace(request, words=spelt))
         notices = await _notices(app, said, request, result)
     except Refusal as refusal:
-        return await _refused(app, said, request, await app.explained(refusal), token)
+        return await _refused(app, said, request, await explained(app, refusal), token)
     except StoreError:
         raise
     except Exception as error:

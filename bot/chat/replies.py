@@ -15,6 +15,7 @@ from bot.delivery import drills
 from bot.delivery.compose import Composed, Draft, NotYet, reader
 from bot.texts import replies, status
 from bot.texts.message import Message, line
+from bot.views import overview_of
 from store import button_tokens, outbox, runs
 from store.outbox import Notice
 from store.runs import Run
@@ -70,7 +71,7 @@ async def _checked(d: Draft, check: Checked) -> Message:
     )
     # A run that was overdue may have come good while this answer waited.
     troubled = [finding for finding in findings if finding.effective_state == "failed"]
-    return status.check(check.checked, troubled, await d.app.overview(), d.time, *check.notes)
+    return status.check(check.checked, troubled, await overview_of(d.app), d.time, *check.notes)
 
 
 @reader(DrillHeld)

@@ -17,6 +17,7 @@ from bot.settings import last_good, lenient
 from bot.settings.model import Settings
 from bot.texts import replies, results, status
 from bot.texts.message import line, message
+from bot.views import overview_of
 from store import runs
 
 
@@ -53,7 +54,7 @@ async def cancel(app: App, request: Request) -> Result:
 async def _which_to_cancel(app: App, request: Request) -> Result:
     if open_runs := await runs.still_open(app.store.read):
         return Question(replies.which_run(open_runs, "cancel", request.skip), label="which_run")
-    if (seen := await app.overview()).outside_runs:  # Status has a button for each.
+    if (seen := await overview_of(app)).outside_runs:  # Status has a button for each.
         return Answer(status.overview(seen, app.local_time()), label="status")
     return remark("no runs")
 

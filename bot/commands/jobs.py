@@ -26,6 +26,7 @@ from bot.records import Record
 from bot.texts import history as history_texts
 from bot.texts import jobs, problems
 from bot.texts.message import Message, message
+from bot.views import jobs_everywhere, jobs_of, overview_of
 
 _LISTED = 100
 
@@ -35,15 +36,15 @@ class JobList(Live):
     skip: int
 
     async def message(self, app: App) -> Message:
-        known, others = await app.jobs_everywhere(most=self.skip + jobs.PAGE)
+        known, others = await jobs_everywhere(app, most=self.skip + jobs.PAGE)
         return jobs.listing(known, app.local_time(), self.skip, others)
 
     async def text(self, app: App, shared: bool) -> str:
-        (known, _), time = await app.jobs_everywhere(), app.local_time()
+        (known, _), time = await jobs_everywhere(app), app.local_time()
         return message(jobs.tally(known), *(jobs.entry(status, time) for status in known)).text
 
     async def record(self, app: App, shared: bool) -> Record:
-        known, _ = await app.jobs_everywhere()
+        known, _ = await jobs_everywhere(app)
         return records.jobs(known, shared)
 
 
@@ -113,7 +114,7 @@ async def show_history(
 
     Example: `runvigil history backup --chart backup.png`
     """
-    known = history.meant(await app.jobs(), words := request.words[1:])
+    known = history.meant(await jobs_of(app), words := request.words[1:])
     if len(known) != 1 or not words:
         return WhichHistory(known, words, request.skip, label="history")
     result = JobHistory(known[0], limit, label="history")
@@ -125,7 +126,7 @@ async def show_history(
 
 @Command("chart", only_looks=True, can_be_typed=False, plain_button=True)
 async def send_chart(app: App, request: Request) -> Result:
-    known = history.meant(await app.jobs(), words := request.words[1:])
+    known = history.meant(await jobs_of(app), words := request.words[1:])
     if len(known) != 1:
         return WhichHistory(known, words, 0, label="chart")
     return JobHistory(known[0], label="chart", is_upload=True)
@@ -135,7 +136,7 @@ async def send_chart(app: App, request: Request) -> Result:
 async def dismiss(app: App, request: Request) -> Result:
     """End the problems that the pressed message showed, which only their owner can judge."""
     _, run, subject = request.words
-    overview = await app.overview()
+    overview = await overview_of(app)
     if not (known := [each for each in overview.problems if each.subject == subject]):
         raise Refusal("That no longer counts", "Look at /status.")
     job = next((each.job for each in overview.jobs if each.job.key == subject), None)

@@ -14,6 +14,7 @@ from bot.commands.rights import offered_to, permitted
 from bot.commands.starting import which_action
 from bot.texts import quieting as texts
 from bot.texts import replies
+from bot.views import jobs_everywhere, mutes_by_name, sections_of
 
 _VERB = Verb(panels.MAINTENANCE, has_json=False)
 _MOST_FROM_OUTSIDE = 100
@@ -36,7 +37,7 @@ async def mute(app: App, request: Request) -> Result:
     Example: `runvigil mute backup db 2h`
     """
     if _may_be_a_stray_tap(request):
-        known, _ = await app.jobs_everywhere(most=_MOST_FROM_OUTSIDE)
+        known, _ = await jobs_everywhere(app, most=_MOST_FROM_OUTSIDE)
         wrong = [each.name for each in known if each.is_wrong and each.job.kind != "one-off"]
         lines = [each.name for each in known if each.job.is_a_line]
         return _which_job(request, [EVERYTHING, *wrong, *offered_to(app, request), *lines])
@@ -59,8 +60,8 @@ async def unmute(app: App, request: Request) -> Result:
     Example: `runvigil unmute backup`
     """
     if _may_be_a_stray_tap(request):
-        own = await app.mutes_by_name()
-        theirs = [name for each in await app.sections() for name in each.muted]
+        own = await mutes_by_name(app)
+        theirs = [name for each in await sections_of(app) for name in each.muted]
         names = [*[EVERYTHING] * bool(own), *sorted(own), *theirs[:_MOST_FROM_OUTSIDE]]
         if names:
             return _which_job(request, names)
@@ -84,7 +85,7 @@ async def pause(app: App, request: Request) -> Result:
     """
     if request.subject is None and not request.is_local:
         return await _which_schedule(app, request, paused=False)
-    sees_others = any(each.reach for each in await app.sections())
+    sees_others = any(each.reach for each in await sections_of(app))
     meant, seconds = scope.of_a_pause(app.settings.catalogue, request.words[1:], sees_others)
     asker = _asker(app, request, meant, controls_it=True)
     await control.pause(app.store, meant, seconds, asker, clock.now().at)
@@ -123,7 +124,7 @@ def _which_job(request: Request, names: list[str]) -> Result:
 
 async def _which_schedule(app: App, request: Request, paused: bool) -> Result:
     own = sorted(time.action for time in await app.upcoming() if time.paused == paused)
-    theirs = [name for each in await app.sections() for name in each.paused] if paused else []
+    theirs = [name for each in await sections_of(app) for name in each.paused] if paused else []
     names = [*[EVERYTHING] * bool(own[1:]), *own, *theirs]
     return which_action(app, request, names) if names else remark(f"no {request.words[0]}")
 
@@ -142,13 +143,13 @@ def _asker(app: App, request: Request, meant: Scope, *, controls_it: bool = Fals
 async def _mute_as_it_stands(
     app: App, request: Request, name: str | None, targets: list[str]
 ) -> Result:
-    muted, sections = await mutes.read(app.store.read), await app.sections()
+    muted, sections = await mutes.read(app.store.read), await sections_of(app)
     said = texts.mute(name, targets, muted, app.local_time(), sections)
     return Answer(said, label="mute", audited=_audited(request))
 
 
 async def _pause_as_it_stands(app: App, request: Request, meant: Scope) -> Result:
-    said = texts.pause(meant.name, await app.upcoming(), app.local_time(), await app.sections())
+    said = texts.pause(meant.name, await app.upcoming(), app.local_time(), await sections_of(app))
     return Answer(said, label="schedule", audited=_audited(request))
 
 

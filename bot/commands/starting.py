@@ -32,6 +32,7 @@ from bot.commands.rights import controlled_run, guarding_pipelines, offered_to, 
 from bot.settings import last_good
 from bot.texts import replies
 from bot.texts.message import line, message
+from bot.views import views_of
 from store import runs, steps
 from store.runs import Run, State
 
@@ -204,7 +205,7 @@ async def _digest(app: App, name: str) -> str | None:
 async def _which_action(app: App, request: Request) -> Result:
     hidden, unlisted = step_names(app.settings.actions), 0
     names = [name for name in offered_to(app, request) if name not in hidden]
-    for view in await app.views():
+    for view in await views_of(app):
         theirs, more = await view.actions()
         names, unlisted = [*names, *theirs], unlisted + more
     return which_action(app, request, names or [SELF_TEST], unlisted)

@@ -14,7 +14,7 @@ from actions.runs.drill import Drill
 from actions.runs.lookup import find_run
 from actions.runs.reconciler import Finding
 from bot import records
-from bot.app import App, Examined
+from bot.app import App
 from bot.commands import completion
 from bot.commands.contract import Argument, Command, Flag, MenuLine, Request, Verb
 from bot.commands.results import Live, Posted, Result
@@ -27,6 +27,7 @@ from bot.texts import jobs, pipelines, problems, run_view, runs, status
 from bot.texts.message import Line, Message, message
 from bot.texts.overview import Overview
 from bot.texts.status import DrillReceipt
+from bot.views import Examined, jobs_of, overview_of, run_or_name, views_of
 from store import steps
 from store.outbox import Notice
 from store.problems import Problem
@@ -98,15 +99,15 @@ class Status(Live):
     limit: int
 
     async def message(self, app: App) -> Message:
-        return status.overview(await app.overview(), app.local_time(), self.skip)
+        return status.overview(await overview_of(app), app.local_time(), self.skip)
 
     async def text(self, app: App, shared: bool) -> str:
-        seen, ended = await app.overview(), await self._ended(app)
+        seen, ended = await overview_of(app), await self._ended(app)
         shown = status.at_the_terminal(seen, ended, app.local_time())
         return shown.with_lines(status.UNSERVED if app.is_unserved else None).text
 
     async def record(self, app: App, shared: bool) -> Record:
-        seen = await app.overview()
+        seen = await overview_of(app)
         findings = [*seen.open, *await self._ended(app)]
         own = _status_record(app, seen, findings, seen.wrong_jobs, seen.problems, shared)
         return own | await _of_features(app, "status", shared)
@@ -122,7 +123,7 @@ class StatusOfOne(Live):
     name: str = ""
 
     async def message(self, app: App) -> Message:
-        (findings, job), time = await self._read(app, await app.jobs(), True), app.local_time()
+        (findings, job), time = await self._read(app, await jobs_of(app), True), app.local_time()
         if self.run:
             said = run_view.record(await read_run(app, findings[0].run), findings[0])
         else:
@@ -134,7 +135,7 @@ class StatusOfOne(Live):
         return jobs.with_its_job(said, job, time).with_lines(*schedules)
 
     async def text(self, app: App, shared: bool) -> str:
-        seen, time = await app.overview(), app.local_time()
+        seen, time = await overview_of(app), app.local_time()
         findings, job = await self._read(app, seen.jobs, shared)
         if self.run:
             plan = await steps.with_children(app.store.read, self.run.number)
@@ -148,7 +149,7 @@ class StatusOfOne(Live):
         return shown.with_lines(status.paused(seen.upcoming, time), unserved, *faults).text
 
     async def record(self, app: App, shared: bool) -> Record:
-        seen = await app.overview()
+        seen = await overview_of(app)
         findings, job = await self._read(app, seen.jobs, False)
         own = [job] if job else []
         return _status_record(app, seen, findings, own, _bearing_on(job, seen), shared)
@@ -212,7 +213,7 @@ async def show_status(
     if run_id is not None:
         named = await find_run(app.store.read, run_id)
     elif request.subject is not None:
-        named = await app.run_or_name(request.words[1:])
+        named = await run_or_name(app, request.words[1:])
     else:
         await _refresh(app, request)
         return Status(request.skip, 0 if open_only else limit, label="status")
@@ -254,7 +255,7 @@ class CheckResult(Posted):
         return report if self.only else report | await _of_features(app, "check", shared)
 
     async def _seen(self, app: App) -> Overview:
-        seen = await app.overview()
+        seen = await overview_of(app)
         if self.only is None:
             return seen
         its_own = [problem for problem in seen.problems if problem.run == self.only.number]
@@ -291,7 +292,7 @@ async def check(app: App, request: Request, *, run_id: Id = None) -> Result:
         await _refresh(app, request)
     open_runs = [only] if only else await still_open(app.store.read)
     findings = await reconciler.reconcile(app.store, open_runs, mark_failed=mark_failed)
-    examined = [] if only else [await view.examine(mark_failed) for view in await app.views()]
+    examined = [] if only else [await view.examine(mark_failed) for view in await views_of(app)]
     if mark_failed and request.is_local:
         await overview.stop_all_orphans(app.store)
     numbers = [each.run.number for each in _troubled(findings)]
@@ -301,10 +302,10 @@ async def check(app: App, request: Request, *, run_id: Id = None) -> Result:
 
 
 async def _of_features(app: App, verb: str, shared: bool) -> Record:
-    found = [await view.record(verb, shared) for view in await app.views()]
+    found = [await view.record(verb, shared) for view in await views_of(app)]
     return {key: value for each in found for key, value in each.items()}
 
 
 async def _refresh(app: App, request: Request) -> None:
-    for view in await app.views() if request.is_local else ():
+    for view in await views_of(app) if request.is_local else ():
         await view.refresh()

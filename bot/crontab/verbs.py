@@ -28,6 +28,7 @@ from bot.commands import panels
 from bot.crontab import texts
 from bot.settings import last_good, loading
 from bot.terminal.verb import note_in_audit, with_app
+from bot.views import jobs_of
 
 verbs = typer.Typer()
 
@@ -107,7 +108,7 @@ def _installed_crontab() -> io.BytesIO:
 
 async def _destination(app: App) -> Destination:
     catalogue = app.settings.catalogue
-    named_lines = [status.name for status in await app.jobs() if status.job.kind == "named line"]
+    named_lines = [status.name for status in await jobs_of(app) if status.job.kind == "named line"]
     user = next((each.pw_name for each in pwd.getpwall() if each.pw_uid == os.getuid()), None)
     return Destination(
         catalogue.declared,
@@ -152,7 +153,7 @@ async def _write(
         has_a_secret = any(any(masking.secret_values(each.keys.get("env", {}))) for each in written)
         if has_a_secret and file.stat().st_mode & (stat.S_IRGRP | stat.S_IROTH):
             _tell([texts.readable_by_others(file)])
-    still_paused = {status.job.action for status in await app.jobs() if status.paused}
+    still_paused = {status.job.action for status in await jobs_of(app) if status.paused}
     paused = [line.name for line in moved if line.is_new or line.name in still_paused]
     print(*texts.written(file, shared, moved, paused), sep="\n")
 

@@ -23,6 +23,7 @@ from bot.texts import alarms, alerts, files, news, pipelines, quieting, replies,
 from bot.texts import problems as texts
 from bot.texts.message import Message, message
 from bot.texts.wording import from_a_feature
+from bot.views import overview_of
 from store import jobs, outbox, problems, runs, steps
 from store.outbox import StoredNotice
 from store.problems import JOB_KINDS
@@ -147,7 +148,7 @@ def _read_its_copy(folder: RunFolder, position: int) -> tuple[SharedFile | None,
 
 @reader(StatusReport, stands_alone=True, despite_mutes=True)
 async def _status(d: Draft, _: StatusReport) -> Message:
-    seen = await d.app.overview()
+    seen = await overview_of(d.app)
     said = status.overview(seen, d.app.local_time())
     is_urgent = any(map(d.app.is_urgent, seen.pressing))
     return replace(said, silent=not seen.pressing, urgent=is_urgent)

@@ -29,6 +29,7 @@ from actions.problems import faults
 from actions.runs.reconciler import Finding
 from bot.app import App
 from bot.texts.overview import Overview
+from bot.views import mutes_by_name, overview_of
 from store import problems, renaming
 from store.problems import Problem
 
@@ -42,7 +43,7 @@ _WORDS_FOR = {"offers": "remote actions", "runs": "open runs", "quiet": "mutes a
 
 
 async def parts(app: App) -> dict[str, list[Any]]:
-    db, seen = app.store.read, await app.overview()
+    db, seen = app.store.read, await overview_of(app)
     going = [f for f in seen.open if f.run.parent is None or f.suspicion]
     going.sort(key=lambda finding: (not finding.suspicion, finding.run.state != "started"))
     lists: dict[str, list[Any]] = {
@@ -97,7 +98,7 @@ def facts_of(problem: Problem) -> dict[str, Any]:
 
 
 async def _quiet(app: App, seen: Overview) -> list[QuietReport]:
-    muted = (await app.mutes_by_name()).items()
+    muted = (await mutes_by_name(app)).items()
     paused = ((time.action, time.paused_until) for time in seen.upcoming if time.paused)
     return [
         *(QuietReport(how="muted", name=_short(name), held_until=end) for name, end in muted),

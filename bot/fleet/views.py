@@ -7,7 +7,7 @@ from actions.base.refusal import Refusal
 from actions.fleet import roster, view
 from actions.fleet.view import FleetView, RemoteRun
 from actions.jobs.listing import JobStatus
-from bot.app import App, View
+from bot.app import App
 from bot.fleet import texts
 from bot.fleet.settings import FleetSettings
 from bot.records import Record
@@ -15,6 +15,7 @@ from bot.texts import status
 from bot.texts.message import counted
 from bot.texts.overview import OutsideRun, Section
 from bot.texts.times import LocalTime, rfc3339
+from bot.views import View
 from store import fleet
 
 _MOST_ACTIONS = 100

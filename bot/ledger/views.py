@@ -2,11 +2,11 @@
 
 from actions.ledger import judge
 from actions.runs import service_lock
-from bot.app import Examined, View
 from bot.ledger import records, texts
 from bot.ledger.context import ledger_context
 from bot.records import MOST_SHARED, Record
 from bot.texts.overview import Section
+from bot.views import Examined, View
 from store import ledger
 
 _SHARED = ("id", "state", "effective_state", "started_at", "updated_at", "checkpoint_at")

@@ -24,7 +24,7 @@ from actions.runs import alarms
 from bot.app import App
 from bot.settings import lenient
 from bot.settings.model import Settings
-from bot.terminal import exec_slips, waiting
+from bot.terminal import exec_settings, waiting
 from bot.terminal.carrier import Detach, supervise
 from bot.terminal.verb import Json, duration_option, with_app
 
@@ -104,7 +104,7 @@ async def exec_(
     launch = replace(launch, run_id=run_id, executor=executor, artifact=artifact)
     launch = replace(launch, job_key=job_key, line=line, is_piped=pipe)
     is_a_cron_line = _is_a_cron_line(detach, run_id, name, expect)
-    launch = await exec_slips.despite_a_slip(app, launch, is_a_cron_line)
+    launch = await exec_settings.despite_a_fault(app, launch, is_a_cron_line)
     request = Request("cron" if is_a_cron_line else "exec")
     asked = f"exec {name or launch.program}"
     try:

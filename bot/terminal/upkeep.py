@@ -20,6 +20,7 @@ from bot.settings import lenient
 from bot.terminal.verb import Json, note_in_audit, with_app
 from bot.texts import status as texts
 from bot.texts.times import rfc3339
+from bot.views import jobs_of, overview_of
 from store import audit
 from store.jobs import Job
 from store.problems import Problem
@@ -35,7 +36,7 @@ async def dismiss(
 
     Example: `runvigil dismiss backup db`
     """
-    seen, asked = await app.overview(), " ".join(job)
+    seen, asked = await overview_of(app), " ".join(job)
     own = [each for each in seen.problems if each.name == asked and each.kind == "fault"]
     meant = [] if own else listing.named(seen.jobs, job)
     chosen: list[tuple[Sequence[Problem], Job | None]] = [
@@ -60,7 +61,7 @@ async def forget(
 
     Example: `runvigil forget sync.sh`
     """
-    status, *_ = listing.named(await app.jobs(), [name])
+    status, *_ = listing.named(await jobs_of(app), [name])
     await control.forget(app.store, status, clock.now().at)
     await note_in_audit(app, f"forget {status.name}", "forgotten")
     print(f"{status.name} is forgotten. If it comes again, it is a new job.")

@@ -20,6 +20,7 @@ from bot.app import App, open_app
 from bot.settings import last_good
 from bot.settings.last_good import Loaded, SettingsFault
 from bot.settings.model import Settings
+from bot.views import explained
 from store import audit
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
@@ -48,7 +49,7 @@ def with_app(
                 try:
                     return await verb(app, **options)
                 except Refusal as refusal:
-                    raise await app.explained(refusal) from None
+                    raise await explained(app, refusal) from None
 
         return asyncio.run(run())
 

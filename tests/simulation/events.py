@@ -14,6 +14,7 @@ from actions.ledger import operations
 from actions.ledger.requests import Checkpoint, NewEntry, Update
 from bot.ledger.context import ledger_context
 from bot.service.reload import Reload, SettingsBroken
+from bot.views import jobs_of
 from store import marks, runs
 from tests.simulation.model import CHECKPOINT, Spans
 from tests.simulation.scenarios import HOME
@@ -163,7 +164,7 @@ async def _dismiss(world, job, event):
 
 async def _status_of(world, job):
     """A cron line has none until it has come."""
-    known = await _host_of(world, job).app.jobs()
+    known = await jobs_of(_host_of(world, job).app)
     return next((each for each in known if each.name == world.names[job.name]), None)
 
 

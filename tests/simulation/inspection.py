@@ -4,6 +4,7 @@ from collections import Counter
 from math import inf
 
 from bot.metrics.measuring import figures
+from bot.views import jobs_everywhere, overview_of
 from tests.simulation import checks
 from tests.simulation.checks import View
 from tests.simulation.model import Job
@@ -95,11 +96,11 @@ class Inspector:
                 of, [View(f"{title} of {name}", wrong, has_kinds)]
             )
 
-        seen = await app.overview()
+        seen = await overview_of(app)
         view("the status", ((each.subject, each.kind) for each in seen.problems), truths)
         statuses = seen.jobs
         if every_view or self._checks % 4 == 1 or (self._scenario.machines and name == HOME):
-            statuses, _ = await app.jobs_everywhere()
+            statuses, _ = await jobs_everywhere(app)
             view("the jobs", ((s.name, p.kind) for s in statuses for p in s.problems), jobs_truths)
         view("the health", ((s.name, "?") for s in statuses if s.is_wrong), jobs_truths, False)
         if every_view or self._checks % 4 == 3:

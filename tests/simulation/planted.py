@@ -19,6 +19,7 @@ from bot.delivery import owed
 from bot.fleet import hello
 from bot.metrics import measuring
 from bot.texts import alerts
+from bot.views import jobs_of
 from store import fleet, problems, renaming, runs
 
 FAULTS = {}
@@ -81,7 +82,7 @@ async def a_refused_time_is_forgotten(real, tx, job, times, why):
 
 @_in(measuring, "figures", 59, "false green")
 async def the_metrics_call_a_late_job_healthy(real, app):
-    late = {status.name: True for status in await app.jobs() if status.health == "late"}
+    late = {status.name: True for status in await jobs_of(app) if status.health == "late"}
     found = await real(app)
     return replace(found, healthy=found.healthy | late)
 

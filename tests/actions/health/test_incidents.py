@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from bot.views import jobs_of
 from tests.rig.machine import until, wait_for
 from tests.rig.running import deliver, ended, finish, kind_of, owed, start
 
@@ -77,7 +78,7 @@ async def test_results_that_nobody_has_read_count_in_the_order_of_their_ends(mac
     wait_for(lambda: len(machine.keepers()) == 1)
     machine.touch("go")
     wait_for(lambda: not machine.keepers())
-    assert [status.health for status in await app.jobs()] == ["failing"]
+    assert [status.health for status in await jobs_of(app)] == ["failing"]
 
 
 async def test_a_failing_pipeline_rings_once_and_its_steps_count_under_it(machine, app):

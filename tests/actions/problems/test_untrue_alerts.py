@@ -8,6 +8,7 @@ from actions.jobs import schedules
 from actions.jobs.survey import Surveyor
 from actions.problems import faults
 from bot.settings import loading
+from bot.views import overview_of
 from store import problems, pruning
 from tests.rig.history import remember
 from tests.rig.machine import until, wait_for
@@ -19,7 +20,7 @@ CATCHES_UP = f"{YEARLY}catch_up = true\n"
 
 
 async def listed(app):
-    return [(each.kind, each.name) for each in (await app.overview()).problems]
+    return [(each.kind, each.name) for each in (await overview_of(app)).problems]
 
 
 async def come_due(machine, app, name, ago=0):
@@ -79,7 +80,7 @@ async def test_the_push_is_silent_for_a_job_that_may_yet_catch_up(machine, app):
     machine.action("job", "true", YEARLY)
     await come_due(machine, app, "job", ago=HOUR)
     await Surveyor().step(app.store, app.watched)
-    assert (await listed(app), (await app.overview()).pressing) == ([("late", "job")], [])
+    assert (await listed(app), (await overview_of(app)).pressing) == ([("late", "job")], [])
 
 
 async def test_a_late_line_is_not_cleared_by_a_run_that_began_before_its_time(machine, app):

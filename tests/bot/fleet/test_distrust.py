@@ -35,6 +35,7 @@ from bot.delivery.owed import Owed
 from bot.fleet import reception, relayed_texts, terminal
 from bot.fleet.reception import HubContext, Reception
 from bot.texts.message import LIMIT, units
+from bot.views import overview_of
 from store import fleet, outbox
 from store.problems import JOB_KINDS
 from tests.rig.bot_api import OPERATOR
@@ -196,7 +197,7 @@ async def test_no_hello_breaks_a_view_or_puts_anything_to_tap_into_it(hub, hello
         effect = await answer(hub, Incoming(OPERATOR, Place(OPERATOR), 1, text), "key", "")
         assert "refused" not in effect.entry.outcome
         check_harmless(await compose(hub, effect.notices[0], None, True))
-    found = (await hub.overview()).problems
+    found = (await overview_of(hub)).problems
     assert all(each.name.startswith("web1:") for each in found if each.machine)
     assert not any(each.kind == "silent" for each in found if each.machine)
     assert records.problems(hub, found)["faults"] == []
@@ -212,7 +213,7 @@ async def test_a_machines_own_kind_of_problem_keeps_its_name_if_that_is_plain(hu
     hello = Hello(process="ab", version="1", protocol=1, now=now, problems=[problem], jobs=[job])
     async with hub.store.write() as tx:
         await reports.record(tx, "web1", hello, now)
-    seen = await hub.overview()
+    seen = await overview_of(hub)
     assert [(each.kind, each.name) for each in seen.problems if each.machine] == [
         (shown, "web1:job")
     ]

@@ -4,6 +4,7 @@ from actions.runs.reconciler import Finding
 from bot import records
 from bot.fleet import hello
 from bot.texts import jobs
+from bot.views import jobs_everywhere
 from store import fleet as stored
 from tests.bot.fleet.rig import needs_the_server
 from tests.rig.running import finish
@@ -16,10 +17,10 @@ async def test_a_page_made_of_the_first_jobs_is_that_of_the_whole_list(hub, mach
             healths = enumerate(["ok", "new", "failing"] * 5)
             own = ((h, {"name": f"job{n}", "action": f"job{n}", "health": h}) for n, h in healths)
             await stored.put_report(tx, name, "job", own)
-    (everything, _), view = await hub.jobs_everywhere(), hub.local_time()
+    (everything, _), view = await jobs_everywhere(hub), hub.local_time()
     assert jobs.tally(everything).text == "45 jobs: 15 failing, 10 unknown, 10 ok, 10 new"
     for skip in range(50):
-        first, others = await hub.jobs_everywhere(most=skip + jobs.PAGE)
+        first, others = await jobs_everywhere(hub, most=skip + jobs.PAGE)
         assert jobs.listing(first, view, skip, others) == jobs.listing(everything, view, skip)
 
 

@@ -13,6 +13,7 @@ from bot.delivery.compose import compose
 from bot.fleet import hello
 from bot.fleet.link import Link
 from bot.fleet.views import fleet_of
+from bot.views import jobs_everywhere
 from store.errors import StoreError
 from store.fleet import Reported
 from tests.bot.fleet.rig import needs_the_server
@@ -161,7 +162,7 @@ async def test_a_machine_of_0_2_0_is_never_green(hub):
     old = f'hello\n{{"process": "a", "version": "0.2.0", "now": {clock.now().at}, "faults": [],'
     await hear(hub, "web1", f'{old} "jobs": [{{{job}, "health": "failing"}}]}}'.encode())
     assert (await push(hub)).text.startswith("⚠️ 1 fault")
-    assert [status.health for status in (await hub.jobs_everywhere())[0]] == ["failing"]
+    assert [status.health for status in (await jobs_everywhere(hub))[0]] == ["failing"]
     await hear(hub, "web1", f'{old} "jobs": [{{{job}, "health": "ok"}}]}}'.encode())
     text = (await push(hub)).text
     assert text.startswith("⚠️ 1 fault")

@@ -24,7 +24,7 @@ _OF_A_LINE = {
 }
 
 
-async def despite_a_slip(app: App, launch: Launch, is_a_cron_line: bool) -> Launch:
+async def despite_a_fault(app: App, launch: Launch, is_a_cron_line: bool) -> Launch:
     """The launch to start. It fails instead if its command would miss a variable."""
     unread = None
     if fault := app.settings_fault:
