@@ -58,8 +58,8 @@ class Report(Extensible):
 
     askers: list[str] | None = None
     """The ids of the runs below this one that wait for an answer."""
-    is_a_batch: bool | None = None
-    """The steps are independent: each has its own offers, and the end is told as a digest."""
+    tasks_done_before: int | None = None
+    """How many of a batch's tasks needed no work. The others are the run's steps."""
     is_settled: bool | None = None
     """Only the clean-up is left, so a cancel or the deadline no longer changes the result."""
     clean_up_failures: list[str] | None = None
@@ -87,6 +87,11 @@ class Report(Extensible):
     is_discarded: bool | None = None
 
     extra: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_a_batch(self) -> bool:
+        """The steps are independent: each has its own offers, and the end is told as a digest."""
+        return self.tasks_done_before is not None
 
     @property
     def tokens(self) -> int:

@@ -1,4 +1,4 @@
-"""What an agent, a cycle and a backlog add to a run's report and to its questions.
+"""What an agent and a cycle add to a run's report and to its questions.
 
 The fields' names are stored, beside the core's own.
 """
@@ -34,12 +34,6 @@ class AgentReport(Extra):
     session_id: str | None = None
     refused: list[str] | None = None
     """The tools that the agent was refused."""
-
-
-@dataclass(frozen=True)
-class BacklogReport(Extra):
-    tasks_done_before: int | None = None
-    """How many tasks needed no work. The others are the run's steps."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from actions.agents.report import BacklogReport
 from bot.texts import progress, reasons, runs
 from bot.texts.message import Button, Line, Message, and_more, dotted, how_many_fit, inert, line
 from store.runs import Run
@@ -17,7 +16,7 @@ _MOST_BUTTONS = 60
 def digest(said: Message, run: Run, tasks: StepRuns, incomplete: Collection[int] = ()) -> Message:
     """List the tasks under the headline. If room is short, details go, then tasks that passed."""
     head, *rest = said.lines
-    before = BacklogReport.of(run.report).tasks_done_before
+    before = run.report.tasks_done_before
     fixed = [head, *(each for each in rest if each.worth > 85)]
     sums = dotted(f"{before} done before" if before else None, progress.usage(run), worth=86)
     layouts = [[_in_full(task, incomplete) for task in tasks]]

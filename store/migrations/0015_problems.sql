@@ -65,8 +65,6 @@ DROP INDEX jobs_by_lateness;
 CREATE INDEX jobs_by_name ON jobs (name);
 CREATE INDEX jobs_by_lateness ON jobs (late_at) WHERE late_at IS NOT NULL;
 
-UPDATE runs SET details = json_set(details, '$.is_a_batch', json('true')) WHERE json_extract(details, '$.tasks_done_before') IS NOT NULL;
-
 -- Mutes and pauses are both lists of spans.
 UPDATE marks SET value = '[[0, null]]' WHERE kind = 'paused' AND value = 'true';
 UPDATE marks SET kind = 'muted', value = json_array(json_array(min(value + 0, strftime('%s') + 0), value + 0)) WHERE kind = 'mute';

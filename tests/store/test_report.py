@@ -29,3 +29,16 @@ def test_a_number_that_the_store_could_not_query_makes_a_progress_file_torn(
 ):
     (tmp_path / PROGRESS).write_text(f'{{"own": {value}}}')
     assert bool(RunFolder(tmp_path).read(PROGRESS, Progress)) == is_read
+
+
+@pytest.mark.parametrize(
+    ("written", "is_a_batch"),
+    [
+        ('{"resumable": true, "phase": "task 1 of 2, a", "tasks_done_before": 0}', True),
+        ('{"resumable": true, "phase": "task 1 of 2, a", "tasks_done_before": 3}', True),
+        ('{"resumable": true, "phase": "build, step 1 of 2"}', False),
+    ],
+)
+def test_a_folder_of_0_2_0_tells_a_backlog_from_a_pipeline(tmp_path, written, is_a_batch):
+    (tmp_path / PROGRESS).write_text(written)
+    assert RunFolder(tmp_path).read(PROGRESS, Progress).report.is_a_batch is is_a_batch

@@ -7,7 +7,6 @@ from actions.agents.backlog.action import BacklogLaunch
 from actions.agents.backlog.attempts import Attempt, TaskFailed
 from actions.agents.backlog.tasks import Task
 from actions.agents.cycle.driver import run_cycle
-from actions.agents.report import BacklogReport
 from actions.base import clock
 from actions.base.git import commit_named
 from actions.base.phrases import first_few
@@ -68,8 +67,7 @@ class Backlog:
         to_do = [t for t in every if not await attempts.completed(children.store.read, name, t)]
         plan = [Step(children.run.number, place, task.name) for place, task in enumerate(to_do)]
         await children.note(*plan)
-        own = BacklogReport(tasks_done_before=len(every) - len(to_do))
-        await children.report(Report(resumable=True, is_a_batch=True, extra=own.extra))
+        await children.report(Report(resumable=True, tasks_done_before=len(every) - len(to_do)))
         ended = [await self._take(*turn, len(plan)) for turn in zip(plan, to_do, strict=True)]
         if undone := [
             t.name for t, run in zip(to_do, ended, strict=True) if run.state != "completed"

@@ -13,7 +13,7 @@ from tests.rig.records import a_run
 
 def digest_of(names, incomplete=()):
     """Its last task has failed."""
-    report = Report(extra={"tasks_done_before": 3}, input_tokens=1_234_567, cost_usd=12.5)
+    report = Report(tasks_done_before=3, input_tokens=1_234_567, cost_usd=12.5)
     reason = f"1 of {len(names)} tasks did not succeed ({names[-1]})"
     run = a_run(state="failed", failure_reason=reason, choices=["all"], report=report)
     tasks = [
