@@ -3,7 +3,7 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,6 +38,15 @@ class Examined:
     found_failure: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class Gauge:
+    """A metric, named without its prefix. With a mapping, it has a sample for each `name`."""
+
+    name: str
+    meaning: str
+    value: float | Mapping[str, float]
+
+
 class View:
     """What a feature adds to the core's commands. `VIEW` in `bot/NAME/views.py` is a subclass."""
 
@@ -64,6 +73,10 @@ class View:
     async def actions(self) -> tuple[list[str], int]:
         """The names that it adds to the choices of `/run`, and how many more it has."""
         return [], 0
+
+    async def gauges(self) -> list[Gauge]:
+        """Its own metrics. Its jobs and its section's runs are counted with the core's."""
+        return []
 
     async def explain(self, refusal: Refusal) -> Refusal:
         """Give a refusal a better remedy, if it knows one."""

@@ -100,11 +100,6 @@ def silence_of(machine: Machine, now: float) -> Problem:
     return replace(found, is_quiet=not machine.is_silent)
 
 
-async def jobs(db: Reader, now: float, silent_after: float) -> list[JobStatus]:
-    known = await _Context.read(db, now, silent_after)
-    return [*map(known.job, await fleet.reports(db, "job"))]
-
-
 async def first_jobs(
     db: Reader, now: float, silent_after: float, most: int
 ) -> tuple[list[JobStatus], Counter[str]]:

@@ -1,4 +1,4 @@
-"""What a hub's machines add to status, check, jobs and the list of actions."""
+"""What a hub's machines add to status, check, jobs, the list of actions and the metrics."""
 
 from collections import Counter
 
@@ -15,7 +15,7 @@ from bot.texts import status
 from bot.texts.message import counted
 from bot.texts.overview import OutsideRun, Section
 from bot.texts.times import LocalTime, rfc3339
-from bot.views import View
+from bot.views import Gauge, View
 from store import fleet
 
 _MOST_ACTIONS = 100
@@ -50,6 +50,14 @@ class HubView(View):
             return {}
         silent = [machine.name for machine in seen.silent]
         return {"fleet": {"silent": silent, "records": [*map(run_record, seen.runs)]}}
+
+    async def gauges(self) -> list[Gauge]:
+        if (settings := self.app.settings.of(FleetSettings).fleet) is None:
+            return []
+        known, now = await fleet.machines(self.app.store.read), clock.now().at
+        states = {each.name: view.state_of(each, now, settings.silent_after) for each in known}
+        online = {name: state == "online" for name, state in states.items() if state != "invited"}
+        return [Gauge("machine_online", "0 if it is silent, else 1.", online)] if online else []
 
     async def explain(self, refusal: Refusal) -> Refusal:
         if not self._is_a_hub:

@@ -1,4 +1,4 @@
-"""What the ledger adds to status and check: its open entries, and those that have stalled."""
+"""What the ledger adds to status, check and the metrics: its open and stalled entries."""
 
 from actions.ledger import judge
 from actions.runs import service_lock
@@ -6,7 +6,7 @@ from bot.ledger import records, texts
 from bot.ledger.context import ledger_context
 from bot.records import MOST_SHARED, Record
 from bot.texts.overview import Section
-from bot.views import Examined, View
+from bot.views import Examined, Gauge, View
 from store import ledger
 
 _SHARED = ("id", "state", "effective_state", "started_at", "updated_at", "checkpoint_at")
@@ -43,6 +43,14 @@ class LedgerView(View):
             return {"sessions": await records.sessions(self.app, work)}
         listed = await records.sessions(self.app, work[:MOST_SHARED])
         return {"sessions": [{key: each[key] for key in _SHARED} for each in listed]}
+
+    async def gauges(self) -> list[Gauge]:
+        work = await judge.standings(self.app.store.read)
+        stalled = sum(each.stall is not None for each in work)
+        return [
+            Gauge("ledger_entries_open", "Open ledger entries, stalled ones too.", len(work)),
+            Gauge("ledger_entries_stalled", "Ledger entries that are stalled.", stalled),
+        ]
 
 
 VIEW = LedgerView

@@ -1,12 +1,9 @@
-"""The figures for Prometheus. No run that has ended is read, so a long history costs nothing.
+"""The figures for Prometheus. No run that has ended is read, so a long history costs nothing."""
 
-A feature adds its own with `async def figures(app: App) -> dict[str, Any]` in its
-`bot/NAME/figures.py`. The keys are fields of `FeatureFigures`.
-"""
-
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from actions import features, overview
 from actions.base import clock
@@ -15,20 +12,9 @@ from actions.jobs.listing import JobStatus
 from actions.runs import reconciler
 from bot.app import App
 from bot.delivery import owed
+from bot.views import Gauge, View
 from store import jobs, marks, runs
 from store.jobs import Job, PrunedLine
-
-
-@dataclass(frozen=True, slots=True)
-class FeatureFigures:
-    """What other features report. The defaults stand for those that are not in use."""
-
-    remote_jobs: Sequence[JobStatus] = ()
-    remote_runs_going: int = 0
-    remote_runs_waiting: int = 0
-    machines_online: Mapping[str, bool] = field(default_factory=dict)
-    entries_open: int = 0
-    entries_stalled: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +29,7 @@ class Figures:
     messages_waiting: int
     last_good_poll: float | None
     """0 if there has been none, and None if the service does not poll Telegram."""
-    of_features: FeatureFigures
+    of_features: list[Gauge]
 
 
 async def figures(app: App) -> Figures:
@@ -51,11 +37,16 @@ async def figures(app: App) -> Figures:
 
     A job that was healthy on a machine which is now out of reach has no health.
     """
-    db, added = app.store.read, FeatureFigures()
-    for part in features.parts("bot", "figures", await app.features()):
-        added = replace(added, **await part.figures(app))
+    db, everywhere = app.store.read, await _own_jobs(app)
+    stages, gauges = Counter[str](), []
+    for part in features.parts("bot", "views"):  # Those not in use too, so that a gauge reads 0.
+        view: View = part.VIEW(app)
+        theirs, _ = await view.jobs(sys.maxsize)
+        everywhere += theirs
+        stages.update(run.stage for run in (await view.section()).runs)
+        gauges += await view.gauges()
     # A one-off's name is a run's id, so each would be a new time series.
-    listed = [s for s in (*await _own_jobs(app), *added.remote_jobs) if s.job.kind != "one-off"]
+    listed = [status for status in everywhere if status.job.kind != "one-off"]
     unknown = {status.name for status in listed if status.last_seen_at and not status.is_wrong}
     known = sorted((status.job for status in listed), key=lambda job: job.last_result_at or 0)
     wrong = {status.name for status in listed if status.is_wrong}
@@ -67,16 +58,16 @@ async def figures(app: App) -> Figures:
         last_success_at={job.name: job.last_success_at for job in known if job.last_success_at},
         last_duration={j.name: j.last_duration for j in known if j.last_duration is not None},
         totals=_totals(known, await jobs.pruned_lines(db)),
-        runs_going=len(open_runs) - waiting + added.remote_runs_going,
-        runs_waiting=waiting + added.remote_runs_waiting,
+        runs_going=len(open_runs) - waiting + stages["running"],
+        runs_waiting=waiting + stages["waiting"],
         messages_waiting=await owed.count_waiting(app.store),
         last_good_poll=None if app.settings.front else last_good_poll,
-        of_features=added,
+        of_features=gauges,
     )
 
 
 async def _own_jobs(app: App) -> list[JobStatus]:
-    """Like `App.jobs`, but without their next times, which are slow to find."""
+    """Like `jobs_of`, but without their next times, which are slow to find."""
     db, now = app.store.read, clock.now().at
     findings = await reconciler.reconcile(app.store, await runs.live(db), mark_failed=False)
     problems = await overview.problems(app.store, app.watched, findings)
