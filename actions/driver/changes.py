@@ -123,16 +123,8 @@ class Baseline:
         commit = commit_named(top, "HEAD")  # A new repository has none.
         staged = git(top, "write-tree", env=env)
         _unhide(top, env)
-        git(
-            top,
-            "add",
-            "--all",
-            "--",
-            ".",
-            *self._our_own(top),
-            *SetupFiles.of(top).exclusions(top),
-            env=env,
-        )
+        left_out = [*self._our_own(top), *SetupFiles.of(top).exclusions(top)]
+        git(top, "add", "--all", "--", ".", *left_out, env=env)
         return {
             "top": str(top),
             "commit": commit,

@@ -1,9 +1,9 @@
-"""What a driver needs to run other runs: start them, wait for them, and ask the operator."""
+"""What a driver needs to run other runs: start them, wait for them, and record its steps."""
 
 import asyncio
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -11,12 +11,11 @@ from actions.base.git import branch_of, commit_named
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import Launch, Request
 from actions.catalogue.worktree_keys import WorktreeKeys
-from actions.driver import asking, own_branch
+from actions.driver import own_branch
 from actions.driver.child import told_to_stop
 from actions.driver.context import NO_NEWS, DriverContext
 from actions.driver.limits import ChildLimits
 from actions.driver.outcome import Failure, stop_if_told
-from actions.driver.own_branch import release_and_measure
 from actions.driver.own_run import say
 from actions.driver.retrying import growing_pauses, pause_after
 from actions.driver.worktree import Worktree
@@ -27,7 +26,7 @@ from actions.runs.runner import Runner
 from store import runs, steps
 from store.cause import SKIPPED, Cause
 from store.database import Writer, open_store
-from store.report import Question, Report
+from store.report import Report
 from store.runs import Run
 from store.steps import Step
 
@@ -114,9 +113,6 @@ class ChildRuns:
         answer = self.context.folder_of(child.number).answer()
         return (child.artifact or "") if answer is None else answer
 
-    async def ask(self, question: Question, within: float, if_unanswered: Failure) -> str:
-        return await asking.ask(self.context, question, within, if_unanswered)
-
     async def report(self, news: Report) -> None:
         """Report progress and commit it to the store at once, so that it survives a power cut."""
 
@@ -195,17 +191,11 @@ class ChildRuns:
 
 def with_children(context: DriverContext, work: Callable[[ChildRuns], Awaitable[T]]) -> T:
     """Run a parent's `work` in an event loop, with the store open."""
-
-    async def run() -> T:
-        async with _child_runs(context) as children:
-            return await work(children)
-
-    return asyncio.run(run())
+    return asyncio.run(_with_the_store(context, work))
 
 
-@asynccontextmanager
-async def _child_runs(context: DriverContext) -> AsyncIterator[ChildRuns]:
-    """Open the store. However the driver ends, cancel the children that are still open."""
+async def _with_the_store(context: DriverContext, work: Callable[[ChildRuns], Awaitable[T]]) -> T:
+    """However the driver ends, cancel the children that are still open."""
     async with AsyncExitStack() as stack:
         store = await keep_trying_async(
             lambda: stack.enter_async_context(open_store(context.state_dir))
@@ -215,11 +205,11 @@ async def _child_runs(context: DriverContext) -> AsyncIterator[ChildRuns]:
         assert run is not None
         children = ChildRuns(context, Runner(store, context.spec.limits), run)
         try:
-            yield children
+            return await work(children)
         finally:
             await children.cancel_the_rest()
             if children.tree:
-                release_and_measure(context, children.tree)
+                own_branch.release_and_measure(context, children.tree)
 
 
 def failure_of(child: Run) -> Failure:

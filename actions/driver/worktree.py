@@ -41,10 +41,8 @@ _STAND_IN = {"NAME": "runvigil", "EMAIL": "runvigil@localhost"}
 def repository_of(cwd: Path) -> Path:
     if (top := top_of(cwd)) is None:
         raise Failure(Cause.GIT, "its folder (cwd) is not in a git repository")
-    try:
-        git(top, "rev-parse", "--verify", "HEAD")
-    except GitError:
-        raise Failure(Cause.GIT, "its repository has no commit to start from") from None
+    if not commit_named(top, "HEAD"):
+        raise Failure(Cause.GIT, "its repository has no commit to start from")
     return top
 
 
@@ -68,7 +66,7 @@ class Worktree:
 
     @classmethod
     def create(
-        cls, repository: Path, owner: RunFolder, folder: str, name: str, start: str = "HEAD"
+        cls, repository: Path, owner: RunFolder, folder: str, name: str, start: str
     ) -> "Worktree":
         branch, count = BRANCHES + name, 1
         while git(repository, "branch", "--list", branch):  # From another state folder.

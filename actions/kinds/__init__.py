@@ -24,9 +24,6 @@ def named_in(keys: Mapping[str, object]) -> str | None:
     return next((key for key in PACKAGES if keys.get(key) is not None), None)
 
 
-def folder_of(key: str) -> str:
-    return f"{PACKAGES[key]}.{import_module(PACKAGES[key]).FOLDERS[key]}"
-
-
 def part(key: str, name: str) -> ModuleType:
-    return import_module(f"{folder_of(key)}.{name}")
+    package = PACKAGES[key]
+    return import_module(f"{package}.{import_module(package).FOLDERS[key]}.{name}")

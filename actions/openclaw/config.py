@@ -101,7 +101,6 @@ def locate(given: Path | None) -> Path:
 
 
 def read(file: Path) -> OpenClawConfig:
-
     if not os.path.lexists(file):
         raise Refusal(f"There is no {file}", "Set openclaw.file to OpenClaw's settings file.")
     sources: list[Path] = []

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from actions.base import network
@@ -68,20 +68,11 @@ class SessionHistory:
 
 
 @dataclass(frozen=True, slots=True)
-class SentTurn:
-    run_id: str | None
-    """The turn's id, which a late reply carries too."""
-
-
-@dataclass(frozen=True, slots=True)
 class Gateway:
     url: str
     caller: str
-    token: str | None = None
+    token: str | None = field(default=None, repr=False)
     timeout: float = TIMEOUT
-
-    def __repr__(self) -> str:
-        return f"Gateway({self.url})"
 
     async def history(self, session: str, limit: int) -> SessionHistory:
         details = await self.invoke("sessions_history", {"sessionKey": session, "limit": limit})
@@ -101,11 +92,14 @@ class Gateway:
             raise _not_understood() from None
         return any(state not in (None, "running", "queued") for state in states)
 
-    async def send(self, session: str, text: str) -> SentTurn:
-        """Send as the session itself: one model turn, where two agents would take seven."""
+    async def send(self, session: str, text: str) -> str | None:
+        """Send as the session itself: one model turn, where two agents would take seven.
+
+        Return the turn's id, which a late reply carries too.
+        """
         args = {"sessionKey": session, "message": text, "timeoutSeconds": 0}
         details = await self.invoke("sessions_send", args, caller=session)
-        return SentTurn(details.get("runId"))
+        return details.get("runId")
 
     async def invoke(
         self, tool: str, args: dict[str, Any], *, caller: str | None = None

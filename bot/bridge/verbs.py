@@ -1,13 +1,11 @@
 """`runvigil bridge`: a cycle's tracking and notices, for an orchestrator that is not ours."""
 
 import os
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from actions.agents.cycle.board import Board
 from actions.base import clock
 from actions.bridge import events
 from actions.bridge.events import ESCALATE_AT
@@ -76,9 +74,8 @@ async def fail(
     log: Annotated[str, typer.Argument(metavar="LOG", help="Its output, or a file of it.")] = "",
 ) -> int:
     """Record that an agent has failed, and raise its alert."""
-    await events.fail(
-        ledger_context(app), agent, error, output.end_of(Path(log)) if os.path.isfile(log) else log
-    )
+    printed = output.end_of(Path(log)) if os.path.isfile(log) else log
+    await events.fail(ledger_context(app), agent, error, printed)
     return 0
 
 
@@ -102,7 +99,8 @@ async def batch(app: App) -> int:
 
 async def bridge_error(app: App, error: Error) -> int:
     """Count an error of the orchestrator's own. The third raises an alert."""
-    print(_error_counted(await events.note_error(ledger_context(app), error)))
+    count = await events.note_error(ledger_context(app), error)
+    print(f"error {count}" + (": escalated" if count == ESCALATE_AT else ""))
     return 0
 
 
@@ -127,18 +125,11 @@ async def status(app: App, as_json: Json = False) -> int:
         since = {"phase_since": rfc3339(board.phase_since), "errors": state.errors}
         records.show({**about, **since, **counts, "agents": agents})
     else:
-        print(_in_words(board, agents))
+        print(f"{board.title}: {board.phase} · {counts['done']}/{counts['total']} done")
+        for agent in agents:
+            print(f"{agent['id']} {agent['state']} · {agent['entry']}")
     return 0
 
 
 for verb in (reset, status, phase, agent_start, complete, fail, gap, batch, bridge_error):
     verbs.command(verb.__name__.replace("_", "-"))(with_app(verb))
-
-
-def _error_counted(count: int) -> str:
-    return f"error {count}" + (": escalated" if count == ESCALATE_AT else "")
-
-
-def _in_words(board: Board, agents: Sequence[Mapping[str, Any]]) -> str:
-    head = f"{board.title}: {board.phase} · {len(board.named('done'))}/{len(agents)} done"
-    return "\n".join([head, *(f"{a['id']} {a['state']} · {a['entry']}" for a in agents)])

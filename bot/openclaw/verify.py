@@ -23,6 +23,7 @@ from store.cause import Cause
 from store.runs import Run
 
 _MESSAGES_READ = 30
+_PROBE = ("models", "status", "--probe", "--probe-timeout", "30000")
 SLOW_SECONDS = 5
 QUICK_QUESTION = "This is a test of the link between us. Use no tool, and answer: received."
 SLOW_QUESTION = (
@@ -51,16 +52,7 @@ def cost(pairs: int, probes: int) -> str:
 async def probes(config: OpenClawConfig, agents: Sequence[str]) -> AsyncIterator[Diagnosis]:
     """Probe each agent's models. OpenClaw exits 0 with the provider down, so read its results."""
     for agent in agents:
-        words = (
-            "models",
-            "status",
-            "--probe",
-            "--probe-timeout",
-            "30000",
-            "--agent",
-            agent,
-            "--json",
-        )
+        words = *_PROBE, "--agent", agent, "--json"
         remedy = "Fix that, or leave out --probe."
         said = (await asyncio.to_thread(linking.run_openclaw, config, *words, remedy=remedy)).stdout
         if "Gateway is running" in said:

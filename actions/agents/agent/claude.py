@@ -171,15 +171,8 @@ ADAPTER = Adapter(
     ),
     help_arguments=("--help",),
     relies_on=(
-        *(
-            "-p",
-            "--output-format",
-            "stream-json",
-            "--verbose",
-            "--model",
-            "--json-schema",
-            "--resume",
-        ),
+        *("-p", "--output-format", "stream-json", "--verbose"),
+        *("--model", "--json-schema", "--resume"),
         *("--permission-mode", "dontAsk", "acceptEdits", "--tools", "--allowedTools"),
     ),
 )

@@ -3,6 +3,7 @@
 import re
 import time
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from pathlib import Path
 
 from actions.agents.agent import custom, errors, roles
@@ -29,13 +30,15 @@ _MOST_REFUSED, _LONGEST_TOOL = 20, 100
 _LAST_WORDS = 1000
 
 
+@dataclass
 class AgentTurn(ABC):
-    def __init__(
-        self, context: DriverContext, action: AgentAction, state: StreamState, hear: Listener
-    ) -> None:
-        self._context, self._action, self._hear = context, action, hear
+    context: DriverContext
+    action: AgentAction
+    state: StreamState
+    hear: Listener
+
+    def __post_init__(self) -> None:
         self._stderr = bytearray()
-        self.state = state
         self.status: int | None = None
         """None for an agent that had to be stopped. Then only its result event counts."""
 
@@ -44,15 +47,15 @@ class AgentTurn(ABC):
         argv, stdin = self._invocation(call, prompt)
         agent = Child(argv, call.cwd, {STDOUT: self._hear_output, STDERR: self._hear_stderr}, stdin)
         own = AgentReport(model=self.state.model or call.model)
-        self._context.report(Report(pid=agent.pid, extra=own.extra))
+        self.context.report(Report(pid=agent.pid, extra=own.extra))
         self._wait(agent)
         # Before the proof, or a leftover could change a file after the check.
         family = tree.Tree(agent.pid)
-        request = StopRequest(self._action.stop_signal)
-        tree.stop(lambda: list(family.members()), self._action.stop_grace, agent.pause, request)
+        request = StopRequest(self.action.stop_signal)
+        tree.stop(lambda: list(family.members()), self.action.stop_grace, agent.pause, request)
         self.status = agent.status
         if self.state.answer and not self.state.error:
-            self._context.folder.leave_answer(self.state.answer)
+            self.context.folder.leave_answer(self.state.answer)
         self._judge()
 
     @abstractmethod
@@ -79,25 +82,15 @@ class AgentTurn(ABC):
         return next(iter(flagged or lines[-1:]), None)
 
 
+@dataclass
 class StreamTurn(AgentTurn):
     """A turn of an agent that prints events. They give the verdict, since exit 0 means little."""
 
-    def __init__(
-        self,
-        context: DriverContext,
-        action: AgentAction,
-        state: StreamState,
-        hear: Listener,
-        adapter: Adapter,
-    ) -> None:
-        super().__init__(context, action, state, hear)
-        self._adapter = adapter
-        self._stream = Stream(
-            adapter,
-            show=self._show,
-            note=lambda text: self._hear_stderr(f"{text}\n".encode()),
-            state=state,
-        )
+    adapter: Adapter
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._stream = Stream(self.adapter, self._show, self._note, self.state)
 
     def take(self, call: Call, prompt: Path) -> None:
         state = self.state
@@ -110,17 +103,20 @@ class StreamTurn(AgentTurn):
                 self._report(is_news=False)
 
     def _logged_totals(self, session: str | None) -> Amounts:
-        log, session = self._adapter.session_log, _as_an_id(session)
+        log, session = self.adapter.session_log, _as_an_id(session)
         return log.totals(session) if log and session else {}
 
     def _invocation(self, call: Call, prompt: Path) -> tuple[list[str], Path | None]:
-        return [self._adapter.program, *self._adapter.arguments(call)], prompt
+        return [self.adapter.program, *self.adapter.arguments(call)], prompt
 
     def _show(self, text: str) -> None:
         """Put a structured answer in words for the transcript. `proof.output` sees the original."""
         if text.strip():
             say(roles.worded(text))
-            self._hear(f"{text.rstrip()}\n".encode(errors="replace"))
+            self.hear(f"{text.rstrip()}\n".encode(errors="replace"))
+
+    def _note(self, text: str) -> None:
+        self._hear_stderr(f"{text}\n".encode())
 
     def _hear_output(self, output: bytes) -> None:
         self._stream.feed(output)
@@ -132,7 +128,7 @@ class StreamTurn(AgentTurn):
         while agent.wait(until=lambda: state.is_final or stream.flaw) is None:
             if state.gave_up or stream.flaw:
                 return
-            agent.wait(self._action.stop_grace, until=lambda: not state.is_final)
+            agent.wait(self.action.stop_grace, until=lambda: not state.is_final)
             if state.is_final:
                 return
 
@@ -142,15 +138,15 @@ class StreamTurn(AgentTurn):
         refused = [tool[:_LONGEST_TOOL] for tool in state.refused][:_MOST_REFUSED]
         own = AgentReport(state.model and state.model[:100], session, refused or None)
         report = Report(
-            resumable=True if session and self._adapter.can_resume else None,
+            resumable=True if session and self.adapter.can_resume else None,
             last_step=state.step,
             last_step_at=int(time.time()) if is_news else None,
             extra=own.extra,
             **spent,
         )
-        self._context.report(report)
-        if state.was_served and self._context.progress.limit:
-            self._context.amend(limit=None)
+        self.context.report(report)
+        if state.was_served and self.context.progress.limit:
+            self.context.amend(limit=None)
 
     def _judge(self) -> None:
         state, status = self.state, self.status
@@ -163,7 +159,7 @@ class StreamTurn(AgentTurn):
             last_words = self._last_error_line()
             kind = errors.kind_of(last_words or "")
             reason = kind or f"the agent ended with no result ({status_reason(status)})"
-            is_withheld = self._action.share_output == "none"
+            is_withheld = self.action.share_output == "none"
             raise Failure(kind or Cause.NO_RESULT, reason, last_words, is_withheld, status)
         if status:
             raise Failure(Cause.EXIT, None, status=status)
@@ -176,27 +172,22 @@ def _as_an_id(session: str | None) -> str | None:
     return session if _SESSION_ID.fullmatch(session or "") else None
 
 
+@dataclass
 class CustomTurn(AgentTurn):
     """A turn of a custom agent. It prints no events, so its exit status is the verdict."""
 
-    def __init__(
-        self,
-        context: DriverContext,
-        action: AgentAction,
-        state: StreamState,
-        hear: Listener,
-        command: list[str],
-    ) -> None:
-        super().__init__(context, action, state, hear)
-        self._command = command
+    command: list[str]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._output = bytearray()
         self._owes_a_report = False
 
     def _invocation(self, call: Call, prompt: Path) -> tuple[list[str], Path | None]:
         self._owes_a_report = call.schema is not None
         values = {custom.PROMPT_FILE: str(prompt), custom.MODEL: call.model or ""}
-        argv = [*(fill(argument, values) for argument in self._command), *call.extra_args]
-        return argv, None if custom.takes(self._command, custom.PROMPT_FILE) else prompt
+        argv = [*(fill(argument, values) for argument in self.command), *call.extra_args]
+        return argv, None if custom.takes(self.command, custom.PROMPT_FILE) else prompt
 
     def _hear_output(self, output: bytes) -> None:
         if not output:
@@ -206,10 +197,10 @@ class CustomTurn(AgentTurn):
             return
         if not self._owes_a_report:
             pass_on(output)
-        self._hear(output)
+        self.hear(output)
         self._output += output
         del self._output[:-LONGEST_EVENT]
-        self._context.report(Report(last_step="writing", last_step_at=int(time.time())))
+        self.context.report(Report(last_step="writing", last_step_at=int(time.time())))
 
     def _judge(self) -> None:
         if self.status == 0:
@@ -218,5 +209,5 @@ class CustomTurn(AgentTurn):
         last_line = readable(self.state.answer[-_LAST_WORDS:]).strip().rpartition("\n")[2]
         for words in filter(None, [self._last_error_line(), last_line]):
             if errors.is_plainly_a_limit(words) and (kind := errors.kind_of(words)):
-                raise Failure(kind, kind, words, self._action.share_output == "none", self.status)
+                raise Failure(kind, kind, words, self.action.share_output == "none", self.status)
         raise Failure(Cause.EXIT, None, status=self.status)

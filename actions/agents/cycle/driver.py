@@ -17,6 +17,7 @@ from actions.base.durations import worded
 from actions.base.errors import GitError
 from actions.base.git import git
 from actions.driver.answers import InvalidAnswer
+from actions.driver.asking import ask
 from actions.driver.child_runs import ChildRuns, failure_of, with_children
 from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure, Proved
@@ -111,7 +112,7 @@ class Cycle:
 
     def _keep(self, plan: Plan) -> None:
         content = plan.model_dump_json(ensure_ascii=True).encode()
-        keep_trying(lambda: atomic.write(self._context.folder.path / _PLAN, content))
+        keep_trying(atomic.write, self._context.folder.path / _PLAN, content)
 
     async def _prove_and_review(self, plan: Plan, repairs: Repairs) -> tuple[Proved, bool]:
         """Return the proof, and whether it was approved rather than accepted with gaps."""
@@ -155,7 +156,6 @@ class Cycle:
     async def _ask(self, gaps: list[OpenGap], loops: int) -> str:
         within = self._launch.action.answer_within
         silence = Failure(Cause.UNANSWERED, f"gaps remain, and no answer came in {worded(within)}")
-        question = Question(
-            "gap", ["again", "accept", "stop"], extra=GapQuestion(gaps, loops).extra
-        )
-        return await self._children.ask(question, within, silence)
+        found = GapQuestion(gaps, loops)
+        question = Question("gap", ["again", "accept", "stop"], extra=found.extra)
+        return await ask(self._context, question, within, silence)

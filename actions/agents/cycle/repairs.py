@@ -128,4 +128,4 @@ class Repairs:
 
     def _keep(self, failed: FailedProof) -> None:
         self._failed, content = failed, codec.dumps(failed).encode()
-        keep_trying(lambda: atomic.write(self._context.folder.path / _FAILED_PROOF, content))
+        keep_trying(atomic.write, self._context.folder.path / _FAILED_PROOF, content)

@@ -14,7 +14,7 @@ from actions.runs import launcher, orphans
 from store import steps
 from store.cause import Cause
 from store.report import Report
-from store.runs import Run, State
+from store.runs import State
 from store.steps import Step
 
 StepLaunches = Sequence[tuple[Step, Launch]]
@@ -61,7 +61,9 @@ async def _clean_up(
     await children.report(Report(is_settled=not was_stopped))
     first, others = None, []
     for step, launch in plan:
-        run = await _take(children, step, keep_trying(prepared, launch), outcome)
+        ready = replace(keep_trying(prepared, launch), outcome=outcome, resumes=None)
+        await children.report(Report(phase=f"{launch.name}, cleaning up"))
+        run = await children.wait(await children.start(ready, step))
         if run.state == "completed" or run.was_skipped:
             continue
         if can_fail and not was_stopped and first is None:
@@ -70,12 +72,6 @@ async def _clean_up(
             others.append(failure_of(run).reason or "")
             await children.report(Report(clean_up_failures=others[:]))
     return first
-
-
-async def _take(children: ChildRuns, step: Step, launch: Launch, outcome: State) -> Run:
-    await children.report(Report(phase=f"{launch.name}, cleaning up"))
-    run = await children.start(replace(launch, outcome=outcome, resumes=None), step)
-    return await children.wait(run)
 
 
 async def _stop_what_the_steps_left(children: ChildRuns) -> None:

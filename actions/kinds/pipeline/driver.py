@@ -10,6 +10,7 @@ from actions.base.masking import mask
 from actions.catalogue.launch import Launch, Resumption
 from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.driver import setup
+from actions.driver.asking import ask
 from actions.driver.child_runs import ChildRuns, failure_of, with_children
 from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure, Proved, Skipped
@@ -151,11 +152,8 @@ class Pipeline:
         return base
 
     async def _take(self, step: Step, launch: Launch) -> None:
-        await self._children.report(
-            Report(
-                phase=f"{launch.name}, step {step.position + 1} of {self._launch.first_clean_up}"
-            )
-        )
+        phase = f"{launch.name}, step {step.position + 1} of {self._launch.first_clean_up}"
+        await self._children.report(Report(phase=phase))
         self._children.limits.check_the_budget()
         if launch.action.confirm and not self._launch.is_confirmed:
             await self._confirm(launch)
@@ -174,10 +172,9 @@ class Pipeline:
     async def _confirm(self, launch: Launch) -> None:
         within, name = self._launch.action.answer_within, launch.name
         silence = Failure(Cause.UNCONFIRMED, f"{name} was not confirmed within {worded(within)}")
-        question = Question(
-            "step", ["yes", "no"], action=name, digest=self._launch.digests.get(name)
-        )
-        await self._children.ask(question, within, silence)
+        digest = self._launch.digests.get(name)
+        question = Question("step", ["yes", "no"], action=name, digest=digest)
+        await ask(self._context, question, within, silence)
 
     def _prepared(self, launch: Launch) -> Launch:
         if self._tree and self._moves_in(launch):

@@ -61,8 +61,7 @@ async def _relay(context: DriverContext, route: Route) -> Proved:
             await _push(context, gateway, route, f"[runvigil] To {route.target}: {why}")
         raise
     await _push(context, gateway, route, answer)
-    kept = answer_path(context.folder.number)
-    proved.artifact = proved.artifact or kept
+    proved.artifact = proved.artifact or answer_path(context.folder.number)
     return proved
 
 
@@ -108,7 +107,7 @@ class _Exchange:
             earlier = {said.id for said in await self._read()}
             self._was_tried = True
             with suppress(Unconfirmed):  # The history will tell. It is never sent again.
-                self._turn = (await self._gateway.send(self._route.session, self._text)).run_id
+                self._turn = await self._gateway.send(self._route.session, self._text)
         except GatewayError as error:
             raise Failure(Cause.GATEWAY, "not sent", str(error)) from None
         say(f"sent to {self._route.target}" if self._turn else "sent, and not confirmed")

@@ -151,7 +151,7 @@ def category_of(words: Words, own: Mapping[Category, Sequence[str]]) -> tuple[Ca
     best = max(found, key=lambda category: sum(found[category].values()))
     if not found[best]:
         return "coding", "coding, since no word points to a category"
-    return best, f"{best}, by the words: {_listed(list(found[best]))}"
+    return best, f"{best}, by the words: {first_few(list(found[best]), 6)}"
 
 
 def complexity_of(text: str, words: Words) -> tuple[int, list[str]]:
@@ -180,8 +180,4 @@ def _scores(text: str, words: Words) -> Iterator[tuple[int, str]]:
     yield min(clauses // 2, 4), f"clauses: {clauses}"
     for name, terms, points, most in _SIGNS:
         found = words.among(terms)[:most]
-        yield points * len(found), f"{name}: {_listed(found)}"
-
-
-def _listed(terms: Sequence[str]) -> str:
-    return first_few(terms, 6)
+        yield points * len(found), f"{name}: {first_few(found, 6)}"
