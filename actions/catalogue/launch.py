@@ -1,5 +1,6 @@
 """A launch: an action made ready to run, with its choices filled in and its environment known."""
 
+import asyncio
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from actions.base import masking
 from actions.base.fingerprint import Fingerprint, fingerprints
 from actions.base.git import branch_of
 from actions.base.owner_files import UnreadableFile
+from actions.base.owner_paths import on_its_own_thread
 from actions.catalogue.action import Action, Declarations, fill
 from store.runs import RESUMES, Origin, Run, State
 from store.steps import Step
@@ -19,6 +21,11 @@ OUTCOME = "RUNVIGIL_OUTCOME"
 """Tells a clean-up how its pipeline went."""
 UNSTORED = {"stored": False}
 """The metadata of a field that never goes into the spec."""
+QUICK_READ = 0.1
+READ_TIMEOUT = 20.0
+"""Long enough for a sleeping disk to spin up."""
+
+_NO_ANSWER = "its folder (cwd) or its files do not answer: check their mount"
 
 
 @dataclass(frozen=True, slots=True)
@@ -284,3 +291,35 @@ def secrets_in(environment: Mapping[str, str], declared: Declarations) -> list[F
 def resume_key(earlier: Run) -> str:
     """The request key by which a run is resumed only once. The new run can be resumed too."""
     return f"{RESUMES}{earlier.number}"
+
+
+class Inputs:
+    """Reads a launch's env_file, prompt and branch, without hanging on their mount."""
+
+    def __init__(self) -> None:
+        self._hung: dict[str, asyncio.Future[Launch]] = {}
+        """The reads that hang, by action. Each holds a thread, so no second one is started."""
+
+    async def read_if_quick(self, launch: Launch) -> Launch:
+        """A launch that comes back unread is recorded as it is, and read at its launch."""
+        return await self._within(QUICK_READ, launch) or launch
+
+    async def read(self, launch: Launch) -> Launch:
+        return await self._within(READ_TIMEOUT, launch) or replace(
+            launch, reader=None, launch_error=_NO_ANSWER
+        )
+
+    async def _within(self, seconds: float, launch: Launch) -> Launch | None:
+        if launch.reader is None:
+            return launch
+        reading = None
+        try:
+            async with asyncio.timeout(seconds):
+                while (hung := self._hung.get(launch.name)) and not hung.done():
+                    await asyncio.wait([hung])
+                reading = on_its_own_thread(launch.read)
+                return await asyncio.shield(reading)
+        except TimeoutError:
+            if reading:
+                self._hung[launch.name] = reading
+            return None

@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 from actions.base import clock
 from actions.base.background import Background
 from actions.base.refusal import Refusal
-from actions.catalogue.inputs import Inputs
-from actions.catalogue.launch import Launch, Limits, Request
+from actions.catalogue.launch import Inputs, Launch, Limits, Request
 from actions.health import registry
 from actions.keeper import files
 from actions.runs import freezing, launcher, reconciler, versions

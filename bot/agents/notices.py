@@ -9,7 +9,7 @@ from actions.agents.account import DocumentName
 from actions.agents.backlog.attempts import TaskFailed
 from actions.agents.cycle import board
 from actions.problems.news import News
-from bot.agents import answer_texts, backlog_texts, cycle_texts, wait_texts
+from bot.agents import texts
 from bot.app import App
 from bot.delivery.compose import Composed, Draft, NotYet, reader
 from bot.delivery.run_reader import read_run
@@ -26,15 +26,15 @@ from store.runs import Run, Sharing
 def _batch(d: Draft, batch: board.Batch) -> Composed:
     wait = d.notice.created_at + board.BATCH_OVER - d.time.now
     is_gathering = not batch.is_closed and 0 < wait <= board.BATCH_OVER
-    return NotYet(wait) if is_gathering else cycle_texts.batch(batch)
+    return NotYet(wait) if is_gathering else texts.batch(batch)
 
 
 @reader(board.PartFailed)
 async def _part_failed(d: Draft, failed: board.PartFailed) -> Composed:
     child = await runs.by_number(d.app.store.read, failed.child or 0)
     if child is None:
-        return cycle_texts.part_failed(failed, None, failed.tail or [])
-    return cycle_texts.part_failed(failed, d.app.as_shared_now(child), d.app.shared_tail(child))
+        return texts.part_failed(failed, None, failed.tail or [])
+    return texts.part_failed(failed, d.app.as_shared_now(child), d.app.shared_tail(child))
 
 
 @reader(TaskFailed)
@@ -45,21 +45,21 @@ async def _task_failed(d: Draft, _: TaskFailed) -> Composed:
 
 @reader(board.PhaseEntered)
 def _phase(d: Draft, entered: board.PhaseEntered) -> Composed:
-    return cycle_texts.phase(entered, has_a_result=d.about is not None)
+    return texts.phase(entered, has_a_result=d.about is not None)
 
 
 async def _at_a_limit(d: Draft, news: News) -> Message | None:
     met = d.run.report.limit
-    return wait_texts.limit(d.run, met, d.time) if met else None
+    return texts.limit(d.run, met, d.time) if met else None
 
 
 async def _gap_question(d: Draft, asked: Question) -> Message:
-    return cycle_texts.gap_question(d.run, asked, d.time)
+    return texts.gap_question(d.run, asked, d.time)
 
 
 async def _agent_question(d: Draft, asked: Question) -> Message:
     parent = await runs.by_number(d.app.store.read, d.run.parent or 0)
-    return wait_texts.question(d.run, asked, parent, d.time)
+    return texts.question(d.run, asked, parent, d.time)
 
 
 ALERTS = {"limit": _at_a_limit}
@@ -74,11 +74,11 @@ async def add_to_run(app: App, view: RunView) -> RunView:
     if run.report.is_a_batch:
         done = [task for _, task in view.steps if task and task.state == "completed"]
         incomplete = await account.incomplete(app.store, done if run.share_output != "none" else ())
-        return replace(view, layout=partial(backlog_texts.digest, incomplete=incomplete))
+        return replace(view, layout=partial(texts.digest, incomplete=incomplete))
     if run.share_output == "file" and not (run.is_open or run.is_pruned or run.imported):
         names = account.documents_of(app.folder(run), await _answers(app, view, "file"))
-        view = replace(view, documents=[answer_texts.document_button(run, each) for each in names])
-    return replace(view, remarks=answer_texts.remarks(run, said))
+        view = replace(view, documents=[texts.document_button(run, each) for each in names])
+    return replace(view, remarks=texts.remarks(run, said))
 
 
 async def document(app: App, run: Run, name: DocumentName) -> Message:
@@ -87,8 +87,8 @@ async def document(app: App, run: Run, name: DocumentName) -> Message:
     if (run := view.run).share_output == "file":
         said = await _answers(app, view, "file")
         if content := await asyncio.to_thread(account.document, name, app.folder(run), said):
-            return answer_texts.document(run, name, content)
-    return answer_texts.not_sent(run, name)
+            return texts.document(run, name, content)
+    return texts.not_sent(run, name)
 
 
 async def _answers(app: App, view: RunView, *sharing: Sharing) -> list[account.RunAnswer]:

@@ -1,7 +1,7 @@
 """Words what only an outside orchestrator reports. The agents word the rest of its cycle."""
 
 from actions.bridge.events import BridgeEscalated, GapReported
-from bot.agents.cycle_texts import cause_and_fix, loop_of, title
+from bot.agents.texts import cause_and_fix, loop_of, title
 from bot.texts.message import Message, code, inert, line, message
 from bot.texts.wording import wording
 

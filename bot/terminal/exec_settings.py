@@ -6,8 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from actions.base import clock, variables
-from actions.catalogue.inputs import Inputs
-from actions.catalogue.launch import Launch
+from actions.catalogue.launch import Inputs, Launch
 from actions.problems import faults
 from actions.problems.faults import SETTINGS
 from actions.runs import service_lock

@@ -8,7 +8,6 @@ import threading
 
 import pytest
 
-from actions.catalogue import inputs
 from actions.catalogue.launch import Request
 from actions.runs import launcher
 from bot.settings import loading
@@ -61,7 +60,7 @@ def test_a_disk_that_is_only_slow_gives_its_run_all_that_it_holds(machine, api):
 async def test_only_that_run_fails_and_it_holds_one_thread_however_often_it_comes(
     machine, app, monkeypatch
 ):
-    monkeypatch.setattr(inputs, "TIMEOUT", 0.05)
+    monkeypatch.setattr("actions.catalogue.launch.READ_TIMEOUT", 0.05)
     pipe, keys = hang(machine, "cwd")
     machine.action("stuck", "true", keys)
     assert "do not answer: check their mount" in (await finish(app, "stuck")).failure_reason

@@ -2,7 +2,7 @@ from datetime import UTC
 
 import pytest
 
-from bot.agents import backlog_texts
+from bot.agents import texts
 from bot.texts import runs
 from bot.texts.message import LIMIT, units
 from bot.texts.times import LocalTime
@@ -21,9 +21,7 @@ def digest_of(names, incomplete=()):
         for place, name in enumerate(names)
     ]
     tasks[-1] = (tasks[-1][0], a_run(999, state="failed", failure_reason="no proof"))
-    return backlog_texts.digest(
-        runs.alert(run, LocalTime(2000, UTC)), run, tasks, incomplete
-    ).fitted()
+    return texts.digest(runs.alert(run, LocalTime(2000, UTC)), run, tasks, incomplete).fitted()
 
 
 @pytest.mark.parametrize("length", [4, 25, 60])

@@ -9,7 +9,7 @@ from actions.agents.agent import question
 from actions.agents.agent.session import AFTER_A_LIMIT
 from actions.agents.report import AgentQuestion
 from actions.driver.answers import InvalidAnswer
-from bot.agents import wait_texts
+from bot.agents import texts
 from bot.texts.message import LIMIT, units
 from store.report import Question
 from tests.actions.agents.stand_ins import APPROVE, codex_answers, plan_of, prints, stand_in
@@ -231,6 +231,6 @@ async def test_every_option_of_a_long_question_is_shown(app, job):
     offered = [f"{n} " + "🙂" * 400 for n in "abcd"]
     asked = Question("agent", [*"1234", "stop"], extra=AgentQuestion("Why? " * 99, offered).extra)
     run = await finish(app, "job")
-    text = wait_texts.question(run, asked, run, app.local_time()).text
+    text = texts.question(run, asked, run, app.local_time()).text
     assert units(text) <= LIMIT
     assert all(shown in text for shown in ("Why?", "1. a 🙂", "4. d 🙂", "runvigil log job-1"))

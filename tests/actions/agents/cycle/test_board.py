@@ -14,7 +14,7 @@ from actions.agents.cycle.board import (
     Worker,
 )
 from actions.agents.report import OpenGap
-from bot.agents import cycle_texts
+from bot.agents import texts
 from bot.delivery.compose import NotYet, compose
 from bot.texts.message import units
 from store import outbox
@@ -68,10 +68,10 @@ async def test_a_failure_passes_a_waiting_batch_and_a_new_phase_closes_it(app, b
 def test_no_progress_message_is_too_long_or_loses_its_title(text, count):
     title, worker = "t" * 64, Worker(name=text, about=text, model=text, started_at=0, seconds=1)
     for message in (
-        cycle_texts.batch(Batch(title, 1, count, [worker] * count, 9, is_closed=True)),
-        cycle_texts.gap(GapsFound(title, [OpenGap(1, "security", text, text)] * count, loop=1)),
-        cycle_texts.diagnosis(Diagnosed(title, "part 1", text, "runs/1/answer.md")),
-        cycle_texts.part_failed(PartFailed(title, worker, [text] * count, text), None, [text] * 5),
+        texts.batch(Batch(title, 1, count, [worker] * count, 9, is_closed=True)),
+        texts.gap(GapsFound(title, [OpenGap(1, "security", text, text)] * count, loop=1)),
+        texts.diagnosis(Diagnosed(title, "part 1", text, "runs/1/answer.md")),
+        texts.part_failed(PartFailed(title, worker, [text] * count, text), None, [text] * 5),
     ):
         assert units(message.fitted().text) < 500
         assert "t" * 64 in message.fitted().text
