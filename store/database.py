@@ -53,6 +53,9 @@ class Reader:
         rows = await self.rows(sql, *values)
         return rows[0][0] if rows else None
 
+    async def column(self, sql: str, *values: object) -> list[Any]:
+        return [value for (value,) in await self.rows(sql, *values)]
+
     async def all(self, record: type[Record], source: str, *values: object) -> list[Record]:
         """Select a record's own columns. `source` is the rest of the query, from FROM on."""
         columns = ", ".join(_columns(cast(type, record)))
@@ -277,7 +280,7 @@ async def copy_to(db: Reader, file: Path) -> None:
 
 
 async def damage(db: Reader) -> list[str]:
-    return [fault for (fault,) in await db.rows("PRAGMA quick_check") if fault != "ok"]
+    return [fault for fault in await db.column("PRAGMA quick_check") if fault != "ok"]
 
 
 def _connect(folder: Path) -> sqlite3.Connection:

@@ -22,7 +22,7 @@ class DeliveryRecord:
 
 
 async def channels(db: Reader) -> set[str]:
-    return {name for (name,) in await db.rows("SELECT name FROM channels")}
+    return set(await db.column("SELECT name FROM channels"))
 
 
 async def add_channel(tx: Writer, name: str) -> None:
@@ -57,12 +57,12 @@ async def of_notices(db: Reader, notices: Sequence[int | None]) -> list[Delivery
 
 
 async def of_drills(db: Reader, notices: Sequence[int | None]) -> set[int]:
-    rows = await db.rows(
+    found = await db.column(
         "SELECT id FROM outbox CROSS JOIN runs ON number = run"
         f" WHERE id IN {THESE} AND origin = 'drill'",
         notices,
     )
-    return {notice for (notice,) in rows}
+    return set(found)
 
 
 async def set_doubt(tx: Writer, notice: StoredNotice, channel: str, in_doubt: bool) -> None:

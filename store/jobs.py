@@ -199,13 +199,12 @@ async def keys_of_earlier_runs(db: Reader, one_offs_since: float) -> list[str]:
 
     Lines with one label are numbered in this order.
     """
-    rows = await db.rows(
+    return await db.column(
         "SELECT streak_key FROM runs WHERE streak_key IS NOT NULL"
         " AND (origin != 'exec' OR (state = 'failed' AND completed_at > ?))"
         " GROUP BY streak_key ORDER BY min(number)",
         one_offs_since,
     )
-    return [key for (key,) in rows]
 
 
 async def totals(db: Reader, key: str) -> dict[str, tuple[int, float]]:

@@ -73,15 +73,14 @@ class Arrival:
         return self.provenance in (Provenance.COPY, Provenance.LOST)
 
 
-async def examine(db: Reader, store: Store, *, is_outdated: bool) -> Arrival | None:
+async def examine(
+    db: Reader, store: Store, *, is_outdated: bool, own_home: str | None = None
+) -> Arrival | None:
     """Find out how a database got here. Return None if it is the one that was last seen.
 
     `is_outdated` says that the run folders have already shown it to be behind.
     """
-    return await _examine(db, store, os.path.expanduser("~"), is_outdated)
-
-
-async def _examine(db: Reader, store: Store, own_home: str, is_outdated: bool) -> Arrival | None:
+    own_home = own_home or os.path.expanduser("~")
     state_dir = os.path.realpath(store.folder)
     before = _residence(await marks.of_kind(db, _KIND))
     home = watermarks.choose_a_home(state_dir, [before.home, own_home] if before else [own_home])
@@ -157,7 +156,7 @@ async def take_over_from(tx: Writer, state_dir: Path) -> None:
 async def begin(state_dir: Path, home: Path) -> None:
     """Make a store that leaves nothing in its owner's home, such as the demo's."""
     async with open_store(state_dir) as store, store.write() as tx:
-        if arrival := await _examine(tx, store, str(home), is_outdated=False):
+        if arrival := await examine(tx, store, is_outdated=False, own_home=str(home)):
             await settle(tx, arrival, 0, 0)
 
 

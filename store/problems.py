@@ -141,7 +141,7 @@ async def count_from(db: Reader, machine: str) -> int:
 
 async def subjects(db: Reader) -> list[str]:
     """The subjects of all stored problems, open or ended."""
-    return [each for (each,) in await db.rows("SELECT DISTINCT subject FROM problems ORDER BY 1")]
+    return await db.column("SELECT DISTINCT subject FROM problems ORDER BY 1")
 
 
 async def save(tx: Writer, changed: Iterable[Problem], now: float) -> None:
@@ -181,7 +181,7 @@ async def add_as_told(tx: Writer, ended: Problem, channels: list[str], now: floa
     """Add an alarm that has ended, so that the channels that had its alert get an all-clear."""
     await save(tx, [ended], now)
     problem = await tx.value("SELECT last_insert_rowid()")
-    known = {name for (name,) in await tx.rows("SELECT name FROM channels")}
+    known = set(await tx.column("SELECT name FROM channels"))
     await note_told(tx, (Told(problem, name, said=ended.kind) for name in known & {*channels}))
 
 
@@ -191,13 +191,12 @@ def _cause_to_tell(problem: Problem) -> object:
 
 async def behind(db: Reader, channel: str, last_mute_end: float) -> list[str]:
     """The subjects that have changed, or been muted, since the channel last dealt with them."""
-    rows = await db.rows(
+    return await db.column(
         "SELECT DISTINCT subject FROM problems LEFT JOIN told ON problem = id AND channel = ?"
         " WHERE told.revision IS NOT problems.revision OR in_doubt"
         " OR (ended_at IS NULL AND at < ?)",
         *(channel, last_mute_end),
     )
-    return [subject for (subject,) in rows]
 
 
 async def as_told(db: Reader, channel: str, subjects: list[str]) -> dict[str, list[Row]]:
@@ -222,7 +221,7 @@ async def note_told(tx: Writer, records: Iterable[Told]) -> None:
 
 async def assume_told(tx: Writer, subject: str, now: float, only: str | None = None) -> None:
     """Record that a database, now lost, has told every channel (or `only` one) of a subject."""
-    for (channel,) in await tx.rows(f"SELECT name FROM {CHANNELS}"):
+    for channel in await tx.column(f"SELECT name FROM {CHANNELS}"):
         rows = (await as_told(tx, channel, [subject]))[subject] if only in (None, channel) else []
         rung = [p for p, told in rows if p.is_open and (p.is_worth_an_alert or told.said)]
         said = min(rung, key=lambda each: each.rank).kind if rung else None
@@ -233,14 +232,13 @@ async def assume_told(tx: Writer, subject: str, now: float, only: str | None = N
 
 async def up_to_date(db: Reader, subject: str) -> list[str]:
     """The channels that are owed no news of a subject."""
-    rows = await db.rows(
+    return await db.column(
         f"SELECT name FROM {CHANNELS} AS every WHERE NOT EXISTS (SELECT 1 FROM problems"
         " LEFT JOIN told ON problem = id AND channel = every.name"
         " WHERE subject = ? AND told.revision IS NOT problems.revision"
         " AND (failures >= alert_after OR said IS NOT NULL))",
         subject,
     )
-    return [name for (name,) in rows]
 
 
 async def add_channel(tx: Writer, name: str) -> None:

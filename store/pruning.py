@@ -76,13 +76,12 @@ async def _with_their_steps(db: Reader, roots: str, *values: object) -> list[int
 
     A parent needs its steps to be told or resumed.
     """
-    rows = await db.rows(
+    return await db.column(
         f"WITH RECURSIVE {_NEEDED}, family (number) AS (SELECT * FROM ({roots})"
         " UNION ALL SELECT runs.number FROM family JOIN runs ON runs.parent = family.number)"
         " SELECT number FROM family ORDER BY number DESC",
         *values,
     )
-    return [number for (number,) in rows]
 
 
 async def mark_pruned(tx: Writer, numbers: list[int]) -> None:
@@ -91,12 +90,11 @@ async def mark_pruned(tx: Writer, numbers: list[int]) -> None:
 
 async def with_spent_copies(db: Reader, limit: int) -> list[int]:
     """The runs whose shared files have all been sent, or never will be."""
-    rows = await db.rows(
+    return await db.column(
         "SELECT number FROM runs AS old INDEXED BY runs_with_copies WHERE shared_files"
         f" AND NOT EXISTS (SELECT 1 FROM outbox WHERE run = old.number AND {PENDING}) LIMIT ?",
         limit,
     )
-    return [number for (number,) in rows]
 
 
 async def forget_copies(tx: Writer, numbers: list[int]) -> None:

@@ -89,12 +89,12 @@ async def from_another_boot(db: Reader, boot: str) -> list[Run]:
 async def yet_to_launch(db: Reader, first_attempts: Iterable[int]) -> set[int]:
     """Those of these first attempts whose run may still need a launch: its own, or a retry's."""
     first = "coalesce(first_attempt, number)"
-    rows = await db.rows(
+    found = await db.column(
         f"SELECT {first} FROM runs INDEXED BY runs_live WHERE {LIVE} AND {first} IN {THESE}"
         " AND (state = 'triggered' OR (state = 'started' AND attempt <= retries))",
         [*first_attempts],
     )
-    return {number for (number,) in rows}
+    return set(found)
 
 
 async def lock_holder(db: Reader, lock: str) -> Run | None:

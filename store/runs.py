@@ -366,9 +366,8 @@ async def resumed_by(db: Reader, run: Run) -> Run | None:
     return await by_number(db, int(number)) if number and not before else None
 
 
-async def latest_of(db: Reader, action: str, before: float = float("inf")) -> Run | None:
-    source = "FROM runs WHERE action = ? AND number < ? ORDER BY number DESC"
-    return await db.one(Run, source, action, before)
+async def latest_of(db: Reader, action: str) -> Run | None:
+    return await db.one(Run, "FROM runs WHERE action = ? ORDER BY number DESC", action)
 
 
 async def holding(db: Reader, exclusive_key: str) -> Run | None:
@@ -400,7 +399,7 @@ async def open_children(db: Reader, parent: int) -> list[Run]:
 
 async def unknown_among(db: Reader, numbers: list[int]) -> list[int]:
     sql = "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT number FROM runs)"
-    return [number for (number,) in await db.rows(sql, numbers)]
+    return await db.column(sql, numbers)
 
 
 async def latest_ended(db: Reader, limit: int) -> list[Run]:
