@@ -3,16 +3,16 @@
 That way the service never holds the library's memory, and a send that hangs can be ended.
 """
 
-import json
 import signal
 import subprocess
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Literal
 
 from actions.base import variables
 from actions.base.owner_paths import on_its_own_thread
+from store import codec
 
 TIMEOUT = 45
 READ_TIMEOUT = 15.0
@@ -60,11 +60,11 @@ async def ask(order: Order) -> SendResult:
     except OSError as error:
         return SendResult("unsent", f"Apprise could not be started: {error.strerror}")
     try:
-        said, _ = await on_its_own_thread(sender.communicate, json.dumps(asdict(order)).encode())
+        said, _ = await on_its_own_thread(sender.communicate, codec.dumps(order).encode())
     finally:
         sender.kill()
     if said:
-        return SendResult(**json.loads(said))
+        return codec.loads(SendResult, said)
     if sender.returncode == -signal.SIGALRM:
         return SendResult("unsure", "it did not answer in time")
     return SendResult("unsure", f"Apprise ended with status {sender.returncode}")

@@ -13,13 +13,13 @@ import ssl
 import sys
 from collections.abc import Iterator
 from contextlib import redirect_stdout
-from dataclasses import asdict
 from typing import Any
 
 import apprise
 
 from actions.base import network
 from bot.delivery.notifiers.orders import READ_TIMEOUT, TIMEOUT, Order, SendResult
+from store import codec
 
 _ABOUT_THE_MESSAGE = {400, 413, 422}
 _GATEWAYS = {502, 504}
@@ -159,6 +159,7 @@ def _of_a_warning(text: str) -> SendResult | None:
 
 if __name__ == "__main__":
     signal.alarm(TIMEOUT)  # It ends a hang, even if the service has been killed meanwhile.
+    order = Order(**json.load(sys.stdin))  # `codec.loads` would import pydantic for each message.
     with redirect_stdout(sys.stderr):
-        answer = carry_out(Order(**json.load(sys.stdin)))
-    print(json.dumps(asdict(answer)))
+        answer = carry_out(order)
+    print(codec.dumps(answer))
