@@ -29,17 +29,13 @@ class Survey:
     next_at: float
     """When the result may next change by time alone."""
 
-    @property
-    def open(self) -> list[Problem]:
-        replaced = {each.id for each in self.changed}
-        kept = (each for each in self.stored if each.id not in replaced)
-        return [each for each in (*kept, *self.changed) if each.is_open]
-
 
 async def current(db: Reader, watched: Watched, now: float) -> list[Problem]:
     """The open problems, for a view. A feature adds those that it derives."""
-    found = (await _survey(db, watched, now)).open
-    return [p for p in found if p.is_lasting and not p.is_derived]
+    found = await _survey(db, watched, now)
+    replaced = {each.id for each in found.changed}
+    latest = [*(each for each in found.stored if each.id not in replaced), *found.changed]
+    return [p for p in latest if p.is_open and p.is_lasting and not p.is_derived]
 
 
 class Surveyor:

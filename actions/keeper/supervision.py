@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from actions.keeper import files, scope, spawning, systemd, tree
+from actions.keeper import files, processes, scope, spawning, systemd, tree
 from actions.keeper.transcript import OutputPipe, Transcript
 from actions.keeper.tree import StopRequest
 from actions.keeper.usage import Silence, Usage
@@ -174,7 +174,7 @@ class Keeper:
                 os.close(descriptor)
         self._output = OutputPipe(output)
         self._status, self._has_children = None, True
-        self._birth = tree.birth(self._worker)
+        self._birth = processes.birth(self._worker)
         self._tree = tree.Tree(self._worker)
 
     def _driver_did_not_load(self) -> bool:

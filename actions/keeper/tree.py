@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator
 
 from actions.keeper import processes
 from actions.keeper.processes import Process
-from actions.keeper.processes import birth as birth
 
 _PR_SET_CHILD_SUBREAPER = 36
 _KILL_TIMEOUT = 2.0

@@ -2,7 +2,7 @@
 
 import resource
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from actions.keeper import processes
 from actions.keeper.tree import Tree
@@ -23,8 +23,8 @@ class Usage:
 
     def sample(self) -> None:
         if processes.HAS_PROC:
-            held = _private_memory(process.pid for process in processes.descendants())
-            self._peak_total = max(self._peak_total, held)
+            pages = sum(processes.own_pages(process.pid) for process in processes.descendants())
+            self._peak_total = max(self._peak_total, pages * resource.getpagesize())
 
     def total(self, living: Mapping[int, float]) -> dict[str, object]:
         """The usage so far. `living` has the CPU time of each process that has not been reaped."""
@@ -33,10 +33,6 @@ class Usage:
             "cpu_seconds": round(ended.ru_utime + ended.ru_stime + sum(living.values()), 3),
             "peak_memory_bytes": max(ended.ru_maxrss * _MAXRSS_UNIT, self._peak_total),
         }
-
-
-def _private_memory(pids: Iterable[int]) -> int:
-    return sum(map(processes.own_pages, pids)) * resource.getpagesize()
 
 
 class Silence:

@@ -10,7 +10,7 @@ import psutil
 
 from actions.base import clock, snapshot
 from actions.base.refusal import Refusal
-from actions.keeper import tree
+from actions.keeper import processes
 from actions.ledger import content
 from actions.ledger.content import Content
 from actions.openclaw.gateway import SessionMessage
@@ -74,7 +74,7 @@ def completed(run: Run) -> Evidence:
 def read_process(pid: str, before: Baseline) -> Reading:
     """Compare the time of birth too, since the pid may have been given to another process."""
     try:
-        birth = is_alive(psutil.Process(int(pid))) and tree.birth(int(pid))
+        birth = is_alive(psutil.Process(int(pid))) and processes.birth(int(pid))
     except psutil.NoSuchProcess:
         birth = None
     identity = f"{clock.now().boot} {birth}"

@@ -45,10 +45,7 @@ class Launcher:
         keeper = _spawn_with_our_streams() if is_piped else self._take_spare()
         self._busy.append(keeper)
         folder = RunFolder.of(self._store.folder, run.number)
-        handover = {
-            "folder": str(folder.path),
-            "env": environment | marker(folder, run),
-        }
+        handover = {"folder": str(folder.path), "env": environment | marker(folder, run)}
         return await _hand_over(keeper, json.dumps(handover).encode())
 
     def _take_spare(self) -> subprocess.Popen[bytes]:

@@ -7,7 +7,6 @@ from actions.base import clock
 from actions.base.clock import Moment
 from actions.catalogue.launch import EXEC, Launch
 from actions.health import pauses
-from actions.health.pauses import Pauses
 from actions.runs import notices, service_lock
 from actions.runs.admission import A_FREE_PLACE, Places, Wait, admit
 from store import queue, runs
@@ -52,7 +51,7 @@ class Queueing:
         async for run in _next_in_line(db, limit):
             if run.waiting_for == ITS_PAUSE:
                 held = held or await pauses.read(db, now.at)
-                if _is_paused(run, held, now):
+                if held.until(run.action, now.at):
                     continue
             elif run.delay and now.tick < run.ready_tick:
                 self.next_retry_tick = min(self.next_retry_tick, run.ready_tick)
@@ -111,15 +110,11 @@ async def pause(tx: Writer, actions: Iterable[str]) -> None:
 
 
 async def pause_with_its_schedule(tx: Writer, run: Run) -> bool:
-    now = clock.now()
-    if run.origin != "schedule" or not _is_paused(run, await pauses.read(tx, now.at), now):
+    now = clock.now().at
+    if run.origin != "schedule" or not (await pauses.read(tx, now)).until(run.action, now):
         return False
     await queue.pause(tx, run)
     return True
-
-
-def _is_paused(run: Run, held: Pauses, now: Moment) -> bool:
-    return held.until(run.action, now.at) is not None
 
 
 def _needs_its_requester(run: Run) -> bool:

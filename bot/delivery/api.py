@@ -144,8 +144,7 @@ class Api:
 
     async def peek(self, wait: int) -> int:
         """Count the waiting updates. It confirms none, but it does end another program's poll."""
-        with self.sorted_errors():
-            return len(await self._poll({"timeout": wait}))
+        return len(await self._poll({"timeout": wait}))
 
     async def set_menu(self, commands: Mapping[str, str]) -> None:
         with self.sorted_errors():
@@ -153,17 +152,13 @@ class Api:
 
     async def updates(self, offset: int | None, wait: int) -> list[dict[str, Any]]:
         """Raw, since one update that the library cannot parse would fail its whole batch."""
-        asked = {
-            "offset": offset,
-            "timeout": wait,
-            "allowed_updates": ["message", "callback_query"],
-        }
-        with self.sorted_errors():
-            return await self._poll(asked)
+        kinds = ["message", "callback_query"]
+        return await self._poll({"offset": offset, "timeout": wait, "allowed_updates": kinds})
 
     async def _poll(self, asked: dict[str, Any]) -> list[dict[str, Any]]:
         timeout = asked["timeout"] + POLL_GRACE
-        return list(await self.bot.do_api_request("getUpdates", asked, read_timeout=timeout))
+        with self.sorted_errors():
+            return list(await self.bot.do_api_request("getUpdates", asked, read_timeout=timeout))
 
     async def acknowledge(self, press: str) -> None:
         """Stop the button's spinner. It is a courtesy, and a press may be too old for it."""

@@ -103,14 +103,12 @@ class TelegramChannel(Channel[Place]):
                 self.retries.close(place, now)
             case api.Unreachable():
                 self.retries.line_failed(now)
-            case api.Rejected() if self._has_another_place(parcel.first):
+            case api.Rejected():
                 self.retries.rejected(parcel.notices, place)
-                if not self.retries.blame(place, now):
+                if not (self._has_another_place(parcel.first) and self.retries.blame(place, now)):
                     self.retries.failed(parcel.notices, now)
                 self._pacer.spend(place.chat, now)
             case _:
-                if isinstance(error, api.Rejected):
-                    self.retries.rejected(parcel.notices, place)
                 self.retries.failed(parcel.notices, now)
                 self._pacer.spend(place.chat, now)
 

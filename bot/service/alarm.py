@@ -153,8 +153,9 @@ class Alarms:
         await self._app.runner.rehearse(self._app.settings.catalogue.launch(SELF_TEST))
 
 
-async def sound_before_exit(settings: Settings, alarm: Alarm, tell: Tell) -> None:
+async def sound_before_exit(settings: Settings, new: Alarm, tell: Tell) -> None:
     """Send the alarm on each channel that has not had it from this process or an earlier one."""
+    alarm = alarms.raised(settings.state_dir).get(new.kind, new)
     raised = {alarm.kind: alarm}
 
     async def through(channel: str | None, tell: Tell) -> bool:

@@ -266,17 +266,13 @@ async def _tell_that_it_cannot_start(settings: Settings, front: Front, error: Ex
     if isinstance(error, WrongUser):
         return
     new = Alarm(alarms.STORAGE, [alarms.STARTING], alarms.cause_of(error), clock.now().at)
-    await _sound_once(settings, front, new)
+    await sound_before_exit(settings, new, front.tell_directly)
 
 
 async def sound_without_a_service(settings: Settings, alarm: Alarm) -> None:
     async with AsyncExitStack() as stack:
-        await _sound_once(settings, await _open_front(stack, settings, None), alarm)
-
-
-async def _sound_once(settings: Settings, front: Front, new: Alarm) -> None:
-    alarm = alarms.raised(settings.state_dir).get(new.kind, new)
-    await sound_before_exit(settings, alarm, front.tell_directly)
+        front = await _open_front(stack, settings, None)
+        await sound_before_exit(settings, alarm, front.tell_directly)
 
 
 async def prepare(given: Path | None) -> tuple[Settings, Startup]:

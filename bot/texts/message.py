@@ -120,7 +120,10 @@ def line(*parts: Piece, worth: int = ESSENTIAL) -> Line:
     """A `str` is our own wording. Anything else must come through `code` or `inert`."""
     spans: list[Span] = []
     for part in filter(None, parts):
-        spans += part.spans if isinstance(part, Line) else [_span(part)]
+        if isinstance(part, Line):
+            spans += part.spans
+        else:
+            spans.append(Span(part) if isinstance(part, str) else part)
     return Line(tuple(spans), worth)
 
 
@@ -193,10 +196,6 @@ def and_more(left: int) -> Line | None:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
-
-
-def _span(part: str | Span) -> Span:
-    return Span(part) if isinstance(part, str) else part
 
 
 def _shorten_the_longest_span(lines: list[Line], excess: int) -> list[Line]:

@@ -216,6 +216,6 @@ def test_without_proc_the_tree_is_read_from_ps(monkeypatch):
         stray = psutil.Process(int(worker.stdout.readline()))
         family = tree.Tree(worker.pid)
         assert set(family.members()) == {worker.pid, stray.pid}
-        assert tree.birth(worker.pid)
+        assert processes.birth(worker.pid)
         tree.stop(lambda: list(family.members()), 5, lambda _: worker.poll())
     assert not is_running(stray.pid)

@@ -16,7 +16,7 @@ import pytest
 from actions.base import clock
 from actions.base.durations import DAY, HOUR
 from actions.catalogue.launch import Request
-from actions.keeper import files, tree
+from actions.keeper import files, processes
 from actions.runs import drill, launcher, reconciler, runner
 from actions.runs.judge import Verdict
 from bot.settings import loading
@@ -126,7 +126,7 @@ async def test_a_process_that_was_given_a_runs_pid_is_untouched(app, begin, move
     os.kill(run.pid, signal.SIGKILL)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as heir:
         # A birth is counted from the boot, so after a reboot even that may be the same.
-        birth = tree.birth(heir.pid) if reboot else "1"
+        birth = processes.birth(heir.pid) if reboot else "1"
         rewrite_heartbeat(app, run, keeper=heir.pid, pid=heir.pid, birth=birth)
         if reboot == "after the verdict":
             run = (await reconciler.reconcile_one(app.store, run, mark_failed=True)).run
