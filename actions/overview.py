@@ -8,7 +8,7 @@ from actions.base import clock
 from actions.catalogue.catalogue import SELF_TEST
 from actions.health import mutes
 from actions.jobs import survey
-from actions.jobs.lateness import Watched
+from actions.jobs.survey import Watched
 from actions.problems import recording, rules
 from actions.runs import alarms, reconciler
 from actions.runs.reconciler import Finding

@@ -13,7 +13,7 @@ from actions.catalogue.catalogue import Catalogue
 from actions.catalogue.launch import Launch
 from actions.features import FEATURES
 from actions.jobs import renames, schedules
-from actions.jobs.lateness import Watched
+from actions.jobs.survey import Watched
 from actions.keeper import files
 from actions.results import offered
 from actions.runs import lookup, output, recovery, service_lock

@@ -1,30 +1,37 @@
-"""The scheduler: starts due actions and posts the status push. Next times survive a restart."""
+"""The scheduler: starts due actions and posts the status push. Next times survive a restart.
 
+A round is the runs of one time under `schedule_choices = "all"`: one for each choice. Those that
+find the queue full stay owed.
+"""
+
+import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from typing import Any
 
 from actions.base import clock
 from actions.base.errors import PartlyFailed
+from actions.base.refusal import Refusal
 from actions.catalogue.action import Action
 from actions.catalogue.catalogue import Catalogue
+from actions.catalogue.launch import Launch, Request
 from actions.health import pauses
 from actions.health.pauses import Pauses
 from actions.health.spans import FOREVER
-from actions.jobs import occasions, timetable
-from actions.jobs.occasions import Occasion
+from actions.jobs import timetable
 from actions.jobs.timetable import LATE_LIMIT, NEVER, Due, Rule
-from actions.runs import alarms, reconciler
+from actions.runs import admission, alarms, reconciler
+from actions.runs.admission import QueueFull
 from actions.runs.alarms import Unrecorded
 from actions.runs.judge import Verdict
 from actions.runs.runner import Runner
-from store import jobs, marks, outbox, queue, runs
+from store import codec, jobs, marks, outbox, queue, runs
 from store.cause import SKIPPED, Cause
 from store.database import Reader, Store, Writer
 from store.jobs import Job
 from store.outbox import Notice, StoredNotice
-from store.runs import Ending
+from store.runs import Ending, Run
 
 PUSH = "status"
 """The push's name in the timetable. No action can have this name."""
@@ -32,6 +39,10 @@ PUSH = "status"
 MISSED = "runvigil was down or held up, or the machine slept"
 
 _LOOK_FOR_ROOM_EVERY = 2.0
+TIME_FOR_WHAT_CAN_WAIT = 10.0
+"""Seconds that one step may spend on rounds and catch-ups, so that no other schedule is missed."""
+EVERY_ACTION = "*"
+"""Marks a boot as done for every action. As in cron, a later `@reboot` waits for the next boot."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,9 +78,9 @@ async def step(
     """Start what is due, and return the time at which to take the next step."""
     store = runner.store
     stored = await marks.of_kind(store.read, marks.NEXT)
-    held, boot = await pauses.read(store.read, now), await occasions.read_boot(store.read)
-    owed = await occasions.read_owed(store.read)
-    starter = occasions.Starter(runner, catalogue, {n: owed[n] for n in owed if n in rules})
+    held, boot = await pauses.read(store.read, now), await _read_boot(store.read)
+    owed = codec.load(dict[str, Occasion], await marks.of_kind(store.read, marks.OWED))
+    starter = Starter(runner, catalogue, {n: owed[n] for n in owed if n in rules})
     next_marks: dict[str, list[Any]] = {}
     pushes, errors, booted, due_times = [], [], [], {}
     for name, rule in rules.items():
@@ -108,8 +119,8 @@ async def step(
                 await _note_for_the_all_clear(store, name, stem, due.missed)
         if following != NEVER:
             next_marks[name] = [str(rule), following, *era]
-    if not errors and boot.owes(occasions.EVERY_ACTION):
-        booted = [occasions.EVERY_ACTION]
+    if not errors and boot.owes(EVERY_ACTION):
+        booted = [EVERY_ACTION]
     # A crash before this commit repeats the step, and the request's key keeps that to one run.
     if next_marks != stored or pushes or booted or starter.owed != owed:
         async with store.write() as tx:
@@ -118,7 +129,7 @@ async def step(
             for name, (times, why) in due_times.items():
                 for key in keys_of(name, catalogue.actions[name]):
                     await _note_due_times(tx, Job(key, key, name, "action", True), times, why)
-            await occasions.note_booted(tx, booted)
+            await note_booted(tx, booted)
             await marks.replace_kind(tx, marks.OWED, starter.owed)
             for notice in pushes:
                 await outbox.post(tx, notice)
@@ -236,3 +247,100 @@ async def _push(db: Reader, expected: float, now: float) -> list[StoredNotice]:
     """The status push to post, if none is waiting. One that waits is worded when it is sent."""
     waiting = any(notice.subject == "push" for notice in await outbox.pending(db))
     return [] if waiting else [StatusReport().addressed("push", now, str(expected))]
+
+
+@dataclass(frozen=True, slots=True)
+class Occasion:
+    """One due time of a schedule, or one boot. `key` identifies its request."""
+
+    at: float
+    key: str
+    is_late: bool
+    """It is a catch-up or a boot, so many others may be starting at the same time."""
+    left: list[list[str]] = field(default_factory=list)
+    """The choices of each run that it still owes, once it has begun."""
+
+
+class Starter:
+    """Starts the runs of one scheduler step, and collects what was refused or is still owed."""
+
+    def __init__(self, runner: Runner, catalogue: Catalogue, owed: Mapping[str, Occasion]) -> None:
+        self._runner = runner
+        self._db = runner.store.read
+        self._catalogue = catalogue
+        rounds = sum(each.schedule_choices == "all" for each in catalogue.actions.values())
+        self._most_of_a_round = max(1, admission.MOST_WAITING // 2 // max(1, rounds))
+        """How many runs of one round may wait. All rounds together leave half of the queue free."""
+        self._ends_at = time.monotonic() + TIME_FOR_WHAT_CAN_WAIT
+        self.owed = dict(owed)
+        self.refused: dict[str, str] = {}
+
+    async def begin(self, name: str, occasion: Occasion) -> None:
+        """Start an occasion's runs.
+
+        Choices that are still owed go first, so that none is starved.
+        """
+        owed = self.owed.get(name, occasion).left
+        choices = self._catalogue.actions[name].scheduled_choices
+        in_turn = sorted(choices, key=lambda each: each not in owed)
+        await self._start(name, replace(occasion, left=in_turn))
+
+    async def go_on(self, name: str) -> None:
+        """Start more of the runs that an earlier step left owed."""
+        if await queue.length(self._db) < admission.MOST_WAITING_UNASKED:
+            await self._start(name, self.owed[name])
+
+    async def _start(self, name: str, occasion: Occasion) -> None:
+        scheduled = self._catalogue.actions[name].scheduled_choices
+        left = [each for each in occasion.left if each in scheduled]
+        is_a_round = len(scheduled) > 1
+        insists = occasion.is_late or is_a_round
+        waiting = await queue.count_scheduled(self._db, name) if is_a_round else 0
+        while left and waiting < self._most_of_a_round:
+            if insists and time.monotonic() > self._ends_at:
+                break
+            key = occasion.key if left[0] == scheduled[0] else " ".join([occasion.key, *left[0]])
+            request = Request("schedule", key=key, is_patient=is_a_round)
+            try:
+                launch = self._catalogue.scheduled_launch(name, left[0])
+                run = await self._trigger(launch, request, insists=insists)
+            except Refusal as refusal:
+                if not (insists and isinstance(refusal, QueueFull)):
+                    self.refused[name] = refusal.cause
+                    left = []
+                break
+            del left[0]
+            waiting += run.request == key and run.waiting_for is not None
+        self.owed.pop(name, None)
+        if left:
+            self.owed[name] = replace(occasion, left=left)
+
+    async def _trigger(self, launch: Launch, request: Request, *, insists: bool) -> Run:
+        """Trigger a run. If it is refused and `insists` is set, queue it for a free place."""
+        try:
+            return (await self._runner.start_soon(launch, request)).run
+        except Refusal:
+            if not insists:
+                raise
+        return (await self._runner.start_soon(launch, replace(request, queues=True))).run
+
+
+@dataclass(frozen=True, slots=True)
+class Boot:
+    """The current boot, and the actions whose `@reboot` run it has had."""
+
+    id: str
+    done: frozenset[str]
+
+    def owes(self, action: str) -> bool:
+        return self.done.isdisjoint((EVERY_ACTION, action))
+
+
+async def _read_boot(db: Reader) -> Boot:
+    boot, stored = clock.now().boot, await marks.of_kind(db, marks.BOOTED)
+    return Boot(boot, frozenset(name for name, last in stored.items() if last == boot))
+
+
+async def note_booted(tx: Writer, actions: Iterable[str]) -> None:
+    for action in actions:
+        await marks.put(tx, marks.BOOTED, action, clock.now().boot)

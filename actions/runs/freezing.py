@@ -1,25 +1,36 @@
-"""Turns a launch into a new run's folder, spec and record."""
+"""Turns a launch into a new run's folder, spec and record.
+
+A run that starts late must not mix two versions of its settings. Its spec was frozen when it was
+asked for. Its variables may be secrets, so they are read anew from the settings. The two belong
+together only if one of them has not changed: then the run is wholly as it was asked for, or wholly
+as the settings are now.
+"""
 
 import errno
 import os
+import secrets
 import shutil
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from actions.base import clock
-from actions.base.masking import mask
+from actions.base.masking import digest, mask
+from actions.base.variables import is_ours, used_in
 from actions.catalogue.launch import Launch, Limits, Request
 from actions.keeper import files
-from actions.runs import versions
-from actions.runs.folder import STDIN, Expectation, KeeperSpec, RunFolder, Spec
+from actions.runs.folder import STDIN, Expectation, KeeperSpec, RunFolder, Spec, Variables
 from actions.runs.judge import EXTEND_STEP
-from store import lineage, runs
+from store import codec, lineage, runs
 from store.database import Store, Writer
 from store.runs import Run
 
 _CLEAN_UP_AT_A_SHUTDOWN = 90
 _FOR_THE_KEEPER = 20
+_CHANGED = "its settings changed while it waited, so it was not started"
+_NOT_COMPARED = {"env", "env_file", "overlap"}
+"""A round of a schedule sets `overlap` for itself."""
 
 
 async def new_folder(tx: Writer, store: Store, name: str) -> tuple[int, RunFolder]:
@@ -79,7 +90,7 @@ def freeze(launch: Launch, run: Run, limits: Limits, folder: RunFolder) -> None:
         secrets=launch.secrets,
         runs_dir=os.path.realpath(folder.path.parent),
         record=runs.as_triggered(run),
-        variables=versions.variables_of(launch),
+        variables=_variables_of(launch),
         expected=Expectation.of(launch.line),
     )
     if launch.stdin is not None:
@@ -96,18 +107,18 @@ def _stop_within(launch: Launch) -> float:
 def current_environment(folder: RunFolder, launch: Launch) -> dict[str, str]:
     """The environment for a spec that was written earlier. New secrets are added to its masks.
 
-    Raises `versions.Mismatch` if the current settings do not go with that spec.
+    Raises `Mismatch` if the current settings do not go with that spec.
     """
 
     def learn(frozen: dict[str, Any]) -> dict[str, Any]:
         steps = {"steps": [*map(learn, frozen["steps"])]} if "steps" in frozen else {}
-        return frozen | {"secrets": [*frozen["secrets"], *secrets]} | steps
+        return frozen | {"secrets": [*frozen["secrets"], *masks]} | steps
 
-    secrets, spec = launch.all_secrets, folder.read(files.SPEC, Spec)
+    masks, spec = launch.all_secrets, folder.read(files.SPEC, Spec)
     if spec is None:
         return launch.launch_environment
-    versions.check(spec, launch)
-    news = {"secrets": [*spec.secrets, *secrets], "job": learn(spec.job)}
+    _check_the_variables(spec, launch)
+    news = {"secrets": [*spec.secrets, *masks], "job": learn(spec.job)}
     folder.write(files.SPEC, spec.model_copy(update=news))
     launch = replace(launch, outcome=spec.job.get("outcome"))
     return launch.launch_environment | {"PWD": spec.keeper.cwd}
@@ -163,3 +174,76 @@ def record_of(launch: Launch, request: Request, number: int) -> Run:
         triggered_at=triggered.at,
     )
     return relabelled(run, launch)
+
+
+class Mismatch(Exception):
+    """A spec cannot be run with the current variables. The text is the run's failure reason."""
+
+
+def _variables_of(launch: Launch, salt: str | None = None) -> Variables:
+    salt, steps = salt or secrets.token_hex(8), launch.by_step.items()
+    return Variables(
+        salt=salt,
+        digests={name: digest(salt, repr(sorted(step.variables.items()))) for name, step in steps},
+        used={name: _set_and_used(step) for name, step in steps},
+    )
+
+
+def _check_the_variables(spec: Spec, current: Launch) -> None:
+    """Raise Mismatch unless the spec goes with the variables of the current launch."""
+    if spec.variables is None:  # Nothing tells whether they have changed.
+        if not _is_otherwise_the_same(spec.job, current):
+            raise Mismatch(_CHANGED)
+    elif _are_the_same(spec.variables, current):
+        if name := _lost_variable(spec.variables, current):
+            raise Mismatch(f"its command uses ${name}, which only its asker had: put it in env")
+    elif (
+        _is_bound_to_its_variables(spec.job, current)
+        or not _is_otherwise_the_same(spec.job, current)
+        or _lost_variable(spec.variables, current)
+    ):
+        raise Mismatch(_CHANGED)
+
+
+def _set_and_used(launch: Launch) -> list[str]:
+    used = used_in(launch.command_line)
+    return sorted(name for name in used if name in launch.environment and not is_ours(name))
+
+
+def _are_the_same(frozen: Variables, current: Launch) -> bool:
+    """Whether the variables are unchanged.
+
+    A step that was added since is not run, and is ignored.
+    """
+    digests = _variables_of(current, frozen.salt).digests
+    return all(digests.get(step) == was for step, was in frozen.digests.items())
+
+
+def _lost_variable(frozen: Variables, current: Launch) -> str | None:
+    """A variable that the command uses, and that only the original requester's environment had."""
+    steps = current.by_step
+    lost = (
+        n for step, used in frozen.used.items() for n in used if n not in steps[step].environment
+    )
+    return next(lost, None)
+
+
+def _is_bound_to_its_variables(frozen: Mapping[str, Any], current: Launch) -> bool:
+    """Whether the run may not take new variables.
+
+    A confirmation holds only for the action as it was, and after a rename they may mean other work.
+    """
+    is_confirmed = frozen.get("is_approved") or frozen["action"].get("confirm")
+    return bool(is_confirmed) or frozen["name"] != current.name
+
+
+def _is_otherwise_the_same(frozen: Mapping[str, Any], current: Launch) -> bool:
+    """Whether all but the variables is unchanged. Only the keys that the spec has are compared."""
+    was, now = frozen["action"], codec.dump(current.action)
+    steps = frozen.get("steps", [])
+    return (
+        all(was[key] == now.get(key) for key in was.keys() - _NOT_COMPARED)
+        and frozen.get("prompt") == current.prompt
+        and [step["name"] for step in steps] == [step.name for step in current.members]
+        and all(map(_is_otherwise_the_same, steps, current.members))
+    )

@@ -11,7 +11,7 @@ from actions.base.refusal import Refusal
 from actions.catalogue.launch import Inputs, Launch, Limits, Request
 from actions.health import registry
 from actions.keeper import files
-from actions.runs import freezing, launcher, reconciler, versions
+from actions.runs import freezing, launcher, reconciler
 from actions.runs.admission import Join, Wait, admit
 from actions.runs.folder import RunFolder
 from actions.runs.judge import START_WITHIN, Verdict
@@ -238,7 +238,7 @@ class Runner:
                 environment = freezing.current_environment(self._folder(run), launch)
             async with asyncio.timeout(START_WITHIN):
                 last_words = await self.launcher.start(run, environment, launch.is_piped)
-        except versions.Mismatch as mismatch:
+        except freezing.Mismatch as mismatch:
             return str(mismatch)
         except TimeoutError:
             return None  # The judge fails it as never started.

@@ -22,7 +22,7 @@ from actions.crontab.conversion import Destination, ImportedLine, RejectedLine
 from actions.crontab.reading import Crontab, Daemon
 from actions.health import pauses
 from actions.health.spans import FOREVER
-from actions.jobs import occasions
+from actions.jobs import schedules
 from bot.app import App
 from bot.commands import panels
 from bot.crontab import texts
@@ -145,7 +145,7 @@ async def _write(
         app.adopt(last_good.as_written(file).settings)
         await app.follow_renames()  # So that they are known if they are renamed next.
         async with app.store.write() as tx:  # Cron has run its @reboot lines in this boot.
-            await occasions.note_booted(
+            await schedules.note_booted(
                 tx, [line.name for line in new if is_reboot(line.entry.times)]
             )
         await note_in_audit(app, "import-crontab", f"{len(new)} added, paused")

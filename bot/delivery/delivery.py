@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import count
@@ -10,12 +10,12 @@ from typing import Generic
 
 from actions.base import clock
 from bot.app import App
-from bot.delivery import digests
 from bot.delivery.channel import Channel, ChannelError, P, Parcel, Receipt
-from bot.delivery.compose import Composed, NotYet, compose, is_upload
+from bot.delivery.compose import Composed, NotYet, compose, is_upload, wording_of
 from bot.delivery.owed import NewsNotice, Owed
-from bot.delivery.pacing import backoff
-from bot.texts import news
+from bot.delivery.pacing import BURST, backoff
+from bot.texts import news, problems
+from bot.texts.message import Message
 from store import button_tokens, runs
 from store.errors import StoreError, StoreReplaced
 from store.outbox import StoredNotice
@@ -25,6 +25,7 @@ IDLE = 30.0
 
 _TOGETHER = 10.0
 """What would fall back within this goes in the same digest."""
+_DIGEST_CANDIDATES = 100
 
 log = logging.getLogger(__name__)
 
@@ -68,13 +69,13 @@ class Delivery(Generic[P]):
     async def _deliver(
         self, notice: StoredNotice, place: P, pending: Sequence[StoredNotice]
     ) -> None:
-        own = self._channel.takes_digests and digests.type_of(notice)
+        own = self._channel.takes_digests and digest_type(notice)
         backlog = [
             other
             for other in pending
-            if own and digests.type_of(other) == own and not self._retries.is_refused(other, place)
+            if own and digest_type(other) == own and not self._retries.is_refused(other, place)
         ]
-        is_long = notice in backlog and digests.is_long(backlog)
+        is_long = notice in backlog and _is_worth_a_digest(backlog)
         if is_long and await self._send_a_digest(backlog, place):
             return
         if is_upload(notice):
@@ -85,7 +86,7 @@ class Delivery(Generic[P]):
 
     async def _send_a_digest(self, backlog: Sequence[StoredNotice], place: P) -> bool:
         try:
-            message, settled = await digests.digest(self._app, backlog)
+            message, settled = await digest(self._app, backlog)
         except StoreError:
             raise
         except Exception:
@@ -200,3 +201,44 @@ class Delivery(Generic[P]):
         async with self._store.write() as tx:
             for notice in notices:
                 await self._owed.drop(tx, notice)
+
+
+def digest_type(notice: StoredNotice) -> Hashable:
+    """Notices of one type may share a digest. A notice with None joins none."""
+    wording = wording_of(notice.kind)
+    if not wording or wording.stands_alone or notice.chat is not None or notice.message_id:
+        return None
+    if isinstance(notice, NewsNotice):
+        lead, can_join = notice.news.lead, problems.can_join_a_digest(notice.news)
+        return (notice.news.says, lead.kind) if can_join else None
+    return None if notice.sent_revision else notice.kind
+
+
+def _is_worth_a_digest(backlog: Sequence[StoredNotice]) -> bool:
+    first = backlog[0]
+    style = problems.style_of(first.news.lead.kind) if isinstance(first, NewsNotice) else None
+    return len(backlog) > (1 if style and style.have_one_cause else BURST)
+
+
+async def digest(app: App, backlog: Sequence[StoredNotice]) -> tuple[Message | None, int]:
+    """Word a backlog as one message, so that the phone rings once for it.
+
+    Return it with how many notices it settles. With None, those were all overtaken.
+    """
+    if of_problems := [each.news for each in backlog if isinstance(each, NewsNotice)]:
+        return problems.digest(of_problems)
+    said: list[Message] = []
+    taken = 0
+    for notice in backlog[:_DIGEST_CANDIDATES]:
+        run = await runs.by_number(app.store.read, notice.run) if notice.run else None
+        composed = await compose(app, notice, run, is_alert_place=True)
+        if isinstance(composed, Message) and (not said or news.fit_in_one([*said, composed])):
+            said.append(composed)
+        elif composed is not None:
+            break
+        taken += 1
+    if not said:
+        return None, taken
+    whole = said[0] if len(said) == 1 else news.headlines(said)
+    silent, urgent = all(each.silent for each in said), any(each.urgent for each in said)
+    return replace(whole, silent=silent, urgent=urgent), taken

@@ -12,7 +12,7 @@ from unittest.mock import patch
 from actions.fleet import presence, view
 from actions.health import mutes
 from actions.health import rules as health
-from actions.jobs import lateness, listing, schedules, survey
+from actions.jobs import listing, schedules, survey
 from actions.problems import news, rules
 from actions.runs import admission
 from bot.delivery import owed
@@ -53,18 +53,18 @@ def planted(fault):
 # Green with no evidence
 
 
-@_in(lateness, "allow_for_blockers", 147, "false green")
+@_in(survey, "allow_for_blockers", 147, "false green")
 async def a_hung_run_makes_nothing_late(real, *args):
     return replace(await real(*args), late_at=inf)
 
 
-@_in(lateness, "allow_for_blockers", 147, "false green")
+@_in(survey, "allow_for_blockers", 147, "false green")
 async def waiting_behind_a_hung_lock_is_never_late(real, db, overdue, own, *rest):
     found = await real(db, overdue, own, *rest)
     return replace(found, late_at=inf) if own.behind else found
 
 
-@_in(lateness, "allow_for_blockers", 3262, "false green")
+@_in(survey, "allow_for_blockers", 3262, "false green")
 async def a_hung_retry_makes_nothing_late(real, db, overdue, own, *rest):
     found = await real(db, overdue, own, *rest)
     return replace(found, late_at=inf) if own.attempt > 1 else found
@@ -190,12 +190,12 @@ def a_removed_action_stays_failing(real, *_):
     return True
 
 
-@_in(lateness, "allow_for_blockers", 2108, "false red")
+@_in(survey, "allow_for_blockers", 2108, "false red")
 async def a_run_of_its_usual_length_makes_a_job_late(real, db, overdue, *rest):
     return replace(await real(db, overdue, *rest), late_at=overdue.late_at)
 
 
-@_in(lateness, "first_overdue", 59, "rang twice")
+@_in(survey, "first_overdue", 59, "rang twice")
 def a_late_alert_does_not_wait_after_a_start(real, *args):
     return (found := real(*args)) and replace(found, rings_from=0)
 

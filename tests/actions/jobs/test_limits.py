@@ -6,7 +6,7 @@ from actions.base import clock
 from actions.base.durations import DAY, HOUR, MINUTE
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import Request
-from actions.jobs import occasions, schedules
+from actions.jobs import schedules
 from actions.runs import admission
 from actions.runs.queueing import Queueing
 from bot.settings import loading
@@ -108,7 +108,7 @@ async def test_a_step_that_is_out_of_time_leaves_only_what_can_wait(machine, app
     machine.action("due", "true", NIGHTLY)
     await at(TWO_AM - 2 * HOUR)
     with monkeypatch.context() as patch:
-        patch.setattr(occasions, "TIME_FOR_WHAT_CAN_WAIT", -1)
+        patch.setattr(schedules, "TIME_FOR_WHAT_CAN_WAIT", -1)
         await at(TWO_AM)
     await at(TWO_AM + 2)
     assert machine.run_ids() == ["due-1", "late-2"]

@@ -28,7 +28,7 @@ from actions.fleet.relayed import take
 from bot import records
 from bot.chat.answering import Incoming, answer
 from bot.commands.contract import Request, Via
-from bot.delivery import digests, keyboard
+from bot.delivery import delivery, keyboard
 from bot.delivery.channel import Place
 from bot.delivery.compose import compose
 from bot.delivery.owed import Owed
@@ -241,8 +241,8 @@ async def test_no_news_breaks_delivery_or_speaks_for_another(hub, all_news):
         assert notice.subject.startswith("!web1:")
         check_harmless(message := await compose(hub, notice, None, True))
         assert message.text.startswith("❌ web1: ")
-        if digests.type_of(notice):
-            check_harmless((await digests.digest(hub, [notice]))[0])
+        if delivery.digest_type(notice):
+            check_harmless((await delivery.digest(hub, [notice]))[0])
 
 
 async def test_nonsense_is_named_and_a_later_releases_request_is_refused_in_words(app, hear):
