@@ -17,6 +17,7 @@ from actions.problems.faults import BROKEN_AFTER, DELIVERY, SETTINGS
 from actions.runs import output
 from actions.runs.notices import RunEnded, about
 from bot.chat.intake import Intake
+from bot.chat.replies import Upload
 from bot.commands.results import Refused, Reply
 from bot.delivery import api as telegram_api
 from bot.delivery import delivery
@@ -321,7 +322,7 @@ async def test_a_reply_for_a_closed_chat_is_given_up_after_an_hour_and_an_alert_
     await fail_runs(app.store)
     await fail_runs(app.store, origin="import")
     await courier.deliver(within=120)
-    assert sorted(await pending_kinds(app)) == ["failing", "failure", "refusal"]
+    assert sorted(await pending_kinds(app)) == ["failing", "failure", "reply"]
     courier.now += HOUR
     await courier.deliver(within=300)
     assert sorted(await pending_kinds(app)) == ["failing", "failure"]
@@ -353,14 +354,30 @@ async def test_the_bare_words_of_a_problem_say_whether_it_is_over(app, courier, 
     assert all_clear.startswith("the settings file no longer")
 
 
+async def test_a_kind_that_nobody_words_goes_out_once_with_its_runs_present_state(app, courier):
+    """A driver of an earlier release may post one. The run has ended since it was quiet."""
+    await fail_runs(app.store)
+    await courier.deliver()
+    await courier.post(StoredNotice("run:1", "quiet", clock.now().at, "1", run=1))
+    [said] = await courier.deliver()
+    assert said.startswith("❌ job-1 failed")
+    assert "(quiet) could not be sent" in said
+    assert await pending_kinds(app) == []
+
+
+def a_transcript():
+    return Upload(["transcript", "1"]).addressed("reply", clock.now().at, chat=OPERATOR)
+
+
 async def test_an_upload_that_keeps_failing_is_given_up_with_a_word(app, api, courier, monkeypatch):
     monkeypatch.setattr(output, "whole", lambda folder, limit: b"a long transcript")
     await fail_runs(app.store)
     async with app.store.write() as tx:
         await tx.change("UPDATE runs SET share_output = 'file'")
-    await courier.post(StoredNotice("run:1", "transcript", clock.now().at, run=1, chat=OPERATOR))
+    await courier.post(a_transcript())
     api.fail("sendDocument", Drop(arrives=False), times=None)
-    assert "(transcript) could not be sent" in (await courier.deliver())[1]
+    assert "(upload) could not be sent" in (await courier.deliver())[1]
+    assert any(call.method == "sendDocument" for call in api.calls)
 
 
 async def test_a_failed_upload_makes_no_alert_wait_and_is_no_outage(app, api, courier, monkeypatch):
@@ -369,7 +386,7 @@ async def test_a_failed_upload_makes_no_alert_wait_and_is_no_outage(app, api, co
     await courier.deliver()
     async with app.store.write() as tx:
         await tx.change("UPDATE runs SET share_output = 'file'")
-    await courier.post(StoredNotice("run:1", "transcript", clock.now().at, run=1, chat=OPERATOR))
+    await courier.post(a_transcript())
     api.fail("sendDocument", Drop(arrives=False), times=None)
     courier.now += 60
     await courier.step()
