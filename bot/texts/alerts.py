@@ -9,17 +9,7 @@ from actions.problems.news import News
 from actions.problems.rules import TRANSCRIPT
 from actions.runs.judge import EXTEND_STEP
 from bot.texts import problems, runs
-from bot.texts.message import (
-    Button,
-    Line,
-    Message,
-    code,
-    counted,
-    dotted,
-    inert,
-    line,
-    message,
-)
+from bot.texts.message import Button, Line, Message, code, counted, dotted, inert, line, message
 from bot.texts.run_view import RunView
 from bot.texts.times import LocalTime
 from store.jobs import FAILED, Job
