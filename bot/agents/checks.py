@@ -19,7 +19,7 @@ from actions.base import owner_files, variables
 from actions.base.owner_files import UnreadableFile
 from actions.catalogue.action import Action, BudgetedAction
 from bot.setup.checks.context import RELATIVE_PATHS, Check, CheckContext, SearchPath
-from bot.setup.checks.worktrees import proof_faults, worktree_faults
+from bot.setup.checks.programs import proof_faults, worktree_faults
 from bot.setup.diagnosis import Diagnosis
 
 _HELP_WITHIN = 60

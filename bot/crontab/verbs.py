@@ -136,7 +136,7 @@ async def _write(
         try:
             if shared:
                 atomic.write(shared.path, shared.content)
-            _replace(file, content)
+            atomic.write(file.resolve(), content, like=file.resolve())
         except OSError:
             if shared:
                 shared.path.unlink(missing_ok=True)
@@ -163,11 +163,6 @@ async def _pause(app: App, lines: Sequence[ImportedLine], until: float) -> None:
         await pauses.put(tx, [line.name for line in lines], clock.now().at, until)
 
 
-verbs.command("import-crontab", rich_help_panel=panels.MAINTENANCE)(
-    with_app(import_crontab, load=last_good.as_written)
-)
-
-
 def _with_blocks(file: Path, blocks: Iterable[str]) -> bytes:
     """The settings file's bytes, unchanged, plus the blocks that it lacks. They must load."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -189,6 +184,6 @@ def _with_blocks(file: Path, blocks: Iterable[str]) -> bytes:
     return whole
 
 
-def _replace(file: Path, content: bytes) -> None:
-    target = file.resolve()
-    atomic.write(target, content, like=target)
+verbs.command("import-crontab", rich_help_panel=panels.MAINTENANCE)(
+    with_app(import_crontab, load=last_good.as_written)
+)

@@ -7,6 +7,8 @@ the subclass see all the core's keys, and it may extend `secrets`, `tables_for_k
 """
 
 import re
+from collections.abc import Collection
+from copy import copy
 from datetime import tzinfo
 from functools import cache, cached_property
 from pathlib import Path
@@ -33,7 +35,7 @@ from pydantic_settings import (
     SettingsConfigDict,
 )
 
-from actions import features
+from actions import features, kinds
 from actions.base.durations import DAY, worded
 from actions.base.local_zone import local_zone
 from actions.base.refusal import Refusal
@@ -41,20 +43,15 @@ from actions.base.values import Cron, Duration, Hours, LocalPath, Positive, Tabl
 from actions.catalogue.action import Action, Declarations, Keep
 from actions.catalogue.catalogue import BUILT_IN, Catalogue
 from actions.catalogue.launch import EXEC, Limits
+from actions.catalogue.worktree_keys import with_a_key_named_copy
 from actions.features import FEATURES
 from actions.jobs import schedules
 from actions.jobs.timetable import Rule
 from actions.kinds.command.action import CommandAction, self_test
 from actions.kinds.loading import KINDS
-from bot.settings.action_keys import keys_of_the_kinds, of_its_kind, with_defaults
 from bot.settings.addresses import checked_url
-from bot.settings.layers import given_variables, with_the_files_spelling
-from bot.settings.tables import (
-    TOKEN_VARIABLE,
-    ChannelName,
-    Notify,
-    Telegram,
-)
+from bot.settings.layers import given_variables, over, with_the_files_spelling
+from bot.settings.tables import TOKEN_VARIABLE, ChannelName, Notify, Telegram
 
 ACTION_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,39}")
 QuietHours = Annotated[Hours | None, NoDecode, PlainValidator(Hours.parse)]
@@ -134,7 +131,7 @@ class Settings(BaseSettings):
         defaults, actions = given.get("defaults"), given.get("actions")
         if not isinstance(actions, dict):
             return given
-        whole = {name: with_defaults(defaults, own) for name, own in actions.items()}
+        whole = {name: _with_defaults(defaults, own) for name, own in actions.items()}
         return given | {"actions": whole}
 
     @model_validator(mode="after")
@@ -146,7 +143,7 @@ class Settings(BaseSettings):
                 raise ValueError(f"{key}: use up to 40 letters, digits, - or _, a letter first")
             if spoken in taken:
                 raise ValueError(f"{key}: the name is built in or taken: choose another")
-            self.actions[name] = of_its_kind(name, action)
+            self.actions[name] = _of_its_kind(name, action)
             strangers = set(action.operators or ()) - set(self.telegram.operators)
             # A front in Telegram's place may keep the list of operators itself.
             if strangers and (self.telegram.operators or not self.front):
@@ -236,8 +233,8 @@ class Settings(BaseSettings):
     @property
     def features(self) -> list[str]:
         """The names of the features that a key, an action's kind or the state folder calls for."""
-        kinds = {action.kind for action in self.actions.values()}
-        called_for = {self.front, *features.called_for(self.model_fields_set, kinds)}
+        in_use = {action.kind for action in self.actions.values()}
+        called_for = {self.front, *features.called_for(self.model_fields_set, in_use)}
         return [name for name in FEATURES if name in called_for]
 
     @property
@@ -266,10 +263,53 @@ def model_with(names: frozenset[str] = frozenset(FEATURES)) -> type[Settings]:
     """The model with the keys and the kinds of these features: by default, of all."""
     ordered = [name for name in FEATURES if name in names]
     bases = tuple(part.SETTINGS for part in features.parts("bot", "settings", ordered))
-    keys: Any = keys_of_the_kinds(names)
+    keys: Any = _keys_of_the_kinds(names)
     return create_model(
         "Settings",
         __base__=bases[::-1] or Settings,
         defaults=(keys, optional_table()),
         actions=(dict[str, keys], Field(default_factory=dict)),
     )
+
+
+def _keys_of_the_kinds(names: Collection[str]) -> type[Action]:
+    """A table that takes the keys of the core's kinds and of these features', and requires none.
+
+    One validator for all is also quicker to build than several.
+    """
+    left_out = {key for each in FEATURES.values() if each.name not in names for key in each.kinds}
+    found: dict[str, Any] = {
+        name: _optional(field)
+        for key in KINDS
+        if key not in left_out
+        for name, field in KINDS[key].action.model_fields.items()
+        if name not in Action.model_fields
+    }
+    with with_a_key_named_copy():
+        return create_model("ActionKeys", __base__=Action, **found)
+
+
+def _optional(field: Any) -> tuple[Any, Any]:
+    """A field's type and default, made optional if it is required."""
+    if field.is_required():
+        return field.rebuild_annotation() | None, None
+    return field.rebuild_annotation(), copy(field.get_default(call_default_factory=True))
+
+
+def _of_its_kind(name: str, keys: Action) -> Action:
+    """The action as its kind's model. Raises ValueError, with the key and the remedy."""
+    if (key := kinds.named_in(vars(keys))) is None:
+        raise ValueError(f'actions.{name}.command is missing: add one, such as ["./job.sh"]')
+    kind = KINDS[key].action
+    if foreign := sorted(keys.model_fields_set - kind.model_fields.keys()):
+        raise ValueError(f"actions.{name}.{foreign[0]} does not go with {key}: remove one of them")
+    return kind.of(keys)
+
+
+def _with_defaults(defaults: object, own: object) -> object:
+    """An action's table over those of the `[defaults]` that suit its kind."""
+    if not isinstance(defaults, dict) or not isinstance(own, dict):
+        return own
+    kind = KINDS[kinds.named_in(own) or kinds.named_in(defaults) or "command"].action
+    suits = kind.model_fields.keys() - kind.not_from_defaults
+    return over({key: value for key, value in defaults.items() if key in suits}, own)

@@ -10,7 +10,7 @@ from bot.delivery.api import ApiError
 from bot.settings import last_good, loading
 from bot.settings.copies import Copies
 from bot.settings.loading import SettingsError
-from bot.setup.checks import files, programs, service, shell_habits, telegram, worktrees
+from bot.setup.checks import files, programs, service, shell_habits, telegram
 from bot.setup.checks.context import Check, CheckContext
 from bot.setup.diagnosis import Diagnosis
 from store.errors import StoreError
@@ -21,7 +21,7 @@ CHECKS = [
     Check("actions", programs.of_actions),
     Check("slips", shell_habits.of_actions),
     Check("limits", programs.of_limits),
-    Check("cycles", worktrees.of_pipelines),
+    Check("cycles", programs.of_pipelines),
     Check("database", files.database),
     Check("disk", files.disk),
     Check("schedules", programs.of_schedules),

@@ -1,23 +1,30 @@
-"""Whether each action could start, within its limits and at its times, without starting it."""
+"""Whether each action could start, within its limits, at its times and in its worktree."""
 
 import asyncio
 import os
 import shutil
 import sys
 from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 from actions.base import clock, owner_files
 from actions.base.cron import Expression
+from actions.base.errors import GitError
+from actions.base.git import git
 from actions.base.local_zone import UnnamedZone
 from actions.base.phrases import first_few
 from actions.catalogue.action import Action
 from actions.catalogue.worktree_keys import WorktreeKeys
+from actions.driver import setup
+from actions.driver.outcome import Failure
+from actions.driver.worktree import repository_of, start_of
 from actions.jobs.schedules import PUSH, upcoming
 from actions.jobs.timetable import Rule
 from actions.keeper import scope, systemd
+from actions.kinds.pipeline.action import PipelineAction
 from bot.setup.checks.context import RELATIVE_PATHS, CheckContext, SearchPath
 from bot.setup.checks.files import chmod
 from bot.setup.diagnosis import Diagnosis
@@ -224,3 +231,44 @@ def _six_fields(name: str, rule: Rule, meant: Rule | None) -> Diagnosis:
     if meant:
         remedy += f' "{meant.cron}" is {meant.in_words}.'
     return Diagnosis("warning", text, remedy)
+
+
+async def of_pipelines(context: CheckContext) -> AsyncIterator[Diagnosis]:
+    for name, action in context.actions(PipelineAction).items():
+        for fault in worktree_faults(name, action, context) if action.worktree else ():
+            yield fault
+
+
+def worktree_faults(name: str, keys: WorktreeKeys, context: CheckContext) -> Iterator[Diagnosis]:
+    action = keys.with_choices(keys.first_choices)
+    remedy = "It needs git, and a cwd with a first commit."
+    try:
+        repository = repository_of(action.cwd)
+        remedy = f"See base and copy in actions.{name}."
+        start_of(repository, action)
+        setup.to_copy(repository, action)
+    except Failure as failure:
+        yield Diagnosis("error", f"{name}: {failure.reason}", remedy)
+    if action.setup:
+        program, path = action.setup[0], context.search_path.of(action)
+        if not shutil.which(action.cwd / program if "/" in program else program, path=path.value):
+            yield path.lacks(f"{name} (setup)", program)
+
+
+def proof_faults(name: str, keys: WorktreeKeys) -> Iterator[Diagnosis]:
+    """A proof's program that git ignores, so that only `setup` or `copy` could bring it."""
+    action = keys.with_choices(keys.first_choices)
+    program = (action.proof.command or [""])[0]
+    if action.setup or "/" not in program or os.path.isabs(program):
+        return
+    with suppress(Failure, GitError):
+        repository = repository_of(action.cwd)
+        git(action.cwd, "check-ignore", "--quiet", "--", program)  # Fails unless it is ignored.
+        path = Path(os.path.normpath(action.cwd.resolve() / program))
+        copied = setup.to_copy(repository, action)
+        if not any(path.is_relative_to(repository / each) for each in copied):
+            text = f"{name}: git ignores {program}, so a new worktree lacks it"
+            remedy = (
+                f"Add a setup that makes it to actions.{name}: see docs/reference/worktrees.md."
+            )
+            yield Diagnosis("error", text, remedy)

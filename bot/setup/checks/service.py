@@ -92,9 +92,7 @@ async def each_notifier(context: CheckContext) -> AsyncIterator[Diagnosis]:
         except Refusal as refusal:
             yield Diagnosis("error", refusal.cause, refusal.remedy)
             continue
-        waiting = (
-            await owed.count_waiting(app.store, name, context.settings.notify[name]) if app else 0
-        )
+        waiting = await owed.count_waiting(app.store, name, settings) if app else 0
         if app and (fault := await faults.of(app.store.read, faults.of_a_channel(name))):
             remedy = f"Fix that cause or notify.{name}.url, then run: runvigil failure-test"
             yield _broken(f"Channel {name}", fault, app.local_time(), waiting, remedy)
