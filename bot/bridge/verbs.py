@@ -14,7 +14,7 @@ from actions.runs import output
 from bot import records
 from bot.app import App
 from bot.commands import panels
-from bot.ledger.context import ledger_context
+from bot.ledger.views import ledger_context
 from bot.terminal.verb import Json, with_app
 from bot.texts.times import rfc3339
 from store import ledger

@@ -9,7 +9,7 @@ from bot.app import App
 from bot.commands.contract import Argument, Command, MenuLine, Request
 from bot.commands.results import Live, Result
 from bot.ledger import texts
-from bot.ledger.context import ledger_context
+from bot.ledger.views import ledger_context
 from bot.texts.message import Message
 from store import ledger
 from store.ledger import Entry

@@ -18,8 +18,8 @@ from actions.ledger import hook_event, hook_setup, operations, watches
 from actions.ledger.hook_setup import HookedAgent
 from actions.runs import service_lock
 from bot.app import open_app
-from bot.ledger.context import ledger_context
 from bot.ledger.settings import WorkSettings
+from bot.ledger.views import ledger_context
 from bot.settings import last_good, lenient
 from store.ledger import Baseline
 

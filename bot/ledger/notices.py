@@ -6,7 +6,7 @@ from actions.problems.news import News
 from bot.app import App
 from bot.delivery.compose import Draft, reader
 from bot.ledger import texts
-from bot.ledger.context import ledger_context
+from bot.ledger.views import ledger_context
 from bot.texts.message import Message
 from store import ledger
 from store.ledger import Entry, Stall

@@ -8,9 +8,9 @@ from actions.base.durations import HOUR
 from actions.ledger import dispatcher, polling, sessions, supervision
 from actions.ledger.watch_poller import WatchPoller
 from bot.app import App
-from bot.ledger.context import ledger_context
 from bot.ledger.nudges import word_dispatch
 from bot.ledger.settings import WorkSettings
+from bot.ledger.views import ledger_context
 from bot.service.loop import Loops
 from store import ledger
 

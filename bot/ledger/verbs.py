@@ -20,8 +20,7 @@ from bot import records
 from bot.app import App
 from bot.commands import panels
 from bot.ledger import hook, nudges, terminal_texts, texts
-from bot.ledger import records as work_records
-from bot.ledger.context import ledger_context
+from bot.ledger.views import ledger_context, ledger_record
 from bot.terminal.verb import Json, duration_option, with_app
 from store import ledger
 from store.ledger import Entry, Mode, ProgressKind
@@ -154,9 +153,8 @@ async def take_over(
     """Record that the main session now has the work."""
     due = _new_checkpoint(app, checkpoint)
     asked = Update(note or "taken over by the main session", None, due, session_ref)
-    return await _show(
-        app, await operations.take_over(ledger_context(app), entry_id, asked), as_json
-    )
+    entry = await operations.take_over(ledger_context(app), entry_id, asked)
+    return await _show(app, entry, as_json)
 
 
 async def status(
@@ -170,7 +168,7 @@ async def status(
     standings = [s for s in await _standings(app, entry_id) if s.entry.is_open or not open_only]
     view = app.local_time()
     if as_json:
-        records.show({"sessions": await work_records.sessions(app, standings)})
+        records.show(await ledger_record(app, standings))
     elif entry_id is not None and standings:
         number = standings[0].entry.number
         pieces, events = await ledger.evidence(db, number), await ledger.events(db, number)
@@ -288,7 +286,7 @@ def _required(given: Mapping[str, Any]) -> list[Any]:
 async def _show(app: App, entry: Entry, as_json: bool) -> int:
     standing = judge.standing(entry, clock.now())
     if as_json:
-        records.show({"sessions": await work_records.sessions(app, [standing])})
+        records.show(await ledger_record(app, [standing]))
     else:
         print(texts.entry_line(standing, app.local_time()).text)
     return 0

@@ -16,7 +16,7 @@ from actions.ledger.context import LedgerContext
 from actions.ledger.requests import Checkpoint, NewEntry
 from actions.ledger.watch_poller import WatchPoller
 from bot.app import open_app
-from bot.ledger.context import ledger_context
+from bot.ledger.views import ledger_context
 from bot.settings import loading
 
 ENTRIES = 200

@@ -16,7 +16,7 @@ from actions.agents.agent.turn import CustomTurn, StreamTurn
 from actions.driver.answers import InvalidAnswer
 from actions.driver.outcome import Failure
 from actions.ledger import hook_event, hook_setup, operations
-from bot.ledger.context import ledger_context
+from bot.ledger.views import ledger_context
 from store import codec, ledger
 from store.report import Report
 from tests.fuzz import hub

@@ -12,7 +12,7 @@ from actions.jobs.control import Asker
 from actions.jobs.scope import Scope
 from actions.ledger import operations
 from actions.ledger.requests import Checkpoint, NewEntry, Update
-from bot.ledger.context import ledger_context
+from bot.ledger.views import ledger_context
 from bot.service.reload import Reload, SettingsBroken
 from bot.views import jobs_of
 from store import marks, runs

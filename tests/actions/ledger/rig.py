@@ -9,8 +9,8 @@ from actions.ledger import dispatcher, operations, polling
 from actions.ledger.changes import find
 from actions.ledger.requests import Checkpoint, NewEntry, Update
 from actions.ledger.watch_poller import WatchPoller
-from bot.ledger.context import ledger_context
 from bot.ledger.nudges import word_dispatch
+from bot.ledger.views import ledger_context
 from bot.settings import loading
 from store import ledger
 from tests.rig.running import owed, text_of

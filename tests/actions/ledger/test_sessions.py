@@ -8,7 +8,7 @@ from actions.base.durations import DAY
 from actions.ledger import hook_event, hook_setup, operations, polling
 from actions.ledger.watch_poller import WatchPoller
 from bot.delivery.compose import compose
-from bot.ledger.context import ledger_context
+from bot.ledger.views import ledger_context
 from store import ledger, outbox
 from tests.rig.running import deliver
 

@@ -5,7 +5,7 @@ import pytest
 from actions.base.refusal import Refusal
 from actions.bridge import events
 from actions.ledger.requests import Checkpoint
-from bot.ledger.context import ledger_context
+from bot.ledger.views import ledger_context
 from tests.rig.running import pending_kinds
 
 
