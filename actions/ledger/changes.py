@@ -138,7 +138,7 @@ async def changing(store: Store, entry_id: str) -> AsyncIterator[Change]:
 
 
 async def find(db: Reader, word: str) -> Entry:
-    """Polled an entry up by its id, or by its number alone."""
+    """Look an entry up by its id, or by its number alone."""
     entry = await ledger.by_id(db, word)
     if entry is None and (number := as_number(word)) is not None:
         entry = await ledger.by_number(db, number)

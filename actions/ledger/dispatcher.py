@@ -134,7 +134,7 @@ async def _find_in_session(gateway: Gateway, session: str, text: str) -> tuple[s
 
 
 async def _finish(
-    context: LedgerContext, dispatch: Dispatch, outcome: str | None, why: str = ""
+    context: LedgerContext, dispatch: Dispatch, outcome: str | None, why: str
 ) -> None:
     async with context.store.write() as tx:
         if not await ledger.end_dispatch(tx, dispatch) or outcome is None:

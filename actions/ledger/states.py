@@ -10,10 +10,10 @@ from actions.ledger import judge
 from actions.ledger.changes import Change, EntryEnded, StallReport
 from store.ledger import Entry, EntryState, Evidence, Promise, Stall
 
-COARSE_CLOCKS = 2.0
-"""How much older any other evidence may be, since some file systems round their times."""
 HEAD_START = HOUR
 """How much older than a new entry its first evidence may be: people often start work first."""
+COARSE_CLOCKS = 2.0
+"""How much older any other evidence may be, since some file systems round their times."""
 
 _EVIDENCE_PER_CHECK = 10
 
@@ -35,12 +35,9 @@ def take_evidence(change: Change, pieces: Sequence[Evidence], slack: float = COA
         if supervision and piece.counts_as:
             if set(piece.counts_as) & set(supervision.progress):
                 change.supervise(promises=0)
-            change.supervise(
-                seen=sorted({*supervision.seen, *piece.counts_as}),
-                evidence=[*dict.fromkeys([*supervision.evidence, piece.text])][
-                    -_EVIDENCE_PER_CHECK:
-                ],
-            )
+            seen = sorted({*supervision.seen, *piece.counts_as})
+            texts = [*dict.fromkeys([*supervision.evidence, piece.text])]
+            change.supervise(seen=seen, evidence=texts[-_EVIDENCE_PER_CHECK:])
         if piece.counts_as == ["version"] and not (
             supervision and "version" in supervision.progress
         ):

@@ -107,19 +107,18 @@ async def first_baselines(context: LedgerContext, given: Iterable[str]) -> dict[
             raise not_set_up()
         if kind == "run" and not await runs.by_id(context.store.read, target):
             raise Refusal("No such run", "Give its whole id, as status shows it.", target)
-        try:
-            async with asyncio.timeout(_FIRST_READING_WITHIN):
-                is_needed = kind not in ("run", "openclaw")
-                baselines[watch] = (
-                    (await _read(context, kind, target, {})).baseline if is_needed else {}
-                )
-        except TimeoutError:
-            baselines[watch] = {}
-        except Unreadable as error:
-            raise Refusal(
-                f"That cannot be watched, since {error}", "Name another.", watch
-            ) from None
+        baselines[watch] = {} if kind in ("run", "openclaw") else await _first(context, watch)
     return baselines
+
+
+async def _first(context: LedgerContext, watch: str) -> Baseline:
+    try:
+        async with asyncio.timeout(_FIRST_READING_WITHIN):
+            return (await _read(context, *split_watch(watch), {})).baseline
+    except TimeoutError:
+        return {}
+    except Unreadable as error:
+        raise Refusal(f"That cannot be watched, since {error}", "Name another.", watch) from None
 
 
 async def _read(context: LedgerContext, kind: str, target: str, before: Baseline) -> Reading:

@@ -81,12 +81,8 @@ def status_reason(standing: Standing, view: LocalTime) -> str:
 
 def entry_line(standing: Standing, view: LocalTime) -> Line:
     entry, state = standing.entry, standing.effective_state
-    start = line(
-        f"{ICONS[state]} ",
-        name(entry),
-        f" {state}",
-        " (unverified)" if is_unverified(entry) else None,
-    )
+    caveat = _CAVEATS["unverified"] if is_unverified(entry) else None
+    start = line(f"{ICONS[state]} ", name(entry), f" {state}", caveat)
     reason = status_reason(standing, view) if entry.is_open else view.minute(entry.updated_at)
     last_check = entry.supervision.code if entry.supervision else None
     place = inert(f"{entry.cycle} in {entry.target}", 50) if entry.session else None
@@ -197,15 +193,9 @@ def _report(
         *(_blocker(piece, quotes) for piece in found.blockers),
         *(line(inert(unknown, 70)) for unknown in _unknowns(entry)),
     ]
+    task = line(name(entry), " · ", inert(entry.cycle, 40), " · ", inert(entry.target, 40))
     return message(
-        line(
-            f"{icon} task: ",
-            name(entry),
-            " · ",
-            inert(entry.cycle, 40),
-            " · ",
-            inert(entry.target, 40),
-        ),
+        line(f"{icon} task: ", task),
         line(f"result: {found.result}"),
         *_evidence(found),
         *(line("risk: ", risk, worth=90 - 15 * place) for place, risk in enumerate(risks[:2])),
