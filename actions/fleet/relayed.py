@@ -24,6 +24,10 @@ class Relayed(Notice, kind="relayed"):
     machine: str
     said: dict[str, Any]
 
+    @property
+    def packet(self) -> RelayedMessage:
+        return RelayedMessage.model_validate(self.said)
+
 
 class RelayedAtOnce(Relayed, kind="relayed_at_once"):
     pass
@@ -139,7 +143,7 @@ async def _addressed(
 async def _revise(tx: Writer, earlier: StoredNotice, packet: RelayedMessage) -> None:
     """Update a stored message, unless this is a repeat, or it went in a digest or was withdrawn."""
     known = Relayed.read(earlier)
-    was = RelayedMessage.model_validate(known.said)
+    was = known.packet
     if (
         packet.version <= was.version
         or was.file

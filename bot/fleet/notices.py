@@ -20,10 +20,7 @@ from actions.fleet.roster import RosterChanged
 from actions.problems.news import News
 from bot.app import App
 from bot.delivery.compose import Composed, Draft, NotYet, reader
-from bot.fleet import (
-    rollout_texts,
-    texts,
-)
+from bot.fleet import rollout_texts, texts
 from bot.fleet.relayed_texts import from_a_machine
 from bot.fleet.settings import FleetSettings
 from bot.fleet.views import fleet_of
@@ -50,17 +47,13 @@ _MISBEHAVIOURS: dict[Misbehaviour, tuple[str, str]] = {
 
 @reader(RelayedAtOnce, stands_alone=True, despite_mutes=True)
 def _at_once(d: Draft, told: Relayed) -> Message:
-    return _said(told)
-
-
-def _said(told: Relayed) -> Message:
-    return from_a_machine(told.machine, RelayedMessage.model_validate(told.said))
+    return from_a_machine(told.machine, told.packet)
 
 
 @reader(Relayed)
 async def _unless_overtaken(d: Draft, told: Relayed) -> Composed:
     """Its machine cannot know whether the first form has left the hub, nor tell of its silence."""
-    said = RelayedMessage.model_validate(told.said)
+    said = told.packet
     if said.only_as_an_edit and d.notice.message_id is None:
         return None
     worded = from_a_machine(told.machine, said)
@@ -91,7 +84,7 @@ def _misbehaves(told: MachineMisbehaves) -> Message:
 
 @reader(RelayedFile, is_upload=True, stands_alone=True)
 async def _file(d: Draft, told: RelayedFile) -> Message:
-    said, file = _said(told), RelayedMessage.model_validate(told.said).file
+    said, file = from_a_machine(told.machine, told.packet), told.packet.file
     assert file is not None
     path = relayed.file_of(d.app.store.folder, told.machine, d.notice.episode)
     try:
@@ -113,10 +106,8 @@ async def _passed_on(d: Draft, _: PassedOn) -> Composed:
     if not is_unanswered:
         is_on_the_screen = d.notice.message_id and not request.only_looks
         return texts.fate(request, request.state) if is_on_the_screen else None
-    machine, fleet = (
-        await stored.get_machine(db, request.machine),
-        await fleet_of(d.app, request.machine),
-    )
+    machine = await stored.get_machine(db, request.machine)
+    fleet = await fleet_of(d.app, request.machine)
     if not (machine and fleet):
         return None
     wait = d.notice.created_at + PATIENCE - d.time.now

@@ -237,10 +237,8 @@ class Reception:
         return Ack()
 
     async def _report(self, how: Misbehaviour) -> None:
-        if (
-            time.monotonic()
-            > self._reported_at.get(how, -_REPORT_AGAIN_AFTER) + _REPORT_AGAIN_AFTER
-        ):
+        last = self._reported_at.get(how)
+        if last is None or time.monotonic() > last + _REPORT_AGAIN_AFTER:
             async with self._store.write() as tx:
                 await relayed.report_misbehaviour(tx, self.name, how, clock.now().at)
             self._reported_at[how] = time.monotonic()

@@ -62,9 +62,8 @@ def _headed(machine: str, first: Line) -> Line:
     spans = [*_qualified(machine, first).spans]
     icon = _ICON.match(spans[0].text) if spans and not spans[0].style else None
     if icon:
-        spans[:1] = filter(
-            lambda span: span.text, [replace(spans[0], text=spans[0].text[icon.end() :])]
-        )
+        rest = spans[0].text[icon.end() :]
+        spans[:1] = [replace(spans[0], text=rest)] if rest else []
     name = [] if spans and spans[0].is_a_name else [Span(f"{machine}: ")]
     return Line((*([Span(icon[0])] if icon else []), *name, *spans))
 

@@ -2,6 +2,7 @@
 
 from actions.base.phrases import as_many_as_fit
 from actions.fleet.rollouts import Proposal
+from bot.fleet import texts
 from bot.texts.message import (
     Button,
     Line,
@@ -48,7 +49,7 @@ def result(rollout: Rollout) -> Message:
         line("not started: ", as_many_as_fit(left, 100)) if left else None,
     ]
     troubled = [*rollout.at("failed"), *rollout.at("unknown")][:3]
-    buttons = [Button(name, ("status", f"{name}:")) for name in troubled]
+    buttons = [*map(texts.button, troubled)]
     return message(*page([_headline(rollout)], _troubles(rollout), below).lines, buttons=buttons)
 
 

@@ -83,23 +83,14 @@ class Server:
             "accounts": accounts,
         }
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        for name, text in (
-            *zip(tls.values(), pair, strict=True),
-            ("server.conf", json.dumps(content)),
-        ):
-            atomic.write(self._folder / name, text.encode())
+        for name, pem in zip(tls.values(), pair, strict=True):
+            atomic.write(self._folder / name, pem.encode())
+        atomic.write(self._folder / "server.conf", json.dumps(content).encode())
 
     async def _start(self, program: str, settings: Fleet) -> None:
+        command = os.path.abspath(program), "-c", "server.conf"
         self._process = await asyncio.create_subprocess_exec(
-            *(
-                "/bin/sh",
-                "-c",
-                _UNTIL_STDIN_CLOSES,
-                "sh",
-                os.path.abspath(program),
-                "-c",
-                "server.conf",
-            ),
+            *("/bin/sh", "-c", _UNTIL_STDIN_CLOSES, "sh", *command),
             cwd=self._folder,
             env={"PATH": os.environ.get("PATH", os.defpath), "GOGC": _GOGC},
             stdin=asyncio.subprocess.PIPE,
