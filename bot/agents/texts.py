@@ -43,7 +43,8 @@ from store.runs import Run
 from store.steps import Step, StepRun, StepRuns
 
 _PHASES = {"IDLE": "⏸", "PLANNING": "🧭", "WORKING": "🔨", "REVIEWING": "🔎", "COMPLETE": "🏁"}
-_NAME_WIDTHS = (40, 28, 20, 12)
+_WIDTHS = (40, 28, 20, 12)
+"""What a task's name is cut to in a digest, in turn, until all tasks fit."""
 _WHOLE_NAME = 64
 _MOST_BUTTONS = 60
 _OPTIONS_SHARE = 0.6
@@ -167,13 +168,11 @@ def digest(said: Message, run: Run, tasks: StepRuns, incomplete: Collection[int]
     fixed = [head, *(each for each in rest if each.worth > 85)]
     sums = dotted(f"{before} done before" if before else None, progress.usage(run), worth=86)
     layouts = [[_task_in_full(task, incomplete) for task in tasks]]
-    layouts += [
-        [_task_in_short(task, width, incomplete) for task in tasks] for width in _NAME_WIDTHS
-    ]
+    layouts += [[_task_in_short(task, width, incomplete) for task in tasks] for width in _WIDTHS]
     entries = next((e for e in layouts if how_many_fit([*fixed, sums], e) == len(tasks)), None)
     if entries is None:
         tasks = sorted(tasks, key=lambda task: _went_well(task[1], incomplete))
-        entries = [_task_in_short(task, _NAME_WIDTHS[-2], incomplete) for task in tasks]
+        entries = [_task_in_short(task, _WIDTHS[-2], incomplete) for task in tasks]
     shown = how_many_fit([*fixed, sums], entries)
     repeated = (progress.usage(run), runs.artifact(run) if tasks else None)
     rest = [each for each in rest if each not in repeated]
