@@ -217,7 +217,7 @@ async def test_a_machines_own_kind_of_problem_keeps_its_name_if_that_is_plain(hu
     assert [(each.kind, each.name) for each in seen.problems if each.machine] == [
         (shown, "web1:job")
     ]
-    assert [each.name for each in seen.wrong] == ["web1:job"]
+    assert [each.name for each in seen.wrong_jobs] == ["web1:job"]
 
 
 _NEWS = st.builds(
