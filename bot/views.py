@@ -124,12 +124,13 @@ def _with_the_settings_fault(app: App, found: list[Problem]) -> list[Problem]:
     return rest
 
 
-async def jobs_of(app: App) -> list[JobStatus]:
+async def jobs_of(app: App, *, with_next_times: bool = True) -> list[JobStatus]:
     """True with the service down too, since results that wait are taken in first."""
     db, now = app.store.read, clock.now().at
     findings = await reconciler.reconcile(app.store, await runs.live(db), mark_failed=False)
     found = await overview.problems(app.store, app.watched, findings)
-    return await listing.statuses(db, app.settings.actions, await app.upcoming(), found, now)
+    upcoming = await app.upcoming() if with_next_times else []  # They are slow to find.
+    return await listing.statuses(db, app.settings.actions, upcoming, found, now)
 
 
 async def jobs_everywhere(

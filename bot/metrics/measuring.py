@@ -5,14 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from actions import features, overview
-from actions.base import clock
-from actions.jobs import listing
-from actions.jobs.listing import JobStatus
-from actions.runs import reconciler
+from actions import features
 from bot.app import App
 from bot.delivery import owed
-from bot.views import Gauge, View
+from bot.views import Gauge, View, jobs_of
 from store import jobs, marks, runs
 from store.jobs import Job, PrunedLine
 
@@ -37,7 +33,7 @@ async def figures(app: App) -> Figures:
 
     A job that was healthy on a machine which is now out of reach has no health.
     """
-    db, everywhere = app.store.read, await _own_jobs(app)
+    db, everywhere = app.store.read, await jobs_of(app, with_next_times=False)
     stages, gauges = Counter[str](), []
     for part in features.parts("bot", "views"):  # Those not in use too, so that a gauge reads 0.
         view: View = part.VIEW(app)
@@ -64,14 +60,6 @@ async def figures(app: App) -> Figures:
         last_good_poll=None if app.settings.front else last_good_poll,
         of_features=gauges,
     )
-
-
-async def _own_jobs(app: App) -> list[JobStatus]:
-    """Like `jobs_of`, but without their next times, which are slow to find."""
-    db, now = app.store.read, clock.now().at
-    findings = await reconciler.reconcile(app.store, await runs.live(db), mark_failed=False)
-    problems = await overview.problems(app.store, app.watched, findings)
-    return await listing.statuses(db, app.watched.actions, (), problems, now)
 
 
 def _totals(known: Sequence[Job], pruned: Sequence[PrunedLine]) -> dict[str, Counter[str]]:
