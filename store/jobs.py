@@ -217,6 +217,6 @@ async def totals(db: Reader, key: str) -> dict[str, tuple[int, float]]:
 
 
 async def take_streak(tx: Writer, key: str) -> Streak | None:
-    streak = await tx.one(Streak, "FROM streaks WHERE key = ?", key)
-    await tx.change("DELETE FROM streaks WHERE key = ?", key)
+    streak = await tx.one(Streak, "FROM old_streaks WHERE key = ?", key)
+    await tx.change("DELETE FROM old_streaks WHERE key = ?", key)
     return streak

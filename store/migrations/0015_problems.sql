@@ -43,6 +43,8 @@ CREATE TABLE told (
 
 -- A job loses the columns that said what was told of it, so a process of 0.2.0 can count no run:
 -- its transaction fails, and the run is recorded from its folder. `uncounted` is no longer filled.
+-- A process of 0.1.0 fails in the same way, for want of `streaks`.
+ALTER TABLE streaks RENAME TO old_streaks;
 DROP TRIGGER runs_are_counted;
 DELETE FROM uncounted;
 ALTER TABLE jobs RENAME TO old_jobs;

@@ -1,5 +1,7 @@
 """The last release's keepers and drivers finish their runs under this one's package and service."""
 
+import subprocess
+
 import pytest
 
 from tests.rig.installation import CHECKOUT, Installation, from_history
@@ -137,3 +139,19 @@ def test_a_run_that_waits_does_not_meet_settings_that_were_edited_too(machine, i
     machine.touch("go")
     machine.api.wait_message("clean-2 failed", "its settings changed")
     assert not (machine.home / "ran").exists()
+
+
+def test_a_failure_that_a_process_of_0_1_0_waits_for_is_counted(machine):
+    if (source := from_history("ee62cd9", machine.home / "0.1.0")) is None:
+        pytest.skip("this clone lacks 0.1.0: run git fetch --unshallow")
+    installation = Installation(machine, source)
+    machine.action("backup", f"{WAIT}; exit 3")
+    waiter = machine.spawn("run", "backup", "--wait", stderr=subprocess.PIPE)
+    wait_for((machine.home / "backup-1.begun").exists)
+    installation.install(CHECKOUT)
+    assert machine.problems() == []
+    machine.touch("go")
+    waiter.stderr.readline()  # It has tried to record the end, or it has left.
+    assert machine.problems() == [("failing", "backup")]
+    waiter.communicate(timeout=30)
+    assert waiter.returncode == 3
