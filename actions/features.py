@@ -17,6 +17,7 @@ class Feature:
     table: it is in use while this table of the store has a row.
     front_file: while this is in the state folder, it is in use and stands in Telegram's place.
     fault: while this fault is open, the service starts the feature, so that it can end the fault.
+    problems: its kinds of problem. The service sets them aside when it is no longer in use.
     needs: the earlier features that it imports.
     prunes: the tables that it prunes.
     demo: its flag of `runvigil demo`, and that flag's help.
@@ -32,13 +33,14 @@ class Feature:
         table: str | None = None,
         front_file: str | None = None,
         fault: str | None = None,
+        problems: tuple[str, ...] = (),
         needs: tuple[str, ...] = (),
         prunes: tuple[str, ...] = (),
         demo: tuple[str, str] | None = None,
     ) -> None:
         self.name, self.settings, self.kinds = name, settings, kinds
         self.table, self.front_file, self.fault = table, front_file, fault
-        self.needs, self.prunes, self.demo = needs, prunes, demo
+        self.problems, self.needs, self.prunes, self.demo = problems, needs, prunes, demo
 
 
 _TABLE = (

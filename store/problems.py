@@ -1,6 +1,6 @@
 """Problems, and what each channel was last told of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -160,7 +160,7 @@ async def note(
 ) -> None:
     """Open or update a feature's problem, or end it if `reason` is None. Call it at every check.
 
-    `kind` is an adjective in lower case, as in "/var is low: 3% free". With the key of a `job`, the
+    `kind` is an adjective in lower case, as in "/var low: 3% free". With the key of a `job`, the
     problem is that job's, and the job's mutes hold for it.
     """
     new = Problem(job or f"!{kind} {name}", name, kind, now, key=kind)
@@ -169,6 +169,13 @@ async def note(
         await save(tx, [replace(old or new, reason=reason)], now)
     elif old:
         await save(tx, [old.ended(now, f"is no longer {kind}")], now)
+
+
+async def set_aside(tx: Writer, kinds: Sequence[str], now: float) -> None:
+    """End this machine's problems of these kinds with no all-clear: nothing checks them now."""
+    found = await tx.all(Problem, f"{_OPEN} AND kind IN {THESE}", [*kinds])
+    ours = (each for each in found if not each.machine)
+    await save(tx, [p.ended(now, "It is no longer checked.", is_set_aside=True) for p in ours], now)
 
 
 async def move(tx: Writer, old: str, new: str) -> None:

@@ -18,6 +18,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any, Protocol
 
 from actions import features
+from actions.base import clock
 from actions.base.refusal import Refusal
 from actions.features import FEATURES
 from actions.problems import faults
@@ -26,6 +27,7 @@ from bot.delivery.channel import Channel
 from bot.service.loop import Loops, LoopStep
 from bot.settings.model import Settings
 from bot.texts.message import Message
+from store import problems
 
 LOOK_EVERY = 30.0
 """Only the fallback: a reload wakes the loader, and so does another process's commit."""
@@ -56,7 +58,7 @@ class Front(Protocol):
 
 
 class FeatureLoader:
-    """Starts each feature when it comes into use."""
+    """Starts each feature when it comes into use, and ends the problems of one that has left."""
 
     def __init__(self, app: App, loops: Loops) -> None:
         self._app = app
@@ -70,6 +72,9 @@ class FeatureLoader:
                 for part in features.parts("bot", "service", [name]):
                     part.start(self._app, self._loops)
                 self._started.add(name)
+            if name not in in_use and feature.problems:
+                async with self._app.store.write() as tx:
+                    await problems.set_aside(tx, feature.problems, clock.now().at)
         return LOOK_EVERY
 
     async def _has(self, fault: str | None) -> bool:
