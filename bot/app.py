@@ -53,7 +53,7 @@ class App:
         """For the terminal: a bot is set up, and no service is there to send its alerts."""
         has_a_bot = bool(self.settings.telegram.token or self.settings.front)
         has_a_bot |= service_lock.was_ever_served(self.store.folder)
-        return has_a_bot and not service_lock.is_served(self.store.folder)
+        return has_a_bot and self.runner.queueing.is_unserved
 
     async def features(self) -> list[str]:
         """The names of the features that the settings, the store or the state folder call for."""

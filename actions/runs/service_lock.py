@@ -10,6 +10,9 @@ from actions.base.refusal import Refusal
 
 SERVICE_LOCK = "serve.lock"
 
+_held: set[Path] = set()
+"""The state folders that this process serves. To open and close their lock would free it."""
+
 
 @contextmanager
 def sole_service(state_dir: Path) -> Iterator[None]:
@@ -20,14 +23,17 @@ def sole_service(state_dir: Path) -> Iterator[None]:
         except OSError:
             cause = "runvigil serve is already running on this state folder"
             raise Refusal(cause, "Stop that one first, or choose another state_dir.") from None
-        yield
+        _held.add(state_dir)
+        try:
+            yield
+        finally:
+            _held.discard(state_dir)
 
 
 def is_served(state_dir: Path) -> bool:
-    """Whether a service holds the lock.
-
-    The service must not call this: closing the file frees it.
-    """
+    """Whether a service holds the lock, in this process or another."""
+    if state_dir in _held:
+        return True
     try:
         with (state_dir / SERVICE_LOCK).open("r+") as lock:
             os.lockf(lock.fileno(), os.F_TEST, 0)

@@ -32,11 +32,12 @@ def words_of(text: str, username: str, private: bool) -> list[str] | None:
 
 def respelt(words: list[str]) -> list[str]:
     """With our spelling of a built-in action or a flag: a phone's `Self_test` is `self-test`."""
-    command = dispatch.find(words[0])
+    name, *rest = words
+    if rest and _keyword(rest[0]) in BUILT_IN:
+        return [name, *respelt([_keyword(rest[0]), *rest[1:]])]
+    command = dispatch.find(name)
     flags = [each.word for each in command.arguments if isinstance(each, Flag)] if command else []
-    known = [(), (*BUILT_IN, *flags), *[flags] * len(words)]
-    pairs = zip(words, known, strict=False)
-    return [_keyword(word) if _keyword(word) in ours else word for word, ours in pairs]
+    return [name, *(_keyword(word) if _keyword(word) in flags else word for word in rest)]
 
 
 def _keyword(word: str) -> str:

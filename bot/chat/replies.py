@@ -50,7 +50,7 @@ async def _look(d: Draft, look: Look) -> Message:
     command = dispatch.find(look.words[0])
     if not (command and command.only_looks_with(look.words)):
         raise LookupError(f"{look.words[0]} is no command that only looks")
-    request = Request(look.words, d.notice.episode, "", chat=d.notice.chat or 0, skip=look.skip)
+    request = Request(look.words, d.notice.episode, "", chat=d.notice.chat, skip=look.skip)
     try:
         return await (await command.handler(d.app, request)).message(d.app)
     except Refusal as refusal:  # What it named has gone while this answer waited.

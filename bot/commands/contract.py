@@ -38,6 +38,8 @@ class Request:
     approves: str | None = None
     """With a yes to a confirmation, the digest of what was confirmed."""
     via: Via | None = None
+    is_local: bool = False
+    """From this machine's own terminal, whose user has every right and may have no service."""
     before_a_start: Callable[[], None] = lambda: None
     """From this call on, a terminal takes Ctrl-C to mean that the run is to be cancelled."""
 
@@ -45,6 +47,7 @@ class Request:
     user: int = 0
     first_name: str = ""
     chat: int | None = None
+    """None where nobody can press a button."""
     topic: int | None = None
     reply_to: int | None = None
     age: float = 0
@@ -56,11 +59,6 @@ class Request:
     def subject(self) -> str | None:
         """The first word after the command's name."""
         return self.words[1] if self.words[1:] else None
-
-    @property
-    def is_local(self) -> bool:
-        """From this machine's own terminal, whose user has every right and may have no service."""
-        return self.chat is None and self.via is None
 
     @property
     def is_too_old(self) -> bool:

@@ -13,11 +13,12 @@ from bot.commands.contract import Argument, Command, MenuLine, Request, Verb
 from bot.commands.results import CONFIRM_WITHIN, Answer, Question, Result, RunResult, remark
 from bot.commands.rights import controlled_run
 from bot.commands.starting import RUN_ID
+from bot.commands.status import Status
 from bot.settings import last_good, lenient
 from bot.settings.model import Settings
-from bot.texts import replies, results, status
+from bot.texts import replies, results
 from bot.texts.message import line, message
-from bot.views import overview_of
+from bot.views import sections_of
 from store import runs
 
 
@@ -54,8 +55,8 @@ async def cancel(app: App, request: Request) -> Result:
 async def _which_to_cancel(app: App, request: Request) -> Result:
     if open_runs := await runs.still_open(app.store.read):
         return Question(replies.which_run(open_runs, "cancel", request.skip), label="which_run")
-    if (seen := await overview_of(app)).outside_runs:  # Status has a button for each.
-        return Answer(status.overview(seen, app.local_time()), label="status")
+    if any(section.runs for section in await sections_of(app)):  # Status has a button for each.
+        return Status(words=["status"], label="status")
     return remark("no runs")
 
 

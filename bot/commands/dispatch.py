@@ -13,10 +13,10 @@ from typing import Any, get_type_hints
 from actions import features
 from actions.base.masking import mask
 from actions.base.refusal import Refusal
-from actions.catalogue.catalogue import PartOfAName
+from actions.catalogue.catalogue import SELF_TEST, PartOfAName
 from bot.app import App
 from bot.commands.contract import Argument, Command, Request
-from bot.commands.results import Answer, Live, Question, Result, RunResult
+from bot.commands.results import Answer, Live, Question, Result, RunResult, Until
 from bot.commands.rights import check_may_ask
 from bot.records import MOST_SHARED
 from bot.texts import replies
@@ -59,7 +59,8 @@ async def carry_out(app: App, request: Request) -> Result:
     if request.via:
         _check_the_options(command, request.options)
     if earlier := await runs.by_request(app.store.read, request.key):
-        return RunResult(earlier, "ended" if request.options.get("wait") else "started")
+        until: Until = "ended" if request.options.get("wait") else "started"
+        return RunResult(earlier, "tested" if earlier.action == SELF_TEST else until)
     if comes_too_late(command, request):
         return too_old(request)
     try:

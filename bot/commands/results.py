@@ -1,6 +1,7 @@
 """What a command returns. A result gives its message, its text, its JSON and its exit status.
 
-With `shared`, the text and the JSON are for a hub, and hold no more than a chat may see.
+With `shared`, the text and the JSON are for a hub, and hold no more than a chat may see. They are
+then made inside the machine's service.
 """
 
 import signal

@@ -136,7 +136,7 @@ async def start(
 ) -> RunResult:
     """A service returns once the run is recorded, since other requests wait for it."""
     origin = launches.Request("chat", request.key, request.chat, request.topic, queues=queues)
-    launch = replace(launch, is_approved=request.approves is not None)
+    launch = replace(launch, is_approved=launch.is_approved or request.approves is not None)
     if request.is_local:
         request.before_a_start()
         triggered = await app.runner.start(launch, replace(origin, origin="terminal"))

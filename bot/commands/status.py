@@ -95,8 +95,8 @@ async def failure_test(app: App, request: Request) -> Result:
 class Status(Live):
     """Of everything."""
 
-    skip: int
-    limit: int
+    skip: int = 0
+    limit: int = RECENT
 
     async def message(self, app: App) -> Message:
         return status.overview(await overview_of(app), app.local_time(), self.skip)

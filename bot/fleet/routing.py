@@ -49,16 +49,18 @@ async def route(app: App, command: Command, request: Request) -> Result | None:
 
 
 def _machine_first(command: Command, request: Request) -> Request:
-    """With a machine that is named, if any, at the beginning of the first word, before a colon."""
+    """The request with the machine that it may name at the start of its first word."""
     name, *given = request.words
     options = dict(request.options)
-    machine, colon, run_id = str(options.get("run_id")).partition(":")
-    if colon and not given and command.takes_names:
-        given = [options.pop("run_id")]
-    elif colon and (not given or given[0].startswith("--")):
-        given, options["run_id"] = [f"{machine}:", *given], run_id
-    elif given and not command.takes_names and ":" not in given[0]:
-        given[0] += ":"
+    has_a_name = given and not given[0].startswith("--")
+    if ":" in options.get("run_id", "") and not has_a_name:
+        if command.takes_names:  # status --id web1:a-1 is status web1:a-1
+            given = [options.pop("run_id")]
+        else:  # check --id web1:a-1 is check web1: --id a-1
+            machine, _, options["run_id"] = options["run_id"].partition(":")
+            given = [f"{machine}:", *given]
+    elif has_a_name and not command.takes_names and ":" not in given[0]:
+        given[0] += ":"  # self-test web1 is self-test web1:
     return replace(request, words=[name, *given], options=options)
 
 

@@ -39,6 +39,7 @@ _MACHINE = Argument("")
 
 
 def verbs_of(command: Command, verb: Verb) -> typer.Typer:
+    """Typer reads a function's signature, so one is made: the words, the options and `--json`."""
     arguments = [*([] if command.takes_names else [_MACHINE]), *command.arguments]
     _, _, *options = inspect.signature(command.handler).parameters.values()
 
@@ -111,7 +112,9 @@ async def carry_out(app: App, words: list[str], options: dict[str, Any], as_json
     """Return the exit status."""
     pressed = asyncio.Event()
     catch_ctrl_c = partial(waiting.catch_ctrl_c, pressed)
-    request = Request(words, uuid.uuid4().hex, who(), options, before_a_start=catch_ctrl_c)
+    request = Request(
+        words, uuid.uuid4().hex, who(), options, is_local=True, before_a_start=catch_ctrl_c
+    )
     result = await dispatch.carry_out(app, request)
     if isinstance(result, Confirmation):
         confirm(result.what[0], f"Run {' '.join(result.what)}?")

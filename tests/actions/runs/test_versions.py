@@ -172,3 +172,17 @@ def test_a_yes_to_a_guarded_step_does_not_pass_to_a_new_value(machine):
     machine.file.write_text(machine.file.read_text().replace("/tmp/cache", "/srv"))
     machine.touch("go")
     machine.api.wait_message("clean-2 failed", CHANGED)
+
+
+def test_nor_does_a_yes_that_was_given_in_advance(machine):
+    (variables := machine.home / "vars").write_text("TARGET=staging")
+    machine.configure('[actions.ship]\nsteps = ["wipe"]\nlock = "l"')
+    machine.action("hold", until("go"), "lock = 'l'")
+    machine.action("wipe", "echo $TARGET > wiped", "confirm = true\nenv_file = 'vars'")
+    machine.serve()
+    machine.run("run", "hold")
+    assert machine.json("run", "ship", "--yes")["waiting_for"]
+    variables.write_text("TARGET=production")
+    machine.touch("go")
+    assert "settings changed" in machine.ended("ship-2")["failure_reason"]
+    assert not (machine.home / "wiped").exists()

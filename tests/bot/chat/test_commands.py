@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 
+from bot.chat import parsing
 from tests.bot.chat.cast import CREW, labels
 from tests.rig.bot_api import OPERATOR
 from tests.rig.machine import TIMEOUT, is_running, until, wait_for
@@ -185,3 +186,8 @@ def test_serve_names_what_it_lacks(machine, api):
     assert (nobody.returncode, tokenless.returncode, api.calls) == (2, 2, [])
     assert "operators" in nobody.stderr
     assert "RUNVIGIL_TELEGRAM__TOKEN" in tokenless.stderr
+
+
+def test_a_phones_spelling_is_mended_after_run_too():
+    assert parsing.respelt(["run", "Check", "—mark-failed"]) == ["run", "check", "--mark-failed"]
+    assert parsing.respelt(["run", "My_job", "—x"]) == ["run", "My_job", "—x"]

@@ -9,9 +9,14 @@ import pytest
 
 from actions.base.refusal import Refusal
 from actions.runs import service_lock
+from bot.chat.answering import Incoming, answer
+from bot.commands import dispatch
+from bot.commands.contract import Request, Via
+from bot.delivery.channel import Place
 from bot.terminal import carrier
 from store import fleet as stored
 from tests.bot.fleet.rig import needs_the_server
+from tests.rig.bot_api import OPERATOR
 from tests.rig.machine import until, wait_for
 
 pytestmark = needs_the_server
@@ -119,3 +124,27 @@ async def test_ctrl_c_withdraws_a_request_that_is_just_being_recorded(hub, machi
     with pytest.raises(Refusal, match="It will not start later"):
         await carrier.carry_out(hub, ["run", "web1:deploy"], {}, as_json=False)
     assert machine.rows("SELECT state FROM forwarded") == [("expired",)]
+
+
+def test_a_look_from_the_hub_leaves_the_machine_served(fleet, web1):
+    web1.action("job", "true", REMOTE)
+    fleet.start("web1", web1)
+    for name in ("web1", "web1:job"):
+        assert "not running" not in fleet.hub.run("status", name).stdout
+    assert service_lock.is_served(web1.state)
+
+
+async def test_a_self_test_that_is_asked_for_again_is_still_followed_as_one(app):
+    request = Request(["self-test"], "hub key", "", via=Via(True, True))
+    app.settings.telegram.operators.clear()
+    first, again = [await dispatch.carry_out(app, request) for _ in range(2)]
+    assert (again.run.number, again.until) == (first.run.number, "tested")
+
+
+async def test_the_status_that_answers_a_bare_cancel_is_worded_at_the_send(hub):
+    async with hub.store.write() as tx:
+        await stored.put_report(
+            tx, "web1", "run", [("started", {"run_id": "a-1", "state": "started"})]
+        )
+    effect = await answer(hub, Incoming(OPERATOR, Place(OPERATOR), 1, "/cancel"), "key", "")
+    assert [(each.kind, each.facts) for each in effect.notices] == [("look", {"words": ["status"]})]
