@@ -29,6 +29,10 @@ def _in_turn() -> Iterator[Command | ModuleType]:
 
 
 class Verbs(TyperGroup):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._added: set[ModuleType] = set()
+
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in self.commands:
             self._load(until=cmd_name)
@@ -58,7 +62,9 @@ class Verbs(TyperGroup):
     def _load(self, until: str | None = None) -> None:
         for source in _in_turn():
             if not isinstance(source, Command):
-                self._add(source.verbs)
+                if source not in self._added:
+                    self._added.add(source)
+                    self._add(source.verbs)
             elif source.verb and until in (None, source.name) and source.name not in self.commands:
                 self._add(carrier.verbs_of(source, source.verb))
             if until in self.commands:

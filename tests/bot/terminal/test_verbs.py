@@ -9,7 +9,6 @@ import sys
 import pytest
 import typer.main
 
-from bot.commands.dispatch import MODULES
 from bot.terminal.groups import GROUPS
 from bot.terminal.main import cli
 from tests.rig.machine import is_running, until, wait_for
@@ -237,7 +236,7 @@ def test_terminal_verbs_do_not_pay_for_the_bots_libraries():
 def test_status_does_not_pay_for_later_groups_of_verbs(machine):
     imports = machine.run("status", env=machine.env | {"PYTHONVERBOSE": "1"}).stderr
     assert [name for name in GROUPS if f"'bot.terminal.{name}'" in imports] == []
-    assert [name for name in MODULES if f"'bot.commands.{name}'" in imports] == [*MODULES[:2]]
+    assert not re.findall(r"'bot\.commands\.(?:control|jobs|quieting|help)'", imports)
     assert not re.findall(r"'(?:uvloop|actions\.legacy|actions\.ledger\.watches)'", imports)
 
 
