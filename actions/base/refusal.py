@@ -11,3 +11,7 @@ class Refusal(Exception):
         self.cause, self.remedy, self.value = cause, remedy, value
         named = "" if value is None else f": {value[:200]!r}"
         super().__init__(f"{cause}{named}. {remedy}")
+
+
+class UnknownName(Refusal):
+    """The value names no action, job or run."""

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from actions.base import variables
 from actions.base.owner_files import UnreadableFile
 from actions.base.phrases import first_few
-from actions.base.refusal import Refusal
+from actions.base.refusal import Refusal, UnknownName
 from actions.catalogue.action import Action, Declarations
 from actions.catalogue.launch import EXEC, Kind, Launch, secrets_in
 from store.runs import Run
@@ -43,10 +43,10 @@ class Catalogue:
         if name := _match(word, self.actions):
             return name
         if not self.actions:
-            raise Refusal("Unknown action", "Add it to the settings as [actions.NAME].", word)
+            raise UnknownName("Unknown action", "Add it to the settings as [actions.NAME].", word)
         offer_matches("Unknown action", [word], ([name] for name in self.actions))
         names = difflib.get_close_matches(word, self.actions, n=1) or list(self.actions)[:8]
-        raise Refusal("Unknown action", f"Did you mean {' or '.join(names)}?", word)
+        raise UnknownName("Unknown action", f"Did you mean {' or '.join(names)}?", word)
 
     def listing(self, name: str) -> "Catalogue":
         """A catalogue with the choices that an action takes from files. It may hang on a mount."""
@@ -201,7 +201,7 @@ def _below(action: Action, actions: Mapping[str, Action]) -> Iterator[str]:
         yield from _below(actions[step], actions)
 
 
-class PartOfAName(Refusal):
+class PartOfAName(UnknownName):
     """Each of `matches` could take the place of the words that were `given`."""
 
     def __init__(self, cause: str, given: Sequence[str], matches: list[list[str]]) -> None:

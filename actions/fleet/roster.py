@@ -11,7 +11,7 @@ from typing import Literal
 
 from actions.base.durations import HOUR
 from actions.base.phrases import first_few
-from actions.base.refusal import Refusal
+from actions.base.refusal import Refusal, UnknownName
 from store import fleet, jobs, lineage, outbox
 from store.database import Reader, Writer
 from store.fleet import Machine
@@ -23,7 +23,6 @@ MOST_MACHINES = 1000
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
 _FOR_ALL = f"For every machine, ask for run {ALL}:ACTION, or run {ALL}:self-test."
 _PLAIN_WORD = re.compile(r"[\w-]{1,80}")
-_NOT_FOUND = ("Unknown action", "Unknown job", "No such run")
 
 
 class RosterChanged(Notice, kind="roster"):
@@ -116,7 +115,7 @@ async def resolve(
 async def with_a_pointer(db: Reader, refusal: Refusal, taken: Collection[str]) -> Refusal:
     """If the name that the hub does not know is a job on some machine, suggest that machine."""
     word = refusal.value or ""
-    if refusal.cause not in _NOT_FOUND or not _PLAIN_WORD.fullmatch(word):
+    if not (isinstance(refusal, UnknownName) and _PLAIN_WORD.fullmatch(word)):
         return refusal
     if word.lower() == ALL:
         return Refusal(refusal.cause, _FOR_ALL, word)

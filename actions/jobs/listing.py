@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from actions.base.phrases import first_few
-from actions.base.refusal import Refusal
+from actions.base.refusal import UnknownName
 from actions.catalogue.action import Action
 from actions.catalogue.catalogue import offer_matches, step_names
 from actions.health import mutes, rules
@@ -96,8 +96,8 @@ def named(known: Sequence[JobStatus], words: Sequence[str]) -> list[JobStatus]:
     names = [one.name for one in known]
     offer_matches("Unknown job", words, map(str.split, names))
     if alike := difflib.get_close_matches(asked, names, n=3):
-        raise Refusal("Unknown job", f"Did you mean {first_few(alike, 5)}?", asked)
-    raise Refusal("Unknown job", "Look at jobs for their names.", asked)
+        raise UnknownName("Unknown job", f"Did you mean {first_few(alike, 5)}?", asked)
+    raise UnknownName("Unknown job", "Look at jobs for their names.", asked)
 
 
 def _known(stored: list[Job], actions: Mapping[str, Action]) -> list[Job]:

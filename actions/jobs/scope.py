@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 
-from actions.base.refusal import Refusal
+from actions.base.refusal import Refusal, UnknownName
 from actions.base.values import parse_duration
 from actions.catalogue.catalogue import Catalogue, offer_matches
 from actions.catalogue.launch import EXEC
@@ -65,7 +65,7 @@ async def of_a_mute(
     if _begins_as_a_number(words[0]):
         _duration(words)
     remedy = f"Look at jobs for their names. {_WRITE_A_DURATION}"
-    raise Refusal("Unknown job", remedy, " ".join(given))
+    raise UnknownName("Unknown job", remedy, " ".join(given))
 
 
 def of_a_pause(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from actions.base import clock
 from actions.base.owner_paths import on_its_own_thread
-from actions.base.refusal import Refusal
+from actions.base.refusal import Refusal, UnknownName
 from actions.catalogue.launch import Launch, Request
 from actions.ledger import content, git_watch, watches
 from actions.ledger.context import LedgerContext
@@ -106,7 +106,7 @@ async def first_baselines(context: LedgerContext, given: Iterable[str]) -> dict[
         if kind == "openclaw" and context.gateway is None:
             raise not_set_up()
         if kind == "run" and not await runs.by_id(context.store.read, target):
-            raise Refusal("No such run", "Give its whole id, as status shows it.", target)
+            raise UnknownName("No such run", "Give its whole id, as status shows it.", target)
         baselines[watch] = {} if kind in ("run", "openclaw") else await _first(context, watch)
     return baselines
 

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from actions.base.refusal import Refusal
+from actions.base.refusal import Refusal, UnknownName
 from actions.base.values import as_number
 from actions.catalogue.catalogue import SELF_TEST, Catalogue, offer_matches
 from actions.keeper import files
@@ -24,7 +24,9 @@ async def find_run(db: Reader, word: str) -> Run:
     if run is None and (number := as_number(word)) is not None:
         run = await runs.by_number(db, number)
     if run is None:
-        raise Refusal("No such run", "Look at status for the ids of open and recent runs.", word)
+        raise UnknownName(
+            "No such run", "Look at status for the ids of open and recent runs.", word
+        )
     return run
 
 
