@@ -43,11 +43,10 @@ async def halt(app: App, request: Request) -> Result:
 
 async def _press(app: App, request: Request) -> Result:
     """The machine spends its own one-time keys."""
-    name, machine, number, data, *born_at = request.words  # A token that 0.2.0 stored has no time.
+    name, machine, number, data, born_at = request.words
     if await fleet.get_machine(app.store.read, machine) is None:
         raise Refusal(f"{machine} is no longer in the fleet", "Its buttons do nothing now.")
-    shown_at = next(map(float, born_at), None)
-    press = packets.Request(press=data, pressed_under=int(number), born_at=shown_at)
+    press = packets.Request(press=data, pressed_under=int(number), born_at=float(born_at))
     return await routing.pass_on(app, request, machine, press, name == relayed_texts.LOOK)
 
 

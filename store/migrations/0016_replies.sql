@@ -39,3 +39,7 @@ WHERE sent_revision < revision AND kind IN (
     'discarded', 'kept', 'which_action', 'which_choice', 'which_job', 'which_match', 'which_run',
     'which_to_resume'
 );
+
+-- A button that leads back to a machine names the time of its message. 0 stands for an unknown one.
+UPDATE offers SET words = json_insert(words, '$[#]', '0')
+WHERE json_extract(words, '$[0]') IN ('look-on', 'act-on') AND json_array_length(words) = 4;

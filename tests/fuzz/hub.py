@@ -25,7 +25,7 @@ OPERATOR, VIEWER = 7, 8
 TOKENS = {
     "a" * 24: ["run", "job"],
     "b" * 24: ["more", "1", "run"],
-    "c" * 24: ["act-on", "web1", "1", "status"],
+    "c" * 24: ["act-on", "web1", "1", "status", "0"],
     "d" * 24: ["cancel", "job-1"],
     "e" * 24: ["dismiss", "1", "job"],
     "f" * 24: ["dismiss", "2", "job"],

@@ -2,9 +2,11 @@
 
 import json
 import pkgutil
+import shutil
 import sqlite3
 from contextlib import closing
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +20,7 @@ from bot.service import telegram_front, wiring  # noqa: F401 (they must bring ev
 from bot.texts.message import Message
 from bot.texts.wording import WORDINGS
 from store import files, ledger, outbox, schema
+from store.database import open_store
 from store.ledger import Dispatch, Entry
 from store.outbox import Notice, StoredNotice
 from store.report import Question, Report
@@ -192,3 +195,10 @@ async def test_the_dispatches_of_the_release_are_worded(app):
     stall = Dispatch(1, 1.0, "stall", {"cause": "gone", "watch": "pid:1", "checkpoint_at": 9.0})
     assert "R1 | docs: no new evidence" in word_dispatch(app.settings, nudge, ENTRY)
     assert "can no longer be found" in word_dispatch(app.settings, stall, ENTRY)
+
+
+async def test_a_machines_buttons_in_the_hub_of_0_2_0_gain_a_time(tmp_path):
+    shutil.copytree(Path(__file__).with_name("0.2.0") / "hub/state", tmp_path / "hub")
+    async with open_store(tmp_path / "hub") as store:
+        rows = await store.read.rows("SELECT words FROM offers WHERE words LIKE '%-on\"%'")
+    assert {tuple(words[4:]) for (words,) in rows} == {("0",)}
