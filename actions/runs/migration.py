@@ -1,4 +1,4 @@
-"""The parts of the migration from 0.1.0 that SQL cannot do. No other code knows these formats."""
+"""The parts of the migration from 0.1.0 that SQL cannot do."""
 
 import shlex
 from collections.abc import Collection
