@@ -122,7 +122,7 @@ async def resume(app: App, request: Request, *, wait: Wait = False, yes: Yes = F
         if (launch.action.confirm or step_of) and request.approves is None and not yes:
             return await _confirmation(app, launch, ["resume", earlier.run_id], step_of)
         launch = launch.confirmed() if yes else launch
-        result = await start(app, replace(request, key=resume_key(earlier)), launch, until)
+        result = await start(app, request, launch, until, key=resume_key(earlier))
     return replace(result, audited=(f"resume {earlier.run_id}", _outcome(result)))
 
 
@@ -132,15 +132,22 @@ async def decline(app: App, request: Request) -> Result:
 
 
 async def start(
-    app: App, request: Request, launch: Launch, until: Until = "started", *, queues: bool = False
+    app: App,
+    request: Request,
+    launch: Launch,
+    until: Until = "started",
+    *,
+    key: str | None = None,
+    queues: bool = False,
 ) -> RunResult:
-    """A service returns once the run is recorded, since other requests wait for it."""
-    origin = launches.Request("chat", request.key, request.chat, request.topic, queues=queues)
+    """No two runs have the same `key`. A request that may come again has its own by default."""
     launch = replace(launch, is_approved=launch.is_approved or request.approves is not None)
     if request.is_local:
         request.before_a_start()
-        triggered = await app.runner.start(launch, replace(origin, origin="terminal"))
-    else:
+        triggered = await app.runner.start(launch, launches.Request("terminal", key))
+    else:  # Other requests wait for the service, so it returns once the run is recorded.
+        place = request.chat, request.topic
+        origin = launches.Request("chat", key or request.key, *place, queues=queues)
         triggered = await app.runner.start_soon(launch, origin)
     return result_of(triggered, until, " ".join(["run", launch.name, *launch.choices]))
 
