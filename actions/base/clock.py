@@ -25,6 +25,11 @@ def now() -> Moment:
     return Moment(time.time(), time.monotonic(), _boot())
 
 
+def is_past(until: Moment, now: Moment) -> bool:
+    """By whichever clock has gone further. After a reboot, every earlier limit is past."""
+    return now.at >= until.at or now.tick >= until.tick or now.boot != until.boot
+
+
 def set_back(earlier: Moment, later: Moment) -> float:
     """Seconds by which the wall clock was set back between two moments. 0 across a reboot."""
     lost = (later.tick - earlier.tick) - (later.at - earlier.at)

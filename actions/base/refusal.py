@@ -15,3 +15,7 @@ class Refusal(Exception):
 
 class UnknownName(Refusal):
     """The value names no action, job or run."""
+
+
+class Expired(Refusal):
+    """The time in which the request could be carried out is over."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from actions.base import masking
+from actions.base.clock import Moment
 from actions.base.fingerprint import Fingerprint, fingerprints
 from actions.base.git import branch_of
 from actions.base.owner_files import UnreadableFile
@@ -282,6 +283,8 @@ class Request:
     """No `wait_limit` applies to the run."""
     step: Step | None = None
     """The parent's step that the run is for. Both are committed together, before it starts."""
+    until: Moment | None = None
+    """No run is recorded after this."""
 
 
 def secrets_in(environment: Mapping[str, str], declared: Declarations) -> list[Fingerprint]:

@@ -44,10 +44,6 @@ def is_to_be_given_up(request: Forwarded, now: Moment) -> bool:
     return request.state == "waiting" and seconds_left(request, now) <= 0
 
 
-def is_past(until: Moment, now: Moment) -> bool:
-    return now.at >= until.at or now.tick >= until.tick or now.boot != until.boot
-
-
 async def give_up(tx: Writer, key: str, now: float) -> None:
     """End a waiting request. If no claim was granted, it has surely not been carried out."""
     if (request := await fleet.get_request(tx, key)) and request.state == "waiting":

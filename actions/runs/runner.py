@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from actions.base import clock
 from actions.base.background import Background
-from actions.base.refusal import Refusal
+from actions.base.refusal import Expired, Refusal
 from actions.catalogue.launch import Inputs, Launch, Limits, Request
 from actions.health import registry
 from actions.keeper import files
@@ -206,6 +206,9 @@ class Runner:
     ) -> Run:
         number, folder = await freezing.new_folder(tx, self.store, launch.id_stem)
         run = await _record_of(tx, launch, request, number)
+        # The machine may have slept since the request was taken.
+        if request.until and clock.is_past(request.until, clock.now()):
+            raise Expired("That came too late", "Nothing was started. Ask again.")
         if parent := await runs.by_number(tx, run.parent) if run.parent else None:
             # It may outlive its parent for a moment, and nobody else is to start in that moment.
             run = replace(run, locks=sorted({*run.locks, *parent.locks}))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from actions.base.clock import Moment
 from actions.base.durations import MINUTE
 from bot.app import App
 from bot.commands import panels
@@ -23,6 +24,8 @@ class Via:
 
     may_act: bool
     is_from_the_alert_chat: bool
+    until: Moment | None = None
+    """By this machine's clocks. No run may start for the request after it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -146,8 +146,8 @@ async def start(
         request.before_a_start()
         triggered = await app.runner.start(launch, launches.Request("terminal", key))
     else:  # Other requests wait for the service, so it returns once the run is recorded.
-        place = request.chat, request.topic
-        origin = launches.Request("chat", key or request.key, *place, queues=queues)
+        place, limit = (request.chat, request.topic), request.via.until if request.via else None
+        origin = launches.Request("chat", key or request.key, *place, queues=queues, until=limit)
         triggered = await app.runner.start_soon(launch, origin)
     return result_of(triggered, until, " ".join(["run", launch.name, *launch.choices]))
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from actions.base import clock
 from actions.base.masking import mask
+from actions.base.refusal import Expired
 from actions.base.values import as_number
-from actions.fleet import packets, requests
+from actions.fleet import packets
 from actions.fleet.packets import (
     Ack,
     Announce,
@@ -68,17 +69,16 @@ async def _execute(app: App, order: Execute, alert_place: Place | None) -> Outco
     await app.reload()  # A right that was withdrawn a moment ago is gone.
     said, run = _incoming(order, alert_place), None
     # A crash may have come between the run's commit and that of the outcome.
-    if requests.is_past(order.until, clock.now()) and not await runs.by_request(db, key):
-        effect = Effect(answering.entry_of(said, " ".join(order.wish.words), "came too late"))
-        outcome = Outcome(result="expired")
+    is_in_time = not clock.is_past(order.until, clock.now()) or await runs.by_request(db, key)
+    effect = await answering.answer(app, said, key, "") if is_in_time else Effect()
+    if (result := effect.result) is None or isinstance(result.refusal, Expired):
+        entry = answering.entry_of(said, " ".join(order.wish.words), "came too late")
+        effect, outcome = Effect(entry, unspent=effect.unspent), Outcome(result="expired")
+    elif order.chat is None:
+        outcome = await _for_a_terminal(app, result)
+        run = result.run.number if isinstance(result, RunResult) else None
     else:
-        effect = await answering.answer(app, said, key, "")
-        result = effect.result
-        assert result is not None
         outcome = Outcome(result="refused" if isinstance(result, Refused) else "done")
-        if order.chat is None:
-            outcome = await _for_a_terminal(app, result)
-            run = result.run.number if isinstance(result, RunResult) else None
     async with app.store.write() as tx:
         await fleet.conclude_claim(tx, order.key, outcome.model_dump(exclude_defaults=True), run)
         await answering.leave(tx, effect)
@@ -87,7 +87,7 @@ async def _execute(app: App, order: Execute, alert_place: Place | None) -> Outco
 
 def _incoming(order: Execute, alert_place: Place | None) -> Incoming:
     asked, place = order.wish, Place(order.chat or 0, order.topic)
-    via = Via(asked.may_act, place == alert_place)
+    via = Via(asked.may_act, place == alert_place, order.until)
     return Incoming(
         asked.user,
         place,

@@ -3,9 +3,12 @@
 import shutil
 import signal
 import socket
+from dataclasses import replace
 
+from actions.fleet import packets
+from bot.fleet import obeying
 from tests.bot.fleet.rig import needs_the_server
-from tests.rig.bot_api import ErrorPage
+from tests.rig.bot_api import OPERATOR, ErrorPage
 from tests.rig.machine import is_running, until, wait_for
 
 pytestmark = needs_the_server
@@ -164,3 +167,21 @@ def test_a_missing_server_is_told_with_its_remedy(machine):
     machine.configure("[fleet]\nlisten = '127.0.0.1:1'\nserver = './nats'")
     machine.serve()
     machine.api.wait_message("is missing", "apt install nats-server")
+
+
+async def test_a_machine_that_sleeps_while_it_takes_a_request_starts_nothing_late(
+    machine, app, move_clock, monkeypatch
+):
+    async def catalogue_for(name, original=app.catalogue_for):
+        move_clock(400)
+        return await original(name)
+
+    machine.action("job", "true", REMOTE)
+    monkeypatch.setattr(app, "catalogue_for", catalogue_for)
+    claimed = await obeying.hear(app, packets.encode(packets.Announce(key="k")), None)
+    until = replace(claimed.now, at=claimed.now.at + 300, tick=claimed.now.tick + 300)
+    asked = packets.Request(words=["run", "job"], user=OPERATOR)
+    order = packets.Execute(key="k", claim=claimed.claim, until=until, wish=asked, chat=OPERATOR)
+    assert (await obeying.hear(app, packets.encode(order), None)).result == "expired"
+    assert (machine.run_ids(), [*machine.state.glob("runs/*")]) == ([], [])
+    assert machine.rows("SELECT 1 FROM outbox") == []
