@@ -5,6 +5,7 @@ Every run with a proof loads this, so it imports little, and only from the stand
 
 import glob
 import os
+import re
 import stat
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -66,10 +67,28 @@ def find(
     links: bool = True,
     skip: Folder | None = None,
 ) -> list[str]:
-    """The files that a pattern matches. Raises TooManyFiles beyond `most`.
+    """The files among `matching`, sorted. Raises TooManyFiles beyond `most`."""
+    found = []
+    for path in matching(pattern, cwd, hidden=hidden, links=links, skip=skip):
+        if not os.path.isdir(os.path.join(cwd, path)):
+            found.append(path)
+        if most is not None and len(found) > most:
+            raise TooManyFiles
+    return sorted(found)
 
-    `**` is walked here, since `glob` would loop in a cycle of links. It follows links if `links` is
-    set, and stays out of the folder `skip`. Wildcards match dotfiles if `hidden` is set.
+
+def matching(
+    pattern: str,
+    cwd: Folder,
+    *,
+    hidden: bool = True,
+    links: bool = True,
+    skip: Folder | None = None,
+) -> Iterable[str]:
+    """The files and folders that a pattern matches. Wildcards match dotfiles if `hidden` is set.
+
+    `**` follows links if `links` is set, and stays out of the folder `skip`. It is walked here,
+    since both `glob` and wcmatch go round and round a cycle of links.
     """
     skipped = skip and os.path.realpath(skip)
 
@@ -96,17 +115,11 @@ def find(
                     elif links and entry.is_symlink() and _links_to_another_folder(entry.path):
                         queue.append(os.path.join(folder, entry.name))
 
-    *parents, name = pattern.split("/")
+    *parents, name = re.split("/+(?=[^/])", pattern)  # A last slash stays, and asks for folders.
     paths: Iterable[str] = ["/" if pattern.startswith("/") else ""]
     for part in [*filter(None, parents), *(["**", "*"] if name == "**" else [name])]:
         paths = with_all_below(paths) if part == "**" else matches(paths, part)
-    found = []
-    for path in paths:
-        if not os.path.isdir(os.path.join(cwd, path)):
-            found.append(path)
-        if most is not None and len(found) > most:
-            raise TooManyFiles
-    return sorted(found)
+    return paths
 
 
 def _links_to_another_folder(link: str) -> bool:

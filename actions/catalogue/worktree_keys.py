@@ -1,11 +1,10 @@
 """The keys of an action that can work in a worktree of its own, and the secrets that it copies."""
 
-import glob
 import io
 import os
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path, PurePath
@@ -14,6 +13,7 @@ from typing import Annotated, Self
 from dotenv.parser import parse_stream
 from pydantic import AfterValidator, Field
 
+from actions.base import snapshot
 from actions.base.durations import MINUTE
 from actions.base.masking import secret_values
 from actions.base.owner_files import SIZE_LIMIT
@@ -26,6 +26,11 @@ _MOST_FILES = 2000
 _KEYS = {"setup", "setup_timeout", "copy", "base"}
 
 
+def named_by(pattern: str, cwd: Path) -> Iterable[str]:
+    """The paths that an entry of `copy` names. One that exists as written is no glob."""
+    return [pattern] if os.path.exists(cwd / pattern) else snapshot.matching(pattern, cwd)
+
+
 def values_in(cwd: Path, patterns: Sequence[str]) -> list[str]:
     """The secrets that `copy` brings into a worktree, which an agent may repeat.
 
@@ -33,8 +38,7 @@ def values_in(cwd: Path, patterns: Sequence[str]) -> list[str]:
     """
     values = []
     for pattern in patterns:
-        matches = glob.iglob(pattern, root_dir=cwd, recursive=True, include_hidden=True)
-        for match in [pattern] if os.path.exists(cwd / pattern) else matches:
+        for match in named_by(pattern, cwd):
             for file in _files_at(cwd / match):
                 for name, value in _assignments(file):
                     is_secret = _ENV_FILE.search(file.name) or secret_values({name: value})

@@ -10,7 +10,7 @@ from pathlib import Path
 from actions.base.durations import worded
 from actions.base.git import changed_paths
 from actions.base.phrases import status_reason
-from actions.catalogue.worktree_keys import WorktreeKeys
+from actions.catalogue.worktree_keys import WorktreeKeys, named_by
 from actions.driver.child import Child, told_to_stop
 from actions.driver.outcome import Failure, stop_if_told
 from actions.driver.own_run import say
@@ -53,12 +53,10 @@ def to_copy(repository: Path, action: WorktreeKeys) -> list[str]:
     """
     cwd, found = action.cwd.resolve(), []
     for pattern in action.copy:
-        is_there = os.path.exists(cwd / pattern)
-        if not is_there and glob.escape(pattern) == pattern:
+        if glob.escape(pattern) == pattern and not os.path.exists(cwd / pattern):
             reason = f"copy: {pattern} is not in its folder (cwd): create it, or take it off"
             raise Failure(Cause.SETUP, reason)
-        matches = glob.iglob(pattern, root_dir=cwd, recursive=True, include_hidden=True)
-        for match in [pattern] if is_there else matches:
+        for match in named_by(pattern, cwd):
             path = Path(os.path.normpath(cwd / match))
             if repository not in path.parents:
                 raise Failure(Cause.SETUP, f"copy: {pattern} is not inside its repository")

@@ -73,6 +73,17 @@ async def test_set_up_and_copied_files_are_there_and_never_committed(app, site, 
     assert len(site.git("worktree", "list").splitlines()) == 1
 
 
+async def test_copy_does_not_go_round_a_cycle_of_links(app, site, job):
+    site.commit_file(".gitignore", "web/\n")
+    for path in ("web/.env", "web/cache/one", "web/lib/cache"):
+        site.write(path, "KEY=1\n")
+    (site.path / "web/up").symlink_to("..")
+    (site.path / "web/here").symlink_to(".")
+    job("copy = ['**/.env', '**/cache/']", "test -s web/.env; test -s web/cache/one; echo new > a")
+    run = await finish(app, "job")
+    assert (run.failure_reason, run.report.copied) == (None, ["web/.env", "web/cache"])
+
+
 async def test_a_copied_file_that_the_agent_commits_is_in_no_commit_of_the_branch(app, site, job):
     site.write(".env", "KEY=1\n")
     job("copy = ['.env']", "touch a; git add -A; git -c user.name=a -c user.email=a@b commit -qm x")

@@ -28,6 +28,13 @@ def test_files_are_found_as_glob_finds_them(cwd, pattern, hidden):
     assert snapshot.find(pattern, cwd, hidden=hidden) == sorted(files)
 
 
+@pytest.mark.parametrize("pattern", ["*", "*/", "a//*//", "**/b", "**/b/", "**/n/", "{}/a/*"])
+def test_folders_are_matched_as_glob_matches_them(cwd, pattern):
+    pattern = pattern.format(cwd)
+    matches = glob.glob(pattern, root_dir=cwd, recursive=True, include_hidden=True)
+    assert {*map(Path, snapshot.matching(pattern, cwd))} == {*map(Path, matches)}
+
+
 def test_links_and_a_folder_can_be_left_out(cwd):
     found = snapshot.find("**", cwd, links=False, skip=cwd / "a/b")
     assert found == [".h/z", ".y", "a/[b]/w", "broken", "x"]
