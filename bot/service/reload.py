@@ -125,7 +125,7 @@ class Reload:
         before, now = last_good.last_served(self._file), self._app.settings.state_dir
         if before and before.state_dir != now and os.path.exists(before.state_dir / DATABASE):
             changed["state folder"] = ["another is in use, with its own history. Pauses hold"]
-            async with self._app.store.write() as tx:  # The new path may be a slip of the finger.
+            async with self._app.store.write() as tx:  # The new path may be a typo.
                 await lineage.take_over_from(tx, before.state_dir)
         await self._report(found.complaint, changed)
         self._note_the_copy()
@@ -204,7 +204,7 @@ class Reload:
             complaint = complaint or SettingsBroken(str(TOKEN_REFUSED), _IN_PART)
         if complaint and not (self._complaint and self._complaint.problem == complaint.problem):
             log.error(
-                "The settings have a slip, and the last good ones stay: %s", complaint.problem
+                "The settings have a fault, and the last good ones stay: %s", complaint.problem
             )
         self._complaint = complaint
         self._retry_after = min(2 * (self._retry_after or LOOK_EVERY), LONGEST_RETRY)

@@ -24,7 +24,7 @@ TOO_LITTLE_SPACE = 100 * 10**6
 LITTLE_SPACE = 10**9
 _NO_COPY = Diagnosis(
     "warning",
-    "No copy of the settings can be kept, so a slip would stop the service at its next start",
+    "No copy of the settings can be kept, so a typo would stop the service at its next start",
     "Give this user a home that it can write to, and keep the settings in plain files.",
 )
 
