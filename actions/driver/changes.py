@@ -23,6 +23,7 @@ from actions.driver.own_run import OwnRun
 from actions.driver.retrying import keep_trying
 from actions.driver.setup_files import SetupFiles
 from actions.runs.folder import RunFolder
+from store import watermarks
 from store.cause import Cause
 
 _BEFORE, _CHANGED, _EARLIER = "before.json", "changed.json", "earlier"
@@ -155,7 +156,9 @@ class Baseline:
         except snapshot.TooManyFiles:
             why = f"its cwd is no git repository and has over {MOST_FILES} files to watch"
             raise Failure(Cause.NO_PROOF, why) from None
-        return snapshot.take(paths, self.cwd, snapshot.last_change)
+        # Each commit moves a watermark. In a repository, their own .gitignore hides them.
+        theirs = (path for path in paths if watermarks.FOLDER not in f"{self.cwd}/{path}")
+        return snapshot.take(theirs, self.cwd, snapshot.last_change)
 
 
 def _latest_taken(store: Path) -> Path | None:

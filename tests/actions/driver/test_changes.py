@@ -7,6 +7,7 @@ from actions.driver import changes
 from actions.driver.changes import Baseline
 from actions.driver.outcome import Failure
 from actions.runs.folder import RunFolder
+from tests.rig.machine import RUNVIGIL
 from tests.rig.records import report
 from tests.rig.repository import Repository
 from tests.rig.running import finish
@@ -106,3 +107,11 @@ def test_a_folder_that_a_repository_above_it_ignores_is_watched_whole(site, tmp_
     site.write(".gitignore", "*\n")
     site.write("project/notes", "mine")
     assert changed_by("rm notes", site.path / "project", tmp_path) == ["notes"]
+
+
+async def test_our_own_watermarks_are_no_change_of_a_run_in_the_home(machine, app):
+    script = f"{RUNVIGIL} exec -- true; echo x > mine"
+    machine.action("job", script, f"cwd = '{machine.home}'\nproof.only_paths = ['mine']")
+    machine.run("status")  # It keeps the first copy of the settings.
+    run = await finish(app, "job")
+    assert (run.state, run.quote) == ("completed", None)
