@@ -43,3 +43,6 @@ WHERE sent_revision < revision AND kind IN (
 -- A button that leads back to a machine names the time of its message. 0 stands for an unknown one.
 UPDATE offers SET words = json_insert(words, '$[#]', '0')
 WHERE json_extract(words, '$[0]') IN ('look-on', 'act-on') AND json_array_length(words) = 4;
+
+-- Only the processes of older releases had a use for it.
+DROP TABLE IF EXISTS uncounted;
