@@ -245,9 +245,12 @@ def as_triggered(run: Run) -> dict[str, Any]:
     return stored
 
 
-def from_triggered(stored: dict[str, Any]) -> Run:
-    """The reverse of `as_triggered`. A spec may leave out a timeout that the run does not have."""
-    return codec.load(Run, {"timeout_seconds": None} | stored)
+def from_triggered(stored: dict[str, Any]) -> Run | None:
+    """The reverse of `as_triggered`, or None if the record is damaged."""
+    try:  # A spec may leave out a timeout that the run does not have.
+        return codec.load(Run, {"timeout_seconds": None} | stored)
+    except ValueError:
+        return None
 
 
 async def add(tx: Writer, run: Run) -> None:

@@ -139,7 +139,8 @@ def _run_in(folder: RunFolder, after_a_loss: bool) -> FoundRun | None:
     spec = migration.read_spec(folder) if evidence.claimed or has_waited else None
     if spec is None or spec.record is None:
         return None
-    run = runs.from_triggered(spec.record | {"number": folder.number})
+    if (run := runs.from_triggered(spec.record | {"number": folder.number})) is None:
+        return None
     if evidence.claimed:
         run = replace(run, boot=now.boot) if evidence.locked else run  # It may have waited long.
         verdict = judged(run, evidence, now)

@@ -26,7 +26,7 @@ _ENDS_A_CYCLE = {Cause.USAGE_LIMIT, Cause.LOGIN, Cause.BAD_KEY}
 async def retry(tx: Writer, store: Store, failed: Run) -> Run | None:
     """Queue another attempt if one is due, and return the failed run linked to it.
 
-    There is none if the disk or the queue is full.
+    There is none if the disk or the queue is full, or the run's spec is damaged.
     """
     if failed.attempt > failed.retries or not await _is_safe_to_retry(tx, store, failed):
         return None
@@ -72,14 +72,16 @@ async def _prepare_retry(tx: Writer, store: Store, failed: Run) -> Run | None:
     earlier = RunFolder.of(store.folder, failed.number)
     if (spec := earlier.read(files.SPEC, Spec)) is None or spec.record is None:
         return None
-    number, folder = await freezing.new_folder(tx, store, failed.action)
     # Its action may have been renamed since its spec was written.
     names = {
         "action": failed.action,
         "job_key": failed.job_key,
         "exclusive_key": failed.exclusive_key,
     }
-    following = _next_attempt(runs.from_triggered(spec.record | names), number)
+    if (first := runs.from_triggered(spec.record | names)) is None:
+        return None
+    number, folder = await freezing.new_folder(tx, store, failed.action)
+    following = _next_attempt(first, number)
     if spec.keeper.stdin:
         shutil.copy(earlier.path / STDIN, folder.path)
     own = {"run_id": following.run_id, "record": runs.as_triggered(following)}

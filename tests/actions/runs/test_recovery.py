@@ -78,6 +78,16 @@ def test_a_failure_that_came_while_the_database_was_gone_is_told(machine, api):
     assert len(api.messages) == 2
 
 
+def test_a_damaged_record_in_one_folder_keeps_no_other_run_from_being_taken_up(machine):
+    machine.action("job", "exit 3")
+    for _ in range(2):
+        machine.run("run", "job", "--wait")
+    spec = machine.state / "runs/1/spec.json"
+    spec.write_text(spec.read_text().replace('"terminal"', '"termina1"'))
+    move_all_away(machine)
+    assert [each["run_id"] for each in machine.json("status")["records"]] == ["job-2"]
+
+
 def test_a_loss_is_told_though_no_folder_shows_it(machine, api):
     service = machine.serve()
     move_away(machine)

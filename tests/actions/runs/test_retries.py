@@ -38,6 +38,17 @@ async def test_a_failure_that_a_retry_cures_is_neither_counted_nor_told(machine,
     assert machine.rows("SELECT 1 FROM runs WHERE started_at < not_before") == []
 
 
+async def test_a_run_whose_spec_is_damaged_fails_with_no_retry(machine, app):
+    machine.action("blip", f"{until('go')}; false", QUICKLY)
+    run = await start(app, "blip")
+    spec = app.folder(run).path / "spec.json"
+    (draft := spec.with_suffix("")).write_text(spec.read_text().replace('"terminal"', '"termina1"'))
+    draft.replace(spec)
+    machine.touch("go")
+    await ended(app, run)
+    assert attempts(machine) == [("blip-1", 1, "failed")]
+
+
 def test_only_the_last_failure_alerts_and_gives_the_exit_status(machine):
     machine.action("down", f"{COUNTING}; exit $((n + 4))", QUICKLY)
     machine.serve()
