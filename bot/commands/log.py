@@ -60,7 +60,11 @@ async def log(
 
     Example: `runvigil log backup-41 --follow`
     """
-    return Transcript(await _meant(app, request), follow, label="log")
+    run = await _meant(app, request)
+    if request.chat is None and not app.folder(run).transcript.is_file():
+        fate = run_texts.PRUNED if run.is_pruned else "is gone"
+        raise Refusal(f"The transcript of {run.run_id} {fate}", "Its record is still in status.")
+    return Transcript(run, follow, label="log")
 
 
 @Command("transcript", only_looks=True, can_be_typed=False, plain_button=True)

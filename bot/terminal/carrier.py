@@ -11,6 +11,7 @@ from functools import partial
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from actions.base.refusal import Refusal
 from actions.catalogue import launch as launches
@@ -36,6 +37,12 @@ Detach = Annotated[bool, typer.Option("--detach", help="Return once it has start
 
 _MACHINE = Argument("")
 """Hidden, for a command that takes no names: on a hub, the machine that is to carry it out."""
+
+
+class _Verb(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """Typer writes the brackets even of an argument that is hidden."""
+        return [piece for piece in super().collect_usage_pieces(ctx) if piece != "[]"]
 
 
 def verbs_of(command: Command, verb: Verb) -> typer.Typer:
@@ -75,7 +82,7 @@ def verbs_of(command: Command, verb: Verb) -> typer.Typer:
         command.handler.__doc__,
     )
     verbs = typer.Typer()
-    verbs.command(command.name, rich_help_panel=verb.panel)(
+    verbs.command(command.name, cls=_Verb, rich_help_panel=verb.panel)(
         with_app(
             carry, while_opening, load=verb.load, shows_the_fault_itself=verb.shows_broken_settings
         )
@@ -211,9 +218,6 @@ async def _print(app: App, result: Result, as_json: bool) -> None:
 
 
 async def _print_a_transcript(app: App, run: Run, follow: bool) -> None:
-    if not app.folder(run).transcript.is_file():
-        fate = runs.PRUNED if run.is_pruned else "is gone"
-        raise Refusal(f"The transcript of {run.run_id} {fate}", "Its record is still in status.")
     if follow:
         await waiting.until_it_ends(app, run, show=sys.stdout.buffer)
     else:

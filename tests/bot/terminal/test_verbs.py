@@ -274,6 +274,11 @@ def test_the_help_offers_no_value_for_a_flag(machine):
         assert "<bool>" not in shown
 
 
+def test_the_usage_has_no_brackets_around_nothing(machine):
+    assert "check [OPTIONS]" in (shown := machine.run("check", "--help").stdout)
+    assert "[]" not in shown
+
+
 def test_the_help_keeps_the_further_verbs_until_they_are_asked_for(machine):
     basic, whole = (machine.run(flag).stdout for flag in ("--help", "--help-all"))
     first, every = (re.findall(r"^│ (\w\S*)", shown, re.MULTILINE) for shown in (basic, whole))
