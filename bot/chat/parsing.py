@@ -5,7 +5,7 @@ import re
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import BUILT_IN
 from bot.commands import dispatch
-from bot.commands.contract import Flag
+from bot.commands.contract import Argument, Flag
 
 LONGEST = 256
 
@@ -33,10 +33,11 @@ def words_of(text: str, username: str, private: bool) -> list[str] | None:
 def respelt(words: list[str]) -> list[str]:
     """With our spelling of a built-in action or a flag: a phone's `Self_test` is `self-test`."""
     name, *rest = words
-    if rest and _keyword(rest[0]) in BUILT_IN:
+    declared = command.arguments if (command := dispatch.find(name)) else ()
+    takes_one = any(isinstance(each, Argument) and each.may_be_built_in for each in declared)
+    if takes_one and rest and _keyword(rest[0]) in BUILT_IN:
         return [name, *respelt([_keyword(rest[0]), *rest[1:]])]
-    command = dispatch.find(name)
-    flags = [each.word for each in command.arguments if isinstance(each, Flag)] if command else []
+    flags = [each.word for each in declared if isinstance(each, Flag)]
     return [name, *(_keyword(word) if _keyword(word) in flags else word for word in rest)]
 
 

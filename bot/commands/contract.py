@@ -75,6 +75,8 @@ class Argument:
     required: bool = False
     """At the terminal. A chat may leave it out, and is asked."""
     many: bool = False
+    may_be_built_in: bool = False
+    """It may name a built-in action, which a chat can then spell as its command: `self_test`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,7 +36,7 @@ from bot.views import views_of
 from store import runs, steps
 from store.runs import Run, State
 
-RUN_ID = Argument("ID", completion.ACTION, required=True)
+RUN_ID = Argument("ID", completion.ACTION, required=True, may_be_built_in=True)
 
 Wait = Annotated[bool, typer.Option("--wait", help="Return when it has ended.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Confirm without being asked.")]
@@ -47,7 +47,7 @@ _RUNS_SEARCHED = 200
 @Command(
     "run",
     [
-        Argument("ACTION", completion.ACTION, required=True),
+        Argument("ACTION", completion.ACTION, required=True, may_be_built_in=True),
         Argument("CHOICE", completion.CHOICE, many=True),
     ],
     MenuLine(5, "start an action", comes_first=True),

@@ -265,3 +265,13 @@ def test_a_muted_schedule_that_cannot_start_is_told_only_afterwards(machine, api
     assert api.matching("is late") == []
     machine.ask("/unmute tick", "tick is not muted")
     assert not api.wait_message("tick is late", "its mute has ended").silent
+
+
+def test_a_line_may_be_named_like_a_built_in_action(machine):
+    machine.run("exec", "--name", "self_test", "--", "true")
+    machine.serve()
+    machine.ask("/mute self_test", "self_test")
+    assert having(machine, "muted_until") == ["self_test"]
+    machine.ask("/history self_test", "passed")
+    machine.ask("/self_test", "self-test passed")
+    machine.ask("/status Self_Test", "self-test-2")
