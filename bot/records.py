@@ -105,7 +105,9 @@ def report(
     stall_alerts: Sequence[str] = (),
 ) -> Record:
     listed, alerting = findings, newly_failed
+    no_sessions: Record = {"sessions": []}
     if shared:
+        no_sessions["sessions_left_out"] = 0
         is_too_long = len(findings) > MOST_SHARED
         listed = sorted(findings, key=lambda f: is_too_long and not f.suspicion)[:MOST_SHARED]
         alerting = [*map(app.as_shared_now, newly_failed[:MOST_SHARED])]
@@ -118,7 +120,7 @@ def report(
         "alerts": [*(text for run in alerting if (text := alert(app, run))), *stall_alerts],
         "records": [record(app, finding, shared) for finding in listed],
         **({"records_left_out": len(findings) - len(listed)} if shared else {}),
-        **({"sessions": []} if action in ("status", "check") else {}),
+        **(no_sessions if action in ("status", "check") else {}),
     }
 
 

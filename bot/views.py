@@ -32,7 +32,6 @@ _SEARCHED = 3
 class Examined:
     """What a feature has found in a `check`."""
 
-    note: Line | None = None
     alerts: Sequence[str] = ()
     """The texts of those that the check has raised."""
     found_failure: bool = False
@@ -66,6 +65,10 @@ class View:
     async def examine(self, mark_failed: bool) -> Examined:
         return Examined()
 
+    async def line_of_a_check(self, alerts: int) -> Line | None:
+        """How its part stands now, after a check in which the features raised this many alerts."""
+        return None
+
     async def jobs(self, most: int) -> tuple[list[JobStatus], Counter[str]]:
         """Its first jobs, what is wrong first, and how many others there are in each state."""
         return [], Counter()
@@ -89,6 +92,10 @@ async def views_of(app: App) -> list[View]:
 
 async def sections_of(app: App) -> list[Section]:
     return [await view.section() for view in await views_of(app)]
+
+
+async def lines_of_a_check(app: App, alerts: int) -> list[Line | None]:
+    return [await view.line_of_a_check(alerts) for view in await views_of(app)]
 
 
 async def overview_of(app: App) -> Overview:

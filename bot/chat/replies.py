@@ -15,7 +15,7 @@ from bot.delivery import drills
 from bot.delivery.compose import Composed, Draft, NotYet, reader
 from bot.texts import replies, status
 from bot.texts.message import Message, line
-from bot.views import overview_of
+from bot.views import lines_of_a_check, overview_of
 from store import button_tokens, outbox, runs
 from store.outbox import Notice
 from store.runs import Run
@@ -71,7 +71,8 @@ async def _checked(d: Draft, check: Checked) -> Message:
     )
     # A run that was overdue may have come good while this answer waited.
     troubled = [finding for finding in findings if finding.effective_state == "failed"]
-    return status.check(check.checked, troubled, await overview_of(d.app), d.time, *check.notes)
+    theirs = await lines_of_a_check(d.app, check.stalled)
+    return status.check(check.checked, troubled, await overview_of(d.app), d.time, *theirs)
 
 
 @reader(DrillHeld)

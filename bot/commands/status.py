@@ -1,6 +1,6 @@
 """The four commands: self-test, failure-test, status and check."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated
 
 import typer
@@ -24,10 +24,10 @@ from bot.delivery.run_reader import read_run
 from bot.records import Record
 from bot.settings import lenient
 from bot.texts import jobs, pipelines, problems, run_view, runs, status
-from bot.texts.message import Line, Message, message
+from bot.texts.message import Message, message
 from bot.texts.overview import Overview
 from bot.texts.status import DrillReceipt
-from bot.views import Examined, jobs_of, overview_of, run_or_name, views_of
+from bot.views import jobs_of, lines_of_a_check, overview_of, run_or_name, views_of
 from store import steps
 from store.outbox import Notice
 from store.problems import Problem
@@ -185,7 +185,7 @@ def _status_record(
 
 @Command(
     "status",
-    [Argument("JOB", completion.JOB, many=True)],
+    [Argument("JOB", completion.JOB, many=True, may_be_built_in=True)],
     MenuLine(3, "what is wrong, what runs", comes_first=True),
     Verb(
         remote_options=("run_id", "open_only", "limit"),
@@ -226,13 +226,15 @@ class Checked(Notice, kind="check"):
     checked: int
     runs: list[int]
     """Those that were overdue or have newly failed."""
-    notes: list[Line] = field(default_factory=list)
+    stalled: int = 0
+    """How many alerts the features have raised."""
 
 
 @dataclass
 class CheckResult(Posted):
     findings: list[Finding]
-    examined: list[Examined]
+    stalls: list[str]
+    """The texts of the alerts that the features have raised."""
     only: Run | None
 
     async def text(self, app: App, shared: bool) -> str:
@@ -243,13 +245,13 @@ class CheckResult(Posted):
         lines = status.checked_lines(len(self.findings), troubled, seen, time)
         failed = (each.run for each in troubled if each.newly_failed)
         alerts = [records.alert(app, run) or runs.headline(run).text for run in failed]
-        summary = message(*lines, *(each.note for each in self.examined)).text
-        return "\n\n".join([summary, *alerts, *self._stalls])
+        theirs = [] if self.only else await lines_of_a_check(app, len(self.stalls))
+        return "\n\n".join([message(*lines, *theirs).text, *alerts, *self.stalls])
 
     async def record(self, app: App, shared: bool) -> Record:
         failed = [each.run for each in self.findings if each.newly_failed]
         report = records.report(
-            app, "check", self.exit_status, self.findings, failed, shared, self._stalls
+            app, "check", self.exit_status, self.findings, failed, shared, self.stalls
         )
         report |= records.problems(app, (await self._seen(app)).problems, shared)
         return report if self.only else report | await _of_features(app, "check", shared)
@@ -260,10 +262,6 @@ class CheckResult(Posted):
             return seen
         its_own = [problem for problem in seen.problems if problem.run == self.only.number]
         return replace(seen, problems=its_own, sections=())
-
-    @property
-    def _stalls(self) -> list[str]:
-        return [alert for each in self.examined for alert in each.alerts]
 
 
 def _troubled(findings: list[Finding]) -> list[Finding]:
@@ -296,9 +294,10 @@ async def check(app: App, request: Request, *, run_id: Id = None) -> Result:
     if mark_failed and request.is_local:
         await overview.stop_all_orphans(app.store)
     numbers = [each.run.number for each in _troubled(findings)]
-    notice = Checked(len(findings), numbers, [each.note for each in examined if each.note])
+    stalls = [alert for each in examined for alert in each.alerts]
+    notice = Checked(len(findings), numbers, len(stalls))
     has_failed = bool(numbers) or any(each.found_failure for each in examined)
-    return CheckResult(notice, findings, examined, only, exit_status=int(has_failed))
+    return CheckResult(notice, findings, stalls, only, exit_status=int(has_failed))
 
 
 async def _of_features(app: App, verb: str, shared: bool) -> Record:

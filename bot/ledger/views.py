@@ -11,6 +11,7 @@ from bot.app import App
 from bot.ledger import texts
 from bot.ledger.settings import WorkSettings
 from bot.records import MOST_SHARED, Record
+from bot.texts.message import Line
 from bot.texts.overview import Section
 from bot.texts.times import rfc3339
 from bot.views import Examined, Gauge, View
@@ -43,14 +44,20 @@ class LedgerView(View):
         work = await judge.standings(self.app.store.read)
         alerts = [_alert(self.app, entry) for entry in stalled]
         found_failure = bool(stalled) or any(each.is_overdue for each in work)
-        return Examined(texts.checked(work, len(stalled)), alerts, found_failure)
+        return Examined(alerts, found_failure)
+
+    async def line_of_a_check(self, alerts: int) -> Line | None:
+        return texts.checked(await judge.standings(self.app.store.read), alerts)
 
     async def record(self, verb: str, shared: bool) -> Record:
         work = await judge.standings(self.app.store.read)
         if not shared:
             return await ledger_record(self.app, work)
         listed = [await _entry_record(self.app, each) for each in work[:MOST_SHARED]]
-        return {"sessions": [{key: each[key] for key in _SHARED} for each in listed]}
+        return {
+            "sessions": [{key: each[key] for key in _SHARED} for each in listed],
+            "sessions_left_out": len(work) - len(listed),
+        }
 
     async def gauges(self) -> list[Gauge]:
         work = await judge.standings(self.app.store.read)

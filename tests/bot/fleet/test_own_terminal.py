@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from actions.runs.folder import transcript_path
 from tests.bot.fleet.rig import needs_the_server
 from tests.bot.fleet.test_interface import started
 from tests.released import commands
@@ -12,7 +13,7 @@ pytestmark = needs_the_server
 
 WITHHELD = "command", "prompt_template", "worktree", "session_id", "write_scope", "last_step"
 """Fields that are null at the hub."""
-ONLY_AT_THE_HUB = "machine", "cause", "records_left_out", "jobs_left_out"
+ONLY_AT_THE_HUB = "machine", "cause", "records_left_out", "jobs_left_out", "sessions_left_out"
 
 
 def answers(*where):
@@ -58,3 +59,10 @@ def test_the_flags_that_narrow_an_answer_work_for_a_machine(fleet, web1):
         own = listed(web1, at_home)
         assert {*own} == expected, at_home
         assert listed(fleet.hub, at_the_hub) == [f"web1:{each}" for each in own], at_the_hub
+
+
+def test_a_transcript_that_is_gone_is_refused_as_at_home(fleet, web1):
+    web1.run("run", "good", "--wait")
+    (web1.state / transcript_path(1)).unlink()
+    for done in (web1.run("log", "good-1"), fleet.hub.run("log", "web1:good-1")):
+        assert (done.returncode, "is gone" in done.stderr) == (2, True)

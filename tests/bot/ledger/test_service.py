@@ -1,7 +1,9 @@
 import subprocess
 
 from actions.ledger import operations, polling
+from bot.ledger import views
 from tests.actions.openclaw.gateway import HANG, SESSION
+from tests.rig.bot_api import ErrorPage
 from tests.rig.machine import wait_for
 
 
@@ -88,3 +90,21 @@ async def test_hung_watches_delay_no_alert_and_a_flood_of_stalls_is_named_in_dig
     digests = [sent.text for sent in machine.api.matching("in the ledger stalled")]
     assert len(digests) == 2
     assert [sum(text.count(name) for text in digests) for name in names] == [1] * 60
+
+
+async def test_a_check_that_waits_out_an_outage_tells_of_the_ledger_as_it_is_now(machine, work):
+    await work.start()
+    machine.serve()
+    machine.api.fail("sendMessage", ErrorPage(502), times=1000)
+    machine.api.say("/check")
+    machine.api.wait_confirmed()
+    await work.update(state="cancelled")
+    machine.api.fix()
+    assert "work:" not in machine.api.wait_message("records checked").text
+
+
+async def test_a_hub_is_told_how_many_entries_it_is_not_sent(app, work, monkeypatch):
+    monkeypatch.setattr(views, "MOST_SHARED", 0)
+    await work.start()
+    record = await views.LedgerView(app).record("status", shared=True)
+    assert record == {"sessions": [], "sessions_left_out": 1}
