@@ -95,10 +95,12 @@ async def test_hung_watches_delay_no_alert_and_a_flood_of_stalls_is_named_in_dig
 async def test_a_check_that_waits_out_an_outage_tells_of_the_ledger_as_it_is_now(machine, work):
     await work.start()
     machine.serve()
-    machine.api.fail("sendMessage", ErrorPage(502), times=1000)
+    machine.api.fail("sendMessage", ErrorPage(502), times=None)
     machine.api.say("/check")
     machine.api.wait_confirmed()
     await work.update(state="cancelled")
+    seen = len(machine.api.calls)  # A try that is under way has the old words, so let it fail.
+    wait_for(lambda: any(call.method == "sendMessage" for call in machine.api.calls[seen:]))
     machine.api.fix()
     assert "work:" not in machine.api.wait_message("records checked").text
 
