@@ -252,6 +252,12 @@ class BotApi:
         )
         return found[0]
 
+    def wait_call(self, method, after=0, timeout=30):
+        """Wait until the bot has tried `method`, whether or not the call was spoilt."""
+        self._wait(
+            lambda: any(call.method == method for call in self.calls[after:]), method, timeout
+        )
+
     def wait_confirmed(self, timeout=20):
         self._wait(lambda: not self._queue, "every update to be confirmed", timeout)
 

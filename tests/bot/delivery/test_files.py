@@ -10,7 +10,6 @@ from bot.delivery.api import LARGEST_PHOTO
 from bot.settings import loading
 from tests.bot.chat.cast import faults_of
 from tests.rig.bot_api import GROUP, OPERATOR, Hang, Refuse
-from tests.rig.machine import wait_for
 from tests.rig.running import finish, pending_kinds
 
 SHARES = "share_files = true\nproof.files = ['out/*']"
@@ -219,7 +218,7 @@ def test_a_hanging_upload_holds_up_no_alert_and_is_repeated_after_a_crash(machin
     machine.api.fail("sendDocument", Hang(arrives=False))
     machine.run("run", "job", "--wait")
     service = machine.serve()
-    wait_for(lambda: any(call.method == "sendDocument" for call in machine.api.calls))
+    machine.api.wait_call("sendDocument")
     machine.ask("/run broken", "broken-2 failed")
     service.kill()
     service.wait()

@@ -184,7 +184,7 @@ def test_init_doctor_serve_and_the_ping_go_through_socks(machine, api, front, pr
     api.calls.clear()
     machine.serve()
     machine.ask("/run job", "job-1 failed")
-    wait_for(lambda: any(call.method == "getWebhookInfo" for call in api.calls))
+    api.wait_call("getWebhookInfo")
     wait_for(lambda: front.connections == len(proxy.ports))
     seen = (machine.home / "seen").read_text().splitlines()
     assert {f"{name}={value}" for name, value in variables.items()} <= set(seen)

@@ -10,7 +10,7 @@ def test_a_slow_upload_holds_up_no_alert(machine, serve_here):
     machine.ask("/run talk", "talk-1 completed")
     machine.api.fail("sendDocument", Hang(arrives=False))
     machine.api.press(machine.ask("/log talk", "transcript"), "Whole transcript")
-    wait_for(lambda: any(call.method == "sendDocument" for call in machine.api.calls))
+    machine.api.wait_call("sendDocument")
     machine.ask("/run broken", "broken-2 failed")
     assert [call.method for call in machine.api.calls].count("sendDocument") == 1
     assert faults_of(machine) == {}

@@ -80,8 +80,8 @@ def test_a_card_that_waited_at_the_hub_until_its_run_had_ended_is_not_a_second_r
     web1.rows("UPDATE runs SET triggered_at = triggered_at - 60")  # Long enough to have a result.
     web1.touch("go")
     wait_for(lambda: len(relayed(" completed")) == 2)
-    seen = len(fleet.api.calls)  # A try that is under way has the old words, so let it fail.
-    wait_for(lambda: any(call.method == "sendMessage" for call in fleet.api.calls[seen:]))
+    # A try that is under way has the old words, so let it fail.
+    fleet.api.wait_call("sendMessage", after=len(fleet.api.calls))
     fleet.api.fix()
     fleet.hub.drain()
     assert len(fleet.api.matching("web1:job-1")) == 1

@@ -99,8 +99,8 @@ async def test_a_check_that_waits_out_an_outage_tells_of_the_ledger_as_it_is_now
     machine.api.say("/check")
     machine.api.wait_confirmed()
     await work.update(state="cancelled")
-    seen = len(machine.api.calls)  # A try that is under way has the old words, so let it fail.
-    wait_for(lambda: any(call.method == "sendMessage" for call in machine.api.calls[seen:]))
+    # A try that is under way has the old words, so let it fail.
+    machine.api.wait_call("sendMessage", after=len(machine.api.calls))
     machine.api.fix()
     assert "work:" not in machine.api.wait_message("records checked").text
 
