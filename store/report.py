@@ -4,9 +4,22 @@ A kind keeps its own facts in `extra`, which the core stores and passes on untou
 """
 
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, Literal
 
 from store.codec import Extensible
+
+CautionKind = Literal[
+    "tests-changed",
+    "test-aware",
+    "outside",
+    "left-out",
+    "not-done",
+    "gaps-accepted",
+    "no-change",
+    "large-file",
+    "unpublished-base",
+]
+"""From the gravest to the least. Scripts know these names."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +57,22 @@ class Diffstat:
 
 
 @dataclass(frozen=True, slots=True)
+class Caution:
+    """A reason to look at an agent's work before trusting it, even though its proof holds."""
+
+    kind: CautionKind
+    text: str
+    """Our own words."""
+    files: list[str] = field(default_factory=list)
+    """The first few, masked, and then perhaps a count of the rest. They may always be sent."""
+    quote: str | None = None
+    """A worker's words or a test's output, masked."""
+    quote_withheld: bool = False
+    step: str | None = None
+    """In a parent's report, the step, part or task that has it."""
+
+
+@dataclass(frozen=True, slots=True)
 class Report(Extensible):
     """All that a driver has reported so far, or one update to that. None means not stated."""
 
@@ -75,13 +104,25 @@ class Report(Extensible):
     branch: str | None = None
     base: str | None = None
     """The commit at which the branch began."""
+    base_name: str | None = None
+    """What the owner calls that commit, such as `main`."""
     copied: list[str] | None = None
     """What `copy` brings into the worktrees: files and folders, from the repository's top."""
     repository: str | None = None
     diffstat: Diffstat | None = None
     """The branch against `base`. Set once the run has released the branch."""
+    changed_files: list[str] | None = None
+    """The first of the diffstat's files, masked."""
     proof: str | None = None
     """What the branch had to pass, in a few words. Empty if nothing."""
+    failed_before: str | None = None
+    """The first failure of the proof, if the base has the same. It is only ever compared."""
+    cautions: list[Caution] | None = None
+    """The run's own and its children's, the gravest first."""
+    unmerged_steps: list[int] | None = None
+    """The positions of the steps that completed, but whose work the branch could not take."""
+    is_cleared: bool | None = None
+    """Whether agents' commits are free of secrets and protected files. False until checked."""
     offered_by: int | None = None
     """For an offered action, the run whose branch it works on."""
     is_discarded: bool | None = None

@@ -78,12 +78,17 @@ class Proof(Table):
     command: Argv | None = None
     findings: StrictBool | Argument = False
     only_paths: list[Text] | None = None
+    protect: list[Text] = Field(default_factory=list)
+    tests: list[Text] = Field(default_factory=list)
     timeout: Duration = 10 * MINUTE
 
     @property
     def is_asked(self) -> bool:
-        asks = (self.files, self.output, self.command, self.findings, self.only_paths is not None)
-        return any(asks)
+        return any((self.files, self.output, self.command, self.findings, self.limits_changes))
+
+    @property
+    def limits_changes(self) -> bool:
+        return self.only_paths is not None or bool(self.protect)
 
 
 @dataclass(frozen=True, slots=True)
@@ -300,6 +305,8 @@ class Action(Table):
             update={
                 "files": [expand_home(fill(pattern, chosen)) for pattern in self.proof.files],
                 "only_paths": paths and [fill(pattern, chosen) for pattern in paths],
+                "protect": [fill(pattern, chosen) for pattern in self.proof.protect],
+                "tests": [fill(pattern, chosen) for pattern in self.proof.tests],
                 "findings": findings,
                 "output": self.proof.output and fill(self.proof.output, chosen, re.escape),
                 "command": self.proof.command and [fill(a, chosen) for a in self.proof.command],

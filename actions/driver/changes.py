@@ -6,14 +6,13 @@ The state before is kept in the run's folder, so that a resumed run answers for 
 import json
 import os
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from wcmatch.glob import DOTGLOB, GLOBSTAR, globmatch
-
-from actions.base import atomic, snapshot
+from actions.base import atomic, globs, snapshot
 from actions.base.errors import GitError
 from actions.base.git import changed_paths, commit_named, git, git_path, gitlinks, listed, top_of
 from actions.base.snapshot import Folder
@@ -188,13 +187,18 @@ def take_baseline(own_run: OwnRun, cwd: Folder) -> Baseline:
     return baseline
 
 
-def check(changed: list[str], only_paths: list[str], read_only_as: str | None) -> None:
+def check(
+    changed: list[str],
+    only_paths: list[str] | None = None,
+    protect: Sequence[str] = (),
+    read_only_as: str | None = None,
+) -> None:
     """Raise if the run has changed a path that it may not."""
     if read_only_as:
         reason = f"it changed files with {read_only_as} access"
         raise Unproved(Cause.FORBIDDEN_CHANGE, reason, some_files(changed))
-    folders = [os.path.normpath(pattern) for pattern in only_paths]
-    allowed = [*folders, *(f"{folder}/**" for folder in folders)]
-    if stray := [p for p in changed if not globmatch(p, allowed, flags=GLOBSTAR | DOTGLOB)]:
+    if protected := globs.guarded(changed, protect):
+        raise Unproved(Cause.FORBIDDEN_CHANGE, "it changed protected files", some_files(protected))
+    if only_paths is not None and (stray := globs.outside(changed, only_paths)):
         reason = "it changed files outside only_paths"
         raise Unproved(Cause.FORBIDDEN_CHANGE, reason, some_files(stray))

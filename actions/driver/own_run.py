@@ -78,6 +78,8 @@ class StoredProof:
         self.command: list[str] | None = keys["command"]
         self.findings: bool | str = keys["findings"]
         self.only_paths: list[str] | None = keys["only_paths"]
+        self.protect: list[str] = keys.get("protect", [])
+        self.limits_changes = self.only_paths is not None or bool(self.protect)
         self.timeout: float = keys["timeout"]
 
 

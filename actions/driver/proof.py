@@ -98,7 +98,7 @@ class Prover:
         self._read_only_as = read_only_as
         self._baseline: Baseline | None = None
         self._changed: list[str] = []
-        if proof.only_paths is not None or read_only_as:
+        if proof.limits_changes or read_only_as:
             from actions.driver import changes
 
             self._baseline = changes.take_baseline(own_run, action.cwd)
@@ -161,7 +161,8 @@ class Prover:
         if changed:
             from actions.driver import changes
 
-            changes.check(changed, self._action.proof.only_paths or [], self._read_only_as)
+            proof = self._action.proof
+            changes.check(changed, proof.only_paths, proof.protect, self._read_only_as)
 
     def _check_findings(self, answer: str) -> None:
         if findings := self._action.proof.findings:

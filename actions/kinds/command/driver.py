@@ -16,7 +16,7 @@ def load(own_run: OwnRun) -> tuple[OwnRun, list[str], StoredAction]:
     with reading_the_spec():
         command, action = own_run.action["command"], StoredAction(own_run.action)
     asked = action.proof
-    proof.load_checks(changes=asked.only_paths is not None, findings=bool(asked.findings))
+    proof.load_checks(changes=asked.limits_changes, findings=bool(asked.findings))
     return own_run, command, action
 
 

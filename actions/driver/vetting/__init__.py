@@ -1,0 +1,1 @@
+"""Decides how far the commits of agents can be trusted: their proof, and the cautions on them."""
