@@ -12,8 +12,8 @@ from actions.jobs.listing import JobStatus
 from actions.runs.folder import transcript_path
 from actions.runs.reconciler import Finding
 from bot.app import App
+from bot.texts import cautions, reasons, runs
 from bot.texts import problems as problem_texts
-from bot.texts import reasons, runs
 from bot.texts.times import rfc3339
 from store.cause import Cause
 from store.problems import Problem
@@ -36,7 +36,8 @@ def record(app: App, finding: Finding, shared: bool = False) -> Record:
         return _record(app, finding)
     run = app.as_shared_now(finding.run)
     reason, artifact = reasons.full(run), runs.proved(run)
-    shown = replace(run, failure_reason=reason.text if reason else None, quote=None)
+    report = replace(run.report, cautions=cautions.shared(run))
+    shown = replace(run, failure_reason=reason.text if reason else None, quote=None, report=report)
     withheld: Record = dict.fromkeys(_NEVER_SHARED) | {"artifact": artifact and artifact.text}
     return _record(app, replace(finding, run=shown)) | withheld | {"cause": run.cause}
 
@@ -79,6 +80,9 @@ def _record(app: App, finding: Finding) -> Record:
         "waiting_for": run.waiting_for,
         "attempt": run.attempt,
         "clean_up_failures": report.clean_up_failures or [],
+        "cautions": [
+            {"kind": each.kind, "text": cautions.in_full(each)} for each in report.cautions or []
+        ],
         "model": report.extra.get("model"),
         "session_id": report.extra.get("session_id"),
         "input_tokens": report.input_tokens,
