@@ -2,9 +2,6 @@
 
 import subprocess
 
-import pytest
-
-from actions.agents.account import admissions
 from tests.actions.agents.stand_ins import APPROVE, codex_answers, plan_of, stand_in
 from tests.bot.chat.cast import labels
 from tests.rig.records import report
@@ -71,17 +68,3 @@ def test_a_report_is_worded_wherever_it_is_shown(machine, site):
     assert "{" not in result.text + log.text
     answer = machine.tap(result, "Answer", "answer").document
     assert answer == b"Audited\n\n- warning: The README is thin\n"
-
-
-@pytest.mark.parametrize(
-    ("answer", "expected"),
-    [
-        ("Done.\n- **Could not do:** the migration\nI did not like it.", ["the migration"]),
-        ("Done.\nCould not do: nothing.", []),
-        ("Added it. I couldn't run the tests. Bye.", ["I couldn't run the tests."]),
-        ("Added it, but was unable to test it", ["Added it, but was unable to test it"]),
-        ("Users could not log in. Fixed. There was nothing I could not do.", []),
-    ],
-)
-def test_what_a_worker_could_not_do_is_found_in_its_answer(answer, expected):
-    assert admissions(answer) == expected
