@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from actions.agents.agent import question, resets, roles, spending
-from actions.agents.agent.action import AgentLaunch
+from actions.agents.agent.action import AgentAction, AgentLaunch
 from actions.agents.agent.adapter import Call, StreamState
 from actions.agents.agent.stream import ADAPTERS
 from actions.agents.agent.turn import AgentTurn, CustomTurn, StreamTurn
@@ -39,8 +39,16 @@ AFTER_A_LIMIT = (
     "same task from there."
 )
 
+_ABOUT_TESTS = Path(__file__).with_name("prompts") / "about_tests"
 _LOOK_AGAIN = 0.2
 _LONGEST_WORDS = 500
+
+
+def _about_tests(action: AgentAction) -> list[str]:
+    """The rule on tests for the agent's role, if any. An owner's prompt does not replace it."""
+    works_to_a_proof = action.access == "write" and action.proof.command
+    role = action.cycle_role or ("worker" if works_to_a_proof else None)
+    return [(_ABOUT_TESTS / f"{role}.md").read_text("utf-8").strip()] if role else []
 
 
 class AgentSession:
@@ -52,6 +60,7 @@ class AgentSession:
         self._has_sessions = not launch.custom_command and ADAPTERS[action.agent].can_resume
         shape = answers.Findings if action.proof.findings else roles.SHAPES.get(action.cycle_role)
         self._schema = shape.model_json_schema() if shape else None
+        self._about_tests = _about_tests(action)
         self._zone = local_zone()
         self._id = launch.resumes.session if launch.resumes else None
         self._state = StreamState(session_id=self._id)
@@ -126,8 +135,8 @@ class AgentSession:
             pieces = self._follow_ups[-1:] or [RESUME_PROMPT]
         else:
             is_told = self._may_ask and self._launch.is_told_how_to_ask(self._has_sessions)
-            pieces = [self._launch.prompt or "", *[question.HOW_TO_ASK] * is_told]
-            pieces += self._follow_ups
+            pieces = [self._launch.prompt or "", *self._about_tests]
+            pieces += [*[question.HOW_TO_ASK] * is_told, *self._follow_ups]
         return "\n\n".join([*pieces, answers.instruction(self._schema)] if self._schema else pieces)
 
     def _wait_out_the_limit(self, failure: Failure, state: StreamState) -> None:

@@ -445,3 +445,23 @@ async def test_an_agent_without_write_access_may_have_changed_nothing(machine, a
     machine.configure("[actions.job]\nagent = 'codex'\nprompt = 'task.md'\ncwd = 'site'")
     stand_in(machine, "codex", f"touch x; {codex_answers('Looked.')}")
     assert (await finish(app, "job")).failure_reason == "it changed files with read-only access: x"
+
+
+@pytest.mark.parametrize(
+    ("keys", "rule"),
+    [
+        ("access = 'write'\nproof.command = ['true']", "Do not weaken"),
+        ("cycle_role = 'worker'", "Do not weaken"),
+        ("cycle_role = 'worker'\nprompts.worker = 'task.md'", "Do not weaken"),
+        ("cycle_role = 'planner'\nprompts.planner = 'task.md'", "Plan no part that weakens"),
+        ("cycle_role = 'debugger'", "Never advise weakening"),
+        ("cycle_role = 'reviewer'", "hard-coded"),
+        ("access = 'write'", None),
+        ("proof.command = ['true']", None),
+    ],
+)
+async def test_an_agent_that_works_to_tests_is_told_the_rule_once(machine, app, agent, keys, rule):
+    agent("codex", codex_answers("Done."), keys)
+    await finish(app, "job")
+    _, *rules = (machine.home / "job-1.prompt").read_text().split("## The tests")
+    assert [rule in each for each in rules] == ([True] if rule else [])
