@@ -82,10 +82,21 @@ def _item(item: StreamEvent, state: StreamState, is_done: bool) -> Iterator[str]
             yield f"$ {command}"
         case {"type": "command_execution", "aggregated_output": str(output)}, True:
             yield output
+        case {"type": "file_change", "changes": list(changes)}, True:
+            yield from _changed_files(changes)
+        case {"type": "mcp_tool_call", "tool": str(tool), "arguments": given}, True:
+            yield f"{tool}: {json.dumps(given, ensure_ascii=False)}"
         case {"type": "error", "message": str(message)}, True:
             yield f"warning: {message}"
         case _, True:
             yield f"({item['type']})"
+
+
+def _changed_files(changes: list[object]) -> Iterator[str]:
+    for change in changes:
+        match change:
+            case {"path": str(path)}:
+                yield f"apply_patch: {path}"
 
 
 def _tokens(usage: object) -> Amounts:
