@@ -66,8 +66,24 @@ def test_a_background_command_is_waited_for(machine, model, site, run):
     assert record["cost_usd"] == pytest.approx(0.0018)
 
 
-def test_a_background_command_that_never_ends_is_no_success(model, run):
-    model.on(TASK, in_background("sleep 600"), Say("Started it."))
+def test_a_server_that_is_left_running_is_stopped_before_the_proof(machine, model, run):
+    server = "python -m http.server --bind 127.0.0.1 8123"
+    model.on(TASK, Shell("echo x > built"), in_background(server), Say("It is up."))
+    proof = ["sh", "-c", "test -e built && ! ss -ltn | grep :8123"]
+    record = run("claude", f"{WRITE}\nproof.command = {proof}\ntimeout = 120")
+    assert answer(machine, record) == "It is up."
+    assert f"idle for 1 min: {server}" in machine.transcript(record).decode()
+
+
+def test_a_command_that_pauses_for_over_a_minute_is_waited_for(machine, model, site, run):
+    model.on(TASK, in_background("sleep 75 && echo x > built"), Say("Started it."))
+    model.on("task-notification", Say("It is built."))
+    assert answer(machine, run("claude", WRITE)) == "It is built."
+    assert (site.path / "built").exists()
+
+
+def test_a_background_command_that_works_past_the_deadline_is_no_success(model, run):
+    model.on(TASK, in_background(until("never")), Say("Started it."))
     assert run("claude", f"{WRITE}\ntimeout = 8")["failure_reason"] == "passed its 8 s deadline"
 
 
@@ -175,3 +191,33 @@ def test_a_tier_without_a_model_uses_the_agents_own(machine, model, site, agent,
     model.otherwise(Say("No plan."))
     machine.run("cycle", "../task.md", cwd=site.path)
     assert model.requests[0].model.startswith(default)
+
+
+def patch(*lines):
+    return Shell(
+        "\n".join(["apply_patch <<'END'", "*** Begin Patch", *lines, "*** End Patch", "END"])
+    )
+
+
+@pytest.mark.parametrize("agent", ["codex", "claude"])
+def test_the_transcript_has_every_command_and_edited_path_in_full(machine, model, site, run, agent):
+    new, old, moved = (site.path / f"{'ü' * 100} {name}" for name in ("new", "old", "moved"))
+    old.write_text("before\n")
+    lines = [f": {site.path}/line-{number}-{'x' * 80}" for number in range(200)]
+    edit = {"file_path": str(old), "old_string": "before", "new_string": "after"}
+    edits = {
+        "codex": [
+            patch(f"*** Add File: {new.name}", "+x"),
+            patch(f"*** Update File: {old}", f"*** Move to: {moved}", "@@", "-before", "+after"),
+        ],
+        "claude": [
+            Tool("Write", {"file_path": str(new), "content": "x"}),
+            Tool("Read", {"file_path": str(old)}),
+            Tool("Edit", edit),
+        ],
+    }
+    model.on(TASK, Shell("\n".join(lines)), *edits[agent], Say("Done."))
+    transcript = machine.transcript(run(agent, WRITE)).decode()
+    assert "\n".join(lines) in transcript
+    writer, editor = ("apply_patch",) * 2 if agent == "codex" else ("Write", "Edit")
+    assert {f"{writer}: {new}", f"{editor}: {old}"} <= set(transcript.splitlines())

@@ -50,8 +50,9 @@ class StreamState:
     """A tool with which the agent failed to write."""
     is_over: bool = False
     """The latest turn has a result."""
-    has_tasks: bool = False
-    """Commands or sub-agents are at work in the background."""
+    background_commands: list[str] = field(default_factory=list)
+    has_other_tasks: bool = False
+    """Something other than a command, such as a sub-agent, is at work in the background."""
     awaits_tasks: bool = False
     """The latest result came while background tasks ran, so another turn should follow."""
     lost_a_task: bool = False
@@ -78,6 +79,14 @@ class StreamState:
     def lasting_totals(self) -> Amounts:
         """The totals from which the agent will count on when it resumes this session."""
         return {} if self.forgets_totals else self.spending.totals
+
+    @property
+    def has_tasks(self) -> bool:
+        return bool(self.background_commands) or self.has_other_tasks
+
+    @property
+    def awaits_only_commands(self) -> bool:
+        return self.is_over and bool(self.background_commands) and not self.has_other_tasks
 
     @property
     def is_final(self) -> bool:

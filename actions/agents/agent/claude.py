@@ -64,7 +64,7 @@ def _read(event: StreamEvent, state: StreamState) -> Iterator[str]:
         case {"type": "rate_limit_event", "rate_limit_info": dict(info)}:
             _allowance(info, state)
         case {"type": "system", "subtype": "background_tasks_changed", "tasks": list(tasks)}:
-            state.has_tasks = bool(tasks)
+            _tasks(tasks, state)
         case {"type": "system", "subtype": "task_notification", "status": "stopped"}:
             state.lost_a_task = True
         case {"type": "result", "num_turns": 0, "is_error": False} if not event.get("result"):
@@ -90,7 +90,8 @@ def _block(block: object, state: StreamState) -> Iterator[str]:
             state.take_step(_STEPS.get(tool, "using a tool"))
             if tool not in (*_READS, *_DELEGATES):
                 state.tool_calls.add(str(rest.get("id")))
-            yield f"{tool}: {given.get('command') or given.get('file_path') or json.dumps(given)}"
+            subject = given.get("command") or given.get("file_path")
+            yield f"{tool}: {subject or json.dumps(given, ensure_ascii=False)}"
         case {"type": "tool_result", "content": str(output)}:
             state.take_step("thinking")
             yield output
@@ -104,6 +105,16 @@ def _speech(message: StreamEvent, state: StreamState) -> None:
         match block:
             case {"type": "text", "text": str(text)} if text.strip():
                 state.answer = text
+
+
+def _tasks(tasks: list[object], state: StreamState) -> None:
+    state.background_commands, state.has_other_tasks = [], False
+    for task in tasks:
+        match task:
+            case {"task_type": "local_bash", "description": str(description)}:
+                state.background_commands.append(description)
+            case _:
+                state.has_other_tasks = True
 
 
 def _allowance(info: StreamEvent, state: StreamState) -> None:

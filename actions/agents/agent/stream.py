@@ -37,11 +37,16 @@ class Stream:
         self._indented = bytearray()
         self.state = state or StreamState()
         self.flaw: str | None = None
+        self._is_closed = False
+
+    def close(self) -> None:
+        """Ignore all that follows, such as what an agent makes of being stopped."""
+        self._is_closed = True
 
     def feed(self, output: bytes) -> None:
         """Read a piece of output, or an empty one at the end. Reading stops at the first flaw."""
         for piece in io.BytesIO(output or b"\n"):
-            if self.flaw:
+            if self.flaw or self._is_closed:
                 return
             self._unread += piece
             if len(self._unread) + len(self._indented) > LONGEST_EVENT:
@@ -49,7 +54,7 @@ class Stream:
             elif piece.endswith(b"\n"):
                 line, self._unread = self._unread, bytearray()
                 self._gather(line.rstrip())
-        if not (output or self.flaw):
+        if not (output or self.flaw or self._is_closed):
             self._take(self._indented)
 
     def _gather(self, line: bytearray) -> None:

@@ -6,12 +6,13 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
-from actions.agents.agent import custom, errors, roles
+from actions.agents.agent import custom, errors, idleness, roles
 from actions.agents.agent.action import AgentAction
 from actions.agents.agent.adapter import Adapter, Call, StreamState
 from actions.agents.agent.spending import Amounts
 from actions.agents.agent.stream import LONGEST_EVENT, Stream
 from actions.agents.report import AgentReport
+from actions.base.durations import worded
 from actions.base.masking import readable
 from actions.base.phrases import status_reason
 from actions.catalogue.action import fill
@@ -91,6 +92,7 @@ class StreamTurn(AgentTurn):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._stream = Stream(self.adapter, self._show, self._note, self.state)
+        self._has_news = False
 
     def take(self, call: Call, prompt: Path) -> None:
         state = self.state
@@ -120,17 +122,37 @@ class StreamTurn(AgentTurn):
 
     def _hear_output(self, output: bytes) -> None:
         self._stream.feed(output)
+        self._has_news = True
         self._report(is_news=bool(output))
 
     def _wait(self, agent: Child) -> None:
-        """Wait until the agent exits, gives up, or lets the grace pass after its result."""
+        """Wait until the agent exits, gives up, or has its result and does nothing more."""
         state, stream = self.state, self._stream
-        while agent.wait(until=lambda: state.is_final or stream.flaw) is None:
+        idle = idleness.Idleness(tree.Tree(agent.pid).members, time.monotonic())
+        while agent.wait(until=lambda: state.is_final or stream.flaw or self._idles(idle)) is None:
             if state.gave_up or stream.flaw:
+                return
+            if not state.is_final:
+                self._leave_its_commands()
                 return
             agent.wait(self.action.stop_grace, until=lambda: not state.is_final)
             if state.is_final:
                 return
+
+    def _idles(self, idle: idleness.Idleness) -> bool:
+        if self._has_news or not self.state.awaits_only_commands:
+            self._has_news = False
+            idle.end(time.monotonic())
+            return False
+        return idle.has_lasted(time.monotonic())
+
+    def _leave_its_commands(self) -> None:
+        """Let the last result stand. The commands are stopped together with the agent."""
+        self._stream.close()
+        self.state.awaits_tasks = False
+        idle_for = worded(idleness.IDLE_AFTER)
+        for command in self.state.background_commands:
+            say(f"stopping a background command that was idle for {idle_for}: {command}")
 
     def _report(self, is_news: bool) -> None:
         state = self.state
