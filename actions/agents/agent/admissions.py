@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import dropwhile, takewhile
+from itertools import pairwise
 
 _END_SEARCHED = 100_000
 _LONGEST_LINE = 2000
@@ -17,12 +17,13 @@ _QUOTATION = re.compile(r'`[^`]*`|"[^"]*"|“[^”]*”')
 _LABEL = re.compile(
     r"""(?ix) (?:^[\W\d_]{0,12} | (?<=[.!?]\ )[*_]{0,3}) (?:(?:what|things)\ )? (?:I\ )?
     (?: (?:could\ ?n[o'’]t | (?:was\ )?unable\ to)\ (?:do|complete|finish|be\ done)
-      | not\ (?:done|completed|implemented) | left\ undone )
+      | not\ (?:done|completed|implemented) | left\ undone | blocked(?=[*_]*:\W*\ [a-z]) )
     [*_\ ]{0,4} (?: [:：][*_]{0,3} | [—–] | -\  | $ )"""
 )
 _DENIAL = re.compile(
     r"""(?ix) [\W_]* (?: $ | (?:there\ (?:was|is)\ )?
-    (?: nothing | none | n/?a | nil | not\ applicable | no\ (?:blockers|issues|gaps) | 0 | 无
+    (?: nothing | none | n/?a | nil | not\ applicable | 0 | 无
+      | no\ (?:\w+\ )?(?:blockers|issues|gaps|items)
       | (?:all|everything)(?:\ \w+){0,3}\ (?:done|met|completed?) )
     (?: \ (?: else | so\ far | of\ note | to\ report | outstanding | remain(?:s|ing) | significant
             | (?:in|within|for)\ (?:\w+\ )?(?:scope|part|task) | (?:that\ )?I\b[^.;,]*
@@ -32,28 +33,31 @@ _DENIAL = re.compile(
 
 _WORKER = r"\b(?:I|we)(?:['’](?:m|ve))?\ (?:(?:also|still|therefore|simply|have|had|am)\ )?"
 _WORKER_IMPLIED = (
-    r"(?:^|^(?:I|we|\w+ed|wrote|made|ran|built)\b.*\b(?:but|and|though)\ (?:also\ |still\ )?)"
+    r"(?:^|^(?:I|we|\w+ed|wrote|made|ran|built)\b(?:(?!\b(?:where|when|that|who)\b).)*"
+    r"\b(?:but|and|though)\ (?:also\ |still\ )?)"
 )
 _WAS_UNABLE = r"""(?: could\ ?n[o'’]t | (?:was\ |were\ )?(?:unable|not\ able)\ to
     | (?:(?:was|were)n['’]t|(?:have\ ?)?n[o'’]t\ been)\ able\ to | did\ ?n[o'’]t\ manage\ to )"""
 _ADMISSION = re.compile(
     rf"""(?ix) (?:{_WORKER}|{_WORKER_IMPLIED}) {_WAS_UNABLE}
-    | {_WORKER} (?: can\ ?not | can['’]t | failed\ to | gave\ up | ran\ out\ of | blocked\ (?:by|on)
+    | \bI\ (?:also\ |still\ )?can(?:\ ?not|['’]t)
+    | {_WORKER} (?: failed\ to | gave\ up | ran\ out\ of | blocked\ (?:by|on)
         | (?:did|have)?\ ?n[o'’]t\ (?:yet\ )?(?:implement|finish|complete|get\ (?:a?round\ )?to\b)
-        | skipped )
+        | skipped\ (?:the|\w+ing)\b )
     | ^skipped(?:\ the\b|:\ [a-z])
     | \b(?:could\ ?n[o'’]t|can\ ?not|can['’]t)\ be\ (?:run|tested|verified|completed|done)\b
     | \b(?:tests?|suite|checks?)\ could\ ?n[o'’]t\ (?:run|start)\b
     | \bnone\ of\ .{{1,60}}\ could\ be\ (?:run|tested|verified)\b
-    | (?:\bnot|n['’]t)\ run\b.*\b(?:unavailable|not\ (?:installed|available)|no\ network|missing)
+    | (?:\bnot|n['’]t)\ run\b.*
+        \b(?:unavailable|not\ (?:installed|available)|no\ network|missing|sandbox|blocked)
     | 未能 | (?:^|我|但|但是|因此)无法"""
 )
 _NO_SHORTFALL = re.compile(
-    r"""(?ix) (?:not|n['’]t|able\ to)\ (?: think\ of | resist | help | rule\ out
-        | (?:find|see|spot)\ (?:any|a\ reason|other|another|further|more) )
+    r"""(?ix) (?:not|n['’]t|able\ to)\ (?: think\ of | resist | help | be\ \w+er\b | rule\ out
+        | (?:find|see|spot)\ (?:any(?!\ way)|a\ reason|other|another|further|more) )
     | \b(?: at\ first | initially | previously | originally | before\ (?:the|this|my) | no\ longer
-        | after\ (?:the|this|my)\ (?:fix|change) | any\ ?more | instead(?!\ of)
-        | so\ I\ (?:used|installed|switched) | nothing\ (?:that\ )?(?:I|we)
+        | after\ (?:the|this|my)\ (?:fix|change) | any\ ?more
+        | so\ I\ (?:used|installed|switched|wrote|added) | nothing\ (?:that\ )?(?:I|we)
         | (?:if|when|whenever|that|which)\ (?:I|we|(?:an?\ )?\w+\ (?:could|can))\ ?n[o'’]t
         | (?:if|when)\ (?:I|we)\ (?:could|can)
         | unrelated | out\ of\ scope | not\ (?:needed|requested) | as\ (?:you\ )?(?:asked|requested)
@@ -90,16 +94,16 @@ def _labelled(lines: list[str]) -> Iterator[str]:
 def _items(lines: list[str]) -> list[str]:
     """The bullets, or the one paragraph, with which the lines begin."""
     items: list[str] = []
-    for line in takewhile(_is_in_the_section, dropwhile(lambda line: not line, lines)):
-        if _BULLET.match(line) or not items:
+    for above, line in pairwise(["", *lines]):
+        if _HEADING.match(line) or _LABEL.match(line):
+            break
+        if _BULLET.match(line) or (line and not items):
             items.append(line)
-        else:
+        elif line and above:
             items[-1] += f" {line}"
+        elif line:
+            break
     return items
-
-
-def _is_in_the_section(line: str) -> bool:
-    return bool(line) and not (_HEADING.match(line) or _LABEL.match(line))
 
 
 def _said_in_passing(lines: list[str]) -> Iterator[str]:

@@ -39,6 +39,8 @@ LABELLED = [
     ),
     ("Could not do:\n1. Sign the build\n2. Upload it", ["Sign the build", "Upload it"]),
     ("## What I couldn't do\n* Rotate the key", ["Rotate the key"]),
+    ("Could not do:\n\n- The icons\n\n- The fonts\n\nBye.", ["The icons", "The fonts"]),
+    ("**Blocked:** I need the API key", ["I need the API key"]),
     ("Not done: the French translation", ["the French translation"]),
     ("**Left undone:** pagination", ["pagination"]),
     ("```sh\nmake test\n```\nCould not do: the docs", ["the docs"]),
@@ -64,6 +66,9 @@ IN_PASSING = [
     "I skipped the failing test.",
     "I couldn't find the file that the task names.",
     "I couldn't run the suite, so I only checked the syntax.",
+    "I couldn't find any way to make the test pass without the key.",
+    "I couldn't install the dependencies, so I checked the syntax instead.",
+    "Tests were not run because the sandbox blocks sockets.",
     "我无法运行测试。",
 ]
 
@@ -112,6 +117,12 @@ QUIET = [
     "The log was:\n```\nCould not do: connect\nI couldn't open the file\n```\nThat is fixed.",
     "- Before:\n  ~~~text\n  Unable to open the database\n  ~~~",
     "The report said:\n> I can't log in on Safari\n\nThe cookie lacked `SameSite`.",
+    "Could not do: No remaining items.",
+    "Allowed: 12\nBlocked: 3",
+    "The fix is in. Couldn't be simpler.",
+    "Fixed a bug where users opened the page and could not log in.",
+    "We cannot use floats here, so amounts are now in cents.",
+    "I skipped blank lines in the parser.",
     "修复了用户无法登录的问题。",
     "## Summary\n\nAdded `--dry-run` to `cli.py`.\n\n- ✅ 18 tests pass\n- ✅ `ruff` is clean",
 ]
