@@ -12,6 +12,12 @@ class GitError(Exception):
         self.said = said
 
     @property
+    def gist(self) -> str:
+        """The lines of `said` that tell what went wrong."""
+        lines = self.said.splitlines()
+        return " ".join([line for line in lines if line.startswith(("fatal:", "error:"))] or lines)
+
+    @property
     def lacks_room(self) -> bool:
         return any(sign in self.said.lower() for sign in ("no space left", "quota", "diskspace"))
 

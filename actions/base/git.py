@@ -1,8 +1,9 @@
 """Runs git on a repository that an agent may have written to, so with its hooks off."""
 
 import os
+import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict, Unpack
@@ -10,7 +11,17 @@ from typing import TypedDict, Unpack
 from actions.base import variables
 from actions.base.errors import GitError
 
-_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false")
+HEADS = "refs/heads/"
+
+_SETTINGS = (
+    *("core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false"),
+    *("core.safecrlf=false", "merge.verifySignatures=false", "submodule.recurse=false"),
+)
+_MAY_RUN_HOOKS = {
+    *("add", "checkout", "commit", "fetch", "merge", "read-tree", "reset", "restore", "rm"),
+    *("symbolic-ref", "update-index", "update-ref", "write-tree"),
+}
+_NO_FETCH = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 _OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
 
 
@@ -37,13 +48,16 @@ def git(
     inherited = variables.without_ours()
     for name in _OF_ANOTHER_REPOSITORY:
         inherited.pop(name, None)
+    if args[0] in _MAY_RUN_HOOKS:  # From git 2.54, these run whatever core.hooksPath says.
+        hooks = _subsections(cwd, "hook", env=env or {}, timeout=timeout)
+        settings = [*settings, *(f"{hook}.enabled=false" for hook in hooks)]
     options = [word for setting in (*_SETTINGS, *settings) for word in ("-c", setting)]
     try:
         done = subprocess.run(
             ["git", "--no-optional-locks", *options, *args],
             cwd=cwd,
             env={**inherited, "GIT_TERMINAL_PROMPT": "0", "LANGUAGE": "en", **(env or {})},
-            input=stdin.encode(errors="replace"),
+            input=os.fsencode(stdin),
             capture_output=True,
             timeout=timeout,
         )
@@ -76,19 +90,44 @@ def git_path(cwd: Path, name: str) -> Path:
     return cwd / git(cwd, "rev-parse", "--git-path", name)
 
 
-def gitlinks(top: Path) -> list[str]:
-    """The repositories within a repository, submodules or not."""
-    staged = listed(top, "ls-files", "--stage")
-    return [entry.partition("\t")[2] for entry in staged if entry.startswith("160000")]
+def gitlinks(top: Path) -> dict[str, str]:
+    """The repositories within a repository, submodules or not, each with its staged commit."""
+    staged = (entry.partition("\t") for entry in listed(top, "ls-files", "--stage"))
+    return {path: facts.split()[1] for facts, _, path in staged if facts.startswith("160000")}
+
+
+def lacking(repository: Path, objects: Iterable[str]) -> set[str]:
+    """Those of the objects that a repository does not have."""
+    asked = "".join(f"{name}\n" for name in objects)
+    answers = git(repository, "cat-file", "--batch-check", env=_NO_FETCH, stdin=asked)
+    return {each.split()[0] for each in answers.splitlines() if each.endswith(" missing")}
+
+
+def checked_out(repository: Path) -> dict[str, Path]:
+    """The branches that are checked out in a repository's worktrees, each with its place."""
+    trees = git(repository, "worktree", "list", "--porcelain").split("\n\n")
+    facts = [dict(line.partition(" ")[::2] for line in tree.split("\n")) for tree in trees]
+    return {
+        each["branch"].removeprefix(HEADS): Path(each["worktree"]).resolve()
+        for each in facts
+        if "branch" in each and "prunable" not in each
+    }
 
 
 def without_filters(cwd: Path, **options: Unpack[GitOptions]) -> list[str]:
     """Git settings that turn off every configured filter, so that a diff runs no program."""
-    keys = listed(cwd, "config", "--list", "--name-only", **options)
-    filters = sorted({key.rpartition(".")[0] for key in keys if key.startswith("filter.")})
-    if any("=" in name for name in filters):
-        raise GitError("config", "a filter with = in its name cannot be turned off")
+    filters = _subsections(cwd, "filter", **options)
     return [f"{name}.{off}" for name in filters for off in ("clean=", "process=", "required=false")]
+
+
+def _subsections(cwd: Path, section: str, **options: Unpack[GitOptions]) -> list[str]:
+    """The configured filters or hooks, each as the beginning of its keys."""
+    keys = listed(cwd, "config", "--list", "--name-only", **options)
+    names = {key.rpartition(".")[0] for key in keys}
+    found = sorted(name for name in names if name.startswith(f"{section}."))
+    if any("=" in name for name in found):
+        raise GitError("config", f"a {section} with = in its name cannot be turned off")
+    return found
 
 
 def top_of(folder: Path, **options: Unpack[GitOptions]) -> Path | None:
@@ -99,24 +138,26 @@ def top_of(folder: Path, **options: Unpack[GitOptions]) -> Path | None:
         return None
 
 
-def follow_a_move(worktree: Path) -> None:
-    """Repair a worktree that was moved, unless this is a copy and the original still exists."""
-    with suppress(GitError, OSError):
-        registered = git_path(worktree, "gitdir").read_bytes()
-        if not os.path.exists(registered.strip()):
-            git(worktree, "worktree", "repair")
+def is_linked(worktree: Path) -> bool:
+    """Whether a run's worktree is a linked one, as in the folders that 0.2.0 has left.
 
-
-def detach(worktree: Path) -> None:
-    """Detach a worktree's HEAD to free its branch.
-
-    No file is touched, so a kill cannot block it.
+    One that was moved is repaired, unless this is a copy and the original still exists.
     """
-    follow_a_move(worktree)
+    if not (worktree / ".git").is_file():
+        return False
     with suppress(GitError, OSError):
-        registered = git_path(worktree, "gitdir").read_bytes().strip()
-        if os.path.samefile(registered, worktree / ".git"):
-            git(worktree, "update-ref", "--no-deref", "HEAD", "HEAD")
+        registered = git_path(worktree, "gitdir")
+        if not (registered.parent / os.fsdecode(registered.read_bytes().strip())).exists():
+            git(worktree, "worktree", "repair")
+    return True
+
+
+def remove_worktree(worktree: Path) -> None:
+    """Delete a run's worktree. A linked one goes through git, which would hold on to its branch."""
+    if is_linked(worktree):
+        with suppress(GitError):
+            git(worktree, "worktree", "remove", "--force", ".")
+    shutil.rmtree(worktree, ignore_errors=True)
 
 
 def branch_of(folder: Path) -> str | None:

@@ -87,6 +87,12 @@ def mask(text: str, known: Iterable[Known] = (), *, after: str = "") -> str:
     return "".join([*pieces, text[shown_to:]])
 
 
+def known_in(text: str, known: Sequence[Known]) -> set[str]:
+    """The known secrets in a text, as they are written there."""
+    places = _however_quoted(text, lambda plain: _places_of(known, plain))
+    return {text[start:end] for start, end in places}
+
+
 def readable(text: str) -> str:
     """What a terminal would show of output: no colour codes, and a progress bar's last state."""
     lines = re.sub(_ESCAPES, "", text).split("\n")

@@ -267,6 +267,11 @@ class Action(Table):
     def has_a_worktree(self) -> bool:
         return False
 
+    @property
+    def needs_vetting(self) -> bool:
+        """Whether its worker is a model that may change files."""
+        return False
+
     def read_secrets(self) -> list[str]:
         """The secrets that the worker may come across outside its environment."""
         return []

@@ -13,6 +13,7 @@ from actions.base.git import branch_of
 from actions.base.owner_files import UnreadableFile
 from actions.base.owner_paths import on_its_own_thread
 from actions.catalogue.action import Action, Declarations, fill
+from store.report import Caution
 from store.runs import RESUMES, Origin, Run, State
 from store.steps import Step
 
@@ -42,11 +43,12 @@ class Resumption:
     worktree: str | None = None
     branch: str | None = None
     base: str | None = None
+    base_name: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class OnBranch:
-    """An earlier run's branch, and how a worktree on it is set up."""
+    """Another run's branch, how a worktree on it is set up, and what holds for work on it."""
 
     run: int
     branch: str
@@ -54,6 +56,18 @@ class OnBranch:
     setup: list[str] | None
     setup_timeout: float
     copy: list[str]
+    protect: list[str] = field(default_factory=list)
+    cautions: list[Caution] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    """The worktree into which a launch has been moved."""
+
+    on: OnBranch
+    repository: Path
+    place: str
+    base: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +106,7 @@ class Launch:
     resumes: Resumption | None = None
     on_branch: OnBranch | None = None
     """Set for an action that a result has offered."""
+    host: Host | None = None
     outcome: State | None = None
     """For a clean-up, that of its pipeline."""
     is_approved: bool = False
@@ -194,6 +209,11 @@ class Launch:
         return self.action.branches_off
 
     @property
+    def needs_vetting(self) -> bool:
+        """Whether what it or a member leaves on a branch is a model's work."""
+        return self.action.needs_vetting or any(member.needs_vetting for member in self.members)
+
+    @property
     def worktree_keys(self) -> Action | None:
         """The action that says how its worktree is made, if that is not its own."""
         return None
@@ -201,8 +221,8 @@ class Launch:
     def resuming(self, earlier: Run) -> Self:
         """A copy that goes on where an earlier run stopped. A kind may add a `session`."""
         report = earlier.report
-        resumes = Resumption(earlier.number, None, report.worktree, report.branch, report.base)
-        return replace(self, resumes=resumes)
+        branch = report.worktree, report.branch, report.base, report.base_name
+        return replace(self, resumes=Resumption(earlier.number, None, *branch))
 
     def as_a_step(self, appendix: str) -> Self:
         """A copy whose prompt has what a pipeline adds to it."""

@@ -19,6 +19,7 @@ from actions.base.masking import secret_values
 from actions.base.owner_files import SIZE_LIMIT
 from actions.base.values import Duration, Text
 from actions.catalogue.action import Action, Argv, Declarations, fill
+from actions.catalogue.launch import OnBranch
 
 _ENV_FILE = re.compile(r"(?i)(^|[._-])(env|envrc|dotenv|vars|secrets?)($|[._-])")
 _BULKY = {"node_modules", ".git", ".venv", "venv", "vendor", "target"}
@@ -31,19 +32,17 @@ def named_by(pattern: str, cwd: Path) -> Iterable[str]:
     return [pattern] if os.path.exists(cwd / pattern) else snapshot.matching(pattern, cwd)
 
 
-def values_in(cwd: Path, patterns: Sequence[str]) -> list[str]:
-    """The secrets that `copy` brings into a worktree, which an agent may repeat.
+def copied_values(cwd: Path, patterns: Sequence[str]) -> Iterator[tuple[Path, str, str]]:
+    """The values that `copy` brings into a worktree and that are masked, with file and name.
 
     All of an env file's values. Of any other file that is named, those whose names say "secret".
     """
-    values = []
     for pattern in patterns:
         for match in named_by(pattern, cwd):
             for file in _files_at(cwd / match):
                 for name, value in _assignments(file):
-                    is_secret = _ENV_FILE.search(file.name) or secret_values({name: value})
-                    values += [value] if is_secret else []
-    return values
+                    if _ENV_FILE.search(file.name) or secret_values({name: value}):
+                        yield file, name, value
 
 
 def _files_at(path: Path) -> Iterator[Path]:
@@ -101,8 +100,17 @@ with with_a_key_named_copy():
         def has_a_worktree(self) -> bool:
             return True
 
+        @staticmethod
+        def on(branch: OnBranch) -> "WorktreeKeys":
+            """The keys with which another run has made the worktrees of its branch."""
+            keys = {name: getattr(branch, name) for name in ("cwd", *_KEYS - {"base"})}
+            return WorktreeKeys.model_construct(**keys)
+
+        def for_the_branch(self, run: int, branch: str) -> OnBranch:
+            return OnBranch(run, branch, self.cwd, self.setup, self.setup_timeout, self.copy)
+
         def read_secrets(self) -> list[str]:
-            return values_in(self.cwd, self.copy)
+            return [value for *_, value in copied_values(self.cwd, self.copy)]
 
         def check(self, name: str, declared: Declarations) -> None:
             super().check(name, declared)

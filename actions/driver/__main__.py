@@ -10,7 +10,7 @@ from importlib import import_module
 
 from actions.base.errors import GitError
 from actions.driver import child
-from actions.driver.outcome import Failure, Proved
+from actions.driver.outcome import Failure, Proved, git_failure
 from actions.driver.own_run import OwnRun, say
 from actions.driver.retrying import keep_trying
 from actions.keeper import files
@@ -91,7 +91,7 @@ def _drive(drive: Callable[[], Proved]) -> Proved:
         raise Failure(Cause.LAUNCH, str(error)) from None
     except GitError as error:
         say(error.said)
-        raise Failure(Cause.GIT, f"{error}: see the transcript") from None
+        raise git_failure(error) from None
     except (OSError, StoreError) as error:
         why = error.strerror if isinstance(error, OSError) else error
         raise Failure(Cause.DRIVER, f"its driver could not go on: {why}") from None

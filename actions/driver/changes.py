@@ -30,6 +30,7 @@ _BEFORE, _CHANGED, _EARLIER = "before.json", "changed.json", "earlier"
 MOST_FILES = 200_000
 """Outside a git repository, where every file has to be looked at."""
 _BASELINE = "baseline"
+_BEYOND_A_SPARSE_CHECKOUT = ["core.sparseCheckout=false"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,7 +125,7 @@ class Baseline:
         staged = git(top, "write-tree", env=env)
         _unhide(top, env)
         left_out = [*self._our_own(top), *SetupFiles.of(top).exclusions(top)]
-        git(top, "add", "--all", "--", ".", *left_out, env=env)
+        git(top, "add", "--all", "--", ".", *left_out, env=env, settings=_BEYOND_A_SPARSE_CHECKOUT)
         return {
             "top": str(top),
             "commit": commit,

@@ -3,7 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, nullcontext, suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -18,6 +18,8 @@ from actions.driver.limits import ChildLimits
 from actions.driver.outcome import Failure, stop_if_told
 from actions.driver.own_run import say
 from actions.driver.retrying import growing_pauses, pause_after
+from actions.driver.vetting import cautions
+from actions.driver.vetting.branch import Vetting
 from actions.driver.worktree import Worktree
 from actions.keeper import files
 from actions.runs import launcher, reconciler, recovery, waiting
@@ -47,6 +49,9 @@ class ChildRuns:
         self.run = run
         self.limits = ChildLimits(context)
         self.tree: Worktree | None = None
+        self.vetting: Vetting | None = None
+        self.unmerged: list[str] = []
+        """The commits of work that failed before the branch took it."""
         self._step_of: dict[int, Step] = {}
 
     async def start(
@@ -83,7 +88,16 @@ class ChildRuns:
         await self.patiently(lambda: self._take_in(child, ended))
         self.runner.launcher.reap()
         say(f"{ended.run_id} {SKIPPED if ended.was_skipped else ended.state}")
-        return await self.patiently(lambda: runs.deciding_attempt(self.store.read, ended))
+        deciding = await self.patiently(lambda: runs.deciding_attempt(self.store.read, ended))
+        if step:
+            cautions.adopt(self.context, step.name, deciding.report.cautions or ())
+        return deciding
+
+    async def take(self, launch: Launch, step: Step) -> Run:
+        """Run a step to its end."""
+        host = launch.host if launch.action.argv else None
+        with Worktree.of(host, self.context.folder).handing_back() if host else nullcontext():
+            return await self.wait(await self.start(launch, step))
 
     async def cancel_the_rest(self) -> None:
         told_to_stop.set()
@@ -137,8 +151,11 @@ class ChildRuns:
         """Adopt the steps of the run that this one resumes, as far as they still hold."""
         resumes = self.context.launch.resumes
         before = await steps.with_children(self.store.read, resumes.run) if resumes else []
-        taken = [replace(s, run=self.run.number) for s, child in before if still_holds(s, child)]
-        await self.note(*taken)
+        held = [(step, child) for step, child in before if still_holds(step, child)]
+        await self.note(*(taken := [replace(step, run=self.run.number) for step, _ in held]))
+        for step, child in held:
+            if child and child.state == "completed":
+                cautions.adopt(self.context, step.name, child.report.cautions or ())
         return taken
 
     async def own_worktree(self, keys: WorktreeKeys) -> Worktree:
@@ -149,8 +166,13 @@ class ChildRuns:
         if keys.setup and not tree:
             await self.report(Report(phase="setting up"))
         tree = self.tree = tree or own_branch.begin(context, keys)
+        self.vetting = own_branch.vetting_of(context, tree, keys)
         await self.report(Report(resumable=True))
         return tree
+
+    def could_not_merge(self, step: Step) -> None:
+        positions = [*(self.context.progress.unmerged_steps or ()), step.position]
+        self.context.report(Report(unmerged_steps=positions))
 
     @property
     def has_commits(self) -> bool:
@@ -158,7 +180,7 @@ class ChildRuns:
 
     def drop_an_empty_branch(self) -> None:
         if self.tree and not self.has_commits:
-            self.tree.discard()
+            self.tree.discard(is_an_agents=self.context.launch.needs_vetting)
             if not commit_named(self.tree.repository, f"refs/heads/{self.tree.branch}"):
                 self.tree = None
                 self.context.report(Report(resumable=False, is_discarded=True))
@@ -209,7 +231,7 @@ async def _with_the_store(context: DriverContext, work: Callable[[ChildRuns], Aw
         finally:
             await children.cancel_the_rest()
             if children.tree:
-                own_branch.release_and_measure(context, children.tree)
+                own_branch.conclude(context, children.tree, children.vetting, children.unmerged)
 
 
 def failure_of(child: Run) -> Failure:

@@ -1,6 +1,8 @@
 """What a driver was asked to do and what it reports, as typed records."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -60,6 +62,14 @@ class DriverContext:
         else:
             hold.unlink(missing_ok=True)
         wakeup.wake(str(self.folder.path / files.WAKEUP))
+
+    @contextmanager
+    def on_hold(self) -> Iterator[None]:
+        self.hold(self.folder.number, waits=True)
+        try:
+            yield
+        finally:
+            self.hold(self.folder.number, waits=False)
 
     def write_progress(self) -> None:
         """Write the report, and raise on a full disk, which `report` ignores."""

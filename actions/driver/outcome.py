@@ -1,5 +1,7 @@
 """How a kind's `drive` ends: it returns `Proved` or raises `Failure`."""
 
+from actions.base.errors import GitError
+from actions.base.masking import without_folders
 from actions.base.phrases import first_few
 from actions.base.snapshot import Snapshot
 from actions.driver.child import told_to_stop
@@ -67,6 +69,10 @@ def stop_if_told() -> None:
 
 def no_proof(missing: str) -> Failure:
     return Unproved(Cause.NO_PROOF, f"no proof: {missing}")
+
+
+def git_failure(error: GitError, reason: str | None = None) -> Failure:
+    return Failure(Cause.GIT, reason or str(error), without_folders(error.gist))
 
 
 def some_files(paths: list[str]) -> str:

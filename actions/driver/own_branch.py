@@ -3,20 +3,24 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
+from pathlib import Path
 from types import ModuleType
 
 from actions.base.errors import GitError
-from actions.base.git import commit_named, git, listed
+from actions.base.git import branch_of, checked_out, commit_named, git, listed
 from actions.catalogue.action import Proof
-from actions.catalogue.launch import Launch, OnBranch, Resumption
+from actions.catalogue.launch import Host, Launch, OnBranch, Resumption
 from actions.catalogue.parent import ParentLaunch
 from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.driver import setup
 from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure, Proved
 from actions.driver.proof_reach import Reach
+from actions.driver.vetting import cautions
+from actions.driver.vetting.branch import Vetting
 from actions.driver.worktree import Worktree, repository_of, start_of
 from actions.runs.folder import DIFF, RUNS, WORKTREE
 from store import codec
@@ -24,6 +28,7 @@ from store.cause import Cause
 from store.report import Diffstat, Report
 
 _FOR_A_RESUME = ("baseline", "write-baseline", "files-before.json", "failed-proof.json")
+_FILES_NAMED = 20
 _PLAIN_WORD = re.compile(r"[\w:-]+")
 
 
@@ -35,9 +40,12 @@ def begin(context: DriverContext, keys: WorktreeKeys) -> Worktree:
     try:
         make_ready(context, tree, keys)
     except BaseException:
-        tree.discard()
+        tree.discard(is_an_agents=False)
         raise
-    context.report(Report(worktree=tree.place, branch=tree.branch, base=tree.head()))
+    start = Report(base=tree.head(), base_name=keys.base or branch_of(repository))
+    _report(context, tree, start)
+    if on := context.launch.on_branch:  # Its branch holds that one's work.
+        cautions.adopt(context, on.branch, on.cautions)
     return tree
 
 
@@ -50,8 +58,31 @@ def take_over(
     repository = repository_of(keys.cwd)
     if not commit_named(repository, f"refs/heads/{earlier.branch}"):
         raise Failure(Cause.GIT, f"its branch {earlier.branch} is gone: run it from the start")
-    context.report(Report(worktree=earlier.worktree, branch=earlier.branch, base=earlier.base))
-    return Worktree(repository, context.folder, earlier.worktree, earlier.branch)
+    tree = Worktree(repository, context.folder, earlier.worktree, earlier.branch)
+    _report(context, tree, Report(base=earlier.base, base_name=earlier.base_name))
+    return tree
+
+
+def _report(context: DriverContext, tree: Worktree, start: Report) -> None:
+    """Until the run ends in good order, nobody has looked at what its agents commit."""
+    is_cleared = False if context.launch.needs_vetting else None
+    context.report(replace(start, worktree=tree.place, branch=tree.branch, is_cleared=is_cleared))
+
+
+def vetting_of(context: DriverContext, tree: Worktree, keys: WorktreeKeys) -> Vetting | None:
+    return Vetting(context, tree, keys) if context.launch.needs_vetting else None
+
+
+def as_a_host(context: DriverContext, tree: Worktree, keys: WorktreeKeys) -> Host:
+    on = keys.for_the_branch(context.folder.number, tree.branch)
+    return Host(on, tree.repository, tree.place, context.progress.base or tree.head())
+
+
+def vetting_in_its_host(context: DriverContext) -> Vetting | None:
+    """The vetting of a launch that has been moved into a worktree."""
+    if (host := context.launch.host) is None:
+        return None
+    return vetting_of(context, Worktree.of(host, context.folder), WorktreeKeys.on(host.on))
 
 
 @contextmanager
@@ -97,21 +128,22 @@ def work_on_offered(context: DriverContext, launch: Launch, kind: ModuleType) ->
     """
     assert launch.on_branch is not None
     on, commits = launch.on_branch, not launch.action.argv
-    keys = WorktreeKeys.model_construct(
-        cwd=on.cwd, setup=on.setup, setup_timeout=on.setup_timeout, copy=on.copy
-    )
+    keys = WorktreeKeys.on(on)
     tree = _enter_the_offered(context, on, keys, commits)
     try:
         make_ready(context, tree, keys)
-        launch = context.launch = tree.move_in(launch, tree.folder_for(on.cwd))
+        host = as_a_host(context, tree, keys)
+        launch = context.launch = tree.move_in(launch, tree.folder_for(on.cwd), host)
         context.own_run.action = codec.dump(launch.action)
         arguments = kind.load(context.own_run) if hasattr(kind, "load") else (context, launch)
-        proved: Proved = kind.drive(*arguments)
+        with nullcontext() if commits else tree.handing_back():
+            proved: Proved = kind.drive(*arguments)
         if commits:
             tree.commit(f"{launch.name}\n\nDone by run {context.spec.run_id}.")
-        tree.release(keep_files=bool(launch.action.proof.files))
+        if not launch.action.proof.files:
+            tree.tidy_up(is_an_agents=launch.needs_vetting)
     finally:
-        release_and_measure(context, tree)
+        conclude(context, tree, vetting_of(context, tree, keys))
     return proved
 
 
@@ -128,28 +160,45 @@ def _enter_the_offered(
         return tree
     place = f"{RUNS}/{context.folder.number}/{WORKTREE}"
     tree = Worktree(repository, context.folder, place, on.branch)
-    if commits and tree.is_checked_out_elsewhere():
+    if commits and on.branch in checked_out(repository):
         raise Failure(Cause.GIT, f"{on.branch} is checked out elsewhere: switch away from it")
-    git(repository, "worktree", "add", "--quiet", "--force", str(tree.path), on.branch)
-    context.report(Report(worktree=place, branch=on.branch, base=head if commits else None))
+    tree.check_out(head)
+    _report(context, tree, Report(base=head, base_name=on.branch) if commits else Report())
     return tree
 
 
-def release_and_measure(context: DriverContext, tree: Worktree) -> None:
-    """Free the branch and report its diffstat. A run does this last, however it ends.
+def conclude(
+    context: DriverContext, tree: Worktree, vetting: Vetting | None, unmerged: Sequence[str] = ()
+) -> None:
+    """Report what the branch holds. A run does this last, however it ends.
 
-    The diff is kept, so that it can be read after the branch has moved on or gone.
+    The diff is kept, so that it can be read after the branch has moved on or gone. It ends with
+    the work that failed before the branch took it, whose commits are in `unmerged`.
     """
-    tree.release(keep_files=True)
     if (base := context.progress.base) is None:
         return
     with suppress(GitError):
-        compare = "diff-tree", "-r", "-M", base, tree.head()
+        head, masked = tree.head(), context.own_run.masked
+        compare = "diff-tree", "-r", "-M", base, head
         stat = _counted(listed(tree.repository, *compare, "--numstat"))
-        proof = context.own_run.masked(_named(context.launch.action.proof))
-        context.report(Report(diffstat=stat, proof=proof))
-        output = f"--output={context.folder.path / DIFF}"
-        git(tree.repository, *compare, "--patch", output, settings=["core.quotePath=false"])
+        names = listed(tree.repository, *compare, "--name-only")[:_FILES_NAMED]
+        files = [masked(name) or "?" for name in names]
+        proof = masked(_named(context.launch.action.proof))
+        context.report(Report(diffstat=stat, changed_files=files, proof=proof))
+        _keep_the_diff(context.folder.path / DIFF, tree, base, unmerged)
+    with suppress(GitError):
+        if vetting:
+            context.report(Report(is_cleared=vetting.is_cleared()))
+
+
+def _keep_the_diff(file: Path, tree: Worktree, base: str, unmerged: Sequence[str]) -> None:
+    patch, settings = ("diff-tree", "-r", "-M", "--patch"), ["core.quotePath=false"]
+    git(tree.repository, *patch, base, head := tree.head(), f"--output={file}", settings=settings)
+    for commit in unmerged:
+        fork = git(tree.path, "merge-base", head, commit)
+        if more := git(tree.path, *patch, fork, commit, settings=settings):
+            with suppress(OSError), file.open("ab") as diff:
+                diff.write(os.fsencode(f"\nNot on the branch, since it failed:\n\n{more}\n"))
 
 
 def _counted(records: list[str]) -> Diffstat:
@@ -169,5 +218,5 @@ def _named(proof: Proof) -> str:
         program, *arguments = proof.command
         are_plain = len(arguments) <= 3 and all(map(_PLAIN_WORD.fullmatch, arguments))
         return " ".join([os.path.basename(program), *(arguments if are_plain else ())])
-    keys = ("files", "output", "findings", "only_paths")
+    keys = ("files", "output", "findings", "only_paths", "protect")
     return ", ".join(f"proof.{key}" for key in keys if getattr(proof, key))

@@ -11,7 +11,7 @@ from actions.base import snapshot
 from actions.base.durations import worded
 from actions.base.phrases import size_in_words, status_reason
 from actions.driver.child import BOTH, Child, told_to_stop
-from actions.driver.outcome import Proved, no_proof, some_files
+from actions.driver.outcome import Failure, Proved, no_proof, some_files
 from actions.driver.own_run import OwnRun, StoredAction, pass_on
 from actions.driver.retrying import keep_trying
 from actions.driver.search import Search
@@ -38,33 +38,52 @@ def load_checks(*, changes: bool, findings: bool) -> None:
 
 
 class ProofOutput:
-    """What a failed proof command printed, kept apart from the rest of the transcript.
+    """What a proof command printed, kept apart from the rest of the transcript.
 
     Long output keeps its beginning, which has the first failure, and its end, with the summary.
     """
 
-    def __init__(self, folder: str) -> None:
-        self._file = f"{folder}/{PROOF_OUTPUT}"
+    def __init__(self, *, is_quiet: bool = False) -> None:
+        self._is_quiet = is_quiet
         self._kept = bytearray()
         self._is_cut = False
-        with suppress(OSError):
-            os.unlink(self._file)
+        self.leading_folder = b""
+        """A folder that will be gone, and so is taken off the paths that begin with it."""
 
     def hear(self, output: bytes) -> None:
-        pass_on(output)
+        if not self._is_quiet:
+            pass_on(output)
         self._kept += output
         if len(self._kept) > 2 * _AT_EACH_END:
             del self._kept[_AT_EACH_END:-_AT_EACH_END]
             self._is_cut = True
 
-    def keep(self) -> None:
-        """Write the file, with whole lines only: half a secret could not be masked."""
-        kept = self._kept
+    def whole_lines(self) -> bytes:
+        """Half a secret could not be masked."""
+        kept = bytes(self._kept)
         if self._is_cut:
             head, tail = kept[:_AT_EACH_END], kept[_AT_EACH_END:]
             kept = head.rpartition(b"\n")[0] + b"\n(cut here)\n" + tail.partition(b"\n")[2]
-        with suppress(OSError), open(self._file, "wb") as file:
-            file.write(kept)
+        return kept.replace(self.leading_folder, b"")
+
+
+def run_the_command(
+    action: "Action | StoredAction", cwd: snapshot.Folder, printed: ProofOutput
+) -> None:
+    """Run the action's proof command in a folder. Raises Failure unless it passes."""
+    proof = action.proof
+    assert proof.command
+    name = os.path.basename(proof.command[0])
+    try:
+        marker = {"RUNVIGIL_PROOF": os.urandom(8).hex()}
+        check = Child(proof.command, cwd, {BOTH: printed.hear}, marker=marker)
+    except LaunchError as error:
+        raise no_proof(f"proof {error}") from None
+    if (status := check.wait(proof.timeout, until=told_to_stop.is_set)) is None:
+        check.stop(action.stop_signal, action.stop_grace)
+        raise no_proof(f"proof command {name} passed its {worded(proof.timeout)} deadline")
+    if status != 0:
+        raise no_proof(f"proof command {name} failed: {status_reason(status)}")
 
 
 class Prover:
@@ -77,11 +96,14 @@ class Prover:
         *,
         carries_on: bool = True,
         read_only_as: str | None = None,
+        verify: Callable[[ProofOutput], None] | None = None,
     ) -> None:
         """With `carries_on`, a resumed run also gets credit for what earlier attempts wrote.
 
-        `read_only_as` names an access with which nothing may change.
+        `read_only_as` names an access with which nothing may change. `verify` runs the proof
+        command, if that is not to run in the action's folder as the worker left it.
         """
+        self._run = verify or (lambda printed: run_the_command(action, action.cwd, printed))
         self._action = action
         self._own_run = own_run
         proof, earlier = action.proof, own_run.earlier_path
@@ -120,7 +142,8 @@ class Prover:
         is_final: bool = True,
     ) -> Proved:
         """Raise unless the proof holds. Unless `is_final`, call it again or call `finish`."""
-        printed = ProofOutput(self._own_run.folder.path)
+        with suppress(OSError):
+            os.unlink(f"{self._own_run.folder.path}/{PROOF_OUTPUT}")
         if told_to_stop.is_set():
             raise no_proof("it was stopped before its proof was checked")
         self._check_changes(is_final)
@@ -132,7 +155,7 @@ class Prover:
         self.hear(b"")
         if self._search and self._search.match is None:
             raise no_proof(f"the output has no match for {self._action.proof.output}")
-        verified = self._verify(printed)
+        verified = self._verify()
         if is_final:
             self.finish()
         action = self._action
@@ -187,21 +210,13 @@ class Prover:
             raise no_proof(f"{shown} is only {has}, under its min_size of {needs}")
         return {path: present[path] for path in filled if present[path][0] >= least}
 
-    def _verify(self, printed: ProofOutput) -> str | None:
-        proof = self._action.proof
-        if not proof.command:
+    def _verify(self) -> str | None:
+        if not (command := self._action.proof.command):
             return None
-        name = os.path.basename(proof.command[0])
         try:
-            marker = {"RUNVIGIL_PROOF": os.urandom(8).hex()}
-            check = Child(proof.command, self._action.cwd, {BOTH: printed.hear}, marker=marker)
-        except LaunchError as error:
-            raise no_proof(f"proof {error}") from None
-        if (status := check.wait(proof.timeout, until=told_to_stop.is_set)) is None:
-            check.stop(self._action.stop_signal, self._action.stop_grace)
-            printed.keep()
-            raise no_proof(f"proof command {name} passed its {worded(proof.timeout)} deadline")
-        if status != 0:
-            printed.keep()
-            raise no_proof(f"proof command {name} failed: {status_reason(status)}")
-        return f"verified by {name}"
+            self._run(printed := ProofOutput())
+        except Failure:
+            with suppress(OSError), open(f"{self._own_run.folder.path}/{PROOF_OUTPUT}", "wb") as f:
+                f.write(printed.whole_lines())
+            raise
+        return f"verified by {os.path.basename(command[0])}"

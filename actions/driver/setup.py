@@ -8,7 +8,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from actions.base.durations import worded
-from actions.base.git import changed_paths
+from actions.base.git import changed_paths, git
 from actions.base.phrases import status_reason
 from actions.catalogue.worktree_keys import WorktreeKeys, named_by
 from actions.driver.child import Child, told_to_stop
@@ -66,22 +66,40 @@ def to_copy(repository: Path, action: WorktreeKeys) -> list[str]:
 
 
 def from_scratch(tree: Worktree, action: WorktreeKeys) -> None:
-    top, since = tree.path, tree.head()
+    top, since = tree.path, git(tree.path, "rev-parse", "HEAD")
     SetupFiles.of(top).remove(top)
     keep_trying(SetupFiles(since).keep, top)
     tree.restore()
-    copied = [each for path in to_copy(tree.repository, action) for each in _missing(tree, path)]
+    copied = _still_to_copy(tree, action)
     # Written first, so that a kill cannot leave a secret that nobody knows of.
     keep_trying(SetupFiles(since, copied).keep, top)
     is_ready = False
     try:
-        for path in copied:
-            _copy(tree, path)
-        if action.setup:
-            _run(action.setup, tree.folder_for(action.cwd), action)
+        _install(tree, action, copied)
         is_ready = True
     finally:
         keep_trying(SetupFiles.found(top, since, copied, is_ready=is_ready).keep, top)
+
+
+def for_one_use(tree: Worktree, action: WorktreeKeys) -> None:
+    """Set up a worktree from which nothing will be committed."""
+    _install(tree, action, _still_to_copy(tree, action))
+
+
+def run_again(tree: Worktree, action: WorktreeKeys) -> None:
+    """Run `setup` on the files as they are, to take back what another worktree's has claimed."""
+    _install(tree, action, [])
+
+
+def _still_to_copy(tree: Worktree, action: WorktreeKeys) -> list[str]:
+    return [each for path in to_copy(tree.repository, action) for each in _missing(tree, path)]
+
+
+def _install(tree: Worktree, action: WorktreeKeys, copied: list[str]) -> None:
+    for path in copied:
+        _copy(tree, path)
+    if action.setup:
+        _run(action.setup, tree.folder_for(action.cwd), action)
 
 
 def _renew_the_copies(tree: Worktree, action: WorktreeKeys, left: SetupFiles) -> None:

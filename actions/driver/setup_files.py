@@ -13,6 +13,7 @@ from pathlib import Path
 
 from actions.base import atomic
 from actions.base.git import changed_paths, git, git_path, listed
+from actions.driver import loose_work
 from store import codec
 
 _RECORD = "runvigil-leftovers.json"
@@ -27,6 +28,8 @@ class SetupFiles:
     altered: dict[str, str] = field(default_factory=dict)
     """Tracked files, each with a digest of what set-up made of it."""
     is_ready: bool = False
+    in_submodules: dict[str, str] = field(default_factory=dict)
+    """The files that set-up wrote there, each with its digest."""
 
     @classmethod
     def of(cls, top: Path) -> "SetupFiles":
@@ -39,8 +42,10 @@ class SetupFiles:
         """Record all that differs from the commit. A copied file does not claim its folder."""
         added = [path.rstrip("/") for path in listed(top, "ls-files", "--others", "--directory")]
         added = [each for path in added for each in _around(top, path, copied)]
-        altered = {path: _digest(top / path) for path in changed_paths(top, "diff", "HEAD")}
-        return cls(since, sorted({*added, *copied}), altered, is_ready)
+        differing = changed_paths(top, "diff", "--ignore-submodules=dirty", "HEAD")
+        altered = {path: _digest(top / path) for path in differing}
+        within = {path: _digest(top / path) for path in loose_work.in_submodules(top)}
+        return cls(since, sorted({*added, *copied}), altered, is_ready, within)
 
     @property
     def is_half_made(self) -> bool:
@@ -68,6 +73,14 @@ class SetupFiles:
             if commits:
                 git(top, "reset", "--quiet", "--soft", f"{commits[-1]}^")
         git(top, "reset", "--quiet", "HEAD", "--", *paths)
+
+    def others_among(self, top: Path, paths: Iterable[str]) -> list[str]:
+        """The paths that are not set-up's own, as it left them."""
+        own = {
+            *self.added,
+            *(p for p, was in self.in_submodules.items() if _digest(top / p) == was),
+        }
+        return [p for p in paths if own.isdisjoint(map(str, (Path(p), *Path(p).parents)))]
 
     def remove(self, top: Path) -> None:
         for path in self.added:

@@ -1,8 +1,12 @@
-"""A branch of runvigil's own in a worktree of its own. The owner's checkout is never touched."""
+"""A branch of runvigil's own, and the clone in a run's folder in which it is worked on.
+
+The branch that counts is in the owner's repository, where each commit is published. The owner's
+checkout is never touched.
+"""
 
 import os
-import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -10,21 +14,24 @@ from typing import TypeVar
 from actions.base import atomic
 from actions.base.errors import GitError
 from actions.base.git import (
+    HEADS,
     changed_paths,
+    checked_out,
     commit_named,
-    detach,
-    follow_a_move,
     git,
     git_path,
     gitlinks,
+    is_linked,
     listed,
+    remove_worktree,
     top_of,
 )
 from actions.base.masking import showable
-from actions.catalogue.launch import Launch
+from actions.catalogue.launch import Host, Launch
 from actions.catalogue.parent import ParentLaunch
 from actions.catalogue.worktree_keys import WorktreeKeys
-from actions.driver.outcome import Failure
+from actions.driver import clone, loose_work
+from actions.driver.outcome import Failure, git_failure
 from actions.driver.retrying import keep_trying
 from actions.driver.setup_files import SetupFiles, literally, remove
 from actions.keeper import files
@@ -34,16 +41,31 @@ from store.cause import Cause
 BRANCHES = "runvigil/"
 L = TypeVar("L", bound=Launch)
 
+_PUBLISHED = "refs/runvigil/published"
+"""In the clone: where it last saw or put the branch in the owner's repository."""
+_STATUS = "status", "--porcelain", "--no-renames", "--untracked-files=normal"
+_TAKEN = "was checked out or moved while the run worked on it: switch away from it, then resume"
 _LONGEST_SUBJECT = 72
 _STAND_IN = {"NAME": "runvigil", "EMAIL": "runvigil@localhost"}
 
 
 def repository_of(cwd: Path) -> Path:
-    if (top := top_of(cwd)) is None:
-        raise Failure(Cause.GIT, "its folder (cwd) is not in a git repository")
+    try:
+        top = Path(git(cwd, "rev-parse", "--show-toplevel"))
+    except GitError as error:
+        if "not a git repository" in error.said:
+            raise Failure(Cause.GIT, "its folder (cwd) is not in a git repository") from None
+        raise git_failure(error, "git cannot open its repository") from None
     if not commit_named(top, "HEAD"):
         raise Failure(Cause.GIT, "its repository has no commit to start from")
     return top
+
+
+def delete_branch(repository: Path, name: str, tip: str) -> None:
+    """Delete a branch, but only if it is still at `tip`."""
+    git(repository, "update-ref", "-d", HEADS + name, tip)
+    with suppress(GitError):  # A push may have given it an upstream.
+        git(repository, "config", "--remove-section", f"branch.{name}")
 
 
 def start_of(repository: Path, action: WorktreeKeys) -> str:
@@ -72,17 +94,44 @@ class Worktree:
         while git(repository, "branch", "--list", branch):  # From another state folder.
             count += 1
             branch = f"{BRANCHES}{name}.{count}"
-        tree = cls(repository, owner, f"{RUNS}/{owner.number}/{folder}", branch)
-        add = "worktree", "add", "--quiet", "--no-track", "-B", branch, str(tree.path), start
-        keep_trying(git, repository, *add)
+        place, count = folder, 1
+        while (owner.path / place).exists():  # An earlier round's, which was kept.
+            count += 1
+            place = f"{folder}.{count}"
+        tree = cls(repository, owner, f"{RUNS}/{owner.number}/{place}", branch)
+        tree.check_out(start)
+        keep_trying(git, repository, "update-ref", HEADS + branch, start, "")
         return tree
+
+    @classmethod
+    def of(cls, host: Host, owner: RunFolder) -> "Worktree":
+        return cls(host.repository, owner, host.place, host.on.branch)
 
     @property
     def path(self) -> Path:
         return self.owner.path.parents[1] / self.place
 
     def head(self) -> str:
-        return git(self.repository, "rev-parse", "--verify", f"refs/heads/{self.branch}")
+        return git(self.repository, "rev-parse", "--verify", HEADS + self.branch)
+
+    def check_out(self, commit: str, *borrowing_from: Path) -> None:
+        """Make the clone, with the branch at a commit. If that fails, nothing is left."""
+
+        def attempt() -> None:
+            try:
+                clone.make(self.repository, self.path, borrowing_from)
+                clone.set_refs(self.path, {HEADS + self.branch: commit, _PUBLISHED: commit})
+                git(self.path, "symbolic-ref", "HEAD", HEADS + self.branch)
+                git(self.path, "read-tree", "--reset", "-u", "HEAD")
+                clone.fill_submodules(self.repository, self.path)
+            except BaseException:
+                remove_worktree(self.path)
+                raise
+
+        try:
+            keep_trying(attempt)
+        except GitError as error:
+            raise git_failure(error, "git cannot check out its worktree") from None
 
     def place_of(self, folder: Path) -> Path | None:
         """The counterpart of a folder of the owner's checkout."""
@@ -95,7 +144,7 @@ class Worktree:
             raise Failure(Cause.GIT, "its folder (cwd) is not committed, so its branch lacks it")
         return folder
 
-    def move_in(self, launch: L, otherwise: Path) -> L:
+    def move_in(self, launch: L, otherwise: Path, host: Host) -> L:
         """The launch with its cwd in this worktree, or `otherwise` if that is outside of git.
 
         A program with a relative path is then still found where the owner left it.
@@ -114,10 +163,10 @@ class Worktree:
         if launch.branches_off:
             moved = launch.action.model_copy(update={"base": self.head()})
         elif isinstance(launch, ParentLaunch):
-            launch = replace(launch, steps=[self.move_in(s, moved.cwd) for s in launch.steps])
-        return replace(
-            launch, action=moved, environment=launch.environment | {"PWD": str(moved.cwd)}
-        )
+            steps = [self.move_in(step, moved.cwd, host) for step in launch.steps]
+            launch = replace(launch, steps=steps)
+        environment = launch.environment | {"PWD": str(moved.cwd)}
+        return replace(launch, action=moved, environment=environment, host=host)
 
     def commit(self, message: str) -> str:
         """Commit whatever has changed, and return the branch's head."""
@@ -129,7 +178,49 @@ class Worktree:
         self._check_for_nested_repositories()
         if git(self.path, "diff", "--cached", "--name-only"):
             self._record(message)
-        return self.head()
+        return self._publish()
+
+    def save(self, message: str) -> None:
+        """Commit work that is not proved, even if its worker has left the branch."""
+        git(self.path, "symbolic-ref", "HEAD", HEADS + self.branch)
+        self.commit(message)
+
+    def snapshot(self) -> str:
+        """A commit of all the work so far. Only the clone has it, and no branch is moved."""
+        keep_trying(self._stage)
+        if not git(self.path, "diff", "--cached", "--name-only"):
+            return git(self.path, "rev-parse", "HEAD")
+        record = "commit-tree", "-p", "HEAD", "-m", "Not yet proved", git(self.path, "write-tree")
+        return keep_trying(git, self.path, *record, env=self.identity())
+
+    def _publish(self) -> str:
+        """Move the owner's branch to the clone's, unless somebody else has taken it meanwhile."""
+        ref = HEADS + self.branch
+        own, published = git(self.path, "rev-parse", ref, _PUBLISHED).split()
+        if own not in (published, head := self.head()):
+            if self.branch in checked_out(self.repository) or head != published:
+                raise GitError("update-ref", f"{self.branch} {_TAKEN}")
+            clone.send(self.path, self.repository, ref)
+            git(self.repository, "update-ref", ref, own, published)
+        if own != published:
+            clone.set_refs(self.path, {_PUBLISHED: own})
+        return own
+
+    @contextmanager
+    def handing_back(self) -> Iterator[None]:
+        """Pass on to the repository what a command of the owner's commits, tags or pushes."""
+        before = clone.refs_of(self.path)
+        try:
+            yield
+        finally:
+            moved = {name for name, _ in clone.refs_of(self.path).items() - before.items()}
+            if HEADS + self.branch in moved:
+                self._publish()
+            if rest := sorted(moved - {HEADS + self.branch}):
+                # One that the owner has moved meanwhile can only be brought forward.
+                now = clone.refs_of(self.repository)
+                refspecs = (f"{'+' * (now.get(n) == before.get(n))}{n}:{n}" for n in rest)
+                clone.send(self.path, self.repository, *refspecs)
 
     def _record(self, message: str) -> None:
         """Commit what is staged. A model may have written the message: it is masked, on stdin."""
@@ -159,33 +250,40 @@ class Worktree:
         if commit_named(self.path, "MERGE_HEAD"):
             subject = git(self.path, "rev-list", "-1", "--format=%s", "MERGE_HEAD").split("\n")[-1]
             self._record(f"Merge: {subject}")
-        return self.head()
+        clone.fill_submodules(self.repository, self.path)
+        return self._publish()
 
     def restore(self) -> None:
-        """Undo what is not committed, such as what a proof wrote. Set-up and ignored files stay."""
+        """Undo what is not committed. Set-up and ignored files stay."""
         work = "--", ".", *SetupFiles.of(self.path).exclusions(self.path)
         for path in listed(self.path, "ls-files", "--others", "--exclude-standard", *work):
             remove(self.path / path)
         if listed(self.path, "diff", "--name-only", "HEAD", *work):
             git(self.path, "restore", "--source=HEAD", "--staged", "--worktree", *work)
 
-    def discard(self) -> None:
-        """Remove the worktree and the branch, which must have been merged or hold nothing."""
-        self.release()
+    def discard(self, *, is_an_agents: bool = True) -> None:
+        """Remove the branch, which must have been merged or hold nothing, and tidy up."""
+        self.tidy_up(is_an_agents=is_an_agents)
         with suppress(GitError):
-            git(self.repository, "branch", "--delete", "--force", self.branch)
+            if self.branch not in checked_out(self.repository):
+                delete_branch(self.repository, self.branch, self.head())
 
     def reopen(self) -> None:
-        """Take the worktree up as an earlier run left it, with its files."""
+        """Take the worktree up as an earlier run left it, and catch up with the owner's commits."""
         self._bring_back()
-        if not git(self.path, "branch", "--show-current"):
-            git(self.path, "checkout", "--quiet", self.branch, "--")
+        git(self.path, "symbolic-ref", "HEAD", HEADS + self.branch)
+        if self.has_moved_on():
+            git(self.path, "reset", "--quiet", "--soft", _PUBLISHED)
+            git(self.path, "checkout", "--quiet", "-B", self.branch, head := self.head())
+            clone.set_refs(self.path, {_PUBLISHED: head})
+            clone.fill_submodules(self.repository, self.path)
 
     def has_moved_on(self) -> bool:
-        """Whether the owner has committed to the branch since a run released it."""
-        follow_a_move(self.path)
-        left_at = commit_named(self.path, "HEAD") if (self.path / ".git").exists() else None
-        return left_at not in (None, self.head())
+        """Whether the owner has committed to the branch since a run last did."""
+        if not (self.path / ".git").exists():
+            return False
+        left_at = {commit_named(self.path, name) for name in ("HEAD", _PUBLISHED)}
+        return self.head() not in left_at
 
     def rewind(self, commit: str, patch: Path) -> bool:
         """Go back to a commit, after saving all that came later. Return whether there was any."""
@@ -195,6 +293,8 @@ class Worktree:
         if rest:
             atomic.write(patch, os.fsencode(f"{rest}\n"))
         git(self.path, "checkout", "--quiet", "--force", "-B", self.branch, commit)
+        clone.set_refs(self.path, {_PUBLISHED: self.head()})
+        self._publish()
         if (left := SetupFiles.of(self.path)).altered:
             replace(left, is_ready=False).keep(self.path)
         return bool(rest)
@@ -203,29 +303,76 @@ class Worktree:
         left = SetupFiles.of(self.path)
         left.unstage(self.path)
         git(self.path, "add", "--all", "--", ".", *left.exclusions(self.path))
+        # The branch would name a commit that nobody else can fetch.
+        if stranded := self._submodules_with_commits():
+            git(self.path, "reset", "--quiet", self._published, "--", *literally(stranded))
 
     def _bring_back(self) -> None:
-        follow_a_move(self.path)
-        if self.is_checked_out_elsewhere():
-            reason = f"{self.branch} is checked out elsewhere: switch away from it, then resume"
-            raise Failure(Cause.GIT, reason)
+        if is_linked(self.path):
+            self._replace_the_linked_one()
+        self._check_it_is_free()
         if not (self.path / ".git").exists():
-            shutil.rmtree(self.path, ignore_errors=True)
-            git(self.repository, "worktree", "add", "--force", str(self.path), self.branch)
+            remove_worktree(self.path)
+            self.check_out(self.head())
         # No run is at work here, so a lock can only be one that a kill or a reboot left behind.
         git_path(self.path, "index.lock").unlink(missing_ok=True)
+        kept = {HEADS + self.branch, *loose_work.own_tips(self.path, self.repository)}
+        news = clone.refs_of(self.repository).items() - clone.refs_of(self.path).items()
+        with suppress(GitError):  # A new name may clash with one that the owner has deleted.
+            clone.set_refs(self.path, {name: tip for name, tip in news if name not in kept})
 
-    def release(self, *, keep_files: bool = False) -> None:
-        """Free the branch to be checked out elsewhere. Unless `keep_files`, the worktree goes."""
-        detach(self.path)
-        if not keep_files:
-            with suppress(GitError):
-                git(self.repository, "worktree", "remove", "--force", str(self.path))
+    def _replace_the_linked_one(self) -> None:
+        """Move the work from a worktree of 0.2.0 into a clone. The old one stays beside it."""
+        git_path(self.path, "index.lock").unlink(missing_ok=True)
+        git(self.path, "update-ref", "--no-deref", "HEAD", "HEAD")
+        left_at, work = git(self.path, "rev-parse", "HEAD"), self.snapshot()
+        is_linked(self.path.rename(self.path.with_suffix(".old")))
+        self.check_out(left_at)
+        git(self.path, "read-tree", "--reset", "-u", work)
 
-    def is_checked_out_elsewhere(self) -> bool:
-        trees = git(self.repository, "worktree", "list", "--porcelain").split("\n\n")
-        holders = [each for each in trees if f"branch refs/heads/{self.branch}" in each.split("\n")]
-        return any(not each.startswith(f"worktree {self.path.resolve()}\n") for each in holders)
+    @property
+    def _published(self) -> str:
+        return commit_named(self.path, _PUBLISHED) or "HEAD"
+
+    def _submodules_with_commits(self) -> list[str]:
+        return loose_work.submodules_with_commits(self.path, self.repository, self._published)
+
+    def uncommitted_files(self) -> list[str]:
+        work = "--", ".", *SetupFiles.of(self.path).exclusions(self.path)
+        status = listed(self.path, *_STATUS, "--ignore-submodules=all", *work)
+        return [*(record[3:] for record in status), *self.ignored_files()]
+
+    def ignored_files(self) -> list[str]:
+        """The files that git ignores, unless set-up or a tool has made them."""
+        return SetupFiles.of(self.path).others_among(self.path, loose_work.ignored(self.path))
+
+    def stranded_work(self) -> list[str]:
+        """The work in submodules, in the stash and on other branches, which is not committed."""
+        within = SetupFiles.of(self.path).others_among(
+            self.path, loose_work.in_submodules(self.path)
+        )
+        aside = [
+            f"branch {name.removeprefix(HEADS)}" if name.startswith(HEADS) else "its stash"
+            for name in loose_work.own_tips(self.path, self.repository)
+            if name not in ("HEAD", HEADS + self.branch)
+        ]
+        return [*self._submodules_with_commits(), *within, *aside]
+
+    def tidy_up(self, *, is_an_agents: bool = True) -> None:
+        """Remove the clone, unless it holds more than the owner's repository has.
+
+        The files that the owner's own commands leave do not count.
+        """
+        with suppress(GitError, OSError):
+            if loose_work.own_tips(self.path, self.repository):
+                return
+            if not (is_an_agents and (self.uncommitted_files() or self.stranded_work())):
+                remove_worktree(self.path)
+
+    def _check_it_is_free(self) -> None:
+        if self.branch in checked_out(self.repository):
+            reason = f"{self.branch} is checked out elsewhere: switch away from it, then resume"
+            raise Failure(Cause.GIT, reason)
 
     def _check_for_nested_repositories(self) -> None:
         """Refuse a new repository that is no submodule: git would commit none of its files."""

@@ -1,24 +1,32 @@
 """Finds the branches and worktrees of a run and what would be lost with them, and removes them."""
 
 import hashlib
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from actions.base.errors import GitError
-from actions.base.git import commit_named, follow_a_move, git, listed, top_of
+from actions.base.git import (
+    HEADS,
+    checked_out,
+    commit_named,
+    git,
+    is_linked,
+    lacking,
+    listed,
+    remove_worktree,
+    top_of,
+)
 from actions.base.owner_paths import on_its_own_thread, with_timeout
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import resume_key
+from actions.driver import loose_work
 from actions.driver.setup_files import SetupFiles
-from actions.driver.worktree import BRANCHES
+from actions.driver.worktree import BRANCHES, delete_branch
 from actions.results.offered import frozen_launch
 from actions.runs.folder import RunFolder
 from store import branches, runs
 from store.database import Reader, Store
 from store.runs import Run
-
-_HEADS = "refs/heads/"
 
 
 @dataclass(slots=True)
@@ -131,7 +139,7 @@ async def remove(store: Store, found: Survey, *, patiently: bool = False) -> Non
     try:
         await (on_its_own_thread if patiently else with_timeout)(_remove, found)
     except GitError as error:
-        raise Refusal(f"{error}", "Look at it with git worktree list.") from None
+        raise Refusal(f"{error}", "Look at the repository with git status.") from None
     async with store.write() as tx:
         await branches.mark_discarded(tx, [r.number for r in found.own.runs if r.report.branch])
 
@@ -142,49 +150,49 @@ def _survey(state_dir: Path, own: RunBranches) -> Survey:
     named = run.report.repository or (launch and launch.action.cwd)
     if (top := top_of(Path(named)) if named else None) is None:
         raise Refusal("Its repository cannot be found", "Put it back, then try again.")
-    found, names = Survey(own, top), set(own.branches)
+    found = Survey(own, top)
+    names, elsewhere = set(own.branches), set()
     for each in own.runs:
         for link in RunFolder.of(state_dir, each.number).path.glob("*/.git"):
-            follow_a_move(place := link.parent.resolve())
-            found.worktrees.append(place)
+            found.worktrees.append(place := link.parent.resolve())
+            elsewhere |= set() if is_linked(place) else _only_in(place, top)
             on = git(place, "branch", "--show-current")
             names |= {on} if on.startswith(f"{BRANCHES}{each.run_id}-") else set()
             found.loose_files |= _loose_files(place, keeps_proof=each.state == "completed")
-    found.tips = {name: tip for name in names if (tip := commit_named(top, _HEADS + name))}
-    for holder, name in _checked_out(top):
+    found.tips = {name: tip for name in names if (tip := commit_named(top, HEADS + name))}
+    for name, holder in checked_out(top).items():
         if name in found.tips and holder not in found.worktrees:
             raise Refusal(f"{name} is checked out", "Switch away from it, then try again.")
-    heads = (commit_named(place, "HEAD") for place in found.worktrees)
+    heads = {commit_named(place, "HEAD") for place in found.worktrees} - elsewhere
     # A copy that was only pushed is not merged.
     others = f"--exclude={BRANCHES}*", "--branches", f"--exclude=*/{BRANCHES}*", "--remotes"
     if ours := [*found.tips.values(), *filter(None, heads)]:
-        unmerged = git(top, "rev-list", *ours, "--not", *others, "--")
-        found.unmerged = set(unmerged.split())
+        found.unmerged = set(git(top, "rev-list", *ours, "--not", *others, "--").split())
+    found.unmerged |= elsewhere
     return found
 
 
+def _only_in(place: Path, repository: Path) -> set[str]:
+    """The commits of a worktree, its stash included, that have never reached the repository."""
+    if not (tips := loose_work.own_tips(place, repository).values()):
+        return set()
+    commits = git(place, "rev-list", "--first-parent", "--max-count=1000", *tips, "--").split()
+    return lacking(repository, commits)
+
+
 def _loose_files(place: Path, keeps_proof: bool) -> set[str]:
-    """The uncommitted files. With `keeps_proof`, ignored ones too, as `proof.files` may be."""
-    work = "--", ".", *SetupFiles.of(place).exclusions(place)
+    """The uncommitted files. With `keeps_proof`, all ignored ones, as `proof.files` may be."""
+    left = SetupFiles.of(place)
+    work = "--", ".", *left.exclusions(place)
     ignored = ["--ignored"] if keeps_proof else []
     status = "status", "--porcelain", "--no-renames", "--untracked-files=normal"
-    return {record[3:] for record in listed(place, *status, *ignored, *work)}
-
-
-def _checked_out(top: Path) -> list[tuple[Path, str]]:
-    trees = git(top, "worktree", "list", "--porcelain").split("\n\n")
-    facts = [dict(line.partition(" ")[::2] for line in tree.split("\n")) for tree in trees]
-    return [
-        (Path(each["worktree"]).resolve(), each["branch"].removeprefix(_HEADS))
-        for each in facts
-        if "branch" in each and "prunable" not in each
-    ]
+    seen = {record[3:] for record in listed(place, *status, *ignored, *work)}
+    unseen = [*loose_work.in_submodules(place), *([] if ignored else loose_work.ignored(place))]
+    return {*left.others_among(place, [*seen, *unseen])}
 
 
 def _remove(found: Survey) -> None:
     for place in found.worktrees:
-        git(found.repository, "worktree", "remove", "--force", str(place))
+        remove_worktree(place)
     for name, tip in found.tips.items():  # Only as it was surveyed.
-        git(found.repository, "update-ref", "-d", _HEADS + name, tip)
-        with suppress(GitError):  # A push may have given it an upstream.
-            git(found.repository, "config", "--remove-section", f"branch.{name}")
+        delete_branch(found.repository, name, tip)

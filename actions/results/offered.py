@@ -38,9 +38,8 @@ def branch_of(folder: RunFolder, run: Run) -> OnBranch:
         raise Refusal(f"The folder of {run.run_id} has been pruned", "Use its branch by hand.")
     keys = launch.worktree_keys or launch.action
     assert isinstance(keys, WorktreeKeys)
-    return OnBranch(
-        run.number, run.report.branch, keys.cwd, keys.setup, keys.setup_timeout, keys.copy
-    )
+    on = keys.for_the_branch(run.number, run.report.branch)
+    return replace(on, protect=launch.action.proof.protect, cautions=run.report.cautions or [])
 
 
 def aimed(catalogue: Catalogue, launch: Launch, on: OnBranch) -> Launch:
@@ -52,7 +51,7 @@ def aimed(catalogue: Catalogue, launch: Launch, on: OnBranch) -> Launch:
         raise Refusal("The repository of that branch is gone", "Put it back, then try again.")
     if not launch.action.cwd.resolve().is_relative_to(top):
         return launch
-    copied = WorktreeKeys.model_construct(cwd=on.cwd, copy=on.copy).read_secrets()
+    copied = WorktreeKeys.on(on).read_secrets()
     launch = replace(launch.masking(fingerprints(copied)), on_branch=on, branch=on.branch)
     if not launch.branches_off:
         return launch

@@ -71,7 +71,8 @@ async def tell_ending(tx: Writer, run: Run, at: float) -> None:
         await outbox.revise(tx, subject_of(run.number), QuestionAsked, asked.id)
     if run.chat is not None and (at - run.triggered_at > A_MOMENT or run.attempt > 1):
         await outbox.post(tx, replace(about(run, RunEnded(), at), chat=run.chat, topic=run.topic))
-    is_news = run.state == "completed" and (run.tells_success or run.report.has_news)
+    needs_a_look = run.report.has_news or (run.report.cautions and not run.parent)
+    is_news = run.state == "completed" and (run.tells_success or needs_a_look)
     has_left_work = run.was_skipped and run.report.has_news and run.chat is None
     if is_news or has_left_work or await _owes_a_digest(tx, run):
         known = await problems.about(tx, run.job_key or "") if run.state == "completed" else []

@@ -2,26 +2,21 @@
 
 import asyncio
 import logging
-import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
-from pathlib import Path
 
 from actions.base import clock
-from actions.base.git import detach
-from actions.base.owner_paths import NoAnswer, with_timeout
 from actions.keeper import files
 from actions.problems import recording
 from actions.problems.warnings import OutputLost, warnings_of
 from actions.runs import launcher, notices, orphans, retries
-from actions.runs.folder import RUNS, WORKTREE, RunFolder
+from actions.runs.folder import RunFolder
 from actions.runs.judge import Verdict, judge
 from store import queue, runs
 from store.cause import Cause
 from store.database import Store, Writer
 from store.errors import StoreError
-from store.report import Report
 from store.runs import Ending, Heartbeat, Run
 
 log = logging.getLogger(__name__)
@@ -57,10 +52,6 @@ async def reconcile(store: Store, known: Sequence[Run], *, mark_failed: bool) ->
             news.append((run, verdict))
     # As the service would have seen them, since a job's health is that of its last result.
     news.sort(key=lambda each: each[1].ending.at if each[1].ending else float("inf"))
-    for run, verdict in news:
-        if verdict.ending:  # First, so that no crash can come between the two.
-            report = verdict.heartbeat.report if verdict.heartbeat else run.report
-            await _release_branch(store.folder, run.number, report)
     if news:
         async with store.write() as tx:
             for run, verdict in news:
@@ -70,9 +61,6 @@ async def reconcile(store: Store, known: Sequence[Run], *, mark_failed: bool) ->
                             findings[run.number] = await _mark_failed(tx, store, run)
                         else:
                             findings[run.number] = await record(tx, run, verdict, store)
-    for run, verdict in news:
-        if verdict.suspicion and (now := findings[run.number]).newly_failed:
-            await _release_branch(store.folder, run.number, now.run.report)
     return list(findings.values())
 
 
@@ -179,11 +167,3 @@ def _isolating(run: Run, findings: dict[int, Finding]) -> Iterator[None]:
     except Exception as error:
         log.warning("Could not judge %s, but the other runs: %r", run.run_id, error)
         findings[run.number] = Finding(run, error=error)
-
-
-async def _release_branch(state_dir: Path, number: int, report: Report) -> None:
-    """Detach the worktree of a run whose driver did not, so that its branch can be checked out."""
-    place = f"{state_dir}/{report.worktree or f'{RUNS}/{number}/{WORKTREE}'}"
-    if report.diffstat is None and os.path.exists(f"{place}/.git"):
-        with suppress(NoAnswer):
-            await with_timeout(detach, Path(place))

@@ -11,14 +11,12 @@ functions in `actions/NAME/upkeep.py`. Each runs inside the core's transaction:
 
 import shutil
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from actions import features
 from actions.base.clock import Moment
-from actions.base.errors import GitError
-from actions.base.git import follow_a_move, git
+from actions.base.git import remove_worktree
 from actions.base.owner_paths import on_its_own_thread
 from actions.catalogue.catalogue import SELF_TEST, Catalogue
 from actions.catalogue.launch import EXEC
@@ -94,9 +92,6 @@ async def prune_copies(store: Store) -> bool:
 
 
 def _remove(folder: RunFolder) -> None:
-    """Delete a run's folder. Worktrees go through git, or their branches would stay checked out."""
     for link in folder.path.glob("*/.git"):
-        follow_a_move(link.parent)
-        with suppress(GitError):
-            git(link.parent, "worktree", "remove", "--force", ".")
+        remove_worktree(link.parent)
     shutil.rmtree(folder.path, ignore_errors=True)

@@ -73,6 +73,10 @@ class AgentAction(ModelKeys, WorktreeKeys):
         return self.worktree
 
     @property
+    def needs_vetting(self) -> bool:
+        return self.access == "write"
+
+    @property
     def task_file(self) -> Path | None:
         return self.prompt
 
@@ -96,6 +100,8 @@ class AgentLaunch(Launch):
     action: AgentAction
     serves_a_cycle: bool = False
     """If so, a review that finds a gap has done its job, and is no failure."""
+    owes_a_change: bool = False
+    """It is a step or a part, so others build on what it changes."""
     custom_commands: dict[str, list[str]] = field(default_factory=dict)
     """The commands of all custom agents, since a cycle chooses a role's agent as it goes."""
 
@@ -114,6 +120,9 @@ class AgentLaunch(Launch):
     def with_inputs(self, inherited: Mapping[str, str], declared: Declarations) -> Self:
         whole = super().with_inputs(inherited, declared)
         return replace(whole, custom_commands=CustomAgents.of(declared).commands)
+
+    def as_a_step(self, appendix: str) -> Self:
+        return replace(super().as_a_step(appendix), owes_a_change=True)
 
     def resuming(self, earlier: Run) -> Self:
         resumes = super().resuming(earlier).resumes

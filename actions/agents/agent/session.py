@@ -158,7 +158,7 @@ class AgentSession:
         countdown = Countdown(retry_tick - now.tick, resets.timer_for(words, resets_at, now.at))
         say(f"{failure.cause}: trying {action.agent} again in {worded(round(countdown.left))}")
         self._context.report(Report(limit=replace(limit, retry_at=countdown.ends_at)))
-        with self._on_hold():
+        with self._context.on_hold():
             while countdown.left > 0:
                 if countdown.has_moved():
                     self._context.report(Report(limit=replace(limit, retry_at=countdown.ends_at)))
@@ -200,7 +200,7 @@ class AgentSession:
         posed = Question("agent", [*numbers, "stop"], extra=words)
         silence = Failure(Cause.UNANSWERED, f"its question had no answer in {worded(within)}")
         say(str(asked))
-        with self._on_hold():
+        with self._context.on_hold():
             chosen = int(asyncio.run(ask(self._context, posed, within, silence)))
         say(f"the answer is {chosen}")
         return chosen
@@ -208,11 +208,3 @@ class AgentSession:
     def _check_the_budget(self) -> None:
         if why := self._action.overspent(self._context.progress):
             raise Halt(Cause.BUDGET, why)
-
-    @contextmanager
-    def _on_hold(self) -> Iterator[None]:
-        self._context.hold(own := self._context.folder.number, waits=True)
-        try:
-            yield
-        finally:
-            self._context.hold(own, waits=False)

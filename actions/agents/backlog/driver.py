@@ -8,6 +8,7 @@ from actions.agents.backlog.attempts import Attempt, TaskFailed
 from actions.agents.backlog.tasks import Task
 from actions.agents.cycle.driver import run_cycle
 from actions.base import clock
+from actions.base.assertion import failing_assertion
 from actions.base.git import commit_named
 from actions.base.phrases import first_few
 from actions.catalogue.launch import resume_key
@@ -16,12 +17,18 @@ from actions.driver.context import DriverContext
 from actions.driver.limits import halt_of
 from actions.driver.outcome import Failure, Proved, stop_if_told
 from actions.driver.own_run import say
+from actions.runs import output
 from actions.runs.notices import about
 from store import outbox, runs
 from store.cause import Cause
 from store.report import Report
 from store.runs import Run
 from store.steps import Step
+
+_LOST_CAUSE = (
+    "two tasks in a row fail on what failed before the work too, so the rest was not started."
+    " Mend the base, then run it again"
+)
 
 
 def drive(context: DriverContext, launch: BacklogLaunch) -> Proved:
@@ -56,6 +63,8 @@ class Backlog:
         self._children = children
         self._launch = launch
         self._failed_starts: set[str | None] = set()
+        self._in_doubt: Run | None = None
+        """A task that failed as its base does. The next one shows if the night is a lost cause."""
 
     async def run(self) -> Proved:
         children, name = self._children, self._launch.name
@@ -69,6 +78,8 @@ class Backlog:
         await children.note(*plan)
         await children.report(Report(resumable=True, tasks_done_before=len(every) - len(to_do)))
         ended = [await self._take(*turn, len(plan)) for turn in zip(plan, to_do, strict=True)]
+        if self._in_doubt:
+            await self._tell_of(self._in_doubt)
         if undone := [
             t.name for t, run in zip(to_do, ended, strict=True) if run.state != "completed"
         ]:
@@ -90,10 +101,27 @@ class Backlog:
         say(f"{task.name}: {child.artifact or child.own_reason or child.state}")
         if child.state == "failed":
             children.limits.halt_with(child)
-            await self._tell_of(child)
+        await self._weigh(child)
         if child.state != "completed":
             stop_if_told()
         return child
+
+    async def _weigh(self, child: Run) -> None:
+        """Alert on a failed task, or stop the night if two in a row fail as their base does."""
+        earlier, self._in_doubt = self._in_doubt, None
+        old_failure = child.report.failed_before if child.cause == Cause.NO_PROOF else None
+        if earlier and earlier.report.failed_before == old_failure:
+            printed = output.of_the_proof(self._children.context.folder_of(child.number))
+            is_withheld = self._launch.action.share_output == "none"
+            raise Failure(
+                Cause.PARTS, _LOST_CAUSE, " ".join(failing_assertion(printed)), is_withheld
+            )
+        if earlier:
+            await self._tell_of(earlier)
+        if old_failure:
+            self._in_doubt = child
+        elif child.state == "failed":
+            await self._tell_of(child)
 
     async def _to_go_on_with(self, task: Task) -> Run | None:
         """The earlier run to resume for a task: one that a limit cut short, or any in a resume."""

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from actions.agents.agent.roles import Gap, Part, Plan
+from actions.driver.vetting import cautions
+from store.report import Report
 
 _LONGEST_CHANGE = 100_000
 _LONGEST_OUTPUT = 20_000
@@ -23,25 +25,39 @@ def for_worker(part: Part, gaps: Sequence[Gap]) -> str:
     )
 
 
-def for_reviewer(plan: Plan, change: str) -> str:
-    parts = "".join(_section(f"Part {part.number}", of_part(part)) for part in plan.parts)
+def for_reviewer(
+    plan: Plan, change: str, failures: Sequence[str], repairs: int, report: Report
+) -> str:
+    brief = "".join(_section(f"Part {part.number}", of_part(part)) for part in plan.parts)
+    if failures or repairs:
+        story = f"The proof holds now, but it has failed. Repairs that followed: {repairs}."
+        brief += _section("Failed proofs and repairs", "\n\n".join([story, *failures]))
     rest = "\n(cut here: read the rest in the files)" if len(change) > _LONGEST_CHANGE else ""
-    return parts + _section("The change", change[:_LONGEST_CHANGE] + rest)
+    return brief + _cautions(report) + _section("The change", change[:_LONGEST_CHANGE] + rest)
 
 
 def for_debugger(what_failed: str, output: str) -> str:
     return _section("What failed", what_failed) + _section("Its output", _both_ends(output))
 
 
-def for_repair(plan: Plan, what_failed: str, output: str, diagnosis: str | None) -> str:
+def for_repair(
+    plan: Plan, what_failed: str, output: str, diagnosis: str | None, report: Report
+) -> str:
     titles = "".join(f"\n- {part.title}" for part in plan.parts)
     job = (
         "The task has been worked on, and the result is in the folder, but its proof fails. Repair "
-        "the work so that the proof holds. Do not weaken, skip or delete a test to get there."
+        "the work so that the proof holds. It runs in a fresh clone, which has only what is "
+        "committed. Do not weaken, skip or delete a test to get there. If the failure has nothing "
+        "to do with the task, or you cannot mend it honestly, change nothing and say so."
         f"\n\nThese parts were done:\n{titles}"
     )
     found = _section("The diagnosis", diagnosis[:_LONGEST_OUTPUT]) if diagnosis else ""
-    return job + for_debugger(what_failed, output) + found
+    return job + for_debugger(what_failed, output) + found + _cautions(report)
+
+
+def _cautions(report: Report) -> str:
+    listed = "\n".join(f"- {cautions.worded(each)}" for each in report.cautions or ())
+    return _section("Cautions", listed) if listed else ""
 
 
 def _both_ends(output: str) -> str:

@@ -15,7 +15,7 @@ from actions.agents.report import GapQuestion, OpenGap
 from actions.base import atomic
 from actions.base.durations import worded
 from actions.base.errors import GitError
-from actions.base.git import git
+from actions.base.git import commit_named, git
 from actions.driver.answers import InvalidAnswer
 from actions.driver.asking import ask
 from actions.driver.child_runs import ChildRuns, failure_of, with_children
@@ -23,6 +23,7 @@ from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure, Proved
 from actions.driver.own_run import say
 from actions.driver.retrying import keep_trying
+from actions.driver.vetting import cautions
 from actions.driver.worktree import BRANCHES, Worktree
 from store.cause import CHANGED_NOTHING, Cause
 from store.report import Question, Report
@@ -57,9 +58,8 @@ class Cycle:
         try:
             return await self._run()
         except BaseException as error:
-            with suppress(GitError, OSError):  # A resume needs its files, and its owner its branch.
+            with suppress(GitError, OSError):
                 self._tree.restore()
-                self._tree.release(keep_files=True)
                 if isinstance(error, Failure) and error.reason == CHANGED_NOTHING:
                     self._children.drop_an_empty_branch()  # A resume could only fail again.
             raise
@@ -67,7 +67,10 @@ class Cycle:
     async def _run(self) -> Proved:
         plan, merged = await self._take_over()
         done = {position for position in merged if position <= roles.MOST_PARTS}
-        repairs = Repairs(self._role_runner, self._tree, done=len(merged - done))
+        vetting = self._children.vetting
+        assert vetting is not None
+        vetting.check_the_base()
+        repairs = Repairs(self._role_runner, vetting, done=len(merged - done))
         plan = plan or await self._plan()
         if to_do := [part for part in plan.parts if part.number not in done]:
             await self._role_runner.enter("WORKING")
@@ -75,7 +78,8 @@ class Cycle:
         proved, is_approved = await self._prove_and_review(plan, repairs)
         repairs.finish()
         say(f"proved on {self._tree.branch}")
-        self._tree.release(keep_files=bool(self._launch.action.proof.files))
+        if not self._launch.action.proof.files:
+            self._tree.tidy_up()
         if self._children.run.chat is None and not self._children.run.parent:
             self._context.report(Report(has_news=True))
             await self._role_runner.enter("COMPLETE")
@@ -90,7 +94,8 @@ class Cycle:
         for place in left_by_a_kill:
             with suppress(GitError):
                 branch = git(place, "branch", "--show-current")
-                if branch.startswith(BRANCHES):
+                # One that was merged has no branch left, and stayed for what it left out.
+                if branch.startswith(BRANCHES) and commit_named(self._tree.repository, branch):
                     left = str(place.relative_to(self._context.state_dir))
                     put_aside(replace(self._tree, place=left, branch=branch))
         plan, merged = None, []
@@ -120,7 +125,7 @@ class Cycle:
         while True:
             self._change()  # No proof is worth checking without one.
             proved = await repairs.prove(plan)
-            if not (gaps := (await self._review(plan)).gaps):
+            if not (gaps := (await self._review(plan, repairs)).gaps):
                 return proved, True
             loops += 1
             for gap in gaps:
@@ -131,6 +136,8 @@ class Cycle:
                 title = self._role_runner.board.title
                 await self._role_runner.tell(board.GapsFound(title, told, loops, _ROUNDS_UNASKED))
             elif await self._ask(told, loops) == "accept":
+                text = "you accepted gaps that the review found"
+                cautions.note(self._context, "gaps-accepted", text, quote=gaps[0].cause)
                 return proved, False
             await self._role_runner.enter("WORKING")
             concerned = [part for part in plan.parts if part.number in {gap.part for gap in gaps}]
@@ -142,9 +149,10 @@ class Cycle:
             raise Failure(Cause.NO_PROOF, CHANGED_NOTHING)
         return change
 
-    async def _review(self, plan: Plan) -> Review:
+    async def _review(self, plan: Plan, repairs: Repairs) -> Review:
         await self._role_runner.enter("REVIEWING")
-        brief = briefs.for_reviewer(plan, self._change())
+        story = repairs.failures, repairs.done, self._context.progress
+        brief = briefs.for_reviewer(plan, self._change(), *story)
         reviewer = await self._role_runner.play("reviewer", self._cwd, brief, _REVIEW)
         if reviewer.state != "completed":
             raise failure_of(reviewer)

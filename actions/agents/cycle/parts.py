@@ -13,7 +13,8 @@ from actions.agents.report import AgentReport
 from actions.base import clock
 from actions.base.errors import GitError
 from actions.driver.child_runs import failure_of
-from actions.driver.outcome import Failure, stop_if_told
+from actions.driver.outcome import Failure, git_failure, stop_if_told
+from actions.driver.own_branch import as_a_host
 from actions.driver.own_run import say
 from actions.driver.setup import set_up
 from actions.driver.setup_files import SetupFiles
@@ -41,12 +42,12 @@ def label(part: Part) -> str:
 
 
 def put_aside(own: Worktree) -> None:
-    """Leave a part's unproved work on its branch. If it cannot be committed, its files stay."""
+    """Leave a part's unproved work on its branch. What cannot be committed stays where it is."""
     with suppress(GitError, Failure):
         if SetupFiles.of(own.path).is_half_made:  # No worker has begun.
             own.restore()
-        own.commit(f"{own.path.name}, not proved")
-        own.release()
+        own.save(f"{own.path.name}, not proved")
+        own.tidy_up()
 
 
 class Round:
@@ -76,7 +77,7 @@ class Round:
             if isinstance(outcome, BaseException):
                 raise outcome
         if self._failures and isinstance(parts[0], Repair):
-            raise Failure(Cause.PARTS, f"its proof fails, and {label(parts[0])} did not succeed")
+            raise self._with_the_reason(f"its proof fails, and {label(parts[0])} did not succeed")
         if self._failures:
             raise self._failure(board.expected)
 
@@ -104,8 +105,11 @@ class Round:
                 await self._role_runner.diagnose(label(part), child.failure_reason, said, cwd)
             return is_merged
         finally:
-            if own:
-                (Worktree.discard if is_merged or not is_ready else put_aside)(own)
+            if own and (is_merged or not is_ready):
+                own.discard(is_an_agents=is_ready)
+            elif own:
+                put_aside(own)
+                self._children.unmerged.append(own.head())
 
     def _step_of(self, part: Part) -> Step:
         return self._role_runner.step(part.number, label(part))
@@ -113,16 +117,20 @@ class Round:
     def _worktree_for(self, part: Part) -> Worktree:
         tree, folder = self._tree, label(part).replace(" ", "-")
         name = f"{self._children.run.run_id}-{folder}"
-        return Worktree.create(tree.repository, tree.owner, folder, name, tree.branch)
+        return Worktree.create(tree.repository, tree.owner, folder, name, tree.head())
 
     async def _work_on(self, part: Part, own: Worktree, player: Tier) -> Run:
         role_runner, name = self._role_runner, label(part)
         cwd = own.folder_for(role_runner.launch.action.cwd)
         brief = briefs.for_worker(part, [gap for gap in self._gaps if gap.part == part.number])
-        brief += await role_runner.interrupted.restore(part.number, own)
+        so_far = await role_runner.interrupted.restore(part.number, own)
         # A part that is being fixed has been merged once, and a resumed run goes to the review.
         step = replace(self._step_of(part), commit_id=self._tree.head() if self._gaps else None)
-        child = await role_runner.start("worker", cwd, brief, step, player)
+        host = as_a_host(self._children.context, own, role_runner.launch.action)
+        is_new = not (so_far or self._gaps)
+        child = await role_runner.start(
+            "worker", cwd, brief + so_far, step, player, host=host, owes_a_change=is_new
+        )
         role_runner.board.start(name, None, clock.now().at, role_runner.shared(part.title))
         child = await role_runner.wait(child)
         stop_if_told()
@@ -137,8 +145,9 @@ class Round:
             body = f"{name.capitalize()} of {self._children.run.run_id}, by run {child.run_id}."
             own.commit(f"{part.title.strip() or name}\n\n{body}")
             head = self._tree.merge(own)
-        except Failure as failure:
-            await self._fail(part, failure)
+        except (Failure, GitError) as error:
+            self._children.could_not_merge(self._step_of(part))
+            await self._fail(part, error if isinstance(error, Failure) else git_failure(error))
             return False
         await self._children.note(replace(self._step_of(part), child=child.number, commit_id=head))
         await role_runner.update(lambda tx: role_runner.board.succeed(tx, name, clock.now().at))
@@ -160,4 +169,11 @@ class Round:
         reason = f"part {failed} did not succeed" + (
             f", so {skipped} never began" if skipped else ""
         )
-        return Failure(Cause.PARTS, f"{reason} ({done} of {parts} done)")
+        return self._with_the_reason(f"{reason} ({done} of {parts} done)")
+
+    def _with_the_reason(self, summary: str) -> Failure:
+        """A backlog's task and a step tell no progress, so this may be all that is heard."""
+        first = self._failures[min(self._failures)]
+        why = (first.reason or "").partition(" failed: ")[2] if first.cause == Cause.STEP else ""
+        reason = f"{summary}: {why or first.reason}"
+        return Failure(Cause.PARTS, reason, first.quote, first.quote_withheld)

@@ -13,9 +13,8 @@ from actions.base.assertion import failing_assertion
 from actions.driver import setup
 from actions.driver.outcome import Failure, Proved, stop_if_told
 from actions.driver.proof import Prover
-from actions.driver.proof_reach import Reach
 from actions.driver.retrying import keep_trying
-from actions.driver.worktree import Worktree
+from actions.driver.vetting.branch import Vetting
 from actions.runs import output
 from store import codec, steps
 from store.cause import Cause
@@ -33,16 +32,20 @@ class FailedProof:
 
 
 class Repairs:
-    def __init__(self, role_runner: RoleRunner, tree: Worktree, done: int) -> None:
+    def __init__(self, role_runner: RoleRunner, vetting: Vetting, done: int) -> None:
         """Call this before any work is done, since it makes a `Prover`."""
         self._role_runner = role_runner
         self._context = role_runner.children.context
         self._action = role_runner.launch.action
-        self._tree = tree
+        self._vetting = vetting
+        self._tree = tree = vetting.tree
         self._cwd = tree.folder_for(self._action.cwd)
         action = self._action.model_copy(update={"cwd": self._cwd})
-        self._prover = Prover(self._context.own_run, action)
-        self._done = done
+        self._prover = Prover(self._context.own_run, action, verify=vetting.verifier(tree.head))
+        self.done = done
+        self.failures: list[str] = []
+        """How the proof has failed so far, for the reviewer."""
+        self._has_met_the_old_failure = False
         self._allowed = self._action.repairs
         self._failed: FailedProof | None = None
         if earlier := self._context.earlier_folder:
@@ -52,7 +55,7 @@ class Repairs:
 
     async def prove(self, plan: Plan) -> Proved:
         while True:
-            self._set_up()
+            self._vetting.inspect(self._tree.head())
             try:
                 return await self._check()
             except Failure as failure:
@@ -61,15 +64,6 @@ class Repairs:
 
     def finish(self) -> None:
         self._prover.finish()
-
-    def _set_up(self) -> None:
-        action = self._action
-        reach = Reach(self._tree, self._cwd, self._role_runner.launch.environment)
-        proof = action.proof.command
-        if action.setup and proof and reach.shares_an_install(action.setup, proof):
-            setup.from_scratch(self._tree, action)
-        else:
-            setup.bring_up_to_date(self._tree, action)
 
     async def _check(self) -> Proved:
         children = self._role_runner.children
@@ -87,26 +81,34 @@ class Repairs:
     async def _repair(self, plan: Plan, failure: Failure) -> None:
         """Diagnose a failed proof and have it repaired. Raises `failure` if no repair is left."""
         # A forbidden change stays in the branch's history, so no repair could undo it.
-        goes_on = self._done < self._allowed and failure.cause != Cause.FORBIDDEN_CHANGE
+        goes_on = self.done < self._allowed and failure.cause != Cause.FORBIDDEN_CHANGE
         role_runner, printed = self._role_runner, output.of_the_proof(self._context.folder)
+        # A task may be to mend what was broken, so one repair is tried. A second would be waste.
+        is_old = bool(self._context.progress.failed_before and printed.strip())
+        is_lost, self._has_met_the_old_failure = is_old and self._has_met_the_old_failure, is_old
+        self.failures.append("\n".join([failure.reason or "", *failing_assertion(printed)]))
+        if is_lost:
+            raise failure
         shown = [role_runner.shared(line) for line in failing_assertion(printed)]
         news = board.ProofFailed(
             role_runner.board.title,
             failure.reason,
             [line for line in shown if line],
-            self._done + 1 if goes_on else None,
+            self.done + 1 if goes_on else None,
             self._allowed,
         )
         await role_runner.children.report(Report(phase="diagnosing its failed proof"))
+        if failure.cause != Cause.SETUP:
+            setup.bring_up_to_date(self._tree, self._action)
         await role_runner.tell(news)
         account = self._account_of(failure)
         diagnosis = await self._diagnose(account, printed, goes_on)
         if not goes_on:
             raise failure
-        self._done += 1
-        await role_runner.children.report(Report(phase=f"repair {self._done} of {self._allowed}"))
-        brief = briefs.for_repair(plan, account, printed, diagnosis)
-        await Round(role_runner, self._tree).work([Repair.numbered(self._done, brief)])
+        self.done += 1
+        await role_runner.children.report(Report(phase=f"repair {self.done} of {self._allowed}"))
+        brief = briefs.for_repair(plan, account, printed, diagnosis, self._context.progress)
+        await Round(role_runner, self._tree).work([Repair.numbered(self.done, brief)])
 
     async def _diagnose(self, account: str, printed: str, goes_on: bool) -> str | None:
         """Have the failure diagnosed. A diagnosis from before a resume holds for its commit."""

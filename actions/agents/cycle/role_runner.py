@@ -16,6 +16,7 @@ from actions.base import clock
 from actions.base.errors import GitError
 from actions.base.git import commit_named, git
 from actions.base.masking import showable
+from actions.catalogue.launch import Host
 from actions.driver.child import told_to_stop
 from actions.driver.child_runs import ChildRuns
 from actions.driver.limits import Halt, halt_of
@@ -62,7 +63,15 @@ class RoleRunner:
         return Step(self.children.run.number, position, name)
 
     async def start(
-        self, role: Role, cwd: Path, brief: str, step: Step | None, player: Tier | None = None
+        self,
+        role: Role,
+        cwd: Path,
+        brief: str,
+        step: Step | None,
+        player: Tier | None = None,
+        *,
+        host: Host | None = None,
+        owes_a_change: bool = False,
     ) -> Run:
         [launch] = (launch for launch in self.launch.roles if launch.action.cycle_role == role)
         player = player or self.player(role)
@@ -72,6 +81,7 @@ class RoleRunner:
         cast = replace(
             launch, action=action, environment=environment, prompt=f"{launch.prompt}{brief}"
         )
+        cast = replace(cast, host=host, owes_a_change=owes_a_change)
         return await self.children.start(cast, step)
 
     async def play(self, role: Role, cwd: Path, brief: str, position: int) -> Run:
@@ -146,7 +156,7 @@ class InterruptedParts:
         """Bring the part's earlier work into its worktree. Return a note for its worker."""
         branch = None if _slot(part) in self._seen else await self._branch_of(part)
         self._seen.add(_slot(part))
-        commit = branch and commit_named(own.path, f"refs/heads/{branch}")
+        commit = branch and commit_named(own.repository, f"refs/heads/{branch}")
         if not commit:
             return ""
         try:

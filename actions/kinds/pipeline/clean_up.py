@@ -5,10 +5,11 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
+from actions.base.errors import GitError
 from actions.catalogue.launch import Launch
 from actions.driver import child
 from actions.driver.child_runs import ChildRuns, failure_of
-from actions.driver.outcome import Failure, Skipped
+from actions.driver.outcome import Failure, Skipped, git_failure
 from actions.driver.retrying import keep_trying
 from actions.runs import launcher, orphans
 from store import steps
@@ -63,15 +64,22 @@ async def _clean_up(
     for step, launch in plan:
         ready = replace(keep_trying(prepared, launch), outcome=outcome, resumes=None)
         await children.report(Report(phase=f"{launch.name}, cleaning up"))
-        run = await children.wait(await children.start(ready, step))
-        if run.state == "completed" or run.was_skipped:
+        if (failure := await _failure_of(children, ready, step)) is None:
             continue
         if can_fail and not was_stopped and first is None:
-            first = failure_of(run)
+            first = failure
         else:
-            others.append(failure_of(run).reason or "")
+            others.append(failure.reason or "")
             await children.report(Report(clean_up_failures=others[:]))
     return first
+
+
+async def _failure_of(children: ChildRuns, launch: Launch, step: Step) -> Failure | None:
+    try:
+        run = await children.take(launch, step)
+    except GitError as error:  # The later clean-ups must still run.
+        return git_failure(error, f"{launch.name} failed: {error}")
+    return None if run.state == "completed" or run.was_skipped else failure_of(run)
 
 
 async def _stop_what_the_steps_left(children: ChildRuns) -> None:

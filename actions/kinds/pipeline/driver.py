@@ -6,21 +6,23 @@ from pathlib import Path
 
 from actions.base.durations import worded
 from actions.base.errors import GitError
+from actions.base.git import commit_named
 from actions.base.masking import mask
 from actions.catalogue.launch import Launch, Resumption
 from actions.catalogue.worktree_keys import WorktreeKeys
-from actions.driver import setup
+from actions.driver import own_branch, setup
 from actions.driver.asking import ask
 from actions.driver.child_runs import ChildRuns, failure_of, with_children
 from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure, Proved, Skipped
 from actions.driver.proof import Prover
 from actions.driver.retrying import keep_trying
+from actions.driver.vetting import cautions
 from actions.driver.worktree import Worktree, start_of
 from actions.kinds.pipeline.action import PipelineLaunch
 from actions.kinds.pipeline.clean_up import cleaning_up
 from store.cause import Cause
-from store.report import Question, Report
+from store.report import Caution, Question, Report
 from store.runs import Run
 from store.steps import Step
 
@@ -37,6 +39,8 @@ class Pipeline:
         self._context = children.context
         self._launch = launch
         self._tree: Worktree | None = None
+        self._vetting = own_branch.vetting_in_its_host(self._context)
+        self._accepted: list[Caution] = []
         self._done: list[Run] = []
         self._unfinished: Run | None = None
 
@@ -75,12 +79,12 @@ class Pipeline:
             has_news = self._children.has_commits
             await self._children.report(Report(resumable=False, has_news=has_news))
             if self._tree and not self._leaves_files(len(self._done)):
-                self._tree.release()
+                self._tree.tidy_up(is_an_agents=self._launch.needs_vetting)
                 if not resumes:  # Or the branch is also the earlier run's, whose alert offers it.
                     self._children.drop_an_empty_branch()
             raise
-        if self._tree:
-            self._tree.release(keep_files=self._leaves_files(len(self._launch.steps)))
+        if self._tree and not self._leaves_files(len(self._launch.steps)):
+            self._tree.tidy_up(is_an_agents=self._launch.needs_vetting)
         last = self._done[-1]
         return proved if proved.artifact else Proved(last.artifact, last.artifact_matched)
 
@@ -89,10 +93,14 @@ class Pipeline:
         return any(launch.action.proof.files for launch in launches)
 
     async def _take_the_steps(self, plan: list[Step]) -> Proved:
+        if self._vetting:
+            self._vetting.check_the_base()
         prover = self._prover()
         for step, launch in list(zip(plan, self._launch.steps, strict=False))[len(self._done) :]:
             if launch.action.has_a_worktree and not self._tree:
-                self._tree = await self._children.own_worktree(self._keys)
+                await self._make_the_worktree()
+                if self._vetting:
+                    self._vetting.check_the_base()
                 prover = self._prover() if self._moves_in(self._launch) else prover
             await self._take(step, launch)
         for child in self._done:
@@ -101,7 +109,9 @@ class Pipeline:
 
     def _prover(self) -> Prover:
         action = self._launch.action.model_copy(update={"cwd": self._cwd})
-        return Prover(self._context.own_run, action)
+        if not (vetting := self._vetting):
+            return Prover(self._context.own_run, action)
+        return Prover(self._context.own_run, action, verify=vetting.verifier(vetting.tree.snapshot))
 
     async def _plan(self) -> list[Step]:
         """Record all the steps. A resumed run takes over those that were completed."""
@@ -125,15 +135,25 @@ class Pipeline:
         await self._children.note(*rest)
         return [*taken, *rest]
 
+    async def _make_the_worktree(self) -> Worktree:
+        self._tree = await self._children.own_worktree(self._keys)
+        self._vetting = self._children.vetting
+        return self._tree
+
+    def _moved_in(self, tree: Worktree, launch: Launch) -> Launch:
+        return tree.move_in(
+            launch, self._cwd, own_branch.as_a_host(self._context, tree, self._keys)
+        )
+
     async def _enter_the_worktree(self, plan: list[Step]) -> None:
-        tree = self._tree = await self._children.own_worktree(self._keys)
+        tree = await self._make_the_worktree()
         if self._launch.resumes:
             commit = await self._last_proved_commit(tree, plan)
             self._children.rewind(tree, commit, self._keys)
             if self._unfinished and not self._launch.steps[len(self._done)].branches_off:
                 self._unfinished = None
         for launch in filter(self._moves_in, self._launch.steps):
-            tree.move_in(launch, self._cwd)  # One that cannot be is refused before any has run.
+            self._moved_in(tree, launch)  # One that cannot be is refused before any has run.
 
     async def _last_proved_commit(self, tree: Worktree, plan: list[Step]) -> str:
         if tree.has_moved_on():
@@ -155,19 +175,46 @@ class Pipeline:
         phase = f"{launch.name}, step {step.position + 1} of {self._launch.first_clean_up}"
         await self._children.report(Report(phase=phase))
         self._children.limits.check_the_budget()
+        await self._ask_about_the_cautions(launch)
         if launch.action.confirm and not self._launch.is_confirmed:
             await self._confirm(launch)
-        child = await self._children.start(keep_trying(self._prepared, launch), step)
-        self._unfinished = None
-        child = await self._children.wait(child)
+        prepared, self._unfinished = keep_trying(self._prepared, launch), None
+        child = await self._children.take(prepared, step)
         if child.was_skipped:  # The later steps build on what it has not done.
             raise Skipped(child.exit_code)
-        if child.state != "completed":
-            raise failure_of(child)
-        await self._commit(step, child)
+        try:
+            if child.state != "completed":
+                raise failure_of(child)
+            await self._commit(step, child)
+        except (Failure, GitError):
+            self._note_the_failed_work(step, child)
+            raise
         self._done.append(child)
         if self._tree:
             setup.bring_up_to_date(self._tree, self._keys)
+
+    def _note_the_failed_work(self, step: Step, child: Run) -> None:
+        if child.state == "completed":
+            self._children.could_not_merge(step)
+        if not (self._tree and self._vetting):
+            return
+        self._vetting.has_offended |= child.cause == Cause.FORBIDDEN_CHANGE
+        with suppress(GitError):
+            cycles = child.report.branch and commit_named(
+                self._tree.repository, child.report.branch
+            )
+            self._children.unmerged.append(cycles or self._tree.snapshot())
+
+    async def _ask_about_the_cautions(self, launch: Launch) -> None:
+        """No confirmation that was given in advance covers this, since nobody knew of it then."""
+        found = self._context.progress.cautions or ()
+        doubts = [each for each in found if each.kind in cautions.DOUBTS_THE_PROOF]
+        if new := [each for each in doubts if each not in self._accepted]:
+            within = self._launch.action.answer_within
+            why = f"it stopped at {new[0].kind}, and no answer came in {worded(within)}"
+            question = Question("caution", ["yes", "no"], action=launch.name)
+            await ask(self._context, question, within, Failure(Cause.UNCONFIRMED, why))
+            self._accepted += new
 
     async def _confirm(self, launch: Launch) -> None:
         within, name = self._launch.action.answer_within, launch.name
@@ -178,7 +225,7 @@ class Pipeline:
 
     def _prepared(self, launch: Launch) -> Launch:
         if self._tree and self._moves_in(launch):
-            launch = self._tree.move_in(launch, self._cwd)
+            launch = self._moved_in(self._tree, launch)
         # With no worktree to rewind, the step answers for what its last attempt changed too.
         unfinished = self._unfinished
         secrets = [secret for step in self._launch.steps for secret in step.secrets]
@@ -203,11 +250,13 @@ class Pipeline:
         return folder
 
     async def _commit(self, step: Step, child: Run) -> Step:
+        is_in_ours = self._tree and child.report.repository == str(self._tree.repository)
+        if self._tree and is_in_ours and (branch := child.report.branch):  # A cycle's.
+            self._tree.merge(replace(self._tree, branch=branch))
+        if self._vetting:
+            self._vetting.inspect(self._vetting.tree.snapshot())
         if not self._tree:
             return step
-        is_in_ours = child.report.repository == str(self._tree.repository)
-        if is_in_ours and (branch := child.report.branch):  # A cycle's.
-            self._tree.merge(replace(self._tree, branch=branch))
         message = f"{step.name}\n\nProved by run {child.run_id} of {self._children.run.run_id}."
         step = replace(step, child=child.number, commit_id=self._tree.commit(message))
         await self._children.note(step)

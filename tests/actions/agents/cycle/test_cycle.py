@@ -151,8 +151,7 @@ async def test_a_conflict_fails_the_part_that_comes_second(machine, app, site, c
     begun = machine.home / "begun"
     cycle(plan_of(f"{until(begun)}; echo 1 > a", f"touch {begun}; {merged}; echo 2 > a"))
     run = await finish(app, "job")
-    assert run.failure_reason == "part 2 did not succeed (1 of 2 done)"
-    assert "conflicts with another part" in app.folder(run).transcript.read_text()
+    assert run.failure_reason.startswith("part 2 did not succeed (1 of 2 done): it conflicts with")
     assert site.git("show", "runvigil/job-1:a") == "1"
     assert site.git("show", "runvigil/job-1-part-2:a") == "2"
 
@@ -193,7 +192,12 @@ async def test_resume_after_a_kill_keeps_the_plan_and_the_merged_parts(machine, 
         (plan_of("true"), APPROVE, "true", "no proof: its workers changed nothing"),
         (plan_of("touch a"), "APPROVE", "true", "no valid review: it is not a JSON object"),
         (plan_of("touch a"), gap_in(7), "true", "no valid review: it names an unknown part"),
-        (plan_of("touch a"), APPROVE, "false", "no proof: proof command false failed: exit 1"),
+        (
+            plan_of("touch a"),
+            APPROVE,
+            "false",
+            "false failed: exit 1; it failed before the work too",
+        ),
     ],
 )
 async def test_what_is_no_approval(machine, app, cycle, plan, review, proof, reason):
