@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from wcmatch import glob
+
 from actions.base.git import git, listed
 
 _LONGEST = 2 << 20
@@ -36,16 +38,23 @@ class Files:
     @cached_property
     def folders(self) -> set[str]:
         parents = {path.rpartition("/")[0] for path in self.entries}
-        return parents | {str(above) for path in parents for above in PurePosixPath(path).parents}
+        above = {str(folder) for path in parents for folder in PurePosixPath(path).parents}
+        return (parents | above | {""}) - {"."}
 
     def under(self, folder: str) -> list[str]:
         return [path for path in self.entries if not folder or path.startswith(f"{folder}/")]
 
+    def matching(self, pattern: str) -> list[str]:
+        return glob.globfilter([*self.entries], pattern, flags=glob.GLOBSTAR | glob.EXTGLOB)
+
     def is_a_link(self, path: str) -> bool:
         return path in self and self.entries[path].mode == _LINK
 
+    def is_too_long(self, path: str) -> bool:
+        return path in self and self.entries[path].size > _LONGEST
+
     def text(self, path: str) -> str:
-        """A file's content, as `os.fsdecode` gives it. Empty if it is missing or very long."""
+        """A file's content, as `os.fsdecode` gives it. Empty if it is missing or too long."""
         self.load([path])
         return self._texts.get(self.entries[path].id, "") if path in self else ""
 
