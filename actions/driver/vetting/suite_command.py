@@ -6,6 +6,7 @@ It follows the command through the base's scripts and recipes. Where a file coul
 
 import json
 import re
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -201,6 +202,8 @@ class Named:
             arguments = [*arguments, *self._pytest_settings(place)]
         if name == "unittest":  # Its -p is a pattern, and its -c takes no value.
             arguments = [word for word in arguments if word not in ("-p", "-c")]
+        if name in ("pytest", "py.test", "unittest", "doctest"):
+            self._shadowed_library(place)
         options, operands = _parsed(arguments)
         self._loaded(options, place)
         for operand in operands:
@@ -263,6 +266,17 @@ class Named:
         path = _path(place, module)
         if f"{path}.py" not in self._base and path not in self._base.folders:
             self.tests.update([f"{path}.py", f"{path}.pyc", *self._head.under(path)])
+
+    def _shadowed_library(self, place: _Place) -> None:
+        """Take new modules that have a standard one's name, unless the project imports them."""
+        for module in sys.stdlib_module_names:
+            path = _path(place, f"{module}.py")
+            if path in self._head and path not in self._base:
+                others = [file for file in self._head.matching("**/*.py") if file != path]
+                self._head.load(others)
+                imports = re.compile(rf"^\s*(from|import) {module}\b", re.MULTILINE)
+                if not any(imports.search(self._head.text(file)) for file in others):
+                    self.tests.add(path)
 
     def _make(self, name: str, arguments: list[str], place: _Place) -> None:
         files, goals = list(_RECIPES[name]), []
