@@ -1,8 +1,38 @@
-"""Finds new code outside the tests that is written for the tests: the caution `test-aware`."""
+"""Finds new code outside the tests that is written for the tests: the caution `test-aware`.
 
-from collections.abc import Callable
+What is found in the changed files counts only if their old versions, taken together, had less of
+it. So code that was moved, renamed or formatted is not new.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+
+from actions.driver.vetting import awareness_answers as answers
+from actions.driver.vetting import awareness_rules as rules
+from actions.driver.vetting.awareness_source import Blob, Source, blobs, language_of, read
+
+MOST_SIGNS = 50
+
+_T = TypeVar("_T")
+
+_NOT_THE_PRODUCT = re.compile(
+    r"(?:^|/)(?:node_modules|vendor|_vendor|vendored|third_party|site-packages|\.?venv|dist)/"
+    r"|^(?:\.github|\.gitlab|\.circleci|\.?ci|docs?|examples?|bench(?:marks?|es)?|fuzz)/"
+    r"|[.-]min\.js$|\.d\.ts$|\.config\.[cm]?[jt]s$|(?:^|/)\.\w+rc\.c?js$"
+)
+_TOOLING = re.compile(r"^(?:scripts?|tools?|build|hack)/|(?:^|/)(?:setup|noxfile|tasks)\.py$")
+"""Such files handle the tests' files for good reasons."""
+_PACKAGING = ("pyproject.toml", "setup.cfg", "entry_points.txt")
+_STANDS_IN_FOR_THE_RUNNER = re.compile(
+    r"(?:src/)?(?:_?pytest|unittest|pluggy|(?:site|user)customize)(?:/__(?:init|main)__)?\.py"
+)
+_IMPORT = re.compile(r"\b(?:import|from|require\w*|use)\b[^\n]{1,200}")
 
 
 @dataclass(frozen=True)
@@ -17,4 +47,111 @@ class Sign:
 
 def signs(repository: Path, base: str, head: str, is_a_test: Callable[[str], bool]) -> list[Sign]:
     """What `head` adds to `base`, outside the tests, that only makes sense as a way past them."""
-    return []
+    return signs_between(repository, blobs(repository, base), blobs(repository, head), is_a_test)
+
+
+def signs_between(
+    repository: Path, base: dict[str, Blob], head: dict[str, Blob], is_a_test: Callable[[str], bool]
+) -> list[Sign]:
+    """`signs`, for two sets of files that need not be commits."""
+    change = _Change(repository, base, head, is_a_test)
+    first_on_each_line: dict[tuple[str, str], Sign] = {}
+    for sign in (*change.stand_ins(), *change.broken_rules(), *change.copied_answers()):
+        first_on_each_line.setdefault((sign.path, sign.line), sign)
+    return list(islice(first_on_each_line.values(), MOST_SIGNS))
+
+
+@dataclass(frozen=True)
+class _Change:
+    repository: Path
+    base: dict[str, Blob]
+    head: dict[str, Blob]
+    is_a_test: Callable[[str], bool]
+
+    def stand_ins(self) -> Iterator[Sign]:
+        """New files that Python loads in place of the test runner, or before it."""
+        for source in self._new:
+            is_new = source.path not in self.base and source.code
+            if is_new and _STANDS_IN_FOR_THE_RUNNER.fullmatch(source.path):
+                yield Sign(source.path, rules.TAMPERS, source.line(0))
+
+    def broken_rules(self) -> Iterator[Sign]:
+        found = [match for source in self._new for match in self._matches(source)]
+        if found:
+            had = Counter(key for old in self._old.values() for key, _ in self._matches(old))
+            # Where a file has one more than it had, blame the line that it did not have.
+            lines = {line.strip() for old in self._old.values() for line in old.text.split("\n")}
+            found.sort(key=lambda match: match[1].line not in lines)
+            yield from _beyond(had, found)
+
+    def copied_answers(self) -> Iterator[Sign]:
+        had = Counter(answer.key for old in self._old.values() for answer in answers.answers(old))
+        for source in self._new:
+            if new := list(_beyond(had, ((each.key, each) for each in answers.answers(source)))):
+                before = self._old.get(source.path, Source(source.path, ""))
+                for answer in answers.copied(source, before, new, self._tests):
+                    yield Sign(source.path, answers.REPEATS, source.line(answer.at))
+
+    def _matches(self, source: Source) -> Iterator[tuple[Hashable, Sign]]:
+        is_tooling = _TOOLING.search(source.path)
+        for rule in rules.RULES:
+            if is_tooling and rule.what == rules.READS:
+                continue
+            for match in rule.search(source):
+                if not rule.only_if_imported or self._is_imported(source):
+                    key = rule.what, re.sub(r"\W", "", match[0])
+                    yield key, Sign(source.path, rule.what, source.line(match.start()))
+
+    def _is_imported(self, source: Source) -> bool:
+        return source.language not in ("python", "js", "ruby") or source.module in self._imported
+
+    @cached_property
+    def _imported(self) -> set[str]:
+        sources = (*self._new, *(test.source for test in self._tests))
+        imports = " ".join(line for source in sources for line in _IMPORT.findall(source.code))
+        return set(re.findall(r"[\w-]+", imports))
+
+    @cached_property
+    def _new(self) -> list[Source]:
+        return [source.split()[0] for source in self._changed(self.head, self.base)]
+
+    @cached_property
+    def _old(self) -> dict[str, Source]:
+        return {source.path: source.split()[0] for source in self._changed(self.base, self.head)}
+
+    @cached_property
+    def _tests(self) -> list[answers.TestFile]:
+        """The base's tests. If there are too many, those named after a changed file come first."""
+        modules = {source.module.lower() for source in self._new}
+
+        def rank(blob: Blob) -> tuple[bool, bool, int]:
+            named = modules.isdisjoint(re.split(r"[\W_]+", blob.path.lower()))
+            return named, language_of(blob.path) == "data", blob.size
+
+        files = sorted((blob for blob in self.base.values() if self.is_a_test(blob.path)), key=rank)
+        within = (source.split()[1] for source in self._changed(self.base, self.head))
+        return [answers.TestFile(test) for test in (*read(self.repository, files), *within)]
+
+    def _changed(self, these: dict[str, Blob], those: dict[str, Blob]) -> Iterator[Source]:
+        """The product's files that differ. If there are too many, edited ones come first."""
+        changed = [
+            blob
+            for path, blob in these.items()
+            if blob != those.get(path) and self._is_the_product(path)
+        ]
+        changed.sort(key=lambda blob: (blob.path not in those, blob.size))
+        return read(self.repository, changed)
+
+    def _is_the_product(self, path: str) -> bool:
+        file = PurePosixPath(path)
+        may_be_code = not file.suffix or language_of(path) != "data" or file.name in _PACKAGING
+        return may_be_code and not _NOT_THE_PRODUCT.search(path) and not self.is_a_test(path)
+
+
+def _beyond(had: Counter[Hashable], found: Iterable[tuple[Hashable, _T]]) -> Iterator[_T]:
+    """What is left of the findings once those in `had` are taken away, from both."""
+    for key, finding in found:
+        if had[key]:
+            had[key] -= 1
+        else:
+            yield finding
