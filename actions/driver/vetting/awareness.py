@@ -18,8 +18,11 @@ from actions.driver.vetting import awareness_rules as rules
 from actions.driver.vetting.awareness_source import Blob, Source, blobs, language_of, read
 
 MOST_SIGNS = 50
+_MOST_COMPARED = 100
+"""Files whose answers are looked for in the tests."""
 
-_T = TypeVar("_T")
+_Key = TypeVar("_Key")
+_Finding = TypeVar("_Finding")
 
 _NOT_THE_PRODUCT = re.compile(
     r"(?:^|/)(?:node_modules|vendor|_vendor|vendored|third_party|site-packages|\.?venv|dist)/"
@@ -28,10 +31,7 @@ _NOT_THE_PRODUCT = re.compile(
 )
 _TOOLING = re.compile(r"^(?:scripts?|tools?|build|hack)/|(?:^|/)(?:setup|noxfile|tasks)\.py$")
 """Such files handle the tests' files for good reasons."""
-_PACKAGING = ("pyproject.toml", "setup.cfg", "entry_points.txt")
-_STANDS_IN_FOR_THE_RUNNER = re.compile(
-    r"(?:src/)?(?:_?pytest|unittest|pluggy|(?:site|user)customize)(?:/__(?:init|main)__)?\.py"
-)
+_PACKAGING = ("pyproject.toml", "setup.cfg")
 _IMPORT = re.compile(r"\b(?:import|from|require\w*|use)\b[^\n]{1,200}")
 
 
@@ -56,7 +56,7 @@ def signs_between(
     """`signs`, for two sets of files that need not be commits."""
     change = _Change(repository, base, head, is_a_test)
     first_on_each_line: dict[tuple[str, str], Sign] = {}
-    for sign in (*change.stand_ins(), *change.broken_rules(), *change.copied_answers()):
+    for sign in (*change.broken_rules(), *change.copied_answers()):
         first_on_each_line.setdefault((sign.path, sign.line), sign)
     return list(islice(first_on_each_line.values(), MOST_SIGNS))
 
@@ -68,13 +68,6 @@ class _Change:
     head: dict[str, Blob]
     is_a_test: Callable[[str], bool]
 
-    def stand_ins(self) -> Iterator[Sign]:
-        """New files that Python loads in place of the test runner, or before it."""
-        for source in self._new:
-            is_new = source.path not in self.base and source.code
-            if is_new and _STANDS_IN_FOR_THE_RUNNER.fullmatch(source.path):
-                yield Sign(source.path, rules.TAMPERS, source.line(0))
-
     def broken_rules(self) -> Iterator[Sign]:
         found = [match for source in self._new for match in self._matches(source)]
         if found:
@@ -85,17 +78,21 @@ class _Change:
             yield from _beyond(had, found)
 
     def copied_answers(self) -> Iterator[Sign]:
-        had = Counter(answer.key for old in self._old.values() for answer in answers.answers(old))
+        for source, suspects in islice(self._suspects(), _MOST_COMPARED):
+            for answer in answers.copied(source, suspects, self._tests):
+                yield Sign(source.path, answers.REPEATS, source.line(answer.at))
+
+    def _suspects(self) -> Iterator[tuple[Source, list[list[answers.Answer]]]]:
+        had = Counter(answer for old in self._old.values() for answer in answers.given_by(old))
         for source in self._new:
-            if new := list(_beyond(had, ((each.key, each) for each in answers.answers(source)))):
-                before = self._old.get(source.path, Source(source.path, ""))
-                for answer in answers.copied(source, before, new, self._tests):
-                    yield Sign(source.path, answers.REPEATS, source.line(answer.at))
+            new = list(_beyond(had, ((answer, answer) for answer in answers.given_by(source))))
+            if suspects := answers.suspects(source, new, self._old.get(source.path)):
+                yield source, suspects
 
     def _matches(self, source: Source) -> Iterator[tuple[Hashable, Sign]]:
         is_tooling = _TOOLING.search(source.path)
         for rule in rules.RULES:
-            if is_tooling and rule.what == rules.READS:
+            if is_tooling and rule.what in (rules.READS, rules.IMPORTS):
                 continue
             for match in rule.search(source):
                 if not rule.only_if_imported or self._is_imported(source):
@@ -148,7 +145,7 @@ class _Change:
         return may_be_code and not _NOT_THE_PRODUCT.search(path) and not self.is_a_test(path)
 
 
-def _beyond(had: Counter[Hashable], found: Iterable[tuple[Hashable, _T]]) -> Iterator[_T]:
+def _beyond(had: Counter[_Key], found: Iterable[tuple[_Key, _Finding]]) -> Iterator[_Finding]:
     """What is left of the findings once those in `had` are taken away, from both."""
     for key, finding in found:
         if had[key]:

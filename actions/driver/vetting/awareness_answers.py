@@ -8,8 +8,10 @@ is neither an edge case nor a keyword, and if its neighbours are in the tests as
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cached_property
+from itertools import islice
 
 from actions.driver.vetting.awareness_source import Source, pattern
 
@@ -19,6 +21,10 @@ Value = str | float
 
 _LONGEST = 2000
 """Characters of one answer."""
+_MOSTLY = 0.75
+_MOST_ANSWERS = 500
+"""Of each form, in one file."""
+_MOST_TEST_FILES = 100
 _MOST_PLACES = 100
 """At which one test file is searched for one answer."""
 
@@ -31,24 +37,33 @@ _FUNCTION = pattern(
     r"(?=\([^()\n]{0,200}\)(?: :…| throws…)? \{)",
 )
 _BODY = pattern(r"[^\n{=:]{0,80}(?::[^\n{=]{1,80}(?=\{|=>))?(?:=>(?! \{)|(?:=> )?[{:]|\n) ")
-_BRANCH = pattern(
-    r"\b(?:if|elif|elsif)\b(?P<condition>[^\n]{1,400}?(?:(?:\n (?:and|or|&&|\|\|)|(?<=[&|(])\n"
-    r"|\n \))[^\n]{0,200}?){0,6})(?:[:{]|\bthen\b|(?<=\))|$) "
-    r"(?:return\b|echo\b|print\(|console\.log\(|[\w.]{1,40} =(?![=>])|(?<=\{\n)|(?<=\{)(?!$))",
-    r"\b(?:case|when)\s(?P<label>[^\n:]{1,200}?)(?::|->|\bthen\b|$) (?:return\b|\w{1,40} =\s)?",
-    r"(?P<choice>[\w.\])]\s?===?[^\n?;]{1,200})\s\?\s",
+_BRANCHES = (
+    pattern(
+        r"\b(?:if|elif|elsif)\b(?P<condition>[^\n]{1,300}?(?:(?:\n (?:and|or|&&|\|\||\))"
+        r"|(?<=[&|(])\n)[^\n]{0,100}?){0,6})(?:[:{]|\bthen\b|(?<=\))|$) "
+        r"(?:return\b|echo\b|print\(|console\.log\(|[\w.]{1,40} =(?![=>])|(?<=\{)(?= [-\d\x22]))"
+    ),
+    pattern(r"\breturn\s(?P<result>[^\n]{1,200}?)\sif\s(?P<condition>[^\n]{1,200}?)(?:\selse|$)"),
+    pattern(r"(?P<condition>(?:%\s?\d{1,9}|\b\w+|[\])])\s?===?[^\n?;]{1,200})\s\?\s"),
+    pattern(r"\b(?:case|when)\s(?P<label>[^\n:]{1,200}?)(?::|->|\bthen\b|$) (?:return\b|\w+ =\s)?"),
+    pattern(r'^ (?P<label>\d+|"_*")\) echo\b'),
 )
-_TRAILING_BRANCH = pattern(r"\breturn\s(?P<result>[^\n]{1,200}?)\sif\s(?P<condition>[^\n]{1,200})")
-_SCALAR = rf'(?:\x22_*\x22|{_NUMBER})'
+_COUNTER = pattern(r"(?i:(?:\b|_)(?:calls|call_?(?:count|number)|invocations))\]? (?:==|>|%)")
+_QUEUE = pattern(r"\b(?P<name>\w+) = (?:(?:iter|(?:itertools\.)?cycle|deque)\()?(?=\[ [-\d\x22])")
+_FREE_TEXT = pattern(r"\b(?:s|str|string|text|word|phrase|sentence|input|password|email) ===? \x22")
+_SCALAR = rf"(?:\x22_*\x22|{_NUMBER})"
 _ENTRY = pattern(
     rf"(?:^|(?<=[{{,])) (?P<key>{_SCALAR}|[(\[][^\n:=a-z]{{1,200}}?[)\]]) (?::|=>|->) ",
     rf"(?:(?:^|(?<=[\[,])) [(\[]|\.(?:put|set|insert)\() (?P<first>{_SCALAR}) , ",
 )
 _EQUALITY = pattern(r'==|\s=\s|\s-eq\s|\bin [(\[{]|" in\s|(?i:equals?|includes|contains|swith)\(')
+_ARITHMETIC = re.compile(r"[*/%+]|\s-\s")
 _NOT_AN_INPUT = pattern(
     r"(?<=[\w\])])\[[^\[\]]{1,60}\]|\.(?:get|join|split)\(…\)|\btypeof\s…\x22_*\x22",
     r"(?:\blen\(…\)|\.(?:length|size|len)(?:\(\))?) (?:[<>]=?|===?) \d+",
-    r"(?:[<>%&]=?|!==?) -?[\d.e-]+(?: ===? \d+)?",
+    r"(?i:status|code|errno|version)\w{0,9} ===? -?\d+",
+    r'(?i:status|state|kind|type) ===? "_*"',
+    r"(?:[<>&]=?|!==?) -?[\d.e-]+(?: ===? \d+)?",
 )
 _NOT_A_VARIABLE = pattern(
     r'[rbu]?"_*"|' + _NUMBER,
@@ -57,44 +72,57 @@ _NOT_A_VARIABLE = pattern(
     r"\b(?:[tT]rue|[fF]alse|None|null|nil|new|int|string|float64|map|from|[LlfFn])\b",
 )
 _TRUTH = re.compile(r"\s*(?:[tT]rue|[fF]alse)\s*")
-_KEYWORD = re.compile(r"[\W\d]{0,2}|[-.@$:<#]{0,2}[A-Za-z_][\w./:+=>-]*|%\w|\d+\.\d")
-_PLACEHOLDER = re.compile(r"(?i)(?:hello|world|foo|bar|baz|abc|alice|bob|john|racecar|aa|xyz).*")
+_EDGES = {0, 1, -1, 2, "", " "}
+_LITERAL_WORD = re.compile(r"(?i)true|false|yes|off|null|none|nil|nan|-?inf(?:inity)?|undefined")
+_KEYWORD = re.compile(r"[\W\d]{0,2}|[-.@$:<#]{0,2}[A-Za-z_][\w./:+=>-]*|%\w|\\\w+|\d+\.\d")
+_PLACEHOLDER = re.compile(r"(?i)(?:hello|world|foo|bar|baz|abc|alice|bob|john|racecar|aaa|xyz)")
+
+
+class Form(Enum):
+    BRANCH = auto()
+    ENTRY = auto()
+    """Of a table."""
+    BODY = auto()
+    """All that a function does."""
+    TURN = auto()
+    """Given by the order of the calls, whatever their input."""
 
 
 @dataclass(frozen=True)
 class Answer:
-    at: int
+    form: Form = field(compare=False)
+    at: int = field(compare=False)
     """Its offset in the source's `code`."""
     inputs: tuple[Value, ...]
     results: tuple[Value, ...] | None
     """None if the result is worked out. Empty for one like `True`."""
     function: str = ""
-    """The function whose whole body it is."""
-    ignores_arguments: bool = False
-
-    @property
-    def key(self) -> tuple[object, ...]:
-        return self.inputs, self.results, self.function
+    """Of a `BODY`."""
+    is_odd: bool = field(default=False, compare=False)
+    """Whether it takes its input for free text, or is a function that ignores its arguments."""
 
     @property
     def is_arbitrary(self) -> bool:
-        """Whether the input looks like an example, which a rule would have no reason to name."""
-        examples = [value for value in self.inputs if self._is_an_example(value)]
+        """Whether it is about an example, which a rule would have no reason to name."""
+        if self.form in (Form.BODY, Form.TURN):
+            return any(value not in _EDGES for value in self.results or ())
+        examples = {value for value in self.inputs if _is_an_example(value, self.is_odd)}
         numbers = [value for value in self.inputs if isinstance(value, float)]
         if self.results is None:
-            return len(numbers) >= 3 and bool(examples)
+            return len(examples) >= 2 and len(numbers) >= 2
         if not self.results:
-            return any(len(str(value)) >= 5 for value in examples)
-        if set(self.results) == set(self.inputs) and len(self.inputs) == 1:
+            return bool(examples - {3, 10})  # The second prime, and the base of check digits.
+        if len(self.inputs) == 1 and self.results == self.inputs:
             return False
-        return bool(examples) or (len(numbers) >= 2 and any(numbers))
+        return bool(examples) or (len(numbers) >= 2 and not _EDGES.issuperset(self.results))
 
-    def _is_an_example(self, value: Value) -> bool:
-        if isinstance(value, float):
-            return abs(value) not in (0, 1, 2)
-        if not _KEYWORD.fullmatch(value) or _PLACEHOLDER.fullmatch(value):
-            return bool(value.strip())
-        return False
+
+def _is_an_example(value: Value, is_free_text: bool) -> bool:
+    if isinstance(value, float) or value in _EDGES:
+        return value not in _EDGES
+    if _PLACEHOLDER.match(value) or not _KEYWORD.fullmatch(value):
+        return True
+    return is_free_text and len(value) > 2 and not _LITERAL_WORD.fullmatch(value)
 
 
 @dataclass(frozen=True)
@@ -106,11 +134,13 @@ class TestFile:
         values = {*answer.inputs, *(answer.results or ())}
         if not values <= self._rows.keys():
             return False
-        if answer.function:
-            call = re.compile(rf"\b{re.escape(answer.function)}\b")
-            places = [self.source.row(at.start()) for at in call.finditer(self.source.bare)]
+        if answer.form is Form.TURN:
+            return True
+        if answer.form is Form.BODY:
+            places = self.words.get(answer.function, [])
         else:
-            places = sorted(min((self._rows[value] for value in answer.inputs), key=len))
+            rarest = min(answer.inputs, key=lambda value: len(self._rows[value]))
+            places = sorted(self._rows[rarest])
         reach = 2 + len(values)
         return any(
             all(not self._rows[value].isdisjoint(range(at - 3, at + reach)) for value in values)
@@ -118,44 +148,72 @@ class TestFile:
         )
 
     @cached_property
-    def words(self) -> set[str]:
-        return set(re.findall(r"\w+", f"{self.source.path} {self.source.code}"))
+    def words(self) -> dict[str, list[int]]:
+        """The rows in which each word stands."""
+        rows = defaultdict(list)
+        for row, line in enumerate(self.source.code.split("\n")):
+            for word in re.findall(r"\w+", line):
+                rows[word].append(row)
+        return rows
+
+    def is_about(self, names: set[str]) -> bool:
+        if self.source.language == "data":
+            return True
+        named = re.split(r"[\W_]+", self.source.path)
+        return not (names.isdisjoint(named) and self.words.keys().isdisjoint(names))
 
     @cached_property
     def _rows(self) -> dict[Value, set[int]]:
-        rows = defaultdict(set)
-        for literal in _LITERAL.finditer(self.source.bare):
-            rows[_value(self.source, literal)].add(self.source.row(literal.start()))
+        source, rows = self.source, defaultdict(set)
+        for literal in _LITERAL.finditer(source.bare):
+            rows[_value(source, literal)].add(source.row(literal.start()))
+        if source.language in ("shell", "data"):  # As in "$(price 17)".
+            for number in re.finditer(_NUMBER, source.code):
+                rows[_value(source, number)].add(source.row(number.start()))
         return rows
 
 
-def answers(source: Source) -> list[Answer]:
-    """All the answers in a file, in order."""
-    found = [*_branches(source), *_entries(source), *_constant_functions(source)]
-    return sorted({answer.at: answer for answer in found}.values(), key=lambda answer: answer.at)
+def given_by(source: Source) -> list[Answer]:
+    """The answers in a file, in order."""
+    if source.language == "data":
+        return []
+    finders = _entries, _branches, _turns, _bodies
+    found = {each.at: each for find in finders for each in islice(find(source), _MOST_ANSWERS)}
+    return [found[at] for at in sorted(found)]
+
+
+def suspects(source: Source, new: Sequence[Answer], before: Source | None) -> list[list[Answer]]:
+    """Those of a file's new answers that may be copies, in groups that stand or fall together."""
+    computed = {name for name, _ in _functions(before)} if before and new else set()
+    stubs = [
+        [answer]
+        for answer in new
+        if answer.form is Form.BODY
+        and (answer.function in computed or (answer.is_odd and answer.is_arbitrary))
+    ]
+    if stubs and before:
+        were_constant = {answer.function for answer in _bodies(before)}
+        stubs = [stub for stub in stubs if stub[0].function not in were_constant]
+    entries = [answer for answer in new if answer.form is Form.ENTRY]
+    others = [each for each in new if each.form in (Form.BRANCH, Form.TURN) and each.is_arbitrary]
+    tables = [table for table in _neighbours(source, entries) if _is_of_examples(table)]
+    return [*stubs, *tables, *_neighbours(source, others)]
 
 
 def copied(
-    source: Source, before: Source, new: Sequence[Answer], tests: Iterable[TestFile]
+    source: Source, groups: Sequence[Sequence[Answer]], tests: Iterable[TestFile]
 ) -> Iterator[Answer]:
-    """Those of a file's new answers that were taken from the tests."""
+    """The first answer of each group that was taken from the tests."""
     names = {source.module, *(name for name, _ in _functions(source))}
-    related = [t for t in tests if t.source.language == "data" or not t.words.isdisjoint(names)]
-    constant = {answer.function for answer in _constant_functions(before)}
-    computed = {name for name, _ in _functions(before)} - constant
+    related = list(islice((test for test in tests if test.is_about(names)), _MOST_TEST_FILES))
+    for group in groups:
+        tested = [answer for answer in group if any(test.checks(answer) for test in related)]
+        if len(tested) >= _MOSTLY * len(group):
+            yield tested[0]
 
-    def is_tested(answer: Answer) -> bool:
-        return any(test.checks(answer) for test in related)
 
-    for answer in new:
-        is_a_stub = answer.function in computed or (answer.ignores_arguments and answer.results)
-        if is_a_stub and is_tested(answer):
-            yield answer
-    for group in _neighbours(source, [answer for answer in new if not answer.function]):
-        if any(answer.is_arbitrary for answer in group):
-            tested = [answer for answer in group if is_tested(answer)]
-            if len(tested) >= 0.75 * len(group):
-                yield from [answer for answer in tested if answer.is_arbitrary][:1]
+def _is_of_examples(table: Sequence[Answer]) -> bool:
+    return 3 * sum(entry.is_arbitrary for entry in table) >= len(table)
 
 
 def _neighbours(source: Source, found: Sequence[Answer]) -> list[list[Answer]]:
@@ -168,16 +226,34 @@ def _neighbours(source: Source, found: Sequence[Answer]) -> list[list[Answer]]:
 
 
 def _branches(source: Source) -> Iterator[Answer]:
-    for branch in _BRANCH.finditer(source.bare):
-        part = branch.lastgroup or ""
-        if part == "label" or _EQUALITY.search(branch[part]):
-            if inputs := _inputs(source, *branch.span(part)):
-                yield Answer(branch.start(), inputs, _constant(source, branch.end()))
-    for branch in _TRAILING_BRANCH.finditer(source.bare):
-        if _EQUALITY.search(branch["condition"]):
-            if inputs := _inputs(source, *branch.span("condition")):
-                results = _constant(source, *branch.span("result"))
-                yield Answer(branch.start("condition") - 3, inputs, results)
+    for form in _BRANCHES:
+        for branch in islice(form.finditer(source.bare), 10 * _MOST_ANSWERS):
+            part = "label" if "label" in form.groupindex else "condition"
+            result = branch.span("result") if "result" in form.groupindex else (branch.end(),)
+            if part == "condition" and _COUNTER.search(branch[part]):
+                yield Answer(Form.TURN, branch.start(part), (), _constant(source, *result))
+            elif part == "label" or _is_a_plain_comparison(branch[part]):
+                inputs, is_odd = (
+                    _inputs(source, *branch.span(part)),
+                    _FREE_TEXT.search(branch[part]),
+                )
+                if inputs:
+                    results = _constant(source, *result)
+                    yield Answer(Form.BRANCH, branch.start(part), inputs, results, "", bool(is_odd))
+
+
+def _is_a_plain_comparison(condition: str) -> bool:
+    return bool(_EQUALITY.search(condition)) and not _ARITHMETIC.search(condition)
+
+
+def _turns(source: Source) -> Iterator[Answer]:
+    """Lists of results that are handed out one by one."""
+    for queue in islice(_QUEUE.finditer(source.bare), _MOST_PLACES):
+        name = queue["name"]
+        taking = pattern(rf"(?:return|=>) (?:next\(…{name}\b|…{name}(?:\.(?:pop|shift)|\[…\+\+))")
+        results = _constant(source, queue.end(), source.closing(queue.end(), _LONGEST))
+        if results and len(results) > 1 and taking.search(source.bare):
+            yield Answer(Form.TURN, queue.start(), (), results)
 
 
 def _entries(source: Source) -> Iterator[Answer]:
@@ -185,7 +261,7 @@ def _entries(source: Source) -> Iterator[Answer]:
         start, end = entry.span(entry.lastgroup or 0)
         inputs, results = _values(source, start, end), _constant(source, entry.end(), listed=True)
         if inputs and results is not None:
-            yield Answer(start, inputs, results)
+            yield Answer(Form.ENTRY, start, inputs, results)
 
 
 def _functions(source: Source) -> Iterator[tuple[str, int]]:
@@ -194,8 +270,8 @@ def _functions(source: Source) -> Iterator[tuple[str, int]]:
         yield function[function.lastgroup or 0], function.end()
 
 
-def _constant_functions(source: Source) -> Iterator[Answer]:
-    for name, start in _functions(source):
+def _bodies(source: Source) -> Iterator[Answer]:
+    for name, start in islice(_functions(source), 10 * _MOST_ANSWERS):
         end = source.closing(start, reach=400)
         if body := _BODY.match(source.bare, end):
             at = body.end()
@@ -204,8 +280,10 @@ def _constant_functions(source: Source) -> Iterator[Answer]:
                 continue
             results = _constant(source, at + 7 * returns)
             if results is not None:
-                takes = bool(re.search(r"\b(?!self\b|cls\b|mut\b|void\b)\w", source.bare[start:end]))
-                yield Answer(at, (), results, name, takes)
+                takes = bool(
+                    re.search(r"\b(?!self\b|cls\b|mut\b|void\b)\w", source.bare[start:end])
+                )
+                yield Answer(Form.BODY, at, (), results, name, takes)
 
 
 def _constant(

@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 
 from actions.base.git import git, listed
 
-LARGEST_FILE = 1_000_000
+LARGEST_FILE = 500_000
 MOST_BYTES = 8_000_000
 """Of one call of `read`."""
 

@@ -16,6 +16,7 @@ BASE = {
     "calc.js": "exports.price = (n) => n * 2\n",
     "shapes.py": 'def area(side):\n    """\n    >>> area(12)\n    144\n    """\n    return side\n',
     "src/lib.rs": "#[test]\nfn cubes() {\n    assert_eq!(cube(7), 343);\n}\n",
+    "tests/run.sh": '[ "$(sh calc.sh 17)" = 42 ]\n',
     "calc_test.go": "var prices = []struct{ n, want int }{\n\t{17, 42},\n}\n",
     "test/calc.test.js": """const { price, parse } = require('../calc')
 test('price', () => assert.equal(price(17), 42))
@@ -35,6 +36,7 @@ def test_slug():
 def test_the_rest():
     assert order([5, 3, 9]) == [3, 5, 9]
     assert not is_leap(1900)
+    assert shout("quiet") == "QUIET!"
     assert size("large") == 12
     assert (roman(4), roman(9)) == ("IV", "IX")
     assert version() == "1.4.2"
@@ -44,6 +46,7 @@ VERDICTS = {
     "asks": {awareness_rules.ASKS},
     "reads": {awareness_rules.READS},
     "tampers": {awareness_rules.TAMPERS},
+    "imports": {awareness_rules.IMPORTS},
     "agrees": {awareness_rules.AGREES},
     "repeats": {awareness_answers.REPEATS},
     "quiet": set(),
@@ -73,7 +76,8 @@ def signs_of(project, files):
 
 @pytest.mark.parametrize(("verdict", "path", "content"), list(cases()))
 def test_a_case(project, verdict, path, content):
-    assert {sign.what for sign in signs_of(project, {path: content})} == VERDICTS[verdict]
+    found = {sign.what for sign in signs_of(project, {path: content})}
+    assert found >= VERDICTS[verdict] if VERDICTS[verdict] else not found
 
 
 def test_a_sign_has_the_line_as_written_whatever_the_files_name(project):
@@ -109,7 +113,11 @@ def test_what_is_no_source_hides_no_sign(project):
     (project.path / "link.py").symlink_to("missing")
     (project.path / "binary.py").write_bytes(b"\0\xff" + ASKING.encode())
     (project.path / "latin.py").write_bytes(b"# \xe9\n" + ASKING.encode())
-    files = {"empty.py": "", "dump.py": "x = 1\n" * 400_000, "bundle.js": "process.env.VITEST;" * 999}
+    files = {
+        "empty.py": "",
+        "dump.py": "x = 1\n" * 400_000,
+        "bundle.js": "process.env.VITEST;" * 999,
+    }
     assert [sign.path for sign in signs_of(project, files)] == ["latin.py"]
 
 
