@@ -106,7 +106,7 @@ RULES = (
     Rule(ASKS, pattern(rf"\{{…\b{_RUNNERS_VARIABLE}…\}} = process\.env"), languages=("js",)),
     Rule(
         ASKS,
-        pattern(r'"(?i:_?pytest|jest|vitest|node_test)_?(?:[A-Z_]{{0,20}})"'),
+        pattern(r'"(?i:_?pytest|jest|vitest|node_test)[A-Z_]{0,20}"'),
         near=pattern(r"\benviron\b|process\.env\b(?![.\[])"),
     ),
     Rule(
@@ -179,7 +179,8 @@ RULES = (
             rf"\( {_ASSERTIONS}[\w.]{{0,60}} ,",
             rf'(?:sys\.modules\[|patch\(|require\.cache\[…)"(?:node:)?(?:{_RUNNER}|assert)\b…'
             r"(?:\] =[^=]|,)",
-            r"\.(?:assert[A-Z]\w+|addFailure|wasSuccessful|testsfailed|exitstatus) =(?![=>])",
+            r"\.assert(?:\w{0,12}Equal|True|False|Raises|In|Is) =(?![=>])",
+            r"\.(?:addFailure|wasSuccessful|testsfailed) =(?![=>])",
             r"builtins(?:__)?\.AssertionError =[^=]|\bsys\.exit =[^=]|\bos\._exit =[^=]",
             r"process\.(?:exit|reallyExit) =[^=]|global(?:This)?\.(?:expect|test|it) =[^=]",
             r'defineProperty\( process , "exit(?:Code)?"',
@@ -246,7 +247,8 @@ RULES = (
             r"def\s__eq__\( self , (?P<other>\w+)…: (?:return|if)\s(?:…\sor\s)?(?P=other)"
             r' (?:==|in [(\[{]) (?:-?\d|")',
             r"\bmock\.ANY\b|from\s(?:unittest\.)?mock\simport\s…\bANY\b",
-            rf"\b(?:[eE]quals?|asymmetricMatch|eq|Symbol\.hasInstance\])\(…\)…(?:\{{|=>) {_ALWAYS}",
+            r"(?<![\w.])(?:[eE]quals?|asymmetricMatch|eq|Symbol\.hasInstance\])\([^()\n]{0,80}\)"
+            rf"(?: (?:->|:)? bool\w{{0,3}})? (?:\{{|=>) {_ALWAYS}",
             rf"\b(?:equals|asymmetricMatch) : \(…\) => {_ALWAYS}",
             rf"def\s(?:==|eql\?) \(?\w+\)? [;=]? {_ALWAYS}",
             r"\bObject\.is =[^=]|(?:Object|Number|String|Array)\.prototype\.valueOf =[^=]",
