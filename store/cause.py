@@ -49,5 +49,15 @@ class Cause(StrEnum):
 
 CHANGED_NOTHING = "no proof: its workers changed nothing"
 """The reason of a cycle that has nothing to prove."""
+FAILED_BEFORE = "; it failed before the work too"
+"""The end of a reason, if the proof fails in the same way at the branch's base."""
 SKIPPED = "skipped"
 """The reason of a cancelled run whose command found nothing to do."""
+TESTS_FAILED = "tests failed"
+
+
+def as_tests(reason: str) -> str:
+    """A reason as messages give it for work on a branch, whose proof command runs its tests."""
+    before, _, rest = reason.partition("no proof: proof command ")
+    program, failed, how = rest.partition(" failed")
+    return f"{before}{TESTS_FAILED} ({program}){how}" if failed and " " not in program else reason

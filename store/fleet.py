@@ -253,12 +253,18 @@ class Rollout:
     chat: int | None = None
     topic: int | None = None
     standings: dict[str, list[str]] = field(default_factory=dict)
-    """For each machine that has been asked: a stage, and what there is to say of it."""
+    """For each machine that has been asked: a stage, and why, or the kinds of its cautions."""
     is_stopped: bool = False
     ended_at: float | None = None
 
     def at(self, stage: Stage) -> list[str]:
         return [name for name, (own, _) in self.standings.items() if own == stage]
+
+    @property
+    def cautions(self) -> dict[str, list[str]]:
+        """For each machine that has completed with cautions, their kinds."""
+        kinds = {name: self.standings[name][1].split() for name in self.at("completed")}
+        return {name: own for name, own in kinds.items() if own}
 
     @property
     def unasked(self) -> list[str]:

@@ -1,6 +1,6 @@
 """The jobs table: what is known of each job from its runs and its due times."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from store.database import THESE, Reader, Writer
@@ -60,6 +60,8 @@ class Job:
     last_origin: Origin | None = None
     last_reason: str | None = None
     """The reason of its latest failure, without the worker's own words."""
+    last_cautions: list[str] = field(default_factory=list)
+    """The kinds of its latest result's cautions, if that was a success."""
     last_success_at: float | None = None
     last_duration: float | None = None
 
@@ -86,6 +88,7 @@ class PastRun:
     state: State
     at: float
     seconds: float
+    has_cautions: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,7 +181,8 @@ async def past_runs(db: Reader, job: Job, limit: int) -> list[PastRun]:
     The job's own count bounds them, which leaves out the runs from before a line was forgotten.
     """
     source = (
-        f"FROM (SELECT state, coalesce(started_at, triggered_at) AS at, {_SECONDS} {_LATEST}"
+        f"FROM (SELECT state, coalesce(started_at, triggered_at) AS at, {_SECONDS},"
+        f" json_extract(details, '$.cautions[0]') IS NOT NULL AS has_cautions {_LATEST}"
         " AND completed_at IS NOT NULL ORDER BY number DESC LIMIT ?)"
     )
     return await db.all(PastRun, source, job.key, min(limit, job.count))

@@ -135,6 +135,8 @@ class Entry:
     """Watches that were gone when the entry was revived, and so do not stall it again."""
     has_proof: bool = False
     """The entry has had checked evidence."""
+    cautions: list[str] = field(default_factory=list)
+    """The kinds of all the cautions that its evidence has had."""
     stalls: int = 0
     stall: Stall | None = None
     promise: Promise | None = None
@@ -175,6 +177,8 @@ class Evidence:
     entry: int = 0
     at: float = 0.0
     """When it came about. If that is not known, when it was taken in."""
+    cautions: list[str] = field(default_factory=list)
+    """For a run, the kinds of its cautions."""
 
 
 @dataclass(frozen=True, slots=True)

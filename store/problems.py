@@ -90,6 +90,11 @@ class Problem:
     def failed_runs(self) -> int:
         return self.failures if self.kind != "fault" else 0
 
+    def with_cautions(self, kinds: list[str]) -> "Problem":
+        """Note that a success with these cautions has ended it, so its all-clear is not green."""
+        noted = {"is_no_good_news": True, "cautions": kinds}
+        return replace(self, facts=self.facts | noted) if kinds else self
+
     def ended(self, at: float, how: str, *, is_set_aside: bool = False) -> "Problem":
         return replace(self, ended_at=at, ending=how, is_set_aside=is_set_aside, is_held=False)
 

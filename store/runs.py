@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from store import codec
-from store.cause import SKIPPED, Cause
+from store.cause import SKIPPED, Cause, as_tests
 from store.database import COLUMN, Reader, Writer
 from store.report import Report
 
@@ -159,6 +159,30 @@ class Run:
     def own_reason(self) -> str | None:
         reason = self.failure_reason
         return reason.removesuffix(f": {self.quote}") if reason and self.quote else reason
+
+    @property
+    def told_reason(self) -> str | None:
+        """`own_reason` for a message, where a proof command on a branch is its tests."""
+        reason = self.own_reason
+        return as_tests(reason) if reason and self.works_on_a_branch else reason
+
+    @property
+    def works_on_a_branch(self) -> bool:
+        """Whether it adds to a branch of runvigil's. An offered command only uses one."""
+        if self.report.offered_by:
+            return self.report.base is not None
+        is_a_step_there = self.parent and (self.branch or "").startswith("runvigil/")
+        return bool(self.report.worktree or is_a_step_there)
+
+    @property
+    def caution_kinds(self) -> list[str]:
+        """Each once, the gravest first."""
+        return [*dict.fromkeys(each.kind for each in self.report.cautions or [])]
+
+    @property
+    def passed_with(self) -> list[str]:
+        """The kinds of its cautions if it has completed. It must then not be shown as green."""
+        return self.caution_kinds if self.state == "completed" else []
 
     @property
     def was_skipped(self) -> bool:

@@ -4,7 +4,8 @@ A machine's identity is never in a packet. The server puts it into the subject.
 """
 
 import json
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
@@ -23,9 +24,13 @@ PIECE = 600_000
 LONGEST_TEXT = 100_000
 LARGEST_FILE = 50_000_000
 
+_KIND = "^[a-z-]{1,20}$"
+_MOST_KINDS = 20
+
 ShortText = Annotated[str, Field(max_length=500)]
 ActionName = Annotated[str, Field(pattern="^[A-Za-z0-9_-]{1,64}$")]
 Time = Annotated[float, Field(ge=-1e11, le=1e11)]
+CautionKinds = Annotated[list[Annotated[str, Field(pattern=_KIND)]], Field(max_length=_MOST_KINDS)]
 Count = Annotated[int, Field(ge=0, lt=2**62)]
 
 
@@ -122,6 +127,7 @@ class JobReport(WireModel):
     cancelled: Count = 0
     last_run_id: ShortText | None = None
     last_duration: Time | None = None
+    last_cautions: CautionKinds = []
     paused: bool = False
     since: Time | None = None
     next_at: Time | None = None
@@ -137,6 +143,7 @@ class RunReport(WireModel):
     is_overdue: bool = False
     heartbeat_at: Time | None = None
     completed_at: Time | None = None
+    passed_with: CautionKinds = []
 
 
 class OfferReport(WireModel):
@@ -320,6 +327,17 @@ def _can_be_printed(form: dict[str, Any]) -> dict[str, Any]:
         if not (isinstance(listed, list) and all(isinstance(each, dict) for each in listed)):
             raise ValueError("its records or its problems are no list of objects")
     return form
+
+
+def caution_kinds(record: Mapping[str, Any]) -> list[str]:
+    """Those of a run's record. A caution that cannot be read is a caution all the same."""
+    given = record.get("cautions") or []
+    kinds = (
+        each.get("kind") if isinstance(each, dict) else None
+        for each in (given if isinstance(given, list) else [given])
+    )
+    plain = (k if isinstance(k, str) and re.fullmatch(_KIND, k) else "caution" for k in kinds)
+    return [*dict.fromkeys(plain)][:_MOST_KINDS]
 
 
 _Printed = Annotated[dict[str, Any], AfterValidator(_can_be_printed)]

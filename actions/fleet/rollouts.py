@@ -11,7 +11,7 @@ from actions.base.phrases import first_few
 from actions.base.refusal import Refusal
 from actions.catalogue.catalogue import BUILT_IN, SELF_TEST
 from actions.fleet import requests
-from actions.fleet.packets import MOST_REPORTED
+from actions.fleet.packets import MOST_REPORTED, caution_kinds
 from actions.fleet.roster import ALL
 from actions.fleet.view import REPORT
 from store import fleet, marks, outbox
@@ -165,7 +165,7 @@ def _standing(request: Forwarded | None, machine: Machine | None) -> tuple[Stage
     if request.state in ("waiting", "following"):
         return "going", ""
     if run.get("state") == "completed":
-        return "completed", ""
+        return "completed", " ".join(caution_kinds(run))
     if (run.get("state"), run.get("failure_reason"), run.get("attempt")) == _A_PLAIN_SKIP:
         return "skipped", ""
     if run:

@@ -36,6 +36,7 @@ class RemoteRun:
     is_overdue: bool = False
     heartbeat_at: float | None = None
     completed_at: float | None = None
+    passed_with: Sequence[str] = ()
 
     @property
     def stage(self) -> str:

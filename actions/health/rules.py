@@ -44,6 +44,7 @@ def after(job: Job, run: Run) -> Job:
         last_result_run=run.number,
         last_result_at=at,
         last_origin=run.origin,
+        last_cautions=run.passed_with,
         last_duration=max(0, at - (run.started_at or at)),
     )
     if has_failed:
@@ -51,7 +52,7 @@ def after(job: Job, run: Run) -> Job:
             later,
             failed=job.failed + 1,
             failures=job.failures + 1,
-            last_reason=run.own_reason,
+            last_reason=run.told_reason,
             incident_failures=job.incident_failures + 1,
             incident_since=job.incident_since or at,
         )

@@ -117,7 +117,8 @@ async def record_stall(tx: Writer, before: Entry, entry: Entry, now: float) -> N
     elif known and not entry.stall:
         facts = known[0].facts | {"is_no_good_news": entry.state in ("cancelled", "planned")}
         how = "is active again" if entry.state == "active" else f"is now {entry.state}"
-        known = [replace(known[0].ended(now, how), facts=facts)]
+        cautions = entry.cautions if entry.state == "completed" else []
+        known = [replace(known[0].ended(now, how), facts=facts).with_cautions(cautions)]
     await problems.save(tx, known, now)
 
 

@@ -47,6 +47,8 @@ def take_evidence(change: Change, pieces: Sequence[Evidence], slack: float = COA
             _advance_checkpoint(change, piece.at)
         if piece.standing == "checked":
             change.set(has_proof=True)
+        if piece.cautions:
+            change.set(cautions=[*dict.fromkeys([*change.entry.cautions, *piece.cautions])])
         change.evidence.append(piece)
 
 

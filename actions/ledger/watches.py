@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import psutil
 
@@ -68,7 +68,8 @@ def seen(text: str, counts_as: list[ProgressKind], at: float = 0.0, mark: str = 
 
 
 def completed(run: Run) -> Evidence:
-    return seen(f"run:{run.run_id}", ["deliverable"], run.completed_at or 0.0, f"run{run.number}")
+    piece = seen(f"run:{run.run_id}", ["deliverable"], run.completed_at or 0.0, f"run{run.number}")
+    return replace(piece, cautions=run.passed_with)
 
 
 def read_process(pid: str, before: Baseline) -> Reading:

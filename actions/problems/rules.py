@@ -49,6 +49,7 @@ def by_its_results(
     is_wrong = kind in ("failing", "flapping") and not health.has_lapsed(job, now)
     if old and kind == "ok":
         passed = old.ended(job.last_result_at or now, "recovered")
+        passed = passed.with_cautions(job.last_cautions)
         yield replace(passed, run=job.last_result_run, run_id=_id_of_its_result(job, result))
     elif old and not (is_wrong and old.key == key):
         why = DISMISSED if job.is_dismissed else LAPSED
@@ -224,6 +225,6 @@ def _of(problem: Problem, run: Run | None) -> Problem:
 
 
 def _ended_by(problem: Problem, run: Run, how: str, now: float = 0) -> Problem:
-    ended = _of(problem.ended(run.completed_at or now, how), run)
+    ended = _of(problem.ended(run.completed_at or now, how), run).with_cautions(run.passed_with)
     is_good = run.is_open or run.state == "completed" or run.was_skipped
     return ended if is_good else replace(ended, facts=problem.facts | {"is_no_good_news": True})

@@ -69,15 +69,16 @@ async def tell_ending(tx: Writer, run: Run, at: float) -> None:
     await update_card(tx, run)
     if asked := run.report.question:
         await outbox.revise(tx, subject_of(run.number), QuestionAsked, asked.id)
-    if run.chat is not None and (at - run.triggered_at > A_MOMENT or run.attempt > 1):
+    is_more_than_an_edit = at - run.triggered_at > A_MOMENT or run.attempt > 1 or run.passed_with
+    if run.chat is not None and is_more_than_an_edit:
         await outbox.post(tx, replace(about(run, RunEnded(), at), chat=run.chat, topic=run.topic))
     needs_a_look = run.report.has_news or (run.report.cautions and not run.parent)
     is_news = run.state == "completed" and (run.tells_success or needs_a_look)
     has_left_work = run.was_skipped and run.report.has_news and run.chat is None
     if is_news or has_left_work or await _owes_a_digest(tx, run):
         known = await problems.about(tx, run.job_key or "") if run.state == "completed" else []
-        has_an_alert = any(each.is_worth_an_alert for each in known)
-        await outbox.post(tx, about(run, RunEnded(is_silent=has_an_alert), at))
+        is_silent = any(each.is_worth_an_alert for each in known) and not run.passed_with
+        await outbox.post(tx, about(run, RunEnded(is_silent), at))
     is_a_jobs = await recording.count(tx, run, at)
     if run.state == "failed" and not is_a_jobs and not await _is_told_by_its_parent(tx, run):
         await outbox.post(tx, replace(about(run, RunFailed(), at), alert=True))

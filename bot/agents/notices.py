@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import replace
-from functools import partial
 
 from actions.agents import account
 from actions.agents.account import DocumentName
@@ -16,17 +15,20 @@ from bot.delivery.run_reader import read_run
 from bot.texts import runs as run_texts
 from bot.texts.message import Message
 from bot.texts.run_view import RunView
-from store import runs
+from store import runs, steps
 from store.cause import CHANGED_NOTHING
 from store.report import Question
 from store.runs import Run, Sharing
 
 
 @reader(board.Batch)
-def _batch(d: Draft, batch: board.Batch) -> Composed:
+async def _batch(d: Draft, batch: board.Batch) -> Composed:
     wait = d.notice.created_at + board.BATCH_OVER - d.time.now
     is_gathering = not batch.is_closed and 0 < wait <= board.BATCH_OVER
-    return NotYet(wait) if is_gathering else texts.batch(batch)
+    if is_gathering:
+        return NotYet(wait)
+    parts = await steps.with_children(d.app.store.read, d.about.number) if d.about else []
+    return texts.batch(batch, d.about, parts)
 
 
 @reader(board.PartFailed)
@@ -72,13 +74,12 @@ async def add_to_run(app: App, view: RunView) -> RunView:
     if run.own_reason == CHANGED_NOTHING:
         view = replace(view, output=account.last_words(said))
     if run.report.is_a_batch:
-        done = [task for _, task in view.steps if task and task.state == "completed"]
-        incomplete = await account.incomplete(app.store, done if run.share_output != "none" else ())
-        return replace(view, layout=partial(texts.digest, incomplete=incomplete))
+        tasks = [(step, task and app.as_shared_now(task)) for step, task in view.steps]
+        return replace(view, steps=tasks, layout=texts.digest)
     if run.share_output == "file" and not (run.is_open or run.is_pruned or run.imported):
         names = account.documents_of(app.folder(run), await _answers(app, view, "file"))
         view = replace(view, documents=[texts.document_button(run, each) for each in names])
-    return replace(view, remarks=texts.remarks(run, said))
+    return replace(view, remarks=texts.remarks(said))
 
 
 async def document(app: App, run: Run, name: DocumentName) -> Message:

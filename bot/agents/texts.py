@@ -4,8 +4,9 @@ What a model wrote is shown only if it may be shared, and always as code.
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import get_args
 
 from actions.agents import account
 from actions.agents.account import DocumentName, RunAnswer
@@ -16,7 +17,7 @@ from actions.agents.report import AgentQuestion, GapQuestion, OpenGap
 from actions.base.durations import worded
 from actions.base.phrases import first_few
 from actions.driver.answers import Findings
-from bot.texts import progress, reasons, runs
+from bot.texts import cautions, pipelines, progress, reasons, runs
 from bot.texts.message import (
     ROOM,
     Button,
@@ -37,15 +38,16 @@ from bot.texts.message import (
 from bot.texts.news import silently
 from bot.texts.times import LocalTime
 from bot.texts.wording import wording
-from store.cause import Cause
-from store.report import AgentLimit, Question
+from store.cause import Cause, as_tests
+from store.report import AgentLimit, CautionKind, Question
 from store.runs import Run
 from store.steps import Step, StepRun, StepRuns
 
 _PHASES = {"IDLE": "⏸", "PLANNING": "🧭", "WORKING": "🔨", "REVIEWING": "🔎", "COMPLETE": "🏁"}
-_WIDTHS = (40, 28, 20, 12)
-"""What a task's name is cut to in a digest, in turn, until all tasks fit."""
-_WHOLE_NAME = 64
+_WIDTHS = (64, 100), (40, 70), (28, 50), (20, 40), (12, 30)
+"""What a task's name and its reason are cut to in a digest, in turn, until all tasks fit."""
+_BY_GRAVITY = get_args(CautionKind)
+_ROOM_FOR_COUNTS = line(": 999 with cautions, 999 failed")
 _MOST_BUTTONS = 60
 _OPTIONS_SHARE = 0.6
 _EXTENSIONS: dict[DocumentName, str] = {"diff": ".diff", "answer": "-answer.md", "plan": "-plan.md"}
@@ -71,13 +73,19 @@ def phase(facts: board.PhaseEntered, has_a_result: bool = False) -> Message:
     return said if now == "COMPLETE" and not has_a_result else silently(said)
 
 
-def batch(facts: board.Batch) -> Message:
+def batch(facts: board.Batch, run: Run | None = None, parts: StepRuns = ()) -> Message:
+    """`run` is the cycle, unless it is one that an outside program reports."""
     done, total = facts.done, facts.total
     head = dotted(
         line("📊 ", title(facts), f": {done}/{total} done ({done / total:.0%})"),
         f"about {worded(facts.time_left)} left" if facts.time_left else None,
     )
-    return silently(_listing(head, [line("✅ ", _worker(each)) for each in facts.workers]))
+    children, entries = {step.name: child for step, child in parts}, []
+    for each in facts.workers:
+        mark = pipelines.step_mark(run, each.name, children.get(each.name)) if run else None
+        icon, kinds = mark or ("✅", [])
+        entries.append(line(f"{icon} ", _worker(each), cautions.in_brackets(kinds)))
+    return silently(_listing(head, entries))
 
 
 def part_failed(facts: board.PartFailed, child: Run | None, tail: Sequence[str]) -> Message:
@@ -109,7 +117,7 @@ def gap_question(run: Run, question: Question, view: LocalTime) -> Message:
 
 @wording(board.ProofFailed)
 def proof_failed(facts: board.ProofFailed) -> Message:
-    what = line(title(facts), ": ", inert(facts.reason or "failed", 200))
+    what = line(title(facts), ": ", inert(as_tests(facts.reason or "failed"), 200))
     shown = runs.quoted(facts.assertion or [])
     if facts.repair is None:
         return message(line("❌ ", what), *shown, line("The debugger is looking into it."))
@@ -161,48 +169,64 @@ def title(facts: board.BoardNotice) -> Line:
     return line(inert(facts.title, 64))
 
 
-def digest(said: Message, run: Run, tasks: StepRuns, incomplete: Collection[int] = ()) -> Message:
-    """List the tasks under the headline. If room is short, details go, then tasks that passed."""
-    head, *rest = said.lines
+def digest(said: Message, run: Run, tasks: StepRuns) -> Message:
+    """List the tasks under the headline. If room is short, details go, then tasks that passed.
+
+    The tasks' own lines take the place of the run's cautions.
+    """
+    head, *rest = (each for each in said.lines if not each.is_first)
     before = run.report.tasks_done_before
-    fixed = [head, *(each for each in rest if each.worth > 85)]
     sums = dotted(f"{before} done before" if before else None, progress.usage(run), worth=86)
-    layouts = [[_task_in_full(task, incomplete) for task in tasks]]
-    layouts += [[_task_in_short(task, width, incomplete) for task in tasks] for width in _WIDTHS]
-    entries = next((e for e in layouts if how_many_fit([*fixed, sums], e) == len(tasks)), None)
+    top, fixed = [head], [sums, *(each for each in rest if each.worth > 85)]
+    layouts = [[_task(task, *_WIDTHS[0], in_full=True) for task in tasks]]
+    layouts += [[_task(task, *widths) for task in tasks] for widths in _WIDTHS]
+    entries = next((e for e in layouts if how_many_fit([*top, *fixed], e) == len(tasks)), None)
+    listed = {kind for _, child in tasks if child and entries for kind in child.caution_kinds}
+    if not (run.passed_with or listed.issuperset(run.caution_kinds)):
+        top.append(cautions.summary(run.caution_kinds))
     if entries is None:
-        tasks = sorted(tasks, key=lambda task: _went_well(task[1], incomplete))
-        entries = [_task_in_short(task, _WIDTHS[-2], incomplete) for task in tasks]
-    shown = how_many_fit([*fixed, sums], entries)
+        tasks, fixed = sorted(tasks, key=_most_pressing_first), [*fixed, _ROOM_FOR_COUNTS]
+        entries = [_task(task, *_WIDTHS[-2]) for task in tasks]
+    shown = how_many_fit([*top, *fixed], entries)
     repeated = (progress.usage(run), runs.artifact(run) if tasks else None)
     rest = [each for each in rest if each not in repeated]
-    lines = [head, *entries[:shown], and_more(len(tasks) - shown), sums, *rest]
+    lines = [*top, *entries[:shown], _left_out(tasks[shown:]), sums, *rest]
     buttons = [_task_button(step, child) for step, child in tasks if child][:_MOST_BUTTONS]
     return replace(said, lines=[*filter(None, lines)], buttons=[*buttons, *said.buttons])
 
 
-def _went_well(child: Run | None, incomplete: Collection[int]) -> bool:
-    return bool(child and child.state == "completed" and child.number not in incomplete)
-
-
-def _task_in_full(task: StepRun, incomplete: Collection[int]) -> Line:
+def _most_pressing_first(task: StepRun) -> tuple[int, int]:
+    """A task that has failed has had its own alert. One with a caution has only this line."""
     _, child = task
-    start = _task_in_short(task, _WHOLE_NAME, incomplete)
-    if child is None or child.state == "cancelled":
-        return start
-    if child.state == "completed":
-        return dotted(start, runs.proved(child)) or start
-    return dotted(start, reasons.brief(child) or progress.phase(child)) or start
+    if child and child.passed_with:
+        return 0, _BY_GRAVITY.index(child.passed_with[0])
+    return {"failed": 1, "completed": 3}.get(child.state if child else "", 2), 0
 
 
-def _task_in_short(task: StepRun, width: int, incomplete: Collection[int]) -> Line:
+def _left_out(tasks: StepRuns) -> Line | None:
+    ended = [child for _, child in tasks if child]
+    counts = {
+        "with cautions": sum(bool(child.passed_with) for child in ended),
+        "failed": sum(child.state == "failed" for child in ended),
+    }
+    which = ", ".join(f"{count} {how}" for how, count in counts.items() if count)
+    return line(and_more(len(tasks)), which and f": {which}") if tasks else None
+
+
+def _task(task: StepRun, width: int, reason_width: int, in_full: bool = False) -> Line:
     step, child = task
     if child is None:
         return line("▫️ ", inert(step.name, width), " not started")
-    has_gaps = width < _WHOLE_NAME and "open gaps" in (child.artifact or "")
-    remark = " cancelled" if child.state == "cancelled" else " (open gaps)" if has_gaps else None
-    in_part = " ⚠️ not all done" if child.number in incomplete else None
-    return line(f"{runs.ICONS[child.state]} ", inert(step.name, width), remark, in_part)
+    cancelled = " cancelled" if child.state == "cancelled" else None
+    start = line(f"{runs.icon(child)} ", inert(step.name, width), cancelled)
+    why = None if cancelled else reasons.within(child, reason_width, with_its_quote=in_full)
+    kinds = cautions.named(child.caution_kinds) if child.caution_kinds else None
+    more: Line | None = None
+    if in_full and child.report.cautions:
+        more = cautions.files_of(child.report.cautions[0], room=40)
+    elif in_full:
+        more = runs.proved(child) if child.state == "completed" else progress.phase(child)
+    return dotted(start, why, kinds, more) or start
 
 
 def _task_button(step: Step, child: Run) -> Button:
@@ -250,9 +274,9 @@ def _question_and_options(text: str, offered: list[str], room: int, pointer: Lin
     return [line(code(text, whole)), *options, *[pointer] * is_cut]
 
 
-def remarks(run: Run, said: Sequence[RunAnswer]) -> list[Line]:
+def remarks(said: Sequence[RunAnswer]) -> list[Line]:
     """The lines that sum up these answers, all of which may be shared."""
-    return [*filter(None, [_summary(said)]), *_undone(run, said)]
+    return [*filter(None, [_summary(said)])]
 
 
 def document_button(run: Run, name: DocumentName) -> Button:
@@ -280,12 +304,3 @@ def _summary(said: Sequence[RunAnswer]) -> Line | None:
     levels = Counter(finding.level for finding in last.report.findings)
     counts = ", ".join(counted(count, level) for level, count in sorted(levels.items()))
     return dotted(line("report: ", words), counts or "no findings", worth=91)
-
-
-def _undone(run: Run, said: Sequence[RunAnswer]) -> list[Line]:
-    """What the workers on a branch could not do. Without a branch, the answer is quoted anyway."""
-    if run.report.diffstat is None or not (undone := account.left_undone(said)):
-        return []
-    more = f" and {len(undone) - 1} more" if undone[1:] else None
-    worth = 93 if run.state == "completed" else 47
-    return [line("⚠️ could not do: ", code(undone[0], 120), more, worth=worth)]

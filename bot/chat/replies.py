@@ -91,10 +91,12 @@ async def _runs(d: Draft, numbers: list[int]) -> list[Run]:
 
 @reader(Confirm)
 def _confirm(d: Draft, asked: Confirm) -> Composed:
-    if d.notice.revision == 1:
-        step_of = asked.step_of or []
-        return replies.confirm(asked.words, asked.about, asked.digest, CONFIRM_WITHIN, step_of)
-    return replies.unconfirmed(asked.words) if d.notice.message_id else None
+    if d.notice.revision > 1:
+        return replies.unconfirmed(asked.words, asked.has_a_branch) if d.notice.message_id else None
+    doubts = asked.step_of or [], asked.cautions or []
+    return replies.confirm(
+        asked.words, asked.about, asked.digest, CONFIRM_WITHIN, *doubts, asked.has_a_branch
+    )
 
 
 def time_to_confirm(asked_at: float, now: float) -> float:

@@ -21,6 +21,7 @@ from bot.texts import replies, runs
 from bot.texts.message import Message
 from store.cause import Cause
 from store.outbox import Notice
+from store.report import Caution
 from store.runs import Run
 
 CONFIRM_WITHIN = 5 * MINUTE
@@ -130,6 +131,9 @@ class Confirm(Notice, kind="confirm"):
     about: str | None
     digest: str | None
     step_of: list[str] | None = None
+    cautions: list[Caution] | None = None
+    """For an offered action: those of the work that it would build on, without their quotes."""
+    has_a_branch: bool = True
 
 
 @dataclass

@@ -11,7 +11,8 @@ from actions.catalogue import launch as launches
 from actions.catalogue.catalogue import BUILT_IN, SELF_TEST, step_names
 from actions.catalogue.launch import Launch, resume_key
 from actions.catalogue.offers import skipped_clean_ups
-from actions.results import cleaning, offered
+from actions.results import cleaning, doubts, offered
+from actions.results.doubts import Doubts
 from actions.runs import waiting
 from actions.runs.lookup import find_run
 from actions.runs.notices import Card
@@ -42,6 +43,9 @@ Wait = Annotated[bool, typer.Option("--wait", help="Return when it has ended.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Confirm without being asked.")]
 
 _RUNS_SEARCHED = 200
+_NO_DOUBTS = Doubts()
+_AND = "+"
+"""Joins the digest of an action and that of the cautions, in an approval."""
 
 
 @Command(
@@ -76,17 +80,21 @@ async def run(app: App, request: Request, *, wait: Wait = False, yes: Yes = Fals
 async def offer(app: App, request: Request) -> Result:
     """As run, for the run that the first word names: on its branch, or as its clean-up."""
     source = await find_run(app.store.read, request.words[1])
-    holder = await runs.by_number(app.store.read, source.report.offered_by or 0) or source
+    holder = await _holder_of(app, source)
     if holder.report.is_discarded or await cleaning.is_superseded(app.store.read, holder):
         raise Refusal(f"The branch of {holder.run_id} is gone", "Nothing was started.")
     if isinstance(launch := await _plan(app, request, request.words[2:], False, source), Result):
         return launch
-    if source.report.branch or not launch.outcome:
+    if holder.report.branch and (source.report.branch or not launch.outcome):
         on = await with_timeout(offered.branch_of, app.folder(holder), holder)
         catalogue = await app.catalogue_for(launch.name)
         launch = await with_timeout(offered.aimed, catalogue, launch, on)
     # A run of it that is under way is for something else, so this one waits for its turn.
     return await start(app, request, launch, queues=True)
+
+
+async def _holder_of(app: App, run: Run) -> Run:
+    return await runs.by_number(app.store.read, run.report.offered_by or 0) or run
 
 
 def _has_more_than_commands(app: App) -> bool:
@@ -118,6 +126,7 @@ async def resume(app: App, request: Request, *, wait: Wait = False, yes: Yes = F
     else:
         launch = await with_timeout(app.resumed, earlier)
         await _check_the_approval(app, request, launch.name)
+        await _check_the_branch_of_an_offered_run(app, earlier)
         step_of = guarding_pipelines(app, request, launch.name)
         if (launch.action.confirm or step_of) and request.approves is None and not yes:
             return await _confirmation(app, launch, ["resume", earlier.run_id], step_of)
@@ -171,7 +180,10 @@ async def _plan(
     catalogue = await app.catalogue_for(name)
     action, chosen = catalogue.actions[name], catalogue.choose(name, asked[1:])
     words = [*(["offer", source.run_id] if source else ["run"]), name, *chosen]
-    await _check_the_approval(app, request, name)
+    holder = await _holder_of(app, source) if source else None
+    doubted = await doubts.about(app.store, holder) if holder and not outcome else _NO_DOUBTS
+    doubted.refuse_if_uncleared()
+    await _check_the_approval(app, request, name, doubted)
     if not request.is_local and (open_choices := [*action.choices.items()][len(chosen) :]):
         (choice, values), refused = open_choices[0], [*catalogue.refused.values()]
         which = replies.which_choice(words, choice, values, request.skip, refused)
@@ -179,8 +191,9 @@ async def _plan(
     if request.turns_a_page:
         raise Refusal("That list is out of date", "Send the command again.")
     launch = replace(catalogue.unguarded_launch(name, chosen), outcome=outcome)
-    if (action.confirm or step_of) and request.approves is None and not yes:
-        return await _confirmation(app, launch, words, step_of)
+    if (action.confirm or step_of or doubted.cautioned) and request.approves is None and not yes:
+        has_a_branch = not holder or bool(holder.report.branch)
+        return await _confirmation(app, launch, words, step_of, doubted, has_a_branch)
     return launch.confirmed() if yes else launch
 
 
@@ -193,16 +206,41 @@ async def _outcome_to_clean_up(app: App, request: Request, name: str, source: Ru
     return source.state
 
 
-async def _confirmation(app: App, launch: Launch, words: list[str], step_of: list[str]) -> Result:
+async def _check_the_branch_of_an_offered_run(app: App, earlier: Run) -> None:
+    """Its resume may clear its own commits, but must not publish another run's."""
+    if earlier.report.offered_by:
+        doubted = await doubts.about(app.store, await _holder_of(app, earlier))
+        if doubted.uncleared and doubted.uncleared.report.worktree != earlier.report.worktree:
+            doubted.refuse_if_uncleared()
+
+
+async def _confirmation(
+    app: App,
+    launch: Launch,
+    words: list[str],
+    step_of: list[str],
+    doubted: Doubts = _NO_DOUBTS,
+    has_a_branch: bool = True,
+) -> Result:
     digest = await _digest(app, launch.name)
-    asked = Confirm(words, launch.action.description, digest, step_of or None)
+    digest = f"{digest or ''}{_AND}{doubted.digest}" if doubted.cautioned else digest
+    about, cautions = launch.action.description, doubted.cautions or None
+    asked = Confirm(words, about, digest, step_of or None, cautions, has_a_branch)
     return Confirmation(asked, [launch.name, *launch.choices])
 
 
-async def _check_the_approval(app: App, request: Request, name: str) -> None:
-    """A yes holds for the action as it was when the question was asked."""
-    if request.approves and request.approves != await _digest(app, name):
-        raise Refusal(f"{name} has changed since I asked", "That confirmation is void. Ask again.")
+async def _check_the_approval(
+    app: App, request: Request, name: str, doubted: Doubts = _NO_DOUBTS
+) -> None:
+    """A yes holds for the action and the cautions as they were when the question was asked."""
+    if not request.approves:
+        return
+    of_the_action, _, of_the_cautions = request.approves.partition(_AND)
+    void = "That confirmation is void. Ask again."
+    if of_the_action != (await _digest(app, name) or ""):
+        raise Refusal(f"{name} has changed since I asked", void)
+    if doubted.cautioned and of_the_cautions != doubted.digest:
+        raise Refusal("There is a new caution since I asked", void)
 
 
 async def _digest(app: App, name: str) -> str | None:

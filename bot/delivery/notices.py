@@ -85,7 +85,8 @@ async def _unasked(d: Draft, ended: RunEnded, success: Message) -> Composed:
     """A success is sent after the alerts, so it must not hide a problem that its job still has."""
     known = await problems.about(d.app.store.read, d.run.job_key or "")
     claims_success = not (d.run.report.is_a_batch or d.run.was_skipped)
-    if claims_success and any(each.kind == "failing" for each in known):
+    is_overtaken = claims_success and any(each.kind == "failing" for each in known)
+    if is_overtaken and not d.run.passed_with:  # Nothing else would tell of its cautions.
         return None
     others = (texts.entry(each, d.time) for each in known if claims_success)
     return replace(success.with_lines(*others), silent=ended.is_silent)

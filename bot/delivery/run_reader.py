@@ -1,15 +1,16 @@
 """Gathers what a run's messages show from the store, the settings and the run's folder."""
 
+from dataclasses import replace
+
 from actions import features
 from actions.catalogue import offers
-from actions.results import cleaning, offered
+from actions.results import cleaning, doubts, offered
 from actions.runs.folder import ANSWER
 from bot.app import App
 from bot.texts import results
 from bot.texts import runs as run_texts
-from bot.texts.message import Button
 from bot.texts.run_view import RunView
-from store import steps
+from store import runs, steps
 from store.cause import Cause
 from store.runs import Run
 from store.steps import StepRuns
@@ -20,7 +21,7 @@ async def read_run(app: App, run: Run) -> RunView:
     has_ended_badly = run.state in ("failed", "cancelled")
     source = offered.offerer(app.folder(run), run) if has_ended_badly else None
     output = app.shared_tail(_with_the_latest_output(run, plan))
-    view = RunView(run, app.local_time(), plan, output, _offers(app, run, plan, source), source)
+    view = await _with_offers(app, RunView(run, app.local_time(), plan, output, offered_by=source))
     for part in features.parts("bot", "notices", _features_that_add_to(app, view)):
         if hasattr(part, "add_to_run"):
             view = await part.add_to_run(app, view)
@@ -39,14 +40,31 @@ def _with_the_latest_output(run: Run, plan: StepRuns) -> Run:
     return max(children, key=lambda child: child.number)
 
 
-def _offers(app: App, run: Run, plan: StepRuns, source: int | None) -> list[Button]:
-    holder = run.report.offered_by or (run.number if run.report.branch else source)
-    skipped, found = offers.skipped_clean_ups(run, plan), []
-    for offer in offers.after(run, plan, app.settings.actions):
-        button = run_texts.offer_button(offer)
+async def _with_offers(app: App, view: RunView) -> RunView:
+    """An offer goes through the run that holds its branch or has cautions, if there is one."""
+    run, buttons = view.run, []
+    is_its_own = run.report.branch or (run.report.cautions and not view.offered_by)
+    holder = run.report.offered_by or (run.number if is_its_own else view.offered_by)
+    skipped = offers.skipped_clean_ups(run, view.steps)
+    found = offers.after(run, view.steps, app.settings.actions)
+    has_more = view.offered_by or any(offer.action not in skipped for offer in found)
+    is_barred = bool(has_more) and await _is_barred(app, run, holder)
+    for offer in found:
         by = run.number if offer.action in skipped else holder
-        found.append(run_texts.offered_by(by, button) if by else button)
-    return [*found, results.discard_button(run)] if cleaning.has_a_branch(run) else found
+        if offer.action in skipped or not is_barred:
+            button = run_texts.offer_button(offer)
+            buttons.append(run_texts.offered_by(by, button) if by else button)
+    buttons += [results.discard_button(run)] * cleaning.has_a_branch(run)
+    return replace(view, offers=buttons, is_barred=is_barred)
+
+
+async def _is_barred(app: App, run: Run, holder: int | None) -> bool:
+    """A run that is still at work bars nothing yet, since this message will outlast it."""
+    if run.report.is_cleared is False:
+        return True
+    held_by = await runs.by_number(app.store.read, holder) if holder else None
+    uncleared = (await doubts.about(app.store, held_by)).uncleared if held_by else None
+    return uncleared is not None and not uncleared.is_open
 
 
 def _features_that_add_to(app: App, view: RunView) -> list[str]:

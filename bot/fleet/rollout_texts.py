@@ -3,6 +3,7 @@
 from actions.base.phrases import as_many_as_fit
 from actions.fleet.rollouts import Proposal
 from bot.fleet import texts
+from bot.texts import cautions
 from bot.texts.message import (
     Button,
     Line,
@@ -16,6 +17,8 @@ from bot.texts.message import (
     page,
 )
 from store.fleet import Rollout
+
+_MOST_KINDS = 10
 
 
 def about(proposal: Proposal, parallel: int) -> str:
@@ -37,7 +40,7 @@ def card(rollout: Rollout) -> Message:
     )
     stop = Button("Start no more", ("halt", rollout.key), once=True)
     can_be_stopped = rollout.unasked and not (rollout.is_stopped or _troubles(rollout))
-    listed = page([_headline(rollout), going], _troubles(rollout))
+    listed = page([_headline(rollout), going], [*_troubles(rollout), *_cautions(rollout)])
     return message(*listed.lines, buttons=[stop if can_be_stopped else None])
 
 
@@ -48,9 +51,10 @@ def result(rollout: Rollout) -> Message:
         line("skipped: ", as_many_as_fit(skipped, 60)) if skipped else None,
         line("not started: ", as_many_as_fit(left, 100)) if left else None,
     ]
-    troubled = [*rollout.at("failed"), *rollout.at("unknown")][:3]
+    troubled = [*rollout.at("failed"), *rollout.at("unknown"), *rollout.cautions][:3]
     buttons = [*map(texts.button, troubled)]
-    return message(*page([_headline(rollout)], _troubles(rollout), below).lines, buttons=buttons)
+    entries = [*_troubles(rollout), *_cautions(rollout)]
+    return message(*page([_headline(rollout)], entries, below).lines, buttons=buttons)
 
 
 def _headline(rollout: Rollout) -> Line:
@@ -58,12 +62,21 @@ def _headline(rollout: Rollout) -> Line:
     if rollout.ended_at:
         icon, state = "⏹", "skipped" if rollout.was_skipped else "stopped"
         if rollout.has_passed:
-            icon, state = "✅", "completed"
+            icon, state = cautions.ICON if rollout.cautions else "✅", "completed"
         elif rollout.at("failed") or rollout.at("unknown"):
             icon, state = ("❌", "failed") if rollout.at("failed") else ("❔", "stopped")
     name = inert(f"all:{' '.join(rollout.wish['words'][1:])}", 80)
     done = f"{len(rollout.at('completed'))} of {counted(len(rollout.targets), 'machine')} done"
-    return dotted(line(f"{icon} ", name, f" {state}"), done) or line(name)
+    kinds = [*dict.fromkeys(kind for own in rollout.cautions.values() for kind in own)]
+    head = line(f"{icon} ", name, f" {state}")
+    return dotted(head, line(done, cautions.in_brackets(kinds[:_MOST_KINDS]))) or head
+
+
+def _cautions(rollout: Rollout) -> list[Line]:
+    return [
+        line(f"{cautions.ICON} {name}: ", cautions.named(kinds[:_MOST_KINDS]))
+        for name, kinds in rollout.cautions.items()
+    ]
 
 
 def _troubles(rollout: Rollout) -> list[Line]:

@@ -212,12 +212,18 @@ async def roll_out(app: App, settings: Fleet, request: Request) -> Result:
 
 def _record_of(ended: Rollout) -> Record:
     standings = {name: ended.standings.get(name, ["not started", ""]) for name in ended.targets}
+    cautions = ended.cautions
     state = "completed" if ended.has_passed else "cancelled" if ended.was_skipped else "failed"
     return {
         "action": " ".join(ended.wish["words"][1:]),
         "state": state,
         "machines": [
-            {"name": name, "state": stage, "reason": why or None}
+            {
+                "name": name,
+                "state": stage,
+                "reason": (stage != "completed" and why) or None,
+                "caution_kinds": cautions.get(name, []),
+            }
             for name, (stage, why) in standings.items()
         ],
     }

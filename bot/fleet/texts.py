@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from actions.base.refusal import Refusal
+from actions.fleet.packets import caution_kinds
 from actions.fleet.requests import LIFETIME
 from actions.fleet.view import FleetView, RemoteRun
-from bot.texts import jobs, problems, runs
+from bot.texts import cautions, jobs, problems, runs
 from bot.texts.message import Button, Line, Message, counted, dotted, inert, line, message, page
 from bot.texts.paging import page_at
 from bot.texts.times import LocalTime
@@ -127,7 +128,10 @@ def remote_record(record: Mapping[str, object]) -> Line:
     state, why = str(record.get("state")), record.get("failure_reason") or record.get("waiting_for")
     joint = " · waiting for " if state == "triggered" else ": "
     more = line(joint, inert(str(why), 300)) if why else None
-    return line(f"{runs.ICONS.get(state, '❔')} ", inert(f"{record.get('run_id')} {state}"), more)
+    kinds = caution_kinds(record)
+    icon = cautions.ICON if kinds and state == "completed" else runs.ICONS.get(state, "❔")
+    named = inert(f"{record.get('run_id')} {state}")
+    return line(f"{icon} ", named, cautions.in_brackets(kinds), more)
 
 
 def fate(request: Forwarded, told: Fate) -> Message:

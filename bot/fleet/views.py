@@ -103,6 +103,5 @@ def _section(seen: FleetView, time: LocalTime) -> Section:
 
 def _outside(run: RemoteRun, time: LocalTime) -> OutsideRun:
     entry, name = texts.run_entry(run, time), f"{run.machine}:{run.run_id}"
-    return OutsideRun(
-        name, run.state, run.stage, *entry, run.is_overdue, run.heartbeat_at, run.completed_at
-    )
+    times = run.heartbeat_at, run.completed_at
+    return OutsideRun(name, run.state, run.stage, *entry, run.is_overdue, *times, run.passed_with)

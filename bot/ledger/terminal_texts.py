@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from actions.base.masking import readable
 from actions.ledger.judge import Standing
-from bot.ledger.texts import ICONS, entry_line, is_unverified, status_reason, supervised
+from bot.ledger.texts import entry_line, headline, is_unverified, status_reason, supervised
 from bot.texts.times import LocalTime
 from store.ledger import EntryEvent, Evidence
 
@@ -24,7 +24,7 @@ def in_full(
     standing: Standing, pieces: Sequence[Evidence], events: Sequence[EntryEvent], view: LocalTime
 ) -> str:
     entry, state = standing.entry, standing.effective_state
-    lines = [f"{ICONS[state]} {entry.id} {state}"]
+    lines = [headline(entry, state).text]
     lines += [f"{what}: {text}" for what, text in _facts(standing, pieces, view)]
     lines += [f"{view.second(event.at)}  {event.kind}: {event.note}" for event in events]
     return readable("\n".join(lines))
@@ -72,7 +72,7 @@ def _facts(
         if piece.standing == "blocker":
             yield "blocker", piece.text.removeprefix("blocker:")
         else:
-            yield "evidence", f"{piece.text} ({piece.standing})"
+            yield "evidence", f"{piece.text} ({', '.join([piece.standing, *piece.cautions])})"
 
 
 def _as_text(text: str) -> str:

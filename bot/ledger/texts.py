@@ -8,6 +8,7 @@ from functools import partial
 
 from actions.base.durations import worded
 from actions.ledger.judge import EntryOutcome, Standing
+from bot.texts import cautions
 from bot.texts.message import (
     Button,
     Line,
@@ -62,6 +63,12 @@ def name(entry: Entry) -> Span:
     return inert(entry.id, 64)
 
 
+def headline(entry: Entry, state: str) -> Line:
+    """An entry that has completed on a run with cautions is no greener than that run."""
+    kinds = cautions.in_brackets(entry.cautions if state == "completed" else [])
+    return line(f"{cautions.ICON if kinds else ICONS[state]} ", name(entry), f" {state}", kinds)
+
+
 def is_unverified(entry: Entry) -> bool:
     return entry.state == "completed" and not entry.has_proof
 
@@ -82,7 +89,7 @@ def status_reason(standing: Standing, view: LocalTime) -> str:
 def entry_line(standing: Standing, view: LocalTime) -> Line:
     entry, state = standing.entry, standing.effective_state
     caveat = _CAVEATS["unverified"] if is_unverified(entry) else None
-    start = line(f"{ICONS[state]} ", name(entry), f" {state}", caveat)
+    start = line(headline(entry, state), caveat)
     reason = status_reason(standing, view) if entry.is_open else view.minute(entry.updated_at)
     last_check = entry.supervision.code if entry.supervision else None
     place = inert(f"{entry.cycle} in {entry.target}", 50) if entry.session else None
@@ -129,7 +136,7 @@ def record(standing: Standing, found: EntryOutcome, view: LocalTime, quotes: boo
     reason = line(": ", inert(status_reason(standing, view), 160)) if has_reason else None
     supervision, promise = entry.supervision, entry.promise
     return message(
-        line(f"{ICONS[state]} ", name(entry), f" {state}", reason),
+        line(headline(entry, state), reason),
         _task(entry),
         dotted(inert(entry.session_ref, 50), f"updated {view.ago(entry.updated_at)}", worth=40),
         line(f"supervised: {supervised(supervision)}", worth=85) if supervision else None,
@@ -174,7 +181,10 @@ def ended(entry: Entry, found: EntryOutcome, quotes: bool) -> Message:
         step = line("advice: see whether its blockers still matter")
     else:
         step = line("advice: review the evidence" if found.evidence else "advice: none")
-    said = _report(entry, found, _RESULTS[found.result], risks, quotes, step)
+    is_in_doubt = found.result == "success" and entry.cautions
+    said = _report(
+        entry, found, cautions.ICON if is_in_doubt else _RESULTS[found.result], risks, quotes, step
+    )
     return replace(said, buttons=[])
 
 
@@ -196,7 +206,7 @@ def _report(
     task = line(name(entry), " · ", inert(entry.cycle, 40), " · ", inert(entry.target, 40))
     return message(
         line(f"{icon} task: ", task),
-        line(f"result: {found.result}"),
+        line(f"result: {found.result}", cautions.in_brackets(entry.cautions)),
         *_evidence(found),
         *(line("risk: ", risk, worth=90 - 15 * place) for place, risk in enumerate(risks[:2])),
         step,

@@ -8,7 +8,7 @@ from actions.health.rules import STEADY_AFTER
 from actions.problems.news import News
 from actions.problems.rules import TRANSCRIPT
 from actions.runs.judge import EXTEND_STEP
-from bot.texts import problems, runs
+from bot.texts import cautions, problems, runs
 from bot.texts.message import Button, Line, Message, code, counted, dotted, inert, line, message
 from bot.texts.run_view import RunView
 from bot.texts.times import LocalTime
@@ -175,9 +175,12 @@ def all_clear(news: News, time: LocalTime, shown: RunView | None) -> Message:
         who, what = line(inert(lead.ending or "")), ""
         lines = [line(f"From {since}: ", problems.reason(lead, 200), worth=90)]
         lines += [line(inert(note), worth=80) for note in lead.facts.get("notes", ())]
-    is_good = not lead.facts.get("is_no_good_news")
+    kinds = lead.facts.get("cautions", [])
+    icon = cautions.ICON if kinds else "⏹" if lead.facts.get("is_no_good_news") else "✅"
+    head = line(f"{icon} ", who, what, cautions.in_brackets(kinds))
     said = message(
-        dotted(line("✅ " if is_good else "⏹ ", who, what), runs.choices(run) if run else None),
+        dotted(head, runs.choices(run) if run else None),
+        *(runs.caution_lines(run) if run and run.passed_with else ()),
         *lines,
         None if lead.failed_runs else _count(news, time),
         buttons=runs.buttons(run) if run else [runs.STATUS],

@@ -11,14 +11,14 @@ from bot.texts import jobs, problems
 from bot.texts.message import Document, Line, Message, counted, dotted, line, message
 from bot.texts.paging import page_at
 from bot.texts.times import LocalTime
-from store.jobs import Job
+from store.jobs import Job, PastRun
 
 _SQUARES = {"completed": "🟩", "failed": "🟥", "cancelled": "⬜"}
 _PAGE = 10
 
 
 def summary(status: JobStatus, history: History, view: LocalTime) -> Message:
-    job, strip = history.job, "".join(_SQUARES[run.state] for run in history.latest)
+    job, strip = history.job, "".join(map(_square, history.latest))
     return message(
         jobs.entry(status, view),
         line(strip, " ← latest") if strip else None,
@@ -55,6 +55,10 @@ def which(known: Sequence[JobStatus], words: Sequence[str], view: LocalTime, ski
     )
     offers = [jobs.button_for(each.name, "history", each.name) for each in listed.shown]
     return message(*listed.lines, buttons=[*offers, *listed.turns])
+
+
+def _square(run: PastRun) -> str:
+    return "🟨" if run.state == "completed" and run.has_cautions else _SQUARES[run.state]
 
 
 def _rate(job: Job) -> str | None:

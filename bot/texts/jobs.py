@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from actions.jobs.listing import JobStatus
-from bot.texts import problems
+from bot.texts import cautions, problems
 from bot.texts.message import Button, Line, Message, counted, dotted, line, message
 from bot.texts.paging import page_at
 from bot.texts.problems import name
@@ -31,7 +31,9 @@ def entry(status: JobStatus, view: LocalTime) -> Line:
     elif job.failures:  # It no longer counts, and is no success either.
         said = line("▫️ ", name(job.name), f" failed {last}, and is set aside")
     elif status.health == "ok":
-        said = line("❔ " if status.last_seen_at else "✅ ", name(job.name), f" passed {last}")
+        icon = "❔" if status.last_seen_at else cautions.ICON if job.last_cautions else "✅"
+        kinds = cautions.in_brackets(job.last_cautions)
+        said = line(f"{icon} ", name(job.name), f" passed {last}", kinds)
     else:
         said = line("❔ " if status.last_seen_at else "▫️ ", name(job.name), " has no result yet")
     muted = f"🔕 until {view.minute(status.muted_until)}" if status.muted_until else None

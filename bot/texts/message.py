@@ -13,6 +13,7 @@ ROOM = LIMIT - 40
 """What a list may fill. The rest is kept for a line that delivery may have to add."""
 ESSENTIAL = 100
 
+_LONGEST_FILE = 50
 _TELEGRAM_WOULD_LINK = re.compile(r"[/@#$]|[^\s.]\.\w")
 
 
@@ -30,6 +31,8 @@ class Line:
     worth: int = ESSENTIAL
     is_last: bool = False
     """Lines that are added to its message go above it."""
+    is_first: bool = False
+    """It stays with the headline, above any list that is put into its message."""
 
     @property
     def text(self) -> str:
@@ -91,6 +94,11 @@ class Message:
         every = [*self.lines, *filter(None, lines)]
         return replace(self, lines=sorted(every, key=lambda line: line.is_last))
 
+    def top_and_rest(self) -> tuple[list[Line], list[Line]]:
+        """The headline with the lines that stay with it, and the others."""
+        end = 1 + max((place for place, line in enumerate(self.lines) if line.is_first), default=0)
+        return [*self.lines[:end]], [*self.lines[end:]]
+
     def fitted(self) -> "Message":
         """Cut the message to `LIMIT`, dropping the lines of least worth first."""
         lines = list(self.lines)
@@ -113,7 +121,7 @@ class Page:
 
 
 def message(*lines: Line | None, buttons: Iterable[Button | None] = ()) -> Message:
-    return Message(list(filter(None, lines)), list(filter(None, buttons)))
+    return Message([], list(filter(None, buttons))).with_lines(*lines)
 
 
 def line(*parts: Piece, worth: int = ESSENTIAL) -> Line:
@@ -149,6 +157,18 @@ def inert(text: str, width: int = 120) -> Span:
 
 def as_a_name(text: str, width: int) -> Span:
     return replace(inert(text, width), is_a_name=True)
+
+
+def file_names(names: Sequence[str], total: int, room: int) -> Line | None:
+    """As many names as fit, at least one, and a count of the rest. A long one keeps its end."""
+    shown: list[Piece] = []
+    for name in map(showable, names):
+        span = code(name if len(name) <= _LONGEST_FILE else f"…{name[1 - _LONGEST_FILE :]}")
+        if (room := room - units(span.text) - len(", ")) < 0 and shown:
+            break
+        shown.append(span)
+    more = f" and {total - len(shown):,} more" if total > len(shown) else None
+    return line(*joined(", ", shown), more) if shown else None
 
 
 def clip(text: str, width: int) -> str:

@@ -61,7 +61,7 @@ def bare(run: Run | None, about: Problem | str) -> Message:
         return message(line(inert(about.name, 80), how), trouble, buttons=[runs.STATUS])
     if run is None:
         return message(trouble)
-    state = line(f"{runs.ICONS[run.state]} ", runs.name(run), f" {run.state}")
+    state = line(f"{runs.icon(run)} ", runs.name(run), runs.state(run))
     return message(
         dotted(state, run.cause if run.state == "failed" else None),
         trouble,

@@ -25,6 +25,7 @@ class OutsideRun:
     is_overdue: bool
     heartbeat_at: float | None
     completed_at: float | None
+    passed_with: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,14 @@
 """What a driver's report adds to a run's messages: its phase, waits, cost and question."""
 
 from actions.base.phrases import first_few
+from bot.texts import cautions
 from bot.texts.message import Button, Line, dotted, inert, line
 from bot.texts.times import LocalTime
 from store.report import Question
 from store.runs import Run
+
+PAST_A_CAUTION = "caution"
+"""The kind of a pipeline's question whether to go on in spite of its cautions."""
 
 _ANSWERS = {
     "yes": "Yes, run it",
@@ -28,7 +32,7 @@ def doing(run: Run, time: LocalTime) -> Line | None:
 def phase(run: Run) -> Line | None:
     if not run.is_open or not run.report.phase:
         return None
-    waits = ": waiting for your answer" if run.report.question else None
+    waits = line(": waiting for your answer", _about(run)) if run.report.question else None
     return line(inert(run.report.phase, 70), waits, worth=92)
 
 
@@ -36,12 +40,18 @@ def waits(run: Run, time: LocalTime) -> Line | None:
     """The answer or the limit that a run waits for, unless its phase already says so."""
     limit, report = run.report.limit, run.report
     if run.askers and not (report.question and report.phase):
-        who = None if report.question else line(" to ", inert(first_few(run.askers, 2), 90))
+        who = _about(run) if report.question else line(" to ", inert(first_few(run.askers, 2), 90))
         return line("waiting for your answer", who, worth=93)
     if not (run.is_open and limit and limit.retry_at):
         return None
     agent, next_try = inert(limit.agent, 40), time.minute(limit.retry_at)
     return line("waiting for ", agent, f" ({limit.cause}), next try at {next_try}", worth=93)
+
+
+def _about(run: Run) -> Line | None:
+    asked = run.report.question
+    is_of_a_caution = asked and asked.kind == PAST_A_CAUTION
+    return cautions.in_brackets(run.caution_kinds) if is_of_a_caution else None
 
 
 def reset(run: Run, time: LocalTime) -> Line | None:
@@ -81,7 +91,8 @@ def answer_buttons(run: Run) -> list[Button]:
     if (question := run.report.question) is None:
         return []
     words = ("answer", str(run.number), question.id)
+    labels = _ANSWERS | ({"yes": "Yes, go on"} if question.kind == PAST_A_CAUTION else {})
     return [
-        Button(_ANSWERS.get(option, option), (*words, option), once=True, answers=True)
+        Button(labels.get(option, option), (*words, option), once=True, answers=True)
         for option in question.options
     ]

@@ -10,9 +10,10 @@ from actions.health.mutes import EVERYTHING
 from actions.runs.folder import transcript_path
 from actions.runs.judge import EXTEND_STEP
 from actions.runs.questions import TOO_LATE
-from bot.texts import runs
+from bot.texts import cautions, runs
 from bot.texts.message import Button, Document, Line, Message, code, inert, line, message
 from bot.texts.paging import page_at
+from store.report import Caution
 from store.runs import Run
 
 _REMARKS = {
@@ -144,13 +145,15 @@ def settled(run: Run, answer: str | None) -> Message:
     return message(line("❓ ", runs.name(run), outcome))
 
 
-def unconfirmed(words: Sequence[str]) -> Message:
-    return message(_to_confirm(words), line("It was not confirmed in time. Nothing was started."))
+def unconfirmed(words: Sequence[str], has_a_branch: bool = True) -> Message:
+    too_late = line("It was not confirmed in time. Nothing was started.")
+    return message(_to_confirm(words, has_a_branch), too_late)
 
 
-def _to_confirm(words: Sequence[str]) -> Line:
+def _to_confirm(words: Sequence[str], has_a_branch: bool) -> Line:
     if words[0] == "offer":
-        return line("Run ", inert(" ".join(words[2:])), " on the branch of ", inert(words[1]), "?")
+        where = " on the branch of " if has_a_branch else " after "
+        return line("Run ", inert(" ".join(words[2:])), where, inert(words[1]), "?")
     return line(f"{words[0].capitalize()} ", inert(" ".join(words[1:])), "?")
 
 
@@ -160,10 +163,13 @@ def confirm(
     digest: str | None,
     good_for: float,
     step_of: Sequence[str] = (),
+    in_spite_of: Sequence[Caution] = (),
+    has_a_branch: bool = True,
 ) -> Message:
     alone = line("⚠️ It is a step of ", inert(first_few(step_of, 3)), ", and would run by itself.")
     return message(
-        _to_confirm(words),
+        _to_confirm(words, has_a_branch),
+        *cautions.lines(in_spite_of),
         alone if step_of else None,
         line(inert(about, 300), worth=50) if about else None,
         line(f"Confirm within {worded(good_for)}."),

@@ -7,25 +7,61 @@ from actions.base.durations import worded
 from actions.base.phrases import first_few
 from actions.results.cleaning import Survey
 from bot.texts import progress, runs
-from bot.texts.message import Button, Line, Message, code, counted, line, message
+from bot.texts.message import (
+    ROOM,
+    Button,
+    Line,
+    Message,
+    code,
+    counted,
+    dotted,
+    file_names,
+    inert,
+    line,
+    message,
+    units,
+)
 from store.runs import Run
 
 NOTHING = "No branch or worktree of runvigil's is left."
 ADD_YES = "Add --yes to remove unmerged work too."
+BARRED = line("Nothing is offered: the branch may hold a secret or a protected change.", worth=87)
+
+_ROOM_BESIDE_A_FAILURE = 80
+_ROOM_FOR_MORE = 70
+"""For the count of the files that are not named, and for a step's line or the job's."""
 
 
 def with_its_work(told: Message, run: Run, remarks: Sequence[Line]) -> Message:
     """Add what the run has changed and proved on its branch, and a feature's remarks on that."""
-    own = [*filter(None, [_changes(run), _proof(run)]), *remarks]
-    if not own or run.is_open or run.is_pruned or run.imported:
+    if run.is_open or run.is_pruned or run.imported:
+        return told
+    branch = _branch(run)
+    changes, own = _changes(run), [*filter(None, [_base(run), _proof(run)]), *remarks]
+    if not (changes or own or branch):
         return told
     usage = progress.usage(run)
+    top, rest = told.top_and_rest()
+    rest = [each for each in rest if not (branch and each.text == branch.text)]
     if run.state != "completed":  # Why it failed comes first.
-        return told.with_lines(*own, None if usage in told.lines else usage)
-    branch = runs.artifact(run) if run.branch and run.branch in (run.artifact or "") else None
-    head, *rest = (each for each in told.lines if each not in (usage, branch))
-    raised = [replace(each, worth=worth) for each, worth in ((usage, 89), (branch, 96)) if each]
-    return replace(told, lines=[head, *own, *raised, *rest])
+        names = _names(run, _ROOM_BESIDE_A_FAILURE, worth=76)
+        cost = None if usage in rest else usage
+        return replace(told, lines=[*top, *rest]).with_lines(changes, names, *own, cost, branch)
+    rest = [each for each in rest if each != usage]
+    own += filter(None, [usage and replace(usage, worth=89), branch])
+    kept = (each for each in (*top, changes, *own, *rest) if each and each.worth >= 85)
+    room = ROOM - _ROOM_FOR_MORE - sum(units(each.text) + 1 for each in kept)
+    lines = [*top, changes, _names(run, room, worth=90), *own, *rest]
+    return replace(told, lines=[*filter(None, lines)])
+
+
+def _branch(run: Run) -> Line | None:
+    """A cycle's artifact is its branch."""
+    is_its_artifact = run.state == "completed" and run.branch and run.branch in (run.artifact or "")
+    said = runs.artifact(run) if is_its_artifact else runs.branch(run)
+    if not (said and runs.has_left_work(run) and run.report.branch):
+        return None
+    return replace(said, worth=96 if run.state == "completed" else 74)
 
 
 def _changes(run: Run) -> Line | None:
@@ -33,7 +69,20 @@ def _changes(run: Run) -> Line | None:
     if stat is None or not (stat.files or is_a_success):
         return None
     changed = f"{counted(stat.files, 'file')} changed, +{stat.added:,} −{stat.removed:,} lines"
-    return line(changed if stat.files else "no file changed", worth=95 if is_a_success else 48)
+    return line(changed if stat.files else "no file changed", worth=95 if is_a_success else 78)
+
+
+def _names(run: Run, room: int, worth: int) -> Line | None:
+    names, stat = run.report.changed_files or [], run.report.diffstat
+    return dotted(file_names(names, stat.files, room), worth=worth) if stat else None
+
+
+def _base(run: Run) -> Line | None:
+    if (commit := run.report.base) is None:
+        return None
+    name = run.report.base_name
+    called = line(inert(name, 40), " at ") if name and not commit.startswith(name) else None
+    return line("base: ", called, commit[:7], worth=94 if run.state == "completed" else 77)
 
 
 def _proof(run: Run) -> Line | None:

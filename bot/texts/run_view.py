@@ -25,6 +25,8 @@ class RunView:
     """What can be done next, beside the run's own buttons."""
     offered_by: int | None = None
     """The run that offered this one. A retry counts as that run's offer too."""
+    is_barred: bool = False
+    """Actions would be offered on its branch, but that is not cleared."""
     remarks: Sequence[Line] = ()
     documents: Sequence[Button] = ()
     """These two are what a feature adds about the work of a run that has ended."""
@@ -47,6 +49,8 @@ class RunView:
     def with_offers(self, said: Message) -> Message:
         source = self.offered_by
         own = [runs.offered_by(source, each) if source else each for each in said.buttons]
+        if self.is_barred:
+            said, own = said.with_lines(results.BARRED), [b for b in own if b.words[0] != "offer"]
         return replace(said, buttons=[*own, *self.offers])
 
 

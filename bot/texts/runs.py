@@ -12,9 +12,9 @@ from actions.catalogue.launch import EXEC
 from actions.catalogue.offers import Offer
 from actions.overview import self_test_passed
 from actions.problems.warnings import Quiet, Slow, warnings_of
-from actions.runs.folder import transcript_path
+from actions.runs.folder import answer_path, transcript_path
 from actions.runs.reconciler import Finding
-from bot.texts import progress, reasons
+from bot.texts import cautions, progress, reasons
 from bot.texts.message import (
     Button,
     Line,
@@ -47,6 +47,7 @@ NOBODY_STARTS_IT = (
     "No service is running to start it in its turn. Start one, or ask again with --wait."
 )
 
+_LEAST = 10
 _FROM_A_SHELL = {126: "cannot be run: check its mode", 127: "was not found: check its path"}
 _LINK = re.compile(r"(https?://[^\s…]+)(?!\S)")
 
@@ -80,11 +81,23 @@ def of_its_line(run: Run) -> Line | None:
     return line(as_a_name(run.line, 48), ": ") if run.line else None
 
 
+def icon(run: Run) -> str:
+    return cautions.ICON if run.passed_with else ICONS[run.state]
+
+
+def state(run: Run) -> Line:
+    """What follows a run's name. "completed" never comes without its cautions."""
+    return line(f" {run.state}", cautions.in_brackets(run.passed_with))
+
+
 def headline(run: Run) -> Line:
-    drill = "🧪 drill: " if run.is_a_drill else None
-    icon = drill or f"{ICONS[run.state]} "
-    state = f" {run.state}", _attempt(run), reasons.after_failed(run)
-    return line(icon, of_its_line(run), name(run), *state)
+    start = "🧪 drill: " if run.is_a_drill else f"{icon(run)} "
+    how = state(run), _attempt(run), reasons.after_failed(run)
+    return line(start, of_its_line(run), name(run), *how)
+
+
+def caution_lines(run: Run) -> list[Line]:
+    return cautions.lines(cautions.shared(run), are_named=bool(run.passed_with))
 
 
 def card(run: Run, time: LocalTime, tail: Sequence[str] = ()) -> Message:
@@ -93,7 +106,7 @@ def card(run: Run, time: LocalTime, tail: Sequence[str] = ()) -> Message:
         return result(run, time, tail)
     said = message(
         dotted(headline(run), choices(run), _time_used(run, run.heartbeat_at)),
-        dotted(_heartbeat(run, time), _deadline(run, time), _branch(run)),
+        dotted(_heartbeat(run, time), _deadline(run, time), branch(run)),
         progress.phase(run),
         progress.waits(run, time),
         *quoted(tail[-1:]),
@@ -107,13 +120,14 @@ def result(run: Run, time: LocalTime, tail: Sequence[str] = ()) -> Message:
         return self_test(run, time)
     return message(
         dotted(headline(run), choices(run), _exit(run), _took(run)),
+        *caution_lines(run),
         *progress.clean_up_failures(run),
         progress.reset(run, time),
         artifact(run),
         progress.refused(run),
         progress.usage(run),
         *_evidence(run, tail),
-        _last_line(run, time, _branch(run)),
+        _last_line(run, time, None if has_left_work(run) else branch(run)),
         buttons=buttons(run),
     )
 
@@ -124,7 +138,7 @@ def self_test(run: Run, time: LocalTime) -> Message:
         line("✅ self-test passed" if passed else "❌ self-test failed"),
         dotted(name(run), run.state, _exit(run), reasons.full(run)),
         _transcript(run),
-        _last_line(run, time, _branch(run) or "no git branch"),
+        _last_line(run, time, branch(run) or "no git branch"),
     )
 
 
@@ -135,6 +149,7 @@ def headline_of_an_alert(run: Run) -> Line:
 def alert(run: Run, time: LocalTime, tail: Sequence[str] = ()) -> Message:
     return message(
         headline_of_an_alert(run),
+        *caution_lines(run),
         *progress.clean_up_failures(run),
         progress.reset(run, time),
         _labels(run),
@@ -156,16 +171,17 @@ def record(finding: Finding, time: LocalTime, tail: Sequence[str] = ()) -> Messa
     return message(
         dotted(headline(run), choices(run), _exit(run), span),
         line("⚠️ overdue: ", inert(status_reason(finding, time))) if finding.suspicion else None,
+        *caution_lines(run),
         *progress.clean_up_failures(run),
         progress.doing(run, time) or progress.reset(run, time),
         signs if run.is_open else None,
-        dotted(_branch(run), worth=40),
+        dotted(branch(run), worth=40),
         _labels(run),
-        _transcript(run),
+        _after_its_work(run, _transcript(run)),
         artifact(run),
         progress.refused(run),
         progress.usage(run),
-        _used(run),
+        _after_its_work(run, _used(run)),
         *_evidence(run, tail if _failed_its_proof_on_a_branch(run) else ()),
         _recovery(run) if finding.effective_state == "failed" else None,
         None if run.is_open else _last_line(run, time, _last_output(run)),
@@ -179,7 +195,7 @@ def entry(finding: Finding, time: LocalTime) -> Line:
     if finding.suspicion:
         why = inert(finding.suspicion.reason or "", 60)
         return line("⚠️ ", of_its_line(run), name(run), " overdue: ", why)
-    start = line(f"{ICONS[run.state]} ", of_its_line(run), name(run), f" {run.state}")
+    start = line(f"{icon(run)} ", of_its_line(run), name(run), state(run))
     if run.is_open:
         beat = _liveness(run, time) or "starting"
         amiss = [w.kind for w in warnings_of(run) if isinstance(w, Quiet | Slow)]
@@ -271,7 +287,19 @@ def _heartbeat(run: Run, time: LocalTime) -> Line | str:
 
 def _last_line(run: Run, time: LocalTime, more: Piece) -> Line:
     """The last heartbeat of a finished run, which stays below any lines that are added."""
-    return replace(line(dotted(_heartbeat(run, time), more), worth=88), is_last=True)
+    worth = _LEAST if has_left_work(run) else 88
+    return replace(line(dotted(_heartbeat(run, time), more), worth=worth), is_last=True)
+
+
+def has_left_work(run: Run) -> bool:
+    """Whether its message is one to decide by: on a branch, or on a batch of them."""
+    has_work = (run.works_on_a_branch and run.report.worktree) or run.report.is_a_batch
+    return bool(has_work) and not (run.is_open or run.is_pruned)
+
+
+def _after_its_work(run: Run, detail: Line | None) -> Line | None:
+    """Beside work to decide on, a detail of the run comes last and is the first to go."""
+    return replace(detail, worth=_LEAST, is_last=True) if detail and has_left_work(run) else detail
 
 
 def _liveness(run: Run, time: LocalTime) -> Line | None:
@@ -337,7 +365,7 @@ def choices(run: Run) -> Span | None:
     return inert(" ".join(run.choices), 40) if run.choices else None
 
 
-def _branch(run: Run) -> Line | None:
+def branch(run: Run) -> Line | None:
     is_gone = " (removed)" if run.report.is_discarded else None
     return line("branch ", inert(run.branch, 60), is_gone) if run.branch else None
 
@@ -362,7 +390,8 @@ def _recovery(run: Run) -> Line | None:
 
 
 def artifact(run: Run) -> Line | None:
-    return line("artifact ", proved(run), worth=85) if run.artifact else None
+    said = line("artifact ", proved(run), worth=85) if run.artifact else None
+    return _after_its_work(run, said) if run.artifact == answer_path(run.number) else said
 
 
 def proved(run: Run) -> Line | None:

@@ -12,7 +12,7 @@ from actions.jobs.schedules import Upcoming
 from actions.overview import stage_of
 from actions.runs.drill import Drill
 from actions.runs.reconciler import Finding
-from bot.texts import problems, runs
+from bot.texts import cautions, problems, runs
 from bot.texts.message import (
     Button,
     Line,
@@ -124,7 +124,9 @@ def _latest(seen: Overview, view: LocalTime) -> Line | None:
     run = max(ended, key=lambda each: each.completed_at or 0)
     name = runs.name(run) if isinstance(run, Run) else inert(run.run_id, 100)
     beat = f"heartbeat {view.second(run.heartbeat_at)}" if run.heartbeat_at else "no heartbeat"
-    return dotted(line("latest: ", name, f" {run.state}"), beat)
+    kinds = cautions.in_brackets(run.passed_with)
+    icon = f"{cautions.ICON} " if kinds else None
+    return dotted(line("latest: ", icon, name, f" {run.state}", kinds), beat)
 
 
 def _stage(finding: Finding) -> str:
