@@ -5,6 +5,7 @@ from actions.base.refusal import Refusal
 from actions.ledger import judge
 from bot.ledger import texts
 from store import ledger
+from tests.rig.cautions import CHEAT, end
 from tests.rig.repository import write
 from tests.rig.running import finish
 
@@ -100,3 +101,14 @@ async def test_a_commit_that_git_cannot_read_is_refused(work, repository):
     (repository.path / ".git/objects" / tree[:2] / tree[2:]).unlink()
     with pytest.raises(Refusal, match="git cannot read that commit"):
         await work.update(f"commit:{head}")
+
+
+async def test_an_entry_is_no_greener_than_the_run_that_it_rests_on(work, app):
+    await work.supervised()
+    await work.update(state="stalled")
+    run = await end(app.store, "build", CHEAT)
+    entry = await work.update(f"run:{run.run_id}", state="completed")
+    assert listed(work, entry)[0].startswith("⚠️ job completed (tests-changed)")
+    told = await work.told()
+    assert sum("(tests-changed)" in text for text in told) == 2, "its all-clear, and its end"
+    assert not any("✅" in text for text in told)

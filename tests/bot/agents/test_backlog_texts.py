@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC
 
 import pytest
@@ -6,22 +7,32 @@ from bot.agents import texts
 from bot.texts import runs
 from bot.texts.message import LIMIT, units
 from bot.texts.times import LocalTime
+from store.cause import FAILED_BEFORE, Cause
 from store.report import Report
 from store.steps import Step
+from tests.rig.cautions import CHEAT
 from tests.rig.records import a_run
 
 
-def digest_of(names, incomplete=()):
-    """Its last task has failed."""
-    report = Report(tasks_done_before=3, input_tokens=1_234_567, cost_usd=12.5)
-    reason = f"1 of {len(names)} tasks did not succeed ({names[-1]})"
-    run = a_run(state="failed", failure_reason=reason, choices=["all"], report=report)
+def digest_of(names, cautioned=(), failed=1, reason="it changed protected files"):
+    """Its last tasks have failed, and those in the places `cautioned` have a caution."""
+    report = Report(
+        cautions=[CHEAT] * len(cautioned),
+        tasks_done_before=3,
+        input_tokens=1_234_567,
+        cost_usd=12.5,
+    )
+    summary = f"{failed} of {len(names)} tasks did not succeed ({names[-1]})"
+    run = a_run(state="failed", failure_reason=summary, choices=["all"], report=report)
     tasks = [
         (Step(1, place, name), a_run(place + 2, state="completed", artifact=f"runvigil/{name}"))
         for place, name in enumerate(names)
     ]
-    tasks[-1] = (tasks[-1][0], a_run(999, state="failed", failure_reason="no proof"))
-    return texts.digest(runs.alert(run, LocalTime(2000, UTC)), run, tasks, incomplete).fitted()
+    for place in cautioned:
+        tasks[place] = tasks[place][0], replace(tasks[place][1], report=Report(cautions=[CHEAT]))
+    how = {"state": "failed", "cause": Cause.FORBIDDEN_CHANGE, "failure_reason": reason}
+    tasks[-failed:] = [(step, replace(task, **how)) for step, task in tasks[-failed:]]
+    return texts.digest(runs.alert(run, LocalTime(2000, UTC)), run, tasks).fitted()
 
 
 @pytest.mark.parametrize("length", [4, 25, 60])
@@ -38,13 +49,28 @@ def test_ten_tasks_each_have_a_line_and_a_button(length):
 
 def test_of_too_many_tasks_the_failed_come_first():
     said = digest_of([f"task-{n}" for n in range(200)])
-    assert (said.lines[1].text, said.buttons[0].label) == ("❌ task-199", "task-199")
+    assert said.lines[1].text == "❌ task-199 · it changed protected files"
+    assert said.buttons[0].label == "task-199"
     assert " more" in said.text
     assert len(said.buttons) <= 100
 
 
-@pytest.mark.parametrize("count", [3, 12, 200])
-def test_a_task_that_is_not_all_done_is_marked_however_many_there_are(count):
-    said = digest_of([f"a-long-task-{n}" for n in range(count)], incomplete={count})
-    assert f"-{count - 2} ⚠️ not all done" in said.text
+@pytest.mark.parametrize(("count", "failed"), [(3, 1), (12, 1), (40, 30), (200, 1)])
+def test_a_task_with_a_caution_has_its_line_however_many_there_are(count, failed):
+    place = count - failed - 1
+    said = digest_of([f"a-long-task-{n}" for n in range(count)], [place], failed)
+    assert f"⚠️ a-long-task-{place} · tests-changed" in said.text
+    assert f"a-long-task-{place}" in [button.label for button in said.buttons]
     assert units(said.text) <= LIMIT
+
+
+def test_cautions_and_failures_that_find_no_room_are_counted():
+    said = digest_of([f"task-{n}" for n in range(40)], range(30), failed=2)
+    shown = said.text.count("· tests-changed")
+    assert f"and {40 - shown} more: {30 - shown} with cautions, 2 failed" in said.text
+
+
+@pytest.mark.parametrize("count", [2, 40])
+def test_that_a_task_failed_before_outlasts_its_reason(count):
+    said = digest_of([f"task-{n}" for n in range(count)], reason="x" * 300 + FAILED_BEFORE)
+    assert f"x…{FAILED_BEFORE}" in said.text

@@ -66,9 +66,9 @@ def test_all_goes_on_past_a_failure_and_does_nothing_twice(machine, site, backlo
     menu = machine.ask("/run night", "which task?", "my task.md is refused")
     card = machine.tap(menu, "all", "night-1")
     digest = machine.api.wait_message("2 of 3 tasks did not succeed", timeout=LONG)
-    assert digest.text.splitlines()[1:3] == ["❌ a · no proof", "✅ b · runvigil/b"]
+    assert digest.text.splitlines()[1:3] == ["❌ a · tests failed", "✅ b · runvigil/b"]
     failed, refused, end = rung(machine, machine.api.messages.index(card) + 1)
-    assert "no proof from test: exit 1" in failed
+    assert "tests failed (test): exit 1" in failed
     assert "my task.md is refused" in refused
     assert end == digest.text
     machine.tap(digest, "b", "completed", "runvigil/b")
@@ -210,7 +210,7 @@ def test_a_failed_tasks_button_shows_its_assertion(machine, backlog):
     machine.program("test", "echo 'AssertionError: 3 != 3.5'; exit 1")
     machine.serve()
     machine.api.say("/run night all")
-    digest = machine.api.wait_message("❌ a · no proof", timeout=LONG)
+    digest = machine.api.wait_message("❌ a · tests failed", timeout=LONG)
     assert "exit 0" not in machine.tap(digest, "a", "exit 1", "3 != 3.5").text
 
 

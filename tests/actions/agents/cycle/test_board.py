@@ -18,6 +18,10 @@ from bot.agents import texts
 from bot.delivery.compose import NotYet, compose
 from bot.texts.message import units
 from store import outbox
+from store.report import Report
+from store.steps import Step
+from tests.rig.cautions import UNDONE
+from tests.rig.records import a_run
 
 
 @pytest.fixture
@@ -84,3 +88,10 @@ async def test_a_worker_that_starts_again_stays_in_its_batch(app, board):
         await board.flush(tx)
     [batch] = await worded(app)
     assert "part 1 · a-model · 5 s" in batch.text
+
+
+def test_a_part_with_a_caution_is_not_green_in_its_batch():
+    workers = [Worker(name=f"part {n}", started_at=0, seconds=9) for n in (1, 2)]
+    parts = [(Step(1, 1, "part 1"), a_run(2, state="completed", report=Report(cautions=[UNDONE])))]
+    said = texts.batch(Batch("job-1", 2, 2, workers, 0, True), a_run(), parts)
+    assert said.text.splitlines()[1:] == ["⚠️ part 1 · 9 s (not-done)", "✅ part 2 · 9 s"]

@@ -51,7 +51,7 @@ def test_repairs_are_silent_and_resume_is_one_more(machine, site, cycle):
     cycle(3, "repairs = 1\nshare_output = 'tail'\nproof.only_paths = ['a']")
     machine.serve()
     machine.api.say("/run job")
-    alert = machine.api.wait_message("job-1 failed: no proof", "repair 1", timeout=120)
+    alert = machine.api.wait_message("job-1 failed: tests failed", "repair 1", timeout=120)
     assert "AssertionError: 2 != 3" in alert.code()
     assert machine.api.wait_message("🔧 job-1", "repair 1 of 1", "1 != 3").silent
     assert turns(machine) == ["planner", "worker", "debugger", "worker!", "debugger"]
