@@ -1,4 +1,4 @@
-"""Makes a clone that reads another repository's objects and settings, and can write to neither.
+"""A clone that reads another repository's objects and settings, and what passes between the two.
 
 A linked worktree would share the stash, the branches and the settings, which one careless command
 of a worker could lose. A clone has its own, and starts with copies of the refs and the hooks.
@@ -6,27 +6,50 @@ of a worker could lose. A clone has its own, and starts with copies of the refs 
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from actions.base.errors import GitError
-from actions.base.git import HEADS, commit_named, git, git_path, gitlinks, lacking
+from actions.base.git import (
+    HEADS,
+    checked_out,
+    commit_named,
+    git,
+    git_path,
+    gitlinks,
+    lacking,
+    remove_worktree,
+)
 
+_PUBLISHED = "refs/runvigil/published"
 _SHARED_REFS = (HEADS, "refs/remotes/", "refs/tags/")
 _COPIED = ("hooks", "info", "shallow")
 _FETCH = "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"
 _FETCH_SETTINGS = ("protocol.file.allow=always", "gc.auto=0", "maintenance.auto=false")
 
 
-def make(repository: Path, path: Path, borrowing_from: Sequence[Path] = ()) -> None:
-    """Make the clone, with no file checked out. It also sees the objects of `borrowing_from`."""
+def on_a_branch(repository: Path, path: Path, branch: str, commit: str, *sources: Path) -> None:
+    """Make a clone that also reads the objects of `sources`. If that fails, nothing is left."""
+    try:
+        _make(repository, path, sources)
+        _set_refs(path, {HEADS + branch: commit, _PUBLISHED: commit})
+        git(path, "symbolic-ref", "HEAD", HEADS + branch)
+        git(path, "read-tree", "--reset", "-u", "HEAD")
+        fill_submodules(repository, path)
+    except BaseException:
+        remove_worktree(path)
+        raise
+
+
+def _make(repository: Path, path: Path, sources: Sequence[Path] = ()) -> None:
     asked = "rev-parse", "--show-object-format", "--git-common-dir"
     hashing, _, common_dir = git(repository, *asked).partition("\n")
     common, own = (repository / common_dir).resolve(), path / ".git"
     path.mkdir(parents=True, exist_ok=True)
     git(path, "init", "--quiet", "--template=", f"--object-format={hashing}")
-    stores = [common / "objects", *(git_path(other, "objects") for other in borrowing_from)]
+    stores = [common / "objects", *(git_path(other, "objects") for other in sources)]
     (own / "objects/info/alternates").write_bytes(b"".join(bytes(s) + b"\n" for s in stores))
     for name in _COPIED:
         with suppress(FileNotFoundError, shutil.Error):  # A hook may be a link to nothing.
@@ -35,7 +58,7 @@ def make(repository: Path, path: Path, borrowing_from: Sequence[Path] = ()) -> N
             )
     _inherit_the_settings(repository, common, path)
     refs, symbolic = _refs(repository)
-    set_refs(path, refs)
+    _set_refs(path, refs)
     for name, target in symbolic.items():
         git(path, "symbolic-ref", name, target)
 
@@ -47,7 +70,7 @@ def fill_submodules(repository: Path, path: Path) -> None:
         if not (target / ".git").exists():
             if not (source / ".git").exists() or lacking(source, [commit]):
                 continue
-            make(source, target)
+            _make(source, target)
             git(target, "checkout", "--quiet", "--detach", commit)
         elif commit_named(target, "HEAD") != commit:
             with suppress(GitError):  # Work that is in the way stays.
@@ -55,22 +78,77 @@ def fill_submodules(repository: Path, path: Path) -> None:
         fill_submodules(source, target)
 
 
-def refs_of(repository: Path) -> dict[str, str]:
-    """The branches, tags and remote branches, each with its object."""
-    return _refs(repository)[0]
+def try_the_filters(repository: Path, commit: str) -> None:
+    """Check out one file of each filter in a scratch clone. Raises GitError if that fails."""
+    with TemporaryDirectory(prefix="runvigil-") as scratch:
+        _make(repository, path := Path(scratch))
+        git(path, "read-tree", commit)
+        asked = "check-attr", "--cached", "--stdin", "-z", "filter"
+        answers = git(path, *asked, stdin=git(path, "ls-files", "-z")).split("\0")
+        samples = dict(zip(answers[2::3], answers[0::3], strict=False))
+        samples.pop("unspecified", None)
+        git(path, "checkout-index", "--", *samples.values())
 
 
-def set_refs(path: Path, refs: Mapping[str, str]) -> None:
+def published(path: Path) -> str:
+    """Where the clone last saw its branch in the repository, or put it."""
+    return commit_named(path, _PUBLISHED) or git(path, "rev-parse", "HEAD")
+
+
+def mark_published(path: Path, commit: str) -> None:
+    _set_refs(path, {_PUBLISHED: commit})
+
+
+def publish(path: Path, repository: Path, branch: str) -> str:
+    """Move the repository's branch to the clone's, unless the owner has taken it meanwhile."""
+    ref = HEADS + branch
+    own, last = git(path, "rev-parse", ref, _PUBLISHED).split()
+    if own not in (last, theirs := git(repository, "rev-parse", "--verify", ref)):
+        if theirs != last or branch in checked_out(repository):
+            taken = f"{branch} was checked out or moved meanwhile: switch away from it, then resume"
+            raise GitError("update-ref", taken)
+        _send(path, repository, ref)
+        git(repository, "update-ref", ref, own, last)
+    if own != last:
+        mark_published(path, own)
+    return own
+
+
+@contextmanager
+def handing_back(path: Path, repository: Path, branch: str) -> Iterator[None]:
+    """Pass on to the repository what a command of the owner's commits, tags or pushes."""
+    before, _ = _refs(path)
+    try:
+        yield
+    finally:
+        moved = {name for name, _ in _refs(path)[0].items() - before.items()}
+        if HEADS + branch in moved:
+            publish(path, repository, branch)
+        if rest := sorted(moved - {HEADS + branch}):
+            now, _ = _refs(repository)  # What the owner has moved too can only go forward.
+            _send(
+                path, repository, *(f"{'+' * (now.get(n) == before.get(n))}{n}:{n}" for n in rest)
+            )
+
+
+def renew_refs(path: Path, repository: Path, but: Container[str]) -> None:
+    news = _refs(repository)[0].items() - _refs(path)[0].items()
+    with suppress(GitError):  # A new name may clash with one that the owner has deleted.
+        _set_refs(path, {name: tip for name, tip in news if name not in but})
+
+
+def _set_refs(path: Path, refs: Mapping[str, str]) -> None:
     updates = "".join(f"update {name} {target}\n" for name, target in refs.items())
     git(path, "update-ref", "--stdin", settings=["core.logAllRefUpdates=false"], stdin=updates)
 
 
-def send(path: Path, repository: Path, *refspecs: str) -> None:
+def _send(path: Path, repository: Path, *refspecs: str) -> None:
     """Have the repository fetch from its clone. A ref with no destination brings only objects."""
     git(repository, *_FETCH, str(path), *refspecs, settings=_FETCH_SETTINGS)
 
 
 def _refs(repository: Path) -> tuple[dict[str, str], dict[str, str]]:
+    """The refs that name an object, and those that name another ref."""
     form = "--format=%(refname) %(objectname) %(symref)"
     rows = git(repository, "for-each-ref", form, *_SHARED_REFS).split("\n")
     refs = [row.split(" ") for row in rows if row]

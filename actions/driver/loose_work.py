@@ -1,60 +1,43 @@
-"""Finds what a worktree holds that no commit of its branch would keep.
+"""Finds the work in a run's worktree that would be lost with it. Set-up's files do not count."""
 
-That is ignored files, work inside submodules, a stash and other branches. What tools can make
-again, such as caches, dependencies and a build's output, does not count.
-"""
-
-import os
-from collections.abc import Iterable, Iterator
-from fnmatch import fnmatch
-from itertools import islice
 from pathlib import Path
 
 from actions.base.git import HEADS, commit_named, git, gitlinks, lacking, listed
-
-_MOST_FILES = 10_000
-_MADE_BY_TOOLS = (
-    *("__pycache__", "*.py[co]", "*.egg-info", ".eggs", ".*cache", ".tox", ".nox", ".hypothesis"),
-    *("node_modules", ".npm", ".yarn", ".pnpm-store", ".next", ".nuxt", ".svelte-kit", ".turbo"),
-    *(".gradle", ".bundle", ".terraform", "*.tsbuildinfo", "*.[oa]", "*.so", "*.class"),
-    *(".coverage*", "coverage.xml", "htmlcov", ".nyc_output", ".DS_Store", "*.log", "*.pid"),
-)
-_MARKS_A_TOOLS_FOLDER = ("CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt")
-_OUTPUT_FOLDERS = {"build", "_build", "dist", "out", "target", "coverage", "vendor", "tmp"}
-"""These hold output only at a project's top. Further down, they may be packages of its own."""
-_MANIFESTS = ("package.json", "pyproject.toml", "Cargo.toml", "pom.xml", "build.gradle", "go.mod")
-_SOURCE = {
-    *("py", "pyi", "pyx", "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte"),
-    *("go", "rs", "java", "kt", "scala", "rb", "erb", "php", "cs", "swift", "dart", "ex", "lua"),
-    *("c", "h", "cc", "cpp", "hpp", "m", "pl", "r", "sh", "sql", "proto", "css", "scss", "html"),
-}
+from actions.driver import clone, unseen_files
+from actions.driver.setup_files import SetupFiles
 
 
-def ignored(top: Path) -> list[str]:
-    entries = listed(top, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
-    return _files(top, entries)
+def files(top: Path, *, all_ignored: bool = False) -> list[str]:
+    """The files that no commit has. With `all_ignored`, also those that tools have made."""
+    left = SetupFiles.of(top)
+    status = "status", "--porcelain", "--no-renames", "-unormal", "--ignore-submodules=all"
+    work = *["--ignored"] * all_ignored, "--", ".", *left.exclusions(top)
+    seen = [record[3:] for record in listed(top, *status, *work)]
+    ignored = [] if all_ignored else unseen_files.ignored(top)
+    return left.others_among(top, [*seen, *ignored, *unseen_files.in_submodules(top)])
 
 
-def in_submodules(top: Path) -> list[str]:
-    """The files that were changed inside submodules, or written into empty ones."""
-    found = []
-    for name in gitlinks(top):
-        if (top / name / ".git").exists():
-            status = listed(top / name, "status", "--porcelain", "--no-renames", "-unormal")
-            changed = [*_files(top / name, (r[3:] for r in status)), *ignored(top / name)]
-            found += [f"{name}/{path}" for path in (*changed, *in_submodules(top / name))]
-        elif (top / name).is_dir():
-            found += _files(top, (f"{name}/{entry}" for entry in os.listdir(top / name)))
-    return found
+def beyond_a_commit(top: Path, repository: Path, branch: str) -> list[str]:
+    """The work that committing would leave behind, in words. Of ignored files, only source."""
+    unseen = [*filter(unseen_files.is_source, unseen_files.ignored(top))]
+    unseen += unseen_files.in_submodules(top)
+    aside = [
+        f"branch {name.removeprefix(HEADS)}" if name.startswith(HEADS) else "its stash"
+        for name in own_tips(top, repository)
+        if name not in ("HEAD", HEADS + branch)
+    ]
+    ours = SetupFiles.of(top).others_among(top, unseen)
+    return [*submodules_with_commits(top, repository), *ours, *aside]
 
 
-def submodules_with_commits(top: Path, repository: Path, since: str) -> list[str]:
-    """The submodules at a commit that neither `since`, the owner's copy nor a remote has."""
+def submodules_with_commits(top: Path, repository: Path) -> list[str]:
+    """The submodules that have moved to a commit which neither the owner nor a remote has."""
     found = []
     for name in gitlinks(top):
         own, owners = top / name, repository / name
         head = commit_named(own, "HEAD") if (own / ".git").exists() else None
-        if head is None or head in git(top, "ls-tree", since, "--", name):
+        recorded = git(top, "ls-tree", clone.published(top), "--", name)
+        if head is None or not recorded.startswith("160000") or head in recorded:
             continue
         is_the_owners = (owners / ".git").exists() and not lacking(owners, [head])
         if not is_the_owners and git(own, "rev-list", "-1", head, "--not", "--remotes"):
@@ -72,34 +55,12 @@ def own_tips(top: Path, repository: Path) -> dict[str, str]:
     return {name: commit for name, commit in tips.items() if commit in missing}
 
 
-def is_source(path: str) -> bool:
-    return Path(path).suffix[1:].lower() in _SOURCE
-
-
-def has_a_tools_name(name: str) -> bool:
-    return any(fnmatch(name, pattern) for pattern in _MADE_BY_TOOLS)
-
-
-def _is_made_by_a_tool(top: Path, path: str) -> bool:
-    """Whether a file or folder is a cache, a dependency or output. Its parents are not asked."""
-    place = top / path
-    if has_a_tools_name(place.name):
-        return True
-    if place.name in _OUTPUT_FOLDERS:
-        return place.parent == top or any((place.parent / name).exists() for name in _MANIFESTS)
-    return any(os.path.exists(place / mark) for mark in _MARKS_A_TOOLS_FOLDER)
-
-
-def _files(top: Path, entries: Iterable[str]) -> list[str]:
-    return sorted({*islice(_walk(top, (entry.rstrip("/") for entry in entries)), _MOST_FILES)})
-
-
-def _walk(top: Path, paths: Iterable[str]) -> Iterator[str]:
-    for path in paths:
-        along = (Path(path), *Path(path).parents[:-1])
-        if any(_is_made_by_a_tool(top, str(each)) for each in along):
-            continue
-        if (top / path).is_dir() and not (top / path).is_symlink():
-            yield from _walk(top, (f"{path}/{name}" for name in os.listdir(top / path)))
-        else:
-            yield path
+def own_commits(top: Path, repository: Path) -> set[str]:
+    """The commits that have never reached the repository, those in submodules too."""
+    found = {
+        git(top / name, "rev-parse", "HEAD") for name in submodules_with_commits(top, repository)
+    }
+    if tips := own_tips(top, repository).values():
+        recent = git(top, "rev-list", "--first-parent", "--max-count=1000", *tips, "--")
+        found |= lacking(repository, recent.split())
+    return found

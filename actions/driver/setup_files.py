@@ -13,7 +13,7 @@ from pathlib import Path
 
 from actions.base import atomic
 from actions.base.git import changed_paths, git, git_path, listed
-from actions.driver import loose_work
+from actions.driver import unseen_files
 from store import codec
 
 _RECORD = "runvigil-leftovers.json"
@@ -44,7 +44,7 @@ class SetupFiles:
         added = [each for path in added for each in _around(top, path, copied)]
         differing = changed_paths(top, "diff", "--ignore-submodules=dirty", "HEAD")
         altered = {path: _digest(top / path) for path in differing}
-        within = {path: _digest(top / path) for path in loose_work.in_submodules(top)}
+        within = {path: _digest(top / path) for path in unseen_files.in_submodules(top)}
         return cls(since, sorted({*added, *copied}), altered, is_ready, within)
 
     @property

@@ -5,8 +5,7 @@ checkout is never touched.
 """
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -41,10 +40,6 @@ from store.cause import Cause
 BRANCHES = "runvigil/"
 L = TypeVar("L", bound=Launch)
 
-_PUBLISHED = "refs/runvigil/published"
-"""In the clone: where it last saw or put the branch in the owner's repository."""
-_STATUS = "status", "--porcelain", "--no-renames", "--untracked-files=normal"
-_TAKEN = "was checked out or moved while the run worked on it: switch away from it, then resume"
 _LONGEST_SUBJECT = 72
 _STAND_IN = {"NAME": "runvigil", "EMAIL": "runvigil@localhost"}
 
@@ -114,22 +109,13 @@ class Worktree:
     def head(self) -> str:
         return git(self.repository, "rev-parse", "--verify", HEADS + self.branch)
 
-    def check_out(self, commit: str, *borrowing_from: Path) -> None:
-        """Make the clone, with the branch at a commit. If that fails, nothing is left."""
-
-        def attempt() -> None:
-            try:
-                clone.make(self.repository, self.path, borrowing_from)
-                clone.set_refs(self.path, {HEADS + self.branch: commit, _PUBLISHED: commit})
-                git(self.path, "symbolic-ref", "HEAD", HEADS + self.branch)
-                git(self.path, "read-tree", "--reset", "-u", "HEAD")
-                clone.fill_submodules(self.repository, self.path)
-            except BaseException:
-                remove_worktree(self.path)
-                raise
+    def check_out(self, commit: str, *sources: Path) -> None:
+        """Make the clone, with the branch at a commit, which may be one of `sources`."""
 
         try:
-            keep_trying(attempt)
+            keep_trying(
+                clone.on_a_branch, self.repository, self.path, self.branch, commit, *sources
+            )
         except GitError as error:
             raise git_failure(error, "git cannot check out its worktree") from None
 
@@ -193,34 +179,11 @@ class Worktree:
         record = "commit-tree", "-p", "HEAD", "-m", "Not yet proved", git(self.path, "write-tree")
         return keep_trying(git, self.path, *record, env=self.identity())
 
-    def _publish(self) -> str:
-        """Move the owner's branch to the clone's, unless somebody else has taken it meanwhile."""
-        ref = HEADS + self.branch
-        own, published = git(self.path, "rev-parse", ref, _PUBLISHED).split()
-        if own not in (published, head := self.head()):
-            if self.branch in checked_out(self.repository) or head != published:
-                raise GitError("update-ref", f"{self.branch} {_TAKEN}")
-            clone.send(self.path, self.repository, ref)
-            git(self.repository, "update-ref", ref, own, published)
-        if own != published:
-            clone.set_refs(self.path, {_PUBLISHED: own})
-        return own
+    def handing_back(self) -> AbstractContextManager[None]:
+        return clone.handing_back(self.path, self.repository, self.branch)
 
-    @contextmanager
-    def handing_back(self) -> Iterator[None]:
-        """Pass on to the repository what a command of the owner's commits, tags or pushes."""
-        before = clone.refs_of(self.path)
-        try:
-            yield
-        finally:
-            moved = {name for name, _ in clone.refs_of(self.path).items() - before.items()}
-            if HEADS + self.branch in moved:
-                self._publish()
-            if rest := sorted(moved - {HEADS + self.branch}):
-                # One that the owner has moved meanwhile can only be brought forward.
-                now = clone.refs_of(self.repository)
-                refspecs = (f"{'+' * (now.get(n) == before.get(n))}{n}:{n}" for n in rest)
-                clone.send(self.path, self.repository, *refspecs)
+    def _publish(self) -> str:
+        return clone.publish(self.path, self.repository, self.branch)
 
     def _record(self, message: str) -> None:
         """Commit what is staged. A model may have written the message: it is masked, on stdin."""
@@ -273,17 +236,16 @@ class Worktree:
         self._bring_back()
         git(self.path, "symbolic-ref", "HEAD", HEADS + self.branch)
         if self.has_moved_on():
-            git(self.path, "reset", "--quiet", "--soft", _PUBLISHED)
+            git(self.path, "reset", "--quiet", "--soft", clone.published(self.path))
             git(self.path, "checkout", "--quiet", "-B", self.branch, head := self.head())
-            clone.set_refs(self.path, {_PUBLISHED: head})
+            clone.mark_published(self.path, head)
             clone.fill_submodules(self.repository, self.path)
 
     def has_moved_on(self) -> bool:
         """Whether the owner has committed to the branch since a run last did."""
         if not (self.path / ".git").exists():
             return False
-        left_at = {commit_named(self.path, name) for name in ("HEAD", _PUBLISHED)}
-        return self.head() not in left_at
+        return self.head() not in (commit_named(self.path, "HEAD"), clone.published(self.path))
 
     def rewind(self, commit: str, patch: Path) -> bool:
         """Go back to a commit, after saving all that came later. Return whether there was any."""
@@ -293,7 +255,7 @@ class Worktree:
         if rest:
             atomic.write(patch, os.fsencode(f"{rest}\n"))
         git(self.path, "checkout", "--quiet", "--force", "-B", self.branch, commit)
-        clone.set_refs(self.path, {_PUBLISHED: self.head()})
+        clone.mark_published(self.path, self.head())
         self._publish()
         if (left := SetupFiles.of(self.path)).altered:
             replace(left, is_ready=False).keep(self.path)
@@ -304,22 +266,29 @@ class Worktree:
         left.unstage(self.path)
         git(self.path, "add", "--all", "--", ".", *left.exclusions(self.path))
         # The branch would name a commit that nobody else can fetch.
-        if stranded := self._submodules_with_commits():
-            git(self.path, "reset", "--quiet", self._published, "--", *literally(stranded))
+        if stranded := loose_work.submodules_with_commits(self.path, self.repository):
+            git(
+                self.path,
+                "reset",
+                "--quiet",
+                clone.published(self.path),
+                "--",
+                *literally(stranded),
+            )
 
     def _bring_back(self) -> None:
         if is_linked(self.path):
             self._replace_the_linked_one()
-        self._check_it_is_free()
+        if self.branch in checked_out(self.repository):
+            reason = f"{self.branch} is checked out elsewhere: switch away from it, then resume"
+            raise Failure(Cause.GIT, reason)
         if not (self.path / ".git").exists():
             remove_worktree(self.path)
             self.check_out(self.head())
         # No run is at work here, so a lock can only be one that a kill or a reboot left behind.
         git_path(self.path, "index.lock").unlink(missing_ok=True)
-        kept = {HEADS + self.branch, *loose_work.own_tips(self.path, self.repository)}
-        news = clone.refs_of(self.repository).items() - clone.refs_of(self.path).items()
-        with suppress(GitError):  # A new name may clash with one that the owner has deleted.
-            clone.set_refs(self.path, {name: tip for name, tip in news if name not in kept})
+        own = {HEADS + self.branch, *loose_work.own_tips(self.path, self.repository)}
+        clone.renew_refs(self.path, self.repository, but=own)
 
     def _replace_the_linked_one(self) -> None:
         """Move the work from a worktree of 0.2.0 into a clone. The old one stays beside it."""
@@ -330,49 +299,15 @@ class Worktree:
         self.check_out(left_at)
         git(self.path, "read-tree", "--reset", "-u", work)
 
-    @property
-    def _published(self) -> str:
-        return commit_named(self.path, _PUBLISHED) or "HEAD"
-
-    def _submodules_with_commits(self) -> list[str]:
-        return loose_work.submodules_with_commits(self.path, self.repository, self._published)
-
-    def uncommitted_files(self) -> list[str]:
-        work = "--", ".", *SetupFiles.of(self.path).exclusions(self.path)
-        status = listed(self.path, *_STATUS, "--ignore-submodules=all", *work)
-        return [*(record[3:] for record in status), *self.ignored_files()]
-
-    def ignored_files(self) -> list[str]:
-        """The files that git ignores, unless set-up or a tool has made them."""
-        return SetupFiles.of(self.path).others_among(self.path, loose_work.ignored(self.path))
-
-    def stranded_work(self) -> list[str]:
-        """The work in submodules, in the stash and on other branches, which is not committed."""
-        within = SetupFiles.of(self.path).others_among(
-            self.path, loose_work.in_submodules(self.path)
-        )
-        aside = [
-            f"branch {name.removeprefix(HEADS)}" if name.startswith(HEADS) else "its stash"
-            for name in loose_work.own_tips(self.path, self.repository)
-            if name not in ("HEAD", HEADS + self.branch)
-        ]
-        return [*self._submodules_with_commits(), *within, *aside]
-
     def tidy_up(self, *, is_an_agents: bool = True) -> None:
         """Remove the clone, unless it holds more than the owner's repository has.
 
         The files that the owner's own commands leave do not count.
         """
         with suppress(GitError, OSError):
-            if loose_work.own_tips(self.path, self.repository):
-                return
-            if not (is_an_agents and (self.uncommitted_files() or self.stranded_work())):
+            has_files = is_an_agents and loose_work.files(self.path)
+            if not (has_files or loose_work.own_commits(self.path, self.repository)):
                 remove_worktree(self.path)
-
-    def _check_it_is_free(self) -> None:
-        if self.branch in checked_out(self.repository):
-            reason = f"{self.branch} is checked out elsewhere: switch away from it, then resume"
-            raise Failure(Cause.GIT, reason)
 
     def _check_for_nested_repositories(self) -> None:
         """Refuse a new repository that is no submodule: git would commit none of its files."""

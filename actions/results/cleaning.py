@@ -11,8 +11,6 @@ from actions.base.git import (
     commit_named,
     git,
     is_linked,
-    lacking,
-    listed,
     remove_worktree,
     top_of,
 )
@@ -20,7 +18,6 @@ from actions.base.owner_paths import on_its_own_thread, with_timeout
 from actions.base.refusal import Refusal
 from actions.catalogue.launch import resume_key
 from actions.driver import loose_work
-from actions.driver.setup_files import SetupFiles
 from actions.driver.worktree import BRANCHES, delete_branch
 from actions.results.offered import frozen_launch
 from actions.runs.folder import RunFolder
@@ -155,10 +152,12 @@ def _survey(state_dir: Path, own: RunBranches) -> Survey:
     for each in own.runs:
         for link in RunFolder.of(state_dir, each.number).path.glob("*/.git"):
             found.worktrees.append(place := link.parent.resolve())
-            elsewhere |= set() if is_linked(place) else _only_in(place, top)
+            if not is_linked(place):
+                elsewhere |= loose_work.own_commits(place, top)
             on = git(place, "branch", "--show-current")
             names |= {on} if on.startswith(f"{BRANCHES}{each.run_id}-") else set()
-            found.loose_files |= _loose_files(place, keeps_proof=each.state == "completed")
+            # `proof.files` may be ignored, and may look like a tool's output.
+            found.loose_files.update(loose_work.files(place, all_ignored=each.state == "completed"))
     found.tips = {name: tip for name in names if (tip := commit_named(top, HEADS + name))}
     for name, holder in checked_out(top).items():
         if name in found.tips and holder not in found.worktrees:
@@ -170,25 +169,6 @@ def _survey(state_dir: Path, own: RunBranches) -> Survey:
         found.unmerged = set(git(top, "rev-list", *ours, "--not", *others, "--").split())
     found.unmerged |= elsewhere
     return found
-
-
-def _only_in(place: Path, repository: Path) -> set[str]:
-    """The commits of a worktree, its stash included, that have never reached the repository."""
-    if not (tips := loose_work.own_tips(place, repository).values()):
-        return set()
-    commits = git(place, "rev-list", "--first-parent", "--max-count=1000", *tips, "--").split()
-    return lacking(repository, commits)
-
-
-def _loose_files(place: Path, keeps_proof: bool) -> set[str]:
-    """The uncommitted files. With `keeps_proof`, all ignored ones, as `proof.files` may be."""
-    left = SetupFiles.of(place)
-    work = "--", ".", *left.exclusions(place)
-    ignored = ["--ignored"] if keeps_proof else []
-    status = "status", "--porcelain", "--no-renames", "--untracked-files=normal"
-    seen = {record[3:] for record in listed(place, *status, *ignored, *work)}
-    unseen = [*loose_work.in_submodules(place), *([] if ignored else loose_work.ignored(place))]
-    return {*left.others_among(place, [*seen, *unseen])}
 
 
 def _remove(found: Survey) -> None:

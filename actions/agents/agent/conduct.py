@@ -7,7 +7,7 @@ from pathlib import Path
 from actions.agents.agent.admissions import admissions
 from actions.base import snapshot
 from actions.base.git import changed_paths, commit_named, listed
-from actions.driver import loose_work
+from actions.driver import loose_work, unseen_files
 from actions.driver.context import DriverContext
 from actions.driver.vetting import cautions
 from actions.driver.worktree import Worktree
@@ -68,10 +68,8 @@ class Watch:
         return name in said and bool(re.search(rf"(?<!{_WORD}){re.escape(name)}(?![\w-])", said))
 
     def _loose(self) -> list[str]:
-        return [
-            *filter(loose_work.is_source, self._tree.ignored_files()),
-            *self._tree.stranded_work(),
-        ]
+        tree = self._tree
+        return loose_work.beyond_a_commit(tree.path, tree.repository, tree.branch)
 
 
 class Checkout:
@@ -96,7 +94,7 @@ class Checkout:
             path
             for path in paths
             if not (path.endswith("/") or (self._top / path).is_relative_to(self._state_dir))
-            and not any(map(loose_work.has_a_tools_name, path.split("/")))
+            and not any(map(unseen_files.has_a_tools_name, path.split("/")))
         ]
 
     def _stamped(self, paths: list[str]) -> snapshot.Snapshot:

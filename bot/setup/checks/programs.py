@@ -18,7 +18,7 @@ from actions.base.local_zone import UnnamedZone
 from actions.base.phrases import first_few
 from actions.catalogue.action import Action
 from actions.catalogue.worktree_keys import WorktreeKeys
-from actions.driver import setup
+from actions.driver import clone, setup
 from actions.driver.outcome import Failure
 from actions.driver.worktree import repository_of, start_of
 from actions.jobs.schedules import PUSH, upcoming
@@ -241,14 +241,20 @@ async def of_pipelines(context: CheckContext) -> AsyncIterator[Diagnosis]:
 
 def worktree_faults(name: str, keys: WorktreeKeys, context: CheckContext) -> Iterator[Diagnosis]:
     action = keys.with_choices(keys.first_choices)
-    remedy = "It needs git, and a cwd with a first commit."
+    remedy = "It needs git, and a cwd in a repository of yours with a first commit."
     try:
         repository = repository_of(action.cwd)
         remedy = f"See base and copy in actions.{name}."
-        start_of(repository, action)
+        start = start_of(repository, action)
         setup.to_copy(repository, action)
+        clone.try_the_filters(repository, start)
     except Failure as failure:
-        yield Diagnosis("error", f"{name}: {failure.reason}", remedy)
+        yield Diagnosis(
+            "error", ": ".join(filter(None, [name, failure.reason, failure.quote])), remedy
+        )
+    except GitError as error:
+        remedy = "Install that filter, and make it work in a new clone."
+        yield Diagnosis("error", f"{name}: git cannot check out a worktree: {error.gist}", remedy)
     if action.setup:
         program, path = action.setup[0], context.search_path.of(action)
         if not shutil.which(action.cwd / program if "/" in program else program, path=path.value):

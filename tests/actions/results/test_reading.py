@@ -1,6 +1,6 @@
 """A result to read on a phone."""
 
-from actions.catalogue.worktree_keys import values_in
+from actions.catalogue.worktree_keys import copied_values
 from tests.rig.machine import until, wait_for
 from tests.rig.running import finish, resume
 
@@ -35,6 +35,6 @@ def test_every_value_of_a_copied_env_file_is_found(tmp_path):
     (tmp_path / "conf/prod.env").write_text('A=first\nA=second # note\nB="two\nlines"\nC d=odd')
     (tmp_path / ".env.local").write_text("D=wide", "utf-16")
     (tmp_path / "app.ini").write_text("theme = dark\napi_key = keyed")
-    found = set(values_in(tmp_path, ["conf", ".env*", "app.ini", "missing"]))
+    found = {value for *_, value in copied_values(tmp_path, ["conf", ".env*", "app.ini", "gone"])}
     assert found >= {"first", "second", "two\nlines", "odd", "wide", "keyed"}
     assert "dark" not in found

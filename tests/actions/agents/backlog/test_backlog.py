@@ -182,7 +182,7 @@ async def test_it_is_not_retried_into_a_limit(machine, app, backlog):
 
 async def test_what_is_copied_for_one_task_is_masked(app, site, backlog):
     site.write("a.env", "COLOUR=a-private-shade")
-    backlog("copy = ['{task}.env']", a="cat a.env > a")
+    backlog("copy = ['{task}.env']", a="(cat a.env; echo more) > a")
     assert (await finish(app, "night", "all")).state == "completed"
     assert "+COLOUR=•••" in account.document("diff", RunFolder.of(app.store.folder, 2), []).decode()
 

@@ -86,7 +86,7 @@ def test_a_backlog_is_no_step(machine, site):
 async def test_what_a_cycle_copies_is_masked_in_all_of_its_pipeline(machine, app, site, cycle):
     site.write(".env", "COLOUR=a-private-shade")
     line = "[actions.line]\nsteps = ['job', 'last']"
-    cycle(f"copy = ['.env']\n{line}", plan_of("cat .env > a"))
+    cycle(f"copy = ['.env']\n{line}", plan_of("(cat .env; echo) > a"))
     machine.action("last", "cat .env", "share_output = 'tail'")
     run = await finish(app, "line")
     assert app.shared_tail(await app.named_run("last")) == ["COLOUR=•••"]

@@ -18,7 +18,7 @@ REVIEW = APPROVE | {"summary": f"Small and sound, for {VALUE}"}
 def test_a_result_says_what_was_done_and_its_documents_are_masked(machine, site, cycle):
     site.commit_file(".gitignore", ".env\n")
     (site.path / ".env").write_bytes(f'\ufeffexport PLACE="{VALUE}"\r\n'.encode())
-    plan = plan_of("cat .env > a; printf 'x\\r\\ny\\n' > b", "echo z > c")
+    plan = plan_of("tr -d '\\r' < .env > a; printf 'x\\r\\ny\\n' > b", "echo z > c")
     plan["parts"][0]["title"] = f"#1: use {VALUE}"
     keys = "copy = ['.env']\nproof.command = ['test', '-s', 'a']\nshare_output = 'file'"
     cycle(keys, plan, UNDONE, REVIEW)

@@ -202,7 +202,7 @@ WORKTREE = "cwd = 'site'\nworktree = true"
 async def test_resume_leaves_a_branch_alone_that_the_owner_has_checked_out(machine, app, site):
     pipeline(machine, WORKTREE, first="touch a", second=f"test -e {machine.home}/fixed")
     failed = await finish(app, "line")
-    site.git("worktree", "remove", str(app.folder(failed).path / "worktree"))
+    shutil.rmtree(app.folder(failed).path / "worktree")
     site.git("switch", "-q", failed.branch)
     site.git("commit", "-q", "--allow-empty", "-m", "The owner's own")
     refused = await resume(app, failed)
