@@ -139,7 +139,8 @@ class StatusOfOne(Live):
         findings, job = await self._read(app, seen.jobs, shared)
         if self.run:
             plan = await steps.with_children(app.store.read, self.run.number)
-            shown = pipelines.with_steps(runs.record(findings[0], time), findings[0].run, plan)
+            shown = runs.record(findings[0], time)
+            shown = pipelines.with_steps(shown, findings[0].run, plan, in_full=True)
             shown = jobs.with_its_job(shown, job, time)
         else:
             shown = status.never_ran(self.name).with_lines(jobs.entry(job, time) if job else None)

@@ -56,6 +56,14 @@ def lines(cautions: Sequence[Caution], *, are_named: bool = False) -> list[Line]
     return [replace(each, is_first=True) for each in found]
 
 
+def repeats(output: str, run: Run) -> bool:
+    """Whether a line of the transcript is the driver's note of a caution, or that one's quote."""
+    return any(
+        output == each.quote or output.startswith(f"caution {each.kind}: ")
+        for each in run.report.cautions or []
+    )
+
+
 def files_of(caution: Caution, room: int = _ROOM_FOR_FILES) -> Line | None:
     names, more = _names_and_more(caution.files)
     return file_names(names, len(names) + more, room)

@@ -16,8 +16,11 @@ from store.steps import Step, StepRuns
 _WORTH = 88
 
 
-def with_steps(said: Message, run: Run, steps: StepRuns) -> Message:
-    """List the steps under the headline. Where room is short, files give way to links."""
+def with_steps(said: Message, run: Run, steps: StepRuns, *, in_full: bool = False) -> Message:
+    """List the steps under the headline. Where room is short, files give way to links.
+
+    `in_full` is for a terminal, which has room for all.
+    """
     if not steps:
         return said
     said = _with_what_was_skipped(said, run, steps)
@@ -27,6 +30,8 @@ def with_steps(said: Message, run: Run, steps: StepRuns) -> Message:
     rest = [each for each in rest if not (repeats and each == own_artifact)]
     fixed = [each for each in (*top, *rest) if each.worth >= _WORTH]
     entries = [_entry(run, step, child, with_files=True) for step, child in steps]
+    if in_full:
+        return replace(said, lines=[*top, *entries, *rest])
     if how_many_fit(fixed, entries) < len(entries):
         entries = [_entry(run, step, child, with_files=False) for step, child in steps]
     # The last step that ran is the one that matters: it has the failure, or the link.

@@ -42,7 +42,8 @@ def with_its_work(told: Message, run: Run, remarks: Sequence[Line]) -> Message:
         return told
     usage = progress.usage(run)
     top, rest = told.top_and_rest()
-    rest = [each for each in rest if not (branch and each.text == branch.text)]
+    repeated = [each.text for each in (branch, runs.branch(run)) if each and branch]
+    rest = [each for each in rest if each.text not in repeated]
     if run.state != "completed":  # Why it failed comes first.
         names = _names(run, _ROOM_BESIDE_A_FAILURE, worth=76)
         cost = None if usage in rest else usage

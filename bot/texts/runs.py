@@ -224,7 +224,7 @@ def _evidence(run: Run, tail: Sequence[str]) -> list[Line]:
     """A failing assertion is worth more than a list of the steps that led to it."""
     if _failed_its_proof_on_a_branch(run):
         return [line(code(text, 100), worth=89) for text in tail[-4:]]
-    return quoted(tail)
+    return quoted([text for text in tail if not cautions.repeats(text, run)])
 
 
 def _failed_its_proof_on_a_branch(run: Run) -> bool:
@@ -287,7 +287,7 @@ def _heartbeat(run: Run, time: LocalTime) -> Line | str:
 
 def _last_line(run: Run, time: LocalTime, more: Piece) -> Line:
     """The last heartbeat of a finished run, which stays below any lines that are added."""
-    worth = _LEAST if has_left_work(run) else 88
+    worth = _LEAST + 1 if has_left_work(run) else 88
     return replace(line(dotted(_heartbeat(run, time), more), worth=worth), is_last=True)
 
 
@@ -356,8 +356,8 @@ def _exit(run: Run) -> str | None:
     said = f"exit {run.exit_code}"
     is_said = (run.failure_reason or "").endswith(said)
     is_news = run.exit_code is not None and run.exit_code >= 0 and not is_said
-    is_a_steps = run.cause == Cause.STEP or _failed_its_proof_on_a_branch(run)
-    misleads = run.exit_code == 0 and is_a_steps  # It failed all the same.
+    has_failed_later = run.cause == Cause.STEP or (run.state == "failed" and run.report.worktree)
+    misleads = run.exit_code == 0 and has_failed_later
     return said if is_news and not misleads and run.state != "cancelled" else None
 
 

@@ -63,16 +63,19 @@ def test_the_card_has_the_caution_first_and_the_runs_own_details_last():
     ]
 
 
-def test_names_take_the_room_of_the_heartbeat_and_the_rest_are_counted():
+def test_names_take_the_room_of_the_details_and_the_rest_are_counted():
     names = [f"src/components/checkout/part_{n:02}.tsx" for n in range(20)]
-    run = on_a_branch(changed_files=names, diffstat=Diffstat(31, 1, 1))
+    run = replace(
+        on_a_branch(changed_files=names, diffstat=Diffstat(31, 1, 1)), artifact=WORK.branch
+    )
     said = sent(run_view.record(RunView(run, VIEW), Finding(run)))
     shown = [name for name in names if name in said]
     assert shown == names[: len(shown)]
     assert len(shown) >= 6
     assert f"{shown[-1]} and {31 - len(shown)} more" in said
     assert "base: main" in said
-    assert "heartbeat" not in said
+    assert "CPU" not in said
+    assert said.count("runvigil/job-1") == 1
 
 
 @pytest.mark.parametrize(
@@ -83,6 +86,12 @@ def test_a_quote_is_sent_only_if_it_is_shared(sharing, is_withheld, is_sent):
     run = on_a_branch(cautions=[replace(CHEAT, quote_withheld=is_withheld)])
     said = sent(runs.result(replace(run, share_output=sharing), VIEW))
     assert (QUOTE in said, "tests-changed" in said, "test_app.py" in said) == (is_sent, True, True)
+
+
+def test_the_output_under_a_caution_does_not_repeat_it():
+    tail = ["Done.", QUOTE, f"caution tests-changed: {CHEAT.text}"]
+    said = sent(runs.result(on_a_branch(cautions=[CHEAT]), VIEW, tail))
+    assert (said.count(QUOTE), said.count(CHEAT.text), "Done." in said) == (1, 1, True)
 
 
 def test_a_count_of_further_files_stays_a_count():
