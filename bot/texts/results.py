@@ -27,7 +27,8 @@ NOTHING = "No branch or worktree of runvigil's is left."
 ADD_YES = "Add --yes to remove unmerged work too."
 BARRED = line("Nothing is offered: the branch may hold a secret or a protected change.", worth=87)
 
-_ROOM_BESIDE_A_FAILURE = 80
+_LEAST_ROOM = 60
+"""For the files' names. Beside a failure they get no more."""
 _ROOM_FOR_MORE = 70
 """For the count of the files that are not named, and for a step's line or the job's."""
 
@@ -45,14 +46,14 @@ def with_its_work(told: Message, run: Run, remarks: Sequence[Line]) -> Message:
     repeated = [each.text for each in (branch, runs.branch(run)) if each and branch]
     rest = [each for each in rest if each.text not in repeated]
     if run.state != "completed":  # Why it failed comes first.
-        names = _names(run, _ROOM_BESIDE_A_FAILURE, worth=76)
+        names = _names(run, _LEAST_ROOM, worth=76)
         cost = None if usage in rest else usage
         return replace(told, lines=[*top, *rest]).with_lines(changes, names, *own, cost, branch)
     rest = [each for each in rest if each != usage]
     own += filter(None, [usage and replace(usage, worth=89), branch])
     kept = (each for each in (*top, changes, *own, *rest) if each and each.worth >= 85)
     room = ROOM - _ROOM_FOR_MORE - sum(units(each.text) + 1 for each in kept)
-    lines = [*top, changes, _names(run, room, worth=90), *own, *rest]
+    lines = [*top, changes, _names(run, max(room, _LEAST_ROOM), worth=90), *own, *rest]
     return replace(told, lines=[*filter(None, lines)])
 
 

@@ -214,13 +214,15 @@ def test_a_failed_tasks_button_shows_its_assertion(machine, backlog):
     assert "exit 0" not in machine.tap(digest, "a", "exit 1", "3 != 3.5").text
 
 
-@pytest.mark.parametrize(("sharing", "mark"), [("tail", " ⚠️ not all done"), ("none", "")])
-def test_the_digest_marks_a_task_that_left_something_undone(machine, backlog, sharing, mark):
+@pytest.mark.parametrize("sharing", ["tail", "none"])
+def test_the_digest_marks_a_task_that_left_something_undone(machine, backlog, sharing):
     backlog(f"share_output = '{sharing}'", answer="Could not do: the docs", a="echo x > a")
     machine.serve()
     machine.api.say("/run night all")
-    digest = machine.api.wait_message("night-1 completed", "✅ a", timeout=LONG)
-    assert digest.text.splitlines()[1] == f"✅ a{mark} · runvigil/a"
+    digest = machine.api.wait_message("⚠️ night-1 completed (not-done)", timeout=LONG)
+    assert digest.text.splitlines()[1] == "⚠️ a · not-done"
+    card = machine.tap(digest, "a", "night-2 completed (not-done)")
+    assert ("the docs" in card.text) == (sharing == "tail")
 
 
 def test_a_task_that_was_done_before_names_no_branch_that_is_gone(machine, site, backlog):

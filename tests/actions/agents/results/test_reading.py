@@ -26,12 +26,14 @@ def test_a_result_says_what_was_done_and_its_documents_are_masked(machine, site,
     machine.serve()
     assert machine.run("run", "job", "--wait").returncode == 0
     result = machine.api.wait_message("job-1 completed")
-    assert result.text.splitlines()[1:6] == [
-        "3 files changed, +4 −0 lines",
+    assert result.text.startswith("⚠️ job-1 completed (not-done)")
+    assert "the browser tests" in result.code()
+    lines = result.text.splitlines()
+    assert lines[lines.index("3 files changed, +4 −0 lines") + 1 :][:4] == [
+        "a, b, c",
+        f"base: main at {site.git('rev-parse', 'main')[:7]}",
         "proof: test -s a passed",
         "review: Small and sound, for •••",
-        "⚠️ could not do: the browser tests",
-        "440 tokens",
     ]
     diff, answer, plan = (
         machine.tap(result, name, name.lower()).document for name in ("Diff", "Answer", "Plan")
