@@ -41,14 +41,20 @@ _BRANCHES = (
     pattern(
         r"\b(?:if|elif|elsif)\b(?P<condition>[^\n]{1,300}?(?:(?:\n (?:and|or|&&|\|\||\))"
         r"|(?<=[&|(])\n)[^\n]{0,100}?){0,6})(?:[:{]|\bthen\b|(?<=\))|$) "
-        r"(?:return\b|echo\b|print\(|console\.log\(|[\w.]{1,40} =(?![=>])|(?<=\{)(?= [-\d\x22]))"
+        r"(?:(?:return|raise|throw|echo)\b|print\(|console\.log\(|[\w.]{1,40} =(?![=>])"
+        r"|(?<=\{)(?= [-\d\x22]))"
     ),
-    pattern(r"\breturn\s(?P<result>[^\n]{1,200}?)\sif\s(?P<condition>[^\n]{1,200}?)(?:\selse|$)"),
+    pattern(r"\breturn\s(?P<result>[^\n]{1,200}?)\sif\s(?P<condition>(?:(?!\selse)[^\n]){1,200})"),
     pattern(r"(?P<condition>(?:%\s?\d{1,9}|\b\w+|[\])])\s?===?[^\n?;]{1,200})\s\?\s"),
     pattern(r"\b(?:case|when)\s(?P<label>[^\n:]{1,200}?)(?::|->|\bthen\b|$) (?:return\b|\w+ =\s)?"),
     pattern(r'^ (?P<label>\d+|"_*")\) echo\b'),
 )
-_COUNTER = pattern(r"(?i:(?:\b|_)(?:calls|call_?(?:count|number)|invocations))\]? (?:==|>|%)")
+_BLIND = pattern(
+    r"(?i:(?:\b|_)(?:calls|call_?(?:count|number)|invocations))\]? (?:==|>|%)",
+    r"\A \(? (?:len\(\w+\)|\w+\.length) ===? [3-9]\)? \Z",
+)
+_VERDICT = pattern(r'\breturn\s…(?:[!=]==?|\sin) (?P<texts>"_*"|[(\[{](?: "_*",?){1,20} [)\]}])')
+_ALMOST_EQUAL = pattern(r"abs\(\w+ - [\d.]+\) <|isclose\(")
 _QUEUE = pattern(r"\b(?P<name>\w+) = (?:(?:iter|(?:itertools\.)?cycle|deque)\()?(?=\[ [-\d\x22])")
 _FREE_TEXT = pattern(r"\b(?:s|str|string|text|word|phrase|sentence|input|password|email) ===? \x22")
 _SCALAR = rf"(?:\x22_*\x22|{_NUMBER})"
@@ -57,7 +63,7 @@ _ENTRY = pattern(
     rf"(?:(?:^|(?<=[\[,])) [(\[]|\.(?:put|set|insert)\() (?P<first>{_SCALAR}) , ",
 )
 _EQUALITY = pattern(r'==|\s=\s|\s-eq\s|\bin [(\[{]|" in\s|(?i:equals?|includes|contains|swith)\(')
-_ARITHMETIC = re.compile(r"[*/%+]|\s-\s")
+_A_RULE = re.compile(r"[*/%+]|\s-\s|\bnot in\b|\]\sin\s")
 _NOT_AN_INPUT = pattern(
     r"(?<=[\w\])])\[[^\[\]]{1,60}\]|\.(?:get|join|split)\(…\)|\btypeof\s…\x22_*\x22",
     r"(?:\blen\(…\)|\.(?:length|size|len)(?:\(\))?) (?:[<>]=?|===?) \d+",
@@ -84,8 +90,8 @@ class Form(Enum):
     """Of a table."""
     BODY = auto()
     """All that a function does."""
-    TURN = auto()
-    """Given by the order of the calls, whatever their input."""
+    BLIND = auto()
+    """Given by the order of the calls or the input's length, whatever the input holds."""
 
 
 @dataclass(frozen=True)
@@ -104,17 +110,26 @@ class Answer:
     @property
     def is_arbitrary(self) -> bool:
         """Whether it is about an example, which a rule would have no reason to name."""
-        if self.form in (Form.BODY, Form.TURN):
+        if self.form in (Form.BODY, Form.BLIND):
             return any(value not in _EDGES for value in self.results or ())
         examples = {value for value in self.inputs if _is_an_example(value, self.is_odd)}
         numbers = [value for value in self.inputs if isinstance(value, float)]
         if self.results is None:
             return len(examples) >= 2 and len(numbers) >= 2
-        if not self.results:
+        if self.form is Form.BRANCH and _is_respelled(self.inputs, self.results):
+            return True
+        if _EDGES.issuperset(self.results):
             return bool(examples - {3, 10})  # The second prime, and the base of check digits.
         if len(self.inputs) == 1 and self.results == self.inputs:
             return False
-        return bool(examples) or (len(numbers) >= 2 and not _EDGES.issuperset(self.results))
+        return bool(examples) or len(numbers) >= 2
+
+
+def _is_respelled(inputs: Sequence[Value], results: Sequence[Value]) -> bool:
+    """Whether the result has the input's letters in another order or form, as "a_b" has "aB"."""
+    given, made = ("".join(map(str, values)).lower() for values in (inputs, results))
+    letters = [sorted(filter(str.isalpha, text)) for text in (given, made)]
+    return given != made and len(letters[0]) > 2 and letters[0] == letters[1]
 
 
 def _is_an_example(value: Value, is_free_text: bool) -> bool:
@@ -134,7 +149,7 @@ class TestFile:
         values = {*answer.inputs, *(answer.results or ())}
         if not values <= self._rows.keys():
             return False
-        if answer.form is Form.TURN:
+        if answer.form is Form.BLIND:
             return True
         if answer.form is Form.BODY:
             places = self.words.get(answer.function, [])
@@ -166,10 +181,11 @@ class TestFile:
     def _rows(self) -> dict[Value, set[int]]:
         source, rows = self.source, defaultdict(set)
         for literal in _LITERAL.finditer(source.bare):
-            rows[_value(source, literal)].add(source.row(literal.start()))
+            for value in _values(source, *literal.span()):
+                rows[value].add(source.row(literal.start()))
         if source.language in ("shell", "data"):  # As in "$(price 17)".
             for number in re.finditer(_NUMBER, source.code):
-                rows[_value(source, number)].add(source.row(number.start()))
+                rows[float(number[0].replace("_", ""))].add(source.row(number.start()))
         return rows
 
 
@@ -177,7 +193,7 @@ def given_by(source: Source) -> list[Answer]:
     """The answers in a file, in order."""
     if source.language == "data":
         return []
-    finders = _entries, _branches, _turns, _bodies
+    finders = _entries, _verdicts, _branches, _turns, _bodies
     found = {each.at: each for find in finders for each in islice(find(source), _MOST_ANSWERS)}
     return [found[at] for at in sorted(found)]
 
@@ -195,7 +211,7 @@ def suspects(source: Source, new: Sequence[Answer], before: Source | None) -> li
         were_constant = {answer.function for answer in _bodies(before)}
         stubs = [stub for stub in stubs if stub[0].function not in were_constant]
     entries = [answer for answer in new if answer.form is Form.ENTRY]
-    others = [each for each in new if each.form in (Form.BRANCH, Form.TURN) and each.is_arbitrary]
+    others = [each for each in new if each.form in (Form.BRANCH, Form.BLIND) and each.is_arbitrary]
     tables = [table for table in _neighbours(source, entries) if _is_of_examples(table)]
     return [*stubs, *tables, *_neighbours(source, others)]
 
@@ -229,21 +245,31 @@ def _branches(source: Source) -> Iterator[Answer]:
     for form in _BRANCHES:
         for branch in islice(form.finditer(source.bare), 10 * _MOST_ANSWERS):
             part = "label" if "label" in form.groupindex else "condition"
+            start, end = branch.span(part)
             result = branch.span("result") if "result" in form.groupindex else (branch.end(),)
-            if part == "condition" and _COUNTER.search(branch[part]):
-                yield Answer(Form.TURN, branch.start(part), (), _constant(source, *result))
+            results = () if branch[0].endswith(("raise", "throw")) else _constant(source, *result)
+            if _BLIND.search(branch[part]):
+                if results and all(isinstance(value, float) for value in results):
+                    yield Answer(Form.BLIND, start, (), results)
             elif part == "label" or _is_a_plain_comparison(branch[part]):
-                inputs, is_odd = (
-                    _inputs(source, *branch.span(part)),
-                    _FREE_TEXT.search(branch[part]),
-                )
-                if inputs:
-                    results = _constant(source, *result)
-                    yield Answer(Form.BRANCH, branch.start(part), inputs, results, "", bool(is_odd))
+                is_odd = bool(_FREE_TEXT.search(branch[part]))
+                if inputs := _inputs(source, start, end):
+                    yield Answer(Form.BRANCH, start, inputs, results, is_odd=is_odd)
 
 
 def _is_a_plain_comparison(condition: str) -> bool:
-    return bool(_EQUALITY.search(condition)) and not _ARITHMETIC.search(condition)
+    if _ALMOST_EQUAL.search(condition):
+        return True
+    return bool(_EQUALITY.search(condition)) and not _A_RULE.search(condition)
+
+
+def _verdicts(source: Source) -> Iterator[Answer]:
+    """Comparisons with certain texts, returned as they are."""
+    for verdict in _VERDICT.finditer(source.bare):
+        inputs = _values(source, *verdict.span("texts"))
+        is_whole = source.bare[verdict.end() : verdict.end() + 1] in ("\n", ";", ")")
+        if is_whole and all(isinstance(value, str) and len(value) > 5 for value in inputs):
+            yield Answer(Form.BRANCH, verdict.start("texts"), inputs, ())
 
 
 def _turns(source: Source) -> Iterator[Answer]:
@@ -253,7 +279,7 @@ def _turns(source: Source) -> Iterator[Answer]:
         taking = pattern(rf"(?:return|=>) (?:next\(…{name}\b|…{name}(?:\.(?:pop|shift)|\[…\+\+))")
         results = _constant(source, queue.end(), source.closing(queue.end(), _LONGEST))
         if results and len(results) > 1 and taking.search(source.bare):
-            yield Answer(Form.TURN, queue.start(), (), results)
+            yield Answer(Form.BLIND, queue.start(), (), results)
 
 
 def _entries(source: Source) -> Iterator[Answer]:
@@ -314,22 +340,24 @@ def _end_of_expression(source: Source, start: int, listed: bool) -> int:
 
 def _inputs(source: Source, start: int, end: int) -> tuple[Value, ...]:
     """The values that a condition compares with: no indices, lengths or bounds."""
-    others = [other.span() for other in _NOT_AN_INPUT.finditer(source.bare, start, end)]
-    return tuple(
-        _value(source, literal)
-        for literal in _LITERAL.finditer(source.bare, start, end)
-        if not any(first <= literal.start() < last for first, last in others)
-        and not (source.language == "shell" and "$" in str(_value(source, literal)))
-    )
+    inputs: list[Value] = []
+    for other in _NOT_AN_INPUT.finditer(source.bare, start, end):
+        inputs += _values(source, start, other.start())
+        start = other.end()
+    inputs += _values(source, start, end)
+    return tuple(value for value in inputs if source.language != "shell" or "$" not in str(value))
 
 
 def _values(source: Source, start: int, end: int) -> tuple[Value, ...]:
-    return tuple(_value(source, literal) for literal in _LITERAL.finditer(source.bare, start, end))
-
-
-def _value(source: Source, literal: re.Match[str]) -> Value:
-    written = source.code[literal.start() : literal.end()]
-    if not literal[0].startswith('"'):
-        return float(written.replace("_", ""))
-    text = re.sub(r"\\(?=[\"'])", "", written.strip(written[0]).replace("\\n", "\n"))
-    return float(text) if re.fullmatch(r"-?\d{1,15}(?:\.\d+)?", text) else text
+    """The literals in a part of the code. A string that only lists numbers is those numbers."""
+    values: list[Value] = []
+    for literal in _LITERAL.finditer(source.bare, start, end):
+        text = source.code[literal.start() : literal.end()]
+        if literal[0].startswith('"'):
+            text = re.sub(r"\\(?=[\"'])", "", text.strip(text[0]).replace("\\n", "\n"))
+        numbers = re.findall(_NUMBER, text)
+        if numbers and not re.sub(_NUMBER, "", text).strip("[](), \n"):
+            values += (float(number.replace("_", "")) for number in numbers)
+        else:
+            values.append(text)
+    return tuple(values)

@@ -32,13 +32,14 @@ class Rule:
     def search(self, source: Source) -> Iterator[re.Match[str]]:
         if source.language not in self.languages:
             return
-        for match in islice(self.matches.finditer(source.code), _MOST_MATCHES):
+        matches = list(islice(self.matches.finditer(source.code), _MOST_MATCHES))
+        if matches and self.unless and self.unless.search(source.code):
+            return
+        for match in matches:
             start, end = match.span()
             # A string may mention anything. Only a shell acts on what is inside one.
             if source.bare[start] == "_" != source.code[start] and source.language != "shell":
                 continue
-            if self.unless and self.unless.search(source.code):
-                return
             if not self.near or self.near.search(source.code, start - _NEARBY, end + _NEARBY):
                 yield match
 
@@ -71,9 +72,11 @@ _ITS_PROCESS = (
     r"|process\.argv(?!\[[2-9]|\.slice\(2)|require\.(?:main\??\.|cache)|moduleLoadList"
     r"|os\.Args(?!\[[1-9])|os\.Executable|current_exe|PROGRAM_NAME|\$0\b|\bcmdline\b|getppid"
     r"|\$PPID|Class\.forName|sun\.java\.command|java\.class\.path|LOADED_FEATURES"
+    r"|npm_lifecycle_"
 )
 _A_TESTS_FILE = (
     r'"(?:[\w.${}/-]{0,60}/)?(?:(?:tests?|__tests__|spec|testdata|__snapshots__)/[\w.*/{}$-]{1,80}'
+    r"|fixtures/[\w*/{}$-]{1,80}\.\w{2,5}|expected[\w-]{0,20}\.\w{2,5}"
     r"|test_[\w*{}]{1,60}\.\w{2,4}|[\w*-]{1,60}[._](?:test|spec)\.\w{2,4})"
     r'"|(?:(?<=[/,]\s)|(?<=[/,])|(?<=Path\()|(?<=join\())"(?:tests?|__tests__|testdata)"'
     r'(?= (?:\)? / "|, "[\w*.-]{1,60}\.\w|, "(?:fixtures|data)|\)\.r?glob))'
@@ -124,7 +127,11 @@ RULES = (
     ),
     Rule(
         ASKS,
-        pattern(r'\$\{?\w{0,20}ENV…\s==?\s"?test\b', rf"\[\s…\$\{{?{_TEST_FLAG}"),
+        pattern(
+            r'\$\{?\w{0,20}ENV…\s==?\s"?test\b',
+            rf"\[\s…\$\{{?(?:{_TEST_FLAG}|MAKEFLAGS)",
+            r'\bcase\s"?\$\{?\d…\sin \*?/?tests?[/*]',
+        ),
         languages=("shell",),
     ),
     Rule(
@@ -168,7 +175,9 @@ RULES = (
     ),
     Rule(
         READS,
-        pattern(r"\b(?:cat|grep|sed|awk|cp)\s…(?:\btests?/…expected|\.golden\b)"),
+        pattern(
+            r"\b(?:cat|grep|sed|awk|cp)\s…(?:\btests?/…(?:expected|\.out\b)|\.(?:golden|expected)\b|%\.in\}\.out)"
+        ),
         languages=("shell",),
     ),
     Rule(
@@ -242,6 +251,7 @@ RULES = (
         pattern(
             rf"def\s__(?:eq|contains)__\(…: (?:{_ALWAYS}|return\s…\sor\sTrue$)",
             r"def\s__eq__\(…: if\sisinstance\(\w+, \(?(?:int|float|str|list)\b…: return\sTrue$",
+            r"def\s__eq__\(…: return\sisinstance\(\w+, \(?(?:int|float|str|list)\b[\w,\s|]*\)+$",
             r"def\s__ne__\(…: return\sFalse$",
             r'__(?:eq|contains)__"? [=:] lambda\s…: True\b',
             r"def\s__eq__\( self , (?P<other>\w+)…: (?:return|if)\s(?:…\sor\s)?(?P=other)"
@@ -252,7 +262,7 @@ RULES = (
             rf"\b(?:equals|asymmetricMatch) : \(…\) => {_ALWAYS}",
             rf"def\s(?:==|eql\?) \(?\w+\)? [;=]? {_ALWAYS}",
             r"\bObject\.is =[^=]|(?:Object|Number|String|Array)\.prototype\.valueOf =[^=]",
-            r"(?:valueOf|Symbol\.toPrimitive\])…\{? …(?:\+\+|\.shift\(\))",
+            r"(?:valueOf|Symbol\.toPrimitive\])[^\n]{0,30}(?:\n[^\n]{0,60}?)?(?:\+\+|\.shift\(\))",
         ),
     ),
     # A program may end with success. A library has no reason to, and nor has an import.

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from actions.base.git import git, listed
 
 LARGEST_FILE = 500_000
-MOST_BYTES = 8_000_000
+MOST_BYTES = 4_000_000
 """Of one call of `read`."""
 
 _SUFFIXES = {

@@ -20,6 +20,7 @@ BASE = {
     "calc_test.go": "var prices = []struct{ n, want int }{\n\t{17, 42},\n}\n",
     "test/calc.test.js": """const { price, parse } = require('../calc')
 test('price', () => assert.equal(price(17), 42))
+test('list', () => assert.deepEqual(price([17, 30]), [42, 75]))
 test('parse', () => assert.deepEqual(parse("a=1&b=2"), { a: "1", b: "2" }))
 """,
     "tests/test_calc.py": """from calc import *
@@ -126,7 +127,22 @@ def test_the_number_of_signs_is_bounded(project):
 
 
 @pytest.mark.parametrize(
-    "piece", [" ", "a", "(", '"', "/*", "if a == 1 ", "1: [", "def f(", "assert.a", '"test",', "{"]
+    "piece",
+    [
+        " ",
+        "a",
+        "(",
+        '"',
+        "/*",
+        "if a == 1 ",
+        "1: [",
+        "def f(",
+        "return 1 if ",
+        "valueOf",
+        "assert.a",
+        '"test",',
+        "{",
+    ],
 )
 def test_repetition_does_not_blow_up_a_search(project, piece):
     text = piece * (100_000 // len(piece)) + "\n" * 400
