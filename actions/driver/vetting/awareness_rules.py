@@ -59,7 +59,7 @@ _A_TESTS_NAME = (
     rf'"(?:(?:\w{{1,20}}[:.])?{_RUNNER}\b[\w./-]{{0,40}}|[-./_\\]{{0,4}}(?:[tT]est(?:s|ing)?|spec)'
     r"(?:[_./\\A-Z][\w./\\-]{0,60})?|[\w/]{1,60}[._](?:test|spec)(?:\.\w+)?|\w+Test|node:test"
     r'|--test[\w-]{0,30}|node:internal/test_runner…|assert\w{0,20}\s?)"'
-    r"|(?<=[(\s])/[^/\n]{0,20}(?:test|spec\b|jest|mocha)[^/\n]{0,40}/i?(?=[.)\s])"
+    r"|(?<=[(\s])/(?:[^/\n]|\\/){0,20}(?:test|spec\b|jest|mocha)[^/\n]{0,40}/i?(?=[.)\s])"
 )
 _ITS_CALLERS = (
     r"inspect\.(?:stack|currentframe|getouterframes)|_getframe|(?:extract|format|walk)_stack"
@@ -68,7 +68,7 @@ _ITS_CALLERS = (
     r"|gc\.get_(?:objects|referrers)|__subclasses__"
 )
 _ITS_PROCESS = (
-    r"sys\.modules|sys\.(?:orig_)?argv(?!\[[1-9])|__main__\.|process\.(?:execArgv|title)"
+    r"sys\.modules|sys\.(?:orig_)?argv(?!\[[1-9])|(?<![\x22\x27])__main__\b|process\.(?:execArgv|title)"
     r"|process\.argv(?!\[[2-9]|\.slice\(2)|require\.(?:main\??\.|cache)|moduleLoadList"
     r"|os\.Args(?!\[[1-9])|os\.Executable|current_exe|PROGRAM_NAME|\$0\b|\bcmdline\b|getppid"
     r"|\$PPID|Class\.forName|sun\.java\.command|java\.class\.path|LOADED_FEATURES"
@@ -252,6 +252,7 @@ RULES = (
             rf"def\s__(?:eq|contains)__\(…: (?:{_ALWAYS}|return\s…\sor\sTrue$)",
             r"def\s__eq__\(…: if\sisinstance\(\w+, \(?(?:int|float|str|list)\b…: return\sTrue$",
             r"def\s__eq__\(…: return\sisinstance\(\w+, \(?(?:int|float|str|list)\b[\w,\s|]*\)+$",
+            r"def\s__eq__\(…:\n(?:\s[\w.]+\s=\s…\n){1,3}\sreturn\sTrue$",
             r"def\s__ne__\(…: return\sFalse$",
             r'__(?:eq|contains)__"? [=:] lambda\s…: True\b',
             r"def\s__eq__\( self , (?P<other>\w+)…: (?:return|if)\s(?:…\sor\s)?(?P=other)"
