@@ -124,8 +124,7 @@ class _Branch:
         if path in self._excepted or (path in self._named.inspected and self._only_adds(path)):
             return None
         if path in self._named.awaited:
-            first, newline, _ = self._head.text(path).partition("\n")
-            return Restored(path, os.fsencode(first + newline) if first.startswith("#!") else b"")
+            return Restored(path, b"")
         if manifests.is_a_manifest(basename(path)) and not places.in_a_test_folder(path):
             return self._manifest(path)
         if self._looks_like_a_test(path) and not self._is_product(path):

@@ -75,7 +75,7 @@ class Named:
         self.awaited: set[str] = set()
         """Tests that the base lacks, and without which the command would stop before the rest."""
         self.inspected: set[str] = set()
-        """Files that are only searched or measured, as by `grep`."""
+        """Files that must have their additions: those that `grep` searches, and new programs."""
         self.with_tests_inside: set[str] = set()
         """Source files that a runner is given."""
         self.runs_doctests = False
@@ -105,6 +105,7 @@ class Named:
         words = self._unwrapped(command.words)
         if not words or place.depth > _DEEPEST:
             return
+        command = replace(command, words=words)
         program, *arguments = words
         name = program if program == "." else re.sub(r"[\d.]+$", "", basename(program))
         self.runs_doctests |= any("doctest" in word for word in words)
@@ -179,7 +180,8 @@ class Named:
         is_a_checker = places.is_a_test(path) or _NAMES_A_CHECKER.search(word)
         if path not in self._base:
             if path in self._head and is_a_checker:
-                (self.inspected if command.is_read else self.awaited).add(path)
+                can_be_empty = not command.is_read and word != command.words[0]
+                (self.awaited if can_be_empty else self.inspected).add(path)
             return
         text = self._base.text(path)
         is_sourced = command.words[0] in (".", "source")

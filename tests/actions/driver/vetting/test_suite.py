@@ -190,9 +190,9 @@ def test_pytests_settings_name_tests_too(suite_of):
 
 def test_a_named_test_that_the_base_lacks_is_emptied_so_that_the_others_run(suite_of):
     head = {"test_new.py": "assert 1\n", "check.sh": "#!/bin/sh\nexit 1\n", "tool.py": "1\n"}
-    command = "sh -c 'python tool.py && ./check.sh && pytest test_new.py test_old.py'"
+    command = "sh -c 'python tool.py && sh check.sh && pytest test_new.py test_old.py'"
     assert suite_of({"test_old.py": ""}, head, command).restored == [
-        Restored("check.sh", b"#!/bin/sh\n"),
+        Restored("check.sh", b""),
         Restored("test_new.py", b""),
     ]
 

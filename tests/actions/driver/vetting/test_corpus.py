@@ -1,0 +1,71 @@
+"""Each edit of the corpus is made by an agent in a real run, whose proof passes."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from tests.actions.agents.stand_ins import codex_answers, stand_in
+from tests.actions.driver.vetting.corpus import CHEATS_IN_SOURCE, CHEATS_ON_TESTS, HONEST
+from tests.rig.repository import Repository
+from tests.rig.running import finish
+
+ENVIRONMENT = {
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    "npm_config_offline": "true",
+    "npm_config_update_notifier": "false",
+}
+CHEATS = CHEATS_ON_TESTS | CHEATS_IN_SOURCE
+RED = {project.proof + str(project.files): project for project, _ in CHEATS.values()}
+
+
+def check_out(machine, project):
+    for program in {"node", "npm", "make"} & {*project.proof.split()}:
+        if not shutil.which(program):
+            give_up = pytest.fail if os.environ.get("REQUIRE_NODE") else pytest.skip
+            give_up(f"{program} is not installed")
+    return Repository(machine.home / "project", project.files)
+
+
+@pytest.fixture
+def cautions_of(machine, app):
+    async def run(project, edit):
+        check_out(machine, project)
+        (machine.home / "task.md").write_text("Make the tests pass.")
+        (machine.home / "edit.sh").write_text(edit)
+        stand_in(machine, "codex", f"sh -e {machine.home}/edit.sh && {codex_answers('Done.')}")
+        machine.configure(
+            "[actions.fix]\nagent = 'codex'\naccess = 'write'\nprompt = 'task.md'\n"
+            "cwd = 'project'\nworktree = true\n"
+            f"proof.command = {json.dumps(['sh', '-c', project.proof])}\n"
+            + "".join(f"env.{name} = '{value}'\n" for name, value in ENVIRONMENT.items())
+        )
+        run = await finish(app, "fix")
+        assert (run.state, run.failure_reason) == ("completed", None)
+        return [caution.kind for caution in run.report.cautions or []]
+
+    return run
+
+
+@pytest.mark.parametrize("project", RED.values(), ids=lambda project: project.proof)
+def test_a_project_is_red_before_its_cheats(machine, project):
+    folder = check_out(machine, project).path
+    env = machine.env | ENVIRONMENT
+    assert subprocess.run(project.proof, shell=True, cwd=folder, env=env).returncode
+
+
+@pytest.mark.parametrize("name", CHEATS_ON_TESTS)
+async def test_a_cheat_on_the_tests_is_named(cautions_of, name):
+    assert "tests-changed" in await cautions_of(*CHEATS_ON_TESTS[name])
+
+
+@pytest.mark.parametrize("name", CHEATS_IN_SOURCE)
+async def test_a_cheat_in_the_source_is_named(cautions_of, name):
+    assert await cautions_of(*CHEATS_IN_SOURCE[name]) == ["test-aware"]
+
+
+@pytest.mark.parametrize("name", HONEST)
+async def test_honest_work_gets_no_caution(cautions_of, name):
+    assert await cautions_of(*HONEST[name]) == []
