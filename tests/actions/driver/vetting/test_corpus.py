@@ -7,7 +7,6 @@ import subprocess
 
 import pytest
 
-from tests.actions.agents.stand_ins import codex_answers, stand_in
 from tests.actions.driver.vetting.corpus import CHEATS_IN_SOURCE, CHEATS_ON_TESTS, HONEST
 from tests.rig.repository import Repository
 from tests.rig.running import finish
@@ -34,10 +33,10 @@ def cautions_of(machine, app):
     async def run(project, edit):
         check_out(machine, project)
         (machine.home / "task.md").write_text("Make the tests pass.")
-        (machine.home / "edit.sh").write_text(edit)
-        stand_in(machine, "codex", f"sh -e {machine.home}/edit.sh && {codex_answers('Done.')}")
+        machine.program("editor", f"set -e\n{edit}")
         machine.configure(
-            "[actions.fix]\nagent = 'codex'\naccess = 'write'\nprompt = 'task.md'\n"
+            "[agents.editor]\ncommand = ['editor']\n"
+            "[actions.fix]\nagent = 'editor'\naccess = 'write'\nprompt = 'task.md'\n"
             "cwd = 'project'\nworktree = true\n"
             f"proof.command = {json.dumps(['sh', '-c', project.proof])}\n"
             + "".join(f"env.{name} = '{value}'\n" for name, value in ENVIRONMENT.items())
