@@ -1,7 +1,6 @@
 """What the agents of a run have said of their work, and its Diff, Answer and Plan, masked."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,22 +14,12 @@ from actions.runs import output
 from actions.runs.folder import DIFF, Masks, RunFolder
 from actions.runs.output import TAIL_LINES
 from store import runs, steps
-from store.database import Reader, Store
+from store.database import Reader
 from store.runs import Run
 
 Speakers = Sequence[tuple[str, Run]]
 """Runs that may have left an answer, each under its step's name."""
 
-_LINE_OF_ITS_OWN = re.compile(r"(?im)^[\W_]*could not do[*_]*:[*_]*\s*(.+)$")
-_SENTENCE = re.compile(r"(?<=[.!?])\s+|\n")
-_ADMISSION = re.compile(
-    r"(?i)^(not done|skipped|left undone)\b"
-    r"|(^|\b(I|we|but|and) (also |still )?)(could ?n[o'’]t|can ?not|can['’]t|(was |were |am )?"
-    r"(unable|not able)|(wasn|weren)['’]t able|did ?n[o'’]t|skipped)\b"
-    r"|\bcould ?n[o'’]t be\b|未能|无法"
-)
-_DENIAL = re.compile(r"(?i)^(nothing|none|n/a)\b|\bnothing (that )?(I|we)\b")
-_END_SEARCHED = 4000
 DocumentName = Literal["diff", "answer", "plan"]
 
 NAMES: tuple[DocumentName, ...] = get_args(DocumentName)
@@ -89,31 +78,6 @@ def last_words(said: Sequence[RunAnswer]) -> list[str]:
     last = next((each for each in reversed(said) if each.report is None), None)
     lines = last.showable(last.text).splitlines() if last else []
     return [line.rstrip() for line in lines if line.strip()][-TAIL_LINES:]
-
-
-def left_undone(said: Sequence[RunAnswer]) -> list[str]:
-    told = (each.showable(each.text) for each in said if each.report is None)
-    return [*dict.fromkeys(words for text in told for words in admissions(text[-_END_SEARCHED:]))]
-
-
-async def incomplete(store: Store, ended: Iterable[Run]) -> frozenset[int]:
-    """The numbers of the runs whose workers say that they left something undone."""
-    found = set()
-    for run in ended:
-        below = await speakers(store.read, run, await steps.with_children(store.read, run.number))
-        if left_undone(answers_of(store.folder, below)):
-            found.add(run.number)
-    return frozenset(found)
-
-
-def admissions(answer: str) -> list[str]:
-    """What an answer says was not done: its "could not do" lines, or else such sentences."""
-    found = _LINE_OF_ITS_OWN.findall(answer) or [
-        sentence
-        for written in _SENTENCE.split(answer)
-        if _ADMISSION.search(sentence := written.strip(" -*"))
-    ]
-    return [words.strip(" -*") for words in found if not _DENIAL.search(words.strip(" -*"))]
 
 
 def documents_of(folder: RunFolder, said: Sequence[RunAnswer]) -> list[DocumentName]:

@@ -87,7 +87,8 @@ def commit_named(cwd: Path, name: str, **options: Unpack[GitOptions]) -> str | N
 
 def git_path(cwd: Path, name: str) -> Path:
     """Where git keeps one of its own files for this worktree."""
-    return cwd / git(cwd, "rev-parse", "--git-path", name)
+    own = cwd / ".git"
+    return own / name if own.is_dir() else cwd / git(cwd, "rev-parse", "--git-path", name)
 
 
 def gitlinks(top: Path) -> dict[str, str]:

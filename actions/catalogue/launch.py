@@ -1,6 +1,7 @@
 """A launch: an action made ready to run, with its choices filled in and its environment known."""
 
 import asyncio
+import re
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -27,6 +28,7 @@ QUICK_READ = 0.1
 READ_TIMEOUT = 20.0
 """Long enough for a sleeping disk to spin up."""
 
+_OF_TESTS = r"(?<!la)test|rspec|verify|check\b"
 _NO_ANSWER = "its folder (cwd) or its files do not answer: check their mount"
 
 
@@ -44,6 +46,7 @@ class Resumption:
     branch: str | None = None
     base: str | None = None
     base_name: str | None = None
+    cautions: list[Caution] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -209,6 +212,12 @@ class Launch:
         return self.action.branches_off
 
     @property
+    def seems_to_run_tests(self) -> bool:
+        """Whether it is a command that its owner may well take for a proof."""
+        argv = self.action.argv
+        return bool(argv and re.search(_OF_TESTS, " ".join([self.name, *argv])))
+
+    @property
     def needs_vetting(self) -> bool:
         """Whether what it or a member leaves on a branch is a model's work."""
         return self.action.needs_vetting or any(member.needs_vetting for member in self.members)
@@ -222,7 +231,7 @@ class Launch:
         """A copy that goes on where an earlier run stopped. A kind may add a `session`."""
         report = earlier.report
         branch = report.worktree, report.branch, report.base, report.base_name
-        return replace(self, resumes=Resumption(earlier.number, None, *branch))
+        return replace(self, resumes=Resumption(earlier.number, None, *branch, report.cautions))
 
     def as_a_step(self, appendix: str) -> Self:
         """A copy whose prompt has what a pipeline adds to it."""

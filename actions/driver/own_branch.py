@@ -44,8 +44,6 @@ def begin(context: DriverContext, keys: WorktreeKeys) -> Worktree:
         raise
     start = Report(base=tree.head(), base_name=keys.base or branch_of(repository))
     _report(context, tree, start)
-    if on := context.launch.on_branch:  # Its branch holds that one's work.
-        cautions.adopt(context, on.branch, on.cautions)
     return tree
 
 
@@ -60,6 +58,7 @@ def take_over(
         raise Failure(Cause.GIT, f"its branch {earlier.branch} is gone: run it from the start")
     tree = Worktree(repository, context.folder, earlier.worktree, earlier.branch)
     _report(context, tree, Report(base=earlier.base, base_name=earlier.base_name))
+    cautions.carry_over(context, earlier.cautions or ())
     return tree
 
 
@@ -67,6 +66,8 @@ def _report(context: DriverContext, tree: Worktree, start: Report) -> None:
     """Until the run ends in good order, nobody has looked at what its agents commit."""
     is_cleared = False if context.launch.needs_vetting else None
     context.report(replace(start, worktree=tree.place, branch=tree.branch, is_cleared=is_cleared))
+    if (on := context.launch.on_branch) and on.branch != tree.branch:  # It holds that one's work.
+        cautions.adopt(context, on.branch, on.cautions)
 
 
 def vetting_of(context: DriverContext, tree: Worktree, keys: WorktreeKeys) -> Vetting | None:
@@ -112,7 +113,7 @@ def make_ready(context: DriverContext, tree: Worktree, keys: WorktreeKeys) -> No
             continue  # It stays where it is.
         cwd = cwd or tree.folder_for(keys.cwd)
         reach, argv = Reach(tree, cwd, launch.environment), launch.action.argv
-        if argv and "test" in " ".join([launch.name, *argv]):  # As good as a proof.
+        if launch.seems_to_run_tests:
             reach.check_its_imports(argv)
         may_be_built |= bool(argv)
         if proof := launch.action.proof.command:

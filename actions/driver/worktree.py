@@ -8,6 +8,7 @@ import os
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import TypeVar
 
 from actions.base import atomic
@@ -168,6 +169,7 @@ class Worktree:
 
     def save(self, message: str) -> None:
         """Commit work that is not proved, even if its worker has left the branch."""
+        self._check_it_is_there()
         git(self.path, "symbolic-ref", "HEAD", HEADS + self.branch)
         self.commit(message)
 
@@ -218,6 +220,7 @@ class Worktree:
 
     def restore(self) -> None:
         """Undo what is not committed. Set-up and ignored files stay."""
+        self._check_it_is_there()
         work = "--", ".", *SetupFiles.of(self.path).exclusions(self.path)
         for path in listed(self.path, "ls-files", "--others", "--exclude-standard", *work):
             remove(self.path / path)
@@ -262,6 +265,7 @@ class Worktree:
         return bool(rest)
 
     def _stage(self) -> None:
+        self._check_it_is_there()
         left = SetupFiles.of(self.path)
         left.unstage(self.path)
         git(self.path, "add", "--all", "--", ".", *left.exclusions(self.path))
@@ -283,7 +287,8 @@ class Worktree:
             reason = f"{self.branch} is checked out elsewhere: switch away from it, then resume"
             raise Failure(Cause.GIT, reason)
         if not (self.path / ".git").exists():
-            remove_worktree(self.path)
+            if self.path.exists():  # Whatever is left of it may be work.
+                self.path.rename(mkdtemp(prefix=f"{self.path.name}.", dir=self.path.parent))
             self.check_out(self.head())
         # No run is at work here, so a lock can only be one that a kill or a reboot left behind.
         git_path(self.path, "index.lock").unlink(missing_ok=True)
@@ -319,7 +324,15 @@ class Worktree:
                 reason = "it made a git repository inside its worktree, which cannot be committed"
                 raise Failure(Cause.GIT, reason, first)
 
+    def _check_it_is_there(self) -> None:
+        """Or git would go on to a repository around the state folder, which is the owner's."""
+        if not (self.path / ".git").exists():
+            raise Failure(
+                Cause.GIT, f"its worktree has lost its .git: its files are in {self.place}"
+            )
+
     def _check_it_is_ours(self) -> None:
+        self._check_it_is_there()
         if git(self.path, "branch", "--show-current") != self.branch:
             raise Failure(Cause.GIT, f"its worktree is no longer on {self.branch}")
 

@@ -20,7 +20,7 @@ from actions.catalogue.launch import resume_key
 from actions.driver import loose_work
 from actions.driver.worktree import BRANCHES, delete_branch
 from actions.results.offered import frozen_launch
-from actions.runs.folder import RunFolder
+from actions.runs.folder import TRIAL, RunFolder
 from store import branches, runs
 from store.database import Reader, Store
 from store.runs import Run
@@ -99,6 +99,8 @@ class Survey:
     repository: Path
     tips: dict[str, str] = field(default_factory=dict)
     worktrees: list[Path] = field(default_factory=list)
+    trials: list[Path] = field(default_factory=list)
+    """Clones in which a proof was running when its run was killed. They hold no work."""
     unmerged: set[str] = field(default_factory=set)
     """Commits that only runvigil's branches have."""
     loose_files: set[str] = field(default_factory=set)
@@ -150,14 +152,19 @@ def _survey(state_dir: Path, own: RunBranches) -> Survey:
     found = Survey(own, top)
     names, elsewhere = set(own.branches), set()
     for each in own.runs:
-        for link in RunFolder.of(state_dir, each.number).path.glob("*/.git"):
+        folder = RunFolder.of(state_dir, each.number).path
+        found.trials += folder.glob(f"{TRIAL}*")
+        for link in folder.glob("*/.git"):
             found.worktrees.append(place := link.parent.resolve())
-            if not is_linked(place):
-                elsewhere |= loose_work.own_commits(place, top)
+            try:
+                elsewhere |= set() if is_linked(place) else loose_work.own_commits(place, top)
+                # `proof.files` may be ignored, and may look like a tool's output.
+                is_proved = each.state == "completed"
+                found.loose_files.update(loose_work.files(place, all_ignored=is_proved))
+            except GitError:  # The repository may have dropped objects that it borrowed.
+                found.loose_files.add(place.name)
             on = git(place, "branch", "--show-current")
             names |= {on} if on.startswith(f"{BRANCHES}{each.run_id}-") else set()
-            # `proof.files` may be ignored, and may look like a tool's output.
-            found.loose_files.update(loose_work.files(place, all_ignored=each.state == "completed"))
     found.tips = {name: tip for name in names if (tip := commit_named(top, HEADS + name))}
     for name, holder in checked_out(top).items():
         if name in found.tips and holder not in found.worktrees:
@@ -172,7 +179,7 @@ def _survey(state_dir: Path, own: RunBranches) -> Survey:
 
 
 def _remove(found: Survey) -> None:
-    for place in found.worktrees:
+    for place in (*found.worktrees, *found.trials):
         remove_worktree(place)
     for name, tip in found.tips.items():  # Only as it was surveyed.
         delete_branch(found.repository, name, tip)

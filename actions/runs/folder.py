@@ -19,6 +19,8 @@ STDIN = "stdin"
 ANSWER = "answer.md"
 DIFF = "changes.diff"
 WORKTREE = "worktree"
+TRIAL = "trial-"
+"""Begins the name of a scratch folder, in which a proof has a fresh clone."""
 TOLD = "told"
 """Marks a run whose failure was alerted. It is a file, so that it survives a lost database."""
 

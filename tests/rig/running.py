@@ -24,7 +24,8 @@ async def start(app, name, *choices, origin="terminal"):
 
 
 async def ended(app, run):
-    return (await asyncio.wait_for(waiting.until_it_ends(app, run), TIMEOUT)).run
+    """A cycle starts half a dozen runs, one after the other."""
+    return (await asyncio.wait_for(waiting.until_it_ends(app, run), 6 * TIMEOUT)).run
 
 
 async def retried(app, run):

@@ -38,7 +38,8 @@ class Watch:
     def note_its_cautions(self, touched: list[str] | None) -> None:
         """`touched` is what the agent has changed in its worktree, from its cwd, if known."""
         self._note_what_it_did_outside(touched)
-        self._note_what_it_left_out()
+        if (self._tree.path / ".git").exists():  # Otherwise the run fails at its commit.
+            self._note_what_it_left_out()
 
     def _note_what_it_left_out(self) -> None:
         action, tree = self._context.launch.action, self._tree
@@ -48,6 +49,7 @@ class Watch:
             for path in snapshot.find(pattern, action.cwd)
         ]
         known = {*self._loose_before, *products}
+        cautions.withdraw(self._context, "left-out")
         if left := [path for path in self._loose() if path not in known]:
             text = f"the branch lacks work that is kept in {tree.place}"
             cautions.note(self._context, "left-out", text, left)

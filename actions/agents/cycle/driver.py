@@ -58,7 +58,7 @@ class Cycle:
         try:
             return await self._run()
         except BaseException as error:
-            with suppress(GitError, OSError):
+            with suppress(Failure, GitError, OSError):
                 self._tree.restore()
                 if isinstance(error, Failure) and error.reason == CHANGED_NOTHING:
                     self._children.drop_an_empty_branch()  # A resume could only fail again.

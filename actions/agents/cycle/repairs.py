@@ -60,6 +60,8 @@ class Repairs:
                 return await self._check()
             except Failure as failure:
                 stop_if_told()
+                if failure.cause in (Cause.SETUP, Cause.GIT):  # A repair could not begin either.
+                    raise
                 await self._repair(plan, failure)
 
     def finish(self) -> None:
@@ -98,8 +100,7 @@ class Repairs:
             self._allowed,
         )
         await role_runner.children.report(Report(phase="diagnosing its failed proof"))
-        if failure.cause != Cause.SETUP:
-            setup.bring_up_to_date(self._tree, self._action)
+        setup.bring_up_to_date(self._tree, self._action)  # For the debugger.
         await role_runner.tell(news)
         account = self._account_of(failure)
         diagnosis = await self._diagnose(account, printed, goes_on)

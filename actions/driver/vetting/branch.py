@@ -7,6 +7,7 @@ from pathlib import Path
 
 from actions.base import globs
 from actions.base.phrases import size_in_words
+from actions.catalogue.launch import Launch
 from actions.catalogue.worktree_keys import WorktreeKeys
 from actions.driver import changes
 from actions.driver.context import DriverContext
@@ -92,6 +93,7 @@ class Vetting:
         context = self._context
         context.amend(failed_before=None)
         cautions.withdraw(context, "tests-changed")
+        say("checking the proof in a fresh clone, which has the commits, copy and setup")
         if failed := self._trial.of_the_work(commit, printed):
             if failed.signature == self._failure_of_the_base:
                 context.report(Report(failed_before=failed.signature))
@@ -106,6 +108,15 @@ class Vetting:
             files = [test.path for test in tests.restored]
             text = "the proof fails with the tests as they were"
             cautions.note(context, "tests-changed", text, files, failed.first)
+
+    def note_changed_tests(self, commit: str, step: Launch) -> None:
+        """Doubt a command step that has passed on changed tests. It may be unsafe to run again."""
+        folder = self._from_the_top(step.action.cwd) or ""
+        where = folder, step.action.argv, self._proof.tests
+        tests = suite.touched(self._objects, self._base, commit, *where)
+        if tests.restored and not tests.weakens_nothing:
+            text = f"{step.name} passed on changed tests, and no proof.command checks the old ones"
+            cautions.note(self._context, "tests-changed", text, [t.path for t in tests.restored])
 
     def _note_what_it_holds(self, commits: History, commit: str) -> None:
         context = self._context

@@ -48,6 +48,12 @@ def adopt(context: DriverContext, step: str, theirs: Iterable[Caution]) -> None:
     _keep(context, [*kept, *(caution for caution in named if caution not in kept)])
 
 
+def carry_over(context: DriverContext, earlier: Iterable[Caution]) -> None:
+    """Take in what still holds of the cautions of the run that this one resumes."""
+    known = context.progress.cautions or []
+    _keep(context, [*known, *(c for c in earlier if c.kind in _LASTING and c not in known)])
+
+
 def worded(caution: Caution) -> str:
     """A caution in full, for the transcript and for other agents."""
     pieces = caution.kind, caution.step, caution.text, ", ".join(caution.files), caution.quote

@@ -24,7 +24,7 @@ from actions.driver.proof import ProofOutput, run_the_command
 from actions.driver.proof_reach import Reach
 from actions.driver.vetting.suite import Restored
 from actions.driver.worktree import Worktree
-from actions.runs.folder import WORKTREE
+from actions.runs.folder import TRIAL, WORKTREE
 
 _DIFFERS_EACH_TIME = re.compile(
     r"0x[\da-f]+|(/tmp|/var/folders)/\S+|\d[\d.:T-]*\d ?(m?s|Z)\b|\d+\.\d+|(?<=:)\d+|(?<=ok )\d+"
@@ -111,7 +111,7 @@ class Trial:
     @contextmanager
     def _clone_at(self, commit: str) -> Iterator[Worktree]:
         context, tree, folder = self.context, self.tree, self.context.folder.path
-        with TemporaryDirectory(prefix="trial-", dir=folder, ignore_cleanup_errors=True) as scratch:
+        with TemporaryDirectory(prefix=TRIAL, dir=folder, ignore_cleanup_errors=True) as scratch:
             fresh = replace(tree, place=str(Path(scratch, WORKTREE).relative_to(context.state_dir)))
             fresh.check_out(commit, tree.path)
             yield fresh

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from actions.base.durations import worded
@@ -103,6 +104,7 @@ class Pipeline:
                     self._vetting.check_the_base()
                 prover = self._prover() if self._moves_in(self._launch) else prover
             await self._take(step, launch)
+        self._doubt_its_test_steps()
         for child in self._done:
             prover.hear(f"{child.artifact or ''}\n".encode())
         return prover.prove()
@@ -175,6 +177,7 @@ class Pipeline:
         phase = f"{launch.name}, step {step.position + 1} of {self._launch.first_clean_up}"
         await self._children.report(Report(phase=phase))
         self._children.limits.check_the_budget()
+        self._doubt_its_test_steps()
         await self._ask_about_the_cautions(launch)
         if launch.action.confirm and not self._launch.is_confirmed:
             await self._confirm(launch)
@@ -199,11 +202,21 @@ class Pipeline:
         if not (self._tree and self._vetting):
             return
         self._vetting.has_offended |= child.cause == Cause.FORBIDDEN_CHANGE
-        with suppress(GitError):
-            cycles = child.report.branch and commit_named(
-                self._tree.repository, child.report.branch
-            )
-            self._children.unmerged.append(cycles or self._tree.snapshot())
+        tree, branch = self._tree, child.report.branch  # Only a cycle has one of its own.
+        with suppress(Failure, GitError):
+            work = commit_named(tree.repository, branch) if branch else tree.snapshot()
+            self._children.unmerged += filter(None, [work])
+
+    def _doubt_its_test_steps(self) -> None:
+        """If the last agent has no proof command, a later step that runs tests stands in."""
+        if not self._vetting:
+            return
+        last_first = self._launch.steps[: len(self._done)][::-1]
+        agent = next((each for each in last_first if each.needs_vetting), None)
+        later = takewhile(lambda each: each is not agent, last_first)
+        test = next((each for each in later if each.seems_to_run_tests), None)
+        if agent and test and not agent.action.proof.command:
+            self._vetting.note_changed_tests(self._vetting.tree.snapshot(), test)
 
     async def _ask_about_the_cautions(self, launch: Launch) -> None:
         """No confirmation that was given in advance covers this, since nobody knew of it then."""
