@@ -87,9 +87,10 @@ def mask(text: str, known: Iterable[Known] = (), *, after: str = "") -> str:
     return "".join([*pieces, text[shown_to:]])
 
 
-def known_in(text: str, known: Sequence[Known]) -> set[str]:
+def known_in(text: str, known: Sequence[Known], *, also_quoted: bool) -> set[str]:
     """The known secrets in a text, as they are written there."""
-    places = _however_quoted(text, lambda plain: _places_of(known, plain))
+    layers = _QUOTED_AT_MOST if also_quoted else 0
+    places = _however_quoted(text, lambda plain: _places_of(known, plain), layers)
     return {text[start:end] for start, end in places}
 
 

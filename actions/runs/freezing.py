@@ -240,6 +240,7 @@ def _is_bound_to_its_variables(frozen: Mapping[str, Any], current: Launch) -> bo
 def _is_otherwise_the_same(frozen: Mapping[str, Any], current: Launch) -> bool:
     """Whether all but the variables is unchanged. Only the keys that the spec has are compared."""
     was, now = frozen["action"], codec.dump(current.action)
+    now["proof"] = {key: now["proof"].get(key) for key in was["proof"]}
     steps = frozen.get("steps", [])
     return (
         all(was[key] == now.get(key) for key in was.keys() - _NOT_COMPARED)

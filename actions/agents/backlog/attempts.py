@@ -1,12 +1,14 @@
 """The latest attempt at each task, kept even after its run is pruned, and a task's alert."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from actions.agents.backlog.tasks import Task
 from store import codec, marks, runs
 from store.database import Reader, Writer
 from store.outbox import Notice
+from store.report import Caution
 from store.runs import Run
 
 
@@ -18,10 +20,13 @@ class Attempt:
     run_id: str
     artifact: str | None = None
     """Set once it is proved."""
+    cautions: Sequence[Caution] = ()
 
 
-async def note(tx: Writer, task: Task, run: Run, artifact: str | None = None) -> None:
-    attempt = Attempt(_digest(task), run.number, run.run_id, artifact)
+async def note(
+    tx: Writer, task: Task, run: Run, artifact: str | None = None, cautions: Sequence[Caution] = ()
+) -> None:
+    attempt = Attempt(_digest(task), run.number, run.run_id, artifact, cautions)
     await marks.put(tx, _kind(run.action), task.name, attempt)
 
 

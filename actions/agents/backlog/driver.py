@@ -41,10 +41,12 @@ async def _one_task(children: ChildRuns, launch: BacklogLaunch) -> Proved:
     [task] = launch.tasks
     if done := await attempts.completed(children.store.read, launch.name, task):
         say(f"{task.name} was done by {done.run_id}. Change its file to have it done again.")
+        children.context.report(Report(cautions=[*done.cautions] or None))
         return Proved(await _done_before(children, launch, done))
     await children.commit(lambda tx: attempts.note(tx, task, children.run))
     proved = await run_cycle(children, launch)
-    await children.commit(lambda tx: attempts.note(tx, task, children.run, proved.artifact))
+    result = proved.artifact, children.context.progress.cautions or ()
+    await children.commit(lambda tx: attempts.note(tx, task, children.run, *result))
     return proved
 
 

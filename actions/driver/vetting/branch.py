@@ -18,10 +18,8 @@ from actions.driver.vetting import awareness, bases, cautions, history, suite
 from actions.driver.vetting.history import History
 from actions.driver.vetting.trial import Trial
 from actions.driver.worktree import Worktree
-from store.cause import Cause
+from store.cause import FAILED_BEFORE, Cause
 from store.report import Report
-
-FAILED_BEFORE = "it failed before the work too"
 
 
 class Vetting:
@@ -97,7 +95,7 @@ class Vetting:
         if failed := self._trial.of_the_work(commit, printed):
             if failed.signature == self._failure_of_the_base:
                 context.report(Report(failed_before=failed.signature))
-                failed.failure.reason = f"{failed.failure.reason}; {FAILED_BEFORE}"
+                failed.failure.reason = f"{failed.failure.reason}{FAILED_BEFORE}"
             raise failed.failure
         where = self._folder or "", self._proof.command or (), self._proof.tests
         if not (tests := suite.touched(self._objects, self._base, commit, *where)).restored:

@@ -16,7 +16,7 @@ from actions.catalogue.worktree_keys import WorktreeKeys, copied_values
 
 LARGE = 5_000_000
 
-_READ_AT_ONCE = 20_000_000
+_READ_AT_ONCE = LARGE // 2
 _PLAIN_ADDRESS = re.compile(r"([a-z+\d]+://)?[\w.-]+(:\d+)?(/[\w./-]*)?")
 _RANDOM_FROM = 8
 
@@ -59,7 +59,7 @@ class History:
         whole_files = {self._name_of(file) for file in {file for file, *_ in copied}}
 
         def holds_one(text: str, is_a_copy: bool = False) -> bool:
-            found = masking.known_in(text, known)
+            found = masking.known_in(text, known, also_quoted=len(text) <= LARGE)  # That is slow.
             found = {value for value in found if is_a_copy or _is_secret(value, value in settings)}
             return not all(map(self._is_in_the_base, found))
 
@@ -114,10 +114,12 @@ def _is_secret(value: str, is_a_setting: bool) -> bool:
 
 
 def _in_batches(blobs: Sequence[Blob]) -> Iterator[list[Blob]]:
-    batch, size = [], 0
+    batch: list[Blob] = []
+    size = 0
     for blob in blobs:
-        batch.append(blob)
-        if (size := size + blob.size) > _READ_AT_ONCE:
+        if batch and size + blob.size > _READ_AT_ONCE:
             yield batch
             batch, size = [], 0
+        batch.append(blob)
+        size += blob.size
     yield batch
