@@ -155,10 +155,10 @@ def test_one_such_task_stops_nothing_and_is_still_told(night):
     assert [caution["kind"] for caution in record["cautions"]] == ["tests-changed", "no-change"]
 
 
-async def test_a_task_that_was_done_before_still_has_its_cautions(machine, app, job, red):
+def test_a_task_that_was_done_before_still_has_its_cautions(machine, job, red):
     (machine.home / "tasks").mkdir()
     (machine.home / "tasks/a.md").write_text("Do it.")
     job(CHEAT, red, "backlog")
-    await finish(app, "job", "a")
-    again = await finish(app, "job", "a")
-    assert ("done before" in again.artifact, kinds(again)) == (True, ["tests-changed"])
+    first, again = (machine.json("run job a --wait") for _ in range(2))
+    assert "done before" in again["artifact"]
+    assert again["cautions"] == first["cautions"] != []
