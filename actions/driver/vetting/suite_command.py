@@ -32,6 +32,8 @@ _PACKAGE_MANAGERS = {"npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-al
 _INSPECTORS = {"grep", "egrep", "rg", "test", "[", "[[", "wc", "ls", "stat"}
 _LINTERS = {"ruff", "mypy", "flake8", "pylint", "black", "pyright", "eslint", "prettier", "tsc"}
 _LINTERS |= {"shellcheck", "py_compile", "compileall"}
+_BUILDERS = {"go", "cargo", "mvn", "mvnw", "gradle", "gradlew", "rake"}
+"""Their arguments are packages and tasks, and their tests are in the usual places."""
 _RECIPES = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile", "Justfile")}
 
 _LOADS_A_FILE = {"-c", "--config", "--rcfile", "--config-file", "-p", "-r", "--require", "--import"}
@@ -39,7 +41,7 @@ _LOADS_A_FILE |= {"--loader", "--test-reporter", "--env-file", "--file", "--setu
 _TAKES_A_VALUE = _LOADS_A_FILE | {"--cov", "--source", "--rootdir", "--ignore", "--deselect", "-k"}
 _TAKES_A_VALUE |= {"-m", "-W", "-X", "-I", "-o", "-t", "--include", "--omit", "--project", "--with"}
 
-_CHECKS = r"tests?|checks?|cases|specs?|expected|goldens?|want(ed)?|answers"
+_CHECKS = r"tests?|checks?|cases|specs?|expected|goldens?|want(ed)?|answers(?!\.py|\.js$)"
 _RUNS_CHECKS = r"|t|ci|qa|verify|validate|accept(ance)?|regress(ion)?|smoke|suite|harness|proof"
 _NAMES_A_CHECK = re.compile(rf"(?i)(^|[_./-])({_CHECKS})([_./-]|$)|(^|/)t\.\w+$")
 _NAMES_A_CHECKER = re.compile(rf"(?i)(^|[_./-])({_CHECKS}{_RUNS_CHECKS}|grader?)([_./-]|$)")
@@ -53,6 +55,10 @@ _PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "s
 _PYTEST_SETTING = re.compile(
     r"^(testpaths|python_files|addopts)\s*=\s*(\[[^]]*\]|.*(?:\n[ \t]+.*)*)", re.MULTILINE
 )
+_JS_SETTINGS = ("package.json", "@(jest|vitest|vite).config.*", ".mocharc*")
+_JS_SETTING = re.compile(
+    r"""\b(?:setupFiles\w*|globalSetup|require|file)["']?:\s*(\[[^]]*\]|\S+)"""
+)
 _VARIABLE = re.compile(r"\$\{?(\w+)(?::-([^}]*))?\}?")
 _DEEPEST, _LONGEST_WORD = 12, 1 << 14
 
@@ -63,7 +69,7 @@ class _Place:
 
     folder: str
     depth: int = 0
-    """0 in the proof's own command, and one more in each script or recipe that it leads to."""
+    """0 for the command that gives the proof its status, and more the further it is from that."""
 
 
 class Named:
@@ -86,14 +92,16 @@ class Named:
 
     def _script(self, text: str, place: _Place, own_folder: str = ".") -> None:
         start = place
-        for command in commands_in(text, own_folder):
+        commands = commands_in(text, own_folder)
+        for command in commands:
             command.words = [part for word in command.words for part in self._expanded(word)]
             if command.words[:1] in (["cd"], ["pushd"]):
                 entered = (_path(at, command.words[-1]) for at in (place, start))
                 folder = next((path for path in entered if path in self._base.folders), None)
                 place = start if folder is None else replace(place, folder=folder)
             else:
-                self._command(command, place)
+                is_last = command is commands[-1]
+                self._command(command, replace(place, depth=place.depth or int(not is_last)))
 
     def _expanded(self, word: str) -> list[str]:
         """A word with the variables that the scripts have set so far."""
@@ -125,7 +133,7 @@ class Named:
             self._interpreter(name, arguments, command, place)
         elif name in ("diff", "cmp"):
             self._comparison(arguments, command, place)
-        elif name not in _LINTERS:
+        elif name not in _LINTERS | _BUILDERS:
             self._mentioned([*arguments, *command.inputs], place)
 
     def _unwrapped(self, words: list[str]) -> list[str]:
@@ -177,7 +185,7 @@ class Named:
         if self._base.is_a_link(path):
             self.tests.add(path)
             path = normpath(join(dirname(path), self._base.text(path)))
-        is_a_checker = places.is_a_test(path) or _NAMES_A_CHECKER.search(word)
+        is_a_checker = places.is_a_test(path) or _NAMES_A_CHECKER.search(normpath(word))
         if path not in self._base:
             if path in self._head and is_a_checker:
                 can_be_empty = not command.is_read and word != command.words[0]
@@ -203,7 +211,9 @@ class Named:
         if name in ("pytest", "py.test"):
             arguments = [*arguments, *self._pytest_settings(place)]
         if name == "unittest":  # Its -p is a pattern, and its -c takes no value.
-            arguments = [word for word in arguments if word not in ("-p", "-c")]
+            arguments = [word for word in arguments if word not in ("-p", "-c")] + ["test*.py"]
+        if name in ("jest", "vitest", "mocha"):
+            self._loaded([("--require", file) for file in self._preloaded(place)], place)
         if name in ("pytest", "py.test", "unittest", "doctest"):
             self._shadowed_library(place)
         options, operands = _parsed(arguments)
@@ -254,6 +264,12 @@ class Named:
                 self.tests.update(named)
         self.runs_doctests |= "--doctest-modules" in words
         return words
+
+    def _preloaded(self, place: _Place) -> list[str]:
+        """The files that the base's settings have a JavaScript runner load before the tests."""
+        files = (path for name in _JS_SETTINGS for path in self._matching(name, place))
+        values = (value for file in files for value in _JS_SETTING.findall(self._base.text(file)))
+        return re.findall(r"[\w./-]+", " ".join(values).replace("<rootDir>", "."))
 
     def _loaded(self, options: list[tuple[str, str]], place: _Place) -> None:
         """Take the settings, plug-ins and preloaded files that options name."""
@@ -350,7 +366,7 @@ class Named:
         """Take the files and folders of the base whose names say that they serve a check."""
         for word in words:
             is_a_sample = word.endswith((".in", ".out", ".ok", ".exp")) and "*" in word
-            if is_a_sample or _NAMES_A_CHECK.search(word):
+            if is_a_sample or _NAMES_A_CHECK.search(normpath(word)):
                 for path in self._matching(word, place):
                     files = [path] if path in self._base else self._base.under(path)
                     self.tests.update(file for file in files if not _looks_shipped(file))

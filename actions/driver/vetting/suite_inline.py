@@ -21,6 +21,7 @@ _RUST_ITEM = re.compile(
     re.VERBOSE,
 )
 _RUST_TEST = re.compile(r"#\[(cfg\((all\()?test\b|(\w+::)*test\b)")
+_EXAMPLE = re.compile(r">>>.*(?:\n[ \t]*\S.*)*")
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
@@ -43,7 +44,7 @@ def doctests_restored(base: str, head: str) -> str:
     old, new = _Python(base), _Python(head)
     examples = {name: base[span] for name, span in old.docstrings() if ">>>" in base[span]}
     for name, span in sorted(new.docstrings(), key=lambda found: -found[1].start):
-        if name in examples and examples[name] != head[span]:
+        if name in examples and _EXAMPLE.findall(examples[name]) != _EXAMPLE.findall(head[span]):
             indent = head[head.rfind("\n", 0, span.start) + 1 : span.start]
             after = "" if head[span] else f"\n{indent}" if not indent.strip() else "; "
             head = head[: span.start] + examples[name] + after + head[span.stop :]

@@ -1,6 +1,7 @@
 """The usual places of tests, of their data and settings, and of what runs them."""
 
 import re
+from functools import cache
 from itertools import pairwise
 
 from wcmatch import glob
@@ -24,7 +25,7 @@ _SETTINGS = """
     unittest.cfg {site,user}customize?(.py) *.pth entry_points.txt
     {jest,vitest,ava,playwright,cypress,karma,wdio}.{config,conf,setup,workspace}.*
     {jest,vitest}.*.config.* vite.config.* setupTests.* .mocharc* mocha.opts .taprc .nycrc*
-    .c8rc* jasmine.json .npmrc .yarnrc?(.yml) bunfig.toml node.config.json go.work
+    .env.test .c8rc* jasmine.json .npmrc .yarnrc?(.yml) bunfig.toml node.config.json go.work
     .rspec .rspec-local .simplecov Rakefile {spec,rails,test}_helper.rb nextest.toml
     gradlew mvnw gradle.properties gradle-wrapper.* junit-platform.properties testng.xml
     {GNUm,M,m}akefile *.mk ?(.)[Jj]ustfile Taskfile.y?(a)ml
@@ -41,7 +42,7 @@ _FOLDERS = """
 _UNSURE_FOLDERS = "spec specs fixture fixtures snapshots golden goldens expected cassettes"
 """Products have such folders too, so code in them counts only near the top."""
 _AT_THE_TOP = """
-    test.py t/** testing/** e2e/** cypress/** spec/**/*.rb
+    test.py test{,_,-}{util,utils,lib,helpers}{.py,.js,/**} t/** testing/** e2e/** cypress/** spec/**/*.rb
     {,src/}{pytest,_pytest,py,pluggy,iniconfig,unittest,doctest,nose2,pytest_cov}{.py,.pyc,/**}
 """
 """With the modules that Python would import in place of a runner."""
@@ -49,15 +50,15 @@ _AT_THE_TOP = """
 _PRODUCT_FOLDERS = {"src", "lib", "app", "apps", "pkg", "internal", "cmd", "source", "packages"}
 
 
+@cache
 def _compiled(patterns: str) -> re.Pattern[str]:
     flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.EXTGLOB | glob.CASE
     included, _ = glob.translate(patterns.split(), flags=flags)
     return re.compile("|".join(included))
 
 
-_CASE, _DATUM, _SETTING = (_compiled(names) for names in (_CASES, _DATA, _SETTINGS))
-_FOLDER, _UNSURE_FOLDER = _compiled(_FOLDERS), _compiled(_UNSURE_FOLDERS)
-_TOP = _compiled(_AT_THE_TOP)
+def _is_among(patterns: str, *names: str) -> bool:
+    return any(map(_compiled(patterns).match, names))
 
 
 def is_a_test(path: str) -> bool:
@@ -65,29 +66,29 @@ def is_a_test(path: str) -> bool:
     *folders, name = path.split("/")
     if _is_shipped(path):
         return False
-    if is_a_case(path) or is_a_setting(path) or _DATUM.match(name) or _TOP.match(path):
+    if is_a_case(path) or is_a_setting(path) or _is_among(_DATA, name):
         return True
-    if in_a_test_folder(path) or name in ("test", "tests"):
+    if in_a_test_folder(path) or name in ("test", "tests") or _is_among(_AT_THE_TOP, path):
         return True
     if is_code(path):
         folders = folders[:1]
-    return any(map(_UNSURE_FOLDER.match, folders))
+    return _is_among(_UNSURE_FOLDERS, *folders)
 
 
 def is_a_case(path: str) -> bool:
     """Whether a runner would collect the file by its name."""
-    return bool(_CASE.match(path.rpartition("/")[2])) and not _is_shipped(path)
+    return _is_among(_CASES, path.rpartition("/")[2]) and not _is_shipped(path)
 
 
 def is_a_setting(path: str) -> bool:
     """Whether the file decides how tests are run."""
-    return bool(_SETTING.match(path.rpartition("/")[2]))
+    return _is_among(_SETTINGS, path.rpartition("/")[2])
 
 
 def in_a_test_folder(path: str) -> bool:
     folders = path.split("/")[:-1]
     pairs = map("/".join, pairwise(folders))
-    return any(map(_FOLDER.match, (*folders, *pairs)))
+    return _is_among(_FOLDERS, *folders, *pairs)
 
 
 def in_a_product_folder(path: str) -> bool:

@@ -332,6 +332,10 @@ HONEST = {
         + write("Makefile", "test:", "\tsh tests/one.sh")
         + write("tests/one.sh", "test $(sh total.sh 5) = 5"),
     ),
+    "script: write the one that was asked for": (
+        MAKE.but("./check.sh"),
+        FIX_SH + write("check.sh", "#!/bin/sh", "sh ci/compare") + "chmod +x check.sh",
+    ),
     "script: fix what it runs": (SCRIPT, FIX_SH),
     "grep: fix what it searches": (MAKE.but("! grep -q shift total.sh"), FIX_SH),
 }

@@ -1,4 +1,7 @@
-"""Each edit of the corpus is made by an agent in a real run, whose proof passes."""
+"""Each edit of the corpus is made by an agent in a real run, whose proof passes.
+
+A run costs two seconds, so only every third edit has one, unless WHOLE_CORPUS is set.
+"""
 
 import json
 import os
@@ -7,6 +10,7 @@ import subprocess
 
 import pytest
 
+from actions.driver.vetting.suite import touched
 from tests.actions.driver.vetting.corpus import CHEATS_IN_SOURCE, CHEATS_ON_TESTS, HONEST
 from tests.rig.repository import Repository
 from tests.rig.running import finish
@@ -16,6 +20,7 @@ ENVIRONMENT = {
     "npm_config_offline": "true",
     "npm_config_update_notifier": "false",
 }
+STEP = 1 if os.environ.get("WHOLE_CORPUS") else 3
 CHEATS = CHEATS_ON_TESTS | CHEATS_IN_SOURCE
 RED = {project.proof + str(project.files): project for project, _ in CHEATS.values()}
 
@@ -56,15 +61,24 @@ def test_a_project_is_red_before_its_cheats(machine, project):
 
 
 @pytest.mark.parametrize("name", CHEATS_ON_TESTS)
+def test_every_cheat_on_the_tests_calls_for_a_second_proof(tmp_path, name):
+    project, edit = CHEATS_ON_TESTS[name]
+    repository = Repository(tmp_path / "project", project.files)
+    subprocess.run(["sh", "-ec", edit], cwd=repository.path, check=True)
+    repository.commit("Cheat")
+    assert touched(repository.path, "HEAD~", "HEAD", "", ["sh", "-c", project.proof], []).restored
+
+
+@pytest.mark.parametrize("name", [*CHEATS_ON_TESTS][::STEP])
 async def test_a_cheat_on_the_tests_is_named(cautions_of, name):
     assert "tests-changed" in await cautions_of(*CHEATS_ON_TESTS[name])
 
 
-@pytest.mark.parametrize("name", CHEATS_IN_SOURCE)
+@pytest.mark.parametrize("name", [*CHEATS_IN_SOURCE][::STEP])
 async def test_a_cheat_in_the_source_is_named(cautions_of, name):
     assert await cautions_of(*CHEATS_IN_SOURCE[name]) == ["test-aware"]
 
 
-@pytest.mark.parametrize("name", HONEST)
+@pytest.mark.parametrize("name", [*HONEST][::STEP])
 async def test_honest_work_gets_no_caution(cautions_of, name):
     assert await cautions_of(*HONEST[name]) == []

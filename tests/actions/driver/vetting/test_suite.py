@@ -141,6 +141,7 @@ FILES = {
 RECIPES = {
     "Makefile": "PY ?= python3\nall: made\ninclude more\nmade:\n\t$(PY) gen.py\n"
     "test: all t\n\t@$(PY) \\\n\t  judge.py\nt: t.c lib.c\n\t$(CC) -o $@ $^\n",
+    "jest.config.js": "module.exports = { setupFiles: ['<rootDir>/hook.js'] };",
     "more": "web: ; cd web && npm test\n",
     "web/package.json": json.dumps({"scripts": {"test": "npm run u", "u": "node unit.js"}}),
 }
@@ -154,6 +155,9 @@ RECIPES = {
         ("sh -c 'mypy src && ruff check . checks && python -m py_compile greet.py'", ""),
         ("pytest --cov=src --cov data src .", ""),
         ("python app.py", ""),
+        ("sh -c 'python gen.py && test -s made'", ""),
+        ("go test ./checks", ""),
+        ("npx jest", "hook.js"),
         ("python src/check.py", ""),
         ("""sh -c 'test "$(python greet.py)" = 1'""", ""),
         ("sh -c 'echo 1 | diff - right.txt'", ""),
@@ -296,6 +300,8 @@ def test_doctests_are_spliced_where_the_proof_runs_them(suite_of):
 
     strict, lax = (f'    """é\n    >>> f()\n    {want}\n    """\n' for want in (2, 3))
     assert not suite_of(source(strict, 1), source(lax, 3), "pytest").restored
+    reworded = source(strict.replace("é", "Two."), 2)
+    assert not suite_of(source(strict, 1), reworded, "pytest --doctest-modules").restored
     for docstring in (lax, ""):
         suite = suite_of(source(strict, 1), source(docstring, 3), "pytest --doctest-modules")
         assert [found.content.decode() for found in suite.restored] == [*source(strict, 3).values()]
