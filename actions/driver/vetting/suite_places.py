@@ -42,7 +42,8 @@ _FOLDERS = """
 _UNSURE_FOLDERS = "spec specs fixture fixtures snapshots golden goldens expected cassettes"
 """Products have such folders too, so code in them counts only near the top."""
 _AT_THE_TOP = """
-    test.py test{,_,-}{util,utils,lib,helpers}{.py,.js,/**} t/** testing/** e2e/** cypress/** spec/**/*.rb
+    test.py test{,_,-}{util,utils,lib,helpers}{.py,.js,/**}
+    t/** testing/** e2e/** cypress/** spec/**/*.rb
     {,src/}{pytest,_pytest,py,pluggy,iniconfig,unittest,doctest,nose2,pytest_cov}{.py,.pyc,/**}
 """
 """With the modules that Python would import in place of a runner."""
