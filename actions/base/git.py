@@ -85,6 +85,11 @@ def commit_named(cwd: Path, name: str, **options: Unpack[GitOptions]) -> str | N
         return None
 
 
+def is_within(cwd: Path, commit: str, tip: str) -> bool:
+    """Whether a commit is in the history of another."""
+    return not git(cwd, "rev-list", "-1", commit, "--not", tip, "--")
+
+
 def git_path(cwd: Path, name: str) -> Path:
     """Where git keeps one of its own files for this worktree."""
     own = cwd / ".git"

@@ -153,9 +153,10 @@ class ChildRuns:
         before = await steps.with_children(self.store.read, resumes.run) if resumes else []
         held = [(step, child) for step, child in before if still_holds(step, child)]
         await self.note(*(taken := [replace(step, run=self.run.number) for step, _ in held]))
-        for step, child in held:
-            if child and child.state == "completed":
-                cautions.adopt(self.context, step.name, child.report.cautions or ())
+        done = {step.name: child for step, child in held if child and child.state == "completed"}
+        for name, child in done.items():
+            cautions.adopt(self.context, name, child.report.cautions or ())
+        cautions.carry_over(self.context, done)
         return taken
 
     async def own_worktree(self, keys: WorktreeKeys) -> Worktree:

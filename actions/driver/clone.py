@@ -37,7 +37,7 @@ def on_a_branch(repository: Path, path: Path, branch: str, commit: str, *sources
         _set_refs(path, {HEADS + branch: commit, _PUBLISHED: commit})
         git(path, "symbolic-ref", "HEAD", HEADS + branch)
         git(path, "read-tree", "--reset", "-u", "HEAD")
-        fill_submodules(repository, path)
+        fill_submodules(repository, path, *sources)
     except BaseException:
         remove_worktree(path)
         raise
@@ -63,19 +63,22 @@ def _make(repository: Path, path: Path, sources: Sequence[Path] = ()) -> None:
         git(path, "symbolic-ref", name, target)
 
 
-def fill_submodules(repository: Path, path: Path) -> None:
-    """Check out each submodule at its staged commit, as far as the repository has it on disk."""
+def fill_submodules(repository: Path, path: Path, *sources: Path) -> None:
+    """Check out each submodule at its staged commit, as far as that is on the disk."""
     for name, commit in gitlinks(path).items():
         source, target = repository / name, path / name
+        others = [each / name for each in sources if (each / name / ".git").exists()]
         if not (target / ".git").exists():
-            if not (source / ".git").exists() or lacking(source, [commit]):
+            if not (source / ".git").exists() or all(
+                lacking(s, [commit]) for s in (source, *others)
+            ):
                 continue
-            _make(source, target)
+            _make(source, target, others)
             git(target, "checkout", "--quiet", "--detach", commit)
         elif commit_named(target, "HEAD") != commit:
             with suppress(GitError):  # Work that is in the way stays.
                 git(target, "checkout", "--quiet", "--detach", commit)
-        fill_submodules(source, target)
+        fill_submodules(source, target, *others)
 
 
 def try_the_filters(repository: Path, commit: str) -> None:

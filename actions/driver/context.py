@@ -27,7 +27,7 @@ class DriverContext:
         self.folder = OwnFolder(own_run.folder)
         self.spec = spec
         self.launch = launch
-        self.progress = Report()
+        self.progress = Report(cautions=spec.cautions)
         self._held_for: set[int] = set()
 
     @property

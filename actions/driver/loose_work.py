@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from actions.base.git import HEADS, commit_named, git, gitlinks, lacking, listed
+from actions.base.git import HEADS, commit_named, git, gitlinks, is_within, lacking, listed
 from actions.driver import clone, unseen_files
 from actions.driver.setup_files import SetupFiles
 
@@ -14,7 +14,8 @@ def files(top: Path, *, all_ignored: bool = False) -> list[str]:
     work = *["--ignored"] * all_ignored, "--", ".", *left.exclusions(top)
     seen = [record[3:] for record in listed(top, *status, *work)]
     ignored = [] if all_ignored else unseen_files.ignored(top)
-    return left.others_among(top, [*seen, *ignored, *unseen_files.in_submodules(top)])
+    others = left.others_among(top, [*seen, *ignored, *unseen_files.in_submodules(top)])
+    return [*others, *left.written_since(top)]
 
 
 def beyond_a_commit(top: Path, repository: Path, branch: str) -> list[str]:
@@ -23,8 +24,8 @@ def beyond_a_commit(top: Path, repository: Path, branch: str) -> list[str]:
     unseen += unseen_files.in_submodules(top)
     aside = [
         f"branch {name.removeprefix(HEADS)}" if name.startswith(HEADS) else "its stash"
-        for name in own_tips(top, repository)
-        if name not in ("HEAD", HEADS + branch)
+        for name, tip in own_tips(top, repository).items()
+        if name != HEADS + branch and not is_within(top, tip, "HEAD")
     ]
     ours = SetupFiles.of(top).others_among(top, unseen)
     return [*submodules_with_commits(top, repository), *ours, *aside]

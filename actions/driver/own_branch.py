@@ -58,7 +58,7 @@ def take_over(
         raise Failure(Cause.GIT, f"its branch {earlier.branch} is gone: run it from the start")
     tree = Worktree(repository, context.folder, earlier.worktree, earlier.branch)
     _report(context, tree, Report(base=earlier.base, base_name=earlier.base_name))
-    cautions.carry_over(context, earlier.cautions or ())
+    cautions.carry_over(context)
     return tree
 
 
@@ -117,7 +117,8 @@ def make_ready(context: DriverContext, tree: Worktree, keys: WorktreeKeys) -> No
             reach.check_its_imports(argv)
         may_be_built |= bool(argv)
         if proof := launch.action.proof.command:
-            if not may_be_built:
+            # An agent's proof runs in a fresh clone, which lacks what the steps have built.
+            if not may_be_built or (launch.needs_vetting and not launch.action.proof.files):
                 reach.check_it_can_start(proof)
             reach.check_it_stays_inside(proof)
 

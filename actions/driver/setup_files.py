@@ -82,6 +82,14 @@ class SetupFiles:
         }
         return [p for p in paths if own.isdisjoint(map(str, (Path(p), *Path(p).parents)))]
 
+    def written_since(self, top: Path) -> list[str]:
+        """The files in set-up's folders that somebody has written since it ended."""
+        if not self.added:
+            return []
+        ended = git_path(top, _RECORD).stat().st_mtime_ns
+        inside = unseen_files.below(top, (path for path in self.added if (top / path).is_dir()))
+        return [path for path in inside if (top / path).lstat().st_ctime_ns > ended]
+
     def remove(self, top: Path) -> None:
         for path in self.added:
             remove(top / path)

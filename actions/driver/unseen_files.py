@@ -15,12 +15,14 @@ _MOST_FILES = 10_000
 _MADE_BY_TOOLS = (
     *("__pycache__", "*.py[co]", "*.egg-info", ".eggs", ".*cache", ".tox", ".nox", ".hypothesis"),
     *("node_modules", ".npm", ".yarn", ".pnpm-store", ".next", ".nuxt", ".svelte-kit", ".turbo"),
-    *(".gradle", ".bundle", ".terraform", "*.tsbuildinfo", "*.[oa]", "*.so", "*.class"),
+    *("_build", ".gradle", ".bundle", ".terraform", "*.tsbuildinfo", "*.[oa]", "*.so", "*.class"),
     *(".coverage*", "coverage.xml", "htmlcov", ".nyc_output", ".DS_Store", "*.log", "*.pid"),
 )
 _MARKS_A_TOOLS_FOLDER = ("CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt")
-_OUTPUT_FOLDERS = {"build", "_build", "dist", "out", "target", "coverage", "vendor", "tmp"}
+_OUTPUT_FOLDERS = {"build", "dist", "target", "coverage", "vendor"}
 """These hold output only at a project's top. Further down, they may be packages of its own."""
+_LIKELY_OUTPUT = {"out", "site", "_site", "tmp", "playwright-report", "_version.py"}
+"""Not sure enough to delete it, and too likely to warn of it."""
 _MANIFESTS = ("package.json", "pyproject.toml", "Cargo.toml", "pom.xml", "build.gradle", "go.mod")
 _SOURCE = {
     *("py", "pyi", "pyx", "js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts", "vue", "svelte"),
@@ -31,7 +33,7 @@ _SOURCE = {
 
 def ignored(top: Path) -> list[str]:
     entries = listed(top, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
-    return _files(top, entries)
+    return below(top, entries)
 
 
 def in_submodules(top: Path) -> list[str]:
@@ -40,15 +42,16 @@ def in_submodules(top: Path) -> list[str]:
     for name in gitlinks(top):
         if (top / name / ".git").exists():
             status = listed(top / name, "status", "--porcelain", "--no-renames", "-unormal")
-            changed = [*_files(top / name, (r[3:] for r in status)), *ignored(top / name)]
+            changed = [*below(top / name, (r[3:] for r in status)), *ignored(top / name)]
             found += [f"{name}/{path}" for path in (*changed, *in_submodules(top / name))]
         elif (top / name).is_dir():
-            found += _files(top, (f"{name}/{entry}" for entry in os.listdir(top / name)))
+            found += below(top, (f"{name}/{entry}" for entry in os.listdir(top / name)))
     return found
 
 
 def is_source(path: str) -> bool:
-    return Path(path).suffix[1:].lower() in _SOURCE
+    is_output = not _LIKELY_OUTPUT.isdisjoint(path.split("/"))
+    return Path(path).suffix[1:].lower() in _SOURCE and not is_output
 
 
 def has_a_tools_name(name: str) -> bool:
@@ -65,7 +68,8 @@ def _is_made_by_a_tool(top: Path, path: str) -> bool:
     return any(os.path.exists(place / mark) for mark in _MARKS_A_TOOLS_FOLDER)
 
 
-def _files(top: Path, entries: Iterable[str]) -> list[str]:
+def below(top: Path, entries: Iterable[str]) -> list[str]:
+    """The files at or below these paths."""
     return sorted({*islice(_walk(top, (entry.rstrip("/") for entry in entries)), _MOST_FILES)})
 
 

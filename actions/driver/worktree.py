@@ -22,6 +22,7 @@ from actions.base.git import (
     git_path,
     gitlinks,
     is_linked,
+    is_within,
     listed,
     remove_worktree,
     top_of,
@@ -168,9 +169,11 @@ class Worktree:
         return self._publish()
 
     def save(self, message: str) -> None:
-        """Commit work that is not proved, even if its worker has left the branch."""
+        """Commit work that is not proved, even if its worker has left the branch or rewound it."""
         self._check_it_is_there()
         git(self.path, "symbolic-ref", "HEAD", HEADS + self.branch)
+        if not is_within(self.path, published := clone.published(self.path), "HEAD"):
+            git(self.path, "reset", "--quiet", "--soft", published)
         self.commit(message)
 
     def snapshot(self) -> str:
@@ -335,6 +338,8 @@ class Worktree:
         self._check_it_is_there()
         if git(self.path, "branch", "--show-current") != self.branch:
             raise Failure(Cause.GIT, f"its worktree is no longer on {self.branch}")
+        if not is_within(self.path, clone.published(self.path), "HEAD"):
+            raise Failure(Cause.GIT, f"it dropped or rewrote commits that {self.branch} had")
 
     def identity(self) -> dict[str, str]:
         """The variables that name a committer, if git does not know the owner's name."""

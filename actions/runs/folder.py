@@ -12,7 +12,7 @@ from actions.catalogue.launch import CronLine, Limits
 from actions.keeper import files
 from store import codec
 from store.cause import Cause
-from store.report import Report
+from store.report import Caution, Report
 
 RUNS = "runs"
 STDIN = "stdin"
@@ -107,6 +107,8 @@ class Spec(Masks):
     """The run's row at the trigger, from which a lost row is rebuilt. See `migration.read_spec`."""
     variables: Variables | None = None
     expected: Expectation | None = None
+    cautions: list[Caution] | None = None
+    """For a retry, those of the earlier attempts that starting anew does not undo."""
 
 
 class WorkerStatus(Form):

@@ -85,7 +85,8 @@ async def _prepare_retry(tx: Writer, store: Store, failed: Run) -> Run | None:
     if spec.keeper.stdin:
         shutil.copy(earlier.path / STDIN, folder.path)
     own = {"run_id": following.run_id, "record": runs.as_triggered(following)}
-    folder.write(files.SPEC, spec.model_copy(update=own))
+    lasting = [each for each in failed.report.cautions or () if each.kind == "outside"]
+    folder.write(files.SPEC, spec.model_copy(update=own | {"cautions": lasting or None}))
     return following
 
 

@@ -85,7 +85,8 @@ def _work(
     answer = turn.state.answer
     if not read_only_as:
         conduct.note_what_is_not_done(context, answer)
-    if changed == [] and _owes_a_change(launch):
+    has_changed = vetting.has_changed(commit()) if vetting else changed != []
+    if not has_changed and _owes_a_change(launch):
         cautions.note(context, "no-change", "it changed nothing")
     if vetting:
         vetting.inspect(commit())

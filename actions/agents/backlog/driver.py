@@ -17,6 +17,7 @@ from actions.driver.context import DriverContext
 from actions.driver.limits import halt_of
 from actions.driver.outcome import Failure, Proved, stop_if_told
 from actions.driver.own_run import say
+from actions.driver.vetting import cautions
 from actions.runs import output
 from actions.runs.notices import about
 from store import outbox, runs
@@ -79,6 +80,7 @@ class Backlog:
         plan = [Step(children.run.number, place, task.name) for place, task in enumerate(to_do)]
         await children.note(*plan)
         await children.report(Report(resumable=True, tasks_done_before=len(every) - len(to_do)))
+        cautions.carry_over(children.context, {task.name for task in every if task not in to_do})
         ended = [await self._take(*turn, len(plan)) for turn in zip(plan, to_do, strict=True)]
         if self._in_doubt:
             await self._tell_of(self._in_doubt)

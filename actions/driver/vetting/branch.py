@@ -1,11 +1,12 @@
 """Vets agents' commits: what fails them outright, their proof, and the cautions that they earn."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from actions.base import globs
+from actions.base.git import changed_paths
 from actions.base.phrases import size_in_words
 from actions.catalogue.launch import Launch
 from actions.catalogue.worktree_keys import WorktreeKeys
@@ -16,6 +17,7 @@ from actions.driver.own_run import say
 from actions.driver.proof import ProofOutput
 from actions.driver.vetting import awareness, bases, cautions, history, suite
 from actions.driver.vetting.history import History
+from actions.driver.vetting.suite import Suite
 from actions.driver.vetting.trial import Trial
 from actions.driver.worktree import Worktree
 from store.cause import FAILED_BEFORE, Cause
@@ -29,6 +31,8 @@ class Vetting:
         self._folder = self._from_the_top(context.launch.action.cwd)
         self._trial = Trial(context, tree, keys, self._folder or "")
         self._failure_of_the_base = ""
+        self._start = ""
+        """Where this run's own work begins."""
         self._inspected = ""
         self.has_offended = False
 
@@ -45,6 +49,7 @@ class Vetting:
 
     def check_the_base(self) -> None:
         """Learn whether the proof fails before any work. It often does, so that stops nothing."""
+        self._start = self._context.progress.base or self.tree.snapshot()
         self._note_an_unpublished_base()
         if not self._proof.command or self._folder is None:
             return
@@ -97,24 +102,44 @@ class Vetting:
                 context.report(Report(failed_before=failed.signature))
                 failed.failure.reason = f"{failed.failure.reason}{FAILED_BEFORE}"
             raise failed.failure
-        where = self._folder or "", self._proof.command or (), self._proof.tests
-        if not (tests := suite.touched(self._objects, self._base, commit, *where)).restored:
-            return
-        say("checking the proof again, with the tests as they were")
-        failed = self._trial.with_the_old_tests(commit, self._base, tests.restored)
-        if failed and not tests.excuses(failed.output):
-            files = [test.path for test in tests.restored]
-            text = "the proof fails with the tests as they were"
-            cautions.note(context, "tests-changed", text, files, failed.first)
+        if self._holds_with_the_tests_of(self._base, commit) and self._has_newer_tests():
+            self._holds_with_the_tests_of(self._start, commit)
 
-    def note_changed_tests(self, commit: str, step: Launch) -> None:
-        """Doubt a command step that has passed on changed tests. It may be unsafe to run again."""
-        folder = self._from_the_top(step.action.cwd) or ""
-        where = folder, step.action.argv, self._proof.tests
-        tests = suite.touched(self._objects, self._base, commit, *where)
-        if tests.restored and not tests.weakens_nothing:
-            text = f"{step.name} passed on changed tests, and no proof.command checks the old ones"
-            cautions.note(self._context, "tests-changed", text, [t.path for t in tests.restored])
+    def _has_newer_tests(self) -> bool:
+        """Whether earlier steps have written tests, which this one must not weaken either."""
+        return self._start != self._base and bool(self._tests(self._base, self._start).restored)
+
+    def _tests(self, base: str, commit: str) -> Suite:
+        where = self._folder or "", self._proof.command or (), self._proof.tests
+        return suite.touched(self._objects, base, commit, *where)
+
+    def _holds_with_the_tests_of(self, base: str, commit: str) -> bool:
+        if not (tests := self._tests(base, commit)).restored:
+            return True
+        say("checking the proof again, with the tests as they were")
+        failed = self._trial.with_the_old_tests(commit, base, tests.restored)
+        if not failed or tests.excuses(failed.output):
+            return True
+        text = "the proof fails with the tests as they were"
+        files = [test.path for test in tests.restored]
+        cautions.note(self._context, "tests-changed", text, files, failed.first)
+        return False
+
+    def doubt_the_test_steps(self, steps: Sequence[Launch]) -> None:
+        """Note a command step that has passed on changed tests. It may be unsafe to run again."""
+        commit = self.tree.snapshot()
+        for step in steps:
+            where = self._from_the_top(step.action.cwd) or "", step.action.argv, self._proof.tests
+            tests = suite.touched(self._objects, self._base, commit, *where)
+            if tests.restored and not tests.weakens_nothing:
+                text = f"{step.name} passed on changed tests, and no proof.command runs it on yours"
+                cautions.note(
+                    self._context, "tests-changed", text, [t.path for t in tests.restored]
+                )
+                return
+
+    def has_changed(self, commit: str) -> bool:
+        return bool(changed_paths(self._objects, "diff-tree", "-r", self._start, commit))
 
     def _note_what_it_holds(self, commits: History, commit: str) -> None:
         context = self._context

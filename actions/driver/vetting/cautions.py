@@ -1,6 +1,6 @@
 """Keeps the cautions in a run's report: its own, and those of its steps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from typing import get_args
 
@@ -13,7 +13,7 @@ DOUBTS_THE_PROOF = ("tests-changed", "test-aware")
 _OF_THE_WHOLE_BRANCH = (*DOUBTS_THE_PROOF, "large-file", "unpublished-base")
 """Each step of a pipeline finds these again, and once is enough."""
 _LASTING = ("outside", "left-out")
-"""Doing a step again does not undo these."""
+"""Doing the work again does not undo these."""
 _FILES_NAMED, _LONGEST_NAME, _LONGEST_QUOTE = 3, 200, 300
 
 
@@ -41,17 +41,22 @@ def withdraw(context: DriverContext, kind: CautionKind) -> None:
 
 
 def adopt(context: DriverContext, step: str, theirs: Iterable[Caution]) -> None:
-    """Take in a step's cautions, in place of those of its earlier run."""
+    """Take in a step's cautions. A second round of it adds to the first, and may change more."""
     known = context.progress.cautions or ()
-    kept = [c for c in known if (c.step or "").partition(", ")[0] != step or c.kind in _LASTING]
+    kept = [c for c in known if (c.step, c.kind) != (step, "no-change")]
     named = (replace(c, step=f"{step}, {c.step}" if c.step else step) for c in theirs)
     _keep(context, [*kept, *(caution for caution in named if caution not in kept)])
 
 
-def carry_over(context: DriverContext, earlier: Iterable[Caution]) -> None:
+def carry_over(context: DriverContext, steps_done: Container[str] = ()) -> None:
     """Take in what still holds of the cautions of the run that this one resumes."""
-    known = context.progress.cautions or []
-    _keep(context, [*known, *(c for c in earlier if c.kind in _LASTING and c not in known)])
+    known, resumes = context.progress.cautions or [], context.launch.resumes
+    holding = (
+        each
+        for each in (resumes and resumes.cautions) or ()
+        if each.kind in _LASTING or (each.step or "").partition(", ")[0] in steps_done
+    )
+    _keep(context, [*known, *(each for each in holding if each not in known)])
 
 
 def worded(caution: Caution) -> str:

@@ -45,7 +45,8 @@ _NOT_FOUND = re.compile(r"no such file|not found|can(no|')t (open|find)", re.IGN
 _CHANGES_WITH_A_NEW_TEST = re.compile(r"\s*$|\s*(import|from|use|\.PHONY)\b|.*\brequire\(")
 _WEAKENS = re.compile(
     r"skip|xfail|deselect|ignore|omit|exclude|fail.under|threshold|\.only|todo|exit\(|exit 0"
-    r"|def pytest_(collect|runtest|pyfunc|session)|no.cov|\[(run|report)\]|coverage/",
+    r"|def pytest_(collect|runtest|pyfunc|session)|no.cov|\[(run|report)\]|coverage/"
+    r"|^\s*(if .*)?return\W*$",
     re.IGNORECASE,
 )
 _DEFINES_A_TEST = re.compile(r"^\s*(async )?(def test|class Test|class .*TestCase)|^assert ", re.M)

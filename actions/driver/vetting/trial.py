@@ -36,6 +36,7 @@ class ProofFailure:
     failure: Failure
     output: str
     """Masked."""
+    command: list[str] | None
 
     @property
     def first(self) -> str:
@@ -45,7 +46,8 @@ class ProofFailure:
     def signature(self) -> str:
         """The same for two runs that fail first in the same way."""
         lasting = failing_assertion(_DIFFERS_EACH_TIME.sub("", self.output))
-        return hashlib.sha256(ascii([self.failure.reason, lasting]).encode()).hexdigest()[:16]
+        facts = self.command, self.failure.reason, lasting
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +98,8 @@ class Trial:
     def _failed(self, failure: Failure, printed: ProofOutput) -> ProofFailure:
         stop_if_told()
         output = printed.whole_lines().decode(errors="replace")
-        return ProofFailure(failure, self.context.own_run.masked(output) or "")
+        command = self.context.launch.action.proof.command
+        return ProofFailure(failure, self.context.own_run.masked(output) or "", command)
 
     def _bring_the_products(self, fresh: Worktree) -> None:
         """Copy what the proof names as the work's result, which git may well ignore."""

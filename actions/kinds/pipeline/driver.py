@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 
 from actions.base.durations import worded
@@ -104,10 +103,11 @@ class Pipeline:
                     self._vetting.check_the_base()
                 prover = self._prover() if self._moves_in(self._launch) else prover
             await self._take(step, launch)
-        self._doubt_its_test_steps()
         for child in self._done:
             prover.hear(f"{child.artifact or ''}\n".encode())
-        return prover.prove()
+        proved = prover.prove()
+        self._doubt_its_test_steps(proved_by=self._launch.action.proof.command)
+        return proved
 
     def _prover(self) -> Prover:
         action = self._launch.action.model_copy(update={"cwd": self._cwd})
@@ -207,16 +207,17 @@ class Pipeline:
             work = commit_named(tree.repository, branch) if branch else tree.snapshot()
             self._children.unmerged += filter(None, [work])
 
-    def _doubt_its_test_steps(self) -> None:
-        """If the last agent has no proof command, a later step that runs tests stands in."""
-        if not self._vetting:
-            return
-        last_first = self._launch.steps[: len(self._done)][::-1]
-        agent = next((each for each in last_first if each.needs_vetting), None)
-        later = takewhile(lambda each: each is not agent, last_first)
-        test = next((each for each in later if each.seems_to_run_tests), None)
-        if agent and test and not agent.action.proof.command:
-            self._vetting.note_changed_tests(self._vetting.tree.snapshot(), test)
+    def _doubt_its_test_steps(self, proved_by: list[str] | None = None) -> None:
+        """Doubt the steps that have run tests after an agent, unless a proof ran the same."""
+        agent, unchecked = None, []
+        for launch in self._launch.steps[: len(self._done)]:
+            if launch.needs_vetting:
+                agent = launch
+            elif agent and launch.seems_to_run_tests:
+                is_proved = launch.action.argv in (agent.action.proof.command, proved_by)
+                unchecked += [] if is_proved else [launch]
+        if self._vetting and unchecked:
+            self._vetting.doubt_the_test_steps(unchecked)
 
     async def _ask_about_the_cautions(self, launch: Launch) -> None:
         """No confirmation that was given in advance covers this, since nobody knew of it then."""

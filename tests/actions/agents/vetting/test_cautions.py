@@ -2,21 +2,17 @@
 
 import pytest
 
-from tests.actions.agents.stand_ins import plan_of
+from tests.actions.agents.stand_ins import APPROVE, codex_answers, gap_in, plan_of, stand_in
 from tests.actions.agents.vetting.work import (
-    CHEAT,
-    EDIT,
-    FIX,
     GIT,
     ON_ONE_BRANCH,
     kept,
     kinds,
-    proofs,
     worktrees,
 )
 from tests.rig.machine import until, wait_for
 from tests.rig.repository import Repository
-from tests.rig.running import ended, finish, pending_kinds, resume, start
+from tests.rig.running import ended, finish, pending_kinds, resume, retried, start
 
 
 @pytest.mark.parametrize("kind", ON_ONE_BRANCH)
@@ -37,8 +33,8 @@ async def test_a_caution_is_news_even_if_nobody_asked_in_the_chat(app, job):
 
 
 @pytest.mark.parametrize("kind", ["agent", "pipeline"])
-async def test_an_agent_that_changes_nothing(app, job, kind):
-    job("true", kind=kind)
+async def test_an_agent_that_changes_nothing_in_the_end(app, job, kind):
+    job(f"touch a; git add a; {GIT} commit -qm a; {GIT} revert --no-edit HEAD", kind=kind)
     run = await finish(app, "job")
     assert (run.state, kinds(run)) == ("completed", ["no-change"])
 
@@ -98,8 +94,19 @@ async def test_what_tools_make_is_neither_named_nor_kept(machine, app, site, job
     made = "mkdir -p dist node_modules/x src/__pycache__"
     job(f"{made}; touch a dist/app.js node_modules/x/index.js src/__pycache__/app.pyc")
     assert (kinds(await finish(app, "job")), worktrees(machine)) == ([], [])
-    job("touch a; echo 1,2 > results.csv")
-    assert (kinds(await finish(app, "job")), kept(machine, "results.csv")) == ([], ["1,2\n"])
+
+
+@pytest.mark.parametrize("file", ["results.csv", "tmp/migrate.py", "made-by-setup/helper.py"])
+async def test_other_files_that_are_not_committed_are_kept(machine, app, site, job, file):
+    site.commit_file(".gitignore", "*.csv\ntmp\n")
+    job(f"touch a; mkdir tmp; echo mine > {file}", "setup = ['mkdir', 'made-by-setup']")
+    assert (kinds(await finish(app, "job")), kept(machine, file)) == ([], ["mine\n"])
+
+
+async def test_a_branch_that_it_merged_is_not_left_out(machine, app, job):
+    side = f"git switch -qc idea; touch b; git add b; {GIT} commit -qm b; git switch -"
+    job(f"{side}; git merge idea")
+    assert (kinds(await finish(app, "job")), worktrees(machine)) == ([], [])
 
 
 @pytest.mark.parametrize(
@@ -123,6 +130,7 @@ def submodule(machine, site):
     library = Repository(machine.home / "library", {"lib.py": "old\n"})
     site.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library.path, "vendored")
     site.commit("Add a submodule")
+    return library
 
 
 EDITS = "echo new > vendored/lib.py"
@@ -152,6 +160,13 @@ async def test_a_submodule_is_there_for_the_work_and_the_proof(machine, app, job
     job("cp vendored/lib.py a", keys, "cycle")
     run = await finish(app, "job")
     assert (run.state, kinds(run), worktrees(machine)) == ("completed", [], [])
+
+
+async def test_a_submodule_may_move_to_a_commit_of_its_remote(machine, app, site, job, submodule):
+    submodule.commit_file("lib.py", "new\n")
+    job("git -C vendored pull -q origin main", "proof.command = ['grep', 'new', 'vendored/lib.py']")
+    run = await finish(app, "job")
+    assert (run.state, kinds(run), site.changed_on(run.branch)) == ("completed", [], ["vendored"])
 
 
 @pytest.mark.parametrize("kind", ON_ONE_BRANCH)
@@ -191,42 +206,28 @@ async def test_a_base_that_no_remote_has(machine, app, site, job, kind):
     assert kinds(await finish(app, "job")) == []
 
 
-@pytest.mark.parametrize("step", ["edit", "cycle"])
-def test_a_pipeline_asks_before_it_goes_on_and_again_after_a_resume(machine, job, red, step):
-    job(CHEAT, kind="cycle")
-    cycle = "[actions.cycle]\ncycle = 'task.md'\nagent = 'codex'\ncwd = 'site'"
-    line = f"[actions.line]\nsteps = ['{step}', 'ship', 'tell']\ncwd = 'site'\nworktree = true"
-    machine.configure(f"{EDIT}\n{red}\n{cycle}\n{red}\n{line}")
-    machine.action("ship", "touch ~/shipped")
-    machine.action("tell", "true")
-
-    def answer(run_id, word):
-        wait_for(lambda: machine.record(run_id)["asking"])
-        assert not (machine.home / "shipped").exists()
-        machine.run("answer", run_id, word)
-        return machine.ended(run_id)
-
-    machine.run("run", "line", "--yes")
-    assert answer("line-1", "no")["state"] == "cancelled"
-    record = answer(machine.json("resume line-1")["run_id"], "yes")
-    assert record["state"] == "completed"
-    assert [caution["kind"] for caution in record["cautions"]] == ["tests-changed"]
-
-
-@pytest.mark.parametrize(
-    ("work", "found"), [(CHEAT, ["tests-changed"]), (f"{FIX}; echo true > tests/new.sh", [])]
-)
-async def test_a_step_that_runs_changed_tests_in_place_of_a_proof(
-    machine, app, job, red, work, found
-):
-    job(work, "[actions.line]\nsteps = ['edit', 'tests']\ncwd = 'site'\nworktree = true")
-    machine.action("tests", "sh check.sh")
-    run = await finish(app, "line")
-    assert (run.state, kinds(run), proofs(machine)) == ("completed", found, 1)
-
-
 async def test_a_resume_does_not_forget_what_was_done_outside(app, site, job):
     job(f"echo x >> {site.path}/README.md; false")
     failed = await finish(app, "job")
     job("touch a")
     assert kinds(await resume(app, failed)) == ["outside"]
+
+
+async def test_nor_does_a_retry(machine, app, site, job):
+    first = f"touch ~/tried; echo x >> {site.path}/README.md; false"
+    job(f"if [ -e ~/tried ]; then touch a; else {first}; fi", "retries = 1\nretry_delay = 0.1")
+    run = await ended(app, await retried(app, await start(app, "job")))
+    assert (run.state, kinds(run)) == ("completed", ["outside"])
+
+
+async def test_a_second_round_does_not_undo_what_the_first_could_not_do(machine, app, job):
+    job("", kind="cycle")
+    script = f"""case $RUNVIGIL_RUN_ID in
+        *-planner-*) {codex_answers(plan_of("it"))};;
+        *-worker-3) touch a; {codex_answers("Could not do: the migration")};;
+        *-reviewer-4) {codex_answers(gap_in(1))};;
+        *-worker-*) touch b; {codex_answers("Done.")};;
+        *) {codex_answers(APPROVE)};;
+        esac"""
+    stand_in(machine, "codex", script)
+    assert kinds(await finish(app, "job")) == ["not-done"]

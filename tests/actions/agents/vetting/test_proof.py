@@ -148,11 +148,14 @@ def test_a_night_on_a_broken_base_stops_with_one_alert(machine, night):
     assert proofs(machine) == 1 + 2 * 2
 
 
-def test_one_such_task_stops_nothing_and_is_still_told(night):
+def test_one_such_task_stops_nothing_and_is_still_told(machine, night):
     record, (alert, digest) = night(a="touch a", b=CHEAT)
     assert BEFORE in alert
     assert "1 of 2 tasks" in digest
     assert [caution["kind"] for caution in record["cautions"]] == ["tests-changed", "no-change"]
+    (machine.home / "tasks/a.md").write_text(f"run: {FIX}\n")
+    resumed = machine.json("resume job-1 --wait")
+    assert (resumed["state"], resumed["cautions"]) == ("completed", record["cautions"][:1])
 
 
 def test_a_task_that_was_done_before_still_has_its_cautions(machine, job, red):
