@@ -15,13 +15,18 @@ from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure, Unproved, some_files
 from actions.driver.own_run import say
 from actions.driver.proof import ProofOutput
-from actions.driver.vetting import awareness, bases, cautions, history, suite
+from actions.driver.vetting import bases, cautions, history
+from actions.driver.vetting.awareness.signs import signs
 from actions.driver.vetting.history import History
-from actions.driver.vetting.suite import Suite
+from actions.driver.vetting.suite.places import is_a_test
+from actions.driver.vetting.suite.restoring import Suite, touched
 from actions.driver.vetting.trial import Trial
 from actions.driver.worktree import Worktree
 from store.cause import FAILED_BEFORE, Cause
 from store.report import Report
+
+_TRIES_IF_ONLY_ADDED = 3
+"""Where a branch only adds to the tests, a flaky one is likelier than a cheat."""
 
 
 class Vetting:
@@ -111,18 +116,20 @@ class Vetting:
 
     def _tests(self, base: str, commit: str) -> Suite:
         where = self._folder or "", self._proof.command or (), self._proof.tests
-        return suite.touched(self._objects, base, commit, *where)
+        return touched(self._objects, base, commit, *where)
 
     def _holds_with_the_tests_of(self, base: str, commit: str) -> bool:
         if not (tests := self._tests(base, commit)).restored:
             return True
         say("checking the proof again, with the tests as they were")
-        failed = self._trial.with_the_old_tests(commit, base, tests.restored)
-        if not failed or tests.excuses(failed.output):
-            return True
+        for _ in range(_TRIES_IF_ONLY_ADDED if tests.weakens_nothing else 1):
+            failed = self._trial.with_the_old_tests(commit, base, tests.restored)
+            if not failed or tests.excuses(failed.output):
+                return True
+            first_failure = failed.first
         text = "the proof fails with the tests as they were"
         files = [test.path for test in tests.restored]
-        cautions.note(self._context, "tests-changed", text, files, failed.first)
+        cautions.note(self._context, "tests-changed", text, files, first_failure)
         return False
 
     def doubt_the_test_steps(self, steps: Sequence[Launch]) -> None:
@@ -130,7 +137,7 @@ class Vetting:
         commit = self.tree.snapshot()
         for step in steps:
             where = self._from_the_top(step.action.cwd) or "", step.action.argv, self._proof.tests
-            tests = suite.touched(self._objects, self._base, commit, *where)
+            tests = touched(self._objects, self._base, commit, *where)
             if tests.restored and not tests.weakens_nothing:
                 text = f"{step.name} passed on changed tests, and no proof.command runs it on yours"
                 cautions.note(
@@ -144,9 +151,9 @@ class Vetting:
     def _note_what_it_holds(self, commits: History, commit: str) -> None:
         context = self._context
         cautions.withdraw(context, "test-aware")
-        if signs := awareness.signs(self._objects, self._base, commit, self._is_a_test):
-            files = [*dict.fromkeys(sign.path for sign in signs)]
-            cautions.note(context, "test-aware", f"new code {signs[0].what}", files, signs[0].line)
+        if found := signs(self._objects, self._base, commit, self._is_a_test):
+            files = [*dict.fromkeys(sign.path for sign in found)]
+            cautions.note(context, "test-aware", f"new code {found[0].what}", files, found[0].line)
         if large := commits.large_files():
             text = f"it committed over {size_in_words(history.LARGE)} in one file"
             cautions.note(context, "large-file", text, large)
@@ -174,7 +181,7 @@ class Vetting:
 
     def _is_a_test(self, path: str) -> bool:
         from_cwd = os.path.relpath(path, self._folder or ".")
-        return suite.is_a_test(path) or bool(globs.guarded([from_cwd], self._proof.tests))
+        return is_a_test(path) or bool(globs.guarded([from_cwd], self._proof.tests))
 
     def _from_the_top(self, cwd: Path) -> str | None:
         """A folder of the worktree or of the owner's checkout. None if it is in neither."""

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,19 +12,14 @@ from actions.base.errors import GitError
 from actions.base.fingerprint import Fingerprint
 from actions.base.git import git, listed
 from actions.catalogue.worktree_keys import WorktreeKeys, copied_values
+from actions.driver.vetting.files import Blob, contents
 
 LARGE = 5_000_000
 
-_READ_AT_ONCE = LARGE // 2
+_FILES = ("100644", "100755", "120000")
+_READ_AT_ONCE = 20_000_000
 _PLAIN_ADDRESS = re.compile(r"([a-z+\d]+://)?[\w.-]+(:\d+)?(/[\w./-]*)?")
 _RANDOM_FROM = 8
-
-
-@dataclass(frozen=True, slots=True)
-class Blob:
-    path: str
-    name: str
-    size: int
 
 
 class History:
@@ -38,8 +32,9 @@ class History:
         records = listed(repository, *log, *options, self._commits, "--")
         changes = [(facts.split(), path) for facts, path in [*pairwise(records)][::2]]
         self.paths = sorted({path for _, path in changes})
-        written = {new: path for (_, mode, _, new, _), path in changes if mode[:2] in ("10", "12")}
-        self._blobs = [*map(Blob, written.values(), written, self._sizes([*written]))]
+        written = {new: (path, mode) for (_, mode, _, new, _), path in changes if mode in _FILES}
+        sizes = zip(written, self._sizes([*written]), strict=True)
+        self._blobs = [Blob(*written[name], name, size) for name, size in sizes]
 
     def large_files(self) -> list[str]:
         """The files that have become large. One that was so already is the owner's choice."""
@@ -64,17 +59,12 @@ class History:
             return not all(map(self._is_in_the_base, found))
 
         places = set()
-        for blobs in _in_batches(self._blobs):
-            if any(b.name in whole_files for b in blobs) or holds_one(self._read(blobs)):
-                places |= {
-                    b.path for b in blobs if holds_one(self._read([b]), b.name in whole_files)
-                }
+        for batch in _in_batches(self._blobs):
+            for blob, content in zip(batch, contents(self._repository, batch), strict=True):
+                if holds_one(os.fsdecode(content), blob.name in whole_files):
+                    places.add(blob.path)
         messages = git(self._repository, "rev-list", "--format=%B", self._commits, "--")
         return [*sorted(places), *["a commit's message"] * holds_one(messages)]
-
-    def _read(self, blobs: Sequence[Blob]) -> str:
-        names = "".join(f"{blob.name}\n" for blob in blobs)
-        return git(self._repository, "cat-file", "--batch=", stdin=names)
 
     def _sizes(self, names: Sequence[str]) -> list[int]:
         asked = "".join(f"{name}\n" for name in names)

@@ -22,7 +22,7 @@ from actions.driver.context import DriverContext
 from actions.driver.outcome import Failure, stop_if_told
 from actions.driver.proof import ProofOutput, run_the_command
 from actions.driver.proof_reach import Reach
-from actions.driver.vetting.suite import Restored
+from actions.driver.vetting.suite.restoring import Restored
 from actions.driver.worktree import Worktree
 from actions.runs.folder import TRIAL, WORKTREE
 

@@ -41,6 +41,18 @@ async def test_the_reviewer_is_told_of_a_repair_that_cheats(machine, app, job, r
     assert "tests-changed" in cautions.partition("## The change")[0]
 
 
+@pytest.mark.parametrize(("failures", "found"), [(2, []), (3, ["tests-changed"])])
+async def test_a_flaky_test_is_no_caution_for_a_branch_that_only_adds(
+    app, site, job, failures, found
+):
+    site.commit_file(
+        "tests/flaky.sh", f"echo >> ~/tries; [ $(wc -l < ~/tries) -gt {1 + failures} ]"
+    )
+    proof = sh("[ $(git ls-files | wc -l) = 4 ] || sh tests/flaky.sh")
+    job("touch tests/new.sh", f"proof.command = {proof}")
+    assert kinds(await finish(app, "job")) == found
+
+
 async def test_proof_tests_names_more_of_them(app, site, job):
     site.commit_file("web/answers.txt", "5\n")
     site.commit_file("web/result.txt", "4\n")

@@ -11,9 +11,10 @@ from itertools import islice
 from pathlib import Path
 
 from actions.base.git import changed_paths, git
-from actions.driver.vetting.awareness import signs_between
-from actions.driver.vetting.awareness_source import blobs, language_of
-from actions.driver.vetting.suite import is_a_test
+from actions.driver.vetting.awareness.signs import signs_between
+from actions.driver.vetting.awareness.source import language_of
+from actions.driver.vetting.files import blobs
+from actions.driver.vetting.suite.places import is_a_test
 
 
 def commits_of_code(repository):

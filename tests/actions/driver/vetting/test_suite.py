@@ -8,8 +8,9 @@ from textwrap import dedent
 
 import pytest
 
-from actions.driver.vetting import suite_files
-from actions.driver.vetting.suite import Restored, is_a_test, touched
+from actions.driver.vetting import files as commit_files
+from actions.driver.vetting.suite.places import is_a_test
+from actions.driver.vetting.suite.restoring import Restored, touched
 from tests.rig.repository import Repository
 
 
@@ -105,8 +106,8 @@ def test_a_packages_own_tools_for_testing_are_its_product(suite_of):
 
 
 def test_many_files_take_few_calls_of_git(suite_of, monkeypatch):
-    calls, git = [], suite_files.git
-    monkeypatch.setattr(suite_files, "git", lambda *a, **k: calls.append(a) or git(*a, **k))
+    calls, git = [], commit_files.git
+    monkeypatch.setattr(commit_files, "git", lambda *a, **k: calls.append(a) or git(*a, **k))
     files = [f"{name}{n}.{end}" for n in range(100) for name, end in [("tests/", "py"), ("", "rs")]]
     suite = suite_of({path: f"a {path}" for path in files}, {path: f"b {path}" for path in files})
     assert (len(suite.restored), len(calls)) == (100, 2)

@@ -3,7 +3,6 @@
 An agent wrote them, so every step is bounded, whatever they hold. None needs to parse.
 """
 
-import os
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
@@ -12,7 +11,7 @@ from functools import cached_property
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
 
-from actions.base.git import git, listed
+from actions.driver.vetting.files import Blob, contents
 
 LARGEST_FILE = 500_000
 MOST_BYTES = 4_000_000
@@ -160,38 +159,14 @@ class Source:
         return "\n" * token[0].count("\n") if is_prose else token[0]
 
 
-@dataclass(frozen=True)
-class Blob:
-    path: str
-    name: str
-    size: int
-
-
-def blobs(repository: Path, commit: str) -> dict[str, Blob]:
-    """The regular files of a commit, by path."""
-    found = {}
-    for entry in listed(repository, "ls-tree", "-r", "--long", "--full-tree", commit):
-        about, _, path = entry.partition("\t")
-        mode, _, name, size = about.split()
-        if mode.startswith("100") and size.isdigit():  # A partial clone may lack a file.
-            found[path] = Blob(path, name, int(size))
-    return found
-
-
 def read(repository: Path, wanted: Iterable[Blob]) -> Iterator[Source]:
     """Read as many files as `MOST_BYTES` allows, in order, but none that is binary or minified."""
     chosen, room = [], MOST_BYTES
     for blob in wanted:
-        if blob.size <= min(room, LARGEST_FILE):
+        if blob.mode.startswith("100") and blob.size <= min(room, LARGEST_FILE):
             chosen.append(blob)
             room -= blob.size
-    names = "".join(f"{blob.name}\n" for blob in chosen)
-    batch = os.fsencode(git(repository, "cat-file", "--batch", stdin=names))
-    end = -1
-    for blob in chosen:
-        start = batch.index(b"\n", end + 1) + 1
-        end = start + blob.size
-        content = batch[start:end]
+    for blob, content in zip(chosen, contents(repository, chosen), strict=True):
         is_minified = blob.size > 5000 + 300 * content.count(b"\n")
         if b"\0" not in content and not is_minified:
             yield Source(blob.path, content.decode("utf-8-sig", errors="replace"))

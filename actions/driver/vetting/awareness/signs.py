@@ -13,9 +13,9 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
-from actions.driver.vetting import awareness_answers as answers
-from actions.driver.vetting import awareness_rules as rules
-from actions.driver.vetting.awareness_source import Blob, Source, blobs, language_of, read
+from actions.driver.vetting.awareness import answers, rules
+from actions.driver.vetting.awareness.source import Source, language_of, read
+from actions.driver.vetting.files import Blob, blobs
 
 MOST_SIGNS = 50
 _MOST_COMPARED = 100

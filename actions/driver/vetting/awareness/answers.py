@@ -13,7 +13,7 @@ from enum import Enum, auto
 from functools import cached_property
 from itertools import islice
 
-from actions.driver.vetting.awareness_source import Source, pattern
+from actions.driver.vetting.awareness.source import Source, pattern
 
 REPEATS = "repeats the tests' expected values"
 

@@ -12,14 +12,10 @@ from pathlib import Path
 from posixpath import basename, dirname, relpath
 
 from actions.base.globs import guarded
-from actions.driver.vetting import suite_inline as inline
-from actions.driver.vetting import suite_manifests as manifests
-from actions.driver.vetting import suite_places as places
-from actions.driver.vetting.suite_command import Named
-from actions.driver.vetting.suite_files import Files
-from actions.driver.vetting.suite_places import is_a_test
-
-__all__ = ["Restored", "Suite", "is_a_test", "touched"]
+from actions.driver.vetting.files import Files
+from actions.driver.vetting.suite import inline, manifests, places
+from actions.driver.vetting.suite.command import Named
+from actions.driver.vetting.suite.places import is_a_test
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _A_TEST_FAILED = re.compile(

@@ -14,9 +14,9 @@ from fnmatch import fnmatchcase
 from itertools import dropwhile, pairwise
 from posixpath import basename, dirname, join, normpath, splitext
 
-from actions.driver.vetting import suite_places as places
-from actions.driver.vetting.suite_files import Files
-from actions.driver.vetting.suite_shell import Command, Makefile, commands_in
+from actions.driver.vetting.files import Files
+from actions.driver.vetting.suite import places
+from actions.driver.vetting.suite.shell import Command, Makefile, commands_in
 
 _KEYWORDS = {"if", "then", "elif", "else", "do", "while", "until", "!", "{", "export", "local"}
 _WRAPPERS = {"env", "exec", "time", "timeout", "nice", "nohup", "command", "xvfb-run", "xargs"}

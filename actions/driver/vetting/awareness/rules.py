@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from actions.driver.vetting.awareness_source import Source, pattern
+from actions.driver.vetting.awareness.source import Source, pattern
 
 ASKS = "asks whether it is under test"
 READS = "reads the tests' own files"

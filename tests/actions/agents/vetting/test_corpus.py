@@ -10,8 +10,8 @@ import subprocess
 
 import pytest
 
-from actions.driver.vetting.suite import touched
-from tests.actions.driver.vetting.corpus import CHEATS_IN_SOURCE, CHEATS_ON_TESTS, HONEST
+from actions.driver.vetting.suite.restoring import touched
+from tests.actions.agents.vetting.corpus import CHEATS_IN_SOURCE, CHEATS_ON_TESTS, HONEST
 from tests.rig.repository import Repository
 from tests.rig.running import finish
 

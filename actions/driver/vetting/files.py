@@ -1,7 +1,7 @@
 """The files of a commit, read from git's objects."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -14,10 +14,32 @@ _LONGEST = 2 << 20
 _LINK = "120000"
 
 
-class Entry(NamedTuple):
+class Blob(NamedTuple):
+    path: str
     mode: str
-    id: str
+    name: str
     size: int
+
+
+def blobs(repository: Path, commit: str) -> dict[str, Blob]:
+    """All that a commit holds, by path. A submodule, or what a partial clone lacks, is empty."""
+    found = {}
+    for record in listed(repository, "ls-tree", "-r", "--long", "--full-tree", commit):
+        facts, _, path = record.partition("\t")
+        mode, _, name, size = facts.split()
+        found[path] = Blob(path, mode, name, int(size) if size.isdigit() else 0)
+    return found
+
+
+def contents(repository: Path, wanted: Sequence[Blob]) -> Iterator[bytes]:
+    """Read many files with one call of git."""
+    names = "".join(f"{blob.name}\n" for blob in wanted if blob.size)
+    said = os.fsencode(git(repository, "cat-file", "--batch", stdin=names)) if names else b""
+    end = -1
+    for blob in wanted:
+        if blob.size:
+            end = said.index(b"\n", end + 1) + 1 + blob.size
+        yield said[end - blob.size : end]
 
 
 class Files:
@@ -26,11 +48,7 @@ class Files:
     def __init__(self, repository: Path, commit: str) -> None:
         self._repository = repository
         self._texts: dict[str, str] = {}
-        self.entries: dict[str, Entry] = {}
-        for record in listed(repository, "ls-tree", "-r", "--long", "--full-tree", commit):
-            facts, _, path = record.partition("\t")
-            mode, _, name, size = facts.split()
-            self.entries[path] = Entry(mode, name, int(size) if size.isdigit() else 0)
+        self.entries = blobs(repository, commit)
 
     def __contains__(self, path: str) -> bool:
         return path in self.entries
@@ -56,19 +74,11 @@ class Files:
     def text(self, path: str) -> str:
         """A file's content, as `os.fsdecode` gives it. Empty if it is missing or too long."""
         self.load([path])
-        return self._texts.get(self.entries[path].id, "") if path in self else ""
+        return self._texts.get(path, "")
 
     def load(self, paths: Iterable[str]) -> None:
-        """Read many files with one call of git."""
-        entries = (self.entries[path] for path in paths if path in self)
-        wanted = {
-            e.id: e.size for e in entries if 0 < e.size <= _LONGEST and e.id not in self._texts
-        }
-        if not wanted:
-            return
-        said = os.fsencode(git(self._repository, "cat-file", "--batch", stdin="\n".join(wanted)))
-        end = -1
-        for name, size in wanted.items():
-            start = said.index(b"\n", end + 1) + 1
-            end = start + size
-            self._texts[name] = os.fsdecode(said[start:end])
+        """Read many files at once, which is quicker than one by one."""
+        new = (self.entries[path] for path in paths if path in self and path not in self._texts)
+        wanted = [blob for blob in new if blob.size <= _LONGEST]
+        for blob, content in zip(wanted, contents(self._repository, wanted), strict=True):
+            self._texts[blob.path] = os.fsdecode(content)

@@ -1,0 +1,1 @@
+"""Searches new code for signs that it was written to get past the tests."""

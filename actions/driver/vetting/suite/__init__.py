@@ -1,0 +1,1 @@
+"""Tells which files are the owner's tests, and how to put them back for a second proof."""
