@@ -81,7 +81,7 @@ def test_a_night_of_five_tasks(machine, model, declare, create, agent):
     assert f"waits for {agent}: usage limit" in limit.text
     assert end.text == digest.text
     lines = [f"✅ {task} · runvigil/{task}" for task in TASKS]
-    lines[2] = "❌ 3-never · no proof"
+    lines[2] = "❌ 3-never · tests failed"
     assert digest.text.splitlines()[1:6] == lines
 
     changed = [site.changed_on(f"runvigil/{task}") for task in TASKS]
