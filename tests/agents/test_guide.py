@@ -46,10 +46,10 @@ def test_it_leads_from_two_task_files_to_a_pull_request(machine, model, agent_en
     type_in(write_tasks)
     machine.configure(*blocks("toml"))
     type_in(start)
-    digest = machine.api.wait_message("night-1 completed", "runvigil/fix-dates", timeout=600)
+    digest = machine.api.wait_message("night-1 completed", "fix-dates · not-done", timeout=600)
     result = machine.tap(digest, "add-search", "1 file changed", "npm test passed", "browser test")
     assert b"+true;" in machine.tap(result, "Diff", "diff").document
-    machine.api.press(result, "open-pr")
+    machine.api.press(machine.tap(result, "open-pr", "Run open-pr", "not-done"), "Yes, run it")
     machine.api.wait_message("completed", PULL_REQUEST, timeout=120)
     type_in(merge)
     assert site.git("branch", "--format=%(refname:short)").split() == ["main", "runvigil/fix-dates"]
