@@ -42,8 +42,9 @@ def begin(context: DriverContext, keys: WorktreeKeys) -> Worktree:
     except BaseException:
         tree.discard(is_an_agents=False)
         raise
-    start = Report(base=tree.head(), base_name=keys.base or branch_of(repository))
-    _report(context, tree, start)
+    host = context.launch.host
+    base_name = host.on.branch if host else keys.base or branch_of(repository)
+    _report(context, tree, Report(base=tree.head(), base_name=base_name))
     return tree
 
 

@@ -113,11 +113,9 @@ class Worktree:
 
     def check_out(self, commit: str, *sources: Path) -> None:
         """Make the clone, with the branch at a commit, which may be one of `sources`."""
-
+        where = self.repository, self.path, self.branch
         try:
-            keep_trying(
-                clone.on_a_branch, self.repository, self.path, self.branch, commit, *sources
-            )
+            keep_trying(clone.on_a_branch, *where, commit, *sources)
         except GitError as error:
             raise git_failure(error, "git cannot check out its worktree") from None
 
@@ -274,14 +272,8 @@ class Worktree:
         git(self.path, "add", "--all", "--", ".", *left.exclusions(self.path))
         # The branch would name a commit that nobody else can fetch.
         if stranded := loose_work.submodules_with_commits(self.path, self.repository):
-            git(
-                self.path,
-                "reset",
-                "--quiet",
-                clone.published(self.path),
-                "--",
-                *literally(stranded),
-            )
+            published = clone.published(self.path)
+            git(self.path, "reset", "--quiet", published, "--", *literally(stranded))
 
     def _bring_back(self) -> None:
         if is_linked(self.path):
@@ -330,9 +322,8 @@ class Worktree:
     def _check_it_is_there(self) -> None:
         """Or git would go on to a repository around the state folder, which is the owner's."""
         if not (self.path / ".git").exists():
-            raise Failure(
-                Cause.GIT, f"its worktree has lost its .git: its files are in {self.place}"
-            )
+            reason = f"its worktree has lost its .git: its files are in {self.place}"
+            raise Failure(Cause.GIT, reason)
 
     def _check_it_is_ours(self) -> None:
         self._check_it_is_there()

@@ -49,6 +49,10 @@ def _work_in_a_worktree(context: DriverContext, launch: AgentLaunch) -> Proved:
         if not action.proof.files:
             tree.tidy_up(is_an_agents=launch.needs_vetting)
         return proved
+    except Unproved:  # It has been committed, and the rest is what a proof wrote.
+        with suppress(GitError, Failure):
+            tree.restore()
+        raise
     except BaseException:
         with suppress(GitError, Failure):
             tree.save(f"{launch.name}, not proved")
@@ -85,11 +89,12 @@ def _work(
     answer = turn.state.answer
     if not read_only_as:
         conduct.note_what_is_not_done(context, answer)
-    has_changed = vetting.has_changed(commit()) if vetting else changed != []
+    work = commit()
+    has_changed = vetting.has_changed(work) if vetting else changed != []
     if not has_changed and _owes_a_change(launch):
         cautions.note(context, "no-change", "it changed nothing")
     if vetting:
-        vetting.inspect(commit())
+        vetting.inspect(work)
     proved = prover.prove(answer, partial(_check_the_role, launch))
     proved.status = turn.status
     if baseline:
