@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from wcmatch import glob
 
+from actions.base.errors import GitError
 from actions.base.git import git, listed
 
 _LONGEST = 2 << 20
@@ -46,7 +48,7 @@ class Files:
     """A commit's files, by their paths from the repository's top."""
 
     def __init__(self, repository: Path, commit: str) -> None:
-        self._repository = repository
+        self._repository, self._commit = repository, commit
         self._texts: dict[str, str] = {}
         self.entries = blobs(repository, commit)
 
@@ -64,6 +66,12 @@ class Files:
 
     def matching(self, pattern: str) -> list[str]:
         return glob.globfilter([*self.entries], pattern, flags=glob.GLOBSTAR | glob.EXTGLOB)
+
+    def mentioning(self, word: str) -> list[str]:
+        with suppress(GitError):  # git grep fails if it finds nothing.
+            found = listed(self._repository, "grep", "-lIwF", "-e", word, self._commit, "--")
+            return [record.removeprefix(f"{self._commit}:") for record in found]
+        return []
 
     def is_a_link(self, path: str) -> bool:
         return path in self and self.entries[path].mode == _LINK

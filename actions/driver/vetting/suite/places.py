@@ -30,6 +30,7 @@ _SETTINGS = """
     gradlew mvnw gradle.properties gradle-wrapper.* junit-platform.properties testng.xml
     {GNUm,M,m}akefile *.mk ?(.)[Jj]ustfile Taskfile.y?(a)ml
     ?(run?([_-]))test?(s).{sh,bash} run?([_-])tests?(.*)
+    python?(3) pytest node npm npx jest mocha rspec
 """
 _FOLDERS = """
     test tests Tests __tests__ __test__ __mocks__ __fixtures__ __snapshots__ testdata testFixtures

@@ -13,7 +13,7 @@ from posixpath import basename, dirname, relpath
 
 from actions.base.globs import guarded
 from actions.driver.vetting.files import Files
-from actions.driver.vetting.suite import inline, manifests, places
+from actions.driver.vetting.suite import inline, manifests, places, support
 from actions.driver.vetting.suite.command import Named
 from actions.driver.vetting.suite.places import is_a_test
 
@@ -93,6 +93,7 @@ class _Branch:
         paths = sorted(base.entries.keys() | head.entries.keys())
         self._changed = [path for path in paths if base.entries.get(path) != head.entries.get(path)]
         self._named = Named(base, head, cwd, command)
+        self._support = support.among(self._changed, base)
         from_cwd = {relpath(f"/{path}", f"/{cwd}"): path for path in self._changed if globs}
         self._listed = {from_cwd[path] for path in guarded(from_cwd, globs)}
         exceptions = [glob[1:] for glob in globs if glob.startswith("!")]
@@ -124,7 +125,7 @@ class _Branch:
             return Restored(path, b"")
         if manifests.is_a_manifest(basename(path)) and not places.in_a_test_folder(path):
             return self._manifest(path)
-        if self._looks_like_a_test(path) and not self._is_product(path):
+        if path in self._support or (self._looks_like_a_test(path) and not self._is_product(path)):
             return Restored(path)
         return self._source(path) if self._may_hold_tests(path) else None
 
