@@ -6,8 +6,8 @@ of a worker could lose. A clone has its own, and starts with copies of the refs 
 
 import os
 import shutil
-from collections.abc import Container, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Container, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -117,25 +117,22 @@ def publish(path: Path, repository: Path, branch: str) -> str:
     return own
 
 
-@contextmanager
-def handing_back(path: Path, repository: Path, branch: str) -> Iterator[None]:
-    """Pass on to the repository what a command of the owner's commits, tags or pushes."""
-    before, _ = _refs(path)
-    try:
-        yield
-    finally:
-        moved = {name for name, _ in _refs(path)[0].items() - before.items()}
-        if HEADS + branch in moved:
-            publish(path, repository, branch)
-        if rest := sorted(moved - {HEADS + branch}):
-            now, _ = _refs(repository)  # What the owner has moved too can only go forward.
-            _send(
-                path, repository, *(f"{'+' * (now.get(n) == before.get(n))}{n}:{n}" for n in rest)
-            )
+def refs_of(repository: Path) -> dict[str, str]:
+    return _refs(repository)[0]
+
+
+def hand_back(path: Path, repository: Path, branch: str, before: Mapping[str, str]) -> None:
+    """Pass on to the repository the refs that the clone has made or moved since `before`."""
+    moved = {name for name, _ in refs_of(path).items() - before.items()}
+    if HEADS + branch in moved:
+        publish(path, repository, branch)
+    if rest := sorted(moved - {HEADS + branch}):
+        now = refs_of(repository)  # What the owner has moved too can only go forward.
+        _send(path, repository, *(f"{'+' * (now.get(n) == before.get(n))}{n}:{n}" for n in rest))
 
 
 def renew_refs(path: Path, repository: Path, but: Container[str]) -> None:
-    news = _refs(repository)[0].items() - _refs(path)[0].items()
+    news = refs_of(repository).items() - refs_of(path).items()
     with suppress(GitError):  # A new name may clash with one that the owner has deleted.
         _set_refs(path, {name: tip for name, tip in news if name not in but})
 

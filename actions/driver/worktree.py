@@ -5,7 +5,8 @@ checkout is never touched.
 """
 
 import os
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import mkdtemp
@@ -182,8 +183,14 @@ class Worktree:
         record = "commit-tree", "-p", "HEAD", "-m", "Not yet proved", git(self.path, "write-tree")
         return keep_trying(git, self.path, *record, env=self.identity())
 
-    def handing_back(self) -> AbstractContextManager[None]:
-        return clone.handing_back(self.path, self.repository, self.branch)
+    @contextmanager
+    def handing_back(self) -> Iterator[None]:
+        """Pass on to the repository what a command of the owner's commits, tags or pushes."""
+        before = clone.refs_of(self.path)
+        try:
+            yield
+        finally:
+            clone.hand_back(self.path, self.repository, self.branch, before)
 
     def _publish(self) -> str:
         return clone.publish(self.path, self.repository, self.branch)

@@ -1,6 +1,7 @@
 """An agent's waits, through a sleep and through a clock that is set either way."""
 
 import time
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -57,8 +58,8 @@ class Context:
     def amend(self, **facts):
         pass
 
-    def hold(self, run, waits):
-        pass
+    def on_hold(self):
+        return nullcontext()
 
     def write_progress(self):
         pass

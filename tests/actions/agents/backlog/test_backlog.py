@@ -66,7 +66,8 @@ def test_all_goes_on_past_a_failure_and_does_nothing_twice(machine, site, backlo
     menu = machine.ask("/run night", "which task?", "my task.md is refused")
     card = machine.tap(menu, "all", "night-1")
     digest = machine.api.wait_message("2 of 3 tasks did not succeed", timeout=LONG)
-    assert digest.text.splitlines()[1:3] == ["❌ a · tests failed", "✅ b · runvigil/b"]
+    lines = ["❌ a · tests failed; it failed before the work too", "✅ b · runvigil/b"]
+    assert digest.text.splitlines()[1:3] == lines
     failed, refused, end = rung(machine, machine.api.messages.index(card) + 1)
     assert "tests failed (test): exit 1" in failed
     assert "my task.md is refused" in refused
