@@ -4,7 +4,7 @@ A kind keeps its own facts in `extra`, which the core stores and passes on untou
 """
 
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from store.codec import Extensible
 
@@ -19,7 +19,9 @@ CautionKind = Literal[
     "large-file",
     "unpublished-base",
 ]
-"""From the gravest to the least. Scripts know these names."""
+"""Scripts know these names."""
+BY_GRAVITY: tuple[CautionKind, ...] = get_args(CautionKind)
+"""The gravest first."""
 
 
 @dataclass(frozen=True, slots=True)

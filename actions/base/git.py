@@ -78,6 +78,11 @@ def changed_paths(cwd: Path, *command: str, **options: Unpack[GitOptions]) -> li
     return listed(cwd, *command, "--name-only", "--no-renames", **options)
 
 
+def uncommitted_paths(top: Path, *options: str) -> list[str]:
+    """The paths that `git status` names. A folder that it does not enter ends with a slash."""
+    return [record[3:] for record in listed(top, "status", "--porcelain", "--no-renames", *options)]
+
+
 def commit_named(cwd: Path, name: str, **options: Unpack[GitOptions]) -> str | None:
     try:
         return git(cwd, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", **options)

@@ -2,7 +2,15 @@
 
 from pathlib import Path
 
-from actions.base.git import HEADS, commit_named, git, gitlinks, is_within, lacking, listed
+from actions.base.git import (
+    HEADS,
+    commit_named,
+    git,
+    gitlinks,
+    is_within,
+    lacking,
+    uncommitted_paths,
+)
 from actions.driver import clone, unseen_files
 from actions.driver.setup_files import SetupFiles
 
@@ -10,9 +18,8 @@ from actions.driver.setup_files import SetupFiles
 def files(top: Path, *, all_ignored: bool = False) -> list[str]:
     """The files that no commit has. With `all_ignored`, also those that tools have made."""
     left = SetupFiles.of(top)
-    status = "status", "--porcelain", "--no-renames", "-unormal", "--ignore-submodules=all"
     work = *["--ignored"] * all_ignored, "--", ".", *left.exclusions(top)
-    seen = [record[3:] for record in listed(top, *status, *work)]
+    seen = uncommitted_paths(top, "-unormal", "--ignore-submodules=all", *work)
     ignored = [] if all_ignored else unseen_files.ignored(top)
     others = left.others_among(top, [*seen, *ignored, *unseen_files.in_submodules(top)])
     return [*others, *left.written_since(top)]

@@ -9,7 +9,7 @@ from fnmatch import fnmatch
 from itertools import islice
 from pathlib import Path
 
-from actions.base.git import gitlinks, listed
+from actions.base.git import gitlinks, listed, uncommitted_paths
 
 _MOST_FILES = 10_000
 _MADE_BY_TOOLS = (
@@ -41,8 +41,8 @@ def in_submodules(top: Path) -> list[str]:
     found = []
     for name in gitlinks(top):
         if (top / name / ".git").exists():
-            status = listed(top / name, "status", "--porcelain", "--no-renames", "-unormal")
-            changed = [*below(top / name, (r[3:] for r in status)), *ignored(top / name)]
+            status = uncommitted_paths(top / name, "-unormal")
+            changed = [*below(top / name, status), *ignored(top / name)]
             found += [f"{name}/{path}" for path in (*changed, *in_submodules(top / name))]
         elif (top / name).is_dir():
             found += below(top, (f"{name}/{entry}" for entry in os.listdir(top / name)))

@@ -3,17 +3,14 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import get_args
 
 from actions.base.refusal import Refusal
 from actions.results import cleaning, offered
 from actions.runs.folder import RunFolder
 from store import runs
 from store.database import Store
-from store.report import Caution, CautionKind
+from store.report import BY_GRAVITY, Caution
 from store.runs import Run
-
-_BY_GRAVITY = get_args(CautionKind)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +26,7 @@ class Doubts:
         for run in self.cautioned:
             bare = (replace(c, quote=None, quote_withheld=False) for c in run.report.cautions or [])
             found += (each for each in bare if each not in found)
-        return sorted(found, key=lambda each: _BY_GRAVITY.index(each.kind))
+        return sorted(found, key=lambda each: BY_GRAVITY.index(each.kind))
 
     @property
     def digest(self) -> str:

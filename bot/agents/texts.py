@@ -6,7 +6,6 @@ What a model wrote is shown only if it may be shared, and always as code.
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import get_args
 
 from actions.agents import account
 from actions.agents.account import DocumentName, RunAnswer
@@ -39,14 +38,13 @@ from bot.texts.news import silently
 from bot.texts.times import LocalTime
 from bot.texts.wording import wording
 from store.cause import Cause, as_tests
-from store.report import AgentLimit, CautionKind, Question
+from store.report import BY_GRAVITY, AgentLimit, Question
 from store.runs import Run
 from store.steps import Step, StepRun, StepRuns
 
 _PHASES = {"IDLE": "⏸", "PLANNING": "🧭", "WORKING": "🔨", "REVIEWING": "🔎", "COMPLETE": "🏁"}
 _WIDTHS = (64, 100), (40, 70), (28, 50), (20, 40), (12, 30)
 """What a task's name and its reason are cut to in a digest, in turn, until all tasks fit."""
-_BY_GRAVITY = get_args(CautionKind)
 _ROOM_FOR_COUNTS = line(": 999 with cautions, 999 failed")
 _MOST_BUTTONS = 60
 _OPTIONS_SHARE = 0.6
@@ -199,7 +197,7 @@ def _most_pressing_first(task: StepRun) -> tuple[int, int]:
     """A task that has failed has had its own alert. One with a caution has only this line."""
     _, child = task
     if child and child.passed_with:
-        return 0, _BY_GRAVITY.index(child.passed_with[0])
+        return 0, BY_GRAVITY.index(child.passed_with[0])
     return {"failed": 1, "completed": 3}.get(child.state if child else "", 2), 0
 
 

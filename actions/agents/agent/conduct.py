@@ -6,7 +6,7 @@ from pathlib import Path
 
 from actions.agents.agent.admissions import admissions
 from actions.base import snapshot
-from actions.base.git import changed_paths, commit_named, listed
+from actions.base.git import changed_paths, commit_named, uncommitted_paths
 from actions.driver import loose_work, unseen_files
 from actions.driver.context import DriverContext
 from actions.driver.vetting import cautions
@@ -90,11 +90,9 @@ class Checkout:
         return [path for path, stamp in stamps.items() if stamp != self._stamps.get(path)]
 
     def _differing(self) -> list[str]:
-        status = "status", "--porcelain", "--no-renames", "-uall", "--ignored=matching"
-        paths = (record[3:] for record in listed(self._top, *status))
         return [
             path
-            for path in paths
+            for path in uncommitted_paths(self._top, "-uall", "--ignored=matching")
             if not (path.endswith("/") or (self._top / path).is_relative_to(self._state_dir))
             and not any(map(unseen_files.has_a_tools_name, path.split("/")))
         ]

@@ -2,11 +2,10 @@
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
-from typing import get_args
 
 from actions.driver.context import DriverContext
 from actions.driver.own_run import say
-from store.report import Caution, CautionKind
+from store.report import BY_GRAVITY, Caution, CautionKind
 
 DOUBTS_THE_PROOF = ("tests-changed", "test-aware")
 
@@ -74,5 +73,5 @@ def _keep(context: DriverContext, found: list[Caution]) -> None:
     for place, caution in enumerate(found):
         may_repeat = caution.kind in _OF_THE_WHOLE_BRANCH and not context.progress.is_a_batch
         once.setdefault((caution.kind, *caution.files) if may_repeat else place, caution)
-    ordered = sorted(once.values(), key=lambda caution: get_args(CautionKind).index(caution.kind))
+    ordered = sorted(once.values(), key=lambda caution: BY_GRAVITY.index(caution.kind))
     context.amend(cautions=ordered or None)
