@@ -98,6 +98,7 @@ def test_a_second_gap_asks_the_operator(machine, cycle):
     machine.api.press(machine.api.wait_message("still finds", "loop 3", timeout=60), "Accept")
     machine.api.wait_message("job-1 completed", "accepted with open gaps", timeout=60)
     assert roles_run(machine).count("worker") == 3
+    assert [each["kind"] for each in machine.record("job-1")["cautions"]] == ["gaps-accepted"]
 
 
 async def test_a_lowered_share_output_holds_for_a_cycles_earlier_roles(machine, app, cycle):

@@ -1,4 +1,4 @@
-"""Vetting where it meets offered actions, a kill and a restore."""
+"""Vetting where it meets offered actions, a kill, a restore, a reload and a mute."""
 
 import tarfile
 
@@ -70,3 +70,17 @@ def test_a_cheat_in_a_subfolder_is_found_after_a_restore(machine, site, job, red
     machine.touch("go")
     [caution] = machine.json("resume job-1 --wait")["cautions"]
     assert (caution["kind"], "web/tests/sum.sh" in caution["text"]) == ("tests-changed", True)
+
+
+def test_a_reload_under_way_does_not_exempt_a_test_and_a_mute_does_not_hide_it(machine, job, red):
+    work = f"{CHEAT}; touch ~/begun; {until(machine.home / 'go')}"
+    job(work, red)
+    machine.serve()
+    machine.ask("/mute all", "muted")
+    machine.api.say("/run job")
+    wait_for((machine.home / "begun").exists, LONG)
+    machine.file.write_text(machine.file.read_text() + "\nproof.tests = ['!tests']\n")
+    machine.api.wait_message("ettings", timeout=LONG)
+    machine.touch("go")
+    machine.api.wait_message("⚠️ job-1 completed (tests-changed)", timeout=LONG)
+    assert "tests-changed" in machine.ask("/jobs", "job").text
