@@ -114,7 +114,7 @@ class Delivery(Generic[P]):
                 await self._drop(notice)
             case NotYet(seconds):
                 self._retries.rest(notice, clock.now().tick + seconds)
-            case message:
+            case message if not await self._owed.has_ended_since(notice):
                 await self._send(Parcel([notice], place, message))
 
     async def _word(self, notice: StoredNotice, place: P) -> Composed:

@@ -105,6 +105,16 @@ class Owed:
         unsent: dict[str, Any] = dict.fromkeys(("chat", "sent_chat", "message_id"))
         return [replace(n, in_doubt=own.in_doubt, sent_revision=0, **unsent) for n, own in waiting]
 
+    async def has_ended_since(self, notice: StoredNotice) -> bool:
+        """Whether a problem has ended since its news was decided, which must then be decided anew.
+
+        Its run is read later, so the words would be of a run that no longer has the problem.
+        """
+        if not (isinstance(notice, NewsNotice) and (lead := notice.news.lead).is_open):
+            return False
+        still_open = await problems.about(self._store.read, lead.subject)
+        return all(each.id != lead.id for each in still_open)
+
     async def note_doubt(self, tx: Writer, notice: StoredNotice, in_doubt: bool) -> None:
         if isinstance(notice, NewsNotice):
             told = (replace(t, in_doubt=in_doubt or t.in_doubt) for _, t in notice.news.rows)

@@ -145,6 +145,24 @@ async def test_a_poll_that_gets_through_ends_the_wait_at_once(
     api.wait_message("job-1 failed")
 
 
+@pytest.mark.parametrize("then", ["while echo; do sleep 0.05; done", "true"])
+async def test_an_alert_is_not_worded_from_a_run_that_is_past_its_problem(
+    machine, app, courier, monkeypatch, then
+):
+    machine.action("job", f"{until('go')}; {then}", "quiet_after = 1")
+    machine.run("run", "job")
+    wait_for(machine.problems)
+
+    async def once_the_alert_is_decided(notices, in_turn=courier.channel.in_turn):
+        monkeypatch.setattr(courier.channel, "in_turn", in_turn)
+        machine.touch("go")
+        wait_for(lambda: not machine.problems())
+        return await in_turn(notices)
+
+    monkeypatch.setattr(courier.channel, "in_turn", once_the_alert_is_decided)
+    assert [text for text in await courier.deliver() if text.startswith("⚠️")] == []
+
+
 async def test_the_service_names_sixty_failures_in_two_digests_and_earns_no_429(
     machine, api, store
 ):

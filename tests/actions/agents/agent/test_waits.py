@@ -13,7 +13,7 @@ from bot.agents import texts
 from bot.texts.message import LIMIT, units
 from store.report import Question
 from tests.actions.agents.stand_ins import APPROVE, codex_answers, plan_of, prints, stand_in
-from tests.rig.machine import wait_for
+from tests.rig.machine import until, wait_for
 from tests.rig.running import finish, pending_kinds, resume
 
 ALONE = "prompt = 'task.md'\naccess = 'write'"
@@ -87,9 +87,12 @@ async def test_a_cycle_at_a_limit_starts_nothing_more_and_resume_has_its_files(
 def test_workers_wait_out_one_limit_with_one_message(machine, site, job):
     plan = [f"echo x >> {name}; touch {machine.home}/{name}" for name in "ab"]
     both = f"until [ -e {machine.home}/a -a -e {machine.home}/b ]; do sleep 0.05; done"
-    job(f"{CYCLE}\non_limit = 'wait'", f"{both}; {limited('1 second')}", DONE, plan=plan)
+    turns = f"{both}; {limited('1 second')}", f"{until(machine.home / 'told')}; {DONE}"
+    job(f"{CYCLE}\non_limit = 'wait'", *turns, plan=plan)
     machine.serve()
     machine.api.say("/run job")
+    machine.api.wait_message("⏸", timeout=90)
+    machine.touch("told")
     machine.api.wait_message("job-1 completed", timeout=90)
     machine.drain()
     [told] = machine.api.matching("⏸")
