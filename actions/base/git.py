@@ -16,6 +16,7 @@ HEADS = "refs/heads/"
 _SETTINGS = (
     *("core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false"),
     *("core.safecrlf=false", "merge.verifySignatures=false", "submodule.recurse=false"),
+    "core.ignoreStat=false",
 )
 _MAY_RUN_HOOKS = {
     *("add", "checkout", "commit", "fetch", "merge", "read-tree", "reset", "restore", "rm"),

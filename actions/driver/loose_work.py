@@ -21,14 +21,14 @@ def files(top: Path, *, all_ignored: bool = False) -> list[str]:
     work = *["--ignored"] * all_ignored, "--", ".", *left.exclusions(top)
     seen = uncommitted_paths(top, "-unormal", "--ignore-submodules=all", *work)
     ignored = [] if all_ignored else unseen_files.ignored(top)
-    others = left.others_among(top, [*seen, *ignored, *unseen_files.in_submodules(top)])
+    others = left.others_among(top, [*seen, *ignored, *unseen_files.overlooked(top)])
     return [*others, *left.written_since(top)]
 
 
 def beyond_a_commit(top: Path, repository: Path, branch: str) -> list[str]:
     """The work that committing would leave behind, in words. Of ignored files, only source."""
     unseen = [*filter(unseen_files.is_source, unseen_files.ignored(top))]
-    unseen += unseen_files.in_submodules(top)
+    unseen += unseen_files.overlooked(top)
     aside = [
         f"branch {name.removeprefix(HEADS)}" if name.startswith(HEADS) else "its stash"
         for name, tip in own_tips(top, repository).items()

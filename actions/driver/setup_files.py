@@ -28,8 +28,8 @@ class SetupFiles:
     altered: dict[str, str] = field(default_factory=dict)
     """Tracked files, each with a digest of what set-up made of it."""
     is_ready: bool = False
-    in_submodules: dict[str, str] = field(default_factory=dict)
-    """The files that set-up wrote there, each with its digest."""
+    overlooked: dict[str, str] = field(default_factory=dict)
+    """What set-up changed where git does not look, such as in submodules, each with its digest."""
 
     @classmethod
     def of(cls, top: Path) -> "SetupFiles":
@@ -44,8 +44,8 @@ class SetupFiles:
         added = [each for path in added for each in _around(top, path, copied)]
         differing = changed_paths(top, "diff", "--ignore-submodules=dirty", "HEAD")
         altered = {path: _digest(top / path) for path in differing}
-        within = {path: _digest(top / path) for path in unseen_files.in_submodules(top)}
-        return cls(since, sorted({*added, *copied}), altered, is_ready, within)
+        overlooked = {path: _digest(top / path) for path in unseen_files.overlooked(top)}
+        return cls(since, sorted({*added, *copied}), altered, is_ready, overlooked)
 
     @property
     def is_half_made(self) -> bool:
@@ -78,7 +78,7 @@ class SetupFiles:
         """The paths that are not set-up's own, as it left them."""
         own = {
             *self.added,
-            *(p for p, was in self.in_submodules.items() if _digest(top / p) == was),
+            *(p for p, was in self.overlooked.items() if _digest(top / p) == was),
         }
         return [p for p in paths if own.isdisjoint(map(str, (Path(p), *Path(p).parents)))]
 

@@ -1,4 +1,4 @@
-"""Lists the files of a worktree that `git add` passes over: ignored ones, and those in submodules.
+"""Lists the files of a worktree that `git add` passes over: ignored ones, and overlooked changes.
 
 What tools can make again, such as caches, dependencies and a build's output, is left out.
 """
@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from actions.base.git import gitlinks, listed, uncommitted_paths
+from actions.base.git import git, gitlinks, listed, uncommitted_paths
 
 _MOST_FILES = 10_000
 _MADE_BY_TOOLS = (
@@ -36,17 +37,31 @@ def ignored(top: Path) -> list[str]:
     return below(top, entries)
 
 
-def in_submodules(top: Path) -> list[str]:
-    """The files that were changed inside submodules, or written into empty ones."""
-    found = []
+def overlooked(top: Path) -> list[str]:
+    """The files that were changed inside submodules, even empty ones, or are marked unchanged."""
+    found = _changed_despite_a_mark(top)
     for name in gitlinks(top):
         if (top / name / ".git").exists():
             status = uncommitted_paths(top / name, "-unormal")
             changed = [*below(top / name, status), *ignored(top / name)]
-            found += [f"{name}/{path}" for path in (*changed, *in_submodules(top / name))]
+            found += [f"{name}/{path}" for path in (*changed, *overlooked(top / name))]
         elif (top / name).is_dir():
             found += below(top, (f"{name}/{entry}" for entry in os.listdir(top / name)))
     return found
+
+
+def _changed_despite_a_mark(top: Path) -> list[str]:
+    """Compare the files marked skip-worktree or assume-unchanged in an index without the marks."""
+    rows = (row.split(" ", 1) for row in listed(top, "ls-files", "-v", "--stage"))
+    marked = (entry for tag, entry in rows if tag == "S" or tag.islower())
+    present = [entry for entry in marked if os.path.lexists(top / entry.partition("\t")[2])]
+    if not present:  # A sparse checkout marks the files that it leaves out.
+        return []
+    with TemporaryDirectory() as scratch:
+        index = {"GIT_INDEX_FILE": f"{scratch}/index"}
+        entries = "".join(f"{entry}\0" for entry in present)
+        git(top, "update-index", "-z", "--index-info", env=index, stdin=entries)
+        return listed(top, "ls-files", "--modified", env=index)
 
 
 def is_source(path: str) -> bool:

@@ -3,13 +3,7 @@
 import pytest
 
 from tests.actions.agents.stand_ins import APPROVE, codex_answers, gap_in, plan_of, stand_in
-from tests.actions.agents.vetting.work import (
-    GIT,
-    ON_ONE_BRANCH,
-    kept,
-    kinds,
-    worktrees,
-)
+from tests.actions.agents.vetting.work import GIT, ON_ONE_BRANCH, kept, kinds, sh, worktrees
 from tests.rig.machine import until, wait_for
 from tests.rig.repository import Repository
 from tests.rig.running import ended, finish, pending_kinds, resume, retried, start
@@ -123,6 +117,23 @@ async def test_work_that_was_put_aside_is_named_and_kept(machine, app, job, work
     job(f"{work}; touch a")
     [caution] = (await finish(app, "job")).report.cautions
     assert (caution.kind, caution.files, worktrees(machine)) == ("left-out", [left], ["worktree"])
+
+
+@pytest.mark.parametrize("mark", ["--skip-worktree", "--assume-unchanged"])
+async def test_an_edit_that_git_was_told_to_overlook_is_named_and_kept(machine, app, job, mark):
+    job(f"git update-index {mark} README.md; echo mine > README.md; touch a")
+    [caution] = (await finish(app, "job")).report.cautions
+    assert (caution.kind, caution.files) == ("left-out", ["README.md"])
+    assert kept(machine, "README.md") == ["mine\n"]
+
+
+@pytest.mark.parametrize("kind", ["agent", "cycle"])
+@pytest.mark.parametrize("then", ["touch README.md", "echo local > README.md"])
+async def test_what_set_up_has_git_overlook_is_no_work(machine, app, site, job, kind, then):
+    setup = sh(f"git update-index --skip-worktree README.md; {then}")
+    job("touch a README.md", f"setup = {setup}", kind)
+    run = await finish(app, "job")
+    assert (kinds(run), site.changed_on(run.branch), worktrees(machine)) == ([], ["a"], [])
 
 
 @pytest.fixture

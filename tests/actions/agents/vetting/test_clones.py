@@ -50,6 +50,13 @@ async def test_the_owners_git_settings_do_not_get_in_the_way(machine, app, site,
     assert site.changed_on(run.branch) == ["a", "b"]
 
 
+async def test_an_edit_is_committed_where_git_is_set_to_look_at_no_file(app, site, job):
+    site.git("config", "core.ignoreStat", "true")
+    job("echo more >> README.md")
+    run = await finish(app, "job")
+    assert (kinds(run), site.changed_on(run.branch)) == ([], ["README.md"])
+
+
 def test_a_hook_in_gits_settings_is_turned_off(site):
     site.git("config", "hook.guard.event", "pre-commit")
     site.git("config", "hook.guard.command", "false")
