@@ -15,7 +15,7 @@ from actions.features import FEATURES
 from actions.jobs import renames, schedules
 from actions.jobs.survey import Watched
 from actions.keeper import files
-from actions.results import offered
+from actions.results import doubts, offered
 from actions.runs import lookup, output, recovery, service_lock
 from actions.runs.folder import RunFolder
 from actions.runs.runner import Runner
@@ -118,12 +118,16 @@ class App:
             launch = catalogue.unguarded_launch(run.action, run.choices)
         except (KeyError, Refusal) as error:
             what = "action is" if isinstance(error, KeyError) else "choices are"
-            gone = f"its {what} no longer in the settings"
-            return Launch(name=run.action, action=self.settings.defaults, launch_error=gone)
+            return self._that_fails(run, f"its {what} no longer in the settings")
+        if doubt := await doubts.raised_since_it_was_asked(self.store, run):
+            return self._that_fails(run, doubt)
         if (self.folder(run).path / files.SPEC).exists():
             return replace(launch, is_frozen=True)
         earlier = await runs.resumed_by(self.store.read, run)
         return launch.resuming(earlier) if earlier else launch
+
+    def _that_fails(self, run: Run, why: str) -> Launch:
+        return Launch(name=run.action, action=self.settings.defaults, launch_error=why)
 
     async def _reload(self) -> None:
         if file := self.settings.file:

@@ -60,3 +60,18 @@ async def about(store: Store, holder: Run) -> Doubts:
         counted[:0] = (await about(store, source)).cautioned
     uncleared = checked[-1] if checked and not checked[-1].report.is_cleared else None
     return Doubts([run for run in counted if run.report.cautions], uncleared)
+
+
+async def raised_since_it_was_asked(store: Store, run: Run) -> str | None:
+    """Why an offered run that has waited must not start, if its branch has come into doubt."""
+    folder, first = RunFolder.of(store.folder, run.number), run.first_attempt or run.number
+    holder = await runs.by_number(store.read, offered.offerer(folder, run) or 0)
+    launch = offered.frozen_launch(folder) if holder else None
+    if holder is None or (launch and launch.outcome):  # A clean-up is owed whatever has happened.
+        return None
+    asked, doubted = await runs.by_number(store.read, first) or run, await about(store, holder)
+    for other in filter(None, [doubted.uncleared, *doubted.cautioned]):
+        is_new = other.completed_at is None or other.completed_at > asked.triggered_at
+        if is_new and (other.first_attempt or other.number) != first:
+            return f"while it waited, {other.run_id} put its branch in doubt: see that run first"
+    return None

@@ -2,11 +2,14 @@
 
 import tarfile
 
+import pytest
+
 from tests.actions.agents.vetting.work import CHEAT, FIX, KINDS
 from tests.bot.chat.cast import labels
 from tests.rig.machine import until, wait_for
 
 LONG = 180
+KILLS_ITS_DRIVER = "kill -9 $PPID"
 
 
 def by_action(own, offered):
@@ -31,6 +34,30 @@ def test_an_offered_agent_is_vetted_and_keeps_to_what_its_branch_protects(machin
     machine.api.press(machine.tap(result, "polish", "tests-changed"), "Yes, run it")
     machine.api.wait_message("polish-3 failed: it changed protected files", timeout=LONG)
     assert site.changed_on("runvigil/job-1") == ["a", "tests/sum.sh"]
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "is_published"),
+    [(FIX, True), (CHEAT, False), (KILLS_ITS_DRIVER, False)],
+)
+def test_an_offer_that_has_waited_does_not_take_work_that_was_doubted_meanwhile(
+    machine, job, red, meanwhile, is_published
+):
+    polish = "agent = 'codex'\naccess = 'write'\nprompt = 'task.md'\ncwd = 'site'\nlock = 'site'"
+    keys = f"offer = ['polish', 'publish']\n[actions.polish]\n{polish}\n{red}"
+    job(by_action("touch a", meanwhile), keys)
+    machine.action("publish", "touch ~/published", "lock = 'site'")
+    machine.action("hold", until("go"), "lock = 'site'")
+    result = result_of_job(machine, "1 file changed")
+    machine.run("run", "hold")
+    machine.tap(result, "polish", "polish-3")
+    machine.tap(result, "publish", "publish-4")
+    machine.touch("go")
+    wait_for(lambda: machine.record("publish-4")["completed_at"], LONG)
+    assert (machine.home / "published").exists() == is_published
+    if not is_published:
+        alert = machine.api.wait_message("publish-4 failed: while it waited, polish-3 ")
+        assert ("Retry" in labels(alert)) == (meanwhile == CHEAT)
 
 
 def test_an_offered_cycle_has_the_cautions_of_the_branch_that_it_grows_from(machine, job, red):
