@@ -219,6 +219,11 @@ class Run:
         return [*own, *(self.report.askers or [])] if self.is_open else []
 
     @property
+    def first_number(self) -> int:
+        """The number of its first attempt, which all its attempts share."""
+        return self.first_attempt or self.number
+
+    @property
     def is_open(self) -> bool:
         return self.state in ("triggered", "started")
 

@@ -64,7 +64,7 @@ async def about(store: Store, holder: Run) -> Doubts:
 
 async def raised_since_it_was_asked(store: Store, run: Run) -> str | None:
     """Why an offered run that has waited must not start, if its branch has come into doubt."""
-    folder, first = RunFolder.of(store.folder, run.number), run.first_attempt or run.number
+    folder, first = RunFolder.of(store.folder, run.number), run.first_number
     holder = await runs.by_number(store.read, offered.offerer(folder, run) or 0)
     launch = offered.frozen_launch(folder) if holder else None
     if holder is None or (launch and launch.outcome):  # A clean-up is owed whatever has happened.
@@ -72,6 +72,6 @@ async def raised_since_it_was_asked(store: Store, run: Run) -> str | None:
     asked, doubted = await runs.by_number(store.read, first) or run, await about(store, holder)
     for other in filter(None, [doubted.uncleared, *doubted.cautioned]):
         is_new = other.completed_at is None or other.completed_at > asked.triggered_at
-        if is_new and (other.first_attempt or other.number) != first:
+        if is_new and other.first_number != first:
             return f"while it waited, {other.run_id} put its branch in doubt: see that run first"
     return None

@@ -38,7 +38,7 @@ class Queueing:
     def hold(self, run: Run, launch: Launch) -> None:
         """Keep the launch of a run that may start later and cannot be remade."""
         if _needs_its_requester(run) and (run.waiting_for or run.retries):
-            self._held[run.first_attempt or run.number] = launch
+            self._held[run.first_number] = launch
 
     async def admit_the_next(self, limit: int) -> list[Run]:
         """Admit the runs whose turn has come, and return them. The caller must launch them."""
@@ -64,14 +64,14 @@ class Queueing:
         return admitted
 
     async def launch_of(self, run: Run) -> Launch:
-        if held := self._held.get(run.first_attempt or run.number):
+        if held := self._held.get(run.first_number):
             return held
         assert self._remake is not None
         return await self._remake(run)
 
     def _is_ours(self, run: Run) -> bool:
         if _needs_its_requester(run):
-            return (run.first_attempt or run.number) in self._held
+            return run.first_number in self._held
         return self._remake is not None and (self.is_in_the_service or self.is_unserved)
 
     async def _drop_held_launches(self) -> None:

@@ -90,7 +90,7 @@ async def end(tx: Writer, run: Run, verdict: Verdict, attempts: LaterAttempts) -
         await runs.take_heartbeat(tx, run, verdict.heartbeat)
     await runs.end(tx, run.number, verdict.ending)
     run, now = await runs.by_number(tx, run.number) or run, clock.now().at
-    if retry := attempts.get((run.first_attempt or run.number, run.attempt + 1)):
+    if retry := attempts.get((run.first_number, run.attempt + 1)):
         await queue.link_retry(tx, run, retry)
         return replace(run, next_attempt=retry.number)
     if verdict.was_told:

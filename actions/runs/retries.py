@@ -99,7 +99,7 @@ def _next_attempt(run: Run, number: int) -> Run:
         run_id=f"{run.action}-{number}",
         request=None,
         attempt=run.attempt + 1,
-        first_attempt=run.first_attempt or run.number,
+        first_attempt=run.first_number,
         waiting_for=ITS_RETRY,
         awaited_key=run.exclusive_key,
         exclusive_key=None,
